@@ -1,0 +1,1 @@
+//! Micro-benchmarks. Only the worker process runs them.

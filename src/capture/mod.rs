@@ -1,0 +1,1 @@
+//! Starts a program with the tracer in it, and turns its records into events.

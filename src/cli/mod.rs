@@ -1,0 +1,62 @@
+//! The command line: one file per command.
+
+mod bench;
+mod devices;
+mod doctor;
+mod live;
+mod packaging;
+mod run;
+mod status;
+mod worker;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use status::Status;
+
+/// top for OpenCL: devices, live buffers, kernel timings and benchmarks on one screen
+///
+/// Without a command, cltop opens the live view: all devices, and all programs that this user is
+/// tracing.
+#[derive(Debug, Parser)]
+#[command(version, args_conflicts_with_subcommands = true, after_long_help = status::HELP)]
+struct Cli {
+    #[command(flatten)]
+    live: live::Args,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// List devices, or every property of one
+    Devices(devices::Args),
+    /// Benchmark devices without the live view
+    Bench(bench::Args),
+    /// Trace a program's buffers, kernels and transfers
+    Run(run::Args),
+    /// Say what is wrong with the OpenCL installation, and how to mend it
+    Doctor(doctor::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
+    /// cltop starts itself with this to talk to drivers
+    #[command(hide = true)]
+    Worker(worker::Args),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    status::conclude(match cli.command {
+        None => live::run(cli.live),
+        Some(Command::Devices(args)) => devices::run(args),
+        Some(Command::Bench(args)) => bench::run(args),
+        Some(Command::Run(args)) => run::run(args),
+        Some(Command::Doctor(args)) => doctor::run(args),
+        Some(Command::Completions { shell }) => packaging::completions(shell),
+        Some(Command::Man) => packaging::man(),
+        Some(Command::Worker(args)) => worker::run(args),
+    })
+}

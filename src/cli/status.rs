@@ -1,0 +1,45 @@
+//! How a command's outcome becomes an exit status.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use crate::model::text;
+
+pub const HELP: &str = "Exit status: 0 fine, 1 failed, 2 wrong usage, 3 a --fail-on or --fail-above gate \
+tripped. `run` passes on the program's status.";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Status(pub u8);
+
+impl Status {
+    pub const FINE: Self = Self(0);
+    pub const FAILED: Self = Self(1);
+    pub const WRONG_USAGE: Self = Self(2);
+    pub const GATE_TRIPPED: Self = Self(3);
+}
+
+/// A mistake in the arguments that only shows after parsing, such as an ambiguous device.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct WrongUsage(pub String);
+
+pub fn conclude(outcome: anyhow::Result<Status>) -> ExitCode {
+    let Status(code) = match outcome {
+        Ok(status) => status,
+        Err(error) if reader_went_away(&error) => Status::FINE,
+        Err(error) => {
+            // After a hang-up there is nowhere left to report a failed write.
+            let _ = writeln!(io::stderr(), "cltop: {}", text::lines(&format!("{error:#}")));
+            if error.is::<WrongUsage>() { Status::WRONG_USAGE } else { Status::FAILED }
+        }
+    };
+    ExitCode::from(code)
+}
+
+/// `cltop devices | head` is no failure.
+fn reader_went_away(error: &anyhow::Error) -> bool {
+    error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,20 @@
+//! `top` for OpenCL. docs/architecture.md explains how the modules fit together.
+
+mod analysis;
+mod bench;
+mod capture;
+mod cli;
+mod config;
+mod formats;
+mod model;
+mod opencl;
+mod sensors;
+mod store;
+mod ui;
+mod units;
+mod wire;
+mod worker;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,2 @@
+//! Plain data.
+pub mod text;

@@ -1,0 +1,70 @@
+//! Makes text from drivers, programs and files safe to show.
+
+/// Names longer than this are cut. It leaves room for templated kernel names.
+pub const MAX_NAME_CHARS: usize = 256;
+
+/// Characters that move the cursor, start an escape sequence or reorder the text around them.
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The text on one line: white space controls become spaces and other controls become `?`.
+pub fn line(text: &str) -> String {
+    text.chars()
+        .map(|c| match c {
+            c if !is_unsafe(c) => c,
+            c if c.is_whitespace() => ' ',
+            _ => '?',
+        })
+        .collect()
+}
+
+/// Like [`line`], but line breaks stay.
+pub fn lines(text: &str) -> String {
+    text.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// A C string as text: it ends at its first NUL.
+pub fn from_c(bytes: &[u8]) -> String {
+    let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+    String::from_utf8_lossy(text).into_owned()
+}
+
+/// A name from a driver, without padding, on one line and of bounded length.
+pub fn name(bytes: &[u8]) -> String {
+    let name = line(&from_c(bytes)).split_whitespace().collect::<Vec<_>>().join(" ");
+    match name.char_indices().nth(MAX_NAME_CHARS - 1) {
+        Some((cut, last)) if cut + last.len_utf8() < name.len() => format!("{}…", &name[..cut]),
+        _ => name,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lose_padding_escapes_and_what_follows_a_nul() {
+        assert_eq!(name(b"  Card \t 9 \0junk"), "Card 9");
+        assert_eq!(name(b"\x1b[2Jbad\xff"), "?[2Jbad\u{fffd}");
+        assert_eq!(name(&[b'x'; MAX_NAME_CHARS]).len(), MAX_NAME_CHARS);
+        assert_eq!(name(&[b'x'; 4000]), format!("{}…", "x".repeat(MAX_NAME_CHARS - 1)));
+    }
+
+    #[test]
+    fn line_breaks_survive_only_in_lines() {
+        assert_eq!(line("a\r\nb\u{202e}"), "a  b?");
+        assert_eq!(lines("a\r\nb\x07"), "a\nb?");
+    }
+
+    #[test]
+    fn any_bytes_give_a_safe_bounded_name() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let bytes: Vec<u8> = (0..random.usize(..900)).map(|_| random.u8(1..)).collect();
+            let name = name(&bytes);
+            assert!(name.chars().count() <= MAX_NAME_CHARS);
+            assert!(!name.chars().any(char::is_control), "{name:?}");
+        }
+    }
+}

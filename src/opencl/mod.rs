@@ -1,0 +1,1 @@
+//! Safe access to OpenCL drivers. Only the worker process runs this code.

@@ -1,0 +1,1 @@
+//! Load, memory, temperature, power and clocks of devices and the host.

@@ -1,0 +1,1 @@
+//! Folds events into bounded state.

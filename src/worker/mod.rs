@@ -1,0 +1,1 @@
+//! The child processes that talk to drivers, and their supervisor.

@@ -1,0 +1,1 @@
+//! The library that cltop loads into a traced program.
