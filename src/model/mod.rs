@@ -1,2 +1,39 @@
-//! Plain data.
+//! Plain data: what sources report ([`Event`]) and what panels and files show ([`Snapshot`]).
+//!
+//! Field names are JSON keys, which every later release keeps. Doc comments on them become the
+//! descriptions in the JSON Schema.
+
+mod benchmark;
+mod buffer;
+pub mod clock;
+mod device;
+mod distribution;
+mod event;
+mod finding;
+mod kernel;
+mod process;
+mod program_event;
+mod sensors;
+mod series;
+mod snapshot;
 pub mod text;
+mod timeline;
+mod timing;
+mod transfer;
+
+pub use benchmark::*;
+pub use buffer::*;
+pub use clock::Nanos;
+pub use device::*;
+pub use distribution::*;
+pub use event::*;
+pub use finding::*;
+pub use kernel::*;
+pub use process::*;
+pub use program_event::*;
+pub use sensors::*;
+pub use series::*;
+pub use snapshot::*;
+pub use timeline::*;
+pub use timing::*;
+pub use transfer::*;

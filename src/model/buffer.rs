@@ -1,0 +1,142 @@
+//! Memory objects and the accounts kept of them.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DeviceId, Nanos, ProcessId, Series};
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum BufferKind {
+    #[default]
+    Buffer,
+    SubBuffer,
+    Image,
+    Pipe,
+    Svm,
+    UsmHost,
+    UsmDevice,
+    UsmShared,
+}
+
+/// OpenCL's `cl_mem_flags` bits.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+pub struct MemoryFlags(pub u64);
+
+impl MemoryFlags {
+    /// Short names of the bits that are set, the kernels' access first.
+    pub fn names(self) -> Vec<&'static str> {
+        const OTHERS: [(u32, &str); 8] = [
+            (3, "use-host"),
+            (4, "alloc-host"),
+            (5, "copy-host"),
+            (7, "host-wo"),
+            (8, "host-ro"),
+            (9, "host-none"),
+            (10, "fine-grain"),
+            (11, "atomics"),
+        ];
+        let is_set = |bit: u32| self.0 >> bit & 1 == 1;
+        let access = match (is_set(1), is_set(2)) {
+            (true, _) => "wo",
+            (_, true) => "ro",
+            _ => "rw",
+        };
+        let others = OTHERS.iter().filter(|&&(bit, _)| is_set(bit)).map(|&(_, name)| name);
+        [access].into_iter().chain(others).collect()
+    }
+}
+
+/// A place in a program.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Frame {
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub module: Option<String>,
+    /// The address within `module`.
+    pub offset: Option<u64>,
+}
+
+/// A memory object that its program has not released.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Buffer {
+    pub pid: u32,
+    pub process: ProcessId,
+    /// Counts the process's memory objects from 1. Drivers reuse handles; these never repeat.
+    pub id: u64,
+    pub kind: BufferKind,
+    /// The first device of its context.
+    pub device: DeviceId,
+    /// The bytes in use, which is less than the capacity in a growable array.
+    pub size_bytes: u64,
+    /// The bytes requested from the driver.
+    pub capacity_bytes: u64,
+    pub flags: MemoryFlags,
+    /// The object whose storage this one shares. Shared storage is counted once.
+    pub parent: Option<u64>,
+    /// What a benchmark uses it for, or an image's dimensions.
+    pub label: Option<Arc<str>>,
+    pub created_ns: Nanos,
+    /// Bytes that transfer commands put into it and took out of it.
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+    /// Where the program created it.
+    pub site: Option<Arc<Frame>>,
+}
+
+/// Requested bytes, now and at most.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct MemoryUse {
+    pub live_bytes: u64,
+    pub peak_bytes: u64,
+}
+
+impl MemoryUse {
+    pub fn set(&mut self, live_bytes: u64) {
+        self.live_bytes = live_bytes;
+        self.peak_bytes = self.peak_bytes.max(live_bytes);
+    }
+}
+
+/// The bytes that all running programs have requested on one device.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DeviceMemory {
+    pub device: DeviceId,
+    pub live_bytes: u64,
+    pub peak_bytes: u64,
+    /// The most that was live in each second.
+    pub history: Series,
+}

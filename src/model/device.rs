@@ -1,0 +1,189 @@
+//! Devices and what their drivers say about them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// `platform:device`, numbered as `clinfo -l` does.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[serde(into = "String", try_from = "String")]
+pub struct DeviceId {
+    pub platform: u32,
+    pub device: u32,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a device id such as 1:0")]
+pub struct BadDeviceId(String);
+
+impl FromStr for DeviceId {
+    type Err = BadDeviceId;
+
+    fn from_str(text: &str) -> Result<Self, BadDeviceId> {
+        let parse = || {
+            let (platform, device) = text.split_once(':')?;
+            Some(Self { platform: platform.parse().ok()?, device: device.parse().ok()? })
+        };
+        parse().ok_or_else(|| BadDeviceId(text.to_owned()))
+    }
+}
+
+impl fmt::Display for DeviceId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&format!("{}:{}", self.platform, self.device))
+    }
+}
+
+impl TryFrom<String> for DeviceId {
+    type Error = BadDeviceId;
+
+    fn try_from(text: String) -> Result<Self, BadDeviceId> {
+        text.parse()
+    }
+}
+
+impl From<DeviceId> for String {
+    fn from(id: DeviceId) -> Self {
+        id.to_string()
+    }
+}
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum DeviceType {
+    Gpu,
+    Cpu,
+    Accelerator,
+    #[default]
+    Other,
+}
+
+/// Who made the hardware.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Vendor {
+    Nvidia,
+    Amd,
+    Intel,
+    Arm,
+    Qualcomm,
+    #[default]
+    Other,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Platform {
+    pub index: u32,
+    pub name: String,
+    pub vendor: String,
+    pub version: String,
+    pub device_count: u32,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Device {
+    pub id: DeviceId,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: DeviceType,
+    pub vendor: Vendor,
+    pub platform_name: String,
+    pub driver_version: String,
+    pub opencl_version: String,
+    pub global_memory_bytes: Option<u64>,
+    pub max_allocation_bytes: Option<u64>,
+    pub compute_units: Option<u32>,
+    pub max_clock_mhz: Option<u32>,
+    /// As Linux writes it: `0000:65:00.0`.
+    pub pci_address: Option<String>,
+    /// 32 lower-case hexadecimal digits.
+    pub uuid: Option<String>,
+    /// The device that this one repeats, when a driver is registered twice.
+    pub duplicate_of: Option<DeviceId>,
+    pub quirks: Vec<Quirk>,
+    /// In display order, with each group's properties together.
+    pub properties: Vec<Property>,
+}
+
+/// Something that a device's driver is known, or was seen, to get wrong.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Quirk {
+    pub name: String,
+    pub description: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Property {
+    pub group: String,
+    /// OpenCL's name for the query, such as `CL_DEVICE_GLOBAL_MEM_SIZE`.
+    pub query: String,
+    pub label: String,
+    /// The value in words and human units.
+    pub text: String,
+    /// The value as the driver gave it, where that is a number.
+    pub number: Option<u64>,
+}
+
+/// A driver that failed, or something wrong with the installation.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Problem {
+    /// The `.icd` file, device or library at fault.
+    pub source: String,
+    pub message: String,
+    /// What to do about it.
+    pub mend: Option<String>,
+}
+
+/// All that one look at the installation found.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Discovery {
+    pub platforms: Vec<Platform>,
+    pub devices: Vec<Device>,
+    pub problems: Vec<Problem>,
+}

@@ -1,0 +1,168 @@
+//! A weighted histogram of durations.
+
+use std::sync::LazyLock;
+
+use hdrhistogram::Histogram;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Nanos;
+
+/// Two digits make a bucket under 0.8% wide, so its midpoint is within 0.4% of any value in it.
+pub const SIGNIFICANT_DIGITS: u8 = 2;
+/// About 13 days. Longer durations count as this one.
+pub const LONGEST_DURATION: Nanos = 1 << 50;
+
+static BUCKETING: LazyLock<Histogram<u8>> = LazyLock::new(|| {
+    Histogram::new_with_max(LONGEST_DURATION, SIGNIFICANT_DIGITS).expect("the bounds are valid")
+});
+
+/// Durations in HdrHistogram's buckets. Only occupied buckets are kept: dense histograms of ten
+/// thousand kernels would take hundreds of megabytes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Distribution {
+    min_ns: Option<Nanos>,
+    max_ns: Option<Nanos>,
+    /// The sum of each duration times its weight.
+    sum_ns: u64,
+    /// `[midpoint_ns, weight]` pairs in rising order.
+    buckets: Vec<(Nanos, u64)>,
+}
+
+impl Distribution {
+    /// Records a duration that stands for `weight` of its kind.
+    pub fn record(&mut self, duration: Nanos, weight: u64) {
+        if weight == 0 {
+            return;
+        }
+        let duration = duration.min(LONGEST_DURATION);
+        self.widen(duration);
+        self.sum_ns = self.sum_ns.saturating_add(duration.saturating_mul(weight));
+        self.add_to_bucket(BUCKETING.median_equivalent(duration), weight);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.min_ns.into_iter().chain(other.max_ns).for_each(|bound| self.widen(bound));
+        self.sum_ns = self.sum_ns.saturating_add(other.sum_ns);
+        for &(midpoint, weight) in &other.buckets {
+            self.add_to_bucket(midpoint, weight);
+        }
+    }
+
+    fn widen(&mut self, duration: Nanos) {
+        self.min_ns = Some(self.min_ns.map_or(duration, |min| min.min(duration)));
+        self.max_ns = self.max_ns.max(Some(duration));
+    }
+
+    fn add_to_bucket(&mut self, midpoint: Nanos, weight: u64) {
+        match self.buckets.binary_search_by_key(&midpoint, |&(midpoint, _)| midpoint) {
+            Ok(at) => self.buckets[at].1 = self.buckets[at].1.saturating_add(weight),
+            Err(at) => self.buckets.insert(at, (midpoint, weight)),
+        }
+    }
+
+    /// `(midpoint, weight)` of each occupied bucket, in rising order.
+    pub fn buckets(&self) -> &[(Nanos, u64)] {
+        &self.buckets
+    }
+
+    pub fn weight(&self) -> u64 {
+        self.buckets.iter().fold(0, |sum, &(_, weight)| sum.saturating_add(weight))
+    }
+
+    pub fn min(&self) -> Option<Nanos> {
+        self.min_ns
+    }
+
+    pub fn max(&self) -> Option<Nanos> {
+        self.max_ns
+    }
+
+    pub fn mean(&self) -> Option<f64> {
+        (self.weight() > 0).then(|| self.sum_ns as f64 / self.weight() as f64)
+    }
+
+    /// The nearest-rank quantile, for `fraction` from 0 to 1.
+    pub fn quantile(&self, fraction: f64) -> Option<Nanos> {
+        let rank = ((fraction * self.weight() as f64).ceil() as u64).clamp(1, self.weight().max(1));
+        let mut seen = 0u64;
+        let &(midpoint, _) = self.buckets.iter().find(|&&(_, weight)| {
+            seen = seen.saturating_add(weight);
+            seen >= rank
+        })?;
+        Some(midpoint.max(self.min_ns?).min(self.max_ns?))
+    }
+
+    pub fn median(&self) -> Option<Nanos> {
+        self.quantile(0.5)
+    }
+}
+
+impl FromIterator<Nanos> for Distribution {
+    fn from_iter<I: IntoIterator<Item = Nanos>>(durations: I) -> Self {
+        let mut distribution = Self::default();
+        durations.into_iter().for_each(|duration| distribution.record(duration, 1));
+        distribution
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn random_durations(random: &mut fastrand::Rng) -> Vec<Nanos> {
+        let longest = 1 << random.u32(1..40);
+        (0..random.usize(1..300)).map(|_| random.u64(..longest)).collect()
+    }
+
+    #[test]
+    fn an_empty_distribution_knows_nothing() {
+        let empty = Distribution::default();
+        assert_eq!((empty.median(), empty.mean(), empty.max()), (None, None, None));
+    }
+
+    #[test]
+    fn quantiles_are_within_half_a_bucket_of_the_sorted_samples() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..200 {
+            let mut durations = random_durations(&mut random);
+            let distribution: Distribution = durations.iter().copied().collect();
+            durations.sort_unstable();
+            for fraction in [0.0, 0.5, 0.9, 0.99, 1.0] {
+                let rank = (fraction * durations.len() as f64).ceil().max(1.0) as usize;
+                let (exact, found) =
+                    (durations[rank - 1], distribution.quantile(fraction).unwrap());
+                assert!(found.abs_diff(exact) as f64 <= exact as f64 * 0.004, "{found} {exact}");
+            }
+        }
+    }
+
+    #[test]
+    fn merging_equals_recording_both() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..100 {
+            let (left, right) = (random_durations(&mut random), random_durations(&mut random));
+            let mut merged: Distribution = left.iter().copied().collect();
+            merged.merge(&right.iter().copied().collect());
+            assert_eq!(merged, left.into_iter().chain(right).collect());
+        }
+    }
+
+    #[test]
+    fn a_weight_counts_as_that_many_samples() {
+        let mut weighted = Distribution::default();
+        weighted.record(10, 3);
+        weighted.record(90, 1);
+        assert_eq!(weighted, [10, 10, 10, 90].into_iter().collect());
+        assert_eq!((weighted.median(), weighted.mean()), (Some(10), Some(30.0)));
+    }
+
+    #[test]
+    fn huge_values_saturate() {
+        let mut huge = Distribution::default();
+        huge.record(u64::MAX, u64::MAX);
+        huge.record(u64::MAX, u64::MAX);
+        assert_eq!((huge.median(), huge.weight()), (Some(LONGEST_DURATION), u64::MAX));
+    }
+}

@@ -1,0 +1,59 @@
+//! What sources tell the store.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Benchmark, DeviceId, Discovery, Host, LatencySample, Nanos, Problem, ProcessId, ProgramEvent,
+    Reading, Snapshot, WorkerState,
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    /// The drivers have answered. This replaces the devices and adds to the problems.
+    Discovered(Discovery),
+    Problem(Problem),
+    Host(Host),
+    /// A device's sensors, or with `None` the host's.
+    Sensed {
+        device: Option<DeviceId>,
+        at: Nanos,
+        reading: Reading,
+    },
+    Worker {
+        device: DeviceId,
+        state: WorkerState,
+    },
+    Latency {
+        device: DeviceId,
+        sample: LatencySample,
+    },
+    /// Replaces an earlier result of the same device, name and size.
+    Measured(Benchmark),
+    /// Something that a traced program or a worker did.
+    Program(ProcessId, ProgramEvent),
+    /// Another cltop's account of the programs that it traces. It replaces the one before.
+    Shared(Box<Snapshot>),
+}
+
+/// Where a source's thread sends its events. Sending blocks while the receiver is behind.
+#[derive(Clone)]
+pub struct EventSink(Arc<dyn Fn(Vec<Event>) + Send + Sync>);
+
+impl EventSink {
+    pub fn new(receive: impl Fn(Vec<Event>) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(receive))
+    }
+
+    pub fn send(&self, event: Event) {
+        self.send_all(vec![event]);
+    }
+
+    /// One batch wakes the receiver once.
+    pub fn send_all(&self, events: Vec<Event>) {
+        if !events.is_empty() {
+            (self.0)(events);
+        }
+    }
+}

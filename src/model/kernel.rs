@@ -1,0 +1,108 @@
+//! Kernels and their timings.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DeviceId, Distribution, Nanos, Phases, ProcessId, Series, estimate_total};
+
+/// The name of the benchmarks' kernel that does nothing.
+pub const EMPTY_KERNEL: &str = "empty";
+
+/// The work sizes of a launch. Dimensions that it does not use are 0, as is a local size that was
+/// left to the driver.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+pub struct WorkSize {
+    pub global: [u64; 3],
+    pub local: [u64; 3],
+}
+
+/// A kernel's launches with one work size.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Shape {
+    /// Null for the launches past the limit on work sizes.
+    pub work_size: Option<WorkSize>,
+    pub launches: u64,
+    pub timed: u64,
+    pub running: Distribution,
+}
+
+/// What the driver says that a kernel needs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct KernelResources {
+    pub work_group_limit: Option<u64>,
+    pub private_memory_bytes: Option<u64>,
+    pub local_memory_bytes: Option<u64>,
+}
+
+/// One compilation of a program.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Build {
+    pub process: ProcessId,
+    /// Counts the process's builds from 1.
+    pub id: u64,
+    pub succeeded: bool,
+    pub duration_ns: Nanos,
+    pub options: String,
+    pub log: String,
+    /// Null for programs made from binaries.
+    pub source: Option<String>,
+}
+
+/// All launches of one kernel name by one process on one device.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Kernel {
+    /// Null in a row that was merged from several processes.
+    pub pid: Option<u32>,
+    pub process: ProcessId,
+    pub device: DeviceId,
+    pub name: String,
+    /// Always exact.
+    pub launches: u64,
+    /// Launches whose duration was kept. With fewer than `launches`, the times are estimates.
+    pub timed: u64,
+    /// Timed launches with at least one interval that made no sense.
+    pub rejected: u64,
+    /// START to END, as are the percentiles.
+    pub total_ns: Option<Nanos>,
+    pub p50_ns: Option<Nanos>,
+    pub p90_ns: Option<Nanos>,
+    pub p99_ns: Option<Nanos>,
+    pub max_ns: Option<Nanos>,
+    pub phases: Phases,
+    pub shapes: Vec<Shape>,
+    pub resources: KernelResources,
+    /// The `id` of the process's build that it came from.
+    pub build: Option<u64>,
+    pub launches_per_second: Series,
+}
+
+impl Kernel {
+    pub fn is_estimated(&self) -> bool {
+        self.timed < self.launches
+    }
+
+    /// Brings the total and the percentiles up to date with the histogram.
+    pub fn summarize(&mut self) {
+        let running = &self.phases.running;
+        self.total_ns = estimate_total(running, self.launches);
+        [self.p50_ns, self.p90_ns, self.p99_ns] = [0.5, 0.9, 0.99].map(|at| running.quantile(at));
+        self.max_ns = running.max();
+    }
+}

@@ -1,0 +1,145 @@
+//! The programs that use OpenCL: traced ones, and cltop's own workers.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DeviceId, MemoryUse, Nanos};
+
+/// Tells processes apart where pids repeat: after `exec`, after reuse, and across hosts. It is a
+/// random number below 2^53. 0 stands for no single process.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+pub struct ProcessId(pub u64);
+
+impl ProcessId {
+    pub fn random() -> Self {
+        Self(fastrand::u64(1..1 << 53))
+    }
+}
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    #[default]
+    Traced,
+    /// One of cltop's benchmark workers.
+    Worker,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", tag = "how")]
+pub enum Ending {
+    /// It returned from `main` or called `exit`. Only a parent learns the status.
+    Exited {
+        status: Option<i32>,
+    },
+    Killed {
+        signal: i32,
+    },
+    /// It went without running exit handlers (`_exit`, `exec`, or a signal that cltop did not see).
+    Vanished,
+}
+
+/// OpenCL objects that the program has created and not released.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct LiveObjects {
+    pub events: u64,
+    pub queues: u64,
+    pub kernels: u64,
+    pub programs: u64,
+    pub contexts: u64,
+}
+
+/// Time that the program's threads spent inside OpenCL calls, summed over threads.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct HostTime {
+    pub waiting_ns: Nanos,
+    pub waits: u64,
+    pub building_ns: Nanos,
+    pub enqueueing_ns: Nanos,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FailedCall {
+    pub call: String,
+    /// Such as `CL_INVALID_VALUE`.
+    pub error: String,
+    pub count: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Process {
+    pub id: ProcessId,
+    pub pid: u32,
+    pub role: Role,
+    pub command: Vec<String>,
+    pub host: Option<String>,
+    /// The MPI or Slurm rank.
+    pub rank: Option<u32>,
+    pub started_ns: Nanos,
+    pub ended_ns: Option<Nanos>,
+    /// Null while it runs.
+    pub ending: Option<Ending>,
+    /// The OpenCL calls that were in flight when it died.
+    pub last_calls: Vec<String>,
+    /// Memory objects of all kinds, images and SVM too.
+    pub buffers_created: u64,
+    pub live_buffers: u64,
+    /// Bytes requested. Drivers allocate lazily, so the device may hold less.
+    pub live_bytes: u64,
+    pub peak_bytes: u64,
+    /// The same accounts for each device.
+    pub memory: BTreeMap<DeviceId, MemoryUse>,
+    /// Records were lost, so a release may be missing from the memory figures.
+    pub memory_incomplete: bool,
+    /// The share of the time between its first and last command in which a device worked for it.
+    pub device_busy_fraction: Option<f64>,
+    pub live_objects: Option<LiveObjects>,
+    pub host_time: Option<HostTime>,
+    pub failed_calls: Vec<FailedCall>,
+    /// What it used that cltop does not see into, such as command buffers.
+    pub untraced: Vec<String>,
+    pub dropped_records: u64,
+}
+
+impl Process {
+    /// The program's file name.
+    pub fn name(&self) -> &str {
+        self.command.first().and_then(|program| program.rsplit('/').next()).unwrap_or("?")
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.ending.is_none()
+    }
+}

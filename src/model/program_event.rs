@@ -1,0 +1,55 @@
+//! What one program does with OpenCL. Workers and traced programs report in the same terms.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Buffer, Build, DeviceId, Ending, FailedCall, HostTime, KernelResources, LiveObjects, Nanos,
+    Role, Stamps, TransferKind, WorkSize,
+};
+
+/// What a command does.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Work {
+    /// `work_size` is `None` past the limit on distinct work sizes.
+    Kernel { name: Arc<str>, work_size: Option<WorkSize> },
+    /// The bytes of all the commands that the event is about.
+    Transfer { kind: TransferKind, bytes: u64 },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum ProgramEvent {
+    /// Comes first. Events of a process that has not started are dropped.
+    Started { pid: u32, role: Role, command: Vec<String>, rank: Option<u32>, at: Nanos },
+    /// May come again, when the parent learns the status.
+    Ended { ending: Ending, last_calls: Vec<String>, at: Nanos },
+    /// The store fills in `pid` and `process`.
+    BufferCreated(Buffer),
+    /// A growable array's size changed within its capacity.
+    BufferResized { id: u64, size_bytes: u64 },
+    /// More bytes went into or out of a buffer.
+    BufferMoved { id: u64, bytes_in: u64, bytes_out: u64 },
+    /// The program's last release.
+    BufferReleased { id: u64 },
+    /// The store fills in `process`.
+    Built(Build),
+    KernelDescribed {
+        device: DeviceId,
+        name: Arc<str>,
+        resources: KernelResources,
+        build: Option<u64>,
+    },
+    /// `count` more commands were enqueued. Every command is counted this way, timed or not.
+    Counted { device: DeviceId, work: Work, count: u64 },
+    /// One command's stamps, standing for `weight` commands.
+    Timed { device: DeviceId, work: Work, stamps: Stamps, weight: u64 },
+    /// The totals so far.
+    Totals { live_objects: LiveObjects, host_time: HostTime },
+    /// `count` more calls failed.
+    Failed(FailedCall),
+    /// The program uses something that the tracer does not see into.
+    Untraced(String),
+    /// This many more records were lost.
+    Dropped { records: u64, affects_memory: bool },
+}

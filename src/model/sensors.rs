@@ -1,0 +1,99 @@
+//! Readings of devices and the host, and their history.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DeviceId, Nanos, Series};
+
+/// One look at a device or the host. A sensor that does not exist is null.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Reading {
+    /// `nvml`, `drm` or `host`.
+    pub source: String,
+    pub load_fraction: Option<f64>,
+    /// The part of the load that cltop's own processes caused, where that can be told.
+    pub own_load_fraction: Option<f64>,
+    pub memory_used_bytes: Option<u64>,
+    pub memory_total_bytes: Option<u64>,
+    pub temperature_celsius: Option<f64>,
+    pub power_watts: Option<f64>,
+    pub power_limit_watts: Option<f64>,
+    pub core_clock_mhz: Option<u32>,
+    pub memory_clock_mhz: Option<u32>,
+    pub pcie: Option<PcieLink>,
+    pub users: Vec<DeviceUser>,
+}
+
+/// The fastest link that both the card and its slot support.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PcieLink {
+    pub generation: u32,
+    pub lanes: u32,
+}
+
+impl PcieLink {
+    /// GB/s in one direction, after line coding and before packet overhead.
+    pub fn gigabytes_per_second(self) -> Option<f64> {
+        let (gigatransfers, coding) = match self.generation {
+            1 => (2.5, 8.0 / 10.0),
+            2 => (5.0, 8.0 / 10.0),
+            3 => (8.0, 128.0 / 130.0),
+            4 => (16.0, 128.0 / 130.0),
+            5 => (32.0, 128.0 / 130.0),
+            6 => (64.0, 242.0 / 256.0),
+            _ => return None,
+        };
+        Some(gigatransfers * coding / 8.0 * f64::from(self.lanes))
+    }
+}
+
+/// A process that has a device open.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DeviceUser {
+    pub pid: u32,
+    pub name: Option<String>,
+    pub memory_bytes: Option<u64>,
+    pub load_fraction: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Sensors {
+    /// Null for the host itself.
+    pub device: Option<DeviceId>,
+    pub latest: Reading,
+    pub load_fraction: Series,
+    pub memory_used_bytes: Series,
+    pub temperature_celsius: Series,
+    pub power_watts: Series,
+    pub core_clock_mhz: Series,
+}
+
+impl Sensors {
+    pub fn record(&mut self, at: Nanos, reading: Reading) {
+        for (series, value) in [
+            (&mut self.load_fraction, reading.load_fraction),
+            (&mut self.memory_used_bytes, reading.memory_used_bytes.map(|bytes| bytes as f64)),
+            (&mut self.temperature_celsius, reading.temperature_celsius),
+            (&mut self.power_watts, reading.power_watts),
+            (&mut self.core_clock_mhz, reading.core_clock_mhz.map(f64::from)),
+        ] {
+            if let Some(value) = value {
+                series.push(at, value, Series::LONG);
+            }
+        }
+        self.latest = reading;
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Host {
+    pub name: Option<String>,
+    pub os: Option<String>,
+    pub kernel: Option<String>,
+    pub cpu: Option<String>,
+    pub memory_bytes: Option<u64>,
+}

@@ -1,0 +1,60 @@
+//! Everything that cltop knows at one moment.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Benchmark, Buffer, Build, Device, DeviceId, DeviceMemory, Finding, Host, Kernel, Lane, Nanos,
+    Platform, Problem, Process, ProcessId, Sensors, Transfer, Worker,
+};
+
+/// What the panels show and the files hold.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Snapshot {
+    pub cltop_version: String,
+    /// The date and time of `now_ns`, in RFC 3339.
+    pub taken_at: Option<String>,
+    /// The host's monotonic clock, which all points in time here are on.
+    pub now_ns: Nanos,
+    pub host: Host,
+    pub platforms: Vec<Platform>,
+    pub devices: Vec<Device>,
+    pub problems: Vec<Problem>,
+    pub sensors: Vec<Sensors>,
+    pub workers: Vec<Worker>,
+    pub benchmarks: Vec<Benchmark>,
+    pub processes: Vec<Process>,
+    pub kernels: Vec<Kernel>,
+    pub builds: Vec<Build>,
+    pub transfers: Vec<Transfer>,
+    /// In no particular order. Past a limit, buffers are counted by their process but not listed.
+    pub buffers: Vec<Buffer>,
+    pub device_memory: Vec<DeviceMemory>,
+    pub timeline: Vec<Lane>,
+    /// The most at stake first.
+    pub findings: Vec<Finding>,
+    pub dropped_records: u64,
+    /// Whether the drivers have answered yet. Files are written after that.
+    #[serde(skip)]
+    pub discovering: bool,
+}
+
+impl Snapshot {
+    pub fn device(&self, id: DeviceId) -> Option<&Device> {
+        self.devices.iter().find(|device| device.id == id)
+    }
+
+    pub fn process(&self, id: ProcessId) -> Option<&Process> {
+        self.processes.iter().find(|process| process.id == id)
+    }
+
+    /// A device's sensors, or with `None` the host's.
+    pub fn sensors(&self, device: Option<DeviceId>) -> Option<&Sensors> {
+        self.sensors.iter().find(|sensors| sensors.device == device)
+    }
+
+    pub fn worker(&self, device: DeviceId) -> Option<&Worker> {
+        self.workers.iter().find(|worker| worker.device == device)
+    }
+}

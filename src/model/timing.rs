@@ -1,0 +1,103 @@
+//! From the four stamps of an OpenCL event to the phases of a command.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Distribution, Nanos};
+
+/// An event's profiling stamps as the driver gave them, on the device's clock. 0 is missing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamps {
+    pub queued: u64,
+    pub submit: u64,
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Stamps {
+    /// Some drivers number the stamps in place of reading a clock.
+    pub fn are_placeholders(self) -> bool {
+        [self.queued, self.submit, self.start, self.end] == [0, 1, 2, 3]
+    }
+
+    /// Each interval is judged alone, since drivers get one wrong and the others right.
+    fn interval(self, from: u64, to: u64) -> Option<Nanos> {
+        to.checked_sub(from).filter(|_| from != 0 && !self.are_placeholders())
+    }
+
+    pub fn queued_ns(self) -> Option<Nanos> {
+        self.interval(self.queued, self.submit)
+    }
+
+    pub fn submitted_ns(self) -> Option<Nanos> {
+        self.interval(self.submit, self.start)
+    }
+
+    pub fn running_ns(self) -> Option<Nanos> {
+        self.interval(self.start, self.end)
+    }
+}
+
+/// How long commands spent in each state.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Phases {
+    /// QUEUED to SUBMIT.
+    pub queued: Distribution,
+    /// SUBMIT to START.
+    pub submitted: Distribution,
+    /// START to END.
+    pub running: Distribution,
+}
+
+impl Phases {
+    /// Records the intervals that make sense, and says whether all three did.
+    pub fn record(&mut self, stamps: Stamps, weight: u64) -> bool {
+        let mut all_sound = true;
+        for (phase, interval) in [
+            (&mut self.queued, stamps.queued_ns()),
+            (&mut self.submitted, stamps.submitted_ns()),
+            (&mut self.running, stamps.running_ns()),
+        ] {
+            match interval {
+                Some(duration) => phase.record(duration, weight),
+                None => all_sound = false,
+            }
+        }
+        all_sound
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.queued.merge(&other.queued);
+        self.submitted.merge(&other.submitted);
+        self.running.merge(&other.running);
+    }
+}
+
+/// The time that `count` commands took, from the weighted mean of those that were timed.
+pub fn estimate_total(durations: &Distribution, count: u64) -> Option<Nanos> {
+    durations.mean().map(|mean| (mean * count as f64).round() as Nanos)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn intervals([queued, submit, start, end]: [u64; 4]) -> [Option<Nanos>; 3] {
+        let stamps = Stamps { queued, submit, start, end };
+        [stamps.queued_ns(), stamps.submitted_ns(), stamps.running_ns()]
+    }
+
+    #[test]
+    fn a_bad_interval_leaves_the_others() {
+        assert_eq!(intervals([10, 12, 15, 19]), [Some(2), Some(3), Some(4)]);
+        assert_eq!(intervals([10, 12, 15, 14]), [Some(2), Some(3), None]);
+        assert_eq!(intervals([10, 16, 15, 19]), [Some(6), None, Some(4)]);
+    }
+
+    #[test]
+    fn zeros_and_placeholders_give_no_interval() {
+        assert_eq!(intervals([0, 0, 0, 0]), [None; 3]);
+        assert_eq!(intervals([0, 1, 2, 3]), [None; 3]);
+    }
+}

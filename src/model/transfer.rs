@@ -1,0 +1,84 @@
+//! Commands that move data.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DeviceId, Distribution, Nanos, ProcessId, Series};
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum TransferKind {
+    /// Host to device, which includes copies made when a buffer is created.
+    #[default]
+    Write,
+    Read,
+    Copy,
+    Fill,
+    Map,
+    Unmap,
+    Migrate,
+}
+
+impl TransferKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Write => "write",
+            Self::Read => "read",
+            Self::Copy => "copy",
+            Self::Fill => "fill",
+            Self::Map => "map",
+            Self::Unmap => "unmap",
+            Self::Migrate => "migrate",
+        }
+    }
+}
+
+/// All transfers of one kind by one process on one device.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Transfer {
+    /// Null in a row that was merged from several processes.
+    pub pid: Option<u32>,
+    pub process: ProcessId,
+    pub device: DeviceId,
+    pub kind: TransferKind,
+    /// Always exact, as is `bytes`.
+    pub count: u64,
+    pub bytes: u64,
+    /// Transfers whose duration was kept. With fewer than `count`, the times are estimates.
+    pub timed: u64,
+    pub rejected: u64,
+    /// START to END.
+    pub total_ns: Option<Nanos>,
+    pub running: Distribution,
+    pub bytes_per_second: Series,
+}
+
+impl Transfer {
+    pub fn is_estimated(&self) -> bool {
+        self.timed < self.count
+    }
+
+    /// GB/s while a transfer was running.
+    pub fn bandwidth(&self) -> Option<f64> {
+        self.total_ns.filter(|&total| total > 0).map(|total| self.bytes as f64 / total as f64)
+    }
+
+    /// Brings the total up to date with the histogram.
+    pub fn summarize(&mut self) {
+        self.total_ns = super::estimate_total(&self.running, self.count);
+    }
+}
