@@ -1,10 +1,14 @@
 //! Devices and what their drivers say about them.
 
+mod selector;
+
 use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+pub use selector::*;
 
 /// `platform:device`, numbered as `clinfo -l` does.
 #[derive(
@@ -146,6 +150,39 @@ pub struct Device {
     pub quirks: Vec<Quirk>,
     /// In display order, with each group's properties together.
     pub properties: Vec<Property>,
+}
+
+impl Device {
+    /// The properties whose group, label, query or value holds each word of `text`, in any letter
+    /// case. No words give all properties.
+    pub fn search(&self, text: &str) -> impl Iterator<Item = &Property> + use<'_> {
+        let words: Vec<_> = text.split_whitespace().map(str::to_lowercase).collect();
+        self.properties.iter().filter(move |Property { group, label, query, text, .. }| {
+            words.iter().all(|word| {
+                [group, label, query, text].iter().any(|field| field.to_lowercase().contains(word))
+            })
+        })
+    }
+
+    pub fn has_quirk(&self, name: &str) -> bool {
+        self.quirks.iter().any(|quirk| quirk.name == name)
+    }
+}
+
+impl DeviceType {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Gpu => "GPU",
+            Self::Cpu => "CPU",
+            Self::Accelerator => "accelerator",
+            Self::Other => "other",
+        }
+    }
+}
+
+impl Quirk {
+    /// Results are wrong unless an empty kernel follows each launch.
+    pub const TRAILING_EMPTY_KERNEL: &str = "trailing-empty-kernel";
 }
 
 /// Something that a device's driver is known, or was seen, to get wrong.

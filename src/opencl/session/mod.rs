@@ -1,0 +1,1 @@
+//! Contexts, programs and device arrays.
