@@ -1,0 +1,67 @@
+//! What the tests of the binary share. Each `tests/AREA/main.rs` includes it with
+//! `#[path = "../support/mod.rs"] mod support;`.
+
+// Every test binary compiles all of this and uses a part.
+#![allow(dead_code, unused_imports)]
+
+pub mod compile;
+mod process;
+mod sandbox;
+mod terminal;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use nix::sys::signal::Signal;
+pub use process::{Finished, Run, Running, children_of, is_alive};
+pub use sandbox::{Driver, Sandbox};
+pub use terminal::{Terminal, key};
+
+/// How long a test waits for anything. Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+pub const CLTOP: &str = env!("CARGO_BIN_EXE_cltop");
+
+/// A path below the repository's root.
+pub fn repository(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A folder that all tests share and that outlives them.
+pub fn cache(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    std::fs::create_dir_all(&folder).unwrap();
+    folder
+}
+
+/// The Python environment that `scripts/test` fills, with pyopencl and NVIDIA's loader.
+pub fn venv() -> PathBuf {
+    let venv = repository("target/test-tools/venv");
+    assert!(venv.exists(), "{} is missing: run scripts/test", venv.display());
+    venv
+}
+
+/// Polls until `probe` gives a value, and fails the test if it never does.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(value) = probe() {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}

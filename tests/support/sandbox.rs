@@ -1,0 +1,165 @@
+//! A private home and OpenCL installation for one test.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+use super::{CLTOP, Finished, Run, Terminal, cache};
+
+/// The real drivers that `scripts/test` installs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Driver {
+    Pocl,
+    Oclgrind,
+    Rusticl,
+    Clover,
+}
+
+impl Driver {
+    pub fn icd_name(self) -> &'static str {
+        match self {
+            Self::Pocl => "pocl.icd",
+            Self::Oclgrind => "oclgrind.icd",
+            Self::Rusticl => "rusticl.icd",
+            Self::Clover => "mesa.icd",
+        }
+    }
+
+    /// What its `.icd` file holds.
+    pub fn library(self) -> String {
+        let missing = || -> ! { panic!("{self:?} is not installed: run scripts/test") };
+        if self == Self::Oclgrind {
+            // Oclgrind's package registers no `.icd` file.
+            let library = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
+            return if Path::new(library).exists() { library.to_owned() } else { missing() };
+        }
+        let icd = Path::new("/etc/OpenCL/vendors").join(self.icd_name());
+        fs::read_to_string(icd).unwrap_or_else(|_| missing()).trim().to_owned()
+    }
+}
+
+/// Commands start in its folder and see nothing of the user's settings, drivers or running cltops.
+pub struct Sandbox {
+    folder: TempDir,
+    environment: BTreeMap<OsString, OsString>,
+}
+
+impl Sandbox {
+    /// With PoCL as the only driver.
+    pub fn new() -> Self {
+        Self::with_drivers(&[Driver::Pocl])
+    }
+
+    pub fn with_drivers(drivers: &[Driver]) -> Self {
+        let folder = tempfile::Builder::new().prefix("cltop-test-").tempdir().unwrap();
+        let mut sandbox = Self { folder, environment: BTreeMap::new() };
+        for (variable, name) in [
+            ("HOME", "home"),
+            ("XDG_CONFIG_HOME", "config"),
+            ("XDG_CONFIG_DIRS", "system-config"),
+            ("XDG_CACHE_HOME", "cache"),
+            ("XDG_DATA_HOME", "data"),
+            ("XDG_STATE_HOME", "state"),
+            ("XDG_RUNTIME_DIR", "run"),
+            ("TMPDIR", "tmp"),
+            // NVIDIA's loader needs the trailing slash.
+            ("OCL_ICD_VENDORS", "vendors/"),
+        ] {
+            let path = sandbox.path(name);
+            fs::DirBuilder::new().mode(0o700).create(&path).unwrap();
+            sandbox.set_env(variable, path);
+        }
+        sandbox.set_env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        sandbox.set_env("LANG", "C.UTF-8");
+        sandbox.set_env("TERM", "xterm-256color");
+        // Compiling a kernel costs PoCL far more than any test's own work.
+        sandbox.set_env("POCL_CACHE_DIR", cache("pocl"));
+        sandbox.set_env("MESA_SHADER_CACHE_DIR", cache("mesa"));
+        if let Some(profile) = std::env::var_os("LLVM_PROFILE_FILE") {
+            sandbox.set_env("LLVM_PROFILE_FILE", profile);
+        }
+        for &driver in drivers {
+            sandbox.add_icd(driver.icd_name(), driver.library());
+            // Without these, Mesa's platforms have no devices.
+            match driver {
+                Driver::Rusticl => sandbox.set_env("RUSTICL_ENABLE", "llvmpipe"),
+                Driver::Clover => sandbox.set_env("LP_CL", "1"),
+                Driver::Pocl | Driver::Oclgrind => {}
+            }
+        }
+        sandbox
+    }
+
+    /// Registers a driver, as `add_icd("crashing.icd", library)`.
+    pub fn add_icd(&self, file_name: &str, library: impl AsRef<Path>) -> PathBuf {
+        self.write(
+            Path::new("vendors").join(file_name),
+            format!("{}\n", library.as_ref().display()),
+        )
+    }
+
+    pub fn set_env(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
+        self.environment.insert(name.into(), value.into());
+    }
+
+    pub fn remove_env(&mut self, name: impl AsRef<OsStr>) {
+        self.environment.remove(name.as_ref());
+    }
+
+    /// The working folder of its commands.
+    pub fn root(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.root().join(name)
+    }
+
+    /// Writes a file, and the folders above it. cltop's settings are `config/cltop/config.toml`.
+    pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: impl AsRef<Path>) -> String {
+        let path = self.path(name);
+        fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+    }
+
+    #[track_caller]
+    pub fn read_json(&self, name: impl AsRef<Path>) -> serde_json::Value {
+        serde_json::from_str(&self.read(name)).expect("the file holds JSON")
+    }
+
+    /// Any program, in the sandbox. Finish it with [`Run`] or give it to [`Terminal::spawn`].
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.environment).current_dir(self.root()).stdin(Stdio::null());
+        command
+    }
+
+    pub fn cltop(&self, args: &[&str]) -> Command {
+        let mut command = self.command(CLTOP);
+        command.args(args);
+        command
+    }
+
+    /// Runs cltop to its end, without a terminal.
+    #[track_caller]
+    pub fn run(&self, args: &[&str]) -> Finished {
+        self.cltop(args).run()
+    }
+
+    /// Starts cltop in a pseudo-terminal.
+    pub fn terminal(&self, args: &[&str], columns: u16, rows: u16) -> Terminal {
+        Terminal::spawn(self.cltop(args), columns, rows)
+    }
+}
