@@ -9,6 +9,7 @@ mod formats;
 mod model;
 mod opencl;
 mod sensors;
+mod share;
 mod store;
 mod ui;
 mod units;

@@ -3,10 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Distribution, Nanos, Phases, ProcessId, Series, estimate_total};
+use super::{DeviceId, Distribution, Nanos, Phases, ProcessId, Series, add_known, estimate_total};
 
 /// The name of the benchmarks' kernel that does nothing.
 pub const EMPTY_KERNEL: &str = "empty";
+/// The name of the row that holds the kernels past the limit on rows.
+pub const OTHER_KERNELS: &str = "(other kernels)";
+/// The work sizes that one kernel's launches are split by.
+pub const MAX_SHAPES: usize = 32;
 
 /// The work sizes of a launch. Dimensions that it does not use are 0, as is a local size that was
 /// left to the driver.
@@ -96,6 +100,35 @@ pub struct Kernel {
 impl Kernel {
     pub fn is_estimated(&self) -> bool {
         self.timed < self.launches
+    }
+
+    /// The row for a work size. Past [`MAX_SHAPES`], new sizes share the row without one.
+    pub fn shape(&mut self, work_size: Option<WorkSize>) -> &mut Shape {
+        let find = |wanted| self.shapes.iter().position(|shape| shape.work_size == wanted);
+        let has_room = self.shapes.len() < MAX_SHAPES;
+        let work_size = work_size.filter(|_| has_room || find(work_size).is_some());
+        let row = find(work_size).unwrap_or_else(|| {
+            self.shapes.push(Shape { work_size, ..Shape::default() });
+            self.shapes.len() - 1
+        });
+        &mut self.shapes[row]
+    }
+
+    /// Adds another row's launches. Totals add, since the rows may be sampled at different rates.
+    pub fn merge(&mut self, other: &Self) {
+        let total_ns = add_known(self.total_ns, other.total_ns);
+        self.launches = self.launches.saturating_add(other.launches);
+        self.timed = self.timed.saturating_add(other.timed);
+        self.rejected = self.rejected.saturating_add(other.rejected);
+        self.phases.merge(&other.phases);
+        for theirs in &other.shapes {
+            let ours = self.shape(theirs.work_size);
+            ours.launches = ours.launches.saturating_add(theirs.launches);
+            ours.timed = ours.timed.saturating_add(theirs.timed);
+            ours.running.merge(&theirs.running);
+        }
+        self.summarize();
+        self.total_ns = total_ns;
     }
 
     /// Brings the total and the percentiles up to date with the histogram.

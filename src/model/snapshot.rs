@@ -17,6 +17,8 @@ pub struct Snapshot {
     pub taken_at: Option<String>,
     /// The host's monotonic clock, which all points in time here are on.
     pub now_ns: Nanos,
+    /// When the user last reset the statistics. Counts and peaks start there.
+    pub reset_ns: Option<Nanos>,
     pub host: Host,
     pub platforms: Vec<Platform>,
     pub devices: Vec<Device>,
@@ -56,5 +58,33 @@ impl Snapshot {
 
     pub fn worker(&self, device: DeviceId) -> Option<&Worker> {
         self.workers.iter().find(|worker| worker.device == device)
+    }
+
+    /// Moves the chosen processes out, with all their rows.
+    pub fn take_processes(&mut self, chosen: impl Fn(ProcessId) -> bool) -> Self {
+        let processes: Vec<_> = self.processes.extract_if(.., |row| chosen(row.id)).collect();
+        let dropped = processes.iter().map(|row| row.dropped_records).fold(0, u64::saturating_add);
+        self.dropped_records = self.dropped_records.saturating_sub(dropped);
+        Self {
+            processes,
+            kernels: self.kernels.extract_if(.., |row| chosen(row.process)).collect(),
+            builds: self.builds.extract_if(.., |row| chosen(row.process)).collect(),
+            transfers: self.transfers.extract_if(.., |row| chosen(row.process)).collect(),
+            buffers: self.buffers.extract_if(.., |row| chosen(row.process)).collect(),
+            timeline: self.timeline.extract_if(.., |row| chosen(row.process)).collect(),
+            dropped_records: dropped,
+            ..Self::default()
+        }
+    }
+
+    /// Adds another snapshot's processes, with all their rows.
+    pub fn append_processes(&mut self, other: Self) {
+        self.processes.extend(other.processes);
+        self.kernels.extend(other.kernels);
+        self.builds.extend(other.builds);
+        self.transfers.extend(other.transfers);
+        self.buffers.extend(other.buffers);
+        self.timeline.extend(other.timeline);
+        self.dropped_records = self.dropped_records.saturating_add(other.dropped_records);
     }
 }

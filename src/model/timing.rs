@@ -79,6 +79,11 @@ pub fn estimate_total(durations: &Distribution, count: u64) -> Option<Nanos> {
     durations.mean().map(|mean| (mean * count as f64).round() as Nanos)
 }
 
+/// The sum of the totals that are known.
+pub fn add_known(left: Option<Nanos>, right: Option<Nanos>) -> Option<Nanos> {
+    left.into_iter().chain(right).reduce(Nanos::saturating_add)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -77,6 +77,16 @@ impl Transfer {
         self.total_ns.filter(|&total| total > 0).map(|total| self.bytes as f64 / total as f64)
     }
 
+    /// Adds another row's transfers.
+    pub fn merge(&mut self, other: &Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.bytes = self.bytes.saturating_add(other.bytes);
+        self.timed = self.timed.saturating_add(other.timed);
+        self.rejected = self.rejected.saturating_add(other.rejected);
+        self.total_ns = super::add_known(self.total_ns, other.total_ns);
+        self.running.merge(&other.running);
+    }
+
     /// Brings the total up to date with the histogram.
     pub fn summarize(&mut self) {
         self.total_ns = super::estimate_total(&self.running, self.count);

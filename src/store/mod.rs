@@ -1,1 +1,187 @@
 //! Folds events into bounded state.
+
+mod programs;
+
+use crate::model::clock::{self, MILLISECOND};
+use crate::model::{
+    Benchmark, DeviceId, Distribution, Event, Finding, LatencySample, Nanos, Phases, Problem,
+    Sensors, Series, Snapshot, Worker,
+};
+use programs::Programs;
+
+/// Rates are taken about once a second, however often the store is told the time.
+const SHORTEST_RATE_INTERVAL: Nanos = 900 * MILLISECOND;
+const MAX_PROBLEMS: usize = 100;
+
+/// The current [`Snapshot`], and the indexes that keep each event's cost constant.
+pub struct Store {
+    snapshot: Snapshot,
+    programs: Programs,
+    rates_taken_at: Nanos,
+}
+
+impl Store {
+    pub fn new() -> Self {
+        let mut store = Self::from(Snapshot {
+            cltop_version: env!("CARGO_PKG_VERSION").to_owned(),
+            discovering: true,
+            ..Snapshot::default()
+        });
+        store.tick(clock::now());
+        store
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    pub fn apply(&mut self, events: impl IntoIterator<Item = Event>) {
+        events.into_iter().for_each(|event| self.fold(event));
+        self.programs.summarize(&mut self.snapshot);
+    }
+
+    fn fold(&mut self, event: Event) {
+        let snapshot = &mut self.snapshot;
+        match event {
+            Event::Discovered(discovery) => {
+                snapshot.discovering = false;
+                snapshot.platforms = discovery.platforms;
+                snapshot.devices = discovery.devices;
+                discovery.problems.into_iter().for_each(|problem| self.add_problem(problem));
+            }
+            Event::Problem(problem) => self.add_problem(problem),
+            Event::Host(host) => snapshot.host = host,
+            Event::Sensed { device, at, reading } => {
+                let new = || Sensors { device, ..Sensors::default() };
+                row(&mut snapshot.sensors, |row| row.device == device, new).record(at, reading);
+            }
+            Event::Worker { device, state } => self.worker(device).state = state,
+            Event::Latency { device, sample } => record_latency(self.worker(device), &sample),
+            Event::Measured(result) => {
+                let same = |old: &Benchmark| {
+                    (old.device, &old.name, old.size_bytes)
+                        == (result.device, &result.name, result.size_bytes)
+                };
+                let old = row(&mut snapshot.benchmarks, same, Benchmark::default);
+                *old = result;
+            }
+            Event::Program(process, event) => self.programs.fold(snapshot, process, event),
+            Event::Shared(shared) => self.programs.adopt(snapshot, *shared),
+        }
+    }
+
+    /// Tells the store the time. Call it about once a second, and before saving.
+    pub fn tick(&mut self, now: Nanos) {
+        self.snapshot.now_ns = now;
+        self.snapshot.taken_at = Some(format!("{:.3}", jiff::Timestamp::now()));
+        match now.checked_sub(self.rates_taken_at) {
+            Some(elapsed) if elapsed < SHORTEST_RATE_INTERVAL => return,
+            Some(elapsed) => self.programs.take_rates(&mut self.snapshot, elapsed),
+            None => {}
+        }
+        self.rates_taken_at = now;
+    }
+
+    /// Findings are worked out from the snapshot, and then belong to it.
+    pub fn set_findings(&mut self, findings: Vec<Finding>) {
+        self.snapshot.findings = findings;
+    }
+
+    /// Starts counts, timings and peaks afresh. What is still allocated stays.
+    pub fn reset_statistics(&mut self) {
+        self.snapshot.reset_ns = Some(self.snapshot.now_ns);
+        for worker in &mut self.snapshot.workers {
+            worker.round_trips = Distribution::default();
+            worker.phases = Phases::default();
+        }
+        self.programs.reset(&mut self.snapshot);
+    }
+
+    fn worker(&mut self, device: DeviceId) -> &mut Worker {
+        let new = || Worker { device, ..Worker::default() };
+        row(&mut self.snapshot.workers, |worker| worker.device == device, new)
+    }
+
+    fn add_problem(&mut self, problem: Problem) {
+        let problems = &mut self.snapshot.problems;
+        if !problems.contains(&problem) {
+            problems.drain(..(problems.len() + 1).saturating_sub(MAX_PROBLEMS));
+            problems.push(problem);
+        }
+    }
+}
+
+impl From<Snapshot> for Store {
+    fn from(snapshot: Snapshot) -> Self {
+        Self { snapshot, programs: Programs::default(), rates_taken_at: Nanos::MAX }
+    }
+}
+
+fn record_latency(worker: &mut Worker, sample: &LatencySample) {
+    let round_trips: Distribution = sample.round_trips.iter().copied().collect();
+    if let Some(median) = round_trips.median() {
+        worker.round_trip_ns.push(sample.at, median as f64, Series::LONG);
+    }
+    worker.round_trips.merge(&round_trips);
+    if let Some(stamps) = sample.stamps {
+        worker.phases.record(stamps, 1);
+    }
+}
+
+/// The matching row of a short list, added if there is none.
+fn row<T>(rows: &mut Vec<T>, matches: impl Fn(&T) -> bool, new: impl FnOnce() -> T) -> &mut T {
+    let at = rows.iter().position(matches).unwrap_or_else(|| {
+        rows.push(new());
+        rows.len() - 1
+    });
+    &mut rows[at]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Reading;
+
+    #[test]
+    fn a_result_replaces_only_its_own_size() {
+        let result = |size, median| {
+            Event::Measured(Benchmark { size_bytes: Some(size), median, ..Benchmark::default() })
+        };
+        let mut store = Store::new();
+        store.apply([result(4, Some(1.0)), result(8, Some(2.0)), result(4, Some(3.0))]);
+        let medians: Vec<_> = store.snapshot().benchmarks.iter().map(|row| row.median).collect();
+        assert_eq!(medians, [Some(3.0), Some(2.0)]);
+    }
+
+    #[test]
+    fn a_missing_sensor_leaves_no_history() {
+        let reading = Reading { load_fraction: Some(0.5), ..Reading::default() };
+        let mut store = Store::new();
+        store.apply([Event::Sensed { device: None, at: 1, reading }]);
+        let sensors = store.snapshot().sensors(None).unwrap();
+        assert_eq!(sensors.load_fraction.latest(), Some(0.5));
+        assert_eq!(sensors.power_watts.latest(), None);
+    }
+
+    #[test]
+    fn latency_charts_each_samples_median() {
+        let device = DeviceId::default();
+        let sample = LatencySample { at: 1, round_trips: vec![10, 200, 20], stamps: None };
+        let mut store = Store::new();
+        store.apply([Event::Latency { device, sample }]);
+        let worker = store.snapshot().worker(device).unwrap();
+        assert_eq!((worker.round_trip_ns.latest(), worker.round_trips.weight()), (Some(20.0), 3));
+    }
+
+    #[test]
+    fn problems_do_not_repeat_or_pile_up() {
+        let problem =
+            |n: usize| Event::Problem(Problem { source: n.to_string(), ..Problem::default() });
+        let mut store = Store::new();
+        store.apply([problem(0), problem(0)]);
+        assert_eq!(store.snapshot().problems.len(), 1);
+        store.apply((1..=MAX_PROBLEMS).map(problem));
+        assert_eq!(store.snapshot().problems.len(), MAX_PROBLEMS);
+        assert_eq!(store.snapshot().problems[0].source, "1");
+    }
+}

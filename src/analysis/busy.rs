@@ -1,0 +1,94 @@
+//! Whether someone else is using a device, so that a benchmark would disturb them and mislead.
+
+use crate::model::{DeviceId, DeviceType, Process, Role, Snapshot};
+use crate::units;
+
+/// A desktop keeps its GPU a little busy, and a host its cores, without computing on them.
+const BUSY_GPU_LOAD: f64 = 0.2;
+const BUSY_CPU_LOAD: f64 = 0.5;
+/// Past this, the benchmarks' buffers could push another program out of memory.
+const NEARLY_FULL: f64 = 0.9;
+
+/// Why the device counts as busy, as a phrase: "74% load from other programs".
+pub fn reason(snapshot: &Snapshot, device: DeviceId) -> Option<String> {
+    if let Some(process) = traced_user(snapshot, device) {
+        return Some(format!("{} ({}) is using it", process.name(), process.pid));
+    }
+    let reading = &snapshot.sensors(Some(device))?.latest;
+    let limit = match snapshot.device(device)?.kind {
+        DeviceType::Cpu => BUSY_CPU_LOAD,
+        _ => BUSY_GPU_LOAD,
+    };
+    let load = reading.load_fraction.map(|load| load - reading.own_load_fraction.unwrap_or(0.0));
+    if let Some(load) = load.filter(|&load| load >= limit) {
+        return Some(format!("{} load from other programs", units::percent(load)));
+    }
+    let total = reading.memory_total_bytes.filter(|&total| total > 0)?;
+    let used = reading.memory_used_bytes? as f64 / total as f64;
+    (used >= NEARLY_FULL).then(|| format!("{} of its memory is in use", units::percent(used)))
+}
+
+/// A running traced program that has buffers or commands on the device, or on a duplicate of it.
+pub fn traced_user(snapshot: &Snapshot, device: DeviceId) -> Option<&Process> {
+    let original = |id| snapshot.device(id).and_then(|device| device.duplicate_of).unwrap_or(id);
+    let is_here = |id| original(id) == original(device);
+    let traced = |process: &&Process| process.role == Role::Traced && process.is_running();
+    snapshot.processes.iter().filter(traced).find(|process| {
+        process.memory.keys().any(|&id| is_here(id))
+            || snapshot.kernels.iter().any(|row| row.process == process.id && is_here(row.device))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Device, Ending, Kernel, Reading, Sensors};
+
+    const ID: DeviceId = DeviceId { platform: 0, device: 0 };
+
+    fn gpu(latest: Reading) -> Snapshot {
+        Snapshot {
+            devices: vec![Device { kind: DeviceType::Gpu, ..Device::default() }],
+            sensors: vec![Sensors { device: Some(ID), latest, ..Sensors::default() }],
+            ..Snapshot::default()
+        }
+    }
+
+    #[test]
+    fn only_other_programs_load_counts() {
+        let load =
+            |all, own| Reading { load_fraction: all, own_load_fraction: own, ..Reading::default() };
+        assert_eq!(
+            reason(&gpu(load(Some(0.74), None)), ID).unwrap(),
+            "74% load from other programs"
+        );
+        assert_eq!(reason(&gpu(load(Some(0.74), Some(0.7))), ID), None);
+        assert_eq!(reason(&gpu(load(None, None)), ID), None);
+    }
+
+    #[test]
+    fn nearly_full_memory_counts_and_a_zero_total_does_not() {
+        let memory = |total| Reading {
+            memory_used_bytes: Some(95),
+            memory_total_bytes: Some(total),
+            ..Reading::default()
+        };
+        assert_eq!(reason(&gpu(memory(100)), ID).unwrap(), "95% of its memory is in use");
+        assert_eq!(reason(&gpu(memory(0)), ID), None);
+    }
+
+    #[test]
+    fn a_traced_program_holds_its_device_until_it_ends() {
+        let mut snapshot = gpu(Reading::default());
+        snapshot.processes.push(Process {
+            pid: 7,
+            command: vec!["./sim".into()],
+            ..Process::default()
+        });
+        snapshot.kernels.push(Kernel::default());
+        assert_eq!(reason(&snapshot, ID).unwrap(), "sim (7) is using it");
+        assert_eq!(reason(&snapshot, DeviceId { platform: 1, device: 0 }), None);
+        snapshot.processes[0].ending = Some(Ending::Vanished);
+        assert_eq!(reason(&snapshot, ID), None);
+    }
+}

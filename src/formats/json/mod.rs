@@ -1,0 +1,73 @@
+//! The snapshot file. docs/snapshots.md describes it.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::output;
+use crate::model::Snapshot;
+
+const FORMAT: &str = "cltop-snapshot";
+/// Rises only when an older reader would misread a file. New keys do not raise it.
+const VERSION: u64 = 1;
+
+#[derive(Serialize)]
+struct File<'a> {
+    format: &'static str,
+    version: u64,
+    #[serde(flatten)]
+    snapshot: &'a Snapshot,
+}
+
+pub fn write(out: impl Write, snapshot: &Snapshot) -> io::Result<()> {
+    let mut out = io::BufWriter::new(out);
+    serde_json::to_writer(&mut out, &File { format: FORMAT, version: VERSION, snapshot })?;
+    out.write_all(b"\n")?;
+    out.flush()
+}
+
+pub fn save(path: &Path, snapshot: &Snapshot) -> anyhow::Result<()> {
+    output::write(path, |out| Ok(write(out, snapshot)?))
+}
+
+/// Saves as `cltop-<time>.json` in `folder`.
+pub fn save_new(folder: &Path, snapshot: &Snapshot) -> anyhow::Result<PathBuf> {
+    let path = output::new_name(folder, "json");
+    save(&path, snapshot)?;
+    Ok(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_saves_in_one_second_are_two_files() {
+        let folder = tempfile::tempdir().unwrap();
+        for _ in 0..3 {
+            save_new(folder.path(), &Snapshot::default()).unwrap();
+        }
+        assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 3);
+    }
+
+    #[test]
+    fn an_empty_snapshot_has_its_format_and_every_list() {
+        let mut text = Vec::new();
+        write(&mut text, &Snapshot::default()).unwrap();
+        let file: serde_json::Value = serde_json::from_slice(&text).unwrap();
+        assert_eq!((&file["format"], &file["version"]), (&"cltop-snapshot".into(), &1.into()));
+        for list in [
+            "devices",
+            "problems",
+            "processes",
+            "kernels",
+            "transfers",
+            "buffers",
+            "benchmarks",
+            "findings",
+        ] {
+            assert_eq!(file[list], serde_json::json!([]), "{list}");
+        }
+    }
+}

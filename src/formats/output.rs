@@ -1,0 +1,132 @@
+//! Writes files so that a reader finds the old one or the new one, never a part.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use atomic_write_file::AtomicWriteFile;
+use nix::unistd::{AccessFlags, eaccess};
+
+/// Replaces the file at `path` with what `fill` writes. If that fails, the old file stays.
+pub fn write(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let attempt = || {
+        if is_stream(path) {
+            return buffered(File::create(path)?, fill);
+        }
+        let mut file = open(path)?;
+        buffered(&mut file, fill)?;
+        Ok(file.commit()?)
+    };
+    attempt().with_context(|| cannot_write(path))
+}
+
+/// Fails now if [`write`] would fail for want of a folder or a permission. It changes nothing.
+pub fn check_writable(path: &Path) -> anyhow::Result<()> {
+    let attempt = || match is_stream(path) {
+        true => Ok(eaccess(path, AccessFlags::W_OK).map_err(io::Error::from)?),
+        false => open(path).map(drop),
+    };
+    attempt().with_context(|| cannot_write(path))
+}
+
+/// `cltop-<time>.<extension>` in `folder`, numbered if that name is taken.
+pub fn new_name(folder: &Path, extension: &str) -> PathBuf {
+    let time = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S");
+    let mut path = folder.join(format!("cltop-{time}.{extension}"));
+    let mut number = 1;
+    while path.exists() {
+        number += 1;
+        path.set_file_name(format!("cltop-{time}-{number}.{extension}"));
+    }
+    path
+}
+
+/// A pipe or a device such as `/dev/stdout` takes what is written as it comes, and only once.
+pub fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| !file.is_file() && !file.is_dir())
+}
+
+fn open(path: &Path) -> anyhow::Result<AtomicWriteFile> {
+    if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+        bail!("that names a folder; give a file name");
+    }
+    // A link stays a link: the file behind it is the one replaced.
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    if target.exists() {
+        eaccess(&target, AccessFlags::W_OK).map_err(io::Error::from)?;
+    }
+    Ok(AtomicWriteFile::open(target)?)
+}
+
+fn buffered(
+    file: impl Write,
+    fill: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let mut writer = BufWriter::with_capacity(1 << 16, file);
+    fill(&mut writer)?;
+    Ok(writer.flush()?)
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn write_text(path: &Path, text: &str) -> anyhow::Result<()> {
+        write(path, |out| Ok(out.write_all(text.as_bytes())?))
+    }
+
+    #[test]
+    fn a_failed_write_leaves_the_old_file_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.json");
+        write_text(&path, "old").unwrap();
+        let failed = write(&path, |out| {
+            out.write_all(&[b'x'; 1 << 20])?;
+            bail!("the disk is full")
+        });
+        assert!(format!("{:#}", failed.unwrap_err()).ends_with("a.json: the disk is full"));
+        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_link_stays_a_link() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, link) = (folder.path().join("file"), folder.path().join("link"));
+        fs::write(&file, "old").unwrap();
+        std::os::unix::fs::symlink(&file, &link).unwrap();
+        write_text(&link, "new").unwrap();
+        assert!(link.is_symlink());
+        assert_eq!(fs::read_to_string(file).unwrap(), "new");
+    }
+
+    #[test]
+    fn a_pipe_is_written_to_and_not_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let pipe = folder.path().join("pipe");
+        nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU).unwrap();
+        std::thread::scope(|scope| {
+            let reader = scope.spawn(|| fs::read_to_string(&pipe).unwrap());
+            write_text(&pipe, "new").unwrap();
+            assert_eq!(reader.join().unwrap(), "new");
+        });
+        assert!(is_stream(&pipe));
+    }
+
+    #[test]
+    fn checking_creates_nothing_and_refuses_folders() {
+        let folder = tempfile::tempdir().unwrap();
+        check_writable(&folder.path().join("a.json")).unwrap();
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+        assert!(check_writable(folder.path()).is_err());
+        assert!(check_writable(&folder.path().join("missing/a.json")).is_err());
+    }
+}

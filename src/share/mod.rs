@@ -1,0 +1,1 @@
+//! Lets one cltop see the programs that another is tracing.

@@ -1,0 +1,167 @@
+//! The accounts of memory objects.
+
+use rustc_hash::FxHashMap;
+
+use crate::model::{Buffer, DeviceId, DeviceMemory, Series, Snapshot};
+use crate::store::row;
+
+/// Past this many, a new buffer is in every total but has no row of its own.
+pub const MAX_LISTED_BUFFERS: usize = 100_000;
+
+/// One process's memory objects, by id.
+#[derive(Default)]
+pub struct Allocations(FxHashMap<u64, Allocation>);
+
+/// What releasing an object takes. A program may hold millions, so it is kept small.
+struct Allocation {
+    storage: Storage,
+    device: DeviceId,
+    row: Option<u32>,
+    /// The program's own hold, if it has not let go, and one for each object sharing the storage.
+    holds: u32,
+    is_released: bool,
+}
+
+enum Storage {
+    Own { bytes: u64 },
+    SharedWith { parent: u64 },
+}
+
+impl Allocations {
+    pub fn create(
+        &mut self,
+        snapshot: &mut Snapshot,
+        owner: usize,
+        peaks: &mut DevicePeaks,
+        mut buffer: Buffer,
+    ) {
+        if self.0.contains_key(&buffer.id) {
+            return;
+        }
+        let process = &mut snapshot.processes[owner];
+        (buffer.pid, buffer.process) = (process.pid, process.id);
+        process.buffers_created += 1;
+        process.live_buffers += 1;
+
+        let parent = buffer.parent.and_then(|parent| Some((parent, self.0.get_mut(&parent)?)));
+        let storage = match parent {
+            Some((parent, allocation)) => {
+                allocation.holds += 1;
+                Storage::SharedWith { parent }
+            }
+            None => {
+                let bytes = buffer.capacity_bytes;
+                account(snapshot, owner, peaks, buffer.device, |live| live.saturating_add(bytes));
+                Storage::Own { bytes }
+            }
+        };
+        let listed = snapshot.buffers.len();
+        let row = (listed < MAX_LISTED_BUFFERS).then_some(listed as u32);
+        let device = buffer.device;
+        self.0.insert(buffer.id, Allocation { storage, device, row, holds: 1, is_released: false });
+        if row.is_some() {
+            snapshot.buffers.push(buffer);
+        }
+    }
+
+    /// Returns the row that the buffer leaves. Its storage counts until nothing shares it.
+    pub fn release(
+        &mut self,
+        snapshot: &mut Snapshot,
+        owner: usize,
+        peaks: &mut DevicePeaks,
+        id: u64,
+    ) -> Option<usize> {
+        let allocation = self.0.get_mut(&id).filter(|allocation| !allocation.is_released)?;
+        allocation.is_released = true;
+        let row = allocation.row.take();
+        snapshot.processes[owner].live_buffers -= 1;
+
+        let mut held = id;
+        while let Some(allocation) = self.0.get_mut(&held) {
+            allocation.holds -= 1;
+            if allocation.holds > 0 {
+                break;
+            }
+            let Allocation { storage, device, .. } = self.0.remove(&held)?;
+            match storage {
+                Storage::SharedWith { parent } => held = parent,
+                Storage::Own { bytes } => {
+                    account(snapshot, owner, peaks, device, |live| live.saturating_sub(bytes));
+                }
+            }
+        }
+        row.map(|row| row as usize)
+    }
+
+    pub fn listed<'a>(&self, snapshot: &'a mut Snapshot, id: u64) -> Option<&'a mut Buffer> {
+        snapshot.buffers.get_mut(self.0.get(&id)?.row? as usize)
+    }
+
+    pub fn relist(&mut self, id: u64, row: usize) {
+        self.0.entry(id).and_modify(|allocation| allocation.row = Some(row as u32));
+    }
+}
+
+/// Changes the live bytes of a process, of its share of a device, and of the device.
+fn account(
+    snapshot: &mut Snapshot,
+    owner: usize,
+    peaks: &mut DevicePeaks,
+    device: DeviceId,
+    change: impl Fn(u64) -> u64,
+) {
+    let process = &mut snapshot.processes[owner];
+    process.live_bytes = change(process.live_bytes);
+    process.peak_bytes = process.peak_bytes.max(process.live_bytes);
+    let share = process.memory.entry(device).or_default();
+    share.set(change(share.live_bytes));
+    if process.is_running() {
+        let memory = device_memory(&mut snapshot.device_memory, device);
+        peaks.set(memory, change(memory.live_bytes));
+    }
+}
+
+fn device_memory(rows: &mut Vec<DeviceMemory>, device: DeviceId) -> &mut DeviceMemory {
+    row(rows, |row| row.device == device, || DeviceMemory { device, ..DeviceMemory::default() })
+}
+
+/// The most that each device has held since its last chart point, so that a short spike shows.
+#[derive(Default)]
+pub struct DevicePeaks(FxHashMap<DeviceId, u64>);
+
+impl DevicePeaks {
+    fn set(&mut self, memory: &mut DeviceMemory, live_bytes: u64) {
+        memory.live_bytes = live_bytes;
+        memory.peak_bytes = memory.peak_bytes.max(live_bytes);
+        let recent = self.0.entry(memory.device).or_default();
+        *recent = live_bytes.max(*recent);
+    }
+
+    /// Sums each device's bytes afresh, after processes came or went.
+    pub fn recount(&mut self, snapshot: &mut Snapshot) {
+        let mut live: FxHashMap<DeviceId, u64> =
+            snapshot.device_memory.iter().map(|memory| (memory.device, 0)).collect();
+        for process in &snapshot.processes {
+            for (&device, share) in &process.memory {
+                let memory = device_memory(&mut snapshot.device_memory, device);
+                memory.peak_bytes = memory.peak_bytes.max(share.peak_bytes);
+                let sum = live.entry(device).or_default();
+                if process.is_running() {
+                    *sum = sum.saturating_add(share.live_bytes);
+                }
+            }
+        }
+        for (device, bytes) in live {
+            self.set(device_memory(&mut snapshot.device_memory, device), bytes);
+        }
+    }
+
+    pub fn chart(&mut self, snapshot: &mut Snapshot) {
+        for memory in &mut snapshot.device_memory {
+            let recent =
+                self.0.insert(memory.device, memory.live_bytes).unwrap_or(memory.live_bytes);
+            memory.history.push(snapshot.now_ns, recent as f64, Series::LONG);
+        }
+    }
+}

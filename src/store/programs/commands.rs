@@ -1,0 +1,207 @@
+//! The counts and timings of kernels and transfers.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::model::clock::SECOND;
+use crate::model::{
+    DeviceId, Kernel, Nanos, OTHER_KERNELS, Series, Snapshot, Stamps, Transfer, TransferKind, Work,
+};
+
+/// Past this many rows, a process's new kernels share one row for each device.
+pub const MAX_KERNEL_ROWS: usize = 20_000;
+
+/// Where one process's kernels and transfers are in the snapshot.
+#[derive(Default)]
+pub struct Commands {
+    kernels: FxHashMap<(DeviceId, Arc<str>), Counter>,
+    transfers: FxHashMap<(DeviceId, TransferKind), Counter>,
+}
+
+struct Counter {
+    row: usize,
+    /// The launches or bytes when the rate was last taken.
+    last_total: u64,
+}
+
+impl Counter {
+    fn new(row: usize) -> Self {
+        Self { row, last_total: 0 }
+    }
+
+    fn chart_rate(&mut self, series: &mut Series, total: u64, period: Period) {
+        let added = total.saturating_sub(self.last_total);
+        self.last_total = total;
+        // An ended program's chart stops at its first zero, so that its history stays in view.
+        if period.is_running || added > 0 || series.latest() != Some(0.0) {
+            let rate = added as f64 * SECOND as f64 / period.elapsed as f64;
+            series.push(period.now, rate, Series::SHORT);
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Period {
+    now: Nanos,
+    elapsed: Nanos,
+    is_running: bool,
+}
+
+/// Rows whose totals and percentiles lag their histograms. They catch up once a batch.
+#[derive(Default)]
+pub struct StaleRows {
+    kernels: FxHashSet<usize>,
+    transfers: FxHashSet<usize>,
+}
+
+impl StaleRows {
+    pub fn summarize(&mut self, snapshot: &mut Snapshot) {
+        self.kernels.drain().for_each(|row| snapshot.kernels[row].summarize());
+        self.transfers.drain().for_each(|row| snapshot.transfers[row].summarize());
+    }
+}
+
+impl Commands {
+    /// The row of a kernel, added if it is new.
+    pub fn kernel(
+        &mut self,
+        snapshot: &mut Snapshot,
+        owner: usize,
+        device: DeviceId,
+        name: &Arc<str>,
+    ) -> usize {
+        if let Some(counter) = self.kernels.get(&(device, name.clone())) {
+            return counter.row;
+        }
+        let has_room = snapshot.kernels.len() < MAX_KERNEL_ROWS;
+        let name = if has_room { name.clone() } else { OTHER_KERNELS.into() };
+        let counter = self.kernels.entry((device, name)).or_insert_with_key(|(_, name)| {
+            let process = &snapshot.processes[owner];
+            let (pid, process, name) = (Some(process.pid), process.id, name.to_string());
+            snapshot.kernels.push(Kernel { pid, process, device, name, ..Kernel::default() });
+            Counter::new(snapshot.kernels.len() - 1)
+        });
+        counter.row
+    }
+
+    /// The row of a kind of transfer, added if it is new.
+    pub fn transfer(
+        &mut self,
+        snapshot: &mut Snapshot,
+        owner: usize,
+        device: DeviceId,
+        kind: TransferKind,
+    ) -> usize {
+        let counter = self.transfers.entry((device, kind)).or_insert_with(|| {
+            let process = &snapshot.processes[owner];
+            let (pid, process) = (Some(process.pid), process.id);
+            snapshot.transfers.push(Transfer { pid, process, device, kind, ..Transfer::default() });
+            Counter::new(snapshot.transfers.len() - 1)
+        });
+        counter.row
+    }
+
+    pub fn count(
+        &mut self,
+        snapshot: &mut Snapshot,
+        owner: usize,
+        stale: &mut StaleRows,
+        device: DeviceId,
+        work: &Work,
+        count: u64,
+    ) {
+        let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
+        match work {
+            Work::Kernel { name, work_size } => {
+                let row = self.kernel(snapshot, owner, device, name);
+                let kernel = &mut snapshot.kernels[row];
+                add(&mut kernel.launches, count);
+                add(&mut kernel.shape(*work_size).launches, count);
+                stale.kernels.insert(row);
+            }
+            Work::Transfer { kind, bytes } => {
+                let row = self.transfer(snapshot, owner, device, *kind);
+                add(&mut snapshot.transfers[row].count, count);
+                add(&mut snapshot.transfers[row].bytes, *bytes);
+                stale.transfers.insert(row);
+            }
+        }
+    }
+
+    pub fn time(
+        &mut self,
+        snapshot: &mut Snapshot,
+        owner: usize,
+        stale: &mut StaleRows,
+        device: DeviceId,
+        work: &Work,
+        (stamps, weight): (Stamps, u64),
+    ) {
+        match work {
+            Work::Kernel { name, work_size } => {
+                let row = self.kernel(snapshot, owner, device, name);
+                let kernel = &mut snapshot.kernels[row];
+                kernel.rejected += u64::from(!kernel.phases.record(stamps, weight));
+                if let Some(duration) = stamps.running_ns() {
+                    kernel.timed += 1;
+                    let shape = kernel.shape(*work_size);
+                    shape.timed += 1;
+                    shape.running.record(duration, weight);
+                }
+                stale.kernels.insert(row);
+            }
+            Work::Transfer { kind, .. } => {
+                let row = self.transfer(snapshot, owner, device, *kind);
+                let transfer = &mut snapshot.transfers[row];
+                match stamps.running_ns() {
+                    Some(duration) => {
+                        transfer.timed += 1;
+                        transfer.running.record(duration, weight);
+                    }
+                    None => transfer.rejected += 1,
+                }
+                stale.transfers.insert(row);
+            }
+        }
+    }
+
+    pub fn take_rates(&mut self, snapshot: &mut Snapshot, elapsed: Nanos, is_running: bool) {
+        let period = Period { now: snapshot.now_ns, elapsed, is_running };
+        for counter in self.kernels.values_mut() {
+            let kernel = &mut snapshot.kernels[counter.row];
+            counter.chart_rate(&mut kernel.launches_per_second, kernel.launches, period);
+        }
+        for counter in self.transfers.values_mut() {
+            let transfer = &mut snapshot.transfers[counter.row];
+            counter.chart_rate(&mut transfer.bytes_per_second, transfer.bytes, period);
+        }
+    }
+
+    pub fn reset(&mut self, snapshot: &mut Snapshot) {
+        for ((_, name), counter) in &mut self.kernels {
+            let kernel = &mut snapshot.kernels[counter.row];
+            let Kernel { pid, process, device, resources, build, .. } = *kernel;
+            let name = name.to_string();
+            *kernel = Kernel { pid, process, device, name, resources, build, ..Kernel::default() };
+            counter.last_total = 0;
+        }
+        for counter in self.transfers.values_mut() {
+            let transfer = &mut snapshot.transfers[counter.row];
+            let Transfer { pid, process, device, kind, .. } = *transfer;
+            *transfer = Transfer { pid, process, device, kind, ..Transfer::default() };
+            counter.last_total = 0;
+        }
+    }
+
+    pub fn move_kernel(&mut self, kernel: &Kernel, row: usize) {
+        let key = (kernel.device, kernel.name.as_str().into());
+        self.kernels.entry(key).and_modify(|counter| counter.row = row);
+    }
+
+    pub fn move_transfer(&mut self, transfer: &Transfer, row: usize) {
+        self.transfers
+            .entry((transfer.device, transfer.kind))
+            .and_modify(|counter| counter.row = row);
+    }
+}

@@ -1,0 +1,193 @@
+use super::buffers::MAX_LISTED_BUFFERS;
+use super::commands::MAX_KERNEL_ROWS;
+use super::rows::MAX_PROCESSES;
+use crate::model::clock::SECOND;
+use crate::model::*;
+use crate::store::Store;
+
+const DEVICE: DeviceId = DeviceId { platform: 1, device: 0 };
+
+fn tell(store: &mut Store, process: u64, events: impl IntoIterator<Item = ProgramEvent>) {
+    store.apply(events.into_iter().map(|event| Event::Program(ProcessId(process), event)));
+}
+
+fn started(role: Role) -> ProgramEvent {
+    ProgramEvent::Started { pid: 7, role, command: vec!["sim".into()], rank: None, at: 1 }
+}
+
+fn ended() -> ProgramEvent {
+    ProgramEvent::Ended { ending: Ending::Exited { status: Some(0) }, last_calls: vec![], at: 2 }
+}
+
+fn traced() -> Store {
+    let mut store = Store::new();
+    tell(&mut store, 1, [started(Role::Traced)]);
+    store
+}
+
+fn created(id: u64, bytes: u64, parent: Option<u64>) -> ProgramEvent {
+    let (size_bytes, capacity_bytes, device) = (bytes, bytes, DEVICE);
+    ProgramEvent::BufferCreated(Buffer {
+        id,
+        size_bytes,
+        capacity_bytes,
+        parent,
+        device,
+        ..Buffer::default()
+    })
+}
+
+fn kernel(name: &str) -> Work {
+    Work::Kernel { name: name.into(), work_size: None }
+}
+
+fn launched(name: &str, count: u64) -> ProgramEvent {
+    ProgramEvent::Counted { device: DEVICE, work: kernel(name), count }
+}
+
+fn timed(name: &str, start: u64, end: u64, weight: u64) -> ProgramEvent {
+    let stamps = Stamps { queued: 10, submit: 20, start, end };
+    ProgramEvent::Timed { device: DEVICE, work: kernel(name), stamps, weight }
+}
+
+fn launches(store: &Store) -> u64 {
+    store.snapshot().kernels.iter().map(|kernel| kernel.launches).sum()
+}
+
+#[test]
+fn shared_storage_counts_once_and_until_its_last_user_goes() {
+    let mut store = traced();
+    let live = |store: &Store| store.snapshot().processes[0].live_bytes;
+    tell(&mut store, 1, [created(1, 100, None), created(2, 40, Some(1)), created(3, 8, Some(2))]);
+    assert_eq!(live(&store), 100);
+    tell(&mut store, 1, [1, 2, 2].map(|id| ProgramEvent::BufferReleased { id }));
+    assert_eq!((live(&store), store.snapshot().buffers.len()), (100, 1));
+    tell(&mut store, 1, [ProgramEvent::BufferReleased { id: 3 }]);
+    assert_eq!((live(&store), store.snapshot().processes[0].peak_bytes), (0, 100));
+}
+
+#[test]
+fn random_churn_in_two_processes_keeps_rows_and_totals_in_step() {
+    let mut random = fastrand::Rng::with_seed(4);
+    let mut store = traced();
+    tell(&mut store, 2, [started(Role::Traced)]);
+    let mut live: Vec<(u64, u64, u64)> = Vec::new();
+    for id in 1..3000 {
+        if live.is_empty() || random.u8(..5) < 3 {
+            let (process, bytes) = (random.u64(1..=2), random.u64(1..1000));
+            tell(&mut store, process, [created(id, bytes, None)]);
+            live.push((process, id, bytes));
+        } else {
+            let (process, id, _) = live.swap_remove(random.usize(..live.len()));
+            tell(&mut store, process, [ProgramEvent::BufferReleased { id }]);
+        }
+    }
+    let snapshot = store.snapshot();
+    let mut listed: Vec<_> =
+        snapshot.buffers.iter().map(|b| (b.process.0, b.id, b.size_bytes)).collect();
+    listed.sort_unstable();
+    live.sort_unstable();
+    assert_eq!(listed, live);
+    assert_eq!(
+        snapshot.device_memory[0].live_bytes,
+        live.iter().map(|buffer| buffer.2).sum::<u64>()
+    );
+}
+
+#[test]
+fn buffers_past_the_limit_stay_in_the_totals() {
+    let mut store = traced();
+    let count = MAX_LISTED_BUFFERS as u64 + 10;
+    tell(&mut store, 1, (1..=count).map(|id| created(id, 2, None)));
+    tell(&mut store, 1, [ProgramEvent::BufferReleased { id: count }]);
+    let process = &store.snapshot().processes[0];
+    assert_eq!((process.live_buffers, process.live_bytes), (count - 1, 2 * (count - 1)));
+    assert_eq!(store.snapshot().buffers.len(), MAX_LISTED_BUFFERS);
+}
+
+#[test]
+fn an_ended_program_keeps_its_buffers_and_a_worker_does_not() {
+    let mut store = traced();
+    tell(&mut store, 2, [started(Role::Worker), created(1, 50, None)]);
+    tell(&mut store, 1, [created(1, 100, None), ended()]);
+    assert_eq!(store.snapshot().device_memory[0].live_bytes, 50);
+    tell(&mut store, 2, [ended()]);
+    let snapshot = store.snapshot();
+    assert_eq!(snapshot.buffers.iter().map(|b| b.size_bytes).collect::<Vec<_>>(), [100]);
+    assert_eq!(
+        (snapshot.device_memory[0].live_bytes, snapshot.device_memory[0].peak_bytes),
+        (0, 150)
+    );
+}
+
+#[test]
+fn a_spike_between_two_ticks_reaches_the_chart() {
+    let mut store = traced();
+    store.tick(0);
+    tell(&mut store, 1, [created(1, 100, None), ProgramEvent::BufferReleased { id: 1 }]);
+    store.tick(SECOND);
+    store.tick(2 * SECOND);
+    let history: Vec<_> = store.snapshot().device_memory[0].history.iter().collect();
+    assert_eq!(history, [(SECOND, 100.0), (2 * SECOND, 0.0)]);
+}
+
+#[test]
+fn sampled_launches_give_a_weighted_estimate_without_the_bad_stamps() {
+    let mut store = traced();
+    let samples = [timed("k", 30, 130, 1), timed("k", 30, 40, 9), timed("k", 30, 29, 9)];
+    tell(&mut store, 1, [launched("k", 20)].into_iter().chain(samples));
+    let kernel = &store.snapshot().kernels[0];
+    assert_eq!((kernel.launches, kernel.timed, kernel.rejected), (20, 2, 1));
+    assert_eq!((kernel.total_ns, kernel.p50_ns, kernel.max_ns), (Some(380), Some(10), Some(100)));
+}
+
+#[test]
+fn rates_follow_the_time_between_ticks_and_survive_a_reset() {
+    let mut store = traced();
+    store.tick(0);
+    tell(&mut store, 1, [launched("k", 100)]);
+    store.tick(2 * SECOND);
+    assert_eq!(store.snapshot().kernels[0].launches_per_second.latest(), Some(50.0));
+    store.reset_statistics();
+    tell(&mut store, 1, [launched("k", 7)]);
+    store.tick(3 * SECOND);
+    assert_eq!(store.snapshot().kernels[0].launches_per_second.latest(), Some(7.0));
+    assert_eq!(launches(&store), 7);
+}
+
+#[test]
+fn kernels_past_the_limit_share_a_row() {
+    let mut store = traced();
+    tell(&mut store, 1, (0..MAX_KERNEL_ROWS + 5).map(|n| launched(&format!("k{n}"), 1)));
+    let others = store.snapshot().kernels.last().unwrap();
+    assert_eq!((others.name.as_str(), others.launches), (OTHER_KERNELS, 5));
+}
+
+#[test]
+fn old_processes_fold_away_and_their_launches_stay() {
+    let mut store = traced();
+    let count = MAX_PROCESSES as u64 + 500;
+    for process in 2..=count {
+        tell(&mut store, process, [started(Role::Traced), launched("k", 3), ended()]);
+    }
+    tell(&mut store, 1, [launched("first", 3)]);
+    assert!(store.snapshot().processes.len() <= MAX_PROCESSES);
+    assert_eq!(launches(&store), 3 * count);
+}
+
+#[test]
+fn another_cltops_account_replaces_its_last_and_leaves_ours() {
+    let mut theirs = traced();
+    let mut ours = Store::new();
+    let share = |theirs: &Store| [Event::Shared(Box::new(theirs.snapshot().clone()))];
+    tell(&mut theirs, 1, [launched("k", 5), created(1, 100, None)]);
+    ours.apply(share(&theirs));
+    tell(&mut ours, 2, [started(Role::Worker), launched("empty", 1), created(1, 1, None)]);
+    tell(&mut theirs, 1, [launched("k", 5)]);
+    ours.apply(share(&theirs));
+    tell(&mut ours, 2, [launched("empty", 1), ProgramEvent::BufferReleased { id: 1 }]);
+    let snapshot = ours.snapshot();
+    let rows: Vec<_> = snapshot.kernels.iter().map(|k| (k.name.as_str(), k.launches)).collect();
+    assert_eq!(rows, [("empty", 2), ("k", 10)]);
+    assert_eq!((snapshot.buffers[0].size_bytes, snapshot.device_memory[0].live_bytes), (100, 100));
+}
