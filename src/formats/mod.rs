@@ -5,3 +5,4 @@ pub mod bench_report;
 pub mod json;
 pub mod output;
 pub mod summary;
+pub mod table;
