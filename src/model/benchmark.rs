@@ -1,9 +1,14 @@
 //! Benchmark results, and what each device's worker is doing.
 
+mod explanation;
+mod group;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::group::Group;
 use super::{DeviceId, Distribution, Nanos, Phases, Series, Stamps};
+use crate::units;
 
 #[derive(
     Debug,
@@ -100,6 +105,89 @@ pub struct Benchmark {
     pub durations: Distribution,
     /// Why the status is not ok, or what the figure needs said about it.
     pub note: Option<String>,
+    /// Samples that were left out because their event's stamps made no sense.
+    pub rejected: u64,
+    /// The date and time, in RFC 3339.
+    pub measured_at: Option<String>,
+    /// It is from an earlier run on the same device and driver version.
+    pub cached: bool,
+}
+
+impl BenchStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Unsupported => "unsupported",
+            Self::Unreliable => "unreliable",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+impl Clock {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Host => "host",
+            Self::Event => "event",
+        }
+    }
+}
+
+impl Unit {
+    /// `18.0 µs`, `47.5 GB/s`, `65.5 TFLOPS`, `76.3k/s`.
+    pub fn text(self, value: f64) -> String {
+        let rate = |what| match value {
+            999.5.. => format!("{} T{what}", units::number(value / 1e3)),
+            ..0.9995 => format!("{} M{what}", units::number(value * 1e3)),
+            _ => format!("{} G{what}", units::number(value)),
+        };
+        match self {
+            Self::Nanoseconds if value < 99.95 => format!("{} ns", units::number(value)),
+            Self::Nanoseconds => units::duration(value.round() as u64),
+            Self::GigabytesPerSecond => units::bandwidth(value * 1e9),
+            Self::Gflops => rate("FLOPS"),
+            Self::Gops => rate("OPS"),
+            Self::PerSecond => format!("{}/s", units::count(value)),
+        }
+    }
+}
+
+impl Benchmark {
+    pub fn group(&self) -> Option<Group> {
+        self.name.split('.').next()?.parse().ok()
+    }
+
+    /// The median, if it can be relied on.
+    pub fn figure(&self) -> Option<f64> {
+        self.median.filter(|_| self.status == BenchStatus::Ok)
+    }
+
+    /// The median in human units, with `~` if it is unreliable. Without one, the status.
+    pub fn result_text(&self) -> String {
+        match (self.median, self.status) {
+            (None, BenchStatus::Ok) => units::UNKNOWN.to_owned(),
+            (None, status) => status.name().to_owned(),
+            (Some(median), status) => {
+                units::estimate(self.unit.text(median), status != BenchStatus::Ok)
+            }
+        }
+    }
+
+    /// Half the distance between the quartiles, as a fraction of the median.
+    pub fn spread(&self) -> Option<f64> {
+        let median = self.median.filter(|&median| median > 0.0 && self.samples > 1)?;
+        Some((self.p75? - self.p25?) / 2.0 / median)
+    }
+
+    /// `±1.2%`, or a dash.
+    pub fn spread_text(&self) -> String {
+        units::or_unknown(self.spread(), |spread| format!("±{:.1}%", spread * 100.0))
+    }
+
+    /// What the row measures. `None` for a name from another version of cltop.
+    pub fn explanation(&self) -> Option<&'static str> {
+        explanation::of(&self.name)
+    }
 }
 
 /// What the worker that measures a device is doing.
@@ -146,4 +234,36 @@ pub struct Worker {
     /// The median round trip of each sample.
     pub round_trip_ns: Series,
     pub phases: Phases,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_are_in_human_units() {
+        let figures = [
+            (Unit::Nanoseconds, 1.25, "1.25 ns"),
+            (Unit::Nanoseconds, 18_000.0, "18.0 µs"),
+            (Unit::GigabytesPerSecond, 4274.0, "4.27 TB/s"),
+            (Unit::Gflops, 65_467.0, "65.5 TFLOPS"),
+            (Unit::Gflops, 219.0, "219 GFLOPS"),
+            (Unit::Gops, 0.004, "4.00 MOPS"),
+            (Unit::PerSecond, 76_300.0, "76.3k/s"),
+        ];
+        for (unit, value, text) in figures {
+            assert_eq!(unit.text(value), text);
+        }
+    }
+
+    #[test]
+    fn a_doubtful_figure_is_marked_and_not_used() {
+        let row = Benchmark {
+            median: Some(500.0),
+            status: BenchStatus::Unreliable,
+            ..Default::default()
+        };
+        assert_eq!((row.result_text().as_str(), row.figure()), ("~500 ns", None));
+        assert_eq!(Benchmark { median: None, ..row }.result_text(), "unreliable");
+    }
 }

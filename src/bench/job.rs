@@ -1,0 +1,165 @@
+//! A benchmark, and how what it measured becomes rows.
+
+use super::meter::Meter;
+use super::samples::Samples;
+use super::{Error, Result};
+use crate::model::{BenchStatus, Benchmark, Clock, Nanos, Unit, text};
+use crate::units;
+
+type Measure<'a> = Box<dyn FnMut(usize) -> Result<Figure> + 'a>;
+
+/// Nothing touches the device until a job runs, and what it holds is released when it has.
+pub struct Job<'a> {
+    pub name: String,
+    unit: Unit,
+    /// Empty for a single row.
+    sizes: Vec<usize>,
+    /// A sweep ends before the size whose samples would take longer than this.
+    longest: Nanos,
+    measure: Measure<'a>,
+}
+
+impl<'a> Job<'a> {
+    pub fn single(
+        name: &str,
+        unit: Unit,
+        mut measure: impl FnMut() -> Result<Figure> + 'a,
+    ) -> Self {
+        Self::sweep(name, unit, Vec::new(), move |_| measure())
+    }
+
+    /// A row for each of `sizes`, which are bytes in rising order.
+    pub fn sweep(
+        name: &str,
+        unit: Unit,
+        sizes: Vec<usize>,
+        measure: impl FnMut(usize) -> Result<Figure> + 'a,
+    ) -> Self {
+        Self { name: name.to_owned(), unit, sizes, longest: Nanos::MAX, measure: Box::new(measure) }
+    }
+
+    pub fn ending_before(self, longest: Nanos) -> Self {
+        Self { longest, ..self }
+    }
+
+    /// Gives `emit` each row as it is finished. Fails only when it is cancelled.
+    pub fn run(mut self, meter: &Meter, emit: impl Fn(Benchmark)) -> Result<()> {
+        for index in 0..self.sizes.len().max(1) {
+            meter.go_on()?;
+            let size = self.sizes.get(index).copied();
+            let row = Benchmark {
+                name: self.name.clone(),
+                size_bytes: size.map(|size| size as u64),
+                unit: self.unit,
+                ..Benchmark::default()
+            };
+            let (row, is_last) = match (self.measure)(size.unwrap_or(0)) {
+                Ok(figure) => {
+                    let is_last = self.next_is_too_long(index, &figure);
+                    let cut = is_last.then(|| "larger sizes would take too long".to_owned());
+                    (figure.noting(cut).fill_in(row), is_last)
+                }
+                Err(Error::Cancelled) => return Err(Error::Cancelled),
+                Err(error) => without_figure(row, &error),
+            };
+            emit(row);
+            if is_last {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn next_is_too_long(&self, index: usize, figure: &Figure) -> bool {
+        match (self.sizes.get(index..index + 2), figure.fastest()) {
+            (Some(&[this, next]), Some(took)) => took * (next / this) as u64 > self.longest,
+            _ => false,
+        }
+    }
+}
+
+/// Also says whether larger sizes would end the same way.
+fn without_figure(row: Benchmark, error: &Error) -> (Benchmark, bool) {
+    let mut note = error.to_string();
+    let (status, size_bytes, is_last) = match error {
+        Error::Unsupported(_) => (BenchStatus::Unsupported, None, true),
+        Error::Unreliable(_) => (BenchStatus::Unreliable, row.size_bytes, false),
+        Error::Session(error) if error.is_out_of_memory() => {
+            note.insert_str(0, "out of memory: ");
+            (BenchStatus::Failed, row.size_bytes, true)
+        }
+        _ => (BenchStatus::Failed, row.size_bytes, false),
+    };
+    (Benchmark { status, size_bytes, note: Some(text::line(&note)), ..row }, is_last)
+}
+
+/// What a benchmark measured.
+pub struct Figure {
+    samples: Samples,
+    clock: Clock,
+    /// The bytes, operations or launches in one sample.
+    amount: f64,
+    is_doubtful: bool,
+    notes: Vec<String>,
+}
+
+impl Figure {
+    pub fn new(samples: Samples, clock: Clock) -> Self {
+        Self { samples, clock, amount: 1.0, is_doubtful: false, notes: Vec::new() }
+    }
+
+    /// Says how many bytes, operations or launches each sample had.
+    pub fn of(self, amount: usize) -> Self {
+        Self { amount: amount as f64, ..self }
+    }
+
+    pub fn noting(mut self, note: impl Into<Option<String>>) -> Self {
+        self.notes.extend(note.into());
+        self
+    }
+
+    /// With a reason, marks the figure unreliable.
+    pub fn doubting(self, reason: Option<String>) -> Self {
+        Self { is_doubtful: self.is_doubtful || reason.is_some(), ..self }.noting(reason)
+    }
+
+    pub fn fastest(&self) -> Option<Nanos> {
+        self.samples.durations().first().copied()
+    }
+
+    /// The amount per nanosecond in the best sample, which is the one least disturbed.
+    pub fn best_rate(&self) -> f64 {
+        self.fastest().map_or(0.0, |fastest| self.amount / fastest.max(1) as f64)
+    }
+
+    fn fill_in(self, row: Benchmark) -> Benchmark {
+        let value = |duration: f64| match row.unit {
+            Unit::Nanoseconds => duration / self.amount,
+            Unit::PerSecond => self.amount * 1e9 / duration.max(1.0),
+            _ => self.amount / duration.max(1.0),
+        };
+        let [first, median, third] =
+            [0.25, 0.5, 0.75].map(|at| self.samples.quantile(at).map(value));
+        let (p25, p75) = if first <= third { (first, third) } else { (third, first) };
+        let (kept, rejected) =
+            (self.samples.durations().len() as u64, self.samples.rejected as u64);
+        let mut notes = self.notes;
+        if rejected > 0 {
+            let all = units::plural(kept + rejected, "sample", "samples");
+            notes.push(format!("{rejected} of {all} had impossible stamps and were left out"));
+        }
+        let is_sound = !self.is_doubtful && kept > rejected;
+        Benchmark {
+            status: if is_sound { BenchStatus::Ok } else { BenchStatus::Unreliable },
+            median,
+            p25,
+            p75,
+            samples: kept,
+            rejected,
+            clock: Some(self.clock),
+            durations: self.samples.durations().iter().copied().collect(),
+            note: (!notes.is_empty()).then(|| notes.join("; ")),
+            ..row
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The measuring loop.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::job::Figure;
+use super::rig::Rig;
+use super::samples::{Effort, Samples};
+use super::{Error, Result, timer};
+use crate::model::clock::{self, MILLISECOND};
+use crate::model::{Clock, Nanos};
+use crate::opencl::session::{Command, Limits};
+
+pub struct Meter<'a> {
+    pub rig: &'a Rig,
+    pub quick: bool,
+    /// The most bytes that one buffer may have: a power of two.
+    pub largest_buffer: usize,
+    pub cancel: &'a AtomicBool,
+}
+
+/// How long `work` takes on the host's clock.
+pub fn stopwatch<E>(work: impl FnOnce() -> Result<(), E>) -> Result<Nanos, E> {
+    let start = clock::now();
+    work()?;
+    Ok(clock::now() - start)
+}
+
+impl Meter<'_> {
+    pub fn limits(&self) -> &Limits {
+        self.rig.session().limits()
+    }
+
+    /// For one size of a sweep.
+    pub fn brief(&self) -> Effort {
+        self.effort(12, 0.02)
+    }
+
+    /// For a row that stands alone.
+    pub fn ordinary(&self) -> Effort {
+        self.effort(60, 0.01)
+    }
+
+    /// For a figure that is set against the hardware's limit.
+    pub fn thorough(&self) -> Effort {
+        self.effort(300, 0.002)
+    }
+
+    fn effort(&self, milliseconds: Nanos, tolerance: f64) -> Effort {
+        let share = if self.quick || self.rig.is_slow { 3 } else { 1 };
+        Effort { budget: milliseconds * MILLISECOND / share, tolerance }
+    }
+
+    pub fn go_on(&self) -> Result<()> {
+        if self.cancel.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Warms up, then samples until the median is stable or the budget is spent.
+    pub fn sample(
+        &self,
+        effort: Effort,
+        clock: Clock,
+        mut take: impl FnMut() -> Result<Option<Nanos>>,
+    ) -> Result<Figure> {
+        let start = clock::now();
+        take()?;
+        while clock::now() - start < effort.budget / 8 {
+            take()?;
+        }
+        let (start, mut samples) = (clock::now(), Samples::default());
+        while !samples.are_enough(effort, clock::now() - start) {
+            self.go_on()?;
+            samples.add(take()?);
+        }
+        Ok(Figure::new(samples, clock))
+    }
+
+    pub fn on_host(&self, effort: Effort, mut work: impl FnMut() -> Result<()>) -> Result<Figure> {
+        self.sample(effort, Clock::Host, || stopwatch(&mut work).map(Some))
+    }
+
+    /// Times commands by their events, or by the host's clock if those cannot be believed.
+    pub fn on_device(
+        &self,
+        effort: Effort,
+        mut enqueue: impl FnMut() -> Result<Command>,
+    ) -> Result<Figure> {
+        let fault = self.rig.timer_fault.as_ref();
+        let clock = if fault.is_some() { Clock::Host } else { Clock::Event };
+        let figure = self.sample(effort, clock, || self.time(&mut enqueue))?;
+        Ok(figure.noting(fault.map(|fault| format!("timed on the host, because {fault}"))))
+    }
+
+    /// One sample of [`Self::on_device`].
+    pub fn time(&self, enqueue: impl FnOnce() -> Result<Command>) -> Result<Option<Nanos>> {
+        let start = clock::now();
+        let command = enqueue()?;
+        command.wait()?;
+        let host = clock::now() - start;
+        if self.rig.timer_fault.is_some() {
+            return Ok(Some(host));
+        }
+        let running = command.stamps()?.running_ns();
+        Ok(running.filter(|&running| running > 0 && timer::fits_within(running, host)))
+    }
+
+    /// The power of two, up to `most`, for which `work` first takes about `target`. It starts small
+    /// so that no command is long, however slow the device.
+    pub fn fit(
+        &self,
+        target: Nanos,
+        most: usize,
+        mut work: impl FnMut(usize) -> Result<()>,
+    ) -> Result<usize> {
+        let mut amount = 1;
+        while amount < most {
+            self.go_on()?;
+            let mut took = Nanos::MAX;
+            // A slow try may be the driver compiling, or the host busy with something else.
+            for _ in 0..3 {
+                took = took.min(stopwatch(|| work(amount))?);
+                if took < target / 2 {
+                    break;
+                }
+            }
+            if took >= target / 2 {
+                break;
+            }
+            amount <<= (target / took.max(1)).ilog2().clamp(1, 4);
+        }
+        Ok(amount.min(most))
+    }
+}

@@ -1,0 +1,120 @@
+//! Runs plans on one device.
+
+use std::sync::atomic::AtomicBool;
+
+use cl3::types::cl_device_id;
+
+use super::job::Job;
+use super::meter::Meter;
+use super::rig::Rig;
+use super::{Options, Plan, Result, launch, transfer};
+use crate::model::{
+    Benchmark, Device, DeviceId, Event, EventSink, Group, LatencySample, ProcessId, WorkerState,
+    clock,
+};
+use crate::opencl::session::{Limits, Range, Session};
+
+const TRAILER_QUIRK: &str = "trailing-empty-kernel";
+const ROUND_TRIPS_PER_SAMPLE: usize = 7;
+
+/// Larger commands have hung a driver.
+const LARGEST_BUFFER: usize = 1 << 30;
+/// With five at most alive at once, the quick suite stays under 256 MiB.
+const LARGEST_QUICK_BUFFER: usize = 32 << 20;
+const LARGEST_SLOW_BUFFER: usize = 1 << 20;
+const SMALLEST_BUFFER: usize = 64 << 10;
+
+pub struct Runner {
+    rig: Rig,
+    device: DeviceId,
+    sink: EventSink,
+}
+
+impl Runner {
+    /// Creates a context on the device, builds the launch kernels and examines the event timer.
+    pub fn open(
+        handle: cl_device_id,
+        device: &Device,
+        options: &Options,
+        process: ProcessId,
+        sink: EventSink,
+    ) -> Result<Self> {
+        let needs_trailer = || device.quirks.iter().any(|quirk| quirk.name == TRAILER_QUIRK);
+        let session = Session::open(handle, device, process, sink.clone())?;
+        let rig = Rig::new(&session, options.trailing_empty_kernel.unwrap_or_else(needs_trailer))?;
+        session.report();
+        Ok(Self { rig, device: device.id, sink })
+    }
+
+    /// Sends each row as it is finished. A benchmark that fails is a row too.
+    pub fn run(&self, plan: &Plan, cancel: &AtomicBool) {
+        let (rig, device) = (&self.rig, self.device);
+        let largest_buffer = largest_buffer(rig.session().limits(), plan.quick, rig.is_slow);
+        let meter = Meter { rig, quick: plan.quick, largest_buffer, cancel };
+        let groups = Group::ALL.into_iter().filter(|group| plan.groups.contains(group));
+        let jobs: Vec<_> = groups.flat_map(|group| jobs(group, &meter)).collect();
+        let total = jobs.len() as u32;
+        let emit = |row| {
+            rig.session().report();
+            let measured_at = Some(format!("{:.0}", jiff::Timestamp::now()));
+            self.sink.send(Event::Measured(Benchmark { device, measured_at, ..row }));
+        };
+        for (job, done) in jobs.into_iter().zip(0..) {
+            let state = WorkerState::Measuring { benchmark: job.name.clone(), done, total };
+            self.sink.send(Event::Worker { device, state });
+            if job.run(&meter, emit).is_err() {
+                break;
+            }
+        }
+        rig.session().report();
+    }
+
+    /// Times a few round trips of the empty kernel.
+    pub fn sample_latency(&self) -> Result<()> {
+        let Rig { queue, empty, timer_fault, .. } = &self.rig;
+        let round_trip =
+            || super::meter::stopwatch(|| launch::round_trip(&self.rig, Range::ONE_ITEM));
+        // The first launch wakes a device that has been idle for a second.
+        round_trip()?;
+        let round_trips =
+            (0..ROUND_TRIPS_PER_SAMPLE).map(|_| round_trip()).collect::<Result<_>>()?;
+        let stamps = match timer_fault {
+            None => Some(queue.launch_with_event(empty, Range::ONE_ITEM, None)?.stamps()?),
+            Some(_) => None,
+        };
+        self.rig.session().report();
+        let sample = LatencySample { at: clock::now(), round_trips, stamps };
+        self.sink.send(Event::Latency { device: self.device, sample });
+        Ok(())
+    }
+}
+
+fn jobs<'a>(group: Group, meter: &'a Meter) -> Vec<Job<'a>> {
+    match group {
+        Group::Launch => launch::jobs(meter),
+        Group::Transfer => transfer::jobs(meter),
+        _ => Vec::new(),
+    }
+}
+
+/// An eighth of the device's memory and of the host's free memory, which leaves most for others.
+fn largest_buffer(limits: &Limits, quick: bool, is_slow: bool) -> usize {
+    let wanted = match (is_slow, quick) {
+        (true, _) => LARGEST_SLOW_BUFFER,
+        (_, true) => LARGEST_QUICK_BUFFER,
+        _ => LARGEST_BUFFER,
+    };
+    let bounds = [limits.max_allocation, limits.global_memory / 8, free_host_memory() / 8];
+    // 0 is a driver or a host that would not say.
+    let allowed = bounds.into_iter().filter(|&bound| bound > 0).fold(wanted, usize::min);
+    1 << allowed.max(SMALLEST_BUFFER).ilog2()
+}
+
+fn free_host_memory() -> usize {
+    let Ok(mut system) = sysinfo::System::new() else { return 0 };
+    system.refresh_memory();
+    // A cgroup's own figure for free memory counts the page cache as used.
+    let in_cgroup =
+        system.cgroup_limits().map(|group| group.total_memory.saturating_sub(group.rss));
+    system.available_memory().min(in_cgroup.unwrap_or(u64::MAX)) as usize
+}

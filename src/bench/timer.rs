@@ -1,0 +1,96 @@
+//! Whether a device's event stamps can be believed, and whether it is a simulator.
+
+use super::Result;
+use super::rig::{MOST_ROUNDS, Probe, STEPS_PER_ROUND};
+use crate::model::clock::{self, MICROSECOND, MILLISECOND};
+use crate::model::{Nanos, Stamps};
+use crate::opencl::session::{Queue, Range};
+use crate::units;
+
+/// On a loaded host a single launch says little, so one good one in this many is enough.
+const ATTEMPTS: usize = 24;
+/// Long enough that the launch itself is a small part of it.
+const SHORTEST_KERNEL: Nanos = 500 * MICROSECOND;
+const LONGEST_KERNEL: Nanos = 10 * MILLISECOND;
+/// Hardware takes a few nanoseconds for a step of the probe, and an interpreter a thousand.
+const SLOW_STEP_NS: f64 = 150.0;
+
+pub struct Verdict {
+    /// What is wrong with the timer.
+    pub fault: Option<String>,
+    pub is_slow: bool,
+}
+
+/// Times ever longer kernels on both clocks, until the two agree.
+pub fn examine(queue: &Queue, probe: &Probe) -> Result<Verdict> {
+    let launch = |rounds| -> Result<(Stamps, Nanos)> {
+        probe.bind(rounds)?;
+        let start = clock::now();
+        let command = queue.launch_with_event(&probe.kernel, Range::ONE_ITEM, None)?;
+        command.wait()?;
+        let host = clock::now() - start;
+        Ok((command.stamps()?, host))
+    };
+    // Some drivers compile at the first launch.
+    launch(1)?;
+    let (mut rounds, mut step_ns, mut complaint) = (8, f64::INFINITY, String::new());
+    for _ in 0..ATTEMPTS {
+        let (stamps, host) = launch(rounds)?;
+        let steps = f64::from(rounds * STEPS_PER_ROUND);
+        match judge(stamps, host) {
+            Ok(running) if running >= SHORTEST_KERNEL || rounds == MOST_ROUNDS => {
+                return Ok(Verdict { fault: None, is_slow: running as f64 / steps > SLOW_STEP_NS });
+            }
+            Ok(_) => {}
+            Err(fault) => complaint = fault,
+        }
+        step_ns = step_ns.min(host as f64 / steps);
+        if step_ns * steps * 4.0 < LONGEST_KERNEL as f64 {
+            rounds = (rounds * 4).min(MOST_ROUNDS);
+        }
+    }
+    let fault = Some(format!("the event timer is unreliable ({complaint})"));
+    Ok(Verdict { fault, is_slow: step_ns > SLOW_STEP_NS })
+}
+
+/// START to END, if the stamps fit a command that the host waited `host` for.
+fn judge(stamps: Stamps, host: Nanos) -> Result<Nanos, String> {
+    let running = match stamps.running_ns() {
+        Some(running) => running,
+        None if stamps.are_placeholders() => return Err("its stamps are always 0, 1, 2, 3".into()),
+        None if stamps.start == 0 => return Err("its stamps are zero".into()),
+        None => return Err("END comes before START".into()),
+    };
+    let waits = [stamps.queued_ns(), stamps.submitted_ns()].into_iter().flatten();
+    let whole = waits.fold(running, Nanos::saturating_add);
+    if fits_within(running, host) && whole >= host / 2 {
+        return Ok(running);
+    }
+    Err(format!("it gave {} for a kernel of {}", units::duration(running), units::duration(host)))
+}
+
+/// No part of a command outlasts the host's wait for it, give or take drift and a timer's tick.
+pub fn fits_within(interval: Nanos, host: Nanos) -> bool {
+    interval <= host + host / 20 + 2 * MICROSECOND
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn judged([queued, submit, start, end]: [u64; 4]) -> Result<Nanos, String> {
+        judge(Stamps { queued, submit, start, end }, MILLISECOND)
+    }
+
+    #[test]
+    fn stamps_must_fit_the_hosts_wait() {
+        assert_eq!(judged([1000, 2000, 9000, 909_000]), Ok(900_000));
+        assert_eq!(judged([1000, 9500, 9000, 909_000]), Ok(900_000));
+        assert_eq!(
+            judged([24, 48, 214, 21_643]).unwrap_err(),
+            "it gave 21.4 µs for a kernel of 1.00 ms"
+        );
+        assert!(judged([1000, 2000, 9000, 38_000_000]).is_err());
+        assert!(judged([1, 2, 3, u64::MAX]).is_err());
+    }
+}

@@ -1,0 +1,74 @@
+//! Host memory for transfers.
+
+use std::ops::{Deref, DerefMut};
+use std::slice;
+
+use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
+use memmap2::MmapMut;
+
+use super::array::Allocation;
+use super::{Error, Queue, Result, WORD};
+
+/// Ordinary memory that starts on a page boundary.
+pub struct PageableMemory(MmapMut);
+
+impl PageableMemory {
+    pub fn new(len: usize) -> Result<Self> {
+        MmapMut::map_anon(len * WORD).map(Self).map_err(|_| Error::HostMemory(len * WORD))
+    }
+}
+
+impl Deref for PageableMemory {
+    type Target = [u32];
+
+    fn deref(&self) -> &[u32] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+impl DerefMut for PageableMemory {
+    fn deref_mut(&mut self) -> &mut [u32] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+}
+
+/// Memory that the device can reach directly. OpenCL's way to get it is to map a buffer that was
+/// made with `CL_MEM_ALLOC_HOST_PTR`, and to use the pointer in transfers to other buffers.
+pub struct PinnedMemory<'queue> {
+    queue: &'queue Queue,
+    buffer: Allocation,
+    words: *mut u32,
+    len: usize,
+}
+
+impl<'queue> PinnedMemory<'queue> {
+    pub fn new(queue: &'queue Queue, len: usize) -> Result<Self> {
+        let flags = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
+        let buffer = Allocation::buffer(&queue.session, flags, len * WORD, "pinned host memory")?;
+        let words = queue.map(&buffer, CL_MAP_READ | CL_MAP_WRITE, len)?;
+        Ok(Self { queue, buffer, words, len })
+    }
+}
+
+impl Deref for PinnedMemory<'_> {
+    type Target = [u32];
+
+    fn deref(&self) -> &[u32] {
+        // SAFETY: the driver mapped `len` words, which stay mapped until `self` is dropped.
+        unsafe { slice::from_raw_parts(self.words, self.len) }
+    }
+}
+
+impl DerefMut for PinnedMemory<'_> {
+    fn deref_mut(&mut self) -> &mut [u32] {
+        // SAFETY: as in `deref`. No command uses the words once the call that lent them returns.
+        unsafe { slice::from_raw_parts_mut(self.words, self.len) }
+    }
+}
+
+impl Drop for PinnedMemory<'_> {
+    fn drop(&mut self) {
+        // The release that follows frees the memory even if this fails.
+        let _ = self.queue.unmap(&self.buffer, self.words, self.len);
+    }
+}

@@ -1,0 +1,127 @@
+//! What a session did, kept until it is safe to spend time on sending it.
+
+use std::sync::Arc;
+
+use crate::model::{
+    Buffer, BufferKind, Build, DeviceId, Event, EventSink, KernelResources, MemoryFlags, ProcessId,
+    ProgramEvent, Stamps, Work, clock,
+};
+
+/// Commands that did the same work.
+struct Tally {
+    work: Work,
+    count: u64,
+    stamps: Vec<Stamps>,
+}
+
+pub struct Journal {
+    pub keeps_stamps: bool,
+    device: DeviceId,
+    process: ProcessId,
+    sink: EventSink,
+    events: Vec<ProgramEvent>,
+    tallies: Vec<Tally>,
+    buffers: u64,
+    builds: u64,
+}
+
+impl Journal {
+    pub fn new(device: DeviceId, process: ProcessId, sink: EventSink) -> Self {
+        Self {
+            keeps_stamps: false,
+            device,
+            process,
+            sink,
+            events: Vec::new(),
+            tallies: Vec::new(),
+            buffers: 0,
+            builds: 0,
+        }
+    }
+
+    pub fn note(&mut self, event: ProgramEvent) {
+        self.events.push(event);
+    }
+
+    /// Returns the buffer's id.
+    pub fn created(&mut self, kind: BufferKind, flags: u64, bytes: usize, label: &str) -> u64 {
+        self.buffers += 1;
+        self.note(ProgramEvent::BufferCreated(Buffer {
+            id: self.buffers,
+            kind,
+            device: self.device,
+            size_bytes: bytes as u64,
+            capacity_bytes: bytes as u64,
+            flags: MemoryFlags(flags),
+            label: Some(label.into()),
+            created_ns: clock::now(),
+            ..Buffer::default()
+        }));
+        self.buffers
+    }
+
+    pub fn moved(&mut self, buffer: u64, bytes_in: usize, bytes_out: usize) {
+        let (more_in, more_out) = (bytes_in as u64, bytes_out as u64);
+        // A copy touches two buffers in turn, so a repeat is one of the last two entries.
+        for event in self.events.iter_mut().rev().take(2) {
+            if let ProgramEvent::BufferMoved { id, bytes_in, bytes_out } = event
+                && *id == buffer
+            {
+                *bytes_in += more_in;
+                *bytes_out += more_out;
+                return;
+            }
+        }
+        self.note(ProgramEvent::BufferMoved { id: buffer, bytes_in: more_in, bytes_out: more_out });
+    }
+
+    /// Returns the build's id.
+    pub fn built(&mut self, build: Build) -> u64 {
+        self.builds += 1;
+        self.note(ProgramEvent::Built(Build { id: self.builds, ..build }));
+        self.builds
+    }
+
+    pub fn described(&mut self, name: Arc<str>, resources: KernelResources, build: u64) {
+        let (device, build) = (self.device, Some(build));
+        self.note(ProgramEvent::KernelDescribed { device, name, resources, build });
+    }
+
+    pub fn count(&mut self, work: &Work) {
+        match self.tally(work) {
+            Some(tally) => tally.count += 1,
+            None => self.tallies.push(Tally { work: work.clone(), count: 1, stamps: Vec::new() }),
+        }
+    }
+
+    pub fn time(&mut self, work: &Work, stamps: Stamps) {
+        if self.keeps_stamps
+            && let Some(tally) = self.tally(work)
+        {
+            tally.stamps.push(stamps);
+        }
+    }
+
+    fn tally(&mut self, work: &Work) -> Option<&mut Tally> {
+        self.tallies.iter_mut().rfind(|tally| tally.work == *work)
+    }
+
+    pub fn send(&mut self) {
+        let device = self.device;
+        for Tally { work, count, stamps } in self.tallies.drain(..) {
+            let all = match work {
+                Work::Transfer { kind, bytes } => Work::Transfer { kind, bytes: bytes * count },
+                Work::Kernel { .. } => work.clone(),
+            };
+            self.events.push(ProgramEvent::Counted { device, work: all, count });
+            // The timed commands stand in equal parts for all that did the same work.
+            let timed = stamps.len() as u64;
+            self.events.extend(stamps.into_iter().zip(0..).map(|(stamps, index)| {
+                let weight = (count + index) / timed;
+                ProgramEvent::Timed { device, work: work.clone(), stamps, weight }
+            }));
+        }
+        let events = self.events.drain(..).map(|event| Event::Program(self.process, event));
+        self.sink.send_all(events.collect());
+    }
+}

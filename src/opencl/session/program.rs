@@ -1,0 +1,108 @@
+//! Programs. Some drivers crash when asked for the kernels of a program that was never built, so
+//! only a `Program<Built>` has the method that asks.
+
+use std::ffi::CString;
+use std::ptr;
+
+use cl3::program::CL_PROGRAM_BUILD_LOG;
+use cl3::types::cl_program;
+
+use super::{Error, Kernel, Result, Session};
+use crate::model::{Build, clock, text};
+
+/// The most of a build log that is kept.
+const LOG_BYTES: usize = 1 << 16;
+
+pub struct Unbuilt {
+    source: String,
+}
+
+/// Only a build that succeeded makes one.
+pub struct Built {
+    id: u64,
+}
+
+pub struct Program<State> {
+    handle: Handle,
+    state: State,
+}
+
+struct Handle {
+    session: Session,
+    raw: cl_program,
+}
+
+impl Program<Unbuilt> {
+    pub fn new(session: &Session, source: String) -> Result<Self> {
+        let (mut text, length) = (source.as_ptr().cast(), source.len());
+        let raw = create!(clCreateProgramWithSource(session.0.handle, 1, &raw mut text, &length))?;
+        Ok(Self { handle: Handle { session: session.clone(), raw }, state: Unbuilt { source } })
+    }
+
+    pub fn build(self) -> Result<Program<Built>> {
+        let Self { handle, state: Unbuilt { source } } = self;
+        let (device, start) = (handle.session.0.device, clock::now());
+        let outcome =
+            call!(clBuildProgram(handle.raw, 1, &device, c"".as_ptr(), None, ptr::null_mut()));
+        let duration_ns = clock::now() - start;
+        let log = handle.log();
+        let complaint = log.lines().find(|line| line.contains("error")).map(text::line);
+        let id = handle.session.journal().built(Build {
+            succeeded: outcome.is_ok(),
+            duration_ns,
+            log,
+            source: Some(source),
+            ..Build::default()
+        });
+        match outcome {
+            Ok(()) => Ok(Program { handle, state: Built { id } }),
+            Err(error) => Err(complaint.map_or(error.into(), Error::Build)),
+        }
+    }
+}
+
+impl Program<Built> {
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let c_name = CString::new(name).expect("kernel names are identifiers");
+        let raw = create!(clCreateKernel(self.handle.raw, c_name.as_ptr()))?;
+        Ok(Kernel::adopt(&self.handle.session, raw, name, self.state.id))
+    }
+}
+
+impl Handle {
+    /// Empty if the driver has none, or one longer than is kept.
+    fn log(&self) -> String {
+        let mut log = vec![0_u8; LOG_BYTES];
+        let asked = call!(clGetProgramBuildInfo(
+            self.raw,
+            self.session.0.device,
+            CL_PROGRAM_BUILD_LOG,
+            log.len(),
+            log.as_mut_ptr().cast(),
+            ptr::null_mut(),
+        ));
+        asked.map(|()| text::lines(text::from_c(&log).trim())).unwrap_or_default()
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        release!(clReleaseProgram(self.raw));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::pocl;
+    use super::*;
+    use crate::model::ProgramEvent;
+
+    #[test]
+    fn a_failed_build_gives_the_compilers_complaint_and_no_program() {
+        let (session, events) = pocl();
+        let unbuilt = Program::new(&session, "kernel void broken() { nonsense; }".into()).unwrap();
+        let error = unbuilt.build().err().unwrap().to_string();
+        assert!(error.contains("nonsense"), "{error}");
+        assert!(matches!(&events()[..], [ProgramEvent::Built(build)] if !build.succeeded));
+    }
+}

@@ -1,0 +1,68 @@
+//! Coarse-grained shared virtual memory. Only for devices whose limits say that they have it.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use cl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_SUCCESS};
+use cl3::memory::CL_MEM_READ_WRITE;
+use cl3::types::CL_BLOCKING;
+
+use super::{Error, Queue, Result, WORD, entry};
+use crate::model::{BufferKind, ProgramEvent, TransferKind};
+
+pub struct SharedMemory<'queue> {
+    queue: &'queue Queue,
+    words: *mut u32,
+    len: usize,
+    id: u64,
+}
+
+impl<'queue> SharedMemory<'queue> {
+    pub fn new(queue: &'queue Queue, len: usize) -> Result<Self> {
+        let (session, bytes) = (&queue.session, len * WORD);
+        let words = entry::enter("clSVMAlloc", |loader| {
+            let words = loader.clSVMAlloc(session.0.handle, CL_MEM_READ_WRITE, bytes, 0)?;
+            // This call has no status of its own.
+            Some((
+                words,
+                if words.is_null() { CL_MEM_OBJECT_ALLOCATION_FAILURE } else { CL_SUCCESS },
+            ))
+        })?;
+        let id = session.journal().created(BufferKind::Svm, CL_MEM_READ_WRITE, bytes, "transfer");
+        Ok(Self { queue, words: words.cast(), len, id })
+    }
+
+    pub fn write(&self, start: usize, words: &[u32]) -> Result<()> {
+        self.copy(self.at(start, words.len())?, words.as_ptr().cast(), size_of_val(words))?;
+        self.queue.account(TransferKind::Write, size_of_val(words), None, Some(self.id));
+        Ok(())
+    }
+
+    pub fn read(&self, start: usize, words: &mut [u32]) -> Result<()> {
+        self.copy(words.as_mut_ptr().cast(), self.at(start, words.len())?, size_of_val(words))?;
+        self.queue.account(TransferKind::Read, size_of_val(words), Some(self.id), None);
+        Ok(())
+    }
+
+    fn at(&self, start: usize, count: usize) -> Result<*mut c_void> {
+        match start.checked_add(count) {
+            Some(end) if end <= self.len => Ok(self.words.wrapping_add(start).cast()),
+            _ => Err(Error::OutOfRange { start, count, len: self.len }),
+        }
+    }
+
+    fn copy(&self, to: *mut c_void, from: *const c_void, bytes: usize) -> Result<()> {
+        let (queue, waits, event) = (self.queue.raw, ptr::null(), ptr::null_mut());
+        Ok(call!(clEnqueueSVMMemcpy(queue, CL_BLOCKING, to, from, bytes, 0, waits, event))?)
+    }
+}
+
+impl Drop for SharedMemory<'_> {
+    fn drop(&mut self) {
+        let session = &self.queue.session;
+        let _ = entry::enter("clSVMFree", |loader| {
+            Some((loader.clSVMFree(session.0.handle, self.words.cast())?, CL_SUCCESS))
+        });
+        session.journal().note(ProgramEvent::BufferReleased { id: self.id });
+    }
+}
