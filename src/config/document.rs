@@ -1,0 +1,220 @@
+//! Walks a TOML file by hand, so that each mistake gets its line and the nearest valid name.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::model::text;
+
+const MAX_FILE_BYTES: u64 = 64 * 1024;
+const FORMAT_VERSION: i64 = 1;
+/// Below this similarity, a suggestion would be noise.
+const MIN_SIMILARITY: f64 = 0.7;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{}{}", place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default(), message)]
+pub struct ConfigError {
+    place: Option<Place>,
+    message: String,
+}
+
+impl ConfigError {
+    pub(super) fn on_command_line(message: String) -> Self {
+        Self { place: None, message: text::line(&message) }
+    }
+
+    /// Whether the mistake is in an argument and not in a file.
+    pub fn is_wrong_usage(&self) -> bool {
+        self.place.is_none()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Place {
+    file: String,
+    line: Option<usize>,
+}
+
+impl Place {
+    pub fn file(path: &Path) -> Self {
+        Self { file: text::line(&path.to_string_lossy()), line: None }
+    }
+
+    pub fn error(&self, message: impl AsRef<str>) -> ConfigError {
+        ConfigError { place: Some(self.clone()), message: text::line(message.as_ref()) }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(formatter, "{}:{line}", self.file),
+            None => formatter.write_str(&self.file),
+        }
+    }
+}
+
+/// A string value, trimmed and in lower case, whose meaning depends on other files.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Word {
+    pub text: String,
+    pub place: Place,
+}
+
+/// Says that `name` is no valid `kind`, and what might have been meant.
+pub(super) fn unknown<'a>(
+    kind: &str,
+    name: &str,
+    valid: impl IntoIterator<Item = &'a str>,
+) -> String {
+    let valid: Vec<&str> = valid.into_iter().collect();
+    let shown = text::name(name.as_bytes());
+    let lower = shown.to_lowercase();
+    let nearest = valid
+        .iter()
+        .rev()
+        .map(|candidate| (strsim::jaro_winkler(&lower, candidate), candidate))
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    match nearest {
+        Some((similarity, nearest)) if similarity >= MIN_SIMILARITY => {
+            format!("unknown {kind} \"{shown}\"; did you mean \"{nearest}\"?")
+        }
+        _ => format!("unknown {kind} \"{shown}\"; choose from {}", valid.join(", ")),
+    }
+}
+
+pub(super) fn read(path: &Path) -> Result<String, ConfigError> {
+    let read = || {
+        // Opening a named pipe would wait for a writer.
+        if !fs::metadata(path)?.is_file() {
+            return Err(io::Error::other("not a regular file"));
+        }
+        let mut bytes = Vec::new();
+        File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            let limit = MAX_FILE_BYTES / 1024;
+            return Err(io::Error::other(format!("larger than the limit of {limit} KiB")));
+        }
+        String::from_utf8(bytes).map_err(|_| io::Error::other("not UTF-8 text; save it as UTF-8"))
+    };
+    read().map_err(|error| Place::file(path).error(error.to_string()))
+}
+
+pub(super) struct Document<'a> {
+    path: &'a Path,
+    source: &'a str,
+    table: DeTable<'a>,
+}
+
+impl<'a> Document<'a> {
+    /// Checks the syntax and the optional `version` key.
+    pub fn parse(path: &'a Path, source: &'a str) -> Result<Self, ConfigError> {
+        let mut document = Self { path, source, table: DeTable::new() };
+        document.table = match DeTable::parse(source) {
+            Ok(table) => table.into_inner(),
+            Err(error) => {
+                let place = error.span().map(|span| document.place(span.start));
+                return Err(place.unwrap_or(Place::file(path)).error(error.message()));
+            }
+        };
+        // A newer format's other keys would only give misleading errors.
+        if let Some(entry) = document.entries().iter().find(|entry| entry.key == "version") {
+            let version = entry.integer(1..=i64::from(u16::MAX))?;
+            if version != FORMAT_VERSION {
+                return Err(entry.error(format!(
+                    "format version {version} needs a newer cltop; this one reads {FORMAT_VERSION}"
+                )));
+            }
+        }
+        Ok(document)
+    }
+
+    pub fn entries(&self) -> Vec<Entry<'_>> {
+        self.entries_of(&self.table)
+    }
+
+    /// In the file's order, so that the first mistake is the one reported.
+    fn entries_of<'d>(&'d self, table: &'d DeTable<'d>) -> Vec<Entry<'d>> {
+        let mut pairs: Vec<_> = table.iter().collect();
+        pairs.sort_by_key(|(key, _)| key.span().start);
+        let entries = pairs.into_iter();
+        entries.map(|(key, value)| Entry { document: self, key: key.get_ref(), value }).collect()
+    }
+
+    fn place(&self, offset: usize) -> Place {
+        let breaks = self.source.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        Place { line: Some(breaks + 1), ..Place::file(self.path) }
+    }
+}
+
+pub(super) struct Entry<'d> {
+    document: &'d Document<'d>,
+    pub key: &'d str,
+    value: &'d Spanned<DeValue<'d>>,
+}
+
+impl<'d> Entry<'d> {
+    pub fn error(&self, message: impl AsRef<str>) -> ConfigError {
+        self.place().error(message)
+    }
+
+    pub fn unknown_key<'a>(&self, valid: impl IntoIterator<Item = &'a str>) -> ConfigError {
+        self.error(unknown("key", self.key, valid))
+    }
+
+    pub fn table(&self) -> Result<Vec<Entry<'d>>, ConfigError> {
+        let table = self.value.get_ref().as_table().ok_or_else(|| self.must_be("a [section]"))?;
+        Ok(self.document.entries_of(table))
+    }
+
+    pub fn word(&self) -> Result<Word, ConfigError> {
+        let text = self.value.get_ref().as_str().ok_or_else(|| self.must_be("text in quotes"))?;
+        Ok(Word { text: text.trim().to_lowercase(), place: self.place() })
+    }
+
+    pub fn words(&self, count: RangeInclusive<usize>) -> Result<Vec<Word>, ConfigError> {
+        let items = self.value.get_ref().as_array().filter(|items| count.contains(&items.len()));
+        let items = items.ok_or_else(|| {
+            let (least, most) = count.into_inner();
+            let count =
+                if least == most { least.to_string() } else { format!("{least} to {most}") };
+            self.must_be(&format!("a list of {count} values"))
+        })?;
+        items.iter().map(|value| Self { value, ..*self }.word()).collect()
+    }
+
+    pub fn integer(&self, range: RangeInclusive<i64>) -> Result<i64, ConfigError> {
+        let number = self.value.get_ref().as_integer();
+        let number = number.and_then(|n| i64::from_str_radix(n.as_str(), n.radix()).ok());
+        number.filter(|number| range.contains(number)).ok_or_else(|| {
+            self.must_be(&format!("a whole number from {} to {}", range.start(), range.end()))
+        })
+    }
+
+    /// One of the named values. A bare boolean or number counts as its spelling.
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, ConfigError> {
+        let name = match self.value.get_ref() {
+            DeValue::Boolean(value) => value.to_string(),
+            DeValue::Integer(value) => value.to_string(),
+            _ => self.word()?.text,
+        };
+        let chosen = choices.iter().find(|(candidate, _)| *candidate == name);
+        chosen.map(|&(_, value)| value).ok_or_else(|| {
+            let names = choices.iter().map(|&(name, _)| name);
+            self.error(unknown(&format!("{} value", self.key), &name, names))
+        })
+    }
+
+    fn place(&self) -> Place {
+        self.document.place(self.value.span().start)
+    }
+
+    fn must_be(&self, what: &str) -> ConfigError {
+        self.error(format!("{} must be {what}", self.key))
+    }
+}

@@ -1,0 +1,189 @@
+//! `config.toml`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::document::{self, Document, Entry, Word};
+use super::{ColorDepth, ConfigError, environment};
+
+const KEYS: [&str; 9] = [
+    "version",
+    "theme",
+    "colors",
+    "transparent",
+    "ascii",
+    "mouse",
+    "refresh_ms",
+    "bench_at_start",
+    "trailing_empty_kernel",
+];
+
+const SWITCH: [(&str, bool); 6] =
+    [("true", true), ("false", false), ("on", true), ("off", false), ("yes", true), ("no", false)];
+
+const DEPTHS: [(&str, Option<ColorDepth>); 5] = [
+    ("auto", None),
+    ("truecolor", Some(ColorDepth::TrueColor)),
+    ("256", Some(ColorDepth::Ansi256)),
+    ("16", Some(ColorDepth::Ansi16)),
+    ("none", Some(ColorDepth::None)),
+];
+
+/// What the file says, with the environment's answer where it leaves `auto`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Settings {
+    pub(super) theme: Option<Word>,
+    pub colors: ColorDepth,
+    /// Keep the terminal's own background.
+    pub(super) transparent: bool,
+    /// Draw with ASCII characters alone.
+    pub ascii: bool,
+    pub mouse: bool,
+    /// Between redraws, and between sensor readings.
+    pub refresh: Duration,
+    pub bench_at_start: bool,
+    /// `None` leaves it to each device's quirks.
+    pub trailing_empty_kernel: Option<bool>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            theme: None,
+            colors: environment::color_depth(),
+            transparent: false,
+            ascii: !super::unicode_locale(),
+            mouse: true,
+            refresh: Duration::from_secs(1),
+            bench_at_start: true,
+            trailing_empty_kernel: None,
+        }
+    }
+}
+
+impl Settings {
+    /// Gives the defaults if there is no file.
+    pub fn load() -> Result<Self, ConfigError> {
+        match super::folder().map(|folder| folder.join("config.toml")) {
+            Some(path) if path.symlink_metadata().is_ok() => {
+                Self::parse(&path, &document::read(&path)?)
+            }
+            _ => Ok(Self::default()),
+        }
+    }
+
+    pub(super) fn parse(path: &Path, source: &str) -> Result<Self, ConfigError> {
+        let mut settings = Self::default();
+        for entry in Document::parse(path, source)?.entries() {
+            match entry.key {
+                "version" => {}
+                "theme" => settings.theme = Some(entry.word()?),
+                "colors" => settings.colors = entry.choice(&DEPTHS)?.unwrap_or(settings.colors),
+                "transparent" => settings.transparent = entry.choice(&SWITCH)?,
+                "ascii" => settings.ascii = switch_or_auto(&entry)?.unwrap_or(settings.ascii),
+                "mouse" => settings.mouse = entry.choice(&SWITCH)?,
+                "refresh_ms" => {
+                    settings.refresh = Duration::from_millis(entry.integer(100..=60_000)? as u64);
+                }
+                "bench_at_start" => settings.bench_at_start = entry.choice(&SWITCH)?,
+                "trailing_empty_kernel" => settings.trailing_empty_kernel = switch_or_auto(&entry)?,
+                _ => return Err(entry.unknown_key(KEYS)),
+            }
+        }
+        Ok(settings)
+    }
+}
+
+fn switch_or_auto(entry: &Entry) -> Result<Option<bool>, ConfigError> {
+    let switch = SWITCH.map(|(name, value)| (name, Some(value)));
+    entry.choice(&[&[("auto", None)], &switch[..]].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FORMAT_1: &str = include_str!("../../tests/fixtures/config/format-1.toml");
+
+    fn parse(source: &str) -> Result<Settings, ConfigError> {
+        Settings::parse(Path::new("config.toml"), source)
+    }
+
+    #[test]
+    fn format_1_sets_every_key() {
+        let settings = parse(FORMAT_1).unwrap();
+        assert_eq!(settings.theme.as_ref().unwrap().text, "light");
+        let expected = Settings {
+            theme: settings.theme.clone(),
+            colors: ColorDepth::Ansi256,
+            transparent: true,
+            ascii: true,
+            mouse: false,
+            refresh: Duration::from_millis(250),
+            bench_at_start: false,
+            trailing_empty_kernel: Some(true),
+        };
+        assert_eq!(settings, expected);
+        assert!(KEYS.iter().all(|key| FORMAT_1.contains(&format!("\n{key} = "))));
+    }
+
+    #[test]
+    fn the_way_a_file_is_saved_or_spelled_changes_nothing() {
+        for variant in [
+            format!("\u{feff}{FORMAT_1}"),
+            FORMAT_1.replace('\n', "\r\n"),
+            FORMAT_1.replace("\"light\"", "' LIGHT '").replace("\"on\"", "\"On\""),
+            FORMAT_1.replace("\"256\"", "256").replace("false", "\"No\""),
+        ] {
+            assert_eq!(parse(&variant), parse(FORMAT_1), "{variant}");
+        }
+    }
+
+    #[test]
+    fn auto_and_an_empty_file_are_the_defaults() {
+        let auto = "colors = 'auto'\nascii = 'auto'\ntrailing_empty_kernel = 'auto'";
+        assert_eq!(parse(auto), Ok(Settings::default()));
+        assert_eq!(parse(""), Ok(Settings::default()));
+    }
+
+    #[test]
+    fn a_mistake_gets_its_line_and_a_mend() {
+        for (line, message) in [
+            ("thme = 'dark'", r#"unknown key "thme"; did you mean "theme"?"#),
+            ("Mouse = true", r#"unknown key "Mouse"; did you mean "mouse"?"#),
+            ("refresh = 5", r#"unknown key "refresh"; did you mean "refresh_ms"?"#),
+            ("ascii = 'atuo'", r#"unknown ascii value "atuo"; did you mean "auto"?"#),
+            (
+                "colors = 8",
+                r#"unknown colors value "8"; choose from auto, truecolor, 256, 16, none"#,
+            ),
+            ("refresh_ms = 0", "refresh_ms must be a whole number from 100 to 60000"),
+            ("refresh_ms = 0.5", "refresh_ms must be a whole number from 100 to 60000"),
+            ("theme = 3", "theme must be text in quotes"),
+            ("theme = dark", "string values must be quoted, expected literal string"),
+            ("version = 2\nnew = 1", "format version 2 needs a newer cltop; this one reads 1"),
+            (r#""\u001btheme" = 1"#, r#"unknown key "?theme"; did you mean "theme"?"#),
+        ] {
+            let error = parse(&format!("# Mine\r\n\r\n{line}\r\n")).unwrap_err();
+            assert_eq!(error.to_string(), format!("config.toml:3: {message}"));
+        }
+    }
+
+    #[test]
+    fn a_damaged_file_gives_sane_settings_or_a_safe_message() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let mut bytes = FORMAT_1.as_bytes().to_vec();
+            let at = random.usize(..bytes.len());
+            bytes[at] = random.u8(..);
+            match parse(&String::from_utf8_lossy(&bytes)) {
+                Ok(settings) => assert!(settings.refresh >= Duration::from_millis(100)),
+                Err(error) => {
+                    let message = error.to_string();
+                    assert!(message.starts_with("config.toml:"), "{message}");
+                    assert!(!message.contains(char::is_control), "{message:?}");
+                }
+            }
+        }
+    }
+}

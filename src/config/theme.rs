@@ -1,0 +1,130 @@
+//! The roles that the screen draws with.
+
+use super::{Color, ColorDepth};
+
+/// Colours that are `None` leave the cell's as they are.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Style {
+    pub foreground: Option<Color>,
+    pub background: Option<Color>,
+    pub bold: bool,
+    pub dim: bool,
+    pub italic: bool,
+    pub underline: bool,
+    pub reverse: bool,
+}
+
+/// A low, a middle and a high colour.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Gradient {
+    pub(super) stops: [Color; 3],
+    pub(super) depth: ColorDepth,
+}
+
+impl Gradient {
+    /// The colour at a fraction from 0 to 1.
+    pub fn at(&self, fraction: f64) -> Color {
+        let position = if fraction > 0.0 { fraction.min(1.0) * 2.0 } else { 0.0 };
+        let lower = usize::from(position >= 1.0);
+        let color = match (self.stops[lower].rgb(), self.stops[lower + 1].rgb()) {
+            (Some(from), Some(to)) if self.depth != ColorDepth::Ansi16 => {
+                let [r, g, b] = [0, 1, 2].map(|channel| {
+                    let (from, to) = (f64::from(from[channel]), f64::from(to[channel]));
+                    (from + (to - from) * (position - lower as f64)).round() as u8
+                });
+                Color::Rgb(r, g, b)
+            }
+            // The terminal's own colours cannot be mixed.
+            _ => self.stops[position.round() as usize],
+        };
+        color.reduced(self.depth)
+    }
+}
+
+/// Every colour in it is one that the terminal can show.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Theme {
+    pub name: String,
+    pub background: Color,
+    pub text: Style,
+    /// Units, hints and other secondary text.
+    pub dim: Style,
+    pub title: Style,
+    /// A table's column names.
+    pub header: Style,
+    pub hotkey: Style,
+    /// The program's name, the open tab and the sorted column.
+    pub accent: Style,
+    /// The selected row. It has a background colour or is reversed.
+    pub selection: Style,
+    pub ok: Style,
+    pub warning: Style,
+    pub error: Style,
+    /// The unfilled part of a meter.
+    pub track: Style,
+    /// For lines in one plot. Never empty.
+    pub(super) series: Vec<Style>,
+    pub border: Borders,
+    pub gradient: Gradients,
+    pub phase: Phases,
+}
+
+impl Theme {
+    /// The style of a plot's line. They repeat when there are more lines than styles.
+    pub fn series(&self, index: usize) -> Style {
+        self.series[index % self.series.len()]
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Borders {
+    pub normal: Style,
+    pub focused: Style,
+    pub devices: Style,
+    pub kernels: Style,
+    pub buffers: Style,
+    pub transfers: Style,
+    pub timeline: Style,
+    pub benchmarks: Style,
+    pub findings: Style,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Gradients {
+    pub load: Gradient,
+    pub memory: Gradient,
+    pub temperature: Gradient,
+    pub power: Gradient,
+    pub latency: Gradient,
+}
+
+/// The parts of a command's round trip.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Phases {
+    pub queued: Style,
+    pub submitted: Style,
+    pub running: Style,
+    pub wake: Style,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gradient_mixes_its_stops_and_holds_at_its_ends() {
+        let stops = [Color::Rgb(0, 0, 0), Color::Rgb(100, 200, 0), Color::Rgb(200, 0, 0)];
+        let gradient = Gradient { stops, depth: ColorDepth::TrueColor };
+        assert_eq!([0.0, 0.5, 1.0].map(|fraction| gradient.at(fraction)), stops);
+        assert_eq!(gradient.at(0.75), Color::Rgb(150, 100, 0));
+        let outside = [-1.0, f64::NAN, f64::INFINITY].map(|fraction| gradient.at(fraction));
+        assert_eq!(outside, [stops[0], stops[0], stops[2]]);
+    }
+
+    #[test]
+    fn the_terminals_own_colours_change_in_steps() {
+        let stops = [2, 3, 1].map(Color::Indexed);
+        let gradient = Gradient { stops, depth: ColorDepth::TrueColor };
+        assert_eq!([0.2, 0.6, 0.8].map(|fraction| gradient.at(fraction)), stops);
+    }
+}

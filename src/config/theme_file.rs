@@ -1,0 +1,249 @@
+//! Reads a theme's file, and turns it and its ancestors into a [`Theme`].
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::color::ANSI_NAMES;
+use super::document::{Document, Entry, Word, unknown};
+use super::theme::{Borders, Gradients, Phases};
+use super::{Color, ColorDepth, ConfigError, Gradient, Style, Theme};
+
+/// Each section with its roles.
+const SECTIONS: [(&str, &[&str]); 4] = [
+    (
+        "screen",
+        &[
+            "background",
+            "text",
+            "dim",
+            "title",
+            "header",
+            "hotkey",
+            "accent",
+            "selection",
+            "ok",
+            "warning",
+            "error",
+            "track",
+            "series",
+        ],
+    ),
+    (
+        "border",
+        &[
+            "normal",
+            "focused",
+            "devices",
+            "kernels",
+            "buffers",
+            "transfers",
+            "timeline",
+            "benchmarks",
+            "findings",
+        ],
+    ),
+    ("gradient", &["load", "memory", "temperature", "power", "latency"]),
+    ("phase", &["queued", "submitted", "running", "wake"]),
+];
+
+/// The words of a style that are not colours.
+const STYLE_WORDS: [&str; 6] = ["bold", "dim", "italic", "underline", "reverse", "on"];
+
+/// Roles stay unresolved, so that an heir's palette recolours those that it inherits.
+#[derive(Debug, Clone, Default)]
+pub(super) struct ThemeFile {
+    pub inherits: Option<Word>,
+    palette: BTreeMap<String, Color>,
+    /// By `section.role`.
+    roles: BTreeMap<String, Vec<Word>>,
+}
+
+impl ThemeFile {
+    pub fn parse(path: &Path, source: &str) -> Result<Self, ConfigError> {
+        let mut file = Self::default();
+        for entry in Document::parse(path, source)?.entries() {
+            match entry.key {
+                "version" => {}
+                "inherits" => file.inherits = Some(entry.word()?),
+                "palette" => entry.table()?.iter().try_for_each(|color| file.add_color(color))?,
+                key => {
+                    let Some((_, roles)) = SECTIONS.iter().find(|(name, _)| *name == key) else {
+                        let sections = SECTIONS.map(|(name, _)| name);
+                        let valid = ["version", "inherits", "palette"].into_iter().chain(sections);
+                        return Err(misplaced(&entry).unwrap_or_else(|| entry.unknown_key(valid)));
+                    };
+                    entry.table()?.iter().try_for_each(|role| file.add_role(key, roles, role))?;
+                }
+            }
+        }
+        Ok(file)
+    }
+
+    fn add_color(&mut self, entry: &Entry) -> Result<(), ConfigError> {
+        let name = entry.key.to_lowercase();
+        if Color::parse(&name).is_some() || STYLE_WORDS.contains(&name.as_str()) {
+            return Err(entry.error(format!("\"{name}\" has a meaning already; pick another name")));
+        }
+        let word = entry.word()?;
+        let color = Color::parse(&word.text).ok_or_else(|| bad_color(&word, &word.text, []))?;
+        self.palette.insert(name, color);
+        Ok(())
+    }
+
+    fn add_role(
+        &mut self,
+        section: &str,
+        roles: &[&str],
+        entry: &Entry,
+    ) -> Result<(), ConfigError> {
+        if !roles.contains(&entry.key) {
+            return Err(
+                misplaced(entry).unwrap_or_else(|| entry.unknown_key(roles.iter().copied()))
+            );
+        }
+        let words = match (section, entry.key) {
+            ("gradient", _) => entry.words(3..=3)?,
+            (_, "series") => entry.words(1..=16)?,
+            _ => vec![entry.word()?],
+        };
+        self.roles.insert(format!("{section}.{}", entry.key), words);
+        Ok(())
+    }
+
+    pub fn overlaid_with(mut self, heir: &Self) -> Self {
+        self.palette.extend(heir.palette.clone());
+        self.roles.extend(heir.roles.clone());
+        self
+    }
+
+    /// All roles must be present, as they are in every heir of the default theme.
+    pub fn resolve(&self, name: &str, depth: ColorDepth) -> Result<Theme, ConfigError> {
+        let background = self.color(&self.roles["screen.background"][0])?;
+        let shown = |word| self.style(word).map(|style| reduced(style, background, depth));
+        let style = |role: &str| shown(&self.roles[role][0]);
+        let gradient = |role: &str| -> Result<Gradient, ConfigError> {
+            let stop = |index: usize| self.color(&self.roles[role][index]);
+            Ok(Gradient { stops: [stop(0)?, stop(1)?, stop(2)?], depth })
+        };
+        Ok(Theme {
+            name: name.to_owned(),
+            background: background.reduced(depth),
+            text: style("screen.text")?,
+            dim: style("screen.dim")?,
+            title: style("screen.title")?,
+            header: style("screen.header")?,
+            hotkey: style("screen.hotkey")?,
+            accent: style("screen.accent")?,
+            selection: style("screen.selection")?,
+            ok: style("screen.ok")?,
+            warning: style("screen.warning")?,
+            error: style("screen.error")?,
+            track: style("screen.track")?,
+            series: self.roles["screen.series"].iter().map(shown).collect::<Result<_, _>>()?,
+            border: Borders {
+                normal: style("border.normal")?,
+                focused: style("border.focused")?,
+                devices: style("border.devices")?,
+                kernels: style("border.kernels")?,
+                buffers: style("border.buffers")?,
+                transfers: style("border.transfers")?,
+                timeline: style("border.timeline")?,
+                benchmarks: style("border.benchmarks")?,
+                findings: style("border.findings")?,
+            },
+            gradient: Gradients {
+                load: gradient("gradient.load")?,
+                memory: gradient("gradient.memory")?,
+                temperature: gradient("gradient.temperature")?,
+                power: gradient("gradient.power")?,
+                latency: gradient("gradient.latency")?,
+            },
+            phase: Phases {
+                queued: style("phase.queued")?,
+                submitted: style("phase.submitted")?,
+                running: style("phase.running")?,
+                wake: style("phase.wake")?,
+            },
+        })
+    }
+
+    fn color(&self, word: &Word) -> Result<Color, ConfigError> {
+        self.look_up(&word.text).ok_or_else(|| bad_color(word, &word.text, self.color_names()))
+    }
+
+    fn look_up(&self, name: &str) -> Option<Color> {
+        self.palette.get(name).copied().or_else(|| Color::parse(name))
+    }
+
+    fn color_names(&self) -> impl Iterator<Item = &str> {
+        self.palette.keys().map(String::as_str)
+    }
+
+    /// Such as `bold white on blue`.
+    fn style(&self, word: &Word) -> Result<Style, ConfigError> {
+        let color = |name| {
+            let names = self.color_names().chain(STYLE_WORDS);
+            self.look_up(name).ok_or_else(|| bad_color(word, name, names))
+        };
+        let malformed = || word.place.error("write a style like \"bold white on blue\"");
+        let mut style = Style::default();
+        let mut parts = word.text.split_whitespace();
+        while let Some(part) = parts.next() {
+            let (slot, name) = match part {
+                "on" => (&mut style.background, parts.next().ok_or_else(malformed)?),
+                _ if set_attribute(&mut style, part) => continue,
+                _ => (&mut style.foreground, part),
+            };
+            if slot.replace(color(name)?).is_some() {
+                return Err(malformed());
+            }
+        }
+        Ok(style)
+    }
+}
+
+fn set_attribute(style: &mut Style, name: &str) -> bool {
+    let attribute = match name {
+        "bold" => &mut style.bold,
+        "dim" => &mut style.dim,
+        "italic" => &mut style.italic,
+        "underline" => &mut style.underline,
+        "reverse" => &mut style.reverse,
+        _ => return false,
+    };
+    *attribute = true;
+    true
+}
+
+/// Keeps a style visible when its colours fall together with the screen's background.
+fn reduced(style: Style, screen: Color, depth: ColorDepth) -> Style {
+    let vanishes = |color: Color| color != screen && color.reduced(depth) == screen.reduced(depth);
+    let background = style.background.filter(|&color| !vanishes(color));
+    let foreground = style.foreground.map(|color| match color.rgb() {
+        Some(_) if background.is_none() && vanishes(color) => Color::GREY,
+        _ => color,
+    });
+    Style {
+        foreground: foreground.map(|color| color.reduced(depth)),
+        background: background.map(|color| color.reduced(depth)),
+        reverse: style.reverse || background != style.background,
+        ..style
+    }
+}
+
+/// The error for a valid role under the wrong heading.
+fn misplaced(entry: &Entry) -> Option<ConfigError> {
+    let (section, _) = SECTIONS.iter().find(|(_, roles)| roles.contains(&entry.key))?;
+    Some(entry.error(format!("{} belongs under [{section}]", entry.key)))
+}
+
+fn bad_color<'a>(word: &Word, name: &str, names: impl IntoIterator<Item = &'a str>) -> ConfigError {
+    if name.starts_with(|first: char| first == '#' || first.is_ascii_digit()) {
+        return word.place.error(format!("\"{name}\" is not #rrggbb, #rgb or an index up to 255"));
+    }
+    word.place.error(unknown(
+        "colour",
+        name,
+        names.into_iter().chain(ANSI_NAMES).chain(["default"]),
+    ))
+}
