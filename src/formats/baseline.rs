@@ -1,1 +1,193 @@
+//! The latest benchmark results of each device and driver version, kept in the XDG cache.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+
+use super::output;
+use crate::model::{BenchStatus, Benchmark, Device, text};
+
+const FORMAT: &str = "cltop-baseline";
+const VERSION: u32 = 1;
+/// A hundred times what a full suite takes.
+const LARGEST_FILE: u64 = 32 << 20;
+/// Of a device's name, in its file's name.
+const NAME_CHARS: usize = 60;
+
+#[derive(Serialize, Deserialize)]
+struct Baseline {
+    format: String,
+    version: u32,
+    device: Identity,
+    benchmarks: Vec<Benchmark>,
+}
+
+/// What must be the same for results to carry over. Ids are not part of it: they change when a
+/// driver is installed.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Identity {
+    name: String,
+    platform_name: String,
+    driver_version: String,
+    compute_units: Option<u32>,
+    pci_address: Option<String>,
+}
+
+/// The device's cached results, marked as such. A cache that cannot be read is an empty one.
+pub fn load(device: &Device) -> Vec<Benchmark> {
+    folder().map(|folder| load_from(&folder, device)).unwrap_or_default()
+}
+
+/// Adds those of `results` that were newly measured on the device, and are not in doubt.
+pub fn store(device: &Device, results: &[Benchmark]) -> anyhow::Result<()> {
+    store_in(&folder().context("there is no home folder for the cache")?, device, results)
+}
+
+fn folder() -> Option<PathBuf> {
+    Some(xdg::BaseDirectories::with_prefix("cltop").get_cache_home()?.join("baselines"))
+}
+
+fn load_from(folder: &Path, device: &Device) -> Vec<Benchmark> {
+    let clean = |text: Option<String>| text.as_deref().map(text::line);
+    let as_cached = |row: Benchmark| Benchmark {
+        device: device.id,
+        cached: true,
+        name: text::line(&row.name),
+        note: clean(row.note),
+        measured_at: clean(row.measured_at),
+        ..row
+    };
+    read(folder, &Identity::of(device)).unwrap_or_default().into_iter().map(as_cached).collect()
+}
+
+fn store_in(folder: &Path, device: &Device, results: &[Benchmark]) -> anyhow::Result<()> {
+    let is_settled =
+        |row: &Benchmark| matches!(row.status, BenchStatus::Ok | BenchStatus::Unsupported);
+    let mut fresh = results
+        .iter()
+        .filter(|row| row.device == device.id && !row.cached && is_settled(row))
+        .peekable();
+    if fresh.peek().is_none() {
+        return Ok(());
+    }
+    let identity = Identity::of(device);
+    let mut benchmarks = read(folder, &identity).unwrap_or_default();
+    for row in fresh {
+        let is_same =
+            |old: &&mut Benchmark| old.name == row.name && old.size_bytes == row.size_bytes;
+        match benchmarks.iter_mut().find(is_same) {
+            Some(old) => old.clone_from(row),
+            None => benchmarks.push(row.clone()),
+        }
+    }
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let path = folder.join(identity.file_name());
+    let baseline =
+        Baseline { format: FORMAT.into(), version: VERSION, device: identity, benchmarks };
+    output::write(&path, |file| Ok(serde_json::to_writer(file, &baseline)?))
+}
+
+fn read(folder: &Path, identity: &Identity) -> Option<Vec<Benchmark>> {
+    let path = folder.join(identity.file_name());
+    fs::metadata(&path).ok().filter(|file| file.is_file() && file.len() <= LARGEST_FILE)?;
+    let baseline: Baseline = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
+    let is_ours = baseline.format == FORMAT && baseline.version == VERSION;
+    (is_ours && baseline.device == *identity).then_some(baseline.benchmarks)
+}
+
+impl Identity {
+    fn of(device: &Device) -> Self {
+        Self {
+            name: device.name.clone(),
+            platform_name: device.platform_name.clone(),
+            driver_version: device.driver_version.clone(),
+            compute_units: device.compute_units,
+            pci_address: device.pci_address.clone(),
+        }
+    }
+
+    fn file_name(&self) -> String {
+        let units = self.compute_units.map(|units| units.to_string());
+        let parts = [
+            Some(&self.name),
+            Some(&self.driver_version),
+            units.as_ref(),
+            self.pci_address.as_ref(),
+        ];
+        let plain = |part: &String| -> String {
+            let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
+            part.chars().take(NAME_CHARS).map(safe).collect()
+        };
+        format!("{}.json", parts.into_iter().flatten().map(plain).collect::<Vec<_>>().join("_"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{DeviceId, Unit};
+
+    const FIXTURE: &str = include_str!("baseline/version-1.json");
+
+    fn device() -> Device {
+        Device {
+            id: DeviceId { platform: 2, device: 1 },
+            name: "Card 9/../x".into(),
+            platform_name: "Vendor".into(),
+            driver_version: "1.0".into(),
+            compute_units: Some(4),
+            ..Device::default()
+        }
+    }
+
+    fn row(name: &str, median: f64) -> Benchmark {
+        Benchmark {
+            device: device().id,
+            name: name.into(),
+            median: Some(median),
+            ..Default::default()
+        }
+    }
+
+    fn load_text(text: impl AsRef<[u8]>) -> Vec<Benchmark> {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("Card-9----x_1-0_4.json"), text).unwrap();
+        load_from(folder.path(), &device())
+    }
+
+    #[test]
+    fn version_1_loads_under_the_devices_present_id() {
+        let [copy] = &load_text(FIXTURE)[..] else { panic!("the fixture has one row") };
+        assert_eq!((copy.device, copy.cached), (device().id, true));
+        assert_eq!((copy.size_bytes, copy.unit), (Some(4096), Unit::GigabytesPerSecond));
+        assert_eq!((copy.median, copy.durations.weight()), (Some(0.5), 3));
+    }
+
+    #[test]
+    fn a_later_version_or_a_damaged_file_is_no_baseline() {
+        assert_eq!(load_text(FIXTURE.replace("\"version\": 1", "\"version\": 2")), []);
+        let mut random = fastrand::Rng::with_seed(4);
+        for _ in 0..50 {
+            assert_eq!(load_text(&FIXTURE[..random.usize(..FIXTURE.len() - 2)]), []);
+        }
+    }
+
+    #[test]
+    fn new_results_replace_their_own_rows_and_failures_replace_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = |rows: &[Benchmark]| store_in(folder.path(), &device(), rows).unwrap();
+        store(&[row("a", 1.0), row("b", 2.0), row("c", 3.0)]);
+        store(&[
+            row("a", 10.0),
+            Benchmark { status: BenchStatus::Failed, ..row("b", 20.0) },
+            Benchmark { device: DeviceId::default(), ..row("c", 30.0) },
+        ]);
+        let loaded = load_from(folder.path(), &device());
+        assert_eq!(loaded.iter().flat_map(|row| row.median).collect::<Vec<_>>(), [10.0, 2.0, 3.0]);
+
+        let upgraded = Device { driver_version: "1.1".into(), ..device() };
+        assert_eq!(load_from(folder.path(), &upgraded), []);
+    }
+}
