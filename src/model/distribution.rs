@@ -1,10 +1,11 @@
 //! A weighted histogram of durations.
 
+use std::fmt;
 use std::sync::LazyLock;
 
 use hdrhistogram::Histogram;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::Nanos;
 
@@ -27,7 +28,38 @@ pub struct Distribution {
     /// The sum of each duration times its weight.
     sum_ns: u64,
     /// `[midpoint_ns, weight]` pairs in rising order.
+    #[serde(deserialize_with = "checked_buckets")]
     buckets: Vec<(Nanos, u64)>,
+}
+
+/// There are only some thousands of distinct midpoints, which bounds what a crafted file can cost.
+fn checked_buckets<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<(Nanos, u64)>, D::Error> {
+    struct Buckets;
+
+    impl<'de> de::Visitor<'de> for Buckets {
+        type Value = Vec<(Nanos, u64)>;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            formatter.write_str("a histogram's [midpoint, weight] pairs")
+        }
+
+        fn visit_seq<A: de::SeqAccess<'de>>(self, mut pairs: A) -> Result<Self::Value, A::Error> {
+            let mut buckets = Self::Value::new();
+            while let Some((midpoint, weight)) = pairs.next_element::<(Nanos, u64)>()? {
+                let rises = buckets.last().is_none_or(|&(last, _)| last < midpoint);
+                if !rises || BUCKETING.median_equivalent(midpoint.min(LONGEST_DURATION)) != midpoint
+                {
+                    let fault =
+                        format!("{midpoint} is not the midpoint of a histogram's next bucket");
+                    return Err(de::Error::custom(fault));
+                }
+                buckets.push((midpoint, weight));
+            }
+            Ok(buckets)
+        }
+    }
+
+    input.deserialize_seq(Buckets)
 }
 
 impl Distribution {
@@ -81,6 +113,13 @@ impl Distribution {
 
     pub fn mean(&self) -> Option<f64> {
         (self.weight() > 0).then(|| self.sum_ns as f64 / self.weight() as f64)
+    }
+
+    pub fn standard_deviation(&self) -> Option<f64> {
+        let mean = self.mean()?;
+        let square =
+            |&(midpoint, weight): &(Nanos, u64)| (midpoint as f64 - mean).powi(2) * weight as f64;
+        Some((self.buckets.iter().map(square).sum::<f64>() / self.weight() as f64).sqrt())
     }
 
     /// The nearest-rank quantile, for `fraction` from 0 to 1.
@@ -156,6 +195,23 @@ mod tests {
         weighted.record(90, 1);
         assert_eq!(weighted, [10, 10, 10, 90].into_iter().collect());
         assert_eq!((weighted.median(), weighted.mean()), (Some(10), Some(30.0)));
+    }
+
+    #[test]
+    fn whatever_is_recorded_reads_back_and_nothing_else_does() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..100 {
+            let written: Distribution =
+                random_durations(&mut random).into_iter().chain([u64::MAX]).collect();
+            let text = serde_json::to_string(&written).unwrap();
+            assert_eq!(serde_json::from_str::<Distribution>(&text).unwrap(), written);
+        }
+        for buckets in
+            ["[[5,1],[5,1]]", "[[6,1],[5,1]]", "[[1000001,1]]", "[[18446744073709551615,1]]"]
+        {
+            let text = format!(r#"{{"buckets": {buckets}}}"#);
+            assert!(serde_json::from_str::<Distribution>(&text).is_err(), "{buckets}");
+        }
     }
 
     #[test]

@@ -6,6 +6,7 @@
 mod benchmark;
 mod buffer;
 pub mod clock;
+mod combine;
 mod device;
 mod distribution;
 mod event;

@@ -37,9 +37,38 @@ pub struct Snapshot {
     /// The most at stake first.
     pub findings: Vec<Finding>,
     pub dropped_records: u64,
+    /// The files that this one was merged from, the slowest first. Empty in a single run's file.
+    pub ranks: Vec<Rank>,
     /// Whether the drivers have answered yet. Files are written after that.
     #[serde(skip)]
     pub discovering: bool,
+}
+
+/// What one of several merged files contributed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Rank {
+    pub file: String,
+    pub host: Option<String>,
+    /// The MPI or Slurm rank.
+    pub rank: Option<u32>,
+    pub launches: u64,
+    /// The time of its kernels and transfers. Ranks wait for each other, so this tells them apart
+    /// where wall time does not.
+    pub device_ns: Option<Nanos>,
+    /// Whether `device_ns` comes from sampled commands.
+    pub estimated: bool,
+    pub wall_ns: Option<Nanos>,
+    /// The highest peak among its processes.
+    pub peak_bytes: u64,
+}
+
+impl Rank {
+    /// `rank 3 on node7`, or the file's name where there is no rank.
+    pub fn name(&self) -> String {
+        let name = self.rank.map_or_else(|| self.file.clone(), |rank| format!("rank {rank}"));
+        self.host.as_ref().map_or_else(|| name.clone(), |host| format!("{name} on {host}"))
+    }
 }
 
 impl Snapshot {
@@ -58,33 +87,5 @@ impl Snapshot {
 
     pub fn worker(&self, device: DeviceId) -> Option<&Worker> {
         self.workers.iter().find(|worker| worker.device == device)
-    }
-
-    /// Moves the chosen processes out, with all their rows.
-    pub fn take_processes(&mut self, chosen: impl Fn(ProcessId) -> bool) -> Self {
-        let processes: Vec<_> = self.processes.extract_if(.., |row| chosen(row.id)).collect();
-        let dropped = processes.iter().map(|row| row.dropped_records).fold(0, u64::saturating_add);
-        self.dropped_records = self.dropped_records.saturating_sub(dropped);
-        Self {
-            processes,
-            kernels: self.kernels.extract_if(.., |row| chosen(row.process)).collect(),
-            builds: self.builds.extract_if(.., |row| chosen(row.process)).collect(),
-            transfers: self.transfers.extract_if(.., |row| chosen(row.process)).collect(),
-            buffers: self.buffers.extract_if(.., |row| chosen(row.process)).collect(),
-            timeline: self.timeline.extract_if(.., |row| chosen(row.process)).collect(),
-            dropped_records: dropped,
-            ..Self::default()
-        }
-    }
-
-    /// Adds another snapshot's processes, with all their rows.
-    pub fn append_processes(&mut self, other: Self) {
-        self.processes.extend(other.processes);
-        self.kernels.extend(other.kernels);
-        self.builds.extend(other.builds);
-        self.transfers.extend(other.transfers);
-        self.buffers.extend(other.buffers);
-        self.timeline.extend(other.timeline);
-        self.dropped_records = self.dropped_records.saturating_add(other.dropped_records);
     }
 }

@@ -4,8 +4,8 @@ mod programs;
 
 use crate::model::clock::{self, MILLISECOND};
 use crate::model::{
-    Benchmark, DeviceId, Distribution, Event, Finding, LatencySample, Nanos, Phases, Problem,
-    Sensors, Series, Snapshot, Worker,
+    Benchmark, Device, DeviceId, Distribution, Event, Finding, LatencySample, Nanos, Phases,
+    Problem, Sensors, Series, Snapshot, Worker,
 };
 use programs::Programs;
 
@@ -66,7 +66,10 @@ impl Store {
                 *old = result;
             }
             Event::Program(process, event) => self.programs.fold(snapshot, process, event),
-            Event::Shared(shared) => self.programs.adopt(snapshot, *shared),
+            Event::Shared(mut shared) => {
+                snapshot.adopt_devices(&mut shared, same_hardware);
+                self.programs.adopt(snapshot, *shared);
+            }
         }
     }
 
@@ -117,6 +120,17 @@ impl From<Snapshot> for Store {
     }
 }
 
+/// Another cltop may have other drivers in view, and so number the same device differently.
+fn same_hardware(ours: &[Device], theirs: &Device) -> Option<DeviceId> {
+    let identity = |device: &'_ Device| {
+        let place = device.uuid.clone().or_else(|| device.pci_address.clone());
+        let position = place.is_none().then_some(device.id.device);
+        (device.platform_name.clone(), device.name.clone(), place, position)
+    };
+    let alike = ours.iter().filter(|device| identity(device) == identity(theirs));
+    alike.map(|device| device.id).min_by_key(|&id| id != theirs.id)
+}
+
 fn record_latency(worker: &mut Worker, sample: &LatencySample) {
     let round_trips: Distribution = sample.round_trips.iter().copied().collect();
     if let Some(median) = round_trips.median() {
@@ -140,7 +154,7 @@ fn row<T>(rows: &mut Vec<T>, matches: impl Fn(&T) -> bool, new: impl FnOnce() ->
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Reading;
+    use crate::model::{Kernel, Reading};
 
     #[test]
     fn a_result_replaces_only_its_own_size() {
@@ -171,6 +185,26 @@ mod tests {
         store.apply([Event::Latency { device, sample }]);
         let worker = store.snapshot().worker(device).unwrap();
         assert_eq!((worker.round_trip_ns.latest(), worker.round_trips.weight()), (Some(20.0), 3));
+    }
+
+    #[test]
+    fn another_cltops_device_numbers_become_ours() {
+        let device = |id: &str, name: &str| Device {
+            id: id.parse().unwrap(),
+            name: name.into(),
+            ..Device::default()
+        };
+        let kernel = |id: &str| Kernel { device: id.parse().unwrap(), ..Kernel::default() };
+        let devices = vec![device("0:0", "cpu"), device("1:0", "gpu")];
+        let mut store = Store::from(Snapshot { devices, ..Snapshot::default() });
+        store.apply([Event::Shared(Box::new(Snapshot {
+            devices: vec![device("0:0", "gpu"), device("1:0", "simulator")],
+            kernels: vec![kernel("0:0"), kernel("1:0")],
+            ..Snapshot::default()
+        }))]);
+        let snapshot = store.snapshot();
+        let name = |kernel: &Kernel| snapshot.device(kernel.device).unwrap().name.as_str();
+        assert_eq!(snapshot.kernels.iter().map(name).collect::<Vec<_>>(), ["gpu", "simulator"]);
     }
 
     #[test]

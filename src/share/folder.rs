@@ -1,0 +1,61 @@
+//! Where the sockets are, and who may use them.
+
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use nix::unistd::geteuid;
+
+/// Without a usable `XDG_RUNTIME_DIR` it is under `/tmp`, not `TMPDIR`, which differs between a
+/// batch job and the shell that watches it.
+pub fn of_this_user() -> PathBuf {
+    match xdg::BaseDirectories::new().get_runtime_directory() {
+        Ok(runtime) if is_private(runtime) => runtime.join("cltop"),
+        _ => PathBuf::from(format!("/tmp/cltop-{}", geteuid())),
+    }
+}
+
+pub fn create(folder: &Path) -> anyhow::Result<()> {
+    let name = folder.display();
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
+        .with_context(|| format!("cannot create {name}"))?;
+    ensure!(is_private(folder), "{name} belongs to, or is open to, another user");
+    Ok(())
+}
+
+pub fn is_private(folder: &Path) -> bool {
+    fs::symlink_metadata(folder)
+        .is_ok_and(|it| it.is_dir() && it.uid() == geteuid().as_raw() && it.mode() & 0o077 == 0)
+}
+
+/// A folder's mode does not keep root out, and root's programs are not this user's.
+pub fn peer_is_this_user(stream: &UnixStream) -> bool {
+    getsockopt(stream, PeerCredentials).is_ok_and(|peer| peer.uid() == geteuid().as_raw())
+}
+
+/// The sockets of running cltops, and of killed ones.
+pub fn sockets(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = is_private(folder).then(|| fs::read_dir(folder).ok()).flatten();
+    let paths = entries.into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "sock"))
+}
+
+/// Connects, or clears away the socket if its cltop is gone.
+pub fn connect(socket: &Path) -> Option<UnixStream> {
+    match UnixStream::connect(socket) {
+        Ok(stream) => Some(stream).filter(peer_is_this_user),
+        Err(error) => {
+            if error.kind() == std::io::ErrorKind::ConnectionRefused {
+                // Another cltop may have been first to remove it.
+                let _ = fs::remove_file(socket);
+            }
+            None
+        }
+    }
+}
