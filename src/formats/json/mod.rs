@@ -1,20 +1,29 @@
 //! The snapshot file. docs/snapshots.md describes it.
 
+mod read;
+
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde::Serialize;
 
 use super::output;
 use crate::model::Snapshot;
+pub use read::load;
 
 const FORMAT: &str = "cltop-snapshot";
 /// Rises only when an older reader would misread a file. New keys do not raise it.
 const VERSION: u64 = 1;
 
-#[derive(Serialize)]
+/// A snapshot as cltop writes it. Readers ignore keys that they do not know.
+#[derive(Serialize, JsonSchema)]
+#[schemars(title = "cltop snapshot")]
 struct File<'a> {
+    #[schemars(extend("const" = FORMAT))]
     format: &'static str,
+    #[schemars(extend("const" = VERSION))]
     version: u64,
     #[serde(flatten)]
     snapshot: &'a Snapshot,
@@ -36,6 +45,11 @@ pub fn save_new(folder: &Path, snapshot: &Snapshot) -> anyhow::Result<PathBuf> {
     let path = output::new_name(folder, "json");
     save(&path, snapshot)?;
     Ok(path)
+}
+
+/// The JSON Schema of what [`write`] writes.
+pub fn schema() -> schemars::Schema {
+    SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<File>()
 }
 
 #[cfg(test)]
