@@ -1,8 +1,11 @@
+//! `cltop worker`, which only cltop itself runs.
+
 use super::Status;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {}
 
 pub fn run(_args: Args) -> anyhow::Result<Status> {
-    anyhow::bail!("not built yet")
+    crate::worker::child::serve()?;
+    Ok(Status::FINE)
 }

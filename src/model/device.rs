@@ -164,6 +164,13 @@ impl Device {
         })
     }
 
+    /// Whether its driver answers and does not call it unavailable.
+    pub fn is_usable(&self) -> bool {
+        let answer = |query: &str| self.properties.iter().find(|property| property.query == query);
+        let is_unavailable = answer("CL_DEVICE_AVAILABLE").is_some_and(|it| it.number == Some(0));
+        answer("CL_DEVICE_TYPE").is_some() && !is_unavailable
+    }
+
     pub fn has_quirk(&self, name: &str) -> bool {
         self.quirks.iter().any(|quirk| quirk.name == name)
     }

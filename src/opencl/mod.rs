@@ -2,4 +2,8 @@
 
 pub mod call;
 pub mod error;
+pub mod library;
+pub mod properties;
+pub mod query;
+pub mod quirks;
 pub mod session;

@@ -1,0 +1,86 @@
+//! Opens the loader and the drivers behind it, to learn which file is at fault and why.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::mem;
+
+use cl3::types::cl_platform_id;
+use serde::{Deserialize, Serialize};
+
+use super::{call, query};
+use crate::model::text;
+
+/// Opens the ICD loader, or gives the dynamic linker's reason for failing to.
+pub fn open_loader() -> Result<(), String> {
+    let loader = call::announced("dlopen", cl3::load_library);
+    loader.as_ref().map(drop).map_err(|error| text::line(&error.to_string()))
+}
+
+/// What became of the library that a driver's registration names.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Inspection {
+    /// With the dynamic linker's reason.
+    Unloadable(String),
+    NotAnIcd,
+    NoPlatform,
+    /// It has a platform, which the loader does not list.
+    PassedOver,
+    /// The numbers of its platforms.
+    Listed(Vec<u32>),
+}
+
+/// Opens a driver as a loader does. `listed` holds the platforms that the loader found.
+pub fn inspect(library: &[u8], listed: &[cl_platform_id]) -> Inspection {
+    type GetPlatformIds = unsafe extern "C" fn(u32, *mut cl_platform_id, *mut u32) -> i32;
+    const CALL: &str = "clIcdGetPlatformIDsKHR";
+
+    let entry = match open(library).map(entry_point) {
+        Err(reason) => return Inspection::Unloadable(reason),
+        Ok(entry) if entry.is_null() => return Inspection::NotAnIcd,
+        // SAFETY: cl_khr_icd gives the function of that name this signature.
+        Ok(entry) => unsafe { mem::transmute::<*mut c_void, GetPlatformIds>(entry) },
+    };
+    let own = query::handles(CALL, |count, list, count_out| {
+        // SAFETY: `list` has room for `count` handles, and either pointer may be null.
+        match call::announced(CALL, || unsafe { entry(count, list, count_out) }) {
+            0 => Ok(()),
+            code => Err(code),
+        }
+    });
+    let own = own.unwrap_or_default().handles;
+    let numbered = (0..).zip(listed).filter(|(_, platform)| own.contains(platform));
+    match numbered.map(|(number, _)| number).collect::<Vec<u32>>() {
+        _ if own.is_empty() => Inspection::NoPlatform,
+        numbers if numbers.is_empty() => Inspection::PassedOver,
+        numbers => Inspection::Listed(numbers),
+    }
+}
+
+/// The library stays open: drivers do not all survive being unloaded.
+fn open(library: &[u8]) -> Result<*mut c_void, String> {
+    let name = CString::new(library).map_err(|_| "its name holds a NUL".to_owned())?;
+    // SAFETY: the name is a C string. Running a driver's initialisers is what a worker is for.
+    let open = || unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY) };
+    let handle = call::announced("dlopen", open);
+    if handle.is_null() {
+        // SAFETY: after a failed dlopen, dlerror gives a C string that is this thread's own.
+        return Err(text::line(&unsafe { CStr::from_ptr(libc::dlerror()) }.to_string_lossy()));
+    }
+    Ok(handle)
+}
+
+/// Drivers export the entry point, or hand it out by name.
+fn entry_point(library: *mut c_void) -> *mut c_void {
+    type GetAddress = unsafe extern "C" fn(*const c_char) -> *mut c_void;
+    const ENTRY: &CStr = c"clIcdGetPlatformIDsKHR";
+
+    // SAFETY: `library` is open, and the name is a C string.
+    let symbol = |name: &CStr| unsafe { libc::dlsym(library, name.as_ptr()) };
+    let (exported, get_address) = (symbol(ENTRY), symbol(c"clGetExtensionFunctionAddress"));
+    if !exported.is_null() || get_address.is_null() {
+        return exported;
+    }
+    // SAFETY: OpenCL gives the function of that name this signature.
+    call::announced("clGetExtensionFunctionAddress", || unsafe {
+        mem::transmute::<*mut c_void, GetAddress>(get_address)(ENTRY.as_ptr())
+    })
+}

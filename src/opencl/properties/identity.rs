@@ -1,0 +1,144 @@
+//! From a driver's answers to the model's platforms and devices.
+
+use cl3::ext::*;
+
+use super::{Sheet, format, structures};
+use crate::model::{Device, DeviceId, DeviceType, Platform, Vendor};
+
+const CL_DEVICE_PCI_DOMAIN_ID_NV: u32 = 0x400a;
+
+fn name_or(name: String, stand_in: &str) -> String {
+    if name.is_empty() { stand_in.to_owned() } else { name }
+}
+
+pub fn describe_platform(index: u32, sheet: &Sheet, device_count: u32) -> Platform {
+    Platform {
+        index,
+        name: name_or(sheet.text(CL_PLATFORM_NAME), "(unnamed platform)"),
+        vendor: sheet.text(CL_PLATFORM_VENDOR),
+        version: sheet.text(CL_PLATFORM_VERSION),
+        device_count,
+    }
+}
+
+pub fn describe_device(id: DeviceId, sheet: &Sheet, platform: &Sheet) -> Device {
+    let small = |code| sheet.number(code).and_then(|number| number.try_into().ok());
+    let uuid = Some(sheet.bytes(CL_DEVICE_UUID_KHR))
+        .filter(|bytes| bytes.len() == 16 && bytes.iter().any(|&byte| byte != 0));
+    let (major, minor) = sheet.version();
+    Device {
+        id,
+        name: name_or(sheet.text(CL_DEVICE_NAME), "(unnamed device)"),
+        kind: kind(sheet.number(CL_DEVICE_TYPE).unwrap_or(0)),
+        vendor: vendor(&sheet.text(CL_DEVICE_VENDOR), sheet.number(CL_DEVICE_VENDOR_ID)),
+        platform_name: describe_platform(id.platform, platform, 0).name,
+        driver_version: sheet.text(CL_DRIVER_VERSION),
+        opencl_version: match sheet.bytes(CL_DEVICE_VERSION) {
+            [] => String::new(),
+            _ => format!("{major}.{minor}"),
+        },
+        global_memory_bytes: sheet.number(CL_DEVICE_GLOBAL_MEM_SIZE),
+        max_allocation_bytes: sheet.number(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+        compute_units: small(CL_DEVICE_MAX_COMPUTE_UNITS),
+        // Drivers that do not know the clock say 0.
+        max_clock_mhz: small(CL_DEVICE_MAX_CLOCK_FREQUENCY).filter(|&mhz| mhz > 0),
+        pci_address: pci_address(sheet),
+        uuid: uuid.map(format::hex_digits),
+        duplicate_of: None,
+        quirks: Vec::new(),
+        properties: sheet.properties().chain(platform.properties()).collect(),
+    }
+}
+
+/// A simulator that claims to be every kind of device is none of them.
+fn kind(bits: u64) -> DeviceType {
+    match bits & !CL_DEVICE_TYPE_DEFAULT {
+        CL_DEVICE_TYPE_GPU => DeviceType::Gpu,
+        CL_DEVICE_TYPE_CPU => DeviceType::Cpu,
+        CL_DEVICE_TYPE_ACCELERATOR => DeviceType::Accelerator,
+        _ => DeviceType::Other,
+    }
+}
+
+/// The name comes first, since PoCL gives Intel's id for AMD's processors too.
+fn vendor(name: &str, id: Option<u64>) -> Vendor {
+    const KNOWN: [(Vendor, u64, &[&str]); 5] = [
+        (Vendor::Nvidia, 0x10de, &["nvidia"]),
+        (Vendor::Amd, 0x1002, &["amd", "authenticamd", "advanced"]),
+        (Vendor::Intel, 0x8086, &["intel", "genuineintel"]),
+        (Vendor::Arm, 0x13b5, &["arm"]),
+        (Vendor::Qualcomm, 0x5143, &["qualcomm"]),
+    ];
+    let first_word = name.split(|c: char| !c.is_alphanumeric()).next().unwrap_or("").to_lowercase();
+    let by_name = KNOWN.iter().find(|(_, _, words)| words.contains(&first_word.as_str()));
+    let by_id = KNOWN.iter().find(|&&(_, known, _)| Some(known) == id);
+    by_name.or(by_id).map_or(Vendor::Other, |&(vendor, ..)| vendor)
+}
+
+fn pci_address(sheet: &Sheet) -> Option<String> {
+    let nvidia = || {
+        let (bus, slot) =
+            (sheet.number(CL_DEVICE_PCI_BUS_ID_NV)?, sheet.number(CL_DEVICE_PCI_SLOT_ID_NV)?);
+        let domain = sheet.number(CL_DEVICE_PCI_DOMAIN_ID_NV).unwrap_or(0);
+        structures::pci_address([domain, bus, slot >> 3, slot & 7])
+    };
+    structures::pci_bus_info(sheet.bytes(CL_DEVICE_PCI_BUS_INFO_KHR))
+        .or_else(nvidia)
+        .or_else(|| structures::amd_topology(sheet.bytes(CL_DEVICE_TOPOLOGY_AMD)))
+        // The host bridge lives there. It is what drivers say when they do not know.
+        .filter(|address| address != "0000:00:00.0")
+}
+
+/// A duplicate is the same device in the same place on a second copy of the same platform. Two
+/// identical cards are on one platform, or differ in their PCI address or UUID.
+pub fn mark_duplicates(devices: &mut [Device]) {
+    fn identity(device: &Device) -> impl PartialEq {
+        let Device { id, name, platform_name, driver_version, pci_address, uuid, .. } = device;
+        (id.device, name, platform_name, driver_version, pci_address, uuid)
+    }
+    for later in 0..devices.len() {
+        let same = |earlier: &&Device| identity(earlier) == identity(&devices[later]);
+        devices[later].duplicate_of = devices[..later].iter().find(same).map(|first| first.id);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_vendor_is_told_by_name_and_then_by_id() {
+        assert_eq!(vendor("AuthenticAMD", Some(0x8086)), Vendor::Amd);
+        assert_eq!(vendor("Advanced Micro Devices, Inc.", None), Vendor::Amd);
+        assert_eq!(vendor("Intel(R) Corporation", None), Vendor::Intel);
+        assert_eq!(vendor("nouveau", Some(0x10de)), Vendor::Nvidia);
+        assert_eq!(vendor("Armadillo", Some(7)), Vendor::Other);
+    }
+
+    #[test]
+    fn the_default_bit_does_not_change_the_type() {
+        assert_eq!([5, 2, 0xf].map(kind), [DeviceType::Gpu, DeviceType::Cpu, DeviceType::Other]);
+    }
+
+    #[test]
+    fn older_nvidia_drivers_give_the_address_in_parts() {
+        let sheet = Sheet::for_device(&Sheet::for_platform()).with(&[
+            (CL_DEVICE_PCI_BUS_ID_NV, &0x65_u32.to_ne_bytes()),
+            (CL_DEVICE_PCI_SLOT_ID_NV, &0_u32.to_ne_bytes()),
+            (CL_DEVICE_PCI_DOMAIN_ID_NV, &1_u32.to_ne_bytes()),
+        ]);
+        assert_eq!(pci_address(&sheet).unwrap(), "0001:65:00.0");
+    }
+
+    #[test]
+    fn cards_on_two_platforms_differ_by_their_address() {
+        let card = |id: &str, address: &str| Device {
+            id: id.parse().unwrap(),
+            pci_address: Some(address.to_owned()),
+            ..Device::default()
+        };
+        let mut devices = [card("0:0", "a"), card("0:1", "a"), card("1:0", "b"), card("2:0", "a")];
+        mark_duplicates(&mut devices);
+        assert_eq!(devices.map(|one| one.duplicate_of), [None, None, None, "0:0".parse().ok()]);
+    }
+}

@@ -1,0 +1,231 @@
+//! What to ask a platform or a device, and what its answers mean. Nothing here calls a driver.
+
+mod format;
+mod identity;
+mod standard;
+mod structures;
+mod vendors;
+
+use std::collections::HashMap;
+
+use cl3::ext::*;
+
+use crate::model::{Property, text};
+use format::Format;
+pub use identity::{describe_device, describe_platform, mark_duplicates};
+
+const POINTER: usize = size_of::<usize>();
+const PIXELS: Format = Format::Of("pixels");
+
+/// What a driver must claim before it is asked.
+#[derive(Debug, Clone, Copy)]
+enum Need {
+    Since(u32, u32),
+    With(&'static str),
+    SinceOr(u32, u32, &'static str),
+}
+
+#[derive(Debug)]
+pub struct Query {
+    pub code: u32,
+    pub name: &'static str,
+    label: &'static str,
+    format: Format,
+    need: Need,
+}
+
+type Groups = &'static [(&'static str, &'static [Query])];
+
+/// A row of a table. Queries that opencl-sys lacks give their code.
+macro_rules! row {
+    ($name:ident = $code:expr, $label:literal, $format:expr, $need:expr) => {
+        super::Query {
+            code: $code,
+            name: stringify!($name),
+            label: $label,
+            format: $format,
+            need: $need,
+        }
+    };
+    ($name:ident, $label:literal, $format:expr, $need:expr) => {
+        row!($name = cl3::ext::$name, $label, $format, $need)
+    };
+    ($name:ident, $label:literal, $format:expr) => {
+        row!($name, $label, $format, Need::Since(1, 0))
+    };
+}
+use row;
+
+/// The questions for one platform or device, and the answers so far.
+#[derive(Debug, Clone)]
+pub struct Sheet {
+    tables: &'static [Groups],
+    /// The queries for the version and the extensions, which decide what else is asked.
+    version_query: u32,
+    extensions_query: u32,
+    /// A device is not asked what is newer than its platform.
+    newest: (u32, u32),
+    answers: HashMap<u32, Vec<u8>>,
+}
+
+impl Sheet {
+    pub fn for_platform() -> Self {
+        Self {
+            tables: &[standard::PLATFORM],
+            version_query: CL_PLATFORM_VERSION,
+            extensions_query: CL_PLATFORM_EXTENSIONS,
+            newest: (u32::MAX, 0),
+            answers: HashMap::new(),
+        }
+    }
+
+    pub fn for_device(platform: &Self) -> Self {
+        Self {
+            tables: &[standard::DEVICE, vendors::DEVICE],
+            version_query: CL_DEVICE_VERSION,
+            extensions_query: CL_DEVICE_EXTENSIONS,
+            newest: platform.version(),
+            answers: HashMap::new(),
+        }
+    }
+
+    fn rows(&self) -> impl Iterator<Item = (&'static str, &'static Query)> + use<> {
+        let groups = self.tables.iter().copied().flatten();
+        groups.flat_map(|&(group, queries)| queries.iter().map(move |query| (group, query)))
+    }
+
+    /// Every query in the order to ask. What names and sizes a device comes first, so that it can
+    /// be listed even if its driver is given up on halfway.
+    pub fn queries(&self) -> Vec<&'static Query> {
+        let first = [
+            CL_PLATFORM_NAME,
+            CL_DEVICE_NAME,
+            CL_DEVICE_TYPE,
+            CL_DEVICE_VENDOR,
+            self.version_query,
+            CL_DRIVER_VERSION,
+            CL_DEVICE_GLOBAL_MEM_SIZE,
+            CL_DEVICE_MAX_MEM_ALLOC_SIZE,
+            self.extensions_query,
+        ];
+        let mut queries: Vec<_> = self.rows().map(|(_, query)| query).collect();
+        queries.sort_by_key(|query| {
+            first.iter().position(|&code| code == query.code).unwrap_or(first.len())
+        });
+        queries
+    }
+
+    /// Whether the driver has claimed the version or extension that brings `query`.
+    pub fn allows(&self, query: &Query) -> bool {
+        match query.need {
+            Need::Since(major, minor) => self.version() >= (major, minor),
+            Need::With(extension) => self.has_extension(extension),
+            Need::SinceOr(major, minor, extension) => {
+                self.version() >= (major, minor) || self.has_extension(extension)
+            }
+        }
+    }
+
+    pub fn record(&mut self, query: &Query, bytes: Vec<u8>) {
+        self.answers.insert(query.code, bytes);
+    }
+
+    pub fn bytes(&self, code: u32) -> &[u8] {
+        self.answers.get(&code).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn text(&self, code: u32) -> String {
+        text::name(self.bytes(code))
+    }
+
+    pub fn number(&self, code: u32) -> Option<u64> {
+        format::number(self.bytes(code))
+    }
+
+    /// From the version's text: Oclgrind's numeric version is newer than what it implements.
+    pub fn version(&self) -> (u32, u32) {
+        parse_version(&self.text(self.version_query)).unwrap_or((1, 0)).clamp((1, 0), self.newest)
+    }
+
+    fn has_extension(&self, name: &str) -> bool {
+        let list = text::from_c(self.bytes(self.extensions_query));
+        list.split_whitespace().any(|word| word == name)
+    }
+
+    /// The answers in display order. One that makes no sense for its query is left out.
+    pub fn properties(&self) -> impl Iterator<Item = Property> {
+        self.rows().filter_map(|(group, query)| {
+            let (text, number) = query.format.decode(self.answers.get(&query.code)?)?;
+            let (group, label) = (group.to_owned(), query.label.to_owned());
+            Some(Property { group, query: query.name.to_owned(), label, text, number })
+        })
+    }
+}
+
+/// Reads `OpenCL 1.2 whatever follows`.
+fn parse_version(text: &str) -> Option<(u32, u32)> {
+    let mut numbers = text.strip_prefix("OpenCL ")?.split(|c: char| !c.is_ascii_digit());
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+}
+
+#[cfg(test)]
+impl Sheet {
+    pub fn with(mut self, answers: &[(u32, &[u8])]) -> Self {
+        self.answers.extend(answers.iter().map(|&(code, bytes)| (code, bytes.to_vec())));
+        self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    fn asks(platform_version: &str, version: &str, extensions: &str, code: u32) -> bool {
+        let platform =
+            Sheet::for_platform().with(&[(CL_PLATFORM_VERSION, platform_version.as_bytes())]);
+        let sheet = Sheet::for_device(&platform).with(&[
+            (CL_DEVICE_VERSION, version.as_bytes()),
+            (CL_DEVICE_EXTENSIONS, extensions.as_bytes()),
+        ]);
+        sheet.queries().iter().any(|query| query.code == code && sheet.allows(query))
+    }
+
+    #[test]
+    fn nothing_newer_than_the_device_or_its_platform_is_asked() {
+        let svm = |platform, device| asks(platform, device, "", CL_DEVICE_SVM_CAPABILITIES);
+        assert!(svm("OpenCL 3.0 x", "OpenCL 2.0"));
+        assert!(!svm("OpenCL 3.0 x", "OpenCL 1.2 (x 21.10)"));
+        assert!(!svm("OpenCL 1.1 x", "OpenCL 3.0"));
+        assert!(!svm("OpenCL 3.0 x", "nonsense"));
+        assert!(asks("OpenCL 0.0", "", "", CL_DEVICE_NAME));
+    }
+
+    #[test]
+    fn an_extension_is_matched_whole() {
+        let half = |extensions| asks("", "", extensions, CL_DEVICE_HALF_FP_CONFIG);
+        assert!(half("a  cl_khr_fp16\0"));
+        assert!(!half("cl_khr_fp16_more"));
+    }
+
+    #[test]
+    fn any_answers_give_safe_text_and_no_query_is_listed_twice() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for round in 0..60 {
+            let mut sheet = Sheet::for_platform();
+            if round > 9 {
+                sheet = Sheet::for_device(&sheet);
+            }
+            for query in sheet.queries() {
+                let size = random.choice([0, 1, 4, 8, 16, 24, 68, 88, 200]).unwrap();
+                sheet.record(query, (0..size).map(|_| random.u8(..)).collect());
+            }
+            let codes: HashSet<_> = sheet.queries().iter().map(|query| query.code).collect();
+            assert_eq!(codes.len(), sheet.queries().len());
+            for Property { text, .. } in sheet.properties() {
+                assert!(!text.chars().any(char::is_control), "{text:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Where drivers are registered with the loader, and how a worker is shown only some of them.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fmt};
+
+use tempfile::TempDir;
+
+use crate::model::text;
+
+pub const VENDORS: &str = "OCL_ICD_VENDORS";
+pub const FILENAMES: &str = "OCL_ICD_FILENAMES";
+/// ocl-icd's way to move the usual folder.
+const VENDOR_PATH: &str = "OPENCL_VENDOR_PATH";
+pub const USUAL_FOLDER: &str = "/etc/OpenCL/vendors";
+const MAX_FILE_BYTES: u64 = 4096;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Source {
+    File(PathBuf),
+    /// The variable names the library itself.
+    Variable(&'static str),
+}
+
+/// One driver that the loader is told about.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Registration {
+    pub source: Source,
+    /// Exactly what a loader gives to `dlopen`, or why the file cannot be read.
+    pub library: Result<Vec<u8>, String>,
+}
+
+impl Registration {
+    fn from_file(path: PathBuf) -> Self {
+        let library = read_library_name(&path).map_err(|error| error.to_string());
+        Self { source: Source::File(path), library }
+    }
+
+    fn from_variable(variable: &'static str, library: &OsStr) -> Self {
+        Self { source: Source::Variable(variable), library: Ok(library.as_bytes().to_vec()) }
+    }
+
+    /// The library's name as its author meant it, without what an editor added.
+    pub fn library_name(&self) -> String {
+        let written = String::from_utf8_lossy(self.library.as_deref().unwrap_or_default());
+        let first_line = written.trim_start_matches('\u{feff}').trim().lines().next();
+        text::line(first_line.unwrap_or_default().trim())
+    }
+}
+
+/// The `.icd` file, or the library where there is no file.
+impl fmt::Display for Registration {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&match &self.source {
+            Source::File(path) => text::line(&path.to_string_lossy()),
+            Source::Variable(_) => self.library_name(),
+        })
+    }
+}
+
+fn read_library_name(path: &Path) -> io::Result<Vec<u8>> {
+    // Opening a named pipe would block.
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut content = Vec::new();
+    File::open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut content)?;
+    content.pop_if(|last| *last == b'\n');
+    Ok(content)
+}
+
+#[derive(Debug)]
+pub struct Registry {
+    /// Where the loader looks for `.icd` files.
+    pub place: PathBuf,
+    /// The variable that made that other than the usual folder.
+    pub redirected_by: Option<&'static str>,
+    pub unreadable: Option<io::Error>,
+    pub drivers: Vec<Registration>,
+}
+
+impl Registry {
+    pub fn read() -> Self {
+        Self::from_variables(|name| env::var_os(name).filter(|value| !value.is_empty()))
+    }
+
+    fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Self {
+        let folder = PathBuf::from(variable(VENDOR_PATH).unwrap_or(USUAL_FOLDER.into()));
+        let place = variable(VENDORS).map_or(folder.clone(), PathBuf::from);
+        let redirected_by = [VENDORS, VENDOR_PATH].into_iter().find(|name| variable(name).is_some());
+        let is_library = |name: &OsStr| name.to_string_lossy().contains(".so");
+        let found = if place.is_dir() || variable(VENDORS).is_none() {
+            read_folder(&place)
+        } else if is_icd(&place) {
+            let in_folder = Some(folder.join(&place)).filter(|path| path.exists());
+            Ok(vec![Registration::from_file(in_folder.unwrap_or(place.clone()))])
+        } else if place.file_name().is_some_and(is_library) {
+            Ok(vec![Registration::from_variable(VENDORS, place.as_os_str())])
+        } else {
+            read_folder(&place)
+        };
+        let filenames = variable(FILENAMES).unwrap_or_default();
+        let mut drivers: Vec<_> = env::split_paths(&filenames)
+            .filter(|library| !library.as_os_str().is_empty())
+            .map(|library| Registration::from_variable(FILENAMES, library.as_os_str()))
+            .collect();
+        let unreadable = found.map(|found| drivers.extend(found)).err();
+        Self { place, redirected_by, unreadable, drivers }
+    }
+}
+
+fn is_icd(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "icd")
+}
+
+/// In the folder's own order, which is how some loaders number the platforms.
+fn read_folder(folder: &Path) -> io::Result<Vec<Registration>> {
+    let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+    Ok(paths.filter(|path| is_icd(path)).map(Registration::from_file).collect())
+}
+
+/// The drivers that a worker's loader sees. All workers of one view number the devices alike.
+#[derive(Debug, Clone, Default)]
+pub enum View {
+    /// The environment is left alone.
+    #[default]
+    Everything,
+    Only(Vec<Registration>),
+}
+
+impl View {
+    /// Sets a worker's environment. The folder must last until its loader has started.
+    pub fn apply(&self, command: &mut Command) -> io::Result<Option<TempDir>> {
+        let Self::Only(drivers) = self else { return Ok(None) };
+        let folder = tempfile::Builder::new().prefix("cltop-vendors-").tempdir()?;
+        let mut filenames = Vec::new();
+        for driver in drivers {
+            let Ok(library) = &driver.library else { continue };
+            let name = match &driver.source {
+                Source::Variable(FILENAMES) => {
+                    filenames.push(OsStr::from_bytes(library));
+                    continue;
+                }
+                Source::Variable(_) => OsStr::new("driver.icd"),
+                Source::File(path) => path.file_name().unwrap_or_default(),
+            };
+            fs::write(folder.path().join(name), [library, &b"\n"[..]].concat())?;
+        }
+        // NVIDIA's loader needs the trailing slash.
+        command.env(VENDORS, folder.path().join("")).env_remove(FILENAMES);
+        if !filenames.is_empty() {
+            command.env(FILENAMES, filenames.join(OsStr::new(":")));
+        }
+        Ok(Some(folder))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn libraries(variables: &[(&str, &OsStr)]) -> Vec<String> {
+        let variable = |name: &str| variables.iter().find(|set| set.0 == name).map(|set| set.1.into());
+        Registry::from_variables(variable).drivers.iter().map(Registration::library_name).collect()
+    }
+
+    #[test]
+    fn drivers_come_from_a_folder_a_file_or_a_variable() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, file) = (folder.path().as_os_str(), folder.path().join("a.icd"));
+        fs::write(&file, "\u{feff}liba.so\r\n\r\n").unwrap();
+        fs::write(folder.path().join("b.icd.off"), "libb.so").unwrap();
+
+        assert_eq!(libraries(&[(VENDORS, path)]), ["liba.so"]);
+        assert_eq!(libraries(&[(VENDORS, file.as_os_str())]), ["liba.so"]);
+        assert_eq!(libraries(&[(VENDORS, "a.icd".as_ref()), (VENDOR_PATH, path)]), ["liba.so"]);
+        assert_eq!(libraries(&[(VENDORS, "libc.so.1".as_ref())]), ["libc.so.1"]);
+        let both = [(VENDORS, path), (FILENAMES, "x.so::y.so".as_ref())];
+        assert_eq!(libraries(&both), ["x.so", "y.so", "liba.so"]);
+    }
+
+    #[test]
+    fn a_view_keeps_each_driver_where_the_loader_would_find_it() {
+        let source = Source::File("/somewhere/a.icd".into());
+        let view = View::Only(vec![
+            Registration { source, library: Ok(b"liba.so".to_vec()) },
+            Registration::from_variable(FILENAMES, "libn.so".as_ref()),
+        ]);
+        let mut command = Command::new("true");
+        let folder = view.apply(&mut command).unwrap().unwrap();
+
+        assert_eq!(fs::read_to_string(folder.path().join("a.icd")).unwrap(), "liba.so\n");
+        let values: Vec<_> = command.get_envs().filter_map(|(_, value)| value?.to_str()).collect();
+        assert_eq!(values, ["libn.so", &format!("{}/", folder.path().display())]);
+    }
+}
