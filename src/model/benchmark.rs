@@ -201,6 +201,8 @@ pub enum WorkerState {
     HeldBack {
         reason: String,
     },
+    /// Its plan waits until another device has been measured.
+    Queued,
     Measuring {
         benchmark: String,
         done: u32,

@@ -134,7 +134,9 @@ const KNOWN: &[Known] = &[
     },
     Known {
         name: "no-memory-limit",
-        applies: |device| [device.global_memory_bytes, device.max_allocation_bytes].contains(&Some(0)),
+        applies: |device| {
+            [device.global_memory_bytes, device.max_allocation_bytes].contains(&Some(0))
+        },
         description: "The driver gives 0 as its memory size or its largest allocation. cltop shows \
             that figure as it is.",
     },

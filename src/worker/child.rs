@@ -44,7 +44,8 @@ pub fn serve() -> anyhow::Result<()> {
             Err(RecvTimeoutError::Timeout) => worker.sample(),
             Err(RecvTimeoutError::Disconnected) => leave(),
         };
-        if let Some(reply) = outcome.unwrap_or_else(|error| Some(Reply::Refused(error.to_string()))) {
+        if let Some(reply) = outcome.unwrap_or_else(|error| Some(Reply::Refused(error.to_string())))
+        {
             worker.outbox.send(&reply);
         }
     }

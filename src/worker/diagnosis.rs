@@ -103,9 +103,10 @@ pub fn in_conflict(driver: &Registration, others: &[Registration], failure: &Fai
 pub fn broken(driver: &Registration, inspection: Option<Inspection>) -> Problem {
     let name = driver.library_name();
     let (message, mend) = match (&driver.library, inspection) {
-        (Err(reason), _) => {
-            (format!("The file cannot be read: {reason}."), "Make it a file that all can read".into())
-        }
+        (Err(reason), _) => (
+            format!("The file cannot be read: {reason}."),
+            "Make it a file that all can read".into(),
+        ),
         _ if name.is_empty() => {
             ("The file names no library.".into(), "Write the driver's library in it".into())
         }
@@ -143,11 +144,17 @@ pub fn passed_over(driver: &Registration) -> Problem {
     let name = driver.library_name();
     let mend = match driver.source {
         Source::Variable(FILENAMES) => {
-            format!("Some loaders ignore {FILENAMES}: write {name} in an .icd file in {USUAL_FOLDER}.")
+            format!(
+                "Some loaders ignore {FILENAMES}: write {name} in an .icd file in {USUAL_FOLDER}."
+            )
         }
         _ => format!("If {VENDORS} is set, let it name a folder and end in a slash."),
     };
-    problem(driver, format!("The driver {name} has a platform, but the loader passes it over."), mend)
+    problem(
+        driver,
+        format!("The driver {name} has a platform, but the loader passes it over."),
+        mend,
+    )
 }
 
 pub fn no_devices(source: &str, platform: &Platform) -> Problem {

@@ -48,7 +48,9 @@ pub(super) fn examine_until(quit: Option<BorrowedFd>) -> Examination {
     let problems = &mut exam.discovery.problems;
     problems.extend(watchdog::chosen_timeout().err());
     match isolation::list_sound_drivers(&registry.drivers, quit, problems) {
-        Ok(Listing { reply: Reply::NoLoader(why), .. }) => problems.push(diagnosis::no_loader(&why)),
+        Ok(Listing { reply: Reply::NoLoader(why), .. }) => {
+            problems.push(diagnosis::no_loader(&why))
+        }
         Ok(listing) => exam.survey(listing, &registry, quit),
         Err(failure) => problems.push(diagnosis::loader_failed(&failure)),
     }
@@ -112,7 +114,11 @@ impl Examination {
 
     fn add_platform(&mut self, SurveyedPlatform { platform, faults, devices }: SurveyedPlatform) {
         let source = self.source(platform.index).unwrap_or(&platform.name).to_owned();
-        self.report(&source, &format!("Platform {} ({}): ", platform.index, platform.name), &faults);
+        self.report(
+            &source,
+            &format!("Platform {} ({}): ", platform.index, platform.name),
+            &faults,
+        );
         if platform.device_count == 0 && faults.failures.is_empty() {
             self.remarks.push(diagnosis::no_devices(&source, &platform));
         }

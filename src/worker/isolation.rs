@@ -77,8 +77,12 @@ fn try_each_alone(drivers: &[Registration], quit: Option<BorrowedFd>) -> Vec<Opt
     let try_alone = |driver: &Registration| list(View::Only(vec![driver.clone()]), quit).err();
     let try_all = |some: &[Registration]| -> Vec<_> {
         thread::scope(|scope| {
-            let tries: Vec<_> = some.iter().map(|one| scope.spawn(move || try_alone(one))).collect();
-            tries.into_iter().map(|one| one.join().expect("trying a driver does not panic")).collect()
+            let tries: Vec<_> =
+                some.iter().map(|one| scope.spawn(move || try_alone(one))).collect();
+            tries
+                .into_iter()
+                .map(|one| one.join().expect("trying a driver does not panic"))
+                .collect()
         })
     };
     drivers.chunks(AT_ONCE).flat_map(try_all).collect()

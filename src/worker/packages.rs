@@ -27,8 +27,8 @@ const DISTRIBUTIONS: [(&[&str], &str, [&str; 4]); 4] = [
 
 /// Such as "`sudo apt install pocl-opencl-icd`".
 pub fn install(package: Package) -> String {
-    let release =
-        fs::read_to_string("/etc/os-release").or_else(|_| fs::read_to_string("/usr/lib/os-release"));
+    let release = fs::read_to_string("/etc/os-release")
+        .or_else(|_| fs::read_to_string("/usr/lib/os-release"));
     install_on(&release.unwrap_or_default(), package)
 }
 

@@ -91,7 +91,8 @@ impl Registry {
     fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Self {
         let folder = PathBuf::from(variable(VENDOR_PATH).unwrap_or(USUAL_FOLDER.into()));
         let place = variable(VENDORS).map_or(folder.clone(), PathBuf::from);
-        let redirected_by = [VENDORS, VENDOR_PATH].into_iter().find(|name| variable(name).is_some());
+        let redirected_by =
+            [VENDORS, VENDOR_PATH].into_iter().find(|name| variable(name).is_some());
         let is_library = |name: &OsStr| name.to_string_lossy().contains(".so");
         let found = if place.is_dir() || variable(VENDORS).is_none() {
             read_folder(&place)
@@ -164,7 +165,8 @@ mod tests {
     use super::*;
 
     fn libraries(variables: &[(&str, &OsStr)]) -> Vec<String> {
-        let variable = |name: &str| variables.iter().find(|set| set.0 == name).map(|set| set.1.into());
+        let variable =
+            |name: &str| variables.iter().find(|set| set.0 == name).map(|set| set.1.into());
         Registry::from_variables(variable).drivers.iter().map(Registration::library_name).collect()
     }
 

@@ -56,7 +56,9 @@ impl Schedule {
                 match order {
                     Order::Bench(device, plan) => self.enqueue(device, plan),
                     Order::Cancel => self.cancel(),
-                    Order::Stop(device, reason) => self.end(device, WorkerState::HeldBack { reason }),
+                    Order::Stop(device, reason) => {
+                        self.end(device, WorkerState::HeldBack { reason })
+                    }
                     Order::Finish => is_finishing = true,
                     Order::Quit => return,
                 }
@@ -136,7 +138,8 @@ impl Schedule {
                 self.tell(id, WorkerState::Failed { message: format!("There is no device {id}.") });
                 continue;
             };
-            let open = || Station::open(device, &self.exam.view, self.options.bench, &mut self.events);
+            let open =
+                || Station::open(device, &self.exam.view, self.options.bench, &mut self.events);
             match self.stations.remove(&id).map_or_else(open, Ok) {
                 Ok(mut station) => {
                     station.run(plan);
@@ -182,7 +185,8 @@ impl Schedule {
             && losses < LOSSES_PER_PLAN
         {
             let mut plan = progress.plan;
-            progress.begun.iter().for_each(|name| plan.skip(name));
+            plan.groups
+                .retain(|group| !progress.begun.iter().any(|name| name.starts_with(group.name())));
             self.queue.push_front(Turn { device: device.id, plan, losses });
         }
     }
@@ -190,7 +194,11 @@ impl Schedule {
     fn report(&mut self, device: &Device, loss: &Loss) {
         let message = loss.message(device);
         self.events.push(Event::Problem(Problem {
-            source: self.exam.source(device.id.platform).unwrap_or(&device.platform_name).to_owned(),
+            source: self
+                .exam
+                .source(device.id.platform)
+                .unwrap_or(&device.platform_name)
+                .to_owned(),
             message: format!("Device {} ({}): {message}", device.id, device.name),
             mend: loss.mend(),
         }));

@@ -8,7 +8,8 @@ use super::registry::View;
 use super::watchdog::Task;
 use crate::bench::{self, Plan};
 use crate::model::{
-    BenchStatus, Benchmark, Device, Ending, Event, ProcessId, ProgramEvent, Role, WorkerState, clock,
+    BenchStatus, Benchmark, Device, Ending, Event, ProcessId, ProgramEvent, Role, WorkerState,
+    clock,
 };
 
 /// Bounds how long one worker can keep the supervisor from the others.
@@ -24,7 +25,9 @@ impl Loss {
     pub fn message(&self, device: &Device) -> String {
         match self {
             Self::Failure(failure) => format!("The driver {} {failure}.", device.platform_name),
-            Self::Refusal(reason) => format!("The driver {} failed: {reason}.", device.platform_name),
+            Self::Refusal(reason) => {
+                format!("The driver {} failed: {reason}.", device.platform_name)
+            }
         }
     }
 
@@ -117,7 +120,6 @@ impl Station {
             device: self.device.id,
             name: name.clone(),
             status: BenchStatus::Failed,
-            unit: bench::unit_of(name),
             note: Some(note.to_owned()),
             ..Benchmark::default()
         }))

@@ -38,7 +38,8 @@ impl Faults {
     pub fn note_list(&mut self, call: &'static str, count: u32, overrun_bytes: usize) -> u32 {
         self.note_overrun(call, overrun_bytes);
         if count > MAX_HANDLES {
-            self.remarks.push(format!("{call} counts {count}; cltop lists the first {MAX_HANDLES}."));
+            self.remarks
+                .push(format!("{call} counts {count}; cltop lists the first {MAX_HANDLES}."));
         }
         count.min(MAX_HANDLES)
     }
@@ -127,7 +128,9 @@ impl<'a> Survey<'a> {
         for device in 0..count {
             let id = DeviceId { platform: index, device };
             if hangs >= HANGS_PER_PLATFORM {
-                faults.remarks.push(format!("After {hangs} hangs, devices from {id} are left out."));
+                faults
+                    .remarks
+                    .push(format!("After {hangs} hangs, devices from {id} are left out."));
                 break;
             }
             let mut own = Sheet::for_device(&sheet);

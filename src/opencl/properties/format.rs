@@ -98,7 +98,9 @@ impl Format {
                 let values = numbers(bytes, width).filter(|&value| value != 0);
                 list(values.map(|value| named(value, names)), ", ")
             }
-            Self::Numbers(width, between) => list(numbers(bytes, width).map(units::grouped), between),
+            Self::Numbers(width, between) => {
+                list(numbers(bytes, width).map(units::grouped), between)
+            }
             Self::NamedVersions => {
                 let entries = bytes.chunks_exact(4 + 64).map(|entry| entry.split_at(4));
                 let show = |(packed, name)| {

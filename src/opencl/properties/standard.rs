@@ -1,8 +1,8 @@
 //! The queries of OpenCL itself and of its cross-vendor extensions, in display order.
 
+use super::Need::{self, Since, SinceOr, With};
 use super::format::Format::*;
 use super::structures::*;
-use super::Need::{self, Since, SinceOr, With};
 use super::{Groups, PIXELS, POINTER, row};
 
 const UUID: Need = With("cl_khr_device_uuid");

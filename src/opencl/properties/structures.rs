@@ -18,8 +18,12 @@ pub const FLOATING_POINT: Names = &[
 ];
 pub const QUEUE: Names =
     &[(0, "out-of-order"), (1, "profiling"), (2, "on device"), (3, "default on device")];
-pub const SVM: Names =
-    &[(0, "coarse-grain buffer"), (1, "fine-grain buffer"), (2, "fine-grain system"), (3, "atomics")];
+pub const SVM: Names = &[
+    (0, "coarse-grain buffer"),
+    (1, "fine-grain buffer"),
+    (2, "fine-grain system"),
+    (3, "atomics"),
+];
 pub const ATOMICS: Names = &[
     (0, "relaxed"),
     (1, "acquire/release"),

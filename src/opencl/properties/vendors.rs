@@ -1,8 +1,8 @@
 //! The queries of vendors' own extensions, in display order.
 
+use super::Need::{self, With};
 use super::format::Format::*;
 use super::structures::*;
-use super::Need::{self, With};
 use super::{Groups, PIXELS, POINTER, row};
 
 const NVIDIA: Need = With("cl_nv_device_attribute_query");
