@@ -2,4 +2,6 @@
 
 pub mod busy;
 pub mod curves;
+pub mod diff;
+pub mod merge;
 pub mod roofline;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Benchmark, Buffer, Build, Device, DeviceId, DeviceMemory, Finding, Host, Kernel, Lane, Nanos,
-    Platform, Problem, Process, ProcessId, Sensors, Transfer, Worker,
+    Platform, Problem, Process, ProcessId, Rank, Sensors, Transfer, Worker,
 };
 
 /// What the panels show and the files hold.
@@ -44,33 +44,6 @@ pub struct Snapshot {
     pub discovering: bool,
 }
 
-/// What one of several merged files contributed.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Rank {
-    pub file: String,
-    pub host: Option<String>,
-    /// The MPI or Slurm rank.
-    pub rank: Option<u32>,
-    pub launches: u64,
-    /// The time of its kernels and transfers. Ranks wait for each other, so this tells them apart
-    /// where wall time does not.
-    pub device_ns: Option<Nanos>,
-    /// Whether `device_ns` comes from sampled commands.
-    pub estimated: bool,
-    pub wall_ns: Option<Nanos>,
-    /// The highest peak among its processes.
-    pub peak_bytes: u64,
-}
-
-impl Rank {
-    /// `rank 3 on node7`, or the file's name where there is no rank.
-    pub fn name(&self) -> String {
-        let name = self.rank.map_or_else(|| self.file.clone(), |rank| format!("rank {rank}"));
-        self.host.as_ref().map_or_else(|| name.clone(), |host| format!("{name} on {host}"))
-    }
-}
-
 impl Snapshot {
     pub fn device(&self, id: DeviceId) -> Option<&Device> {
         self.devices.iter().find(|device| device.id == id)
@@ -78,6 +51,11 @@ impl Snapshot {
 
     pub fn process(&self, id: ProcessId) -> Option<&Process> {
         self.processes.iter().find(|process| process.id == id)
+    }
+
+    /// The date and time of `now_ns`.
+    pub fn wall_clock(&self) -> Option<jiff::Timestamp> {
+        self.taken_at.as_ref()?.parse().ok()
     }
 
     /// A device's sensors, or with `None` the host's.

@@ -1,0 +1,164 @@
+//! Reduces a snapshot to the figures that are compared.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::uncertainty::{self, DEVICE_DRIFT, HOST_DRIFT, TIMER_DRIFT_NS};
+use super::{Kind, Metric, Quantity, Subject};
+use crate::model::{
+    BenchStatus, Benchmark, DeviceId, DeviceType, Distribution, Group, Nanos, Role, Snapshot, Unit,
+    add_known,
+};
+
+pub struct Figure {
+    pub metric: Metric,
+    pub unit: Quantity,
+    pub value: f64,
+    pub noise: f64,
+    pub drift: f64,
+    pub count: u64,
+    pub estimated: bool,
+    pub durations: Distribution,
+}
+
+/// The commands of one subject, over all processes and all devices of one name.
+#[derive(Default)]
+struct Commands {
+    count: u64,
+    timed: u64,
+    total_ns: Option<Nanos>,
+    /// Stands in for the histogram in a file that has only the core fields.
+    stated_median_ns: Option<Nanos>,
+    durations: Distribution,
+    drift: f64,
+}
+
+pub fn of(
+    snapshot: &Snapshot,
+    rename_device: impl Fn(&str) -> String,
+    drift: Option<f64>,
+) -> BTreeMap<Subject, Vec<Figure>> {
+    let subject = |kind, name: &str, device: DeviceId, size_bytes| {
+        let device = snapshot.device(device).map(|device| rename_device(&device.name));
+        Subject { kind, name: name.to_owned(), device, size_bytes }
+    };
+    let drift_of = |device: DeviceId, involves_host: bool| {
+        let is_host = snapshot.device(device).is_none_or(|device| device.kind == DeviceType::Cpu);
+        drift.unwrap_or(if involves_host || is_host { HOST_DRIFT } else { DEVICE_DRIFT })
+    };
+    // A worker sizes its work to the device's speed, so only its results are comparable.
+    let (workers, traced): (Vec<_>, Vec<_>) =
+        snapshot.processes.iter().partition(|process| process.role == Role::Worker);
+    let workers: HashSet<_> = workers.iter().map(|process| process.id).collect();
+
+    let mut commands = BTreeMap::<Subject, Commands>::new();
+    for row in snapshot.kernels.iter().filter(|row| !workers.contains(&row.process)) {
+        let all = commands.entry(subject(Kind::Kernel, &row.name, row.device, None)).or_default();
+        all.add(row.launches, row.timed, row.total_ns, &row.phases.running);
+        (all.stated_median_ns, all.drift) = (row.p50_ns, drift_of(row.device, false));
+    }
+    for row in snapshot.transfers.iter().filter(|row| !workers.contains(&row.process)) {
+        let all =
+            commands.entry(subject(Kind::Transfer, row.kind.name(), row.device, None)).or_default();
+        all.add(row.count, row.timed, row.total_ns, &row.running);
+        all.drift = drift_of(row.device, true);
+    }
+    let mut figures: BTreeMap<_, _> =
+        commands.into_iter().map(|(subject, all)| (subject, all.figures())).collect();
+
+    for process in
+        traced.iter().filter(|process| process.buffers_created > 0 || process.peak_bytes > 0)
+    {
+        let subject = Subject {
+            kind: Kind::Memory,
+            name: process.name().to_owned(),
+            device: None,
+            size_bytes: None,
+        };
+        let highest: &mut Vec<Figure> = figures.entry(subject).or_default();
+        if !process.memory_incomplete
+            && highest.iter().all(|peak| peak.value < process.peak_bytes as f64)
+        {
+            *highest = vec![peak(process.peak_bytes, process.buffers_created)];
+        }
+    }
+    for result in snapshot
+        .benchmarks
+        .iter()
+        .filter(|result| result.status != BenchStatus::Unsupported && !result.cached)
+    {
+        let is_on_device = matches!(result.group(), Some(Group::Compute | Group::Memory));
+        let figure = benchmark(result, drift_of(result.device, !is_on_device));
+        let subject = subject(Kind::Benchmark, &result.name, result.device, result.size_bytes);
+        figures.entry(subject).or_insert(figure.into_iter().collect());
+    }
+    // Two programs' peaks are worth comparing whatever the programs are called.
+    let mut peaks = figures.keys().filter(|subject| subject.kind == Kind::Memory).cloned();
+    if let (Some(only), None) = (peaks.next(), peaks.next())
+        && let Some(peak) = figures.remove(&only)
+    {
+        figures.insert(Subject { name: "buffers".to_owned(), ..only }, peak);
+    }
+    figures
+}
+
+impl Commands {
+    fn add(&mut self, count: u64, timed: u64, total_ns: Option<Nanos>, durations: &Distribution) {
+        self.count = self.count.saturating_add(count);
+        self.timed = self.timed.saturating_add(timed);
+        self.total_ns = add_known(self.total_ns, total_ns);
+        self.durations.merge(durations);
+    }
+
+    /// The median shows a slower command. The total also shows more of them, or a longer tail.
+    fn figures(self) -> Vec<Figure> {
+        let median = self.durations.median().or(self.stated_median_ns);
+        let figure = |metric, value: Option<Nanos>, noise: Option<f64>| {
+            Some(Figure {
+                metric,
+                unit: Quantity::Measured(Unit::Nanoseconds),
+                value: value? as f64,
+                noise: noise.unwrap_or(uncertainty::of_bare_figure(self.timed)),
+                drift: self.drift + TIMER_DRIFT_NS / median?.max(1) as f64,
+                count: self.count,
+                estimated: self.timed < self.count,
+                durations: self.durations.clone(),
+            })
+        };
+        let median =
+            figure(Metric::Median, median, uncertainty::of_median(&self.durations, self.timed));
+        let total = figure(
+            Metric::Total,
+            self.total_ns,
+            uncertainty::of_total(&self.durations, self.timed),
+        );
+        median.into_iter().chain(total).collect()
+    }
+}
+
+/// Requested bytes are exact.
+fn peak(bytes: u64, buffers: u64) -> Figure {
+    Figure {
+        metric: Metric::Peak,
+        unit: Quantity::Bytes,
+        value: bytes as f64,
+        noise: 0.0,
+        drift: 0.0,
+        count: buffers,
+        estimated: false,
+        durations: Distribution::default(),
+    }
+}
+
+fn benchmark(result: &Benchmark, drift: f64) -> Option<Figure> {
+    let noise = uncertainty::of_median(&result.durations, result.samples);
+    Some(Figure {
+        metric: Metric::Median,
+        unit: Quantity::Measured(result.unit),
+        value: result.figure()?,
+        noise: noise.unwrap_or(uncertainty::of_bare_figure(result.samples)),
+        drift,
+        count: result.samples,
+        estimated: false,
+        durations: result.durations.clone(),
+    })
+}

@@ -1,0 +1,178 @@
+//! Compares two snapshots. docs/snapshots.md explains the method.
+
+mod devices;
+mod figures;
+#[cfg(test)]
+mod tests;
+mod uncertainty;
+mod words;
+
+use serde::Serialize;
+
+use crate::model::{Distribution, Snapshot, Unit};
+use figures::Figure;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Kernel,
+    Transfer,
+    Memory,
+    Benchmark,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Metric {
+    Median,
+    Total,
+    Peak,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum Quantity {
+    #[serde(rename = "B")]
+    Bytes,
+    #[serde(untagged)]
+    Measured(Unit),
+}
+
+impl Quantity {
+    fn is_rate(self) -> bool {
+        !matches!(self, Self::Bytes | Self::Measured(Unit::Nanoseconds))
+    }
+}
+
+/// What is compared. It holds nothing that differs between runs, such as a pid or a device id.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Subject {
+    pub kind: Kind,
+    /// The kernel, kind of transfer, program or benchmark.
+    pub name: String,
+    /// The device's name, in the new snapshot if it has a counterpart there.
+    pub device: Option<String>,
+    pub size_bytes: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Worse,
+    Better,
+    NoClearChange,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Change {
+    #[serde(flatten)]
+    pub subject: Subject,
+    pub metric: Metric,
+    pub unit: Quantity,
+    pub old: f64,
+    pub new: f64,
+    /// Launches, transfers or samples.
+    pub old_count: u64,
+    pub new_count: u64,
+    /// `new` over `old`, and the range that it could as well have fallen in.
+    pub ratio: f64,
+    pub ratio_low: f64,
+    pub ratio_high: f64,
+    /// How much more time or memory the same work takes: 0.1 is 10% more.
+    pub worse_by: f64,
+    pub verdict: Verdict,
+    /// Whether either figure comes from sampled commands.
+    pub estimated: bool,
+    /// The old and the new durations, for drawing.
+    #[serde(skip)]
+    pub durations: [Distribution; 2],
+}
+
+/// A difference in what the two runs ran on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct SetupChange {
+    /// `device`, `driver` or `host`.
+    pub what: &'static str,
+    pub old: Option<String>,
+    pub new: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Comparison {
+    pub setup: Vec<SetupChange>,
+    pub changes: Vec<Change>,
+    pub appeared: Vec<Subject>,
+    pub vanished: Vec<Subject>,
+    /// In both, but without a figure that can be trusted in at least one.
+    pub not_compared: Vec<Subject>,
+}
+
+impl Comparison {
+    /// The changes that are clearly for the worse, and by more than `fraction`.
+    pub fn worse_than(&self, fraction: f64) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(move |it| it.verdict == Verdict::Worse && it.worse_by > fraction)
+    }
+}
+
+/// `drift` replaces the built-in allowances for how much equal runs differ, as a fraction.
+pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison {
+    let pairing = devices::pair(old, new);
+    let old = figures::of(old, |name| pairing.new_name(name), drift);
+    let mut new = figures::of(new, str::to_owned, drift);
+
+    let mut comparison = Comparison { setup: pairing.setup, ..Comparison::default() };
+
+    for (subject, old_figures) in old {
+        let Some(new_figures) = new.remove(&subject) else {
+            comparison.vanished.push(subject);
+            continue;
+        };
+        let pairs = old_figures.iter().filter_map(|old| {
+            Some((old, new_figures.iter().find(|new| new.metric == old.metric)?))
+        });
+        let before = comparison.changes.len();
+        comparison.changes.extend(pairs.filter_map(|(old, new)| change(&subject, old, new)));
+        if comparison.changes.len() == before {
+            comparison.not_compared.push(subject);
+        }
+    }
+    comparison.appeared = new.into_keys().collect();
+    comparison
+}
+
+fn change(subject: &Subject, old: &Figure, new: &Figure) -> Option<Change> {
+    let ratio = new.value / old.value;
+    let margin = 1.0 + old.noise.hypot(new.noise) + old.drift.max(new.drift);
+    let cost = if new.unit.is_rate() { 1.0 / ratio } else { ratio };
+    if old.unit != new.unit
+        || ![ratio * margin, cost].into_iter().all(f64::is_normal)
+        || ratio < 0.0
+    {
+        return None;
+    }
+    let verdict = match cost {
+        cost if cost > margin => Verdict::Worse,
+        cost if cost < 1.0 / margin => Verdict::Better,
+        _ => Verdict::NoClearChange,
+    };
+    Some(Change {
+        subject: subject.clone(),
+        metric: new.metric,
+        unit: new.unit,
+        old: old.value,
+        new: new.value,
+        old_count: old.count,
+        new_count: new.count,
+        ratio,
+        ratio_low: ratio / margin,
+        ratio_high: ratio * margin,
+        // From the difference, so that exactly 5% more is not a rounding error above 5%.
+        worse_by: if new.unit.is_rate() {
+            (old.value - new.value) / new.value
+        } else {
+            (new.value - old.value) / old.value
+        },
+        verdict,
+        estimated: old.estimated || new.estimated,
+        durations: [old.durations.clone(), new.durations.clone()],
+    })
+}

@@ -1,0 +1,129 @@
+use super::*;
+use crate::model::*;
+
+/// A run of one kernel on a GPU, with a fresh pid and process id.
+fn run(device: &str, durations: impl IntoIterator<Item = Nanos>) -> Snapshot {
+    let (device, process) = (device.parse().unwrap(), ProcessId::random());
+    let running: Distribution = durations.into_iter().collect();
+    let (launches, timed) = (running.weight(), running.weight());
+    let phases = Phases { running, ..Phases::default() };
+    let mut kernel =
+        Kernel { process, device, name: "k".into(), launches, timed, phases, ..Kernel::default() };
+    kernel.summarize();
+    Snapshot {
+        devices: vec![Device {
+            id: device,
+            name: "card".into(),
+            kind: DeviceType::Gpu,
+            ..Device::default()
+        }],
+        processes: vec![Process { id: process, ..Process::default() }],
+        kernels: vec![kernel],
+        ..Snapshot::default()
+    }
+}
+
+fn verdicts(old: &Snapshot, new: &Snapshot) -> Vec<Verdict> {
+    compare(old, new, None).changes.iter().map(|change| change.verdict).collect()
+}
+
+#[test]
+fn noisy_drifting_runs_pass_when_equal_and_fail_when_a_tenth_slower() {
+    let mut random = fastrand::Rng::with_seed(6);
+    let mut noisy = |scale: f64| {
+        let drift = 0.99 + 0.02 * random.f64();
+        run(
+            "0:0",
+            (0..500)
+                .map(|_| (1e5 * scale * drift * (0.9 + 0.2 * random.f64())) as Nanos)
+                .collect::<Vec<_>>(),
+        )
+    };
+    for _ in 0..100 {
+        let old = noisy(1.0);
+        assert_eq!(verdicts(&old, &noisy(1.0)), [Verdict::NoClearChange; 2]);
+        assert_eq!(compare(&old, &noisy(1.1), None).worse_than(0.05).count(), 2);
+        assert_eq!(verdicts(&old, &noisy(0.9)), [Verdict::Better; 2]);
+    }
+}
+
+#[test]
+fn many_samples_do_not_remove_the_allowance_for_drift() {
+    let (old, new) = (run("0:0", vec![100_000; 100_000]), run("0:0", vec![101_500; 100_000]));
+    assert_eq!(verdicts(&old, &new), [Verdict::NoClearChange; 2]);
+    assert_eq!(compare(&old, &new, Some(0.0)).worse_than(0.01).count(), 2);
+}
+
+#[test]
+fn one_sample_shows_only_a_large_change() {
+    let once = |duration| run("0:0", [duration]);
+    assert_eq!(verdicts(&once(10_000_000), &once(11_500_000)), [Verdict::NoClearChange; 2]);
+    assert_eq!(verdicts(&once(10_000_000), &once(20_000_000)), [Verdict::Worse; 2]);
+    assert_eq!(verdicts(&once(5_000), &once(20_000)), [Verdict::NoClearChange; 2]);
+}
+
+#[test]
+fn more_launches_show_in_the_total_alone() {
+    let (old, new) = (run("0:0", vec![50_000; 100]), run("0:0", vec![50_000; 200]));
+    assert_eq!(verdicts(&old, &new), [Verdict::NoClearChange, Verdict::Worse]);
+}
+
+#[test]
+fn another_device_and_driver_are_compared_and_named() {
+    let (old, mut new) = (run("0:0", vec![50_000; 100]), run("1:2", vec![25_000; 100]));
+    (new.devices[0].name, new.devices[0].driver_version) = ("newer card".into(), "2".into());
+    let comparison = compare(&old, &new, None);
+    assert_eq!(
+        comparison.setup.iter().map(|change| change.what).collect::<Vec<_>>(),
+        ["device", "driver"]
+    );
+    assert_eq!(comparison.changes[0].ratio, 0.5);
+}
+
+#[test]
+fn renamed_and_untimed_kernels_are_listed_not_compared() {
+    let (old, mut renamed) = (run("0:0", [9]), run("0:0", [9]));
+    renamed.kernels[0].name = "other".into();
+    let comparison = compare(&old, &renamed, None);
+    assert_eq!(
+        (&comparison.vanished[0].name[..], &comparison.appeared[0].name[..]),
+        ("k", "other")
+    );
+    for unusable in [run("0:0", []), run("0:0", [0])] {
+        let comparison = compare(&unusable, &old, None);
+        assert_eq!((comparison.changes.len(), comparison.not_compared.len()), (0, 1));
+    }
+}
+
+#[test]
+fn a_lower_rate_is_worse_and_a_failed_result_is_not_compared() {
+    let measured = |median, status| {
+        let (name, unit) = ("memory.global".into(), Unit::GigabytesPerSecond);
+        let result = Benchmark {
+            name,
+            unit,
+            median: Some(median),
+            samples: 400,
+            status,
+            ..Benchmark::default()
+        };
+        Snapshot { benchmarks: vec![result], kernels: vec![], ..run("0:0", []) }
+    };
+    let old = measured(100.0, BenchStatus::Ok);
+    let comparison = compare(&old, &measured(80.0, BenchStatus::Ok), None);
+    assert_eq!(
+        (comparison.changes[0].verdict, comparison.changes[0].worse_by),
+        (Verdict::Worse, 0.25)
+    );
+    assert_eq!(compare(&old, &measured(80.0, BenchStatus::Failed), None).not_compared.len(), 1);
+}
+
+#[test]
+fn peak_memory_is_exact_and_survives_a_renamed_program() {
+    let peak = |name: &str, peak_bytes| {
+        let process = Process { command: vec![name.into()], peak_bytes, ..Process::default() };
+        Snapshot { processes: vec![process], ..Snapshot::default() }
+    };
+    let comparison = compare(&peak("./old", 100), &peak("./new", 105), None);
+    assert_eq!((comparison.worse_than(0.04).count(), comparison.worse_than(0.05).count()), (1, 0));
+}

@@ -1,0 +1,51 @@
+//! How far a figure could be from that of an equal run, as a fraction of it.
+//!
+//! Noise shrinks with more samples. Drift does not: clocks, memory placement and neighbours shift
+//! all of one run's samples together.
+
+use crate::model::Distribution;
+
+/// Standard errors in a 99% interval. With 95%, a program of twenty kernels would always "change".
+const COVERAGE: f64 = 2.576;
+/// With fewer samples, not even the least and the greatest bound a median with 99% confidence.
+const ENOUGH_SAMPLES: u64 = 8;
+/// What one sample is assumed to be off by when there are too few to tell.
+const LONE_SAMPLE_NOISE: f64 = 0.2;
+/// A first command also pays for cold caches and lazy allocation.
+const COLD_START_NS: f64 = 100_000.0;
+
+/// Kernels on a device of their own.
+pub const DEVICE_DRIFT: f64 = 0.02;
+/// Whatever shares the host's cores or memory: CPU devices, transfers and launch latency.
+pub const HOST_DRIFT: f64 = 0.10;
+/// Short commands drift by a few ticks of the device's timer, whatever their length.
+pub const TIMER_DRIFT_NS: f64 = 250.0;
+
+/// From the distribution-free interval between two order statistics (Conover, Practical
+/// Nonparametric Statistics, 3.2), in its normal approximation.
+pub fn of_median(durations: &Distribution, samples: u64) -> Option<f64> {
+    let reach = COVERAGE * 0.5 / (samples as f64).sqrt();
+    let median = durations.median()? as f64;
+    let (low, high) =
+        (durations.quantile(0.5 - reach)? as f64, durations.quantile(0.5 + reach)? as f64);
+    Some(allow_for_few((median - low).max(high - median) / median, samples, median))
+}
+
+/// From the standard error of the mean.
+pub fn of_total(durations: &Distribution, samples: u64) -> Option<f64> {
+    let mean = durations.mean()?;
+    let error = durations.standard_deviation()? / (samples as f64).sqrt();
+    Some(allow_for_few(COVERAGE * error / mean, samples, mean))
+}
+
+fn allow_for_few(noise: f64, samples: u64, typical_ns: f64) -> f64 {
+    match samples {
+        ENOUGH_SAMPLES.. => noise,
+        _ => noise.max((LONE_SAMPLE_NOISE + COLD_START_NS / typical_ns) / (samples as f64).sqrt()),
+    }
+}
+
+/// For a figure that comes without its histogram.
+pub fn of_bare_figure(samples: u64) -> f64 {
+    LONE_SAMPLE_NOISE / (samples.max(1) as f64).sqrt()
+}

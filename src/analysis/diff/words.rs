@@ -1,0 +1,95 @@
+//! A comparison in words, for the command line and the screen alike.
+
+use super::{Change, Comparison, Kind, Metric, Quantity, Subject, Verdict};
+use crate::model::Unit;
+use crate::units;
+
+impl Metric {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Median => "median",
+            Self::Total => "total",
+            Self::Peak => "peak",
+        }
+    }
+}
+
+impl Subject {
+    /// `kernel forces`, `transfer.copy 4 MiB on NVIDIA H100`.
+    pub fn label(&self, with_device: bool) -> String {
+        let kind = match self.kind {
+            Kind::Kernel => "kernel ",
+            Kind::Transfer => "transfer ",
+            Kind::Memory => "memory of ",
+            Kind::Benchmark => "",
+        };
+        let size = self.size_bytes.map(|size| format!(" {}", units::bytes(size)));
+        let device = self.device.as_ref().filter(|_| with_device).map(|name| format!(" on {name}"));
+        format!("{kind}{}{}{}", self.name, size.unwrap_or_default(), device.unwrap_or_default())
+    }
+}
+
+impl Change {
+    /// The old or the new value in human units.
+    pub fn text(&self, value: f64) -> String {
+        let text = match self.unit {
+            Quantity::Bytes => units::bytes(value as u64),
+            Quantity::Measured(unit) => unit.text(value),
+        };
+        units::estimate(text, self.estimated)
+    }
+
+    pub fn range_text(&self) -> String {
+        match self.ratio_low < self.ratio_high {
+            true => {
+                format!("{} to {}", units::number(self.ratio_low), units::number(self.ratio_high))
+            }
+            false => "exact".to_owned(),
+        }
+    }
+
+    /// `10% slower`, `25% less`, `no clear change`.
+    pub fn verdict_text(&self) -> String {
+        let (worse, better) = match self.unit {
+            Quantity::Bytes => ("more", "less"),
+            Quantity::Measured(Unit::Nanoseconds) => ("slower", "less time"),
+            Quantity::Measured(_) => ("slower", "faster"),
+        };
+        match self.verdict {
+            Verdict::Worse => format!("{} {worse}", units::percent(self.worse_by)),
+            Verdict::Better => format!("{} {better}", units::percent((self.ratio - 1.0).abs())),
+            Verdict::NoClearChange => "no clear change".to_owned(),
+        }
+    }
+
+    /// `100 → 200 launches`, where a change of count may explain a change of total.
+    pub fn count_change(&self) -> Option<String> {
+        let things = if self.subject.kind == Kind::Kernel { "launches" } else { "transfers" };
+        let [old, new] = [self.old_count, self.new_count].map(units::grouped);
+        (self.metric == Metric::Total && old != new).then(|| format!("{old} → {new} {things}"))
+    }
+}
+
+impl Comparison {
+    /// Whether labels need their device to tell them apart.
+    pub fn spans_devices(&self) -> bool {
+        let listed = [&self.appeared, &self.vanished, &self.not_compared].into_iter().flatten();
+        let subjects = self.changes.iter().map(|change| &change.subject).chain(listed);
+        let mut devices = subjects.filter_map(|subject| subject.device.as_ref());
+        devices.next().is_some_and(|first| devices.any(|other| other != first))
+    }
+
+    pub fn conclusion(&self) -> String {
+        let count =
+            |verdict| self.changes.iter().filter(|change| change.verdict == verdict).count();
+        match [Verdict::Worse, Verdict::Better, Verdict::NoClearChange].map(count) {
+            [0, 0, 0] => "The two snapshots have no figure in common.".to_owned(),
+            [0, 0, same] => {
+                format!("No clear change in {}.", units::plural(same as u64, "figure", "figures"))
+            }
+            [worse, better, same] => {
+                format!("{worse} worse, {better} better, {same} with no clear change.")
+            }
+        }
+    }
+}

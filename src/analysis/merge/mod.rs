@@ -1,0 +1,224 @@
+//! Merges the snapshots of a job's ranks, one at a time, so that memory follows the result.
+
+mod detail;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+use crate::model::{
+    BenchStatus, Benchmark, Device, DeviceId, Finding, Nanos, Problem, ProcessId, Rank, Snapshot,
+    TransferKind, Unit, add_known,
+};
+use detail::Detail;
+
+const MAX_FINDINGS: usize = 200;
+const MAX_PROBLEMS: usize = 200;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{first} and {second} hold the same run, which would count twice")]
+pub struct SameRun {
+    first: String,
+    second: String,
+}
+
+#[derive(Default)]
+pub struct Merger {
+    merged: Snapshot,
+    /// The first file's wall clock minus its monotonic one.
+    clock_origin: Option<i128>,
+    file_of: FxHashMap<ProcessId, String>,
+    kernels: FxHashMap<(DeviceId, String), usize>,
+    transfers: FxHashMap<(DeviceId, TransferKind), usize>,
+    benchmarks: FxHashMap<(DeviceId, String, Option<u64>), usize>,
+    findings: FxHashMap<(String, Option<String>), usize>,
+    detail: Detail,
+}
+
+impl Merger {
+    pub fn add(&mut self, file: &str, mut snapshot: Snapshot) -> Result<(), SameRun> {
+        snapshot.take_workers();
+        for process in &snapshot.processes {
+            if let Some(first) = self.file_of.insert(process.id, file.to_owned()) {
+                return Err(SameRun { first, second: file.to_owned() });
+            }
+        }
+        if self.merged.ranks.is_empty() {
+            self.merged.cltop_version.clone_from(&snapshot.cltop_version);
+            self.merged.host.clone_from(&snapshot.host);
+            self.merged.platforms.clone_from(&snapshot.platforms);
+            self.clock_origin = clock_origin(&snapshot);
+        }
+        self.align_clock(&mut snapshot);
+        self.merged.adopt_devices(&mut snapshot, same_model);
+        let rank = rank_of(file, &snapshot);
+        self.add_commands(&mut snapshot);
+        self.add_benchmarks(&mut snapshot, &rank);
+        self.add_notes(&mut snapshot, &rank);
+
+        let merged = &mut self.merged;
+        if snapshot.now_ns >= merged.now_ns {
+            (merged.now_ns, merged.taken_at) = (snapshot.now_ns, snapshot.taken_at.take());
+        }
+        merged.processes.append(&mut snapshot.processes);
+        merged.dropped_records =
+            merged.dropped_records.saturating_add(std::mem::take(&mut snapshot.dropped_records));
+        let device_ns = rank.device_ns;
+        match snapshot.ranks.is_empty() {
+            true => merged.ranks.push(rank),
+            false => merged.ranks.append(&mut snapshot.ranks),
+        }
+        self.detail.offer(snapshot, device_ns);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Snapshot {
+        self.merged.ranks.sort_by_key(|rank| Reverse(rank.device_ns));
+        self.merged.findings.sort_by_key(|finding| Reverse(at_stake(finding)));
+        self.detail.add_to(&mut self.merged);
+        self.merged
+    }
+
+    /// Processes of one host share a clock. Other hosts are aligned by their wall clocks.
+    fn align_clock(&self, snapshot: &mut Snapshot) {
+        if snapshot.host.name == self.merged.host.name {
+            return;
+        }
+        let Some((theirs, ours)) = clock_origin(snapshot).zip(self.clock_origin) else { return };
+        let earliest = snapshot.processes.iter().map(|process| process.started_ns).min();
+        let shift = (theirs - ours).max(-i128::from(earliest.unwrap_or(0)));
+        snapshot.shift_processes(i64::try_from(shift).unwrap_or(0));
+    }
+
+    fn add_commands(&mut self, snapshot: &mut Snapshot) {
+        for mut kernel in snapshot.kernels.drain(..) {
+            (kernel.pid, kernel.process, kernel.build) = (None, ProcessId::default(), None);
+            kernel.launches_per_second = Default::default();
+            let key = (kernel.device, kernel.name.clone());
+            combine(&mut self.merged.kernels, &mut self.kernels, key, kernel, |all, one| {
+                all.merge(&one)
+            });
+        }
+        for mut transfer in snapshot.transfers.drain(..) {
+            (transfer.pid, transfer.process) = (None, ProcessId::default());
+            transfer.bytes_per_second = Default::default();
+            let key = (transfer.device, transfer.kind);
+            combine(&mut self.merged.transfers, &mut self.transfers, key, transfer, |all, one| {
+                all.merge(&one)
+            });
+        }
+    }
+
+    /// A cluster runs at the pace of its worst node, so each row is that node's result.
+    fn add_benchmarks(&mut self, snapshot: &mut Snapshot, rank: &Rank) {
+        for mut result in snapshot.benchmarks.drain(..) {
+            let source = format!("the worst of the merged results, from {}", rank.name());
+            result.note = Some(
+                result.note.map_or_else(|| source.clone(), |note| format!("{note}; {source}")),
+            );
+            let key = (result.device, result.name.clone(), result.size_bytes);
+            combine(
+                &mut self.merged.benchmarks,
+                &mut self.benchmarks,
+                key,
+                result,
+                |worst, one| {
+                    if badness(&one) > badness(worst) {
+                        *worst = one;
+                    }
+                },
+            );
+        }
+    }
+
+    /// Ranks run the same code, so a finding stands once, as the rank with most at stake had it.
+    fn add_notes(&mut self, snapshot: &mut Snapshot, rank: &Rank) {
+        for finding in snapshot.findings.drain(..) {
+            let key = (finding.rule.clone(), finding.place.clone());
+            if self.findings.len() < MAX_FINDINGS || self.findings.contains_key(&key) {
+                let finding =
+                    Finding { message: format!("{}: {}", rank.name(), finding.message), ..finding };
+                combine(
+                    &mut self.merged.findings,
+                    &mut self.findings,
+                    key,
+                    finding,
+                    |worst, one| {
+                        if at_stake(&one) > at_stake(worst) {
+                            *worst = one;
+                        }
+                    },
+                );
+            }
+        }
+        for problem in snapshot.problems.drain(..) {
+            let host = rank.host.as_ref().unwrap_or(&rank.file);
+            let problem = Problem { source: format!("{host}: {}", problem.source), ..problem };
+            if self.merged.problems.len() < MAX_PROBLEMS && !self.merged.problems.contains(&problem)
+            {
+                self.merged.problems.push(problem);
+            }
+        }
+    }
+}
+
+fn combine<Key: Hash + Eq, Row>(
+    rows: &mut Vec<Row>,
+    index: &mut FxHashMap<Key, usize>,
+    key: Key,
+    row: Row,
+    add: impl FnOnce(&mut Row, Row),
+) {
+    match index.entry(key) {
+        Entry::Occupied(at) => add(&mut rows[*at.get()], row),
+        Entry::Vacant(at) => {
+            at.insert(rows.len());
+            rows.push(row);
+        }
+    }
+}
+
+/// The cards in the same place on every node are one row. Another model or driver is another.
+fn same_model(ours: &[Device], theirs: &Device) -> Option<DeviceId> {
+    let alike = ours.iter().filter(|device| {
+        (&device.name, &device.driver_version, device.id.device)
+            == (&theirs.name, &theirs.driver_version, theirs.id.device)
+    });
+    alike.map(|device| device.id).min_by_key(|&id| id != theirs.id)
+}
+
+fn clock_origin(snapshot: &Snapshot) -> Option<i128> {
+    Some(snapshot.wall_clock()?.as_nanosecond() - i128::from(snapshot.now_ns))
+}
+
+fn rank_of(file: &str, snapshot: &Snapshot) -> Rank {
+    let Snapshot { processes, kernels, transfers, .. } = snapshot;
+    let totals =
+        kernels.iter().map(|row| row.total_ns).chain(transfers.iter().map(|row| row.total_ns));
+    let start = processes.iter().map(|process| process.started_ns).min();
+    let end = processes.iter().map(|process| process.ended_ns.unwrap_or(snapshot.now_ns)).max();
+    Rank {
+        file: file.to_owned(),
+        host: snapshot.host.name.clone(),
+        rank: processes.iter().find_map(|process| process.rank),
+        launches: kernels.iter().map(|kernel| kernel.launches).fold(0, u64::saturating_add),
+        device_ns: totals.fold(None, add_known),
+        estimated: kernels.iter().any(|row| row.is_estimated())
+            || transfers.iter().any(|row| row.is_estimated()),
+        wall_ns: start.zip(end).and_then(|(start, end)| end.checked_sub(start)),
+        peak_bytes: processes.iter().map(|process| process.peak_bytes).max().unwrap_or(0),
+    }
+}
+
+fn badness(result: &Benchmark) -> (bool, Option<f64>) {
+    let cost = |median: f64| if result.unit == Unit::Nanoseconds { median } else { -median };
+    (result.status == BenchStatus::Failed, result.median.map(cost))
+}
+
+fn at_stake(finding: &Finding) -> (Option<Nanos>, Option<u64>) {
+    (finding.time_ns, finding.bytes)
+}

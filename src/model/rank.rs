@@ -1,0 +1,54 @@
+//! The parts of a merged snapshot.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Nanos;
+use crate::units;
+
+/// What one of several merged files contributed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Rank {
+    pub file: String,
+    pub host: Option<String>,
+    /// The MPI or Slurm rank.
+    pub rank: Option<u32>,
+    pub launches: u64,
+    /// The time of its kernels and transfers. Ranks wait for each other, so this tells them apart
+    /// where wall time does not.
+    pub device_ns: Option<Nanos>,
+    /// Whether `device_ns` comes from sampled commands.
+    pub estimated: bool,
+    pub wall_ns: Option<Nanos>,
+    /// The highest peak among its processes.
+    pub peak_bytes: u64,
+}
+
+impl Rank {
+    /// `rank 3 on node7`, or the file's name where there is no rank.
+    pub fn name(&self) -> String {
+        let name = self.rank.map_or_else(|| self.file.clone(), |rank| format!("rank {rank}"));
+        self.host.as_ref().map_or_else(|| name.clone(), |host| format!("{name} on {host}"))
+    }
+
+    pub fn device_time_text(&self) -> String {
+        units::estimate(units::or_unknown(self.device_ns, units::duration), self.estimated)
+    }
+
+    /// A sentence on the first of `ranks`, which stand slowest first.
+    pub fn slowest_of(ranks: &[Self]) -> Option<String> {
+        let slowest = ranks.first().filter(|rank| rank.device_ns.is_some())?;
+        let median = ranks[ranks.len() / 2].device_ns.filter(|&time| time > 0);
+        let ratio = slowest.device_ns.zip(median).map(|(time, median)| {
+            format!(", {}× the median", units::number(time as f64 / median as f64))
+        });
+        Some(format!(
+            "Slowest of {}: {}, with {} on the device{}",
+            units::grouped(ranks.len() as u64),
+            slowest.name(),
+            slowest.device_time_text(),
+            ratio.unwrap_or_default(),
+        ))
+    }
+}
