@@ -2,7 +2,10 @@
 
 mod bench;
 mod devices;
+mod diff;
 mod doctor;
+mod export;
+mod files;
 mod live;
 mod packaging;
 mod run;
@@ -36,6 +39,10 @@ enum Command {
     Bench(bench::Args),
     /// Trace a program's buffers, kernels and transfers
     Run(run::Args),
+    /// Convert and merge snapshots
+    Export(export::Args),
+    /// Compare two snapshots
+    Diff(diff::Args),
     /// Say what is wrong with the OpenCL installation, and how to mend it
     Doctor(doctor::Args),
     /// Print a shell's completion script
@@ -54,6 +61,8 @@ pub fn main() -> ExitCode {
         Some(Command::Devices(args)) => devices::run(args),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Run(args)) => run::run(args),
+        Some(Command::Export(args)) => export::run(args),
+        Some(Command::Diff(args)) => diff::run(args),
         Some(Command::Doctor(args)) => doctor::run(args),
         Some(Command::Completions { shell }) => packaging::completions(shell),
         Some(Command::Man) => packaging::man(),

@@ -2,7 +2,14 @@
 
 pub mod baseline;
 pub mod bench_report;
+pub mod chrome_trace;
+pub mod comparison;
+mod csv;
+pub mod export;
+mod hlog;
 pub mod json;
+pub mod metrics;
 pub mod output;
+mod report;
 pub mod summary;
 pub mod table;

@@ -1,0 +1,74 @@
+//! `cltop diff`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::ensure;
+
+use super::Status;
+use crate::analysis::diff::{self, Change};
+use crate::formats::{comparison, json};
+use crate::model::text;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The snapshot to compare against
+    old: PathBuf,
+    /// The snapshot to judge
+    new: PathBuf,
+    /// Exit with status 3 if any figure is clearly worse, by more than this
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    fail_above: Option<f64>,
+    /// How much equal runs differ on this machine [default: 2 for kernels on a GPU, else 10]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    drift: Option<f64>,
+    /// Print the comparison as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn percent(typed: &str) -> Result<f64, &'static str> {
+    let number = typed.trim().trim_end_matches('%').parse::<f64>().ok();
+    number
+        .filter(|number| number.is_finite() && *number >= 0.0)
+        .ok_or("give a percentage of 0 or more, such as 5 or 2.5")
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let (old, new) = (json::load(&args.old)?, json::load(&args.new)?);
+    let compared = diff::compare(&old, &new, args.drift.map(|percent| percent / 100.0));
+    let too_much: Vec<&Change> =
+        args.fail_above.iter().flat_map(|percent| compared.worse_than(percent / 100.0)).collect();
+
+    let out = &mut io::stdout().lock();
+    let printed = match args.json {
+        true => comparison::write_json(out, &compared, args.fail_above, !too_much.is_empty()),
+        false => comparison::write_text(out, &compared),
+    };
+    // The gate's verdict stands even if the reader of the table has gone.
+    let Some(limit) = args.fail_above else { return Ok(printed.map(|()| Status::FINE)?) };
+    ensure!(
+        !compared.changes.is_empty(),
+        "--fail-above has nothing to judge: the snapshots have no figure in common"
+    );
+    for change in &too_much {
+        let label = text::line(&change.subject.label(compared.spans_devices()));
+        let (metric, verdict) = (change.metric.name(), change.verdict_text());
+        let _ = writeln!(
+            io::stderr(),
+            "cltop: {label}: {metric} {verdict}, above the limit of {limit}%"
+        );
+    }
+    if too_much.is_empty() { Ok(printed.map(|()| Status::FINE)?) } else { Ok(Status::GATE_TRIPPED) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::percent;
+
+    #[test]
+    fn percentages_are_plain_numbers_with_or_without_the_sign() {
+        assert_eq!(["5", "2.5%", " 0 "].map(percent), [Ok(5.0), Ok(2.5), Ok(0.0)]);
+        assert!(["", "-1", "nan", "inf", "2,5"].map(percent).iter().all(Result::is_err));
+    }
+}

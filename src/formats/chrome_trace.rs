@@ -1,0 +1,193 @@
+//! The timeline in Chrome's trace event format, which Perfetto opens.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use crate::model::{DeviceId, Nanos, Process, ProcessId, Snapshot, Span, SpanKind};
+
+/// Past this many commands at once on one queue, slices share a track.
+const MAX_TRACKS_PER_LANE: usize = 64;
+/// The trace's process for what belongs to no program.
+const DEVICES_PID: u32 = 0;
+
+pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
+    let mut writer = TraceWriter::new(out)?;
+    snapshot.processes.iter().try_for_each(|process| writer.process(process))?;
+    for lane in &snapshot.timeline {
+        lane.spans
+            .iter()
+            .try_for_each(|span| writer.span(lane.process, lane.queue, lane.device, span))?;
+    }
+    writer.name("process_name", DEVICES_PID, 0, "devices")?;
+    for memory in &snapshot.device_memory {
+        let name = format!("requested bytes on {}", memory.device);
+        for (at, bytes) in
+            memory.history.iter().chain([(snapshot.now_ns, memory.live_bytes as f64)])
+        {
+            writer.counter(DEVICES_PID, &name, at, bytes as u64)?;
+        }
+    }
+    writer.finish()
+}
+
+/// Writes events as they come. Perfetto also opens a file that was cut off before its end.
+pub struct TraceWriter<W: Write> {
+    out: W,
+    separator: &'static str,
+    pids: HashMap<ProcessId, u32>,
+    pids_taken: HashSet<u32>,
+    tracks: HashMap<(ProcessId, Option<u32>), Vec<Track>>,
+    last_tid: u32,
+}
+
+/// A row of slices that do not overlap, which the format asks of a thread.
+struct Track {
+    tid: u32,
+    free_from: Nanos,
+}
+
+impl<W: Write> TraceWriter<W> {
+    pub fn new(mut out: W) -> io::Result<Self> {
+        out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
+        let pids_taken = HashSet::from([DEVICES_PID]);
+        // Above every pid, since Perfetto takes a thread with its process's number for the main one.
+        let last_tid = 1 << 23;
+        Ok(Self {
+            out,
+            separator: "\n",
+            pids: HashMap::new(),
+            pids_taken,
+            tracks: HashMap::new(),
+            last_tid,
+        })
+    }
+
+    pub fn process(&mut self, process: &Process) -> io::Result<()> {
+        // Pids repeat across hosts.
+        let mut pid = process.pid;
+        while !self.pids_taken.insert(pid) {
+            pid = pid.wrapping_add(1);
+        }
+        self.pids.insert(process.id, pid);
+        let rank = process.rank.map(|rank| format!(", rank {rank}")).unwrap_or_default();
+        self.name(
+            "process_name",
+            pid,
+            0,
+            &format!("{} (pid {}{rank})", process.name(), process.pid),
+        )
+    }
+
+    pub fn span(
+        &mut self,
+        process: ProcessId,
+        queue: Option<u32>,
+        device: Option<DeviceId>,
+        span: &Span,
+    ) -> io::Result<()> {
+        let pid = self.pid(process);
+        let tracks = self.tracks.entry((process, queue)).or_default();
+        let free = tracks.iter().position(|track| track.free_from <= span.start_ns);
+        let is_new = free.is_none() && tracks.len() < MAX_TRACKS_PER_LANE;
+        if is_new {
+            self.last_tid += 1;
+            tracks.push(Track { tid: self.last_tid, free_from: 0 });
+        }
+        let at = free.unwrap_or(tracks.len() - 1);
+        tracks[at].free_from = span.end_ns;
+        let tid = tracks[at].tid;
+        if is_new {
+            let lane = queue.map_or_else(|| "host".to_owned(), |queue| format!("queue {queue}"));
+            let device = device.map(|device| format!(" on {device}")).unwrap_or_default();
+            self.name("thread_name", pid, tid, &format!("{lane}{device}"))?;
+        }
+        let name = match span.kind {
+            SpanKind::Untimed => "not timed",
+            _ => &span.name,
+        };
+        self.event(&json!({
+            "ph": "X", "name": name, "cat": span.kind, "pid": pid, "tid": tid,
+            "ts": microseconds(span.start_ns),
+            "dur": microseconds(span.end_ns.saturating_sub(span.start_ns)),
+            "args": {"commands": span.commands, "bytes": span.bytes},
+        }))
+    }
+
+    /// The bytes that one process has requested, from this time on.
+    pub fn memory(&mut self, process: ProcessId, at: Nanos, bytes: u64) -> io::Result<()> {
+        self.counter(self.pid(process), "requested bytes", at, bytes)
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.out.write_all(b"\n]}\n")?;
+        self.flush()
+    }
+
+    fn pid(&self, process: ProcessId) -> u32 {
+        self.pids.get(&process).copied().unwrap_or(DEVICES_PID)
+    }
+
+    fn counter(&mut self, pid: u32, name: &str, at: Nanos, bytes: u64) -> io::Result<()> {
+        self.event(&json!({"ph": "C", "name": name, "pid": pid, "ts": microseconds(at), "args": {"bytes": bytes}}))
+    }
+
+    fn name(&mut self, what: &str, pid: u32, tid: u32, name: &str) -> io::Result<()> {
+        self.event(
+            &json!({"ph": "M", "name": what, "pid": pid, "tid": tid, "args": {"name": name}}),
+        )
+    }
+
+    fn event(&mut self, event: &Value) -> io::Result<()> {
+        self.out.write_all(std::mem::replace(&mut self.separator, ",\n").as_bytes())?;
+        Ok(serde_json::to_writer(&mut self.out, event)?)
+    }
+}
+
+fn microseconds(time: Nanos) -> f64 {
+    time as f64 / 1e3
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Lane;
+
+    #[test]
+    fn overlapping_commands_and_equal_pids_get_rows_of_their_own() {
+        let span = |start_ns, end_ns| Span { start_ns, end_ns, ..Span::default() };
+        let lane = |process, spans: &[Span]| Lane {
+            process: ProcessId(process),
+            spans: spans.to_vec().into(),
+            ..Lane::default()
+        };
+        let snapshot = Snapshot {
+            processes: [1, 2]
+                .map(|id| Process { id: ProcessId(id), pid: 7, ..Process::default() })
+                .to_vec(),
+            timeline: vec![
+                lane(1, &[span(0, 2000), span(1000, 3000), span(2000, 2500)]),
+                lane(2, &[span(0, 1)]),
+            ],
+            ..Snapshot::default()
+        };
+        let mut file = Vec::new();
+        write(&mut file, &snapshot).unwrap();
+        let trace: Value = serde_json::from_slice(&file).unwrap();
+        let slices: Vec<_> = trace["traceEvents"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|event| event["ph"] == "X")
+            .collect();
+        assert_ne!(slices[0]["tid"], slices[1]["tid"]);
+        assert_eq!(slices[0]["tid"], slices[2]["tid"]);
+        assert_ne!(slices[0]["pid"], slices[3]["pid"]);
+        assert_eq!((slices[2]["ts"].as_f64(), slices[2]["dur"].as_f64()), (Some(2.0), Some(0.5)));
+    }
+}

@@ -1,0 +1,43 @@
+//! The formats that a snapshot can be written in.
+
+use std::io::Write;
+
+use super::{chrome_trace, csv, hlog, json, report};
+use crate::model::Snapshot;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// A snapshot that cltop opens again
+    Json,
+    /// One table, for a spreadsheet or pandas
+    Csv,
+    /// The timeline as a Chrome trace, for Perfetto
+    Trace,
+    /// The histograms as an HdrHistogram log
+    Hlog,
+    /// A report to paste into a bug
+    Text,
+}
+
+impl Format {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Json => "json",
+            Self::Csv => "csv",
+            Self::Trace => "trace.json",
+            Self::Hlog => "hlog",
+            Self::Text => "txt",
+        }
+    }
+
+    pub fn write(self, out: &mut dyn Write, snapshot: &Snapshot) -> anyhow::Result<()> {
+        match self {
+            Self::Json => json::write(out, snapshot)?,
+            Self::Csv => csv::write(out, snapshot)?,
+            Self::Trace => chrome_trace::write(out, snapshot)?,
+            Self::Hlog => hlog::write(out, snapshot)?,
+            Self::Text => report::write(out, snapshot)?,
+        }
+        Ok(())
+    }
+}

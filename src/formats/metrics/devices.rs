@@ -1,0 +1,87 @@
+//! The metrics of devices, their sensors and their benchmarks.
+
+use super::Page;
+use crate::model::clock::SECOND;
+use crate::model::{Benchmark, Reading, Snapshot, Unit, WorkerState};
+
+type Sensor = (&'static str, &'static str, fn(&Reading) -> Option<f64>);
+
+const SENSORS: [Sensor; 8] = [
+    ("device_load_ratio", "The share of the time that the device was busy.", |it| it.load_fraction),
+    ("device_memory_used_bytes", "Memory in use, by any program.", |it| {
+        Some(it.memory_used_bytes? as f64)
+    }),
+    ("device_memory_size_bytes", "The memory that the device's sensor reports in all.", |it| {
+        Some(it.memory_total_bytes? as f64)
+    }),
+    ("device_temperature_celsius", "The device's temperature.", |it| it.temperature_celsius),
+    ("device_power_watts", "The power that the device draws.", |it| it.power_watts),
+    ("device_power_limit_watts", "The power that the device may draw.", |it| it.power_limit_watts),
+    ("device_core_clock_hertz", "The clock of the device's cores.", |it| {
+        Some(f64::from(it.core_clock_mhz?) * 1e6)
+    }),
+    ("device_memory_clock_hertz", "The clock of the device's memory.", |it| {
+        Some(f64::from(it.memory_clock_mhz?) * 1e6)
+    }),
+];
+
+pub fn add(page: &Page, snapshot: &Snapshot) -> prometheus::Result<()> {
+    // A duplicate's series would make sums count its card twice.
+    let devices = || snapshot.devices.iter().filter(|device| device.duplicate_of.is_none());
+    let info = devices().map(|device| {
+        let (name, platform, driver) =
+            (&device.name, &device.platform_name, &device.driver_version);
+        let kind = device.kind.label().to_lowercase();
+        ([device.id.to_string(), name.clone(), kind, platform.clone(), driver.clone()], Some(1.0))
+    });
+    page.gauge(
+        "device_info",
+        "An OpenCL device.",
+        ["device", "name", "type", "platform", "driver"],
+        info,
+    )?;
+    page.gauge(
+        "problems",
+        "Drivers that failed, and faults of the installation.",
+        [],
+        [([], Some(snapshot.problems.len() as f64))],
+    )?;
+    for (name, help, read) in SENSORS {
+        let rows = devices().filter_map(|device| {
+            Some(([device.id.to_string()], read(&snapshot.sensors(Some(device.id))?.latest)))
+        });
+        page.gauge(name, help, ["device"], rows)?;
+    }
+    let sampling = snapshot.workers.iter().filter(|worker| worker.state == WorkerState::Sampling);
+    let round_trips = sampling.map(|worker| {
+        ([worker.device.to_string()], worker.round_trip_ns.latest().map(|ns| ns / SECOND as f64))
+    });
+    page.gauge(
+        "device_round_trip_seconds",
+        "The latest round trip of an empty kernel.",
+        ["device"],
+        round_trips,
+    )?;
+    benchmarks(page, &snapshot.benchmarks)
+}
+
+fn benchmarks(page: &Page, results: &[Benchmark]) -> prometheus::Result<()> {
+    const TIME: &str = "benchmark_seconds";
+    const BANDWIDTH: &str = "benchmark_bytes_per_second";
+    const RATE: &str = "benchmark_operations_per_second";
+    for metric in [TIME, BANDWIDTH, RATE] {
+        let rows = results.iter().filter_map(|result| {
+            let (name, scale) = match result.unit {
+                Unit::Nanoseconds => (TIME, 1e-9),
+                Unit::GigabytesPerSecond => (BANDWIDTH, 1e9),
+                Unit::Gflops | Unit::Gops => (RATE, 1e9),
+                Unit::PerSecond => (RATE, 1.0),
+            };
+            let size = result.size_bytes.map(|size| size.to_string()).unwrap_or_default();
+            let labels = [result.device.to_string(), result.name.clone(), size];
+            (name == metric).then(|| (labels, result.figure().map(|figure| figure * scale)))
+        });
+        page.gauge(metric, "A benchmark's median.", ["device", "benchmark", "size_bytes"], rows)?;
+    }
+    Ok(())
+}

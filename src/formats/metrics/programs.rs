@@ -1,0 +1,202 @@
+//! The metrics of traced programs. They are labelled by name, never by pid, and so stay bounded.
+
+use std::collections::{HashMap, HashSet};
+
+use prometheus::CounterVec;
+
+use super::{Page, label, options};
+use crate::model::clock::SECOND;
+use crate::model::{Nanos, Process, ProcessId, Role, Snapshot};
+
+pub const MAX_PROGRAMS: usize = 50;
+/// Pairs of program and kernel.
+pub const MAX_KERNELS: usize = 500;
+/// The label of every program or kernel past the limits.
+pub const OTHER: &str = "(other)";
+
+pub struct ProgramCounters {
+    programs: HashSet<String>,
+    kernel_names: HashSet<(String, String)>,
+    kernels: Counters<3, 3>,
+    transfers: Counters<3, 3>,
+    processes: Counters<1, 3>,
+}
+
+impl ProgramCounters {
+    pub fn new() -> prometheus::Result<Self> {
+        Ok(Self {
+            programs: HashSet::new(),
+            kernel_names: HashSet::new(),
+            kernels: Counters::new(
+                ["program", "device", "kernel"],
+                [
+                    ("kernel_launches_total", "Kernel launches, counted exactly."),
+                    ("kernel_timed_launches_total", "The launches that were timed."),
+                    (
+                        "kernel_seconds_total",
+                        "Time from START to END, estimated where launches were sampled.",
+                    ),
+                ],
+            )?,
+            transfers: Counters::new(
+                ["program", "device", "kind"],
+                [
+                    ("transfers_total", "Transfer commands, counted exactly."),
+                    ("transfer_bytes_total", "The bytes that they moved."),
+                    (
+                        "transfer_seconds_total",
+                        "Time from START to END, estimated where transfers were sampled.",
+                    ),
+                ],
+            )?,
+            processes: Counters::new(
+                ["program"],
+                [
+                    ("buffers_created_total", "Memory objects of all kinds that were created."),
+                    ("failed_calls_total", "OpenCL calls that returned an error."),
+                    ("dropped_records_total", "Trace records that were lost."),
+                ],
+            )?,
+        })
+    }
+
+    pub fn add(&mut self, page: &Page, snapshot: &Snapshot) -> prometheus::Result<()> {
+        // The row without a pid repeats processes that were counted before they were folded into it.
+        let traced = snapshot
+            .processes
+            .iter()
+            .filter(|process| process.role == Role::Traced && process.pid != 0);
+        let programs: HashMap<ProcessId, (&Process, String)> = traced
+            .map(|process| {
+                let name = label(process.name());
+                let is_named = admit(&mut self.programs, &name, MAX_PROGRAMS);
+                (process.id, (process, if is_named { name } else { OTHER.to_owned() }))
+            })
+            .collect();
+
+        for kernel in &snapshot.kernels {
+            let Some((_, program)) = programs.get(&kernel.process) else { continue };
+            let pair = (program.clone(), label(&kernel.name));
+            let name =
+                if admit(&mut self.kernel_names, &pair, MAX_KERNELS) { &pair.1 } else { OTHER };
+            let device = kernel.device.to_string();
+            let totals =
+                [Some(kernel.launches as f64), Some(kernel.timed as f64), seconds(kernel.total_ns)];
+            self.kernels.raise(
+                kernel.process,
+                format!("{device} {}", kernel.name),
+                [program, &device, name],
+                totals,
+            );
+        }
+        for transfer in &snapshot.transfers {
+            let Some((_, program)) = programs.get(&transfer.process) else { continue };
+            let (device, kind) = (transfer.device.to_string(), transfer.kind.name());
+            let totals = [
+                Some(transfer.count as f64),
+                Some(transfer.bytes as f64),
+                seconds(transfer.total_ns),
+            ];
+            self.transfers.raise(
+                transfer.process,
+                format!("{device} {kind}"),
+                [program, &device, kind],
+                totals,
+            );
+        }
+        for (process, program) in programs.values() {
+            let failures = process
+                .failed_calls
+                .iter()
+                .map(|failure| failure.count)
+                .fold(0, u64::saturating_add);
+            let totals = [process.buffers_created, failures, process.dropped_records];
+            self.processes.raise(
+                process.id,
+                String::new(),
+                [program],
+                totals.map(|total| Some(total as f64)),
+            );
+        }
+        let is_present = |id: &ProcessId| programs.contains_key(id);
+        self.kernels.add_to(page, is_present)?;
+        self.transfers.add_to(page, is_present)?;
+        self.processes.add_to(page, is_present)?;
+        running(page, programs.values().filter(|(process, _)| process.is_running()))
+    }
+}
+
+fn running<'a>(
+    page: &Page,
+    programs: impl Iterator<Item = &'a (&'a Process, String)> + Clone,
+) -> prometheus::Result<()> {
+    let processes = programs.clone().map(|(_, program)| ([program.clone()], Some(1.0)));
+    page.gauge("traced_processes", "Traced processes that are running.", ["program"], processes)?;
+    let buffers = programs
+        .clone()
+        .map(|(process, program)| ([program.clone()], Some(process.live_buffers as f64)));
+    page.gauge("live_buffers", "Memory objects that are not yet released.", ["program"], buffers)?;
+    let bytes = programs.flat_map(|(process, program)| {
+        process.memory.iter().map(|(device, memory)| {
+            ([program.clone(), device.to_string()], Some(memory.live_bytes as f64))
+        })
+    });
+    page.gauge(
+        "requested_bytes",
+        "The bytes of memory objects that are not yet released.",
+        ["program", "device"],
+        bytes,
+    )
+}
+
+/// A label that has a series keeps it: the first `limit` are admitted, for good.
+fn admit<T: Clone + Eq + std::hash::Hash>(
+    admitted: &mut HashSet<T>,
+    label: &T,
+    limit: usize,
+) -> bool {
+    admitted.contains(label) || (admitted.len() < limit && admitted.insert(label.clone()))
+}
+
+fn seconds(time: Option<Nanos>) -> Option<f64> {
+    Some(time? as f64 / SECOND as f64)
+}
+
+/// Counters with the same labels, fed from the running totals of a snapshot's rows.
+struct Counters<const LABELS: usize, const COUNT: usize> {
+    counters: Vec<CounterVec>,
+    /// The most that each row has shown. An estimate may fall, and a counter may not.
+    counted: HashMap<(ProcessId, String), [f64; COUNT]>,
+}
+
+impl<const LABELS: usize, const COUNT: usize> Counters<LABELS, COUNT> {
+    fn new(labels: [&str; LABELS], metrics: [(&str, &str); COUNT]) -> prometheus::Result<Self> {
+        let counters =
+            metrics.iter().map(|(name, help)| CounterVec::new(options(name, help), &labels));
+        Ok(Self { counters: counters.collect::<Result<_, _>>()?, counted: HashMap::new() })
+    }
+
+    fn raise(
+        &mut self,
+        process: ProcessId,
+        row: String,
+        labels: [&str; LABELS],
+        totals: [Option<f64>; COUNT],
+    ) {
+        let counted = self.counted.entry((process, row)).or_insert([0.0; COUNT]);
+        for ((counter, counted), total) in self.counters.iter().zip(counted).zip(totals) {
+            let Some(total) = total else { continue };
+            counter.with_label_values(&labels).inc_by((total - *counted).max(0.0));
+            *counted = total.max(*counted);
+        }
+    }
+
+    fn add_to(
+        &mut self,
+        page: &Page,
+        is_present: impl Fn(&ProcessId) -> bool,
+    ) -> prometheus::Result<()> {
+        self.counted.retain(|(process, _), _| is_present(process));
+        self.counters.iter().try_for_each(|counter| page.0.register(Box::new(counter.clone())))
+    }
+}

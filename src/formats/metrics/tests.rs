@@ -1,0 +1,67 @@
+use super::Metrics;
+use super::programs::{MAX_KERNELS, MAX_PROGRAMS};
+use crate::model::*;
+
+fn run(id: u64, program: &str, kernels: impl IntoIterator<Item = (String, u64)>) -> Snapshot {
+    let process = ProcessId(id);
+    Snapshot {
+        processes: vec![Process {
+            id: process,
+            pid: 7,
+            command: vec![program.into()],
+            ..Process::default()
+        }],
+        kernels: kernels
+            .into_iter()
+            .map(|(name, launches)| Kernel { process, name, launches, ..Kernel::default() })
+            .collect(),
+        ..Snapshot::default()
+    }
+}
+
+fn values(page: &str, metric: &str) -> Vec<f64> {
+    let lines = page.lines().filter(|line| line.starts_with(&format!("{metric}{{")));
+    lines.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
+}
+
+#[test]
+fn counters_add_up_over_runs_and_never_fall() {
+    let mut metrics = Metrics::new().unwrap();
+    let mut launches = |snapshot: Snapshot| {
+        values(&metrics.render(&snapshot).unwrap(), "cltop_kernel_launches_total")
+    };
+    assert_eq!(launches(run(1, "sim", [("k".into(), 5)])), [5.0]);
+    assert_eq!(launches(run(1, "sim", [("k".into(), 8)])), [8.0]);
+    assert_eq!(launches(Snapshot::default()), [8.0]);
+    assert_eq!(launches(run(2, "sim", [("k".into(), 1)])), [9.0]);
+}
+
+#[test]
+fn labels_are_bounded_and_totals_stay_right() {
+    let mut metrics = Metrics::new().unwrap();
+    let mut page = String::new();
+    for id in 1..=60 {
+        page = metrics
+            .render(&run(id, &format!("p{id}"), (0..20).map(|n| (format!("k{n}"), 1))))
+            .unwrap();
+    }
+    let launches = values(&page, "cltop_kernel_launches_total");
+    assert!(launches.len() <= MAX_KERNELS + MAX_PROGRAMS + 1);
+    assert_eq!(launches.iter().sum::<f64>(), 1200.0);
+}
+
+#[test]
+fn names_stay_inside_their_quotes_and_unknowns_have_no_series() {
+    let mut snapshot = run(1, "sim", [("a\"} 1\nb\\".into(), 2)]);
+    snapshot.devices.push(Device::default());
+    let latest = Reading { load_fraction: Some(0.5), ..Reading::default() };
+    snapshot.sensors.push(Sensors {
+        device: Some(DeviceId::default()),
+        latest,
+        ..Sensors::default()
+    });
+    let page = Metrics::new().unwrap().render(&snapshot).unwrap();
+    assert!(page.contains(r#"kernel="a\"} 1 b\\",program="sim"} 2"#), "{page}");
+    assert_eq!(values(&page, "cltop_device_load_ratio"), [0.5]);
+    assert!(!page.contains("power_watts") && !page.contains("kernel_seconds"), "{page}");
+}
