@@ -9,8 +9,10 @@ use super::{DeviceId, Nanos, Series};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Reading {
-    /// `nvml`, `drm` or `host`.
+    /// `nvml`, `drm` or `host`. Empty for a device without sensors.
     pub source: String,
+    /// Why the device has no sensors.
+    pub unavailable: Option<String>,
     pub load_fraction: Option<f64>,
     /// The part of the load that cltop's own processes caused, where that can be told.
     pub own_load_fraction: Option<f64>,

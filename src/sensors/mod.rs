@@ -1,1 +1,98 @@
-//! Load, memory, temperature, power and clocks of devices and the host.
+//! Load, memory, temperature, power and clocks of devices and the host. See docs/sensors.md.
+
+mod census;
+mod drm;
+#[cfg(test)]
+mod fixture;
+mod host;
+mod kernel_files;
+mod nvml;
+mod sampler;
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::model::{Device, Event, EventSink};
+pub use host::host;
+use sampler::{Sampler, Target};
+
+/// Reads the sensors on a thread of its own.
+///
+/// Dropping it tells the thread to stop and does not wait, since a vendor's library may hang.
+pub struct Monitor(Sender<Vec<Target>>);
+
+impl Monitor {
+    /// Sends [`Event::Host`], then a batch of [`Event::Sensed`] every `interval`.
+    pub fn start(interval: Duration, sink: EventSink) -> Self {
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(move || run(interval, &sink, &receiver));
+        Self(sender)
+    }
+
+    /// Replaces the watched devices, and reads them as soon as their load can be told.
+    pub fn watch(&self, devices: &[Device]) {
+        // The thread outlives this sender.
+        let _ = self.0.send(Target::all(devices));
+    }
+}
+
+fn run(interval: Duration, sink: &EventSink, requests: &Receiver<Vec<Target>>) {
+    let mut sampler = Sampler::new("/".into(), nvml::LIBRARY.into());
+    sink.send(Event::Host(host()));
+    let mut due = sampler.ready_at();
+    loop {
+        match requests.recv_timeout(due.saturating_duration_since(Instant::now())) {
+            Ok(targets) => {
+                sampler.watch(targets);
+                due = sampler.ready_at();
+            }
+            Err(RecvTimeoutError::Timeout) => {
+                let started = Instant::now();
+                sink.send_all(sampler.read());
+                due = sampler.ready_at().max(started + interval);
+            }
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{DeviceId, DeviceType, Reading};
+
+    const PATIENCE: Duration = Duration::from_secs(60);
+
+    fn reading_of(batch: &[Event], id: Option<DeviceId>) -> Option<&Reading> {
+        batch.iter().find_map(|event| match event {
+            Event::Sensed { device, reading, .. } if *device == id => Some(reading),
+            _ => None,
+        })
+    }
+
+    #[test]
+    fn watched_devices_are_read_at_once_and_a_dropped_monitor_stops() {
+        let (sender, batches) = mpsc::channel();
+        let sink = EventSink::new(move |batch| drop(sender.send(batch)));
+        let monitor = Monitor::start(Duration::from_secs(3600), sink);
+        let cpu = Device { kind: DeviceType::Cpu, ..Device::default() };
+        let bare = Device { id: DeviceId { platform: 1, device: 0 }, ..Device::default() };
+        monitor.watch(&[cpu.clone(), bare.clone()]);
+
+        let mut received = std::iter::repeat_with(|| batches.recv_timeout(PATIENCE).unwrap());
+        assert!(
+            matches!(&received.next().unwrap()[..], [Event::Host(host)] if host.kernel.is_some())
+        );
+        let batch = received.find(|batch| batch.len() == 3).unwrap();
+        let (host, cpu) =
+            (reading_of(&batch, None).unwrap(), reading_of(&batch, Some(cpu.id)).unwrap());
+        assert!((0.0..=1.0).contains(&cpu.load_fraction.unwrap()));
+        assert_eq!(cpu.load_fraction, host.load_fraction);
+        assert!(cpu.memory_used_bytes.unwrap() < cpu.memory_total_bytes.unwrap());
+        assert_eq!(reading_of(&batch, Some(bare.id)).unwrap().load_fraction, None);
+
+        drop(monitor);
+        assert_eq!(batches.recv_timeout(PATIENCE), Err(RecvTimeoutError::Disconnected));
+    }
+}

@@ -1,0 +1,132 @@
+//! A card's users, from `/proc/PID/fdinfo`: see the kernel's "DRM client usage stats".
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use crate::model::DeviceUser;
+use crate::sensors::census::Census;
+use crate::sensors::kernel_files;
+
+/// The engines that run kernels, as amdgpu, i915 and xe call them. Video and copying are left out.
+const ENGINES: [&str; 5] = ["gfx", "compute", "render", "rcs", "ccs"];
+
+type PerEngine<T> = [Option<T>; ENGINES.len()];
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Engine {
+    /// Nanoseconds, or cycles if there is a `clock`.
+    busy: u64,
+    clock: Option<u64>,
+    /// How many engines share the counter.
+    capacity: u64,
+}
+
+#[derive(Debug, PartialEq)]
+struct Client {
+    id: u64,
+    memory_bytes: Option<u64>,
+    engines: PerEngine<Engine>,
+}
+
+impl Client {
+    /// `None` unless it is a client of the card at this address.
+    fn parse(fdinfo: &str, pci_address: &str) -> Option<Self> {
+        let pairs = fdinfo.lines().filter_map(|line| line.strip_prefix("drm-")?.split_once(':'));
+        let values: BTreeMap<&str, &str> = pairs.map(|(key, value)| (key, value.trim())).collect();
+        values.get("pdev").filter(|&&address| address == pci_address)?;
+        let amount = |key: &str| values.get(key).copied().and_then(amount);
+        let engine = |name| {
+            let clock = amount(&format!("total-cycles-{name}"));
+            let counter = if clock.is_some() { "cycles" } else { "engine" };
+            let capacity = amount(&format!("engine-capacity-{name}")).unwrap_or(1).max(1);
+            Some(Engine { busy: amount(&format!("{counter}-{name}"))?, clock, capacity })
+        };
+        Some(Self {
+            id: amount("client-id")?,
+            memory_bytes: memory_bytes(&values),
+            engines: ENGINES.map(engine),
+        })
+    }
+}
+
+fn amount(value: &str) -> Option<u64> {
+    let (number, unit) = value.split_once(' ').unwrap_or((value, ""));
+    let scale = match unit {
+        "" | "ns" => 1,
+        "KiB" => 1 << 10,
+        "MiB" => 1 << 20,
+        _ => return None,
+    };
+    number.parse::<u64>().ok()?.checked_mul(scale)
+}
+
+/// What is resident in the card's own memory, or in the host's if the card has none.
+fn memory_bytes(values: &BTreeMap<&str, &str>) -> Option<u64> {
+    let total = |prefix: &str| {
+        let regions = values.iter().filter(|(key, _)| key.starts_with(prefix));
+        regions.filter_map(|(_, value)| amount(value)).reduce(u64::saturating_add)
+    };
+    // `memory-` is amdgpu's older name for `resident-`; newer kernels print both.
+    ["resident-vram", "resident-local", "memory-vram", "resident-"].into_iter().find_map(total)
+}
+
+pub struct Clients {
+    pci_address: String,
+    /// By client id, at the last reading.
+    engines: BTreeMap<u64, PerEngine<Engine>>,
+    read_at: Option<Instant>,
+}
+
+impl Clients {
+    pub fn new(pci_address: &str) -> Self {
+        Self { pci_address: pci_address.to_owned(), engines: BTreeMap::new(), read_at: None }
+    }
+
+    /// The load of the busiest engine, and the processes.
+    pub fn read(&mut self, census: &Census, now: Instant) -> (Option<f64>, Vec<DeviceUser>) {
+        let before = std::mem::take(&mut self.engines);
+        let elapsed = self.read_at.replace(now).map_or(0, |then| (now - then).as_nanos() as u64);
+        let mut card_loads = PerEngine::default();
+        let mut users = Vec::new();
+        for (&pid, process) in &census.processes {
+            let mut user = None;
+            let mut loads = PerEngine::default();
+            let files = process.drm_files.iter().filter_map(kernel_files::text);
+            for mut client in files.filter_map(|file| Client::parse(&file, &self.pci_address)) {
+                // A descriptor that was duplicated or inherited is the same client.
+                if self.engines.contains_key(&client.id) {
+                    continue;
+                }
+                let then = before.get(&client.id).copied().unwrap_or_default();
+                for (index, engine) in client.engines.iter_mut().enumerate() {
+                    let pair = engine.as_mut().zip(then[index]);
+                    if let Some(load) = pair.and_then(|(now, then)| advance(now, then, elapsed)) {
+                        *loads[index].get_or_insert(0.0) += load;
+                        *card_loads[index].get_or_insert(0.0) += load;
+                    }
+                }
+                self.engines.insert(client.id, client.engines);
+                let user = user.get_or_insert(DeviceUser { pid, ..DeviceUser::default() });
+                let amounts = [user.memory_bytes, client.memory_bytes].into_iter().flatten();
+                user.memory_bytes = amounts.reduce(u64::saturating_add);
+            }
+            users.extend(user.map(|user| DeviceUser { load_fraction: busiest(loads), ..user }));
+        }
+        (busiest(card_loads), users)
+    }
+}
+
+/// The engine's load since `then`. The kernel lets a counter step back for a while, and asks
+/// readers to keep the larger value.
+fn advance(now: &mut Engine, then: Engine, elapsed_ns: u64) -> Option<f64> {
+    now.busy = now.busy.max(then.busy);
+    let span = match now.clock.zip(then.clock) {
+        Some((now, then)) => now.saturating_sub(then),
+        None => elapsed_ns,
+    };
+    (span > 0).then(|| (now.busy - then.busy) as f64 / span as f64 / now.capacity as f64)
+}
+
+fn busiest(loads: PerEngine<f64>) -> Option<f64> {
+    loads.into_iter().flatten().reduce(f64::max).map(|load| load.min(1.0))
+}

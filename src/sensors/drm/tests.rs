@@ -1,0 +1,176 @@
+use std::time::Duration;
+
+use super::*;
+use crate::model::DeviceUser;
+use crate::sensors::census::Wanted;
+use crate::sensors::fixture::Tree;
+
+const ADDRESS: &str = "0000:03:00.0";
+const MIB: u64 = 1 << 20;
+
+/// Reads the card once a second, in made-up time.
+fn reader(tree: &Tree) -> impl FnMut() -> Reading + use<> {
+    let mut card = Card::find(&tree.path(""), ADDRESS).unwrap();
+    let mut census = Census::new(tree.path("proc"));
+    census.look_for(Wanted { drm_files: true, ..Wanted::default() });
+    let mut now = Instant::now();
+    move || {
+        now += Duration::from_secs(1);
+        census.update(now);
+        card.read(&census, now)
+    }
+}
+
+fn client(id: u32, keys: &str) -> String {
+    format!("drm-pdev:\t{ADDRESS}\ndrm-client-id:\t{id}\n{keys}\n")
+}
+
+fn user(pid: u32, mebibytes: u64, load_fraction: Option<f64>) -> DeviceUser {
+    DeviceUser { pid, name: None, memory_bytes: Some(mebibytes * MIB), load_fraction }
+}
+
+#[test]
+fn amdgpu_gives_everything_in_its_own_units() {
+    let tree = Tree::new();
+    let files = "gpu_busy_percent=74
+        mem_info_vram_used=4294967296
+        mem_info_vram_total=8589934592
+        hwmon/hwmon4/temp1_input=61500
+        hwmon/hwmon4/temp2_input=80000
+        hwmon/hwmon4/power1_average=142000000
+        hwmon/hwmon4/power1_cap=203000000
+        hwmon/hwmon4/freq1_input=2450000000
+        hwmon/hwmon4/freq2_input=1000000000";
+    let folder = tree.card(ADDRESS, files);
+    let expected = Reading {
+        source: "drm".into(),
+        load_fraction: Some(0.74),
+        memory_used_bytes: Some(4 << 30),
+        memory_total_bytes: Some(8 << 30),
+        temperature_celsius: Some(61.5),
+        power_watts: Some(142.0),
+        power_limit_watts: Some(203.0),
+        core_clock_mhz: Some(2450),
+        memory_clock_mhz: Some(1000),
+        ..Reading::default()
+    };
+    let mut read = reader(&tree);
+    assert_eq!(read(), expected);
+
+    tree.write_all(&folder, "power/runtime_status=suspended");
+    let asleep = read();
+    assert_eq!((asleep.load_fraction, asleep.temperature_celsius), (Some(0.0), None));
+}
+
+#[test]
+fn missing_and_garbled_sensors_are_unknown() {
+    let tree = Tree::new();
+    tree.card(
+        ADDRESS,
+        "gpu_busy_percent=255\nhwmon/hwmon0/temp1_input=\nhwmon/hwmon0/power1_max=0",
+    );
+    assert_eq!(reader(&tree)(), Reading { source: "drm".into(), ..Reading::default() });
+}
+
+#[test]
+fn i915_load_and_power_come_from_counters_and_a_client_counts_once() {
+    let tree = Tree::new();
+    let folder = tree.card(ADDRESS, "drm/card1/gt_act_freq_mhz=1300");
+    let mut read = None;
+    let mut read_at = |milliseconds: u64, joules: u64| {
+        let keys = format!(
+            "drm-engine-render:\t{milliseconds}000000 ns\ndrm-engine-video:\t{milliseconds}0000000 ns\n\
+             drm-total-system0:\t90 MiB\ndrm-resident-system0:\t2048 KiB"
+        );
+        for (pid, descriptor, id) in [(7, 3, 1), (7, 4, 1), (8, 3, 1), (9, 3, 2)] {
+            tree.drm_file(pid, descriptor, &client(id, &keys));
+        }
+        tree.drm_file(10, 3, &client(3, &keys).replace(ADDRESS, "0000:04:00.0"));
+        tree.write_all(&folder, &format!("hwmon/hwmon2/energy1_input={joules}000000"));
+        read.get_or_insert_with(|| reader(&tree))()
+    };
+    let first = read_at(1000, 500);
+    assert_eq!((first.load_fraction, first.power_watts), (None, None));
+    let second = read_at(1250, 535);
+    assert_eq!((second.load_fraction, second.power_watts), (Some(0.5), Some(35.0)));
+    assert_eq!(second.core_clock_mhz, Some(1300));
+    assert_eq!(second.users, [user(7, 2, Some(0.25)), user(9, 2, Some(0.25))]);
+
+    let stepped_back = read_at(1100, 1);
+    assert_eq!((stepped_back.load_fraction, stepped_back.power_watts), (Some(0.0), None));
+    assert_eq!(read_at(1375, 2).load_fraction, Some(0.25));
+}
+
+#[test]
+fn xe_counts_cycles_over_several_engines() {
+    let tree = Tree::new();
+    tree.card(ADDRESS, "tile0/gt0/freq0/act_freq=2850\nhwmon/hwmon1/temp2_input=55000");
+    let mut read = reader(&tree);
+    let [_, reading] = [(100, 5000), (3100, 6000)].map(|(busy, clock)| {
+        let keys = format!(
+            "drm-resident-gtt:\t7 MiB\ndrm-resident-vram0:\t16 MiB\ndrm-cycles-ccs:\t{busy}\n\
+             drm-total-cycles-ccs:\t{clock}\ndrm-engine-capacity-ccs:\t4"
+        );
+        tree.drm_file(7, 3, &client(1, &keys));
+        read()
+    });
+    assert_eq!(reading.users, [user(7, 16, Some(0.75))]);
+    assert_eq!((reading.core_clock_mhz, reading.temperature_celsius), (Some(2850), Some(55.0)));
+}
+
+#[test]
+fn rocm_users_are_found_on_their_own_card_only() {
+    let tree = Tree::new();
+    tree.card(ADDRESS, "");
+    let kfd = "sys/class/kfd/kfd";
+    for (node, location, gpu_id) in [(0, 0, 0), (1, 0x400, 111), (2, 0x300, 222)] {
+        let node = format!("{kfd}/topology/nodes/{node}");
+        tree.write(&format!("{node}/properties"), &format!("location_id {location}\ndomain 0\n"));
+        tree.write_all(&node, &format!("gpu_id={gpu_id}"));
+    }
+    tree.write_all(kfd, "proc/7/vram_222=8388608\nproc/8/vram_222=0\nproc/8/vram_111=4096");
+    tree.drm_file(7, 3, &client(1, "drm-memory-vram:\t1024 KiB\ndrm-engine-compute:\t0 ns"));
+    tree.drm_file(9, 3, &client(2, "drm-memory-vram:\t3072 KiB\ndrm-resident-vram:\t3 MiB"));
+    let mut read = reader(&tree);
+    read();
+    assert_eq!(read().users, [user(9, 3, None), user(7, 8, None)]);
+}
+
+#[test]
+fn the_link_is_the_slowest_outside_the_card() {
+    let tree = Tree::new();
+    let port =
+        |speed, lanes| format!("vendor=0x8086\nmax_link_speed={speed}\nmax_link_width={lanes}");
+    let card = tree.card(&format!("0000:00:01.0/0000:01:00.0/0000:02:01.0/{ADDRESS}"), "");
+    let ports = [("2.5 GT/s PCIe", 1), ("2.5 GT/s PCIe", 1), ("16.0 GT/s PCIe", 8), ("8 GT/s", 16)];
+    for (folder, (speed, lanes)) in Path::new(&card).ancestors().zip(ports) {
+        tree.write_all(folder.to_str().unwrap(), &port(speed, lanes));
+    }
+    assert_eq!(reader(&tree)().pcie, Some(PcieLink { generation: 3, lanes: 8 }));
+
+    let integrated = tree.card("0000:00:02.0", &port("8 GT/s", 16));
+    assert_eq!(pcie::link(&tree.path(&integrated)), None);
+}
+
+#[test]
+fn any_counters_give_a_load_between_0_and_1() {
+    let tree = Tree::new();
+    tree.card(ADDRESS, "");
+    let mut read = reader(&tree);
+    let mut random = fastrand::Rng::with_seed(1);
+    let keys =
+        ["engine-gfx", "engine-capacity-gfx", "cycles-gfx", "total-cycles-gfx", "resident-a"];
+    let mut loads = 0;
+    for _ in 0..300 {
+        let lines = keys.map(|key| {
+            let value = random.u64(..).checked_shr(random.u32(..70)).unwrap_or(0);
+            format!("drm-{key}: {value}{}", ["", "", " ns", " MiB", " x", ":"][random.usize(..6)])
+        });
+        tree.drm_file(7, 3, &client(1, &lines.join("\n")));
+        if let Some(load) = read().load_fraction {
+            assert!((0.0..=1.0).contains(&load), "{load}");
+            loads += 1;
+        }
+    }
+    assert!(loads > 50, "{loads}");
+}

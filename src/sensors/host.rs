@@ -1,0 +1,225 @@
+//! The host, which is also what every CPU device runs on.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use sysinfo::{Components, CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+
+use super::census::{Census, Stat};
+use super::kernel_files;
+use crate::model::{DeviceUser, Host, Reading, text};
+
+/// How the labels of the processor's own thermometers begin.
+const CPU_THERMOMETERS: [&str; 5] =
+    ["coretemp Package", "k10temp Tctl", "k10temp Tdie", "zenpower Tdie", "cpu_thermal"];
+/// The clock is a mean over this many cores at most, as each costs a file read.
+const CLOCK_SAMPLES: usize = 8;
+
+/// Part of a platform's name, and part of the path of its driver.
+const CPU_DRIVERS: [(&str, &str); 5] = [
+    ("Portable Computing Language", "/libpocl.so"),
+    ("Intel", "/libintelocl.so"),
+    ("rusticl", "/libRusticlOpenCL.so"),
+    ("Clover", "/libMesaOpenCL.so"),
+    ("Oclgrind", "/liboclgrind"),
+];
+
+pub fn driver_library(platform_name: &str) -> Option<&'static str> {
+    CPU_DRIVERS.iter().find(|(name, _)| platform_name.contains(name)).map(|&(_, library)| library)
+}
+
+pub fn host() -> Host {
+    let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let system = System::new_with_specifics(memory.with_cpu(CpuRefreshKind::nothing())).ok();
+    let clean = |name: &str| Some(text::name(name.as_bytes())).filter(|name| !name.is_empty());
+    Host {
+        name: System::host_name().ok().as_deref().and_then(clean),
+        os: System::long_os_version().ok().as_deref().and_then(clean),
+        kernel: System::kernel_version().ok().as_deref().and_then(clean),
+        cpu: system.as_ref().and_then(|system| clean(system.cpus().first()?.brand())),
+        memory_bytes: system.map(|system| system.total_memory()).filter(|&bytes| bytes > 0),
+    }
+}
+
+pub struct HostSensors {
+    system: Option<System>,
+    thermometers: Option<Components>,
+    clock_files: Vec<PathBuf>,
+    own_folder: PathBuf,
+    own_time: OwnTime,
+    /// Of the processes that have a CPU driver mapped, as of the last reading.
+    users: BTreeMap<u32, (Stat, Option<f64>)>,
+    pub read_at: Instant,
+}
+
+impl HostSensors {
+    pub fn new(root: &Path, census: &Census) -> Self {
+        let cores = kernel_files::numbered(root.join("sys/devices/system/cpu"), "cpu");
+        let sampled = cores.iter().step_by(cores.len().div_ceil(CLOCK_SAMPLES).max(1));
+        let files = sampled.map(|(_, core)| core.join("cpufreq/scaling_cur_freq"));
+        let own_folder = root.join("proc/self");
+        let usage = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing().with_usage());
+        Self {
+            thermometers: Components::new_with_refreshed_list().ok(),
+            clock_files: files.filter(|file| file.exists()).collect(),
+            system: System::new_with_specifics(usage).ok(),
+            own_time: OwnTime::read(&own_folder, census),
+            own_folder,
+            users: BTreeMap::new(),
+            read_at: Instant::now(),
+        }
+    }
+
+    /// Loads are those since the last reading, and fractions of all cores together.
+    pub fn read(&mut self, census: &Census) -> Reading {
+        let mut reading = Reading {
+            source: "host".to_owned(),
+            temperature_celsius: self.temperature(),
+            core_clock_mhz: self.clock(),
+            ..Reading::default()
+        };
+        let Some(system) = &mut self.system else { return reading };
+        system.refresh_cpu_usage();
+        let before = std::mem::replace(&mut self.read_at, Instant::now());
+        system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+        if system.total_memory() > 0 {
+            reading.memory_used_bytes = Some(system.used_memory());
+            reading.memory_total_bytes = Some(system.total_memory());
+        }
+        let core_seconds = (self.read_at - before).as_secs_f64() * system.cpus().len() as f64;
+        let load = f64::from(system.global_cpu_usage()) / 100.0;
+        if core_seconds > 0.0 && load.is_finite() {
+            let load = load.clamp(0.0, 1.0);
+            let own_time = OwnTime::read(&self.own_folder, census);
+            let own_seconds = own_time.since(&self.own_time);
+            self.own_time = own_time;
+            reading.load_fraction = Some(load);
+            reading.own_load_fraction =
+                own_seconds.map(|own| (own / core_seconds).clamp(0.0, load));
+            self.read_users(census, core_seconds);
+        }
+        reading
+    }
+
+    /// The processes that had `library` mapped at the last reading.
+    pub fn users(&self, census: &Census, library: &str) -> Vec<DeviceUser> {
+        let user = |(&pid, &(stat, load_fraction)): (&u32, &(Stat, Option<f64>))| {
+            census.processes.get(&pid)?.libraries.contains(&library).then(|| DeviceUser {
+                pid,
+                name: None,
+                memory_bytes: Some(stat.resident_bytes),
+                load_fraction,
+            })
+        };
+        self.users.iter().filter_map(user).collect()
+    }
+
+    fn read_users(&mut self, census: &Census, core_seconds: f64) {
+        let before = std::mem::take(&mut self.users);
+        for (&pid, process) in census.processes.iter().filter(|(_, it)| !it.libraries.is_empty()) {
+            // A process without memory has ended, and waits for its parent to notice.
+            if let Some(stat) = Stat::read(&process.folder).filter(|stat| stat.resident_bytes > 0) {
+                let used = before.get(&pid).map(|(then, _)| stat.cpu_seconds - then.cpu_seconds);
+                let load = used.map(|seconds| (seconds / core_seconds).clamp(0.0, 1.0));
+                self.users.insert(pid, (stat, load));
+            }
+        }
+    }
+
+    /// That of the hottest socket.
+    fn temperature(&mut self) -> Option<f64> {
+        let all = self.thermometers.as_mut()?.iter_mut();
+        all.filter(|it| CPU_THERMOMETERS.iter().any(|name| it.label().starts_with(name)))
+            .filter_map(|thermometer| {
+                thermometer.refresh();
+                thermometer.temperature().map(f64::from).filter(|celsius| celsius.is_finite())
+            })
+            .reduce(f64::max)
+    }
+
+    fn clock(&self) -> Option<u32> {
+        let kilohertz: Vec<u64> =
+            self.clock_files.iter().filter_map(kernel_files::number).collect();
+        let mean = kilohertz.iter().sum::<u64>().checked_div(kilohertz.len() as u64)?;
+        (mean / 1000).try_into().ok()
+    }
+}
+
+/// The processor time of cltop and its workers, living and ended.
+struct OwnTime {
+    seconds: Option<f64>,
+    /// Children that are not workers: traced programs.
+    guests: Vec<u32>,
+}
+
+impl OwnTime {
+    fn read(own_folder: &Path, census: &Census) -> Self {
+        let with_children = |folder: &Path| {
+            Stat::read(folder).map(|stat| stat.cpu_seconds + stat.children_cpu_seconds)
+        };
+        let workers = census.processes.values().filter(|process| process.is_worker);
+        let workers: f64 = workers.filter_map(|worker| with_children(&worker.folder)).sum();
+        let guests = census.processes.iter().filter(|(_, it)| it.is_child && !it.is_worker);
+        Self {
+            seconds: with_children(own_folder).map(|own| own + workers),
+            guests: guests.map(|(&pid, _)| pid).collect(),
+        }
+    }
+
+    /// Unknown just after a guest has ended, since the kernel then adds its time to cltop's.
+    fn since(&self, before: &Self) -> Option<f64> {
+        let none_ended = before.guests.iter().all(|pid| self.guests.contains(pid));
+        none_ended.then_some(self.seconds? - before.seconds?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sensors::census::Wanted;
+    use crate::sensors::fixture::Tree;
+
+    #[test]
+    fn own_time_covers_workers_and_not_traced_programs() {
+        let (tree, own) = (Tree::new(), std::process::id());
+        let mut census = Census::new(tree.path("proc"));
+        let mut own_time = |ticks: u64| {
+            tree.process("self", "cltop", 1, ticks);
+            tree.process(8, "exe", own, 2 * ticks);
+            tree.write("proc/8/cmdline", "cltop\0worker\0");
+            tree.process(9, "exe", 1, 4 * ticks);
+            tree.write("proc/9/cmdline", "cltop\0worker\0");
+            census.update(Instant::now());
+            OwnTime::read(&tree.path("proc/self"), &census)
+        };
+        tree.process(7, "sim", own, 0);
+        let first = own_time(0);
+        tree.process(7, "sim", own, 800);
+        let second = own_time(100);
+        assert_eq!(second.since(&first), Some(3.0));
+        std::fs::remove_dir_all(tree.path("proc/7")).unwrap();
+        assert_eq!(own_time(200).since(&second), None);
+    }
+
+    #[test]
+    fn users_are_the_processes_that_map_the_driver() {
+        let tree = Tree::new();
+        tree.process(7, "sim", 1, 0);
+        tree.write("proc/7/maps", "7f00-7f10 r-xp 0 08:01 5 /usr/lib/libpocl.so.2\n");
+        tree.process(8, "editor", 1, 0);
+        tree.write("sys/devices/system/cpu/cpu0/cpufreq/scaling_cur_freq", "2000000\n");
+        tree.write("sys/devices/system/cpu/cpu1/cpufreq/scaling_cur_freq", "3000000\n");
+        let library = driver_library("Portable Computing Language").unwrap();
+        let mut census = Census::new(tree.path("proc"));
+        census.look_for(Wanted { libraries: vec![library], drm_files: false });
+        census.update(Instant::now());
+        let mut host = HostSensors::new(&tree.path(""), &census);
+        let loads = [(); 2].map(|()| {
+            assert_eq!(host.read(&census).core_clock_mhz, Some(2500));
+            let users = host.users(&census, library);
+            users.iter().map(|user| (user.pid, user.load_fraction)).collect::<Vec<_>>()
+        });
+        assert_eq!(loads, [[(7, None)], [(7, Some(0.0))]]);
+    }
+}

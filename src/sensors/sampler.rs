@@ -1,0 +1,169 @@
+//! Pairs each device with its sensors, and reads them all.
+
+use std::cmp::Reverse;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use nvml_wrapper::Nvml;
+use sysinfo::MINIMUM_CPU_UPDATE_INTERVAL;
+
+use super::census::{Census, Wanted};
+use super::host::{self, HostSensors};
+use super::{drm, nvml};
+use crate::model::{Device, DeviceId, DeviceType, DeviceUser, Event, Reading, Vendor, clock};
+
+const MAX_USERS: usize = 256;
+
+/// A device and its duplicates.
+pub struct Target {
+    ids: Vec<DeviceId>,
+    device: Device,
+    shares_address: bool,
+}
+
+impl Target {
+    pub fn all(devices: &[Device]) -> Vec<Self> {
+        let original = |device: &Device| device.duplicate_of.unwrap_or(device.id);
+        let mut targets: Vec<Self> = Vec::new();
+        for device in devices {
+            if let Some(known) =
+                targets.iter_mut().find(|it| original(&it.device) == original(device))
+            {
+                known.ids.push(device.id);
+                continue;
+            }
+            let mut others = devices.iter().filter(|other| original(other) != original(device));
+            let shares_address = device.pci_address.is_some()
+                && others.any(|other| other.pci_address == device.pci_address);
+            let device = Device { properties: Vec::new(), ..device.clone() };
+            targets.push(Self { ids: vec![device.id], device, shares_address });
+        }
+        targets
+    }
+}
+
+enum Source {
+    Host { library: Option<&'static str> },
+    Nvml(nvml::Card),
+    Drm(Box<drm::Card>),
+    Unavailable(String),
+}
+
+pub struct Sampler {
+    /// Where `sys` and `proc` are.
+    root: PathBuf,
+    nvml_library: PathBuf,
+    nvml: Option<Result<&'static Nvml, String>>,
+    census: Census,
+    host: HostSensors,
+    sources: Vec<(Vec<DeviceId>, Source)>,
+    /// When the counters were last read, of which the next loads are differences.
+    counted_at: Instant,
+}
+
+impl Sampler {
+    pub fn new(root: PathBuf, nvml_library: PathBuf) -> Self {
+        let mut census = Census::new(root.join("proc"));
+        census.update(Instant::now());
+        let host = HostSensors::new(&root, &census);
+        let counted_at = host.read_at;
+        Self { root, nvml_library, nvml: None, census, host, sources: Vec::new(), counted_at }
+    }
+
+    /// Over a shorter span, the kernel's counters are too coarse to give a load.
+    pub fn ready_at(&self) -> Instant {
+        self.counted_at + MINIMUM_CPU_UPDATE_INTERVAL
+    }
+
+    pub fn watch(&mut self, targets: Vec<Target>) {
+        let pair = |target: Target| {
+            let source = self.find(&target).unwrap_or_else(Source::Unavailable);
+            (target.ids, source)
+        };
+        self.sources = targets.into_iter().map(pair).collect();
+
+        let mut wanted = Wanted::default();
+        for (_, source) in &self.sources {
+            match source {
+                Source::Host { library } => wanted.libraries.extend(library),
+                Source::Drm(_) => wanted.drm_files = true,
+                Source::Nvml(_) | Source::Unavailable(_) => {}
+            }
+        }
+        self.census.look_for(wanted);
+        self.census.update(Instant::now());
+        for (_, source) in &mut self.sources {
+            if let Source::Drm(card) = source {
+                self.counted_at = Instant::now();
+                card.read(&self.census, self.counted_at);
+            }
+        }
+    }
+
+    fn find(&mut self, target: &Target) -> Result<Source, String> {
+        let device = &target.device;
+        let (uuid, address) = (device.uuid.as_deref(), device.pci_address.as_deref());
+        if device.kind == DeviceType::Cpu {
+            return Ok(Source::Host { library: host::driver_library(&device.platform_name) });
+        }
+        if target.shares_address {
+            return Err("another device reports the same PCI address".to_owned());
+        }
+        let drm = || Some(Source::Drm(Box::new(drm::Card::find(&self.root, address?)?)));
+        if device.vendor == Vendor::Nvidia && uuid.or(address).is_some() {
+            return match self.nvml.get_or_insert_with(|| nvml::open(&self.nvml_library)) {
+                Ok(nvml) => nvml::Card::find(nvml, uuid, address)
+                    .map(Source::Nvml)
+                    .ok_or_else(|| "NVML knows no card with its UUID or PCI address".to_owned()),
+                Err(why) => Err(why.clone()),
+            };
+        }
+        address.ok_or("its driver gives no PCI address")?;
+        drm().ok_or_else(|| "the kernel has no DRM device at its PCI address".to_owned())
+    }
+
+    /// The host's reading and one for each device.
+    pub fn read(&mut self) -> Vec<Event> {
+        self.census.update(Instant::now());
+        let (census, at) = (&self.census, clock::now());
+        let host = self.host.read(census);
+        let mut events = vec![Event::Sensed { device: None, at, reading: host.clone() }];
+        for (ids, source) in &mut self.sources {
+            let mut reading = match source {
+                Source::Host { library } => {
+                    let users = library.map(|library| self.host.users(census, library));
+                    Reading { users: users.unwrap_or_default(), ..host.clone() }
+                }
+                Source::Nvml(card) => with_own_load(card.read(), census),
+                Source::Drm(card) => with_own_load(card.read(census, Instant::now()), census),
+                Source::Unavailable(why) => {
+                    Reading { unavailable: Some(why.clone()), ..Reading::default() }
+                }
+            };
+            reading.users.sort_by_key(|user| (Reverse(user.memory_bytes), user.pid));
+            reading.users.truncate(MAX_USERS);
+            reading.users.iter_mut().for_each(|user| user.name = census.name(user.pid));
+            let event = |&id| Event::Sensed { device: Some(id), at, reading: reading.clone() };
+            events.extend(ids.iter().map(event));
+        }
+        self.counted_at = Instant::now();
+        events
+    }
+}
+
+fn with_own_load(reading: Reading, census: &Census) -> Reading {
+    let is_own = |user: &&DeviceUser| census.is_own(user.pid);
+    let own_load_fraction = reading.load_fraction.and_then(|load| {
+        // NVML lists every user, so when cltop is the only one, all of the load is its own.
+        let is_alone = !reading.users.is_empty() && reading.users.iter().all(|user| is_own(&user));
+        if is_alone && reading.source == "nvml" {
+            return Some(load);
+        }
+        let mut own = reading.users.iter().filter(is_own);
+        own.try_fold(0.0, |sum, user| Some(sum + user.load_fraction?)).map(|own: f64| own.min(load))
+    });
+    Reading { own_load_fraction, ..reading }
+}
+
+#[cfg(test)]
+mod tests;

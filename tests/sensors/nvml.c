@@ -1,0 +1,74 @@
+/* A stand-in for libnvidia-ml with two cards. One answers everything; the other, like a card in
+ * MIG mode, has no load, temperature or power. */
+#include <string.h>
+#include <unistd.h>
+
+enum { SUCCESS, NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7 };
+enum { CLOCK_SM = 1, CLOCK_MEMORY = 2 };
+
+typedef unsigned long long u64;
+typedef struct { const char *uuid, *bus_id; } Card;
+typedef struct { unsigned gpu, memory; } Utilization;
+typedef struct { unsigned version; u64 total, reserved, free, used; } Memory;
+typedef struct { unsigned pid; u64 memory; unsigned gpu_instance, compute_instance; } Process;
+typedef struct { unsigned pid; u64 time; unsigned sm, memory, encoder, decoder; } Sample;
+
+static Card cards[] = {
+    {"GPU-00112233-4455-6677-8899-aabbccddeeff", "0000:65:00.0"},
+    {"GPU-ffffffff-ffff-ffff-ffff-ffffffffffff", "0000:17:00.0"},
+};
+
+static int find(const char *name, Card **card) {
+    for (*card = cards; *card < cards + 2; ++*card)
+        if (!strcmp(name, (*card)->uuid) || !strcmp(name, (*card)->bus_id)) return SUCCESS;
+    return NOT_FOUND;
+}
+
+static int answer(Card *card, unsigned *out, unsigned value) {
+    if (card != cards) return NOT_SUPPORTED;
+    *out = value;
+    return SUCCESS;
+}
+
+static int list(void *out, unsigned *room, const void *items, unsigned count, size_t size) {
+    int fits = out && *room >= count;
+    *room = count;
+    if (fits) memcpy(out, items, count * size);
+    return fits ? SUCCESS : INSUFFICIENT_SIZE;
+}
+
+int nvmlInit_v2(void) { return SUCCESS; }
+int nvmlInitWithFlags(unsigned flags) { return SUCCESS; }
+int nvmlDeviceGetHandleByUUID(const char *uuid, Card **card) { return find(uuid, card); }
+int nvmlDeviceGetHandleByPciBusId_v2(const char *id, Card **card) { return find(id, card); }
+int nvmlDeviceGetUtilizationRates(Card *card, Utilization *out) { return answer(card, &out->gpu, 75); }
+int nvmlDeviceGetTemperature(Card *card, int sensor, unsigned *out) { return answer(card, out, 61); }
+int nvmlDeviceGetPowerUsage(Card *card, unsigned *out) { return answer(card, out, 312500); }
+int nvmlDeviceGetEnforcedPowerLimit(Card *card, unsigned *out) { return answer(card, out, 700000); }
+int nvmlDeviceGetMaxPcieLinkGeneration(Card *card, unsigned *out) { return answer(card, out, 5); }
+int nvmlDeviceGetMaxPcieLinkWidth(Card *card, unsigned *out) { return answer(card, out, 16); }
+
+int nvmlDeviceGetClockInfo(Card *card, int clock, unsigned *out) {
+    return answer(card, out, clock == CLOCK_SM ? 1980 : clock == CLOCK_MEMORY ? 2619 : 0);
+}
+
+int nvmlDeviceGetMemoryInfo_v2(Card *card, Memory *out) {
+    out->total = (card == cards ? 80ull : 10ull) << 30;
+    out->used = 9ull << 30;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(Card *card, unsigned *count, Process *out) {
+    Process processes[] = {{7, 8ull << 30}, {getpid(), 1ull << 30}};
+    return list(out, count, processes, card == cards ? 2 : 1, sizeof *out);
+}
+
+int nvmlDeviceGetGraphicsRunningProcesses_v3(Card *card, unsigned *count, Process *out) {
+    Process processes[] = {{7, 8ull << 30}, {8, -1ull}};
+    return card == cards ? list(out, count, processes, 2, sizeof *out) : NOT_SUPPORTED;
+}
+
+int nvmlDeviceGetProcessUtilization(Card *card, Sample *out, unsigned *count, u64 since) {
+    Sample samples[] = {{7, since + 2, 50}, {7, since + 1, 99}, {getpid(), since + 2, 25}};
+    return card == cards ? list(out, count, samples, 3, sizeof *out) : NOT_SUPPORTED;
+}
