@@ -9,6 +9,7 @@ mod files;
 mod live;
 mod packaging;
 mod run;
+mod serve;
 mod status;
 mod worker;
 
@@ -43,12 +44,16 @@ enum Command {
     Export(export::Args),
     /// Compare two snapshots
     Diff(diff::Args),
+    /// Serve Prometheus metrics at /metrics
+    Serve(serve::Args),
     /// Say what is wrong with the OpenCL installation, and how to mend it
     Doctor(doctor::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
     Man,
+    /// Print the JSON Schema of snapshots
+    Schema,
     /// cltop starts itself with this to talk to drivers
     #[command(hide = true)]
     Worker(worker::Args),
@@ -63,9 +68,11 @@ pub fn main() -> ExitCode {
         Some(Command::Run(args)) => run::run(args),
         Some(Command::Export(args)) => export::run(args),
         Some(Command::Diff(args)) => diff::run(args),
+        Some(Command::Serve(args)) => serve::run(args),
         Some(Command::Doctor(args)) => doctor::run(args),
         Some(Command::Completions { shell }) => packaging::completions(shell),
         Some(Command::Man) => packaging::man(),
+        Some(Command::Schema) => packaging::schema(),
         Some(Command::Worker(args)) => worker::run(args),
     })
 }

@@ -1,10 +1,12 @@
-//! `cltop completions` and `cltop man`.
+//! `cltop completions`, `cltop man` and `cltop schema`.
 
 use std::io::{self, Write};
 
 use clap::CommandFactory;
+use clap_mangen::Man;
 
-use super::{Cli, Status};
+use super::{Cli, Status, status};
+use crate::formats::json;
 
 pub fn completions(shell: clap_complete::Shell) -> anyhow::Result<Status> {
     // clap_complete panics on a failed write, so it gets a buffer.
@@ -14,7 +16,30 @@ pub fn completions(shell: clap_complete::Shell) -> anyhow::Result<Status> {
     Ok(Status::FINE)
 }
 
+/// One page, with a section for each command after the common ones.
 pub fn man() -> anyhow::Result<Status> {
-    clap_mangen::Man::new(Cli::command()).render(&mut io::stdout().lock())?;
+    let out = &mut io::stdout().lock();
+    let mut cltop = Cli::command().disable_help_subcommand(true);
+    cltop.build();
+    let page = Man::new(cltop.clone());
+    page.render_title(out)?;
+    page.render_name_section(out)?;
+    page.render_synopsis_section(out)?;
+    page.render_description_section(out)?;
+    page.render_options_section(out)?;
+    for command in cltop.get_subcommands().filter(|command| !command.is_hide_set()) {
+        let (page, mut sections) = (Man::new(command.clone()), Vec::new());
+        page.render_synopsis_section(&mut sections)?;
+        page.render_description_section(&mut sections)?;
+        page.render_options_section(&mut sections)?;
+        writeln!(out, ".SH CLTOP {}", command.get_name().to_uppercase())?;
+        out.write_all(String::from_utf8(sections)?.replace("\n.SH ", "\n.SS ").as_bytes())?;
+    }
+    writeln!(out, ".SH EXIT STATUS\n{}", status::HELP.trim_start_matches("Exit status: "))?;
+    Ok(Status::FINE)
+}
+
+pub fn schema() -> anyhow::Result<Status> {
+    writeln!(io::stdout(), "{:#}", json::schema().as_value())?;
     Ok(Status::FINE)
 }

@@ -1,0 +1,101 @@
+//! `cltop serve`.
+
+use std::io::{self, Write};
+use std::net::TcpListener;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+
+use super::Status;
+use crate::analysis::busy;
+use crate::config::Settings;
+use crate::formats::metrics::Metrics;
+use crate::model::{Event, EventSink, Snapshot, WorkerState, clock};
+use crate::sensors::{self, Monitor};
+use crate::share::{Watcher, http};
+use crate::store::Store;
+use crate::worker::{self, Supervisor};
+use crate::bench;
+
+const DEFAULT_PORT: u16 = 9847;
+const REFRESH: Duration = Duration::from_secs(1);
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// HOST:PORT, or a port on loopback. Metrics have no authentication, so widen it with care
+    #[arg(long, value_name = "ADDRESS", default_value_t = format!("127.0.0.1:{DEFAULT_PORT}"), value_parser = address)]
+    listen: String,
+    /// Run the quick suite on each idle device, then keep sampling its launch latency
+    #[arg(long)]
+    bench: bool,
+}
+
+/// `:9847` means every interface, as it does to other exporters.
+fn address(typed: &str) -> Result<String, &'static str> {
+    let (host, port) = typed.trim().rsplit_once(':').unwrap_or(("127.0.0.1", typed.trim()));
+    let port: u16 = port.parse().map_err(|_| "give HOST:PORT, such as 127.0.0.1:9847")?;
+    Ok(format!("{}:{port}", if host.is_empty() { "0.0.0.0" } else { host }))
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let bench = bench::Options { trailing_empty_kernel: Settings::load()?.trailing_empty_kernel };
+    let listener = TcpListener::bind(&args.listen).with_context(|| format!("cannot listen on {}", args.listen))?;
+    let (sender, batches) = mpsc::sync_channel(16);
+    let sink = EventSink::new(move |batch| drop(sender.send(batch)));
+    let supervisor = Supervisor::start(worker::Options { bench, keep_sampling: true }, sink.clone())?;
+
+    let mut store = Store::new();
+    store.apply([Event::Host(sensors::host())]);
+    while store.snapshot().discovering {
+        store.apply(batches.recv()?);
+    }
+    let monitor = Monitor::start(REFRESH, sink.clone());
+    monitor.watch(&store.snapshot().devices);
+    let _watcher = Watcher::start(sink);
+
+    let (mut metrics, page) = (Metrics::new()?, http::Page::default());
+    page.replace(metrics.render(store.snapshot())?);
+    let address = listener.local_addr()?;
+    http::serve(listener, page.clone())?;
+    // A service may have nowhere to write to.
+    let _ = writeln!(io::stderr(), "cltop: serving http://{address}/metrics");
+
+    loop {
+        let due = Instant::now() + REFRESH;
+        while let Some(Ok(batch)) = due.checked_duration_since(Instant::now()).map(|wait| batches.recv_timeout(wait)) {
+            store.apply(batch);
+        }
+        store.tick(clock::now());
+        if args.bench {
+            steer_workers(&supervisor, store.snapshot());
+        }
+        page.replace(metrics.render(store.snapshot())?);
+    }
+}
+
+/// A worker runs while its device is idle, and makes way for a traced program.
+fn steer_workers(supervisor: &Supervisor, snapshot: &Snapshot) {
+    let originals = snapshot.devices.iter().filter(|device| device.duplicate_of.is_none());
+    for id in originals.map(|device| device.id).filter(|&id| snapshot.sensors(Some(id)).is_some()) {
+        let state = snapshot.worker(id).map_or(&WorkerState::Off, |worker| &worker.state);
+        match (state, busy::reason(snapshot, id)) {
+            (WorkerState::Off | WorkerState::HeldBack { .. }, None) => supervisor.bench(id, bench::Plan::quick()),
+            (WorkerState::Off | WorkerState::HeldBack { .. } | WorkerState::Failed { .. }, _) => {}
+            (_, Some(reason)) if busy::traced_user(snapshot, id).is_some() => supervisor.stop(id, reason),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::address;
+
+    #[test]
+    fn a_bare_port_stays_on_loopback() {
+        let typed = ["9000", "localhost:1", "[::1]:80", ":9000"].map(|typed| address(typed).unwrap());
+        assert_eq!(typed, ["127.0.0.1:9000", "localhost:1", "[::1]:80", "0.0.0.0:9000"]);
+        assert!(["", "localhost", "host:99999"].map(address).iter().all(Result::is_err));
+    }
+}
