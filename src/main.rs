@@ -5,6 +5,7 @@ mod bench;
 mod capture;
 mod cli;
 mod config;
+mod console;
 mod formats;
 mod model;
 mod opencl;

@@ -17,6 +17,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::console::relay;
 use status::Status;
 
 /// top for OpenCL: devices, live buffers, kernel timings and benchmarks on one screen
@@ -57,6 +58,9 @@ enum Command {
     /// cltop starts itself with this to talk to drivers
     #[command(hide = true)]
     Worker(worker::Args),
+    /// cltop starts itself with this to collect a program's output
+    #[command(hide = true)]
+    Relay,
 }
 
 pub fn main() -> ExitCode {
@@ -74,5 +78,6 @@ pub fn main() -> ExitCode {
         Some(Command::Man) => packaging::man(),
         Some(Command::Schema) => packaging::schema(),
         Some(Command::Worker(args)) => worker::run(args),
+        Some(Command::Relay) => relay::run().map(|()| Status::FINE).map_err(Into::into),
     })
 }

@@ -9,6 +9,7 @@ use anyhow::Context;
 
 use super::Status;
 use crate::analysis::busy;
+use crate::bench;
 use crate::config::Settings;
 use crate::formats::metrics::Metrics;
 use crate::model::{Event, EventSink, Snapshot, WorkerState, clock};
@@ -16,7 +17,6 @@ use crate::sensors::{self, Monitor};
 use crate::share::{Watcher, http};
 use crate::store::Store;
 use crate::worker::{self, Supervisor};
-use crate::bench;
 
 const DEFAULT_PORT: u16 = 9847;
 const REFRESH: Duration = Duration::from_secs(1);
@@ -40,10 +40,12 @@ fn address(typed: &str) -> Result<String, &'static str> {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let bench = bench::Options { trailing_empty_kernel: Settings::load()?.trailing_empty_kernel };
-    let listener = TcpListener::bind(&args.listen).with_context(|| format!("cannot listen on {}", args.listen))?;
+    let listener = TcpListener::bind(&args.listen)
+        .with_context(|| format!("cannot listen on {}", args.listen))?;
     let (sender, batches) = mpsc::sync_channel(16);
     let sink = EventSink::new(move |batch| drop(sender.send(batch)));
-    let supervisor = Supervisor::start(worker::Options { bench, keep_sampling: true }, sink.clone())?;
+    let supervisor =
+        Supervisor::start(worker::Options { bench, keep_sampling: true }, sink.clone())?;
 
     let mut store = Store::new();
     store.apply([Event::Host(sensors::host())]);
@@ -63,7 +65,9 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 
     loop {
         let due = Instant::now() + REFRESH;
-        while let Some(Ok(batch)) = due.checked_duration_since(Instant::now()).map(|wait| batches.recv_timeout(wait)) {
+        while let Some(Ok(batch)) =
+            due.checked_duration_since(Instant::now()).map(|wait| batches.recv_timeout(wait))
+        {
             store.apply(batch);
         }
         store.tick(clock::now());
@@ -80,9 +84,13 @@ fn steer_workers(supervisor: &Supervisor, snapshot: &Snapshot) {
     for id in originals.map(|device| device.id).filter(|&id| snapshot.sensors(Some(id)).is_some()) {
         let state = snapshot.worker(id).map_or(&WorkerState::Off, |worker| &worker.state);
         match (state, busy::reason(snapshot, id)) {
-            (WorkerState::Off | WorkerState::HeldBack { .. }, None) => supervisor.bench(id, bench::Plan::quick()),
+            (WorkerState::Off | WorkerState::HeldBack { .. }, None) => {
+                supervisor.bench(id, bench::Plan::quick())
+            }
             (WorkerState::Off | WorkerState::HeldBack { .. } | WorkerState::Failed { .. }, _) => {}
-            (_, Some(reason)) if busy::traced_user(snapshot, id).is_some() => supervisor.stop(id, reason),
+            (_, Some(reason)) if busy::traced_user(snapshot, id).is_some() => {
+                supervisor.stop(id, reason)
+            }
             _ => {}
         }
     }
@@ -94,7 +102,8 @@ mod tests {
 
     #[test]
     fn a_bare_port_stays_on_loopback() {
-        let typed = ["9000", "localhost:1", "[::1]:80", ":9000"].map(|typed| address(typed).unwrap());
+        let typed =
+            ["9000", "localhost:1", "[::1]:80", ":9000"].map(|typed| address(typed).unwrap());
         assert_eq!(typed, ["127.0.0.1:9000", "localhost:1", "[::1]:80", "0.0.0.0:9000"]);
         assert!(["", "localhost", "host:99999"].map(address).iter().all(Result::is_err));
     }

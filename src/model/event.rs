@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Benchmark, DeviceId, Discovery, Host, LatencySample, Nanos, Problem, ProcessId, ProgramEvent,
-    Reading, Snapshot, WorkerState,
+    Benchmark, DeviceId, Discovery, Host, LatencySample, Nanos, Printout, Problem, ProcessId,
+    ProgramEvent, Reading, Snapshot, WorkerState,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,8 @@ pub enum Event {
     Measured(Benchmark),
     /// Something that a traced program or a worker did.
     Program(ProcessId, ProgramEvent),
+    /// More of the traced program's output.
+    Printed(Printout),
     /// Another cltop's account of the programs that it traces. It replaces the one before.
     Shared(Box<Snapshot>),
 }

@@ -8,15 +8,18 @@ fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// The text on one line: white space controls become spaces and other controls become `?`.
+/// White space controls become spaces and other controls become `?`.
+pub fn safe(c: char) -> char {
+    match c {
+        c if !is_unsafe(c) => c,
+        c if c.is_whitespace() => ' ',
+        _ => '?',
+    }
+}
+
+/// The text on one line, without controls.
 pub fn line(text: &str) -> String {
-    text.chars()
-        .map(|c| match c {
-            c if !is_unsafe(c) => c,
-            c if c.is_whitespace() => ' ',
-            _ => '?',
-        })
-        .collect()
+    text.chars().map(safe).collect()
 }
 
 /// Like [`line`], but line breaks stay.

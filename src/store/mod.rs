@@ -66,6 +66,7 @@ impl Store {
                 *old = result;
             }
             Event::Program(process, event) => self.programs.fold(snapshot, process, event),
+            Event::Printed(next) => snapshot.output.get_or_insert_default().append(next),
             Event::Shared(mut shared) => {
                 snapshot.adopt_devices(&mut shared, same_hardware);
                 self.programs.adopt(snapshot, *shared);
