@@ -1,1 +1,22 @@
 //! The screen.
+//!
+//! [`App`] holds what the user has chosen. It turns input into effects and draws a snapshot, and
+//! does no I/O. [`Screen`] connects it to the terminal and to a [`Backend`], which has the data.
+
+mod app;
+mod ascii;
+mod canvas;
+mod chrome;
+mod filter;
+mod keys;
+mod look;
+mod overlays;
+mod page;
+mod panels;
+mod screen;
+mod stack;
+mod terminal;
+mod widgets;
+
+pub use app::{Command, Notice};
+pub use screen::{Backend, Screen};

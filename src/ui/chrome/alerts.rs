@@ -1,0 +1,29 @@
+//! The rows under the panel: lost records, the latest problem and the top finding.
+
+use ratatui::text::Line;
+
+use crate::model::Snapshot;
+use crate::ui::look::{Look, Role};
+use crate::units;
+
+pub fn lines(snapshot: &Snapshot, look: &Look) -> Vec<Line<'static>> {
+    let alert = |role, count: usize, message: String| {
+        let more = (count > 1).then(|| look.ink(Role::Dim, format!("(1 of {count}) ")));
+        let parts = [Some(look.ink(role, " ! ")), more, Some(look.ink(Role::Text, message))];
+        parts.into_iter().flatten().collect()
+    };
+    let mut lines = Vec::new();
+    if snapshot.dropped_records > 0 {
+        let lost = units::plural(snapshot.dropped_records, "record was", "records were");
+        lines.push(alert(Role::Warning, 1, format!("{lost} lost, so some figures are incomplete")));
+    }
+    // Without devices, the problems fill the panel.
+    if let Some(problem) = snapshot.problems.last().filter(|_| !snapshot.devices.is_empty()) {
+        let message = format!("{}: {}", problem.source, problem.message);
+        lines.push(alert(Role::Error, snapshot.problems.len(), message));
+    }
+    if let Some(finding) = snapshot.findings.first() {
+        lines.push(alert(Role::Warning, snapshot.findings.len(), finding.message.clone()));
+    }
+    lines
+}

@@ -1,0 +1,71 @@
+//! What a panel, a drilldown or an overlay must provide.
+
+use ratatui::layout::{Position, Rect};
+
+use super::canvas::Canvas;
+use super::filter::Filter;
+use super::keys::{Action, Motion, Step};
+use crate::model::{DeviceId, Snapshot};
+
+/// Moving, sorting, filtering, opening and the mouse come with a page's lists.
+pub trait Page {
+    /// Its tables and documents, in the order that ← and → visit them.
+    fn lists(&mut self) -> Vec<&mut dyn List>;
+
+    /// The page may change its scroll positions, and nothing else.
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect);
+
+    /// Called before anything else when the snapshot has changed.
+    fn refresh(&mut self, snapshot: &Snapshot) {
+        self.lists().into_iter().for_each(|list| list.refresh(snapshot));
+    }
+
+    /// The page's first refusal of an action. `None` leaves it its usual meaning.
+    fn act(&mut self, _action: Action, _snapshot: &Snapshot) -> Option<Reaction> {
+        None
+    }
+
+    /// The device that `b` is for. Without one it is for all.
+    fn device(&self, _snapshot: &Snapshot) -> Option<DeviceId> {
+        None
+    }
+}
+
+pub enum Reaction {
+    Open(Box<dyn Page>),
+    Close,
+}
+
+/// What all lists have.
+#[derive(Debug, Default)]
+pub struct Pane {
+    /// Where it was last drawn. Empty if there was no room for it.
+    pub area: Rect,
+    pub is_focused: bool,
+    pub filter: Filter,
+}
+
+/// A box that scrolls.
+pub trait List {
+    fn pane(&mut self) -> &mut Pane;
+
+    /// Brings the rows up to date with the snapshot, the filter and the order.
+    fn refresh(&mut self, snapshot: &Snapshot);
+
+    fn go(&mut self, motion: Motion, snapshot: &Snapshot);
+
+    /// Whether the footer should offer the action.
+    fn offers(&self, action: Action, snapshot: &Snapshot) -> bool;
+
+    /// Sorts by a neighbouring column, or with `None` reverses the order.
+    fn sort(&mut self, _step: Option<Step>, _snapshot: &Snapshot) {}
+
+    /// Says whether the click asks to open the selected row.
+    fn click(&mut self, _at: Position, _snapshot: &Snapshot) -> bool {
+        false
+    }
+
+    fn open(&self, _snapshot: &Snapshot) -> Option<Box<dyn Page>> {
+        None
+    }
+}

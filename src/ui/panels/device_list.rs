@@ -1,0 +1,151 @@
+//! The table of devices.
+
+use ratatui::text::Line;
+use rustc_hash::FxHashMap;
+
+use super::{device_detail, gauges};
+use crate::model::{Device, DeviceId, DeviceType, Reading, Snapshot, WorkerState};
+use crate::ui::look::{Role, Shade};
+use crate::ui::page::Page;
+use crate::ui::widgets::bars;
+use crate::ui::widgets::table::{Cell, Column, Rank, Source};
+use crate::units;
+
+#[derive(Default)]
+pub struct DeviceList {
+    readings: FxHashMap<DeviceId, Reading>,
+}
+
+impl DeviceList {
+    fn sensed<T>(&self, device: &Device, value: fn(&Reading) -> Option<T>) -> Option<T> {
+        self.readings.get(&device.id).and_then(value)
+    }
+
+    fn load(&self, device: &Device) -> Option<f64> {
+        self.sensed(device, |reading| reading.load_fraction)
+    }
+
+    fn temperature(&self, device: &Device) -> Option<f64> {
+        self.sensed(device, |reading| reading.temperature_celsius)
+    }
+
+    fn power(&self, device: &Device) -> Option<f64> {
+        self.sensed(device, |reading| reading.power_watts)
+    }
+
+    fn clock(&self, device: &Device) -> Option<f64> {
+        self.sensed(device, |reading| reading.core_clock_mhz.map(f64::from))
+    }
+
+    fn used(&self, device: &Device) -> Option<u64> {
+        self.sensed(device, |reading| reading.memory_used_bytes)
+    }
+}
+
+impl Source for DeviceList {
+    type Row = Device;
+    type Key = DeviceId;
+    const SORTED_BY: Option<&str> = Some("ID");
+    const COLUMNS: &[Column<Self>] = &[
+        Column::<Self>::left("ID", 4, |cell| cell.ink(Role::Accent, cell.row.id.to_string()))
+            .ranked(|_, _| Rank::Least(0)),
+        Column::<Self>::left("NAME", 14, name).up_to(48).ranked(|row, _| Rank::Text(&row.name)),
+        Column::<Self>::left("PLATFORM", 16, |cell| cell.dim(&cell.row.platform_name))
+            .up_to(28).optional(7).ranked(|row, _| Rank::Text(&row.platform_name)),
+        Column::<Self>::left("TYPE", 4, |cell| cell.dim(type_name(cell.row.kind)))
+            .optional(2).ranked(|row, _| Rank::Text(row.kind.label())),
+        Column::<Self>::right("LOAD", 13, |cell| bars::percent_meter(cell.look, cell.source.load(cell.row), cell.width))
+            .up_to(30).ranked(|row, list| Rank::most_real(list.load(row))),
+        Column::<Self>::right("MEMORY", 16, memory)
+            .up_to(32).optional(1).ranked(|row, list| Rank::most(list.used(row))),
+        Column::<Self>::right("TEMP", 5, |cell| cell.known(cell.source.temperature(cell.row), gauges::celsius))
+            .optional(3).ranked(|row, list| Rank::most_real(list.temperature(row))),
+        Column::<Self>::right("POWER", 6, |cell| cell.known(cell.source.power(cell.row), gauges::watts))
+            .optional(5).ranked(|row, list| Rank::most_real(list.power(row))),
+        Column::<Self>::right("CLOCK", 8, |cell| cell.known(cell.source.clock(cell.row), gauges::megahertz))
+            .optional(6).ranked(|row, list| Rank::most_real(list.clock(row))),
+        Column::<Self>::left("WORKER", 8, worker).up_to(9).optional(4),
+    ];
+
+    fn rows<'a>(&self, snapshot: &'a Snapshot) -> &'a [Device] {
+        &snapshot.devices
+    }
+
+    fn key(&self, device: &Device) -> DeviceId {
+        device.id
+    }
+
+    fn prepare(&mut self, snapshot: &Snapshot) {
+        let sensors = snapshot.sensors.iter();
+        self.readings = sensors.filter_map(|one| Some((one.device?, one.latest.clone()))).collect();
+    }
+
+    fn text(&self, device: &Device) -> String {
+        format!("{} {} {} {}", device.id, device.name, device.platform_name, device.kind.label())
+    }
+
+    fn when_empty(&self, snapshot: &Snapshot) -> String {
+        match snapshot.discovering {
+            true => "Asking the drivers for their devices…",
+            false => "No OpenCL device was found. `cltop doctor` says why.",
+        }
+        .to_owned()
+    }
+
+    fn open(&self, device: &Device) -> Option<Box<dyn Page>> {
+        Some(device_detail::open(device.id))
+    }
+}
+
+fn type_name(kind: DeviceType) -> &'static str {
+    match kind {
+        DeviceType::Accelerator => "ACC",
+        DeviceType::Other => units::UNKNOWN,
+        _ => kind.label(),
+    }
+}
+
+fn name(cell: &Cell<DeviceList>) -> Line<'static> {
+    match cell.row.duplicate_of {
+        Some(original) => cell.dim(format!("duplicate of {original}")),
+        None => cell.text(&cell.row.name),
+    }
+}
+
+fn memory(cell: &Cell<DeviceList>) -> Line<'static> {
+    let (list, device) = (cell.source, cell.row);
+    let total = list.sensed(device, |reading| reading.memory_total_bytes);
+    let figure = gauges::used_of(list.used(device), total.or(device.global_memory_bytes));
+    if cell.width < 21 {
+        return cell.text(figure);
+    }
+    let fraction = list.sensed(device, gauges::memory_fraction);
+    bars::meter_with(cell.look, Shade::Memory, fraction, &figure, 16, cell.width)
+}
+
+fn worker(cell: &Cell<DeviceList>) -> Line<'static> {
+    match cell.snapshot.worker(cell.row.id).map(|worker| &worker.state) {
+        None | Some(WorkerState::Off) => cell.dim("off"),
+        Some(WorkerState::HeldBack { .. }) => cell.ink(Role::Warning, "held"),
+        Some(WorkerState::Measuring { done, total, .. }) => {
+            cell.ink(Role::Accent, format!("{done}/{total}"))
+        }
+        Some(WorkerState::Sampling) => cell.ink(Role::Good, "sampling"),
+        Some(WorkerState::Failed { .. }) => cell.ink(Role::Error, "failed"),
+    }
+}
+
+/// What a device's worker is doing, in a sentence.
+pub fn worker_state(snapshot: &Snapshot, device: DeviceId) -> (Role, String) {
+    match snapshot.worker(device).map(|worker| &worker.state) {
+        None | Some(WorkerState::Off) => (Role::Dim, "Not running. b starts the benchmarks.".into()),
+        Some(WorkerState::HeldBack { reason }) => {
+            (Role::Warning, format!("Held back: {reason}. b runs it anyway."))
+        }
+        Some(WorkerState::Measuring { benchmark, done, total }) => {
+            (Role::Text, format!("Measuring {benchmark} ({done}/{total}). b cancels."))
+        }
+        Some(WorkerState::Sampling) => (Role::Good, "Times the empty kernel every second.".into()),
+        Some(WorkerState::Failed { message }) => (Role::Error, format!("Failed: {message}")),
+    }
+}

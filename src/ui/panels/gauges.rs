@@ -1,0 +1,95 @@
+//! The sensors of a device or the host, as meters and charts.
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use crate::model::{DeviceId, Reading, Series, Snapshot};
+use crate::ui::canvas::Canvas;
+use crate::ui::look::{Look, Role, Shade};
+use crate::ui::widgets::frame::Frame;
+use crate::ui::widgets::history::Chart;
+use crate::ui::widgets::{bars, layout};
+use crate::units;
+
+pub fn celsius(degrees: f64) -> String {
+    format!("{degrees:.0}°C")
+}
+
+pub fn watts(watts: f64) -> String {
+    format!("{watts:.0} W")
+}
+
+pub fn megahertz(megahertz: f64) -> String {
+    format!("{megahertz:.0} MHz")
+}
+
+pub fn real_bytes(bytes: f64) -> String {
+    units::bytes(bytes as u64)
+}
+
+/// `9.10/140 GiB`, with the unit once where both have the same.
+pub fn used_of(used: Option<u64>, total: Option<u64>) -> String {
+    let [used, total] = [used, total].map(|bytes| units::or_unknown(bytes, units::bytes));
+    match (used.split_once(' '), total.split_once(' ')) {
+        (Some((number, unit)), Some((_, same))) if unit == same => format!("{number}/{total}"),
+        (None, None) => total,
+        _ => format!("{used}/{total}"),
+    }
+}
+
+pub fn memory_fraction(reading: &Reading) -> Option<f64> {
+    let total = reading.memory_total_bytes.filter(|&total| total > 0)?;
+    Some(reading.memory_used_bytes? as f64 / total as f64)
+}
+
+/// The host's load and memory, for a frame's edge.
+pub fn host_line(look: &Look, snapshot: &Snapshot) -> Line<'static> {
+    let Some(sensors) = snapshot.sensors(None) else { return Line::default() };
+    let reading = &sensors.latest;
+    let memory = used_of(reading.memory_used_bytes, reading.memory_total_bytes);
+    let mut line = Line::from(look.ink(Role::Dim, "host  cpu "));
+    line.extend(bars::percent_meter(look, reading.load_fraction, 14));
+    line.push_span(look.ink(Role::Dim, "  memory "));
+    line.extend(bars::meter(look, Shade::Memory, memory_fraction(reading), 8));
+    line.push_span(format!(" {memory}"));
+    line
+}
+
+/// Load, memory, temperature, power and clock, each with its title.
+pub fn charts(snapshot: &Snapshot, device: Option<DeviceId>) -> [(&'static str, Chart<'_>); 5] {
+    let sensors = snapshot.sensors(device);
+    let reading = sensors.map(|sensors| &sensors.latest);
+    let memory = reading.and_then(|reading| reading.memory_total_bytes).map(|total| total as f64);
+    let power = reading.and_then(|reading| reading.power_limit_watts);
+    let clock = device.and_then(|id| snapshot.device(id)?.max_clock_mhz).map(f64::from);
+    let chart = |series, limit, shade, format| Chart { series, limit, shade, format };
+    [
+        ("Load", chart(sensors.map(|s| &s.load_fraction), Some(1.0), Shade::Load, units::percent)),
+        ("Memory", chart(sensors.map(|s| &s.memory_used_bytes), memory, Shade::Memory, real_bytes)),
+        ("Temperature", chart(sensors.map(|s| &s.temperature_celsius), Some(100.0), Shade::Temperature, celsius)),
+        ("Power", chart(sensors.map(|s| &s.power_watts), power, Shade::Power, watts)),
+        ("Clock", chart(sensors.map(|s| &s.core_clock_mhz), clock, Shade::Latency, megahertz)),
+    ]
+}
+
+pub fn has_readings(chart: &Chart) -> bool {
+    chart.series.and_then(Series::latest).is_some()
+}
+
+pub fn draw_grid(canvas: &mut Canvas, area: Rect, charts: &[(String, Chart)], per_row: usize) {
+    for (area, (title, chart)) in layout::grid(area, charts.len(), per_row).into_iter().zip(charts) {
+        chart.draw_titled(canvas, area, Frame::new(Role::DevicesBorder, title));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shared_unit_is_written_once() {
+        assert_eq!(used_of(Some(9 << 30), Some(140 << 30)), "9/140 GiB");
+        assert_eq!(used_of(Some(5 << 20), Some(8 << 30)), "5 MiB/8 GiB");
+        assert_eq!([used_of(None, Some(8 << 30)), used_of(None, None)], ["–/8 GiB", "–"]);
+    }
+}

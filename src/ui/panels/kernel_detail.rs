@@ -1,0 +1,153 @@
+//! One kernel: its timings, work sizes, resources and build.
+
+use ratatui::layout::Rect;
+
+use super::{WIDE, latency, owners};
+use crate::model::{Build, DeviceId, Kernel, Nanos, ProcessId, Shape, Snapshot, WorkSize};
+use crate::ui::canvas::Canvas;
+use crate::ui::look::{Role, Shade};
+use crate::ui::page::{List, Page};
+use crate::ui::widgets::document::{Content, Document};
+use crate::ui::widgets::frame::Frame;
+use crate::ui::widgets::histogram;
+use crate::ui::widgets::history::Chart;
+use crate::ui::widgets::layout::{self, Rows};
+use crate::units;
+
+#[derive(Clone)]
+struct Subject {
+    process: ProcessId,
+    device: DeviceId,
+    name: String,
+}
+
+impl Subject {
+    fn find<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Kernel> {
+        snapshot.kernels.iter().find(|kernel| {
+            (kernel.process, kernel.device, &kernel.name) == (self.process, self.device, &self.name)
+        })
+    }
+}
+
+struct KernelDetail {
+    subject: Subject,
+    facts: Document,
+}
+
+pub fn open(kernel: &Kernel) -> Box<dyn Page> {
+    let subject = Subject { process: kernel.process, device: kernel.device, name: kernel.name.clone() };
+    let sought = subject.clone();
+    let facts = Document::new(move |content, snapshot| match sought.find(snapshot) {
+        Some(kernel) => write(content, snapshot, kernel),
+        None => content.text(Role::Dim, "This kernel is no longer listed."),
+    });
+    Box::new(KernelDetail { subject, facts })
+}
+
+impl Page for KernelDetail {
+    fn lists(&mut self) -> Vec<&mut dyn List> {
+        vec![&mut self.facts]
+    }
+
+    fn device(&self, _: &Snapshot) -> Option<DeviceId> {
+        Some(self.subject.device)
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        let kernel = self.subject.find(canvas.snapshot);
+        let charts = Rows::between(7, (area.height / 3).clamp(8, 16)).only_if(kernel.is_some());
+        let [facts, charts] = layout::stack(area, [Rows::exactly(5).growing(1), charts]);
+        let owner = owners::label_of(canvas.snapshot, self.subject.process);
+        let frame = Frame::new(Role::KernelsBorder, format!("Kernel {}", self.subject.name))
+            .summary(format!("{owner} on {}", self.subject.device));
+        self.facts.draw(canvas, facts, frame);
+        if let Some(kernel) = kernel {
+            draw_charts(canvas, charts, kernel);
+        }
+    }
+}
+
+/// One of a kernel's times, marked if it is an estimate.
+pub fn time(kernel: &Kernel, time: Option<Nanos>) -> String {
+    units::estimate(units::or_unknown(time, units::duration), kernel.is_estimated())
+}
+
+pub fn draw_charts(canvas: &mut Canvas, area: Rect, kernel: &Kernel) {
+    let [durations, rest] = layout::split(area, if area.width < WIDE { 56 } else { 40 });
+    let [phases, rate] = layout::split(rest, if area.width < WIDE { 100 } else { 55 });
+    let frame = Frame::new(Role::KernelsBorder, "Duration")
+        .summary(kernel.name.clone())
+        .foot_corner(format!("{} timed", units::grouped(kernel.timed)));
+    let inside = frame.draw(canvas, durations);
+    histogram::draw(canvas, inside, &kernel.phases.running);
+    latency::draw_phases(canvas, phases, &kernel.phases);
+    let series = Some(&kernel.launches_per_second);
+    let format = |rate| format!("{}/s", units::count(rate));
+    let chart = Chart { series, limit: None, shade: Shade::Latency, format };
+    chart.draw_titled(canvas, rate, Frame::new(Role::KernelsBorder, "Launches"));
+}
+
+fn write(content: &mut Content, snapshot: &Snapshot, kernel: &Kernel) {
+    let [launches, timed, rejected] = [kernel.launches, kernel.timed, kernel.rejected].map(units::grouped);
+    content.fact("Launches", format!("{launches}, of which {timed} timed"));
+    let role = if kernel.rejected > 0 { Role::Warning } else { Role::Text };
+    content.marked_fact(role, "Rejected", format!("{rejected} with impossible stamps"));
+    let running = &kernel.phases.running;
+    let [total, mean, min, p50, p90, p99, max] = [
+        kernel.total_ns,
+        running.mean().map(|mean| mean.round() as Nanos),
+        running.min(),
+        kernel.p50_ns,
+        kernel.p90_ns,
+        kernel.p99_ns,
+        kernel.max_ns,
+    ]
+    .map(|value| time(kernel, value));
+    content.fact("Total", format!("{total}  mean {mean}  min {min}  max {max}"));
+    content.fact("Percentiles", format!("p50 {p50}  p90 {p90}  p99 {p99}"));
+
+    content.heading("Work sizes (global / local)");
+    let mut shapes: Vec<_> = kernel.shapes.iter().collect();
+    shapes.sort_by_key(|shape| std::cmp::Reverse(shape.launches));
+    shapes.into_iter().for_each(|shape| write_shape(content, shape));
+
+    content.heading("Resources");
+    let resources = kernel.resources;
+    content.fact("Work-group limit", units::or_unknown(resources.work_group_limit, units::grouped));
+    content.fact("Private memory", units::or_unknown(resources.private_memory_bytes, units::bytes));
+    content.fact("Local memory", units::or_unknown(resources.local_memory_bytes, units::bytes));
+
+    let is_its_build = |build: &&Build| (build.process, Some(build.id)) == (kernel.process, kernel.build);
+    snapshot.builds.iter().find(is_its_build).into_iter().for_each(|build| write_build(content, build));
+}
+
+fn write_shape(content: &mut Content, shape: &Shape) {
+    let label = match shape.work_size {
+        Some(WorkSize { global, local }) => format!("{} / {}", extent(global), extent(local)),
+        None => "other sizes".to_owned(),
+    };
+    let [p50, p99] = [0.5, 0.99].map(|at| {
+        let time = units::or_unknown(shape.running.quantile(at), units::duration);
+        units::estimate(time, shape.timed < shape.launches)
+    });
+    let launches = units::plural(shape.launches, "launch", "launches");
+    content.fact(label, format!("{launches}  p50 {p50}  p99 {p99}"));
+}
+
+fn extent(sizes: [u64; 3]) -> String {
+    let used: Vec<_> = sizes.iter().take_while(|&&size| size > 0).map(u64::to_string).collect();
+    if used.is_empty() { "auto".to_owned() } else { used.join("×") }
+}
+
+fn write_build(content: &mut Content, build: &Build) {
+    content.heading("Build");
+    content.fact("Time", units::duration(build.duration_ns));
+    content.fact("Options", if build.options.trim().is_empty() { "none" } else { &build.options });
+    content.heading("Build log");
+    content.text(Role::Warning, build.log.trim());
+    content.heading("Source");
+    match &build.source {
+        Some(source) => content.listing(source),
+        None => content.text(Role::Dim, "The program was not made from source text."),
+    }
+}

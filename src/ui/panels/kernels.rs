@@ -1,0 +1,154 @@
+//! Panel 3: kernels by their cost.
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::owners::Owners;
+use super::{HOW_TO_TRACE, kernel_detail};
+use crate::model::{DeviceId, EMPTY_KERNEL, Kernel, Nanos, ProcessId, Snapshot};
+use crate::ui::canvas::Canvas;
+use crate::ui::look::Role;
+use crate::ui::page::{List, Page};
+use crate::ui::widgets::frame::Frame;
+use crate::ui::widgets::layout::{self, Rows};
+use crate::ui::widgets::table::{Cell, Column, Rank, Source, Table};
+use crate::ui::widgets::{bars, history};
+use crate::units;
+
+struct Kernels(Table<KernelList>);
+
+pub fn open() -> Box<dyn Page> {
+    Box::new(Kernels(Table::default()))
+}
+
+impl Page for Kernels {
+    fn lists(&mut self) -> Vec<&mut dyn List> {
+        vec![&mut self.0]
+    }
+
+    fn device(&self, snapshot: &Snapshot) -> Option<DeviceId> {
+        self.0.selected(snapshot).map(|kernel| kernel.device)
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        let selected = self.0.selected(canvas.snapshot);
+        let preview = Rows::between(7, (area.height / 3).clamp(8, 16));
+        let [table, preview] =
+            layout::stack(area, [Rows::exactly(8).growing(1), preview.only_if(selected.is_some())]);
+        let frame = self.0.source.frame();
+        self.0.draw(canvas, table, frame);
+        if let Some(kernel) = selected {
+            kernel_detail::draw_charts(canvas, preview, kernel);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct KernelList {
+    owners: Owners,
+    has_several_devices: bool,
+    launches: u64,
+    total: Option<Nanos>,
+    is_estimated: bool,
+}
+
+impl KernelList {
+    pub fn frame(&self) -> Frame {
+        let frame = Frame::new(Role::KernelsBorder, "Kernels");
+        let total = units::estimate(units::or_unknown(self.total, units::duration), self.is_estimated);
+        match self.launches {
+            0 => frame,
+            count => frame.summary(format!("{}  {total}", units::plural(count, "launch", "launches"))),
+        }
+    }
+}
+
+impl Source for KernelList {
+    type Row = Kernel;
+    type Key = (String, DeviceId, ProcessId);
+    const SORTED_BY: Option<&str> = Some("TOTAL");
+    const COLUMNS: &[Column<Self>] = &[
+        Column::<Self>::left("NAME", 12, name).up_to(44).ranked(|row, _| Rank::Text(&row.name)),
+        Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
+            .up_to(20).optional(4).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
+        Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
+            .up_to(4).optional(3).ranked(|row, _| super::device_rank(row.device)),
+        Column::<Self>::right("LAUNCHES", 10, |cell| cell.text(super::count_in(cell.row.launches, cell.width)))
+            .up_to(11).optional(1).ranked(|row, _| Rank::Most(row.launches)),
+        Column::<Self>::right("/s", 5, |cell| cell.known(cell.row.launches_per_second.latest(), units::count))
+            .optional(6).ranked(|row, _| Rank::most_real(row.launches_per_second.latest())),
+        Column::<Self>::right("TOTAL", 8, |cell| time(cell, cell.row.total_ns))
+            .ranked(|row, _| Rank::most(row.total_ns)),
+        Column::<Self>::right("SHARE", 10, share).up_to(26).optional(2),
+        Column::<Self>::right("P50", 8, |cell| time(cell, cell.row.p50_ns))
+            .ranked(|row, _| Rank::most(row.p50_ns)),
+        Column::<Self>::right("P90", 8, |cell| time(cell, cell.row.p90_ns))
+            .optional(9).ranked(|row, _| Rank::most(row.p90_ns)),
+        Column::<Self>::right("P99", 8, |cell| time(cell, cell.row.p99_ns))
+            .optional(5).ranked(|row, _| Rank::most(row.p99_ns)),
+        Column::<Self>::right("MAX", 8, |cell| time(cell, cell.row.max_ns))
+            .optional(8).ranked(|row, _| Rank::most(row.max_ns)),
+        Column::<Self>::left("LAST MINUTE", 12, |cell| {
+            history::last_minute(cell.look, &cell.row.launches_per_second, cell.snapshot.now_ns, cell.width)
+        }).up_to(40).optional(7),
+    ];
+
+    fn rows<'a>(&self, snapshot: &'a Snapshot) -> &'a [Kernel] {
+        &snapshot.kernels
+    }
+
+    fn key(&self, kernel: &Kernel) -> Self::Key {
+        (kernel.name.clone(), kernel.device, kernel.process)
+    }
+
+    fn prepare(&mut self, snapshot: &Snapshot) {
+        let kernels = || snapshot.kernels.iter();
+        *self = Self {
+            owners: Owners::of(snapshot),
+            has_several_devices: kernels().any(|row| row.device != snapshot.kernels[0].device),
+            launches: kernels().map(|row| row.launches).fold(0, u64::saturating_add),
+            total: kernels().filter_map(|row| row.total_ns).reduce(u64::saturating_add),
+            is_estimated: kernels().any(Kernel::is_estimated),
+        };
+    }
+
+    fn is_pinned(&self, kernel: &Kernel) -> bool {
+        kernel.name == EMPTY_KERNEL && self.owners.is_worker(kernel.process)
+    }
+
+    fn has_column(&self, title: &str) -> bool {
+        match title {
+            "PROCESS" => self.owners.are_several(),
+            "DEV" => self.has_several_devices,
+            _ => true,
+        }
+    }
+
+    fn text(&self, kernel: &Kernel) -> String {
+        format!("{} {} {}", kernel.name, self.owners.label(kernel.process), kernel.device)
+    }
+
+    fn when_empty(&self, _: &Snapshot) -> String {
+        format!("No kernel has run. {HOW_TO_TRACE}; b runs the benchmarks.")
+    }
+
+    fn open(&self, kernel: &Kernel) -> Option<Box<dyn Page>> {
+        Some(kernel_detail::open(kernel))
+    }
+}
+
+fn name(cell: &Cell<KernelList>) -> Line<'static> {
+    match cell.source.is_pinned(cell.row) {
+        true => cell.ink(Role::Accent, format!("◆ {}", cell.row.name)),
+        false => cell.text(&cell.row.name),
+    }
+}
+
+fn time(cell: &Cell<KernelList>, time: Option<Nanos>) -> Line<'static> {
+    cell.text(kernel_detail::time(cell.row, time))
+}
+
+fn share(cell: &Cell<KernelList>) -> Line<'static> {
+    let times = cell.row.total_ns.zip(cell.source.total.filter(|&total| total > 0));
+    bars::percent_meter(cell.look, times.map(|(own, all)| own as f64 / all as f64), cell.width)
+}

@@ -1,0 +1,94 @@
+//! Panel 1: a little of everything.
+
+use ratatui::layout::Rect;
+
+use super::buffers::{self, BufferList};
+use super::device_list::DeviceList;
+use super::kernels::KernelList;
+use super::programs::ProgramList;
+use super::transfers::{self, TransferList};
+use super::{WIDE, gauges, latency, problems};
+use crate::model::{DeviceId, Snapshot};
+use crate::ui::canvas::Canvas;
+use crate::ui::look::Role;
+use crate::ui::page::{List, Page};
+use crate::ui::widgets::document::Document;
+use crate::ui::widgets::frame::Frame;
+use crate::ui::widgets::layout::{self, Rows};
+use crate::ui::widgets::table::Table;
+
+struct Overview {
+    devices: Table<DeviceList>,
+    kernels: Table<KernelList>,
+    buffers: Table<BufferList>,
+    transfers: Table<TransferList>,
+    programs: Table<ProgramList>,
+    problems: Document,
+}
+
+pub fn open() -> Box<dyn Page> {
+    Box::new(Overview {
+        devices: Table::default(),
+        kernels: Table::default(),
+        buffers: Table::default(),
+        transfers: Table::default(),
+        programs: Table::default(),
+        problems: Document::new(problems::write),
+    })
+}
+
+impl Page for Overview {
+    fn lists(&mut self) -> Vec<&mut dyn List> {
+        let Self { devices, kernels, buffers, transfers, programs, problems } = self;
+        vec![devices, kernels, buffers, transfers, programs, problems]
+    }
+
+    fn device(&self, snapshot: &Snapshot) -> Option<DeviceId> {
+        self.devices.selected(snapshot).map(|device| device.id)
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        let snapshot = canvas.snapshot;
+        if problems::are_all_there_is(snapshot) {
+            return problems::draw(&mut self.problems, canvas, area);
+        }
+        let (fifth, third) = (area.height / 5, area.height / 3);
+        let memory = self.buffers.height().max(self.transfers.height());
+        let is_tracing = !self.programs.is_empty();
+        let [devices, kernels, programs, memory, charts] = layout::stack(area, [
+            Rows::between(4, self.devices.height().min(third.max(5))),
+            Rows::between(4, self.kernels.height().min(third.max(5))).growing(1),
+            match is_tracing {
+                true => Rows::between(4, self.programs.height().min(fifth.max(4))),
+                false => Rows::exactly(3).only_if(area.height > 30),
+            },
+            Rows::between(4, memory.clamp(5, fifth.max(5))).growing(1),
+            Rows::between(4, third.clamp(7, 16)).growing(1),
+        ]);
+        // They were dealt their rows in order of need, and stand in this order.
+        let [devices, charts, kernels, memory, programs] = layout::reorder(area, [devices, charts, kernels, memory, programs]);
+
+        let frame = Frame::new(Role::DevicesBorder, "Devices").hotkey('2');
+        self.devices.draw(canvas, devices, frame.footnote(gauges::host_line(canvas.look, snapshot)));
+        draw_charts(canvas, charts, self.device(snapshot));
+        let frame = self.kernels.source.frame().hotkey('3');
+        self.kernels.draw(canvas, kernels, frame);
+        let [buffers, transfers] = layout::split(memory, 52);
+        self.buffers.draw(canvas, buffers, buffers::frame(canvas).hotkey('4'));
+        self.transfers.draw(canvas, transfers, transfers::frame());
+        self.programs.draw(canvas, programs, Frame::new(Role::Border, "Traced programs"));
+    }
+}
+
+/// The selected device's load and latency. Where it has no sensors, the host's stand in.
+fn draw_charts(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
+    let snapshot = canvas.snapshot;
+    let sensed = device.filter(|&id| snapshot.sensors(Some(id)).is_some());
+    let name = sensed.map_or("Host".to_owned(), |id| id.to_string());
+    let (count, percent) = if area.width < WIDE { (1, 36) } else { (2, 52) };
+    let charts = gauges::charts(snapshot, sensed).into_iter().take(count);
+    let charts: Vec<_> = charts.map(|(title, chart)| (format!("{name} {}", title.to_lowercase()), chart)).collect();
+    let [sensors, latency] = layout::split(area, percent);
+    gauges::draw_grid(canvas, sensors, &charts, count);
+    latency::draw(canvas, latency, device);
+}

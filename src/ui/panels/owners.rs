@@ -1,0 +1,44 @@
+//! Names for the processes that rows belong to.
+
+use rustc_hash::FxHashMap;
+
+use crate::model::{Process, ProcessId, Role, Snapshot};
+use crate::units;
+
+/// `sim (4211)`, or `worker` for cltop's own.
+pub fn label(process: &Process) -> String {
+    match process.role {
+        Role::Worker => "worker".to_owned(),
+        Role::Traced => format!("{} ({})", process.name(), process.pid),
+    }
+}
+
+pub fn label_of(snapshot: &Snapshot, id: ProcessId) -> String {
+    units::or_unknown(snapshot.process(id), label)
+}
+
+/// The labels of a snapshot's processes, for tables that look up one for each row.
+#[derive(Default)]
+pub struct Owners {
+    known: FxHashMap<ProcessId, (String, Role)>,
+}
+
+impl Owners {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let entry = |process: &Process| (process.id, (label(process), process.role));
+        Self { known: snapshot.processes.iter().map(entry).collect() }
+    }
+
+    pub fn label(&self, id: ProcessId) -> &str {
+        self.known.get(&id).map_or(units::UNKNOWN, |(label, _)| label)
+    }
+
+    pub fn is_worker(&self, id: ProcessId) -> bool {
+        self.known.get(&id).is_some_and(|&(_, role)| role == Role::Worker)
+    }
+
+    /// Whether rows need their owner to be told apart.
+    pub fn are_several(&self) -> bool {
+        self.known.len() > 1 && self.known.values().any(|&(_, role)| role == Role::Traced)
+    }
+}

@@ -1,0 +1,28 @@
+//! What is wrong with the installation, and how to mend it.
+
+use ratatui::layout::Rect;
+
+use crate::model::Snapshot;
+use crate::ui::canvas::Canvas;
+use crate::ui::look::Role;
+use crate::ui::widgets::document::{Content, Document};
+use crate::ui::widgets::frame::Frame;
+
+pub fn write(content: &mut Content, snapshot: &Snapshot) {
+    for problem in &snapshot.problems {
+        content.heading(&problem.source);
+        content.marked_fact(Role::Warning, "Problem", &problem.message);
+        problem.mend.iter().for_each(|mend| content.fact("Mend", mend));
+    }
+}
+
+/// Whether the drivers have answered, and there is nothing but problems to show.
+pub fn are_all_there_is(snapshot: &Snapshot) -> bool {
+    !snapshot.discovering && snapshot.devices.is_empty() && snapshot.processes.is_empty()
+}
+
+pub fn draw(document: &mut Document, canvas: &mut Canvas, area: Rect) {
+    let title = if canvas.snapshot.devices.is_empty() { "No OpenCL device" } else { "Problems" };
+    let frame = Frame::new(Role::FindingsBorder, title).foot_corner("cltop doctor says more");
+    document.draw(canvas, area, frame);
+}

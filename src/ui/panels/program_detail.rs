@@ -1,0 +1,122 @@
+//! One process: its memory, objects, host time, errors and ending.
+
+use nix::sys::signal::Signal;
+use ratatui::layout::Rect;
+
+use super::owners;
+use crate::model::{Ending, Process, ProcessId, Snapshot};
+use crate::ui::canvas::Canvas;
+use crate::ui::look::Role;
+use crate::ui::page::{List, Page};
+use crate::ui::widgets::document::{Content, Document};
+use crate::ui::widgets::frame::Frame;
+use crate::units;
+
+struct ProgramDetail {
+    id: ProcessId,
+    facts: Document,
+}
+
+pub fn open(id: ProcessId) -> Box<dyn Page> {
+    let facts = Document::new(move |content, snapshot| match snapshot.process(id) {
+        Some(process) => {
+            write_life(content, snapshot, process);
+            write_troubles(content, process);
+            write_accounts(content, process);
+        }
+        None => content.text(Role::Dim, "This process is no longer listed."),
+    });
+    Box::new(ProgramDetail { id, facts })
+}
+
+impl Page for ProgramDetail {
+    fn lists(&mut self) -> Vec<&mut dyn List> {
+        vec![&mut self.facts]
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        let title = format!("Program {}", owners::label_of(canvas.snapshot, self.id));
+        self.facts.draw(canvas, area, Frame::new(Role::Border, title));
+    }
+}
+
+pub fn state(process: &Process) -> (Role, String) {
+    match process.ending {
+        None => (Role::Good, "running".to_owned()),
+        Some(Ending::Exited { status: None | Some(0) }) => (Role::Dim, "exited".to_owned()),
+        Some(Ending::Exited { status: Some(status) }) => (Role::Error, format!("exit {status}")),
+        Some(Ending::Killed { signal }) => {
+            let name = Signal::try_from(signal).map(|signal| signal.to_string());
+            (Role::Error, name.unwrap_or_else(|_| format!("signal {signal}")))
+        }
+        Some(Ending::Vanished) => (Role::Warning, "vanished".to_owned()),
+    }
+}
+
+pub fn run_time(snapshot: &Snapshot, process: &Process) -> String {
+    match process.ended_ns {
+        Some(ended) => units::duration(ended.saturating_sub(process.started_ns)),
+        None => super::elapsed(process.started_ns, snapshot.now_ns),
+    }
+}
+
+fn write_life(content: &mut Content, snapshot: &Snapshot, process: &Process) {
+    content.fact("Command", shell_words::join(&process.command));
+    process.host.iter().for_each(|host| content.fact("Host", host));
+    process.rank.iter().for_each(|rank| content.fact("Rank", rank.to_string()));
+    let (role, state) = state(process);
+    let state = match process.ending {
+        Some(Ending::Killed { .. }) => format!("killed by {state}"),
+        Some(Ending::Vanished) => format!("{state}: _exit, exec, or a signal that cltop did not see"),
+        _ => state,
+    };
+    content.marked_fact(role, "State", state);
+    if !process.last_calls.is_empty() {
+        content.marked_fact(Role::Error, "It ended in", process.last_calls.join(", "));
+    }
+    content.fact("Run time", run_time(snapshot, process));
+    content.fact("Device busy", units::or_unknown(process.device_busy_fraction, |busy| {
+        format!("{} of the time from its first command to its last", units::percent(busy))
+    }));
+}
+
+fn write_troubles(content: &mut Content, process: &Process) {
+    content.heading("Failed calls");
+    for failed in &process.failed_calls {
+        let times = units::plural(failed.count, "time", "times");
+        content.marked_fact(Role::Error, &failed.call, format!("{}, {times}", failed.error));
+    }
+    content.heading("Not seen");
+    process.untraced.iter().for_each(|what| content.marked_fact(Role::Warning, "Not traced", what));
+    if process.dropped_records > 0 {
+        content.marked_fact(Role::Warning, "Lost records", units::grouped(process.dropped_records));
+    }
+    if process.memory_incomplete {
+        content.marked_fact(Role::Warning, "Memory", "incomplete: a release may have been lost");
+    }
+}
+
+fn write_accounts(content: &mut Content, process: &Process) {
+    content.heading("Requested memory");
+    let [live, created] = [process.live_buffers, process.buffers_created].map(units::grouped);
+    content.fact("Buffers", format!("{live} live of {created} created"));
+    let usage = |live, peak| format!("{} live, peak {}", units::bytes(live), units::bytes(peak));
+    content.fact("In all", usage(process.live_bytes, process.peak_bytes));
+    for (device, memory) in &process.memory {
+        content.fact(format!("On {device}"), usage(memory.live_bytes, memory.peak_bytes));
+    }
+    content.heading("Host time in OpenCL calls, over all threads");
+    if let Some(time) = process.host_time {
+        let waits = units::plural(time.waits, "wait", "waits");
+        content.fact("Waiting", format!("{} in {waits}", units::duration(time.waiting_ns)));
+        content.fact("Enqueueing", units::duration(time.enqueueing_ns));
+        content.fact("Building", units::duration(time.building_ns));
+    }
+    content.heading("Live objects");
+    if let Some(live) = process.live_objects {
+        let counts = [live.events, live.queues, live.kernels, live.programs, live.contexts];
+        for (label, count) in ["Events", "Queues", "Kernels", "Programs", "Contexts"].into_iter().zip(counts) {
+            content.fact(label, units::grouped(count));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The table of traced programs.
+
+use ratatui::text::Line;
+
+use super::{HOW_TO_TRACE, program_detail};
+use crate::model::{self, Nanos, Process, ProcessId, Snapshot};
+use crate::ui::look::Role;
+use crate::ui::page::Page;
+use crate::ui::widgets::bars;
+use crate::ui::widgets::table::{Cell, Column, Rank, Source};
+use crate::units;
+
+#[derive(Default)]
+pub struct ProgramList;
+
+impl Source for ProgramList {
+    type Row = Process;
+    type Key = (Nanos, ProcessId);
+    const SORTED_BY: Option<&str> = Some("STATE");
+    const COLUMNS: &[Column<Self>] = &[
+        Column::<Self>::right("PID", 7, |cell| cell.dim(cell.row.pid.to_string()))
+            .ranked(|row, _| Rank::Least(row.pid.into())),
+        Column::<Self>::left("COMMAND", 14, |cell| cell.text(shell_words::join(&cell.row.command)))
+            .up_to(70).ranked(|row, _| Rank::Text(row.name())),
+        Column::<Self>::left("STATE", 9, state)
+            .up_to(12).ranked(|row, _| Rank::Most(row.ended_ns.unwrap_or(Nanos::MAX))),
+        Column::<Self>::right("TIME", 7, |cell| cell.text(program_detail::run_time(cell.snapshot, cell.row)))
+            .optional(5).ranked(|row, _| Rank::Least(row.started_ns)),
+        Column::<Self>::right("DEVICE BUSY", 12, |cell| bars::percent_meter(cell.look, cell.row.device_busy_fraction, cell.width))
+            .up_to(26).optional(2).ranked(|row, _| Rank::most_real(row.device_busy_fraction)),
+        Column::<Self>::right("BUFFERS", 9, |cell| cell.text(super::count_in(cell.row.live_buffers, cell.width)))
+            .optional(6).ranked(|row, _| Rank::Most(row.live_buffers)),
+        Column::<Self>::right("LIVE", 10, |cell| memory(cell, cell.row.live_bytes))
+            .optional(1).ranked(|row, _| Rank::Most(row.live_bytes)),
+        Column::<Self>::right("PEAK", 10, |cell| memory(cell, cell.row.peak_bytes))
+            .optional(4).ranked(|row, _| Rank::Most(row.peak_bytes)),
+        Column::<Self>::right("ERRORS", 6, errors)
+            .optional(3).ranked(|row, _| Rank::Most(failed_calls(row))),
+    ];
+
+    fn rows<'a>(&self, snapshot: &'a Snapshot) -> &'a [Process] {
+        &snapshot.processes
+    }
+
+    fn key(&self, process: &Process) -> Self::Key {
+        (process.started_ns, process.id)
+    }
+
+    fn includes(&self, process: &Process) -> bool {
+        process.role == model::Role::Traced
+    }
+
+    fn text(&self, process: &Process) -> String {
+        let (_, state) = program_detail::state(process);
+        format!("{} {} {state}", process.pid, process.command.join(" "))
+    }
+
+    fn when_empty(&self, _: &Snapshot) -> String {
+        format!("{HOW_TO_TRACE}, from this or any other terminal.")
+    }
+
+    fn open(&self, process: &Process) -> Option<Box<dyn Page>> {
+        Some(program_detail::open(process.id))
+    }
+}
+
+fn state(cell: &Cell<ProgramList>) -> Line<'static> {
+    let (role, state) = program_detail::state(cell.row);
+    cell.ink(role, state)
+}
+
+fn memory(cell: &Cell<ProgramList>, bytes: u64) -> Line<'static> {
+    cell.text(units::estimate(units::bytes(bytes), cell.row.memory_incomplete))
+}
+
+fn failed_calls(process: &Process) -> u64 {
+    process.failed_calls.iter().map(|failed| failed.count).fold(0, u64::saturating_add)
+}
+
+fn errors(cell: &Cell<ProgramList>) -> Line<'static> {
+    let count = failed_calls(cell.row);
+    cell.ink(if count > 0 { Role::Error } else { Role::Dim }, super::count_in(count, cell.width))
+}

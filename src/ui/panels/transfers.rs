@@ -1,0 +1,101 @@
+//! The table of transfers.
+
+use ratatui::text::Line;
+
+use super::HOW_TO_TRACE;
+use super::owners::Owners;
+use crate::model::{DeviceId, Nanos, ProcessId, Snapshot, Transfer, TransferKind};
+use crate::ui::look::Role;
+use crate::ui::page::Page;
+use crate::ui::widgets::frame::Frame;
+use crate::ui::widgets::history;
+use crate::ui::widgets::table::{Cell, Column, Rank, Source};
+use crate::units;
+
+pub fn frame() -> Frame {
+    Frame::new(Role::TransfersBorder, "Transfers")
+}
+
+#[derive(Default)]
+pub struct TransferList {
+    owners: Owners,
+    has_several_devices: bool,
+}
+
+impl Source for TransferList {
+    type Row = Transfer;
+    type Key = (TransferKind, DeviceId, ProcessId);
+    const SORTED_BY: Option<&str> = Some("BYTES");
+    const COLUMNS: &[Column<Self>] = &[
+        Column::<Self>::left("KIND", 7, |cell| cell.text(cell.row.kind.name()))
+            .ranked(|row, _| Rank::Text(row.kind.name())),
+        Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
+            .up_to(20).optional(3).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
+        Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
+            .up_to(4).optional(2).ranked(|row, _| super::device_rank(row.device)),
+        Column::<Self>::right("COUNT", 9, |cell| cell.text(super::count_in(cell.row.count, cell.width)))
+            .optional(4).ranked(|row, _| Rank::Most(row.count)),
+        Column::<Self>::right("BYTES", 9, |cell| cell.text(units::bytes(cell.row.bytes)))
+            .ranked(|row, _| Rank::Most(row.bytes)),
+        Column::<Self>::right("TOTAL", 8, |cell| time(cell, cell.row.total_ns))
+            .optional(5).ranked(|row, _| Rank::most(row.total_ns)),
+        Column::<Self>::right("P50", 8, |cell| time(cell, cell.row.running.median()))
+            .optional(8).ranked(|row, _| Rank::most(row.running.median())),
+        Column::<Self>::right("BANDWIDTH", 10, speed)
+            .optional(1).ranked(|row, _| Rank::most_real(bandwidth(row))),
+        Column::<Self>::right("NOW", 9, |cell| cell.known(cell.row.bytes_per_second.latest(), units::bandwidth))
+            .optional(7).ranked(|row, _| Rank::most_real(row.bytes_per_second.latest())),
+        Column::<Self>::left("LAST MINUTE", 12, |cell| {
+            history::last_minute(cell.look, &cell.row.bytes_per_second, cell.snapshot.now_ns, cell.width)
+        }).up_to(60).optional(6),
+    ];
+
+    fn rows<'a>(&self, snapshot: &'a Snapshot) -> &'a [Transfer] {
+        &snapshot.transfers
+    }
+
+    fn key(&self, transfer: &Transfer) -> Self::Key {
+        (transfer.kind, transfer.device, transfer.process)
+    }
+
+    fn prepare(&mut self, snapshot: &Snapshot) {
+        let transfers = &snapshot.transfers;
+        self.owners = Owners::of(snapshot);
+        self.has_several_devices = transfers.iter().any(|row| row.device != transfers[0].device);
+    }
+
+    fn has_column(&self, title: &str) -> bool {
+        match title {
+            "PROCESS" => self.owners.are_several(),
+            "DEV" => self.has_several_devices,
+            _ => true,
+        }
+    }
+
+    fn text(&self, row: &Transfer) -> String {
+        format!("{} {} {}", row.kind.name(), self.owners.label(row.process), row.device)
+    }
+
+    fn when_empty(&self, _: &Snapshot) -> String {
+        format!("Nothing was moved. {HOW_TO_TRACE}.")
+    }
+
+    fn open(&self, transfer: &Transfer) -> Option<Box<dyn Page>> {
+        Some(super::program_detail::open(transfer.process))
+    }
+}
+
+fn time(cell: &Cell<TransferList>, time: Option<Nanos>) -> Line<'static> {
+    cell.text(units::estimate(units::or_unknown(time, units::duration), cell.row.is_estimated()))
+}
+
+/// Mapping and migrating may move nothing, so their bytes over their time would be no bandwidth.
+fn bandwidth(transfer: &Transfer) -> Option<f64> {
+    use TransferKind::{Map, Migrate, Unmap};
+    transfer.bandwidth().filter(|_| !matches!(transfer.kind, Map | Unmap | Migrate))
+}
+
+fn speed(cell: &Cell<TransferList>) -> Line<'static> {
+    let speed = units::or_unknown(bandwidth(cell.row), |speed| units::bandwidth(speed * 1e9));
+    cell.text(units::estimate(speed, cell.row.is_estimated()))
+}

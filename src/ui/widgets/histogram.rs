@@ -1,0 +1,89 @@
+//! A distribution of durations, on a logarithmic axis.
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::{bars, prose};
+use crate::model::{Distribution, Nanos};
+use crate::ui::canvas::Canvas;
+use crate::ui::look::{Look, Role, Shade};
+use crate::units;
+
+struct Bins {
+    low: f64,
+    high: f64,
+    weights: Vec<f64>,
+}
+
+impl Bins {
+    fn new(distribution: &Distribution, count: u16) -> Option<Self> {
+        let (low, high) = (logarithm(distribution.min()?), logarithm(distribution.max()?));
+        // A narrow range is widened, or the gaps between the stored buckets would show.
+        let margin = (f64::from(count) * 0.01 - (high - low)).max(0.0) / 2.0;
+        let weights = vec![0.0; usize::from(count.max(1))];
+        let mut bins = Self { low: low - margin, high: high + margin, weights };
+        for &(duration, weight) in distribution.buckets() {
+            let bin = bins.bin(duration);
+            bins.weights[bin] += weight as f64;
+        }
+        Some(bins)
+    }
+
+    fn bin(&self, duration: Nanos) -> usize {
+        let along = (logarithm(duration) - self.low) / (self.high - self.low);
+        ((along * self.weights.len() as f64) as usize).min(self.weights.len() - 1)
+    }
+
+    fn label(&self, along: f64) -> String {
+        units::duration((self.low + (self.high - self.low) * along).exp().round() as Nanos)
+    }
+}
+
+fn logarithm(duration: Nanos) -> f64 {
+    (duration.max(1) as f64).ln()
+}
+
+pub fn sparkline(look: &Look, distribution: &Distribution, width: u16) -> Line<'static> {
+    let Some(bins) = Bins::new(distribution, width) else { return Line::default() };
+    bars::sparkline(look, &bins.weights.into_iter().map(Some).collect::<Vec<_>>())
+}
+
+/// Bars over an axis that marks the median and the 99th percentile.
+pub fn draw(canvas: &mut Canvas, area: Rect, distribution: &Distribution) {
+    let look = canvas.look;
+    let Some(bins) = Bins::new(distribution, area.width) else {
+        return prose::note(canvas, area, "nothing was timed");
+    };
+    if area.height < 4 {
+        return canvas.line(area, sparkline(look, distribution, area.width));
+    }
+    let (axis, labels) = (area.bottom() - 2, Rect { y: area.bottom() - 1, height: 1, ..area });
+    let top = bins.weights.iter().copied().fold(0.0, f64::max);
+    for (x, weight) in (area.x..area.right()).zip(&bins.weights) {
+        let eighths = bars::steps(weight / top, usize::from(area.height - 2) * 8);
+        let ink = look.gradient(Shade::Latency, f64::from(x - area.x) / f64::from(area.width));
+        for (row, y) in (area.y..axis).rev().enumerate().take(eighths.div_ceil(8)) {
+            canvas.put(x, y, bars::HEIGHTS[(eighths - row * 8).min(8)], ink);
+        }
+        canvas.put(x, axis, '─', look.style(Role::Border));
+    }
+    let mut free_from = area.x;
+    for (name, fraction) in [("p50", 0.5), ("p99", 0.99)] {
+        let Some(duration) = distribution.quantile(fraction) else { continue };
+        let x = area.x + bins.bin(duration) as u16;
+        let (start, mark) = match x.checked_sub(3) {
+            Some(start) if x + 4 > area.right() => (start, format!("{name}▲")),
+            _ => (x, format!("▲{name}")),
+        };
+        if start >= free_from {
+            canvas.line(Rect::new(start, axis, 4, 1), look.ink(Role::Text, mark));
+            free_from = start + 4;
+        }
+    }
+    let label = |along| Line::from(look.ink(Role::Dim, bins.label(along)));
+    canvas.line(labels, label(0.0));
+    if area.width >= 28 {
+        canvas.line(labels, label(0.5).centered());
+    }
+    canvas.line(labels, label(1.0).right_aligned());
+}

@@ -1,0 +1,108 @@
+//! Sharing out the screen.
+
+use ratatui::layout::Rect;
+
+/// What a box asks of a column of boxes.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    /// With less than this the box is left out.
+    pub least: u16,
+    pub wanted: u16,
+    /// Its part of what is left when all have what they want.
+    pub growth: u16,
+}
+
+impl Rows {
+    pub const NONE: Self = Self::exactly(0);
+
+    pub const fn exactly(rows: u16) -> Self {
+        Self::between(rows, rows)
+    }
+
+    pub const fn between(least: u16, wanted: u16) -> Self {
+        Self { least: if least < wanted { least } else { wanted }, wanted, growth: 0 }
+    }
+
+    pub const fn growing(self, growth: u16) -> Self {
+        Self { growth, ..self }
+    }
+
+    pub const fn only_if(self, is_shown: bool) -> Self {
+        if is_shown { self } else { Self::NONE }
+    }
+}
+
+/// Stacks boxes from the top. When room is short the earlier ones get it.
+pub fn stack<const N: usize>(area: Rect, boxes: [Rows; N]) -> [Rect; N] {
+    let mut spare = area.height;
+    let mut heights = boxes.map(|rows| {
+        let height = if rows.least <= spare { rows.least } else { 0 };
+        spare -= height;
+        height
+    });
+    let mut deal = |share: fn(Rows, u16) -> u16| loop {
+        let before = spare;
+        for (height, rows) in heights.iter_mut().zip(boxes).filter(|(height, _)| **height > 0) {
+            let more = share(rows, *height).min(spare);
+            *height += more;
+            spare -= more;
+        }
+        if spare == before {
+            break;
+        }
+    };
+    deal(|rows, height| u16::from(height < rows.wanted));
+    deal(|rows, _| rows.growth);
+    reorder(area, heights.map(|height| Rect { height, ..area }))
+}
+
+/// Stacks boxes again in another order, each with the height that it has.
+pub fn reorder<const N: usize>(area: Rect, boxes: [Rect; N]) -> [Rect; N] {
+    let mut y = area.y;
+    boxes.map(|Rect { height, .. }| {
+        y += height;
+        Rect { y: y - height, height, ..area }
+    })
+}
+
+/// Two boxes side by side, the left one `percent` of the width.
+pub fn split(area: Rect, percent: u32) -> [Rect; 2] {
+    let left = (u32::from(area.width) * percent / 100) as u16;
+    [Rect { width: left, ..area }, Rect { x: area.x + left, width: area.width - left, ..area }]
+}
+
+/// `count` boxes in rows of at most `per_row`. Each row is filled, however few it has.
+pub fn grid(area: Rect, count: usize, per_row: usize) -> Vec<Rect> {
+    let rows = count.div_ceil(per_row.max(1));
+    let part = |length: u16, index: usize, parts: usize| {
+        let edge = |index| (usize::from(length) * index / parts) as u16;
+        (edge(index), edge(index + 1) - edge(index))
+    };
+    let row = |row: usize| {
+        let (y, height) = part(area.height, row, rows);
+        let columns = count * (row + 1) / rows - count * row / rows;
+        (0..columns).map(move |column| {
+            let (x, width) = part(area.width, column, columns);
+            Rect::new(area.x + x, area.y + y, width, height)
+        })
+    };
+    (0..rows).flat_map(row).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn needs_come_before_wishes_and_wishes_before_growth() {
+        let boxes = [Rows::between(3, 5), Rows::exactly(4).growing(1), Rows::between(3, 4)];
+        let heights = |height| stack(Rect::new(0, 0, 9, height), boxes).map(|area| area.height);
+        assert_eq!([8, 12, 20].map(heights), [[4, 4, 0], [4, 4, 4], [5, 11, 4]]);
+    }
+
+    #[test]
+    fn a_grid_covers_its_area() {
+        let cells = grid(Rect::new(1, 1, 81, 21), 5, 3);
+        assert_eq!((cells.len(), cells.iter().map(|cell| cell.area()).sum()), (5, 81 * 21));
+    }
+}

@@ -1,0 +1,84 @@
+//! Running text.
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+use unicode_width::UnicodeWidthChar;
+
+use crate::ui::look::Role;
+use crate::model::text;
+use crate::ui::canvas::Canvas;
+
+/// Breaks text into rows of at most `width` columns, at spaces where it can.
+pub fn wrap(text: &str, width: u16) -> Vec<String> {
+    let mut rows = Vec::new();
+    for line in text.lines().map(text::line) {
+        let mut rest = line.as_str();
+        while let Some(overflow) = first_beyond(rest, width) {
+            let is_space = |&at: &usize| rest.as_bytes()[at] == b' ';
+            let indent = rest.len() - rest.trim_start().len();
+            let cut = (indent..=overflow).rev().find(is_space).unwrap_or(overflow);
+            rows.push(rest[..cut].to_owned());
+            rest = rest[cut..].trim_start();
+        }
+        rows.push(rest.to_owned());
+    }
+    rows
+}
+
+/// The first character always fits, so that wrapping gets on at any width.
+fn first_beyond(text: &str, width: u16) -> Option<usize> {
+    let mut used = 0;
+    text.char_indices().find_map(|(at, character)| {
+        used += character.width().unwrap_or(0);
+        (used > width.into() && at > 0).then_some(at)
+    })
+}
+
+/// Sets entries side by side, on as many lines as they need.
+pub fn flow(entries: impl IntoIterator<Item = Line<'static>>, width: u16) -> Vec<Line<'static>> {
+    let mut lines: Vec<Line> = Vec::new();
+    for entry in entries {
+        match lines.last_mut() {
+            Some(line) if line.width() + 2 + entry.width() <= width.into() => {
+                line.push_span("  ");
+                line.extend(entry);
+            }
+            _ => lines.push(entry),
+        }
+    }
+    lines
+}
+
+/// A remark in the middle of an area that has nothing else to show.
+pub fn note(canvas: &mut Canvas, area: Rect, text: &str) {
+    let look = canvas.look;
+    let rows = wrap(text, area.width);
+    let above = usize::from(area.height).saturating_sub(rows.len()) as u16 / 2;
+    let area = Rect { y: area.y + above, height: area.height - above, ..area };
+    canvas.lines(area, rows.into_iter().map(|row| Line::from(look.ink(Role::Dim, row)).centered()));
+}
+
+#[cfg(test)]
+mod tests {
+    use unicode_width::UnicodeWidthStr;
+
+    use super::*;
+
+    #[test]
+    fn breaks_at_spaces_and_keeps_indents_and_blank_lines() {
+        assert_eq!(wrap("one two three\n\n  indented", 7), ["one two", "three", "", "  inden", "ted"]);
+    }
+
+    #[test]
+    fn rows_fit_and_lose_nothing_but_spaces() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for _ in 0..500 {
+            let pick = |_| random.choice(['a', ' ', '漢', 'µ', '\n']).unwrap();
+            let text: String = (0..60).map(pick).collect();
+            let width = random.u16(2..20);
+            let rows = wrap(&text, width);
+            assert!(rows.iter().all(|row| row.width() <= width.into()), "{rows:?}");
+            assert_eq!(rows.concat().replace(' ', ""), text.replace([' ', '\n'], ""));
+        }
+    }
+}
