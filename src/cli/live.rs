@@ -1,8 +1,52 @@
+//! `cltop`: the live view.
+
+mod backend;
+
+pub use backend::{Live, Scope};
+
 use super::Status;
+use crate::config::{Settings, Themes};
+use crate::ui::Screen;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Show this device alone: an id such as 1:0, `gpu`, `cpu`, or part of a name
+    #[arg(short, long)]
+    device: Option<String>,
+    /// Run no benchmark, and create no OpenCL context, until b is pressed
+    #[arg(long)]
+    no_bench: bool,
+    #[command(flatten)]
+    look: ScreenArgs,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Status> {
-    anyhow::bail!("not built yet")
+/// The options of every command that opens the screen.
+#[derive(Debug, clap::Args)]
+pub struct ScreenArgs {
+    /// The colours: dark, light, colorblind, ansi16, mono, aurora, ember, or a theme of your own
+    #[arg(long, value_name = "NAME")]
+    theme: Option<String>,
+}
+
+impl ScreenArgs {
+    pub fn open(&self, settings: &Settings) -> anyhow::Result<Screen> {
+        Screen::open(settings, Themes::load(settings, self.theme.as_deref())?)
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let settings = Settings::load()?;
+    let screen = args.look.open(&settings)?;
+    let scope = Scope {
+        device: args.device,
+        bench_at_start: settings.bench_at_start && !args.no_bench,
+        other_programs: true,
+    };
+    let mut live = Live::start(&settings, scope, screen.sink())?;
+    Ok(status(screen.run(&mut live)?))
+}
+
+/// After [`Screen::run`], which says what signal ended it.
+pub fn status(signal: Option<i32>) -> Status {
+    signal.map_or(Status::FINE, |signal| Status(128 + signal as u8))
 }

@@ -36,7 +36,7 @@ pub enum Effect {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Command {
     /// Starts or cancels the benchmarks of one device, or of all.
-    Bench(Option<DeviceId>),
+    Bench { device: Option<DeviceId>, is_full: bool },
     ResetStatistics,
 }
 
@@ -174,9 +174,10 @@ impl App {
             Action::Redraw => return Some(Effect::Redraw),
             Action::Suspend => return Some(Effect::Suspend),
             Action::ResetStatistics => return Some(Effect::Command(Command::ResetStatistics)),
-            Action::Bench => {
+            Action::Bench | Action::FullBench => {
                 let device = self.panels[self.panel].page(snapshot).device(snapshot);
-                return Some(Effect::Command(Command::Bench(device)));
+                let is_full = action == Action::FullBench;
+return Some(Effect::Command(Command::Bench { device, is_full }));
             }
             Action::Panel(step) => self.show(step.among(&Vec::from_iter(0..PANELS.len()), self.panel)?),
             Action::Show(digit) => self.show(PANELS.iter().position(|panel| panel.digit == digit)?),
@@ -204,7 +205,7 @@ impl App {
     }
 
     pub fn draw(&mut self, buffer: &mut Buffer, snapshot: &Snapshot) {
-        let (area, look) = (buffer.area, &Look(self.themes.current()));
+        let (area, look) = (buffer.area, &Look(self.themes.current().clone()));
         let window = WINDOWS[self.window] * SECOND;
         let mut canvas = Canvas { buffer, snapshot, look, window, buttons: Vec::new() };
         canvas.clear(area);

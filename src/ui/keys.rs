@@ -19,6 +19,7 @@ pub enum Action {
     ZoomOut,
     Pause,
     Bench,
+    FullBench,
     Save,
     ResetStatistics,
     Theme,
@@ -143,8 +144,10 @@ pub const BINDINGS: &[Binding] = {
         bind("+ -", "Show less or more time in the charts", &[
             (letter('+'), ZoomIn), (letter('='), ZoomIn), (letter('-'), ZoomOut),
         ]).hinted("+-", "zoom", 8),
-        bind("b", "Benchmark the selected device, even if busy; or cancel", &[(letter('b'), Bench)])
+        bind("b", "Run the quick benchmarks, even on a busy device; or cancel", &[(letter('b'), Bench)])
             .hinted("b", "bench", 2),
+        bind("B", "Run all benchmarks; or cancel", &[(letter('B'), FullBench)])
+            .hinted("B", "whole suite", 2),
         bind("s", "Save a snapshot as cltop-<time>.json", &[(letter('s'), Save)])
             .hinted("s", "save", 2),
         bind("Space", "Pause the view; collecting goes on", &[(letter(' '), Pause)])

@@ -46,11 +46,11 @@ pub enum Shade {
     Latency,
 }
 
-pub struct Look<'a>(pub &'a Theme);
+pub struct Look(pub Theme);
 
-impl Look<'_> {
+impl Look {
     pub fn style(&self, role: Role) -> Style {
-        let theme = self.0;
+        let theme = &self.0;
         style(match role {
             Role::Text => theme.text,
             Role::Dim => theme.dim,

@@ -19,4 +19,5 @@ mod terminal;
 mod widgets;
 
 pub use app::{Command, Notice};
+pub use panels::is_measuring;
 pub use screen::{Backend, Screen};

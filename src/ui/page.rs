@@ -25,6 +25,11 @@ pub trait Page {
         None
     }
 
+    /// The keys that the footer offers on this page alone.
+    fn hints(&self) -> &'static [Action] {
+        &[]
+    }
+
     /// The device that `b` is for. Without one it is for all.
     fn device(&self, _snapshot: &Snapshot) -> Option<DeviceId> {
         None

@@ -77,6 +77,7 @@ impl Stack {
             Action::Move(_) | Action::Open | Action::Filter | Action::Sort(_) => {
                 self.focused(snapshot).is_some_and(|list| list.offers(action, snapshot))
             }
+            Action::FullBench => self.top.page.hints().contains(&action),
             _ => true,
         }
     }

@@ -3,8 +3,8 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use crate::model::{DeviceId, Snapshot, WorkerState};
-use crate::ui::Notice;
+use crate::model::DeviceId;
+use crate::ui::{Notice, is_measuring};
 use crate::ui::canvas::{Canvas, width};
 use crate::ui::keys::{Action, BINDINGS};
 use crate::ui::look::Role;
@@ -60,7 +60,7 @@ impl Footer<'_> {
                 Action::Back if self.has_overlay => "close",
                 _ if !self.front.offers(action, snapshot) => continue,
                 Action::Pause if self.is_paused => "resume",
-                Action::Bench if self.is_measuring(snapshot) => "cancel",
+                Action::Bench if is_measuring(snapshot, self.device) => "cancel",
                 _ => hint.word,
             };
             let word = look.ink(Role::Dim, format!(" {word}"));
@@ -78,13 +78,6 @@ impl Footer<'_> {
             canvas.buttons.push((area, action));
             x = area.right() + 2;
         }
-    }
-
-    fn is_measuring(&self, snapshot: &Snapshot) -> bool {
-        snapshot.workers.iter().any(|worker| {
-            self.device.is_none_or(|device| device == worker.device)
-                && matches!(worker.state, WorkerState::Measuring { .. })
-        })
     }
 }
 

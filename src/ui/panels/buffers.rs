@@ -103,6 +103,7 @@ impl Source for BufferList {
     type Row = Buffer;
     type Key = (u64, ProcessId);
     const SORTED_BY: Option<&str> = Some("SIZE");
+    #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("ID", 7, |cell| cell.dim(format!("#{}", cell.row.id)))
             .up_to(9).optional(2).ranked(|row, _| Rank::Least(row.id)),
@@ -131,7 +132,7 @@ impl Source for BufferList {
             }),
     ];
 
-    fn rows<'a>(&self, snapshot: &'a Snapshot) -> &'a [Buffer] {
+    fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Buffer] {
         &snapshot.buffers
     }
 

@@ -46,6 +46,7 @@ impl Source for DeviceList {
     type Row = Device;
     type Key = DeviceId;
     const SORTED_BY: Option<&str> = Some("ID");
+    #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("ID", 4, |cell| cell.ink(Role::Accent, cell.row.id.to_string()))
             .ranked(|_, _| Rank::Least(0)),
@@ -67,7 +68,7 @@ impl Source for DeviceList {
         Column::<Self>::left("WORKER", 8, worker).up_to(9).optional(4),
     ];
 
-    fn rows<'a>(&self, snapshot: &'a Snapshot) -> &'a [Device] {
+    fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Device] {
         &snapshot.devices
     }
 
@@ -85,15 +86,18 @@ impl Source for DeviceList {
     }
 
     fn when_empty(&self, snapshot: &Snapshot) -> String {
-        match snapshot.discovering {
-            true => "Asking the drivers for their devices…",
-            false => "No OpenCL device was found. `cltop doctor` says why.",
-        }
-        .to_owned()
+why_none(snapshot).to_owned()
     }
 
     fn open(&self, device: &Device) -> Option<Box<dyn Page>> {
         Some(device_detail::open(device.id))
+    }
+}
+
+pub fn why_none(snapshot: &Snapshot) -> &'static str {
+    match snapshot.discovering {
+        true => "Asking the drivers for their devices…",
+        false => "No OpenCL device was found. `cltop doctor` says why.",
     }
 }
 
@@ -130,9 +134,18 @@ fn worker(cell: &Cell<DeviceList>) -> Line<'static> {
         Some(WorkerState::Measuring { done, total, .. }) => {
             cell.ink(Role::Accent, format!("{done}/{total}"))
         }
+        Some(WorkerState::Queued) => cell.dim("queued"),
         Some(WorkerState::Sampling) => cell.ink(Role::Good, "sampling"),
         Some(WorkerState::Failed { .. }) => cell.ink(Role::Error, "failed"),
     }
+}
+
+/// Whether the device, or with `None` any device, has benchmarks running or waiting.
+pub fn is_measuring(snapshot: &Snapshot, device: Option<DeviceId>) -> bool {
+    snapshot.workers.iter().any(|worker| {
+        device.is_none_or(|device| device == worker.device)
+            && matches!(worker.state, WorkerState::Queued | WorkerState::Measuring { .. })
+    })
 }
 
 /// What a device's worker is doing, in a sentence.
@@ -145,6 +158,7 @@ pub fn worker_state(snapshot: &Snapshot, device: DeviceId) -> (Role, String) {
         Some(WorkerState::Measuring { benchmark, done, total }) => {
             (Role::Text, format!("Measuring {benchmark} ({done}/{total}). b cancels."))
         }
+        Some(WorkerState::Queued) => (Role::Text, "Waiting for its turn. b cancels.".into()),
         Some(WorkerState::Sampling) => (Role::Good, "Times the empty kernel every second.".into()),
         Some(WorkerState::Failed { message }) => (Role::Error, format!("Failed: {message}")),
     }

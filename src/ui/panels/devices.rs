@@ -118,6 +118,7 @@ impl Source for Users {
     type Row = DeviceUser;
     type Key = u32;
     const SORTED_BY: Option<&str> = Some("MEMORY");
+    #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("PID", 7, |cell| cell.dim(cell.row.pid.to_string()))
             .ranked(|user, _| Rank::Least(user.pid.into())),
@@ -129,7 +130,7 @@ impl Source for Users {
             .ranked(|user, _| Rank::most(user.memory_bytes)),
     ];
 
-    fn rows<'a>(&self, snapshot: &'a Snapshot) -> &'a [DeviceUser] {
+    fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [DeviceUser] {
         let sensors = self.0.and_then(|id| snapshot.sensors(Some(id)));
         sensors.map_or(&[], |sensors| &sensors.latest.users)
     }
@@ -144,9 +145,5 @@ impl Source for Users {
 
     fn when_empty(&self, _: &Snapshot) -> String {
         "None is reported.".to_owned()
-    }
-
-    fn open(&self, _: &DeviceUser) -> Option<Box<dyn Page>> {
-        None
     }
 }

@@ -31,13 +31,13 @@ impl Page for Kernels {
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
-        let selected = self.0.selected(canvas.snapshot);
+        let has_selection = self.0.selected(canvas.snapshot).is_some();
         let preview = Rows::between(7, (area.height / 3).clamp(8, 16));
         let [table, preview] =
-            layout::stack(area, [Rows::exactly(8).growing(1), preview.only_if(selected.is_some())]);
+            layout::stack(area, [Rows::exactly(8).growing(1), preview.only_if(has_selection)]);
         let frame = self.0.source.frame();
         self.0.draw(canvas, table, frame);
-        if let Some(kernel) = selected {
+        if let Some(kernel) = self.0.selected(canvas.snapshot) {
             kernel_detail::draw_charts(canvas, preview, kernel);
         }
     }
@@ -67,6 +67,7 @@ impl Source for KernelList {
     type Row = Kernel;
     type Key = (String, DeviceId, ProcessId);
     const SORTED_BY: Option<&str> = Some("TOTAL");
+    #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("NAME", 12, name).up_to(44).ranked(|row, _| Rank::Text(&row.name)),
         Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
@@ -93,7 +94,7 @@ impl Source for KernelList {
         }).up_to(40).optional(7),
     ];
 
-    fn rows<'a>(&self, snapshot: &'a Snapshot) -> &'a [Kernel] {
+    fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Kernel] {
         &snapshot.kernels
     }
 

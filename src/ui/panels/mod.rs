@@ -17,6 +17,8 @@ mod program_detail;
 mod programs;
 mod transfers;
 
+pub use device_list::is_measuring;
+
 use super::page::Page;
 use super::widgets::table::Rank;
 use crate::model::clock::SECOND;

@@ -17,6 +17,7 @@ impl Source for ProgramList {
     type Row = Process;
     type Key = (Nanos, ProcessId);
     const SORTED_BY: Option<&str> = Some("STATE");
+    #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("PID", 7, |cell| cell.dim(cell.row.pid.to_string()))
             .ranked(|row, _| Rank::Least(row.pid.into())),
@@ -38,7 +39,7 @@ impl Source for ProgramList {
             .optional(3).ranked(|row, _| Rank::Most(failed_calls(row))),
     ];
 
-    fn rows<'a>(&self, snapshot: &'a Snapshot) -> &'a [Process] {
+    fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Process] {
         &snapshot.processes
     }
 

@@ -26,6 +26,7 @@ impl Source for TransferList {
     type Row = Transfer;
     type Key = (TransferKind, DeviceId, ProcessId);
     const SORTED_BY: Option<&str> = Some("BYTES");
+    #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("KIND", 7, |cell| cell.text(cell.row.kind.name()))
             .ranked(|row, _| Rank::Text(row.kind.name())),
@@ -50,7 +51,7 @@ impl Source for TransferList {
         }).up_to(60).optional(6),
     ];
 
-    fn rows<'a>(&self, snapshot: &'a Snapshot) -> &'a [Transfer] {
+    fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Transfer] {
         &snapshot.transfers
     }
 

@@ -56,6 +56,12 @@ pub fn sparkline(look: &Look, values: &[Option<f64>]) -> Line<'static> {
     values.iter().map(column).collect()
 }
 
+/// At most `width` of the values, evenly spaced and with both ends.
+pub fn thinned(values: &[Option<f64>], width: u16) -> Vec<Option<f64>> {
+    let count = values.len().min(width.into());
+    (0..count).map(|at| values[at * (values.len() - 1) / (count - 1).max(1)]).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

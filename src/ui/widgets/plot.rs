@@ -53,7 +53,7 @@ impl Curve {
 }
 
 impl Plot<'_> {
-    const LABEL_WIDTH: u16 = 8;
+    const LABEL_WIDTH: u16 = 9;
 
     /// Each curve has a letter as well as a colour, in the legend and on the curve.
     pub fn draw(&self, canvas: &mut Canvas, area: Rect) {
@@ -61,7 +61,8 @@ impl Plot<'_> {
         let points = self.curves.iter().flat_map(Curve::plottable);
         let axes = Axis::over(points.clone().map(|(x, _)| x)).zip(Axis::over(points.map(|p| p.1)));
         let Some((across, up)) = axes else { return prose::note(canvas, area, "nothing to plot") };
-        let legend = self.legend(canvas, area.width);
+        let has_several = self.curves.len() > 1;
+let legend = if has_several { self.legend(canvas, area.width) } else { Vec::new() };
         let below = legend.len() as u16 + 1;
         if area.width < Self::LABEL_WIDTH + 12 || area.height < below + 2 {
             return prose::note(canvas, area, "no room for the plot");
@@ -84,7 +85,7 @@ impl Plot<'_> {
             let places: Vec<_> = curve.plottable().map(place).collect();
             places.windows(2).for_each(|pair| dots.line(pair[0], pair[1], look.series(index)));
             // Curves often end together, so each is lettered at a different point.
-            let lettered = places.iter().rev().cycle().nth(index);
+            let lettered = places.iter().rev().cycle().nth(index).filter(|_| has_several);
             letters.extend(lettered.map(|&(x, y)| (index, x as u16 / 2, y as u16 / 4)));
         }
         dots.draw(canvas);

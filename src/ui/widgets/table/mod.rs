@@ -24,7 +24,7 @@ pub trait Source: Sized + 'static {
     /// The title of the column that it starts sorted by. Without one, rows are in their keys' order.
     const SORTED_BY: Option<&'static str>;
 
-    fn rows<'a>(&self, snapshot: &'a Snapshot) -> &'a [Self::Row];
+    fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Self::Row];
 
     fn key(&self, row: &Self::Row) -> Self::Key;
 
@@ -56,7 +56,9 @@ pub trait Source: Sized + 'static {
     /// What stands in an empty table. It names the way to fill it.
     fn when_empty(&self, snapshot: &Snapshot) -> String;
 
-    fn open(&self, row: &Self::Row) -> Option<Box<dyn Page>>;
+    fn open(&self, _row: &Self::Row) -> Option<Box<dyn Page>> {
+        None
+    }
 }
 
 pub struct Table<S: Source> {
@@ -110,7 +112,7 @@ impl<S: Source> Table<S> {
         self.unfiltered.clamp(1, 1000) as u16 + 3
     }
 
-    pub fn selected<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a S::Row> {
+    pub fn selected<'a>(&'a self, snapshot: &'a Snapshot) -> Option<&'a S::Row> {
         self.source.rows(snapshot).get(*self.order.get(self.cursor)? as usize)
     }
 

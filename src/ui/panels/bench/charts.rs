@@ -1,0 +1,73 @@
+//! The chart that suits a result: its sweep, the roofline, or its samples.
+
+use ratatui::layout::Rect;
+
+use crate::analysis::curves;
+use crate::analysis::roofline::{self, Roofline};
+use crate::model::{Benchmark, Group, Unit};
+use crate::ui::canvas::Canvas;
+use crate::ui::look::Role;
+use crate::ui::widgets::frame::Frame;
+use crate::ui::widgets::histogram;
+use crate::ui::widgets::plot::{Curve, Plot};
+use crate::units;
+
+/// A plot of fewer rows has no room for a legend, and shows one curve.
+const ROWS_FOR_SEVERAL: u16 = 12;
+
+pub fn draw(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
+    let is_on_roofline = row.group() == Some(Group::Compute) || row.name == "memory.global";
+    match roofline::of(canvas.snapshot, row.device).filter(|_| is_on_roofline) {
+        _ if row.size_bytes.is_some() => draw_sweep(canvas, area, row),
+        Some(roofline) => draw_roofline(canvas, area, &roofline, &row.name),
+        None => draw_samples(canvas, area, row),
+    }
+}
+
+pub fn draw_samples(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
+    let frame = Frame::new(Role::BenchBorder, "Time per sample")
+        .summary(row.size_bytes.map(units::bytes).unwrap_or_default())
+        .foot_corner(units::plural(row.samples, "sample", "samples"));
+    let inside = frame.draw(canvas, area);
+    histogram::draw(canvas, inside, &row.durations);
+}
+
+/// The row's curve among its siblings: `transfer.write.pinned` among all of `transfer.write`.
+fn draw_sweep(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
+    let family = row.name.rsplit_once('.').map_or("", |(family, _)| family);
+    let curves: Vec<_> = curves::all(canvas.snapshot, row.device)
+        .iter()
+        .filter(|curve| curve.unit == row.unit)
+        .filter(|curve| curve.name == row.name || area.height >= ROWS_FOR_SEVERAL)
+        .filter_map(|curve| {
+            let (_, name) = curve.name.rsplit_once('.').filter(|&(other, _)| other == family)?;
+            let points = curve.points().into_iter();
+            Some(Curve {
+                name: name.to_owned(),
+                points: points.map(|point| (point.size_bytes as f64, point.value)).collect(),
+                is_selected: curve.name == row.name,
+            })
+        })
+        .collect();
+    let title = if curves.len() > 1 { family } else { &row.name };
+    let inside = Frame::new(Role::BenchBorder, title).corner("by size").draw(canvas, area);
+    let format_x = &|size: f64| units::bytes(size as u64);
+    Plot { curves: &curves, format_x, format_y: &|value| row.unit.text(value) }.draw(canvas, inside);
+}
+
+fn draw_roofline(canvas: &mut Canvas, area: Rect, roofline: &Roofline, selected: &str) {
+    let [least, most] = roofline.intensities();
+    let curves: Vec<_> = (roofline.roofs.iter())
+        .map(|roof| Curve {
+            name: roof.name.to_owned(),
+            points: [least, roof.ridge, most].map(|at| (at, roofline.attainable(roof, at))).into(),
+            is_selected: selected.strip_prefix("compute.") == Some(roof.name),
+        })
+        .collect();
+    let inside = Frame::new(Role::BenchBorder, "Roofline")
+        .summary(format!("memory {}", Unit::GigabytesPerSecond.text(roofline.bandwidth)))
+        .foot_corner("operations per byte")
+        .draw(canvas, area);
+    let format_x = &|at: f64| if at < 1.0 { format!("1/{}", 1.0 / at) } else { at.to_string() };
+    Plot { curves: &curves, format_x, format_y: &|rate| Unit::Gops.text(rate) }.draw(canvas, inside);
+}

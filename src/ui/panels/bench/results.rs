@@ -1,0 +1,133 @@
+//! The table of one device's benchmarks. A sweep is one row.
+
+use ratatui::text::{Line, Span};
+
+use super::detail;
+use crate::analysis::curves;
+use crate::model::{BenchStatus, Benchmark, Clock, DeviceId, Group, Snapshot};
+use crate::ui::look::{Look, Role};
+use crate::ui::page::Page;
+use crate::ui::panels::device_list;
+use crate::ui::widgets::bars;
+use crate::ui::widgets::table::{Cell, Column, Rank, Source};
+use crate::units;
+
+pub struct Entry {
+    /// The only result, a bandwidth sweep's peak, or another sweep's largest size.
+    pub headline: Benchmark,
+    /// The gravest among its sizes.
+    status: BenchStatus,
+    /// A sweep's figures, by rising size.
+    figures: Vec<Option<f64>>,
+    /// Its place in the order of measuring.
+    position: usize,
+}
+
+#[derive(Default)]
+pub struct Results {
+    pub device: Option<DeviceId>,
+    entries: Vec<Entry>,
+}
+
+impl Source for Results {
+    type Row = Entry;
+    type Key = (Option<Group>, usize);
+    const SORTED_BY: Option<&str> = Some("BENCHMARK");
+    #[rustfmt::skip]
+    const COLUMNS: &[Column<Self>] = &[
+        Column::<Self>::left("BENCHMARK", 24, name).up_to(34).ranked(|_, _| Rank::Least(0)),
+        Column::<Self>::right("RESULT", 12, |cell| result(cell.look, &cell.row.headline)),
+        Column::<Self>::right("AT", 7, |cell| cell.dim(cell.row.headline.size_bytes.map(units::bytes).unwrap_or_default()))
+            .optional(4),
+        Column::<Self>::left("BY SIZE", 10, |cell| bars::sparkline(cell.look, &bars::thinned(&cell.row.figures, cell.width)))
+            .up_to(16).optional(6),
+        Column::<Self>::right("SPREAD", 7, |cell| cell.text(cell.row.headline.spread_text()))
+            .optional(2).ranked(|row, _| Rank::most_real(row.headline.spread())),
+        Column::<Self>::right("SAMPLES", 7, |cell| cell.dim(units::grouped(cell.row.headline.samples)))
+            .optional(3).ranked(|row, _| Rank::Most(row.headline.samples)),
+        Column::<Self>::left("CLOCK", 5, |cell| cell.dim(clock(&cell.row.headline))).optional(5),
+        Column::<Self>::left("STATUS", 7, |cell| status(cell.look, cell.row.status, cell.row.headline.cached))
+            .up_to(11).optional(1).ranked(|row, _| Rank::Most(row.status as u64)),
+    ];
+
+    fn rows<'a>(&'a self, _: &'a Snapshot) -> &'a [Entry] {
+        &self.entries
+    }
+
+    fn key(&self, entry: &Entry) -> Self::Key {
+        (entry.headline.group(), entry.position)
+    }
+
+    fn prepare(&mut self, snapshot: &Snapshot) {
+        self.entries.clear();
+        let Some(device) = self.device else { return };
+        let mut curves = curves::all(snapshot, device);
+        let rows = snapshot.benchmarks.iter().enumerate();
+        for (position, row) in rows.filter(|(_, row)| row.device == device) {
+            if row.size_bytes.is_none() {
+                let (headline, status) = (row.clone(), row.status);
+                self.entries.push(Entry { headline, status, figures: Vec::new(), position });
+            } else if let Some(at) = curves.iter().position(|curve| curve.name == row.name) {
+                self.entries.push(sweep(&curves.swap_remove(at), position));
+            }
+        }
+    }
+
+    fn text(&self, entry: &Entry) -> String {
+        let cached = if entry.headline.cached { "cached" } else { "" };
+        format!("{} {} {cached}", entry.headline.name, entry.status.name())
+    }
+
+    fn when_empty(&self, snapshot: &Snapshot) -> String {
+        match self.device {
+            Some(device) => device_list::worker_state(snapshot, device).1,
+            None => device_list::why_none(snapshot).to_owned(),
+        }
+    }
+
+    fn open(&self, entry: &Entry) -> Option<Box<dyn Page>> {
+        Some(detail::open(&entry.headline))
+    }
+}
+
+fn sweep(curve: &curves::Curve, position: usize) -> Entry {
+    let size = curve.peak().or(curve.points().last().copied()).map(|point| point.size_bytes);
+    let headline = curve.rows.iter().find(|row| row.size_bytes == size).unwrap_or(&curve.rows[0]);
+    Entry {
+        headline: (*headline).clone(),
+        status: curve.rows.iter().map(|row| row.status).max().unwrap_or_default(),
+        figures: curve.rows.iter().map(|row| row.figure()).collect(),
+        position,
+    }
+}
+
+fn name(cell: &Cell<Results>) -> Line<'static> {
+    let row = &cell.row.headline;
+    match row.group().zip(row.name.split_once('.')) {
+        Some((group, (first, rest))) => Line::from_iter([
+            Span::styled(format!("{first}."), cell.look.series(group as usize)),
+            cell.look.ink(Role::Text, rest.to_owned()),
+        ]),
+        None => cell.text(&row.name),
+    }
+}
+
+pub fn result(look: &Look, row: &Benchmark) -> Line<'static> {
+    let is_fresh = row.figure().is_some() && !row.cached;
+    look.ink(if is_fresh { Role::Title } else { Role::Dim }, row.result_text()).into()
+}
+
+pub fn clock(row: &Benchmark) -> &'static str {
+    row.clock.map_or(units::UNKNOWN, Clock::name)
+}
+
+pub fn status(look: &Look, status: BenchStatus, is_cached: bool) -> Line<'static> {
+    let (role, word) = match status {
+        BenchStatus::Ok if is_cached => (Role::Dim, "cached"),
+        BenchStatus::Ok => (Role::Good, status.name()),
+        BenchStatus::Unsupported => (Role::Dim, status.name()),
+        BenchStatus::Unreliable => (Role::Warning, status.name()),
+        BenchStatus::Failed => (Role::Error, status.name()),
+    };
+    look.ink(role, word).into()
+}
