@@ -24,6 +24,11 @@ impl Watcher {
         Self::start_in(folder::of_this_user(), sink)
     }
 
+    /// Whether an account may be on its way. The first takes up to a second to come.
+    pub fn expects_accounts() -> bool {
+        folder::sockets(&folder::of_this_user()).next().is_some()
+    }
+
     pub(super) fn start_in(folder: PathBuf, sink: EventSink) -> Self {
         let (stop, stopped) = mpsc::channel();
         thread::spawn(move || {

@@ -4,6 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent,
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
+use super::ascii;
 use super::canvas::Canvas;
 use super::chrome::{self, Footer};
 use super::keys::{self, Action, Motion};
@@ -11,7 +12,6 @@ use super::look::Look;
 use super::overlays::OVERLAYS;
 use super::panels::PANELS;
 use super::stack::Stack;
-use super::ascii;
 use crate::config::Themes;
 use crate::model::clock::SECOND;
 use crate::model::{DeviceId, Nanos, Snapshot};
@@ -36,7 +36,10 @@ pub enum Effect {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Command {
     /// Starts or cancels the benchmarks of one device, or of all.
-    Bench { device: Option<DeviceId>, is_full: bool },
+    Bench {
+        device: Option<DeviceId>,
+        is_full: bool,
+    },
     ResetStatistics,
 }
 
@@ -125,7 +128,9 @@ impl App {
             (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => {
                 front.edit_filter(snapshot, |typed| _ = typed.pop());
             }
-            (KeyCode::Char(letter), false) => front.edit_filter(snapshot, |typed| typed.push(letter)),
+            (KeyCode::Char(letter), false) => {
+                front.edit_filter(snapshot, |typed| typed.push(letter))
+            }
             _ => return false,
         }
         true
@@ -177,9 +182,11 @@ impl App {
             Action::Bench | Action::FullBench => {
                 let device = self.panels[self.panel].page(snapshot).device(snapshot);
                 let is_full = action == Action::FullBench;
-return Some(Effect::Command(Command::Bench { device, is_full }));
+                return Some(Effect::Command(Command::Bench { device, is_full }));
             }
-            Action::Panel(step) => self.show(step.among(&Vec::from_iter(0..PANELS.len()), self.panel)?),
+            Action::Panel(step) => {
+                self.show(step.among(&Vec::from_iter(0..PANELS.len()), self.panel)?)
+            }
             Action::Show(digit) => self.show(PANELS.iter().position(|panel| panel.digit == digit)?),
             Action::Filter => self.is_typing = self.front().focused(snapshot).is_some(),
             Action::Pause => self.is_paused = !self.is_paused,

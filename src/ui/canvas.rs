@@ -66,7 +66,8 @@ impl Canvas<'_> {
     pub fn highlight(&mut self, area: Rect) {
         let selection = self.look.style(Role::Selection);
         let is_reversed = selection.add_modifier.contains(Modifier::REVERSED);
-        let plain = [Role::Text, Role::Dim].map(|role| self.look.style(role).fg.unwrap_or_default());
+        let plain =
+            [Role::Text, Role::Dim].map(|role| self.look.style(role).fg.unwrap_or_default());
         for position in area.intersection(self.buffer.area).positions() {
             let cell = &mut self.buffer[position];
             let is_bar = cell.symbol().starts_with(|symbol| ('▁'..='▏').contains(&symbol));

@@ -98,7 +98,9 @@ impl Screen {
                 let snapshot = self.frozen.as_ref().unwrap_or(backend.snapshot());
                 match self.terminal.draw(|buffer| self.app.draw(buffer, snapshot)) {
                     // The terminal has gone, and its signal went to someone else.
-                    Err(error) if error.raw_os_error() == Some(libc::EIO) => return Ok(Some(SIGHUP)),
+                    Err(error) if error.raw_os_error() == Some(libc::EIO) => {
+                        return Ok(Some(SIGHUP));
+                    }
                     outcome => outcome.context("cannot draw")?,
                 }
                 next_frame = next_tick;
@@ -151,7 +153,9 @@ impl Screen {
 
     fn save(&mut self, backend: &mut impl Backend) {
         if self.saving.as_ref().is_some_and(|saving| !saving.is_finished()) {
-            return self.app.notify(Notice::Failed("The last snapshot is still being saved".into()));
+            return self
+                .app
+                .notify(Notice::Failed("The last snapshot is still being saved".into()));
         }
         backend.tick();
         self.note_change();
@@ -191,7 +195,11 @@ fn forward_input(sender: SyncSender<Message>) {
         while let Ok(event) = input::read() {
             let message = match event {
                 input::Event::Key(key) => Message::Key(key),
-                input::Event::Mouse(mouse @ MouseEvent { kind: Down(MouseButton::Left) | ScrollDown | ScrollUp, .. }) => Message::Mouse(mouse),
+                input::Event::Mouse(
+                    mouse @ MouseEvent {
+                        kind: Down(MouseButton::Left) | ScrollDown | ScrollUp, ..
+                    },
+                ) => Message::Mouse(mouse),
                 input::Event::Resize(..) => Message::Resized,
                 _ => continue,
             };

@@ -140,7 +140,8 @@ impl Stack {
 
     /// Focuses the list under the pointer, and says whether there is one.
     pub fn point_at(&mut self, at: Position) -> bool {
-        let pointed = self.top.page.lists().iter_mut().position(|list| list.pane().area.contains(at));
+        let pointed =
+            self.top.page.lists().iter_mut().position(|list| list.pane().area.contains(at));
         self.top.focus = pointed.unwrap_or(self.top.focus);
         pointed.is_some()
     }

@@ -18,8 +18,8 @@ use crate::store::Store;
 use crate::ui::{Backend, Command, Notice, is_measuring};
 use crate::worker::{self, Supervisor};
 
-/// The quick suite waits for a device's sensors, which tell whether it is busy, but no longer.
-const SENSOR_PATIENCE: Nanos = 3 * SECOND;
+/// How long the quick suite waits for sensors and other cltops to tell whether a device is busy.
+const PATIENCE: Nanos = 3 * SECOND;
 
 pub struct Scope {
     /// What the user typed to hide all other devices.
@@ -92,10 +92,11 @@ impl Live {
     }
 
     fn start_where_idle(&mut self) {
-        let is_overdue = clock::now() - self.discovered_at >= SENSOR_PATIENCE;
+        let is_overdue = clock::now() - self.discovered_at >= PATIENCE;
         for device in std::mem::take(&mut self.undecided) {
             let snapshot = self.store.snapshot();
-            if snapshot.sensors(Some(device)).is_none() && !is_overdue {
+            let is_unsure = snapshot.sensors(Some(device)).is_none() || Watcher::expects_accounts();
+            if is_unsure && !is_overdue {
                 self.undecided.push(device);
             } else if let Some(reason) = busy::reason(snapshot, device) {
                 self.yielded.extend(busy::traced_user(snapshot, device).map(|_| device));
@@ -112,7 +113,8 @@ impl Live {
         let mut freed = Vec::new();
         for model::Worker { device, state, .. } in &snapshot.workers {
             let is_used = busy::traced_user(snapshot, *device).is_some();
-            let is_working = is_measuring(snapshot, Some(*device)) || *state == WorkerState::Sampling;
+            let is_working =
+                is_measuring(snapshot, Some(*device)) || *state == WorkerState::Sampling;
             if !is_used {
                 let is_held = matches!(state, WorkerState::HeldBack { .. });
                 freed.extend((is_held && self.yielded.remove(device)).then_some(*device));
@@ -134,7 +136,11 @@ impl Live {
             thread::spawn(move || {
                 if let Err(error) = baseline::store(&device, &results) {
                     let message = format!("the results are not kept: {error:#}");
-                    sink.send(Event::Problem(Problem { source: "cache".into(), message, mend: None }));
+                    sink.send(Event::Problem(Problem {
+                        source: "cache".into(),
+                        message,
+                        mend: None,
+                    }));
                 }
             });
         }

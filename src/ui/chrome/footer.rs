@@ -4,12 +4,12 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use crate::model::DeviceId;
-use crate::ui::{Notice, is_measuring};
 use crate::ui::canvas::{Canvas, width};
 use crate::ui::keys::{Action, BINDINGS};
 use crate::ui::look::Role;
 use crate::ui::stack::Stack;
 use crate::ui::widgets::prose;
+use crate::ui::{Notice, is_measuring};
 
 pub struct Footer<'a> {
     pub front: &'a mut Stack,

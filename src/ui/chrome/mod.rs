@@ -19,7 +19,8 @@ pub fn draw_around(canvas: &mut Canvas, panel: usize, is_paused: bool) -> Option
     let area = canvas.buffer.area;
     let Rect { width, height, .. } = area;
     if width < LEAST_WIDTH || height < LEAST_HEIGHT {
-        let note = format!("Too small: {width}x{height}. cltop needs {LEAST_WIDTH}x{LEAST_HEIGHT}.");
+        let note =
+            format!("Too small: {width}x{height}. cltop needs {LEAST_WIDTH}x{LEAST_HEIGHT}.");
         prose::note(canvas, area, &note);
         return None;
     }

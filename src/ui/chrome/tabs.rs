@@ -15,7 +15,11 @@ pub fn draw(canvas: &mut Canvas, row: Rect, open: usize, is_paused: bool) {
     let status = Line::from(look.ink(role, format!("{status} ")));
     let tabs = |letters: usize| -> Vec<Line> {
         let tab = |(at, panel): (usize, &crate::ui::panels::Panel)| {
-            let name = if at == open { panel.title } else { &panel.title[..letters.min(panel.title.len())] };
+            let name = if at == open {
+                panel.title
+            } else {
+                &panel.title[..letters.min(panel.title.len())]
+            };
             let digit = look.ink(Role::Hotkey, panel.digit.to_string());
             let name = look.ink(Role::Text, format!("{} ", format!(" {name}").trim_end()));
             Line::from_iter([" ".into(), digit, name])

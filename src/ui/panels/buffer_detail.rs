@@ -36,12 +36,17 @@ impl Page for BufferDetail {
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
-        self.facts.draw(canvas, area, Frame::new(Role::BuffersBorder, format!("Buffer #{}", self.id)));
+        self.facts.draw(
+            canvas,
+            area,
+            Frame::new(Role::BuffersBorder, format!("Buffer #{}", self.id)),
+        );
     }
 }
 
 fn write(content: &mut Content, snapshot: &Snapshot, buffer: &Buffer) {
-    let exactly = |bytes| format!("{} ({})", units::bytes(bytes), units::plural(bytes, "byte", "bytes"));
+    let exactly =
+        |bytes| format!("{} ({})", units::bytes(bytes), units::plural(bytes, "byte", "bytes"));
     content.fact("Kind", kind_name(buffer.kind));
     buffer.label.iter().for_each(|label| content.fact("Label", &**label));
     content.fact("Owner", owners::label_of(snapshot, buffer.process));

@@ -39,11 +39,14 @@ impl Page for Buffers {
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let accounts = &canvas.snapshot.device_memory;
-        let [buffers, charts, transfers] = layout::stack(area, [
-            Rows::between(6, 9).growing(1),
-            Rows::between(4, (area.height / 4).clamp(5, 14)).only_if(!accounts.is_empty()),
-            Rows::between(4, self.transfers.height().min(area.height / 3)),
-        ]);
+        let [buffers, charts, transfers] = layout::stack(
+            area,
+            [
+                Rows::between(6, 9).growing(1),
+                Rows::between(4, (area.height / 4).clamp(5, 14)).only_if(!accounts.is_empty()),
+                Rows::between(4, self.transfers.height().min(area.height / 3)),
+            ],
+        );
         self.buffers.draw(canvas, buffers, frame(canvas));
         draw_accounts(canvas, charts, accounts);
         self.transfers.draw(canvas, transfers, transfers::frame());
@@ -58,13 +61,18 @@ fn draw_accounts(canvas: &mut Canvas, area: Rect, accounts: &[DeviceMemory]) {
     shown.sort_by_key(|account| account.device);
     for (area, account) in layout::grid(area, shown.len(), shown.len()).into_iter().zip(&shown) {
         let mut frame = Frame::new(Role::BuffersBorder, format!("On {}", account.device))
-            .summary(format!("{}  peak {}", units::bytes(account.live_bytes), units::bytes(account.peak_bytes)))
+            .summary(format!(
+                "{}  peak {}",
+                units::bytes(account.live_bytes),
+                units::bytes(account.peak_bytes)
+            ))
             .corner("requested");
         if shown.len() < accounts.len() {
             frame = frame.footnote(format!("{} of {} devices", shown.len(), accounts.len()));
         }
         let (series, format) = (Some(&account.history), gauges::real_bytes);
-        Chart { series, limit: None, shade: Shade::Memory, format }.draw_framed(canvas, area, frame);
+        Chart { series, limit: None, shade: Shade::Memory, format }
+            .draw_framed(canvas, area, frame);
     }
 }
 
@@ -164,7 +172,8 @@ impl Source for BufferList {
                 return buffer.id == id;
             }
             let site = buffer.site.as_ref().map(std::sync::Arc::as_ptr);
-            let likeness = (buffer.process, buffer.device, buffer.kind, buffer.flags, site, &buffer.label);
+            let likeness =
+                (buffer.process, buffer.device, buffer.kind, buffer.flags, site, &buffer.label);
             *verdicts.entry(likeness).or_insert_with(|| filter.accepts(&self.text(buffer)))
         }
     }

@@ -86,7 +86,7 @@ impl Source for DeviceList {
     }
 
     fn when_empty(&self, snapshot: &Snapshot) -> String {
-why_none(snapshot).to_owned()
+        why_none(snapshot).to_owned()
     }
 
     fn open(&self, device: &Device) -> Option<Box<dyn Page>> {
@@ -151,7 +151,9 @@ pub fn is_measuring(snapshot: &Snapshot, device: Option<DeviceId>) -> bool {
 /// What a device's worker is doing, in a sentence.
 pub fn worker_state(snapshot: &Snapshot, device: DeviceId) -> (Role, String) {
     match snapshot.worker(device).map(|worker| &worker.state) {
-        None | Some(WorkerState::Off) => (Role::Dim, "Not running. b starts the benchmarks.".into()),
+        None | Some(WorkerState::Off) => {
+            (Role::Dim, "Not running. b starts the benchmarks.".into())
+        }
         Some(WorkerState::HeldBack { reason }) => {
             (Role::Warning, format!("Held back: {reason}. b runs it anyway."))
         }

@@ -64,14 +64,21 @@ impl Page for Devices {
         let device = self.device(snapshot);
         self.follow(device, snapshot);
         let problems = self.problems.height(area.width).min(area.height / 4);
-        let [devices, details, charts, problems] = layout::stack(area, [
-            Rows::between(5, self.devices.height().min(area.height / 2)),
-            Rows::between(5, (area.height / 4).clamp(7, 14)),
-            Rows::exactly(5).growing(1),
-            Rows::between(4, problems).only_if(!snapshot.problems.is_empty()),
-        ]);
+        let [devices, details, charts, problems] = layout::stack(
+            area,
+            [
+                Rows::between(5, self.devices.height().min(area.height / 2)),
+                Rows::between(5, (area.height / 4).clamp(7, 14)),
+                Rows::exactly(5).growing(1),
+                Rows::between(4, problems).only_if(!snapshot.problems.is_empty()),
+            ],
+        );
         let frame = Frame::new(Role::DevicesBorder, "Devices");
-        self.devices.draw(canvas, devices, frame.footnote(gauges::host_line(canvas.look, snapshot)));
+        self.devices.draw(
+            canvas,
+            devices,
+            frame.footnote(gauges::host_line(canvas.look, snapshot)),
+        );
         let [_, charts, details] = layout::reorder(area, [devices, charts, details]);
         draw_charts(canvas, charts, device);
         let [about, users] = layout::split(details, if area.width < WIDE { 55 } else { 50 });

@@ -66,7 +66,15 @@ pub fn charts(snapshot: &Snapshot, device: Option<DeviceId>) -> [(&'static str, 
     [
         ("Load", chart(sensors.map(|s| &s.load_fraction), Some(1.0), Shade::Load, units::percent)),
         ("Memory", chart(sensors.map(|s| &s.memory_used_bytes), memory, Shade::Memory, real_bytes)),
-        ("Temperature", chart(sensors.map(|s| &s.temperature_celsius), Some(100.0), Shade::Temperature, celsius)),
+        (
+            "Temperature",
+            chart(
+                sensors.map(|s| &s.temperature_celsius),
+                Some(100.0),
+                Shade::Temperature,
+                celsius,
+            ),
+        ),
         ("Power", chart(sensors.map(|s| &s.power_watts), power, Shade::Power, watts)),
         ("Clock", chart(sensors.map(|s| &s.core_clock_mhz), clock, Shade::Latency, megahertz)),
     ]
@@ -77,7 +85,8 @@ pub fn has_readings(chart: &Chart) -> bool {
 }
 
 pub fn draw_grid(canvas: &mut Canvas, area: Rect, charts: &[(String, Chart)], per_row: usize) {
-    for (area, (title, chart)) in layout::grid(area, charts.len(), per_row).into_iter().zip(charts) {
+    for (area, (title, chart)) in layout::grid(area, charts.len(), per_row).into_iter().zip(charts)
+    {
         chart.draw_titled(canvas, area, Frame::new(Role::DevicesBorder, title));
     }
 }

@@ -35,7 +35,8 @@ struct KernelDetail {
 }
 
 pub fn open(kernel: &Kernel) -> Box<dyn Page> {
-    let subject = Subject { process: kernel.process, device: kernel.device, name: kernel.name.clone() };
+    let subject =
+        Subject { process: kernel.process, device: kernel.device, name: kernel.name.clone() };
     let sought = subject.clone();
     let facts = Document::new(move |content, snapshot| match sought.find(snapshot) {
         Some(kernel) => write(content, snapshot, kernel),
@@ -88,7 +89,8 @@ pub fn draw_charts(canvas: &mut Canvas, area: Rect, kernel: &Kernel) {
 }
 
 fn write(content: &mut Content, snapshot: &Snapshot, kernel: &Kernel) {
-    let [launches, timed, rejected] = [kernel.launches, kernel.timed, kernel.rejected].map(units::grouped);
+    let [launches, timed, rejected] =
+        [kernel.launches, kernel.timed, kernel.rejected].map(units::grouped);
     content.fact("Launches", format!("{launches}, of which {timed} timed"));
     let role = if kernel.rejected > 0 { Role::Warning } else { Role::Text };
     content.marked_fact(role, "Rejected", format!("{rejected} with impossible stamps"));
@@ -117,8 +119,14 @@ fn write(content: &mut Content, snapshot: &Snapshot, kernel: &Kernel) {
     content.fact("Private memory", units::or_unknown(resources.private_memory_bytes, units::bytes));
     content.fact("Local memory", units::or_unknown(resources.local_memory_bytes, units::bytes));
 
-    let is_its_build = |build: &&Build| (build.process, Some(build.id)) == (kernel.process, kernel.build);
-    snapshot.builds.iter().find(is_its_build).into_iter().for_each(|build| write_build(content, build));
+    let is_its_build =
+        |build: &&Build| (build.process, Some(build.id)) == (kernel.process, kernel.build);
+    snapshot
+        .builds
+        .iter()
+        .find(is_its_build)
+        .into_iter()
+        .for_each(|build| write_build(content, build));
 }
 
 fn write_shape(content: &mut Content, shape: &Shape) {

@@ -55,10 +55,13 @@ pub struct KernelList {
 impl KernelList {
     pub fn frame(&self) -> Frame {
         let frame = Frame::new(Role::KernelsBorder, "Kernels");
-        let total = units::estimate(units::or_unknown(self.total, units::duration), self.is_estimated);
+        let total =
+            units::estimate(units::or_unknown(self.total, units::duration), self.is_estimated);
         match self.launches {
             0 => frame,
-            count => frame.summary(format!("{}  {total}", units::plural(count, "launch", "launches"))),
+            count => {
+                frame.summary(format!("{}  {total}", units::plural(count, "launch", "launches")))
+            }
         }
     }
 }

@@ -35,7 +35,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
     };
     let (role, state) = device_list::worker_state(snapshot, device);
     let frame = frame.summary(device.to_string());
-    let Some(worker) = snapshot.worker(device).filter(|worker| worker.round_trips.weight() > 0) else {
+    let Some(worker) = snapshot.worker(device).filter(|worker| worker.round_trips.weight() > 0)
+    else {
         let inside = frame.draw(canvas, area);
         return prose::note(canvas, inside, &state);
     };
@@ -48,13 +49,17 @@ pub fn draw(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
     let inside = frame.draw(canvas, area);
     let phases = medians(&worker.phases, worker.round_trips.median());
     let legend = legend(look, &phases, inside.width);
-    let [figures, legend_area, bar, history] = layout::stack(inside, [
-        Rows::exactly(1),
-        Rows::between(1, legend.len() as u16),
-        Rows::exactly(1),
-        Rows::exactly(1).growing(1),
-    ]);
-    let [figures, history, bar, legend_area] = layout::reorder(inside, [figures, history, bar, legend_area]);
+    let [figures, legend_area, bar, history] = layout::stack(
+        inside,
+        [
+            Rows::exactly(1),
+            Rows::between(1, legend.len() as u16),
+            Rows::exactly(1),
+            Rows::exactly(1).growing(1),
+        ],
+    );
+    let [figures, history, bar, legend_area] =
+        layout::reorder(inside, [figures, history, bar, legend_area]);
     draw_figures(canvas, figures, &worker.round_trips);
     chart(snapshot, device).draw(canvas, history);
     canvas.line(bar, stacked_bar(look, &phases, bar.width));
@@ -113,7 +118,8 @@ pub fn draw_phases(canvas: &mut Canvas, area: Rect, phases: &Phases) {
     let header = format!("{:11}{:>9}{:>9}", "", "P50", "P99");
     let mut lines = vec![Line::from(look.ink(Role::Header, header))];
     for (phase, (name, role, texture)) in in_order(phases).into_iter().zip(PHASES) {
-        let [p50, p99] = [0.5, 0.99].map(|at| units::or_unknown(phase.quantile(at), units::duration));
+        let [p50, p99] =
+            [0.5, 0.99].map(|at| units::or_unknown(phase.quantile(at), units::duration));
         let figures = look.ink(Role::Text, format!(" {name:9}{p50:>9}{p99:>9}"));
         let mut line = Line::from_iter([look.ink(role, texture), figures]);
         if spark_width >= 6 {

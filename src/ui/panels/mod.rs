@@ -50,7 +50,9 @@ fn device_rank(id: DeviceId) -> Rank<'static> {
 
 /// Every digit if there is room, since a number that is cut short misleads.
 fn count_in(count: u64, width: u16) -> String {
-    Some(units::grouped(count)).filter(|digits| digits.len() <= width.into()).unwrap_or_else(|| units::count(count as f64))
+    Some(units::grouped(count))
+        .filter(|digits| digits.len() <= width.into())
+        .unwrap_or_else(|| units::count(count as f64))
 }
 
 /// In whole seconds, since the snapshot's clock moves only at each refresh.

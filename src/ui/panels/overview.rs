@@ -55,21 +55,29 @@ impl Page for Overview {
         let (fifth, third) = (area.height / 5, area.height / 3);
         let memory = self.buffers.height().max(self.transfers.height());
         let is_tracing = !self.programs.is_empty();
-        let [devices, kernels, programs, memory, charts] = layout::stack(area, [
-            Rows::between(4, self.devices.height().min(third.max(5))),
-            Rows::between(4, self.kernels.height().min(third.max(5))).growing(1),
-            match is_tracing {
-                true => Rows::between(4, self.programs.height().min(fifth.max(4))),
-                false => Rows::exactly(3).only_if(area.height > 30),
-            },
-            Rows::between(4, memory.clamp(5, fifth.max(5))).growing(1),
-            Rows::between(4, third.clamp(7, 16)).growing(1),
-        ]);
+        let [devices, kernels, programs, memory, charts] = layout::stack(
+            area,
+            [
+                Rows::between(4, self.devices.height().min(third.max(5))),
+                Rows::between(4, self.kernels.height().min(third.max(5))).growing(1),
+                match is_tracing {
+                    true => Rows::between(4, self.programs.height().min(fifth.max(4))),
+                    false => Rows::exactly(3).only_if(area.height > 30),
+                },
+                Rows::between(4, memory.clamp(5, fifth.max(5))).growing(1),
+                Rows::between(4, third.clamp(7, 16)).growing(1),
+            ],
+        );
         // They were dealt their rows in order of need, and stand in this order.
-        let [devices, charts, kernels, memory, programs] = layout::reorder(area, [devices, charts, kernels, memory, programs]);
+        let [devices, charts, kernels, memory, programs] =
+            layout::reorder(area, [devices, charts, kernels, memory, programs]);
 
         let frame = Frame::new(Role::DevicesBorder, "Devices").hotkey('2');
-        self.devices.draw(canvas, devices, frame.footnote(gauges::host_line(canvas.look, snapshot)));
+        self.devices.draw(
+            canvas,
+            devices,
+            frame.footnote(gauges::host_line(canvas.look, snapshot)),
+        );
         draw_charts(canvas, charts, self.device(snapshot));
         let frame = self.kernels.source.frame().hotkey('3');
         self.kernels.draw(canvas, kernels, frame);
@@ -87,7 +95,8 @@ fn draw_charts(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
     let name = sensed.map_or("Host".to_owned(), |id| id.to_string());
     let (count, percent) = if area.width < WIDE { (1, 36) } else { (2, 52) };
     let charts = gauges::charts(snapshot, sensed).into_iter().take(count);
-    let charts: Vec<_> = charts.map(|(title, chart)| (format!("{name} {}", title.to_lowercase()), chart)).collect();
+    let charts: Vec<_> =
+        charts.map(|(title, chart)| (format!("{name} {}", title.to_lowercase()), chart)).collect();
     let [sensors, latency] = layout::split(area, percent);
     gauges::draw_grid(canvas, sensors, &charts, count);
     latency::draw(canvas, latency, device);

@@ -67,7 +67,9 @@ fn write_life(content: &mut Content, snapshot: &Snapshot, process: &Process) {
     let (role, state) = state(process);
     let state = match process.ending {
         Some(Ending::Killed { .. }) => format!("killed by {state}"),
-        Some(Ending::Vanished) => format!("{state}: _exit, exec, or a signal that cltop did not see"),
+        Some(Ending::Vanished) => {
+            format!("{state}: _exit, exec, or a signal that cltop did not see")
+        }
         _ => state,
     };
     content.marked_fact(role, "State", state);
@@ -75,9 +77,12 @@ fn write_life(content: &mut Content, snapshot: &Snapshot, process: &Process) {
         content.marked_fact(Role::Error, "It ended in", process.last_calls.join(", "));
     }
     content.fact("Run time", run_time(snapshot, process));
-    content.fact("Device busy", units::or_unknown(process.device_busy_fraction, |busy| {
-        format!("{} of the time from its first command to its last", units::percent(busy))
-    }));
+    content.fact(
+        "Device busy",
+        units::or_unknown(process.device_busy_fraction, |busy| {
+            format!("{} of the time from its first command to its last", units::percent(busy))
+        }),
+    );
 }
 
 fn write_troubles(content: &mut Content, process: &Process) {
@@ -115,7 +120,9 @@ fn write_accounts(content: &mut Content, process: &Process) {
     content.heading("Live objects");
     if let Some(live) = process.live_objects {
         let counts = [live.events, live.queues, live.kernels, live.programs, live.contexts];
-        for (label, count) in ["Events", "Queues", "Kernels", "Programs", "Contexts"].into_iter().zip(counts) {
+        for (label, count) in
+            ["Events", "Queues", "Kernels", "Programs", "Contexts"].into_iter().zip(counts)
+        {
             content.fact(label, units::grouped(count));
         }
     }

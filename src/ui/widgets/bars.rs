@@ -21,7 +21,9 @@ pub fn meter(look: &Look, shade: Shade, fraction: Option<f64>, width: u16) -> Li
     let eighths = steps(fraction, width * 8);
     let cell = |at: usize| match eighths.saturating_sub(at * 8).min(8) {
         0 => look.ink(Role::Track, "·"),
-        filled => Span::styled(WIDTHS[filled], look.gradient(shade, (at as f64 + 0.5) / width as f64)),
+        filled => {
+            Span::styled(WIDTHS[filled], look.gradient(shade, (at as f64 + 0.5) / width as f64))
+        }
     };
     (0..width).map(cell).collect()
 }
@@ -51,7 +53,10 @@ pub fn sparkline(look: &Look, values: &[Option<f64>]) -> Line<'static> {
         None => Span::raw(" "),
         Some(value) if value <= 0.0 => look.ink(Role::Track, "▁"),
         // Seven eighths at most, so that rows do not run into each other.
-        Some(value) => Span::styled(HEIGHTS[steps(value / top, 7)].to_string(), look.gradient(Shade::Latency, value / top * 0.6)),
+        Some(value) => Span::styled(
+            HEIGHTS[steps(value / top, 7)].to_string(),
+            look.gradient(Shade::Latency, value / top * 0.6),
+        ),
     };
     values.iter().map(column).collect()
 }

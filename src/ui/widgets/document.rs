@@ -6,17 +6,22 @@ use unicode_width::UnicodeWidthStr;
 
 use super::frame::{self, Frame};
 use super::prose;
-use crate::ui::look::Role;
 use crate::model::Snapshot;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Action, Motion};
+use crate::ui::look::Role;
 use crate::ui::page::{List, Pane};
 
 #[derive(Debug, PartialEq)]
 enum Entry {
     Heading(String),
     /// A search also finds it by its `alias`.
-    Fact { label: String, value: String, role: Role, alias: String },
+    Fact {
+        label: String,
+        value: String,
+        role: Role,
+        alias: String,
+    },
     Text(Role, String),
     /// A line of source, and its number.
     Code(String, String),
@@ -173,7 +178,8 @@ impl Document {
             let labels = prose::wrap(label, indent.saturating_sub(2));
             let texts = prose::wrap(text, width.saturating_sub(indent));
             for at in 0..labels.len().max(texts.len()).max(1) {
-                let [label, text] = [&labels, &texts].map(|rows| rows.get(at).map_or("", |row| row));
+                let [label, text] =
+                    [&labels, &texts].map(|rows| rows.get(at).map_or("", |row| row));
                 let padding = " ".repeat(usize::from(indent).saturating_sub(label.width()));
                 let label = format!("{label}{padding}");
                 self.rows.push(Row { label, text: Some((role, text.to_owned())) });

@@ -3,9 +3,9 @@
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use crate::ui::look::Role;
 use crate::ui::canvas::{Canvas, width};
 use crate::ui::keys::Action;
+use crate::ui::look::Role;
 use crate::ui::page::Pane;
 
 #[derive(Default)]

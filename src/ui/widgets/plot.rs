@@ -5,8 +5,8 @@ use ratatui::text::{Line, Span};
 
 use super::braille::Dots;
 use super::prose;
-use crate::ui::look::Role;
 use crate::ui::canvas::{Canvas, width};
+use crate::ui::look::Role;
 
 pub struct Curve {
     pub name: String,
@@ -62,7 +62,7 @@ impl Plot<'_> {
         let axes = Axis::over(points.clone().map(|(x, _)| x)).zip(Axis::over(points.map(|p| p.1)));
         let Some((across, up)) = axes else { return prose::note(canvas, area, "nothing to plot") };
         let has_several = self.curves.len() > 1;
-let legend = if has_several { self.legend(canvas, area.width) } else { Vec::new() };
+        let legend = if has_several { self.legend(canvas, area.width) } else { Vec::new() };
         let below = legend.len() as u16 + 1;
         if area.width < Self::LABEL_WIDTH + 12 || area.height < below + 2 {
             return prose::note(canvas, area, "no room for the plot");

@@ -4,9 +4,9 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthChar;
 
-use crate::ui::look::Role;
 use crate::model::text;
 use crate::ui::canvas::Canvas;
+use crate::ui::look::Role;
 
 /// Breaks text into rows of at most `width` columns, at spaces where it can.
 pub fn wrap(text: &str, width: u16) -> Vec<String> {
@@ -66,7 +66,10 @@ mod tests {
 
     #[test]
     fn breaks_at_spaces_and_keeps_indents_and_blank_lines() {
-        assert_eq!(wrap("one two three\n\n  indented", 7), ["one two", "three", "", "  inden", "ted"]);
+        assert_eq!(
+            wrap("one two three\n\n  indented", 7),
+            ["one two", "three", "", "  inden", "ted"]
+        );
     }
 
     #[test]

@@ -52,7 +52,8 @@ fn draw_sweep(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
     let title = if curves.len() > 1 { family } else { &row.name };
     let inside = Frame::new(Role::BenchBorder, title).corner("by size").draw(canvas, area);
     let format_x = &|size: f64| units::bytes(size as u64);
-    Plot { curves: &curves, format_x, format_y: &|value| row.unit.text(value) }.draw(canvas, inside);
+    Plot { curves: &curves, format_x, format_y: &|value| row.unit.text(value) }
+        .draw(canvas, inside);
 }
 
 fn draw_roofline(canvas: &mut Canvas, area: Rect, roofline: &Roofline, selected: &str) {
@@ -69,5 +70,6 @@ fn draw_roofline(canvas: &mut Canvas, area: Rect, roofline: &Roofline, selected:
         .foot_corner("operations per byte")
         .draw(canvas, area);
     let format_x = &|at: f64| if at < 1.0 { format!("1/{}", 1.0 / at) } else { at.to_string() };
-    Plot { curves: &curves, format_x, format_y: &|rate| Unit::Gops.text(rate) }.draw(canvas, inside);
+    Plot { curves: &curves, format_x, format_y: &|rate| Unit::Gops.text(rate) }
+        .draw(canvas, inside);
 }

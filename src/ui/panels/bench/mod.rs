@@ -78,7 +78,8 @@ fn share_out(area: Rect, has_selection: bool) -> [Rect; 3] {
     }
     if area.width >= WIDE {
         let [table, side] = layout::split(area, 56);
-        let [chart, about] = layout::stack(side, [Rows::exactly(6).growing(1), Rows::between(5, 11)]);
+        let [chart, about] =
+            layout::stack(side, [Rows::exactly(6).growing(1), Rows::between(5, 11)]);
         return [table, chart, about];
     }
     let below = Rows::between(7, (area.height * 2 / 5).clamp(10, 18));

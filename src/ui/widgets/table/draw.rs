@@ -4,8 +4,8 @@ use ratatui::layout::{Alignment, Rect};
 use ratatui::text::Line;
 
 use super::{Cell, Source, Table, column};
-use crate::ui::look::Role;
 use crate::ui::canvas::Canvas;
+use crate::ui::look::Role;
 use crate::ui::widgets::frame::{self, Frame};
 use crate::ui::widgets::prose;
 use crate::units;
@@ -27,7 +27,8 @@ impl<S: Source> Table<S> {
         let header_rows = u16::from(inside.height > 1);
         let header = Rect { height: header_rows, ..inside };
         let columns = column::fit(&self.source, inside.width, self.sorted_by).into_iter();
-        let place = |(index, offset, width)| (index, Rect { x: inside.x + offset, width, ..header });
+        let place =
+            |(index, offset, width)| (index, Rect { x: inside.x + offset, width, ..header });
         self.headers = columns.map(place).collect();
         self.draw_header(canvas);
         let body = Rect { y: header.bottom(), height: inside.height - header_rows, ..inside };

@@ -117,7 +117,8 @@ impl<S: Source> Table<S> {
     }
 
     fn place_of(&self, key: &S::Key, snapshot: &Snapshot) -> Option<usize> {
-        let index = self.source.rows(snapshot).iter().position(|row| self.source.key(row) == *key)?;
+        let index =
+            self.source.rows(snapshot).iter().position(|row| self.source.key(row) == *key)?;
         self.order.iter().position(|&listed| listed as usize == index)
     }
 
@@ -174,7 +175,8 @@ impl<S: Source> List for Table<S> {
 
     fn click(&mut self, at: Position, snapshot: &Snapshot) -> bool {
         let header = self.headers.iter().find(|(_, area)| area.contains(at));
-        if let Some(&(column, _)) = header.filter(|(column, _)| S::COLUMNS[*column].rank.is_some()) {
+        if let Some(&(column, _)) = header.filter(|(column, _)| S::COLUMNS[*column].rank.is_some())
+        {
             self.sort_by(Some(column), snapshot);
         }
         let row = self.shown.iter().find(|(_, area)| area.contains(at));

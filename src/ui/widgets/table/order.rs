@@ -57,7 +57,8 @@ impl<S: Source> Table<S> {
 
 /// For each text's number, its place in the alphabet.
 fn alphabetical_places(texts: FxHashMap<&str, u64>) -> Vec<u64> {
-    let mut texts: Vec<_> = texts.into_iter().map(|(text, n)| (text.to_lowercase(), text, n)).collect();
+    let mut texts: Vec<_> =
+        texts.into_iter().map(|(text, n)| (text.to_lowercase(), text, n)).collect();
     texts.sort_unstable();
     let mut places = vec![0; texts.len()];
     texts.into_iter().zip(0..).for_each(|((.., number), place)| places[number as usize] = place);
