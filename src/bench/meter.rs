@@ -8,7 +8,7 @@ use super::samples::{Effort, Samples};
 use super::{Error, Result, timer};
 use crate::model::clock::{self, MILLISECOND};
 use crate::model::{Clock, Nanos};
-use crate::opencl::session::{Command, Limits};
+use crate::opencl::session::{Command, Kernel, Limits, Range};
 
 pub struct Meter<'a> {
     pub rig: &'a Rig,
@@ -90,8 +90,11 @@ impl Meter<'_> {
         Ok(figure.noting(fault.map(|fault| format!("timed on the host, because {fault}"))))
     }
 
-    /// One sample of [`Self::on_device`].
-    pub fn time(&self, enqueue: impl FnOnce() -> Result<Command>) -> Result<Option<Nanos>> {
+    pub fn launches(&self, effort: Effort, kernel: &Kernel, range: Range) -> Result<Figure> {
+        self.on_device(effort, || Ok(self.rig.queue.launch_with_event(kernel, range, None)?))
+    }
+
+    fn time(&self, enqueue: impl FnOnce() -> Result<Command>) -> Result<Option<Nanos>> {
         let start = clock::now();
         let command = enqueue()?;
         command.wait()?;

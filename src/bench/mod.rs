@@ -3,7 +3,12 @@
 //! A [`Runner`] holds one device's `Rig`. Each group lists its `Job`s, and each job takes samples
 //! through a `Meter` and gives one row, or a row for each size.
 
+mod alloc;
+mod compute;
 mod job;
+mod marks;
+mod memory;
+mod tuning;
 mod launch;
 mod meter;
 mod noise;

@@ -4,6 +4,8 @@ use std::num::NonZero;
 use std::sync::LazyLock;
 use std::thread;
 
+use crate::opencl::session::{DeviceArray, Queue, Result};
+
 /// Words in the block that larger memory repeats. Making each word afresh would take longer than
 /// the transfers that it is for.
 const BLOCK_WORDS: usize = 1 << 18;
@@ -28,4 +30,13 @@ pub fn fill(words: &mut [u32]) {
             });
         }
     });
+}
+
+/// Grows the array to at least `len` words.
+pub fn append(queue: &Queue, array: &mut DeviceArray, len: usize) -> Result<()> {
+    array.reserve(queue, len)?;
+    while array.len() < len {
+        array.extend(queue, &BLOCK[..BLOCK_WORDS.min(len - array.len())])?;
+    }
+    Ok(())
 }

@@ -43,7 +43,7 @@ impl Rig {
         queue.write(&state, 0, &[fastrand::u32(..)])?;
         let probe = Probe { kernel: launch_program.kernel("spin")?, state };
         let mut seeds = DeviceArray::new("random seeds");
-        seeds.extend(&queue, &noise::BLOCK[..SEED_WORDS])?;
+        noise::append(&queue, &mut seeds, SEED_WORDS)?;
 
         let timer::Verdict { fault: timer_fault, is_slow } = timer::examine(&queue, &probe)?;
         if timer_fault.is_none() {

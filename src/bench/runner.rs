@@ -7,7 +7,7 @@ use cl3::types::cl_device_id;
 use super::job::Job;
 use super::meter::Meter;
 use super::rig::Rig;
-use super::{Options, Plan, Result, launch, transfer};
+use super::{Options, Plan, Result, alloc, compute, launch, memory, transfer};
 use crate::model::{
     Benchmark, Device, DeviceId, Event, EventSink, Group, LatencySample, ProcessId, WorkerState,
     clock,
@@ -93,7 +93,9 @@ fn jobs<'a>(group: Group, meter: &'a Meter) -> Vec<Job<'a>> {
     match group {
         Group::Launch => launch::jobs(meter),
         Group::Transfer => transfer::jobs(meter),
-        _ => Vec::new(),
+        Group::Alloc => alloc::jobs(meter),
+        Group::Memory => memory::jobs(meter),
+        Group::Compute => compute::jobs(meter),
     }
 }
 

@@ -1,12 +1,11 @@
 //! Moving data between host and device, and within the device.
 
-mod marks;
 mod stock;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use self::marks::{Marks, OnDevice};
+use super::marks::{Marks, OnDevice};
 use self::stock::{Host, Stock};
 use super::job::{Figure, Job};
 use super::meter::Meter;
@@ -132,7 +131,7 @@ fn fill(meter: &Meter, stock: &mut Stock, len: usize) -> Result<Figure> {
     let (queue, word) = (&meter.rig.queue, fastrand::u32(..));
     let (_, array) = stock.both_arrays(len)?;
     let figure = meter.on_device(effort(meter, len), || Ok(queue.fill(&array, word)?))?;
-    Marks::all_of(word, len).verify(&OnDevice(queue, &array))?;
+    Marks::computed(len, |_| word).verify(&OnDevice(queue, &array))?;
     Ok(figure)
 }
 

@@ -33,7 +33,7 @@ impl<'a> Stock<'a> {
         len: usize,
         host: Host,
     ) -> Result<(DeviceArray<'_>, &mut [u32])> {
-        self.grow_source(len)?;
+        noise::append(self.queue, &mut self.source, len)?;
         let words = match host {
             Host::Pageable => at_least(&mut self.pageable, len, PageableMemory::new)?,
             Host::Pinned => {
@@ -45,7 +45,7 @@ impl<'a> Stock<'a> {
 
     /// The source and the destination.
     pub fn both_arrays(&mut self, len: usize) -> Result<(DeviceArray<'_>, DeviceArray<'_>)> {
-        self.grow_source(len)?;
+        noise::append(self.queue, &mut self.source, len)?;
         if self.destination.len() < len {
             self.destination.resize(self.queue, len)?;
         }
@@ -59,15 +59,6 @@ impl<'a> Stock<'a> {
         self.both_arrays(len)?;
         let words = at_least(&mut self.pinned, len, |len| PinnedMemory::new(self.queue, len))?;
         Ok((self.source.borrow(len)?, self.destination.borrow(len)?, words))
-    }
-
-    fn grow_source(&mut self, len: usize) -> Result<()> {
-        self.source.reserve(self.queue, len)?;
-        while self.source.len() < len {
-            let more = noise::BLOCK.len().min(len - self.source.len());
-            self.source.extend(self.queue, &noise::BLOCK[..more])?;
-        }
-        Ok(())
     }
 }
 

@@ -1,7 +1,7 @@
-//! Proof that a transfer happened: fresh random words in the source, looked for at the destination.
-//! Comparing whole buffers would take longer than the benchmark.
+//! Proof that work was done: a few words that the host knows, looked for in the result. Comparing
+//! whole buffers would take longer than the benchmark.
 
-use crate::bench::{Result, expect_word};
+use super::{Result, expect_word};
 use crate::opencl::session::{DeviceArray, Queue, SharedMemory};
 
 /// Besides the first and the last word.
@@ -16,15 +16,30 @@ pub trait Words {
 pub struct Marks(Vec<(usize, u32)>);
 
 impl Marks {
+    /// Puts fresh random words in the source of a transfer.
     pub fn plant(source: &mut (impl Words + ?Sized), len: usize) -> Result<Self> {
         let marks: Vec<_> = places(len).map(|index| (index, fastrand::u32(..))).collect();
         marks.iter().try_for_each(|&(index, word)| source.set_word(index, word))?;
         Ok(Self(marks))
     }
 
-    /// What to find in memory that was filled with `word`.
-    pub fn all_of(word: u32, len: usize) -> Self {
-        Self(places(len).map(|index| (index, word)).collect())
+    /// For memory in which `expected` gives the word at each index.
+    pub fn computed(len: usize, expected: impl Fn(usize) -> u32) -> Self {
+        Self(places(len).map(|index| (index, expected(index))).collect())
+    }
+
+    /// For a word that is costly to work out.
+    pub fn one(len: usize, expected: impl Fn(usize) -> u32) -> Self {
+        let index = fastrand::usize(..len);
+        Self(vec![(index, expected(index))])
+    }
+
+    /// Spoils the marked places, runs `work`, and checks that it put them right.
+    pub fn around<T>(&self, mut output: OnDevice, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.0.iter().try_for_each(|&(index, word)| output.set_word(index, !word))?;
+        let outcome = work()?;
+        self.verify(&output)?;
+        Ok(outcome)
     }
 
     pub fn verify(&self, destination: &(impl Words + ?Sized)) -> Result<()> {
@@ -32,6 +47,7 @@ impl Marks {
     }
 }
 
+/// The indices to check among `len`.
 fn places(len: usize) -> impl Iterator<Item = usize> {
     let random = (0..RANDOM_PLACES).map(|_| fastrand::usize(..len));
     random.chain([0, len - 1]).collect::<std::collections::BTreeSet<_>>().into_iter()

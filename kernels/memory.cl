@@ -1,0 +1,61 @@
+// Global memory. Every kernel here but the last two takes the same walk: each work-group has a
+// region of its own, in which a work-item starts at its global id, steps by `stride` and wraps
+// round with `mask`.
+
+// Four random-looking words that the host can work out from their place.
+uint4 pattern4(uint index, uint seed) {
+    uint x = (index + seed) * 0x9e3779b1u;
+    return (x ^ x >> 15) * (uint4)(1u, 0x85ebca6bu, 0xc2b2ae35u, 0x27d4eb2eu);
+}
+
+uint8 pattern8(uint index, uint seed) {
+    return (uint8)(pattern4(2 * index, seed), pattern4(2 * index + 1, seed));
+}
+
+uint16 pattern16(uint index, uint seed) {
+    return (uint16)(pattern8(2 * index, seed), pattern8(2 * index + 1, seed));
+}
+
+#define WALK_ARGUMENTS uint region, uint mask, uint stride, uint rounds
+#define WALK(times, step)                                          \
+    uint base = get_group_id(0) * region, at = get_global_id(0);   \
+    for (uint round = 0; round < rounds; round++) {                \
+        times({ uint index = base + (at & mask); step; at += stride; }) \
+    }
+
+#define READ(name, width, times)                                                       \
+    kernel void name(global const uint##width *data, global uint *sums, WALK_ARGUMENTS) { \
+        uint##width sum = 0;                                                           \
+        WALK(times, sum += data[index])                                                \
+        sums[get_global_id(0)] = fold##width(sum);                                     \
+    }
+
+#define KERNELS(width)                                                                     \
+    READ(read_##width, width, TIMES_8)                                                     \
+    READ(reread_##width, width, TIMES_64)                                                  \
+    kernel void write_##width(global uint##width *data, uint seed, WALK_ARGUMENTS) {       \
+        WALK(TIMES_8, data[index] = pattern##width(index, seed))                           \
+    }                                                                                      \
+    kernel void copy_##width(global const uint##width *restrict from,                      \
+                             global uint##width *restrict to, WALK_ARGUMENTS) {            \
+        WALK(TIMES_8, to[index] = from[index])                                             \
+    }
+
+KERNELS(4)
+KERNELS(8)
+KERNELS(16)
+
+// Each 128-byte line gets the word index of the next in one cycle through all `mask + 1` of them.
+kernel void link_lines(global uint4 *data, uint mask, uint multiplier, uint increment) {
+    uint line = get_global_id(0) / 8;
+    data[get_global_id(0)] = ((line * multiplier + increment) & mask) * 32;
+}
+
+// Goes on from where the last launch stopped. The one extra step keeps it from ending where it began.
+kernel void chase(global const uint *data, global uint *position, uint rounds) {
+    uint at = position[0];
+    for (uint round = 0; round < rounds; round++) {
+        TIMES_64(at = data[at];)
+    }
+    position[0] = data[at];
+}

@@ -1,0 +1,134 @@
+//! Peak arithmetic.
+
+mod expected;
+
+use self::expected::Recurrence;
+use super::job::{Figure, Job};
+use super::meter::Meter;
+use super::rig::{self, STEPS_PER_ROUND};
+use super::tuning::{self, Care, Load};
+use super::{Error, Result};
+use crate::model::Unit;
+use crate::opencl::session::{Argument, Built, DeviceArray, Limits, Program, WORD};
+
+/// Few chains suit a GPU's registers. A CPU needs eight or more to keep its pipelines full.
+const CHAINS: [usize; 3] = [4, 8, 12];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Arithmetic {
+    Fp32,
+    Fp64,
+    Fp16,
+    Int32,
+    Int8Dot,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Variant {
+    width: usize,
+    chains: usize,
+}
+
+pub fn jobs<'a>(meter: &'a Meter) -> Vec<Job<'a>> {
+    use Arithmetic::{Fp16, Fp32, Fp64, Int8Dot, Int32};
+    let job = |arithmetic: Arithmetic| {
+        let unit = if matches!(arithmetic, Int32 | Int8Dot) { Unit::Gops } else { Unit::Gflops };
+        Job::single(&format!("compute.{}", arithmetic.name()), unit, move || peak(meter, arithmetic))
+    };
+    [Fp32, Fp64, Fp16, Int32, Int8Dot].map(job).into()
+}
+
+impl Arithmetic {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Fp32 => "fp32",
+            Self::Fp64 => "fp64",
+            Self::Fp16 => "fp16",
+            Self::Int32 => "int32",
+            Self::Int8Dot => "int8_dot",
+        }
+    }
+
+    /// What goes before `compute.cl`.
+    fn preamble(self, limits: &Limits) -> Result<String> {
+        let real = |extension, name| match limits.has(extension) {
+            true => Ok(format!("#pragma OPENCL EXTENSION {extension} : enable\n#define REAL {name}")),
+            false => Err(Error::Unsupported(extension)),
+        };
+        match self {
+            Self::Fp32 => Ok("#define REAL float".into()),
+            Self::Fp64 => real("cl_khr_fp64", "double"),
+            Self::Fp16 => real("cl_khr_fp16", "half"),
+            Self::Int32 => Ok(String::new()),
+            Self::Int8Dot if limits.compute_capability >= Some((6, 1)) => Ok("#define DOT ptx".into()),
+            Self::Int8Dot if limits.has("cl_khr_integer_dot_product") => Ok("#define DOT khr".into()),
+            Self::Int8Dot => Err(Error::Unsupported("cl_khr_integer_dot_product")),
+        }
+    }
+
+    /// A vector that fills one of the device's registers, and the next size.
+    fn widths(self, limits: &Limits) -> Vec<usize> {
+        let native = match self {
+            Self::Int8Dot => return vec![1],
+            Self::Fp64 => limits.lanes.div_ceil(2),
+            Self::Fp16 => limits.lanes * 2,
+            Self::Fp32 | Self::Int32 => limits.lanes,
+        };
+        if native < 16 { vec![native, 2 * native] } else { vec![8, 16] }
+    }
+
+    fn operations_per_step(self) -> usize {
+        if self == Self::Int8Dot { 8 } else { 2 }
+    }
+
+    fn kernel_name(self, Variant { width, chains }: Variant) -> String {
+        format!("{}_{width}x{chains}", self.name())
+    }
+}
+
+fn peak(meter: &Meter, arithmetic: Arithmetic) -> Result<Figure> {
+    let preamble = arithmetic.preamble(meter.limits())?;
+    let widths = arithmetic.widths(meter.limits());
+    let variants: Vec<_> =
+        widths.iter().flat_map(|&width| CHAINS.map(|chains| Variant { width, chains })).collect();
+    let mut source = format!("{preamble}\n{}", include_str!("../../../kernels/compute.cl"));
+    for &variant @ Variant { width, chains } in &variants {
+        source += &format!("COMPUTE({}, {width}, {chains})\n", arithmetic.kernel_name(variant));
+    }
+    let program = rig::build(meter.rig.session(), &source)?;
+    let words = tuning::items_to_fill(meter) * widths[widths.len() - 1];
+    let words = words.min(meter.largest_buffer / WORD);
+    let out = DeviceArray::fixed(meter.rig.session(), "compute results", words)?;
+    tuning::best(meter, &variants, |variant, group_size, care| {
+        measure(meter, &program, &out, (arithmetic, variant), group_size, care)
+    })
+}
+
+fn measure(
+    meter: &Meter,
+    program: &Program<Built>,
+    out: &DeviceArray,
+    (arithmetic, variant): (Arithmetic, Variant),
+    group_size: usize,
+    care: Care,
+) -> Result<Figure> {
+    let (rig, Variant { width, chains }) = (meter.rig, variant);
+    let kernel = program.kernel(&arithmetic.kernel_name(variant))?;
+    let recurrence = Recurrence::random(arithmetic);
+    let [a, b] = recurrence.arguments();
+    let most = tuning::range(&kernel, tuning::items_to_fill(meter).min(out.len() / width), group_size);
+    let Load { range, rounds } = Load::fit(meter, &kernel, most, care.launch_time, |rounds| {
+        let (out, seeds) = (Argument::Array(out), Argument::Array(&rig.seeds));
+        Ok(kernel.bind(&[out, seeds, a, b, Argument::Uint(rounds)])?)
+    })?;
+
+    let checked = fastrand::usize(..range.items() * width);
+    rig.queue.write(out, checked, &[f32::NAN.to_bits()])?;
+    let figure = meter.launches(care.effort, &kernel, range)?;
+    let steps = (rounds * STEPS_PER_ROUND) as usize;
+    recurrence.check(variant, checked, steps, rig.word(out, checked)?)?;
+
+    let operations = range.items() * width * chains * steps * arithmetic.operations_per_step();
+    let shape = format!("{chains} chains, {width} wide, in groups of {}", range.group_size);
+    Ok(figure.of(operations).noting(shape))
+}
