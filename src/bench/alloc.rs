@@ -73,7 +73,12 @@ fn grow(meter: &Meter, reserves: bool) -> Result<Figure> {
     Ok(figure.noting(format!("to {}", units::bytes((PIECES * piece_len * WORD) as u64))))
 }
 
-fn append_pieces(queue: &Queue, array: &mut DeviceArray, piece_len: usize, reserves: bool) -> Result<()> {
+fn append_pieces(
+    queue: &Queue,
+    array: &mut DeviceArray,
+    piece_len: usize,
+    reserves: bool,
+) -> Result<()> {
     if reserves {
         array.reserve(queue, PIECES * piece_len)?;
     }

@@ -6,10 +6,9 @@
 mod alloc;
 mod compute;
 mod job;
+mod launch;
 mod marks;
 mod memory;
-mod tuning;
-mod launch;
 mod meter;
 mod noise;
 mod rig;
@@ -17,6 +16,7 @@ mod runner;
 mod samples;
 mod timer;
 mod transfer;
+mod tuning;
 
 use serde::{Deserialize, Serialize};
 

@@ -33,7 +33,9 @@ pub fn jobs<'a>(meter: &'a Meter) -> Vec<Job<'a>> {
     use Arithmetic::{Fp16, Fp32, Fp64, Int8Dot, Int32};
     let job = |arithmetic: Arithmetic| {
         let unit = if matches!(arithmetic, Int32 | Int8Dot) { Unit::Gops } else { Unit::Gflops };
-        Job::single(&format!("compute.{}", arithmetic.name()), unit, move || peak(meter, arithmetic))
+        Job::single(&format!("compute.{}", arithmetic.name()), unit, move || {
+            peak(meter, arithmetic)
+        })
     };
     [Fp32, Fp64, Fp16, Int32, Int8Dot].map(job).into()
 }
@@ -52,7 +54,9 @@ impl Arithmetic {
     /// What goes before `compute.cl`.
     fn preamble(self, limits: &Limits) -> Result<String> {
         let real = |extension, name| match limits.has(extension) {
-            true => Ok(format!("#pragma OPENCL EXTENSION {extension} : enable\n#define REAL {name}")),
+            true => {
+                Ok(format!("#pragma OPENCL EXTENSION {extension} : enable\n#define REAL {name}"))
+            }
             false => Err(Error::Unsupported(extension)),
         };
         match self {
@@ -60,8 +64,12 @@ impl Arithmetic {
             Self::Fp64 => real("cl_khr_fp64", "double"),
             Self::Fp16 => real("cl_khr_fp16", "half"),
             Self::Int32 => Ok(String::new()),
-            Self::Int8Dot if limits.compute_capability >= Some((6, 1)) => Ok("#define DOT ptx".into()),
-            Self::Int8Dot if limits.has("cl_khr_integer_dot_product") => Ok("#define DOT khr".into()),
+            Self::Int8Dot if limits.compute_capability >= Some((6, 1)) => {
+                Ok("#define DOT ptx".into())
+            }
+            Self::Int8Dot if limits.has("cl_khr_integer_dot_product") => {
+                Ok("#define DOT khr".into())
+            }
             Self::Int8Dot => Err(Error::Unsupported("cl_khr_integer_dot_product")),
         }
     }
@@ -116,7 +124,8 @@ fn measure(
     let kernel = program.kernel(&arithmetic.kernel_name(variant))?;
     let recurrence = Recurrence::random(arithmetic);
     let [a, b] = recurrence.arguments();
-    let most = tuning::range(&kernel, tuning::items_to_fill(meter).min(out.len() / width), group_size);
+    let most =
+        tuning::range(&kernel, tuning::items_to_fill(meter).min(out.len() / width), group_size);
     let Load { range, rounds } = Load::fit(meter, &kernel, most, care.launch_time, |rounds| {
         let (out, seeds) = (Argument::Array(out), Argument::Array(&rig.seeds));
         Ok(kernel.bind(&[out, seeds, a, b, Argument::Uint(rounds)])?)

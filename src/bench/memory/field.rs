@@ -79,8 +79,9 @@ impl Walk {
     }
 
     pub fn bind(self, kernel: &Kernel, first: Argument, second: Argument) -> Result<()> {
-        let [region, mask, stride, rounds] = [self.region, self.period - 1, self.stride, self.rounds]
-            .map(|number| Argument::Uint(number as u32));
+        let [region, mask, stride, rounds] =
+            [self.region, self.period - 1, self.stride, self.rounds]
+                .map(|number| Argument::Uint(number as u32));
         Ok(kernel.bind(&[first, second, region, mask, stride, rounds])?)
     }
 
@@ -164,7 +165,9 @@ impl Field {
         let sums = DeviceArray::fixed(meter.rig.session(), "sums", walk.range.items())?;
         walk.bind(kernel, Argument::Array(&self.data), Argument::Array(&sums))?;
         let figure = Marks::one(sums.len(), |item| walk.sum(item, seed))
-            .around(OnDevice(&meter.rig.queue, &sums), || meter.launches(effort, kernel, walk.range))?;
+            .around(OnDevice(&meter.rig.queue, &sums), || {
+                meter.launches(effort, kernel, walk.range)
+            })?;
         Ok(figure.of(walk.bytes()))
     }
 }

@@ -58,7 +58,9 @@ pub fn copy(meter: &Meter, field: &Field) -> Result<Figure> {
     tuned(meter, field, ("copy", half), |kernel, walk, effort| {
         walk.bind(kernel, Argument::Array(&field.data), Argument::Array(&to))?;
         let figure = Marks::computed(to.len(), |index| field::pattern_word(index, seed))
-            .around(OnDevice(&meter.rig.queue, &to), || meter.launches(effort, kernel, walk.range))?;
+            .around(OnDevice(&meter.rig.queue, &to), || {
+                meter.launches(effort, kernel, walk.range)
+            })?;
         Ok(figure.of(2 * walk.bytes()))
     })
 }

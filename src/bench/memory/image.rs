@@ -27,7 +27,11 @@ pub fn read(meter: &Meter, field: &Field) -> Result<Figure> {
     let seed = field.prepare(meter, width * height * PIXEL_BYTES)?;
     let image = Image::new(&rig.queue, &field.data, width, height)?;
     let sums = DeviceArray::fixed(rig.session(), "sums", width * height / ROWS_PER_ITEM)?;
-    kernel.bind(&[Argument::Image(&image), Argument::Array(&sums), Argument::Uint(width as u32)])?;
+    kernel.bind(&[
+        Argument::Image(&image),
+        Argument::Array(&sums),
+        Argument::Uint(width as u32),
+    ])?;
 
     let whole = tuning::range(&kernel, sums.len(), if rig.is_slow { 2 } else { 128 });
     let groups = meter.fit(field::LONGEST_PASS, whole.groups, |groups| {
@@ -36,12 +40,17 @@ pub fn read(meter: &Meter, field: &Field) -> Result<Figure> {
     })?;
     let range = Range { groups, ..whole };
     let column_sum = |item: usize| {
-        let pixels = (0..ROWS_PER_ITEM).map(|row| (item / width * ROWS_PER_ITEM + row) * width + item % width);
-        let words = pixels.flat_map(|pixel| pixel * Image::PIXEL_WORDS..(pixel + 1) * Image::PIXEL_WORDS);
+        let pixels = (0..ROWS_PER_ITEM)
+            .map(|row| (item / width * ROWS_PER_ITEM + row) * width + item % width);
+        let words =
+            pixels.flat_map(|pixel| pixel * Image::PIXEL_WORDS..(pixel + 1) * Image::PIXEL_WORDS);
         words.map(|index| field::pattern_word(index, seed)).fold(0, u32::wrapping_add)
     };
     let figure = Marks::computed(range.items(), column_sum)
         .around(OnDevice(&rig.queue, &sums), || meter.launches(meter.ordinary(), &kernel, range))?;
     let bytes = range.items() * ROWS_PER_ITEM * PIXEL_BYTES;
-    Ok(figure.of(bytes).noting(units::bytes(bytes as u64)).doubting(field::cache_doubt(meter, bytes)))
+    Ok(figure
+        .of(bytes)
+        .noting(units::bytes(bytes as u64))
+        .doubting(field::cache_doubt(meter, bytes)))
 }

@@ -60,7 +60,15 @@ pub fn bandwidth(meter: &Meter, field: &Field, bytes: usize) -> Result<Figure> {
     };
     let steps_per_round = STEPS_PER_ROUND as usize;
     let one_lap = period.div_ceil(stride * steps_per_round).min(MOST_ROUNDS as usize);
-    let walk = |laps| Walk { range, width, region, period, stride, rounds: laps * one_lap, steps_per_round };
+    let walk = |laps| Walk {
+        range,
+        width,
+        region,
+        period,
+        stride,
+        rounds: laps * one_lap,
+        steps_per_round,
+    };
 
     let seed = field.prepare(meter, bytes)?;
     let sums = DeviceArray::fixed(meter.rig.session(), "sums", range.items())?;
@@ -98,7 +106,8 @@ pub fn latency(meter: &Meter, field: &Field, bytes: usize) -> Result<Figure> {
         all_steps += steps(rounds);
         Ok(queue.launch_with_event(&chase, Range::ONE_ITEM, None)?)
     };
-    let rounds = meter.fit(LAUNCH_TIME, MOST_ROUNDS as usize, |rounds| Ok(launch(rounds)?.wait()?))?;
+    let rounds =
+        meter.fit(LAUNCH_TIME, MOST_ROUNDS as usize, |rounds| Ok(launch(rounds)?.wait()?))?;
     let figure = meter.on_device(meter.brief(), || launch(rounds))?;
 
     let next = |line: u32, _| line.wrapping_mul(multiplier).wrapping_add(increment) & mask;

@@ -25,7 +25,12 @@ pub fn read(meter: &Meter) -> Result<Figure> {
         let most = tuning::range(&kernel, items, group_size);
         let Load { range, rounds } = Load::fit(meter, &kernel, most, care.launch_time, |rounds| {
             let (sums, seeds) = (Argument::Array(&sums), Argument::Array(&rig.seeds));
-            Ok(kernel.bind(&[sums, seeds, Argument::Uint(STRIDE as u32), Argument::Uint(rounds)])?)
+            Ok(kernel.bind(&[
+                sums,
+                seeds,
+                Argument::Uint(STRIDE as u32),
+                Argument::Uint(rounds),
+            ])?)
         })?;
         let reads = (rounds * STEPS_PER_ROUND) as usize;
         let figure = Marks::one(range.items(), |item| sum(item, width, reads))

@@ -26,7 +26,8 @@ pub fn jobs<'a>(meter: &'a Meter) -> Vec<Job<'a>> {
             measure(meter, slot.insert(field), size)
         }
     };
-    let peak = |name, measure| Job::sweep(name, Unit::GigabytesPerSecond, Vec::new(), on_field(measure));
+    let peak =
+        |name, measure| Job::sweep(name, Unit::GigabytesPerSecond, Vec::new(), on_field(measure));
     vec![
         peak("memory.global", |meter, field, _| global::read(meter, field)),
         peak("memory.global.write", |meter, field, _| global::write(meter, field)),

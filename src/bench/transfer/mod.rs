@@ -5,9 +5,9 @@ mod stock;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::marks::{Marks, OnDevice};
 use self::stock::{Host, Stock};
 use super::job::{Figure, Job};
+use super::marks::{Marks, OnDevice};
 use super::meter::Meter;
 use super::samples::Effort;
 use super::{Error, Result};
