@@ -9,12 +9,11 @@ use super::meter::Meter;
 use super::rig::Rig;
 use super::{Options, Plan, Result, alloc, compute, launch, memory, transfer};
 use crate::model::{
-    Benchmark, Device, DeviceId, Event, EventSink, Group, LatencySample, ProcessId, WorkerState,
-    clock,
+    Benchmark, Device, DeviceId, Event, EventSink, Group, LatencySample, ProcessId, Quirk,
+    WorkerState, clock,
 };
 use crate::opencl::session::{Limits, Range, Session};
 
-const TRAILER_QUIRK: &str = "trailing-empty-kernel";
 const ROUND_TRIPS_PER_SAMPLE: usize = 7;
 
 /// Larger commands have hung a driver.
@@ -39,7 +38,7 @@ impl Runner {
         process: ProcessId,
         sink: EventSink,
     ) -> Result<Self> {
-        let needs_trailer = || device.quirks.iter().any(|quirk| quirk.name == TRAILER_QUIRK);
+        let needs_trailer = || device.has_quirk(Quirk::TRAILING_EMPTY_KERNEL);
         let session = Session::open(handle, device, process, sink.clone())?;
         let rig = Rig::new(&session, options.trailing_empty_kernel.unwrap_or_else(needs_trailer))?;
         session.report();

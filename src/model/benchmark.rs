@@ -184,6 +184,15 @@ impl Benchmark {
         units::or_unknown(self.spread(), |spread| format!("±{:.1}%", spread * 100.0))
     }
 
+    /// The separate remarks in `note`.
+    pub fn notes(&self) -> impl Iterator<Item = &str> {
+        self.note.iter().flat_map(|note| note.split("; "))
+    }
+
+    pub fn add_note(&mut self, remark: &str) {
+        self.note = Some(self.notes().chain([remark]).collect::<Vec<_>>().join("; "));
+    }
+
     /// What the row measures. `None` for a name from another version of cltop.
     pub fn explanation(&self) -> Option<&'static str> {
         explanation::of(&self.name)

@@ -1,0 +1,223 @@
+//! `cltop bench`.
+
+mod progress;
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use self::progress::Progress;
+use super::Status;
+use super::doctor::write_problem;
+use super::status::WrongUsage;
+use crate::bench::{self, Plan};
+use crate::config::Settings;
+use crate::formats::{baseline, bench_report, json, output};
+use crate::model::{
+    self, BenchStatus, DeviceId, Event, EventSink, Group, Snapshot, WorkerState, clock,
+};
+use crate::sensors::Monitor;
+use crate::store::Store;
+use crate::units;
+use crate::worker::{self, Supervisor};
+
+/// How soon a signal is noticed.
+const TICK: Duration = Duration::from_millis(50);
+const SENSOR_INTERVAL: Duration = Duration::from_secs(1);
+/// The benchmarks wait no longer than this to hear whether a device is busy.
+const SENSOR_PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Measure only this device: platform:device, gpu, cpu, or part of its name
+    #[arg(short, long)]
+    device: Option<String>,
+    /// Take about a second and at most 256 MiB: launches and transfers, unless --only says more
+    #[arg(long)]
+    quick: bool,
+    /// Run only these groups: launch, transfer, alloc, memory, compute
+    #[arg(long, value_name = "GROUP,…", value_delimiter = ',')]
+    only: Vec<Group>,
+    /// Print a snapshot in place of the report
+    #[arg(long)]
+    json: bool,
+    /// Also save a snapshot in this file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Say what each benchmark measures
+    #[arg(long, conflicts_with = "json")]
+    explain: bool,
+    /// List every size of each sweep
+    #[arg(long, conflicts_with = "json")]
+    sizes: bool,
+    /// Follow each launch with an empty kernel, which AMD Southern Islands cards need
+    #[arg(long, value_name = "WHEN", ignore_case = true)]
+    trailing_empty_kernel: Option<When>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum When {
+    Auto,
+    On,
+    Off,
+}
+
+impl Args {
+    fn plan(&self) -> Plan {
+        let usual = if self.quick { Plan::quick() } else { Plan::full() };
+        if self.only.is_empty() { usual } else { Plan { groups: self.only.clone(), ..usual } }
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let settings = Settings::load()?;
+    args.output.iter().try_for_each(|path| output::check_writable(path))?;
+    let trailing_empty_kernel = match args.trailing_empty_kernel {
+        Some(when) => (when != When::Auto).then_some(when == When::On),
+        None => settings.trailing_empty_kernel,
+    };
+    let mut run = Run::start(bench::Options { trailing_empty_kernel })?;
+    run.until(|snapshot| !snapshot.discovering);
+    let devices = chosen(run.store.snapshot(), args.device.as_deref());
+    let measured = devices.as_deref().map_or(Duration::ZERO, |ids| run.measure(ids, &args.plan()));
+    run.store.tick(clock::now());
+    let (snapshot, signal) = (run.store.snapshot(), run.signal());
+
+    // What was measured is saved first: the terminal may be gone.
+    let saved = args.output.iter().try_for_each(|path| json::save(path, snapshot));
+    let errors = &mut io::stderr();
+    for device in &snapshot.devices {
+        if let Err(error) = baseline::store(device, &snapshot.benchmarks) {
+            let _ = writeln!(errors, "warning: no baseline was kept: {error:#}");
+        }
+    }
+    for problem in &snapshot.problems {
+        let _ = write_problem(errors, "warning", problem);
+    }
+    let devices = devices?;
+    let mut out = BufWriter::new(io::stdout().lock());
+    let shown = if args.json {
+        json::write(&mut out, snapshot)
+    } else {
+        let style =
+            bench_report::Style { ascii: settings.ascii, explain: args.explain, sizes: args.sizes };
+        bench_report::write(&mut out, snapshot, style)
+            .and_then(|()| write_tally(&mut out, snapshot, measured))
+    };
+    let shown = shown.and_then(|()| out.flush());
+    saved?;
+    shown?;
+    if let Some(signal) = signal {
+        let _ = writeln!(errors, "cltop: interrupted; the benchmarks that had finished were kept");
+        return Ok(Status(128 + signal));
+    }
+    Ok(if devices.is_empty() || has_failures(snapshot) { Status::FAILED } else { Status::FINE })
+}
+
+/// Without a choice, each device that can be used, once.
+fn chosen(snapshot: &Snapshot, wanted: Option<&str>) -> Result<Vec<DeviceId>, WrongUsage> {
+    let Some(wanted) = wanted.filter(|_| !snapshot.devices.is_empty()) else {
+        let distinct = snapshot.devices.iter().filter(|device| device.duplicate_of.is_none());
+        return Ok(distinct.filter(|device| device.is_usable()).map(|device| device.id).collect());
+    };
+    let device = model::select(&snapshot.devices, wanted);
+    Ok(vec![device.map_err(|error| WrongUsage(error.to_string()))?.id])
+}
+
+fn has_failures(snapshot: &Snapshot) -> bool {
+    snapshot.benchmarks.iter().any(|row| row.status == BenchStatus::Failed)
+        || snapshot.workers.iter().any(|worker| matches!(worker.state, WorkerState::Failed { .. }))
+}
+
+fn write_tally(out: &mut dyn Write, snapshot: &Snapshot, took: Duration) -> io::Result<()> {
+    use BenchStatus::{Failed, Unreliable, Unsupported};
+    let counts = [BenchStatus::Ok, Unsupported, Unreliable, Failed].map(|status| {
+        let count = snapshot.benchmarks.iter().filter(|row| row.status == status).count();
+        (count > 0).then(|| format!("{count} {}", status.name()))
+    });
+    match counts.into_iter().flatten().collect::<Vec<_>>().join(", ") {
+        counts if counts.is_empty() => writeln!(out, "Nothing was measured."),
+        counts => writeln!(out, "\n{counts}, in {}.", units::duration(took.as_nanos() as u64)),
+    }
+}
+
+/// The sources, and what they have said so far.
+struct Run {
+    store: Store,
+    // Dropped before the sources, which may be waiting to send.
+    batches: Receiver<Vec<Event>>,
+    supervisor: Supervisor,
+    monitor: Monitor,
+    signal: Arc<AtomicUsize>,
+}
+
+impl Run {
+    fn start(bench: bench::Options) -> io::Result<Self> {
+        let signal = Arc::default();
+        for number in [SIGINT, SIGTERM, SIGHUP] {
+            signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)?;
+        }
+        let (sender, batches) = mpsc::sync_channel(16);
+        let sink = EventSink::new(move |batch| drop(sender.send(batch)));
+        let options = worker::Options { bench, keep_sampling: false };
+        let supervisor = Supervisor::start(options, sink.clone())?;
+        let monitor = Monitor::start(SENSOR_INTERVAL, sink);
+        Ok(Self { store: Store::new(), batches, supervisor, monitor, signal })
+    }
+
+    fn signal(&self) -> Option<u8> {
+        Some(self.signal.load(Ordering::Relaxed) as u8).filter(|&signal| signal != 0)
+    }
+
+    fn next_batch(&self) -> Vec<Event> {
+        self.batches.recv_timeout(TICK).unwrap_or_default()
+    }
+
+    /// Also ends at a signal.
+    fn until(&mut self, is_done: impl Fn(&Snapshot) -> bool) {
+        while !is_done(self.store.snapshot()) && self.signal().is_none() {
+            self.store.apply(self.next_batch());
+        }
+    }
+
+    /// Returns how long it took.
+    fn measure(&mut self, devices: &[DeviceId], plan: &Plan) -> Duration {
+        let start = Instant::now();
+        self.monitor.watch(&self.store.snapshot().devices);
+        self.until(|snapshot| {
+            devices.iter().all(|&id| snapshot.sensors(Some(id)).is_some())
+                || start.elapsed() > SENSOR_PATIENCE
+        });
+        for &device in devices {
+            if self.signal().is_none() {
+                self.measure_one(device, plan);
+            }
+        }
+        start.elapsed()
+    }
+
+    fn measure_one(&mut self, device: DeviceId, plan: &Plan) {
+        let mut progress = Progress::start(self.store.snapshot(), device);
+        self.supervisor.bench(device, plan.clone());
+        let mut is_stopping = false;
+        loop {
+            if self.signal().is_some() && !std::mem::replace(&mut is_stopping, true) {
+                // Unlike cancelling, this does not wait for a driver that has hung.
+                self.supervisor.stop(device, "interrupted".to_owned());
+            }
+            let mut batch = self.next_batch();
+            progress.annotate(&mut batch);
+            self.store.apply(batch);
+            progress.show(self.store.snapshot());
+            match self.store.snapshot().worker(device).map(|worker| &worker.state) {
+                None | Some(WorkerState::Queued | WorkerState::Measuring { .. }) => {}
+                Some(_) => return,
+            }
+        }
+    }
+}

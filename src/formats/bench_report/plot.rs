@@ -1,0 +1,130 @@
+//! Line plots in plain text, 80 columns wide. Letters tell the lines apart, since there is no colour.
+
+use std::io::{self, Write};
+
+const COLUMNS: usize = 62;
+const LABEL_COLUMNS: usize = 11;
+/// Columns from one label of the x axis to the next, at least.
+const LABEL_PITCH: usize = 9;
+/// The bit of each dot in a braille character, by row and column.
+const DOTS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
+
+pub struct Plot<'a> {
+    pub title: &'a str,
+    pub rows: usize,
+    /// Logarithmic, and labelled at powers of two.
+    pub x: Axis<'a>,
+    pub y: Axis<'a>,
+    pub lines: &'a [Line],
+}
+
+pub struct Line {
+    pub points: Vec<(f64, f64)>,
+    pub marks: Vec<(f64, f64, char)>,
+}
+
+pub struct Axis<'a> {
+    /// Exponents of two if it is logarithmic.
+    ends: [f64; 2],
+    is_logarithmic: bool,
+    label: Box<dyn Fn(f64) -> String + 'a>,
+}
+
+impl<'a> Axis<'a> {
+    pub fn from_zero(
+        values: impl IntoIterator<Item = f64>,
+        label: impl Fn(f64) -> String + 'a,
+    ) -> Self {
+        let ends = [0.0, values.into_iter().fold(0.0, f64::max)];
+        Self { ends, is_logarithmic: false, label: Box::new(label) }
+    }
+
+    pub fn logarithmic(
+        values: impl IntoIterator<Item = f64>,
+        label: impl Fn(f64) -> String + 'a,
+    ) -> Self {
+        let widen = |[low, high]: [f64; 2], value: f64| [low.min(value), high.max(value)];
+        let ends = values.into_iter().map(f64::log2).fold([f64::MAX, f64::MIN], widen);
+        Self { ends, is_logarithmic: true, label: Box::new(label) }
+    }
+
+    fn has_extent(&self) -> bool {
+        (f64::MIN_POSITIVE..f64::MAX).contains(&(self.ends[1] - self.ends[0]))
+    }
+
+    /// From 0 to 1.
+    fn place(&self, value: f64) -> f64 {
+        let value = if self.is_logarithmic { value.log2() } else { value };
+        ((value - self.ends[0]) / (self.ends[1] - self.ends[0])).clamp(0.0, 1.0)
+    }
+
+    fn label_at(&self, place: f64) -> String {
+        let value = self.ends[0] + place * (self.ends[1] - self.ends[0]);
+        (self.label)(if self.is_logarithmic { value.exp2() } else { value })
+    }
+}
+
+impl Plot<'_> {
+    /// Writes nothing if there is no line to draw.
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        if !self.x.has_extent() || !self.y.has_extent() {
+            return Ok(());
+        }
+        writeln!(out, "\n{}", self.title)?;
+        for (row, cells) in self.cells().iter().enumerate() {
+            let label = self.y.label_at(1.0 - row as f64 / (self.rows - 1) as f64);
+            let (label, edge) = if row % 3 == 0 { (label.as_str(), '┤') } else { ("", '│') };
+            let cells: String = cells.iter().collect();
+            writeln!(out, "{label:>LABEL_COLUMNS$} {edge}{}", cells.trim_end())?;
+        }
+        let (mut edge, mut labels) = (['─'; COLUMNS], String::new());
+        for (column, label) in self.ticks() {
+            edge[column] = '┬';
+            let end = LABEL_COLUMNS + 2 + column + label.len().div_ceil(2);
+            labels += &format!("{label:>0$}", end.saturating_sub(labels.len()));
+        }
+        writeln!(out, "{:LABEL_COLUMNS$} └{}\n{labels}", "", String::from_iter(edge))
+    }
+
+    /// The dot at a point. The ends of each axis lie in the middle of a cell, beside their labels.
+    fn dot(&self, x: f64, y: f64) -> (f64, f64) {
+        let across = 0.5 + self.x.place(x) * (2 * (COLUMNS - 1)) as f64;
+        let down = 1.5 + (1.0 - self.y.place(y)) * (4 * (self.rows - 1)) as f64;
+        (across, down)
+    }
+
+    fn cell(&self, x: f64, y: f64) -> (usize, usize) {
+        let (across, down) = self.dot(x, y);
+        (across.round() as usize / 2, down.round() as usize / 4)
+    }
+
+    fn cells(&self) -> Vec<[char; COLUMNS]> {
+        let mut dots = vec![[0_u8; COLUMNS]; self.rows];
+        for pair in self.lines.iter().flat_map(|line| line.points.windows(2)) {
+            let [from, to] = [pair[0], pair[1]].map(|(x, y)| self.dot(x, y));
+            let steps = (to.0 - from.0).abs().max((to.1 - from.1).abs()).ceil().max(1.0);
+            for along in (0..=steps as usize).map(|step| step as f64 / steps) {
+                let across = (from.0 + along * (to.0 - from.0)).round() as usize;
+                let down = (from.1 + along * (to.1 - from.1)).round() as usize;
+                dots[down / 4][across / 2] |= DOTS[down % 4][across % 2];
+            }
+        }
+        let braille = |dots| char::from_u32(0x2800 + u32::from(dots)).filter(|_| dots != 0_u8);
+        let mut cells: Vec<_> =
+            dots.iter().map(|row| row.map(|dots| braille(dots).unwrap_or(' '))).collect();
+        for &(x, y, mark) in self.lines.iter().flat_map(|line| &line.marks) {
+            let (column, row) = self.cell(x, y);
+            cells[row][column] = mark;
+        }
+        cells
+    }
+
+    fn ticks(&self) -> impl Iterator<Item = (usize, String)> {
+        let [low, high] = self.x.ends;
+        let step = ((high - low) * LABEL_PITCH as f64 / (COLUMNS - 1) as f64).ceil() as usize;
+        (low.ceil() as i32..=high.floor() as i32).step_by(step.max(1)).map(|exponent| {
+            let value = f64::from(exponent).exp2();
+            (self.cell(value, 1.0).0, (self.x.label)(value))
+        })
+    }
+}
