@@ -30,15 +30,17 @@ pub struct Plan {
     pub groups: Vec<Group>,
     /// Fewer rows, less time for each, and at most 256 MiB.
     pub quick: bool,
+    /// The benchmarks that a worker finished, or crashed in, before this one took over.
+    pub skipped: Vec<String>,
 }
 
 impl Plan {
     pub fn quick() -> Self {
-        Self { groups: vec![Group::Launch, Group::Transfer], quick: true }
+        Self { groups: vec![Group::Launch, Group::Transfer], quick: true, skipped: Vec::new() }
     }
 
     pub fn full() -> Self {
-        Self { groups: Group::ALL.to_vec(), quick: false }
+        Self { groups: Group::ALL.to_vec(), quick: false, skipped: Vec::new() }
     }
 }
 

@@ -55,10 +55,11 @@ impl Runner {
         let total = jobs.len() as u32;
         let emit = |row| {
             rig.session().report();
-            let measured_at = Some(format!("{:.0}", jiff::Timestamp::now()));
+            let measured_at = Some(format!("{:.3}", jiff::Timestamp::now()));
             self.sink.send(Event::Measured(Benchmark { device, measured_at, ..row }));
         };
-        for (job, done) in jobs.into_iter().zip(0..) {
+        let is_due = |(job, _): &(Job, u32)| !plan.skipped.contains(&job.name);
+        for (job, done) in jobs.into_iter().zip(0..).filter(is_due) {
             let state = WorkerState::Measuring { benchmark: job.name.clone(), done, total };
             self.sink.send(Event::Worker { device, state });
             if job.run(&meter, emit).is_err() {

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use super::bench_report;
 use super::table::{Align, Table};
 use crate::model::{Rank, Snapshot, text};
 use crate::units;
@@ -26,7 +27,10 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
         )?;
     }
     ranks(out, &snapshot.ranks)?;
-    Ok(())
+    if !snapshot.benchmarks.is_empty() {
+        writeln!(out)?;
+    }
+    bench_report::write(out, snapshot, bench_report::Style::default())
 }
 
 fn devices(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {

@@ -185,8 +185,7 @@ impl Schedule {
             && losses < LOSSES_PER_PLAN
         {
             let mut plan = progress.plan;
-            plan.groups
-                .retain(|group| !progress.begun.iter().any(|name| name.starts_with(group.name())));
+            plan.skipped.extend(progress.begun);
             self.queue.push_front(Turn { device: device.id, plan, losses });
         }
     }
