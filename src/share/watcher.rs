@@ -2,16 +2,19 @@
 
 use std::collections::HashSet;
 use std::io::{BufRead, BufReader};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, TryRecvError};
 use std::thread;
-use std::time::Duration;
+
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 
 use super::folder;
 use crate::model::{Ending, Event, EventSink, Problem, Snapshot, clock};
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(250);
+const LONGEST_SLEEP_MS: u16 = 2000;
 
 /// Finds this user's `cltop run`s and reports their programs. It stops looking when dropped.
 pub struct Watcher {
@@ -31,25 +34,55 @@ impl Watcher {
 
     pub(super) fn start_in(folder: PathBuf, sink: EventSink) -> Self {
         let (stop, stopped) = mpsc::channel();
+        let alarm = Inotify::init(InitFlags::IN_CLOEXEC).map_err(anyhow::Error::from);
+        // Before this returns, so that a program which starts next is not missed.
+        let alarm = alarm.and_then(|alarm| arm(&alarm, &folder).map(|()| alarm));
         thread::spawn(move || {
-            let mut known = HashSet::new();
-            loop {
-                let present: HashSet<PathBuf> = folder::sockets(&folder).collect();
-                for socket in present.difference(&known).cloned() {
-                    let sink = sink.clone();
-                    // Connecting to a stopped cltop can block, so each gets its own thread.
-                    thread::spawn(move || {
-                        folder::connect(&socket).map(|stream| follow(stream, &sink))
-                    });
-                }
-                known = present;
-                if stopped.recv_timeout(LOOK_INTERVAL) != Err(RecvTimeoutError::Timeout) {
-                    break;
-                }
+            if let Err(error) = alarm.and_then(|alarm| look(&alarm, &folder, &stopped, &sink)) {
+                sink.send(problem(
+                    format!("other terminals' programs are not shown: {error:#}"),
+                    None,
+                ));
             }
         });
         Self { _stop: stop }
     }
+}
+
+/// Looking only now and then would miss short programs.
+fn arm(alarm: &Inotify, folder: &Path) -> anyhow::Result<()> {
+    folder::create(folder)?;
+    alarm.add_watch(folder, AddWatchFlags::IN_MOVED_TO)?;
+    Ok(())
+}
+
+fn look(
+    alarm: &Inotify,
+    folder: &Path,
+    stopped: &mpsc::Receiver<()>,
+    sink: &EventSink,
+) -> anyhow::Result<()> {
+    let mut known = HashSet::new();
+    while stopped.try_recv() == Err(TryRecvError::Empty) {
+        let present: HashSet<PathBuf> = folder::sockets(folder).collect();
+        for socket in present.difference(&known).cloned() {
+            let sink = sink.clone();
+            // Connecting to a stopped cltop can block, so each gets its own thread.
+            thread::spawn(move || folder::connect(&socket).map(|stream| follow(stream, &sink)));
+        }
+        known = present;
+        if poll(&mut [PollFd::new(alarm.as_fd(), PollFlags::POLLIN)], LONGEST_SLEEP_MS) == Ok(1) {
+            alarm.read_events()?;
+        }
+        // Logging out removes the folder, and logging in lets it be made again.
+        let _ = arm(alarm, folder);
+    }
+    Ok(())
+}
+
+fn problem(message: String, mend: Option<&str>) -> Event {
+    let (source, mend) = ("cltop run".to_owned(), mend.map(str::to_owned));
+    Event::Problem(Problem { source, message, mend })
 }
 
 fn follow(stream: UnixStream, sink: &EventSink) {
@@ -60,12 +93,10 @@ fn follow(stream: UnixStream, sink: &EventSink) {
             Ok(account) => sink.send(Event::Shared(account)),
             Err(error) => {
                 let message = format!("its account of a traced program cannot be read: {error}");
-                let mend = Some("Use the same version of cltop in both terminals.".to_owned());
-                sink.send(Event::Problem(Problem {
-                    source: "cltop run".to_owned(),
+                sink.send(problem(
                     message,
-                    mend,
-                }));
+                    Some("Use the same version of cltop in both terminals."),
+                ));
                 break;
             }
         }
