@@ -10,6 +10,7 @@ mod gauges;
 mod kernel_detail;
 mod kernels;
 mod latency;
+mod output;
 mod overview;
 pub mod owners;
 mod problems;
@@ -37,6 +38,7 @@ pub const PANELS: &[Panel] = &[
     Panel { digit: '3', title: "Kernels", open: kernels::open },
     Panel { digit: '4', title: "Buffers", open: buffers::open },
     Panel { digit: '6', title: "Bench", open: bench::open },
+    Panel { digit: '8', title: "Output", open: output::open },
 ];
 
 /// From this width on, boxes that are stacked at 80 columns sit side by side.

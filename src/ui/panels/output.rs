@@ -1,0 +1,135 @@
+//! What the traced program has printed.
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use crate::model::{Printout, Snapshot};
+use crate::ui::canvas::Canvas;
+use crate::ui::keys::{Action, Motion};
+use crate::ui::look::Role;
+use crate::ui::page::{List, Page, Pane};
+use crate::ui::widgets::frame::{self, Frame};
+use crate::ui::widgets::prose;
+use crate::units;
+
+pub fn open() -> Box<dyn Page> {
+    Box::new(Output::default())
+}
+
+#[derive(Default)]
+struct Output {
+    pane: Pane,
+    /// The numbers of the lines that pass the filter, counted from the program's first.
+    listed: Vec<u64>,
+    /// The number of the line at the bottom. Without one, the newest line is there.
+    anchor: Option<u64>,
+    /// How many lines the last frame showed.
+    shown: usize,
+}
+
+fn numbered(printout: &Printout) -> impl Iterator<Item = (u64, &String)> {
+    let unfinished = Some(&printout.unfinished_line).filter(|line| !line.is_empty());
+    let number = |(at, line)| (printout.earlier_lines.saturating_add(at), line);
+    (0..).zip(printout.lines.iter().chain(unfinished)).map(number)
+}
+
+fn line(printout: &Printout, number: u64) -> &str {
+    let at = (number - printout.earlier_lines) as usize;
+    printout.lines.get(at).unwrap_or(&printout.unfinished_line)
+}
+
+impl Output {
+    /// How many of `listed` are at or above the bottom row.
+    fn end(&self) -> usize {
+        let above = |anchor| self.listed.partition_point(|&number| number <= anchor);
+        self.anchor.map_or(self.listed.len(), above)
+    }
+
+    /// The rows that end at the anchor, and the range of `listed` that they cover.
+    fn rows(&self, printout: &Printout, area: Rect) -> (Vec<String>, usize, usize) {
+        let wrapped = |at: usize| match prose::wrap(line(printout, self.listed[at]), area.width) {
+            rows if rows.is_empty() => vec![String::new()],
+            rows => rows,
+        };
+        let (mut rows, height) = (Vec::new(), usize::from(area.height));
+        let (mut start, mut end) = (self.end(), self.end());
+        while rows.len() < height && start > 0 {
+            start -= 1;
+            rows.splice(..0, wrapped(start));
+        }
+        rows.drain(..rows.len().saturating_sub(height));
+        while rows.len() < height && end < self.listed.len() {
+            rows.extend(wrapped(end));
+            end += 1;
+        }
+        (rows, start, end)
+    }
+
+    fn frame(&self, canvas: &Canvas, printout: &Printout) -> Frame {
+        let lines = |count| units::plural(count, "line", "lines");
+        let all = numbered(printout).last().map_or(0, |(number, _)| number.saturating_add(1));
+        let earlier = match printout.earlier_lines {
+            0 => String::new(),
+            count => format!("{} before these will be kept on quitting", lines(count)),
+        };
+        Frame::new(Role::Border, "Output")
+            .summary(canvas.look.ink(Role::Dim, lines(all)))
+            .corner(if self.anchor.is_some() { "End follows again" } else { "following" })
+            .foot_corner(earlier)
+    }
+}
+
+impl Page for Output {
+    fn lists(&mut self) -> Vec<&mut dyn List> {
+        vec![self]
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        let (snapshot, look) = (canvas.snapshot, canvas.look);
+        let Some(printout) = &snapshot.output else {
+            let inside = Frame::new(Role::Border, "Output").draw_for(&mut self.pane, canvas, area);
+            let note = "`cltop run -- ./program` shows here what the program prints.";
+            return prose::note(canvas, inside, note);
+        };
+        let inside = self.frame(canvas, printout).draw_for(&mut self.pane, canvas, area);
+        if self.listed.is_empty() {
+            let note = match self.pane.filter.is_empty() {
+                true => "The program has printed nothing.",
+                false => "Nothing matches. Esc clears the filter.",
+            };
+            return prose::note(canvas, inside, note);
+        }
+        let (rows, start, end) = self.rows(printout, inside);
+        self.shown = end - start;
+        if self.anchor.is_some() && end > 0 {
+            self.anchor = Some(self.listed[end - 1]);
+        }
+        canvas.lines(inside, rows.into_iter().map(|row| Line::from(look.ink(Role::Text, row))));
+        frame::scrollbar(canvas, inside, start, self.shown, self.listed.len());
+    }
+}
+
+impl List for Output {
+    fn pane(&mut self) -> &mut Pane {
+        &mut self.pane
+    }
+
+    fn refresh(&mut self, snapshot: &Snapshot) {
+        let lines = snapshot.output.iter().flat_map(numbered);
+        let accepted = lines.filter(|(_, line)| self.pane.filter.accepts(line));
+        self.listed = accepted.map(|(number, _)| number).collect();
+    }
+
+    fn go(&mut self, motion: Motion, _: &Snapshot) {
+        let last = self.listed.len().saturating_sub(1);
+        let bottom = motion.apply(self.end().saturating_sub(1), last, self.shown);
+        self.anchor = (bottom < last).then(|| self.listed[bottom]);
+    }
+
+    fn offers(&self, action: Action, snapshot: &Snapshot) -> bool {
+        match action {
+            Action::Move(_) => self.listed.len() > self.shown,
+            _ => action == Action::Filter && snapshot.output.is_some(),
+        }
+    }
+}
