@@ -5,3 +5,6 @@ pub mod curves;
 pub mod diff;
 pub mod merge;
 pub mod roofline;
+pub mod sites;
+pub mod source;
+pub mod wall_time;

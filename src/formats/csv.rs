@@ -152,7 +152,7 @@ fn on_device(record: &'static str, name: &str, device: DeviceId, snapshot: &Snap
 }
 
 fn place(site: &Frame) -> String {
-    cell(&format!("{site:?}"))
+    cell(&site.to_string())
 }
 
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Nanos, ProcessId, Series};
+use super::{DeviceId, Frame, Nanos, ProcessId, Series};
 
 #[derive(
     Debug,
@@ -75,18 +75,6 @@ impl MemoryFlags {
     }
 }
 
-/// A place in a program.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Frame {
-    pub function: Option<String>,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    pub module: Option<String>,
-    /// The address within `module`.
-    pub offset: Option<u64>,
-}
-
 /// A memory object that its program has not released.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -111,8 +99,15 @@ pub struct Buffer {
     /// Bytes that transfer commands put into it and took out of it.
     pub bytes_in: u64,
     pub bytes_out: u64,
-    /// Where the program created it.
+    /// How many transfers did so.
+    pub transfers_in: u64,
+    pub transfers_out: u64,
+    /// The first 32 kernels that it was an argument of.
+    pub kernels: Vec<Arc<str>>,
+    /// Where the program created it: the `site` of its stack.
     pub site: Option<Arc<Frame>>,
+    /// The `id` of the process's stack that created it. A benchmark's buffers have none.
+    pub stack: Option<u32>,
 }
 
 /// Requested bytes, now and at most.

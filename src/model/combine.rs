@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Device, DeviceId, Nanos, ProcessId, Role, Snapshot};
+use super::{Device, DeviceId, Nanos, Process, ProcessId, Role, Snapshot};
 
 impl Snapshot {
     /// Moves the chosen processes out, with all their rows.
@@ -16,6 +16,7 @@ impl Snapshot {
             builds: self.builds.extract_if(.., |row| chosen(row.process)).collect(),
             transfers: self.transfers.extract_if(.., |row| chosen(row.process)).collect(),
             buffers: self.buffers.extract_if(.., |row| chosen(row.process)).collect(),
+            stacks: self.stacks.extract_if(.., |row| chosen(row.process)).collect(),
             timeline: self.timeline.extract_if(.., |row| chosen(row.process)).collect(),
             dropped_records: dropped,
             ..Self::default()
@@ -36,6 +37,7 @@ impl Snapshot {
         self.builds.extend(other.builds);
         self.transfers.extend(other.transfers);
         self.buffers.extend(other.buffers);
+        self.stacks.extend(other.stacks);
         self.timeline.extend(other.timeline);
         self.dropped_records = self.dropped_records.saturating_add(other.dropped_records);
     }
@@ -90,9 +92,13 @@ impl Snapshot {
     pub fn shift_processes(&mut self, by_ns: i64) {
         let shift = |time: &mut Nanos| *time = time.saturating_add_signed(by_ns);
         for process in &mut self.processes {
-            process.ended_ns.iter_mut().chain([&mut process.started_ns]).for_each(shift);
+            let Process { started_ns, ended_ns, first_command_ns, last_command_ns, .. } = process;
+            let known = [ended_ns, first_command_ns, last_command_ns].into_iter().flatten();
+            known.chain([started_ns]).for_each(shift);
+            process.evidence.live_events.times().for_each(shift);
         }
         self.buffers.iter_mut().for_each(|buffer| shift(&mut buffer.created_ns));
+        self.stacks.iter_mut().flat_map(|stack| stack.live_bytes.times()).for_each(shift);
         for span in self.timeline.iter_mut().flat_map(|lane| &mut lane.spans) {
             span.queued_ns.iter_mut().chain([&mut span.start_ns, &mut span.end_ns]).for_each(shift);
         }

@@ -3,20 +3,31 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Nanos;
+use super::{Nanos, ProcessId};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Finding {
+    /// Such as `leak`. Later versions add rules.
     pub rule: String,
-    /// The evidence, in a sentence.
+    /// The evidence and the place, in a sentence.
     pub message: String,
     pub pid: Option<u32>,
-    /// The kernel or call site.
+    pub process: ProcessId,
+    /// The kernel, call site or device.
     pub place: Option<String>,
+    /// The `id` of the process's stack that leads to the place.
+    pub stack: Option<u32>,
     /// What to try.
     pub advice: Option<String>,
     /// What is at stake.
     pub time_ns: Option<Nanos>,
     pub bytes: Option<u64>,
+}
+
+impl Finding {
+    /// What findings are ranked by. A second weighs as much as a gigabyte.
+    pub fn at_stake(&self) -> Option<u64> {
+        self.time_ns.max(self.bytes)
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, MemoryUse, Nanos};
+use super::{DeviceId, Evidence, MemoryUse, Nanos};
 
 /// Tells processes apart where pids repeat: after `exec`, after reuse, and across hosts. It is a
 /// random number below 2^53. 0 stands for no single process.
@@ -125,12 +125,17 @@ pub struct Process {
     pub memory_incomplete: bool,
     /// The share of the time between its first and last command in which a device worked for it.
     pub device_busy_fraction: Option<f64>,
+    /// When its first command was enqueued, and when its latest one ended.
+    pub first_command_ns: Option<Nanos>,
+    pub last_command_ns: Option<Nanos>,
     pub live_objects: Option<LiveObjects>,
     pub host_time: Option<HostTime>,
     pub failed_calls: Vec<FailedCall>,
     /// What it used that cltop does not see into, such as command buffers.
     pub untraced: Vec<String>,
     pub dropped_records: u64,
+    /// What findings are drawn from, beside the figures above.
+    pub evidence: Evidence,
 }
 
 impl Process {

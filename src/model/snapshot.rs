@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Benchmark, Buffer, Build, Device, DeviceId, DeviceMemory, Finding, Host, Kernel, Lane, Nanos,
-    Platform, Printout, Problem, Process, ProcessId, Rank, Sensors, Transfer, Worker,
+    Platform, Printout, Problem, Process, ProcessId, Rank, Sensors, Stack, Transfer, Worker,
 };
 
 /// What the panels show and the files hold.
@@ -32,6 +32,8 @@ pub struct Snapshot {
     pub transfers: Vec<Transfer>,
     /// In no particular order. Past a limit, buffers are counted by their process but not listed.
     pub buffers: Vec<Buffer>,
+    /// Where buffers were created, and what became of them.
+    pub stacks: Vec<Stack>,
     pub device_memory: Vec<DeviceMemory>,
     pub timeline: Vec<Lane>,
     /// The most at stake first.

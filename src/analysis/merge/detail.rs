@@ -1,4 +1,4 @@
-//! The rows that cannot be added up: buffers, builds and timelines.
+//! The rows that cannot be added up: buffers, stacks, builds and timelines.
 
 use crate::model::{Nanos, Problem, Snapshot};
 use crate::units;
@@ -21,7 +21,8 @@ pub struct Detail {
 impl Detail {
     pub fn offer(&mut self, file: Snapshot, device_ns: Option<Nanos>) {
         let spans: usize = file.timeline.iter().map(|lane| lane.spans.len()).sum();
-        let rows = file.buffers.len() + spans + file.builds.len() * ROWS_PER_BUILD;
+        let frames: usize = file.stacks.iter().map(|stack| stack.frames.len() + 1).sum();
+        let rows = file.buffers.len() + spans + frames + file.builds.len() * ROWS_PER_BUILD;
         let is_slowest = device_ns > self.slowest_ns;
         if is_slowest {
             self.slowest_ns = device_ns;

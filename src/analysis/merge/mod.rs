@@ -11,7 +11,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use crate::model::{
-    BenchStatus, Benchmark, Device, DeviceId, Finding, Nanos, Problem, ProcessId, Rank, Snapshot,
+    BenchStatus, Benchmark, Device, DeviceId, Finding, Problem, ProcessId, Rank, Snapshot,
     TransferKind, Unit, add_known,
 };
 use detail::Detail;
@@ -78,7 +78,7 @@ impl Merger {
 
     pub fn finish(mut self) -> Snapshot {
         self.merged.ranks.sort_by_key(|rank| Reverse(rank.device_ns));
-        self.merged.findings.sort_by_key(|finding| Reverse(at_stake(finding)));
+        self.merged.findings.sort_by_key(|finding| Reverse(finding.at_stake()));
         self.detail.add_to(&mut self.merged);
         self.merged
     }
@@ -148,7 +148,7 @@ impl Merger {
                     key,
                     finding,
                     |worst, one| {
-                        if at_stake(&one) > at_stake(worst) {
+                        if one.at_stake() > worst.at_stake() {
                             *worst = one;
                         }
                     },
@@ -217,8 +217,4 @@ fn rank_of(file: &str, snapshot: &Snapshot) -> Rank {
 fn badness(result: &Benchmark) -> (bool, Option<f64>) {
     let cost = |median: f64| if result.unit == Unit::Nanoseconds { median } else { -median };
     (result.status == BenchStatus::Failed, result.median.map(cost))
-}
-
-fn at_stake(finding: &Finding) -> (Option<Nanos>, Option<u64>) {
-    (finding.time_ns, finding.bytes)
 }

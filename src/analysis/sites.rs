@@ -1,0 +1,96 @@
+//! Groups a program's stacks by their call site.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use crate::model::clock::SECOND;
+use crate::model::{Account, Frame, Nanos, ProcessId, Snapshot, Stack};
+
+/// All that one process allocated at one place, whatever called that place.
+#[derive(Debug)]
+pub struct Site<'a> {
+    pub process: ProcessId,
+    /// `None` for the memory objects whose stack was not kept.
+    pub frame: Option<&'a Frame>,
+    pub account: Account,
+    /// Never empty. The one with the most live bytes comes first.
+    pub stacks: Vec<&'a Stack>,
+}
+
+/// The sites that have allocated, those with the most live bytes first.
+pub fn group(snapshot: &Snapshot) -> Vec<Site<'_>> {
+    let mut sites = Vec::new();
+    let mut rows = FxHashMap::default();
+    for stack in snapshot.stacks.iter().filter(|stack| stack.account.created.count > 0) {
+        let (process, frame) = (stack.process, stack.site.as_deref());
+        let row = *rows.entry((process, frame.map(identity))).or_insert_with(|| {
+            sites.push(Site { process, frame, account: Account::default(), stacks: Vec::new() });
+            sites.len() - 1
+        });
+        sites[row].account.add(&stack.account);
+        sites[row].stacks.push(stack);
+    }
+    let weight = |account: &Account| Reverse((account.live.bytes, account.created.bytes));
+    sites.iter_mut().for_each(|site| site.stacks.sort_by_key(|stack| weight(&stack.account)));
+    sites.sort_by_key(|site| weight(&site.account));
+    sites
+}
+
+/// A line that the compiler has inlined or unrolled has many addresses, and is still one site.
+pub fn identity(frame: &Frame) -> (Option<&str>, Option<u64>) {
+    match frame.line {
+        Some(line) => (frame.file.as_deref(), Some(line.into())),
+        None => (frame.module.as_deref(), frame.offset),
+    }
+}
+
+impl Site<'_> {
+    pub fn name(&self) -> String {
+        self.frame.map_or_else(|| "(unknown site)".to_owned(), Frame::to_string)
+    }
+
+    /// Its live bytes at a time in the last minute of the process.
+    pub fn live_bytes_at(&self, time: Nanos) -> u64 {
+        self.stacks.iter().map(|stack| stack.live_bytes.at(time)).fold(0, u64::saturating_add)
+    }
+
+    /// Its live bytes in each of up to 60 `seconds` that end at `now`, oldest first.
+    pub fn history(&self, now: Nanos, seconds: u64) -> Vec<u64> {
+        let time = |ago| now.saturating_sub(ago * SECOND);
+        (0..seconds).rev().map(|ago| self.live_bytes_at(time(ago))).collect()
+    }
+
+    /// The change of its live bytes a second, over the ten seconds that end at `now`.
+    pub fn growth(&self, now: Nanos) -> f64 {
+        let before = self.live_bytes_at(now.saturating_sub(10 * SECOND));
+        (self.live_bytes_at(now) as f64 - before as f64) / 10.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Tally;
+
+    fn stack(id: u32, line: Option<u32>, bytes: u64) -> Stack {
+        let site = Frame { line, offset: Some(id.into()), ..Frame::default() };
+        let (created, live) = (Tally::one(bytes), Tally::one(bytes));
+        let account = Account { created, live, ..Account::default() };
+        let mut stack = Stack { id, site: Some(site.into()), account, ..Stack::default() };
+        stack.live_bytes.record(u64::from(id) * SECOND, bytes);
+        stack
+    }
+
+    #[test]
+    fn stacks_that_end_on_one_line_are_one_site() {
+        let stacks = [(1, Some(7), 10), (2, Some(7), 30), (3, None, 35), (4, None, 1)];
+        let stacks = stacks.map(|(id, line, bytes)| stack(id, line, bytes)).to_vec();
+        let snapshot = Snapshot { stacks, ..Snapshot::default() };
+        let sites = group(&snapshot);
+        assert_eq!(Vec::from_iter(sites.iter().map(|site| site.account.live.bytes)), [40, 35, 1]);
+        assert_eq!(sites[0].stacks[0].id, 2);
+        assert_eq!(sites[0].history(3 * SECOND, 4), [0, 10, 40, 40]);
+        assert_eq!(sites[0].growth(11 * SECOND), 3.0);
+    }
+}

@@ -1,0 +1,143 @@
+//! Finds a kernel in the source of its program.
+
+use std::ops::Range;
+
+use crate::model::{Build, Kernel, Snapshot};
+
+#[derive(Debug, PartialEq)]
+pub struct KernelSource<'a> {
+    /// The lines that define the kernel. Where a macro makes its name, the whole program.
+    pub text: &'a str,
+    /// The number of the first of them in the program, from 1.
+    pub first_line: usize,
+    /// What stands between its braces, without comments.
+    pub body: Option<String>,
+}
+
+pub fn build_of<'a>(snapshot: &'a Snapshot, kernel: &Kernel) -> Option<&'a Build> {
+    let wanted = (kernel.process, kernel.build?);
+    snapshot.builds.iter().find(|build| (build.process, build.id) == wanted)
+}
+
+/// `None` if the program was made from a binary. This reads the whole source, so keep the answer.
+pub fn of<'a>(snapshot: &'a Snapshot, kernel: &Kernel) -> Option<KernelSource<'a>> {
+    Some(extract(build_of(snapshot, kernel)?.source.as_deref()?, &kernel.name))
+}
+
+fn extract<'a>(program: &'a str, name: &str) -> KernelSource<'a> {
+    let code = without_comments(program);
+    let Some((at, body)) = definition(&code, name) else {
+        return KernelSource { text: program, first_line: 1, body: None };
+    };
+    // Qualifiers and attributes may stand on the lines above the name.
+    let line_start = |at: usize| code[..at].rfind('\n').map_or(0, |end| end + 1);
+    let mut start = line_start(at);
+    while start > 0 {
+        let above = code[line_start(start - 1)..start].trim();
+        if above.is_empty() || above.starts_with('#') || above.contains([';', '}']) {
+            break;
+        }
+        start = line_start(start - 1);
+    }
+    KernelSource {
+        text: &program[start..=body.end],
+        first_line: code[..start].matches('\n').count() + 1,
+        body: Some(code[body].to_owned()),
+    }
+}
+
+/// Where the name stands, and what lies between the braces that follow its parameters.
+fn definition(code: &str, name: &str) -> Option<(usize, Range<usize>)> {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    // A declaration and a few calls may come first. The limit keeps odd sources quick.
+    let calls = code.match_indices(name).map(|(at, _)| at).filter(|&at| {
+        !code[..at].ends_with(is_word) && code[at + name.len()..].trim_start().starts_with('(')
+    });
+    calls.take(32).find_map(|at| {
+        let parameters = enclosed(code, at + name.len(), ['(', ')'])?;
+        Some((at, enclosed(code, parameters.end + 1, ['{', '}'])?))
+    })
+}
+
+/// The inside of the brackets that open next after `from`, with only white space before them.
+fn enclosed(code: &str, from: usize, [open, close]: [char; 2]) -> Option<Range<usize>> {
+    let inside = code[from..].trim_start().strip_prefix(open)?;
+    let mut depth = 1;
+    let length = inside.find(|c| {
+        depth += i32::from(c == open) - i32::from(c == close);
+        depth == 0
+    })?;
+    let start = code.len() - inside.len();
+    Some(start..start + length)
+}
+
+/// Blanks comments and the insides of literals. Every other byte keeps its place.
+fn without_comments(program: &str) -> String {
+    let (mut code, mut rest) = (String::with_capacity(program.len()), program);
+    while let Some(at) = rest.find(['/', '"', '\'']) {
+        code.push_str(&rest[..at]);
+        rest = &rest[at..];
+        let length = match rest.as_bytes() {
+            [b'/', b'/', ..] => rest.find('\n').unwrap_or(rest.len()),
+            [b'/', b'*', ..] => rest[2..].find("*/").map_or(rest.len(), |end| end + 4),
+            [b'/', ..] => {
+                code.push('/');
+                rest = &rest[1..];
+                continue;
+            }
+            _ => literal_length(rest.as_bytes()),
+        };
+        code.extend(rest[..length].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
+        rest = &rest[length..];
+    }
+    code + rest
+}
+
+fn literal_length(text: &[u8]) -> usize {
+    let mut is_escaped = false;
+    let end = text[1..].iter().position(|&byte| {
+        let ends = !is_escaped && (byte == text[0] || byte == b'\n');
+        is_escaped = !is_escaped && byte == b'\\';
+        ends
+    });
+    end.map_or(text.len(), |end| end + 2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PROGRAM: &str = "kernel void add(global int *a); // add() { é\r
+float readd(float x) { return x / 2; }\r
+__kernel __attribute__((reqd_work_group_size(1, 1, 1)))\r
+void add (global int *a) {\r
+  if (a) { printf(\"\\\"}\"); } /* } */\r
+}\r
+kernel void nothing() { /* at all */ }";
+
+    #[test]
+    fn a_definition_is_told_from_declarations_comments_and_literals() {
+        let source = extract(PROGRAM, "add");
+        assert_eq!((source.first_line, source.text.lines().count()), (3, 4));
+        assert!(source.text.starts_with("__kernel") && source.text.ends_with("*/\r\n}"));
+        assert_eq!(extract(PROGRAM, "nothing").body.unwrap().trim(), "");
+    }
+
+    #[test]
+    fn a_name_that_is_not_there_gives_the_whole_program() {
+        let whole = KernelSource { text: PROGRAM, first_line: 1, body: None };
+        assert_eq!(extract(PROGRAM, "made_by_macro"), whole);
+    }
+
+    #[test]
+    fn any_text_gives_a_part_of_itself() {
+        let parts =
+            ["k", "k()", "(", ")", "{", "}", "/", "*", "\"", "'", "\\", "\n", "é", " ", "#"];
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..5000 {
+            let program: String = (0..20).map(|_| random.choice(parts).unwrap()).collect();
+            assert_eq!(without_comments(&program).len(), program.len());
+            assert!(program.contains(extract(&program, "k").text));
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Where a traced process's wall time went.
+//!
+//! A moment in which a device worked for the process belongs to kernels or transfers, whatever the
+//! host did meanwhile. The rest is builds, then time in calls that enqueue or wait, then the host's.
+
+use crate::model::{HostTime, Kernel, Nanos, Process, Reset, Snapshot, Transfer};
+
+/// A transfer's overhead is taken to be a launch's, and that again for each this many bytes.
+const BYTES_PER_LAUNCH: f64 = 65_536.0;
+
+/// Five parts that add up to the time since the first OpenCL call, or since a reset.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct WallTime {
+    pub kernels: Nanos,
+    /// With their overhead, and the copies that creating a buffer makes.
+    pub transfers: Nanos,
+    /// With what drivers compile at a kernel's first launch.
+    pub builds: Nanos,
+    /// Enqueueing launches and waiting for them, while the device did nothing.
+    pub launch_overhead: Nanos,
+    pub host: Nanos,
+    /// The part of `host` before the first launch and after the last command.
+    pub host_outside: Nanos,
+}
+
+impl WallTime {
+    /// Each part's name and time, in the order to show them. They are estimates.
+    pub fn parts(&self) -> [(&'static str, Nanos); 5] {
+        [
+            ("kernels", self.kernels),
+            ("transfers", self.transfers),
+            ("builds", self.builds),
+            ("launch overhead", self.launch_overhead),
+            ("host", self.host),
+        ]
+    }
+
+    pub fn total(&self) -> Nanos {
+        self.parts().iter().map(|&(_, time)| time).sum()
+    }
+}
+
+/// `None` where the commands' times are unknown, as in a merged snapshot or with bad stamps.
+pub fn of(snapshot: &Snapshot, process: &Process) -> Option<WallTime> {
+    let kernels = snapshot.kernels.iter().filter(|row| row.process == process.id);
+    let transfers = snapshot.transfers.iter().filter(|row| row.process == process.id);
+    split(process, &Vec::from_iter(kernels), &Vec::from_iter(transfers), snapshot.now_ns)
+}
+
+/// As [`of`], given the process's rows.
+pub fn split(
+    process: &Process,
+    kernels: &[&Kernel],
+    transfers: &[&Transfer],
+    now: Nanos,
+) -> Option<WallTime> {
+    let launches: f64 = kernels.iter().map(|row| row.launches as f64).sum();
+    let kernel_ns = total(kernels.iter().map(|row| row.total_ns));
+    let transfer_ns = total(transfers.iter().map(|row| row.total_ns));
+    let kernel_ns = kernel_ns.or((launches == 0.0).then_some(0.0))?;
+    let work = kernel_ns + transfer_ns.unwrap_or(0.0);
+    if work == 0.0 {
+        return None;
+    }
+
+    let Reset { after_ns, host_time, overheads } = process.evidence.reset.unwrap_or_default();
+    let since_reset = |now: Nanos, then: Nanos| now.saturating_sub(then) as f64;
+    let (calls, extra) = (process.host_time?, process.evidence.overheads);
+    let in_calls = |time: HostTime| time.waiting_ns.saturating_add(time.enqueueing_ns);
+    let in_calls = since_reset(in_calls(calls), in_calls(host_time));
+    let warm_up = since_reset(extra.warm_up_ns, overheads.warm_up_ns);
+    let copies = since_reset(extra.creation_copies_ns, overheads.creation_copies_ns);
+    let end = process.ended_ns.unwrap_or(now);
+    let whole = since_reset(end.saturating_sub(process.started_ns), after_ns);
+
+    let mut left = whole;
+    let mut take = |wanted: f64| {
+        let taken = wanted.clamp(0.0, left);
+        left -= taken;
+        taken
+    };
+    let busy = take(union(process).map_or(work, |union| work.min(union + copies)));
+    let builds = take(since_reset(calls.building_ns, host_time.building_ns) + warm_up);
+    let overhead = take(in_calls + copies - warm_up - busy);
+
+    let weight = |row: &&Transfer| row.count as f64 + row.bytes as f64 / BYTES_PER_LAUNCH;
+    let weights = launches + transfers.iter().map(weight).sum::<f64>();
+    let (kernels, launch_overhead) = (busy * kernel_ns / work, overhead * launches / weights);
+    let mut time = WallTime {
+        kernels: kernels as Nanos,
+        transfers: (busy - kernels + overhead - launch_overhead) as Nanos,
+        builds: builds as Nanos,
+        launch_overhead: launch_overhead as Nanos,
+        ..WallTime::default()
+    };
+    time.host = (whole as Nanos).saturating_sub(time.total());
+    let lead_in = extra.lead_in_ns.saturating_sub(overheads.lead_in_ns);
+    let lead_out = process.last_command_ns.map_or(0, |last| end.saturating_sub(last));
+    time.host_outside = lead_in.saturating_add(lead_out).min(time.host);
+    Some(time)
+}
+
+fn total(times: impl Iterator<Item = Option<Nanos>>) -> Option<f64> {
+    times.flatten().map(|time| time as f64).reduce(|sum, time| sum + time)
+}
+
+/// The time in which at least one command ran.
+fn union(process: &Process) -> Option<f64> {
+    let span = process.last_command_ns?.saturating_sub(process.first_command_ns?);
+    Some(process.device_busy_fraction? * span as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn process(waiting_ns: Nanos, building_ns: Nanos) -> Process {
+        let host_time = Some(HostTime { waiting_ns, building_ns, ..HostTime::default() });
+        Process { host_time, ..Process::default() }
+    }
+
+    fn parts(process: &Process, kernel_ns: Option<Nanos>) -> Option<[Nanos; 5]> {
+        let kernel = Kernel { launches: 10, total_ns: kernel_ns, ..Kernel::default() };
+        split(process, &[&kernel], &[], 1000).map(|time| time.parts().map(|(_, time)| time))
+    }
+
+    #[test]
+    fn waiting_for_an_idle_device_is_overhead_unless_it_compiles() {
+        let mut process = process(500, 200);
+        assert_eq!(parts(&process, Some(100)), Some([100, 0, 200, 400, 300]));
+        process.evidence.overheads.warm_up_ns = 390;
+        assert_eq!(parts(&process, Some(100)), Some([100, 0, 590, 10, 300]));
+    }
+
+    #[test]
+    fn overlapping_commands_and_threads_never_exceed_the_wall_time() {
+        let mut process = process(4000, 0);
+        (process.first_command_ns, process.last_command_ns) = (Some(0), Some(1000));
+        process.device_busy_fraction = Some(0.75);
+        assert_eq!(parts(&process, Some(3000)), Some([750, 0, 0, 250, 0]));
+    }
+
+    #[test]
+    fn what_came_before_a_reset_is_left_out() {
+        let mut process = process(500, 200);
+        let host_time = HostTime { waiting_ns: 390, building_ns: 200, ..HostTime::default() };
+        process.evidence.reset = Some(Reset { after_ns: 800, host_time, ..Reset::default() });
+        assert_eq!(parts(&process, Some(100)), Some([100, 0, 0, 10, 90]));
+    }
+
+    #[test]
+    fn unknown_kernel_times_give_no_answer() {
+        assert_eq!(parts(&process(500, 0), None), None);
+    }
+}

@@ -1,0 +1,72 @@
+//! What is kept of a traced program only so that findings can be drawn from it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{HostTime, Nanos, Steps};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Evidence {
+    pub overheads: Overheads,
+    /// Set if the user has reset the statistics since the process started.
+    pub reset: Option<Reset>,
+    /// The history of `live_objects.events`.
+    pub live_events: Steps,
+    pub noted_calls: Vec<NotedCall>,
+}
+
+/// Host time that is neither the program's steady work nor the cost of its commands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Overheads {
+    /// The program's own work before its first launch, or without one, its first command.
+    pub lead_in_ns: Nanos,
+    /// What the first launch of each kernel and work size was held up by. Drivers compile then.
+    pub warm_up_ns: Nanos,
+    /// Copying host memory into objects as they were created.
+    pub creation_copies_ns: Nanos,
+}
+
+/// The running totals at the moment of a reset.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Reset {
+    /// How long the process had run.
+    pub after_ns: Nanos,
+    pub host_time: HostTime,
+    pub overheads: Overheads,
+}
+
+/// What makes a call worth noting.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+pub enum Concern {
+    /// It was given a size of 0.
+    #[default]
+    ZeroSize,
+    /// It asked for the kernels of a program that had no successful build.
+    UnbuiltProgram,
+    Failed {
+        /// Such as `CL_INVALID_VALUE`.
+        error: String,
+    },
+    /// It built a source that had been built before, with the same options for the same devices.
+    Rebuild {
+        /// The `id` of the first such build.
+        of: u64,
+    },
+}
+
+/// The calls from one stack that have the same concern.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct NotedCall {
+    pub concern: Concern,
+    pub call: String,
+    /// The `id` of the process's stack.
+    pub stack: u32,
+    pub count: u64,
+    /// Known for builds.
+    pub total_ns: Option<Nanos>,
+}

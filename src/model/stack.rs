@@ -1,0 +1,212 @@
+//! Places in a program, and the accounts of the memory that each one allocates.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Buffer, Kernel, Nanos, ProcessId, Snapshot};
+
+/// The kernels that are remembered for one buffer or stack.
+pub const MAX_BOUND_KERNELS: usize = 32;
+
+/// A place in a program.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Frame {
+    /// Demangled.
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// The path of the executable or library.
+    pub module: Option<String>,
+    /// An address within the call instruction, as `addr2line -e MODULE` takes it.
+    pub offset: Option<u64>,
+}
+
+/// `step (sim.c:140)`, or without debug information `step (sim+0x11c9)`, or `sim+0x11c9`.
+impl fmt::Display for Frame {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let name = |path: &'_ str| path.rsplit('/').next().unwrap_or(path).to_owned();
+        let place = match (self.file.as_deref(), self.line, self.module.as_deref(), self.offset) {
+            (Some(file), Some(line), ..) => Some(format!("{}:{line}", name(file))),
+            (.., Some(module), Some(offset)) => Some(format!("{}+{offset:#x}", name(module))),
+            (file, _, module, offset) => {
+                file.or(module).map(name).or(offset.map(|address| format!("{address:#x}")))
+            }
+        };
+        match (&self.function, place) {
+            (Some(function), Some(place)) => write!(out, "{function} ({place})"),
+            (Some(function), None) => out.write_str(function),
+            (None, place) => out.write_str(place.as_deref().unwrap_or("?")),
+        }
+    }
+}
+
+/// A number of things and their bytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Tally {
+    pub count: u64,
+    pub bytes: u64,
+}
+
+impl Tally {
+    pub fn one(bytes: u64) -> Self {
+        Self { count: 1, bytes }
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.count = self.count.saturating_add(more.count);
+        self.bytes = self.bytes.saturating_add(more.bytes);
+    }
+
+    pub fn remove(&mut self, less: Self) {
+        self.count = self.count.saturating_sub(less.count);
+        self.bytes = self.bytes.saturating_sub(less.bytes);
+    }
+}
+
+/// `[time_ns, value]` pairs, oldest first. It is read once a second, and gets a pair when the value
+/// has changed. It covers at least the last minute.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Steps(VecDeque<(Nanos, u64)>);
+
+impl Steps {
+    const LIMIT: usize = 70;
+
+    pub fn record(&mut self, at: Nanos, value: u64) {
+        if self.0.back().map_or(0, |&(_, latest)| latest) != value {
+            self.0.drain(..(self.0.len() + 1).saturating_sub(Self::LIMIT));
+            self.0.push_back((at, value));
+        }
+    }
+
+    pub fn times(&mut self) -> impl Iterator<Item = &mut Nanos> {
+        self.0.iter_mut().map(|(at, _)| at)
+    }
+
+    /// The value at a time in the last minute.
+    pub fn at(&self, time: Nanos) -> u64 {
+        self.0.iter().rfind(|&&(at, _)| at <= time).map_or(0, |&(_, value)| value)
+    }
+}
+
+/// An array that was grown by allocating a larger buffer, copying, and releasing the smaller one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Regrowth {
+    pub first_bytes: u64,
+    pub last_bytes: u64,
+    /// One copy for each time that it grew.
+    pub copies: Tally,
+}
+
+/// What became of the memory objects that one stack or site created. Bytes are those requested,
+/// and storage that objects share belongs to the first of them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Account {
+    pub created: Tally,
+    pub live: Tally,
+    /// Those that were live when the process's bytes were at their peak.
+    pub at_peak: Tally,
+    /// Those that no kernel or command has been given: still live, and released.
+    pub unused_live: Tally,
+    pub unused_released: Tally,
+    /// Reads and writes of 256 bytes or less that followed another one on the same object, with no
+    /// launch between them.
+    pub piecemeal: Tally,
+    /// Reads and writes of 1 MiB or more, with host memory that the driver had not provided.
+    pub pageable: Tally,
+    /// The array whose growth copied most.
+    pub regrowth: Option<Regrowth>,
+}
+
+impl Account {
+    pub fn add(&mut self, other: &Self) {
+        self.created.add(other.created);
+        self.live.add(other.live);
+        self.at_peak.add(other.at_peak);
+        self.unused_live.add(other.unused_live);
+        self.unused_released.add(other.unused_released);
+        self.piecemeal.add(other.piecemeal);
+        self.pageable.add(other.pageable);
+        other.regrowth.into_iter().for_each(|regrowth| self.note_regrowth(regrowth));
+    }
+
+    pub fn note_regrowth(&mut self, regrowth: Regrowth) {
+        if self.regrowth.is_none_or(|worst| regrowth.copies.bytes > worst.copies.bytes) {
+            self.regrowth = Some(regrowth);
+        }
+    }
+}
+
+/// A native stack from which a traced program allocated memory, or made a call worth a finding.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Stack {
+    pub process: ProcessId,
+    /// Counts the process's stacks from 1. 0 holds the memory objects whose stack was not kept.
+    pub id: u32,
+    /// The first frame outside the loader, the tracer and the language's OpenCL bindings.
+    pub site: Option<Arc<Frame>>,
+    /// The innermost first, inlined calls too. Past a limit on all frames, there are none.
+    pub frames: Vec<Arc<Frame>>,
+    pub account: Account,
+    /// The history of `account.live.bytes`.
+    pub live_bytes: Steps,
+    /// The first 32 kernels that its memory objects were arguments of.
+    pub kernels: Vec<Arc<str>>,
+}
+
+impl Snapshot {
+    pub fn stack(&self, process: ProcessId, id: u32) -> Option<&Stack> {
+        self.stacks.iter().find(|stack| (stack.process, stack.id) == (process, id))
+    }
+
+    /// The live buffers that have been arguments of a kernel.
+    pub fn buffers_of<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = &'a Buffer> {
+        self.buffers.iter().filter(|it| it.process == kernel.process && names(&it.kernels, kernel))
+    }
+
+    /// The stacks whose buffers, live or released, have been arguments of a kernel.
+    pub fn stacks_of<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = &'a Stack> {
+        self.stacks.iter().filter(|it| it.process == kernel.process && names(&it.kernels, kernel))
+    }
+}
+
+fn names(kernels: &[Arc<str>], kernel: &Kernel) -> bool {
+    kernels.iter().any(|name| **name == kernel.name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frame_shows_the_best_that_is_known() {
+        let mut frame = Frame { offset: Some(0x11c9), ..Frame::default() };
+        assert_eq!(frame.to_string(), "0x11c9");
+        frame.module = Some("/opt/sim".into());
+        assert_eq!(frame.to_string(), "sim+0x11c9");
+        frame.function = Some("step".into());
+        assert_eq!(frame.to_string(), "step (sim+0x11c9)");
+        (frame.file, frame.line) = (Some("/src/sim.c".into()), Some(140));
+        assert_eq!(frame.to_string(), "step (sim.c:140)");
+    }
+
+    #[test]
+    fn steps_keep_only_changes() {
+        let mut steps = Steps::default();
+        for (at, value) in [(1, 0), (2, 5), (3, 5), (4, 0)] {
+            steps.record(at, value);
+        }
+        assert_eq!([1, 2, 3, 9].map(|time| steps.at(time)), [0, 5, 5, 0]);
+        assert_eq!(steps.0.len(), 2);
+        (10..1000).for_each(|at| steps.record(at, at));
+        assert_eq!((steps.0.len(), steps.at(940)), (Steps::LIMIT, 940));
+    }
+}
