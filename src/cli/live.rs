@@ -2,11 +2,14 @@
 
 mod backend;
 
+use std::path::{Path, PathBuf};
+
 pub use backend::{Live, Scope};
 
 use super::Status;
 use crate::config::{Settings, Themes};
-use crate::ui::Screen;
+use crate::formats::json;
+use crate::ui::{Baseline, Screen};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -26,11 +29,16 @@ pub struct ScreenArgs {
     /// The colours: dark, light, colorblind, ansi16, mono, aurora, ember, or a theme of your own
     #[arg(long, value_name = "NAME")]
     theme: Option<String>,
+    /// Compare kernels and benchmarks with this snapshot
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
 }
 
 impl ScreenArgs {
     pub fn open(&self, settings: &Settings) -> anyhow::Result<Screen> {
-        Screen::open(settings, Themes::load(settings, self.theme.as_deref())?)
+        let load = |path: &Path| json::load(path).map(|old| Baseline::new(file_name(path), old));
+        let baseline = self.baseline.as_deref().map(load).transpose()?;
+        Screen::open(settings, Themes::load(settings, self.theme.as_deref())?, baseline)
     }
 }
 
@@ -49,4 +57,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 /// After [`Screen::run`], which says what signal ended it.
 pub fn status(signal: Option<i32>) -> Status {
     signal.map_or(Status::FINE, |signal| Status(128 + signal as u8))
+}
+
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }

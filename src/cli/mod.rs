@@ -11,6 +11,8 @@ mod packaging;
 mod run;
 mod serve;
 mod status;
+mod steward;
+mod view;
 mod worker;
 
 use std::process::ExitCode;
@@ -41,6 +43,8 @@ enum Command {
     Bench(bench::Args),
     /// Trace a program's buffers, kernels and transfers
     Run(run::Args),
+    /// Open snapshots in the live view's panels
+    View(view::Args),
     /// Convert and merge snapshots
     Export(export::Args),
     /// Compare two snapshots
@@ -70,6 +74,7 @@ pub fn main() -> ExitCode {
         Some(Command::Devices(args)) => devices::run(args),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Run(args)) => run::run(args),
+        Some(Command::View(args)) => view::run(args),
         Some(Command::Export(args)) => export::run(args),
         Some(Command::Diff(args)) => diff::run(args),
         Some(Command::Serve(args)) => serve::run(args),

@@ -8,15 +8,13 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 
 use super::Status;
-use crate::analysis::busy;
-use crate::bench;
+use super::steward::Steward;
 use crate::config::Settings;
 use crate::formats::metrics::Metrics;
-use crate::model::{Event, EventSink, Snapshot, WorkerState, clock};
+use crate::model::{Event, EventSink, clock};
 use crate::sensors::{self, Monitor};
 use crate::share::{Watcher, http};
 use crate::store::Store;
-use crate::worker::{self, Supervisor};
 
 const DEFAULT_PORT: u16 = 9847;
 const REFRESH: Duration = Duration::from_secs(1);
@@ -39,13 +37,12 @@ fn address(typed: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let bench = bench::Options { trailing_empty_kernel: Settings::load()?.trailing_empty_kernel };
+    let settings = Settings::load()?;
     let listener = TcpListener::bind(&args.listen)
         .with_context(|| format!("cannot listen on {}", args.listen))?;
     let (sender, batches) = mpsc::sync_channel(16);
     let sink = EventSink::new(move |batch| drop(sender.send(batch)));
-    let supervisor =
-        Supervisor::start(worker::Options { bench, keep_sampling: true }, sink.clone())?;
+    let mut steward = Steward::start(&settings, args.bench, sink.clone())?;
 
     let mut store = Store::new();
     store.apply([Event::Host(sensors::host())]);
@@ -71,28 +68,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             store.apply(batch);
         }
         store.tick(clock::now());
-        if args.bench {
-            steer_workers(&supervisor, store.snapshot());
-        }
+        steward.steer(&mut store);
         page.replace(metrics.render(store.snapshot())?);
-    }
-}
-
-/// A worker runs while its device is idle, and makes way for a traced program.
-fn steer_workers(supervisor: &Supervisor, snapshot: &Snapshot) {
-    let originals = snapshot.devices.iter().filter(|device| device.duplicate_of.is_none());
-    for id in originals.map(|device| device.id).filter(|&id| snapshot.sensors(Some(id)).is_some()) {
-        let state = snapshot.worker(id).map_or(&WorkerState::Off, |worker| &worker.state);
-        match (state, busy::reason(snapshot, id)) {
-            (WorkerState::Off | WorkerState::HeldBack { .. }, None) => {
-                supervisor.bench(id, bench::Plan::quick())
-            }
-            (WorkerState::Off | WorkerState::HeldBack { .. } | WorkerState::Failed { .. }, _) => {}
-            (_, Some(reason)) if busy::traced_user(snapshot, id).is_some() => {
-                supervisor.stop(id, reason)
-            }
-            _ => {}
-        }
     }
 }
 

@@ -1,18 +1,23 @@
 //! What the user has chosen to see, and how input changes it.
 
+use std::rc::Rc;
+
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::ascii;
+use super::baseline::Baseline;
 use super::canvas::Canvas;
 use super::chrome::{self, Footer};
 use super::keys::{self, Action, Motion};
 use super::look::Look;
 use super::overlays::OVERLAYS;
-use super::panels::PANELS;
+use super::page::Reaction;
+use super::panels::{PANELS, Panel};
 use super::stack::Stack;
 use crate::config::Themes;
+use crate::formats::export::Format;
 use crate::model::clock::SECOND;
 use crate::model::{DeviceId, Nanos, Snapshot};
 
@@ -26,7 +31,7 @@ const WHEEL_ROWS: isize = 3;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
     Command(Command),
-    Save,
+    Save(Format),
     Redraw,
     Suspend,
     Quit,
@@ -52,6 +57,8 @@ pub enum Notice {
 }
 
 pub struct App {
+    /// The name of what is shown, if that is not live.
+    pub file: Option<String>,
     themes: Themes,
     is_ascii: bool,
     /// One for each of `PANELS`.
@@ -67,12 +74,19 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(themes: Themes, is_ascii: bool) -> Self {
+    pub fn new(themes: Themes, is_ascii: bool, baseline: Option<Baseline>) -> Self {
         let problem = themes.problems().first().map(|why| format!("A theme was left out: {why}"));
+        let baseline = baseline.map(Rc::new);
+        let open = |panel: &Panel| {
+            let mut page = (panel.open)();
+            baseline.iter().for_each(|baseline| page.compare_with(baseline));
+            Stack::new(page)
+        };
         Self {
+            file: None,
             themes,
             is_ascii,
-            panels: PANELS.iter().map(|panel| Stack::new((panel.open)())).collect(),
+            panels: PANELS.iter().map(open).collect(),
             panel: 0,
             overlay: None,
             is_typing: false,
@@ -165,9 +179,11 @@ impl App {
     fn act(&mut self, action: Action, snapshot: &Snapshot) -> Option<Effect> {
         self.is_typing &= matches!(action, Action::Move(_));
         if let Some(reaction) = self.front().page(snapshot).act(action, snapshot) {
+            let effect =
+                if let Reaction::Conclude(effect) = reaction { Some(effect) } else { None };
             let is_closed = self.front().react(reaction);
             self.overlay.take_if(|_| is_closed);
-            return None;
+            return effect;
         }
         if let Some(overlay) = OVERLAYS.iter().find(|overlay| overlay.opened_by == action) {
             self.overlay = Some(Stack::new((overlay.open)()));
@@ -175,7 +191,7 @@ impl App {
         }
         match action {
             Action::Quit => return Some(Effect::Quit),
-            Action::Save => return Some(Effect::Save),
+            Action::Save => return Some(Effect::Save(Format::Json)),
             Action::Redraw => return Some(Effect::Redraw),
             Action::Suspend => return Some(Effect::Suspend),
             Action::ResetStatistics => return Some(Effect::Command(Command::ResetStatistics)),
@@ -214,7 +230,8 @@ impl App {
     pub fn draw(&mut self, buffer: &mut Buffer, snapshot: &Snapshot) {
         let (area, look) = (buffer.area, &Look(self.themes.current().clone()));
         let window = WINDOWS[self.window] * SECOND;
-        let mut canvas = Canvas { buffer, snapshot, look, window, buttons: Vec::new() };
+        let file = self.file.as_deref();
+        let mut canvas = Canvas { buffer, snapshot, look, window, file, buttons: Vec::new() };
         canvas.clear(area);
         if let Some(body) = chrome::draw_around(&mut canvas, self.panel, self.is_paused) {
             let panel = &mut self.panels[self.panel];

@@ -17,6 +17,8 @@ pub struct Canvas<'a> {
     pub look: &'a Look,
     /// How far back history charts reach.
     pub window: Nanos,
+    /// The name of what is shown, if that is not live.
+    pub file: Option<&'a str>,
     /// What a click does, and where.
     pub buttons: Vec<(Rect, Action)>,
 }

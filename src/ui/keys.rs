@@ -21,6 +21,7 @@ pub enum Action {
     Bench,
     FullBench,
     Save,
+    Export,
     ResetStatistics,
     Theme,
     Redraw,
@@ -86,7 +87,8 @@ pub struct Binding {
 /// A binding's place in the footer.
 pub struct Hint {
     pub keys: &'static str,
-    pub word: &'static str,
+    /// Without one, only a page that has a word of its own shows the hint.
+    pub word: Option<&'static str>,
     /// A narrow footer drops the highest first.
     pub drop_order: u8,
 }
@@ -98,7 +100,11 @@ impl Binding {
     }
 
     const fn hinted(self, keys: &'static str, word: &'static str, drop_order: u8) -> Self {
-        Self { hint: Some(Hint { keys, word, drop_order }), ..self }
+        Self { hint: Some(Hint { keys, word: Some(word), drop_order }), ..self }
+    }
+
+    const fn hinted_by_pages(self, keys: &'static str, drop_order: u8) -> Self {
+        Self { hint: Some(Hint { keys, word: None, drop_order }), ..self }
     }
 }
 
@@ -120,11 +126,11 @@ pub const BINDINGS: &[Binding] = {
         ]).hinted("↑↓", "move", 7),
         bind("PgUp PgDn", "Move by a page", &[
             (Plain(Code::PageDown), Move(Pages(1))), (Plain(Code::PageUp), Move(Pages(-1))),
-        ]),
+        ]).hinted_by_pages("pgup/dn", 2),
         bind("Home End g G", "Go to the first or last row", &[
-            (Plain(Code::Home), Move(First)), (letter('g'), Move(First)),
             (Plain(Code::End), Move(Last)), (letter('G'), Move(Last)),
-        ]),
+            (Plain(Code::Home), Move(First)), (letter('g'), Move(First)),
+        ]).hinted_by_pages("end", 2),
         bind("← → h l", "Go to another box of the panel", &[
             (Plain(Code::Right), Focus(Next)), (letter('l'), Focus(Next)),
             (Plain(Code::Left), Focus(Previous)), (letter('h'), Focus(Previous)),
@@ -146,10 +152,11 @@ pub const BINDINGS: &[Binding] = {
         ]).hinted("+-", "zoom", 8),
         bind("b", "Run the quick benchmarks, even on a busy device; or cancel", &[(letter('b'), Bench)])
             .hinted("b", "bench", 2),
-        bind("B", "Run all benchmarks; or cancel", &[(letter('B'), FullBench)])
-            .hinted("B", "whole suite", 2),
+        bind("B", "Run all benchmarks; or cancel", &[(letter('B'), FullBench)]).hinted_by_pages("B", 2),
         bind("s", "Save a snapshot as cltop-<time>.json", &[(letter('s'), Save)])
             .hinted("s", "save", 2),
+        bind("e", "Export as CSV, a Chrome trace, histograms or text", &[(letter('e'), Export)])
+            .hinted("e", "export", 7),
         bind("Space", "Pause the view; collecting goes on", &[(letter(' '), Pause)])
             .hinted("space", "pause", 6),
         bind("t", "Next theme", &[(letter('t'), Theme)]).hinted("t", "theme", 9),

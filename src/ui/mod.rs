@@ -5,9 +5,11 @@
 
 mod app;
 mod ascii;
+mod baseline;
 mod canvas;
 mod chrome;
 mod filter;
+mod input;
 mod keys;
 mod look;
 mod overlays;
@@ -19,5 +21,6 @@ mod terminal;
 mod widgets;
 
 pub use app::{Command, Notice};
+pub use baseline::Baseline;
 pub use panels::is_measuring;
 pub use screen::{Backend, Screen};

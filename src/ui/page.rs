@@ -1,7 +1,11 @@
 //! What a panel, a drilldown or an overlay must provide.
 
+use std::rc::Rc;
+
 use ratatui::layout::{Position, Rect};
 
+use super::app::Effect;
+use super::baseline::Baseline;
 use super::canvas::Canvas;
 use super::filter::Filter;
 use super::keys::{Action, Motion, Step};
@@ -25,10 +29,13 @@ pub trait Page {
         None
     }
 
-    /// The keys that the footer offers on this page alone.
-    fn hints(&self) -> &'static [Action] {
+    /// The footer's words for keys that have a meaning of their own here.
+    fn hints(&self) -> &'static [(Action, &'static str)] {
         &[]
     }
+
+    /// Called once on each panel, if the user gave a baseline.
+    fn compare_with(&mut self, _baseline: &Rc<Baseline>) {}
 
     /// The device that `b` is for. Without one it is for all.
     fn device(&self, _snapshot: &Snapshot) -> Option<DeviceId> {
@@ -39,6 +46,10 @@ pub trait Page {
 pub enum Reaction {
     Open(Box<dyn Page>),
     Close,
+    /// Closes the page, and has this done.
+    Conclude(Effect),
+    /// The page has dealt with the action.
+    Stay,
 }
 
 /// What all lists have.

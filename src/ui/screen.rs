@@ -1,19 +1,21 @@
 //! The loop that joins the terminal, the data and the [`App`].
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use crossterm::event::{self as input, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use signal_hook::iterator::Signals;
+use signal_hook::consts::{SIGCONT, SIGHUP};
 
 use super::app::{App, Command, Effect, Notice};
+use super::baseline::Baseline;
+use super::input::{self, Input};
 use super::terminal::Terminal;
 use crate::config::{Settings, Themes};
-use crate::formats::json;
+use crate::formats::export::Format;
+use crate::formats::output;
 use crate::model::{Event, EventSink, ProgramEvent, Snapshot, clock};
 
 /// Sources wait when this many batches have not been folded yet.
@@ -35,10 +37,9 @@ pub trait Backend {
 }
 
 enum Message {
-    Key(KeyEvent),
-    Mouse(MouseEvent),
-    Resized,
-    Signal(i32),
+    Input(Input),
+    /// Input is waiting in its own queue.
+    Wake,
     Events(Vec<Event>),
     Notice(Notice),
 }
@@ -49,6 +50,8 @@ pub struct Screen {
     refresh: Duration,
     sender: SyncSender<Message>,
     receiver: Receiver<Message>,
+    /// It is served first, so that no key waits behind a backlog of events.
+    input: Receiver<Input>,
     /// What is shown and saved during a pause.
     frozen: Option<Snapshot>,
     saving: Option<JoinHandle<()>>,
@@ -56,17 +59,34 @@ pub struct Screen {
 
 impl Screen {
     /// Takes over the terminal until this is dropped.
-    pub fn open(settings: &Settings, themes: Themes) -> anyhow::Result<Self> {
+    pub fn open(
+        settings: &Settings,
+        themes: Themes,
+        baseline: Option<Baseline>,
+    ) -> anyhow::Result<Self> {
         anyhow::ensure!(
             io::stdin().is_terminal() && io::stdout().is_terminal(),
             "the live view needs a terminal; `cltop devices` and `cltop bench` print text or JSON"
         );
         let (sender, receiver) = mpsc::sync_channel(BACKLOG);
-        forward_signals(sender.clone())?;
+        let ((input_sender, input), waker) = (mpsc::channel(), sender.clone());
+        let forward = move |input| {
+            let is_heard = input_sender.send(input).is_ok();
+            // If the queue is full, the loop is awake.
+            let _ = waker.try_send(Message::Wake);
+            is_heard
+        };
+        input::forward_signals(forward.clone())?;
         let terminal = Terminal::take(settings.mouse).context("cannot set up the terminal")?;
-        forward_input(sender.clone());
-        let (app, refresh) = (App::new(themes, settings.ascii), settings.refresh);
-        Ok(Self { app, terminal, refresh, sender, receiver, frozen: None, saving: None })
+        input::forward_terminal(forward);
+        let (app, refresh) = (App::new(themes, settings.ascii, baseline), settings.refresh);
+        Ok(Self { app, terminal, refresh, sender, receiver, input, frozen: None, saving: None })
+    }
+
+    /// Says that the data is not live, and what to call it.
+    pub fn of_file(mut self, name: String) -> Self {
+        self.app.file = Some(name);
+        self
     }
 
     /// For the backend's threads. What they send after the view has ended is dropped.
@@ -106,7 +126,8 @@ impl Screen {
                 next_frame = next_tick;
             }
             let wait = next_frame.min(next_tick).saturating_duration_since(Instant::now());
-            let Ok(message) = self.receiver.recv_timeout(wait) else { continue };
+            let input = self.input.try_recv().map(Message::Input);
+            let Ok(message) = input.or_else(|_| self.receiver.recv_timeout(wait)) else { continue };
             let snapshot = self.frozen.as_ref().unwrap_or(backend.snapshot());
             let effect = match message {
                 Message::Events(events) => {
@@ -117,10 +138,11 @@ impl Screen {
                     self.note_change();
                     continue;
                 }
-                Message::Key(key) => self.app.key(key, snapshot),
-                Message::Mouse(mouse) => self.app.mouse(mouse, snapshot),
-                Message::Resized | Message::Signal(SIGCONT) => Some(Effect::Redraw),
-                Message::Signal(signal) => return Ok(Some(signal)),
+                Message::Wake => continue,
+                Message::Input(Input::Key(key)) => self.app.key(key, snapshot),
+                Message::Input(Input::Mouse(mouse)) => self.app.mouse(mouse, snapshot),
+                Message::Input(Input::Resized | Input::Signal(SIGCONT)) => Some(Effect::Redraw),
+                Message::Input(Input::Signal(signal)) => return Ok(Some(signal)),
                 Message::Notice(notice) => {
                     self.app.notify(notice);
                     None
@@ -130,7 +152,7 @@ impl Screen {
                 Some(Effect::Quit) => return Ok(None),
                 Some(Effect::Redraw) => self.terminal.retake()?,
                 Some(Effect::Suspend) => self.terminal.suspend()?,
-                Some(Effect::Save) => self.save(backend),
+                Some(Effect::Save(format)) => self.save(format, backend),
                 Some(Effect::Command(command)) => {
                     self.app.notify(backend.perform(command));
                     self.note_change();
@@ -151,7 +173,7 @@ impl Screen {
         }
     }
 
-    fn save(&mut self, backend: &mut impl Backend) {
+    fn save(&mut self, format: Format, backend: &mut impl Backend) {
         if self.saving.as_ref().is_some_and(|saving| !saving.is_finished()) {
             return self
                 .app
@@ -162,14 +184,21 @@ impl Screen {
         let snapshot = self.frozen.as_ref().unwrap_or(backend.snapshot()).clone();
         let sender = self.sender.clone();
         self.saving = Some(thread::spawn(move || {
-            let folder = std::env::current_dir().context("cannot find the working folder");
-            let notice = match folder.and_then(|folder| json::save_new(&folder, &snapshot)) {
+            let notice = match save_new(format, &snapshot) {
                 Ok(path) => Notice::Done(format!("Saved {}", path.display())),
                 Err(error) => Notice::Failed(format!("Not saved: {error:#}")),
             };
             let _ = sender.send(Message::Notice(notice));
         }));
     }
+}
+
+/// Writes `cltop-<time>` in the working folder.
+fn save_new(format: Format, snapshot: &Snapshot) -> anyhow::Result<PathBuf> {
+    let folder = std::env::current_dir().context("cannot find the working folder")?;
+    let path = output::new_name(&folder, format.extension());
+    output::write(&path, |out| format.write(out, snapshot))?;
+    Ok(path)
 }
 
 /// Whether an event is worth a frame before the next refresh.
@@ -181,32 +210,4 @@ fn is_news(event: &Event) -> bool {
         Event::Sensed { .. } | Event::Latency { .. } | Event::Shared(_) => false,
         _ => true,
     }
-}
-
-fn forward_signals(sender: SyncSender<Message>) -> io::Result<()> {
-    let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGCONT])?;
-    thread::spawn(move || signals.forever().try_for_each(|n| sender.send(Message::Signal(n)).ok()));
-    Ok(())
-}
-
-fn forward_input(sender: SyncSender<Message>) {
-    use MouseEventKind::{Down, ScrollDown, ScrollUp};
-    thread::spawn(move || {
-        while let Ok(event) = input::read() {
-            let message = match event {
-                input::Event::Key(key) => Message::Key(key),
-                input::Event::Mouse(
-                    mouse @ MouseEvent {
-                        kind: Down(MouseButton::Left) | ScrollDown | ScrollUp, ..
-                    },
-                ) => Message::Mouse(mouse),
-                input::Event::Resize(..) => Message::Resized,
-                _ => continue,
-            };
-            if sender.send(message).is_err() {
-                return;
-            }
-        }
-        let _ = sender.send(Message::Signal(SIGHUP));
-    });
 }

@@ -77,7 +77,6 @@ impl Stack {
             Action::Move(_) | Action::Open | Action::Filter | Action::Sort(_) => {
                 self.focused(snapshot).is_some_and(|list| list.offers(action, snapshot))
             }
-            Action::FullBench => self.top.page.hints().contains(&action),
             _ => true,
         }
     }
@@ -125,7 +124,8 @@ impl Stack {
                 }
                 self.beneath.push(std::mem::replace(&mut self.top, Layer { page, focus: 0 }));
             }
-            Reaction::Close => match self.beneath.pop() {
+            Reaction::Stay => return false,
+            Reaction::Close | Reaction::Conclude(_) => match self.beneath.pop() {
                 Some(layer) => self.top = layer,
                 None => return true,
             },

@@ -3,7 +3,7 @@
 mod read;
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -40,13 +40,6 @@ pub fn save(path: &Path, snapshot: &Snapshot) -> anyhow::Result<()> {
     output::write(path, |out| Ok(write(out, snapshot)?))
 }
 
-/// Saves as `cltop-<time>.json` in `folder`.
-pub fn save_new(folder: &Path, snapshot: &Snapshot) -> anyhow::Result<PathBuf> {
-    let path = output::new_name(folder, "json");
-    save(&path, snapshot)?;
-    Ok(path)
-}
-
 /// The JSON Schema of what [`write`] writes.
 pub fn schema() -> schemars::Schema {
     SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<File>()
@@ -60,7 +53,7 @@ mod tests {
     fn two_saves_in_one_second_are_two_files() {
         let folder = tempfile::tempdir().unwrap();
         for _ in 0..3 {
-            save_new(folder.path(), &Snapshot::default()).unwrap();
+            save(&output::new_name(folder.path(), "json"), &Snapshot::default()).unwrap();
         }
         assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 3);
     }

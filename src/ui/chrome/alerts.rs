@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use crate::model::Snapshot;
+use crate::model::{Rank, Snapshot};
 use crate::ui::look::{Look, Role};
 use crate::units;
 
@@ -24,6 +24,9 @@ pub fn lines(snapshot: &Snapshot, look: &Look) -> Vec<Line<'static>> {
     }
     if let Some(finding) = snapshot.findings.first() {
         lines.push(alert(Role::Warning, snapshot.findings.len(), finding.message.clone()));
+    }
+    if let Some(slowest) = Rank::slowest_of(&snapshot.ranks) {
+        lines.push(alert(Role::Accent, 1, slowest));
     }
     lines
 }

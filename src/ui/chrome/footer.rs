@@ -56,16 +56,28 @@ impl Footer<'_> {
         let mut hints = Vec::new();
         for binding in BINDINGS {
             let (Some(hint), action) = (&binding.hint, binding.action()) else { continue };
-            let word = match action {
-                Action::Back if self.has_overlay => "close",
+            let own = self.front.page(snapshot).hints().iter().find(|&&(own, _)| own == action);
+            let word = match (action, own, hint.word) {
+                (Action::Bench | Action::FullBench | Action::Pause, ..)
+                    if canvas.file.is_some() =>
+                {
+                    continue;
+                }
+                (_, Some(&(_, word)), _) => word,
+                (_, _, None) => continue,
+                (Action::Back, ..) if self.has_overlay => "close",
                 _ if !self.front.offers(action, snapshot) => continue,
-                Action::Pause if self.is_paused => "resume",
-                Action::Bench if is_measuring(snapshot, self.device) => "cancel",
-                _ => hint.word,
+                (Action::Pause, ..) if self.is_paused => "resume",
+                (Action::Bench, ..) if is_measuring(snapshot, self.device) => "cancel",
+                (.., Some(word)) => word,
             };
             let word = look.ink(Role::Dim, format!(" {word}"));
             let line = Line::from_iter([look.ink(Role::Hotkey, hint.keys), word]);
-            hints.push((hint.drop_order, action, line));
+            hints.push((
+                if own.is_some() { hint.drop_order.min(1) } else { hint.drop_order },
+                action,
+                line,
+            ));
         }
         while hints.iter().map(|(.., line)| width(line) + 2).sum::<u16>() > row.width + 2 {
             let dropped = (0..hints.len()).max_by_key(|&at| hints[at].0);

@@ -11,7 +11,10 @@ use crate::ui::panels::{PANELS, owners};
 
 pub fn draw(canvas: &mut Canvas, row: Rect, open: usize, is_paused: bool) {
     let look = canvas.look;
-    let (role, status) = status(canvas.snapshot, is_paused);
+    let (role, status) = match canvas.file {
+        Some(name) if !is_paused => (Role::Accent, name.to_owned()),
+        _ => status(canvas.snapshot, is_paused),
+    };
     let status = Line::from(look.ink(role, format!("{status} ")));
     let tabs = |letters: usize| -> Vec<Line> {
         let tab = |(at, panel): (usize, &crate::ui::panels::Panel)| {

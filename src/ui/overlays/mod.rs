@@ -1,5 +1,6 @@
 //! Pages that lie over the panel and take its keys. Each clears the part of the screen it uses.
 
+mod export;
 mod help;
 
 use super::keys::Action;
@@ -10,4 +11,7 @@ pub struct Overlay {
     pub open: fn() -> Box<dyn Page>,
 }
 
-pub const OVERLAYS: &[Overlay] = &[Overlay { opened_by: Action::Help, open: help::open }];
+pub const OVERLAYS: &[Overlay] = &[
+    Overlay { opened_by: Action::Help, open: help::open },
+    Overlay { opened_by: Action::Export, open: export::open },
+];

@@ -111,6 +111,7 @@ impl Source for BufferList {
     type Row = Buffer;
     type Key = (u64, ProcessId);
     const SORTED_BY: Option<&str> = Some("SIZE");
+    const HOW_TO_FILL: &str = HOW_TO_TRACE;
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("ID", 7, |cell| cell.dim(format!("#{}", cell.row.id)))
@@ -179,7 +180,7 @@ impl Source for BufferList {
     }
 
     fn when_empty(&self, _: &Snapshot) -> String {
-        format!("No buffer is live. {HOW_TO_TRACE}.")
+        "No buffer is live.".to_owned()
     }
 
     fn open(&self, buffer: &Buffer) -> Option<Box<dyn Page>> {

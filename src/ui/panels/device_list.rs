@@ -151,16 +151,12 @@ pub fn is_measuring(snapshot: &Snapshot, device: Option<DeviceId>) -> bool {
 /// What a device's worker is doing, in a sentence.
 pub fn worker_state(snapshot: &Snapshot, device: DeviceId) -> (Role, String) {
     match snapshot.worker(device).map(|worker| &worker.state) {
-        None | Some(WorkerState::Off) => {
-            (Role::Dim, "Not running. b starts the benchmarks.".into())
-        }
-        Some(WorkerState::HeldBack { reason }) => {
-            (Role::Warning, format!("Held back: {reason}. b runs it anyway."))
-        }
+        None | Some(WorkerState::Off) => (Role::Dim, "No benchmark is running.".into()),
+        Some(WorkerState::HeldBack { reason }) => (Role::Warning, format!("Held back: {reason}.")),
         Some(WorkerState::Measuring { benchmark, done, total }) => {
-            (Role::Text, format!("Measuring {benchmark} ({done}/{total}). b cancels."))
+            (Role::Text, format!("Measuring {benchmark} ({done}/{total})."))
         }
-        Some(WorkerState::Queued) => (Role::Text, "Waiting for its turn. b cancels.".into()),
+        Some(WorkerState::Queued) => (Role::Text, "Waiting for its turn.".into()),
         Some(WorkerState::Sampling) => (Role::Good, "Times the empty kernel every second.".into()),
         Some(WorkerState::Failed { message }) => (Role::Error, format!("Failed: {message}")),
     }

@@ -1,9 +1,12 @@
 //! One kernel: its timings, work sizes, resources and build.
 
+use std::rc::Rc;
+
 use ratatui::layout::Rect;
 
 use super::{WIDE, latency, owners};
 use crate::model::{Build, DeviceId, Kernel, Nanos, ProcessId, Shape, Snapshot, WorkSize};
+use crate::ui::baseline::{self, Baseline};
 use crate::ui::canvas::Canvas;
 use crate::ui::look::{Role, Shade};
 use crate::ui::page::{List, Page};
@@ -32,17 +35,22 @@ impl Subject {
 struct KernelDetail {
     subject: Subject,
     facts: Document,
+    baseline: Option<Rc<Baseline>>,
 }
 
-pub fn open(kernel: &Kernel) -> Box<dyn Page> {
+pub fn open(kernel: &Kernel, baseline: Option<Rc<Baseline>>) -> Box<dyn Page> {
     let subject =
         Subject { process: kernel.process, device: kernel.device, name: kernel.name.clone() };
-    let sought = subject.clone();
+    let (sought, old) = (subject.clone(), baseline.clone());
     let facts = Document::new(move |content, snapshot| match sought.find(snapshot) {
-        Some(kernel) => write(content, snapshot, kernel),
+        Some(kernel) => {
+            write_times(content, kernel);
+            old.iter().for_each(|old| write_changes(content, snapshot, kernel, old));
+            write_makeup(content, snapshot, kernel);
+        }
         None => content.text(Role::Dim, "This kernel is no longer listed."),
     });
-    Box::new(KernelDetail { subject, facts })
+    Box::new(KernelDetail { subject, facts, baseline })
 }
 
 impl Page for KernelDetail {
@@ -63,7 +71,7 @@ impl Page for KernelDetail {
             .summary(format!("{owner} on {}", self.subject.device));
         self.facts.draw(canvas, facts, frame);
         if let Some(kernel) = kernel {
-            draw_charts(canvas, charts, kernel);
+            draw_charts(canvas, charts, kernel, self.baseline.as_deref());
         }
     }
 }
@@ -73,14 +81,17 @@ pub fn time(kernel: &Kernel, time: Option<Nanos>) -> String {
     units::estimate(units::or_unknown(time, units::duration), kernel.is_estimated())
 }
 
-pub fn draw_charts(canvas: &mut Canvas, area: Rect, kernel: &Kernel) {
+pub fn draw_charts(canvas: &mut Canvas, area: Rect, kernel: &Kernel, old: Option<&Baseline>) {
     let [durations, rest] = layout::split(area, if area.width < WIDE { 56 } else { 40 });
     let [phases, rate] = layout::split(rest, if area.width < WIDE { 100 } else { 55 });
     let frame = Frame::new(Role::KernelsBorder, "Duration")
         .summary(kernel.name.clone())
         .foot_corner(format!("{} timed", units::grouped(kernel.timed)));
-    let inside = frame.draw(canvas, durations);
-    histogram::draw(canvas, inside, &kernel.phases.running);
+    let change = old.and_then(|old| baseline::median(old.of_kernel(canvas.snapshot, kernel)));
+    let before = change.as_ref().map(|change| &change.durations[0]);
+    let legend = before.map(|_| histogram::baseline_legend(canvas.look));
+    let inside = frame.footnote(legend.unwrap_or_default()).draw(canvas, durations);
+    histogram::draw(canvas, inside, &kernel.phases.running, before);
     latency::draw_phases(canvas, phases, &kernel.phases);
     let series = Some(&kernel.launches_per_second);
     let format = |rate| format!("{}/s", units::count(rate));
@@ -88,7 +99,7 @@ pub fn draw_charts(canvas: &mut Canvas, area: Rect, kernel: &Kernel) {
     chart.draw_titled(canvas, rate, Frame::new(Role::KernelsBorder, "Launches"));
 }
 
-fn write(content: &mut Content, snapshot: &Snapshot, kernel: &Kernel) {
+fn write_times(content: &mut Content, kernel: &Kernel) {
     let [launches, timed, rejected] =
         [kernel.launches, kernel.timed, kernel.rejected].map(units::grouped);
     content.fact("Launches", format!("{launches}, of which {timed} timed"));
@@ -107,7 +118,23 @@ fn write(content: &mut Content, snapshot: &Snapshot, kernel: &Kernel) {
     .map(|value| time(kernel, value));
     content.fact("Total", format!("{total}  mean {mean}  min {min}  max {max}"));
     content.fact("Percentiles", format!("p50 {p50}  p90 {p90}  p99 {p99}"));
+}
 
+fn write_changes(content: &mut Content, snapshot: &Snapshot, kernel: &Kernel, old: &Baseline) {
+    content.heading(format!("Since {}", old.name));
+    if !old.has_kernel(&kernel.name) {
+        content.text(Role::Warning, "The baseline has no kernel of this name.");
+    }
+    for change in old.of_kernel(snapshot, kernel) {
+        let [before, now] = [change.old, change.new].map(|value| change.text(value));
+        let counts = change.count_change().map(|counts| format!(", {counts}")).unwrap_or_default();
+        let verdict = format!("{} (ratio {}{counts})", change.verdict_text(), change.range_text());
+        let text = format!("{before} → {now}: {verdict}");
+        content.marked_fact(baseline::role(&change), change.metric.name(), text);
+    }
+}
+
+fn write_makeup(content: &mut Content, snapshot: &Snapshot, kernel: &Kernel) {
     content.heading("Work sizes (global / local)");
     let mut shapes: Vec<_> = kernel.shapes.iter().collect();
     shapes.sort_by_key(|shape| std::cmp::Reverse(shape.launches));

@@ -1,11 +1,14 @@
 //! Panel 3: kernels by their cost.
 
+use std::rc::Rc;
+
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::owners::Owners;
 use super::{HOW_TO_TRACE, kernel_detail};
 use crate::model::{DeviceId, EMPTY_KERNEL, Kernel, Nanos, ProcessId, Snapshot};
+use crate::ui::baseline::{self, Baseline};
 use crate::ui::canvas::Canvas;
 use crate::ui::look::Role;
 use crate::ui::page::{List, Page};
@@ -30,6 +33,10 @@ impl Page for Kernels {
         self.0.selected(snapshot).map(|kernel| kernel.device)
     }
 
+    fn compare_with(&mut self, baseline: &Rc<Baseline>) {
+        self.0.source.baseline = Some(Rc::clone(baseline));
+    }
+
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let has_selection = self.0.selected(canvas.snapshot).is_some();
         let preview = Rows::between(7, (area.height / 3).clamp(8, 16));
@@ -38,13 +45,19 @@ impl Page for Kernels {
         let frame = self.0.source.frame();
         self.0.draw(canvas, table, frame);
         if let Some(kernel) = self.0.selected(canvas.snapshot) {
-            kernel_detail::draw_charts(canvas, preview, kernel);
+            kernel_detail::draw_charts(
+                canvas,
+                preview,
+                kernel,
+                self.0.source.baseline_of(kernel).map(|old| &**old),
+            );
         }
     }
 }
 
 #[derive(Default)]
 pub struct KernelList {
+    pub baseline: Option<Rc<Baseline>>,
     owners: Owners,
     has_several_devices: bool,
     launches: u64,
@@ -53,8 +66,15 @@ pub struct KernelList {
 }
 
 impl KernelList {
+    fn baseline_of(&self, kernel: &Kernel) -> Option<&Rc<Baseline>> {
+        self.baseline.as_ref().filter(|_| !self.owners.is_worker(kernel.process))
+    }
+
     pub fn frame(&self) -> Frame {
-        let frame = Frame::new(Role::KernelsBorder, "Kernels");
+        let compared =
+            self.baseline.as_ref().map(|old| format!("CHANGE is of P50, since {}", old.name));
+        let frame =
+            Frame::new(Role::KernelsBorder, "Kernels").foot_corner(compared.unwrap_or_default());
         let total =
             units::estimate(units::or_unknown(self.total, units::duration), self.is_estimated);
         match self.launches {
@@ -70,6 +90,7 @@ impl Source for KernelList {
     type Row = Kernel;
     type Key = (String, DeviceId, ProcessId);
     const SORTED_BY: Option<&str> = Some("TOTAL");
+    const HOW_TO_FILL: &str = HOW_TO_TRACE;
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("NAME", 12, name).up_to(44).ranked(|row, _| Rank::Text(&row.name)),
@@ -86,6 +107,8 @@ impl Source for KernelList {
         Column::<Self>::right("SHARE", 10, share).up_to(26).optional(2),
         Column::<Self>::right("P50", 8, |cell| time(cell, cell.row.p50_ns))
             .ranked(|row, _| Rank::most(row.p50_ns)),
+        Column::<Self>::right("CHANGE", 6, change)
+            .ranked(|row, list| Rank::most_real(list.baseline_of(row).and_then(|old| old.rough_ratio(row)))),
         Column::<Self>::right("P90", 8, |cell| time(cell, cell.row.p90_ns))
             .optional(9).ranked(|row, _| Rank::most(row.p90_ns)),
         Column::<Self>::right("P99", 8, |cell| time(cell, cell.row.p99_ns))
@@ -108,6 +131,7 @@ impl Source for KernelList {
     fn prepare(&mut self, snapshot: &Snapshot) {
         let kernels = || snapshot.kernels.iter();
         *self = Self {
+            baseline: self.baseline.take(),
             owners: Owners::of(snapshot),
             has_several_devices: kernels().any(|row| row.device != snapshot.kernels[0].device),
             launches: kernels().map(|row| row.launches).fold(0, u64::saturating_add),
@@ -124,6 +148,7 @@ impl Source for KernelList {
         match title {
             "PROCESS" => self.owners.are_several(),
             "DEV" => self.has_several_devices,
+            "CHANGE" => self.baseline.is_some(),
             _ => true,
         }
     }
@@ -133,11 +158,11 @@ impl Source for KernelList {
     }
 
     fn when_empty(&self, _: &Snapshot) -> String {
-        format!("No kernel has run. {HOW_TO_TRACE}; b runs the benchmarks.")
+        "No kernel has run.".to_owned()
     }
 
     fn open(&self, kernel: &Kernel) -> Option<Box<dyn Page>> {
-        Some(kernel_detail::open(kernel))
+        Some(kernel_detail::open(kernel, self.baseline_of(kernel).cloned()))
     }
 }
 
@@ -155,4 +180,14 @@ fn time(cell: &Cell<KernelList>, time: Option<Nanos>) -> Line<'static> {
 fn share(cell: &Cell<KernelList>) -> Line<'static> {
     let times = cell.row.total_ns.zip(cell.source.total.filter(|&total| total > 0));
     bars::percent_meter(cell.look, times.map(|(own, all)| own as f64 / all as f64), cell.width)
+}
+
+fn change(cell: &Cell<KernelList>) -> Line<'static> {
+    match cell.source.baseline_of(cell.row) {
+        Some(old) if !old.has_kernel(&cell.row.name) => cell.ink(Role::Warning, "new"),
+        old => {
+            let changes = old.map(|old| old.of_kernel(cell.snapshot, cell.row));
+            baseline::cell(cell.look, changes.and_then(baseline::median).as_ref())
+        }
+    }
 }

@@ -38,7 +38,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
     let Some(worker) = snapshot.worker(device).filter(|worker| worker.round_trips.weight() > 0)
     else {
         let inside = frame.draw(canvas, area);
-        return prose::note(canvas, inside, &state);
+        return prose::note_with_advice(canvas, inside, &state, super::HOW_TO_BENCH);
     };
     let frame = match worker.state {
         WorkerState::Sampling => {

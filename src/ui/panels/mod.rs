@@ -16,6 +16,7 @@ pub mod owners;
 mod problems;
 mod program_detail;
 mod programs;
+mod ranks;
 mod transfers;
 
 pub use device_list::is_measuring;
@@ -44,7 +45,8 @@ pub const PANELS: &[Panel] = &[
 /// From this width on, boxes that are stacked at 80 columns sit side by side.
 const WIDE: u16 = 130;
 /// What fills the tables of a program's work.
-const HOW_TO_TRACE: &str = "`cltop run -- ./program` traces a program";
+const HOW_TO_TRACE: &str = "`cltop run -- ./program` traces a program.";
+const HOW_TO_BENCH: &str = "Press b to run the benchmarks.";
 
 fn device_rank(id: DeviceId) -> Rank<'static> {
     Rank::Least(u64::from(id.platform) << 32 | u64::from(id.device))

@@ -1,14 +1,18 @@
 //! Panel 1: a little of everything.
 
+use std::rc::Rc;
+
 use ratatui::layout::Rect;
 
 use super::buffers::{self, BufferList};
 use super::device_list::DeviceList;
 use super::kernels::KernelList;
 use super::programs::ProgramList;
+use super::ranks::RankList;
 use super::transfers::{self, TransferList};
 use super::{WIDE, gauges, latency, problems};
 use crate::model::{DeviceId, Snapshot};
+use crate::ui::baseline::Baseline;
 use crate::ui::canvas::Canvas;
 use crate::ui::look::Role;
 use crate::ui::page::{List, Page};
@@ -23,6 +27,7 @@ struct Overview {
     buffers: Table<BufferList>,
     transfers: Table<TransferList>,
     programs: Table<ProgramList>,
+    ranks: Table<RankList>,
     problems: Document,
 }
 
@@ -33,18 +38,23 @@ pub fn open() -> Box<dyn Page> {
         buffers: Table::default(),
         transfers: Table::default(),
         programs: Table::default(),
+        ranks: Table::default(),
         problems: Document::new(problems::write),
     })
 }
 
 impl Page for Overview {
     fn lists(&mut self) -> Vec<&mut dyn List> {
-        let Self { devices, kernels, buffers, transfers, programs, problems } = self;
-        vec![devices, kernels, buffers, transfers, programs, problems]
+        let Self { devices, ranks, kernels, buffers, transfers, programs, problems } = self;
+        vec![devices, ranks, kernels, buffers, transfers, programs, problems]
     }
 
     fn device(&self, snapshot: &Snapshot) -> Option<DeviceId> {
         self.devices.selected(snapshot).map(|device| device.id)
+    }
+
+    fn compare_with(&mut self, baseline: &Rc<Baseline>) {
+        self.kernels.source.baseline = Some(Rc::clone(baseline));
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
@@ -78,7 +88,11 @@ impl Page for Overview {
             devices,
             frame.footnote(gauges::host_line(canvas.look, snapshot)),
         );
-        draw_charts(canvas, charts, self.device(snapshot));
+        match self.ranks.is_empty() {
+            true => draw_charts(canvas, charts, self.device(snapshot)),
+            // A merged snapshot has no sensors to chart.
+            false => self.ranks.draw(canvas, charts, Frame::new(Role::BenchBorder, "Ranks")),
+        }
         let frame = self.kernels.source.frame().hotkey('3');
         self.kernels.draw(canvas, kernels, frame);
         let [buffers, transfers] = layout::split(memory, 52);

@@ -17,6 +17,7 @@ impl Source for ProgramList {
     type Row = Process;
     type Key = (Nanos, ProcessId);
     const SORTED_BY: Option<&str> = Some("STATE");
+    const HOW_TO_FILL: &str = HOW_TO_TRACE;
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("PID", 7, |cell| cell.dim(cell.row.pid.to_string()))
@@ -57,7 +58,7 @@ impl Source for ProgramList {
     }
 
     fn when_empty(&self, _: &Snapshot) -> String {
-        format!("{HOW_TO_TRACE}, from this or any other terminal.")
+        "No program was traced.".to_owned()
     }
 
     fn open(&self, process: &Process) -> Option<Box<dyn Page>> {

@@ -26,6 +26,7 @@ impl Source for TransferList {
     type Row = Transfer;
     type Key = (TransferKind, DeviceId, ProcessId);
     const SORTED_BY: Option<&str> = Some("BYTES");
+    const HOW_TO_FILL: &str = HOW_TO_TRACE;
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("KIND", 7, |cell| cell.text(cell.row.kind.name()))
@@ -78,7 +79,7 @@ impl Source for TransferList {
     }
 
     fn when_empty(&self, _: &Snapshot) -> String {
-        format!("Nothing was moved. {HOW_TO_TRACE}.")
+        "Nothing was moved.".to_owned()
     }
 
     fn open(&self, transfer: &Transfer) -> Option<Box<dyn Page>> {

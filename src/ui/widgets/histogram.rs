@@ -1,6 +1,7 @@
 //! A distribution of durations, on a logarithmic axis.
 
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::{bars, prose};
@@ -12,19 +13,25 @@ use crate::units;
 struct Bins {
     low: f64,
     high: f64,
+    /// Each bin's share of the whole.
     weights: Vec<f64>,
 }
 
 impl Bins {
-    fn new(distribution: &Distribution, count: u16) -> Option<Self> {
-        let (low, high) = (logarithm(distribution.min()?), logarithm(distribution.max()?));
+    /// The range also covers `beside`, so that both fit on one axis.
+    fn new(distribution: &Distribution, beside: Option<&Distribution>, count: u16) -> Option<Self> {
+        let least =
+            distribution.min()?.min(beside.and_then(Distribution::min).unwrap_or(Nanos::MAX));
+        let most = distribution.max()?.max(beside.and_then(Distribution::max).unwrap_or(0));
+        let (low, high) = (logarithm(least), logarithm(most));
         // A narrow range is widened, or the gaps between the stored buckets would show.
         let margin = (f64::from(count) * 0.01 - (high - low)).max(0.0) / 2.0;
-        let weights = vec![0.0; usize::from(count.max(1))];
+        let (weights, whole) =
+            (vec![0.0; usize::from(count.max(1))], distribution.weight().max(1) as f64);
         let mut bins = Self { low: low - margin, high: high + margin, weights };
         for &(duration, weight) in distribution.buckets() {
             let bin = bins.bin(duration);
-            bins.weights[bin] += weight as f64;
+            bins.weights[bin] += weight as f64 / whole;
         }
         Some(bins)
     }
@@ -44,21 +51,33 @@ fn logarithm(duration: Nanos) -> f64 {
 }
 
 pub fn sparkline(look: &Look, distribution: &Distribution, width: u16) -> Line<'static> {
-    let Some(bins) = Bins::new(distribution, width) else { return Line::default() };
+    let Some(bins) = Bins::new(distribution, None, width) else { return Line::default() };
     bars::sparkline(look, &bins.weights.into_iter().map(Some).collect::<Vec<_>>())
 }
 
-/// Bars over an axis that marks the median and the 99th percentile.
-pub fn draw(canvas: &mut Canvas, area: Rect, distribution: &Distribution) {
+pub fn baseline_legend(look: &Look) -> Line<'static> {
+    Line::from_iter([look.ink(Role::Warning, "░"), look.ink(Role::Dim, " baseline")])
+}
+
+/// Bars over an axis that marks the median and the 99th percentile. A baseline's bars stand behind
+/// them, and show through as a texture.
+pub fn draw(
+    canvas: &mut Canvas,
+    area: Rect,
+    distribution: &Distribution,
+    baseline: Option<&Distribution>,
+) {
     let look = canvas.look;
-    let Some(bins) = Bins::new(distribution, area.width) else {
+    let Some(bins) = Bins::new(distribution, baseline, area.width) else {
         return prose::note(canvas, area, "nothing was timed");
     };
     if area.height < 4 {
         return canvas.line(area, sparkline(look, distribution, area.width));
     }
     let (axis, labels) = (area.bottom() - 2, Rect { y: area.bottom() - 1, height: 1, ..area });
-    let top = bins.weights.iter().copied().fold(0.0, f64::max);
+    let old = baseline.and_then(|old| Bins::new(old, Some(distribution), area.width));
+    let old = old.map_or_else(Vec::new, |bins| bins.weights);
+    let top = bins.weights.iter().chain(&old).copied().fold(0.0, f64::max);
     for (x, weight) in (area.x..area.right()).zip(&bins.weights) {
         let eighths = bars::steps(weight / top, usize::from(area.height - 2) * 8);
         let ink = look.gradient(Shade::Latency, f64::from(x - area.x) / f64::from(area.width));
@@ -66,6 +85,16 @@ pub fn draw(canvas: &mut Canvas, area: Rect, distribution: &Distribution) {
             canvas.put(x, y, bars::HEIGHTS[(eighths - row * 8).min(8)], ink);
         }
         canvas.put(x, axis, '─', look.style(Role::Border));
+    }
+    for (x, weight) in (area.x..area.right()).zip(old) {
+        for y in (area.y..axis).rev().take(bars::steps(weight / top, usize::from(area.height - 2)))
+        {
+            match canvas.buffer[(x, y)].symbol() {
+                " " => canvas.put(x, y, '░', look.style(Role::Warning)),
+                "█" => canvas.put(x, y, '▓', Style::new()),
+                _ => {}
+            }
+        }
     }
     let mut free_from = area.x;
     for (name, fraction) in [("p50", 0.5), ("p99", 0.99)] {

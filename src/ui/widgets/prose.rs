@@ -58,6 +58,15 @@ pub fn note(canvas: &mut Canvas, area: Rect, text: &str) {
     canvas.lines(area, rows.into_iter().map(|row| Line::from(look.ink(Role::Dim, row)).centered()));
 }
 
+/// The advice is left out in a saved snapshot, where it cannot be followed.
+pub fn note_with_advice(canvas: &mut Canvas, area: Rect, text: &str, advice: &str) {
+    let separator = if area.height > 2 && !advice.is_empty() { '\n' } else { ' ' };
+    match canvas.file {
+        Some(_) => note(canvas, area, text),
+        None => note(canvas, area, format!("{text}{separator}{advice}").trim_end()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use unicode_width::UnicodeWidthStr;

@@ -29,7 +29,7 @@ pub fn draw_samples(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
         .summary(row.size_bytes.map(units::bytes).unwrap_or_default())
         .foot_corner(units::plural(row.samples, "sample", "samples"));
     let inside = frame.draw(canvas, area);
-    histogram::draw(canvas, inside, &row.durations);
+    histogram::draw(canvas, inside, &row.durations, None);
 }
 
 /// The row's curve among its siblings: `transfer.write.pinned` among all of `transfer.write`.

@@ -4,6 +4,8 @@ mod charts;
 mod detail;
 mod results;
 
+use std::rc::Rc;
+
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
@@ -11,6 +13,7 @@ use self::results::Results;
 use super::device_list::{self, DeviceList};
 use super::{WIDE, problems};
 use crate::model::{DeviceId, Snapshot, WorkerState};
+use crate::ui::baseline::Baseline;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Action;
 use crate::ui::look::{Role, Shade};
@@ -41,8 +44,12 @@ impl Page for Bench {
         self.devices.selected(snapshot).map(|device| device.id)
     }
 
-    fn hints(&self) -> &'static [Action] {
-        &[Action::FullBench]
+    fn hints(&self) -> &'static [(Action, &'static str)] {
+        &[(Action::FullBench, "whole suite")]
+    }
+
+    fn compare_with(&mut self, baseline: &Rc<Baseline>) {
+        self.results.source.baseline = Some(Rc::clone(baseline));
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {

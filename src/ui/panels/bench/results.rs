@@ -1,13 +1,16 @@
 //! The table of one device's benchmarks. A sweep is one row.
 
+use std::rc::Rc;
+
 use ratatui::text::{Line, Span};
 
 use super::detail;
 use crate::analysis::curves;
 use crate::model::{BenchStatus, Benchmark, Clock, DeviceId, Group, Snapshot};
+use crate::ui::baseline::{self, Baseline};
 use crate::ui::look::{Look, Role};
 use crate::ui::page::Page;
-use crate::ui::panels::device_list;
+use crate::ui::panels::{HOW_TO_BENCH, device_list};
 use crate::ui::widgets::bars;
 use crate::ui::widgets::table::{Cell, Column, Rank, Source};
 use crate::units;
@@ -26,6 +29,7 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Results {
     pub device: Option<DeviceId>,
+    pub baseline: Option<Rc<Baseline>>,
     entries: Vec<Entry>,
 }
 
@@ -33,10 +37,12 @@ impl Source for Results {
     type Row = Entry;
     type Key = (Option<Group>, usize);
     const SORTED_BY: Option<&str> = Some("BENCHMARK");
+    const HOW_TO_FILL: &str = HOW_TO_BENCH;
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("BENCHMARK", 24, name).up_to(34).ranked(|_, _| Rank::Least(0)),
         Column::<Self>::right("RESULT", 12, |cell| result(cell.look, &cell.row.headline)),
+        Column::<Self>::right("CHANGE", 6, change),
         Column::<Self>::right("AT", 7, |cell| cell.dim(cell.row.headline.size_bytes.map(units::bytes).unwrap_or_default()))
             .optional(4),
         Column::<Self>::left("BY SIZE", 10, |cell| bars::sparkline(cell.look, &bars::thinned(&cell.row.figures, cell.width)))
@@ -71,6 +77,10 @@ impl Source for Results {
                 self.entries.push(sweep(&curves.swap_remove(at), position));
             }
         }
+    }
+
+    fn has_column(&self, title: &str) -> bool {
+        title != "CHANGE" || self.baseline.as_deref().is_some_and(Baseline::has_benchmarks)
     }
 
     fn text(&self, entry: &Entry) -> String {
@@ -110,6 +120,12 @@ fn name(cell: &Cell<Results>) -> Line<'static> {
         ]),
         None => cell.text(&row.name),
     }
+}
+
+fn change(cell: &Cell<Results>) -> Line<'static> {
+    let old = cell.source.baseline.as_ref();
+    let change = old.and_then(|old| old.of_benchmark(cell.snapshot, &cell.row.headline));
+    baseline::cell(cell.look, change.as_ref())
 }
 
 pub fn result(look: &Look, row: &Benchmark) -> Line<'static> {

@@ -19,7 +19,12 @@ impl<S: Source> Table<S> {
             return;
         }
         if self.is_empty() {
-            return prose::note(canvas, inside, &self.source.when_empty(canvas.snapshot));
+            return prose::note_with_advice(
+                canvas,
+                inside,
+                &self.source.when_empty(canvas.snapshot),
+                S::HOW_TO_FILL,
+            );
         }
         if self.order.is_empty() {
             return prose::note(canvas, inside, "Nothing matches. Esc clears the filter.");

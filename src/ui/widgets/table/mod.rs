@@ -23,6 +23,8 @@ pub trait Source: Sized + 'static {
     const COLUMNS: &'static [Column<Self>];
     /// The title of the column that it starts sorted by. Without one, rows are in their keys' order.
     const SORTED_BY: Option<&'static str>;
+    /// The way to fill an empty table in the live view.
+    const HOW_TO_FILL: &'static str = "";
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Self::Row];
 
@@ -53,8 +55,10 @@ pub trait Source: Sized + 'static {
         |row| filter.accepts(&self.text(row))
     }
 
-    /// What stands in an empty table. It names the way to fill it.
-    fn when_empty(&self, snapshot: &Snapshot) -> String;
+    /// What stands in an empty table.
+    fn when_empty(&self, _snapshot: &Snapshot) -> String {
+        "Nothing is listed.".to_owned()
+    }
 
     fn open(&self, _row: &Self::Row) -> Option<Box<dyn Page>> {
         None

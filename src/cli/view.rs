@@ -1,0 +1,48 @@
+//! `cltop view`.
+
+use std::path::PathBuf;
+
+use super::live::{self, ScreenArgs};
+use super::{Status, files};
+use crate::config::Settings;
+use crate::model::{Event, Snapshot};
+use crate::ui::{Backend, Command, Notice};
+use crate::units;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Snapshots; several are merged
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    look: ScreenArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let mut saved = Saved(files::open(&args.files)?);
+    let name = match &args.files[..] {
+        [only] => live::file_name(only),
+        several => units::plural(several.len() as u64, "file", "files"),
+    };
+    let screen = args.look.open(&Settings::load()?)?.of_file(name);
+    Ok(live::status(screen.run(&mut saved)?))
+}
+
+/// Nothing about a file changes, and time stands still in it.
+struct Saved(Snapshot);
+
+impl Backend for Saved {
+    fn snapshot(&self) -> &Snapshot {
+        &self.0
+    }
+
+    fn receive(&mut self, _: Vec<Event>) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    fn tick(&mut self) {}
+
+    fn perform(&mut self, _: Command) -> Notice {
+        Notice::Failed("This is a saved snapshot. That key works in the live view.".into())
+    }
+}

@@ -1,0 +1,80 @@
+//! The menu of formats to save in.
+
+use clap::ValueEnum;
+use ratatui::layout::{Constraint, Rect};
+
+use crate::formats::export::Format;
+use crate::model::Snapshot;
+use crate::ui::app::Effect;
+use crate::ui::canvas::Canvas;
+use crate::ui::keys::Action;
+use crate::ui::look::Role;
+use crate::ui::page::{List, Page, Reaction};
+use crate::ui::widgets::frame::Frame;
+use crate::ui::widgets::table::{Column, Source, Table};
+
+const WIDTH: u16 = 72;
+
+struct Menu(Table<Formats>);
+
+pub fn open() -> Box<dyn Page> {
+    Box::new(Menu(Table::new(Formats)))
+}
+
+impl Page for Menu {
+    fn lists(&mut self) -> Vec<&mut dyn List> {
+        vec![&mut self.0]
+    }
+
+    fn act(&mut self, action: Action, snapshot: &Snapshot) -> Option<Reaction> {
+        match action {
+            Action::Export => Some(Reaction::Close),
+            Action::Open => Some(Reaction::Conclude(Effect::Save(*self.0.selected(snapshot)?))),
+            _ => None,
+        }
+    }
+
+    fn hints(&self) -> &'static [(Action, &'static str)] {
+        &[(Action::Open, "export")]
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        let area = area.centered(Constraint::Length(WIDTH), Constraint::Length(self.0.height()));
+        canvas.clear(area);
+        let frame = Frame::new(Role::Border, "Export");
+        self.0.draw(canvas, area, frame.foot_corner("as cltop-<time>, in the working folder"));
+    }
+}
+
+struct Formats;
+
+impl Source for Formats {
+    type Row = Format;
+    type Key = u8;
+    const SORTED_BY: Option<&str> = None;
+    const COLUMNS: &[Column<Self>] = &[
+        Column::<Self>::left("FORMAT", 6, |cell| cell.ink(Role::Title, words(*cell.row).0)),
+        Column::<Self>::left("HOLDS", 20, |cell| cell.text(words(*cell.row).1)).up_to(46),
+        Column::<Self>::left("FILE", 11, |cell| cell.dim(format!(".{}", cell.row.extension())))
+            .optional(1),
+    ];
+
+    fn rows<'a>(&'a self, _: &'a Snapshot) -> &'a [Format] {
+        Format::value_variants()
+    }
+
+    fn key(&self, format: &Format) -> u8 {
+        *format as u8
+    }
+
+    fn text(&self, format: &Format) -> String {
+        let (name, help) = words(*format);
+        format!("{name} {help}")
+    }
+}
+
+/// The name and the description that `cltop export --help` gives.
+fn words(format: Format) -> (String, String) {
+    let value = format.to_possible_value().expect("no format is hidden");
+    (value.get_name().to_owned(), value.get_help().map(ToString::to_string).unwrap_or_default())
+}
