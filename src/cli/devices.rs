@@ -9,7 +9,7 @@ use crate::formats::json;
 use crate::formats::table::{Align, Table};
 use crate::model::{self, Device, Discovery, Event, Property};
 use crate::store::Store;
-use crate::{units, worker};
+use crate::{sensors, units, worker};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -42,7 +42,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let mut out = io::stdout().lock();
     if args.json {
         let mut store = Store::new();
-        store.apply([Event::Discovered(discovery)]);
+        store.apply([Event::Host(sensors::host()), Event::Discovered(discovery)]);
         json::write(out, store.snapshot())?;
     } else if args.device.is_some() || args.search.is_some() {
         for (index, device) in discovery.devices.iter().enumerate() {

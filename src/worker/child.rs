@@ -15,7 +15,8 @@ use anyhow::Context;
 use cl3::types::{cl_device_id, cl_platform_id};
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, setrlimit};
-use nix::unistd::{dup2_stdin, dup2_stdout};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::{dup2_stdin, dup2_stdout, getpid};
 
 use super::protocol::{self, Reply, Request, Subject};
 use crate::bench::Runner;
@@ -80,8 +81,10 @@ fn listen(channel: UnixStream, requests: &Sender<(Request, Arc<AtomicBool>)>) ->
     leave()
 }
 
-/// Drivers' exit handlers can hang, and the kernel frees all that they would.
+/// Ends the worker's process group, with any compiler or linker that a driver started. Drivers'
+/// exit handlers can hang, and the kernel frees all that they would.
 fn leave() -> ! {
+    let _ = killpg(getpid(), Signal::SIGKILL);
     signal_hook::low_level::exit(0)
 }
 

@@ -28,7 +28,7 @@ const KEPT_CHATTER_BYTES: usize = 1024;
 /// A process that is stuck in a kernel driver does not end even when killed.
 const LONGEST_DEATH: Duration = Duration::from_secs(1);
 
-/// Dropping it kills the worker. So does the end of the thread that started it.
+/// Dropping it kills the worker. If cltop is killed, the worker sees its channel close.
 pub struct Link {
     pid: u32,
     /// Gone once the worker has been killed.
@@ -205,7 +205,8 @@ fn command(channel: UnixStream, mut page: File) -> io::Result<Command> {
         command.pre_exec(|| {
             // Without a terminal it gets no Ctrl-C or Ctrl-Z, and a driver cannot open /dev/tty.
             setsid()?;
-            Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)
+            // A stopped worker must wake to see that cltop is gone. SIGKILL would spare its helpers.
+            Ok(prctl::set_pdeathsig(Signal::SIGCONT)?)
         });
     }
     Ok(command)

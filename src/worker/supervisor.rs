@@ -43,7 +43,6 @@ impl Supervisor {
         ringing.set_nonblocking(true)?;
         let (quitting, quit) = io::pipe()?;
         let (running, ended) = mpsc::channel();
-        // This thread starts every worker and outlives them: they are killed when it ends.
         thread::Builder::new().name("supervisor".to_owned()).spawn(move || {
             let _running = running;
             let exam = examine_until(Some(quitting.as_fd()));

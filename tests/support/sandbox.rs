@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::{CLTOP, Finished, Run, Terminal, cache};
+use super::{CLTOP, Finished, Run, Terminal, cache, venv};
 
 /// The real drivers that `scripts/test` installs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -103,6 +103,15 @@ impl Sandbox {
         )
     }
 
+    /// The CUDA toolkit's loader in place of ocl-icd. It has no layers, and sorts no platforms.
+    pub fn use_nvidias_loader(&mut self) {
+        let mut find = Command::new("find");
+        find.arg(venv().join("")).args(["-path", "*/nvidia/*/libOpenCL.so.1", "-printf", "%h"]);
+        let folder = find.run().success().stdout;
+        assert!(!folder.is_empty(), "NVIDIA's loader is missing: run scripts/test");
+        self.set_env("LD_LIBRARY_PATH", folder);
+    }
+
     pub fn set_env(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
         self.environment.insert(name.into(), value.into());
     }
@@ -143,6 +152,16 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.environment).current_dir(self.root()).stdin(Stdio::null());
+        command
+    }
+
+    /// Like [`Self::command`], but as root among mounts of its own, after the shell has run `setup`.
+    pub fn isolated(&self, setup: &str, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.command("unshare");
+        if !nix::unistd::geteuid().is_root() {
+            command.args(["--map-root-user", "--map-auto"]);
+        }
+        command.args(["--mount", "sh", "-ec", &format!("{setup}\nexec \"$@\""), "sh"]).arg(program);
         command
     }
 
