@@ -157,7 +157,7 @@ pub fn passed_over(driver: &Registration) -> Problem {
     )
 }
 
-pub fn no_devices(source: &str, platform: &Platform) -> Problem {
+pub fn no_devices(source: &str, platform: &Platform, others_have_some: bool) -> Problem {
     let mend = match platform.name.as_str() {
         "rusticl" => "Name the Mesa driver to use in RUSTICL_ENABLE: radeonsi, iris or llvmpipe.",
         "Clover" => "Clover drives older AMD cards. LP_CL=1 gives it a CPU device.",
@@ -169,6 +169,9 @@ pub fn no_devices(source: &str, platform: &Platform) -> Problem {
         _ => CHECK_THE_HARDWARE,
     };
     let message = format!("Platform {} ({}) has no devices.", platform.index, platform.name);
+    if others_have_some {
+        return problem(source, message, mend);
+    }
     problem(source, message, format!("{mend} PoCL needs no hardware: {}.", install(Package::Pocl)))
 }
 

@@ -89,7 +89,8 @@ impl Examination {
         for driver in &drivers {
             self.add_driver(driver, survey.inspect(driver));
         }
-        platforms.into_iter().for_each(|platform| self.add_platform(platform));
+        let has_devices = platforms.iter().any(|platform| !platform.devices.is_empty());
+        platforms.into_iter().for_each(|platform| self.add_platform(platform, has_devices));
         mark_duplicates(&mut self.discovery.devices);
         let repeats = self.discovery.devices.iter().filter(|device| device.id.device == 0);
         let repeats: Vec<_> = repeats.filter_map(|device| self.repeated(device)).collect();
@@ -112,7 +113,8 @@ impl Examination {
         }
     }
 
-    fn add_platform(&mut self, SurveyedPlatform { platform, faults, devices }: SurveyedPlatform) {
+    fn add_platform(&mut self, surveyed: SurveyedPlatform, any_has_devices: bool) {
+        let SurveyedPlatform { platform, faults, devices } = surveyed;
         let source = self.source(platform.index).unwrap_or(&platform.name).to_owned();
         self.report(
             &source,
@@ -120,7 +122,7 @@ impl Examination {
             &faults,
         );
         if platform.device_count == 0 && faults.failures.is_empty() {
-            self.remarks.push(diagnosis::no_devices(&source, &platform));
+            self.remarks.push(diagnosis::no_devices(&source, &platform, any_has_devices));
         }
         for (device, faults) in devices {
             self.report(&source, &format!("Device {} ({}): ", device.id, device.name), &faults);

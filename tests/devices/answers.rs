@@ -59,7 +59,7 @@ fn an_overrun_past_the_slack_stops_in_that_very_call() {
 
 #[test]
 fn memory_sizes_do_not_wrap() {
-    let sizes = [(4 << 30, "4 GiB"), (8 << 30, "8 GiB"), (0, "0 B"), (u64::MAX, "16.0 EiB")];
+    let sizes = [(4 << 30, "4 GiB"), (8 << 30, "8 GiB"), (0, "0 B"), (u64::MAX, "16 EiB")];
     let platform = Script::default().platform("Sizes");
     let script = sizes.iter().fold(platform, |script, size| script.device("Card").memory(size.0));
     let (sandbox, _) = script.alone();
