@@ -12,7 +12,7 @@ use super::canvas::Canvas;
 use super::chrome::{self, Footer};
 use super::keys::{self, Action, Motion};
 use super::look::Look;
-use super::overlays::OVERLAYS;
+use super::overlays::{OVERLAYS, parting};
 use super::page::Reaction;
 use super::panels::{PANELS, Panel};
 use super::stack::Stack;
@@ -35,6 +35,10 @@ pub enum Effect {
     Redraw,
     Suspend,
     Quit,
+    /// Quits, with the answer to [`App::ask_about`].
+    Part {
+        ends_program: bool,
+    },
 }
 
 /// What input asks of the data's source.
@@ -109,6 +113,11 @@ impl App {
 
     pub fn notify(&mut self, notice: Notice) {
         (self.notice, self.notice_since) = (Some(notice), None);
+    }
+
+    /// Asks whether to end a program that is still running.
+    pub fn ask_about(&mut self, program: &str) {
+        self.overlay = Some(Stack::new(parting::open(program)));
     }
 
     pub fn tick(&mut self, now: Nanos) {

@@ -28,6 +28,8 @@ pub enum Action {
     Suspend,
     Help,
     Quit,
+    Yes,
+    No,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -168,6 +170,9 @@ pub const BINDINGS: &[Binding] = {
         bind("q F10 Ctrl-C", "Quit", &[
             (letter('q'), Quit), (Plain(Code::F(10)), Quit), (Control('c'), Quit),
         ]).hinted("q", "quit", 0),
+        bind("y n", "On quitting: end the traced program, or let it finish", &[
+            (letter('y'), Yes), (letter('n'), No),
+        ]),
     ]
 };
 

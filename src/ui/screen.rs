@@ -34,6 +34,14 @@ pub trait Backend {
     fn tick(&mut self);
 
     fn perform(&mut self, command: Command) -> Notice;
+
+    /// The name of a program that this cltop started, while it runs. Quitting then asks about it.
+    fn running_program(&self) -> Option<String> {
+        None
+    }
+
+    /// The user has answered that the program is to end with the view.
+    fn end_program(&mut self) {}
 }
 
 enum Message {
@@ -149,7 +157,16 @@ impl Screen {
                 }
             };
             match effect {
-                Some(Effect::Quit) => return Ok(None),
+                Some(Effect::Quit) => match backend.running_program() {
+                    Some(program) => self.app.ask_about(&program),
+                    None => return Ok(None),
+                },
+                Some(Effect::Part { ends_program }) => {
+                    if ends_program {
+                        backend.end_program();
+                    }
+                    return Ok(None);
+                }
                 Some(Effect::Redraw) => self.terminal.retake()?,
                 Some(Effect::Suspend) => self.terminal.suspend()?,
                 Some(Effect::Save(format)) => self.save(format, backend),

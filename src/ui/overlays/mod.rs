@@ -2,6 +2,7 @@
 
 mod export;
 mod help;
+pub mod parting;
 
 use super::keys::Action;
 use super::page::Page;
