@@ -1,1 +1,25 @@
-//! The library that cltop loads into a traced program.
+//! The library that cltop injects into a traced program. docs/tracing.md describes it.
+//!
+//! It is a guest. It uses only the standard library, and it never prints, waits for cltop or the
+//! device, flushes a queue, holds a lock across a driver call, or lets a panic out.
+//!
+//! A call comes in through [`layer`] or [`forwarder`], passes [`dispatch`], and reaches the hook
+//! for its subject in [`hooks`].
+
+mod channel;
+mod dispatch;
+mod driver;
+mod entry;
+mod forwarder;
+mod hooks;
+mod invocation;
+mod layer;
+mod loader;
+mod pending;
+mod registry;
+mod sampler;
+mod series;
+mod state;
+mod system;
+#[path = "../src/wire/mod.rs"]
+mod wire;

@@ -1,1 +1,37 @@
-//! The records and the ring that carry them from a traced program. Compiled into the tracer too.
+//! What a traced program and cltop share. This module is compiled into both, so it uses only the
+//! standard library.
+//!
+//! Each traced process makes one sealed memory file, laid out as a [`Region`], and passes it to
+//! cltop over a socket. Whatever must be exact is a counter in it. The rest is [`Record`]s in its
+//! [`Ring`], which drops and counts what does not fit.
+
+#![allow(dead_code, reason = "the tracer uses the writing half and cltop the reading half")]
+
+pub mod call;
+mod field;
+mod record;
+mod region;
+mod ring;
+
+pub use call::Call;
+pub use record::*;
+pub use region::*;
+pub use ring::*;
+
+/// Names the private folder that holds the files below.
+pub const FOLDER_VARIABLE: &str = "CLTOP_TRACE";
+/// Set when every command is to be timed.
+pub const EXACT_VARIABLE: &str = "CLTOP_TRACE_EXACT";
+
+/// The tracer, under the name by which loaders take it as a layer.
+pub const LAYER_FILE: &str = "cltop-tracer.so";
+pub const SOCKET_FILE: &str = "socket";
+/// Grows by a byte for each process that could not hand over its region.
+pub const MISSED_FILE: &str = "missed";
+
+/// This process's MPI or Slurm rank.
+pub fn rank() -> Option<u32> {
+    ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok()?.trim().parse().ok())
+}

@@ -1,0 +1,43 @@
+//! Builds the tracer, which the binary embeds.
+//!
+//! Cargo cannot depend on a shared library, and `cargo package` drops nested packages, so this
+//! runs rustc itself. It links separately because rustc gives the linker a version script of its
+//! own, and GNU ld takes only one.
+
+use std::env;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+/// Linked programs ask their loader for these versions. A symbol in no node satisfies any of them.
+const VERSION_SCRIPT: &str = "OPENCL_1.0 { local: _*; rust_*; };
+OPENCL_1.1 {}; OPENCL_1.2 {}; OPENCL_2.0 {}; OPENCL_2.1 {}; OPENCL_2.2 {};
+OPENCL_3.0 {}; OPENCL_3.1 {};";
+
+fn main() {
+    println!("cargo::rerun-if-changed=tracer");
+    println!("cargo::rerun-if-changed=src/wire");
+    let variable = |name| env::var_os(name).unwrap_or_else(|| panic!("cargo sets {name}"));
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let (archive, script) = (out.join("libtracer.a"), out.join("versions.map"));
+    fs::write(&script, VERSION_SCRIPT).expect("OUT_DIR is writable");
+
+    run(Command::new(variable("RUSTC"))
+        .args(["tracer/lib.rs", "--crate-name=cltop_tracer", "--crate-type=staticlib"])
+        .args(["--edition=2024", "--cap-lints=allow", "-Cpanic=unwind"])
+        .args(["-Copt-level=3", "-Clto=fat", "-Ccodegen-units=1", "--target"])
+        .args([variable("TARGET"), "-o".into(), archive.clone().into()]));
+
+    run(Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
+        .args(["-shared", "-s", "-Wl,--gc-sections,-Bsymbolic,-z,nodelete,-z,defs"])
+        // tracer/loader.rs finds the system's folders after this one in its search path.
+        .arg("-Wl,--enable-new-dtags,-rpath,$ORIGIN")
+        .args(["-Wl,-soname,libOpenCL.so.1,-u,clInitLayer", "-Xlinker", "--version-script"])
+        .args(["-Xlinker".into(), script, archive, "-o".into(), out.join("tracer.so")])
+        .args(["-lgcc_s", "-lpthread", "-ldl"]));
+}
+
+fn run(command: &mut Command) {
+    let status = command.status().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(status.success(), "{command:?}: {status}");
+}

@@ -1,0 +1,273 @@
+//! The records. Both ends come from one build, so a record or a field is added here and that is all.
+//!
+//! Times are nanoseconds on the host's monotonic clock, except for `stamps`. Text is raw bytes.
+
+use super::Call;
+use super::field::{Field, numeric_field};
+
+/// Defines an enum without fields that travels as a number.
+macro_rules! kinds {
+    ($name:ident { $($variant:ident),* }) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        pub enum $name { $($variant),* }
+
+        numeric_field!($name, |kind| kind as u64, |number| {
+            [$($name::$variant),*].get(usize::try_from(number).ok()?).copied()
+        });
+    };
+}
+
+kinds!(MemoryKind { Buffer, SubBuffer, Image, Pipe, Svm, UsmHost, UsmDevice, UsmShared });
+kinds!(Movement { Write, Read, Copy, Fill, Map, Unmap, Migrate });
+
+/// Defines a struct whose fields travel in order.
+macro_rules! fields {
+    ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq)]
+        pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
+
+        impl Field for $name {
+            fn put(&self, out: &mut Vec<u8>) {
+                $(self.$field.put(out);)*
+            }
+
+            fn take(input: &mut &[u8]) -> Option<Self> {
+                Some(Self { $($field: Field::take(input)?,)* })
+            }
+        }
+    };
+}
+
+macro_rules! records {
+    ($($(#[$doc:meta])* $name:ident($priority:ident) $fields:tt)*) => {
+        $(fields!($(#[$doc])* $name $fields);)*
+        kinds!(Tag { $($name),* });
+
+        #[derive(Debug, Clone, PartialEq)]
+        pub enum Record { $($name($name),)* }
+
+        impl Record {
+            /// `None` if the bytes are not exactly one record.
+            pub fn decode(mut input: &[u8]) -> Option<Self> {
+                let record = match Tag::take(&mut input)? {
+                    $(Tag::$name => Self::$name(Field::take(&mut input)?),)*
+                };
+                input.is_empty().then_some(record)
+            }
+        }
+
+        $(impl Encode for $name {
+            const PRIORITY: Priority = Priority::$priority;
+
+            fn encode(&self, out: &mut Vec<u8>) {
+                Tag::$name.put(out);
+                self.put(out);
+            }
+        })*
+    };
+}
+
+pub trait Encode {
+    const PRIORITY: Priority;
+    fn encode(&self, out: &mut Vec<u8>);
+}
+
+/// When cltop falls behind, detail is dropped first, and what gives counters their meaning last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Priority {
+    Detail,
+    Memory,
+    Definition,
+}
+
+impl Priority {
+    /// How many eighths of the ring may be in use once a record of this priority is in it.
+    pub fn eighths(self) -> usize {
+        match self {
+            Self::Detail => 5,
+            Self::Memory => 7,
+            Self::Definition => 8,
+        }
+    }
+}
+
+fields! {
+    /// Consecutive commands of a queue that were counted and not timed.
+    Stretch {
+        commands: u64,
+        /// When the first was enqueued.
+        since: u64,
+        /// The sum of their series' mean durations.
+        estimated_ns: u64,
+    }
+}
+
+records! {
+    /// The first record of a process.
+    Started(Definition) {
+        /// The arguments, each followed by a NUL.
+        command: Vec<u8>,
+        rank: Option<u32>,
+        at: u64,
+    }
+    /// Comes before any record that names the device. A sub-device counts as its root.
+    DeviceSeen(Definition) {
+        device: u32,
+        name: Vec<u8>,
+        platform_name: Vec<u8>,
+        /// `cl_device_type`.
+        kind: u64,
+        /// Its place in its platform's list.
+        position: Option<u32>,
+        /// As `cl_khr_device_uuid` gives it, or empty.
+        uuid: Vec<u8>,
+        /// Domain, bus, device and function.
+        pci: Option<[u64; 4]>,
+        global_memory_bytes: Option<u64>,
+    }
+    KernelNamed(Definition) {
+        kernel: u32,
+        name: Vec<u8>,
+    }
+    /// Gives a counter its meaning.
+    KernelSeries(Definition) {
+        series: u32,
+        device: u32,
+        /// Null past the limit on names.
+        kernel: Option<u32>,
+        /// Global, then local. Null past the limit on work sizes.
+        work_size: Option<[u64; 6]>,
+    }
+    /// Gives a counter its meaning.
+    TransferSeries(Definition) {
+        series: u32,
+        device: u32,
+        movement: Movement,
+    }
+    /// Something that the tracer does not see into.
+    Untraced(Definition) {
+        feature: Vec<u8>,
+    }
+    Allocated(Memory) {
+        id: u64,
+        kind: MemoryKind,
+        device: u32,
+        bytes: u64,
+        flags: u64,
+        /// The object whose storage it shares.
+        parent: Option<u64>,
+        /// An image's width, height and depth.
+        extent: Option<[u64; 3]>,
+        at: u64,
+    }
+    Released(Memory) {
+        id: u64,
+    }
+    Moved(Detail) {
+        id: u64,
+        bytes_in: u64,
+        bytes_out: u64,
+    }
+    KernelDescribed(Detail) {
+        kernel: u32,
+        device: u32,
+        build: Option<u64>,
+        work_group_limit: Option<u64>,
+        private_memory_bytes: Option<u64>,
+        local_memory_bytes: Option<u64>,
+    }
+    Built(Detail) {
+        build: u64,
+        succeeded: bool,
+        duration_ns: u64,
+        options: Vec<u8>,
+        log: Vec<u8>,
+        source: Vec<u8>,
+    }
+    /// A command has finished. It stands for `weight` of its series.
+    Timed(Detail) {
+        series: u32,
+        queue: u32,
+        weight: u32,
+        bytes: u64,
+        /// QUEUED, SUBMIT, START and END, on the device's clock.
+        stamps: [u64; 4],
+        /// The start and end of the call that enqueued it.
+        enqueued: [u64; 2],
+        /// When the tracer found it finished.
+        seen: u64,
+        untimed_before: Option<Stretch>,
+    }
+    /// A wait showed that untimed commands had finished.
+    Drained(Detail) {
+        queue: u32,
+        device: u32,
+        stretch: Stretch,
+        at: u64,
+    }
+    /// A thread was in a call that waits or builds.
+    Blocked(Detail) {
+        call: Call,
+        during: [u64; 2],
+    }
+    /// A memory object was filled from host memory as it was created, which makes no event.
+    CopiedAtCreation(Detail) {
+        series: u32,
+        bytes: u64,
+        during: [u64; 2],
+    }
+    Failed(Detail) {
+        call: Call,
+        status: i32,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn encoded(record: &impl Encode) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        record.encode(&mut bytes);
+        bytes
+    }
+
+    #[test]
+    fn a_record_comes_back_whole_or_not_at_all() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..300 {
+            let mut number = || random.u64(..) >> random.u32(..64);
+            let stretch = Stretch { commands: number(), since: u64::MAX, estimated_ns: 0 };
+            let timed = Timed {
+                series: number() as u32,
+                queue: number() as u32,
+                weight: number() as u32,
+                bytes: number(),
+                stamps: [(); 4].map(|()| number()),
+                enqueued: [number(), number()],
+                seen: number(),
+                untimed_before: (number() % 2 == 0).then_some(stretch),
+            };
+            let bytes = encoded(&timed);
+            assert_eq!(Record::decode(&bytes), Some(Record::Timed(timed)));
+            assert!((0..bytes.len()).all(|cut| Record::decode(&bytes[..cut]).is_none()));
+            assert_eq!(Record::decode(&[&bytes[..], &[0]].concat()), None);
+        }
+    }
+
+    #[test]
+    fn negative_statuses_and_raw_text_survive() {
+        let failed = Failed { call: Call::clFinish, status: -1001 };
+        assert_eq!(Record::decode(&encoded(&failed)), Some(Record::Failed(failed)));
+        let named = KernelNamed { kernel: 1, name: b"\xff\0".to_vec() };
+        assert_eq!(Record::decode(&encoded(&named)), Some(Record::KernelNamed(named)));
+    }
+
+    #[test]
+    fn a_length_past_the_end_is_refused() {
+        let mut bytes = vec![Tag::Untraced as u8];
+        u64::MAX.put(&mut bytes);
+        assert_eq!(Record::decode(&bytes), None);
+    }
+}

@@ -1,0 +1,73 @@
+//! The layout of a traced process's shared memory. It is all atomics, so any bytes are valid.
+
+use std::sync::atomic::AtomicU64;
+
+use super::Ring;
+
+pub const MAGIC: u64 = u64::from_le_bytes(*b"cltop\0\0\x01");
+/// A series is the commands that are counted and sampled together: one kernel with one work size,
+/// or one kind of transfer of about one size, on one device.
+pub const MAX_SERIES: usize = 24_576;
+pub const MAX_KERNEL_NAMES: usize = 12_288;
+pub const MAX_DEVICES: usize = 32;
+/// Further threads share slots, which blurs only the calls in flight.
+pub const THREAD_SLOTS: usize = 256;
+/// 8 MiB, which is most of what the tracer adds to a program.
+pub const RING_WORDS: usize = 1 << 20;
+/// Marks [`Region::exit`] as set. The status is in the bits below.
+pub const EXITED: u64 = 1 << 8;
+
+#[repr(C)]
+pub struct Region {
+    pub magic: AtomicU64,
+    /// Written by an exit handler.
+    pub exit: AtomicU64,
+    pub dropped_records: AtomicU64,
+    /// Those of `dropped_records` that were allocations or releases.
+    pub dropped_memory_records: AtomicU64,
+    pub live: LiveCounts,
+    pub memory: MemoryCounts,
+    pub threads: [ThreadSlot; THREAD_SLOTS],
+    pub series: [SeriesCounts; MAX_SERIES],
+    pub ring: Ring<RING_WORDS>,
+}
+
+#[repr(C, align(64))]
+pub struct LiveCounts {
+    pub events: AtomicU64,
+    pub queues: AtomicU64,
+    pub kernels: AtomicU64,
+    pub programs: AtomicU64,
+    pub contexts: AtomicU64,
+}
+
+/// These stay right when records of single objects are lost.
+#[repr(C, align(64))]
+pub struct MemoryCounts {
+    pub created: AtomicU64,
+    pub live: AtomicU64,
+    pub bytes: ByteCounts,
+    pub bytes_by_device: [ByteCounts; MAX_DEVICES],
+}
+
+#[repr(C)]
+pub struct ByteCounts {
+    pub live: AtomicU64,
+    pub peak: AtomicU64,
+}
+
+#[repr(C, align(64))]
+pub struct ThreadSlot {
+    /// One more than the number of the call in flight, or 0.
+    pub call: AtomicU64,
+    pub waiting_ns: AtomicU64,
+    pub waits: AtomicU64,
+    pub building_ns: AtomicU64,
+    pub enqueueing_ns: AtomicU64,
+}
+
+#[repr(C)]
+pub struct SeriesCounts {
+    pub commands: AtomicU64,
+    pub bytes: AtomicU64,
+}

@@ -1,0 +1,81 @@
+//! What happens around every call: noting it as in flight, running its hook, and counting failure.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::driver::{Driver, SUCCESS};
+use crate::hooks::{self, extension};
+use crate::invocation::Invocation;
+use crate::state::Tracer;
+use crate::wire::{Call, Failed, THREAD_SLOTS, ThreadSlot};
+
+thread_local! {
+    // Neither has a destructor, so they still work in exit handlers.
+    static SLOT: Cell<Option<usize>> = const { Cell::new(None) };
+    /// While [`passes_the_layer`] runs: whether a call has come by.
+    static PROBE: Cell<Option<bool>> = const { Cell::new(None) };
+}
+
+/// # Safety
+/// `arguments` are what the program gave `call`.
+#[inline(never)]
+pub unsafe fn core(route: usize, call: Call, arguments: &[usize]) -> usize {
+    let driver = Driver(route);
+    // SAFETY: the route's table holds this call's function.
+    let mut invocation = unsafe { Invocation::new(call, driver, driver.function(call), arguments) };
+    if call == Call::clGetPlatformIDs && PROBE.get().is_some() {
+        PROBE.set(Some(true));
+        return invocation.result();
+    }
+    trace(&mut invocation)
+}
+
+/// # Safety
+/// `arguments` are what the program gave `call`.
+#[inline(never)]
+pub unsafe fn extensions(route: usize, call: Call, arguments: &[usize]) -> usize {
+    let (driver, function) = extension::binding(route, call);
+    // SAFETY: the driver gave this function for this call's name.
+    trace(&mut unsafe { Invocation::new(call, driver, function, arguments) })
+}
+
+fn trace(invocation: &mut Invocation) -> usize {
+    let Ok(Some(tracer)) = catch_unwind(Tracer::get) else { return invocation.result() };
+    let (call, in_flight) = (invocation.call, &thread_slot(tracer).call);
+    // A callback may call OpenCL from inside another call.
+    let outer_call = in_flight.load(Relaxed);
+    in_flight.store(call as u64 + 1, Relaxed);
+    if catch_unwind(AssertUnwindSafe(|| hooks::run(tracer, invocation))).is_err() {
+        tracer.channel.count_loss();
+    }
+    let result = invocation.result();
+    in_flight.store(outer_call, Relaxed);
+    if invocation.status() != SUCCESS {
+        tracer.channel.send(Failed { call, status: invocation.status() });
+    }
+    result
+}
+
+pub fn thread_slot(tracer: &Tracer) -> &'static ThreadSlot {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    let slot = SLOT.with(|slot| {
+        let number = slot.get().unwrap_or_else(|| THREADS.fetch_add(1, Relaxed));
+        slot.set(Some(number));
+        number
+    });
+    &tracer.channel.region.threads[slot % THREAD_SLOTS]
+}
+
+/// Whether calls to this loader reach the tracer as a layer. The trial call is not recorded.
+pub fn passes_the_layer(loader: Driver) -> bool {
+    PROBE.set(Some(false));
+    let mut platforms = 0u32;
+    loader.call(Call::clGetPlatformIDs, &[0, 0, &raw mut platforms as usize]);
+    PROBE.take() == Some(true)
+}
+
+pub fn is_probing() -> bool {
+    PROBE.get().is_some()
+}

@@ -1,0 +1,135 @@
+//! The functions that calls go on to, and the tracer's own questions to the driver.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use crate::wire::Call;
+use crate::wire::call::CORE_SLOTS;
+
+/// The forwarder's loader, and up to three that have loaded the layer.
+pub const ROUTES: usize = 4;
+pub const SUCCESS: i32 = 0;
+pub const INVALID_VALUE: i32 = -30;
+pub const INVALID_OPERATION: i32 = -59;
+pub const MAX_ARGUMENTS: usize = 14;
+/// Some drivers write past the size that they reported.
+const SLACK: usize = 256;
+
+static TABLES: [[AtomicUsize; CORE_SLOTS]; ROUTES] =
+    [const { [const { AtomicUsize::new(0) }; CORE_SLOTS] }; ROUTES];
+
+/// Gives `$then!` its own arguments and then `$count` names for a function's.
+#[rustfmt::skip]
+macro_rules! with_arguments {
+    (0 $then:ident $($own:tt)*) => { $then! { $($own)* [] } };
+    (1 $then:ident $($own:tt)*) => { $then! { $($own)* [a] } };
+    (2 $then:ident $($own:tt)*) => { $then! { $($own)* [a b] } };
+    (3 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c] } };
+    (4 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d] } };
+    (5 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e] } };
+    (6 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f] } };
+    (7 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g] } };
+    (8 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h] } };
+    (9 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i] } };
+    (10 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j] } };
+    (11 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j k] } };
+    (12 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j k l] } };
+    (13 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j k l m] } };
+    (14 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j k l m n] } };
+}
+pub(crate) use with_arguments;
+
+/// Calls an OpenCL function. Each of OpenCL's arguments and results is an integer or a pointer,
+/// which 64-bit Linux passes in one word. The upper half of a 32-bit one is junk.
+///
+/// # Safety
+/// `function` must be one that accepts these arguments.
+#[inline]
+pub unsafe fn invoke(function: usize, arguments: &[usize]) -> usize {
+    macro_rules! word {
+        ($_name:ident) => {
+            usize
+        };
+    }
+    macro_rules! call {
+        ([$($name:ident)*]) => {
+            if let &[$($name),*] = arguments {
+                type Function = unsafe extern "C" fn($(word!($name)),*) -> usize;
+                // SAFETY: the caller vouches for the function and its arguments.
+                return unsafe { std::mem::transmute::<usize, Function>(function)($($name),*) };
+            }
+        };
+    }
+    macro_rules! call_with_any_of {
+        ($($count:tt)*) => { $(with_arguments!($count call);)* };
+    }
+    call_with_any_of!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14);
+    unreachable!("no OpenCL call has more arguments")
+}
+
+/// What lies beyond the tracer on one route: a loader, or the next layer.
+///
+/// Its methods take handles that the program has just used, or that the tracer holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Driver(pub usize);
+
+impl Driver {
+    pub fn set(self, slot: usize, function: usize) {
+        TABLES[self.0][slot].store(function, Release);
+    }
+
+    /// 0 if there is none.
+    pub fn function(self, call: Call) -> usize {
+        TABLES[self.0][call as usize].load(Acquire)
+    }
+
+    /// Makes a call of the tracer's own, and says whether it succeeded. Old drivers crash on calls
+    /// newer than they are, so only OpenCL 1.0's are made.
+    pub fn call(self, call: Call, arguments: &[usize]) -> bool {
+        let function = self.function(call);
+        // SAFETY: the table holds this call's function, and callers follow its signature.
+        function != 0 && unsafe { invoke(function, arguments) } as i32 == SUCCESS
+    }
+
+    /// A `clGet…Info` call. `subject` is the arguments up to and including the query's name.
+    fn ask(self, call: Call, subject: &[usize], size: usize, value: usize, size_out: usize) -> bool {
+        let mut arguments = [0; 6];
+        let (start, end) = arguments.split_at_mut(subject.len());
+        start.copy_from_slice(subject);
+        end[..3].copy_from_slice(&[size, value, size_out]);
+        self.call(call, &arguments[..subject.len() + 3])
+    }
+
+    /// An answer of fixed size. `T` is an integer, or an array of them.
+    pub fn value<T: Default>(self, call: Call, subject: &[usize]) -> Option<T> {
+        let mut value = T::default();
+        self.ask(call, subject, size_of::<T>(), &raw mut value as usize, 0).then_some(value)
+    }
+
+    /// An answer of any size, or nothing.
+    pub fn bytes(self, call: Call, subject: &[usize]) -> Vec<u8> {
+        let mut size = 0usize;
+        let mut bytes = Vec::new();
+        if self.ask(call, subject, 0, 0, &raw mut size as usize)
+            && size > 0
+            && bytes.try_reserve_exact(size.saturating_add(SLACK)).is_ok()
+        {
+            bytes.resize(size + SLACK, 0);
+            let has_answer = self.ask(call, subject, size, bytes.as_mut_ptr() as usize, 0);
+            bytes.truncate(if has_answer { size } else { 0 });
+        }
+        bytes
+    }
+
+    /// At most `limit` bytes of a C string.
+    pub fn text(self, call: Call, subject: &[usize], limit: usize) -> Vec<u8> {
+        let mut text = self.bytes(call, subject);
+        text.truncate(text.iter().take(limit).take_while(|&&byte| byte != 0).count());
+        text
+    }
+
+    /// The first of a list of handles.
+    pub fn first_handle(self, call: Call, subject: &[usize]) -> Option<usize> {
+        self.bytes(call, subject).first_chunk().copied().map(usize::from_ne_bytes)
+    }
+}

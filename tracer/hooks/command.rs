@@ -1,0 +1,111 @@
+//! What all commands have in common: being counted, perhaps timed, and perhaps waited for.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::queue::{self, Queue};
+use crate::dispatch::thread_slot;
+use crate::invocation::Invocation;
+use crate::pending::{self, Pending};
+use crate::registry::lock;
+use crate::series::Key;
+use crate::state::Tracer;
+use crate::system;
+use crate::wire::{Blocked, Call};
+
+pub struct Command {
+    pub key: Key,
+    pub bytes: u64,
+    pub is_blocking: bool,
+}
+
+/// The queue that an enqueueing call names first. With none, the driver will refuse the call.
+pub fn queue_of(tracer: &Tracer, it: &Invocation) -> Option<Arc<Queue>> {
+    let [handle] = it.arguments();
+    queue::find(tracer, it.driver, handle)
+}
+
+/// Makes the call, and says whether it succeeded.
+pub fn enqueue(tracer: &Tracer, it: &mut Invocation, queue: &Arc<Queue>, command: Command) -> bool {
+    let Command { key, bytes, is_blocking } = command;
+    let series = tracer.catalog.series(&tracer.channel, key);
+    let start = system::now();
+    let (weight, estimated_ns) = {
+        let mut sampler = lock(&series.sampler);
+        let weight =
+            if tracer.is_exact { Some(1) } else { sampler.choose(start, &tracer.catalog.crowd) };
+        (weight, sampler.mean_duration_ns())
+    };
+    let weight = weight.filter(|_| queue.has_profiling && pending::has_room(tracer));
+
+    let (position, mut own_event) = (it.last_position(), 0usize);
+    let [event_out] = it.arguments_from(position);
+    let succeeded = it.forward_changed(|arguments| {
+        if weight.is_some() && event_out == 0 {
+            arguments[position] = &raw mut own_event as usize;
+        }
+    });
+    let end = system::now();
+    if is_blocking {
+        note_wait(tracer, it.call, [start, end]);
+    } else {
+        thread_slot(tracer).enqueueing_ns.fetch_add(end - start, Relaxed);
+    }
+    if !succeeded {
+        return false;
+    }
+
+    series.count(bytes);
+    let programs_event = register_event(tracer, event_out, Some(queue));
+    let retained = |&event: &usize| weight.is_some() && queue.driver.call(Call::clRetainEvent, &[event]);
+    match (weight, programs_event.filter(retained).unwrap_or(own_event)) {
+        (Some(weight), event @ 1..) => {
+            pending::add(tracer, queue, Pending { event, series, weight, bytes, enqueued: [start, end] });
+        }
+        _ => lock(&queue.backlog).add_untimed(start, estimated_ns, programs_event),
+    }
+    if is_blocking {
+        pending::after_wait(tracer, queue, end);
+        if queue.is_in_order {
+            pending::drained(tracer, queue, end);
+        }
+    } else {
+        pending::poll(tracer, end);
+    }
+    true
+}
+
+/// For a command that is neither a kernel nor a transfer. Only its event is of interest.
+pub fn enqueue_uncounted(tracer: &Tracer, it: &mut Invocation) -> bool {
+    let [handle] = it.arguments();
+    let [event_out] = it.arguments_from(it.last_position());
+    let succeeded = it.forward();
+    if succeeded {
+        register_event(tracer, event_out, queue::find(tracer, it.driver, handle).as_ref());
+    }
+    succeeded
+}
+
+/// Notes the event that a successful call has given the program, if it asked for one.
+pub fn register_event(tracer: &Tracer, event_out: usize, queue: Option<&Arc<Queue>>) -> Option<usize> {
+    // SAFETY: the driver has just written the event there.
+    let event = unsafe { (event_out as *const usize).as_ref() }.copied()?;
+    tracer.events.insert(event, queue.cloned());
+    Some(event)
+}
+
+/// Makes a call that only waits, and returns when it ended.
+pub fn wait(tracer: &Tracer, it: &mut Invocation) -> u64 {
+    let start = system::now();
+    it.forward();
+    let end = system::now();
+    note_wait(tracer, it.call, [start, end]);
+    end
+}
+
+fn note_wait(tracer: &Tracer, call: Call, during @ [start, end]: [u64; 2]) {
+    let thread = thread_slot(tracer);
+    thread.waiting_ns.fetch_add(end - start, Relaxed);
+    thread.waits.fetch_add(1, Relaxed);
+    tracer.channel.send(Blocked { call, during });
+}

@@ -1,0 +1,110 @@
+//! Kernels and their launches.
+
+use super::command::{self, Command};
+use super::queue::Queue;
+use crate::driver::Driver;
+use crate::invocation::{Invocation, array, narrow};
+use crate::series::Key;
+use crate::state::Tracer;
+use crate::wire::{Call, KernelDescribed};
+
+const FUNCTION_NAME: usize = 0x1190;
+const PROGRAM: usize = 0x1194;
+const WORK_GROUP_SIZE: usize = 0x11b0;
+const LOCAL_MEM_SIZE: usize = 0x11b2;
+const PRIVATE_MEM_SIZE: usize = 0x11b4;
+/// With the limit on their number, this bounds the memory that names take.
+const MAX_NAME_BYTES: usize = 256;
+const NATIVE_KERNEL: &str = "(native kernel)";
+
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    name: Option<u32>,
+    build: Option<u64>,
+    /// The device of its latest successful launch.
+    launched_on: Option<u32>,
+}
+
+fn register(tracer: &Tracer, driver: Driver, handle: usize) -> Option<Kernel> {
+    let program = driver.value(Call::clGetKernelInfo, &[handle, PROGRAM])?;
+    let name = driver.text(Call::clGetKernelInfo, &[handle, FUNCTION_NAME], MAX_NAME_BYTES);
+    let kernel = Kernel {
+        name: tracer.catalog.name(&tracer.channel, name),
+        build: tracer.programs.with(program, |build| *build).flatten(),
+        launched_on: None,
+    };
+    tracer.kernels.insert(handle, kernel);
+    Some(kernel)
+}
+
+pub fn create(tracer: &Tracer, it: &mut Invocation) {
+    if let Some(handle) = it.created() {
+        register(tracer, it.driver, handle);
+    }
+}
+
+pub fn create_all(tracer: &Tracer, it: &mut Invocation) {
+    let [_program, room, kernels, count_out] = it.arguments();
+    let mut own_count = 0u32;
+    let count_out = if count_out == 0 { &raw mut own_count as usize } else { count_out };
+    if kernels != 0 && it.forward_changed(|arguments| arguments[3] = count_out) {
+        // SAFETY: the driver has just written the count, and that many kernels.
+        let handles = unsafe { array(kernels, narrow(room).min(*(count_out as *const u32) as usize)) };
+        for &handle in handles {
+            register(tracer, it.driver, handle);
+        }
+    }
+}
+
+pub fn launch(tracer: &Tracer, it: &mut Invocation) {
+    let [_queue, handle] = it.arguments();
+    let Some(queue) = command::queue_of(tracer, it) else { return };
+    let known = tracer.kernels.with(handle, |kernel| *kernel);
+    let Some(kernel) = known.or_else(|| register(tracer, it.driver, handle)) else { return };
+    let key = Key::Kernel { device: queue.device, name: kernel.name, work_size: Some(work_size(it)) };
+    if command::enqueue(tracer, it, &queue, Command { key, bytes: 0, is_blocking: false })
+        && kernel.launched_on != Some(queue.device)
+    {
+        tracer.kernels.with(handle, |kernel| kernel.launched_on = Some(queue.device));
+        describe(tracer, &queue, handle, kernel);
+    }
+}
+
+pub fn launch_native(tracer: &Tracer, it: &mut Invocation) {
+    let Some(queue) = command::queue_of(tracer, it) else { return };
+    let name = tracer.catalog.name(&tracer.channel, NATIVE_KERNEL.into());
+    let key = Key::Kernel { device: queue.device, name, work_size: None };
+    command::enqueue(tracer, it, &queue, Command { key, bytes: 0, is_blocking: false });
+}
+
+fn work_size(it: &Invocation) -> [u64; 6] {
+    if it.call == Call::clEnqueueTask {
+        return [1, 0, 0, 1, 0, 0];
+    }
+    let [_queue, _kernel, dimensions, _offset, global, local] = it.arguments();
+    let dimensions = Some(narrow(dimensions)).filter(|&count| count <= 3).unwrap_or(0);
+    let mut sizes = [0; 6];
+    for (sizes, pointer) in sizes.chunks_mut(3).zip([global, local]) {
+        // SAFETY: each list is null or has a size for each dimension.
+        let given: &[u64] = unsafe { array(pointer, dimensions) };
+        sizes.iter_mut().zip(given).for_each(|(size, given)| *size = *given);
+    }
+    sizes
+}
+
+/// Local memory depends on the arguments, so this waits for a launch.
+fn describe(tracer: &Tracer, queue: &Queue, handle: usize, kernel: Kernel) {
+    let is_new = |&name: &u32| tracer.catalog.needs_description(name, queue.device);
+    let Some(name) = kernel.name.filter(is_new) else { return };
+    let ask = |query| {
+        queue.driver.value(Call::clGetKernelWorkGroupInfo, &[handle, queue.device_handle, query])
+    };
+    tracer.channel.send(KernelDescribed {
+        kernel: name,
+        device: queue.device,
+        build: kernel.build,
+        work_group_limit: ask(WORK_GROUP_SIZE),
+        private_memory_bytes: ask(PRIVATE_MEM_SIZE),
+        local_memory_bytes: ask(LOCAL_MEM_SIZE),
+    });
+}

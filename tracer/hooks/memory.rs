@@ -1,0 +1,218 @@
+//! Memory objects, and the SVM and USM allocations that are bare pointers.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use super::{command, device};
+use crate::channel::Channel;
+use crate::invocation::{Invocation, array, narrow};
+use crate::registry::lock;
+use crate::series::Key;
+use crate::state::Tracer;
+use crate::system;
+use crate::wire::{
+    Allocated, ByteCounts, Call, CopiedAtCreation, MemoryKind, Moved, Movement, Released,
+};
+
+const FLAGS: usize = 0x1101;
+pub const SIZE: usize = 0x1102;
+const CONTEXT: usize = 0x1106;
+const ASSOCIATED_OBJECT: usize = 0x1107;
+const IMAGE_EXTENT: [usize; 3] = [0x1114, 0x1115, 0x1116];
+const USE_HOST_PTR: u64 = 1 << 3;
+const COPY_HOST_PTR: u64 = 1 << 5;
+
+/// Bytes that count as live until the last object that shares them is released.
+struct Storage {
+    accounts: [&'static ByteCounts; 2],
+    bytes: u64,
+}
+
+impl Storage {
+    fn new(channel: &Channel, device: u32, bytes: u64) -> Self {
+        let memory = &channel.region.memory;
+        let accounts = [&memory.bytes, &memory.bytes_by_device[device as usize]];
+        for account in accounts {
+            let live = account.live.fetch_add(bytes, Relaxed).wrapping_add(bytes);
+            if live > account.peak.load(Relaxed) {
+                account.peak.fetch_max(live, Relaxed);
+            }
+        }
+        Self { accounts, bytes }
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        for account in self.accounts {
+            account.live.fetch_sub(self.bytes, Relaxed);
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Mapping {
+    pub pointer: usize,
+    pub bytes: u64,
+    pub is_written: bool,
+}
+
+/// Dropping it reports the release.
+pub struct Memory {
+    pub id: u64,
+    pub kind: MemoryKind,
+    pub mappings: Vec<Mapping>,
+    storage: Arc<Storage>,
+    channel: &'static Channel,
+}
+
+impl Memory {
+    /// The bytes of the storage that it has or shares.
+    pub fn storage_bytes(&self) -> u64 {
+        self.storage.bytes
+    }
+
+    fn share(&mut self) -> (u64, Arc<Storage>) {
+        (self.id, self.storage.clone())
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.channel.send(Released { id: self.id });
+    }
+}
+
+/// Allocations by address. Commands may point anywhere into one.
+#[derive(Default)]
+pub struct Pointers(Mutex<BTreeMap<usize, Memory>>);
+
+impl Pointers {
+    pub fn with<R>(&self, pointer: usize, read: impl FnOnce(&mut Memory) -> R) -> Option<R> {
+        let mut allocations = lock(&self.0);
+        let (start, memory) = allocations.range_mut(..=pointer).next_back()?;
+        (((pointer - start) as u64) < memory.storage.bytes).then(|| read(memory))
+    }
+
+    fn free(&self, tracer: &Tracer, pointer: usize) {
+        if lock(&self.0).remove(&pointer).is_some() {
+            tracer.channel.region.memory.live.fetch_sub(1, Relaxed);
+        }
+    }
+}
+
+/// What a call has made.
+struct Request {
+    kind: MemoryKind,
+    device: u32,
+    bytes: u64,
+    flags: u64,
+    parent: Option<(u64, Arc<Storage>)>,
+    extent: Option<[u64; 3]>,
+}
+
+fn record(tracer: &'static Tracer, request: Request, at: u64) -> Memory {
+    let Request { kind, device, bytes, flags, parent, extent } = request;
+    let channel = &tracer.channel;
+    let id = channel.region.memory.created.fetch_add(1, Relaxed).wrapping_add(1);
+    let (parent, storage) = parent.unzip();
+    let storage = storage.unwrap_or_else(|| Arc::new(Storage::new(channel, device, bytes)));
+    channel.send(Allocated { id, kind, device, bytes, flags, parent, extent, at });
+    Memory { id, kind, mappings: Vec::new(), storage, channel }
+}
+
+/// Registers a `cl_mem` that was made by a call which began at `start`.
+fn register(tracer: &'static Tracer, handle: usize, request: Request, start: u64) {
+    let Request { device, bytes, flags, .. } = request;
+    // Objects that share storage inherit the flag, but copy nothing.
+    let copied_by = (flags & COPY_HOST_PTR != 0 && request.parent.is_none()).then(system::now);
+    let memory = record(tracer, request, start);
+    if let Some(end) = copied_by {
+        let channel = &tracer.channel;
+        let series = tracer.catalog.series(channel, Key::transfer(device, Movement::Write, bytes));
+        series.count(bytes);
+        channel.send(CopiedAtCreation { series: series.id, bytes, during: [start, end] });
+        channel.send(Moved { id: memory.id, bytes_in: bytes, bytes_out: 0 });
+    }
+    tracer.memory.insert(handle, memory);
+}
+
+pub fn create_buffer(tracer: &'static Tracer, it: &mut Invocation) {
+    let [context] = it.arguments();
+    let [bytes, host] = it.arguments_from(it.last_position() - 1);
+    let has_properties = !matches!(it.call, Call::clCreateBuffer | Call::clCreateBufferNV);
+    let [flags] = it.arguments_from(1 + usize::from(has_properties)).map(|flags| flags as u64);
+    let start = system::now();
+    let Some(handle) = it.created() else { return };
+    let parent = (flags & USE_HOST_PTR != 0).then(|| tracer.pointers.with(host, Memory::share));
+    let request = Request {
+        kind: MemoryKind::Buffer,
+        device: device::of_context(tracer, it.driver, context),
+        bytes: bytes as u64,
+        flags,
+        parent: parent.flatten(),
+        extent: None,
+    };
+    register(tracer, handle, request, start);
+}
+
+/// For objects whose size, flags or parent only the driver knows.
+pub fn create_queried(tracer: &'static Tracer, it: &mut Invocation, kind: MemoryKind) {
+    let start = system::now();
+    let Some(handle) = it.created() else { return };
+    let driver = it.driver;
+    let ask = |call, name| driver.value::<u64>(call, &[handle, name]).unwrap_or(0);
+    let info = |name| ask(Call::clGetMemObjectInfo, name);
+    let is_image = kind == MemoryKind::Image;
+    let request = Request {
+        kind,
+        device: device::of_context(tracer, driver, info(CONTEXT) as usize),
+        bytes: info(SIZE),
+        flags: info(FLAGS),
+        parent: tracer.memory.with(info(ASSOCIATED_OBJECT) as usize, Memory::share),
+        extent: is_image.then(|| IMAGE_EXTENT.map(|name| ask(Call::clGetImageInfo, name))),
+    };
+    register(tracer, handle, request, start);
+}
+
+pub fn allocate(tracer: &'static Tracer, it: &mut Invocation) {
+    let [context, second, third, fourth] = it.arguments();
+    let (kind, bytes, flags, device) = match it.call {
+        Call::clSVMAlloc => (MemoryKind::Svm, third, second, 0),
+        Call::clHostMemAllocINTEL => (MemoryKind::UsmHost, third, 0, 0),
+        Call::clDeviceMemAllocINTEL => (MemoryKind::UsmDevice, fourth, 0, second),
+        _ => (MemoryKind::UsmShared, fourth, 0, second),
+    };
+    let Some(pointer) = it.created() else { return };
+    let device = match device {
+        0 => device::of_context(tracer, it.driver, context),
+        device => device::number(tracer, it.driver, device),
+    };
+    let (bytes, flags) = (bytes as u64, flags as u64);
+    let request = Request { kind, device, bytes, flags, parent: None, extent: None };
+    // The address may be that of an allocation whose freeing went round the tracer.
+    tracer.pointers.free(tracer, pointer);
+    lock(&tracer.pointers.0).insert(pointer, record(tracer, request, system::now()));
+    tracer.channel.region.memory.live.fetch_add(1, Relaxed);
+}
+
+pub fn free(tracer: &Tracer, it: &Invocation) {
+    let [_context, pointer] = it.arguments();
+    tracer.pointers.free(tracer, pointer);
+}
+
+/// Where the program gives a function to free them, that function's own call is what counts.
+pub fn enqueue_free(tracer: &Tracer, it: &mut Invocation) {
+    let [_queue, count, list, own_function] = it.arguments();
+    // SAFETY: the list holds `count` pointers.
+    let pointers: &[usize] = unsafe { array(list, narrow(count)) };
+    // By the time the call returns, another thread may have been given the same address.
+    let id = |pointer| tracer.pointers.with(pointer, |memory| memory.id);
+    let doomed: Vec<_> = pointers.iter().map(|&pointer| (pointer, id(pointer))).collect();
+    if command::enqueue_uncounted(tracer, it) && own_function == 0 {
+        for (pointer, _) in doomed.into_iter().filter(|&(pointer, old)| id(pointer) == old) {
+            tracer.pointers.free(tracer, pointer);
+        }
+    }
+}

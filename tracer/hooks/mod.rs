@@ -1,0 +1,142 @@
+//! What the tracer does about each call, by subject.
+//!
+//! A hook names the arguments that it needs by their position in the OpenCL specification. It
+//! makes the call itself if it has work to do afterwards, and otherwise the call follows it.
+
+mod command;
+pub mod device;
+mod event;
+pub mod extension;
+pub mod kernel;
+pub mod memory;
+mod program;
+pub mod queue;
+mod transfer;
+
+use crate::driver::{INVALID_VALUE, SUCCESS};
+use crate::invocation::Invocation;
+use crate::registry::Registry;
+use crate::state::Tracer;
+use crate::wire::Call::*;
+use crate::wire::MemoryKind;
+
+pub fn run(tracer: &'static Tracer, it: &mut Invocation) {
+    match it.call {
+        clCreateContext | clCreateContextFromType => device::create_context(tracer, it),
+        clRetainContext => retain(&tracer.contexts, it),
+        clReleaseContext => device::release_context(tracer, it),
+
+        clCreateCommandQueue => queue::create(tracer, it),
+        clCreateCommandQueueWithProperties | clCreateCommandQueueWithPropertiesKHR => {
+            queue::create_with_properties(tracer, it);
+        }
+        clRetainCommandQueue => retain(&tracer.queues, it),
+        clReleaseCommandQueue => queue::release(tracer, it),
+        clGetCommandQueueInfo => queue::get_info(tracer, it),
+        clSetCommandQueueProperty => queue::set_property(tracer, it),
+        clFinish => queue::finish(tracer, it),
+
+        clCreateUserEvent | clCreateEventFromGLsyncKHR | clCreateEventFromEGLSyncKHR => {
+            create(&tracer.events, it);
+        }
+        clRetainEvent => retain(&tracer.events, it),
+        clReleaseEvent => release(&tracer.events, it),
+        clWaitForEvents => event::wait(tracer, it),
+        clGetEventInfo => event::get_info(tracer, it),
+        clGetEventProfilingInfo => event::get_profiling_info(tracer, it),
+
+        clCreateProgramWithSource
+        | clCreateProgramWithBinary
+        | clCreateProgramWithIL
+        | clCreateProgramWithBuiltInKernels => create(&tracer.programs, it),
+        clRetainProgram => retain(&tracer.programs, it),
+        clReleaseProgram => release(&tracer.programs, it),
+        clBuildProgram | clCompileProgram | clLinkProgram => program::build(tracer, it),
+
+        clCreateKernel | clCloneKernel => kernel::create(tracer, it),
+        clCreateKernelsInProgram => kernel::create_all(tracer, it),
+        clRetainKernel => retain(&tracer.kernels, it),
+        clReleaseKernel => release(&tracer.kernels, it),
+        clEnqueueNDRangeKernel | clEnqueueTask => kernel::launch(tracer, it),
+        clEnqueueNativeKernel => kernel::launch_native(tracer, it),
+
+        clCreateBuffer
+        | clCreateBufferNV
+        | clCreateBufferWithProperties
+        | clCreateBufferWithPropertiesINTEL => memory::create_buffer(tracer, it),
+        clCreateSubBuffer => memory::create_queried(tracer, it, MemoryKind::SubBuffer),
+        clCreateImage | clCreateImage2D | clCreateImage3D | clCreateImageWithProperties => {
+            memory::create_queried(tracer, it, MemoryKind::Image);
+        }
+        clCreatePipe => memory::create_queried(tracer, it, MemoryKind::Pipe),
+        clRetainMemObject => retain(&tracer.memory, it),
+        clReleaseMemObject => release(&tracer.memory, it),
+        clSVMAlloc | clHostMemAllocINTEL | clDeviceMemAllocINTEL | clSharedMemAllocINTEL => {
+            memory::allocate(tracer, it);
+        }
+        clSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL => memory::free(tracer, it),
+        clEnqueueSVMFree => memory::enqueue_free(tracer, it),
+
+        clEnqueueMapBuffer | clEnqueueMapImage | clEnqueueSVMMap => transfer::map(tracer, it),
+        clEnqueueUnmapMemObject | clEnqueueSVMUnmap => transfer::unmap(tracer, it),
+        clEnqueueMarker
+        | clEnqueueMarkerWithWaitList
+        | clEnqueueBarrierWithWaitList
+        | clEnqueueAcquireGLObjects
+        | clEnqueueReleaseGLObjects
+        | clEnqueueAcquireEGLObjectsKHR
+        | clEnqueueReleaseEGLObjectsKHR
+        | clEnqueueMemAdviseINTEL => _ = command::enqueue_uncounted(tracer, it),
+
+        clGetExtensionFunctionAddress | clGetExtensionFunctionAddressForPlatform => {
+            extension::look_up(tracer, it);
+        }
+        clEnqueueCommandBufferKHR => extension::enqueue_command_buffer(tracer, it),
+        clCreateFromGLBuffer
+        | clCreateFromGLTexture
+        | clCreateFromGLTexture2D
+        | clCreateFromGLTexture3D
+        | clCreateFromGLRenderbuffer
+        | clCreateFromEGLImageKHR => tracer.note_untraced("memory shared with OpenGL or EGL"),
+
+        _ => transfer::enqueue_if_one(tracer, it),
+    }
+}
+
+fn create<T: Default>(registry: &Registry<T>, it: &mut Invocation) {
+    if let Some(handle) = it.created() {
+        registry.insert(handle, T::default());
+    }
+}
+
+fn retain<T>(registry: &Registry<T>, it: &mut Invocation) {
+    let [handle] = it.arguments();
+    if it.forward() {
+        registry.retain(handle);
+    }
+}
+
+fn release<T>(registry: &Registry<T>, it: &Invocation) {
+    let [handle] = it.arguments();
+    registry.release(handle);
+}
+
+/// Answers a `clGet…Info` call as a driver would, and returns its status.
+///
+/// # Safety
+/// The array holds the last three arguments of such a call.
+pub unsafe fn answer_query(answer: &[u8], [size, value, size_out]: [usize; 3]) -> i32 {
+    if value != 0 && size < answer.len() {
+        return INVALID_VALUE;
+    }
+    // SAFETY: each pointer is null, or has room for what is written.
+    unsafe {
+        if value != 0 {
+            (value as *mut u8).copy_from(answer.as_ptr(), answer.len());
+        }
+        if size_out != 0 {
+            *(size_out as *mut usize) = answer.len();
+        }
+    }
+    SUCCESS
+}

@@ -1,0 +1,179 @@
+//! Commands that move data: how many bytes, from where and to where.
+
+use super::command::{self, Command};
+use super::memory::{self, Mapping, Memory};
+use crate::invocation::{Invocation, array, narrow};
+use crate::series::Key;
+use crate::state::Tracer;
+use crate::wire::Call::{self, *};
+use crate::wire::{MemoryKind, Moved, Movement};
+
+const IMAGE_ELEMENT_SIZE: usize = 0x1111;
+const MAP_WRITE: usize = 1 << 1;
+const MAP_WRITE_INVALIDATE: usize = 1 << 2;
+/// A program that maps an object again and again without unmapping must not grow the tracer.
+const MAX_MAPPINGS: usize = 1024;
+
+#[derive(Clone, Copy)]
+enum Place {
+    /// The host's own memory, or a pattern.
+    Elsewhere,
+    Object(usize),
+    Pointer(usize),
+}
+
+impl Place {
+    fn with<R>(self, tracer: &Tracer, read: impl FnOnce(&mut Memory) -> R) -> Option<R> {
+        match self {
+            Self::Elsewhere => None,
+            Self::Object(handle) => tracer.memory.with(handle, read),
+            Self::Pointer(pointer) => tracer.pointers.with(pointer, read),
+        }
+    }
+}
+
+struct Transfer {
+    movement: Movement,
+    from: Place,
+    to: Place,
+    bytes: u64,
+    is_blocking: bool,
+}
+
+pub fn enqueue_if_one(tracer: &Tracer, it: &mut Invocation) {
+    if let Some(transfer) = describe(tracer, it) {
+        enqueue(tracer, it, transfer);
+    }
+}
+
+fn describe(tracer: &Tracer, it: &Invocation) -> Option<Transfer> {
+    use Movement::{Copy, Fill, Migrate, Read, Write};
+    use Place::{Elsewhere, Object, Pointer};
+
+    let at = |position| it.arguments_from::<1>(position)[0];
+    let size = |position| at(position) as u64;
+    let pixels = |image, region| volume(at(region)).saturating_mul(pixel_bytes(it, at(image)));
+    let read = |bytes| (Read, Object(at(1)), Elsewhere, bytes, at(2));
+    let write = |bytes| (Write, Elsewhere, Object(at(1)), bytes, at(2));
+    let copy = |bytes| (Copy, Object(at(1)), Object(at(2)), bytes, 0);
+    let fill = |place, bytes| (Fill, Elsewhere, place, bytes, 0);
+    let migrate = |bytes| (Migrate, Elsewhere, Elsewhere, bytes, 0);
+    let (movement, from, to, bytes, blocking) = match it.call {
+        clEnqueueReadBuffer => read(size(4)),
+        clEnqueueReadBufferRect => read(volume(at(5))),
+        clEnqueueReadImage => read(pixels(1, 4)),
+        clEnqueueWriteBuffer => write(size(4)),
+        clEnqueueWriteBufferRect => write(volume(at(5))),
+        clEnqueueWriteImage => write(pixels(1, 4)),
+        clEnqueueCopyBuffer => copy(size(5)),
+        clEnqueueCopyBufferRect => copy(volume(at(5))),
+        clEnqueueCopyImage => copy(pixels(1, 5)),
+        clEnqueueCopyImageToBuffer => copy(pixels(1, 4)),
+        clEnqueueCopyBufferToImage => copy(pixels(2, 5)),
+        clEnqueueFillBuffer => fill(Object(at(1)), size(5)),
+        clEnqueueFillImage => fill(Object(at(1)), pixels(1, 4)),
+        clEnqueueSVMMemFill | clEnqueueMemFillINTEL => fill(Pointer(at(1)), size(4)),
+        clEnqueueMemsetINTEL => fill(Pointer(at(1)), size(3)),
+        clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL => {
+            let (to, from) = (Pointer(at(2)), Pointer(at(3)));
+            (direction(tracer, from, to), from, to, size(4), at(1))
+        }
+        clEnqueueMigrateMemObjects => migrate(objects_bytes(it)),
+        clEnqueueSVMMigrateMem => migrate(allocations_bytes(tracer, it)),
+        clEnqueueMigrateMemINTEL => migrate(size(2)),
+        _ => return None,
+    };
+    Some(Transfer { movement, from, to, bytes, is_blocking: narrow(blocking) != 0 })
+}
+
+fn enqueue(tracer: &Tracer, it: &mut Invocation, transfer: Transfer) -> bool {
+    let Transfer { movement, from, to, bytes, is_blocking } = transfer;
+    let Some(queue) = command::queue_of(tracer, it) else { return false };
+    let key = Key::transfer(queue.device, movement, bytes);
+    let succeeded = command::enqueue(tracer, it, &queue, Command { key, bytes, is_blocking });
+    for (place, bytes_in, bytes_out) in [(from, 0, bytes), (to, bytes, 0)] {
+        if succeeded && let Some(id) = place.with(tracer, |memory| memory.id) {
+            tracer.channel.send(Moved { id, bytes_in, bytes_out });
+        }
+    }
+    succeeded
+}
+
+/// A map takes bytes out of an object, unless it discards them. Unmapping puts written ones in.
+pub fn map(tracer: &Tracer, it: &mut Invocation) {
+    let [_queue, first, second, third, fourth, fifth] = it.arguments();
+    let (place, blocking, flags, bytes) = match it.call {
+        clEnqueueSVMMap => (Place::Pointer(third), first, second, fourth as u64),
+        clEnqueueMapBuffer => (Place::Object(first), second, third, fifth as u64),
+        _ => (Place::Object(first), second, third, volume(fifth).saturating_mul(pixel_bytes(it, first))),
+    };
+    let from = if flags & MAP_WRITE_INVALIDATE == 0 { place } else { Place::Elsewhere };
+    let (movement, to, is_blocking) = (Movement::Map, Place::Elsewhere, narrow(blocking) != 0);
+    if enqueue(tracer, it, Transfer { movement, from, to, bytes, is_blocking }) {
+        let pointer = if it.call == clEnqueueSVMMap { third } else { it.result() };
+        let is_written = flags & (MAP_WRITE | MAP_WRITE_INVALIDATE) != 0;
+        place.with(tracer, |memory| {
+            memory.mappings.truncate(MAX_MAPPINGS - 1);
+            memory.mappings.push(Mapping { pointer, bytes, is_written });
+        });
+    }
+}
+
+pub fn unmap(tracer: &Tracer, it: &mut Invocation) {
+    let [_queue, first, second] = it.arguments();
+    let (place, pointer) = match it.call {
+        clEnqueueSVMUnmap => (Place::Pointer(first), first),
+        _ => (Place::Object(first), second),
+    };
+    let mapping = place.with(tracer, |memory| {
+        let at = memory.mappings.iter().rposition(|mapping| mapping.pointer == pointer)?;
+        Some(memory.mappings.swap_remove(at))
+    });
+    let mapping = mapping.flatten();
+    let to = if mapping.is_some_and(|it| it.is_written) { place } else { Place::Elsewhere };
+    let (movement, from, bytes) = (Movement::Unmap, Place::Elsewhere, mapping.map_or(0, |it| it.bytes));
+    if !enqueue(tracer, it, Transfer { movement, from, to, bytes, is_blocking: false }) {
+        place.with(tracer, |memory| memory.mappings.extend(mapping));
+    }
+}
+
+/// A copy between pointers is a write or a read if just one end is the device's.
+fn direction(tracer: &Tracer, from: Place, to: Place) -> Movement {
+    let on_device = |place: Place| place.with(tracer, |it| it.kind != MemoryKind::UsmHost) == Some(true);
+    match (on_device(from), on_device(to)) {
+        (false, true) => Movement::Write,
+        (true, false) => Movement::Read,
+        _ => Movement::Copy,
+    }
+}
+
+fn volume(region: usize) -> u64 {
+    // SAFETY: a region is three sizes.
+    let sides: &[u64] = unsafe { array(region, 3) };
+    sides.iter().copied().reduce(u64::saturating_mul).unwrap_or(0)
+}
+
+fn pixel_bytes(it: &Invocation, image: usize) -> u64 {
+    it.driver.value(Call::clGetImageInfo, &[image, IMAGE_ELEMENT_SIZE]).unwrap_or(0)
+}
+
+fn objects_bytes(it: &Invocation) -> u64 {
+    let [_queue, count, list] = it.arguments();
+    // SAFETY: the list holds `count` objects.
+    let objects: &[usize] = unsafe { array(list, narrow(count)) };
+    let size = |&object| it.driver.value::<u64>(Call::clGetMemObjectInfo, &[object, memory::SIZE]);
+    objects.iter().filter_map(size).sum()
+}
+
+/// A size that is 0 or missing stands for the whole allocation.
+fn allocations_bytes(tracer: &Tracer, it: &Invocation) -> u64 {
+    let [_queue, count, pointers, sizes] = it.arguments();
+    // SAFETY: each list is null or holds `count` values.
+    let (pointers, sizes): (&[usize], &[u64]) =
+        unsafe { (array(pointers, narrow(count)), array(sizes, narrow(count))) };
+    let size = |(at, &pointer): (usize, &usize)| match sizes.get(at) {
+        Some(&size @ 1..) => Some(size),
+        _ => tracer.pointers.with(pointer, |memory| memory.storage_bytes()),
+    };
+    pointers.iter().enumerate().filter_map(size).fold(0, u64::saturating_add)
+}

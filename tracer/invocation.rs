@@ -1,0 +1,131 @@
+//! One call of the program's, on its way to the driver.
+
+use std::ffi::CStr;
+
+use crate::driver::{self, Driver, INVALID_OPERATION, MAX_ARGUMENTS, SUCCESS};
+use crate::wire::Call;
+use crate::wire::call::Convention;
+
+pub struct Invocation<'a> {
+    pub call: Call,
+    /// Where the tracer's own questions about this call's objects go.
+    pub driver: Driver,
+    function: usize,
+    arguments: &'a [usize],
+    result: Option<usize>,
+    status: i32,
+}
+
+impl<'a> Invocation<'a> {
+    /// # Safety
+    /// `function` is 0 or implements `call`, and `arguments` are what the program gave that call.
+    pub unsafe fn new(call: Call, driver: Driver, function: usize, arguments: &'a [usize]) -> Self {
+        Self { call, driver, function, arguments, result: None, status: SUCCESS }
+    }
+
+    /// The first `N` arguments.
+    pub fn arguments<const N: usize>(&self) -> [usize; N] {
+        self.arguments_from(0)
+    }
+
+    pub fn arguments_from<const N: usize>(&self, first: usize) -> [usize; N] {
+        std::array::from_fn(|at| self.arguments[first + at])
+    }
+
+    /// The position of the last argument, not counting a pointer for the status.
+    pub fn last_position(&self) -> usize {
+        self.arguments.len() - 1 - usize::from(self.call.convention() == Convention::Handle)
+    }
+
+    /// Makes the call as it is, and says whether it succeeded.
+    pub fn forward(&mut self) -> bool {
+        self.forward_changed(|_| ())
+    }
+
+    /// Makes the call with changed arguments, and says whether it succeeded.
+    pub fn forward_changed(&mut self, change: impl FnOnce(&mut [usize])) -> bool {
+        let mut copy = [0; MAX_ARGUMENTS];
+        let arguments = &mut copy[..self.arguments.len()];
+        arguments.copy_from_slice(self.arguments);
+        change(arguments);
+        self.invoke(arguments);
+        self.status == SUCCESS
+    }
+
+    fn invoke(&mut self, arguments: &mut [usize]) {
+        let convention = self.call.convention();
+        let mut own_status = SUCCESS;
+        let mut status = &raw mut own_status;
+        match arguments.last_mut().filter(|_| convention == Convention::Handle) {
+            Some(last @ 0) => *last = status as usize,
+            Some(last) => status = *last as *mut i32,
+            None => {}
+        }
+        // SAFETY: see `new`. `status` is the program's own pointer, or one to a local.
+        unsafe {
+            let result = match self.function {
+                0 if convention == Convention::Status => INVALID_OPERATION as usize,
+                0 => {
+                    *status = INVALID_OPERATION;
+                    0
+                }
+                function => driver::invoke(function, arguments),
+            };
+            self.result = Some(result);
+            self.status = match convention {
+                Convention::Status => result as i32,
+                // A failed link may still give a program, for its log.
+                Convention::Handle if result == 0 || self.call == Call::clLinkProgram => *status,
+                _ => SUCCESS,
+            };
+        }
+    }
+
+    /// Gives the program this result in place of the driver's.
+    pub fn answer(&mut self, result: usize) {
+        self.result = Some(result);
+        if self.call.convention() == Convention::Status {
+            self.status = result as i32;
+        }
+    }
+
+    /// What the call returned. If no hook has made it yet, it is made now.
+    pub fn result(&mut self) -> usize {
+        if self.result.is_none() {
+            self.forward();
+        }
+        self.result.unwrap_or_default()
+    }
+
+    /// The object that the call made, if it made one.
+    pub fn created(&mut self) -> Option<usize> {
+        Some(self.result()).filter(|&handle| handle != 0)
+    }
+
+    pub fn status(&self) -> i32 {
+        self.status
+    }
+}
+
+/// An array that the program passed. A null pointer gives an empty one.
+///
+/// # Safety
+/// The call's specification must promise `count` values at a non-null `pointer`.
+pub unsafe fn array<'a, T>(pointer: usize, count: usize) -> &'a [T] {
+    // SAFETY: passed on to the caller.
+    if pointer == 0 { &[] } else { unsafe { std::slice::from_raw_parts(pointer as *const T, count) } }
+}
+
+/// A string that the program passed. A null pointer gives an empty one.
+///
+/// # Safety
+/// The call's specification must promise a C string at a non-null `pointer`.
+pub unsafe fn string<'a>(pointer: usize) -> &'a [u8] {
+    // SAFETY: passed on to the caller.
+    if pointer == 0 { &[] } else { unsafe { CStr::from_ptr(pointer as *const _).to_bytes() } }
+}
+
+/// A `cl_uint` or `cl_bool` argument without the junk above it.
+pub fn narrow(argument: usize) -> usize {
+    argument as u32 as usize
+}

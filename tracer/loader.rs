@@ -1,0 +1,141 @@
+//! Finds the `libOpenCL.so.1` that the dynamic linker would have chosen without the tracer.
+//!
+//! Asking for it by name would give the tracer itself, so the linker's search is repeated: the
+//! asking object's own folders and `LD_LIBRARY_PATH`, the linker's cache, the system's folders.
+
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::{fs, ptr};
+
+use crate::system::{self, RTLD_LAZY};
+
+const NAMES: [&str; 2] = ["libOpenCL.so.1", "libOpenCL.so"];
+const RTLD_DI_LINKMAP: c_int = 2;
+const RTLD_DI_SERINFO: c_int = 4;
+const RTLD_DI_SERINFOSIZE: c_int = 5;
+const DT_NEEDED: usize = 1;
+const DT_STRTAB: usize = 5;
+
+/// The start of a `link_map`. In glibc, its address is also the object's handle.
+#[repr(C)]
+struct LinkMap {
+    bias: usize,
+    name: *const c_char,
+    dynamic: *const [usize; 2],
+    next: *mut LinkMap,
+}
+
+pub fn open() -> Option<*mut c_void> {
+    let own = system::pin(&system::library_at(open as *const () as usize)?);
+    let own_folders = search_path(own);
+    let is_own = |folder: &PathBuf| folder.join(crate::wire::LAYER_FILE).exists();
+    // The tracer's RUNPATH is its own folder, and only the system's come after a RUNPATH.
+    let system_count = own_folders.iter().rev().take_while(|folder| !is_own(folder)).count();
+    let mut folders = search_path(asking_object());
+    folders.retain(|folder| !is_own(folder));
+    let (first, last) = folders.split_at(folders.len().saturating_sub(system_count));
+
+    let cache = fs::read("/etc/ld.so.cache").unwrap_or_default();
+    NAMES.into_iter().find_map(|name| {
+        let inside = |folder: &PathBuf| folder.join(name);
+        let files = first.iter().map(inside).chain(cached(&cache, name));
+        files.chain(last.iter().map(inside)).filter(|file| file.exists()).find_map(|file| {
+            let file = CString::new(file.into_os_string().into_vec()).ok()?;
+            // SAFETY: this is the library that the program asked for.
+            let library = unsafe { system::dlopen(file.as_ptr(), RTLD_LAZY) };
+            (!library.is_null() && library != own).then_some(library)
+        })
+    })
+}
+
+/// The first object that links OpenCL, or else the program.
+fn asking_object() -> *mut c_void {
+    // SAFETY: a null name opens the program, and the linker's list ends in null.
+    unsafe {
+        let program = system::dlopen(ptr::null(), RTLD_LAZY);
+        let mut object: *mut LinkMap = ptr::null_mut();
+        system::dlinfo(program, RTLD_DI_LINKMAP, (&raw mut object).cast());
+        while let Some(map) = object.as_ref() {
+            if links_opencl(map) {
+                return object.cast();
+            }
+            object = map.next;
+        }
+        program
+    }
+}
+
+fn links_opencl(object: &LinkMap) -> bool {
+    // SAFETY: a dynamic section is (tag, value) pairs up to a tag of 0.
+    let entries = (0..).map_while(|at| unsafe { object.dynamic.wrapping_add(at).as_ref() });
+    let entries = entries.take_while(|[tag, _]| *tag != 0);
+    let values = |wanted| entries.clone().filter(move |[tag, _]| *tag == wanted).map(|pair| pair[1]);
+    let Some(strings) = values(DT_STRTAB).next() else { return false };
+    // The linker relocates this entry only where the section is writable.
+    let strings = if strings < object.bias { strings + object.bias } else { strings };
+    values(DT_NEEDED).any(|offset| {
+        // SAFETY: the value is an offset into the string table.
+        let needed = unsafe { CStr::from_ptr((strings + offset) as *const c_char) };
+        NAMES.iter().any(|name| name.as_bytes() == needed.to_bytes())
+    })
+}
+
+/// The folders in which the linker looks for an object's libraries.
+fn search_path(object: *mut c_void) -> Vec<PathBuf> {
+    // A `Dl_serinfo` is (bytes, count), then a (name, flags) for each folder, then the names.
+    let mut header = [0usize; 4];
+    // SAFETY: the first request gives the size for the second, whose names point into `list`.
+    unsafe {
+        if object.is_null() || system::dlinfo(object, RTLD_DI_SERINFOSIZE, header.as_mut_ptr().cast()) != 0
+        {
+            return Vec::new();
+        }
+        let [bytes, count, ..] = header;
+        let mut list = vec![[bytes, count]; bytes / size_of::<[usize; 2]>() + 1];
+        if system::dlinfo(object, RTLD_DI_SERINFO, list.as_mut_ptr().cast()) != 0 {
+            return Vec::new();
+        }
+        let names = list[1..=count].iter().map(|&[name, _]| CStr::from_ptr(name as *const c_char));
+        names.map(path).collect()
+    }
+}
+
+fn path(name: &CStr) -> PathBuf {
+    Path::new(OsStr::from_bytes(name.to_bytes())).to_owned()
+}
+
+/// The files that the linker's cache lists for `name`, in its order of preference.
+fn cached(cache: &[u8], name: &str) -> Vec<PathBuf> {
+    const MAGIC: &[u8] = b"glibc-ld.so.cache1.1";
+    const HEADER_BYTES: usize = 48;
+    const ENTRY_BYTES: usize = 24;
+    // Before glibc 2.32, a table in an older format comes first.
+    let start = cache.windows(MAGIC.len()).position(|bytes| bytes == MAGIC);
+    let cache = &cache[start.unwrap_or(cache.len())..];
+    let number = |at: usize| Some(u32::from_ne_bytes(*cache.get(at..)?.first_chunk()?) as usize);
+    let text = |at: usize| CStr::from_bytes_until_nul(cache.get(number(at)?..)?).ok();
+    (0..number(MAGIC.len()).unwrap_or(0))
+        .map(|entry| HEADER_BYTES + entry * ENTRY_BYTES)
+        .map_while(|entry| Some((text(entry + 4)?, text(entry + 8)?)))
+        .filter(|(key, _)| key.to_bytes() == name.as_bytes())
+        .map(|(_, file)| path(file))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cache_gives_the_c_library_and_a_damaged_one_no_panic() {
+        let mut cache = fs::read("/etc/ld.so.cache").unwrap();
+        let files = cached(&cache, "libc.so.6");
+        assert!(!files.is_empty() && files.iter().all(|file| file.exists()), "{files:?}");
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..100 {
+            cache[random.usize(20..200)] = random.u8(..);
+            assert!(cached(&cache[..random.usize(..cache.len())], "libnone.so").is_empty());
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Chooses which commands of a series to time.
+//!
+//! An event costs about 10 µs on a GPU, as much as a small launch. So a series earns one timing
+//! for each [`EARNS_A_TIMING_NS`] that it keeps the device busy, and another for that much wall
+//! time, which all busy series share. Its commands are taken in blocks of that length. One command
+//! of each block, chosen at random so as not to fall in step with a loop, stands for the block.
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::registry::lock;
+
+const EARNS_A_TIMING_NS: u64 = 1_000_000;
+const FIRST_COMMANDS: u32 = 64;
+const LONGEST_BLOCK: u64 = 1024;
+/// Means follow about this many of the latest values.
+const MEMORY: u32 = 32;
+/// A series is busy for about a second after its latest command.
+const EPOCH_SHIFT: u32 = 30;
+
+/// Counts the series that have had a command lately.
+#[derive(Default)]
+pub struct Crowd {
+    size: AtomicU64,
+    /// The epoch, and the series seen in it and in the one before.
+    counts: Mutex<(u64, u64, u64)>,
+}
+
+impl Crowd {
+    fn join(&self, epoch: u64) {
+        let (latest, current, previous) = &mut *lock(&self.counts);
+        if epoch > *latest {
+            (*latest, *previous, *current) = (epoch, *current, 0);
+        }
+        *current += 1;
+        self.size.store(*current.max(previous), Relaxed);
+    }
+}
+
+#[derive(Default)]
+pub struct Sampler {
+    random: u64,
+    latest_at: u64,
+    mean_gap_ns: u64,
+    mean_duration_ns: u64,
+    commands: u32,
+    durations: u32,
+    block: u16,
+    left_in_block: u16,
+    chosen: u16,
+}
+
+impl Sampler {
+    pub fn new(seed: u64) -> Self {
+        Self { random: seed, ..Self::default() }
+    }
+
+    /// If the next command is to be timed, how many it stands for.
+    pub fn choose(&mut self, now: u64, crowd: &Crowd) -> Option<u32> {
+        if self.commands == 0 || now >> EPOCH_SHIFT > self.latest_at >> EPOCH_SHIFT {
+            crowd.join(now >> EPOCH_SHIFT);
+        }
+        let gap = now.saturating_sub(self.latest_at);
+        self.latest_at = self.latest_at.max(now);
+        self.commands = self.commands.saturating_add(1);
+        let crowd = crowd.size.load(Relaxed).max(1);
+        let is_rare = gap >= EARNS_A_TIMING_NS * crowd;
+        if !is_rare {
+            follow(&mut self.mean_gap_ns, gap, MEMORY);
+        }
+        let is_long = self.mean_duration_ns >= EARNS_A_TIMING_NS;
+        // Until one has finished, they may all be long.
+        if is_rare || is_long || self.commands <= FIRST_COMMANDS || self.durations == 0 {
+            return Some(1);
+        }
+        if self.left_in_block == 0 {
+            let earned_by_each = self.mean_duration_ns + self.mean_gap_ns / crowd;
+            let block = (EARNS_A_TIMING_NS / earned_by_each.max(1)).clamp(1, LONGEST_BLOCK);
+            self.chosen = (self.next_random() % block) as u16;
+            (self.block, self.left_in_block) = (block as u16, block as u16);
+        }
+        self.left_in_block -= 1;
+        (self.left_in_block == self.chosen).then_some(self.block.into())
+    }
+
+    pub fn observe(&mut self, duration_ns: u64) {
+        self.durations = MEMORY.min(self.durations + 1);
+        follow(&mut self.mean_duration_ns, duration_ns, self.durations);
+    }
+
+    pub fn mean_duration_ns(&self) -> u64 {
+        self.mean_duration_ns
+    }
+
+    /// SplitMix64.
+    fn next_random(&mut self) -> u64 {
+        self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.random ^ self.random >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+}
+
+fn follow(mean: &mut u64, value: u64, memory: u32) {
+    let memory = u64::from(memory);
+    *mean = (*mean * (memory - 1) + value + memory / 2) / memory;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs kernels in turn and back to back. Returns each timed launch's duration and weight.
+    fn run(kernels: usize, launches: usize, duration: impl Fn(usize) -> u64) -> Vec<(u64, u32)> {
+        let (crowd, mut now) = (Crowd::default(), 1 << 40);
+        let mut samplers: Vec<_> = (0..kernels as u64).map(Sampler::new).collect();
+        let launch = |number| {
+            let sampler: &mut Sampler = &mut samplers[number % kernels];
+            let weight = sampler.choose(now, &crowd);
+            now += duration(number);
+            weight.map(|weight| (duration(number), weight)).inspect(|&(ns, _)| sampler.observe(ns))
+        };
+        (0..launches).filter_map(launch).collect()
+    }
+
+    #[test]
+    fn long_kernels_are_always_timed() {
+        assert_eq!(run(3, 900, |_| 1_500_000), [(1_500_000, 1); 900]);
+    }
+
+    #[test]
+    fn a_rare_kernel_is_always_timed_however_short() {
+        let (crowd, mut sampler) = (Crowd::default(), Sampler::new(1));
+        sampler.observe(100);
+        assert!((1..500).all(|turn| sampler.choose(turn * 5_000_000, &crowd) == Some(1)));
+    }
+
+    #[test]
+    fn the_cost_does_not_grow_with_the_number_of_kernels() {
+        for kernels in [1, 10, 500] {
+            let timed = run(kernels, 1_000_000, |_| 10_000).len();
+            let earned = timed - kernels * FIRST_COMMANDS as usize;
+            assert!((15_000..25_000).contains(&earned), "{earned} with {kernels} kernels");
+        }
+    }
+
+    #[test]
+    fn weights_give_the_total_even_of_a_periodic_kernel() {
+        for period in [2, 16, 25, 50, 64] {
+            let duration = |number| if number % period == 0 { 40_000 } else { 10_000 };
+            let truth: u64 = (0..500_000).map(duration).sum();
+            let timed = run(1, 500_000, duration);
+            let estimate: u64 = timed.iter().map(|&(ns, weight)| ns * u64::from(weight)).sum();
+            assert!(estimate.abs_diff(truth) < truth / 50, "{estimate} for {truth}");
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Sorts commands into series, each with a counter in shared memory and a sampler.
+//!
+//! Past its limits a series is coarser, so counts stay right in bounded memory.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::channel::Channel;
+use crate::registry::{Sharded, lock};
+use crate::sampler::{Crowd, Sampler};
+use crate::system;
+use crate::wire::{
+    KernelNamed, KernelSeries, MAX_DEVICES, MAX_KERNEL_NAMES, MAX_SERIES, Movement, SeriesCounts,
+    TransferSeries,
+};
+
+const MAX_WORK_SIZES_PER_KERNEL: u32 = 64;
+/// New series stop telling sizes apart once this many exist, which leaves room for names.
+const SERIES_WITH_SIZES: u32 = 11_000;
+/// They stop telling names apart here, which leaves room for each device's catch-all series.
+const SERIES_WITH_NAMES: u32 = (MAX_SERIES - 8 * MAX_DEVICES) as u32;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Key {
+    Kernel { device: u32, name: Option<u32>, work_size: Option<[u64; 6]> },
+    /// Sizes are sampled apart, by their bit length, since they take different times.
+    Transfer { device: u32, movement: Movement, size_class: Option<u32> },
+}
+
+impl Key {
+    pub fn transfer(device: u32, movement: Movement, bytes: u64) -> Self {
+        Self::Transfer { device, movement, size_class: Some(bytes.leading_zeros()) }
+    }
+}
+
+pub struct Series {
+    pub id: u32,
+    counts: &'static SeriesCounts,
+    pub sampler: Mutex<Sampler>,
+}
+
+impl Series {
+    pub fn count(&self, bytes: u64) {
+        self.counts.commands.fetch_add(1, Relaxed);
+        if bytes > 0 {
+            self.counts.bytes.fetch_add(bytes, Relaxed);
+        }
+    }
+}
+
+pub struct Catalog {
+    series: Sharded<Key, &'static Series>,
+    growth: Mutex<Growth>,
+    pub crowd: Crowd,
+}
+
+#[derive(Default)]
+struct Growth {
+    series: u32,
+    names: HashMap<Box<[u8]>, u32>,
+    /// For each name, how many work sizes it has, and a bit for each device it was described on.
+    kernels: Vec<(u32, u32)>,
+}
+
+impl Catalog {
+    pub fn new() -> Self {
+        Self { series: Sharded::new(), growth: Mutex::default(), crowd: Crowd::default() }
+    }
+
+    /// The number of a kernel's name. There is none past the limit.
+    pub fn name(&self, channel: &Channel, name: Vec<u8>) -> Option<u32> {
+        let mut growth = lock(&self.growth);
+        let known = growth.names.get(name.as_slice()).copied();
+        if known.is_some() || growth.names.len() == MAX_KERNEL_NAMES {
+            return known;
+        }
+        let kernel = growth.names.len() as u32;
+        growth.names.insert(name.as_slice().into(), kernel);
+        growth.kernels.push((0, 0));
+        channel.send(KernelNamed { kernel, name });
+        Some(kernel)
+    }
+
+    /// True once for each name and device.
+    pub fn needs_description(&self, name: u32, device: u32) -> bool {
+        let (_, described) = &mut lock(&self.growth).kernels[name as usize];
+        std::mem::replace(described, *described | 1 << device) >> device & 1 == 0
+    }
+
+    pub fn series(&self, channel: &Channel, key: Key) -> &'static Series {
+        self.find(&key).unwrap_or_else(|| self.add(channel, key))
+    }
+
+    fn find(&self, key: &Key) -> Option<&'static Series> {
+        self.series.shard(key).get(key).copied()
+    }
+
+    fn add(&self, channel: &Channel, mut key: Key) -> &'static Series {
+        let mut growth = lock(&self.growth);
+        loop {
+            if let Some(series) = self.find(&key) {
+                return series;
+            }
+            if !growth.coarsen_if_full(&mut key) {
+                break;
+            }
+        }
+        let id = growth.series;
+        growth.series += 1;
+        match key {
+            Key::Kernel { device, name, work_size } => {
+                if let Some(name) = name {
+                    growth.kernels[name as usize].0 += 1;
+                }
+                channel.send(KernelSeries { series: id, device, kernel: name, work_size });
+            }
+            Key::Transfer { device, movement, .. } => {
+                channel.send(TransferSeries { series: id, device, movement });
+            }
+        }
+        let counts = &channel.region.series[id as usize];
+        let sampler = Mutex::new(Sampler::new(system::now()));
+        let series = Box::leak(Box::new(Series { id, counts, sampler }));
+        self.series.shard(&key).insert(key, series);
+        series
+    }
+}
+
+impl Growth {
+    /// Drops one detail from a key that there is no room for, and says whether it did.
+    fn coarsen_if_full(&self, key: &mut Key) -> bool {
+        let has_room_for_sizes = self.series < SERIES_WITH_SIZES;
+        let wants_more = |name: u32| self.kernels[name as usize].0 < MAX_WORK_SIZES_PER_KERNEL;
+        match key {
+            Key::Kernel { name, work_size: work_size @ Some(_), .. } => {
+                let has_room = has_room_for_sizes && name.is_some_and(wants_more);
+                work_size.take_if(|_| !has_room).is_some()
+            }
+            Key::Kernel { name, .. } => name.take_if(|_| self.series >= SERIES_WITH_NAMES).is_some(),
+            Key::Transfer { size_class, .. } => size_class.take_if(|_| !has_room_for_sizes).is_some(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_is_counted_past_every_limit() {
+        let (channel, _file) = Channel::create().unwrap();
+        let (catalog, mut random) = (Catalog::new(), fastrand::Rng::with_seed(8));
+        for _ in 0..100_000 {
+            let device = random.u32(..MAX_DEVICES as u32);
+            let name = catalog.name(&channel, random.u16(..20_000).to_string().into());
+            let work_size = Some([random.u64(..3); 6]);
+            catalog.series(&channel, Key::Kernel { device, name, work_size }).count(0);
+            let bytes = 1 << random.u32(..64);
+            catalog.series(&channel, Key::transfer(device, Movement::Read, bytes)).count(1);
+        }
+        let counts = channel.region.series.iter().map(|series| series.commands.load(Relaxed));
+        assert_eq!(counts.sum::<u64>(), 200_000);
+        assert!(lock(&catalog.growth).series >= SERIES_WITH_NAMES);
+    }
+}

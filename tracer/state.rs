@@ -1,0 +1,141 @@
+//! All that the tracer knows of this process, and how that begins and ends.
+
+use std::collections::HashSet;
+use std::ffi::c_int;
+use std::path::Path;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use std::sync::{Arc, Mutex};
+use std::{env, fs, ptr};
+
+use crate::channel::{self, Channel};
+use crate::hooks::device::Devices;
+use crate::hooks::kernel::Kernel;
+use crate::hooks::memory::{Memory, Pointers};
+use crate::hooks::queue::Queue;
+use crate::pending::Watchlist;
+use crate::registry::{Registry, lock};
+use crate::series::Catalog;
+use crate::system;
+use crate::wire::{self, Started, Untraced};
+
+const MAX_COMMAND_BYTES: usize = 32 << 10;
+const MAX_UNTRACED_FEATURES: usize = 64;
+
+static TRACER: AtomicPtr<Tracer> = AtomicPtr::new(ptr::null_mut());
+/// This process has no cltop to report to.
+static IS_OFF: AtomicBool = AtomicBool::new(false);
+static HAS_HANDLERS: AtomicBool = AtomicBool::new(false);
+
+pub struct Tracer {
+    pub channel: Channel,
+    pub is_exact: bool,
+    pub devices: Devices,
+    pub catalog: Catalog,
+    pub watchlist: Watchlist,
+    /// Each context's first device.
+    pub contexts: Registry<u32>,
+    pub queues: Registry<Arc<Queue>>,
+    /// Each program's latest build.
+    pub programs: Registry<Option<u64>>,
+    pub builds: AtomicU64,
+    pub kernels: Registry<Kernel>,
+    /// Each event's queue. A user event has none.
+    pub events: Registry<Option<Arc<Queue>>>,
+    pub memory: Registry<Memory>,
+    pub pointers: Pointers,
+    untraced: Mutex<HashSet<String>>,
+}
+
+impl Tracer {
+    /// The first call attaches to cltop.
+    pub fn get() -> Option<&'static Self> {
+        Self::current().or_else(Self::attach)
+    }
+
+    fn current() -> Option<&'static Self> {
+        // SAFETY: the pointer is null or a leaked box.
+        unsafe { TRACER.load(Acquire).as_ref() }
+    }
+
+    /// Takes no lock, since a `fork` could copy it while it is held. Threads race instead.
+    #[cold]
+    fn attach() -> Option<&'static Self> {
+        if IS_OFF.load(Relaxed) {
+            return None;
+        }
+        let folder = env::var_os(wire::FOLDER_VARIABLE);
+        let attached = folder.as_deref().map(Path::new).and_then(|folder| {
+            let attached = Self::attach_to(folder);
+            if attached.is_none() {
+                channel::report_miss(folder);
+            }
+            attached
+        });
+        IS_OFF.store(attached.is_none(), Relaxed);
+        attached
+    }
+
+    fn attach_to(folder: &Path) -> Option<&'static Self> {
+        if !HAS_HANDLERS.swap(true, Relaxed) {
+            // This copy of the standard library is the tracer's own, even in a Rust program.
+            std::panic::set_hook(Box::new(|_| ()));
+            system::pthread_atfork(None, None, Some(forget_parent));
+            system::on_exit(note_exit, 0);
+        }
+        let (channel, file) = Channel::create()?;
+        let mut command = fs::read("/proc/self/cmdline").unwrap_or_default();
+        command.truncate(MAX_COMMAND_BYTES);
+        channel.send(Started { command, rank: wire::rank(), at: system::now() });
+
+        let tracer = Box::into_raw(Box::new(Self::new(channel)));
+        if TRACER.compare_exchange(ptr::null_mut(), tracer, AcqRel, Acquire).is_ok()
+            && channel::hand_over(&file, folder).is_none()
+        {
+            TRACER.store(ptr::null_mut(), Release);
+        }
+        Self::current()
+    }
+
+    fn new(channel: Channel) -> Self {
+        let (live, memory) = (&channel.region.live, &channel.region.memory);
+        Self {
+            channel,
+            is_exact: env::var_os(wire::EXACT_VARIABLE).is_some(),
+            devices: Devices::default(),
+            catalog: Catalog::new(),
+            watchlist: Watchlist::default(),
+            contexts: Registry::new(&live.contexts),
+            queues: Registry::new(&live.queues),
+            programs: Registry::new(&live.programs),
+            builds: AtomicU64::new(0),
+            kernels: Registry::new(&live.kernels),
+            events: Registry::new(&live.events),
+            memory: Registry::new(&memory.live),
+            pointers: Pointers::default(),
+            untraced: Mutex::default(),
+        }
+    }
+
+    /// Says, once, that the program uses something that the figures leave out.
+    pub fn note_untraced(&self, feature: &str) {
+        let mut noted = lock(&self.untraced);
+        if noted.len() < MAX_UNTRACED_FEATURES && !noted.contains(feature) {
+            noted.insert(feature.to_owned());
+            self.channel.send(Untraced { feature: feature.into() });
+        }
+    }
+}
+
+/// A forked child must not write to its parent's records. If it calls OpenCL, it attaches afresh.
+extern "C" fn forget_parent() {
+    TRACER.store(ptr::null_mut(), Release);
+}
+
+/// The driver may be half gone by now, so nothing more is asked of it. Hooks keep working for the
+/// destructors that follow.
+extern "C" fn note_exit(status: c_int, _: usize) {
+    if let Some(tracer) = Tracer::current() {
+        tracer.channel.region.exit.store(wire::EXITED | u64::from(status as u8), Relaxed);
+    }
+}

@@ -1,0 +1,64 @@
+//! The parts of the C library that the standard library does not wrap.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_long, c_uint, c_void};
+use std::ptr;
+
+pub const RTLD_LAZY: c_int = 1;
+const RTLD_NOLOAD: c_int = 4;
+const RTLD_NODELETE: c_int = 0x1000;
+const CLOCK_MONOTONIC: c_int = 1;
+
+#[repr(C)]
+struct DlInfo {
+    file: *const c_char,
+    base: *const c_void,
+    symbol: *const c_char,
+    address: *const c_void,
+}
+
+unsafe extern "C" {
+    pub fn dlopen(file: *const c_char, flags: c_int) -> *mut c_void;
+    pub fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+    pub fn dlinfo(library: *mut c_void, request: c_int, out: *mut c_void) -> c_int;
+    fn dladdr(address: *const c_void, out: *mut DlInfo) -> c_int;
+    fn clock_gettime(clock: c_int, out: *mut [c_long; 2]) -> c_int;
+    pub fn memfd_create(name: *const c_char, flags: c_uint) -> c_int;
+    pub fn fcntl(file: c_int, command: c_int, ...) -> c_int;
+    pub fn mmap(at: usize, size: usize, access: c_int, flags: c_int, fd: c_int, from: c_long)
+    -> isize;
+    pub fn getrlimit(resource: c_int, out: *mut [u64; 2]) -> c_int;
+    pub safe fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int;
+    pub fn connect(socket: c_int, address: *const c_void, size: c_uint) -> c_int;
+    pub fn sendmsg(socket: c_int, message: *const c_void, flags: c_int) -> isize;
+    pub safe fn on_exit(handler: extern "C" fn(c_int, usize), argument: usize) -> c_int;
+    pub safe fn pthread_atfork(
+        prepare: Option<extern "C" fn()>,
+        parent: Option<extern "C" fn()>,
+        child: Option<extern "C" fn()>,
+    ) -> c_int;
+}
+
+/// Nanoseconds on the monotonic clock.
+pub fn now() -> u64 {
+    let mut time = [0; 2];
+    // SAFETY: `time` has the layout of a `timespec`.
+    unsafe { clock_gettime(CLOCK_MONOTONIC, &mut time) };
+    time[0] as u64 * 1_000_000_000 + time[1] as u64
+}
+
+/// The file of the library that holds `address`.
+pub fn library_at(address: usize) -> Option<CString> {
+    let mut info =
+        DlInfo { file: ptr::null(), base: ptr::null(), symbol: ptr::null(), address: ptr::null() };
+    // SAFETY: `dladdr` takes any address, and gives a C string that lives as long as the library.
+    unsafe {
+        let found = dladdr(address as *const c_void, &mut info) != 0 && !info.file.is_null();
+        found.then(|| CStr::from_ptr(info.file).to_owned())
+    }
+}
+
+/// Keeps a loaded library mapped whatever the program closes, and returns its handle.
+pub fn pin(library: &CStr) -> *mut c_void {
+    // SAFETY: with `RTLD_NOLOAD`, no code of the library runs.
+    unsafe { dlopen(library.as_ptr(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) }
+}
