@@ -92,7 +92,14 @@ impl Driver {
     }
 
     /// A `clGet…Info` call. `subject` is the arguments up to and including the query's name.
-    fn ask(self, call: Call, subject: &[usize], size: usize, value: usize, size_out: usize) -> bool {
+    fn ask(
+        self,
+        call: Call,
+        subject: &[usize],
+        size: usize,
+        value: usize,
+        size_out: usize,
+    ) -> bool {
         let mut arguments = [0; 6];
         let (start, end) = arguments.split_at_mut(subject.len());
         start.copy_from_slice(subject);

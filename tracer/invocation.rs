@@ -113,7 +113,11 @@ impl<'a> Invocation<'a> {
 /// The call's specification must promise `count` values at a non-null `pointer`.
 pub unsafe fn array<'a, T>(pointer: usize, count: usize) -> &'a [T] {
     // SAFETY: passed on to the caller.
-    if pointer == 0 { &[] } else { unsafe { std::slice::from_raw_parts(pointer as *const T, count) } }
+    if pointer == 0 {
+        &[]
+    } else {
+        unsafe { std::slice::from_raw_parts(pointer as *const T, count) }
+    }
 }
 
 /// A string that the program passed. A null pointer gives an empty one.

@@ -9,8 +9,10 @@ use std::path::{Path, PathBuf};
 use std::{fs, ptr};
 
 use crate::system::{self, RTLD_LAZY};
+use crate::wire::{LAYER_FILE, LOADER_NAMES};
 
-const NAMES: [&str; 2] = ["libOpenCL.so.1", "libOpenCL.so"];
+/// Python wheels rename the loader that they bundle, to `libOpenCL-<hash>.so.1`.
+const ANY_LOADER: &[u8] = b"libOpenCL";
 const RTLD_DI_LINKMAP: c_int = 2;
 const RTLD_DI_SERINFO: c_int = 4;
 const RTLD_DI_SERINFOSIZE: c_int = 5;
@@ -28,16 +30,21 @@ struct LinkMap {
 
 pub fn open() -> Option<*mut c_void> {
     let own = system::pin(&system::library_at(open as *const () as usize)?);
+    let (asking_object, linked_name) = asking_object();
+    // The tracer is preloaded, so it also gets the calls that were meant for a bundled loader.
+    if let Some(bundled) = linked_name.map(system::pin).filter(|&it| !it.is_null() && it != own) {
+        return Some(bundled);
+    }
     let own_folders = search_path(own);
-    let is_own = |folder: &PathBuf| folder.join(crate::wire::LAYER_FILE).exists();
+    let is_own = |folder: &PathBuf| folder.join(LAYER_FILE).exists();
     // The tracer's RUNPATH is its own folder, and only the system's come after a RUNPATH.
     let system_count = own_folders.iter().rev().take_while(|folder| !is_own(folder)).count();
-    let mut folders = search_path(asking_object());
+    let mut folders = search_path(asking_object);
     folders.retain(|folder| !is_own(folder));
     let (first, last) = folders.split_at(folders.len().saturating_sub(system_count));
 
     let cache = fs::read("/etc/ld.so.cache").unwrap_or_default();
-    NAMES.into_iter().find_map(|name| {
+    LOADER_NAMES.into_iter().find_map(|name| {
         let inside = |folder: &PathBuf| folder.join(name);
         let files = first.iter().map(inside).chain(cached(&cache, name));
         files.chain(last.iter().map(inside)).filter(|file| file.exists()).find_map(|file| {
@@ -49,35 +56,36 @@ pub fn open() -> Option<*mut c_void> {
     })
 }
 
-/// The first object that links OpenCL, or else the program.
-fn asking_object() -> *mut c_void {
+/// The first object that links OpenCL and the name that it links, or else the program.
+fn asking_object() -> (*mut c_void, Option<&'static CStr>) {
     // SAFETY: a null name opens the program, and the linker's list ends in null.
     unsafe {
         let program = system::dlopen(ptr::null(), RTLD_LAZY);
         let mut object: *mut LinkMap = ptr::null_mut();
         system::dlinfo(program, RTLD_DI_LINKMAP, (&raw mut object).cast());
         while let Some(map) = object.as_ref() {
-            if links_opencl(map) {
-                return object.cast();
+            if let Some(name) = linked_loader(map) {
+                return (object.cast(), Some(name));
             }
             object = map.next;
         }
-        program
+        (program, None)
     }
 }
 
-fn links_opencl(object: &LinkMap) -> bool {
+fn linked_loader(object: &LinkMap) -> Option<&CStr> {
     // SAFETY: a dynamic section is (tag, value) pairs up to a tag of 0.
     let entries = (0..).map_while(|at| unsafe { object.dynamic.wrapping_add(at).as_ref() });
     let entries = entries.take_while(|[tag, _]| *tag != 0);
-    let values = |wanted| entries.clone().filter(move |[tag, _]| *tag == wanted).map(|pair| pair[1]);
-    let Some(strings) = values(DT_STRTAB).next() else { return false };
+    let values =
+        |wanted| entries.clone().filter(move |[tag, _]| *tag == wanted).map(|pair| pair[1]);
+    let strings = values(DT_STRTAB).next()?;
     // The linker relocates this entry only where the section is writable.
     let strings = if strings < object.bias { strings + object.bias } else { strings };
-    values(DT_NEEDED).any(|offset| {
+    values(DT_NEEDED).find_map(|offset| {
         // SAFETY: the value is an offset into the string table.
         let needed = unsafe { CStr::from_ptr((strings + offset) as *const c_char) };
-        NAMES.iter().any(|name| name.as_bytes() == needed.to_bytes())
+        needed.to_bytes().starts_with(ANY_LOADER).then_some(needed)
     })
 }
 
@@ -87,7 +95,8 @@ fn search_path(object: *mut c_void) -> Vec<PathBuf> {
     let mut header = [0usize; 4];
     // SAFETY: the first request gives the size for the second, whose names point into `list`.
     unsafe {
-        if object.is_null() || system::dlinfo(object, RTLD_DI_SERINFOSIZE, header.as_mut_ptr().cast()) != 0
+        if object.is_null()
+            || system::dlinfo(object, RTLD_DI_SERINFOSIZE, header.as_mut_ptr().cast()) != 0
         {
             return Vec::new();
         }

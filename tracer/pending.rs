@@ -50,7 +50,8 @@ pub struct Backlog {
 impl Backlog {
     pub fn add_untimed(&mut self, at: u64, estimated_ns: u64, event: Option<usize>) {
         self.last_event = event;
-        let stretch = self.untimed.get_or_insert(Stretch { commands: 0, since: at, estimated_ns: 0 });
+        let stretch =
+            self.untimed.get_or_insert(Stretch { commands: 0, since: at, estimated_ns: 0 });
         stretch.commands += 1;
         stretch.estimated_ns += estimated_ns;
     }
@@ -191,7 +192,16 @@ fn report(tracer: &Tracer, queue: &Queue, pending: &Pending, untimed_before: Opt
     // Whatever the driver says, it took no longer than the host saw it take.
     lock(&series.sampler).observe(end.saturating_sub(start).min(seen.saturating_sub(enqueued[0])));
     let (series, queue) = (series.id, queue.id);
-    tracer.channel.send(Timed { series, queue, weight, bytes, stamps, enqueued, seen, untimed_before });
+    tracer.channel.send(Timed {
+        series,
+        queue,
+        weight,
+        bytes,
+        stamps,
+        enqueued,
+        seen,
+        untimed_before,
+    });
 }
 
 fn release(tracer: &Tracer, queue: &Queue, pending: &Pending) {

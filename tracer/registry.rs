@@ -113,7 +113,10 @@ mod tests {
         let registry = Registry::new(&LIVE);
         assert_eq!((registry.insert(8, 'a'), registry.insert(8, 'b')), (None, Some('a')));
         registry.retain(8);
-        assert_eq!((registry.release(8), registry.release(16), LIVE.load(Relaxed)), (None, None, 1));
+        assert_eq!(
+            (registry.release(8), registry.release(16), LIVE.load(Relaxed)),
+            (None, None, 1)
+        );
         assert_eq!((registry.release(8), registry.release(8)), (Some('b'), None));
         assert_eq!(LIVE.load(Relaxed), 0);
     }

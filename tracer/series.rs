@@ -23,9 +23,17 @@ const SERIES_WITH_NAMES: u32 = (MAX_SERIES - 8 * MAX_DEVICES) as u32;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Key {
-    Kernel { device: u32, name: Option<u32>, work_size: Option<[u64; 6]> },
+    Kernel {
+        device: u32,
+        name: Option<u32>,
+        work_size: Option<[u64; 6]>,
+    },
     /// Sizes are sampled apart, by their bit length, since they take different times.
-    Transfer { device: u32, movement: Movement, size_class: Option<u32> },
+    Transfer {
+        device: u32,
+        movement: Movement,
+        size_class: Option<u32>,
+    },
 }
 
 impl Key {
@@ -137,8 +145,12 @@ impl Growth {
                 let has_room = has_room_for_sizes && name.is_some_and(wants_more);
                 work_size.take_if(|_| !has_room).is_some()
             }
-            Key::Kernel { name, .. } => name.take_if(|_| self.series >= SERIES_WITH_NAMES).is_some(),
-            Key::Transfer { size_class, .. } => size_class.take_if(|_| !has_room_for_sizes).is_some(),
+            Key::Kernel { name, .. } => {
+                name.take_if(|_| self.series >= SERIES_WITH_NAMES).is_some()
+            }
+            Key::Transfer { size_class, .. } => {
+                size_class.take_if(|_| !has_room_for_sizes).is_some()
+            }
         }
     }
 }

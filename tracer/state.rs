@@ -101,7 +101,7 @@ impl Tracer {
         let (live, memory) = (&channel.region.live, &channel.region.memory);
         Self {
             channel,
-            is_exact: env::var_os(wire::EXACT_VARIABLE).is_some(),
+            is_exact: env::var_os(wire::EXACT_VARIABLE).is_some_and(|value| value == "1"),
             devices: Devices::default(),
             catalog: Catalog::new(),
             watchlist: Watchlist::default(),

@@ -24,8 +24,14 @@ unsafe extern "C" {
     fn clock_gettime(clock: c_int, out: *mut [c_long; 2]) -> c_int;
     pub fn memfd_create(name: *const c_char, flags: c_uint) -> c_int;
     pub fn fcntl(file: c_int, command: c_int, ...) -> c_int;
-    pub fn mmap(at: usize, size: usize, access: c_int, flags: c_int, fd: c_int, from: c_long)
-    -> isize;
+    pub fn mmap(
+        at: usize,
+        size: usize,
+        access: c_int,
+        flags: c_int,
+        fd: c_int,
+        from: c_long,
+    ) -> isize;
     pub fn getrlimit(resource: c_int, out: *mut [u64; 2]) -> c_int;
     pub safe fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int;
     pub fn connect(socket: c_int, address: *const c_void, size: c_uint) -> c_int;

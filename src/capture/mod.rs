@@ -1,1 +1,129 @@
-//! Starts a program with the tracer in it, and turns its records into events.
+//! Launches a program with the tracer in it, and turns what the tracer writes into events.
+//!
+//! All that a program hands over is untrusted: it may have scribbled on the shared memory.
+
+mod absence;
+mod clock;
+mod counters;
+mod devices;
+mod environment;
+mod folder;
+mod inbox;
+mod lanes;
+mod mapping;
+mod processes;
+#[cfg(test)]
+mod tests;
+mod traced;
+mod translate;
+mod watch;
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, ExitStatus};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::model::{Device, Ending, EventSink};
+use folder::Folder;
+use watch::{Order, Watch};
+
+/// How a run gets on. Each comes after the events that led up to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    /// The program has ended, and this many of its children still use OpenCL.
+    Waiting { processes: usize },
+    /// The program and its traced children have ended. No events follow.
+    Finished(ExitStatus),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot run {}", program.display())]
+pub struct CannotRun {
+    program: OsString,
+    source: io::Error,
+}
+
+impl CannotRun {
+    /// What a shell would exit with.
+    pub fn status(&self) -> u8 {
+        if self.source.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+    }
+}
+
+/// A handle on a traced program. Dropping it leaves the program running.
+#[derive(Clone)]
+pub struct Capture {
+    program: Arc<Mutex<Child>>,
+    orders: mpsc::Sender<Order>,
+}
+
+impl Capture {
+    /// Starts `command`, with the streams and the session that the caller has given it. Events
+    /// flow once [`Self::name_devices`] has been called.
+    pub fn start(
+        mut command: Command,
+        is_exact: bool,
+        sink: EventSink,
+        report: impl Fn(Progress) + Send + 'static,
+    ) -> anyhow::Result<Self> {
+        let (folder, listener) = Folder::create()?;
+        command
+            .envs(environment::with_tracer(folder.path(), is_exact, |name| std::env::var_os(name)));
+        let name = command.get_program().to_owned();
+        let child =
+            command.spawn().map_err(|source| CannotRun { program: name.clone(), source })?;
+        let program = Arc::new(Mutex::new(child));
+        let (orders, inbox) = mpsc::channel();
+        let watch = Watch::new(folder, listener, Arc::clone(&program), name, sink);
+        thread::Builder::new().name("capture".into()).spawn(move || watch.run(&inbox, &report))?;
+        Ok(Self { program, orders })
+    }
+
+    pub fn pid(&self) -> u32 {
+        lock(&self.program).id()
+    }
+
+    /// Gives the devices their ids. It may be called with none, if discovery found none.
+    pub fn name_devices(&self, devices: &[Device]) {
+        self.order(Order::NameDevices(devices.to_vec()));
+    }
+
+    /// Signals the program. Once it has ended, this ends the wait for its children instead.
+    pub fn signal(&self, signal: Signal) {
+        // Under the lock nobody reaps it, so the pid cannot be another process's.
+        let mut program = lock(&self.program);
+        match program.try_wait() {
+            Ok(None) => _ = kill(Pid::from_raw(program.id() as i32), signal),
+            _ => self.stop_waiting(),
+        }
+    }
+
+    /// If the program has ended, finishes the run without its children, which run on.
+    pub fn stop_waiting(&self) {
+        self.order(Order::StopWaiting);
+    }
+
+    fn order(&self, order: Order) {
+        // After the run has finished, nobody listens.
+        let _ = self.orders.send(order);
+    }
+}
+
+/// The status that a shell gives a program that ended so.
+pub fn shell_status(status: ExitStatus) -> u8 {
+    status.signal().map_or(status.code().unwrap_or(1), |signal| 128 + signal) as u8
+}
+
+fn ending(status: ExitStatus) -> Ending {
+    let exited = Ending::Exited { status: status.code() };
+    status.signal().map_or(exited, |signal| Ending::Killed { signal })
+}
+
+fn lock(program: &Mutex<Child>) -> MutexGuard<'_, Child> {
+    program.lock().unwrap_or_else(PoisonError::into_inner)
+}

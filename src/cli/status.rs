@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use crate::capture::CannotRun;
 use crate::model::text;
 
 pub const HELP: &str = "Exit status: 0 fine, 1 failed, 2 wrong usage, 3 a --fail-on or --fail-above gate \
@@ -16,6 +17,13 @@ impl Status {
     pub const FAILED: Self = Self(1);
     pub const WRONG_USAGE: Self = Self(2);
     pub const GATE_TRIPPED: Self = Self(3);
+
+    /// Reports an error that leaves the status as it is.
+    pub fn despite(self, error: &anyhow::Error) -> Self {
+        // After a hang-up there is nowhere left to report a failed write.
+        let _ = writeln!(io::stderr(), "cltop: {}", text::lines(&format!("{error:#}")));
+        self
+    }
 }
 
 /// A mistake in the arguments that only shows after parsing, such as an ambiguous device.
@@ -27,10 +35,10 @@ pub fn conclude(outcome: anyhow::Result<Status>) -> ExitCode {
     let Status(code) = match outcome {
         Ok(status) => status,
         Err(error) if reader_went_away(&error) => Status::FINE,
+        Err(error) if error.is::<WrongUsage>() => Status::WRONG_USAGE.despite(&error),
         Err(error) => {
-            // After a hang-up there is nowhere left to report a failed write.
-            let _ = writeln!(io::stderr(), "cltop: {}", text::lines(&format!("{error:#}")));
-            if error.is::<WrongUsage>() { Status::WRONG_USAGE } else { Status::FAILED }
+            let cannot_run = error.downcast_ref().map(CannotRun::status);
+            cannot_run.map_or(Status::FAILED, Status).despite(&error)
         }
     };
     ExitCode::from(code)

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Benchmark, DeviceId, Discovery, Host, LatencySample, Nanos, Printout, Problem, ProcessId,
-    ProgramEvent, Reading, Snapshot, WorkerState,
+    Benchmark, Device, DeviceId, Discovery, Host, LatencySample, Nanos, Printout, Problem,
+    ProcessId, ProgramEvent, Reading, Snapshot, WorkerState,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// The drivers have answered. This replaces the devices and adds to the problems.
     Discovered(Discovery),
+    /// A device that a traced program uses and that discovery did not find.
+    Device(Box<Device>),
     Problem(Problem),
     Host(Host),
     /// A device's sensors, or with `None` the host's.

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{DeviceId, Evidence, MemoryUse, Nanos};
 
+/// The `source` of the problem that says why no process of a run was traced.
+pub const NOT_ATTACHED: &str = "nothing was traced";
+
 /// Tells processes apart where pids repeat: after `exec`, after reuse, and across hosts. It is a
 /// random number below 2^53. 0 stands for no single process.
 #[derive(

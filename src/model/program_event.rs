@@ -1,12 +1,13 @@
 //! What one program does with OpenCL. Workers and traced programs report in the same terms.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Buffer, Build, DeviceId, Ending, FailedCall, HostTime, KernelResources, LiveObjects, Nanos,
-    Role, Stamps, TransferKind, WorkSize,
+    Buffer, Build, DeviceId, Ending, FailedCall, HostTime, KernelResources, LiveObjects, MemoryUse,
+    Nanos, Role, Span, Stamps, TransferKind, WorkSize,
 };
 
 /// What a command does.
@@ -16,6 +17,14 @@ pub enum Work {
     Kernel { name: Arc<str>, work_size: Option<WorkSize> },
     /// The bytes of all the commands that the event is about.
     Transfer { kind: TransferKind, bytes: u64 },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct MemoryTotals {
+    pub buffers_created: u64,
+    pub live_buffers: u64,
+    pub bytes: MemoryUse,
+    pub by_device: BTreeMap<DeviceId, MemoryUse>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,6 +53,12 @@ pub enum ProgramEvent {
     Counted { device: DeviceId, work: Work, count: u64 },
     /// One command's stamps, standing for `weight` commands.
     Timed { device: DeviceId, work: Work, stamps: Stamps, weight: u64 },
+    /// The device's clock does not keep time, so the durations told so far are void.
+    TimerUnreliable { device: DeviceId },
+    /// A finished piece of the timeline: a queue's, or with `None` the host's.
+    Span { queue: Option<u32>, device: Option<DeviceId>, span: Span },
+    /// The program's own memory accounts. They take over once records of objects have been lost.
+    MemoryCounted(MemoryTotals),
     /// The totals so far.
     Totals { live_objects: LiveObjects, host_time: HostTime },
     /// `count` more calls failed.

@@ -47,6 +47,8 @@ pub struct Span {
     pub bytes: Option<u64>,
     /// How many commands it covers: 1, except in an untimed stretch.
     pub commands: u64,
+    /// How much of an untimed stretch the device worked, estimated from the timed commands.
+    pub busy_ns: Option<Nanos>,
 }
 
 /// A queue, or the host side of a process.

@@ -49,6 +49,7 @@ impl Store {
                 snapshot.devices = discovery.devices;
                 discovery.problems.into_iter().for_each(|problem| self.add_problem(problem));
             }
+            Event::Device(device) => snapshot.devices.push(*device),
             Event::Problem(problem) => self.add_problem(problem),
             Event::Host(host) => snapshot.host = host,
             Event::Sensed { device, at, reading } => {

@@ -20,11 +20,13 @@ pub use ring::*;
 
 /// Names the private folder that holds the files below.
 pub const FOLDER_VARIABLE: &str = "CLTOP_TRACE";
-/// Set when every command is to be timed.
+/// `1` when every command is to be timed.
 pub const EXACT_VARIABLE: &str = "CLTOP_TRACE_EXACT";
 
 /// The tracer, under the name by which loaders take it as a layer.
 pub const LAYER_FILE: &str = "cltop-tracer.so";
+/// The same file, under the names by which programs ask for their loader.
+pub const LOADER_NAMES: [&str; 2] = ["libOpenCL.so.1", "libOpenCL.so"];
 pub const SOCKET_FILE: &str = "socket";
 /// Grows by a byte for each process that could not hand over its region.
 pub const MISSED_FILE: &str = "missed";

@@ -57,10 +57,15 @@ pub fn enqueue(tracer: &Tracer, it: &mut Invocation, queue: &Arc<Queue>, command
 
     series.count(bytes);
     let programs_event = register_event(tracer, event_out, Some(queue));
-    let retained = |&event: &usize| weight.is_some() && queue.driver.call(Call::clRetainEvent, &[event]);
+    let retained =
+        |&event: &usize| weight.is_some() && queue.driver.call(Call::clRetainEvent, &[event]);
     match (weight, programs_event.filter(retained).unwrap_or(own_event)) {
         (Some(weight), event @ 1..) => {
-            pending::add(tracer, queue, Pending { event, series, weight, bytes, enqueued: [start, end] });
+            pending::add(
+                tracer,
+                queue,
+                Pending { event, series, weight, bytes, enqueued: [start, end] },
+            );
         }
         _ => lock(&queue.backlog).add_untimed(start, estimated_ns, programs_event),
     }
@@ -87,7 +92,11 @@ pub fn enqueue_uncounted(tracer: &Tracer, it: &mut Invocation) -> bool {
 }
 
 /// Notes the event that a successful call has given the program, if it asked for one.
-pub fn register_event(tracer: &Tracer, event_out: usize, queue: Option<&Arc<Queue>>) -> Option<usize> {
+pub fn register_event(
+    tracer: &Tracer,
+    event_out: usize,
+    queue: Option<&Arc<Queue>>,
+) -> Option<usize> {
     // SAFETY: the driver has just written the event there.
     let event = unsafe { (event_out as *const usize).as_ref() }.copied()?;
     tracer.events.insert(event, queue.cloned());

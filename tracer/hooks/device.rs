@@ -85,14 +85,19 @@ fn platform_name(driver: Driver, device: usize) -> Vec<u8> {
 pub fn gives_stamps_without_profiling(driver: Driver, device: usize) -> bool {
     match platform_name(driver, device).as_slice() {
         b"Oclgrind" => true,
-        b"rusticl" => driver.value(Call::clGetDeviceInfo, &[device, TIMER_RESOLUTION]) == Some(0u64),
+        b"rusticl" => {
+            driver.value(Call::clGetDeviceInfo, &[device, TIMER_RESOLUTION]) == Some(0u64)
+        }
         _ => false,
     }
 }
 
 /// The device that a context's memory is booked to, which is its first.
 pub fn of_context(tracer: &Tracer, driver: Driver, context: usize) -> u32 {
-    tracer.contexts.with(context, |device| *device).unwrap_or_else(|| first(tracer, driver, context))
+    tracer
+        .contexts
+        .with(context, |device| *device)
+        .unwrap_or_else(|| first(tracer, driver, context))
 }
 
 fn first(tracer: &Tracer, driver: Driver, context: usize) -> u32 {

@@ -33,7 +33,8 @@ pub fn look_up(tracer: &Tracer, it: &mut Invocation) {
     let entry_point = call.and_then(|call| {
         let wanted = (it.driver, function);
         let bindings = &BINDINGS[(call as usize).checked_sub(CORE_SLOTS)?];
-        let route = bindings.iter().position(|binding| *binding.get_or_init(|| wanted) == wanted)?;
+        let route =
+            bindings.iter().position(|binding| *binding.get_or_init(|| wanted) == wanted)?;
         Some(entry::address(route, call))
     });
     let is_core = call.is_some_and(|call| (call as usize) < CORE_SLOTS);

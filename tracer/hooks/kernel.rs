@@ -49,7 +49,8 @@ pub fn create_all(tracer: &Tracer, it: &mut Invocation) {
     let count_out = if count_out == 0 { &raw mut own_count as usize } else { count_out };
     if kernels != 0 && it.forward_changed(|arguments| arguments[3] = count_out) {
         // SAFETY: the driver has just written the count, and that many kernels.
-        let handles = unsafe { array(kernels, narrow(room).min(*(count_out as *const u32) as usize)) };
+        let handles =
+            unsafe { array(kernels, narrow(room).min(*(count_out as *const u32) as usize)) };
         for &handle in handles {
             register(tracer, it.driver, handle);
         }
@@ -61,7 +62,8 @@ pub fn launch(tracer: &Tracer, it: &mut Invocation) {
     let Some(queue) = command::queue_of(tracer, it) else { return };
     let known = tracer.kernels.with(handle, |kernel| *kernel);
     let Some(kernel) = known.or_else(|| register(tracer, it.driver, handle)) else { return };
-    let key = Key::Kernel { device: queue.device, name: kernel.name, work_size: Some(work_size(it)) };
+    let key =
+        Key::Kernel { device: queue.device, name: kernel.name, work_size: Some(work_size(it)) };
     if command::enqueue(tracer, it, &queue, Command { key, bytes: 0, is_blocking: false })
         && kernel.launched_on != Some(queue.device)
     {

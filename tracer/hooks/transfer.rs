@@ -105,7 +105,12 @@ pub fn map(tracer: &Tracer, it: &mut Invocation) {
     let (place, blocking, flags, bytes) = match it.call {
         clEnqueueSVMMap => (Place::Pointer(third), first, second, fourth as u64),
         clEnqueueMapBuffer => (Place::Object(first), second, third, fifth as u64),
-        _ => (Place::Object(first), second, third, volume(fifth).saturating_mul(pixel_bytes(it, first))),
+        _ => (
+            Place::Object(first),
+            second,
+            third,
+            volume(fifth).saturating_mul(pixel_bytes(it, first)),
+        ),
     };
     let from = if flags & MAP_WRITE_INVALIDATE == 0 { place } else { Place::Elsewhere };
     let (movement, to, is_blocking) = (Movement::Map, Place::Elsewhere, narrow(blocking) != 0);
@@ -131,7 +136,8 @@ pub fn unmap(tracer: &Tracer, it: &mut Invocation) {
     });
     let mapping = mapping.flatten();
     let to = if mapping.is_some_and(|it| it.is_written) { place } else { Place::Elsewhere };
-    let (movement, from, bytes) = (Movement::Unmap, Place::Elsewhere, mapping.map_or(0, |it| it.bytes));
+    let (movement, from, bytes) =
+        (Movement::Unmap, Place::Elsewhere, mapping.map_or(0, |it| it.bytes));
     if !enqueue(tracer, it, Transfer { movement, from, to, bytes, is_blocking: false }) {
         place.with(tracer, |memory| memory.mappings.extend(mapping));
     }
@@ -139,7 +145,8 @@ pub fn unmap(tracer: &Tracer, it: &mut Invocation) {
 
 /// A copy between pointers is a write or a read if just one end is the device's.
 fn direction(tracer: &Tracer, from: Place, to: Place) -> Movement {
-    let on_device = |place: Place| place.with(tracer, |it| it.kind != MemoryKind::UsmHost) == Some(true);
+    let on_device =
+        |place: Place| place.with(tracer, |it| it.kind != MemoryKind::UsmHost) == Some(true);
     match (on_device(from), on_device(to)) {
         (false, true) => Movement::Write,
         (true, false) => Movement::Read,

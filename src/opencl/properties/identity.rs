@@ -23,8 +23,6 @@ pub fn describe_platform(index: u32, sheet: &Sheet, device_count: u32) -> Platfo
 
 pub fn describe_device(id: DeviceId, sheet: &Sheet, platform: &Sheet) -> Device {
     let small = |code| sheet.number(code).and_then(|number| number.try_into().ok());
-    let uuid = Some(sheet.bytes(CL_DEVICE_UUID_KHR))
-        .filter(|bytes| bytes.len() == 16 && bytes.iter().any(|&byte| byte != 0));
     let (major, minor) = sheet.version();
     Device {
         id,
@@ -43,15 +41,19 @@ pub fn describe_device(id: DeviceId, sheet: &Sheet, platform: &Sheet) -> Device 
         // Drivers that do not know the clock say 0.
         max_clock_mhz: small(CL_DEVICE_MAX_CLOCK_FREQUENCY).filter(|&mhz| mhz > 0),
         pci_address: pci_address(sheet),
-        uuid: uuid.map(format::hex_digits),
+        uuid: uuid(sheet.bytes(CL_DEVICE_UUID_KHR)),
         duplicate_of: None,
         quirks: Vec::new(),
         properties: sheet.properties().chain(platform.properties()).collect(),
     }
 }
 
+pub fn uuid(bytes: &[u8]) -> Option<String> {
+    (bytes.len() == 16 && bytes.iter().any(|&byte| byte != 0)).then(|| format::hex_digits(bytes))
+}
+
 /// A simulator that claims to be every kind of device is none of them.
-fn kind(bits: u64) -> DeviceType {
+pub fn kind(bits: u64) -> DeviceType {
     match bits & !CL_DEVICE_TYPE_DEFAULT {
         CL_DEVICE_TYPE_GPU => DeviceType::Gpu,
         CL_DEVICE_TYPE_CPU => DeviceType::Cpu,

@@ -12,7 +12,8 @@ use cl3::ext::*;
 
 use crate::model::{Property, text};
 use format::Format;
-pub use identity::{describe_device, describe_platform, mark_duplicates};
+pub use identity::{describe_device, describe_platform, kind, mark_duplicates, uuid};
+pub use structures::pci_address;
 
 const POINTER: usize = size_of::<usize>();
 const PIXELS: Format = Format::Of("pixels");

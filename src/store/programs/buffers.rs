@@ -75,7 +75,8 @@ impl Allocations {
         let allocation = self.0.get_mut(&id).filter(|allocation| !allocation.is_released)?;
         allocation.is_released = true;
         let row = allocation.row.take();
-        snapshot.processes[owner].live_buffers -= 1;
+        let live = &mut snapshot.processes[owner].live_buffers;
+        *live = live.saturating_sub(1);
 
         let mut held = id;
         while let Some(allocation) = self.0.get_mut(&held) {
@@ -112,6 +113,10 @@ fn account(
     change: impl Fn(u64) -> u64,
 ) {
     let process = &mut snapshot.processes[owner];
+    // With releases missing, a sum would only grow. The program's own accounts take over.
+    if process.memory_incomplete {
+        return;
+    }
     process.live_bytes = change(process.live_bytes);
     process.peak_bytes = process.peak_bytes.max(process.live_bytes);
     let share = process.memory.entry(device).or_default();

@@ -166,6 +166,25 @@ impl Commands {
         }
     }
 
+    /// Counts every duration on a device as rejected.
+    pub fn void_times(&self, snapshot: &mut Snapshot, device: DeviceId) {
+        for (_, counter) in self.kernels.iter().filter(|((on, _), _)| *on == device) {
+            let kernel = &mut snapshot.kernels[counter.row];
+            kernel.rejected = kernel.rejected.max(std::mem::take(&mut kernel.timed));
+            kernel.phases = Default::default();
+            for shape in &mut kernel.shapes {
+                (shape.timed, shape.running) = Default::default();
+            }
+            kernel.summarize();
+        }
+        for (_, counter) in self.transfers.iter().filter(|((on, _), _)| *on == device) {
+            let transfer = &mut snapshot.transfers[counter.row];
+            transfer.rejected += std::mem::take(&mut transfer.timed);
+            transfer.running = Default::default();
+            transfer.summarize();
+        }
+    }
+
     pub fn take_rates(&mut self, snapshot: &mut Snapshot, elapsed: Nanos, is_running: bool) {
         let period = Period { now: snapshot.now_ns, elapsed, is_running };
         for counter in self.kernels.values_mut() {

@@ -1,17 +1,21 @@
 //! The part of the state that belongs to processes.
 
 mod buffers;
+mod busy;
 mod commands;
 mod process;
 mod rows;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
 use rustc_hash::FxHashMap;
 
 use crate::model::{Nanos, Process, ProcessId, ProgramEvent, Role, Snapshot};
 use buffers::{Allocations, DevicePeaks};
+use busy::BusyTimes;
 use commands::{Commands, StaleRows};
+use timeline::Timeline;
 
 /// Builds past this many, over all processes, are counted in host time but not listed.
 const MAX_BUILDS: usize = 2_000;
@@ -22,6 +26,8 @@ pub struct Programs {
     ledgers: FxHashMap<ProcessId, Ledger>,
     stale: StaleRows,
     peaks: DevicePeaks,
+    timeline: Timeline,
+    busy: BusyTimes,
     /// The row that old processes are folded into, once there is one.
     earlier_processes: ProcessId,
 }
@@ -98,6 +104,19 @@ impl Programs {
             ProgramEvent::Timed { device, work, stamps, weight } => {
                 commands.time(snapshot, row, stale, device, &work, (stamps, weight));
             }
+            ProgramEvent::TimerUnreliable { device } => {
+                commands.void_times(snapshot, device);
+                timeline::void_times(snapshot, id, device);
+                self.busy.void(&mut snapshot.processes[row]);
+            }
+            ProgramEvent::Span { queue, device, span } => {
+                self.busy.add(id, &span);
+                self.timeline.add(snapshot, (id, queue), device, span);
+            }
+            ProgramEvent::MemoryCounted(totals) => {
+                process::set_memory(process, totals);
+                peaks.recount(snapshot);
+            }
             ProgramEvent::Totals { live_objects, host_time } => {
                 (process.live_objects, process.host_time) = (Some(live_objects), Some(host_time));
             }
@@ -125,6 +144,7 @@ impl Programs {
     /// the device. A worker's are of no further interest.
     fn retire(&mut self, snapshot: &mut Snapshot, id: ProcessId, row: usize) {
         let process = &mut snapshot.processes[row];
+        self.busy.close(process);
         if process.role == Role::Worker {
             (process.live_buffers, process.live_bytes) = (0, 0);
             process.memory.values_mut().for_each(|memory| memory.set(0));
@@ -147,6 +167,11 @@ impl Programs {
     /// Brings the totals and percentiles of the rows that changed up to date.
     pub fn summarize(&mut self, snapshot: &mut Snapshot) {
         self.stale.summarize(snapshot);
+        for (id, fraction) in self.busy.changed() {
+            if let Some(ledger) = self.ledgers.get(&id) {
+                snapshot.processes[ledger.row].device_busy_fraction = fraction;
+            }
+        }
     }
 
     pub fn take_rates(&mut self, snapshot: &mut Snapshot, elapsed: Nanos) {
@@ -164,6 +189,7 @@ impl Programs {
             process.peak_bytes = process.live_bytes;
             process.memory.values_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);
             process.failed_calls.clear();
+            self.busy.restart(process);
         }
         snapshot.device_memory.iter_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);
     }

@@ -1,6 +1,6 @@
 //! Folds events that concern a process as a whole.
 
-use crate::model::{Ending, FailedCall, Nanos, Process};
+use crate::model::{Ending, FailedCall, MemoryTotals, Nanos, Process};
 
 /// More than OpenCL has calls; only a damaged record could reach it.
 const MAX_NOTES: usize = 512;
@@ -11,6 +11,13 @@ pub fn end(process: &mut Process, ending: Ending, last_calls: Vec<String>, at: N
     if !last_calls.is_empty() {
         process.last_calls = last_calls;
     }
+}
+
+pub fn set_memory(process: &mut Process, totals: MemoryTotals) {
+    let MemoryTotals { buffers_created, live_buffers, bytes, by_device } = totals;
+    (process.buffers_created, process.live_buffers) = (buffers_created, live_buffers);
+    (process.live_bytes, process.peak_bytes) = (bytes.live_bytes, bytes.peak_bytes);
+    process.memory = by_device;
 }
 
 pub fn count_failure(process: &mut Process, failure: FailedCall) {

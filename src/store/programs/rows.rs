@@ -73,6 +73,7 @@ impl Programs {
 
     /// Finds every row again after some were removed.
     pub(super) fn reindex(&mut self, snapshot: &Snapshot) {
+        self.timeline.reindex(snapshot, |id| self.ledgers.contains_key(&id));
         let mut update = |id: ProcessId, change: &dyn Fn(&mut Ledger)| {
             self.ledgers.entry(id).and_modify(|ledger| change(ledger));
         };

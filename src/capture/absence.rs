@@ -1,0 +1,101 @@
+//! Says why a program, or a part of it, was not traced.
+
+use std::env;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{getegid, geteuid};
+
+use crate::model::{NOT_ATTACHED, Problem, text};
+use crate::units;
+
+const WHY_MISSED: &str = "could not share memory with cltop. A low `ulimit -f`, `-v` or `-n`, a \
+                          sandbox or a change of user has that effect.";
+
+pub fn nothing_attached(program: &OsStr, missed: u64) -> Problem {
+    let name = text::line(&program.to_string_lossy());
+    let file = find(program);
+    let (reason, mend) = match file.as_deref().map(|file| (changes_identity(file), linking(file))) {
+        _ if missed > 0 => {
+            (format!("called OpenCL, but {WHY_MISSED}"), "Run it without that restriction.")
+        }
+        Some((true, _)) => (
+            "is setuid or setgid, so the dynamic linker loads no tracer into it.".to_owned(),
+            "Trace a copy without that bit.",
+        ),
+        Some((_, Some(Linking::Static))) => (
+            "is statically linked, so no tracer can be loaded into it.".to_owned(),
+            "Link it dynamically, with -lOpenCL.",
+        ),
+        Some((_, Some(Linking::ThirtyTwoBit))) => {
+            ("is a 32-bit program, and the tracer is 64-bit.".to_owned(), "Trace a 64-bit build.")
+        }
+        _ => (
+            "made no OpenCL call that cltop could see.".to_owned(),
+            "Check that it is set to use OpenCL. If it starts other programs, they must keep the \
+             environment (sudo, ssh and containers do not): put `cltop run` right before them.",
+        ),
+    };
+    let message = format!("{name} {reason}");
+    Problem { source: NOT_ATTACHED.to_owned(), message, mend: Some(mend.to_owned()) }
+}
+
+pub fn missed(processes: u64) -> Option<Problem> {
+    not_traced(processes, &format!("called OpenCL, but {WHY_MISSED}"))
+}
+
+pub fn left_running(processes: usize) -> Option<Problem> {
+    not_traced(processes as u64, "outlived the run. Later OpenCL calls are not counted.")
+}
+
+fn not_traced(processes: u64, what: &str) -> Option<Problem> {
+    (processes > 0).then(|| Problem {
+        source: "not traced".to_owned(),
+        message: format!("{} {what}", units::plural(processes, "process", "processes")),
+        mend: None,
+    })
+}
+
+fn find(program: &OsStr) -> Option<PathBuf> {
+    if program.as_encoded_bytes().contains(&b'/') {
+        return Some(program.into());
+    }
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|folder| folder.join(program))
+        .find(|it| it.is_file())
+}
+
+fn changes_identity(file: &Path) -> bool {
+    fs::metadata(file).is_ok_and(|file| {
+        file.mode() & libc::S_ISUID != 0 && file.uid() != geteuid().as_raw()
+            || file.mode() & libc::S_ISGID != 0 && file.gid() != getegid().as_raw()
+    })
+}
+
+enum Linking {
+    Dynamic,
+    Static,
+    ThirtyTwoBit,
+}
+
+/// `None` for a script. A dynamic program's headers name an interpreter.
+fn linking(file: &Path) -> Option<Linking> {
+    fn read<const N: usize>(file: &File, at: u64) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        file.read_exact_at(&mut bytes, at).ok().map(|()| bytes)
+    }
+    let file = File::open(file).ok()?;
+    match &read(&file, 0)? {
+        b"\x7fELF\x01" => return Some(Linking::ThirtyTwoBit),
+        b"\x7fELF\x02" => {}
+        _ => return None,
+    }
+    let table = u64::from_ne_bytes(read(&file, 0x20)?);
+    let (size, count) = (read(&file, 0x36)?, read(&file, 0x38)?);
+    let [size, count] = [size, count].map(|bytes| u64::from(u16::from_ne_bytes(bytes)));
+    let kind = |entry: u64| read(&file, table.checked_add(entry * size)?).map(u32::from_ne_bytes);
+    let is_dynamic = (0..count).any(|entry| kind(entry) == Some(libc::PT_INTERP));
+    Some(if is_dynamic { Linking::Dynamic } else { Linking::Static })
+}

@@ -1,0 +1,152 @@
+//! Puts a device's stamps on the host's clock, and notices a device clock that does not keep time.
+//!
+//! A driver stamps QUEUED during the call that enqueues, so each command brackets the offset
+//! between the clocks. The offset moves only as far as a bracket demands, which follows drift
+//! without making neighbouring commands overlap.
+
+use crate::model::clock::{MICROSECOND, MILLISECOND};
+use crate::model::{Nanos, Stamps};
+
+/// Shorter intervals say little of a clock's rate, given its resolution.
+const SHORTEST_BASELINE: Nanos = 200 * MICROSECOND;
+/// An interval is wrong when it is off by this factor.
+const TOLERANCE: u64 = 2;
+/// One wrong interval may be a wall clock that was set, or a suspended machine.
+const FEWEST_WRONG_INTERVALS: u64 = 3;
+
+/// What the host saw of one command.
+#[derive(Clone, Copy)]
+pub struct Sighting {
+    /// The start and end of the call that enqueued it.
+    pub enqueued: [Nanos; 2],
+    /// When it was found finished.
+    pub seen: Nanos,
+}
+
+#[derive(Default)]
+pub struct DeviceClock {
+    /// The host's time less the device's.
+    offset: Option<i128>,
+    /// The command that the next interval is measured from, and its QUEUED stamp.
+    anchor: Option<(Sighting, u64)>,
+    right_intervals: u64,
+    wrong_intervals: u64,
+    is_unreliable: bool,
+}
+
+impl DeviceClock {
+    pub fn is_unreliable(&self) -> bool {
+        self.is_unreliable
+    }
+
+    /// The stamps, without those that the host's own observations rule out.
+    pub fn check(&mut self, mut stamps: Stamps, sighting: Sighting) -> Stamps {
+        self.judge_rate(stamps, sighting);
+        self.is_unreliable |= stamps.are_placeholders()
+            || self.wrong_intervals >= FEWEST_WRONG_INTERVALS.max(2 * self.right_intervals);
+        if self.is_unreliable {
+            return Stamps::default();
+        }
+        let lifetime = sighting.seen.saturating_sub(sighting.enqueued[0]);
+        let is_too_long = |interval: Option<Nanos>| {
+            interval.is_some_and(|it| it / TOLERANCE > lifetime.saturating_add(MILLISECOND))
+        };
+        if is_too_long(stamps.running_ns()) {
+            stamps.end = 0;
+        }
+        if is_too_long(stamps.submitted_ns()) {
+            stamps.submit = 0;
+        }
+        if is_too_long(stamps.queued_ns()) {
+            stamps.queued = 0;
+        }
+        stamps
+    }
+
+    /// Wherever a driver stamps QUEUED, it does so between the enqueueing and the sighting.
+    fn judge_rate(&mut self, stamps: Stamps, now: Sighting) {
+        if stamps.queued == 0 {
+            return;
+        }
+        let (then, queued_then) = *self.anchor.get_or_insert((now, stamps.queued));
+        let shortest = now.enqueued[0].saturating_sub(then.seen);
+        let longest = now.seen.saturating_sub(then.enqueued[0]);
+        // A loose bracket would let a wrong clock pass.
+        if shortest < SHORTEST_BASELINE.max(longest / (4 * TOLERANCE)) {
+            if then.seen.saturating_sub(then.enqueued[0]) / 2
+                > now.seen.saturating_sub(now.enqueued[0])
+            {
+                self.anchor = Some((now, stamps.queued));
+            }
+            return;
+        }
+        let told = stamps.queued.saturating_sub(queued_then);
+        if (shortest / TOLERANCE..=longest.saturating_mul(TOLERANCE)).contains(&told) {
+            self.right_intervals += 1;
+        } else {
+            self.wrong_intervals += 1;
+        }
+        self.anchor = Some((now, stamps.queued));
+    }
+
+    /// A command's START and END on the host's clock, if it has them.
+    pub fn place(&mut self, stamps: Stamps, sighting: Sighting) -> Option<[Nanos; 2]> {
+        let duration = stamps.running_ns()?;
+        let against = |host: Nanos, device: u64| i128::from(host) - i128::from(device);
+        let [called, returned] = sighting.enqueued;
+        let mut lowest = against(called, stamps.start);
+        let mut highest = against(sighting.seen, stamps.end);
+        if (1..=stamps.start).contains(&stamps.queued) {
+            lowest = against(called, stamps.queued);
+            highest = highest.min(against(returned, stamps.queued));
+        }
+        let offset = self.offset.unwrap_or(lowest).min(highest).max(lowest);
+        self.offset = Some(offset);
+        let start = Nanos::try_from(i128::from(stamps.start) + offset).ok()?;
+        Some([start, start.checked_add(duration)?])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Commands of 50 µs, a millisecond apart. Each is checked and placed, with its true start.
+    fn run(device_time: impl Fn(Nanos) -> u64) -> (DeviceClock, Vec<(Nanos, Option<Nanos>)>) {
+        let (mut clock, mut random) = (DeviceClock::default(), fastrand::Rng::with_seed(11));
+        let command = |turn| {
+            let queued = turn * MILLISECOND;
+            let [submit, start, end] = [1_000, 9_000, 59_000].map(|after| queued + after);
+            let enqueued = [queued - random.u64(..2_000), queued + random.u64(..2_000)];
+            let sighting = Sighting { enqueued, seen: end + random.u64(..9_000) };
+            let [queued, submit, told_start, end] = [queued, submit, start, end].map(&device_time);
+            let stamps = clock.check(Stamps { queued, submit, start: told_start, end }, sighting);
+            (start, clock.place(stamps, sighting).map(|[start, _]| start))
+        };
+        let starts = (1..500).map(command).collect();
+        (clock, starts)
+    }
+
+    #[test]
+    fn an_offset_drift_and_a_step_are_followed() {
+        let step = |at| if at > 250_500_000 { 1 << 40 } else { 0 };
+        let (clock, starts) = run(|at| (1 << 60) + at + at / 10_000 - step(at));
+        assert!(!clock.is_unreliable());
+        assert!(starts.iter().all(|(truth, placed)| placed.unwrap().abs_diff(*truth) < 2_100));
+    }
+
+    #[test]
+    fn a_clock_at_the_wrong_rate_is_given_up_on() {
+        for (clock, starts) in [run(|at| at / 42), run(|at| at * 42)] {
+            assert!(clock.is_unreliable());
+            assert!(starts[4..].iter().all(|(_, placed)| placed.is_none()));
+        }
+    }
+
+    #[test]
+    fn a_duration_longer_than_the_host_saw_is_rejected_alone() {
+        let stamps = Stamps { queued: 10, submit: 20, start: 30, end: 1 << 50 };
+        let checked = DeviceClock::default().check(stamps, Sighting { enqueued: [5, 9], seen: 99 });
+        assert_eq!((checked.running_ns(), checked.submitted_ns()), (None, Some(10)));
+    }
+}

@@ -1,0 +1,117 @@
+//! Reads the counters in a process's shared memory, which stay exact when records are lost.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::translate::Translator;
+use crate::model::{HostTime, LiveObjects, MemoryTotals, MemoryUse, ProgramEvent};
+use crate::wire::{ByteCounts, Call, Region, ThreadSlot};
+
+/// No program counts this far, so a larger count was scribbled. Sums of these cannot overflow.
+const MAX_COUNT: u64 = 1 << 48;
+
+/// What has been told already.
+#[derive(Default)]
+pub struct Counters {
+    /// Each series' commands and bytes.
+    series: Vec<[u64; 2]>,
+    dropped: u64,
+    dropped_memory: u64,
+    totals: Option<(LiveObjects, HostTime)>,
+    memory: Option<MemoryTotals>,
+    /// A counter went backwards or past all reason.
+    pub is_damaged: bool,
+}
+
+impl Counters {
+    /// Tells of records that the tracer had no room for.
+    pub fn losses(&mut self, region: &Region) -> Option<ProgramEvent> {
+        let is_damaged = &mut self.is_damaged;
+        let memory = &region.dropped_memory_records;
+        let affects_memory = advance(&mut self.dropped_memory, memory, MAX_COUNT, is_damaged) > 0;
+        let records = advance(&mut self.dropped, &region.dropped_records, MAX_COUNT, is_damaged);
+        (records > 0 || affects_memory).then_some(ProgramEvent::Dropped { records, affects_memory })
+    }
+
+    pub fn read(&mut self, region: &Region, translator: &Translator, out: &mut Vec<ProgramEvent>) {
+        for series in translator.series() {
+            let at = series as usize;
+            self.series.resize(self.series.len().max(at + 1), [0; 2]);
+            let ([commands, bytes], counts) = (&mut self.series[at], &region.series[at]);
+            let count = advance(commands, &counts.commands, MAX_COUNT, &mut self.is_damaged);
+            let bytes = advance(bytes, &counts.bytes, u64::MAX, &mut self.is_damaged);
+            if (count > 0 || bytes > 0)
+                && let Some((device, work)) = translator.work(series, bytes)
+            {
+                out.push(ProgramEvent::Counted { device, work, count });
+            }
+        }
+        let totals @ (live_objects, host_time) = (live_objects(region), host_time(region));
+        if self.totals.replace(totals) != Some(totals) {
+            out.push(ProgramEvent::Totals { live_objects, host_time });
+        }
+    }
+
+    /// The process's own memory accounts, if they have changed.
+    pub fn memory(&mut self, region: &Region, translator: &Translator) -> Option<ProgramEvent> {
+        let memory = &region.memory;
+        let bytes = |counts: &ByteCounts| MemoryUse {
+            live_bytes: counts.live.load(Relaxed),
+            peak_bytes: counts.peak.load(Relaxed),
+        };
+        let on_device = |(number, id)| (id, bytes(&memory.bytes_by_device[number as usize]));
+        let totals = MemoryTotals {
+            buffers_created: count(&memory.created),
+            live_buffers: count(&memory.live),
+            bytes: bytes(&memory.bytes),
+            by_device: translator.devices().map(on_device).collect(),
+        };
+        let is_new = self.memory.replace(totals.clone()).as_ref() != Some(&totals);
+        is_new.then_some(ProgramEvent::MemoryCounted(totals))
+    }
+}
+
+/// How far a counter has risen past `told`, which then follows it.
+fn advance(told: &mut u64, counter: &AtomicU64, limit: u64, is_damaged: &mut bool) -> u64 {
+    let value = counter.load(Relaxed);
+    if !(*told..=limit).contains(&value) {
+        *is_damaged = true;
+        return 0;
+    }
+    value - std::mem::replace(told, value)
+}
+
+fn count(counter: &AtomicU64) -> u64 {
+    counter.load(Relaxed).min(MAX_COUNT)
+}
+
+fn live_objects(Region { live, .. }: &Region) -> LiveObjects {
+    LiveObjects {
+        events: count(&live.events),
+        queues: count(&live.queues),
+        kernels: count(&live.kernels),
+        programs: count(&live.programs),
+        contexts: count(&live.contexts),
+    }
+}
+
+fn host_time(region: &Region) -> HostTime {
+    let sum = |field: fn(&ThreadSlot) -> &AtomicU64| {
+        region.threads.iter().map(|slot| field(slot).load(Relaxed)).fold(0, u64::saturating_add)
+    };
+    HostTime {
+        waiting_ns: sum(|slot| &slot.waiting_ns),
+        waits: sum(|slot| &slot.waits),
+        building_ns: sum(|slot| &slot.building_ns),
+        enqueueing_ns: sum(|slot| &slot.enqueueing_ns),
+    }
+}
+
+/// The calls that the process's threads are in, each named once.
+pub fn calls_in_flight(region: &Region) -> Vec<String> {
+    let call = |slot: &ThreadSlot| Call::from_number(slot.call.load(Relaxed).checked_sub(1)?);
+    let mut names: Vec<_> = region.threads.iter().filter_map(call).map(Call::name).collect();
+    names.sort_unstable();
+    names.dedup();
+    names.into_iter().map(str::to_owned).collect()
+}

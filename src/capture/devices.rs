@@ -1,0 +1,112 @@
+//! Gives a program's devices the ids that cltop shows. The program's loader may order them otherwise.
+
+use crate::model::{Device, DeviceId, Event, text};
+use crate::opencl::properties;
+use crate::wire::DeviceSeen;
+
+/// Only damaged records could describe more.
+const MAX_DEVICES: usize = 1024;
+
+pub struct Devices {
+    /// With each device's place in its platform's list.
+    known: Vec<(Device, u32)>,
+    added: Vec<Device>,
+}
+
+impl Devices {
+    pub fn new(discovered: Vec<Device>) -> Self {
+        let known = discovered.into_iter().map(|device| (device.id.device, device));
+        Self { known: known.map(|(at, device)| (device, at)).collect(), added: Vec::new() }
+    }
+
+    /// A device that discovery did not find, as when a script chooses the drivers, is added.
+    pub fn identify(&mut self, seen: &DeviceSeen) -> Option<DeviceId> {
+        let (device, position) = (describe(seen), seen.position.unwrap_or(0));
+        let agree = |ours: &Option<String>, theirs: &Option<String>| {
+            ours.as_ref().zip(theirs.as_ref()).is_none_or(|(ours, theirs)| ours == theirs)
+        };
+        let alike = self.known.iter().filter(|(known, at)| {
+            let is_named = device.uuid.is_some() && known.uuid.is_some()
+                || device.pci_address.is_some() && known.pci_address.is_some();
+            (&known.platform_name, &known.name) == (&device.platform_name, &device.name)
+                && agree(&known.uuid, &device.uuid)
+                && agree(&known.pci_address, &device.pci_address)
+                && (is_named || *at == position)
+        });
+        let best = alike.min_by_key(|(known, at)| (known.duplicate_of.is_some(), *at != position));
+        best.map(|(known, _)| known.id).or_else(|| self.add(device, position))
+    }
+
+    fn add(&mut self, mut device: Device, position: u32) -> Option<DeviceId> {
+        if self.known.len() >= MAX_DEVICES {
+            return None;
+        }
+        let platforms = self.known.iter().map(|(known, _)| known.id.platform + 1);
+        device.id = DeviceId { platform: platforms.max().unwrap_or(0), device: position };
+        self.added.push(device.clone());
+        let id = device.id;
+        self.known.push((device, position));
+        Some(id)
+    }
+
+    /// Tells of the devices that were added since the last call.
+    pub fn news(&mut self) -> impl Iterator<Item = Event> {
+        self.added.drain(..).map(|device| Event::Device(Box::new(device)))
+    }
+}
+
+fn describe(seen: &DeviceSeen) -> Device {
+    Device {
+        name: text::name(&seen.name),
+        platform_name: text::name(&seen.platform_name),
+        kind: properties::kind(seen.kind),
+        global_memory_bytes: seen.global_memory_bytes,
+        uuid: properties::uuid(&seen.uuid),
+        pci_address: seen.pci.and_then(properties::pci_address),
+        ..Device::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn card(position: u32, bus: Option<u64>) -> DeviceSeen {
+        DeviceSeen {
+            device: 0,
+            name: b"Card ".into(),
+            platform_name: b"Vendor".into(),
+            kind: 4,
+            position: Some(position),
+            uuid: Vec::new(),
+            pci: bus.map(|bus| [0, bus, 0, 0]),
+            global_memory_bytes: None,
+        }
+    }
+
+    fn two_cards(buses: [Option<u64>; 2]) -> Devices {
+        let found = |(device, bus)| Device {
+            id: DeviceId { platform: 1, device },
+            ..describe(&card(device, bus))
+        };
+        Devices::new((0..).zip(buses).map(found).collect())
+    }
+
+    fn id(devices: &mut Devices, seen: DeviceSeen) -> String {
+        devices.identify(&seen).unwrap().to_string()
+    }
+
+    #[test]
+    fn identical_cards_are_told_apart_by_address_or_else_by_position() {
+        assert_eq!(id(&mut two_cards([Some(5), Some(6)]), card(0, Some(6))), "1:1");
+        assert_eq!(id(&mut two_cards([Some(5), Some(5)]), card(1, Some(5))), "1:1");
+        assert_eq!(id(&mut two_cards([None, None]), card(1, None)), "1:1");
+    }
+
+    #[test]
+    fn a_card_that_discovery_missed_is_added_once() {
+        let mut devices = two_cards([Some(5), Some(6)]);
+        assert_eq!([(); 2].map(|()| id(&mut devices, card(0, Some(7)))), ["2:0", "2:0"]);
+        assert_eq!(devices.news().count(), 1);
+    }
+}

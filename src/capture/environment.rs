@@ -1,0 +1,72 @@
+//! The variables that bring the tracer into a program and its children.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use crate::wire::{EXACT_VARIABLE, FOLDER_VARIABLE, LAYER_FILE};
+
+/// The variables to set, given those that the program would `inherit`.
+pub fn with_tracer(
+    folder: &Path,
+    is_exact: bool,
+    inherit: impl Fn(&str) -> Option<OsString>,
+) -> [(&'static str, OsString); 6] {
+    let tracer = folder.join(LAYER_FILE);
+    // Under another `cltop run`, two tracers would count each call twice.
+    let outer = inherit(FOLDER_VARIABLE).filter(|outer| !outer.is_empty());
+    let users = |name| {
+        let list = inherit(name).filter(|list| !list.is_empty())?;
+        let is_outer =
+            |entry: &[u8]| outer.as_ref().is_some_and(|it| entry.starts_with(it.as_bytes()));
+        let entries = list.as_bytes().split(|&byte| byte == b':');
+        let entries: Vec<_> = entries.filter(|entry| !is_outer(entry)).collect();
+        (!entries.is_empty()).then(|| OsString::from_vec(entries.join(&b':')))
+    };
+    let join = |parts: [Option<OsString>; 2]| {
+        parts.into_iter().flatten().collect::<Vec<_>>().join(OsStr::new(":"))
+    };
+    let first = |name, own: &OsStr| (name, join([Some(own.into()), users(name)]));
+    let last = |name, own: &OsStr| (name, join([users(name), Some(own.into())]));
+    [
+        (FOLDER_VARIABLE, folder.into()),
+        (EXACT_VARIABLE, if is_exact { "1" } else { "0" }.into()),
+        // The last layer is nearest the program, so it sees the program's calls and no layer's.
+        last("OPENCL_LAYERS", tracer.as_os_str()),
+        // The user's own preloads come first, and find the tracer where they expect the loader.
+        last("LD_PRELOAD", tracer.as_os_str()),
+        first("LD_LIBRARY_PATH", folder.as_os_str()),
+        // AddressSanitizer otherwise refuses to start after any preloaded library.
+        first("ASAN_OPTIONS", OsStr::new("verify_asan_link_order=0")),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+
+    type Variables = HashMap<&'static str, OsString>;
+
+    fn traced(folder: &str, inherited: &Variables) -> Variables {
+        with_tracer(Path::new(folder), false, |name| inherited.get(name).cloned()).into()
+    }
+
+    #[test]
+    fn the_users_entries_stay_and_an_empty_list_adds_no_empty_entry() {
+        let users = [("LD_PRELOAD", "a.so b.so".into()), ("LD_LIBRARY_PATH", "".into())].into();
+        let variables = traced("/t", &users);
+        assert_eq!(variables["LD_PRELOAD"], "a.so b.so:/t/cltop-tracer.so");
+        assert_eq!(variables["LD_LIBRARY_PATH"], "/t");
+    }
+
+    #[test]
+    fn an_inner_run_replaces_the_outer_tracer() {
+        let users = [("LD_LIBRARY_PATH", "/lib::/x".into()), ("OPENCL_LAYERS", "l".into())].into();
+        let (nested, alone) = (traced("/in", &traced("/out", &users)), traced("/in", &users));
+        for name in ["LD_LIBRARY_PATH", "LD_PRELOAD", "OPENCL_LAYERS", FOLDER_VARIABLE] {
+            assert_eq!(nested[name], alone[name]);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The private folder of one run, which holds the tracer and the socket that it reports to.
+
+use std::fs::{self, File, Permissions};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::{env, process};
+
+use anyhow::{bail, ensure};
+use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::unistd::geteuid;
+
+use super::processes;
+use crate::wire::{LAYER_FILE, LOADER_NAMES, MISSED_FILE, SOCKET_FILE};
+
+const TRACER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.so"));
+/// Then comes cltop's start time, which no process of the run is older than.
+pub const PREFIX: &str = "cltop-run-";
+/// The dynamic linker splits its lists at these, or expands them, and has no way to quote.
+const SPECIAL_BYTES: &[u8] = b" :;$";
+
+/// It is removed when dropped, unless a process still has the tracer loaded: the dynamic linker
+/// would complain to each of that process's children. A later run removes it then.
+pub struct Folder {
+    path: PathBuf,
+    /// Tells other cltops that it is in use.
+    _lock: File,
+}
+
+impl Folder {
+    /// In the first place that can hold it. Folders of earlier runs are cleared away meanwhile.
+    pub fn create() -> anyhow::Result<(Self, UnixListener)> {
+        let mut refusals = String::new();
+        for place in places() {
+            clear_abandoned(&place);
+            match Self::create_in(&place) {
+                Ok(created) => return Ok(created),
+                Err(error) => refusals += &format!("\n  {}: {error:#}", place.display()),
+            }
+        }
+        bail!("no folder can hold the tracer; name one in TMPDIR{refusals}")
+    }
+
+    fn create_in(place: &Path) -> anyhow::Result<(Self, UnixListener)> {
+        // The linker's lists of mapped files have no links in them.
+        let place = place.canonicalize()?;
+        let is_plain = !place.as_os_str().as_bytes().iter().any(|it| SPECIAL_BYTES.contains(it));
+        ensure!(is_plain, "the dynamic linker cannot take a path with a space, ':', ';' or '$'");
+        ensure!(!statvfs(&place)?.flags().contains(FsFlags::ST_NOEXEC), "it is mounted noexec");
+
+        let prefix = format!("{PREFIX}{}-", processes::start_time(process::id()).unwrap_or(0));
+        let mut builder = tempfile::Builder::new();
+        let folder = builder.prefix(&prefix).permissions(Permissions::from_mode(0o700));
+        let folder = folder.tempdir_in(place)?;
+        let lock = File::open(&folder)?;
+        lock.lock()?;
+        let inside = |name| folder.path().join(name);
+        fs::write(inside(LAYER_FILE), TRACER)?;
+        LOADER_NAMES.into_iter().try_for_each(|name| symlink(LAYER_FILE, inside(name)))?;
+        File::create(inside(MISSED_FILE))?;
+        let listener = UnixListener::bind(inside(SOCKET_FILE))?;
+        listener.set_nonblocking(true)?;
+        Ok((Self { path: folder.keep(), _lock: lock }, listener))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// How many processes called OpenCL and could not hand over their records.
+    pub fn missed_processes(&self) -> u64 {
+        fs::metadata(self.path.join(MISSED_FILE)).map_or(0, |file| file.len())
+    }
+
+    /// How many processes have the tracer loaded, whether or not they have called OpenCL.
+    pub fn users(&self) -> usize {
+        users(&self.path)
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        remove_if_unused(&self.path);
+    }
+}
+
+fn places() -> Vec<PathBuf> {
+    let bases = xdg::BaseDirectories::new();
+    let mut places = vec![env::temp_dir()];
+    // This one goes when the user logs out, so a program under `nohup` outlasts it.
+    let runtime = bases.get_runtime_directory().ok().cloned();
+    let shared = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
+    places.extend(shared.into_iter().chain(bases.get_cache_home()).chain(runtime));
+    places.dedup();
+    places
+}
+
+fn users(folder: &Path) -> usize {
+    let name = folder.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX));
+    let since = name.and_then(|name| name.split_once('-')?.0.parse().ok());
+    processes::count_mapping(&folder.join(LAYER_FILE), since.unwrap_or(0))
+}
+
+fn remove_if_unused(folder: &Path) {
+    if users(folder) == 0 {
+        // What cannot be removed now is tried again by the next run.
+        let _ = fs::remove_dir_all(folder);
+    }
+}
+
+fn clear_abandoned(place: &Path) {
+    let entries = place.canonicalize().and_then(fs::read_dir).into_iter().flatten().flatten();
+    for entry in entries.filter(|it| it.file_name().as_bytes().starts_with(PREFIX.as_bytes())) {
+        let folder = entry.path();
+        let is_own = entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == geteuid().as_raw());
+        // A folder gets the tracer only after its lock.
+        if is_own
+            && folder.join(LAYER_FILE).exists()
+            && File::open(&folder).is_ok_and(|lock| lock.try_lock().is_ok())
+        {
+            remove_if_unused(&folder);
+        }
+    }
+}

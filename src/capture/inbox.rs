@@ -1,0 +1,63 @@
+//! Receives the shared memory that each traced process hands over.
+
+use std::fs::File;
+use std::io::{self, IoSliceMut};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+
+use nix::sys::socket::{ControlMessageOwned, MsgFlags, getsockopt, recvmsg, sockopt};
+
+use super::mapping::Mapping;
+
+/// Connections past this many wait in the socket, so that cltop keeps descriptors to spare.
+const MAX_CONNECTIONS: usize = 128;
+
+pub struct Inbox {
+    listener: UnixListener,
+    /// Those that have connected and not yet sent.
+    connections: Vec<UnixStream>,
+    /// How many sent something that is no region.
+    pub refused: u64,
+}
+
+impl Inbox {
+    pub fn new(listener: UnixListener) -> Self {
+        Self { listener, connections: Vec::new(), refused: 0 }
+    }
+
+    /// The pids and regions of the processes that have come since the last call. It never waits.
+    pub fn arrivals(&mut self) -> Vec<(u32, Mapping)> {
+        let mut arrivals = Vec::new();
+        loop {
+            let room = MAX_CONNECTIONS - self.connections.len();
+            self.connections.extend(self.listener.incoming().take(room).map_while(Result::ok));
+            let may_have_more = self.connections.len() == MAX_CONNECTIONS;
+            self.connections.retain(|connection| {
+                match receive(connection) {
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => return true,
+                    Err(_) => self.refused += 1,
+                    Ok(arrival) => arrivals.push(arrival),
+                }
+                false
+            });
+            if !may_have_more || self.connections.len() == MAX_CONNECTIONS {
+                return arrivals;
+            }
+        }
+    }
+}
+
+fn receive(connection: &UnixStream) -> io::Result<(u32, Mapping)> {
+    let (mut byte, mut control) = ([0], nix::cmsg_space!(RawFd));
+    let parts = &mut [IoSliceMut::new(&mut byte)];
+    let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_CMSG_CLOEXEC;
+    let message = recvmsg::<()>(connection.as_raw_fd(), parts, Some(&mut control), flags)?;
+    let Some(ControlMessageOwned::ScmRights(descriptors)) = message.cmsgs()?.next() else {
+        return Err(io::ErrorKind::InvalidData.into());
+    };
+    // SAFETY: the kernel has just made these descriptors, and nothing else owns them.
+    let files: Vec<_> =
+        descriptors.into_iter().map(|it| unsafe { File::from_raw_fd(it) }).collect();
+    let pid = getsockopt(connection, sockopt::PeerCredentials)?.pid() as u32;
+    Ok((pid, Mapping::new(files.first().ok_or(io::ErrorKind::InvalidData)?)?))
+}

@@ -1,0 +1,91 @@
+//! Makes the timeline's spans, and fits the untimed stretches between the timed ones.
+
+use std::sync::{Arc, LazyLock};
+
+use rustc_hash::FxHashMap;
+
+use crate::model::{DeviceId, Nanos, ProgramEvent, Span, SpanKind, TransferKind, Work};
+use crate::wire::{Call, Stretch};
+
+/// Programs may make a queue for every command.
+const MAX_QUEUES: usize = 4096;
+
+static UNTIMED: LazyLock<Arc<str>> = LazyLock::new(|| "not timed".into());
+
+#[derive(Clone, Copy)]
+pub struct Queue {
+    pub number: u32,
+    pub device: DeviceId,
+}
+
+#[derive(Default)]
+pub struct Lanes {
+    /// When each queue's latest span ended.
+    free_from: FxHashMap<u32, Nanos>,
+    /// Shared by the many spans that have them.
+    names: FxHashMap<&'static str, Arc<str>>,
+}
+
+impl Lanes {
+    pub fn command(
+        &mut self,
+        queue: Queue,
+        work: &Work,
+        queued: Nanos,
+        [start_ns, end_ns]: [Nanos; 2],
+    ) -> ProgramEvent {
+        let (kind, name, bytes) = match work {
+            Work::Kernel { name, .. } => (SpanKind::Kernel, name.clone(), None),
+            Work::Transfer { kind, bytes } => {
+                (SpanKind::Transfer, self.name(TransferKind::name(*kind)), Some(*bytes))
+            }
+        };
+        let queued_ns = Some(queued);
+        self.on(
+            queue,
+            Span { kind, name, start_ns, end_ns, queued_ns, bytes, commands: 1, busy_ns: None },
+        )
+    }
+
+    /// The commands ran after the queue's latest span, and had finished by `end_ns`.
+    pub fn untimed(&mut self, queue: Queue, stretch: &Stretch, end_ns: Nanos) -> ProgramEvent {
+        let free_from = self.free_from.get(&queue.number).copied().unwrap_or(0);
+        let start_ns = stretch.since.max(free_from).min(end_ns);
+        let span = Span {
+            kind: SpanKind::Untimed,
+            name: UNTIMED.clone(),
+            start_ns,
+            end_ns,
+            queued_ns: Some(stretch.since),
+            bytes: None,
+            commands: stretch.commands,
+            // A timed command reads a little longer than an untimed one runs.
+            busy_ns: Some(stretch.estimated_ns.min(end_ns - start_ns))
+                .filter(|_| stretch.estimated_ns > 0),
+        };
+        self.on(queue, span)
+    }
+
+    pub fn blocked(&mut self, call: Call, [start_ns, end_ns]: [Nanos; 2]) -> ProgramEvent {
+        let kind = match call {
+            Call::clBuildProgram | Call::clCompileProgram | Call::clLinkProgram => SpanKind::Build,
+            _ => SpanKind::Wait,
+        };
+        let (name, end_ns) = (self.name(call.name()), end_ns.max(start_ns));
+        let span = Span { kind, name, start_ns, end_ns, commands: 1, ..Span::default() };
+        ProgramEvent::Span { queue: None, device: None, span }
+    }
+
+    fn on(&mut self, queue: Queue, span: Span) -> ProgramEvent {
+        if self.free_from.len() == MAX_QUEUES {
+            self.free_from.clear();
+        }
+        let free_from = self.free_from.entry(queue.number).or_default();
+        *free_from = span.end_ns.max(*free_from);
+        ProgramEvent::Span { queue: Some(queue.number), device: Some(queue.device), span }
+    }
+
+    fn name(&mut self, name: &'static str) -> Arc<str> {
+        self.names.entry(name).or_insert_with(|| name.into()).clone()
+    }
+}

@@ -1,0 +1,166 @@
+//! One traced process: reading its shared memory from its first record to its end.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::counters::{self, Counters};
+use super::devices::Devices;
+use super::mapping::Mapping;
+use super::processes;
+use super::translate::Translator;
+use crate::model::{Ending, Event, Nanos, Problem, ProcessId, ProgramEvent, Role, clock};
+use crate::wire::{self, Record, RingReader, Started};
+
+/// Records that are translated and sent at once.
+const BATCH: usize = 8_192;
+/// Records that are kept here while the devices have no ids, so that the ring does not fill.
+const MAX_BACKLOG: usize = 1 << 18;
+
+pub struct Traced {
+    id: ProcessId,
+    pub pid: u32,
+    start_time: Option<u64>,
+    region: Mapping,
+    reader: RingReader,
+    backlog: VecDeque<Record>,
+    translator: Translator,
+    counters: Counters,
+    has_started: bool,
+    /// When it was found to be gone, and how it went if its parent knows.
+    end: Option<(Nanos, Option<Ending>)>,
+    /// Records that made no sense, and have not been told of.
+    unreadable: u64,
+    has_lost_memory_records: bool,
+    has_told_of_damage: bool,
+}
+
+impl Traced {
+    pub fn new(pid: u32, region: Mapping) -> Self {
+        Self {
+            id: ProcessId::random(),
+            pid,
+            start_time: processes::start_time(pid),
+            region,
+            reader: RingReader::default(),
+            backlog: VecDeque::new(),
+            translator: Translator::default(),
+            counters: Counters::default(),
+            has_started: false,
+            end: None,
+            unreadable: 0,
+            has_lost_memory_records: false,
+            has_told_of_damage: false,
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.end.is_none()
+    }
+
+    /// Whether its pid now names no process, or another one.
+    pub fn is_gone(&self) -> bool {
+        self.start_time.is_none() || processes::start_time(self.pid) != self.start_time
+    }
+
+    pub fn end(&mut self, ending: Option<Ending>) {
+        self.end.get_or_insert((clock::now(), ending));
+    }
+
+    /// Takes records off the ring, and says whether it has more.
+    pub fn fetch(&mut self, limit: usize) -> bool {
+        let limit = limit.min(MAX_BACKLOG - self.backlog.len());
+        let drained =
+            self.reader.drain(&self.region.ring, limit, |bytes| match Record::decode(bytes) {
+                Some(record) => self.backlog.push_back(record),
+                None => self.unreadable += 1,
+            });
+        self.unreadable += u64::from(drained.is_err());
+        drained == Ok(limit)
+    }
+
+    /// Adds a batch of events to `out`, and says whether more are waiting.
+    pub fn read(&mut self, devices: &mut Devices, out: &mut Vec<Event>) -> bool {
+        // First, so that the store hears of a loss before the records that followed it.
+        let loss = self.counters.losses(&self.region);
+        let has_more = self.fetch(BATCH.saturating_sub(self.backlog.len()));
+        let mut events = Vec::new();
+        if !std::mem::replace(&mut self.has_started, true) {
+            events.push(self.start());
+        }
+        self.has_lost_memory_records |=
+            matches!(loss, Some(ProgramEvent::Dropped { affects_memory: true, .. }));
+        events.extend(loss);
+        for record in self.backlog.drain(..BATCH.min(self.backlog.len())) {
+            let is_sound = self.translator.translate(record, devices, &mut events).is_some();
+            self.unreadable += u64::from(!is_sound);
+        }
+        self.counters.read(&self.region, &self.translator, &mut events);
+        let damage = self.damage(&mut events);
+        if self.has_lost_memory_records {
+            events.extend(self.counters.memory(&self.region, &self.translator));
+        }
+        if !has_more {
+            self.backlog.shrink_to(BATCH);
+            events.extend(self.ended());
+        }
+
+        out.extend(devices.news().chain(damage.map(Event::Problem)));
+        for event in events {
+            if let ProgramEvent::TimerUnreliable { device } = event {
+                out.push(Event::Problem(Problem {
+                    source: format!("device {device}"),
+                    message: "Its timer is unreliable: its stamps disagree with the host's clock. \
+                              Commands are counted, and their times are rejected."
+                        .to_owned(),
+                    mend: Some("Update the driver.".to_owned()),
+                }));
+            }
+            out.push(Event::Program(self.id, event));
+        }
+        has_more
+    }
+
+    /// A process whose first record is damaged is still shown.
+    fn start(&mut self) -> ProgramEvent {
+        let first = self.backlog.pop_front_if(|record| matches!(record, Record::Started(_)));
+        let Started { command, rank, at } = match first {
+            Some(Record::Started(started)) => started,
+            _ => Started { command: Vec::new(), rank: None, at: Nanos::MAX },
+        };
+        let command = String::from_utf8_lossy(&command);
+        let command = command.split_terminator('\0').map(str::to_owned).collect();
+        let at = at.min(clock::now());
+        ProgramEvent::Started { pid: self.pid, role: Role::Traced, command, rank, at }
+    }
+
+    /// Counts what made no sense as lost. If no loss explains it, the program is to blame.
+    fn damage(&mut self, events: &mut Vec<ProgramEvent>) -> Option<Problem> {
+        let records = std::mem::take(&mut self.unreadable);
+        let is_damaged = self.counters.is_damaged
+            || self.region.magic.load(Relaxed) != wire::MAGIC
+            || records > 0 && self.region.dropped_records.load(Relaxed) == 0;
+        let is_news = is_damaged && !std::mem::replace(&mut self.has_told_of_damage, true);
+        if records > 0 || is_news {
+            self.has_lost_memory_records = true;
+            events.push(ProgramEvent::Dropped { records: records.max(1), affects_memory: true });
+        }
+        is_news.then(|| Problem {
+            source: format!("process {}", self.pid),
+            message: "It wrote over the tracer's memory, so its figures may be wrong.".to_owned(),
+            mend: Some("Look for a write through a stray pointer.".to_owned()),
+        })
+    }
+
+    fn ended(&self) -> Option<ProgramEvent> {
+        let (at, known) = self.end?;
+        let exit = self.region.exit.load(Relaxed);
+        let status = (exit & !0xff == wire::EXITED).then_some(i32::from(exit as u8));
+        let ending =
+            known.unwrap_or(status.map_or(Ending::Vanished, |_| Ending::Exited { status }));
+        // Other threads are cut off in mid-call by any ordinary exit.
+        let has_died = status.is_none() || matches!(ending, Ending::Killed { .. });
+        let last_calls =
+            if has_died { counters::calls_in_flight(&self.region) } else { Vec::new() };
+        Some(ProgramEvent::Ended { ending, last_calls, at })
+    }
+}

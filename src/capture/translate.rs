@@ -1,0 +1,218 @@
+//! Turns one process's records into events.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::clock::{DeviceClock, Sighting};
+use super::devices::Devices;
+use super::lanes::{Lanes, Queue};
+use crate::model::{
+    Buffer, BufferKind, Build, DeviceId, FailedCall, KernelResources, MemoryFlags, OTHER_KERNELS,
+    ProgramEvent, Stamps, TransferKind, Work, WorkSize, text,
+};
+use crate::opencl::error::Error;
+use crate::wire::{self, MemoryKind, Movement, Record, Stretch};
+
+/// What the numbers in a process's records stand for.
+#[derive(Default)]
+pub struct Translator {
+    devices: FxHashMap<u32, DeviceId>,
+    clocks: FxHashMap<DeviceId, DeviceClock>,
+    names: FxHashMap<u32, Arc<str>>,
+    series: FxHashMap<u32, (DeviceId, Work)>,
+    lanes: Lanes,
+}
+
+impl Translator {
+    pub fn devices(&self) -> impl Iterator<Item = (u32, DeviceId)> {
+        self.devices.iter().map(|(&number, &id)| (number, id))
+    }
+
+    /// The numbers of the series that have a meaning, each below [`wire::MAX_SERIES`].
+    pub fn series(&self) -> impl Iterator<Item = u32> {
+        self.series.keys().copied()
+    }
+
+    /// What a series counts, for commands that moved `bytes` in all.
+    pub fn work(&self, series: u32, bytes: u64) -> Option<(DeviceId, Work)> {
+        self.series.get(&series).cloned().map(|(device, work)| match work {
+            Work::Transfer { kind, .. } => (device, Work::Transfer { kind, bytes }),
+            kernel => (device, kernel),
+        })
+    }
+
+    /// `None` if the record names something that was never defined, or is past a limit.
+    pub fn translate(
+        &mut self,
+        record: Record,
+        devices: &mut Devices,
+        out: &mut Vec<ProgramEvent>,
+    ) -> Option<()> {
+        let event = match record {
+            Record::Started(_) => return None,
+            Record::DeviceSeen(seen) => {
+                let number = below(seen.device, wire::MAX_DEVICES)?;
+                self.devices.insert(number, devices.identify(&seen)?);
+                return Some(());
+            }
+            Record::KernelNamed(wire::KernelNamed { kernel, name }) => {
+                self.names.insert(below(kernel, wire::MAX_KERNEL_NAMES)?, text::name(&name).into());
+                return Some(());
+            }
+            Record::KernelSeries(wire::KernelSeries { series, device, kernel, work_size }) => {
+                let name = kernel.and_then(|kernel| self.names.get(&kernel).cloned());
+                let work_size = work_size
+                    .map(|[a, b, c, d, e, f]| WorkSize { global: [a, b, c], local: [d, e, f] });
+                let name = name.unwrap_or_else(|| OTHER_KERNELS.into());
+                return self.define(series, device, Work::Kernel { name, work_size });
+            }
+            Record::TransferSeries(wire::TransferSeries { series, device, movement }) => {
+                let work = Work::Transfer { kind: transfer_kind(movement), bytes: 0 };
+                return self.define(series, device, work);
+            }
+            Record::Untraced(untraced) => ProgramEvent::Untraced(text::name(&untraced.feature)),
+            Record::Allocated(allocated) => ProgramEvent::BufferCreated(self.buffer(allocated)?),
+            Record::Released(wire::Released { id }) => ProgramEvent::BufferReleased { id },
+            Record::Moved(wire::Moved { id, bytes_in, bytes_out }) => {
+                ProgramEvent::BufferMoved { id, bytes_in, bytes_out }
+            }
+            Record::KernelDescribed(described) => self.description(described)?,
+            Record::Built(built) => ProgramEvent::Built(build(built)),
+            Record::Timed(timed) => return self.timed(timed, out),
+            Record::Drained(wire::Drained { queue, device, stretch, at }) => {
+                self.untimed(Queue { number: queue, device: self.device(device)? }, stretch, at)
+            }
+            Record::Blocked(wire::Blocked { call, during }) => self.lanes.blocked(call, during),
+            Record::CopiedAtCreation(wire::CopiedAtCreation { series, bytes, during }) => {
+                let ((device, work), [start, end]) = (self.work(series, bytes)?, during);
+                let stamps = Stamps { queued: start, submit: start, start, end };
+                ProgramEvent::Timed { device, work, stamps, weight: 1 }
+            }
+            Record::Failed(wire::Failed { call, status }) => ProgramEvent::Failed(FailedCall {
+                call: call.name().to_owned(),
+                error: Error { call: call.name(), code: status }.name().to_owned(),
+                count: 1,
+            }),
+        };
+        out.push(event);
+        Some(())
+    }
+
+    fn device(&self, number: u32) -> Option<DeviceId> {
+        self.devices.get(&number).copied()
+    }
+
+    fn define(&mut self, series: u32, device: u32, work: Work) -> Option<()> {
+        self.series.insert(below(series, wire::MAX_SERIES)?, (self.device(device)?, work));
+        Some(())
+    }
+
+    fn buffer(&self, allocated: wire::Allocated) -> Option<Buffer> {
+        let wire::Allocated { id, kind, device, bytes, flags, parent, extent, at } = allocated;
+        let sides = |extent: [u64; 3]| {
+            let sides = extent.iter().filter(|&&side| side > 0).map(u64::to_string);
+            sides.collect::<Vec<_>>().join("x").into()
+        };
+        Some(Buffer {
+            id,
+            kind: buffer_kind(kind),
+            device: self.device(device)?,
+            size_bytes: bytes,
+            capacity_bytes: bytes,
+            flags: MemoryFlags(flags),
+            parent,
+            label: extent.map(sides),
+            created_ns: at,
+            ..Buffer::default()
+        })
+    }
+
+    fn description(&self, described: wire::KernelDescribed) -> Option<ProgramEvent> {
+        Some(ProgramEvent::KernelDescribed {
+            device: self.device(described.device)?,
+            name: self.names.get(&described.kernel)?.clone(),
+            resources: KernelResources {
+                work_group_limit: described.work_group_limit,
+                private_memory_bytes: described.private_memory_bytes,
+                local_memory_bytes: described.local_memory_bytes,
+            },
+            build: described.build,
+        })
+    }
+
+    fn timed(&mut self, timed: wire::Timed, out: &mut Vec<ProgramEvent>) -> Option<()> {
+        let wire::Timed { stamps: [queued, submit, start, end], enqueued, seen, .. } = timed;
+        let (device, work) = self.work(timed.series, timed.bytes)?;
+        let (queue, sighting) =
+            (Queue { number: timed.queue, device }, Sighting { enqueued, seen });
+        let clock = self.clocks.entry(device).or_default();
+        let was_unreliable = clock.is_unreliable();
+        let stamps = clock.check(Stamps { queued, submit, start, end }, sighting);
+        if clock.is_unreliable() && !was_unreliable {
+            out.push(ProgramEvent::TimerUnreliable { device });
+        }
+        match (clock.place(stamps, sighting), timed.untimed_before) {
+            (Some(during @ [start, _]), before) => {
+                out.extend(before.map(|stretch| self.untimed(queue, stretch, start)));
+                out.push(self.lanes.command(queue, &work, enqueued[0], during));
+            }
+            (None, before) => {
+                let alone = Stretch { commands: 0, since: enqueued[0], estimated_ns: 0 };
+                let mut stretch = before.unwrap_or(alone);
+                stretch.commands = stretch.commands.saturating_add(1);
+                out.push(self.untimed(queue, stretch, seen));
+            }
+        }
+        out.push(ProgramEvent::Timed { device, work, stamps, weight: timed.weight.into() });
+        Some(())
+    }
+
+    fn untimed(&mut self, queue: Queue, mut stretch: Stretch, end: u64) -> ProgramEvent {
+        if self.clocks.get(&queue.device).is_some_and(DeviceClock::is_unreliable) {
+            stretch.estimated_ns = 0;
+        }
+        self.lanes.untimed(queue, &stretch, end)
+    }
+}
+
+fn below(number: u32, limit: usize) -> Option<u32> {
+    ((number as usize) < limit).then_some(number)
+}
+
+fn build(built: wire::Built) -> Build {
+    Build {
+        id: built.build,
+        succeeded: built.succeeded,
+        duration_ns: built.duration_ns,
+        options: text::from_c(&built.options),
+        log: text::from_c(&built.log),
+        source: Some(text::from_c(&built.source)).filter(|source| !source.is_empty()),
+        ..Build::default()
+    }
+}
+
+fn buffer_kind(kind: MemoryKind) -> BufferKind {
+    match kind {
+        MemoryKind::Buffer => BufferKind::Buffer,
+        MemoryKind::SubBuffer => BufferKind::SubBuffer,
+        MemoryKind::Image => BufferKind::Image,
+        MemoryKind::Pipe => BufferKind::Pipe,
+        MemoryKind::Svm => BufferKind::Svm,
+        MemoryKind::UsmHost => BufferKind::UsmHost,
+        MemoryKind::UsmDevice => BufferKind::UsmDevice,
+        MemoryKind::UsmShared => BufferKind::UsmShared,
+    }
+}
+
+fn transfer_kind(movement: Movement) -> TransferKind {
+    match movement {
+        Movement::Write => TransferKind::Write,
+        Movement::Read => TransferKind::Read,
+        Movement::Copy => TransferKind::Copy,
+        Movement::Fill => TransferKind::Fill,
+        Movement::Map => TransferKind::Map,
+        Movement::Unmap => TransferKind::Unmap,
+        Movement::Migrate => TransferKind::Migrate,
+    }
+}

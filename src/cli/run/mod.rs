@@ -1,0 +1,40 @@
+//! `cltop run`.
+
+mod plain;
+mod saving;
+mod session;
+mod signals;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::Status;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Leave the terminal to the program, and print a summary when it ends
+    #[arg(long)]
+    no_tui: bool,
+    /// Time every command instead of a sample, which slows programs of many short kernels
+    #[arg(long)]
+    exact: bool,
+    /// Save a snapshot. %p, %h and %r stand for the program's pid, the host and the MPI or Slurm rank
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    fn program(&self) -> Command {
+        let mut program = Command::new(&self.command[0]);
+        program.args(&self.command[1..]);
+        program
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    plain::run(&args)
+}

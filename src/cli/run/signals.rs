@@ -1,0 +1,49 @@
+//! Passes the signals that cltop gets on to the program, and outlives them to write the report.
+
+use std::mem::MaybeUninit;
+use std::{io, ptr, thread};
+
+use nix::sys::signal::Signal::{self, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+use crate::capture::Capture;
+
+const RELAYED: [Signal; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+
+pub struct Relay(SignalsInfo<WithRawSiginfo>);
+
+impl Relay {
+    /// Call it before the program starts. What is ignored, as under `nohup`, stays so for both.
+    pub fn listen() -> io::Result<Self> {
+        let signals = RELAYED.into_iter().filter(|&signal| !is_ignored(signal));
+        SignalsInfo::new(signals.map(|signal| signal as i32)).map(Self)
+    }
+
+    pub fn forward_to(mut self, capture: Capture) {
+        thread::spawn(move || {
+            for info in self.0.forever() {
+                let Ok(signal) = Signal::try_from(info.si_signo) else { continue };
+                // The terminal's keys reach the program by themselves, as do its own signals to
+                // its group. A hang-up may reach only cltop.
+                let is_from_a_key = info.si_code == libc::SI_KERNEL && signal != SIGHUP;
+                // SAFETY: these signals carry their sender's pid, or 0.
+                let is_its_own = unsafe { info.si_pid() } as u32 == capture.pid();
+                if is_from_a_key {
+                    capture.stop_waiting();
+                } else if !is_its_own {
+                    capture.signal(signal);
+                }
+            }
+        });
+    }
+}
+
+fn is_ignored(signal: Signal) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: without a new action, the call only reads the old one. Zeros are a valid action.
+    unsafe {
+        libc::sigaction(signal as i32, ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
