@@ -26,21 +26,29 @@ impl BusyTimes {
         }
     }
 
-    /// The fractions that have changed since the last call.
-    pub fn changed(&mut self) -> impl Iterator<Item = (ProcessId, Option<f64>)> {
-        self.changed.drain().filter_map(|id| Some((id, self.running.get_mut(&id)?.fraction())))
+    /// Brings the processes that have had commands up to date.
+    pub fn summarize(
+        &mut self,
+        processes: &mut [Process],
+        row: impl Fn(ProcessId) -> Option<usize>,
+    ) {
+        for id in self.changed.drain() {
+            if let Some((load, row)) = self.running.get_mut(&id).zip(row(id)) {
+                load.write_to(&mut processes[row]);
+            }
+        }
     }
 
     /// Gives an ended process its last figure.
     pub fn close(&mut self, process: &mut Process) {
         if let Some(mut load) = self.running.remove(&process.id) {
-            process.device_busy_fraction = load.fraction();
+            load.write_to(process);
         }
     }
 
     pub fn restart(&mut self, process: &mut Process) {
         self.running.remove(&process.id);
-        process.device_busy_fraction = None;
+        Load::default().write_to(process);
     }
 
     /// The process used a device whose times are wrong, so its figure cannot be known.
@@ -101,6 +109,12 @@ impl Load {
             self.settled = self.steps[..MAX_STEPS / 2].iter().fold(self.settled, Integral::step);
             self.steps.drain(..MAX_STEPS / 2);
         }
+    }
+
+    fn write_to(&mut self, process: &mut Process) {
+        process.device_busy_fraction = self.fraction();
+        process.first_command_ns = self.first_start;
+        process.last_command_ns = self.first_start.and(Some(self.last_end));
     }
 
     fn fraction(&mut self) -> Option<f64> {

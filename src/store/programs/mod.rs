@@ -167,11 +167,7 @@ impl Programs {
     /// Brings the totals and percentiles of the rows that changed up to date.
     pub fn summarize(&mut self, snapshot: &mut Snapshot) {
         self.stale.summarize(snapshot);
-        for (id, fraction) in self.busy.changed() {
-            if let Some(ledger) = self.ledgers.get(&id) {
-                snapshot.processes[ledger.row].device_busy_fraction = fraction;
-            }
-        }
+        self.busy.summarize(&mut snapshot.processes, |id| Some(self.ledgers.get(&id)?.row));
     }
 
     pub fn take_rates(&mut self, snapshot: &mut Snapshot, elapsed: Nanos) {
