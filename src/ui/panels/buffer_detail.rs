@@ -1,24 +1,16 @@
 //! One memory object.
 
-use ratatui::layout::Rect;
-
-use super::owners;
-use crate::model::{self, Buffer, BufferKind, Snapshot};
-use crate::ui::canvas::Canvas;
+use super::{owners, stacks};
+use crate::model::{Buffer, BufferKind, Snapshot};
 use crate::ui::look::Role;
-use crate::ui::page::{List, Page};
-use crate::ui::widgets::document::{Content, Document};
-use crate::ui::widgets::frame::Frame;
+use crate::ui::page::Page;
+use crate::ui::widgets::document::Content;
+use crate::ui::widgets::sheet;
 use crate::units;
-
-struct BufferDetail {
-    id: u64,
-    facts: Document,
-}
 
 pub fn open(buffer: &Buffer) -> Box<dyn Page> {
     let opened = buffer.clone();
-    let facts = Document::new(move |content, snapshot| {
+    sheet::open(Role::BuffersBorder, format!("Buffer #{}", buffer.id), move |content, snapshot| {
         let is_it = |other: &&Buffer| (other.id, other.process) == (opened.id, opened.process);
         let live = snapshot.buffers.iter().find(is_it);
         match live {
@@ -26,22 +18,7 @@ pub fn open(buffer: &Buffer) -> Box<dyn Page> {
             None => content.marked_fact(Role::Warning, "Age", "It has been released since."),
         }
         write(content, snapshot, live.unwrap_or(&opened));
-    });
-    Box::new(BufferDetail { id: buffer.id, facts })
-}
-
-impl Page for BufferDetail {
-    fn lists(&mut self) -> Vec<&mut dyn List> {
-        vec![&mut self.facts]
-    }
-
-    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
-        self.facts.draw(
-            canvas,
-            area,
-            Frame::new(Role::BuffersBorder, format!("Buffer #{}", self.id)),
-        );
-    }
+    })
 }
 
 fn write(content: &mut Content, snapshot: &Snapshot, buffer: &Buffer) {
@@ -61,18 +38,18 @@ fn write(content: &mut Content, snapshot: &Snapshot, buffer: &Buffer) {
         content.fact("Shared with", format!("#{parent}, under which it is counted"));
     }
 
-    content.heading("Transfers");
-    content.fact("Into it", exactly(buffer.bytes_in));
-    content.fact("Out of it", exactly(buffer.bytes_out));
-
-    content.heading("Created at");
-    if let Some(site) = &buffer.site {
-        let parts = [("Function", &site.function), ("File", &site.file), ("Module", &site.module)];
-        for (label, part) in parts {
-            part.iter().for_each(|part| content.fact(label, part));
-        }
-        site.line.iter().for_each(|line| content.fact("Line", line.to_string()));
-        site.offset.iter().for_each(|offset| content.fact("Offset", format!("{offset:#x}")));
+    content.heading("Use");
+    let moved = |bytes, count| {
+        format!("{} in {}", units::bytes(bytes), units::plural(count, "transfer", "transfers"))
+    };
+    content.fact("Into it", moved(buffer.bytes_in, buffer.transfers_in));
+    content.fact("Out of it", moved(buffer.bytes_out, buffer.transfers_out));
+    if let Some(stack) = buffer.stack.and_then(|id| snapshot.stack(buffer.process, id)) {
+        stacks::write_kernels(content, &buffer.kernels);
+        content.heading("Created at");
+        stacks::write(content, stack);
+    } else if let Some(site) = &buffer.site {
+        content.fact("Created at", site.to_string());
     }
 }
 
@@ -97,21 +74,7 @@ pub fn age(snapshot: &Snapshot, buffer: &Buffer) -> String {
 
 /// Where it was created and what it is for, as far as either is known.
 pub fn origin(buffer: &Buffer) -> Option<String> {
-    let site = buffer.site.as_deref().and_then(place);
+    let site = buffer.site.as_deref().map(ToString::to_string);
     let parts = site.into_iter().chain(buffer.label.as_deref().map(String::from));
     parts.reduce(|site, label| format!("{site} {label}"))
-}
-
-/// `load_grid (grid.c:88)`, or `libsim.so+0x1a2b`.
-fn place(site: &model::Frame) -> Option<String> {
-    let file_name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
-    let within = match (&site.file, site.line, &site.module, site.offset) {
-        (Some(file), Some(line), ..) => Some(format!("{}:{line}", file_name(file))),
-        (.., Some(module), Some(offset)) => Some(format!("{}+{offset:#x}", file_name(module))),
-        _ => None,
-    };
-    match (&site.function, within) {
-        (Some(function), Some(within)) => Some(format!("{function} ({within})")),
-        (function, within) => within.or(function.clone()),
-    }
 }

@@ -24,19 +24,19 @@ struct Devices {
 pub fn open() -> Box<dyn Page> {
     Box::new(Devices {
         devices: Table::default(),
-        about: about(None),
+        about: Document::new(about(None)),
         users: Table::default(),
         problems: Document::new(problems::write),
     })
 }
 
-fn about(device: Option<DeviceId>) -> Document {
-    Document::new(move |content, snapshot| {
+fn about(device: Option<DeviceId>) -> impl Fn(&mut Content, &Snapshot) {
+    move |content, snapshot| {
         if let Some(device) = device.and_then(|id| snapshot.device(id)) {
             device_detail::write_status(content, snapshot, device);
         }
         write_platforms(content, snapshot);
-    })
+    }
 }
 
 fn write_platforms(content: &mut Content, snapshot: &Snapshot) {
@@ -93,10 +93,7 @@ impl Devices {
     /// Turns the lower boxes to the selected device.
     fn follow(&mut self, device: Option<DeviceId>, snapshot: &Snapshot) {
         if std::mem::replace(&mut self.users.source.0, device) != device {
-            let pane = std::mem::take(self.about.pane());
-            self.about = about(device);
-            *self.about.pane() = pane;
-            self.about.refresh(snapshot);
+            self.about.rewrite(about(device), snapshot);
             self.users.refresh(snapshot);
         }
     }

@@ -1,10 +1,13 @@
 //! One kernel: its timings, work sizes, resources and build.
 
+use std::cell::OnceCell;
+use std::cmp::Reverse;
 use std::rc::Rc;
 
 use ratatui::layout::Rect;
 
-use super::{WIDE, latency, owners};
+use super::{WIDE, buffer_detail, latency, owners, site_detail};
+use crate::analysis::source;
 use crate::model::{Build, DeviceId, Kernel, Nanos, ProcessId, Shape, Snapshot, WorkSize};
 use crate::ui::baseline::{self, Baseline};
 use crate::ui::canvas::Canvas;
@@ -16,6 +19,8 @@ use crate::ui::widgets::histogram;
 use crate::ui::widgets::history::Chart;
 use crate::ui::widgets::layout::{self, Rows};
 use crate::units;
+
+const MOST_BUFFERS: usize = 16;
 
 #[derive(Clone)]
 struct Subject {
@@ -41,12 +46,18 @@ struct KernelDetail {
 pub fn open(kernel: &Kernel, baseline: Option<Rc<Baseline>>) -> Box<dyn Page> {
     let subject =
         Subject { process: kernel.process, device: kernel.device, name: kernel.name.clone() };
-    let (sought, old) = (subject.clone(), baseline.clone());
+    let (sought, old, listing) = (subject.clone(), baseline.clone(), OnceCell::new());
     let facts = Document::new(move |content, snapshot| match sought.find(snapshot) {
         Some(kernel) => {
             write_times(content, kernel);
             old.iter().for_each(|old| write_changes(content, snapshot, kernel, old));
-            write_makeup(content, snapshot, kernel);
+            write_makeup(content, kernel);
+            write_buffers(content, snapshot, kernel);
+            if let Some(build) = source::build_of(snapshot, kernel) {
+                let find =
+                    || source::of(snapshot, kernel).map(|it| (it.text.to_owned(), it.first_line));
+                write_build(content, build, listing.get_or_init(find).as_ref());
+            }
         }
         None => content.text(Role::Dim, "This kernel is no longer listed."),
     });
@@ -99,7 +110,7 @@ pub fn draw_charts(canvas: &mut Canvas, area: Rect, kernel: &Kernel, old: Option
     chart.draw_titled(canvas, rate, Frame::new(Role::KernelsBorder, "Launches"));
 }
 
-fn write_times(content: &mut Content, kernel: &Kernel) {
+pub fn write_times(content: &mut Content, kernel: &Kernel) {
     let [launches, timed, rejected] =
         [kernel.launches, kernel.timed, kernel.rejected].map(units::grouped);
     content.fact("Launches", format!("{launches}, of which {timed} timed"));
@@ -134,10 +145,10 @@ fn write_changes(content: &mut Content, snapshot: &Snapshot, kernel: &Kernel, ol
     }
 }
 
-fn write_makeup(content: &mut Content, snapshot: &Snapshot, kernel: &Kernel) {
+fn write_makeup(content: &mut Content, kernel: &Kernel) {
     content.heading("Work sizes (global / local)");
     let mut shapes: Vec<_> = kernel.shapes.iter().collect();
-    shapes.sort_by_key(|shape| std::cmp::Reverse(shape.launches));
+    shapes.sort_by_key(|shape| Reverse(shape.launches));
     shapes.into_iter().for_each(|shape| write_shape(content, shape));
 
     content.heading("Resources");
@@ -145,15 +156,27 @@ fn write_makeup(content: &mut Content, snapshot: &Snapshot, kernel: &Kernel) {
     content.fact("Work-group limit", units::or_unknown(resources.work_group_limit, units::grouped));
     content.fact("Private memory", units::or_unknown(resources.private_memory_bytes, units::bytes));
     content.fact("Local memory", units::or_unknown(resources.local_memory_bytes, units::bytes));
+}
 
-    let is_its_build =
-        |build: &&Build| (build.process, Some(build.id)) == (kernel.process, kernel.build);
-    snapshot
-        .builds
-        .iter()
-        .find(is_its_build)
-        .into_iter()
-        .for_each(|build| write_build(content, build));
+fn write_buffers(content: &mut Content, snapshot: &Snapshot, kernel: &Kernel) {
+    content.heading("Its live buffers");
+    let mut buffers: Vec<_> = snapshot.buffers_of(kernel).collect();
+    buffers.sort_unstable_by_key(|buffer| (Reverse(buffer.size_bytes), buffer.id));
+    for buffer in buffers.iter().take(MOST_BUFFERS) {
+        let origin = buffer_detail::origin(buffer).unwrap_or_default();
+        content.fact(
+            format!("#{}", buffer.id),
+            format!("{:9} {origin}", units::bytes(buffer.size_bytes)),
+        );
+    }
+    if let more @ 1.. = buffers.len().saturating_sub(MOST_BUFFERS) {
+        content.text(Role::Dim, &format!("and {} smaller", units::grouped(more as u64)));
+    }
+    content.heading("Where its buffers were created");
+    for stack in snapshot.stacks_of(kernel).take(MOST_BUFFERS) {
+        let site = units::or_unknown(stack.site.as_deref(), ToString::to_string);
+        content.text(Role::Text, &format!("{site}: {}", site_detail::tally(stack.account.created)));
+    }
 }
 
 fn write_shape(content: &mut Content, shape: &Shape) {
@@ -174,15 +197,15 @@ fn extent(sizes: [u64; 3]) -> String {
     if used.is_empty() { "auto".to_owned() } else { used.join("×") }
 }
 
-fn write_build(content: &mut Content, build: &Build) {
+fn write_build(content: &mut Content, build: &Build, source: Option<&(String, usize)>) {
     content.heading("Build");
     content.fact("Time", units::duration(build.duration_ns));
     content.fact("Options", if build.options.trim().is_empty() { "none" } else { &build.options });
     content.heading("Build log");
     content.text(Role::Warning, build.log.trim());
     content.heading("Source");
-    match &build.source {
-        Some(source) => content.listing(source),
+    match source {
+        Some((text, first_line)) => content.listing(text, *first_line),
         None => content.text(Role::Dim, "The program was not made from source text."),
     }
 }

@@ -2,10 +2,12 @@
 
 mod bench;
 mod buffer_detail;
+mod buffer_list;
 mod buffers;
 mod device_detail;
 mod device_list;
 mod devices;
+mod findings;
 mod gauges;
 mod kernel_detail;
 mod kernels;
@@ -17,7 +19,12 @@ mod problems;
 mod program_detail;
 mod programs;
 mod ranks;
+mod site_detail;
+mod sites;
+mod stacks;
+mod timeline;
 mod transfers;
+mod wall_time;
 
 pub use device_list::is_measuring;
 
@@ -38,7 +45,9 @@ pub const PANELS: &[Panel] = &[
     Panel { digit: '2', title: "Devices", open: devices::open },
     Panel { digit: '3', title: "Kernels", open: kernels::open },
     Panel { digit: '4', title: "Buffers", open: buffers::open },
+    Panel { digit: '5', title: "Timeline", open: timeline::open },
     Panel { digit: '6', title: "Bench", open: bench::open },
+    Panel { digit: '7', title: "Findings", open: findings::open },
     Panel { digit: '8', title: "Output", open: output::open },
 ];
 

@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use ratatui::layout::Rect;
 
-use super::buffers::{self, BufferList};
+use super::buffer_list::BufferList;
 use super::device_list::DeviceList;
 use super::kernels::KernelList;
 use super::programs::ProgramList;
 use super::ranks::RankList;
 use super::transfers::{self, TransferList};
-use super::{WIDE, gauges, latency, problems};
-use crate::model::{DeviceId, Snapshot};
+use super::{WIDE, buffers, gauges, latency, problems, wall_time};
+use crate::model::{DeviceId, Process, Snapshot};
 use crate::ui::baseline::Baseline;
 use crate::ui::canvas::Canvas;
 use crate::ui::look::Role;
@@ -65,17 +65,18 @@ impl Page for Overview {
         let (fifth, third) = (area.height / 5, area.height / 3);
         let memory = self.buffers.height().max(self.transfers.height());
         let is_tracing = !self.programs.is_empty();
-        let [devices, kernels, programs, memory, charts] = layout::stack(
+        let charts = Rows::between(7, (area.height / 4).clamp(7, 14));
+        let [devices, kernels, charts, memory, programs] = layout::stack(
             area,
             [
                 Rows::between(4, self.devices.height().min(third.max(5))),
                 Rows::between(4, self.kernels.height().min(third.max(5))).growing(1),
+                charts.growing(u16::from(!is_tracing)),
+                Rows::between(4, memory.clamp(5, fifth.max(5))).growing(1),
                 match is_tracing {
                     true => Rows::between(4, self.programs.height().min(fifth.max(4))),
-                    false => Rows::exactly(3).only_if(area.height > 30),
+                    false => Rows::exactly(3).only_if(area.height > 30 && canvas.file.is_none()),
                 },
-                Rows::between(4, memory.clamp(5, fifth.max(5))).growing(1),
-                Rows::between(4, third.clamp(7, 16)).growing(1),
             ],
         );
         // They were dealt their rows in order of need, and stand in this order.
@@ -89,7 +90,9 @@ impl Page for Overview {
             frame.footnote(gauges::host_line(canvas.look, snapshot)),
         );
         match self.ranks.is_empty() {
-            true => draw_charts(canvas, charts, self.device(snapshot)),
+            true => {
+                draw_charts(canvas, charts, self.device(snapshot), self.programs.selected(snapshot))
+            }
             // A merged snapshot has no sensors to chart.
             false => self.ranks.draw(canvas, charts, Frame::new(Role::BenchBorder, "Ranks")),
         }
@@ -102,16 +105,32 @@ impl Page for Overview {
     }
 }
 
-/// The selected device's load and latency. Where it has no sensors, the host's stand in.
-fn draw_charts(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
+/// The selected device's load and latency, and the selected program's time. Where the device has no
+/// sensors, the host's stand in.
+fn draw_charts(
+    canvas: &mut Canvas,
+    area: Rect,
+    device: Option<DeviceId>,
+    program: Option<&Process>,
+) {
     let snapshot = canvas.snapshot;
     let sensed = device.filter(|&id| snapshot.sensors(Some(id)).is_some());
     let name = sensed.map_or("Host".to_owned(), |id| id.to_string());
-    let (count, percent) = if area.width < WIDE { (1, 36) } else { (2, 52) };
+    let is_sampled =
+        device.and_then(|id| snapshot.worker(id)).is_some_and(|it| it.round_trips.weight() > 0);
+    let (count, sensor_percent, time_percent) = match (area.width >= WIDE, program) {
+        (false, None) => (1, 36, 0),
+        (false, Some(_)) => (1, 36, 100),
+        (true, None) => (2, 52, 0),
+        (true, Some(_)) if is_sampled => (1, 28, 50),
+        (true, Some(_)) => (2, 56, 100),
+    };
     let charts = gauges::charts(snapshot, sensed).into_iter().take(count);
     let charts: Vec<_> =
         charts.map(|(title, chart)| (format!("{name} {}", title.to_lowercase()), chart)).collect();
-    let [sensors, latency] = layout::split(area, percent);
+    let [sensors, rest] = layout::split(area, sensor_percent);
+    let [time, latency] = layout::split(rest, time_percent);
     gauges::draw_grid(canvas, sensors, &charts, count);
+    wall_time::draw(canvas, time, program);
     latency::draw(canvas, latency, device);
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{Process, ProcessId, Role, Snapshot};
+use crate::model::{Nanos, Process, ProcessId, Role, Snapshot};
 use crate::units;
 
 /// `sim (4211)`, or `worker` for cltop's own.
@@ -20,25 +20,30 @@ pub fn label_of(snapshot: &Snapshot, id: ProcessId) -> String {
 /// The labels of a snapshot's processes, for tables that look up one for each row.
 #[derive(Default)]
 pub struct Owners {
-    known: FxHashMap<ProcessId, (String, Role)>,
+    known: FxHashMap<ProcessId, (String, Role, Option<Nanos>)>,
 }
 
 impl Owners {
     pub fn of(snapshot: &Snapshot) -> Self {
-        let entry = |process: &Process| (process.id, (label(process), process.role));
+        let entry =
+            |process: &Process| (process.id, (label(process), process.role, process.ended_ns));
         Self { known: snapshot.processes.iter().map(entry).collect() }
     }
 
     pub fn label(&self, id: ProcessId) -> &str {
-        self.known.get(&id).map_or(units::UNKNOWN, |(label, _)| label)
+        self.known.get(&id).map_or(units::UNKNOWN, |(label, ..)| label)
+    }
+
+    pub fn ended_ns(&self, id: ProcessId) -> Option<Nanos> {
+        self.known.get(&id)?.2
     }
 
     pub fn is_worker(&self, id: ProcessId) -> bool {
-        self.known.get(&id).is_some_and(|&(_, role)| role == Role::Worker)
+        self.known.get(&id).is_some_and(|&(_, role, _)| role == Role::Worker)
     }
 
     /// Whether rows need their owner to be told apart.
     pub fn are_several(&self) -> bool {
-        self.known.len() > 1 && self.known.values().any(|&(_, role)| role == Role::Traced)
+        self.known.len() > 1 && self.known.values().any(|&(_, role, _)| role == Role::Traced)
     }
 }

@@ -1,43 +1,32 @@
 //! One process: its memory, objects, host time, errors and ending.
 
 use nix::sys::signal::Signal;
-use ratatui::layout::Rect;
 
 use super::owners;
-use crate::model::{Ending, Process, ProcessId, Snapshot};
-use crate::ui::canvas::Canvas;
+use crate::analysis::wall_time;
+use crate::model::{Ending, Process, Snapshot};
 use crate::ui::look::Role;
-use crate::ui::page::{List, Page};
-use crate::ui::widgets::document::{Content, Document};
-use crate::ui::widgets::frame::Frame;
+use crate::ui::page::Page;
+use crate::ui::widgets::document::Content;
+use crate::ui::widgets::sheet;
 use crate::units;
 
-struct ProgramDetail {
-    id: ProcessId,
-    facts: Document,
-}
-
-pub fn open(id: ProcessId) -> Box<dyn Page> {
-    let facts = Document::new(move |content, snapshot| match snapshot.process(id) {
+pub fn open(process: &Process) -> Box<dyn Page> {
+    let (id, title) = (process.id, format!("Program {}", owners::label(process)));
+    sheet::open(Role::Border, title, move |content, snapshot| match snapshot.process(id) {
         Some(process) => {
             write_life(content, snapshot, process);
             write_troubles(content, process);
+            content.heading("Where the time went");
+            for (name, time) in
+                wall_time::of(snapshot, process).iter().flat_map(|time| time.parts())
+            {
+                content.fact(name, units::estimate(units::duration(time), true));
+            }
             write_accounts(content, process);
         }
         None => content.text(Role::Dim, "This process is no longer listed."),
-    });
-    Box::new(ProgramDetail { id, facts })
-}
-
-impl Page for ProgramDetail {
-    fn lists(&mut self) -> Vec<&mut dyn List> {
-        vec![&mut self.facts]
-    }
-
-    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
-        let title = format!("Program {}", owners::label_of(canvas.snapshot, self.id));
-        self.facts.draw(canvas, area, Frame::new(Role::Border, title));
-    }
+    })
 }
 
 pub fn state(process: &Process) -> (Role, String) {

@@ -62,7 +62,7 @@ impl Source for ProgramList {
     }
 
     fn open(&self, process: &Process) -> Option<Box<dyn Page>> {
-        Some(program_detail::open(process.id))
+        Some(program_detail::open(process))
     }
 }
 

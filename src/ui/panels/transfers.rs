@@ -6,7 +6,6 @@ use super::HOW_TO_TRACE;
 use super::owners::Owners;
 use crate::model::{DeviceId, Nanos, ProcessId, Snapshot, Transfer, TransferKind};
 use crate::ui::look::Role;
-use crate::ui::page::Page;
 use crate::ui::widgets::frame::Frame;
 use crate::ui::widgets::history;
 use crate::ui::widgets::table::{Cell, Column, Rank, Source};
@@ -80,10 +79,6 @@ impl Source for TransferList {
 
     fn when_empty(&self, _: &Snapshot) -> String {
         "Nothing was moved.".to_owned()
-    }
-
-    fn open(&self, transfer: &Transfer) -> Option<Box<dyn Page>> {
-        Some(super::program_detail::open(transfer.process))
     }
 }
 

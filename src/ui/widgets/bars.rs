@@ -1,5 +1,6 @@
 //! Meters and sparklines: charts of one row.
 
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use crate::ui::look::{Look, Role, Shade};
@@ -16,14 +17,20 @@ pub fn steps(fraction: f64, steps: usize) -> usize {
 
 /// A bar that runs through the theme's gradient.
 pub fn meter(look: &Look, shade: Shade, fraction: Option<f64>, width: u16) -> Line<'static> {
+    let Some(fraction) = fraction else { return " ".repeat(width.into()).into() };
+    bar(look, fraction, width, |along| look.gradient(shade, along))
+}
+
+pub fn plain_meter(look: &Look, role: Role, fraction: f64, width: u16) -> Line<'static> {
+    bar(look, fraction, width, |_| look.style(role))
+}
+
+fn bar(look: &Look, fraction: f64, width: u16, ink: impl Fn(f64) -> Style) -> Line<'static> {
     let width = usize::from(width);
-    let Some(fraction) = fraction else { return " ".repeat(width).into() };
     let eighths = steps(fraction, width * 8);
     let cell = |at: usize| match eighths.saturating_sub(at * 8).min(8) {
         0 => look.ink(Role::Track, "·"),
-        filled => {
-            Span::styled(WIDTHS[filled], look.gradient(shade, (at as f64 + 0.5) / width as f64))
-        }
+        filled => Span::styled(WIDTHS[filled], ink((at as f64 + 0.5) / width as f64)),
     };
     (0..width).map(cell).collect()
 }

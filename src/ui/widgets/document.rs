@@ -51,12 +51,12 @@ impl Content {
         self.0.push(Entry::Fact { label, value, role: Role::Text, alias });
     }
 
-    pub fn listing(&mut self, source: &str) {
-        let digits = source.lines().count().to_string().len();
+    pub fn listing(&mut self, source: &str, first_line: usize) {
+        let digits = (first_line + source.lines().count()).to_string().len();
         let code = |(line, number): (&str, usize)| {
             Entry::Code(format!("{number:>digits$}"), line.replace('\t', "    "))
         };
-        self.0.extend(source.lines().zip(1..).map(code));
+        self.0.extend(source.lines().zip(first_line..).map(code));
     }
 
     pub fn text(&mut self, role: Role, text: &str) {
@@ -99,6 +99,16 @@ impl Document {
             offset: 0,
             page: 0,
         }
+    }
+
+    /// Gives it another subject. The filter stays.
+    pub fn rewrite(
+        &mut self,
+        author: impl Fn(&mut Content, &Snapshot) + 'static,
+        snapshot: &Snapshot,
+    ) {
+        self.author = Box::new(author);
+        self.refresh(snapshot);
     }
 
     /// The rows that it needs in a frame of this width, the frame's own included.

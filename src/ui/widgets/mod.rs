@@ -9,4 +9,5 @@ pub mod history;
 pub mod layout;
 pub mod plot;
 pub mod prose;
+pub mod sheet;
 pub mod table;

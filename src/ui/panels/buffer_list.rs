@@ -1,0 +1,111 @@
+//! The table of live memory objects.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::owners::Owners;
+use super::{HOW_TO_TRACE, buffer_detail};
+use crate::model::{Buffer, ProcessId, Snapshot};
+use crate::ui::filter::Filter;
+use crate::ui::page::Page;
+use crate::ui::widgets::table::{Column, Rank, Source};
+use crate::units;
+
+#[derive(Default)]
+pub struct BufferList {
+    /// Lists only the buffers that these stacks created.
+    pub stacks: Option<FxHashSet<(ProcessId, u32)>>,
+    owners: Owners,
+    has_several_devices: bool,
+}
+
+impl Source for BufferList {
+    type Row = Buffer;
+    type Key = (u64, ProcessId);
+    const SORTED_BY: Option<&str> = Some("SIZE");
+    const HOW_TO_FILL: &str = HOW_TO_TRACE;
+    #[rustfmt::skip]
+    const COLUMNS: &[Column<Self>] = &[
+        Column::<Self>::right("ID", 7, |cell| cell.dim(format!("#{}", cell.row.id)))
+            .up_to(9).optional(2).ranked(|row, _| Rank::Least(row.id)),
+        Column::<Self>::right("SIZE", 9, |cell| cell.text(units::bytes(cell.row.size_bytes)))
+            .ranked(|row, _| Rank::Most(row.size_bytes)),
+        Column::<Self>::right("CAPACITY", 9, |cell| cell.text(units::bytes(cell.row.capacity_bytes)))
+            .optional(5).ranked(|row, _| Rank::Most(row.capacity_bytes)),
+        Column::<Self>::left("KIND", 10, |cell| cell.text(buffer_detail::kind_name(cell.row.kind)))
+            .optional(8).ranked(|row, _| Rank::Least(row.kind as u64)),
+        Column::<Self>::left("FLAGS", 5, |cell| cell.text(cell.row.flags.names().join(" ")))
+            .up_to(22).optional(4).ranked(|row, _| Rank::Least(row.flags.0)),
+        Column::<Self>::left("OWNER", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
+            .up_to(20).optional(3).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
+        Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
+            .up_to(4).optional(6).ranked(|row, _| super::device_rank(row.device)),
+        Column::<Self>::right("AGE", 7, |cell| cell.text(buffer_detail::age(cell.snapshot, cell.row)))
+            .optional(1).ranked(|row, _| Rank::Least(row.created_ns)),
+        Column::<Self>::right("IN", 9, |cell| cell.text(units::bytes(cell.row.bytes_in)))
+            .optional(7).ranked(|row, _| Rank::Most(row.bytes_in)),
+        Column::<Self>::right("OUT", 9, |cell| cell.text(units::bytes(cell.row.bytes_out)))
+            .optional(7).ranked(|row, _| Rank::Most(row.bytes_out)),
+        Column::<Self>::left("FROM", 22, |cell| cell.known(buffer_detail::origin(cell.row), String::from))
+            .up_to(60).ranked(|row, _| {
+                let function = row.site.as_ref().and_then(|site| site.function.as_deref());
+                function.or(row.label.as_deref()).map_or(Rank::Unknown, Rank::Text)
+            }),
+    ];
+
+    fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Buffer] {
+        &snapshot.buffers
+    }
+
+    fn key(&self, buffer: &Buffer) -> Self::Key {
+        (buffer.id, buffer.process)
+    }
+
+    fn prepare(&mut self, snapshot: &Snapshot) {
+        self.owners = Owners::of(snapshot);
+        self.has_several_devices = snapshot.device_memory.len() > 1;
+    }
+
+    fn has_column(&self, title: &str) -> bool {
+        match title {
+            "DEV" => self.has_several_devices,
+            "OWNER" | "FROM" => self.stacks.is_none(),
+            _ => true,
+        }
+    }
+
+    fn includes(&self, buffer: &Buffer) -> bool {
+        let is_among = |stacks: &FxHashSet<_>| {
+            buffer.stack.is_some_and(|stack| stacks.contains(&(buffer.process, stack)))
+        };
+        self.stacks.as_ref().is_none_or(is_among)
+    }
+
+    fn text(&self, buffer: &Buffer) -> String {
+        let (kind, flags) = (buffer_detail::kind_name(buffer.kind), buffer.flags.names().join(" "));
+        let (owner, origin) = (self.owners.label(buffer.process), buffer_detail::origin(buffer));
+        format!("{kind} {flags} {owner} {} {}", buffer.device, origin.unwrap_or_default())
+    }
+
+    /// Many buffers have the same text, so each text is judged once. `#17` finds by id.
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Buffer) -> bool {
+        let id = filter.typed().trim().strip_prefix('#').and_then(|id| id.parse::<u64>().ok());
+        let mut verdicts = FxHashMap::default();
+        move |buffer| {
+            if let Some(id) = id {
+                return buffer.id == id;
+            }
+            let site = buffer.site.as_ref().map(std::sync::Arc::as_ptr);
+            let likeness =
+                (buffer.process, buffer.device, buffer.kind, buffer.flags, site, &buffer.label);
+            *verdicts.entry(likeness).or_insert_with(|| filter.accepts(&self.text(buffer)))
+        }
+    }
+
+    fn when_empty(&self, _: &Snapshot) -> String {
+        "No buffer is live.".to_owned()
+    }
+
+    fn open(&self, buffer: &Buffer) -> Option<Box<dyn Page>> {
+        Some(buffer_detail::open(buffer))
+    }
+}

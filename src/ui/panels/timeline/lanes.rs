@@ -1,0 +1,220 @@
+//! Draws the lanes under their clock.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span as Text};
+use rustc_hash::FxBuildHasher;
+
+use super::strip::{self, Scale};
+use super::view::View;
+use crate::model::{Lane, Nanos, Snapshot, Span, SpanKind};
+use crate::ui::canvas::Canvas;
+use crate::ui::look::{Look, Role};
+use crate::ui::panels::HOW_TO_TRACE;
+use crate::ui::widgets::frame::{self, Frame};
+use crate::ui::widgets::{bars, prose};
+use crate::units;
+
+/// A lane's bars and the row of names below them take at most this many rows.
+const TALLEST_LANE: u16 = 5;
+/// The frame and the clock.
+const AROUND_LANES: u16 = 3;
+const TICK_SPACING: u16 = 12;
+
+/// The rows that the box would like, of `room`.
+pub fn height(lanes: usize, room: u16) -> u16 {
+    let each = (room / 6).clamp(2, TALLEST_LANE);
+    (lanes.min(100) as u16 * each + AROUND_LANES).min(room.saturating_sub(8).max(6))
+}
+
+pub fn name(lane: &Lane) -> String {
+    lane.queue.map_or_else(|| "host".to_owned(), |queue| format!("queue {queue}"))
+}
+
+/// Each kind has a texture as well as a colour. Kernels take their colours from their names.
+pub fn ink(look: &Look, span: &Span) -> (char, Style) {
+    match span.kind {
+        SpanKind::Kernel => ('█', look.series(FxBuildHasher.hash_one(&*span.name) as usize % 1009)),
+        SpanKind::Transfer => ('▓', look.style(Role::Submitted)),
+        SpanKind::Build => ('▓', look.style(Role::Queued)),
+        SpanKind::Wait => ('▒', look.style(Role::Wake)),
+        SpanKind::Untimed => ('░', look.style(Role::Dim)),
+    }
+}
+
+pub fn draw(view: &mut View, canvas: &mut Canvas, area: Rect) {
+    let (look, snapshot) = (canvas.look, canvas.snapshot);
+    let mut frame = Frame::new(Role::TimelineBorder, "Timeline");
+    let range = view.range(snapshot);
+    if let Some(lane) = view.lane(snapshot) {
+        let owner = view.owners.label(lane.process);
+        let state = if view.is_following() { "newest" } else { "held" };
+        frame = (frame.summary(owner.to_owned()).footnote(legend(look)))
+            .corner(format!("{state} {}", units::duration(range.end - range.start)));
+    }
+    let inside = frame.draw_for(&mut view.pane, canvas, area);
+    view.shown.clear();
+    if view.listed.is_empty() {
+        return match view.pane.filter.is_empty() {
+            true => {
+                prose::note_with_advice(canvas, inside, "No command was recorded.", HOW_TO_TRACE)
+            }
+            false => prose::note(canvas, inside, "Nothing matches. Esc clears the filter."),
+        };
+    }
+    if inside.height < 2 {
+        return;
+    }
+    let labels = (inside.width / 9).clamp(8, 20);
+    let field = Rect { x: inside.x + labels + 1, width: inside.width - labels - 1, ..inside };
+    let scale = Scale { range, columns: field.width.into() };
+    let origin = view.lane(snapshot).and_then(|lane| snapshot.process(lane.process));
+    draw_clock(canvas, inside, field, &scale, origin.map_or(0, |process| process.started_ns));
+
+    let body = Rect { y: inside.y + 1, height: inside.height - 1, ..inside };
+    let each = (usize::from(body.height) / view.listed.len()).clamp(2, TALLEST_LANE.into()) as u16;
+    let count = usize::from(body.height / each).max(1);
+    view.offset = view.offset.clamp((view.cursor + 1).saturating_sub(count), view.cursor);
+    for (place, y) in
+        (view.offset..view.listed.len()).take(count).zip((body.y..).step_by(each.into()))
+    {
+        let lane = &view.lanes(snapshot)[view.listed[place]];
+        let rows = Rect { y, height: each, ..field }.intersection(body);
+        let is_selected = place == view.cursor;
+        let label = Rect { x: inside.x, width: labels, ..rows };
+        draw_label(canvas, label, lane, view.owners.label(lane.process), is_selected);
+        let selected = view.selected(snapshot).filter(|_| is_selected).map(|at| &lane.spans[at]);
+        draw_lane(canvas, rows, lane, &scale, selected);
+        view.shown.push((place, rows));
+    }
+    frame::scrollbar(canvas, body, view.offset, count, view.listed.len());
+}
+
+fn legend(look: &Look) -> Line<'static> {
+    use SpanKind::{Kernel, Transfer, Untimed, Wait};
+    let mut line = Line::default();
+    for (kind, word) in
+        [(Kernel, "kernel"), (Transfer, "transfer"), (Wait, "wait"), (Untimed, "not timed")]
+    {
+        let (texture, style) = ink(look, &Span { kind, ..Span::default() });
+        let style = if kind == Kernel { look.style(Role::Text) } else { style };
+        line.extend([
+            Text::styled(texture.to_string(), style),
+            look.ink(Role::Dim, format!(" {word}  ")),
+        ]);
+    }
+    line.extend([look.ink(Role::Dim, "· idle")]);
+    line
+}
+
+/// The view's start since the program's, and ticks that count on from there.
+fn draw_clock(canvas: &mut Canvas, row: Rect, field: Rect, scale: &Scale, origin: Nanos) {
+    let (look, Range { start, end }) = (canvas.look, scale.range.clone());
+    let since = units::duration(start.abs_diff(origin));
+    let since = format!("{}{since}", if start < origin { "-" } else { "" });
+    canvas.line(Rect { width: field.x - row.x, ..row }, look.ink(Role::Dim, since));
+    (field.x..field.right()).for_each(|x| canvas.put(x, row.y, '─', look.style(Role::Border)));
+    let ticks =
+        [10, 5, 2].into_iter().find(|ticks| field.width / ticks >= TICK_SPACING).unwrap_or(1);
+    for tick in 0..ticks {
+        let x = field.x + field.width * tick / ticks;
+        canvas.put(x, row.y, '┬', look.style(Role::Border));
+        if tick > 0 {
+            let time = units::duration((end - start) / u64::from(ticks) * u64::from(tick));
+            let place = Rect::new(x + 1, row.y, TICK_SPACING - 1, 1);
+            canvas.line(place, look.ink(Role::Dim, format!("+{time}")));
+        }
+    }
+}
+
+fn draw_label(canvas: &mut Canvas, area: Rect, lane: &Lane, owner: &str, is_selected: bool) {
+    let look = canvas.look;
+    if is_selected {
+        canvas.put(area.x - 1, area.y, '▸', look.style(Role::Accent));
+    }
+    let name = look.ink(if is_selected { Role::Accent } else { Role::Title }, name(lane));
+    let place = lane.device.map(|device| format!("on {device}"));
+    let below = [Some(owner.to_owned()), place].into_iter().flatten();
+    canvas.lines(
+        area,
+        [name].into_iter().chain(below.map(|it| look.ink(Role::Dim, it))).map(Line::from),
+    );
+}
+
+/// The stretch in which a gap is known to be idle. Before it commands have left the window, and
+/// after it the stamps of some may still be on their way.
+fn known(lane: &Lane, snapshot: &Snapshot) -> Range<Nanos> {
+    let process = snapshot.process(lane.process);
+    let (first, last) = (lane.spans.front(), lane.spans.back());
+    let born = process.map(|process| process.started_ns).filter(|_| lane.evicted == 0);
+    let ended = process.and_then(|process| process.ended_ns);
+    let start = born.or(first.map(|span| span.start_ns)).unwrap_or(0);
+    start..ended.or(last.map(|span| span.end_ns)).unwrap_or(0)
+}
+
+/// Each column is as tall as it was busy. The last row names the spans.
+fn draw_lane(canvas: &mut Canvas, area: Rect, lane: &Lane, scale: &Scale, selected: Option<&Span>) {
+    let look = canvas.look;
+    let bars = Rect { height: (area.height - 1).max(1), ..area };
+    let known = known(lane, canvas.snapshot);
+    let known = scale.place(known.start) as usize..scale.place(known.end).ceil() as usize;
+    let slices = strip::slices(lane, scale);
+    for ((column, slice), x) in slices.iter().enumerate().zip(area.x..) {
+        let timed = slice.main.map(|(span, _)| ink(look, span));
+        let eighths =
+            timed.map_or(0, |_| bars::steps(slice.busy, usize::from(bars.height) * 8).max(1));
+        for (row, y) in (bars.y..bars.bottom()).rev().enumerate() {
+            match (timed, eighths.saturating_sub(row * 8)) {
+                (Some((texture, style)), 8..) => canvas.put(x, y, texture, style),
+                // A short bar with nothing above it would say that the rest was idle.
+                _ if slice.has_untimed => {
+                    let style = timed.filter(|_| row == 0).map(|(_, style)| style);
+                    canvas.put(x, y, '░', style.unwrap_or(look.style(Role::Dim)));
+                }
+                (Some((_, style)), part @ 1..) => canvas.put(x, y, bars::HEIGHTS[part], style),
+                _ if row == 0 && known.contains(&column) => {
+                    canvas.put(x, y, '·', look.style(Role::Dim))
+                }
+                _ => {}
+            }
+        }
+    }
+    if area.height > 1 {
+        draw_names(canvas, Rect { y: bars.bottom(), height: 1, ..area }, &slices, scale, selected);
+    }
+}
+
+fn draw_names(
+    canvas: &mut Canvas,
+    row: Rect,
+    slices: &[strip::Slice],
+    scale: &Scale,
+    selected: Option<&Span>,
+) {
+    let look = canvas.look;
+    let marked = selected.map_or(0..0, |span| scale.columns_of(span));
+    let mut column = 0;
+    let name = |slice: &strip::Slice| slice.main.map(|(span, _)| span.name.clone());
+    for run in slices.chunk_by(|one, next| name(one) == name(next)) {
+        if let Some((span, _)) = run[0].main.filter(|_| run.len() >= 5) {
+            let place = Rect { x: row.x + column, width: run.len() as u16 - 1, ..row };
+            canvas.line(place, Text::styled(span.name.to_string(), ink(look, span).1));
+        }
+        column += run.len() as u16;
+    }
+    if let Some(span) = selected.filter(|_| !marked.is_empty()) {
+        let at = row.x + marked.start.midpoint(marked.end - 1) as u16;
+        let name = Line::from(look.ink(Role::Title, format!(" {} ", span.name)));
+        let (width, after) = (crate::ui::canvas::width(&name), row.right() - at - 1);
+        let before = width.min(at - row.x);
+        let place = match after >= width.min(row.width / 2) {
+            true => Rect { x: at + 1, width: after, ..row },
+            false => Rect { x: at - before, width: before, ..row },
+        };
+        canvas.line(place, name);
+        canvas.put(at, row.y, '▲', look.style(Role::Accent));
+    }
+}

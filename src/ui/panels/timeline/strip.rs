@@ -1,0 +1,88 @@
+//! What a lane did in each column of the screen.
+
+use std::ops::Range;
+
+use crate::model::{Lane, Nanos, Span, SpanKind};
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Slice<'a> {
+    /// The share of the column that timed spans cover.
+    pub busy: f64,
+    /// The timed span that covers most of it, and how much.
+    pub main: Option<(&'a Span, f64)>,
+    /// Commands ran here that were not timed, so what is left of the column need not be idle.
+    pub has_untimed: bool,
+}
+
+/// Maps times to columns.
+#[derive(Clone)]
+pub struct Scale {
+    pub range: Range<Nanos>,
+    pub columns: usize,
+}
+
+impl Scale {
+    pub fn place(&self, time: Nanos) -> f64 {
+        let Range { start, end } = self.range;
+        (time.clamp(start, end) - start) as f64 / (end - start) as f64 * self.columns as f64
+    }
+
+    /// A span in view has at least one column, however short it is.
+    pub fn columns_of(&self, span: &Span) -> Range<usize> {
+        if span.end_ns < self.range.start || span.start_ns > self.range.end || self.columns == 0 {
+            return 0..0;
+        }
+        let first = (self.place(span.start_ns) as usize).min(self.columns - 1);
+        first..(self.place(span.end_ns).ceil() as usize).clamp(first + 1, self.columns)
+    }
+}
+
+pub fn slices<'a>(lane: &'a Lane, scale: &Scale) -> Vec<Slice<'a>> {
+    let mut slices = vec![Slice::default(); scale.columns];
+    // Commands of an out-of-order queue overlap, and count once.
+    let mut covered_to = 0.0_f64;
+    for span in lane.spans.iter().take_while(|span| span.start_ns <= scale.range.end) {
+        let columns = scale.columns_of(span);
+        if span.kind == SpanKind::Untimed {
+            slices[columns].iter_mut().for_each(|slice| slice.has_untimed = true);
+            continue;
+        }
+        let (from, to) = (scale.place(span.start_ns), scale.place(span.end_ns));
+        for column in columns {
+            let share =
+                |from: f64| (to.min(column as f64 + 1.0) - from.max(column as f64)).max(0.0);
+            let slice = &mut slices[column];
+            slice.busy += share(from.max(covered_to));
+            if slice.main.is_none_or(|(_, most)| share(from) > most) {
+                slice.main = Some((span, share(from)));
+            }
+        }
+        covered_to = covered_to.max(to);
+    }
+    slices
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cut(spans: &[(SpanKind, Nanos, Nanos)]) -> Vec<(f64, bool, bool)> {
+        let span = |&(kind, start_ns, end_ns)| Span { kind, start_ns, end_ns, ..Span::default() };
+        let lane = Lane { spans: spans.iter().map(span).collect(), ..Lane::default() };
+        let slices = slices(&lane, &Scale { range: 100..140, columns: 4 });
+        slices.iter().map(|it| (it.busy, it.main.is_some(), it.has_untimed)).collect()
+    }
+
+    #[test]
+    fn overlapping_commands_count_once() {
+        let slices = cut(&[(SpanKind::Kernel, 0, 115), (SpanKind::Transfer, 105, 115)]);
+        assert_eq!(slices[..3], [(1.0, true, false), (0.5, true, false), (0.0, false, false)]);
+    }
+
+    #[test]
+    fn an_instant_command_and_an_untimed_stretch_both_show() {
+        let slices = cut(&[(SpanKind::Kernel, 103, 103), (SpanKind::Untimed, 119, 121)]);
+        let marks: Vec<_> = slices.iter().map(|&(_, timed, untimed)| (timed, untimed)).collect();
+        assert_eq!(marks, [(true, false), (false, true), (false, true), (false, false)]);
+    }
+}
