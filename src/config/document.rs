@@ -88,6 +88,13 @@ pub(super) fn unknown<'a>(
     }
 }
 
+/// Pasted text brings spaces and quotes that only look like TOML's.
+fn spelled_out(line: &str) -> String {
+    let spell =
+        |c: char| if c.is_ascii() { c.to_string() } else { format!("<U+{:04X}>", c as u32) };
+    text::name(line.chars().map(spell).collect::<String>().as_bytes())
+}
+
 pub(super) fn read(path: &Path) -> Result<String, ConfigError> {
     let read = || {
         // Opening a named pipe would wait for a writer.
@@ -118,8 +125,12 @@ impl<'a> Document<'a> {
         document.table = match DeTable::parse(source) {
             Ok(table) => table.into_inner(),
             Err(error) => {
-                let place = error.span().map(|span| document.place(span.start));
-                return Err(place.unwrap_or(Place::file(path)).error(error.message()));
+                let Some(span) = error.span() else {
+                    return Err(Place::file(path).error(error.message()));
+                };
+                let place = document.place(span.start);
+                let line = source.lines().nth(place.line.unwrap_or(1) - 1).unwrap_or_default();
+                return Err(place.error(format!("{}, in: {}", error.message(), spelled_out(line))));
             }
         };
         // A newer format's other keys would only give misleading errors.
@@ -189,8 +200,10 @@ impl<'d> Entry<'d> {
     }
 
     pub fn integer(&self, range: RangeInclusive<i64>) -> Result<i64, ConfigError> {
-        let number = self.value.get_ref().as_integer();
-        let number = number.and_then(|n| i64::from_str_radix(n.as_str(), n.radix()).ok());
+        let number = match self.value.get_ref() {
+            DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix()).ok(),
+            other => other.as_str().and_then(|text| text.trim().parse().ok()),
+        };
         number.filter(|number| range.contains(number)).ok_or_else(|| {
             self.must_be(&format!("a whole number from {} to {}", range.start(), range.end()))
         })

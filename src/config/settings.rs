@@ -132,6 +132,7 @@ mod tests {
         for variant in [
             format!("\u{feff}{FORMAT_1}"),
             FORMAT_1.replace('\n', "\r\n"),
+            FORMAT_1.replace("= 250", "= \"250\"").replace("= 1", "= '1'"),
             FORMAT_1.replace("\"light\"", "' LIGHT '").replace("\"on\"", "\"On\""),
             FORMAT_1.replace("\"256\"", "256").replace("false", "\"No\""),
         ] {
@@ -160,7 +161,14 @@ mod tests {
             ("refresh_ms = 0", "refresh_ms must be a whole number from 100 to 60000"),
             ("refresh_ms = 0.5", "refresh_ms must be a whole number from 100 to 60000"),
             ("theme = 3", "theme must be text in quotes"),
-            ("theme = dark", "string values must be quoted, expected literal string"),
+            (
+                "theme = dark",
+                "string values must be quoted, expected literal string, in: theme = dark",
+            ),
+            (
+                "mouse =\u{a0}1",
+                "string values must be quoted, expected literal string, in: mouse =<U+00A0>1",
+            ),
             ("version = 2\nnew = 1", "format version 2 needs a newer cltop; this one reads 1"),
             (r#""\u001btheme" = 1"#, r#"unknown key "?theme"; did you mean "theme"?"#),
         ] {

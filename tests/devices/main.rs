@@ -12,6 +12,8 @@ mod failing_drivers;
 mod numbering;
 mod output;
 mod script;
+mod sensors;
+mod worker;
 
 use serde_json::Value;
 use support::Sandbox;

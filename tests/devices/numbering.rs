@@ -9,7 +9,7 @@ use crate::script::{Log, Script};
 use crate::support::{Sandbox, assert_contains};
 use crate::{each, listing};
 
-pub const IDS: [&str; 4] = ["1:0", "1:1", "1:2", "3:0"];
+const IDS: [&str; 4] = ["1:0", "1:1", "1:2", "3:0"];
 const NAMES: [&str; 4] = ["Offline card", "Processor", "Big card", "Small card"];
 
 /// Two empty platforms and an unavailable device lie among the usable ones.

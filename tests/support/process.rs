@@ -152,6 +152,11 @@ fn living_parent(pid: u32) -> Option<u32> {
     fields.next()?.parse().ok()
 }
 
+/// Says whether the process was there to get it.
+pub fn signal(pid: u32, signal: Signal) -> bool {
+    kill(Pid::from_raw(pid as i32), signal).is_ok()
+}
+
 pub fn is_alive(pid: u32) -> bool {
     living_parent(pid).is_some()
 }

@@ -177,6 +177,23 @@ impl Sandbox {
         self.cltop(args).run()
     }
 
+    /// Presses `s` in a live view, and takes the snapshot out of the folder.
+    #[track_caller]
+    pub fn save(&self, terminal: &mut Terminal) -> serde_json::Value {
+        let is_snapshot = |name: &String| name.starts_with("cltop-") && name.ends_with(".json");
+        let mut saved = None;
+        terminal.send("s");
+        terminal.wait_until("a saved snapshot", |_| {
+            let entries = self.root().read_dir().unwrap().flatten();
+            saved = entries.flat_map(|entry| entry.file_name().into_string()).find(is_snapshot);
+            saved.is_some()
+        });
+        let path = self.path(saved.unwrap());
+        let snapshot = self.read_json(&path);
+        fs::remove_file(path).unwrap();
+        snapshot
+    }
+
     /// Starts cltop in a pseudo-terminal.
     pub fn terminal(&self, args: &[&str], columns: u16, rows: u16) -> Terminal {
         Terminal::spawn(self.cltop(args), columns, rows)
