@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use crate::capture::CannotRun;
+use crate::config::ConfigError;
 use crate::model::text;
 
 pub const HELP: &str = "Exit status: 0 fine, 1 failed, 2 wrong usage, 3 a --fail-on or --fail-above gate \
@@ -35,13 +36,17 @@ pub fn conclude(outcome: anyhow::Result<Status>) -> ExitCode {
     let Status(code) = match outcome {
         Ok(status) => status,
         Err(error) if reader_went_away(&error) => Status::FINE,
-        Err(error) if error.is::<WrongUsage>() => Status::WRONG_USAGE.despite(&error),
+        Err(error) if is_wrong_usage(&error) => Status::WRONG_USAGE.despite(&error),
         Err(error) => {
             let cannot_run = error.downcast_ref().map(CannotRun::status);
             cannot_run.map_or(Status::FAILED, Status).despite(&error)
         }
     };
     ExitCode::from(code)
+}
+
+fn is_wrong_usage(error: &anyhow::Error) -> bool {
+    error.is::<WrongUsage>() || error.downcast_ref().is_some_and(ConfigError::is_wrong_usage)
 }
 
 /// `cltop devices | head` is no failure.

@@ -3,9 +3,12 @@
 use super::Status;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A temporary folder, to remove if cltop is killed
+    scratch: Option<std::path::PathBuf>,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Status> {
-    crate::worker::child::serve()?;
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    crate::worker::child::serve(args.scratch)?;
     Ok(Status::FINE)
 }

@@ -1,13 +1,14 @@
 //! The worker's own side: it makes the driver calls that its supervisor asks for.
 
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread;
 use std::time::Duration;
 
@@ -26,9 +27,13 @@ use crate::opencl::{library, query};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 
+/// The supervisor removes this folder, unless it is killed.
+static SCRATCH: OnceLock<Option<PathBuf>> = OnceLock::new();
+
 /// Serves requests until the supervisor goes away.
-pub fn serve() -> anyhow::Result<()> {
+pub fn serve(scratch: Option<PathBuf>) -> anyhow::Result<()> {
     let channel = take_over_streams().context("only cltop itself can start a worker")?;
+    SCRATCH.get_or_init(|| scratch);
     let (sender, requests) = mpsc::channel();
     let input = channel.try_clone()?;
     thread::Builder::new().spawn(move || listen(input, &sender))?;
@@ -84,6 +89,7 @@ fn listen(channel: UnixStream, requests: &Sender<(Request, Arc<AtomicBool>)>) ->
 /// Ends the worker's process group, with any compiler or linker that a driver started. Drivers'
 /// exit handlers can hang, and the kernel frees all that they would.
 fn leave() -> ! {
+    let _ = SCRATCH.get().and_then(Option::as_ref).map(fs::remove_dir_all);
     let _ = killpg(getpid(), Signal::SIGKILL);
     signal_hook::low_level::exit(0)
 }

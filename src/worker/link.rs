@@ -58,6 +58,7 @@ impl Link {
         let (page, page_file) = Page::create()?;
         let mut command = command(far_end, page_file)?;
         let vendors = view.apply(command.stderr(chatter_input))?;
+        command.args(vendors.as_ref().map(TempDir::path));
         let replies = BufReader::new(requests.try_clone()?);
         let child = command.spawn()?;
         Ok(Self {

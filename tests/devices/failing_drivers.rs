@@ -25,7 +25,7 @@ fn a_driver_that_fails_to_list_platforms_is_named_and_the_others_appear() {
         assert_eq!(each(&snapshot["devices"], "name"), ["Sound card"]);
         assert_contains(&only_problem(&snapshot), "vendors/bad.icd: ");
         assert_contains(&only_problem(&snapshot), what);
-        assert_eq!(sandbox.path("tmp").read_dir().unwrap().count(), 0);
+        assert_eq!(sandbox.files("tmp"), [""; 0]);
     }
 }
 
@@ -102,6 +102,19 @@ fn no_worker_outlives_cltop_however_it_ends() {
         wait_until("the worker's end", || !is_alive(worker));
         wait_until("the end of the driver's helper", || !is_alive(helper));
     }
+}
+
+#[test]
+fn no_folder_stays_when_cltop_is_killed_while_drivers_are_tried_alone() {
+    let (mut sandbox, _) = Script::card("Sound card").alone();
+    let log = Script::card("Bad").in_call("clGetPlatformIDs", Fault::Hang).install(&sandbox, "bad");
+    sandbox.set_env("CLTOP_DRIVER_TIMEOUT", "600");
+    let cltop = sandbox.cltop(&["devices"]).start();
+    wait_until("the second try", || {
+        log.callers("clGetPlatformIDs").len() == 2 && sandbox.files("tmp").len() == 1
+    });
+    cltop.signal(Signal::SIGKILL);
+    wait_until("the folder's removal", || sandbox.files("tmp").is_empty());
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod numbering;
 mod output;
 mod script;
 mod sensors;
+mod settings;
 mod worker;
 
 use serde_json::Value;

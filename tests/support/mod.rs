@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use nix::sys::signal::Signal;
-pub use process::{Finished, Run, Running, children_of, is_alive, signal};
+pub use process::{Finished, Run, Running, children_of, is_alive, signal, status_bytes};
 pub use sandbox::{Driver, Sandbox};
 pub use terminal::{Terminal, key};
 

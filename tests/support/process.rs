@@ -161,8 +161,18 @@ pub fn is_alive(pid: u32) -> bool {
     living_parent(pid).is_some()
 }
 
-pub fn children_of(parent: u32) -> Vec<u32> {
+pub(super) fn all_pids() -> impl Iterator<Item = u32> {
     let entries = fs::read_dir("/proc").unwrap().flatten();
-    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.filter(|&pid| living_parent(pid) == Some(parent)).collect()
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+pub fn children_of(parent: u32) -> Vec<u32> {
+    all_pids().filter(|&pid| living_parent(pid) == Some(parent)).collect()
+}
+
+/// A size from `/proc/PID/status`, such as `VmRSS`.
+pub fn status_bytes(pid: u32, field: &str) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+    Some(value.trim().strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
 }

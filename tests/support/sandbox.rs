@@ -148,6 +148,25 @@ impl Sandbox {
         serde_json::from_str(&self.read(name)).expect("the file holds JSON")
     }
 
+    /// The sorted names in a folder, which need not exist.
+    pub fn files(&self, folder: impl AsRef<Path>) -> Vec<String> {
+        let entries = self.path(folder).read_dir().into_iter().flatten().flatten();
+        let mut names: Vec<_> = entries.flat_map(|entry| entry.file_name().into_string()).collect();
+        names.sort();
+        names
+    }
+
+    /// The pid and command line of each living process that has its environment.
+    pub fn processes(&self) -> Vec<(u32, String)> {
+        let mark = format!("HOME={} ", self.path("home").display());
+        let read = |pid: u32, file: &str| {
+            let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+            String::from_utf8_lossy(&bytes).replace('\0', " ")
+        };
+        let own = super::process::all_pids().filter(|&pid| read(pid, "environ").contains(&mark));
+        own.map(|pid| (pid, read(pid, "cmdline"))).collect()
+    }
+
     /// Any program, in the sandbox. Finish it with [`Run`] or give it to [`Terminal::spawn`].
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
@@ -184,8 +203,7 @@ impl Sandbox {
         let mut saved = None;
         terminal.send("s");
         terminal.wait_until("a saved snapshot", |_| {
-            let entries = self.root().read_dir().unwrap().flatten();
-            saved = entries.flat_map(|entry| entry.file_name().into_string()).find(is_snapshot);
+            saved = self.files("").into_iter().find(is_snapshot);
             saved.is_some()
         });
         let path = self.path(saved.unwrap());

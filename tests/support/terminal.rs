@@ -182,7 +182,7 @@ impl Terminal {
     }
 
     /// Reads what is waiting, but gives up on a program that never pauses.
-    fn drain(&mut self) {
+    pub fn drain(&mut self) {
         let deadline = Instant::now() + Duration::from_secs(1);
         while self.read_once(Duration::ZERO) && Instant::now() < deadline {}
     }
