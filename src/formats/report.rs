@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::bench_report;
 use super::table::{Align, Table};
+use super::{bench_report, summary};
 use crate::model::{Rank, Snapshot, text};
 use crate::units;
 
@@ -27,6 +27,7 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
         )?;
     }
     ranks(out, &snapshot.ranks)?;
+    summary::write_programs(out, snapshot)?;
     if !snapshot.benchmarks.is_empty() {
         writeln!(out)?;
     }

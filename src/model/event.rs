@@ -54,6 +54,11 @@ impl EventSink {
         self.send_all(vec![event]);
     }
 
+    /// Sends an empty batch, so that the receiver looks at something else that has changed.
+    pub fn wake(&self) {
+        (self.0)(Vec::new());
+    }
+
     /// One batch wakes the receiver once.
     pub fn send_all(&self, events: Vec<Event>) {
         if !events.is_empty() {

@@ -42,6 +42,11 @@ pub trait Backend {
 
     /// The user has answered that the program is to end with the view.
     fn end_program(&mut self) {}
+
+    /// Something to tell the user. Asked at each refresh.
+    fn take_notice(&mut self) -> Option<Notice> {
+        None
+    }
 }
 
 enum Message {
@@ -50,6 +55,18 @@ enum Message {
     Wake,
     Events(Vec<Event>),
     Notice(Notice),
+}
+
+/// What reaches the screen's sink after the view has ended.
+pub struct Inbox(Receiver<Message>);
+
+impl Inbox {
+    pub fn receive(&self, patience: Duration) -> Option<Vec<Event>> {
+        match self.0.recv_timeout(patience).ok()? {
+            Message::Events(events) => Some(events),
+            _ => Some(Vec::new()),
+        }
+    }
 }
 
 pub struct Screen {
@@ -97,20 +114,27 @@ impl Screen {
         self
     }
 
-    /// For the backend's threads. What they send after the view has ended is dropped.
+    /// For the backend's threads. What they send after the view has ended goes to the [`Inbox`].
     pub fn sink(&self) -> EventSink {
         let sender = self.sender.clone();
         EventSink::new(move |events| _ = sender.send(Message::Events(events)))
     }
 
     /// Runs until the user quits, or returns the signal that ended it.
-    pub fn run(mut self, backend: &mut impl Backend) -> anyhow::Result<Option<i32>> {
+    pub fn run(self, backend: &mut impl Backend) -> anyhow::Result<Option<i32>> {
+        self.run_and_keep_listening(backend).0
+    }
+
+    /// Like [`Self::run`], for a backend that goes on after the view.
+    pub fn run_and_keep_listening(
+        mut self,
+        backend: &mut impl Backend,
+    ) -> (anyhow::Result<Option<i32>>, Inbox) {
         let outcome = self.serve(backend);
-        let saving = self.saving.take();
-        drop(self);
+        drop(self.terminal);
         // A file that the user asked for is finished. If that panics, the hook has said so.
-        saving.map(JoinHandle::join);
-        outcome
+        self.saving.map(JoinHandle::join);
+        (outcome, Inbox(self.receiver))
     }
 
     fn serve(&mut self, backend: &mut impl Backend) -> anyhow::Result<Option<i32>> {
@@ -118,6 +142,7 @@ impl Screen {
         loop {
             if next_tick <= Instant::now() {
                 backend.tick();
+                backend.take_notice().into_iter().for_each(|notice| self.app.notify(notice));
                 self.app.tick(clock::now());
                 self.note_change();
                 next_tick = Instant::now() + self.refresh;
@@ -205,7 +230,8 @@ impl Screen {
                 Ok(path) => Notice::Done(format!("Saved {}", path.display())),
                 Err(error) => Notice::Failed(format!("Not saved: {error:#}")),
             };
-            let _ = sender.send(Message::Notice(notice));
+            // If the view has ended, nobody makes room for this.
+            thread::spawn(move || sender.send(Message::Notice(notice)).is_ok());
         }));
     }
 }

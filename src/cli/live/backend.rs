@@ -120,7 +120,11 @@ impl Backend for Live {
                 _ => {}
             }
         }
+        let has_new_device = events.iter().any(|event| matches!(event, Event::Device(_)));
         self.store.apply(events);
+        if has_new_device {
+            self.monitor.watch(&self.store.snapshot().devices);
+        }
         self.steward.steer(&mut self.store);
         self.cache_finished_results();
         Ok(())

@@ -1,15 +1,19 @@
 //! `cltop run`.
 
 mod plain;
+mod recorder;
 mod saving;
+mod screen;
 mod session;
 mod signals;
 
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::Command;
 
 use super::Status;
+use super::live::ScreenArgs;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -22,6 +26,11 @@ pub struct Args {
     /// Save a snapshot. %p, %h and %r stand for the program's pid, the host and the MPI or Slurm rank
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Record the whole run as a Chrome trace, for Perfetto. It takes the same placeholders
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    #[command(flatten)]
+    look: ScreenArgs,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -36,5 +45,10 @@ impl Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    plain::run(&args)
+    let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+    // Ranks share one terminal, if their launcher gives them any.
+    match has_terminal && !args.no_tui && crate::wire::rank().is_none() {
+        true => screen::run(&args),
+        false => plain::run(&args),
+    }
 }

@@ -1,93 +1,165 @@
-//! What a run does with and without the live view: tracing, discovery, sensors, sharing and saving.
+//! What a run does with and without the live view: tracing, sharing and saving.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::{Command, ExitStatus};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 
 use super::Args;
+use super::recorder::Recorder;
 use super::saving::{Pattern, Saver};
+use super::signals::{Reach, Relay};
 use crate::capture::{self, Capture, Progress};
 use crate::cli::Status;
+use crate::cli::live::{self, Live, Scope};
+use crate::config::Settings;
 use crate::formats::summary;
-use crate::model::{Event, EventSink, Problem, clock};
-use crate::sensors::{self, Monitor};
+use crate::model::{Event, EventSink, Problem};
+use crate::sensors;
 use crate::share::Publisher;
-use crate::store::Store;
-use crate::worker::{self, Supervisor};
+use crate::ui::Backend;
+use crate::units;
 
-/// How often to call [`Session::tick`].
-pub const TICK: Duration = Duration::from_secs(1);
+const TICK: Duration = Duration::from_secs(1);
+/// How long a program that the user ends gets between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(5);
 
-/// The caller owns the store, and passes each batch from the sink through [`Self::apply`].
 pub struct Session {
-    pub capture: Capture,
-    /// It only discovers, which creates no context.
-    _supervisor: Supervisor,
-    monitor: Monitor,
+    pub live: Live,
+    /// The program's file name.
+    pub name: String,
+    pub has_told_of_end: bool,
+    capture: Capture,
+    reach: Reach,
+    progress: Arc<Mutex<Option<Progress>>>,
+    kill_at: Option<Instant>,
     publisher: Option<Publisher>,
     saver: Option<Saver>,
+    recorder: Option<Recorder>,
 }
 
 impl Session {
-    /// Starts `program` at once. Its devices are discovered meanwhile.
+    /// Starts `program` at once. Its devices are discovered meanwhile, which creates no context.
     pub fn start(
         args: &Args,
+        settings: &Settings,
         program: Command,
-        store: &mut Store,
+        reach: Reach,
         sink: EventSink,
-        report: impl Fn(Progress) + Send + 'static,
     ) -> anyhow::Result<Self> {
-        let pattern = args.output.as_deref().map(Pattern::writable).transpose()?;
-        let capture = Capture::start(program, args.exact, sink.clone(), report)?;
-        store.apply([Event::Host(sensors::host())]);
+        let output = args.output.as_deref().map(Pattern::writable).transpose()?;
+        let trace = args.trace.as_deref().map(Pattern::writable).transpose()?;
+        let scope = Scope { device: None, bench_at_start: false, other_programs: false };
+        let mut live = Live::start(settings, scope, sink.clone())?;
+        live.store.apply([Event::Host(sensors::host())]);
         let publisher = Publisher::start().map_err(|error| {
             let message = format!("Another cltop cannot watch this run: {error:#}.");
-            store.apply([Event::Problem(Problem {
-                source: "sharing".into(),
-                message,
-                mend: None,
-            })]);
+            let problem = Problem { source: "sharing".into(), message, mend: None };
+            live.store.apply([Event::Problem(problem)]);
         });
+
+        let name = live::file_name(Path::new(program.get_program()));
+        let (relay, progress) = (Relay::listen()?, Arc::new(Mutex::new(None)));
+        let latest = Arc::clone(&progress);
+        let capture = Capture::start(program, args.exact, sink.clone(), move |progress| {
+            *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(progress);
+            sink.wake();
+        })?;
+        relay.forward_to(capture.clone(), reach);
         Ok(Self {
-            saver: pattern.map(|pattern| Saver::new(pattern.path(capture.pid()))),
-            capture,
-            _supervisor: Supervisor::start(worker::Options::default(), sink.clone())?,
-            monitor: Monitor::start(TICK, sink),
+            saver: output.map(|pattern| Saver::new(pattern.path(capture.pid()))),
+            recorder: trace.map(|pattern| Recorder::start(pattern.path(capture.pid()))),
             publisher: publisher.ok(),
+            has_told_of_end: false,
+            kill_at: None,
+            live,
+            name,
+            capture,
+            reach,
+            progress,
         })
     }
 
-    pub fn apply(&mut self, store: &mut Store, events: Vec<Event>) {
+    pub fn apply(&mut self, events: Vec<Event>) -> anyhow::Result<()> {
         let is_about_devices =
             |event: &Event| matches!(event, Event::Discovered(_) | Event::Device(_));
         let has_new_devices = events.iter().any(is_about_devices);
-        store.apply(events);
+        self.recorder.iter().for_each(|recorder| recorder.record(&events));
+        self.live.receive(events)?;
         if has_new_devices {
-            self.capture.name_devices(&store.snapshot().devices);
-            self.monitor.watch(&store.snapshot().devices);
+            self.capture.name_devices(&self.live.snapshot().devices);
+        }
+        Ok(())
+    }
+
+    pub fn refresh(&mut self) {
+        self.live.tick();
+        let snapshot = self.live.snapshot();
+        self.publisher.iter_mut().for_each(|publisher| publisher.publish(snapshot));
+        self.saver.iter_mut().for_each(|saver| saver.checkpoint(snapshot));
+        if self.kill_at.take_if(|at| *at <= Instant::now()).is_some() {
+            self.reach.signal(&self.capture, SIGKILL);
         }
     }
 
-    pub fn tick(&mut self, store: &mut Store) {
-        store.tick(clock::now());
-        if let Some(publisher) = &mut self.publisher {
-            publisher.publish(store.snapshot());
-        }
-        if let Some(saver) = &mut self.saver {
-            saver.checkpoint(store.snapshot());
+    fn progress(&self) -> Option<Progress> {
+        *self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Once there is one, all of the program's events have been sent.
+    pub fn status(&self) -> Option<ExitStatus> {
+        match self.progress()? {
+            Progress::Finished(status) => Some(status),
+            Progress::Waiting { .. } => None,
         }
     }
 
-    /// Whether [`Self::finish`] should wait for the drivers' answer, which a file must hold.
-    pub fn awaits_discovery(&self, store: &Store) -> bool {
-        self.saver.is_some() && store.snapshot().discovering
+    pub fn end(&mut self) {
+        if self.status().is_none() {
+            self.reach.signal(&self.capture, SIGTERM);
+            self.kill_at = Some(Instant::now() + GRACE);
+        }
+    }
+
+    /// Takes the sink's batches from `receive`, which may wait as long as it is told, to the end.
+    pub fn wait(
+        &mut self,
+        mut receive: impl FnMut(Duration) -> Option<Vec<Event>>,
+    ) -> anyhow::Result<ExitStatus> {
+        let (mut next_tick, mut told) = (Instant::now() + TICK, None);
+        loop {
+            // A file must hold the drivers' answer.
+            let awaits_discovery = self.saver.is_some() && self.live.snapshot().discovering;
+            let status = self.status().filter(|_| !awaits_discovery);
+            let until_tick = next_tick.saturating_duration_since(Instant::now());
+            match (receive(if status.is_some() { Duration::ZERO } else { until_tick }), status) {
+                (Some(events), _) => self.apply(events)?,
+                (None, Some(status)) => return Ok(status),
+                (None, None) => {}
+            }
+            if let Some(Progress::Waiting { processes }) = self.progress()
+                && told.replace(processes).is_none()
+            {
+                let others = units::plural(processes as u64, "traced process", "traced processes");
+                let _ =
+                    writeln!(io::stderr(), "cltop: the program has ended; waiting for {others}");
+            }
+            if Instant::now() >= next_tick {
+                self.refresh();
+                next_tick = Instant::now() + TICK;
+            }
+        }
     }
 
     /// Saves, prints the summary, and gives cltop's exit status.
-    pub fn finish(self, store: &mut Store, program: ExitStatus) -> anyhow::Result<Status> {
-        store.tick(clock::now());
-        let snapshot = store.snapshot();
-        let saved = self.saver.map(|saver| saver.finish(snapshot)).transpose();
+    pub fn finish(mut self, program: ExitStatus) -> anyhow::Result<Status> {
+        self.live.tick();
+        let snapshot = self.live.snapshot();
+        let saved = self.saver.map(|saver| saver.finish(snapshot));
+        let recorded = self.recorder.map(Recorder::finish);
         // In one piece, since other ranks share the stream. After a hang-up it goes nowhere.
         let mut text = Vec::new();
         summary::write(&mut text, snapshot)?;
@@ -95,10 +167,10 @@ impl Session {
         if let Some(publisher) = self.publisher {
             publisher.finish(snapshot);
         }
-        match (Status(capture::shell_status(program)), saved) {
-            (status, Ok(_)) => Ok(status),
-            (Status::FINE, Err(error)) => Err(error),
-            (status, Err(error)) => Ok(status.despite(&error)),
+        let mut status = Status(capture::shell_status(program));
+        for error in [saved, recorded].into_iter().flatten().filter_map(Result::err) {
+            status = if status == Status::FINE { Status::FAILED } else { status }.despite(&error);
         }
+        Ok(status)
     }
 }

@@ -4,12 +4,35 @@ use std::mem::MaybeUninit;
 use std::{io, ptr, thread};
 
 use nix::sys::signal::Signal::{self, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use nix::sys::signal::killpg;
+use nix::unistd::Pid;
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 use crate::capture::Capture;
 
 const RELAYED: [Signal; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// The program shares cltop's process group, and with it the terminal's signals.
+    Process,
+    /// The program leads a session of its own.
+    Group,
+}
+
+impl Reach {
+    pub fn signal(self, capture: &Capture, signal: Signal) {
+        match self {
+            Self::Process => capture.signal(signal),
+            Self::Group => {
+                // The group may have emptied by now.
+                let _ = killpg(Pid::from_raw(capture.pid() as i32), signal);
+                capture.stop_waiting();
+            }
+        }
+    }
+}
 
 pub struct Relay(SignalsInfo<WithRawSiginfo>);
 
@@ -20,7 +43,7 @@ impl Relay {
         SignalsInfo::new(signals.map(|signal| signal as i32)).map(Self)
     }
 
-    pub fn forward_to(mut self, capture: Capture) {
+    pub fn forward_to(mut self, capture: Capture, reach: Reach) {
         thread::spawn(move || {
             for info in self.0.forever() {
                 let Ok(signal) = Signal::try_from(info.si_signo) else { continue };
@@ -29,10 +52,10 @@ impl Relay {
                 let is_from_a_key = info.si_code == libc::SI_KERNEL && signal != SIGHUP;
                 // SAFETY: these signals carry their sender's pid, or 0.
                 let is_its_own = unsafe { info.si_pid() } as u32 == capture.pid();
-                if is_from_a_key {
+                if is_from_a_key && reach == Reach::Process {
                     capture.stop_waiting();
                 } else if !is_its_own {
-                    capture.signal(signal);
+                    reach.signal(&capture, signal);
                 }
             }
         });

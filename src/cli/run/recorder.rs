@@ -1,0 +1,96 @@
+//! `--trace FILE`: every span of a run, written as it comes.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread::{self, JoinHandle};
+
+use anyhow::Context;
+use rustc_hash::FxHashMap;
+
+use crate::formats::chrome_trace::TraceWriter;
+use crate::model::{Event, Nanos, ProcessId, ProgramEvent};
+use crate::store::Store;
+
+/// Batches that may wait for a slow disk. Past that cltop waits, and the tracer counts its losses.
+const BACKLOG: usize = 256;
+
+type Batch = Vec<(ProcessId, ProgramEvent)>;
+
+pub struct Recorder {
+    batches: SyncSender<Batch>,
+    writing: JoinHandle<anyhow::Result<()>>,
+}
+
+impl Recorder {
+    pub fn start(path: PathBuf) -> Self {
+        let (batches, inbox) = mpsc::sync_channel(BACKLOG);
+        let writing = thread::spawn(move || {
+            let written = File::create(&path).and_then(|file| write(BufWriter::new(file), &inbox));
+            written.with_context(|| format!("cannot write {}", path.display()))
+        });
+        Self { batches, writing }
+    }
+
+    pub fn record(&self, events: &[Event]) {
+        use ProgramEvent::{BufferCreated, BufferReleased, Dropped, Ended, MemoryCounted};
+        use ProgramEvent::{Span, Started};
+        let wanted = events.iter().filter_map(|event| match event {
+            Event::Program(
+                process,
+                event @ (Started { .. }
+                | Ended { .. }
+                | Span { .. }
+                | BufferCreated(_)
+                | BufferReleased { .. }
+                | Dropped { .. }
+                | MemoryCounted(_)),
+            ) => Some((*process, event.clone())),
+            _ => None,
+        });
+        // If writing has failed, `finish` says why.
+        let _ = self.batches.send(wanted.collect());
+    }
+
+    pub fn finish(self) -> anyhow::Result<()> {
+        drop(self.batches);
+        self.writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+fn write(out: impl Write, inbox: &Receiver<Batch>) -> io::Result<()> {
+    let mut trace = TraceWriter::new(out)?;
+    // A store of its own tells the live bytes after each event, and not only after a batch.
+    let mut accounts = Store::new();
+    // A release has no time of its own, so it gets the latest that its process has told.
+    let mut latest = FxHashMap::<ProcessId, Nanos>::default();
+    for batch in inbox {
+        for (id, event) in batch {
+            let now = latest.entry(id).or_default();
+            *now = time_of(&event).max(*now);
+            if let ProgramEvent::Span { queue, device, span } = &event {
+                trace.span(id, *queue, *device, span)?;
+                continue;
+            }
+            let is_new = matches!(event, ProgramEvent::Started { .. });
+            accounts.apply([Event::Program(id, event)]);
+            let Some(process) = accounts.snapshot().process(id) else { continue };
+            if is_new {
+                trace.process(process)?;
+            }
+            trace.memory(id, *now, if process.is_running() { process.live_bytes } else { 0 })?;
+        }
+        trace.flush()?;
+    }
+    trace.finish()
+}
+
+fn time_of(event: &ProgramEvent) -> Nanos {
+    match event {
+        ProgramEvent::Started { at, .. } | ProgramEvent::Ended { at, .. } => *at,
+        ProgramEvent::BufferCreated(buffer) => buffer.created_ns,
+        ProgramEvent::Span { span, .. } => span.end_ns,
+        _ => 0,
+    }
+}
