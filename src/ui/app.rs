@@ -14,7 +14,7 @@ use super::keys::{self, Action, Motion};
 use super::look::Look;
 use super::overlays::{OVERLAYS, parting};
 use super::page::Reaction;
-use super::panels::{PANELS, Panel};
+use super::panels::{self, PANELS, Panel};
 use super::stack::Stack;
 use crate::config::Themes;
 use crate::formats::export::Format;
@@ -210,7 +210,7 @@ impl App {
                 return Some(Effect::Command(Command::Bench { device, is_full }));
             }
             Action::Panel(step) => {
-                self.show(step.among(&Vec::from_iter(0..PANELS.len()), self.panel)?)
+                self.show(step.among(&panels::offered(snapshot, self.panel), self.panel)?)
             }
             Action::Show(digit) => self.show(PANELS.iter().position(|panel| panel.digit == digit)?),
             Action::Filter => self.is_typing = self.front().focused(snapshot).is_some(),
@@ -240,9 +240,10 @@ impl App {
         let (area, look) = (buffer.area, &Look(self.themes.current().clone()));
         let window = WINDOWS[self.window] * SECOND;
         let file = self.file.as_deref();
-        let mut canvas = Canvas { buffer, snapshot, look, window, file, buttons: Vec::new() };
+        let mut canvas =
+            Canvas { buffer, snapshot, look, window, file, has_chart: false, buttons: Vec::new() };
         canvas.clear(area);
-        if let Some(body) = chrome::draw_around(&mut canvas, self.panel, self.is_paused) {
+        if let Some([body, footer]) = chrome::draw_around(&mut canvas, self.panel, self.is_paused) {
             let panel = &mut self.panels[self.panel];
             let around = canvas.buttons.len();
             panel.draw(&mut canvas, body);
@@ -259,7 +260,7 @@ impl App {
                 is_paused: self.is_paused,
                 notice: self.notice.as_ref(),
             }
-            .draw(&mut canvas);
+            .draw(&mut canvas, footer);
         }
         self.buttons = canvas.buttons;
         if self.is_ascii {

@@ -19,6 +19,8 @@ pub struct Canvas<'a> {
     pub window: Nanos,
     /// The name of what is shown, if that is not live.
     pub file: Option<&'a str>,
+    /// Whether anything has been drawn that `window` applies to.
+    pub has_chart: bool,
     /// What a click does, and where.
     pub buttons: Vec<(Rect, Action)>,
 }
@@ -72,7 +74,7 @@ impl Canvas<'_> {
             [Role::Text, Role::Dim].map(|role| self.look.style(role).fg.unwrap_or_default());
         for position in area.intersection(self.buffer.area).positions() {
             let cell = &mut self.buffer[position];
-            let is_bar = cell.symbol().starts_with(|symbol| ('▁'..='▏').contains(&symbol));
+            let is_bar = cell.symbol().starts_with(|symbol| ('▁'..='█').contains(&symbol));
             if is_reversed && is_bar {
                 // Reversed, a bar would show its empty part.
                 continue;

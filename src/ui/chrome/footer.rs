@@ -22,16 +22,14 @@ pub struct Footer<'a> {
 }
 
 impl Footer<'_> {
-    pub fn draw(mut self, canvas: &mut Canvas) {
-        let area = canvas.buffer.area;
-        let row = Rect { x: 1, y: area.bottom() - 1, width: area.width - 1, height: 1 };
+    pub fn draw(mut self, canvas: &mut Canvas, row: Rect) {
         if self.is_typing {
             self.draw_filter(canvas, row);
         } else {
             self.draw_hints(canvas, row);
         }
         if let Some(notice) = self.notice {
-            draw_notice(canvas, row, notice);
+            draw_notice(canvas, Rect { width: canvas.buffer.area.width - 1, ..row }, notice);
         }
     }
 
@@ -65,6 +63,7 @@ impl Footer<'_> {
                 }
                 (_, Some(&(_, word)), _) => word,
                 (_, _, None) => continue,
+                (Action::ZoomIn, ..) if self.has_overlay || !canvas.has_chart => continue,
                 (Action::Back, ..) if self.has_overlay => "close",
                 _ if !self.front.offers(action, snapshot) => continue,
                 (Action::Pause, ..) if self.is_paused => "resume",

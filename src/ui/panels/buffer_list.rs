@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::owners::Owners;
-use super::{HOW_TO_TRACE, buffer_detail};
+use super::{buffer_detail, how_to_trace};
 use crate::model::{Buffer, ProcessId, Snapshot};
 use crate::ui::filter::Filter;
 use crate::ui::page::Page;
@@ -22,7 +22,6 @@ impl Source for BufferList {
     type Row = Buffer;
     type Key = (u64, ProcessId);
     const SORTED_BY: Option<&str> = Some("SIZE");
-    const HOW_TO_FILL: &str = HOW_TO_TRACE;
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("ID", 7, |cell| cell.dim(format!("#{}", cell.row.id)))
@@ -99,6 +98,10 @@ impl Source for BufferList {
                 (buffer.process, buffer.device, buffer.kind, buffer.flags, site, &buffer.label);
             *verdicts.entry(likeness).or_insert_with(|| filter.accepts(&self.text(buffer)))
         }
+    }
+
+    fn how_to_fill(&self, snapshot: &Snapshot) -> &'static str {
+        how_to_trace(snapshot)
     }
 
     fn when_empty(&self, _: &Snapshot) -> String {

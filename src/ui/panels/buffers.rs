@@ -49,9 +49,9 @@ impl Page for Buffers {
             ],
         );
         let [sites, buffers, below] = layout::reorder(area, [sites, buffers, below]);
+        let has_history = accounts.iter().any(|account| account.history.latest().is_some());
         let percent = if area.width < WIDE { 50 } else { 40 };
-        let [charts, transfers] =
-            layout::split(below, if accounts.is_empty() { 0 } else { percent });
+        let [charts, transfers] = layout::split(below, if has_history { percent } else { 0 });
         self.sites.draw(canvas, sites, Frame::new(Role::BuffersBorder, "Call sites"));
         self.buffers.draw(canvas, buffers, frame(canvas));
         draw_accounts(canvas, charts, accounts);

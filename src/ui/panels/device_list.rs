@@ -50,11 +50,11 @@ impl Source for DeviceList {
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("ID", 4, |cell| cell.ink(Role::Accent, cell.row.id.to_string()))
             .ranked(|_, _| Rank::Least(0)),
-        Column::<Self>::left("NAME", 14, name).up_to(48).ranked(|row, _| Rank::Text(&row.name)),
+        Column::<Self>::left("NAME", 20, name).up_to(48).ranked(|row, _| Rank::Text(&row.name)),
         Column::<Self>::left("PLATFORM", 16, |cell| cell.dim(&cell.row.platform_name))
             .up_to(28).optional(7).ranked(|row, _| Rank::Text(&row.platform_name)),
         Column::<Self>::left("TYPE", 4, |cell| cell.dim(type_name(cell.row.kind)))
-            .optional(2).ranked(|row, _| Rank::Text(row.kind.label())),
+            .optional(5).ranked(|row, _| Rank::Text(row.kind.label())),
         Column::<Self>::right("LOAD", 13, |cell| bars::percent_meter(cell.look, cell.source.load(cell.row), cell.width))
             .up_to(30).ranked(|row, list| Rank::most_real(list.load(row))),
         Column::<Self>::right("MEMORY", 16, memory)
@@ -62,7 +62,7 @@ impl Source for DeviceList {
         Column::<Self>::right("TEMP", 5, |cell| cell.known(cell.source.temperature(cell.row), gauges::celsius))
             .optional(3).ranked(|row, list| Rank::most_real(list.temperature(row))),
         Column::<Self>::right("POWER", 6, |cell| cell.known(cell.source.power(cell.row), gauges::watts))
-            .optional(5).ranked(|row, list| Rank::most_real(list.power(row))),
+            .optional(6).ranked(|row, list| Rank::most_real(list.power(row))),
         Column::<Self>::right("CLOCK", 8, |cell| cell.known(cell.source.clock(cell.row), gauges::megahertz))
             .optional(6).ranked(|row, list| Rank::most_real(list.clock(row))),
         Column::<Self>::left("WORKER", 8, worker).up_to(9).optional(4),

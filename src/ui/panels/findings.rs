@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::owners::{self, Owners};
-use super::{HOW_TO_TRACE, stacks};
+use super::{how_to_trace, stacks};
 use crate::model::{self, Finding, ProcessId, Snapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::look::Role;
@@ -77,7 +77,6 @@ impl Source for FindingList {
     type Row = Finding;
     type Key = (String, Option<String>, ProcessId);
     const SORTED_BY: Option<&str> = Some("AT STAKE");
-    const HOW_TO_FILL: &str = HOW_TO_TRACE;
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("RULE", 18, |cell| cell.ink(Role::Warning, &cell.row.rule))
@@ -108,6 +107,10 @@ impl Source for FindingList {
 
     fn text(&self, finding: &Finding) -> String {
         format!("{} {} {}", finding.rule, finding.message, self.owners.label(finding.process))
+    }
+
+    fn how_to_fill(&self, snapshot: &Snapshot) -> &'static str {
+        how_to_trace(snapshot)
     }
 
     fn when_empty(&self, snapshot: &Snapshot) -> String {

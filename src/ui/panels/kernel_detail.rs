@@ -93,8 +93,9 @@ pub fn time(kernel: &Kernel, time: Option<Nanos>) -> String {
 }
 
 pub fn draw_charts(canvas: &mut Canvas, area: Rect, kernel: &Kernel, old: Option<&Baseline>) {
-    let [durations, rest] = layout::split(area, if area.width < WIDE { 56 } else { 40 });
-    let [phases, rate] = layout::split(rest, if area.width < WIDE { 100 } else { 55 });
+    let has_rate = area.width >= WIDE && kernel.launches_per_second.latest().is_some();
+    let [durations, rest] = layout::split(area, if has_rate { 40 } else { 56 });
+    let [phases, rate] = layout::split(rest, if has_rate { 55 } else { 100 });
     let frame = Frame::new(Role::KernelsBorder, "Duration")
         .summary(kernel.name.clone())
         .foot_corner(format!("{} timed", units::grouped(kernel.timed)));

@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::owners::Owners;
-use super::{HOW_TO_TRACE, kernel_detail};
+use super::{how_to_trace, kernel_detail};
 use crate::model::{DeviceId, EMPTY_KERNEL, Kernel, Nanos, ProcessId, Snapshot};
 use crate::ui::baseline::{self, Baseline};
 use crate::ui::canvas::Canvas;
@@ -90,7 +90,6 @@ impl Source for KernelList {
     type Row = Kernel;
     type Key = (String, DeviceId, ProcessId);
     const SORTED_BY: Option<&str> = Some("TOTAL");
-    const HOW_TO_FILL: &str = HOW_TO_TRACE;
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("NAME", 12, name).up_to(44).ranked(|row, _| Rank::Text(&row.name)),
@@ -155,6 +154,10 @@ impl Source for KernelList {
 
     fn text(&self, kernel: &Kernel) -> String {
         format!("{} {} {}", kernel.name, self.owners.label(kernel.process), kernel.device)
+    }
+
+    fn how_to_fill(&self, snapshot: &Snapshot) -> &'static str {
+        how_to_trace(snapshot)
     }
 
     fn when_empty(&self, _: &Snapshot) -> String {

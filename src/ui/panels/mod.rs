@@ -16,7 +16,7 @@ mod output;
 mod overview;
 pub mod owners;
 mod problems;
-mod program_detail;
+pub mod program_detail;
 mod programs;
 mod ranks;
 mod site_detail;
@@ -31,7 +31,7 @@ pub use device_list::is_measuring;
 use super::page::Page;
 use super::widgets::table::Rank;
 use crate::model::clock::SECOND;
-use crate::model::{DeviceId, Nanos};
+use crate::model::{DeviceId, Nanos, Role, Snapshot};
 use crate::units;
 
 pub struct Panel {
@@ -51,11 +51,22 @@ pub const PANELS: &[Panel] = &[
     Panel { digit: '8', title: "Output", open: output::open },
 ];
 
+/// The indices of the panels that get a tab. Only `cltop run` has output to show.
+pub fn offered(snapshot: &Snapshot, open: usize) -> Vec<usize> {
+    let has_tab =
+        |&at: &usize| at == open || PANELS[at].title != "Output" || snapshot.output.is_some();
+    (0..PANELS.len()).filter(has_tab).collect()
+}
+
 /// From this width on, boxes that are stacked at 80 columns sit side by side.
 const WIDE: u16 = 130;
-/// What fills the tables of a program's work.
-const HOW_TO_TRACE: &str = "`cltop run -- ./program` traces a program.";
 const HOW_TO_BENCH: &str = "Press b to run the benchmarks.";
+
+/// What fills the tables of a program's work, for a user who has not found out yet.
+fn how_to_trace(snapshot: &Snapshot) -> &'static str {
+    let is_known = snapshot.processes.iter().any(|process| process.role == Role::Traced);
+    if is_known { "" } else { "`cltop run -- ./program` traces a program." }
+}
 
 fn device_rank(id: DeviceId) -> Rank<'static> {
     Rank::Least(u64::from(id.platform) << 32 | u64::from(id.device))

@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use super::{HOW_TO_TRACE, program_detail};
+use super::{how_to_trace, program_detail};
 use crate::model::{self, Nanos, Process, ProcessId, Snapshot};
 use crate::ui::look::Role;
 use crate::ui::page::Page;
@@ -17,7 +17,6 @@ impl Source for ProgramList {
     type Row = Process;
     type Key = (Nanos, ProcessId);
     const SORTED_BY: Option<&str> = Some("STATE");
-    const HOW_TO_FILL: &str = HOW_TO_TRACE;
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("PID", 7, |cell| cell.dim(cell.row.pid.to_string()))
@@ -55,6 +54,10 @@ impl Source for ProgramList {
     fn text(&self, process: &Process) -> String {
         let (_, state) = program_detail::state(process);
         format!("{} {} {state}", process.pid, process.command.join(" "))
+    }
+
+    fn how_to_fill(&self, snapshot: &Snapshot) -> &'static str {
+        how_to_trace(snapshot)
     }
 
     fn when_empty(&self, _: &Snapshot) -> String {

@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use super::HOW_TO_TRACE;
+use super::how_to_trace;
 use super::owners::Owners;
 use crate::model::{DeviceId, Nanos, ProcessId, Snapshot, Transfer, TransferKind};
 use crate::ui::look::Role;
@@ -25,7 +25,6 @@ impl Source for TransferList {
     type Row = Transfer;
     type Key = (TransferKind, DeviceId, ProcessId);
     const SORTED_BY: Option<&str> = Some("BYTES");
-    const HOW_TO_FILL: &str = HOW_TO_TRACE;
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("KIND", 7, |cell| cell.text(cell.row.kind.name()))
@@ -75,6 +74,10 @@ impl Source for TransferList {
 
     fn text(&self, row: &Transfer) -> String {
         format!("{} {} {}", row.kind.name(), self.owners.label(row.process), row.device)
+    }
+
+    fn how_to_fill(&self, snapshot: &Snapshot) -> &'static str {
+        how_to_trace(snapshot)
     }
 
     fn when_empty(&self, _: &Snapshot) -> String {

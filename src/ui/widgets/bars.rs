@@ -6,7 +6,6 @@ use ratatui::text::{Line, Span};
 use crate::ui::look::{Look, Role, Shade};
 use crate::units;
 
-const WIDTHS: [&str; 9] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"];
 pub const HEIGHTS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// `fraction` of `steps`. What is more than nothing gets at least one step.
@@ -27,10 +26,12 @@ pub fn plain_meter(look: &Look, role: Role, fraction: f64, width: u16) -> Line<'
 
 fn bar(look: &Look, fraction: f64, width: u16, ink: impl Fn(f64) -> Style) -> Line<'static> {
     let width = usize::from(width);
-    let eighths = steps(fraction, width * 8);
-    let cell = |at: usize| match eighths.saturating_sub(at * 8).min(8) {
+    let halves = steps(fraction, width * 2);
+    let cell = |at: usize| match halves.saturating_sub(at * 2) {
         0 => look.ink(Role::Track, "·"),
-        filled => Span::styled(WIDTHS[filled], ink((at as f64 + 0.5) / width as f64)),
+        filled => {
+            Span::styled(if filled == 1 { "▪" } else { "■" }, ink((at as f64 + 0.5) / width as f64))
+        }
     };
     (0..width).map(cell).collect()
 }

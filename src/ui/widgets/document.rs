@@ -132,7 +132,8 @@ impl Document {
         self.page = usize::from(inside.height * columns);
         self.offset = self.offset.min(self.last_offset());
         let column = |at| Rect { x: inside.x + at * (width + Self::GUTTER), width, ..inside };
-        let places = (0..columns).flat_map(|at| column(at).rows());
+        let first = Rect { height: self.first_column_height(inside.height, columns), ..column(0) };
+        let places = first.rows().chain((1..columns).flat_map(|at| column(at).rows()));
         for (place, Row { label, text }) in places.zip(&self.rows[self.offset..]) {
             let line = match text {
                 None => Line::from(look.ink(Role::Accent, label.clone())),
@@ -143,6 +144,20 @@ impl Document {
             canvas.line(place, line);
         }
         frame::scrollbar(canvas, inside, self.offset, self.page, self.rows.len());
+    }
+
+    /// Where all rows fit, the first column ends between two sections, and as evenly as it can.
+    fn first_column_height(&self, height: u16, columns: u16) -> u16 {
+        let rest = usize::from(height * (columns - 1));
+        let starts_section =
+            |&at: &usize| self.rows[at].text.is_none() && !self.rows[at].label.is_empty();
+        let fitting = self.rows.len().saturating_sub(rest).max(1)
+            ..self.rows.len().min(usize::from(height) + 1);
+        let even = self.rows.len() / usize::from(columns);
+        fitting
+            .filter(starts_section)
+            .min_by_key(|at| at.abs_diff(even))
+            .map_or(height, |at| at as u16)
     }
 
     fn last_offset(&self) -> usize {

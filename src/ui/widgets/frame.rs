@@ -63,7 +63,7 @@ impl Frame {
     }
 
     /// Returns the inside, less a column of padding on each side.
-    pub fn draw(self, canvas: &mut Canvas, area: Rect) -> Rect {
+    pub fn draw(mut self, canvas: &mut Canvas, area: Rect) -> Rect {
         if area.width < 8 || area.height < 3 {
             return Rect::ZERO;
         }
@@ -89,6 +89,12 @@ impl Frame {
         if let Some(digit) = self.digit {
             let button = Rect { width: width(&title).saturating_add(2), ..edge(top) };
             canvas.buttons.push((button.intersection(area), Action::Show(digit)));
+        }
+        // A figure that is cut short misleads, so the summary's later parts go whole.
+        while self.summary.spans.len() > 1
+            && title.width() + self.summary.width() + 6 > area.width.into()
+        {
+            self.summary.spans.pop();
         }
         if width(&self.summary) > 0 {
             title.push_span(look.ink(Role::Text, "  "));

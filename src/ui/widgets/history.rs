@@ -71,6 +71,7 @@ impl Chart<'_> {
     pub fn draw(&self, canvas: &mut Canvas, area: Rect) {
         let Some(series) = self.series else { return };
         let look = canvas.look;
+        canvas.has_chart = true;
         let mut dots = Dots::new(area);
         let values = resample(series, canvas.snapshot.now_ns, canvas.window, dots.width());
         let highest = values.iter().flatten().copied().fold(0.0, f64::max);

@@ -37,23 +37,22 @@ impl Source for Results {
     type Row = Entry;
     type Key = (Option<Group>, usize);
     const SORTED_BY: Option<&str> = Some("BENCHMARK");
-    const HOW_TO_FILL: &str = HOW_TO_BENCH;
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
-        Column::<Self>::left("BENCHMARK", 24, name).up_to(34).ranked(|_, _| Rank::Least(0)),
-        Column::<Self>::right("RESULT", 12, |cell| result(cell.look, &cell.row.headline)),
+        Column::<Self>::left("BENCHMARK", 25, name).up_to(34).ranked(|_, _| Rank::Least(0)),
+        Column::<Self>::right("RESULT", 11, |cell| result(cell.look, &cell.row.headline)),
         Column::<Self>::right("CHANGE", 6, change),
         Column::<Self>::right("AT", 7, |cell| cell.dim(cell.row.headline.size_bytes.map(units::bytes).unwrap_or_default()))
-            .optional(4),
+            .optional(5),
         Column::<Self>::left("BY SIZE", 10, |cell| bars::sparkline(cell.look, &bars::thinned(&cell.row.figures, cell.width)))
             .up_to(16).optional(6),
         Column::<Self>::right("SPREAD", 7, |cell| cell.text(cell.row.headline.spread_text()))
             .optional(2).ranked(|row, _| Rank::most_real(row.headline.spread())),
         Column::<Self>::right("SAMPLES", 7, |cell| cell.dim(units::grouped(cell.row.headline.samples)))
             .optional(3).ranked(|row, _| Rank::Most(row.headline.samples)),
-        Column::<Self>::left("CLOCK", 5, |cell| cell.dim(clock(&cell.row.headline))).optional(5),
-        Column::<Self>::left("STATUS", 7, |cell| status(cell.look, cell.row.status, cell.row.headline.cached))
-            .up_to(11).optional(1).ranked(|row, _| Rank::Most(row.status as u64)),
+        Column::<Self>::left("CLOCK", 5, |cell| cell.dim(clock(&cell.row.headline))).optional(4),
+        Column::<Self>::left("STATUS", 11, |cell| status(cell.look, cell.row.status, cell.row.headline.cached))
+            .optional(1).ranked(|row, _| Rank::Most(row.status as u64)),
     ];
 
     fn rows<'a>(&'a self, _: &'a Snapshot) -> &'a [Entry] {
@@ -86,6 +85,10 @@ impl Source for Results {
     fn text(&self, entry: &Entry) -> String {
         let cached = if entry.headline.cached { "cached" } else { "" };
         format!("{} {} {cached}", entry.headline.name, entry.status.name())
+    }
+
+    fn how_to_fill(&self, _: &Snapshot) -> &'static str {
+        HOW_TO_BENCH
     }
 
     fn when_empty(&self, snapshot: &Snapshot) -> String {

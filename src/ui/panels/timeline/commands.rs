@@ -33,7 +33,7 @@ fn gap(lane: &Lane, at: usize) -> Option<Nanos> {
     Some(lane.spans[at].start_ns.saturating_sub(lane.spans[at.checked_sub(1)?].end_ns))
 }
 
-fn title(span: &Span) -> String {
+pub fn title(span: &Span) -> String {
     match span.kind {
         SpanKind::Untimed => format!("{} not timed", units::grouped(span.commands)),
         _ => span.name.to_string(),
@@ -58,7 +58,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, selected: Option<usize
     };
     let mut rows = inside.rows();
     let Some(header) = rows.next() else { return };
-    let titles = ["TOOK", "AFTER GAP", "QUEUED", "BYTES"].map(String::from);
+    let titles = ["TOOK", "GAP", "QUEUED", "BYTES"].map(String::from);
     row(canvas, header, look.ink(Role::Header, "COMMAND").into(), titles, Role::Header);
     let room = usize::from(inside.height - 1);
     let first = selected.saturating_sub(room / 2).min(lane.spans.len().saturating_sub(room));
@@ -119,6 +119,10 @@ impl Command {
         content.fact("Took", time(Some(length(span))));
         delay(span).into_iter().for_each(|it| content.fact("Queued for", units::duration(it)));
         content.fact("Gap before", time(self.gap));
+        if let Some(busy) = span.busy_ns {
+            content.fact("Commands", units::grouped(span.commands));
+            content.fact("Device busy", units::estimate(units::duration(busy), true));
+        }
         if let Some(bytes) = span.bytes {
             content.fact("Bytes", units::bytes(bytes));
         }

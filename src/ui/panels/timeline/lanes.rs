@@ -8,12 +8,13 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span as Text};
 use rustc_hash::FxBuildHasher;
 
+use super::commands;
 use super::strip::{self, Scale};
 use super::view::View;
 use crate::model::{Lane, Nanos, Snapshot, Span, SpanKind};
-use crate::ui::canvas::Canvas;
+use crate::ui::canvas::{Canvas, width};
 use crate::ui::look::{Look, Role};
-use crate::ui::panels::HOW_TO_TRACE;
+use crate::ui::panels::how_to_trace;
 use crate::ui::widgets::frame::{self, Frame};
 use crate::ui::widgets::{bars, prose};
 use crate::units;
@@ -23,6 +24,8 @@ const TALLEST_LANE: u16 = 5;
 /// The frame and the clock.
 const AROUND_LANES: u16 = 3;
 const TICK_SPACING: u16 = 12;
+/// A name is left out sooner than cut to less than this.
+const SHORTEST_NAME: usize = 8;
 
 /// The rows that the box would like, of `room`.
 pub fn height(lanes: usize, room: u16) -> u16 {
@@ -59,21 +62,26 @@ pub fn draw(view: &mut View, canvas: &mut Canvas, area: Rect) {
     view.shown.clear();
     if view.listed.is_empty() {
         return match view.pane.filter.is_empty() {
-            true => {
-                prose::note_with_advice(canvas, inside, "No command was recorded.", HOW_TO_TRACE)
-            }
+            true => prose::note_with_advice(
+                canvas,
+                inside,
+                "No command was recorded.",
+                how_to_trace(snapshot),
+            ),
             false => prose::note(canvas, inside, "Nothing matches. Esc clears the filter."),
         };
     }
     if inside.height < 2 {
         return;
     }
-    let labels = (inside.width / 9).clamp(8, 20);
+    let labels = (inside.width / 12).clamp(8, 20);
     let field = Rect { x: inside.x + labels + 1, width: inside.width - labels - 1, ..inside };
     let scale = Scale { range, columns: field.width.into() };
     let origin = view.lane(snapshot).and_then(|lane| snapshot.process(lane.process));
     draw_clock(canvas, inside, field, &scale, origin.map_or(0, |process| process.started_ns));
 
+    let owner_of = |&at: &usize| view.lanes(snapshot)[at].process;
+    let has_several_owners = view.listed.first().map(owner_of) != view.listed.last().map(owner_of);
     let body = Rect { y: inside.y + 1, height: inside.height - 1, ..inside };
     let each = (usize::from(body.height) / view.listed.len()).clamp(2, TALLEST_LANE.into()) as u16;
     let count = usize::from(body.height / each).max(1);
@@ -85,7 +93,8 @@ pub fn draw(view: &mut View, canvas: &mut Canvas, area: Rect) {
         let rows = Rect { y, height: each, ..field }.intersection(body);
         let is_selected = place == view.cursor;
         let label = Rect { x: inside.x, width: labels, ..rows };
-        draw_label(canvas, label, lane, view.owners.label(lane.process), is_selected);
+        let owner = has_several_owners.then(|| view.owners.label(lane.process));
+        draw_label(canvas, label, lane, owner, is_selected);
         let selected = view.selected(snapshot).filter(|_| is_selected).map(|at| &lane.spans[at]);
         draw_lane(canvas, rows, lane, &scale, selected);
         view.shown.push((place, rows));
@@ -130,14 +139,20 @@ fn draw_clock(canvas: &mut Canvas, row: Rect, field: Rect, scale: &Scale, origin
     }
 }
 
-fn draw_label(canvas: &mut Canvas, area: Rect, lane: &Lane, owner: &str, is_selected: bool) {
+fn draw_label(
+    canvas: &mut Canvas,
+    area: Rect,
+    lane: &Lane,
+    owner: Option<&str>,
+    is_selected: bool,
+) {
     let look = canvas.look;
     if is_selected {
         canvas.put(area.x - 1, area.y, '▸', look.style(Role::Accent));
     }
     let name = look.ink(if is_selected { Role::Accent } else { Role::Title }, name(lane));
     let place = lane.device.map(|device| format!("on {device}"));
-    let below = [Some(owner.to_owned()), place].into_iter().flatten();
+    let below = [owner.map(String::from), place].into_iter().flatten();
     canvas.lines(
         area,
         [name].into_iter().chain(below.map(|it| look.ink(Role::Dim, it))).map(Line::from),
@@ -166,13 +181,19 @@ fn draw_lane(canvas: &mut Canvas, area: Rect, lane: &Lane, scale: &Scale, select
         let timed = slice.main.map(|(span, _)| ink(look, span));
         let eighths =
             timed.map_or(0, |_| bars::steps(slice.busy, usize::from(bars.height) * 8).max(1));
+        // A texture has no part heights.
+        let is_textured = timed.is_some_and(|(texture, _)| texture != '█');
+        let eighths = if is_textured && eighths >= 4 { (eighths + 4) / 8 * 8 } else { eighths };
+        let estimated_rows =
+            ((slice.busy + slice.estimated) * f64::from(bars.height)).round() as usize;
         for (row, y) in (bars.y..bars.bottom()).rev().enumerate() {
             match (timed, eighths.saturating_sub(row * 8)) {
                 (Some((texture, style)), 8..) => canvas.put(x, y, texture, style),
                 // A short bar with nothing above it would say that the rest was idle.
                 _ if slice.has_untimed => {
                     let style = timed.filter(|_| row == 0).map(|(_, style)| style);
-                    canvas.put(x, y, '░', style.unwrap_or(look.style(Role::Dim)));
+                    let texture = if row < estimated_rows { '▒' } else { '░' };
+                    canvas.put(x, y, texture, style.unwrap_or(look.style(Role::Dim)));
                 }
                 (Some((_, style)), part @ 1..) => canvas.put(x, y, bars::HEIGHTS[part], style),
                 _ if row == 0 && known.contains(&column) => {
@@ -195,26 +216,31 @@ fn draw_names(
     selected: Option<&Span>,
 ) {
     let look = canvas.look;
-    let marked = selected.map_or(0..0, |span| scale.columns_of(span));
-    let mut column = 0;
+    let marked = selected.and_then(|span| mark(canvas, row, span, scale)).unwrap_or_default();
     let name = |slice: &strip::Slice| slice.main.map(|(span, _)| span.name.clone());
+    let mut x = row.x;
     for run in slices.chunk_by(|one, next| name(one) == name(next)) {
-        if let Some((span, _)) = run[0].main.filter(|_| run.len() >= 5) {
-            let place = Rect { x: row.x + column, width: run.len() as u16 - 1, ..row };
-            canvas.line(place, Text::styled(span.name.to_string(), ink(look, span).1));
+        let place = Rect { x, width: run.len() as u16, ..row };
+        x = place.right();
+        let Some((span, _)) = run[0].main else { continue };
+        if run.len() > span.name.len().min(SHORTEST_NAME) && !place.intersects(marked) {
+            let name = Text::styled(span.name.to_string(), ink(look, span).1);
+            canvas.line(Rect { width: place.width - 1, ..place }, name);
         }
-        column += run.len() as u16;
     }
-    if let Some(span) = selected.filter(|_| !marked.is_empty()) {
-        let at = row.x + marked.start.midpoint(marked.end - 1) as u16;
-        let name = Line::from(look.ink(Role::Title, format!(" {} ", span.name)));
-        let (width, after) = (crate::ui::canvas::width(&name), row.right() - at - 1);
-        let before = width.min(at - row.x);
-        let place = match after >= width.min(row.width / 2) {
-            true => Rect { x: at + 1, width: after, ..row },
-            false => Rect { x: at - before, width: before, ..row },
-        };
-        canvas.line(place, name);
-        canvas.put(at, row.y, '▲', look.style(Role::Accent));
-    }
+}
+
+/// Points at the selected span, and returns the cells that this took.
+fn mark(canvas: &mut Canvas, row: Rect, span: &Span, scale: &Scale) -> Option<Rect> {
+    let (look, columns) = (canvas.look, scale.columns_of(span));
+    let at = row.x + columns.start.midpoint(columns.clone().next_back()?) as u16;
+    let name = Line::from(look.ink(Role::Title, format!(" {} ", commands::title(span))));
+    let (wanted, before, after) = (width(&name), at - row.x, row.right() - at - 1);
+    let place = match after >= wanted.min(before) {
+        true => Rect { x: at + 1, width: wanted.min(after), ..row },
+        false => Rect { x: at - wanted.min(before), width: wanted.min(before), ..row },
+    };
+    canvas.line(place, name);
+    canvas.put(at, row.y, '▲', look.style(Role::Accent));
+    Some(place.union(Rect { x: at, width: 1, ..row }))
 }

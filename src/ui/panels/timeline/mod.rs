@@ -3,6 +3,7 @@
 mod commands;
 mod lanes;
 mod strip;
+mod totals;
 mod view;
 
 use std::rc::Rc;
@@ -80,9 +81,12 @@ impl Page for Timeline {
         let [lanes, below] =
             layout::stack(area, [Rows::between(6, wanted), Rows::between(7, 8).growing(1)]);
         lanes::draw(&mut self.view, canvas, lanes);
-        let [commands, time] = layout::split(below, if area.width < WIDE { 52 } else { 60 });
+        let [commands, time] = layout::split(below, if area.width < WIDE { 52 } else { 50 });
         let Some(lane) = self.view.lane(snapshot) else { return };
         commands::draw(canvas, commands, lane, self.view.selected(snapshot));
+        let [time, in_view] = layout::stack(time, [Rows::exactly(7), Rows::exactly(4).growing(1)]);
+        let time = if in_view.is_empty() { Rect { height: below.height, ..time } } else { time };
+        totals::draw(canvas, in_view, lane, self.view.range(snapshot));
         wall_time::draw(canvas, time, snapshot.process(lane.process));
     }
 }

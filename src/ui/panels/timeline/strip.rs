@@ -12,6 +12,8 @@ pub struct Slice<'a> {
     pub main: Option<(&'a Span, f64)>,
     /// Commands ran here that were not timed, so what is left of the column need not be idle.
     pub has_untimed: bool,
+    /// The share of the column that those commands are estimated to cover.
+    pub estimated: f64,
 }
 
 /// Maps times to columns.
@@ -43,21 +45,25 @@ pub fn slices<'a>(lane: &'a Lane, scale: &Scale) -> Vec<Slice<'a>> {
     let mut covered_to = 0.0_f64;
     for span in lane.spans.iter().take_while(|span| span.start_ns <= scale.range.end) {
         let columns = scale.columns_of(span);
-        if span.kind == SpanKind::Untimed {
-            slices[columns].iter_mut().for_each(|slice| slice.has_untimed = true);
-            continue;
-        }
         let (from, to) = (scale.place(span.start_ns), scale.place(span.end_ns));
         for column in columns {
             let share =
                 |from: f64| (to.min(column as f64 + 1.0) - from.max(column as f64)).max(0.0);
             let slice = &mut slices[column];
+            if span.kind == SpanKind::Untimed {
+                let length = span.end_ns.saturating_sub(span.start_ns).max(1);
+                slice.estimated += share(from) * span.busy_ns.unwrap_or(0) as f64 / length as f64;
+                slice.has_untimed = true;
+                continue;
+            }
             slice.busy += share(from.max(covered_to));
             if slice.main.is_none_or(|(_, most)| share(from) > most) {
                 slice.main = Some((span, share(from)));
             }
         }
-        covered_to = covered_to.max(to);
+        if span.kind != SpanKind::Untimed {
+            covered_to = covered_to.max(to);
+        }
     }
     slices
 }

@@ -23,7 +23,7 @@ impl<S: Source> Table<S> {
                 canvas,
                 inside,
                 &self.source.when_empty(canvas.snapshot),
-                S::HOW_TO_FILL,
+                self.source.how_to_fill(canvas.snapshot),
             );
         }
         if self.order.is_empty() {

@@ -23,8 +23,6 @@ pub trait Source: Sized + 'static {
     const COLUMNS: &'static [Column<Self>];
     /// The title of the column that it starts sorted by. Without one, rows are in their keys' order.
     const SORTED_BY: Option<&'static str>;
-    /// The way to fill an empty table in the live view.
-    const HOW_TO_FILL: &'static str = "";
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Self::Row];
 
@@ -53,6 +51,11 @@ pub trait Source: Sized + 'static {
     /// For a source with too many rows to spell out each one's text.
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Self::Row) -> bool {
         |row| filter.accepts(&self.text(row))
+    }
+
+    /// The way to fill an empty table in the live view.
+    fn how_to_fill(&self, _snapshot: &Snapshot) -> &'static str {
+        ""
     }
 
     /// What stands in an empty table.
@@ -163,7 +166,8 @@ impl<S: Source> List for Table<S> {
     fn offers(&self, action: Action, snapshot: &Snapshot) -> bool {
         match action {
             Action::Open => self.open(snapshot).is_some(),
-            _ => !self.is_empty(),
+            Action::Sort(_) => self.unfiltered > 1 && S::SORTED_BY.is_some(),
+            _ => self.unfiltered > 1,
         }
     }
 

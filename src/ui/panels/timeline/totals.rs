@@ -1,0 +1,43 @@
+//! What fills the stretch of a lane that is in view.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span as Text};
+use rustc_hash::FxHashMap;
+
+use super::lanes;
+use crate::model::{Lane, Nanos, Span, SpanKind};
+use crate::ui::canvas::Canvas;
+use crate::ui::look::Role;
+use crate::ui::widgets::frame::Frame;
+use crate::units;
+
+const FIGURES_WIDTH: u16 = 28;
+
+pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, Range { start, end }: Range<Nanos>) {
+    let look = canvas.look;
+    let inside =
+        Frame::new(Role::TimelineBorder, "In view").summary(lanes::name(lane)).draw(canvas, area);
+    if inside.width <= FIGURES_WIDTH {
+        return;
+    }
+    let mut totals = FxHashMap::<_, (&Span, u64, Nanos)>::default();
+    for span in lane.spans.iter().filter(|span| span.end_ns >= start && span.start_ns <= end) {
+        let name = if span.kind == SpanKind::Untimed { "not timed" } else { &span.name };
+        let (_, count, time) = totals.entry(name).or_insert((span, 0, 0));
+        *count = count.saturating_add(span.commands);
+        *time = time.saturating_add(span.end_ns.min(end).saturating_sub(span.start_ns.max(start)));
+    }
+    let mut totals: Vec<_> = totals.into_iter().collect();
+    totals.sort_unstable_by_key(|&(name, (.., time))| (Reverse(time), name));
+    for (row, (name, (span, count, time))) in inside.rows().zip(totals) {
+        let share = units::percent(time as f64 / (end - start) as f64);
+        let figures = format!("{}×{:>10}{share:>7}", units::grouped(count), units::duration(time));
+        canvas.line(row, Line::from(look.ink(Role::Text, figures)).right_aligned());
+        let (texture, style) = lanes::ink(look, span);
+        let name = Line::from_iter([Text::styled(format!("{texture} "), style), name.into()]);
+        canvas.line(Rect { width: row.width - FIGURES_WIDTH, ..row }, name);
+    }
+}
