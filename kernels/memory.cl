@@ -23,11 +23,14 @@ uint16 pattern16(uint index, uint seed) {
         times({ uint index = base + (at & mask); step; at += stride; }) \
     }
 
-#define READ(name, width, times)                                                       \
-    kernel void name(global const uint##width *data, global uint *sums, WALK_ARGUMENTS) { \
-        uint##width sum = 0;                                                           \
-        WALK(times, sum += data[index])                                                \
-        sums[get_global_id(0)] = fold##width(sum);                                     \
+// Storing every sum would cost 3% of the bandwidth. The host works out one work-item's sum, which
+// all must compare theirs with, so none can skip a read.
+#define READ(name, width, times)                                                           \
+    kernel void name(global const uint##width *data, global uint *found, WALK_ARGUMENTS,   \
+                     uint wanted) {                                                        \
+        uint##width sum = 0;                                                               \
+        WALK(times, sum += data[index])                                                    \
+        if (fold##width(sum) == wanted) found[get_global_id(0) % 1024] = wanted;           \
     }
 
 #define KERNELS(width)                                                                     \

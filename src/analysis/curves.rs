@@ -85,7 +85,8 @@ impl Curve<'_> {
         // The bytes by which each size falls short of, or beats, half the peak in its own time.
         let lead = |point: Point| point.size_bytes as f64 * (1.0 - half / point.value);
         let along = lead(below) / (lead(below) - lead(above));
-        Some(below.size_bytes + (along * (above.size_bytes - below.size_bytes) as f64) as u64)
+        let [from, to] = [below, above].map(|point| point.size_bytes as f64);
+        Some((from + along * (to - from)) as u64)
     }
 
     /// The peak as a fraction of the PCIe link's speed.

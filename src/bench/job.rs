@@ -123,6 +123,14 @@ impl Figure {
         Self { is_doubtful: self.is_doubtful || reason.is_some(), ..self }.noting(reason)
     }
 
+    /// Why the event timer does not suit these commands, if it does not.
+    pub fn clock_fault(&self) -> Option<&'static str> {
+        if self.samples.rejected >= self.samples.durations().len() {
+            return Some("most events had impossible stamps");
+        }
+        (self.fastest() == Some(0)).then_some("the command is shorter than the event timer's tick")
+    }
+
     pub fn fastest(&self) -> Option<Nanos> {
         self.samples.durations().first().copied()
     }
@@ -148,7 +156,9 @@ impl Figure {
             let all = units::plural(kept + rejected, "sample", "samples");
             notes.push(format!("{rejected} of {all} had impossible stamps and were left out"));
         }
-        let is_sound = !self.is_doubtful && kept > rejected;
+        let is_too_short = self.samples.quantile(0.25) == Some(0.0);
+        notes.extend(is_too_short.then(|| "too short to tell from nothing".to_owned()));
+        let is_sound = !self.is_doubtful && !is_too_short && kept > rejected;
         Benchmark {
             status: if is_sound { BenchStatus::Ok } else { BenchStatus::Unreliable },
             median,

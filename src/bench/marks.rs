@@ -29,9 +29,8 @@ impl Marks {
     }
 
     /// For a word that is costly to work out.
-    pub fn one(len: usize, expected: impl Fn(usize) -> u32) -> Self {
-        let index = fastrand::usize(..len);
-        Self(vec![(index, expected(index))])
+    pub fn at(index: usize, word: u32) -> Self {
+        Self(vec![(index, word)])
     }
 
     /// Spoils the marked places, runs `work`, and checks that it put them right.

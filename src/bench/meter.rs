@@ -1,5 +1,6 @@
 //! The measuring loop.
 
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::job::Figure;
@@ -8,7 +9,7 @@ use super::samples::{Effort, Samples};
 use super::{Error, Result, timer};
 use crate::model::clock::{self, MILLISECOND};
 use crate::model::{Clock, Nanos};
-use crate::opencl::session::{Command, Kernel, Limits, Range};
+use crate::opencl::session::{Command, DeviceArray, Kernel, Limits, Range};
 
 pub struct Meter<'a> {
     pub rig: &'a Rig,
@@ -16,6 +17,8 @@ pub struct Meter<'a> {
     /// The most bytes that one buffer may have: a power of two.
     pub largest_buffer: usize,
     pub cancel: &'a AtomicBool,
+    /// Large arrays that one group is done with. The first touch of new ones is slow.
+    pub spares: RefCell<Vec<DeviceArray<'static>>>,
 }
 
 /// How long `work` takes on the host's clock.
@@ -37,7 +40,7 @@ impl Meter<'_> {
 
     /// For a row that stands alone.
     pub fn ordinary(&self) -> Effort {
-        self.effort(60, 0.01)
+        self.effort(40, 0.01)
     }
 
     /// For a figure that is set against the hardware's limit.
@@ -48,6 +51,21 @@ impl Meter<'_> {
     fn effort(&self, milliseconds: Nanos, tolerance: f64) -> Effort {
         let share = if self.quick || self.rig.is_slow { 3 } else { 1 };
         Effort { budget: milliseconds * MILLISECOND / share, tolerance }
+    }
+
+    pub fn keep_spare(&self, array: DeviceArray<'static>) {
+        self.spares.borrow_mut().push(array);
+    }
+
+    /// `len` undefined words, in a spare array if one is long enough.
+    pub fn large_array(&self, len: usize) -> Result<DeviceArray<'static>> {
+        let spare = self.spares.borrow_mut().pop().filter(|spare| spare.len() >= len);
+        let mut array = match spare {
+            Some(spare) => spare,
+            None => DeviceArray::fixed(self.rig.session(), "benchmark data", len)?,
+        };
+        array.resize(&self.rig.queue, len)?;
+        Ok(array)
     }
 
     pub fn go_on(&self) -> Result<()> {
@@ -84,26 +102,22 @@ impl Meter<'_> {
         effort: Effort,
         mut enqueue: impl FnMut() -> Result<Command>,
     ) -> Result<Figure> {
-        let fault = self.rig.timer_fault.as_ref();
-        let clock = if fault.is_some() { Clock::Host } else { Clock::Event };
-        let figure = self.sample(effort, clock, || self.time(&mut enqueue))?;
-        Ok(figure.noting(fault.map(|fault| format!("timed on the host, because {fault}"))))
+        let fault = match &self.rig.timer_fault {
+            Some(fault) => fault,
+            None => {
+                let figure = self.sample(effort, Clock::Event, || time_event(&mut enqueue))?;
+                match figure.clock_fault() {
+                    Some(fault) => fault,
+                    None => return Ok(figure),
+                }
+            }
+        };
+        let figure = self.on_host(effort, || Ok(enqueue()?.wait()?))?;
+        Ok(figure.noting(format!("timed on the host, because {fault}")))
     }
 
     pub fn launches(&self, effort: Effort, kernel: &Kernel, range: Range) -> Result<Figure> {
         self.on_device(effort, || Ok(self.rig.queue.launch_with_event(kernel, range, None)?))
-    }
-
-    fn time(&self, enqueue: impl FnOnce() -> Result<Command>) -> Result<Option<Nanos>> {
-        let start = clock::now();
-        let command = enqueue()?;
-        command.wait()?;
-        let host = clock::now() - start;
-        if self.rig.timer_fault.is_some() {
-            return Ok(Some(host));
-        }
-        let running = command.stamps()?.running_ns();
-        Ok(running.filter(|&running| running > 0 && timer::fits_within(running, host)))
     }
 
     /// The power of two, up to `most`, for which `work` first takes about `target`. It starts small
@@ -132,4 +146,12 @@ impl Meter<'_> {
         }
         Ok(amount.min(most))
     }
+}
+
+fn time_event(enqueue: impl FnOnce() -> Result<Command>) -> Result<Option<Nanos>> {
+    let start = clock::now();
+    let command = enqueue()?;
+    command.wait()?;
+    let host = clock::now() - start;
+    Ok(command.stamps()?.running_ns().filter(|&running| timer::fits_within(running, host)))
 }

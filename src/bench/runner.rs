@@ -1,5 +1,6 @@
 //! Runs plans on one device.
 
+use std::cell::RefCell;
 use std::sync::atomic::AtomicBool;
 
 use cl3::types::cl_device_id;
@@ -18,7 +19,7 @@ const ROUND_TRIPS_PER_SAMPLE: usize = 7;
 
 /// Larger commands have hung a driver.
 const LARGEST_BUFFER: usize = 1 << 30;
-/// With five at most alive at once, the quick suite stays under 256 MiB.
+/// With three at most alive at once, the quick suite stays under 256 MiB.
 const LARGEST_QUICK_BUFFER: usize = 32 << 20;
 const LARGEST_SLOW_BUFFER: usize = 1 << 20;
 const SMALLEST_BUFFER: usize = 64 << 10;
@@ -49,7 +50,8 @@ impl Runner {
     pub fn run(&self, plan: &Plan, cancel: &AtomicBool) {
         let (rig, device) = (&self.rig, self.device);
         let largest_buffer = largest_buffer(rig.session().limits(), plan.quick, rig.is_slow);
-        let meter = Meter { rig, quick: plan.quick, largest_buffer, cancel };
+        let meter =
+            Meter { rig, quick: plan.quick, largest_buffer, cancel, spares: RefCell::default() };
         let groups = Group::ALL.into_iter().filter(|group| plan.groups.contains(group));
         let jobs: Vec<_> = groups.flat_map(|group| jobs(group, &meter)).collect();
         let total = jobs.len() as u32;
@@ -66,6 +68,7 @@ impl Runner {
                 break;
             }
         }
+        meter.spares.take();
         rig.session().report();
     }
 

@@ -14,6 +14,10 @@ const SHORTEST_KERNEL: Nanos = 500 * MICROSECOND;
 const LONGEST_KERNEL: Nanos = 10 * MILLISECOND;
 /// Hardware takes a few nanoseconds for a step of the probe, and an interpreter a thousand.
 const SLOW_STEP_NS: f64 = 150.0;
+/// One slow launch may be a thread that lost its core.
+const SLOW_LAUNCHES: usize = 8;
+/// A step is three instructions that wait for each other, which no clock gets through faster.
+const FASTEST_STEP_NS: f64 = 0.3;
 
 pub struct Verdict {
     /// What is wrong with the timer.
@@ -34,27 +38,30 @@ pub fn examine(queue: &Queue, probe: &Probe) -> Result<Verdict> {
     // Some drivers compile at the first launch.
     launch(1)?;
     let (mut rounds, mut step_ns, mut complaint) = (8, f64::INFINITY, String::new());
+    let mut agreements = 0;
     for _ in 0..ATTEMPTS {
         let (stamps, host) = launch(rounds)?;
         let steps = f64::from(rounds * STEPS_PER_ROUND);
-        match judge(stamps, host) {
-            Ok(running) if running >= SHORTEST_KERNEL || rounds == MOST_ROUNDS => {
-                return Ok(Verdict { fault: None, is_slow: running as f64 / steps > SLOW_STEP_NS });
+        match judge(stamps, host, steps) {
+            Ok(running) => {
+                step_ns = step_ns.min(running as f64 / steps);
+                agreements += usize::from(running >= SHORTEST_KERNEL || rounds == MOST_ROUNDS);
             }
-            Ok(_) => {}
-            Err(fault) => complaint = fault,
+            Err(fault) => (step_ns, complaint) = (step_ns.min(host as f64 / steps), fault),
         }
-        step_ns = step_ns.min(host as f64 / steps);
+        if agreements >= if step_ns > SLOW_STEP_NS { SLOW_LAUNCHES } else { 1 } {
+            break;
+        }
         if step_ns * steps * 4.0 < LONGEST_KERNEL as f64 {
             rounds = (rounds * 4).min(MOST_ROUNDS);
         }
     }
-    let fault = Some(format!("the event timer is unreliable ({complaint})"));
+    let fault = (agreements == 0).then(|| format!("the event timer is unreliable ({complaint})"));
     Ok(Verdict { fault, is_slow: step_ns > SLOW_STEP_NS })
 }
 
-/// START to END, if the stamps fit a command that the host waited `host` for.
-fn judge(stamps: Stamps, host: Nanos) -> Result<Nanos, String> {
+/// START to END, if the stamps fit a kernel of so many `steps` that the host waited `host` for.
+fn judge(stamps: Stamps, host: Nanos, steps: f64) -> Result<Nanos, String> {
     let running = match stamps.running_ns() {
         Some(running) => running,
         None if stamps.are_placeholders() => return Err("its stamps are always 0, 1, 2, 3".into()),
@@ -63,7 +70,8 @@ fn judge(stamps: Stamps, host: Nanos) -> Result<Nanos, String> {
     };
     let waits = [stamps.queued_ns(), stamps.submitted_ns()].into_iter().flatten();
     let whole = waits.fold(running, Nanos::saturating_add);
-    if fits_within(running, host) && whole >= host / 2 {
+    if fits_within(running, host) && whole >= host / 2 && running as f64 >= steps * FASTEST_STEP_NS
+    {
         return Ok(running);
     }
     Err(format!("it gave {} for a kernel of {}", units::duration(running), units::duration(host)))
@@ -79,7 +87,7 @@ mod tests {
     use super::*;
 
     fn judged([queued, submit, start, end]: [u64; 4]) -> Result<Nanos, String> {
-        judge(Stamps { queued, submit, start, end }, MILLISECOND)
+        judge(Stamps { queued, submit, start, end }, MILLISECOND, 512.0)
     }
 
     #[test]
@@ -91,6 +99,7 @@ mod tests {
             "it gave 21.4 µs for a kernel of 1.00 ms"
         );
         assert!(judged([1000, 2000, 9000, 38_000_000]).is_err());
+        assert!(judged([1000, 2000, 909_000, 909_001]).is_err());
         assert!(judged([1, 2, 3, u64::MAX]).is_err());
     }
 }

@@ -17,12 +17,16 @@ pub const LONGEST_PASS: Nanos = 150 * MILLISECOND;
 const SMALLEST_BYTES: usize = 32 << 10;
 /// GPU drivers report a first-level cache, or none.
 const LEAST_ASSUMED_CACHE: usize = 32 << 20;
+/// As in `READ`.
+const FOUND_WORDS: usize = 1024;
 /// `pattern4`'s multipliers. Their sum is odd, so that a sum of words loses no bit.
 const LANES: [u32; 4] = [1, 0x85eb_ca6b, 0xc2b2_ae35, 0x27d4_eb2e];
 
 pub struct Field {
     pub program: Program<Built>,
     pub data: DeviceArray<'static>,
+    /// Where a reading kernel says that a work-item had the wanted sum.
+    found: DeviceArray<'static>,
     /// The part of `data` that a pass gets through in [`LONGEST_PASS`].
     pub working_set: usize,
     /// The seed of the pattern in `data`, and how many bytes hold it.
@@ -57,7 +61,7 @@ impl Shape {
         let shapes: &[_] = match (meter.rig.is_slow, meter.limits().is_cpu) {
             (true, _) => &[(4, 16), (8, 16), (16, 16)],
             (_, true) => &[(16, 4096), (8, 8192)],
-            (_, false) => &[(4, 32), (4, 8), (4, 16), (4, 64), (4, 128), (8, 16), (8, 64)],
+            (_, false) => &[(4, 32), (4, 8), (4, 16), (4, 64), (8, 16)],
         };
         shapes.iter().map(|&(width, steps)| Self { width, steps }).collect()
     }
@@ -78,11 +82,13 @@ impl Walk {
         self.range.items() * self.rounds * self.steps_per_round * self.width * WORD
     }
 
+    fn layout(self) -> [Argument<'static>; 4] {
+        [self.region, self.period - 1, self.stride, self.rounds]
+            .map(|number| Argument::Uint(number as u32))
+    }
+
     pub fn bind(self, kernel: &Kernel, first: Argument, second: Argument) -> Result<()> {
-        let [region, mask, stride, rounds] =
-            [self.region, self.period - 1, self.stride, self.rounds]
-                .map(|number| Argument::Uint(number as u32));
-        Ok(kernel.bind(&[first, second, region, mask, stride, rounds])?)
+        Ok(kernel.bind(&[&[first, second][..], &self.layout()].concat())?)
     }
 
     /// What work-item `item` adds up in the pattern of `seed`.
@@ -122,7 +128,8 @@ impl Field {
         let (session, largest) = (meter.rig.session(), largest_bytes(meter));
         let mut field = Self {
             program: rig::build(session, include_str!("../../../kernels/memory.cl"))?,
-            data: DeviceArray::fixed(session, "working set", largest / WORD)?,
+            data: meter.large_array(largest / WORD)?,
+            found: DeviceArray::fixed(session, "sums", FOUND_WORDS)?,
             working_set: 0,
             pattern: Cell::new((0, 0)),
         };
@@ -154,6 +161,11 @@ impl Field {
         self.pattern.set((0, 0));
     }
 
+    pub fn bind_reading(&self, kernel: &Kernel, walk: Walk, wanted: u32) -> Result<()> {
+        let arrays = [&self.data, &self.found].map(Argument::Array);
+        Ok(kernel.bind(&[&arrays[..], &walk.layout(), &[Argument::Uint(wanted)]].concat())?)
+    }
+
     /// Times a reading kernel over the pattern of `seed`, and checks one work-item's sum.
     pub fn time_reading(
         &self,
@@ -162,19 +174,25 @@ impl Field {
         (kernel, walk): (&Kernel, Walk),
         seed: u32,
     ) -> Result<Figure> {
-        let sums = DeviceArray::fixed(meter.rig.session(), "sums", walk.range.items())?;
-        walk.bind(kernel, Argument::Array(&self.data), Argument::Array(&sums))?;
-        let figure = Marks::one(sums.len(), |item| walk.sum(item, seed))
-            .around(OnDevice(&meter.rig.queue, &sums), || {
+        let item = fastrand::usize(..walk.range.items());
+        let wanted = walk.sum(item, seed);
+        self.bind_reading(kernel, walk, wanted)?;
+        let figure = Marks::at(item % FOUND_WORDS, wanted)
+            .around(OnDevice(&meter.rig.queue, &self.found), || {
                 meter.launches(effort, kernel, walk.range)
             })?;
         Ok(figure.of(walk.bytes()))
     }
 }
 
+/// The smallest working set of which the caches hold little.
+pub fn beyond_caches(meter: &Meter) -> usize {
+    (4 * meter.limits().cache.max(LEAST_ASSUMED_CACHE)).min(1 << 30)
+}
+
 /// Why a figure over so few bytes may be a cache's, if it may.
 pub fn cache_doubt(meter: &Meter, bytes: usize) -> Option<String> {
-    let enough = (4 * meter.limits().cache.max(LEAST_ASSUMED_CACHE)).min(1 << 30);
     let size = units::bytes(bytes as u64);
-    (bytes < enough).then(|| format!("caches may hold much of a working set of {size}"))
+    (bytes < beyond_caches(meter))
+        .then(|| format!("caches may hold much of a working set of {size}"))
 }

@@ -6,7 +6,7 @@ use crate::bench::marks::{Marks, OnDevice};
 use crate::bench::meter::Meter;
 use crate::bench::samples::Effort;
 use crate::bench::{Result, tuning};
-use crate::opencl::session::{Argument, DeviceArray, Kernel, WORD};
+use crate::opencl::session::{Argument, Kernel, WORD};
 use crate::units;
 
 /// The best that `measure` gets from the kernels whose names start with `verb`, over `bytes`.
@@ -20,7 +20,7 @@ fn tuned(
         let kernel = field.program.kernel(&format!("{verb}_{}", shape.width))?;
         let walk = Walk::pass(&kernel, shape, group_size, bytes);
         let note = format!(
-            "{}, {} of uint{} for each work-item, in groups of {}",
+            "over {}; {} × uint{} for each work-item, in groups of {}",
             units::bytes(field.working_set as u64),
             walk.rounds * walk.steps_per_round,
             walk.width,
@@ -54,7 +54,7 @@ pub fn write(meter: &Meter, field: &Field) -> Result<Figure> {
 pub fn copy(meter: &Meter, field: &Field) -> Result<Figure> {
     let half = field.working_set / 2;
     let seed = field.prepare(meter, half)?;
-    let to = DeviceArray::fixed(meter.rig.session(), "copy destination", half / WORD)?;
+    let to = meter.large_array(half / WORD)?;
     tuned(meter, field, ("copy", half), |kernel, walk, effort| {
         walk.bind(kernel, Argument::Array(&field.data), Argument::Array(&to))?;
         let figure = Marks::computed(to.len(), |index| field::pattern_word(index, seed))

@@ -18,7 +18,10 @@ pub fn read(meter: &Meter, field: &Field) -> Result<Figure> {
         .max_image
         .filter(|sides| limits.version >= (1, 2) && sides.iter().all(|&side| side >= ROWS_PER_ITEM))
         .ok_or(Error::Unsupported("images as OpenCL 1.2 has them"))?;
-    let pixels = field.working_set / PIXEL_BYTES;
+    // A CPU reads images slowly, so it gets no more than it needs.
+    let most =
+        if limits.is_cpu { field::beyond_caches(meter).next_power_of_two() } else { usize::MAX };
+    let pixels = field.working_set.min(most) / PIXEL_BYTES;
     let width = 1 << pixels.isqrt().min(widest).ilog2();
     let height = 1 << (pixels / width).min(highest).ilog2();
 
@@ -51,6 +54,6 @@ pub fn read(meter: &Meter, field: &Field) -> Result<Figure> {
     let bytes = range.items() * ROWS_PER_ITEM * PIXEL_BYTES;
     Ok(figure
         .of(bytes)
-        .noting(units::bytes(bytes as u64))
+        .noting(format!("over {}", units::bytes(bytes as u64)))
         .doubting(field::cache_doubt(meter, bytes)))
 }

@@ -9,7 +9,7 @@ use crate::bench::rig::{MOST_ROUNDS, STEPS_PER_ROUND};
 use crate::bench::{Result, expect_word, tuning};
 use crate::model::Nanos;
 use crate::model::clock::MILLISECOND;
-use crate::opencl::session::{Argument, DeviceArray, Range, WORD};
+use crate::opencl::session::{Argument, Range, WORD};
 
 const SMALLEST_BYTES: usize = 4 << 10;
 /// Past this, a chain measures address translation more than memory.
@@ -17,67 +17,65 @@ const LONGEST_CHAIN_BYTES: usize = 256 << 20;
 /// As in `link_lines`: no two links share a cache line, or a prefetched pair of them.
 const LINE_WORDS: usize = 32;
 const LAUNCH_TIME: Nanos = 2 * MILLISECOND;
-/// About as many work-items as a GPU's compute unit holds at once.
-const RESIDENT_ITEMS: usize = 1024;
+/// Up to here a GPU's work-items take 64 steps, without which starting them would be the limit.
+/// Beyond it they take 8, so that the groups that run at one time do not read the same words.
+const LONG_WALK_BYTES: usize = 16 << 20;
+const MOST_ITEMS: usize = 1 << 28;
+const CPU_WIDTH: usize = 16;
+const GPU_WIDTH: usize = 4;
 
 fn doubling(smallest: usize, largest: usize) -> Vec<usize> {
     let larger = |size: &usize| Some(size * 2).filter(|&size| size <= largest);
     successors(Some(smallest), larger).collect()
 }
 
-/// Each core of a CPU keeps to a slice of its own, since their small caches are private. All of a
-/// GPU's work-items share one, since that is how its kernels use memory.
-fn slices(meter: &Meter) -> usize {
-    let most = field::largest_bytes(meter) / SMALLEST_BYTES;
-    if meter.limits().is_cpu { meter.limits().compute_units.min(most) } else { 1 }
-}
-
-fn width(meter: &Meter) -> usize {
-    if meter.limits().is_cpu { 16 } else { 4 }
-}
-
 pub fn bandwidth_sizes(meter: &Meter) -> Vec<usize> {
-    let mut largest = field::largest_bytes(meter);
-    if meter.limits().is_cpu {
-        let one_launch = (MOST_ROUNDS * STEPS_PER_ROUND) as usize * width(meter) * WORD;
-        largest = largest.min(slices(meter) * one_launch);
-    }
-    doubling(slices(meter) * SMALLEST_BYTES, largest)
+    let one_item = (MOST_ROUNDS * STEPS_PER_ROUND) as usize * CPU_WIDTH * WORD;
+    let most = if meter.limits().is_cpu { one_item } else { usize::MAX };
+    doubling(SMALLEST_BYTES, field::largest_bytes(meter).min(most))
 }
 
 pub fn bandwidth(meter: &Meter, field: &Field, bytes: usize) -> Result<Figure> {
-    let (limits, width) = (meter.limits(), width(meter));
-    let kernel = field.program.kernel(&format!("reread_{width}"))?;
-    let period = bytes / slices(meter) / WORD / width;
-    let (range, region, stride) = if limits.is_cpu {
-        (Range { groups: slices(meter), group_size: 1 }, period, 1)
-    } else {
-        let items = if meter.rig.is_slow { 4 } else { limits.compute_units * RESIDENT_ITEMS };
-        let range = tuning::range(&kernel, items, tuning::group_sizes(meter)[0]);
-        // An odd number of groups in a stride takes each group through the whole set, and not
-        // round a part that its own cache could hold.
-        (range, 0, (range.groups | 1) * range.group_size)
+    let is_cpu = meter.limits().is_cpu;
+    let width = if is_cpu { CPU_WIDTH } else { GPU_WIDTH };
+    let (verb, steps_per_round) = match is_cpu || bytes <= LONG_WALK_BYTES {
+        true => ("reread", STEPS_PER_ROUND as usize),
+        false => ("read", 8),
     };
-    let steps_per_round = STEPS_PER_ROUND as usize;
-    let one_lap = period.div_ceil(stride * steps_per_round).min(MOST_ROUNDS as usize);
-    let walk = |laps| Walk {
-        range,
+    let kernel = field.program.kernel(&format!("{verb}_{width}"))?;
+    let period = bytes / WORD / width;
+    let lap = Walk {
+        range: Range::ONE_ITEM,
         width,
-        region,
+        region: 0,
         period,
-        stride,
-        rounds: laps * one_lap,
+        stride: 1,
+        rounds: 1,
         steps_per_round,
+    };
+    // A CPU's small caches are private, so one core goes round and round. On a GPU each lap has
+    // work-items of its own: ones that looped would drift apart, and find each other's reads cached.
+    let (lap, most_laps) = if is_cpu {
+        let rounds = period / steps_per_round;
+        (Walk { rounds, ..lap }, MOST_ROUNDS as usize / rounds)
+    } else {
+        let group_size = tuning::group_sizes(meter)[0];
+        let range = tuning::range(&kernel, (period / steps_per_round).max(group_size), group_size);
+        (Walk { range, stride: range.items(), ..lap }, MOST_ITEMS / range.items())
+    };
+    let walk = |laps: usize| match is_cpu {
+        true => Walk { rounds: laps * lap.rounds, ..lap },
+        false => Walk { range: Range { groups: laps * lap.range.groups, ..lap.range }, ..lap },
     };
 
     let seed = field.prepare(meter, bytes)?;
-    let sums = DeviceArray::fixed(meter.rig.session(), "sums", range.items())?;
-    let laps = meter.fit(LAUNCH_TIME, MOST_ROUNDS as usize / one_lap, |laps| {
-        walk(laps).bind(&kernel, Argument::Array(&field.data), Argument::Array(&sums))?;
-        meter.rig.queue.launch(&kernel, range)?;
+    let laps = meter.fit(LAUNCH_TIME, most_laps, |laps| {
+        field.bind_reading(&kernel, walk(laps), 0)?;
+        meter.rig.queue.launch(&kernel, walk(laps).range)?;
         Ok(meter.rig.queue.finish()?)
     })?;
-    field.time_reading(meter, meter.brief(), (&kernel, walk(laps)), seed)
+    let figure = field.time_reading(meter, meter.brief(), (&kernel, walk(laps)), seed)?;
+    Ok(figure.noting(is_cpu.then(|| "on one core".to_owned())))
 }
 
 pub fn latency_sizes(meter: &Meter) -> Vec<usize> {

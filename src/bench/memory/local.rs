@@ -33,7 +33,8 @@ pub fn read(meter: &Meter) -> Result<Figure> {
             ])?)
         })?;
         let reads = (rounds * STEPS_PER_ROUND) as usize;
-        let figure = Marks::one(range.items(), |item| sum(item, width, reads))
+        let item = fastrand::usize(..range.items());
+        let figure = Marks::at(item, sum(item, width, reads))
             .around(OnDevice(&rig.queue, &sums), || meter.launches(care.effort, &kernel, range))?;
         let note = format!("uint{width}, in groups of {}", range.group_size);
         Ok(figure.of(range.items() * reads * width * WORD).noting(note))

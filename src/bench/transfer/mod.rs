@@ -13,7 +13,7 @@ use super::samples::Effort;
 use super::{Error, Result};
 use crate::model::clock::MILLISECOND;
 use crate::model::{Nanos, Unit};
-use crate::opencl::session::{Access, Order, SharedMemory, WORD};
+use crate::opencl::session::{Access, Order, WORD};
 use crate::units;
 
 /// Lets 1 GiB through at 2 GB/s.
@@ -23,45 +23,56 @@ const LONGEST_SIDE_TRANSFER: Nanos = 50 * MILLISECOND;
 const LONGEST_QUICK_TRANSFER: Nanos = 40 * MILLISECOND;
 /// Enough that moving it takes far longer than a call.
 const MAPPED_BYTES: usize = 64 << 20;
+/// Some drivers take a second to allocate a gigabyte of it.
+const LARGEST_SHARED: usize = 256 << 20;
+/// The memory has all been touched, so a part of it is warm-up enough.
+const WARM_UP_WORDS: usize = (64 << 20) / WORD;
 
 /// Measures one size, given in words.
 type Measure = fn(&Meter, &mut Stock, usize) -> Result<Figure>;
 
 pub fn jobs<'a>(meter: &'a Meter) -> Vec<Job<'a>> {
-    let stock = Rc::new(RefCell::new(Stock::new(&meter.rig.queue)));
-    let sweep = |name, smallest: usize, longest, measure: Measure| {
+    use Host::{Pageable, Pinned};
+    let stock = Rc::new(RefCell::new(Stock::new(meter)));
+    let sweep = |name, (smallest, largest), longest, measure: Measure| {
         let stock = Rc::clone(&stock);
-        let sizes = sizes(smallest, meter.largest_buffer);
-        Job::sweep(name, Unit::GigabytesPerSecond, sizes, move |bytes| {
+        Job::sweep(name, Unit::GigabytesPerSecond, sizes(smallest, largest), move |bytes| {
             Ok(measure(meter, &mut stock.borrow_mut(), bytes / WORD)?.of(bytes))
         })
         .ending_before(if meter.quick { LONGEST_QUICK_TRANSFER } else { longest })
     };
-    let main = |name, measure| sweep(name, WORD, LONGEST_TRANSFER, measure);
-    let side = |name, measure| sweep(name, WORD, LONGEST_SIDE_TRANSFER, measure);
-    let mut jobs = vec![
-        main("transfer.write.pageable", |meter, stock, len| {
-            write(meter, stock, len, Host::Pageable)
-        }),
-        main("transfer.read.pageable", |meter, stock, len| read(meter, stock, len, Host::Pageable)),
-        main("transfer.write.pinned", |meter, stock, len| write(meter, stock, len, Host::Pinned)),
-        main("transfer.read.pinned", |meter, stock, len| read(meter, stock, len, Host::Pinned)),
-        main("transfer.copy", copy),
+    let largest = meter.largest_buffer;
+    let main = |name, measure| sweep(name, (WORD, largest), LONGEST_TRANSFER, measure);
+    let side = |name, sizes, measure| {
+        (!meter.quick).then(|| sweep(name, sizes, LONGEST_SIDE_TRANSFER, measure))
+    };
+    let (all, shared) = ((WORD, largest), (WORD, largest_shared(meter)));
+    let for_map = Rc::clone(&stock);
+    // Those that use one kind of host memory stand together, since the stock holds one at a time.
+    let jobs = [
+        main("transfer.write.pageable", |meter, stock, len| write(meter, stock, len, Pageable))
+            .into(),
+        main("transfer.read.pageable", |meter, stock, len| read(meter, stock, len, Pageable))
+            .into(),
+        side("transfer.write.mapped", all, write_mapped),
+        side("transfer.read.mapped", all, read_mapped),
+        main("transfer.write.pinned", |meter, stock, len| write(meter, stock, len, Pinned)).into(),
+        main("transfer.read.pinned", |meter, stock, len| read(meter, stock, len, Pinned)).into(),
+        side("transfer.write.svm", shared, |meter, stock, len| svm(meter, stock, len, true)),
+        side("transfer.read.svm", shared, |meter, stock, len| svm(meter, stock, len, false)),
+        side("transfer.duplex", (4 * WORD, largest), duplex),
+        Job::single("transfer.map", Unit::Nanoseconds, move || {
+            map(meter, &mut for_map.borrow_mut())
+        })
+        .into(),
+        main("transfer.copy", copy).into(),
+        side("transfer.fill", all, fill),
     ];
-    if !meter.quick {
-        jobs.extend([
-            side("transfer.fill", fill),
-            sweep("transfer.duplex", 4 * WORD, LONGEST_SIDE_TRANSFER, duplex),
-            side("transfer.write.mapped", write_mapped),
-            side("transfer.read.mapped", read_mapped),
-            side("transfer.write.svm", |meter, stock, len| svm(meter, stock, len, true)),
-            side("transfer.read.svm", |meter, stock, len| svm(meter, stock, len, false)),
-        ]);
-    }
-    jobs.push(Job::single("transfer.map", Unit::Nanoseconds, move || {
-        map(meter, &mut stock.borrow_mut())
-    }));
-    jobs
+    jobs.into_iter().flatten().collect()
+}
+
+fn largest_shared(meter: &Meter) -> usize {
+    meter.largest_buffer.min(LARGEST_SHARED)
 }
 
 /// Steps of four times, and `largest` itself.
@@ -80,17 +91,24 @@ fn effort(meter: &Meter, len: usize) -> Effort {
     }
 }
 
+/// A link's speed wanders from one transfer to the next, and pinned memory's peak is the link's.
+fn host_effort(meter: &Meter, len: usize, host: Host) -> Effort {
+    let is_links_peak = matches!(host, Host::Pinned) && len * WORD == meter.largest_buffer;
+    let has_link = !meter.limits().is_cpu;
+    if is_links_peak && has_link && !meter.quick { meter.thorough() } else { effort(meter, len) }
+}
+
 fn write(meter: &Meter, stock: &mut Stock, len: usize, host: Host) -> Result<Figure> {
     let queue = &meter.rig.queue;
     let (array, words) = stock.array_and_host(len, host)?;
     let marks = Marks::plant(words, len)?;
     let mut is_warm = false;
-    let figure = meter.on_host(effort(meter, len), || {
+    let figure = meter.on_host(host_effort(meter, len, host), || {
         // An event lengthens a small transfer, so only the warm-up has one, for the panels.
         if std::mem::replace(&mut is_warm, true) {
             queue.write(&array, 0, words)?;
         } else {
-            queue.write_with_event(&array, words)?.stamps()?;
+            queue.write_with_event(&array, &words[..len.min(WARM_UP_WORDS)])?.stamps()?;
         }
         Ok(queue.finish()?)
     })?;
@@ -103,11 +121,11 @@ fn read(meter: &Meter, stock: &mut Stock, len: usize, host: Host) -> Result<Figu
     let (array, words) = stock.array_and_host(len, host)?;
     let marks = Marks::plant(&mut OnDevice(queue, &array), len)?;
     let mut is_warm = false;
-    let figure = meter.on_host(effort(meter, len), || {
+    let figure = meter.on_host(host_effort(meter, len, host), || {
         if std::mem::replace(&mut is_warm, true) {
             queue.read(&array, 0, words)?;
         } else {
-            queue.read_with_event(&array, words)?.stamps()?;
+            queue.read_with_event(&array, &mut words[..len.min(WARM_UP_WORDS)])?.stamps()?;
         }
         Ok(())
     })?;
@@ -139,7 +157,7 @@ fn fill(meter: &Meter, stock: &mut Stock, len: usize) -> Result<Figure> {
 fn duplex(meter: &Meter, stock: &mut Stock, len: usize) -> Result<Figure> {
     let (queue, half) = (&meter.rig.queue, len / 2);
     let other = meter.rig.new_queue(Order::InOrder, false)?;
-    let (from, to, words) = stock.both_arrays_and_pinned(len)?;
+    let (from, to, words) = stock.both_arrays_and_pinned(half)?;
     let (outgoing, incoming) = words.split_at_mut(half);
     let sent = Marks::plant(outgoing, half)?;
     let fetched = Marks::plant(&mut OnDevice(queue, &from), half)?;
@@ -178,17 +196,15 @@ fn svm(meter: &Meter, stock: &mut Stock, len: usize, is_write: bool) -> Result<F
         return Err(Error::Unsupported("shared virtual memory"));
     }
     let queue = &meter.rig.queue;
-    let (_, words) = stock.array_and_host(len, Host::Pinned)?;
-    let mut shared = SharedMemory::new(queue, len)?;
+    let (shared, words) = stock.shared_and_pinned(len, largest_shared(meter) / WORD)?;
     let figure;
     if is_write {
         let marks = Marks::plant(words, len)?;
         figure = meter
             .on_host(effort(meter, len), || Ok(shared.write(0, words).and(queue.finish())?))?;
-        marks.verify(&shared)?;
+        marks.verify(shared)?;
     } else {
-        shared.write(0, words)?;
-        let marks = Marks::plant(&mut shared, len)?;
+        let marks = Marks::plant(shared, len)?;
         figure = meter.on_host(effort(meter, len), || Ok(shared.read(0, words)?))?;
         marks.verify(words)?;
     }

@@ -93,6 +93,7 @@ fn in_ascii(symbol: char) -> char {
         '█' => '#',
         '±' => ' ',
         'µ' => 'u',
+        '×' => 'x',
         _ if symbol.is_ascii() => symbol,
         _ => '?',
     }

@@ -40,7 +40,7 @@ const EXPLANATIONS: &[(&str, &str)] = &[
     ("memory.global.copy", "A kernel copying global memory. Bytes read and bytes written both count."),
     ("memory.local", "Work-groups reading their local memory."),
     ("memory.image", "A kernel reading a large 2D image of 16-byte pixels, each one once."),
-    ("memory.bandwidth", "All compute units reading a working set of this size again and again. Each step down is the end of a cache level."),
+    ("memory.bandwidth", "A whole GPU, or one core of a CPU, reading a working set of this size again and again. Each step down is the end of a cache level."),
     ("memory.latency", "One work-item following a random chain of pointers through a working set of this size. Each step up is the end of a cache level."),
     ("compute.fp32", "Single-precision multiply-adds, each counted as two operations."),
     ("compute.fp64", "Double-precision multiply-adds, each counted as two operations."),

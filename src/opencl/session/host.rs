@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::slice;
 
 use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
-use memmap2::MmapMut;
+use memmap2::{Advice, MmapMut};
 
 use super::array::Allocation;
 use super::{Error, Queue, Result, WORD};
@@ -14,7 +14,10 @@ pub struct PageableMemory(MmapMut);
 
 impl PageableMemory {
     pub fn new(len: usize) -> Result<Self> {
-        MmapMut::map_anon(len * WORD).map(Self).map_err(|_| Error::HostMemory(len * WORD))
+        let memory = MmapMut::map_anon(len * WORD).map_err(|_| Error::HostMemory(len * WORD))?;
+        // Huge pages are several times quicker to fill. A kernel without them refuses the advice.
+        let _ = memory.advise(Advice::HugePage);
+        Ok(Self(memory))
     }
 }
 

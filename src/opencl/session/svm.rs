@@ -32,6 +32,10 @@ impl<'queue> SharedMemory<'queue> {
         Ok(Self { queue, words: words.cast(), len, id })
     }
 
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     pub fn write(&self, start: usize, words: &[u32]) -> Result<()> {
         self.copy(self.at(start, words.len())?, words.as_ptr().cast(), size_of_val(words))?;
         self.queue.account(TransferKind::Write, size_of_val(words), None, Some(self.id));
