@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use crate::analysis::curves::Curve;
 use crate::formats::table::Align::{Left, Right};
 use crate::formats::table::Table;
-use crate::model::{Benchmark, Unit};
+use crate::model::{Benchmark, Clock, Unit, text};
 use crate::units::{self, or_unknown};
 
 const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -64,7 +64,13 @@ pub fn transfers(out: &mut dyn Write, curves: &[&Curve]) -> io::Result<()> {
         ]);
     }
     writeln!(out)?;
-    table.write(out)
+    table.write(out)?;
+    let by_events = |curve: &&&Curve| curve.rows.iter().any(|row| row.clock == Some(Clock::Event));
+    let names: Vec<_> = curves.iter().filter(by_events).map(|curve| text::line(curve.name)).collect();
+    match names.join(" and ") {
+        names if names.is_empty() => writeln!(out, "  All on the host's clock."),
+        names => writeln!(out, "  On the host's clock, but {names} by events."),
+    }
 }
 
 /// A column for each size, against the curve's own peak. `x` has no figure to rely on.
