@@ -1,5 +1,10 @@
 //! What it costs to get device memory, to give it back, and to grow an array in it.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::rc::Rc;
+
 use super::job::{Figure, Job};
 use super::marks::{Marks, OnDevice};
 use super::meter::{Meter, stopwatch};
@@ -20,9 +25,19 @@ struct Life {
 }
 
 pub fn jobs<'a>(meter: &'a Meter) -> Vec<Job<'a>> {
-    let stage = |name, pick: fn(Life) -> Nanos| {
+    // One set of buffers serves all three stages.
+    let by_size = Rc::new(RefCell::new(BTreeMap::new()));
+    let stage = |name, pick: fn(&Life) -> Nanos| {
+        let by_size = Rc::clone(&by_size);
         let sizes = SIZES.into_iter().filter(|&size| size <= meter.largest_buffer).collect();
-        Job::sweep(name, Unit::Nanoseconds, sizes, move |bytes| lives(meter, bytes / WORD, pick))
+        Job::sweep(name, Unit::Nanoseconds, sizes, move |bytes| {
+            let mut by_size = by_size.borrow_mut();
+            let lives = match by_size.entry(bytes) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(lives(meter, bytes / WORD)?),
+            };
+            Ok(Figure::new(lives.iter().map(pick).collect(), Clock::Host))
+        })
     };
     vec![
         stage("alloc.create", |life| life.create),
@@ -33,12 +48,12 @@ pub fn jobs<'a>(meter: &'a Meter) -> Vec<Job<'a>> {
     ]
 }
 
-fn lives(meter: &Meter, len: usize, pick: fn(Life) -> Nanos) -> Result<Figure> {
+fn lives(meter: &Meter, len: usize) -> Result<Vec<Life>> {
     let queue = &meter.rig.queue;
     let mut source = DeviceArray::new("allocation source");
     noise::append(queue, &mut source, len)?;
     let marks = Marks::plant(&mut OnDevice(queue, &source), len)?;
-    meter.sample(meter.brief(), Clock::Host, || {
+    let live = || -> Result<Life> {
         let start = clock::now();
         let array = DeviceArray::fixed(queue.session(), "allocation", len)?;
         let create = clock::now() - start;
@@ -46,8 +61,15 @@ fn lives(meter: &Meter, len: usize, pick: fn(Life) -> Nanos) -> Result<Figure> {
         marks.verify(&OnDevice(queue, &array))?;
         let start = clock::now();
         drop(array);
-        Ok(Some(pick(Life { create, first_touch, release: clock::now() - start })))
-    })
+        Ok(Life { create, first_touch, release: clock::now() - start })
+    };
+    // The warm-up.
+    live()?;
+    let mut lives = Vec::new();
+    meter.sample_cold(meter.ordinary(), Clock::Host, || {
+        Ok(Some(lives.push_mut(live()?).first_touch))
+    })?;
+    Ok(lives)
 }
 
 fn grow(meter: &Meter, reserves: bool) -> Result<Figure> {

@@ -54,8 +54,13 @@ pub fn jobs<'a>(meter: &'a Meter) -> Vec<Job<'a>> {
         })
     }));
     jobs.extend([
-        time("launch.build.cold", |meter| build(meter, || fastrand::u32(..))),
-        time("launch.build.warm", |meter| build(meter, || 1)),
+        time("launch.build.cold", |meter| {
+            // Each one leaves an entry in the driver's cache, so there are few of them.
+            let effort = Effort { budget: 20 * MILLISECOND, ..meter.brief() };
+            let build = || stopwatch(|| build(meter.rig, fastrand::u32(..))).map(Some);
+            meter.sample_cold(effort, Clock::Host, build)
+        }),
+        time("launch.build.warm", |meter| meter.on_host(meter.brief(), || build(meter.rig, 1))),
     ]);
     jobs
 }
@@ -182,17 +187,11 @@ fn with_arguments(meter: &Meter, count: usize) -> Result<Figure> {
 }
 
 /// The launch is part of the sample because some drivers finish compiling only then.
-fn build(meter: &Meter, mut constant: impl FnMut() -> u32) -> Result<Figure> {
-    let rig = meter.rig;
-    // Each cold build leaves an entry in the driver's cache, so there are few of them.
-    let effort = Effort { budget: 10 * MILLISECOND, ..meter.brief() };
-    meter.on_host(effort, || {
-        let constant = constant();
-        let source =
-            format!("#define CONSTANT {constant}u\n{}", include_str!("../../kernels/build.cl"));
-        let kernel = rig::build(rig.session(), &source)?.kernel("store_constant")?;
-        kernel.bind(&[Argument::Array(&rig.probe.state)])?;
-        rig.queue.launch(&kernel, Range::ONE_ITEM)?;
-        expect_word(rig.word(&rig.probe.state, 0)?, constant)
-    })
+fn build(rig: &Rig, constant: u32) -> Result<()> {
+    let source =
+        format!("#define CONSTANT {constant}u\n{}", include_str!("../../kernels/build.cl"));
+    let kernel = rig::build(rig.session(), &source)?.kernel("store_constant")?;
+    kernel.bind(&[Argument::Array(&rig.probe.state)])?;
+    rig.queue.launch(&kernel, Range::ONE_ITEM)?;
+    expect_word(rig.word(&rig.probe.state, 0)?, constant)
 }

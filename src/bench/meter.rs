@@ -84,6 +84,16 @@ impl Meter<'_> {
         while clock::now() - start < effort.budget / 8 {
             take()?;
         }
+        self.sample_cold(effort, clock, take)
+    }
+
+    /// Without the warm-up.
+    pub fn sample_cold(
+        &self,
+        effort: Effort,
+        clock: Clock,
+        mut take: impl FnMut() -> Result<Option<Nanos>>,
+    ) -> Result<Figure> {
         let (start, mut samples) = (clock::now(), Samples::default());
         while !samples.are_enough(effort, clock::now() - start) {
             self.go_on()?;

@@ -61,6 +61,14 @@ impl Samples {
     }
 }
 
+impl FromIterator<Nanos> for Samples {
+    fn from_iter<T: IntoIterator<Item = Nanos>>(durations: T) -> Self {
+        let mut samples = Self::default();
+        durations.into_iter().for_each(|duration| samples.add(Some(duration)));
+        samples
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -68,9 +76,7 @@ mod tests {
     const EFFORT: Effort = Effort { budget: 1000, tolerance: 0.01 };
 
     fn samples(durations: impl IntoIterator<Item = Nanos>) -> Samples {
-        let mut samples = Samples::default();
-        durations.into_iter().for_each(|duration| samples.add(Some(duration)));
-        samples
+        durations.into_iter().collect()
     }
 
     #[test]

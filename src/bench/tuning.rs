@@ -15,6 +15,7 @@ pub struct Care {
     pub effort: Effort,
     /// How long a launch should take, where that can be chosen.
     pub launch_time: Nanos,
+    pub is_trial: bool,
 }
 
 /// Work-group sizes to try, the likeliest first.
@@ -36,6 +37,7 @@ pub fn best<Variant: Copy>(
     let trial = Care {
         effort: Effort { budget: meter.brief().budget / 3, ..meter.brief() },
         launch_time: 3 * MILLISECOND,
+        is_trial: true,
     };
     let sizes = group_sizes(meter);
     let (mut best, mut best_rate) = ((variants[0], sizes[0]), 0.0);
@@ -49,7 +51,11 @@ pub fn best<Variant: Copy>(
             (best, best_rate) = ((variant, size), rate);
         }
     }
-    measure(best.0, best.1, Care { effort: meter.thorough(), launch_time: 12 * MILLISECOND })
+    measure(
+        best.0,
+        best.1,
+        Care { effort: meter.thorough(), launch_time: 12 * MILLISECOND, is_trial: false },
+    )
 }
 
 /// A launch of a kernel that loops.

@@ -187,7 +187,7 @@ impl Field {
 
 /// The smallest working set of which the caches hold little.
 pub fn beyond_caches(meter: &Meter) -> usize {
-    (4 * meter.limits().cache.max(LEAST_ASSUMED_CACHE)).min(1 << 30)
+    (4 * meter.limits().cache.max(LEAST_ASSUMED_CACHE)).min(1 << 30).next_power_of_two()
 }
 
 /// Why a figure over so few bytes may be a cache's, if it may.

@@ -18,6 +18,9 @@ fn tuned(
 ) -> Result<Figure> {
     let figure = tuning::best(meter, &Shape::candidates(meter), |shape, group_size, care| {
         let kernel = field.program.kernel(&format!("{verb}_{}", shape.width))?;
+        // A CPU takes long over the whole set, and a part ranks its variants as well.
+        let is_cut = care.is_trial && meter.limits().is_cpu;
+        let bytes = if is_cut { bytes.min(field::beyond_caches(meter)) } else { bytes };
         let walk = Walk::pass(&kernel, shape, group_size, bytes);
         let note = format!(
             "over {}; {} × uint{} for each work-item, in groups of {}",
@@ -57,7 +60,7 @@ pub fn copy(meter: &Meter, field: &Field) -> Result<Figure> {
     let to = meter.large_array(half / WORD)?;
     tuned(meter, field, ("copy", half), |kernel, walk, effort| {
         walk.bind(kernel, Argument::Array(&field.data), Argument::Array(&to))?;
-        let figure = Marks::computed(to.len(), |index| field::pattern_word(index, seed))
+        let figure = Marks::computed(walk.bytes() / WORD, |index| field::pattern_word(index, seed))
             .around(OnDevice(&meter.rig.queue, &to), || {
                 meter.launches(effort, kernel, walk.range)
             })?;

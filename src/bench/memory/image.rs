@@ -19,8 +19,7 @@ pub fn read(meter: &Meter, field: &Field) -> Result<Figure> {
         .filter(|sides| limits.version >= (1, 2) && sides.iter().all(|&side| side >= ROWS_PER_ITEM))
         .ok_or(Error::Unsupported("images as OpenCL 1.2 has them"))?;
     // A CPU reads images slowly, so it gets no more than it needs.
-    let most =
-        if limits.is_cpu { field::beyond_caches(meter).next_power_of_two() } else { usize::MAX };
+    let most = if limits.is_cpu { field::beyond_caches(meter) } else { usize::MAX };
     let pixels = field.working_set.min(most) / PIXEL_BYTES;
     let width = 1 << pixels.isqrt().min(widest).ilog2();
     let height = 1 << (pixels / width).min(highest).ilog2();

@@ -83,23 +83,23 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     };
     let mut run = Run::start(bench::Options { trailing_empty_kernel })?;
     run.until(|snapshot| !snapshot.discovering);
-    let devices = chosen(run.store.snapshot(), args.device.as_deref());
-    let measured = devices.as_deref().map_or(Duration::ZERO, |ids| run.measure(ids, &args.plan()));
+    let devices = chosen(run.store.snapshot(), args.device.as_deref())
+        .inspect_err(|_| warn_of_problems(run.store.snapshot()))?;
+    let measured = run.measure(&devices, &args.plan());
     run.store.tick(clock::now());
     let (snapshot, signal) = (run.store.snapshot(), run.signal());
 
     // What was measured is saved first: the terminal may be gone.
-    let saved = args.output.iter().try_for_each(|path| json::save(path, snapshot));
+    let has_news = signal.is_none() || !snapshot.benchmarks.is_empty();
+    let saved =
+        args.output.iter().filter(|_| has_news).try_for_each(|path| json::save(path, snapshot));
     let errors = &mut io::stderr();
     for device in &snapshot.devices {
         if let Err(error) = baseline::store(device, &snapshot.benchmarks) {
             let _ = writeln!(errors, "warning: no baseline was kept: {error:#}");
         }
     }
-    for problem in &snapshot.problems {
-        let _ = write_problem(errors, "warning", problem);
-    }
-    let devices = devices?;
+    warn_of_problems(snapshot);
     let mut out = BufWriter::new(io::stdout().lock());
     let shown = if args.json {
         json::write(&mut out, snapshot)
@@ -117,6 +117,12 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         return Ok(Status(128 + signal));
     }
     Ok(if devices.is_empty() || has_failures(snapshot) { Status::FAILED } else { Status::FINE })
+}
+
+fn warn_of_problems(snapshot: &Snapshot) {
+    for problem in &snapshot.problems {
+        let _ = write_problem(&mut io::stderr(), "warning", problem);
+    }
 }
 
 /// Without a choice, each device that can be used, once.

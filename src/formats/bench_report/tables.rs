@@ -66,7 +66,8 @@ pub fn transfers(out: &mut dyn Write, curves: &[&Curve]) -> io::Result<()> {
     writeln!(out)?;
     table.write(out)?;
     let by_events = |curve: &&&Curve| curve.rows.iter().any(|row| row.clock == Some(Clock::Event));
-    let names: Vec<_> = curves.iter().filter(by_events).map(|curve| text::line(curve.name)).collect();
+    let names: Vec<_> =
+        curves.iter().filter(by_events).map(|curve| text::line(curve.name)).collect();
     match names.join(" and ") {
         names if names.is_empty() => writeln!(out, "  All on the host's clock."),
         names => writeln!(out, "  On the host's clock, but {names} by events."),

@@ -9,6 +9,8 @@ use memmap2::{Advice, MmapMut};
 use super::array::Allocation;
 use super::{Error, Queue, Result, WORD};
 
+const PAGE: usize = 4096;
+
 /// Ordinary memory that starts on a page boundary.
 pub struct PageableMemory(MmapMut);
 
@@ -42,14 +44,29 @@ pub struct PinnedMemory<'queue> {
     buffer: Allocation,
     words: *mut u32,
     len: usize,
+    /// Words before the first page boundary.
+    skipped: usize,
+    usable: usize,
 }
 
 impl<'queue> PinnedMemory<'queue> {
+    /// It starts on a page boundary, if the driver allows a buffer with room for that.
     pub fn new(queue: &'queue Queue, len: usize) -> Result<Self> {
+        let (exact, padded) = (Self::map(queue, len)?, len + PAGE / WORD);
+        if exact.words.addr() % PAGE == 0 || padded * WORD > queue.session.limits().max_allocation {
+            return Ok(exact);
+        }
+        drop(exact);
+        let mut memory = Self::map(queue, padded)?;
+        (memory.skipped, memory.usable) = (memory.words.addr().wrapping_neg() % PAGE / WORD, len);
+        Ok(memory)
+    }
+
+    fn map(queue: &'queue Queue, len: usize) -> Result<Self> {
         let flags = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
         let buffer = Allocation::buffer(&queue.session, flags, len * WORD, "pinned host memory")?;
         let words = queue.map(&buffer, CL_MAP_READ | CL_MAP_WRITE, len)?;
-        Ok(Self { queue, buffer, words, len })
+        Ok(Self { queue, buffer, words, len, skipped: 0, usable: len })
     }
 }
 
@@ -58,14 +75,16 @@ impl Deref for PinnedMemory<'_> {
 
     fn deref(&self) -> &[u32] {
         // SAFETY: the driver mapped `len` words, which stay mapped until `self` is dropped.
-        unsafe { slice::from_raw_parts(self.words, self.len) }
+        let all = unsafe { slice::from_raw_parts(self.words, self.len) };
+        &all[self.skipped..][..self.usable]
     }
 }
 
 impl DerefMut for PinnedMemory<'_> {
     fn deref_mut(&mut self) -> &mut [u32] {
         // SAFETY: as in `deref`. No command uses the words once the call that lent them returns.
-        unsafe { slice::from_raw_parts_mut(self.words, self.len) }
+        let all = unsafe { slice::from_raw_parts_mut(self.words, self.len) };
+        &mut all[self.skipped..][..self.usable]
     }
 }
 

@@ -9,11 +9,13 @@
 // FAULTY_POCL_SKIP_COPIES   if set, so does clEnqueueCopyBuffer
 // FAULTY_POCL_MEMORY        buffers of more bytes than this are created, and fail at first use
 // FAULTY_POCL_GROUP_LIMIT   every kernel's work-group limit; larger groups are refused
+// FAULTY_POCL_TAHITI        if set, it has the names of a Southern Islands card on amdgpu-pro
 // FAULTY_POCL_CRASH         NAME or NAME:N: that call, or its Nth, raises SIGSEGV
 // FAULTY_POCL_HANG          NAME or NAME:N: that call, or its Nth, never returns
 // FAULTY_POCL_LOG           a file that gets each call's name as a line. Two calls say more:
 //     clCreateBuffer BYTES
 //     clEnqueueNDRangeKernel KERNEL ITEMS event|no-event
+//   and each read or write adds: host-memory BYTES aligned|misaligned touched|untouched
 
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 300
@@ -107,9 +109,26 @@ static int is_too_large(cl_mem buffer) {
     return size > number("FAULTY_POCL_MEMORY", SIZE_MAX);
 }
 
+static void log_host_memory(const void *start, size_t size) {
+    if (log_file < 0) return;
+    uintptr_t page = getpagesize(), last = ((uintptr_t)start + size - 1) & -page;
+    unsigned char resident = 0;
+    mincore((void *)last, page, &resident);
+    dprintf(log_file, "host-memory %zu %s %s\n", size,
+            (uintptr_t)start % page ? "misaligned" : "aligned", resident & 1 ? "touched" : "untouched");
+}
+
+static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
+                          size_t size, void *to, cl_uint waits, const cl_event *wait_list,
+                          cl_event *event) {
+    log_host_memory(to, size);
+    return real.clEnqueueReadBuffer(queue, buffer, blocks, offset, size, to, waits, wait_list, event);
+}
+
 static cl_int write_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
                            size_t size, const void *from, cl_uint waits, const cl_event *wait_list,
                            cl_event *event) {
+    log_host_memory(from, size);
     if (is_too_large(buffer)) return CL_MEM_OBJECT_ALLOCATION_FAILURE;
     return real.clEnqueueWriteBuffer(queue, buffer, blocks, offset, size, from, waits, wait_list,
                                      event);
@@ -123,6 +142,29 @@ static cl_int copy_buffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t
         return real.clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);
     return real.clEnqueueCopyBuffer(queue, from, to, from_offset, to_offset, size, waits, wait_list,
                                     event);
+}
+
+static cl_int give_text(const char *text, size_t size, void *value, size_t *size_ret) {
+    if (value) snprintf(value, size, "%s", text);
+    if (size_ret) *size_ret = strlen(text) + 1;
+    return CL_SUCCESS;
+}
+
+static cl_int get_platform_info(cl_platform_id platform, cl_platform_info name, size_t size,
+                                void *value, size_t *size_ret) {
+    if (getenv("FAULTY_POCL_TAHITI") && name == CL_PLATFORM_NAME)
+        return give_text("AMD Accelerated Parallel Processing", size, value, size_ret);
+    return real.clGetPlatformInfo(platform, name, size, value, size_ret);
+}
+
+static cl_int get_device_info(cl_device_id device, cl_device_info name, size_t size, void *value,
+                              size_t *size_ret) {
+    if (!getenv("FAULTY_POCL_TAHITI")) return real.clGetDeviceInfo(device, name, size, value, size_ret);
+    if (name == CL_DEVICE_NAME) return give_text("Tahiti", size, value, size_ret);
+    if (name == CL_DRIVER_VERSION) return give_text("2639.3", size, value, size_ret);
+    cl_int status = real.clGetDeviceInfo(device, name, size, value, size_ret);
+    if (value && name == CL_DEVICE_TYPE) *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+    return status;
 }
 
 // Whether the variable names this call, and it is time.
@@ -192,6 +234,9 @@ __attribute__((constructor)) static void wrap_pocl(void) {
     faulty.clGetKernelWorkGroupInfo = get_group_info;
     faulty.clEnqueueNDRangeKernel = launch;
     faulty.clCreateBuffer = create_buffer;
+    faulty.clGetDeviceInfo = get_device_info;
+    table->clGetPlatformInfo = get_platform_info;
+    faulty.clEnqueueReadBuffer = read_buffer;
     faulty.clEnqueueWriteBuffer = write_buffer;
     faulty.clEnqueueCopyBuffer = copy_buffer;
 #define INSTALL_ENTRY(name) table->name = (void *)enter_##name;

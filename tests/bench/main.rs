@@ -1,0 +1,12 @@
+//! `cltop bench` on real drivers, and on a PoCL that misbehaves.
+
+#[path = "../drivers/faulty_pocl/mod.rs"]
+mod faulty_pocl;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod command;
+mod drivers;
+mod lessons;
+mod results;
+mod timing;
