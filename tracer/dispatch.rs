@@ -53,7 +53,8 @@ fn trace(invocation: &mut Invocation) -> usize {
     let result = invocation.result();
     in_flight.store(outer_call, Relaxed);
     if invocation.status() != SUCCESS {
-        tracer.channel.send(Failed { call, status: invocation.status() });
+        let stack = catch_unwind(AssertUnwindSafe(|| tracer.stack())).unwrap_or(0);
+        tracer.channel.send(Failed { call, status: invocation.status(), stack });
     }
     result
 }

@@ -19,6 +19,7 @@ mod pending;
 mod registry;
 mod sampler;
 mod series;
+mod stacks;
 mod state;
 mod system;
 #[path = "../src/wire/mod.rs"]

@@ -38,7 +38,7 @@ impl Hasher for WordHasher {
     }
 }
 
-type Hashing = BuildHasherDefault<WordHasher>;
+pub type Hashing = BuildHasherDefault<WordHasher>;
 
 #[repr(align(64))]
 struct Shard<K, V>(Mutex<HashMap<K, V, Hashing>>);

@@ -9,13 +9,17 @@ use std::sync::{Arc, Mutex};
 use std::{env, fs, ptr};
 
 use crate::channel::{self, Channel};
+use crate::hooks::argument::Settled;
 use crate::hooks::device::Devices;
+use crate::hooks::habits::Habits;
 use crate::hooks::kernel::Kernel;
 use crate::hooks::memory::{Memory, Pointers};
+use crate::hooks::program::Program;
 use crate::hooks::queue::Queue;
 use crate::pending::Watchlist;
 use crate::registry::{Registry, lock};
 use crate::series::Catalog;
+use crate::stacks::Stacks;
 use crate::system;
 use crate::wire::{self, Started, Untraced};
 
@@ -36,14 +40,16 @@ pub struct Tracer {
     /// Each context's first device.
     pub contexts: Registry<u32>,
     pub queues: Registry<Arc<Queue>>,
-    /// Each program's latest build.
-    pub programs: Registry<Option<u64>>,
+    pub programs: Registry<Program>,
     pub builds: AtomicU64,
     pub kernels: Registry<Kernel>,
     /// Each event's queue. A user event has none.
     pub events: Registry<Option<Arc<Queue>>>,
     pub memory: Registry<Memory>,
     pub pointers: Pointers,
+    pub settled: Settled,
+    pub habits: Habits,
+    stacks: Stacks,
     untraced: Mutex<HashSet<String>>,
 }
 
@@ -113,8 +119,16 @@ impl Tracer {
             events: Registry::new(&live.events),
             memory: Registry::new(&memory.live),
             pointers: Pointers::default(),
+            settled: Settled::default(),
+            habits: Habits::default(),
+            stacks: Stacks::default(),
             untraced: Mutex::default(),
         }
+    }
+
+    /// The number of the calling thread's stack.
+    pub fn stack(&self) -> u32 {
+        self.stacks.current(&self.channel)
     }
 
     /// Says, once, that the program uses something that the figures leave out.

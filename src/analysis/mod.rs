@@ -3,6 +3,7 @@
 pub mod busy;
 pub mod curves;
 pub mod diff;
+pub mod findings;
 pub mod merge;
 pub mod roofline;
 pub mod sites;

@@ -35,8 +35,18 @@ impl WallTime {
         ]
     }
 
+    /// The host's own work between the commands.
+    pub fn host_between(&self) -> Nanos {
+        self.host - self.host_outside
+    }
+
+    /// The time without what happens only once: builds, setting up and shutting down.
+    pub fn working(&self) -> Nanos {
+        self.total().saturating_sub(self.builds).saturating_sub(self.host_outside)
+    }
+
     pub fn total(&self) -> Nanos {
-        self.parts().iter().map(|&(_, time)| time).sum()
+        self.parts().iter().map(|&(_, time)| time).fold(0, Nanos::saturating_add)
     }
 }
 
@@ -83,8 +93,7 @@ pub fn split(
     let builds = take(since_reset(calls.building_ns, host_time.building_ns) + warm_up);
     let overhead = take(in_calls + copies - warm_up - busy);
 
-    let weight = |row: &&Transfer| row.count as f64 + row.bytes as f64 / BYTES_PER_LAUNCH;
-    let weights = launches + transfers.iter().map(weight).sum::<f64>();
+    let weights = launches + transfers.iter().map(|row| weight(row)).sum::<f64>();
     let (kernels, launch_overhead) = (busy * kernel_ns / work, overhead * launches / weights);
     let mut time = WallTime {
         kernels: kernels as Nanos,
@@ -98,6 +107,11 @@ pub fn split(
     let lead_out = process.last_command_ns.map_or(0, |last| end.saturating_sub(last));
     time.host_outside = lead_in.saturating_add(lead_out).min(time.host);
     Some(time)
+}
+
+/// How many launches' overhead a row of transfers is taken to have.
+pub fn weight(row: &Transfer) -> f64 {
+    row.count as f64 + row.bytes as f64 / BYTES_PER_LAUNCH
 }
 
 fn total(times: impl Iterator<Item = Option<Nanos>>) -> Option<f64> {

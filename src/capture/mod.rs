@@ -7,11 +7,13 @@ mod clock;
 mod counters;
 mod devices;
 mod environment;
+mod evidence;
 mod folder;
 mod inbox;
 mod lanes;
 mod mapping;
 mod processes;
+mod symbols;
 #[cfg(test)]
 mod tests;
 mod traced;

@@ -5,8 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::counters::{self, Counters};
 use super::devices::Devices;
+use super::evidence::Witness;
 use super::mapping::Mapping;
 use super::processes;
+use super::symbols::Resolver;
 use super::translate::Translator;
 use crate::model::{Ending, Event, Nanos, Problem, ProcessId, ProgramEvent, Role, clock};
 use crate::wire::{self, Record, RingReader, Started};
@@ -24,6 +26,7 @@ pub struct Traced {
     reader: RingReader,
     backlog: VecDeque<Record>,
     translator: Translator,
+    witness: Witness,
     counters: Counters,
     has_started: bool,
     /// When it was found to be gone, and how it went if its parent knows.
@@ -44,6 +47,7 @@ impl Traced {
             reader: RingReader::default(),
             backlog: VecDeque::new(),
             translator: Translator::default(),
+            witness: Witness::default(),
             counters: Counters::default(),
             has_started: false,
             end: None,
@@ -91,9 +95,11 @@ impl Traced {
             matches!(loss, Some(ProgramEvent::Dropped { affects_memory: true, .. }));
         events.extend(loss);
         for record in self.backlog.drain(..BATCH.min(self.backlog.len())) {
+            self.witness.observe(&record, &mut events);
             let is_sound = self.translator.translate(record, devices, &mut events).is_some();
             self.unreadable += u64::from(!is_sound);
         }
+        events.extend(self.witness.overheads());
         self.counters.read(&self.region, &self.translator, &mut events);
         let damage = self.damage(&mut events);
         if self.has_lost_memory_records {
@@ -101,6 +107,8 @@ impl Traced {
         }
         if !has_more {
             self.backlog.shrink_to(BATCH);
+            let has_exited = self.region.exit.load(Relaxed) & !0xff == wire::EXITED;
+            events.extend(self.end.filter(|_| has_exited).map(|_| ProgramEvent::RanExitHandlers));
             events.extend(self.ended());
         }
 
@@ -120,6 +128,13 @@ impl Traced {
         has_more
     }
 
+    /// Call it once the events of [`Self::read`] have been sent, so that the answers follow them.
+    pub fn request_symbols(&mut self, resolver: &Resolver) {
+        for (stack, addresses) in self.witness.unresolved.drain(..) {
+            resolver.request(self.id, stack, addresses);
+        }
+    }
+
     /// A process whose first record is damaged is still shown.
     fn start(&mut self) -> ProgramEvent {
         let first = self.backlog.pop_front_if(|record| matches!(record, Record::Started(_)));
@@ -130,6 +145,7 @@ impl Traced {
         let command = String::from_utf8_lossy(&command);
         let command = command.split_terminator('\0').map(str::to_owned).collect();
         let at = at.min(clock::now());
+        self.witness.started_ns = at;
         ProgramEvent::Started { pid: self.pid, role: Role::Traced, command, rank, at }
     }
 

@@ -8,8 +8,8 @@ use super::clock::{DeviceClock, Sighting};
 use super::devices::Devices;
 use super::lanes::{Lanes, Queue};
 use crate::model::{
-    Buffer, BufferKind, Build, DeviceId, FailedCall, KernelResources, MemoryFlags, OTHER_KERNELS,
-    ProgramEvent, Stamps, TransferKind, Work, WorkSize, text,
+    self, Buffer, BufferKind, Build, DeviceId, FailedCall, KernelResources, Manner, MemoryFlags,
+    OTHER_KERNELS, ProgramEvent, Stamps, TransferKind, Work, WorkSize, text,
 };
 use crate::opencl::error::Error;
 use crate::wire::{self, MemoryKind, Movement, Record, Stretch};
@@ -74,9 +74,22 @@ impl Translator {
             Record::Untraced(untraced) => ProgramEvent::Untraced(text::name(&untraced.feature)),
             Record::Allocated(allocated) => ProgramEvent::BufferCreated(self.buffer(allocated)?),
             Record::Released(wire::Released { id }) => ProgramEvent::BufferReleased { id },
-            Record::Moved(wire::Moved { id, bytes_in, bytes_out }) => {
-                ProgramEvent::BufferMoved { id, bytes_in, bytes_out }
+            Record::Moved(wire::Moved { from, to, bytes, manner: how }) => {
+                ProgramEvent::Transferred(model::Movement { from, to, bytes, manner: manner(how) })
             }
+            Record::Bound(wire::Bound { id, kernel }) => {
+                let name = kernel.and_then(|kernel| self.names.get(&kernel).cloned());
+                ProgramEvent::BufferBound {
+                    id,
+                    kernel: name.unwrap_or_else(|| OTHER_KERNELS.into()),
+                }
+            }
+            Record::Trailed(wire::Trailed { kernel, device }) => ProgramEvent::Trailed {
+                device: self.device(device)?,
+                name: self.names.get(&kernel)?.clone(),
+            },
+            // The witness has dealt with these.
+            Record::ModuleSeen(_) | Record::StackSeen(_) | Record::Suspected(_) => return Some(()),
             Record::KernelDescribed(described) => self.description(described)?,
             Record::Built(built) => ProgramEvent::Built(build(built)),
             Record::Timed(timed) => return self.timed(timed, out),
@@ -89,7 +102,7 @@ impl Translator {
                 let stamps = Stamps { queued: start, submit: start, start, end };
                 ProgramEvent::Timed { device, work, stamps, weight: 1 }
             }
-            Record::Failed(wire::Failed { call, status }) => ProgramEvent::Failed(FailedCall {
+            Record::Failed(wire::Failed { call, status, .. }) => ProgramEvent::Failed(FailedCall {
                 call: call.name().to_owned(),
                 error: Error { call: call.name(), code: status }.name().to_owned(),
                 count: 1,
@@ -109,7 +122,8 @@ impl Translator {
     }
 
     fn buffer(&self, allocated: wire::Allocated) -> Option<Buffer> {
-        let wire::Allocated { id, kind, device, bytes, flags, parent, extent, at } = allocated;
+        let wire::Allocated { id, kind, device, bytes, flags, parent, extent, stack, at } =
+            allocated;
         let sides = |extent: [u64; 3]| {
             let sides = extent.iter().filter(|&&side| side > 0).map(u64::to_string);
             sides.collect::<Vec<_>>().join("x").into()
@@ -124,6 +138,7 @@ impl Translator {
             parent,
             label: extent.map(sides),
             created_ns: at,
+            stack: Some(below(stack, wire::MAX_STACKS + 1)?),
             ..Buffer::default()
         })
     }
@@ -202,6 +217,16 @@ fn buffer_kind(kind: MemoryKind) -> BufferKind {
         MemoryKind::UsmHost => BufferKind::UsmHost,
         MemoryKind::UsmDevice => BufferKind::UsmDevice,
         MemoryKind::UsmShared => BufferKind::UsmShared,
+    }
+}
+
+fn manner(manner: wire::Manner) -> Manner {
+    match manner {
+        wire::Manner::Plain => Manner::Plain,
+        wire::Manner::AtCreation => Manner::AtCreation,
+        wire::Manner::SecondPiece => Manner::SecondPiece,
+        wire::Manner::LaterPiece => Manner::LaterPiece,
+        wire::Manner::Pageable => Manner::Pageable,
     }
 }
 

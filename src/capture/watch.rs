@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::devices::Devices;
 use super::folder::Folder;
 use super::inbox::Inbox;
+use super::symbols::Resolver;
 use super::traced::Traced;
 use super::{Progress, absence};
 use crate::model::{Device, Event, EventSink};
@@ -32,6 +33,7 @@ pub struct Watch {
     program_name: OsString,
     status: Option<ExitStatus>,
     sink: EventSink,
+    resolver: Resolver,
     devices: Option<Devices>,
     traced: Vec<Traced>,
     has_traced_any: bool,
@@ -51,6 +53,7 @@ impl Watch {
             program,
             program_name,
             status: None,
+            resolver: Resolver::start(sink.clone()),
             sink,
             devices: None,
             traced: Vec::new(),
@@ -132,6 +135,7 @@ impl Watch {
             let mut events = Vec::new();
             let has_more = traced.read(devices, &mut events);
             self.sink.send_all(events);
+            traced.request_symbols(&self.resolver);
             is_behind |= has_more;
             has_more || traced.is_running()
         });
@@ -140,6 +144,7 @@ impl Watch {
 
     /// Says what the figures leave out.
     fn conclude(self) {
+        self.resolver.finish();
         let missed = self.folder.missed_processes() + self.inbox.refused;
         let problems = [
             absence::left_running(self.folder.users()),

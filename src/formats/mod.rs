@@ -6,6 +6,7 @@ pub mod chrome_trace;
 pub mod comparison;
 mod csv;
 pub mod export;
+mod findings;
 mod hlog;
 pub mod json;
 pub mod metrics;

@@ -28,6 +28,7 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     }
     ranks(out, &snapshot.ranks)?;
     summary::write_programs(out, snapshot)?;
+    super::findings::write(out, snapshot)?;
     if !snapshot.benchmarks.is_empty() {
         writeln!(out)?;
     }

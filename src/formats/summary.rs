@@ -5,18 +5,22 @@ use std::io::{self, Write};
 
 use nix::sys::signal::Signal;
 
+use super::findings;
 use super::table::{Align, Table};
-use crate::model::{Ending, Kernel, Nanos, Process, Role, Snapshot, Transfer, text};
+use crate::analysis::wall_time::{self, WallTime};
+use crate::model::{Ending, Kernel, NOT_ATTACHED, Nanos, Process, Role, Snapshot, Transfer, text};
 use crate::units::{self, duration, estimate, grouped, or_unknown, plural};
 
 /// A saved snapshot has the rest.
 const PROCESSES_SHOWN: usize = 8;
 const ROWS_SHOWN: usize = 20;
 
-/// The programs, and then the problems.
+/// The programs, the findings, and then the problems.
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     write_programs(out, snapshot)?;
-    for problem in &snapshot.problems {
+    findings::write(out, snapshot)?;
+    // That one is among the findings.
+    for problem in snapshot.problems.iter().filter(|problem| problem.source != NOT_ATTACHED) {
         line(out, &format!("cltop: {}: {}", problem.source, problem.message))?;
         problem.mend.iter().try_for_each(|mend| line(out, &format!("  {mend}")))?;
     }
@@ -106,6 +110,7 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
         ("Last call", list(process.last_calls.iter().cloned())),
         ("Device", busy),
         ("Host", host),
+        ("Wall time", wall_time::of(snapshot, process).and_then(shares)),
         ("Memory", memory),
         ("Unreleased", unreleased(process)),
         ("Failed", list(failures)),
@@ -115,6 +120,12 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
         fact.iter().try_for_each(|fact| line(out, &format!("  {label:<10}  {fact}")))?;
     }
     Ok(())
+}
+
+fn shares(time: WallTime) -> Option<String> {
+    let parts = time.parts().into_iter().filter(|&(_, part)| part > 0);
+    let share = |part| estimate(units::percent(part as f64 / time.total() as f64), true);
+    list(parts.map(|(name, part)| format!("{name} {}", share(part))))
 }
 
 fn list(items: impl Iterator<Item = String>) -> Option<String> {

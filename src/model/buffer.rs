@@ -99,7 +99,7 @@ pub struct Buffer {
     /// Bytes that transfer commands put into it and took out of it.
     pub bytes_in: u64,
     pub bytes_out: u64,
-    /// How many transfers did so.
+    /// How many transfers did so. Only a traced program's are counted.
     pub transfers_in: u64,
     pub transfers_out: u64,
     /// The first 32 kernels that it was an argument of.

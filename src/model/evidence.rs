@@ -8,6 +8,8 @@ use super::{HostTime, Nanos, Steps};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Evidence {
+    /// It returned from `main` or called `exit`, so it had the chance to release what it held.
+    pub ran_exit_handlers: bool,
     pub overheads: Overheads,
     /// Set if the user has reset the statistics since the process started.
     pub reset: Option<Reset>,
@@ -39,7 +41,7 @@ pub struct Reset {
 }
 
 /// What makes a call worth noting.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", tag = "kind")]
 pub enum Concern {
     /// It was given a size of 0.

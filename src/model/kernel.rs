@@ -83,6 +83,8 @@ pub struct Kernel {
     pub timed: u64,
     /// Timed launches with at least one interval that made no sense.
     pub rejected: u64,
+    /// Launches of one work-item that came straight after another kernel's.
+    pub trailing_launches: u64,
     /// START to END, as are the percentiles.
     pub total_ns: Option<Nanos>,
     pub p50_ns: Option<Nanos>,
@@ -120,6 +122,7 @@ impl Kernel {
         self.launches = self.launches.saturating_add(other.launches);
         self.timed = self.timed.saturating_add(other.timed);
         self.rejected = self.rejected.saturating_add(other.rejected);
+        self.trailing_launches = self.trailing_launches.saturating_add(other.trailing_launches);
         self.phases.merge(&other.phases);
         for theirs in &other.shapes {
             let ours = self.shape(theirs.work_size);

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Buffer, Build, DeviceId, Ending, FailedCall, HostTime, KernelResources, LiveObjects, MemoryUse,
-    Nanos, Role, Span, Stamps, TransferKind, WorkSize,
+    Buffer, Build, DeviceId, Ending, FailedCall, Frame, HostTime, KernelResources, LiveObjects,
+    MemoryUse, Nanos, NotedCall, Overheads, Role, Span, Stamps, TransferKind, WorkSize,
 };
 
 /// What a command does.
@@ -27,20 +27,87 @@ pub struct MemoryTotals {
     pub by_device: BTreeMap<DeviceId, MemoryUse>,
 }
 
+/// A stack's frames, the innermost first, and the one that it is known by.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trace {
+    pub site: Option<Arc<Frame>>,
+    pub frames: Vec<Arc<Frame>>,
+}
+
+/// One transfer, by the ids of the memory objects at its ends.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Movement {
+    pub from: Option<u64>,
+    pub to: Option<u64>,
+    pub bytes: u64,
+    pub manner: Manner,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Manner {
+    Plain,
+    AtCreation,
+    /// The second small read or write of one object since the latest launch, or a later one.
+    SecondPiece,
+    LaterPiece,
+    /// A large read or write, with host memory that the driver had not provided.
+    Pageable,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum ProgramEvent {
     /// Comes first. Events of a process that has not started are dropped.
-    Started { pid: u32, role: Role, command: Vec<String>, rank: Option<u32>, at: Nanos },
+    Started {
+        pid: u32,
+        role: Role,
+        command: Vec<String>,
+        rank: Option<u32>,
+        at: Nanos,
+    },
     /// May come again, when the parent learns the status.
-    Ended { ending: Ending, last_calls: Vec<String>, at: Nanos },
+    Ended {
+        ending: Ending,
+        last_calls: Vec<String>,
+        at: Nanos,
+    },
     /// The store fills in `pid` and `process`.
     BufferCreated(Buffer),
     /// A growable array's size changed within its capacity.
-    BufferResized { id: u64, size_bytes: u64 },
-    /// More bytes went into or out of a buffer.
-    BufferMoved { id: u64, bytes_in: u64, bytes_out: u64 },
+    BufferResized {
+        id: u64,
+        size_bytes: u64,
+    },
+    /// More bytes went into or out of a benchmark's buffer.
+    BufferMoved {
+        id: u64,
+        bytes_in: u64,
+        bytes_out: u64,
+    },
+    Transferred(Movement),
+    /// A buffer became an argument of a kernel.
+    BufferBound {
+        id: u64,
+        kernel: Arc<str>,
+    },
+    /// Comes before the stack's first use, and again with its symbols.
+    StackSeen {
+        stack: u32,
+        trace: Trace,
+    },
+    Noted(NotedCall),
+    /// The totals so far.
+    Overheads(Overheads),
+    /// A launch of one work-item came straight after another kernel's.
+    Trailed {
+        device: DeviceId,
+        name: Arc<str>,
+    },
+    /// Comes before `Ended`.
+    RanExitHandlers,
     /// The program's last release.
-    BufferReleased { id: u64 },
+    BufferReleased {
+        id: u64,
+    },
     /// The store fills in `process`.
     Built(Build),
     KernelDescribed {
@@ -50,21 +117,42 @@ pub enum ProgramEvent {
         build: Option<u64>,
     },
     /// `count` more commands were enqueued. Every command is counted this way, timed or not.
-    Counted { device: DeviceId, work: Work, count: u64 },
+    Counted {
+        device: DeviceId,
+        work: Work,
+        count: u64,
+    },
     /// One command's stamps, standing for `weight` commands.
-    Timed { device: DeviceId, work: Work, stamps: Stamps, weight: u64 },
+    Timed {
+        device: DeviceId,
+        work: Work,
+        stamps: Stamps,
+        weight: u64,
+    },
     /// The device's clock does not keep time, so the durations told so far are void.
-    TimerUnreliable { device: DeviceId },
+    TimerUnreliable {
+        device: DeviceId,
+    },
     /// A finished piece of the timeline: a queue's, or with `None` the host's.
-    Span { queue: Option<u32>, device: Option<DeviceId>, span: Span },
+    Span {
+        queue: Option<u32>,
+        device: Option<DeviceId>,
+        span: Span,
+    },
     /// The program's own memory accounts. They take over once records of objects have been lost.
     MemoryCounted(MemoryTotals),
     /// The totals so far.
-    Totals { live_objects: LiveObjects, host_time: HostTime },
+    Totals {
+        live_objects: LiveObjects,
+        host_time: HostTime,
+    },
     /// `count` more calls failed.
     Failed(FailedCall),
     /// The program uses something that the tracer does not see into.
     Untraced(String),
     /// This many more records were lost.
-    Dropped { records: u64, affects_memory: bool },
+    Dropped {
+        records: u64,
+        affects_memory: bool,
+    },
 }

@@ -9,9 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Buffer, Kernel, Nanos, ProcessId, Snapshot};
 
-/// The kernels that are remembered for one buffer or stack.
-pub const MAX_BOUND_KERNELS: usize = 32;
-
 /// A place in a program.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -119,6 +116,8 @@ pub struct Account {
     /// Reads and writes of 256 bytes or less that followed another one on the same object, with no
     /// launch between them.
     pub piecemeal: Tally,
+    /// The unbroken runs that they came in.
+    pub piecemeal_runs: u64,
     /// Reads and writes of 1 MiB or more, with host memory that the driver had not provided.
     pub pageable: Tally,
     /// The array whose growth copied most.
@@ -133,6 +132,7 @@ impl Account {
         self.unused_live.add(other.unused_live);
         self.unused_released.add(other.unused_released);
         self.piecemeal.add(other.piecemeal);
+        self.piecemeal_runs = self.piecemeal_runs.saturating_add(other.piecemeal_runs);
         self.pageable.add(other.pageable);
         other.regrowth.into_iter().for_each(|regrowth| self.note_regrowth(regrowth));
     }

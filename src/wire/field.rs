@@ -64,6 +64,17 @@ impl Field for Vec<u8> {
     }
 }
 
+impl Field for Vec<[u64; 2]> {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.len() as u64).put(out);
+        self.iter().for_each(|pair| pair.put(out));
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        (0..u64::take(input)?).map(|_| Field::take(input)).collect()
+    }
+}
+
 impl<const N: usize> Field for [u64; N] {
     fn put(&self, out: &mut Vec<u8>) {
         self.iter().for_each(|number| number.put(out));

@@ -18,6 +18,9 @@ macro_rules! kinds {
 }
 
 kinds!(MemoryKind { Buffer, SubBuffer, Image, Pipe, Svm, UsmHost, UsmDevice, UsmShared });
+kinds!(Oddity { ZeroSize, UnbuiltProgram });
+// `model::Manner` explains them.
+kinds!(Manner { Plain, AtCreation, SecondPiece, LaterPiece, Pageable });
 kinds!(Movement { Write, Read, Copy, Fill, Map, Unmap, Migrate });
 
 /// Defines a struct whose fields travel in order.
@@ -159,15 +162,44 @@ records! {
         parent: Option<u64>,
         /// An image's width, height and depth.
         extent: Option<[u64; 3]>,
+        stack: u32,
         at: u64,
+    }
+    /// Comes before any stack that passes through the executable or library.
+    ModuleSeen(Memory) {
+        module: u32,
+        path: Vec<u8>,
+        build_id: Vec<u8>,
+    }
+    /// Comes before any record that names the stack. Stack 0 is unknown.
+    StackSeen(Memory) {
+        stack: u32,
+        /// The module and offset of each call, the innermost first. Module 0 has bare addresses.
+        frames: Vec<[u64; 2]>,
     }
     Released(Memory) {
         id: u64,
     }
     Moved(Detail) {
+        from: Option<u64>,
+        to: Option<u64>,
+        bytes: u64,
+        manner: Manner,
+    }
+    /// A memory object was an argument of this kernel for the first time.
+    Bound(Detail) {
         id: u64,
-        bytes_in: u64,
-        bytes_out: u64,
+        kernel: Option<u32>,
+    }
+    /// A launch of one work-item came straight after another kernel's.
+    Trailed(Detail) {
+        kernel: u32,
+        device: u32,
+    }
+    Suspected(Detail) {
+        call: Call,
+        oddity: Oddity,
+        stack: u32,
     }
     KernelDescribed(Detail) {
         kernel: u32,
@@ -184,6 +216,10 @@ records! {
         options: Vec<u8>,
         log: Vec<u8>,
         source: Vec<u8>,
+        /// A hash of the whole source, the options and the devices, if it succeeded from source.
+        fingerprint: Option<u64>,
+        call: Call,
+        stack: u32,
     }
     /// A command has finished. It stands for `weight` of its series.
     Timed(Detail) {
@@ -220,6 +256,7 @@ records! {
     Failed(Detail) {
         call: Call,
         status: i32,
+        stack: u32,
     }
 }
 
@@ -258,7 +295,7 @@ mod tests {
 
     #[test]
     fn negative_statuses_and_raw_text_survive() {
-        let failed = Failed { call: Call::clFinish, status: -1001 };
+        let failed = Failed { call: Call::clFinish, status: -1001, stack: 1 };
         assert_eq!(Record::decode(&encoded(&failed)), Some(Record::Failed(failed)));
         let named = KernelNamed { kernel: 1, name: b"\xff\0".to_vec() };
         assert_eq!(Record::decode(&encoded(&named)), Some(Record::KernelNamed(named)));

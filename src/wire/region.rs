@@ -10,6 +10,10 @@ pub const MAGIC: u64 = u64::from_le_bytes(*b"cltop\0\0\x01");
 pub const MAX_SERIES: usize = 24_576;
 pub const MAX_KERNEL_NAMES: usize = 12_288;
 pub const MAX_DEVICES: usize = 32;
+pub const MAX_STACKS: usize = 4_096;
+pub const MAX_FRAMES: usize = 32;
+/// The kernels that are remembered for one memory object or stack.
+pub const MAX_BOUND_KERNELS: usize = 32;
 /// Further threads share slots, which blurs only the calls in flight.
 pub const THREAD_SLOTS: usize = 256;
 /// 8 MiB, which is most of what the tracer adds to a program.

@@ -2,11 +2,12 @@
 
 use super::command::{self, Command};
 use super::queue::Queue;
+use super::{argument, habits, program};
 use crate::driver::Driver;
 use crate::invocation::{Invocation, array, narrow};
 use crate::series::Key;
 use crate::state::Tracer;
-use crate::wire::{Call, KernelDescribed};
+use crate::wire::{Call, KernelDescribed, Oddity};
 
 const FUNCTION_NAME: usize = 0x1190;
 const PROGRAM: usize = 0x1194;
@@ -19,7 +20,7 @@ const NATIVE_KERNEL: &str = "(native kernel)";
 
 #[derive(Clone, Copy)]
 pub struct Kernel {
-    name: Option<u32>,
+    pub name: Option<u32>,
     build: Option<u64>,
     /// The device of its latest successful launch.
     launched_on: Option<u32>,
@@ -30,14 +31,18 @@ fn register(tracer: &Tracer, driver: Driver, handle: usize) -> Option<Kernel> {
     let name = driver.text(Call::clGetKernelInfo, &[handle, FUNCTION_NAME], MAX_NAME_BYTES);
     let kernel = Kernel {
         name: tracer.catalog.name(&tracer.channel, name),
-        build: tracer.programs.with(program, |build| *build).flatten(),
+        build: tracer.programs.with(program, |program| program.latest_build).flatten(),
         launched_on: None,
     };
     tracer.kernels.insert(handle, kernel);
+    tracer.settled.forget();
     Some(kernel)
 }
 
 pub fn create(tracer: &Tracer, it: &mut Invocation) {
+    if it.call == Call::clCreateKernel {
+        program::expect_built(tracer, it);
+    }
     if let Some(handle) = it.created() {
         register(tracer, it.driver, handle);
     }
@@ -45,6 +50,7 @@ pub fn create(tracer: &Tracer, it: &mut Invocation) {
 
 pub fn create_all(tracer: &Tracer, it: &mut Invocation) {
     let [_program, room, kernels, count_out] = it.arguments();
+    program::expect_built(tracer, it);
     let mut own_count = 0u32;
     let count_out = if count_out == 0 { &raw mut own_count as usize } else { count_out };
     if kernels != 0 && it.forward_changed(|arguments| arguments[3] = count_out) {
@@ -62,11 +68,16 @@ pub fn launch(tracer: &Tracer, it: &mut Invocation) {
     let Some(queue) = command::queue_of(tracer, it) else { return };
     let known = tracer.kernels.with(handle, |kernel| *kernel);
     let Some(kernel) = known.or_else(|| register(tracer, it.driver, handle)) else { return };
-    let key =
-        Key::Kernel { device: queue.device, name: kernel.name, work_size: Some(work_size(it)) };
-    if command::enqueue(tracer, it, &queue, Command { key, bytes: 0, is_blocking: false })
-        && kernel.launched_on != Some(queue.device)
-    {
+    let (work_size, items) = work_size(it);
+    if items == Some(0) {
+        habits::suspect(tracer, it, Oddity::ZeroSize);
+    }
+    let key = Key::Kernel { device: queue.device, name: kernel.name, work_size: Some(work_size) };
+    if !command::enqueue(tracer, it, &queue, Command { key, bytes: 0, is_blocking: false }) {
+        return;
+    }
+    habits::launched(tracer, &queue, kernel.name, items == Some(1));
+    if kernel.launched_on != Some(queue.device) {
         tracer.kernels.with(handle, |kernel| kernel.launched_on = Some(queue.device));
         describe(tracer, &queue, handle, kernel);
     }
@@ -76,12 +87,16 @@ pub fn launch_native(tracer: &Tracer, it: &mut Invocation) {
     let Some(queue) = command::queue_of(tracer, it) else { return };
     let name = tracer.catalog.name(&tracer.channel, NATIVE_KERNEL.into());
     let key = Key::Kernel { device: queue.device, name, work_size: None };
-    command::enqueue(tracer, it, &queue, Command { key, bytes: 0, is_blocking: false });
+    if command::enqueue(tracer, it, &queue, Command { key, bytes: 0, is_blocking: false }) {
+        habits::launched(tracer, &queue, name, false);
+        argument::bind_native(tracer, it, name);
+    }
 }
 
-fn work_size(it: &Invocation) -> [u64; 6] {
+/// The global and local sizes, and the number of work-items if the dimensions are valid.
+fn work_size(it: &Invocation) -> ([u64; 6], Option<u64>) {
     if it.call == Call::clEnqueueTask {
-        return [1, 0, 0, 1, 0, 0];
+        return ([1, 0, 0, 1, 0, 0], Some(1));
     }
     let [_queue, _kernel, dimensions, _offset, global, local] = it.arguments();
     let dimensions = Some(narrow(dimensions)).filter(|&count| count <= 3).unwrap_or(0);
@@ -91,7 +106,7 @@ fn work_size(it: &Invocation) -> [u64; 6] {
         let given: &[u64] = unsafe { array(pointer, dimensions) };
         sizes.iter_mut().zip(given).for_each(|(size, given)| *size = *given);
     }
-    sizes
+    (sizes, sizes[..dimensions].iter().copied().reduce(u64::saturating_mul))
 }
 
 /// Local memory depends on the arguments, so this waits for a launch.

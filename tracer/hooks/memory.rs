@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
+use super::habits::{self, Pieces};
 use super::{command, device};
 use crate::channel::Channel;
 use crate::invocation::{Invocation, array, narrow};
@@ -12,7 +13,8 @@ use crate::series::Key;
 use crate::state::Tracer;
 use crate::system;
 use crate::wire::{
-    Allocated, ByteCounts, Call, CopiedAtCreation, MemoryKind, Moved, Movement, Released,
+    Allocated, ByteCounts, Call, CopiedAtCreation, Manner, MemoryKind, Moved, Movement, Oddity,
+    Released,
 };
 
 const FLAGS: usize = 0x1101;
@@ -63,6 +65,9 @@ pub struct Memory {
     pub id: u64,
     pub kind: MemoryKind,
     pub mappings: Vec<Mapping>,
+    /// The names of the kernels that it has been an argument of.
+    pub kernels: Vec<Option<u32>>,
+    pub pieces: Pieces,
     storage: Arc<Storage>,
     channel: &'static Channel,
 }
@@ -118,8 +123,18 @@ fn record(tracer: &'static Tracer, request: Request, at: u64) -> Memory {
     let id = channel.region.memory.created.fetch_add(1, Relaxed).wrapping_add(1);
     let (parent, storage) = parent.unzip();
     let storage = storage.unwrap_or_else(|| Arc::new(Storage::new(channel, device, bytes)));
-    channel.send(Allocated { id, kind, device, bytes, flags, parent, extent, at });
-    Memory { id, kind, mappings: Vec::new(), storage, channel }
+    let stack = tracer.stack();
+    channel.send(Allocated { id, kind, device, bytes, flags, parent, extent, stack, at });
+    tracer.settled.forget();
+    Memory {
+        id,
+        kind,
+        mappings: Vec::new(),
+        kernels: Vec::new(),
+        pieces: Pieces::default(),
+        storage,
+        channel,
+    }
 }
 
 /// Registers a `cl_mem` that was made by a call which began at `start`.
@@ -133,7 +148,7 @@ fn register(tracer: &'static Tracer, handle: usize, request: Request, start: u64
         let series = tracer.catalog.series(channel, Key::transfer(device, Movement::Write, bytes));
         series.count(bytes);
         channel.send(CopiedAtCreation { series: series.id, bytes, during: [start, end] });
-        channel.send(Moved { id: memory.id, bytes_in: bytes, bytes_out: 0 });
+        channel.send(Moved { from: None, to: Some(memory.id), bytes, manner: Manner::AtCreation });
     }
     tracer.memory.insert(handle, memory);
 }
@@ -143,6 +158,9 @@ pub fn create_buffer(tracer: &'static Tracer, it: &mut Invocation) {
     let [bytes, host] = it.arguments_from(it.last_position() - 1);
     let has_properties = !matches!(it.call, Call::clCreateBuffer | Call::clCreateBufferNV);
     let [flags] = it.arguments_from(1 + usize::from(has_properties)).map(|flags| flags as u64);
+    if bytes == 0 {
+        habits::suspect(tracer, it, Oddity::ZeroSize);
+    }
     let start = system::now();
     let Some(handle) = it.created() else { return };
     let parent = (flags & USE_HOST_PTR != 0).then(|| tracer.pointers.with(host, Memory::share));
@@ -184,6 +202,9 @@ pub fn allocate(tracer: &'static Tracer, it: &mut Invocation) {
         Call::clDeviceMemAllocINTEL => (MemoryKind::UsmDevice, fourth, 0, second),
         _ => (MemoryKind::UsmShared, fourth, 0, second),
     };
+    if bytes == 0 {
+        habits::suspect(tracer, it, Oddity::ZeroSize);
+    }
     let Some(pointer) = it.created() else { return };
     let device = match device {
         0 => device::of_context(tracer, it.driver, context),

@@ -3,13 +3,15 @@
 //! A hook names the arguments that it needs by their position in the OpenCL specification. It
 //! makes the call itself if it has work to do afterwards, and otherwise the call follows it.
 
+pub mod argument;
 mod command;
 pub mod device;
 mod event;
 pub mod extension;
+pub mod habits;
 pub mod kernel;
 pub mod memory;
-mod program;
+pub mod program;
 pub mod queue;
 mod transfer;
 
@@ -45,10 +47,11 @@ pub fn run(tracer: &'static Tracer, it: &mut Invocation) {
         clGetEventInfo => event::get_info(tracer, it),
         clGetEventProfilingInfo => event::get_profiling_info(tracer, it),
 
-        clCreateProgramWithSource
-        | clCreateProgramWithBinary
-        | clCreateProgramWithIL
-        | clCreateProgramWithBuiltInKernels => create(&tracer.programs, it),
+        clCreateProgramWithSource | clCreateProgramWithBinary | clCreateProgramWithIL => {
+            create(&tracer.programs, it)
+        }
+        clCreateProgramWithBuiltInKernels => program::create_built_in(tracer, it),
+        clGetProgramInfo => program::get_info(tracer, it),
         clRetainProgram => retain(&tracer.programs, it),
         clReleaseProgram => release(&tracer.programs, it),
         clBuildProgram | clCompileProgram | clLinkProgram => program::build(tracer, it),
@@ -57,6 +60,8 @@ pub fn run(tracer: &'static Tracer, it: &mut Invocation) {
         clCreateKernelsInProgram => kernel::create_all(tracer, it),
         clRetainKernel => retain(&tracer.kernels, it),
         clReleaseKernel => release(&tracer.kernels, it),
+        clSetKernelArg => argument::set(tracer, it),
+        clSetKernelArgSVMPointer => argument::set_pointer(tracer, it),
         clEnqueueNDRangeKernel | clEnqueueTask => kernel::launch(tracer, it),
         clEnqueueNativeKernel => kernel::launch_native(tracer, it),
 

@@ -1,12 +1,13 @@
 //! Commands that move data: how many bytes, from where and to where.
 
 use super::command::{self, Command};
+use super::habits;
 use super::memory::{self, Mapping, Memory};
 use crate::invocation::{Invocation, array, narrow};
 use crate::series::Key;
 use crate::state::Tracer;
 use crate::wire::Call::{self, *};
-use crate::wire::{MemoryKind, Moved, Movement};
+use crate::wire::{Manner, MemoryKind, Moved, Movement, Oddity};
 
 const IMAGE_ELEMENT_SIZE: usize = 0x1111;
 const MAP_WRITE: usize = 1 << 1;
@@ -90,13 +91,55 @@ fn enqueue(tracer: &Tracer, it: &mut Invocation, transfer: Transfer) -> bool {
     let Transfer { movement, from, to, bytes, is_blocking } = transfer;
     let Some(queue) = command::queue_of(tracer, it) else { return false };
     let key = Key::transfer(queue.device, movement, bytes);
-    let succeeded = command::enqueue(tracer, it, &queue, Command { key, bytes, is_blocking });
-    for (place, bytes_in, bytes_out) in [(from, 0, bytes), (to, bytes, 0)] {
-        if succeeded && let Some(id) = place.with(tracer, |memory| memory.id) {
-            tracer.channel.send(Moved { id, bytes_in, bytes_out });
-        }
+    if bytes == 0 && states_its_size(it.call) {
+        habits::suspect(tracer, it, Oddity::ZeroSize);
     }
-    succeeded
+    if !command::enqueue(tracer, it, &queue, Command { key, bytes, is_blocking }) {
+        return false;
+    }
+    let host = host_memory(it, movement);
+    let is_pageable = host.is_some_and(|host| habits::is_pageable(tracer, host, bytes));
+    let mut manner = if is_pageable { Manner::Pageable } else { Manner::Plain };
+    let [from, to] = [from, to].map(|place| {
+        place.with(tracer, |memory| {
+            manner = host.and_then(|_| tracer.habits.piece(memory, bytes)).unwrap_or(manner);
+            memory.id
+        })
+    });
+    if from.or(to).is_some() {
+        tracer.channel.send(Moved { from, to, bytes, manner });
+    }
+    true
+}
+
+/// Of other calls, the tracer works out the size, and gets 0 if it cannot.
+fn states_its_size(call: Call) -> bool {
+    matches!(
+        call,
+        clEnqueueReadBuffer
+            | clEnqueueWriteBuffer
+            | clEnqueueCopyBuffer
+            | clEnqueueFillBuffer
+            | clEnqueueMapBuffer
+            | clEnqueueReadBufferRect
+            | clEnqueueWriteBufferRect
+            | clEnqueueCopyBufferRect
+            | clEnqueueSVMMemcpy
+            | clEnqueueSVMMemFill
+            | clEnqueueSVMMap
+    )
+}
+
+/// The host's end of a read or write.
+fn host_memory(it: &Invocation, movement: Movement) -> Option<usize> {
+    let position = match (it.call, movement) {
+        (clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL, Movement::Read) => 2,
+        (clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL, Movement::Write) => 3,
+        // It comes before the wait list and the event.
+        (_, Movement::Read | Movement::Write) => it.last_position() - 3,
+        _ => return None,
+    };
+    Some(it.arguments_from::<1>(position)[0])
 }
 
 /// A map takes bytes out of an object, unless it discards them. Unmapping puts written ones in.
@@ -116,6 +159,7 @@ pub fn map(tracer: &Tracer, it: &mut Invocation) {
     let (movement, to, is_blocking) = (Movement::Map, Place::Elsewhere, narrow(blocking) != 0);
     if enqueue(tracer, it, Transfer { movement, from, to, bytes, is_blocking }) {
         let pointer = if it.call == clEnqueueSVMMap { third } else { it.result() };
+        tracer.habits.mapped(pointer, bytes);
         let is_written = flags & (MAP_WRITE | MAP_WRITE_INVALIDATE) != 0;
         place.with(tracer, |memory| {
             memory.mappings.truncate(MAX_MAPPINGS - 1);

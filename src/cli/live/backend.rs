@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::thread;
 
-use crate::analysis::busy;
+use crate::analysis::{busy, findings};
 use crate::bench::Plan;
 use crate::cli::status::WrongUsage;
 use crate::cli::steward::{self, Steward};
@@ -132,6 +132,7 @@ impl Backend for Live {
 
     fn tick(&mut self) {
         self.store.tick(clock::now());
+        self.store.set_findings(findings::find(self.store.snapshot()));
         self.steward.steer(&mut self.store);
     }
 

@@ -1,5 +1,6 @@
 //! `cltop run`.
 
+mod gate;
 mod plain;
 mod recorder;
 mod saving;
@@ -14,6 +15,7 @@ use std::process::Command;
 
 use super::Status;
 use super::live::ScreenArgs;
+use crate::analysis::findings::Rule;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -26,6 +28,9 @@ pub struct Args {
     /// Save a snapshot. %p, %h and %r stand for the program's pid, the host and the MPI or Slurm rank
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Exit with status 3 if one of these rules has a finding, unless the program itself fails
+    #[arg(long, value_name = "RULE,…", value_delimiter = ',', ignore_case = true)]
+    fail_on: Vec<Rule>,
     /// Record the whole run as a Chrome trace, for Perfetto. It takes the same placeholders
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,

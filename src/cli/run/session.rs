@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 
-use super::Args;
 use super::recorder::Recorder;
 use super::saving::{Pattern, Saver};
 use super::signals::{Reach, Relay};
+use super::{Args, gate};
+use crate::analysis::findings::Rule;
 use crate::capture::{self, Capture, Progress};
 use crate::cli::Status;
 use crate::cli::live::{self, Live, Scope};
@@ -39,6 +40,7 @@ pub struct Session {
     publisher: Option<Publisher>,
     saver: Option<Saver>,
     recorder: Option<Recorder>,
+    fail_on: Vec<Rule>,
 }
 
 impl Session {
@@ -73,6 +75,7 @@ impl Session {
             saver: output.map(|pattern| Saver::new(pattern.path(capture.pid()))),
             recorder: trace.map(|pattern| Recorder::start(pattern.path(capture.pid()))),
             publisher: publisher.ok(),
+            fail_on: args.fail_on.clone(),
             has_told_of_end: false,
             kill_at: None,
             live,
@@ -163,6 +166,8 @@ impl Session {
         // In one piece, since other ranks share the stream. After a hang-up it goes nowhere.
         let mut text = Vec::new();
         summary::write(&mut text, snapshot)?;
+        let tripped = gate::tripped(&self.fail_on, &snapshot.findings);
+        text.extend(tripped.iter().flat_map(|line| line.bytes()));
         let _ = io::stderr().write_all(&text);
         if let Some(publisher) = self.publisher {
             publisher.finish(snapshot);
@@ -171,6 +176,6 @@ impl Session {
         for error in [saved, recorded].into_iter().flatten().filter_map(Result::err) {
             status = if status == Status::FINE { Status::FAILED } else { status }.despite(&error);
         }
-        Ok(status)
+        Ok(if status == Status::FINE && tripped.is_some() { Status::GATE_TRIPPED } else { status })
     }
 }

@@ -1,16 +1,26 @@
 //! The accounts of memory objects.
 
+mod usage;
+
 use rustc_hash::FxHashMap;
 
-use crate::model::{Buffer, DeviceId, DeviceMemory, Series, Snapshot};
+use super::stacks::Stacks;
+use crate::model::{Buffer, BufferKind, DeviceId, DeviceMemory, Regrowth, Series, Snapshot, Tally};
 use crate::store::row;
 
 /// Past this many, a new buffer is in every total but has no row of its own.
 pub const MAX_LISTED_BUFFERS: usize = 100_000;
 
-/// One process's memory objects, by id.
+/// One process's memory objects.
 #[derive(Default)]
-pub struct Allocations(FxHashMap<u64, Allocation>);
+pub struct Allocations {
+    by_id: FxHashMap<u64, Allocation>,
+    pub stacks: Stacks,
+    /// The larger object that each was last copied to, and the bytes copied.
+    successors: FxHashMap<u64, (u64, u64)>,
+    /// The past of the objects that have taken a smaller one's place.
+    regrown: FxHashMap<u64, Regrowth>,
+}
 
 /// What releasing an object takes. A program may hold millions, so it is kept small.
 struct Allocation {
@@ -19,7 +29,18 @@ struct Allocation {
     row: Option<u32>,
     /// The program's own hold, if it has not let go, and one for each object sharing the storage.
     holds: u32,
+    stack: Option<u32>,
     is_released: bool,
+    is_unused: bool,
+}
+
+impl Allocation {
+    fn own_bytes(&self) -> u64 {
+        match self.storage {
+            Storage::Own { bytes } => bytes,
+            Storage::SharedWith { .. } => 0,
+        }
+    }
 }
 
 enum Storage {
@@ -35,15 +56,21 @@ impl Allocations {
         peaks: &mut DevicePeaks,
         mut buffer: Buffer,
     ) {
-        if self.0.contains_key(&buffer.id) {
+        if self.by_id.contains_key(&buffer.id) {
             return;
         }
         let process = &mut snapshot.processes[owner];
         (buffer.pid, buffer.process) = (process.pid, process.id);
         process.buffers_created += 1;
         process.live_buffers += 1;
+        let peak_before = process.peak_bytes;
+        if let Some(id) = buffer.stack {
+            let stack = self.stacks.row(&mut snapshot.stacks, buffer.process, id);
+            (buffer.stack, buffer.site) = (Some(stack.id), stack.site.clone());
+        }
+        buffer.parent.and_then(|parent| self.mark_used(snapshot, parent));
 
-        let parent = buffer.parent.and_then(|parent| Some((parent, self.0.get_mut(&parent)?)));
+        let parent = buffer.parent.and_then(|parent| Some((parent, self.by_id.get_mut(&parent)?)));
         let storage = match parent {
             Some((parent, allocation)) => {
                 allocation.holds += 1;
@@ -57,8 +84,25 @@ impl Allocations {
         };
         let listed = snapshot.buffers.len();
         let row = (listed < MAX_LISTED_BUFFERS).then_some(listed as u32);
-        let device = buffer.device;
-        self.0.insert(buffer.id, Allocation { storage, device, row, holds: 1, is_released: false });
+        // The host and kernels can reach memory behind a pointer without any call.
+        let is_unused =
+            matches!(buffer.kind, BufferKind::Buffer | BufferKind::Image | BufferKind::Pipe)
+                && buffer.parent.is_none();
+        let Buffer { device, stack, .. } = buffer;
+        let allocation =
+            Allocation { storage, device, row, holds: 1, stack, is_released: false, is_unused };
+        self.stacks.change(&mut snapshot.stacks, stack, |account| {
+            let one = Tally::one(allocation.own_bytes());
+            account.created.add(one);
+            account.live.add(one);
+            if is_unused {
+                account.unused_live.add(one);
+            }
+        });
+        if snapshot.processes[owner].peak_bytes > peak_before {
+            self.stacks.mark_peak(&mut snapshot.stacks);
+        }
+        self.by_id.insert(buffer.id, allocation);
         if row.is_some() {
             snapshot.buffers.push(buffer);
         }
@@ -72,23 +116,33 @@ impl Allocations {
         peaks: &mut DevicePeaks,
         id: u64,
     ) -> Option<usize> {
-        let allocation = self.0.get_mut(&id).filter(|allocation| !allocation.is_released)?;
+        let allocation = self.by_id.get_mut(&id).filter(|allocation| !allocation.is_released)?;
         allocation.is_released = true;
         let row = allocation.row.take();
         let live = &mut snapshot.processes[owner].live_buffers;
         *live = live.saturating_sub(1);
+        self.stacks.change(&mut snapshot.stacks, allocation.stack, |account| {
+            account.live.remove(Tally::one(0));
+            if allocation.is_unused {
+                account.unused_live.remove(Tally::one(allocation.own_bytes()));
+                account.unused_released.add(Tally::one(allocation.own_bytes()));
+            }
+        });
+        self.note_release(snapshot, id);
 
         let mut held = id;
-        while let Some(allocation) = self.0.get_mut(&held) {
+        while let Some(allocation) = self.by_id.get_mut(&held) {
             allocation.holds -= 1;
             if allocation.holds > 0 {
                 break;
             }
-            let Allocation { storage, device, .. } = self.0.remove(&held)?;
+            let Allocation { storage, device, stack, .. } = self.by_id.remove(&held)?;
             match storage {
                 Storage::SharedWith { parent } => held = parent,
                 Storage::Own { bytes } => {
                     account(snapshot, owner, peaks, device, |live| live.saturating_sub(bytes));
+                    let freed = Tally { count: 0, bytes };
+                    self.stacks.change(&mut snapshot.stacks, stack, |it| it.live.remove(freed));
                 }
             }
         }
@@ -96,11 +150,11 @@ impl Allocations {
     }
 
     pub fn listed<'a>(&self, snapshot: &'a mut Snapshot, id: u64) -> Option<&'a mut Buffer> {
-        snapshot.buffers.get_mut(self.0.get(&id)?.row? as usize)
+        snapshot.buffers.get_mut(self.by_id.get(&id)?.row? as usize)
     }
 
     pub fn relist(&mut self, id: u64, row: usize) {
-        self.0.entry(id).and_modify(|allocation| allocation.row = Some(row as u32));
+        self.by_id.entry(id).and_modify(|allocation| allocation.row = Some(row as u32));
     }
 }
 

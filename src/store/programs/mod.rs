@@ -3,13 +3,15 @@
 mod buffers;
 mod busy;
 mod commands;
+mod evidence;
 mod process;
 mod rows;
+mod stacks;
 #[cfg(test)]
 mod tests;
 mod timeline;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::{Nanos, Process, ProcessId, ProgramEvent, Role, Snapshot};
 use buffers::{Allocations, DevicePeaks};
@@ -28,6 +30,8 @@ pub struct Programs {
     peaks: DevicePeaks,
     timeline: Timeline,
     busy: BusyTimes,
+    /// The stacks whose buffers do not have their site's symbols yet.
+    described: FxHashSet<(ProcessId, u32)>,
     /// The row that old processes are folded into, once there is one.
     earlier_processes: ProcessId,
 }
@@ -65,6 +69,7 @@ impl Programs {
                 let was_running = process.is_running();
                 process::end(process, ending, last_calls, at);
                 if was_running {
+                    allocations.stacks.chart(&mut snapshot.stacks, at);
                     self.retire(snapshot, id, row);
                 }
             }
@@ -79,6 +84,19 @@ impl Programs {
                     buffer.bytes_in = buffer.bytes_in.saturating_add(bytes_in);
                     buffer.bytes_out = buffer.bytes_out.saturating_add(bytes_out);
                 }
+            }
+            ProgramEvent::Transferred(movement) => allocations.transfer(snapshot, movement),
+            ProgramEvent::BufferBound { id, kernel } => allocations.bind(snapshot, id, &kernel),
+            ProgramEvent::StackSeen { stack, trace } => {
+                allocations.stacks.describe(&mut snapshot.stacks, id, stack, trace);
+                self.described.insert((id, stack));
+            }
+            ProgramEvent::Noted(call) => evidence::note(process, call),
+            ProgramEvent::Overheads(overheads) => process.evidence.overheads = overheads,
+            ProgramEvent::RanExitHandlers => process.evidence.ran_exit_handlers = true,
+            ProgramEvent::Trailed { device, name } => {
+                let kernel = commands.kernel(snapshot, row, device, &name);
+                snapshot.kernels[kernel].trailing_launches += 1;
             }
             ProgramEvent::BufferReleased { id } => {
                 if let Some(vacated) = allocations.release(snapshot, row, peaks, id) {
@@ -168,12 +186,19 @@ impl Programs {
     pub fn summarize(&mut self, snapshot: &mut Snapshot) {
         self.stale.summarize(snapshot);
         self.busy.summarize(&mut snapshot.processes, |id| Some(self.ledgers.get(&id)?.row));
+        if !self.described.is_empty() {
+            stacks::update_sites(snapshot, &std::mem::take(&mut self.described));
+        }
     }
 
     pub fn take_rates(&mut self, snapshot: &mut Snapshot, elapsed: Nanos) {
         for ledger in self.ledgers.values_mut() {
             let is_running = snapshot.processes[ledger.row].is_running();
             ledger.commands.take_rates(snapshot, elapsed, is_running);
+            if is_running {
+                ledger.allocations.stacks.chart(&mut snapshot.stacks, snapshot.now_ns);
+                evidence::chart(&mut snapshot.processes[ledger.row], snapshot.now_ns);
+            }
         }
         self.peaks.chart(snapshot);
     }
@@ -185,6 +210,8 @@ impl Programs {
             process.peak_bytes = process.live_bytes;
             process.memory.values_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);
             process.failed_calls.clear();
+            evidence::reset(process, snapshot.now_ns);
+            ledger.allocations.stacks.reset(&mut snapshot.stacks);
             self.busy.restart(process);
         }
         snapshot.device_memory.iter_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);

@@ -83,6 +83,9 @@ impl Programs {
         for (row, buffer) in snapshot.buffers.iter().enumerate() {
             update(buffer.process, &|ledger| ledger.allocations.relist(buffer.id, row));
         }
+        for (row, stack) in snapshot.stacks.iter().enumerate() {
+            update(stack.process, &|ledger| ledger.allocations.stacks.relist(stack.id, row));
+        }
         for (row, kernel) in snapshot.kernels.iter().enumerate() {
             update(kernel.process, &|ledger| ledger.commands.move_kernel(kernel, row));
         }

@@ -1,0 +1,135 @@
+//! `launch-bound`, `transfer-bound` and `host-bound`: why the device is idle.
+//!
+//! A cause must take more than half of the working time, so at most one can.
+
+use super::words::{about, times};
+use super::{Rule, Subject};
+use crate::analysis::wall_time::WallTime;
+use crate::model::clock::{MICROSECOND, MILLISECOND};
+use crate::model::{Finding, Nanos, TransferKind};
+use crate::units;
+
+/// Less than this is not worth mending, and may be one hiccup of the scheduler.
+const LEAST_TIME: Nanos = 50 * MILLISECOND;
+const LEAST_HOST_TIME: Nanos = 200 * MILLISECOND;
+const FEWEST_LAUNCHES: u64 = 200;
+/// Batching cannot help kernels longer than this.
+const LONGEST_SHORT_KERNEL: Nanos = 250 * MICROSECOND;
+/// No launch costs this much. The program waits for something else, such as another's kernels.
+const LONGEST_OVERHEAD: Nanos = 5 * MILLISECOND;
+/// With fewer commands, a pause is a one-off.
+const FEWEST_COMMANDS: u64 = 10;
+/// Less than this between commands is the cost of issuing them: setting arguments, or polling.
+const SHORTEST_HOST_WORK: Nanos = 50 * MICROSECOND;
+
+pub fn find(subject: &Subject) -> Option<Finding> {
+    let has_times = subject.kernels.iter().all(|it| it.launches == 0 || it.total_ns.is_some());
+    let time = subject.time.filter(|_| has_times && subject.is_fully_seen())?;
+    launch_bound(subject, &time)
+        .or_else(|| transfer_bound(subject, &time))
+        .or_else(|| host_bound(subject, &time))
+}
+
+/// A part's share of the working time, if it is the greater part.
+fn dominant(time: &WallTime, part: Nanos, least: Nanos) -> Option<String> {
+    let share = part as f64 / time.working() as f64;
+    (part >= least && share > 0.5)
+        .then(|| format!("~{} of the working time", units::percent(share)))
+}
+
+fn commands(subject: &Subject) -> u64 {
+    subject.transfers.iter().map(|row| row.count).fold(subject.launches(), u64::saturating_add)
+}
+
+fn launch_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
+    let launches = Some(subject.launches()).filter(|&count| count >= FEWEST_LAUNCHES)?;
+    let between = time.host_between();
+    let is_issuing = between / commands(subject) < SHORTEST_HOST_WORK;
+    // The host's part must not be most of the verdict, since one long pause would look the same.
+    let overhead =
+        time.launch_overhead + if is_issuing { between.min(time.launch_overhead) } else { 0 };
+    let share = dominant(time, overhead, LEAST_TIME)?;
+    let kernel = subject.kernels.iter().max_by_key(|kernel| kernel.launches)?;
+    let each = kernel.p50_ns.filter(|&each| each <= LONGEST_SHORT_KERNEL)?;
+    let cost = Some(overhead / launches).filter(|&cost| cost <= LONGEST_OVERHEAD)?;
+
+    let waits_at_reset = subject.process.evidence.reset.map_or(0, |reset| reset.host_time.waits);
+    let waits = subject.process.host_time?.waits.saturating_sub(waits_at_reset);
+    let waits_for_each = waits >= launches / 10 * 9;
+    let round_trip = subject.baseline(kernel.device, "launch.empty.round_trip", 0);
+    let measured = round_trip.filter(|_| waits >= launches / 10).map(|round_trip| {
+        format!(
+            " A launch and a wait cost {} on this device.",
+            units::duration(round_trip as Nanos)
+        )
+    });
+    let message = format!(
+        "`{}` ran {} for {} each{}; launching took {} more each time, {share}.{}",
+        kernel.name,
+        times(kernel.launches),
+        units::estimate(units::duration(each), kernel.is_estimated()),
+        if waits_for_each { ", with a wait after each" } else { "" },
+        about(cost),
+        measured.unwrap_or_default()
+    );
+    let advice = match waits >= launches / 10 {
+        true => "Batch the launches: wait once for many of them, and give each more work.",
+        false => {
+            "Give each launch more work: more work-items, a loop in the kernel, or fused kernels."
+        }
+    };
+    let finding = subject.finding(Rule::LaunchBound, message, advice);
+    Some(Finding { place: Some(kernel.name.clone()), time_ns: Some(overhead), ..finding })
+}
+
+fn transfer_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
+    let share = dominant(time, time.transfers, LEAST_TIME)?;
+    let most = subject.transfers.iter().max_by_key(|row| row.total_ns)?;
+    let at_creation = subject.process.evidence.overheads.creation_copies_ns;
+    let is_hidden =
+        most.kind == TransferKind::Write && Some(at_creation.saturating_mul(2)) > most.total_ns;
+    let kind = most.kind.name();
+    let message = format!(
+        "Transfers took {}, {share}, and kernels {}. The largest part is {} of {} in all{}.",
+        about(time.transfers),
+        about(time.kernels),
+        units::plural(most.count, kind, &plural_of(kind)),
+        units::bytes(most.bytes),
+        if is_hidden { ", mostly made by creating buffers with CL_MEM_COPY_HOST_PTR" } else { "" }
+    );
+    let advice = match most.kind {
+        _ if is_hidden => {
+            "Create the buffers once, and keep the data on the device between launches."
+        }
+        TransferKind::Copy | TransferKind::Fill => {
+            "Swap buffers in place of copying them, and clear only what is read."
+        }
+        _ => "Keep the data on the device between launches, and move only what has changed.",
+    };
+    let finding = subject.finding(Rule::TransferBound, message, advice);
+    Some(Finding { place: Some(plural_of(kind)), time_ns: Some(time.transfers), ..finding })
+}
+
+fn plural_of(kind: &str) -> String {
+    kind.strip_suffix('y').map_or_else(|| format!("{kind}s"), |stem| format!("{stem}ies"))
+}
+
+fn host_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
+    let (between, commands) = (time.host_between(), commands(subject));
+    let share = dominant(time, between, LEAST_HOST_TIME)?;
+    if commands < FEWEST_COMMANDS || between / commands < SHORTEST_HOST_WORK {
+        return None;
+    }
+    let message = format!(
+        "The device had nothing to do for {}, {share}, while the host was busy or asleep between \
+         its {} commands. Kernels took {}.",
+        about(between),
+        units::grouped(commands),
+        about(time.kernels)
+    );
+    let advice = "Profile the host's code, and enqueue the next work before doing it, so that the \
+                  two overlap. Faster kernels would not help.";
+    let finding = subject.finding(Rule::HostBound, message, advice);
+    let place = Some(subject.process.name().to_owned());
+    Some(Finding { place, time_ns: Some(between), ..finding })
+}

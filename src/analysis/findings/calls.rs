@@ -1,0 +1,126 @@
+//! `zero-size`, `unbuilt-program`, `api-error` and `rebuild`: calls that should not have been made.
+
+use rustc_hash::FxHashMap;
+
+use super::words::times;
+use super::{Rule, Subject};
+use crate::analysis::sites;
+use crate::model::clock::MILLISECOND;
+use crate::model::{Concern, Finding, Nanos, NotedCall, add_known};
+use crate::units;
+
+/// A second build of one source is often for a second context.
+const FEWEST_REBUILDS: u64 = 2;
+/// A driver's cache can make them cheap. Then it takes many.
+const LEAST_REBUILD_TIME: Nanos = 10 * MILLISECOND;
+const MANY_REBUILDS: u64 = 7;
+
+pub fn find(subject: &Subject) -> Vec<Finding> {
+    let mut calls = by_site(subject);
+    calls.extend(failures_without_a_site(subject));
+    calls.iter().filter_map(|call| judge(subject, call)).collect()
+}
+
+/// Adds up the calls that different stacks made from one place.
+fn by_site(subject: &Subject) -> Vec<NotedCall> {
+    let mut calls: Vec<NotedCall> = Vec::new();
+    let mut rows = FxHashMap::default();
+    for noted in &subject.process.evidence.noted_calls {
+        let site = subject.site_of(noted.stack).map(sites::identity);
+        let row = *rows.entry((&noted.concern, &noted.call, site)).or_insert_with(|| {
+            calls.push(NotedCall { count: 0, total_ns: None, ..noted.clone() });
+            calls.len() - 1
+        });
+        let all = &mut calls[row];
+        all.count = all.count.saturating_add(noted.count);
+        all.total_ns = add_known(all.total_ns, noted.total_ns);
+    }
+    calls
+}
+
+/// Failures that came past the limit on noted calls are still counted, and a gate must see them.
+fn failures_without_a_site(subject: &Subject) -> impl Iterator<Item = NotedCall> {
+    let noted = &subject.process.evidence.noted_calls;
+    subject.process.failed_calls.iter().filter_map(|failure| {
+        let concern = Concern::Failed { error: failure.error.clone() };
+        let has_site = noted.iter().any(|it| it.concern == concern && it.call == failure.call);
+        let (call, count) = (failure.call.clone(), failure.count);
+        (!has_site).then(|| NotedCall { concern, call, count, ..NotedCall::default() })
+    })
+}
+
+fn judge(subject: &Subject, noted: &NotedCall) -> Option<Finding> {
+    let NotedCall { concern, call, stack, count, total_ns } = noted;
+    let site = subject.site_of(*stack);
+    let at = site.map(|site| format!(" at {site}")).unwrap_or_default();
+    let often = times(*count);
+    let (rule, message, advice) = match concern {
+        Concern::ZeroSize => (
+            Rule::ZeroSize,
+            format!("{call} was given a size of 0 {often}{at}."),
+            "Skip the call when the size is 0. Some drivers accept it; others fail or crash.",
+        ),
+        Concern::UnbuiltProgram => (
+            Rule::UnbuiltProgram,
+            format!("{call} asked for the kernels of a program that was not built, {often}{at}."),
+            "Call clBuildProgram first, for binaries too, and check that it succeeded. Some \
+             drivers crash on this.",
+        ),
+        Concern::Failed { error } if is_a_probe(call, error) => return None,
+        Concern::Failed { error } => {
+            (Rule::ApiError, format!("{call} failed with {error} {often}{at}."), mend(error))
+        }
+        Concern::Rebuild { .. } => {
+            let is_slow = *count >= FEWEST_REBUILDS && *total_ns >= Some(LEAST_REBUILD_TIME);
+            if !is_slow && *count < MANY_REBUILDS {
+                return None;
+            }
+            let time = units::or_unknown(*total_ns, units::duration);
+            (
+                Rule::Rebuild,
+                format!("The same source and options were built again {often}{at}, in {time}."),
+                "Build the program once, and keep it and its kernels.",
+            )
+        }
+    };
+    Some(Finding {
+        place: Some(site.map_or_else(|| call.clone(), ToString::to_string)),
+        stack: site.map(|_| *stack),
+        time_ns: *total_ns,
+        ..subject.finding(rule, message, advice)
+    })
+}
+
+/// Failing is how OpenCL says that there is no such device or no such optional feature.
+fn is_a_probe(call: &str, error: &str) -> bool {
+    const OPTIONAL_QUERIES: [&str; 3] =
+        ["clGetPlatformInfo", "clGetDeviceInfo", "clGetKernelWorkGroupInfo"];
+    match error {
+        "CL_DEVICE_NOT_FOUND" | "CL_KERNEL_ARG_INFO_NOT_AVAILABLE" => true,
+        "CL_INVALID_VALUE" => OPTIONAL_QUERIES.contains(&call),
+        _ => false,
+    }
+}
+
+fn mend(error: &str) -> &'static str {
+    match error {
+        "CL_BUILD_PROGRAM_FAILURE" | "CL_COMPILE_PROGRAM_FAILURE" | "CL_LINK_PROGRAM_FAILURE" => {
+            "Read the build log, which a snapshot keeps under `builds`."
+        }
+        "CL_INVALID_KERNEL_ARGS" => "Set every argument of the kernel before it is launched.",
+        "CL_INVALID_WORK_GROUP_SIZE" | "CL_INVALID_WORK_ITEM_SIZE" => {
+            "Keep the local size within the kernel's limit, and make it divide the global size."
+        }
+        "CL_INVALID_BUFFER_SIZE" => {
+            "Ask for at least a byte, and at most the device's largest allocation."
+        }
+        "CL_MEM_OBJECT_ALLOCATION_FAILURE" | "CL_OUT_OF_HOST_MEMORY" => {
+            "Hold less memory at once. Drivers allocate at first use, so this may come late."
+        }
+        "CL_OUT_OF_RESOURCES" => "Look for an earlier kernel that reads or writes out of bounds.",
+        "CL_PROFILING_INFO_NOT_AVAILABLE" => {
+            "Create the queue with CL_QUEUE_PROFILING_ENABLE, and wait for the event first."
+        }
+        _ => "Check the call's arguments, and test the status that it returns.",
+    }
+}

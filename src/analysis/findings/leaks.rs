@@ -1,0 +1,78 @@
+//! `leak`: what a program never released, or holds ever more of.
+
+use super::words::{buffers, were};
+use super::{Rule, Subject};
+use crate::analysis::sites::Site;
+use crate::model::clock::SECOND;
+use crate::model::{Finding, Nanos};
+use crate::units;
+
+/// Growth is steady if each of this many periods ends above where it began, and none has a dip.
+const PERIODS: u64 = 4;
+/// The lengths of period to try. The longer one catches a leak that drips.
+const PERIOD_SECONDS: [u64; 2] = [2, 12];
+/// A deep queue holds some hundreds of events for good reason.
+const FEWEST_GROWING_EVENTS: u64 = 1000;
+
+const RELEASE_BUFFERS: &str =
+    "Release each one when it is no longer needed, or create it once and reuse it.";
+const RELEASE_EVENTS: &str =
+    "Call clReleaseEvent on each event that a command returns, or pass NULL where none is needed.";
+
+pub fn find(subject: &Subject) -> Vec<Finding> {
+    // A lost release looks like a leak.
+    let sites = if subject.process.memory_incomplete { &[] } else { &subject.sites[..] };
+    sites.iter().filter_map(|site| of_site(subject, site)).chain(of_events(subject)).collect()
+}
+
+fn of_site(subject: &Subject, site: &Site) -> Option<Finding> {
+    let live = site.account.live;
+    let what = || format!("{} from {}", buffers(live), site.name());
+    let message = match live.count {
+        0 if live.bytes > 0 && subject.has_exited() => format!(
+            "{} from {} stayed allocated for sub-buffers or images that were never released.",
+            units::bytes(live.bytes),
+            site.name()
+        ),
+        0 => return None,
+        count if subject.has_exited() => format!("{} {} never released.", what(), were(count)),
+        1 => return None,
+        _ => {
+            let rate = steady_growth(subject, |time| site.live_bytes_at(time))?;
+            let rate = units::bytes(rate.ceil() as u64);
+            format!("{} are not released, and keep growing by {rate} a second.", what())
+        }
+    };
+    let finding =
+        subject.finding_at(site, |it| it.live.bytes, Rule::Leak, message, RELEASE_BUFFERS);
+    Some(Finding { bytes: Some(live.bytes), ..finding })
+}
+
+fn of_events(subject: &Subject) -> Option<Finding> {
+    let live = subject.process.live_objects?.events;
+    let events = units::plural(live, "event", "events");
+    let message = match live {
+        1.. if subject.has_exited() => format!("{events} {} never released.", were(live)),
+        FEWEST_GROWING_EVENTS.. => {
+            let history = &subject.process.evidence.live_events;
+            let rate = units::count(steady_growth(subject, |time| history.at(time))?);
+            format!("{events} are not released, and keep growing by {rate} a second.")
+        }
+        _ => return None,
+    };
+    let place = Some("events".to_owned());
+    Some(Finding { place, ..subject.finding(Rule::Leak, message, RELEASE_EVENTS) })
+}
+
+/// How much a running program's quantity grows in a second, if it does so steadily.
+fn steady_growth(subject: &Subject, value_at: impl Fn(Nanos) -> u64) -> Option<f64> {
+    let now = subject.process.is_running().then_some(subject.snapshot.now_ns)?;
+    let value = |ago: u64| value_at(now.saturating_sub(ago * SECOND));
+    PERIOD_SECONDS.into_iter().find_map(|period| {
+        let seconds = period * PERIODS;
+        let rises = (0..PERIODS).all(|at| value(at * period) > value((at + 1) * period));
+        let is_steady =
+            rises && value(seconds) > 0 && (0..seconds).all(|ago| value(ago) >= value(ago + 1));
+        is_steady.then(|| (value(0) - value(seconds)) as f64 / seconds as f64)
+    })
+}

@@ -1,0 +1,84 @@
+//! Draws findings from a snapshot. docs/findings.md gives each rule's thresholds and blind spots.
+//!
+//! A false alarm costs more than silence, so a rule says nothing where its evidence is incomplete.
+
+mod bottleneck;
+mod calls;
+mod leaks;
+mod rule;
+mod subject;
+#[cfg(test)]
+mod tests;
+mod timestamps;
+mod trailing;
+mod transfers;
+mod waste;
+mod words;
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use crate::model::{Finding, NOT_ATTACHED, Snapshot};
+pub use rule::Rule;
+use subject::Subject;
+
+/// The limit is for each rule, so that one rule's findings never hide another's from a gate.
+const MAX_FINDINGS_PER_RULE: usize = 20;
+const NOT_LISTED: &str = "more of this rule are not listed.";
+
+/// The findings of all traced processes, the most at stake first.
+pub fn find(snapshot: &Snapshot) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(not_attached(snapshot));
+    findings.extend(of_forgotten_processes(snapshot));
+    for subject in Subject::all(snapshot) {
+        let bad_timestamps = timestamps::find(&subject);
+        if bad_timestamps.is_empty() {
+            findings.extend(bottleneck::find(&subject));
+            findings.extend(transfers::pageable(&subject));
+        }
+        findings.extend(leaks::find(&subject));
+        findings.extend(waste::find(&subject));
+        findings.extend(transfers::tiny(&subject));
+        findings.extend(trailing::find(&subject));
+        findings.extend(calls::find(&subject));
+        findings.extend(bad_timestamps);
+    }
+    findings.sort_by_key(|finding| Reverse(finding.at_stake()));
+    bound(findings)
+}
+
+/// The last finding that is kept of a rule says how many were left out.
+fn bound(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut left: FxHashMap<String, usize> = FxHashMap::default();
+    findings.iter().for_each(|finding| *left.entry(finding.rule.clone()).or_default() += 1);
+    let mut seen: FxHashMap<String, usize> = FxHashMap::default();
+    let keep = |mut finding: Finding| {
+        let position = seen.entry(finding.rule.clone()).or_default();
+        *position += 1;
+        let more = left[&finding.rule] - *position;
+        if *position == MAX_FINDINGS_PER_RULE && more > 0 && !finding.message.ends_with(NOT_LISTED)
+        {
+            finding.message += &format!(" {more} {NOT_LISTED}");
+        }
+        (*position <= MAX_FINDINGS_PER_RULE).then_some(finding)
+    };
+    findings.into_iter().filter_map(keep).collect()
+}
+
+/// The store folds the oldest of thousands of processes into one row. What was found stays true.
+fn of_forgotten_processes(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
+    let is_forgotten = |it: &&Finding| it.pid.is_some() && snapshot.process(it.process).is_none();
+    snapshot.findings.iter().filter(is_forgotten).cloned()
+}
+
+/// Only whoever started the program can tell why, and leaves that among the problems.
+fn not_attached(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
+    let problems = snapshot.problems.iter().filter(|problem| problem.source == NOT_ATTACHED);
+    problems.map(|problem| Finding {
+        rule: Rule::NotAttached.name().to_owned(),
+        message: format!("{NOT_ATTACHED}: {}", problem.message),
+        advice: problem.mend.clone(),
+        ..Finding::default()
+    })
+}

@@ -1,0 +1,110 @@
+//! One traced process with its rows, as the rules see it.
+
+use rustc_hash::FxHashMap;
+
+use super::Rule;
+use crate::analysis::sites::{self, Site};
+use crate::analysis::wall_time::{self, WallTime};
+use crate::model::{
+    Account, BenchStatus, DeviceId, Ending, Finding, Frame, Kernel, Process, ProcessId, Role,
+    Snapshot, Stack, Transfer,
+};
+
+pub struct Subject<'a> {
+    pub snapshot: &'a Snapshot,
+    pub process: &'a Process,
+    pub kernels: Vec<&'a Kernel>,
+    pub transfers: Vec<&'a Transfer>,
+    pub sites: Vec<Site<'a>>,
+    pub time: Option<WallTime>,
+    stacks: FxHashMap<u32, &'a Stack>,
+}
+
+impl<'a> Subject<'a> {
+    /// Sorts the rows in one pass, since a test suite may have thousands of processes.
+    pub fn all(snapshot: &'a Snapshot) -> impl Iterator<Item = Self> {
+        let mut kernels = by_process(&snapshot.kernels, |row| row.process);
+        let mut transfers = by_process(&snapshot.transfers, |row| row.process);
+        let mut stacks = by_process(&snapshot.stacks, |row| row.process);
+        let mut sites = by_process(sites::group(snapshot), |site| site.process);
+        let traced = snapshot.processes.iter().filter(|process| process.role == Role::Traced);
+        traced.map(move |process| {
+            let kernels = kernels.remove(&process.id).unwrap_or_default();
+            let transfers = transfers.remove(&process.id).unwrap_or_default();
+            let stacks = stacks.remove(&process.id).into_iter().flatten();
+            Self {
+                snapshot,
+                process,
+                time: wall_time::split(process, &kernels, &transfers, snapshot.now_ns),
+                kernels,
+                transfers,
+                sites: sites.remove(&process.id).unwrap_or_default(),
+                stacks: stacks.map(|stack| (stack.id, stack)).collect(),
+            }
+        })
+    }
+
+    pub fn finding(&self, rule: Rule, message: String, advice: &str) -> Finding {
+        Finding {
+            rule: rule.name().to_owned(),
+            message,
+            pid: Some(self.process.pid),
+            process: self.process.id,
+            advice: Some(advice.to_owned()),
+            ..Finding::default()
+        }
+    }
+
+    /// A finding about the buffers of one site. It points to the stack with the greatest `weight`.
+    pub fn finding_at(
+        &self,
+        site: &Site,
+        weight: impl Fn(&Account) -> u64,
+        rule: Rule,
+        message: String,
+        advice: &str,
+    ) -> Finding {
+        let stack = site.stacks.iter().max_by_key(|stack| weight(&stack.account));
+        let stack = site.frame.and(stack).map(|stack| stack.id);
+        Finding { place: Some(site.name()), stack, ..self.finding(rule, message, advice) }
+    }
+
+    pub fn site_of(&self, stack: u32) -> Option<&'a Frame> {
+        self.stacks.get(&stack)?.site.as_deref()
+    }
+
+    /// Whether it had the chance to release what it held.
+    pub fn has_exited(&self) -> bool {
+        self.process.evidence.ran_exit_handlers
+            && matches!(self.process.ending, Some(Ending::Exited { .. }))
+    }
+
+    /// Whether the absence of something from the record shows that it did not happen.
+    pub fn is_fully_seen(&self) -> bool {
+        self.process.dropped_records == 0 && self.process.untraced.is_empty()
+    }
+
+    pub fn launches(&self) -> u64 {
+        self.kernels.iter().map(|kernel| kernel.launches).fold(0, u64::saturating_add)
+    }
+
+    /// The device's measured figure. Of a sweep, that of the size nearest to `size_bytes`.
+    pub fn baseline(&self, device: DeviceId, name: &str, size_bytes: u64) -> Option<f64> {
+        let rows = self.snapshot.benchmarks.iter().filter(|row| {
+            row.device == device && row.name == name && row.status == BenchStatus::Ok
+        });
+        let magnitude = |bytes: u64| bytes.max(1).ilog2();
+        let distance =
+            |size: Option<u64>| size.map(|it| magnitude(it).abs_diff(magnitude(size_bytes)));
+        rows.min_by_key(|row| distance(row.size_bytes))?.median.filter(|&median| median > 0.0)
+    }
+}
+
+fn by_process<T>(
+    rows: impl IntoIterator<Item = T>,
+    process: impl Fn(&T) -> ProcessId,
+) -> FxHashMap<ProcessId, Vec<T>> {
+    let mut groups: FxHashMap<_, Vec<T>> = FxHashMap::default();
+    rows.into_iter().for_each(|row| groups.entry(process(&row)).or_default().push(row));
+    groups
+}

@@ -1,0 +1,61 @@
+//! `trailing-kernel`: an empty kernel after each launch, which works around a driver's fault.
+
+use super::words::{about, times};
+use super::{Rule, Subject};
+use crate::analysis::source;
+use crate::model::{Finding, Kernel, Nanos, Quirk};
+use crate::units;
+
+const FEWEST_LAUNCHES: u64 = 10;
+/// How an empty kernel is told where there is no source.
+const TELLING_NAMES: [&str; 4] = ["null", "empty", "noop", "dummy"];
+
+pub fn find(subject: &Subject) -> Option<Finding> {
+    let launches = subject.launches();
+    let kernel = subject.kernels.iter().max_by_key(|kernel| kernel.trailing_launches)?;
+    let trailing = kernel.trailing_launches;
+    // A library may do it after its own launches, and the program around it not.
+    let trails = trailing >= FEWEST_LAUNCHES
+        && trailing >= kernel.launches / 10 * 9
+        && trailing >= (launches - kernel.launches) / 2;
+    if !trails || !is_empty(subject, kernel) {
+        return None;
+    }
+
+    let measured = subject.baseline(kernel.device, "launch.trailing_kernel.cost", 0);
+    let observed = || {
+        let overhead = subject.time?.launch_overhead / launches.max(1);
+        Some((kernel.total_ns? / kernel.launches.max(1)).saturating_add(overhead))
+    };
+    let each = measured.map(|each| each as Nanos).or_else(observed);
+    let time_ns = each.map(|each| each.saturating_mul(trailing));
+    let cost = each.zip(time_ns).map(|(each, all)| match measured {
+        Some(_) => format!(
+            " One costs {} on this device, so {} in all.",
+            units::duration(each),
+            about(all)
+        ),
+        None => format!(" That cost {} each, and {} in all.", about(each), about(all)),
+    });
+    let message = format!(
+        "The empty kernel `{}` followed a launch {}: a workaround for AMD Southern Islands cards \
+         on amdgpu-pro.{}",
+        kernel.name,
+        times(trailing),
+        cost.unwrap_or_default()
+    );
+    let device = subject.snapshot.device(kernel.device);
+    let advice = match device.is_some_and(|it| it.has_quirk(Quirk::TRAILING_EMPTY_KERNEL)) {
+        true => "This device needs it, so keep it. Fewer, larger launches make it cheaper.",
+        false => "This device is not known to need it. Turn it off, and check the results.",
+    };
+    let finding = subject.finding(Rule::TrailingKernel, message, advice);
+    Some(Finding { place: Some(kernel.name.clone()), time_ns, ..finding })
+}
+
+fn is_empty(subject: &Subject, kernel: &Kernel) -> bool {
+    match source::of(subject.snapshot, kernel).and_then(|source| source.body) {
+        Some(body) => matches!(body.trim(), "" | ";" | "return;"),
+        None => TELLING_NAMES.iter().any(|word| kernel.name.to_lowercase().contains(word)),
+    }
+}

@@ -1,0 +1,27 @@
+//! Phrases that findings share.
+
+use crate::model::{Nanos, Tally};
+use crate::units;
+
+/// `1 buffer (4 MiB)`, `212 buffers (1.70 GiB)`. Those that share another's storage have no bytes.
+pub fn buffers(tally: Tally) -> String {
+    let count = units::plural(tally.count, "buffer", "buffers");
+    match tally.bytes {
+        0 => count,
+        bytes => format!("{count} ({})", units::bytes(bytes)),
+    }
+}
+
+pub fn were(count: u64) -> &'static str {
+    if count == 1 { "was" } else { "were" }
+}
+
+/// `once`, `20,000 times`.
+pub fn times(count: u64) -> String {
+    if count == 1 { "once".to_owned() } else { format!("{} times", units::grouped(count)) }
+}
+
+/// An estimated time.
+pub fn about(time: Nanos) -> String {
+    units::estimate(units::duration(time), true)
+}

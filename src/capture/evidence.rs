@@ -1,0 +1,156 @@
+//! Draws from one process's records what only findings and call sites need.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::symbols::{self, Address, Module};
+use crate::model::clock::MILLISECOND;
+use crate::model::{Concern, Nanos, NotedCall, Overheads, ProgramEvent};
+use crate::opencl::error::Error;
+use crate::wire::{self, Call, Oddity, Record};
+
+/// No compiler is quicker than this. A shorter delay is a launch's ordinary overhead.
+const SHORTEST_WARM_UP: Nanos = MILLISECOND;
+const MAX_SOURCES: usize = 10_000;
+const MAX_PATH_BYTES: usize = 4096;
+const MAX_BUILD_ID_BYTES: usize = 64;
+
+#[derive(Default)]
+pub struct Witness {
+    pub started_ns: Nanos,
+    /// The stacks that have been told without their symbols.
+    pub unresolved: Vec<(u32, Vec<Address>)>,
+    modules: FxHashMap<u64, Arc<Module>>,
+    /// The first build of each fingerprint.
+    sources: FxHashMap<u64, u64>,
+    overheads: Overheads,
+    told: Overheads,
+    /// The time in waits, builds and copies so far, at the first command and at the first launch.
+    in_calls_ns: Nanos,
+    before_commands_ns: Option<Nanos>,
+    before_launches_ns: Option<Nanos>,
+    /// The kernel series of which no launch has been timed yet.
+    cold: FxHashSet<u32>,
+    /// The latest END stamp.
+    latest_end: u64,
+    first_launch: Option<Nanos>,
+    first_command: Option<Nanos>,
+}
+
+impl Witness {
+    /// Sees each record before it is translated.
+    pub fn observe(&mut self, record: &Record, out: &mut Vec<ProgramEvent>) {
+        match record {
+            Record::ModuleSeen(seen) => self.module(seen),
+            Record::StackSeen(seen) => out.extend(self.stack(seen)),
+            &Record::Suspected(wire::Suspected { call, oddity, stack }) => {
+                let concern = match oddity {
+                    Oddity::ZeroSize => Concern::ZeroSize,
+                    Oddity::UnbuiltProgram => Concern::UnbuiltProgram,
+                };
+                out.push(noted(concern, call, stack, None));
+            }
+            &Record::Failed(wire::Failed { call, status, stack }) => {
+                let error = Error { call: call.name(), code: status }.name().to_owned();
+                out.push(noted(Concern::Failed { error }, call, stack, None));
+            }
+            Record::Built(built) => out.extend(self.rebuild(built)),
+            Record::TransferSeries(_) => {
+                _ = self.before_commands_ns.get_or_insert(self.in_calls_ns)
+            }
+            Record::KernelSeries(wire::KernelSeries { series, .. }) => {
+                self.before_launches_ns.get_or_insert(self.in_calls_ns);
+                self.cold.extend(Some(*series).filter(|&it| (it as usize) < wire::MAX_SERIES));
+            }
+            Record::Blocked(blocked) => add(&mut self.in_calls_ns, blocked.during),
+            Record::CopiedAtCreation(copy) => {
+                self.first_command.get_or_insert(copy.during[0]);
+                add(&mut self.in_calls_ns, copy.during);
+                add(&mut self.overheads.creation_copies_ns, copy.during);
+            }
+            Record::Timed(timed) => self.timed(timed),
+            _ => {}
+        }
+    }
+
+    /// The overheads, if they have changed.
+    pub fn overheads(&mut self) -> Option<ProgramEvent> {
+        let launch = self.first_launch.zip(self.before_launches_ns);
+        if let Some((at, in_calls)) = launch.or(self.first_command.zip(self.before_commands_ns)) {
+            self.overheads.lead_in_ns = at.saturating_sub(self.started_ns).saturating_sub(in_calls);
+        }
+        let is_news = std::mem::replace(&mut self.told, self.overheads) != self.overheads;
+        is_news.then_some(ProgramEvent::Overheads(self.overheads))
+    }
+
+    fn module(&mut self, wire::ModuleSeen { module, path, build_id }: &wire::ModuleSeen) {
+        if *module as usize <= wire::MAX_STACKS
+            && path.len() <= MAX_PATH_BYTES
+            && build_id.len() <= MAX_BUILD_ID_BYTES
+        {
+            let path = PathBuf::from(OsString::from_vec(path.clone()));
+            self.modules
+                .insert((*module).into(), Module { path, build_id: build_id.clone() }.into());
+        }
+    }
+
+    fn stack(&mut self, seen: &wire::StackSeen) -> Option<ProgramEvent> {
+        let stack =
+            Some(seen.stack).filter(|&it| (1..=wire::MAX_STACKS).contains(&(it as usize)))?;
+        let address = |&[module, offset]: &[u64; 2]| (self.modules.get(&module).cloned(), offset);
+        let addresses: Vec<_> = seen.frames.iter().take(wire::MAX_FRAMES).map(address).collect();
+        let trace = symbols::bare(&addresses);
+        self.unresolved.push((stack, addresses));
+        Some(ProgramEvent::StackSeen { stack, trace })
+    }
+
+    fn rebuild(&mut self, built: &wire::Built) -> Option<ProgramEvent> {
+        let fingerprint = built.fingerprint?;
+        let first = self.sources.get(&fingerprint).copied();
+        if first.is_none() && self.sources.len() < MAX_SOURCES {
+            self.sources.insert(fingerprint, built.build);
+        }
+        Some(noted(
+            Concern::Rebuild { of: first? },
+            built.call,
+            built.stack,
+            Some(built.duration_ns),
+        ))
+    }
+
+    /// A driver may compile a kernel in the call that first enqueues it, or just before it starts.
+    fn timed(&mut self, timed: &wire::Timed) {
+        let wire::Timed { stamps: [_, submit, start, end], enqueued, seen, .. } = *timed;
+        self.first_command.get_or_insert(enqueued[0]);
+        if self.cold.remove(&timed.series) {
+            self.first_launch =
+                Some(self.first_launch.map_or(enqueued[0], |at| at.min(enqueued[0])));
+            let held_up =
+                if submit == 0 { 0 } else { start.saturating_sub(submit.max(self.latest_end)) };
+            let delay = held_up.max(enqueued[1].saturating_sub(enqueued[0]));
+            let delay = delay.min(seen.saturating_sub(enqueued[0]));
+            if delay >= SHORTEST_WARM_UP {
+                add(&mut self.overheads.warm_up_ns, [0, delay]);
+            }
+        }
+        self.latest_end = end;
+    }
+}
+
+fn add(total: &mut Nanos, [start, end]: [Nanos; 2]) {
+    *total = total.saturating_add(end.saturating_sub(start));
+}
+
+fn noted(concern: Concern, call: Call, stack: u32, total_ns: Option<Nanos>) -> ProgramEvent {
+    ProgramEvent::Noted(NotedCall {
+        concern,
+        call: call.name().to_owned(),
+        stack,
+        count: 1,
+        total_ns,
+    })
+}

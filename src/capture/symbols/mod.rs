@@ -1,0 +1,97 @@
+//! Turns the addresses in traced programs' stacks into functions, files and lines.
+//!
+//! Reading a large program's debug information takes seconds, so it has a thread of its own. Only
+//! files are read, and the program may have ended by then.
+
+mod module;
+mod site;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use addr2line::Loader;
+
+use crate::model::{Event, EventSink, Frame, ProcessId, ProgramEvent, Trace};
+pub use module::Module;
+use module::Symbol;
+
+/// Stacks that find the queue full keep their modules and offsets.
+const MAX_WAITING: usize = 20_000;
+/// Files are closed after this long without a request. It frees their tables, and lets go of
+/// mappings that the next build may overwrite.
+const IDLE: Duration = Duration::from_secs(2);
+const MAX_OPEN_FILES: usize = 64;
+
+/// An offset in a module, or a bare address.
+pub type Address = (Option<Arc<Module>>, u64);
+
+struct Request {
+    process: ProcessId,
+    stack: u32,
+    addresses: Vec<Address>,
+}
+
+pub struct Resolver {
+    requests: SyncSender<Request>,
+    thread: JoinHandle<()>,
+}
+
+impl Resolver {
+    pub fn start(sink: EventSink) -> Self {
+        let (requests, waiting) = mpsc::sync_channel(MAX_WAITING);
+        Self { requests, thread: thread::spawn(move || serve(&waiting, &sink)) }
+    }
+
+    /// The stack with its symbols will go to the sink, in place of the one that is there.
+    pub fn request(&self, process: ProcessId, stack: u32, addresses: Vec<Address>) {
+        let _ = self.requests.try_send(Request { process, stack, addresses });
+    }
+
+    /// Returns once every request has been answered.
+    pub fn finish(self) {
+        drop(self.requests);
+        let _ = self.thread.join();
+    }
+}
+
+/// The stack as modules and offsets, which takes no file.
+pub fn bare(addresses: &[Address]) -> Trace {
+    let symbol = |address| Symbol { frame: bare_frame(address), linkage_name: String::new() };
+    site::trace(addresses.iter().map(symbol).collect())
+}
+
+fn bare_frame((module, offset): &Address) -> Frame {
+    let outside = || Frame { offset: Some(*offset), ..Frame::default() };
+    module.as_ref().map_or_else(outside, |module| module.bare_frame(*offset))
+}
+
+fn serve(waiting: &Receiver<Request>, sink: &EventSink) {
+    let mut open = HashMap::new();
+    loop {
+        let request = match waiting.recv_timeout(IDLE) {
+            Err(RecvTimeoutError::Timeout) => {
+                open.clear();
+                waiting.recv().ok()
+            }
+            received => received.ok(),
+        };
+        let Some(Request { process, stack, addresses }) = request else { return };
+        if open.len() > MAX_OPEN_FILES {
+            open.clear();
+        }
+        let symbols = addresses.iter().flat_map(|address| look_up(&mut open, address));
+        let trace = site::trace(symbols.collect());
+        sink.send(Event::Program(process, ProgramEvent::StackSeen { stack, trace }));
+    }
+}
+
+fn look_up(open: &mut HashMap<Arc<Module>, Option<Loader>>, address: &Address) -> Vec<Symbol> {
+    let (Some(module), offset) = address else {
+        return vec![Symbol { frame: bare_frame(address), linkage_name: String::new() }];
+    };
+    let loader = open.entry(module.clone()).or_insert_with(|| module.open());
+    module.look_up(loader.as_ref(), *offset)
+}

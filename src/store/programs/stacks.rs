@@ -1,0 +1,112 @@
+//! The rows of one process's stacks.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::model::{Account, Nanos, ProcessId, Snapshot, Stack, Tally, Trace};
+use crate::wire::MAX_BOUND_KERNELS;
+
+/// Past this many over all processes, a process's new stacks share its row for unknown ones.
+pub const MAX_STACK_ROWS: usize = 50_000;
+/// Later rows keep only their site.
+const ROWS_WITH_FRAMES: usize = 5_000;
+const UNKNOWN: u32 = 0;
+
+#[derive(Default)]
+pub struct Stacks {
+    rows: FxHashMap<u32, usize>,
+    /// Those whose live memory is not what it was at the peak. Only they need copying at the next.
+    changed: FxHashSet<u32>,
+}
+
+impl Stacks {
+    /// A stack's row, added if it is new and there is room.
+    pub fn row<'a>(
+        &mut self,
+        all: &'a mut Vec<Stack>,
+        process: ProcessId,
+        id: u32,
+    ) -> &'a mut Stack {
+        let id =
+            if all.len() < MAX_STACK_ROWS || self.rows.contains_key(&id) { id } else { UNKNOWN };
+        let row = *self.rows.entry(id).or_insert_with(|| {
+            all.push(Stack { process, id, ..Stack::default() });
+            all.len() - 1
+        });
+        &mut all[row]
+    }
+
+    pub fn describe(&mut self, all: &mut Vec<Stack>, process: ProcessId, id: u32, trace: Trace) {
+        self.row(all, process, id);
+        if let Some(&row) = self.rows.get(&id) {
+            all[row].site = trace.site;
+            all[row].frames = if row < ROWS_WITH_FRAMES { trace.frames } else { Vec::new() };
+        }
+    }
+
+    /// The row of a stack that has allocated. A benchmark's buffers have none.
+    pub fn known<'a>(&self, all: &'a mut [Stack], id: Option<u32>) -> Option<&'a mut Stack> {
+        all.get_mut(*self.rows.get(&id?)?)
+    }
+
+    /// Changes a stack's live memory.
+    pub fn change(
+        &mut self,
+        all: &mut [Stack],
+        id: Option<u32>,
+        change: impl FnOnce(&mut Account),
+    ) {
+        if let Some(stack) = self.known(all, id) {
+            change(&mut stack.account);
+            self.changed.insert(stack.id);
+        }
+    }
+
+    pub fn mark_peak(&mut self, all: &mut [Stack]) {
+        // Draining a set costs its capacity, so a large one is let go of.
+        for id in self.changed.drain() {
+            let account = &mut all[self.rows[&id]].account;
+            account.at_peak = account.live;
+        }
+        self.changed.shrink_to(16);
+    }
+
+    pub fn chart(&self, all: &mut [Stack], now: Nanos) {
+        for &row in self.rows.values() {
+            let stack = &mut all[row];
+            stack.live_bytes.record(now, stack.account.live.bytes);
+        }
+    }
+
+    /// Starts the peak and the transfers afresh.
+    pub fn reset(&mut self, all: &mut [Stack]) {
+        self.mark_peak(all);
+        for &row in self.rows.values() {
+            let account = &mut all[row].account;
+            (account.piecemeal, account.pageable) = (Tally::default(), Tally::default());
+            account.piecemeal_runs = 0;
+        }
+    }
+
+    pub fn relist(&mut self, id: u32, row: usize) {
+        self.rows.insert(id, row);
+    }
+}
+
+pub fn note_kernel(kernels: &mut Vec<Arc<str>>, kernel: &Arc<str>) {
+    if kernels.len() < MAX_BOUND_KERNELS && !kernels.contains(kernel) {
+        kernels.push(kernel.clone());
+    }
+}
+
+/// Gives the buffers of these stacks their stack's site, in one pass however many there are.
+pub fn update_sites(snapshot: &mut Snapshot, described: &FxHashSet<(ProcessId, u32)>) {
+    let stacks = snapshot.stacks.iter().map(|stack| ((stack.process, stack.id), &stack.site));
+    let sites: FxHashMap<_, _> = stacks.filter(|(key, _)| described.contains(key)).collect();
+    for buffer in &mut snapshot.buffers {
+        if let Some(site) = buffer.stack.and_then(|stack| sites.get(&(buffer.process, stack))) {
+            buffer.site.clone_from(site);
+        }
+    }
+}

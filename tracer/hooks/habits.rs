@@ -1,0 +1,104 @@
+//! Patterns in the order of commands, and calls that drivers disagree on. Findings rest on them.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::memory::Memory;
+use super::queue::Queue;
+use crate::invocation::Invocation;
+use crate::registry::lock;
+use crate::state::Tracer;
+use crate::wire::{Manner, Oddity, Suspected, Trailed};
+
+const LARGEST_PIECE: u64 = 256;
+/// Below this, drivers gain little from pinned memory.
+const SMALLEST_PAGEABLE: u64 = 1 << 20;
+const MAX_MAPPED_RANGES: usize = 4096;
+
+thread_local! {
+    /// The queue and the kernel of this thread's latest launch.
+    static LATEST_LAUNCH: Cell<(u32, Option<u32>)> = const { Cell::new((0, None)) };
+}
+
+#[derive(Default)]
+pub struct Habits {
+    /// A small transfer makes it odd and a launch makes it even, so launches alone only read it.
+    epoch: AtomicU64,
+    /// The start and end of the large ranges that the driver has mapped. They are never forgotten,
+    /// since programs go on using a pinned pointer after they have unmapped it.
+    mapped: Mutex<BTreeMap<usize, usize>>,
+}
+
+/// An object's small transfers since the latest launch.
+#[derive(Default)]
+pub struct Pieces {
+    epoch: u64,
+    count: u64,
+}
+
+impl Habits {
+    pub fn mapped(&self, pointer: usize, bytes: u64) {
+        if bytes < SMALLEST_PAGEABLE {
+            return;
+        }
+        let mut mapped = lock(&self.mapped);
+        if mapped.len() < MAX_MAPPED_RANGES {
+            let end = mapped.entry(pointer).or_default();
+            *end = pointer.saturating_add(bytes as usize).max(*end);
+        }
+    }
+
+    fn may_be_mapped(&self, pointer: usize) -> bool {
+        let mapped = lock(&self.mapped);
+        mapped.len() == MAX_MAPPED_RANGES
+            || mapped.range(..=pointer).rev().take(8).any(|(_, &end)| pointer < end)
+    }
+
+    /// For each read and write of an object.
+    pub fn piece(&self, memory: &mut Memory, bytes: u64) -> Option<Manner> {
+        if !(1..=LARGEST_PIECE).contains(&bytes) {
+            return None;
+        }
+        let (epoch, pieces) = (self.epoch.fetch_or(1, Relaxed) | 1, &mut memory.pieces);
+        let before = if pieces.epoch == epoch { pieces.count } else { 0 };
+        *pieces = Pieces { epoch, count: before + 1 };
+        match before {
+            0 => None,
+            1 => Some(Manner::SecondPiece),
+            _ => Some(Manner::LaterPiece),
+        }
+    }
+}
+
+/// Whether a read or write is large, and its host memory is none that the driver has provided.
+pub fn is_pageable(tracer: &Tracer, host: usize, bytes: u64) -> bool {
+    bytes >= SMALLEST_PAGEABLE
+        && !tracer.habits.may_be_mapped(host)
+        && tracer.pointers.with(host, |_| ()).is_none()
+}
+
+/// For each successful launch.
+#[inline]
+pub fn launched(tracer: &Tracer, queue: &Queue, kernel: Option<u32>, is_one_item: bool) {
+    let epoch = tracer.habits.epoch.load(Relaxed);
+    if epoch & 1 == 1 {
+        tracer.habits.epoch.store(epoch + 1, Relaxed);
+    }
+    let (latest_queue, latest_kernel) = LATEST_LAUNCH.replace((queue.id, kernel));
+    if is_one_item
+        && latest_queue == queue.id
+        && latest_kernel != kernel
+        && let Some(kernel) = kernel
+    {
+        tracer.channel.send(Trailed { kernel, device: queue.device });
+    }
+}
+
+/// Comes before the call, which the driver may not survive.
+#[cold]
+pub fn suspect(tracer: &Tracer, it: &Invocation, oddity: Oddity) {
+    tracer.channel.send(Suspected { call: it.call, oddity, stack: tracer.stack() });
+}

@@ -1,0 +1,100 @@
+//! Numbers the program's stacks, and describes each one to cltop once.
+
+mod modules;
+mod unwind;
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use crate::channel::Channel;
+use crate::registry::lock;
+use crate::wire::{MAX_FRAMES, MAX_STACKS, ModuleSeen, StackSeen};
+use modules::Module;
+use unwind::{Link, Memo};
+
+/// Stands for a stack that could not be read, or that came past the limit.
+const UNKNOWN: u32 = 0;
+
+#[derive(Default)]
+pub struct Stacks {
+    memo: Mutex<Memo>,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    /// By the address that each is loaded at, as long as none has been unloaded.
+    loaded: HashMap<usize, u32>,
+    unloads: u64,
+    /// Each module's path and build id. They count from 1, and 0 is code outside all of them.
+    modules: HashMap<(Vec<u8>, Vec<u8>), u32>,
+    stacks: HashMap<Vec<[u64; 2]>, u32>,
+}
+
+impl Stacks {
+    /// The number of the calling thread's stack.
+    #[inline(never)]
+    pub fn current(&self, channel: &Channel) -> u32 {
+        let marker = 0u8;
+        let anchor = std::hint::black_box(&raw const marker) as usize;
+        let unloads = modules::unloads();
+        let remembered = lock(&self.memo).recall(anchor, unloads);
+        remembered.unwrap_or_else(|| {
+            let links = unwind::walk(anchor);
+            let stack = self.number(channel, &links, unloads);
+            lock(&self.memo).remember(anchor, &links, stack);
+            stack
+        })
+    }
+
+    fn number(&self, channel: &Channel, links: &[Link], unloads: u64) -> u32 {
+        // One byte back is inside the call, and so on its line.
+        let calls: Vec<usize> = links.iter().map(|link| link.returns_to - 1).collect();
+        let modules = modules::holding(&calls);
+        let module_of = |address| modules.iter().find(|module| module.holds(address));
+        let is_foreign = |&call: &usize| module_of(call).is_none_or(|module| !module.is_tracer());
+
+        let mut known = lock(&self.known);
+        if std::mem::replace(&mut known.unloads, unloads) != unloads {
+            known.loaded.clear();
+        }
+        let frame = |call: usize| match module_of(call) {
+            Some(module) => {
+                [known.module(channel, module).into(), call.wrapping_sub(module.bias) as u64]
+            }
+            None => [0, call as u64],
+        };
+        let frames = calls.into_iter().filter(is_foreign).take(MAX_FRAMES).map(frame).collect();
+        known.stack(channel, frames)
+    }
+}
+
+impl Known {
+    fn module(&mut self, channel: &Channel, module: &Module) -> u32 {
+        *self.loaded.entry(module.code.start).or_insert_with(|| {
+            let next = self.modules.len() as u32 + 1;
+            let Some(path) = module.path().filter(|_| self.modules.len() < MAX_STACKS) else {
+                return 0;
+            };
+            let identity = (path, module.build_id.clone());
+            *self.modules.entry(identity).or_insert_with_key(|identity| {
+                let (path, build_id) = identity.clone();
+                channel.send(ModuleSeen { module: next, path, build_id });
+                next
+            })
+        })
+    }
+
+    fn stack(&mut self, channel: &Channel, frames: Vec<[u64; 2]>) -> u32 {
+        if let Some(&stack) = self.stacks.get(&frames) {
+            return stack;
+        }
+        if frames.is_empty() || self.stacks.len() == MAX_STACKS {
+            return UNKNOWN;
+        }
+        let stack = self.stacks.len() as u32 + 1;
+        self.stacks.insert(frames.clone(), stack);
+        channel.send(StackSeen { stack, frames });
+        stack
+    }
+}

@@ -1,0 +1,157 @@
+//! Reads the calling thread's return addresses.
+//!
+//! The unwinder needs no frame pointers, but it interprets a table for each frame, which is slow.
+//! So a [`Memo`] keeps where on the stack it found each address. The addresses so far tell where
+//! the next one lies, and a stack that has been seen before takes one read and one look-up a frame.
+
+use std::collections::HashMap;
+use std::ffi::{c_int, c_void};
+use std::hash::BuildHasher;
+
+use crate::registry::Hashing;
+use crate::wire::MAX_FRAMES;
+
+/// The tracer's own frames come on top of those that are kept.
+const MAX_LINKS: usize = MAX_FRAMES + 8;
+/// This keeps the memo to about 2 MiB. When it is full, it starts afresh.
+const MAX_STEPS: usize = 50_000;
+const CONTINUE: c_int = 0;
+const END_OF_STACK: c_int = 5;
+
+unsafe extern "C" {
+    fn _Unwind_Backtrace(
+        visit: extern "C" fn(*mut c_void, &mut Vec<Link>) -> c_int,
+        links: &mut Vec<Link>,
+    ) -> c_int;
+    fn _Unwind_GetIP(context: *mut c_void) -> usize;
+    fn _Unwind_GetCFA(context: *mut c_void) -> usize;
+    safe fn pthread_self() -> usize;
+}
+
+pub struct Link {
+    pub returns_to: usize,
+    /// Where x86-64 keeps that address: just below the caller's stack pointer.
+    slot: usize,
+}
+
+/// The calls that lead to the function which holds the local variable at `anchor`.
+#[inline(never)]
+pub fn walk(anchor: usize) -> Vec<Link> {
+    extern "C" fn visit(context: *mut c_void, links: &mut Vec<Link>) -> c_int {
+        // SAFETY: the unwinder has given this context.
+        let (returns_to, frame) = unsafe { (_Unwind_GetIP(context), _Unwind_GetCFA(context)) };
+        if returns_to != 0 {
+            links.push(Link { returns_to, slot: frame.wrapping_sub(size_of::<usize>()) });
+        }
+        if returns_to != 0 && links.len() < MAX_LINKS { CONTINUE } else { END_OF_STACK }
+    }
+    let mut links = Vec::with_capacity(MAX_LINKS);
+    // SAFETY: `visit` is given `links` back, and does not unwind.
+    unsafe { _Unwind_Backtrace(visit, &mut links) };
+    links.drain(..links.iter().take_while(|link| link.slot < anchor).count());
+    links
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Read { slot: usize },
+    Done { stack: u32 },
+}
+
+/// What comes next after each path: a hash of the thread, the anchor, and the links so far.
+#[derive(Default)]
+pub struct Memo {
+    steps: HashMap<u64, Step, Hashing>,
+    unloads: u64,
+}
+
+impl Memo {
+    /// Once a library has been unloaded, an address may mean something else.
+    pub fn recall(&mut self, anchor: usize, unloads: u64) -> Option<u32> {
+        if std::mem::replace(&mut self.unloads, unloads) != unloads {
+            self.steps.clear();
+        }
+        let mut path = extend(0, pthread_self(), anchor);
+        loop {
+            match *self.steps.get(&path)? {
+                Step::Done { stack } => return Some(stack),
+                // SAFETY: this thread has been at this depth in the same calls before, and then
+                // the slot was in the next frame up.
+                Step::Read { slot } => path = extend(path, slot, unsafe { read(slot) }),
+            }
+        }
+    }
+
+    /// Keeps nothing if an address is not in its slot, as in a signal handler.
+    pub fn remember(&mut self, anchor: usize, links: &[Link], stack: u32) {
+        // SAFETY: each slot is in a frame that the unwinder has just passed.
+        let is_in_slot = |link: &Link| unsafe { read(link.slot) } == link.returns_to;
+        if !cfg!(target_arch = "x86_64") || !links.iter().all(is_in_slot) {
+            return;
+        }
+        if self.steps.len() > MAX_STEPS {
+            self.steps.clear();
+        }
+        let mut path = extend(0, pthread_self(), anchor);
+        for &Link { returns_to, slot } in links {
+            self.steps.insert(path, Step::Read { slot });
+            path = extend(path, slot, returns_to);
+        }
+        self.steps.insert(path, Step::Done { stack });
+    }
+}
+
+fn extend(path: u64, first: usize, second: usize) -> u64 {
+    Hashing::default().hash_one((path, first as u64, second as u64))
+}
+
+/// # Safety
+/// `slot` is on the calling thread's stack.
+unsafe fn read(slot: usize) -> usize {
+    // SAFETY: passed on to the caller.
+    usize::from_ne_bytes(unsafe { (slot as *const [u8; size_of::<usize>()]).read_volatile() })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::hint::black_box;
+
+    use super::*;
+
+    /// Says whether the memo knew the stack, having checked its answer against the unwinder's.
+    #[inline(never)]
+    fn look(memo: &mut Memo, seen: &mut Vec<Vec<usize>>) -> bool {
+        let marker = 0u8;
+        let anchor = black_box(&raw const marker) as usize;
+        let links = walk(anchor);
+        let addresses: Vec<_> = links.iter().map(|link| link.returns_to).collect();
+        let recalled = memo.recall(anchor, 0);
+        match recalled {
+            Some(stack) => assert_eq!(seen[stack as usize], addresses),
+            None => {
+                memo.remember(anchor, &links, seen.len() as u32);
+                seen.push(addresses);
+            }
+        }
+        recalled.is_some()
+    }
+
+    /// Each bit of `route` chooses one of two calls at the same depth.
+    #[inline(never)]
+    fn descend(route: u32, memo: &mut Memo, seen: &mut Vec<Vec<usize>>) -> bool {
+        match route {
+            1 => look(memo, seen),
+            _ if route & 1 == 0 => black_box(descend(route >> 1, memo, seen)),
+            _ => !black_box(!descend(route >> 1, memo, seen)),
+        }
+    }
+
+    #[test]
+    fn the_memo_gives_what_the_unwinder_would() {
+        let (mut memo, mut seen, mut random) =
+            (Memo::default(), vec![], fastrand::Rng::with_seed(2));
+        let recalled = (0..2000).filter(|_| descend(random.u32(1..64), &mut memo, &mut seen));
+        let recalled = recalled.count();
+        assert_eq!(recalled, if cfg!(target_arch = "x86_64") { 2000 - 63 } else { 0 });
+    }
+}
