@@ -43,6 +43,12 @@ pub fn venv() -> PathBuf {
     venv
 }
 
+/// What follows `cargo bench --`. `None` under `cargo test --all-targets`, which starts benchmarks too.
+pub fn benchmark_arguments() -> Option<Vec<String>> {
+    let (flags, arguments): (Vec<_>, _) = std::env::args().skip(1).partition(|it| it == "--bench");
+    (!flags.is_empty()).then_some(arguments)
+}
+
 /// Polls until `probe` gives a value, and fails the test if it never does.
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
