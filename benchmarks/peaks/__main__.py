@@ -8,7 +8,6 @@ It needs only Python's standard library. The exit status is 1 if a target is mis
 import argparse
 import json
 import math
-import shutil
 import statistics
 import subprocess
 import sys
@@ -123,7 +122,8 @@ def main() -> int:
     print(f"{device['name']}, {device['platform_name']} {device['driver_version']}", flush=True)
     is_nvidia = device["vendor"] == "nvidia" and device["type"] == "gpu"
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        folder = args.keep or Path(name)
+        folder.mkdir(parents=True, exist_ok=True)
         # This run only fills the driver's cache of compiled kernels.
         run_cltop(args.cltop, device["id"], folder / "cltop-cold.json")
         runs, cuda_runs = [], []
@@ -133,8 +133,6 @@ def main() -> int:
             if is_nvidia:
                 cuda_runs.append(libcuda.measure(device["uuid"]))
         clpeak = run_clpeak(args.clpeak, device["id"], folder / "clpeak.json")
-        if args.keep:
-            shutil.copytree(folder, args.keep, dirs_exist_ok=True)
     return 0 if judge(device["type"] == "cpu", runs, clpeak, cuda_runs) else 1
 
 

@@ -16,6 +16,8 @@ pub struct Meter<'a> {
     pub quick: bool,
     /// The most bytes that one buffer may have: a power of two.
     pub largest_buffer: usize,
+    /// Where the transfer sweeps end: a power of two, and no more than that.
+    pub largest_transfer: usize,
     pub cancel: &'a AtomicBool,
     /// Large arrays that one group is done with. The first touch of new ones is slow.
     pub spares: RefCell<Vec<DeviceArray<'static>>>,
@@ -49,8 +51,13 @@ impl Meter<'_> {
     }
 
     fn effort(&self, milliseconds: Nanos, tolerance: f64) -> Effort {
-        let share = if self.quick || self.rig.is_slow { 3 } else { 1 };
-        Effort { budget: milliseconds * MILLISECOND / share, tolerance }
+        // Samples on a CPU seldom settle, so its rows take all the time that they are given.
+        let thirds = match (self.quick || self.rig.is_slow, self.limits().is_cpu) {
+            (true, _) => 1,
+            (_, true) => 2,
+            (_, false) => 3,
+        };
+        Effort { budget: milliseconds * MILLISECOND * thirds / 3, tolerance }
     }
 
     pub fn keep_spare(&self, array: DeviceArray<'static>) {

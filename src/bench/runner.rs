@@ -21,6 +21,9 @@ const ROUND_TRIPS_PER_SAMPLE: usize = 7;
 const LARGEST_BUFFER: usize = 1 << 30;
 /// With three at most alive at once, the quick suite stays under 256 MiB.
 const LARGEST_QUICK_BUFFER: usize = 32 << 20;
+/// A CPU's transfer is one core copying memory. Going on to 1 GiB would add a third to the whole
+/// suite and little to the curves, so it is done only when transfers alone are asked for.
+const LARGEST_CPU_TRANSFER: usize = 256 << 20;
 const LARGEST_SLOW_BUFFER: usize = 1 << 20;
 const SMALLEST_BUFFER: usize = 64 << 10;
 
@@ -50,8 +53,11 @@ impl Runner {
     pub fn run(&self, plan: &Plan, cancel: &AtomicBool) {
         let (rig, device) = (&self.rig, self.device);
         let largest_buffer = largest_buffer(rig.session().limits(), plan.quick, rig.is_slow);
-        let meter =
-            Meter { rig, quick: plan.quick, largest_buffer, cancel, spares: RefCell::default() };
+        let is_cut = rig.session().limits().is_cpu && plan.groups != [Group::Transfer];
+        let largest_transfer =
+            largest_buffer.min(if is_cut { LARGEST_CPU_TRANSFER } else { LARGEST_BUFFER });
+        let (quick, spares) = (plan.quick, RefCell::default());
+        let meter = Meter { rig, quick, largest_buffer, largest_transfer, cancel, spares };
         let groups = Group::ALL.into_iter().filter(|group| plan.groups.contains(group));
         let jobs: Vec<_> = groups.flat_map(|group| jobs(group, &meter)).collect();
         let total = jobs.len() as u32;

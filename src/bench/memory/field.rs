@@ -120,7 +120,11 @@ pub fn pattern_word(index: usize, seed: u32) -> u32 {
 }
 
 pub fn largest_bytes(meter: &Meter) -> usize {
-    if meter.rig.is_slow { SMALLEST_BYTES } else { meter.largest_buffer }
+    match (meter.rig.is_slow, meter.limits().is_cpu) {
+        (true, _) => SMALLEST_BYTES,
+        (_, true) => meter.largest_buffer.min(4 * beyond_caches(meter)),
+        (_, false) => meter.largest_buffer,
+    }
 }
 
 impl Field {

@@ -10,6 +10,8 @@ use crate::units;
 
 /// As in `image.cl`.
 const ROWS_PER_ITEM: usize = 16;
+/// A CPU reads images far slower than its memory, so its caches hardly matter.
+const CPU_IMAGE_BYTES: usize = 128 << 20;
 const PIXEL_BYTES: usize = Image::PIXEL_WORDS * WORD;
 
 pub fn read(meter: &Meter, field: &Field) -> Result<Figure> {
@@ -18,8 +20,7 @@ pub fn read(meter: &Meter, field: &Field) -> Result<Figure> {
         .max_image
         .filter(|sides| limits.version >= (1, 2) && sides.iter().all(|&side| side >= ROWS_PER_ITEM))
         .ok_or(Error::Unsupported("images as OpenCL 1.2 has them"))?;
-    // A CPU reads images slowly, so it gets no more than it needs.
-    let most = if limits.is_cpu { field::beyond_caches(meter) } else { usize::MAX };
+    let most = if limits.is_cpu { CPU_IMAGE_BYTES } else { usize::MAX };
     let pixels = field.working_set.min(most) / PIXEL_BYTES;
     let width = 1 << pixels.isqrt().min(widest).ilog2();
     let height = 1 << (pixels / width).min(highest).ilog2();
@@ -54,5 +55,5 @@ pub fn read(meter: &Meter, field: &Field) -> Result<Figure> {
     Ok(figure
         .of(bytes)
         .noting(format!("over {}", units::bytes(bytes as u64)))
-        .doubting(field::cache_doubt(meter, bytes)))
+        .doubting(field::cache_doubt(meter, bytes).filter(|_| bytes < most)))
 }

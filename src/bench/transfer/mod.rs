@@ -41,7 +41,7 @@ pub fn jobs<'a>(meter: &'a Meter) -> Vec<Job<'a>> {
         })
         .ending_before(if meter.quick { LONGEST_QUICK_TRANSFER } else { longest })
     };
-    let largest = meter.largest_buffer;
+    let largest = meter.largest_transfer;
     let main = |name, measure| sweep(name, (WORD, largest), LONGEST_TRANSFER, measure);
     let side = |name, sizes, measure| {
         (!meter.quick).then(|| sweep(name, sizes, LONGEST_SIDE_TRANSFER, measure))
@@ -72,7 +72,7 @@ pub fn jobs<'a>(meter: &'a Meter) -> Vec<Job<'a>> {
 }
 
 fn largest_shared(meter: &Meter) -> usize {
-    meter.largest_buffer.min(LARGEST_SHARED)
+    meter.largest_transfer.min(LARGEST_SHARED)
 }
 
 /// Steps of four times, and `largest` itself.
@@ -84,7 +84,7 @@ fn sizes(smallest: usize, largest: usize) -> Vec<usize> {
 /// The largest size is the curve's peak, so it gets more time.
 fn effort(meter: &Meter, len: usize) -> Effort {
     let brief = meter.brief();
-    if len * WORD == meter.largest_buffer {
+    if len * WORD == meter.largest_transfer {
         Effort { budget: 2 * brief.budget, ..brief }
     } else {
         brief
@@ -93,7 +93,7 @@ fn effort(meter: &Meter, len: usize) -> Effort {
 
 /// A link's speed wanders from one transfer to the next, and pinned memory's peak is the link's.
 fn host_effort(meter: &Meter, len: usize, host: Host) -> Effort {
-    let is_links_peak = matches!(host, Host::Pinned) && len * WORD == meter.largest_buffer;
+    let is_links_peak = matches!(host, Host::Pinned) && len * WORD == meter.largest_transfer;
     let has_link = !meter.limits().is_cpu;
     if is_links_peak && has_link && !meter.quick { meter.thorough() } else { effort(meter, len) }
 }
@@ -213,7 +213,7 @@ fn svm(meter: &Meter, stock: &mut Stock, len: usize, is_write: bool) -> Result<F
 
 /// A time and not a rate, because where nothing moves the rate would be impossible.
 fn map(meter: &Meter, stock: &mut Stock) -> Result<Figure> {
-    let (queue, bytes) = (&meter.rig.queue, meter.largest_buffer.min(MAPPED_BYTES));
+    let (queue, bytes) = (&meter.rig.queue, meter.largest_transfer.min(MAPPED_BYTES));
     let (array, words) = stock.array_and_host(bytes / WORD, Host::Pinned)?;
     let reading = meter.on_host(meter.brief(), || Ok(queue.read(&array, 0, words)?))?;
     let mapping =

@@ -39,7 +39,7 @@ struct HostSide<'a> {
 
 impl<'a> Stock<'a> {
     pub fn new(meter: &'a Meter) -> Self {
-        let (queue, most) = (&meter.rig.queue, meter.largest_buffer / WORD);
+        let (queue, most) = (&meter.rig.queue, meter.largest_transfer / WORD);
         Self {
             meter,
             source: DeviceArray::new("benchmark data"),

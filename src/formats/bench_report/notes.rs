@@ -1,6 +1,6 @@
 //! The words under a group's tables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use super::distinct;
@@ -42,7 +42,8 @@ fn remarks_of(row: &Benchmark) -> Vec<String> {
 /// `transfer.copy at 4 B to 16 KiB`, or `launch.empty.queued and 2 more`.
 fn subject(rows: &[&Benchmark]) -> String {
     let names = distinct(rows.iter().map(|row| row.name.as_str()));
-    let sizes: Vec<_> = rows.iter().filter_map(|row| row.size_bytes).map(units::bytes).collect();
+    let sizes: BTreeSet<_> = rows.iter().filter_map(|row| row.size_bytes).collect();
+    let sizes: Vec<_> = sizes.into_iter().map(units::bytes).collect();
     match (&names[..], &sizes[..]) {
         ([name], [size]) => format!("{name} at {size}"),
         ([name], [first, .., last]) => format!("{name} at {first} to {last}"),

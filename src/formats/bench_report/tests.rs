@@ -75,3 +75,13 @@ fn any_figures_from_a_file_give_a_harmless_report() {
         assert!(!text.contains('\x1b'), "{text}");
     }
 }
+
+#[test]
+fn a_note_names_its_sizes_in_rising_order_however_they_were_stored() {
+    let noted = |size| Benchmark {
+        note: Some("on one core".into()),
+        ..row("memory.bandwidth", Some(size), Unit::GigabytesPerSecond, 1.0)
+    };
+    let text = report([8192, 16_384, 4096].map(noted).into(), Style::default());
+    assert!(text.contains("memory.bandwidth at 4 KiB to 16 KiB: on one core"), "{text}");
+}
