@@ -8,6 +8,7 @@ mod ascii;
 mod baseline;
 mod canvas;
 mod chrome;
+mod escapes;
 mod filter;
 mod input;
 mod keys;
@@ -18,6 +19,8 @@ mod panels;
 mod screen;
 mod stack;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod widgets;
 
 pub use app::{Command, Notice};

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossterm::event::{DisableMouseCapture, EnableMouseCapture};
 use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
-use crossterm::{cursor, execute, style};
+use crossterm::{cursor, execute};
 use nix::sys::signal::{Signal, killpg};
-use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+
+use super::escapes;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
@@ -35,8 +36,6 @@ impl Terminal {
                 report(panic);
             }));
         });
-        // The theme has already allowed for NO_COLOR, and the settings may overrule that.
-        style::force_color_output(true);
         let mut terminal = Self { wants_mouse, shown: Buffer::default(), next: Buffer::default() };
         terminal.retake()?;
         Ok(terminal)
@@ -78,7 +77,7 @@ impl Terminal {
             execute!(bytes, Clear(ClearType::All))?;
         }
         paint(&mut self.next);
-        CrosstermBackend::new(&mut bytes).draw(self.shown.diff_iter(&self.next))?;
+        escapes::write(&mut bytes, self.shown.diff_iter(&self.next))?;
         std::mem::swap(&mut self.shown, &mut self.next);
         let mut out = io::stdout().lock();
         out.write_all(&bytes)?;

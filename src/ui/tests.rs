@@ -1,0 +1,126 @@
+//! Draws every page at every size, after any keys and of any file. tests/screen checks what they say.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use fastrand::Rng;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use serde_json::Value;
+
+use super::app::App;
+use super::{Baseline, ascii};
+use crate::config::{Settings, Themes};
+use crate::model::Snapshot;
+
+/// A traced program, and its device's benchmarks.
+fn file() -> Value {
+    let parse = |text| serde_json::from_str::<Value>(text).unwrap();
+    let mut file = parse(include_str!("../../tests/fixtures/screen/sim.json"));
+    file["benchmarks"] =
+        parse(include_str!("../../tests/fixtures/screen/bench.json"))["benchmarks"].take();
+    file
+}
+
+fn app(baseline: &Snapshot) -> App {
+    let themes = Themes::load_from(None, &Settings::default(), None).unwrap();
+    App::new(themes, false, Some(Baseline::new("old.json".into(), baseline.clone())))
+}
+
+fn draw(app: &mut App, snapshot: &Snapshot, width: u16, height: u16) -> Buffer {
+    let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
+    app.draw(&mut buffer, snapshot);
+    buffer
+}
+
+fn text(buffer: &Buffer) -> String {
+    buffer.content.iter().map(|cell| cell.symbol()).collect()
+}
+
+/// Visits each panel, its drilldowns and the overlays.
+fn tour(snapshot: &Snapshot, mut visit: impl FnMut(&mut App)) {
+    let mut app = app(snapshot);
+    for key in "12\n3\n4\nl\n5h\n6\n6G7\n8e?".chars() {
+        let code = if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) };
+        draw(&mut app, snapshot, 80, 24);
+        app.key(code.into(), snapshot);
+        visit(&mut app);
+    }
+}
+
+#[test]
+fn every_size_gets_a_screen_or_the_note() {
+    let (snapshot, mut random) = (serde_json::from_value(file()).unwrap(), Rng::with_seed(1));
+    tour(&snapshot, |app| {
+        let sizes = (0..45).map(|height| (random.u16(..170), height));
+        for (width, height) in sizes.chain([(1, 1), (40, 10), (40, 60), (400, 10)]) {
+            let screen = text(&draw(app, &snapshot, width, height));
+            assert_eq!(screen.contains("quit"), width >= 40 && height >= 10, "{width}x{height}");
+        }
+    });
+}
+
+#[test]
+fn every_symbol_has_a_stand_in() {
+    let snapshot = serde_json::from_value(file()).unwrap();
+    tour(&snapshot, |app| {
+        let mut buffer = draw(app, &snapshot, 150, 40);
+        let before = text(&buffer);
+        ascii::convert(&mut buffer);
+        let lost =
+            before.chars().zip(text(&buffer).chars()).find(|&(was, is)| is == '?' && was != '?');
+        assert_eq!(lost, None);
+    });
+}
+
+/// Sets some numbers to their extremes, and empties some lists.
+fn spoil(value: &mut Value, key: &str, random: &mut Rng) {
+    let is_wide =
+        ["_ns", "bytes", "count", "launches", "timed"].iter().any(|end| key.ends_with(end));
+    match value {
+        Value::Number(number) if random.u8(..6) == 0 && (is_wide || number.is_f64()) => {
+            *value = match number.is_f64() {
+                true => random.choice([0.0, -1.0, 1e-300, 1e300]).into(),
+                false => random.choice([0, 1, u64::MAX]).into(),
+            };
+        }
+        Value::Array(items)
+            if items.first().is_some_and(Value::is_object) && random.u8(..8) == 0 =>
+        {
+            items.clear()
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| spoil(item, key, random)),
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, it)| spoil(it, key, random)),
+        _ => {}
+    }
+}
+
+fn any_input(app: &mut App, snapshot: &Snapshot, random: &mut Rng) {
+    use KeyCode::{Enter, Esc, PageDown, PageUp};
+    let letter = KeyCode::Char(random.choice("1234567jkhlgG<>I+-/e".chars()).unwrap());
+    match random.choice([letter, letter, letter, letter, Enter, Esc, PageUp, PageDown]).unwrap() {
+        _ if random.u8(..8) == 0 => {
+            let (kind, modifiers) = (MouseEventKind::Down(MouseButton::Left), KeyModifiers::NONE);
+            app.mouse(
+                MouseEvent { kind, column: random.u16(..140), row: random.u16(..30), modifiers },
+                snapshot,
+            )
+        }
+        code => app.key(KeyEvent::from(code), snapshot),
+    };
+}
+
+#[test]
+fn any_input_leaves_a_screen_while_absurd_data_comes_and_goes() {
+    let (sound, mut random) = (file(), Rng::with_seed(2));
+    let mut app = app(&serde_json::from_value(sound.clone()).unwrap());
+    for _ in 0..40 {
+        let mut file = sound.clone();
+        spoil(&mut file, "", &mut random);
+        let snapshot: Snapshot = serde_json::from_value(file).unwrap();
+        app.invalidate();
+        for _ in 0..40 {
+            any_input(&mut app, &snapshot, &mut random);
+            let screen = text(&draw(&mut app, &snapshot, random.choice([80, 140]).unwrap(), 30));
+            assert!(screen.contains("1 Overview") && !screen.contains("NaN"), "{screen}");
+        }
+    }
+}
