@@ -132,28 +132,26 @@ impl App {
 
     pub fn key(&mut self, key: KeyEvent, snapshot: &Snapshot) -> Option<Effect> {
         self.notice = None;
-        if self.is_typing && self.type_key(key, snapshot) {
+        if self.is_typing && self.type_key(key) {
             return None;
         }
         self.act(keys::action(key)?, snapshot)
     }
 
     /// Says whether the key belonged to the filter.
-    fn type_key(&mut self, key: KeyEvent, snapshot: &Snapshot) -> bool {
+    fn type_key(&mut self, key: KeyEvent) -> bool {
         let is_control = key.modifiers.contains(KeyModifiers::CONTROL);
         self.is_typing = !matches!(key.code, KeyCode::Enter | KeyCode::Esc);
         let front = self.front();
         match (key.code, is_control) {
             (KeyCode::Enter, _) => {}
             (KeyCode::Esc, _) | (KeyCode::Char('u'), true) => {
-                front.edit_filter(snapshot, String::clear);
+                front.edit_filter(String::clear);
             }
             (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => {
-                front.edit_filter(snapshot, |typed| _ = typed.pop());
+                front.edit_filter(|typed| _ = typed.pop());
             }
-            (KeyCode::Char(letter), false) => {
-                front.edit_filter(snapshot, |typed| typed.push(letter))
-            }
+            (KeyCode::Char(letter), false) => front.edit_filter(|typed| typed.push(letter)),
             _ => return false,
         }
         true
@@ -187,6 +185,10 @@ impl App {
 
     fn act(&mut self, action: Action, snapshot: &Snapshot) -> Option<Effect> {
         self.is_typing &= matches!(action, Action::Move(_));
+        if let Action::Sort(_) | Action::Reverse = action {
+            self.front().sort(if let Action::Sort(step) = action { Some(step) } else { None });
+            return None;
+        }
         if let Some(reaction) = self.front().page(snapshot).act(action, snapshot) {
             let effect =
                 if let Reaction::Conclude(effect) = reaction { Some(effect) } else { None };

@@ -73,8 +73,8 @@ pub trait List {
     /// Whether the footer should offer the action.
     fn offers(&self, action: Action, snapshot: &Snapshot) -> bool;
 
-    /// Sorts by a neighbouring column, or with `None` reverses the order.
-    fn sort(&mut self, _step: Option<Step>, _snapshot: &Snapshot) {}
+    /// Sorts by a neighbouring column, or with `None` reverses the order, from the next refresh on.
+    fn sort(&mut self, _step: Option<Step>) {}
 
     /// Says whether the click asks to open the selected row.
     fn click(&mut self, _at: Position, _snapshot: &Snapshot) -> bool {

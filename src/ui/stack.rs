@@ -85,20 +85,28 @@ impl Stack {
         self.focused(snapshot).is_some_and(|list| !list.pane().filter.is_empty())
     }
 
-    pub fn edit_filter(&mut self, snapshot: &Snapshot, change: impl FnOnce(&mut String)) {
+    /// Changes the focused list without refreshing it first, which would arrange its rows twice.
+    fn adjust(&mut self, change: impl FnOnce(&mut dyn List)) {
         if let Some(list) = self.top.page.lists().into_iter().nth(self.top.focus) {
-            list.pane().filter.edit(change);
-            if !self.is_stale {
-                list.refresh(snapshot);
-            }
+            change(list);
+            self.invalidate();
         }
+    }
+
+    pub fn edit_filter(&mut self, change: impl FnOnce(&mut String)) {
+        self.adjust(|list| list.pane().filter.edit(change));
+    }
+
+    /// By a neighbouring column, or with `None` in reverse.
+    pub fn sort(&mut self, step: Option<Step>) {
+        self.adjust(|list| list.sort(step));
     }
 
     /// Does what the action means for a page. Says whether the last page asked to be closed.
     pub fn navigate(&mut self, action: Action, snapshot: &Snapshot) -> bool {
         let reaction = match action {
             Action::Back if self.is_filtered(snapshot) => {
-                self.edit_filter(snapshot, String::clear);
+                self.edit_filter(String::clear);
                 None
             }
             Action::Back => Some(Reaction::Close),
@@ -150,8 +158,6 @@ impl Stack {
 fn act_on(list: &mut dyn List, action: Action, snapshot: &Snapshot) -> Option<Reaction> {
     match action {
         Action::Move(motion) => list.go(motion, snapshot),
-        Action::Sort(step) => list.sort(Some(step), snapshot),
-        Action::Reverse => list.sort(None, snapshot),
         Action::Open => return list.open(snapshot).map(Reaction::Open),
         _ => {}
     }

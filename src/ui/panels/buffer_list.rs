@@ -59,6 +59,10 @@ impl Source for BufferList {
         (buffer.id, buffer.process)
     }
 
+    fn tie(&self, buffer: &Buffer) -> u32 {
+        buffer.id as u32
+    }
+
     fn prepare(&mut self, snapshot: &Snapshot) {
         self.owners = Owners::of(snapshot);
         self.has_several_devices = snapshot.device_memory.len() > 1;

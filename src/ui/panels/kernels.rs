@@ -7,7 +7,7 @@ use ratatui::text::Line;
 
 use super::owners::Owners;
 use super::{how_to_trace, kernel_detail};
-use crate::model::{DeviceId, EMPTY_KERNEL, Kernel, Nanos, ProcessId, Snapshot};
+use crate::model::{DeviceId, EMPTY_KERNEL, Kernel, Nanos, ProcessId, Snapshot, add_known};
 use crate::ui::baseline::{self, Baseline};
 use crate::ui::canvas::Canvas;
 use crate::ui::look::Role;
@@ -128,15 +128,14 @@ impl Source for KernelList {
     }
 
     fn prepare(&mut self, snapshot: &Snapshot) {
-        let kernels = || snapshot.kernels.iter();
-        *self = Self {
-            baseline: self.baseline.take(),
-            owners: Owners::of(snapshot),
-            has_several_devices: kernels().any(|row| row.device != snapshot.kernels[0].device),
-            launches: kernels().map(|row| row.launches).fold(0, u64::saturating_add),
-            total: kernels().filter_map(|row| row.total_ns).reduce(u64::saturating_add),
-            is_estimated: kernels().any(Kernel::is_estimated),
-        };
+        let (baseline, owners) = (self.baseline.take(), Owners::of(snapshot));
+        *self = Self { baseline, owners, ..Self::default() };
+        for kernel in &snapshot.kernels {
+            self.has_several_devices |= kernel.device != snapshot.kernels[0].device;
+            self.launches = self.launches.saturating_add(kernel.launches);
+            self.total = add_known(self.total, kernel.total_ns);
+            self.is_estimated |= kernel.is_estimated();
+        }
     }
 
     fn is_pinned(&self, kernel: &Kernel) -> bool {

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::detail;
 use crate::analysis::curves;
-use crate::model::{BenchStatus, Benchmark, Clock, DeviceId, Group, Snapshot};
+use crate::model::{BenchStatus, Benchmark, Clock, DeviceId, Snapshot};
 use crate::ui::baseline::{self, Baseline};
 use crate::ui::look::{Look, Role};
 use crate::ui::page::Page;
@@ -22,8 +22,6 @@ pub struct Entry {
     status: BenchStatus,
     /// A sweep's figures, by rising size.
     figures: Vec<Option<f64>>,
-    /// Its place in the order of measuring.
-    position: usize,
 }
 
 #[derive(Default)]
@@ -35,7 +33,7 @@ pub struct Results {
 
 impl Source for Results {
     type Row = Entry;
-    type Key = (Option<Group>, usize);
+    type Key = String;
     const SORTED_BY: Option<&str> = Some("BENCHMARK");
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
@@ -60,22 +58,22 @@ impl Source for Results {
     }
 
     fn key(&self, entry: &Entry) -> Self::Key {
-        (entry.headline.group(), entry.position)
+        entry.headline.name.clone()
     }
 
     fn prepare(&mut self, snapshot: &Snapshot) {
         self.entries.clear();
         let Some(device) = self.device else { return };
         let mut curves = curves::all(snapshot, device);
-        let rows = snapshot.benchmarks.iter().enumerate();
-        for (position, row) in rows.filter(|(_, row)| row.device == device) {
+        for row in snapshot.benchmarks.iter().filter(|row| row.device == device) {
             if row.size_bytes.is_none() {
                 let (headline, status) = (row.clone(), row.status);
-                self.entries.push(Entry { headline, status, figures: Vec::new(), position });
+                self.entries.push(Entry { headline, status, figures: Vec::new() });
             } else if let Some(at) = curves.iter().position(|curve| curve.name == row.name) {
-                self.entries.push(sweep(&curves.swap_remove(at), position));
+                self.entries.push(sweep(&curves.swap_remove(at)));
             }
         }
+        self.entries.sort_by_key(|entry| entry.headline.group());
     }
 
     fn has_column(&self, title: &str) -> bool {
@@ -103,14 +101,13 @@ impl Source for Results {
     }
 }
 
-fn sweep(curve: &curves::Curve, position: usize) -> Entry {
+fn sweep(curve: &curves::Curve) -> Entry {
     let size = curve.peak().or(curve.points().last().copied()).map(|point| point.size_bytes);
     let headline = curve.rows.iter().find(|row| row.size_bytes == size).unwrap_or(&curve.rows[0]);
     Entry {
         headline: (*headline).clone(),
         status: curve.rows.iter().map(|row| row.status).max().unwrap_or_default(),
         figures: curve.rows.iter().map(|row| row.figure()).collect(),
-        position,
     }
 }
 

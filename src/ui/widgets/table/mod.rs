@@ -18,15 +18,20 @@ use crate::ui::page::{List, Page, Pane};
 /// Which of a snapshot's rows a table lists, and how.
 pub trait Source: Sized + 'static {
     type Row;
-    /// Names a row's object for as long as it lives. It also settles ties.
-    type Key: Ord + Clone;
+    /// Names a row's object for as long as it lives.
+    type Key: PartialEq;
     const COLUMNS: &'static [Column<Self>];
-    /// The title of the column that it starts sorted by. Without one, rows are in their keys' order.
+    /// The title of the column that it starts sorted by. Without one, rows keep their order.
     const SORTED_BY: Option<&'static str>;
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Self::Row];
 
     fn key(&self, row: &Self::Row) -> Self::Key;
+
+    /// Orders rows of equal rank, for a source whose rows do not keep their order.
+    fn tie(&self, _row: &Self::Row) -> u32 {
+        0
+    }
 
     /// Works out, once for each snapshot, what all rows need.
     fn prepare(&mut self, _snapshot: &Snapshot) {}
@@ -80,6 +85,7 @@ pub struct Table<S: Source> {
     cursor: usize,
     /// The object that the cursor follows. Until the user picks one, the cursor stays at the top.
     followed: Option<S::Key>,
+    followed_index: usize,
     offset: usize,
     /// What the last frame showed where, for clicks.
     headers: Vec<(usize, Rect)>,
@@ -103,6 +109,7 @@ impl<S: Source> Table<S> {
             unfiltered: 0,
             cursor: 0,
             followed: None,
+            followed_index: 0,
             offset: 0,
             headers: Vec::new(),
             shown: Vec::new(),
@@ -124,20 +131,22 @@ impl<S: Source> Table<S> {
     }
 
     fn place_of(&self, key: &S::Key, snapshot: &Snapshot) -> Option<usize> {
-        let index =
-            self.source.rows(snapshot).iter().position(|row| self.source.key(row) == *key)?;
+        let (rows, is_it) = (self.source.rows(snapshot), |row| self.source.key(row) == *key);
+        // Most objects keep their index, and a key can be dear to make.
+        let last_known = Some(self.followed_index).filter(|&at| rows.get(at).is_some_and(is_it));
+        let index = last_known.or_else(|| rows.iter().position(is_it))?;
         self.order.iter().position(|&listed| listed as usize == index)
     }
 
     fn select(&mut self, cursor: usize, snapshot: &Snapshot) {
         self.cursor = cursor;
+        self.followed_index = self.order.get(cursor).map_or(0, |&index| index as usize);
         self.followed = self.selected(snapshot).map(|row| self.source.key(row));
     }
 
-    fn sort_by(&mut self, column: Option<usize>, snapshot: &Snapshot) {
+    fn sort_by(&mut self, column: Option<usize>) {
         self.is_reversed = column == self.sorted_by && !self.is_reversed;
         self.sorted_by = column;
-        self.refresh(snapshot);
     }
 }
 
@@ -152,7 +161,7 @@ impl<S: Source> List for Table<S> {
         let place = self.followed.as_ref().map(|key| self.place_of(key, snapshot));
         match place {
             None => self.cursor = 0,
-            Some(Some(place)) => self.cursor = place,
+            Some(Some(place)) => self.select(place, snapshot),
             // The object has gone, and the one that took its place is followed.
             Some(None) => self.select(self.cursor.min(self.order.len().max(1) - 1), snapshot),
         }
@@ -171,21 +180,22 @@ impl<S: Source> List for Table<S> {
         }
     }
 
-    fn sort(&mut self, step: Option<Step>, snapshot: &Snapshot) {
+    fn sort(&mut self, step: Option<Step>) {
         let shown = self.headers.iter().map(|&(column, _)| column);
         let sortable: Vec<_> = shown.filter(|&column| S::COLUMNS[column].rank.is_some()).collect();
         let column = match step {
             Some(step) => step.among(&sortable, self.sorted_by.unwrap_or(usize::MAX)),
             None => None,
         };
-        self.sort_by(column.or(self.sorted_by), snapshot);
+        self.sort_by(column.or(self.sorted_by));
     }
 
     fn click(&mut self, at: Position, snapshot: &Snapshot) -> bool {
         let header = self.headers.iter().find(|(_, area)| area.contains(at));
         if let Some(&(column, _)) = header.filter(|(column, _)| S::COLUMNS[*column].rank.is_some())
         {
-            self.sort_by(Some(column), snapshot);
+            self.sort_by(Some(column));
+            self.refresh(snapshot);
         }
         let row = self.shown.iter().find(|(_, area)| area.contains(at));
         let Some(place) = row.and_then(|(key, _)| self.place_of(key, snapshot)) else {

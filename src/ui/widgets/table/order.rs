@@ -6,18 +6,18 @@ use super::{Rank, Source, Table};
 use crate::model::Snapshot;
 
 impl<S: Source> Table<S> {
-    /// Every rank becomes a number first, so that sorting compares neither text nor rows.
+    /// Each row becomes one number, so that sorting compares neither text nor rows. From its high
+    /// bits down, that is its rank, what settles a tie, and its index.
     pub(super) fn arrange(&mut self, snapshot: &Snapshot) {
         let (source, filter) = (&self.source, &self.pane.filter);
+        let rows = source.rows(snapshot);
         let ranker = self.sorted_by.and_then(|column| S::COLUMNS[column].rank);
         let mut matches = source.matcher(filter);
         let mut texts = FxHashMap::default();
-        let [mut pinned, mut ranked, mut unknown] = [const { Vec::new() }; 3];
+        let (mut pinned, mut unknown) = (Vec::new(), Vec::new());
+        let mut ranked = Vec::with_capacity(rows.len());
         self.unfiltered = 0;
-        for (row, index) in source.rows(snapshot).iter().zip(0u32..) {
-            if !source.includes(row) {
-                continue;
-            }
+        for (row, index) in rows.iter().zip(0u32..).filter(|(row, _)| source.includes(row)) {
             self.unfiltered += 1;
             if !filter.is_empty() && !matches(row) {
                 continue;
@@ -32,18 +32,24 @@ impl<S: Source> Table<S> {
                     (&mut ranked, *texts.entry(text).or_insert(next))
                 }
             };
-            part.push((number, source.key(row), index));
+            part.push(
+                u128::from(number) << 64 | u128::from(source.tie(row)) << 32 | u128::from(index),
+            );
         }
         if !texts.is_empty() {
             let places = alphabetical_places(texts);
-            ranked.iter_mut().for_each(|(number, ..)| *number = places[*number as usize]);
+            for row in &mut ranked {
+                *row = u128::from(places[(*row >> 64) as usize]) << 64 | u128::from(*row as u64);
+            }
         }
         [&mut pinned, &mut ranked, &mut unknown].into_iter().for_each(|part| part.sort_unstable());
         if self.is_reversed {
             ranked.reverse();
         }
         self.order.clear();
-        self.order.extend([pinned, ranked, unknown].iter().flatten().map(|&(.., index)| index));
+        for part in [pinned, ranked, unknown] {
+            self.order.extend(part.into_iter().map(|row| row as u32));
+        }
     }
 
     /// Whether the sorted column's values fall from the top down.
