@@ -1,4 +1,4 @@
-//! The rows under the panel: lost records, the latest problem and the top finding.
+//! The rows under the panel: what is missing, the latest problem and the top finding.
 
 use ratatui::text::Line;
 
@@ -21,6 +21,10 @@ pub fn lines(snapshot: &Snapshot, look: &Look) -> Vec<Line<'static>> {
     if let Some(problem) = snapshot.problems.last().filter(|_| !snapshot.devices.is_empty()) {
         let message = format!("{}: {}", problem.source, problem.message);
         lines.push(alert(Role::Error, snapshot.problems.len(), message));
+    }
+    let blind_spots = snapshot.processes.iter().flat_map(|process| &process.untraced);
+    if let Some(first) = blind_spots.clone().next() {
+        lines.push(alert(Role::Warning, blind_spots.count(), format!("Not traced: {first}")));
     }
     if let Some(finding) = snapshot.findings.first() {
         lines.push(alert(Role::Warning, snapshot.findings.len(), finding.message.clone()));

@@ -30,9 +30,9 @@ pub fn draw_around(canvas: &mut Canvas, panel: usize, is_paused: bool) -> Option
     }
     let spare = tabs::draw(canvas, Rect { height: 1, ..area }, panel);
     let mut footer = Rect { x: 1, y: height - 1, width: width - 1, height: 1 };
-    match status::line(canvas, is_paused) {
-        Some(status) if status.width() <= spare.width.into() => canvas.line(spare, status),
-        Some(status) => {
+    match status::line(canvas, is_paused, false).zip(status::line(canvas, is_paused, true)) {
+        Some((status, _)) if status.width() <= spare.width.into() => canvas.line(spare, status),
+        Some((_, status)) => {
             footer.width -= super::canvas::width(&status).min(width / 3);
             canvas
                 .line(Rect { x: footer.right(), width: width - footer.right(), ..footer }, status);

@@ -29,13 +29,13 @@ impl Source for BufferList {
         Column::<Self>::right("SIZE", 9, |cell| cell.text(units::bytes(cell.row.size_bytes)))
             .ranked(|row, _| Rank::Most(row.size_bytes)),
         Column::<Self>::right("CAPACITY", 9, |cell| cell.text(units::bytes(cell.row.capacity_bytes)))
-            .optional(5).ranked(|row, _| Rank::Most(row.capacity_bytes)),
+            .optional(6).ranked(|row, _| Rank::Most(row.capacity_bytes)),
         Column::<Self>::left("KIND", 10, |cell| cell.text(buffer_detail::kind_name(cell.row.kind)))
             .optional(8).ranked(|row, _| Rank::Least(row.kind as u64)),
         Column::<Self>::left("FLAGS", 5, |cell| cell.text(cell.row.flags.names().join(" ")))
             .up_to(22).optional(4).ranked(|row, _| Rank::Least(row.flags.0)),
-        Column::<Self>::left("OWNER", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
-            .up_to(20).optional(3).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
+        Column::<Self>::left("OWNER", 15, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
+            .up_to(20).optional(5).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
         Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
             .up_to(4).optional(6).ranked(|row, _| super::device_rank(row.device)),
         Column::<Self>::right("AGE", 7, |cell| cell.text(buffer_detail::age(cell.snapshot, cell.row)))

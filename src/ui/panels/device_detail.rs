@@ -51,7 +51,10 @@ pub fn write_status(content: &mut Content, snapshot: &Snapshot, device: &Device)
     let parts = [compute_units, clock, device.global_memory_bytes.map(units::bytes)];
     content.fact("Size", parts.map(|part| units::or_unknown(part, String::from)).join(", "));
     let reading = snapshot.sensors(Some(device.id)).map(|sensors| &sensors.latest);
-    content.fact("Sensors", reading.map_or("none found", |reading| &reading.source));
+    content.fact(
+        "Sensors",
+        reading.map_or("none found", |it| it.unavailable.as_ref().unwrap_or(&it.source)),
+    );
     if let Some(link) = reading.and_then(|reading| reading.pcie) {
         content.fact("PCIe", format!("generation {}, {} lanes", link.generation, link.lanes));
     }

@@ -63,6 +63,7 @@ pub struct KernelList {
     launches: u64,
     total: Option<Nanos>,
     is_estimated: bool,
+    was_reset: bool,
 }
 
 impl KernelList {
@@ -80,7 +81,11 @@ impl KernelList {
         match self.launches {
             0 => frame,
             count => {
-                frame.summary(format!("{}  {total}", units::plural(count, "launch", "launches")))
+                let since = if self.was_reset { " since the reset" } else { "" };
+                frame.summary(format!(
+                    "{}{since}  {total}",
+                    units::plural(count, "launch", "launches")
+                ))
             }
         }
     }
@@ -114,7 +119,7 @@ impl Source for KernelList {
             .optional(5).ranked(|row, _| Rank::most(row.p99_ns)),
         Column::<Self>::right("MAX", 8, |cell| time(cell, cell.row.max_ns))
             .optional(8).ranked(|row, _| Rank::most(row.max_ns)),
-        Column::<Self>::left("LAST MINUTE", 12, |cell| {
+        Column::<Self>::right("LAST MINUTE", 12, |cell| {
             history::last_minute(cell.look, &cell.row.launches_per_second, cell.snapshot.now_ns, cell.width)
         }).up_to(40).optional(7),
     ];
@@ -129,7 +134,8 @@ impl Source for KernelList {
 
     fn prepare(&mut self, snapshot: &Snapshot) {
         let (baseline, owners) = (self.baseline.take(), Owners::of(snapshot));
-        *self = Self { baseline, owners, ..Self::default() };
+        *self =
+            Self { baseline, owners, was_reset: snapshot.reset_ns.is_some(), ..Self::default() };
         for kernel in &snapshot.kernels {
             self.has_several_devices |= kernel.device != snapshot.kernels[0].device;
             self.launches = self.launches.saturating_add(kernel.launches);

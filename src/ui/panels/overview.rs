@@ -9,6 +9,7 @@ use super::device_list::DeviceList;
 use super::kernels::KernelList;
 use super::programs::ProgramList;
 use super::ranks::RankList;
+use super::timeline::Glance;
 use super::transfers::{self, TransferList};
 use super::{WIDE, buffers, gauges, latency, problems, wall_time};
 use crate::model::{DeviceId, Process, Snapshot};
@@ -28,6 +29,7 @@ struct Overview {
     transfers: Table<TransferList>,
     programs: Table<ProgramList>,
     ranks: Table<RankList>,
+    timeline: Glance,
     problems: Document,
 }
 
@@ -39,14 +41,20 @@ pub fn open() -> Box<dyn Page> {
         transfers: Table::default(),
         programs: Table::default(),
         ranks: Table::default(),
+        timeline: Glance::default(),
         problems: Document::new(problems::write),
     })
 }
 
 impl Page for Overview {
     fn lists(&mut self) -> Vec<&mut dyn List> {
-        let Self { devices, ranks, kernels, buffers, transfers, programs, problems } = self;
+        let Self { devices, ranks, kernels, buffers, transfers, programs, problems, .. } = self;
         vec![devices, ranks, kernels, buffers, transfers, programs, problems]
+    }
+
+    fn refresh(&mut self, snapshot: &Snapshot) {
+        self.lists().into_iter().for_each(|list| list.refresh(snapshot));
+        self.timeline.refresh(snapshot);
     }
 
     fn device(&self, snapshot: &Snapshot) -> Option<DeviceId> {
@@ -65,23 +73,27 @@ impl Page for Overview {
         let (fifth, third) = (area.height / 5, area.height / 3);
         let memory = self.buffers.height().max(self.transfers.height());
         let is_tracing = !self.programs.is_empty();
-        let charts = Rows::between(7, (area.height / 4).clamp(7, 14));
-        let [devices, kernels, charts, memory, programs] = layout::stack(
+        let kernels = self.kernels.height();
+        let lanes = self.timeline.height(area.height / 4);
+        let [devices, kernels, charts, memory, programs, timeline] = layout::stack(
             area,
             [
                 Rows::between(4, self.devices.height().min(third.max(5))),
-                Rows::between(4, self.kernels.height().min(third.max(5))).growing(1),
-                charts.growing(u16::from(!is_tracing)),
-                Rows::between(4, memory.clamp(5, fifth.max(5))).growing(1),
+                Rows::between(4, kernels.clamp(5, third.max(5)))
+                    .growing(u16::from(kernels > third)),
+                Rows::between(7, (area.height / 4).clamp(7, 14)).growing(1),
+                Rows::between(4, memory.clamp(5, fifth.max(5))).growing(u16::from(memory > fifth)),
                 match is_tracing {
-                    true => Rows::between(4, self.programs.height().min(fifth.max(4))),
+                    true => Rows::between(4, self.programs.height().min(fifth.max(4)))
+                        .only_if(area.height > 24),
                     false => Rows::exactly(3).only_if(area.height > 30 && canvas.file.is_none()),
                 },
+                Rows::between(7, lanes).only_if(area.height > 34),
             ],
         );
         // They were dealt their rows in order of need, and stand in this order.
-        let [devices, charts, kernels, memory, programs] =
-            layout::reorder(area, [devices, charts, kernels, memory, programs]);
+        let [devices, charts, kernels, timeline, memory, programs] =
+            layout::reorder(area, [devices, charts, kernels, timeline, memory, programs]);
 
         let frame = Frame::new(Role::DevicesBorder, "Devices").hotkey('2');
         self.devices.draw(
@@ -98,6 +110,7 @@ impl Page for Overview {
         }
         let frame = self.kernels.source.frame().hotkey('3');
         self.kernels.draw(canvas, kernels, frame);
+        self.timeline.draw(canvas, timeline);
         let [buffers, transfers] = layout::split(memory, 52);
         self.buffers.draw(canvas, buffers, buffers::frame(canvas).hotkey('4'));
         self.transfers.draw(canvas, transfers, transfers::frame());

@@ -63,7 +63,7 @@ impl Source for SiteList {
         Column::<Self>::right("CREATED", 9, |cell| cell.dim(super::count_in(cell.row.account.created.count, cell.width)))
             .optional(6).ranked(|row, _| Rank::Most(row.account.created.count)),
         Column::<Self>::right("GROWTH", 12, growth).optional(1).ranked(|row, _| Rank::most_real(Some(row.growth))),
-        Column::<Self>::left("LAST MINUTE", 12, history).up_to(30).optional(4),
+        Column::<Self>::right("LAST MINUTE", 12, history).up_to(30).optional(4),
     ];
 
     fn rows<'a>(&'a self, _: &'a Snapshot) -> &'a [Row] {

@@ -45,7 +45,7 @@ impl Source for TransferList {
             .optional(1).ranked(|row, _| Rank::most_real(bandwidth(row))),
         Column::<Self>::right("NOW", 9, |cell| cell.known(cell.row.bytes_per_second.latest(), units::bandwidth))
             .optional(7).ranked(|row, _| Rank::most_real(row.bytes_per_second.latest())),
-        Column::<Self>::left("LAST MINUTE", 12, |cell| {
+        Column::<Self>::right("LAST MINUTE", 12, |cell| {
             history::last_minute(cell.look, &cell.row.bytes_per_second, cell.snapshot.now_ns, cell.width)
         }).up_to(60).optional(6),
     ];

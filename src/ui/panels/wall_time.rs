@@ -35,7 +35,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
         let share = part as f64 / time.total().max(1) as f64;
         let mut line = Line::from(look.ink(Role::Text, format!("{name:NAME_WIDTH$}")));
         line.extend(bars::plain_meter(look, role, share, meter));
-        line.push_span(format!("{:>7}", units::estimate(units::percent(share), true)));
+        line.push_span(format!("{:>7}", units::estimate(units::percent(share), share >= 0.001)));
         line.extend(
             has_times.then(|| look.ink(Role::Dim, format!("{:>9}", units::duration(part)))),
         );

@@ -27,10 +27,11 @@ const TICK_SPACING: u16 = 12;
 /// A name is left out sooner than cut to less than this.
 const SHORTEST_NAME: usize = 8;
 
-/// The rows that the box would like, of `room`.
-pub fn height(lanes: usize, room: u16) -> u16 {
-    let each = (room / 6).clamp(2, TALLEST_LANE);
-    (lanes.min(100) as u16 * each + AROUND_LANES).min(room.saturating_sub(8).max(6))
+/// The rows that the box would like, with up to `each` for a lane and `most` in all.
+pub fn height(lanes: usize, each: u16, most: u16) -> u16 {
+    let (lanes, room) = (lanes.clamp(1, 1000) as u16, most.saturating_sub(AROUND_LANES));
+    let each = each.min(room / lanes).clamp(2, TALLEST_LANE);
+    lanes.min(room / each).max(1) * each + AROUND_LANES
 }
 
 pub fn name(lane: &Lane) -> String {
@@ -48,9 +49,8 @@ pub fn ink(look: &Look, span: &Span) -> (char, Style) {
     }
 }
 
-pub fn draw(view: &mut View, canvas: &mut Canvas, area: Rect) {
+pub fn draw(view: &mut View, canvas: &mut Canvas, area: Rect, mut frame: Frame) {
     let (look, snapshot) = (canvas.look, canvas.snapshot);
-    let mut frame = Frame::new(Role::TimelineBorder, "Timeline");
     let range = view.range(snapshot);
     if let Some(lane) = view.lane(snapshot) {
         let owner = view.owners.label(lane.process);
@@ -91,7 +91,7 @@ pub fn draw(view: &mut View, canvas: &mut Canvas, area: Rect) {
     {
         let lane = &view.lanes(snapshot)[view.listed[place]];
         let rows = Rect { y, height: each, ..field }.intersection(body);
-        let is_selected = place == view.cursor;
+        let is_selected = place == view.cursor && view.pane.is_focused;
         let label = Rect { x: inside.x, width: labels, ..rows };
         let owner = has_several_owners.then(|| view.owners.label(lane.process));
         draw_label(canvas, label, lane, owner, is_selected);

@@ -16,7 +16,9 @@ use crate::model::{DeviceId, Snapshot};
 use crate::ui::baseline::Baseline;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Action, Motion, Step};
+use crate::ui::look::Role;
 use crate::ui::page::{List, Page, Reaction};
+use crate::ui::widgets::frame::Frame;
 use crate::ui::widgets::layout::{self, Rows};
 
 #[derive(Default)]
@@ -27,6 +29,30 @@ struct Timeline {
 
 pub fn open() -> Box<dyn Page> {
     Box::<Timeline>::default()
+}
+
+fn frame() -> Frame {
+    Frame::new(Role::TimelineBorder, "Timeline")
+}
+
+/// The newest commands, for another panel. It takes no keys.
+#[derive(Default)]
+pub struct Glance(View);
+
+impl Glance {
+    pub fn refresh(&mut self, snapshot: &Snapshot) {
+        self.0.refresh(snapshot);
+    }
+
+    pub fn height(&self, most: u16) -> u16 {
+        if self.0.listed.is_empty() { 0 } else { lanes::height(self.0.listed.len(), 2, most + 1) }
+    }
+
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        if !area.is_empty() {
+            lanes::draw(&mut self.0, canvas, area, frame().hotkey('5'));
+        }
+    }
 }
 
 impl Page for Timeline {
@@ -75,12 +101,13 @@ impl Page for Timeline {
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let snapshot = canvas.snapshot;
         if self.view.listed.is_empty() {
-            return lanes::draw(&mut self.view, canvas, area);
+            return lanes::draw(&mut self.view, canvas, area, frame());
         }
-        let wanted = lanes::height(self.view.listed.len(), area.height);
+        let most = area.height.saturating_sub(8).max(area.height / 2);
+        let wanted = lanes::height(self.view.listed.len(), area.height / 6, most);
         let [lanes, below] =
             layout::stack(area, [Rows::between(6, wanted), Rows::between(7, 8).growing(1)]);
-        lanes::draw(&mut self.view, canvas, lanes);
+        lanes::draw(&mut self.view, canvas, lanes, frame());
         let [commands, time] = layout::split(below, if area.width < WIDE { 52 } else { 50 });
         let Some(lane) = self.view.lane(snapshot) else { return };
         commands::draw(canvas, commands, lane, self.view.selected(snapshot));
