@@ -25,10 +25,22 @@ impl Filter {
     }
 
     pub fn accepts(&self, text: &str) -> bool {
-        self.is_empty() || {
-            let text = text.to_lowercase();
-            self.words.iter().all(|word| text.contains(word))
+        self.accepts_parts(&[text])
+    }
+
+    /// As if the parts stood in a row, with spaces between them.
+    pub fn accepts_parts(&self, parts: &[&str]) -> bool {
+        self.words.iter().all(|word| parts.iter().any(|part| holds(part, word)))
+    }
+}
+
+/// ASCII, which nearly all names are, is searched without a copy.
+fn holds(text: &str, word: &str) -> bool {
+    match text.is_ascii() {
+        true => {
+            text.as_bytes().windows(word.len()).any(|it| it.eq_ignore_ascii_case(word.as_bytes()))
         }
+        false => text.to_lowercase().contains(word),
     }
 }
 
@@ -42,6 +54,7 @@ mod tests {
         filter.edit(|typed| typed.push_str(" SIM  größe"));
         assert!(filter.accepts("Größe of sim"));
         assert!(!filter.accepts("sim"));
+        assert!(filter.accepts_parts(&["Sim", "GRÖßE"]));
     }
 
     #[test]

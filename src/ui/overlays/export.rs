@@ -7,6 +7,7 @@ use crate::formats::export::Format;
 use crate::model::Snapshot;
 use crate::ui::app::Effect;
 use crate::ui::canvas::Canvas;
+use crate::ui::filter::Filter;
 use crate::ui::keys::Action;
 use crate::ui::look::Role;
 use crate::ui::page::{List, Page, Reaction};
@@ -67,9 +68,11 @@ impl Source for Formats {
         *format as u8
     }
 
-    fn text(&self, format: &Format) -> String {
-        let (name, help) = words(*format);
-        format!("{name} {help}")
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Format) -> bool {
+        |format| {
+            let (name, help) = words(*format);
+            filter.accepts(&format!("{name} {help}"))
+        }
     }
 }
 

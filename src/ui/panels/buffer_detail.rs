@@ -39,8 +39,12 @@ fn write(content: &mut Content, snapshot: &Snapshot, buffer: &Buffer) {
     }
 
     content.heading("Use");
-    let moved = |bytes, count| {
-        format!("{} in {}", units::bytes(bytes), units::plural(count, "transfer", "transfers"))
+    // Only a traced program's transfers are counted by buffer.
+    let moved = |bytes, count| match count {
+        0 => units::bytes(bytes),
+        _ => {
+            format!("{} in {}", units::bytes(bytes), units::plural(count, "transfer", "transfers"))
+        }
     };
     content.fact("Into it", moved(buffer.bytes_in, buffer.transfers_in));
     content.fact("Out of it", moved(buffer.bytes_out, buffer.transfers_out));

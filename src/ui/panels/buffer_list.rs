@@ -18,6 +18,15 @@ pub struct BufferList {
     has_several_devices: bool,
 }
 
+impl BufferList {
+    /// What a filter searches.
+    fn text(&self, buffer: &Buffer) -> String {
+        let (kind, flags) = (buffer_detail::kind_name(buffer.kind), buffer.flags.names().join(" "));
+        let (owner, origin) = (self.owners.label(buffer.process), buffer_detail::origin(buffer));
+        format!("{kind} {flags} {owner} {} {}", buffer.device, origin.unwrap_or_default())
+    }
+}
+
 impl Source for BufferList {
     type Row = Buffer;
     type Key = (u64, ProcessId);
@@ -83,16 +92,10 @@ impl Source for BufferList {
         self.stacks.as_ref().is_none_or(is_among)
     }
 
-    fn text(&self, buffer: &Buffer) -> String {
-        let (kind, flags) = (buffer_detail::kind_name(buffer.kind), buffer.flags.names().join(" "));
-        let (owner, origin) = (self.owners.label(buffer.process), buffer_detail::origin(buffer));
-        format!("{kind} {flags} {owner} {} {}", buffer.device, origin.unwrap_or_default())
-    }
-
     /// Many buffers have the same text, so each text is judged once. `#17` finds by id.
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Buffer) -> bool {
         let id = filter.typed().trim().strip_prefix('#').and_then(|id| id.parse::<u64>().ok());
-        let mut verdicts = FxHashMap::default();
+        let (mut verdicts, mut last) = (FxHashMap::default(), None);
         move |buffer| {
             if let Some(id) = id {
                 return buffer.id == id;
@@ -100,7 +103,13 @@ impl Source for BufferList {
             let site = buffer.site.as_ref().map(std::sync::Arc::as_ptr);
             let likeness =
                 (buffer.process, buffer.device, buffer.kind, buffer.flags, site, &buffer.label);
-            *verdicts.entry(likeness).or_insert_with(|| filter.accepts(&self.text(buffer)))
+            if let Some((_, verdict)) = last.filter(|(before, _)| *before == likeness) {
+                return verdict;
+            }
+            let verdict =
+                *verdicts.entry(likeness).or_insert_with(|| filter.accepts(&self.text(buffer)));
+            last = Some((likeness, verdict));
+            verdict
         }
     }
 

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::{device_detail, gauges};
 use crate::model::{Device, DeviceId, DeviceType, Reading, Snapshot, WorkerState};
+use crate::ui::filter::Filter;
 use crate::ui::look::{Role, Shade};
 use crate::ui::page::Page;
 use crate::ui::widgets::bars;
@@ -81,8 +82,16 @@ impl Source for DeviceList {
         self.readings = sensors.filter_map(|one| Some((one.device?, one.latest.clone()))).collect();
     }
 
-    fn text(&self, device: &Device) -> String {
-        format!("{} {} {} {}", device.id, device.name, device.platform_name, device.kind.label())
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Device) -> bool {
+        |device| {
+            filter.accepts(&format!(
+                "{} {} {} {}",
+                device.id,
+                device.name,
+                device.platform_name,
+                device.kind.label()
+            ))
+        }
     }
 
     fn when_empty(&self, snapshot: &Snapshot) -> String {

@@ -6,6 +6,7 @@ use super::device_list::DeviceList;
 use super::{WIDE, device_detail, gauges, latency, problems};
 use crate::model::{DeviceId, DeviceUser, Snapshot};
 use crate::ui::canvas::Canvas;
+use crate::ui::filter::Filter;
 use crate::ui::look::Role;
 use crate::ui::page::{List, Page};
 use crate::ui::widgets::document::{Content, Document};
@@ -143,8 +144,8 @@ impl Source for Users {
         user.pid
     }
 
-    fn text(&self, user: &DeviceUser) -> String {
-        format!("{} {}", user.pid, user.name.as_deref().unwrap_or_default())
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a DeviceUser) -> bool {
+        |user| filter.accepts(&format!("{} {}", user.pid, user.name.as_deref().unwrap_or_default()))
     }
 
     fn when_empty(&self, _: &Snapshot) -> String {

@@ -7,6 +7,7 @@ use super::owners::{self, Owners};
 use super::{how_to_trace, stacks};
 use crate::model::{self, Finding, ProcessId, Snapshot};
 use crate::ui::canvas::Canvas;
+use crate::ui::filter::Filter;
 use crate::ui::look::Role;
 use crate::ui::page::{List, Page};
 use crate::ui::widgets::document::{Content, Document};
@@ -105,8 +106,15 @@ impl Source for FindingList {
         title != "PROCESS" || self.owners.are_several()
     }
 
-    fn text(&self, finding: &Finding) -> String {
-        format!("{} {} {}", finding.rule, finding.message, self.owners.label(finding.process))
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Finding) -> bool {
+        |finding| {
+            filter.accepts(&format!(
+                "{} {} {}",
+                finding.rule,
+                finding.message,
+                self.owners.label(finding.process)
+            ))
+        }
     }
 
     fn how_to_fill(&self, snapshot: &Snapshot) -> &'static str {

@@ -4,12 +4,14 @@ use std::rc::Rc;
 
 use ratatui::layout::Rect;
 use ratatui::text::Line;
+use rustc_hash::FxHashMap;
 
 use super::owners::Owners;
 use super::{how_to_trace, kernel_detail};
 use crate::model::{DeviceId, EMPTY_KERNEL, Kernel, Nanos, ProcessId, Snapshot, add_known};
 use crate::ui::baseline::{self, Baseline};
 use crate::ui::canvas::Canvas;
+use crate::ui::filter::Filter;
 use crate::ui::look::Role;
 use crate::ui::page::{List, Page};
 use crate::ui::widgets::frame::Frame;
@@ -157,8 +159,12 @@ impl Source for KernelList {
         }
     }
 
-    fn text(&self, kernel: &Kernel) -> String {
-        format!("{} {} {}", kernel.name, self.owners.label(kernel.process), kernel.device)
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Kernel) -> bool {
+        let mut devices = FxHashMap::default();
+        move |kernel| {
+            let device = devices.entry(kernel.device).or_insert_with(|| kernel.device.to_string());
+            filter.accepts_parts(&[&kernel.name, self.owners.label(kernel.process), device])
+        }
     }
 
     fn how_to_fill(&self, snapshot: &Snapshot) -> &'static str {

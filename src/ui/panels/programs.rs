@@ -4,6 +4,7 @@ use ratatui::text::Line;
 
 use super::{how_to_trace, program_detail};
 use crate::model::{self, Nanos, Process, ProcessId, Snapshot};
+use crate::ui::filter::Filter;
 use crate::ui::look::Role;
 use crate::ui::page::Page;
 use crate::ui::widgets::bars;
@@ -51,9 +52,11 @@ impl Source for ProgramList {
         process.role == model::Role::Traced
     }
 
-    fn text(&self, process: &Process) -> String {
-        let (_, state) = program_detail::state(process);
-        format!("{} {} {state}", process.pid, process.command.join(" "))
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Process) -> bool {
+        |process| {
+            let (_, state) = program_detail::state(process);
+            filter.accepts(&format!("{} {} {state}", process.pid, process.command.join(" ")))
+        }
     }
 
     fn how_to_fill(&self, snapshot: &Snapshot) -> &'static str {

@@ -3,6 +3,7 @@
 use ratatui::text::Line;
 
 use crate::model::{self, Nanos, Snapshot};
+use crate::ui::filter::Filter;
 use crate::ui::look::Shade;
 use crate::ui::widgets::bars;
 use crate::ui::widgets::table::{Cell, Column, Rank, Source};
@@ -47,8 +48,8 @@ impl Source for RankList {
         self.slowest = snapshot.ranks.iter().filter_map(|row| row.device_ns).max();
     }
 
-    fn text(&self, row: &model::Rank) -> String {
-        format!("{} {}", row.name(), row.file)
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a model::Rank) -> bool {
+        |row| filter.accepts(&format!("{} {}", row.name(), row.file))
     }
 }
 

@@ -8,6 +8,7 @@ use super::owners::Owners;
 use super::site_detail;
 use crate::analysis::sites::{self, Site};
 use crate::model::{self, Account, Nanos, ProcessId, Snapshot};
+use crate::ui::filter::Filter;
 use crate::ui::look::Role;
 use crate::ui::page::Page;
 use crate::ui::widgets::bars;
@@ -99,9 +100,11 @@ impl Source for SiteList {
         title != "PROCESS" || self.owners.are_several()
     }
 
-    fn text(&self, row: &Row) -> String {
-        let place = row.frame.as_deref().map(ToString::to_string).unwrap_or_default();
-        format!("{place} {}", self.owners.label(row.process))
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Row) -> bool {
+        |row| {
+            let place = row.frame.as_deref().map(ToString::to_string).unwrap_or_default();
+            filter.accepts(&format!("{place} {}", self.owners.label(row.process)))
+        }
     }
 
     fn open(&self, row: &Row) -> Option<Box<dyn Page>> {

@@ -5,6 +5,7 @@ use ratatui::text::Line;
 use super::how_to_trace;
 use super::owners::Owners;
 use crate::model::{DeviceId, Nanos, ProcessId, Snapshot, Transfer, TransferKind};
+use crate::ui::filter::Filter;
 use crate::ui::look::Role;
 use crate::ui::widgets::frame::Frame;
 use crate::ui::widgets::history;
@@ -72,8 +73,15 @@ impl Source for TransferList {
         }
     }
 
-    fn text(&self, row: &Transfer) -> String {
-        format!("{} {} {}", row.kind.name(), self.owners.label(row.process), row.device)
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Transfer) -> bool {
+        |row| {
+            filter.accepts(&format!(
+                "{} {} {}",
+                row.kind.name(),
+                self.owners.label(row.process),
+                row.device
+            ))
+        }
     }
 
     fn how_to_fill(&self, snapshot: &Snapshot) -> &'static str {

@@ -7,6 +7,7 @@ use super::{charts, results};
 use crate::analysis::curves;
 use crate::model::{BenchStatus, Benchmark, DeviceId, Snapshot};
 use crate::ui::canvas::Canvas;
+use crate::ui::filter::Filter;
 use crate::ui::look::Role;
 use crate::ui::page::{List, Page};
 use crate::ui::widgets::frame::Frame;
@@ -106,8 +107,14 @@ impl Source for Sizes {
         (row.device, &row.name) == (self.device, &self.name)
     }
 
-    fn text(&self, row: &Benchmark) -> String {
-        format!("{} {}", units::or_unknown(row.size_bytes, units::bytes), row.status.name())
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Benchmark) -> bool {
+        |row| {
+            filter.accepts(&format!(
+                "{} {}",
+                units::or_unknown(row.size_bytes, units::bytes),
+                row.status.name()
+            ))
+        }
     }
 
     fn when_empty(&self, _: &Snapshot) -> String {

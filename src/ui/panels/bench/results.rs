@@ -8,6 +8,7 @@ use super::detail;
 use crate::analysis::curves;
 use crate::model::{BenchStatus, Benchmark, Clock, DeviceId, Snapshot};
 use crate::ui::baseline::{self, Baseline};
+use crate::ui::filter::Filter;
 use crate::ui::look::{Look, Role};
 use crate::ui::page::Page;
 use crate::ui::panels::{HOW_TO_BENCH, device_list};
@@ -80,9 +81,11 @@ impl Source for Results {
         title != "CHANGE" || self.baseline.as_deref().is_some_and(Baseline::has_benchmarks)
     }
 
-    fn text(&self, entry: &Entry) -> String {
-        let cached = if entry.headline.cached { "cached" } else { "" };
-        format!("{} {} {cached}", entry.headline.name, entry.status.name())
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Entry) -> bool {
+        |entry| {
+            let cached = if entry.headline.cached { "cached" } else { "" };
+            filter.accepts(&format!("{} {} {cached}", entry.headline.name, entry.status.name()))
+        }
     }
 
     fn how_to_fill(&self, _: &Snapshot) -> &'static str {

@@ -50,13 +50,8 @@ pub trait Source: Sized + 'static {
         true
     }
 
-    /// The text that a filter searches.
-    fn text(&self, row: &Self::Row) -> String;
-
-    /// For a source with too many rows to spell out each one's text.
-    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Self::Row) -> bool {
-        |row| filter.accepts(&self.text(row))
-    }
+    /// Tells the rows that pass the filter.
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Self::Row) -> bool;
 
     /// The way to fill an empty table in the live view.
     fn how_to_fill(&self, _snapshot: &Snapshot) -> &'static str {
