@@ -69,7 +69,7 @@ impl Terminal {
             return Err(io::Error::other("another thread has panicked"));
         }
         let (width, height) = terminal::size()?;
-        let area = Rect::new(0, 0, width.min(Self::MAX_SIDE), height.min(Self::MAX_SIDE));
+        let area = Rect::new(0, 0, width.clamp(1, Self::MAX_SIDE), height.clamp(1, Self::MAX_SIDE));
         let mut bytes = Vec::new();
         if self.shown.area != area {
             self.shown = Buffer::empty(area);

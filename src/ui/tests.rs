@@ -95,7 +95,7 @@ fn spoil(value: &mut Value, key: &str, random: &mut Rng) {
 
 fn any_input(app: &mut App, snapshot: &Snapshot, random: &mut Rng) {
     use KeyCode::{Enter, Esc, PageDown, PageUp};
-    let letter = KeyCode::Char(random.choice("1234567jkhlgG<>I+-/e".chars()).unwrap());
+    let letter = KeyCode::Char(random.choice(*b"1234567jkhlgG<>I+-/e").unwrap().into());
     match random.choice([letter, letter, letter, letter, Enter, Esc, PageUp, PageDown]).unwrap() {
         _ if random.u8(..8) == 0 => {
             let (kind, modifiers) = (MouseEventKind::Down(MouseButton::Left), KeyModifiers::NONE);

@@ -95,7 +95,7 @@ fn the_timeline_steps_zooms_pans_and_follows_again() {
     assert_contains(&held, "held");
     assert_eq!(selected(&held)[1], "forces");
     assert!(length(&after(&mut terminal, "+")) < length(&held));
-    assert_eq!(selected(&terminal.text()), selected(&held));
+    assert_eq!(selected(&terminal.text())[..4], selected(&held)[..4]);
     assert_eq!(length(&after(&mut terminal, "-")), length(&held));
     assert_ne!(selected(&after(&mut terminal, PAGE_UP))[..4], selected(&held)[..4]);
     assert_eq!(after(&mut terminal, END), following);

@@ -34,10 +34,10 @@ fn an_idle_device_is_measured_unasked_and_a_busy_one_only_on_b() {
     terminal.wait_until("both verdicts", |it| {
         it.contains("load from other programs") && it.contains("failed")
     });
-    assert_eq!(log.opened(), ["Idle"]);
+    assert_eq!(log.opened(), ["0:1"]);
     terminal.send("b");
     terminal.wait_for("although it is busy");
-    wait_until("a context", || log.opened() == ["Idle", "Busy"]);
+    wait_until("a context", || log.opened() == ["0:1", "0:0"]);
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn the_chosen_device_keeps_its_id_and_is_the_only_one_measured() {
     terminal.wait_for("failed");
     assert_eq!(selected(&after(&mut terminal, ""))[..3], ["0:1", "Card", "two"]);
     assert!(!terminal.text().contains("Card one"));
-    assert_eq!(log.opened(), ["Card two"]);
+    assert_eq!(log.opened(), ["0:1"]);
 
     let mut ambiguous = sandbox.terminal(&["-d", "card"], 120, 30);
     assert_eq!(ambiguous.wait_for_exit().code(), Some(2));

@@ -43,7 +43,7 @@ impl Source for BufferList {
             .optional(8).ranked(|row, _| Rank::Least(row.kind as u64)),
         Column::<Self>::left("FLAGS", 5, |cell| cell.text(cell.row.flags.names().join(" ")))
             .up_to(22).optional(4).ranked(|row, _| Rank::Least(row.flags.0)),
-        Column::<Self>::left("OWNER", 15, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
+        Column::<Self>::left("OWNER", 13, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
             .up_to(20).optional(5).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
         Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
             .up_to(4).optional(6).ranked(|row, _| super::device_rank(row.device)),
@@ -53,7 +53,7 @@ impl Source for BufferList {
             .optional(7).ranked(|row, _| Rank::Most(row.bytes_in)),
         Column::<Self>::right("OUT", 9, |cell| cell.text(units::bytes(cell.row.bytes_out)))
             .optional(7).ranked(|row, _| Rank::Most(row.bytes_out)),
-        Column::<Self>::left("FROM", 22, |cell| cell.known(buffer_detail::origin(cell.row), String::from))
+        Column::<Self>::left("FROM", 24, |cell| cell.known(buffer_detail::origin(cell.row), String::from))
             .up_to(60).ranked(|row, _| {
                 let function = row.site.as_ref().and_then(|site| site.function.as_deref());
                 function.or(row.label.as_deref()).map_or(Rank::Unknown, Rank::Text)

@@ -39,17 +39,19 @@ impl Page for Buffers {
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let accounts = &canvas.snapshot.device_memory;
+        let has_history = accounts.iter().any(|account| account.history.latest().is_some());
+        let below =
+            if has_history { (area.height / 4).clamp(7, 14) } else { self.transfers.height() };
         let sites = Rows::between(4, self.sites.height().min(area.height / 3));
         let [buffers, sites, below] = layout::stack(
             area,
             [
                 Rows::between(5, 7).growing(1),
                 sites.only_if(!self.sites.is_empty()),
-                Rows::between(5, (area.height / 4).clamp(7, 14)),
+                Rows::between(5, below),
             ],
         );
         let [sites, buffers, below] = layout::reorder(area, [sites, buffers, below]);
-        let has_history = accounts.iter().any(|account| account.history.latest().is_some());
         let percent = if area.width < WIDE { 50 } else { 40 };
         let [charts, transfers] = layout::split(below, if has_history { percent } else { 0 });
         self.sites.draw(canvas, sites, Frame::new(Role::BuffersBorder, "Call sites"));

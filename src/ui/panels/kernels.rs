@@ -99,7 +99,7 @@ impl Source for KernelList {
     const SORTED_BY: Option<&str> = Some("TOTAL");
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
-        Column::<Self>::left("NAME", 12, name).up_to(44).ranked(|row, _| Rank::Text(&row.name)),
+        Column::<Self>::left("NAME", 20, name).up_to(44).ranked(|row, _| Rank::Text(&row.name)),
         Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
             .up_to(20).optional(4).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
         Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
@@ -152,7 +152,7 @@ impl Source for KernelList {
 
     fn has_column(&self, title: &str) -> bool {
         match title {
-            "PROCESS" => self.owners.are_several(),
+            "PROCESS" => self.owners.have_own_commands(),
             "DEV" => self.has_several_devices,
             "CHANGE" => self.baseline.is_some(),
             _ => true,

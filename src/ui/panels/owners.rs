@@ -21,13 +21,17 @@ pub fn label_of(snapshot: &Snapshot, id: ProcessId) -> String {
 #[derive(Default)]
 pub struct Owners {
     known: FxHashMap<ProcessId, (String, Role, Option<Nanos>)>,
+    is_merged: bool,
 }
 
 impl Owners {
     pub fn of(snapshot: &Snapshot) -> Self {
         let entry =
             |process: &Process| (process.id, (label(process), process.role, process.ended_ns));
-        Self { known: snapshot.processes.iter().map(entry).collect() }
+        Self {
+            known: snapshot.processes.iter().map(entry).collect(),
+            is_merged: !snapshot.ranks.is_empty(),
+        }
     }
 
     pub fn label(&self, id: ProcessId) -> &str {
@@ -40,6 +44,11 @@ impl Owners {
 
     pub fn is_worker(&self, id: ProcessId) -> bool {
         self.known.get(&id).is_some_and(|&(_, role, _)| role == Role::Worker)
+    }
+
+    /// Like [`Self::are_several`], for kernels and transfers, which merging adds up over processes.
+    pub fn have_own_commands(&self) -> bool {
+        self.are_several() && !self.is_merged
     }
 
     /// Whether rows need their owner to be told apart.

@@ -23,8 +23,8 @@ pub struct Row {
     stacks: Vec<usize>,
     /// The lowest id among them, which stays as more are added.
     first_stack: u32,
-    /// Bytes a second.
-    growth: f64,
+    /// Bytes a second, while its program runs.
+    growth: Option<f64>,
     /// A site's history stops when its program ends.
     now: Nanos,
 }
@@ -63,7 +63,7 @@ impl Source for SiteList {
             .optional(2).ranked(|row, _| Rank::Most(row.account.at_peak.bytes)),
         Column::<Self>::right("CREATED", 9, |cell| cell.dim(super::count_in(cell.row.account.created.count, cell.width)))
             .optional(6).ranked(|row, _| Rank::Most(row.account.created.count)),
-        Column::<Self>::right("GROWTH", 12, growth).optional(1).ranked(|row, _| Rank::most_real(Some(row.growth))),
+        Column::<Self>::right("GROWTH", 12, growth).optional(1).ranked(|row, _| Rank::most_real(row.growth)),
         Column::<Self>::right("LAST MINUTE", 12, history).up_to(30).optional(4),
     ];
 
@@ -78,7 +78,8 @@ impl Source for SiteList {
     fn prepare(&mut self, snapshot: &Snapshot) {
         self.owners = Owners::of(snapshot);
         let row = |site: Site| {
-            let now = self.owners.ended_ns(site.process).unwrap_or(snapshot.now_ns);
+            let ended = self.owners.ended_ns(site.process);
+            let now = ended.unwrap_or(snapshot.now_ns);
             let stacks = site.stacks.iter();
             Row {
                 process: site.process,
@@ -89,7 +90,7 @@ impl Source for SiteList {
                     .filter_map(|it| snapshot.stacks.element_offset(it))
                     .collect(),
                 first_stack: stacks.map(|stack| stack.id).min().unwrap_or(0),
-                growth: site.growth(now),
+                growth: ended.is_none().then(|| site.growth(now)),
                 now,
             }
         };
@@ -113,7 +114,8 @@ impl Source for SiteList {
 }
 
 fn growth(cell: &Cell<SiteList>) -> Line<'static> {
-    match cell.row.growth.round() as i64 {
+    let Some(growth) = cell.row.growth else { return cell.text(units::UNKNOWN) };
+    match growth.round() as i64 {
         0 => cell.dim("steady"),
         rate @ 1.. => cell.ink(Role::Warning, format!("+{}/s", units::bytes(rate.unsigned_abs()))),
         rate => cell.dim(format!("-{}/s", units::bytes(rate.unsigned_abs()))),

@@ -16,13 +16,15 @@ pub fn write(content: &mut Content, stack: &Stack) {
             _ => (Role::Text, ' '),
         };
         content.text(role, &format!("{mark} {frame}"));
+        if let Some(path) =
+            frame.file.as_ref().or(frame.module.as_ref()).filter(|_| site == Some(at))
+        {
+            content.text(Role::Dim, &format!("    in {path}"));
+        }
     }
     if stack.frames.is_empty() {
         stack.site.iter().for_each(|site| content.text(Role::Title, &format!("▸ {site}")));
         content.text(Role::Dim, "The stack was not kept.");
-    }
-    if let Some(path) = stack.site.as_ref().and_then(|it| it.file.as_ref().or(it.module.as_ref())) {
-        content.text(Role::Dim, &format!("  in {path}"));
     }
 }
 

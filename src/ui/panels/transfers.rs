@@ -67,7 +67,7 @@ impl Source for TransferList {
 
     fn has_column(&self, title: &str) -> bool {
         match title {
-            "PROCESS" => self.owners.are_several(),
+            "PROCESS" => self.owners.have_own_commands(),
             "DEV" => self.has_several_devices,
             _ => true,
         }
