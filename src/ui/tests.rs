@@ -73,8 +73,9 @@ fn every_symbol_has_a_stand_in() {
 
 /// Sets some numbers to their extremes, and empties some lists.
 fn spoil(value: &mut Value, key: &str, random: &mut Rng) {
-    let is_wide =
-        ["_ns", "bytes", "count", "launches", "timed"].iter().any(|end| key.ends_with(end));
+    let is_wide = key.ends_with("_ns")
+        || key.ends_with("bytes")
+        || ["count", "commands", "launches", "timed", "samples"].contains(&key);
     match value {
         Value::Number(number) if random.u8(..6) == 0 && (is_wide || number.is_f64()) => {
             *value = match number.is_f64() {
