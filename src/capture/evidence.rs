@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::symbols::{self, Address, Module};
 use crate::model::clock::MILLISECOND;
@@ -15,6 +15,8 @@ use crate::wire::{self, Call, Oddity, Record};
 
 /// No compiler is quicker than this. A shorter delay is a launch's ordinary overhead.
 const SHORTEST_WARM_UP: Nanos = MILLISECOND;
+/// Another build may bring a new kernel under an old name. Only a long delay gives it away.
+const SHORTEST_LATER_WARM_UP: Nanos = 10 * MILLISECOND;
 const MAX_SOURCES: usize = 10_000;
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_BUILD_ID_BYTES: usize = 64;
@@ -33,8 +35,9 @@ pub struct Witness {
     in_calls_ns: Nanos,
     before_commands_ns: Option<Nanos>,
     before_launches_ns: Option<Nanos>,
-    /// The kernel series of which no launch has been timed yet.
-    cold: FxHashSet<u32>,
+    /// How often each kernel series has been warmed up: at most once for each build.
+    warm_ups: FxHashMap<u32, u64>,
+    builds: u64,
     /// The latest END stamp.
     latest_end: u64,
     first_launch: Option<Nanos>,
@@ -58,13 +61,18 @@ impl Witness {
                 let error = Error { call: call.name(), code: status }.name().to_owned();
                 out.push(noted(Concern::Failed { error }, call, stack, None));
             }
-            Record::Built(built) => out.extend(self.rebuild(built)),
+            Record::Built(built) => {
+                self.builds += 1;
+                out.extend(self.rebuild(built));
+            }
             Record::TransferSeries(_) => {
                 _ = self.before_commands_ns.get_or_insert(self.in_calls_ns)
             }
             Record::KernelSeries(wire::KernelSeries { series, .. }) => {
                 self.before_launches_ns.get_or_insert(self.in_calls_ns);
-                self.cold.extend(Some(*series).filter(|&it| (it as usize) < wire::MAX_SERIES));
+                if (*series as usize) < wire::MAX_SERIES {
+                    self.warm_ups.insert(*series, 0);
+                }
             }
             Record::Blocked(blocked) => add(&mut self.in_calls_ns, blocked.during),
             Record::CopiedAtCreation(copy) => {
@@ -126,18 +134,24 @@ impl Witness {
     fn timed(&mut self, timed: &wire::Timed) {
         let wire::Timed { stamps: [_, submit, start, end], enqueued, seen, .. } = *timed;
         self.first_command.get_or_insert(enqueued[0]);
-        if self.cold.remove(&timed.series) {
-            self.first_launch =
-                Some(self.first_launch.map_or(enqueued[0], |at| at.min(enqueued[0])));
-            let held_up =
-                if submit == 0 { 0 } else { start.saturating_sub(submit.max(self.latest_end)) };
-            let delay = held_up.max(enqueued[1].saturating_sub(enqueued[0]));
-            let delay = delay.min(seen.saturating_sub(enqueued[0]));
-            if delay >= SHORTEST_WARM_UP {
-                add(&mut self.overheads.warm_up_ns, [0, delay]);
-            }
+        let latest_end = std::mem::replace(&mut self.latest_end, end);
+        let Some(warm_ups) = self.warm_ups.get_mut(&timed.series) else { return };
+        self.first_launch = Some(self.first_launch.map_or(enqueued[0], |at| at.min(enqueued[0])));
+
+        // Behind untimed commands, a launch is held up by their work.
+        let is_next = submit != 0 && timed.untimed_before.is_none();
+        let held_up = if is_next { start.saturating_sub(submit.max(latest_end)) } else { 0 };
+        let delay = held_up.max(enqueued[1].saturating_sub(enqueued[0]));
+        let delay = delay.min(seen.saturating_sub(enqueued[0]));
+        let is_first = *warm_ups == 0;
+        let is_warm_up = match is_first {
+            true => delay >= SHORTEST_WARM_UP,
+            false => delay >= SHORTEST_LATER_WARM_UP && *warm_ups < self.builds,
+        };
+        *warm_ups += u64::from(is_first || is_warm_up);
+        if is_warm_up {
+            add(&mut self.overheads.warm_up_ns, [0, delay]);
         }
-        self.latest_end = end;
     }
 }
 

@@ -4,9 +4,9 @@
 
 use super::words::{about, times};
 use super::{Rule, Subject};
-use crate::analysis::wall_time::WallTime;
+use crate::analysis::wall_time::{self, WallTime};
 use crate::model::clock::{MICROSECOND, MILLISECOND};
-use crate::model::{Finding, Nanos, TransferKind};
+use crate::model::{Finding, Nanos, Transfer, TransferKind};
 use crate::units;
 
 /// Less than this is not worth mending, and may be one hiccup of the scheduler.
@@ -17,6 +17,8 @@ const FEWEST_LAUNCHES: u64 = 200;
 const LONGEST_SHORT_KERNEL: Nanos = 250 * MICROSECOND;
 /// No launch costs this much. The program waits for something else, such as another's kernels.
 const LONGEST_OVERHEAD: Nanos = 5 * MILLISECOND;
+/// Nor does a small transfer cost this much, or each part of a large one.
+const LONGEST_TRANSFER_OVERHEAD: Nanos = 250 * MICROSECOND;
 /// With fewer commands, a pause is a one-off.
 const FEWEST_COMMANDS: u64 = 10;
 /// Less than this between commands is the cost of issuing them: setting arguments, or polling.
@@ -83,16 +85,20 @@ fn launch_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
 }
 
 fn transfer_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
-    let share = dominant(time, time.transfers, LEAST_TIME)?;
+    let at_most = |row: &&Transfer| {
+        row.total_ns.unwrap_or(0) as f64 + wall_time::weight(row) * LONGEST_TRANSFER_OVERHEAD as f64
+    };
+    let spent = time.transfers.min(subject.transfers.iter().map(at_most).sum::<f64>() as Nanos);
+    let share = dominant(time, spent, LEAST_TIME)?;
     let most = subject.transfers.iter().max_by_key(|row| row.total_ns)?;
     let at_creation = subject.process.evidence.overheads.creation_copies_ns;
     let is_hidden =
         most.kind == TransferKind::Write && Some(at_creation.saturating_mul(2)) > most.total_ns;
     let kind = most.kind.name();
     let message = format!(
-        "Transfers took {}, {share}, and kernels {}. The largest part is {} of {} in all{}.",
-        about(time.transfers),
-        about(time.kernels),
+        "Transfers took {}, {share}. {} The largest part is {} of {} in all{}.",
+        about(spent),
+        kernel_time(subject, time),
         units::plural(most.count, kind, &plural_of(kind)),
         units::bytes(most.bytes),
         if is_hidden { ", mostly made by creating buffers with CL_MEM_COPY_HOST_PTR" } else { "" }
@@ -107,7 +113,14 @@ fn transfer_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
         _ => "Keep the data on the device between launches, and move only what has changed.",
     };
     let finding = subject.finding(Rule::TransferBound, message, advice);
-    Some(Finding { place: Some(plural_of(kind)), time_ns: Some(time.transfers), ..finding })
+    Some(Finding { place: Some(plural_of(kind)), time_ns: Some(spent), ..finding })
+}
+
+fn kernel_time(subject: &Subject, time: &WallTime) -> String {
+    match subject.launches() {
+        0 => "No kernel ran.".to_owned(),
+        _ => format!("Kernels took {}.", about(time.kernels)),
+    }
 }
 
 fn plural_of(kind: &str) -> String {
@@ -122,10 +135,10 @@ fn host_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
     }
     let message = format!(
         "The device had nothing to do for {}, {share}, while the host was busy or asleep between \
-         its {} commands. Kernels took {}.",
+         its {} commands. {}",
         about(between),
         units::grouped(commands),
-        about(time.kernels)
+        kernel_time(subject, time)
     );
     let advice = "Profile the host's code, and enqueue the next work before doing it, so that the \
                   two overlap. Faster kernels would not help.";

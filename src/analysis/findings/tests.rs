@@ -1,1 +1,135 @@
+//! What real programs cannot be made to show reliably: exact thresholds, losses and limits.
 
+use super::*;
+use crate::model::clock::{MILLISECOND, SECOND};
+use crate::model::*;
+
+const MIB: u64 = 1 << 20;
+
+fn exited(id: u64) -> Process {
+    let mut process = Process { id: ProcessId(id), ended_ns: Some(SECOND), ..Process::default() };
+    process.ending = Some(Ending::Exited { status: Some(0) });
+    process.evidence.ran_exit_handlers = true;
+    process
+}
+
+fn stack(id: u32, account: Account) -> Stack {
+    let site = Some(Frame { line: Some(id), ..Frame::default() }.into());
+    let account = Account { created: Tally::one(1), ..account };
+    Stack { process: ProcessId(1), id, site, account, ..Stack::default() }
+}
+
+fn holding(id: u32, bytes: u64) -> Stack {
+    stack(id, Account { live: Tally { count: 2, bytes }, ..Account::default() })
+}
+
+/// A second in which the host waited for `waiting` and 10,000 kernels ran for `running`.
+fn launching(running_ms: u64, waiting_ms: u64) -> Snapshot {
+    let waiting_ns = waiting_ms * MILLISECOND;
+    let host_time = Some(HostTime { waiting_ns, waits: 10_000, ..HostTime::default() });
+    let kernel = Kernel {
+        process: ProcessId(1),
+        name: "step".into(),
+        launches: 10_000,
+        timed: 10_000,
+        total_ns: Some(running_ms * MILLISECOND),
+        p50_ns: Some(running_ms * 100),
+        ..Kernel::default()
+    };
+    let processes = vec![Process { host_time, ..exited(1) }];
+    Snapshot { processes, kernels: vec![kernel], ..Snapshot::default() }
+}
+
+fn measured(name: &str, size_bytes: Option<u64>, median: f64) -> Benchmark {
+    Benchmark { name: name.into(), size_bytes, median: Some(median), ..Benchmark::default() }
+}
+
+fn rules(snapshot: &Snapshot) -> Vec<String> {
+    find(snapshot).into_iter().map(|finding| finding.rule).collect()
+}
+
+#[test]
+fn a_cause_must_take_more_than_half() {
+    assert_eq!(rules(&launching(490, 1000)), ["launch-bound"]);
+    assert!(rules(&launching(510, 1000)).is_empty());
+    assert_eq!(rules(&launching(20, 200)), ["host-bound"]);
+    assert!(rules(&launching(480, 520)).is_empty());
+}
+
+#[test]
+fn a_baseline_is_quoted_only_if_it_is_sound() {
+    let mut snapshot = launching(20, 1000);
+    snapshot.benchmarks.push(measured("launch.empty.round_trip", None, 31_000.0));
+    assert_eq!(
+        find(&snapshot)[0].message,
+        "`step` ran 10,000 times for 2.00 µs each, with a wait after each; launching took ~98.0 µs \
+         more each time, ~98% of the working time. A launch and a wait cost 31.0 µs on this device."
+    );
+    snapshot.benchmarks[0].status = BenchStatus::Unreliable;
+    assert!(find(&snapshot)[0].message.ends_with("working time."));
+}
+
+#[test]
+fn pageable_memory_is_blamed_only_where_pinned_memory_would_be_faster() {
+    let mut snapshot = launching(700, 1000);
+    let query = "CL_DEVICE_HOST_UNIFIED_MEMORY".to_owned();
+    let properties = vec![Property { query, number: Some(0), ..Property::default() }];
+    snapshot.devices.push(Device { kind: DeviceType::Gpu, properties, ..Device::default() });
+    let (count, bytes, total_ns) = (100, 1_000_000_000, Some(200 * MILLISECOND));
+    let process = ProcessId(1);
+    snapshot.transfers.push(Transfer { process, count, bytes, total_ns, ..Transfer::default() });
+    snapshot
+        .stacks
+        .push(stack(1, Account { pageable: Tally { count, bytes }, ..Account::default() }));
+    assert_eq!(find(&snapshot)[0].time_ns, total_ns);
+
+    let pinned = |size, speed| measured("transfer.write.pinned", Some(size), speed);
+    snapshot.benchmarks = vec![pinned(4096, 0.4), pinned(16 * MIB, 20.0)];
+    assert_eq!(find(&snapshot)[0].time_ns, Some(150 * MILLISECOND));
+    snapshot.benchmarks[1].median = Some(6.0);
+    assert!(rules(&snapshot).is_empty());
+}
+
+#[test]
+fn lost_records_silence_the_rules_that_rest_on_them() {
+    let mut snapshot = launching(20, 1000);
+    snapshot.stacks.push(holding(1, MIB));
+    snapshot.stacks[0].account.unused_live = Tally::one(MIB / 2);
+    assert_eq!(rules(&snapshot), ["launch-bound", "leak", "unused-buffer"]);
+    snapshot.processes[0].dropped_records = 1;
+    assert_eq!(rules(&snapshot), ["leak"]);
+    snapshot.processes[0].memory_incomplete = true;
+    assert!(rules(&snapshot).is_empty());
+}
+
+#[test]
+fn growth_is_steady_only_if_it_lasts_and_never_dips() {
+    let grows = |bytes_at: fn(u64) -> u64| {
+        let mut stack = holding(1, bytes_at(100));
+        (0..=100).for_each(|second| stack.live_bytes.record(second * SECOND, bytes_at(second)));
+        let processes = vec![Process { id: ProcessId(1), ..Process::default() }];
+        let now_ns = 100 * SECOND;
+        !find(&Snapshot { now_ns, processes, stacks: vec![stack], ..Snapshot::default() })
+            .is_empty()
+    };
+    assert!(grows(|second| second));
+    assert!(grows(|second| second / 10));
+    assert!(!grows(|second| second.min(80)));
+    assert!(!grows(|second| second.saturating_sub(95)));
+    assert!(!grows(|second| if second == 97 { 1 } else { second }));
+}
+
+#[test]
+fn a_flood_of_one_rule_hides_no_other_and_outlives_its_process() {
+    let mut snapshot = launching(20, 1000);
+    snapshot.stacks = (1..=50).map(|id| holding(id, u64::from(id) << 30)).collect();
+    snapshot.findings = find(&snapshot);
+    let [first, .., last_leak, other] = &snapshot.findings[..] else { panic!() };
+    assert_eq!((snapshot.findings.len(), first.bytes), (21, Some(50 << 30)));
+    assert!(last_leak.message.ends_with("released. 30 more of this rule are not listed."));
+    assert_eq!(other.rule, "launch-bound");
+
+    assert_eq!(find(&snapshot), snapshot.findings);
+    snapshot.take_processes(|_| true);
+    assert_eq!(find(&snapshot), snapshot.findings);
+}

@@ -10,6 +10,7 @@
 // FAULTY_POCL_MEMORY        buffers of more bytes than this are created, and fail at first use
 // FAULTY_POCL_GROUP_LIMIT   every kernel's work-group limit; larger groups are refused
 // FAULTY_POCL_TAHITI        if set, it has the names of a Southern Islands card on amdgpu-pro
+// FAULTY_POCL_DISCRETE      if set, the device says that it is a GPU with memory of its own
 // FAULTY_POCL_CRASH         NAME or NAME:N: that call, or its Nth, raises SIGSEGV
 // FAULTY_POCL_HANG          NAME or NAME:N: that call, or its Nth, never returns
 // FAULTY_POCL_LOG           a file that gets each call's name as a line. Two calls say more:
@@ -77,6 +78,15 @@ static cl_int get_group_info(cl_kernel kernel, cl_device_id device, cl_kernel_wo
     cl_int status = real.clGetKernelWorkGroupInfo(kernel, device, name, size, value, size_ret);
     if (status == CL_SUCCESS && value && name == CL_KERNEL_WORK_GROUP_SIZE)
         *(size_t *)value = number("FAULTY_POCL_GROUP_LIMIT", *(size_t *)value);
+    return status;
+}
+
+static cl_int get_discrete_info(cl_device_id device, cl_device_info name, size_t size, void *value,
+                                size_t *size_ret) {
+    cl_int status = real.clGetDeviceInfo(device, name, size, value, size_ret);
+    if (status != CL_SUCCESS || !value) return status;
+    if (name == CL_DEVICE_TYPE) *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+    if (name == CL_DEVICE_HOST_UNIFIED_MEMORY) *(cl_bool *)value = CL_FALSE;
     return status;
 }
 
@@ -239,6 +249,7 @@ __attribute__((constructor)) static void wrap_pocl(void) {
     faulty.clEnqueueReadBuffer = read_buffer;
     faulty.clEnqueueWriteBuffer = write_buffer;
     faulty.clEnqueueCopyBuffer = copy_buffer;
+    if (getenv("FAULTY_POCL_DISCRETE")) faulty.clGetDeviceInfo = get_discrete_info;
 #define INSTALL_ENTRY(name) table->name = (void *)enter_##name;
     CALLS(INSTALL_ENTRY)
 

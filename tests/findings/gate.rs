@@ -1,0 +1,58 @@
+//! `--fail-on`, and findings in files.
+
+use crate::cases;
+use crate::support::{Finished, Run, Sandbox, assert_contains};
+
+fn gate(rules: &str, case: &str) -> Finished {
+    Sandbox::new().cltop(&["run", "--fail-on", rules, "--"]).arg(cases()).arg(case).run()
+}
+
+#[test]
+fn only_the_named_rules_trip_it() {
+    let tripped = gate("api-error,Leak", "leak").exits_with(3);
+    assert!(tripped.stderr.ends_with("cltop: --fail-on tripped by leak\n"), "{}", tripped.stderr);
+    assert_contains(&gate("api-error,regrow", "leak").success().stderr, "never released");
+    gate("leak,api-error", "tidy").success();
+}
+
+#[test]
+fn the_programs_failure_wins() {
+    assert_contains(&gate("leak", "leak_and_fail").exits_with(7).stderr, "never released");
+}
+
+#[test]
+fn a_misspelt_rule_is_refused_before_the_program_starts() {
+    let sandbox = Sandbox::new();
+    for rules in ["leak,api_error", ""] {
+        let refused = sandbox.run(&["run", "--fail-on", rules, "--", "touch", "ran"]).exits_with(2);
+        assert_contains(&refused.stderr, "api-error");
+    }
+    assert!(!sandbox.path("ran").exists());
+}
+
+#[test]
+fn any_process_of_a_script_trips_it() {
+    let script = r#""$0" tidy; "$0" leak; "$0" tidy"#;
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.cltop(&["run", "--fail-on", "leak", "--", "sh", "-c", script]);
+    let stderr = command.arg(cases()).run().exits_with(3).stderr;
+    assert_eq!(stderr.matches("\nleak in cases (").count(), 1, "{stderr}");
+}
+
+#[test]
+fn merged_ranks_keep_their_findings() {
+    let mut sandbox = Sandbox::new();
+    for (rank, case) in [("0", "api_error"), ("1", "leak")] {
+        sandbox.set_env("PMI_RANK", rank);
+        sandbox.cltop(&["run", "-o", "%r.json", "--"]).arg(cases()).arg(case).run().success();
+    }
+    let export =
+        |format| sandbox.run(&["export", "0.json", "1.json", "--format", format]).success();
+    let text = export("text").stdout;
+    for part in
+        ["rank 0 on", "CL_INVALID_ARG_INDEX", "rank 1 on", "Called from leak (allocations.h:"]
+    {
+        assert_contains(text.split_once("FINDINGS").unwrap().1, part);
+    }
+    assert_contains(&export("csv").stdout, ",allocate (rig.h:");
+}

@@ -1,0 +1,54 @@
+//! Findings and call sites, from real programs on PoCL.
+
+#[path = "../drivers/faulty_pocl/mod.rs"]
+mod faulty_pocl;
+mod gate;
+mod guide;
+mod rules;
+mod sites;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use support::{Finished, Run, Sandbox, compile};
+
+fn cases() -> PathBuf {
+    compile::program("findings/programs/cases.c", &["-lOpenCL"])
+}
+
+/// Runs a program under cltop, and gives the snapshot too.
+fn trace(sandbox: &Sandbox, program: &Path, arguments: &[&str]) -> (Finished, Value) {
+    let finished =
+        sandbox.cltop(&["run", "-o", "run.json", "--"]).arg(program).args(arguments).run();
+    (finished, sandbox.read_json("run.json"))
+}
+
+fn findings<'a>(snapshot: &'a Value, rule: &str) -> Vec<&'a Value> {
+    snapshot["findings"].as_array().unwrap().iter().filter(|it| it["rule"] == rule).collect()
+}
+
+/// The rules that have findings, each once and in alphabetical order.
+fn rules_of(snapshot: &Value) -> Vec<&str> {
+    let findings = snapshot["findings"].as_array().unwrap().iter();
+    let mut rules: Vec<_> = findings.map(|finding| finding["rule"].as_str().unwrap()).collect();
+    rules.sort_unstable();
+    rules.dedup();
+    rules
+}
+
+/// The number of the first line of a file in the repository that holds `text`.
+fn line_of(file: &str, text: &str) -> usize {
+    let source = std::fs::read_to_string(support::repository(file)).unwrap();
+    source.lines().position(|line| line.contains(text)).expect(text) + 1
+}
+
+/// Compiles a source that may lie outside `tests/`, or be C++, into the sandbox.
+fn compile_with(sandbox: &Sandbox, compiler: &str, source: &str, flags: &[&str]) -> PathBuf {
+    let program = sandbox.path(Path::new(source).file_stem().unwrap());
+    let mut command = sandbox.command(compiler);
+    command.arg(support::repository(source)).args(flags).arg("-o").arg(&program).arg("-lOpenCL");
+    command.run().success();
+    program
+}

@@ -1,0 +1,54 @@
+// Cases for zero-size, unbuilt-program, api-error and rebuild.
+
+static void with_size(size_t size) {
+    char byte = 0;
+    launch_spin(counter, 0);
+    clEnqueueNDRangeKernel(queue, spin, 1, NULL, &size, NULL, 0, NULL, NULL);
+    clEnqueueWriteBuffer(queue, counter, CL_TRUE, 0, size, &byte, 0, NULL, NULL);
+    cl_mem buffer = clCreateBuffer(context, 0, size, NULL, NULL);
+    if (buffer) clReleaseMemObject(buffer);
+}
+
+static void zero_size(void) { with_size(0); }
+static void size_one(void) { with_size(1); }
+
+static void from_binary(int builds) {
+    size_t size;
+    CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL));
+    const unsigned char *binary = malloc(size);
+    CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));
+    cl_program loaded = clCreateProgramWithBinary(context, 1, &device, &size, &binary, NULL, NULL);
+    if (builds) CHECK(clBuildProgram(loaded, 1, &device, "", NULL, NULL));
+    cl_kernel kernel = clCreateKernel(loaded, "spin", NULL);
+    if (kernel) clReleaseKernel(kernel);
+    clReleaseProgram(loaded);
+}
+
+static void unbuilt(void) { from_binary(0); }
+static void built(void) { REPEAT(4) from_binary(1); }
+
+static void unbuilt_source(void) {
+    cl_uint kernels;
+    cl_program fresh = clCreateProgramWithSource(context, 1, &SOURCE, NULL, NULL);
+    clCreateKernelsInProgram(fresh, 0, NULL, &kernels);
+    clReleaseProgram(fresh);
+}
+
+static void api_error(void) {
+    REPEAT(3) clSetKernelArg(spin, 9, sizeof counter, &counter);
+}
+
+static void probing(void) {
+    cl_uint value;
+    clGetDeviceIDs(platform, CL_DEVICE_TYPE_ACCELERATOR, 0, NULL, &value);
+    clGetDeviceInfo(device, 0x4fff, sizeof value, &value, NULL);
+}
+
+static void rebuild(void) {
+    REPEAT(7) clReleaseProgram(build(SOURCE, ""));
+}
+
+static void variants(void) {
+    const char *options[] = {"", "-DA", "-DB", "-DC"};
+    REPEAT(4) clReleaseProgram(build(SOURCE, options[turn]));
+}
