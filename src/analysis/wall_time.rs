@@ -4,6 +4,7 @@
 //! host did meanwhile. The rest is builds, then time in calls that enqueue or wait, then the host's.
 
 use crate::model::{HostTime, Kernel, Nanos, Process, Reset, Snapshot, Transfer};
+use crate::units;
 
 /// A transfer's overhead is taken to be a launch's, and that again for each this many bytes.
 const BYTES_PER_LAUNCH: f64 = 65_536.0;
@@ -107,6 +108,13 @@ pub fn split(
     let lead_out = process.last_command_ns.map_or(0, |last| end.saturating_sub(last));
     time.host_outside = lead_in.saturating_add(lead_out).min(time.host);
     Some(time)
+}
+
+/// `~74%`. A bound such as `<0.1%` needs no mark.
+pub fn share(part: Nanos, whole: Nanos) -> String {
+    let percent = units::percent(part as f64 / whole.max(1) as f64);
+    let is_a_bound = percent.starts_with(['<', '>']);
+    units::estimate(percent, !is_a_bound)
 }
 
 /// How many launches' overhead a row of transfers is taken to have.

@@ -124,7 +124,7 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
 
 fn shares(time: WallTime) -> Option<String> {
     let parts = time.parts().into_iter().filter(|&(_, part)| part > 0);
-    let share = |part| estimate(units::percent(part as f64 / time.total() as f64), true);
+    let share = |part| wall_time::share(part, time.total());
     list(parts.map(|(name, part)| format!("{name} {}", share(part))))
 }
 

@@ -6,7 +6,7 @@ use super::words::{about, times};
 use super::{Rule, Subject};
 use crate::analysis::wall_time::{self, WallTime};
 use crate::model::clock::{MICROSECOND, MILLISECOND};
-use crate::model::{Finding, Nanos, Transfer, TransferKind};
+use crate::model::{Finding, Nanos, Transfer, TransferKind, add_known};
 use crate::units;
 
 /// Less than this is not worth mending, and may be one hiccup of the scheduler.
@@ -15,6 +15,8 @@ const LEAST_HOST_TIME: Nanos = 200 * MILLISECOND;
 const FEWEST_LAUNCHES: u64 = 200;
 /// Batching cannot help kernels longer than this.
 const LONGEST_SHORT_KERNEL: Nanos = 250 * MICROSECOND;
+/// An empty kernel takes up to this long from START to END.
+const LONGEST_BARE_KERNEL: Nanos = 10 * MICROSECOND;
 /// No launch costs this much. The program waits for something else, such as another's kernels.
 const LONGEST_OVERHEAD: Nanos = 5 * MILLISECOND;
 /// Nor does a small transfer cost this much, or each part of a large one.
@@ -34,9 +36,11 @@ pub fn find(subject: &Subject) -> Option<Finding> {
 
 /// A part's share of the working time, if it is the greater part.
 fn dominant(time: &WallTime, part: Nanos, least: Nanos) -> Option<String> {
-    let share = part as f64 / time.working() as f64;
-    (part >= least && share > 0.5)
-        .then(|| format!("~{} of the working time", units::percent(share)))
+    (part >= least && part > time.working() / 2).then(|| share_of(time, part))
+}
+
+fn share_of(time: &WallTime, part: Nanos) -> String {
+    format!("{} of the working time", wall_time::share(part, time.working()))
 }
 
 fn commands(subject: &Subject) -> u64 {
@@ -50,9 +54,17 @@ fn launch_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
     // The host's part must not be most of the verdict, since one long pause would look the same.
     let overhead =
         time.launch_overhead + if is_issuing { between.min(time.launch_overhead) } else { 0 };
-    let share = dominant(time, overhead, LEAST_TIME)?;
     let kernel = subject.kernels.iter().max_by_key(|kernel| kernel.launches)?;
     let each = kernel.p50_ns.filter(|&each| each <= LONGEST_SHORT_KERNEL)?;
+    // The sum, where it exceeds the union, errs towards silence.
+    let running = subject.kernels.iter().map(|it| it.total_ns).fold(None, add_known)?;
+    let is_bare = running / launches <= LONGEST_BARE_KERNEL;
+    let (least, launching) = match is_bare {
+        true => (running / 2, overhead.saturating_add(time.kernels)),
+        false => (running, overhead),
+    };
+    dominant(time, launching, LEAST_TIME).filter(|_| overhead >= least.max(LEAST_TIME))?;
+    let share = share_of(time, overhead);
     let cost = Some(overhead / launches).filter(|&cost| cost <= LONGEST_OVERHEAD)?;
 
     let waits_at_reset = subject.process.evidence.reset.map_or(0, |reset| reset.host_time.waits);

@@ -57,6 +57,17 @@ fn a_cause_must_take_more_than_half() {
 }
 
 #[test]
+fn a_kernel_as_short_as_an_empty_one_is_overhead_unless_it_fills_the_device() {
+    let with_short_kernels = |running_ms| {
+        let mut snapshot = launching(running_ms, 1000);
+        (snapshot.kernels[0].launches, snapshot.kernels[0].p50_ns) = (100_000, Some(6_000));
+        rules(&snapshot)
+    };
+    assert_eq!(with_short_kernels(550), ["launch-bound"]);
+    assert!(with_short_kernels(700).is_empty());
+}
+
+#[test]
 fn a_baseline_is_quoted_only_if_it_is_sound() {
     let mut snapshot = launching(20, 1000);
     snapshot.benchmarks.push(measured("launch.empty.round_trip", None, 31_000.0));
