@@ -1,0 +1,109 @@
+//! The program comes to no harm from cltop, nor cltop from the program or its surroundings.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use crate::support::{CLTOP, Run, Sandbox, Signal, assert_contains, is_alive, wait_until};
+use crate::trace::{SNAPSHOT, Trace, command, fields, number, program, trace, waiting_program};
+
+/// Enough buffers that their records overflow the ring.
+const FLOOD: &str = "200000";
+
+fn run_folders(sandbox: &Sandbox) -> Vec<PathBuf> {
+    let entries = fs::read_dir(sandbox.path("tmp")).unwrap().map(|entry| entry.unwrap().path());
+    entries.filter(|path| path.to_str().unwrap().contains("cltop-run-")).collect()
+}
+
+#[test]
+fn the_program_outlives_a_killed_cltop_and_a_later_run_clears_up() {
+    let sandbox = Sandbox::new();
+    let mut running = command(&sandbox, &[&program("endings"), "wait", FLOOD]).start();
+    let pid = waiting_program(&running);
+    running.signal(Signal::SIGKILL);
+    running.finish();
+    let [folder] = &run_folders(&sandbox)[..] else { panic!("not one folder") };
+    assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+
+    // While the program runs, its children need the folder.
+    trace(&sandbox, &["true"]);
+    sandbox.write("go", "");
+    wait_until("the program to end", || !is_alive(pid));
+    assert!(running.stdout().ends_with("counted 200010\na child has run\n"));
+    assert_eq!(running.stderr(), "");
+
+    trace(&sandbox, &["true"]);
+    assert_eq!(run_folders(&sandbox), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn a_stopped_cltop_holds_nothing_up_and_then_has_exact_totals() {
+    let sandbox = Sandbox::new();
+    let mut running = command(&sandbox, &[&program("endings"), "wait", FLOOD]).start();
+    let pid = waiting_program(&running);
+    running.signal(Signal::SIGSTOP);
+    sandbox.write("go", "");
+    wait_until("the program to end", || !is_alive(pid));
+    running.signal(Signal::SIGCONT);
+
+    let traced = Trace::of(&sandbox, running.finish().success());
+    assert_eq!(traced.launches(), [200_010]);
+    let keys = ["buffers_created", "live_bytes", "peak_bytes", "memory_incomplete"];
+    assert_eq!(fields(traced.process(), &keys), json!([400_001, 0, 24, true]));
+    assert!(number(&traced.snapshot["dropped_records"]) > 0);
+    assert_contains(&traced.stderr, "records were lost");
+}
+
+#[test]
+fn a_program_that_scribbles_on_the_shared_memory_harms_neither() {
+    let sandbox = Sandbox::new();
+    for seed in ["1", "2", "3"] {
+        let traced = trace(&sandbox, &[&program("commands"), "scribble", seed]);
+        assert_eq!(traced.stdout, "counted 1000\n");
+        assert_contains(&traced.stderr, "wrote over the tracer's memory");
+    }
+}
+
+#[test]
+fn it_needs_no_home_and_takes_any_path() {
+    let mut sandbox = Sandbox::new();
+    let odd = sandbox.write("a b:c/note", "").with_file_name("the program");
+    fs::copy(program("commands"), &odd).unwrap();
+    sandbox.set_env("TMPDIR", odd.parent().unwrap());
+    for variable in ["HOME", "XDG_RUNTIME_DIR", "XDG_CACHE_HOME"] {
+        sandbox.remove_env(variable);
+    }
+    // With a `/tmp` of its own, since cltop turns to that.
+    let setup = "mount -t tmpfs none /mnt; mkdir /mnt/\"${PWD##*/}\"; \
+                 mount --bind . /mnt/\"${PWD##*/}\"; mount --rbind /mnt /tmp";
+    let mut cltop = sandbox.isolated(setup, CLTOP);
+    cltop.args(["run", "-o", SNAPSHOT, odd.to_str().unwrap(), "launch", "10"]);
+    let traced = Trace::of(&sandbox, cltop.run().success());
+    assert_eq!((traced.launches(), traced.problems()), (vec![10], "[]".to_owned()));
+}
+
+#[test]
+fn a_full_or_noexec_temporary_folder_and_a_full_dev_shm_do_not_matter() {
+    let sandbox = Sandbox::new();
+    let full_shm = "mount -t tmpfs -o size=4k none /dev/shm; head -c 4096 /dev/zero >/dev/shm/full";
+    for options in ["noexec", "size=64k"] {
+        let setup = format!("{full_shm}; mount -t tmpfs -o {options} none tmp");
+        let mut cltop = sandbox.isolated(&setup, CLTOP);
+        cltop.args(["run", "-o", SNAPSHOT, &program("commands"), "launch", "10"]);
+        assert_eq!(Trace::of(&sandbox, cltop.run().success()).launches(), [10], "{options}");
+    }
+}
+
+#[test]
+fn with_no_place_for_the_tracer_the_program_is_not_started() {
+    let sandbox = Sandbox::new();
+    let setup = "for place in /tmp /var/tmp /dev/shm; do \
+                 mount --bind $place $place; mount -o remount,bind,noexec $place; done";
+    let refused =
+        sandbox.isolated(setup, CLTOP).args(["run", "echo", "started"]).run().exits_with(1);
+    assert_contains(&refused.stderr, "name one in TMPDIR");
+    assert_contains(&refused.stderr, "/var/tmp: it is mounted noexec");
+    assert_eq!(refused.stdout, "");
+}

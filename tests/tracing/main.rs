@@ -1,0 +1,16 @@
+//! `cltop run`, on real drivers and loaders.
+
+#[path = "../drivers/faulty_pocl/mod.rs"]
+mod faulty_pocl;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod commands;
+mod endings;
+mod faults;
+mod memory;
+mod reach;
+mod saving;
+mod timing;
+mod trace;
+mod workloads;

@@ -1,0 +1,2 @@
+/* Never calls OpenCL. */
+int main(void) { return 0; }

@@ -1,0 +1,138 @@
+//! The tracer gets in however a program reaches OpenCL, and the program keeps its own loader.
+
+use std::fs;
+
+use crate::support::{CLTOP, Driver, Run, Sandbox, assert_contains, repository, venv};
+use crate::trace::{SNAPSHOT, Trace, built, library, program, trace, trace_unchanged};
+
+fn without_layers() -> Sandbox {
+    let mut sandbox = Sandbox::new();
+    sandbox.use_nvidias_loader();
+    sandbox
+}
+
+/// The file of the loader that a linked program gets.
+fn loader(sandbox: &Sandbox) -> String {
+    let output = sandbox.command(program("commands")).arg("loaders").run().success().stdout;
+    output.lines().find_map(|line| line.strip_prefix("loader ")).unwrap().to_owned()
+}
+
+#[test]
+fn a_linked_program_is_traced_through_its_own_loader() {
+    for (sandbox, is_nvidias) in [(Sandbox::new(), false), (without_layers(), true)] {
+        let traced = trace_unchanged(&sandbox, &[&program("commands"), "loaders"]);
+        assert_eq!(traced.stdout.contains("nvidia"), is_nvidias);
+        assert_eq!(traced.launches(), [10]);
+        assert_eq!(traced.kernel("count")["timed"], 10);
+        assert_eq!(traced.problems(), "[]");
+    }
+}
+
+#[test]
+fn a_loader_from_rpath_runpath_or_a_script_is_kept() {
+    let nvidias = loader(&without_layers());
+    let folder = nvidias.rsplit_once('/').unwrap().0;
+    let with = |tags| built("commands", &["-lOpenCL", &format!("-Wl,{tags},-rpath,{folder}")]);
+    let script = format!("LD_LIBRARY_PATH={folder} exec {} \"$0\"", program("commands"));
+    let (rpath, runpath) = (with("--disable-new-dtags"), with("--enable-new-dtags"));
+    for command in [&[rpath.as_str()][..], &[&runpath], &["sh", "-c", &script]] {
+        let traced = trace_unchanged(&Sandbox::new(), &[command, &["loaders"]].concat());
+        assert_contains(&traced.stdout, &nvidias);
+        assert_eq!(traced.launches(), [10]);
+    }
+}
+
+#[test]
+fn a_program_may_open_close_and_reopen_the_loader() {
+    let by_path = loader(&Sandbox::new());
+    for (sandbox, name) in [
+        (Sandbox::new(), "libOpenCL.so.1"),
+        (Sandbox::new(), "libOpenCL.so"),
+        (Sandbox::new(), &by_path),
+        (without_layers(), "libOpenCL.so.1"),
+        (without_layers(), "libOpenCL.so"),
+        (Sandbox::with_drivers(&[Driver::Oclgrind]), "libOpenCL.so.1"),
+    ] {
+        let traced = trace_unchanged(&sandbox, &[&built("dlopen", &["-ldl"]), name]);
+        assert_eq!(traced.launches(), [10], "{name}");
+        assert_eq!(traced.process()["live_buffers"], 0);
+    }
+}
+
+#[test]
+fn pyopencl_keeps_the_loader_that_it_bundles() {
+    let (python, script) =
+        (venv().join("bin/python"), repository("tests/tracing/programs/saxpy.py"));
+    let command = [python.to_str().unwrap(), script.to_str().unwrap()];
+    let traced = trace_unchanged(&without_layers(), &command);
+    assert_contains(&traced.stdout, "/libOpenCL-");
+    assert_eq!((traced.launches(), &traced.kernel("saxpy")["timed"]), (vec![50], &50.into()));
+    let process = traced.process();
+    assert_eq!([&process["buffers_created"], &process["peak_bytes"]], [2, 8_388_608]);
+}
+
+#[test]
+fn the_users_layers_and_preloads_stay_in_the_program_and_its_children() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("OPENCL_LAYERS", library("layer"));
+    sandbox.set_env("LD_PRELOAD", library("preload"));
+    let traced = trace_unchanged(&sandbox, &[&program("endings"), "system"]);
+    assert_eq!(traced.stdout.matches("the layer saw 10 launches").count(), 2);
+    assert_eq!(traced.stdout.matches("the preload saw clFinish").count(), 4);
+    assert_eq!(traced.launches(), [10, 10]);
+}
+
+#[test]
+fn a_program_with_address_sanitizer_starts() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("ASAN_OPTIONS", "detect_leaks=0");
+    let program = built("commands", &["-lOpenCL", "-fsanitize=address"]);
+    assert_eq!(trace_unchanged(&sandbox, &[&program, "launch", "10"]).launches(), [10]);
+}
+
+#[test]
+fn a_run_inside_a_run_counts_each_call_once() {
+    let sandbox = Sandbox::new();
+    let inner = [CLTOP, "run", "-o", SNAPSHOT, &program("commands"), "launch", "10"];
+    let finished = sandbox.run(&[&["run"], &inner[..]].concat()).success();
+    assert_eq!(Trace::of(&sandbox, finished).launches(), [10]);
+}
+
+#[test]
+fn devices_have_cltops_ids_whatever_the_program_sees() {
+    let sandbox = Sandbox::with_drivers(&[Driver::Pocl, Driver::Oclgrind]);
+    let run = |driver: Driver| {
+        format!("OCL_ICD_VENDORS={} {} launch 3", driver.library(), program("commands"))
+    };
+    // Discovery knows nothing of the third.
+    let script = [Driver::Pocl, Driver::Oclgrind, Driver::Clover].map(run).join(" && LP_CL=1 ");
+    let traced = trace(&sandbox, &["sh", "-c", &script]);
+    let platform = |kernel: &serde_json::Value| {
+        let device = traced.list("devices").iter().find(|device| device["id"] == kernel["device"]);
+        device.unwrap()["platform_name"].as_str().unwrap()
+    };
+    let platforms: Vec<_> = traced.list("kernels").iter().map(platform).collect();
+    assert_eq!(platforms, ["Portable Computing Language", "Oclgrind", "Clover"]);
+    assert_eq!(traced.list("devices").len(), 3);
+}
+
+#[track_caller]
+fn assert_says_why(traced: &Trace, reason: &str) {
+    assert_eq!(traced.launches(), [0; 0]);
+    assert_contains(&traced.stderr, reason);
+    assert_contains(&traced.problems(), reason);
+}
+
+#[test]
+fn a_program_that_was_not_traced_is_told_the_likely_reason() {
+    let sandbox = Sandbox::new();
+    assert_says_why(&trace(&sandbox, &["true"]), "made no OpenCL call");
+    assert_says_why(&trace(&sandbox, &[&built("idle", &["-static"])]), "statically linked");
+    let limited = format!("ulimit -f 12000; {} return", program("endings"));
+    assert_says_why(&trace(&sandbox, &["sh", "-c", &limited]), "could not share memory");
+
+    fs::copy(built("idle", &[]), sandbox.path("setuid")).unwrap();
+    let mut cltop = sandbox.isolated("chown 1 setuid; chmod u+s setuid", CLTOP);
+    let finished = cltop.args(["run", "-o", SNAPSHOT, "./setuid"]).run().success();
+    assert_says_why(&Trace::of(&sandbox, finished), "is setuid");
+}
