@@ -28,13 +28,23 @@ fn main() {
         .args(["-Copt-level=3", "-Clto=fat", "-Ccodegen-units=1", "--target"])
         .args([variable("TARGET"), "-o".into(), archive.clone().into()]));
 
-    run(Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
-        .args(["-shared", "-s", "-Wl,--gc-sections,-Bsymbolic,-z,nodelete,-z,defs"])
-        // tracer/loader.rs finds the system's folders after this one in its search path.
-        .arg("-Wl,--enable-new-dtags,-rpath,$ORIGIN")
-        .args(["-Wl,-soname,libOpenCL.so.1,-u,clInitLayer", "-Xlinker", "--version-script"])
-        .args(["-Xlinker".into(), script, archive, "-o".into(), out.join("tracer.so")])
-        .args(["-lgcc_s", "-lpthread", "-ldl"]));
+    let link = |soname: &str, file: &str| {
+        let mut linker = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()));
+        linker
+            .args(["-shared", "-s", "-Wl,--gc-sections,-Bsymbolic,-z,nodelete,-z,defs"])
+            // tracer/loader.rs finds the system's folders after this one in its search path.
+            .arg("-Wl,--enable-new-dtags,-rpath,$ORIGIN")
+            .args([&format!("-Wl,-soname,{soname}"), "-Xlinker", "--version-script", "-Xlinker"])
+            .args([script.clone(), "-o".into(), out.join(file)]);
+        linker
+    };
+    run(link("libOpenCL.so.1", "tracer.so").args(["-Wl,-u,clInitLayer".into(), archive]).args([
+        "-lgcc_s",
+        "-lpthread",
+        "-ldl",
+    ]));
+    // An empty library that only needs the tracer, which thereby learns the name that was asked for.
+    run(link("libOpenCL.so", "alias.so").args(["-Wl,--no-as-needed".into(), out.join("tracer.so")]));
 }
 
 fn run(command: &mut Command) {

@@ -111,11 +111,12 @@ pub fn hand_over(file: &File, folder: &Path) -> Option<()> {
         kind: SCM_RIGHTS,
         descriptor: file.as_raw_fd(),
     };
-    let one_byte = [c"".as_ptr() as usize, 1];
+    let pid = std::process::id();
+    let payload = [&raw const pid as usize, size_of_val(&pid)];
     let message = Message {
         name: ptr::null(),
         name_length: 0,
-        parts: &one_byte,
+        parts: &payload,
         part_count: 1,
         control: &rights,
         control_length: size_of::<Rights>(),
@@ -127,7 +128,7 @@ pub fn hand_over(file: &File, folder: &Path) -> Option<()> {
     let was_sent = unsafe {
         let _owner = (socket >= 0).then(|| OwnedFd::from_raw_fd(socket))?;
         system::connect(socket, (&raw const address).cast(), size_of_val(&address) as u32) == 0
-            && system::sendmsg(socket, (&raw const message).cast(), MSG_NOSIGNAL) == 1
+            && system::sendmsg(socket, (&raw const message).cast(), MSG_NOSIGNAL) > 0
     };
     was_sent.then_some(())
 }

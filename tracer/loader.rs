@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, ptr};
 
 use crate::system::{self, RTLD_LAZY};
-use crate::wire::{LAYER_FILE, LOADER_NAMES};
+use crate::wire::{ALIAS_FILE, LAYER_FILE, LOADER_FILE};
 
 /// Python wheels rename the loader that they bundle, to `libOpenCL-<hash>.so.1`.
 const ANY_LOADER: &[u8] = b"libOpenCL";
@@ -32,7 +32,10 @@ pub fn open() -> Option<*mut c_void> {
     let own = system::pin(&system::library_at(open as *const () as usize)?);
     let (asking_object, linked_name) = asking_object();
     // The tracer is preloaded, so it also gets the calls that were meant for a bundled loader.
-    if let Some(bundled) = linked_name.map(system::pin).filter(|&it| !it.is_null() && it != own) {
+    let is_taken_over =
+        |name: &&CStr| [LOADER_FILE, ALIAS_FILE].map(str::as_bytes).contains(&name.to_bytes());
+    let bundled = linked_name.filter(|name| !is_taken_over(name)).map(system::pin);
+    if let Some(bundled) = bundled.filter(|library| !library.is_null()) {
         return Some(bundled);
     }
     let own_folders = search_path(own);
@@ -44,7 +47,11 @@ pub fn open() -> Option<*mut c_void> {
     let (first, last) = folders.split_at(folders.len().saturating_sub(system_count));
 
     let cache = fs::read("/etc/ld.so.cache").unwrap_or_default();
-    LOADER_NAMES.into_iter().find_map(|name| {
+    let alias = CString::new(ALIAS_FILE).ok()?;
+    let has_alias = !system::pin(&alias).is_null();
+    let wants_alias = linked_name.map_or(has_alias, |name| name == &*alias);
+    let names = if wants_alias { [ALIAS_FILE, LOADER_FILE] } else { [LOADER_FILE, ALIAS_FILE] };
+    names.into_iter().find_map(|name| {
         let inside = |folder: &PathBuf| folder.join(name);
         let files = first.iter().map(inside).chain(cached(&cache, name));
         files.chain(last.iter().map(inside)).filter(|file| file.exists()).find_map(|file| {
@@ -64,13 +71,18 @@ fn asking_object() -> (*mut c_void, Option<&'static CStr>) {
         let mut object: *mut LinkMap = ptr::null_mut();
         system::dlinfo(program, RTLD_DI_LINKMAP, (&raw mut object).cast());
         while let Some(map) = object.as_ref() {
-            if let Some(name) = linked_loader(map) {
+            if let Some(name) = linked_loader(map).filter(|_| !is_own_alias(map)) {
                 return (object.cast(), Some(name));
             }
             object = map.next;
         }
         (program, None)
     }
+}
+
+fn is_own_alias(object: &LinkMap) -> bool {
+    // SAFETY: an object's name is a C string.
+    path(unsafe { CStr::from_ptr(object.name) }).with_file_name(LAYER_FILE).exists()
 }
 
 fn linked_loader(object: &LinkMap) -> Option<&CStr> {

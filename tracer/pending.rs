@@ -25,9 +25,11 @@ const MAX_PENDING: usize = 4096;
 const MAX_PENDING_WHEN_EXACT: usize = 1 << 20;
 /// A scan of an out-of-order queue stops after this many unfinished commands.
 const MAX_MISSES: usize = 64;
-const SWEEP_INTERVAL_NS: u64 = 20_000_000;
+/// Reading events amid a batch costs more than at its end, so a program's waits get time to come.
+const SWEEP_INTERVAL_NS: u64 = 200_000_000;
+const URGENT_SWEEP_INTERVAL_NS: u64 = 2_000_000;
 /// With no more queues than this, each wait looks at all of them.
-const FEW_QUEUES: usize = 8;
+const FEW_QUEUES: usize = 4;
 
 pub struct Pending {
     pub event: usize,
@@ -36,6 +38,10 @@ pub struct Pending {
     pub bytes: u64,
     pub enqueued: [u64; 2],
 }
+
+/// The start and end of a successful `clFinish`. The status of earlier commands need not be asked.
+#[derive(Clone, Copy)]
+pub struct Finish(pub [u64; 2]);
 
 /// What a queue has been given and the timeline has not been told of.
 #[derive(Default)]
@@ -101,21 +107,26 @@ pub fn add(tracer: &Tracer, queue: &Queue, pending: Pending) {
 }
 
 /// For a call that shows no progress by itself. It keeps the view live and the backlog short.
-pub fn poll(tracer: &Tracer, now: u64) {
-    let swept_at = &tracer.watchlist.swept_at;
-    if now.saturating_sub(swept_at.load(Relaxed)) >= SWEEP_INTERVAL_NS {
+/// It `is_urgent` while a sampler lacks a first duration.
+pub fn poll(tracer: &Tracer, now: u64, is_urgent: bool) {
+    let Watchlist { swept_at, pending, .. } = &tracer.watchlist;
+    let is_urgent = is_urgent || pending.load(Relaxed) > MAX_PENDING / 2;
+    let interval = if is_urgent { URGENT_SWEEP_INTERVAL_NS } else { SWEEP_INTERVAL_NS };
+    if now.saturating_sub(swept_at.load(Relaxed)) >= interval {
         swept_at.store(now, Relaxed);
         sweep(tracer);
     }
 }
 
 /// For a call that has waited for `queue`. Other queues may have finished with it.
-pub fn after_wait(tracer: &Tracer, queue: &Queue, now: u64) {
-    if tracer.watchlist.queue_count.load(Relaxed) <= FEW_QUEUES {
+pub fn after_wait(tracer: &Tracer, queue: &Queue, now: u64, finish: Option<Finish>) {
+    collect(tracer, queue, finish);
+    let Watchlist { swept_at, queue_count, .. } = &tracer.watchlist;
+    if queue_count.load(Relaxed) <= FEW_QUEUES {
+        swept_at.store(now, Relaxed);
         sweep(tracer);
     } else {
-        collect(tracer, queue);
-        poll(tracer, now);
+        poll(tracer, now, false);
     }
 }
 
@@ -127,9 +138,10 @@ pub fn drained(tracer: &Tracer, queue: &Queue, at: u64) {
     }
 }
 
-/// As [`drained`], if `event`, which has finished, is that of the queue's latest command.
-pub fn drained_if_last(tracer: &Tracer, queue: &Queue, event: usize, at: u64) {
-    if lock(&queue.backlog).last_event == Some(event) {
+/// As [`drained`], if one of the finished `events` is that of the queue's latest command.
+pub fn drained_if_last(tracer: &Tracer, queue: &Queue, events: &[usize], at: u64) {
+    let last = lock(&queue.backlog).last_event;
+    if last.is_some_and(|last| events.contains(&last)) {
         drained(tracer, queue, at);
     }
 }
@@ -137,7 +149,7 @@ pub fn drained_if_last(tracer: &Tracer, queue: &Queue, event: usize, at: u64) {
 fn sweep(tracer: &Tracer) {
     if tracer.watchlist.pending.load(Relaxed) > 0 {
         let queues = lock(&tracer.watchlist.queues).clone();
-        queues.iter().for_each(|queue| collect(tracer, queue));
+        queues.iter().for_each(|queue| collect(tracer, queue, None));
     }
 }
 
@@ -147,64 +159,85 @@ pub fn abandon(tracer: &Tracer, context: usize) {
     let queues = lock(&tracer.watchlist.queues).clone();
     for queue in queues.iter().filter(|it| it.context == context && it.is_released.load(Relaxed)) {
         let timed = std::mem::take(&mut lock(&queue.backlog).timed);
-        timed.iter().for_each(|(pending, _)| release(tracer, queue, pending));
+        tracer.watchlist.pending.fetch_sub(timed.len(), Relaxed);
+        for (pending, _) in timed {
+            queue.driver.call(Call::clReleaseEvent, &[pending.event]);
+        }
     }
     tracer.watchlist.prune();
 }
 
 /// Reports the queue's finished commands. They leave the backlog meanwhile, so that no lock is
 /// held while the driver is asked.
-pub fn collect(tracer: &Tracer, queue: &Queue) {
+pub fn collect(tracer: &Tracer, queue: &Queue, finish: Option<Finish>) {
     let mut timed = match &mut lock(&queue.backlog).timed {
         timed if timed.is_empty() => return,
         timed => std::mem::take(timed),
     };
-    let mut misses = 0;
-    for _ in 0..timed.len() {
+    let (count, mut misses) = (timed.len(), 0);
+    for _ in 0..count {
         let Some((pending, untimed_before)) = timed.pop_front() else { break };
-        let subject = [pending.event, EXECUTION_STATUS];
-        match queue.driver.value::<i32>(Call::clGetEventInfo, &subject) {
-            Some(COMPLETE) => report(tracer, queue, &pending, untimed_before),
-            Some(1..) if queue.is_in_order => {
+        match inspect(queue, &pending, finish) {
+            State::Finished { stamps, seen } => {
+                report(tracer, queue, &pending, stamps, seen, untimed_before);
+            }
+            State::Unfinished if queue.is_in_order => {
                 timed.push_front((pending, untimed_before));
                 break;
             }
-            Some(1..) => {
+            State::Unfinished => {
                 timed.push_back((pending, untimed_before));
                 misses += 1;
                 if misses == MAX_MISSES { break } else { continue }
             }
-            // A failed command has no times.
-            _ => {}
+            State::Failed => {}
         }
-        release(tracer, queue, &pending);
+        queue.driver.call(Call::clReleaseEvent, &[pending.event]);
     }
+    tracer.watchlist.pending.fetch_sub(count - timed.len(), Relaxed);
     let newer = &mut lock(&queue.backlog).timed;
     timed.append(newer);
     *newer = timed;
 }
 
-fn report(tracer: &Tracer, queue: &Queue, pending: &Pending, untimed_before: Option<Stretch>) {
-    let Pending { event, series, weight, bytes, enqueued } = *pending;
-    let stamp = |name| queue.driver.value(Call::clGetEventProfilingInfo, &[event, name]);
-    let stamps @ [.., start, end]: [u64; 4] = STAMPS.map(|name| stamp(name).unwrap_or(0));
-    let seen = system::now();
+enum State {
+    Finished { stamps: [u64; 4], seen: u64 },
+    Unfinished,
+    Failed,
+}
+
+fn inspect(queue: &Queue, pending: &Pending, finish: Option<Finish>) -> State {
+    let event = pending.event;
+    let stamps =
+        || STAMPS.map(|name| queue.driver.value(Call::clGetEventProfilingInfo, &[event, name]));
+    if let Some(Finish([called, returned])) = finish
+        && pending.enqueued[1] < called
+        && let [Some(queued), Some(submit), Some(start), Some(end)] = stamps()
+    {
+        return State::Finished { stamps: [queued, submit, start, end], seen: returned };
+    }
+    // Some drivers give stamps of unfinished commands.
+    match queue.driver.value::<i32>(Call::clGetEventInfo, &[event, EXECUTION_STATUS]) {
+        Some(COMPLETE) => {
+            State::Finished { stamps: stamps().map(Option::unwrap_or_default), seen: system::now() }
+        }
+        Some(1..) => State::Unfinished,
+        _ => State::Failed,
+    }
+}
+
+fn report(
+    tracer: &Tracer,
+    queue: &Queue,
+    pending: &Pending,
+    stamps @ [.., start, end]: [u64; 4],
+    seen: u64,
+    untimed_before: Option<Stretch>,
+) {
+    let Pending { series, weight, bytes, enqueued, .. } = *pending;
     // Whatever the driver says, it took no longer than the host saw it take.
     lock(&series.sampler).observe(end.saturating_sub(start).min(seen.saturating_sub(enqueued[0])));
     let (series, queue) = (series.id, queue.id);
-    tracer.channel.send(Timed {
-        series,
-        queue,
-        weight,
-        bytes,
-        stamps,
-        enqueued,
-        seen,
-        untimed_before,
-    });
-}
-
-fn release(tracer: &Tracer, queue: &Queue, pending: &Pending) {
-    queue.driver.call(Call::clReleaseEvent, &[pending.event]);
-    tracer.watchlist.pending.fetch_sub(1, Relaxed);
+    let timed = Timed { series, queue, weight, bytes, stamps, enqueued, seen, untimed_before };
+    tracer.channel.send(timed);
 }

@@ -4,6 +4,7 @@
 //! for each [`EARNS_A_TIMING_NS`] that it keeps the device busy, and another for that much wall
 //! time, which all busy series share. Its commands are taken in blocks of that length. One command
 //! of each block, chosen at random so as not to fall in step with a loop, stands for the block.
+//! Blocks are longer for a series whose durations hardly vary, and shorter for one whose do.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
@@ -14,6 +15,12 @@ use crate::registry::lock;
 const EARNS_A_TIMING_NS: u64 = 1_000_000;
 const FIRST_COMMANDS: u32 = 64;
 const LONGEST_BLOCK: u64 = 1024;
+/// A block has the plain length when durations stray from their mean by this much on average.
+const PLAIN_SPREAD_PERCENT: u64 = 32;
+const SPREAD_PERCENTS: (u64, u64) = (6, 48);
+/// A lone event finds the driver's code cold, which adds 0.4 µs on NVIDIA's. Where that matters,
+/// the command before the chosen one is timed too, and weighs nothing.
+const NEEDS_A_WARM_UP_BELOW_NS: u64 = 20_000;
 /// Means follow about this many of the latest values.
 const MEMORY: u32 = 32;
 /// A series is busy for about a second after its latest command.
@@ -44,6 +51,7 @@ pub struct Sampler {
     latest_at: u64,
     mean_gap_ns: u64,
     mean_duration_ns: u64,
+    mean_deviation_ns: u64,
     commands: u32,
     durations: u32,
     block: u16,
@@ -74,19 +82,37 @@ impl Sampler {
         if is_rare || is_long || self.commands <= FIRST_COMMANDS || self.durations == 0 {
             return Some(1);
         }
+        let warm_ups = u16::from(self.mean_duration_ns < NEEDS_A_WARM_UP_BELOW_NS);
         if self.left_in_block == 0 {
-            let earned_by_each = self.mean_duration_ns + self.mean_gap_ns / crowd;
-            let block = (EARNS_A_TIMING_NS / earned_by_each.max(1)).clamp(1, LONGEST_BLOCK);
+            let block = self.block_length(crowd, 1 + u64::from(warm_ups));
             self.chosen = (self.next_random() % block) as u16;
             (self.block, self.left_in_block) = (block as u16, block as u16);
         }
         self.left_in_block -= 1;
-        (self.left_in_block == self.chosen).then_some(self.block.into())
+        match self.left_in_block.checked_sub(self.chosen)? {
+            0 => Some(self.block.into()),
+            before => (before <= warm_ups).then_some(0),
+        }
+    }
+
+    fn block_length(&self, crowd: u64, timings: u64) -> u64 {
+        let spread = self.mean_deviation_ns * 100 / self.mean_duration_ns.max(1);
+        let spread = spread.clamp(SPREAD_PERCENTS.0, SPREAD_PERCENTS.1);
+        let earned_by_each = (self.mean_duration_ns + self.mean_gap_ns / crowd) * spread;
+        let price = EARNS_A_TIMING_NS * PLAIN_SPREAD_PERCENT * timings;
+        (price / earned_by_each.max(1)).clamp(1, LONGEST_BLOCK)
+    }
+
+    /// It is timing everything only because no command has been seen to finish.
+    pub fn is_blind(&self) -> bool {
+        self.durations == 0 && self.commands > FIRST_COMMANDS
     }
 
     pub fn observe(&mut self, duration_ns: u64) {
         self.durations = MEMORY.min(self.durations + 1);
         follow(&mut self.mean_duration_ns, duration_ns, self.durations);
+        let deviation = duration_ns.abs_diff(self.mean_duration_ns);
+        follow(&mut self.mean_deviation_ns, deviation, self.durations);
     }
 
     pub fn mean_duration_ns(&self) -> u64 {
@@ -141,7 +167,7 @@ mod tests {
         for kernels in [1, 10, 500] {
             let timed = run(kernels, 1_000_000, |_| 10_000).len();
             let earned = timed - kernels * FIRST_COMMANDS as usize;
-            assert!((15_000..25_000).contains(&earned), "{earned} with {kernels} kernels");
+            assert!((3_000..5_000).contains(&earned), "{earned} with {kernels} kernels");
         }
     }
 
@@ -153,6 +179,34 @@ mod tests {
             let timed = run(1, 500_000, duration);
             let estimate: u64 = timed.iter().map(|&(ns, weight)| ns * u64::from(weight)).sum();
             assert!(estimate.abs_diff(truth) < truth / 50, "{estimate} for {truth}");
+        }
+    }
+
+    #[test]
+    fn only_a_short_kernel_has_warm_ups_and_they_weigh_nothing() {
+        for (duration, has_warm_ups) in [(5_000, true), (50_000, false)] {
+            let weights: Vec<_> = run(1, 200_000, |_| duration).iter().map(|it| it.1).collect();
+            let warm_ups = weights.iter().filter(|&&weight| weight == 0).count();
+            let chosen = weights.iter().filter(|&&weight| weight > 1).count();
+            assert_eq!(warm_ups > chosen * 9 / 10, has_warm_ups);
+            assert!(weights.iter().sum::<u32>().abs_diff(200_000) < LONGEST_BLOCK as u32);
+        }
+    }
+
+    #[test]
+    fn random_durations_get_more_timings_and_a_close_median_and_total() {
+        for seed in 0..10 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let durations: Vec<_> = (0..100_000).map(|_| random.u64(5_000..95_000)).collect();
+            let timed = run(1, durations.len(), |number| durations[number]);
+            assert!(timed.len() > 4 * run(1, durations.len(), |_| 50_000).len());
+            let each = |&(ns, weight): &(u64, u32)| std::iter::repeat_n(ns, weight as usize);
+            let mut estimate: Vec<_> = timed.iter().flat_map(each).collect();
+            estimate.sort_unstable();
+            let mean = estimate.iter().sum::<u64>() / estimate.len() as u64;
+            for figure in [mean, estimate[estimate.len() / 2]] {
+                assert!(figure.abs_diff(50_000) < 1_500, "{figure} with seed {seed}");
+            }
         }
     }
 }

@@ -52,8 +52,13 @@ impl Counters {
         }
     }
 
-    /// The process's own memory accounts, if they have changed.
-    pub fn memory(&mut self, region: &Region, translator: &Translator) -> Option<ProgramEvent> {
+    /// The process's own memory accounts, if they have changed or must correct other events.
+    pub fn memory(
+        &mut self,
+        region: &Region,
+        translator: &Translator,
+        follows_events: bool,
+    ) -> Option<ProgramEvent> {
         let memory = &region.memory;
         let bytes = |counts: &ByteCounts| MemoryUse {
             live_bytes: counts.live.load(Relaxed),
@@ -67,7 +72,7 @@ impl Counters {
             by_device: translator.devices().map(on_device).collect(),
         };
         let is_new = self.memory.replace(totals.clone()).as_ref() != Some(&totals);
-        is_new.then_some(ProgramEvent::MemoryCounted(totals))
+        (is_new || follows_events).then_some(ProgramEvent::MemoryCounted(totals))
     }
 }
 

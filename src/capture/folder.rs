@@ -12,11 +12,12 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 
 use super::processes;
-use crate::wire::{LAYER_FILE, LOADER_NAMES, MISSED_FILE, SOCKET_FILE};
+use crate::wire::{ALIAS_FILE, LAYER_FILE, LOADER_FILE, MISSED_FILE, SOCKET_FILE};
 
 const TRACER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.so"));
+const ALIAS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/alias.so"));
 /// Then comes cltop's start time, which no process of the run is older than.
-pub const PREFIX: &str = "cltop-run-";
+const PREFIX: &str = "cltop-run-";
 /// The dynamic linker splits its lists at these, or expands them, and has no way to quote.
 const SPECIAL_BYTES: &[u8] = b" :;$";
 
@@ -57,7 +58,8 @@ impl Folder {
         lock.lock()?;
         let inside = |name| folder.path().join(name);
         fs::write(inside(LAYER_FILE), TRACER)?;
-        LOADER_NAMES.into_iter().try_for_each(|name| symlink(LAYER_FILE, inside(name)))?;
+        fs::write(inside(ALIAS_FILE), ALIAS)?;
+        symlink(LAYER_FILE, inside(LOADER_FILE))?;
         File::create(inside(MISSED_FILE))?;
         let listener = UnixListener::bind(inside(SOCKET_FILE))?;
         listener.set_nonblocking(true)?;

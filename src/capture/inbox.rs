@@ -48,8 +48,8 @@ impl Inbox {
 }
 
 fn receive(connection: &UnixStream) -> io::Result<(u32, Mapping)> {
-    let (mut byte, mut control) = ([0], nix::cmsg_space!(RawFd));
-    let parts = &mut [IoSliceMut::new(&mut byte)];
+    let (mut own_pid, mut control) = ([0; 4], nix::cmsg_space!(RawFd));
+    let parts = &mut [IoSliceMut::new(&mut own_pid)];
     let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_CMSG_CLOEXEC;
     let message = recvmsg::<()>(connection.as_raw_fd(), parts, Some(&mut control), flags)?;
     let Some(ControlMessageOwned::ScmRights(descriptors)) = message.cmsgs()?.next() else {
@@ -58,6 +58,8 @@ fn receive(connection: &UnixStream) -> io::Result<(u32, Mapping)> {
     // SAFETY: the kernel has just made these descriptors, and nothing else owns them.
     let files: Vec<_> =
         descriptors.into_iter().map(|it| unsafe { File::from_raw_fd(it) }).collect();
-    let pid = getsockopt(connection, sockopt::PeerCredentials)?.pid() as u32;
+    // The kernel's answer holds across pid namespaces, but gVisor's names whoever asks.
+    let peer = getsockopt(connection, sockopt::PeerCredentials)?.pid() as u32;
+    let pid = if peer == std::process::id() { u32::from_ne_bytes(own_pid) } else { peer };
     Ok((pid, Mapping::new(files.first().ok_or(io::ErrorKind::InvalidData)?)?))
 }

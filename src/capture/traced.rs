@@ -103,7 +103,7 @@ impl Traced {
         self.counters.read(&self.region, &self.translator, &mut events);
         let damage = self.damage(&mut events);
         if self.has_lost_memory_records {
-            events.extend(self.counters.memory(&self.region, &self.translator));
+            events.extend(self.counters.memory(&self.region, &self.translator, !events.is_empty()));
         }
         if !has_more {
             self.backlog.shrink_to(BATCH);

@@ -179,7 +179,10 @@ impl Translator {
                 out.push(self.untimed(queue, stretch, seen));
             }
         }
-        out.push(ProgramEvent::Timed { device, work, stamps, weight: timed.weight.into() });
+        // One that weighs nothing only warmed the driver up for the next.
+        if timed.weight > 0 {
+            out.push(ProgramEvent::Timed { device, work, stamps, weight: timed.weight.into() });
+        }
         Some(())
     }
 

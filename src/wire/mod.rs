@@ -12,6 +12,10 @@ mod field;
 mod record;
 mod region;
 mod ring;
+#[cfg(test)]
+mod ring_tests;
+
+use std::sync::atomic::AtomicU64;
 
 pub use call::Call;
 pub use record::*;
@@ -25,8 +29,10 @@ pub const EXACT_VARIABLE: &str = "CLTOP_TRACE_EXACT";
 
 /// The tracer, under the name by which loaders take it as a layer.
 pub const LAYER_FILE: &str = "cltop-tracer.so";
-/// The same file, under the names by which programs ask for their loader.
-pub const LOADER_NAMES: [&str; 2] = ["libOpenCL.so.1", "libOpenCL.so"];
+/// The same file, under the name by which programs ask for their loader.
+pub const LOADER_FILE: &str = "libOpenCL.so.1";
+/// Leads to the tracer too. Untraced, this name may give another loader than that one.
+pub const ALIAS_FILE: &str = "libOpenCL.so";
 pub const SOCKET_FILE: &str = "socket";
 /// Grows by a byte for each process that could not hand over its region.
 pub const MISSED_FILE: &str = "missed";

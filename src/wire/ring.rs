@@ -4,8 +4,10 @@
 //! other process writes is wrong data at worst. A writer that is killed midway has published
 //! nothing of that entry.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+// tests/ring_ordering includes this file with a checked type in its place.
+use super::AtomicU64;
 
 const WORD: usize = size_of::<u64>();
 /// An entry is its length, its bytes, and padding up to a whole word.
@@ -13,24 +15,30 @@ const PREFIX: usize = size_of::<u32>();
 
 /// A count of words since the start, on a cache line of its own.
 #[repr(C, align(64))]
-struct Position(AtomicU64);
+pub(super) struct Position(pub AtomicU64);
 
 #[repr(C)]
 pub struct Ring<const WORDS: usize> {
-    written: Position,
-    read: Position,
+    pub(super) written: Position,
+    pub(super) read: Position,
     words: [AtomicU64; WORDS],
 }
 
 impl<const WORDS: usize> Ring<WORDS> {
-    fn word(&self, position: u64) -> &AtomicU64 {
+    #[cfg(test)]
+    pub fn empty() -> Self {
+        let [written, read] = [(); 2].map(|()| Position(AtomicU64::default()));
+        Self { written, read, words: std::array::from_fn(|_| AtomicU64::default()) }
+    }
+
+    pub(super) fn word(&self, position: u64) -> &AtomicU64 {
         &self.words[(position % WORDS as u64) as usize]
     }
 }
 
 #[derive(Default)]
 pub struct RingWriter {
-    position: u64,
+    pub(super) position: u64,
     entry: Vec<u8>,
 }
 
@@ -113,66 +121,5 @@ impl RingReader {
             self.position = self.position.wrapping_add(1);
         }
         Ok(&self.entry[PREFIX..PREFIX + length])
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn ring() -> Ring<64> {
-        let position = || Position(AtomicU64::new(0));
-        Ring { written: position(), read: position(), words: [const { AtomicU64::new(0) }; 64] }
-    }
-
-    fn entry(number: u64) -> Vec<u8> {
-        let mut random = fastrand::Rng::with_seed(number);
-        (0..random.usize(..100)).map(|_| random.u8(..)).collect()
-    }
-
-    #[test]
-    fn entries_cross_threads_whole_and_in_order() {
-        const ENTRIES: u64 = 5_000;
-        let ring = ring();
-        std::thread::scope(|scope| {
-            scope.spawn(|| {
-                let mut writer = RingWriter::default();
-                for number in 0..ENTRIES {
-                    while !writer.push(&ring, 8, |out| out.extend(entry(number))) {
-                        std::thread::yield_now();
-                    }
-                }
-            });
-            let (mut reader, mut received) = (RingReader::default(), Vec::new());
-            while received.len() < ENTRIES as usize {
-                reader.drain(&ring, 3, |bytes| received.push(bytes.to_vec())).unwrap();
-                std::thread::yield_now();
-            }
-            assert!(received.into_iter().eq((0..ENTRIES).map(entry)));
-        });
-    }
-
-    #[test]
-    fn a_low_priority_leaves_room_for_a_high_one() {
-        let (ring, mut writer) = (ring(), RingWriter::default());
-        let mut fill = |eighths| (0..99).filter(|_| writer.push(&ring, eighths, |_| ())).count();
-        assert_eq!([fill(5), fill(5), fill(8)], [40, 0, 24]);
-        assert_eq!(RingReader::default().drain(&ring, 99, |_| ()), Ok(64));
-    }
-
-    #[test]
-    fn both_ends_outlive_scribbling_and_then_agree_again() {
-        let mut random = fastrand::Rng::with_seed(6);
-        let (ring, mut writer, mut reader) = (ring(), RingWriter::default(), RingReader::default());
-        for number in 0..2_000 {
-            writer.push(&ring, 8, |out| out.extend(entry(number)));
-            let targets = [&ring.written.0, &ring.read.0, ring.word(random.u64(..))];
-            targets[random.usize(..3)].store(random.u64(..) >> random.u32(..64), Relaxed);
-            let _ = reader.drain(&ring, 99, |bytes| assert!(bytes.len() < 64 * WORD));
-        }
-        ring.written.0.store(writer.position, Relaxed);
-        let _ = reader.drain(&ring, 99, |_| ());
-        assert!(writer.push(&ring, 8, |out| out.push(7)));
-        assert_eq!(reader.drain(&ring, 99, |bytes| assert_eq!(bytes, [7])), Ok(1));
     }
 }

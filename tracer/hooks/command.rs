@@ -30,11 +30,11 @@ pub fn enqueue(tracer: &Tracer, it: &mut Invocation, queue: &Arc<Queue>, command
     let Command { key, bytes, is_blocking } = command;
     let series = tracer.catalog.series(&tracer.channel, key);
     let start = system::now();
-    let (weight, estimated_ns) = {
+    let (weight, estimated_ns, is_blind) = {
         let mut sampler = lock(&series.sampler);
         let weight =
             if tracer.is_exact { Some(1) } else { sampler.choose(start, &tracer.catalog.crowd) };
-        (weight, sampler.mean_duration_ns())
+        (weight, sampler.mean_duration_ns(), !tracer.is_exact && sampler.is_blind())
     };
     let weight = weight.filter(|_| queue.has_profiling && pending::has_room(tracer));
 
@@ -70,12 +70,12 @@ pub fn enqueue(tracer: &Tracer, it: &mut Invocation, queue: &Arc<Queue>, command
         _ => lock(&queue.backlog).add_untimed(start, estimated_ns, programs_event),
     }
     if is_blocking {
-        pending::after_wait(tracer, queue, end);
+        pending::after_wait(tracer, queue, end, None);
         if queue.is_in_order {
             pending::drained(tracer, queue, end);
         }
     } else {
-        pending::poll(tracer, end);
+        pending::poll(tracer, end, is_blind);
     }
     true
 }
@@ -103,13 +103,13 @@ pub fn register_event(
     Some(event)
 }
 
-/// Makes a call that only waits, and returns when it ended.
-pub fn wait(tracer: &Tracer, it: &mut Invocation) -> u64 {
+/// Makes a call that only waits, and returns its start and end.
+pub fn wait(tracer: &Tracer, it: &mut Invocation) -> [u64; 2] {
     let start = system::now();
     it.forward();
     let end = system::now();
     note_wait(tracer, it.call, [start, end]);
-    end
+    [start, end]
 }
 
 fn note_wait(tracer: &Tracer, call: Call, during @ [start, end]: [u64; 2]) {

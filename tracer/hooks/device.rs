@@ -92,6 +92,11 @@ pub fn gives_stamps_without_profiling(driver: Driver, device: usize) -> bool {
     }
 }
 
+/// Against the specification, NVIDIA's driver takes a queue's empty property list for none.
+pub fn forgets_an_empty_list(driver: Driver, device: usize) -> bool {
+    platform_name(driver, device) == b"NVIDIA CUDA"
+}
+
 /// The device that a context's memory is booked to, which is its first.
 pub fn of_context(tracer: &Tracer, driver: Driver, context: usize) -> u32 {
     tracer

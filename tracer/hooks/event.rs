@@ -19,10 +19,8 @@ pub fn wait(tracer: &Tracer, it: &mut Invocation) {
     let [count, list] = it.arguments();
     // SAFETY: the list holds `count` events.
     let events: &[usize] = unsafe { array(list, narrow(count)) };
-    let now = command::wait(tracer, it);
-    for &event in events {
-        note_finished(tracer, event, now);
-    }
+    let [_, now] = command::wait(tracer, it);
+    note_finished(tracer, events, now);
 }
 
 /// A program that polls has its timings collected when it learns that a command is complete.
@@ -31,15 +29,23 @@ pub fn get_info(tracer: &Tracer, it: &mut Invocation) {
     // SAFETY: a successful query has written a status there.
     let status = || unsafe { (value as *const i32).read_unaligned() };
     if narrow(name) == EXECUTION_STATUS && it.forward() && value != 0 && status() == COMPLETE {
-        note_finished(tracer, event, system::now());
+        note_finished(tracer, &[event], system::now());
     }
 }
 
-fn note_finished(tracer: &Tracer, event: usize, now: u64) {
-    if let Some(queue) = queue_of(tracer, event) {
-        pending::after_wait(tracer, &queue, now);
-        if queue.is_in_order {
-            pending::drained_if_last(tracer, &queue, event, now);
+fn note_finished(tracer: &Tracer, events: &[usize], now: u64) {
+    let mut collected = None;
+    for &event in events {
+        // Lists are mostly of one queue's events.
+        let other = |queue: &mut Option<Arc<Queue>>| {
+            queue.as_ref().filter(|queue| Some(queue.id) != collected).cloned()
+        };
+        if let Some(queue) = tracer.events.with(event, other).flatten() {
+            collected = Some(queue.id);
+            pending::after_wait(tracer, &queue, now, None);
+            if queue.is_in_order {
+                pending::drained_if_last(tracer, &queue, events, now);
+            }
         }
     }
 }

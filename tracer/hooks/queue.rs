@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use super::{answer_query, command, device};
-use crate::driver::Driver;
+use crate::driver::{Driver, SUCCESS};
 use crate::invocation::{Invocation, narrow};
-use crate::pending::{self, Backlog};
+use crate::pending::{self, Backlog, Finish};
 use crate::state::Tracer;
 use crate::system;
 use crate::wire::Call;
@@ -76,7 +76,10 @@ fn register(
         backlog: Mutex::default(),
         hides_profiling: hides_profiling.into(),
         gives_stamps_regardless: device::gives_stamps_without_profiling(driver, device_handle),
-        own_properties,
+        own_properties: own_properties.map(|list| match list[..] {
+            [0] if device::forgets_an_empty_list(driver, device_handle) => Vec::new(),
+            _ => list,
+        }),
     });
     tracer.queues.insert(handle, queue.clone());
     tracer.watchlist.watch(queue.clone());
@@ -148,7 +151,7 @@ pub fn release(tracer: &Tracer, it: &mut Invocation) {
     let Some(queue) = tracer.queues.release(handle) else { return };
     it.forward();
     queue.is_released.store(true, Relaxed);
-    pending::collect(tracer, &queue);
+    pending::collect(tracer, &queue, None);
     pending::drained(tracer, &queue, system::now());
     tracer.watchlist.prune();
 }
@@ -192,8 +195,8 @@ pub fn set_property(tracer: &Tracer, it: &mut Invocation) {
 pub fn finish(tracer: &Tracer, it: &mut Invocation) {
     let [handle] = it.arguments();
     let Some(queue) = find(tracer, it.driver, handle) else { return };
-    let now = command::wait(tracer, it);
-    pending::after_wait(tracer, &queue, now);
+    let during @ [_, now] = command::wait(tracer, it);
+    pending::after_wait(tracer, &queue, now, (it.status() == SUCCESS).then_some(Finish(during)));
     pending::drained(tracer, &queue, now);
 }
 

@@ -1,0 +1,55 @@
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::*;
+
+fn entry(number: u64) -> Vec<u8> {
+    let mut random = fastrand::Rng::with_seed(number);
+    (0..random.usize(..100)).map(|_| random.u8(..)).collect()
+}
+
+#[test]
+fn entries_cross_threads_whole_and_in_order() {
+    const ENTRIES: u64 = 5_000;
+    let ring = Ring::<64>::empty();
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut writer = RingWriter::default();
+            for number in 0..ENTRIES {
+                while !writer.push(&ring, 8, |out| out.extend(entry(number))) {
+                    std::thread::yield_now();
+                }
+            }
+        });
+        let (mut reader, mut received) = (RingReader::default(), Vec::new());
+        while received.len() < ENTRIES as usize {
+            reader.drain(&ring, 3, |bytes| received.push(bytes.to_vec())).unwrap();
+            std::thread::yield_now();
+        }
+        assert!(received.into_iter().eq((0..ENTRIES).map(entry)));
+    });
+}
+
+#[test]
+fn a_low_priority_leaves_room_for_a_high_one() {
+    let (ring, mut writer) = (Ring::<64>::empty(), RingWriter::default());
+    let mut fill = |eighths| (0..99).filter(|_| writer.push(&ring, eighths, |_| ())).count();
+    assert_eq!([fill(5), fill(5), fill(8)], [40, 0, 24]);
+    assert_eq!(RingReader::default().drain(&ring, 99, |_| ()), Ok(64));
+}
+
+#[test]
+fn both_ends_outlive_scribbling_and_then_agree_again() {
+    let mut random = fastrand::Rng::with_seed(6);
+    let (ring, mut writer, mut reader) =
+        (Ring::<64>::empty(), RingWriter::default(), RingReader::default());
+    for number in 0..2_000 {
+        writer.push(&ring, 8, |out| out.extend(entry(number)));
+        let targets = [&ring.written.0, &ring.read.0, ring.word(random.u64(..))];
+        targets[random.usize(..3)].store(random.u64(..) >> random.u32(..64), Relaxed);
+        let _ = reader.drain(&ring, 99, |bytes| assert!(bytes.len() < 64 * size_of::<u64>()));
+    }
+    ring.written.0.store(writer.position, Relaxed);
+    let _ = reader.drain(&ring, 99, |_| ());
+    assert!(writer.push(&ring, 8, |out| out.push(7)));
+    assert_eq!(reader.drain(&ring, 99, |bytes| assert_eq!(bytes, [7])), Ok(1));
+}
