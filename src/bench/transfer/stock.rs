@@ -70,6 +70,7 @@ impl<'a> Stock<'a> {
         &mut self,
         len: usize,
     ) -> Result<(DeviceArray<'_>, DeviceArray<'_>, &mut [u32])> {
+        self.shared = None;
         self.size_both(len)?;
         let words = self.host.words(2 * len, Host::Pinned)?;
         Ok((self.source.borrow(len)?, self.destination.borrow(len)?, words))
