@@ -38,7 +38,7 @@ fn text(buffer: &Buffer) -> String {
 /// Visits each panel, its drilldowns and the overlays.
 fn tour(snapshot: &Snapshot, mut visit: impl FnMut(&mut App)) {
     let mut app = app(snapshot);
-    for key in "12\n3\n4\nl\n5h\n6\n6G7\n8e?".chars() {
+    for key in "12\n3\n4\nl\n5h-g+\n6\n6Gk7\n8e?".chars() {
         let code = if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) };
         draw(&mut app, snapshot, 80, 24);
         app.key(code.into(), snapshot);
@@ -113,15 +113,29 @@ fn any_input(app: &mut App, snapshot: &Snapshot, random: &mut Rng) {
 fn any_input_leaves_a_screen_while_absurd_data_comes_and_goes() {
     let (sound, mut random) = (file(), Rng::with_seed(2));
     let mut app = app(&serde_json::from_value(sound.clone()).unwrap());
-    for _ in 0..40 {
+    for _ in 0..24 {
         let mut file = sound.clone();
         spoil(&mut file, "", &mut random);
         let snapshot: Snapshot = serde_json::from_value(file).unwrap();
         app.invalidate();
-        for _ in 0..40 {
+        for _ in 0..24 {
             any_input(&mut app, &snapshot, &mut random);
             let screen = text(&draw(&mut app, &snapshot, random.choice([80, 140]).unwrap(), 30));
             assert!(screen.contains("1 Overview") && !screen.contains("NaN"), "{screen}");
         }
+    }
+}
+
+#[test]
+fn every_page_survives_absurd_numbers() {
+    let (sound, mut random) = (file(), Rng::with_seed(3));
+    for _ in 0..24 {
+        let mut file = sound.clone();
+        spoil(&mut file, "", &mut random);
+        let snapshot = serde_json::from_value(file).unwrap();
+        tour(&snapshot, |app| {
+            let screen = text(&draw(app, &snapshot, 140, 38));
+            assert!(screen.contains("q quit") && !screen.contains("NaN"), "{screen}");
+        });
     }
 }

@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::owners::{self, Owners};
-use super::{how_to_trace, stacks};
+use super::{how_to_trace, stacks, wall_time};
 use crate::model::{self, Finding, ProcessId, Snapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::filter::Filter;
@@ -38,7 +38,9 @@ impl Page for Findings {
         let frame = Frame::new(Role::FindingsBorder, "Findings");
         let Some(finding) = selected else { return self.findings.draw(canvas, area, frame) };
         let table = Rows::between(4, self.findings.height().min(area.height * 2 / 5));
-        let [table, about] = layout::stack(area, [table, Rows::exactly(3).growing(1)]);
+        let time = Rows::exactly(7).only_if(area.height >= 32);
+        let [table, about, time] = layout::stack(area, [table, Rows::exactly(3).growing(1), time]);
+        wall_time::draw(canvas, time, canvas.snapshot.process(finding.process));
         self.findings.draw(canvas, table, frame.foot_corner("the most at stake first"));
         let frame = Frame::new(Role::FindingsBorder, &finding.rule);
         if self.told.replace(finding.clone()).as_ref() != Some(&finding) {

@@ -81,7 +81,7 @@ fn draw_figures(canvas: &mut Canvas, row: Rect, round_trips: &Distribution) {
 /// The median of each of [`PHASES`]. Waking is what the round trip takes beyond the others.
 fn medians(phases: &Phases, round_trip: Option<Nanos>) -> [Option<Nanos>; 4] {
     let [queued, submitted, running] = in_order(phases).map(Distribution::median);
-    let on_device = || Some(queued? + submitted? + running?);
+    let on_device = || queued?.checked_add(submitted?)?.checked_add(running?);
     let wake = round_trip.zip(on_device()).and_then(|(whole, part)| whole.checked_sub(part));
     [queued, submitted, running, wake]
 }
@@ -91,11 +91,11 @@ fn in_order(phases: &Phases) -> [&Distribution; 3] {
 }
 
 fn stacked_bar(look: &Look, medians: &[Option<Nanos>], width: u16) -> Line<'static> {
-    let whole = medians.iter().flatten().sum::<Nanos>().max(1) as f64;
-    let (mut elapsed, mut drawn) = (0, 0);
+    let whole = medians.iter().flatten().map(|&time| time as f64).sum::<f64>().max(1.0);
+    let (mut elapsed, mut drawn) = (0.0, 0);
     let part = |(median, (_, role, texture)): (&Option<Nanos>, (&str, Role, &str))| {
-        elapsed += median.unwrap_or(0);
-        let end = bars::steps(elapsed as f64 / whole, width.into());
+        elapsed += median.unwrap_or(0) as f64;
+        let end = bars::steps(elapsed / whole, width.into());
         look.ink(role, texture.repeat(end - std::mem::replace(&mut drawn, end)))
     };
     medians.iter().zip(PHASES).map(part).collect()

@@ -84,7 +84,7 @@ fn share_out(area: Rect, has_selection: bool) -> [Rect; 3] {
         return [area, Rect::ZERO, Rect::ZERO];
     }
     if area.width >= WIDE {
-        let [table, side] = layout::split(area, 60);
+        let [table, side] = layout::split(area, 62);
         let [chart, about] =
             layout::stack(side, [Rows::exactly(6).growing(1), Rows::between(5, 11)]);
         return [table, chart, about];

@@ -38,7 +38,7 @@ impl Source for Results {
     const SORTED_BY: Option<&str> = Some("BENCHMARK");
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
-        Column::<Self>::left("BENCHMARK", 25, name).up_to(34).ranked(|_, _| Rank::Least(0)),
+        Column::<Self>::left("BENCHMARK", 25, name).up_to(42).ranked(|_, _| Rank::Least(0)),
         Column::<Self>::right("RESULT", 11, |cell| result(cell.look, &cell.row.headline)),
         Column::<Self>::right("CHANGE", 6, change),
         Column::<Self>::right("AT", 7, |cell| cell.dim(cell.row.headline.size_bytes.map(units::bytes).unwrap_or_default()))
