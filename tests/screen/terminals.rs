@@ -14,10 +14,16 @@ fn resizing_down_to_nothing_and_back_restores_the_screen() {
     let sandbox = with_files();
     let mut terminal = view(&sandbox, &["sim.json"], 80, 24);
     let before = after(&mut terminal, "3j");
-    for (columns, rows) in [(39, 24), (0, 0), (1, 1), (200, 2), (300, 100)] {
+    for (columns, rows, text) in [
+        (39, 24, "Too small: 39x24"),
+        (0, 0, ""),
+        (1, 1, ""),
+        (200, 2, "Too small: 200x2"),
+        (300, 100, "q quit"),
+    ] {
         terminal.resize(columns, rows);
-        let is_small = after(&mut terminal, "").contains("Too small");
-        assert_eq!(is_small, matches!(columns, 39 | 200), "{columns}x{rows}");
+        after(&mut terminal, "");
+        terminal.wait_for(text);
     }
     terminal.resize(80, 24);
     terminal.wait_until("the same screen, unasked", |screen| screen == before);

@@ -69,8 +69,9 @@ impl Live {
     fn cache_finished_results(&mut self) {
         let snapshot = self.store.snapshot();
         let finished = self.measured.extract_if(.., |&id| !is_measuring(snapshot, Some(id)));
-        for device in finished.filter_map(|id| snapshot.device(id)).cloned() {
-            let (results, sink) = (snapshot.benchmarks.clone(), self.sink.clone());
+        for device in finished.filter_map(|id| snapshot.device(id)) {
+            let (device, results, sink) =
+                (device.clone(), snapshot.benchmarks.clone(), self.sink.clone());
             thread::spawn(move || {
                 if let Err(error) = baseline::store(&device, &results) {
                     let message = format!("the results are not kept: {error:#}");
