@@ -59,8 +59,9 @@ fn grows_no_faster([usual, large]: [(f64, u64); 2]) -> bool {
         & judge("cltop stays within 300 MB", megabytes(large.1) <= MOST_MEGABYTES)
 }
 
-fn is_flat(whose: &str, usual: u64, large: u64) -> bool {
-    judge(&format!("{whose} memory is flat"), megabytes(large) - megabytes(usual) < FLAT_MEGABYTES)
+fn is_flat(whose: &str, growth: u64) -> bool {
+    let growth = megabytes(growth);
+    judge(&format!("{whose} memory is flat: {growth:.1} MB more"), growth < FLAT_MEGABYTES)
 }
 
 fn measure(name: &str, job: Growing) -> bool {
@@ -82,9 +83,9 @@ fn measure(name: &str, job: Growing) -> bool {
     if name != "launches" {
         return is_linear;
     }
-    is_linear
-        & is_flat("cltop's", usual.cltop_bytes, large.cltop_bytes)
-        & is_flat("the program's", usual.program_bytes, large.program_bytes)
+    // The usual job ends before the timeline is full and before the first checkpoint.
+    let [cltop, program] = large.late_growth;
+    is_linear & is_flat("in the second half, cltop's", cltop) & is_flat("the program's", program)
 }
 
 fn measure_output() -> bool {
@@ -93,7 +94,7 @@ fn measure_output() -> bool {
         println!("output {printed} MB: {seconds:.1} s, cltop {:.0} MB", megabytes(peak));
         (seconds, peak)
     });
-    grows_no_faster([usual, large]) & is_flat("cltop's", usual.1, large.1)
+    grows_no_faster([usual, large]) & is_flat("cltop's", large.1.saturating_sub(usual.1))
 }
 
 fn main() -> ExitCode {

@@ -26,6 +26,8 @@ pub struct Outcome {
     /// The highest resident sizes.
     pub cltop_bytes: u64,
     pub program_bytes: u64,
+    /// How much each of those rose in the second half of the program's life.
+    pub late_growth: [u64; 2],
     pub kernel_rows: usize,
     pub buffer_rows: usize,
     pub dropped_records: u64,
@@ -58,7 +60,7 @@ impl Job {
         let mut command = sandbox.cltop(&["run", "-o", "out.json", "--"]);
         command.args(&arguments);
         let mut terminal = Terminal::spawn(command, 160, 45);
-        let (cltop, mut program) = (terminal.pid(), None);
+        let (cltop, mut program, mut peaks) = (terminal.pid(), None, Vec::new());
         while is_alive(cltop) {
             assert!(start.elapsed() < LONGEST_JOB, "still running:\n{}", terminal.text());
             let is_program = |(_, command): &(u32, String)| command.starts_with(&arguments[0]);
@@ -66,6 +68,9 @@ impl Job {
             let peak = |pid| status_bytes(pid, "VmHWM").unwrap_or(0);
             outcome.cltop_bytes = outcome.cltop_bytes.max(peak(cltop));
             outcome.program_bytes = outcome.program_bytes.max(program.map_or(0, peak));
+            if outcome.seconds == 0.0 {
+                peaks.push([outcome.cltop_bytes, outcome.program_bytes]);
+            }
             terminal.drain();
             if outcome.seconds == 0.0 && terminal.text().contains("has ended") {
                 outcome.seconds = start.elapsed().as_secs_f64();
@@ -73,6 +78,8 @@ impl Job {
             }
             std::thread::sleep(Duration::from_millis(20));
         }
+        let (halfway, last) = (peaks[peaks.len() / 2], peaks[peaks.len() - 1]);
+        outcome.late_growth = [last[0] - halfway[0], last[1] - halfway[1]];
         assert!(terminal.wait_for_exit().success(), "{}", terminal.text());
         assert_contains(&terminal.output(), "load: all correct");
         self.check(&sandbox.read_json("out.json"), outcome)

@@ -19,6 +19,8 @@ const LAUNCHES: u64 = 2_000;
 const BUFFERS: u64 = 10_000;
 /// A victim can have come and gone unseen.
 const LONGEST_SEARCH: Duration = Duration::from_secs(5);
+/// The live view would wait for ever.
+const LONGEST_DELAY: Duration = Duration::from_secs(2);
 const FILE: &str = "out.json";
 const OLDER_FILE: &str = "an older file";
 
@@ -93,7 +95,8 @@ pub fn deal(rounds: usize, seed: u64) -> BTreeMap<(Job, Victim), usize> {
             Job::Bench => round.bench(&sandbox),
             Job::LiveView => round.live_view(&sandbox),
         };
-        *span = if was_hit { span.mul_f64(1.1) } else { round.delay.max(*span / 4) };
+        *span =
+            if was_hit { span.mul_f64(1.1).min(LONGEST_DELAY) } else { round.delay.max(*span / 4) };
         *hits.entry((job, victim)).or_default() += usize::from(was_hit);
         round.assert_nothing_stays(&sandbox);
     }
