@@ -21,7 +21,9 @@ struct Use {
 impl Use {
     fn of(pid: u32) -> Self {
         let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count();
-        Self { bytes: status_bytes(pid, "VmRSS").unwrap(), descriptors }
+        // The shared ring has a fixed size, and a light program takes long to touch all of it.
+        let [resident, shared] = ["VmRSS", "RssShmem"].map(|it| status_bytes(pid, it).unwrap());
+        Self { bytes: resident.saturating_sub(shared), descriptors }
     }
 
     fn least(self, other: Self) -> Self {

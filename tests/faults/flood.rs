@@ -19,11 +19,11 @@ pub fn print(bytes: u64) -> (f64, u64) {
     let mut terminal = sandbox.terminal(&["run", "--", "sh", "flood"], 120, 36);
     terminal.wait_for("Output");
     terminal.send("8");
-    terminal.wait_until("the last line", |screen| screen.contains(LAST));
+    terminal.wait_for("has ended");
+    terminal.wait_for(LAST);
     let seconds = start.elapsed().as_secs_f64();
     terminal.wait_for("red and some plain text after it");
     assert!(terminal.screen().alternate_screen());
-    terminal.wait_for("has ended");
     let peak = status_bytes(terminal.pid(), "VmHWM").unwrap();
 
     terminal.send("q");

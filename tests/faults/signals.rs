@@ -175,7 +175,8 @@ impl Round {
         let mut terminal = Terminal::spawn(tracing(sandbox), 120, 36);
         let was_hit = self.strike(sandbox, terminal.pid(), || terminal.drain());
         if !self.ends(Victim::Cltop) {
-            terminal.wait_for("has ended");
+            // The notice goes after a while. The status stays, if the program got as far as OpenCL.
+            terminal.wait_until("the end", |it| it.contains("has ended") || it.contains("load: "));
             terminal.send("q");
         }
         self.check_trace(sandbox, leave(&mut terminal));
