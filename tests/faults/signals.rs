@@ -177,7 +177,8 @@ impl Round {
         if !self.ends(Victim::Cltop) {
             // The notice goes after a while. The status stays, if the program got as far as OpenCL.
             terminal.wait_until("the end", |it| it.contains("has ended") || it.contains("load: "));
-            terminal.send("q");
+            // For a moment after the program's end, cltop still asks whether to end it.
+            terminal.send("qq");
         }
         self.check_trace(sandbox, leave(&mut terminal));
         was_hit
