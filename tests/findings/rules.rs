@@ -73,6 +73,7 @@ fn a_growing_site_leaks_while_the_program_runs_and_not_once_it_is_killed() {
         "leak",
         &format!("(allocations.h:{line}) are not released, and keep growing"),
     );
+    assert_eq!(findings(&checkpoint, "leak").len(), 1, "{}", checkpoint["findings"]);
     run.signal(Signal::SIGTERM);
     run.finish().exits_with(143);
     assert!(findings(&sandbox.read_json("run.json"), "leak").is_empty());

@@ -35,6 +35,7 @@ struct Loaded {
 
 type Visitor<'a> = &'a mut dyn FnMut(&Loaded) -> bool;
 
+#[allow(improper_ctypes, reason = "the visitor is only handed back")]
 unsafe extern "C" {
     safe fn dl_iterate_phdr(
         visit: extern "C" fn(&Loaded, usize, &mut Visitor) -> c_int,

@@ -18,6 +18,7 @@ const MAX_STEPS: usize = 50_000;
 const CONTINUE: c_int = 0;
 const END_OF_STACK: c_int = 5;
 
+#[allow(improper_ctypes, reason = "the links are only handed back")]
 unsafe extern "C" {
     fn _Unwind_Backtrace(
         visit: extern "C" fn(*mut c_void, &mut Vec<Link>) -> c_int,

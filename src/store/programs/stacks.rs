@@ -110,3 +110,72 @@ pub fn update_sites(snapshot: &mut Snapshot, described: &FxHashSet<(ProcessId, u
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Buffer, Event, Frame, ProgramEvent, Role};
+    use crate::store::Store;
+
+    fn tell(store: &mut Store, events: impl IntoIterator<Item = ProgramEvent>) {
+        store.apply(events.into_iter().map(|event| Event::Program(ProcessId(1), event)));
+    }
+
+    fn traced() -> Store {
+        let (mut store, role) = (Store::new(), Role::Traced);
+        tell(
+            &mut store,
+            [ProgramEvent::Started { pid: 7, role, command: vec![], rank: None, at: 1 }],
+        );
+        store
+    }
+
+    fn created(id: u64, stack: u32, capacity_bytes: u64, parent: Option<u64>) -> ProgramEvent {
+        let stack = Some(stack);
+        ProgramEvent::BufferCreated(Buffer {
+            id,
+            stack,
+            capacity_bytes,
+            parent,
+            ..Buffer::default()
+        })
+    }
+
+    #[test]
+    fn the_stacks_accounts_always_add_up_to_the_processs() {
+        let (mut store, mut random) = (traced(), fastrand::Rng::with_seed(4));
+        for id in 1..3000u64 {
+            let mut recent = || id.saturating_sub(random.u64(1..12));
+            let (parent, doomed) = (Some(recent()).filter(|_| id % 5 == 0), [recent(), recent()]);
+            tell(&mut store, [created(id, random.u32(..9), random.u64(..1000), parent)]);
+            tell(&mut store, doomed.map(|id| ProgramEvent::BufferReleased { id }));
+            if id % 500 == 0 {
+                store.reset_statistics();
+            }
+            let mut all = Account::default();
+            store.snapshot().stacks.iter().for_each(|stack| all.add(&stack.account));
+            let process = &store.snapshot().processes[0];
+            assert_eq!(all.live, Tally { count: process.live_buffers, bytes: process.live_bytes });
+            assert_eq!((all.at_peak.bytes, all.created.count), (process.peak_bytes, id));
+        }
+    }
+
+    #[test]
+    fn stacks_past_the_limit_share_a_row_that_takes_no_site() {
+        let mut store = traced();
+        let last = MAX_STACK_ROWS as u32 + 3;
+        tell(&mut store, (1..=last).map(|stack| created(stack.into(), stack, 1, None)));
+        let frame = Arc::new(Frame::default());
+        let trace = Trace { site: Some(frame.clone()), frames: vec![frame] };
+        tell(
+            &mut store,
+            [1, last].map(|stack| ProgramEvent::StackSeen { stack, trace: trace.clone() }),
+        );
+
+        let snapshot = store.snapshot();
+        let shared = snapshot.stack(ProcessId(1), UNKNOWN).unwrap();
+        assert_eq!((shared.account.live.count, &shared.site), (3, &None));
+        let placed = snapshot.buffers.iter().filter(|buffer| buffer.site.is_some());
+        assert_eq!(Vec::from_iter(placed.map(|buffer| buffer.id)), [1]);
+    }
+}
