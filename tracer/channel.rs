@@ -7,10 +7,9 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::registry::lock;
+use crate::lock::{Lock, lock};
 use crate::system;
 use crate::wire::{self, Encode, Priority, Region, RingWriter};
 
@@ -28,7 +27,7 @@ const MSG_NOSIGNAL: c_int = 0x4000;
 
 pub struct Channel {
     pub region: &'static Region,
-    writer: Mutex<RingWriter>,
+    writer: Lock<RingWriter>,
 }
 
 impl Channel {
@@ -53,7 +52,7 @@ impl Channel {
             ((address != -1).then(|| &*(address as *const Region))?, file)
         };
         region.magic.store(wire::MAGIC, Relaxed);
-        Some((Self { region, writer: Mutex::default() }, file))
+        Some((Self { region, writer: Lock::default() }, file))
     }
 
     /// Writes a record, or counts it as lost.

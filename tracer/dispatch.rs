@@ -2,18 +2,16 @@
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::driver::{Driver, SUCCESS};
 use crate::hooks::{self, extension};
 use crate::invocation::Invocation;
 use crate::state::Tracer;
-use crate::wire::{Call, Failed, THREAD_SLOTS, ThreadSlot};
+use crate::thread;
+use crate::wire::{Call, Failed};
 
 thread_local! {
-    // Neither has a destructor, so they still work in exit handlers.
-    static SLOT: Cell<Option<usize>> = const { Cell::new(None) };
     /// While [`passes_the_layer`] runs: whether a call has come by.
     static PROBE: Cell<Option<bool>> = const { Cell::new(None) };
 }
@@ -43,7 +41,7 @@ pub unsafe fn extensions(route: usize, call: Call, arguments: &[usize]) -> usize
 
 fn trace(invocation: &mut Invocation) -> usize {
     let Ok(Some(tracer)) = catch_unwind(Tracer::get) else { return invocation.result() };
-    let (call, in_flight) = (invocation.call, &thread_slot(tracer).call);
+    let (call, in_flight) = (invocation.call, &thread::slot(tracer).call);
     // A callback may call OpenCL from inside another call.
     let outer_call = in_flight.load(Relaxed);
     in_flight.store(call as u64 + 1, Relaxed);
@@ -57,16 +55,6 @@ fn trace(invocation: &mut Invocation) -> usize {
         tracer.channel.send(Failed { call, status: invocation.status(), stack });
     }
     result
-}
-
-pub fn thread_slot(tracer: &Tracer) -> &'static ThreadSlot {
-    static THREADS: AtomicUsize = AtomicUsize::new(0);
-    let slot = SLOT.with(|slot| {
-        let number = slot.get().unwrap_or_else(|| THREADS.fetch_add(1, Relaxed));
-        slot.set(Some(number));
-        number
-    });
-    &tracer.channel.region.threads[slot % THREAD_SLOTS]
 }
 
 /// Whether calls to this loader reach the tracer as a layer. The trial call is not recorded.

@@ -39,7 +39,12 @@ impl<'a> Invocation<'a> {
 
     /// Makes the call as it is, and says whether it succeeded.
     pub fn forward(&mut self) -> bool {
-        self.forward_changed(|_| ())
+        if self.call.convention() != Convention::Status || self.function == 0 {
+            return self.forward_changed(|_| ());
+        }
+        // SAFETY: see `new`.
+        self.answer(unsafe { driver::invoke(self.function, self.arguments) });
+        self.status == SUCCESS
     }
 
     /// Makes the call with changed arguments, and says whether it succeeded.

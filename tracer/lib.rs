@@ -15,6 +15,7 @@ mod hooks;
 mod invocation;
 mod layer;
 mod loader;
+mod lock;
 mod pending;
 mod registry;
 mod sampler;
@@ -22,5 +23,6 @@ mod series;
 mod stacks;
 mod state;
 mod system;
+mod thread;
 #[path = "../src/wire/mod.rs"]
 mod wire;

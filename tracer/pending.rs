@@ -4,12 +4,12 @@
 //! thread of the tracer's would compete for the driver's locks.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex};
 
 use crate::hooks::queue::Queue;
-use crate::registry::lock;
+use crate::lock::{Lock, lock};
 use crate::series::Series;
 use crate::state::Tracer;
 use crate::system;
@@ -66,7 +66,7 @@ impl Backlog {
 /// The queues that may have pending events.
 #[derive(Default)]
 pub struct Watchlist {
-    queues: Mutex<Vec<Arc<Queue>>>,
+    queues: Lock<Vec<Arc<Queue>>>,
     queue_count: AtomicUsize,
     last_id: AtomicU32,
     pending: AtomicUsize,
@@ -120,8 +120,10 @@ pub fn poll(tracer: &Tracer, now: u64, is_urgent: bool) {
 
 /// For a call that has waited for `queue`. Other queues may have finished with it.
 pub fn after_wait(tracer: &Tracer, queue: &Queue, now: u64, finish: Option<Finish>) {
-    collect(tracer, queue, finish);
-    let Watchlist { swept_at, queue_count, .. } = &tracer.watchlist;
+    let Watchlist { swept_at, queue_count, pending, .. } = &tracer.watchlist;
+    if pending.load(Relaxed) > 0 {
+        collect(tracer, queue, finish);
+    }
     if queue_count.load(Relaxed) <= FEW_QUEUES {
         swept_at.store(now, Relaxed);
         sweep(tracer);

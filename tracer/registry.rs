@@ -4,14 +4,10 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::lock::{Guard, Lock, lock};
 
 const SHARDS: usize = 64;
-
-/// A panic is caught and counted as a loss, and tracing goes on.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// One folded multiplication a word. The keys are addresses and sizes, not an attacker's.
 #[derive(Default)]
@@ -41,17 +37,17 @@ impl Hasher for WordHasher {
 pub type Hashing = BuildHasherDefault<WordHasher>;
 
 #[repr(align(64))]
-struct Shard<K, V>(Mutex<HashMap<K, V, Hashing>>);
+struct Shard<K, V>(Lock<HashMap<K, V, Hashing>>);
 
 pub struct Sharded<K, V>(Box<[Shard<K, V>]>);
 
 impl<K: Hash, V> Sharded<K, V> {
     pub fn new() -> Self {
-        Self((0..SHARDS).map(|_| Shard(Mutex::default())).collect())
+        Self((0..SHARDS).map(|_| Shard(Lock::default())).collect())
     }
 
     /// The part of the map that `key` belongs in.
-    pub fn shard(&self, key: &K) -> MutexGuard<'_, HashMap<K, V, Hashing>> {
+    pub fn shard(&self, key: &K) -> Guard<'_, HashMap<K, V, Hashing>> {
         // The map itself uses the lowest and the highest bits.
         lock(&self.0[(Hashing::default().hash_one(key) >> 32) as usize % SHARDS].0)
     }

@@ -6,11 +6,10 @@
 //! of each block, chosen at random so as not to fall in step with a loop, stands for the block.
 //! Blocks are longer for a series whose durations hardly vary, and shorter for one whose do.
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::registry::lock;
+use crate::lock::{Lock, lock};
 
 const EARNS_A_TIMING_NS: u64 = 1_000_000;
 const FIRST_COMMANDS: u32 = 64;
@@ -31,7 +30,7 @@ const EPOCH_SHIFT: u32 = 30;
 pub struct Crowd {
     size: AtomicU64,
     /// The epoch, and the series seen in it and in the one before.
-    counts: Mutex<(u64, u64, u64)>,
+    counts: Lock<(u64, u64, u64)>,
 }
 
 impl Crowd {

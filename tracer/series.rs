@@ -3,11 +3,11 @@
 //! Past its limits a series is coarser, so counts stay right in bounded memory.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::channel::Channel;
-use crate::registry::{Sharded, lock};
+use crate::lock::{Lock, lock};
+use crate::registry::Sharded;
 use crate::sampler::{Crowd, Sampler};
 use crate::system;
 use crate::wire::{
@@ -45,7 +45,7 @@ impl Key {
 pub struct Series {
     pub id: u32,
     counts: &'static SeriesCounts,
-    pub sampler: Mutex<Sampler>,
+    pub sampler: Lock<Sampler>,
 }
 
 impl Series {
@@ -59,7 +59,7 @@ impl Series {
 
 pub struct Catalog {
     series: Sharded<Key, &'static Series>,
-    growth: Mutex<Growth>,
+    growth: Lock<Growth>,
     pub crowd: Crowd,
 }
 
@@ -73,7 +73,7 @@ struct Growth {
 
 impl Catalog {
     pub fn new() -> Self {
-        Self { series: Sharded::new(), growth: Mutex::default(), crowd: Crowd::default() }
+        Self { series: Sharded::new(), growth: Lock::default(), crowd: Crowd::default() }
     }
 
     /// The number of a kernel's name. There is none past the limit.
@@ -128,7 +128,7 @@ impl Catalog {
             }
         }
         let counts = &channel.region.series[id as usize];
-        let sampler = Mutex::new(Sampler::new(system::now()));
+        let sampler = Lock::new(Sampler::new(system::now()));
         let series = Box::leak(Box::new(Series { id, counts, sampler }));
         self.series.shard(&key).insert(key, series);
         series

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::ffi::c_int;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
-use std::sync::{Arc, Mutex};
 use std::{env, fs, ptr};
 
 use crate::channel::{self, Channel};
@@ -16,12 +16,13 @@ use crate::hooks::kernel::Kernel;
 use crate::hooks::memory::{Memory, Pointers};
 use crate::hooks::program::Program;
 use crate::hooks::queue::Queue;
+use crate::lock::{Lock, lock};
 use crate::pending::Watchlist;
-use crate::registry::{Registry, lock};
+use crate::registry::Registry;
 use crate::series::Catalog;
 use crate::stacks::Stacks;
-use crate::system;
 use crate::wire::{self, Started, Untraced};
+use crate::{system, thread};
 
 const MAX_COMMAND_BYTES: usize = 32 << 10;
 const MAX_UNTRACED_FEATURES: usize = 64;
@@ -50,7 +51,7 @@ pub struct Tracer {
     pub settled: Settled,
     pub habits: Habits,
     stacks: Stacks,
-    untraced: Mutex<HashSet<String>>,
+    untraced: Lock<HashSet<String>>,
 }
 
 impl Tracer {
@@ -122,7 +123,7 @@ impl Tracer {
             settled: Settled::default(),
             habits: Habits::default(),
             stacks: Stacks::default(),
-            untraced: Mutex::default(),
+            untraced: Lock::default(),
         }
     }
 
@@ -143,6 +144,7 @@ impl Tracer {
 
 /// A forked child must not write to its parent's records. If it calls OpenCL, it attaches afresh.
 extern "C" fn forget_parent() {
+    thread::forget_handles();
     TRACER.store(ptr::null_mut(), Release);
 }
 

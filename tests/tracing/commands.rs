@@ -7,9 +7,21 @@ use crate::trace::{fields, number, program, trace, trace_unchanged};
 
 #[test]
 fn threads_that_share_a_queue_and_a_kernel_are_counted_exactly() {
-    let traced = trace(&Sandbox::new(), &[&program("commands"), "threads", "1000"]);
+    let traced = trace(&Sandbox::new(), &[&program("commands"), "threads", "100"]);
     assert_eq!(traced.launches(), [16_000]);
     assert_eq!(traced.process()["live_objects"]["queues"], 0);
+    assert_eq!(traced.process()["host_time"]["waits"], 160 + 2);
+}
+
+#[test]
+fn reused_handles_and_changing_work_sizes_are_told_apart() {
+    let traced = trace(&Sandbox::new(), &[&program("commands"), "reuse"]);
+    for (name, each) in [("slow", 60), ("count", 120)] {
+        let shapes = traced.kernel(name)["shapes"].as_array().unwrap().iter();
+        assert_eq!(shapes.map(|shape| number(&shape["launches"])).collect::<Vec<_>>(), [each; 12]);
+    }
+    let lanes = traced.list("timeline").iter().filter(|lane| lane["queue"].is_u64());
+    assert_eq!(lanes.count(), 30 + 1);
 }
 
 #[test]

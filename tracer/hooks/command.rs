@@ -1,20 +1,19 @@
 //! What all commands have in common: being counted, perhaps timed, and perhaps waited for.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::queue::{self, Queue};
-use crate::dispatch::thread_slot;
 use crate::invocation::Invocation;
+use crate::lock::lock;
 use crate::pending::{self, Pending};
-use crate::registry::lock;
-use crate::series::Key;
+use crate::series::Series;
 use crate::state::Tracer;
 use crate::system;
+use crate::thread;
 use crate::wire::{Blocked, Call};
 
 pub struct Command {
-    pub key: Key,
+    pub series: &'static Series,
     pub bytes: u64,
     pub is_blocking: bool,
 }
@@ -27,8 +26,7 @@ pub fn queue_of(tracer: &Tracer, it: &Invocation) -> Option<Arc<Queue>> {
 
 /// Makes the call, and says whether it succeeded.
 pub fn enqueue(tracer: &Tracer, it: &mut Invocation, queue: &Arc<Queue>, command: Command) -> bool {
-    let Command { key, bytes, is_blocking } = command;
-    let series = tracer.catalog.series(&tracer.channel, key);
+    let Command { series, bytes, is_blocking } = command;
     let start = system::now();
     let (weight, estimated_ns, is_blind) = {
         let mut sampler = lock(&series.sampler);
@@ -40,16 +38,16 @@ pub fn enqueue(tracer: &Tracer, it: &mut Invocation, queue: &Arc<Queue>, command
 
     let (position, mut own_event) = (it.last_position(), 0usize);
     let [event_out] = it.arguments_from(position);
-    let succeeded = it.forward_changed(|arguments| {
-        if weight.is_some() && event_out == 0 {
-            arguments[position] = &raw mut own_event as usize;
-        }
-    });
+    let succeeded = if weight.is_some() && event_out == 0 {
+        it.forward_changed(|arguments| arguments[position] = &raw mut own_event as usize)
+    } else {
+        it.forward()
+    };
     let end = system::now();
     if is_blocking {
         note_wait(tracer, it.call, [start, end]);
     } else {
-        thread_slot(tracer).enqueueing_ns.fetch_add(end - start, Relaxed);
+        thread::add(tracer, |slot| &slot.enqueueing_ns, end - start);
     }
     if !succeeded {
         return false;
@@ -113,8 +111,7 @@ pub fn wait(tracer: &Tracer, it: &mut Invocation) -> [u64; 2] {
 }
 
 fn note_wait(tracer: &Tracer, call: Call, during @ [start, end]: [u64; 2]) {
-    let thread = thread_slot(tracer);
-    thread.waiting_ns.fetch_add(end - start, Relaxed);
-    thread.waits.fetch_add(1, Relaxed);
+    thread::add(tracer, |slot| &slot.waiting_ns, end - start);
+    thread::add(tracer, |slot| &slot.waits, 1);
     tracer.channel.send(Blocked { call, during });
 }

@@ -1,11 +1,9 @@
 //! Devices and contexts.
 
-use std::sync::Mutex;
-
 use crate::driver::Driver;
 use crate::invocation::Invocation;
+use crate::lock::{Lock, lock};
 use crate::pending;
-use crate::registry::lock;
 use crate::state::Tracer;
 use crate::wire::{Call, DeviceSeen, MAX_DEVICES};
 
@@ -26,7 +24,7 @@ const MAX_PARTITION_DEPTH: usize = 8;
 
 /// The root devices that the program has used. A device's number is its place here.
 #[derive(Default)]
-pub struct Devices(Mutex<Vec<usize>>);
+pub struct Devices(Lock<Vec<usize>>);
 
 pub fn number(tracer: &Tracer, driver: Driver, device: usize) -> u32 {
     let position = |known: &[usize], device| known.iter().position(|&other| other == device);

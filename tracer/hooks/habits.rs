@@ -2,14 +2,13 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::memory::Memory;
 use super::queue::Queue;
 use crate::invocation::Invocation;
-use crate::registry::lock;
+use crate::lock::{Lock, lock};
 use crate::state::Tracer;
 use crate::wire::{Manner, Oddity, Suspected, Trailed};
 
@@ -29,7 +28,7 @@ pub struct Habits {
     epoch: AtomicU64,
     /// The start and end of the large ranges that the driver has mapped. They are never forgotten,
     /// since programs go on using a pinned pointer after they have unmapped it.
-    mapped: Mutex<BTreeMap<usize, usize>>,
+    mapped: Lock<BTreeMap<usize, usize>>,
 }
 
 /// An object's small transfers since the latest launch.

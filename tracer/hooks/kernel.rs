@@ -5,8 +5,9 @@ use super::queue::Queue;
 use super::{argument, habits, program};
 use crate::driver::Driver;
 use crate::invocation::{Invocation, array, narrow};
-use crate::series::Key;
+use crate::series::{Key, Series};
 use crate::state::Tracer;
+use crate::thread::{self, Recent};
 use crate::wire::{Call, KernelDescribed, Oddity};
 
 const FUNCTION_NAME: usize = 0x1190;
@@ -36,6 +37,7 @@ fn register(tracer: &Tracer, driver: Driver, handle: usize) -> Option<Kernel> {
     };
     tracer.kernels.insert(handle, kernel);
     tracer.settled.forget();
+    thread::forget_handles();
     Some(kernel)
 }
 
@@ -63,31 +65,53 @@ pub fn create_all(tracer: &Tracer, it: &mut Invocation) {
     }
 }
 
+/// A kernel with a work size, on some queue.
+#[derive(Clone, Copy)]
+pub struct Launch {
+    handle: usize,
+    work_size: [u64; 6],
+    kernel: Kernel,
+    series: &'static Series,
+}
+
 pub fn launch(tracer: &Tracer, it: &mut Invocation) {
-    let [_queue, handle] = it.arguments();
-    let Some(queue) = command::queue_of(tracer, it) else { return };
+    thread::with_queue(tracer, it, |it, Recent { queue, launches, .. }| {
+        let ([_queue, handle], (work_size, items)) = (it.arguments(), work_size(it));
+        let is_same = |old: &Launch| old.handle == handle && old.work_size == work_size;
+        let known = launches.iter().position(|old| old.as_ref().is_some_and(is_same));
+        if known.is_none() {
+            launches.rotate_right(1);
+            launches[0] = look_up(tracer, queue, handle, work_size);
+        }
+        let Some(Launch { kernel, series, .. }) = &mut launches[known.unwrap_or(0)] else { return };
+        if items == Some(0) {
+            habits::suspect(tracer, it, Oddity::ZeroSize);
+        }
+        if !command::enqueue(tracer, it, queue, Command { series, bytes: 0, is_blocking: false }) {
+            return;
+        }
+        habits::launched(tracer, queue, kernel.name, items == Some(1));
+        if kernel.launched_on.replace(queue.device) != Some(queue.device) {
+            tracer.kernels.with(handle, |kernel| kernel.launched_on = Some(queue.device));
+            describe(tracer, queue, handle, *kernel);
+        }
+    });
+}
+
+#[inline(never)]
+fn look_up(tracer: &Tracer, queue: &Queue, handle: usize, work_size: [u64; 6]) -> Option<Launch> {
     let known = tracer.kernels.with(handle, |kernel| *kernel);
-    let Some(kernel) = known.or_else(|| register(tracer, it.driver, handle)) else { return };
-    let (work_size, items) = work_size(it);
-    if items == Some(0) {
-        habits::suspect(tracer, it, Oddity::ZeroSize);
-    }
+    let kernel = known.or_else(|| register(tracer, queue.driver, handle))?;
     let key = Key::Kernel { device: queue.device, name: kernel.name, work_size: Some(work_size) };
-    if !command::enqueue(tracer, it, &queue, Command { key, bytes: 0, is_blocking: false }) {
-        return;
-    }
-    habits::launched(tracer, &queue, kernel.name, items == Some(1));
-    if kernel.launched_on != Some(queue.device) {
-        tracer.kernels.with(handle, |kernel| kernel.launched_on = Some(queue.device));
-        describe(tracer, &queue, handle, kernel);
-    }
+    Some(Launch { handle, work_size, kernel, series: tracer.catalog.series(&tracer.channel, key) })
 }
 
 pub fn launch_native(tracer: &Tracer, it: &mut Invocation) {
     let Some(queue) = command::queue_of(tracer, it) else { return };
     let name = tracer.catalog.name(&tracer.channel, NATIVE_KERNEL.into());
     let key = Key::Kernel { device: queue.device, name, work_size: None };
-    if command::enqueue(tracer, it, &queue, Command { key, bytes: 0, is_blocking: false }) {
+    let series = tracer.catalog.series(&tracer.channel, key);
+    if command::enqueue(tracer, it, &queue, Command { series, bytes: 0, is_blocking: false }) {
         habits::launched(tracer, &queue, name, false);
         argument::bind_native(tracer, it, name);
     }

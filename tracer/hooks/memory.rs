@@ -1,14 +1,14 @@
 //! Memory objects, and the SVM and USM allocations that are bare pointers.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 
 use super::habits::{self, Pieces};
 use super::{command, device};
 use crate::channel::Channel;
 use crate::invocation::{Invocation, array, narrow};
-use crate::registry::lock;
+use crate::lock::{Lock, lock};
 use crate::series::Key;
 use crate::state::Tracer;
 use crate::system;
@@ -91,7 +91,7 @@ impl Drop for Memory {
 
 /// Allocations by address. Commands may point anywhere into one.
 #[derive(Default)]
-pub struct Pointers(Mutex<BTreeMap<usize, Memory>>);
+pub struct Pointers(Lock<BTreeMap<usize, Memory>>);
 
 impl Pointers {
     pub fn with<R>(&self, pointer: usize, read: impl FnOnce(&mut Memory) -> R) -> Option<R> {

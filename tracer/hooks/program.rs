@@ -4,10 +4,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::habits;
-use crate::dispatch::thread_slot;
 use crate::invocation::{Invocation, array, narrow, string};
 use crate::state::Tracer;
 use crate::system;
+use crate::thread;
 use crate::wire::{Blocked, Built, Call, Oddity};
 
 const DEVICES: usize = 0x1163;
@@ -61,7 +61,7 @@ pub fn build(tracer: &Tracer, it: &mut Invocation) {
     if !succeeded {
         had_kernels.and_then(set_has_kernels);
     }
-    thread_slot(tracer).building_ns.fetch_add(end - start, Relaxed);
+    thread::add(tracer, |slot| &slot.building_ns, end - start);
     tracer.channel.send(Blocked { call: it.call, during: [start, end] });
 
     let program = if it.call == Call::clLinkProgram { it.result() } else { subject };

@@ -1,15 +1,17 @@
 //! Queues. Each gets profiling, which is hidden from a program that did not ask for it.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 
 use super::{answer_query, command, device};
 use crate::driver::{Driver, SUCCESS};
 use crate::invocation::{Invocation, narrow};
+use crate::lock::Lock;
 use crate::pending::{self, Backlog, Finish};
 use crate::state::Tracer;
 use crate::system;
+use crate::thread::{self, Recent};
 use crate::wire::Call;
 
 const CONTEXT: usize = 0x1090;
@@ -29,7 +31,7 @@ pub struct Queue {
     pub is_in_order: bool,
     pub has_profiling: bool,
     pub is_released: AtomicBool,
-    pub backlog: Mutex<Backlog>,
+    pub backlog: Lock<Backlog>,
     /// The program believes that profiling is off.
     hides_profiling: AtomicBool,
     gives_stamps_regardless: bool,
@@ -73,7 +75,7 @@ fn register(
         is_in_order: properties & OUT_OF_ORDER == 0,
         has_profiling: properties & PROFILING != 0,
         is_released: AtomicBool::new(false),
-        backlog: Mutex::default(),
+        backlog: Lock::default(),
         hides_profiling: hides_profiling.into(),
         gives_stamps_regardless: device::gives_stamps_without_profiling(driver, device_handle),
         own_properties: own_properties.map(|list| match list[..] {
@@ -83,6 +85,7 @@ fn register(
     });
     tracer.queues.insert(handle, queue.clone());
     tracer.watchlist.watch(queue.clone());
+    thread::forget_handles();
     Some(queue)
 }
 
@@ -149,6 +152,7 @@ fn with_profiling(list: &[usize]) -> (usize, Vec<usize>) {
 pub fn release(tracer: &Tracer, it: &mut Invocation) {
     let [handle] = it.arguments();
     let Some(queue) = tracer.queues.release(handle) else { return };
+    thread::forget_handles();
     it.forward();
     queue.is_released.store(true, Relaxed);
     pending::collect(tracer, &queue, None);
@@ -193,11 +197,11 @@ pub fn set_property(tracer: &Tracer, it: &mut Invocation) {
 }
 
 pub fn finish(tracer: &Tracer, it: &mut Invocation) {
-    let [handle] = it.arguments();
-    let Some(queue) = find(tracer, it.driver, handle) else { return };
-    let during @ [_, now] = command::wait(tracer, it);
-    pending::after_wait(tracer, &queue, now, (it.status() == SUCCESS).then_some(Finish(during)));
-    pending::drained(tracer, &queue, now);
+    thread::with_queue(tracer, it, |it, Recent { queue, .. }| {
+        let during @ [_, now] = command::wait(tracer, it);
+        pending::after_wait(tracer, queue, now, (it.status() == SUCCESS).then_some(Finish(during)));
+        pending::drained(tracer, queue, now);
+    });
 }
 
 #[cfg(test)]

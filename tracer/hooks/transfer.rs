@@ -90,11 +90,12 @@ fn describe(tracer: &Tracer, it: &Invocation) -> Option<Transfer> {
 fn enqueue(tracer: &Tracer, it: &mut Invocation, transfer: Transfer) -> bool {
     let Transfer { movement, from, to, bytes, is_blocking } = transfer;
     let Some(queue) = command::queue_of(tracer, it) else { return false };
-    let key = Key::transfer(queue.device, movement, bytes);
+    let series =
+        tracer.catalog.series(&tracer.channel, Key::transfer(queue.device, movement, bytes));
     if bytes == 0 && states_its_size(it.call) {
         habits::suspect(tracer, it, Oddity::ZeroSize);
     }
-    if !command::enqueue(tracer, it, &queue, Command { key, bytes, is_blocking }) {
+    if !command::enqueue(tracer, it, &queue, Command { series, bytes, is_blocking }) {
         return false;
     }
     let host = host_memory(it, movement);

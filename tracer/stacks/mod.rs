@@ -4,10 +4,9 @@ mod modules;
 mod unwind;
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 
 use crate::channel::Channel;
-use crate::registry::lock;
+use crate::lock::{Lock, lock};
 use crate::wire::{MAX_FRAMES, MAX_STACKS, ModuleSeen, StackSeen};
 use modules::Module;
 use unwind::{Link, Memo};
@@ -17,8 +16,8 @@ const UNKNOWN: u32 = 0;
 
 #[derive(Default)]
 pub struct Stacks {
-    memo: Mutex<Memo>,
-    known: Mutex<Known>,
+    memo: Lock<Memo>,
+    known: Lock<Known>,
 }
 
 #[derive(Default)]

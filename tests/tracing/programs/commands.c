@@ -89,9 +89,19 @@ int main(int argc, char **argv) {
         _exit(0);
     }
     SCENARIO("threads") {
-        pthread_t threads[16];
-        for (int i = 0; i < 16; i++) pthread_create(&threads[i], NULL, launch_on_own_queue, (void *)NUMBER);
-        for (int i = 0; i < 16; i++) pthread_join(threads[i], NULL);
+        pthread_t threads[160];
+        for (int i = 0; i < 160; i++) pthread_create(&threads[i], NULL, launch_on_own_queue, (void *)NUMBER);
+        for (int i = 0; i < 160; i++) pthread_join(threads[i], NULL);
+    }
+    SCENARIO("reuse") for (int i = 0; i < 30; i++) {
+        cl_command_queue own = MAKE(clCreateCommandQueue(context, device, 0, &status));
+        for (int turn = 0; turn < 3; turn++) {
+            cl_kernel brief = spinning_kernel(turn ? "count" : "slow", 0);
+            for (size_t items = 0; items < 24; items++)
+                CHECK(clEnqueueNDRangeKernel(own, brief, 1, NULL, &(size_t){1 + items % 12}, &(size_t){1}, 0, NULL, NULL));
+            CHECK(clFinish(own) | clReleaseKernel(brief));
+        }
+        CHECK(clReleaseCommandQueue(own));
     }
     SCENARIO("poll") {
         poll_launches(NUMBER / 4);
