@@ -19,9 +19,13 @@ pub fn draw(canvas: &mut Canvas, row: Rect, open: usize) -> Rect {
     let set = |(name, is_tight, has_titles): (&'static str, bool, bool)| {
         let tab = |&at: &usize| {
             let title = (has_titles || at == open).then(|| format!(" {}", PANELS[at].title));
-            let digit = look.ink(Role::Hotkey, format!(" {}", PANELS[at].digit));
+            let digit = look.ink(Role::Hotkey, PANELS[at].digit.to_string());
             let end = if is_tight { "" } else { " " };
-            Line::from_iter([digit, look.ink(Role::Text, title.unwrap_or_default() + end)])
+            Line::from_iter([
+                " ".into(),
+                digit,
+                look.ink(Role::Text, title.unwrap_or_default() + end),
+            ])
         };
         (name, is_tight, offered.iter().map(tab).collect::<Vec<_>>())
     };

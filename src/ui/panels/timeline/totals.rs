@@ -14,13 +14,15 @@ use crate::ui::look::Role;
 use crate::ui::widgets::frame::Frame;
 use crate::units;
 
-const FIGURES_WIDTH: u16 = 28;
+const LEAST_WIDTH: u16 = 28;
+/// A narrower box leaves out the counts.
+const WIDTH_FOR_COUNTS: u16 = 46;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, Range { start, end }: Range<Nanos>) {
     let look = canvas.look;
     let inside =
         Frame::new(Role::TimelineBorder, "In view").summary(lanes::name(lane)).draw(canvas, area);
-    if inside.width <= FIGURES_WIDTH {
+    if inside.width < LEAST_WIDTH {
         return;
     }
     let mut totals = FxHashMap::<_, (&Span, u64, Nanos)>::default();
@@ -34,10 +36,14 @@ pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, Range { start, end }: 
     totals.sort_unstable_by_key(|&(name, (.., time))| (Reverse(time), name));
     for (row, (name, (span, count, time))) in inside.rows().zip(totals) {
         let share = units::percent(time as f64 / (end - start) as f64);
-        let figures = format!("{}×{:>10}{share:>7}", units::grouped(count), units::duration(time));
+        let count = Some(format!("{:>9}×", units::grouped(count)))
+            .filter(|_| row.width >= WIDTH_FOR_COUNTS);
+        let figures =
+            format!("{}{:>10}{share:>7}", count.unwrap_or_default(), units::duration(time));
+        let room = row.width.saturating_sub(figures.chars().count() as u16);
         canvas.line(row, Line::from(look.ink(Role::Text, figures)).right_aligned());
         let (texture, style) = lanes::ink(look, span);
         let name = Line::from_iter([Text::styled(format!("{texture} "), style), name.into()]);
-        canvas.line(Rect { width: row.width - FIGURES_WIDTH, ..row }, name);
+        canvas.line(Rect { width: room, ..row }, name);
     }
 }
