@@ -40,8 +40,8 @@ struct Row {
 }
 
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> anyhow::Result<()> {
-    out.write_all(BYTE_ORDER_MARK.as_bytes())?;
-    let mut writer = csv::Writer::from_writer(out);
+    // The crate's errors hide a broken pipe, so it writes to memory.
+    let mut writer = csv::Writer::from_writer(Vec::from(BYTE_ORDER_MARK));
     // The crate takes the heading from the first row, so there always is one.
     let host = Row {
         record: "host",
@@ -50,9 +50,9 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> anyhow::Result<()> {
         ..Row::default()
     };
     for row in [host].into_iter().chain(programs(snapshot)).chain(hardware(snapshot)) {
-        writer.serialize(row).map_err(std::io::Error::from)?;
+        writer.serialize(row)?;
     }
-    Ok(writer.flush()?)
+    Ok(out.write_all(&writer.into_inner()?)?)
 }
 
 fn programs(snapshot: &Snapshot) -> impl Iterator<Item = Row> {

@@ -29,9 +29,11 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     ranks(out, &snapshot.ranks)?;
     summary::write_programs(out, snapshot)?;
     super::findings::write(out, snapshot)?;
-    if !snapshot.benchmarks.is_empty() {
-        writeln!(out)?;
+    // A traced run carries the device's cached baseline, which would bury what it is about.
+    if snapshot.benchmarks.iter().all(|result| result.cached) {
+        return Ok(());
     }
+    writeln!(out)?;
     bench_report::write(out, snapshot, bench_report::Style::default())
 }
 

@@ -130,7 +130,8 @@ impl Distribution {
             seen = seen.saturating_add(weight);
             seen >= rank
         })?;
-        Some(midpoint.max(self.min_ns?).min(self.max_ns?))
+        // The bounds of a file from elsewhere may be anything, and callers add quantiles up.
+        Some(midpoint.max(self.min_ns?).min(self.max_ns?).min(LONGEST_DURATION))
     }
 
     pub fn median(&self) -> Option<Nanos> {
