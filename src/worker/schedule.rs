@@ -23,7 +23,6 @@ pub enum Order {
     Bench(DeviceId, Plan),
     Cancel,
     Stop(DeviceId, String),
-    Finish,
     Quit,
 }
 
@@ -50,7 +49,6 @@ impl Schedule {
     }
 
     pub fn run(mut self, orders: &Receiver<Order>, mut bell: &UnixStream, sink: &EventSink) {
-        let mut is_finishing = false;
         loop {
             for order in orders.try_iter() {
                 match order {
@@ -59,16 +57,11 @@ impl Schedule {
                     Order::Stop(device, reason) => {
                         self.end(device, WorkerState::HeldBack { reason })
                     }
-                    Order::Finish => is_finishing = true,
                     Order::Quit => return,
                 }
             }
             self.devices().into_iter().for_each(|device| self.look_at(device));
             self.start_next();
-            if is_finishing && !self.is_measuring() {
-                self.devices().into_iter().for_each(|device| self.end(device, WorkerState::Off));
-                return sink.send_all(self.events);
-            }
             sink.send_all(mem::take(&mut self.events));
             let links = self.stations.values().map(|station| &station.link);
             if link::wait(links, Some(bell.as_fd()), self.tick()) {

@@ -69,13 +69,8 @@ impl Supervisor {
         self.order(Order::Stop(device, reason));
     }
 
-    /// Once the queued plans are done, ends the workers and drops the sink.
-    pub fn finish(&self) {
-        self.order(Order::Finish);
-    }
-
     fn order(&self, order: Order) {
-        // After `finish` nobody listens, and a bell that is full is ringing already.
+        // If the thread has ended nobody listens, and a bell that is full is ringing already.
         let _ = self.orders.send(order);
         let _ = (&self.bell).write(&[0]);
     }

@@ -1,0 +1,64 @@
+//! `cltop diff`.
+
+use serde_json::Value;
+
+use crate::support::{Sandbox, assert_contains};
+use crate::{GPU_RUN, GPU_SLOWER_RUN, fixture, fixture_json, record, row};
+
+fn median_of<'a>(comparison: &'a Value, kernel: &str) -> &'a Value {
+    let changes = comparison["changes"].as_array().unwrap();
+    changes.iter().find(|it| it["name"] == kernel && it["metric"] == "median").unwrap()
+}
+
+#[test]
+fn the_gate_catches_a_tenth_more_work_on_the_gpu() {
+    let sandbox = Sandbox::with_drivers(&[]);
+    let [old, new] = [GPU_RUN, GPU_SLOWER_RUN].map(fixture);
+    let tripped = sandbox.run(&["diff", &old, &new, "--fail-above", "5", "--json"]).exits_with(3);
+    assert_contains(&tripped.stderr, "kernel forces");
+    let comparison = tripped.json();
+    let forces = median_of(&comparison, "forces");
+    let [low, high] = ["ratio_low", "ratio_high"].map(|key| forces[key].as_f64().unwrap());
+    assert!(1.0 < low && low < 1.1 && 1.1 < high, "{forces}");
+    assert_eq!(median_of(&comparison, "integrate")["verdict"], "no_clear_change");
+
+    sandbox.run(&["diff", &old, &new]).success();
+    sandbox.run(&["diff", &old, &new, "--fail-above", "15"]).success();
+    assert_contains(&sandbox.run(&["diff", &new, &old, "--fail-above=5"]).success().stdout, "less");
+    let same = sandbox.run(&["diff", &old, &old, "--fail-above", "0"]).success();
+    assert_contains(&same.stdout, "No clear change");
+}
+
+#[test]
+fn runs_match_across_pids_and_devices_and_the_change_of_device_is_named() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "cpu.json", 20, 10);
+    let comparison =
+        sandbox.run(&["diff", &fixture(GPU_RUN), "cpu.json", "--json"]).success().json();
+    let device = row(&comparison["setup"], "what", "device");
+    assert_contains(device["old"].as_str().unwrap(), "NVIDIA");
+    assert_eq!(median_of(&comparison, "forces")["new_count"], 20);
+    assert_eq!(row(&comparison["changes"], "metric", "peak")["ratio"], 1.0);
+}
+
+#[test]
+fn a_new_driver_and_a_renamed_kernel_are_listed() {
+    let sandbox = Sandbox::with_drivers(&[]);
+    let mut new = fixture_json(GPU_RUN);
+    new["devices"][0]["driver_version"] = "999.1".into();
+    let old_name = new["kernels"][0]["name"].as_str().unwrap().to_owned();
+    new["kernels"][0]["name"] = "fused\x1b[2J".into();
+    sandbox.write("new.json", new.to_string());
+    let report = sandbox.run(&["diff", &fixture(GPU_RUN), "new.json"]).success().stdout;
+    assert_contains(&report, "The driver changed");
+    assert_contains(&report, "Appeared:\n  kernel fused?[2J");
+    assert_contains(&report, &format!("Vanished:\n  kernel {old_name}"));
+}
+
+#[test]
+fn a_gate_with_nothing_to_judge_fails() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["run", "-o", "nothing.json", "--", "true"]).success();
+    let judged = sandbox.run(&["diff", &fixture(GPU_RUN), "nothing.json", "--fail-above=5"]);
+    assert_contains(&judged.exits_with(1).stderr, "no figure in common");
+}
