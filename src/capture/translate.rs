@@ -73,7 +73,7 @@ impl Translator {
             }
             Record::Untraced(untraced) => ProgramEvent::Untraced(text::name(&untraced.feature)),
             Record::Allocated(allocated) => ProgramEvent::BufferCreated(self.buffer(allocated)?),
-            Record::Released(wire::Released { id }) => ProgramEvent::BufferReleased { id },
+            Record::Released(wire::Released { id, at }) => ProgramEvent::BufferReleased { id, at },
             Record::Moved(wire::Moved { from, to, bytes, manner: how }) => {
                 ProgramEvent::Transferred(model::Movement { from, to, bytes, manner: manner(how) })
             }

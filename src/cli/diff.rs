@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::ensure;
 
 use super::Status;
-use crate::analysis::diff::{self, Change};
+use crate::analysis::diff::{self, Comparison};
 use crate::formats::{comparison, json};
 use crate::model::text;
 
@@ -37,29 +37,43 @@ fn percent(typed: &str) -> Result<f64, &'static str> {
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let (old, new) = (json::load(&args.old)?, json::load(&args.new)?);
     let compared = diff::compare(&old, &new, args.drift.map(|percent| percent / 100.0));
-    let too_much: Vec<&Change> =
-        args.fail_above.iter().flat_map(|percent| compared.worse_than(percent / 100.0)).collect();
+    let offences = args.fail_above.map(|limit| offences(&compared, limit)).unwrap_or_default();
 
     let out = &mut io::stdout().lock();
     let printed = match args.json {
-        true => comparison::write_json(out, &compared, args.fail_above, !too_much.is_empty()),
+        true => comparison::write_json(out, &compared, args.fail_above, !offences.is_empty()),
         false => comparison::write_text(out, &compared),
     };
     // The gate's verdict stands even if the reader of the table has gone.
-    let Some(limit) = args.fail_above else { return Ok(printed.map(|()| Status::FINE)?) };
-    ensure!(
-        !compared.changes.is_empty(),
-        "--fail-above has nothing to judge: the snapshots have no figure in common"
-    );
-    for change in &too_much {
-        let label = text::line(&change.subject.label(compared.spans_devices()));
-        let (metric, verdict) = (change.metric.name(), change.verdict_text());
-        let _ = writeln!(
-            io::stderr(),
-            "cltop: {label}: {metric} {verdict}, above the limit of {limit}%"
+    for offence in &offences {
+        let _ = writeln!(io::stderr(), "cltop: {}", text::line(offence));
+    }
+    if !offences.is_empty() {
+        return Ok(Status::GATE_TRIPPED);
+    }
+    if args.fail_above.is_some() {
+        ensure!(
+            !compared.changes.is_empty(),
+            "--fail-above has nothing to judge: the snapshots have no figure in common"
+        );
+        ensure!(
+            compared.old.cut_short || !compared.new.cut_short,
+            "--fail-above cannot pass a run that was unfinished or killed, against a whole one"
         );
     }
-    if too_much.is_empty() { Ok(printed.map(|()| Status::FINE)?) } else { Ok(Status::GATE_TRIPPED) }
+    Ok(printed.map(|()| Status::FINE)?)
+}
+
+/// A line for each thing that trips the gate.
+fn offences(compared: &Comparison, limit: f64) -> Vec<String> {
+    let names_devices = compared.spans_devices();
+    let slower = compared.worse_than(limit / 100.0).map(|change| {
+        let (metric, verdict) = (change.metric.name(), change.verdict_text());
+        let label = change.subject.label(names_devices);
+        format!("{label}: {metric} {verdict}, above the limit of {limit}%")
+    });
+    let failed = compared.failed.iter().map(|it| format!("{} failed", it.label(names_devices)));
+    slower.chain(failed).collect()
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use crate::model::{DeviceId, Nanos, Process, ProcessId, Snapshot, Span, SpanKind};
+use crate::model::{DeviceId, Nanos, Process, ProcessId, Snapshot, Span, SpanKind, clock};
 
 /// Past this many commands at once on one queue, slices share a track.
 const MAX_TRACKS_PER_LANE: usize = 64;
@@ -23,9 +23,13 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     writer.name("process_name", DEVICES_PID, 0, "devices")?;
     for memory in &snapshot.device_memory {
         let name = format!("requested bytes on {}", memory.device);
-        for (at, bytes) in
-            memory.history.iter().chain([(snapshot.now_ns, memory.live_bytes as f64)])
-        {
+        // A reading is the most since the one before, and a counter holds until the next.
+        let ends = memory.history.iter().map(|(at, _)| at);
+        let first = ends.clone().next().unwrap_or(snapshot.now_ns).saturating_sub(clock::SECOND);
+        let started = snapshot.processes.iter().map(|process| process.started_ns).min();
+        let starts = [first.max(started.unwrap_or(0))].into_iter().chain(ends);
+        let readings = memory.history.iter().map(|(_, bytes)| bytes);
+        for (at, bytes) in starts.zip(readings.chain([memory.live_bytes as f64])) {
             writer.counter(DEVICES_PID, &name, at, bytes as u64)?;
         }
     }

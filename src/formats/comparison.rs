@@ -37,7 +37,9 @@ pub fn write_text(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()
             [&change.old, &change.new].map(|side| text::line(side.as_deref().unwrap_or("none")));
         writeln!(out, "The {} changed: {old} → {new}", change.what)?;
     }
-    if !comparison.setup.is_empty() {
+    let caveats = comparison.caveats();
+    caveats.iter().try_for_each(|caveat| writeln!(out, "{caveat}"))?;
+    if !comparison.setup.is_empty() || !caveats.is_empty() {
         writeln!(out)?;
     }
     let names_devices = comparison.spans_devices();
@@ -63,6 +65,7 @@ pub fn write_text(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()
     }
     table.write(out)?;
     for (title, subjects) in [
+        ("Failed in the new run", &comparison.failed),
         ("Appeared", &comparison.appeared),
         ("Vanished", &comparison.vanished),
         ("Not compared, for want of a reliable figure", &comparison.not_compared),

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use serde::Serialize;
 
+use super::summary;
 use crate::model::{BenchStatus, BufferKind, Clock, DeviceId, Frame, Nanos, Snapshot, Unit, text};
 
 /// Without it, Excel reads the file in the system's code page.
@@ -15,6 +16,8 @@ struct Row {
     record: &'static str,
     name: Option<String>,
     pid: Option<u32>,
+    host: Option<String>,
+    rank: Option<u32>,
     /// A spreadsheet would read the id `1:0` as a time of day.
     platform_index: Option<u32>,
     device_index: Option<u32>,
@@ -36,6 +39,8 @@ struct Row {
     p25: Option<f64>,
     p75: Option<f64>,
     clock: Option<Clock>,
+    ending: Option<String>,
+    dropped_records: Option<u64>,
     detail: Option<String>,
 }
 
@@ -60,6 +65,10 @@ fn programs(snapshot: &Snapshot) -> impl Iterator<Item = Row> {
         record: "process",
         name: Some(cell(process.name())),
         pid: Some(process.pid),
+        host: process.host.as_deref().map(cell),
+        rank: process.rank,
+        ending: Some(summary::fate(process)),
+        dropped_records: Some(process.dropped_records),
         count: Some(process.buffers_created),
         bytes: Some(process.live_bytes),
         peak_bytes: Some(process.peak_bytes),
@@ -69,6 +78,8 @@ fn programs(snapshot: &Snapshot) -> impl Iterator<Item = Row> {
     let ranks = snapshot.ranks.iter().map(|rank| Row {
         record: "rank",
         name: Some(cell(&rank.name())),
+        host: rank.host.as_deref().map(cell),
+        rank: rank.rank,
         count: Some(rank.launches),
         total_ns: rank.device_ns,
         peak_bytes: Some(rank.peak_bytes),
@@ -125,7 +136,7 @@ fn hardware(snapshot: &Snapshot) -> impl Iterator<Item = Row> {
         detail: Some(cell(&format!("{} {}", device.platform_name, device.driver_version))),
         ..on_device("device", &device.name, device.id, snapshot)
     });
-    let benchmarks = snapshot.benchmarks.iter().map(|result| Row {
+    let benchmarks = snapshot.measured().map(|result| Row {
         count: Some(result.samples),
         bytes: result.size_bytes,
         status: Some(result.status),

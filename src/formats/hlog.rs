@@ -47,8 +47,7 @@ fn tagged(snapshot: &Snapshot) -> impl Iterator<Item = (String, &Distribution)> 
         (tag("transfer", row.device, row.kind.name(), row.pid.map(u64::from)), &row.running)
     });
     let benchmarks = snapshot
-        .benchmarks
-        .iter()
+        .measured()
         .map(|row| (tag("benchmark", row.device, &row.name, row.size_bytes), &row.durations));
     let latencies = snapshot
         .workers

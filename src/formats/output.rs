@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::os::fd::{BorrowedFd, RawFd};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -15,7 +16,7 @@ pub fn write(
 ) -> anyhow::Result<()> {
     let attempt = || {
         if is_stream(path) {
-            return buffered(File::create(path)?, fill);
+            return buffered(open_in_place(path)?, fill);
         }
         let mut file = open(path)?;
         buffered(&mut file, fill)?;
@@ -47,7 +48,25 @@ pub fn new_name(folder: &Path, extension: &str) -> PathBuf {
 
 /// A pipe or a device such as `/dev/stdout` takes what is written as it comes, and only once.
 pub fn is_stream(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|file| !file.is_file() && !file.is_dir())
+    descriptor(path).is_some()
+        || fs::metadata(path).is_ok_and(|file| !file.is_file() && !file.is_dir())
+}
+
+/// For what is read while it is written. A file is emptied first.
+pub fn open_in_place(path: &Path) -> io::Result<File> {
+    let Some(number) = descriptor(path) else { return File::create(path) };
+    // SAFETY: its link exists, so it is open, and it is only duplicated.
+    Ok(unsafe { BorrowedFd::borrow_raw(number) }.try_clone_to_owned()?.into())
+}
+
+/// Opening such a name afresh would wipe the log that the descriptor is redirected to.
+fn descriptor(path: &Path) -> Option<RawFd> {
+    let number = match path.to_str()? {
+        "/dev/stdout" => "1",
+        "/dev/stderr" => "2",
+        name => name.strip_prefix("/dev/fd/").or(name.strip_prefix("/proc/self/fd/"))?,
+    };
+    number.parse().ok().filter(|_| path.exists())
 }
 
 fn open(path: &Path) -> anyhow::Result<AtomicWriteFile> {

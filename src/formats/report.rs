@@ -30,7 +30,7 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     summary::write_programs(out, snapshot)?;
     super::findings::write(out, snapshot)?;
     // A traced run carries the device's cached baseline, which would bury what it is about.
-    if snapshot.benchmarks.iter().all(|result| result.cached) {
+    if snapshot.measured().next().is_none() {
         return Ok(());
     }
     writeln!(out)?;

@@ -65,8 +65,8 @@ fn lifetime(snapshot: &Snapshot, process: &Process) -> Nanos {
     process.ended_ns.unwrap_or(snapshot.now_ns).saturating_sub(process.started_ns)
 }
 
-fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::Result<()> {
-    let fate = match process.ending {
+pub fn fate(process: &Process) -> String {
+    match process.ending {
         None => "is running".to_owned(),
         Some(Ending::Exited { status: None }) => "exited".to_owned(),
         Some(Ending::Exited { status: Some(status) }) => format!("exited with status {status}"),
@@ -75,13 +75,19 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
             Err(_) => format!("was killed by signal {signal}"),
         },
         Some(Ending::Vanished) => "ended by a signal, _exit or exec".to_owned(),
-    };
-    let (name, pid, time) = (process.name(), process.pid, duration(lifetime(snapshot, process)));
-    writeln!(out)?;
-    line(out, &format!("{name} ({pid}) {fate}, {time} after its first OpenCL call"))?;
+    }
+}
 
-    let is_sampled =
-        snapshot.kernels.iter().any(|it| it.process == process.id && it.is_estimated());
+fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::Result<()> {
+    let (name, fate, time) =
+        (process.label(), fate(process), duration(lifetime(snapshot, process)));
+    writeln!(out)?;
+    line(out, &format!("{name} {fate}, {time} after its first OpenCL call"))?;
+
+    // A merged row has no pid, and may be any process's.
+    let mut kernels =
+        snapshot.kernels.iter().filter(|it| it.process == process.id || it.pid.is_none());
+    let is_sampled = kernels.any(Kernel::is_estimated);
     let busy = process.device_busy_fraction.map(|fraction| {
         let share = estimate(units::percent(fraction), is_sampled);
         format!("busy {share} of the time from the first command to the last")

@@ -157,6 +157,15 @@ impl Benchmark {
         self.name.split('.').next()?.parse().ok()
     }
 
+    /// Of two results of one benchmark: it failed, or else it is slower.
+    pub fn is_worse_than(&self, other: &Self) -> bool {
+        let badness = |it: &Self| {
+            let cost = |median: f64| if it.unit == Unit::Nanoseconds { median } else { -median };
+            (it.status == BenchStatus::Failed, it.median.map(cost))
+        };
+        badness(self) > badness(other)
+    }
+
     /// The median, if it can be relied on.
     pub fn figure(&self) -> Option<f64> {
         self.median.filter(|_| self.status == BenchStatus::Ok)

@@ -147,6 +147,12 @@ impl Process {
         self.command.first().and_then(|program| program.rsplit('/').next()).unwrap_or("?")
     }
 
+    /// `sim (4211)`. A rank comes first, where a narrow column still shows it.
+    pub fn label(&self) -> String {
+        let rank = self.rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default();
+        format!("{rank}{} ({})", self.name(), self.pid)
+    }
+
     pub fn is_running(&self) -> bool {
         self.ending.is_none()
     }

@@ -107,6 +107,7 @@ pub enum ProgramEvent {
     /// The program's last release.
     BufferReleased {
         id: u64,
+        at: Nanos,
     },
     /// The store fills in `process`.
     Built(Build),

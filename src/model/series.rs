@@ -30,7 +30,9 @@ impl Series {
         self.0.back().map(|&(_, value)| value)
     }
 
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Nanos, f64)> + ExactSizeIterator {
+    pub fn iter(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (Nanos, f64)> + ExactSizeIterator + Clone {
         self.0.iter().copied()
     }
 }

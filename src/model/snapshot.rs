@@ -57,6 +57,11 @@ impl Snapshot {
         self.processes.iter().find(|process| process.id == id)
     }
 
+    /// The benchmarks of this run, without the cached results of earlier ones.
+    pub fn measured(&self) -> impl Iterator<Item = &Benchmark> {
+        self.benchmarks.iter().filter(|result| !result.cached)
+    }
+
     /// The date and time of `now_ns`.
     pub fn wall_clock(&self) -> Option<jiff::Timestamp> {
         self.taken_at.as_ref()?.parse().ok()

@@ -80,7 +80,10 @@ impl Store {
         self.snapshot.now_ns = now;
         self.snapshot.taken_at = Some(format!("{:.3}", jiff::Timestamp::now()));
         match now.checked_sub(self.rates_taken_at) {
-            Some(elapsed) if elapsed < SHORTEST_RATE_INTERVAL => return,
+            // This may be the last tick before a save.
+            Some(elapsed) if elapsed < SHORTEST_RATE_INTERVAL => {
+                return self.programs.chart_spikes(&mut self.snapshot);
+            }
             Some(elapsed) => self.programs.take_rates(&mut self.snapshot, elapsed),
             None => {}
         }

@@ -179,6 +179,7 @@ records! {
     }
     Released(Memory) {
         id: u64,
+        at: u64,
     }
     Moved(Detail) {
         from: Option<u64>,

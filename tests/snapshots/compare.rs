@@ -62,3 +62,20 @@ fn a_gate_with_nothing_to_judge_fails() {
     let judged = sandbox.run(&["diff", &fixture(GPU_RUN), "nothing.json", "--fail-above=5"]);
     assert_contains(&judged.exits_with(1).stderr, "no figure in common");
 }
+
+#[test]
+fn a_gate_does_not_pass_a_killed_run_or_a_benchmark_that_failed() {
+    let sandbox = Sandbox::with_drivers(&[]);
+    let mut killed = fixture_json(GPU_RUN);
+    killed["processes"][0]["ending"] = serde_json::json!({"how": "killed", "signal": 9});
+    sandbox.write("killed.json", killed.to_string());
+    let judged = sandbox.run(&["diff", &fixture(GPU_RUN), "killed.json", "--fail-above=5"]);
+    assert_contains(&judged.exits_with(1).stderr, "unfinished or killed");
+    sandbox.run(&["diff", "killed.json", "killed.json", "--fail-above=5"]).success();
+
+    let mut broken = fixture_json(crate::GPU_LIVE);
+    broken["benchmarks"][0]["status"] = "failed".into();
+    sandbox.write("broken.json", broken.to_string());
+    let judged = sandbox.run(&["diff", &fixture(crate::GPU_LIVE), "broken.json", "--fail-above=5"]);
+    assert_contains(&judged.exits_with(3).stdout, "Failed in the new run");
+}

@@ -96,3 +96,32 @@ fn an_export_never_replaces_its_input_and_leaves_quietly_when_its_reader_does() 
         assert_eq!(shell.run().success().stderr, "");
     }
 }
+
+#[test]
+fn a_descriptor_is_written_to_and_its_log_is_kept() {
+    let sandbox = Sandbox::new();
+    let script = r#"{ echo before; "$0" run "$2" "$3" -- "$1" 1 1; echo after; } >log 3>&1"#;
+    for (option, name) in [("-o", "/dev/stdout"), ("-o", "/dev/fd/3"), ("--trace", "/dev/stdout")] {
+        let mut shell = sandbox.command("sh");
+        shell.args(["-c", script, crate::support::CLTOP, &sim(), option, name]).run().success();
+        let log = std::fs::read_to_string(sandbox.path("log")).unwrap();
+        let json = log.strip_prefix("before\n").unwrap().strip_suffix("after\n").unwrap();
+        assert!(serde_json::from_str::<Value>(json).unwrap().is_object());
+    }
+}
+
+#[test]
+fn both_traces_show_the_peak_of_a_short_run_for_as_long_as_it_lasted() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["run", "--trace=whole", "-o=run.json", "--", &sim(), "1", "1"]).success();
+    sandbox.run(&["export", "run.json", "--format=trace", "-o=window"]).success();
+    let peak = &sandbox.read_json("run.json")["processes"][0]["peak_bytes"];
+    for file in ["whole", "window"] {
+        let trace = sandbox.read_json(file);
+        let events = trace["traceEvents"].as_array().unwrap();
+        let counter: Vec<_> = events.iter().filter(|event| event["ph"] == "C").collect();
+        let last = counter.iter().rposition(|event| event["args"]["bytes"] == *peak).unwrap();
+        let launch = events.iter().find(|event| event["name"] == "forces").unwrap();
+        assert!(counter[last + 1]["ts"].as_f64() > launch["ts"].as_f64(), "{file}: {counter:?}");
+    }
+}

@@ -46,3 +46,24 @@ fn the_same_run_is_not_counted_twice() {
     let refused = sandbox.run(&["export", &file, &file, "--format=json"]).exits_with(2);
     assert_contains(&refused.stderr, "the same run");
 }
+
+#[test]
+fn a_name_that_ranks_would_share_gets_a_warning() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("PMI_RANK", "1");
+    let warns = |name| sandbox.run(&["run", "-o", name, "--", "true"]).stderr.contains("put %r");
+    assert_eq!(["a.json", "a-%r.json", "a-%p.json"].map(warns), [true, false, false]);
+    sandbox.run(&["run", "-o=a.json", "--trace=a.json", "--", "true"]).exits_with(2);
+}
+
+#[test]
+fn a_shell_that_slurm_started_gets_the_live_view() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("SLURM_PROCID", "0");
+    let mut view = sandbox.terminal(&["run", "--", &sim(), "1", "1", "go"], 132, 40);
+    view.wait_for("tracing rank 0: sim");
+    sandbox.write("go", "");
+    view.wait_for("has ended");
+    view.send("q");
+    assert!(view.wait_for_exit().success());
+}

@@ -85,7 +85,7 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        self.channel.send(Released { id: self.id });
+        self.channel.send(Released { id: self.id, at: system::now() });
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reduces a snapshot to the figures that are compared.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::uncertainty::{self, DEVICE_DRIFT, HOST_DRIFT, TIMER_DRIFT_NS};
 use super::{Kind, Metric, Quantity, Subject};
@@ -20,6 +20,12 @@ pub struct Figure {
     pub durations: Distribution,
 }
 
+pub struct Figures {
+    pub by_subject: BTreeMap<Subject, Vec<Figure>>,
+    /// The benchmarks that failed.
+    pub failed: BTreeSet<Subject>,
+}
+
 /// The commands of one subject, over all processes and all devices of one name.
 #[derive(Default)]
 struct Commands {
@@ -36,7 +42,7 @@ pub fn of(
     snapshot: &Snapshot,
     rename_device: impl Fn(&str) -> String,
     drift: Option<f64>,
-) -> BTreeMap<Subject, Vec<Figure>> {
+) -> Figures {
     let subject = |kind, name: &str, device: DeviceId, size_bytes| {
         let device = snapshot.device(device).map(|device| rename_device(&device.name));
         Subject { kind, name: name.to_owned(), device, size_bytes }
@@ -81,24 +87,31 @@ pub fn of(
             *highest = vec![peak(process.peak_bytes, process.buffers_created)];
         }
     }
-    for result in snapshot
-        .benchmarks
-        .iter()
-        .filter(|result| result.status != BenchStatus::Unsupported && !result.cached)
-    {
+    // Of several cards of one model, the worst stands for all.
+    let mut worst = BTreeMap::<Subject, &Benchmark>::new();
+    for result in snapshot.measured().filter(|result| result.status != BenchStatus::Unsupported) {
+        let subject = subject(Kind::Benchmark, &result.name, result.device, result.size_bytes);
+        let worst = worst.entry(subject).or_insert(result);
+        if result.is_worse_than(worst) {
+            *worst = result;
+        }
+    }
+    let mut failed = BTreeSet::new();
+    for (subject, result) in worst {
         let is_on_device = matches!(result.group(), Some(Group::Compute | Group::Memory));
         let figure = benchmark(result, drift_of(result.device, !is_on_device));
-        let subject = subject(Kind::Benchmark, &result.name, result.device, result.size_bytes);
-        figures.entry(subject).or_insert(figure.into_iter().collect());
+        failed.extend((result.status == BenchStatus::Failed).then(|| subject.clone()));
+        figures.insert(subject, figure.into_iter().collect());
     }
-    // Two programs' peaks are worth comparing whatever the programs are called.
-    let mut peaks = figures.keys().filter(|subject| subject.kind == Kind::Memory).cloned();
-    if let (Some(only), None) = (peaks.next(), peaks.next())
-        && let Some(peak) = figures.remove(&only)
-    {
-        figures.insert(Subject { name: "buffers".to_owned(), ..only }, peak);
+    Figures { by_subject: figures, failed }
+}
+
+impl Figures {
+    /// The subject of the peak memory, if only one program has any.
+    pub fn only_program(&self) -> Option<Subject> {
+        let mut programs = self.by_subject.keys().filter(|subject| subject.kind == Kind::Memory);
+        programs.next().filter(|_| programs.next().is_none()).cloned()
     }
-    figures
 }
 
 impl Commands {

@@ -9,7 +9,7 @@ mod words;
 
 use serde::Serialize;
 
-use crate::model::{Distribution, Snapshot, Unit};
+use crate::model::{Distribution, Ending, Process, Role, Snapshot, Unit};
 use figures::Figure;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -96,10 +96,34 @@ pub struct SetupChange {
     pub new: Option<String>,
 }
 
+/// What a snapshot lacks of its run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Gaps {
+    /// A program was still running, or was killed. Totals are then not compared.
+    pub cut_short: bool,
+    pub dropped_records: u64,
+}
+
+impl Gaps {
+    fn of(snapshot: &Snapshot) -> Self {
+        let is_cut_short = |process: &Process| {
+            // A file with only the core fields has no times and no endings.
+            let is_running = process.is_running() && process.started_ns > 0;
+            is_running || matches!(process.ending, Some(Ending::Killed { .. }))
+        };
+        let mut traced = snapshot.processes.iter().filter(|process| process.role == Role::Traced);
+        Self { cut_short: traced.any(is_cut_short), dropped_records: snapshot.dropped_records }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Comparison {
+    pub old: Gaps,
+    pub new: Gaps,
     pub setup: Vec<SetupChange>,
     pub changes: Vec<Change>,
+    /// Benchmarks that failed in the new snapshot and not in the old.
+    pub failed: Vec<Subject>,
     pub appeared: Vec<Subject>,
     pub vanished: Vec<Subject>,
     /// In both, but without a figure that can be trusted in at least one.
@@ -116,17 +140,29 @@ impl Comparison {
 /// `drift` replaces the built-in allowances for how much equal runs differ, as a fraction.
 pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison {
     let pairing = devices::pair(old, new);
-    let old = figures::of(old, |name| pairing.new_name(name), drift);
+    let mut comparison =
+        Comparison { old: Gaps::of(old), new: Gaps::of(new), ..Comparison::default() };
+    let mut old = figures::of(old, |name| pairing.new_name(name), drift);
     let mut new = figures::of(new, str::to_owned, drift);
+    comparison.setup = pairing.setup;
+    // Two programs' peaks are worth comparing whatever the programs are called.
+    if let Some((old_program, new_program)) = old.only_program().zip(new.only_program()) {
+        let peak = old.by_subject.remove(&old_program).unwrap_or_default();
+        old.by_subject.insert(new_program, peak);
+    }
 
-    let mut comparison = Comparison { setup: pairing.setup, ..Comparison::default() };
-
-    for (subject, old_figures) in old {
-        let Some(new_figures) = new.remove(&subject) else {
+    let has_totals = !comparison.old.cut_short && !comparison.new.cut_short;
+    for (subject, old_figures) in old.by_subject {
+        let Some(new_figures) = new.by_subject.remove(&subject) else {
             comparison.vanished.push(subject);
             continue;
         };
-        let pairs = old_figures.iter().filter_map(|old| {
+        if new.failed.contains(&subject) && !old.failed.contains(&subject) {
+            comparison.failed.push(subject);
+            continue;
+        }
+        let comparable = old_figures.iter().filter(|it| has_totals || it.metric != Metric::Total);
+        let pairs = comparable.filter_map(|old| {
             Some((old, new_figures.iter().find(|new| new.metric == old.metric)?))
         });
         let before = comparison.changes.len();
@@ -135,7 +171,7 @@ pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison
             comparison.not_compared.push(subject);
         }
     }
-    comparison.appeared = new.into_keys().collect();
+    comparison.appeared = new.by_subject.into_keys().collect();
     comparison
 }
 

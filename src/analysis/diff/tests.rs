@@ -96,7 +96,7 @@ fn renamed_and_untimed_kernels_are_listed_not_compared() {
 }
 
 #[test]
-fn a_lower_rate_is_worse_and_a_failed_result_is_not_compared() {
+fn a_lower_rate_or_a_failure_is_worse_on_any_card_of_a_model() {
     let measured = |median, status| {
         let (name, unit) = ("memory.global".into(), Unit::GigabytesPerSecond);
         let result = Benchmark {
@@ -115,7 +115,18 @@ fn a_lower_rate_is_worse_and_a_failed_result_is_not_compared() {
         (comparison.changes[0].verdict, comparison.changes[0].worse_by),
         (Verdict::Worse, 0.25)
     );
-    assert_eq!(compare(&old, &measured(80.0, BenchStatus::Failed), None).not_compared.len(), 1);
+    let failed = measured(80.0, BenchStatus::Failed);
+    assert_eq!(compare(&old, &failed, None).failed.len(), 1);
+    assert_eq!(compare(&failed, &failed, None).failed.len(), 0);
+
+    let (mut two_cards, id) = (old.clone(), "0:1".parse().unwrap());
+    two_cards.devices.push(Device { id, ..old.devices[0].clone() });
+    two_cards.benchmarks.push(Benchmark {
+        device: id,
+        median: Some(50.0),
+        ..old.benchmarks[0].clone()
+    });
+    assert_eq!(compare(&old, &two_cards, None).changes[0].ratio, 0.5);
 }
 
 #[test]
@@ -126,4 +137,21 @@ fn peak_memory_is_exact_and_survives_a_renamed_program() {
     };
     let comparison = compare(&peak("./old", 100), &peak("./new", 105), None);
     assert_eq!((comparison.worse_than(0.04).count(), comparison.worse_than(0.05).count()), (1, 0));
+
+    let mut with_helper = peak("./sim", 900);
+    with_helper.processes.extend(peak("./helper", 5).processes);
+    assert_eq!(compare(&peak("./sim", 100), &with_helper, None).changes[0].ratio, 9.0);
+}
+
+#[test]
+fn a_run_that_was_cut_short_is_not_called_better() {
+    let whole = run("0:0", vec![50_000; 200]);
+    for ending in [None, Some(Ending::Killed { signal: 9 })] {
+        let mut half = run("0:0", vec![50_000; 100]);
+        (half.processes[0].started_ns, half.processes[0].ending) = (1, ending);
+        assert_eq!(verdicts(&whole, &half), [Verdict::NoClearChange]);
+        assert!(
+            compare(&whole, &half, None).caveats()[0].starts_with("The new run was unfinished")
+        );
+    }
 }

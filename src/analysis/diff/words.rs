@@ -1,6 +1,6 @@
 //! A comparison in words, for the command line and the screen alike.
 
-use super::{Change, Comparison, Kind, Metric, Quantity, Subject, Verdict};
+use super::{Change, Comparison, Gaps, Kind, Metric, Quantity, Subject, Verdict};
 use crate::model::Unit;
 use crate::units;
 
@@ -73,16 +73,35 @@ impl Change {
 impl Comparison {
     /// Whether labels need their device to tell them apart.
     pub fn spans_devices(&self) -> bool {
-        let listed = [&self.appeared, &self.vanished, &self.not_compared].into_iter().flatten();
+        let listed = [&self.failed, &self.appeared, &self.vanished, &self.not_compared]
+            .into_iter()
+            .flatten();
         let subjects = self.changes.iter().map(|change| &change.subject).chain(listed);
         let mut devices = subjects.filter_map(|subject| subject.device.as_ref());
         devices.next().is_some_and(|first| devices.any(|other| other != first))
     }
 
+    /// A sentence for each thing that the two snapshots lack.
+    pub fn caveats(&self) -> Vec<String> {
+        let of = |(side, gaps): (&str, Gaps)| {
+            let cut_short = gaps.cut_short.then(|| {
+                format!("The {side} run was unfinished or killed, so totals are not compared.")
+            });
+            let lost = (gaps.dropped_records > 0).then(|| {
+                let records = units::plural(gaps.dropped_records, "record", "records");
+                format!("The {side} run lost {records}, so its times rest on fewer commands.")
+            });
+            cut_short.into_iter().chain(lost)
+        };
+        [("old", self.old), ("new", self.new)].into_iter().flat_map(of).collect()
+    }
+
     pub fn conclusion(&self) -> String {
         let count =
             |verdict| self.changes.iter().filter(|change| change.verdict == verdict).count();
-        match [Verdict::Worse, Verdict::Better, Verdict::NoClearChange].map(count) {
+        let [worse, better, same] =
+            [Verdict::Worse, Verdict::Better, Verdict::NoClearChange].map(count);
+        match [worse + self.failed.len(), better, same] {
             [0, 0, 0] => "The two snapshots have no figure in common.".to_owned(),
             [0, 0, same] => {
                 format!("No clear change in {}.", units::plural(same as u64, "figure", "figures"))

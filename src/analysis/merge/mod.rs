@@ -11,8 +11,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use crate::model::{
-    BenchStatus, Benchmark, Device, DeviceId, Finding, Problem, ProcessId, Rank, Snapshot,
-    TransferKind, Unit, add_known,
+    Device, DeviceId, Finding, Problem, ProcessId, Rank, Snapshot, TransferKind, add_known,
 };
 use detail::Detail;
 
@@ -115,7 +114,7 @@ impl Merger {
 
     /// A cluster runs at the pace of its worst node, so each row is that node's result.
     fn add_benchmarks(&mut self, snapshot: &mut Snapshot, rank: &Rank) {
-        for mut result in snapshot.benchmarks.drain(..) {
+        for mut result in snapshot.benchmarks.drain(..).filter(|result| !result.cached) {
             let source = format!("the worst of the merged results, from {}", rank.name());
             result.note = Some(
                 result.note.map_or_else(|| source.clone(), |note| format!("{note}; {source}")),
@@ -127,7 +126,7 @@ impl Merger {
                 key,
                 result,
                 |worst, one| {
-                    if badness(&one) > badness(worst) {
+                    if one.is_worse_than(worst) {
                         *worst = one;
                     }
                 },
@@ -212,9 +211,4 @@ fn rank_of(file: &str, snapshot: &Snapshot) -> Rank {
         wall_ns: start.zip(end).and_then(|(start, end)| end.checked_sub(start)),
         peak_bytes: processes.iter().map(|process| process.peak_bytes).max().unwrap_or(0),
     }
-}
-
-fn badness(result: &Benchmark) -> (bool, Option<f64>) {
-    let cost = |median: f64| if result.unit == Unit::Nanoseconds { median } else { -median };
-    (result.status == BenchStatus::Failed, result.median.map(cost))
 }

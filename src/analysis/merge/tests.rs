@@ -98,10 +98,11 @@ fn hosts_are_aligned_by_their_wall_clocks() {
 
 #[test]
 fn a_benchmark_row_is_the_worst_nodes() {
-    let merged = merge([40.0, 9.0, 41.0].into_iter().zip(0..).map(|(median, number)| {
+    let merged = merge([40.0, 9.0, 41.0, 1.0].into_iter().zip(0..).map(|(median, number)| {
         let result = Benchmark {
             unit: Unit::GigabytesPerSecond,
             median: Some(median),
+            cached: number == 3,
             ..Benchmark::default()
         };
         Snapshot { benchmarks: vec![result], ..rank(number, &[]) }

@@ -15,6 +15,7 @@ use std::process::Command;
 
 use super::Status;
 use super::live::ScreenArgs;
+use super::status::WrongUsage;
 use crate::analysis::findings::Rule;
 
 #[derive(Debug, clap::Args)]
@@ -50,9 +51,12 @@ impl Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
+    if args.output.is_some() && args.output == args.trace {
+        return Err(WrongUsage("-o and --trace name the same file".to_owned()).into());
+    }
+    // An MPI launcher may give its ranks a terminal to print to, but never one to read from.
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-    // Ranks share one terminal, if their launcher gives them any.
-    match has_terminal && !args.no_tui && crate::wire::rank().is_none() {
+    match has_terminal && !args.no_tui {
         true => screen::run(&args),
         false => plain::run(&args),
     }

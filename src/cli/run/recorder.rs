@@ -1,6 +1,5 @@
 //! `--trace FILE`: every span of a run, written as it comes.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -10,6 +9,7 @@ use anyhow::Context;
 use rustc_hash::FxHashMap;
 
 use crate::formats::chrome_trace::TraceWriter;
+use crate::formats::output;
 use crate::model::{Event, Nanos, ProcessId, ProgramEvent};
 use crate::store::Store;
 
@@ -27,7 +27,8 @@ impl Recorder {
     pub fn start(path: PathBuf) -> Self {
         let (batches, inbox) = mpsc::sync_channel(BACKLOG);
         let writing = thread::spawn(move || {
-            let written = File::create(&path).and_then(|file| write(BufWriter::new(file), &inbox));
+            let written =
+                output::open_in_place(&path).and_then(|file| write(BufWriter::new(file), &inbox));
             written.with_context(|| format!("cannot write {}", path.display()))
         });
         Self { batches, writing }
@@ -63,7 +64,7 @@ fn write(out: impl Write, inbox: &Receiver<Batch>) -> io::Result<()> {
     let mut trace = TraceWriter::new(out)?;
     // A store of its own tells the live bytes after each event, and not only after a batch.
     let mut accounts = Store::new();
-    // A release has no time of its own, so it gets the latest that its process has told.
+    // Totals have no time of their own, so they get the latest that their process has told.
     let mut latest = FxHashMap::<ProcessId, Nanos>::default();
     for batch in inbox {
         for (id, event) in batch {
@@ -88,7 +89,9 @@ fn write(out: impl Write, inbox: &Receiver<Batch>) -> io::Result<()> {
 
 fn time_of(event: &ProgramEvent) -> Nanos {
     match event {
-        ProgramEvent::Started { at, .. } | ProgramEvent::Ended { at, .. } => *at,
+        ProgramEvent::Started { at, .. }
+        | ProgramEvent::Ended { at, .. }
+        | ProgramEvent::BufferReleased { at, .. } => *at,
         ProgramEvent::BufferCreated(buffer) => buffer.created_ns,
         ProgramEvent::Span { span, .. } => span.end_ns,
         _ => 0,

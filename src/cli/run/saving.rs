@@ -1,6 +1,7 @@
 //! `-o FILE`: its name, and saving during and after the run.
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::cli::status::WrongUsage;
 use crate::formats::{json, output};
-use crate::model::Snapshot;
+use crate::model::{Snapshot, text};
 use crate::wire;
 
 /// A job that is killed with its cltop, as at a scheduler's limit, loses at most this much.
@@ -21,7 +22,17 @@ impl Pattern {
     /// Fails now, rather than after the run, if the file cannot be written.
     pub fn writable(pattern: &Path) -> anyhow::Result<Self> {
         let pattern = Self::parse(pattern, nix::unistd::gethostname()?.as_bytes(), wire::rank())?;
-        output::check_writable(&pattern.path(std::process::id()))?;
+        let path = pattern.path(std::process::id());
+        output::check_writable(&path)?;
+        // One rank speaks for all. A wrapper may have given each a name or a folder of its own.
+        let may_be_own = pattern.0.len() > 1 || path.as_os_str().as_bytes().contains(&b'1');
+        if wire::rank() == Some(1) && !may_be_own && !output::is_stream(&path) {
+            let name = text::line(&path.to_string_lossy());
+            let _ = writeln!(
+                io::stderr(),
+                "cltop: ranks that share {name} overwrite it; put %r in the name"
+            );
+        }
         Ok(pattern)
     }
 

@@ -14,7 +14,8 @@ use crate::model::Snapshot;
 pub use read::load;
 
 const FORMAT: &str = "cltop-snapshot";
-/// Rises only when an older reader would misread a file. New keys do not raise it.
+/// Rises when an older reader would misread a file, or refuse it for a new value of an enum.
+/// New keys do not raise it.
 const VERSION: u64 = 1;
 
 /// A snapshot as cltop writes it. Readers ignore keys that they do not know.

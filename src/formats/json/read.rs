@@ -49,9 +49,8 @@ fn parse(text: &str) -> anyhow::Result<Snapshot> {
         text.trim_start().starts_with('{'),
         "it is not a cltop snapshot: it is not a JSON object"
     );
-    let objects = text.bytes().filter(|&byte| byte == b'{').count();
     ensure!(
-        objects <= MAX_OBJECTS,
+        objects(text) <= MAX_OBJECTS,
         "it holds more than the limit of {} JSON objects",
         units::grouped(MAX_OBJECTS as u64)
     );
@@ -77,6 +76,20 @@ fn parse(text: &str) -> anyhow::Result<Snapshot> {
     let mut snapshot = serde_json::from_str(text).context("it is damaged")?;
     complete_core_fields(&mut snapshot);
     Ok(snapshot)
+}
+
+/// Braces in strings, as in kernel sources and a program's output, do not count.
+fn objects(text: &str) -> usize {
+    let (mut count, mut is_quoted, mut bytes) = (0, false, text.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_quoted = !is_quoted,
+            b'{' => count += usize::from(!is_quoted),
+            _ => {}
+        }
+    }
+    count
 }
 
 /// A script may write a file with only the documented core fields, whose rows name just a pid.
@@ -128,6 +141,11 @@ mod tests {
         ] {
             assert!(refusal(text).contains(cause), "{}", refusal(text));
         }
+    }
+
+    #[test]
+    fn braces_in_strings_are_no_objects() {
+        assert_eq!(objects(r#"{"a": "{\"{", "b": "\\", "c": [{}]}"#), 2);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use cl3::memory::CL_MEM_READ_WRITE;
 use cl3::types::{cl_mem, cl_mem_flags};
 
 use super::{Error, Queue, Result, Session};
-use crate::model::{BufferKind, ProgramEvent};
+use crate::model::{BufferKind, ProgramEvent, clock};
 
 /// Bytes in an element.
 pub const WORD: usize = size_of::<u32>();
@@ -38,7 +38,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         release!(clReleaseMemObject(self.raw));
-        self.session.journal().note(ProgramEvent::BufferReleased { id: self.id });
+        self.session.journal().note(ProgramEvent::BufferReleased { id: self.id, at: clock::now() });
     }
 }
 
@@ -226,7 +226,7 @@ mod tests {
         for event in events() {
             match event {
                 ProgramEvent::BufferCreated(buffer) => created.push(buffer.id),
-                ProgramEvent::BufferReleased { id } => released.push(id),
+                ProgramEvent::BufferReleased { id, .. } => released.push(id),
                 _ => {}
             }
         }

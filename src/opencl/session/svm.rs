@@ -8,7 +8,7 @@ use cl3::memory::CL_MEM_READ_WRITE;
 use cl3::types::CL_BLOCKING;
 
 use super::{Error, Queue, Result, WORD, entry};
-use crate::model::{BufferKind, ProgramEvent, TransferKind};
+use crate::model::{BufferKind, ProgramEvent, TransferKind, clock};
 
 pub struct SharedMemory<'queue> {
     queue: &'queue Queue,
@@ -67,6 +67,6 @@ impl Drop for SharedMemory<'_> {
         let _ = entry::enter("clSVMFree", |loader| {
             Some((loader.clSVMFree(session.0.handle, self.words.cast())?, CL_SUCCESS))
         });
-        session.journal().note(ProgramEvent::BufferReleased { id: self.id });
+        session.journal().note(ProgramEvent::BufferReleased { id: self.id, at: clock::now() });
     }
 }

@@ -216,6 +216,13 @@ impl DevicePeaks {
         }
     }
 
+    pub fn has_uncharted_spike(&self, snapshot: &Snapshot) -> bool {
+        snapshot.device_memory.iter().any(|memory| {
+            let shown = memory.live_bytes.max(memory.history.latest().unwrap_or(0.0) as u64);
+            self.0.get(&memory.device).is_some_and(|&recent| recent > shown)
+        })
+    }
+
     pub fn chart(&mut self, snapshot: &mut Snapshot) {
         for memory in &mut snapshot.device_memory {
             let recent =

@@ -98,7 +98,7 @@ impl Programs {
                 let kernel = commands.kernel(snapshot, row, device, &name);
                 snapshot.kernels[kernel].trailing_launches += 1;
             }
-            ProgramEvent::BufferReleased { id } => {
+            ProgramEvent::BufferReleased { id, .. } => {
                 if let Some(vacated) = allocations.release(snapshot, row, peaks, id) {
                     self.unlist_buffer(snapshot, vacated);
                 }
@@ -201,6 +201,12 @@ impl Programs {
             }
         }
         self.peaks.chart(snapshot);
+    }
+
+    pub fn chart_spikes(&mut self, snapshot: &mut Snapshot) {
+        if self.peaks.has_uncharted_spike(snapshot) {
+            self.peaks.chart(snapshot);
+        }
     }
 
     pub fn reset(&mut self, snapshot: &mut Snapshot) {

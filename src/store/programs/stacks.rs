@@ -148,7 +148,7 @@ mod tests {
             let mut recent = || id.saturating_sub(random.u64(1..12));
             let (parent, doomed) = (Some(recent()).filter(|_| id % 5 == 0), [recent(), recent()]);
             tell(&mut store, [created(id, random.u32(..9), random.u64(..1000), parent)]);
-            tell(&mut store, doomed.map(|id| ProgramEvent::BufferReleased { id }));
+            tell(&mut store, doomed.map(|id| ProgramEvent::BufferReleased { id, at: 0 }));
             if id % 500 == 0 {
                 store.reset_statistics();
             }

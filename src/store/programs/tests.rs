@@ -60,9 +60,9 @@ fn shared_storage_counts_once_and_until_its_last_user_goes() {
     let live = |store: &Store| store.snapshot().processes[0].live_bytes;
     tell(&mut store, 1, [created(1, 100, None), created(2, 40, Some(1)), created(3, 8, Some(2))]);
     assert_eq!(live(&store), 100);
-    tell(&mut store, 1, [1, 2, 2].map(|id| ProgramEvent::BufferReleased { id }));
+    tell(&mut store, 1, [1, 2, 2].map(|id| ProgramEvent::BufferReleased { id, at: 0 }));
     assert_eq!((live(&store), store.snapshot().buffers.len()), (100, 1));
-    tell(&mut store, 1, [ProgramEvent::BufferReleased { id: 3 }]);
+    tell(&mut store, 1, [ProgramEvent::BufferReleased { id: 3, at: 0 }]);
     assert_eq!((live(&store), store.snapshot().processes[0].peak_bytes), (0, 100));
 }
 
@@ -79,7 +79,7 @@ fn random_churn_in_two_processes_keeps_rows_and_totals_in_step() {
             live.push((process, id, bytes));
         } else {
             let (process, id, _) = live.swap_remove(random.usize(..live.len()));
-            tell(&mut store, process, [ProgramEvent::BufferReleased { id }]);
+            tell(&mut store, process, [ProgramEvent::BufferReleased { id, at: 0 }]);
         }
     }
     let snapshot = store.snapshot();
@@ -99,7 +99,7 @@ fn buffers_past_the_limit_stay_in_the_totals() {
     let mut store = traced();
     let count = MAX_LISTED_BUFFERS as u64 + 10;
     tell(&mut store, 1, (1..=count).map(|id| created(id, 2, None)));
-    tell(&mut store, 1, [ProgramEvent::BufferReleased { id: count }]);
+    tell(&mut store, 1, [ProgramEvent::BufferReleased { id: count, at: 0 }]);
     let process = &store.snapshot().processes[0];
     assert_eq!((process.live_buffers, process.live_bytes), (count - 1, 2 * (count - 1)));
     assert_eq!(store.snapshot().buffers.len(), MAX_LISTED_BUFFERS);
@@ -124,11 +124,15 @@ fn an_ended_program_keeps_its_buffers_and_a_worker_does_not() {
 fn a_spike_between_two_ticks_reaches_the_chart() {
     let mut store = traced();
     store.tick(0);
-    tell(&mut store, 1, [created(1, 100, None), ProgramEvent::BufferReleased { id: 1 }]);
+    tell(&mut store, 1, [created(1, 100, None), ProgramEvent::BufferReleased { id: 1, at: 0 }]);
     store.tick(SECOND);
     store.tick(2 * SECOND);
     let history: Vec<_> = store.snapshot().device_memory[0].history.iter().collect();
     assert_eq!(history, [(SECOND, 100.0), (2 * SECOND, 0.0)]);
+
+    tell(&mut store, 1, [created(2, 70, None), ProgramEvent::BufferReleased { id: 2, at: 0 }]);
+    store.tick(2 * SECOND + 1);
+    assert_eq!(store.snapshot().device_memory[0].history.latest(), Some(70.0));
 }
 
 #[test]
@@ -185,7 +189,7 @@ fn another_cltops_account_replaces_its_last_and_leaves_ours() {
     tell(&mut ours, 2, [started(Role::Worker), launched("empty", 1), created(1, 1, None)]);
     tell(&mut theirs, 1, [launched("k", 5)]);
     ours.apply(share(&theirs));
-    tell(&mut ours, 2, [launched("empty", 1), ProgramEvent::BufferReleased { id: 1 }]);
+    tell(&mut ours, 2, [launched("empty", 1), ProgramEvent::BufferReleased { id: 1, at: 0 }]);
     let snapshot = ours.snapshot();
     let rows: Vec<_> = snapshot.kernels.iter().map(|k| (k.name.as_str(), k.launches)).collect();
     assert_eq!(rows, [("empty", 2), ("k", 10)]);

@@ -53,7 +53,7 @@ pub fn write_status(content: &mut Content, snapshot: &Snapshot, device: &Device)
     let reading = snapshot.sensors(Some(device.id)).map(|sensors| &sensors.latest);
     content.fact(
         "Sensors",
-        reading.map_or("none found", |it| it.unavailable.as_ref().unwrap_or(&it.source)),
+        reading.map_or("no readings", |it| it.unavailable.as_ref().unwrap_or(&it.source)),
     );
     if let Some(link) = reading.and_then(|reading| reading.pcie) {
         content.fact("PCIe", format!("generation {}, {} lanes", link.generation, link.lanes));

@@ -9,7 +9,7 @@ use crate::units;
 pub fn label(process: &Process) -> String {
     match process.role {
         Role::Worker => "worker".to_owned(),
-        Role::Traced => format!("{} ({})", process.name(), process.pid),
+        Role::Traced => process.label(),
     }
 }
 

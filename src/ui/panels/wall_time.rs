@@ -23,7 +23,11 @@ pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
         process.and_then(|it| Some((it, wall_time::of(canvas.snapshot, it)?)))
     else {
         let inside = frame.draw(canvas, area);
-        return prose::note(canvas, inside, "It is not known until commands have been timed.");
+        let reason = match canvas.snapshot.ranks.is_empty() {
+            true => "It is not known until commands have been timed.",
+            false => "Open one rank's file alone to see this.",
+        };
+        return prose::note(canvas, inside, reason);
     };
     let busy = units::or_unknown(process.device_busy_fraction, units::percent);
     let inside = (frame.summary(units::duration(time.total())).corner(owners::label(process)))
