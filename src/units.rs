@@ -37,6 +37,9 @@ fn scale<'a>(mut value: f64, step: f64, units: &[&'a str]) -> (f64, &'a str) {
 
 /// `512 B`, `4 KiB`, `9.12 GiB`. Whole numbers of a unit are exact, and have no decimals.
 pub fn bytes(bytes: u64) -> String {
+    if bytes < 1024 {
+        return format!("{bytes} B");
+    }
     let (value, unit) =
         scale(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]);
     if value.fract() == 0.0 {

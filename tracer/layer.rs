@@ -15,6 +15,9 @@ const LAYER_NAME: u32 = 0x4241;
 
 /// Route 0 is the forwarder's.
 static NEXT_ROUTE: AtomicUsize = AtomicUsize::new(1);
+/// The loader fills the slots that stay null from the next table.
+static TABLES: [[AtomicUsize; CORE_SLOTS]; ROUTES] =
+    [const { [const { AtomicUsize::new(0) }; CORE_SLOTS] }; ROUTES];
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clGetLayerInfo(name: u32, size: usize, value: usize, size_out: usize) -> i32 {
@@ -41,11 +44,11 @@ unsafe extern "C" fn clInitLayer(
     }
     // SAFETY: the loader's table has `slots` entries.
     let next = unsafe { std::slice::from_raw_parts(next, CORE_SLOTS.min(slots as usize)) };
-    // The loader fills the slots that stay null from the next table.
-    let table = Box::leak(Box::new([0; CORE_SLOTS]));
+    let table = &TABLES[route];
     for (slot, &function) in next.iter().enumerate().filter(|&(_, &function)| function != 0) {
         Driver(route).set(slot, function);
-        table[slot] = Call::from_number(slot as u64).map_or(0, |call| entry::address(route, call));
+        let hook = Call::from_number(slot as u64).map_or(0, |call| entry::address(route, call));
+        table[slot].store(hook, Relaxed);
     }
     // Programs close the loader, and the tracer may hold events longer than that.
     let owners: BTreeSet<_> = next.iter().filter_map(|&at| system::library_at(at)).collect();
@@ -53,7 +56,7 @@ unsafe extern "C" fn clInitLayer(
         system::pin(&library);
     }
     // SAFETY: the loader passes pointers to its own variables.
-    unsafe { (*slots_out, *table_out) = (next.len() as u32, table.as_ptr()) };
+    unsafe { (*slots_out, *table_out) = (next.len() as u32, table.as_ptr().cast()) };
     SUCCESS
 }
 

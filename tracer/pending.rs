@@ -13,7 +13,7 @@ use crate::lock::{Lock, lock};
 use crate::series::Series;
 use crate::state::Tracer;
 use crate::system;
-use crate::wire::{Call, Drained, Stretch, Timed};
+use crate::wire::{Call, Doubted, Drained, Stretch, Timed};
 
 pub const EXECUTION_STATUS: usize = 0x11d3;
 pub const COMPLETE: i32 = 0;
@@ -30,6 +30,10 @@ const SWEEP_INTERVAL_NS: u64 = 200_000_000;
 const URGENT_SWEEP_INTERVAL_NS: u64 = 2_000_000;
 /// With no more queues than this, each wait looks at all of them.
 const FEW_QUEUES: usize = 4;
+
+/// A wait may outlast the commands before it by this much for each, and by one hiccup of the host.
+const SLACK_PER_COMMAND_NS: u64 = 100_000;
+const HICCUP_NS: u64 = 10_000_000;
 
 pub struct Pending {
     pub event: usize,
@@ -51,11 +55,21 @@ pub struct Backlog {
     untimed: Option<Stretch>,
     /// The program's event for the last of them, if it asked for one.
     last_event: Option<usize>,
+    since_drained: Expectation,
+}
+
+#[derive(Default)]
+struct Expectation {
+    /// The longest wait that the commands account for.
+    longest_ns: u64,
+    has_untimed: bool,
 }
 
 impl Backlog {
     pub fn add_untimed(&mut self, at: u64, estimated_ns: u64, event: Option<usize>) {
         self.last_event = event;
+        self.since_drained.longest_ns += 2 * estimated_ns + SLACK_PER_COMMAND_NS;
+        self.since_drained.has_untimed = true;
         let stretch =
             self.untimed.get_or_insert(Stretch { commands: 0, since: at, estimated_ns: 0 });
         stretch.commands += 1;
@@ -132,19 +146,27 @@ pub fn after_wait(tracer: &Tracer, queue: &Queue, now: u64, finish: Option<Finis
     }
 }
 
-/// Tells the timeline that the queue's latest untimed commands had finished by `at`.
-pub fn drained(tracer: &Tracer, queue: &Queue, at: u64) {
-    let untimed = lock(&queue.backlog).untimed.take();
+/// Tells the timeline that the queue's latest untimed commands had finished when a wait ended.
+pub fn drained(tracer: &Tracer, queue: &Queue, [start, at]: [u64; 2]) {
+    let (untimed, expected) = {
+        let mut backlog = lock(&queue.backlog);
+        (backlog.untimed.take(), std::mem::take(&mut backlog.since_drained))
+    };
     if let Some(stretch) = untimed {
         tracer.channel.send(Drained { queue: queue.id, device: queue.device, stretch, at });
+    }
+    let unexplained_ns = (at - start).saturating_sub(expected.longest_ns);
+    if expected.has_untimed && unexplained_ns > HICCUP_NS {
+        tracer.catalog.crowd.be_surprised(unexplained_ns);
+        tracer.channel.send(Doubted { ns: unexplained_ns });
     }
 }
 
 /// As [`drained`], if one of the finished `events` is that of the queue's latest command.
-pub fn drained_if_last(tracer: &Tracer, queue: &Queue, events: &[usize], at: u64) {
+pub fn drained_if_last(tracer: &Tracer, queue: &Queue, events: &[usize], wait: [u64; 2]) {
     let last = lock(&queue.backlog).last_event;
     if last.is_some_and(|last| events.contains(&last)) {
-        drained(tracer, queue, at);
+        drained(tracer, queue, wait);
     }
 }
 
@@ -176,12 +198,13 @@ pub fn collect(tracer: &Tracer, queue: &Queue, finish: Option<Finish>) {
         timed if timed.is_empty() => return,
         timed => std::mem::take(timed),
     };
-    let (count, mut misses) = (timed.len(), 0);
+    let (count, mut misses, mut took_ns) = (timed.len(), 0, 0);
     for _ in 0..count {
         let Some((pending, untimed_before)) = timed.pop_front() else { break };
         match inspect(queue, &pending, finish) {
             State::Finished { stamps, seen } => {
-                report(tracer, queue, &pending, stamps, seen, untimed_before);
+                took_ns += SLACK_PER_COMMAND_NS
+                    + report(tracer, queue, &pending, stamps, seen, untimed_before);
             }
             State::Unfinished if queue.is_in_order => {
                 timed.push_front((pending, untimed_before));
@@ -197,7 +220,8 @@ pub fn collect(tracer: &Tracer, queue: &Queue, finish: Option<Finish>) {
         queue.driver.call(Call::clReleaseEvent, &[pending.event]);
     }
     tracer.watchlist.pending.fetch_sub(count - timed.len(), Relaxed);
-    let newer = &mut lock(&queue.backlog).timed;
+    let Backlog { timed: newer, since_drained, .. } = &mut *lock(&queue.backlog);
+    since_drained.longest_ns = since_drained.longest_ns.saturating_add(took_ns);
     timed.append(newer);
     *newer = timed;
 }
@@ -228,6 +252,7 @@ fn inspect(queue: &Queue, pending: &Pending, finish: Option<Finish>) -> State {
     }
 }
 
+/// Returns how much of a wait the command accounts for.
 fn report(
     tracer: &Tracer,
     queue: &Queue,
@@ -235,11 +260,26 @@ fn report(
     stamps @ [.., start, end]: [u64; 4],
     seen: u64,
     untimed_before: Option<Stretch>,
-) {
+) -> u64 {
     let Pending { series, weight, bytes, enqueued, .. } = *pending;
     // Whatever the driver says, it took no longer than the host saw it take.
-    lock(&series.sampler).observe(end.saturating_sub(start).min(seen.saturating_sub(enqueued[0])));
+    let duration_ns = end.saturating_sub(start).min(seen.saturating_sub(enqueued[0]));
+    let (is_first, is_outlier) = {
+        let mut sampler = lock(&series.sampler);
+        let before = (sampler.has_no_duration(), sampler.is_outlier(duration_ns));
+        sampler.observe(duration_ns);
+        before
+    };
+    if is_outlier {
+        tracer.catalog.crowd.be_surprised(duration_ns);
+        // It stands for its block, which may have had no other like it.
+        if weight > 1 {
+            tracer.channel.send(Doubted { ns: duration_ns.saturating_mul(u64::from(weight - 1)) });
+        }
+    }
     let (series, queue) = (series.id, queue.id);
     let timed = Timed { series, queue, weight, bytes, stamps, enqueued, seen, untimed_before };
     tracer.channel.send(timed);
+    // Drivers compile at a first launch, outside its stamps.
+    if is_first { seen.saturating_sub(enqueued[0]) } else { duration_ns }
 }

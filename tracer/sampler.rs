@@ -5,6 +5,9 @@
 //! time, which all busy series share. Its commands are taken in blocks of that length. One command
 //! of each block, chosen at random so as not to fall in step with a loop, stands for the block.
 //! Blocks are longer for a series whose durations hardly vary, and shorter for one whose do.
+//!
+//! A sample misses a short kernel's rare long launches. So time that comes as a surprise buys a
+//! spell in which every command is timed.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,6 +15,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::lock::{Lock, lock};
 
 const EARNS_A_TIMING_NS: u64 = 1_000_000;
+const SURPRISE_EARNS_A_TIMING_NS: u64 = 250_000;
+/// A long command is an outlier if it takes this many times its series' mean.
+const OUTLIER_FACTOR: u64 = 16;
 const FIRST_COMMANDS: u32 = 64;
 const LONGEST_BLOCK: u64 = 1024;
 /// A block has the plain length when durations stray from their mean by this much on average.
@@ -29,11 +35,21 @@ const EPOCH_SHIFT: u32 = 30;
 #[derive(Default)]
 pub struct Crowd {
     size: AtomicU64,
+    /// The timings that surprises have bought, for any series.
+    extra_timings: AtomicU64,
     /// The epoch, and the series seen in it and in the one before.
     counts: Lock<(u64, u64, u64)>,
 }
 
 impl Crowd {
+    pub fn be_surprised(&self, by_ns: u64) {
+        self.extra_timings.fetch_max(by_ns / SURPRISE_EARNS_A_TIMING_NS, Relaxed);
+    }
+
+    fn take_extra_timing(&self) -> bool {
+        self.extra_timings.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+    }
+
     fn join(&self, epoch: u64) {
         let (latest, current, previous) = &mut *lock(&self.counts);
         if epoch > *latest {
@@ -71,6 +87,7 @@ impl Sampler {
         let gap = now.saturating_sub(self.latest_at);
         self.latest_at = self.latest_at.max(now);
         self.commands = self.commands.saturating_add(1);
+        let is_extra = crowd.take_extra_timing();
         let crowd = crowd.size.load(Relaxed).max(1);
         let is_rare = gap >= EARNS_A_TIMING_NS * crowd;
         if !is_rare {
@@ -78,7 +95,8 @@ impl Sampler {
         }
         let is_long = self.mean_duration_ns >= EARNS_A_TIMING_NS;
         // Until one has finished, they may all be long.
-        if is_rare || is_long || self.commands <= FIRST_COMMANDS || self.durations == 0 {
+        let is_new = self.commands <= FIRST_COMMANDS || self.durations == 0;
+        if is_rare || is_long || is_extra || is_new {
             return Some(1);
         }
         let warm_ups = u16::from(self.mean_duration_ns < NEEDS_A_WARM_UP_BELOW_NS);
@@ -105,6 +123,15 @@ impl Sampler {
     /// It is timing everything only because no command has been seen to finish.
     pub fn is_blind(&self) -> bool {
         self.durations == 0 && self.commands > FIRST_COMMANDS
+    }
+
+    pub fn has_no_duration(&self) -> bool {
+        self.durations == 0
+    }
+
+    pub fn is_outlier(&self, duration_ns: u64) -> bool {
+        let usual = self.mean_duration_ns.saturating_mul(OUTLIER_FACTOR);
+        self.durations > 0 && duration_ns > usual.max(EARNS_A_TIMING_NS)
     }
 
     pub fn observe(&mut self, duration_ns: u64) {
@@ -159,6 +186,19 @@ mod tests {
         let (crowd, mut sampler) = (Crowd::default(), Sampler::new(1));
         sampler.observe(100);
         assert!((1..500).all(|turn| sampler.choose(turn * 5_000_000, &crowd) == Some(1)));
+    }
+
+    #[test]
+    fn a_surprise_buys_timings_in_proportion() {
+        let (crowd, mut sampler) = (Crowd::default(), Sampler::new(1));
+        sampler.observe(5_000);
+        assert_eq!([900_000, 2_000_000].map(|ns| sampler.is_outlier(ns)), [false, true]);
+        let mut alone = |turns: std::ops::Range<u64>| {
+            turns.filter(|turn| sampler.choose(turn * 10_000, &crowd) == Some(1)).count()
+        };
+        alone(0..100);
+        crowd.be_surprised(100_000_000);
+        assert_eq!(alone(100..2000), 400);
     }
 
     #[test]

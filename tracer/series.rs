@@ -44,7 +44,7 @@ impl Key {
 
 pub struct Series {
     pub id: u32,
-    counts: &'static SeriesCounts,
+    pub counts: &'static SeriesCounts,
     pub sampler: Lock<Sampler>,
 }
 
@@ -67,8 +67,15 @@ pub struct Catalog {
 struct Growth {
     series: u32,
     names: HashMap<Box<[u8]>, u32>,
-    /// For each name, how many work sizes it has, and a bit for each device it was described on.
-    kernels: Vec<(u32, u32)>,
+    kernels: Vec<Name>,
+}
+
+#[derive(Default)]
+struct Name {
+    work_sizes: u32,
+    latest_build: Option<u64>,
+    /// A bit for each device that the latest build was described on.
+    described: u32,
 }
 
 impl Catalog {
@@ -85,14 +92,17 @@ impl Catalog {
         }
         let kernel = growth.names.len() as u32;
         growth.names.insert(name.as_slice().into(), kernel);
-        growth.kernels.push((0, 0));
+        growth.kernels.push(Name::default());
         channel.send(KernelNamed { kernel, name });
         Some(kernel)
     }
 
-    /// True once for each name and device.
-    pub fn needs_description(&self, name: u32, device: u32) -> bool {
-        let (_, described) = &mut lock(&self.growth).kernels[name as usize];
+    /// True once for each name and device, and again for each newer build.
+    pub fn needs_description(&self, name: u32, build: Option<u64>, device: u32) -> bool {
+        let Name { latest_build, described, .. } = &mut lock(&self.growth).kernels[name as usize];
+        if build > *latest_build {
+            (*latest_build, *described) = (build, 0);
+        }
         std::mem::replace(described, *described | 1 << device) >> device & 1 == 0
     }
 
@@ -119,7 +129,7 @@ impl Catalog {
         match key {
             Key::Kernel { device, name, work_size } => {
                 if let Some(name) = name {
-                    growth.kernels[name as usize].0 += 1;
+                    growth.kernels[name as usize].work_sizes += 1;
                 }
                 channel.send(KernelSeries { series: id, device, kernel: name, work_size });
             }
@@ -139,7 +149,8 @@ impl Growth {
     /// Drops one detail from a key that there is no room for, and says whether it did.
     fn coarsen_if_full(&self, key: &mut Key) -> bool {
         let has_room_for_sizes = self.series < SERIES_WITH_SIZES;
-        let wants_more = |name: u32| self.kernels[name as usize].0 < MAX_WORK_SIZES_PER_KERNEL;
+        let wants_more =
+            |name: u32| self.kernels[name as usize].work_sizes < MAX_WORK_SIZES_PER_KERNEL;
         match key {
             Key::Kernel { name, work_size: work_size @ Some(_), .. } => {
                 let has_room = has_room_for_sizes && name.is_some_and(wants_more);

@@ -11,6 +11,7 @@ use std::{env, fs, ptr};
 use crate::channel::{self, Channel};
 use crate::hooks::argument::Settled;
 use crate::hooks::device::Devices;
+use crate::hooks::event::Event;
 use crate::hooks::habits::Habits;
 use crate::hooks::kernel::Kernel;
 use crate::hooks::memory::{Memory, Pointers};
@@ -44,8 +45,7 @@ pub struct Tracer {
     pub programs: Registry<Program>,
     pub builds: AtomicU64,
     pub kernels: Registry<Kernel>,
-    /// Each event's queue. A user event has none.
-    pub events: Registry<Option<Arc<Queue>>>,
+    pub events: Registry<Event>,
     pub memory: Registry<Memory>,
     pub pointers: Pointers,
     pub settled: Settled,

@@ -4,7 +4,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use crate::hooks::kernel::Launch;
 use crate::hooks::queue::{self, Queue};
@@ -18,6 +18,11 @@ const RECENT_LAUNCHES: usize = 8;
 
 /// Rises when a handle may have come to mean something new.
 static GENERATION: AtomicU64 = AtomicU64::new(0);
+
+/// Only holds each thread's box, which a program's leak checker would otherwise report.
+#[used]
+static ANCHORS: [AtomicPtr<Option<Recent>>; OWN_SLOTS] =
+    [const { AtomicPtr::new(std::ptr::null_mut()) }; OWN_SLOTS];
 
 thread_local! {
     // Neither has a destructor, so they still work in exit handlers. The box therefore outlives
@@ -37,7 +42,11 @@ fn first_call() -> usize {
     let count = THREADS.fetch_add(1, Relaxed);
     let number = if count < OWN_SLOTS { count } else { OWN_SLOTS + count % OWN_SLOTS };
     NUMBER.set(Some(number));
-    RECENT.set((number < OWN_SLOTS).then(|| Box::leak(Box::new(None))));
+    if let Some(anchor) = ANCHORS.get(number) {
+        let recent = Box::leak(Box::new(None));
+        anchor.store(recent, Relaxed);
+        RECENT.set(Some(recent));
+    }
     number
 }
 

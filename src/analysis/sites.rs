@@ -32,7 +32,11 @@ pub fn group(snapshot: &Snapshot) -> Vec<Site<'_>> {
         sites[row].stacks.push(stack);
     }
     let weight = |account: &Account| Reverse((account.live.bytes, account.created.bytes));
-    sites.iter_mut().for_each(|site| site.stacks.sort_by_key(|stack| weight(&stack.account)));
+    for site in &mut sites {
+        site.stacks.sort_by_key(|stack| weight(&stack.account));
+        // A template's line has a function for each of its instances.
+        site.frame = site.stacks[0].site.as_deref();
+    }
     sites.sort_by_key(|site| weight(&site.account));
     sites
 }

@@ -13,8 +13,8 @@ const MAX_COUNT: u64 = 1 << 48;
 /// What has been told already.
 #[derive(Default)]
 pub struct Counters {
-    /// Each series' commands and bytes.
-    series: Vec<[u64; 2]>,
+    /// Each series' commands, bytes and live events.
+    series: Vec<[u64; 3]>,
     dropped: u64,
     dropped_memory: u64,
     totals: Option<(LiveObjects, HostTime)>,
@@ -36,8 +36,15 @@ impl Counters {
     pub fn read(&mut self, region: &Region, translator: &Translator, out: &mut Vec<ProgramEvent>) {
         for series in translator.series() {
             let at = series as usize;
-            self.series.resize(self.series.len().max(at + 1), [0; 2]);
-            let ([commands, bytes], counts) = (&mut self.series[at], &region.series[at]);
+            self.series.resize(self.series.len().max(at + 1), [0; 3]);
+            let ([commands, bytes, events], counts) = (&mut self.series[at], &region.series[at]);
+            let held = count(&counts.live_events);
+            let change = held as i64 - std::mem::replace(events, held) as i64;
+            if change != 0
+                && let Some((device, work)) = translator.work(series, 0)
+            {
+                out.push(ProgramEvent::EventsHeld { device, work, change });
+            }
             let count = advance(commands, &counts.commands, MAX_COUNT, &mut self.is_damaged);
             let bytes = advance(bytes, &counts.bytes, u64::MAX, &mut self.is_damaged);
             if (count > 0 || bytes > 0)

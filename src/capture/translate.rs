@@ -96,6 +96,7 @@ impl Translator {
             Record::Drained(wire::Drained { queue, device, stretch, at }) => {
                 self.untimed(Queue { number: queue, device: self.device(device)? }, stretch, at)
             }
+            Record::Doubted(wire::Doubted { ns }) => ProgramEvent::Doubted(ns),
             Record::Blocked(wire::Blocked { call, during }) => self.lanes.blocked(call, during),
             Record::CopiedAtCreation(wire::CopiedAtCreation { series, bytes, during }) => {
                 let ((device, work), [start, end]) = (self.work(series, bytes)?, during);

@@ -84,12 +84,8 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
     writeln!(out)?;
     line(out, &format!("{name} {fate}, {time} after its first OpenCL call"))?;
 
-    // A merged row has no pid, and may be any process's.
-    let mut kernels =
-        snapshot.kernels.iter().filter(|it| it.process == process.id || it.pid.is_none());
-    let is_sampled = kernels.any(Kernel::is_estimated);
     let busy = process.device_busy_fraction.map(|fraction| {
-        let share = estimate(units::percent(fraction), is_sampled);
+        let share = estimate(units::percent(fraction), snapshot.is_sampled(process.id));
         format!("busy {share} of the time from the first command to the last")
     });
     let host = process.host_time.map(|host| {
@@ -115,6 +111,7 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
     let facts = [
         ("Last call", list(process.last_calls.iter().cloned())),
         ("Device", busy),
+        ("Sampling", process.doubt()),
         ("Host", host),
         ("Wall time", wall_time::of(snapshot, process).and_then(shares)),
         ("Memory", memory),

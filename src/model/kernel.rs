@@ -85,6 +85,8 @@ pub struct Kernel {
     pub rejected: u64,
     /// Launches of one work-item that came straight after another kernel's.
     pub trailing_launches: u64,
+    /// The events of its launches that the program has not released.
+    pub live_events: u64,
     /// START to END, as are the percentiles.
     pub total_ns: Option<Nanos>,
     pub p50_ns: Option<Nanos>,
@@ -94,8 +96,10 @@ pub struct Kernel {
     pub phases: Phases,
     pub shapes: Vec<Shape>,
     pub resources: KernelResources,
-    /// The `id` of the process's build that it came from.
+    /// The `id` of the process's latest build that it came from. `resources` are that build's.
     pub build: Option<u64>,
+    /// How many builds have had a kernel of this name that was launched.
+    pub builds: u64,
     pub launches_per_second: Series,
 }
 
@@ -123,6 +127,7 @@ impl Kernel {
         self.timed = self.timed.saturating_add(other.timed);
         self.rejected = self.rejected.saturating_add(other.rejected);
         self.trailing_launches = self.trailing_launches.saturating_add(other.trailing_launches);
+        self.live_events = self.live_events.saturating_add(other.live_events);
         self.phases.merge(&other.phases);
         for theirs in &other.shapes {
             let ours = self.shape(theirs.work_size);

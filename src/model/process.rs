@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{DeviceId, Evidence, MemoryUse, Nanos};
+use crate::units;
 
 /// The `source` of the problem that says why no process of a run was traced.
 pub const NOT_ATTACHED: &str = "nothing was traced";
@@ -128,6 +129,9 @@ pub struct Process {
     pub memory_incomplete: bool,
     /// The share of the time between its first and last command in which a device worked for it.
     pub device_busy_fraction: Option<f64>,
+    /// Signs that sampling has gone wrong: waits that the sample does not explain, and time that
+    /// rests on one outlier.
+    pub doubtful_ns: Nanos,
     /// When its first command was enqueued, and when its latest one ended.
     pub first_command_ns: Option<Nanos>,
     pub last_command_ns: Option<Nanos>,
@@ -151,6 +155,15 @@ impl Process {
     pub fn label(&self) -> String {
         let rank = self.rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default();
         format!("{rank}{} ({})", self.name(), self.pid)
+    }
+
+    /// A warning, if the doubtful time is over a tenth of that between its first and last command.
+    pub fn doubt(&self) -> Option<String> {
+        let working_ns = self.last_command_ns?.saturating_sub(self.first_command_ns?);
+        (self.doubtful_ns > working_ns / 10).then(|| {
+            let time = units::duration(self.doubtful_ns);
+            format!("times may be off by {time}, since a few commands took far longer than usual. Use --exact.")
+        })
     }
 
     pub fn is_running(&self) -> bool {

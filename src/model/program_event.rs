@@ -123,6 +123,14 @@ pub enum ProgramEvent {
         work: Work,
         count: u64,
     },
+    /// The program holds this many more, or fewer, events of such commands.
+    EventsHeld {
+        device: DeviceId,
+        work: Work,
+        change: i64,
+    },
+    /// The estimates from sampled commands may be off by this much more.
+    Doubted(Nanos),
     /// One command's stamps, standing for `weight` commands.
     Timed {
         device: DeviceId,

@@ -57,6 +57,13 @@ impl Snapshot {
         self.processes.iter().find(|process| process.id == id)
     }
 
+    /// Whether some of a process's commands were not timed. A merged row may be any process's.
+    pub fn is_sampled(&self, id: ProcessId) -> bool {
+        let may_be_own = |owner: ProcessId| owner == id || owner == ProcessId::default();
+        self.kernels.iter().any(|row| may_be_own(row.process) && row.is_estimated())
+            || self.transfers.iter().any(|row| may_be_own(row.process) && row.is_estimated())
+    }
+
     /// The benchmarks of this run, without the cached results of earlier ones.
     pub fn measured(&self) -> impl Iterator<Item = &Benchmark> {
         self.benchmarks.iter().filter(|result| !result.cached)

@@ -61,6 +61,8 @@ pub struct Transfer {
     /// Transfers whose duration was kept. With fewer than `count`, the times are estimates.
     pub timed: u64,
     pub rejected: u64,
+    /// The events of these transfers that the program has not released.
+    pub live_events: u64,
     /// START to END.
     pub total_ns: Option<Nanos>,
     pub running: Distribution,
@@ -83,6 +85,7 @@ impl Transfer {
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.timed = self.timed.saturating_add(other.timed);
         self.rejected = self.rejected.saturating_add(other.rejected);
+        self.live_events = self.live_events.saturating_add(other.live_events);
         self.total_ns = super::add_known(self.total_ns, other.total_ns);
         self.running.merge(&other.running);
     }

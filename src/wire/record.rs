@@ -243,6 +243,10 @@ records! {
         stretch: Stretch,
         at: u64,
     }
+    /// The estimates from sampled commands may be off by this much more.
+    Doubted(Detail) {
+        ns: u64,
+    }
     /// A thread was in a call that waits or builds.
     Blocked(Detail) {
         call: Call,

@@ -74,4 +74,6 @@ pub struct ThreadSlot {
 pub struct SeriesCounts {
     pub commands: AtomicU64,
     pub bytes: AtomicU64,
+    /// The events of these commands that the program holds.
+    pub live_events: AtomicU64,
 }

@@ -56,3 +56,13 @@ fn merged_ranks_keep_their_findings() {
     }
     assert_contains(&export("csv").stdout, ",allocate (rig.h:");
 }
+
+#[test]
+fn resetting_the_statistics_does_not_disarm_it() {
+    let (sandbox, cases) = (Sandbox::new(), cases().display().to_string());
+    let mut view =
+        sandbox.terminal(&["run", "--fail-on=api-error", "--", &cases, "api_error"], 120, 40);
+    view.wait_for("has ended");
+    view.send("\x12q");
+    assert_eq!(view.wait_for_exit().code(), Some(3));
+}

@@ -55,7 +55,11 @@ fn leak() {
     let line = line_of("tests/findings/programs/rig.h", "clCreateBuffer");
     let message = format!("8 buffers (8 MiB) from allocate (rig.h:{line}) were never released.");
     says(&check("leak"), "leak", &message);
-    says(&check("leak_events"), "leak", "100 events were never released.");
+    says(
+        &check("leak_events"),
+        "leak",
+        "100 events were never released. 100 came from launches of `spin`.",
+    );
     near_misses(&["tidy", "killed", "cut_short", "tidy_events"]);
 }
 
@@ -127,7 +131,7 @@ fn api_error() {
 #[test]
 fn rebuild() {
     says(&check("rebuild"), "rebuild", "built again 7 times at build (rig.h:");
-    near_misses(&["variants"]);
+    near_misses(&["variants", "other_headers", "other_contexts"]);
 }
 
 #[test]
@@ -205,4 +209,25 @@ fn not_attached() {
     let (finished, snapshot) = trace(&Sandbox::new(), "true".as_ref(), &[]);
     says(&snapshot, "not-attached", "true made no OpenCL call");
     assert_eq!(finished.success().stderr.matches("made no OpenCL call").count(), 1);
+}
+
+#[test]
+fn long_launches_that_a_sample_misses_raise_doubt_and_no_false_alarm() {
+    check("short_then_long");
+    let snapshot = check("rare_long_launches");
+    let kernel = &snapshot["kernels"][0];
+    let longest = kernel["max_ns"].as_u64().unwrap();
+    assert!(longest > 50_000_000, "the first long launch gets the later ones timed: {longest}");
+}
+
+#[test]
+fn a_thread_that_waits_for_the_host_is_no_launch_overhead() {
+    check("parked_thread");
+}
+
+#[test]
+fn a_name_that_two_builds_share_says_so_and_has_the_latest() {
+    let (_, snapshot) = trace(&Sandbox::new(), &cases(), &["two_builds"]);
+    let kernel = &snapshot["kernels"][0];
+    assert_eq!([&kernel["launches"], &kernel["builds"], &kernel["build"]], [2, 2, 2]);
 }

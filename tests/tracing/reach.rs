@@ -91,6 +91,13 @@ fn a_program_with_address_sanitizer_starts() {
 }
 
 #[test]
+fn a_leak_checker_finds_nothing_of_the_tracers() {
+    let (sandbox, program) =
+        (Sandbox::new(), built("threads_query", &["-lOpenCL", "-fsanitize=address"]));
+    trace_unchanged(&sandbox, &[&program]);
+}
+
+#[test]
 fn a_run_inside_a_run_counts_each_call_once() {
     let sandbox = Sandbox::new();
     let inner = [CLTOP, "run", "-o", SNAPSHOT, &program("commands"), "launch", "10"];

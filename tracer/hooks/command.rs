@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::event;
 use super::queue::{self, Queue};
 use crate::invocation::Invocation;
 use crate::lock::lock;
@@ -54,7 +55,7 @@ pub fn enqueue(tracer: &Tracer, it: &mut Invocation, queue: &Arc<Queue>, command
     }
 
     series.count(bytes);
-    let programs_event = register_event(tracer, event_out, Some(queue));
+    let programs_event = event::register(tracer, event_out, Some(queue), Some(series));
     let retained =
         |&event: &usize| weight.is_some() && queue.driver.call(Call::clRetainEvent, &[event]);
     match (weight, programs_event.filter(retained).unwrap_or(own_event)) {
@@ -70,7 +71,7 @@ pub fn enqueue(tracer: &Tracer, it: &mut Invocation, queue: &Arc<Queue>, command
     if is_blocking {
         pending::after_wait(tracer, queue, end, None);
         if queue.is_in_order {
-            pending::drained(tracer, queue, end);
+            pending::drained(tracer, queue, [start, end]);
         }
     } else {
         pending::poll(tracer, end, is_blind);
@@ -84,21 +85,10 @@ pub fn enqueue_uncounted(tracer: &Tracer, it: &mut Invocation) -> bool {
     let [event_out] = it.arguments_from(it.last_position());
     let succeeded = it.forward();
     if succeeded {
-        register_event(tracer, event_out, queue::find(tracer, it.driver, handle).as_ref());
+        let queue = queue::find(tracer, it.driver, handle);
+        event::register(tracer, event_out, queue.as_ref(), None);
     }
     succeeded
-}
-
-/// Notes the event that a successful call has given the program, if it asked for one.
-pub fn register_event(
-    tracer: &Tracer,
-    event_out: usize,
-    queue: Option<&Arc<Queue>>,
-) -> Option<usize> {
-    // SAFETY: the driver has just written the event there.
-    let event = unsafe { (event_out as *const usize).as_ref() }.copied()?;
-    tracer.events.insert(event, queue.cloned());
-    Some(event)
 }
 
 /// Makes a call that only waits, and returns its start and end.

@@ -3,7 +3,7 @@
 
 use std::sync::OnceLock;
 
-use super::command;
+use super::event;
 use crate::driver::{Driver, ROUTES};
 use crate::entry;
 use crate::invocation::{Invocation, string};
@@ -49,6 +49,6 @@ pub fn enqueue_command_buffer(tracer: &Tracer, it: &mut Invocation) {
     let [event_out] = it.arguments_from(it.last_position());
     if it.forward() {
         tracer.note_untraced("command buffers (cl_khr_command_buffer)");
-        command::register_event(tracer, event_out, None);
+        event::register(tracer, event_out, None, None);
     }
 }

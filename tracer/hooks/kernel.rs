@@ -135,7 +135,7 @@ fn work_size(it: &Invocation) -> ([u64; 6], Option<u64>) {
 
 /// Local memory depends on the arguments, so this waits for a launch.
 fn describe(tracer: &Tracer, queue: &Queue, handle: usize, kernel: Kernel) {
-    let is_new = |&name: &u32| tracer.catalog.needs_description(name, queue.device);
+    let is_new = |&name: &u32| tracer.catalog.needs_description(name, kernel.build, queue.device);
     let Some(name) = kernel.name.filter(is_new) else { return };
     let ask = |query| {
         queue.driver.value(Call::clGetKernelWorkGroupInfo, &[handle, queue.device_handle, query])

@@ -6,7 +6,7 @@
 pub mod argument;
 mod command;
 pub mod device;
-mod event;
+pub mod event;
 pub mod extension;
 pub mod habits;
 pub mod kernel;

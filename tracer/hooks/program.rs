@@ -10,6 +10,7 @@ use crate::system;
 use crate::thread;
 use crate::wire::{Blocked, Built, Call, Oddity};
 
+const CONTEXT: usize = 0x1161;
 const DEVICES: usize = 0x1163;
 const SOURCE: usize = 0x1164;
 const KERNEL_COUNT_AND_NAMES: [usize; 2] = [0x1167, 0x1168];
@@ -77,10 +78,14 @@ pub fn build(tracer: &Tracer, it: &mut Invocation) {
     if is_known && BUILD_SUCCEEDED_OR_FAILED.contains(&it.status()) {
         let driver = it.driver;
         source = driver.text(Call::clGetProgramInfo, &[program, SOURCE], usize::MAX);
-        if succeeded && !source.is_empty() {
+        let [header_count] = it.arguments_from(4);
+        let has_headers = it.call == Call::clCompileProgram && narrow(header_count) > 0;
+        if succeeded && !source.is_empty() && !has_headers {
             let mut hasher = DefaultHasher::new();
-            let all_devices = driver.bytes(Call::clGetProgramInfo, &[program, DEVICES]);
-            (&source, options, devices, all_devices, it.call).hash(&mut hasher);
+            // A program cannot be shared between contexts.
+            let home = [CONTEXT, DEVICES]
+                .map(|name| driver.bytes(Call::clGetProgramInfo, &[program, name]));
+            (&source, options, devices, home, it.call).hash(&mut hasher);
             fingerprint = Some(hasher.finish());
         }
         source.truncate(MAX_SOURCE_BYTES);

@@ -156,7 +156,7 @@ pub fn release(tracer: &Tracer, it: &mut Invocation) {
     it.forward();
     queue.is_released.store(true, Relaxed);
     pending::collect(tracer, &queue, None);
-    pending::drained(tracer, &queue, system::now());
+    pending::drained(tracer, &queue, [system::now(); 2]);
     tracer.watchlist.prune();
 }
 
@@ -200,7 +200,7 @@ pub fn finish(tracer: &Tracer, it: &mut Invocation) {
     thread::with_queue(tracer, it, |it, Recent { queue, .. }| {
         let during @ [_, now] = command::wait(tracer, it);
         pending::after_wait(tracer, queue, now, (it.status() == SUCCESS).then_some(Finish(during)));
-        pending::drained(tracer, queue, now);
+        pending::drained(tracer, queue, during);
     });
 }
 

@@ -28,7 +28,8 @@ const SHORTEST_HOST_WORK: Nanos = 50 * MICROSECOND;
 
 pub fn find(subject: &Subject) -> Option<Finding> {
     let has_times = subject.kernels.iter().all(|it| it.launches == 0 || it.total_ns.is_some());
-    let time = subject.time.filter(|_| has_times && subject.is_fully_seen())?;
+    let is_sure = has_times && subject.is_fully_seen() && subject.process.doubt().is_none();
+    let time = subject.time.filter(|_| is_sure)?;
     launch_bound(subject, &time)
         .or_else(|| transfer_bound(subject, &time))
         .or_else(|| host_bound(subject, &time))

@@ -4,7 +4,7 @@ use super::words::{buffers, were};
 use super::{Rule, Subject};
 use crate::analysis::sites::Site;
 use crate::model::clock::SECOND;
-use crate::model::{Finding, Nanos};
+use crate::model::{Finding, Nanos, Process, Tally};
 use crate::units;
 
 /// Growth is steady if each of this many periods ends above where it began, and none has a dip.
@@ -20,9 +20,25 @@ const RELEASE_EVENTS: &str =
     "Call clReleaseEvent on each event that a command returns, or pass NULL where none is needed.";
 
 pub fn find(subject: &Subject) -> Vec<Finding> {
-    // A lost release looks like a leak.
-    let sites = if subject.process.memory_incomplete { &[] } else { &subject.sites[..] };
-    sites.iter().filter_map(|site| of_site(subject, site)).chain(of_events(subject)).collect()
+    let mut findings: Vec<_> = match subject.process.memory_incomplete {
+        true => of_totals(subject).into_iter().collect(),
+        false => subject.sites.iter().filter_map(|site| of_site(subject, site)).collect(),
+    };
+    findings.extend(of_events(subject));
+    findings
+}
+
+/// At a site, a lost release looks like a leak. The program's own totals stay exact.
+fn of_totals(subject: &Subject) -> Option<Finding> {
+    let Process { live_buffers: count, live_bytes: bytes, .. } = *subject.process;
+    (count > 0 && subject.has_exited()).then(|| {
+        let message = format!(
+            "{} {} never released. Records were lost, so the place is not known.",
+            buffers(Tally { count, bytes }),
+            were(count)
+        );
+        Finding { bytes: Some(bytes), ..subject.finding(Rule::Leak, message, RELEASE_BUFFERS) }
+    })
 }
 
 fn of_site(subject: &Subject, site: &Site) -> Option<Finding> {
@@ -51,7 +67,7 @@ fn of_site(subject: &Subject, site: &Site) -> Option<Finding> {
 fn of_events(subject: &Subject) -> Option<Finding> {
     let live = subject.process.live_objects?.events;
     let events = units::plural(live, "event", "events");
-    let message = match live {
+    let mut message = match live {
         1.. if subject.has_exited() => format!("{events} {} never released.", were(live)),
         FEWEST_GROWING_EVENTS.. => {
             let history = &subject.process.evidence.live_events;
@@ -60,7 +76,17 @@ fn of_events(subject: &Subject) -> Option<Finding> {
         }
         _ => return None,
     };
-    let place = Some("events".to_owned());
+    let kernels = (subject.kernels.iter())
+        .map(|it| (it.live_events, format!("launches of `{}`", it.name), it.name.clone()));
+    let transfers = subject.transfers.iter().map(|it| {
+        let place = format!("{} commands", it.kind.name());
+        (it.live_events, place.clone(), place)
+    });
+    let mut place = Some("events".to_owned());
+    if let Some((count @ 1.., source, name)) = kernels.chain(transfers).max() {
+        message += &format!(" {} came from {source}.", units::grouped(count.min(live)));
+        place = Some(name);
+    }
     Some(Finding { place, ..subject.finding(Rule::Leak, message, RELEASE_EVENTS) })
 }
 

@@ -111,6 +111,8 @@ fn lost_records_silence_the_rules_that_rest_on_them() {
     assert_eq!(rules(&snapshot), ["leak"]);
     snapshot.processes[0].memory_incomplete = true;
     assert!(rules(&snapshot).is_empty());
+    (snapshot.processes[0].live_buffers, snapshot.processes[0].live_bytes) = (1, 64);
+    assert!(find(&snapshot)[0].message.starts_with("1 buffer (64 B) was never released. Records"));
 }
 
 #[test]

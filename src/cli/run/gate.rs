@@ -15,9 +15,31 @@ impl clap::ValueEnum for Rule {
     }
 }
 
-/// The line that says which of the rules have findings, if any has.
-pub fn tripped(rules: &[Rule], findings: &[Finding]) -> Option<String> {
-    let names = Rule::ALL.into_iter().filter(|rule| rules.contains(rule)).map(Rule::name);
-    let names: Vec<_> = names.filter(|&name| findings.iter().any(|it| it.rule == name)).collect();
-    (!names.is_empty()).then(|| format!("\ncltop: --fail-on tripped by {}\n", names.join(", ")))
+pub struct Gate {
+    rules: Vec<Rule>,
+    found_earlier: Vec<Rule>,
+}
+
+impl Gate {
+    pub fn new(rules: &[Rule]) -> Self {
+        Self { rules: rules.to_vec(), found_earlier: Vec::new() }
+    }
+
+    /// Resetting the statistics wipes the evidence of every rule but `leak`.
+    pub fn remember(&mut self, findings: &[Finding]) {
+        self.found_earlier = self.tripped(findings).filter(|&rule| rule != Rule::Leak).collect();
+    }
+
+    /// The line that says which of the rules have findings, if any has.
+    pub fn verdict(&self, findings: &[Finding]) -> Option<String> {
+        let names: Vec<_> = self.tripped(findings).map(Rule::name).collect();
+        (!names.is_empty()).then(|| format!("\ncltop: --fail-on tripped by {}\n", names.join(", ")))
+    }
+
+    fn tripped(&self, findings: &[Finding]) -> impl Iterator<Item = Rule> {
+        Rule::ALL.into_iter().filter(move |rule| {
+            let is_found = findings.iter().any(|finding| finding.rule == rule.name());
+            self.rules.contains(rule) && (is_found || self.found_earlier.contains(rule))
+        })
+    }
 }

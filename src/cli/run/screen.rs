@@ -69,6 +69,10 @@ impl Backend for Session {
     }
 
     fn perform(&mut self, command: Command) -> Notice {
+        if matches!(command, Command::ResetStatistics) {
+            self.live.tick();
+            self.gate.remember(&self.live.snapshot().findings);
+        }
         self.live.perform(command)
     }
 

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 
+use super::Args;
+use super::gate::Gate;
 use super::recorder::Recorder;
 use super::saving::{Pattern, Saver};
 use super::signals::{Reach, Relay};
-use super::{Args, gate};
-use crate::analysis::findings::Rule;
 use crate::capture::{self, Capture, Progress};
 use crate::cli::Status;
 use crate::cli::live::{self, Live, Scope};
@@ -40,7 +40,7 @@ pub struct Session {
     publisher: Option<Publisher>,
     saver: Option<Saver>,
     recorder: Option<Recorder>,
-    fail_on: Vec<Rule>,
+    pub gate: Gate,
 }
 
 impl Session {
@@ -75,7 +75,7 @@ impl Session {
             saver: output.map(|pattern| Saver::new(pattern.path(capture.pid()))),
             recorder: trace.map(|pattern| Recorder::start(pattern.path(capture.pid()))),
             publisher: publisher.ok(),
-            fail_on: args.fail_on.clone(),
+            gate: Gate::new(&args.fail_on),
             has_told_of_end: false,
             kill_at: None,
             live,
@@ -166,7 +166,7 @@ impl Session {
         // In one piece, since other ranks share the stream. After a hang-up it goes nowhere.
         let mut text = Vec::new();
         summary::write(&mut text, snapshot)?;
-        let tripped = gate::tripped(&self.fail_on, &snapshot.findings);
+        let tripped = self.gate.verdict(&snapshot.findings);
         text.extend(tripped.iter().flat_map(|line| line.bytes()));
         let _ = io::stderr().write_all(&text);
         if let Some(publisher) = self.publisher {

@@ -102,6 +102,25 @@ impl Commands {
         counter.row
     }
 
+    pub fn live_events<'a>(
+        &mut self,
+        snapshot: &'a mut Snapshot,
+        owner: usize,
+        device: DeviceId,
+        work: &Work,
+    ) -> &'a mut u64 {
+        match work {
+            Work::Kernel { name, .. } => {
+                let row = self.kernel(snapshot, owner, device, name);
+                &mut snapshot.kernels[row].live_events
+            }
+            Work::Transfer { kind, .. } => {
+                let row = self.transfer(snapshot, owner, device, *kind);
+                &mut snapshot.transfers[row].live_events
+            }
+        }
+    }
+
     pub fn count(
         &mut self,
         snapshot: &mut Snapshot,
@@ -200,15 +219,16 @@ impl Commands {
     pub fn reset(&mut self, snapshot: &mut Snapshot) {
         for ((_, name), counter) in &mut self.kernels {
             let kernel = &mut snapshot.kernels[counter.row];
-            let Kernel { pid, process, device, resources, build, .. } = *kernel;
-            let name = name.to_string();
-            *kernel = Kernel { pid, process, device, name, resources, build, ..Kernel::default() };
+            let Kernel { pid, process, device, resources, build, builds, live_events, .. } =
+                *kernel;
+            let row = Kernel { pid, process, device, name: name.to_string(), ..Kernel::default() };
+            *kernel = Kernel { resources, build, builds, live_events, ..row };
             counter.last_total = 0;
         }
         for counter in self.transfers.values_mut() {
             let transfer = &mut snapshot.transfers[counter.row];
-            let Transfer { pid, process, device, kind, .. } = *transfer;
-            *transfer = Transfer { pid, process, device, kind, ..Transfer::default() };
+            let Transfer { pid, process, device, kind, live_events, .. } = *transfer;
+            *transfer = Transfer { pid, process, device, kind, live_events, ..Transfer::default() };
             counter.last_total = 0;
         }
     }

@@ -113,11 +113,19 @@ impl Programs {
                 let kernel = commands.kernel(snapshot, row, device, &name);
                 let kernel = &mut snapshot.kernels[kernel];
                 if *kernel.name == *name {
+                    kernel.builds += u64::from(build.is_some() && build != kernel.build);
                     (kernel.resources, kernel.build) = (resources, build);
                 }
             }
             ProgramEvent::Counted { device, work, count } => {
                 commands.count(snapshot, row, stale, device, &work, count);
+            }
+            ProgramEvent::EventsHeld { device, work, change } => {
+                let held = commands.live_events(snapshot, row, device, &work);
+                *held = held.saturating_add_signed(change);
+            }
+            ProgramEvent::Doubted(ns) => {
+                process.doubtful_ns = process.doubtful_ns.saturating_add(ns)
             }
             ProgramEvent::Timed { device, work, stamps, weight } => {
                 commands.time(snapshot, row, stale, device, &work, (stamps, weight));
@@ -216,6 +224,7 @@ impl Programs {
             process.peak_bytes = process.live_bytes;
             process.memory.values_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);
             process.failed_calls.clear();
+            process.doubtful_ns = 0;
             evidence::reset(process, snapshot.now_ns);
             ledger.allocations.stacks.reset(&mut snapshot.stacks);
             self.busy.restart(process);

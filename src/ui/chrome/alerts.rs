@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use crate::model::{Rank, Snapshot};
+use crate::model::{Process, Rank, Snapshot};
 use crate::ui::look::{Look, Role};
 use crate::units;
 
@@ -25,6 +25,9 @@ pub fn lines(snapshot: &Snapshot, look: &Look) -> Vec<Line<'static>> {
     let blind_spots = snapshot.processes.iter().flat_map(|process| &process.untraced);
     if let Some(first) = blind_spots.clone().next() {
         lines.push(alert(Role::Warning, blind_spots.count(), format!("Not traced: {first}")));
+    }
+    if let Some(doubt) = snapshot.processes.iter().find_map(Process::doubt) {
+        lines.push(alert(Role::Warning, 1, format!("Sampled {doubt}")));
     }
     if let Some(finding) = snapshot.findings.first() {
         lines.push(alert(Role::Warning, snapshot.findings.len(), finding.message.clone()));

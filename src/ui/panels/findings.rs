@@ -51,8 +51,12 @@ impl Page for Findings {
     }
 }
 
+fn about(time: Nanos) -> String {
+    units::estimate(units::duration(time), true)
+}
+
 fn stake(finding: &Finding) -> Option<String> {
-    let parts = [finding.time_ns.map(units::duration), finding.bytes.map(units::bytes)];
+    let parts = [finding.time_ns.map(about), finding.bytes.map(units::bytes)];
     parts.into_iter().flatten().reduce(|time, bytes| format!("{time}, {bytes}"))
 }
 
@@ -139,9 +143,5 @@ impl Source for FindingList {
 
 fn most_at_stake(cell: &Cell<FindingList>) -> Line<'static> {
     let Finding { time_ns, bytes, .. } = *cell.row;
-    if time_ns >= bytes {
-        cell.known(time_ns, units::duration)
-    } else {
-        cell.known(bytes, units::bytes)
-    }
+    if time_ns >= bytes { cell.known(time_ns, about) } else { cell.known(bytes, units::bytes) }
 }

@@ -153,6 +153,13 @@ fn write_makeup(content: &mut Content, kernel: &Kernel) {
     shapes.into_iter().for_each(|shape| write_shape(content, shape));
 
     content.heading("Resources");
+    if kernel.builds > 1 {
+        let builds = units::grouped(kernel.builds);
+        let note = format!(
+            "{builds} builds share this name and its times. What follows is of the latest."
+        );
+        content.text(Role::Warning, &note);
+    }
     let resources = kernel.resources;
     content.fact("Work-group limit", units::or_unknown(resources.work_group_limit, units::grouped));
     content.fact("Private memory", units::or_unknown(resources.private_memory_bytes, units::bytes));

@@ -30,6 +30,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
         return prose::note(canvas, inside, reason);
     };
     let busy = units::or_unknown(process.device_busy_fraction, units::percent);
+    let busy = units::estimate(busy, canvas.snapshot.is_sampled(process.id));
     let inside = (frame.summary(units::duration(time.total())).corner(owners::label(process)))
         .foot_corner(format!("device busy {busy}"))
         .draw(canvas, area);
@@ -40,9 +41,9 @@ pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
         let mut line = Line::from(look.ink(Role::Text, format!("{name:NAME_WIDTH$}")));
         line.extend(bars::plain_meter(look, role, share, meter));
         line.push_span(format!("{:>7}", units::estimate(units::percent(share), share >= 0.001)));
-        line.extend(
-            has_times.then(|| look.ink(Role::Dim, format!("{:>9}", units::duration(part)))),
-        );
+        line.extend(has_times.then(|| {
+            look.ink(Role::Dim, format!("{:>9}", units::estimate(units::duration(part), part > 0)))
+        }));
         line
     };
     canvas.lines(inside, time.parts().into_iter().zip(ROLES).map(part));

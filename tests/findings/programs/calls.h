@@ -52,3 +52,34 @@ static void variants(void) {
     const char *options[] = {"", "-DA", "-DB", "-DC"};
     REPEAT(4) clReleaseProgram(build(SOURCE, options[turn]));
 }
+
+static void other_headers(void) {
+    const char *source = "#include \"v.h\"\nkernel void f(global int *a) { *a = V; }", *name = "v.h";
+    const char *headers[] = {"#define V 0\n", "#define V 1\n", "#define V 2\n", "#define V 3\n"};
+    REPEAT(4) {
+        cl_program header = clCreateProgramWithSource(context, 1, &headers[turn], NULL, NULL);
+        cl_program unit = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+        CHECK(clCompileProgram(unit, 0, NULL, NULL, 1, &header, &name, NULL, NULL));
+        clReleaseProgram(unit);
+        clReleaseProgram(header);
+    }
+}
+
+static void other_contexts(void) {
+    cl_context first = context, others[8];
+    REPEAT(8) {
+        context = others[turn] = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+        clReleaseProgram(build(SOURCE, ""));
+    }
+    REPEAT(8) clReleaseContext(others[turn]);
+    context = first;
+}
+
+static void two_builds(void) {
+    launch_spin(counter, 0);
+    cl_program second = build(SOURCE, "-DSECOND");
+    clReleaseKernel(spin);
+    spin = clCreateKernel(second, "spin", NULL);
+    clReleaseProgram(second);
+    launch_spin(counter, 0);
+}

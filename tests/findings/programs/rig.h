@@ -1,6 +1,7 @@
 // What the programs here share: the first device, a queue, and a few kernels.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -43,6 +43,24 @@ static void many_launches(void) {
     }
 }
 
+// The device is busy, though nearly every launch is short and a sample may have no long one.
+static void rare_long_launches(void) {
+    cl_uint turns = turns_for(150);
+    REPEAT(3000) {
+        launch_spin(counter, turn % 500 == 499 ? turns : 0);
+        CHECK(clFinish(queue));
+    }
+}
+
+static void short_then_long(void) {
+    cl_uint turns = turns_for(25);
+    REPEAT(400) {
+        launch_spin(counter, 0);
+        CHECK(clFinish(queue));
+    }
+    REPEAT(20) launch_spin(counter, turns);
+}
+
 // A driver that compiles at the first launch does so for each of these, whatever it has cached.
 static void compiling(void) {
     REPEAT(2) {
@@ -104,6 +122,21 @@ static void slow_host(void) {
         CHECK(clFinish(queue));
         usleep(30000);
     }
+}
+
+static void *await(void *event) {
+    CHECK(clWaitForEvents(1, event));
+    return NULL;
+}
+
+static void parked_thread(void) {
+    cl_event event = clCreateUserEvent(context, &status);
+    pthread_t thread;
+    pthread_create(&thread, NULL, await, &event);
+    slow_host();
+    CHECK(clSetUserEventStatus(event, CL_COMPLETE));
+    pthread_join(thread, NULL);
+    clReleaseEvent(event);
 }
 
 static void overlapped_host(void) {

@@ -116,7 +116,10 @@ impl Command {
         let started = snapshot.process(self.process).map(|process| process.started_ns);
         let since = started.and_then(|started| span.start_ns.checked_sub(started));
         content.fact("Started", format!("{} into the program", time(since)));
-        content.fact("Took", time(Some(length(span))));
+        content.fact(
+            "Took",
+            units::estimate(time(Some(length(span))), span.kind == SpanKind::Untimed),
+        );
         delay(span).into_iter().for_each(|it| content.fact("Queued for", units::duration(it)));
         content.fact("Gap before", time(self.gap));
         if let Some(busy) = span.busy_ns {

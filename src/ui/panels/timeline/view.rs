@@ -12,7 +12,9 @@ use crate::ui::page::{List, Pane};
 use crate::ui::panels::owners::Owners;
 
 /// Until the user zooms, the view is long enough for about this many commands.
-const COMMANDS_IN_VIEW: usize = 16;
+const COMMANDS_IN_VIEW: u64 = 16;
+/// Their pace is that of this many, so that a burst does not change the scale.
+const COMMANDS_AVERAGED: usize = 512;
 const LONGEST_VIEW: Nanos = 5000 * SECOND;
 
 /// A view that has stopped following.
@@ -69,10 +71,11 @@ impl View {
         let newest = || lanes.filter_map(|lane| Some(lane.spans.back()?.end_ns)).max();
         let end = self.held.as_ref().map(|held| held.end).or_else(newest).unwrap_or(0);
         let length = self.length.unwrap_or_else(|| {
-            let lane = self.lane(snapshot);
-            let early =
-                lane.and_then(|lane| lane.spans.iter().rev().take(COMMANDS_IN_VIEW).next_back());
-            let needed = early.map_or(0, |span| end.saturating_sub(span.start_ns));
+            let spans = self.lane(snapshot).into_iter().flat_map(|lane| lane.spans.iter().rev());
+            let ages = spans.take(COMMANDS_AVERAGED).map(|span| end.saturating_sub(span.start_ns));
+            let for_so_many =
+                |(age, count): (Nanos, u64)| age / count.max(COMMANDS_IN_VIEW) * COMMANDS_IN_VIEW;
+            let needed = ages.clone().zip(1..).last().map(for_so_many).max(ages.min()).unwrap_or(0);
             lengths().find(|&length| length >= needed).unwrap_or(LONGEST_VIEW)
         });
         end.max(length) - length..end.max(length)
