@@ -121,6 +121,7 @@ pub unsafe fn array<'a, T>(pointer: usize, count: usize) -> &'a [T] {
     if pointer == 0 {
         &[]
     } else {
+        // SAFETY: passed on to the caller.
         unsafe { std::slice::from_raw_parts(pointer as *const T, count) }
     }
 }

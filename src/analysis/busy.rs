@@ -28,6 +28,11 @@ pub fn reason(snapshot: &Snapshot, device: DeviceId) -> Option<String> {
     (used >= NEARLY_FULL).then(|| format!("{} of its memory is in use", units::percent(used)))
 }
 
+/// Whether cltop's own load can be told from the rest. If not, a look before the start must do.
+pub fn is_known_while_measuring(snapshot: &Snapshot, device: DeviceId) -> bool {
+    snapshot.sensors(Some(device)).is_some_and(|it| it.latest.own_load_fraction.is_some())
+}
+
 /// A running traced program that has buffers or commands on the device, or on a duplicate of it.
 pub fn traced_user(snapshot: &Snapshot, device: DeviceId) -> Option<&Process> {
     let original = |id| snapshot.device(id).and_then(|device| device.duplicate_of).unwrap_or(id);

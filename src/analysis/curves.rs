@@ -75,6 +75,12 @@ impl Curve<'_> {
         highest.filter(|_| self.unit == Unit::GigabytesPerSecond)
     }
 
+    /// The largest size's figure, if it is far below the peak, which is then a cache's.
+    pub fn lower_end(&self) -> Option<Point> {
+        let peak = self.peak()?;
+        self.points().pop().filter(|last| last.value < peak.value * 0.7)
+    }
+
     /// The size at which a transfer first reaches half its peak: Hockney's n½. Between two measured
     /// sizes, the time is taken to grow in a straight line.
     pub fn half_peak_bytes(&self) -> Option<u64> {
@@ -105,6 +111,7 @@ impl Curve<'_> {
             (_, Some(peak)) if self.is_transfer() => {
                 let parts = [
                     Some(format!("peak {}", at(&peak))),
+                    self.lower_end().map(|last| format!("down to {}", at(&last))),
                     self.link_share()
                         .map(|share| format!("{} of the PCIe link", units::percent(share))),
                     self.half_peak_bytes().map(|size| format!("half from {}", units::bytes(size))),

@@ -167,6 +167,7 @@ impl Figure {
             samples: kept,
             rejected,
             clock: Some(self.clock),
+            amount_per_sample: Some(self.amount as u64),
             durations: self.samples.durations().iter().copied().collect(),
             note: (!notes.is_empty()).then(|| notes.join("; ")),
             ..row

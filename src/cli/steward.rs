@@ -96,8 +96,8 @@ impl Steward {
         self.supervisor.bench(device, plan);
     }
 
-    pub fn cancel(&self) {
-        self.supervisor.cancel();
+    pub fn cancel(&self, device: Option<DeviceId>) {
+        self.supervisor.cancel(device);
     }
 }
 

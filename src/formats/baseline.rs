@@ -14,7 +14,7 @@ const VERSION: u32 = 1;
 /// A hundred times what a full suite takes.
 const LARGEST_FILE: u64 = 32 << 20;
 /// Of a device's name, in its file's name.
-const NAME_CHARS: usize = 60;
+const NAME_CHARS: usize = 56;
 
 #[derive(Serialize, Deserialize)]
 struct Baseline {
@@ -78,6 +78,7 @@ fn store_in(folder: &Path, device: &Device, results: &[Benchmark]) -> anyhow::Re
         let is_same =
             |old: &&mut Benchmark| old.name == row.name && old.size_bytes == row.size_bytes;
         match benchmarks.iter_mut().find(is_same) {
+            Some(old) if row.was_disturbed() && !old.was_disturbed() => {}
             Some(old) => old.clone_from(row),
             None => benchmarks.push(row.clone()),
         }
@@ -112,6 +113,7 @@ impl Identity {
         let units = self.compute_units.map(|units| units.to_string());
         let parts = [
             Some(&self.name),
+            Some(&self.platform_name),
             Some(&self.driver_version),
             units.as_ref(),
             self.pci_address.as_ref(),
@@ -153,7 +155,7 @@ mod tests {
 
     fn load_text(text: impl AsRef<[u8]>) -> Vec<Benchmark> {
         let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("Card-9----x_1-0_4.json"), text).unwrap();
+        fs::write(folder.path().join("Card-9----x_Vendor_1-0_4.json"), text).unwrap();
         load_from(folder.path(), &device())
     }
 
@@ -175,11 +177,20 @@ mod tests {
     }
 
     #[test]
-    fn new_results_replace_their_own_rows_and_failures_replace_nothing() {
+    fn new_results_replace_their_own_rows_and_doubtful_ones_replace_nothing() {
         let folder = tempfile::tempdir().unwrap();
         let store = |rows: &[Benchmark]| store_in(folder.path(), &device(), rows).unwrap();
         store(&[row("a", 1.0), row("b", 2.0), row("c", 3.0)]);
+        store_in(
+            folder.path(),
+            &Device { platform_name: "Other".into(), ..device() },
+            &[row("c", 0.0)],
+        )
+        .unwrap();
+        let mut disturbed = row("c", 40.0);
+        disturbed.note_disturbance();
         store(&[
+            disturbed,
             row("a", 10.0),
             Benchmark { status: BenchStatus::Failed, ..row("b", 20.0) },
             Benchmark { device: DeviceId::default(), ..row("c", 30.0) },

@@ -101,7 +101,9 @@ pub struct Benchmark {
     pub p75: Option<f64>,
     pub samples: u64,
     pub clock: Option<Clock>,
-    /// How long each sample took.
+    /// The bytes, operations or launches in one sample.
+    pub amount_per_sample: Option<u64>,
+    /// How long each whole sample took.
     pub durations: Distribution,
     /// Why the status is not ok, or what the figure needs said about it.
     pub note: Option<String>,
@@ -112,6 +114,8 @@ pub struct Benchmark {
     /// It is from an earlier run on the same device and driver version.
     pub cached: bool,
 }
+
+const DISTURBED: &str = "another program was using the device";
 
 impl BenchStatus {
     pub fn name(self) -> &'static str {
@@ -190,7 +194,9 @@ impl Benchmark {
 
     /// `±1.2%`, or a dash.
     pub fn spread_text(&self) -> String {
-        units::or_unknown(self.spread(), |spread| format!("±{:.1}%", spread * 100.0))
+        units::or_unknown(self.spread(), |spread| {
+            format!("±{:.*}%", usize::from(spread < 1.0), spread * 100.0)
+        })
     }
 
     /// The separate remarks in `note`.
@@ -198,8 +204,15 @@ impl Benchmark {
         self.note.iter().flat_map(|note| note.split("; "))
     }
 
-    pub fn add_note(&mut self, remark: &str) {
-        self.note = Some(self.notes().chain([remark]).collect::<Vec<_>>().join("; "));
+    /// A warning scrolls away, so the figure carries a note into files and caches.
+    pub fn note_disturbance(&mut self) {
+        if self.median.is_some() {
+            self.note = Some(self.notes().chain([DISTURBED]).collect::<Vec<_>>().join("; "));
+        }
+    }
+
+    pub fn was_disturbed(&self) -> bool {
+        self.notes().any(|note| note == DISTURBED)
     }
 
     /// What the row measures. `None` for a name from another version of cltop.

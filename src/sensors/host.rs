@@ -105,7 +105,7 @@ impl HostSensors {
     /// The processes that had `library` mapped at the last reading.
     pub fn users(&self, census: &Census, library: &str) -> Vec<DeviceUser> {
         let user = |(&pid, &(stat, load_fraction)): (&u32, &(Stat, Option<f64>))| {
-            census.processes.get(&pid)?.libraries.contains(&library).then(|| DeviceUser {
+            census.processes.get(&pid)?.libraries.contains(&library).then_some(DeviceUser {
                 pid,
                 name: None,
                 memory_bytes: Some(stat.resident_bytes),

@@ -65,8 +65,8 @@ fn look(
     let mut known = HashSet::new();
     while stopped.try_recv() == Err(TryRecvError::Empty) {
         let present: HashSet<PathBuf> = folder::sockets(folder).collect();
-        for socket in present.difference(&known).cloned() {
-            let sink = sink.clone();
+        for socket in present.difference(&known) {
+            let (socket, sink) = (socket.clone(), sink.clone());
             // Connecting to a stopped cltop can block, so each gets its own thread.
             thread::spawn(move || folder::connect(&socket).map(|stream| follow(stream, &sink)));
         }

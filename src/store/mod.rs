@@ -59,6 +59,12 @@ impl Store {
             Event::Worker { device, state } => self.worker(device).state = state,
             Event::Latency { device, sample } => record_latency(self.worker(device), &sample),
             Event::Measured(result) => {
+                // A sweep that was cut off has a row without a size, until it runs again.
+                let is_outdated = |old: &Benchmark| {
+                    (old.device, &old.name) == (result.device, &result.name)
+                        && (old.size_bytes.is_none() && result.size_bytes.is_some())
+                };
+                snapshot.benchmarks.retain(|old| !is_outdated(old));
                 let same = |old: &Benchmark| {
                     (old.device, &old.name, old.size_bytes)
                         == (result.device, &result.name, result.size_bytes)
@@ -162,12 +168,13 @@ mod tests {
     use crate::model::{Kernel, Reading};
 
     #[test]
-    fn a_result_replaces_only_its_own_size() {
+    fn a_result_replaces_only_its_own_size_and_its_sweeps_failure() {
         let result = |size, median| {
             Event::Measured(Benchmark { size_bytes: Some(size), median, ..Benchmark::default() })
         };
         let mut store = Store::new();
-        store.apply([result(4, Some(1.0)), result(8, Some(2.0)), result(4, Some(3.0))]);
+        let cut_off = Event::Measured(Benchmark::default());
+        store.apply([result(4, Some(1.0)), cut_off, result(8, Some(2.0)), result(4, Some(3.0))]);
         let medians: Vec<_> = store.snapshot().benchmarks.iter().map(|row| row.median).collect();
         assert_eq!(medians, [Some(3.0), Some(2.0)]);
     }

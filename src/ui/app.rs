@@ -235,6 +235,12 @@ impl App {
         if panel == self.panel {
             self.panels[panel].close_drilldowns();
         }
+        if let Some(&mut chosen @ Some(_)) = self.panels[self.panel].root().device_choice() {
+            for other in &mut self.panels {
+                other.root().device_choice().into_iter().for_each(|choice| *choice = chosen);
+                other.invalidate();
+            }
+        }
         (self.panel, self.overlay) = (panel, None);
     }
 

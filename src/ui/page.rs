@@ -41,6 +41,11 @@ pub trait Page {
     fn device(&self, _snapshot: &Snapshot) -> Option<DeviceId> {
         None
     }
+
+    /// The user's choice in its list of devices, which follows them from panel to panel.
+    fn device_choice(&mut self) -> Option<&mut Option<DeviceId>> {
+        None
+    }
 }
 
 pub enum Reaction {

@@ -31,6 +31,11 @@ impl Stack {
         self.is_stale = true;
     }
 
+    /// The panel itself, whatever is open on it.
+    pub fn root(&mut self) -> &mut dyn Page {
+        &mut *self.beneath.first_mut().unwrap_or(&mut self.top).page
+    }
+
     /// The page on top, up to date. Pages out of sight cost nothing.
     pub fn page(&mut self, snapshot: &Snapshot) -> &mut dyn Page {
         if std::mem::take(&mut self.is_stale) {

@@ -14,14 +14,14 @@ use super::station::{Loss, Station};
 use super::supervisor::Options;
 use super::watchdog::{BUSY_TICK, RESTING_TICK};
 use crate::bench::Plan;
-use crate::model::{Device, DeviceId, Event, EventSink, Problem, WorkerState};
+use crate::model::{Device, DeviceId, Event, EventSink, Problem, ProcessId, WorkerState};
 
 /// A plan is given up at this many lost workers: the fault is then not one benchmark's.
 const LOSSES_PER_PLAN: u32 = 3;
 
 pub enum Order {
     Bench(DeviceId, Plan),
-    Cancel,
+    Cancel(Option<DeviceId>),
     Stop(DeviceId, String),
     Quit,
 }
@@ -36,6 +36,8 @@ pub struct Schedule {
     exam: Examination,
     options: Options,
     stations: BTreeMap<DeviceId, Station>,
+    /// A device's workers all have one id, so that a new one's rows replace the last one's.
+    processes: BTreeMap<DeviceId, ProcessId>,
     queue: VecDeque<Turn>,
     /// The workers that the running plan has lost.
     losses: u32,
@@ -44,8 +46,8 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(exam: Examination, options: Options) -> Self {
-        let (stations, queue) = Default::default();
-        Self { exam, options, stations, queue, losses: 0, events: Vec::new() }
+        let (stations, processes, queue) = Default::default();
+        Self { exam, options, stations, processes, queue, losses: 0, events: Vec::new() }
     }
 
     pub fn run(mut self, orders: &Receiver<Order>, mut bell: &UnixStream, sink: &EventSink) {
@@ -53,7 +55,7 @@ impl Schedule {
             for order in orders.try_iter() {
                 match order {
                     Order::Bench(device, plan) => self.enqueue(device, plan),
-                    Order::Cancel => self.cancel(),
+                    Order::Cancel(device) => self.cancel(device),
                     Order::Stop(device, reason) => {
                         self.end(device, WorkerState::HeldBack { reason })
                     }
@@ -95,7 +97,8 @@ impl Schedule {
     fn enqueue(&mut self, device: DeviceId, plan: Plan) {
         // A key that is held down queues a plan once.
         let running = self.stations.get(&device).and_then(|station| station.progress.as_ref());
-        let (is_busy, running) = (running.is_some(), running.filter(|run| !run.is_cancelled));
+        let (is_busy, running) =
+            (running.is_some(), running.filter(|run| run.cancelled_at.is_none()));
         let queued = self.queue.iter().filter(|turn| turn.device == device).map(|turn| &turn.plan);
         if queued.chain(running.map(|run| &run.plan)).any(|other| *other == plan) {
             return;
@@ -106,15 +109,19 @@ impl Schedule {
         }
     }
 
-    fn cancel(&mut self) {
-        for Turn { device, .. } in mem::take(&mut self.queue) {
+    fn cancel(&mut self, only: Option<DeviceId>) {
+        let is_meant = |device: DeviceId| only.is_none_or(|only| only == device);
+        let dropped;
+        (dropped, self.queue) =
+            mem::take(&mut self.queue).into_iter().partition(|turn| is_meant(turn.device));
+        for Turn { device, .. } in dropped {
             match self.stations.get(&device) {
                 Some(Station { progress: Some(_), .. }) => {}
                 Some(_) => self.tell(device, WorkerState::Sampling),
                 None => self.tell(device, WorkerState::Off),
             }
         }
-        self.stations.values_mut().for_each(Station::cancel);
+        self.stations.values_mut().filter(|it| is_meant(it.device.id)).for_each(Station::cancel);
     }
 
     fn end(&mut self, device: DeviceId, state: WorkerState) {
@@ -131,8 +138,9 @@ impl Schedule {
                 self.tell(id, WorkerState::Failed { message: format!("There is no device {id}.") });
                 continue;
             };
-            let open =
-                || Station::open(device, &self.exam.view, self.options.bench, &mut self.events);
+            let process = *self.processes.entry(id).or_insert_with(ProcessId::random);
+            let (view, options) = (&self.exam.view, self.options.bench);
+            let open = || Station::open(device, process, view, options, &mut self.events);
             match self.stations.remove(&id).map_or_else(open, Ok) {
                 Ok(mut station) => {
                     station.run(plan);
@@ -151,6 +159,11 @@ impl Schedule {
         let has_more = self.queue.iter().any(|turn| turn.device == device);
         match station.look(&mut self.events) {
             Err(loss) => return self.carry_on(station, &loss),
+            Ok(false) if station.ignores_cancel() => {
+                self.events.push(station.close(None));
+                return self
+                    .tell(device, if has_more { WorkerState::Queued } else { WorkerState::Off });
+            }
             Ok(false) => {}
             Ok(true) if has_more => self.tell(device, WorkerState::Queued),
             Ok(true) if self.options.keep_sampling => self.tell(device, WorkerState::Sampling),
@@ -173,7 +186,8 @@ impl Schedule {
         // After a hang the device may be wedged, and each further try would cost a deadline.
         let is_crash = matches!(loss, Loss::Failure(failure) if !failure.is_hang());
         let losses = self.losses + 1;
-        if let Some(progress) = progress.filter(|run| !run.is_cancelled && !run.begun.is_empty())
+        if let Some(progress) =
+            progress.filter(|run| run.cancelled_at.is_none() && !run.begun.is_empty())
             && is_crash
             && losses < LOSSES_PER_PLAN
         {

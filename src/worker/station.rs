@@ -1,5 +1,7 @@
 //! One device's worker: its plan, and what to say when the worker is lost.
 
+use std::time::{Duration, Instant};
+
 use super::diagnosis::{UPDATE_THE_DRIVER, mend_for};
 use super::failure::{Cause, Failure};
 use super::link::Link;
@@ -14,6 +16,7 @@ use crate::model::{
 
 /// Bounds how long one worker can keep the supervisor from the others.
 const REPLIES_AT_ONCE: usize = 256;
+const TIME_TO_CANCEL: Duration = Duration::from_secs(3);
 
 /// Why a worker cannot go on.
 pub enum Loss {
@@ -42,7 +45,7 @@ pub struct Progress {
     pub plan: Plan,
     /// The benchmarks that it has begun. The last is in flight.
     pub begun: Vec<String>,
-    pub is_cancelled: bool,
+    pub cancelled_at: Option<Instant>,
 }
 
 pub struct Station {
@@ -57,11 +60,12 @@ pub struct Station {
 impl Station {
     pub fn open(
         device: &Device,
+        process: ProcessId,
         view: &View,
         options: bench::Options,
         events: &mut Vec<Event>,
     ) -> Result<Self, Failure> {
-        let (mut link, process) = (Link::start(view, Task::Measuring)?, ProcessId::random());
+        let mut link = Link::start(view, Task::Measuring)?;
         let command = vec!["cltop".to_owned(), "worker".to_owned()];
         let (pid, role, at) = (link.pid(), Role::Worker, clock::now());
         let started = ProgramEvent::Started { pid, role, command, rank: None, at };
@@ -73,14 +77,20 @@ impl Station {
 
     pub fn run(&mut self, plan: Plan) {
         self.link.send(&Request::Run(plan.clone()));
-        self.progress = Some(Progress { plan, begun: Vec::new(), is_cancelled: false });
+        self.progress = Some(Progress { plan, begun: Vec::new(), cancelled_at: None });
     }
 
     pub fn cancel(&mut self) {
         if let Some(progress) = &mut self.progress {
-            progress.is_cancelled = true;
+            progress.cancelled_at.get_or_insert_with(Instant::now);
             self.link.send(&Request::Cancel);
         }
+    }
+
+    /// It is stuck in the driver, and the user has stopped waiting.
+    pub fn ignores_cancel(&self) -> bool {
+        let cancelled_at = self.progress.as_ref().and_then(|progress| progress.cancelled_at);
+        cancelled_at.is_some_and(|at| at.elapsed() > TIME_TO_CANCEL)
     }
 
     /// Adds what the worker has sent to `events`, and says whether it has just ended its plan.

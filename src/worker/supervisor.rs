@@ -59,9 +59,9 @@ impl Supervisor {
         self.order(Order::Bench(device, plan));
     }
 
-    /// Cuts short the plan that is running, and drops the queued ones. Finished rows stay.
-    pub fn cancel(&self) {
-        self.order(Order::Cancel);
+    /// Cuts short the running and queued plans of one device, or of all. Finished rows stay.
+    pub fn cancel(&self, device: Option<DeviceId>) {
+        self.order(Order::Cancel(device));
     }
 
     /// Ends a device's worker, and with it the context. The device is then held back.

@@ -89,15 +89,18 @@ fn progress_is_shown_and_ctrl_c_keeps_what_is_finished_even_while_a_driver_hangs
 #[test]
 fn each_device_keeps_its_latest_results_in_the_cache() {
     let sandbox = Sandbox::with_drivers(&[Driver::Pocl, Driver::Oclgrind]);
-    bench(&sandbox, "--quick --only launch", 0);
+    let first = bench(&sandbox, "--quick --only launch", 0);
     let again = bench(&sandbox, "--quick --only launch,alloc -d oclgrind", 0);
     let files = fs::read_dir(sandbox.path("cache/cltop/baselines")).unwrap();
     let mut files: Vec<_> = files.map(|file| file.unwrap().path()).collect();
     files.sort_by_key(|path| !path.to_string_lossy().contains("Oclgrind"));
     let [oclgrind, pocl] = [0, 1].map(|index| Results::from(sandbox.read_json(&files[index])));
-    for name in ["launch.empty.round_trip", "alloc.grow.reserved"] {
-        assert_eq!(oclgrind.row(name).median, again.row(name).median);
-    }
+    let [old, new] = ["launch.empty.round_trip", "alloc.grow.reserved"];
+    assert_eq!(oclgrind.row(new).median, again.row(new).median);
+    // Other tests may have disturbed the second run, which then replaces no clean row.
+    let kept = oclgrind.row(old).median;
+    let is_first = first.rows.iter().any(|row| row.name == old && row.median == kept);
+    assert!(kept == again.row(old).median || is_first && again.row(old).says("another program"));
     assert!(pocl.rows.iter().all(|row| row.name.starts_with("launch.")) && !pocl.rows.is_empty());
 }
 

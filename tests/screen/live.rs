@@ -4,7 +4,10 @@ use serde_json::Value;
 
 use crate::script::{Fault, Script};
 use crate::support::key::{CTRL_R, ENTER};
-use crate::support::{Run, Sandbox, Terminal, assert_contains, children_of, compile, wait_until};
+use crate::support::{
+    Run, Sandbox, Signal, Terminal, assert_contains, children_of, compile, signal, wait_for,
+    wait_until,
+};
 use crate::{after, selected};
 
 /// The machine may be busy with other tests, so the benchmarks are asked for.
@@ -145,4 +148,34 @@ fn a_leak_is_shown_with_its_site_and_a_reset_keeps_the_live_buffers() {
     terminal.send(CTRL_R);
     let reset = sandbox.save(&mut terminal);
     assert_eq!((launches(&reset), reset["buffers"].as_array().unwrap().len()), (0, 30));
+}
+
+#[test]
+fn the_chosen_device_follows_to_other_panels_and_is_cancelled_alone_even_in_a_hang() {
+    let script = Script::card("Card one").device("Card two");
+    let (mut sandbox, log) = script.in_call("clCreateContext", Fault::Hang).alone();
+    sandbox.set_env("CLTOP_DRIVER_TIMEOUT", "600");
+    let mut terminal = sandbox.terminal(&["--no-bench"], 160, 45);
+    terminal.wait_for("Card two");
+    terminal.send("bj6b");
+    terminal.wait_for("Running the quick suite on 0:1");
+    terminal.send("2kb");
+    wait_until("the second card's turn", || log.opened().len() == 2);
+}
+
+#[test]
+fn a_new_worker_takes_over_the_rows_of_the_last() {
+    let sandbox = Sandbox::new();
+    let mut terminal = sampling(&sandbox);
+    let first = children_of(terminal.pid())[0];
+    assert!(signal(first, Signal::SIGKILL));
+    terminal.wait_for("SIGKILL");
+    terminal.send("b");
+    let snapshot = wait_for("the new worker's kernels", || {
+        let snapshot = sandbox.save(&mut terminal);
+        (snapshot["workers"][0]["state"].to_string().contains("sampling")).then_some(snapshot)
+    });
+    let kernels = snapshot["kernels"].as_array().unwrap();
+    assert_eq!(kernels.iter().filter(|kernel| kernel["name"] == "empty").count(), 1);
+    assert_ne!(snapshot["processes"][0]["pid"], first);
 }

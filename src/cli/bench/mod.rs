@@ -94,7 +94,10 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let saved =
         args.output.iter().filter(|_| has_news).try_for_each(|path| json::save(path, snapshot));
     let errors = &mut io::stderr();
-    for device in &snapshot.devices {
+    // A trial of the workaround is not how the device usually runs.
+    for device in
+        snapshot.devices.iter().filter(|_| trailing_empty_kernel == settings.trailing_empty_kernel)
+    {
         if let Err(error) = baseline::store(device, &snapshot.benchmarks) {
             let _ = writeln!(errors, "warning: no baseline was kept: {error:#}");
         }

@@ -8,7 +8,6 @@ use crate::analysis::busy;
 use crate::model::{DeviceId, Event, Snapshot, WorkerState};
 
 const TEMPLATE: &str = "{prefix} [{bar:24}] {pos:>2}/{len} {wide_msg}";
-const DISTURBED: &str = "another program was using the device";
 
 pub struct Progress {
     device: DeviceId,
@@ -36,20 +35,15 @@ impl Progress {
         self.bar.set_length(u64::from(*total));
         self.bar.set_position(u64::from(*done));
         self.bar.set_message(benchmark.clone());
-        // Where cltop's own load cannot be told from the rest, the look before the start must do.
-        let sensors = snapshot.sensors(Some(self.device));
-        if sensors.is_some_and(|sensors| sensors.latest.own_load_fraction.is_some()) {
+        if busy::is_known_while_measuring(snapshot, self.device) {
             self.look_for_others(snapshot);
         }
     }
 
-    /// A warning scrolls away, so the figures that it is about carry a note into files and caches.
     pub fn annotate(&self, batch: &mut [Event]) {
         for event in batch.iter_mut().filter(|_| self.is_disturbed) {
-            if let Event::Measured(row) = event
-                && row.median.is_some()
-            {
-                row.add_note(DISTURBED);
+            if let Event::Measured(row) = event {
+                row.note_disturbance();
             }
         }
     }

@@ -34,6 +34,8 @@ pub struct Live {
     watcher: Option<Watcher>,
     /// They have results that are not in the cache yet.
     measured: BTreeSet<DeviceId>,
+    /// They were busy when the user started the benchmarks that are running.
+    busy_at_start: BTreeSet<DeviceId>,
 }
 
 impl Live {
@@ -47,6 +49,7 @@ impl Live {
             sink,
             watcher: None,
             measured: BTreeSet::new(),
+            busy_at_start: BTreeSet::new(),
         })
     }
 
@@ -66,10 +69,18 @@ impl Live {
         Ok(())
     }
 
+    fn is_disturbed(&self, device: DeviceId) -> bool {
+        match busy::is_known_while_measuring(self.snapshot(), device) {
+            true => busy::reason(self.snapshot(), device).is_some(),
+            false => self.busy_at_start.contains(&device),
+        }
+    }
+
     fn cache_finished_results(&mut self) {
         let snapshot = self.store.snapshot();
         let finished = self.measured.extract_if(.., |&id| !is_measuring(snapshot, Some(id)));
         for device in finished.filter_map(|id| snapshot.device(id)) {
+            self.busy_at_start.remove(&device.id);
             let (device, results, sink) =
                 (device.clone(), snapshot.benchmarks.clone(), self.sink.clone());
             thread::spawn(move || {
@@ -88,7 +99,7 @@ impl Live {
     fn bench(&mut self, device: Option<DeviceId>, plan: Plan) -> Notice {
         let snapshot = self.store.snapshot();
         if is_measuring(snapshot, device) {
-            self.steward.cancel();
+            self.steward.cancel(device);
             return Notice::Done("Cancelled. The finished results stay.".into());
         }
         let devices: Vec<_> = match device {
@@ -101,6 +112,8 @@ impl Live {
         devices.iter().for_each(|&device| self.steward.force(device, plan.clone()));
         let suite = if plan.quick { "quick" } else { "whole" };
         let names: Vec<_> = devices.iter().map(DeviceId::to_string).collect();
+        self.busy_at_start
+            .extend(devices.iter().filter(|&&id| busy::reason(snapshot, id).is_some()));
         let busy = devices.iter().find_map(|&device| busy::reason(snapshot, device));
         let warning = busy.map(|reason| format!(", although it is busy: {reason}"));
         let warning = warning.unwrap_or_default();
@@ -117,7 +130,12 @@ impl Backend for Live {
         for event in &mut events {
             match event {
                 Event::Discovered(discovery) => self.adopt(discovery)?,
-                Event::Measured(result) => _ = self.measured.insert(result.device),
+                Event::Measured(result) => {
+                    self.measured.insert(result.device);
+                    if self.is_disturbed(result.device) {
+                        result.note_disturbance();
+                    }
+                }
                 _ => {}
             }
         }

@@ -39,18 +39,22 @@ fn remarks_of(row: &Benchmark) -> Vec<String> {
     remarks
 }
 
-/// `transfer.copy at 4 B to 16 KiB`, or `launch.empty.queued and 2 more`.
+/// `transfer.copy at 4 B to 16 KiB`, or `launch.empty.queued, .submitted, .running`.
 fn subject(rows: &[&Benchmark]) -> String {
     let names = distinct(rows.iter().map(|row| row.name.as_str()));
     let sizes: BTreeSet<_> = rows.iter().filter_map(|row| row.size_bytes).collect();
     let sizes: Vec<_> = sizes.into_iter().map(units::bytes).collect();
-    match (&names[..], &sizes[..]) {
-        ([name], [size]) => format!("{name} at {size}"),
-        ([name], [first, .., last]) => format!("{name} at {first} to {last}"),
-        ([first, others @ ..], _) if others.len() > 1 => {
-            format!("{first} and {} more", others.len())
-        }
-        _ => names.join(" and "),
+    let family = |name: &str| name.rfind('.').map(|end| name[..end].to_owned());
+    let after =
+        |pair: &[&str]| match family(pair[1]).filter(|it| Some(it) == family(pair[0]).as_ref()) {
+            Some(shared) => format!(", {}", &pair[1][shared.len()..]),
+            None => format!(", {}", pair[1]),
+        };
+    let names = format!("{}{}", names[0], names.windows(2).map(after).collect::<String>());
+    match &sizes[..] {
+        _ if rows.iter().any(|row| row.size_bytes.is_none()) => names,
+        [first, .., last] => format!("{names} at {first} to {last}"),
+        sizes => format!("{names} at {}", sizes.concat()),
     }
 }
 

@@ -40,12 +40,14 @@ pub fn transfers(out: &mut dyn Write, curves: &[&Curve]) -> io::Result<()> {
     if curves.is_empty() {
         return Ok(());
     }
+    let has_lower_end = curves.iter().any(|curve| curve.lower_end().is_some());
     let has_link = curves.iter().any(|curve| curve.link_share().is_some());
     let mut table = Table::new([
         ("TRANSFER", Left),
         ("BY SIZE", Left),
         ("PEAK", Right),
         ("AT", Right),
+        (if has_lower_end { "LARGEST" } else { "" }, Right),
         ("HALF AT", Right),
         ("LATENCY", Right),
         (if has_link { "LINK" } else { "" }, Right),
@@ -58,6 +60,7 @@ pub fn transfers(out: &mut dyn Write, curves: &[&Curve]) -> io::Result<()> {
             sparkline(curve),
             peak.map_or_else(|| curve.summary(), |peak| curve.unit.text(peak.value)),
             or_unknown(peak, |peak| units::bytes(peak.size_bytes)),
+            curve.lower_end().map(|last| curve.unit.text(last.value)).unwrap_or_default(),
             or_unknown(curve.half_peak_bytes(), units::bytes),
             or_unknown(curve.latency_ns(), |time| Unit::Nanoseconds.text(time)),
             if has_link { link } else { String::new() },
@@ -65,6 +68,9 @@ pub fn transfers(out: &mut dyn Write, curves: &[&Curve]) -> io::Result<()> {
     }
     writeln!(out)?;
     table.write(out)?;
+    if has_lower_end {
+        writeln!(out, "  Where the largest size is much slower, the peak is a cache's.")?;
+    }
     let by_events = |curve: &&&Curve| curve.rows.iter().any(|row| row.clock == Some(Clock::Event));
     let names: Vec<_> =
         curves.iter().filter(by_events).map(|curve| text::line(curve.name)).collect();

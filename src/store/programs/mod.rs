@@ -158,7 +158,10 @@ impl Programs {
 
     fn start(&mut self, snapshot: &mut Snapshot, process: Process) {
         if self.ledgers.contains_key(&process.id) {
-            return;
+            if process.role != Role::Worker {
+                return;
+            }
+            self.take_out(snapshot, &FxHashSet::from_iter([process.id]));
         }
         self.make_room_for_a_process(snapshot);
         let row = snapshot.processes.len();

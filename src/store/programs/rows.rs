@@ -39,11 +39,20 @@ impl Programs {
         if old.is_empty() {
             return;
         }
-        self.summarize(snapshot);
-        let folded = snapshot.take_processes(|id| old.contains(&id));
-        self.ledgers.retain(|id, _| !old.contains(id));
-        self.reindex(snapshot);
+        let folded = self.take_out(snapshot, &old);
         self.fold_into_earlier_processes(snapshot, &folded);
+    }
+
+    pub(super) fn take_out(
+        &mut self,
+        snapshot: &mut Snapshot,
+        ids: &FxHashSet<ProcessId>,
+    ) -> Snapshot {
+        self.summarize(snapshot);
+        let taken = snapshot.take_processes(|id| ids.contains(&id));
+        self.ledgers.retain(|id, _| !ids.contains(id));
+        self.reindex(snapshot);
+        taken
     }
 
     fn fold_into_earlier_processes(&mut self, snapshot: &mut Snapshot, folded: &Snapshot) {

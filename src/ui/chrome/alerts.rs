@@ -4,9 +4,12 @@ use ratatui::text::Line;
 
 use crate::model::{Process, Rank, Snapshot};
 use crate::ui::look::{Look, Role};
+use crate::ui::widgets::prose;
 use crate::units;
 
-pub fn lines(snapshot: &Snapshot, look: &Look) -> Vec<Line<'static>> {
+const LONGEST_MARK: u16 = " ! (1 of 10) ".len() as u16;
+
+pub fn lines(snapshot: &Snapshot, look: &Look, width: u16) -> Vec<Line<'static>> {
     let alert = |role, count: usize, message: String| {
         let more = (count > 1).then(|| look.ink(Role::Dim, format!("(1 of {count}) ")));
         let parts = [Some(look.ink(role, " ! ")), more, Some(look.ink(Role::Text, message))];
@@ -20,7 +23,11 @@ pub fn lines(snapshot: &Snapshot, look: &Look) -> Vec<Line<'static>> {
     // Without devices, the problems fill the panel.
     if let Some(problem) = snapshot.problems.last().filter(|_| !snapshot.devices.is_empty()) {
         let message = format!("{}: {}", problem.source, problem.message);
-        lines.push(alert(Role::Error, snapshot.problems.len(), message));
+        // The call that a driver failed in comes last, and is worth a second row.
+        let mut rows = prose::wrap(&message, width.saturating_sub(LONGEST_MARK)).into_iter();
+        lines.push(alert(Role::Error, snapshot.problems.len(), rows.next().unwrap_or_default()));
+        let rest = rows.reduce(|rest, row| format!("{rest} {row}"));
+        lines.extend(rest.map(|rest| look.ink(Role::Text, format!("   {rest}")).into()));
     }
     let blind_spots = snapshot.processes.iter().flat_map(|process| &process.untraced);
     if let Some(first) = blind_spots.clone().next() {

@@ -48,7 +48,7 @@ pub fn draw_around(canvas: &mut Canvas, panel: usize, is_paused: bool) -> Option
             canvas.line(spare, Line::from_iter(host).right_aligned());
         }
     }
-    let mut alerts = alerts::lines(canvas.snapshot, canvas.look);
+    let mut alerts = alerts::lines(canvas.snapshot, canvas.look, width);
     alerts.truncate(usize::from(height / 8));
     let body = Rect { y: 1, height: height - 2 - alerts.len() as u16, ..area };
     canvas.lines(Rect { y: body.bottom(), ..area }, alerts);

@@ -57,6 +57,10 @@ impl Page for Devices {
         self.devices.selected(snapshot).map(|device| device.id)
     }
 
+    fn device_choice(&mut self) -> Option<&mut Option<DeviceId>> {
+        Some(&mut self.devices.followed)
+    }
+
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let snapshot = canvas.snapshot;
         if problems::are_all_there_is(snapshot) {

@@ -51,8 +51,8 @@ impl Page for Findings {
     }
 }
 
-fn about(time: Nanos) -> String {
-    units::estimate(units::duration(time), true)
+fn about(time_ns: u64) -> String {
+    units::estimate(units::duration(time_ns), true)
 }
 
 fn stake(finding: &Finding) -> Option<String> {

@@ -66,6 +66,7 @@ pub struct KernelList {
     total: Option<Nanos>,
     is_estimated: bool,
     was_reset: bool,
+    has_untimed_worker: bool,
 }
 
 impl KernelList {
@@ -76,8 +77,11 @@ impl KernelList {
     pub fn frame(&self) -> Frame {
         let compared =
             self.baseline.as_ref().map(|old| format!("CHANGE is of P50, since {}", old.name));
-        let frame =
-            Frame::new(Role::KernelsBorder, "Kernels").foot_corner(compared.unwrap_or_default());
+        let untimed = self
+            .has_untimed_worker
+            .then(|| "– for a worker: timed on the host; see Bench".to_owned());
+        let frame = Frame::new(Role::KernelsBorder, "Kernels")
+            .foot_corner(compared.or(untimed).unwrap_or_default());
         let total =
             units::estimate(units::or_unknown(self.total, units::duration), self.is_estimated);
         match self.launches {
@@ -140,6 +144,7 @@ impl Source for KernelList {
             Self { baseline, owners, was_reset: snapshot.reset_ns.is_some(), ..Self::default() };
         for kernel in &snapshot.kernels {
             self.has_several_devices |= kernel.device != snapshot.kernels[0].device;
+            self.has_untimed_worker |= kernel.timed == 0 && self.owners.is_worker(kernel.process);
             self.launches = self.launches.saturating_add(kernel.launches);
             self.total = add_known(self.total, kernel.total_ns);
             self.is_estimated |= kernel.is_estimated();

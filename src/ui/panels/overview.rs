@@ -61,6 +61,10 @@ impl Page for Overview {
         self.devices.selected(snapshot).map(|device| device.id)
     }
 
+    fn device_choice(&mut self) -> Option<&mut Option<DeviceId>> {
+        Some(&mut self.devices.followed)
+    }
+
     fn compare_with(&mut self, baseline: &Rc<Baseline>) {
         self.kernels.source.baseline = Some(Rc::clone(baseline));
     }

@@ -22,7 +22,10 @@ pub fn are_all_there_is(snapshot: &Snapshot) -> bool {
 }
 
 pub fn draw(document: &mut Document, canvas: &mut Canvas, area: Rect) {
-    let title = if canvas.snapshot.devices.is_empty() { "No OpenCL device" } else { "Problems" };
-    let frame = Frame::new(Role::FindingsBorder, title).foot_corner("cltop doctor says more");
+    let frame = match canvas.snapshot.devices.is_empty() {
+        true => Frame::new(Role::FindingsBorder, "No OpenCL device")
+            .foot_corner("cltop doctor says more"),
+        false => Frame::new(Role::FindingsBorder, "Problems"),
+    };
     document.draw(canvas, area, frame);
 }

@@ -25,7 +25,12 @@ pub fn draw(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
 }
 
 pub fn draw_samples(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
-    let frame = Frame::new(Role::BenchBorder, "Time per sample")
+    let batch = row.amount_per_sample.filter(|&amount| amount > 1);
+    let title = match batch.filter(|_| matches!(row.unit, Unit::Nanoseconds | Unit::PerSecond)) {
+        Some(amount) => format!("Time per batch of {}", units::grouped(amount)),
+        None => "Time per sample".to_owned(),
+    };
+    let frame = Frame::new(Role::BenchBorder, title)
         .summary(row.size_bytes.map(units::bytes).unwrap_or_default())
         .foot_corner(units::plural(row.samples, "sample", "samples"));
     let inside = frame.draw(canvas, area);

@@ -44,6 +44,10 @@ impl Page for Bench {
         self.devices.selected(snapshot).map(|device| device.id)
     }
 
+    fn device_choice(&mut self) -> Option<&mut Option<DeviceId>> {
+        Some(&mut self.devices.followed)
+    }
+
     fn hints(&self) -> &'static [(Action, &'static str)] {
         &[(Action::FullBench, "whole suite")]
     }

@@ -21,6 +21,8 @@ pub struct Entry {
     pub headline: Benchmark,
     /// The gravest among its sizes.
     status: BenchStatus,
+    /// Some of its sizes are from this run, and some from the cache.
+    is_mixed: bool,
     /// A sweep's figures, by rising size.
     figures: Vec<Option<f64>>,
 }
@@ -50,7 +52,7 @@ impl Source for Results {
         Column::<Self>::right("SAMPLES", 7, |cell| cell.dim(units::grouped(cell.row.headline.samples)))
             .optional(3).ranked(|row, _| Rank::Most(row.headline.samples)),
         Column::<Self>::left("CLOCK", 5, |cell| cell.dim(clock(&cell.row.headline))).optional(4),
-        Column::<Self>::left("STATUS", 11, |cell| status(cell.look, cell.row.status, cell.row.headline.cached))
+        Column::<Self>::left("STATUS", 11, overall_status)
             .optional(1).ranked(|row, _| Rank::Most(row.status as u64)),
     ];
 
@@ -69,7 +71,7 @@ impl Source for Results {
         for row in snapshot.benchmarks.iter().filter(|row| row.device == device) {
             if row.size_bytes.is_none() {
                 let (headline, status) = (row.clone(), row.status);
-                self.entries.push(Entry { headline, status, figures: Vec::new() });
+                self.entries.push(Entry { headline, status, is_mixed: false, figures: Vec::new() });
             } else if let Some(at) = curves.iter().position(|curve| curve.name == row.name) {
                 self.entries.push(sweep(&curves.swap_remove(at)));
             }
@@ -110,6 +112,7 @@ fn sweep(curve: &curves::Curve) -> Entry {
     Entry {
         headline: (*headline).clone(),
         status: curve.rows.iter().map(|row| row.status).max().unwrap_or_default(),
+        is_mixed: curve.rows.iter().any(|row| row.cached != headline.cached),
         figures: curve.rows.iter().map(|row| row.figure()).collect(),
     }
 }
@@ -129,6 +132,13 @@ fn change(cell: &Cell<Results>) -> Line<'static> {
     let old = cell.source.baseline.as_ref();
     let change = old.and_then(|old| old.of_benchmark(cell.snapshot, &cell.row.headline));
     baseline::cell(cell.look, change.as_ref())
+}
+
+fn overall_status(cell: &Cell<Results>) -> Line<'static> {
+    match cell.row {
+        Entry { status: BenchStatus::Ok, is_mixed: true, .. } => cell.dim("part cached"),
+        entry => status(cell.look, entry.status, entry.headline.cached),
+    }
 }
 
 pub fn result(look: &Look, row: &Benchmark) -> Line<'static> {

@@ -79,7 +79,7 @@ pub struct Table<S: Source> {
     unfiltered: usize,
     cursor: usize,
     /// The object that the cursor follows. Until the user picks one, the cursor stays at the top.
-    followed: Option<S::Key>,
+    pub followed: Option<S::Key>,
     followed_index: usize,
     offset: usize,
     /// What the last frame showed where, for clicks.
