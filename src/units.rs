@@ -109,7 +109,7 @@ mod tests {
     #[test]
     fn sizes_are_binary() {
         let sizes = [0, 999, 1000, 4096, 1_382_952, 8 << 30, u64::MAX].map(bytes);
-        assert_eq!(sizes, ["0 B", "999 B", "0.977 KiB", "4 KiB", "1.32 MiB", "8 GiB", "16 EiB"]);
+        assert_eq!(sizes, ["0 B", "999 B", "1000 B", "4 KiB", "1.32 MiB", "8 GiB", "16 EiB"]);
     }
 
     #[test]

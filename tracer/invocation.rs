@@ -117,7 +117,6 @@ impl<'a> Invocation<'a> {
 /// # Safety
 /// The call's specification must promise `count` values at a non-null `pointer`.
 pub unsafe fn array<'a, T>(pointer: usize, count: usize) -> &'a [T] {
-    // SAFETY: passed on to the caller.
     if pointer == 0 {
         &[]
     } else {

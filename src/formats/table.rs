@@ -37,7 +37,9 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
             self.rows.iter().map(|row| row[column].width()).max().unwrap_or(0)
         });
         for row in &self.rows {
-            let cells = row.iter().zip(widths).zip(self.aligns).map(|((cell, width), align)| {
+            let cells =
+                row.iter().zip(widths).zip(self.aligns).filter(|((_, width), _)| *width > 0);
+            let cells = cells.map(|((cell, width), align)| {
                 let padding = " ".repeat(width - cell.width());
                 match align {
                     Align::Left => format!("{cell}{padding}"),

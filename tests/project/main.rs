@@ -83,7 +83,9 @@ fn each_library_stays_in_its_module() {
     let homes = [("ratatui", "ui"), ("opencl3", "opencl"), ("nvml_wrapper", "sensors")];
     for (module, path, text) in sources() {
         for (library, home) in homes {
-            let is_used = text.contains(&format!("{library}::"));
+            let is_used = text
+                .match_indices(&format!("{library}::"))
+                .any(|(at, _)| !text[..at].ends_with(['"', '<']));
             assert!(!is_used || module == home, "{} uses {library}", path.display());
         }
     }

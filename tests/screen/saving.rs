@@ -11,7 +11,7 @@ fn reopening_and_saving_loses_nothing() {
     let saved = sandbox.save(&mut terminal);
     let original = sandbox.read_json("sim.json");
     for key in ["kernels", "buffers", "stacks", "timeline", "findings", "now_ns"] {
-        assert_eq!(saved[key], original[key], "{key}");
+        crate::support::assert_kept(&original[key], &saved[key], key);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Run, Sandbox, Signal, assert_contains, wait_for};
+use crate::support::{Run, Sandbox, Signal, assert_contains, assert_kept, wait_for};
 use crate::{
     GPU_LIVE, GPU_RUN, GPU_SLOWER_RUN, fixture, fixture_json, read_with, record, row, sim,
 };
@@ -42,21 +42,6 @@ fn saving_and_reopening_loses_nothing() {
     assert!(saved["timeline"][0]["spans"][0].is_object() && saved["host"]["kernel"].is_string());
     let reopened = sandbox.run(&["export", "run.json", "--format", "json"]).success();
     assert!(reopened.stdout == sandbox.read("run.json"));
-}
-
-/// Later releases may add keys, and nothing else.
-#[track_caller]
-fn assert_kept(stored: &Value, now: &Value, path: &str) {
-    match (stored, now) {
-        (Value::Object(stored), _) => {
-            stored.iter().for_each(|(key, it)| assert_kept(it, &now[key], &format!("{path}.{key}")))
-        }
-        (Value::Array(stored), Value::Array(now)) => {
-            assert_eq!(stored.len(), now.len(), "{path}");
-            stored.iter().zip(now).for_each(|(stored, now)| assert_kept(stored, now, path));
-        }
-        _ => assert_eq!(stored, now, "{path}"),
-    }
 }
 
 #[test]

@@ -71,3 +71,19 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }
+
+/// Later releases may add keys, and nothing else.
+#[track_caller]
+pub fn assert_kept(stored: &serde_json::Value, now: &serde_json::Value, path: &str) {
+    use serde_json::Value;
+    match (stored, now) {
+        (Value::Object(stored), _) => {
+            stored.iter().for_each(|(key, it)| assert_kept(it, &now[key], &format!("{path}.{key}")))
+        }
+        (Value::Array(stored), Value::Array(now)) => {
+            assert_eq!(stored.len(), now.len(), "{path}");
+            stored.iter().zip(now).for_each(|(stored, now)| assert_kept(stored, now, path));
+        }
+        _ => assert_eq!(stored, now, "{path}"),
+    }
+}
