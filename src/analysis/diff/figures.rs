@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::uncertainty::{self, DEVICE_DRIFT, HOST_DRIFT, TIMER_DRIFT_NS};
+use super::uncertainty::{self, COMMAND_DRIFT_NS, DEVICE_DRIFT, HOST_DRIFT};
 use super::{Kind, Metric, Quantity, Subject};
 use crate::model::{
     BenchStatus, Benchmark, DeviceId, DeviceType, Distribution, Group, Nanos, Role, Snapshot, Unit,
@@ -131,7 +131,7 @@ impl Commands {
                 unit: Quantity::Measured(Unit::Nanoseconds),
                 value: value? as f64,
                 noise: noise.unwrap_or(uncertainty::of_bare_figure(self.timed)),
-                drift: self.drift + TIMER_DRIFT_NS / median?.max(1) as f64,
+                drift: self.drift + COMMAND_DRIFT_NS / median?.max(1) as f64,
                 count: self.count,
                 estimated: self.timed < self.count,
                 durations: self.durations.clone(),

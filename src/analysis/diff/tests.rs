@@ -55,6 +55,13 @@ fn many_samples_do_not_remove_the_allowance_for_drift() {
 }
 
 #[test]
+fn a_microsecond_more_of_a_tiny_kernel_is_drift() {
+    let each = |duration| run("0:0", vec![duration; 200]);
+    assert_eq!(verdicts(&each(3_200), &each(4_300)), [Verdict::NoClearChange; 2]);
+    assert_eq!(verdicts(&each(3_200), &each(6_000)), [Verdict::Worse; 2]);
+}
+
+#[test]
 fn one_sample_shows_only_a_large_change() {
     let once = |duration| run("0:0", [duration]);
     assert_eq!(verdicts(&once(10_000_000), &once(11_500_000)), [Verdict::NoClearChange; 2]);

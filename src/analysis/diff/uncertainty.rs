@@ -18,8 +18,9 @@ const COLD_START_NS: f64 = 100_000.0;
 pub const DEVICE_DRIFT: f64 = 0.02;
 /// Whatever shares the host's cores or memory: CPU devices, transfers and launch latency.
 pub const HOST_DRIFT: f64 = 0.10;
-/// Short commands drift by a few ticks of the device's timer, whatever their length.
-pub const TIMER_DRIFT_NS: f64 = 250.0;
+/// Starting and stamping a command drifts too, whatever its length: from run to run, one tiny
+/// kernel's median on an H100 lay between 3.2 and 4.3 µs.
+pub const COMMAND_DRIFT_NS: f64 = 1200.0;
 
 /// From the distribution-free interval between two order statistics (Conover, Practical
 /// Nonparametric Statistics, 3.2), in its normal approximation.

@@ -77,9 +77,8 @@ impl KernelList {
     pub fn frame(&self) -> Frame {
         let compared =
             self.baseline.as_ref().map(|old| format!("CHANGE is of P50, since {}", old.name));
-        let untimed = self
-            .has_untimed_worker
-            .then(|| "– for a worker: timed on the host; see Bench".to_owned());
+        let untimed =
+            self.has_untimed_worker.then(|| "dashes: timed on the host, in Bench".to_owned());
         let frame = Frame::new(Role::KernelsBorder, "Kernels")
             .foot_corner(compared.or(untimed).unwrap_or_default());
         let total =

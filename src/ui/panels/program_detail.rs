@@ -69,7 +69,8 @@ fn write_life(content: &mut Content, snapshot: &Snapshot, process: &Process) {
     content.fact(
         "Device busy",
         units::or_unknown(process.device_busy_fraction, |busy| {
-            format!("{} of the time from its first command to its last", units::percent(busy))
+            let share = units::estimate(units::percent(busy), snapshot.is_sampled(process.id));
+            format!("{share} of the time from its first command to its last")
         }),
     );
 }
