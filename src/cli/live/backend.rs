@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::analysis::{busy, findings};
 use crate::bench::Plan;
@@ -16,6 +17,9 @@ use crate::sensors::Monitor;
 use crate::share::Watcher;
 use crate::store::Store;
 use crate::ui::{Backend, Command, Notice, is_measuring};
+
+/// Saving and sharing copy the snapshot, and glibc would keep ever more of what they free.
+const TRIM_INTERVAL: Duration = Duration::from_secs(7);
 
 pub struct Scope {
     /// What the user typed to hide all other devices.
@@ -36,6 +40,7 @@ pub struct Live {
     measured: BTreeSet<DeviceId>,
     /// They were busy when the user started the benchmarks that are running.
     busy_at_start: BTreeSet<DeviceId>,
+    trimmed_at: Instant,
 }
 
 impl Live {
@@ -50,6 +55,7 @@ impl Live {
             watcher: None,
             measured: BTreeSet::new(),
             busy_at_start: BTreeSet::new(),
+            trimmed_at: Instant::now(),
         })
     }
 
@@ -153,6 +159,11 @@ impl Backend for Live {
         self.store.tick(clock::now());
         self.store.set_findings(findings::find(self.store.snapshot()));
         self.steward.steer(&mut self.store);
+        if self.trimmed_at.elapsed() >= TRIM_INTERVAL {
+            self.trimmed_at = Instant::now();
+            // SAFETY: it only hands free pages back.
+            unsafe { libc::malloc_trim(0) };
+        }
     }
 
     fn perform(&mut self, command: Command) -> Notice {
