@@ -21,9 +21,8 @@ struct Use {
 impl Use {
     fn of(pid: u32) -> Self {
         let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count();
-        // The shared ring has a fixed size, and a light program takes long to touch all of it.
-        let [resident, shared] = ["VmRSS", "RssShmem"].map(|it| status_bytes(pid, it).unwrap());
-        Self { bytes: resident.saturating_sub(shared), descriptors }
+        // Pages of files come and go with the cache, and the shared ring has a fixed size.
+        Self { bytes: status_bytes(pid, "RssAnon").unwrap(), descriptors }
     }
 
     fn least(self, other: Self) -> Self {

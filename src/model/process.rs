@@ -162,7 +162,9 @@ impl Process {
         let working_ns = self.last_command_ns?.saturating_sub(self.first_command_ns?);
         (self.doubtful_ns > working_ns / 10).then(|| {
             let time = units::duration(self.doubtful_ns);
-            format!("times may be off by {time}, since a few commands took far longer than usual. Use --exact.")
+            format!(
+                "times may be off by {time}; use --exact. A few commands ran far longer than usual."
+            )
         })
     }
 

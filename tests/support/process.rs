@@ -31,10 +31,24 @@ impl Run for Command {
         // Files, unlike pipes, never fill up, and an orphan that holds one open blocks nobody.
         let (stdout, stderr) = (tempfile::tempfile().unwrap(), tempfile::tempfile().unwrap());
         self.stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
+        heed_signals(self);
         let child = self.process_group(0).spawn();
         let child = child.unwrap_or_else(|error| panic!("{:?}: {error}", self.get_program()));
         Running { group: Group(child), stdout, stderr }
     }
+}
+
+/// A test run that was started with `&` or `nohup` would pass on the signals that it ignores.
+pub(super) fn heed_signals(command: &mut Command) {
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTSTP] {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            Ok(())
+        })
+    };
 }
 
 /// A child that leads a process group, which ends with this value.

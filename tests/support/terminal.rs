@@ -69,6 +69,7 @@ impl Terminal {
 
         let stream = || slave.try_clone().unwrap();
         command.stdin(stream()).stdout(stream()).stderr(stream());
+        super::process::heed_signals(&mut command);
         // SAFETY: between fork and exec, the closure makes two system calls and allocates nothing.
         unsafe {
             command.pre_exec(|| {

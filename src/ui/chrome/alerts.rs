@@ -22,7 +22,8 @@ pub fn lines(snapshot: &Snapshot, look: &Look, width: u16) -> Vec<Line<'static>>
     }
     // Without devices, the problems fill the panel.
     if let Some(problem) = snapshot.problems.last().filter(|_| !snapshot.devices.is_empty()) {
-        let message = format!("{}: {}", problem.source, problem.message);
+        let source = problem.source.rsplit('/').next().unwrap_or_default();
+        let message = format!("{source}: {}", problem.message);
         // The call that a driver failed in comes last, and is worth a second row.
         let mut rows = prose::wrap(&message, width.saturating_sub(LONGEST_MARK)).into_iter();
         lines.push(alert(Role::Error, snapshot.problems.len(), rows.next().unwrap_or_default()));

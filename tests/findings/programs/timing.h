@@ -46,8 +46,8 @@ static void many_launches(void) {
 // The device is busy, though nearly every launch is short and a sample may have no long one.
 static void rare_long_launches(void) {
     cl_uint turns = turns_for(150);
-    REPEAT(3000) {
-        launch_spin(counter, turn % 500 == 499 ? turns : 0);
+    REPEAT(1500) {
+        launch_spin(counter, turn % 250 == 249 ? turns : 0);
         CHECK(clFinish(queue));
     }
 }
