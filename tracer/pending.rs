@@ -4,6 +4,7 @@
 //! thread of the tracer's would compete for the driver's locks.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
@@ -56,11 +57,13 @@ pub struct Backlog {
     /// The program's event for the last of them, if it asked for one.
     last_event: Option<usize>,
     since_drained: Expectation,
+    /// The watchlist's `timed_ns` when the queue was last drained.
+    timed_ns_when_drained: u64,
 }
 
 #[derive(Default)]
 struct Expectation {
-    /// The longest wait that the commands account for.
+    /// The longest wait that the untimed commands account for.
     longest_ns: u64,
     has_untimed: bool,
 }
@@ -85,6 +88,8 @@ pub struct Watchlist {
     last_id: AtomicU32,
     pending: AtomicUsize,
     swept_at: AtomicU64,
+    /// The waiting that timed commands account for. A queue may wait for another's.
+    timed_ns: AtomicU64,
 }
 
 impl Watchlist {
@@ -148,14 +153,18 @@ pub fn after_wait(tracer: &Tracer, queue: &Queue, now: u64, finish: Option<Finis
 
 /// Tells the timeline that the queue's latest untimed commands had finished when a wait ended.
 pub fn drained(tracer: &Tracer, queue: &Queue, [start, at]: [u64; 2]) {
-    let (untimed, expected) = {
-        let mut backlog = lock(&queue.backlog);
-        (backlog.untimed.take(), std::mem::take(&mut backlog.since_drained))
+    let timed_ns = tracer.watchlist.timed_ns.load(Relaxed);
+    let (untimed, expected, timed_before) = {
+        let Backlog { untimed, since_drained, timed_ns_when_drained, .. } =
+            &mut *lock(&queue.backlog);
+        (untimed.take(), mem::take(since_drained), mem::replace(timed_ns_when_drained, timed_ns))
     };
     if let Some(stretch) = untimed {
         tracer.channel.send(Drained { queue: queue.id, device: queue.device, stretch, at });
     }
-    let unexplained_ns = (at - start).saturating_sub(expected.longest_ns);
+    let unexplained_ns = (at - start)
+        .saturating_sub(expected.longest_ns)
+        .saturating_sub(timed_ns.wrapping_sub(timed_before));
     if expected.has_untimed && unexplained_ns > HICCUP_NS {
         tracer.catalog.crowd.be_surprised(unexplained_ns);
         tracer.channel.send(Doubted { ns: unexplained_ns });
@@ -182,7 +191,7 @@ pub fn abandon(tracer: &Tracer, context: usize) {
     sweep(tracer);
     let queues = lock(&tracer.watchlist.queues).clone();
     for queue in queues.iter().filter(|it| it.context == context && it.is_released.load(Relaxed)) {
-        let timed = std::mem::take(&mut lock(&queue.backlog).timed);
+        let timed = mem::take(&mut lock(&queue.backlog).timed);
         tracer.watchlist.pending.fetch_sub(timed.len(), Relaxed);
         for (pending, _) in timed {
             queue.driver.call(Call::clReleaseEvent, &[pending.event]);
@@ -196,7 +205,7 @@ pub fn abandon(tracer: &Tracer, context: usize) {
 pub fn collect(tracer: &Tracer, queue: &Queue, finish: Option<Finish>) {
     let mut timed = match &mut lock(&queue.backlog).timed {
         timed if timed.is_empty() => return,
-        timed => std::mem::take(timed),
+        timed => mem::take(timed),
     };
     let (count, mut misses, mut took_ns) = (timed.len(), 0, 0);
     for _ in 0..count {
@@ -220,8 +229,8 @@ pub fn collect(tracer: &Tracer, queue: &Queue, finish: Option<Finish>) {
         queue.driver.call(Call::clReleaseEvent, &[pending.event]);
     }
     tracer.watchlist.pending.fetch_sub(count - timed.len(), Relaxed);
-    let Backlog { timed: newer, since_drained, .. } = &mut *lock(&queue.backlog);
-    since_drained.longest_ns = since_drained.longest_ns.saturating_add(took_ns);
+    tracer.watchlist.timed_ns.fetch_add(took_ns, Relaxed);
+    let newer = &mut lock(&queue.backlog).timed;
     timed.append(newer);
     *newer = timed;
 }

@@ -213,11 +213,19 @@ fn not_attached() {
 
 #[test]
 fn long_launches_that_a_sample_misses_raise_doubt_and_no_false_alarm() {
-    check("short_then_long");
+    near_misses(&["short_then_long", "long_in_a_batch"]);
     let snapshot = check("rare_long_launches");
     let kernel = &snapshot["kernels"][0];
     let longest = kernel["max_ns"].as_u64().unwrap();
     assert!(longest > 50_000_000, "the first long launch gets the later ones timed: {longest}");
+}
+
+#[test]
+fn waiting_for_another_queues_timed_kernel_is_no_surprise() {
+    let (_, snapshot) = trace(&Sandbox::new(), &cases(), &["other_queue"]);
+    let [doubtful, long] =
+        [&snapshot["processes"][0]["doubtful_ns"], &snapshot["kernels"][0]["total_ns"]];
+    assert!(doubtful.as_u64().unwrap() < long.as_u64().unwrap() / 2, "{doubtful} of {long}");
 }
 
 #[test]

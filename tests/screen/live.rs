@@ -157,7 +157,9 @@ fn the_chosen_device_follows_to_other_panels_and_is_cancelled_alone_even_in_a_ha
     sandbox.set_env("CLTOP_DRIVER_TIMEOUT", "600");
     let mut terminal = sandbox.terminal(&["--no-bench"], 160, 45);
     terminal.wait_for("Card two");
-    terminal.send("bj6b");
+    terminal.send("b");
+    terminal.wait_until("the hang", |it| it.contains("b cancel") && log.opened() == ["0:0"]);
+    terminal.send("j6b");
     terminal.wait_for("Running the quick suite on 0:1");
     terminal.send("2kb");
     wait_until("the second card's turn", || log.opened().len() == 2);

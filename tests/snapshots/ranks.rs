@@ -52,8 +52,8 @@ fn a_name_that_ranks_would_share_gets_a_warning() {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("PMI_RANK", "1");
     let warns = |name| sandbox.run(&["run", "-o", name, "--", "true"]).stderr.contains("put %r");
-    assert_eq!(["a.json", "a-%r.json", "a-%p.json"].map(warns), [true, false, false]);
-    sandbox.run(&["run", "-o=a.json", "--trace=a.json", "--", "true"]).exits_with(2);
+    assert_eq!(["job4812.json", "a-%r.json", "a-%p.json"].map(warns), [true, false, false]);
+    sandbox.run(&["run", "-o=a.json", "--trace=./a.json", "--", "true"]).exits_with(2);
 }
 
 #[test]

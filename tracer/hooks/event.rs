@@ -13,9 +13,10 @@ use crate::system;
 
 const PROFILING_INFO_NOT_AVAILABLE: i32 = -7;
 
-/// A user event has neither a queue nor a series.
+/// The default is a user event.
 #[derive(Default)]
 pub struct Event {
+    is_of_command: bool,
     queue: Option<Arc<Queue>>,
     series: Option<&'static Series>,
 }
@@ -36,7 +37,7 @@ pub fn register(
     // SAFETY: the driver has just written the event there.
     let event = unsafe { (event_out as *const usize).as_ref() }.copied()?;
     series.inspect(|series| _ = series.counts.live_events.fetch_add(1, Relaxed));
-    tracer.events.insert(event, Event { queue: queue.cloned(), series });
+    tracer.events.insert(event, Event { is_of_command: true, queue: queue.cloned(), series });
     Some(event)
 }
 
@@ -49,7 +50,7 @@ pub fn wait(tracer: &Tracer, it: &mut Invocation) {
     // SAFETY: the list holds `count` events.
     let events: &[usize] = unsafe { array(list, narrow(count)) };
     // Whoever waits for user events alone waits for the host, not for a device.
-    if !events.iter().all(|&event| tracer.events.with(event, |it| it.queue.is_none()) == Some(true))
+    if !events.iter().all(|&event| tracer.events.with(event, |it| it.is_of_command) == Some(false))
     {
         note_finished(tracer, events, command::wait(tracer, it));
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::uncertainty::{self, COMMAND_DRIFT_NS, DEVICE_DRIFT, HOST_DRIFT};
+use super::uncertainty::{self, DEVICE_DRIFT, HOST_DRIFT};
 use super::{Kind, Metric, Quantity, Subject};
 use crate::model::{
     BenchStatus, Benchmark, DeviceId, DeviceType, Distribution, Group, Nanos, Role, Snapshot, Unit,
@@ -125,23 +125,29 @@ impl Commands {
     /// The median shows a slower command. The total also shows more of them, or a longer tail.
     fn figures(self) -> Vec<Figure> {
         let median = self.durations.median().or(self.stated_median_ns);
-        let figure = |metric, value: Option<Nanos>, noise: Option<f64>| {
+        let mean = self.total_ns.map(|total| total / self.count.max(1));
+        let figure = |metric, value: Option<Nanos>, each: Option<Nanos>, noise: Option<f64>| {
             Some(Figure {
                 metric,
                 unit: Quantity::Measured(Unit::Nanoseconds),
                 value: value? as f64,
                 noise: noise.unwrap_or(uncertainty::of_bare_figure(self.timed)),
-                drift: self.drift + COMMAND_DRIFT_NS / median?.max(1) as f64,
+                drift: self.drift + uncertainty::of_each_command(each?),
                 count: self.count,
                 estimated: self.timed < self.count,
                 durations: self.durations.clone(),
             })
         };
-        let median =
-            figure(Metric::Median, median, uncertainty::of_median(&self.durations, self.timed));
+        let median = figure(
+            Metric::Median,
+            median,
+            median,
+            uncertainty::of_median(&self.durations, self.timed),
+        );
         let total = figure(
             Metric::Total,
             self.total_ns,
+            mean,
             uncertainty::of_total(&self.durations, self.timed),
         );
         median.into_iter().chain(total).collect()

@@ -101,18 +101,28 @@ pub struct SetupChange {
 pub struct Gaps {
     /// A program was still running, or was killed. Totals are then not compared.
     pub cut_short: bool,
+    /// There were signs that the sample missed long commands.
+    pub doubtful: bool,
     pub dropped_records: u64,
 }
 
 impl Gaps {
-    fn of(snapshot: &Snapshot) -> Self {
+    fn of(snapshot: &Snapshot, other: &Snapshot) -> Self {
+        // A killed child only vanishes, as do those that always leave by `_exit`.
+        let vanished = |it: &Snapshot| {
+            it.processes.iter().filter(|process| process.ending == Some(Ending::Vanished)).count()
+        };
         let is_cut_short = |process: &Process| {
             // A file with only the core fields has no times and no endings.
             let is_running = process.is_running() && process.started_ns > 0;
             is_running || matches!(process.ending, Some(Ending::Killed { .. }))
         };
         let mut traced = snapshot.processes.iter().filter(|process| process.role == Role::Traced);
-        Self { cut_short: traced.any(is_cut_short), dropped_records: snapshot.dropped_records }
+        Self {
+            cut_short: traced.any(is_cut_short) || vanished(snapshot) > vanished(other),
+            doubtful: snapshot.processes.iter().any(|process| process.doubt().is_some()),
+            dropped_records: snapshot.dropped_records,
+        }
     }
 }
 
@@ -141,7 +151,7 @@ impl Comparison {
 pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison {
     let pairing = devices::pair(old, new);
     let mut comparison =
-        Comparison { old: Gaps::of(old), new: Gaps::of(new), ..Comparison::default() };
+        Comparison { old: Gaps::of(old, new), new: Gaps::of(new, old), ..Comparison::default() };
     let mut old = figures::of(old, |name| pairing.new_name(name), drift);
     let mut new = figures::of(new, str::to_owned, drift);
     comparison.setup = pairing.setup;

@@ -62,6 +62,19 @@ fn a_microsecond_more_of_a_tiny_kernel_is_drift() {
 }
 
 #[test]
+fn tiny_kernels_do_not_hide_a_longer_tail_or_many_more_launches() {
+    let with_tail = |long| run("0:0", [vec![200; 9_000], vec![long; 1_000]].concat());
+    assert_eq!(verdicts(&with_tail(500_000), &with_tail(1_000_000))[1], Verdict::Worse);
+    let (old, mut new) = (run("0:0", vec![200; 5_000]), run("0:0", vec![200; 15_000]));
+    assert_eq!(verdicts(&old, &new)[1], Verdict::Worse);
+
+    let process = &mut new.processes[0];
+    (process.first_command_ns, process.last_command_ns, process.doubtful_ns) =
+        (Some(0), Some(9), 5);
+    assert!(compare(&old, &new, None).caveats()[0].contains("in doubt"));
+}
+
+#[test]
 fn one_sample_shows_only_a_large_change() {
     let once = |duration| run("0:0", [duration]);
     assert_eq!(verdicts(&once(10_000_000), &once(11_500_000)), [Verdict::NoClearChange; 2]);
@@ -153,7 +166,7 @@ fn peak_memory_is_exact_and_survives_a_renamed_program() {
 #[test]
 fn a_run_that_was_cut_short_is_not_called_better() {
     let whole = run("0:0", vec![50_000; 200]);
-    for ending in [None, Some(Ending::Killed { signal: 9 })] {
+    for ending in [None, Some(Ending::Killed { signal: 9 }), Some(Ending::Vanished)] {
         let mut half = run("0:0", vec![50_000; 100]);
         (half.processes[0].started_ns, half.processes[0].ending) = (1, ending);
         assert_eq!(verdicts(&whole, &half), [Verdict::NoClearChange]);

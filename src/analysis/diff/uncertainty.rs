@@ -20,7 +20,12 @@ pub const DEVICE_DRIFT: f64 = 0.02;
 pub const HOST_DRIFT: f64 = 0.10;
 /// Starting and stamping a command drifts too, whatever its length: from run to run, one tiny
 /// kernel's median on an H100 lay between 3.2 and 4.3 µs.
-pub const COMMAND_DRIFT_NS: f64 = 1200.0;
+const COMMAND_DRIFT_NS: f64 = 1200.0;
+
+/// Never more than a doubling, so that many more of the very shortest commands still show.
+pub fn of_each_command(duration_ns: u64) -> f64 {
+    (COMMAND_DRIFT_NS / duration_ns as f64).min(1.0)
+}
 
 /// From the distribution-free interval between two order statistics (Conover, Practical
 /// Nonparametric Statistics, 3.2), in its normal approximation.

@@ -91,7 +91,10 @@ impl Comparison {
                 let records = units::plural(gaps.dropped_records, "record", "records");
                 format!("The {side} run lost {records}, so its times rest on fewer commands.")
             });
-            cut_short.into_iter().chain(lost)
+            let doubt = (gaps.doubtful).then(|| {
+                format!("The {side} run's sampled times are in doubt. Record it with --exact.")
+            });
+            cut_short.into_iter().chain(doubt).chain(lost)
         };
         [("old", self.old), ("new", self.new)].into_iter().flat_map(of).collect()
     }

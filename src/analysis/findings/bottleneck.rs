@@ -19,7 +19,9 @@ const LONGEST_SHORT_KERNEL: Nanos = 250 * MICROSECOND;
 const LONGEST_BARE_KERNEL: Nanos = 10 * MICROSECOND;
 /// No launch costs this much. The program waits for something else, such as another's kernels.
 const LONGEST_OVERHEAD: Nanos = 5 * MILLISECOND;
-/// Nor does a small transfer cost this much, or each part of a large one.
+/// A batch that takes so much longer to run than to enqueue may hold long launches that were not timed.
+const MOST_OVERHEAD_PER_ENQUEUEING: u64 = 5;
+/// No small transfer costs this much, nor each part of a large one.
 const LONGEST_TRANSFER_OVERHEAD: Nanos = 250 * MICROSECOND;
 /// With fewer commands, a pause is a one-off.
 const FEWEST_COMMANDS: u64 = 10;
@@ -68,11 +70,17 @@ fn launch_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
     let share = share_of(time, overhead);
     let cost = Some(overhead / launches).filter(|&cost| cost <= LONGEST_OVERHEAD)?;
 
-    let waits_at_reset = subject.process.evidence.reset.map_or(0, |reset| reset.host_time.waits);
-    let waits = subject.process.host_time?.waits.saturating_sub(waits_at_reset);
+    let at_reset = subject.process.evidence.reset.unwrap_or_default().host_time;
+    let waits = subject.process.host_time?.waits.saturating_sub(at_reset.waits);
+    let enqueueing =
+        subject.process.host_time?.enqueueing_ns.saturating_sub(at_reset.enqueueing_ns);
+    let is_batched = waits < launches / 10;
+    if is_batched && kernel.is_estimated() && overhead / MOST_OVERHEAD_PER_ENQUEUEING > enqueueing {
+        return None;
+    }
     let waits_for_each = waits >= launches / 10 * 9;
     let round_trip = subject.baseline(kernel.device, "launch.empty.round_trip", 0);
-    let measured = round_trip.filter(|_| waits >= launches / 10).map(|round_trip| {
+    let measured = round_trip.filter(|_| !is_batched).map(|round_trip| {
         format!(
             " A launch and a wait cost {} on this device.",
             units::duration(round_trip as Nanos)
@@ -87,9 +95,9 @@ fn launch_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
         about(cost),
         measured.unwrap_or_default()
     );
-    let advice = match waits >= launches / 10 {
-        true => "Batch the launches: wait once for many of them, and give each more work.",
-        false => {
+    let advice = match is_batched {
+        false => "Batch the launches: wait once for many of them, and give each more work.",
+        true => {
             "Give each launch more work: more work-items, a loop in the kernel, or fused kernels."
         }
     };

@@ -10,7 +10,7 @@ mod signals;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{self, PathBuf};
 use std::process::Command;
 
 use super::Status;
@@ -51,7 +51,8 @@ impl Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    if args.output.is_some() && args.output == args.trace {
+    let [output, trace] = [&args.output, &args.trace].map(|it| path::absolute(it.as_ref()?).ok());
+    if output.is_some() && output == trace {
         return Err(WrongUsage("-o and --trace name the same file".to_owned()).into());
     }
     // An MPI launcher may give its ranks a terminal to print to, but never one to read from.

@@ -25,7 +25,12 @@ impl Pattern {
         let path = pattern.path(std::process::id());
         output::check_writable(&path)?;
         // One rank speaks for all. A wrapper may have given each a name or a folder of its own.
-        let may_be_own = pattern.0.len() > 1 || path.as_os_str().as_bytes().contains(&b'1');
+        let may_be_own = pattern.0.len() > 1
+            || path
+                .as_os_str()
+                .as_bytes()
+                .split(|byte| !byte.is_ascii_digit())
+                .any(|number| number == b"1");
         if wire::rank() == Some(1) && !may_be_own && !output::is_stream(&path) {
             let name = text::line(&path.to_string_lossy());
             let _ = writeln!(

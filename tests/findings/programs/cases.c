@@ -12,7 +12,8 @@
     X(few_launches) X(many_launches) X(compiling) X(pageable) X(pinned) X(hidden_copies)          \
     X(upload_once) X(slow_host) X(overlapped_host) X(slow_start_and_end) X(element_by_element)    \
     X(flag_per_launch) X(trailing) X(trailing_work) X(empty_apart) X(parked_thread)               \
-    X(rare_long_launches) X(short_then_long) X(other_headers) X(other_contexts) X(two_builds)
+    X(rare_long_launches) X(short_then_long) X(other_headers) X(other_contexts) X(two_builds)     \
+    X(long_in_a_batch) X(other_queue)
 
 int main(int argc, char **argv) {
     void (*chosen)(void) = NULL;

@@ -52,6 +52,30 @@ static void rare_long_launches(void) {
     }
 }
 
+static void long_in_a_batch(void) {
+    cl_uint turns = turns_for(150);
+    REPEAT(20000) launch_spin(counter, turn % 5000 == 4999 ? turns : 0);
+}
+
+// Short launches, which are sampled, wait for another queue's long ones, which are timed.
+static void other_queue(void) {
+    cl_uint turns = turns_for(40);
+    cl_command_queue other = clCreateCommandQueue(context, device, 0, &status);
+    cl_kernel after = clCreateKernel(program, "after", NULL);
+    size_t one = 1;
+    CHECK(clSetKernelArg(spin, 1, sizeof turns, &turns));
+    REPEAT(15) {
+        cl_event event;
+        launch(spin, &event);
+        CHECK(clFlush(queue));
+        REPEAT(100) CHECK(clEnqueueNDRangeKernel(other, after, 1, NULL, &one, NULL, 1, &event, NULL));
+        CHECK(clFinish(other));
+        clReleaseEvent(event);
+    }
+    clReleaseKernel(after);
+    clReleaseCommandQueue(other);
+}
+
 static void short_then_long(void) {
     cl_uint turns = turns_for(25);
     REPEAT(400) {
