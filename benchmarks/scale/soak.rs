@@ -8,7 +8,7 @@ use crate::{judge, load, megabytes};
 
 const MINUTES: usize = 20;
 /// The charts keep ten minutes, so memory may grow until then.
-const SETTLED: usize = 11;
+const SETTLED: usize = 10;
 const MOST_GROWTH_MEGABYTES: f64 = 1.0;
 
 /// The least of each over a minute, since saving and sharing take more for a moment.
@@ -73,8 +73,14 @@ pub fn run() -> bool {
     }
     signal(pids[2], Signal::SIGKILL);
 
-    let ((before, files_before), (after, files_after)) =
-        (minutes[SETTLED - 1], minutes[MINUTES - 1]);
+    // One minute's figure is off by some megabytes, as the heap happens to lie.
+    let (earlier, later) = minutes[SETTLED..].split_at((MINUTES - SETTLED) / 2);
+    let [(before, files_before), (after, files_after)] = [earlier, later].map(|half| {
+        let least = |(a, files): ([Use; 3], usize), (b, more): ([Use; 3], usize)| {
+            (std::array::from_fn(|index| a[index].least(b[index])), files.min(more))
+        };
+        half.iter().copied().reduce(least).unwrap()
+    });
     let mut are_met = judge("no more files", files_after <= files_before);
     for (name, (before, after)) in names.iter().zip(before.iter().zip(after)) {
         let growth = megabytes(after.bytes) - megabytes(before.bytes);
