@@ -12,7 +12,7 @@ const NEARLY_FULL: f64 = 0.9;
 /// Why the device counts as busy, as a phrase: "74% load from other programs".
 pub fn reason(snapshot: &Snapshot, device: DeviceId) -> Option<String> {
     if let Some(process) = traced_user(snapshot, device) {
-        return Some(format!("{} ({}) is using it", process.name(), process.pid));
+        return Some(format!("{} is using it", process.label()));
     }
     let reading = &snapshot.sensors(Some(device))?.latest;
     let limit = match snapshot.device(device)?.kind {

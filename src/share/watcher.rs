@@ -115,7 +115,7 @@ fn abandon(mut account: Box<Snapshot>) -> Vec<Event> {
         (process.ending, process.ended_ns) = (Some(Ending::Vanished), Some(clock::now()));
         process.memory_incomplete = true;
         events.push(Event::Problem(Problem {
-            source: format!("{} ({})", process.name(), process.pid),
+            source: process.label(),
             message: "the cltop that traced it ended first, so its figures stop there".to_owned(),
             mend: None,
         }));
