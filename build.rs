@@ -32,7 +32,7 @@ fn main() {
         let mut linker = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()));
         linker
             .args(["-shared", "-s", "-Wl,--gc-sections,-Bsymbolic,-z,nodelete,-z,defs"])
-            // tracer/loader.rs finds the system's folders after this one in its search path.
+            // tracer/loader.rs finds the system's directories after this one in its search path.
             .arg("-Wl,--enable-new-dtags,-rpath,$ORIGIN")
             .args([&format!("-Wl,-soname,{soname}"), "-Xlinker", "--version-script", "-Xlinker"])
             .args([script.clone(), "-o".into(), out.join(file)]);

@@ -1,5 +1,5 @@
 // Swings a thousand springs. It gives the right answer, slowly, and leaks.
-// docs/guide.md finds out why, and springs_mended.c is the result.
+// docs/guide.md finds out why, and springs_fixed.c is the result.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <stdio.h>

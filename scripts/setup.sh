@@ -8,7 +8,7 @@ have() { command -v "$1" >/dev/null; }
 require_rust() {
     local needed found
     needed=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
-    # rustup's folder joins PATH only in the next login shell.
+    # rustup's directory joins PATH only in the next login shell.
     have cargo || PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
     if ! have cargo || ! found=$(rustc --version); then
         fail "Rust $needed or newer is needed, and none was found. Install it from https://rustup.rs"

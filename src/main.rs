@@ -2,7 +2,6 @@
 
 mod analysis;
 mod bench;
-mod capture;
 mod cli;
 mod config;
 mod console;
@@ -12,6 +11,7 @@ mod opencl;
 mod sensors;
 mod share;
 mod store;
+mod trace;
 mod ui;
 mod units;
 mod wire;

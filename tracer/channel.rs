@@ -99,8 +99,8 @@ struct Message {
 }
 
 /// Leaves the file in cltop's socket without waiting. It stays there if this process dies first.
-pub fn hand_over(file: &File, folder: &Path) -> Option<()> {
-    let path = folder.join(wire::SOCKET_FILE);
+pub fn hand_over(file: &File, directory: &Path) -> Option<()> {
+    let path = directory.join(wire::SOCKET_FILE);
     let path = path.as_os_str().as_bytes();
     let mut address = SocketAddress { family: AF_UNIX as u16, path: [0; _] };
     address.path.get_mut(..path.len())?.copy_from_slice(path);
@@ -133,7 +133,7 @@ pub fn hand_over(file: &File, folder: &Path) -> Option<()> {
 }
 
 /// Lets cltop know that a process goes untraced.
-pub fn report_miss(folder: &Path) {
-    let file = OpenOptions::new().append(true).open(folder.join(wire::MISSED_FILE));
+pub fn report_miss(directory: &Path) {
+    let file = OpenOptions::new().append(true).open(directory.join(wire::MISSED_FILE));
     let _ = file.and_then(|mut file| file.write_all(b"."));
 }

@@ -1,7 +1,7 @@
 //! Finds the `libOpenCL.so.1` that the dynamic linker would have chosen without the tracer.
 //!
 //! Asking for it by name would give the tracer itself, so the linker's search is repeated: the
-//! asking object's own folders and `LD_LIBRARY_PATH`, the linker's cache, the system's folders.
+//! asking object's own directories and `LD_LIBRARY_PATH`, the linker's cache, the system's directories.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -38,13 +38,14 @@ pub fn open() -> Option<*mut c_void> {
     if let Some(bundled) = bundled.filter(|library| !library.is_null()) {
         return Some(bundled);
     }
-    let own_folders = search_path(own);
-    let is_own = |folder: &PathBuf| folder.join(LAYER_FILE).exists();
-    // The tracer's RUNPATH is its own folder, and only the system's come after a RUNPATH.
-    let system_count = own_folders.iter().rev().take_while(|folder| !is_own(folder)).count();
-    let mut folders = search_path(asking_object);
-    folders.retain(|folder| !is_own(folder));
-    let (first, last) = folders.split_at(folders.len().saturating_sub(system_count));
+    let own_directories = search_path(own);
+    let is_own = |directory: &PathBuf| directory.join(LAYER_FILE).exists();
+    // The tracer's RUNPATH is its own directory, and only the system's come after a RUNPATH.
+    let system_count =
+        own_directories.iter().rev().take_while(|directory| !is_own(directory)).count();
+    let mut directories = search_path(asking_object);
+    directories.retain(|directory| !is_own(directory));
+    let (first, last) = directories.split_at(directories.len().saturating_sub(system_count));
 
     let cache = fs::read("/etc/ld.so.cache").unwrap_or_default();
     let alias = CString::new(ALIAS_FILE).ok()?;
@@ -52,7 +53,7 @@ pub fn open() -> Option<*mut c_void> {
     let wants_alias = linked_name.map_or(has_alias, |name| name == &*alias);
     let names = if wants_alias { [ALIAS_FILE, LOADER_FILE] } else { [LOADER_FILE, ALIAS_FILE] };
     names.into_iter().find_map(|name| {
-        let inside = |folder: &PathBuf| folder.join(name);
+        let inside = |directory: &PathBuf| directory.join(name);
         let files = first.iter().map(inside).chain(cached(&cache, name));
         files.chain(last.iter().map(inside)).filter(|file| file.exists()).find_map(|file| {
             let file = CString::new(file.into_os_string().into_vec()).ok()?;
@@ -101,9 +102,9 @@ fn linked_loader(object: &LinkMap) -> Option<&CStr> {
     })
 }
 
-/// The folders in which the linker looks for an object's libraries.
+/// The directories in which the linker looks for an object's libraries.
 fn search_path(object: *mut c_void) -> Vec<PathBuf> {
-    // A `Dl_serinfo` is (bytes, count), then a (name, flags) for each folder, then the names.
+    // A `Dl_serinfo` is (bytes, count), then a (name, flags) for each directory, then the names.
     let mut header = [0usize; 4];
     // SAFETY: the first request gives the size for the second, whose names point into `list`.
     unsafe {

@@ -1,4 +1,4 @@
-//! The events of timed commands, from enqueueing until their stamps are read.
+//! The events of timed commands, from enqueueing until their timestamps are read.
 //!
 //! They are polled from the program's own calls. Callbacks cost more and are unreliable, and a
 //! thread of the tracer's would compete for the driver's locks.
@@ -14,12 +14,12 @@ use crate::lock::{Lock, lock};
 use crate::series::Series;
 use crate::state::Tracer;
 use crate::system;
-use crate::wire::{Call, Doubted, Drained, Stretch, Timed};
+use crate::wire::{Call, Drained, SamplingError, Timed, UntimedRun};
 
 pub const EXECUTION_STATUS: usize = 0x11d3;
 pub const COMPLETE: i32 = 0;
 /// QUEUED, SUBMIT, START and END.
-const STAMPS: [usize; 4] = [0x1280, 0x1281, 0x1282, 0x1283];
+const TIMESTAMPS: [usize; 4] = [0x1280, 0x1281, 0x1282, 0x1283];
 
 /// Drivers slow down when thousands of events are held.
 const MAX_PENDING: usize = 4096;
@@ -51,9 +51,9 @@ pub struct Finish(pub [u64; 2]);
 /// What a queue has been given and the timeline has not been told of.
 #[derive(Default)]
 pub struct Backlog {
-    timed: VecDeque<(Pending, Option<Stretch>)>,
+    timed: VecDeque<(Pending, Option<UntimedRun>)>,
     /// The commands since the last timed one.
-    untimed: Option<Stretch>,
+    untimed: Option<UntimedRun>,
     /// The program's event for the last of them, if it asked for one.
     last_event: Option<usize>,
     since_drained: Expectation,
@@ -74,7 +74,7 @@ impl Backlog {
         self.since_drained.longest_ns += 2 * estimated_ns + SLACK_PER_COMMAND_NS;
         self.since_drained.has_untimed = true;
         let stretch =
-            self.untimed.get_or_insert(Stretch { commands: 0, since: at, estimated_ns: 0 });
+            self.untimed.get_or_insert(UntimedRun { commands: 0, since: at, estimated_ns: 0 });
         stretch.commands += 1;
         stretch.estimated_ns += estimated_ns;
     }
@@ -167,7 +167,7 @@ pub fn drained(tracer: &Tracer, queue: &Queue, [start, at]: [u64; 2]) {
         .saturating_sub(timed_ns.wrapping_sub(timed_before));
     if expected.has_untimed && unexplained_ns > HICCUP_NS {
         tracer.catalog.crowd.be_surprised(unexplained_ns);
-        tracer.channel.send(Doubted { ns: unexplained_ns });
+        tracer.channel.send(SamplingError { ns: unexplained_ns });
     }
 }
 
@@ -211,9 +211,9 @@ pub fn collect(tracer: &Tracer, queue: &Queue, finish: Option<Finish>) {
     for _ in 0..count {
         let Some((pending, untimed_before)) = timed.pop_front() else { break };
         match inspect(queue, &pending, finish) {
-            State::Finished { stamps, seen } => {
+            State::Finished { timestamps, seen } => {
                 took_ns += SLACK_PER_COMMAND_NS
-                    + report(tracer, queue, &pending, stamps, seen, untimed_before);
+                    + report(tracer, queue, &pending, timestamps, seen, untimed_before);
             }
             State::Unfinished if queue.is_in_order => {
                 timed.push_front((pending, untimed_before));
@@ -236,26 +236,27 @@ pub fn collect(tracer: &Tracer, queue: &Queue, finish: Option<Finish>) {
 }
 
 enum State {
-    Finished { stamps: [u64; 4], seen: u64 },
+    Finished { timestamps: [u64; 4], seen: u64 },
     Unfinished,
     Failed,
 }
 
 fn inspect(queue: &Queue, pending: &Pending, finish: Option<Finish>) -> State {
     let event = pending.event;
-    let stamps =
-        || STAMPS.map(|name| queue.driver.value(Call::clGetEventProfilingInfo, &[event, name]));
+    let timestamps =
+        || TIMESTAMPS.map(|name| queue.driver.value(Call::clGetEventProfilingInfo, &[event, name]));
     if let Some(Finish([called, returned])) = finish
         && pending.enqueued[1] < called
-        && let [Some(queued), Some(submit), Some(start), Some(end)] = stamps()
+        && let [Some(queued), Some(submit), Some(start), Some(end)] = timestamps()
     {
-        return State::Finished { stamps: [queued, submit, start, end], seen: returned };
+        return State::Finished { timestamps: [queued, submit, start, end], seen: returned };
     }
-    // Some drivers give stamps of unfinished commands.
+    // Some drivers give timestamps of unfinished commands.
     match queue.driver.value::<i32>(Call::clGetEventInfo, &[event, EXECUTION_STATUS]) {
-        Some(COMPLETE) => {
-            State::Finished { stamps: stamps().map(Option::unwrap_or_default), seen: system::now() }
-        }
+        Some(COMPLETE) => State::Finished {
+            timestamps: timestamps().map(Option::unwrap_or_default),
+            seen: system::now(),
+        },
         Some(1..) => State::Unfinished,
         _ => State::Failed,
     }
@@ -266,9 +267,9 @@ fn report(
     tracer: &Tracer,
     queue: &Queue,
     pending: &Pending,
-    stamps @ [.., start, end]: [u64; 4],
+    timestamps @ [.., start, end]: [u64; 4],
     seen: u64,
-    untimed_before: Option<Stretch>,
+    untimed_before: Option<UntimedRun>,
 ) -> u64 {
     let Pending { series, weight, bytes, enqueued, .. } = *pending;
     // Whatever the driver says, it took no longer than the host saw it take.
@@ -283,12 +284,14 @@ fn report(
         tracer.catalog.crowd.be_surprised(duration_ns);
         // It stands for its block, which may have had no other like it.
         if weight > 1 {
-            tracer.channel.send(Doubted { ns: duration_ns.saturating_mul(u64::from(weight - 1)) });
+            tracer
+                .channel
+                .send(SamplingError { ns: duration_ns.saturating_mul(u64::from(weight - 1)) });
         }
     }
     let (series, queue) = (series.id, queue.id);
-    let timed = Timed { series, queue, weight, bytes, stamps, enqueued, seen, untimed_before };
+    let timed = Timed { series, queue, weight, bytes, timestamps, enqueued, seen, untimed_before };
     tracer.channel.send(timed);
-    // Drivers compile at a first launch, outside its stamps.
+    // Drivers compile at a first launch, outside its timestamps.
     if is_first { seen.saturating_sub(enqueued[0]) } else { duration_ns }
 }

@@ -11,8 +11,8 @@ use crate::registry::Sharded;
 use crate::sampler::{Crowd, Sampler};
 use crate::system;
 use crate::wire::{
-    KernelNamed, KernelSeries, MAX_DEVICES, MAX_KERNEL_NAMES, MAX_SERIES, Movement, SeriesCounts,
-    TransferSeries,
+    KernelNamed, KernelSeries, MAX_DEVICES, MAX_KERNEL_NAMES, MAX_SERIES, SeriesCounts,
+    TransferKind, TransferSeries,
 };
 
 const MAX_WORK_SIZES_PER_KERNEL: u32 = 64;
@@ -31,14 +31,14 @@ pub enum Key {
     /// Sizes are sampled apart, by their bit length, since they take different times.
     Transfer {
         device: u32,
-        movement: Movement,
+        kind: TransferKind,
         size_class: Option<u32>,
     },
 }
 
 impl Key {
-    pub fn transfer(device: u32, movement: Movement, bytes: u64) -> Self {
-        Self::Transfer { device, movement, size_class: Some(bytes.leading_zeros()) }
+    pub fn transfer(device: u32, kind: TransferKind, bytes: u64) -> Self {
+        Self::Transfer { device, kind, size_class: Some(bytes.leading_zeros()) }
     }
 }
 
@@ -133,8 +133,8 @@ impl Catalog {
                 }
                 channel.send(KernelSeries { series: id, device, kernel: name, work_size });
             }
-            Key::Transfer { device, movement, .. } => {
-                channel.send(TransferSeries { series: id, device, movement });
+            Key::Transfer { device, kind, .. } => {
+                channel.send(TransferSeries { series: id, device, kind });
             }
         }
         let counts = &channel.region.series[id as usize];
@@ -180,7 +180,7 @@ mod tests {
             let work_size = Some([random.u64(..3); 6]);
             catalog.series(&channel, Key::Kernel { device, name, work_size }).count(0);
             let bytes = 1 << random.u32(..64);
-            catalog.series(&channel, Key::transfer(device, Movement::Read, bytes)).count(1);
+            catalog.series(&channel, Key::transfer(device, TransferKind::Read, bytes)).count(1);
         }
         let counts = channel.region.series.iter().map(|series| series.commands.load(Relaxed));
         assert_eq!(counts.sum::<u64>(), 200_000);

@@ -12,9 +12,9 @@ use crate::channel::{self, Channel};
 use crate::hooks::argument::Settled;
 use crate::hooks::device::Devices;
 use crate::hooks::event::Event;
-use crate::hooks::habits::Habits;
 use crate::hooks::kernel::Kernel;
 use crate::hooks::memory::{Memory, Pointers};
+use crate::hooks::patterns::Patterns;
 use crate::hooks::program::Program;
 use crate::hooks::queue::Queue;
 use crate::lock::{Lock, lock};
@@ -49,7 +49,7 @@ pub struct Tracer {
     pub memory: Registry<Memory>,
     pub pointers: Pointers,
     pub settled: Settled,
-    pub habits: Habits,
+    pub patterns: Patterns,
     stacks: Stacks,
     untraced: Lock<HashSet<String>>,
 }
@@ -71,11 +71,11 @@ impl Tracer {
         if IS_OFF.load(Relaxed) {
             return None;
         }
-        let folder = env::var_os(wire::FOLDER_VARIABLE);
-        let attached = folder.as_deref().map(Path::new).and_then(|folder| {
-            let attached = Self::attach_to(folder);
+        let directory = env::var_os(wire::DIRECTORY_VARIABLE);
+        let attached = directory.as_deref().map(Path::new).and_then(|directory| {
+            let attached = Self::attach_to(directory);
             if attached.is_none() {
-                channel::report_miss(folder);
+                channel::report_miss(directory);
             }
             attached
         });
@@ -83,7 +83,7 @@ impl Tracer {
         attached
     }
 
-    fn attach_to(folder: &Path) -> Option<&'static Self> {
+    fn attach_to(directory: &Path) -> Option<&'static Self> {
         if !HAS_HANDLERS.swap(true, Relaxed) {
             // This copy of the standard library is the tracer's own, even in a Rust program.
             std::panic::set_hook(Box::new(|_| ()));
@@ -97,7 +97,7 @@ impl Tracer {
 
         let tracer = Box::into_raw(Box::new(Self::new(channel)));
         if TRACER.compare_exchange(ptr::null_mut(), tracer, AcqRel, Acquire).is_ok()
-            && channel::hand_over(&file, folder).is_none()
+            && channel::hand_over(&file, directory).is_none()
         {
             TRACER.store(ptr::null_mut(), Release);
         }
@@ -121,7 +121,7 @@ impl Tracer {
             memory: Registry::new(&memory.live),
             pointers: Pointers::default(),
             settled: Settled::default(),
-            habits: Habits::default(),
+            patterns: Patterns::default(),
             stacks: Stacks::default(),
             untraced: Lock::default(),
         }

@@ -115,24 +115,24 @@ def main() -> int:
     parser.add_argument("--cltop", default="target/release/cltop", help="default: %(default)s")
     parser.add_argument("-d", "--device", default="gpu", help="default: %(default)s")
     parser.add_argument("--runs", type=int, default=5, choices=range(1, 21), metavar="N")
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep each run's JSON here")
+    parser.add_argument("--keep", type=Path, metavar="DIRECTORY", help="keep each run's JSON here")
     args = parser.parse_args()
 
     device = find_device(args.cltop, args.device)
     print(f"{device['name']}, {device['platform_name']} {device['driver_version']}", flush=True)
     is_nvidia = device["vendor"] == "nvidia" and device["type"] == "gpu"
     with tempfile.TemporaryDirectory() as name:
-        folder = args.keep or Path(name)
-        folder.mkdir(parents=True, exist_ok=True)
+        directory = args.keep or Path(name)
+        directory.mkdir(parents=True, exist_ok=True)
         # This run only fills the driver's cache of compiled kernels.
-        run_cltop(args.cltop, device["id"], folder / "cltop-cold.json")
+        run_cltop(args.cltop, device["id"], directory / "cltop-cold.json")
         runs, cuda_runs = [], []
         # They take turns, so that a busy PCIe link touches both alike.
         for number in range(1, args.runs + 1):
-            runs.append(run_cltop(args.cltop, device["id"], folder / f"cltop-{number}.json"))
+            runs.append(run_cltop(args.cltop, device["id"], directory / f"cltop-{number}.json"))
             if is_nvidia:
                 cuda_runs.append(libcuda.measure(device["uuid"]))
-        clpeak = run_clpeak(args.clpeak, device["id"], folder / "clpeak.json")
+        clpeak = run_clpeak(args.clpeak, device["id"], directory / "clpeak.json")
     return 0 if judge(device["type"] == "cpu", runs, clpeak, cuda_runs) else 1
 
 

@@ -31,9 +31,9 @@ impl Use {
     }
 }
 
-fn count_files(sandbox: &Sandbox, folder: &str) -> usize {
-    let below = |name| 1 + count_files(sandbox, &format!("{folder}/{name}"));
-    sandbox.files(folder).into_iter().map(below).sum()
+fn count_files(sandbox: &Sandbox, directory: &str) -> usize {
+    let below = |name| 1 + count_files(sandbox, &format!("{directory}/{name}"));
+    sandbox.files(directory).into_iter().map(below).sum()
 }
 
 /// Steps through the panels meanwhile.

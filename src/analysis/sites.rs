@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use crate::model::clock::SECOND;
-use crate::model::{Account, Frame, Nanos, ProcessId, Snapshot, Stack};
+use crate::model::{AllocationStats, Frame, Nanos, ProcessId, Snapshot, Stack};
 
 /// All that one process allocated at one place, whatever called that place.
 #[derive(Debug)]
@@ -13,7 +13,7 @@ pub struct Site<'a> {
     pub process: ProcessId,
     /// `None` for the memory objects whose stack was not kept.
     pub frame: Option<&'a Frame>,
-    pub account: Account,
+    pub account: AllocationStats,
     /// Never empty. The one with the most live bytes comes first.
     pub stacks: Vec<&'a Stack>,
 }
@@ -25,13 +25,18 @@ pub fn group(snapshot: &Snapshot) -> Vec<Site<'_>> {
     for stack in snapshot.stacks.iter().filter(|stack| stack.account.created.count > 0) {
         let (process, frame) = (stack.process, stack.site.as_deref());
         let row = *rows.entry((process, frame.map(identity))).or_insert_with(|| {
-            sites.push(Site { process, frame, account: Account::default(), stacks: Vec::new() });
+            sites.push(Site {
+                process,
+                frame,
+                account: AllocationStats::default(),
+                stacks: Vec::new(),
+            });
             sites.len() - 1
         });
         sites[row].account.add(&stack.account);
         sites[row].stacks.push(stack);
     }
-    let weight = |account: &Account| Reverse((account.live.bytes, account.created.bytes));
+    let weight = |account: &AllocationStats| Reverse((account.live.bytes, account.created.bytes));
     for site in &mut sites {
         site.stacks.sort_by_key(|stack| weight(&stack.account));
         // A template's line has a function for each of its instances.
@@ -75,12 +80,12 @@ impl Site<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Tally;
+    use crate::model::CountAndBytes;
 
     fn stack(id: u32, line: Option<u32>, bytes: u64) -> Stack {
         let site = Frame { line, offset: Some(id.into()), ..Frame::default() };
-        let (created, live) = (Tally::one(bytes), Tally::one(bytes));
-        let account = Account { created, live, ..Account::default() };
+        let (created, live) = (CountAndBytes::one(bytes), CountAndBytes::one(bytes));
+        let account = AllocationStats { created, live, ..AllocationStats::default() };
         let mut stack = Stack { id, site: Some(site.into()), account, ..Stack::default() };
         stack.live_bytes.record(u64::from(id) * SECOND, bytes);
         stack

@@ -51,7 +51,7 @@ impl WallTime {
     }
 }
 
-/// `None` where the commands' times are unknown, as in a merged snapshot or with bad stamps.
+/// `None` where the commands' times are unknown, as in a merged snapshot or with bad timestamps.
 pub fn of(snapshot: &Snapshot, process: &Process) -> Option<WallTime> {
     let kernels = snapshot.kernels.iter().filter(|row| row.process == process.id);
     let transfers = snapshot.transfers.iter().filter(|row| row.process == process.id);

@@ -126,7 +126,7 @@ impl Figure {
     /// Why the event timer does not suit these commands, if it does not.
     pub fn clock_fault(&self) -> Option<&'static str> {
         if self.samples.rejected >= self.samples.durations().len() {
-            return Some("most events had impossible stamps");
+            return Some("most events had impossible timestamps");
         }
         (self.fastest() == Some(0)).then_some("the command is shorter than the event timer's tick")
     }
@@ -154,7 +154,7 @@ impl Figure {
         let mut notes = self.notes;
         if rejected > 0 {
             let all = units::plural(kept + rejected, "sample", "samples");
-            notes.push(format!("{rejected} of {all} had impossible stamps and were left out"));
+            notes.push(format!("{rejected} of {all} had impossible timestamps and were left out"));
         }
         let is_too_short = self.samples.quantile(0.25) == Some(0.0);
         notes.extend(is_too_short.then(|| "too short to tell from nothing".to_owned()));

@@ -6,7 +6,7 @@ use super::rig::{self, Rig};
 use super::samples::Effort;
 use super::{Error, Result, expect_word, noise, timer};
 use crate::model::clock::{self, MILLISECOND};
-use crate::model::{Clock, Nanos, Stamps, Unit};
+use crate::model::{Clock, Nanos, Timestamps, Unit};
 use crate::opencl::session::{Argument, DeviceArray, Order, Queue, Range};
 
 /// Long enough that the one wait at the end of a batch hardly counts.
@@ -26,9 +26,9 @@ pub fn jobs<'a>(meter: &'a Meter) -> Vec<Job<'a>> {
             meter.on_host(meter.ordinary(), || round_trip(meter.rig, Range::ONE_ITEM))
         }),
         time("launch.empty.round_trip_with_event", round_trip_with_event),
-        time("launch.empty.queued", |meter| phase(meter, Stamps::queued_ns)),
-        time("launch.empty.submitted", |meter| phase(meter, Stamps::submitted_ns)),
-        time("launch.empty.running", |meter| phase(meter, Stamps::running_ns)),
+        time("launch.empty.queued", |meter| phase(meter, Timestamps::queued_ns)),
+        time("launch.empty.submitted", |meter| phase(meter, Timestamps::submitted_ns)),
+        time("launch.empty.running", |meter| phase(meter, Timestamps::running_ns)),
         rate("launch.empty.batched", |meter| batched(meter, &meter.rig.queue)),
         time("launch.trailing_kernel.cost", trailing_kernel_cost),
     ];
@@ -78,16 +78,16 @@ fn round_trip_with_event(meter: &Meter) -> Result<Figure> {
     })
 }
 
-fn phase(meter: &Meter, interval: fn(Stamps) -> Option<Nanos>) -> Result<Figure> {
+fn phase(meter: &Meter, interval: fn(Timestamps) -> Option<Nanos>) -> Result<Figure> {
     let Rig { queue, empty, timer_fault, .. } = meter.rig;
     if let Some(fault) = timer_fault {
         return Err(Error::Unreliable(fault.clone()));
     }
     meter.sample(meter.brief(), Clock::Event, || {
         let start = clock::now();
-        let stamps = queue.launch_with_event(empty, Range::ONE_ITEM, None)?.stamps()?;
+        let timestamps = queue.launch_with_event(empty, Range::ONE_ITEM, None)?.timestamps()?;
         let host = clock::now() - start;
-        Ok(interval(stamps).filter(|&interval| timer::fits_within(interval, host)))
+        Ok(interval(timestamps).filter(|&interval| timer::fits_within(interval, host)))
     })
 }
 

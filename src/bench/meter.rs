@@ -170,5 +170,5 @@ fn time_event(enqueue: impl FnOnce() -> Result<Command>) -> Result<Option<Nanos>
     let command = enqueue()?;
     command.wait()?;
     let host = clock::now() - start;
-    Ok(command.stamps()?.running_ns().filter(|&running| timer::fits_within(running, host)))
+    Ok(command.timestamps()?.running_ns().filter(|&running| timer::fits_within(running, host)))
 }

@@ -87,12 +87,12 @@ impl Runner {
         round_trip()?;
         let round_trips =
             (0..ROUND_TRIPS_PER_SAMPLE).map(|_| round_trip()).collect::<Result<_>>()?;
-        let stamps = match timer_fault {
-            None => Some(queue.launch_with_event(empty, Range::ONE_ITEM, None)?.stamps()?),
+        let timestamps = match timer_fault {
+            None => Some(queue.launch_with_event(empty, Range::ONE_ITEM, None)?.timestamps()?),
             Some(_) => None,
         };
         self.rig.session().report();
-        let sample = LatencySample { at: clock::now(), round_trips, stamps };
+        let sample = LatencySample { at: clock::now(), round_trips, timestamps };
         self.sink.send(Event::Latency { device: self.device, sample });
         Ok(())
     }

@@ -20,7 +20,7 @@ pub struct Samples {
 }
 
 impl Samples {
-    /// `None` is a sample whose stamps made no sense.
+    /// `None` is a sample whose timestamps made no sense.
     pub fn add(&mut self, duration: Option<Nanos>) {
         match duration {
             Some(duration) => {

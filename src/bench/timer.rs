@@ -1,9 +1,9 @@
-//! Whether a device's event stamps can be believed, and whether it is a simulator.
+//! Whether a device's event timestamps can be believed, and whether it is a simulator.
 
 use super::Result;
 use super::rig::{MOST_ROUNDS, Probe, STEPS_PER_ROUND};
 use crate::model::clock::{self, MICROSECOND, MILLISECOND};
-use crate::model::{Nanos, Stamps};
+use crate::model::{Nanos, Timestamps};
 use crate::opencl::session::{Queue, Range};
 use crate::units;
 
@@ -27,22 +27,22 @@ pub struct Verdict {
 
 /// Times ever longer kernels on both clocks, until the two agree.
 pub fn examine(queue: &Queue, probe: &Probe) -> Result<Verdict> {
-    let launch = |rounds| -> Result<(Stamps, Nanos)> {
+    let launch = |rounds| -> Result<(Timestamps, Nanos)> {
         probe.bind(rounds)?;
         let start = clock::now();
         let command = queue.launch_with_event(&probe.kernel, Range::ONE_ITEM, None)?;
         command.wait()?;
         let host = clock::now() - start;
-        Ok((command.stamps()?, host))
+        Ok((command.timestamps()?, host))
     };
     // Some drivers compile at the first launch.
     launch(1)?;
     let (mut rounds, mut step_ns, mut complaint) = (8, f64::INFINITY, String::new());
     let mut agreements = 0;
     for _ in 0..ATTEMPTS {
-        let (stamps, host) = launch(rounds)?;
+        let (timestamps, host) = launch(rounds)?;
         let steps = f64::from(rounds * STEPS_PER_ROUND);
-        match judge(stamps, host, steps) {
+        match judge(timestamps, host, steps) {
             Ok(running) => {
                 step_ns = step_ns.min(running as f64 / steps);
                 agreements += usize::from(running >= SHORTEST_KERNEL || rounds == MOST_ROUNDS);
@@ -60,15 +60,17 @@ pub fn examine(queue: &Queue, probe: &Probe) -> Result<Verdict> {
     Ok(Verdict { fault, is_slow: step_ns > SLOW_STEP_NS })
 }
 
-/// START to END, if the stamps fit a kernel of so many `steps` that the host waited `host` for.
-fn judge(stamps: Stamps, host: Nanos, steps: f64) -> Result<Nanos, String> {
-    let running = match stamps.running_ns() {
+/// START to END, if the timestamps fit a kernel of so many `steps` that the host waited `host` for.
+fn judge(timestamps: Timestamps, host: Nanos, steps: f64) -> Result<Nanos, String> {
+    let running = match timestamps.running_ns() {
         Some(running) => running,
-        None if stamps.are_placeholders() => return Err("its stamps are always 0, 1, 2, 3".into()),
-        None if stamps.start == 0 => return Err("its stamps are zero".into()),
+        None if timestamps.are_placeholders() => {
+            return Err("its timestamps are always 0, 1, 2, 3".into());
+        }
+        None if timestamps.start == 0 => return Err("its timestamps are zero".into()),
         None => return Err("END comes before START".into()),
     };
-    let waits = [stamps.queued_ns(), stamps.submitted_ns()].into_iter().flatten();
+    let waits = [timestamps.queued_ns(), timestamps.submitted_ns()].into_iter().flatten();
     let whole = waits.fold(running, Nanos::saturating_add);
     if fits_within(running, host) && whole >= host / 2 && running as f64 >= steps * FASTEST_STEP_NS
     {
@@ -87,11 +89,11 @@ mod tests {
     use super::*;
 
     fn judged([queued, submit, start, end]: [u64; 4]) -> Result<Nanos, String> {
-        judge(Stamps { queued, submit, start, end }, MILLISECOND, 512.0)
+        judge(Timestamps { queued, submit, start, end }, MILLISECOND, 512.0)
     }
 
     #[test]
-    fn stamps_must_fit_the_hosts_wait() {
+    fn timestamps_must_fit_the_hosts_wait() {
         assert_eq!(judged([1000, 2000, 9000, 909_000]), Ok(900_000));
         assert_eq!(judged([1000, 9500, 9000, 909_000]), Ok(900_000));
         assert_eq!(

@@ -39,7 +39,7 @@ pub fn run(_args: Args) -> anyhow::Result<Status> {
 pub(super) fn write_problem(out: &mut dyn Write, kind: &str, problem: &Problem) -> io::Result<()> {
     writeln!(out, "{kind}: {}", text::line(&problem.source))?;
     write_wrapped(out, "  ", &problem.message)?;
-    problem.mend.iter().try_for_each(|mend| write_wrapped(out, "  Mend: ", mend))
+    problem.fix.iter().try_for_each(|fix| write_wrapped(out, "  Fix: ", fix))
 }
 
 /// Wraps to the terminal, under the end of `prefix`. Piped output keeps to one line, for grep.

@@ -1,6 +1,7 @@
 //! The command line: one file per command.
 
 mod bench;
+mod bench_policy;
 mod devices;
 mod diff;
 mod doctor;
@@ -11,7 +12,6 @@ mod packaging;
 mod run;
 mod serve;
 mod status;
-mod steward;
 mod view;
 mod worker;
 
@@ -51,7 +51,7 @@ enum Command {
     Diff(diff::Args),
     /// Serve Prometheus metrics at /metrics
     Serve(serve::Args),
-    /// Say what is wrong with the OpenCL installation, and how to mend it
+    /// Say what is wrong with the OpenCL installation, and how to fix it
     Doctor(doctor::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },

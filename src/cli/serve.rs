@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 
 use super::Status;
-use super::steward::Steward;
+use super::bench_policy::BenchPolicy;
 use crate::config::Settings;
 use crate::formats::metrics::Metrics;
 use crate::model::{Event, EventSink, clock};
@@ -42,7 +42,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         .with_context(|| format!("cannot listen on {}", args.listen))?;
     let (sender, batches) = mpsc::sync_channel(16);
     let sink = EventSink::new(move |batch| drop(sender.send(batch)));
-    let mut steward = Steward::start(&settings, args.bench, sink.clone())?;
+    let mut policy = BenchPolicy::start(&settings, args.bench, sink.clone())?;
 
     let mut store = Store::new();
     store.apply([Event::Host(sensors::host())]);
@@ -68,7 +68,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             store.apply(batch);
         }
         store.tick(clock::now());
-        steward.steer(&mut store);
+        policy.steer(&mut store);
         page.replace(metrics.render(store.snapshot())?);
     }
 }

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::capture::CannotRun;
 use crate::config::ConfigError;
 use crate::model::text;
+use crate::trace::CannotRun;
 
 pub const HELP: &str = "Exit status: 0 fine, 1 failed, 2 wrong usage, 3 a --fail-on or --fail-above gate \
 tripped. `run` passes on the program's status.";

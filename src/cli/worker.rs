@@ -4,7 +4,7 @@ use super::Status;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A temporary folder, to remove if cltop is killed
+    /// A temporary directory, to remove if cltop is killed
     scratch: Option<std::path::PathBuf>,
 }
 

@@ -18,6 +18,6 @@ pub use theme::{Gradient, Style, Theme};
 pub use themes::Themes;
 
 /// `$XDG_CONFIG_HOME/cltop`. An account without a home has none.
-fn folder() -> Option<PathBuf> {
+fn directory() -> Option<PathBuf> {
     xdg::BaseDirectories::with_prefix("cltop").get_config_home()
 }

@@ -64,7 +64,7 @@ impl Default for Settings {
 impl Settings {
     /// Gives the defaults if there is no file.
     pub fn load() -> Result<Self, ConfigError> {
-        match super::folder().map(|folder| folder.join("config.toml")) {
+        match super::directory().map(|directory| directory.join("config.toml")) {
             Some(path) if path.symlink_metadata().is_ok() => {
                 Self::parse(&path, &document::read(&path)?)
             }
@@ -148,7 +148,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mistake_gets_its_line_and_a_mend() {
+    fn a_mistake_gets_its_line_and_a_fix() {
         for (line, message) in [
             ("thme = 'dark'", r#"unknown key "thme"; did you mean "theme"?"#),
             ("Mouse = true", r#"unknown key "Mouse"; did you mean "mouse"?"#),

@@ -34,19 +34,19 @@ pub struct Themes {
 impl Themes {
     /// Starts at `requested` (from the command line), else at the settings' theme.
     pub fn load(settings: &Settings, requested: Option<&str>) -> Result<Self, ConfigError> {
-        let folder = super::folder().map(|folder| folder.join("themes"));
-        Self::load_from(folder.as_deref(), settings, requested)
+        let directory = super::directory().map(|directory| directory.join("themes"));
+        Self::load_from(directory.as_deref(), settings, requested)
     }
 
-    /// With the user's themes from `folder`, or with none.
+    /// With the user's themes from `directory`, or with none.
     pub fn load_from(
-        folder: Option<&Path>,
+        directory: Option<&Path>,
         settings: &Settings,
         requested: Option<&str>,
     ) -> Result<Self, ConfigError> {
         let mut sources = embedded();
-        if let Some(folder) = folder {
-            sources.extend(user_sources(folder)?);
+        if let Some(directory) = directory {
+            sources.extend(user_sources(directory)?);
         }
         let catalog = Catalog(sources);
         let mut chosen = match (requested, &settings.theme) {
@@ -117,12 +117,12 @@ fn embedded() -> Vec<Source> {
     EMBEDDED.map(source).into()
 }
 
-fn user_sources(folder: &Path) -> Result<Vec<Source>, ConfigError> {
-    if !folder.exists() {
+fn user_sources(directory: &Path) -> Result<Vec<Source>, ConfigError> {
+    if !directory.exists() {
         return Ok(Vec::new());
     }
     let entries =
-        fs::read_dir(folder).map_err(|error| Place::file(folder).error(error.to_string()));
+        fs::read_dir(directory).map_err(|error| Place::file(directory).error(error.to_string()));
     let mut named: Vec<(String, PathBuf)> = entries?
         .flatten()
         .filter_map(|entry| {
@@ -134,7 +134,9 @@ fn user_sources(folder: &Path) -> Result<Vec<Source>, ConfigError> {
         .take(MAX_USER_THEMES + 1)
         .collect();
     if named.len() > MAX_USER_THEMES {
-        return Err(Place::file(folder).error(format!("holds more than {MAX_USER_THEMES} themes")));
+        return Err(
+            Place::file(directory).error(format!("holds more than {MAX_USER_THEMES} themes"))
+        );
     }
     named.sort();
     if let Some([(_, one), (_, other)]) = named.array_windows().find(|[a, b]| a.0 == b.0) {

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 
 use crate::formats::output;
-use crate::model::{Event, EventSink, Printout, Problem};
+use crate::model::{Event, EventSink, Problem, ProgramOutput};
 use lines::Lines;
 
 const READ_INTERVAL: Duration = Duration::from_millis(100);
@@ -47,8 +47,8 @@ impl Console {
         thread::spawn(move || {
             let lines = relay.stderr.take().into_iter().flat_map(|it| BufReader::new(it).lines());
             for message in lines.map_while(Result::ok) {
-                let mend = Some("Make room in the temporary folder, or set TMPDIR.".to_owned());
-                complaints.send(Event::Problem(Problem { source: "output".into(), message, mend }));
+                let fix = Some("Make room in the temporary directory, or set TMPDIR.".to_owned());
+                complaints.send(Event::Problem(Problem { source: "output".into(), message, fix }));
             }
             let _ = relay.wait();
             drop((ends, stops));
@@ -58,7 +58,7 @@ impl Console {
         Ok((Self { echo: Reader::new(&log), relay_ended }, terminal))
     }
 
-    /// Saves a long output in the working folder, so that [`Self::print`] goes on after it.
+    /// Saves a long output in the working directory, so that [`Self::print`] goes on after it.
     pub fn save_if_long(&mut self) -> anyhow::Result<Option<PathBuf>> {
         let length = self.echo.log.metadata()?.len();
         if length <= MOST_TO_PRINT {
@@ -103,7 +103,7 @@ fn follow(mut reader: Reader, stopped: &Receiver<()>, sink: &EventSink) -> io::R
         let length = reader.log.metadata()?.len();
         while reader.offset < length {
             // Lines that would scroll out of the pane before its next frame are only counted.
-            let (mut printed, due) = (Printout::default(), Instant::now() + READ_INTERVAL);
+            let (mut printed, due) = (ProgramOutput::default(), Instant::now() + READ_INTERVAL);
             while reader.offset < length && Instant::now() < due {
                 reader.next_lines(|line| printed.push(line))?;
             }

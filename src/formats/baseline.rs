@@ -37,19 +37,19 @@ struct Identity {
 
 /// The device's cached results, marked as such. A cache that cannot be read is an empty one.
 pub fn load(device: &Device) -> Vec<Benchmark> {
-    folder().map(|folder| load_from(&folder, device)).unwrap_or_default()
+    directory().map(|directory| load_from(&directory, device)).unwrap_or_default()
 }
 
 /// Adds those of `results` that were newly measured on the device, and are not in doubt.
 pub fn store(device: &Device, results: &[Benchmark]) -> anyhow::Result<()> {
-    store_in(&folder().context("there is no home folder for the cache")?, device, results)
+    store_in(&directory().context("there is no home directory for the cache")?, device, results)
 }
 
-fn folder() -> Option<PathBuf> {
+fn directory() -> Option<PathBuf> {
     Some(xdg::BaseDirectories::with_prefix("cltop").get_cache_home()?.join("baselines"))
 }
 
-fn load_from(folder: &Path, device: &Device) -> Vec<Benchmark> {
+fn load_from(directory: &Path, device: &Device) -> Vec<Benchmark> {
     let clean = |text: Option<String>| text.as_deref().map(text::line);
     let as_cached = |row: Benchmark| Benchmark {
         device: device.id,
@@ -59,10 +59,10 @@ fn load_from(folder: &Path, device: &Device) -> Vec<Benchmark> {
         measured_at: clean(row.measured_at),
         ..row
     };
-    read(folder, &Identity::of(device)).unwrap_or_default().into_iter().map(as_cached).collect()
+    read(directory, &Identity::of(device)).unwrap_or_default().into_iter().map(as_cached).collect()
 }
 
-fn store_in(folder: &Path, device: &Device, results: &[Benchmark]) -> anyhow::Result<()> {
+fn store_in(directory: &Path, device: &Device, results: &[Benchmark]) -> anyhow::Result<()> {
     let is_settled =
         |row: &Benchmark| matches!(row.status, BenchStatus::Ok | BenchStatus::Unsupported);
     let mut fresh = results
@@ -73,7 +73,7 @@ fn store_in(folder: &Path, device: &Device, results: &[Benchmark]) -> anyhow::Re
         return Ok(());
     }
     let identity = Identity::of(device);
-    let mut benchmarks = read(folder, &identity).unwrap_or_default();
+    let mut benchmarks = read(directory, &identity).unwrap_or_default();
     for row in fresh {
         let is_same =
             |old: &&mut Benchmark| old.name == row.name && old.size_bytes == row.size_bytes;
@@ -83,15 +83,16 @@ fn store_in(folder: &Path, device: &Device, results: &[Benchmark]) -> anyhow::Re
             None => benchmarks.push(row.clone()),
         }
     }
-    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    let path = folder.join(identity.file_name());
+    fs::create_dir_all(directory)
+        .with_context(|| format!("cannot create {}", directory.display()))?;
+    let path = directory.join(identity.file_name());
     let baseline =
         Baseline { format: FORMAT.into(), version: VERSION, device: identity, benchmarks };
     output::write(&path, |file| Ok(serde_json::to_writer(file, &baseline)?))
 }
 
-fn read(folder: &Path, identity: &Identity) -> Option<Vec<Benchmark>> {
-    let path = folder.join(identity.file_name());
+fn read(directory: &Path, identity: &Identity) -> Option<Vec<Benchmark>> {
+    let path = directory.join(identity.file_name());
     fs::metadata(&path).ok().filter(|file| file.is_file() && file.len() <= LARGEST_FILE)?;
     let baseline: Baseline = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
     let is_ours = baseline.format == FORMAT && baseline.version == VERSION;
@@ -154,9 +155,9 @@ mod tests {
     }
 
     fn load_text(text: impl AsRef<[u8]>) -> Vec<Benchmark> {
-        let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("Card-9----x_Vendor_1-0_4.json"), text).unwrap();
-        load_from(folder.path(), &device())
+        let directory = tempfile::tempdir().unwrap();
+        fs::write(directory.path().join("Card-9----x_Vendor_1-0_4.json"), text).unwrap();
+        load_from(directory.path(), &device())
     }
 
     #[test]
@@ -178,11 +179,11 @@ mod tests {
 
     #[test]
     fn new_results_replace_their_own_rows_and_doubtful_ones_replace_nothing() {
-        let folder = tempfile::tempdir().unwrap();
-        let store = |rows: &[Benchmark]| store_in(folder.path(), &device(), rows).unwrap();
+        let directory = tempfile::tempdir().unwrap();
+        let store = |rows: &[Benchmark]| store_in(directory.path(), &device(), rows).unwrap();
         store(&[row("a", 1.0), row("b", 2.0), row("c", 3.0)]);
         store_in(
-            folder.path(),
+            directory.path(),
             &Device { platform_name: "Other".into(), ..device() },
             &[row("c", 0.0)],
         )
@@ -195,10 +196,10 @@ mod tests {
             Benchmark { status: BenchStatus::Failed, ..row("b", 20.0) },
             Benchmark { device: DeviceId::default(), ..row("c", 30.0) },
         ]);
-        let loaded = load_from(folder.path(), &device());
+        let loaded = load_from(directory.path(), &device());
         assert_eq!(loaded.iter().flat_map(|row| row.median).collect::<Vec<_>>(), [10.0, 2.0, 3.0]);
 
         let upgraded = Device { driver_version: "1.1".into(), ..device() };
-        assert_eq!(load_from(folder.path(), &upgraded), []);
+        assert_eq!(load_from(directory.path(), &upgraded), []);
     }
 }

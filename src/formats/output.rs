@@ -25,7 +25,7 @@ pub fn write(
     attempt().with_context(|| cannot_write(path))
 }
 
-/// Fails now if [`write`] would fail for want of a folder or a permission. It changes nothing.
+/// Fails now if [`write`] would fail for want of a directory or a permission. It changes nothing.
 pub fn check_writable(path: &Path) -> anyhow::Result<()> {
     let attempt = || match is_stream(path) {
         true => Ok(eaccess(path, AccessFlags::W_OK).map_err(io::Error::from)?),
@@ -34,10 +34,10 @@ pub fn check_writable(path: &Path) -> anyhow::Result<()> {
     attempt().with_context(|| cannot_write(path))
 }
 
-/// `cltop-<time>.<extension>` in `folder`, numbered if that name is taken.
-pub fn new_name(folder: &Path, extension: &str) -> PathBuf {
+/// `cltop-<time>.<extension>` in `directory`, numbered if that name is taken.
+pub fn new_name(directory: &Path, extension: &str) -> PathBuf {
     let time = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S");
-    let mut path = folder.join(format!("cltop-{time}.{extension}"));
+    let mut path = directory.join(format!("cltop-{time}.{extension}"));
     let mut number = 1;
     while path.exists() {
         number += 1;
@@ -71,7 +71,7 @@ fn descriptor(path: &Path) -> Option<RawFd> {
 
 fn open(path: &Path) -> anyhow::Result<AtomicWriteFile> {
     if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
-        bail!("that names a folder; give a file name");
+        bail!("that names a directory; give a file name");
     }
     // A link stays a link: the file behind it is the one replaced.
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
@@ -104,8 +104,8 @@ mod tests {
 
     #[test]
     fn a_failed_write_leaves_the_old_file_and_nothing_else() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("a.json");
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("a.json");
         write_text(&path, "old").unwrap();
         let failed = write(&path, |out| {
             out.write_all(&[b'x'; 1 << 20])?;
@@ -113,13 +113,13 @@ mod tests {
         });
         assert!(format!("{:#}", failed.unwrap_err()).ends_with("a.json: the disk is full"));
         assert_eq!(fs::read_to_string(&path).unwrap(), "old");
-        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+        assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
     }
 
     #[test]
     fn a_link_stays_a_link() {
-        let folder = tempfile::tempdir().unwrap();
-        let (file, link) = (folder.path().join("file"), folder.path().join("link"));
+        let directory = tempfile::tempdir().unwrap();
+        let (file, link) = (directory.path().join("file"), directory.path().join("link"));
         fs::write(&file, "old").unwrap();
         std::os::unix::fs::symlink(&file, &link).unwrap();
         write_text(&link, "new").unwrap();
@@ -129,8 +129,8 @@ mod tests {
 
     #[test]
     fn a_pipe_is_written_to_and_not_replaced() {
-        let folder = tempfile::tempdir().unwrap();
-        let pipe = folder.path().join("pipe");
+        let directory = tempfile::tempdir().unwrap();
+        let pipe = directory.path().join("pipe");
         nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU).unwrap();
         std::thread::scope(|scope| {
             let reader = scope.spawn(|| fs::read_to_string(&pipe).unwrap());
@@ -141,11 +141,11 @@ mod tests {
     }
 
     #[test]
-    fn checking_creates_nothing_and_refuses_folders() {
-        let folder = tempfile::tempdir().unwrap();
-        check_writable(&folder.path().join("a.json")).unwrap();
-        assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
-        assert!(check_writable(folder.path()).is_err());
-        assert!(check_writable(&folder.path().join("missing/a.json")).is_err());
+    fn checking_creates_nothing_and_refuses_directories() {
+        let directory = tempfile::tempdir().unwrap();
+        check_writable(&directory.path().join("a.json")).unwrap();
+        assert_eq!(fs::read_dir(&directory).unwrap().count(), 0);
+        assert!(check_writable(directory.path()).is_err());
+        assert!(check_writable(&directory.path().join("missing/a.json")).is_err());
     }
 }

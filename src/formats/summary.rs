@@ -22,7 +22,7 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     // That one is among the findings.
     for problem in snapshot.problems.iter().filter(|problem| problem.source != NOT_ATTACHED) {
         line(out, &format!("cltop: {}: {}", problem.source, problem.message))?;
-        problem.mend.iter().try_for_each(|mend| line(out, &format!("  {mend}")))?;
+        problem.fix.iter().try_for_each(|fix| line(out, &format!("  {fix}")))?;
     }
     Ok(())
 }
@@ -192,7 +192,7 @@ fn kernels(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
         0 => Ok(()),
         count => writeln!(
             out,
-            "{} stamps that made no sense.",
+            "{} timestamps that made no sense.",
             plural(count, "launch had", "launches had")
         ),
     }

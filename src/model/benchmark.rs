@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::group::Group;
-use super::{DeviceId, Distribution, Nanos, Phases, Series, Stamps};
+use super::{DeviceId, Distribution, Nanos, Phases, TimeSeries, Timestamps};
 use crate::units;
 
 #[derive(
@@ -107,7 +107,7 @@ pub struct Benchmark {
     pub durations: Distribution,
     /// Why the status is not ok, or what the figure needs said about it.
     pub note: Option<String>,
-    /// Samples that were left out because their event's stamps made no sense.
+    /// Samples that were left out because their event's timestamps made no sense.
     pub rejected: u64,
     /// The date and time, in RFC 3339.
     pub measured_at: Option<String>,
@@ -254,7 +254,8 @@ pub struct LatencySample {
     /// Enqueue to the end of the wait, on the host's clock, without an event.
     pub round_trips: Vec<Nanos>,
     /// A separate launch with an event, where the device's timer can be trusted.
-    pub stamps: Option<Stamps>,
+    #[serde(rename = "stamps")]
+    pub timestamps: Option<Timestamps>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -265,7 +266,7 @@ pub struct Worker {
     /// Every sampled round trip of the empty kernel.
     pub round_trips: Distribution,
     /// The median round trip of each sample.
-    pub round_trip_ns: Series,
+    pub round_trip_ns: TimeSeries,
     pub phases: Phases,
 }
 

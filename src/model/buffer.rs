@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Frame, Nanos, ProcessId, Series};
+use super::{DeviceId, Frame, Nanos, ProcessId, TimeSeries};
 
 #[derive(
     Debug,
@@ -133,5 +133,5 @@ pub struct DeviceMemory {
     pub live_bytes: u64,
     pub peak_bytes: u64,
     /// The most that was live in each second.
-    pub history: Series,
+    pub history: TimeSeries,
 }

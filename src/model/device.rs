@@ -221,7 +221,8 @@ pub struct Problem {
     pub source: String,
     pub message: String,
     /// What to do about it.
-    pub mend: Option<String>,
+    #[serde(rename = "mend")]
+    pub fix: Option<String>,
 }
 
 /// All that one look at the installation found.

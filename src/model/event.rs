@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Benchmark, Device, DeviceId, Discovery, Host, LatencySample, Nanos, Printout, Problem,
-    ProcessId, ProgramEvent, Reading, Snapshot, WorkerState,
+    Benchmark, Device, DeviceId, Discovery, Host, LatencySample, Nanos, Problem, ProcessId,
+    ProgramEvent, ProgramOutput, Reading, Snapshot, WorkerState,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ pub enum Event {
     /// Something that a traced program or a worker did.
     Program(ProcessId, ProgramEvent),
     /// More of the traced program's output.
-    Printed(Printout),
+    Printed(ProgramOutput),
     /// Another cltop's account of the programs that it traces. It replaces the one before.
     Shared(Box<Snapshot>),
 }

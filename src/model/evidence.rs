@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{HostTime, Nanos, Steps};
+use super::{ChangeHistory, HostTime, Nanos};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -14,8 +14,9 @@ pub struct Evidence {
     /// Set if the user has reset the statistics since the process started.
     pub reset: Option<Reset>,
     /// The history of `live_objects.events`.
-    pub live_events: Steps,
-    pub noted_calls: Vec<NotedCall>,
+    pub live_events: ChangeHistory,
+    #[serde(rename = "noted_calls")]
+    pub suspect_calls: Vec<SuspectCall>,
 }
 
 /// Host time that is neither the program's steady work nor the cost of its commands.
@@ -63,7 +64,7 @@ pub enum Concern {
 /// The calls from one stack that have the same concern.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct NotedCall {
+pub struct SuspectCall {
     pub concern: Concern,
     pub call: String,
     /// The `id` of the process's stack.

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Distribution, Nanos, Phases, ProcessId, Series, add_known, estimate_total};
+use super::{
+    DeviceId, Distribution, Nanos, Phases, ProcessId, TimeSeries, add_known, estimate_total,
+};
 
 /// The name of the benchmarks' kernel that does nothing.
 pub const EMPTY_KERNEL: &str = "empty";
@@ -100,7 +102,7 @@ pub struct Kernel {
     pub build: Option<u64>,
     /// How many builds have had a kernel of this name that was launched.
     pub builds: u64,
-    pub launches_per_second: Series,
+    pub launches_per_second: TimeSeries,
 }
 
 impl Kernel {

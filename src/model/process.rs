@@ -131,7 +131,8 @@ pub struct Process {
     pub device_busy_fraction: Option<f64>,
     /// Signs that sampling has gone wrong: waits that the sample does not explain, and time that
     /// rests on one outlier.
-    pub doubtful_ns: Nanos,
+    #[serde(rename = "doubtful_ns")]
+    pub sampling_error_ns: Nanos,
     /// When its first command was enqueued, and when its latest one ended.
     pub first_command_ns: Option<Nanos>,
     pub last_command_ns: Option<Nanos>,
@@ -160,8 +161,8 @@ impl Process {
     /// A warning, if the doubtful time is over a tenth of that between its first and last command.
     pub fn doubt(&self) -> Option<String> {
         let working_ns = self.last_command_ns?.saturating_sub(self.first_command_ns?);
-        (self.doubtful_ns > working_ns / 10).then(|| {
-            let time = units::duration(self.doubtful_ns);
+        (self.sampling_error_ns > working_ns / 10).then(|| {
+            let time = units::duration(self.sampling_error_ns);
             format!(
                 "times may be off by {time}; use --exact. A few commands ran far longer than usual."
             )

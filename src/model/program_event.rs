@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Buffer, Build, DeviceId, Ending, FailedCall, Frame, HostTime, KernelResources, LiveObjects,
-    MemoryUse, Nanos, NotedCall, Overheads, Role, Span, Stamps, TransferKind, WorkSize,
+    MemoryUse, Nanos, Overheads, Role, Span, SuspectCall, Timestamps, TransferKind, WorkSize,
 };
 
 /// What a command does.
@@ -29,27 +29,27 @@ pub struct MemoryTotals {
 
 /// A stack's frames, the innermost first, and the one that it is known by.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Trace {
+pub struct StackTrace {
     pub site: Option<Arc<Frame>>,
     pub frames: Vec<Arc<Frame>>,
 }
 
 /// One transfer, by the ids of the memory objects at its ends.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Movement {
+pub struct BufferTransfer {
     pub from: Option<u64>,
     pub to: Option<u64>,
     pub bytes: u64,
-    pub manner: Manner,
+    pub pattern: TransferPattern,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Manner {
+pub enum TransferPattern {
     Plain,
     AtCreation,
     /// The second small read or write of one object since the latest launch, or a later one.
-    SecondPiece,
-    LaterPiece,
+    SecondSmall,
+    LaterSmall,
     /// A large read or write, with host memory that the driver had not provided.
     Pageable,
 }
@@ -83,7 +83,7 @@ pub enum ProgramEvent {
         bytes_in: u64,
         bytes_out: u64,
     },
-    Transferred(Movement),
+    Transferred(BufferTransfer),
     /// A buffer became an argument of a kernel.
     BufferBound {
         id: u64,
@@ -92,9 +92,9 @@ pub enum ProgramEvent {
     /// Comes before the stack's first use, and again with its symbols.
     StackSeen {
         stack: u32,
-        trace: Trace,
+        trace: StackTrace,
     },
-    Noted(NotedCall),
+    Suspect(SuspectCall),
     /// The totals so far.
     Overheads(Overheads),
     /// A launch of one work-item came straight after another kernel's.
@@ -130,12 +130,12 @@ pub enum ProgramEvent {
         change: i64,
     },
     /// The estimates from sampled commands may be off by this much more.
-    Doubted(Nanos),
-    /// One command's stamps, standing for `weight` commands.
+    SamplingError(Nanos),
+    /// One command's timestamps, standing for `weight` commands.
     Timed {
         device: DeviceId,
         work: Work,
-        stamps: Stamps,
+        timestamps: Timestamps,
         weight: u64,
     },
     /// The device's clock does not keep time, so the durations told so far are void.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Nanos, Series};
+use super::{DeviceId, Nanos, TimeSeries};
 
 /// One look at a device or the host. A sensor that does not exist is null.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -66,11 +66,11 @@ pub struct Sensors {
     /// Null for the host itself.
     pub device: Option<DeviceId>,
     pub latest: Reading,
-    pub load_fraction: Series,
-    pub memory_used_bytes: Series,
-    pub temperature_celsius: Series,
-    pub power_watts: Series,
-    pub core_clock_mhz: Series,
+    pub load_fraction: TimeSeries,
+    pub memory_used_bytes: TimeSeries,
+    pub temperature_celsius: TimeSeries,
+    pub power_watts: TimeSeries,
+    pub core_clock_mhz: TimeSeries,
 }
 
 impl Sensors {
@@ -83,7 +83,7 @@ impl Sensors {
             (&mut self.core_clock_mhz, reading.core_clock_mhz.map(f64::from)),
         ] {
             if let Some(value) = value {
-                series.push(at, value, Series::LONG);
+                series.push(at, value, TimeSeries::LONG);
             }
         }
         self.latest = reading;

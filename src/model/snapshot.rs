@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Benchmark, Buffer, Build, Device, DeviceId, DeviceMemory, Finding, Host, Kernel, Lane, Nanos,
-    Platform, Printout, Problem, Process, ProcessId, Rank, Sensors, Stack, Transfer, Worker,
+    Platform, Problem, Process, ProcessId, ProgramOutput, Rank, Sensors, Stack, Transfer, Worker,
 };
 
 /// What the panels show and the files hold.
@@ -39,7 +39,7 @@ pub struct Snapshot {
     /// The most at stake first.
     pub findings: Vec<Finding>,
     /// Null unless the program's output went to the live view.
-    pub output: Option<Printout>,
+    pub output: Option<ProgramOutput>,
     pub dropped_records: u64,
     /// The files that this one was merged from, the slowest first. Empty in a single run's file.
     pub ranks: Vec<Rank>,

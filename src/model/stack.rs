@@ -45,12 +45,12 @@ impl fmt::Display for Frame {
 /// A number of things and their bytes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Tally {
+pub struct CountAndBytes {
     pub count: u64,
     pub bytes: u64,
 }
 
-impl Tally {
+impl CountAndBytes {
     pub fn one(bytes: u64) -> Self {
         Self { count: 1, bytes }
     }
@@ -69,9 +69,9 @@ impl Tally {
 /// `[time_ns, value]` pairs, oldest first. It is read once a second, and gets a pair when the value
 /// has changed. It covers at least the last minute.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Steps(VecDeque<(Nanos, u64)>);
+pub struct ChangeHistory(VecDeque<(Nanos, u64)>);
 
-impl Steps {
+impl ChangeHistory {
     const LIMIT: usize = 70;
 
     pub fn record(&mut self, at: Nanos, value: u64) {
@@ -98,41 +98,44 @@ pub struct Regrowth {
     pub first_bytes: u64,
     pub last_bytes: u64,
     /// One copy for each time that it grew.
-    pub copies: Tally,
+    pub copies: CountAndBytes,
 }
 
 /// What became of the memory objects that one stack or site created. Bytes are those requested,
 /// and storage that objects share belongs to the first of them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Account {
-    pub created: Tally,
-    pub live: Tally,
+pub struct AllocationStats {
+    pub created: CountAndBytes,
+    pub live: CountAndBytes,
     /// Those that were live when the process's bytes were at their peak.
-    pub at_peak: Tally,
+    pub at_peak: CountAndBytes,
     /// Those that no kernel or command has been given: still live, and released.
-    pub unused_live: Tally,
-    pub unused_released: Tally,
+    pub unused_live: CountAndBytes,
+    pub unused_released: CountAndBytes,
     /// Reads and writes of 256 bytes or less that followed another one on the same object, with no
     /// launch between them.
-    pub piecemeal: Tally,
+    #[serde(rename = "piecemeal")]
+    pub small_transfers: CountAndBytes,
     /// The unbroken runs that they came in.
-    pub piecemeal_runs: u64,
+    #[serde(rename = "piecemeal_runs")]
+    pub small_transfer_runs: u64,
     /// Reads and writes of 1 MiB or more, with host memory that the driver had not provided.
-    pub pageable: Tally,
+    pub pageable: CountAndBytes,
     /// The array whose growth copied most.
     pub regrowth: Option<Regrowth>,
 }
 
-impl Account {
+impl AllocationStats {
     pub fn add(&mut self, other: &Self) {
         self.created.add(other.created);
         self.live.add(other.live);
         self.at_peak.add(other.at_peak);
         self.unused_live.add(other.unused_live);
         self.unused_released.add(other.unused_released);
-        self.piecemeal.add(other.piecemeal);
-        self.piecemeal_runs = self.piecemeal_runs.saturating_add(other.piecemeal_runs);
+        self.small_transfers.add(other.small_transfers);
+        self.small_transfer_runs =
+            self.small_transfer_runs.saturating_add(other.small_transfer_runs);
         self.pageable.add(other.pageable);
         other.regrowth.into_iter().for_each(|regrowth| self.note_regrowth(regrowth));
     }
@@ -155,9 +158,9 @@ pub struct Stack {
     pub site: Option<Arc<Frame>>,
     /// The innermost first, inlined calls too. Past a limit on all frames, there are none.
     pub frames: Vec<Arc<Frame>>,
-    pub account: Account,
+    pub account: AllocationStats,
     /// The history of `account.live.bytes`.
-    pub live_bytes: Steps,
+    pub live_bytes: ChangeHistory,
     /// The first 32 kernels that its memory objects were arguments of.
     pub kernels: Vec<Arc<str>>,
 }
@@ -200,13 +203,13 @@ mod tests {
 
     #[test]
     fn steps_keep_only_changes() {
-        let mut steps = Steps::default();
+        let mut steps = ChangeHistory::default();
         for (at, value) in [(1, 0), (2, 5), (3, 5), (4, 0)] {
             steps.record(at, value);
         }
         assert_eq!([1, 2, 3, 9].map(|time| steps.at(time)), [0, 5, 5, 0]);
         assert_eq!(steps.0.len(), 2);
         (10..1000).for_each(|at| steps.record(at, at));
-        assert_eq!((steps.0.len(), steps.at(940)), (Steps::LIMIT, 940));
+        assert_eq!((steps.0.len(), steps.at(940)), (ChangeHistory::LIMIT, 940));
     }
 }

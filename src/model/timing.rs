@@ -1,21 +1,21 @@
-//! From the four stamps of an OpenCL event to the phases of a command.
+//! From the four timestamps of an OpenCL event to the phases of a command.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Distribution, Nanos};
 
-/// An event's profiling stamps as the driver gave them, on the device's clock. 0 is missing.
+/// An event's profiling timestamps as the driver gave them, on the device's clock. 0 is missing.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamps {
+pub struct Timestamps {
     pub queued: u64,
     pub submit: u64,
     pub start: u64,
     pub end: u64,
 }
 
-impl Stamps {
-    /// Some drivers number the stamps in place of reading a clock.
+impl Timestamps {
+    /// Some drivers number the timestamps in place of reading a clock.
     pub fn are_placeholders(self) -> bool {
         [self.queued, self.submit, self.start, self.end] == [0, 1, 2, 3]
     }
@@ -52,12 +52,12 @@ pub struct Phases {
 
 impl Phases {
     /// Records the intervals that make sense, and says whether all three did.
-    pub fn record(&mut self, stamps: Stamps, weight: u64) -> bool {
+    pub fn record(&mut self, timestamps: Timestamps, weight: u64) -> bool {
         let mut all_sound = true;
         for (phase, interval) in [
-            (&mut self.queued, stamps.queued_ns()),
-            (&mut self.submitted, stamps.submitted_ns()),
-            (&mut self.running, stamps.running_ns()),
+            (&mut self.queued, timestamps.queued_ns()),
+            (&mut self.submitted, timestamps.submitted_ns()),
+            (&mut self.running, timestamps.running_ns()),
         ] {
             match interval {
                 Some(duration) => phase.record(duration, weight),
@@ -89,8 +89,8 @@ mod tests {
     use super::*;
 
     fn intervals([queued, submit, start, end]: [u64; 4]) -> [Option<Nanos>; 3] {
-        let stamps = Stamps { queued, submit, start, end };
-        [stamps.queued_ns(), stamps.submitted_ns(), stamps.running_ns()]
+        let timestamps = Timestamps { queued, submit, start, end };
+        [timestamps.queued_ns(), timestamps.submitted_ns(), timestamps.running_ns()]
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Distribution, Nanos, ProcessId, Series};
+use super::{DeviceId, Distribution, Nanos, ProcessId, TimeSeries};
 
 #[derive(
     Debug,
@@ -66,7 +66,7 @@ pub struct Transfer {
     /// START to END.
     pub total_ns: Option<Nanos>,
     pub running: Distribution,
-    pub bytes_per_second: Series,
+    pub bytes_per_second: TimeSeries,
 }
 
 impl Transfer {

@@ -72,15 +72,15 @@ const KNOWN: &[Known] = &[
             round trips without an event, and the phases with one.",
     },
     Known {
-        name: "unusable-image-stamps",
+        name: "unusable-image-timestamps",
         applies: is_amd_gpu,
-        description: "Some versions report success with unusable stamps on image transfers. cltop \
+        description: "Some versions report success with unusable timestamps on image transfers. cltop \
             rejects and counts intervals that run backwards.",
     },
     Known {
-        name: "stamps-out-of-order",
+        name: "timestamps-out-of-order",
         applies: is_intel_gpu,
-        description: "SUBMIT can be later than START, and markers' stamps out of order. cltop \
+        description: "SUBMIT can be later than START, and markers' timestamps out of order. cltop \
             judges each interval alone, and does not time with markers.",
     },
     Known {
@@ -103,9 +103,9 @@ const KNOWN: &[Known] = &[
         description: "Event callbacks can be lost or carry a wrong status. cltop polls events.",
     },
     Known {
-        name: "placeholder-stamps",
+        name: "placeholder-timestamps",
         applies: |device| on(device, "rusticl") && matches!(driver_major(device), Some(..=22)),
-        description: "Event stamps are always 0, 1, 2, 3. cltop rejects them, and the benchmarks \
+        description: "Event timestamps are always 0, 1, 2, 3. cltop rejects them, and the benchmarks \
             use the host's clock.",
     },
     Known {
@@ -118,7 +118,7 @@ const KNOWN: &[Known] = &[
         name: "early-blocking-return",
         applies: |device| on(device, "Clover"),
         description: "A blocking read or map can return while its event is still queued. cltop \
-            takes stamps only from complete events.",
+            takes timestamps only from complete events.",
     },
     Known {
         name: "simulated",
@@ -130,7 +130,7 @@ const KNOWN: &[Known] = &[
         name: "no-timer-resolution",
         applies: |device| number(device, "CL_DEVICE_PROFILING_TIMER_RESOLUTION") == Some(0),
         description: "The driver says that its timer's resolution is 0. cltop judges the timer by \
-            its stamps.",
+            its timestamps.",
     },
     Known {
         name: "no-memory-limit",

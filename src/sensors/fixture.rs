@@ -26,20 +26,20 @@ impl Tree {
         fs::write(self.place(name), contents).unwrap();
     }
 
-    /// Writes a file below `folder` for each `name=contents` line.
-    pub fn write_all(&self, folder: &str, files: &str) {
+    /// Writes a file below `directory` for each `name=contents` line.
+    pub fn write_all(&self, directory: &str, files: &str) {
         for (name, contents) in files.lines().filter_map(|line| line.trim().split_once('=')) {
-            self.write(&format!("{folder}/{name}"), &format!("{contents}\n"));
+            self.write(&format!("{directory}/{name}"), &format!("{contents}\n"));
         }
     }
 
-    /// A DRM device. `chain` is the PCI addresses from the root port down. Returns its folder.
+    /// A DRM device. `chain` is the PCI addresses from the root port down. Returns its directory.
     pub fn card(&self, chain: &str, files: &str) -> String {
-        let folder = format!("sys/devices/pci0000:00/{chain}");
-        self.write_all(&folder, &format!("drm/card1/dev=226:1\n{files}"));
+        let directory = format!("sys/devices/pci0000:00/{chain}");
+        self.write_all(&directory, &format!("drm/card1/dev=226:1\n{files}"));
         let link = format!("sys/bus/pci/devices/{}", chain.rsplit('/').next().unwrap());
-        symlink(self.path(&folder), self.place(&link)).unwrap();
-        folder
+        symlink(self.path(&directory), self.place(&link)).unwrap();
+        directory
     }
 
     pub fn process(&self, pid: impl Display, name: &str, parent: u32, user_ticks: u64) {

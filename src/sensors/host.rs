@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use sysinfo::{Components, CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-use super::census::{Census, Stat};
 use super::kernel_files;
+use super::process_scan::{ProcessScan, Stat};
 use crate::model::{DeviceUser, Host, Reading, text};
 
 /// How the labels of the processor's own thermometers begin.
@@ -46,7 +46,7 @@ pub struct HostSensors {
     system: Option<System>,
     thermometers: Option<Components>,
     clock_files: Vec<PathBuf>,
-    own_folder: PathBuf,
+    own_directory: PathBuf,
     own_time: OwnTime,
     /// Of the processes that have a CPU driver mapped, as of the last reading.
     users: BTreeMap<u32, (Stat, Option<f64>)>,
@@ -54,25 +54,25 @@ pub struct HostSensors {
 }
 
 impl HostSensors {
-    pub fn new(root: &Path, census: &Census) -> Self {
+    pub fn new(root: &Path, process_scan: &ProcessScan) -> Self {
         let cores = kernel_files::numbered(root.join("sys/devices/system/cpu"), "cpu");
         let sampled = cores.iter().step_by(cores.len().div_ceil(CLOCK_SAMPLES).max(1));
         let files = sampled.map(|(_, core)| core.join("cpufreq/scaling_cur_freq"));
-        let own_folder = root.join("proc/self");
+        let own_directory = root.join("proc/self");
         let usage = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing().with_usage());
         Self {
             thermometers: Components::new_with_refreshed_list().ok(),
             clock_files: files.filter(|file| file.exists()).collect(),
             system: System::new_with_specifics(usage).ok(),
-            own_time: OwnTime::read(&own_folder, census),
-            own_folder,
+            own_time: OwnTime::read(&own_directory, process_scan),
+            own_directory,
             users: BTreeMap::new(),
             read_at: Instant::now(),
         }
     }
 
     /// Loads are those since the last reading, and fractions of all cores together.
-    pub fn read(&mut self, census: &Census) -> Reading {
+    pub fn read(&mut self, process_scan: &ProcessScan) -> Reading {
         let mut reading = Reading {
             source: "host".to_owned(),
             temperature_celsius: self.temperature(),
@@ -91,21 +91,21 @@ impl HostSensors {
         let load = f64::from(system.global_cpu_usage()) / 100.0;
         if core_seconds > 0.0 && load.is_finite() {
             let load = load.clamp(0.0, 1.0);
-            let own_time = OwnTime::read(&self.own_folder, census);
+            let own_time = OwnTime::read(&self.own_directory, process_scan);
             let own_seconds = own_time.since(&self.own_time);
             self.own_time = own_time;
             reading.load_fraction = Some(load);
             reading.own_load_fraction =
                 own_seconds.map(|own| (own / core_seconds).clamp(0.0, load));
-            self.read_users(census, core_seconds);
+            self.read_users(process_scan, core_seconds);
         }
         reading
     }
 
     /// The processes that had `library` mapped at the last reading.
-    pub fn users(&self, census: &Census, library: &str) -> Vec<DeviceUser> {
+    pub fn users(&self, process_scan: &ProcessScan, library: &str) -> Vec<DeviceUser> {
         let user = |(&pid, &(stat, load_fraction)): (&u32, &(Stat, Option<f64>))| {
-            census.processes.get(&pid)?.libraries.contains(&library).then_some(DeviceUser {
+            process_scan.processes.get(&pid)?.libraries.contains(&library).then_some(DeviceUser {
                 pid,
                 name: None,
                 memory_bytes: Some(stat.resident_bytes),
@@ -115,11 +115,15 @@ impl HostSensors {
         self.users.iter().filter_map(user).collect()
     }
 
-    fn read_users(&mut self, census: &Census, core_seconds: f64) {
+    fn read_users(&mut self, process_scan: &ProcessScan, core_seconds: f64) {
         let before = std::mem::take(&mut self.users);
-        for (&pid, process) in census.processes.iter().filter(|(_, it)| !it.libraries.is_empty()) {
+        for (&pid, process) in
+            process_scan.processes.iter().filter(|(_, it)| !it.libraries.is_empty())
+        {
             // A process without memory has ended, and waits for its parent to notice.
-            if let Some(stat) = Stat::read(&process.folder).filter(|stat| stat.resident_bytes > 0) {
+            if let Some(stat) =
+                Stat::read(&process.directory).filter(|stat| stat.resident_bytes > 0)
+            {
                 let used = before.get(&pid).map(|(then, _)| stat.cpu_seconds - then.cpu_seconds);
                 let load = used.map(|seconds| (seconds / core_seconds).clamp(0.0, 1.0));
                 self.users.insert(pid, (stat, load));
@@ -154,15 +158,15 @@ struct OwnTime {
 }
 
 impl OwnTime {
-    fn read(own_folder: &Path, census: &Census) -> Self {
-        let with_children = |folder: &Path| {
-            Stat::read(folder).map(|stat| stat.cpu_seconds + stat.children_cpu_seconds)
+    fn read(own_directory: &Path, process_scan: &ProcessScan) -> Self {
+        let with_children = |directory: &Path| {
+            Stat::read(directory).map(|stat| stat.cpu_seconds + stat.children_cpu_seconds)
         };
-        let workers = census.processes.values().filter(|process| process.is_worker);
-        let workers: f64 = workers.filter_map(|worker| with_children(&worker.folder)).sum();
-        let guests = census.processes.iter().filter(|(_, it)| it.is_child && !it.is_worker);
+        let workers = process_scan.processes.values().filter(|process| process.is_worker);
+        let workers: f64 = workers.filter_map(|worker| with_children(&worker.directory)).sum();
+        let guests = process_scan.processes.iter().filter(|(_, it)| it.is_child && !it.is_worker);
         Self {
-            seconds: with_children(own_folder).map(|own| own + workers),
+            seconds: with_children(own_directory).map(|own| own + workers),
             guests: guests.map(|(&pid, _)| pid).collect(),
         }
     }
@@ -177,21 +181,21 @@ impl OwnTime {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sensors::census::Wanted;
     use crate::sensors::fixture::Tree;
+    use crate::sensors::process_scan::Wanted;
 
     #[test]
     fn own_time_covers_workers_and_not_traced_programs() {
         let (tree, own) = (Tree::new(), std::process::id());
-        let mut census = Census::new(tree.path("proc"));
+        let mut process_scan = ProcessScan::new(tree.path("proc"));
         let mut own_time = |ticks: u64| {
             tree.process("self", "cltop", 1, ticks);
             tree.process(8, "exe", own, 2 * ticks);
             tree.write("proc/8/cmdline", "cltop\0worker\0");
             tree.process(9, "exe", 1, 4 * ticks);
             tree.write("proc/9/cmdline", "cltop\0worker\0");
-            census.update(Instant::now());
-            OwnTime::read(&tree.path("proc/self"), &census)
+            process_scan.update(Instant::now());
+            OwnTime::read(&tree.path("proc/self"), &process_scan)
         };
         tree.process(7, "sim", own, 0);
         let first = own_time(0);
@@ -211,13 +215,13 @@ mod tests {
         tree.write("sys/devices/system/cpu/cpu0/cpufreq/scaling_cur_freq", "2000000\n");
         tree.write("sys/devices/system/cpu/cpu1/cpufreq/scaling_cur_freq", "3000000\n");
         let library = driver_library("Portable Computing Language").unwrap();
-        let mut census = Census::new(tree.path("proc"));
-        census.look_for(Wanted { libraries: vec![library], drm_files: false });
-        census.update(Instant::now());
-        let mut host = HostSensors::new(&tree.path(""), &census);
+        let mut process_scan = ProcessScan::new(tree.path("proc"));
+        process_scan.look_for(Wanted { libraries: vec![library], drm_files: false });
+        process_scan.update(Instant::now());
+        let mut host = HostSensors::new(&tree.path(""), &process_scan);
         let loads = [(); 2].map(|()| {
-            assert_eq!(host.read(&census).core_clock_mhz, Some(2500));
-            let users = host.users(&census, library);
+            assert_eq!(host.read(&process_scan).core_clock_mhz, Some(2500));
+            let users = host.users(&process_scan, library);
             users.iter().map(|user| (user.pid, user.load_fraction)).collect::<Vec<_>>()
         });
         assert_eq!(loads, [[(7, None)], [(7, Some(0.0))]]);

@@ -13,8 +13,8 @@ pub fn number<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {
 }
 
 /// The entries that are called `prefix` and a number, with that number.
-pub fn numbered(folder: impl AsRef<Path>, prefix: &str) -> Vec<(u32, PathBuf)> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+pub fn numbered(directory: impl AsRef<Path>, prefix: &str) -> Vec<(u32, PathBuf)> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     let mut numbered: Vec<(u32, PathBuf)> = entries
         .filter_map(|entry| {
             Some((entry.file_name().to_str()?.strip_prefix(prefix)?.parse().ok()?, entry.path()))

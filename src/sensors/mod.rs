@@ -1,12 +1,12 @@
 //! Load, memory, temperature, power and clocks of devices and the host. See docs/sensors.md.
 
-mod census;
 mod drm;
 #[cfg(test)]
 mod fixture;
 mod host;
 mod kernel_files;
 mod nvml;
+mod process_scan;
 mod sampler;
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};

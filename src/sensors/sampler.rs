@@ -7,8 +7,8 @@ use std::time::Instant;
 use nvml_wrapper::Nvml;
 use sysinfo::MINIMUM_CPU_UPDATE_INTERVAL;
 
-use super::census::{Census, Wanted};
 use super::host::{self, HostSensors};
+use super::process_scan::{ProcessScan, Wanted};
 use super::{drm, nvml};
 use crate::model::{Device, DeviceId, DeviceType, DeviceUser, Event, Reading, Vendor, clock};
 
@@ -54,7 +54,7 @@ pub struct Sampler {
     root: PathBuf,
     nvml_library: PathBuf,
     nvml: Option<Result<&'static Nvml, String>>,
-    census: Census,
+    process_scan: ProcessScan,
     host: HostSensors,
     sources: Vec<(Vec<DeviceId>, Source)>,
     /// When the counters were last read, of which the next loads are differences.
@@ -63,11 +63,11 @@ pub struct Sampler {
 
 impl Sampler {
     pub fn new(root: PathBuf, nvml_library: PathBuf) -> Self {
-        let mut census = Census::new(root.join("proc"));
-        census.update(Instant::now());
-        let host = HostSensors::new(&root, &census);
+        let mut process_scan = ProcessScan::new(root.join("proc"));
+        process_scan.update(Instant::now());
+        let host = HostSensors::new(&root, &process_scan);
         let counted_at = host.read_at;
-        Self { root, nvml_library, nvml: None, census, host, sources: Vec::new(), counted_at }
+        Self { root, nvml_library, nvml: None, process_scan, host, sources: Vec::new(), counted_at }
     }
 
     /// Over a shorter span, the kernel's counters are too coarse to give a load.
@@ -90,12 +90,12 @@ impl Sampler {
                 Source::Nvml(_) | Source::Unavailable(_) => {}
             }
         }
-        self.census.look_for(wanted);
-        self.census.update(Instant::now());
+        self.process_scan.look_for(wanted);
+        self.process_scan.update(Instant::now());
         for (_, source) in &mut self.sources {
             if let Source::Drm(card) = source {
                 self.counted_at = Instant::now();
-                card.read(&self.census, self.counted_at);
+                card.read(&self.process_scan, self.counted_at);
             }
         }
     }
@@ -124,25 +124,27 @@ impl Sampler {
 
     /// The host's reading and one for each device.
     pub fn read(&mut self) -> Vec<Event> {
-        self.census.update(Instant::now());
-        let (census, at) = (&self.census, clock::now());
-        let host = self.host.read(census);
+        self.process_scan.update(Instant::now());
+        let (process_scan, at) = (&self.process_scan, clock::now());
+        let host = self.host.read(process_scan);
         let mut events = vec![Event::Sensed { device: None, at, reading: host.clone() }];
         for (ids, source) in &mut self.sources {
             let mut reading = match source {
                 Source::Host { library } => {
-                    let users = library.map(|library| self.host.users(census, library));
+                    let users = library.map(|library| self.host.users(process_scan, library));
                     Reading { users: users.unwrap_or_default(), ..host.clone() }
                 }
-                Source::Nvml(card) => with_own_load(card.read(), census),
-                Source::Drm(card) => with_own_load(card.read(census, Instant::now()), census),
+                Source::Nvml(card) => with_own_load(card.read(), process_scan),
+                Source::Drm(card) => {
+                    with_own_load(card.read(process_scan, Instant::now()), process_scan)
+                }
                 Source::Unavailable(why) => {
                     Reading { unavailable: Some(why.clone()), ..Reading::default() }
                 }
             };
             reading.users.sort_by_key(|user| (Reverse(user.memory_bytes), user.pid));
             reading.users.truncate(MAX_USERS);
-            reading.users.iter_mut().for_each(|user| user.name = census.name(user.pid));
+            reading.users.iter_mut().for_each(|user| user.name = process_scan.name(user.pid));
             let event = |&id| Event::Sensed { device: Some(id), at, reading: reading.clone() };
             events.extend(ids.iter().map(event));
         }
@@ -151,8 +153,8 @@ impl Sampler {
     }
 }
 
-fn with_own_load(reading: Reading, census: &Census) -> Reading {
-    let is_own = |user: &&DeviceUser| census.is_own(user.pid);
+fn with_own_load(reading: Reading, process_scan: &ProcessScan) -> Reading {
+    let is_own = |user: &&DeviceUser| process_scan.is_own(user.pid);
     let own_load_fraction = reading.load_fraction.and_then(|load| {
         // NVML lists every user, so when cltop is the only one, all of the load is its own.
         let is_alone = !reading.users.is_empty() && reading.users.iter().all(|user| is_own(&user));

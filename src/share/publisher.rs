@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use tempfile::TempPath;
 
-use super::folder;
+use super::directory;
 use crate::model::{Device, Snapshot};
 
 /// How long the last account may take to reach viewers. A stopped one must not hold up the exit.
@@ -35,22 +35,22 @@ struct Viewer {
 
 impl Publisher {
     pub fn start() -> anyhow::Result<Self> {
-        Self::start_in(&folder::of_this_user())
+        Self::start_in(&directory::of_this_user())
     }
 
-    pub(super) fn start_in(folder: &Path) -> anyhow::Result<Self> {
-        folder::create(folder)?;
-        folder::sockets(folder)
+    pub(super) fn start_in(directory: &Path) -> anyhow::Result<Self> {
+        directory::create(directory)?;
+        directory::sockets(directory)
             .filter(|socket| is_abandoned(socket))
-            .for_each(|socket| drop(folder::connect(&socket)));
+            .for_each(|socket| drop(directory::connect(&socket)));
         let listen = || {
             // Between bind and listen a socket looks abandoned, so it gets its name afterwards.
             let bound =
-                tempfile::Builder::new().make_in(folder, |path| UnixListener::bind(path))?;
+                tempfile::Builder::new().make_in(directory, |path| UnixListener::bind(path))?;
             let (listener, unnamed) = bound.into_parts();
             listener.set_nonblocking(true)?;
             let name =
-                folder.join(format!("{}-{:08x}.sock", std::process::id(), fastrand::u32(..)));
+                directory.join(format!("{}-{:08x}.sock", std::process::id(), fastrand::u32(..)));
             unnamed.persist(&name)?;
             io::Result::Ok(Self {
                 listener,
@@ -58,7 +58,7 @@ impl Publisher {
                 viewers: Vec::new(),
             })
         };
-        listen().with_context(|| format!("cannot listen in {}", folder.display()))
+        listen().with_context(|| format!("cannot listen in {}", directory.display()))
     }
 
     /// Call it about once a second. It never blocks, and without viewers it costs one system call.
@@ -83,7 +83,7 @@ impl Publisher {
     fn admit_viewers(&mut self) {
         self.viewers.retain(|viewer| viewer.done.try_recv() == Err(mpsc::TryRecvError::Empty));
         let waiting = self.listener.incoming().map_while(Result::ok);
-        self.viewers.extend(waiting.filter(folder::peer_is_this_user).map(Viewer::start));
+        self.viewers.extend(waiting.filter(directory::peer_is_this_user).map(Viewer::start));
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use super::{Publisher, Watcher, folder};
+use super::{Publisher, Watcher, directory};
 use crate::model::*;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -20,11 +20,11 @@ fn account(launches: u64, ending: Option<Ending>) -> Snapshot {
 }
 
 /// A publisher, and a watcher that has had its first account.
-fn connected(folder: &Path) -> (Publisher, Watcher, mpsc::Receiver<Vec<Event>>) {
-    let mut publisher = Publisher::start_in(folder).unwrap();
+fn connected(directory: &Path) -> (Publisher, Watcher, mpsc::Receiver<Vec<Event>>) {
+    let mut publisher = Publisher::start_in(directory).unwrap();
     let (sender, batches) = mpsc::channel();
     let watcher =
-        Watcher::start_in(folder.into(), EventSink::new(move |batch| drop(sender.send(batch))));
+        Watcher::start_in(directory.into(), EventSink::new(move |batch| drop(sender.send(batch))));
     let first = (0..3000).find_map(|_| {
         publisher.publish(&account(5, None));
         batches.recv_timeout(Duration::from_millis(20)).ok()
@@ -41,14 +41,14 @@ fn events(batches: &mpsc::Receiver<Vec<Event>>) -> impl Iterator<Item = Event> {
 #[test]
 fn a_viewer_gets_the_last_account_and_the_socket_goes() {
     let root = tempfile::tempdir().unwrap();
-    let folder = root.path().join("cltop");
-    let (publisher, _watcher, batches) = connected(&folder);
+    let directory = root.path().join("cltop");
+    let (publisher, _watcher, batches) = connected(&directory);
     publisher.finish(&account(9, Some(Ending::Exited { status: Some(0) })));
     assert!(
         events(&batches)
             .any(|event| matches!(event, Event::Shared(last) if last.kernels[0].launches == 9))
     );
-    assert_eq!(fs::read_dir(folder).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(directory).unwrap().count(), 0);
 }
 
 #[test]
@@ -66,35 +66,35 @@ fn a_program_whose_cltop_died_is_marked_incomplete() {
 #[test]
 fn a_viewer_that_never_reads_does_not_stop_the_publisher() {
     let root = tempfile::tempdir().unwrap();
-    let folder = root.path().join("cltop");
-    let mut publisher = Publisher::start_in(&folder).unwrap();
-    let _stuck = UnixStream::connect(folder::sockets(&folder).next().unwrap()).unwrap();
+    let directory = root.path().join("cltop");
+    let mut publisher = Publisher::start_in(&directory).unwrap();
+    let _stuck = UnixStream::connect(directory::sockets(&directory).next().unwrap()).unwrap();
     let mut large = account(1, None);
     large.kernels[0].name = "k".repeat(4 << 20);
     publisher.publish(&large);
     publisher.publish(&large);
     publisher.finish(&large);
-    assert_eq!(folder::sockets(&folder).count(), 0);
+    assert_eq!(directory::sockets(&directory).count(), 0);
 }
 
 #[test]
 fn the_next_start_clears_a_killed_cltops_socket() {
     let root = tempfile::tempdir().unwrap();
-    let folder = root.path().join("cltop");
-    let _running = Publisher::start_in(&folder).unwrap();
-    let left_behind = folder.join("4294967295-0.sock");
+    let directory = root.path().join("cltop");
+    let _running = Publisher::start_in(&directory).unwrap();
+    let left_behind = directory.join("4294967295-0.sock");
     drop(UnixListener::bind(&left_behind).unwrap());
-    let _next = Publisher::start_in(&folder).unwrap();
+    let _next = Publisher::start_in(&directory).unwrap();
     assert!(!left_behind.exists());
-    assert_eq!(folder::sockets(&folder).count(), 2);
+    assert_eq!(directory::sockets(&directory).count(), 2);
 }
 
 #[test]
-fn a_folder_that_others_can_enter_is_neither_used_nor_read() {
+fn a_directory_that_others_can_enter_is_neither_used_nor_read() {
     let root = tempfile::tempdir().unwrap();
-    let folder = root.path().join("cltop");
-    let _running = Publisher::start_in(&folder).unwrap();
-    fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
-    assert!(Publisher::start_in(&folder).is_err());
-    assert_eq!(folder::sockets(&folder).count(), 0);
+    let directory = root.path().join("cltop");
+    let _running = Publisher::start_in(&directory).unwrap();
+    fs::set_permissions(&directory, fs::Permissions::from_mode(0o777)).unwrap();
+    assert!(Publisher::start_in(&directory).is_err());
+    assert_eq!(directory::sockets(&directory).count(), 0);
 }

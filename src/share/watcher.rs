@@ -11,7 +11,7 @@ use std::thread;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 
-use super::folder;
+use super::directory;
 use crate::model::{Ending, Event, EventSink, Problem, Snapshot, clock};
 
 const LONGEST_SLEEP_MS: u16 = 2000;
@@ -24,21 +24,21 @@ pub struct Watcher {
 impl Watcher {
     /// Start it once the devices are known, since the programs' devices are matched to them.
     pub fn start(sink: EventSink) -> Self {
-        Self::start_in(folder::of_this_user(), sink)
+        Self::start_in(directory::of_this_user(), sink)
     }
 
     /// Whether an account may be on its way. The first takes up to a second to come.
     pub fn expects_accounts() -> bool {
-        folder::sockets(&folder::of_this_user()).next().is_some()
+        directory::sockets(&directory::of_this_user()).next().is_some()
     }
 
-    pub(super) fn start_in(folder: PathBuf, sink: EventSink) -> Self {
+    pub(super) fn start_in(directory: PathBuf, sink: EventSink) -> Self {
         let (stop, stopped) = mpsc::channel();
         let alarm = Inotify::init(InitFlags::IN_CLOEXEC).map_err(anyhow::Error::from);
         // Before this returns, so that a program which starts next is not missed.
-        let alarm = alarm.and_then(|alarm| arm(&alarm, &folder).map(|()| alarm));
+        let alarm = alarm.and_then(|alarm| arm(&alarm, &directory).map(|()| alarm));
         thread::spawn(move || {
-            if let Err(error) = alarm.and_then(|alarm| look(&alarm, &folder, &stopped, &sink)) {
+            if let Err(error) = alarm.and_then(|alarm| look(&alarm, &directory, &stopped, &sink)) {
                 sink.send(problem(
                     format!("other terminals' programs are not shown: {error:#}"),
                     None,
@@ -50,39 +50,39 @@ impl Watcher {
 }
 
 /// Looking only now and then would miss short programs.
-fn arm(alarm: &Inotify, folder: &Path) -> anyhow::Result<()> {
-    folder::create(folder)?;
-    alarm.add_watch(folder, AddWatchFlags::IN_MOVED_TO)?;
+fn arm(alarm: &Inotify, directory: &Path) -> anyhow::Result<()> {
+    directory::create(directory)?;
+    alarm.add_watch(directory, AddWatchFlags::IN_MOVED_TO)?;
     Ok(())
 }
 
 fn look(
     alarm: &Inotify,
-    folder: &Path,
+    directory: &Path,
     stopped: &mpsc::Receiver<()>,
     sink: &EventSink,
 ) -> anyhow::Result<()> {
     let mut known = HashSet::new();
     while stopped.try_recv() == Err(TryRecvError::Empty) {
-        let present: HashSet<PathBuf> = folder::sockets(folder).collect();
+        let present: HashSet<PathBuf> = directory::sockets(directory).collect();
         for socket in present.difference(&known) {
             let (socket, sink) = (socket.clone(), sink.clone());
             // Connecting to a stopped cltop can block, so each gets its own thread.
-            thread::spawn(move || folder::connect(&socket).map(|stream| follow(stream, &sink)));
+            thread::spawn(move || directory::connect(&socket).map(|stream| follow(stream, &sink)));
         }
         known = present;
         if poll(&mut [PollFd::new(alarm.as_fd(), PollFlags::POLLIN)], LONGEST_SLEEP_MS) == Ok(1) {
             alarm.read_events()?;
         }
-        // Logging out removes the folder, and logging in lets it be made again.
-        let _ = arm(alarm, folder);
+        // Logging out removes the directory, and logging in lets it be made again.
+        let _ = arm(alarm, directory);
     }
     Ok(())
 }
 
-fn problem(message: String, mend: Option<&str>) -> Event {
-    let (source, mend) = ("cltop run".to_owned(), mend.map(str::to_owned));
-    Event::Problem(Problem { source, message, mend })
+fn problem(message: String, fix: Option<&str>) -> Event {
+    let (source, fix) = ("cltop run".to_owned(), fix.map(str::to_owned));
+    Event::Problem(Problem { source, message, fix })
 }
 
 fn follow(stream: UnixStream, sink: &EventSink) {
@@ -117,7 +117,7 @@ fn abandon(mut account: Box<Snapshot>) -> Vec<Event> {
         events.push(Event::Problem(Problem {
             source: process.label(),
             message: "the cltop that traced it ended first, so its figures stop there".to_owned(),
-            mend: None,
+            fix: None,
         }));
     }
     if !events.is_empty() {

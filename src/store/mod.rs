@@ -5,7 +5,7 @@ mod programs;
 use crate::model::clock::{self, MILLISECOND};
 use crate::model::{
     Benchmark, Device, DeviceId, Distribution, Event, Finding, LatencySample, Nanos, Phases,
-    Problem, Sensors, Series, Snapshot, Worker,
+    Problem, Sensors, Snapshot, TimeSeries, Worker,
 };
 use programs::Programs;
 
@@ -145,11 +145,11 @@ fn same_hardware(ours: &[Device], theirs: &Device) -> Option<DeviceId> {
 fn record_latency(worker: &mut Worker, sample: &LatencySample) {
     let round_trips: Distribution = sample.round_trips.iter().copied().collect();
     if let Some(median) = round_trips.median() {
-        worker.round_trip_ns.push(sample.at, median as f64, Series::LONG);
+        worker.round_trip_ns.push(sample.at, median as f64, TimeSeries::LONG);
     }
     worker.round_trips.merge(&round_trips);
-    if let Some(stamps) = sample.stamps {
-        worker.phases.record(stamps, 1);
+    if let Some(timestamps) = sample.timestamps {
+        worker.phases.record(timestamps, 1);
     }
 }
 
@@ -192,7 +192,7 @@ mod tests {
     #[test]
     fn latency_charts_each_samples_median() {
         let device = DeviceId::default();
-        let sample = LatencySample { at: 1, round_trips: vec![10, 200, 20], stamps: None };
+        let sample = LatencySample { at: 1, round_trips: vec![10, 200, 20], timestamps: None };
         let mut store = Store::new();
         store.apply([Event::Latency { device, sample }]);
         let worker = store.snapshot().worker(device).unwrap();

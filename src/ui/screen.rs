@@ -236,10 +236,10 @@ impl Screen {
     }
 }
 
-/// Writes `cltop-<time>` in the working folder.
+/// Writes `cltop-<time>` in the working directory.
 fn save_new(format: Format, snapshot: &Snapshot) -> anyhow::Result<PathBuf> {
-    let folder = std::env::current_dir().context("cannot find the working folder")?;
-    let path = output::new_name(&folder, format.extension());
+    let directory = std::env::current_dir().context("cannot find the working directory")?;
+    let path = output::new_name(&directory, format.extension());
     output::write(&path, |out| format.write(out, snapshot))?;
     Ok(path)
 }

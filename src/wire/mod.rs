@@ -22,8 +22,8 @@ pub use record::*;
 pub use region::*;
 pub use ring::*;
 
-/// Names the private folder that holds the files below.
-pub const FOLDER_VARIABLE: &str = "CLTOP_TRACE";
+/// Names the private directory that holds the files below.
+pub const DIRECTORY_VARIABLE: &str = "CLTOP_TRACE";
 /// `1` when every command is to be timed.
 pub const EXACT_VARIABLE: &str = "CLTOP_TRACE_EXACT";
 

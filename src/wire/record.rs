@@ -1,6 +1,6 @@
 //! The records. Both ends come from one build, so a record or a field is added here and that is all.
 //!
-//! Times are nanoseconds on the host's monotonic clock, except for `stamps`. Text is raw bytes.
+//! Times are nanoseconds on the host's monotonic clock, except for `timestamps`. Text is raw bytes.
 
 use super::Call;
 use super::field::{Field, numeric_field};
@@ -18,10 +18,10 @@ macro_rules! kinds {
 }
 
 kinds!(MemoryKind { Buffer, SubBuffer, Image, Pipe, Svm, UsmHost, UsmDevice, UsmShared });
-kinds!(Oddity { ZeroSize, UnbuiltProgram });
-// `model::Manner` explains them.
-kinds!(Manner { Plain, AtCreation, SecondPiece, LaterPiece, Pageable });
-kinds!(Movement { Write, Read, Copy, Fill, Map, Unmap, Migrate });
+kinds!(Misuse { ZeroSize, UnbuiltProgram });
+// `model::TransferPattern` explains them.
+kinds!(TransferPattern { Plain, AtCreation, SecondSmall, LaterSmall, Pageable });
+kinds!(TransferKind { Write, Read, Copy, Fill, Map, Unmap, Migrate });
 
 /// Defines a struct whose fields travel in order.
 macro_rules! fields {
@@ -97,7 +97,7 @@ impl Priority {
 
 fields! {
     /// Consecutive commands of a queue that were counted and not timed.
-    Stretch {
+    UntimedRun {
         commands: u64,
         /// When the first was enqueued.
         since: u64,
@@ -146,7 +146,7 @@ records! {
     TransferSeries(Definition) {
         series: u32,
         device: u32,
-        movement: Movement,
+        kind: TransferKind,
     }
     /// Something that the tracer does not see into.
     Untraced(Definition) {
@@ -185,7 +185,7 @@ records! {
         from: Option<u64>,
         to: Option<u64>,
         bytes: u64,
-        manner: Manner,
+        pattern: TransferPattern,
     }
     /// A memory object was an argument of this kernel for the first time.
     Bound(Detail) {
@@ -199,7 +199,7 @@ records! {
     }
     Suspected(Detail) {
         call: Call,
-        oddity: Oddity,
+        misuse: Misuse,
         stack: u32,
     }
     KernelDescribed(Detail) {
@@ -229,22 +229,22 @@ records! {
         weight: u32,
         bytes: u64,
         /// QUEUED, SUBMIT, START and END, on the device's clock.
-        stamps: [u64; 4],
+        timestamps: [u64; 4],
         /// The start and end of the call that enqueued it.
         enqueued: [u64; 2],
         /// When the tracer found it finished.
         seen: u64,
-        untimed_before: Option<Stretch>,
+        untimed_before: Option<UntimedRun>,
     }
     /// A wait showed that untimed commands had finished.
     Drained(Detail) {
         queue: u32,
         device: u32,
-        stretch: Stretch,
+        stretch: UntimedRun,
         at: u64,
     }
     /// The estimates from sampled commands may be off by this much more.
-    Doubted(Detail) {
+    SamplingError(Detail) {
         ns: u64,
     }
     /// A thread was in a call that waits or builds.
@@ -280,13 +280,13 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..300 {
             let mut number = || random.u64(..) >> random.u32(..64);
-            let stretch = Stretch { commands: number(), since: u64::MAX, estimated_ns: 0 };
+            let stretch = UntimedRun { commands: number(), since: u64::MAX, estimated_ns: 0 };
             let timed = Timed {
                 series: number() as u32,
                 queue: number() as u32,
                 weight: number() as u32,
                 bytes: number(),
-                stamps: [(); 4].map(|()| number()),
+                timestamps: [(); 4].map(|()| number()),
                 enqueued: [number(), number()],
                 seen: number(),
                 untimed_before: (number() % 2 == 0).then_some(stretch),

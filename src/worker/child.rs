@@ -27,7 +27,7 @@ use crate::opencl::{library, query};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The supervisor removes this folder, unless it is killed.
+/// The supervisor removes this directory, unless it is killed.
 static SCRATCH: OnceLock<Option<PathBuf>> = OnceLock::new();
 
 /// Serves requests until the supervisor goes away.
@@ -64,7 +64,7 @@ fn take_over_streams() -> io::Result<UnixStream> {
     Page::map(&File::from(io::stdout().as_fd().try_clone_to_owned()?))?.install();
     dup2_stdin(File::open("/dev/null")?)?;
     dup2_stdout(io::stderr())?;
-    // A driver's crash is reported at once, and leaves no core file in the user's folder.
+    // A driver's crash is reported at once, and leaves no core file in the user's directory.
     setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
     prctl::set_name(c"cltop")?;
     Ok(channel)

@@ -1,4 +1,4 @@
-//! The ways in which an installation is broken, each in its own words and with its mend.
+//! The ways in which an installation is broken, each in its own words and with its fix.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -9,7 +9,7 @@ use nix::unistd::{AccessFlags, Group, access};
 
 use super::failure::Failure;
 use super::packages::{Package, install};
-use super::registry::{FILENAMES, Registration, Registry, Source, USUAL_FOLDER, VENDORS};
+use super::registry::{FILENAMES, Registration, Registry, Source, USUAL_DIRECTORY, VENDORS};
 use super::watchdog::TIMEOUT_VARIABLE;
 use crate::model::{Device, Platform, Problem, text};
 use crate::opencl::library::Inspection;
@@ -17,9 +17,9 @@ use crate::opencl::library::Inspection;
 pub const LOADER: &str = "libOpenCL.so.1";
 pub const UPDATE_THE_DRIVER: &str = "This is a fault in the driver: update or reinstall it.";
 
-fn problem(source: impl ToString, message: impl AsRef<str>, mend: impl AsRef<str>) -> Problem {
-    let (message, mend) = (text::line(message.as_ref()), text::line(mend.as_ref()));
-    Problem { source: text::line(&source.to_string()), message, mend: Some(mend) }
+fn problem(source: impl ToString, message: impl AsRef<str>, fix: impl AsRef<str>) -> Problem {
+    let (message, fix) = (text::line(message.as_ref()), text::line(fix.as_ref()));
+    Problem { source: text::line(&source.to_string()), message, fix: Some(fix) }
 }
 
 pub fn no_loader(reason: &str) -> Problem {
@@ -28,23 +28,23 @@ pub fn no_loader(reason: &str) -> Problem {
 }
 
 pub fn loader_failed(failure: &Failure) -> Problem {
-    let mend = if failure.is_drivers() {
+    let fix = if failure.is_drivers() {
         format!("Unset OPENCL_LAYERS, or reinstall the loader: {}.", install(Package::Loader))
     } else {
         "Check that /proc is mounted, that TMPDIR is writable and that `ulimit -u` has room.".into()
     };
-    problem(LOADER, format!("The loader {failure}."), mend)
+    problem(LOADER, format!("The loader {failure}."), fix)
 }
 
 pub fn loader_refused(reason: &str) -> Problem {
-    let mend = format!("Reinstall the loader: {}.", install(Package::Loader));
-    problem(LOADER, format!("The loader lists no platform: {reason}."), mend)
+    let fix = format!("Reinstall the loader: {}.", install(Package::Loader));
+    problem(LOADER, format!("The loader lists no platform: {reason}."), fix)
 }
 
 fn install_a_driver() -> String {
     format!(
         "For the CPU: {}. For AMD: ROCm, or {}. For Intel: {}. NVIDIA's comes with its graphics \
-         driver; a container needs {USUAL_FOLDER}/nvidia.icd holding libnvidia-opencl.so.1.",
+         driver; a container needs {USUAL_DIRECTORY}/nvidia.icd holding libnvidia-opencl.so.1.",
         install(Package::Pocl),
         install(Package::Mesa),
         install(Package::Intel),
@@ -58,11 +58,13 @@ pub fn nothing_registered(registry: &Registry) -> Problem {
         None => format!("there is no .icd file in {place}"),
     };
     let first = match registry.redirected_by {
-        Some(variable) => format!("Unset {variable} to use {USUAL_FOLDER}, or install a driver."),
+        Some(variable) => {
+            format!("Unset {variable} to use {USUAL_DIRECTORY}, or install a driver.")
+        }
         None => "Install a driver.".to_owned(),
     };
-    let mend = format!("{first} {}", install_a_driver());
-    problem(place, format!("No driver is registered: {why}."), mend)
+    let fix = format!("{first} {}", install_a_driver());
+    problem(place, format!("No driver is registered: {why}."), fix)
 }
 
 fn unregister(driver: &Registration) -> String {
@@ -72,15 +74,15 @@ fn unregister(driver: &Registration) -> String {
     }
 }
 
-pub fn mend_for(failure: &Failure, otherwise: &str) -> String {
+pub fn fix_for(failure: &Failure, otherwise: &str) -> String {
     let slow = format!(" If it is only slow, give it more seconds with {TIMEOUT_VARIABLE}=60.");
     format!("{otherwise}{}", if failure.is_hang() { &slow } else { "" })
 }
 
 pub fn left_out(driver: &Registration, failure: &Failure) -> Problem {
     let message = format!("The driver {} {failure}. It is left out.", driver.library_name());
-    let mend = format!("Update or reinstall the driver, or {}.", unregister(driver));
-    problem(driver, message, mend_for(failure, &mend))
+    let fix = format!("Update or reinstall the driver, or {}.", unregister(driver));
+    problem(driver, message, fix_for(failure, &fix))
 }
 
 pub fn in_conflict(driver: &Registration, others: &[Registration], failure: &Failure) -> Problem {
@@ -91,18 +93,18 @@ pub fn in_conflict(driver: &Registration, others: &[Registration], failure: &Fai
     let name = driver.library_name();
     let message =
         format!("The driver {name} works alone, but beside {others} it {failure}. It is left out.");
-    let mend = format!(
+    let fix = format!(
         "Drivers built on different LLVM versions do this. Choose one for each program with \
          {VENDORS}, or {}.",
         unregister(driver)
     );
-    problem(driver, message, mend)
+    problem(driver, message, fix)
 }
 
 /// A registration that leads to no driver.
 pub fn broken(driver: &Registration, inspection: Option<Inspection>) -> Problem {
     let name = driver.library_name();
-    let (message, mend) = match (&driver.library, inspection) {
+    let (message, fix) = match (&driver.library, inspection) {
         (Err(reason), _) => (
             format!("The file cannot be read: {reason}."),
             "Make it a file that all can read".into(),
@@ -129,7 +131,7 @@ pub fn broken(driver: &Registration, inspection: Option<Inspection>) -> Problem 
             "Name the driver's own library".to_owned(),
         ),
     };
-    problem(driver, message, format!("{mend}, or {}.", unregister(driver)))
+    problem(driver, message, format!("{fix}, or {}.", unregister(driver)))
 }
 
 const CHECK_THE_HARDWARE: &str = "Check that the hardware is there, that its kernel module is \
@@ -142,23 +144,23 @@ pub fn no_platform(driver: &Registration) -> Problem {
 
 pub fn passed_over(driver: &Registration) -> Problem {
     let name = driver.library_name();
-    let mend = match driver.source {
+    let fix = match driver.source {
         Source::Variable(FILENAMES) => {
             format!(
-                "Some loaders ignore {FILENAMES}: write {name} in an .icd file in {USUAL_FOLDER}."
+                "Some loaders ignore {FILENAMES}: write {name} in an .icd file in {USUAL_DIRECTORY}."
             )
         }
-        _ => format!("If {VENDORS} is set, let it name a folder and end in a slash."),
+        _ => format!("If {VENDORS} is set, let it name a directory and end in a slash."),
     };
     problem(
         driver,
         format!("The driver {name} has a platform, but the loader passes it over."),
-        mend,
+        fix,
     )
 }
 
 pub fn no_devices(source: &str, platform: &Platform, others_have_some: bool) -> Problem {
-    let mend = match platform.name.as_str() {
+    let fix = match platform.name.as_str() {
         "rusticl" => "Name the Mesa driver to use in RUSTICL_ENABLE: radeonsi, iris or llvmpipe.",
         "Clover" => "Clover drives older AMD cards. LP_CL=1 gives it a CPU device.",
         "Portable Computing Language" => "Unset POCL_DEVICES.",
@@ -170,9 +172,9 @@ pub fn no_devices(source: &str, platform: &Platform, others_have_some: bool) -> 
     };
     let message = format!("Platform {} ({}) has no devices.", platform.index, platform.name);
     if others_have_some {
-        return problem(source, message, mend);
+        return problem(source, message, fix);
     }
-    problem(source, message, format!("{mend} PoCL needs no hardware: {}.", install(Package::Pocl)))
+    problem(source, message, format!("{fix} PoCL needs no hardware: {}.", install(Package::Pocl)))
 }
 
 pub fn unusable(source: &str, device: &Device) -> Problem {
@@ -187,8 +189,8 @@ pub fn closed_device_nodes(dev: &Path) -> Vec<Problem> {
         ("dri", &["renderD"]),
     ];
     let mut closed: Vec<PathBuf> = Vec::new();
-    for (folder, stems) in NODES {
-        let entries = fs::read_dir(dev.join(folder)).into_iter().flatten().flatten();
+    for (directory, stems) in NODES {
+        let entries = fs::read_dir(dev.join(directory)).into_iter().flatten().flatten();
         let nodes = entries.filter(|entry| {
             stems.contains(&entry.file_name().to_string_lossy().trim_end_matches(char::is_numeric))
         });
@@ -203,7 +205,7 @@ pub fn closed_device_nodes(dev: &Path) -> Vec<Problem> {
 
 fn no_permission(node: &Path) -> Problem {
     let metadata = fs::metadata(node).ok().filter(|metadata| metadata.mode() & 0o060 == 0o060);
-    let mend = match metadata.map(|metadata| metadata.gid()).filter(|&gid| gid != 0) {
+    let fix = match metadata.map(|metadata| metadata.gid()).filter(|&gid| gid != 0) {
         Some(gid) => {
             let group = Group::from_gid(gid.into()).ok().flatten();
             let group = group.map_or(gid.to_string(), |group| group.name);
@@ -216,5 +218,5 @@ fn no_permission(node: &Path) -> Problem {
             .to_owned(),
     };
     let message = format!("You have no permission to open the device node {}.", node.display());
-    problem(node.display(), message, mend)
+    problem(node.display(), message, fix)
 }

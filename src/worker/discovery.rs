@@ -138,7 +138,7 @@ impl Examination {
         self.discovery.problems.extend(faults.quirks().into_iter().map(|quirk| Problem {
             source: source.to_owned(),
             message: format!("{about}{}", quirk.description),
-            mend: Some(diagnosis::UPDATE_THE_DRIVER.to_owned()),
+            fix: Some(diagnosis::UPDATE_THE_DRIVER.to_owned()),
         }));
     }
 
@@ -147,7 +147,7 @@ impl Examination {
         Some(Problem {
             source: self.source(copy).unwrap_or(&device.platform_name).to_owned(),
             message: format!("The driver is registered twice: platform {copy} repeats {original}."),
-            mend: Some("Remove one of its registrations.".to_owned()),
+            fix: Some("Remove one of its registrations.".to_owned()),
         })
     }
 }

@@ -14,9 +14,9 @@ use crate::model::text;
 
 pub const VENDORS: &str = "OCL_ICD_VENDORS";
 pub const FILENAMES: &str = "OCL_ICD_FILENAMES";
-/// ocl-icd's way to move the usual folder.
+/// ocl-icd's way to move the usual directory.
 const VENDOR_PATH: &str = "OPENCL_VENDOR_PATH";
-pub const USUAL_FOLDER: &str = "/etc/OpenCL/vendors";
+pub const USUAL_DIRECTORY: &str = "/etc/OpenCL/vendors";
 const MAX_FILE_BYTES: u64 = 4096;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -77,7 +77,7 @@ fn read_library_name(path: &Path) -> io::Result<Vec<u8>> {
 pub struct Registry {
     /// Where the loader looks for `.icd` files.
     pub place: PathBuf,
-    /// The variable that made that other than the usual folder.
+    /// The variable that made that other than the usual directory.
     pub redirected_by: Option<&'static str>,
     pub unreadable: Option<io::Error>,
     pub drivers: Vec<Registration>,
@@ -89,20 +89,20 @@ impl Registry {
     }
 
     fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Self {
-        let folder = PathBuf::from(variable(VENDOR_PATH).unwrap_or(USUAL_FOLDER.into()));
-        let place = variable(VENDORS).map_or(folder.clone(), PathBuf::from);
+        let directory = PathBuf::from(variable(VENDOR_PATH).unwrap_or(USUAL_DIRECTORY.into()));
+        let place = variable(VENDORS).map_or(directory.clone(), PathBuf::from);
         let redirected_by =
             [VENDORS, VENDOR_PATH].into_iter().find(|name| variable(name).is_some());
         let is_library = |name: &OsStr| name.to_string_lossy().contains(".so");
         let found = if place.is_dir() || variable(VENDORS).is_none() {
-            read_folder(&place)
+            read_directory(&place)
         } else if is_icd(&place) {
-            let in_folder = Some(folder.join(&place)).filter(|path| path.exists());
-            Ok(vec![Registration::from_file(in_folder.unwrap_or(place.clone()))])
+            let in_directory = Some(directory.join(&place)).filter(|path| path.exists());
+            Ok(vec![Registration::from_file(in_directory.unwrap_or(place.clone()))])
         } else if place.file_name().is_some_and(is_library) {
             Ok(vec![Registration::from_variable(VENDORS, place.as_os_str())])
         } else {
-            read_folder(&place)
+            read_directory(&place)
         };
         let filenames = variable(FILENAMES).unwrap_or_default();
         let mut drivers: Vec<_> = env::split_paths(&filenames)
@@ -118,9 +118,9 @@ fn is_icd(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "icd")
 }
 
-/// In the folder's own order, which is how some loaders number the platforms.
-fn read_folder(folder: &Path) -> io::Result<Vec<Registration>> {
-    let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+/// In the directory's own order, which is how some loaders number the platforms.
+fn read_directory(directory: &Path) -> io::Result<Vec<Registration>> {
+    let paths = fs::read_dir(directory)?.flatten().map(|entry| entry.path());
     Ok(paths.filter(|path| is_icd(path)).map(Registration::from_file).collect())
 }
 
@@ -134,10 +134,10 @@ pub enum View {
 }
 
 impl View {
-    /// Sets a worker's environment. The folder must last until its loader has started.
+    /// Sets a worker's environment. The directory must last until its loader has started.
     pub fn apply(&self, command: &mut Command) -> io::Result<Option<TempDir>> {
         let Self::Only(drivers) = self else { return Ok(None) };
-        let folder = tempfile::Builder::new().prefix("cltop-vendors-").tempdir()?;
+        let directory = tempfile::Builder::new().prefix("cltop-vendors-").tempdir()?;
         let mut filenames = Vec::new();
         for driver in drivers {
             let Ok(library) = &driver.library else { continue };
@@ -149,14 +149,14 @@ impl View {
                 Source::Variable(_) => OsStr::new("driver.icd"),
                 Source::File(path) => path.file_name().unwrap_or_default(),
             };
-            fs::write(folder.path().join(name), [library, &b"\n"[..]].concat())?;
+            fs::write(directory.path().join(name), [library, &b"\n"[..]].concat())?;
         }
         // NVIDIA's loader needs the trailing slash.
-        command.env(VENDORS, folder.path().join("")).env_remove(FILENAMES);
+        command.env(VENDORS, directory.path().join("")).env_remove(FILENAMES);
         if !filenames.is_empty() {
             command.env(FILENAMES, filenames.join(OsStr::new(":")));
         }
-        Ok(Some(folder))
+        Ok(Some(directory))
     }
 }
 
@@ -171,11 +171,11 @@ mod tests {
     }
 
     #[test]
-    fn drivers_come_from_a_folder_a_file_or_a_variable() {
-        let folder = tempfile::tempdir().unwrap();
-        let (path, file) = (folder.path().as_os_str(), folder.path().join("a.icd"));
+    fn drivers_come_from_a_directory_a_file_or_a_variable() {
+        let directory = tempfile::tempdir().unwrap();
+        let (path, file) = (directory.path().as_os_str(), directory.path().join("a.icd"));
         fs::write(&file, "\u{feff}liba.so\r\n\r\n").unwrap();
-        fs::write(folder.path().join("b.icd.off"), "libb.so").unwrap();
+        fs::write(directory.path().join("b.icd.off"), "libb.so").unwrap();
 
         assert_eq!(libraries(&[(VENDORS, path)]), ["liba.so"]);
         assert_eq!(libraries(&[(VENDORS, file.as_os_str())]), ["liba.so"]);
@@ -193,10 +193,10 @@ mod tests {
             Registration::from_variable(FILENAMES, "libn.so".as_ref()),
         ]);
         let mut command = Command::new("true");
-        let folder = view.apply(&mut command).unwrap().unwrap();
+        let directory = view.apply(&mut command).unwrap().unwrap();
 
-        assert_eq!(fs::read_to_string(folder.path().join("a.icd")).unwrap(), "liba.so\n");
+        assert_eq!(fs::read_to_string(directory.path().join("a.icd")).unwrap(), "liba.so\n");
         let values: Vec<_> = command.get_envs().filter_map(|(_, value)| value?.to_str()).collect();
-        assert_eq!(values, ["libn.so", &format!("{}/", folder.path().display())]);
+        assert_eq!(values, ["libn.so", &format!("{}/", directory.path().display())]);
     }
 }

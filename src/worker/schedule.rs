@@ -206,7 +206,7 @@ impl Schedule {
                 .unwrap_or(&device.platform_name)
                 .to_owned(),
             message: format!("Device {} ({}): {message}", device.id, device.name),
-            mend: loss.mend(),
+            fix: loss.fix(),
         }));
         self.tell(device.id, WorkerState::Failed { message });
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::diagnosis::{UPDATE_THE_DRIVER, mend_for};
+use super::diagnosis::{UPDATE_THE_DRIVER, fix_for};
 use super::failure::{Cause, Failure};
 use super::link::Link;
 use super::protocol::{Reply, Request};
@@ -34,9 +34,9 @@ impl Loss {
         }
     }
 
-    pub fn mend(&self) -> Option<String> {
+    pub fn fix(&self) -> Option<String> {
         let Self::Failure(failure) = self else { return None };
-        failure.is_drivers().then(|| mend_for(failure, UPDATE_THE_DRIVER))
+        failure.is_drivers().then(|| fix_for(failure, UPDATE_THE_DRIVER))
     }
 }
 

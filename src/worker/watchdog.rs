@@ -34,7 +34,7 @@ pub fn chosen_timeout() -> Result<Option<Duration>, Problem> {
     let problem = || Problem {
         source: TIMEOUT_VARIABLE.to_owned(),
         message: format!("{text:?} is not a number of seconds, so the usual deadlines hold."),
-        mend: Some("Set it to a number from 0.1 to 86400, or unset it.".to_owned()),
+        fix: Some("Set it to a number from 0.1 to 86400, or unset it.".to_owned()),
     };
     (!text.is_empty()).then(|| parse_timeout(&text).ok_or_else(problem)).transpose()
 }

@@ -63,7 +63,7 @@ fn a_wrong_device_leaves_an_older_file_alone() {
 #[test]
 fn without_a_device_it_fails_and_says_why() {
     let finished = Sandbox::with_drivers(&[]).run(&["bench", "--json"]).exits_with(1);
-    assert_contains(&finished.stderr, "Mend:");
+    assert_contains(&finished.stderr, "Fix:");
     assert!(Results::from(finished.json()).rows.is_empty());
 }
 
@@ -107,7 +107,7 @@ fn each_device_keeps_its_latest_results_in_the_cache() {
 #[test]
 fn a_cache_that_cannot_be_written_costs_only_a_warning() {
     let sandbox = Sandbox::new();
-    sandbox.write("cache/cltop", "a file where the folder should be");
+    sandbox.write("cache/cltop", "a file where the directory should be");
     let finished = sandbox.run(&["bench", "--quick", "--only", "launch"]).success();
     assert_contains(&finished.stderr, "no baseline was kept");
     assert_contains(&finished.stdout, "launch.empty.round_trip");

@@ -39,7 +39,7 @@ fn clover_survives_the_quick_suite() {
 }
 
 #[test]
-fn rusticl_has_either_real_stamps_or_the_hosts_clock() {
+fn rusticl_has_either_real_timestamps_or_the_hosts_clock() {
     let results = quick_suite(Driver::Rusticl);
     let (running, copy) = (results.row("launch.empty.running"), results.row("transfer.copy"));
     // Mesa 22 always gives 0, 1, 2 and 3. Later versions read a clock.

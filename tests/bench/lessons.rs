@@ -1,4 +1,4 @@
-//! Habits that real drivers have punished, as the driver sees them.
+//! Patterns that real drivers have punished, as the driver sees them.
 
 use crate::faulty_pocl::sandbox;
 use crate::results::bench;

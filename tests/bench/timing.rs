@@ -1,4 +1,4 @@
-//! Drivers whose stamps, limits or results cannot be taken at their word.
+//! Drivers whose timestamps, limits or results cannot be taken at their word.
 
 use crate::faulty_pocl::sandbox;
 use crate::results::bench;
@@ -9,10 +9,10 @@ fn a_timer_that_is_always_wrong_is_called_unreliable_and_the_host_takes_over() {
         ("placeholders", "always 0, 1, 2, 3"),
         ("too-small", "it gave"),
         ("too-large", "it gave"),
-        ("zeros", "stamps are zero"),
+        ("zeros", "timestamps are zero"),
         ("end-before-start", "END comes before START"),
     ] {
-        let results = bench(&sandbox(&[("STAMPS", fault)]), "--quick", 0);
+        let results = bench(&sandbox(&[("TIMESTAMPS", fault)]), "--quick", 0);
         results.assert_honest();
         let (running, copy) = (results.row("launch.empty.running"), results.row("transfer.copy"));
         assert!(running.status == "unreliable" && running.says(reason), "{fault}: {running:?}");
@@ -31,14 +31,14 @@ fn now_and_then_a_bad_interval_is_rejected_and_counted_and_the_others_stay() {
         ("submit-after-start", [false, true, false]),
         ("zeros", [true, true, true]),
     ] {
-        let sandbox = sandbox(&[("STAMPS", fault), ("STAMPS_EVERY", "3")]);
+        let sandbox = sandbox(&[("TIMESTAMPS", fault), ("TIMESTAMPS_EVERY", "3")]);
         let results = bench(&sandbox, "--quick --only launch", 0);
         for (phase, is_spoiled) in ["queued", "submitted", "running"].into_iter().zip(spoiled) {
             let row = results.row(&format!("launch.empty.{phase}"));
             // A loaded host may leave time for too few samples to meet the fault.
             if row.samples + row.rejected >= 3 {
                 assert_eq!(row.rejected > 0, is_spoiled, "{fault}: {row:?}");
-                assert_eq!(row.says("impossible stamps"), is_spoiled, "{fault}: {row:?}");
+                assert_eq!(row.says("impossible timestamps"), is_spoiled, "{fault}: {row:?}");
                 // A subtraction that wrapped would be centuries.
                 assert!(row.p75.unwrap() < 1e12, "{fault}: {row:?}");
             }

@@ -1,4 +1,4 @@
-//! Each broken installation gets its own message and mend.
+//! Each broken installation gets its own message and fix.
 
 use crate::script::Script;
 use crate::support::{CLTOP, Driver, Run, Sandbox, assert_contains};
@@ -6,12 +6,12 @@ use crate::{each, listing, only_problem};
 
 /// Both commands must say the same.
 #[track_caller]
-fn assert_diagnosis(sandbox: &Sandbox, message: &str, mend: &str) {
+fn assert_diagnosis(sandbox: &Sandbox, message: &str, fix: &str) {
     let doctor = sandbox.run(&["doctor"]).exits_with(1).stdout;
     assert_contains(&doctor, "0 usable devices, 1 problem.");
-    let (said, advised) = doctor.split_once("Mend: ").unwrap();
+    let (said, advised) = doctor.split_once("Fix: ").unwrap();
     assert_contains(said, message);
-    assert_contains(advised, mend);
+    assert_contains(advised, fix);
     let snapshot = sandbox.run(&["devices", "--json"]).exits_with(1).json();
     assert_contains(&only_problem(&snapshot), message);
 }
@@ -41,7 +41,7 @@ fn no_icd_file() {
 #[test]
 fn an_icd_file_that_leads_to_no_driver() {
     let saved_on_windows = format!("{}\r\n", Driver::Pocl.library());
-    for (contents, message, mend) in [
+    for (contents, message, fix) in [
         ("libgone.so.1\n", "libgone.so.1, which is missing", "Reinstall the driver"),
         ("libm.so.6\n", "libm.so.6 is not an OpenCL driver", "Name the driver's own library"),
         ("", "The file names no library", "Write the driver's library in it"),
@@ -49,7 +49,7 @@ fn an_icd_file_that_leads_to_no_driver() {
     ] {
         let sandbox = Sandbox::with_drivers(&[]);
         sandbox.write("vendors/vendor.icd", contents);
-        assert_diagnosis(&sandbox, message, mend);
+        assert_diagnosis(&sandbox, message, fix);
     }
 }
 

@@ -105,7 +105,7 @@ fn no_worker_outlives_cltop_however_it_ends() {
 }
 
 #[test]
-fn no_folder_stays_when_cltop_is_killed_while_drivers_are_tried_alone() {
+fn no_directory_stays_when_cltop_is_killed_while_drivers_are_tried_alone() {
     let (mut sandbox, _) = Script::card("Sound card").alone();
     let log = Script::card("Bad").in_call("clGetPlatformIDs", Fault::Hang).install(&sandbox, "bad");
     sandbox.set_env("CLTOP_DRIVER_TIMEOUT", "600");
@@ -114,7 +114,7 @@ fn no_folder_stays_when_cltop_is_killed_while_drivers_are_tried_alone() {
         log.callers("clGetPlatformIDs").len() == 2 && sandbox.files("tmp").len() == 1
     });
     cltop.signal(Signal::SIGKILL);
-    wait_until("the folder's removal", || sandbox.files("tmp").is_empty());
+    wait_until("the directory's removal", || sandbox.files("tmp").is_empty());
 }
 
 #[test]

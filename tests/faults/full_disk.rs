@@ -26,7 +26,7 @@ fn the_report_is_still_printed_and_the_older_file_is_intact() {
 }
 
 #[test]
-fn cltops_own_folders_may_be_full() {
+fn cltops_own_directories_may_be_full() {
     let mut sandbox = Sandbox::new();
     for variable in ["TMPDIR", "XDG_CACHE_HOME"] {
         sandbox.set_env(variable, sandbox.path("full"));
@@ -50,11 +50,11 @@ fn the_live_view_says_so_and_saves_once_there_is_room() {
     terminal.send("s");
     terminal.wait_for("No space left on device");
 
-    let folder = format!("/proc/{}/cwd", terminal.pid());
-    assert_eq!(sandbox.files(&folder), ["ballast", "out.json"]);
-    std::fs::remove_file(format!("{folder}/ballast")).unwrap();
+    let directory = format!("/proc/{}/cwd", terminal.pid());
+    assert_eq!(sandbox.files(&directory), ["ballast", "out.json"]);
+    std::fs::remove_file(format!("{directory}/ballast")).unwrap();
     terminal.send("s");
-    terminal.wait_until("the file", |_| sandbox.files(&folder)[0].starts_with("cltop-"));
-    let saved = sandbox.read_json(format!("{folder}/{}", sandbox.files(&folder)[0]));
+    terminal.wait_until("the file", |_| sandbox.files(&directory)[0].starts_with("cltop-"));
+    let saved = sandbox.read_json(format!("{directory}/{}", sandbox.files(&directory)[0]));
     assert_eq!(saved["devices"][0]["id"], "0:0");
 }

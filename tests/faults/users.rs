@@ -1,4 +1,4 @@
-//! Two unprivileged users on one machine, with one `/tmp` and no runtime folder.
+//! Two unprivileged users on one machine, with one `/tmp` and no runtime directory.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -10,7 +10,7 @@ use crate::support::{CLTOP, Run, Sandbox, Signal, Terminal, assert_contains, wai
 const FIRST: u32 = 1001;
 const SECOND: u32 = 1002;
 
-/// The sandbox's folder is the users' `/tmp`.
+/// The sandbox's directory is the users' `/tmp`.
 struct Machine(Sandbox);
 
 impl Machine {
@@ -44,13 +44,13 @@ impl Machine {
         command
     }
 
-    fn run_folders(&self) -> usize {
+    fn run_directories(&self) -> usize {
         self.0.files("").iter().filter(|name| name.starts_with("cltop-run-")).count()
     }
 }
 
 impl Drop for Machine {
-    /// Whoever runs the tests may not be able to remove the users' folders.
+    /// Whoever runs the tests may not be able to remove the users' directories.
     fn drop(&mut self) {
         self.0.isolated("rm -rf ./*", "true").run();
     }
@@ -62,7 +62,7 @@ fn each_sees_only_their_own_programs_and_disturbs_nobody() {
     let endless = "launches=1000000 batch=1 pause=50000";
     let mut first =
         machine.command(FIRST, &format!("./cltop run -- ./first-job {endless}")).start();
-    wait_until("the first run", || machine.run_folders() == 1);
+    wait_until("the first run", || machine.run_directories() == 1);
     let mut second =
         machine.command(SECOND, &format!("./cltop run -- ./second-job {endless}")).start();
 
@@ -75,7 +75,7 @@ fn each_sees_only_their_own_programs_and_disturbs_nobody() {
     first_view.drain();
     assert!(!first_view.output().contains("second-job"));
     assert!(!second_view.output().contains("first-job"));
-    assert_eq!(machine.run_folders(), 2);
+    assert_eq!(machine.run_directories(), 2);
     for name in machine.0.files("").iter().filter(|name| name.starts_with("cltop-")) {
         let mode = fs::metadata(machine.0.path(name)).unwrap().permissions().mode();
         assert_eq!(mode & 0o077, 0, "{name} is open to others");
@@ -85,17 +85,17 @@ fn each_sees_only_their_own_programs_and_disturbs_nobody() {
         run.signal(Signal::SIGTERM);
         assert_contains(&run.finish().exits_with(143).stderr, "add0");
     }
-    assert_eq!(machine.run_folders(), 0);
+    assert_eq!(machine.run_directories(), 0);
 }
 
 #[test]
-fn a_folder_that_someone_else_owns_is_not_used_and_the_run_goes_on() {
+fn a_directory_that_someone_else_owns_is_not_used_and_the_run_goes_on() {
     let machine = Machine::new();
-    let folder = format!("cltop-{SECOND}");
-    machine.command(FIRST, &format!("mkdir -m 777 {folder}")).run().success();
+    let directory = format!("cltop-{SECOND}");
+    machine.command(FIRST, &format!("mkdir -m 777 {directory}")).run().success();
     let run = "./cltop run -o out.json -- ./second-job launches=9";
     let output = machine.command(SECOND, run).run().success();
     assert_contains(&output.stderr, "belongs to, or is open to, another user");
     assert_eq!(load::total(&machine.0.read_json("out.json")["kernels"], "launches"), 9);
-    assert_eq!(machine.0.files(folder), [""; 0]);
+    assert_eq!(machine.0.files(directory), [""; 0]);
 }

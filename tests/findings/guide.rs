@@ -4,7 +4,7 @@ use crate::support::{Sandbox, assert_contains};
 use crate::{compile_with, findings, rules_of, trace};
 
 #[test]
-fn the_mended_example_gives_the_same_answer_and_no_finding() {
+fn the_fixed_example_gives_the_same_answer_and_no_finding() {
     let sandbox = Sandbox::new();
     let run = |source| trace(&sandbox, &compile_with(&sandbox, "cc", source, &["-g"]), &[]);
     let (slow, before) = run("examples/springs.c");
@@ -14,8 +14,8 @@ fn the_mended_example_gives_the_same_answer_and_no_finding() {
         assert_contains(guide, leak["message"].as_str().unwrap());
     }
 
-    let (mended, after) = run("examples/springs_mended.c");
-    assert!(rules_of(&after).is_empty(), "{}", mended.stderr);
-    assert_contains(guide, &mended.stdout);
-    assert_eq!(slow.success().stdout, mended.success().stdout);
+    let (fixed, after) = run("examples/springs_fixed.c");
+    assert!(rules_of(&after).is_empty(), "{}", fixed.stderr);
+    assert_contains(guide, &fixed.stdout);
+    assert_eq!(slow.success().stdout, fixed.success().stdout);
 }

@@ -193,13 +193,14 @@ fn trailing_kernel() {
 
 #[test]
 fn bad_timestamps_take_the_place_of_a_verdict_on_time() {
-    let faulty = |stamps| faulty_pocl::sandbox(&[("STAMPS", stamps)]);
+    let faulty = |timestamps| faulty_pocl::sandbox(&[("TIMESTAMPS", timestamps)]);
     for sandbox in [faulty("zeros"), faulty("too-small"), Sandbox::with_drivers(&[Driver::Rusticl])]
     {
         let (finished, snapshot) = trace(&sandbox, &cases(), &["slow_host"]);
         assert_eq!(rules_of(&snapshot), ["bad-timestamps"], "{}", finished.stderr);
     }
-    let rare = faulty_pocl::sandbox(&[("STAMPS", "end-before-start"), ("STAMPS_EVERY", "40")]);
+    let rare =
+        faulty_pocl::sandbox(&[("TIMESTAMPS", "end-before-start"), ("TIMESTAMPS_EVERY", "40")]);
     let (_, snapshot) = trace(&rare, &cases(), &["few_launches"]);
     assert_eq!((&snapshot["kernels"][0]["rejected"], rules_of(&snapshot)), (&1.into(), vec![]));
 }

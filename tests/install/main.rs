@@ -27,10 +27,10 @@ fn assert_works(cltop: &Path) {
     assert_eq!(sandbox.read_json("run.json")["kernels"][0]["launches"], 25);
 }
 
-/// One target folder serves every run, so the dependencies are built once.
-fn cargo(folder: &Path, args: &[&str]) -> Command {
+/// One target directory serves every run, so the dependencies are built once.
+fn cargo(directory: &Path, args: &[&str]) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(folder).args(args).arg("--locked");
+    cargo.current_dir(directory).args(args).arg("--locked");
     cargo.env("CARGO_TARGET_DIR", cache("install/target")).env("CARGO_INCREMENTAL", "0");
     cargo
 }

@@ -48,11 +48,11 @@ fn a_failing_save_says_why_and_keeps_the_data_and_older_files() {
         terminal.send("s");
         assert_contains(&terminal.wait_for(cause), "Not saved");
         assert_contains(&after(&mut terminal, "3"), "forces");
-        let folder = format!("/proc/{}/cwd", terminal.pid());
-        let mut files = sandbox.files(&folder);
+        let directory = format!("/proc/{}/cwd", terminal.pid());
+        let mut files = sandbox.files(&directory);
         files.retain(|name| name != "filler");
         assert_eq!(files, ["cltop-older.json"]);
-        assert_eq!(sandbox.read(format!("{folder}/cltop-older.json")), "older\n");
+        assert_eq!(sandbox.read(format!("{directory}/cltop-older.json")), "older\n");
     }
 }
 

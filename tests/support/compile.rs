@@ -16,7 +16,7 @@ pub fn program(source: &str, flags: &[&str]) -> PathBuf {
     build(source, name, flags)
 }
 
-/// A shared library called `file_name`, alone in its folder, which suits `LD_LIBRARY_PATH`.
+/// A shared library called `file_name`, alone in its directory, which suits `LD_LIBRARY_PATH`.
 #[track_caller]
 pub fn library(source: &str, file_name: &str, flags: &[&str]) -> PathBuf {
     build(source, file_name, &[flags, &["-shared", "-fPIC"]].concat())
@@ -48,9 +48,9 @@ fn build(source: &str, file_name: &str, flags: &[&str]) -> PathBuf {
 }
 
 /// Every file that a source might include.
-fn c_files(folder: &Path) -> Vec<PathBuf> {
+fn c_files(directory: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
-    for entry in fs::read_dir(folder).unwrap().flatten() {
+    for entry in fs::read_dir(directory).unwrap().flatten() {
         let path = entry.path();
         if entry.file_type().unwrap().is_dir() {
             files.extend(c_files(&path));

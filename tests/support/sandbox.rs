@@ -43,9 +43,9 @@ impl Driver {
     }
 }
 
-/// Commands start in its folder and see nothing of the user's settings, drivers or running cltops.
+/// Commands start in its directory and see nothing of the user's settings, drivers or running cltops.
 pub struct Sandbox {
-    folder: TempDir,
+    directory: TempDir,
     environment: BTreeMap<OsString, OsString>,
 }
 
@@ -56,8 +56,8 @@ impl Sandbox {
     }
 
     pub fn with_drivers(drivers: &[Driver]) -> Self {
-        let folder = tempfile::Builder::new().prefix("cltop-test-").tempdir().unwrap();
-        let mut sandbox = Self { folder, environment: BTreeMap::new() };
+        let directory = tempfile::Builder::new().prefix("cltop-test-").tempdir().unwrap();
+        let mut sandbox = Self { directory, environment: BTreeMap::new() };
         for (variable, name) in [
             ("HOME", "home"),
             ("XDG_CONFIG_HOME", "config"),
@@ -107,9 +107,9 @@ impl Sandbox {
     pub fn use_nvidias_loader(&mut self) {
         let mut find = Command::new("find");
         find.arg(venv().join("")).args(["-path", "*/nvidia/*/libOpenCL.so.1", "-printf", "%h"]);
-        let folder = find.run().success().stdout;
-        assert!(!folder.is_empty(), "NVIDIA's loader is missing: run scripts/test");
-        self.set_env("LD_LIBRARY_PATH", folder);
+        let directory = find.run().success().stdout;
+        assert!(!directory.is_empty(), "NVIDIA's loader is missing: run scripts/test");
+        self.set_env("LD_LIBRARY_PATH", directory);
     }
 
     pub fn set_env(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
@@ -120,16 +120,16 @@ impl Sandbox {
         self.environment.remove(name.as_ref());
     }
 
-    /// The working folder of its commands.
+    /// The working directory of its commands.
     pub fn root(&self) -> &Path {
-        self.folder.path()
+        self.directory.path()
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.root().join(name)
     }
 
-    /// Writes a file, and the folders above it. cltop's settings are `config/cltop/config.toml`.
+    /// Writes a file, and the directories above it. cltop's settings are `config/cltop/config.toml`.
     pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -148,9 +148,9 @@ impl Sandbox {
         serde_json::from_str(&self.read(name)).expect("the file holds JSON")
     }
 
-    /// The sorted names in a folder, which need not exist.
-    pub fn files(&self, folder: impl AsRef<Path>) -> Vec<String> {
-        let entries = self.path(folder).read_dir().into_iter().flatten().flatten();
+    /// The sorted names in a directory, which need not exist.
+    pub fn files(&self, directory: impl AsRef<Path>) -> Vec<String> {
+        let entries = self.path(directory).read_dir().into_iter().flatten().flatten();
         let mut names: Vec<_> = entries.flat_map(|entry| entry.file_name().into_string()).collect();
         names.sort();
         names
@@ -196,7 +196,7 @@ impl Sandbox {
         self.cltop(args).run()
     }
 
-    /// Presses `s` in a live view, and takes the snapshot out of the folder.
+    /// Presses `s` in a live view, and takes the snapshot out of the directory.
     #[track_caller]
     pub fn save(&self, terminal: &mut Terminal) -> serde_json::Value {
         let is_snapshot = |name: &String| name.starts_with("cltop-") && name.ends_with(".json");

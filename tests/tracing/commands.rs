@@ -39,7 +39,7 @@ fn questions_about_profiling_get_the_untraced_answers() {
     without_layers.use_nvidias_loader();
     for sandbox in [Sandbox::new(), without_layers] {
         let traced = trace_unchanged(&sandbox, &[&program("commands"), "new-queues"]);
-        assert_contains(&traced.stdout, "stamps -7");
+        assert_contains(&traced.stdout, "timestamps -7");
         assert_eq!(traced.kernel("count")["timed"], 5);
     }
     for (driver, has_lists) in [

@@ -12,7 +12,7 @@ use crate::trace::{SNAPSHOT, Trace, command, fields, number, program, trace, wai
 /// Enough buffers that their records overflow the ring.
 const FLOOD: &str = "200000";
 
-fn run_folders(sandbox: &Sandbox) -> Vec<PathBuf> {
+fn run_directories(sandbox: &Sandbox) -> Vec<PathBuf> {
     let entries = fs::read_dir(sandbox.path("tmp")).unwrap().map(|entry| entry.unwrap().path());
     entries.filter(|path| path.to_str().unwrap().contains("cltop-run-")).collect()
 }
@@ -24,10 +24,10 @@ fn the_program_outlives_a_killed_cltop_and_a_later_run_clears_up() {
     let pid = waiting_program(&running);
     running.signal(Signal::SIGKILL);
     running.finish();
-    let [folder] = &run_folders(&sandbox)[..] else { panic!("not one folder") };
-    assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    let [directory] = &run_directories(&sandbox)[..] else { panic!("not one directory") };
+    assert_eq!(directory.metadata().unwrap().permissions().mode() & 0o777, 0o700);
 
-    // While the program runs, its children need the folder.
+    // While the program runs, its children need the directory.
     trace(&sandbox, &["true"]);
     sandbox.write("go", "");
     wait_until("the program to end", || !is_alive(pid));
@@ -35,7 +35,7 @@ fn the_program_outlives_a_killed_cltop_and_a_later_run_clears_up() {
     assert_eq!(running.stderr(), "");
 
     trace(&sandbox, &["true"]);
-    assert_eq!(run_folders(&sandbox), [] as [PathBuf; 0]);
+    assert_eq!(run_directories(&sandbox), [] as [PathBuf; 0]);
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn it_needs_no_home_and_takes_any_path() {
 }
 
 #[test]
-fn a_full_or_noexec_temporary_folder_and_a_full_dev_shm_do_not_matter() {
+fn a_full_or_noexec_temporary_directory_and_a_full_dev_shm_do_not_matter() {
     let sandbox = Sandbox::new();
     let full_shm = "mount -t tmpfs -o size=4k none /dev/shm; head -c 4096 /dev/zero >/dev/shm/full";
     for options in ["noexec", "size=64k"] {

@@ -31,9 +31,9 @@ fn a_linked_program_is_traced_through_its_own_loader() {
 #[test]
 fn a_loader_from_rpath_runpath_or_a_script_is_kept() {
     let nvidias = loader(&without_layers());
-    let folder = nvidias.rsplit_once('/').unwrap().0;
-    let with = |tags| built("commands", &["-lOpenCL", &format!("-Wl,{tags},-rpath,{folder}")]);
-    let script = format!("LD_LIBRARY_PATH={folder} exec {} \"$0\"", program("commands"));
+    let directory = nvidias.rsplit_once('/').unwrap().0;
+    let with = |tags| built("commands", &["-lOpenCL", &format!("-Wl,{tags},-rpath,{directory}")]);
+    let script = format!("LD_LIBRARY_PATH={directory} exec {} \"$0\"", program("commands"));
     let (rpath, runpath) = (with("--disable-new-dtags"), with("--enable-new-dtags"));
     for command in [&[rpath.as_str()][..], &[&runpath], &["sh", "-c", &script]] {
         let traced = trace_unchanged(&Sandbox::new(), &[command, &["loaders"]].concat());

@@ -1,4 +1,4 @@
-//! Sampling, the timeline, and drivers whose stamps are wrong.
+//! Sampling, the timeline, and drivers whose timestamps are wrong.
 
 use serde_json::{Value, json};
 
@@ -72,8 +72,8 @@ fn the_busy_share_is_the_union_of_overlapping_queues() {
     assert!((fraction - expected).abs() < 1e-9 && fraction < 1.0, "{fraction} for {expected}");
 }
 
-fn with_stamps(fault: &str, every: &str) -> Trace {
-    let sandbox = faulty_pocl::sandbox(&[("STAMPS", fault), ("STAMPS_EVERY", every)]);
+fn with_timestamps(fault: &str, every: &str) -> Trace {
+    let sandbox = faulty_pocl::sandbox(&[("TIMESTAMPS", fault), ("TIMESTAMPS_EVERY", every)]);
     trace(&sandbox, &[&program("commands"), "paced", "40"])
 }
 
@@ -88,18 +88,18 @@ fn a_bad_interval_is_rejected_and_counted_and_the_others_stay() {
         ("submit-after-start", [40, 30, 40]),
         ("zeros", [30, 30, 30]),
     ] {
-        let traced = with_stamps(fault, "4");
+        let traced = with_timestamps(fault, "4");
         let kernel = traced.kernel("count");
         assert_eq!(fields(kernel, &["launches", "timed", "rejected"]), json!([40, kept[2], 10]));
         assert_eq!(["queued", "submitted", "running"].map(|phase| weight(kernel, phase)), kept);
-        assert_contains(&traced.stderr, "10 launches had stamps that made no sense");
+        assert_contains(&traced.stderr, "10 launches had timestamps that made no sense");
     }
 }
 
 #[test]
 fn an_unreliable_timer_is_called_so_and_gives_no_times() {
     for fault in ["placeholders", "too-small", "too-large"] {
-        let traced = with_stamps(fault, "1");
+        let traced = with_timestamps(fault, "1");
         let keys = ["launches", "timed", "rejected", "total_ns", "p50_ns"];
         assert_eq!(
             fields(traced.kernel("count"), &keys),

@@ -80,7 +80,7 @@ fn platform_name(driver: Driver, device: usize) -> Vec<u8> {
 }
 
 /// Against the specification, Oclgrind does, and so did rusticl before it had a timer.
-pub fn gives_stamps_without_profiling(driver: Driver, device: usize) -> bool {
+pub fn gives_timestamps_without_profiling(driver: Driver, device: usize) -> bool {
     match platform_name(driver, device).as_slice() {
         b"Oclgrind" => true,
         b"rusticl" => {

@@ -85,7 +85,7 @@ fn note_finished(tracer: &Tracer, events: &[usize], wait @ [_, now]: [u64; 2]) {
 
 pub fn get_profiling_info(tracer: &Tracer, it: &mut Invocation) {
     let [event] = it.arguments();
-    if queue_of(tracer, event).is_some_and(|queue| queue.withholds_stamps()) {
+    if queue_of(tracer, event).is_some_and(|queue| queue.withholds_timestamps()) {
         it.answer(PROFILING_INFO_NOT_AVAILABLE as usize);
     }
 }

@@ -2,13 +2,13 @@
 
 use super::command::{self, Command};
 use super::queue::Queue;
-use super::{argument, habits, program};
+use super::{argument, patterns, program};
 use crate::driver::Driver;
 use crate::invocation::{Invocation, array, narrow};
 use crate::series::{Key, Series};
 use crate::state::Tracer;
 use crate::thread::{self, Recent};
-use crate::wire::{Call, KernelDescribed, Oddity};
+use crate::wire::{Call, KernelDescribed, Misuse};
 
 const FUNCTION_NAME: usize = 0x1190;
 const PROGRAM: usize = 0x1194;
@@ -85,12 +85,12 @@ pub fn launch(tracer: &Tracer, it: &mut Invocation) {
         }
         let Some(Launch { kernel, series, .. }) = &mut launches[known.unwrap_or(0)] else { return };
         if items == Some(0) {
-            habits::suspect(tracer, it, Oddity::ZeroSize);
+            patterns::suspect(tracer, it, Misuse::ZeroSize);
         }
         if !command::enqueue(tracer, it, queue, Command { series, bytes: 0, is_blocking: false }) {
             return;
         }
-        habits::launched(tracer, queue, kernel.name, items == Some(1));
+        patterns::launched(tracer, queue, kernel.name, items == Some(1));
         if kernel.launched_on.replace(queue.device) != Some(queue.device) {
             tracer.kernels.with(handle, |kernel| kernel.launched_on = Some(queue.device));
             describe(tracer, queue, handle, *kernel);
@@ -112,7 +112,7 @@ pub fn launch_native(tracer: &Tracer, it: &mut Invocation) {
     let key = Key::Kernel { device: queue.device, name, work_size: None };
     let series = tracer.catalog.series(&tracer.channel, key);
     if command::enqueue(tracer, it, &queue, Command { series, bytes: 0, is_blocking: false }) {
-        habits::launched(tracer, &queue, name, false);
+        patterns::launched(tracer, &queue, name, false);
         argument::bind_native(tracer, it, name);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::habits::{self, Pieces};
+use super::patterns::{self, Pieces};
 use super::{command, device};
 use crate::channel::Channel;
 use crate::invocation::{Invocation, array, narrow};
@@ -13,8 +13,8 @@ use crate::series::Key;
 use crate::state::Tracer;
 use crate::system;
 use crate::wire::{
-    Allocated, ByteCounts, Call, CopiedAtCreation, Manner, MemoryKind, Moved, Movement, Oddity,
-    Released,
+    Allocated, ByteCounts, Call, CopiedAtCreation, MemoryKind, Misuse, Moved, Released,
+    TransferKind, TransferPattern,
 };
 
 const FLAGS: usize = 0x1101;
@@ -145,10 +145,16 @@ fn register(tracer: &'static Tracer, handle: usize, request: Request, start: u64
     let memory = record(tracer, request, start);
     if let Some(end) = copied_by {
         let channel = &tracer.channel;
-        let series = tracer.catalog.series(channel, Key::transfer(device, Movement::Write, bytes));
+        let series =
+            tracer.catalog.series(channel, Key::transfer(device, TransferKind::Write, bytes));
         series.count(bytes);
         channel.send(CopiedAtCreation { series: series.id, bytes, during: [start, end] });
-        channel.send(Moved { from: None, to: Some(memory.id), bytes, manner: Manner::AtCreation });
+        channel.send(Moved {
+            from: None,
+            to: Some(memory.id),
+            bytes,
+            pattern: TransferPattern::AtCreation,
+        });
     }
     tracer.memory.insert(handle, memory);
 }
@@ -159,7 +165,7 @@ pub fn create_buffer(tracer: &'static Tracer, it: &mut Invocation) {
     let has_properties = !matches!(it.call, Call::clCreateBuffer | Call::clCreateBufferNV);
     let [flags] = it.arguments_from(1 + usize::from(has_properties)).map(|flags| flags as u64);
     if bytes == 0 {
-        habits::suspect(tracer, it, Oddity::ZeroSize);
+        patterns::suspect(tracer, it, Misuse::ZeroSize);
     }
     let start = system::now();
     let Some(handle) = it.created() else { return };
@@ -203,7 +209,7 @@ pub fn allocate(tracer: &'static Tracer, it: &mut Invocation) {
         _ => (MemoryKind::UsmShared, fourth, 0, second),
     };
     if bytes == 0 {
-        habits::suspect(tracer, it, Oddity::ZeroSize);
+        patterns::suspect(tracer, it, Misuse::ZeroSize);
     }
     let Some(pointer) = it.created() else { return };
     let device = match device {

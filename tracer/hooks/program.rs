@@ -3,12 +3,12 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::habits;
+use super::patterns;
 use crate::invocation::{Invocation, array, narrow, string};
 use crate::state::Tracer;
 use crate::system;
 use crate::thread;
-use crate::wire::{Blocked, Built, Call, Oddity};
+use crate::wire::{Blocked, Built, Call, Misuse};
 
 const CONTEXT: usize = 0x1161;
 const DEVICES: usize = 0x1163;
@@ -43,7 +43,7 @@ pub fn get_info(tracer: &Tracer, it: &Invocation) {
 pub fn expect_built(tracer: &Tracer, it: &Invocation) {
     let [program] = it.arguments();
     if tracer.programs.with(program, |program| program.has_kernels) == Some(false) {
-        habits::suspect(tracer, it, Oddity::UnbuiltProgram);
+        patterns::suspect(tracer, it, Misuse::UnbuiltProgram);
     }
 }
 

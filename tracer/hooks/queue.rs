@@ -34,15 +34,15 @@ pub struct Queue {
     pub backlog: Lock<Backlog>,
     /// The program believes that profiling is off.
     hides_profiling: AtomicBool,
-    gives_stamps_regardless: bool,
+    gives_timestamps_regardless: bool,
     /// The program's property list, where the driver got another.
     own_properties: Option<Vec<usize>>,
 }
 
 impl Queue {
-    /// Whether the program, untraced, would be told that there are no stamps.
-    pub fn withholds_stamps(&self) -> bool {
-        self.hides_profiling.load(Relaxed) && !self.gives_stamps_regardless
+    /// Whether the program, untraced, would be told that there are no timestamps.
+    pub fn withholds_timestamps(&self) -> bool {
+        self.hides_profiling.load(Relaxed) && !self.gives_timestamps_regardless
     }
 }
 
@@ -77,7 +77,10 @@ fn register(
         is_released: AtomicBool::new(false),
         backlog: Lock::default(),
         hides_profiling: hides_profiling.into(),
-        gives_stamps_regardless: device::gives_stamps_without_profiling(driver, device_handle),
+        gives_timestamps_regardless: device::gives_timestamps_without_profiling(
+            driver,
+            device_handle,
+        ),
         own_properties: own_properties.map(|list| match list[..] {
             [0] if device::forgets_an_empty_list(driver, device_handle) => Vec::new(),
             _ => list,

@@ -1,13 +1,13 @@
 //! Commands that move data: how many bytes, from where and to where.
 
 use super::command::{self, Command};
-use super::habits;
 use super::memory::{self, Mapping, Memory};
+use super::patterns;
 use crate::invocation::{Invocation, array, narrow};
 use crate::series::Key;
 use crate::state::Tracer;
 use crate::wire::Call::{self, *};
-use crate::wire::{Manner, MemoryKind, Moved, Movement, Oddity};
+use crate::wire::{MemoryKind, Misuse, Moved, TransferKind, TransferPattern};
 
 const IMAGE_ELEMENT_SIZE: usize = 0x1111;
 const MAP_WRITE: usize = 1 << 1;
@@ -34,7 +34,7 @@ impl Place {
 }
 
 struct Transfer {
-    movement: Movement,
+    kind: TransferKind,
     from: Place,
     to: Place,
     bytes: u64,
@@ -48,8 +48,8 @@ pub fn enqueue_if_one(tracer: &Tracer, it: &mut Invocation) {
 }
 
 fn describe(tracer: &Tracer, it: &Invocation) -> Option<Transfer> {
-    use Movement::{Copy, Fill, Migrate, Read, Write};
     use Place::{Elsewhere, Object, Pointer};
+    use TransferKind::{Copy, Fill, Migrate, Read, Write};
 
     let at = |position| it.arguments_from::<1>(position)[0];
     let size = |position| at(position) as u64;
@@ -59,7 +59,7 @@ fn describe(tracer: &Tracer, it: &Invocation) -> Option<Transfer> {
     let copy = |bytes| (Copy, Object(at(1)), Object(at(2)), bytes, 0);
     let fill = |place, bytes| (Fill, Elsewhere, place, bytes, 0);
     let migrate = |bytes| (Migrate, Elsewhere, Elsewhere, bytes, 0);
-    let (movement, from, to, bytes, blocking) = match it.call {
+    let (kind, from, to, bytes, blocking) = match it.call {
         clEnqueueReadBuffer => read(size(4)),
         clEnqueueReadBufferRect => read(volume(at(5))),
         clEnqueueReadImage => read(pixels(1, 4)),
@@ -84,31 +84,30 @@ fn describe(tracer: &Tracer, it: &Invocation) -> Option<Transfer> {
         clEnqueueMigrateMemINTEL => migrate(size(2)),
         _ => return None,
     };
-    Some(Transfer { movement, from, to, bytes, is_blocking: narrow(blocking) != 0 })
+    Some(Transfer { kind, from, to, bytes, is_blocking: narrow(blocking) != 0 })
 }
 
 fn enqueue(tracer: &Tracer, it: &mut Invocation, transfer: Transfer) -> bool {
-    let Transfer { movement, from, to, bytes, is_blocking } = transfer;
+    let Transfer { kind, from, to, bytes, is_blocking } = transfer;
     let Some(queue) = command::queue_of(tracer, it) else { return false };
-    let series =
-        tracer.catalog.series(&tracer.channel, Key::transfer(queue.device, movement, bytes));
+    let series = tracer.catalog.series(&tracer.channel, Key::transfer(queue.device, kind, bytes));
     if bytes == 0 && states_its_size(it.call) {
-        habits::suspect(tracer, it, Oddity::ZeroSize);
+        patterns::suspect(tracer, it, Misuse::ZeroSize);
     }
     if !command::enqueue(tracer, it, &queue, Command { series, bytes, is_blocking }) {
         return false;
     }
-    let host = host_memory(it, movement);
-    let is_pageable = host.is_some_and(|host| habits::is_pageable(tracer, host, bytes));
-    let mut manner = if is_pageable { Manner::Pageable } else { Manner::Plain };
+    let host = host_memory(it, kind);
+    let is_pageable = host.is_some_and(|host| patterns::is_pageable(tracer, host, bytes));
+    let mut pattern = if is_pageable { TransferPattern::Pageable } else { TransferPattern::Plain };
     let [from, to] = [from, to].map(|place| {
         place.with(tracer, |memory| {
-            manner = host.and_then(|_| tracer.habits.piece(memory, bytes)).unwrap_or(manner);
+            pattern = host.and_then(|_| tracer.patterns.piece(memory, bytes)).unwrap_or(pattern);
             memory.id
         })
     });
     if from.or(to).is_some() {
-        tracer.channel.send(Moved { from, to, bytes, manner });
+        tracer.channel.send(Moved { from, to, bytes, pattern });
     }
     true
 }
@@ -132,12 +131,12 @@ fn states_its_size(call: Call) -> bool {
 }
 
 /// The host's end of a read or write.
-fn host_memory(it: &Invocation, movement: Movement) -> Option<usize> {
-    let position = match (it.call, movement) {
-        (clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL, Movement::Read) => 2,
-        (clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL, Movement::Write) => 3,
+fn host_memory(it: &Invocation, kind: TransferKind) -> Option<usize> {
+    let position = match (it.call, kind) {
+        (clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL, TransferKind::Read) => 2,
+        (clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL, TransferKind::Write) => 3,
         // It comes before the wait list and the event.
-        (_, Movement::Read | Movement::Write) => it.last_position() - 3,
+        (_, TransferKind::Read | TransferKind::Write) => it.last_position() - 3,
         _ => return None,
     };
     Some(it.arguments_from::<1>(position)[0])
@@ -157,10 +156,10 @@ pub fn map(tracer: &Tracer, it: &mut Invocation) {
         ),
     };
     let from = if flags & MAP_WRITE_INVALIDATE == 0 { place } else { Place::Elsewhere };
-    let (movement, to, is_blocking) = (Movement::Map, Place::Elsewhere, narrow(blocking) != 0);
-    if enqueue(tracer, it, Transfer { movement, from, to, bytes, is_blocking }) {
+    let (kind, to, is_blocking) = (TransferKind::Map, Place::Elsewhere, narrow(blocking) != 0);
+    if enqueue(tracer, it, Transfer { kind, from, to, bytes, is_blocking }) {
         let pointer = if it.call == clEnqueueSVMMap { third } else { it.result() };
-        tracer.habits.mapped(pointer, bytes);
+        tracer.patterns.mapped(pointer, bytes);
         let is_written = flags & (MAP_WRITE | MAP_WRITE_INVALIDATE) != 0;
         place.with(tracer, |memory| {
             memory.mappings.truncate(MAX_MAPPINGS - 1);
@@ -181,21 +180,21 @@ pub fn unmap(tracer: &Tracer, it: &mut Invocation) {
     });
     let mapping = mapping.flatten();
     let to = if mapping.is_some_and(|it| it.is_written) { place } else { Place::Elsewhere };
-    let (movement, from, bytes) =
-        (Movement::Unmap, Place::Elsewhere, mapping.map_or(0, |it| it.bytes));
-    if !enqueue(tracer, it, Transfer { movement, from, to, bytes, is_blocking: false }) {
+    let (kind, from, bytes) =
+        (TransferKind::Unmap, Place::Elsewhere, mapping.map_or(0, |it| it.bytes));
+    if !enqueue(tracer, it, Transfer { kind, from, to, bytes, is_blocking: false }) {
         place.with(tracer, |memory| memory.mappings.extend(mapping));
     }
 }
 
 /// A copy between pointers is a write or a read if just one end is the device's.
-fn direction(tracer: &Tracer, from: Place, to: Place) -> Movement {
+fn direction(tracer: &Tracer, from: Place, to: Place) -> TransferKind {
     let on_device =
         |place: Place| place.with(tracer, |it| it.kind != MemoryKind::UsmHost) == Some(true);
     match (on_device(from), on_device(to)) {
-        (false, true) => Movement::Write,
-        (true, false) => Movement::Read,
-        _ => Movement::Copy,
+        (false, true) => TransferKind::Write,
+        (true, false) => TransferKind::Read,
+        _ => TransferKind::Copy,
     }
 }
 

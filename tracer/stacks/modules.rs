@@ -122,7 +122,7 @@ impl Module {
         self.holds(unloads as fn() -> u64 as usize)
     }
 
-    /// The kernel is asked, since the dynamic linker's name may be relative to a folder that the
+    /// The kernel is asked, since the dynamic linker's name may be relative to a directory that the
     /// program has left, and is empty for the executable.
     pub fn path(&self) -> Option<Vec<u8>> {
         path_at(&fs::read("/proc/self/maps").ok()?, self.code.start)

@@ -69,7 +69,7 @@ fn tiny_kernels_do_not_hide_a_longer_tail_or_many_more_launches() {
     assert_eq!(verdicts(&old, &new)[1], Verdict::Worse);
 
     let process = &mut new.processes[0];
-    (process.first_command_ns, process.last_command_ns, process.doubtful_ns) =
+    (process.first_command_ns, process.last_command_ns, process.sampling_error_ns) =
         (Some(0), Some(9), 5);
     assert!(compare(&old, &new, None).caveats()[0].contains("in doubt"));
 }

@@ -9,7 +9,7 @@ use crate::model::clock::{MICROSECOND, MILLISECOND};
 use crate::model::{Finding, Nanos, Transfer, TransferKind, add_known};
 use crate::units;
 
-/// Less than this is not worth mending, and may be one hiccup of the scheduler.
+/// Less than this is not worth fixing, and may be one hiccup of the scheduler.
 const LEAST_TIME: Nanos = 50 * MILLISECOND;
 const LEAST_HOST_TIME: Nanos = 200 * MILLISECOND;
 const FEWEST_LAUNCHES: u64 = 200;

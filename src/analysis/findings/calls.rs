@@ -6,7 +6,7 @@ use super::words::times;
 use super::{Rule, Subject};
 use crate::analysis::sites;
 use crate::model::clock::MILLISECOND;
-use crate::model::{Concern, Finding, Nanos, NotedCall, add_known};
+use crate::model::{Concern, Finding, Nanos, SuspectCall, add_known};
 use crate::units;
 
 /// A second build of one source is often for a second context.
@@ -22,13 +22,13 @@ pub fn find(subject: &Subject) -> Vec<Finding> {
 }
 
 /// Adds up the calls that different stacks made from one place.
-fn by_site(subject: &Subject) -> Vec<NotedCall> {
-    let mut calls: Vec<NotedCall> = Vec::new();
+fn by_site(subject: &Subject) -> Vec<SuspectCall> {
+    let mut calls: Vec<SuspectCall> = Vec::new();
     let mut rows = FxHashMap::default();
-    for noted in &subject.process.evidence.noted_calls {
+    for noted in &subject.process.evidence.suspect_calls {
         let site = subject.site_of(noted.stack).map(sites::identity);
         let row = *rows.entry((&noted.concern, &noted.call, site)).or_insert_with(|| {
-            calls.push(NotedCall { count: 0, total_ns: None, ..noted.clone() });
+            calls.push(SuspectCall { count: 0, total_ns: None, ..noted.clone() });
             calls.len() - 1
         });
         let all = &mut calls[row];
@@ -39,18 +39,18 @@ fn by_site(subject: &Subject) -> Vec<NotedCall> {
 }
 
 /// Failures that came past the limit on noted calls are still counted, and a gate must see them.
-fn failures_without_a_site(subject: &Subject) -> impl Iterator<Item = NotedCall> {
-    let noted = &subject.process.evidence.noted_calls;
+fn failures_without_a_site(subject: &Subject) -> impl Iterator<Item = SuspectCall> {
+    let noted = &subject.process.evidence.suspect_calls;
     subject.process.failed_calls.iter().filter_map(|failure| {
         let concern = Concern::Failed { error: failure.error.clone() };
         let has_site = noted.iter().any(|it| it.concern == concern && it.call == failure.call);
         let (call, count) = (failure.call.clone(), failure.count);
-        (!has_site).then(|| NotedCall { concern, call, count, ..NotedCall::default() })
+        (!has_site).then(|| SuspectCall { concern, call, count, ..SuspectCall::default() })
     })
 }
 
-fn judge(subject: &Subject, noted: &NotedCall) -> Option<Finding> {
-    let NotedCall { concern, call, stack, count, total_ns } = noted;
+fn judge(subject: &Subject, noted: &SuspectCall) -> Option<Finding> {
+    let SuspectCall { concern, call, stack, count, total_ns } = noted;
     let site = subject.site_of(*stack);
     let at = site.map(|site| format!(" at {site}")).unwrap_or_default();
     let often = times(*count);
@@ -68,7 +68,7 @@ fn judge(subject: &Subject, noted: &NotedCall) -> Option<Finding> {
         ),
         Concern::Failed { error } if is_a_probe(call, error) => return None,
         Concern::Failed { error } => {
-            (Rule::ApiError, format!("{call} failed with {error} {often}{at}."), mend(error))
+            (Rule::ApiError, format!("{call} failed with {error} {often}{at}."), fix(error))
         }
         Concern::Rebuild { .. } => {
             let is_slow = *count >= FEWEST_REBUILDS && *total_ns >= Some(LEAST_REBUILD_TIME);
@@ -102,7 +102,7 @@ fn is_a_probe(call: &str, error: &str) -> bool {
     }
 }
 
-fn mend(error: &str) -> &'static str {
+fn fix(error: &str) -> &'static str {
     match error {
         "CL_BUILD_PROGRAM_FAILURE" | "CL_COMPILE_PROGRAM_FAILURE" | "CL_LINK_PROGRAM_FAILURE" => {
             "Read the build log, which a snapshot keeps under `builds`."

@@ -4,7 +4,7 @@ use super::words::{buffers, were};
 use super::{Rule, Subject};
 use crate::analysis::sites::Site;
 use crate::model::clock::SECOND;
-use crate::model::{Finding, Nanos, Process, Tally};
+use crate::model::{CountAndBytes, Finding, Nanos, Process};
 use crate::units;
 
 /// Growth is steady if each of this many periods ends above where it began, and none has a dip.
@@ -34,7 +34,7 @@ fn of_totals(subject: &Subject) -> Option<Finding> {
     (count > 0 && subject.has_exited()).then(|| {
         let message = format!(
             "{} {} never released. Records were lost, so the place is not known.",
-            buffers(Tally { count, bytes }),
+            buffers(CountAndBytes { count, bytes }),
             were(count)
         );
         Finding { bytes: Some(bytes), ..subject.finding(Rule::Leak, message, RELEASE_BUFFERS) }

@@ -78,7 +78,7 @@ fn not_attached(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
     problems.map(|problem| Finding {
         rule: Rule::NotAttached.name().to_owned(),
         message: format!("{NOT_ATTACHED}: {}", problem.message),
-        advice: problem.mend.clone(),
+        advice: problem.fix.clone(),
         ..Finding::default()
     })
 }

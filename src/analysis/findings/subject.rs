@@ -6,8 +6,8 @@ use super::Rule;
 use crate::analysis::sites::{self, Site};
 use crate::analysis::wall_time::{self, WallTime};
 use crate::model::{
-    Account, BenchStatus, DeviceId, Ending, Finding, Frame, Kernel, Process, ProcessId, Role,
-    Snapshot, Stack, Transfer,
+    AllocationStats, BenchStatus, DeviceId, Ending, Finding, Frame, Kernel, Process, ProcessId,
+    Role, Snapshot, Stack, Transfer,
 };
 
 pub struct Subject<'a> {
@@ -59,7 +59,7 @@ impl<'a> Subject<'a> {
     pub fn finding_at(
         &self,
         site: &Site,
-        weight: impl Fn(&Account) -> u64,
+        weight: impl Fn(&AllocationStats) -> u64,
         rule: Rule,
         message: String,
         advice: &str,

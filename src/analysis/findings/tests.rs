@@ -13,14 +13,17 @@ fn exited(id: u64) -> Process {
     process
 }
 
-fn stack(id: u32, account: Account) -> Stack {
+fn stack(id: u32, account: AllocationStats) -> Stack {
     let site = Some(Frame { line: Some(id), ..Frame::default() }.into());
-    let account = Account { created: Tally::one(1), ..account };
+    let account = AllocationStats { created: CountAndBytes::one(1), ..account };
     Stack { process: ProcessId(1), id, site, account, ..Stack::default() }
 }
 
 fn holding(id: u32, bytes: u64) -> Stack {
-    stack(id, Account { live: Tally { count: 2, bytes }, ..Account::default() })
+    stack(
+        id,
+        AllocationStats { live: CountAndBytes { count: 2, bytes }, ..AllocationStats::default() },
+    )
 }
 
 /// A second in which the host waited for `waiting` and 10,000 kernels ran for `running`.
@@ -89,9 +92,10 @@ fn pageable_memory_is_blamed_only_where_pinned_memory_would_be_faster() {
     let (count, bytes, total_ns) = (100, 1_000_000_000, Some(200 * MILLISECOND));
     let process = ProcessId(1);
     snapshot.transfers.push(Transfer { process, count, bytes, total_ns, ..Transfer::default() });
-    snapshot
-        .stacks
-        .push(stack(1, Account { pageable: Tally { count, bytes }, ..Account::default() }));
+    snapshot.stacks.push(stack(
+        1,
+        AllocationStats { pageable: CountAndBytes { count, bytes }, ..AllocationStats::default() },
+    ));
     assert_eq!(find(&snapshot)[0].time_ns, total_ns);
 
     let pinned = |size, speed| measured("transfer.write.pinned", Some(size), speed);
@@ -105,7 +109,7 @@ fn pageable_memory_is_blamed_only_where_pinned_memory_would_be_faster() {
 fn lost_records_silence_the_rules_that_rest_on_them() {
     let mut snapshot = launching(20, 1000);
     snapshot.stacks.push(holding(1, MIB));
-    snapshot.stacks[0].account.unused_live = Tally::one(MIB / 2);
+    snapshot.stacks[0].account.unused_live = CountAndBytes::one(MIB / 2);
     assert_eq!(rules(&snapshot), ["launch-bound", "leak", "unused-buffer"]);
     snapshot.processes[0].dropped_records = 1;
     assert_eq!(rules(&snapshot), ["leak"]);

@@ -6,7 +6,7 @@ use super::{Rule, Subject};
 use crate::model::{DeviceId, Finding};
 use crate::units;
 
-/// Good drivers get a stamp wrong now and then, as when the wall clock is set.
+/// Good drivers get a timestamp wrong now and then, as when the wall clock is set.
 const LEAST_REJECTED_SHARE: f64 = 0.05;
 const FEWEST_REJECTED: u64 = 3;
 

@@ -4,7 +4,7 @@ use super::words::about;
 use super::{Rule, Subject};
 use crate::analysis::wall_time;
 use crate::model::clock::MILLISECOND;
-use crate::model::{Device, DeviceType, Finding, Nanos, Tally, Transfer, TransferKind};
+use crate::model::{CountAndBytes, Device, DeviceType, Finding, Nanos, Transfer, TransferKind};
 use crate::units;
 
 const FEWEST_PIECES: u64 = 500;
@@ -21,11 +21,12 @@ const FASTEST_PAGEABLE: f64 = 30.0;
 
 pub fn tiny(subject: &Subject) -> impl Iterator<Item = Finding> {
     subject.sites.iter().filter_map(|site| {
-        let Tally { count, bytes } = site.account.piecemeal;
-        if count < FEWEST_PIECES || count / FEWEST_PIECES_PER_RUN < site.account.piecemeal_runs {
+        let CountAndBytes { count, bytes } = site.account.small_transfers;
+        if count < FEWEST_PIECES || count / FEWEST_PIECES_PER_RUN < site.account.small_transfer_runs
+        {
             return None;
         }
-        let count_of_all = count.saturating_add(site.account.piecemeal_runs);
+        let count_of_all = count.saturating_add(site.account.small_transfer_runs);
         let time_ns = subject.time.map(|time| {
             let all: f64 = subject.transfers.iter().map(|row| wall_time::weight(row)).sum();
             (time.transfers as f64 * (count_of_all as f64 / all).min(1.0)) as Nanos
@@ -39,14 +40,19 @@ pub fn tiny(subject: &Subject) -> impl Iterator<Item = Finding> {
         );
         let advice =
             "Gather the elements in host memory and move them in one call, or map the buffer.";
-        let finding =
-            subject.finding_at(site, |it| it.piecemeal.count, Rule::TinyTransfers, message, advice);
+        let finding = subject.finding_at(
+            site,
+            |it| it.small_transfers.count,
+            Rule::TinyTransfers,
+            message,
+            advice,
+        );
         Some(Finding { time_ns, ..finding })
     })
 }
 
 pub fn pageable(subject: &Subject) -> Option<Finding> {
-    let mut pageable = Tally::default();
+    let mut pageable = CountAndBytes::default();
     subject.sites.iter().for_each(|site| pageable.add(site.account.pageable));
     let crosses = |row: &&&Transfer| matches!(row.kind, TransferKind::Read | TransferKind::Write);
     let most = subject.transfers.iter().filter(crosses).max_by_key(|row| row.bytes)?;

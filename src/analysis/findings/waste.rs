@@ -3,13 +3,13 @@
 use super::words::{buffers, times, were};
 use super::{Rule, Subject};
 use crate::analysis::sites::Site;
-use crate::model::{Account, Finding, Regrowth};
+use crate::model::{AllocationStats, Finding, Regrowth};
 use crate::units;
 
 /// Smaller buffers are placeholders, and cost nothing.
 const LEAST_UNUSED_BYTES: u64 = 64 << 10;
 const FEWEST_REGROWTHS: u64 = 6;
-/// Growing by half or more each time copies at most twice the final size, which is the mend.
+/// Growing by half or more each time copies at most twice the final size, which is the fix.
 const LEAST_COPIED_PER_FINAL_BYTE: u64 = 3;
 
 pub fn find(subject: &Subject) -> impl Iterator<Item = Finding> {
@@ -31,7 +31,7 @@ fn unused(subject: &Subject, site: &Site) -> Option<Finding> {
         were(unused.count)
     );
     let advice = "Remove the allocation, or make it only when it is needed.";
-    let weight = |it: &Account| it.unused_released.bytes.max(it.unused_live.bytes);
+    let weight = |it: &AllocationStats| it.unused_released.bytes.max(it.unused_live.bytes);
     let finding = subject.finding_at(site, weight, Rule::UnusedBuffer, message, advice);
     Some(Finding { bytes: Some(unused.bytes), ..finding })
 }
@@ -50,7 +50,7 @@ fn regrow(subject: &Subject, site: &Site) -> Option<Finding> {
         units::bytes(copies.bytes)
     );
     let advice = "Allocate the final size at once, or double the capacity when it runs out.";
-    let weight = |it: &Account| it.regrowth.map_or(0, |it| it.copies.bytes);
+    let weight = |it: &AllocationStats| it.regrowth.map_or(0, |it| it.copies.bytes);
     let finding = subject.finding_at(site, weight, Rule::Regrow, message, advice);
     Some(Finding { bytes: Some(copies.bytes), ..finding })
 }

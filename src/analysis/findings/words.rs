@@ -1,10 +1,10 @@
 //! Phrases that findings share.
 
-use crate::model::{Nanos, Tally};
+use crate::model::{CountAndBytes, Nanos};
 use crate::units;
 
 /// `1 buffer (4 MiB)`, `212 buffers (1.70 GiB)`. Those that share another's storage have no bytes.
-pub fn buffers(tally: Tally) -> String {
+pub fn buffers(tally: CountAndBytes) -> String {
     let count = units::plural(tally.count, "buffer", "buffers");
     match tally.bytes {
         0 => count,

@@ -50,7 +50,7 @@ impl Detail {
                 message: format!(
                     "the buffer lists and timelines of {files} are left out; totals include them"
                 ),
-                mend: Some("Open one rank's file alone to see all of it.".to_owned()),
+                fix: Some("Open one rank's file alone to see all of it.".to_owned()),
             });
         }
     }

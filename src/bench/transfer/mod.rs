@@ -108,7 +108,7 @@ fn write(meter: &Meter, stock: &mut Stock, len: usize, host: Host) -> Result<Fig
         if std::mem::replace(&mut is_warm, true) {
             queue.write(&array, 0, words)?;
         } else {
-            queue.write_with_event(&array, &words[..len.min(WARM_UP_WORDS)])?.stamps()?;
+            queue.write_with_event(&array, &words[..len.min(WARM_UP_WORDS)])?.timestamps()?;
         }
         Ok(queue.finish()?)
     })?;
@@ -125,7 +125,7 @@ fn read(meter: &Meter, stock: &mut Stock, len: usize, host: Host) -> Result<Figu
         if std::mem::replace(&mut is_warm, true) {
             queue.read(&array, 0, words)?;
         } else {
-            queue.read_with_event(&array, &mut words[..len.min(WARM_UP_WORDS)])?.stamps()?;
+            queue.read_with_event(&array, &mut words[..len.min(WARM_UP_WORDS)])?.timestamps()?;
         }
         Ok(())
     })?;

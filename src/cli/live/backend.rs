@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use crate::analysis::{busy, findings};
 use crate::bench::Plan;
+use crate::cli::bench_policy::{self, BenchPolicy};
 use crate::cli::status::WrongUsage;
-use crate::cli::steward::{self, Steward};
 use crate::config::Settings;
 use crate::formats::baseline;
 use crate::model::{
@@ -33,7 +33,7 @@ pub struct Live {
     pub store: Store,
     scope: Scope,
     sink: EventSink,
-    steward: Steward,
+    policy: BenchPolicy,
     monitor: Monitor,
     watcher: Option<Watcher>,
     /// They have results that are not in the cache yet.
@@ -48,7 +48,7 @@ impl Live {
     pub fn start(settings: &Settings, scope: Scope, sink: EventSink) -> anyhow::Result<Self> {
         Ok(Self {
             store: Store::new(),
-            steward: Steward::start(settings, scope.bench_at_start, sink.clone())?,
+            policy: BenchPolicy::start(settings, scope.bench_at_start, sink.clone())?,
             monitor: Monitor::start(settings.refresh, sink.clone()),
             scope,
             sink,
@@ -95,7 +95,7 @@ impl Live {
                     sink.send(Event::Problem(Problem {
                         source: "cache".into(),
                         message,
-                        mend: None,
+                        fix: None,
                     }));
                 }
             });
@@ -105,17 +105,17 @@ impl Live {
     fn bench(&mut self, device: Option<DeviceId>, plan: Plan) -> Notice {
         let snapshot = self.store.snapshot();
         if is_measuring(snapshot, device) {
-            self.steward.cancel(device);
+            self.policy.cancel(device);
             return Notice::Done("Cancelled. The finished results stay.".into());
         }
         let devices: Vec<_> = match device {
             Some(device) => vec![device],
-            None => steward::measurable(&snapshot.devices).collect(),
+            None => bench_policy::measurable(&snapshot.devices).collect(),
         };
         if devices.is_empty() {
             return Notice::Failed("There is no device to benchmark".into());
         }
-        devices.iter().for_each(|&device| self.steward.force(device, plan.clone()));
+        devices.iter().for_each(|&device| self.policy.force(device, plan.clone()));
         let suite = if plan.quick { "quick" } else { "whole" };
         let names: Vec<_> = devices.iter().map(DeviceId::to_string).collect();
         self.busy_at_start
@@ -150,7 +150,7 @@ impl Backend for Live {
         if has_new_device {
             self.monitor.watch(&self.store.snapshot().devices);
         }
-        self.steward.steer(&mut self.store);
+        self.policy.steer(&mut self.store);
         self.cache_finished_results();
         Ok(())
     }
@@ -158,7 +158,7 @@ impl Backend for Live {
     fn tick(&mut self) {
         self.store.tick(clock::now());
         self.store.set_findings(findings::find(self.store.snapshot()));
-        self.steward.steer(&mut self.store);
+        self.policy.steer(&mut self.store);
         if self.trimmed_at.elapsed() >= TRIM_INTERVAL {
             self.trimmed_at = Instant::now();
             // SAFETY: it only hands free pages back.

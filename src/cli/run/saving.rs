@@ -24,7 +24,7 @@ impl Pattern {
         let pattern = Self::parse(pattern, nix::unistd::gethostname()?.as_bytes(), wire::rank())?;
         let path = pattern.path(std::process::id());
         output::check_writable(&path)?;
-        // One rank speaks for all. A wrapper may have given each a name or a folder of its own.
+        // One rank speaks for all. A wrapper may have given each a name or a directory of its own.
         let may_be_own = pattern.0.len() > 1
             || path
                 .as_os_str()

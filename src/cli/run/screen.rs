@@ -11,7 +11,7 @@ use super::signals::Reach;
 use crate::cli::Status;
 use crate::config::Settings;
 use crate::console::Console;
-use crate::model::{Event, Printout, Snapshot};
+use crate::model::{Event, ProgramOutput, Snapshot};
 use crate::ui::{Backend, Command, Notice};
 
 pub fn run(args: &Args) -> anyhow::Result<Status> {
@@ -20,7 +20,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     let (mut console, terminal) = Console::open(screen.sink())?;
     let program = detached(args.program(), terminal)?;
     let mut session = Session::start(args, &settings, program, Reach::Group, screen.sink())?;
-    session.live.store.apply([Event::Printed(Printout::default())]);
+    session.live.store.apply([Event::Printed(ProgramOutput::default())]);
 
     // A signal that closes the view also reaches the program, whose status is what counts.
     let (outcome, inbox) = screen.run_and_keep_listening(&mut session);

@@ -13,7 +13,6 @@ use super::gate::Gate;
 use super::recorder::Recorder;
 use super::saving::{Pattern, Saver};
 use super::signals::{Reach, Relay};
-use crate::capture::{self, Capture, Progress};
 use crate::cli::Status;
 use crate::cli::live::{self, Live, Scope};
 use crate::config::Settings;
@@ -21,6 +20,7 @@ use crate::formats::summary;
 use crate::model::{Event, EventSink, Problem};
 use crate::sensors;
 use crate::share::Publisher;
+use crate::trace::{self, Progress, Tracing};
 use crate::ui::Backend;
 use crate::units;
 
@@ -33,7 +33,7 @@ pub struct Session {
     /// The program's file name.
     pub name: String,
     pub has_told_of_end: bool,
-    capture: Capture,
+    tracing: Tracing,
     reach: Reach,
     progress: Arc<Mutex<Option<Progress>>>,
     kill_at: Option<Instant>,
@@ -59,28 +59,28 @@ impl Session {
         live.store.apply([Event::Host(sensors::host())]);
         let publisher = Publisher::start().map_err(|error| {
             let message = format!("Another cltop cannot watch this run: {error:#}.");
-            let problem = Problem { source: "sharing".into(), message, mend: None };
+            let problem = Problem { source: "sharing".into(), message, fix: None };
             live.store.apply([Event::Problem(problem)]);
         });
 
         let name = live::file_name(Path::new(program.get_program()));
         let (relay, progress) = (Relay::listen()?, Arc::new(Mutex::new(None)));
         let latest = Arc::clone(&progress);
-        let capture = Capture::start(program, args.exact, sink.clone(), move |progress| {
+        let tracing = Tracing::start(program, args.exact, sink.clone(), move |progress| {
             *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(progress);
             sink.wake();
         })?;
-        relay.forward_to(capture.clone(), reach);
+        relay.forward_to(tracing.clone(), reach);
         Ok(Self {
-            saver: output.map(|pattern| Saver::new(pattern.path(capture.pid()))),
-            recorder: trace.map(|pattern| Recorder::start(pattern.path(capture.pid()))),
+            saver: output.map(|pattern| Saver::new(pattern.path(tracing.pid()))),
+            recorder: trace.map(|pattern| Recorder::start(pattern.path(tracing.pid()))),
             publisher: publisher.ok(),
             gate: Gate::new(&args.fail_on),
             has_told_of_end: false,
             kill_at: None,
             live,
             name,
-            capture,
+            tracing,
             reach,
             progress,
         })
@@ -93,7 +93,7 @@ impl Session {
         self.recorder.iter().for_each(|recorder| recorder.record(&events));
         self.live.receive(events)?;
         if has_new_devices {
-            self.capture.name_devices(&self.live.snapshot().devices);
+            self.tracing.name_devices(&self.live.snapshot().devices);
         }
         Ok(())
     }
@@ -104,7 +104,7 @@ impl Session {
         self.publisher.iter_mut().for_each(|publisher| publisher.publish(snapshot));
         self.saver.iter_mut().for_each(|saver| saver.checkpoint(snapshot));
         if self.kill_at.take_if(|at| *at <= Instant::now()).is_some() {
-            self.reach.signal(&self.capture, SIGKILL);
+            self.reach.signal(&self.tracing, SIGKILL);
         }
     }
 
@@ -122,7 +122,7 @@ impl Session {
 
     pub fn end(&mut self) {
         if self.status().is_none() {
-            self.reach.signal(&self.capture, SIGTERM);
+            self.reach.signal(&self.tracing, SIGTERM);
             self.kill_at = Some(Instant::now() + GRACE);
         }
     }
@@ -172,7 +172,7 @@ impl Session {
         if let Some(publisher) = self.publisher {
             publisher.finish(snapshot);
         }
-        let mut status = Status(capture::shell_status(program));
+        let mut status = Status(trace::shell_status(program));
         for error in [saved, recorded].into_iter().flatten().filter_map(Result::err) {
             status = if status == Status::FINE { Status::FAILED } else { status }.despite(&error);
         }

@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
-use crate::capture::Capture;
+use crate::trace::Tracing;
 
 const RELAYED: [Signal; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
@@ -22,13 +22,13 @@ pub enum Reach {
 }
 
 impl Reach {
-    pub fn signal(self, capture: &Capture, signal: Signal) {
+    pub fn signal(self, tracing: &Tracing, signal: Signal) {
         match self {
-            Self::Process => capture.signal(signal),
+            Self::Process => tracing.signal(signal),
             Self::Group => {
                 // The group may have emptied by now.
-                let _ = killpg(Pid::from_raw(capture.pid() as i32), signal);
-                capture.stop_waiting();
+                let _ = killpg(Pid::from_raw(tracing.pid() as i32), signal);
+                tracing.stop_waiting();
             }
         }
     }
@@ -43,7 +43,7 @@ impl Relay {
         SignalsInfo::new(signals.map(|signal| signal as i32)).map(Self)
     }
 
-    pub fn forward_to(mut self, capture: Capture, reach: Reach) {
+    pub fn forward_to(mut self, tracing: Tracing, reach: Reach) {
         thread::spawn(move || {
             for info in self.0.forever() {
                 let Ok(signal) = Signal::try_from(info.si_signo) else { continue };
@@ -51,11 +51,11 @@ impl Relay {
                 // its group. A hang-up may reach only cltop.
                 let is_from_a_key = info.si_code == libc::SI_KERNEL && signal != SIGHUP;
                 // SAFETY: these signals carry their sender's pid, or 0.
-                let is_its_own = unsafe { info.si_pid() } as u32 == capture.pid();
+                let is_its_own = unsafe { info.si_pid() } as u32 == tracing.pid();
                 if is_from_a_key && reach == Reach::Process {
-                    capture.stop_waiting();
+                    tracing.stop_waiting();
                 } else if !is_its_own {
-                    reach.signal(&capture, signal);
+                    reach.signal(&tracing, signal);
                 }
             }
         });

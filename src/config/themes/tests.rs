@@ -7,14 +7,14 @@ fn settings(colors: ColorDepth) -> Settings {
     Settings { colors, ..Settings::default() }
 }
 
-/// Errors come back without the temporary folder's name.
+/// Errors come back without the temporary directory's name.
 fn load(files: &[(&str, &str)], requested: &str) -> Result<Themes, String> {
-    let folder = tempfile::tempdir().unwrap();
+    let directory = tempfile::tempdir().unwrap();
     for (name, source) in files {
-        fs::write(folder.path().join(name), source).unwrap();
+        fs::write(directory.path().join(name), source).unwrap();
     }
-    Themes::load_from(Some(folder.path()), &settings(ColorDepth::TrueColor), Some(requested))
-        .map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))
+    Themes::load_from(Some(directory.path()), &settings(ColorDepth::TrueColor), Some(requested))
+        .map_err(|error| error.to_string().replace(&format!("{}/", directory.path().display()), ""))
 }
 
 fn embedded_at(depth: ColorDepth) -> Vec<Theme> {
@@ -144,7 +144,7 @@ fn transparency_keeps_the_terminals_background() {
 }
 
 #[test]
-fn a_mistake_gets_its_line_and_a_mend() {
+fn a_mistake_gets_its_line_and_a_fix() {
     for (source, message) in [
         ("\ninherits = 'lihgt'", r#"unknown theme "lihgt"; did you mean "light"?"#),
         ("\ninherits = 'x'", r#"inheriting from "x" makes a circle"#),

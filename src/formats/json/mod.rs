@@ -52,11 +52,11 @@ mod tests {
 
     #[test]
     fn two_saves_in_one_second_are_two_files() {
-        let folder = tempfile::tempdir().unwrap();
+        let directory = tempfile::tempdir().unwrap();
         for _ in 0..3 {
-            save(&output::new_name(folder.path(), "json"), &Snapshot::default()).unwrap();
+            save(&output::new_name(directory.path(), "json"), &Snapshot::default()).unwrap();
         }
-        assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 3);
+        assert_eq!(std::fs::read_dir(&directory).unwrap().count(), 3);
     }
 
     #[test]

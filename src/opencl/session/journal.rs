@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use crate::model::{
     Buffer, BufferKind, Build, DeviceId, Event, EventSink, KernelResources, MemoryFlags, ProcessId,
-    ProgramEvent, Stamps, Work, clock,
+    ProgramEvent, Timestamps, Work, clock,
 };
 
 /// Commands that did the same work.
 struct Tally {
     work: Work,
     count: u64,
-    stamps: Vec<Stamps>,
+    timestamps: Vec<Timestamps>,
 }
 
 pub struct Journal {
-    pub keeps_stamps: bool,
+    pub keeps_timestamps: bool,
     device: DeviceId,
     process: ProcessId,
     sink: EventSink,
@@ -28,7 +28,7 @@ pub struct Journal {
 impl Journal {
     pub fn new(device: DeviceId, process: ProcessId, sink: EventSink) -> Self {
         Self {
-            keeps_stamps: false,
+            keeps_timestamps: false,
             device,
             process,
             sink,
@@ -90,15 +90,17 @@ impl Journal {
     pub fn count(&mut self, work: &Work) {
         match self.tally(work) {
             Some(tally) => tally.count += 1,
-            None => self.tallies.push(Tally { work: work.clone(), count: 1, stamps: Vec::new() }),
+            None => {
+                self.tallies.push(Tally { work: work.clone(), count: 1, timestamps: Vec::new() })
+            }
         }
     }
 
-    pub fn time(&mut self, work: &Work, stamps: Stamps) {
-        if self.keeps_stamps
+    pub fn time(&mut self, work: &Work, timestamps: Timestamps) {
+        if self.keeps_timestamps
             && let Some(tally) = self.tally(work)
         {
-            tally.stamps.push(stamps);
+            tally.timestamps.push(timestamps);
         }
     }
 
@@ -108,17 +110,17 @@ impl Journal {
 
     pub fn send(&mut self) {
         let device = self.device;
-        for Tally { work, count, stamps } in self.tallies.drain(..) {
+        for Tally { work, count, timestamps } in self.tallies.drain(..) {
             let all = match work {
                 Work::Transfer { kind, bytes } => Work::Transfer { kind, bytes: bytes * count },
                 Work::Kernel { .. } => work.clone(),
             };
             self.events.push(ProgramEvent::Counted { device, work: all, count });
             // The timed commands stand in equal parts for all that did the same work.
-            let timed = stamps.len() as u64;
-            self.events.extend(stamps.into_iter().zip(0..).map(|(stamps, index)| {
+            let timed = timestamps.len() as u64;
+            self.events.extend(timestamps.into_iter().zip(0..).map(|(timestamps, index)| {
                 let weight = (count + index) / timed;
-                ProgramEvent::Timed { device, work: work.clone(), stamps, weight }
+                ProgramEvent::Timed { device, work: work.clone(), timestamps, weight }
             }));
         }
         let events = self.events.drain(..).map(|event| Event::Program(self.process, event));

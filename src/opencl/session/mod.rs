@@ -99,9 +99,9 @@ impl Session {
         self.journal().send();
     }
 
-    /// Stamps are left out of reports until the device's timer has proved itself.
+    /// Timestamps are left out of reports until the device's timer has proved itself.
     pub fn trust_timer(&self) {
-        self.journal().keeps_stamps = true;
+        self.journal().keeps_timestamps = true;
     }
 
     fn journal(&self) -> RefMut<'_, Journal> {

@@ -8,7 +8,7 @@ use cl3::event as cl;
 use cl3::types::{cl_command_queue, cl_event};
 
 use super::{Kernel, Range, Result, Session};
-use crate::model::{Stamps, Work};
+use crate::model::{Timestamps, Work};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Order {
@@ -130,26 +130,26 @@ impl Command {
         Ok(())
     }
 
-    /// Waits first, since some drivers give zeros until then. A stamp that is refused is 0.
-    pub fn stamps(self) -> Result<Stamps> {
+    /// Waits first, since some drivers give zeros until then. A timestamp that is refused is 0.
+    pub fn timestamps(self) -> Result<Timestamps> {
         if self.event.is_null() {
-            return Ok(Stamps::default());
+            return Ok(Timestamps::default());
         }
         self.wait()?;
         let ask = |query| {
-            let mut stamp = 0_u64;
-            let into = (&raw mut stamp).cast();
+            let mut timestamp = 0_u64;
+            let into = (&raw mut timestamp).cast();
             call!(clGetEventProfilingInfo(self.event, query, 8, into, ptr::null_mut()))
-                .map_or(0, |()| stamp)
+                .map_or(0, |()| timestamp)
         };
-        let stamps = Stamps {
+        let timestamps = Timestamps {
             queued: ask(cl::CL_PROFILING_COMMAND_QUEUED),
             submit: ask(cl::CL_PROFILING_COMMAND_SUBMIT),
             start: ask(cl::CL_PROFILING_COMMAND_START),
             end: ask(cl::CL_PROFILING_COMMAND_END),
         };
-        self.session.journal().time(&self.work, stamps);
-        Ok(stamps)
+        self.session.journal().time(&self.work, timestamps);
+        Ok(timestamps)
     }
 }
 
@@ -179,7 +179,7 @@ mod tests {
         let real = program.kernel("real").unwrap();
 
         queue.launch(&real, Range::ONE_ITEM).unwrap();
-        queue.launch_with_event(&real, Range::ONE_ITEM, None).unwrap().stamps().unwrap();
+        queue.launch_with_event(&real, Range::ONE_ITEM, None).unwrap().timestamps().unwrap();
         queue.finish().unwrap();
 
         let seen = events().into_iter().filter_map(|event| match event {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use crate::model::DeviceUser;
-use crate::sensors::census::Census;
 use crate::sensors::kernel_files;
+use crate::sensors::process_scan::ProcessScan;
 
 /// The engines that run kernels, as amdgpu, i915 and xe call them. Video and copying are left out.
 const ENGINES: [&str; 5] = ["gfx", "compute", "render", "rcs", "ccs"];
@@ -83,12 +83,16 @@ impl Clients {
     }
 
     /// The load of the busiest engine, and the processes.
-    pub fn read(&mut self, census: &Census, now: Instant) -> (Option<f64>, Vec<DeviceUser>) {
+    pub fn read(
+        &mut self,
+        process_scan: &ProcessScan,
+        now: Instant,
+    ) -> (Option<f64>, Vec<DeviceUser>) {
         let before = std::mem::take(&mut self.engines);
         let elapsed = self.read_at.replace(now).map_or(0, |then| (now - then).as_nanos() as u64);
         let mut card_loads = PerEngine::default();
         let mut users = Vec::new();
-        for (&pid, process) in &census.processes {
+        for (&pid, process) in &process_scan.processes {
             let mut user = None;
             let mut loads = PerEngine::default();
             let files = process.drm_files.iter().filter_map(kernel_files::text);

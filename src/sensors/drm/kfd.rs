@@ -20,9 +20,9 @@ impl Kfd {
     }
 
     pub fn add_users(&self, users: &mut Vec<DeviceUser>) {
-        for (pid, folder) in numbered(&self.processes, "") {
+        for (pid, directory) in numbered(&self.processes, "") {
             // Each process has such a file for every card, whether it uses that card or not.
-            let bytes = number::<u64>(folder.join(format!("vram_{}", self.gpu_id)));
+            let bytes = number::<u64>(directory.join(format!("vram_{}", self.gpu_id)));
             let Some(bytes @ 1..) = bytes else { continue };
             // Its DRM client may count the same memory, and does not see its load.
             let counted = users.iter().find(|user| user.pid == pid).and_then(|it| it.memory_bytes);

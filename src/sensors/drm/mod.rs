@@ -7,15 +7,15 @@ mod pcie;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::census::Census;
 use super::kernel_files::{self, number, numbered};
+use super::process_scan::ProcessScan;
 use crate::model::{PcieLink, Reading};
 use clients::Clients;
 use kfd::Kfd;
 
 pub struct Card {
-    folder: PathBuf,
-    /// The `cardN` folder.
+    directory: PathBuf,
+    /// The `cardN` directory.
     node: Option<PathBuf>,
     hwmon: Option<PathBuf>,
     pcie: Option<PcieLink>,
@@ -29,40 +29,40 @@ impl Card {
     pub fn find(root: &Path, pci_address: &str) -> Option<Self> {
         // The address comes from a driver, so it is compared and never made into a path.
         let mut devices = root.join("sys/bus/pci/devices").read_dir().ok()?.flatten();
-        let folder = devices.find(|entry| entry.file_name() == pci_address)?.path();
-        let first = |name, prefix| numbered(folder.join(name), prefix).into_iter().next();
-        folder.join("drm").exists().then(|| Self {
+        let directory = devices.find(|entry| entry.file_name() == pci_address)?.path();
+        let first = |name, prefix| numbered(directory.join(name), prefix).into_iter().next();
+        directory.join("drm").exists().then(|| Self {
             node: first("drm", "card").map(|(_, path)| path),
             hwmon: first("hwmon", "hwmon").map(|(_, path)| path),
-            pcie: pcie::link(&folder),
+            pcie: pcie::link(&directory),
             clients: Clients::new(pci_address),
             kfd: Kfd::find(root, pci_address),
             energy: None,
-            folder: folder.clone(),
+            directory: directory.clone(),
         })
     }
 
     /// Loads and Intel's power come from counters, so the first reading lacks them.
-    pub fn read(&mut self, census: &Census, now: Instant) -> Reading {
+    pub fn read(&mut self, process_scan: &ProcessScan, now: Instant) -> Reading {
         let mut reading = Reading {
             source: "drm".to_owned(),
-            memory_used_bytes: number(self.folder.join("mem_info_vram_used")),
-            memory_total_bytes: number(self.folder.join("mem_info_vram_total")),
+            memory_used_bytes: number(self.directory.join("mem_info_vram_used")),
+            memory_total_bytes: number(self.directory.join("mem_info_vram_total")),
             pcie: self.pcie,
             ..Reading::default()
         };
         // Reading a sensor or a client's counters can wake a laptop's sleeping card.
-        let status = kernel_files::text(self.folder.join("power/runtime_status"));
+        let status = kernel_files::text(self.directory.join("power/runtime_status"));
         if status.is_some_and(|status| status.trim() == "suspended") {
             return Reading { load_fraction: Some(0.0), ..reading };
         }
 
-        let (clients_load, users) = self.clients.read(census, now);
+        let (clients_load, users) = self.clients.read(process_scan, now);
         reading.users = users;
         if let Some(kfd) = &self.kfd {
             kfd.add_users(&mut reading.users);
         }
-        let percent = number::<u8>(self.folder.join("gpu_busy_percent")).filter(|&it| it <= 100);
+        let percent = number::<u8>(self.directory.join("gpu_busy_percent")).filter(|&it| it <= 100);
         reading.load_fraction = percent.map(|percent| f64::from(percent) / 100.0).or(clients_load);
         reading.temperature_celsius = self.hwmon(&["temp1_input", "temp2_input"], 1e3);
         reading.power_watts =
@@ -73,15 +73,15 @@ impl Card {
         let megahertz = |file| self.hwmon(&[file], 1e6).map(|megahertz| megahertz as u32);
         reading.core_clock_mhz = megahertz("freq1_input")
             .or_else(|| number(self.node.as_ref()?.join("gt_act_freq_mhz")))
-            .or_else(|| number(self.folder.join("tile0/gt0/freq0/act_freq")));
+            .or_else(|| number(self.directory.join("tile0/gt0/freq0/act_freq")));
         reading.memory_clock_mhz = megahertz("freq2_input");
         reading
     }
 
     /// The first of the files that gives a number, divided by `per_unit`.
     fn hwmon(&self, files: &[&str], per_unit: f64) -> Option<f64> {
-        let folder = self.hwmon.as_ref()?;
-        let value = files.iter().find_map(|file| number::<i64>(folder.join(file)))?;
+        let directory = self.hwmon.as_ref()?;
+        let value = files.iter().find_map(|file| number::<i64>(directory.join(file)))?;
         Some(value as f64 / per_unit)
     }
 

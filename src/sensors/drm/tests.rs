@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use super::*;
 use crate::model::DeviceUser;
-use crate::sensors::census::Wanted;
 use crate::sensors::fixture::Tree;
+use crate::sensors::process_scan::Wanted;
 
 const ADDRESS: &str = "0000:03:00.0";
 const MIB: u64 = 1 << 20;
@@ -11,13 +11,13 @@ const MIB: u64 = 1 << 20;
 /// Reads the card once a second, in made-up time.
 fn reader(tree: &Tree) -> impl FnMut() -> Reading + use<> {
     let mut card = Card::find(&tree.path(""), ADDRESS).unwrap();
-    let mut census = Census::new(tree.path("proc"));
-    census.look_for(Wanted { drm_files: true, ..Wanted::default() });
+    let mut process_scan = ProcessScan::new(tree.path("proc"));
+    process_scan.look_for(Wanted { drm_files: true, ..Wanted::default() });
     let mut now = Instant::now();
     move || {
         now += Duration::from_secs(1);
-        census.update(now);
-        card.read(&census, now)
+        process_scan.update(now);
+        card.read(&process_scan, now)
     }
 }
 
@@ -41,7 +41,7 @@ fn amdgpu_gives_everything_in_its_own_units() {
         hwmon/hwmon4/power1_cap=203000000
         hwmon/hwmon4/freq1_input=2450000000
         hwmon/hwmon4/freq2_input=1000000000";
-    let folder = tree.card(ADDRESS, files);
+    let directory = tree.card(ADDRESS, files);
     let expected = Reading {
         source: "drm".into(),
         load_fraction: Some(0.74),
@@ -57,7 +57,7 @@ fn amdgpu_gives_everything_in_its_own_units() {
     let mut read = reader(&tree);
     assert_eq!(read(), expected);
 
-    tree.write_all(&folder, "power/runtime_status=suspended");
+    tree.write_all(&directory, "power/runtime_status=suspended");
     let asleep = read();
     assert_eq!((asleep.load_fraction, asleep.temperature_celsius), (Some(0.0), None));
 }
@@ -75,7 +75,7 @@ fn missing_and_garbled_sensors_are_unknown() {
 #[test]
 fn i915_load_and_power_come_from_counters_and_a_client_counts_once() {
     let tree = Tree::new();
-    let folder = tree.card(ADDRESS, "drm/card1/gt_act_freq_mhz=1300");
+    let directory = tree.card(ADDRESS, "drm/card1/gt_act_freq_mhz=1300");
     let mut read = None;
     let mut read_at = |milliseconds: u64, joules: u64| {
         let keys = format!(
@@ -86,7 +86,7 @@ fn i915_load_and_power_come_from_counters_and_a_client_counts_once() {
             tree.drm_file(pid, descriptor, &client(id, &keys));
         }
         tree.drm_file(10, 3, &client(3, &keys).replace(ADDRESS, "0000:04:00.0"));
-        tree.write_all(&folder, &format!("hwmon/hwmon2/energy1_input={joules}000000"));
+        tree.write_all(&directory, &format!("hwmon/hwmon2/energy1_input={joules}000000"));
         read.get_or_insert_with(|| reader(&tree))()
     };
     let first = read_at(1000, 500);
@@ -143,8 +143,8 @@ fn the_link_is_the_slowest_outside_the_card() {
         |speed, lanes| format!("vendor=0x8086\nmax_link_speed={speed}\nmax_link_width={lanes}");
     let card = tree.card(&format!("0000:00:01.0/0000:01:00.0/0000:02:01.0/{ADDRESS}"), "");
     let ports = [("2.5 GT/s PCIe", 1), ("2.5 GT/s PCIe", 1), ("16.0 GT/s PCIe", 8), ("8 GT/s", 16)];
-    for (folder, (speed, lanes)) in Path::new(&card).ancestors().zip(ports) {
-        tree.write_all(folder.to_str().unwrap(), &port(speed, lanes));
+    for (directory, (speed, lanes)) in Path::new(&card).ancestors().zip(ports) {
+        tree.write_all(directory.to_str().unwrap(), &port(speed, lanes));
     }
     assert_eq!(reader(&tree)().pcie, Some(PcieLink { generation: 3, lanes: 8 }));
 

@@ -5,7 +5,9 @@ mod usage;
 use rustc_hash::FxHashMap;
 
 use super::stacks::Stacks;
-use crate::model::{Buffer, BufferKind, DeviceId, DeviceMemory, Regrowth, Series, Snapshot, Tally};
+use crate::model::{
+    Buffer, BufferKind, CountAndBytes, DeviceId, DeviceMemory, Regrowth, Snapshot, TimeSeries,
+};
 use crate::store::row;
 
 /// Past this many, a new buffer is in every total but has no row of its own.
@@ -92,7 +94,7 @@ impl Allocations {
         let allocation =
             Allocation { storage, device, row, holds: 1, stack, is_released: false, is_unused };
         self.stacks.change(&mut snapshot.stacks, stack, |account| {
-            let one = Tally::one(allocation.own_bytes());
+            let one = CountAndBytes::one(allocation.own_bytes());
             account.created.add(one);
             account.live.add(one);
             if is_unused {
@@ -122,10 +124,10 @@ impl Allocations {
         let live = &mut snapshot.processes[owner].live_buffers;
         *live = live.saturating_sub(1);
         self.stacks.change(&mut snapshot.stacks, allocation.stack, |account| {
-            account.live.remove(Tally::one(0));
+            account.live.remove(CountAndBytes::one(0));
             if allocation.is_unused {
-                account.unused_live.remove(Tally::one(allocation.own_bytes()));
-                account.unused_released.add(Tally::one(allocation.own_bytes()));
+                account.unused_live.remove(CountAndBytes::one(allocation.own_bytes()));
+                account.unused_released.add(CountAndBytes::one(allocation.own_bytes()));
             }
         });
         self.note_release(snapshot, id);
@@ -141,7 +143,7 @@ impl Allocations {
                 Storage::SharedWith { parent } => held = parent,
                 Storage::Own { bytes } => {
                     account(snapshot, owner, peaks, device, |live| live.saturating_sub(bytes));
-                    let freed = Tally { count: 0, bytes };
+                    let freed = CountAndBytes { count: 0, bytes };
                     self.stacks.change(&mut snapshot.stacks, stack, |it| it.live.remove(freed));
                 }
             }
@@ -227,7 +229,7 @@ impl DevicePeaks {
         for memory in &mut snapshot.device_memory {
             let recent =
                 self.0.insert(memory.device, memory.live_bytes).unwrap_or(memory.live_bytes);
-            memory.history.push(snapshot.now_ns, recent as f64, Series::LONG);
+            memory.history.push(snapshot.now_ns, recent as f64, TimeSeries::LONG);
         }
     }
 }

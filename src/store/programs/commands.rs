@@ -6,7 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::clock::SECOND;
 use crate::model::{
-    DeviceId, Kernel, Nanos, OTHER_KERNELS, Series, Snapshot, Stamps, Transfer, TransferKind, Work,
+    DeviceId, Kernel, Nanos, OTHER_KERNELS, Snapshot, TimeSeries, Timestamps, Transfer,
+    TransferKind, Work,
 };
 
 /// Past this many rows, a process's new kernels share one row for each device.
@@ -30,13 +31,13 @@ impl Counter {
         Self { row, last_total: 0 }
     }
 
-    fn chart_rate(&mut self, series: &mut Series, total: u64, period: Period) {
+    fn chart_rate(&mut self, series: &mut TimeSeries, total: u64, period: Period) {
         let added = total.saturating_sub(self.last_total);
         self.last_total = total;
         // An ended program's chart stops at its first zero, so that its history stays in view.
         if period.is_running || added > 0 || series.latest() != Some(0.0) {
             let rate = added as f64 * SECOND as f64 / period.elapsed as f64;
-            series.push(period.now, rate, Series::SHORT);
+            series.push(period.now, rate, TimeSeries::SHORT);
         }
     }
 }
@@ -155,14 +156,14 @@ impl Commands {
         stale: &mut StaleRows,
         device: DeviceId,
         work: &Work,
-        (stamps, weight): (Stamps, u64),
+        (timestamps, weight): (Timestamps, u64),
     ) {
         match work {
             Work::Kernel { name, work_size } => {
                 let row = self.kernel(snapshot, owner, device, name);
                 let kernel = &mut snapshot.kernels[row];
-                kernel.rejected += u64::from(!kernel.phases.record(stamps, weight));
-                if let Some(duration) = stamps.running_ns() {
+                kernel.rejected += u64::from(!kernel.phases.record(timestamps, weight));
+                if let Some(duration) = timestamps.running_ns() {
                     kernel.timed += 1;
                     let shape = kernel.shape(*work_size);
                     shape.timed += 1;
@@ -173,7 +174,7 @@ impl Commands {
             Work::Transfer { kind, .. } => {
                 let row = self.transfer(snapshot, owner, device, *kind);
                 let transfer = &mut snapshot.transfers[row];
-                match stamps.running_ns() {
+                match timestamps.running_ns() {
                     Some(duration) => {
                         transfer.timed += 1;
                         transfer.running.record(duration, weight);

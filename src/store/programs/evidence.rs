@@ -1,13 +1,13 @@
 //! Keeps the evidence that belongs to a process as a whole.
 
-use crate::model::{Concern, Nanos, NotedCall, Process, Reset, add_known};
+use crate::model::{Concern, Nanos, Process, Reset, SuspectCall, add_known};
 
 /// For each kind of concern, so that a flood of one cannot hide another.
 const MAX_NOTED_CALLS: usize = 128;
 
-pub fn note(process: &mut Process, call: NotedCall) {
-    let noted = &mut process.evidence.noted_calls;
-    let is_same = |old: &&mut NotedCall| {
+pub fn note(process: &mut Process, call: SuspectCall) {
+    let noted = &mut process.evidence.suspect_calls;
+    let is_same = |old: &&mut SuspectCall| {
         (old.stack, &old.concern, &old.call) == (call.stack, &call.concern, &call.call)
     };
     if let Some(old) = noted.iter_mut().find(is_same) {
@@ -30,7 +30,7 @@ pub fn chart(process: &mut Process, now: Nanos) {
 
 pub fn reset(process: &mut Process, now: Nanos) {
     let evidence = &mut process.evidence;
-    evidence.noted_calls.clear();
+    evidence.suspect_calls.clear();
     evidence.reset = Some(Reset {
         after_ns: now.saturating_sub(process.started_ns),
         host_time: process.host_time.unwrap_or_default(),

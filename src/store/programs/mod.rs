@@ -85,13 +85,13 @@ impl Programs {
                     buffer.bytes_out = buffer.bytes_out.saturating_add(bytes_out);
                 }
             }
-            ProgramEvent::Transferred(movement) => allocations.transfer(snapshot, movement),
+            ProgramEvent::Transferred(transfer) => allocations.transfer(snapshot, transfer),
             ProgramEvent::BufferBound { id, kernel } => allocations.bind(snapshot, id, &kernel),
             ProgramEvent::StackSeen { stack, trace } => {
                 allocations.stacks.describe(&mut snapshot.stacks, id, stack, trace);
                 self.described.insert((id, stack));
             }
-            ProgramEvent::Noted(call) => evidence::note(process, call),
+            ProgramEvent::Suspect(call) => evidence::note(process, call),
             ProgramEvent::Overheads(overheads) => process.evidence.overheads = overheads,
             ProgramEvent::RanExitHandlers => process.evidence.ran_exit_handlers = true,
             ProgramEvent::Trailed { device, name } => {
@@ -124,11 +124,11 @@ impl Programs {
                 let held = commands.live_events(snapshot, row, device, &work);
                 *held = held.saturating_add_signed(change);
             }
-            ProgramEvent::Doubted(ns) => {
-                process.doubtful_ns = process.doubtful_ns.saturating_add(ns)
+            ProgramEvent::SamplingError(ns) => {
+                process.sampling_error_ns = process.sampling_error_ns.saturating_add(ns)
             }
-            ProgramEvent::Timed { device, work, stamps, weight } => {
-                commands.time(snapshot, row, stale, device, &work, (stamps, weight));
+            ProgramEvent::Timed { device, work, timestamps, weight } => {
+                commands.time(snapshot, row, stale, device, &work, (timestamps, weight));
             }
             ProgramEvent::TimerUnreliable { device } => {
                 commands.void_times(snapshot, device);
@@ -227,7 +227,7 @@ impl Programs {
             process.peak_bytes = process.live_bytes;
             process.memory.values_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);
             process.failed_calls.clear();
-            process.doubtful_ns = 0;
+            process.sampling_error_ns = 0;
             evidence::reset(process, snapshot.now_ns);
             ledger.allocations.stacks.reset(&mut snapshot.stacks);
             self.busy.restart(process);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{Account, Nanos, ProcessId, Snapshot, Stack, Tally, Trace};
+use crate::model::{AllocationStats, CountAndBytes, Nanos, ProcessId, Snapshot, Stack, StackTrace};
 use crate::wire::MAX_BOUND_KERNELS;
 
 /// Past this many over all processes, a process's new stacks share its row for unknown ones.
@@ -37,7 +37,13 @@ impl Stacks {
         &mut all[row]
     }
 
-    pub fn describe(&mut self, all: &mut Vec<Stack>, process: ProcessId, id: u32, trace: Trace) {
+    pub fn describe(
+        &mut self,
+        all: &mut Vec<Stack>,
+        process: ProcessId,
+        id: u32,
+        trace: StackTrace,
+    ) {
         self.row(all, process, id);
         if let Some(&row) = self.rows.get(&id) {
             all[row].site = trace.site;
@@ -55,7 +61,7 @@ impl Stacks {
         &mut self,
         all: &mut [Stack],
         id: Option<u32>,
-        change: impl FnOnce(&mut Account),
+        change: impl FnOnce(&mut AllocationStats),
     ) {
         if let Some(stack) = self.known(all, id) {
             change(&mut stack.account);
@@ -84,8 +90,9 @@ impl Stacks {
         self.mark_peak(all);
         for &row in self.rows.values() {
             let account = &mut all[row].account;
-            (account.piecemeal, account.pageable) = (Tally::default(), Tally::default());
-            account.piecemeal_runs = 0;
+            (account.small_transfers, account.pageable) =
+                (CountAndBytes::default(), CountAndBytes::default());
+            account.small_transfer_runs = 0;
         }
     }
 
@@ -152,10 +159,13 @@ mod tests {
             if id % 500 == 0 {
                 store.reset_statistics();
             }
-            let mut all = Account::default();
+            let mut all = AllocationStats::default();
             store.snapshot().stacks.iter().for_each(|stack| all.add(&stack.account));
             let process = &store.snapshot().processes[0];
-            assert_eq!(all.live, Tally { count: process.live_buffers, bytes: process.live_bytes });
+            assert_eq!(
+                all.live,
+                CountAndBytes { count: process.live_buffers, bytes: process.live_bytes }
+            );
             assert_eq!((all.at_peak.bytes, all.created.count), (process.peak_bytes, id));
         }
     }
@@ -166,7 +176,7 @@ mod tests {
         let last = MAX_STACK_ROWS as u32 + 3;
         tell(&mut store, (1..=last).map(|stack| created(stack.into(), stack, 1, None)));
         let frame = Arc::new(Frame::default());
-        let trace = Trace { site: Some(frame.clone()), frames: vec![frame] };
+        let trace = StackTrace { site: Some(frame.clone()), frames: vec![frame] };
         tell(
             &mut store,
             [1, last].map(|stack| ProgramEvent::StackSeen { stack, trace: trace.clone() }),

@@ -46,8 +46,8 @@ fn launched(name: &str, count: u64) -> ProgramEvent {
 }
 
 fn timed(name: &str, start: u64, end: u64, weight: u64) -> ProgramEvent {
-    let stamps = Stamps { queued: 10, submit: 20, start, end };
-    ProgramEvent::Timed { device: DEVICE, work: kernel(name), stamps, weight }
+    let timestamps = Timestamps { queued: 10, submit: 20, start, end };
+    ProgramEvent::Timed { device: DEVICE, work: kernel(name), timestamps, weight }
 }
 
 fn launches(store: &Store) -> u64 {
@@ -136,7 +136,7 @@ fn a_spike_between_two_ticks_reaches_the_chart() {
 }
 
 #[test]
-fn sampled_launches_give_a_weighted_estimate_without_the_bad_stamps() {
+fn sampled_launches_give_a_weighted_estimate_without_the_bad_timestamps() {
     let mut store = traced();
     let samples = [timed("k", 30, 130, 1), timed("k", 30, 40, 9), timed("k", 30, 29, 9)];
     tell(&mut store, 1, [launched("k", 20)].into_iter().chain(samples));

@@ -43,7 +43,7 @@ impl Page for Menu {
         let area = area.centered(Constraint::Length(WIDTH), Constraint::Length(self.0.height()));
         canvas.clear(area);
         let frame = Frame::new(Role::Border, "Export");
-        self.0.draw(canvas, area, frame.foot_corner("as cltop-<time>, in the working folder"));
+        self.0.draw(canvas, area, frame.foot_corner("as cltop-<time>, in the working directory"));
     }
 }
 

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use crate::model::{DeviceId, Reading, Series, Snapshot};
+use crate::model::{DeviceId, Reading, Snapshot, TimeSeries};
 use crate::ui::canvas::Canvas;
 use crate::ui::look::{Look, Role, Shade};
 use crate::ui::widgets::frame::Frame;
@@ -81,7 +81,7 @@ pub fn charts(snapshot: &Snapshot, device: Option<DeviceId>) -> [(&'static str, 
 }
 
 pub fn has_readings(chart: &Chart) -> bool {
-    chart.series.and_then(Series::latest).is_some()
+    chart.series.and_then(TimeSeries::latest).is_some()
 }
 
 pub fn draw_grid(canvas: &mut Canvas, area: Rect, charts: &[(String, Chart)], per_row: usize) {

@@ -116,7 +116,7 @@ pub fn write_times(content: &mut Content, kernel: &Kernel) {
         [kernel.launches, kernel.timed, kernel.rejected].map(units::grouped);
     content.fact("Launches", format!("{launches}, of which {timed} timed"));
     let role = if kernel.rejected > 0 { Role::Warning } else { Role::Text };
-    content.marked_fact(role, "Rejected", format!("{rejected} with impossible stamps"));
+    content.marked_fact(role, "Rejected", format!("{rejected} with impossible timestamps"));
     let running = &kernel.phases.running;
     let [total, mean, min, p50, p90, p99, max] = [
         kernel.total_ns,

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use crate::model::{Printout, Snapshot};
+use crate::model::{ProgramOutput, Snapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Action, Motion};
 use crate::ui::look::Role;
@@ -27,15 +27,15 @@ struct Output {
     shown: usize,
 }
 
-fn numbered(printout: &Printout) -> impl Iterator<Item = (u64, &String)> {
-    let unfinished = Some(&printout.unfinished_line).filter(|line| !line.is_empty());
-    let number = |(at, line)| (printout.earlier_lines.saturating_add(at), line);
-    (0..).zip(printout.lines.iter().chain(unfinished)).map(number)
+fn numbered(program_output: &ProgramOutput) -> impl Iterator<Item = (u64, &String)> {
+    let unfinished = Some(&program_output.unfinished_line).filter(|line| !line.is_empty());
+    let number = |(at, line)| (program_output.earlier_lines.saturating_add(at), line);
+    (0..).zip(program_output.lines.iter().chain(unfinished)).map(number)
 }
 
-fn line(printout: &Printout, number: u64) -> &str {
-    let at = (number - printout.earlier_lines) as usize;
-    printout.lines.get(at).unwrap_or(&printout.unfinished_line)
+fn line(program_output: &ProgramOutput, number: u64) -> &str {
+    let at = (number - program_output.earlier_lines) as usize;
+    program_output.lines.get(at).unwrap_or(&program_output.unfinished_line)
 }
 
 impl Output {
@@ -46,11 +46,12 @@ impl Output {
     }
 
     /// The rows that end at the anchor, and the range of `listed` that they cover.
-    fn rows(&self, printout: &Printout, area: Rect) -> (Vec<String>, usize, usize) {
-        let wrapped = |at: usize| match prose::wrap(line(printout, self.listed[at]), area.width) {
-            rows if rows.is_empty() => vec![String::new()],
-            rows => rows,
-        };
+    fn rows(&self, program_output: &ProgramOutput, area: Rect) -> (Vec<String>, usize, usize) {
+        let wrapped =
+            |at: usize| match prose::wrap(line(program_output, self.listed[at]), area.width) {
+                rows if rows.is_empty() => vec![String::new()],
+                rows => rows,
+            };
         let (mut rows, height) = (Vec::new(), usize::from(area.height));
         let (mut start, mut end) = (self.end(), self.end());
         while rows.len() < height && start > 0 {
@@ -65,10 +66,10 @@ impl Output {
         (rows, start, end)
     }
 
-    fn frame(&self, canvas: &Canvas, printout: &Printout) -> Frame {
+    fn frame(&self, canvas: &Canvas, program_output: &ProgramOutput) -> Frame {
         let lines = |count| units::plural(count, "line", "lines");
-        let all = numbered(printout).last().map_or(0, |(number, _)| number.saturating_add(1));
-        let earlier = match printout.earlier_lines {
+        let all = numbered(program_output).last().map_or(0, |(number, _)| number.saturating_add(1));
+        let earlier = match program_output.earlier_lines {
             0 => String::new(),
             count => format!("{} before these will be kept on quitting", lines(count)),
         };
@@ -86,12 +87,12 @@ impl Page for Output {
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let (snapshot, look) = (canvas.snapshot, canvas.look);
-        let Some(printout) = &snapshot.output else {
+        let Some(program_output) = &snapshot.output else {
             let inside = Frame::new(Role::Border, "Output").draw_for(&mut self.pane, canvas, area);
             let note = "`cltop run -- ./program` shows here what the program prints.";
             return prose::note(canvas, inside, note);
         };
-        let inside = self.frame(canvas, printout).draw_for(&mut self.pane, canvas, area);
+        let inside = self.frame(canvas, program_output).draw_for(&mut self.pane, canvas, area);
         if self.listed.is_empty() {
             let note = match self.pane.filter.is_empty() {
                 true => "The program has printed nothing.",
@@ -99,7 +100,7 @@ impl Page for Output {
             };
             return prose::note(canvas, inside, note);
         }
-        let (rows, start, end) = self.rows(printout, inside);
+        let (rows, start, end) = self.rows(program_output, inside);
         self.shown = end - start;
         if self.anchor.is_some() && end > 0 {
             self.anchor = Some(self.listed[end - 1]);

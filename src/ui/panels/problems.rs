@@ -1,4 +1,4 @@
-//! What is wrong with the installation, and how to mend it.
+//! What is wrong with the installation, and how to fix it.
 
 use ratatui::layout::Rect;
 
@@ -12,7 +12,7 @@ pub fn write(content: &mut Content, snapshot: &Snapshot) {
     for problem in &snapshot.problems {
         content.heading(&problem.source);
         content.marked_fact(Role::Warning, "Problem", &problem.message);
-        problem.mend.iter().for_each(|mend| content.fact("Mend", mend));
+        problem.fix.iter().for_each(|fix| content.fact("Fix", fix));
     }
 }
 

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use super::buffer_list::BufferList;
 use super::{owners, stacks};
 use crate::analysis::sites::{self, Site};
-use crate::model::{ProcessId, Snapshot, Tally};
+use crate::model::{CountAndBytes, ProcessId, Snapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::look::Role;
 use crate::ui::page::{List, Page};
@@ -65,7 +65,7 @@ impl Page for SiteDetail {
     }
 }
 
-pub fn tally(tally: Tally) -> String {
+pub fn tally(tally: CountAndBytes) -> String {
     format!("{} in {}", units::bytes(tally.bytes), units::plural(tally.count, "buffer", "buffers"))
 }
 

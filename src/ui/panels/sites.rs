@@ -7,7 +7,7 @@ use ratatui::text::Line;
 use super::owners::Owners;
 use super::site_detail;
 use crate::analysis::sites::{self, Site};
-use crate::model::{self, Account, Nanos, ProcessId, Snapshot};
+use crate::model::{self, AllocationStats, Nanos, ProcessId, Snapshot};
 use crate::ui::filter::Filter;
 use crate::ui::look::Role;
 use crate::ui::page::Page;
@@ -18,7 +18,7 @@ use crate::units;
 pub struct Row {
     process: ProcessId,
     frame: Option<Arc<model::Frame>>,
-    account: Account,
+    account: AllocationStats,
     /// Indices into the snapshot's stacks.
     stacks: Vec<usize>,
     /// The lowest id among them, which stays as more are added.

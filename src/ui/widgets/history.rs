@@ -8,14 +8,14 @@ use super::braille::Dots;
 use super::frame::Frame;
 use super::{bars, prose};
 use crate::model::clock::SECOND;
-use crate::model::{Nanos, Series};
+use crate::model::{Nanos, TimeSeries};
 use crate::ui::canvas::Canvas;
 use crate::ui::look::{Look, Role, Shade};
 use crate::units;
 
 /// A value for each of `columns` equal stretches of the `window` before `now`: the largest reading
 /// in it, or else one between its neighbours. Where readings stopped for a while there is none.
-fn resample(series: &Series, now: Nanos, window: Nanos, columns: usize) -> Vec<Option<f64>> {
+fn resample(series: &TimeSeries, now: Nanos, window: Nanos, columns: usize) -> Vec<Option<f64>> {
     let mut values = vec![None; columns];
     let (Some((first, _)), Some(last)) = (series.iter().next(), series.iter().next_back()) else {
         return values;
@@ -38,12 +38,12 @@ fn resample(series: &Series, now: Nanos, window: Nanos, columns: usize) -> Vec<O
     values
 }
 
-pub fn last_minute(look: &Look, series: &Series, now: Nanos, width: u16) -> Line<'static> {
+pub fn last_minute(look: &Look, series: &TimeSeries, now: Nanos, width: u16) -> Line<'static> {
     bars::sparkline(look, &resample(series, now, 60 * SECOND, width.into()))
 }
 
 pub struct Chart<'a> {
-    pub series: Option<&'a Series>,
+    pub series: Option<&'a TimeSeries>,
     /// The top of the scale, for a quantity that has a limit.
     pub limit: Option<f64>,
     pub shade: Shade,
@@ -53,14 +53,14 @@ pub struct Chart<'a> {
 impl Chart<'_> {
     /// Draws it in a box of its own, with the latest value after the title.
     pub fn draw_titled(&self, canvas: &mut Canvas, area: Rect, frame: Frame) {
-        let latest = units::or_unknown(self.series.and_then(Series::latest), self.format);
+        let latest = units::or_unknown(self.series.and_then(TimeSeries::latest), self.format);
         let frame = frame.summary(canvas.look.ink(Role::Text, latest).bold());
         self.draw_framed(canvas, area, frame);
     }
 
     pub fn draw_framed(&self, canvas: &mut Canvas, area: Rect, frame: Frame) {
         let inside = frame.foot_corner(window_caption(canvas.window)).draw(canvas, area);
-        if self.series.and_then(Series::latest).is_some() {
+        if self.series.and_then(TimeSeries::latest).is_some() {
             self.draw(canvas, inside);
         } else {
             prose::note(canvas, inside, "no reading");
@@ -103,9 +103,11 @@ pub fn window_caption(window: Nanos) -> String {
 mod tests {
     use super::*;
 
-    fn series(readings: impl IntoIterator<Item = (u64, f64)>) -> Series {
-        let mut series = Series::default();
-        readings.into_iter().for_each(|(at, value)| series.push(at * SECOND, value, Series::LONG));
+    fn series(readings: impl IntoIterator<Item = (u64, f64)>) -> TimeSeries {
+        let mut series = TimeSeries::default();
+        readings
+            .into_iter()
+            .for_each(|(at, value)| series.push(at * SECOND, value, TimeSeries::LONG));
         series
     }
 

@@ -1,10 +1,10 @@
 // An OpenCL driver for tests: the real PoCL, made to misbehave. Register it in place of PoCL.
 //
 // FAULTY_POCL_LIBRARY       PoCL's library (default libpocl.so.2)
-// FAULTY_POCL_STAMPS        what clGetEventProfilingInfo gives, with success:
+// FAULTY_POCL_TIMESTAMPS        what clGetEventProfilingInfo gives, with success:
 //     end-before-start, submit-after-start, zeros,
 //     placeholders (0, 1, 2, 3), too-small (42 times), too-large (42 times)
-// FAULTY_POCL_STAMPS_EVERY  only every Nth event has them, counted as its QUEUED stamp is asked for
+// FAULTY_POCL_TIMESTAMPS_EVERY  only every Nth event has them, counted as its QUEUED timestamp is asked for
 // FAULTY_POCL_SKIP_KERNEL   kernels whose names start with this succeed at once and do nothing
 // FAULTY_POCL_SKIP_COPIES   if set, so does clEnqueueCopyBuffer
 // FAULTY_POCL_MEMORY        buffers of more bytes than this are created, and fail at first use
@@ -47,29 +47,29 @@ static size_t number(const char *variable, size_t otherwise) {
     return text ? strtoull(text, NULL, 10) : otherwise;
 }
 
-static cl_ulong real_stamp(cl_event event, cl_profiling_info name) {
-    cl_ulong stamp = 0;
-    real.clGetEventProfilingInfo(event, name, sizeof stamp, &stamp, NULL);
-    return stamp;
+static cl_ulong real_timestamp(cl_event event, cl_profiling_info name) {
+    cl_ulong timestamp = 0;
+    real.clGetEventProfilingInfo(event, name, sizeof timestamp, &timestamp, NULL);
+    return timestamp;
 }
 
-static cl_int get_stamp(cl_event event, cl_profiling_info name, size_t size, void *value,
+static cl_int get_timestamp(cl_event event, cl_profiling_info name, size_t size, void *value,
                         size_t *size_ret) {
     static atomic_size_t events;
     static _Thread_local size_t number_of_event;
     cl_int status = real.clGetEventProfilingInfo(event, name, size, value, size_ret);
     if (status != CL_SUCCESS || !value) return status;
     if (name == CL_PROFILING_COMMAND_QUEUED) number_of_event = ++events;
-    if (number_of_event % number("FAULTY_POCL_STAMPS_EVERY", 1) != 0) return status;
+    if (number_of_event % number("FAULTY_POCL_TIMESTAMPS_EVERY", 1) != 0) return status;
 
-    const char *fault = "FAULTY_POCL_STAMPS";
-    cl_ulong *stamp = value, start = real_stamp(event, CL_PROFILING_COMMAND_START);
-    if (is(fault, "end-before-start") && name == CL_PROFILING_COMMAND_END) *stamp = start - 1000;
-    if (is(fault, "submit-after-start") && name == CL_PROFILING_COMMAND_SUBMIT) *stamp = start + 100;
-    if (is(fault, "zeros")) *stamp = 0;
-    if (is(fault, "placeholders")) *stamp = name - CL_PROFILING_COMMAND_QUEUED;
-    if (is(fault, "too-small")) *stamp /= 42;
-    if (is(fault, "too-large")) *stamp *= 42;
+    const char *fault = "FAULTY_POCL_TIMESTAMPS";
+    cl_ulong *timestamp = value, start = real_timestamp(event, CL_PROFILING_COMMAND_START);
+    if (is(fault, "end-before-start") && name == CL_PROFILING_COMMAND_END) *timestamp = start - 1000;
+    if (is(fault, "submit-after-start") && name == CL_PROFILING_COMMAND_SUBMIT) *timestamp = start + 100;
+    if (is(fault, "zeros")) *timestamp = 0;
+    if (is(fault, "placeholders")) *timestamp = name - CL_PROFILING_COMMAND_QUEUED;
+    if (is(fault, "too-small")) *timestamp /= 42;
+    if (is(fault, "too-large")) *timestamp *= 42;
     return status;
 }
 
@@ -240,7 +240,7 @@ __attribute__((constructor)) static void wrap_pocl(void) {
     mprotect((void *)page, (uintptr_t)(table + 1) - page, PROT_READ | PROT_WRITE);
 
     faulty = real = *table;
-    faulty.clGetEventProfilingInfo = get_stamp;
+    faulty.clGetEventProfilingInfo = get_timestamp;
     faulty.clGetKernelWorkGroupInfo = get_group_info;
     faulty.clEnqueueNDRangeKernel = launch;
     faulty.clCreateBuffer = create_buffer;

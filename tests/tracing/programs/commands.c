@@ -57,7 +57,7 @@ static void describe(cl_command_queue of, int has_lists) {
     cl_event event;
     enqueue(of, kernel, &event);
     CHECK(clWaitForEvents(1, &event));
-    printf(", stamps %d\n", clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, 8, answer, NULL));
+    printf(", timestamps %d\n", clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, 8, answer, NULL));
     CHECK(clReleaseEvent(event));
     CHECK(clReleaseCommandQueue(of));
 }

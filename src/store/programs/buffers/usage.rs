@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Allocation, Allocations};
-use crate::model::{Manner, Movement, Regrowth, Snapshot, Tally};
+use crate::model::{BufferTransfer, CountAndBytes, Regrowth, Snapshot, TransferPattern};
 use crate::store::programs::stacks::note_kernel;
 
 impl Allocations {
@@ -17,8 +17,8 @@ impl Allocations {
         }
     }
 
-    pub fn transfer(&mut self, snapshot: &mut Snapshot, movement: Movement) {
-        let Movement { from, to, bytes, manner } = movement;
+    pub fn transfer(&mut self, snapshot: &mut Snapshot, transfer: BufferTransfer) {
+        let BufferTransfer { from, to, bytes, pattern } = transfer;
         if let Some(buffer) = from.and_then(|id| self.listed(snapshot, id)) {
             buffer.bytes_out = buffer.bytes_out.saturating_add(bytes);
             buffer.transfers_out += 1;
@@ -27,18 +27,18 @@ impl Allocations {
             buffer.bytes_in = buffer.bytes_in.saturating_add(bytes);
             buffer.transfers_in += 1;
         }
-        for id in from.into_iter().chain(to).filter(|_| manner != Manner::AtCreation) {
+        for id in from.into_iter().chain(to).filter(|_| pattern != TransferPattern::AtCreation) {
             let stack = self.mark_used(snapshot, id);
             let Some(stack) = self.stacks.known(&mut snapshot.stacks, stack) else { continue };
             let account = &mut stack.account;
-            match manner {
-                Manner::Pageable => account.pageable.add(Tally::one(bytes)),
-                Manner::SecondPiece | Manner::LaterPiece => {
-                    account.piecemeal.add(Tally::one(bytes))
+            match pattern {
+                TransferPattern::Pageable => account.pageable.add(CountAndBytes::one(bytes)),
+                TransferPattern::SecondSmall | TransferPattern::LaterSmall => {
+                    account.small_transfers.add(CountAndBytes::one(bytes))
                 }
-                Manner::Plain | Manner::AtCreation => {}
+                TransferPattern::Plain | TransferPattern::AtCreation => {}
             }
-            account.piecemeal_runs += u64::from(manner == Manner::SecondPiece);
+            account.small_transfer_runs += u64::from(pattern == TransferPattern::SecondSmall);
         }
         if let Some((from, to)) = from.zip(to) {
             self.note_copy(from, to, bytes);
@@ -50,7 +50,7 @@ impl Allocations {
         let allocation = self.by_id.get_mut(&id).filter(|allocation| !allocation.is_released)?;
         if std::mem::take(&mut allocation.is_unused) {
             let account = &mut self.stacks.known(&mut snapshot.stacks, allocation.stack)?.account;
-            account.unused_live.remove(Tally::one(allocation.own_bytes()));
+            account.unused_live.remove(CountAndBytes::one(allocation.own_bytes()));
         }
         allocation.stack
     }
@@ -71,7 +71,7 @@ impl Allocations {
         let larger = self.by_id.get(&successor).filter(|allocation| !allocation.is_released)?;
         let mut regrowth = so_far.unwrap_or(Regrowth { first_bytes, ..Regrowth::default() });
         regrowth.last_bytes = larger.own_bytes();
-        regrowth.copies.add(Tally::one(copied));
+        regrowth.copies.add(CountAndBytes::one(copied));
         // Of two arrays that are joined, the one with the longer past lives on.
         let kept = self.regrown.entry(successor).or_default();
         *kept = std::cmp::max_by_key(*kept, regrowth, |it| it.copies.bytes);

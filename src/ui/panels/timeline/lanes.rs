@@ -160,7 +160,7 @@ fn draw_label(
 }
 
 /// The stretch in which a gap is known to be idle. Before it commands have left the window, and
-/// after it the stamps of some may still be on their way.
+/// after it the timestamps of some may still be on their way.
 fn known(lane: &Lane, snapshot: &Snapshot) -> Range<Nanos> {
     let process = snapshot.process(lane.process);
     let (first, last) = (lane.spans.front(), lane.spans.back());

@@ -1,4 +1,4 @@
-// springs.c, with what cltop found in it mended. docs/guide.md tells how.
+// springs.c, with what cltop found in it fixed. docs/guide.md tells how.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <stdio.h>

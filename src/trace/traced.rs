@@ -117,10 +117,11 @@ impl Traced {
             if let ProgramEvent::TimerUnreliable { device } = event {
                 out.push(Event::Problem(Problem {
                     source: format!("device {device}"),
-                    message: "Its timer is unreliable: its stamps disagree with the host's clock. \
+                    message:
+                        "Its timer is unreliable: its timestamps disagree with the host's clock. \
                               Commands are counted, and their times are rejected."
-                        .to_owned(),
-                    mend: Some("Update the driver.".to_owned()),
+                            .to_owned(),
+                    fix: Some("Update the driver.".to_owned()),
                 }));
             }
             out.push(Event::Program(self.id, event));
@@ -163,7 +164,7 @@ impl Traced {
         is_news.then(|| Problem {
             source: format!("process {}", self.pid),
             message: "It wrote over the tracer's memory, so its figures may be wrong.".to_owned(),
-            mend: Some("Look for a write through a stray pointer.".to_owned()),
+            fix: Some("Look for a write through a stray pointer.".to_owned()),
         })
     }
 

@@ -8,11 +8,11 @@ use super::clock::{DeviceClock, Sighting};
 use super::devices::Devices;
 use super::lanes::{Lanes, Queue};
 use crate::model::{
-    self, Buffer, BufferKind, Build, DeviceId, FailedCall, KernelResources, Manner, MemoryFlags,
-    OTHER_KERNELS, ProgramEvent, Stamps, TransferKind, Work, WorkSize, text,
+    self, Buffer, BufferKind, Build, DeviceId, FailedCall, KernelResources, MemoryFlags,
+    OTHER_KERNELS, ProgramEvent, Timestamps, TransferKind, TransferPattern, Work, WorkSize, text,
 };
 use crate::opencl::error::Error;
-use crate::wire::{self, MemoryKind, Movement, Record, Stretch};
+use crate::wire::{self, MemoryKind, Record, UntimedRun};
 
 /// What the numbers in a process's records stand for.
 #[derive(Default)]
@@ -67,15 +67,20 @@ impl Translator {
                 let name = name.unwrap_or_else(|| OTHER_KERNELS.into());
                 return self.define(series, device, Work::Kernel { name, work_size });
             }
-            Record::TransferSeries(wire::TransferSeries { series, device, movement }) => {
-                let work = Work::Transfer { kind: transfer_kind(movement), bytes: 0 };
+            Record::TransferSeries(wire::TransferSeries { series, device, kind }) => {
+                let work = Work::Transfer { kind: transfer_kind(kind), bytes: 0 };
                 return self.define(series, device, work);
             }
             Record::Untraced(untraced) => ProgramEvent::Untraced(text::name(&untraced.feature)),
             Record::Allocated(allocated) => ProgramEvent::BufferCreated(self.buffer(allocated)?),
             Record::Released(wire::Released { id, at }) => ProgramEvent::BufferReleased { id, at },
-            Record::Moved(wire::Moved { from, to, bytes, manner: how }) => {
-                ProgramEvent::Transferred(model::Movement { from, to, bytes, manner: manner(how) })
+            Record::Moved(wire::Moved { from, to, bytes, pattern: how }) => {
+                ProgramEvent::Transferred(model::BufferTransfer {
+                    from,
+                    to,
+                    bytes,
+                    pattern: pattern(how),
+                })
             }
             Record::Bound(wire::Bound { id, kernel }) => {
                 let name = kernel.and_then(|kernel| self.names.get(&kernel).cloned());
@@ -96,12 +101,12 @@ impl Translator {
             Record::Drained(wire::Drained { queue, device, stretch, at }) => {
                 self.untimed(Queue { number: queue, device: self.device(device)? }, stretch, at)
             }
-            Record::Doubted(wire::Doubted { ns }) => ProgramEvent::Doubted(ns),
+            Record::SamplingError(wire::SamplingError { ns }) => ProgramEvent::SamplingError(ns),
             Record::Blocked(wire::Blocked { call, during }) => self.lanes.blocked(call, during),
             Record::CopiedAtCreation(wire::CopiedAtCreation { series, bytes, during }) => {
                 let ((device, work), [start, end]) = (self.work(series, bytes)?, during);
-                let stamps = Stamps { queued: start, submit: start, start, end };
-                ProgramEvent::Timed { device, work, stamps, weight: 1 }
+                let timestamps = Timestamps { queued: start, submit: start, start, end };
+                ProgramEvent::Timed { device, work, timestamps, weight: 1 }
             }
             Record::Failed(wire::Failed { call, status, .. }) => ProgramEvent::Failed(FailedCall {
                 call: call.name().to_owned(),
@@ -158,23 +163,23 @@ impl Translator {
     }
 
     fn timed(&mut self, timed: wire::Timed, out: &mut Vec<ProgramEvent>) -> Option<()> {
-        let wire::Timed { stamps: [queued, submit, start, end], enqueued, seen, .. } = timed;
+        let wire::Timed { timestamps: [queued, submit, start, end], enqueued, seen, .. } = timed;
         let (device, work) = self.work(timed.series, timed.bytes)?;
         let (queue, sighting) =
             (Queue { number: timed.queue, device }, Sighting { enqueued, seen });
         let clock = self.clocks.entry(device).or_default();
         let was_unreliable = clock.is_unreliable();
-        let stamps = clock.check(Stamps { queued, submit, start, end }, sighting);
+        let timestamps = clock.check(Timestamps { queued, submit, start, end }, sighting);
         if clock.is_unreliable() && !was_unreliable {
             out.push(ProgramEvent::TimerUnreliable { device });
         }
-        match (clock.place(stamps, sighting), timed.untimed_before) {
+        match (clock.place(timestamps, sighting), timed.untimed_before) {
             (Some(during @ [start, _]), before) => {
                 out.extend(before.map(|stretch| self.untimed(queue, stretch, start)));
                 out.push(self.lanes.command(queue, &work, enqueued[0], during));
             }
             (None, before) => {
-                let alone = Stretch { commands: 0, since: enqueued[0], estimated_ns: 0 };
+                let alone = UntimedRun { commands: 0, since: enqueued[0], estimated_ns: 0 };
                 let mut stretch = before.unwrap_or(alone);
                 stretch.commands = stretch.commands.saturating_add(1);
                 out.push(self.untimed(queue, stretch, seen));
@@ -182,12 +187,12 @@ impl Translator {
         }
         // One that weighs nothing only warmed the driver up for the next.
         if timed.weight > 0 {
-            out.push(ProgramEvent::Timed { device, work, stamps, weight: timed.weight.into() });
+            out.push(ProgramEvent::Timed { device, work, timestamps, weight: timed.weight.into() });
         }
         Some(())
     }
 
-    fn untimed(&mut self, queue: Queue, mut stretch: Stretch, end: u64) -> ProgramEvent {
+    fn untimed(&mut self, queue: Queue, mut stretch: UntimedRun, end: u64) -> ProgramEvent {
         if self.clocks.get(&queue.device).is_some_and(DeviceClock::is_unreliable) {
             stretch.estimated_ns = 0;
         }
@@ -224,24 +229,24 @@ fn buffer_kind(kind: MemoryKind) -> BufferKind {
     }
 }
 
-fn manner(manner: wire::Manner) -> Manner {
-    match manner {
-        wire::Manner::Plain => Manner::Plain,
-        wire::Manner::AtCreation => Manner::AtCreation,
-        wire::Manner::SecondPiece => Manner::SecondPiece,
-        wire::Manner::LaterPiece => Manner::LaterPiece,
-        wire::Manner::Pageable => Manner::Pageable,
+fn pattern(pattern: wire::TransferPattern) -> TransferPattern {
+    match pattern {
+        wire::TransferPattern::Plain => TransferPattern::Plain,
+        wire::TransferPattern::AtCreation => TransferPattern::AtCreation,
+        wire::TransferPattern::SecondSmall => TransferPattern::SecondSmall,
+        wire::TransferPattern::LaterSmall => TransferPattern::LaterSmall,
+        wire::TransferPattern::Pageable => TransferPattern::Pageable,
     }
 }
 
-fn transfer_kind(movement: Movement) -> TransferKind {
-    match movement {
-        Movement::Write => TransferKind::Write,
-        Movement::Read => TransferKind::Read,
-        Movement::Copy => TransferKind::Copy,
-        Movement::Fill => TransferKind::Fill,
-        Movement::Map => TransferKind::Map,
-        Movement::Unmap => TransferKind::Unmap,
-        Movement::Migrate => TransferKind::Migrate,
+fn transfer_kind(kind: wire::TransferKind) -> TransferKind {
+    match kind {
+        wire::TransferKind::Write => TransferKind::Write,
+        wire::TransferKind::Read => TransferKind::Read,
+        wire::TransferKind::Copy => TransferKind::Copy,
+        wire::TransferKind::Fill => TransferKind::Fill,
+        wire::TransferKind::Map => TransferKind::Map,
+        wire::TransferKind::Unmap => TransferKind::Unmap,
+        wire::TransferKind::Migrate => TransferKind::Migrate,
     }
 }

@@ -9,9 +9,9 @@ use super::Nanos;
 
 /// `[time_ns, value]` pairs, oldest first. A time without a reading has no pair.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Series(VecDeque<(Nanos, f64)>);
+pub struct TimeSeries(VecDeque<(Nanos, f64)>);
 
-impl Series {
+impl TimeSeries {
     /// Ten minutes at one reading a second.
     pub const LONG: usize = 600;
     /// A minute, for histories that exist once per table row.
@@ -43,7 +43,7 @@ mod tests {
 
     #[test]
     fn keeps_the_newest_finite_readings() {
-        let mut series = Series::default();
+        let mut series = TimeSeries::default();
         for (at, value) in [(1, 1.0), (2, 2.0), (3, 3.0), (4, f64::NAN)] {
             series.push(at, value, 2);
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 /// The last lines of a program's output. Only the live view of `cltop run` collects them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Printout {
+pub struct ProgramOutput {
     /// How many lines came before `lines`.
     pub earlier_lines: u64,
     /// Plain text, without escape codes.
@@ -17,7 +17,7 @@ pub struct Printout {
     pub unfinished_line: String,
 }
 
-impl Printout {
+impl ProgramOutput {
     pub const MAX_LINES: usize = 10_000;
 
     pub fn push(&mut self, line: String) {
@@ -43,13 +43,13 @@ mod tests {
     #[test]
     fn a_line_keeps_its_number_however_the_output_was_cut_into_parts() {
         let mut random = fastrand::Rng::with_seed(3);
-        let (mut whole, mut numbers) = (Printout::default(), 0u64..);
+        let (mut whole, mut numbers) = (ProgramOutput::default(), 0u64..);
         for _ in 0..8 {
-            let mut part = Printout::default();
-            let lines = numbers.by_ref().take(random.usize(1..2 * Printout::MAX_LINES));
+            let mut part = ProgramOutput::default();
+            let lines = numbers.by_ref().take(random.usize(1..2 * ProgramOutput::MAX_LINES));
             lines.for_each(|number| part.push(number.to_string()));
             whole.append(part);
-            assert!(whole.lines.len() <= Printout::MAX_LINES);
+            assert!(whole.lines.len() <= ProgramOutput::MAX_LINES);
             assert!(
                 whole.lines.iter().zip(whole.earlier_lines..).all(|(a, b)| *a == b.to_string())
             );

@@ -16,7 +16,7 @@ const PATIENCE: Nanos = 3 * SECOND;
 /// How long a busy device must have been idle. A shorter lull may be part of someone's job.
 const LULL: Nanos = 10 * SECOND;
 
-enum Standing {
+enum DeviceState {
     Waiting {
         until: Nanos,
     },
@@ -26,14 +26,14 @@ enum Standing {
 }
 
 /// Runs the quick suite on idle devices, and ends a worker when a traced program needs its device.
-pub struct Steward {
+pub struct BenchPolicy {
     supervisor: Supervisor,
     starts_by_itself: bool,
     discovered_at: Option<Nanos>,
-    standings: BTreeMap<DeviceId, Standing>,
+    standings: BTreeMap<DeviceId, DeviceState>,
 }
 
-impl Steward {
+impl BenchPolicy {
     /// Discovers the devices in the background.
     pub fn start(
         settings: &Settings,
@@ -53,7 +53,7 @@ impl Steward {
         }
         let discovered_at = *self.discovered_at.get_or_insert_with(|| {
             let due = measurable(&snapshot.devices).filter(|_| self.starts_by_itself);
-            self.standings.extend(due.map(|device| (device, Standing::Waiting { until: now })));
+            self.standings.extend(due.map(|device| (device, DeviceState::Waiting { until: now })));
             now
         });
         let is_unsure = |device| {
@@ -64,24 +64,24 @@ impl Steward {
         for (&device, standing) in &mut self.standings {
             let is_traced = || busy::traced_user(snapshot, device).is_some();
             match (&*standing, busy::reason(snapshot, device)) {
-                (Standing::Waiting { .. }, Some(reason)) => {
-                    *standing = Standing::Waiting { until: now + LULL };
+                (DeviceState::Waiting { .. }, Some(reason)) => {
+                    *standing = DeviceState::Waiting { until: now + LULL };
                     news.push(Event::Worker { device, state: WorkerState::HeldBack { reason } });
                 }
-                (&Standing::Waiting { until }, None) if now >= until && !is_unsure(device) => {
-                    *standing = Standing::Started;
+                (&DeviceState::Waiting { until }, None) if now >= until && !is_unsure(device) => {
+                    *standing = DeviceState::Started;
                     match self.starts_by_itself {
                         true => self.supervisor.bench(device, Plan::quick()),
                         false => news.push(Event::Worker { device, state: WorkerState::Off }),
                     }
                 }
-                (Standing::Started, Some(reason))
+                (DeviceState::Started, Some(reason))
                     if is_traced() && is_working(snapshot, device) =>
                 {
-                    *standing = Standing::Waiting { until: now + LULL };
+                    *standing = DeviceState::Waiting { until: now + LULL };
                     self.supervisor.stop(device, reason);
                 }
-                (Standing::Forced, _) if !is_traced() => *standing = Standing::Started,
+                (DeviceState::Forced, _) if !is_traced() => *standing = DeviceState::Started,
                 _ => {}
             }
         }
@@ -92,7 +92,7 @@ impl Steward {
 
     /// Runs a plan whether or not the device is busy.
     pub fn force(&mut self, device: DeviceId, plan: Plan) {
-        self.standings.insert(device, Standing::Forced);
+        self.standings.insert(device, DeviceState::Forced);
         self.supervisor.bench(device, plan);
     }
 

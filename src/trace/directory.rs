@@ -1,4 +1,4 @@
-//! The private folder of one run, which holds the tracer and the socket that it reports to.
+//! The private directory of one run, which holds the tracer and the socket that it reports to.
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::ffi::OsStrExt;
@@ -23,14 +23,14 @@ const SPECIAL_BYTES: &[u8] = b" :;$";
 
 /// It is removed when dropped, unless a process still has the tracer loaded: the dynamic linker
 /// would complain to each of that process's children. A later run removes it then.
-pub struct Folder {
+pub struct Directory {
     path: PathBuf,
     /// Tells other cltops that it is in use.
     _lock: File,
 }
 
-impl Folder {
-    /// In the first place that can hold it. Folders of earlier runs are cleared away meanwhile.
+impl Directory {
+    /// In the first place that can hold it. Directories of earlier runs are cleared away meanwhile.
     pub fn create() -> anyhow::Result<(Self, UnixListener)> {
         let mut refusals = String::new();
         for place in places() {
@@ -40,7 +40,7 @@ impl Folder {
                 Err(error) => refusals += &format!("\n  {}: {error:#}", place.display()),
             }
         }
-        bail!("no folder can hold the tracer; name one in TMPDIR{refusals}")
+        bail!("no directory can hold the tracer; name one in TMPDIR{refusals}")
     }
 
     fn create_in(place: &Path) -> anyhow::Result<(Self, UnixListener)> {
@@ -52,18 +52,18 @@ impl Folder {
 
         let prefix = format!("{PREFIX}{}-", processes::start_time(process::id()).unwrap_or(0));
         let mut builder = tempfile::Builder::new();
-        let folder = builder.prefix(&prefix).permissions(Permissions::from_mode(0o700));
-        let folder = folder.tempdir_in(place)?;
-        let lock = File::open(&folder)?;
+        let directory = builder.prefix(&prefix).permissions(Permissions::from_mode(0o700));
+        let directory = directory.tempdir_in(place)?;
+        let lock = File::open(&directory)?;
         lock.lock()?;
-        let inside = |name| folder.path().join(name);
+        let inside = |name| directory.path().join(name);
         fs::write(inside(LAYER_FILE), TRACER)?;
         fs::write(inside(ALIAS_FILE), ALIAS)?;
         symlink(LAYER_FILE, inside(LOADER_FILE))?;
         File::create(inside(MISSED_FILE))?;
         let listener = UnixListener::bind(inside(SOCKET_FILE))?;
         listener.set_nonblocking(true)?;
-        Ok((Self { path: folder.keep(), _lock: lock }, listener))
+        Ok((Self { path: directory.keep(), _lock: lock }, listener))
     }
 
     pub fn path(&self) -> &Path {
@@ -81,7 +81,7 @@ impl Folder {
     }
 }
 
-impl Drop for Folder {
+impl Drop for Directory {
     fn drop(&mut self) {
         remove_if_unused(&self.path);
     }
@@ -98,30 +98,30 @@ fn places() -> Vec<PathBuf> {
     places
 }
 
-fn users(folder: &Path) -> usize {
-    let name = folder.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX));
+fn users(directory: &Path) -> usize {
+    let name = directory.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX));
     let since = name.and_then(|name| name.split_once('-')?.0.parse().ok());
-    processes::count_mapping(&folder.join(LAYER_FILE), since.unwrap_or(0))
+    processes::count_mapping(&directory.join(LAYER_FILE), since.unwrap_or(0))
 }
 
-fn remove_if_unused(folder: &Path) {
-    if users(folder) == 0 {
+fn remove_if_unused(directory: &Path) {
+    if users(directory) == 0 {
         // What cannot be removed now is tried again by the next run.
-        let _ = fs::remove_dir_all(folder);
+        let _ = fs::remove_dir_all(directory);
     }
 }
 
 fn clear_abandoned(place: &Path) {
     let entries = place.canonicalize().and_then(fs::read_dir).into_iter().flatten().flatten();
     for entry in entries.filter(|it| it.file_name().as_bytes().starts_with(PREFIX.as_bytes())) {
-        let folder = entry.path();
+        let directory = entry.path();
         let is_own = entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == geteuid().as_raw());
-        // A folder gets the tracer only after its lock.
+        // A directory gets the tracer only after its lock.
         if is_own
-            && folder.join(LAYER_FILE).exists()
-            && File::open(&folder).is_ok_and(|lock| lock.try_lock().is_ok())
+            && directory.join(LAYER_FILE).exists()
+            && File::open(&directory).is_ok_and(|lock| lock.try_lock().is_ok())
         {
-            remove_if_unused(&folder);
+            remove_if_unused(&directory);
         }
     }
 }

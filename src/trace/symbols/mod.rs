@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use addr2line::Loader;
 
-use crate::model::{Event, EventSink, Frame, ProcessId, ProgramEvent, Trace};
+use crate::model::{Event, EventSink, Frame, ProcessId, ProgramEvent, StackTrace};
 pub use module::Module;
 use module::Symbol;
 
@@ -58,7 +58,7 @@ impl Resolver {
 }
 
 /// The stack as modules and offsets, which takes no file.
-pub fn bare(addresses: &[Address]) -> Trace {
+pub fn bare(addresses: &[Address]) -> StackTrace {
     let symbol = |address| Symbol { frame: bare_frame(address), linkage_name: String::new() };
     site::trace(addresses.iter().map(symbol).collect())
 }

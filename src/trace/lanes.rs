@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use rustc_hash::FxHashMap;
 
 use crate::model::{DeviceId, Nanos, ProgramEvent, Span, SpanKind, TransferKind, Work};
-use crate::wire::{Call, Stretch};
+use crate::wire::{Call, UntimedRun};
 
 /// Programs may make a queue for every command.
 const MAX_QUEUES: usize = 4096;
@@ -48,7 +48,7 @@ impl Lanes {
     }
 
     /// The commands ran after the queue's latest span, and had finished by `end_ns`.
-    pub fn untimed(&mut self, queue: Queue, stretch: &Stretch, end_ns: Nanos) -> ProgramEvent {
+    pub fn untimed(&mut self, queue: Queue, stretch: &UntimedRun, end_ns: Nanos) -> ProgramEvent {
         let free_from = self.free_from.get(&queue.number).copied().unwrap_or(0);
         let start_ns = stretch.since.max(free_from).min(end_ns);
         let span = Span {

@@ -17,7 +17,7 @@ const WHY_MISSED: &str = "could not share memory with cltop. A low `ulimit -f`, 
 pub fn nothing_attached(program: &OsStr, missed: u64) -> Problem {
     let name = text::line(&program.to_string_lossy());
     let file = find(program);
-    let (reason, mend) = match file.as_deref().map(|file| (changes_identity(file), linking(file))) {
+    let (reason, fix) = match file.as_deref().map(|file| (changes_identity(file), linking(file))) {
         _ if missed > 0 => {
             (format!("called OpenCL, but {WHY_MISSED}"), "Run it without that restriction.")
         }
@@ -39,7 +39,7 @@ pub fn nothing_attached(program: &OsStr, missed: u64) -> Problem {
         ),
     };
     let message = format!("{name} {reason}");
-    Problem { source: NOT_ATTACHED.to_owned(), message, mend: Some(mend.to_owned()) }
+    Problem { source: NOT_ATTACHED.to_owned(), message, fix: Some(fix.to_owned()) }
 }
 
 pub fn missed(processes: u64) -> Option<Problem> {
@@ -54,7 +54,7 @@ fn not_traced(processes: u64, what: &str) -> Option<Problem> {
     (processes > 0).then(|| Problem {
         source: "not traced".to_owned(),
         message: format!("{} {what}", units::plural(processes, "process", "processes")),
-        mend: None,
+        fix: None,
     })
 }
 
@@ -63,7 +63,7 @@ fn find(program: &OsStr) -> Option<PathBuf> {
         return Some(program.into());
     }
     env::split_paths(&env::var_os("PATH")?)
-        .map(|folder| folder.join(program))
+        .map(|directory| directory.join(program))
         .find(|it| it.is_file())
 }
 

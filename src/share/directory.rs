@@ -18,30 +18,30 @@ pub fn of_this_user() -> PathBuf {
     }
 }
 
-pub fn create(folder: &Path) -> anyhow::Result<()> {
-    let name = folder.display();
+pub fn create(directory: &Path) -> anyhow::Result<()> {
+    let name = directory.display();
     DirBuilder::new()
         .recursive(true)
         .mode(0o700)
-        .create(folder)
+        .create(directory)
         .with_context(|| format!("cannot create {name}"))?;
-    ensure!(is_private(folder), "{name} belongs to, or is open to, another user");
+    ensure!(is_private(directory), "{name} belongs to, or is open to, another user");
     Ok(())
 }
 
-pub fn is_private(folder: &Path) -> bool {
-    fs::symlink_metadata(folder)
+pub fn is_private(directory: &Path) -> bool {
+    fs::symlink_metadata(directory)
         .is_ok_and(|it| it.is_dir() && it.uid() == geteuid().as_raw() && it.mode() & 0o077 == 0)
 }
 
-/// A folder's mode does not keep root out, and root's programs are not this user's.
+/// A directory's mode does not keep root out, and root's programs are not this user's.
 pub fn peer_is_this_user(stream: &UnixStream) -> bool {
     getsockopt(stream, PeerCredentials).is_ok_and(|peer| peer.uid() == geteuid().as_raw())
 }
 
 /// The sockets of running cltops, and of killed ones.
-pub fn sockets(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = is_private(folder).then(|| fs::read_dir(folder).ok()).flatten();
+pub fn sockets(directory: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = is_private(directory).then(|| fs::read_dir(directory).ok()).flatten();
     let paths = entries.into_iter().flatten().flatten().map(|entry| entry.path());
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "sock"))
 }

@@ -10,7 +10,7 @@ use object::{Object, ReadCache};
 use crate::model::{Frame, text};
 
 /// Where distributions install debug information.
-const DEBUG_FOLDER: &str = "/usr/lib/debug";
+const DEBUG_DIRECTORY: &str = "/usr/lib/debug";
 
 /// A file as it was when the program loaded it.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -30,9 +30,9 @@ impl Module {
     /// `None` if the file has gone or been replaced, since its symbols would then be wrong.
     pub fn open(&self) -> Option<Loader> {
         let hex: String = self.build_id.iter().map(|byte| format!("{byte:02x}")).collect();
-        let installed = hex
-            .split_at_checked(2)
-            .map(|(first, rest)| format!("{DEBUG_FOLDER}/.build-id/{first}/{rest}.debug").into());
+        let installed = hex.split_at_checked(2).map(|(first, rest)| {
+            format!("{DEBUG_DIRECTORY}/.build-id/{first}/{rest}.debug").into()
+        });
         let mut candidates = installed.into_iter().chain(self.linked_files());
         let separate = candidates.find(|path| !self.build_id.is_empty() && self.is_build_of(path));
         let own = || Some(self.path.clone()).filter(|path| self.is_build_of(path));
@@ -44,8 +44,8 @@ impl Module {
         let name = inspect(&self.path, |file| {
             Some(String::from_utf8_lossy(file.gnu_debuglink().ok()??.0).into_owned())
         });
-        let Some((name, folder)) = name.zip(self.path.parent()) else { return Vec::new() };
-        vec![folder.join(&name), folder.join(".debug").join(&name)]
+        let Some((name, directory)) = name.zip(self.path.parent()) else { return Vec::new() };
+        vec![directory.join(&name), directory.join(".debug").join(&name)]
     }
 
     fn is_build_of(&self, path: &Path) -> bool {

@@ -1,11 +1,11 @@
-//! Puts a device's stamps on the host's clock, and notices a device clock that does not keep time.
+//! Puts a device's timestamps on the host's clock, and notices a device clock that does not keep time.
 //!
-//! A driver stamps QUEUED during the call that enqueues, so each command brackets the offset
+//! A driver timestamps QUEUED during the call that enqueues, so each command brackets the offset
 //! between the clocks. The offset moves only as far as a bracket demands, which follows drift
 //! without making neighbouring commands overlap.
 
 use crate::model::clock::{MICROSECOND, MILLISECOND};
-use crate::model::{Nanos, Stamps};
+use crate::model::{Nanos, Timestamps};
 
 /// Shorter intervals say little of a clock's rate, given its resolution.
 const SHORTEST_BASELINE: Nanos = 200 * MICROSECOND;
@@ -27,7 +27,7 @@ pub struct Sighting {
 pub struct DeviceClock {
     /// The host's time less the device's.
     offset: Option<i128>,
-    /// The command that the next interval is measured from, and its QUEUED stamp.
+    /// The command that the next interval is measured from, and its QUEUED timestamp.
     anchor: Option<(Sighting, u64)>,
     right_intervals: u64,
     wrong_intervals: u64,
@@ -39,36 +39,36 @@ impl DeviceClock {
         self.is_unreliable
     }
 
-    /// The stamps, without those that the host's own observations rule out.
-    pub fn check(&mut self, mut stamps: Stamps, sighting: Sighting) -> Stamps {
-        self.judge_rate(stamps, sighting);
-        self.is_unreliable |= stamps.are_placeholders()
+    /// The timestamps, without those that the host's own observations rule out.
+    pub fn check(&mut self, mut timestamps: Timestamps, sighting: Sighting) -> Timestamps {
+        self.judge_rate(timestamps, sighting);
+        self.is_unreliable |= timestamps.are_placeholders()
             || self.wrong_intervals >= FEWEST_WRONG_INTERVALS.max(2 * self.right_intervals);
         if self.is_unreliable {
-            return Stamps::default();
+            return Timestamps::default();
         }
         let lifetime = sighting.seen.saturating_sub(sighting.enqueued[0]);
         let is_too_long = |interval: Option<Nanos>| {
             interval.is_some_and(|it| it / TOLERANCE > lifetime.saturating_add(MILLISECOND))
         };
-        if is_too_long(stamps.running_ns()) {
-            stamps.end = 0;
+        if is_too_long(timestamps.running_ns()) {
+            timestamps.end = 0;
         }
-        if is_too_long(stamps.submitted_ns()) {
-            stamps.submit = 0;
+        if is_too_long(timestamps.submitted_ns()) {
+            timestamps.submit = 0;
         }
-        if is_too_long(stamps.queued_ns()) {
-            stamps.queued = 0;
+        if is_too_long(timestamps.queued_ns()) {
+            timestamps.queued = 0;
         }
-        stamps
+        timestamps
     }
 
-    /// Wherever a driver stamps QUEUED, it does so between the enqueueing and the sighting.
-    fn judge_rate(&mut self, stamps: Stamps, now: Sighting) {
-        if stamps.queued == 0 {
+    /// Wherever a driver timestamps QUEUED, it does so between the enqueueing and the sighting.
+    fn judge_rate(&mut self, timestamps: Timestamps, now: Sighting) {
+        if timestamps.queued == 0 {
             return;
         }
-        let (then, queued_then) = *self.anchor.get_or_insert((now, stamps.queued));
+        let (then, queued_then) = *self.anchor.get_or_insert((now, timestamps.queued));
         let shortest = now.enqueued[0].saturating_sub(then.seen);
         let longest = now.seen.saturating_sub(then.enqueued[0]);
         // A loose bracket would let a wrong clock pass.
@@ -76,33 +76,33 @@ impl DeviceClock {
             if then.seen.saturating_sub(then.enqueued[0]) / 2
                 > now.seen.saturating_sub(now.enqueued[0])
             {
-                self.anchor = Some((now, stamps.queued));
+                self.anchor = Some((now, timestamps.queued));
             }
             return;
         }
-        let told = stamps.queued.saturating_sub(queued_then);
+        let told = timestamps.queued.saturating_sub(queued_then);
         if (shortest / TOLERANCE..=longest.saturating_mul(TOLERANCE)).contains(&told) {
             self.right_intervals += 1;
         } else {
             self.wrong_intervals += 1;
         }
-        self.anchor = Some((now, stamps.queued));
+        self.anchor = Some((now, timestamps.queued));
     }
 
     /// A command's START and END on the host's clock, if it has them.
-    pub fn place(&mut self, stamps: Stamps, sighting: Sighting) -> Option<[Nanos; 2]> {
-        let duration = stamps.running_ns()?;
+    pub fn place(&mut self, timestamps: Timestamps, sighting: Sighting) -> Option<[Nanos; 2]> {
+        let duration = timestamps.running_ns()?;
         let against = |host: Nanos, device: u64| i128::from(host) - i128::from(device);
         let [called, returned] = sighting.enqueued;
-        let mut lowest = against(called, stamps.start);
-        let mut highest = against(sighting.seen, stamps.end);
-        if (1..=stamps.start).contains(&stamps.queued) {
-            lowest = against(called, stamps.queued);
-            highest = highest.min(against(returned, stamps.queued));
+        let mut lowest = against(called, timestamps.start);
+        let mut highest = against(sighting.seen, timestamps.end);
+        if (1..=timestamps.start).contains(&timestamps.queued) {
+            lowest = against(called, timestamps.queued);
+            highest = highest.min(against(returned, timestamps.queued));
         }
         let offset = self.offset.unwrap_or(lowest).min(highest).max(lowest);
         self.offset = Some(offset);
-        let start = Nanos::try_from(i128::from(stamps.start) + offset).ok()?;
+        let start = Nanos::try_from(i128::from(timestamps.start) + offset).ok()?;
         Some([start, start.checked_add(duration)?])
     }
 }
@@ -120,8 +120,9 @@ mod tests {
             let enqueued = [queued - random.u64(..2_000), queued + random.u64(..2_000)];
             let sighting = Sighting { enqueued, seen: end + random.u64(..9_000) };
             let [queued, submit, told_start, end] = [queued, submit, start, end].map(&device_time);
-            let stamps = clock.check(Stamps { queued, submit, start: told_start, end }, sighting);
-            (start, clock.place(stamps, sighting).map(|[start, _]| start))
+            let timestamps =
+                clock.check(Timestamps { queued, submit, start: told_start, end }, sighting);
+            (start, clock.place(timestamps, sighting).map(|[start, _]| start))
         };
         let starts = (1..500).map(command).collect();
         (clock, starts)
@@ -145,8 +146,9 @@ mod tests {
 
     #[test]
     fn a_duration_longer_than_the_host_saw_is_rejected_alone() {
-        let stamps = Stamps { queued: 10, submit: 20, start: 30, end: 1 << 50 };
-        let checked = DeviceClock::default().check(stamps, Sighting { enqueued: [5, 9], seen: 99 });
+        let timestamps = Timestamps { queued: 10, submit: 20, start: 30, end: 1 << 50 };
+        let checked =
+            DeviceClock::default().check(timestamps, Sighting { enqueued: [5, 9], seen: 99 });
         assert_eq!((checked.running_ns(), checked.submitted_ns()), (None, Some(10)));
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::module::Symbol;
-use crate::model::{Frame, Trace};
+use crate::model::{Frame, StackTrace};
 
 /// Namespaces of OpenCL's C++ bindings, and of the standard library, through which they are put in
 /// containers. They are mangled, because a demangled template starts with its result's type.
@@ -13,11 +13,11 @@ const HEADERS: [&str; 4] = ["/CL/opencl.hpp", "/CL/cl2.hpp", "/CL/cl.hpp", "/inc
 const RUST_CRATES: [&str; 2] = ["cl3::", "opencl3::"];
 
 /// Leaves out the loader's frames, and takes as the site the first that is not in the bindings.
-pub fn trace(symbols: Vec<Symbol>) -> Trace {
+pub fn trace(symbols: Vec<Symbol>) -> StackTrace {
     let symbols: Vec<_> = symbols.into_iter().skip_while(|it| is_in_loader(&it.frame)).collect();
     let site = symbols.iter().position(|symbol| !is_in_bindings(symbol)).unwrap_or(0);
     let frames: Vec<_> = symbols.into_iter().map(|symbol| Arc::new(symbol.frame)).collect();
-    Trace { site: frames.get(site).cloned(), frames }
+    StackTrace { site: frames.get(site).cloned(), frames }
 }
 
 /// Wheels bundle it as `libOpenCL-<hash>.so`.

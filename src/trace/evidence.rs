@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 
 use super::symbols::{self, Address, Module};
 use crate::model::clock::MILLISECOND;
-use crate::model::{Concern, Nanos, NotedCall, Overheads, ProgramEvent};
+use crate::model::{Concern, Nanos, Overheads, ProgramEvent, SuspectCall};
 use crate::opencl::error::Error;
-use crate::wire::{self, Call, Oddity, Record};
+use crate::wire::{self, Call, Misuse, Record};
 
 /// No compiler is quicker than this. A shorter delay is a launch's ordinary overhead.
 const SHORTEST_WARM_UP: Nanos = MILLISECOND;
@@ -38,7 +38,7 @@ pub struct Witness {
     /// How often each kernel series has been warmed up: at most once for each build.
     warm_ups: FxHashMap<u32, u64>,
     builds: u64,
-    /// The latest END stamp.
+    /// The latest END timestamp.
     latest_end: u64,
     first_launch: Option<Nanos>,
     first_command: Option<Nanos>,
@@ -50,10 +50,10 @@ impl Witness {
         match record {
             Record::ModuleSeen(seen) => self.module(seen),
             Record::StackSeen(seen) => out.extend(self.stack(seen)),
-            &Record::Suspected(wire::Suspected { call, oddity, stack }) => {
-                let concern = match oddity {
-                    Oddity::ZeroSize => Concern::ZeroSize,
-                    Oddity::UnbuiltProgram => Concern::UnbuiltProgram,
+            &Record::Suspected(wire::Suspected { call, misuse, stack }) => {
+                let concern = match misuse {
+                    Misuse::ZeroSize => Concern::ZeroSize,
+                    Misuse::UnbuiltProgram => Concern::UnbuiltProgram,
                 };
                 out.push(noted(concern, call, stack, None));
             }
@@ -132,7 +132,7 @@ impl Witness {
 
     /// A driver may compile a kernel in the call that first enqueues it, or just before it starts.
     fn timed(&mut self, timed: &wire::Timed) {
-        let wire::Timed { stamps: [_, submit, start, end], enqueued, seen, .. } = *timed;
+        let wire::Timed { timestamps: [_, submit, start, end], enqueued, seen, .. } = *timed;
         self.first_command.get_or_insert(enqueued[0]);
         let latest_end = std::mem::replace(&mut self.latest_end, end);
         let Some(warm_ups) = self.warm_ups.get_mut(&timed.series) else { return };
@@ -160,7 +160,7 @@ fn add(total: &mut Nanos, [start, end]: [Nanos; 2]) {
 }
 
 fn noted(concern: Concern, call: Call, stack: u32, total_ns: Option<Nanos>) -> ProgramEvent {
-    ProgramEvent::Noted(NotedCall {
+    ProgramEvent::Suspect(SuspectCall {
         concern,
         call: call.name().to_owned(),
         stack,

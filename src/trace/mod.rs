@@ -2,16 +2,16 @@
 //!
 //! All that a program hands over is untrusted: it may have scribbled on the shared memory.
 
-mod absence;
 mod clock;
 mod counters;
 mod devices;
+mod directory;
 mod environment;
 mod evidence;
-mod folder;
 mod inbox;
 mod lanes;
 mod mapping;
+mod not_traced;
 mod processes;
 mod symbols;
 #[cfg(test)]
@@ -31,7 +31,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use crate::model::{Device, Ending, EventSink};
-use folder::Folder;
+use directory::Directory;
 use watch::{Order, Watch};
 
 /// How a run gets on. Each comes after the events that led up to it.
@@ -59,12 +59,12 @@ impl CannotRun {
 
 /// A handle on a traced program. Dropping it leaves the program running.
 #[derive(Clone)]
-pub struct Capture {
+pub struct Tracing {
     program: Arc<Mutex<Child>>,
     orders: mpsc::Sender<Order>,
 }
 
-impl Capture {
+impl Tracing {
     /// Starts `command`, with the streams and the session that the caller has given it. Events
     /// flow once [`Self::name_devices`] has been called.
     pub fn start(
@@ -73,16 +73,17 @@ impl Capture {
         sink: EventSink,
         report: impl Fn(Progress) + Send + 'static,
     ) -> anyhow::Result<Self> {
-        let (folder, listener) = Folder::create()?;
-        command
-            .envs(environment::with_tracer(folder.path(), is_exact, |name| std::env::var_os(name)));
+        let (directory, listener) = Directory::create()?;
+        command.envs(environment::with_tracer(directory.path(), is_exact, |name| {
+            std::env::var_os(name)
+        }));
         let name = command.get_program().to_owned();
         let child =
             command.spawn().map_err(|source| CannotRun { program: name.clone(), source })?;
         let program = Arc::new(Mutex::new(child));
         let (orders, inbox) = mpsc::channel();
-        let watch = Watch::new(folder, listener, Arc::clone(&program), name, sink);
-        thread::Builder::new().name("capture".into()).spawn(move || watch.run(&inbox, &report))?;
+        let watch = Watch::new(directory, listener, Arc::clone(&program), name, sink);
+        thread::Builder::new().name("tracing".into()).spawn(move || watch.run(&inbox, &report))?;
         Ok(Self { program, orders })
     }
 

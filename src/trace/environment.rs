@@ -4,17 +4,17 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use crate::wire::{EXACT_VARIABLE, FOLDER_VARIABLE, LAYER_FILE};
+use crate::wire::{DIRECTORY_VARIABLE, EXACT_VARIABLE, LAYER_FILE};
 
 /// The variables to set, given those that the program would `inherit`.
 pub fn with_tracer(
-    folder: &Path,
+    directory: &Path,
     is_exact: bool,
     inherit: impl Fn(&str) -> Option<OsString>,
 ) -> [(&'static str, OsString); 6] {
-    let tracer = folder.join(LAYER_FILE);
+    let tracer = directory.join(LAYER_FILE);
     // Under another `cltop run`, two tracers would count each call twice.
-    let outer = inherit(FOLDER_VARIABLE).filter(|outer| !outer.is_empty());
+    let outer = inherit(DIRECTORY_VARIABLE).filter(|outer| !outer.is_empty());
     let users = |name| {
         let list = inherit(name).filter(|list| !list.is_empty())?;
         let is_outer =
@@ -29,13 +29,13 @@ pub fn with_tracer(
     let first = |name, own: &OsStr| (name, join([Some(own.into()), users(name)]));
     let last = |name, own: &OsStr| (name, join([users(name), Some(own.into())]));
     [
-        (FOLDER_VARIABLE, folder.into()),
+        (DIRECTORY_VARIABLE, directory.into()),
         (EXACT_VARIABLE, if is_exact { "1" } else { "0" }.into()),
         // The last layer is nearest the program, so it sees the program's calls and no layer's.
         last("OPENCL_LAYERS", tracer.as_os_str()),
         // The user's own preloads come first, and find the tracer where they expect the loader.
         last("LD_PRELOAD", tracer.as_os_str()),
-        first("LD_LIBRARY_PATH", folder.as_os_str()),
+        first("LD_LIBRARY_PATH", directory.as_os_str()),
         // AddressSanitizer otherwise refuses to start after any preloaded library.
         first("ASAN_OPTIONS", OsStr::new("verify_asan_link_order=0")),
     ]
@@ -49,8 +49,8 @@ mod tests {
 
     type Variables = HashMap<&'static str, OsString>;
 
-    fn traced(folder: &str, inherited: &Variables) -> Variables {
-        with_tracer(Path::new(folder), false, |name| inherited.get(name).cloned()).into()
+    fn traced(directory: &str, inherited: &Variables) -> Variables {
+        with_tracer(Path::new(directory), false, |name| inherited.get(name).cloned()).into()
     }
 
     #[test]
@@ -65,7 +65,7 @@ mod tests {
     fn an_inner_run_replaces_the_outer_tracer() {
         let users = [("LD_LIBRARY_PATH", "/lib::/x".into()), ("OPENCL_LAYERS", "l".into())].into();
         let (nested, alone) = (traced("/in", &traced("/out", &users)), traced("/in", &users));
-        for name in ["LD_LIBRARY_PATH", "LD_PRELOAD", "OPENCL_LAYERS", FOLDER_VARIABLE] {
+        for name in ["LD_LIBRARY_PATH", "LD_PRELOAD", "OPENCL_LAYERS", DIRECTORY_VARIABLE] {
             assert_eq!(nested[name], alone[name]);
         }
     }

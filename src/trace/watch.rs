@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::devices::Devices;
-use super::folder::Folder;
+use super::directory::Directory;
 use super::inbox::Inbox;
 use super::symbols::Resolver;
 use super::traced::Traced;
-use super::{Progress, absence};
+use super::{Progress, not_traced};
 use crate::model::{Device, Event, EventSink};
 
 /// The tracer never wakes cltop, which would cost the program a system call. The fastest
@@ -27,7 +27,7 @@ pub enum Order {
 }
 
 pub struct Watch {
-    folder: Folder,
+    directory: Directory,
     inbox: Inbox,
     program: Arc<Mutex<Child>>,
     program_name: OsString,
@@ -41,14 +41,14 @@ pub struct Watch {
 
 impl Watch {
     pub fn new(
-        folder: Folder,
+        directory: Directory,
         listener: UnixListener,
         program: Arc<Mutex<Child>>,
         program_name: OsString,
         sink: EventSink,
     ) -> Self {
         Self {
-            folder,
+            directory,
             inbox: Inbox::new(listener),
             program,
             program_name,
@@ -82,7 +82,7 @@ impl Watch {
                 Some(status) if !has_unread && !is_patient => break status,
                 Some(status) if self.traced.is_empty() => {
                     // In the middle of `exec` a process has no tracer, so it takes two looks.
-                    let is_deserted = self.folder.users() == 0;
+                    let is_deserted = self.directory.users() == 0;
                     if is_deserted && was_deserted || active_at.elapsed() > GRACE {
                         break status;
                     }
@@ -145,12 +145,12 @@ impl Watch {
     /// Says what the figures leave out.
     fn conclude(self) {
         self.resolver.finish();
-        let missed = self.folder.missed_processes() + self.inbox.refused;
+        let missed = self.directory.missed_processes() + self.inbox.refused;
         let problems = [
-            absence::left_running(self.folder.users()),
+            not_traced::left_running(self.directory.users()),
             match self.has_traced_any {
-                true => absence::missed(missed),
-                false => Some(absence::nothing_attached(&self.program_name, missed)),
+                true => not_traced::missed(missed),
+                false => Some(not_traced::nothing_attached(&self.program_name, missed)),
             },
         ];
         self.sink.send_all(problems.into_iter().flatten().map(Event::Problem).collect());

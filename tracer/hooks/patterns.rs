@@ -10,7 +10,7 @@ use super::queue::Queue;
 use crate::invocation::Invocation;
 use crate::lock::{Lock, lock};
 use crate::state::Tracer;
-use crate::wire::{Manner, Oddity, Suspected, Trailed};
+use crate::wire::{Misuse, Suspected, Trailed, TransferPattern};
 
 const LARGEST_PIECE: u64 = 256;
 /// Below this, drivers gain little from pinned memory.
@@ -23,7 +23,7 @@ thread_local! {
 }
 
 #[derive(Default)]
-pub struct Habits {
+pub struct Patterns {
     /// A small transfer makes it odd and a launch makes it even, so launches alone only read it.
     epoch: AtomicU64,
     /// The start and end of the large ranges that the driver has mapped. They are never forgotten,
@@ -38,7 +38,7 @@ pub struct Pieces {
     count: u64,
 }
 
-impl Habits {
+impl Patterns {
     pub fn mapped(&self, pointer: usize, bytes: u64) {
         if bytes < SMALLEST_PAGEABLE {
             return;
@@ -57,7 +57,7 @@ impl Habits {
     }
 
     /// For each read and write of an object.
-    pub fn piece(&self, memory: &mut Memory, bytes: u64) -> Option<Manner> {
+    pub fn piece(&self, memory: &mut Memory, bytes: u64) -> Option<TransferPattern> {
         if !(1..=LARGEST_PIECE).contains(&bytes) {
             return None;
         }
@@ -66,8 +66,8 @@ impl Habits {
         *pieces = Pieces { epoch, count: before + 1 };
         match before {
             0 => None,
-            1 => Some(Manner::SecondPiece),
-            _ => Some(Manner::LaterPiece),
+            1 => Some(TransferPattern::SecondSmall),
+            _ => Some(TransferPattern::LaterSmall),
         }
     }
 }
@@ -75,16 +75,16 @@ impl Habits {
 /// Whether a read or write is large, and its host memory is none that the driver has provided.
 pub fn is_pageable(tracer: &Tracer, host: usize, bytes: u64) -> bool {
     bytes >= SMALLEST_PAGEABLE
-        && !tracer.habits.may_be_mapped(host)
+        && !tracer.patterns.may_be_mapped(host)
         && tracer.pointers.with(host, |_| ()).is_none()
 }
 
 /// For each successful launch.
 #[inline]
 pub fn launched(tracer: &Tracer, queue: &Queue, kernel: Option<u32>, is_one_item: bool) {
-    let epoch = tracer.habits.epoch.load(Relaxed);
+    let epoch = tracer.patterns.epoch.load(Relaxed);
     if epoch & 1 == 1 {
-        tracer.habits.epoch.store(epoch + 1, Relaxed);
+        tracer.patterns.epoch.store(epoch + 1, Relaxed);
     }
     let (latest_queue, latest_kernel) = LATEST_LAUNCH.replace((queue.id, kernel));
     if is_one_item
@@ -98,6 +98,6 @@ pub fn launched(tracer: &Tracer, queue: &Queue, kernel: Option<u32>, is_one_item
 
 /// Comes before the call, which the driver may not survive.
 #[cold]
-pub fn suspect(tracer: &Tracer, it: &Invocation, oddity: Oddity) {
-    tracer.channel.send(Suspected { call: it.call, oddity, stack: tracer.stack() });
+pub fn suspect(tracer: &Tracer, it: &Invocation, misuse: Misuse) {
+    tracer.channel.send(Suspected { call: it.call, misuse, stack: tracer.stack() });
 }

@@ -30,7 +30,7 @@ pub struct Wanted {
 
 #[derive(Debug)]
 pub struct Process {
-    pub folder: PathBuf,
+    pub directory: PathBuf,
     pub is_child: bool,
     pub is_worker: bool,
     /// Those of [`Wanted::libraries`] that it has mapped.
@@ -52,9 +52,9 @@ pub struct Stat {
 }
 
 impl Stat {
-    pub fn read(folder: &Path) -> Option<Self> {
+    pub fn read(directory: &Path) -> Option<Self> {
         let unit = |name| u64::try_from(sysconf(name).ok()??).ok();
-        let stat = kernel_files::text(folder.join("stat"))?;
+        let stat = kernel_files::text(directory.join("stat"))?;
         // Field 2 is the name, which may hold spaces and brackets. The numbers are those of proc(5).
         let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
         let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
@@ -68,7 +68,7 @@ impl Stat {
     }
 }
 
-pub struct Census {
+pub struct ProcessScan {
     proc: PathBuf,
     wanted: Wanted,
     pub processes: BTreeMap<u32, Process>,
@@ -77,7 +77,7 @@ pub struct Census {
     updated: Instant,
 }
 
-impl Census {
+impl ProcessScan {
     pub fn new(proc: PathBuf) -> Self {
         let (wanted, processes) = Default::default();
         Self { proc, wanted, processes, savings_seconds: 0.0, updated: Instant::now() }
@@ -93,11 +93,11 @@ impl Census {
 
     pub fn update(&mut self, now: Instant) {
         let mut before = std::mem::take(&mut self.processes);
-        for (pid, folder) in kernel_files::numbered(&self.proc, "") {
-            let mut process = before.remove(&pid).unwrap_or_else(|| Process::new(folder, now));
+        for (pid, directory) in kernel_files::numbered(&self.proc, "") {
+            let mut process = before.remove(&pid).unwrap_or_else(|| Process::new(directory, now));
             if process.is_child && !process.is_worker {
                 // Asked again each time, because a child may not have reached its exec yet.
-                let arguments = kernel_files::text(process.folder.join("cmdline"));
+                let arguments = kernel_files::text(process.directory.join("cmdline"));
                 process.is_worker = arguments.is_some_and(|all| all.starts_with("cltop\0worker\0"));
             }
             self.processes.insert(pid, process);
@@ -134,15 +134,23 @@ impl Census {
         if self.is_own(pid) {
             return Some("cltop".to_owned());
         }
-        Some(text::name(&fs::read(self.processes.get(&pid)?.folder.join("comm")).ok()?))
+        Some(text::name(&fs::read(self.processes.get(&pid)?.directory.join("comm")).ok()?))
     }
 }
 
 impl Process {
-    fn new(folder: PathBuf, now: Instant) -> Self {
-        let is_child = Stat::read(&folder).is_some_and(|stat| stat.parent == std::process::id());
+    fn new(directory: PathBuf, now: Instant) -> Self {
+        let is_child = Stat::read(&directory).is_some_and(|stat| stat.parent == std::process::id());
         let (libraries, drm_files) = Default::default();
-        Self { folder, is_child, is_worker: false, libraries, drm_files, inspections: 0, due: now }
+        Self {
+            directory,
+            is_child,
+            is_worker: false,
+            libraries,
+            drm_files,
+            inspections: 0,
+            due: now,
+        }
     }
 
     fn inspect(&mut self, wanted: &Wanted, now: Instant) {
@@ -151,15 +159,15 @@ impl Process {
         self.libraries.clear();
         self.drm_files.clear();
         if !wanted.libraries.is_empty()
-            && let Some(maps) = kernel_files::text(self.folder.join("maps"))
+            && let Some(maps) = kernel_files::text(self.directory.join("maps"))
         {
             self.libraries
                 .extend(wanted.libraries.iter().filter(|&library| maps.contains(library)));
         }
         if wanted.drm_files {
-            for (descriptor, link) in kernel_files::numbered(self.folder.join("fd"), "") {
+            for (descriptor, link) in kernel_files::numbered(self.directory.join("fd"), "") {
                 if link.read_link().is_ok_and(|file| file.starts_with("/dev/dri")) {
-                    self.drm_files.push(self.folder.join(format!("fdinfo/{descriptor}")));
+                    self.drm_files.push(self.directory.join(format!("fdinfo/{descriptor}")));
                 }
             }
         }
@@ -175,10 +183,10 @@ mod tests {
     use super::*;
     use crate::sensors::fixture::Tree;
 
-    fn looking_for_pocl(tree: &Tree) -> Census {
-        let mut census = Census::new(tree.path("proc"));
-        census.look_for(Wanted { libraries: vec!["/libpocl.so"], drm_files: false });
-        census
+    fn looking_for_pocl(tree: &Tree) -> ProcessScan {
+        let mut process_scan = ProcessScan::new(tree.path("proc"));
+        process_scan.look_for(Wanted { libraries: vec!["/libpocl.so"], drm_files: false });
+        process_scan
     }
 
     #[test]
@@ -187,19 +195,19 @@ mod tests {
         tree.process(7, "a) S 9 (\x1b", 3, 250);
         let stat = Stat::read(&tree.path("proc/7")).unwrap();
         assert_eq!((stat.parent, stat.cpu_seconds), (3, 2.5));
-        let mut census = looking_for_pocl(&tree);
-        census.update(Instant::now());
-        assert_eq!(census.name(7).unwrap(), "a) S 9 (?");
+        let mut process_scan = looking_for_pocl(&tree);
+        process_scan.update(Instant::now());
+        assert_eq!(process_scan.name(7).unwrap(), "a) S 9 (?");
     }
 
     #[test]
     fn a_driver_that_is_loaded_late_is_found_at_the_next_inspection() {
         let (tree, start) = (Tree::new(), Instant::now());
         tree.process(7, "sim", 1, 0);
-        let mut census = looking_for_pocl(&tree);
+        let mut process_scan = looking_for_pocl(&tree);
         let mut libraries_at = |milliseconds| {
-            census.update(start + Duration::from_millis(milliseconds));
-            census.processes[&7].libraries.len()
+            process_scan.update(start + Duration::from_millis(milliseconds));
+            process_scan.processes[&7].libraries.len()
         };
         assert_eq!([0, 1000].map(&mut libraries_at), [0, 0]);
         tree.write("proc/7/maps", "7f00-7f10 r-xp 0 08:01 5 /usr/lib/libpocl.so.2.10.0\n");
@@ -209,13 +217,13 @@ mod tests {
     #[test]
     fn inspections_wait_while_the_budget_is_spent() {
         let (tree, start) = (Tree::new(), Instant::now());
-        let mut census = looking_for_pocl(&tree);
-        census.update(start);
-        census.savings_seconds = -10.0 * BUDGET;
+        let mut process_scan = looking_for_pocl(&tree);
+        process_scan.update(start);
+        process_scan.savings_seconds = -10.0 * BUDGET;
         tree.process(7, "sim", 1, 0);
         let inspections = [5, 20].map(|seconds| {
-            census.update(start + Duration::from_secs(seconds));
-            census.processes[&7].inspections
+            process_scan.update(start + Duration::from_secs(seconds));
+            process_scan.processes[&7].inspections
         });
         assert_eq!(inspections, [0, 1]);
     }
