@@ -1,6 +1,6 @@
 //! Opens the snapshots that a command names.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::thread;
 
@@ -35,4 +35,8 @@ pub fn open(paths: &[PathBuf]) -> anyhow::Result<Snapshot> {
         }
         Ok(merger.finish())
     })
+}
+
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }

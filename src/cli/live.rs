@@ -1,15 +1,15 @@
 //! `cltop`: the live view.
 
-mod backend;
-
 use std::path::{Path, PathBuf};
 
-pub use backend::{Live, Scope};
-
 use super::Status;
+use super::collector::{Collector, Scope};
+use super::files::file_name;
+use crate::bench::Plan;
 use crate::config::{Settings, Themes};
 use crate::formats::json;
-use crate::ui::{Baseline, Screen};
+use crate::model::{Event, Snapshot};
+use crate::ui::{Backend, Baseline, Command, Notice, Screen};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -50,15 +50,38 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         bench_at_start: settings.bench_at_start && !args.no_bench,
         other_programs: true,
     };
-    let mut live = Live::start(&settings, scope, screen.sink())?;
-    Ok(status(screen.run(&mut live)?))
+    let mut collector = Collector::start(&settings, scope, screen.sink())?;
+    Ok(status(screen.run(&mut collector)?))
 }
 
 /// After [`Screen::run`], which says what signal ended it.
 pub fn status(signal: Option<i32>) -> Status {
-    signal.map_or(Status::FINE, |signal| Status(128 + signal as u8))
+    signal.map_or(Status::FINE, Status::from_signal)
 }
 
-pub fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+impl Backend for Collector {
+    fn snapshot(&self) -> &Snapshot {
+        Collector::snapshot(self)
+    }
+
+    fn receive(&mut self, events: Vec<Event>) -> anyhow::Result<()> {
+        Collector::receive(self, events)
+    }
+
+    fn tick(&mut self) {
+        Collector::tick(self);
+    }
+
+    fn perform(&mut self, command: Command) -> Notice {
+        match command {
+            Command::Bench { device, is_full } => {
+                let plan = if is_full { Plan::full() } else { Plan::quick() };
+                self.toggle_bench(device, plan).map_or_else(Notice::Failed, Notice::Done)
+            }
+            Command::ResetStatistics => {
+                self.store.reset_statistics();
+                Notice::Done("Counts, timings and peaks start afresh".into())
+            }
+        }
+    }
 }

@@ -2,9 +2,11 @@
 
 mod bench;
 mod bench_policy;
+mod collector;
 mod devices;
 mod diff;
 mod doctor;
+mod event_loop;
 mod export;
 mod files;
 mod live;

@@ -2,16 +2,16 @@
 
 use std::io::{self, Write};
 use std::net::TcpListener;
-use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Context;
 
 use super::Status;
 use super::bench_policy::BenchPolicy;
+use super::event_loop::{EventQueue, Ticker};
 use crate::config::Settings;
 use crate::formats::metrics::Metrics;
-use crate::model::{Event, EventSink, clock};
+use crate::model::{Event, clock};
 use crate::sensors::{self, Monitor};
 use crate::share::{Watcher, http};
 use crate::store::Store;
@@ -40,14 +40,13 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let settings = Settings::load()?;
     let listener = TcpListener::bind(&args.listen)
         .with_context(|| format!("cannot listen on {}", args.listen))?;
-    let (sender, batches) = mpsc::sync_channel(16);
-    let sink = EventSink::new(move |batch| drop(sender.send(batch)));
+    let (queue, sink) = EventQueue::new();
     let mut policy = BenchPolicy::start(&settings, args.bench, sink.clone())?;
 
     let mut store = Store::new();
     store.apply([Event::Host(sensors::host())]);
     while store.snapshot().discovering {
-        store.apply(batches.recv()?);
+        store.apply(queue.receive(REFRESH).unwrap_or_default());
     }
     let monitor = Monitor::start(REFRESH, sink.clone());
     monitor.watch(&store.snapshot().devices);
@@ -60,16 +59,17 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     // A service may have nowhere to write to.
     let _ = writeln!(io::stderr(), "cltop: serving http://{address}/metrics");
 
+    let mut ticker = Ticker::new(REFRESH);
     loop {
-        let due = Instant::now() + REFRESH;
-        while let Some(Ok(batch)) =
-            due.checked_duration_since(Instant::now()).map(|wait| batches.recv_timeout(wait))
-        {
+        if let Some(batch) = queue.receive(ticker.remaining()) {
             store.apply(batch);
         }
-        store.tick(clock::now());
-        policy.steer(&mut store);
-        page.replace(metrics.render(store.snapshot())?);
+        if ticker.is_due() {
+            store.tick(clock::now());
+            policy.steer(&mut store);
+            page.replace(metrics.render(store.snapshot())?);
+            ticker.restart();
+        }
     }
 }
 

@@ -1,7 +1,8 @@
 //! How a command's outcome becomes an exit status.
 
 use std::io::{self, Write};
-use std::process::ExitCode;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitCode, ExitStatus};
 
 use crate::config::ConfigError;
 use crate::model::text;
@@ -19,11 +20,22 @@ impl Status {
     pub const WRONG_USAGE: Self = Self(2);
     pub const GATE_TRIPPED: Self = Self(3);
 
+    /// The status that a shell reports for a process that this signal killed.
+    pub fn from_signal(signal: i32) -> Self {
+        Self((128 + signal) as u8)
+    }
+
     /// Reports an error that leaves the status as it is.
     pub fn despite(self, error: &anyhow::Error) -> Self {
         // After a hang-up there is nowhere left to report a failed write.
         let _ = writeln!(io::stderr(), "cltop: {}", text::lines(&format!("{error:#}")));
         self
+    }
+}
+
+impl From<ExitStatus> for Status {
+    fn from(status: ExitStatus) -> Self {
+        status.signal().map_or(Self(status.code().unwrap_or(1) as u8), Self::from_signal)
     }
 }
 

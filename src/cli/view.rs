@@ -21,7 +21,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let mut saved = Saved(files::open(&args.files)?);
     let name = match &args.files[..] {
-        [only] => live::file_name(only),
+        [only] => files::file_name(only),
         several => units::plural(several.len() as u64, "file", "files"),
     };
     let screen = args.look.open(&Settings::load()?)?.of_file(name);

@@ -1,5 +1,6 @@
 //! Devices and what their drivers say about them.
 
+mod identity;
 mod selector;
 
 use std::fmt;
@@ -8,6 +9,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use identity::*;
 pub use selector::*;
 
 /// `platform:device`, numbered as `clinfo -l` does.

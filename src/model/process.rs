@@ -71,6 +71,14 @@ pub enum Ending {
     Vanished,
 }
 
+impl From<std::process::ExitStatus> for Ending {
+    fn from(status: std::process::ExitStatus) -> Self {
+        use std::os::unix::process::ExitStatusExt;
+        let exited = Self::Exited { status: status.code() };
+        status.signal().map_or(exited, |signal| Self::Killed { signal })
+    }
+}
+
 /// OpenCL objects that the program has created and not released.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

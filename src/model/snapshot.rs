@@ -79,6 +79,15 @@ impl Snapshot {
         self.sensors.iter().find(|sensors| sensors.device == device)
     }
 
+    /// Whether the device, or with `None` any device, has benchmarks running or queued.
+    pub fn is_measuring(&self, device: Option<DeviceId>) -> bool {
+        use super::WorkerState::{Measuring, Queued};
+        self.workers.iter().any(|worker| {
+            device.is_none_or(|device| device == worker.device)
+                && matches!(worker.state, Queued | Measuring { .. })
+        })
+    }
+
     pub fn worker(&self, device: DeviceId) -> Option<&Worker> {
         self.workers.iter().find(|worker| worker.device == device)
     }

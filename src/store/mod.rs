@@ -4,8 +4,8 @@ mod programs;
 
 use crate::model::clock::{self, MILLISECOND};
 use crate::model::{
-    Benchmark, Device, DeviceId, Distribution, Event, Finding, LatencySample, Nanos, Phases,
-    Problem, Sensors, Snapshot, TimeSeries, Worker,
+    Benchmark, DeviceId, Distribution, Event, Finding, LatencySample, Nanos, Phases, Problem,
+    Sensors, Snapshot, TimeSeries, Worker, same_hardware,
 };
 use programs::Programs;
 
@@ -129,17 +129,6 @@ impl From<Snapshot> for Store {
     fn from(snapshot: Snapshot) -> Self {
         Self { snapshot, programs: Programs::default(), rates_taken_at: Nanos::MAX }
     }
-}
-
-/// Another cltop may have other drivers in view, and so number the same device differently.
-fn same_hardware(ours: &[Device], theirs: &Device) -> Option<DeviceId> {
-    let identity = |device: &'_ Device| {
-        let place = device.uuid.clone().or_else(|| device.pci_address.clone());
-        let position = place.is_none().then_some(device.id.device);
-        (device.platform_name.clone(), device.name.clone(), place, position)
-    };
-    let alike = ours.iter().filter(|device| identity(device) == identity(theirs));
-    alike.map(|device| device.id).min_by_key(|&id| id != theirs.id)
 }
 
 fn record_latency(worker: &mut Worker, sample: &LatencySample) {

@@ -22,17 +22,10 @@ impl Devices {
     /// A device that discovery did not find, as when a script chooses the drivers, is added.
     pub fn identify(&mut self, seen: &DeviceSeen) -> Option<DeviceId> {
         let (device, position) = (describe(seen), seen.position.unwrap_or(0));
-        let agree = |ours: &Option<String>, theirs: &Option<String>| {
-            ours.as_ref().zip(theirs.as_ref()).is_none_or(|(ours, theirs)| ours == theirs)
-        };
-        let alike = self.known.iter().filter(|(known, at)| {
-            let is_named = device.uuid.is_some() && known.uuid.is_some()
-                || device.pci_address.is_some() && known.pci_address.is_some();
-            (&known.platform_name, &known.name) == (&device.platform_name, &device.name)
-                && agree(&known.uuid, &device.uuid)
-                && agree(&known.pci_address, &device.pci_address)
-                && (is_named || *at == position)
-        });
+        let alike = self
+            .known
+            .iter()
+            .filter(|(known, at)| known.is_same_hardware(&device, *at == position));
         let best = alike.min_by_key(|(known, at)| (known.duplicate_of.is_some(), *at != position));
         best.map(|(known, _)| known.id).or_else(|| self.add(device, position))
     }

@@ -22,7 +22,6 @@ mod watch;
 
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
@@ -30,7 +29,7 @@ use std::thread;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::model::{Device, Ending, EventSink};
+use crate::model::{Device, EventSink};
 use directory::Directory;
 use watch::{Order, Watch};
 
@@ -115,16 +114,6 @@ impl Tracing {
         // After the run has finished, nobody listens.
         let _ = self.orders.send(order);
     }
-}
-
-/// The status that a shell gives a program that ended so.
-pub fn shell_status(status: ExitStatus) -> u8 {
-    status.signal().map_or(status.code().unwrap_or(1), |signal| 128 + signal) as u8
-}
-
-fn ending(status: ExitStatus) -> Ending {
-    let exited = Ending::Exited { status: status.code() };
-    status.signal().map_or(exited, |signal| Ending::Killed { signal })
 }
 
 fn lock(program: &Mutex<Child>) -> MutexGuard<'_, Child> {

@@ -118,7 +118,7 @@ impl Watch {
                     traced.end(None);
                 }
             } else if let Some(status) = status {
-                traced.end(Some(super::ending(status)));
+                traced.end(Some(status.into()));
             }
         }
         self.status = status;

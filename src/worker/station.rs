@@ -137,12 +137,9 @@ impl Station {
 
     /// Ends the worker, and gives the event that says so.
     pub fn close(self, loss: Option<&Loss>) -> Event {
-        use std::os::unix::process::ExitStatusExt;
-
         let (ending, call) = match loss {
             Some(Loss::Failure(Failure { cause: Cause::Ended(Some(status)), call, .. })) => {
-                let exited = Ending::Exited { status: status.code() };
-                (status.signal().map_or(exited, |signal| Ending::Killed { signal }), call.as_ref())
+                (Ending::from(*status), call.as_ref())
             }
             Some(Loss::Failure(Failure { call, .. })) => {
                 (Ending::Killed { signal: libc::SIGKILL }, call.as_ref())

@@ -11,7 +11,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use crate::model::{
-    Device, DeviceId, Finding, Problem, ProcessId, Rank, Snapshot, TransferKind, add_known,
+    DeviceId, Finding, Problem, ProcessId, Rank, Snapshot, TransferKind, add_known, same_model,
 };
 use detail::Detail;
 
@@ -179,15 +179,6 @@ fn combine<Key: Hash + Eq, Row>(
             rows.push(row);
         }
     }
-}
-
-/// The cards in the same place on every node are one row. Another model or driver is another.
-fn same_model(ours: &[Device], theirs: &Device) -> Option<DeviceId> {
-    let alike = ours.iter().filter(|device| {
-        (&device.name, &device.driver_version, device.id.device)
-            == (&theirs.name, &theirs.driver_version, theirs.id.device)
-    });
-    alike.map(|device| device.id).min_by_key(|&id| id != theirs.id)
 }
 
 fn clock_origin(snapshot: &Snapshot) -> Option<i128> {

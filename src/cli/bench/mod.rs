@@ -6,7 +6,6 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -14,13 +13,12 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use self::progress::Progress;
 use super::Status;
 use super::doctor::write_problem;
+use super::event_loop::EventQueue;
 use super::status::WrongUsage;
 use crate::bench::{self, Plan};
 use crate::config::Settings;
 use crate::formats::{baseline, bench_report, json, output};
-use crate::model::{
-    self, BenchStatus, DeviceId, Event, EventSink, Group, Snapshot, WorkerState, clock,
-};
+use crate::model::{self, BenchStatus, DeviceId, Event, Group, Snapshot, WorkerState, clock};
 use crate::sensors::Monitor;
 use crate::store::Store;
 use crate::units;
@@ -117,7 +115,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     shown?;
     if let Some(signal) = signal {
         let _ = writeln!(errors, "cltop: interrupted; the benchmarks that had finished were kept");
-        return Ok(Status(128 + signal));
+        return Ok(Status::from_signal(signal));
     }
     Ok(if devices.is_empty() || has_failures(snapshot) { Status::FAILED } else { Status::FINE })
 }
@@ -159,7 +157,7 @@ fn write_tally(out: &mut dyn Write, snapshot: &Snapshot, took: Duration) -> io::
 struct Run {
     store: Store,
     // Dropped before the sources, which may be waiting to send.
-    batches: Receiver<Vec<Event>>,
+    queue: EventQueue,
     supervisor: Supervisor,
     monitor: Monitor,
     signal: Arc<AtomicUsize>,
@@ -171,20 +169,19 @@ impl Run {
         for number in [SIGINT, SIGTERM, SIGHUP] {
             signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)?;
         }
-        let (sender, batches) = mpsc::sync_channel(16);
-        let sink = EventSink::new(move |batch| drop(sender.send(batch)));
+        let (queue, sink) = EventQueue::new();
         let options = worker::Options { bench, keep_sampling: false };
         let supervisor = Supervisor::start(options, sink.clone())?;
         let monitor = Monitor::start(SENSOR_INTERVAL, sink);
-        Ok(Self { store: Store::new(), batches, supervisor, monitor, signal })
+        Ok(Self { store: Store::new(), queue, supervisor, monitor, signal })
     }
 
-    fn signal(&self) -> Option<u8> {
-        Some(self.signal.load(Ordering::Relaxed) as u8).filter(|&signal| signal != 0)
+    fn signal(&self) -> Option<i32> {
+        Some(self.signal.load(Ordering::Relaxed) as i32).filter(|&signal| signal != 0)
     }
 
     fn next_batch(&self) -> Vec<Event> {
-        self.batches.recv_timeout(TICK).unwrap_or_default()
+        self.queue.receive(TICK).unwrap_or_default()
     }
 
     /// Also ends at a signal.

@@ -13,15 +13,15 @@ use super::gate::Gate;
 use super::recorder::Recorder;
 use super::saving::{Pattern, Saver};
 use super::signals::{Reach, Relay};
-use crate::cli::Status;
-use crate::cli::live::{self, Live, Scope};
+use crate::cli::collector::{Collector, Scope};
+use crate::cli::event_loop::Ticker;
+use crate::cli::{Status, files};
 use crate::config::Settings;
 use crate::formats::summary;
 use crate::model::{Event, EventSink, Problem};
 use crate::sensors;
 use crate::share::Publisher;
-use crate::trace::{self, Progress, Tracing};
-use crate::ui::Backend;
+use crate::trace::{Progress, Tracing};
 use crate::units;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -29,7 +29,7 @@ const TICK: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(5);
 
 pub struct Session {
-    pub live: Live,
+    pub live: Collector,
     /// The program's file name.
     pub name: String,
     pub has_told_of_end: bool,
@@ -55,7 +55,7 @@ impl Session {
         let output = args.output.as_deref().map(Pattern::writable).transpose()?;
         let trace = args.trace.as_deref().map(Pattern::writable).transpose()?;
         let scope = Scope { device: None, bench_at_start: false, other_programs: false };
-        let mut live = Live::start(settings, scope, sink.clone())?;
+        let mut live = Collector::start(settings, scope, sink.clone())?;
         live.store.apply([Event::Host(sensors::host())]);
         let publisher = Publisher::start().map_err(|error| {
             let message = format!("Another cltop cannot watch this run: {error:#}.");
@@ -63,7 +63,7 @@ impl Session {
             live.store.apply([Event::Problem(problem)]);
         });
 
-        let name = live::file_name(Path::new(program.get_program()));
+        let name = files::file_name(Path::new(program.get_program()));
         let (relay, progress) = (Relay::listen()?, Arc::new(Mutex::new(None)));
         let latest = Arc::clone(&progress);
         let tracing = Tracing::start(program, args.exact, sink.clone(), move |progress| {
@@ -132,13 +132,13 @@ impl Session {
         &mut self,
         mut receive: impl FnMut(Duration) -> Option<Vec<Event>>,
     ) -> anyhow::Result<ExitStatus> {
-        let (mut next_tick, mut told) = (Instant::now() + TICK, None);
+        let (mut ticker, mut told) = (Ticker::new(TICK), None);
         loop {
             // A file must hold the drivers' answer.
             let awaits_discovery = self.saver.is_some() && self.live.snapshot().discovering;
             let status = self.status().filter(|_| !awaits_discovery);
-            let until_tick = next_tick.saturating_duration_since(Instant::now());
-            match (receive(if status.is_some() { Duration::ZERO } else { until_tick }), status) {
+            let timeout = if status.is_some() { Duration::ZERO } else { ticker.remaining() };
+            match (receive(timeout), status) {
                 (Some(events), _) => self.apply(events)?,
                 (None, Some(status)) => return Ok(status),
                 (None, None) => {}
@@ -150,9 +150,9 @@ impl Session {
                 let _ =
                     writeln!(io::stderr(), "cltop: the program has ended; waiting for {others}");
             }
-            if Instant::now() >= next_tick {
+            if ticker.is_due() {
                 self.refresh();
-                next_tick = Instant::now() + TICK;
+                ticker.restart();
             }
         }
     }
@@ -172,7 +172,7 @@ impl Session {
         if let Some(publisher) = self.publisher {
             publisher.finish(snapshot);
         }
-        let mut status = Status(trace::shell_status(program));
+        let mut status = Status::from(program);
         for error in [saved, recorded].into_iter().flatten().filter_map(Result::err) {
             status = if status == Status::FINE { Status::FAILED } else { status }.despite(&error);
         }

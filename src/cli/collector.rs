@@ -1,4 +1,4 @@
-//! The live view's sources.
+//! Runs the event sources (workers, sensors, other cltops) and applies their events to a store.
 
 use std::collections::BTreeSet;
 use std::thread;
@@ -16,7 +16,6 @@ use crate::model::{
 use crate::sensors::Monitor;
 use crate::share::Watcher;
 use crate::store::Store;
-use crate::ui::{Backend, Command, Notice, is_measuring};
 
 /// Saving and sharing copy the snapshot, and glibc would keep ever more of what they free.
 const TRIM_INTERVAL: Duration = Duration::from_secs(7);
@@ -29,7 +28,7 @@ pub struct Scope {
     pub other_programs: bool,
 }
 
-pub struct Live {
+pub struct Collector {
     pub store: Store,
     scope: Scope,
     sink: EventSink,
@@ -43,7 +42,7 @@ pub struct Live {
     trimmed_at: Instant,
 }
 
-impl Live {
+impl Collector {
     /// Nothing here waits for a driver.
     pub fn start(settings: &Settings, scope: Scope, sink: EventSink) -> anyhow::Result<Self> {
         Ok(Self {
@@ -84,7 +83,7 @@ impl Live {
 
     fn cache_finished_results(&mut self) {
         let snapshot = self.store.snapshot();
-        let finished = self.measured.extract_if(.., |&id| !is_measuring(snapshot, Some(id)));
+        let finished = self.measured.extract_if(.., |&id| !snapshot.is_measuring(Some(id)));
         for device in finished.filter_map(|id| snapshot.device(id)) {
             self.busy_at_start.remove(&device.id);
             let (device, results, sink) =
@@ -102,18 +101,19 @@ impl Live {
         }
     }
 
-    fn bench(&mut self, device: Option<DeviceId>, plan: Plan) -> Notice {
+    /// Starts the plan on one device or all, or cancels a running one. Returns what to tell the user.
+    pub fn toggle_bench(&mut self, device: Option<DeviceId>, plan: Plan) -> Result<String, String> {
         let snapshot = self.store.snapshot();
-        if is_measuring(snapshot, device) {
+        if snapshot.is_measuring(device) {
             self.policy.cancel(device);
-            return Notice::Done("Cancelled. The finished results stay.".into());
+            return Ok("Cancelled. The finished results stay.".into());
         }
         let devices: Vec<_> = match device {
             Some(device) => vec![device],
             None => bench_policy::measurable(&snapshot.devices).collect(),
         };
         if devices.is_empty() {
-            return Notice::Failed("There is no device to benchmark".into());
+            return Err("There is no device to benchmark".into());
         }
         devices.iter().for_each(|&device| self.policy.force(device, plan.clone()));
         let suite = if plan.quick { "quick" } else { "whole" };
@@ -123,16 +123,14 @@ impl Live {
         let busy = devices.iter().find_map(|&device| busy::reason(snapshot, device));
         let warning = busy.map(|reason| format!(", although it is busy: {reason}"));
         let warning = warning.unwrap_or_default();
-        Notice::Done(format!("Running the {suite} suite on {}{warning}", names.join(", ")))
+        Ok(format!("Running the {suite} suite on {}{warning}", names.join(", ")))
     }
-}
 
-impl Backend for Live {
-    fn snapshot(&self) -> &Snapshot {
+    pub fn snapshot(&self) -> &Snapshot {
         self.store.snapshot()
     }
 
-    fn receive(&mut self, mut events: Vec<Event>) -> anyhow::Result<()> {
+    pub fn receive(&mut self, mut events: Vec<Event>) -> anyhow::Result<()> {
         for event in &mut events {
             match event {
                 Event::Discovered(discovery) => self.adopt(discovery)?,
@@ -155,7 +153,7 @@ impl Backend for Live {
         Ok(())
     }
 
-    fn tick(&mut self) {
+    pub fn tick(&mut self) {
         self.store.tick(clock::now());
         self.store.set_findings(findings::find(self.store.snapshot()));
         self.policy.steer(&mut self.store);
@@ -163,17 +161,6 @@ impl Backend for Live {
             self.trimmed_at = Instant::now();
             // SAFETY: it only hands free pages back.
             unsafe { libc::malloc_trim(0) };
-        }
-    }
-
-    fn perform(&mut self, command: Command) -> Notice {
-        match command {
-            Command::Bench { device, is_full: true } => self.bench(device, Plan::full()),
-            Command::Bench { device, is_full: false } => self.bench(device, Plan::quick()),
-            Command::ResetStatistics => {
-                self.store.reset_statistics();
-                Notice::Done("Counts, timings and peaks start afresh".into())
-            }
         }
     }
 }
