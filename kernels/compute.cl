@@ -15,8 +15,8 @@
 #define PARAMETER float
 #define FROM_SEED(width, seed) PASTE(PASTE(convert_, REAL), width)(seed & 1023u) * (REAL)0x1p-10f
 #define TO_WORDS(width, x) as_uint##width(convert_float##width(x))
-// With `a` just above -1, x swings around a fixed point and closes in slowly. The host can work out
-// where it ends, and no compiler may shorten the way there.
+// With `a` just above -1, x oscillates and converges slowly to a fixed point. The host has a closed
+// form for the result, but a compiler may not reorder floating-point steps to use it.
 #define STEP(this, next) x##this = x##this * a + b;
 
 #else

@@ -2,7 +2,7 @@
 
 kernel void empty(void) {}
 
-// Stirs one word 64 times a round. Each step needs the last, so the time grows with the rounds.
+// Hashes one word 64 times a round. Each step depends on the last, so the time grows with the rounds.
 #define STIR x = (x ^ x >> 15) * 0x2c1b3c6du + 1u;
 
 kernel void spin(global uint *state, uint rounds) {

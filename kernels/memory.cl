@@ -1,8 +1,8 @@
-// Global memory. Every kernel here but the last two takes the same walk: each work-group has a
+// Global memory. Every kernel here but the last two accesses it alike: each work-group has a
 // region of its own, in which a work-item starts at its global id, steps by `stride` and wraps
 // round with `mask`.
 
-// Four random-looking words that the host can work out from their place.
+// Four random-looking words that the host can compute from their index.
 uint4 pattern4(uint index, uint seed) {
     uint x = (index + seed) * 0x9e3779b1u;
     return (x ^ x >> 15) * (uint4)(1u, 0x85ebca6bu, 0xc2b2ae35u, 0x27d4eb2eu);
@@ -23,8 +23,8 @@ uint16 pattern16(uint index, uint seed) {
         times({ uint index = base + (at & mask); step; at += stride; }) \
     }
 
-// Storing every sum would cost 3% of the bandwidth. The host works out one work-item's sum, which
-// all must compare theirs with, so none can skip a read.
+// Storing every sum would cost 3% of the bandwidth. Each work-item compares its sum with one that
+// the host computed, so the compiler cannot remove any read.
 #define READ(name, width, times)                                                           \
     kernel void name(global const uint##width *data, global uint *found, WALK_ARGUMENTS,   \
                      uint wanted) {                                                        \
@@ -54,7 +54,7 @@ kernel void link_lines(global uint4 *data, uint mask, uint multiplier, uint incr
     data[get_global_id(0)] = ((line * multiplier + increment) & mask) * 32;
 }
 
-// Goes on from where the last launch stopped. The one extra step keeps it from ending where it began.
+// Pointer chasing, continued from the last launch. One extra step keeps it from ending where it began.
 kernel void chase(global const uint *data, global uint *position, uint rounds) {
     uint at = position[0];
     for (uint round = 0; round < rounds; round++) {

@@ -1,29 +1,29 @@
-//! A benchmark, and how what it measured becomes rows.
+//! A benchmark, and the conversion of its measurements to result rows.
 
-use super::meter::Meter;
+use super::harness::Harness;
 use super::samples::Samples;
 use super::{Error, Result};
 use crate::model::{BenchStatus, Benchmark, Clock, Nanos, Unit, text};
 use crate::units;
 
-type Measure<'a> = Box<dyn FnMut(usize) -> Result<Figure> + 'a>;
+type MeasureSize<'a> = Box<dyn FnMut(usize) -> Result<Measurement> + 'a>;
 
-/// Nothing touches the device until a job runs, and what it holds is released when it has.
+/// One benchmark. It uses the device only while it runs, and then releases its resources.
 pub struct Job<'a> {
     pub name: String,
     unit: Unit,
     /// Empty for a single row.
     sizes: Vec<usize>,
     /// A sweep ends before the size whose samples would take longer than this.
-    longest: Nanos,
-    measure: Measure<'a>,
+    time_limit: Nanos,
+    measure: MeasureSize<'a>,
 }
 
 impl<'a> Job<'a> {
     pub fn single(
         name: &str,
         unit: Unit,
-        mut measure: impl FnMut() -> Result<Figure> + 'a,
+        mut measure: impl FnMut() -> Result<Measurement> + 'a,
     ) -> Self {
         Self::sweep(name, unit, Vec::new(), move |_| measure())
     }
@@ -33,19 +33,25 @@ impl<'a> Job<'a> {
         name: &str,
         unit: Unit,
         sizes: Vec<usize>,
-        measure: impl FnMut(usize) -> Result<Figure> + 'a,
+        measure: impl FnMut(usize) -> Result<Measurement> + 'a,
     ) -> Self {
-        Self { name: name.to_owned(), unit, sizes, longest: Nanos::MAX, measure: Box::new(measure) }
+        Self {
+            name: name.to_owned(),
+            unit,
+            sizes,
+            time_limit: Nanos::MAX,
+            measure: Box::new(measure),
+        }
     }
 
-    pub fn ending_before(self, longest: Nanos) -> Self {
-        Self { longest, ..self }
+    pub fn with_time_limit(self, time_limit: Nanos) -> Self {
+        Self { time_limit, ..self }
     }
 
     /// Gives `emit` each row as it is finished. Fails only when it is cancelled.
-    pub fn run(mut self, meter: &Meter, emit: impl Fn(Benchmark)) -> Result<()> {
+    pub fn run(mut self, harness: &Harness, emit: impl Fn(Benchmark)) -> Result<()> {
         for index in 0..self.sizes.len().max(1) {
-            meter.go_on()?;
+            harness.check_cancelled()?;
             let size = self.sizes.get(index).copied();
             let row = Benchmark {
                 name: self.name.clone(),
@@ -54,13 +60,13 @@ impl<'a> Job<'a> {
                 ..Benchmark::default()
             };
             let (row, is_last) = match (self.measure)(size.unwrap_or(0)) {
-                Ok(figure) => {
-                    let is_last = self.next_is_too_long(index, &figure);
+                Ok(measurement) => {
+                    let is_last = self.next_is_too_long(index, &measurement);
                     let cut = is_last.then(|| "larger sizes would take too long".to_owned());
-                    (figure.noting(cut).fill_in(row), is_last)
+                    (measurement.with_note(cut).into_row(row), is_last)
                 }
                 Err(Error::Cancelled) => return Err(Error::Cancelled),
-                Err(error) => without_figure(row, &error),
+                Err(error) => error_row(row, &error),
             };
             emit(row);
             if is_last {
@@ -70,16 +76,16 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    fn next_is_too_long(&self, index: usize, figure: &Figure) -> bool {
-        match (self.sizes.get(index..index + 2), figure.fastest()) {
-            (Some(&[this, next]), Some(took)) => took * (next / this) as u64 > self.longest,
+    fn next_is_too_long(&self, index: usize, measurement: &Measurement) -> bool {
+        match (self.sizes.get(index..index + 2), measurement.fastest()) {
+            (Some(&[this, next]), Some(took)) => took * (next / this) as u64 > self.time_limit,
             _ => false,
         }
     }
 }
 
-/// Also says whether larger sizes would end the same way.
-fn without_figure(row: Benchmark, error: &Error) -> (Benchmark, bool) {
+/// The row for an error, and whether the sweep should stop because larger sizes would fail too.
+fn error_row(row: Benchmark, error: &Error) -> (Benchmark, bool) {
     let mut note = error.to_string();
     let (status, size_bytes, is_last) = match error {
         Error::Unsupported(_) => (BenchStatus::Unsupported, None, true),
@@ -94,36 +100,36 @@ fn without_figure(row: Benchmark, error: &Error) -> (Benchmark, bool) {
 }
 
 /// What a benchmark measured.
-pub struct Figure {
+pub struct Measurement {
     samples: Samples,
     clock: Clock,
     /// The bytes, operations or launches in one sample.
     amount: f64,
-    is_doubtful: bool,
+    is_unreliable: bool,
     notes: Vec<String>,
 }
 
-impl Figure {
+impl Measurement {
     pub fn new(samples: Samples, clock: Clock) -> Self {
-        Self { samples, clock, amount: 1.0, is_doubtful: false, notes: Vec::new() }
+        Self { samples, clock, amount: 1.0, is_unreliable: false, notes: Vec::new() }
     }
 
-    /// Says how many bytes, operations or launches each sample had.
-    pub fn of(self, amount: usize) -> Self {
+    /// Sets the number of bytes, operations or launches in one sample.
+    pub fn with_amount(self, amount: usize) -> Self {
         Self { amount: amount as f64, ..self }
     }
 
-    pub fn noting(mut self, note: impl Into<Option<String>>) -> Self {
+    pub fn with_note(mut self, note: impl Into<Option<String>>) -> Self {
         self.notes.extend(note.into());
         self
     }
 
-    /// With a reason, marks the figure unreliable.
-    pub fn doubting(self, reason: Option<String>) -> Self {
-        Self { is_doubtful: self.is_doubtful || reason.is_some(), ..self }.noting(reason)
+    /// Marks the measurement unreliable if `reason` is `Some`.
+    pub fn unreliable_if(self, reason: Option<String>) -> Self {
+        Self { is_unreliable: self.is_unreliable || reason.is_some(), ..self }.with_note(reason)
     }
 
-    /// Why the event timer does not suit these commands, if it does not.
+    /// The reason, if any, why event timing failed for these commands.
     pub fn clock_fault(&self) -> Option<&'static str> {
         if self.samples.rejected >= self.samples.durations().len() {
             return Some("most events had impossible timestamps");
@@ -140,7 +146,7 @@ impl Figure {
         self.fastest().map_or(0.0, |fastest| self.amount / fastest.max(1) as f64)
     }
 
-    fn fill_in(self, row: Benchmark) -> Benchmark {
+    fn into_row(self, row: Benchmark) -> Benchmark {
         let value = |duration: f64| match row.unit {
             Unit::Nanoseconds => duration / self.amount,
             Unit::PerSecond => self.amount * 1e9 / duration.max(1.0),
@@ -158,9 +164,9 @@ impl Figure {
         }
         let is_too_short = self.samples.quantile(0.25) == Some(0.0);
         notes.extend(is_too_short.then(|| "too short to tell from nothing".to_owned()));
-        let is_sound = !self.is_doubtful && !is_too_short && kept > rejected;
+        let is_reliable = !self.is_unreliable && !is_too_short && kept > rejected;
         Benchmark {
-            status: if is_sound { BenchStatus::Ok } else { BenchStatus::Unreliable },
+            status: if is_reliable { BenchStatus::Ok } else { BenchStatus::Unreliable },
             median,
             p25,
             p75,

@@ -1,19 +1,19 @@
 //! The micro-benchmarks. They run in a worker process, and report through events.
 //!
-//! A [`Runner`] holds one device's `Rig`. Each group lists its `Job`s, and each job takes samples
-//! through a `Meter` and gives one row, or a row for each size.
+//! A [`Runner`] holds one device's `Fixture`. Each group lists its `Job`s. A job takes samples
+//! through the `Harness` and produces one result row, or one for each size of a sweep.
 
 mod alloc;
 mod compute;
+mod fixture;
+mod harness;
 mod job;
 mod launch;
-mod marks;
 mod memory;
-mod meter;
-mod noise;
-mod rig;
+mod random_data;
 mod runner;
 mod samples;
+mod spot_checks;
 mod timer;
 mod transfer;
 mod tuning;
@@ -30,7 +30,7 @@ pub struct Plan {
     pub groups: Vec<Group>,
     /// Fewer rows, less time for each, and at most 256 MiB.
     pub quick: bool,
-    /// The benchmarks that a worker finished, or crashed in, before this one took over.
+    /// The benchmarks that an earlier worker finished or crashed in.
     pub skipped: Vec<String>,
 }
 
@@ -46,12 +46,12 @@ impl Plan {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Options {
-    /// Whether an empty one-item kernel follows each launch. `None` is yes for the devices that are
-    /// known to need it.
+    /// Whether an empty one-item kernel follows each launch. `None` enables it on devices
+    /// with that quirk.
     pub trailing_empty_kernel: Option<bool>,
 }
 
-/// Why there is no figure.
+/// Why a benchmark has no result.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -70,7 +70,7 @@ pub enum Error {
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Compares a word from the device with the one that the host worked out.
+/// Compares a word from the device with the expected one.
 fn expect_word(found: u32, expected: u32) -> Result<()> {
     if found == expected {
         return Ok(());

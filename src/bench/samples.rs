@@ -3,11 +3,11 @@
 use crate::model::Nanos;
 
 /// Bounds the memory and the events that one row takes.
-const MOST: usize = 500;
+const MAX_SAMPLES: usize = 500;
 
-/// How much a row may cost.
+/// When to stop sampling: once the median is stable, or the time budget is spent.
 #[derive(Debug, Clone, Copy)]
-pub struct Effort {
+pub struct StopRule {
     pub budget: Nanos,
     /// The median is stable once it is known to within this fraction.
     pub tolerance: f64,
@@ -49,15 +49,15 @@ impl Samples {
         Some(1.58 * range / (self.sorted.len() as f64).sqrt() / self.quantile(0.5)?.max(1.0))
     }
 
-    pub fn are_enough(&self, effort: Effort, elapsed: Nanos) -> bool {
+    pub fn are_enough(&self, stop_rule: StopRule, elapsed: Nanos) -> bool {
         let tried = self.sorted.len() + self.rejected;
-        // A few samples in a row can agree by luck, so stability needs some time behind it.
+        // A few samples in a row can agree by luck, so stability also needs a minimum time.
         let is_stable = self.sorted.len() >= 5
-            && elapsed >= effort.budget / 4
-            && self.margin().is_some_and(|margin| margin <= effort.tolerance);
-        // Three samples let the median shed an outlier, which is worth some overtime.
-        let is_late = elapsed >= effort.budget * if tried >= 3 { 1 } else { 12 };
-        is_stable || is_late || tried >= MOST
+            && elapsed >= stop_rule.budget / 4
+            && self.margin().is_some_and(|margin| margin <= stop_rule.tolerance);
+        // Exceed the budget to get three samples, the fewest whose median ignores an outlier.
+        let is_late = elapsed >= stop_rule.budget * if tried >= 3 { 1 } else { 12 };
+        is_stable || is_late || tried >= MAX_SAMPLES
     }
 }
 
@@ -73,7 +73,7 @@ impl FromIterator<Nanos> for Samples {
 mod tests {
     use super::*;
 
-    const EFFORT: Effort = Effort { budget: 1000, tolerance: 0.01 };
+    const STOP_RULE: StopRule = StopRule { budget: 1000, tolerance: 0.01 };
 
     fn samples(durations: impl IntoIterator<Item = Nanos>) -> Samples {
         durations.into_iter().collect()
@@ -101,17 +101,17 @@ mod tests {
     #[test]
     fn steady_samples_stop_early_and_scattered_ones_at_the_budget() {
         let steady = samples([1000, 1001, 1002, 1003, 9000]);
-        assert!(!steady.are_enough(EFFORT, 100));
-        assert!(steady.are_enough(EFFORT, 300));
+        assert!(!steady.are_enough(STOP_RULE, 100));
+        assert!(steady.are_enough(STOP_RULE, 300));
 
         let scattered = samples([500, 800, 1000, 1500, 3000]);
-        assert!(!scattered.are_enough(EFFORT, 999));
-        assert!(scattered.are_enough(EFFORT, 1000));
+        assert!(!scattered.are_enough(STOP_RULE, 999));
+        assert!(scattered.are_enough(STOP_RULE, 1000));
     }
 
     #[test]
     fn long_samples_get_overtime_but_not_for_ever() {
-        assert!(!samples([2000]).are_enough(EFFORT, 2000));
-        assert!(samples([20_000]).are_enough(EFFORT, 20_000));
+        assert!(!samples([2000]).are_enough(STOP_RULE, 2000));
+        assert!(samples([20_000]).are_enough(STOP_RULE, 20_000));
     }
 }

@@ -1,67 +1,67 @@
-//! Whether a device's event timestamps can be believed, and whether it is a simulator.
+//! Checks a device's event timestamps against the host's clock, and detects simulators.
 
 use super::Result;
-use super::rig::{MOST_ROUNDS, Probe, STEPS_PER_ROUND};
+use super::fixture::{MAX_ROUNDS, STEPS_PER_ROUND, SpinKernel};
 use crate::model::clock::{self, MICROSECOND, MILLISECOND};
 use crate::model::{Nanos, Timestamps};
-use crate::opencl::session::{Queue, Range};
+use crate::opencl::session::{ClQueue, NdRange};
 use crate::units;
 
-/// On a loaded host a single launch says little, so one good one in this many is enough.
+/// Host load can disturb any launch, so the clocks need to agree in only one of this many.
 const ATTEMPTS: usize = 24;
 /// Long enough that the launch itself is a small part of it.
 const SHORTEST_KERNEL: Nanos = 500 * MICROSECOND;
 const LONGEST_KERNEL: Nanos = 10 * MILLISECOND;
-/// Hardware takes a few nanoseconds for a step of the probe, and an interpreter a thousand.
+/// Hardware takes a few nanoseconds for a step of `spin`, and an interpreter a thousand.
 const SLOW_STEP_NS: f64 = 150.0;
 /// One slow launch may be a thread that lost its core.
 const SLOW_LAUNCHES: usize = 8;
-/// A step is three instructions that wait for each other, which no clock gets through faster.
+/// A step is three dependent instructions, which no device executes faster than this.
 const FASTEST_STEP_NS: f64 = 0.3;
 
-pub struct Verdict {
+pub struct TimerCheck {
     /// What is wrong with the timer.
     pub fault: Option<String>,
-    pub is_slow: bool,
+    pub is_simulator: bool,
 }
 
 /// Times ever longer kernels on both clocks, until the two agree.
-pub fn examine(queue: &Queue, probe: &Probe) -> Result<Verdict> {
+pub fn check(queue: &ClQueue, spin: &SpinKernel) -> Result<TimerCheck> {
     let launch = |rounds| -> Result<(Timestamps, Nanos)> {
-        probe.bind(rounds)?;
+        spin.bind(rounds)?;
         let start = clock::now();
-        let command = queue.launch_with_event(&probe.kernel, Range::ONE_ITEM, None)?;
+        let command = queue.launch_with_event(&spin.kernel, NdRange::ONE_ITEM, None)?;
         command.wait()?;
         let host = clock::now() - start;
         Ok((command.timestamps()?, host))
     };
     // Some drivers compile at the first launch.
     launch(1)?;
-    let (mut rounds, mut step_ns, mut complaint) = (8, f64::INFINITY, String::new());
+    let (mut rounds, mut step_ns, mut first_error) = (8, f64::INFINITY, String::new());
     let mut agreements = 0;
     for _ in 0..ATTEMPTS {
         let (timestamps, host) = launch(rounds)?;
         let steps = f64::from(rounds * STEPS_PER_ROUND);
-        match judge(timestamps, host, steps) {
+        match validate(timestamps, host, steps) {
             Ok(running) => {
                 step_ns = step_ns.min(running as f64 / steps);
-                agreements += usize::from(running >= SHORTEST_KERNEL || rounds == MOST_ROUNDS);
+                agreements += usize::from(running >= SHORTEST_KERNEL || rounds == MAX_ROUNDS);
             }
-            Err(fault) => (step_ns, complaint) = (step_ns.min(host as f64 / steps), fault),
+            Err(fault) => (step_ns, first_error) = (step_ns.min(host as f64 / steps), fault),
         }
         if agreements >= if step_ns > SLOW_STEP_NS { SLOW_LAUNCHES } else { 1 } {
             break;
         }
         if step_ns * steps * 4.0 < LONGEST_KERNEL as f64 {
-            rounds = (rounds * 4).min(MOST_ROUNDS);
+            rounds = (rounds * 4).min(MAX_ROUNDS);
         }
     }
-    let fault = (agreements == 0).then(|| format!("the event timer is unreliable ({complaint})"));
-    Ok(Verdict { fault, is_slow: step_ns > SLOW_STEP_NS })
+    let fault = (agreements == 0).then(|| format!("the event timer is unreliable ({first_error})"));
+    Ok(TimerCheck { fault, is_simulator: step_ns > SLOW_STEP_NS })
 }
 
-/// START to END, if the timestamps fit a kernel of so many `steps` that the host waited `host` for.
-fn judge(timestamps: Timestamps, host: Nanos, steps: f64) -> Result<Nanos, String> {
+/// START to END, if that is plausible for a kernel of `steps` that took `host` on the host's clock.
+fn validate(timestamps: Timestamps, host: Nanos, steps: f64) -> Result<Nanos, String> {
     let running = match timestamps.running_ns() {
         Some(running) => running,
         None if timestamps.are_placeholders() => {
@@ -79,7 +79,7 @@ fn judge(timestamps: Timestamps, host: Nanos, steps: f64) -> Result<Nanos, Strin
     Err(format!("it gave {} for a kernel of {}", units::duration(running), units::duration(host)))
 }
 
-/// No part of a command outlasts the host's wait for it, give or take drift and a timer's tick.
+/// Whether `interval` is within the host's wait, allowing for clock drift and timer resolution.
 pub fn fits_within(interval: Nanos, host: Nanos) -> bool {
     interval <= host + host / 20 + 2 * MICROSECOND
 }
@@ -88,20 +88,20 @@ pub fn fits_within(interval: Nanos, host: Nanos) -> bool {
 mod tests {
     use super::*;
 
-    fn judged([queued, submit, start, end]: [u64; 4]) -> Result<Nanos, String> {
-        judge(Timestamps { queued, submit, start, end }, MILLISECOND, 512.0)
+    fn validated([queued, submit, start, end]: [u64; 4]) -> Result<Nanos, String> {
+        validate(Timestamps { queued, submit, start, end }, MILLISECOND, 512.0)
     }
 
     #[test]
     fn timestamps_must_fit_the_hosts_wait() {
-        assert_eq!(judged([1000, 2000, 9000, 909_000]), Ok(900_000));
-        assert_eq!(judged([1000, 9500, 9000, 909_000]), Ok(900_000));
+        assert_eq!(validated([1000, 2000, 9000, 909_000]), Ok(900_000));
+        assert_eq!(validated([1000, 9500, 9000, 909_000]), Ok(900_000));
         assert_eq!(
-            judged([24, 48, 214, 21_643]).unwrap_err(),
+            validated([24, 48, 214, 21_643]).unwrap_err(),
             "it gave 21.4 µs for a kernel of 1.00 ms"
         );
-        assert!(judged([1000, 2000, 9000, 38_000_000]).is_err());
-        assert!(judged([1000, 2000, 909_000, 909_001]).is_err());
-        assert!(judged([1, 2, 3, u64::MAX]).is_err());
+        assert!(validated([1000, 2000, 9000, 38_000_000]).is_err());
+        assert!(validated([1000, 2000, 909_000, 909_001]).is_err());
+        assert!(validated([1, 2, 3, u64::MAX]).is_err());
     }
 }

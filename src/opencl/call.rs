@@ -38,7 +38,7 @@ const NAME_WORDS: usize = 8;
 
 #[repr(C)]
 struct Slots {
-    /// Steps when a call begins and when it returns, so it is odd during one.
+    /// Incremented when a call begins and when it returns, so it is odd during one.
     step: AtomicU64,
     name: [AtomicU64; NAME_WORDS],
 }

@@ -15,7 +15,7 @@ pub fn open_loader() -> Result<(), String> {
     loader.as_ref().map(drop).map_err(|error| text::line(&error.to_string()))
 }
 
-/// What became of the library that a driver's registration names.
+/// The result of loading the library that an `.icd` file names.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Inspection {
     /// With the dynamic linker's reason.

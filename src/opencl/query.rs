@@ -1,5 +1,5 @@
-//! Lists platforms and devices and asks about them, with slack behind every buffer, since drivers
-//! have written past the end of what they were given.
+//! Lists and queries platforms and devices. Every output buffer is followed by a red zone and a
+//! guard page, since some drivers overrun it.
 
 use std::ffi::c_void;
 use std::{io, ptr};
@@ -19,10 +19,10 @@ use super::error::Error;
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 /// Of platforms, and of one platform's devices.
 pub const MAX_HANDLES: u32 = 256;
-const SLACK_BYTES: usize = 16 << 10;
+const RED_ZONE_BYTES: usize = 16 << 10;
 const CANARY: u8 = 0xa5;
 
-/// What a driver wrote.
+/// The raw result of a `clGet*Info` call.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Answer {
     pub bytes: Vec<u8>,
@@ -38,12 +38,12 @@ pub struct Handles {
     pub overrun_bytes: usize,
 }
 
-/// A zeroed buffer, then the slack, then a page that cannot be touched: a driver that writes past
-/// the slack too crashes in that very call, and corrupts nothing.
-fn fenced(size: usize) -> io::Result<MmapMut> {
+/// A zeroed buffer, a red zone and a guard page. A driver that overruns the red zone too crashes
+/// inside that call, and corrupts nothing.
+fn map_with_guard_page(size: usize) -> io::Result<MmapMut> {
     // SAFETY: sysconf has no preconditions.
     let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    let usable = (size + SLACK_BYTES).next_multiple_of(page);
+    let usable = (size + RED_ZONE_BYTES).next_multiple_of(page);
     let mut map = MmapMut::map_anon(usable + page)?;
     // SAFETY: this is the mapping's own last page, and no reference to it is ever read.
     let status = unsafe { libc::mprotect(map.as_mut_ptr().add(usable).cast(), page, 0) };
@@ -52,16 +52,17 @@ fn fenced(size: usize) -> io::Result<MmapMut> {
 
 /// Lets `write` fill `size` bytes, and notices if it goes further.
 fn guarded(size: usize, write: impl FnOnce(*mut c_void) -> Result<(), i32>) -> Result<Answer, i32> {
-    static UNTOUCHED: [u8; SLACK_BYTES] = [CANARY; SLACK_BYTES];
+    static UNTOUCHED: [u8; RED_ZONE_BYTES] = [CANARY; RED_ZONE_BYTES];
     if size == 0 {
         return Ok(Answer::default());
     }
     let fits = size <= MAX_ANSWER_BYTES;
-    let mut map = fits.then(|| fenced(size).ok()).flatten().ok_or(CL_OUT_OF_HOST_MEMORY)?;
-    map[size..][..SLACK_BYTES].copy_from_slice(&UNTOUCHED);
+    let mut map =
+        fits.then(|| map_with_guard_page(size).ok()).flatten().ok_or(CL_OUT_OF_HOST_MEMORY)?;
+    map[size..][..RED_ZONE_BYTES].copy_from_slice(&UNTOUCHED);
     write(map.as_mut_ptr().cast())?;
-    let slack = &map[size..][..SLACK_BYTES];
-    let last = (slack != UNTOUCHED).then(|| slack.iter().rposition(|&byte| byte != CANARY));
+    let red_zone = &map[size..][..RED_ZONE_BYTES];
+    let last = (red_zone != UNTOUCHED).then(|| red_zone.iter().rposition(|&byte| byte != CANARY));
     Ok(Answer { bytes: map[..size].to_vec(), overrun_bytes: last.flatten().map_or(0, |at| at + 1) })
 }
 
@@ -144,15 +145,15 @@ mod tests {
 
     fn answer(size: usize, written: usize) -> Result<Answer, i32> {
         guarded(size, |value| {
-            // SAFETY: the tests stay within the buffer and its slack.
+            // SAFETY: the tests stay within the buffer and its red zone.
             unsafe { value.write_bytes(7, written) };
             Ok(())
         })
     }
 
     #[test]
-    fn slack_absorbs_and_measures_an_overrun() {
-        for overrun_bytes in [0, 1, 4096, SLACK_BYTES] {
+    fn the_red_zone_absorbs_and_measures_an_overrun() {
+        for overrun_bytes in [0, 1, 4096, RED_ZONE_BYTES] {
             let expected = Answer { bytes: vec![7; 5], overrun_bytes };
             assert_eq!(answer(5, 5 + overrun_bytes), Ok(expected));
         }

@@ -2,13 +2,13 @@
 
 use crate::model::{Device, DeviceType, Quirk};
 
-struct Known {
+struct QuirkRule {
     name: &'static str,
     applies: fn(&Device) -> bool,
     description: &'static str,
 }
 
-fn on(device: &Device, platform: &str) -> bool {
+fn is_on_platform(device: &Device, platform: &str) -> bool {
     device.platform_name.contains(platform)
 }
 
@@ -17,19 +17,19 @@ fn number(device: &Device, query: &str) -> Option<u64> {
 }
 
 fn is_nvidia(device: &Device) -> bool {
-    on(device, "NVIDIA CUDA")
+    is_on_platform(device, "NVIDIA CUDA")
 }
 
 fn is_amd_gpu(device: &Device) -> bool {
-    on(device, "AMD Accelerated Parallel Processing") && device.kind == DeviceType::Gpu
+    is_on_platform(device, "AMD Accelerated Parallel Processing") && device.kind == DeviceType::Gpu
 }
 
 fn is_intel_gpu(device: &Device) -> bool {
-    on(device, "Intel") && device.kind == DeviceType::Gpu
+    is_on_platform(device, "Intel") && device.kind == DeviceType::Gpu
 }
 
 fn is_pocl(device: &Device) -> bool {
-    on(device, "Portable Computing Language")
+    is_on_platform(device, "Portable Computing Language")
 }
 
 fn driver_major(device: &Device) -> Option<u32> {
@@ -46,93 +46,96 @@ fn is_southern_islands_on_amdgpu_pro(device: &Device) -> bool {
     is_amd_gpu(device) && is_chip && !is_fglrx
 }
 
-const KNOWN: &[Known] = &[
-    Known {
+const RULES: &[QuirkRule] = &[
+    QuirkRule {
         name: Quirk::TRAILING_EMPTY_KERNEL,
         applies: is_southern_islands_on_amdgpu_pro,
         description: "Southern Islands cards on amdgpu-pro give wrong results unless an empty \
             kernel follows each launch. The benchmarks add one, outside the timed event.",
     },
-    Known {
+    QuirkRule {
         name: "lazy-allocation",
-        applies: |device| is_nvidia(device) || is_pocl(device) || on(device, "Clover"),
+        applies: |device| is_nvidia(device) || is_pocl(device) || is_on_platform(device, "Clover"),
         description: "A buffer gets its memory at first use, and can fail only then. cltop shows \
             bytes as requested, and touches buffers before it times them.",
     },
-    Known {
+    QuirkRule {
         name: "spinning-waits",
         applies: |device| is_nvidia(device) || is_intel_gpu(device),
         description: "A thread that waits for the device keeps a core at 100%, so a program's CPU \
             load is not all work. cltop counts the time in waits apart.",
     },
-    Known {
+    QuirkRule {
         name: "costly-events",
         applies: is_nvidia,
         description: "An event adds microseconds to a launch, and a callback more. cltop times \
             round trips without an event, and the phases with one.",
     },
-    Known {
+    QuirkRule {
         name: "unusable-image-timestamps",
         applies: is_amd_gpu,
         description: "Some versions report success with unusable timestamps on image transfers. cltop \
             rejects and counts intervals that run backwards.",
     },
-    Known {
+    QuirkRule {
         name: "timestamps-out-of-order",
         applies: is_intel_gpu,
         description: "SUBMIT can be later than START, and markers' timestamps out of order. cltop \
             judges each interval alone, and does not time with markers.",
     },
-    Known {
+    QuirkRule {
         name: "unflushed-queue-hang",
-        applies: |device| on(device, "ARM Platform"),
+        applies: |device| is_on_platform(device, "ARM Platform"),
         description: "A wait can hang while another queue has not been flushed. cltop's own calls \
             have deadlines, and its tracer adds no wait.",
     },
-    Known {
+    QuirkRule {
         name: "compiles-at-first-launch",
         applies: is_pocl,
         description: "A kernel is compiled at its first launch, between SUBMIT and START. The \
             benchmarks warm up first.",
     },
-    Known {
+    QuirkRule {
         name: "unreliable-callbacks",
         applies: |device| {
-            is_pocl(device) || ["rusticl", "Clover", "Oclgrind"].iter().any(|name| on(device, name))
+            is_pocl(device)
+                || ["rusticl", "Clover", "Oclgrind"].iter().any(|name| is_on_platform(device, name))
         },
         description: "Event callbacks can be lost or carry a wrong status. cltop polls events.",
     },
-    Known {
+    QuirkRule {
         name: "placeholder-timestamps",
-        applies: |device| on(device, "rusticl") && matches!(driver_major(device), Some(..=22)),
+        applies: |device| {
+            is_on_platform(device, "rusticl") && matches!(driver_major(device), Some(..=22))
+        },
         description: "Event timestamps are always 0, 1, 2, 3. cltop rejects them, and the benchmarks \
             use the host's clock.",
     },
-    Known {
+    QuirkRule {
         name: "fails-on-newer-calls",
-        applies: |device| on(device, "Clover") || on(device, "Oclgrind"),
+        applies: |device| is_on_platform(device, "Clover") || is_on_platform(device, "Oclgrind"),
         description: "OpenCL 2.x calls crash or hang. cltop makes no call and no query that is \
             newer than the driver's version.",
     },
-    Known {
+    QuirkRule {
         name: "early-blocking-return",
-        applies: |device| on(device, "Clover"),
+        applies: |device| is_on_platform(device, "Clover"),
         description: "A blocking read or map can return while its event is still queued. cltop \
             takes timestamps only from complete events.",
     },
-    Known {
+    QuirkRule {
         name: "simulated",
-        applies: |device| on(device, "Oclgrind"),
+        applies: |device| is_on_platform(device, "Oclgrind"),
         description: "This simulator claims every device type, and its times say nothing about \
             hardware. `gpu` and `cpu` do not select it.",
     },
-    Known {
+    QuirkRule {
         name: "no-timer-resolution",
         applies: |device| number(device, "CL_DEVICE_PROFILING_TIMER_RESOLUTION") == Some(0),
         description: "The driver says that its timer's resolution is 0. cltop judges the timer by \
             its timestamps.",
     },
-    Known {
+    QuirkRule {
         name: "no-memory-limit",
         applies: |device| {
             [device.global_memory_bytes, device.max_allocation_bytes].contains(&Some(0))
@@ -143,7 +146,7 @@ const KNOWN: &[Known] = &[
 ];
 
 pub fn known(device: &Device) -> Vec<Quirk> {
-    let applying = KNOWN.iter().filter(|quirk| (quirk.applies)(device));
+    let applying = RULES.iter().filter(|quirk| (quirk.applies)(device));
     applying
         .map(|quirk| Quirk { name: quirk.name.into(), description: quirk.description.into() })
         .collect()

@@ -1,7 +1,7 @@
-//! What the kernels of `compute.cl` must give, worked out on the host.
+//! What the kernels of `compute.cl` must produce, computed on the host.
 
 use super::{Arithmetic, Variant};
-use crate::bench::{Error, Result, expect_word, noise};
+use crate::bench::{Error, Result, expect_word, random_data};
 use crate::opencl::session::Argument;
 
 /// Work-items repeat their seeds after this many.
@@ -20,7 +20,7 @@ pub enum Recurrence {
 
 impl Recurrence {
     pub fn random(arithmetic: Arithmetic) -> Self {
-        // Each step forgets `shrink` of the errors so far, which bounds their sum.
+        // Each step damps the accumulated rounding error by `shrink`, which bounds it.
         let real = |shrink: f32, epsilon: f32| Self::Real {
             a: shrink - 1.0,
             b: f32::from(fastrand::i16(-512..-256)) / 256.0,
@@ -46,7 +46,7 @@ impl Recurrence {
     /// Checks word `index` of the output, which is one lane of one work-item.
     pub fn check(self, variant: Variant, index: usize, steps: usize, found: u32) -> Result<()> {
         let (item, lane) = (index / variant.width, index % variant.width);
-        let seed = |chain| noise::BLOCK[(item % SEED_PERIOD + chain) * variant.width + lane];
+        let seed = |chain| random_data::BLOCK[(item % SEED_PERIOD + chain) * variant.width + lane];
         let seeds: Vec<_> = (0..variant.chains).map(seed).collect();
         match self {
             Self::Real { a, b, tolerance } => {
@@ -94,7 +94,7 @@ mod tests {
         let Recurrence::Real { a, b, .. } = recurrence else { unreachable!() };
         let step = |x: f32, _| if is_fused { x.mul_add(a, b) } else { x * a + b };
         let chain = |seed: &u32| (0..steps).fold((seed & 1023) as f32 / 1024.0, step);
-        noise::BLOCK[item..item + VARIANT.chains].iter().map(chain).sum::<f32>().to_bits()
+        random_data::BLOCK[item..item + VARIANT.chains].iter().map(chain).sum::<f32>().to_bits()
     }
 
     #[test]

@@ -3,13 +3,13 @@
 mod expected;
 
 use self::expected::Recurrence;
-use super::job::{Figure, Job};
-use super::meter::Meter;
-use super::rig::{self, STEPS_PER_ROUND};
-use super::tuning::{self, Care, Load};
+use super::fixture::{self, STEPS_PER_ROUND};
+use super::harness::Harness;
+use super::job::{Job, Measurement};
+use super::tuning::{self, LaunchSize, TuningSettings};
 use super::{Error, Result};
 use crate::model::Unit;
-use crate::opencl::session::{Argument, Built, DeviceArray, Limits, Program, WORD};
+use crate::opencl::session::{Argument, Built, ClProgram, DeviceArray, Limits, WORD};
 
 /// Few chains suit a GPU's registers. A CPU needs eight or more to keep its pipelines full.
 const CHAINS: [usize; 3] = [4, 8, 12];
@@ -29,12 +29,12 @@ struct Variant {
     chains: usize,
 }
 
-pub fn jobs<'a>(meter: &'a Meter) -> Vec<Job<'a>> {
+pub fn jobs<'a>(harness: &'a Harness) -> Vec<Job<'a>> {
     use Arithmetic::{Fp16, Fp32, Fp64, Int8Dot, Int32};
     let job = |arithmetic: Arithmetic| {
         let unit = if matches!(arithmetic, Int32 | Int8Dot) { Unit::Gops } else { Unit::Gflops };
         Job::single(&format!("compute.{}", arithmetic.name()), unit, move || {
-            peak(meter, arithmetic)
+            peak(harness, arithmetic)
         })
     };
     [Fp32, Fp64, Fp16, Int32, Int8Dot].map(job).into()
@@ -94,50 +94,51 @@ impl Arithmetic {
     }
 }
 
-fn peak(meter: &Meter, arithmetic: Arithmetic) -> Result<Figure> {
-    let preamble = arithmetic.preamble(meter.limits())?;
-    let widths = arithmetic.widths(meter.limits());
+fn peak(harness: &Harness, arithmetic: Arithmetic) -> Result<Measurement> {
+    let preamble = arithmetic.preamble(harness.limits())?;
+    let widths = arithmetic.widths(harness.limits());
     let variants: Vec<_> =
         widths.iter().flat_map(|&width| CHAINS.map(|chains| Variant { width, chains })).collect();
     let mut source = format!("{preamble}\n{}", include_str!("../../../kernels/compute.cl"));
     for &variant @ Variant { width, chains } in &variants {
         source += &format!("COMPUTE({}, {width}, {chains})\n", arithmetic.kernel_name(variant));
     }
-    let program = rig::build(meter.rig.session(), &source)?;
-    let words = tuning::items_to_fill(meter) * widths[widths.len() - 1];
-    let words = words.min(meter.largest_buffer / WORD);
-    let out = DeviceArray::fixed(meter.rig.session(), "compute results", words)?;
-    tuning::best(meter, &variants, |variant, group_size, care| {
-        measure(meter, &program, &out, (arithmetic, variant), group_size, care)
+    let program = fixture::build(harness.fixture.session(), &source)?;
+    let words = tuning::items_to_fill(harness) * widths[widths.len() - 1];
+    let words = words.min(harness.largest_buffer / WORD);
+    let out = DeviceArray::fixed(harness.fixture.session(), "compute results", words)?;
+    tuning::best(harness, &variants, |variant, group_size, settings| {
+        measure(harness, &program, &out, (arithmetic, variant), group_size, settings)
     })
 }
 
 fn measure(
-    meter: &Meter,
-    program: &Program<Built>,
+    harness: &Harness,
+    program: &ClProgram<Built>,
     out: &DeviceArray,
     (arithmetic, variant): (Arithmetic, Variant),
     group_size: usize,
-    care: Care,
-) -> Result<Figure> {
-    let (rig, Variant { width, chains }) = (meter.rig, variant);
+    settings: TuningSettings,
+) -> Result<Measurement> {
+    let (fixture, Variant { width, chains }) = (harness.fixture, variant);
     let kernel = program.kernel(&arithmetic.kernel_name(variant))?;
     let recurrence = Recurrence::random(arithmetic);
     let [a, b] = recurrence.arguments();
     let most =
-        tuning::range(&kernel, tuning::items_to_fill(meter).min(out.len() / width), group_size);
-    let Load { range, rounds } = Load::fit(meter, &kernel, most, care.launch_time, |rounds| {
-        let (out, seeds) = (Argument::Array(out), Argument::Array(&rig.seeds));
-        Ok(kernel.bind(&[out, seeds, a, b, Argument::Uint(rounds)])?)
-    })?;
+        tuning::range(&kernel, tuning::items_to_fill(harness).min(out.len() / width), group_size);
+    let LaunchSize { range, rounds } =
+        LaunchSize::calibrate(harness, &kernel, most, settings.launch_time, |rounds| {
+            let (out, seeds) = (Argument::Array(out), Argument::Array(&fixture.seeds));
+            Ok(kernel.bind(&[out, seeds, a, b, Argument::Uint(rounds)])?)
+        })?;
 
     let checked = fastrand::usize(..range.items() * width);
-    rig.queue.write(out, checked, &[f32::NAN.to_bits()])?;
-    let figure = meter.launches(care.effort, &kernel, range)?;
+    fixture.queue.write(out, checked, &[f32::NAN.to_bits()])?;
+    let measurement = harness.time_launches(settings.stop_rule, &kernel, range)?;
     let steps = (rounds * STEPS_PER_ROUND) as usize;
-    recurrence.check(variant, checked, steps, rig.word(out, checked)?)?;
+    recurrence.check(variant, checked, steps, fixture.word(out, checked)?)?;
 
     let operations = range.items() * width * chains * steps * arithmetic.operations_per_step();
     let shape = format!("{chains} chains, {width} wide, in groups of {}", range.group_size);
-    Ok(figure.of(operations).noting(shape))
+    Ok(measurement.with_amount(operations).with_note(shape))
 }

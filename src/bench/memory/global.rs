@@ -1,69 +1,76 @@
 //! Peak bandwidth of global memory.
 
-use super::field::{self, Field, Shape, Walk};
-use crate::bench::job::Figure;
-use crate::bench::marks::{Marks, OnDevice};
-use crate::bench::meter::Meter;
-use crate::bench::samples::Effort;
+use super::working_set::{self, AccessPattern, WorkPerItem, WorkingSet};
+use crate::bench::harness::Harness;
+use crate::bench::job::Measurement;
+use crate::bench::samples::StopRule;
+use crate::bench::spot_checks::{OnDevice, SpotChecks};
 use crate::bench::{Result, tuning};
-use crate::opencl::session::{Argument, Kernel, WORD};
+use crate::opencl::session::{Argument, ClKernel, WORD};
 use crate::units;
 
-/// The best that `measure` gets from the kernels whose names start with `verb`, over `bytes`.
+/// The best that `measure` gets from the kernels whose names start with `prefix`, over `bytes`.
 fn tuned(
-    meter: &Meter,
-    field: &Field,
-    (verb, bytes): (&str, usize),
-    measure: impl Fn(&Kernel, Walk, Effort) -> Result<Figure>,
-) -> Result<Figure> {
-    let figure = tuning::best(meter, &Shape::candidates(meter), |shape, group_size, care| {
-        let kernel = field.program.kernel(&format!("{verb}_{}", shape.width))?;
-        // A CPU takes long over the whole set, and a part ranks its variants as well.
-        let is_cut = care.is_trial && meter.limits().is_cpu;
-        let bytes = if is_cut { bytes.min(field::beyond_caches(meter)) } else { bytes };
-        let walk = Walk::pass(&kernel, shape, group_size, bytes);
-        let note = format!(
-            "over {}; {} × uint{} for each work-item, in groups of {}",
-            units::bytes(field.working_set as u64),
-            walk.rounds * walk.steps_per_round,
-            walk.width,
-            walk.range.group_size
-        );
-        Ok(measure(&kernel, walk, care.effort)?.noting(note))
-    })?;
-    Ok(figure.doubting(field::cache_doubt(meter, field.working_set)))
+    harness: &Harness,
+    working_set: &WorkingSet,
+    (prefix, bytes): (&str, usize),
+    measure: impl Fn(&ClKernel, AccessPattern, StopRule) -> Result<Measurement>,
+) -> Result<Measurement> {
+    let measurement = tuning::best(
+        harness,
+        &WorkPerItem::candidates(harness),
+        |per_item, group_size, settings| {
+            let kernel = working_set.program.kernel(&format!("{prefix}_{}", per_item.width))?;
+            // A CPU is slow over the whole working set, and a part of it is enough to rank the variants.
+            let is_capped = settings.is_trial && harness.limits().is_cpu;
+            let bytes =
+                if is_capped { bytes.min(working_set::uncached_bytes(harness)) } else { bytes };
+            let access = AccessPattern::pass(&kernel, per_item, group_size, bytes);
+            let note = format!(
+                "over {}; {} × uint{} for each work-item, in groups of {}",
+                units::bytes(working_set.bytes as u64),
+                access.rounds * access.steps_per_round,
+                access.width,
+                access.range.group_size
+            );
+            Ok(measure(&kernel, access, settings.stop_rule)?.with_note(note))
+        },
+    )?;
+    Ok(measurement.unreliable_if(working_set::cache_warning(harness, working_set.bytes)))
 }
 
-pub fn read(meter: &Meter, field: &Field) -> Result<Figure> {
-    let seed = field.prepare(meter, field.working_set)?;
-    tuned(meter, field, ("read", field.working_set), |kernel, walk, effort| {
-        field.time_reading(meter, effort, (kernel, walk), seed)
+pub fn read(harness: &Harness, working_set: &WorkingSet) -> Result<Measurement> {
+    let seed = working_set.prepare(harness, working_set.bytes)?;
+    tuned(harness, working_set, ("read", working_set.bytes), |kernel, access, stop_rule| {
+        working_set.time_reading(harness, stop_rule, (kernel, access), seed)
     })
 }
 
-pub fn write(meter: &Meter, field: &Field) -> Result<Figure> {
-    field.spoil();
-    tuned(meter, field, ("write", field.working_set), |kernel, walk, effort| {
+pub fn write(harness: &Harness, working_set: &WorkingSet) -> Result<Measurement> {
+    working_set.invalidate_pattern();
+    tuned(harness, working_set, ("write", working_set.bytes), |kernel, access, stop_rule| {
         let seed = fastrand::u32(..);
-        walk.bind(kernel, Argument::Array(&field.data), Argument::Uint(seed))?;
-        let figure = meter.launches(effort, kernel, walk.range)?;
-        Marks::computed(walk.bytes() / WORD, |index| field::pattern_word(index, seed))
-            .verify(&OnDevice(&meter.rig.queue, &field.data))?;
-        Ok(figure.of(walk.bytes()))
+        access.bind(kernel, Argument::Array(&working_set.data), Argument::Uint(seed))?;
+        let measurement = harness.time_launches(stop_rule, kernel, access.range)?;
+        SpotChecks::computed(access.bytes() / WORD, |index| working_set::pattern_word(index, seed))
+            .verify(&OnDevice(&harness.fixture.queue, &working_set.data))?;
+        Ok(measurement.with_amount(access.bytes()))
     })
 }
 
 /// Half of the working set is the source, and half the destination.
-pub fn copy(meter: &Meter, field: &Field) -> Result<Figure> {
-    let half = field.working_set / 2;
-    let seed = field.prepare(meter, half)?;
-    let to = meter.large_array(half / WORD)?;
-    tuned(meter, field, ("copy", half), |kernel, walk, effort| {
-        walk.bind(kernel, Argument::Array(&field.data), Argument::Array(&to))?;
-        let figure = Marks::computed(walk.bytes() / WORD, |index| field::pattern_word(index, seed))
-            .around(OnDevice(&meter.rig.queue, &to), || {
-                meter.launches(effort, kernel, walk.range)
-            })?;
-        Ok(figure.of(2 * walk.bytes()))
+pub fn copy(harness: &Harness, working_set: &WorkingSet) -> Result<Measurement> {
+    let half = working_set.bytes / 2;
+    let seed = working_set.prepare(harness, half)?;
+    let to = harness.large_array(half / WORD)?;
+    tuned(harness, working_set, ("copy", half), |kernel, access, stop_rule| {
+        access.bind(kernel, Argument::Array(&working_set.data), Argument::Array(&to))?;
+        let measurement = SpotChecks::computed(access.bytes() / WORD, |index| {
+            working_set::pattern_word(index, seed)
+        })
+        .verify_after(OnDevice(&harness.fixture.queue, &to), || {
+            harness.time_launches(stop_rule, kernel, access.range)
+        })?;
+        Ok(measurement.with_amount(2 * access.bytes()))
     })
 }

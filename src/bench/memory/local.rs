@@ -1,49 +1,52 @@
 //! Bandwidth of local memory.
 
-use crate::bench::job::Figure;
-use crate::bench::marks::{Marks, OnDevice};
-use crate::bench::meter::Meter;
-use crate::bench::rig::{self, STEPS_PER_ROUND};
-use crate::bench::tuning::{self, Load};
-use crate::bench::{Error, Result, noise};
+use crate::bench::fixture::{self, STEPS_PER_ROUND};
+use crate::bench::harness::Harness;
+use crate::bench::job::Measurement;
+use crate::bench::spot_checks::{OnDevice, SpotChecks};
+use crate::bench::tuning::{self, LaunchSize};
+use crate::bench::{Error, Result, random_data};
 use crate::opencl::session::{Argument, DeviceArray, WORD};
 
 /// As in `local.cl`.
 const TILE_WORDS: usize = 2048;
 const STRIDE: usize = 8;
 
-pub fn read(meter: &Meter) -> Result<Figure> {
-    let rig = meter.rig;
-    if meter.limits().local_memory < TILE_WORDS * WORD {
+pub fn read(harness: &Harness) -> Result<Measurement> {
+    let fixture = harness.fixture;
+    if harness.limits().local_memory < TILE_WORDS * WORD {
         return Err(Error::Unsupported("8 KiB of local memory"));
     }
-    let program = rig::build(rig.session(), include_str!("../../../kernels/local.cl"))?;
-    let items = tuning::items_to_fill(meter).min(meter.largest_buffer / WORD);
-    let sums = DeviceArray::fixed(rig.session(), "sums", items)?;
-    tuning::best(meter, &[2, 4, 8, 16], |width: usize, group_size, care| {
+    let program = fixture::build(fixture.session(), include_str!("../../../kernels/local.cl"))?;
+    let items = tuning::items_to_fill(harness).min(harness.largest_buffer / WORD);
+    let sums = DeviceArray::fixed(fixture.session(), "sums", items)?;
+    tuning::best(harness, &[2, 4, 8, 16], |width: usize, group_size, settings| {
         let kernel = program.kernel(&format!("local_{width}"))?;
         let most = tuning::range(&kernel, items, group_size);
-        let Load { range, rounds } = Load::fit(meter, &kernel, most, care.launch_time, |rounds| {
-            let (sums, seeds) = (Argument::Array(&sums), Argument::Array(&rig.seeds));
-            Ok(kernel.bind(&[
-                sums,
-                seeds,
-                Argument::Uint(STRIDE as u32),
-                Argument::Uint(rounds),
-            ])?)
-        })?;
+        let LaunchSize { range, rounds } =
+            LaunchSize::calibrate(harness, &kernel, most, settings.launch_time, |rounds| {
+                let (sums, seeds) = (Argument::Array(&sums), Argument::Array(&fixture.seeds));
+                Ok(kernel.bind(&[
+                    sums,
+                    seeds,
+                    Argument::Uint(STRIDE as u32),
+                    Argument::Uint(rounds),
+                ])?)
+            })?;
         let reads = (rounds * STEPS_PER_ROUND) as usize;
         let item = fastrand::usize(..range.items());
-        let figure = Marks::at(item, sum(item, width, reads))
-            .around(OnDevice(&rig.queue, &sums), || meter.launches(care.effort, &kernel, range))?;
+        let measurement = SpotChecks::at(item, sum(item, width, reads))
+            .verify_after(OnDevice(&fixture.queue, &sums), || {
+                harness.time_launches(settings.stop_rule, &kernel, range)
+            })?;
         let note = format!("uint{width}, in groups of {}", range.group_size);
-        Ok(figure.of(range.items() * reads * width * WORD).noting(note))
+        Ok(measurement.with_amount(range.items() * reads * width * WORD).with_note(note))
     })
 }
 
 fn sum(item: usize, width: usize, reads: usize) -> u32 {
     let starts = TILE_WORDS / width / 2;
     let vector = |read: usize| (item + read / 8 * STRIDE) % starts + read % 8 * (starts / 8);
-    let words = (0..reads).flat_map(|read| &noise::BLOCK[vector(read) * width..][..width]);
+    let words = (0..reads).flat_map(|read| &random_data::BLOCK[vector(read) * width..][..width]);
     words.fold(0, |sum, &word| sum.wrapping_add(word))
 }

@@ -1,51 +1,52 @@
 //! Bandwidth and latency of the device's memories, as its kernels see them.
 
-mod field;
+mod cache_levels;
 mod global;
 mod image;
-mod levels;
 mod local;
+mod working_set;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use self::field::Field;
+use self::working_set::WorkingSet;
 use super::Result;
-use super::job::{Figure, Job};
-use super::meter::Meter;
+use super::harness::Harness;
+use super::job::{Job, Measurement};
 use crate::model::Unit;
 
-pub fn jobs<'a>(meter: &'a Meter) -> Vec<Job<'a>> {
+pub fn jobs<'a>(harness: &'a Harness) -> Vec<Job<'a>> {
     let shared = Rc::new(RefCell::new(None));
-    // The first job that needs the field makes it, and the last one releases it.
-    let on_field = |measure: fn(&Meter, &Field, usize) -> Result<Figure>| {
+    // The first job that needs the working set creates it, and the last one releases it.
+    let with_working_set = |measure: fn(&Harness, &WorkingSet, usize) -> Result<Measurement>| {
         let shared = Rc::clone(&shared);
         move |size| {
             let mut slot = shared.borrow_mut();
-            let field = slot.take().map_or_else(|| Field::new(meter), Ok)?;
-            measure(meter, slot.insert(field), size)
+            let working_set = slot.take().map_or_else(|| WorkingSet::new(harness), Ok)?;
+            measure(harness, slot.insert(working_set), size)
         }
     };
-    let peak =
-        |name, measure| Job::sweep(name, Unit::GigabytesPerSecond, Vec::new(), on_field(measure));
+    let peak = |name, measure| {
+        Job::sweep(name, Unit::GigabytesPerSecond, Vec::new(), with_working_set(measure))
+    };
     vec![
-        peak("memory.global", |meter, field, _| global::read(meter, field)),
-        peak("memory.global.write", |meter, field, _| global::write(meter, field)),
-        peak("memory.global.copy", |meter, field, _| global::copy(meter, field)),
-        Job::single("memory.local", Unit::GigabytesPerSecond, || local::read(meter)),
-        peak("memory.image", |meter, field, _| image::read(meter, field)),
+        peak("memory.global", |harness, working_set, _| global::read(harness, working_set)),
+        peak("memory.global.write", |harness, working_set, _| global::write(harness, working_set)),
+        peak("memory.global.copy", |harness, working_set, _| global::copy(harness, working_set)),
+        Job::single("memory.local", Unit::GigabytesPerSecond, || local::read(harness)),
+        peak("memory.image", |harness, working_set, _| image::read(harness, working_set)),
         Job::sweep(
             "memory.bandwidth",
             Unit::GigabytesPerSecond,
-            levels::bandwidth_sizes(meter),
-            on_field(levels::bandwidth),
+            cache_levels::bandwidth_sizes(harness),
+            with_working_set(cache_levels::bandwidth),
         )
-        .ending_before(field::LONGEST_PASS),
+        .with_time_limit(working_set::LONGEST_PASS),
         Job::sweep(
             "memory.latency",
             Unit::Nanoseconds,
-            levels::latency_sizes(meter),
-            on_field(levels::latency),
+            cache_levels::latency_sizes(harness),
+            with_working_set(cache_levels::latency),
         ),
     ]
 }

@@ -1,78 +1,92 @@
 //! Moving data between host and device, and within the device.
 
-mod stock;
+mod buffers;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use self::stock::{Host, Stock};
-use super::job::{Figure, Job};
-use super::marks::{Marks, OnDevice};
-use super::meter::Meter;
-use super::samples::Effort;
+use self::buffers::{HostMemoryKind, TransferBuffers};
+use super::harness::Harness;
+use super::job::{Job, Measurement};
+use super::samples::StopRule;
+use super::spot_checks::{OnDevice, SpotChecks};
 use super::{Error, Result};
 use crate::model::clock::MILLISECOND;
 use crate::model::{Nanos, Unit};
-use crate::opencl::session::{Access, Order, WORD};
+use crate::opencl::session::{MapAccess, QueueOrder, WORD};
 use crate::units;
 
-/// Lets 1 GiB through at 2 GB/s.
+/// Enough for 1 GiB at 2 GB/s.
 const LONGEST_TRANSFER: Nanos = 550 * MILLISECOND;
-/// For the ways of moving data that fewer programs use.
-const LONGEST_SIDE_TRANSFER: Nanos = 50 * MILLISECOND;
+/// For the less common transfers: mapped, SVM, duplex and fill.
+const LONGEST_SECONDARY_TRANSFER: Nanos = 50 * MILLISECOND;
 const LONGEST_QUICK_TRANSFER: Nanos = 40 * MILLISECOND;
 /// Enough that moving it takes far longer than a call.
 const MAPPED_BYTES: usize = 64 << 20;
-/// Some drivers take a second to allocate a gigabyte of it.
-const LARGEST_SHARED: usize = 256 << 20;
-/// The memory has all been touched, so a part of it is warm-up enough.
+/// Some drivers take a second to allocate a gigabyte of SVM.
+const LARGEST_SVM: usize = 256 << 20;
+/// The memory has all been touched, so the warm-up moves only a part of it.
 const WARM_UP_WORDS: usize = (64 << 20) / WORD;
 
 /// Measures one size, given in words.
-type Measure = fn(&Meter, &mut Stock, usize) -> Result<Figure>;
+type MeasureTransfer = fn(&Harness, &mut TransferBuffers, usize) -> Result<Measurement>;
 
-pub fn jobs<'a>(meter: &'a Meter) -> Vec<Job<'a>> {
-    use Host::{Pageable, Pinned};
-    let stock = Rc::new(RefCell::new(Stock::new(meter)));
-    let sweep = |name, (smallest, largest), longest, measure: Measure| {
-        let stock = Rc::clone(&stock);
+pub fn jobs<'a>(harness: &'a Harness) -> Vec<Job<'a>> {
+    use HostMemoryKind::{Pageable, Pinned};
+    let buffers = Rc::new(RefCell::new(TransferBuffers::new(harness)));
+    let sweep = |name, (smallest, largest), longest, measure: MeasureTransfer| {
+        let buffers = Rc::clone(&buffers);
         Job::sweep(name, Unit::GigabytesPerSecond, sizes(smallest, largest), move |bytes| {
-            Ok(measure(meter, &mut stock.borrow_mut(), bytes / WORD)?.of(bytes))
+            Ok(measure(harness, &mut buffers.borrow_mut(), bytes / WORD)?.with_amount(bytes))
         })
-        .ending_before(if meter.quick { LONGEST_QUICK_TRANSFER } else { longest })
+        .with_time_limit(if harness.quick { LONGEST_QUICK_TRANSFER } else { longest })
     };
-    let largest = meter.largest_transfer;
-    let main = |name, measure| sweep(name, (WORD, largest), LONGEST_TRANSFER, measure);
-    let side = |name, sizes, measure| {
-        (!meter.quick).then(|| sweep(name, sizes, LONGEST_SIDE_TRANSFER, measure))
+    let largest = harness.largest_transfer;
+    let primary = |name, measure| sweep(name, (WORD, largest), LONGEST_TRANSFER, measure);
+    let secondary = |name, sizes, measure| {
+        (!harness.quick).then(|| sweep(name, sizes, LONGEST_SECONDARY_TRANSFER, measure))
     };
-    let (all, shared) = ((WORD, largest), (WORD, largest_shared(meter)));
-    let for_map = Rc::clone(&stock);
-    // Those that use one kind of host memory stand together, since the stock holds one at a time.
+    let (all, shared) = ((WORD, largest), (WORD, largest_svm(harness)));
+    let for_map = Rc::clone(&buffers);
+    // Grouped by kind of host memory, since only one kind is allocated at a time.
     let jobs = [
-        main("transfer.write.pageable", |meter, stock, len| write(meter, stock, len, Pageable))
-            .into(),
-        main("transfer.read.pageable", |meter, stock, len| read(meter, stock, len, Pageable))
-            .into(),
-        side("transfer.write.mapped", all, write_mapped),
-        side("transfer.read.mapped", all, read_mapped),
-        main("transfer.write.pinned", |meter, stock, len| write(meter, stock, len, Pinned)).into(),
-        main("transfer.read.pinned", |meter, stock, len| read(meter, stock, len, Pinned)).into(),
-        side("transfer.write.svm", shared, |meter, stock, len| svm(meter, stock, len, true)),
-        side("transfer.read.svm", shared, |meter, stock, len| svm(meter, stock, len, false)),
-        side("transfer.duplex", (4 * WORD, largest), duplex),
-        Job::single("transfer.map", Unit::Nanoseconds, move || {
-            map(meter, &mut for_map.borrow_mut())
+        primary("transfer.write.pageable", |harness, buffers, len| {
+            write(harness, buffers, len, Pageable)
         })
         .into(),
-        main("transfer.copy", copy).into(),
-        side("transfer.fill", all, fill),
+        primary("transfer.read.pageable", |harness, buffers, len| {
+            read(harness, buffers, len, Pageable)
+        })
+        .into(),
+        secondary("transfer.write.mapped", all, write_mapped),
+        secondary("transfer.read.mapped", all, read_mapped),
+        primary("transfer.write.pinned", |harness, buffers, len| {
+            write(harness, buffers, len, Pinned)
+        })
+        .into(),
+        primary("transfer.read.pinned", |harness, buffers, len| {
+            read(harness, buffers, len, Pinned)
+        })
+        .into(),
+        secondary("transfer.write.svm", shared, |harness, buffers, len| {
+            svm(harness, buffers, len, true)
+        }),
+        secondary("transfer.read.svm", shared, |harness, buffers, len| {
+            svm(harness, buffers, len, false)
+        }),
+        secondary("transfer.duplex", (4 * WORD, largest), duplex),
+        Job::single("transfer.map", Unit::Nanoseconds, move || {
+            map(harness, &mut for_map.borrow_mut())
+        })
+        .into(),
+        primary("transfer.copy", copy).into(),
+        secondary("transfer.fill", all, fill),
     ];
     jobs.into_iter().flatten().collect()
 }
 
-fn largest_shared(meter: &Meter) -> usize {
-    meter.largest_transfer.min(LARGEST_SHARED)
+fn largest_svm(harness: &Harness) -> usize {
+    harness.largest_transfer.min(LARGEST_SVM)
 }
 
 /// Steps of four times, and `largest` itself.
@@ -82,28 +96,38 @@ fn sizes(smallest: usize, largest: usize) -> Vec<usize> {
 }
 
 /// The largest size is the curve's peak, so it gets more time.
-fn effort(meter: &Meter, len: usize) -> Effort {
-    let brief = meter.brief();
-    if len * WORD == meter.largest_transfer {
-        Effort { budget: 2 * brief.budget, ..brief }
+fn stop_rule(harness: &Harness, len: usize) -> StopRule {
+    let sweep_rule = harness.sweep_rule();
+    if len * WORD == harness.largest_transfer {
+        StopRule { budget: 2 * sweep_rule.budget, ..sweep_rule }
     } else {
-        brief
+        sweep_rule
     }
 }
 
-/// A link's speed wanders from one transfer to the next, and pinned memory's peak is the link's.
-fn host_effort(meter: &Meter, len: usize, host: Host) -> Effort {
-    let is_links_peak = matches!(host, Host::Pinned) && len * WORD == meter.largest_transfer;
-    let has_link = !meter.limits().is_cpu;
-    if is_links_peak && has_link && !meter.quick { meter.thorough() } else { effort(meter, len) }
+/// The largest pinned transfer measures the PCIe link, whose speed varies, so it gets more time.
+fn host_stop_rule(harness: &Harness, len: usize, host: HostMemoryKind) -> StopRule {
+    let is_links_peak =
+        matches!(host, HostMemoryKind::Pinned) && len * WORD == harness.largest_transfer;
+    let has_link = !harness.limits().is_cpu;
+    if is_links_peak && has_link && !harness.quick {
+        harness.peak_rule()
+    } else {
+        stop_rule(harness, len)
+    }
 }
 
-fn write(meter: &Meter, stock: &mut Stock, len: usize, host: Host) -> Result<Figure> {
-    let queue = &meter.rig.queue;
-    let (array, words) = stock.array_and_host(len, host)?;
-    let marks = Marks::plant(words, len)?;
+fn write(
+    harness: &Harness,
+    buffers: &mut TransferBuffers,
+    len: usize,
+    host: HostMemoryKind,
+) -> Result<Measurement> {
+    let queue = &harness.fixture.queue;
+    let (array, words) = buffers.array_and_host(len, host)?;
+    let spot_checks = SpotChecks::write_random(words, len)?;
     let mut is_warm = false;
-    let figure = meter.on_host(host_effort(meter, len, host), || {
+    let measurement = harness.time_on_host(host_stop_rule(harness, len, host), || {
         // An event lengthens a small transfer, so only the warm-up has one, for the panels.
         if std::mem::replace(&mut is_warm, true) {
             queue.write(&array, 0, words)?;
@@ -112,16 +136,21 @@ fn write(meter: &Meter, stock: &mut Stock, len: usize, host: Host) -> Result<Fig
         }
         Ok(queue.finish()?)
     })?;
-    marks.verify(&OnDevice(queue, &array))?;
-    Ok(figure)
+    spot_checks.verify(&OnDevice(queue, &array))?;
+    Ok(measurement)
 }
 
-fn read(meter: &Meter, stock: &mut Stock, len: usize, host: Host) -> Result<Figure> {
-    let queue = &meter.rig.queue;
-    let (array, words) = stock.array_and_host(len, host)?;
-    let marks = Marks::plant(&mut OnDevice(queue, &array), len)?;
+fn read(
+    harness: &Harness,
+    buffers: &mut TransferBuffers,
+    len: usize,
+    host: HostMemoryKind,
+) -> Result<Measurement> {
+    let queue = &harness.fixture.queue;
+    let (array, words) = buffers.array_and_host(len, host)?;
+    let spot_checks = SpotChecks::write_random(&mut OnDevice(queue, &array), len)?;
     let mut is_warm = false;
-    let figure = meter.on_host(host_effort(meter, len, host), || {
+    let measurement = harness.time_on_host(host_stop_rule(harness, len, host), || {
         if std::mem::replace(&mut is_warm, true) {
             queue.read(&array, 0, words)?;
         } else {
@@ -129,100 +158,120 @@ fn read(meter: &Meter, stock: &mut Stock, len: usize, host: Host) -> Result<Figu
         }
         Ok(())
     })?;
-    marks.verify(words)?;
-    Ok(figure)
+    spot_checks.verify(words)?;
+    Ok(measurement)
 }
 
-fn copy(meter: &Meter, stock: &mut Stock, len: usize) -> Result<Figure> {
-    let queue = &meter.rig.queue;
-    let (from, to) = stock.both_arrays(len)?;
-    let marks = Marks::plant(&mut OnDevice(queue, &from), len)?;
-    let figure = meter.on_device(effort(meter, len), || Ok(queue.copy(&from, &to)?))?;
-    marks.verify(&OnDevice(queue, &to))?;
-    Ok(figure)
+fn copy(harness: &Harness, buffers: &mut TransferBuffers, len: usize) -> Result<Measurement> {
+    let queue = &harness.fixture.queue;
+    let (from, to) = buffers.both_arrays(len)?;
+    let spot_checks = SpotChecks::write_random(&mut OnDevice(queue, &from), len)?;
+    let measurement =
+        harness.time_on_device(stop_rule(harness, len), || Ok(queue.copy(&from, &to)?))?;
+    spot_checks.verify(&OnDevice(queue, &to))?;
+    Ok(measurement)
 }
 
-fn fill(meter: &Meter, stock: &mut Stock, len: usize) -> Result<Figure> {
-    if meter.limits().version < (1, 2) {
+fn fill(harness: &Harness, buffers: &mut TransferBuffers, len: usize) -> Result<Measurement> {
+    if harness.limits().version < (1, 2) {
         return Err(Error::Unsupported("clEnqueueFillBuffer, which came with OpenCL 1.2"));
     }
-    let (queue, word) = (&meter.rig.queue, fastrand::u32(..));
-    let (_, array) = stock.both_arrays(len)?;
-    let figure = meter.on_device(effort(meter, len), || Ok(queue.fill(&array, word)?))?;
-    Marks::computed(len, |_| word).verify(&OnDevice(queue, &array))?;
-    Ok(figure)
+    let (queue, word) = (&harness.fixture.queue, fastrand::u32(..));
+    let (_, array) = buffers.both_arrays(len)?;
+    let measurement =
+        harness.time_on_device(stop_rule(harness, len), || Ok(queue.fill(&array, word)?))?;
+    SpotChecks::computed(len, |_| word).verify(&OnDevice(queue, &array))?;
+    Ok(measurement)
 }
 
 /// Half of `len` goes each way.
-fn duplex(meter: &Meter, stock: &mut Stock, len: usize) -> Result<Figure> {
-    let (queue, half) = (&meter.rig.queue, len / 2);
-    let other = meter.rig.new_queue(Order::InOrder, false)?;
-    let (from, to, words) = stock.both_arrays_and_pinned(half)?;
+fn duplex(harness: &Harness, buffers: &mut TransferBuffers, len: usize) -> Result<Measurement> {
+    let (queue, half) = (&harness.fixture.queue, len / 2);
+    let other = harness.fixture.new_queue(QueueOrder::InOrder, false)?;
+    let (from, to, words) = buffers.both_arrays_and_pinned(half)?;
     let (outgoing, incoming) = words.split_at_mut(half);
-    let sent = Marks::plant(outgoing, half)?;
-    let fetched = Marks::plant(&mut OnDevice(queue, &from), half)?;
-    let figure = meter.on_host(effort(meter, len), || {
+    let sent = SpotChecks::write_random(outgoing, half)?;
+    let fetched = SpotChecks::write_random(&mut OnDevice(queue, &from), half)?;
+    let measurement = harness.time_on_host(stop_rule(harness, len), || {
         Ok(queue.exchange(&other, (&to, outgoing), (&from, incoming))?)
     })?;
     sent.verify(&OnDevice(queue, &to))?;
     fetched.verify(incoming)?;
-    Ok(figure)
+    Ok(measurement)
 }
 
-fn write_mapped(meter: &Meter, stock: &mut Stock, len: usize) -> Result<Figure> {
-    let queue = &meter.rig.queue;
-    let (array, words) = stock.array_and_host(len, Host::Pageable)?;
-    let marks = Marks::plant(words, len)?;
-    let figure = meter.on_host(effort(meter, len), || {
-        Ok(queue.with_mapped(&array, Access::Overwrite, |mapped| mapped.copy_from_slice(words))?)
+fn write_mapped(
+    harness: &Harness,
+    buffers: &mut TransferBuffers,
+    len: usize,
+) -> Result<Measurement> {
+    let queue = &harness.fixture.queue;
+    let (array, words) = buffers.array_and_host(len, HostMemoryKind::Pageable)?;
+    let spot_checks = SpotChecks::write_random(words, len)?;
+    let measurement = harness.time_on_host(stop_rule(harness, len), || {
+        Ok(queue
+            .with_mapped(&array, MapAccess::Overwrite, |mapped| mapped.copy_from_slice(words))?)
     })?;
-    marks.verify(&OnDevice(queue, &array))?;
-    Ok(figure)
+    spot_checks.verify(&OnDevice(queue, &array))?;
+    Ok(measurement)
 }
 
-fn read_mapped(meter: &Meter, stock: &mut Stock, len: usize) -> Result<Figure> {
-    let queue = &meter.rig.queue;
-    let (array, words) = stock.array_and_host(len, Host::Pageable)?;
-    let marks = Marks::plant(&mut OnDevice(queue, &array), len)?;
-    let figure = meter.on_host(effort(meter, len), || {
-        Ok(queue.with_mapped(&array, Access::Read, |mapped| words.copy_from_slice(mapped))?)
+fn read_mapped(
+    harness: &Harness,
+    buffers: &mut TransferBuffers,
+    len: usize,
+) -> Result<Measurement> {
+    let queue = &harness.fixture.queue;
+    let (array, words) = buffers.array_and_host(len, HostMemoryKind::Pageable)?;
+    let spot_checks = SpotChecks::write_random(&mut OnDevice(queue, &array), len)?;
+    let measurement = harness.time_on_host(stop_rule(harness, len), || {
+        Ok(queue.with_mapped(&array, MapAccess::Read, |mapped| words.copy_from_slice(mapped))?)
     })?;
-    marks.verify(words)?;
-    Ok(figure)
+    spot_checks.verify(words)?;
+    Ok(measurement)
 }
 
-fn svm(meter: &Meter, stock: &mut Stock, len: usize, is_write: bool) -> Result<Figure> {
-    if !meter.limits().has_svm {
+fn svm(
+    harness: &Harness,
+    buffers: &mut TransferBuffers,
+    len: usize,
+    is_write: bool,
+) -> Result<Measurement> {
+    if !harness.limits().has_svm {
         return Err(Error::Unsupported("shared virtual memory"));
     }
-    let queue = &meter.rig.queue;
-    let (shared, words) = stock.shared_and_pinned(len, largest_shared(meter) / WORD)?;
-    let figure;
+    let queue = &harness.fixture.queue;
+    let (shared, words) = buffers.svm_and_pinned(len, largest_svm(harness) / WORD)?;
+    let measurement;
     if is_write {
-        let marks = Marks::plant(words, len)?;
-        figure = meter
-            .on_host(effort(meter, len), || Ok(shared.write(0, words).and(queue.finish())?))?;
-        marks.verify(shared)?;
+        let spot_checks = SpotChecks::write_random(words, len)?;
+        measurement = harness.time_on_host(stop_rule(harness, len), || {
+            Ok(shared.write(0, words).and(queue.finish())?)
+        })?;
+        spot_checks.verify(shared)?;
     } else {
-        let marks = Marks::plant(shared, len)?;
-        figure = meter.on_host(effort(meter, len), || Ok(shared.read(0, words)?))?;
-        marks.verify(words)?;
+        let spot_checks = SpotChecks::write_random(shared, len)?;
+        measurement =
+            harness.time_on_host(stop_rule(harness, len), || Ok(shared.read(0, words)?))?;
+        spot_checks.verify(words)?;
     }
-    Ok(figure)
+    Ok(measurement)
 }
 
 /// A time and not a rate, because where nothing moves the rate would be impossible.
-fn map(meter: &Meter, stock: &mut Stock) -> Result<Figure> {
-    let (queue, bytes) = (&meter.rig.queue, meter.largest_transfer.min(MAPPED_BYTES));
-    let (array, words) = stock.array_and_host(bytes / WORD, Host::Pinned)?;
-    let reading = meter.on_host(meter.brief(), || Ok(queue.read(&array, 0, words)?))?;
-    let mapping =
-        meter.on_host(meter.brief(), || Ok(queue.with_mapped(&array, Access::Read, |_| ())?))?;
+fn map(harness: &Harness, buffers: &mut TransferBuffers) -> Result<Measurement> {
+    let (queue, bytes) = (&harness.fixture.queue, harness.largest_transfer.min(MAPPED_BYTES));
+    let (array, words) = buffers.array_and_host(bytes / WORD, HostMemoryKind::Pinned)?;
+    let reading =
+        harness.time_on_host(harness.sweep_rule(), || Ok(queue.read(&array, 0, words)?))?;
+    let mapping = harness.time_on_host(harness.sweep_rule(), || {
+        Ok(queue.with_mapped(&array, MapAccess::Read, |_| ())?)
+    })?;
     let size = units::bytes(bytes as u64);
     let note = if mapping.best_rate() > 4.0 * reading.best_rate() {
         format!("mapping is free: host and device share memory, so none of the {size} moves")
     } else {
         format!("for {size}")
     };
-    Ok(mapping.noting(note))
+    Ok(mapping.with_note(note))
 }

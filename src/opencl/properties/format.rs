@@ -10,9 +10,9 @@ const NONE: &str = "none";
 pub type Names = &'static [(u64, &'static str)];
 
 #[derive(Debug, Clone, Copy)]
-pub enum Format {
+pub enum ValueFormat {
     Text,
-    /// Words that spaces or semicolons part.
+    /// Words separated by spaces or semicolons.
     Words,
     Bool,
     Count,
@@ -27,7 +27,7 @@ pub enum Format {
     Choice(Names),
     /// A list of choices that are each this many bytes wide. Zeros end or pad it.
     Choices(usize, Names),
-    /// A list of numbers that are each this many bytes wide, and what stands between them.
+    /// A list of numbers that are each this many bytes wide, and their separator.
     Numbers(usize, &'static str),
     /// A `cl_version`.
     Version,
@@ -37,7 +37,7 @@ pub enum Format {
     Custom(fn(&[u8]) -> Option<String>),
 }
 
-/// An integer of the width that the driver chose: some give 32 bits where 64 are due.
+/// An integer of the width that the driver chose: some give 32 bits where the specification says 64.
 pub fn number(bytes: &[u8]) -> Option<u64> {
     let narrow = bytes.try_into().map(|bytes| u32::from_ne_bytes(bytes).into());
     narrow.or(bytes.try_into().map(u64::from_ne_bytes)).ok()
@@ -77,7 +77,7 @@ fn version(packed: u64) -> String {
     format!("{}.{}.{}", packed >> 22, packed >> 12 & 0x3ff, packed & 0xfff)
 }
 
-impl Format {
+impl ValueFormat {
     /// The text, and the number where the answer is one. `None` if its size is wrong for its kind.
     pub fn decode(self, bytes: &[u8]) -> Option<(String, Option<u64>)> {
         let scalar = |show: &dyn Fn(u64) -> String| number(bytes).map(|it| (show(it), Some(it)));
@@ -118,31 +118,33 @@ impl Format {
 mod tests {
     use super::*;
 
-    fn text(format: Format, bytes: &[u8]) -> String {
+    fn text(format: ValueFormat, bytes: &[u8]) -> String {
         format.decode(bytes).unwrap().0
     }
 
     #[test]
     fn sizes_keep_all_64_bits() {
-        let decoded = Format::Bytes.decode(&(4_u64 << 30).to_ne_bytes());
+        let decoded = ValueFormat::Bytes.decode(&(4_u64 << 30).to_ne_bytes());
         assert_eq!(decoded, Some(("4 GiB".to_owned(), Some(4 << 30))));
-        assert_eq!(text(Format::Bytes, &1024_u32.to_ne_bytes()), "1 KiB");
-        assert_eq!(Format::Bytes.decode(&[1, 2, 3]), None);
+        assert_eq!(text(ValueFormat::Bytes, &1024_u32.to_ne_bytes()), "1 KiB");
+        assert_eq!(ValueFormat::Bytes.decode(&[1, 2, 3]), None);
     }
 
     #[test]
     fn unknown_bits_and_choices_are_shown_by_number() {
         const NAMES: Names = &[(1, "one")];
-        assert_eq!(text(Format::Bits(NAMES), &0b1010_u32.to_ne_bytes()), "one, bit 3");
-        assert_eq!(text(Format::Bits(NAMES), &[0; 8]), "none");
-        assert_eq!(text(Format::Choice(NAMES), &255_u32.to_ne_bytes()), "0xff");
+        assert_eq!(text(ValueFormat::Bits(NAMES), &0b1010_u32.to_ne_bytes()), "one, bit 3");
+        assert_eq!(text(ValueFormat::Bits(NAMES), &[0; 8]), "none");
+        assert_eq!(text(ValueFormat::Choice(NAMES), &255_u32.to_ne_bytes()), "0xff");
     }
 
     #[test]
     fn lists_are_tidy_and_bounded() {
-        assert_eq!(text(Format::Words, b" a   b;c \0d"), "a, b, c");
-        assert!(text(Format::Words, "x ".repeat(MAX_ITEMS + 7).as_bytes()).ends_with("… 7 more"));
+        assert_eq!(text(ValueFormat::Words, b" a   b;c \0d"), "a, b, c");
+        assert!(
+            text(ValueFormat::Words, "x ".repeat(MAX_ITEMS + 7).as_bytes()).ends_with("… 7 more")
+        );
         let entry = [&0x40_2003_u32.to_ne_bytes()[..], b"cl_x", &[0; 60]].concat();
-        assert_eq!(text(Format::NamedVersions, &entry), "cl_x 1.2.3");
+        assert_eq!(text(ValueFormat::NamedVersions, &entry), "cl_x 1.2.3");
     }
 }

@@ -87,7 +87,7 @@ fn pci_address(sheet: &Sheet) -> Option<String> {
     structures::pci_bus_info(sheet.bytes(CL_DEVICE_PCI_BUS_INFO_KHR))
         .or_else(nvidia)
         .or_else(|| structures::amd_topology(sheet.bytes(CL_DEVICE_TOPOLOGY_AMD)))
-        // The host bridge lives there. It is what drivers say when they do not know.
+        // That is the host bridge's address, which drivers report when they do not know the device's.
         .filter(|address| address != "0000:00:00.0")
 }
 

@@ -11,16 +11,16 @@ use std::collections::HashMap;
 use cl3::ext::*;
 
 use crate::model::{Property, text};
-use format::Format;
+use format::ValueFormat;
 pub use identity::{describe_device, describe_platform, kind, mark_duplicates, uuid};
 pub use structures::pci_address;
 
 const POINTER: usize = size_of::<usize>();
-const PIXELS: Format = Format::Of("pixels");
+const PIXELS: ValueFormat = ValueFormat::Of("pixels");
 
-/// What a driver must claim before it is asked.
+/// The OpenCL version or extension that a query requires.
 #[derive(Debug, Clone, Copy)]
-enum Need {
+enum Requirement {
     Since(u32, u32),
     With(&'static str),
     SinceOr(u32, u32, &'static str),
@@ -31,40 +31,40 @@ pub struct Query {
     pub code: u32,
     pub name: &'static str,
     label: &'static str,
-    format: Format,
-    need: Need,
+    format: ValueFormat,
+    requirement: Requirement,
 }
 
 type Groups = &'static [(&'static str, &'static [Query])];
 
 /// A row of a table. Queries that opencl-sys lacks give their code.
 macro_rules! row {
-    ($name:ident = $code:expr, $label:literal, $format:expr, $need:expr) => {
+    ($name:ident = $code:expr, $label:literal, $format:expr, $requirement:expr) => {
         super::Query {
             code: $code,
             name: stringify!($name),
             label: $label,
             format: $format,
-            need: $need,
+            requirement: $requirement,
         }
     };
-    ($name:ident, $label:literal, $format:expr, $need:expr) => {
-        row!($name = cl3::ext::$name, $label, $format, $need)
+    ($name:ident, $label:literal, $format:expr, $requirement:expr) => {
+        row!($name = cl3::ext::$name, $label, $format, $requirement)
     };
     ($name:ident, $label:literal, $format:expr) => {
-        row!($name, $label, $format, Need::Since(1, 0))
+        row!($name, $label, $format, Requirement::Since(1, 0))
     };
 }
 use row;
 
-/// The questions for one platform or device, and the answers so far.
+/// The queries for one platform or device, and their results so far.
 #[derive(Debug, Clone)]
 pub struct Sheet {
     tables: &'static [Groups],
     /// The queries for the version and the extensions, which decide what else is asked.
     version_query: u32,
     extensions_query: u32,
-    /// A device is not asked what is newer than its platform.
+    /// The platform's version, which caps a device's.
     newest: (u32, u32),
     answers: HashMap<u32, Vec<u8>>,
 }
@@ -95,8 +95,8 @@ impl Sheet {
         groups.flat_map(|&(group, queries)| queries.iter().map(move |query| (group, query)))
     }
 
-    /// Every query in the order to ask. What names and sizes a device comes first, so that it can
-    /// be listed even if its driver is given up on halfway.
+    /// Every query in the order to ask. Names and sizes come first, so that a device can be listed
+    /// even if its driver fails halfway.
     pub fn queries(&self) -> Vec<&'static Query> {
         let first = [
             CL_PLATFORM_NAME,
@@ -116,12 +116,12 @@ impl Sheet {
         queries
     }
 
-    /// Whether the driver has claimed the version or extension that brings `query`.
+    /// Whether the driver reports the version or extension that `query` requires.
     pub fn allows(&self, query: &Query) -> bool {
-        match query.need {
-            Need::Since(major, minor) => self.version() >= (major, minor),
-            Need::With(extension) => self.has_extension(extension),
-            Need::SinceOr(major, minor, extension) => {
+        match query.requirement {
+            Requirement::Since(major, minor) => self.version() >= (major, minor),
+            Requirement::With(extension) => self.has_extension(extension),
+            Requirement::SinceOr(major, minor, extension) => {
                 self.version() >= (major, minor) || self.has_extension(extension)
             }
         }

@@ -1,12 +1,12 @@
 //! The queries of OpenCL itself and of its cross-vendor extensions, in display order.
 
-use super::Need::{self, Since, SinceOr, With};
-use super::format::Format::*;
+use super::Requirement::{self, Since, SinceOr, With};
+use super::format::ValueFormat::*;
 use super::structures::*;
 use super::{Groups, PIXELS, POINTER, row};
 
-const UUID: Need = With("cl_khr_device_uuid");
-const DOT: Need = With("cl_khr_integer_dot_product");
+const UUID: Requirement = With("cl_khr_device_uuid");
+const DOT: Requirement = With("cl_khr_integer_dot_product");
 
 #[rustfmt::skip]
 pub const DEVICE: Groups = &[

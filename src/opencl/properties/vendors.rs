@@ -1,16 +1,16 @@
 //! The queries of vendors' own extensions, in display order.
 
-use super::Need::{self, With};
-use super::format::Format::*;
+use super::Requirement::{self, With};
+use super::format::ValueFormat::*;
 use super::structures::*;
 use super::{Groups, PIXELS, POINTER, row};
 
-const NVIDIA: Need = With("cl_nv_device_attribute_query");
-const AMD: Need = With("cl_amd_device_attribute_query");
-const INTEL: Need = With("cl_intel_device_attribute_query");
-const INTEL_USM: Need = With("cl_intel_unified_shared_memory");
-const INTEL_AVC: Need = With("cl_intel_device_side_avc_motion_estimation");
-const ARM: Need = With("cl_arm_scheduling_controls");
+const NVIDIA: Requirement = With("cl_nv_device_attribute_query");
+const AMD: Requirement = With("cl_amd_device_attribute_query");
+const INTEL: Requirement = With("cl_intel_device_attribute_query");
+const INTEL_USM: Requirement = With("cl_intel_unified_shared_memory");
+const INTEL_AVC: Requirement = With("cl_intel_device_side_avc_motion_estimation");
+const ARM: Requirement = With("cl_arm_scheduling_controls");
 
 #[rustfmt::skip]
 pub const DEVICE: Groups = &[

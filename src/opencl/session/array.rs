@@ -5,52 +5,54 @@ use std::ptr;
 use cl3::memory::CL_MEM_READ_WRITE;
 use cl3::types::{cl_mem, cl_mem_flags};
 
-use super::{Error, Queue, Result, Session};
+use super::{ClQueue, ClSession, Error, Result};
 use crate::model::{BufferKind, ProgramEvent, clock};
 
 /// Bytes in an element.
 pub const WORD: usize = size_of::<u32>();
 
 /// A memory object, released when dropped.
-pub(super) struct Allocation {
-    session: Session,
+pub(super) struct MemObject {
+    session: ClSession,
     pub raw: cl_mem,
     pub id: u64,
 }
 
-impl Allocation {
+impl MemObject {
     pub fn buffer(
-        session: &Session,
+        session: &ClSession,
         flags: cl_mem_flags,
         bytes: usize,
         label: &str,
     ) -> Result<Self> {
         let raw = create!(clCreateBuffer(session.0.handle, flags, bytes, ptr::null_mut()))?;
-        let id = session.journal().created(BufferKind::Buffer, flags, bytes, label);
+        let id = session.event_log().created(BufferKind::Buffer, flags, bytes, label);
         Ok(Self::adopt(session, raw, id))
     }
 
-    pub fn adopt(session: &Session, raw: cl_mem, id: u64) -> Self {
+    pub fn adopt(session: &ClSession, raw: cl_mem, id: u64) -> Self {
         Self { session: session.clone(), raw, id }
     }
 }
 
-impl Drop for Allocation {
+impl Drop for MemObject {
     fn drop(&mut self) {
         release!(clReleaseMemObject(self.raw));
-        self.session.journal().note(ProgramEvent::BufferReleased { id: self.id, at: clock::now() });
+        self.session
+            .event_log()
+            .push(ProgramEvent::BufferReleased { id: self.id, at: clock::now() });
     }
 }
 
-enum Storage<'owner> {
+enum ArrayStorage<'owner> {
     /// OpenCL has no buffer of size zero.
     Nothing,
-    Owned(Allocation),
-    Borrowed(&'owner Allocation),
+    Owned(MemObject),
+    Borrowed(&'owner MemObject),
 }
 
 pub struct DeviceArray<'owner> {
-    storage: Storage<'owner>,
+    storage: ArrayStorage<'owner>,
     label: &'static str,
     len: usize,
     capacity: usize,
@@ -60,15 +62,15 @@ pub struct DeviceArray<'owner> {
 impl DeviceArray<'static> {
     /// An empty array that grows as needed. `label` says what it is for.
     pub fn new(label: &'static str) -> Self {
-        Self { storage: Storage::Nothing, label, len: 0, capacity: 0, can_grow: true }
+        Self { storage: ArrayStorage::Nothing, label, len: 0, capacity: 0, can_grow: true }
     }
 
     /// An array of `len` undefined words that never moves to a larger buffer. Drivers may leave the
     /// real allocation, and its failure, to the first use.
-    pub fn fixed(session: &Session, label: &'static str, len: usize) -> Result<Self> {
+    pub fn fixed(session: &ClSession, label: &'static str, len: usize) -> Result<Self> {
         let storage = match len {
-            0 => Storage::Nothing,
-            _ => Storage::Owned(allocate(session, len, label)?),
+            0 => ArrayStorage::Nothing,
+            _ => ArrayStorage::Owned(allocate(session, len, label)?),
         };
         Ok(Self { storage, label, len, capacity: len, can_grow: false })
     }
@@ -82,13 +84,13 @@ impl DeviceArray<'_> {
     /// The first `len` words, as an array that neither grows nor releases the buffer.
     pub fn borrow(&self, len: usize) -> Result<DeviceArray<'_>> {
         self.check(0, len)?;
-        let storage = self.allocation().map_or(Storage::Nothing, Storage::Borrowed);
+        let storage = self.mem_object().map_or(ArrayStorage::Nothing, ArrayStorage::Borrowed);
         Ok(DeviceArray { storage, label: self.label, len, capacity: len, can_grow: false })
     }
 
     /// Makes room for `wanted` words in all, at least doubling the capacity if it must grow. After
     /// a failure the array is as it was.
-    pub fn reserve(&mut self, queue: &Queue, wanted: usize) -> Result<()> {
+    pub fn reserve(&mut self, queue: &ClQueue, wanted: usize) -> Result<()> {
         if wanted <= self.capacity {
             return Ok(());
         }
@@ -109,7 +111,7 @@ impl DeviceArray<'_> {
     }
 
     /// New words are undefined.
-    pub fn resize(&mut self, queue: &Queue, len: usize) -> Result<()> {
+    pub fn resize(&mut self, queue: &ClQueue, len: usize) -> Result<()> {
         self.reserve(queue, len)?;
         if len != self.len {
             self.set_len(len);
@@ -118,7 +120,7 @@ impl DeviceArray<'_> {
     }
 
     /// After a failure the array holds what it held before.
-    pub fn extend(&mut self, queue: &Queue, words: &[u32]) -> Result<()> {
+    pub fn extend(&mut self, queue: &ClQueue, words: &[u32]) -> Result<()> {
         let start = self.len;
         self.resize(queue, start + words.len())?;
         queue.write(self, start, words).inspect_err(|_| self.set_len(start))
@@ -126,49 +128,49 @@ impl DeviceArray<'_> {
 
     fn set_len(&mut self, len: usize) {
         self.len = len;
-        if let Storage::Owned(Allocation { session, id, .. }) = &self.storage {
+        if let ArrayStorage::Owned(MemObject { session, id, .. }) = &self.storage {
             let size_bytes = (len * WORD) as u64;
-            session.journal().note(ProgramEvent::BufferResized { id: *id, size_bytes });
+            session.event_log().push(ProgramEvent::BufferResized { id: *id, size_bytes });
         }
     }
 
-    fn allocation(&self) -> Option<&Allocation> {
+    fn mem_object(&self) -> Option<&MemObject> {
         match &self.storage {
-            Storage::Nothing => None,
-            Storage::Owned(allocation) => Some(allocation),
-            Storage::Borrowed(allocation) => Some(allocation),
+            ArrayStorage::Nothing => None,
+            ArrayStorage::Owned(mem_object) => Some(mem_object),
+            ArrayStorage::Borrowed(mem_object) => Some(mem_object),
         }
     }
 
     /// Null without a buffer, which is a legal kernel argument.
     pub(super) fn raw(&self) -> cl_mem {
-        self.allocation().map_or(ptr::null_mut(), |allocation| allocation.raw)
+        self.mem_object().map_or(ptr::null_mut(), |mem_object| mem_object.raw)
     }
 
     /// The buffer that holds these words, or `None` if there are none to move.
-    pub(super) fn check(&self, start: usize, count: usize) -> Result<Option<&Allocation>> {
+    pub(super) fn check(&self, start: usize, count: usize) -> Result<Option<&MemObject>> {
         if start.checked_add(count).is_none_or(|end| end > self.len) {
             return Err(Error::OutOfRange { start, count, len: self.len });
         }
-        Ok(self.allocation().filter(|_| count > 0))
+        Ok(self.mem_object().filter(|_| count > 0))
     }
 }
 
-fn allocate(session: &Session, words: usize, label: &str) -> Result<Allocation> {
-    Allocation::buffer(session, CL_MEM_READ_WRITE, words.saturating_mul(WORD), label)
+fn allocate(session: &ClSession, words: usize, label: &str) -> Result<MemObject> {
+    MemObject::buffer(session, CL_MEM_READ_WRITE, words.saturating_mul(WORD), label)
 }
 
 #[cfg(test)]
 mod tests {
     use super::super::testing::pocl;
-    use super::super::{Argument, Order, Program, Range};
+    use super::super::{Argument, ClProgram, NdRange, QueueOrder};
     use super::*;
 
-    fn queue(session: &Session) -> Queue {
-        Queue::new(session, Order::InOrder, None).unwrap()
+    fn queue(session: &ClSession) -> ClQueue {
+        ClQueue::new(session, QueueOrder::InOrder, None).unwrap()
     }
 
-    fn contents(queue: &Queue, array: &DeviceArray) -> Vec<u32> {
+    fn contents(queue: &ClQueue, array: &DeviceArray) -> Vec<u32> {
         queue.fetch(array, 0, array.len()).unwrap()
     }
 
@@ -192,11 +194,11 @@ mod tests {
         let queue = queue(&session);
         let source =
             "kernel void is_null(global uint *out, global uint *in) { *out = in ? 1 : 2; }";
-        let program = Program::new(&session, source.into()).unwrap().build().unwrap();
+        let program = ClProgram::new(&session, source.into()).unwrap().build().unwrap();
         let kernel = program.kernel("is_null").unwrap();
         let out = DeviceArray::fixed(&session, "out", 1).unwrap();
         kernel.bind(&[Argument::Array(&out), Argument::Array(&DeviceArray::new("in"))]).unwrap();
-        queue.launch(&kernel, Range::ONE_ITEM).unwrap();
+        queue.launch(&kernel, NdRange::ONE_ITEM).unwrap();
         assert_eq!(contents(&queue, &out), [2]);
     }
 

@@ -6,8 +6,8 @@ use std::slice;
 use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
 use memmap2::{Advice, MmapMut};
 
-use super::array::Allocation;
-use super::{Error, Queue, Result, WORD};
+use super::array::MemObject;
+use super::{ClQueue, Error, Result, WORD};
 
 const PAGE: usize = 4096;
 
@@ -40,8 +40,8 @@ impl DerefMut for PageableMemory {
 /// Memory that the device can reach directly. OpenCL's way to get it is to map a buffer that was
 /// made with `CL_MEM_ALLOC_HOST_PTR`, and to use the pointer in transfers to other buffers.
 pub struct PinnedMemory<'queue> {
-    queue: &'queue Queue,
-    buffer: Allocation,
+    queue: &'queue ClQueue,
+    buffer: MemObject,
     words: *mut u32,
     len: usize,
     /// Words before the first page boundary.
@@ -51,7 +51,7 @@ pub struct PinnedMemory<'queue> {
 
 impl<'queue> PinnedMemory<'queue> {
     /// It starts on a page boundary, if the driver allows a buffer with room for that.
-    pub fn new(queue: &'queue Queue, len: usize) -> Result<Self> {
+    pub fn new(queue: &'queue ClQueue, len: usize) -> Result<Self> {
         let (exact, padded) = (Self::map(queue, len)?, len + PAGE / WORD);
         if exact.words.addr() % PAGE == 0 || padded * WORD > queue.session.limits().max_allocation {
             return Ok(exact);
@@ -62,9 +62,9 @@ impl<'queue> PinnedMemory<'queue> {
         Ok(memory)
     }
 
-    fn map(queue: &'queue Queue, len: usize) -> Result<Self> {
+    fn map(queue: &'queue ClQueue, len: usize) -> Result<Self> {
         let flags = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
-        let buffer = Allocation::buffer(&queue.session, flags, len * WORD, "pinned host memory")?;
+        let buffer = MemObject::buffer(&queue.session, flags, len * WORD, "pinned host memory")?;
         let words = queue.map(&buffer, CL_MAP_READ | CL_MAP_WRITE, len)?;
         Ok(Self { queue, buffer, words, len, skipped: 0, usable: len })
     }
@@ -82,7 +82,7 @@ impl Deref for PinnedMemory<'_> {
 
 impl DerefMut for PinnedMemory<'_> {
     fn deref_mut(&mut self) -> &mut [u32] {
-        // SAFETY: as in `deref`. No command uses the words once the call that lent them returns.
+        // SAFETY: as in `deref`. No command uses the words after the transfer call returns.
         let all = unsafe { slice::from_raw_parts_mut(self.words, self.len) };
         &mut all[self.skipped..][..self.usable]
     }

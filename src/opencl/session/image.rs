@@ -5,17 +5,17 @@ use std::ptr;
 use cl3::memory::{CL_MEM_OBJECT_IMAGE2D, CL_MEM_READ_ONLY, CL_RGBA, CL_UNSIGNED_INT32};
 use cl3::types::{cl_image_desc, cl_image_format, cl_mem};
 
-use super::array::Allocation;
-use super::{DeviceArray, Queue, Result, WORD};
+use super::array::MemObject;
+use super::{ClQueue, DeviceArray, Result, WORD};
 use crate::model::{BufferKind, TransferKind};
 
-pub struct Image(Allocation);
+pub struct Image(MemObject);
 
 impl Image {
     pub const PIXEL_WORDS: usize = 4;
 
     /// An image that holds a copy of the first words of `pixels`, row after row.
-    pub fn new(queue: &Queue, pixels: &DeviceArray, width: usize, height: usize) -> Result<Self> {
+    pub fn new(queue: &ClQueue, pixels: &DeviceArray, width: usize, height: usize) -> Result<Self> {
         let words = width * height * Self::PIXEL_WORDS;
         let source = pixels.check(0, words)?.map(|buffer| buffer.id);
         let format = cl_image_format {
@@ -38,8 +38,8 @@ impl Image {
         let raw =
             create!(clCreateImage(session.0.handle, flags, &format, &shape, ptr::null_mut()))?;
         let label = format!("{width}×{height}");
-        let id = session.journal().created(BufferKind::Image, flags, words * WORD, &label);
-        let image = Self(Allocation::adopt(session, raw, id));
+        let id = session.event_log().created(BufferKind::Image, flags, words * WORD, &label);
+        let image = Self(MemObject::adopt(session, raw, id));
         call!(clEnqueueCopyBufferToImage(
             queue.raw,
             pixels.raw(),
@@ -51,7 +51,7 @@ impl Image {
             ptr::null(),
             ptr::null_mut(),
         ))?;
-        queue.account(TransferKind::Copy, words * WORD, source, Some(id));
+        queue.record_transfer(TransferKind::Copy, words * WORD, source, Some(id));
         queue.finish()?;
         Ok(image)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cl3::kernel as cl;
 use cl3::types::cl_kernel;
 
-use super::{DeviceArray, Image, Result, Session};
+use super::{ClSession, DeviceArray, Image, Result};
 use crate::model::{KernelResources, Work, WorkSize};
 
 #[derive(Clone, Copy)]
@@ -19,12 +19,12 @@ pub enum Argument<'a> {
 
 /// A launch's work-items, in one dimension.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Range {
+pub struct NdRange {
     pub groups: usize,
     pub group_size: usize,
 }
 
-impl Range {
+impl NdRange {
     pub const ONE_ITEM: Self = Self { groups: 1, group_size: 1 };
 
     pub fn items(self) -> usize {
@@ -32,15 +32,15 @@ impl Range {
     }
 }
 
-pub struct Kernel {
+pub struct ClKernel {
     pub(super) raw: cl_kernel,
     pub(super) name: Arc<str>,
     group_limit: usize,
 }
 
-impl Kernel {
-    pub(super) fn adopt(session: &Session, raw: cl_kernel, name: &str, build: u64) -> Self {
-        let ask = |query, size| {
+impl ClKernel {
+    pub(super) fn adopt(session: &ClSession, raw: cl_kernel, name: &str, build: u64) -> Self {
+        let query_value = |query, size| {
             // The second word is slack for a driver that writes more than it was asked for.
             let mut value = [0_u64; 2];
             let (device, into) = (session.0.device, value.as_mut_ptr().cast());
@@ -49,12 +49,12 @@ impl Kernel {
             Some(value[0])
         };
         let resources = KernelResources {
-            work_group_limit: ask(cl::CL_KERNEL_WORK_GROUP_SIZE, size_of::<usize>()),
-            private_memory_bytes: ask(cl::CL_KERNEL_PRIVATE_MEM_SIZE, size_of::<u64>()),
-            local_memory_bytes: ask(cl::CL_KERNEL_LOCAL_MEM_SIZE, size_of::<u64>()),
+            work_group_limit: query_value(cl::CL_KERNEL_WORK_GROUP_SIZE, size_of::<usize>()),
+            private_memory_bytes: query_value(cl::CL_KERNEL_PRIVATE_MEM_SIZE, size_of::<u64>()),
+            local_memory_bytes: query_value(cl::CL_KERNEL_LOCAL_MEM_SIZE, size_of::<u64>()),
         };
         let name: Arc<str> = name.into();
-        session.journal().described(Arc::clone(&name), resources, build);
+        session.event_log().described(Arc::clone(&name), resources, build);
         let own_limit = resources.work_group_limit.unwrap_or(1) as usize;
         let group_limit = own_limit.clamp(1, session.limits().max_group);
         Self { raw, name, group_limit }
@@ -79,13 +79,13 @@ impl Kernel {
         Ok(call!(clSetKernelArg(self.raw, index, size_of::<T>(), (&raw const value).cast()))?)
     }
 
-    pub(super) fn work(&self, range: Range) -> Work {
+    pub(super) fn work(&self, range: NdRange) -> Work {
         let [global, local] = [range.items(), range.group_size].map(|size| [size as u64, 0, 0]);
         Work::Kernel { name: Arc::clone(&self.name), work_size: Some(WorkSize { global, local }) }
     }
 }
 
-impl Drop for Kernel {
+impl Drop for ClKernel {
     fn drop(&mut self) {
         release!(clReleaseKernel(self.raw));
     }

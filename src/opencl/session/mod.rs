@@ -4,11 +4,11 @@
 //! drivers, and panic when a release fails. These go straight to the entry points that cl3 loads.
 
 #[macro_use]
-mod entry;
+mod entry_points;
 mod array;
+mod event_log;
 mod host;
 mod image;
-mod journal;
 mod kernel;
 mod limits;
 mod program;
@@ -25,14 +25,14 @@ use cl3::types::{cl_context, cl_device_id};
 pub use array::{DeviceArray, WORD};
 pub use host::{PageableMemory, PinnedMemory};
 pub use image::Image;
-pub use kernel::{Argument, Kernel, Range};
+pub use kernel::{Argument, ClKernel, NdRange};
 pub use limits::Limits;
-pub use program::{Built, Program};
-pub use queue::{Command, Order, Queue};
-pub use svm::SharedMemory;
-pub use transfer::Access;
+pub use program::{Built, ClProgram};
+pub use queue::{ClQueue, CommandEvent, QueueOrder};
+pub use svm::SvmBuffer;
+pub use transfer::MapAccess;
 
-use self::journal::Journal;
+use self::event_log::EventLog;
 use crate::model::{Device, EventSink, ProcessId};
 use crate::units;
 
@@ -66,16 +66,16 @@ impl Error {
 
 /// Everything made in a session holds a clone of it, so the context is released last.
 #[derive(Clone)]
-pub struct Session(Rc<Context>);
+pub struct ClSession(Rc<Context>);
 
 struct Context {
     handle: cl_context,
     device: cl_device_id,
     limits: Limits,
-    journal: RefCell<Journal>,
+    event_log: RefCell<EventLog>,
 }
 
-impl Session {
+impl ClSession {
     /// `handle` is the driver's own for `device`. What happens in the session goes to `sink`.
     pub fn open(
         handle: cl_device_id,
@@ -83,10 +83,10 @@ impl Session {
         process: ProcessId,
         sink: EventSink,
     ) -> Result<Self> {
-        let limits = Limits::ask(handle, device);
+        let limits = Limits::query(handle, device);
         let context = create!(clCreateContext(ptr::null(), 1, &handle, None, ptr::null_mut()))?;
-        let journal = RefCell::new(Journal::new(device.id, process, sink));
-        Ok(Self(Rc::new(Context { handle: context, device: handle, limits, journal })))
+        let event_log = RefCell::new(EventLog::new(device.id, process, sink));
+        Ok(Self(Rc::new(Context { handle: context, device: handle, limits, event_log })))
     }
 
     pub fn limits(&self) -> &Limits {
@@ -96,22 +96,22 @@ impl Session {
     /// Sends what has happened since the last report. Nothing is sent in between, where it could
     /// disturb a measurement.
     pub fn report(&self) {
-        self.journal().send();
+        self.event_log().send();
     }
 
-    /// Timestamps are left out of reports until the device's timer has proved itself.
+    /// Timestamps are left out of reports until the device's timer has passed its check.
     pub fn trust_timer(&self) {
-        self.journal().keeps_timestamps = true;
+        self.event_log().keeps_timestamps = true;
     }
 
-    fn journal(&self) -> RefMut<'_, Journal> {
-        self.0.journal.borrow_mut()
+    fn event_log(&self) -> RefMut<'_, EventLog> {
+        self.0.event_log.borrow_mut()
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        self.journal.get_mut().send();
+        self.event_log.get_mut().send();
         release!(clReleaseContext(self.handle));
     }
 }
@@ -133,11 +133,11 @@ pub mod testing {
     });
 
     /// A session on PoCL, and a function that returns what it did since the last time.
-    pub fn pocl() -> (Session, impl Fn() -> Vec<ProgramEvent>) {
+    pub fn pocl() -> (ClSession, impl Fn() -> Vec<ProgramEvent>) {
         let events = Arc::new(Mutex::new(Vec::new()));
         let received = Arc::clone(&events);
         let sink = EventSink::new(move |batch| received.lock().unwrap().extend(batch));
-        let session = Session::open(*POCL as _, &Device::default(), ProcessId(1), sink).unwrap();
+        let session = ClSession::open(*POCL as _, &Device::default(), ProcessId(1), sink).unwrap();
         let reporter = session.clone();
         let take = move || {
             reporter.report();

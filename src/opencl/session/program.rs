@@ -7,7 +7,7 @@ use std::ptr;
 use cl3::program::CL_PROGRAM_BUILD_LOG;
 use cl3::types::cl_program;
 
-use super::{Error, Kernel, Result, Session};
+use super::{ClKernel, ClSession, Error, Result};
 use crate::model::{Build, clock, text};
 
 /// The most of a build log that is kept.
@@ -17,37 +17,37 @@ pub struct Unbuilt {
     source: String,
 }
 
-/// Only a build that succeeded makes one.
+/// The state of a program whose build succeeded.
 pub struct Built {
     id: u64,
 }
 
-pub struct Program<State> {
+pub struct ClProgram<State> {
     handle: Handle,
     state: State,
 }
 
 struct Handle {
-    session: Session,
+    session: ClSession,
     raw: cl_program,
 }
 
-impl Program<Unbuilt> {
-    pub fn new(session: &Session, source: String) -> Result<Self> {
+impl ClProgram<Unbuilt> {
+    pub fn new(session: &ClSession, source: String) -> Result<Self> {
         let (mut text, length) = (source.as_ptr().cast(), source.len());
         let raw = create!(clCreateProgramWithSource(session.0.handle, 1, &raw mut text, &length))?;
         Ok(Self { handle: Handle { session: session.clone(), raw }, state: Unbuilt { source } })
     }
 
-    pub fn build(self) -> Result<Program<Built>> {
+    pub fn build(self) -> Result<ClProgram<Built>> {
         let Self { handle, state: Unbuilt { source } } = self;
         let (device, start) = (handle.session.0.device, clock::now());
         let outcome =
             call!(clBuildProgram(handle.raw, 1, &device, c"".as_ptr(), None, ptr::null_mut()));
         let duration_ns = clock::now() - start;
         let log = handle.log();
-        let complaint = log.lines().find(|line| line.contains("error")).map(text::line);
-        let id = handle.session.journal().built(Build {
+        let first_error = log.lines().find(|line| line.contains("error")).map(text::line);
+        let id = handle.session.event_log().built(Build {
             succeeded: outcome.is_ok(),
             duration_ns,
             log,
@@ -55,17 +55,17 @@ impl Program<Unbuilt> {
             ..Build::default()
         });
         match outcome {
-            Ok(()) => Ok(Program { handle, state: Built { id } }),
-            Err(error) => Err(complaint.map_or(error.into(), Error::Build)),
+            Ok(()) => Ok(ClProgram { handle, state: Built { id } }),
+            Err(error) => Err(first_error.map_or(error.into(), Error::Build)),
         }
     }
 }
 
-impl Program<Built> {
-    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+impl ClProgram<Built> {
+    pub fn kernel(&self, name: &str) -> Result<ClKernel> {
         let c_name = CString::new(name).expect("kernel names are identifiers");
         let raw = create!(clCreateKernel(self.handle.raw, c_name.as_ptr()))?;
-        Ok(Kernel::adopt(&self.handle.session, raw, name, self.state.id))
+        Ok(ClKernel::adopt(&self.handle.session, raw, name, self.state.id))
     }
 }
 
@@ -100,7 +100,8 @@ mod tests {
     #[test]
     fn a_failed_build_gives_the_compilers_complaint_and_no_program() {
         let (session, events) = pocl();
-        let unbuilt = Program::new(&session, "kernel void broken() { nonsense; }".into()).unwrap();
+        let unbuilt =
+            ClProgram::new(&session, "kernel void broken() { nonsense; }".into()).unwrap();
         let error = unbuilt.build().err().unwrap().to_string();
         assert!(error.contains("nonsense"), "{error}");
         assert!(matches!(&events()[..], [ProgramEvent::Built(build)] if !build.succeeded));

@@ -7,69 +7,73 @@ use cl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFIL
 use cl3::event as cl;
 use cl3::types::{cl_command_queue, cl_event};
 
-use super::{Kernel, Range, Result, Session};
+use super::{ClKernel, ClSession, NdRange, Result};
 use crate::model::{Timestamps, Work};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Order {
+pub enum QueueOrder {
     InOrder,
     OutOfOrder,
 }
 
-pub struct Queue {
-    pub(super) session: Session,
+pub struct ClQueue {
+    pub(super) session: ClSession,
     pub(super) raw: cl_command_queue,
-    trailer: Option<Rc<Kernel>>,
+    trailing_kernel: Option<Rc<ClKernel>>,
 }
 
-/// A command that was enqueued with an event.
-pub struct Command {
-    session: Session,
-    /// Null for a transfer of nothing, which no driver hears of.
+/// The `cl_event` of an enqueued command.
+pub struct CommandEvent {
+    session: ClSession,
+    /// Null for a transfer of nothing, which is never enqueued.
     event: cl_event,
     work: Work,
 }
 
-impl Queue {
-    /// One work-item of `trailer` follows each launch of any other kernel. AMD's Southern Islands
+impl ClQueue {
+    /// One work-item of `trailing_kernel` follows each launch of any other kernel. AMD's Southern Islands
     /// cards on amdgpu-pro give wrong results without that.
-    pub fn new(session: &Session, order: Order, trailer: Option<Rc<Kernel>>) -> Result<Self> {
+    pub fn new(
+        session: &ClSession,
+        order: QueueOrder,
+        trailing_kernel: Option<Rc<ClKernel>>,
+    ) -> Result<Self> {
         let ordering = match order {
-            Order::InOrder => 0,
-            Order::OutOfOrder => CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
+            QueueOrder::InOrder => 0,
+            QueueOrder::OutOfOrder => CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
         };
         let properties = CL_QUEUE_PROFILING_ENABLE | ordering;
         // The OpenCL 1 call, because its successor hangs or crashes older drivers.
         let raw = create!(clCreateCommandQueue(session.0.handle, session.0.device, properties))?;
-        Ok(Self { session: session.clone(), raw, trailer })
+        Ok(Self { session: session.clone(), raw, trailing_kernel })
     }
 
-    pub fn session(&self) -> &Session {
+    pub fn session(&self) -> &ClSession {
         &self.session
     }
 
-    pub fn launch(&self, kernel: &Kernel, range: Range) -> Result<()> {
+    pub fn launch(&self, kernel: &ClKernel, range: NdRange) -> Result<()> {
         self.enqueue(kernel, range, None, ptr::null_mut())?;
-        self.trail(kernel)
+        self.enqueue_trailing_kernel(kernel)
     }
 
     /// The event is the launch's alone: the trailing kernel is outside it.
     pub fn launch_with_event(
         &self,
-        kernel: &Kernel,
-        range: Range,
-        after: Option<&Command>,
-    ) -> Result<Command> {
-        let mut command = Command::new(&self.session, kernel.work(range));
+        kernel: &ClKernel,
+        range: NdRange,
+        after: Option<&CommandEvent>,
+    ) -> Result<CommandEvent> {
+        let mut command = CommandEvent::new(&self.session, kernel.work(range));
         self.enqueue(kernel, range, after, command.event_slot())?;
-        self.trail(kernel)?;
+        self.enqueue_trailing_kernel(kernel)?;
         Ok(command)
     }
 
-    fn trail(&self, launched: &Kernel) -> Result<()> {
-        match &self.trailer {
-            Some(trailer) if trailer.raw != launched.raw => {
-                self.enqueue(trailer, Range::ONE_ITEM, None, ptr::null_mut())
+    fn enqueue_trailing_kernel(&self, launched: &ClKernel) -> Result<()> {
+        match &self.trailing_kernel {
+            Some(trailing_kernel) if trailing_kernel.raw != launched.raw => {
+                self.enqueue(trailing_kernel, NdRange::ONE_ITEM, None, ptr::null_mut())
             }
             _ => Ok(()),
         }
@@ -77,9 +81,9 @@ impl Queue {
 
     fn enqueue(
         &self,
-        kernel: &Kernel,
-        range: Range,
-        after: Option<&Command>,
+        kernel: &ClKernel,
+        range: NdRange,
+        after: Option<&CommandEvent>,
         event: *mut cl_event,
     ) -> Result<()> {
         let (waits, wait_list) = after.map_or((0, ptr::null()), |last| (1, &raw const last.event));
@@ -94,7 +98,7 @@ impl Queue {
             wait_list,
             event,
         ))?;
-        self.session.journal().count(&kernel.work(range));
+        self.session.event_log().count(&kernel.work(range));
         Ok(())
     }
 
@@ -107,14 +111,14 @@ impl Queue {
     }
 }
 
-impl Drop for Queue {
+impl Drop for ClQueue {
     fn drop(&mut self) {
         release!(clReleaseCommandQueue(self.raw));
     }
 }
 
-impl Command {
-    pub(super) fn new(session: &Session, work: Work) -> Self {
+impl CommandEvent {
+    pub(super) fn new(session: &ClSession, work: Work) -> Self {
         Self { session: session.clone(), event: ptr::null_mut(), work }
     }
 
@@ -122,7 +126,7 @@ impl Command {
         &raw mut self.event
     }
 
-    /// Fails if the command did, which `clFinish` need not say.
+    /// Fails if the command failed, which `clFinish` need not report.
     pub fn wait(&self) -> Result<()> {
         if !self.event.is_null() {
             call!(clWaitForEvents(1, &self.event))?;
@@ -136,24 +140,24 @@ impl Command {
             return Ok(Timestamps::default());
         }
         self.wait()?;
-        let ask = |query| {
+        let query_value = |query| {
             let mut timestamp = 0_u64;
             let into = (&raw mut timestamp).cast();
             call!(clGetEventProfilingInfo(self.event, query, 8, into, ptr::null_mut()))
                 .map_or(0, |()| timestamp)
         };
         let timestamps = Timestamps {
-            queued: ask(cl::CL_PROFILING_COMMAND_QUEUED),
-            submit: ask(cl::CL_PROFILING_COMMAND_SUBMIT),
-            start: ask(cl::CL_PROFILING_COMMAND_START),
-            end: ask(cl::CL_PROFILING_COMMAND_END),
+            queued: query_value(cl::CL_PROFILING_COMMAND_QUEUED),
+            submit: query_value(cl::CL_PROFILING_COMMAND_SUBMIT),
+            start: query_value(cl::CL_PROFILING_COMMAND_START),
+            end: query_value(cl::CL_PROFILING_COMMAND_END),
         };
-        self.session.journal().time(&self.work, timestamps);
+        self.session.event_log().time(&self.work, timestamps);
         Ok(timestamps)
     }
 }
 
-impl Drop for Command {
+impl Drop for CommandEvent {
     fn drop(&mut self) {
         if !self.event.is_null() {
             release!(clReleaseEvent(self.event));
@@ -163,23 +167,23 @@ impl Drop for Command {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Program;
+    use super::super::ClProgram;
     use super::super::testing::pocl;
     use super::*;
     use crate::model::ProgramEvent;
 
     #[test]
-    fn the_trailer_follows_each_launch_and_is_never_the_one_timed() {
+    fn the_trailing_kernel_follows_each_launch_and_is_never_the_one_timed() {
         let (session, events) = pocl();
         session.trust_timer();
         let source = "kernel void trailer() {} kernel void real() {}";
-        let program = Program::new(&session, source.into()).unwrap().build().unwrap();
-        let trailer = Rc::new(program.kernel("trailer").unwrap());
-        let queue = Queue::new(&session, Order::InOrder, Some(trailer)).unwrap();
+        let program = ClProgram::new(&session, source.into()).unwrap().build().unwrap();
+        let trailing_kernel = Rc::new(program.kernel("trailer").unwrap());
+        let queue = ClQueue::new(&session, QueueOrder::InOrder, Some(trailing_kernel)).unwrap();
         let real = program.kernel("real").unwrap();
 
-        queue.launch(&real, Range::ONE_ITEM).unwrap();
-        queue.launch_with_event(&real, Range::ONE_ITEM, None).unwrap().timestamps().unwrap();
+        queue.launch(&real, NdRange::ONE_ITEM).unwrap();
+        queue.launch_with_event(&real, NdRange::ONE_ITEM, None).unwrap().timestamps().unwrap();
         queue.finish().unwrap();
 
         let seen = events().into_iter().filter_map(|event| match event {

@@ -1,4 +1,4 @@
-//! Coarse-grained shared virtual memory. Only for devices whose limits say that they have it.
+//! Coarse-grained shared virtual memory. Only for devices with `Limits::has_svm`.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -7,20 +7,20 @@ use cl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_SUCCESS};
 use cl3::memory::CL_MEM_READ_WRITE;
 use cl3::types::CL_BLOCKING;
 
-use super::{Error, Queue, Result, WORD, entry};
+use super::{ClQueue, Error, Result, WORD, entry_points};
 use crate::model::{BufferKind, ProgramEvent, TransferKind, clock};
 
-pub struct SharedMemory<'queue> {
-    queue: &'queue Queue,
+pub struct SvmBuffer<'queue> {
+    queue: &'queue ClQueue,
     words: *mut u32,
     len: usize,
     id: u64,
 }
 
-impl<'queue> SharedMemory<'queue> {
-    pub fn new(queue: &'queue Queue, len: usize) -> Result<Self> {
+impl<'queue> SvmBuffer<'queue> {
+    pub fn new(queue: &'queue ClQueue, len: usize) -> Result<Self> {
         let (session, bytes) = (&queue.session, len * WORD);
-        let words = entry::enter("clSVMAlloc", |loader| {
+        let words = entry_points::enter("clSVMAlloc", |loader| {
             let words = loader.clSVMAlloc(session.0.handle, CL_MEM_READ_WRITE, bytes, 0)?;
             // This call has no status of its own.
             Some((
@@ -28,7 +28,7 @@ impl<'queue> SharedMemory<'queue> {
                 if words.is_null() { CL_MEM_OBJECT_ALLOCATION_FAILURE } else { CL_SUCCESS },
             ))
         })?;
-        let id = session.journal().created(BufferKind::Svm, CL_MEM_READ_WRITE, bytes, "transfer");
+        let id = session.event_log().created(BufferKind::Svm, CL_MEM_READ_WRITE, bytes, "transfer");
         Ok(Self { queue, words: words.cast(), len, id })
     }
 
@@ -38,13 +38,13 @@ impl<'queue> SharedMemory<'queue> {
 
     pub fn write(&self, start: usize, words: &[u32]) -> Result<()> {
         self.copy(self.at(start, words.len())?, words.as_ptr().cast(), size_of_val(words))?;
-        self.queue.account(TransferKind::Write, size_of_val(words), None, Some(self.id));
+        self.queue.record_transfer(TransferKind::Write, size_of_val(words), None, Some(self.id));
         Ok(())
     }
 
     pub fn read(&self, start: usize, words: &mut [u32]) -> Result<()> {
         self.copy(words.as_mut_ptr().cast(), self.at(start, words.len())?, size_of_val(words))?;
-        self.queue.account(TransferKind::Read, size_of_val(words), Some(self.id), None);
+        self.queue.record_transfer(TransferKind::Read, size_of_val(words), Some(self.id), None);
         Ok(())
     }
 
@@ -61,12 +61,12 @@ impl<'queue> SharedMemory<'queue> {
     }
 }
 
-impl Drop for SharedMemory<'_> {
+impl Drop for SvmBuffer<'_> {
     fn drop(&mut self) {
         let session = &self.queue.session;
-        let _ = entry::enter("clSVMFree", |loader| {
+        let _ = entry_points::enter("clSVMFree", |loader| {
             Some((loader.clSVMFree(session.0.handle, self.words.cast())?, CL_SUCCESS))
         });
-        session.journal().note(ProgramEvent::BufferReleased { id: self.id, at: clock::now() });
+        session.event_log().push(ProgramEvent::BufferReleased { id: self.id, at: clock::now() });
     }
 }

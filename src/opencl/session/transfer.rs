@@ -5,21 +5,21 @@ use std::{ptr, slice};
 use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION};
 use cl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_bool, cl_event};
 
-use super::array::Allocation;
-use super::{Command, DeviceArray, Queue, Result, WORD};
+use super::array::MemObject;
+use super::{ClQueue, CommandEvent, DeviceArray, Result, WORD};
 use crate::model::{TransferKind, Work};
 
 const NO_EVENT: *mut cl_event = ptr::null_mut();
 
 /// What the host does with mapped memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
+pub enum MapAccess {
     Read,
     /// Every word is replaced, so the driver need not fetch the old ones.
     Overwrite,
 }
 
-impl Queue {
+impl ClQueue {
     /// May return as soon as `words` can be reused, before the device has them.
     pub fn write(&self, array: &DeviceArray, start: usize, words: &[u32]) -> Result<()> {
         self.enqueue_write(array, start, words, CL_BLOCKING, NO_EVENT)
@@ -29,13 +29,13 @@ impl Queue {
         self.enqueue_read(array, start, words, CL_BLOCKING, NO_EVENT)
     }
 
-    pub fn write_with_event(&self, array: &DeviceArray, words: &[u32]) -> Result<Command> {
+    pub fn write_with_event(&self, array: &DeviceArray, words: &[u32]) -> Result<CommandEvent> {
         let mut command = self.command(TransferKind::Write, words.len());
         self.enqueue_write(array, 0, words, CL_BLOCKING, command.event_slot())?;
         Ok(command)
     }
 
-    pub fn read_with_event(&self, array: &DeviceArray, words: &mut [u32]) -> Result<Command> {
+    pub fn read_with_event(&self, array: &DeviceArray, words: &mut [u32]) -> Result<CommandEvent> {
         let mut command = self.command(TransferKind::Read, words.len());
         self.enqueue_read(array, 0, words, CL_BLOCKING, command.event_slot())?;
         Ok(command)
@@ -51,7 +51,7 @@ impl Queue {
     /// Writes on this queue while `other` reads, and waits for both.
     pub fn exchange(
         &self,
-        other: &Queue,
+        other: &ClQueue,
         (written, outgoing): (&DeviceArray, &[u32]),
         (read, incoming): (&DeviceArray, &mut [u32]),
     ) -> Result<()> {
@@ -64,7 +64,7 @@ impl Queue {
     }
 
     /// Copies all of `from` to the start of `to`.
-    pub fn copy(&self, from: &DeviceArray, to: &DeviceArray) -> Result<Command> {
+    pub fn copy(&self, from: &DeviceArray, to: &DeviceArray) -> Result<CommandEvent> {
         let mut command = self.command(TransferKind::Copy, from.len());
         if let (Some(from_buffer), Some(to_buffer)) =
             (from.check(0, from.len())?, to.check(0, from.len())?)
@@ -72,15 +72,20 @@ impl Queue {
             let (bytes, event) = (from.len() * WORD, command.event_slot());
             let (from, to) = (from_buffer.raw, to_buffer.raw);
             call!(clEnqueueCopyBuffer(self.raw, from, to, 0, 0, bytes, 0, ptr::null(), event))?;
-            self.account(TransferKind::Copy, bytes, Some(from_buffer.id), Some(to_buffer.id));
+            self.record_transfer(
+                TransferKind::Copy,
+                bytes,
+                Some(from_buffer.id),
+                Some(to_buffer.id),
+            );
         }
         Ok(command)
     }
 
     /// Needs OpenCL 1.2.
-    pub fn fill(&self, array: &DeviceArray, word: u32) -> Result<Command> {
+    pub fn fill(&self, array: &DeviceArray, word: u32) -> Result<CommandEvent> {
         let mut command = self.command(TransferKind::Fill, array.len());
-        if let Some(&Allocation { raw, id, .. }) = array.check(0, array.len())? {
+        if let Some(&MemObject { raw, id, .. }) = array.check(0, array.len())? {
             let (pattern, bytes) = ((&raw const word).cast(), array.len() * WORD);
             let event = command.event_slot();
             call!(clEnqueueFillBuffer(
@@ -94,16 +99,16 @@ impl Queue {
                 ptr::null(),
                 event
             ))?;
-            self.account(TransferKind::Fill, bytes, None, Some(id));
+            self.record_transfer(TransferKind::Fill, bytes, None, Some(id));
         }
         Ok(command)
     }
 
-    /// Maps the array, lends its words to `visit`, unmaps it and waits for that.
+    /// Maps the array, passes its words to `visit`, unmaps it and waits for that.
     pub fn with_mapped(
         &self,
         array: &DeviceArray,
-        access: Access,
+        access: MapAccess,
         visit: impl FnOnce(&mut [u32]),
     ) -> Result<()> {
         let Some(buffer) = array.check(0, array.len())? else {
@@ -111,9 +116,9 @@ impl Queue {
             return Ok(());
         };
         let flags = match access {
-            Access::Read => CL_MAP_READ,
-            Access::Overwrite if self.session.limits().version < (1, 2) => CL_MAP_WRITE,
-            Access::Overwrite => CL_MAP_WRITE_INVALIDATE_REGION,
+            MapAccess::Read => CL_MAP_READ,
+            MapAccess::Overwrite if self.session.limits().version < (1, 2) => CL_MAP_WRITE,
+            MapAccess::Overwrite => CL_MAP_WRITE_INVALIDATE_REGION,
         };
         let words = self.map(buffer, flags, array.len())?;
         // SAFETY: the driver mapped this many words, which stay until the unmap below.
@@ -121,7 +126,7 @@ impl Queue {
         self.unmap(buffer, words, array.len())
     }
 
-    pub(super) fn map(&self, buffer: &Allocation, flags: u64, len: usize) -> Result<*mut u32> {
+    pub(super) fn map(&self, buffer: &MemObject, flags: u64, len: usize) -> Result<*mut u32> {
         let (raw, bytes, waits) = (buffer.raw, len * WORD, ptr::null());
         let words = create!(clEnqueueMapBuffer(
             self.raw,
@@ -134,11 +139,11 @@ impl Queue {
             waits,
             NO_EVENT
         ))?;
-        self.account(TransferKind::Map, bytes, None, None);
+        self.record_transfer(TransferKind::Map, bytes, None, None);
         Ok(words.cast())
     }
 
-    pub(super) fn unmap(&self, buffer: &Allocation, words: *mut u32, len: usize) -> Result<()> {
+    pub(super) fn unmap(&self, buffer: &MemObject, words: *mut u32, len: usize) -> Result<()> {
         call!(clEnqueueUnmapMemObject(
             self.raw,
             buffer.raw,
@@ -147,7 +152,7 @@ impl Queue {
             ptr::null(),
             NO_EVENT
         ))?;
-        self.account(TransferKind::Unmap, len * WORD, None, None);
+        self.record_transfer(TransferKind::Unmap, len * WORD, None, None);
         self.finish()
     }
 
@@ -159,7 +164,7 @@ impl Queue {
         blocks: cl_bool,
         event: *mut cl_event,
     ) -> Result<()> {
-        if let Some(&Allocation { raw, id, .. }) = array.check(start, words.len())? {
+        if let Some(&MemObject { raw, id, .. }) = array.check(start, words.len())? {
             let (offset, bytes, from) = (start * WORD, size_of_val(words), words.as_ptr().cast());
             call!(clEnqueueWriteBuffer(
                 self.raw,
@@ -172,7 +177,7 @@ impl Queue {
                 ptr::null(),
                 event
             ))?;
-            self.account(TransferKind::Write, bytes, None, Some(id));
+            self.record_transfer(TransferKind::Write, bytes, None, Some(id));
         }
         Ok(())
     }
@@ -185,7 +190,7 @@ impl Queue {
         blocks: cl_bool,
         event: *mut cl_event,
     ) -> Result<()> {
-        if let Some(&Allocation { raw, id, .. }) = array.check(start, words.len())? {
+        if let Some(&MemObject { raw, id, .. }) = array.check(start, words.len())? {
             let (offset, bytes, to) = (start * WORD, size_of_val(words), words.as_mut_ptr().cast());
             call!(clEnqueueReadBuffer(
                 self.raw,
@@ -198,26 +203,26 @@ impl Queue {
                 ptr::null(),
                 event
             ))?;
-            self.account(TransferKind::Read, bytes, Some(id), None);
+            self.record_transfer(TransferKind::Read, bytes, Some(id), None);
         }
         Ok(())
     }
 
-    fn command(&self, kind: TransferKind, words: usize) -> Command {
-        Command::new(&self.session, Work::Transfer { kind, bytes: (words * WORD) as u64 })
+    fn command(&self, kind: TransferKind, words: usize) -> CommandEvent {
+        CommandEvent::new(&self.session, Work::Transfer { kind, bytes: (words * WORD) as u64 })
     }
 
     /// `from` and `to` are buffer ids.
-    pub(super) fn account(
+    pub(super) fn record_transfer(
         &self,
         kind: TransferKind,
         bytes: usize,
         from: Option<u64>,
         to: Option<u64>,
     ) {
-        let mut journal = self.session.journal();
-        journal.count(&Work::Transfer { kind, bytes: bytes as u64 });
-        from.into_iter().for_each(|id| journal.moved(id, 0, bytes));
-        to.into_iter().for_each(|id| journal.moved(id, bytes, 0));
+        let mut event_log = self.session.event_log();
+        event_log.count(&Work::Transfer { kind, bytes: bytes as u64 });
+        from.into_iter().for_each(|id| event_log.moved(id, 0, bytes));
+        to.into_iter().for_each(|id| event_log.moved(id, bytes, 0));
     }
 }

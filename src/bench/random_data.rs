@@ -4,13 +4,13 @@ use std::num::NonZero;
 use std::sync::LazyLock;
 use std::thread;
 
-use crate::opencl::session::{DeviceArray, Queue, Result};
+use crate::opencl::session::{ClQueue, DeviceArray, Result};
 
-/// Words in the block that larger memory repeats. Making each word afresh would take longer than
-/// the transfers that it is for.
+/// Larger buffers repeat a block of this many words. Generating every word would take longer than
+/// the transfers being measured.
 const BLOCK_WORDS: usize = 1 << 18;
 /// Page faults are most of the cost of filling new memory, and they scale over threads.
-const MOST_THREADS: usize = 8;
+const MAX_THREADS: usize = 8;
 
 pub static BLOCK: LazyLock<Vec<u32>> = LazyLock::new(|| {
     let mut block = vec![0; BLOCK_WORDS];
@@ -19,7 +19,7 @@ pub static BLOCK: LazyLock<Vec<u32>> = LazyLock::new(|| {
 });
 
 pub fn fill(words: &mut [u32]) {
-    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
+    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
     let share = words.len().div_ceil(threads).max(BLOCK_WORDS);
     thread::scope(|scope| {
         for part in words.chunks_mut(share) {
@@ -33,7 +33,7 @@ pub fn fill(words: &mut [u32]) {
 }
 
 /// Grows the array to at least `len` words.
-pub fn append(queue: &Queue, array: &mut DeviceArray, len: usize) -> Result<()> {
+pub fn append(queue: &ClQueue, array: &mut DeviceArray, len: usize) -> Result<()> {
     array.reserve(queue, len)?;
     while array.len() < len {
         array.extend(queue, &BLOCK[..BLOCK_WORDS.min(len - array.len())])?;

@@ -1,4 +1,4 @@
-//! What a session did, kept until it is safe to spend time on sending it.
+//! Buffers a session's events, so that sending them does not disturb a measurement.
 
 use std::sync::Arc;
 
@@ -7,25 +7,25 @@ use crate::model::{
     ProgramEvent, Timestamps, Work, clock,
 };
 
-/// Commands that did the same work.
-struct Tally {
+/// The count and timestamps of identical commands.
+struct CommandTotals {
     work: Work,
     count: u64,
     timestamps: Vec<Timestamps>,
 }
 
-pub struct Journal {
+pub struct EventLog {
     pub keeps_timestamps: bool,
     device: DeviceId,
     process: ProcessId,
     sink: EventSink,
     events: Vec<ProgramEvent>,
-    tallies: Vec<Tally>,
+    totals: Vec<CommandTotals>,
     buffers: u64,
     builds: u64,
 }
 
-impl Journal {
+impl EventLog {
     pub fn new(device: DeviceId, process: ProcessId, sink: EventSink) -> Self {
         Self {
             keeps_timestamps: false,
@@ -33,20 +33,20 @@ impl Journal {
             process,
             sink,
             events: Vec::new(),
-            tallies: Vec::new(),
+            totals: Vec::new(),
             buffers: 0,
             builds: 0,
         }
     }
 
-    pub fn note(&mut self, event: ProgramEvent) {
+    pub fn push(&mut self, event: ProgramEvent) {
         self.events.push(event);
     }
 
     /// Returns the buffer's id.
     pub fn created(&mut self, kind: BufferKind, flags: u64, bytes: usize, label: &str) -> u64 {
         self.buffers += 1;
-        self.note(ProgramEvent::BufferCreated(Buffer {
+        self.push(ProgramEvent::BufferCreated(Buffer {
             id: self.buffers,
             kind,
             device: self.device,
@@ -72,51 +72,53 @@ impl Journal {
                 return;
             }
         }
-        self.note(ProgramEvent::BufferMoved { id: buffer, bytes_in: more_in, bytes_out: more_out });
+        self.push(ProgramEvent::BufferMoved { id: buffer, bytes_in: more_in, bytes_out: more_out });
     }
 
     /// Returns the build's id.
     pub fn built(&mut self, build: Build) -> u64 {
         self.builds += 1;
-        self.note(ProgramEvent::Built(Build { id: self.builds, ..build }));
+        self.push(ProgramEvent::Built(Build { id: self.builds, ..build }));
         self.builds
     }
 
     pub fn described(&mut self, name: Arc<str>, resources: KernelResources, build: u64) {
         let (device, build) = (self.device, Some(build));
-        self.note(ProgramEvent::KernelDescribed { device, name, resources, build });
+        self.push(ProgramEvent::KernelDescribed { device, name, resources, build });
     }
 
     pub fn count(&mut self, work: &Work) {
-        match self.tally(work) {
-            Some(tally) => tally.count += 1,
-            None => {
-                self.tallies.push(Tally { work: work.clone(), count: 1, timestamps: Vec::new() })
-            }
+        match self.totals_for(work) {
+            Some(totals) => totals.count += 1,
+            None => self.totals.push(CommandTotals {
+                work: work.clone(),
+                count: 1,
+                timestamps: Vec::new(),
+            }),
         }
     }
 
     pub fn time(&mut self, work: &Work, timestamps: Timestamps) {
         if self.keeps_timestamps
-            && let Some(tally) = self.tally(work)
+            && let Some(totals) = self.totals_for(work)
         {
-            tally.timestamps.push(timestamps);
+            totals.timestamps.push(timestamps);
         }
     }
 
-    fn tally(&mut self, work: &Work) -> Option<&mut Tally> {
-        self.tallies.iter_mut().rfind(|tally| tally.work == *work)
+    fn totals_for(&mut self, work: &Work) -> Option<&mut CommandTotals> {
+        self.totals.iter_mut().rfind(|totals| totals.work == *work)
     }
 
     pub fn send(&mut self) {
         let device = self.device;
-        for Tally { work, count, timestamps } in self.tallies.drain(..) {
+        for CommandTotals { work, count, timestamps } in self.totals.drain(..) {
             let all = match work {
                 Work::Transfer { kind, bytes } => Work::Transfer { kind, bytes: bytes * count },
                 Work::Kernel { .. } => work.clone(),
             };
             self.events.push(ProgramEvent::Counted { device, work: all, count });
-            // The timed commands stand in equal parts for all that did the same work.
+            // Weight the timed commands equally, so that their weights sum to `count`.
             let timed = timestamps.len() as u64;
             self.events.extend(timestamps.into_iter().zip(0..).map(|(timestamps, index)| {
                 let weight = (count + index) / timed;

@@ -1,58 +1,58 @@
 //! The memory that the transfer benchmarks share. All of it is touched before it is timed.
 //!
-//! Getting a gigabyte takes longer than moving it, so memory is kept for the next size and the next
+//! Allocating a gigabyte takes longer than moving it, so memory is kept for the next size and the next
 //! benchmark. It grows with the sweep, so a device that stops early is never asked for much.
 
 use std::ops::DerefMut;
 
-use crate::bench::meter::Meter;
-use crate::bench::{Result, noise};
+use crate::bench::harness::Harness;
+use crate::bench::{Result, random_data};
 use crate::opencl::session::{
-    self, DeviceArray, PageableMemory, PinnedMemory, Queue, SharedMemory, WORD,
+    self, ClQueue, DeviceArray, PageableMemory, PinnedMemory, SvmBuffer, WORD,
 };
 
 /// How many times larger memory gets when it must grow.
 const GROWTH: usize = 16;
 
 #[derive(Clone, Copy)]
-pub enum Host {
+pub enum HostMemoryKind {
     Pageable,
     Pinned,
 }
 
-pub struct Stock<'a> {
-    meter: &'a Meter<'a>,
+pub struct TransferBuffers<'a> {
+    harness: &'a Harness<'a>,
     /// Always full of random words.
     source: DeviceArray<'static>,
     destination: DeviceArray<'static>,
-    host: HostSide<'a>,
-    shared: Option<SharedMemory<'a>>,
+    host: HostBuffers<'a>,
+    svm: Option<SvmBuffer<'a>>,
 }
 
 /// One kind at a time, which leaves more of the host's memory to others.
-struct HostSide<'a> {
-    queue: &'a Queue,
+struct HostBuffers<'a> {
+    queue: &'a ClQueue,
     most: usize,
     pageable: Option<PageableMemory>,
     pinned: Option<PinnedMemory<'a>>,
 }
 
-impl<'a> Stock<'a> {
-    pub fn new(meter: &'a Meter) -> Self {
-        let (queue, most) = (&meter.rig.queue, meter.largest_transfer / WORD);
+impl<'a> TransferBuffers<'a> {
+    pub fn new(harness: &'a Harness) -> Self {
+        let (queue, most) = (&harness.fixture.queue, harness.largest_transfer / WORD);
         Self {
-            meter,
+            harness,
             source: DeviceArray::new("benchmark data"),
             destination: DeviceArray::new("benchmark data"),
-            host: HostSide { queue, most, pageable: None, pinned: None },
-            shared: None,
+            host: HostBuffers { queue, most, pageable: None, pinned: None },
+            svm: None,
         }
     }
 
     pub fn array_and_host(
         &mut self,
         len: usize,
-        host: Host,
+        host: HostMemoryKind,
     ) -> Result<(DeviceArray<'_>, &mut [u32])> {
         self.fill_source(len)?;
         Ok((self.source.borrow(len)?, self.host.words(len, host)?))
@@ -60,7 +60,7 @@ impl<'a> Stock<'a> {
 
     /// The source and the destination, for benchmarks that are done with the host's memory.
     pub fn both_arrays(&mut self, len: usize) -> Result<(DeviceArray<'_>, DeviceArray<'_>)> {
-        (self.host.pageable, self.host.pinned, self.shared) = (None, None, None);
+        (self.host.pageable, self.host.pinned, self.svm) = (None, None, None);
         self.size_both(len)?;
         Ok((self.source.borrow(len)?, self.destination.borrow(len)?))
     }
@@ -70,58 +70,58 @@ impl<'a> Stock<'a> {
         &mut self,
         len: usize,
     ) -> Result<(DeviceArray<'_>, DeviceArray<'_>, &mut [u32])> {
-        self.shared = None;
+        self.svm = None;
         self.size_both(len)?;
-        let words = self.host.words(2 * len, Host::Pinned)?;
+        let words = self.host.words(2 * len, HostMemoryKind::Pinned)?;
         Ok((self.source.borrow(len)?, self.destination.borrow(len)?, words))
     }
 
-    /// Shared memory of at least `len` words and at most `most`, and `len` pinned ones.
-    pub fn shared_and_pinned(
+    /// An SVM buffer of at least `len` words and at most `most`, and `len` pinned ones.
+    pub fn svm_and_pinned(
         &mut self,
         len: usize,
         most: usize,
-    ) -> Result<(&mut SharedMemory<'a>, &mut [u32])> {
-        let shared = match self.shared.take().filter(|shared| shared.len() >= len) {
-            Some(shared) => shared,
+    ) -> Result<(&mut SvmBuffer<'a>, &mut [u32])> {
+        let svm = match self.svm.take().filter(|svm| svm.len() >= len) {
+            Some(svm) => svm,
             None => {
-                let shared = SharedMemory::new(self.host.queue, roomy(len, most))?;
-                shared.write(0, self.host.words(shared.len(), Host::Pinned)?)?;
-                shared
+                let svm = SvmBuffer::new(self.host.queue, padded_len(len, most))?;
+                svm.write(0, self.host.words(svm.len(), HostMemoryKind::Pinned)?)?;
+                svm
             }
         };
-        Ok((self.shared.insert(shared), self.host.words(len, Host::Pinned)?))
+        Ok((self.svm.insert(svm), self.host.words(len, HostMemoryKind::Pinned)?))
     }
 
     fn fill_source(&mut self, len: usize) -> Result<()> {
-        make_room(self.host.queue, &mut self.source, len, self.host.most)?;
-        Ok(noise::append(self.host.queue, &mut self.source, len)?)
+        reserve_padded(self.host.queue, &mut self.source, len, self.host.most)?;
+        Ok(random_data::append(self.host.queue, &mut self.source, len)?)
     }
 
     fn size_both(&mut self, len: usize) -> Result<()> {
         self.fill_source(len)?;
-        make_room(self.host.queue, &mut self.destination, len, self.host.most)?;
+        reserve_padded(self.host.queue, &mut self.destination, len, self.host.most)?;
         Ok(self.destination.resize(self.host.queue, len.max(self.destination.len()))?)
     }
 }
 
-impl Drop for Stock<'_> {
+impl Drop for TransferBuffers<'_> {
     fn drop(&mut self) {
         for array in [&mut self.source, &mut self.destination] {
-            self.meter.keep_spare(std::mem::replace(array, DeviceArray::new("")));
+            self.harness.keep_spare(std::mem::replace(array, DeviceArray::new("")));
         }
     }
 }
 
-impl HostSide<'_> {
-    fn words(&mut self, len: usize, host: Host) -> Result<&mut [u32]> {
-        let room = roomy(len, self.most);
+impl HostBuffers<'_> {
+    fn words(&mut self, len: usize, host: HostMemoryKind) -> Result<&mut [u32]> {
+        let room = padded_len(len, self.most);
         match host {
-            Host::Pageable => {
+            HostMemoryKind::Pageable => {
                 self.pinned = None;
                 at_least(&mut self.pageable, len, || PageableMemory::new(room))
             }
-            Host::Pinned => {
+            HostMemoryKind::Pinned => {
                 self.pageable = None;
                 at_least(&mut self.pinned, len, || PinnedMemory::new(self.queue, room))
             }
@@ -130,13 +130,13 @@ impl HostSide<'_> {
 }
 
 /// The least of `most`, `most / GROWTH` and so on that holds `len`.
-fn roomy(len: usize, most: usize) -> usize {
+fn padded_len(len: usize, most: usize) -> usize {
     most / GROWTH.pow((most / len).ilog(GROWTH))
 }
 
-/// Room to spare only saves time, so a size that fits does not fail for want of it.
-fn make_room(queue: &Queue, array: &mut DeviceArray, len: usize, most: usize) -> Result<()> {
-    Ok(array.reserve(queue, roomy(len, most)).or_else(|_| array.reserve(queue, len))?)
+/// Reserves spare capacity if possible, and otherwise exactly `len`.
+fn reserve_padded(queue: &ClQueue, array: &mut DeviceArray, len: usize, most: usize) -> Result<()> {
+    Ok(array.reserve(queue, padded_len(len, most)).or_else(|_| array.reserve(queue, len))?)
 }
 
 /// The first `len` words of the memory in `slot`, which is replaced if it is too small.
@@ -150,7 +150,7 @@ fn at_least<Memory: DerefMut<Target = [u32]>>(
         Some(memory) => memory,
         None => {
             let mut memory = allocate()?;
-            noise::fill(&mut memory);
+            random_data::fill(&mut memory);
             memory
         }
     };

@@ -1,58 +1,63 @@
-//! Proof that work was done: a few words that the host knows, looked for in the result. Comparing
+//! Verifies a benchmark's output by comparing a few words with their expected values. Comparing
 //! whole buffers would take longer than the benchmark.
 
 use super::{Result, expect_word};
-use crate::opencl::session::{DeviceArray, Queue, SharedMemory};
+use crate::opencl::session::{ClQueue, DeviceArray, SvmBuffer};
 
 /// Besides the first and the last word.
-const RANDOM_PLACES: usize = 6;
+const RANDOM_INDICES: usize = 6;
 
 /// Memory at either end of a transfer.
-pub trait Words {
+pub trait WordAccess {
     fn word(&self, index: usize) -> Result<u32>;
     fn set_word(&mut self, index: usize, word: u32) -> Result<()>;
 }
 
-pub struct Marks(Vec<(usize, u32)>);
+/// Indices, each with the word expected there.
+pub struct SpotChecks(Vec<(usize, u32)>);
 
-impl Marks {
-    /// Puts fresh random words in the source of a transfer.
-    pub fn plant(source: &mut (impl Words + ?Sized), len: usize) -> Result<Self> {
-        let marks: Vec<_> = places(len).map(|index| (index, fastrand::u32(..))).collect();
-        marks.iter().try_for_each(|&(index, word)| source.set_word(index, word))?;
-        Ok(Self(marks))
+impl SpotChecks {
+    /// Writes new random words to the source of a transfer, to be expected at its destination.
+    pub fn write_random(source: &mut (impl WordAccess + ?Sized), len: usize) -> Result<Self> {
+        let checks: Vec<_> = checked_indices(len).map(|index| (index, fastrand::u32(..))).collect();
+        checks.iter().try_for_each(|&(index, word)| source.set_word(index, word))?;
+        Ok(Self(checks))
     }
 
     /// For memory in which `expected` gives the word at each index.
     pub fn computed(len: usize, expected: impl Fn(usize) -> u32) -> Self {
-        Self(places(len).map(|index| (index, expected(index))).collect())
+        Self(checked_indices(len).map(|index| (index, expected(index))).collect())
     }
 
-    /// For a word that is costly to work out.
+    /// Checks a single word, for when the expected value is expensive to compute.
     pub fn at(index: usize, word: u32) -> Self {
         Self(vec![(index, word)])
     }
 
-    /// Spoils the marked places, runs `work`, and checks that it put them right.
-    pub fn around<T>(&self, mut output: OnDevice, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Writes wrong values at the checked indices, runs `work`, and verifies its output.
+    pub fn verify_after<T>(
+        &self,
+        mut output: OnDevice,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         self.0.iter().try_for_each(|&(index, word)| output.set_word(index, !word))?;
         let outcome = work()?;
         self.verify(&output)?;
         Ok(outcome)
     }
 
-    pub fn verify(&self, destination: &(impl Words + ?Sized)) -> Result<()> {
+    pub fn verify(&self, destination: &(impl WordAccess + ?Sized)) -> Result<()> {
         self.0.iter().try_for_each(|&(index, word)| expect_word(destination.word(index)?, word))
     }
 }
 
 /// The indices to check among `len`.
-fn places(len: usize) -> impl Iterator<Item = usize> {
-    let random = (0..RANDOM_PLACES).map(|_| fastrand::usize(..len));
+fn checked_indices(len: usize) -> impl Iterator<Item = usize> {
+    let random = (0..RANDOM_INDICES).map(|_| fastrand::usize(..len));
     random.chain([0, len - 1]).collect::<std::collections::BTreeSet<_>>().into_iter()
 }
 
-impl Words for [u32] {
+impl WordAccess for [u32] {
     fn word(&self, index: usize) -> Result<u32> {
         Ok(self[index])
     }
@@ -63,9 +68,9 @@ impl Words for [u32] {
     }
 }
 
-pub struct OnDevice<'a>(pub &'a Queue, pub &'a DeviceArray<'a>);
+pub struct OnDevice<'a>(pub &'a ClQueue, pub &'a DeviceArray<'a>);
 
-impl Words for OnDevice<'_> {
+impl WordAccess for OnDevice<'_> {
     fn word(&self, index: usize) -> Result<u32> {
         Ok(self.0.fetch(self.1, index, 1)?[0])
     }
@@ -77,7 +82,7 @@ impl Words for OnDevice<'_> {
     }
 }
 
-impl Words for SharedMemory<'_> {
+impl WordAccess for SvmBuffer<'_> {
     fn word(&self, index: usize) -> Result<u32> {
         let mut word = [0];
         self.read(index, &mut word)?;

@@ -11,7 +11,7 @@ use crate::opencl::error::Error;
 /// Calls an entry point that returns a status.
 macro_rules! call {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::opencl::session::entry::enter(stringify!($name), |loader| {
+        $crate::opencl::session::entry_points::enter(stringify!($name), |loader| {
             Some(((), loader.$name($($argument),*)?))
         })
     };
@@ -20,7 +20,7 @@ macro_rules! call {
 /// Calls an entry point that returns an object, and whose last argument receives the status.
 macro_rules! create {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::opencl::session::entry::enter(stringify!($name), |loader| {
+        $crate::opencl::session::entry_points::enter(stringify!($name), |loader| {
             let mut status = 0;
             let object = loader.$name($($argument,)* &mut status)?;
             Some((object, status))
