@@ -10,6 +10,7 @@ use super::ascii;
 use super::baseline::Baseline;
 use super::canvas::Canvas;
 use super::chrome::{self, Footer};
+use super::effect::{Command, Effect, Notice};
 use super::keys::{self, Action, Motion};
 use super::look::Look;
 use super::overlays::{OVERLAYS, parting};
@@ -19,46 +20,13 @@ use super::stack::Stack;
 use crate::config::Themes;
 use crate::formats::export::Format;
 use crate::model::clock::SECOND;
-use crate::model::{DeviceId, Nanos, Snapshot};
+use crate::model::{Nanos, Snapshot};
 
 /// How many seconds the charts can span.
 const WINDOWS: [u64; 6] = [15, 30, 60, 120, 300, 600];
 const FIRST_WINDOW: usize = 2;
 const NOTICE_TIME: Nanos = 5 * SECOND;
 const WHEEL_ROWS: isize = 3;
-
-/// What input asks of the world outside.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
-    Command(Command),
-    Save(Format),
-    Redraw,
-    Suspend,
-    Quit,
-    /// Quits, with the answer to [`App::ask_about`].
-    Part {
-        ends_program: bool,
-    },
-}
-
-/// What input asks of the data's source.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Command {
-    /// Starts or cancels the benchmarks of one device, or of all.
-    Bench {
-        device: Option<DeviceId>,
-        is_full: bool,
-    },
-    ResetStatistics,
-}
-
-/// A message above the footer. The next key clears it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Notice {
-    /// This kind also goes by itself.
-    Done(String),
-    Failed(String),
-}
 
 pub struct App {
     /// The name of what is shown, if that is not live.

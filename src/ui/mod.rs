@@ -8,6 +8,7 @@ mod ascii;
 mod baseline;
 mod canvas;
 mod chrome;
+mod effect;
 mod escapes;
 mod filter;
 mod input;
@@ -23,7 +24,7 @@ mod terminal;
 mod tests;
 mod widgets;
 
-pub use app::{Command, Notice};
 pub use baseline::Baseline;
+pub use effect::{Command, Notice};
 pub use panels::is_measuring;
 pub use screen::{Backend, Screen};

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use ratatui::layout::{Position, Rect};
 
-use super::app::Effect;
 use super::baseline::Baseline;
 use super::canvas::Canvas;
+use super::effect::Effect;
 use super::filter::Filter;
 use super::keys::{Action, Motion, Step};
 use crate::model::{DeviceId, Snapshot};

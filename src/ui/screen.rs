@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use signal_hook::consts::{SIGCONT, SIGHUP};
 
-use super::app::{App, Command, Effect, Notice};
+use super::app::App;
 use super::baseline::Baseline;
+use super::effect::{Command, Effect, Notice};
 use super::input::{self, Input};
 use super::terminal::Terminal;
 use crate::config::{Settings, Themes};

@@ -7,7 +7,8 @@ use ratatui::layout::Rect;
 use serde_json::Value;
 
 use super::app::App;
-use super::{Baseline, ascii};
+use super::ascii;
+use super::baseline::Baseline;
 use crate::config::{Settings, Themes};
 use crate::model::Snapshot;
 

@@ -5,11 +5,12 @@ use ratatui::text::Line;
 
 use crate::model::DeviceId;
 use crate::ui::canvas::{Canvas, width};
+use crate::ui::effect::Notice;
 use crate::ui::keys::{Action, BINDINGS};
 use crate::ui::look::Role;
+use crate::ui::panels::is_measuring;
 use crate::ui::stack::Stack;
 use crate::ui::widgets::prose;
-use crate::ui::{Notice, is_measuring};
 
 pub struct Footer<'a> {
     pub front: &'a mut Stack,

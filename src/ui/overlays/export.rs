@@ -5,8 +5,8 @@ use ratatui::layout::{Constraint, Rect};
 
 use crate::formats::export::Format;
 use crate::model::Snapshot;
-use crate::ui::app::Effect;
 use crate::ui::canvas::Canvas;
+use crate::ui::effect::Effect;
 use crate::ui::filter::Filter;
 use crate::ui::keys::Action;
 use crate::ui::look::Role;

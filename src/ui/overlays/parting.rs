@@ -3,8 +3,8 @@
 use ratatui::layout::{Constraint, Rect};
 
 use crate::model::Snapshot;
-use crate::ui::app::Effect;
 use crate::ui::canvas::Canvas;
+use crate::ui::effect::Effect;
 use crate::ui::keys::Action;
 use crate::ui::look::Role;
 use crate::ui::page::{List, Page, Reaction};

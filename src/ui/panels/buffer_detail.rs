@@ -1,5 +1,6 @@
 //! One memory object.
 
+use super::common::elapsed;
 use super::{owners, stacks};
 use crate::model::{Buffer, BufferKind, Snapshot};
 use crate::ui::look::Role;
@@ -73,7 +74,7 @@ pub fn kind_name(kind: BufferKind) -> &'static str {
 /// A buffer stops ageing when its program ends.
 pub fn age(snapshot: &Snapshot, buffer: &Buffer) -> String {
     let ended = snapshot.process(buffer.process).and_then(|process| process.ended_ns);
-    super::elapsed(buffer.created_ns, ended.unwrap_or(snapshot.now_ns))
+    elapsed(buffer.created_ns, ended.unwrap_or(snapshot.now_ns))
 }
 
 /// Where it was created and what it is for, as far as either is known.

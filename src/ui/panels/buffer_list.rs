@@ -2,8 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::buffer_detail;
+use super::common::{device_rank, how_to_trace};
 use super::owners::Owners;
-use super::{buffer_detail, how_to_trace};
 use crate::model::{Buffer, ProcessId, Snapshot};
 use crate::ui::filter::Filter;
 use crate::ui::page::Page;
@@ -46,7 +47,7 @@ impl Source for BufferList {
         Column::<Self>::left("OWNER", 13, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
             .up_to(20).optional(5).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
         Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
-            .up_to(4).optional(6).ranked(|row, _| super::device_rank(row.device)),
+            .up_to(4).optional(6).ranked(|row, _| device_rank(row.device)),
         Column::<Self>::right("AGE", 7, |cell| cell.text(buffer_detail::age(cell.snapshot, cell.row)))
             .optional(1).ranked(|row, _| Rank::Least(row.created_ns)),
         Column::<Self>::right("IN", 9, |cell| cell.text(units::bytes(cell.row.bytes_in)))

@@ -4,9 +4,10 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::buffer_list::BufferList;
+use super::common::WIDE;
+use super::gauges;
 use super::sites::SiteList;
 use super::transfers::{self, TransferList};
-use super::{WIDE, gauges};
 use crate::model::{DeviceId, DeviceMemory, Snapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::look::{Role, Shade};

@@ -2,8 +2,9 @@
 
 use ratatui::layout::Rect;
 
+use super::common::WIDE;
 use super::device_list::DeviceList;
-use super::{WIDE, device_detail, gauges, latency, problems};
+use super::{device_detail, gauges, latency, problems};
 use crate::model::{DeviceId, DeviceUser, Snapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::filter::Filter;

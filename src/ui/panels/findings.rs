@@ -3,8 +3,9 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
+use super::common::how_to_trace;
 use super::owners::{self, Owners};
-use super::{how_to_trace, stacks, wall_time};
+use super::{stacks, wall_time};
 use crate::model::{self, Finding, ProcessId, Snapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::filter::Filter;

@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use ratatui::layout::Rect;
 
-use super::{WIDE, buffer_detail, latency, owners, site_detail};
+use super::common::WIDE;
+use super::{buffer_detail, latency, owners, site_detail};
 use crate::analysis::source;
 use crate::model::{Build, DeviceId, Kernel, Nanos, ProcessId, Shape, Snapshot, WorkSize};
 use crate::ui::baseline::{self, Baseline};

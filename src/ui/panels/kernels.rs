@@ -6,8 +6,9 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use rustc_hash::FxHashMap;
 
+use super::common::{count_in, device_rank, how_to_trace};
+use super::kernel_detail;
 use super::owners::Owners;
-use super::{how_to_trace, kernel_detail};
 use crate::model::{DeviceId, EMPTY_KERNEL, Kernel, Nanos, ProcessId, Snapshot, add_known};
 use crate::ui::baseline::{self, Baseline};
 use crate::ui::canvas::Canvas;
@@ -106,8 +107,8 @@ impl Source for KernelList {
         Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
             .up_to(20).optional(4).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
         Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
-            .up_to(4).optional(3).ranked(|row, _| super::device_rank(row.device)),
-        Column::<Self>::right("LAUNCHES", 10, |cell| cell.text(super::count_in(cell.row.launches, cell.width)))
+            .up_to(4).optional(3).ranked(|row, _| device_rank(row.device)),
+        Column::<Self>::right("LAUNCHES", 10, |cell| cell.text(count_in(cell.row.launches, cell.width)))
             .up_to(11).optional(1).ranked(|row, _| Rank::Most(row.launches)),
         Column::<Self>::right("/s", 5, |cell| cell.known(cell.row.launches_per_second.latest(), units::count))
             .optional(6).ranked(|row, _| Rank::most_real(row.launches_per_second.latest())),

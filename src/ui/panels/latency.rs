@@ -3,6 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
+use super::common::HOW_TO_BENCH;
 use super::device_list;
 use crate::model::{DeviceId, Distribution, Nanos, Phases, Snapshot, WorkerState};
 use crate::ui::canvas::Canvas;
@@ -38,7 +39,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
     let Some(worker) = snapshot.worker(device).filter(|worker| worker.round_trips.weight() > 0)
     else {
         let inside = frame.draw(canvas, area);
-        return prose::note_with_advice(canvas, inside, &state, super::HOW_TO_BENCH);
+        return prose::note_with_advice(canvas, inside, &state, HOW_TO_BENCH);
     };
     let frame = match worker.state {
         WorkerState::Sampling => {

@@ -4,6 +4,7 @@ mod bench;
 mod buffer_detail;
 mod buffer_list;
 mod buffers;
+mod common;
 mod device_detail;
 mod device_list;
 mod devices;
@@ -29,10 +30,7 @@ mod wall_time;
 pub use device_list::is_measuring;
 
 use super::page::Page;
-use super::widgets::table::Rank;
-use crate::model::clock::SECOND;
-use crate::model::{DeviceId, Nanos, Role, Snapshot};
-use crate::units;
+use crate::model::Snapshot;
 
 pub struct Panel {
     pub digit: char,
@@ -56,33 +54,4 @@ pub fn offered(snapshot: &Snapshot, open: usize) -> Vec<usize> {
     let has_tab =
         |&at: &usize| at == open || PANELS[at].title != "Output" || snapshot.output.is_some();
     (0..PANELS.len()).filter(has_tab).collect()
-}
-
-/// From this width on, boxes that are stacked at 80 columns sit side by side.
-const WIDE: u16 = 130;
-const HOW_TO_BENCH: &str = "Press b to run the benchmarks.";
-
-/// What fills the tables of a program's work, for a user who has not found out yet.
-fn how_to_trace(snapshot: &Snapshot) -> &'static str {
-    let is_known = snapshot.processes.iter().any(|process| process.role == Role::Traced);
-    if is_known { "" } else { "`cltop run -- ./program` traces a program." }
-}
-
-fn device_rank(id: DeviceId) -> Rank<'static> {
-    Rank::Least(u64::from(id.platform) << 32 | u64::from(id.device))
-}
-
-/// Every digit if there is room, since a number that is cut short misleads.
-fn count_in(count: u64, width: u16) -> String {
-    Some(units::grouped(count))
-        .filter(|digits| digits.len() <= width.into())
-        .unwrap_or_else(|| units::count(count as f64))
-}
-
-/// In whole seconds, since the snapshot's clock moves only at each refresh.
-fn elapsed(from: Nanos, to: Nanos) -> String {
-    match to.saturating_sub(from) {
-        time if time < 120 * SECOND => format!("{} s", time / SECOND),
-        time => units::duration(time),
-    }
 }

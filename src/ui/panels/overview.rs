@@ -5,13 +5,14 @@ use std::rc::Rc;
 use ratatui::layout::Rect;
 
 use super::buffer_list::BufferList;
+use super::common::WIDE;
 use super::device_list::DeviceList;
 use super::kernels::KernelList;
 use super::programs::ProgramList;
 use super::ranks::RankList;
 use super::timeline::Glance;
 use super::transfers::{self, TransferList};
-use super::{WIDE, buffers, gauges, latency, problems, wall_time};
+use super::{buffers, gauges, latency, problems, wall_time};
 use crate::model::{DeviceId, Process, Snapshot};
 use crate::ui::baseline::Baseline;
 use crate::ui::canvas::Canvas;

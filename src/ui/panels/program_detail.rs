@@ -2,6 +2,7 @@
 
 use nix::sys::signal::Signal;
 
+use super::common::elapsed;
 use super::owners;
 use crate::analysis::wall_time;
 use crate::model::{Ending, Process, Snapshot};
@@ -45,7 +46,7 @@ pub fn state(process: &Process) -> (Role, String) {
 pub fn run_time(snapshot: &Snapshot, process: &Process) -> String {
     match process.ended_ns {
         Some(ended) => units::duration(ended.saturating_sub(process.started_ns)),
-        None => super::elapsed(process.started_ns, snapshot.now_ns),
+        None => elapsed(process.started_ns, snapshot.now_ns),
     }
 }
 

@@ -2,7 +2,8 @@
 
 use ratatui::text::Line;
 
-use super::{how_to_trace, program_detail};
+use super::common::{count_in, how_to_trace};
+use super::program_detail;
 use crate::model::{self, Nanos, Process, ProcessId, Snapshot};
 use crate::ui::filter::Filter;
 use crate::ui::look::Role;
@@ -30,7 +31,7 @@ impl Source for ProgramList {
             .optional(5).ranked(|row, _| Rank::Least(row.started_ns)),
         Column::<Self>::right("DEVICE BUSY", 12, |cell| bars::percent_meter(cell.look, cell.row.device_busy_fraction, cell.width))
             .up_to(26).optional(2).ranked(|row, _| Rank::most_real(row.device_busy_fraction)),
-        Column::<Self>::right("BUFFERS", 9, |cell| cell.text(super::count_in(cell.row.live_buffers, cell.width)))
+        Column::<Self>::right("BUFFERS", 9, |cell| cell.text(count_in(cell.row.live_buffers, cell.width)))
             .optional(6).ranked(|row, _| Rank::Most(row.live_buffers)),
         Column::<Self>::right("LIVE", 10, |cell| memory(cell, cell.row.live_bytes))
             .optional(1).ranked(|row, _| Rank::Most(row.live_bytes)),
@@ -87,5 +88,5 @@ fn failed_calls(process: &Process) -> u64 {
 
 fn errors(cell: &Cell<ProgramList>) -> Line<'static> {
     let count = failed_calls(cell.row);
-    cell.ink(if count > 0 { Role::Error } else { Role::Dim }, super::count_in(count, cell.width))
+    cell.ink(if count > 0 { Role::Error } else { Role::Dim }, count_in(count, cell.width))
 }

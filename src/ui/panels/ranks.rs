@@ -2,6 +2,7 @@
 
 use ratatui::text::Line;
 
+use super::common::count_in;
 use crate::model::{self, Nanos, Snapshot};
 use crate::ui::filter::Filter;
 use crate::ui::look::Shade;
@@ -30,7 +31,7 @@ impl Source for RankList {
             .up_to(40).ranked(|row, _| Rank::most(row.device_ns)),
         Column::<Self>::right("WALL", 8, |cell| cell.known(cell.row.wall_ns, units::duration))
             .optional(3).ranked(|row, _| Rank::most(row.wall_ns)),
-        Column::<Self>::right("LAUNCHES", 10, |cell| cell.text(super::count_in(cell.row.launches, cell.width)))
+        Column::<Self>::right("LAUNCHES", 10, |cell| cell.text(count_in(cell.row.launches, cell.width)))
             .optional(4).ranked(|row, _| Rank::Most(row.launches)),
         Column::<Self>::right("PEAK", 9, |cell| cell.text(units::bytes(cell.row.peak_bytes)))
             .optional(5).ranked(|row, _| Rank::Most(row.peak_bytes)),

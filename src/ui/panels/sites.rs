@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ratatui::text::Line;
 
+use super::common::count_in;
 use super::owners::Owners;
 use super::site_detail;
 use crate::analysis::sites::{self, Site};
@@ -57,11 +58,11 @@ impl Source for SiteList {
             .up_to(20).optional(5).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
         Column::<Self>::right("LIVE", 9, |cell| cell.text(units::bytes(cell.row.account.live.bytes)))
             .ranked(|row, _| Rank::Most(row.account.live.bytes)),
-        Column::<Self>::right("COUNT", 7, |cell| cell.text(super::count_in(cell.row.account.live.count, cell.width)))
+        Column::<Self>::right("COUNT", 7, |cell| cell.text(count_in(cell.row.account.live.count, cell.width)))
             .optional(3).ranked(|row, _| Rank::Most(row.account.live.count)),
         Column::<Self>::right("AT PEAK", 9, |cell| cell.text(units::bytes(cell.row.account.at_peak.bytes)))
             .optional(2).ranked(|row, _| Rank::Most(row.account.at_peak.bytes)),
-        Column::<Self>::right("CREATED", 9, |cell| cell.dim(super::count_in(cell.row.account.created.count, cell.width)))
+        Column::<Self>::right("CREATED", 9, |cell| cell.dim(count_in(cell.row.account.created.count, cell.width)))
             .optional(6).ranked(|row, _| Rank::Most(row.account.created.count)),
         Column::<Self>::right("GROWTH", 12, growth).optional(1).ranked(|row, _| Rank::most_real(row.growth)),
         Column::<Self>::right("LAST MINUTE", 12, history).up_to(30).optional(4),

@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use super::how_to_trace;
+use super::common::{count_in, device_rank, how_to_trace};
 use super::owners::Owners;
 use crate::model::{DeviceId, Nanos, ProcessId, Snapshot, Transfer, TransferKind};
 use crate::ui::filter::Filter;
@@ -33,8 +33,8 @@ impl Source for TransferList {
         Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
             .up_to(20).optional(3).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
         Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
-            .up_to(4).optional(2).ranked(|row, _| super::device_rank(row.device)),
-        Column::<Self>::right("COUNT", 9, |cell| cell.text(super::count_in(cell.row.count, cell.width)))
+            .up_to(4).optional(2).ranked(|row, _| device_rank(row.device)),
+        Column::<Self>::right("COUNT", 9, |cell| cell.text(count_in(cell.row.count, cell.width)))
             .optional(4).ranked(|row, _| Rank::Most(row.count)),
         Column::<Self>::right("BYTES", 9, |cell| cell.text(units::bytes(cell.row.bytes)))
             .ranked(|row, _| Rank::Most(row.bytes)),

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::{charts, results};
+use super::{cells, charts};
 use crate::analysis::curves;
 use crate::model::{BenchStatus, Benchmark, DeviceId, Snapshot};
 use crate::ui::canvas::Canvas;
@@ -82,7 +82,7 @@ impl Source for Sizes {
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("SIZE", 8, |cell| cell.known(cell.row.size_bytes, units::bytes))
             .ranked(|row, _| Rank::most(row.size_bytes)),
-        Column::<Self>::right("MEDIAN", 12, |cell| results::result(cell.look, cell.row))
+        Column::<Self>::right("MEDIAN", 12, |cell| cells::result(cell.look, cell.row))
             .ranked(|row, _| Rank::most_real(row.median)),
         Column::<Self>::right("P25", 12, |cell| figure(cell, cell.row.p25)).optional(5),
         Column::<Self>::right("P75", 12, |cell| figure(cell, cell.row.p75)).optional(6),
@@ -90,8 +90,8 @@ impl Source for Sizes {
             .optional(2).ranked(|row, _| Rank::most_real(row.spread())),
         Column::<Self>::right("SAMPLES", 7, |cell| cell.text(units::grouped(cell.row.samples))).optional(3),
         Column::<Self>::right("REJECTED", 8, |cell| cell.dim(units::grouped(cell.row.rejected))).optional(7),
-        Column::<Self>::left("CLOCK", 5, |cell| cell.dim(results::clock(cell.row))).optional(4),
-        Column::<Self>::left("STATUS", 11, |cell| results::status(cell.look, cell.row.status, cell.row.cached))
+        Column::<Self>::left("CLOCK", 5, |cell| cell.dim(cells::clock(cell.row))).optional(4),
+        Column::<Self>::left("STATUS", 11, |cell| cells::status(cell.look, cell.row.status, cell.row.cached))
             .optional(1),
     ];
 

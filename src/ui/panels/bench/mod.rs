@@ -1,5 +1,6 @@
 //! Panel 6: a device's benchmark results, with a chart and the explanation of the selected one.
 
+mod cells;
 mod charts;
 mod detail;
 mod results;
@@ -11,13 +12,14 @@ use ratatui::text::Line;
 
 use self::results::Results;
 use super::device_list::{self, DeviceList};
-use super::{WIDE, problems};
+use super::problems;
 use crate::model::{DeviceId, Snapshot, WorkerState};
 use crate::ui::baseline::Baseline;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Action;
 use crate::ui::look::{Role, Shade};
 use crate::ui::page::{List, Page};
+use crate::ui::panels::common::WIDE;
 use crate::ui::widgets::bars;
 use crate::ui::widgets::document::Document;
 use crate::ui::widgets::frame::Frame;

@@ -4,14 +4,15 @@ use std::rc::Rc;
 
 use ratatui::text::{Line, Span};
 
-use super::detail;
+use super::{cells, detail};
 use crate::analysis::curves;
-use crate::model::{BenchStatus, Benchmark, Clock, DeviceId, Snapshot};
+use crate::model::{BenchStatus, Benchmark, DeviceId, Snapshot};
 use crate::ui::baseline::{self, Baseline};
 use crate::ui::filter::Filter;
-use crate::ui::look::{Look, Role};
+use crate::ui::look::Role;
 use crate::ui::page::Page;
-use crate::ui::panels::{HOW_TO_BENCH, device_list};
+use crate::ui::panels::common::HOW_TO_BENCH;
+use crate::ui::panels::device_list;
 use crate::ui::widgets::bars;
 use crate::ui::widgets::table::{Cell, Column, Rank, Source};
 use crate::units;
@@ -41,7 +42,7 @@ impl Source for Results {
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("BENCHMARK", 25, name).up_to(42).ranked(|_, _| Rank::Least(0)),
-        Column::<Self>::right("RESULT", 11, |cell| result(cell.look, &cell.row.headline)),
+        Column::<Self>::right("RESULT", 11, |cell| cells::result(cell.look, &cell.row.headline)),
         Column::<Self>::right("CHANGE", 6, change),
         Column::<Self>::right("AT", 7, |cell| cell.dim(cell.row.headline.size_bytes.map(units::bytes).unwrap_or_default()))
             .optional(5),
@@ -51,7 +52,7 @@ impl Source for Results {
             .optional(2).ranked(|row, _| Rank::most_real(row.headline.spread())),
         Column::<Self>::right("SAMPLES", 7, |cell| cell.dim(units::grouped(cell.row.headline.samples)))
             .optional(3).ranked(|row, _| Rank::Most(row.headline.samples)),
-        Column::<Self>::left("CLOCK", 5, |cell| cell.dim(clock(&cell.row.headline))).optional(4),
+        Column::<Self>::left("CLOCK", 5, |cell| cell.dim(cells::clock(&cell.row.headline))).optional(4),
         Column::<Self>::left("STATUS", 11, overall_status)
             .optional(1).ranked(|row, _| Rank::Most(row.status as u64)),
     ];
@@ -137,26 +138,6 @@ fn change(cell: &Cell<Results>) -> Line<'static> {
 fn overall_status(cell: &Cell<Results>) -> Line<'static> {
     match cell.row {
         Entry { status: BenchStatus::Ok, is_mixed: true, .. } => cell.dim("part cached"),
-        entry => status(cell.look, entry.status, entry.headline.cached),
+        entry => cells::status(cell.look, entry.status, entry.headline.cached),
     }
-}
-
-pub fn result(look: &Look, row: &Benchmark) -> Line<'static> {
-    let is_fresh = row.figure().is_some() && !row.cached;
-    look.ink(if is_fresh { Role::Title } else { Role::Dim }, row.result_text()).into()
-}
-
-pub fn clock(row: &Benchmark) -> &'static str {
-    row.clock.map_or(units::UNKNOWN, Clock::name)
-}
-
-pub fn status(look: &Look, status: BenchStatus, is_cached: bool) -> Line<'static> {
-    let (role, word) = match status {
-        BenchStatus::Ok if is_cached => (Role::Dim, "cached"),
-        BenchStatus::Ok => (Role::Good, status.name()),
-        BenchStatus::Unsupported => (Role::Dim, status.name()),
-        BenchStatus::Unreliable => (Role::Warning, status.name()),
-        BenchStatus::Failed => (Role::Error, status.name()),
-    };
-    look.ink(role, word).into()
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span as Text};
 
-use super::lanes;
+use super::labels::{lane_name, span_style, span_title};
 use crate::model::{DeviceId, Kernel, Lane, Nanos, ProcessId, Snapshot, Span, SpanKind};
 use crate::ui::baseline::Baseline;
 use crate::ui::canvas::Canvas;
@@ -33,19 +33,12 @@ fn gap(lane: &Lane, at: usize) -> Option<Nanos> {
     Some(lane.spans[at].start_ns.saturating_sub(lane.spans[at.checked_sub(1)?].end_ns))
 }
 
-pub fn title(span: &Span) -> String {
-    match span.kind {
-        SpanKind::Untimed => format!("{} not timed", units::grouped(span.commands)),
-        _ => span.name.to_string(),
-    }
-}
-
 pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, selected: Option<usize>) {
     let look = canvas.look;
     let Some(selected) = selected else { return };
     let [place, count] = [selected + 1, lane.spans.len()].map(|n| units::grouped(n as u64));
     let evicted = format!("{} older are not kept", units::grouped(lane.evicted));
-    let inside = Frame::new(Role::TimelineBorder, format!("On {}", lanes::name(lane)))
+    let inside = Frame::new(Role::TimelineBorder, format!("On {}", lane_name(lane)))
         .corner(format!("{place}/{count}"))
         .foot_corner(if lane.evicted > 0 { &evicted } else { "" })
         .draw(canvas, area);
@@ -64,9 +57,9 @@ pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, selected: Option<usize
     let first = selected.saturating_sub(room / 2).min(lane.spans.len().saturating_sub(room));
     for (area, at) in rows.zip(first..lane.spans.len()) {
         let span = &lane.spans[at];
-        let (texture, style) = lanes::ink(look, span);
+        let (texture, style) = span_style(look, span);
         let name =
-            Line::from_iter([Text::styled(format!("{texture} "), style), title(span).into()]);
+            Line::from_iter([Text::styled(format!("{texture} "), style), span_title(span).into()]);
         let [took, gap, delay] = [Some(length(span)), gap(lane, at), delay(span)]
             .map(|time| units::or_unknown(time, units::duration));
         let took = units::estimate(took, span.kind == SpanKind::Untimed);
@@ -144,7 +137,7 @@ struct CommandDetail {
 
 pub fn open(lane: &Lane, at: usize, baseline: Option<Rc<Baseline>>) -> Box<dyn Page> {
     let (span, process, device) = (lane.spans[at].clone(), lane.process, lane.device);
-    let command = Command { span, process, device, lane: lanes::name(lane), gap: gap(lane, at) };
+    let command = Command { span, process, device, lane: lane_name(lane), gap: gap(lane, at) };
     let subject = command.clone();
     let facts = Document::new(move |content, snapshot| subject.write(content, snapshot));
     Box::new(CommandDetail { command, facts, baseline })
@@ -165,7 +158,8 @@ impl Page for CommandDetail {
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
-        let frame = Frame::new(Role::TimelineBorder, "Command").summary(title(&self.command.span));
+        let frame =
+            Frame::new(Role::TimelineBorder, "Command").summary(span_title(&self.command.span));
         self.facts.draw(canvas, area, frame);
     }
 }

@@ -1,20 +1,17 @@
 //! Draws the lanes under their clock.
 
-use std::hash::BuildHasher;
 use std::ops::Range;
 
 use ratatui::layout::Rect;
-use ratatui::style::Style;
 use ratatui::text::{Line, Span as Text};
-use rustc_hash::FxBuildHasher;
 
-use super::commands;
+use super::labels::{lane_name, span_style, span_title};
 use super::strip::{self, Scale};
 use super::view::View;
 use crate::model::{Lane, Nanos, Snapshot, Span, SpanKind};
 use crate::ui::canvas::{Canvas, width};
 use crate::ui::look::{Look, Role};
-use crate::ui::panels::how_to_trace;
+use crate::ui::panels::common::how_to_trace;
 use crate::ui::widgets::frame::{self, Frame};
 use crate::ui::widgets::{bars, prose};
 use crate::units;
@@ -32,21 +29,6 @@ pub fn height(lanes: usize, each: u16, most: u16) -> u16 {
     let (lanes, room) = (lanes.clamp(1, 1000) as u16, most.saturating_sub(AROUND_LANES));
     let each = each.min(room / lanes).clamp(2, TALLEST_LANE);
     lanes.min(room / each).max(1) * each + AROUND_LANES
-}
-
-pub fn name(lane: &Lane) -> String {
-    lane.queue.map_or_else(|| "host".to_owned(), |queue| format!("queue {queue}"))
-}
-
-/// Each kind has a texture as well as a colour. Kernels take their colours from their names.
-pub fn ink(look: &Look, span: &Span) -> (char, Style) {
-    match span.kind {
-        SpanKind::Kernel => ('█', look.series(FxBuildHasher.hash_one(&*span.name) as usize % 1009)),
-        SpanKind::Transfer => ('▓', look.style(Role::Submitted)),
-        SpanKind::Build => ('▓', look.style(Role::Queued)),
-        SpanKind::Wait => ('▒', look.style(Role::Wake)),
-        SpanKind::Untimed => ('░', look.style(Role::Dim)),
-    }
 }
 
 pub fn draw(view: &mut View, canvas: &mut Canvas, area: Rect, mut frame: Frame) {
@@ -108,7 +90,7 @@ fn legend(look: &Look) -> Line<'static> {
     for (kind, word) in
         [(Kernel, "kernel"), (Transfer, "transfer"), (Wait, "wait"), (Untimed, "not timed")]
     {
-        let (texture, style) = ink(look, &Span { kind, ..Span::default() });
+        let (texture, style) = span_style(look, &Span { kind, ..Span::default() });
         let style = if kind == Kernel { look.style(Role::Text) } else { style };
         line.extend([
             Text::styled(texture.to_string(), style),
@@ -150,7 +132,7 @@ fn draw_label(
     if is_selected {
         canvas.put(area.x - 1, area.y, '▸', look.style(Role::Accent));
     }
-    let name = look.ink(if is_selected { Role::Accent } else { Role::Title }, name(lane));
+    let name = look.ink(if is_selected { Role::Accent } else { Role::Title }, lane_name(lane));
     let place = lane.device.map(|device| format!("on {device}"));
     let below = [owner.map(String::from), place].into_iter().flatten();
     canvas.lines(
@@ -178,7 +160,7 @@ fn draw_lane(canvas: &mut Canvas, area: Rect, lane: &Lane, scale: &Scale, select
     let known = scale.place(known.start) as usize..scale.place(known.end).ceil() as usize;
     let slices = strip::slices(lane, scale);
     for ((column, slice), x) in slices.iter().enumerate().zip(area.x..) {
-        let timed = slice.main.map(|(span, _)| ink(look, span));
+        let timed = slice.main.map(|(span, _)| span_style(look, span));
         let eighths =
             timed.map_or(0, |_| bars::steps(slice.busy, usize::from(bars.height) * 8).max(1));
         // A texture has no part heights.
@@ -224,7 +206,7 @@ fn draw_names(
         x = place.right();
         let Some((span, _)) = run[0].main else { continue };
         if run.len() > span.name.len().min(SHORTEST_NAME) && !place.intersects(marked) {
-            let name = Text::styled(span.name.to_string(), ink(look, span).1);
+            let name = Text::styled(span.name.to_string(), span_style(look, span).1);
             canvas.line(Rect { width: place.width - 1, ..place }, name);
         }
     }
@@ -234,7 +216,7 @@ fn draw_names(
 fn mark(canvas: &mut Canvas, row: Rect, span: &Span, scale: &Scale) -> Option<Rect> {
     let (look, columns) = (canvas.look, scale.columns_of(span));
     let at = row.x + columns.start.midpoint(columns.clone().next_back()?) as u16;
-    let name = Line::from(look.ink(Role::Title, format!(" {} ", commands::title(span))));
+    let name = Line::from(look.ink(Role::Title, format!(" {} ", span_title(span))));
     let (wanted, before, after) = (width(&name), at - row.x, row.right() - at - 1);
     let place = match after >= wanted.min(before) {
         true => Rect { x: at + 1, width: wanted.min(after), ..row },

@@ -1,6 +1,7 @@
 //! Panel 5: a lane for each queue and for the host, on one clock.
 
 mod commands;
+mod labels;
 mod lanes;
 mod strip;
 mod totals;
@@ -11,13 +12,14 @@ use std::rc::Rc;
 use ratatui::layout::Rect;
 
 use self::view::View;
-use super::{WIDE, wall_time};
+use super::wall_time;
 use crate::model::{DeviceId, Snapshot};
 use crate::ui::baseline::Baseline;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Action, Motion, Step};
 use crate::ui::look::Role;
 use crate::ui::page::{List, Page, Reaction};
+use crate::ui::panels::common::WIDE;
 use crate::ui::widgets::frame::Frame;
 use crate::ui::widgets::layout::{self, Rows};
 

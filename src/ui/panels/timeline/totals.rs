@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span as Text};
 use rustc_hash::FxHashMap;
 
-use super::lanes;
+use super::labels::{lane_name, span_style};
 use crate::model::{Lane, Nanos, Span, SpanKind};
 use crate::ui::canvas::Canvas;
 use crate::ui::look::Role;
@@ -21,7 +21,7 @@ const WIDTH_FOR_COUNTS: u16 = 46;
 pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, Range { start, end }: Range<Nanos>) {
     let look = canvas.look;
     let inside =
-        Frame::new(Role::TimelineBorder, "In view").summary(lanes::name(lane)).draw(canvas, area);
+        Frame::new(Role::TimelineBorder, "In view").summary(lane_name(lane)).draw(canvas, area);
     if inside.width < LEAST_WIDTH {
         return;
     }
@@ -42,7 +42,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, Range { start, end }: 
             format!("{}{:>10}{share:>7}", count.unwrap_or_default(), units::duration(time));
         let room = row.width.saturating_sub(figures.chars().count() as u16);
         canvas.line(row, Line::from(look.ink(Role::Text, figures)).right_aligned());
-        let (texture, style) = lanes::ink(look, span);
+        let (texture, style) = span_style(look, span);
         let name = Line::from_iter([Text::styled(format!("{texture} "), style), name.into()]);
         canvas.line(Rect { width: room, ..row }, name);
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ratatui::layout::{Position, Rect};
 
-use super::lanes;
+use super::labels::lane_name;
 use crate::model::clock::{MICROSECOND, SECOND};
 use crate::model::{Lane, Nanos, ProcessId, Snapshot, Span};
 use crate::ui::keys::{Action, Motion, Step};
@@ -163,7 +163,7 @@ impl List for View {
         self.owners = Owners::of(snapshot);
         let lanes = self.lanes(snapshot);
         let is_wanted = |lane: &Lane| {
-            let text = format!("{} {}", lanes::name(lane), self.owners.label(lane.process));
+            let text = format!("{} {}", lane_name(lane), self.owners.label(lane.process));
             !lane.spans.is_empty() && self.pane.filter.accepts(&text)
         };
         let mut listed: Vec<_> = (0..lanes.len()).filter(|&at| is_wanted(&lanes[at])).collect();

@@ -3,7 +3,9 @@
 use ratatui::layout::{Alignment, Rect};
 use ratatui::text::Line;
 
-use super::{Cell, Source, Table, column};
+use super::source::{Cell, Source};
+use super::state::Table;
+use super::widths;
 use crate::ui::canvas::Canvas;
 use crate::ui::look::Role;
 use crate::ui::widgets::frame::{self, Frame};
@@ -31,7 +33,7 @@ impl<S: Source> Table<S> {
         }
         let header_rows = u16::from(inside.height > 1);
         let header = Rect { height: header_rows, ..inside };
-        let columns = column::fit(&self.source, inside.width, self.sorted_by).into_iter();
+        let columns = widths::fit(&self.source, inside.width, self.sorted_by).into_iter();
         let place =
             |(index, offset, width)| (index, Rect { x: inside.x + offset, width, ..header });
         self.headers = columns.map(place).collect();

@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Rank, Source, Table};
+use super::sort_key::Rank;
+use super::source::Source;
+use super::state::Table;
 use crate::model::Snapshot;
 
 impl<S: Source> Table<S> {
