@@ -9,7 +9,7 @@ use crate::bench::Plan;
 use crate::config::{Settings, Themes};
 use crate::formats::json;
 use crate::model::{Event, Snapshot};
-use crate::ui::{Backend, Baseline, Command, Notice, Screen};
+use crate::ui::{Backend, BackendCommand, BaselineSnapshot, Notice, Screen};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -36,7 +36,8 @@ pub struct ScreenArgs {
 
 impl ScreenArgs {
     pub fn open(&self, settings: &Settings) -> anyhow::Result<Screen> {
-        let load = |path: &Path| json::load(path).map(|old| Baseline::new(file_name(path), old));
+        let load =
+            |path: &Path| json::load(path).map(|old| BaselineSnapshot::new(file_name(path), old));
         let baseline = self.baseline.as_deref().map(load).transpose()?;
         Screen::open(settings, Themes::load(settings, self.theme.as_deref())?, baseline)
     }
@@ -72,13 +73,13 @@ impl Backend for Collector {
         Collector::tick(self);
     }
 
-    fn perform(&mut self, command: Command) -> Notice {
+    fn perform(&mut self, command: BackendCommand) -> Notice {
         match command {
-            Command::Bench { device, is_full } => {
+            BackendCommand::Bench { device, is_full } => {
                 let plan = if is_full { Plan::full() } else { Plan::quick() };
                 self.toggle_bench(device, plan).map_or_else(Notice::Failed, Notice::Done)
             }
-            Command::ResetStatistics => {
+            BackendCommand::ResetStatistics => {
                 self.store.reset_statistics();
                 Notice::Done("Counts, timings and peaks start afresh".into())
             }

@@ -6,7 +6,7 @@ use super::live::{self, ScreenArgs};
 use super::{Status, files};
 use crate::config::Settings;
 use crate::model::{Event, Snapshot};
-use crate::ui::{Backend, Command, Notice};
+use crate::ui::{Backend, BackendCommand, Notice};
 use crate::units;
 
 #[derive(Debug, clap::Args)]
@@ -42,7 +42,7 @@ impl Backend for Saved {
 
     fn tick(&mut self) {}
 
-    fn perform(&mut self, _: Command) -> Notice {
+    fn perform(&mut self, _: BackendCommand) -> Notice {
         Notice::Failed("This is a saved snapshot. That key works in the live view.".into())
     }
 }

@@ -1,4 +1,4 @@
-//! What the user has chosen to see, and how input changes it.
+//! The screen's state (open panel, overlay, zoom, pause), and how input changes it.
 
 use std::rc::Rc;
 
@@ -7,36 +7,36 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::ascii;
-use super::baseline::Baseline;
+use super::baseline::BaselineSnapshot;
 use super::canvas::Canvas;
 use super::chrome::{self, Footer};
-use super::effect::{Command, Effect, Notice};
+use super::effect::{BackendCommand, Effect, Notice};
 use super::keys::{self, Action, Motion};
-use super::look::Look;
-use super::overlays::{OVERLAYS, parting};
+use super::overlays::{OVERLAYS, confirm_quit};
 use super::page::Reaction;
+use super::page_stack::PageStack;
 use super::panels::{self, PANELS, Panel};
-use super::stack::Stack;
+use super::styles::Styles;
 use crate::config::Themes;
 use crate::formats::export::Format;
 use crate::model::clock::SECOND;
 use crate::model::{Nanos, Snapshot};
 
-/// How many seconds the charts can span.
+/// The time windows that the charts can show, in seconds.
 const WINDOWS: [u64; 6] = [15, 30, 60, 120, 300, 600];
-const FIRST_WINDOW: usize = 2;
+const DEFAULT_WINDOW: usize = 2;
 const NOTICE_TIME: Nanos = 5 * SECOND;
 const WHEEL_ROWS: isize = 3;
 
 pub struct App {
-    /// The name of what is shown, if that is not live.
+    /// The name of the snapshot file being viewed. `None` in the live view.
     pub file: Option<String>,
     themes: Themes,
     is_ascii: bool,
     /// One for each of `PANELS`.
-    panels: Vec<Stack>,
+    panels: Vec<PageStack>,
     panel: usize,
-    overlay: Option<Stack>,
+    overlay: Option<PageStack>,
     is_typing: bool,
     is_paused: bool,
     window: usize,
@@ -46,13 +46,13 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(themes: Themes, is_ascii: bool, baseline: Option<Baseline>) -> Self {
+    pub fn new(themes: Themes, is_ascii: bool, baseline: Option<BaselineSnapshot>) -> Self {
         let problem = themes.problems().first().map(|why| format!("A theme was left out: {why}"));
         let baseline = baseline.map(Rc::new);
         let open = |panel: &Panel| {
             let mut page = (panel.open)();
             baseline.iter().for_each(|baseline| page.compare_with(baseline));
-            Stack::new(page)
+            PageStack::new(page)
         };
         Self {
             file: None,
@@ -63,7 +63,7 @@ impl App {
             overlay: None,
             is_typing: false,
             is_paused: false,
-            window: FIRST_WINDOW,
+            window: DEFAULT_WINDOW,
             notice: problem.map(Notice::Failed),
             notice_since: None,
             buttons: Vec::new(),
@@ -74,9 +74,9 @@ impl App {
         self.is_paused
     }
 
-    /// Must be called whenever the snapshot is not the one that was last passed in.
+    /// Marks all pages stale. Call it whenever the snapshot has changed.
     pub fn invalidate(&mut self) {
-        self.panels.iter_mut().chain(&mut self.overlay).for_each(Stack::invalidate);
+        self.panels.iter_mut().chain(&mut self.overlay).for_each(PageStack::invalidate);
     }
 
     pub fn notify(&mut self, notice: Notice) {
@@ -84,8 +84,8 @@ impl App {
     }
 
     /// Asks whether to end a program that is still running.
-    pub fn ask_about(&mut self, program: &str) {
-        self.overlay = Some(Stack::new(parting::open(program)));
+    pub fn confirm_quit(&mut self, program: &str) {
+        self.overlay = Some(PageStack::new(confirm_quit::open(program)));
     }
 
     pub fn tick(&mut self, now: Nanos) {
@@ -93,8 +93,8 @@ impl App {
         self.notice.take_if(|notice| matches!(notice, Notice::Done(_)) && shown_for >= NOTICE_TIME);
     }
 
-    /// Where keys go.
-    fn front(&mut self) -> &mut Stack {
+    /// The pages that receive keys: the overlay's if one is open, or else the panel's.
+    fn active_pages(&mut self) -> &mut PageStack {
         self.overlay.as_mut().unwrap_or(&mut self.panels[self.panel])
     }
 
@@ -103,69 +103,73 @@ impl App {
         if self.is_typing && self.type_key(key) {
             return None;
         }
-        self.act(keys::action(key)?, snapshot)
+        self.handle(keys::action(key)?, snapshot)
     }
 
-    /// Says whether the key belonged to the filter.
+    /// Returns whether the filter consumed the key.
     fn type_key(&mut self, key: KeyEvent) -> bool {
         let is_control = key.modifiers.contains(KeyModifiers::CONTROL);
         self.is_typing = !matches!(key.code, KeyCode::Enter | KeyCode::Esc);
-        let front = self.front();
+        let active_pages = self.active_pages();
         match (key.code, is_control) {
             (KeyCode::Enter, _) => {}
             (KeyCode::Esc, _) | (KeyCode::Char('u'), true) => {
-                front.edit_filter(String::clear);
+                active_pages.edit_filter(String::clear);
             }
             (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => {
-                front.edit_filter(|typed| _ = typed.pop());
+                active_pages.edit_filter(|typed| _ = typed.pop());
             }
-            (KeyCode::Char(letter), false) => front.edit_filter(|typed| typed.push(letter)),
+            (KeyCode::Char(letter), false) => active_pages.edit_filter(|typed| typed.push(letter)),
             _ => return false,
         }
         true
     }
 
     pub fn mouse(&mut self, mouse: MouseEvent, snapshot: &Snapshot) -> Option<Effect> {
-        let at = Position::new(mouse.column, mouse.row);
+        let position = Position::new(mouse.column, mouse.row);
         self.is_typing = false;
         let rows = match mouse.kind {
-            MouseEventKind::Down(MouseButton::Left) => return self.click(at, snapshot),
+            MouseEventKind::Down(MouseButton::Left) => return self.click(position, snapshot),
             MouseEventKind::ScrollDown => WHEEL_ROWS,
             MouseEventKind::ScrollUp => -WHEEL_ROWS,
             _ => return None,
         };
-        self.front().point_at(at);
-        self.act(Action::Move(Motion::Rows(rows)), snapshot)
+        self.active_pages().focus_at(position);
+        self.handle(Action::Move(Motion::Rows(rows)), snapshot)
     }
 
-    fn click(&mut self, at: Position, snapshot: &Snapshot) -> Option<Effect> {
+    fn click(&mut self, position: Position, snapshot: &Snapshot) -> Option<Effect> {
         self.notice = None;
-        if let Some(&(_, action)) = self.buttons.iter().find(|(area, _)| area.contains(at)) {
-            return self.act(action, snapshot);
+        if let Some(&(_, action)) = self.buttons.iter().find(|(area, _)| area.contains(position)) {
+            return self.handle(action, snapshot);
         }
-        if !self.front().point_at(at) {
+        if !self.active_pages().focus_at(position) {
             self.overlay = None;
             return None;
         }
-        let wants_opening = self.front().focused(snapshot)?.click(at, snapshot);
-        wants_opening.then(|| self.act(Action::Open, snapshot))?
+        let wants_opening = self.active_pages().focused(snapshot)?.click(position, snapshot);
+        wants_opening.then(|| self.handle(Action::Open, snapshot))?
     }
 
-    fn act(&mut self, action: Action, snapshot: &Snapshot) -> Option<Effect> {
+    fn handle(&mut self, action: Action, snapshot: &Snapshot) -> Option<Effect> {
         self.is_typing &= matches!(action, Action::Move(_));
         if let Action::Sort(_) | Action::Reverse = action {
-            self.front().sort(if let Action::Sort(step) = action { Some(step) } else { None });
+            self.active_pages().sort(if let Action::Sort(direction) = action {
+                Some(direction)
+            } else {
+                None
+            });
             return None;
         }
-        if let Some(reaction) = self.front().page(snapshot).act(action, snapshot) {
+        if let Some(reaction) = self.active_pages().page(snapshot).handle(action, snapshot) {
             let effect =
-                if let Reaction::Conclude(effect) = reaction { Some(effect) } else { None };
-            let is_closed = self.front().react(reaction);
+                if let Reaction::CloseWith(effect) = reaction { Some(effect) } else { None };
+            let is_closed = self.active_pages().apply(reaction);
             self.overlay.take_if(|_| is_closed);
             return effect;
         }
         if let Some(overlay) = OVERLAYS.iter().find(|overlay| overlay.opened_by == action) {
-            self.overlay = Some(Stack::new((overlay.open)()));
+            self.overlay = Some(PageStack::new((overlay.open)()));
             return None;
         }
         match action {
@@ -173,17 +177,18 @@ impl App {
             Action::Save => return Some(Effect::Save(Format::Json)),
             Action::Redraw => return Some(Effect::Redraw),
             Action::Suspend => return Some(Effect::Suspend),
-            Action::ResetStatistics => return Some(Effect::Command(Command::ResetStatistics)),
+            Action::ResetStatistics => {
+                return Some(Effect::Command(BackendCommand::ResetStatistics));
+            }
             Action::Bench | Action::FullBench => {
                 let device = self.panels[self.panel].page(snapshot).device(snapshot);
                 let is_full = action == Action::FullBench;
-                return Some(Effect::Command(Command::Bench { device, is_full }));
+                return Some(Effect::Command(BackendCommand::Bench { device, is_full }));
             }
-            Action::Panel(step) => {
-                self.show(step.among(&panels::offered(snapshot, self.panel), self.panel)?)
-            }
+            Action::Panel(direction) => self
+                .show(direction.neighbour(&panels::with_tabs(snapshot, self.panel), self.panel)?),
             Action::Show(digit) => self.show(PANELS.iter().position(|panel| panel.digit == digit)?),
-            Action::Filter => self.is_typing = self.front().focused(snapshot).is_some(),
+            Action::Filter => self.is_typing = self.active_pages().focused(snapshot).is_some(),
             Action::Pause => self.is_paused = !self.is_paused,
             Action::ZoomIn => self.window = self.window.saturating_sub(1),
             Action::ZoomOut => self.window = (self.window + 1).min(WINDOWS.len() - 1),
@@ -192,7 +197,7 @@ impl App {
                 self.notify(Notice::Done(format!("Theme: {}", self.themes.current().name)));
             }
             _ => {
-                let is_closed = self.front().navigate(action, snapshot);
+                let is_closed = self.active_pages().navigate(action, snapshot);
                 self.overlay.take_if(|_| is_closed);
             }
         }
@@ -213,24 +218,31 @@ impl App {
     }
 
     pub fn draw(&mut self, buffer: &mut Buffer, snapshot: &Snapshot) {
-        let (area, look) = (buffer.area, &Look(self.themes.current().clone()));
+        let (area, styles) = (buffer.area, &Styles(self.themes.current().clone()));
         let window = WINDOWS[self.window] * SECOND;
         let file = self.file.as_deref();
-        let mut canvas =
-            Canvas { buffer, snapshot, look, window, file, has_chart: false, buttons: Vec::new() };
+        let mut canvas = Canvas {
+            buffer,
+            snapshot,
+            styles,
+            window,
+            file,
+            has_chart: false,
+            buttons: Vec::new(),
+        };
         canvas.clear(area);
-        if let Some([body, footer]) = chrome::draw_around(&mut canvas, self.panel, self.is_paused) {
+        if let Some([body, footer]) = chrome::draw_chrome(&mut canvas, self.panel, self.is_paused) {
             let panel = &mut self.panels[self.panel];
-            let around = canvas.buttons.len();
+            let chrome_buttons = canvas.buttons.len();
             panel.draw(&mut canvas, body);
             let device = panel.page(snapshot).device(snapshot);
             if let Some(overlay) = &mut self.overlay {
-                canvas.buttons.truncate(around);
+                canvas.buttons.truncate(chrome_buttons);
                 overlay.draw(&mut canvas, body);
             }
             Footer {
                 has_overlay: self.overlay.is_some(),
-                front: self.overlay.as_mut().unwrap_or(panel),
+                active_pages: self.overlay.as_mut().unwrap_or(panel),
                 device,
                 is_typing: self.is_typing,
                 is_paused: self.is_paused,

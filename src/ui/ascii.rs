@@ -1,15 +1,15 @@
-//! Stand-ins for a terminal whose locale is not UTF-8.
+//! ASCII replacements for symbols, for a terminal whose locale is not UTF-8.
 
 use ratatui::buffer::Buffer;
 
 pub fn convert(buffer: &mut Buffer) {
     for cell in buffer.content.iter_mut().filter(|cell| !cell.symbol().is_ascii()) {
-        let symbol = cell.symbol().chars().next().map_or('?', stand_in);
+        let symbol = cell.symbol().chars().next().map_or('?', replacement);
         cell.set_char(symbol);
     }
 }
 
-fn stand_in(symbol: char) -> char {
+fn replacement(symbol: char) -> char {
     match symbol {
         '─' | '–' | '—' | '−' => '-',
         '│' => '|',

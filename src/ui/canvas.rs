@@ -1,4 +1,4 @@
-//! What a frame is drawn on, and all that drawing may read.
+//! The buffer that a frame is drawn into, and the state that drawing reads.
 
 use std::borrow::Cow;
 
@@ -8,26 +8,26 @@ use ratatui::style::{Modifier, Style};
 use ratatui::text::Line;
 
 use super::keys::Action;
-use super::look::{Look, Role};
+use super::styles::{StyleRole, Styles};
 use crate::model::{Nanos, Snapshot, text};
 
 pub struct Canvas<'a> {
     pub buffer: &'a mut Buffer,
     pub snapshot: &'a Snapshot,
-    pub look: &'a Look,
+    pub styles: &'a Styles,
     /// How far back history charts reach.
     pub window: Nanos,
-    /// The name of what is shown, if that is not live.
+    /// The name of the snapshot file being viewed. `None` in the live view.
     pub file: Option<&'a str>,
     /// Whether anything has been drawn that `window` applies to.
     pub has_chart: bool,
-    /// What a click does, and where.
+    /// The clickable areas, and the action of each.
     pub buttons: Vec<(Rect, Action)>,
 }
 
 impl Canvas<'_> {
-    /// Writes on the first row of `area`, and ends with `…` what does not fit. All text reaches
-    /// the screen this way, so none of it can steer the terminal.
+    /// Writes on the first row of `area`, truncating with `…`. All text is drawn through this
+    /// function, which replaces control characters, so no text can inject escape sequences.
     pub fn line<'t>(&mut self, area: Rect, line: impl Into<Line<'t>>) {
         let area = area.intersection(self.buffer.area);
         if area.is_empty() {
@@ -44,7 +44,7 @@ impl Canvas<'_> {
             _ => 0,
         };
         let used = Rect { x: area.x + indent, width: area.width - spare, height: 1, ..area };
-        used.positions().for_each(|at| self.buffer[at].modifier = Modifier::empty());
+        used.positions().for_each(|index| self.buffer[index].modifier = Modifier::empty());
         if width(&line) > area.width {
             let (end, y) = self.buffer.set_line(area.x, area.y, &line, area.width - 1);
             let style = self.buffer[(end.saturating_sub(1).max(area.x), y)].style();
@@ -54,7 +54,7 @@ impl Canvas<'_> {
         }
     }
 
-    /// Writes one line on each row, for as long as both last.
+    /// Writes one line on each row, until the lines or the rows run out.
     pub fn lines<'t>(&mut self, area: Rect, lines: impl IntoIterator<Item = Line<'t>>) {
         area.rows().zip(lines).for_each(|(row, line)| self.line(row, line));
     }
@@ -68,15 +68,15 @@ impl Canvas<'_> {
 
     /// Marks a row as selected. Meters and warnings keep their colours.
     pub fn highlight(&mut self, area: Rect) {
-        let selection = self.look.style(Role::Selection);
+        let selection = self.styles.style(StyleRole::Selection);
         let is_reversed = selection.add_modifier.contains(Modifier::REVERSED);
-        let plain =
-            [Role::Text, Role::Dim].map(|role| self.look.style(role).fg.unwrap_or_default());
+        let plain = [StyleRole::Text, StyleRole::Dim]
+            .map(|role| self.styles.style(role).fg.unwrap_or_default());
         for position in area.intersection(self.buffer.area).positions() {
             let cell = &mut self.buffer[position];
             let is_bar = cell.symbol().starts_with(|symbol| ('▁'..='█').contains(&symbol));
             if is_reversed && is_bar {
-                // Reversed, a bar would show its empty part.
+                // Reverse video would swap a bar's filled and empty parts.
                 continue;
             }
             let fg = selection.fg.filter(|_| plain.contains(&cell.fg));
@@ -89,11 +89,11 @@ impl Canvas<'_> {
         for position in area.intersection(self.buffer.area).positions() {
             self.buffer[position].reset();
         }
-        self.buffer.set_style(area, self.look.base());
+        self.buffer.set_style(area, self.styles.base());
     }
 }
 
-/// The columns that a line takes.
+/// A line's width in terminal columns.
 pub fn width(line: &Line) -> u16 {
     line.width().try_into().unwrap_or(u16::MAX)
 }

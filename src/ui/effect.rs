@@ -3,23 +3,23 @@
 use crate::formats::export::Format;
 use crate::model::DeviceId;
 
-/// What input asks of the world outside.
+/// What the event loop must do in response to input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
-    Command(Command),
+    Command(BackendCommand),
     Save(Format),
     Redraw,
     Suspend,
     Quit,
     /// Quits, after the user has said whether to end the traced program.
-    Part {
+    QuitConfirmed {
         ends_program: bool,
     },
 }
 
-/// What input asks of the data's source.
+/// What the backend must do in response to input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Command {
+pub enum BackendCommand {
     /// Starts or cancels the benchmarks of one device, or of all.
     Bench {
         device: Option<DeviceId>,
@@ -31,7 +31,7 @@ pub enum Command {
 /// A message above the footer. The next key clears it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Notice {
-    /// This kind also goes by itself.
+    /// Also disappears after a few seconds.
     Done(String),
     Failed(String),
 }

@@ -20,15 +20,15 @@ pub fn write<'a>(
     out: &mut Vec<u8>,
     cells: impl Iterator<Item = (u16, u16, &'a Cell)>,
 ) -> io::Result<()> {
-    let (mut cursor, mut pen) = (None, None);
+    let (mut cursor, mut current_style) = (None, None);
     for (x, y, cell) in cells {
         if cursor != Some((x, y)) {
             write!(out, "\x1b[{};{}H", y + 1, x + 1)?;
         }
-        // Terminals disagree about wide characters, so the place after one is given again.
+        // Terminals disagree about wide characters, so the cursor is repositioned after one.
         cursor = (cell.symbol().width() == 1).then_some((x + 1, y));
         let style = Some((cell.fg, cell.bg, cell.modifier));
-        if std::mem::replace(&mut pen, style) != style {
+        if std::mem::replace(&mut current_style, style) != style {
             out.extend(b"\x1b[0");
             for (_, code) in MODIFIERS.iter().filter(|(it, _)| cell.modifier.contains(*it)) {
                 write!(out, ";{code}")?;

@@ -1,6 +1,6 @@
 //! The words typed after `/`.
 
-/// Accepts what holds each of its words, in any letter case.
+/// Accepts text that contains all of the typed words, in any letter case.
 #[derive(Debug, Default)]
 pub struct Filter {
     typed: String,
@@ -28,14 +28,14 @@ impl Filter {
         self.accepts_parts(&[text])
     }
 
-    /// As if the parts stood in a row, with spaces between them.
+    /// Like `accepts` on the parts joined with spaces, without allocating.
     pub fn accepts_parts(&self, parts: &[&str]) -> bool {
-        self.words.iter().all(|word| parts.iter().any(|part| holds(part, word)))
+        self.words.iter().all(|word| parts.iter().any(|part| contains_word(part, word)))
     }
 }
 
-/// ASCII, which nearly all names are, is searched without a copy.
-fn holds(text: &str, word: &str) -> bool {
+/// Nearly all names are ASCII, which is searched without allocating.
+fn contains_word(text: &str, word: &str) -> bool {
     match text.is_ascii() {
         true => {
             text.as_bytes().windows(word.len()).any(|it| it.eq_ignore_ascii_case(word.as_bytes()))

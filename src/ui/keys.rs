@@ -6,14 +6,14 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 pub enum Action {
     Move(Motion),
     /// To the next or previous box of a panel.
-    Focus(Step),
+    Focus(Direction),
     Open,
     Back,
-    Panel(Step),
+    Panel(Direction),
     /// The panel with this digit.
     Show(char),
     Filter,
-    Sort(Step),
+    Sort(Direction),
     Reverse,
     ZoomIn,
     ZoomOut,
@@ -41,7 +41,7 @@ pub enum Motion {
 }
 
 impl Motion {
-    /// Where it leads from `from`, among the places `0..=last`.
+    /// The position in `0..=last` that this motion reaches from `from`.
     pub fn apply(self, from: usize, last: usize, page: usize) -> usize {
         match self {
             Self::Rows(rows) => from.saturating_add_signed(rows),
@@ -54,122 +54,126 @@ impl Motion {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Step {
+pub enum Direction {
     Previous,
     Next,
 }
 
-impl Step {
-    /// The neighbour of `current` among `choices`, around the ends. The first choice stands in for
-    /// a `current` that is not among them.
-    pub fn among(self, choices: &[usize], current: usize) -> Option<usize> {
+impl Direction {
+    /// The neighbour of `current` among `choices`, wrapping around at the ends. Returns the first
+    /// choice if `current` is not among them.
+    pub fn neighbour(self, choices: &[usize], current: usize) -> Option<usize> {
         let offset = match self {
             Self::Previous => choices.len().checked_sub(1)?,
             Self::Next => 1,
         };
-        let at = choices.iter().position(|&choice| choice == current);
-        choices.get(at.map_or(0, |at| (at + offset) % choices.len())).copied()
+        let index = choices.iter().position(|&choice| choice == current);
+        choices.get(index.map_or(0, |index| (index + offset) % choices.len())).copied()
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Key {
+enum KeyPress {
     Plain(KeyCode),
     Control(char),
 }
 
-pub struct Binding {
-    keys: &'static [(Key, Action)],
+pub struct KeyBinding {
+    keys: &'static [(KeyPress, Action)],
     /// The keys as the help writes them.
     pub label: &'static str,
     pub help: &'static str,
     pub hint: Option<Hint>,
 }
 
-/// A binding's place in the footer.
+/// How the footer shows a binding.
 pub struct Hint {
     pub keys: &'static str,
-    /// Without one, only a page that has a word of its own shows the hint.
+    /// If `None`, the hint appears only on pages that supply their own word.
     pub word: Option<&'static str>,
-    /// A narrow footer drops the highest first.
+    /// A narrow footer drops the hint with the highest value first.
     pub drop_order: u8,
 }
 
-impl Binding {
+impl KeyBinding {
     /// What a click on its hint does.
     pub fn action(&self) -> Action {
         self.keys[0].1
     }
 
-    const fn hinted(self, keys: &'static str, word: &'static str, drop_order: u8) -> Self {
+    const fn with_hint(self, keys: &'static str, word: &'static str, drop_order: u8) -> Self {
         Self { hint: Some(Hint { keys, word: Some(word), drop_order }), ..self }
     }
 
-    const fn hinted_by_pages(self, keys: &'static str, drop_order: u8) -> Self {
+    const fn with_page_hint(self, keys: &'static str, drop_order: u8) -> Self {
         Self { hint: Some(Hint { keys, word: None, drop_order }), ..self }
     }
 }
 
-const fn bind(label: &'static str, help: &'static str, keys: &'static [(Key, Action)]) -> Binding {
-    Binding { keys, label, help, hint: None }
+const fn bind(
+    label: &'static str,
+    help: &'static str,
+    keys: &'static [(KeyPress, Action)],
+) -> KeyBinding {
+    KeyBinding { keys, label, help, hint: None }
 }
 
-const fn letter(letter: char) -> Key {
-    Key::Plain(KeyCode::Char(letter))
+const fn letter(letter: char) -> KeyPress {
+    KeyPress::Plain(KeyCode::Char(letter))
 }
 
 #[rustfmt::skip]
-pub const BINDINGS: &[Binding] = {
-    use {Action::*, Key::*, KeyCode as Code, Motion::*, Step::*};
+pub const BINDINGS: &[KeyBinding] = {
+    use {Action::*, KeyPress::*, KeyCode as Code, Motion::*, Direction::*};
     &[
         bind("↑ ↓ k j", "Move by a row", &[
             (Plain(Code::Down), Move(Rows(1))), (letter('j'), Move(Rows(1))),
             (Plain(Code::Up), Move(Rows(-1))), (letter('k'), Move(Rows(-1))),
-        ]).hinted("↑↓", "move", 7),
+        ]).with_hint("↑↓", "move", 7),
         bind("PgUp PgDn", "Move by a page", &[
             (Plain(Code::PageDown), Move(Pages(1))), (Plain(Code::PageUp), Move(Pages(-1))),
-        ]).hinted_by_pages("pgup/dn", 2),
+        ]).with_page_hint("pgup/dn", 2),
         bind("Home End g G", "Go to the first or last row", &[
             (Plain(Code::End), Move(Last)), (letter('G'), Move(Last)),
             (Plain(Code::Home), Move(First)), (letter('g'), Move(First)),
-        ]).hinted_by_pages("end", 2),
+        ]).with_page_hint("end", 2),
         bind("← → h l", "Go to another box of the panel", &[
             (Plain(Code::Right), Focus(Next)), (letter('l'), Focus(Next)),
             (Plain(Code::Left), Focus(Previous)), (letter('h'), Focus(Previous)),
-        ]).hinted("←→", "box", 4),
+        ]).with_hint("←→", "box", 4),
         bind("Enter", "Open the selected row", &[(Plain(Code::Enter), Open)])
-            .hinted("enter", "open", 1),
+            .with_hint("enter", "open", 1),
         bind("Esc", "Clear the filter, or go back", &[(Plain(Code::Esc), Back)])
-            .hinted("esc", "back", 1),
+            .with_hint("esc", "back", 1),
         bind("Tab Shift-Tab", "Next or previous panel; its digit goes straight to it", &[
             (Plain(Code::Tab), Panel(Next)), (Plain(Code::BackTab), Panel(Previous)),
         ]),
-        bind("/", "Filter the rows by words", &[(letter('/'), Filter)]).hinted("/", "filter", 3),
+        bind("/", "Filter the rows by words", &[(letter('/'), Filter)]).with_hint("/", "filter", 3),
         bind("< >", "Sort by another column", &[
             (letter('>'), Sort(Next)), (letter('<'), Sort(Previous)),
-        ]).hinted("<>", "sort", 5),
+        ]).with_hint("<>", "sort", 5),
         bind("I", "Reverse the order", &[(letter('I'), Reverse)]),
         bind("+ -", "Show less or more time in the charts", &[
             (letter('+'), ZoomIn), (letter('='), ZoomIn), (letter('-'), ZoomOut),
-        ]).hinted("+-", "zoom", 8),
+        ]).with_hint("+-", "zoom", 8),
         bind("b", "Run the quick benchmarks, even on a busy device; or cancel", &[(letter('b'), Bench)])
-            .hinted("b", "bench", 2),
-        bind("B", "Run all benchmarks; or cancel", &[(letter('B'), FullBench)]).hinted_by_pages("B", 2),
+            .with_hint("b", "bench", 2),
+        bind("B", "Run all benchmarks; or cancel", &[(letter('B'), FullBench)]).with_page_hint("B", 2),
         bind("s", "Save a snapshot as cltop-<time>.json", &[(letter('s'), Save)])
-            .hinted("s", "save", 2),
+            .with_hint("s", "save", 2),
         bind("e", "Export as CSV, a Chrome trace, histograms or text", &[(letter('e'), Export)])
-            .hinted("e", "export", 7),
+            .with_hint("e", "export", 7),
         bind("Space", "Pause the view; collecting goes on", &[(letter(' '), Pause)])
-            .hinted("space", "pause", 6),
-        bind("t", "Next theme", &[(letter('t'), Theme)]).hinted("t", "theme", 9),
+            .with_hint("space", "pause", 6),
+        bind("t", "Next theme", &[(letter('t'), Theme)]).with_hint("t", "theme", 9),
         bind("Ctrl-R", "Reset the statistics", &[(Control('r'), ResetStatistics)]),
         bind("Ctrl-L", "Redraw the screen", &[(Control('l'), Redraw)]),
         bind("Ctrl-Z", "Suspend to the shell", &[(Control('z'), Suspend)]),
         bind("? F1", "This help", &[(letter('?'), Help), (Plain(Code::F(1)), Help)])
-            .hinted("?", "help", 0),
+            .with_hint("?", "help", 0),
         bind("q F10 Ctrl-C", "Quit", &[
             (letter('q'), Quit), (Plain(Code::F(10)), Quit), (Control('c'), Quit),
-        ]).hinted("q", "quit", 0),
+        ]).with_hint("q", "quit", 0),
         bind("y n", "On quitting: end the traced program, or let it finish", &[
             (letter('y'), Yes), (letter('n'), No),
         ]),
@@ -180,10 +184,10 @@ pub fn action(event: KeyEvent) -> Option<Action> {
     let key = match event.code {
         _ if event.modifiers.contains(KeyModifiers::ALT) => return None,
         KeyCode::Char(letter) if event.modifiers.contains(KeyModifiers::CONTROL) => {
-            Key::Control(letter)
+            KeyPress::Control(letter)
         }
         KeyCode::Char(digit @ '1'..='9') => return Some(Action::Show(digit)),
-        code => Key::Plain(code),
+        code => KeyPress::Plain(code),
     };
     let mut bound = BINDINGS.iter().flat_map(|binding| binding.keys);
     bound.find(|&&(bound, _)| bound == key).map(|&(_, action)| action)
@@ -196,15 +200,15 @@ mod tests {
     #[test]
     fn no_key_is_bound_twice() {
         let keys: Vec<_> = BINDINGS.iter().flat_map(|binding| binding.keys).collect();
-        for (at, (key, _)) in keys.iter().enumerate() {
-            assert!(keys[..at].iter().all(|(earlier, _)| earlier != key), "{key:?}");
+        for (index, (key, _)) in keys.iter().enumerate() {
+            assert!(keys[..index].iter().all(|(earlier, _)| earlier != key), "{key:?}");
         }
     }
 
     #[test]
     fn the_manual_lists_every_binding() {
         let manual = include_str!("../../docs/usage.md");
-        for Binding { label, .. } in BINDINGS {
+        for KeyBinding { label, .. } in BINDINGS {
             let keys: Vec<_> = label.split(' ').map(|key| format!("`{key}`")).collect();
             assert!(manual.contains(&format!("| {} |", keys.join(" "))), "{label}");
         }

@@ -1,6 +1,6 @@
 //! The screen.
 //!
-//! [`App`] holds what the user has chosen. It turns input into effects and draws a snapshot, and
+//! [`App`](app::App) holds the screen's state. It turns input into effects, draws a snapshot, and
 //! does no I/O. [`Screen`] connects it to the terminal and to a [`Backend`], which has the data.
 
 mod app;
@@ -13,18 +13,17 @@ mod escapes;
 mod filter;
 mod input;
 mod keys;
-mod look;
 mod overlays;
 mod page;
+mod page_stack;
 mod panels;
 mod screen;
-mod stack;
+mod styles;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod widgets;
 
-pub use baseline::Baseline;
-pub use effect::{Command, Notice};
-pub use panels::is_measuring;
+pub use baseline::BaselineSnapshot;
+pub use effect::{BackendCommand, Notice};
 pub use screen::{Backend, Screen};

@@ -4,16 +4,16 @@ use std::rc::Rc;
 
 use ratatui::layout::{Position, Rect};
 
-use super::baseline::Baseline;
+use super::baseline::BaselineSnapshot;
 use super::canvas::Canvas;
 use super::effect::Effect;
 use super::filter::Filter;
-use super::keys::{Action, Motion, Step};
+use super::keys::{Action, Direction, Motion};
 use crate::model::{DeviceId, Snapshot};
 
-/// Moving, sorting, filtering, opening and the mouse come with a page's lists.
-pub trait Page {
-    /// Its tables and documents, in the order that ← and → visit them.
+/// A panel, drilldown or overlay. Its lists handle moving, sorting, filtering, opening and clicks.
+pub trait ScreenPage {
+    /// Its tables and text views, in the order that ← and → visit them.
     fn lists(&mut self) -> Vec<&mut dyn List>;
 
     /// The page may change its scroll positions, and nothing else.
@@ -24,69 +24,69 @@ pub trait Page {
         self.lists().into_iter().for_each(|list| list.refresh(snapshot));
     }
 
-    /// The page's first refusal of an action. `None` leaves it its usual meaning.
-    fn act(&mut self, _action: Action, _snapshot: &Snapshot) -> Option<Reaction> {
+    /// Lets the page override an action. `None` falls back to the default handling.
+    fn handle(&mut self, _action: Action, _snapshot: &Snapshot) -> Option<Reaction> {
         None
     }
 
-    /// The footer's words for keys that have a meaning of their own here.
+    /// Footer hints for the actions that this page overrides.
     fn hints(&self) -> &'static [(Action, &'static str)] {
         &[]
     }
 
     /// Called once on each panel, if the user gave a baseline.
-    fn compare_with(&mut self, _baseline: &Rc<Baseline>) {}
+    fn compare_with(&mut self, _baseline: &Rc<BaselineSnapshot>) {}
 
-    /// The device that `b` is for. Without one it is for all.
+    /// The device that the `b` key benchmarks. `None` means all devices.
     fn device(&self, _snapshot: &Snapshot) -> Option<DeviceId> {
         None
     }
 
-    /// The user's choice in its list of devices, which follows them from panel to panel.
+    /// The selection in the page's device table, which is carried from panel to panel.
     fn device_choice(&mut self) -> Option<&mut Option<DeviceId>> {
         None
     }
 }
 
 pub enum Reaction {
-    Open(Box<dyn Page>),
+    Open(Box<dyn ScreenPage>),
     Close,
-    /// Closes the page, and has this done.
-    Conclude(Effect),
-    /// The page has dealt with the action.
-    Stay,
+    /// Closes the page, and passes the effect to the event loop.
+    CloseWith(Effect),
+    /// The page handled the action and stays open.
+    Handled,
 }
 
-/// What all lists have.
+/// The state that all lists share.
 #[derive(Debug, Default)]
-pub struct Pane {
+pub struct ListState {
     /// Where it was last drawn. Empty if there was no room for it.
     pub area: Rect,
     pub is_focused: bool,
     pub filter: Filter,
 }
 
-/// A box that scrolls.
+/// A scrollable box that can take the focus.
 pub trait List {
-    fn pane(&mut self) -> &mut Pane;
+    fn state(&mut self) -> &mut ListState;
 
     /// Brings the rows up to date with the snapshot, the filter and the order.
     fn refresh(&mut self, snapshot: &Snapshot);
 
-    fn go(&mut self, motion: Motion, snapshot: &Snapshot);
+    fn move_cursor(&mut self, motion: Motion, snapshot: &Snapshot);
 
     /// Whether the footer should offer the action.
-    fn offers(&self, action: Action, snapshot: &Snapshot) -> bool;
+    fn supports(&self, action: Action, snapshot: &Snapshot) -> bool;
 
     /// Sorts by a neighbouring column, or with `None` reverses the order, from the next refresh on.
-    fn sort(&mut self, _step: Option<Step>) {}
+    fn sort(&mut self, _direction: Option<Direction>) {}
 
-    /// Says whether the click asks to open the selected row.
-    fn click(&mut self, _at: Position, _snapshot: &Snapshot) -> bool {
+    /// Returns whether the click should open the selected row.
+    fn click(&mut self, _position: Position, _snapshot: &Snapshot) -> bool {
         false
     }
 
-    fn open(&self, _snapshot: &Snapshot) -> Option<Box<dyn Page>> {
+    fn open(&self, _snapshot: &Snapshot) -> Option<Box<dyn ScreenPage>> {
         None
     }
 }

@@ -1,4 +1,4 @@
-//! The loop that joins the terminal, the data and the [`App`].
+//! The event loop that connects the terminal, the backend and the [`App`].
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -10,8 +10,8 @@ use anyhow::Context;
 use signal_hook::consts::{SIGCONT, SIGHUP};
 
 use super::app::App;
-use super::baseline::Baseline;
-use super::effect::{Command, Effect, Notice};
+use super::baseline::BaselineSnapshot;
+use super::effect::{BackendCommand, Effect, Notice};
 use super::input::{self, Input};
 use super::terminal::Terminal;
 use crate::config::{Settings, Themes};
@@ -19,22 +19,22 @@ use crate::formats::export::Format;
 use crate::formats::output;
 use crate::model::{Event, EventSink, ProgramEvent, Snapshot, clock};
 
-/// Sources wait when this many batches have not been folded yet.
+/// Senders block when this many batches of events are waiting.
 const BACKLOG: usize = 64;
-/// News is drawn this soon, together with what follows it in that time.
-const NEWS_DELAY: Duration = Duration::from_millis(80);
+/// An urgent event is drawn after this delay, so that a burst of them costs one frame.
+const URGENT_REDRAW_DELAY: Duration = Duration::from_millis(80);
 
 /// Where the data comes from.
 pub trait Backend {
     fn snapshot(&self) -> &Snapshot;
 
-    /// Takes what was sent to the screen's sink. An error ends the view.
+    /// Handles events that were sent to the screen's sink. An error ends the view.
     fn receive(&mut self, events: Vec<Event>) -> anyhow::Result<()>;
 
     /// Called at each refresh, and before saving.
     fn tick(&mut self);
 
-    fn perform(&mut self, command: Command) -> Notice;
+    fn perform(&mut self, command: BackendCommand) -> Notice;
 
     /// The name of a program that this cltop started, while it runs. Quitting then asks about it.
     fn running_program(&self) -> Option<String> {
@@ -44,13 +44,13 @@ pub trait Backend {
     /// The user has answered that the program is to end with the view.
     fn end_program(&mut self) {}
 
-    /// Something to tell the user. Asked at each refresh.
+    /// A pending notice for the user. Polled at each refresh.
     fn take_notice(&mut self) -> Option<Notice> {
         None
     }
 }
 
-enum Message {
+enum LoopMessage {
     Input(Input),
     /// Input is waiting in its own queue.
     Wake,
@@ -58,13 +58,13 @@ enum Message {
     Notice(Notice),
 }
 
-/// What reaches the screen's sink after the view has ended.
-pub struct Inbox(Receiver<Message>);
+/// Receives the events that are sent to the screen's sink after the view has ended.
+pub struct EventReceiver(Receiver<LoopMessage>);
 
-impl Inbox {
-    pub fn receive(&self, patience: Duration) -> Option<Vec<Event>> {
-        match self.0.recv_timeout(patience).ok()? {
-            Message::Events(events) => Some(events),
+impl EventReceiver {
+    pub fn receive(&self, timeout: Duration) -> Option<Vec<Event>> {
+        match self.0.recv_timeout(timeout).ok()? {
+            LoopMessage::Events(events) => Some(events),
             _ => Some(Vec::new()),
         }
     }
@@ -74,9 +74,9 @@ pub struct Screen {
     app: App,
     terminal: Terminal,
     refresh: Duration,
-    sender: SyncSender<Message>,
-    receiver: Receiver<Message>,
-    /// It is served first, so that no key waits behind a backlog of events.
+    sender: SyncSender<LoopMessage>,
+    receiver: Receiver<LoopMessage>,
+    /// Read before `receiver`, so that no key waits behind a backlog of events.
     input: Receiver<Input>,
     /// What is shown and saved during a pause.
     frozen: Option<Snapshot>,
@@ -88,7 +88,7 @@ impl Screen {
     pub fn open(
         settings: &Settings,
         themes: Themes,
-        baseline: Option<Baseline>,
+        baseline: Option<BaselineSnapshot>,
     ) -> anyhow::Result<Self> {
         anyhow::ensure!(
             io::stdin().is_terminal() && io::stdout().is_terminal(),
@@ -97,10 +97,10 @@ impl Screen {
         let (sender, receiver) = mpsc::sync_channel(BACKLOG);
         let ((input_sender, input), waker) = (mpsc::channel(), sender.clone());
         let forward = move |input| {
-            let is_heard = input_sender.send(input).is_ok();
+            let was_sent = input_sender.send(input).is_ok();
             // If the queue is full, the loop is awake.
-            let _ = waker.try_send(Message::Wake);
-            is_heard
+            let _ = waker.try_send(LoopMessage::Wake);
+            was_sent
         };
         input::forward_signals(forward.clone())?;
         let terminal = Terminal::take(settings.mouse).context("cannot set up the terminal")?;
@@ -109,16 +109,16 @@ impl Screen {
         Ok(Self { app, terminal, refresh, sender, receiver, input, frozen: None, saving: None })
     }
 
-    /// Says that the data is not live, and what to call it.
+    /// Marks the view as that of a saved file, and sets the name shown.
     pub fn of_file(mut self, name: String) -> Self {
         self.app.file = Some(name);
         self
     }
 
-    /// For the backend's threads. What they send after the view has ended goes to the [`Inbox`].
+    /// For the backend's threads. What they send after the view has ended goes to the [`EventReceiver`].
     pub fn sink(&self) -> EventSink {
         let sender = self.sender.clone();
-        EventSink::new(move |events| _ = sender.send(Message::Events(events)))
+        EventSink::new(move |events| _ = sender.send(LoopMessage::Events(events)))
     }
 
     /// Runs until the user quits, or returns the signal that ended it.
@@ -130,12 +130,12 @@ impl Screen {
     pub fn run_and_keep_listening(
         mut self,
         backend: &mut impl Backend,
-    ) -> (anyhow::Result<Option<i32>>, Inbox) {
+    ) -> (anyhow::Result<Option<i32>>, EventReceiver) {
         let outcome = self.serve(backend);
         drop(self.terminal);
-        // A file that the user asked for is finished. If that panics, the hook has said so.
+        // Wait for a save in progress. If it panicked, the panic hook has reported that.
         self.saving.map(JoinHandle::join);
-        (outcome, Inbox(self.receiver))
+        (outcome, EventReceiver(self.receiver))
     }
 
     fn serve(&mut self, backend: &mut impl Backend) -> anyhow::Result<Option<i32>> {
@@ -145,13 +145,13 @@ impl Screen {
                 backend.tick();
                 backend.take_notice().into_iter().for_each(|notice| self.app.notify(notice));
                 self.app.tick(clock::now());
-                self.note_change();
+                self.invalidate_unless_paused();
                 next_tick = Instant::now() + self.refresh;
             }
             if next_frame <= Instant::now() {
                 let snapshot = self.frozen.as_ref().unwrap_or(backend.snapshot());
                 match self.terminal.draw(|buffer| self.app.draw(buffer, snapshot)) {
-                    // The terminal has gone, and its signal went to someone else.
+                    // The terminal hung up, but SIGHUP went to another process.
                     Err(error) if error.raw_os_error() == Some(libc::EIO) => {
                         return Ok(Some(SIGHUP));
                     }
@@ -160,45 +160,45 @@ impl Screen {
                 next_frame = next_tick;
             }
             let wait = next_frame.min(next_tick).saturating_duration_since(Instant::now());
-            let input = self.input.try_recv().map(Message::Input);
+            let input = self.input.try_recv().map(LoopMessage::Input);
             let Ok(message) = input.or_else(|_| self.receiver.recv_timeout(wait)) else { continue };
             let snapshot = self.frozen.as_ref().unwrap_or(backend.snapshot());
             let effect = match message {
-                Message::Events(events) => {
-                    if events.iter().any(is_news) {
-                        next_frame = next_frame.min(Instant::now() + NEWS_DELAY);
+                LoopMessage::Events(events) => {
+                    if events.iter().any(is_urgent) {
+                        next_frame = next_frame.min(Instant::now() + URGENT_REDRAW_DELAY);
                     }
                     backend.receive(events)?;
-                    self.note_change();
+                    self.invalidate_unless_paused();
                     continue;
                 }
-                Message::Wake => continue,
-                Message::Input(Input::Key(key)) => self.app.key(key, snapshot),
-                Message::Input(Input::Mouse(mouse)) => self.app.mouse(mouse, snapshot),
-                Message::Input(Input::Resized | Input::Signal(SIGCONT)) => Some(Effect::Redraw),
-                Message::Input(Input::Signal(signal)) => return Ok(Some(signal)),
-                Message::Notice(notice) => {
+                LoopMessage::Wake => continue,
+                LoopMessage::Input(Input::Key(key)) => self.app.key(key, snapshot),
+                LoopMessage::Input(Input::Mouse(mouse)) => self.app.mouse(mouse, snapshot),
+                LoopMessage::Input(Input::Resized | Input::Signal(SIGCONT)) => Some(Effect::Redraw),
+                LoopMessage::Input(Input::Signal(signal)) => return Ok(Some(signal)),
+                LoopMessage::Notice(notice) => {
                     self.app.notify(notice);
                     None
                 }
             };
             match effect {
                 Some(Effect::Quit) => match backend.running_program() {
-                    Some(program) => self.app.ask_about(&program),
+                    Some(program) => self.app.confirm_quit(&program),
                     None => return Ok(None),
                 },
-                Some(Effect::Part { ends_program }) => {
+                Some(Effect::QuitConfirmed { ends_program }) => {
                     if ends_program {
                         backend.end_program();
                     }
                     return Ok(None);
                 }
-                Some(Effect::Redraw) => self.terminal.retake()?,
+                Some(Effect::Redraw) => self.terminal.reinitialize()?,
                 Some(Effect::Suspend) => self.terminal.suspend()?,
                 Some(Effect::Save(format)) => self.save(format, backend),
                 Some(Effect::Command(command)) => {
                     self.app.notify(backend.perform(command));
-                    self.note_change();
+                    self.invalidate_unless_paused();
                 }
                 None => {}
             }
@@ -210,7 +210,7 @@ impl Screen {
         }
     }
 
-    fn note_change(&mut self) {
+    fn invalidate_unless_paused(&mut self) {
         if self.frozen.is_none() {
             self.app.invalidate();
         }
@@ -223,7 +223,7 @@ impl Screen {
                 .notify(Notice::Failed("The last snapshot is still being saved".into()));
         }
         backend.tick();
-        self.note_change();
+        self.invalidate_unless_paused();
         let snapshot = self.frozen.as_ref().unwrap_or(backend.snapshot()).clone();
         let sender = self.sender.clone();
         self.saving = Some(thread::spawn(move || {
@@ -231,8 +231,9 @@ impl Screen {
                 Ok(path) => Notice::Done(format!("Saved {}", path.display())),
                 Err(error) => Notice::Failed(format!("Not saved: {error:#}")),
             };
-            // If the view has ended, nobody makes room for this.
-            thread::spawn(move || sender.send(Message::Notice(notice)).is_ok());
+            // Sent from another thread: once the view has ended, a full channel would block the
+            // join.
+            thread::spawn(move || sender.send(LoopMessage::Notice(notice)).is_ok());
         }));
     }
 }
@@ -245,8 +246,8 @@ fn save_new(format: Format, snapshot: &Snapshot) -> anyhow::Result<PathBuf> {
     Ok(path)
 }
 
-/// Whether an event is worth a frame before the next refresh.
-fn is_news(event: &Event) -> bool {
+/// Whether an event should be drawn before the next refresh.
+fn is_urgent(event: &Event) -> bool {
     match event {
         Event::Program(_, event) => {
             matches!(event, ProgramEvent::Started { .. } | ProgramEvent::Ended { .. })

@@ -1,4 +1,4 @@
-//! Taking over the terminal, and giving it back however cltop ends.
+//! Sets up the terminal, and restores it on exit, panic or suspension.
 
 use std::io::{self, Write};
 use std::sync::Once;
@@ -15,8 +15,8 @@ use super::escapes;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
-/// ratatui's own `Terminal` is not used: it reads from the terminal when it clears, against the
-/// input thread, and prints when it is dropped, which panics after a hang-up.
+/// ratatui's own `Terminal` is not used. Clearing it reads from the terminal, which races with the
+/// input thread, and dropping it prints, which panics after a hang-up.
 pub struct Terminal {
     wants_mouse: bool,
     shown: Buffer,
@@ -37,12 +37,12 @@ impl Terminal {
             }));
         });
         let mut terminal = Self { wants_mouse, shown: Buffer::default(), next: Buffer::default() };
-        terminal.retake()?;
+        terminal.reinitialize()?;
         Ok(terminal)
     }
 
     /// Sets the terminal up afresh, whatever another program has done to it.
-    pub fn retake(&mut self) -> io::Result<()> {
+    pub fn reinitialize(&mut self) -> io::Result<()> {
         if !IS_TAKEN.swap(true, Ordering::SeqCst) {
             execute!(io::stdout(), EnterAlternateScreen)?;
         }
@@ -60,7 +60,7 @@ impl Terminal {
     pub fn suspend(&mut self) -> io::Result<()> {
         restore();
         killpg(nix::unistd::getpgrp(), Signal::SIGTSTP)?;
-        self.retake()
+        self.reinitialize()
     }
 
     /// Sends what differs from the last frame, in one write.
@@ -91,7 +91,7 @@ impl Drop for Terminal {
     }
 }
 
-/// After a hang-up this fails, and there is nobody to tell.
+/// Errors are ignored: this fails after a hang-up, when they cannot be reported.
 fn restore() {
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
         let _ = execute!(io::stdout(), DisableMouseCapture, LeaveAlternateScreen, cursor::Show);

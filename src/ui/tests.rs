@@ -1,4 +1,5 @@
-//! Draws every page at every size, after any keys and of any file. tests/screen checks what they say.
+//! Draws every page at random sizes, after random input and with extreme data. tests/screen checks
+//! the text.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use fastrand::Rng;
@@ -8,7 +9,7 @@ use serde_json::Value;
 
 use super::app::App;
 use super::ascii;
-use super::baseline::Baseline;
+use super::baseline::BaselineSnapshot;
 use crate::config::{Settings, Themes};
 use crate::model::Snapshot;
 
@@ -23,7 +24,7 @@ fn file() -> Value {
 
 fn app(baseline: &Snapshot) -> App {
     let themes = Themes::load_from(None, &Settings::default(), None).unwrap();
-    App::new(themes, false, Some(Baseline::new("old.json".into(), baseline.clone())))
+    App::new(themes, false, Some(BaselineSnapshot::new("old.json".into(), baseline.clone())))
 }
 
 fn draw(app: &mut App, snapshot: &Snapshot, width: u16, height: u16) -> Buffer {
@@ -60,7 +61,7 @@ fn every_size_gets_a_screen_or_the_note() {
 }
 
 #[test]
-fn every_symbol_has_a_stand_in() {
+fn every_symbol_has_an_ascii_replacement() {
     let snapshot = serde_json::from_value(file()).unwrap();
     tour(&snapshot, |app| {
         let mut buffer = draw(app, &snapshot, 150, 40);
@@ -73,7 +74,7 @@ fn every_symbol_has_a_stand_in() {
 }
 
 /// Sets some numbers to their extremes, and empties some lists.
-fn spoil(value: &mut Value, key: &str, random: &mut Rng) {
+fn corrupt(value: &mut Value, key: &str, random: &mut Rng) {
     let is_wide = key.ends_with("_ns")
         || key.ends_with("bytes")
         || ["count", "commands", "launches", "timed", "samples"].contains(&key);
@@ -89,8 +90,8 @@ fn spoil(value: &mut Value, key: &str, random: &mut Rng) {
         {
             items.clear()
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| spoil(item, key, random)),
-        Value::Object(fields) => fields.iter_mut().for_each(|(key, it)| spoil(it, key, random)),
+        Value::Array(items) => items.iter_mut().for_each(|item| corrupt(item, key, random)),
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, it)| corrupt(it, key, random)),
         _ => {}
     }
 }
@@ -111,12 +112,12 @@ fn any_input(app: &mut App, snapshot: &Snapshot, random: &mut Rng) {
 }
 
 #[test]
-fn any_input_leaves_a_screen_while_absurd_data_comes_and_goes() {
-    let (sound, mut random) = (file(), Rng::with_seed(2));
-    let mut app = app(&serde_json::from_value(sound.clone()).unwrap());
+fn random_input_on_changing_extreme_data_still_draws() {
+    let (original, mut random) = (file(), Rng::with_seed(2));
+    let mut app = app(&serde_json::from_value(original.clone()).unwrap());
     for _ in 0..24 {
-        let mut file = sound.clone();
-        spoil(&mut file, "", &mut random);
+        let mut file = original.clone();
+        corrupt(&mut file, "", &mut random);
         let snapshot: Snapshot = serde_json::from_value(file).unwrap();
         app.invalidate();
         for _ in 0..24 {
@@ -129,10 +130,10 @@ fn any_input_leaves_a_screen_while_absurd_data_comes_and_goes() {
 
 #[test]
 fn every_page_survives_absurd_numbers() {
-    let (sound, mut random) = (file(), Rng::with_seed(3));
+    let (original, mut random) = (file(), Rng::with_seed(3));
     for _ in 0..24 {
-        let mut file = sound.clone();
-        spoil(&mut file, "", &mut random);
+        let mut file = original.clone();
+        corrupt(&mut file, "", &mut random);
         let snapshot = serde_json::from_value(file).unwrap();
         tour(&snapshot, |app| {
             let screen = text(&draw(app, &snapshot, 140, 38));

@@ -12,7 +12,7 @@ use crate::cli::Status;
 use crate::config::Settings;
 use crate::console::Console;
 use crate::model::{Event, ProgramOutput, Snapshot};
-use crate::ui::{Backend, Command, Notice};
+use crate::ui::{Backend, BackendCommand, Notice};
 
 pub fn run(args: &Args) -> anyhow::Result<Status> {
     let settings = Settings::load()?;
@@ -68,8 +68,8 @@ impl Backend for Session {
         self.refresh();
     }
 
-    fn perform(&mut self, command: Command) -> Notice {
-        if matches!(command, Command::ResetStatistics) {
+    fn perform(&mut self, command: BackendCommand) -> Notice {
+        if matches!(command, BackendCommand::ResetStatistics) {
             self.live.tick();
             self.gate.remember(&self.live.snapshot().findings);
         }

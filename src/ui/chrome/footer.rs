@@ -7,15 +7,15 @@ use crate::model::DeviceId;
 use crate::ui::canvas::{Canvas, width};
 use crate::ui::effect::Notice;
 use crate::ui::keys::{Action, BINDINGS};
-use crate::ui::look::Role;
+use crate::ui::page_stack::PageStack;
 use crate::ui::panels::is_measuring;
-use crate::ui::stack::Stack;
+use crate::ui::styles::StyleRole;
 use crate::ui::widgets::prose;
 
 pub struct Footer<'a> {
-    pub front: &'a mut Stack,
+    pub active_pages: &'a mut PageStack,
     pub has_overlay: bool,
-    /// The device that `b` is for.
+    /// The device that the `b` key benchmarks.
     pub device: Option<DeviceId>,
     pub is_typing: bool,
     pub is_paused: bool,
@@ -35,15 +35,15 @@ impl Footer<'_> {
     }
 
     fn draw_filter(&mut self, canvas: &mut Canvas, row: Rect) {
-        let look = canvas.look;
-        let Some(list) = self.front.focused(canvas.snapshot) else { return };
-        let typed = list.pane().filter.typed().to_owned();
+        let styles = canvas.styles;
+        let Some(list) = self.active_pages.focused(canvas.snapshot) else { return };
+        let typed = list.state().filter.typed().to_owned();
         let prompt = Line::from_iter([
-            look.ink(Role::Hotkey, "/"),
-            look.ink(Role::Text, format!(" {typed}")),
-            look.ink(Role::Accent, "▏"),
+            styles.span(StyleRole::Hotkey, "/"),
+            styles.span(StyleRole::Text, format!(" {typed}")),
+            styles.span(StyleRole::Accent, "▏"),
         ]);
-        let keys = Line::from(look.ink(Role::Dim, "enter keeps it, esc clears it "));
+        let keys = Line::from(styles.span(StyleRole::Dim, "enter keeps it, esc clears it "));
         if prompt.width() + keys.width() < row.width.into() {
             canvas.line(row, keys.right_aligned());
         }
@@ -51,11 +51,12 @@ impl Footer<'_> {
     }
 
     fn draw_hints(&mut self, canvas: &mut Canvas, row: Rect) {
-        let (look, snapshot) = (canvas.look, canvas.snapshot);
+        let (styles, snapshot) = (canvas.styles, canvas.snapshot);
         let mut hints = Vec::new();
         for binding in BINDINGS {
             let (Some(hint), action) = (&binding.hint, binding.action()) else { continue };
-            let own = self.front.page(snapshot).hints().iter().find(|&&(own, _)| own == action);
+            let own =
+                self.active_pages.page(snapshot).hints().iter().find(|&&(own, _)| own == action);
             let word = match (action, own, hint.word) {
                 (Action::Bench | Action::FullBench | Action::Pause, ..)
                     if canvas.file.is_some() =>
@@ -66,13 +67,13 @@ impl Footer<'_> {
                 (_, _, None) => continue,
                 (Action::ZoomIn, ..) if self.has_overlay || !canvas.has_chart => continue,
                 (Action::Back, ..) if self.has_overlay => "close",
-                _ if !self.front.offers(action, snapshot) => continue,
+                _ if !self.active_pages.supports(action, snapshot) => continue,
                 (Action::Pause, ..) if self.is_paused => "resume",
                 (Action::Bench, ..) if is_measuring(snapshot, self.device) => "cancel",
                 (.., Some(word)) => word,
             };
-            let word = look.ink(Role::Dim, format!(" {word}"));
-            let line = Line::from_iter([look.ink(Role::Hotkey, hint.keys), word]);
+            let word = styles.span(StyleRole::Dim, format!(" {word}"));
+            let line = Line::from_iter([styles.span(StyleRole::Hotkey, hint.keys), word]);
             hints.push((
                 if own.is_some() { hint.drop_order.min(1) } else { hint.drop_order },
                 action,
@@ -80,7 +81,7 @@ impl Footer<'_> {
             ));
         }
         while hints.iter().map(|(.., line)| width(line) + 2).sum::<u16>() > row.width + 2 {
-            let dropped = (0..hints.len()).max_by_key(|&at| hints[at].0);
+            let dropped = (0..hints.len()).max_by_key(|&index| hints[index].0);
             hints.remove(dropped.expect("what does not fit is there"));
         }
         let mut x = row.x;
@@ -93,18 +94,18 @@ impl Footer<'_> {
     }
 }
 
-/// It covers the rows above the footer, so that nothing moves.
+/// Draws over the rows above the footer, so that the layout does not shift.
 fn draw_notice(canvas: &mut Canvas, footer: Rect, notice: &Notice) {
-    let look = canvas.look;
+    let styles = canvas.styles;
     let (role, text) = match notice {
-        Notice::Done(text) => (Role::Good, text.clone()),
-        Notice::Failed(text) => (Role::Error, format!("! {text}")),
+        Notice::Done(text) => (StyleRole::Good, text.clone()),
+        Notice::Failed(text) => (StyleRole::Error, format!("! {text}")),
     };
     let rows = prose::wrap(&text, footer.width - 1);
     let height = rows.len().min(4) as u16;
     let area = Rect { y: footer.y - height, height, ..footer };
     let band = Rect { x: 0, width: footer.right(), ..area };
     canvas.clear(band);
-    canvas.lines(area, rows.into_iter().map(|row| look.ink(role, row).into()));
+    canvas.lines(area, rows.into_iter().map(|row| styles.span(role, row).into()));
     canvas.highlight(band);
 }

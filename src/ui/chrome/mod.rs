@@ -11,20 +11,19 @@ use ratatui::text::Line;
 pub use footer::Footer;
 
 use super::canvas::Canvas;
-use super::look::Role;
+use super::styles::StyleRole;
 use super::widgets::prose;
 
-const LEAST_WIDTH: u16 = 40;
-const LEAST_HEIGHT: u16 = 10;
+const MIN_WIDTH: u16 = 40;
+const MIN_HEIGHT: u16 = 10;
 
 /// Draws the tabs, status and alerts. Returns the room for the panel and for the footer, unless the
 /// terminal is too small.
-pub fn draw_around(canvas: &mut Canvas, panel: usize, is_paused: bool) -> Option<[Rect; 2]> {
+pub fn draw_chrome(canvas: &mut Canvas, panel: usize, is_paused: bool) -> Option<[Rect; 2]> {
     let area = canvas.buffer.area;
     let Rect { width, height, .. } = area;
-    if width < LEAST_WIDTH || height < LEAST_HEIGHT {
-        let note =
-            format!("Too small: {width}x{height}. cltop needs {LEAST_WIDTH}x{LEAST_HEIGHT}.");
+    if width < MIN_WIDTH || height < MIN_HEIGHT {
+        let note = format!("Too small: {width}x{height}. cltop needs {MIN_WIDTH}x{MIN_HEIGHT}.");
         prose::note(canvas, area, &note);
         return None;
     }
@@ -44,11 +43,11 @@ pub fn draw_around(canvas: &mut Canvas, panel: usize, is_paused: bool) -> Option
                 .name
                 .as_ref()
                 .filter(|name| name.len() + 2 <= spare.width.into());
-            let host = host.map(|name| canvas.look.ink(Role::Dim, format!("{name} ")));
+            let host = host.map(|name| canvas.styles.span(StyleRole::Dim, format!("{name} ")));
             canvas.line(spare, Line::from_iter(host).right_aligned());
         }
     }
-    let mut alerts = alerts::lines(canvas.snapshot, canvas.look, width);
+    let mut alerts = alerts::lines(canvas.snapshot, canvas.styles, width);
     alerts.truncate(usize::from(height / 8));
     let body = Rect { y: 1, height: height - 2 - alerts.len() as u16, ..area };
     canvas.lines(Rect { y: body.bottom(), ..area }, alerts);

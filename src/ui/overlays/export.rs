@@ -9,28 +9,28 @@ use crate::ui::canvas::Canvas;
 use crate::ui::effect::Effect;
 use crate::ui::filter::Filter;
 use crate::ui::keys::Action;
-use crate::ui::look::Role;
-use crate::ui::page::{List, Page, Reaction};
-use crate::ui::widgets::frame::Frame;
-use crate::ui::widgets::table::{Column, Source, Table};
+use crate::ui::page::{List, Reaction, ScreenPage};
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::Border;
+use crate::ui::widgets::table::{Column, RowSource, TableView};
 
 const WIDTH: u16 = 72;
 
-struct Menu(Table<Formats>);
+struct ExportMenu(TableView<FormatList>);
 
-pub fn open() -> Box<dyn Page> {
-    Box::new(Menu(Table::new(Formats)))
+pub fn open() -> Box<dyn ScreenPage> {
+    Box::new(ExportMenu(TableView::new(FormatList)))
 }
 
-impl Page for Menu {
+impl ScreenPage for ExportMenu {
     fn lists(&mut self) -> Vec<&mut dyn List> {
         vec![&mut self.0]
     }
 
-    fn act(&mut self, action: Action, snapshot: &Snapshot) -> Option<Reaction> {
+    fn handle(&mut self, action: Action, snapshot: &Snapshot) -> Option<Reaction> {
         match action {
             Action::Export => Some(Reaction::Close),
-            Action::Open => Some(Reaction::Conclude(Effect::Save(*self.0.selected(snapshot)?))),
+            Action::Open => Some(Reaction::CloseWith(Effect::Save(*self.0.selected(snapshot)?))),
             _ => None,
         }
     }
@@ -42,20 +42,23 @@ impl Page for Menu {
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let area = area.centered(Constraint::Length(WIDTH), Constraint::Length(self.0.height()));
         canvas.clear(area);
-        let frame = Frame::new(Role::Border, "Export");
-        self.0.draw(canvas, area, frame.foot_corner("as cltop-<time>, in the working directory"));
+        let border = Border::new(StyleRole::Border, "Export");
+        self.0.draw(canvas, area, border.bottom_right("as cltop-<time>, in the working directory"));
     }
 }
 
-struct Formats;
+struct FormatList;
 
-impl Source for Formats {
+impl RowSource for FormatList {
     type Row = Format;
     type Key = u8;
     const SORTED_BY: Option<&str> = None;
     const COLUMNS: &[Column<Self>] = &[
-        Column::<Self>::left("FORMAT", 6, |cell| cell.ink(Role::Title, words(*cell.row).0)),
-        Column::<Self>::left("HOLDS", 20, |cell| cell.text(words(*cell.row).1)).up_to(46),
+        Column::<Self>::left("FORMAT", 6, |cell| {
+            cell.styled(StyleRole::Title, name_and_help(*cell.row).0)
+        }),
+        Column::<Self>::left("HOLDS", 20, |cell| cell.text(name_and_help(*cell.row).1))
+            .max_width(46),
         Column::<Self>::left("FILE", 11, |cell| cell.dim(format!(".{}", cell.row.extension())))
             .optional(1),
     ];
@@ -70,14 +73,14 @@ impl Source for Formats {
 
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Format) -> bool {
         |format| {
-            let (name, help) = words(*format);
+            let (name, help) = name_and_help(*format);
             filter.accepts(&format!("{name} {help}"))
         }
     }
 }
 
 /// The name and the description that `cltop export --help` gives.
-fn words(format: Format) -> (String, String) {
+fn name_and_help(format: Format) -> (String, String) {
     let value = format.to_possible_value().expect("no format is hidden");
     (value.get_name().to_owned(), value.get_help().map(ToString::to_string).unwrap_or_default())
 }

@@ -1,15 +1,15 @@
-//! Pages that lie over the panel and take its keys. Each clears the part of the screen it uses.
+//! Pages that are drawn over the panel and receive its keys. Each clears the area that it uses.
 
+pub mod confirm_quit;
 mod export;
 mod help;
-pub mod parting;
 
 use super::keys::Action;
-use super::page::Page;
+use super::page::ScreenPage;
 
 pub struct Overlay {
     pub opened_by: Action,
-    pub open: fn() -> Box<dyn Page>,
+    pub open: fn() -> Box<dyn ScreenPage>,
 }
 
 pub const OVERLAYS: &[Overlay] = &[

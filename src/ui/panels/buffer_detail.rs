@@ -3,40 +3,47 @@
 use super::common::elapsed;
 use super::{owners, stacks};
 use crate::model::{Buffer, BufferKind, Snapshot};
-use crate::ui::look::Role;
-use crate::ui::page::Page;
-use crate::ui::widgets::document::Content;
-use crate::ui::widgets::sheet;
+use crate::ui::page::ScreenPage;
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::text_page;
+use crate::ui::widgets::text_view::TextContent;
 use crate::units;
 
-pub fn open(buffer: &Buffer) -> Box<dyn Page> {
+pub fn open(buffer: &Buffer) -> Box<dyn ScreenPage> {
     let opened = buffer.clone();
-    sheet::open(Role::BuffersBorder, format!("Buffer #{}", buffer.id), move |content, snapshot| {
-        let is_it = |other: &&Buffer| (other.id, other.process) == (opened.id, opened.process);
-        let live = snapshot.buffers.iter().find(is_it);
-        match live {
-            Some(buffer) => content.fact("Age", age(snapshot, buffer)),
-            None => content.marked_fact(Role::Warning, "Age", "It has been released since."),
-        }
-        write(content, snapshot, live.unwrap_or(&opened));
-    })
+    text_page::open(
+        StyleRole::BuffersBorder,
+        format!("Buffer #{}", buffer.id),
+        move |content, snapshot| {
+            let is_match =
+                |other: &&Buffer| (other.id, other.process) == (opened.id, opened.process);
+            let live = snapshot.buffers.iter().find(is_match);
+            match live {
+                Some(buffer) => content.field("Age", age(snapshot, buffer)),
+                None => {
+                    content.styled_field(StyleRole::Warning, "Age", "It has been released since.")
+                }
+            }
+            write(content, snapshot, live.unwrap_or(&opened));
+        },
+    )
 }
 
-fn write(content: &mut Content, snapshot: &Snapshot, buffer: &Buffer) {
+fn write(content: &mut TextContent, snapshot: &Snapshot, buffer: &Buffer) {
     let exactly =
         |bytes| format!("{} ({})", units::bytes(bytes), units::plural(bytes, "byte", "bytes"));
-    content.fact("Kind", kind_name(buffer.kind));
-    buffer.label.iter().for_each(|label| content.fact("Label", &**label));
-    content.fact("Owner", owners::label_of(snapshot, buffer.process));
+    content.field("Kind", kind_name(buffer.kind));
+    buffer.label.iter().for_each(|label| content.field("Label", &**label));
+    content.field("Owner", owners::label_of(snapshot, buffer.process));
     let device = snapshot.device(buffer.device).map_or("", |device| &device.name);
-    content.fact("Device", format!("{} {device}", buffer.device));
-    content.fact("Flags", format!("{} ({:#x})", buffer.flags.names().join(", "), buffer.flags.0));
+    content.field("Device", format!("{} {device}", buffer.device));
+    content.field("Flags", format!("{} ({:#x})", buffer.flags.names().join(", "), buffer.flags.0));
 
     content.heading("Storage");
-    content.fact("In use", exactly(buffer.size_bytes));
-    content.fact("Requested", exactly(buffer.capacity_bytes));
+    content.field("In use", exactly(buffer.size_bytes));
+    content.field("Requested", exactly(buffer.capacity_bytes));
     if let Some(parent) = buffer.parent {
-        content.fact("Shared with", format!("#{parent}, under which it is counted"));
+        content.field("Shared with", format!("#{parent}, under which it is counted"));
     }
 
     content.heading("Use");
@@ -47,14 +54,14 @@ fn write(content: &mut Content, snapshot: &Snapshot, buffer: &Buffer) {
             format!("{} in {}", units::bytes(bytes), units::plural(count, "transfer", "transfers"))
         }
     };
-    content.fact("Into it", moved(buffer.bytes_in, buffer.transfers_in));
-    content.fact("Out of it", moved(buffer.bytes_out, buffer.transfers_out));
+    content.field("Into it", moved(buffer.bytes_in, buffer.transfers_in));
+    content.field("Out of it", moved(buffer.bytes_out, buffer.transfers_out));
     if let Some(stack) = buffer.stack.and_then(|id| snapshot.stack(buffer.process, id)) {
         stacks::write_kernels(content, &buffer.kernels);
         content.heading("Created at");
         stacks::write(content, stack);
     } else if let Some(site) = &buffer.site {
-        content.fact("Created at", site.to_string());
+        content.field("Created at", site.to_string());
     }
 }
 

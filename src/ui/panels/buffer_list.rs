@@ -3,12 +3,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::buffer_detail;
-use super::common::{device_rank, how_to_trace};
+use super::common::{device_sort_key, how_to_trace};
 use super::owners::Owners;
 use crate::model::{Buffer, ProcessId, Snapshot};
 use crate::ui::filter::Filter;
-use crate::ui::page::Page;
-use crate::ui::widgets::table::{Column, Rank, Source};
+use crate::ui::page::ScreenPage;
+use crate::ui::widgets::table::{Column, RowSource, SortKey};
 use crate::units;
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct BufferList {
 }
 
 impl BufferList {
-    /// What a filter searches.
+    /// The text that a filter searches.
     fn text(&self, buffer: &Buffer) -> String {
         let (kind, flags) = (buffer_detail::kind_name(buffer.kind), buffer.flags.names().join(" "));
         let (owner, origin) = (self.owners.label(buffer.process), buffer_detail::origin(buffer));
@@ -28,36 +28,36 @@ impl BufferList {
     }
 }
 
-impl Source for BufferList {
+impl RowSource for BufferList {
     type Row = Buffer;
     type Key = (u64, ProcessId);
     const SORTED_BY: Option<&str> = Some("SIZE");
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("ID", 7, |cell| cell.dim(format!("#{}", cell.row.id)))
-            .up_to(9).optional(2).ranked(|row, _| Rank::Least(row.id)),
+            .max_width(9).optional(2).sortable(|row, _| SortKey::Ascending(row.id)),
         Column::<Self>::right("SIZE", 9, |cell| cell.text(units::bytes(cell.row.size_bytes)))
-            .ranked(|row, _| Rank::Most(row.size_bytes)),
+            .sortable(|row, _| SortKey::Descending(row.size_bytes)),
         Column::<Self>::right("CAPACITY", 9, |cell| cell.text(units::bytes(cell.row.capacity_bytes)))
-            .optional(6).ranked(|row, _| Rank::Most(row.capacity_bytes)),
+            .optional(6).sortable(|row, _| SortKey::Descending(row.capacity_bytes)),
         Column::<Self>::left("KIND", 10, |cell| cell.text(buffer_detail::kind_name(cell.row.kind)))
-            .optional(8).ranked(|row, _| Rank::Least(row.kind as u64)),
+            .optional(8).sortable(|row, _| SortKey::Ascending(row.kind as u64)),
         Column::<Self>::left("FLAGS", 5, |cell| cell.text(cell.row.flags.names().join(" ")))
-            .up_to(22).optional(4).ranked(|row, _| Rank::Least(row.flags.0)),
+            .max_width(22).optional(4).sortable(|row, _| SortKey::Ascending(row.flags.0)),
         Column::<Self>::left("OWNER", 13, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
-            .up_to(20).optional(5).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
+            .max_width(20).optional(5).sortable(|row, list| SortKey::Text(list.owners.label(row.process))),
         Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
-            .up_to(4).optional(6).ranked(|row, _| device_rank(row.device)),
+            .max_width(4).optional(6).sortable(|row, _| device_sort_key(row.device)),
         Column::<Self>::right("AGE", 7, |cell| cell.text(buffer_detail::age(cell.snapshot, cell.row)))
-            .optional(1).ranked(|row, _| Rank::Least(row.created_ns)),
+            .optional(1).sortable(|row, _| SortKey::Ascending(row.created_ns)),
         Column::<Self>::right("IN", 9, |cell| cell.text(units::bytes(cell.row.bytes_in)))
-            .optional(7).ranked(|row, _| Rank::Most(row.bytes_in)),
+            .optional(7).sortable(|row, _| SortKey::Descending(row.bytes_in)),
         Column::<Self>::right("OUT", 9, |cell| cell.text(units::bytes(cell.row.bytes_out)))
-            .optional(7).ranked(|row, _| Rank::Most(row.bytes_out)),
+            .optional(7).sortable(|row, _| SortKey::Descending(row.bytes_out)),
         Column::<Self>::left("FROM", 24, |cell| cell.known(buffer_detail::origin(cell.row), String::from))
-            .up_to(60).ranked(|row, _| {
+            .max_width(60).sortable(|row, _| {
                 let function = row.site.as_ref().and_then(|site| site.function.as_deref());
-                function.or(row.label.as_deref()).map_or(Rank::Unknown, Rank::Text)
+                function.or(row.label.as_deref()).map_or(SortKey::Unknown, SortKey::Text)
             }),
     ];
 
@@ -69,7 +69,7 @@ impl Source for BufferList {
         (buffer.id, buffer.process)
     }
 
-    fn tie(&self, buffer: &Buffer) -> u32 {
+    fn tie_breaker(&self, buffer: &Buffer) -> u32 {
         buffer.id as u32
     }
 
@@ -93,7 +93,7 @@ impl Source for BufferList {
         self.stacks.as_ref().is_none_or(is_among)
     }
 
-    /// Many buffers have the same text, so each text is judged once. `#17` finds by id.
+    /// Many buffers have the same text, so the result is cached per text. `#17` matches by id.
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Buffer) -> bool {
         let id = filter.typed().trim().strip_prefix('#').and_then(|id| id.parse::<u64>().ok());
         let (mut verdicts, mut last) = (FxHashMap::default(), None);
@@ -102,27 +102,27 @@ impl Source for BufferList {
                 return buffer.id == id;
             }
             let site = buffer.site.as_ref().map(std::sync::Arc::as_ptr);
-            let likeness =
+            let cache_key =
                 (buffer.process, buffer.device, buffer.kind, buffer.flags, site, &buffer.label);
-            if let Some((_, verdict)) = last.filter(|(before, _)| *before == likeness) {
+            if let Some((_, verdict)) = last.filter(|(before, _)| *before == cache_key) {
                 return verdict;
             }
             let verdict =
-                *verdicts.entry(likeness).or_insert_with(|| filter.accepts(&self.text(buffer)));
-            last = Some((likeness, verdict));
+                *verdicts.entry(cache_key).or_insert_with(|| filter.accepts(&self.text(buffer)));
+            last = Some((cache_key, verdict));
             verdict
         }
     }
 
-    fn how_to_fill(&self, snapshot: &Snapshot) -> &'static str {
+    fn empty_advice(&self, snapshot: &Snapshot) -> &'static str {
         how_to_trace(snapshot)
     }
 
-    fn when_empty(&self, _: &Snapshot) -> String {
+    fn empty_message(&self, _: &Snapshot) -> String {
         "No buffer is live.".to_owned()
     }
 
-    fn open(&self, buffer: &Buffer) -> Option<Box<dyn Page>> {
+    fn open(&self, buffer: &Buffer) -> Option<Box<dyn ScreenPage>> {
         Some(buffer_detail::open(buffer))
     }
 }

@@ -10,26 +10,26 @@ use super::sites::SiteList;
 use super::transfers::{self, TransferList};
 use crate::model::{DeviceId, DeviceMemory, Snapshot};
 use crate::ui::canvas::Canvas;
-use crate::ui::look::{Role, Shade};
-use crate::ui::page::{List, Page};
-use crate::ui::widgets::frame::Frame;
-use crate::ui::widgets::history::Chart;
-use crate::ui::widgets::layout::{self, Rows};
-use crate::ui::widgets::table::Table;
+use crate::ui::page::{List, ScreenPage};
+use crate::ui::styles::{GradientRole, StyleRole};
+use crate::ui::widgets::border::Border;
+use crate::ui::widgets::history::HistoryChart;
+use crate::ui::widgets::layout::{self, HeightRequest};
+use crate::ui::widgets::table::TableView;
 use crate::units;
 
 #[derive(Default)]
-struct Buffers {
-    sites: Table<SiteList>,
-    buffers: Table<BufferList>,
-    transfers: Table<TransferList>,
+struct BuffersPanel {
+    sites: TableView<SiteList>,
+    buffers: TableView<BufferList>,
+    transfers: TableView<TransferList>,
 }
 
-pub fn open() -> Box<dyn Page> {
-    Box::<Buffers>::default()
+pub fn open() -> Box<dyn ScreenPage> {
+    Box::<BuffersPanel>::default()
 }
 
-impl Page for Buffers {
+impl ScreenPage for BuffersPanel {
     fn lists(&mut self) -> Vec<&mut dyn List> {
         vec![&mut self.sites, &mut self.buffers, &mut self.transfers]
     }
@@ -39,55 +39,55 @@ impl Page for Buffers {
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
-        let accounts = &canvas.snapshot.device_memory;
-        let has_history = accounts.iter().any(|account| account.history.latest().is_some());
+        let devices = &canvas.snapshot.device_memory;
+        let has_history = devices.iter().any(|memory| memory.history.latest().is_some());
         let below =
             if has_history { (area.height / 4).clamp(7, 14) } else { self.transfers.height() };
-        let sites = Rows::between(4, self.sites.height().min(area.height / 3));
+        let sites = HeightRequest::between(4, self.sites.height().min(area.height / 3));
         let [buffers, sites, below] = layout::stack(
             area,
             [
-                Rows::between(5, 7).growing(1),
+                HeightRequest::between(5, 7).growing(1),
                 sites.only_if(!self.sites.is_empty()),
-                Rows::between(5, below),
+                HeightRequest::between(5, below),
             ],
         );
         let [sites, buffers, below] = layout::reorder(area, [sites, buffers, below]);
         let percent = if area.width < WIDE { 50 } else { 40 };
         let [charts, transfers] = layout::split(below, if has_history { percent } else { 0 });
-        self.sites.draw(canvas, sites, Frame::new(Role::BuffersBorder, "Call sites"));
-        self.buffers.draw(canvas, buffers, frame(canvas));
-        draw_accounts(canvas, charts, accounts);
-        self.transfers.draw(canvas, transfers, transfers::frame());
+        self.sites.draw(canvas, sites, Border::new(StyleRole::BuffersBorder, "Call sites"));
+        self.buffers.draw(canvas, buffers, border(canvas));
+        draw_memory_charts(canvas, charts, devices);
+        self.transfers.draw(canvas, transfers, transfers::border());
     }
 }
 
 /// Charts the devices that hold the most, as many as fit.
-fn draw_accounts(canvas: &mut Canvas, area: Rect, accounts: &[DeviceMemory]) {
-    let mut shown: Vec<_> = accounts.iter().collect();
-    shown.sort_by_key(|account| std::cmp::Reverse((account.live_bytes, account.peak_bytes)));
+fn draw_memory_charts(canvas: &mut Canvas, area: Rect, devices: &[DeviceMemory]) {
+    let mut shown: Vec<_> = devices.iter().collect();
+    shown.sort_by_key(|memory| std::cmp::Reverse((memory.live_bytes, memory.peak_bytes)));
     shown.truncate(usize::from(area.width / 38).max(1));
-    shown.sort_by_key(|account| account.device);
-    for (area, account) in layout::grid(area, shown.len(), shown.len()).into_iter().zip(&shown) {
-        let mut frame = Frame::new(Role::BuffersBorder, format!("On {}", account.device))
+    shown.sort_by_key(|memory| memory.device);
+    for (area, memory) in layout::grid(area, shown.len(), shown.len()).into_iter().zip(&shown) {
+        let mut border = Border::new(StyleRole::BuffersBorder, format!("On {}", memory.device))
             .summary(format!(
                 "{}  peak {}",
-                units::bytes(account.live_bytes),
-                units::bytes(account.peak_bytes)
+                units::bytes(memory.live_bytes),
+                units::bytes(memory.peak_bytes)
             ))
-            .footnote(canvas.look.ink(Role::Dim, "requested"));
-        if shown.len() < accounts.len() {
-            frame = frame.footnote(format!("{} of {} devices", shown.len(), accounts.len()));
+            .bottom_left(canvas.styles.span(StyleRole::Dim, "requested"));
+        if shown.len() < devices.len() {
+            border = border.bottom_left(format!("{} of {} devices", shown.len(), devices.len()));
         }
-        let (series, format) = (Some(&account.history), gauges::real_bytes);
-        Chart { series, limit: None, shade: Shade::Memory, format }
-            .draw_framed(canvas, area, frame);
+        let (series, format) = (Some(&memory.history), gauges::bytes_f64);
+        HistoryChart { series, limit: None, gradient: GradientRole::Memory, format }
+            .draw_bordered(canvas, area, border);
     }
 }
 
-/// The frame of a table of buffers, with their totals and what is missing from them.
-pub fn frame(canvas: &Canvas) -> Frame {
-    let (look, snapshot) = (canvas.look, canvas.snapshot);
+/// The border of a buffer table, with the totals and any gaps in them.
+pub fn border(canvas: &Canvas) -> Border {
+    let (styles, snapshot) = (canvas.styles, canvas.snapshot);
     let processes = || snapshot.processes.iter();
     let count = processes().map(|process| process.live_buffers).fold(0, u64::saturating_add);
     let bytes = processes().map(|process| process.live_bytes).fold(0, u64::saturating_add);
@@ -97,7 +97,9 @@ pub fn frame(canvas: &Canvas) -> Frame {
     }
     // Peaks on several devices need not have been at the same time, so they are not added.
     if let [only] = &snapshot.device_memory[..] {
-        summary.push_span(look.ink(Role::Dim, format!("  peak {}", units::bytes(only.peak_bytes))));
+        summary.push_span(
+            styles.span(StyleRole::Dim, format!("  peak {}", units::bytes(only.peak_bytes))),
+        );
     }
     let mut gaps = Vec::new();
     if processes().any(|process| process.memory_incomplete) {
@@ -106,6 +108,6 @@ pub fn frame(canvas: &Canvas) -> Frame {
     if let unlisted @ 1.. = count.saturating_sub(snapshot.buffers.len() as u64) {
         gaps.push(format!("{} more are counted but not listed", units::grouped(unlisted)));
     }
-    let frame = Frame::new(Role::BuffersBorder, "Buffers").summary(summary);
-    frame.footnote(look.ink(Role::Warning, gaps.join("; ")))
+    let border = Border::new(StyleRole::BuffersBorder, "Buffers").summary(summary);
+    border.bottom_left(styles.span(StyleRole::Warning, gaps.join("; ")))
 }

@@ -1,71 +1,72 @@
-//! All that is known of one device.
+//! The drilldown of one device: its status, quirks and properties.
 
 use ratatui::layout::Rect;
 
 use super::{device_list, gauges};
 use crate::model::{Device, DeviceId, Snapshot};
 use crate::ui::canvas::Canvas;
-use crate::ui::look::Role;
-use crate::ui::page::{List, Page};
-use crate::ui::widgets::document::{Content, Document};
-use crate::ui::widgets::frame::Frame;
+use crate::ui::page::{List, ScreenPage};
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::Border;
+use crate::ui::widgets::text_view::{TextContent, TextView};
 use crate::units;
 
 struct DeviceDetail {
     id: DeviceId,
-    properties: Document,
+    properties: TextView,
 }
 
-pub fn open(id: DeviceId) -> Box<dyn Page> {
-    let properties = Document::new(move |content, snapshot| {
+pub fn open(id: DeviceId) -> Box<dyn ScreenPage> {
+    let properties = TextView::new(move |content, snapshot| {
         snapshot.device(id).into_iter().for_each(|device| write(content, snapshot, device));
     });
     Box::new(DeviceDetail { id, properties })
 }
 
-fn write(content: &mut Content, snapshot: &Snapshot, device: &Device) {
+fn write(content: &mut TextContent, snapshot: &Snapshot, device: &Device) {
     content.heading("Status");
     write_status(content, snapshot, device);
     content.heading("Known quirks");
     for quirk in &device.quirks {
-        content.marked_fact(Role::Warning, &quirk.name, &quirk.description);
+        content.styled_field(StyleRole::Warning, &quirk.name, &quirk.description);
     }
     for group in device.properties.chunk_by(|one, next| one.group == next.group) {
         content.heading(&group[0].group);
         for property in group {
-            content.aliased_fact(&property.label, &property.text, &property.query);
+            content.aliased_field(&property.label, &property.text, &property.query);
         }
     }
 }
 
-pub fn write_status(content: &mut Content, snapshot: &Snapshot, device: &Device) {
+pub fn write_status(content: &mut TextContent, snapshot: &Snapshot, device: &Device) {
     let (role, state) = device_list::worker_state(snapshot, device.id);
-    content.marked_fact(role, "Worker", state);
+    content.styled_field(role, "Worker", state);
     if let Some(original) = device.duplicate_of {
         let remark = format!("of {original}: its driver is registered twice");
-        content.marked_fact(Role::Warning, "Duplicate", remark);
+        content.styled_field(StyleRole::Warning, "Duplicate", remark);
     }
-    content.fact("Driver", format!("{} {}", device.platform_name, device.driver_version));
+    content.field("Driver", format!("{} {}", device.platform_name, device.driver_version));
     let compute_units = device.compute_units.map(|n| units::plural(n.into(), "unit", "units"));
     let clock = device.max_clock_mhz.map(|clock| gauges::megahertz(clock.into()));
     let parts = [compute_units, clock, device.global_memory_bytes.map(units::bytes)];
-    content.fact("Size", parts.map(|part| units::or_unknown(part, String::from)).join(", "));
+    content.field("Size", parts.map(|part| units::or_unknown(part, String::from)).join(", "));
     let reading = snapshot.sensors(Some(device.id)).map(|sensors| &sensors.latest);
-    content.fact(
+    content.field(
         "Sensors",
         reading.map_or("no readings", |it| it.unavailable.as_ref().unwrap_or(&it.source)),
     );
     if let Some(link) = reading.and_then(|reading| reading.pcie) {
-        content.fact("PCIe", format!("generation {}, {} lanes", link.generation, link.lanes));
+        content.field("PCIe", format!("generation {}, {} lanes", link.generation, link.lanes));
     }
     if let Some(clock) = reading.and_then(|reading| reading.memory_clock_mhz) {
-        content.fact("Mem clock", gauges::megahertz(clock.into()));
+        content.field("Mem clock", gauges::megahertz(clock.into()));
     }
     let quirks: Vec<_> = device.quirks.iter().map(|quirk| &*quirk.name).collect();
-    content.fact("Quirks", if quirks.is_empty() { "none known".into() } else { quirks.join(", ") });
+    content
+        .field("Quirks", if quirks.is_empty() { "none known".into() } else { quirks.join(", ") });
 }
 
-impl Page for DeviceDetail {
+impl ScreenPage for DeviceDetail {
     fn lists(&mut self) -> Vec<&mut dyn List> {
         vec![&mut self.properties]
     }
@@ -76,9 +77,9 @@ impl Page for DeviceDetail {
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let name = canvas.snapshot.device(self.id).map(|device| device.name.clone());
-        let frame = Frame::new(Role::DevicesBorder, format!("Device {}", self.id))
+        let border = Border::new(StyleRole::DevicesBorder, format!("Device {}", self.id))
             .summary(name.unwrap_or_default())
-            .foot_corner("/ searches, also by CL_ name");
-        self.properties.draw(canvas, area, frame);
+            .bottom_right("/ searches, also by CL_ name");
+        self.properties.draw(canvas, area, border);
     }
 }

@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 use super::{device_detail, gauges};
 use crate::model::{Device, DeviceId, DeviceType, Reading, Snapshot, WorkerState};
 use crate::ui::filter::Filter;
-use crate::ui::look::{Role, Shade};
-use crate::ui::page::Page;
+use crate::ui::page::ScreenPage;
+use crate::ui::styles::{GradientRole, StyleRole};
 use crate::ui::widgets::bars;
-use crate::ui::widgets::table::{Cell, Column, Rank, Source};
+use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
 use crate::units;
 
 #[derive(Default)]
@@ -18,55 +18,55 @@ pub struct DeviceList {
 }
 
 impl DeviceList {
-    fn sensed<T>(&self, device: &Device, value: fn(&Reading) -> Option<T>) -> Option<T> {
+    fn reading<T>(&self, device: &Device, value: fn(&Reading) -> Option<T>) -> Option<T> {
         self.readings.get(&device.id).and_then(value)
     }
 
     fn load(&self, device: &Device) -> Option<f64> {
-        self.sensed(device, |reading| reading.load_fraction)
+        self.reading(device, |reading| reading.load_fraction)
     }
 
     fn temperature(&self, device: &Device) -> Option<f64> {
-        self.sensed(device, |reading| reading.temperature_celsius)
+        self.reading(device, |reading| reading.temperature_celsius)
     }
 
     fn power(&self, device: &Device) -> Option<f64> {
-        self.sensed(device, |reading| reading.power_watts)
+        self.reading(device, |reading| reading.power_watts)
     }
 
     fn clock(&self, device: &Device) -> Option<f64> {
-        self.sensed(device, |reading| reading.core_clock_mhz.map(f64::from))
+        self.reading(device, |reading| reading.core_clock_mhz.map(f64::from))
     }
 
     fn used(&self, device: &Device) -> Option<u64> {
-        self.sensed(device, |reading| reading.memory_used_bytes)
+        self.reading(device, |reading| reading.memory_used_bytes)
     }
 }
 
-impl Source for DeviceList {
+impl RowSource for DeviceList {
     type Row = Device;
     type Key = DeviceId;
     const SORTED_BY: Option<&str> = Some("ID");
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
-        Column::<Self>::left("ID", 4, |cell| cell.ink(Role::Accent, cell.row.id.to_string()))
-            .ranked(|_, _| Rank::Least(0)),
-        Column::<Self>::left("NAME", 20, name).up_to(48).ranked(|row, _| Rank::Text(&row.name)),
+        Column::<Self>::left("ID", 4, |cell| cell.styled(StyleRole::Accent, cell.row.id.to_string()))
+            .sortable(|_, _| SortKey::Ascending(0)),
+        Column::<Self>::left("NAME", 20, name).max_width(48).sortable(|row, _| SortKey::Text(&row.name)),
         Column::<Self>::left("PLATFORM", 16, |cell| cell.dim(&cell.row.platform_name))
-            .up_to(28).optional(7).ranked(|row, _| Rank::Text(&row.platform_name)),
+            .max_width(28).optional(7).sortable(|row, _| SortKey::Text(&row.platform_name)),
         Column::<Self>::left("TYPE", 4, |cell| cell.dim(type_name(cell.row.kind)))
-            .optional(5).ranked(|row, _| Rank::Text(row.kind.label())),
-        Column::<Self>::right("LOAD", 13, |cell| bars::percent_meter(cell.look, cell.source.load(cell.row), cell.width))
-            .up_to(30).ranked(|row, list| Rank::most_real(list.load(row))),
+            .optional(5).sortable(|row, _| SortKey::Text(row.kind.label())),
+        Column::<Self>::right("LOAD", 13, |cell| bars::percent_meter(cell.styles, cell.source.load(cell.row), cell.width))
+            .max_width(30).sortable(|row, list| SortKey::descending_f64(list.load(row))),
         Column::<Self>::right("MEMORY", 16, memory)
-            .up_to(32).optional(1).ranked(|row, list| Rank::most(list.used(row))),
+            .max_width(32).optional(1).sortable(|row, list| SortKey::descending(list.used(row))),
         Column::<Self>::right("TEMP", 5, |cell| cell.known(cell.source.temperature(cell.row), gauges::celsius))
-            .optional(3).ranked(|row, list| Rank::most_real(list.temperature(row))),
+            .optional(3).sortable(|row, list| SortKey::descending_f64(list.temperature(row))),
         Column::<Self>::right("POWER", 6, |cell| cell.known(cell.source.power(cell.row), gauges::watts))
-            .optional(6).ranked(|row, list| Rank::most_real(list.power(row))),
+            .optional(6).sortable(|row, list| SortKey::descending_f64(list.power(row))),
         Column::<Self>::right("CLOCK", 8, |cell| cell.known(cell.source.clock(cell.row), gauges::megahertz))
-            .optional(6).ranked(|row, list| Rank::most_real(list.clock(row))),
-        Column::<Self>::left("WORKER", 8, worker).up_to(9).optional(4),
+            .optional(6).sortable(|row, list| SortKey::descending_f64(list.clock(row))),
+        Column::<Self>::left("WORKER", 8, worker).max_width(9).optional(4),
     ];
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Device] {
@@ -94,16 +94,16 @@ impl Source for DeviceList {
         }
     }
 
-    fn when_empty(&self, snapshot: &Snapshot) -> String {
-        why_none(snapshot).to_owned()
+    fn empty_message(&self, snapshot: &Snapshot) -> String {
+        no_devices_message(snapshot).to_owned()
     }
 
-    fn open(&self, device: &Device) -> Option<Box<dyn Page>> {
+    fn open(&self, device: &Device) -> Option<Box<dyn ScreenPage>> {
         Some(device_detail::open(device.id))
     }
 }
 
-pub fn why_none(snapshot: &Snapshot) -> &'static str {
+pub fn no_devices_message(snapshot: &Snapshot) -> &'static str {
     match snapshot.discovering {
         true => "Asking the drivers for their devices…",
         false => "No OpenCL device was found. `cltop doctor` says why.",
@@ -118,34 +118,34 @@ fn type_name(kind: DeviceType) -> &'static str {
     }
 }
 
-fn name(cell: &Cell<DeviceList>) -> Line<'static> {
+fn name(cell: &CellContext<DeviceList>) -> Line<'static> {
     match cell.row.duplicate_of {
         Some(original) => cell.dim(format!("duplicate of {original}")),
         None => cell.text(&cell.row.name),
     }
 }
 
-fn memory(cell: &Cell<DeviceList>) -> Line<'static> {
+fn memory(cell: &CellContext<DeviceList>) -> Line<'static> {
     let (list, device) = (cell.source, cell.row);
-    let total = list.sensed(device, |reading| reading.memory_total_bytes);
-    let figure = gauges::used_of(list.used(device), total.or(device.global_memory_bytes));
+    let total = list.reading(device, |reading| reading.memory_total_bytes);
+    let figure = gauges::used_of_total(list.used(device), total.or(device.global_memory_bytes));
     if cell.width < 21 {
         return cell.text(figure);
     }
-    let fraction = list.sensed(device, gauges::memory_fraction);
-    bars::meter_with(cell.look, Shade::Memory, fraction, &figure, 16, cell.width)
+    let fraction = list.reading(device, gauges::memory_fraction);
+    bars::meter_with(cell.styles, GradientRole::Memory, fraction, &figure, 16, cell.width)
 }
 
-fn worker(cell: &Cell<DeviceList>) -> Line<'static> {
+fn worker(cell: &CellContext<DeviceList>) -> Line<'static> {
     match cell.snapshot.worker(cell.row.id).map(|worker| &worker.state) {
         None | Some(WorkerState::Off) => cell.dim("off"),
-        Some(WorkerState::HeldBack { .. }) => cell.ink(Role::Warning, "held"),
+        Some(WorkerState::HeldBack { .. }) => cell.styled(StyleRole::Warning, "held"),
         Some(WorkerState::Measuring { done, total, .. }) => {
-            cell.ink(Role::Accent, format!("{done}/{total}"))
+            cell.styled(StyleRole::Accent, format!("{done}/{total}"))
         }
         Some(WorkerState::Queued) => cell.dim("queued"),
-        Some(WorkerState::Sampling) => cell.ink(Role::Good, "sampling"),
-        Some(WorkerState::Failed { .. }) => cell.ink(Role::Error, "failed"),
+        Some(WorkerState::Sampling) => cell.styled(StyleRole::Good, "sampling"),
+        Some(WorkerState::Failed { .. }) => cell.styled(StyleRole::Error, "failed"),
     }
 }
 
@@ -158,15 +158,19 @@ pub fn is_measuring(snapshot: &Snapshot, device: Option<DeviceId>) -> bool {
 }
 
 /// What a device's worker is doing, in a sentence.
-pub fn worker_state(snapshot: &Snapshot, device: DeviceId) -> (Role, String) {
+pub fn worker_state(snapshot: &Snapshot, device: DeviceId) -> (StyleRole, String) {
     match snapshot.worker(device).map(|worker| &worker.state) {
-        None | Some(WorkerState::Off) => (Role::Dim, "No benchmark is running.".into()),
-        Some(WorkerState::HeldBack { reason }) => (Role::Warning, format!("Held back: {reason}.")),
-        Some(WorkerState::Measuring { benchmark, done, total }) => {
-            (Role::Text, format!("Measuring {benchmark} ({done}/{total})."))
+        None | Some(WorkerState::Off) => (StyleRole::Dim, "No benchmark is running.".into()),
+        Some(WorkerState::HeldBack { reason }) => {
+            (StyleRole::Warning, format!("Held back: {reason}."))
         }
-        Some(WorkerState::Queued) => (Role::Text, "Waiting for its turn.".into()),
-        Some(WorkerState::Sampling) => (Role::Good, "Times the empty kernel every second.".into()),
-        Some(WorkerState::Failed { message }) => (Role::Error, format!("Failed: {message}")),
+        Some(WorkerState::Measuring { benchmark, done, total }) => {
+            (StyleRole::Text, format!("Measuring {benchmark} ({done}/{total})."))
+        }
+        Some(WorkerState::Queued) => (StyleRole::Text, "Waiting for its turn.".into()),
+        Some(WorkerState::Sampling) => {
+            (StyleRole::Good, "Times the empty kernel every second.".into())
+        }
+        Some(WorkerState::Failed { message }) => (StyleRole::Error, format!("Failed: {message}")),
     }
 }

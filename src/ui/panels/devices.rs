@@ -8,31 +8,31 @@ use super::{device_detail, gauges, latency, problems};
 use crate::model::{DeviceId, DeviceUser, Snapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::filter::Filter;
-use crate::ui::look::Role;
-use crate::ui::page::{List, Page};
-use crate::ui::widgets::document::{Content, Document};
-use crate::ui::widgets::frame::Frame;
-use crate::ui::widgets::layout::{self, Rows};
-use crate::ui::widgets::table::{Column, Rank, Source, Table};
+use crate::ui::page::{List, ScreenPage};
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::Border;
+use crate::ui::widgets::layout::{self, HeightRequest};
+use crate::ui::widgets::table::{Column, RowSource, SortKey, TableView};
+use crate::ui::widgets::text_view::{TextContent, TextView};
 use crate::units;
 
-struct Devices {
-    devices: Table<DeviceList>,
-    about: Document,
-    users: Table<Users>,
-    problems: Document,
+struct DevicesPanel {
+    devices: TableView<DeviceList>,
+    status: TextView,
+    users: TableView<DeviceUserList>,
+    problems: TextView,
 }
 
-pub fn open() -> Box<dyn Page> {
-    Box::new(Devices {
-        devices: Table::default(),
-        about: Document::new(about(None)),
-        users: Table::default(),
-        problems: Document::new(problems::write),
+pub fn open() -> Box<dyn ScreenPage> {
+    Box::new(DevicesPanel {
+        devices: TableView::default(),
+        status: TextView::new(status_builder(None)),
+        users: TableView::default(),
+        problems: TextView::new(problems::write),
     })
 }
 
-fn about(device: Option<DeviceId>) -> impl Fn(&mut Content, &Snapshot) {
+fn status_builder(device: Option<DeviceId>) -> impl Fn(&mut TextContent, &Snapshot) {
     move |content, snapshot| {
         if let Some(device) = device.and_then(|id| snapshot.device(id)) {
             device_detail::write_status(content, snapshot, device);
@@ -41,17 +41,17 @@ fn about(device: Option<DeviceId>) -> impl Fn(&mut Content, &Snapshot) {
     }
 }
 
-fn write_platforms(content: &mut Content, snapshot: &Snapshot) {
+fn write_platforms(content: &mut TextContent, snapshot: &Snapshot) {
     content.heading("Platforms");
     for platform in &snapshot.platforms {
         let devices = units::plural(platform.device_count.into(), "device", "devices");
-        content.fact(platform.index.to_string(), format!("{}, {devices}", platform.name));
+        content.field(platform.index.to_string(), format!("{}, {devices}", platform.name));
     }
 }
 
-impl Page for Devices {
+impl ScreenPage for DevicesPanel {
     fn lists(&mut self) -> Vec<&mut dyn List> {
-        vec![&mut self.devices, &mut self.about, &mut self.users, &mut self.problems]
+        vec![&mut self.devices, &mut self.status, &mut self.users, &mut self.problems]
     }
 
     fn device(&self, snapshot: &Snapshot) -> Option<DeviceId> {
@@ -64,42 +64,42 @@ impl Page for Devices {
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let snapshot = canvas.snapshot;
-        if problems::are_all_there_is(snapshot) {
+        if problems::fill_the_panel(snapshot) {
             return problems::draw(&mut self.problems, canvas, area);
         }
         let device = self.device(snapshot);
-        self.follow(device, snapshot);
+        self.show_device(device, snapshot);
         let problems = self.problems.height(area.width).min(area.height / 4);
         let [devices, details, charts, problems] = layout::stack(
             area,
             [
-                Rows::between(5, self.devices.height().min(area.height / 2)),
-                Rows::between(5, (area.height / 4).clamp(7, 14)),
-                Rows::exactly(5).growing(1),
-                Rows::between(4, problems).only_if(!snapshot.problems.is_empty()),
+                HeightRequest::between(5, self.devices.height().min(area.height / 2)),
+                HeightRequest::between(5, (area.height / 4).clamp(7, 14)),
+                HeightRequest::exactly(5).growing(1),
+                HeightRequest::between(4, problems).only_if(!snapshot.problems.is_empty()),
             ],
         );
-        let frame = Frame::new(Role::DevicesBorder, "Devices");
+        let border = Border::new(StyleRole::DevicesBorder, "Devices");
         self.devices.draw(
             canvas,
             devices,
-            frame.footnote(gauges::host_line(canvas.look, snapshot)),
+            border.bottom_left(gauges::host_line(canvas.styles, snapshot)),
         );
         let [_, charts, details] = layout::reorder(area, [devices, charts, details]);
         draw_charts(canvas, charts, device);
-        let [about, users] = layout::split(details, if area.width < WIDE { 55 } else { 50 });
+        let [status, users] = layout::split(details, if area.width < WIDE { 55 } else { 50 });
         let title = device.map_or("Device".to_owned(), |id| format!("Device {id}"));
-        self.about.draw(canvas, about, Frame::new(Role::Border, title));
-        self.users.draw(canvas, users, Frame::new(Role::Border, "Processes on it"));
+        self.status.draw(canvas, status, Border::new(StyleRole::Border, title));
+        self.users.draw(canvas, users, Border::new(StyleRole::Border, "Processes on it"));
         problems::draw(&mut self.problems, canvas, problems);
     }
 }
 
-impl Devices {
-    /// Turns the lower boxes to the selected device.
-    fn follow(&mut self, device: Option<DeviceId>, snapshot: &Snapshot) {
+impl DevicesPanel {
+    /// Updates the lower boxes when the selected device changes.
+    fn show_device(&mut self, device: Option<DeviceId>, snapshot: &Snapshot) {
         if std::mem::replace(&mut self.users.source.0, device) != device {
-            self.about.rewrite(about(device), snapshot);
+            self.status.set_content(status_builder(device), snapshot);
             self.users.refresh(snapshot);
         }
     }
@@ -122,22 +122,22 @@ fn draw_charts(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
 
 /// The processes that the operating system or the driver sees on a device.
 #[derive(Default)]
-struct Users(Option<DeviceId>);
+struct DeviceUserList(Option<DeviceId>);
 
-impl Source for Users {
+impl RowSource for DeviceUserList {
     type Row = DeviceUser;
     type Key = u32;
     const SORTED_BY: Option<&str> = Some("MEMORY");
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("PID", 7, |cell| cell.dim(cell.row.pid.to_string()))
-            .ranked(|user, _| Rank::Least(user.pid.into())),
+            .sortable(|user, _| SortKey::Ascending(user.pid.into())),
         Column::<Self>::left("NAME", 8, |cell| cell.known(cell.row.name.clone(), String::from))
-            .up_to(40).ranked(|user, _| user.name.as_deref().map_or(Rank::Unknown, Rank::Text)),
+            .max_width(40).sortable(|user, _| user.name.as_deref().map_or(SortKey::Unknown, SortKey::Text)),
         Column::<Self>::right("LOAD", 5, |cell| cell.known(cell.row.load_fraction, units::percent))
-            .optional(1).ranked(|user, _| Rank::most_real(user.load_fraction)),
+            .optional(1).sortable(|user, _| SortKey::descending_f64(user.load_fraction)),
         Column::<Self>::right("MEMORY", 9, |cell| cell.known(cell.row.memory_bytes, units::bytes))
-            .ranked(|user, _| Rank::most(user.memory_bytes)),
+            .sortable(|user, _| SortKey::descending(user.memory_bytes)),
     ];
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [DeviceUser] {
@@ -153,7 +153,7 @@ impl Source for Users {
         |user| filter.accepts(&format!("{} {}", user.pid, user.name.as_deref().unwrap_or_default()))
     }
 
-    fn when_empty(&self, _: &Snapshot) -> String {
+    fn empty_message(&self, _: &Snapshot) -> String {
         "None is reported.".to_owned()
     }
 }

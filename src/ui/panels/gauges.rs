@@ -5,9 +5,9 @@ use ratatui::text::Line;
 
 use crate::model::{DeviceId, Reading, Snapshot, TimeSeries};
 use crate::ui::canvas::Canvas;
-use crate::ui::look::{Look, Role, Shade};
-use crate::ui::widgets::frame::Frame;
-use crate::ui::widgets::history::Chart;
+use crate::ui::styles::{GradientRole, StyleRole, Styles};
+use crate::ui::widgets::border::Border;
+use crate::ui::widgets::history::HistoryChart;
 use crate::ui::widgets::{bars, layout};
 use crate::units;
 
@@ -23,12 +23,12 @@ pub fn megahertz(megahertz: f64) -> String {
     format!("{megahertz:.0} MHz")
 }
 
-pub fn real_bytes(bytes: f64) -> String {
+pub fn bytes_f64(bytes: f64) -> String {
     units::bytes(bytes as u64)
 }
 
 /// `9.10/140 GiB`, with the unit once where both have the same.
-pub fn used_of(used: Option<u64>, total: Option<u64>) -> String {
+pub fn used_of_total(used: Option<u64>, total: Option<u64>) -> String {
     let [used, total] = [used, total].map(|bytes| units::or_unknown(bytes, units::bytes));
     match (used.split_once(' '), total.split_once(' ')) {
         (Some((number, unit)), Some((_, same))) if unit == same => format!("{number}/{total}"),
@@ -42,52 +42,69 @@ pub fn memory_fraction(reading: &Reading) -> Option<f64> {
     Some(reading.memory_used_bytes? as f64 / total as f64)
 }
 
-/// The host's load and memory, for a frame's edge.
-pub fn host_line(look: &Look, snapshot: &Snapshot) -> Line<'static> {
+/// The host's load and memory, as a border caption.
+pub fn host_line(styles: &Styles, snapshot: &Snapshot) -> Line<'static> {
     let Some(sensors) = snapshot.sensors(None) else { return Line::default() };
     let reading = &sensors.latest;
-    let memory = used_of(reading.memory_used_bytes, reading.memory_total_bytes);
-    let mut line = Line::from(look.ink(Role::Dim, "host  cpu "));
-    line.extend(bars::percent_meter(look, reading.load_fraction, 14));
-    line.push_span(look.ink(Role::Dim, "  memory "));
-    line.extend(bars::meter(look, Shade::Memory, memory_fraction(reading), 8));
+    let memory = used_of_total(reading.memory_used_bytes, reading.memory_total_bytes);
+    let mut line = Line::from(styles.span(StyleRole::Dim, "host  cpu "));
+    line.extend(bars::percent_meter(styles, reading.load_fraction, 14));
+    line.push_span(styles.span(StyleRole::Dim, "  memory "));
+    line.extend(bars::meter(styles, GradientRole::Memory, memory_fraction(reading), 8));
     line.push_span(format!(" {memory}"));
     line
 }
 
 /// Load, memory, temperature, power and clock, each with its title.
-pub fn charts(snapshot: &Snapshot, device: Option<DeviceId>) -> [(&'static str, Chart<'_>); 5] {
+pub fn charts(
+    snapshot: &Snapshot,
+    device: Option<DeviceId>,
+) -> [(&'static str, HistoryChart<'_>); 5] {
     let sensors = snapshot.sensors(device);
     let reading = sensors.map(|sensors| &sensors.latest);
     let memory = reading.and_then(|reading| reading.memory_total_bytes).map(|total| total as f64);
     let power = reading.and_then(|reading| reading.power_limit_watts);
     let clock = device.and_then(|id| snapshot.device(id)?.max_clock_mhz).map(f64::from);
-    let chart = |series, limit, shade, format| Chart { series, limit, shade, format };
+    let chart = |series, limit, gradient, format| HistoryChart { series, limit, gradient, format };
     [
-        ("Load", chart(sensors.map(|s| &s.load_fraction), Some(1.0), Shade::Load, units::percent)),
-        ("Memory", chart(sensors.map(|s| &s.memory_used_bytes), memory, Shade::Memory, real_bytes)),
+        (
+            "Load",
+            chart(sensors.map(|s| &s.load_fraction), Some(1.0), GradientRole::Load, units::percent),
+        ),
+        (
+            "Memory",
+            chart(sensors.map(|s| &s.memory_used_bytes), memory, GradientRole::Memory, bytes_f64),
+        ),
         (
             "Temperature",
             chart(
                 sensors.map(|s| &s.temperature_celsius),
                 Some(100.0),
-                Shade::Temperature,
+                GradientRole::Temperature,
                 celsius,
             ),
         ),
-        ("Power", chart(sensors.map(|s| &s.power_watts), power, Shade::Power, watts)),
-        ("Clock", chart(sensors.map(|s| &s.core_clock_mhz), clock, Shade::Latency, megahertz)),
+        ("Power", chart(sensors.map(|s| &s.power_watts), power, GradientRole::Power, watts)),
+        (
+            "Clock",
+            chart(sensors.map(|s| &s.core_clock_mhz), clock, GradientRole::Latency, megahertz),
+        ),
     ]
 }
 
-pub fn has_readings(chart: &Chart) -> bool {
+pub fn has_readings(chart: &HistoryChart) -> bool {
     chart.series.and_then(TimeSeries::latest).is_some()
 }
 
-pub fn draw_grid(canvas: &mut Canvas, area: Rect, charts: &[(String, Chart)], per_row: usize) {
+pub fn draw_grid(
+    canvas: &mut Canvas,
+    area: Rect,
+    charts: &[(String, HistoryChart)],
+    per_row: usize,
+) {
     for (area, (title, chart)) in layout::grid(area, charts.len(), per_row).into_iter().zip(charts)
     {
-        chart.draw_titled(canvas, area, Frame::new(Role::DevicesBorder, title));
+        chart.draw_titled(canvas, area, Border::new(StyleRole::DevicesBorder, title));
     }
 }
 
@@ -97,8 +114,11 @@ mod tests {
 
     #[test]
     fn a_shared_unit_is_written_once() {
-        assert_eq!(used_of(Some(9 << 30), Some(140 << 30)), "9/140 GiB");
-        assert_eq!(used_of(Some(5 << 20), Some(8 << 30)), "5 MiB/8 GiB");
-        assert_eq!([used_of(None, Some(8 << 30)), used_of(None, None)], ["–/8 GiB", "–"]);
+        assert_eq!(used_of_total(Some(9 << 30), Some(140 << 30)), "9/140 GiB");
+        assert_eq!(used_of_total(Some(5 << 20), Some(8 << 30)), "5 MiB/8 GiB");
+        assert_eq!(
+            [used_of_total(None, Some(8 << 30)), used_of_total(None, None)],
+            ["–/8 GiB", "–"]
+        );
     }
 }

@@ -10,27 +10,27 @@ use super::common::WIDE;
 use super::{buffer_detail, latency, owners, site_detail};
 use crate::analysis::source;
 use crate::model::{Build, DeviceId, Kernel, Nanos, ProcessId, Shape, Snapshot, WorkSize};
-use crate::ui::baseline::{self, Baseline};
+use crate::ui::baseline::{self, BaselineSnapshot};
 use crate::ui::canvas::Canvas;
-use crate::ui::look::{Role, Shade};
-use crate::ui::page::{List, Page};
-use crate::ui::widgets::document::{Content, Document};
-use crate::ui::widgets::frame::Frame;
+use crate::ui::page::{List, ScreenPage};
+use crate::ui::styles::{GradientRole, StyleRole};
+use crate::ui::widgets::border::Border;
 use crate::ui::widgets::histogram;
-use crate::ui::widgets::history::Chart;
-use crate::ui::widgets::layout::{self, Rows};
+use crate::ui::widgets::history::HistoryChart;
+use crate::ui::widgets::layout::{self, HeightRequest};
+use crate::ui::widgets::text_view::{TextContent, TextView};
 use crate::units;
 
-const MOST_BUFFERS: usize = 16;
+const MAX_BUFFERS: usize = 16;
 
 #[derive(Clone)]
-struct Subject {
+struct KernelIdentity {
     process: ProcessId,
     device: DeviceId,
     name: String,
 }
 
-impl Subject {
+impl KernelIdentity {
     fn find<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Kernel> {
         snapshot.kernels.iter().find(|kernel| {
             (kernel.process, kernel.device, &kernel.name) == (self.process, self.device, &self.name)
@@ -39,20 +39,23 @@ impl Subject {
 }
 
 struct KernelDetail {
-    subject: Subject,
-    facts: Document,
-    baseline: Option<Rc<Baseline>>,
+    identity: KernelIdentity,
+    details: TextView,
+    baseline: Option<Rc<BaselineSnapshot>>,
 }
 
-pub fn open(kernel: &Kernel, baseline: Option<Rc<Baseline>>) -> Box<dyn Page> {
-    let subject =
-        Subject { process: kernel.process, device: kernel.device, name: kernel.name.clone() };
-    let (sought, old, listing) = (subject.clone(), baseline.clone(), OnceCell::new());
-    let facts = Document::new(move |content, snapshot| match sought.find(snapshot) {
+pub fn open(kernel: &Kernel, baseline: Option<Rc<BaselineSnapshot>>) -> Box<dyn ScreenPage> {
+    let identity = KernelIdentity {
+        process: kernel.process,
+        device: kernel.device,
+        name: kernel.name.clone(),
+    };
+    let (target, old, listing) = (identity.clone(), baseline.clone(), OnceCell::new());
+    let details = TextView::new(move |content, snapshot| match target.find(snapshot) {
         Some(kernel) => {
             write_times(content, kernel);
             old.iter().for_each(|old| write_changes(content, snapshot, kernel, old));
-            write_makeup(content, kernel);
+            write_sizes_and_resources(content, kernel);
             write_buffers(content, snapshot, kernel);
             if let Some(build) = source::build_of(snapshot, kernel) {
                 let find =
@@ -60,28 +63,30 @@ pub fn open(kernel: &Kernel, baseline: Option<Rc<Baseline>>) -> Box<dyn Page> {
                 write_build(content, build, listing.get_or_init(find).as_ref());
             }
         }
-        None => content.text(Role::Dim, "This kernel is no longer listed."),
+        None => content.text(StyleRole::Dim, "This kernel is no longer listed."),
     });
-    Box::new(KernelDetail { subject, facts, baseline })
+    Box::new(KernelDetail { identity, details, baseline })
 }
 
-impl Page for KernelDetail {
+impl ScreenPage for KernelDetail {
     fn lists(&mut self) -> Vec<&mut dyn List> {
-        vec![&mut self.facts]
+        vec![&mut self.details]
     }
 
     fn device(&self, _: &Snapshot) -> Option<DeviceId> {
-        Some(self.subject.device)
+        Some(self.identity.device)
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
-        let kernel = self.subject.find(canvas.snapshot);
-        let charts = Rows::between(7, (area.height / 3).clamp(8, 16)).only_if(kernel.is_some());
-        let [facts, charts] = layout::stack(area, [Rows::exactly(5).growing(1), charts]);
-        let owner = owners::label_of(canvas.snapshot, self.subject.process);
-        let frame = Frame::new(Role::KernelsBorder, format!("Kernel {}", self.subject.name))
-            .summary(format!("{owner} on {}", self.subject.device));
-        self.facts.draw(canvas, facts, frame);
+        let kernel = self.identity.find(canvas.snapshot);
+        let charts =
+            HeightRequest::between(7, (area.height / 3).clamp(8, 16)).only_if(kernel.is_some());
+        let [details, charts] = layout::stack(area, [HeightRequest::exactly(5).growing(1), charts]);
+        let owner = owners::label_of(canvas.snapshot, self.identity.process);
+        let border =
+            Border::new(StyleRole::KernelsBorder, format!("Kernel {}", self.identity.name))
+                .summary(format!("{owner} on {}", self.identity.device));
+        self.details.draw(canvas, details, border);
         if let Some(kernel) = kernel {
             draw_charts(canvas, charts, kernel, self.baseline.as_deref());
         }
@@ -93,31 +98,36 @@ pub fn time(kernel: &Kernel, time: Option<Nanos>) -> String {
     units::estimate(units::or_unknown(time, units::duration), kernel.is_estimated())
 }
 
-pub fn draw_charts(canvas: &mut Canvas, area: Rect, kernel: &Kernel, old: Option<&Baseline>) {
+pub fn draw_charts(
+    canvas: &mut Canvas,
+    area: Rect,
+    kernel: &Kernel,
+    old: Option<&BaselineSnapshot>,
+) {
     let has_rate = area.width >= WIDE && kernel.launches_per_second.latest().is_some();
     let [durations, rest] = layout::split(area, if has_rate { 40 } else { 56 });
     let [phases, rate] = layout::split(rest, if has_rate { 55 } else { 100 });
-    let frame = Frame::new(Role::KernelsBorder, "Duration")
+    let border = Border::new(StyleRole::KernelsBorder, "Duration")
         .summary(kernel.name.clone())
-        .foot_corner(format!("{} timed", units::grouped(kernel.timed)));
-    let change = old.and_then(|old| baseline::median(old.of_kernel(canvas.snapshot, kernel)));
+        .bottom_right(format!("{} timed", units::grouped(kernel.timed)));
+    let change = old.and_then(|old| baseline::median(old.kernel_changes(canvas.snapshot, kernel)));
     let before = change.as_ref().map(|change| &change.durations[0]);
-    let legend = before.map(|_| histogram::baseline_legend(canvas.look));
-    let inside = frame.footnote(legend.unwrap_or_default()).draw(canvas, durations);
+    let legend = before.map(|_| histogram::baseline_legend(canvas.styles));
+    let inside = border.bottom_left(legend.unwrap_or_default()).draw(canvas, durations);
     histogram::draw(canvas, inside, &kernel.phases.running, before);
     latency::draw_phases(canvas, phases, &kernel.phases);
     let series = Some(&kernel.launches_per_second);
     let format = |rate| format!("{}/s", units::count(rate));
-    let chart = Chart { series, limit: None, shade: Shade::Latency, format };
-    chart.draw_titled(canvas, rate, Frame::new(Role::KernelsBorder, "Launches"));
+    let chart = HistoryChart { series, limit: None, gradient: GradientRole::Latency, format };
+    chart.draw_titled(canvas, rate, Border::new(StyleRole::KernelsBorder, "Launches"));
 }
 
-pub fn write_times(content: &mut Content, kernel: &Kernel) {
+pub fn write_times(content: &mut TextContent, kernel: &Kernel) {
     let [launches, timed, rejected] =
         [kernel.launches, kernel.timed, kernel.rejected].map(units::grouped);
-    content.fact("Launches", format!("{launches}, of which {timed} timed"));
-    let role = if kernel.rejected > 0 { Role::Warning } else { Role::Text };
-    content.marked_fact(role, "Rejected", format!("{rejected} with impossible timestamps"));
+    content.field("Launches", format!("{launches}, of which {timed} timed"));
+    let role = if kernel.rejected > 0 { StyleRole::Warning } else { StyleRole::Text };
+    content.styled_field(role, "Rejected", format!("{rejected} with impossible timestamps"));
     let running = &kernel.phases.running;
     let [total, mean, min, p50, p90, p99, max] = [
         kernel.total_ns,
@@ -129,25 +139,30 @@ pub fn write_times(content: &mut Content, kernel: &Kernel) {
         kernel.max_ns,
     ]
     .map(|value| time(kernel, value));
-    content.fact("Total", format!("{total}  mean {mean}  min {min}  max {max}"));
-    content.fact("Percentiles", format!("p50 {p50}  p90 {p90}  p99 {p99}"));
+    content.field("Total", format!("{total}  mean {mean}  min {min}  max {max}"));
+    content.field("Percentiles", format!("p50 {p50}  p90 {p90}  p99 {p99}"));
 }
 
-fn write_changes(content: &mut Content, snapshot: &Snapshot, kernel: &Kernel, old: &Baseline) {
+fn write_changes(
+    content: &mut TextContent,
+    snapshot: &Snapshot,
+    kernel: &Kernel,
+    old: &BaselineSnapshot,
+) {
     content.heading(format!("Since {}", old.name));
     if !old.has_kernel(&kernel.name) {
-        content.text(Role::Warning, "The baseline has no kernel of this name.");
+        content.text(StyleRole::Warning, "The baseline has no kernel of this name.");
     }
-    for change in old.of_kernel(snapshot, kernel) {
+    for change in old.kernel_changes(snapshot, kernel) {
         let [before, now] = [change.old, change.new].map(|value| change.text(value));
         let counts = change.count_change().map(|counts| format!(", {counts}")).unwrap_or_default();
         let verdict = format!("{} (ratio {}{counts})", change.verdict_text(), change.range_text());
         let text = format!("{before} → {now}: {verdict}");
-        content.marked_fact(baseline::role(&change), change.metric.name(), text);
+        content.styled_field(baseline::role(&change), change.metric.name(), text);
     }
 }
 
-fn write_makeup(content: &mut Content, kernel: &Kernel) {
+fn write_sizes_and_resources(content: &mut TextContent, kernel: &Kernel) {
     content.heading("Work sizes (global / local)");
     let mut shapes: Vec<_> = kernel.shapes.iter().collect();
     shapes.sort_by_key(|shape| Reverse(shape.launches));
@@ -159,46 +174,51 @@ fn write_makeup(content: &mut Content, kernel: &Kernel) {
         let note = format!(
             "{builds} builds share this name and its times. What follows is of the latest."
         );
-        content.text(Role::Warning, &note);
+        content.text(StyleRole::Warning, &note);
     }
     let resources = kernel.resources;
-    content.fact("Work-group limit", units::or_unknown(resources.work_group_limit, units::grouped));
-    content.fact("Private memory", units::or_unknown(resources.private_memory_bytes, units::bytes));
-    content.fact("Local memory", units::or_unknown(resources.local_memory_bytes, units::bytes));
+    content
+        .field("Work-group limit", units::or_unknown(resources.work_group_limit, units::grouped));
+    content
+        .field("Private memory", units::or_unknown(resources.private_memory_bytes, units::bytes));
+    content.field("Local memory", units::or_unknown(resources.local_memory_bytes, units::bytes));
 }
 
-fn write_buffers(content: &mut Content, snapshot: &Snapshot, kernel: &Kernel) {
+fn write_buffers(content: &mut TextContent, snapshot: &Snapshot, kernel: &Kernel) {
     content.heading("Its live buffers");
     let mut buffers: Vec<_> = snapshot.buffers_of(kernel).collect();
     buffers.sort_unstable_by_key(|buffer| (Reverse(buffer.size_bytes), buffer.id));
-    for buffer in buffers.iter().take(MOST_BUFFERS) {
+    for buffer in buffers.iter().take(MAX_BUFFERS) {
         let origin = buffer_detail::origin(buffer).unwrap_or_default();
-        content.fact(
+        content.field(
             format!("#{}", buffer.id),
             format!("{:9} {origin}", units::bytes(buffer.size_bytes)),
         );
     }
-    if let more @ 1.. = buffers.len().saturating_sub(MOST_BUFFERS) {
-        content.text(Role::Dim, &format!("and {} smaller", units::grouped(more as u64)));
+    if let more @ 1.. = buffers.len().saturating_sub(MAX_BUFFERS) {
+        content.text(StyleRole::Dim, &format!("and {} smaller", units::grouped(more as u64)));
     }
     content.heading("Where its buffers were created");
-    for stack in snapshot.stacks_of(kernel).take(MOST_BUFFERS) {
+    for stack in snapshot.stacks_of(kernel).take(MAX_BUFFERS) {
         let site = units::or_unknown(stack.site.as_deref(), ToString::to_string);
-        content.text(Role::Text, &format!("{site}: {}", site_detail::tally(stack.account.created)));
+        content.text(
+            StyleRole::Text,
+            &format!("{site}: {}", site_detail::bytes_in_buffers(stack.account.created)),
+        );
     }
 }
 
-fn write_shape(content: &mut Content, shape: &Shape) {
+fn write_shape(content: &mut TextContent, shape: &Shape) {
     let label = match shape.work_size {
         Some(WorkSize { global, local }) => format!("{} / {}", extent(global), extent(local)),
         None => "other sizes".to_owned(),
     };
-    let [p50, p99] = [0.5, 0.99].map(|at| {
-        let time = units::or_unknown(shape.running.quantile(at), units::duration);
+    let [p50, p99] = [0.5, 0.99].map(|fraction| {
+        let time = units::or_unknown(shape.running.quantile(fraction), units::duration);
         units::estimate(time, shape.timed < shape.launches)
     });
     let launches = units::plural(shape.launches, "launch", "launches");
-    content.fact(label, format!("{launches}  p50 {p50}  p99 {p99}"));
+    content.field(label, format!("{launches}  p50 {p50}  p99 {p99}"));
 }
 
 fn extent(sizes: [u64; 3]) -> String {
@@ -206,15 +226,15 @@ fn extent(sizes: [u64; 3]) -> String {
     if used.is_empty() { "auto".to_owned() } else { used.join("×") }
 }
 
-fn write_build(content: &mut Content, build: &Build, source: Option<&(String, usize)>) {
+fn write_build(content: &mut TextContent, build: &Build, source: Option<&(String, usize)>) {
     content.heading("Build");
-    content.fact("Time", units::duration(build.duration_ns));
-    content.fact("Options", if build.options.trim().is_empty() { "none" } else { &build.options });
+    content.field("Time", units::duration(build.duration_ns));
+    content.field("Options", if build.options.trim().is_empty() { "none" } else { &build.options });
     content.heading("Build log");
-    content.text(Role::Warning, build.log.trim());
+    content.text(StyleRole::Warning, build.log.trim());
     content.heading("Source");
     match source {
         Some((text, first_line)) => content.listing(text, *first_line),
-        None => content.text(Role::Dim, "The program was not made from source text."),
+        None => content.text(StyleRole::Dim, "The program was not made from source text."),
     }
 }

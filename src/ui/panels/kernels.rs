@@ -6,28 +6,28 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use rustc_hash::FxHashMap;
 
-use super::common::{count_in, device_rank, how_to_trace};
+use super::common::{device_sort_key, fit_count, how_to_trace};
 use super::kernel_detail;
 use super::owners::Owners;
 use crate::model::{DeviceId, EMPTY_KERNEL, Kernel, Nanos, ProcessId, Snapshot, add_known};
-use crate::ui::baseline::{self, Baseline};
+use crate::ui::baseline::{self, BaselineSnapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::filter::Filter;
-use crate::ui::look::Role;
-use crate::ui::page::{List, Page};
-use crate::ui::widgets::frame::Frame;
-use crate::ui::widgets::layout::{self, Rows};
-use crate::ui::widgets::table::{Cell, Column, Rank, Source, Table};
+use crate::ui::page::{List, ScreenPage};
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::Border;
+use crate::ui::widgets::layout::{self, HeightRequest};
+use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey, TableView};
 use crate::ui::widgets::{bars, history};
 use crate::units;
 
-struct Kernels(Table<KernelList>);
+struct KernelsPanel(TableView<KernelList>);
 
-pub fn open() -> Box<dyn Page> {
-    Box::new(Kernels(Table::default()))
+pub fn open() -> Box<dyn ScreenPage> {
+    Box::new(KernelsPanel(TableView::default()))
 }
 
-impl Page for Kernels {
+impl ScreenPage for KernelsPanel {
     fn lists(&mut self) -> Vec<&mut dyn List> {
         vec![&mut self.0]
     }
@@ -36,17 +36,19 @@ impl Page for Kernels {
         self.0.selected(snapshot).map(|kernel| kernel.device)
     }
 
-    fn compare_with(&mut self, baseline: &Rc<Baseline>) {
+    fn compare_with(&mut self, baseline: &Rc<BaselineSnapshot>) {
         self.0.source.baseline = Some(Rc::clone(baseline));
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let has_selection = self.0.selected(canvas.snapshot).is_some();
-        let preview = Rows::between(7, (area.height / 3).clamp(8, 16));
-        let [table, preview] =
-            layout::stack(area, [Rows::exactly(8).growing(1), preview.only_if(has_selection)]);
-        let frame = self.0.source.frame();
-        self.0.draw(canvas, table, frame);
+        let preview = HeightRequest::between(7, (area.height / 3).clamp(8, 16));
+        let [table, preview] = layout::stack(
+            area,
+            [HeightRequest::exactly(8).growing(1), preview.only_if(has_selection)],
+        );
+        let border = self.0.source.border();
+        self.0.draw(canvas, table, border);
         if let Some(kernel) = self.0.selected(canvas.snapshot) {
             kernel_detail::draw_charts(
                 canvas,
@@ -60,7 +62,7 @@ impl Page for Kernels {
 
 #[derive(Default)]
 pub struct KernelList {
-    pub baseline: Option<Rc<Baseline>>,
+    pub baseline: Option<Rc<BaselineSnapshot>>,
     owners: Owners,
     has_several_devices: bool,
     launches: u64,
@@ -71,24 +73,24 @@ pub struct KernelList {
 }
 
 impl KernelList {
-    fn baseline_of(&self, kernel: &Kernel) -> Option<&Rc<Baseline>> {
+    fn baseline_of(&self, kernel: &Kernel) -> Option<&Rc<BaselineSnapshot>> {
         self.baseline.as_ref().filter(|_| !self.owners.is_worker(kernel.process))
     }
 
-    pub fn frame(&self) -> Frame {
+    pub fn border(&self) -> Border {
         let compared =
             self.baseline.as_ref().map(|old| format!("CHANGE is of P50, since {}", old.name));
         let untimed =
             self.has_untimed_worker.then(|| "dashes: timed on the host, in Bench".to_owned());
-        let frame = Frame::new(Role::KernelsBorder, "Kernels")
-            .foot_corner(compared.or(untimed).unwrap_or_default());
+        let border = Border::new(StyleRole::KernelsBorder, "Kernels")
+            .bottom_right(compared.or(untimed).unwrap_or_default());
         let total =
             units::estimate(units::or_unknown(self.total, units::duration), self.is_estimated);
         match self.launches {
-            0 => frame,
+            0 => border,
             count => {
                 let since = if self.was_reset { " since the reset" } else { "" };
-                frame.summary(format!(
+                border.summary(format!(
                     "{}{since}  {total}",
                     units::plural(count, "launch", "launches")
                 ))
@@ -97,37 +99,37 @@ impl KernelList {
     }
 }
 
-impl Source for KernelList {
+impl RowSource for KernelList {
     type Row = Kernel;
     type Key = (String, DeviceId, ProcessId);
     const SORTED_BY: Option<&str> = Some("TOTAL");
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
-        Column::<Self>::left("NAME", 20, name).up_to(44).ranked(|row, _| Rank::Text(&row.name)),
+        Column::<Self>::left("NAME", 20, name).max_width(44).sortable(|row, _| SortKey::Text(&row.name)),
         Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
-            .up_to(20).optional(4).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
+            .max_width(20).optional(4).sortable(|row, list| SortKey::Text(list.owners.label(row.process))),
         Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
-            .up_to(4).optional(3).ranked(|row, _| device_rank(row.device)),
-        Column::<Self>::right("LAUNCHES", 10, |cell| cell.text(count_in(cell.row.launches, cell.width)))
-            .up_to(11).optional(1).ranked(|row, _| Rank::Most(row.launches)),
+            .max_width(4).optional(3).sortable(|row, _| device_sort_key(row.device)),
+        Column::<Self>::right("LAUNCHES", 10, |cell| cell.text(fit_count(cell.row.launches, cell.width)))
+            .max_width(11).optional(1).sortable(|row, _| SortKey::Descending(row.launches)),
         Column::<Self>::right("/s", 5, |cell| cell.known(cell.row.launches_per_second.latest(), units::count))
-            .optional(6).ranked(|row, _| Rank::most_real(row.launches_per_second.latest())),
+            .optional(6).sortable(|row, _| SortKey::descending_f64(row.launches_per_second.latest())),
         Column::<Self>::right("TOTAL", 8, |cell| time(cell, cell.row.total_ns))
-            .ranked(|row, _| Rank::most(row.total_ns)),
-        Column::<Self>::right("SHARE", 10, share).up_to(26).optional(2),
+            .sortable(|row, _| SortKey::descending(row.total_ns)),
+        Column::<Self>::right("SHARE", 10, share).max_width(26).optional(2),
         Column::<Self>::right("P50", 8, |cell| time(cell, cell.row.p50_ns))
-            .ranked(|row, _| Rank::most(row.p50_ns)),
+            .sortable(|row, _| SortKey::descending(row.p50_ns)),
         Column::<Self>::right("CHANGE", 6, change)
-            .ranked(|row, list| Rank::most_real(list.baseline_of(row).and_then(|old| old.rough_ratio(row)))),
+            .sortable(|row, list| SortKey::descending_f64(list.baseline_of(row).and_then(|old| old.median_ratio(row)))),
         Column::<Self>::right("P90", 8, |cell| time(cell, cell.row.p90_ns))
-            .optional(9).ranked(|row, _| Rank::most(row.p90_ns)),
+            .optional(9).sortable(|row, _| SortKey::descending(row.p90_ns)),
         Column::<Self>::right("P99", 8, |cell| time(cell, cell.row.p99_ns))
-            .optional(5).ranked(|row, _| Rank::most(row.p99_ns)),
+            .optional(5).sortable(|row, _| SortKey::descending(row.p99_ns)),
         Column::<Self>::right("MAX", 8, |cell| time(cell, cell.row.max_ns))
-            .optional(8).ranked(|row, _| Rank::most(row.max_ns)),
+            .optional(8).sortable(|row, _| SortKey::descending(row.max_ns)),
         Column::<Self>::right("LAST MINUTE", 12, |cell| {
-            history::last_minute(cell.look, &cell.row.launches_per_second, cell.snapshot.now_ns, cell.width)
-        }).up_to(40).optional(7),
+            history::last_minute(cell.styles, &cell.row.launches_per_second, cell.snapshot.now_ns, cell.width)
+        }).max_width(40).optional(7),
     ];
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Kernel] {
@@ -157,7 +159,7 @@ impl Source for KernelList {
 
     fn has_column(&self, title: &str) -> bool {
         match title {
-            "PROCESS" => self.owners.have_own_commands(),
+            "PROCESS" => self.owners.are_several_unmerged(),
             "DEV" => self.has_several_devices,
             "CHANGE" => self.baseline.is_some(),
             _ => true,
@@ -172,41 +174,41 @@ impl Source for KernelList {
         }
     }
 
-    fn how_to_fill(&self, snapshot: &Snapshot) -> &'static str {
+    fn empty_advice(&self, snapshot: &Snapshot) -> &'static str {
         how_to_trace(snapshot)
     }
 
-    fn when_empty(&self, _: &Snapshot) -> String {
+    fn empty_message(&self, _: &Snapshot) -> String {
         "No kernel has run.".to_owned()
     }
 
-    fn open(&self, kernel: &Kernel) -> Option<Box<dyn Page>> {
+    fn open(&self, kernel: &Kernel) -> Option<Box<dyn ScreenPage>> {
         Some(kernel_detail::open(kernel, self.baseline_of(kernel).cloned()))
     }
 }
 
-fn name(cell: &Cell<KernelList>) -> Line<'static> {
+fn name(cell: &CellContext<KernelList>) -> Line<'static> {
     match cell.source.is_pinned(cell.row) {
-        true => cell.ink(Role::Accent, format!("◆ {}", cell.row.name)),
+        true => cell.styled(StyleRole::Accent, format!("◆ {}", cell.row.name)),
         false => cell.text(&cell.row.name),
     }
 }
 
-fn time(cell: &Cell<KernelList>, time: Option<Nanos>) -> Line<'static> {
+fn time(cell: &CellContext<KernelList>, time: Option<Nanos>) -> Line<'static> {
     cell.text(kernel_detail::time(cell.row, time))
 }
 
-fn share(cell: &Cell<KernelList>) -> Line<'static> {
+fn share(cell: &CellContext<KernelList>) -> Line<'static> {
     let times = cell.row.total_ns.zip(cell.source.total.filter(|&total| total > 0));
-    bars::percent_meter(cell.look, times.map(|(own, all)| own as f64 / all as f64), cell.width)
+    bars::percent_meter(cell.styles, times.map(|(own, all)| own as f64 / all as f64), cell.width)
 }
 
-fn change(cell: &Cell<KernelList>) -> Line<'static> {
+fn change(cell: &CellContext<KernelList>) -> Line<'static> {
     match cell.source.baseline_of(cell.row) {
-        Some(old) if !old.has_kernel(&cell.row.name) => cell.ink(Role::Warning, "new"),
+        Some(old) if !old.has_kernel(&cell.row.name) => cell.styled(StyleRole::Warning, "new"),
         old => {
-            let changes = old.map(|old| old.of_kernel(cell.snapshot, cell.row));
-            baseline::cell(cell.look, changes.and_then(baseline::median).as_ref())
+            let changes = old.map(|old| old.kernel_changes(cell.snapshot, cell.row));
+            baseline::cell(cell.styles, changes.and_then(baseline::median).as_ref())
         }
     }
 }

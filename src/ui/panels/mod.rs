@@ -29,13 +29,13 @@ mod wall_time;
 
 pub use device_list::is_measuring;
 
-use super::page::Page;
+use super::page::ScreenPage;
 use crate::model::Snapshot;
 
 pub struct Panel {
     pub digit: char,
     pub title: &'static str,
-    pub open: fn() -> Box<dyn Page>,
+    pub open: fn() -> Box<dyn ScreenPage>,
 }
 
 pub const PANELS: &[Panel] = &[
@@ -50,8 +50,9 @@ pub const PANELS: &[Panel] = &[
 ];
 
 /// The indices of the panels that get a tab. Only `cltop run` has output to show.
-pub fn offered(snapshot: &Snapshot, open: usize) -> Vec<usize> {
-    let has_tab =
-        |&at: &usize| at == open || PANELS[at].title != "Output" || snapshot.output.is_some();
+pub fn with_tabs(snapshot: &Snapshot, open: usize) -> Vec<usize> {
+    let has_tab = |&index: &usize| {
+        index == open || PANELS[index].title != "Output" || snapshot.output.is_some()
+    };
     (0..PANELS.len()).filter(has_tab).collect()
 }

@@ -6,22 +6,22 @@ use ratatui::text::Line;
 use crate::model::{ProgramOutput, Snapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Action, Motion};
-use crate::ui::look::Role;
-use crate::ui::page::{List, Page, Pane};
-use crate::ui::widgets::frame::{self, Frame};
+use crate::ui::page::{List, ListState, ScreenPage};
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::{self, Border};
 use crate::ui::widgets::prose;
 use crate::units;
 
-pub fn open() -> Box<dyn Page> {
-    Box::new(Output::default())
+pub fn open() -> Box<dyn ScreenPage> {
+    Box::new(OutputPanel::default())
 }
 
 #[derive(Default)]
-struct Output {
-    pane: Pane,
-    /// The numbers of the lines that pass the filter, counted from the program's first.
+struct OutputPanel {
+    state: ListState,
+    /// The line numbers that pass the filter, counted from the program's first line.
     listed: Vec<u64>,
-    /// The number of the line at the bottom. Without one, the newest line is there.
+    /// The number of the bottom line. `None` follows the newest output.
     anchor: Option<u64>,
     /// How many lines the last frame showed.
     shown: usize,
@@ -29,16 +29,16 @@ struct Output {
 
 fn numbered(program_output: &ProgramOutput) -> impl Iterator<Item = (u64, &String)> {
     let unfinished = Some(&program_output.unfinished_line).filter(|line| !line.is_empty());
-    let number = |(at, line)| (program_output.earlier_lines.saturating_add(at), line);
+    let number = |(index, line)| (program_output.earlier_lines.saturating_add(index), line);
     (0..).zip(program_output.lines.iter().chain(unfinished)).map(number)
 }
 
 fn line(program_output: &ProgramOutput, number: u64) -> &str {
-    let at = (number - program_output.earlier_lines) as usize;
-    program_output.lines.get(at).unwrap_or(&program_output.unfinished_line)
+    let index = (number - program_output.earlier_lines) as usize;
+    program_output.lines.get(index).unwrap_or(&program_output.unfinished_line)
 }
 
-impl Output {
+impl OutputPanel {
     /// How many of `listed` are at or above the bottom row.
     fn end(&self) -> usize {
         let above = |anchor| self.listed.partition_point(|&number| number <= anchor);
@@ -47,11 +47,13 @@ impl Output {
 
     /// The rows that end at the anchor, and the range of `listed` that they cover.
     fn rows(&self, program_output: &ProgramOutput, area: Rect) -> (Vec<String>, usize, usize) {
-        let wrapped =
-            |at: usize| match prose::wrap(line(program_output, self.listed[at]), area.width) {
-                rows if rows.is_empty() => vec![String::new()],
-                rows => rows,
-            };
+        let wrapped = |index: usize| match prose::wrap(
+            line(program_output, self.listed[index]),
+            area.width,
+        ) {
+            rows if rows.is_empty() => vec![String::new()],
+            rows => rows,
+        };
         let (mut rows, height) = (Vec::new(), usize::from(area.height));
         let (mut start, mut end) = (self.end(), self.end());
         while rows.len() < height && start > 0 {
@@ -66,35 +68,40 @@ impl Output {
         (rows, start, end)
     }
 
-    fn frame(&self, canvas: &Canvas, program_output: &ProgramOutput) -> Frame {
+    fn border(&self, canvas: &Canvas, program_output: &ProgramOutput) -> Border {
         let lines = |count| units::plural(count, "line", "lines");
         let all = numbered(program_output).last().map_or(0, |(number, _)| number.saturating_add(1));
         let earlier = match program_output.earlier_lines {
             0 => String::new(),
             count => format!("{} before these will be kept on quitting", lines(count)),
         };
-        Frame::new(Role::Border, "Output")
-            .summary(canvas.look.ink(Role::Dim, lines(all)))
-            .corner(if self.anchor.is_some() { "End follows again" } else { "following" })
-            .foot_corner(earlier)
+        Border::new(StyleRole::Border, "Output")
+            .summary(canvas.styles.span(StyleRole::Dim, lines(all)))
+            .top_right(if self.anchor.is_some() { "End follows again" } else { "following" })
+            .bottom_right(earlier)
     }
 }
 
-impl Page for Output {
+impl ScreenPage for OutputPanel {
     fn lists(&mut self) -> Vec<&mut dyn List> {
         vec![self]
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
-        let (snapshot, look) = (canvas.snapshot, canvas.look);
+        let (snapshot, styles) = (canvas.snapshot, canvas.styles);
         let Some(program_output) = &snapshot.output else {
-            let inside = Frame::new(Role::Border, "Output").draw_for(&mut self.pane, canvas, area);
+            let inside = Border::new(StyleRole::Border, "Output").draw_for_list(
+                &mut self.state,
+                canvas,
+                area,
+            );
             let note = "`cltop run -- ./program` shows here what the program prints.";
             return prose::note(canvas, inside, note);
         };
-        let inside = self.frame(canvas, program_output).draw_for(&mut self.pane, canvas, area);
+        let inside =
+            self.border(canvas, program_output).draw_for_list(&mut self.state, canvas, area);
         if self.listed.is_empty() {
-            let note = match self.pane.filter.is_empty() {
+            let note = match self.state.filter.is_empty() {
                 true => "The program has printed nothing.",
                 false => "Nothing matches. Esc clears the filter.",
             };
@@ -105,29 +112,32 @@ impl Page for Output {
         if self.anchor.is_some() && end > 0 {
             self.anchor = Some(self.listed[end - 1]);
         }
-        canvas.lines(inside, rows.into_iter().map(|row| Line::from(look.ink(Role::Text, row))));
-        frame::scrollbar(canvas, inside, start, self.shown, self.listed.len());
+        canvas.lines(
+            inside,
+            rows.into_iter().map(|row| Line::from(styles.span(StyleRole::Text, row))),
+        );
+        border::scrollbar(canvas, inside, start, self.shown, self.listed.len());
     }
 }
 
-impl List for Output {
-    fn pane(&mut self) -> &mut Pane {
-        &mut self.pane
+impl List for OutputPanel {
+    fn state(&mut self) -> &mut ListState {
+        &mut self.state
     }
 
     fn refresh(&mut self, snapshot: &Snapshot) {
         let lines = snapshot.output.iter().flat_map(numbered);
-        let accepted = lines.filter(|(_, line)| self.pane.filter.accepts(line));
+        let accepted = lines.filter(|(_, line)| self.state.filter.accepts(line));
         self.listed = accepted.map(|(number, _)| number).collect();
     }
 
-    fn go(&mut self, motion: Motion, _: &Snapshot) {
+    fn move_cursor(&mut self, motion: Motion, _: &Snapshot) {
         let last = self.listed.len().saturating_sub(1);
         let bottom = motion.apply(self.end().saturating_sub(1), last, self.shown);
         self.anchor = (bottom < last).then(|| self.listed[bottom]);
     }
 
-    fn offers(&self, action: Action, snapshot: &Snapshot) -> bool {
+    fn supports(&self, action: Action, snapshot: &Snapshot) -> bool {
         match action {
             Action::Move(_) => self.listed.len() > self.shown,
             _ => action == Action::Filter && snapshot.output.is_some(),

@@ -1,4 +1,4 @@
-//! Panel 1: a little of everything.
+//! Panel 1: a summary of the other panels.
 
 use std::rc::Rc;
 
@@ -10,44 +10,44 @@ use super::device_list::DeviceList;
 use super::kernels::KernelList;
 use super::programs::ProgramList;
 use super::ranks::RankList;
-use super::timeline::Glance;
+use super::timeline::TimelinePreview;
 use super::transfers::{self, TransferList};
 use super::{buffers, gauges, latency, problems, wall_time};
 use crate::model::{DeviceId, Process, Snapshot};
-use crate::ui::baseline::Baseline;
+use crate::ui::baseline::BaselineSnapshot;
 use crate::ui::canvas::Canvas;
-use crate::ui::look::Role;
-use crate::ui::page::{List, Page};
-use crate::ui::widgets::document::Document;
-use crate::ui::widgets::frame::Frame;
-use crate::ui::widgets::layout::{self, Rows};
-use crate::ui::widgets::table::Table;
+use crate::ui::page::{List, ScreenPage};
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::Border;
+use crate::ui::widgets::layout::{self, HeightRequest};
+use crate::ui::widgets::table::TableView;
+use crate::ui::widgets::text_view::TextView;
 
-struct Overview {
-    devices: Table<DeviceList>,
-    kernels: Table<KernelList>,
-    buffers: Table<BufferList>,
-    transfers: Table<TransferList>,
-    programs: Table<ProgramList>,
-    ranks: Table<RankList>,
-    timeline: Glance,
-    problems: Document,
+struct OverviewPanel {
+    devices: TableView<DeviceList>,
+    kernels: TableView<KernelList>,
+    buffers: TableView<BufferList>,
+    transfers: TableView<TransferList>,
+    programs: TableView<ProgramList>,
+    ranks: TableView<RankList>,
+    timeline: TimelinePreview,
+    problems: TextView,
 }
 
-pub fn open() -> Box<dyn Page> {
-    Box::new(Overview {
-        devices: Table::default(),
-        kernels: Table::default(),
-        buffers: Table::default(),
-        transfers: Table::default(),
-        programs: Table::default(),
-        ranks: Table::default(),
-        timeline: Glance::default(),
-        problems: Document::new(problems::write),
+pub fn open() -> Box<dyn ScreenPage> {
+    Box::new(OverviewPanel {
+        devices: TableView::default(),
+        kernels: TableView::default(),
+        buffers: TableView::default(),
+        transfers: TableView::default(),
+        programs: TableView::default(),
+        ranks: TableView::default(),
+        timeline: TimelinePreview::default(),
+        problems: TextView::new(problems::write),
     })
 }
 
-impl Page for Overview {
+impl ScreenPage for OverviewPanel {
     fn lists(&mut self) -> Vec<&mut dyn List> {
         let Self { devices, ranks, kernels, buffers, transfers, programs, problems, .. } = self;
         vec![devices, ranks, kernels, buffers, transfers, programs, problems]
@@ -66,13 +66,13 @@ impl Page for Overview {
         Some(&mut self.devices.followed)
     }
 
-    fn compare_with(&mut self, baseline: &Rc<Baseline>) {
+    fn compare_with(&mut self, baseline: &Rc<BaselineSnapshot>) {
         self.kernels.source.baseline = Some(Rc::clone(baseline));
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let snapshot = canvas.snapshot;
-        if problems::are_all_there_is(snapshot) {
+        if problems::fill_the_panel(snapshot) {
             return problems::draw(&mut self.problems, canvas, area);
         }
         let (fifth, third) = (area.height / 5, area.height / 3);
@@ -83,48 +83,51 @@ impl Page for Overview {
         let [devices, kernels, charts, memory, programs, timeline] = layout::stack(
             area,
             [
-                Rows::between(4, self.devices.height().min(third.max(5))),
-                Rows::between(4, kernels.clamp(5, third.max(5)))
+                HeightRequest::between(4, self.devices.height().min(third.max(5))),
+                HeightRequest::between(4, kernels.clamp(5, third.max(5)))
                     .growing(u16::from(kernels > third)),
-                Rows::between(7, (area.height / 4).clamp(7, 14)).growing(1),
-                Rows::between(4, memory.clamp(5, fifth.max(5))).growing(u16::from(memory > fifth)),
+                HeightRequest::between(7, (area.height / 4).clamp(7, 14)).growing(1),
+                HeightRequest::between(4, memory.clamp(5, fifth.max(5)))
+                    .growing(u16::from(memory > fifth)),
                 match is_tracing {
-                    true => Rows::between(4, self.programs.height().min(fifth.max(4)))
+                    true => HeightRequest::between(4, self.programs.height().min(fifth.max(4)))
                         .only_if(area.height > 24),
-                    false => Rows::exactly(3).only_if(area.height > 30 && canvas.file.is_none()),
+                    false => {
+                        HeightRequest::exactly(3).only_if(area.height > 30 && canvas.file.is_none())
+                    }
                 },
-                Rows::between(7, lanes).only_if(area.height > 34),
+                HeightRequest::between(7, lanes).only_if(area.height > 34),
             ],
         );
-        // They were dealt their rows in order of need, and stand in this order.
+        // Heights were allocated in order of priority. This is the order on the screen.
         let [devices, charts, kernels, timeline, memory, programs] =
             layout::reorder(area, [devices, charts, kernels, timeline, memory, programs]);
 
-        let frame = Frame::new(Role::DevicesBorder, "Devices").hotkey('2');
+        let border = Border::new(StyleRole::DevicesBorder, "Devices").hotkey('2');
         self.devices.draw(
             canvas,
             devices,
-            frame.footnote(gauges::host_line(canvas.look, snapshot)),
+            border.bottom_left(gauges::host_line(canvas.styles, snapshot)),
         );
         match self.ranks.is_empty() {
             true => {
                 draw_charts(canvas, charts, self.device(snapshot), self.programs.selected(snapshot))
             }
             // A merged snapshot has no sensors to chart.
-            false => self.ranks.draw(canvas, charts, Frame::new(Role::BenchBorder, "Ranks")),
+            false => self.ranks.draw(canvas, charts, Border::new(StyleRole::BenchBorder, "Ranks")),
         }
-        let frame = self.kernels.source.frame().hotkey('3');
-        self.kernels.draw(canvas, kernels, frame);
+        let border = self.kernels.source.border().hotkey('3');
+        self.kernels.draw(canvas, kernels, border);
         self.timeline.draw(canvas, timeline);
         let [buffers, transfers] = layout::split(memory, 52);
-        self.buffers.draw(canvas, buffers, buffers::frame(canvas).hotkey('4'));
-        self.transfers.draw(canvas, transfers, transfers::frame());
-        self.programs.draw(canvas, programs, Frame::new(Role::Border, "Traced programs"));
+        self.buffers.draw(canvas, buffers, buffers::border(canvas).hotkey('4'));
+        self.transfers.draw(canvas, transfers, transfers::border());
+        self.programs.draw(canvas, programs, Border::new(StyleRole::Border, "Traced programs"));
     }
 }
 
-/// The selected device's load and latency, and the selected program's time. Where the device has no
-/// sensors, the host's stand in.
+/// The selected device's load and latency, and the selected program's time. The host's sensors are
+/// shown if the device has none.
 fn draw_charts(
     canvas: &mut Canvas,
     area: Rect,
@@ -132,8 +135,8 @@ fn draw_charts(
     program: Option<&Process>,
 ) {
     let snapshot = canvas.snapshot;
-    let sensed = device.filter(|&id| snapshot.sensors(Some(id)).is_some());
-    let name = sensed.map_or("Host".to_owned(), |id| id.to_string());
+    let with_sensors = device.filter(|&id| snapshot.sensors(Some(id)).is_some());
+    let name = with_sensors.map_or("Host".to_owned(), |id| id.to_string());
     let is_sampled =
         device.and_then(|id| snapshot.worker(id)).is_some_and(|it| it.round_trips.weight() > 0);
     let (count, sensor_percent, time_percent) = match (area.width >= WIDE, program) {
@@ -143,7 +146,7 @@ fn draw_charts(
         (true, Some(_)) if is_sampled => (1, 28, 50),
         (true, Some(_)) => (2, 56, 100),
     };
-    let charts = gauges::charts(snapshot, sensed).into_iter().take(count);
+    let charts = gauges::charts(snapshot, with_sensors).into_iter().take(count);
     let charts: Vec<_> =
         charts.map(|(title, chart)| (format!("{name} {}", title.to_lowercase()), chart)).collect();
     let [sensors, rest] = layout::split(area, sensor_percent);

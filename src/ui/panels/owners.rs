@@ -20,7 +20,7 @@ pub fn label_of(snapshot: &Snapshot, id: ProcessId) -> String {
 /// The labels of a snapshot's processes, for tables that look up one for each row.
 #[derive(Default)]
 pub struct Owners {
-    known: FxHashMap<ProcessId, (String, Role, Option<Nanos>)>,
+    processes: FxHashMap<ProcessId, (String, Role, Option<Nanos>)>,
     is_merged: bool,
 }
 
@@ -29,30 +29,32 @@ impl Owners {
         let entry =
             |process: &Process| (process.id, (label(process), process.role, process.ended_ns));
         Self {
-            known: snapshot.processes.iter().map(entry).collect(),
+            processes: snapshot.processes.iter().map(entry).collect(),
             is_merged: !snapshot.ranks.is_empty(),
         }
     }
 
     pub fn label(&self, id: ProcessId) -> &str {
-        self.known.get(&id).map_or(units::UNKNOWN, |(label, ..)| label)
+        self.processes.get(&id).map_or(units::UNKNOWN, |(label, ..)| label)
     }
 
     pub fn ended_ns(&self, id: ProcessId) -> Option<Nanos> {
-        self.known.get(&id)?.2
+        self.processes.get(&id)?.2
     }
 
     pub fn is_worker(&self, id: ProcessId) -> bool {
-        self.known.get(&id).is_some_and(|&(_, role, _)| role == Role::Worker)
+        self.processes.get(&id).is_some_and(|&(_, role, _)| role == Role::Worker)
     }
 
-    /// Like [`Self::are_several`], for kernels and transfers, which merging adds up over processes.
-    pub fn have_own_commands(&self) -> bool {
+    /// Like [`Self::are_several`], but false in a merged snapshot, where kernels and transfers are
+    /// summed over processes.
+    pub fn are_several_unmerged(&self) -> bool {
         self.are_several() && !self.is_merged
     }
 
-    /// Whether rows need their owner to be told apart.
+    /// Whether there are several processes, so that rows need an owner column.
     pub fn are_several(&self) -> bool {
-        self.known.len() > 1 && self.known.values().any(|&(_, role, _)| role == Role::Traced)
+        self.processes.len() > 1
+            && self.processes.values().any(|&(_, role, _)| role == Role::Traced)
     }
 }

@@ -6,40 +6,42 @@ use super::common::elapsed;
 use super::owners;
 use crate::analysis::wall_time;
 use crate::model::{Ending, Process, Snapshot};
-use crate::ui::look::Role;
-use crate::ui::page::Page;
-use crate::ui::widgets::document::Content;
-use crate::ui::widgets::sheet;
+use crate::ui::page::ScreenPage;
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::text_page;
+use crate::ui::widgets::text_view::TextContent;
 use crate::units;
 
-pub fn open(process: &Process) -> Box<dyn Page> {
+pub fn open(process: &Process) -> Box<dyn ScreenPage> {
     let (id, title) = (process.id, format!("Program {}", owners::label(process)));
-    sheet::open(Role::Border, title, move |content, snapshot| match snapshot.process(id) {
+    text_page::open(StyleRole::Border, title, move |content, snapshot| match snapshot.process(id) {
         Some(process) => {
-            write_life(content, snapshot, process);
-            write_troubles(content, process);
+            write_lifecycle(content, snapshot, process);
+            write_errors_and_gaps(content, process);
             content.heading("Where the time went");
             for (name, time) in
                 wall_time::of(snapshot, process).iter().flat_map(|time| time.parts())
             {
-                content.fact(name, units::estimate(units::duration(time), true));
+                content.field(name, units::estimate(units::duration(time), true));
             }
-            write_accounts(content, process);
+            write_usage(content, process);
         }
-        None => content.text(Role::Dim, "This process is no longer listed."),
+        None => content.text(StyleRole::Dim, "This process is no longer listed."),
     })
 }
 
-pub fn state(process: &Process) -> (Role, String) {
+pub fn state(process: &Process) -> (StyleRole, String) {
     match process.ending {
-        None => (Role::Good, "running".to_owned()),
-        Some(Ending::Exited { status: None | Some(0) }) => (Role::Dim, "exited".to_owned()),
-        Some(Ending::Exited { status: Some(status) }) => (Role::Error, format!("exit {status}")),
+        None => (StyleRole::Good, "running".to_owned()),
+        Some(Ending::Exited { status: None | Some(0) }) => (StyleRole::Dim, "exited".to_owned()),
+        Some(Ending::Exited { status: Some(status) }) => {
+            (StyleRole::Error, format!("exit {status}"))
+        }
         Some(Ending::Killed { signal }) => {
             let name = Signal::try_from(signal).map(|signal| signal.to_string());
-            (Role::Error, name.unwrap_or_else(|_| format!("signal {signal}")))
+            (StyleRole::Error, name.unwrap_or_else(|_| format!("signal {signal}")))
         }
-        Some(Ending::Vanished) => (Role::Warning, "vanished".to_owned()),
+        Some(Ending::Vanished) => (StyleRole::Warning, "vanished".to_owned()),
     }
 }
 
@@ -50,10 +52,10 @@ pub fn run_time(snapshot: &Snapshot, process: &Process) -> String {
     }
 }
 
-fn write_life(content: &mut Content, snapshot: &Snapshot, process: &Process) {
-    content.fact("Command", shell_words::join(&process.command));
-    process.host.iter().for_each(|host| content.fact("Host", host));
-    process.rank.iter().for_each(|rank| content.fact("Rank", rank.to_string()));
+fn write_lifecycle(content: &mut TextContent, snapshot: &Snapshot, process: &Process) {
+    content.field("Command", shell_words::join(&process.command));
+    process.host.iter().for_each(|host| content.field("Host", host));
+    process.rank.iter().for_each(|rank| content.field("Rank", rank.to_string()));
     let (role, state) = state(process);
     let state = match process.ending {
         Some(Ending::Killed { .. }) => format!("killed by {state}"),
@@ -62,12 +64,12 @@ fn write_life(content: &mut Content, snapshot: &Snapshot, process: &Process) {
         }
         _ => state,
     };
-    content.marked_fact(role, "State", state);
+    content.styled_field(role, "State", state);
     if !process.last_calls.is_empty() {
-        content.marked_fact(Role::Error, "It ended in", process.last_calls.join(", "));
+        content.styled_field(StyleRole::Error, "It ended in", process.last_calls.join(", "));
     }
-    content.fact("Run time", run_time(snapshot, process));
-    content.fact(
+    content.field("Run time", run_time(snapshot, process));
+    content.field(
         "Device busy",
         units::or_unknown(process.device_busy_fraction, |busy| {
             let share = units::estimate(units::percent(busy), snapshot.is_sampled(process.id));
@@ -76,37 +78,48 @@ fn write_life(content: &mut Content, snapshot: &Snapshot, process: &Process) {
     );
 }
 
-fn write_troubles(content: &mut Content, process: &Process) {
+fn write_errors_and_gaps(content: &mut TextContent, process: &Process) {
     content.heading("Failed calls");
     for failed in &process.failed_calls {
         let times = units::plural(failed.count, "time", "times");
-        content.marked_fact(Role::Error, &failed.call, format!("{}, {times}", failed.error));
+        content.styled_field(StyleRole::Error, &failed.call, format!("{}, {times}", failed.error));
     }
     content.heading("Not seen");
-    process.untraced.iter().for_each(|what| content.marked_fact(Role::Warning, "Not traced", what));
+    process
+        .untraced
+        .iter()
+        .for_each(|what| content.styled_field(StyleRole::Warning, "Not traced", what));
     if process.dropped_records > 0 {
-        content.marked_fact(Role::Warning, "Lost records", units::grouped(process.dropped_records));
+        content.styled_field(
+            StyleRole::Warning,
+            "Lost records",
+            units::grouped(process.dropped_records),
+        );
     }
     if process.memory_incomplete {
-        content.marked_fact(Role::Warning, "Memory", "incomplete: a release may have been lost");
+        content.styled_field(
+            StyleRole::Warning,
+            "Memory",
+            "incomplete: a release may have been lost",
+        );
     }
 }
 
-fn write_accounts(content: &mut Content, process: &Process) {
+fn write_usage(content: &mut TextContent, process: &Process) {
     content.heading("Requested memory");
     let [live, created] = [process.live_buffers, process.buffers_created].map(units::grouped);
-    content.fact("Buffers", format!("{live} live of {created} created"));
+    content.field("Buffers", format!("{live} live of {created} created"));
     let usage = |live, peak| format!("{} live, peak {}", units::bytes(live), units::bytes(peak));
-    content.fact("In all", usage(process.live_bytes, process.peak_bytes));
+    content.field("In all", usage(process.live_bytes, process.peak_bytes));
     for (device, memory) in &process.memory {
-        content.fact(format!("On {device}"), usage(memory.live_bytes, memory.peak_bytes));
+        content.field(format!("On {device}"), usage(memory.live_bytes, memory.peak_bytes));
     }
     content.heading("Host time in OpenCL calls, over all threads");
     if let Some(time) = process.host_time {
         let waits = units::plural(time.waits, "wait", "waits");
-        content.fact("Waiting", format!("{} in {waits}", units::duration(time.waiting_ns)));
-        content.fact("Enqueueing", units::duration(time.enqueueing_ns));
-        content.fact("Building", units::duration(time.building_ns));
+        content.field("Waiting", format!("{} in {waits}", units::duration(time.waiting_ns)));
+        content.field("Enqueueing", units::duration(time.enqueueing_ns));
+        content.field("Building", units::duration(time.building_ns));
     }
     content.heading("Live objects");
     if let Some(live) = process.live_objects {
@@ -114,7 +127,7 @@ fn write_accounts(content: &mut Content, process: &Process) {
         for (label, count) in
             ["Events", "Queues", "Kernels", "Programs", "Contexts"].into_iter().zip(counts)
         {
-            content.fact(label, units::grouped(count));
+            content.field(label, units::grouped(count));
         }
     }
 }

@@ -2,43 +2,43 @@
 
 use ratatui::text::Line;
 
-use super::common::{count_in, how_to_trace};
+use super::common::{fit_count, how_to_trace};
 use super::program_detail;
 use crate::model::{self, Nanos, Process, ProcessId, Snapshot};
 use crate::ui::filter::Filter;
-use crate::ui::look::Role;
-use crate::ui::page::Page;
+use crate::ui::page::ScreenPage;
+use crate::ui::styles::StyleRole;
 use crate::ui::widgets::bars;
-use crate::ui::widgets::table::{Cell, Column, Rank, Source};
+use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
 use crate::units;
 
 #[derive(Default)]
 pub struct ProgramList;
 
-impl Source for ProgramList {
+impl RowSource for ProgramList {
     type Row = Process;
     type Key = (Nanos, ProcessId);
     const SORTED_BY: Option<&str> = Some("STATE");
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("PID", 7, |cell| cell.dim(cell.row.pid.to_string()))
-            .ranked(|row, _| Rank::Least(row.pid.into())),
+            .sortable(|row, _| SortKey::Ascending(row.pid.into())),
         Column::<Self>::left("COMMAND", 14, |cell| cell.text(shell_words::join(&cell.row.command)))
-            .up_to(70).ranked(|row, _| Rank::Text(row.name())),
+            .max_width(70).sortable(|row, _| SortKey::Text(row.name())),
         Column::<Self>::left("STATE", 9, state)
-            .up_to(12).ranked(|row, _| Rank::Most(row.ended_ns.unwrap_or(Nanos::MAX))),
+            .max_width(12).sortable(|row, _| SortKey::Descending(row.ended_ns.unwrap_or(Nanos::MAX))),
         Column::<Self>::right("TIME", 7, |cell| cell.text(program_detail::run_time(cell.snapshot, cell.row)))
-            .optional(5).ranked(|row, _| Rank::Least(row.started_ns)),
-        Column::<Self>::right("DEVICE BUSY", 12, |cell| bars::percent_meter(cell.look, cell.row.device_busy_fraction, cell.width))
-            .up_to(26).optional(2).ranked(|row, _| Rank::most_real(row.device_busy_fraction)),
-        Column::<Self>::right("BUFFERS", 9, |cell| cell.text(count_in(cell.row.live_buffers, cell.width)))
-            .optional(6).ranked(|row, _| Rank::Most(row.live_buffers)),
+            .optional(5).sortable(|row, _| SortKey::Ascending(row.started_ns)),
+        Column::<Self>::right("DEVICE BUSY", 12, |cell| bars::percent_meter(cell.styles, cell.row.device_busy_fraction, cell.width))
+            .max_width(26).optional(2).sortable(|row, _| SortKey::descending_f64(row.device_busy_fraction)),
+        Column::<Self>::right("BUFFERS", 9, |cell| cell.text(fit_count(cell.row.live_buffers, cell.width)))
+            .optional(6).sortable(|row, _| SortKey::Descending(row.live_buffers)),
         Column::<Self>::right("LIVE", 10, |cell| memory(cell, cell.row.live_bytes))
-            .optional(1).ranked(|row, _| Rank::Most(row.live_bytes)),
+            .optional(1).sortable(|row, _| SortKey::Descending(row.live_bytes)),
         Column::<Self>::right("PEAK", 10, |cell| memory(cell, cell.row.peak_bytes))
-            .optional(4).ranked(|row, _| Rank::Most(row.peak_bytes)),
+            .optional(4).sortable(|row, _| SortKey::Descending(row.peak_bytes)),
         Column::<Self>::right("ERRORS", 6, errors)
-            .optional(3).ranked(|row, _| Rank::Most(failed_calls(row))),
+            .optional(3).sortable(|row, _| SortKey::Descending(failed_calls(row))),
     ];
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Process] {
@@ -60,25 +60,25 @@ impl Source for ProgramList {
         }
     }
 
-    fn how_to_fill(&self, snapshot: &Snapshot) -> &'static str {
+    fn empty_advice(&self, snapshot: &Snapshot) -> &'static str {
         how_to_trace(snapshot)
     }
 
-    fn when_empty(&self, _: &Snapshot) -> String {
+    fn empty_message(&self, _: &Snapshot) -> String {
         "No program was traced.".to_owned()
     }
 
-    fn open(&self, process: &Process) -> Option<Box<dyn Page>> {
+    fn open(&self, process: &Process) -> Option<Box<dyn ScreenPage>> {
         Some(program_detail::open(process))
     }
 }
 
-fn state(cell: &Cell<ProgramList>) -> Line<'static> {
+fn state(cell: &CellContext<ProgramList>) -> Line<'static> {
     let (role, state) = program_detail::state(cell.row);
-    cell.ink(role, state)
+    cell.styled(role, state)
 }
 
-fn memory(cell: &Cell<ProgramList>, bytes: u64) -> Line<'static> {
+fn memory(cell: &CellContext<ProgramList>, bytes: u64) -> Line<'static> {
     cell.text(units::estimate(units::bytes(bytes), cell.row.memory_incomplete))
 }
 
@@ -86,7 +86,10 @@ fn failed_calls(process: &Process) -> u64 {
     process.failed_calls.iter().map(|failed| failed.count).fold(0, u64::saturating_add)
 }
 
-fn errors(cell: &Cell<ProgramList>) -> Line<'static> {
+fn errors(cell: &CellContext<ProgramList>) -> Line<'static> {
     let count = failed_calls(cell.row);
-    cell.ink(if count > 0 { Role::Error } else { Role::Dim }, count_in(count, cell.width))
+    cell.styled(
+        if count > 0 { StyleRole::Error } else { StyleRole::Dim },
+        fit_count(count, cell.width),
+    )
 }

@@ -2,12 +2,12 @@
 
 use ratatui::text::Line;
 
-use super::common::count_in;
+use super::common::fit_count;
 use crate::model::{self, Nanos, Snapshot};
 use crate::ui::filter::Filter;
-use crate::ui::look::Shade;
+use crate::ui::styles::GradientRole;
 use crate::ui::widgets::bars;
-use crate::ui::widgets::table::{Cell, Column, Rank, Source};
+use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
 use crate::units;
 
 #[derive(Default)]
@@ -15,26 +15,26 @@ pub struct RankList {
     slowest: Option<Nanos>,
 }
 
-impl Source for RankList {
+impl RowSource for RankList {
     type Row = model::Rank;
     type Key = (Option<u32>, String);
     const SORTED_BY: Option<&str> = Some("DEVICE TIME");
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("RANK", 5, |cell| cell.known(cell.row.rank, |rank| rank.to_string()))
-            .ranked(|row, _| row.rank.map_or(Rank::Unknown, |rank| Rank::Least(rank.into()))),
+            .sortable(|row, _| row.rank.map_or(SortKey::Unknown, |rank| SortKey::Ascending(rank.into()))),
         Column::<Self>::left("HOST", 8, |cell| cell.known(cell.row.host.clone(), String::from))
-            .up_to(24).optional(2).ranked(|row, _| row.host.as_deref().map_or(Rank::Unknown, Rank::Text)),
+            .max_width(24).optional(2).sortable(|row, _| row.host.as_deref().map_or(SortKey::Unknown, SortKey::Text)),
         Column::<Self>::left("FILE", 12, |cell| cell.dim(cell.row.file.rsplit('/').next().unwrap_or_default()))
-            .up_to(40).optional(1).ranked(|row, _| Rank::Text(&row.file)),
+            .max_width(40).optional(1).sortable(|row, _| SortKey::Text(&row.file)),
         Column::<Self>::right("DEVICE TIME", 18, device_time)
-            .up_to(40).ranked(|row, _| Rank::most(row.device_ns)),
+            .max_width(40).sortable(|row, _| SortKey::descending(row.device_ns)),
         Column::<Self>::right("WALL", 8, |cell| cell.known(cell.row.wall_ns, units::duration))
-            .optional(3).ranked(|row, _| Rank::most(row.wall_ns)),
-        Column::<Self>::right("LAUNCHES", 10, |cell| cell.text(count_in(cell.row.launches, cell.width)))
-            .optional(4).ranked(|row, _| Rank::Most(row.launches)),
+            .optional(3).sortable(|row, _| SortKey::descending(row.wall_ns)),
+        Column::<Self>::right("LAUNCHES", 10, |cell| cell.text(fit_count(cell.row.launches, cell.width)))
+            .optional(4).sortable(|row, _| SortKey::Descending(row.launches)),
         Column::<Self>::right("PEAK", 9, |cell| cell.text(units::bytes(cell.row.peak_bytes)))
-            .optional(5).ranked(|row, _| Rank::Most(row.peak_bytes)),
+            .optional(5).sortable(|row, _| SortKey::Descending(row.peak_bytes)),
     ];
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [model::Rank] {
@@ -54,11 +54,18 @@ impl Source for RankList {
     }
 }
 
-fn device_time(cell: &Cell<RankList>) -> Line<'static> {
+fn device_time(cell: &CellContext<RankList>) -> Line<'static> {
     let fraction = cell
         .row
         .device_ns
         .zip(cell.source.slowest)
-        .map(|(own, most)| own as f64 / most.max(1) as f64);
-    bars::meter_with(cell.look, Shade::Load, fraction, &cell.row.device_time_text(), 8, cell.width)
+        .map(|(own, max)| own as f64 / max.max(1) as f64);
+    bars::meter_with(
+        cell.styles,
+        GradientRole::Load,
+        fraction,
+        &cell.row.device_time_text(),
+        8,
+        cell.width,
+    )
 }

@@ -1,4 +1,4 @@
-//! One call site: its account, the stacks that lead to it, and its live buffers.
+//! One call site: its allocation totals, the stacks that lead to it, and its live buffers.
 
 use ratatui::layout::Rect;
 
@@ -7,42 +7,48 @@ use super::{owners, stacks};
 use crate::analysis::sites::{self, Site};
 use crate::model::{CountAndBytes, ProcessId, Snapshot};
 use crate::ui::canvas::Canvas;
-use crate::ui::look::Role;
-use crate::ui::page::{List, Page};
-use crate::ui::widgets::document::{Content, Document};
-use crate::ui::widgets::frame::Frame;
-use crate::ui::widgets::layout::{self, Rows};
-use crate::ui::widgets::table::Table;
+use crate::ui::page::{List, ScreenPage};
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::Border;
+use crate::ui::widgets::layout::{self, HeightRequest};
+use crate::ui::widgets::table::TableView;
+use crate::ui::widgets::text_view::{TextContent, TextView};
 use crate::units;
 
-const MOST_STACKS: usize = 20;
+const MAX_STACKS: usize = 20;
 
 struct SiteDetail {
     process: ProcessId,
-    /// One of its stacks.
+    /// The id of one of the site's stacks, which identifies the site.
     stack: u32,
     name: String,
-    facts: Document,
-    buffers: Table<BufferList>,
+    details: TextView,
+    buffers: TableView<BufferList>,
 }
 
-pub fn open(process: ProcessId, stack: u32) -> Box<dyn Page> {
-    let facts = Document::new(move |content, snapshot| match find(snapshot, process, stack) {
+pub fn open(process: ProcessId, stack: u32) -> Box<dyn ScreenPage> {
+    let details = TextView::new(move |content, snapshot| match find(snapshot, process, stack) {
         Some(site) => write(content, snapshot, &site),
-        None => content.text(Role::Dim, "This site is no longer listed."),
+        None => content.text(StyleRole::Dim, "This site is no longer listed."),
     });
-    Box::new(SiteDetail { process, stack, name: String::new(), facts, buffers: Table::default() })
+    Box::new(SiteDetail {
+        process,
+        stack,
+        name: String::new(),
+        details,
+        buffers: TableView::default(),
+    })
 }
 
 fn find(snapshot: &Snapshot, process: ProcessId, stack: u32) -> Option<Site<'_>> {
-    let is_it =
+    let is_match =
         |site: &Site| site.process == process && site.stacks.iter().any(|it| it.id == stack);
-    sites::group(snapshot).into_iter().find(is_it)
+    sites::group(snapshot).into_iter().find(is_match)
 }
 
-impl Page for SiteDetail {
+impl ScreenPage for SiteDetail {
     fn lists(&mut self) -> Vec<&mut dyn List> {
-        vec![&mut self.facts, &mut self.buffers]
+        vec![&mut self.details, &mut self.buffers]
     }
 
     fn refresh(&mut self, snapshot: &Snapshot) {
@@ -54,35 +60,42 @@ impl Page for SiteDetail {
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
-        let buffers = Rows::between(4, self.buffers.height().min(area.height * 2 / 5));
-        let [facts, buffers] = layout::stack(area, [Rows::exactly(5).growing(1), buffers]);
-        self.facts.draw(
+        let buffers = HeightRequest::between(4, self.buffers.height().min(area.height * 2 / 5));
+        let [details, buffers] =
+            layout::stack(area, [HeightRequest::exactly(5).growing(1), buffers]);
+        self.details.draw(
             canvas,
-            facts,
-            Frame::new(Role::BuffersBorder, "Site").summary(self.name.clone()),
+            details,
+            Border::new(StyleRole::BuffersBorder, "Site").summary(self.name.clone()),
         );
-        self.buffers.draw(canvas, buffers, Frame::new(Role::BuffersBorder, "Its live buffers"));
+        self.buffers.draw(
+            canvas,
+            buffers,
+            Border::new(StyleRole::BuffersBorder, "Its live buffers"),
+        );
     }
 }
 
-pub fn tally(tally: CountAndBytes) -> String {
-    format!("{} in {}", units::bytes(tally.bytes), units::plural(tally.count, "buffer", "buffers"))
+pub fn bytes_in_buffers(total: CountAndBytes) -> String {
+    format!("{} in {}", units::bytes(total.bytes), units::plural(total.count, "buffer", "buffers"))
 }
 
-fn write(content: &mut Content, snapshot: &Snapshot, site: &Site) {
-    content.fact("Program", owners::label_of(snapshot, site.process));
-    content.fact("Live", tally(site.account.live));
+fn write(content: &mut TextContent, snapshot: &Snapshot, site: &Site) {
+    content.field("Program", owners::label_of(snapshot, site.process));
+    content.field("Live", bytes_in_buffers(site.account.live));
     let peak = units::or_unknown(snapshot.process(site.process), |it| units::bytes(it.peak_bytes));
-    content
-        .fact("At the peak", format!("{}, of the program's {peak}", tally(site.account.at_peak)));
-    content.fact("Created", tally(site.account.created));
+    content.field(
+        "At the peak",
+        format!("{}, of the program's {peak}", bytes_in_buffers(site.account.at_peak)),
+    );
+    content.field("Created", bytes_in_buffers(site.account.created));
     let mut kernels: Vec<_> =
         site.stacks.iter().flat_map(|stack| &stack.kernels).cloned().collect();
     kernels.sort_unstable();
     kernels.dedup();
     stacks::write_kernels(content, &kernels);
-    for (stack, number) in site.stacks.iter().take(MOST_STACKS).zip(1..) {
-        let live = tally(stack.account.live);
+    for (stack, number) in site.stacks.iter().take(MAX_STACKS).zip(1..) {
+        let live = bytes_in_buffers(stack.account.live);
         content.heading(format!("Stack {number} of {}: {live}", site.stacks.len()));
         stacks::write(content, stack);
     }

@@ -1,34 +1,35 @@
-//! A native stack, in a document.
+//! A native call stack, as text.
 
 use std::sync::Arc;
 
 use crate::model::Stack;
-use crate::ui::look::Role;
-use crate::ui::widgets::document::Content;
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::text_view::TextContent;
 
-/// The innermost frame first. Those inside the call site belong to bindings, and are faint.
-pub fn write(content: &mut Content, stack: &Stack) {
+/// Lists the innermost frame first. Frames deeper than the call site belong to language bindings,
+/// and are dimmed.
+pub fn write(content: &mut TextContent, stack: &Stack) {
     let site = stack.frames.iter().position(|frame| Some(frame) == stack.site.as_ref());
-    for (at, frame) in stack.frames.iter().enumerate() {
+    for (index, frame) in stack.frames.iter().enumerate() {
         let (role, mark) = match site {
-            Some(site) if at == site => (Role::Title, '▸'),
-            Some(site) if at < site => (Role::Dim, ' '),
-            _ => (Role::Text, ' '),
+            Some(site) if index == site => (StyleRole::Title, '▸'),
+            Some(site) if index < site => (StyleRole::Dim, ' '),
+            _ => (StyleRole::Text, ' '),
         };
         content.text(role, &format!("{mark} {frame}"));
         if let Some(path) =
-            frame.file.as_ref().or(frame.module.as_ref()).filter(|_| site == Some(at))
+            frame.file.as_ref().or(frame.module.as_ref()).filter(|_| site == Some(index))
         {
-            content.text(Role::Dim, &format!("    in {path}"));
+            content.text(StyleRole::Dim, &format!("    in {path}"));
         }
     }
     if stack.frames.is_empty() {
-        stack.site.iter().for_each(|site| content.text(Role::Title, &format!("▸ {site}")));
-        content.text(Role::Dim, "The stack was not kept.");
+        stack.site.iter().for_each(|site| content.text(StyleRole::Title, &format!("▸ {site}")));
+        content.text(StyleRole::Dim, "The stack was not kept.");
     }
 }
 
-pub fn write_kernels(content: &mut Content, kernels: &[Arc<str>]) {
+pub fn write_kernels(content: &mut TextContent, kernels: &[Arc<str>]) {
     content
-        .fact("Kernels", if kernels.is_empty() { "none".to_owned() } else { kernels.join(", ") });
+        .field("Kernels", if kernels.is_empty() { "none".to_owned() } else { kernels.join(", ") });
 }

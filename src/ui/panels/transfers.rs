@@ -2,18 +2,18 @@
 
 use ratatui::text::Line;
 
-use super::common::{count_in, device_rank, how_to_trace};
+use super::common::{device_sort_key, fit_count, how_to_trace};
 use super::owners::Owners;
 use crate::model::{DeviceId, Nanos, ProcessId, Snapshot, Transfer, TransferKind};
 use crate::ui::filter::Filter;
-use crate::ui::look::Role;
-use crate::ui::widgets::frame::Frame;
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::Border;
 use crate::ui::widgets::history;
-use crate::ui::widgets::table::{Cell, Column, Rank, Source};
+use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
 use crate::units;
 
-pub fn frame() -> Frame {
-    Frame::new(Role::TransfersBorder, "Transfers")
+pub fn border() -> Border {
+    Border::new(StyleRole::TransfersBorder, "Transfers")
 }
 
 #[derive(Default)]
@@ -22,33 +22,33 @@ pub struct TransferList {
     has_several_devices: bool,
 }
 
-impl Source for TransferList {
+impl RowSource for TransferList {
     type Row = Transfer;
     type Key = (TransferKind, DeviceId, ProcessId);
     const SORTED_BY: Option<&str> = Some("BYTES");
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("KIND", 7, |cell| cell.text(cell.row.kind.name()))
-            .ranked(|row, _| Rank::Text(row.kind.name())),
+            .sortable(|row, _| SortKey::Text(row.kind.name())),
         Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
-            .up_to(20).optional(3).ranked(|row, list| Rank::Text(list.owners.label(row.process))),
+            .max_width(20).optional(3).sortable(|row, list| SortKey::Text(list.owners.label(row.process))),
         Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
-            .up_to(4).optional(2).ranked(|row, _| device_rank(row.device)),
-        Column::<Self>::right("COUNT", 9, |cell| cell.text(count_in(cell.row.count, cell.width)))
-            .optional(4).ranked(|row, _| Rank::Most(row.count)),
+            .max_width(4).optional(2).sortable(|row, _| device_sort_key(row.device)),
+        Column::<Self>::right("COUNT", 9, |cell| cell.text(fit_count(cell.row.count, cell.width)))
+            .optional(4).sortable(|row, _| SortKey::Descending(row.count)),
         Column::<Self>::right("BYTES", 9, |cell| cell.text(units::bytes(cell.row.bytes)))
-            .ranked(|row, _| Rank::Most(row.bytes)),
+            .sortable(|row, _| SortKey::Descending(row.bytes)),
         Column::<Self>::right("TOTAL", 8, |cell| time(cell, cell.row.total_ns))
-            .optional(5).ranked(|row, _| Rank::most(row.total_ns)),
+            .optional(5).sortable(|row, _| SortKey::descending(row.total_ns)),
         Column::<Self>::right("P50", 8, |cell| time(cell, cell.row.running.median()))
-            .optional(8).ranked(|row, _| Rank::most(row.running.median())),
+            .optional(8).sortable(|row, _| SortKey::descending(row.running.median())),
         Column::<Self>::right("BANDWIDTH", 10, speed)
-            .optional(1).ranked(|row, _| Rank::most_real(bandwidth(row))),
+            .optional(1).sortable(|row, _| SortKey::descending_f64(bandwidth(row))),
         Column::<Self>::right("NOW", 9, |cell| cell.known(cell.row.bytes_per_second.latest(), units::bandwidth))
-            .optional(7).ranked(|row, _| Rank::most_real(row.bytes_per_second.latest())),
+            .optional(7).sortable(|row, _| SortKey::descending_f64(row.bytes_per_second.latest())),
         Column::<Self>::right("LAST MINUTE", 12, |cell| {
-            history::last_minute(cell.look, &cell.row.bytes_per_second, cell.snapshot.now_ns, cell.width)
-        }).up_to(60).optional(6),
+            history::last_minute(cell.styles, &cell.row.bytes_per_second, cell.snapshot.now_ns, cell.width)
+        }).max_width(60).optional(6),
     ];
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Transfer] {
@@ -67,7 +67,7 @@ impl Source for TransferList {
 
     fn has_column(&self, title: &str) -> bool {
         match title {
-            "PROCESS" => self.owners.have_own_commands(),
+            "PROCESS" => self.owners.are_several_unmerged(),
             "DEV" => self.has_several_devices,
             _ => true,
         }
@@ -84,16 +84,16 @@ impl Source for TransferList {
         }
     }
 
-    fn how_to_fill(&self, snapshot: &Snapshot) -> &'static str {
+    fn empty_advice(&self, snapshot: &Snapshot) -> &'static str {
         how_to_trace(snapshot)
     }
 
-    fn when_empty(&self, _: &Snapshot) -> String {
+    fn empty_message(&self, _: &Snapshot) -> String {
         "Nothing was moved.".to_owned()
     }
 }
 
-fn time(cell: &Cell<TransferList>, time: Option<Nanos>) -> Line<'static> {
+fn time(cell: &CellContext<TransferList>, time: Option<Nanos>) -> Line<'static> {
     cell.text(units::estimate(units::or_unknown(time, units::duration), cell.row.is_estimated()))
 }
 
@@ -103,7 +103,7 @@ fn bandwidth(transfer: &Transfer) -> Option<f64> {
     transfer.bandwidth().filter(|_| !matches!(transfer.kind, Map | Unmap | Migrate))
 }
 
-fn speed(cell: &Cell<TransferList>) -> Line<'static> {
+fn speed(cell: &CellContext<TransferList>) -> Line<'static> {
     let speed = units::or_unknown(bandwidth(cell.row), |speed| units::bandwidth(speed * 1e9));
     cell.text(units::estimate(speed, cell.row.is_estimated()))
 }

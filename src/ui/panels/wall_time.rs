@@ -7,22 +7,23 @@ use super::owners;
 use crate::analysis::wall_time;
 use crate::model::Process;
 use crate::ui::canvas::Canvas;
-use crate::ui::look::Role;
-use crate::ui::widgets::frame::Frame;
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::Border;
 use crate::ui::widgets::{bars, prose};
 use crate::units;
 
-/// In the order of the parts.
-const ROLES: [Role; 5] = [Role::Running, Role::Submitted, Role::Queued, Role::Wake, Role::Dim];
+/// One for each part of the wall time, in the same order.
+const ROLES: [StyleRole; 5] =
+    [StyleRole::Running, StyleRole::Submitted, StyleRole::Queued, StyleRole::Wake, StyleRole::Dim];
 const NAME_WIDTH: usize = 16;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
-    let look = canvas.look;
-    let frame = Frame::new(Role::TimelineBorder, "Where the time went");
+    let styles = canvas.styles;
+    let border = Border::new(StyleRole::TimelineBorder, "Where the time went");
     let Some((process, time)) =
         process.and_then(|it| Some((it, wall_time::of(canvas.snapshot, it)?)))
     else {
-        let inside = frame.draw(canvas, area);
+        let inside = border.draw(canvas, area);
         let reason = match canvas.snapshot.ranks.is_empty() {
             true => "It is not known until commands have been timed.",
             false => "Open one rank's file alone to see this.",
@@ -31,18 +32,21 @@ pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
     };
     let busy = units::or_unknown(process.device_busy_fraction, units::percent);
     let busy = units::estimate(busy, canvas.snapshot.is_sampled(process.id));
-    let inside = (frame.summary(units::duration(time.total())).corner(owners::label(process)))
-        .foot_corner(format!("device busy {busy}"))
+    let inside = (border.summary(units::duration(time.total())).top_right(owners::label(process)))
+        .bottom_right(format!("device busy {busy}"))
         .draw(canvas, area);
     let has_times = inside.width >= 44;
     let meter = inside.width.saturating_sub(NAME_WIDTH as u16 + if has_times { 16 } else { 7 });
-    let part = |((name, part), role): ((&str, u64), Role)| {
+    let part = |((name, part), role): ((&str, u64), StyleRole)| {
         let share = part as f64 / time.total().max(1) as f64;
-        let mut line = Line::from(look.ink(Role::Text, format!("{name:NAME_WIDTH$}")));
-        line.extend(bars::plain_meter(look, role, share, meter));
+        let mut line = Line::from(styles.span(StyleRole::Text, format!("{name:NAME_WIDTH$}")));
+        line.extend(bars::plain_meter(styles, role, share, meter));
         line.push_span(format!("{:>7}", units::estimate(units::percent(share), share >= 0.001)));
         line.extend(has_times.then(|| {
-            look.ink(Role::Dim, format!("{:>9}", units::estimate(units::duration(part), part > 0)))
+            styles.span(
+                StyleRole::Dim,
+                format!("{:>9}", units::estimate(units::duration(part), part > 0)),
+            )
         }));
         line
     };

@@ -8,13 +8,13 @@ use crate::ui::canvas::Canvas;
 /// Unicode's bit for each dot of a cell, by column and then by row from the bottom.
 const BITS: [[u8; 4]; 2] = [[0x40, 0x04, 0x02, 0x01], [0x80, 0x20, 0x10, 0x08]];
 
-pub struct Dots {
+pub struct BrailleGrid {
     area: Rect,
     /// Row by row from the bottom. A cell has the style of its last dot.
     cells: Vec<(u8, Style)>,
 }
 
-impl Dots {
+impl BrailleGrid {
     pub fn new(area: Rect) -> Self {
         Self { area, cells: vec![(0, Style::new()); area.area() as usize] }
     }

@@ -7,7 +7,7 @@ use ratatui::text::Line;
 use super::{bars, prose};
 use crate::model::{Distribution, Nanos};
 use crate::ui::canvas::Canvas;
-use crate::ui::look::{Look, Role, Shade};
+use crate::ui::styles::{GradientRole, StyleRole, Styles};
 use crate::units;
 
 struct Bins {
@@ -20,10 +20,9 @@ struct Bins {
 impl Bins {
     /// The range also covers `beside`, so that both fit on one axis.
     fn new(distribution: &Distribution, beside: Option<&Distribution>, count: u16) -> Option<Self> {
-        let least =
-            distribution.min()?.min(beside.and_then(Distribution::min).unwrap_or(Nanos::MAX));
-        let most = distribution.max()?.max(beside.and_then(Distribution::max).unwrap_or(0));
-        let (low, high) = (logarithm(least), logarithm(most));
+        let min = distribution.min()?.min(beside.and_then(Distribution::min).unwrap_or(Nanos::MAX));
+        let max = distribution.max()?.max(beside.and_then(Distribution::max).unwrap_or(0));
+        let (low, high) = (logarithm(min), logarithm(max));
         // A narrow range is widened, or the gaps between the stored buckets would show.
         let margin = (f64::from(count) * 0.01 - (high - low)).max(0.0) / 2.0;
         let (weights, whole) =
@@ -50,13 +49,16 @@ fn logarithm(duration: Nanos) -> f64 {
     (duration.max(1) as f64).ln()
 }
 
-pub fn sparkline(look: &Look, distribution: &Distribution, width: u16) -> Line<'static> {
+pub fn sparkline(styles: &Styles, distribution: &Distribution, width: u16) -> Line<'static> {
     let Some(bins) = Bins::new(distribution, None, width) else { return Line::default() };
-    bars::sparkline(look, &bins.weights.into_iter().map(Some).collect::<Vec<_>>())
+    bars::sparkline(styles, &bins.weights.into_iter().map(Some).collect::<Vec<_>>())
 }
 
-pub fn baseline_legend(look: &Look) -> Line<'static> {
-    Line::from_iter([look.ink(Role::Warning, "░"), look.ink(Role::Dim, " baseline")])
+pub fn baseline_legend(styles: &Styles) -> Line<'static> {
+    Line::from_iter([
+        styles.span(StyleRole::Warning, "░"),
+        styles.span(StyleRole::Dim, " baseline"),
+    ])
 }
 
 /// Bars over an axis that marks the median and the 99th percentile. A baseline's bars stand behind
@@ -67,12 +69,12 @@ pub fn draw(
     distribution: &Distribution,
     baseline: Option<&Distribution>,
 ) {
-    let look = canvas.look;
+    let styles = canvas.styles;
     let Some(bins) = Bins::new(distribution, baseline, area.width) else {
         return prose::note(canvas, area, "nothing was timed");
     };
     if area.height < 4 {
-        return canvas.line(area, sparkline(look, distribution, area.width));
+        return canvas.line(area, sparkline(styles, distribution, area.width));
     }
     let (axis, labels) = (area.bottom() - 2, Rect { y: area.bottom() - 1, height: 1, ..area });
     let old = baseline.and_then(|old| Bins::new(old, Some(distribution), area.width));
@@ -80,23 +82,24 @@ pub fn draw(
     let top = bins.weights.iter().chain(&old).copied().fold(0.0, f64::max);
     for (x, weight) in (area.x..area.right()).zip(&bins.weights) {
         let eighths = bars::steps(weight / top, usize::from(area.height - 2) * 8);
-        let ink = look.gradient(Shade::Latency, f64::from(x - area.x) / f64::from(area.width));
+        let style =
+            styles.gradient(GradientRole::Latency, f64::from(x - area.x) / f64::from(area.width));
         for (row, y) in (area.y..axis).rev().enumerate().take(eighths.div_ceil(8)) {
-            canvas.put(x, y, bars::HEIGHTS[(eighths - row * 8).min(8)], ink);
+            canvas.put(x, y, bars::HEIGHTS[(eighths - row * 8).min(8)], style);
         }
-        canvas.put(x, axis, '─', look.style(Role::Border));
+        canvas.put(x, axis, '─', styles.style(StyleRole::Border));
     }
     for (x, weight) in (area.x..area.right()).zip(old) {
         for y in (area.y..axis).rev().take(bars::steps(weight / top, usize::from(area.height - 2)))
         {
             match canvas.buffer[(x, y)].symbol() {
-                " " => canvas.put(x, y, '░', look.style(Role::Warning)),
+                " " => canvas.put(x, y, '░', styles.style(StyleRole::Warning)),
                 "█" => canvas.put(x, y, '▓', Style::new()),
                 _ => {}
             }
         }
     }
-    let mut free_from = area.x;
+    let mut next_free_x = area.x;
     for (name, fraction) in [("p50", 0.5), ("p99", 0.99)] {
         let Some(duration) = distribution.quantile(fraction) else { continue };
         let x = area.x + bins.bin(duration) as u16;
@@ -104,12 +107,12 @@ pub fn draw(
             Some(start) if x + 4 > area.right() => (start, format!("{name}▲")),
             _ => (x, format!("▲{name}")),
         };
-        if start >= free_from {
-            canvas.line(Rect::new(start, axis, 4, 1), look.ink(Role::Text, mark));
-            free_from = start + 4;
+        if start >= next_free_x {
+            canvas.line(Rect::new(start, axis, 4, 1), styles.span(StyleRole::Text, mark));
+            next_free_x = start + 4;
         }
     }
-    let label = |along| Line::from(look.ink(Role::Dim, bins.label(along)));
+    let label = |along| Line::from(styles.span(StyleRole::Dim, bins.label(along)));
     canvas.line(labels, label(0.0));
     if area.width >= 28 {
         canvas.line(labels, label(0.5).centered());

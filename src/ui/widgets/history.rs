@@ -1,20 +1,20 @@
-//! A quantity over the recent past.
+//! Charts of a time series.
 
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
-use super::braille::Dots;
-use super::frame::Frame;
+use super::border::Border;
+use super::braille::BrailleGrid;
 use super::{bars, prose};
 use crate::model::clock::SECOND;
 use crate::model::{Nanos, TimeSeries};
 use crate::ui::canvas::Canvas;
-use crate::ui::look::{Look, Role, Shade};
+use crate::ui::styles::{GradientRole, StyleRole, Styles};
 use crate::units;
 
-/// A value for each of `columns` equal stretches of the `window` before `now`: the largest reading
-/// in it, or else one between its neighbours. Where readings stopped for a while there is none.
+/// A value for each of `columns` equal intervals of the `window` before `now`: its largest reading,
+/// or else a linear interpolation. Intervals in a long gap between readings get `None`.
 fn resample(series: &TimeSeries, now: Nanos, window: Nanos, columns: usize) -> Vec<Option<f64>> {
     let mut values = vec![None; columns];
     let (Some((first, _)), Some(last)) = (series.iter().next(), series.iter().next_back()) else {
@@ -23,13 +23,14 @@ fn resample(series: &TimeSeries, now: Nanos, window: Nanos, columns: usize) -> V
     let usual_gap = last.0.saturating_sub(first) / (series.iter().len() as u64 - 1).max(1);
     let longest_gap = usual_gap.max(SECOND).saturating_mul(3);
     let now = now.max(last.0);
-    let column = |at: Nanos| {
-        (columns as f64 * (1.0 - now.saturating_sub(at) as f64 / window as f64)).ceil() - 1.0
+    let column = |time: Nanos| {
+        (columns as f64 * (1.0 - now.saturating_sub(time) as f64 / window as f64)).ceil() - 1.0
     };
     let next_readings = series.iter().skip(1).chain([(now, last.1)]);
-    for ((at, value), (next_at, next_value)) in series.iter().zip(next_readings) {
-        let from = column(at);
-        let to = if next_at.saturating_sub(at) <= longest_gap { column(next_at) } else { from };
+    for ((time, value), (next_time, next_value)) in series.iter().zip(next_readings) {
+        let from = column(time);
+        let to =
+            if next_time.saturating_sub(time) <= longest_gap { column(next_time) } else { from };
         for x in (from.max(0.0) as usize..columns).take_while(|&x| x as f64 <= to) {
             let value = value + (next_value - value) * (x as f64 - from) / (to - from).max(1.0);
             values[x] = Some(values[x].map_or(value, |other| value.max(other)));
@@ -38,28 +39,28 @@ fn resample(series: &TimeSeries, now: Nanos, window: Nanos, columns: usize) -> V
     values
 }
 
-pub fn last_minute(look: &Look, series: &TimeSeries, now: Nanos, width: u16) -> Line<'static> {
-    bars::sparkline(look, &resample(series, now, 60 * SECOND, width.into()))
+pub fn last_minute(styles: &Styles, series: &TimeSeries, now: Nanos, width: u16) -> Line<'static> {
+    bars::sparkline(styles, &resample(series, now, 60 * SECOND, width.into()))
 }
 
-pub struct Chart<'a> {
+pub struct HistoryChart<'a> {
     pub series: Option<&'a TimeSeries>,
     /// The top of the scale, for a quantity that has a limit.
     pub limit: Option<f64>,
-    pub shade: Shade,
+    pub gradient: GradientRole,
     pub format: fn(f64) -> String,
 }
 
-impl Chart<'_> {
-    /// Draws it in a box of its own, with the latest value after the title.
-    pub fn draw_titled(&self, canvas: &mut Canvas, area: Rect, frame: Frame) {
+impl HistoryChart<'_> {
+    /// Draws the chart in its own box, with the latest value after the title.
+    pub fn draw_titled(&self, canvas: &mut Canvas, area: Rect, border: Border) {
         let latest = units::or_unknown(self.series.and_then(TimeSeries::latest), self.format);
-        let frame = frame.summary(canvas.look.ink(Role::Text, latest).bold());
-        self.draw_framed(canvas, area, frame);
+        let border = border.summary(canvas.styles.span(StyleRole::Text, latest).bold());
+        self.draw_bordered(canvas, area, border);
     }
 
-    pub fn draw_framed(&self, canvas: &mut Canvas, area: Rect, frame: Frame) {
-        let inside = frame.foot_corner(window_caption(canvas.window)).draw(canvas, area);
+    pub fn draw_bordered(&self, canvas: &mut Canvas, area: Rect, border: Border) {
+        let inside = border.bottom_right(window_caption(canvas.window)).draw(canvas, area);
         if self.series.and_then(TimeSeries::latest).is_some() {
             self.draw(canvas, inside);
         } else {
@@ -70,24 +71,24 @@ impl Chart<'_> {
     /// A filled braille chart, with the top of its scale in the corner.
     pub fn draw(&self, canvas: &mut Canvas, area: Rect) {
         let Some(series) = self.series else { return };
-        let look = canvas.look;
+        let styles = canvas.styles;
         canvas.has_chart = true;
-        let mut dots = Dots::new(area);
+        let mut dots = BrailleGrid::new(area);
         let values = resample(series, canvas.snapshot.now_ns, canvas.window, dots.width());
         let highest = values.iter().flatten().copied().fold(0.0, f64::max);
         let top = self.limit.map_or(highest * 1.25, |limit| limit.max(highest));
         let height = |row: u16| (f64::from(row) + 0.5) / f64::from(area.height);
-        let ink = |row| look.gradient(self.shade, height(row));
-        let inks: Vec<_> = (0..area.height).map(ink).collect();
+        let style = |row| styles.gradient(self.gradient, height(row));
+        let row_styles: Vec<_> = (0..area.height).map(style).collect();
         for (x, value) in values.into_iter().enumerate() {
             let Some(value) = value else { continue };
             for y in 0..bars::steps(value / top, dots.height()).max(1).min(dots.height()) {
-                dots.set(x, y, inks[y / 4]);
+                dots.set(x, y, row_styles[y / 4]);
             }
         }
         dots.draw(canvas);
         if top > 0.0 && area.height > 1 {
-            canvas.line(area, look.ink(Role::Dim, format!("{} ", (self.format)(top))));
+            canvas.line(area, styles.span(StyleRole::Dim, format!("{} ", (self.format)(top))));
         }
     }
 }
@@ -107,25 +108,25 @@ mod tests {
         let mut series = TimeSeries::default();
         readings
             .into_iter()
-            .for_each(|(at, value)| series.push(at * SECOND, value, TimeSeries::LONG));
+            .for_each(|(time, value)| series.push(time * SECOND, value, TimeSeries::LONG));
         series
     }
 
     #[test]
-    fn stretches_between_readings_are_filled_in() {
+    fn intervals_between_readings_are_interpolated() {
         let values = resample(&series([(9, 2.0), (10, 4.0)]), 10 * SECOND, 2 * SECOND, 4);
         assert_eq!(values, [None, Some(2.0), Some(3.0), Some(4.0)]);
     }
 
     #[test]
     fn a_spike_survives_zooming_out() {
-        let readings = (1..=100).map(|at| (at, if at == 33 { 9.0 } else { 1.0 }));
+        let readings = (1..=100).map(|time| (time, if time == 33 { 9.0 } else { 1.0 }));
         let values = resample(&series(readings), 100 * SECOND, 100 * SECOND, 4);
         assert_eq!(values, [1.0, 9.0, 1.0, 1.0].map(Some));
     }
 
     #[test]
-    fn a_sensor_that_fell_silent_leaves_a_gap() {
+    fn a_sensor_that_stopped_reporting_leaves_a_gap() {
         let values = resample(&series([(1, 5.0), (2, 5.0)]), 30 * SECOND, 30 * SECOND, 3);
         assert_eq!(values, [Some(5.0), None, None]);
     }

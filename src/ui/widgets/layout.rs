@@ -1,26 +1,26 @@
-//! Sharing out the screen.
+//! Divides the screen among boxes.
 
 use ratatui::layout::Rect;
 
-/// What a box asks of a column of boxes.
+/// The height that a box requests from [`stack`].
 #[derive(Clone, Copy)]
-pub struct Rows {
+pub struct HeightRequest {
     /// With less than this the box is left out.
-    pub least: u16,
-    pub wanted: u16,
-    /// Its part of what is left when all have what they want.
+    pub min: u16,
+    pub preferred: u16,
+    /// Its weight in sharing the rows that remain when every box has its preferred height.
     pub growth: u16,
 }
 
-impl Rows {
+impl HeightRequest {
     pub const NONE: Self = Self::exactly(0);
 
     pub const fn exactly(rows: u16) -> Self {
         Self::between(rows, rows)
     }
 
-    pub const fn between(least: u16, wanted: u16) -> Self {
-        Self { least: if least < wanted { least } else { wanted }, wanted, growth: 0 }
+    pub const fn between(min: u16, preferred: u16) -> Self {
+        Self { min: if min < preferred { min } else { preferred }, preferred, growth: 0 }
     }
 
     pub const fn growing(self, growth: u16) -> Self {
@@ -33,14 +33,14 @@ impl Rows {
 }
 
 /// Stacks boxes from the top. When room is short the earlier ones get it.
-pub fn stack<const N: usize>(area: Rect, boxes: [Rows; N]) -> [Rect; N] {
+pub fn stack<const N: usize>(area: Rect, boxes: [HeightRequest; N]) -> [Rect; N] {
     let mut spare = area.height;
     let mut heights = boxes.map(|rows| {
-        let height = if rows.least <= spare { rows.least } else { 0 };
+        let height = if rows.min <= spare { rows.min } else { 0 };
         spare -= height;
         height
     });
-    let mut deal = |share: fn(Rows, u16) -> u16| loop {
+    let mut distribute = |share: fn(HeightRequest, u16) -> u16| loop {
         let before = spare;
         for (height, rows) in heights.iter_mut().zip(boxes).filter(|(height, _)| **height > 0) {
             let more = share(rows, *height).min(spare);
@@ -51,8 +51,8 @@ pub fn stack<const N: usize>(area: Rect, boxes: [Rows; N]) -> [Rect; N] {
             break;
         }
     };
-    deal(|rows, height| u16::from(height < rows.wanted));
-    deal(|rows, _| rows.growth);
+    distribute(|rows, height| u16::from(height < rows.preferred));
+    distribute(|rows, _| rows.growth);
     reorder(area, heights.map(|height| Rect { height, ..area }))
 }
 
@@ -94,8 +94,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn needs_come_before_wishes_and_wishes_before_growth() {
-        let boxes = [Rows::between(3, 5), Rows::exactly(4).growing(1), Rows::between(3, 4)];
+    fn minimums_come_before_preferred_heights_and_those_before_growth() {
+        let boxes = [
+            HeightRequest::between(3, 5),
+            HeightRequest::exactly(4).growing(1),
+            HeightRequest::between(3, 4),
+        ];
         let heights = |height| stack(Rect::new(0, 0, 9, height), boxes).map(|area| area.height);
         assert_eq!([8, 12, 20].map(heights), [[4, 4, 0], [4, 4, 4], [5, 11, 4]]);
     }

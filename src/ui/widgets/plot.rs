@@ -3,12 +3,12 @@
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::braille::Dots;
+use super::braille::BrailleGrid;
 use super::prose;
 use crate::ui::canvas::{Canvas, width};
-use crate::ui::look::Role;
+use crate::ui::styles::StyleRole;
 
-pub struct Curve {
+pub struct PlotCurve {
     pub name: String,
     /// In order of x. A point that is not positive has no place on these axes and is left out.
     pub points: Vec<(f64, f64)>,
@@ -16,18 +16,18 @@ pub struct Curve {
     pub is_selected: bool,
 }
 
-pub struct Plot<'a> {
-    pub curves: &'a [Curve],
+pub struct LogLogPlot<'a> {
+    pub curves: &'a [PlotCurve],
     pub format_x: &'a dyn Fn(f64) -> String,
     pub format_y: &'a dyn Fn(f64) -> String,
 }
 
-struct Axis {
+struct LogAxis {
     low: f64,
     high: f64,
 }
 
-impl Axis {
+impl LogAxis {
     /// The axis spans a factor of two or more, so that noise does not look like a trend.
     fn over(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
         let low = values.clone().reduce(f64::min)?.log2();
@@ -45,91 +45,94 @@ impl Axis {
     }
 }
 
-impl Curve {
+impl PlotCurve {
     fn plottable(&self) -> impl Iterator<Item = (f64, f64)> + Clone {
         let fits = |value: f64| value > 0.0 && value.is_finite();
         self.points.iter().copied().filter(move |&(x, y)| fits(x) && fits(y))
     }
 }
 
-impl Plot<'_> {
+impl LogLogPlot<'_> {
     const LABEL_WIDTH: u16 = 9;
 
     /// Each curve has a letter as well as a colour, in the legend and on the curve.
     pub fn draw(&self, canvas: &mut Canvas, area: Rect) {
-        let look = canvas.look;
-        let points = self.curves.iter().flat_map(Curve::plottable);
-        let axes = Axis::over(points.clone().map(|(x, _)| x)).zip(Axis::over(points.map(|p| p.1)));
-        let Some((across, up)) = axes else { return prose::note(canvas, area, "nothing to plot") };
+        let styles = canvas.styles;
+        let points = self.curves.iter().flat_map(PlotCurve::plottable);
+        let axes =
+            LogAxis::over(points.clone().map(|(x, _)| x)).zip(LogAxis::over(points.map(|p| p.1)));
+        let Some((x_axis, y_axis)) = axes else {
+            return prose::note(canvas, area, "nothing to plot");
+        };
         let has_several = self.curves.len() > 1;
         let legend = if has_several { self.legend(canvas, area.width) } else { Vec::new() };
         let below = legend.len() as u16 + 1;
         if area.width < Self::LABEL_WIDTH + 12 || area.height < below + 2 {
             return prose::note(canvas, area, "no room for the plot");
         }
-        let field = Rect {
+        let plot_area = Rect {
             x: area.x + Self::LABEL_WIDTH + 1,
             width: area.width - Self::LABEL_WIDTH - 1,
             height: area.height - below,
             ..area
         };
-        self.draw_axes(canvas, field, &across, &up);
-        canvas.lines(Rect { y: field.bottom() + 1, height: below - 1, ..area }, legend);
+        self.draw_axes(canvas, plot_area, &x_axis, &y_axis);
+        canvas.lines(Rect { y: plot_area.bottom() + 1, height: below - 1, ..area }, legend);
 
-        let mut dots = Dots::new(field);
+        let mut dots = BrailleGrid::new(plot_area);
         let mut letters = Vec::new();
         let mut curves: Vec<_> = self.curves.iter().enumerate().collect();
         curves.sort_by_key(|(_, curve)| curve.is_selected);
         for (index, curve) in curves {
-            let place = |(x, y)| (across.place(x, dots.width()), up.place(y, dots.height()));
+            let place = |(x, y)| (x_axis.place(x, dots.width()), y_axis.place(y, dots.height()));
             let places: Vec<_> = curve.plottable().map(place).collect();
-            places.windows(2).for_each(|pair| dots.line(pair[0], pair[1], look.series(index)));
+            places.windows(2).for_each(|pair| dots.line(pair[0], pair[1], styles.series(index)));
             // Curves often end together, so each is lettered at a different point.
             let lettered = places.iter().rev().cycle().nth(index).filter(|_| has_several);
             letters.extend(lettered.map(|&(x, y)| (index, x as u16 / 2, y as u16 / 4)));
         }
         dots.draw(canvas);
         for (index, x, y) in letters {
-            let style = look.series(index).bold();
-            canvas.put(field.x + x, field.bottom() - 1 - y, letter(index), style);
+            let style = styles.series(index).bold();
+            canvas.put(plot_area.x + x, plot_area.bottom() - 1 - y, letter(index), style);
         }
     }
 
-    fn draw_axes(&self, canvas: &mut Canvas, field: Rect, across: &Axis, up: &Axis) {
-        let look = canvas.look;
-        let last_row = field.height - 1;
-        for row in 0..field.height {
-            let y = field.y + row;
+    fn draw_axes(&self, canvas: &mut Canvas, plot_area: Rect, x_axis: &LogAxis, y_axis: &LogAxis) {
+        let styles = canvas.styles;
+        let last_row = plot_area.height - 1;
+        for row in 0..plot_area.height {
+            let y = plot_area.y + row;
             let is_labelled = row == last_row || (row % 3 == 0 && row + 1 != last_row) || row == 0;
             let tick = if is_labelled { '┤' } else { '│' };
-            canvas.put(field.x - 1, y, tick, look.style(Role::Border));
+            canvas.put(plot_area.x - 1, y, tick, styles.style(StyleRole::Border));
             if is_labelled {
-                let value = up.exponent_at(1.0 - f64::from(row) / f64::from(last_row)).exp2();
-                let label = Line::from(look.ink(Role::Dim, (self.format_y)(value)));
-                let place = Rect::new(field.x - 1 - Self::LABEL_WIDTH, y, Self::LABEL_WIDTH, 1);
+                let value = y_axis.exponent_at(1.0 - f64::from(row) / f64::from(last_row)).exp2();
+                let label = Line::from(styles.span(StyleRole::Dim, (self.format_y)(value)));
+                let place = Rect::new(plot_area.x - 1 - Self::LABEL_WIDTH, y, Self::LABEL_WIDTH, 1);
                 canvas.line(place, label.right_aligned());
             }
         }
-        let mut free_until = field.right() + 2;
-        for exponent in (across.low.ceil() as i32..=across.high.floor() as i32).rev() {
+        let mut free_until = plot_area.right() + 2;
+        for exponent in (x_axis.low.ceil() as i32..=x_axis.high.floor() as i32).rev() {
             let value = f64::from(exponent).exp2();
-            let label = Line::from(look.ink(Role::Dim, (self.format_x)(value)));
-            let centre = field.x + across.place(value, field.width.into()) as u16;
-            let last_start = field.right().saturating_sub(width(&label));
+            let label = Line::from(styles.span(StyleRole::Dim, (self.format_x)(value)));
+            let centre = plot_area.x + x_axis.place(value, plot_area.width.into()) as u16;
+            let last_start = plot_area.right().saturating_sub(width(&label));
             let start = centre.saturating_sub(width(&label) / 2).min(last_start);
             if start + width(&label) + 2 <= free_until {
-                canvas.line(Rect::new(start, field.bottom(), width(&label), 1), label);
+                canvas.line(Rect::new(start, plot_area.bottom(), width(&label), 1), label);
                 free_until = start;
             }
         }
     }
 
     fn legend(&self, canvas: &Canvas, room: u16) -> Vec<Line<'static>> {
-        let look = canvas.look;
-        let entry = |(index, curve): (usize, &Curve)| {
-            let role = if curve.is_selected { Role::Title } else { Role::Dim };
-            let letter = Span::styled(letter(index).to_string(), look.series(index).bold());
-            Line::from_iter([letter, look.ink(role, format!(" {}", curve.name))])
+        let styles = canvas.styles;
+        let entry = |(index, curve): (usize, &PlotCurve)| {
+            let role = if curve.is_selected { StyleRole::Title } else { StyleRole::Dim };
+            let letter = Span::styled(letter(index).to_string(), styles.series(index).bold());
+            Line::from_iter([letter, styles.span(role, format!(" {}", curve.name))])
         };
         prose::flow(self.curves.iter().enumerate().map(entry), room)
     }

@@ -1,4 +1,4 @@
-//! Running text.
+//! Word wrapping, and notes for empty boxes.
 
 use ratatui::layout::Rect;
 use ratatui::text::Line;
@@ -6,15 +6,15 @@ use unicode_width::UnicodeWidthChar;
 
 use crate::model::text;
 use crate::ui::canvas::Canvas;
-use crate::ui::look::Role;
+use crate::ui::styles::StyleRole;
 
 /// Breaks text into rows of at most `width` columns, at spaces where it can.
 pub fn wrap(text: &str, width: u16) -> Vec<String> {
     let mut rows = Vec::new();
     for line in text.lines().map(text::line) {
         let mut rest = line.as_str();
-        while let Some(overflow) = first_beyond(rest, width) {
-            let is_space = |&at: &usize| rest.as_bytes()[at] == b' ';
+        while let Some(overflow) = overflow_offset(rest, width) {
+            let is_space = |&index: &usize| rest.as_bytes()[index] == b' ';
             let indent = rest.len() - rest.trim_start().len();
             let cut = (indent..=overflow).rev().find(is_space).unwrap_or(overflow);
             rows.push(rest[..cut].to_owned());
@@ -25,16 +25,17 @@ pub fn wrap(text: &str, width: u16) -> Vec<String> {
     rows
 }
 
-/// The first character always fits, so that wrapping gets on at any width.
-fn first_beyond(text: &str, width: u16) -> Option<usize> {
+/// The byte offset of the first character past `width`. The first character always counts as
+/// fitting, so that wrapping makes progress at any width.
+fn overflow_offset(text: &str, width: u16) -> Option<usize> {
     let mut used = 0;
-    text.char_indices().find_map(|(at, character)| {
+    text.char_indices().find_map(|(index, character)| {
         used += character.width().unwrap_or(0);
-        (used > width.into() && at > 0).then_some(at)
+        (used > width.into() && index > 0).then_some(index)
     })
 }
 
-/// Sets entries side by side, on as many lines as they need.
+/// Lays entries out side by side, on as many lines as they need.
 pub fn flow(entries: impl IntoIterator<Item = Line<'static>>, width: u16) -> Vec<Line<'static>> {
     let mut lines: Vec<Line> = Vec::new();
     for entry in entries {
@@ -51,11 +52,14 @@ pub fn flow(entries: impl IntoIterator<Item = Line<'static>>, width: u16) -> Vec
 
 /// A remark in the middle of an area that has nothing else to show.
 pub fn note(canvas: &mut Canvas, area: Rect, text: &str) {
-    let look = canvas.look;
+    let styles = canvas.styles;
     let rows = wrap(text, area.width);
     let above = usize::from(area.height).saturating_sub(rows.len()) as u16 / 2;
     let area = Rect { y: area.y + above, height: area.height - above, ..area };
-    canvas.lines(area, rows.into_iter().map(|row| Line::from(look.ink(Role::Dim, row)).centered()));
+    canvas.lines(
+        area,
+        rows.into_iter().map(|row| Line::from(styles.span(StyleRole::Dim, row)).centered()),
+    );
 }
 
 /// The advice is left out in a saved snapshot, where it cannot be followed.

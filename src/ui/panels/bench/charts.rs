@@ -6,14 +6,14 @@ use crate::analysis::curves;
 use crate::analysis::roofline::{self, Roofline};
 use crate::model::{Benchmark, Group, Unit};
 use crate::ui::canvas::Canvas;
-use crate::ui::look::Role;
-use crate::ui::widgets::frame::Frame;
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::Border;
 use crate::ui::widgets::histogram;
-use crate::ui::widgets::plot::{Curve, Plot};
+use crate::ui::widgets::plot::{LogLogPlot, PlotCurve};
 use crate::units;
 
 /// A plot of fewer rows has no room for a legend, and shows one curve.
-const ROWS_FOR_SEVERAL: u16 = 12;
+const MIN_ROWS_FOR_LEGEND: u16 = 12;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
     let is_on_roofline = row.group() == Some(Group::Compute) || row.name == "memory.global";
@@ -30,10 +30,10 @@ pub fn draw_samples(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
         Some(amount) => format!("Time per batch of {}", units::grouped(amount)),
         None => "Time per sample".to_owned(),
     };
-    let frame = Frame::new(Role::BenchBorder, title)
+    let border = Border::new(StyleRole::BenchBorder, title)
         .summary(row.size_bytes.map(units::bytes).unwrap_or_default())
-        .foot_corner(units::plural(row.samples, "sample", "samples"));
-    let inside = frame.draw(canvas, area);
+        .bottom_right(units::plural(row.samples, "sample", "samples"));
+    let inside = border.draw(canvas, area);
     histogram::draw(canvas, inside, &row.durations, None);
 }
 
@@ -43,11 +43,11 @@ fn draw_sweep(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
     let curves: Vec<_> = curves::all(canvas.snapshot, row.device)
         .iter()
         .filter(|curve| curve.unit == row.unit)
-        .filter(|curve| curve.name == row.name || area.height >= ROWS_FOR_SEVERAL)
+        .filter(|curve| curve.name == row.name || area.height >= MIN_ROWS_FOR_LEGEND)
         .filter_map(|curve| {
             let (_, name) = curve.name.rsplit_once('.').filter(|&(other, _)| other == family)?;
             let points = curve.points().into_iter();
-            Some(Curve {
+            Some(PlotCurve {
                 name: name.to_owned(),
                 points: points.map(|point| (point.size_bytes as f64, point.value)).collect(),
                 is_selected: curve.name == row.name,
@@ -55,26 +55,30 @@ fn draw_sweep(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
         })
         .collect();
     let title = if curves.len() > 1 { family } else { &row.name };
-    let inside = Frame::new(Role::BenchBorder, title).corner("by size").draw(canvas, area);
+    let inside = Border::new(StyleRole::BenchBorder, title).top_right("by size").draw(canvas, area);
     let format_x = &|size: f64| units::bytes(size as u64);
-    Plot { curves: &curves, format_x, format_y: &|value| row.unit.text(value) }
+    LogLogPlot { curves: &curves, format_x, format_y: &|value| row.unit.text(value) }
         .draw(canvas, inside);
 }
 
 fn draw_roofline(canvas: &mut Canvas, area: Rect, roofline: &Roofline, selected: &str) {
-    let [least, most] = roofline.intensities();
+    let [min, max] = roofline.intensities();
     let curves: Vec<_> = (roofline.roofs.iter())
-        .map(|roof| Curve {
+        .map(|roof| PlotCurve {
             name: roof.name.to_owned(),
-            points: [least, roof.ridge, most].map(|at| (at, roofline.attainable(roof, at))).into(),
+            points: [min, roof.ridge, max]
+                .map(|intensity| (intensity, roofline.attainable(roof, intensity)))
+                .into(),
             is_selected: selected.strip_prefix("compute.") == Some(roof.name),
         })
         .collect();
-    let inside = Frame::new(Role::BenchBorder, "Roofline")
+    let inside = Border::new(StyleRole::BenchBorder, "Roofline")
         .summary(format!("memory {}", Unit::GigabytesPerSecond.text(roofline.bandwidth)))
-        .foot_corner("operations per byte")
+        .bottom_right("operations per byte")
         .draw(canvas, area);
-    let format_x = &|at: f64| if at < 1.0 { format!("1/{}", 1.0 / at) } else { at.to_string() };
-    Plot { curves: &curves, format_x, format_y: &|rate| Unit::Gops.text(rate) }
+    let format_x = &|intensity: f64| {
+        if intensity < 1.0 { format!("1/{}", 1.0 / intensity) } else { intensity.to_string() }
+    };
+    LogLogPlot { curves: &curves, format_x, format_y: &|rate| Unit::Gops.text(rate) }
         .draw(canvas, inside);
 }

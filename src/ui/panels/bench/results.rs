@@ -7,20 +7,20 @@ use ratatui::text::{Line, Span};
 use super::{cells, detail};
 use crate::analysis::curves;
 use crate::model::{BenchStatus, Benchmark, DeviceId, Snapshot};
-use crate::ui::baseline::{self, Baseline};
+use crate::ui::baseline::{self, BaselineSnapshot};
 use crate::ui::filter::Filter;
-use crate::ui::look::Role;
-use crate::ui::page::Page;
+use crate::ui::page::ScreenPage;
 use crate::ui::panels::common::HOW_TO_BENCH;
 use crate::ui::panels::device_list;
+use crate::ui::styles::StyleRole;
 use crate::ui::widgets::bars;
-use crate::ui::widgets::table::{Cell, Column, Rank, Source};
+use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
 use crate::units;
 
-pub struct Entry {
+pub struct ResultRow {
     /// The only result, a bandwidth sweep's peak, or another sweep's largest size.
     pub headline: Benchmark,
-    /// The gravest among its sizes.
+    /// The worst status among its sizes.
     status: BenchStatus,
     /// Some of its sizes are from this run, and some from the cache.
     is_mixed: bool,
@@ -29,39 +29,39 @@ pub struct Entry {
 }
 
 #[derive(Default)]
-pub struct Results {
+pub struct ResultList {
     pub device: Option<DeviceId>,
-    pub baseline: Option<Rc<Baseline>>,
-    entries: Vec<Entry>,
+    pub baseline: Option<Rc<BaselineSnapshot>>,
+    entries: Vec<ResultRow>,
 }
 
-impl Source for Results {
-    type Row = Entry;
+impl RowSource for ResultList {
+    type Row = ResultRow;
     type Key = String;
     const SORTED_BY: Option<&str> = Some("BENCHMARK");
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
-        Column::<Self>::left("BENCHMARK", 25, name).up_to(42).ranked(|_, _| Rank::Least(0)),
-        Column::<Self>::right("RESULT", 11, |cell| cells::result(cell.look, &cell.row.headline)),
+        Column::<Self>::left("BENCHMARK", 25, name).max_width(42).sortable(|_, _| SortKey::Ascending(0)),
+        Column::<Self>::right("RESULT", 11, |cell| cells::result(cell.styles, &cell.row.headline)),
         Column::<Self>::right("CHANGE", 6, change),
         Column::<Self>::right("AT", 7, |cell| cell.dim(cell.row.headline.size_bytes.map(units::bytes).unwrap_or_default()))
             .optional(5),
-        Column::<Self>::left("BY SIZE", 10, |cell| bars::sparkline(cell.look, &bars::thinned(&cell.row.figures, cell.width)))
-            .up_to(16).optional(6),
+        Column::<Self>::left("BY SIZE", 10, |cell| bars::sparkline(cell.styles, &bars::downsample(&cell.row.figures, cell.width)))
+            .max_width(16).optional(6),
         Column::<Self>::right("SPREAD", 7, |cell| cell.text(cell.row.headline.spread_text()))
-            .optional(2).ranked(|row, _| Rank::most_real(row.headline.spread())),
+            .optional(2).sortable(|row, _| SortKey::descending_f64(row.headline.spread())),
         Column::<Self>::right("SAMPLES", 7, |cell| cell.dim(units::grouped(cell.row.headline.samples)))
-            .optional(3).ranked(|row, _| Rank::Most(row.headline.samples)),
+            .optional(3).sortable(|row, _| SortKey::Descending(row.headline.samples)),
         Column::<Self>::left("CLOCK", 5, |cell| cell.dim(cells::clock(&cell.row.headline))).optional(4),
         Column::<Self>::left("STATUS", 11, overall_status)
-            .optional(1).ranked(|row, _| Rank::Most(row.status as u64)),
+            .optional(1).sortable(|row, _| SortKey::Descending(row.status as u64)),
     ];
 
-    fn rows<'a>(&'a self, _: &'a Snapshot) -> &'a [Entry] {
+    fn rows<'a>(&'a self, _: &'a Snapshot) -> &'a [ResultRow] {
         &self.entries
     }
 
-    fn key(&self, entry: &Entry) -> Self::Key {
+    fn key(&self, entry: &ResultRow) -> Self::Key {
         entry.headline.name.clone()
     }
 
@@ -72,45 +72,50 @@ impl Source for Results {
         for row in snapshot.benchmarks.iter().filter(|row| row.device == device) {
             if row.size_bytes.is_none() {
                 let (headline, status) = (row.clone(), row.status);
-                self.entries.push(Entry { headline, status, is_mixed: false, figures: Vec::new() });
-            } else if let Some(at) = curves.iter().position(|curve| curve.name == row.name) {
-                self.entries.push(sweep(&curves.swap_remove(at)));
+                self.entries.push(ResultRow {
+                    headline,
+                    status,
+                    is_mixed: false,
+                    figures: Vec::new(),
+                });
+            } else if let Some(index) = curves.iter().position(|curve| curve.name == row.name) {
+                self.entries.push(sweep(&curves.swap_remove(index)));
             }
         }
         self.entries.sort_by_key(|entry| entry.headline.group());
     }
 
     fn has_column(&self, title: &str) -> bool {
-        title != "CHANGE" || self.baseline.as_deref().is_some_and(Baseline::has_benchmarks)
+        title != "CHANGE" || self.baseline.as_deref().is_some_and(BaselineSnapshot::has_benchmarks)
     }
 
-    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Entry) -> bool {
+    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a ResultRow) -> bool {
         |entry| {
             let cached = if entry.headline.cached { "cached" } else { "" };
             filter.accepts(&format!("{} {} {cached}", entry.headline.name, entry.status.name()))
         }
     }
 
-    fn how_to_fill(&self, _: &Snapshot) -> &'static str {
+    fn empty_advice(&self, _: &Snapshot) -> &'static str {
         HOW_TO_BENCH
     }
 
-    fn when_empty(&self, snapshot: &Snapshot) -> String {
+    fn empty_message(&self, snapshot: &Snapshot) -> String {
         match self.device {
             Some(device) => device_list::worker_state(snapshot, device).1,
-            None => device_list::why_none(snapshot).to_owned(),
+            None => device_list::no_devices_message(snapshot).to_owned(),
         }
     }
 
-    fn open(&self, entry: &Entry) -> Option<Box<dyn Page>> {
+    fn open(&self, entry: &ResultRow) -> Option<Box<dyn ScreenPage>> {
         Some(detail::open(&entry.headline))
     }
 }
 
-fn sweep(curve: &curves::Curve) -> Entry {
+fn sweep(curve: &curves::Curve) -> ResultRow {
     let size = curve.peak().or(curve.points().last().copied()).map(|point| point.size_bytes);
     let headline = curve.rows.iter().find(|row| row.size_bytes == size).unwrap_or(&curve.rows[0]);
-    Entry {
+    ResultRow {
         headline: (*headline).clone(),
         status: curve.rows.iter().map(|row| row.status).max().unwrap_or_default(),
         is_mixed: curve.rows.iter().any(|row| row.cached != headline.cached),
@@ -118,26 +123,26 @@ fn sweep(curve: &curves::Curve) -> Entry {
     }
 }
 
-fn name(cell: &Cell<Results>) -> Line<'static> {
+fn name(cell: &CellContext<ResultList>) -> Line<'static> {
     let row = &cell.row.headline;
     match row.group().zip(row.name.split_once('.')) {
         Some((group, (first, rest))) => Line::from_iter([
-            Span::styled(format!("{first}."), cell.look.series(group as usize)),
-            cell.look.ink(Role::Text, rest.to_owned()),
+            Span::styled(format!("{first}."), cell.styles.series(group as usize)),
+            cell.styles.span(StyleRole::Text, rest.to_owned()),
         ]),
         None => cell.text(&row.name),
     }
 }
 
-fn change(cell: &Cell<Results>) -> Line<'static> {
+fn change(cell: &CellContext<ResultList>) -> Line<'static> {
     let old = cell.source.baseline.as_ref();
-    let change = old.and_then(|old| old.of_benchmark(cell.snapshot, &cell.row.headline));
-    baseline::cell(cell.look, change.as_ref())
+    let change = old.and_then(|old| old.benchmark_change(cell.snapshot, &cell.row.headline));
+    baseline::cell(cell.styles, change.as_ref())
 }
 
-fn overall_status(cell: &Cell<Results>) -> Line<'static> {
+fn overall_status(cell: &CellContext<ResultList>) -> Line<'static> {
     match cell.row {
-        Entry { status: BenchStatus::Ok, is_mixed: true, .. } => cell.dim("part cached"),
-        entry => cells::status(cell.look, entry.status, entry.headline.cached),
+        ResultRow { status: BenchStatus::Ok, is_mixed: true, .. } => cell.dim("part cached"),
+        entry => cells::status(cell.styles, entry.status, entry.headline.cached),
     }
 }

@@ -1,4 +1,4 @@
-//! The commands around the selected one, and all that is known of one.
+//! The list of commands around the selected one, and the drilldown of one command.
 
 use std::rc::Rc;
 
@@ -7,73 +7,78 @@ use ratatui::text::{Line, Span as Text};
 
 use super::labels::{lane_name, span_style, span_title};
 use crate::model::{DeviceId, Kernel, Lane, Nanos, ProcessId, Snapshot, Span, SpanKind};
-use crate::ui::baseline::Baseline;
+use crate::ui::baseline::BaselineSnapshot;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Action;
-use crate::ui::look::Role;
-use crate::ui::page::{List, Page, Reaction};
+use crate::ui::page::{List, Reaction, ScreenPage};
 use crate::ui::panels::{kernel_detail, owners};
-use crate::ui::widgets::document::{Content, Document};
-use crate::ui::widgets::frame::Frame;
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::Border;
+use crate::ui::widgets::text_view::{TextContent, TextView};
 use crate::units;
 
 const FIGURE_WIDTH: usize = 10;
-const LEAST_NAME_WIDTH: usize = 14;
+const MIN_NAME_WIDTH: usize = 14;
 
 fn length(span: &Span) -> Nanos {
     span.end_ns.saturating_sub(span.start_ns)
 }
 
-fn delay(span: &Span) -> Option<Nanos> {
+fn queue_delay(span: &Span) -> Option<Nanos> {
     span.start_ns.checked_sub(span.queued_ns?)
 }
 
-/// Since the span before it ended.
-fn gap(lane: &Lane, at: usize) -> Option<Nanos> {
-    Some(lane.spans[at].start_ns.saturating_sub(lane.spans[at.checked_sub(1)?].end_ns))
+/// The time since the previous span ended.
+fn gap(lane: &Lane, index: usize) -> Option<Nanos> {
+    Some(lane.spans[index].start_ns.saturating_sub(lane.spans[index.checked_sub(1)?].end_ns))
 }
 
 pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, selected: Option<usize>) {
-    let look = canvas.look;
+    let styles = canvas.styles;
     let Some(selected) = selected else { return };
-    let [place, count] = [selected + 1, lane.spans.len()].map(|n| units::grouped(n as u64));
+    let [position, count] = [selected + 1, lane.spans.len()].map(|n| units::grouped(n as u64));
     let evicted = format!("{} older are not kept", units::grouped(lane.evicted));
-    let inside = Frame::new(Role::TimelineBorder, format!("On {}", lane_name(lane)))
-        .corner(format!("{place}/{count}"))
-        .foot_corner(if lane.evicted > 0 { &evicted } else { "" })
+    let inside = Border::new(StyleRole::TimelineBorder, format!("On {}", lane_name(lane)))
+        .top_right(format!("{position}/{count}"))
+        .bottom_right(if lane.evicted > 0 { &evicted } else { "" })
         .draw(canvas, area);
-    let figures =
-        (usize::from(inside.width).saturating_sub(LEAST_NAME_WIDTH) / FIGURE_WIDTH).min(4);
+    let figures = (usize::from(inside.width).saturating_sub(MIN_NAME_WIDTH) / FIGURE_WIDTH).min(4);
     let row = |canvas: &mut Canvas, area: Rect, name: Line, texts: [String; 4], role| {
         let texts = texts[..figures].iter().map(|text| format!("{text:>FIGURE_WIDTH$}"));
-        canvas.line(area, Line::from(look.ink(role, texts.collect::<String>())).right_aligned());
+        canvas.line(area, Line::from(styles.span(role, texts.collect::<String>())).right_aligned());
         canvas.line(Rect { width: area.width - (figures * FIGURE_WIDTH) as u16, ..area }, name);
     };
     let mut rows = inside.rows();
     let Some(header) = rows.next() else { return };
     let titles = ["TOOK", "GAP", "QUEUED", "BYTES"].map(String::from);
-    row(canvas, header, look.ink(Role::Header, "COMMAND").into(), titles, Role::Header);
+    row(
+        canvas,
+        header,
+        styles.span(StyleRole::Header, "COMMAND").into(),
+        titles,
+        StyleRole::Header,
+    );
     let room = usize::from(inside.height - 1);
     let first = selected.saturating_sub(room / 2).min(lane.spans.len().saturating_sub(room));
-    for (area, at) in rows.zip(first..lane.spans.len()) {
-        let span = &lane.spans[at];
-        let (texture, style) = span_style(look, span);
+    for (area, index) in rows.zip(first..lane.spans.len()) {
+        let span = &lane.spans[index];
+        let (texture, style) = span_style(styles, span);
         let name =
             Line::from_iter([Text::styled(format!("{texture} "), style), span_title(span).into()]);
-        let [took, gap, delay] = [Some(length(span)), gap(lane, at), delay(span)]
+        let [took, gap, queue_delay] = [Some(length(span)), gap(lane, index), queue_delay(span)]
             .map(|time| units::or_unknown(time, units::duration));
         let took = units::estimate(took, span.kind == SpanKind::Untimed);
         let bytes = span.bytes.map(units::bytes).unwrap_or_default();
-        row(canvas, area, name, [took, gap, delay, bytes], Role::Text);
-        if at == selected {
-            canvas.put(area.x - 1, area.y, '▸', look.style(Role::Accent));
+        row(canvas, area, name, [took, gap, queue_delay, bytes], StyleRole::Text);
+        if index == selected {
+            canvas.put(area.x - 1, area.y, '▸', styles.style(StyleRole::Accent));
             canvas.highlight(Rect { x: area.x - 1, width: area.width + 2, ..area });
         }
     }
 }
 
 #[derive(Clone)]
-struct Command {
+struct SelectedCommand {
     span: Span,
     process: ProcessId,
     device: Option<DeviceId>,
@@ -81,7 +86,7 @@ struct Command {
     gap: Option<Nanos>,
 }
 
-impl Command {
+impl SelectedCommand {
     fn kernel<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Kernel> {
         // A merged snapshot's rows belong to no single process.
         let owners = [self.process, ProcessId::default()];
@@ -91,9 +96,9 @@ impl Command {
         })
     }
 
-    fn write(&self, content: &mut Content, snapshot: &Snapshot) {
+    fn write(&self, content: &mut TextContent, snapshot: &Snapshot) {
         let (span, time) = (&self.span, |time| units::or_unknown(time, units::duration));
-        content.fact("What", match span.kind {
+        content.field("What", match span.kind {
             SpanKind::Kernel => "a kernel",
             SpanKind::Transfer => "a transfer",
             SpanKind::Wait => "a host thread waited for the device",
@@ -105,22 +110,24 @@ impl Command {
         });
         let device = self.device.map(|device| format!(" on {device}")).unwrap_or_default();
         let owner = owners::label_of(snapshot, self.process);
-        content.fact("Where", format!("{}{device} of {owner}", self.lane));
+        content.field("Where", format!("{}{device} of {owner}", self.lane));
         let started = snapshot.process(self.process).map(|process| process.started_ns);
         let since = started.and_then(|started| span.start_ns.checked_sub(started));
-        content.fact("Started", format!("{} into the program", time(since)));
-        content.fact(
+        content.field("Started", format!("{} into the program", time(since)));
+        content.field(
             "Took",
             units::estimate(time(Some(length(span))), span.kind == SpanKind::Untimed),
         );
-        delay(span).into_iter().for_each(|it| content.fact("Queued for", units::duration(it)));
-        content.fact("Gap before", time(self.gap));
+        queue_delay(span)
+            .into_iter()
+            .for_each(|it| content.field("Queued for", units::duration(it)));
+        content.field("Gap before", time(self.gap));
         if let Some(busy) = span.busy_ns {
-            content.fact("Commands", units::grouped(span.commands));
-            content.fact("Device busy", units::estimate(units::duration(busy), true));
+            content.field("Commands", units::grouped(span.commands));
+            content.field("Device busy", units::estimate(units::duration(busy), true));
         }
         if let Some(bytes) = span.bytes {
-            content.fact("Bytes", units::bytes(bytes));
+            content.field("Bytes", units::bytes(bytes));
         }
         if let Some(kernel) = self.kernel(snapshot) {
             content.heading("All its launches");
@@ -130,36 +137,41 @@ impl Command {
 }
 
 struct CommandDetail {
-    command: Command,
-    facts: Document,
-    baseline: Option<Rc<Baseline>>,
+    command: SelectedCommand,
+    details: TextView,
+    baseline: Option<Rc<BaselineSnapshot>>,
 }
 
-pub fn open(lane: &Lane, at: usize, baseline: Option<Rc<Baseline>>) -> Box<dyn Page> {
-    let (span, process, device) = (lane.spans[at].clone(), lane.process, lane.device);
-    let command = Command { span, process, device, lane: lane_name(lane), gap: gap(lane, at) };
-    let subject = command.clone();
-    let facts = Document::new(move |content, snapshot| subject.write(content, snapshot));
-    Box::new(CommandDetail { command, facts, baseline })
+pub fn open(
+    lane: &Lane,
+    index: usize,
+    baseline: Option<Rc<BaselineSnapshot>>,
+) -> Box<dyn ScreenPage> {
+    let (span, process, device) = (lane.spans[index].clone(), lane.process, lane.device);
+    let command =
+        SelectedCommand { span, process, device, lane: lane_name(lane), gap: gap(lane, index) };
+    let copy = command.clone();
+    let details = TextView::new(move |content, snapshot| copy.write(content, snapshot));
+    Box::new(CommandDetail { command, details, baseline })
 }
 
-impl Page for CommandDetail {
+impl ScreenPage for CommandDetail {
     fn lists(&mut self) -> Vec<&mut dyn List> {
-        vec![&mut self.facts]
+        vec![&mut self.details]
     }
 
     fn hints(&self) -> &'static [(Action, &'static str)] {
         if self.command.span.kind == SpanKind::Kernel { &[(Action::Open, "kernel")] } else { &[] }
     }
 
-    fn act(&mut self, action: Action, snapshot: &Snapshot) -> Option<Reaction> {
+    fn handle(&mut self, action: Action, snapshot: &Snapshot) -> Option<Reaction> {
         let kernel = self.command.kernel(snapshot).filter(|_| action == Action::Open)?;
         Some(Reaction::Open(kernel_detail::open(kernel, self.baseline.clone())))
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
-        let frame =
-            Frame::new(Role::TimelineBorder, "Command").summary(span_title(&self.command.span));
-        self.facts.draw(canvas, area, frame);
+        let border = Border::new(StyleRole::TimelineBorder, "Command")
+            .summary(span_title(&self.command.span));
+        self.details.draw(canvas, area, border);
     }
 }

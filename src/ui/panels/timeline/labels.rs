@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use rustc_hash::FxBuildHasher;
 
 use crate::model::{Lane, Span, SpanKind};
-use crate::ui::look::{Look, Role};
+use crate::ui::styles::{StyleRole, Styles};
 use crate::units;
 
 pub fn lane_name(lane: &Lane) -> String {
@@ -21,12 +21,14 @@ pub fn span_title(span: &Span) -> String {
 }
 
 /// Each kind has a texture as well as a colour. Kernels take their colours from their names.
-pub fn span_style(look: &Look, span: &Span) -> (char, Style) {
+pub fn span_style(styles: &Styles, span: &Span) -> (char, Style) {
     match span.kind {
-        SpanKind::Kernel => ('█', look.series(FxBuildHasher.hash_one(&*span.name) as usize % 1009)),
-        SpanKind::Transfer => ('▓', look.style(Role::Submitted)),
-        SpanKind::Build => ('▓', look.style(Role::Queued)),
-        SpanKind::Wait => ('▒', look.style(Role::Wake)),
-        SpanKind::Untimed => ('░', look.style(Role::Dim)),
+        SpanKind::Kernel => {
+            ('█', styles.series(FxBuildHasher.hash_one(&*span.name) as usize % 1009))
+        }
+        SpanKind::Transfer => ('▓', styles.style(StyleRole::Submitted)),
+        SpanKind::Build => ('▓', styles.style(StyleRole::Queued)),
+        SpanKind::Wait => ('▒', styles.style(StyleRole::Wake)),
+        SpanKind::Untimed => ('░', styles.style(StyleRole::Dim)),
     }
 }

@@ -1,4 +1,4 @@
-//! What fills the stretch of a lane that is in view.
+//! The count and total time of each command in the visible part of a lane.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -10,19 +10,20 @@ use rustc_hash::FxHashMap;
 use super::labels::{lane_name, span_style};
 use crate::model::{Lane, Nanos, Span, SpanKind};
 use crate::ui::canvas::Canvas;
-use crate::ui::look::Role;
-use crate::ui::widgets::frame::Frame;
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::Border;
 use crate::units;
 
-const LEAST_WIDTH: u16 = 28;
+const MIN_WIDTH: u16 = 28;
 /// A narrower box leaves out the counts.
 const WIDTH_FOR_COUNTS: u16 = 46;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, Range { start, end }: Range<Nanos>) {
-    let look = canvas.look;
-    let inside =
-        Frame::new(Role::TimelineBorder, "In view").summary(lane_name(lane)).draw(canvas, area);
-    if inside.width < LEAST_WIDTH {
+    let styles = canvas.styles;
+    let inside = Border::new(StyleRole::TimelineBorder, "In view")
+        .summary(lane_name(lane))
+        .draw(canvas, area);
+    if inside.width < MIN_WIDTH {
         return;
     }
     let mut totals = FxHashMap::<_, (&Span, u64, Nanos)>::default();
@@ -41,8 +42,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, Range { start, end }: 
         let figures =
             format!("{}{:>10}{share:>7}", count.unwrap_or_default(), units::duration(time));
         let room = row.width.saturating_sub(figures.chars().count() as u16);
-        canvas.line(row, Line::from(look.ink(Role::Text, figures)).right_aligned());
-        let (texture, style) = span_style(look, span);
+        canvas.line(row, Line::from(styles.span(StyleRole::Text, figures)).right_aligned());
+        let (texture, style) = span_style(styles, span);
         let name = Line::from_iter([Text::styled(format!("{texture} "), style), name.into()]);
         canvas.line(Rect { width: room, ..row }, name);
     }

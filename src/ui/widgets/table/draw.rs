@@ -3,18 +3,18 @@
 use ratatui::layout::{Alignment, Rect};
 use ratatui::text::Line;
 
-use super::source::{Cell, Source};
-use super::state::Table;
+use super::source::{CellContext, RowSource};
+use super::state::TableView;
 use super::widths;
 use crate::ui::canvas::Canvas;
-use crate::ui::look::Role;
-use crate::ui::widgets::frame::{self, Frame};
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::{self, Border};
 use crate::ui::widgets::prose;
 use crate::units;
 
-impl<S: Source> Table<S> {
-    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, frame: Frame) {
-        let inside = frame.corner(self.position()).draw_for(&mut self.pane, canvas, area);
+impl<S: RowSource> TableView<S> {
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, border: Border) {
+        let inside = border.top_right(self.position()).draw_for_list(&mut self.state, canvas, area);
         self.headers.clear();
         self.shown.clear();
         if inside.is_empty() {
@@ -24,8 +24,8 @@ impl<S: Source> Table<S> {
             return prose::note_with_advice(
                 canvas,
                 inside,
-                &self.source.when_empty(canvas.snapshot),
-                self.source.how_to_fill(canvas.snapshot),
+                &self.source.empty_message(canvas.snapshot),
+                self.source.empty_advice(canvas.snapshot),
             );
         }
         if self.order.is_empty() {
@@ -57,11 +57,11 @@ impl<S: Source> Table<S> {
     }
 
     fn draw_header(&self, canvas: &mut Canvas) {
-        let look = canvas.look;
+        let styles = canvas.styles;
         for &(column, area) in &self.headers {
             let (title, is_sorted) = (S::COLUMNS[column].title, self.sorted_by == Some(column));
-            let role = if is_sorted { Role::Accent } else { Role::Header };
-            let line = Line::from(look.ink(role, title));
+            let role = if is_sorted { StyleRole::Accent } else { StyleRole::Header };
+            let line = Line::from(styles.span(role, title));
             canvas.line(area, line.alignment(Self::alignment(column)));
             if is_sorted && !area.is_empty() {
                 // The arrow sits in the gap, so that the title stays over its numbers.
@@ -70,31 +70,37 @@ impl<S: Source> Table<S> {
                     _ => area.x + title.len() as u16,
                 };
                 let arrow = if self.is_descending(canvas.snapshot) { '▼' } else { '▲' };
-                canvas.put(after, area.y, arrow, look.style(role));
+                canvas.put(after, area.y, arrow, styles.style(role));
             }
         }
     }
 
     fn draw_body(&mut self, canvas: &mut Canvas, body: Rect) {
-        let (look, snapshot, source) = (canvas.look, canvas.snapshot, &self.source);
+        let (styles, snapshot, source) = (canvas.styles, canvas.snapshot, &self.source);
         let height = usize::from(body.height);
         self.offset = self.offset.clamp((self.cursor + 1).saturating_sub(height), self.cursor);
         self.offset = self.offset.min(self.order.len().saturating_sub(height));
         for (area, place) in body.rows().zip(self.offset..self.order.len()) {
             let row = &source.rows(snapshot)[self.order[place] as usize];
             for &(column, Rect { x, width, .. }) in &self.headers {
-                let line = (S::COLUMNS[column].fill)(&Cell { row, source, snapshot, look, width });
+                let line = (S::COLUMNS[column].render)(&CellContext {
+                    row,
+                    source,
+                    snapshot,
+                    styles,
+                    width,
+                });
                 canvas.line(Rect { x, width, ..area }, line.alignment(Self::alignment(column)));
             }
             let area = Rect { x: area.x - 1, width: area.width + 2, ..area };
-            if place == self.cursor && self.pane.is_focused {
-                canvas.put(area.x, area.y, '▸', look.style(Role::Accent));
+            if place == self.cursor && self.state.is_focused {
+                canvas.put(area.x, area.y, '▸', styles.style(StyleRole::Accent));
                 canvas.highlight(area);
             } else if place == self.cursor && self.order.len() > 1 {
-                canvas.put(area.x, area.y, '▹', look.style(Role::Dim));
+                canvas.put(area.x, area.y, '▹', styles.style(StyleRole::Dim));
             }
             self.shown.push((source.key(row), area));
         }
-        frame::scrollbar(canvas, body, self.offset, height, self.order.len());
+        border::scrollbar(canvas, body, self.offset, height, self.order.len());
     }
 }

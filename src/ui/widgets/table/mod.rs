@@ -11,37 +11,37 @@ mod widths;
 
 use ratatui::layout::Position;
 
-pub use sort_key::Rank;
-pub use source::{Cell, Column, Source};
-pub use state::Table;
+pub use sort_key::SortKey;
+pub use source::{CellContext, Column, RowSource};
+pub use state::TableView;
 
 use crate::model::Snapshot;
-use crate::ui::keys::{Action, Motion, Step};
-use crate::ui::page::{List, Page, Pane};
+use crate::ui::keys::{Action, Direction, Motion};
+use crate::ui::page::{List, ListState, ScreenPage};
 
-impl<S: Source> List for Table<S> {
-    fn pane(&mut self) -> &mut Pane {
-        &mut self.pane
+impl<S: RowSource> List for TableView<S> {
+    fn state(&mut self) -> &mut ListState {
+        &mut self.state
     }
 
     fn refresh(&mut self, snapshot: &Snapshot) {
         self.source.prepare(snapshot);
-        self.arrange(snapshot);
-        let place = self.followed.as_ref().map(|key| self.place_of(key, snapshot));
-        match place {
+        self.filter_and_sort(snapshot);
+        let position = self.followed.as_ref().map(|key| self.position_of(key, snapshot));
+        match position {
             None => self.cursor = 0,
-            Some(Some(place)) => self.select(place, snapshot),
-            // The object has gone, and the one that took its place is followed.
+            Some(Some(position)) => self.select(position, snapshot),
+            // The object is gone, so follow the one that now has its position.
             Some(None) => self.select(self.cursor.min(self.order.len().max(1) - 1), snapshot),
         }
     }
 
-    fn go(&mut self, motion: Motion, snapshot: &Snapshot) {
+    fn move_cursor(&mut self, motion: Motion, snapshot: &Snapshot) {
         let last = self.order.len().saturating_sub(1);
         self.select(motion.apply(self.cursor, last, self.shown.len()), snapshot);
     }
 
-    fn offers(&self, action: Action, snapshot: &Snapshot) -> bool {
+    fn supports(&self, action: Action, snapshot: &Snapshot) -> bool {
         match action {
             Action::Open => self.open(snapshot).is_some(),
             Action::Sort(_) => self.unfiltered > 1 && S::SORTED_BY.is_some(),
@@ -49,33 +49,35 @@ impl<S: Source> List for Table<S> {
         }
     }
 
-    fn sort(&mut self, step: Option<Step>) {
+    fn sort(&mut self, direction: Option<Direction>) {
         let shown = self.headers.iter().map(|&(column, _)| column);
-        let sortable: Vec<_> = shown.filter(|&column| S::COLUMNS[column].rank.is_some()).collect();
-        let column = match step {
-            Some(step) => step.among(&sortable, self.sorted_by.unwrap_or(usize::MAX)),
+        let sortable: Vec<_> =
+            shown.filter(|&column| S::COLUMNS[column].sort_key.is_some()).collect();
+        let column = match direction {
+            Some(direction) => direction.neighbour(&sortable, self.sorted_by.unwrap_or(usize::MAX)),
             None => None,
         };
         self.sort_by(column.or(self.sorted_by));
     }
 
-    fn click(&mut self, at: Position, snapshot: &Snapshot) -> bool {
-        let header = self.headers.iter().find(|(_, area)| area.contains(at));
-        if let Some(&(column, _)) = header.filter(|(column, _)| S::COLUMNS[*column].rank.is_some())
+    fn click(&mut self, pointer: Position, snapshot: &Snapshot) -> bool {
+        let header = self.headers.iter().find(|(_, area)| area.contains(pointer));
+        if let Some(&(column, _)) =
+            header.filter(|(column, _)| S::COLUMNS[*column].sort_key.is_some())
         {
             self.sort_by(Some(column));
             self.refresh(snapshot);
         }
-        let row = self.shown.iter().find(|(_, area)| area.contains(at));
-        let Some(place) = row.and_then(|(key, _)| self.place_of(key, snapshot)) else {
+        let row = self.shown.iter().find(|(_, area)| area.contains(pointer));
+        let Some(position) = row.and_then(|(key, _)| self.position_of(key, snapshot)) else {
             return false;
         };
-        let was_selected = self.pane.is_focused && place == self.cursor;
-        self.select(place, snapshot);
+        let was_selected = self.state.is_focused && position == self.cursor;
+        self.select(position, snapshot);
         was_selected
     }
 
-    fn open(&self, snapshot: &Snapshot) -> Option<Box<dyn Page>> {
+    fn open(&self, snapshot: &Snapshot) -> Option<Box<dyn ScreenPage>> {
         self.source.open(self.selected(snapshot)?)
     }
 }

@@ -1,23 +1,23 @@
 //! What rows are sorted by.
 
-/// A row's place in a column's order. Unknown values come last in both directions.
+/// A row's sort key in one column. Unknown values come last in both directions.
 #[derive(Clone, Copy)]
-pub enum Rank<'a> {
+pub enum SortKey<'a> {
     /// The largest first.
-    Most(u64),
+    Descending(u64),
     /// The smallest first.
-    Least(u64),
+    Ascending(u64),
     Text(&'a str),
     Unknown,
 }
 
-impl Rank<'_> {
-    pub fn most(value: Option<u64>) -> Self {
-        value.map_or(Self::Unknown, Self::Most)
+impl SortKey<'_> {
+    pub fn descending(value: Option<u64>) -> Self {
+        value.map_or(Self::Unknown, Self::Descending)
     }
 
-    /// The bits of a float that is not negative are in the same order as its value.
-    pub fn most_real(value: Option<f64>) -> Self {
-        Self::most(value.map(|value| value.max(0.0).abs().to_bits()))
+    /// The bit patterns of non-negative floats sort in the same order as their values.
+    pub fn descending_f64(value: Option<f64>) -> Self {
+        Self::descending(value.map(|value| value.max(0.0).abs().to_bits()))
     }
 }

@@ -2,17 +2,17 @@
 
 use ratatui::text::Line;
 
-use super::sort_key::Rank;
+use super::sort_key::SortKey;
 use crate::model::Snapshot;
 use crate::ui::filter::Filter;
-use crate::ui::look::{Look, Role};
-use crate::ui::page::Page;
+use crate::ui::page::ScreenPage;
+use crate::ui::styles::{StyleRole, Styles};
 use crate::units;
 
 /// Which of a snapshot's rows a table lists, and how.
-pub trait Source: Sized + 'static {
+pub trait RowSource: Sized + 'static {
     type Row;
-    /// Names a row's object for as long as it lives.
+    /// Identifies a row's object across snapshots, so that the selection can follow it.
     type Key: PartialEq;
     const COLUMNS: &'static [Column<Self>];
     /// The title of the column that it starts sorted by. Without one, rows keep their order.
@@ -22,12 +22,12 @@ pub trait Source: Sized + 'static {
 
     fn key(&self, row: &Self::Row) -> Self::Key;
 
-    /// Orders rows of equal rank, for a source whose rows do not keep their order.
-    fn tie(&self, _row: &Self::Row) -> u32 {
+    /// Breaks ties between equal sort keys, for a source whose row order is not stable.
+    fn tie_breaker(&self, _row: &Self::Row) -> u32 {
         0
     }
 
-    /// Works out, once for each snapshot, what all rows need.
+    /// Computes what all rows share, once for each snapshot.
     fn prepare(&mut self, _snapshot: &Snapshot) {}
 
     fn includes(&self, _row: &Self::Row) -> bool {
@@ -39,50 +39,50 @@ pub trait Source: Sized + 'static {
         false
     }
 
-    /// Whether a column has anything to say about these rows.
+    /// Whether the column applies to the current rows.
     fn has_column(&self, _title: &str) -> bool {
         true
     }
 
-    /// Tells the rows that pass the filter.
+    /// A predicate for the rows that pass the filter.
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Self::Row) -> bool;
 
-    /// The way to fill an empty table in the live view.
-    fn how_to_fill(&self, _snapshot: &Snapshot) -> &'static str {
+    /// Advice on how to fill an empty table. Only the live view shows it.
+    fn empty_advice(&self, _snapshot: &Snapshot) -> &'static str {
         ""
     }
 
-    /// What stands in an empty table.
-    fn when_empty(&self, _snapshot: &Snapshot) -> String {
+    /// The message that an empty table shows.
+    fn empty_message(&self, _snapshot: &Snapshot) -> String {
         "Nothing is listed.".to_owned()
     }
 
-    fn open(&self, _row: &Self::Row) -> Option<Box<dyn Page>> {
+    fn open(&self, _row: &Self::Row) -> Option<Box<dyn ScreenPage>> {
         None
     }
 }
 
-/// What a column is given to fill one cell.
-pub struct Cell<'a, S: Source> {
+/// What a column's renderer gets to draw one cell.
+pub struct CellContext<'a, S: RowSource> {
     pub row: &'a S::Row,
     pub source: &'a S,
     pub snapshot: &'a Snapshot,
-    pub look: &'a Look,
+    pub styles: &'a Styles,
     pub width: u16,
 }
 
-impl<S: Source> Cell<'_, S> {
+impl<S: RowSource> CellContext<'_, S> {
     pub fn text(&self, text: impl Into<String>) -> Line<'static> {
         let text = text.into();
-        self.ink(if text == units::UNKNOWN { Role::Dim } else { Role::Text }, text)
+        self.styled(if text == units::UNKNOWN { StyleRole::Dim } else { StyleRole::Text }, text)
     }
 
     pub fn dim(&self, text: impl Into<String>) -> Line<'static> {
-        self.ink(Role::Dim, text)
+        self.styled(StyleRole::Dim, text)
     }
 
-    pub fn ink(&self, role: Role, text: impl Into<String>) -> Line<'static> {
-        self.look.ink(role, text.into()).into()
+    pub fn styled(&self, role: StyleRole, text: impl Into<String>) -> Line<'static> {
+        self.styles.span(role, text.into()).into()
     }
 
     pub fn known<T>(&self, value: Option<T>, format: impl FnOnce(T) -> String) -> Line<'static> {
@@ -90,39 +90,47 @@ impl<S: Source> Cell<'_, S> {
     }
 }
 
-type Fill<S> = fn(&Cell<S>) -> Line<'static>;
-type Ranker<S> = for<'a> fn(&'a <S as Source>::Row, &'a S) -> Rank<'a>;
+type CellRenderer<S> = fn(&CellContext<S>) -> Line<'static>;
+type SortKeyFn<S> = for<'a> fn(&'a <S as RowSource>::Row, &'a S) -> SortKey<'a>;
 
-pub struct Column<S: Source> {
+pub struct Column<S: RowSource> {
     pub title: &'static str,
-    pub(super) fill: Fill<S>,
-    pub(super) rank: Option<Ranker<S>>,
+    pub(super) render: CellRenderer<S>,
+    pub(super) sort_key: Option<SortKeyFn<S>>,
     pub(super) is_right_aligned: bool,
-    pub(super) least: u16,
-    pub(super) most: u16,
+    pub(super) min_width: u16,
+    pub(super) max_width: u16,
     pub(super) drop_order: u8,
 }
 
-impl<S: Source> Column<S> {
-    pub const fn left(title: &'static str, width: u16, fill: Fill<S>) -> Self {
-        let (least, most) = (width, width);
-        Self { title, fill, rank: None, is_right_aligned: false, least, most, drop_order: 0 }
+impl<S: RowSource> Column<S> {
+    pub const fn left(title: &'static str, width: u16, render: CellRenderer<S>) -> Self {
+        let (min_width, max_width) = (width, width);
+        Self {
+            title,
+            render,
+            sort_key: None,
+            is_right_aligned: false,
+            min_width,
+            max_width,
+            drop_order: 0,
+        }
     }
 
-    pub const fn right(title: &'static str, width: u16, fill: Fill<S>) -> Self {
-        Self { is_right_aligned: true, ..Self::left(title, width, fill) }
+    pub const fn right(title: &'static str, width: u16, render: CellRenderer<S>) -> Self {
+        Self { is_right_aligned: true, ..Self::left(title, width, render) }
     }
 
-    pub const fn up_to(self, most: u16) -> Self {
-        Self { most, ..self }
+    pub const fn max_width(self, max_width: u16) -> Self {
+        Self { max_width, ..self }
     }
 
-    /// A narrow table drops the highest first.
+    /// Lets a narrow table drop this column. The highest `drop_order` goes first.
     pub const fn optional(self, drop_order: u8) -> Self {
         Self { drop_order, ..self }
     }
 
-    pub const fn ranked(self, rank: Ranker<S>) -> Self {
-        Self { rank: Some(rank), ..self }
+    pub const fn sortable(self, sort_key: SortKeyFn<S>) -> Self {
+        Self { sort_key: Some(sort_key), ..self }
     }
 }

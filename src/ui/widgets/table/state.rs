@@ -2,13 +2,13 @@
 
 use ratatui::layout::Rect;
 
-use super::source::Source;
+use super::source::RowSource;
 use crate::model::Snapshot;
-use crate::ui::page::Pane;
+use crate::ui::page::ListState;
 
-pub struct Table<S: Source> {
+pub struct TableView<S: RowSource> {
     pub source: S,
-    pub(super) pane: Pane,
+    pub(super) state: ListState,
     pub(super) sorted_by: Option<usize>,
     pub(super) is_reversed: bool,
     /// Indices into the source's rows.
@@ -20,22 +20,22 @@ pub struct Table<S: Source> {
     pub followed: Option<S::Key>,
     followed_index: usize,
     pub(super) offset: usize,
-    /// What the last frame showed where, for clicks.
+    /// Where the last frame drew each header and row, for mouse clicks.
     pub(super) headers: Vec<(usize, Rect)>,
     pub(super) shown: Vec<(S::Key, Rect)>,
 }
 
-impl<S: Source + Default> Default for Table<S> {
+impl<S: RowSource + Default> Default for TableView<S> {
     fn default() -> Self {
         Self::new(S::default())
     }
 }
 
-impl<S: Source> Table<S> {
+impl<S: RowSource> TableView<S> {
     pub fn new(source: S) -> Self {
         Self {
             source,
-            pane: Pane::default(),
+            state: ListState::default(),
             sorted_by: S::COLUMNS.iter().position(|column| Some(column.title) == S::SORTED_BY),
             is_reversed: false,
             order: Vec::new(),
@@ -54,7 +54,7 @@ impl<S: Source> Table<S> {
         self.unfiltered == 0
     }
 
-    /// The height that shows every row, with the header and the frame.
+    /// The height that shows every row, with the header and the border.
     pub fn height(&self) -> u16 {
         self.unfiltered.clamp(1, 1000) as u16 + 3
     }
@@ -63,11 +63,11 @@ impl<S: Source> Table<S> {
         self.source.rows(snapshot).get(*self.order.get(self.cursor)? as usize)
     }
 
-    pub(super) fn place_of(&self, key: &S::Key, snapshot: &Snapshot) -> Option<usize> {
-        let (rows, is_it) = (self.source.rows(snapshot), |row| self.source.key(row) == *key);
-        // Most objects keep their index, and a key can be dear to make.
-        let last_known = Some(self.followed_index).filter(|&at| rows.get(at).is_some_and(is_it));
-        let index = last_known.or_else(|| rows.iter().position(is_it))?;
+    pub(super) fn position_of(&self, key: &S::Key, snapshot: &Snapshot) -> Option<usize> {
+        let (rows, is_match) = (self.source.rows(snapshot), |row| self.source.key(row) == *key);
+        // Try the last index first: most objects keep theirs, and building a key can allocate.
+        let last_known = Some(self.followed_index).filter(|&at| rows.get(at).is_some_and(is_match));
+        let index = last_known.or_else(|| rows.iter().position(is_match))?;
         self.order.iter().position(|&listed| listed as usize == index)
     }
 

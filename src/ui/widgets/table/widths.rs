@@ -1,18 +1,23 @@
 //! How the columns share a table's width.
 
-use super::source::{Column, Source};
+use super::source::{Column, RowSource};
 
 /// The index, offset and width of each column that fits. Widths do not depend on the cells, so
 /// numbers stay where they are.
-pub(super) fn fit<S: Source>(source: &S, room: u16, kept: Option<usize>) -> Vec<(usize, u16, u16)> {
+pub(super) fn fit<S: RowSource>(
+    source: &S,
+    room: u16,
+    required: Option<usize>,
+) -> Vec<(usize, u16, u16)> {
     let columns = S::COLUMNS;
     let listed = columns.iter().enumerate().filter(|(_, column)| source.has_column(column.title));
-    let mut widths: Vec<_> = listed.map(|(index, column)| (index, column.least)).collect();
+    let mut widths: Vec<_> = listed.map(|(index, column)| (index, column.min_width)).collect();
     let needed = |widths: &[(usize, u16)], gap: u16| {
         widths.iter().map(|&(_, width)| width + gap).sum::<u16>().saturating_sub(gap)
     };
     while needed(&widths, 2) > room && widths.len() > 1 {
-        let order = |&(index, _): &(usize, u16)| (Some(index) != kept, columns[index].drop_order);
+        let order =
+            |&(index, _): &(usize, u16)| (Some(index) != required, columns[index].drop_order);
         let dropped = (0..widths.len()).max_by_key(|&at| order(&widths[at]));
         widths.remove(dropped.expect("there are columns"));
     }
@@ -20,8 +25,8 @@ pub(super) fn fit<S: Source>(source: &S, room: u16, kept: Option<usize>) -> Vec<
     loop {
         let before = spare;
         for (index, width) in &mut widths {
-            let Column { least, most, .. } = columns[*index];
-            let more = ((most - least) / 16 + 1).min(most - *width).min(spare);
+            let Column { min_width, max_width, .. } = columns[*index];
+            let more = ((max_width - min_width) / 16 + 1).min(max_width - *width).min(spare);
             *width += more;
             spare -= more;
         }

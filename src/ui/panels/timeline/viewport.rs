@@ -1,4 +1,4 @@
-//! Which stretch of time is shown, and which command is selected.
+//! Which time range is shown, and which command is selected.
 
 use std::ops::Range;
 
@@ -7,19 +7,19 @@ use ratatui::layout::{Position, Rect};
 use super::labels::lane_name;
 use crate::model::clock::{MICROSECOND, SECOND};
 use crate::model::{Lane, Nanos, ProcessId, Snapshot, Span};
-use crate::ui::keys::{Action, Motion, Step};
-use crate::ui::page::{List, Pane};
+use crate::ui::keys::{Action, Direction, Motion};
+use crate::ui::page::{List, ListState};
 use crate::ui::panels::owners::Owners;
 
 /// Until the user zooms, the view is long enough for about this many commands.
 const COMMANDS_IN_VIEW: u64 = 16;
-/// Their pace is that of this many, so that a burst does not change the scale.
+/// The command rate is averaged over this many, so that a burst does not change the scale.
 const COMMANDS_AVERAGED: usize = 512;
-const LONGEST_VIEW: Nanos = 5000 * SECOND;
+const MAX_VIEW_LENGTH: Nanos = 5000 * SECOND;
 
-/// A view that has stopped following.
-struct Held {
-    /// A copy, since a busy program pushes commands out of the store faster than one can read them.
+/// The timeline as it was when the user stopped following the newest commands.
+struct FrozenTimeline {
+    /// A copy, since a busy program evicts commands from the store faster than one can read them.
     lanes: Vec<Lane>,
     end: Nanos,
     /// An index into the selected lane's spans.
@@ -27,8 +27,8 @@ struct Held {
 }
 
 #[derive(Default)]
-pub struct View {
-    pub pane: Pane,
+pub struct Viewport {
+    pub state: ListState,
     pub owners: Owners,
     /// Indices of the lanes that pass the filter, in the order shown.
     pub listed: Vec<usize>,
@@ -39,16 +39,16 @@ pub struct View {
     pub shown: Vec<(usize, Rect)>,
     followed: Option<(ProcessId, Option<u32>)>,
     length: Option<Nanos>,
-    held: Option<Held>,
+    frozen: Option<FrozenTimeline>,
 }
 
-impl View {
+impl Viewport {
     pub fn is_following(&self) -> bool {
-        self.held.is_none()
+        self.frozen.is_none()
     }
 
     pub fn lanes<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Lane] {
-        self.held.as_ref().map_or(&snapshot.timeline, |held| &held.lanes)
+        self.frozen.as_ref().map_or(&snapshot.timeline, |frozen| &frozen.lanes)
     }
 
     pub fn lane<'a>(&'a self, snapshot: &'a Snapshot) -> Option<&'a Lane> {
@@ -58,7 +58,7 @@ impl View {
     /// An index into the selected lane's spans.
     pub fn selected(&self, snapshot: &Snapshot) -> Option<usize> {
         let last = self.lane(snapshot)?.spans.len().checked_sub(1)?;
-        Some(self.held.as_ref().map_or(last, |held| held.span.min(last)))
+        Some(self.frozen.as_ref().map_or(last, |frozen| frozen.span.min(last)))
     }
 
     fn span<'a>(&'a self, snapshot: &'a Snapshot) -> Option<&'a Span> {
@@ -69,33 +69,43 @@ impl View {
         let process = self.lane(snapshot).map(|lane| lane.process);
         let lanes = self.lanes(snapshot).iter().filter(|lane| Some(lane.process) == process);
         let newest = || lanes.filter_map(|lane| Some(lane.spans.back()?.end_ns)).max();
-        let end = self.held.as_ref().map(|held| held.end).or_else(newest).unwrap_or(0);
+        let end = self.frozen.as_ref().map(|frozen| frozen.end).or_else(newest).unwrap_or(0);
         let length = self.length.unwrap_or_else(|| {
             let spans = self.lane(snapshot).into_iter().flat_map(|lane| lane.spans.iter().rev());
             let ages = spans.take(COMMANDS_AVERAGED).map(|span| end.saturating_sub(span.start_ns));
-            let for_so_many =
+            let length_at_average_rate =
                 |(age, count): (Nanos, u64)| age / count.max(COMMANDS_IN_VIEW) * COMMANDS_IN_VIEW;
-            let needed = ages.clone().zip(1..).last().map(for_so_many).max(ages.min()).unwrap_or(0);
-            lengths().find(|&length| length >= needed).unwrap_or(LONGEST_VIEW)
+            let needed = ages
+                .clone()
+                .zip(1..)
+                .last()
+                .map(length_at_average_rate)
+                .max(ages.min())
+                .unwrap_or(0);
+            lengths().find(|&length| length >= needed).unwrap_or(MAX_VIEW_LENGTH)
         });
         end.max(length) - length..end.max(length)
     }
 
-    fn hold(&mut self, snapshot: &Snapshot) -> &mut Held {
+    fn freeze(&mut self, snapshot: &Snapshot) -> &mut FrozenTimeline {
         let (Range { start, end }, span) = (self.range(snapshot), self.selected(snapshot));
         self.length = Some(end - start);
         let span = span.unwrap_or(0);
-        self.held.get_or_insert_with(|| Held { lanes: snapshot.timeline.clone(), end, span })
+        self.frozen.get_or_insert_with(|| FrozenTimeline {
+            lanes: snapshot.timeline.clone(),
+            end,
+            span,
+        })
     }
 
     /// Selects a span, and brings it into view.
     fn select(&mut self, span: usize, snapshot: &Snapshot) {
-        self.hold(snapshot).span = span;
+        self.freeze(snapshot).span = span;
         let Range { start, end } = self.range(snapshot);
         if let Some(span) =
             self.span(snapshot).filter(|it| it.end_ns <= start || it.start_ns >= end)
         {
-            self.hold(snapshot).end = middle(span).saturating_add((end - start) / 2);
+            self.freeze(snapshot).end = middle(span).saturating_add((end - start) / 2);
         }
     }
 
@@ -103,8 +113,8 @@ impl View {
         let distance =
             |span: &Span| span.start_ns.saturating_sub(time).max(time.saturating_sub(span.end_ns));
         let spans = self.lane(snapshot).into_iter().flat_map(|lane| &lane.spans).enumerate();
-        let nearest = spans.min_by_key(|(_, span)| distance(span)).map_or(0, |(at, _)| at);
-        self.hold(snapshot).span = nearest;
+        let nearest = spans.min_by_key(|(_, span)| distance(span)).map_or(0, |(index, _)| index);
+        self.freeze(snapshot).span = nearest;
     }
 
     fn choose_lane(&mut self, cursor: usize, snapshot: &Snapshot) {
@@ -112,26 +122,29 @@ impl View {
         self.followed = self.lane(snapshot).map(|lane| (lane.process, lane.queue));
     }
 
-    pub fn step(&mut self, step: Step, snapshot: &Snapshot) {
-        let Some(at) = self.selected(snapshot) else { return };
-        self.select(if step == Step::Next { at + 1 } else { at.saturating_sub(1) }, snapshot);
+    pub fn select_neighbour(&mut self, direction: Direction, snapshot: &Snapshot) {
+        let Some(index) = self.selected(snapshot) else { return };
+        self.select(
+            if direction == Direction::Next { index + 1 } else { index.saturating_sub(1) },
+            snapshot,
+        );
     }
 
     /// The selected command keeps its place on the screen.
-    pub fn zoom(&mut self, step: Step, snapshot: &Snapshot) {
+    pub fn zoom(&mut self, direction: Direction, snapshot: &Snapshot) {
         let Range { start, end } = self.range(snapshot);
-        let length = match step {
-            Step::Previous => lengths().take_while(|&length| length < end - start).last(),
-            Step::Next => lengths().find(|&length| length > end - start),
+        let length = match direction {
+            Direction::Previous => lengths().take_while(|&length| length < end - start).last(),
+            Direction::Next => lengths().find(|&length| length > end - start),
         };
         let (Some(length), Some(span)) = (length, self.span(snapshot)) else { return };
         let pivot = middle(span).clamp(start, end);
         let after = (end - pivot) as f64 / (end - start) as f64 * length as f64;
-        self.held.iter_mut().for_each(|held| held.end = pivot.saturating_add(after as Nanos));
+        self.frozen.iter_mut().for_each(|frozen| frozen.end = pivot.saturating_add(after as Nanos));
         self.length = Some(length);
     }
 
-    /// By half a view for each page, and no further than the commands go.
+    /// Pans by half a view for each page, but not past the first or last command.
     fn pan(&mut self, pages: isize, snapshot: &Snapshot) {
         let Range { start, end } = self.range(snapshot);
         let half = (end - start) / 2;
@@ -139,24 +152,26 @@ impl View {
         let Some((first, last)) = spans.front().zip(spans.back()) else { return };
         let centre = (start + half).saturating_add_signed(pages as i64 * half as i64);
         let centre = centre.max(first.start_ns).min(last.end_ns);
-        self.hold(snapshot).end = centre.saturating_add(half);
+        self.freeze(snapshot).end = centre.saturating_add(half);
         self.select_near(centre, snapshot);
     }
 }
 
-/// 1, 2 and 5 in each decade.
+/// The zoom levels: 1, 2 and 5 in each decade.
 fn lengths() -> impl Iterator<Item = Nanos> {
     let decades = std::iter::successors(Some(MICROSECOND), |decade| Some(decade * 10));
-    decades.flat_map(|decade| [decade, decade * 2, decade * 5]).take_while(|&it| it <= LONGEST_VIEW)
+    decades
+        .flat_map(|decade| [decade, decade * 2, decade * 5])
+        .take_while(|&it| it <= MAX_VIEW_LENGTH)
 }
 
 fn middle(span: &Span) -> Nanos {
     span.start_ns.midpoint(span.end_ns)
 }
 
-impl List for View {
-    fn pane(&mut self) -> &mut Pane {
-        &mut self.pane
+impl List for Viewport {
+    fn state(&mut self) -> &mut ListState {
+        &mut self.state
     }
 
     fn refresh(&mut self, snapshot: &Snapshot) {
@@ -164,24 +179,26 @@ impl List for View {
         let lanes = self.lanes(snapshot);
         let is_wanted = |lane: &Lane| {
             let text = format!("{} {}", lane_name(lane), self.owners.label(lane.process));
-            !lane.spans.is_empty() && self.pane.filter.accepts(&text)
+            !lane.spans.is_empty() && self.state.filter.accepts(&text)
         };
-        let mut listed: Vec<_> = (0..lanes.len()).filter(|&at| is_wanted(&lanes[at])).collect();
+        let mut listed: Vec<_> =
+            (0..lanes.len()).filter(|&index| is_wanted(&lanes[index])).collect();
         // The newest program first, and each one's host below its queues.
-        listed.sort_by_cached_key(|&at| {
-            let Lane { process, queue, .. } = lanes[at];
+        listed.sort_by_cached_key(|&index| {
+            let Lane { process, queue, .. } = lanes[index];
             let started = snapshot.process(process).map(|process| process.started_ns);
             (std::cmp::Reverse(started), process, queue.is_none(), queue)
         });
-        let is_followed = |&at: &usize| Some((lanes[at].process, lanes[at].queue)) == self.followed;
+        let is_followed =
+            |&index: &usize| Some((lanes[index].process, lanes[index].queue)) == self.followed;
         (self.cursor, self.listed) = (listed.iter().position(is_followed).unwrap_or(0), listed);
     }
 
-    fn go(&mut self, motion: Motion, snapshot: &Snapshot) {
+    fn move_cursor(&mut self, motion: Motion, snapshot: &Snapshot) {
         match motion {
             _ if self.listed.is_empty() => {}
             Motion::Rows(_) => {
-                let time = self.span(snapshot).map(middle).filter(|_| self.held.is_some());
+                let time = self.span(snapshot).map(middle).filter(|_| self.frozen.is_some());
                 self.choose_lane(motion.apply(self.cursor, self.listed.len() - 1, 1), snapshot);
                 if let Some(time) = time {
                     self.select_near(time, snapshot);
@@ -191,24 +208,25 @@ impl List for View {
             Motion::Pages(pages) => self.pan(pages, snapshot),
             Motion::First => self.select(0, snapshot),
             Motion::Last => {
-                self.held = None;
+                self.frozen = None;
                 self.refresh(snapshot);
             }
         }
     }
 
-    fn offers(&self, action: Action, _: &Snapshot) -> bool {
+    fn supports(&self, action: Action, _: &Snapshot) -> bool {
         action == Action::Filter && self.listed.len() > 2
     }
 
-    fn click(&mut self, at: Position, snapshot: &Snapshot) -> bool {
-        let Some(&(cursor, area)) = self.shown.iter().find(|(_, area)| area.contains(at)) else {
+    fn click(&mut self, pointer: Position, snapshot: &Snapshot) -> bool {
+        let Some(&(cursor, area)) = self.shown.iter().find(|(_, area)| area.contains(pointer))
+        else {
             return false;
         };
         let before = (self.cursor, self.selected(snapshot));
-        self.hold(snapshot);
+        self.freeze(snapshot);
         let Range { start, end } = self.range(snapshot);
-        let along = (f64::from(at.x - area.x) + 0.5) / f64::from(area.width);
+        let along = (f64::from(pointer.x - area.x) + 0.5) / f64::from(area.width);
         self.choose_lane(cursor, snapshot);
         self.select_near(start + (along * (end - start) as f64) as Nanos, snapshot);
         before == (self.cursor, self.selected(snapshot))

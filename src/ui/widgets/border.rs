@@ -5,27 +5,27 @@ use ratatui::text::{Line, Span};
 
 use crate::ui::canvas::{Canvas, width};
 use crate::ui::keys::Action;
-use crate::ui::look::Role;
-use crate::ui::page::Pane;
+use crate::ui::page::ListState;
+use crate::ui::styles::StyleRole;
 
 #[derive(Default)]
-pub struct Frame {
-    border: Role,
+pub struct Border {
+    role: StyleRole,
     title: String,
     digit: Option<char>,
     summary: Line<'static>,
-    corner: String,
-    footnote: Line<'static>,
-    foot_corner: String,
+    top_right: String,
+    bottom_left: Line<'static>,
+    bottom_right: String,
     is_focused: bool,
 }
 
-impl Frame {
-    pub fn new(border: Role, title: impl Into<String>) -> Self {
-        Self { border, title: title.into(), ..Self::default() }
+impl Border {
+    pub fn new(role: StyleRole, title: impl Into<String>) -> Self {
+        Self { role, title: title.into(), ..Self::default() }
     }
 
-    /// The digit of the panel that shows more of this.
+    /// The digit of the panel that has the details.
     pub fn hotkey(self, digit: char) -> Self {
         Self { digit: Some(digit), ..self }
     }
@@ -36,29 +36,29 @@ impl Frame {
     }
 
     /// At the top right.
-    pub fn corner(self, corner: impl Into<String>) -> Self {
-        Self { corner: corner.into(), ..self }
+    pub fn top_right(self, top_right: impl Into<String>) -> Self {
+        Self { top_right: top_right.into(), ..self }
     }
 
     /// At the bottom left.
-    pub fn footnote(self, footnote: impl Into<Line<'static>>) -> Self {
-        Self { footnote: footnote.into(), ..self }
+    pub fn bottom_left(self, bottom_left: impl Into<Line<'static>>) -> Self {
+        Self { bottom_left: bottom_left.into(), ..self }
     }
 
     /// At the bottom right.
-    pub fn foot_corner(self, foot_corner: impl Into<String>) -> Self {
-        Self { foot_corner: foot_corner.into(), ..self }
+    pub fn bottom_right(self, bottom_right: impl Into<String>) -> Self {
+        Self { bottom_right: bottom_right.into(), ..self }
     }
 
-    /// Draws the frame of a list, with its focus and filter.
-    pub fn draw_for(mut self, pane: &mut Pane, canvas: &mut Canvas, area: Rect) -> Rect {
-        if !pane.filter.is_empty() {
-            let filter = format!("filter: {}", pane.filter.typed());
-            self.footnote = canvas.look.ink(Role::Warning, filter).into();
+    /// Draws the border of a list, showing its focus and filter.
+    pub fn draw_for_list(mut self, state: &mut ListState, canvas: &mut Canvas, area: Rect) -> Rect {
+        if !state.filter.is_empty() {
+            let filter = format!("filter: {}", state.filter.typed());
+            self.bottom_left = canvas.styles.span(StyleRole::Warning, filter).into();
         }
-        self.is_focused = pane.is_focused;
+        self.is_focused = state.is_focused;
         let inside = self.draw(canvas, area);
-        pane.area = if inside.is_empty() { Rect::ZERO } else { area };
+        state.area = if inside.is_empty() { Rect::ZERO } else { area };
         inside
     }
 
@@ -67,8 +67,9 @@ impl Frame {
         if area.width < 8 || area.height < 3 {
             return Rect::ZERO;
         }
-        let look = canvas.look;
-        let style = look.style(if self.is_focused { Role::FocusedBorder } else { self.border });
+        let styles = canvas.styles;
+        let style =
+            styles.style(if self.is_focused { StyleRole::FocusedBorder } else { self.role });
         let (left, right, top, bottom) = (area.x, area.right() - 1, area.y, area.bottom() - 1);
         for (y, [first, last]) in [(top, ['╭', '╮']), (bottom, ['╰', '╯'])] {
             (left..right).for_each(|x| canvas.put(x, y, '─', style));
@@ -82,34 +83,34 @@ impl Frame {
 
         let edge = |y| Rect::new(left + 1, y, area.width - 2, 1);
         let mut title = Line::default();
-        title.extend(self.digit.map(|digit| look.ink(Role::Hotkey, digit.to_string())));
+        title.extend(self.digit.map(|digit| styles.span(StyleRole::Hotkey, digit.to_string())));
         title.extend(self.digit.map(|_| Span::raw(" ")));
-        let role = if self.is_focused { Role::Accent } else { Role::Title };
-        title.push_span(look.ink(role, self.title));
+        let role = if self.is_focused { StyleRole::Accent } else { StyleRole::Title };
+        title.push_span(styles.span(role, self.title));
         if let Some(digit) = self.digit {
             let button = Rect { width: width(&title).saturating_add(2), ..edge(top) };
             canvas.buttons.push((button.intersection(area), Action::Show(digit)));
         }
-        // A figure that is cut short misleads, so the summary's later parts go whole.
+        // A truncated figure would mislead, so whole spans are dropped from the summary's end.
         while self.summary.spans.len() > 1
             && title.width() + self.summary.width() + 6 > area.width.into()
         {
             self.summary.spans.pop();
         }
         if width(&self.summary) > 0 {
-            title.push_span(look.ink(Role::Text, "  "));
+            title.push_span(styles.span(StyleRole::Text, "  "));
             title.extend(self.summary);
         }
-        captions(canvas, edge(top), title, &self.corner);
-        captions(canvas, edge(bottom), self.footnote, &self.foot_corner);
+        captions(canvas, edge(top), title, &self.top_right);
+        captions(canvas, edge(bottom), self.bottom_left, &self.bottom_right);
         area.inner(Margin::new(2, 1))
     }
 }
 
-/// The right caption gives way to the left one.
+/// The right caption is omitted if both do not fit.
 fn captions(canvas: &mut Canvas, edge: Rect, mut left: Line, right: &str) {
-    let look = canvas.look;
-    let right = Line::from(look.ink(Role::Dim, format!(" {right} ")));
+    let styles = canvas.styles;
+    let right = Line::from(styles.span(StyleRole::Dim, format!(" {right} ")));
     if width(&left) > 0 {
         left.spans.insert(0, Span::raw(" "));
         left.push_span(" ");
@@ -117,10 +118,10 @@ fn captions(canvas: &mut Canvas, edge: Rect, mut left: Line, right: &str) {
     if width(&right) > 2 && left.width() + right.width() < edge.width.into() {
         canvas.line(edge, right.right_aligned());
     }
-    canvas.line(edge, left.style(look.style(Role::Text)));
+    canvas.line(edge, left.style(styles.style(StyleRole::Text)));
 }
 
-/// Marks on a frame's right border which part of `total` rows is in `rows`.
+/// Draws a scrollbar on the right border, beside `rows`.
 pub fn scrollbar(canvas: &mut Canvas, rows: Rect, offset: usize, shown: usize, total: usize) {
     let height = usize::from(rows.height);
     if total <= shown || height < 2 {
@@ -129,6 +130,11 @@ pub fn scrollbar(canvas: &mut Canvas, rows: Rect, offset: usize, shown: usize, t
     let length = (height * shown / total).clamp(1, height - 1);
     let start = (offset * (height - length)).div_ceil(total - shown).min(height - length);
     for y in start..start + length {
-        canvas.put(rows.right() + 1, rows.y + y as u16, '┃', canvas.look.style(Role::Accent));
+        canvas.put(
+            rows.right() + 1,
+            rows.y + y as u16,
+            '┃',
+            canvas.styles.style(StyleRole::Accent),
+        );
     }
 }

@@ -5,12 +5,12 @@ use std::ops::Range;
 use crate::model::{Lane, Nanos, Span, SpanKind};
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Slice<'a> {
+pub struct ColumnActivity<'a> {
     /// The share of the column that timed spans cover.
     pub busy: f64,
     /// The timed span that covers most of it, and how much.
     pub main: Option<(&'a Span, f64)>,
-    /// Commands ran here that were not timed, so what is left of the column need not be idle.
+    /// Untimed commands ran here, so the rest of the column may not be idle.
     pub has_untimed: bool,
     /// The share of the column that those commands are estimated to cover.
     pub estimated: f64,
@@ -18,12 +18,12 @@ pub struct Slice<'a> {
 
 /// Maps times to columns.
 #[derive(Clone)]
-pub struct Scale {
+pub struct TimeScale {
     pub range: Range<Nanos>,
     pub columns: usize,
 }
 
-impl Scale {
+impl TimeScale {
     pub fn place(&self, time: Nanos) -> f64 {
         let Range { start, end } = self.range;
         (time.clamp(start, end) - start) as f64 / (end - start) as f64 * self.columns as f64
@@ -39,8 +39,8 @@ impl Scale {
     }
 }
 
-pub fn slices<'a>(lane: &'a Lane, scale: &Scale) -> Vec<Slice<'a>> {
-    let mut slices = vec![Slice::default(); scale.columns];
+pub fn by_column<'a>(lane: &'a Lane, scale: &TimeScale) -> Vec<ColumnActivity<'a>> {
+    let mut activities = vec![ColumnActivity::default(); scale.columns];
     // Commands of an out-of-order queue overlap, and count once.
     let mut covered_to = 0.0_f64;
     for span in lane.spans.iter().take_while(|span| span.start_ns <= scale.range.end) {
@@ -49,46 +49,48 @@ pub fn slices<'a>(lane: &'a Lane, scale: &Scale) -> Vec<Slice<'a>> {
         for column in columns {
             let share =
                 |from: f64| (to.min(column as f64 + 1.0) - from.max(column as f64)).max(0.0);
-            let slice = &mut slices[column];
+            let activity = &mut activities[column];
             if span.kind == SpanKind::Untimed {
                 let length = span.end_ns.saturating_sub(span.start_ns).max(1);
-                slice.estimated += share(from) * span.busy_ns.unwrap_or(0) as f64 / length as f64;
-                slice.has_untimed = true;
+                activity.estimated +=
+                    share(from) * span.busy_ns.unwrap_or(0) as f64 / length as f64;
+                activity.has_untimed = true;
                 continue;
             }
-            slice.busy += share(from.max(covered_to));
-            if slice.main.is_none_or(|(_, most)| share(from) > most) {
-                slice.main = Some((span, share(from)));
+            activity.busy += share(from.max(covered_to));
+            if activity.main.is_none_or(|(_, max)| share(from) > max) {
+                activity.main = Some((span, share(from)));
             }
         }
         if span.kind != SpanKind::Untimed {
             covered_to = covered_to.max(to);
         }
     }
-    slices
+    activities
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn cut(spans: &[(SpanKind, Nanos, Nanos)]) -> Vec<(f64, bool, bool)> {
+    fn summarize(spans: &[(SpanKind, Nanos, Nanos)]) -> Vec<(f64, bool, bool)> {
         let span = |&(kind, start_ns, end_ns)| Span { kind, start_ns, end_ns, ..Span::default() };
         let lane = Lane { spans: spans.iter().map(span).collect(), ..Lane::default() };
-        let slices = slices(&lane, &Scale { range: 100..140, columns: 4 });
-        slices.iter().map(|it| (it.busy, it.main.is_some(), it.has_untimed)).collect()
+        let activities = by_column(&lane, &TimeScale { range: 100..140, columns: 4 });
+        activities.iter().map(|it| (it.busy, it.main.is_some(), it.has_untimed)).collect()
     }
 
     #[test]
     fn overlapping_commands_count_once() {
-        let slices = cut(&[(SpanKind::Kernel, 0, 115), (SpanKind::Transfer, 105, 115)]);
-        assert_eq!(slices[..3], [(1.0, true, false), (0.5, true, false), (0.0, false, false)]);
+        let activities = summarize(&[(SpanKind::Kernel, 0, 115), (SpanKind::Transfer, 105, 115)]);
+        assert_eq!(activities[..3], [(1.0, true, false), (0.5, true, false), (0.0, false, false)]);
     }
 
     #[test]
-    fn an_instant_command_and_an_untimed_stretch_both_show() {
-        let slices = cut(&[(SpanKind::Kernel, 103, 103), (SpanKind::Untimed, 119, 121)]);
-        let marks: Vec<_> = slices.iter().map(|&(_, timed, untimed)| (timed, untimed)).collect();
+    fn an_instant_command_and_an_untimed_span_both_show() {
+        let activities = summarize(&[(SpanKind::Kernel, 103, 103), (SpanKind::Untimed, 119, 121)]);
+        let marks: Vec<_> =
+            activities.iter().map(|&(_, timed, untimed)| (timed, untimed)).collect();
         assert_eq!(marks, [(true, false), (false, true), (false, true), (false, false)]);
     }
 }

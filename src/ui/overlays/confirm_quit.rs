@@ -1,0 +1,50 @@
+//! On quitting, asks whether to end a traced program that is still running.
+
+use ratatui::layout::{Constraint, Rect};
+
+use crate::model::Snapshot;
+use crate::ui::canvas::Canvas;
+use crate::ui::effect::Effect;
+use crate::ui::keys::Action;
+use crate::ui::page::{List, Reaction, ScreenPage};
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::Border;
+use crate::ui::widgets::text_view::TextView;
+
+const WIDTH: u16 = 62;
+
+struct ConfirmQuit {
+    title: String,
+    answers: TextView,
+}
+
+pub fn open(program: &str) -> Box<dyn ScreenPage> {
+    let answers = TextView::new(|content, _| {
+        content.field("y", "End it and quit (as does q again)");
+        content.field("n", "Close the view, and wait here for it to finish");
+        content.field("Esc", "Stay");
+    });
+    Box::new(ConfirmQuit { title: format!("End {program}? It is still running"), answers })
+}
+
+impl ScreenPage for ConfirmQuit {
+    fn lists(&mut self) -> Vec<&mut dyn List> {
+        vec![&mut self.answers]
+    }
+
+    fn handle(&mut self, action: Action, _: &Snapshot) -> Option<Reaction> {
+        let ends_program = match action {
+            Action::Yes | Action::Quit => true,
+            Action::No => false,
+            _ => return None,
+        };
+        Some(Reaction::CloseWith(Effect::QuitConfirmed { ends_program }))
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        let height = self.answers.height(WIDTH.min(area.width));
+        let area = area.centered(Constraint::Length(WIDTH), Constraint::Length(height));
+        canvas.clear(area);
+        self.answers.draw(canvas, area, Border::new(StyleRole::FindingsBorder, &self.title));
+    }
+}
