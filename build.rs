@@ -17,6 +17,9 @@ OPENCL_3.0 {}; OPENCL_3.1 {};";
 fn main() {
     println!("cargo::rerun-if-changed=tracer");
     println!("cargo::rerun-if-changed=src/wire");
+    // src/wire derives serde's traits in cltop, and not in the tracer, which has no dependencies.
+    println!("cargo::rustc-check-cfg=cfg(has_serde)");
+    println!("cargo::rustc-cfg=has_serde");
     let variable = |name| env::var_os(name).unwrap_or_else(|| panic!("cargo sets {name}"));
     let out = PathBuf::from(variable("OUT_DIR"));
     let (archive, script) = (out.join("libtracer.a"), out.join("versions.map"));

@@ -5,34 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Frame, Nanos, ProcessId, TimeSeries};
-
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum BufferKind {
-    #[default]
-    Buffer,
-    SubBuffer,
-    Image,
-    Pipe,
-    Svm,
-    UsmHost,
-    UsmDevice,
-    UsmShared,
-}
+use super::{BufferKind, DeviceId, Frame, Nanos, ProcessId, TimeSeries};
 
 /// OpenCL's `cl_mem_flags` bits.
 #[derive(

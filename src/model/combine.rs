@@ -2,25 +2,51 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Device, DeviceId, Nanos, Process, ProcessId, Role, Snapshot};
+use super::{
+    Buffer, Device, DeviceId, Evidence, Nanos, Process, ProcessId, Role, Snapshot, Span, Stack,
+};
 
 impl Snapshot {
     /// Moves the chosen processes out, with all their rows.
     pub fn take_processes(&mut self, chosen: impl Fn(ProcessId) -> bool) -> Self {
-        let processes: Vec<_> = self.processes.extract_if(.., |row| chosen(row.id)).collect();
-        let dropped = processes.iter().map(|row| row.dropped_records).fold(0, u64::saturating_add);
-        self.dropped_records = self.dropped_records.saturating_sub(dropped);
-        Self {
+        let Self {
             processes,
-            kernels: self.kernels.extract_if(.., |row| chosen(row.process)).collect(),
-            builds: self.builds.extract_if(.., |row| chosen(row.process)).collect(),
-            transfers: self.transfers.extract_if(.., |row| chosen(row.process)).collect(),
-            buffers: self.buffers.extract_if(.., |row| chosen(row.process)).collect(),
-            stacks: self.stacks.extract_if(.., |row| chosen(row.process)).collect(),
-            timeline: self.timeline.extract_if(.., |row| chosen(row.process)).collect(),
-            dropped_records: dropped,
-            ..Self::default()
-        }
+            kernels,
+            builds,
+            transfers,
+            buffers,
+            stacks,
+            timeline,
+            dropped_records,
+            cltop_version: _,
+            taken_at: _,
+            now_ns: _,
+            reset_ns: _,
+            host: _,
+            platforms: _,
+            devices: _,
+            problems: _,
+            sensors: _,
+            workers: _,
+            benchmarks: _,
+            device_memory: _,
+            findings: _,
+            output: _,
+            ranks: _,
+            discovering: _,
+        } = self;
+        let mut taken = Self::default();
+        taken.processes.extend(processes.extract_if(.., |row| chosen(row.id)));
+        taken.kernels.extend(kernels.extract_if(.., |row| chosen(row.process)));
+        taken.builds.extend(builds.extract_if(.., |row| chosen(row.process)));
+        taken.transfers.extend(transfers.extract_if(.., |row| chosen(row.process)));
+        taken.buffers.extend(buffers.extract_if(.., |row| chosen(row.process)));
+        taken.stacks.extend(stacks.extract_if(.., |row| chosen(row.process)));
+        taken.timeline.extend(timeline.extract_if(.., |row| chosen(row.process)));
+        taken.dropped_records =
+            taken.processes.iter().map(|row| row.dropped_records).fold(0, u64::saturating_add);
+        *dropped_records = dropped_records.saturating_sub(taken.dropped_records);
+        taken
     }
 
     /// Moves cltop's own workers out, which leaves the traced programs.
@@ -32,14 +58,40 @@ impl Snapshot {
 
     /// Adds another snapshot's processes, with all their rows.
     pub fn append_processes(&mut self, other: Self) {
-        self.processes.extend(other.processes);
-        self.kernels.extend(other.kernels);
-        self.builds.extend(other.builds);
-        self.transfers.extend(other.transfers);
-        self.buffers.extend(other.buffers);
-        self.stacks.extend(other.stacks);
-        self.timeline.extend(other.timeline);
-        self.dropped_records = self.dropped_records.saturating_add(other.dropped_records);
+        let Self {
+            processes,
+            kernels,
+            builds,
+            transfers,
+            buffers,
+            stacks,
+            timeline,
+            dropped_records,
+            cltop_version: _,
+            taken_at: _,
+            now_ns: _,
+            reset_ns: _,
+            host: _,
+            platforms: _,
+            devices: _,
+            problems: _,
+            sensors: _,
+            workers: _,
+            benchmarks: _,
+            device_memory: _,
+            findings: _,
+            output: _,
+            ranks: _,
+            discovering: _,
+        } = other;
+        self.processes.extend(processes);
+        self.kernels.extend(kernels);
+        self.builds.extend(builds);
+        self.transfers.extend(transfers);
+        self.buffers.extend(buffers);
+        self.stacks.extend(stacks);
+        self.timeline.extend(timeline);
+        self.dropped_records = self.dropped_records.saturating_add(dropped_records);
     }
 
     /// Gives `other`'s rows the ids that their devices have here. A device that `find` does not
@@ -71,16 +123,42 @@ impl Snapshot {
     }
 
     fn renumber_devices(&mut self, renumber: impl Fn(&mut DeviceId)) {
-        let ids = (self.kernels.iter_mut().map(|row| &mut row.device))
-            .chain(self.transfers.iter_mut().map(|row| &mut row.device))
-            .chain(self.buffers.iter_mut().map(|row| &mut row.device))
-            .chain(self.benchmarks.iter_mut().map(|row| &mut row.device))
-            .chain(self.workers.iter_mut().map(|row| &mut row.device))
-            .chain(self.device_memory.iter_mut().map(|row| &mut row.device))
-            .chain(self.sensors.iter_mut().filter_map(|row| row.device.as_mut()))
-            .chain(self.timeline.iter_mut().filter_map(|row| row.device.as_mut()));
+        let Self {
+            sensors,
+            workers,
+            benchmarks,
+            processes,
+            kernels,
+            transfers,
+            buffers,
+            device_memory,
+            timeline,
+            cltop_version: _,
+            taken_at: _,
+            now_ns: _,
+            reset_ns: _,
+            host: _,
+            platforms: _,
+            devices: _,
+            problems: _,
+            builds: _,
+            stacks: _,
+            findings: _,
+            output: _,
+            dropped_records: _,
+            ranks: _,
+            discovering: _,
+        } = self;
+        let ids = (kernels.iter_mut().map(|row| &mut row.device))
+            .chain(transfers.iter_mut().map(|row| &mut row.device))
+            .chain(buffers.iter_mut().map(|row| &mut row.device))
+            .chain(benchmarks.iter_mut().map(|row| &mut row.device))
+            .chain(workers.iter_mut().map(|row| &mut row.device))
+            .chain(device_memory.iter_mut().map(|row| &mut row.device))
+            .chain(sensors.iter_mut().filter_map(|row| row.device.as_mut()))
+            .chain(timeline.iter_mut().filter_map(|row| row.device.as_mut()));
         ids.for_each(&renumber);
-        for process in &mut self.processes {
+        for process in processes {
             for (mut id, memory) in std::mem::take(&mut process.memory) {
                 renumber(&mut id);
                 process.memory.insert(id, memory);
@@ -90,18 +168,107 @@ impl Snapshot {
 
     /// Moves the times of processes and their rows onto another host's clock.
     pub fn shift_processes(&mut self, by_ns: i64) {
+        let Self {
+            now_ns,
+            processes,
+            buffers,
+            stacks,
+            timeline,
+            cltop_version: _,
+            taken_at: _,
+            reset_ns: _,
+            host: _,
+            platforms: _,
+            devices: _,
+            problems: _,
+            sensors: _,
+            workers: _,
+            benchmarks: _,
+            kernels: _,
+            builds: _,
+            transfers: _,
+            device_memory: _,
+            findings: _,
+            output: _,
+            dropped_records: _,
+            ranks: _,
+            discovering: _,
+        } = self;
         let shift = |time: &mut Nanos| *time = time.saturating_add_signed(by_ns);
-        for process in &mut self.processes {
-            let Process { started_ns, ended_ns, first_command_ns, last_command_ns, .. } = process;
-            let known = [ended_ns, first_command_ns, last_command_ns].into_iter().flatten();
-            known.chain([started_ns]).for_each(shift);
-            process.evidence.live_events.times().for_each(shift);
-        }
-        self.buffers.iter_mut().for_each(|buffer| shift(&mut buffer.created_ns));
-        self.stacks.iter_mut().flat_map(|stack| stack.live_bytes.times()).for_each(shift);
-        for span in self.timeline.iter_mut().flat_map(|lane| &mut lane.spans) {
-            span.queued_ns.iter_mut().chain([&mut span.start_ns, &mut span.end_ns]).for_each(shift);
-        }
-        shift(&mut self.now_ns);
+        processes.iter_mut().flat_map(process_times).for_each(shift);
+        buffers.iter_mut().map(creation_time).for_each(shift);
+        stacks.iter_mut().flat_map(stack_times).for_each(shift);
+        timeline.iter_mut().flat_map(|lane| &mut lane.spans).flat_map(span_times).for_each(shift);
+        shift(now_ns);
     }
+}
+
+fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
+    let Process {
+        started_ns,
+        ended_ns,
+        first_command_ns,
+        last_command_ns,
+        evidence,
+        id: _,
+        pid: _,
+        role: _,
+        command: _,
+        host: _,
+        rank: _,
+        ending: _,
+        last_calls: _,
+        buffers_created: _,
+        live_buffers: _,
+        live_bytes: _,
+        peak_bytes: _,
+        memory: _,
+        memory_incomplete: _,
+        device_busy_fraction: _,
+        sampling_error_ns: _,
+        live_objects: _,
+        host_time: _,
+        failed_calls: _,
+        untraced: _,
+        dropped_records: _,
+    } = process;
+    let Evidence { live_events, ran_exit_handlers: _, overheads: _, reset: _, suspect_calls: _ } =
+        evidence;
+    let known = [ended_ns, first_command_ns, last_command_ns].into_iter().flatten();
+    known.chain([started_ns]).chain(live_events.times())
+}
+
+fn creation_time(buffer: &mut Buffer) -> &mut Nanos {
+    let Buffer {
+        created_ns,
+        pid: _,
+        process: _,
+        id: _,
+        kind: _,
+        device: _,
+        size_bytes: _,
+        capacity_bytes: _,
+        flags: _,
+        parent: _,
+        label: _,
+        bytes_in: _,
+        bytes_out: _,
+        transfers_in: _,
+        transfers_out: _,
+        kernels: _,
+        site: _,
+        stack: _,
+    } = buffer;
+    created_ns
+}
+
+fn stack_times(stack: &mut Stack) -> impl Iterator<Item = &mut Nanos> {
+    let Stack { live_bytes, process: _, id: _, site: _, frames: _, account: _, kernels: _ } = stack;
+    live_bytes.times()
+}
+
+fn span_times(span: &mut Span) -> impl Iterator<Item = &mut Nanos> {
+    let Span { start_ns, end_ns, queued_ns, kind: _, name: _, bytes: _, commands: _, busy_ns: _ } =
+        span;
+    queued_ns.iter_mut().chain([start_ns, end_ns])
 }

@@ -75,9 +75,10 @@ impl Distribution {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        other.min_ns.into_iter().chain(other.max_ns).for_each(|bound| self.widen(bound));
-        self.sum_ns = self.sum_ns.saturating_add(other.sum_ns);
-        for &(midpoint, weight) in &other.buckets {
+        let Self { min_ns, max_ns, sum_ns, buckets } = other;
+        min_ns.iter().chain(max_ns).for_each(|&bound| self.widen(bound));
+        self.sum_ns = self.sum_ns.saturating_add(*sum_ns);
+        for &(midpoint, weight) in buckets {
             self.add_to_bucket(midpoint, weight);
         }
     }

@@ -124,21 +124,104 @@ impl Kernel {
 
     /// Adds another row's launches. Totals add, since the rows may be sampled at different rates.
     pub fn merge(&mut self, other: &Self) {
-        let total_ns = add_known(self.total_ns, other.total_ns);
-        self.launches = self.launches.saturating_add(other.launches);
-        self.timed = self.timed.saturating_add(other.timed);
-        self.rejected = self.rejected.saturating_add(other.rejected);
-        self.trailing_launches = self.trailing_launches.saturating_add(other.trailing_launches);
-        self.live_events = self.live_events.saturating_add(other.live_events);
-        self.phases.merge(&other.phases);
-        for theirs in &other.shapes {
-            let ours = self.shape(theirs.work_size);
-            ours.launches = ours.launches.saturating_add(theirs.launches);
-            ours.timed = ours.timed.saturating_add(theirs.timed);
-            ours.running.merge(&theirs.running);
+        let Self {
+            launches,
+            timed,
+            rejected,
+            trailing_launches,
+            live_events,
+            total_ns,
+            phases,
+            shapes,
+            pid: _,
+            process: _,
+            device: _,
+            name: _,
+            p50_ns: _,
+            p90_ns: _,
+            p99_ns: _,
+            max_ns: _,
+            resources: _,
+            build: _,
+            builds: _,
+            launches_per_second: _,
+        } = other;
+        let total_ns = add_known(self.total_ns, *total_ns);
+        self.launches = self.launches.saturating_add(*launches);
+        self.timed = self.timed.saturating_add(*timed);
+        self.rejected = self.rejected.saturating_add(*rejected);
+        self.trailing_launches = self.trailing_launches.saturating_add(*trailing_launches);
+        self.live_events = self.live_events.saturating_add(*live_events);
+        self.phases.merge(phases);
+        for Shape { work_size, launches, timed, running } in shapes {
+            let shape = self.shape(*work_size);
+            shape.launches = shape.launches.saturating_add(*launches);
+            shape.timed = shape.timed.saturating_add(*timed);
+            shape.running.merge(running);
         }
         self.summarize();
         self.total_ns = total_ns;
+    }
+
+    /// Clears the counts and timings. What describes the kernel, or is still live, stays.
+    pub fn reset(&mut self) {
+        let Self {
+            launches,
+            timed,
+            rejected,
+            trailing_launches,
+            total_ns,
+            p50_ns,
+            p90_ns,
+            p99_ns,
+            max_ns,
+            phases,
+            shapes,
+            launches_per_second,
+            pid: _,
+            process: _,
+            device: _,
+            name: _,
+            live_events: _,
+            resources: _,
+            build: _,
+            builds: _,
+        } = self;
+        (*launches, *timed, *rejected, *trailing_launches) = (0, 0, 0, 0);
+        (*total_ns, *p50_ns, *p90_ns, *p99_ns, *max_ns) = (None, None, None, None, None);
+        (*phases, *shapes, *launches_per_second) = Default::default();
+    }
+
+    /// Counts every timed launch as rejected, for a device whose clock proved unreliable.
+    pub fn reject_timings(&mut self) {
+        let Self {
+            timed,
+            rejected,
+            phases,
+            shapes,
+            pid: _,
+            process: _,
+            device: _,
+            name: _,
+            launches: _,
+            trailing_launches: _,
+            live_events: _,
+            total_ns: _,
+            p50_ns: _,
+            p90_ns: _,
+            p99_ns: _,
+            max_ns: _,
+            resources: _,
+            build: _,
+            builds: _,
+            launches_per_second: _,
+        } = self;
+        *rejected = std::mem::take(timed).max(*rejected);
+        *phases = Phases::default();
+        for Shape { timed, running, work_size: _, launches: _ } in shapes {
+            (*timed, *running) = Default::default();
+        }
+        self.summarize();
     }
 
     /// Brings the total and the percentiles up to date with the histogram.

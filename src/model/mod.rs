@@ -2,6 +2,9 @@
 //!
 //! Field names are JSON keys, which every later release keeps. Doc comments on them become the
 //! descriptions in the JSON Schema.
+//!
+//! Code that merges, resets, moves or shifts a struct destructures it without `..`. A new field is
+//! then a compile error in each place that must decide what happens to it.
 
 mod benchmark;
 mod buffer;
@@ -46,3 +49,5 @@ pub use time_series::*;
 pub use timeline::*;
 pub use timing::*;
 pub use transfer::*;
+
+pub use crate::wire::{BufferKind, TransferKind, TransferPattern};

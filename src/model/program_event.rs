@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Buffer, Build, DeviceId, Ending, FailedCall, Frame, HostTime, KernelResources, LiveObjects,
-    MemoryUse, Nanos, Overheads, Role, Span, SuspectCall, Timestamps, TransferKind, WorkSize,
+    MemoryUse, Nanos, Overheads, Role, Span, SuspectCall, Timestamps, TransferKind,
+    TransferPattern, WorkSize,
 };
 
 /// What a command does.
@@ -41,17 +42,6 @@ pub struct BufferTransfer {
     pub to: Option<u64>,
     pub bytes: u64,
     pub pattern: TransferPattern,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum TransferPattern {
-    Plain,
-    AtCreation,
-    /// The second small read or write of one object since the latest launch, or a later one.
-    SecondSmall,
-    LaterSmall,
-    /// A large read or write, with host memory that the driver had not provided.
-    Pageable,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

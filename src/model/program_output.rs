@@ -30,9 +30,10 @@ impl ProgramOutput {
 
     /// Adds what was printed next.
     pub fn append(&mut self, next: Self) {
-        next.lines.into_iter().for_each(|line| self.push(line));
-        self.earlier_lines = self.earlier_lines.saturating_add(next.earlier_lines);
-        self.unfinished_line = next.unfinished_line;
+        let Self { earlier_lines, lines, unfinished_line } = next;
+        lines.into_iter().for_each(|line| self.push(line));
+        self.earlier_lines = self.earlier_lines.saturating_add(earlier_lines);
+        self.unfinished_line = unfinished_line;
     }
 }
 

@@ -128,16 +128,42 @@ pub struct AllocationStats {
 
 impl AllocationStats {
     pub fn add(&mut self, other: &Self) {
-        self.created.add(other.created);
-        self.live.add(other.live);
-        self.at_peak.add(other.at_peak);
-        self.unused_live.add(other.unused_live);
-        self.unused_released.add(other.unused_released);
-        self.small_transfers.add(other.small_transfers);
-        self.small_transfer_runs =
-            self.small_transfer_runs.saturating_add(other.small_transfer_runs);
-        self.pageable.add(other.pageable);
-        other.regrowth.into_iter().for_each(|regrowth| self.note_regrowth(regrowth));
+        let Self {
+            created,
+            live,
+            at_peak,
+            unused_live,
+            unused_released,
+            small_transfers,
+            small_transfer_runs,
+            pageable,
+            regrowth,
+        } = *other;
+        self.created.add(created);
+        self.live.add(live);
+        self.at_peak.add(at_peak);
+        self.unused_live.add(unused_live);
+        self.unused_released.add(unused_released);
+        self.small_transfers.add(small_transfers);
+        self.small_transfer_runs = self.small_transfer_runs.saturating_add(small_transfer_runs);
+        self.pageable.add(pageable);
+        regrowth.into_iter().for_each(|regrowth| self.note_regrowth(regrowth));
+    }
+
+    /// Clears the counts of transfers. The store restarts `at_peak`.
+    pub fn reset(&mut self) {
+        let Self {
+            small_transfers,
+            small_transfer_runs,
+            pageable,
+            created: _,
+            live: _,
+            at_peak: _,
+            unused_live: _,
+            unused_released: _,
+            regrowth: _,
+        } = self;
+        (*small_transfers, *small_transfer_runs, *pageable) = Default::default();
     }
 
     pub fn note_regrowth(&mut self, regrowth: Regrowth) {

@@ -68,9 +68,10 @@ impl Phases {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.queued.merge(&other.queued);
-        self.submitted.merge(&other.submitted);
-        self.running.merge(&other.running);
+        let Self { queued, submitted, running } = other;
+        self.queued.merge(queued);
+        self.submitted.merge(submitted);
+        self.running.merge(running);
     }
 }
 

@@ -3,34 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Distribution, Nanos, ProcessId, TimeSeries};
-
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum TransferKind {
-    /// Host to device, which includes copies made when a buffer is created.
-    #[default]
-    Write,
-    Read,
-    Copy,
-    Fill,
-    Map,
-    Unmap,
-    Migrate,
-}
+use super::{DeviceId, Distribution, Nanos, ProcessId, TimeSeries, TransferKind};
 
 impl TransferKind {
     pub fn name(self) -> &'static str {
@@ -81,13 +54,68 @@ impl Transfer {
 
     /// Adds another row's transfers.
     pub fn merge(&mut self, other: &Self) {
-        self.count = self.count.saturating_add(other.count);
-        self.bytes = self.bytes.saturating_add(other.bytes);
-        self.timed = self.timed.saturating_add(other.timed);
-        self.rejected = self.rejected.saturating_add(other.rejected);
-        self.live_events = self.live_events.saturating_add(other.live_events);
-        self.total_ns = super::add_known(self.total_ns, other.total_ns);
-        self.running.merge(&other.running);
+        let Self {
+            count,
+            bytes,
+            timed,
+            rejected,
+            live_events,
+            total_ns,
+            running,
+            pid: _,
+            process: _,
+            device: _,
+            kind: _,
+            bytes_per_second: _,
+        } = other;
+        self.count = self.count.saturating_add(*count);
+        self.bytes = self.bytes.saturating_add(*bytes);
+        self.timed = self.timed.saturating_add(*timed);
+        self.rejected = self.rejected.saturating_add(*rejected);
+        self.live_events = self.live_events.saturating_add(*live_events);
+        self.total_ns = super::add_known(self.total_ns, *total_ns);
+        self.running.merge(running);
+    }
+
+    /// Clears the counts and timings. Events that are still live stay.
+    pub fn reset(&mut self) {
+        let Self {
+            count,
+            bytes,
+            timed,
+            rejected,
+            total_ns,
+            running,
+            bytes_per_second,
+            pid: _,
+            process: _,
+            device: _,
+            kind: _,
+            live_events: _,
+        } = self;
+        (*count, *bytes, *timed, *rejected) = (0, 0, 0, 0);
+        (*total_ns, *running, *bytes_per_second) = Default::default();
+    }
+
+    /// Counts every timed transfer as rejected, for a device whose clock proved unreliable.
+    pub fn reject_timings(&mut self) {
+        let Self {
+            timed,
+            rejected,
+            running,
+            pid: _,
+            process: _,
+            device: _,
+            kind: _,
+            count: _,
+            bytes: _,
+            live_events: _,
+            total_ns: _,
+            bytes_per_second: _,
+        } = self;
+        *rejected += std::mem::take(timed);
+        *running = Distribution::default();
+        self.summarize();
     }
 
     /// Brings the total up to date with the histogram.

@@ -103,10 +103,36 @@ impl Store {
 
     /// Starts counts, timings and peaks afresh. What is still allocated stays.
     pub fn reset_statistics(&mut self) {
-        self.snapshot.reset_ns = Some(self.snapshot.now_ns);
-        for worker in &mut self.snapshot.workers {
-            worker.round_trips = Distribution::default();
-            worker.phases = Phases::default();
+        // The tables of processes are reset through `programs`, which knows their rows.
+        let Snapshot {
+            now_ns,
+            reset_ns,
+            workers,
+            cltop_version: _,
+            taken_at: _,
+            host: _,
+            platforms: _,
+            devices: _,
+            problems: _,
+            sensors: _,
+            benchmarks: _,
+            processes: _,
+            kernels: _,
+            builds: _,
+            transfers: _,
+            buffers: _,
+            stacks: _,
+            device_memory: _,
+            timeline: _,
+            findings: _,
+            output: _,
+            dropped_records: _,
+            ranks: _,
+            discovering: _,
+        } = &mut self.snapshot;
+        *reset_ns = Some(*now_ns);
+        for Worker { round_trips, phases, device: _, state: _, round_trip_ns: _ } in workers {
+            (*round_trips, *phases) = (Distribution::default(), Phases::default());
         }
         self.programs.reset(&mut self.snapshot);
     }

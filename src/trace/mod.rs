@@ -7,12 +7,14 @@ mod counters;
 mod devices;
 mod directory;
 mod environment;
-mod evidence;
 mod inbox;
 mod lanes;
 mod mapping;
 mod not_traced;
+mod overheads;
 mod processes;
+mod stacks;
+mod suspect_calls;
 mod symbols;
 #[cfg(test)]
 mod tests;

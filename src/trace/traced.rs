@@ -5,9 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::counters::{self, Counters};
 use super::devices::Devices;
-use super::evidence::Witness;
 use super::mapping::Mapping;
+use super::overheads::OverheadEstimator;
 use super::processes;
+use super::stacks::StackCollector;
+use super::suspect_calls::SuspectCallDetector;
 use super::symbols::Resolver;
 use super::translate::Translator;
 use crate::model::{Ending, Event, Nanos, Problem, ProcessId, ProgramEvent, Role, clock};
@@ -26,7 +28,9 @@ pub struct Traced {
     reader: RingReader,
     backlog: VecDeque<Record>,
     translator: Translator,
-    witness: Witness,
+    stacks: StackCollector,
+    suspect_calls: SuspectCallDetector,
+    overheads: OverheadEstimator,
     counters: Counters,
     has_started: bool,
     /// When it was found to be gone, and how it went if its parent knows.
@@ -47,7 +51,9 @@ impl Traced {
             reader: RingReader::default(),
             backlog: VecDeque::new(),
             translator: Translator::default(),
-            witness: Witness::default(),
+            stacks: StackCollector::default(),
+            suspect_calls: SuspectCallDetector::default(),
+            overheads: OverheadEstimator::default(),
             counters: Counters::default(),
             has_started: false,
             end: None,
@@ -95,11 +101,13 @@ impl Traced {
             matches!(loss, Some(ProgramEvent::Dropped { affects_memory: true, .. }));
         events.extend(loss);
         for record in self.backlog.drain(..BATCH.min(self.backlog.len())) {
-            self.witness.observe(&record, &mut events);
+            events.extend(self.stacks.observe(&record));
+            events.extend(self.suspect_calls.observe(&record));
+            self.overheads.observe(&record);
             let is_sound = self.translator.translate(record, devices, &mut events).is_some();
             self.unreadable += u64::from(!is_sound);
         }
-        events.extend(self.witness.overheads());
+        events.extend(self.overheads.take_update());
         self.counters.read(&self.region, &self.translator, &mut events);
         let damage = self.damage(&mut events);
         if self.has_lost_memory_records {
@@ -131,7 +139,7 @@ impl Traced {
 
     /// Call it once the events of [`Self::read`] have been sent, so that the answers follow them.
     pub fn request_symbols(&mut self, resolver: &Resolver) {
-        for (stack, addresses) in self.witness.unresolved.drain(..) {
+        for (stack, addresses) in self.stacks.unresolved.drain(..) {
             resolver.request(self.id, stack, addresses);
         }
     }
@@ -146,7 +154,7 @@ impl Traced {
         let command = String::from_utf8_lossy(&command);
         let command = command.split_terminator('\0').map(str::to_owned).collect();
         let at = at.min(clock::now());
-        self.witness.started_ns = at;
+        self.overheads.started_ns = at;
         ProgramEvent::Started { pid: self.pid, role: Role::Traced, command, rank, at }
     }
 

@@ -8,11 +8,11 @@ use super::clock::{DeviceClock, Sighting};
 use super::devices::Devices;
 use super::lanes::{Lanes, Queue};
 use crate::model::{
-    self, Buffer, BufferKind, Build, DeviceId, FailedCall, KernelResources, MemoryFlags,
-    OTHER_KERNELS, ProgramEvent, Timestamps, TransferKind, TransferPattern, Work, WorkSize, text,
+    self, Buffer, Build, DeviceId, FailedCall, KernelResources, MemoryFlags, OTHER_KERNELS,
+    ProgramEvent, Timestamps, Work, WorkSize, text,
 };
 use crate::opencl::error::Error;
-use crate::wire::{self, MemoryKind, Record, UntimedRun};
+use crate::wire::{self, Record, UntimedRun};
 
 /// What the numbers in a process's records stand for.
 #[derive(Default)]
@@ -68,19 +68,14 @@ impl Translator {
                 return self.define(series, device, Work::Kernel { name, work_size });
             }
             Record::TransferSeries(wire::TransferSeries { series, device, kind }) => {
-                let work = Work::Transfer { kind: transfer_kind(kind), bytes: 0 };
+                let work = Work::Transfer { kind, bytes: 0 };
                 return self.define(series, device, work);
             }
             Record::Untraced(untraced) => ProgramEvent::Untraced(text::name(&untraced.feature)),
             Record::Allocated(allocated) => ProgramEvent::BufferCreated(self.buffer(allocated)?),
             Record::Released(wire::Released { id, at }) => ProgramEvent::BufferReleased { id, at },
-            Record::Moved(wire::Moved { from, to, bytes, pattern: how }) => {
-                ProgramEvent::Transferred(model::BufferTransfer {
-                    from,
-                    to,
-                    bytes,
-                    pattern: pattern(how),
-                })
+            Record::Moved(wire::Moved { from, to, bytes, pattern }) => {
+                ProgramEvent::Transferred(model::BufferTransfer { from, to, bytes, pattern })
             }
             Record::Bound(wire::Bound { id, kernel }) => {
                 let name = kernel.and_then(|kernel| self.names.get(&kernel).cloned());
@@ -93,7 +88,7 @@ impl Translator {
                 device: self.device(device)?,
                 name: self.names.get(&kernel)?.clone(),
             },
-            // The witness has dealt with these.
+            // `StackCollector` and `SuspectCallDetector` handle these.
             Record::ModuleSeen(_) | Record::StackSeen(_) | Record::Suspected(_) => return Some(()),
             Record::KernelDescribed(described) => self.description(described)?,
             Record::Built(built) => ProgramEvent::Built(build(built)),
@@ -136,7 +131,7 @@ impl Translator {
         };
         Some(Buffer {
             id,
-            kind: buffer_kind(kind),
+            kind,
             device: self.device(device)?,
             size_bytes: bytes,
             capacity_bytes: bytes,
@@ -150,30 +145,47 @@ impl Translator {
     }
 
     fn description(&self, described: wire::KernelDescribed) -> Option<ProgramEvent> {
+        let wire::KernelDescribed {
+            kernel,
+            device,
+            build,
+            work_group_limit,
+            private_memory_bytes,
+            local_memory_bytes,
+        } = described;
         Some(ProgramEvent::KernelDescribed {
-            device: self.device(described.device)?,
-            name: self.names.get(&described.kernel)?.clone(),
+            device: self.device(device)?,
+            name: self.names.get(&kernel)?.clone(),
             resources: KernelResources {
-                work_group_limit: described.work_group_limit,
-                private_memory_bytes: described.private_memory_bytes,
-                local_memory_bytes: described.local_memory_bytes,
+                work_group_limit,
+                private_memory_bytes,
+                local_memory_bytes,
             },
-            build: described.build,
+            build,
         })
     }
 
     fn timed(&mut self, timed: wire::Timed, out: &mut Vec<ProgramEvent>) -> Option<()> {
-        let wire::Timed { timestamps: [queued, submit, start, end], enqueued, seen, .. } = timed;
-        let (device, work) = self.work(timed.series, timed.bytes)?;
-        let (queue, sighting) =
-            (Queue { number: timed.queue, device }, Sighting { enqueued, seen });
+        let wire::Timed {
+            series,
+            queue,
+            weight,
+            bytes,
+            timestamps,
+            enqueued,
+            seen,
+            untimed_before,
+        } = timed;
+        let [queued, submit, start, end] = timestamps;
+        let (device, work) = self.work(series, bytes)?;
+        let (queue, sighting) = (Queue { number: queue, device }, Sighting { enqueued, seen });
         let clock = self.clocks.entry(device).or_default();
         let was_unreliable = clock.is_unreliable();
         let timestamps = clock.check(Timestamps { queued, submit, start, end }, sighting);
         if clock.is_unreliable() && !was_unreliable {
             out.push(ProgramEvent::TimerUnreliable { device });
         }
-        match (clock.place(timestamps, sighting), timed.untimed_before) {
+        match (clock.place(timestamps, sighting), untimed_before) {
             (Some(during @ [start, _]), before) => {
                 out.extend(before.map(|stretch| self.untimed(queue, stretch, start)));
                 out.push(self.lanes.command(queue, &work, enqueued[0], during));
@@ -186,8 +198,8 @@ impl Translator {
             }
         }
         // One that weighs nothing only warmed the driver up for the next.
-        if timed.weight > 0 {
-            out.push(ProgramEvent::Timed { device, work, timestamps, weight: timed.weight.into() });
+        if weight > 0 {
+            out.push(ProgramEvent::Timed { device, work, timestamps, weight: weight.into() });
         }
         Some(())
     }
@@ -213,40 +225,5 @@ fn build(built: wire::Built) -> Build {
         log: text::from_c(&built.log),
         source: Some(text::from_c(&built.source)).filter(|source| !source.is_empty()),
         ..Build::default()
-    }
-}
-
-fn buffer_kind(kind: MemoryKind) -> BufferKind {
-    match kind {
-        MemoryKind::Buffer => BufferKind::Buffer,
-        MemoryKind::SubBuffer => BufferKind::SubBuffer,
-        MemoryKind::Image => BufferKind::Image,
-        MemoryKind::Pipe => BufferKind::Pipe,
-        MemoryKind::Svm => BufferKind::Svm,
-        MemoryKind::UsmHost => BufferKind::UsmHost,
-        MemoryKind::UsmDevice => BufferKind::UsmDevice,
-        MemoryKind::UsmShared => BufferKind::UsmShared,
-    }
-}
-
-fn pattern(pattern: wire::TransferPattern) -> TransferPattern {
-    match pattern {
-        wire::TransferPattern::Plain => TransferPattern::Plain,
-        wire::TransferPattern::AtCreation => TransferPattern::AtCreation,
-        wire::TransferPattern::SecondSmall => TransferPattern::SecondSmall,
-        wire::TransferPattern::LaterSmall => TransferPattern::LaterSmall,
-        wire::TransferPattern::Pageable => TransferPattern::Pageable,
-    }
-}
-
-fn transfer_kind(kind: wire::TransferKind) -> TransferKind {
-    match kind {
-        wire::TransferKind::Write => TransferKind::Write,
-        wire::TransferKind::Read => TransferKind::Read,
-        wire::TransferKind::Copy => TransferKind::Copy,
-        wire::TransferKind::Fill => TransferKind::Fill,
-        wire::TransferKind::Map => TransferKind::Map,
-        wire::TransferKind::Unmap => TransferKind::Unmap,
-        wire::TransferKind::Migrate => TransferKind::Migrate,
     }
 }

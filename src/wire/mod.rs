@@ -9,6 +9,7 @@
 
 pub mod call;
 mod field;
+mod kinds;
 mod record;
 mod region;
 mod ring;
@@ -18,6 +19,7 @@ mod ring_tests;
 use std::sync::atomic::AtomicU64;
 
 pub use call::Call;
+pub use kinds::{BufferKind, Misuse, TransferKind, TransferPattern};
 pub use record::*;
 pub use region::*;
 pub use ring::*;

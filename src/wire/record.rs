@@ -4,24 +4,7 @@
 
 use super::Call;
 use super::field::{Field, numeric_field};
-
-/// Defines an enum without fields that travels as a number.
-macro_rules! kinds {
-    ($name:ident { $($variant:ident),* }) => {
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-        pub enum $name { $($variant),* }
-
-        numeric_field!($name, |kind| kind as u64, |number| {
-            [$($name::$variant),*].get(usize::try_from(number).ok()?).copied()
-        });
-    };
-}
-
-kinds!(MemoryKind { Buffer, SubBuffer, Image, Pipe, Svm, UsmHost, UsmDevice, UsmShared });
-kinds!(Misuse { ZeroSize, UnbuiltProgram });
-// `model::TransferPattern` explains them.
-kinds!(TransferPattern { Plain, AtCreation, SecondSmall, LaterSmall, Pageable });
-kinds!(TransferKind { Write, Read, Copy, Fill, Map, Unmap, Migrate });
+use super::kinds::{BufferKind, Misuse, TransferKind, TransferPattern, kinds};
 
 /// Defines a struct whose fields travel in order.
 macro_rules! fields {
@@ -154,7 +137,7 @@ records! {
     }
     Allocated(Memory) {
         id: u64,
-        kind: MemoryKind,
+        kind: BufferKind,
         device: u32,
         bytes: u64,
         flags: u64,

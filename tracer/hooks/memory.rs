@@ -13,7 +13,7 @@ use crate::series::Key;
 use crate::state::Tracer;
 use crate::system;
 use crate::wire::{
-    Allocated, ByteCounts, Call, CopiedAtCreation, MemoryKind, Misuse, Moved, Released,
+    Allocated, BufferKind, ByteCounts, Call, CopiedAtCreation, Misuse, Moved, Released,
     TransferKind, TransferPattern,
 };
 
@@ -63,7 +63,7 @@ pub struct Mapping {
 /// Dropping it reports the release.
 pub struct Memory {
     pub id: u64,
-    pub kind: MemoryKind,
+    pub kind: BufferKind,
     pub mappings: Vec<Mapping>,
     /// The names of the kernels that it has been an argument of.
     pub kernels: Vec<Option<u32>>,
@@ -109,7 +109,7 @@ impl Pointers {
 
 /// What a call has made.
 struct Request {
-    kind: MemoryKind,
+    kind: BufferKind,
     device: u32,
     bytes: u64,
     flags: u64,
@@ -171,7 +171,7 @@ pub fn create_buffer(tracer: &'static Tracer, it: &mut Invocation) {
     let Some(handle) = it.created() else { return };
     let parent = (flags & USE_HOST_PTR != 0).then(|| tracer.pointers.with(host, Memory::share));
     let request = Request {
-        kind: MemoryKind::Buffer,
+        kind: BufferKind::Buffer,
         device: device::of_context(tracer, it.driver, context),
         bytes: bytes as u64,
         flags,
@@ -182,13 +182,13 @@ pub fn create_buffer(tracer: &'static Tracer, it: &mut Invocation) {
 }
 
 /// For objects whose size, flags or parent only the driver knows.
-pub fn create_queried(tracer: &'static Tracer, it: &mut Invocation, kind: MemoryKind) {
+pub fn create_queried(tracer: &'static Tracer, it: &mut Invocation, kind: BufferKind) {
     let start = system::now();
     let Some(handle) = it.created() else { return };
     let driver = it.driver;
     let ask = |call, name| driver.value::<u64>(call, &[handle, name]).unwrap_or(0);
     let info = |name| ask(Call::clGetMemObjectInfo, name);
-    let is_image = kind == MemoryKind::Image;
+    let is_image = kind == BufferKind::Image;
     let request = Request {
         kind,
         device: device::of_context(tracer, driver, info(CONTEXT) as usize),
@@ -203,10 +203,10 @@ pub fn create_queried(tracer: &'static Tracer, it: &mut Invocation, kind: Memory
 pub fn allocate(tracer: &'static Tracer, it: &mut Invocation) {
     let [context, second, third, fourth] = it.arguments();
     let (kind, bytes, flags, device) = match it.call {
-        Call::clSVMAlloc => (MemoryKind::Svm, third, second, 0),
-        Call::clHostMemAllocINTEL => (MemoryKind::UsmHost, third, 0, 0),
-        Call::clDeviceMemAllocINTEL => (MemoryKind::UsmDevice, fourth, 0, second),
-        _ => (MemoryKind::UsmShared, fourth, 0, second),
+        Call::clSVMAlloc => (BufferKind::Svm, third, second, 0),
+        Call::clHostMemAllocINTEL => (BufferKind::UsmHost, third, 0, 0),
+        Call::clDeviceMemAllocINTEL => (BufferKind::UsmDevice, fourth, 0, second),
+        _ => (BufferKind::UsmShared, fourth, 0, second),
     };
     if bytes == 0 {
         patterns::suspect(tracer, it, Misuse::ZeroSize);

@@ -19,8 +19,8 @@ use crate::driver::{INVALID_VALUE, SUCCESS};
 use crate::invocation::Invocation;
 use crate::registry::Registry;
 use crate::state::Tracer;
+use crate::wire::BufferKind;
 use crate::wire::Call::*;
-use crate::wire::MemoryKind;
 
 pub fn run(tracer: &'static Tracer, it: &mut Invocation) {
     match it.call {
@@ -69,11 +69,11 @@ pub fn run(tracer: &'static Tracer, it: &mut Invocation) {
         | clCreateBufferNV
         | clCreateBufferWithProperties
         | clCreateBufferWithPropertiesINTEL => memory::create_buffer(tracer, it),
-        clCreateSubBuffer => memory::create_queried(tracer, it, MemoryKind::SubBuffer),
+        clCreateSubBuffer => memory::create_queried(tracer, it, BufferKind::SubBuffer),
         clCreateImage | clCreateImage2D | clCreateImage3D | clCreateImageWithProperties => {
-            memory::create_queried(tracer, it, MemoryKind::Image);
+            memory::create_queried(tracer, it, BufferKind::Image);
         }
-        clCreatePipe => memory::create_queried(tracer, it, MemoryKind::Pipe),
+        clCreatePipe => memory::create_queried(tracer, it, BufferKind::Pipe),
         clRetainMemObject => retain(&tracer.memory, it),
         clReleaseMemObject => release(&tracer.memory, it),
         clSVMAlloc | clHostMemAllocINTEL | clDeviceMemAllocINTEL | clSharedMemAllocINTEL => {

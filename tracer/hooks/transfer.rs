@@ -7,7 +7,7 @@ use crate::invocation::{Invocation, array, narrow};
 use crate::series::Key;
 use crate::state::Tracer;
 use crate::wire::Call::{self, *};
-use crate::wire::{MemoryKind, Misuse, Moved, TransferKind, TransferPattern};
+use crate::wire::{BufferKind, Misuse, Moved, TransferKind, TransferPattern};
 
 const IMAGE_ELEMENT_SIZE: usize = 0x1111;
 const MAP_WRITE: usize = 1 << 1;
@@ -190,7 +190,7 @@ pub fn unmap(tracer: &Tracer, it: &mut Invocation) {
 /// A copy between pointers is a write or a read if just one end is the device's.
 fn direction(tracer: &Tracer, from: Place, to: Place) -> TransferKind {
     let on_device =
-        |place: Place| place.with(tracer, |it| it.kind != MemoryKind::UsmHost) == Some(true);
+        |place: Place| place.with(tracer, |it| it.kind != BufferKind::UsmHost) == Some(true);
     match (on_device(from), on_device(to)) {
         (false, true) => TransferKind::Write,
         (true, false) => TransferKind::Read,

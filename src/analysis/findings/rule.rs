@@ -1,74 +1,40 @@
-//! The names of the rules.
+//! The list of rules.
 
-/// Scripts name these in `--fail-on`, and read them in snapshots.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rule {
-    Leak,
-    UnusedBuffer,
-    Regrow,
-    ZeroSize,
-    UnbuiltProgram,
-    ApiError,
-    Rebuild,
-    LaunchBound,
-    TransferBound,
-    HostBound,
-    TinyTransfers,
-    PageableTransfers,
-    TrailingKernel,
-    BadTimestamps,
-    NotAttached,
+/// Defines [`Rule`] from one line for each rule.
+macro_rules! rules {
+    ($($variant:ident $name:literal $description:literal,)*) => {
+        /// Scripts name these in `--fail-on`, and read them in snapshots.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub enum Rule {
+            $(#[doc = $description] $variant,)*
+        }
+
+        impl Rule {
+            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
 }
 
-impl Rule {
-    pub const ALL: [Self; 15] = [
-        Self::Leak,
-        Self::UnusedBuffer,
-        Self::Regrow,
-        Self::ZeroSize,
-        Self::UnbuiltProgram,
-        Self::ApiError,
-        Self::Rebuild,
-        Self::LaunchBound,
-        Self::TransferBound,
-        Self::HostBound,
-        Self::TinyTransfers,
-        Self::PageableTransfers,
-        Self::TrailingKernel,
-        Self::BadTimestamps,
-        Self::NotAttached,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Leak => "leak",
-            Self::UnusedBuffer => "unused-buffer",
-            Self::Regrow => "regrow",
-            Self::ZeroSize => "zero-size",
-            Self::UnbuiltProgram => "unbuilt-program",
-            Self::ApiError => "api-error",
-            Self::Rebuild => "rebuild",
-            Self::LaunchBound => "launch-bound",
-            Self::TransferBound => "transfer-bound",
-            Self::HostBound => "host-bound",
-            Self::TinyTransfers => "tiny-transfers",
-            Self::PageableTransfers => "pageable-transfers",
-            Self::TrailingKernel => "trailing-kernel",
-            Self::BadTimestamps => "bad-timestamps",
-            Self::NotAttached => "not-attached",
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_rule_has_a_row_in_the_manual() {
-        let manual = include_str!("../../../docs/findings.md");
-        for name in Rule::ALL.map(Rule::name) {
-            assert!(manual.contains(&format!("| `{name}` |")), "{name}");
-        }
-    }
+rules! {
+    Leak "leak" "Buffers or events are never released.",
+    UnusedBuffer "unused-buffer" "A buffer is allocated and never used.",
+    Regrow "regrow" "An array grows in small steps, and is copied at each.",
+    ZeroSize "zero-size" "A call is given a size of 0.",
+    UnbuiltProgram "unbuilt-program" "Kernels are requested from a program that is not built.",
+    ApiError "api-error" "A call fails.",
+    Rebuild "rebuild" "The same source is built again.",
+    LaunchBound "launch-bound" "Launch overhead takes most of the time.",
+    TransferBound "transfer-bound" "Transfers take most of the time.",
+    HostBound "host-bound" "The device waits for the host most of the time.",
+    TinyTransfers "tiny-transfers" "A buffer is read or written a few bytes at a time.",
+    PageableTransfers "pageable-transfers" "Large transfers use host memory that is not pinned.",
+    TrailingKernel "trailing-kernel" "An empty kernel follows each launch.",
+    BadTimestamps "bad-timestamps" "A driver's event timestamps are invalid.",
+    NotAttached "not-attached" "No process was traced.",
 }

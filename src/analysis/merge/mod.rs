@@ -11,7 +11,8 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use crate::model::{
-    DeviceId, Finding, Problem, ProcessId, Rank, Snapshot, TransferKind, add_known, same_model,
+    Benchmark, DeviceId, Finding, Kernel, Problem, ProcessId, Rank, Snapshot, Transfer,
+    TransferKind, add_known, same_model,
 };
 use detail::Detail;
 
@@ -55,23 +56,49 @@ impl Merger {
         self.align_clock(&mut snapshot);
         self.merged.adopt_devices(&mut snapshot, same_model);
         let rank = rank_of(file, &snapshot);
-        self.add_commands(&mut snapshot);
-        self.add_benchmarks(&mut snapshot, &rank);
-        self.add_notes(&mut snapshot, &rank);
+        let Snapshot {
+            taken_at,
+            now_ns,
+            problems,
+            benchmarks,
+            processes,
+            kernels,
+            builds,
+            transfers,
+            buffers,
+            stacks,
+            timeline,
+            findings,
+            dropped_records,
+            ranks,
+            cltop_version: _,
+            reset_ns: _,
+            host: _,
+            platforms: _,
+            devices: _,
+            sensors: _,
+            workers: _,
+            device_memory: _,
+            output: _,
+            discovering: _,
+        } = snapshot;
+        self.add_commands(kernels, transfers);
+        self.add_benchmarks(benchmarks, &rank);
+        self.add_findings(findings, &rank);
+        self.add_problems(problems, &rank);
+        let detail = Snapshot { builds, buffers, stacks, timeline, ..Snapshot::default() };
+        self.detail.offer(detail, rank.device_ns);
 
         let merged = &mut self.merged;
-        if snapshot.now_ns >= merged.now_ns {
-            (merged.now_ns, merged.taken_at) = (snapshot.now_ns, snapshot.taken_at.take());
+        if now_ns >= merged.now_ns {
+            (merged.now_ns, merged.taken_at) = (now_ns, taken_at);
         }
-        merged.processes.append(&mut snapshot.processes);
-        merged.dropped_records =
-            merged.dropped_records.saturating_add(std::mem::take(&mut snapshot.dropped_records));
-        let device_ns = rank.device_ns;
-        match snapshot.ranks.is_empty() {
+        merged.processes.extend(processes);
+        merged.dropped_records = merged.dropped_records.saturating_add(dropped_records);
+        match ranks.is_empty() {
             true => merged.ranks.push(rank),
-            false => merged.ranks.append(&mut snapshot.ranks),
+            false => merged.ranks.extend(ranks),
         }
-        self.detail.offer(snapshot, device_ns);
         Ok(())
     }
 
@@ -93,8 +120,8 @@ impl Merger {
         snapshot.shift_processes(i64::try_from(shift).unwrap_or(0));
     }
 
-    fn add_commands(&mut self, snapshot: &mut Snapshot) {
-        for mut kernel in snapshot.kernels.drain(..) {
+    fn add_commands(&mut self, kernels: Vec<Kernel>, transfers: Vec<Transfer>) {
+        for mut kernel in kernels {
             (kernel.pid, kernel.process, kernel.build) = (None, ProcessId::default(), None);
             kernel.launches_per_second = Default::default();
             let key = (kernel.device, kernel.name.clone());
@@ -102,7 +129,7 @@ impl Merger {
                 all.merge(&one)
             });
         }
-        for mut transfer in snapshot.transfers.drain(..) {
+        for mut transfer in transfers {
             (transfer.pid, transfer.process) = (None, ProcessId::default());
             transfer.bytes_per_second = Default::default();
             let key = (transfer.device, transfer.kind);
@@ -113,8 +140,8 @@ impl Merger {
     }
 
     /// A cluster runs at the pace of its worst node, so each row is that node's result.
-    fn add_benchmarks(&mut self, snapshot: &mut Snapshot, rank: &Rank) {
-        for mut result in snapshot.benchmarks.drain(..).filter(|result| !result.cached) {
+    fn add_benchmarks(&mut self, results: Vec<Benchmark>, rank: &Rank) {
+        for mut result in results.into_iter().filter(|result| !result.cached) {
             let source = format!("the worst of the merged results, from {}", rank.name());
             result.note = Some(
                 result.note.map_or_else(|| source.clone(), |note| format!("{note}; {source}")),
@@ -135,8 +162,8 @@ impl Merger {
     }
 
     /// Ranks run the same code, so a finding stands once, as the rank with most at stake had it.
-    fn add_notes(&mut self, snapshot: &mut Snapshot, rank: &Rank) {
-        for finding in snapshot.findings.drain(..) {
+    fn add_findings(&mut self, findings: Vec<Finding>, rank: &Rank) {
+        for finding in findings {
             let key = (finding.rule.clone(), finding.place.clone());
             if self.findings.len() < MAX_FINDINGS || self.findings.contains_key(&key) {
                 let finding =
@@ -154,7 +181,10 @@ impl Merger {
                 );
             }
         }
-        for problem in snapshot.problems.drain(..) {
+    }
+
+    fn add_problems(&mut self, problems: Vec<Problem>, rank: &Rank) {
+        for problem in problems {
             let host = rank.host.as_ref().unwrap_or(&rank.file);
             let problem = Problem { source: format!("{host}: {}", problem.source), ..problem };
             if self.merged.problems.len() < MAX_PROBLEMS && !self.merged.problems.contains(&problem)

@@ -189,19 +189,10 @@ impl Commands {
     /// Counts every duration on a device as rejected.
     pub fn void_times(&self, snapshot: &mut Snapshot, device: DeviceId) {
         for (_, counter) in self.kernels.iter().filter(|((on, _), _)| *on == device) {
-            let kernel = &mut snapshot.kernels[counter.row];
-            kernel.rejected = kernel.rejected.max(std::mem::take(&mut kernel.timed));
-            kernel.phases = Default::default();
-            for shape in &mut kernel.shapes {
-                (shape.timed, shape.running) = Default::default();
-            }
-            kernel.summarize();
+            snapshot.kernels[counter.row].reject_timings();
         }
         for (_, counter) in self.transfers.iter().filter(|((on, _), _)| *on == device) {
-            let transfer = &mut snapshot.transfers[counter.row];
-            transfer.rejected += std::mem::take(&mut transfer.timed);
-            transfer.running = Default::default();
-            transfer.summarize();
+            snapshot.transfers[counter.row].reject_timings();
         }
     }
 
@@ -218,18 +209,12 @@ impl Commands {
     }
 
     pub fn reset(&mut self, snapshot: &mut Snapshot) {
-        for ((_, name), counter) in &mut self.kernels {
-            let kernel = &mut snapshot.kernels[counter.row];
-            let Kernel { pid, process, device, resources, build, builds, live_events, .. } =
-                *kernel;
-            let row = Kernel { pid, process, device, name: name.to_string(), ..Kernel::default() };
-            *kernel = Kernel { resources, build, builds, live_events, ..row };
+        for counter in self.kernels.values_mut() {
+            snapshot.kernels[counter.row].reset();
             counter.last_total = 0;
         }
         for counter in self.transfers.values_mut() {
-            let transfer = &mut snapshot.transfers[counter.row];
-            let Transfer { pid, process, device, kind, live_events, .. } = *transfer;
-            *transfer = Transfer { pid, process, device, kind, live_events, ..Transfer::default() };
+            snapshot.transfers[counter.row].reset();
             counter.last_total = 0;
         }
     }

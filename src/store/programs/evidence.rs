@@ -1,6 +1,6 @@
 //! Keeps the evidence that belongs to a process as a whole.
 
-use crate::model::{Concern, Nanos, Process, Reset, SuspectCall, add_known};
+use crate::model::{Concern, Evidence, HostTime, Nanos, Process, Reset, SuspectCall, add_known};
 
 /// For each kind of concern, so that a flood of one cannot hide another.
 const MAX_NOTED_CALLS: usize = 128;
@@ -28,12 +28,9 @@ pub fn chart(process: &mut Process, now: Nanos) {
     process.evidence.live_events.record(now, events);
 }
 
-pub fn reset(process: &mut Process, now: Nanos) {
-    let evidence = &mut process.evidence;
-    evidence.suspect_calls.clear();
-    evidence.reset = Some(Reset {
-        after_ns: now.saturating_sub(process.started_ns),
-        host_time: process.host_time.unwrap_or_default(),
-        overheads: evidence.overheads,
-    });
+pub fn reset(evidence: &mut Evidence, after_ns: Nanos, host_time: HostTime) {
+    let Evidence { overheads, reset, suspect_calls, ran_exit_handlers: _, live_events: _ } =
+        evidence;
+    suspect_calls.clear();
+    *reset = Some(Reset { after_ns, host_time, overheads: *overheads });
 }

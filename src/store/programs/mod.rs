@@ -224,11 +224,7 @@ impl Programs {
         for ledger in self.ledgers.values_mut() {
             ledger.commands.reset(snapshot);
             let process = &mut snapshot.processes[ledger.row];
-            process.peak_bytes = process.live_bytes;
-            process.memory.values_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);
-            process.failed_calls.clear();
-            process.sampling_error_ns = 0;
-            evidence::reset(process, snapshot.now_ns);
+            process::reset(process, snapshot.now_ns);
             ledger.allocations.stacks.reset(&mut snapshot.stacks);
             self.busy.restart(process);
         }

@@ -32,14 +32,83 @@ pub fn count_failure(process: &mut Process, failure: FailedCall) {
 
 /// Adds an ended process's totals to those of the row that stands for many.
 pub fn absorb(many: &mut Process, one: &Process) {
-    many.buffers_created += one.buffers_created;
-    many.live_buffers += one.live_buffers;
-    many.live_bytes = many.live_bytes.saturating_add(one.live_bytes);
-    many.peak_bytes = many.peak_bytes.max(one.peak_bytes);
-    many.memory_incomplete |= one.memory_incomplete;
-    many.dropped_records = many.dropped_records.saturating_add(one.dropped_records);
-    one.failed_calls.iter().for_each(|failure| count_failure(many, failure.clone()));
-    one.untraced.iter().for_each(|feature| note_untraced(many, feature.clone()));
+    let Process {
+        buffers_created,
+        live_buffers,
+        live_bytes,
+        peak_bytes,
+        memory_incomplete,
+        failed_calls,
+        untraced,
+        dropped_records,
+        id: _,
+        pid: _,
+        role: _,
+        command: _,
+        host: _,
+        rank: _,
+        started_ns: _,
+        ended_ns: _,
+        ending: _,
+        last_calls: _,
+        memory: _,
+        device_busy_fraction: _,
+        sampling_error_ns: _,
+        first_command_ns: _,
+        last_command_ns: _,
+        live_objects: _,
+        host_time: _,
+        evidence: _,
+    } = one;
+    many.buffers_created += buffers_created;
+    many.live_buffers += live_buffers;
+    many.live_bytes = many.live_bytes.saturating_add(*live_bytes);
+    many.peak_bytes = many.peak_bytes.max(*peak_bytes);
+    many.memory_incomplete |= memory_incomplete;
+    many.dropped_records = many.dropped_records.saturating_add(*dropped_records);
+    failed_calls.iter().for_each(|failure| count_failure(many, failure.clone()));
+    untraced.iter().for_each(|feature| note_untraced(many, feature.clone()));
+}
+
+/// Restarts the peaks and the counts of failures. `BusyTimes` restarts the busy fraction.
+pub fn reset(process: &mut Process, now: Nanos) {
+    let Process {
+        started_ns,
+        live_bytes,
+        peak_bytes,
+        memory,
+        sampling_error_ns,
+        host_time,
+        failed_calls,
+        evidence,
+        id: _,
+        pid: _,
+        role: _,
+        command: _,
+        host: _,
+        rank: _,
+        ended_ns: _,
+        ending: _,
+        last_calls: _,
+        buffers_created: _,
+        live_buffers: _,
+        memory_incomplete: _,
+        device_busy_fraction: _,
+        first_command_ns: _,
+        last_command_ns: _,
+        live_objects: _,
+        untraced: _,
+        dropped_records: _,
+    } = process;
+    *peak_bytes = *live_bytes;
+    memory.values_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);
+    failed_calls.clear();
+    *sampling_error_ns = 0;
+    super::evidence::reset(
+        evidence,
+        now.saturating_sub(*started_ns),
+        host_time.unwrap_or_default(),
+    );
 }
 
 pub fn note_untraced(process: &mut Process, feature: String) {

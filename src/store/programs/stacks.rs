@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{AllocationStats, CountAndBytes, Nanos, ProcessId, Snapshot, Stack, StackTrace};
+use crate::model::{AllocationStats, Nanos, ProcessId, Snapshot, Stack, StackTrace};
 use crate::wire::MAX_BOUND_KERNELS;
 
 /// Past this many over all processes, a process's new stacks share its row for unknown ones.
@@ -89,10 +89,9 @@ impl Stacks {
     pub fn reset(&mut self, all: &mut [Stack]) {
         self.mark_peak(all);
         for &row in self.rows.values() {
-            let account = &mut all[row].account;
-            (account.small_transfers, account.pageable) =
-                (CountAndBytes::default(), CountAndBytes::default());
-            account.small_transfer_runs = 0;
+            let Stack { account, process: _, id: _, site: _, frames: _, live_bytes: _, kernels: _ } =
+                &mut all[row];
+            account.reset();
         }
     }
 
