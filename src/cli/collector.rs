@@ -7,21 +7,22 @@ use std::time::{Duration, Instant};
 use crate::analysis::{busy, findings};
 use crate::bench::Plan;
 use crate::cli::bench_policy::{self, BenchPolicy};
-use crate::cli::status::WrongUsage;
+use crate::cli::status::UsageError;
 use crate::config::Settings;
 use crate::formats::baseline;
 use crate::model::{
     self, DeviceId, Discovery, Event, EventSink, Problem, SelectError, Snapshot, clock,
 };
-use crate::sensors::Monitor;
-use crate::share::Watcher;
+use crate::sensors::SensorMonitor;
+use crate::share::Subscriber;
 use crate::store::Store;
 
-/// Saving and sharing copy the snapshot, and glibc would keep ever more of what they free.
+/// How often to call `malloc_trim`. Saving and sharing copy the snapshot, and glibc would otherwise
+/// keep more and more of the freed memory.
 const TRIM_INTERVAL: Duration = Duration::from_secs(7);
 
-pub struct Scope {
-    /// What the user typed to hide all other devices.
+pub struct CollectorOptions {
+    /// The `--device` selector, which hides all other devices.
     pub device: Option<String>,
     pub bench_at_start: bool,
     /// Whether to show the programs that other cltops trace.
@@ -30,51 +31,55 @@ pub struct Scope {
 
 pub struct Collector {
     pub store: Store,
-    scope: Scope,
+    options: CollectorOptions,
     sink: EventSink,
     policy: BenchPolicy,
-    monitor: Monitor,
-    watcher: Option<Watcher>,
-    /// They have results that are not in the cache yet.
-    measured: BTreeSet<DeviceId>,
-    /// They were busy when the user started the benchmarks that are running.
+    monitor: SensorMonitor,
+    subscriber: Option<Subscriber>,
+    /// Devices with results that are not in the cache yet.
+    uncached: BTreeSet<DeviceId>,
+    /// Devices that were busy when the user started their running benchmarks.
     busy_at_start: BTreeSet<DeviceId>,
     trimmed_at: Instant,
 }
 
 impl Collector {
     /// Nothing here waits for a driver.
-    pub fn start(settings: &Settings, scope: Scope, sink: EventSink) -> anyhow::Result<Self> {
+    pub fn start(
+        settings: &Settings,
+        options: CollectorOptions,
+        sink: EventSink,
+    ) -> anyhow::Result<Self> {
         Ok(Self {
             store: Store::new(),
-            policy: BenchPolicy::start(settings, scope.bench_at_start, sink.clone())?,
-            monitor: Monitor::start(settings.refresh, sink.clone()),
-            scope,
+            policy: BenchPolicy::start(settings, options.bench_at_start, sink.clone())?,
+            monitor: SensorMonitor::start(settings.refresh, sink.clone()),
+            options,
             sink,
-            watcher: None,
-            measured: BTreeSet::new(),
+            subscriber: None,
+            uncached: BTreeSet::new(),
             busy_at_start: BTreeSet::new(),
             trimmed_at: Instant::now(),
         })
     }
 
-    fn adopt(&mut self, discovery: &mut Discovery) -> anyhow::Result<()> {
-        if let Some(wanted) = &self.scope.device {
-            match model::select(&discovery.devices, wanted) {
+    fn on_discovery(&mut self, discovery: &mut Discovery) -> anyhow::Result<()> {
+        if let Some(selector) = &self.options.device {
+            match model::select(&discovery.devices, selector) {
                 Ok(device) => discovery.devices = vec![device.clone()],
                 // The screen says why there is none.
                 Err(SelectError::NoDevices(_)) => {}
-                Err(error) => return Err(WrongUsage(error.to_string()).into()),
+                Err(error) => return Err(UsageError(error.to_string()).into()),
             }
         }
         let devices = &discovery.devices;
         self.monitor.watch(devices);
         self.store.apply(devices.iter().flat_map(baseline::load).map(Event::Measured));
-        self.watcher = self.scope.other_programs.then(|| Watcher::start(self.sink.clone()));
+        self.subscriber = self.options.other_programs.then(|| Subscriber::start(self.sink.clone()));
         Ok(())
     }
 
-    fn is_disturbed(&self, device: DeviceId) -> bool {
+    fn is_contended(&self, device: DeviceId) -> bool {
         match busy::is_known_while_measuring(self.snapshot(), device) {
             true => busy::reason(self.snapshot(), device).is_some(),
             false => self.busy_at_start.contains(&device),
@@ -83,7 +88,7 @@ impl Collector {
 
     fn cache_finished_results(&mut self) {
         let snapshot = self.store.snapshot();
-        let finished = self.measured.extract_if(.., |&id| !snapshot.is_measuring(Some(id)));
+        let finished = self.uncached.extract_if(.., |&id| !snapshot.is_measuring(Some(id)));
         for device in finished.filter_map(|id| snapshot.device(id)) {
             self.busy_at_start.remove(&device.id);
             let (device, results, sink) =
@@ -133,10 +138,10 @@ impl Collector {
     pub fn receive(&mut self, mut events: Vec<Event>) -> anyhow::Result<()> {
         for event in &mut events {
             match event {
-                Event::Discovered(discovery) => self.adopt(discovery)?,
+                Event::Discovered(discovery) => self.on_discovery(discovery)?,
                 Event::Measured(result) => {
-                    self.measured.insert(result.device);
-                    if self.is_disturbed(result.device) {
+                    self.uncached.insert(result.device);
+                    if self.is_contended(result.device) {
                         result.note_disturbance();
                     }
                 }
@@ -148,7 +153,7 @@ impl Collector {
         if has_new_device {
             self.monitor.watch(&self.store.snapshot().devices);
         }
-        self.policy.steer(&mut self.store);
+        self.policy.update(&mut self.store);
         self.cache_finished_results();
         Ok(())
     }
@@ -156,7 +161,7 @@ impl Collector {
     pub fn tick(&mut self) {
         self.store.tick(clock::now());
         self.store.set_findings(findings::find(self.store.snapshot()));
-        self.policy.steer(&mut self.store);
+        self.policy.update(&mut self.store);
         if self.trimmed_at.elapsed() >= TRIM_INTERVAL {
             self.trimmed_at = Instant::now();
             // SAFETY: it only hands free pages back.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::Status;
 use super::doctor::{write_problem, write_wrapped};
-use super::status::WrongUsage;
+use super::status::UsageError;
 use crate::formats::json;
 use crate::formats::table::{Align, Table};
 use crate::model::{self, Device, Discovery, Event, Property};
@@ -28,10 +28,10 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     for problem in &discovery.problems {
         write_problem(&mut io::stderr(), "warning", problem)?;
     }
-    let status = if discovery.devices.is_empty() { Status::FAILED } else { Status::FINE };
-    if let Some(wanted) = args.device.as_ref().filter(|_| status == Status::FINE) {
-        let device = model::select(&discovery.devices, wanted);
-        discovery.devices = vec![device.map_err(|error| WrongUsage(error.to_string()))?.clone()];
+    let status = if discovery.devices.is_empty() { Status::FAILED } else { Status::SUCCESS };
+    if let Some(selector) = args.device.as_ref().filter(|_| status == Status::SUCCESS) {
+        let device = model::select(&discovery.devices, selector);
+        discovery.devices = vec![device.map_err(|error| UsageError(error.to_string()))?.clone()];
     }
     if let Some(words) = &args.search {
         for device in &mut discovery.devices {
@@ -91,7 +91,7 @@ fn write_list(out: &mut dyn Write, discovery: &Discovery) -> io::Result<()> {
         ]);
     }
     table.write(out)?;
-    // Without any device, the problems have said so.
+    // With no device at all, a warning has already named the empty platforms.
     let empty = discovery.platforms.iter().filter(|platform| platform.device_count == 0);
     for platform in empty.filter(|_| !discovery.devices.is_empty()) {
         writeln!(out, "Platform {} ({}) has no devices.", platform.index, platform.name)?;

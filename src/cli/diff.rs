@@ -37,18 +37,19 @@ fn percent(typed: &str) -> Result<f64, &'static str> {
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let (old, new) = (json::load(&args.old)?, json::load(&args.new)?);
     let compared = diff::compare(&old, &new, args.drift.map(|percent| percent / 100.0));
-    let offences = args.fail_above.map(|limit| offences(&compared, limit)).unwrap_or_default();
+    let regressions =
+        args.fail_above.map(|limit| regressions(&compared, limit)).unwrap_or_default();
 
     let out = &mut io::stdout().lock();
     let printed = match args.json {
-        true => comparison::write_json(out, &compared, args.fail_above, !offences.is_empty()),
+        true => comparison::write_json(out, &compared, args.fail_above, !regressions.is_empty()),
         false => comparison::write_text(out, &compared),
     };
-    // The gate's verdict stands even if the reader of the table has gone.
-    for offence in &offences {
-        let _ = writeln!(io::stderr(), "cltop: {}", text::line(offence));
+    // A regression sets the exit status even if printing failed with a broken pipe.
+    for regression in &regressions {
+        let _ = writeln!(io::stderr(), "cltop: {}", text::line(regression));
     }
-    if !offences.is_empty() {
+    if !regressions.is_empty() {
         return Ok(Status::GATE_TRIPPED);
     }
     if args.fail_above.is_some() {
@@ -61,11 +62,11 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             "--fail-above cannot pass a run that was unfinished or killed, against a whole one"
         );
     }
-    Ok(printed.map(|()| Status::FINE)?)
+    Ok(printed.map(|()| Status::SUCCESS)?)
 }
 
 /// A line for each thing that trips the gate.
-fn offences(compared: &Comparison, limit: f64) -> Vec<String> {
+fn regressions(compared: &Comparison, limit: f64) -> Vec<String> {
     let names_devices = compared.spans_devices();
     let slower = compared.worse_than(limit / 100.0).map(|change| {
         let (metric, verdict) = (change.metric.name(), change.verdict_text());

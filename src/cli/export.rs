@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use super::status::WrongUsage;
+use super::status::UsageError;
 use super::{Status, files};
 use crate::formats::export::Format;
 use crate::formats::output;
@@ -35,15 +35,15 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             out.flush()?;
         }
     }
-    Ok(Status::FINE)
+    Ok(Status::SUCCESS)
 }
 
 /// Converting and merging both leave things out, so the input would be lost.
-fn refuse_to_replace_an_input(output: &Path, inputs: &[PathBuf]) -> Result<(), WrongUsage> {
+fn refuse_to_replace_an_input(output: &Path, inputs: &[PathBuf]) -> Result<(), UsageError> {
     let Ok(target) = output.canonicalize() else { return Ok(()) };
     match inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
         true => {
-            Err(WrongUsage(format!("{} is also an input; give -o another name", output.display())))
+            Err(UsageError(format!("{} is also an input; give -o another name", output.display())))
         }
         false => Ok(()),
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Status;
-use super::collector::{Collector, Scope};
+use super::collector::{Collector, CollectorOptions};
 use super::files::file_name;
 use crate::bench::Plan;
 use crate::config::{Settings, Themes};
@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(long)]
     no_bench: bool,
     #[command(flatten)]
-    look: ScreenArgs,
+    screen: ScreenArgs,
 }
 
 /// The options of every command that opens the screen.
@@ -45,19 +45,19 @@ impl ScreenArgs {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let settings = Settings::load()?;
-    let screen = args.look.open(&settings)?;
-    let scope = Scope {
+    let screen = args.screen.open(&settings)?;
+    let options = CollectorOptions {
         device: args.device,
         bench_at_start: settings.bench_at_start && !args.no_bench,
         other_programs: true,
     };
-    let mut collector = Collector::start(&settings, scope, screen.sink())?;
+    let mut collector = Collector::start(&settings, options, screen.sink())?;
     Ok(status(screen.run(&mut collector)?))
 }
 
-/// After [`Screen::run`], which says what signal ended it.
+/// The exit status for the signal, if any, that [`Screen::run`] returned.
 pub fn status(signal: Option<i32>) -> Status {
-    signal.map_or(Status::FINE, Status::from_signal)
+    signal.map_or(Status::SUCCESS, Status::from_signal)
 }
 
 impl Backend for Collector {

@@ -34,11 +34,11 @@ struct Cli {
     #[command(flatten)]
     live: live::Args,
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<CliCommand>,
 }
 
 #[derive(Debug, Subcommand)]
-enum Command {
+enum CliCommand {
     /// List devices, or every property of one
     Devices(devices::Args),
     /// Benchmark devices without the live view
@@ -71,20 +71,20 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    status::conclude(match cli.command {
+    status::exit_code(match cli.command {
         None => live::run(cli.live),
-        Some(Command::Devices(args)) => devices::run(args),
-        Some(Command::Bench(args)) => bench::run(args),
-        Some(Command::Run(args)) => run::run(args),
-        Some(Command::View(args)) => view::run(args),
-        Some(Command::Export(args)) => export::run(args),
-        Some(Command::Diff(args)) => diff::run(args),
-        Some(Command::Serve(args)) => serve::run(args),
-        Some(Command::Doctor(args)) => doctor::run(args),
-        Some(Command::Completions { shell }) => packaging::completions(shell),
-        Some(Command::Man) => packaging::man(),
-        Some(Command::Schema) => packaging::schema(),
-        Some(Command::Worker(args)) => worker::run(args),
-        Some(Command::Relay) => relay::run().map(|()| Status::FINE).map_err(Into::into),
+        Some(CliCommand::Devices(args)) => devices::run(args),
+        Some(CliCommand::Bench(args)) => bench::run(args),
+        Some(CliCommand::Run(args)) => run::run(args),
+        Some(CliCommand::View(args)) => view::run(args),
+        Some(CliCommand::Export(args)) => export::run(args),
+        Some(CliCommand::Diff(args)) => diff::run(args),
+        Some(CliCommand::Serve(args)) => serve::run(args),
+        Some(CliCommand::Doctor(args)) => doctor::run(args),
+        Some(CliCommand::Completions { shell }) => packaging::completions(shell),
+        Some(CliCommand::Man) => packaging::man(),
+        Some(CliCommand::Schema) => packaging::schema(),
+        Some(CliCommand::Worker(args)) => worker::run(args),
+        Some(CliCommand::Relay) => relay::run().map(|()| Status::SUCCESS).map_err(Into::into),
     })
 }

@@ -13,7 +13,7 @@ pub fn completions(shell: clap_complete::Shell) -> anyhow::Result<Status> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "cltop", &mut script);
     io::stdout().write_all(&script)?;
-    Ok(Status::FINE)
+    Ok(Status::SUCCESS)
 }
 
 /// One page, with a section for each command after the common ones.
@@ -36,10 +36,10 @@ pub fn man() -> anyhow::Result<Status> {
         out.write_all(String::from_utf8(sections)?.replace("\n.SH ", "\n.SS ").as_bytes())?;
     }
     writeln!(out, ".SH EXIT STATUS\n{}", status::HELP.trim_start_matches("Exit status: "))?;
-    Ok(Status::FINE)
+    Ok(Status::SUCCESS)
 }
 
 pub fn schema() -> anyhow::Result<Status> {
     writeln!(io::stdout(), "{:#}", json::schema().as_value())?;
-    Ok(Status::FINE)
+    Ok(Status::SUCCESS)
 }

@@ -12,8 +12,8 @@ use super::event_loop::{EventQueue, Ticker};
 use crate::config::Settings;
 use crate::formats::metrics::Metrics;
 use crate::model::{Event, clock};
-use crate::sensors::{self, Monitor};
-use crate::share::{Watcher, http};
+use crate::sensors::{self, SensorMonitor};
+use crate::share::{Subscriber, http};
 use crate::store::Store;
 
 const DEFAULT_PORT: u16 = 9847;
@@ -48,15 +48,15 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     while store.snapshot().discovering {
         store.apply(queue.receive(REFRESH).unwrap_or_default());
     }
-    let monitor = Monitor::start(REFRESH, sink.clone());
+    let monitor = SensorMonitor::start(REFRESH, sink.clone());
     monitor.watch(&store.snapshot().devices);
-    let _watcher = Watcher::start(sink);
+    let _subscriber = Subscriber::start(sink);
 
-    let (mut metrics, page) = (Metrics::new()?, http::Page::default());
+    let (mut metrics, page) = (Metrics::new()?, http::MetricsPage::default());
     page.replace(metrics.render(store.snapshot())?);
     let address = listener.local_addr()?;
     http::serve(listener, page.clone())?;
-    // A service may have nowhere to write to.
+    // A service may have no standard error.
     let _ = writeln!(io::stderr(), "cltop: serving http://{address}/metrics");
 
     let mut ticker = Ticker::new(REFRESH);
@@ -66,7 +66,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         }
         if ticker.is_due() {
             store.tick(clock::now());
-            policy.steer(&mut store);
+            policy.update(&mut store);
             page.replace(metrics.render(store.snapshot())?);
             ticker.restart();
         }

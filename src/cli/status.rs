@@ -15,7 +15,7 @@ tripped. `run` passes on the program's status.";
 pub struct Status(pub u8);
 
 impl Status {
-    pub const FINE: Self = Self(0);
+    pub const SUCCESS: Self = Self(0);
     pub const FAILED: Self = Self(1);
     pub const WRONG_USAGE: Self = Self(2);
     pub const GATE_TRIPPED: Self = Self(3);
@@ -25,8 +25,8 @@ impl Status {
         Self((128 + signal) as u8)
     }
 
-    /// Reports an error that leaves the status as it is.
-    pub fn despite(self, error: &anyhow::Error) -> Self {
+    /// Prints an error, and returns the status unchanged.
+    pub fn after_reporting(self, error: &anyhow::Error) -> Self {
         // After a hang-up there is nowhere left to report a failed write.
         let _ = writeln!(io::stderr(), "cltop: {}", text::lines(&format!("{error:#}")));
         self
@@ -42,27 +42,27 @@ impl From<ExitStatus> for Status {
 /// A mistake in the arguments that only shows after parsing, such as an ambiguous device.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct WrongUsage(pub String);
+pub struct UsageError(pub String);
 
-pub fn conclude(outcome: anyhow::Result<Status>) -> ExitCode {
+pub fn exit_code(outcome: anyhow::Result<Status>) -> ExitCode {
     let Status(code) = match outcome {
         Ok(status) => status,
-        Err(error) if reader_went_away(&error) => Status::FINE,
-        Err(error) if is_wrong_usage(&error) => Status::WRONG_USAGE.despite(&error),
+        Err(error) if is_broken_pipe(&error) => Status::SUCCESS,
+        Err(error) if is_wrong_usage(&error) => Status::WRONG_USAGE.after_reporting(&error),
         Err(error) => {
             let cannot_run = error.downcast_ref().map(CannotRun::status);
-            cannot_run.map_or(Status::FAILED, Status).despite(&error)
+            cannot_run.map_or(Status::FAILED, Status).after_reporting(&error)
         }
     };
     ExitCode::from(code)
 }
 
 fn is_wrong_usage(error: &anyhow::Error) -> bool {
-    error.is::<WrongUsage>() || error.downcast_ref().is_some_and(ConfigError::is_wrong_usage)
+    error.is::<UsageError>() || error.downcast_ref().is_some_and(ConfigError::is_wrong_usage)
 }
 
 /// `cltop devices | head` is no failure.
-fn reader_went_away(error: &anyhow::Error) -> bool {
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
     error
         .chain()
         .filter_map(|cause| cause.downcast_ref::<io::Error>())

@@ -15,23 +15,23 @@ pub struct Args {
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    look: ScreenArgs,
+    screen: ScreenArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let mut saved = Saved(files::open(&args.files)?);
+    let mut saved = SavedSnapshot(files::open(&args.files)?);
     let name = match &args.files[..] {
         [only] => files::file_name(only),
         several => units::plural(several.len() as u64, "file", "files"),
     };
-    let screen = args.look.open(&Settings::load()?)?.of_file(name);
+    let screen = args.screen.open(&Settings::load()?)?.of_file(name);
     Ok(live::status(screen.run(&mut saved)?))
 }
 
-/// Nothing about a file changes, and time stands still in it.
-struct Saved(Snapshot);
+/// A backend whose snapshot and clock never change.
+struct SavedSnapshot(Snapshot);
 
-impl Backend for Saved {
+impl Backend for SavedSnapshot {
     fn snapshot(&self) -> &Snapshot {
         &self.0
     }

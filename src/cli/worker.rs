@@ -5,10 +5,10 @@ use super::Status;
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// A temporary directory, to remove if cltop is killed
-    scratch: Option<std::path::PathBuf>,
+    temp_directory: Option<std::path::PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    crate::worker::child::serve(args.scratch)?;
-    Ok(Status::FINE)
+    crate::worker::child::serve(args.temp_directory)?;
+    Ok(Status::SUCCESS)
 }

@@ -100,7 +100,7 @@ fn nearest_of_256(rgb: [u8; 3]) -> Color {
     })
 }
 
-/// Goes by hue. By distance, every pastel would come out white.
+/// Matches by hue. By distance, every pastel would become white.
 fn nearest_of_16([r, g, b]: [u8; 3]) -> Color {
     let (low, high) = (r.min(g).min(b), r.max(g).max(b));
     let chroma = high - low;

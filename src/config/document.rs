@@ -17,40 +17,40 @@ const FORMAT_VERSION: i64 = 1;
 const MIN_SIMILARITY: f64 = 0.7;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{}{}", place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default(), message)]
+#[error("{}{}", location.as_ref().map(|location| format!("{location}: ")).unwrap_or_default(), message)]
 pub struct ConfigError {
-    place: Option<Place>,
+    location: Option<FileLocation>,
     message: String,
 }
 
 impl ConfigError {
     pub(super) fn on_command_line(message: String) -> Self {
-        Self { place: None, message: text::line(&message) }
+        Self { location: None, message: text::line(&message) }
     }
 
     /// Whether the mistake is in an argument and not in a file.
     pub fn is_wrong_usage(&self) -> bool {
-        self.place.is_none()
+        self.location.is_none()
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Place {
+pub(super) struct FileLocation {
     file: String,
     line: Option<usize>,
 }
 
-impl Place {
+impl FileLocation {
     pub fn file(path: &Path) -> Self {
         Self { file: text::line(&path.to_string_lossy()), line: None }
     }
 
     pub fn error(&self, message: impl AsRef<str>) -> ConfigError {
-        ConfigError { place: Some(self.clone()), message: text::line(message.as_ref()) }
+        ConfigError { location: Some(self.clone()), message: text::line(message.as_ref()) }
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for FileLocation {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {
             Some(line) => write!(formatter, "{}:{line}", self.file),
@@ -61,13 +61,13 @@ impl fmt::Display for Place {
 
 /// A string value, trimmed and in lower case, whose meaning depends on other files.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Word {
+pub(super) struct LocatedString {
     pub text: String,
-    pub place: Place,
+    pub location: FileLocation,
 }
 
 /// Says that `name` is no valid `kind`, and what might have been meant.
-pub(super) fn unknown<'a>(
+pub(super) fn unknown_name_message<'a>(
     kind: &str,
     name: &str,
     valid: impl IntoIterator<Item = &'a str>,
@@ -88,11 +88,11 @@ pub(super) fn unknown<'a>(
     }
 }
 
-/// Pasted text brings spaces and quotes that only look like TOML's.
-fn spelled_out(line: &str) -> String {
-    let spell =
+/// Shows the non-breaking spaces and curly quotes of pasted text, which look like valid TOML.
+fn escape_non_ascii(line: &str) -> String {
+    let escape =
         |c: char| if c.is_ascii() { c.to_string() } else { format!("<U+{:04X}>", c as u32) };
-    text::name(line.chars().map(spell).collect::<String>().as_bytes())
+    text::name(line.chars().map(escape).collect::<String>().as_bytes())
 }
 
 pub(super) fn read(path: &Path) -> Result<String, ConfigError> {
@@ -109,16 +109,16 @@ pub(super) fn read(path: &Path) -> Result<String, ConfigError> {
         }
         String::from_utf8(bytes).map_err(|_| io::Error::other("not UTF-8 text; save it as UTF-8"))
     };
-    read().map_err(|error| Place::file(path).error(error.to_string()))
+    read().map_err(|error| FileLocation::file(path).error(error.to_string()))
 }
 
-pub(super) struct Document<'a> {
+pub(super) struct TomlDocument<'a> {
     path: &'a Path,
     source: &'a str,
     table: DeTable<'a>,
 }
 
-impl<'a> Document<'a> {
+impl<'a> TomlDocument<'a> {
     /// Checks the syntax and the optional `version` key.
     pub fn parse(path: &'a Path, source: &'a str) -> Result<Self, ConfigError> {
         let mut document = Self { path, source, table: DeTable::new() };
@@ -126,11 +126,15 @@ impl<'a> Document<'a> {
             Ok(table) => table.into_inner(),
             Err(error) => {
                 let Some(span) = error.span() else {
-                    return Err(Place::file(path).error(error.message()));
+                    return Err(FileLocation::file(path).error(error.message()));
                 };
-                let place = document.place(span.start);
-                let line = source.lines().nth(place.line.unwrap_or(1) - 1).unwrap_or_default();
-                return Err(place.error(format!("{}, in: {}", error.message(), spelled_out(line))));
+                let location = document.location(span.start);
+                let line = source.lines().nth(location.line.unwrap_or(1) - 1).unwrap_or_default();
+                return Err(location.error(format!(
+                    "{}, in: {}",
+                    error.message(),
+                    escape_non_ascii(line)
+                )));
             }
         };
         // A newer format's other keys would only give misleading errors.
@@ -145,50 +149,52 @@ impl<'a> Document<'a> {
         Ok(document)
     }
 
-    pub fn entries(&self) -> Vec<Entry<'_>> {
+    pub fn entries(&self) -> Vec<TomlEntry<'_>> {
         self.entries_of(&self.table)
     }
 
     /// In the file's order, so that the first mistake is the one reported.
-    fn entries_of<'d>(&'d self, table: &'d DeTable<'d>) -> Vec<Entry<'d>> {
+    fn entries_of<'d>(&'d self, table: &'d DeTable<'d>) -> Vec<TomlEntry<'d>> {
         let mut pairs: Vec<_> = table.iter().collect();
         pairs.sort_by_key(|(key, _)| key.span().start);
         let entries = pairs.into_iter();
-        entries.map(|(key, value)| Entry { document: self, key: key.get_ref(), value }).collect()
+        entries
+            .map(|(key, value)| TomlEntry { document: self, key: key.get_ref(), value })
+            .collect()
     }
 
-    fn place(&self, offset: usize) -> Place {
+    fn location(&self, offset: usize) -> FileLocation {
         let breaks = self.source.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-        Place { line: Some(breaks + 1), ..Place::file(self.path) }
+        FileLocation { line: Some(breaks + 1), ..FileLocation::file(self.path) }
     }
 }
 
-pub(super) struct Entry<'d> {
-    document: &'d Document<'d>,
+pub(super) struct TomlEntry<'d> {
+    document: &'d TomlDocument<'d>,
     pub key: &'d str,
     value: &'d Spanned<DeValue<'d>>,
 }
 
-impl<'d> Entry<'d> {
+impl<'d> TomlEntry<'d> {
     pub fn error(&self, message: impl AsRef<str>) -> ConfigError {
-        self.place().error(message)
+        self.location().error(message)
     }
 
     pub fn unknown_key<'a>(&self, valid: impl IntoIterator<Item = &'a str>) -> ConfigError {
-        self.error(unknown("key", self.key, valid))
+        self.error(unknown_name_message("key", self.key, valid))
     }
 
-    pub fn table(&self) -> Result<Vec<Entry<'d>>, ConfigError> {
+    pub fn table(&self) -> Result<Vec<TomlEntry<'d>>, ConfigError> {
         let table = self.value.get_ref().as_table().ok_or_else(|| self.must_be("a [section]"))?;
         Ok(self.document.entries_of(table))
     }
 
-    pub fn word(&self) -> Result<Word, ConfigError> {
+    pub fn word(&self) -> Result<LocatedString, ConfigError> {
         let text = self.value.get_ref().as_str().ok_or_else(|| self.must_be("text in quotes"))?;
-        Ok(Word { text: text.trim().to_lowercase(), place: self.place() })
+        Ok(LocatedString { text: text.trim().to_lowercase(), location: self.location() })
     }
 
-    pub fn words(&self, count: RangeInclusive<usize>) -> Result<Vec<Word>, ConfigError> {
+    pub fn words(&self, count: RangeInclusive<usize>) -> Result<Vec<LocatedString>, ConfigError> {
         let items = self.value.get_ref().as_array().filter(|items| count.contains(&items.len()));
         let items = items.ok_or_else(|| {
             let (least, most) = count.into_inner();
@@ -219,12 +225,12 @@ impl<'d> Entry<'d> {
         let chosen = choices.iter().find(|(candidate, _)| *candidate == name);
         chosen.map(|&(_, value)| value).ok_or_else(|| {
             let names = choices.iter().map(|&(name, _)| name);
-            self.error(unknown(&format!("{} value", self.key), &name, names))
+            self.error(unknown_name_message(&format!("{} value", self.key), &name, names))
         })
     }
 
-    fn place(&self) -> Place {
-        self.document.place(self.value.span().start)
+    fn location(&self) -> FileLocation {
+        self.document.location(self.value.span().start)
     }
 
     fn must_be(&self, what: &str) -> ConfigError {

@@ -1,4 +1,4 @@
-//! What the environment says that the terminal can show.
+//! The terminal's capabilities, according to environment variables.
 
 use super::ColorDepth;
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::document::{self, Document, Entry, Word};
+use super::document::{self, LocatedString, TomlDocument, TomlEntry};
 use super::{ColorDepth, ConfigError, environment};
 
 const KEYS: [&str; 9] = [
@@ -18,7 +18,7 @@ const KEYS: [&str; 9] = [
     "trailing_empty_kernel",
 ];
 
-const SWITCH: [(&str, bool); 6] =
+const BOOLEANS: [(&str, bool); 6] =
     [("true", true), ("false", false), ("on", true), ("off", false), ("yes", true), ("no", false)];
 
 const DEPTHS: [(&str, Option<ColorDepth>); 5] = [
@@ -29,17 +29,17 @@ const DEPTHS: [(&str, Option<ColorDepth>); 5] = [
     ("none", Some(ColorDepth::None)),
 ];
 
-/// What the file says, with the environment's answer where it leaves `auto`.
+/// The file's values, with `auto` resolved from the environment.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
-    pub(super) theme: Option<Word>,
+    pub(super) theme: Option<LocatedString>,
     pub colors: ColorDepth,
     /// Keep the terminal's own background.
     pub(super) transparent: bool,
     /// Draw with ASCII characters alone.
     pub ascii: bool,
     pub mouse: bool,
-    /// Between redraws, and between sensor readings.
+    /// The interval between redraws, and between sensor readings.
     pub refresh: Duration,
     pub bench_at_start: bool,
     /// `None` leaves it to each device's quirks.
@@ -74,19 +74,19 @@ impl Settings {
 
     pub(super) fn parse(path: &Path, source: &str) -> Result<Self, ConfigError> {
         let mut settings = Self::default();
-        for entry in Document::parse(path, source)?.entries() {
+        for entry in TomlDocument::parse(path, source)?.entries() {
             match entry.key {
                 "version" => {}
                 "theme" => settings.theme = Some(entry.word()?),
                 "colors" => settings.colors = entry.choice(&DEPTHS)?.unwrap_or(settings.colors),
-                "transparent" => settings.transparent = entry.choice(&SWITCH)?,
-                "ascii" => settings.ascii = switch_or_auto(&entry)?.unwrap_or(settings.ascii),
-                "mouse" => settings.mouse = entry.choice(&SWITCH)?,
+                "transparent" => settings.transparent = entry.choice(&BOOLEANS)?,
+                "ascii" => settings.ascii = bool_or_auto(&entry)?.unwrap_or(settings.ascii),
+                "mouse" => settings.mouse = entry.choice(&BOOLEANS)?,
                 "refresh_ms" => {
                     settings.refresh = Duration::from_millis(entry.integer(100..=60_000)? as u64);
                 }
-                "bench_at_start" => settings.bench_at_start = entry.choice(&SWITCH)?,
-                "trailing_empty_kernel" => settings.trailing_empty_kernel = switch_or_auto(&entry)?,
+                "bench_at_start" => settings.bench_at_start = entry.choice(&BOOLEANS)?,
+                "trailing_empty_kernel" => settings.trailing_empty_kernel = bool_or_auto(&entry)?,
                 _ => return Err(entry.unknown_key(KEYS)),
             }
         }
@@ -94,9 +94,9 @@ impl Settings {
     }
 }
 
-fn switch_or_auto(entry: &Entry) -> Result<Option<bool>, ConfigError> {
-    let switch = SWITCH.map(|(name, value)| (name, Some(value)));
-    entry.choice(&[&[("auto", None)], &switch[..]].concat())
+fn bool_or_auto(entry: &TomlEntry) -> Result<Option<bool>, ConfigError> {
+    let booleans = BOOLEANS.map(|(name, value)| (name, Some(value)));
+    entry.choice(&[&[("auto", None)], &booleans[..]].concat())
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The roles that the screen draws with.
+//! A resolved theme: the style of each element of the screen.
 
 use super::{Color, ColorDepth};
 
@@ -64,9 +64,9 @@ pub struct Theme {
     pub track: Style,
     /// For lines in one plot. Never empty.
     pub(super) series: Vec<Style>,
-    pub border: Borders,
+    pub border: BorderStyles,
     pub gradient: Gradients,
-    pub phase: Phases,
+    pub phase: PhaseStyles,
 }
 
 impl Theme {
@@ -77,7 +77,7 @@ impl Theme {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Borders {
+pub struct BorderStyles {
     pub normal: Style,
     pub focused: Style,
     pub devices: Style,
@@ -100,7 +100,7 @@ pub struct Gradients {
 
 /// The parts of a command's round trip.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Phases {
+pub struct PhaseStyles {
     pub queued: Style,
     pub submitted: Style,
     pub running: Style,

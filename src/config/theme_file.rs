@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::color::ANSI_NAMES;
-use super::document::{Document, Entry, Word, unknown};
-use super::theme::{Borders, Gradients, Phases};
+use super::document::{LocatedString, TomlDocument, TomlEntry, unknown_name_message};
+use super::theme::{BorderStyles, Gradients, PhaseStyles};
 use super::{Color, ColorDepth, ConfigError, Gradient, Style, Theme};
 
 /// Each section with its roles.
@@ -49,19 +49,19 @@ const SECTIONS: [(&str, &[&str]); 4] = [
 /// The words of a style that are not colours.
 const STYLE_WORDS: [&str; 6] = ["bold", "dim", "italic", "underline", "reverse", "on"];
 
-/// Roles stay unresolved, so that an heir's palette recolours those that it inherits.
+/// Roles are kept as text, so that a child theme's palette also recolours the inherited ones.
 #[derive(Debug, Clone, Default)]
 pub(super) struct ThemeFile {
-    pub inherits: Option<Word>,
+    pub inherits: Option<LocatedString>,
     palette: BTreeMap<String, Color>,
     /// By `section.role`.
-    roles: BTreeMap<String, Vec<Word>>,
+    roles: BTreeMap<String, Vec<LocatedString>>,
 }
 
 impl ThemeFile {
     pub fn parse(path: &Path, source: &str) -> Result<Self, ConfigError> {
         let mut file = Self::default();
-        for entry in Document::parse(path, source)?.entries() {
+        for entry in TomlDocument::parse(path, source)?.entries() {
             match entry.key {
                 "version" => {}
                 "inherits" => file.inherits = Some(entry.word()?),
@@ -70,7 +70,9 @@ impl ThemeFile {
                     let Some((_, roles)) = SECTIONS.iter().find(|(name, _)| *name == key) else {
                         let sections = SECTIONS.map(|(name, _)| name);
                         let valid = ["version", "inherits", "palette"].into_iter().chain(sections);
-                        return Err(misplaced(&entry).unwrap_or_else(|| entry.unknown_key(valid)));
+                        return Err(
+                            wrong_section_error(&entry).unwrap_or_else(|| entry.unknown_key(valid))
+                        );
                     };
                     entry.table()?.iter().try_for_each(|role| file.add_role(key, roles, role))?;
                 }
@@ -79,7 +81,7 @@ impl ThemeFile {
         Ok(file)
     }
 
-    fn add_color(&mut self, entry: &Entry) -> Result<(), ConfigError> {
+    fn add_color(&mut self, entry: &TomlEntry) -> Result<(), ConfigError> {
         let name = entry.key.to_lowercase();
         if Color::parse(&name).is_some() || STYLE_WORDS.contains(&name.as_str()) {
             return Err(entry.error(format!("\"{name}\" has a meaning already; pick another name")));
@@ -94,12 +96,11 @@ impl ThemeFile {
         &mut self,
         section: &str,
         roles: &[&str],
-        entry: &Entry,
+        entry: &TomlEntry,
     ) -> Result<(), ConfigError> {
         if !roles.contains(&entry.key) {
-            return Err(
-                misplaced(entry).unwrap_or_else(|| entry.unknown_key(roles.iter().copied()))
-            );
+            return Err(wrong_section_error(entry)
+                .unwrap_or_else(|| entry.unknown_key(roles.iter().copied())));
         }
         let words = match (section, entry.key) {
             ("gradient", _) => entry.words(3..=3)?,
@@ -110,13 +111,13 @@ impl ThemeFile {
         Ok(())
     }
 
-    pub fn overlaid_with(mut self, heir: &Self) -> Self {
-        self.palette.extend(heir.palette.clone());
-        self.roles.extend(heir.roles.clone());
+    pub fn overlaid_with(mut self, child: &Self) -> Self {
+        self.palette.extend(child.palette.clone());
+        self.roles.extend(child.roles.clone());
         self
     }
 
-    /// All roles must be present, as they are in every heir of the default theme.
+    /// All roles must be present, as they are in every descendant of the default theme.
     pub fn resolve(&self, name: &str, depth: ColorDepth) -> Result<Theme, ConfigError> {
         let background = self.color(&self.roles["screen.background"][0])?;
         let shown = |word| self.style(word).map(|style| reduced(style, background, depth));
@@ -140,7 +141,7 @@ impl ThemeFile {
             error: style("screen.error")?,
             track: style("screen.track")?,
             series: self.roles["screen.series"].iter().map(shown).collect::<Result<_, _>>()?,
-            border: Borders {
+            border: BorderStyles {
                 normal: style("border.normal")?,
                 focused: style("border.focused")?,
                 devices: style("border.devices")?,
@@ -158,7 +159,7 @@ impl ThemeFile {
                 power: gradient("gradient.power")?,
                 latency: gradient("gradient.latency")?,
             },
-            phase: Phases {
+            phase: PhaseStyles {
                 queued: style("phase.queued")?,
                 submitted: style("phase.submitted")?,
                 running: style("phase.running")?,
@@ -167,7 +168,7 @@ impl ThemeFile {
         })
     }
 
-    fn color(&self, word: &Word) -> Result<Color, ConfigError> {
+    fn color(&self, word: &LocatedString) -> Result<Color, ConfigError> {
         self.look_up(&word.text).ok_or_else(|| bad_color(word, &word.text, self.color_names()))
     }
 
@@ -179,13 +180,13 @@ impl ThemeFile {
         self.palette.keys().map(String::as_str)
     }
 
-    /// Such as `bold white on blue`.
-    fn style(&self, word: &Word) -> Result<Style, ConfigError> {
+    /// Parses a style such as `bold white on blue`.
+    fn style(&self, word: &LocatedString) -> Result<Style, ConfigError> {
         let color = |name| {
             let names = self.color_names().chain(STYLE_WORDS);
             self.look_up(name).ok_or_else(|| bad_color(word, name, names))
         };
-        let malformed = || word.place.error("write a style like \"bold white on blue\"");
+        let malformed = || word.location.error("write a style like \"bold white on blue\"");
         let mut style = Style::default();
         let mut parts = word.text.split_whitespace();
         while let Some(part) = parts.next() {
@@ -215,12 +216,14 @@ fn set_attribute(style: &mut Style, name: &str) -> bool {
     true
 }
 
-/// Keeps a style visible when its colours fall together with the screen's background.
+/// Reduces a style to `depth`, and keeps it visible if a colour would equal the screen's
+/// background.
 fn reduced(style: Style, screen: Color, depth: ColorDepth) -> Style {
-    let vanishes = |color: Color| color != screen && color.reduced(depth) == screen.reduced(depth);
-    let background = style.background.filter(|&color| !vanishes(color));
+    let is_invisible =
+        |color: Color| color != screen && color.reduced(depth) == screen.reduced(depth);
+    let background = style.background.filter(|&color| !is_invisible(color));
     let foreground = style.foreground.map(|color| match color.rgb() {
-        Some(_) if background.is_none() && vanishes(color) => Color::GREY,
+        Some(_) if background.is_none() && is_invisible(color) => Color::GREY,
         _ => color,
     });
     Style {
@@ -232,16 +235,22 @@ fn reduced(style: Style, screen: Color, depth: ColorDepth) -> Style {
 }
 
 /// The error for a valid role under the wrong heading.
-fn misplaced(entry: &Entry) -> Option<ConfigError> {
+fn wrong_section_error(entry: &TomlEntry) -> Option<ConfigError> {
     let (section, _) = SECTIONS.iter().find(|(_, roles)| roles.contains(&entry.key))?;
     Some(entry.error(format!("{} belongs under [{section}]", entry.key)))
 }
 
-fn bad_color<'a>(word: &Word, name: &str, names: impl IntoIterator<Item = &'a str>) -> ConfigError {
+fn bad_color<'a>(
+    word: &LocatedString,
+    name: &str,
+    names: impl IntoIterator<Item = &'a str>,
+) -> ConfigError {
     if name.starts_with(|first: char| first == '#' || first.is_ascii_digit()) {
-        return word.place.error(format!("\"{name}\" is not #rrggbb, #rgb or an index up to 255"));
+        return word
+            .location
+            .error(format!("\"{name}\" is not #rrggbb, #rgb or an index up to 255"));
     }
-    word.place.error(unknown(
+    word.location.error(unknown_name_message(
         "colour",
         name,
         names.into_iter().chain(ANSI_NAMES).chain(["default"]),

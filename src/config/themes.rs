@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::document::{self, Place, unknown};
+use super::document::{self, FileLocation, unknown_name_message};
 use super::theme_file::ThemeFile;
 use super::{Color, ColorDepth, ConfigError, Settings, Theme};
 use crate::model::text;
@@ -12,7 +12,7 @@ const DEFAULT: &str = "dark";
 const MONOCHROME: &str = "mono";
 const MAX_USER_THEMES: usize = 256;
 
-/// In the order that the theme key steps through. An heir follows its parent.
+/// In the order that the theme key steps through. A parent comes before its children.
 const EMBEDDED: [(&str, &str); 7] = [
     (DEFAULT, include_str!("../../themes/dark.toml")),
     ("ember", include_str!("../../themes/ember.toml")),
@@ -48,14 +48,14 @@ impl Themes {
         if let Some(directory) = directory {
             sources.extend(user_sources(directory)?);
         }
-        let catalog = Catalog(sources);
+        let catalog = ThemeCatalog(sources);
         let mut chosen = match (requested, &settings.theme) {
             (Some(name), _) => {
                 let name = name.trim().to_lowercase();
                 catalog.find(&name, catalog.0.len()).map_err(ConfigError::on_command_line)?
             }
             (None, Some(word)) => {
-                catalog.find(&word.text, catalog.0.len()).map_err(|why| word.place.error(why))?
+                catalog.find(&word.text, catalog.0.len()).map_err(|why| word.location.error(why))?
             }
             (None, None) => catalog.last_named(DEFAULT),
         };
@@ -104,25 +104,25 @@ impl Themes {
     }
 }
 
-struct Source {
+struct NamedThemeFile {
     name: String,
     file: Result<ThemeFile, ConfigError>,
 }
 
-fn embedded() -> Vec<Source> {
-    let source = |(name, toml): (&str, &str)| Source {
+fn embedded() -> Vec<NamedThemeFile> {
+    let source = |(name, toml): (&str, &str)| NamedThemeFile {
         name: name.to_owned(),
         file: ThemeFile::parse(Path::new(&format!("themes/{name}.toml")), toml),
     };
     EMBEDDED.map(source).into()
 }
 
-fn user_sources(directory: &Path) -> Result<Vec<Source>, ConfigError> {
+fn user_sources(directory: &Path) -> Result<Vec<NamedThemeFile>, ConfigError> {
     if !directory.exists() {
         return Ok(Vec::new());
     }
-    let entries =
-        fs::read_dir(directory).map_err(|error| Place::file(directory).error(error.to_string()));
+    let entries = fs::read_dir(directory)
+        .map_err(|error| FileLocation::file(directory).error(error.to_string()));
     let mut named: Vec<(String, PathBuf)> = entries?
         .flatten()
         .filter_map(|entry| {
@@ -134,16 +134,15 @@ fn user_sources(directory: &Path) -> Result<Vec<Source>, ConfigError> {
         .take(MAX_USER_THEMES + 1)
         .collect();
     if named.len() > MAX_USER_THEMES {
-        return Err(
-            Place::file(directory).error(format!("holds more than {MAX_USER_THEMES} themes"))
-        );
+        return Err(FileLocation::file(directory)
+            .error(format!("holds more than {MAX_USER_THEMES} themes")));
     }
     named.sort();
     if let Some([(_, one), (_, other)]) = named.array_windows().find(|[a, b]| a.0 == b.0) {
         let message = format!("differs from {} only in letter case; rename one", other.display());
-        return Err(Place::file(one).error(message));
+        return Err(FileLocation::file(one).error(message));
     }
-    let source = |(name, path): (String, PathBuf)| Source {
+    let source = |(name, path): (String, PathBuf)| NamedThemeFile {
         name,
         file: document::read(&path).and_then(|toml| ThemeFile::parse(&path, &toml)),
     };
@@ -151,9 +150,9 @@ fn user_sources(directory: &Path) -> Result<Vec<Source>, ConfigError> {
 }
 
 /// The embedded themes, then the user's. A user's theme hides an embedded one of the same name.
-struct Catalog(Vec<Source>);
+struct ThemeCatalog(Vec<NamedThemeFile>);
 
-impl Catalog {
+impl ThemeCatalog {
     fn names(&self) -> Vec<&str> {
         let mut names = Vec::new();
         for source in &self.0 {
@@ -168,38 +167,40 @@ impl Catalog {
     fn find(&self, name: &str, count: usize) -> Result<usize, String> {
         let name = name.strip_suffix(".toml").unwrap_or(name);
         let index = self.0[..count].iter().rposition(|source| source.name == name);
-        index.ok_or_else(|| unknown("theme", name, self.names()))
+        index.ok_or_else(|| unknown_name_message("theme", name, self.names()))
     }
 
     fn last_named(&self, name: &str) -> usize {
         self.0.iter().rposition(|source| source.name == name).unwrap_or_default()
     }
 
-    /// Every line of descent ends at the embedded default, which sets all roles.
+    /// Merges a theme with its ancestors. The root is always the embedded default, which sets all
+    /// roles.
     fn with_ancestors(
         &self,
         index: usize,
-        heirs: &mut Vec<usize>,
+        descendants: &mut Vec<usize>,
     ) -> Result<ThemeFile, ConfigError> {
-        let Source { name, file } = &self.0[index];
+        let NamedThemeFile { name, file } = &self.0[index];
         let file = file.as_ref().map_err(ConfigError::clone)?;
         let parent = match &file.inherits {
             None if index == 0 => return Ok(file.clone()),
             None => 0,
             Some(word) => {
-                let hides_parent = word.text == *name && EMBEDDED.iter().any(|(n, _)| n == name);
-                let embedded_only = hides_parent || index < EMBEDDED.len();
+                let shadows_parent = word.text == *name && EMBEDDED.iter().any(|(n, _)| n == name);
+                let embedded_only = shadows_parent || index < EMBEDDED.len();
                 let count = if embedded_only { EMBEDDED.len() } else { self.0.len() };
-                let parent = self.find(&word.text, count).map_err(|why| word.place.error(why))?;
-                heirs.push(index);
-                if heirs.contains(&parent) {
-                    let message = format!("inheriting from \"{}\" makes a circle", word.text);
-                    return Err(word.place.error(message));
+                let parent =
+                    self.find(&word.text, count).map_err(|why| word.location.error(why))?;
+                descendants.push(index);
+                if descendants.contains(&parent) {
+                    let message = format!("inheriting from \"{}\" makes a cycle", word.text);
+                    return Err(word.location.error(message));
                 }
                 parent
             }
         };
-        Ok(self.with_ancestors(parent, heirs)?.overlaid_with(file))
+        Ok(self.with_ancestors(parent, descendants)?.overlaid_with(file))
     }
 }
 

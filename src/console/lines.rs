@@ -2,27 +2,27 @@
 
 use crate::model::text;
 
-/// A longer line goes on in the next, which bounds the pane's memory and loses nothing.
+/// Longer lines are split, which bounds the panel's memory and loses nothing.
 const MAX_LINE_BYTES: usize = 1000;
 const TAB_WIDTH: usize = 8;
 
 #[derive(Default)]
-pub struct Lines {
+pub struct LineSplitter {
     parser: vte::Parser,
-    line: Line,
+    line: PartialLine,
 }
 
 #[derive(Default)]
-struct Line {
+struct PartialLine {
     text: String,
     /// After a carriage return, the next character starts the line again.
-    is_returned: bool,
+    after_carriage_return: bool,
 }
 
-impl Lines {
+impl LineSplitter {
     /// `bytes` may begin or end inside a character or an escape sequence.
-    pub fn feed(&mut self, bytes: &[u8], take: impl FnMut(String)) {
-        self.parser.advance(&mut Printer { line: &mut self.line, take }, bytes);
+    pub fn feed(&mut self, bytes: &[u8], on_line: impl FnMut(String)) {
+        self.parser.advance(&mut LineBuilder { line: &mut self.line, on_line }, bytes);
     }
 
     pub fn unfinished(&self) -> &str {
@@ -30,21 +30,21 @@ impl Lines {
     }
 }
 
-struct Printer<'a, Take> {
-    line: &'a mut Line,
-    take: Take,
+struct LineBuilder<'a, OnLine> {
+    line: &'a mut PartialLine,
+    on_line: OnLine,
 }
 
-impl<Take: FnMut(String)> Printer<'_, Take> {
+impl<OnLine: FnMut(String)> LineBuilder<'_, OnLine> {
     fn end_line(&mut self) {
-        (self.take)(std::mem::take(self.line).text);
+        (self.on_line)(std::mem::take(self.line).text);
     }
 }
 
-/// Escape sequences reach the methods that are left out, which ignore them.
-impl<Take: FnMut(String)> vte::Perform for Printer<'_, Take> {
+/// The trait's default methods ignore escape sequences.
+impl<OnLine: FnMut(String)> vte::Perform for LineBuilder<'_, OnLine> {
     fn print(&mut self, character: char) {
-        if std::mem::take(&mut self.line.is_returned) {
+        if std::mem::take(&mut self.line.after_carriage_return) {
             self.line.text.clear();
         }
         if self.line.text.len() >= MAX_LINE_BYTES {
@@ -56,7 +56,7 @@ impl<Take: FnMut(String)> vte::Perform for Printer<'_, Take> {
     fn execute(&mut self, control: u8) {
         match control {
             b'\n' => self.end_line(),
-            b'\r' => self.line.is_returned = true,
+            b'\r' => self.line.after_carriage_return = true,
             b'\x08' => drop(self.line.text.pop()),
             b'\t' => {
                 self.print(' ');
@@ -73,7 +73,7 @@ mod tests {
     use super::*;
 
     fn split<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<String> {
-        let (mut lines, mut all) = (Lines::default(), Vec::new());
+        let (mut lines, mut all) = (LineSplitter::default(), Vec::new());
         parts.into_iter().for_each(|part| lines.feed(part, |line| all.push(line)));
         all.push(lines.unfinished().to_owned());
         all

@@ -1,8 +1,8 @@
 //! Collects a traced program's output while the live view has the terminal.
 //!
-//! The program writes to a pseudo-terminal, so its lines come as promptly as ever. A [`relay`]
-//! process copies them to an unnamed file, which cltop reads at its own pace. The program therefore
-//! neither blocks when cltop stalls nor gets an error when cltop is killed.
+//! The program writes to a pseudo-terminal, so its output stays line-buffered. A [`relay`] process
+//! copies it to an unlinked file, which cltop reads at its own pace. The program therefore neither
+//! blocks when cltop stalls nor gets an error when cltop is killed.
 
 mod lines;
 pub mod relay;
@@ -21,66 +21,71 @@ use anyhow::Context;
 
 use crate::formats::output;
 use crate::model::{Event, EventSink, Problem, ProgramOutput};
-use lines::Lines;
+use lines::LineSplitter;
 
 const READ_INTERVAL: Duration = Duration::from_millis(100);
 /// More than this is saved to a file on exit, since printing it would take long and scroll away.
-const MOST_TO_PRINT: u64 = 1 << 20;
+const MAX_PRINTED_BYTES: u64 = 1 << 20;
 /// How long the relay gets to drain. It lives on if the program has left a daemon behind.
-const LONGEST_DRAIN: Duration = Duration::from_millis(500);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
 
-pub struct Console {
-    echo: Reader,
+pub struct OutputCapture {
+    unprinted: LogReader,
     /// Disconnects when the relay has ended.
     relay_ended: Receiver<()>,
 }
 
-impl Console {
+impl OutputCapture {
     /// Also returns the terminal for the program. What it prints is sent as [`Event::Printed`].
     pub fn open(sink: EventSink) -> anyhow::Result<(Self, OwnedFd)> {
         let log = tempfile::tempfile().context("cannot create a file for the program's output")?;
         let (mut relay, terminal) = relay::start(&log).context("cannot start the output relay")?;
         let log = Arc::new(log);
-        let (ends, relay_ended) = mpsc::channel();
-        let (stops, stopped) = mpsc::channel::<()>();
-        let complaints = sink.clone();
+        let (ended_sender, relay_ended) = mpsc::channel();
+        let (stop_sender, stopped) = mpsc::channel::<()>();
+        let problem_sink = sink.clone();
         thread::spawn(move || {
             let lines = relay.stderr.take().into_iter().flat_map(|it| BufReader::new(it).lines());
             for message in lines.map_while(Result::ok) {
                 let fix = Some("Make room in the temporary directory, or set TMPDIR.".to_owned());
-                complaints.send(Event::Problem(Problem { source: "output".into(), message, fix }));
+                problem_sink.send(Event::Problem(Problem {
+                    source: "output".into(),
+                    message,
+                    fix,
+                }));
             }
             let _ = relay.wait();
-            drop((ends, stops));
+            drop((ended_sender, stop_sender));
         });
-        let reader = Reader::new(&log);
-        thread::spawn(move || follow(reader, &stopped, &sink));
-        Ok((Self { echo: Reader::new(&log), relay_ended }, terminal))
+        let reader = LogReader::new(&log);
+        thread::spawn(move || tail_log(reader, &stopped, &sink));
+        Ok((Self { unprinted: LogReader::new(&log), relay_ended }, terminal))
     }
 
-    /// Saves a long output in the working directory, so that [`Self::print`] goes on after it.
+    /// Saves a long output in the working directory. [`Self::print`] then skips the saved part.
     pub fn save_if_long(&mut self) -> anyhow::Result<Option<PathBuf>> {
-        let length = self.echo.log.metadata()?.len();
-        if length <= MOST_TO_PRINT {
+        let length = self.unprinted.log.metadata()?.len();
+        if length <= MAX_PRINTED_BYTES {
             return Ok(None);
         }
-        let (path, mut copy) = (output::new_name("".as_ref(), "log"), Reader::new(&self.echo.log));
+        let (path, mut copy) =
+            (output::new_name("".as_ref(), "log"), LogReader::new(&self.unprinted.log));
         output::write(&path, |out| {
             while copy.offset < length {
                 out.write_all(copy.next_bytes()?)?;
             }
             Ok(())
         })?;
-        self.echo.offset = copy.offset;
+        self.unprinted.offset = copy.offset;
         Ok(Some(path))
     }
 
     /// Writes the whole lines that have not been written yet.
     pub fn print(&mut self, out: &mut impl Write) -> io::Result<()> {
-        let length = self.echo.log.metadata()?.len();
-        while self.echo.offset < length {
+        let length = self.unprinted.log.metadata()?.len();
+        while self.unprinted.offset < length {
             let mut text = String::new();
-            self.echo.next_lines(|line| text.extend([&line, "\n"]))?;
+            self.unprinted.next_lines(|line| text.extend([&line, "\n"]))?;
             out.write_all(text.as_bytes())?;
         }
         Ok(())
@@ -88,16 +93,16 @@ impl Console {
 
     /// Writes the rest, once the program has ended.
     pub fn finish(mut self, out: &mut impl Write) -> io::Result<()> {
-        let _ = self.relay_ended.recv_timeout(LONGEST_DRAIN);
+        let _ = self.relay_ended.recv_timeout(DRAIN_TIMEOUT);
         self.print(out)?;
-        match self.echo.lines.unfinished() {
+        match self.unprinted.lines.unfinished() {
             "" => Ok(()),
             last => writeln!(out, "{last}"),
         }
     }
 }
 
-fn follow(mut reader: Reader, stopped: &Receiver<()>, sink: &EventSink) -> io::Result<()> {
+fn tail_log(mut reader: LogReader, stopped: &Receiver<()>, sink: &EventSink) -> io::Result<()> {
     loop {
         let is_last = stopped.recv_timeout(READ_INTERVAL) != Err(RecvTimeoutError::Timeout);
         let length = reader.log.metadata()?.len();
@@ -116,17 +121,17 @@ fn follow(mut reader: Reader, stopped: &Receiver<()>, sink: &EventSink) -> io::R
     }
 }
 
-/// Has an offset of its own, since the file's is the relay's.
-struct Reader {
+/// Reads with `pread`, since the relay shares the file's own offset.
+struct LogReader {
     log: Arc<File>,
     offset: u64,
     chunk: Vec<u8>,
-    lines: Lines,
+    lines: LineSplitter,
 }
 
-impl Reader {
+impl LogReader {
     fn new(log: &Arc<File>) -> Self {
-        Self { log: Arc::clone(log), offset: 0, chunk: Vec::new(), lines: Lines::default() }
+        Self { log: Arc::clone(log), offset: 0, chunk: Vec::new(), lines: LineSplitter::default() }
     }
 
     fn next_bytes(&mut self) -> io::Result<&[u8]> {
@@ -137,9 +142,9 @@ impl Reader {
         Ok(&self.chunk)
     }
 
-    fn next_lines(&mut self, take: impl FnMut(String)) -> io::Result<()> {
+    fn next_lines(&mut self, on_line: impl FnMut(String)) -> io::Result<()> {
         self.next_bytes()?;
-        self.lines.feed(&self.chunk, take);
+        self.lines.feed(&self.chunk, on_line);
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use nix::fcntl::OFlag;
 use nix::pty::{grantpt, posix_openpt, ptsname_r, unlockpt};
 use nix::sys::termios::{OutputFlags, SetArg, tcgetattr, tcsetattr};
 
-/// Returns the relay, whose standard error tells of lost output, and the program's terminal.
+/// Returns the relay, which reports lost output on its standard error, and the program's terminal.
 pub(super) fn start(log: &File) -> io::Result<(Child, OwnedFd)> {
     // `openpty` would leave both ends open in every child.
     let master = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC)?;
@@ -33,11 +33,11 @@ pub(super) fn start(log: &File) -> io::Result<(Child, OwnedFd)> {
 /// Keeps reading when the disk is full, or the program would block.
 pub fn run() -> io::Result<()> {
     let mut log = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    let (mut chunk, mut has_complained) = (vec![0; 1 << 16], false);
-    // A terminal's end of file is an error, which comes when its last writer has closed it.
+    let (mut chunk, mut has_reported) = (vec![0; 1 << 16], false);
+    // Reading the master fails with EIO once the last writer has closed the terminal.
     while let Ok(length @ 1..) = io::stdin().read(&mut chunk) {
         if let Err(error) = log.write_all(&chunk[..length])
-            && !std::mem::replace(&mut has_complained, true)
+            && !std::mem::replace(&mut has_reported, true)
         {
             let _ = writeln!(io::stderr(), "part of the program's output is lost: {error}");
         }

@@ -5,9 +5,9 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-pub struct Tree(tempfile::TempDir);
+pub struct FakeRoot(tempfile::TempDir);
 
-impl Tree {
+impl FakeRoot {
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }

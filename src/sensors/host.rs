@@ -7,11 +7,11 @@ use std::time::Instant;
 use sysinfo::{Components, CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use super::kernel_files;
-use super::process_scan::{ProcessScan, Stat};
+use super::process_scan::{ProcStat, ProcessScan};
 use crate::model::{DeviceUser, Host, Reading, text};
 
-/// How the labels of the processor's own thermometers begin.
-const CPU_THERMOMETERS: [&str; 5] =
+/// Label prefixes of the CPU's temperature sensors.
+const CPU_TEMPERATURE_LABELS: [&str; 5] =
     ["coretemp Package", "k10temp Tctl", "k10temp Tdie", "zenpower Tdie", "cpu_thermal"];
 /// The clock is a mean over this many cores at most, as each costs a file read.
 const CLOCK_SAMPLES: usize = 8;
@@ -44,12 +44,12 @@ pub fn host() -> Host {
 
 pub struct HostSensors {
     system: Option<System>,
-    thermometers: Option<Components>,
+    temperature_sensors: Option<Components>,
     clock_files: Vec<PathBuf>,
     own_directory: PathBuf,
-    own_time: OwnTime,
-    /// Of the processes that have a CPU driver mapped, as of the last reading.
-    users: BTreeMap<u32, (Stat, Option<f64>)>,
+    own_time: OwnCpuTime,
+    /// By pid: the last status and load of each process that has a CPU driver mapped.
+    users: BTreeMap<u32, (ProcStat, Option<f64>)>,
     pub read_at: Instant,
 }
 
@@ -61,10 +61,10 @@ impl HostSensors {
         let own_directory = root.join("proc/self");
         let usage = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing().with_usage());
         Self {
-            thermometers: Components::new_with_refreshed_list().ok(),
+            temperature_sensors: Components::new_with_refreshed_list().ok(),
             clock_files: files.filter(|file| file.exists()).collect(),
             system: System::new_with_specifics(usage).ok(),
-            own_time: OwnTime::read(&own_directory, process_scan),
+            own_time: OwnCpuTime::read(&own_directory, process_scan),
             own_directory,
             users: BTreeMap::new(),
             read_at: Instant::now(),
@@ -91,7 +91,7 @@ impl HostSensors {
         let load = f64::from(system.global_cpu_usage()) / 100.0;
         if core_seconds > 0.0 && load.is_finite() {
             let load = load.clamp(0.0, 1.0);
-            let own_time = OwnTime::read(&self.own_directory, process_scan);
+            let own_time = OwnCpuTime::read(&self.own_directory, process_scan);
             let own_seconds = own_time.since(&self.own_time);
             self.own_time = own_time;
             reading.load_fraction = Some(load);
@@ -104,7 +104,7 @@ impl HostSensors {
 
     /// The processes that had `library` mapped at the last reading.
     pub fn users(&self, process_scan: &ProcessScan, library: &str) -> Vec<DeviceUser> {
-        let user = |(&pid, &(stat, load_fraction)): (&u32, &(Stat, Option<f64>))| {
+        let user = |(&pid, &(stat, load_fraction)): (&u32, &(ProcStat, Option<f64>))| {
             process_scan.processes.get(&pid)?.libraries.contains(&library).then_some(DeviceUser {
                 pid,
                 name: None,
@@ -120,9 +120,9 @@ impl HostSensors {
         for (&pid, process) in
             process_scan.processes.iter().filter(|(_, it)| !it.libraries.is_empty())
         {
-            // A process without memory has ended, and waits for its parent to notice.
+            // A process without memory is a zombie.
             if let Some(stat) =
-                Stat::read(&process.directory).filter(|stat| stat.resident_bytes > 0)
+                ProcStat::read(&process.directory).filter(|stat| stat.resident_bytes > 0)
             {
                 let used = before.get(&pid).map(|(then, _)| stat.cpu_seconds - then.cpu_seconds);
                 let load = used.map(|seconds| (seconds / core_seconds).clamp(0.0, 1.0));
@@ -131,13 +131,13 @@ impl HostSensors {
         }
     }
 
-    /// That of the hottest socket.
+    /// The temperature of the hottest socket.
     fn temperature(&mut self) -> Option<f64> {
-        let all = self.thermometers.as_mut()?.iter_mut();
-        all.filter(|it| CPU_THERMOMETERS.iter().any(|name| it.label().starts_with(name)))
-            .filter_map(|thermometer| {
-                thermometer.refresh();
-                thermometer.temperature().map(f64::from).filter(|celsius| celsius.is_finite())
+        let all = self.temperature_sensors.as_mut()?.iter_mut();
+        all.filter(|it| CPU_TEMPERATURE_LABELS.iter().any(|name| it.label().starts_with(name)))
+            .filter_map(|sensor| {
+                sensor.refresh();
+                sensor.temperature().map(f64::from).filter(|celsius| celsius.is_finite())
             })
             .reduce(f64::max)
     }
@@ -150,30 +150,32 @@ impl HostSensors {
     }
 }
 
-/// The processor time of cltop and its workers, living and ended.
-struct OwnTime {
+/// The CPU time of cltop and its workers, including those that have exited.
+struct OwnCpuTime {
     seconds: Option<f64>,
     /// Children that are not workers: traced programs.
-    guests: Vec<u32>,
+    traced_children: Vec<u32>,
 }
 
-impl OwnTime {
+impl OwnCpuTime {
     fn read(own_directory: &Path, process_scan: &ProcessScan) -> Self {
         let with_children = |directory: &Path| {
-            Stat::read(directory).map(|stat| stat.cpu_seconds + stat.children_cpu_seconds)
+            ProcStat::read(directory).map(|stat| stat.cpu_seconds + stat.children_cpu_seconds)
         };
         let workers = process_scan.processes.values().filter(|process| process.is_worker);
         let workers: f64 = workers.filter_map(|worker| with_children(&worker.directory)).sum();
-        let guests = process_scan.processes.iter().filter(|(_, it)| it.is_child && !it.is_worker);
+        let traced_children =
+            process_scan.processes.iter().filter(|(_, it)| it.is_child && !it.is_worker);
         Self {
             seconds: with_children(own_directory).map(|own| own + workers),
-            guests: guests.map(|(&pid, _)| pid).collect(),
+            traced_children: traced_children.map(|(&pid, _)| pid).collect(),
         }
     }
 
-    /// Unknown just after a guest has ended, since the kernel then adds its time to cltop's.
+    /// Unknown just after a traced child has ended, since the kernel then adds its time to cltop's.
     fn since(&self, before: &Self) -> Option<f64> {
-        let none_ended = before.guests.iter().all(|pid| self.guests.contains(pid));
+        let none_ended =
+            before.traced_children.iter().all(|pid| self.traced_children.contains(pid));
         none_ended.then_some(self.seconds? - before.seconds?)
     }
 }
@@ -181,44 +183,44 @@ impl OwnTime {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sensors::fixture::Tree;
-    use crate::sensors::process_scan::Wanted;
+    use crate::sensors::fixture::FakeRoot;
+    use crate::sensors::process_scan::ScanFilter;
 
     #[test]
     fn own_time_covers_workers_and_not_traced_programs() {
-        let (tree, own) = (Tree::new(), std::process::id());
-        let mut process_scan = ProcessScan::new(tree.path("proc"));
+        let (root, own) = (FakeRoot::new(), std::process::id());
+        let mut process_scan = ProcessScan::new(root.path("proc"));
         let mut own_time = |ticks: u64| {
-            tree.process("self", "cltop", 1, ticks);
-            tree.process(8, "exe", own, 2 * ticks);
-            tree.write("proc/8/cmdline", "cltop\0worker\0");
-            tree.process(9, "exe", 1, 4 * ticks);
-            tree.write("proc/9/cmdline", "cltop\0worker\0");
+            root.process("self", "cltop", 1, ticks);
+            root.process(8, "exe", own, 2 * ticks);
+            root.write("proc/8/cmdline", "cltop\0worker\0");
+            root.process(9, "exe", 1, 4 * ticks);
+            root.write("proc/9/cmdline", "cltop\0worker\0");
             process_scan.update(Instant::now());
-            OwnTime::read(&tree.path("proc/self"), &process_scan)
+            OwnCpuTime::read(&root.path("proc/self"), &process_scan)
         };
-        tree.process(7, "sim", own, 0);
+        root.process(7, "sim", own, 0);
         let first = own_time(0);
-        tree.process(7, "sim", own, 800);
+        root.process(7, "sim", own, 800);
         let second = own_time(100);
         assert_eq!(second.since(&first), Some(3.0));
-        std::fs::remove_dir_all(tree.path("proc/7")).unwrap();
+        std::fs::remove_dir_all(root.path("proc/7")).unwrap();
         assert_eq!(own_time(200).since(&second), None);
     }
 
     #[test]
     fn users_are_the_processes_that_map_the_driver() {
-        let tree = Tree::new();
-        tree.process(7, "sim", 1, 0);
-        tree.write("proc/7/maps", "7f00-7f10 r-xp 0 08:01 5 /usr/lib/libpocl.so.2\n");
-        tree.process(8, "editor", 1, 0);
-        tree.write("sys/devices/system/cpu/cpu0/cpufreq/scaling_cur_freq", "2000000\n");
-        tree.write("sys/devices/system/cpu/cpu1/cpufreq/scaling_cur_freq", "3000000\n");
+        let root = FakeRoot::new();
+        root.process(7, "sim", 1, 0);
+        root.write("proc/7/maps", "7f00-7f10 r-xp 0 08:01 5 /usr/lib/libpocl.so.2\n");
+        root.process(8, "editor", 1, 0);
+        root.write("sys/devices/system/cpu/cpu0/cpufreq/scaling_cur_freq", "2000000\n");
+        root.write("sys/devices/system/cpu/cpu1/cpufreq/scaling_cur_freq", "3000000\n");
         let library = driver_library("Portable Computing Language").unwrap();
-        let mut process_scan = ProcessScan::new(tree.path("proc"));
-        process_scan.look_for(Wanted { libraries: vec![library], drm_files: false });
+        let mut process_scan = ProcessScan::new(root.path("proc"));
+        process_scan.set_filter(ScanFilter { libraries: vec![library], drm_files: false });
         process_scan.update(Instant::now());
-        let mut host = HostSensors::new(&tree.path(""), &process_scan);
+        let mut host = HostSensors::new(&root.path(""), &process_scan);
         let loads = [(); 2].map(|()| {
             assert_eq!(host.read(&process_scan).core_clock_mhz, Some(2500));
             let users = host.users(&process_scan, library);

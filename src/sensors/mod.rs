@@ -7,7 +7,7 @@ mod host;
 mod kernel_files;
 mod nvml;
 mod process_scan;
-mod sampler;
+mod reader;
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
@@ -15,14 +15,14 @@ use std::time::{Duration, Instant};
 
 use crate::model::{Device, Event, EventSink};
 pub use host::host;
-use sampler::{Sampler, Target};
+use reader::{SensorReader, WatchedDevice};
 
 /// Reads the sensors on a thread of its own.
 ///
 /// Dropping it tells the thread to stop and does not wait, since a vendor's library may hang.
-pub struct Monitor(Sender<Vec<Target>>);
+pub struct SensorMonitor(Sender<Vec<WatchedDevice>>);
 
-impl Monitor {
+impl SensorMonitor {
     /// Sends [`Event::Host`], then a batch of [`Event::Sensed`] every `interval`.
     pub fn start(interval: Duration, sink: EventSink) -> Self {
         let (sender, receiver) = mpsc::channel();
@@ -30,27 +30,27 @@ impl Monitor {
         Self(sender)
     }
 
-    /// Replaces the watched devices, and reads them as soon as their load can be told.
+    /// Replaces the watched devices, and reads them as soon as a load can be measured.
     pub fn watch(&self, devices: &[Device]) {
         // The thread outlives this sender.
-        let _ = self.0.send(Target::all(devices));
+        let _ = self.0.send(WatchedDevice::all(devices));
     }
 }
 
-fn run(interval: Duration, sink: &EventSink, requests: &Receiver<Vec<Target>>) {
-    let mut sampler = Sampler::new("/".into(), nvml::LIBRARY.into());
+fn run(interval: Duration, sink: &EventSink, requests: &Receiver<Vec<WatchedDevice>>) {
+    let mut reader = SensorReader::new("/".into(), nvml::LIBRARY.into());
     sink.send(Event::Host(host()));
-    let mut due = sampler.ready_at();
+    let mut due = reader.ready_at();
     loop {
         match requests.recv_timeout(due.saturating_duration_since(Instant::now())) {
-            Ok(targets) => {
-                sampler.watch(targets);
-                due = sampler.ready_at();
+            Ok(devices) => {
+                reader.watch(devices);
+                due = reader.ready_at();
             }
             Err(RecvTimeoutError::Timeout) => {
                 let started = Instant::now();
-                sink.send_all(sampler.read());
-                due = sampler.ready_at().max(started + interval);
+                sink.send_all(reader.read());
+                due = reader.ready_at().max(started + interval);
             }
             Err(RecvTimeoutError::Disconnected) => return,
         }
@@ -62,7 +62,7 @@ mod tests {
     use super::*;
     use crate::model::{DeviceId, DeviceType, Reading};
 
-    const PATIENCE: Duration = Duration::from_secs(60);
+    const TIMEOUT: Duration = Duration::from_secs(60);
 
     fn reading_of(batch: &[Event], id: Option<DeviceId>) -> Option<&Reading> {
         batch.iter().find_map(|event| match event {
@@ -75,12 +75,12 @@ mod tests {
     fn watched_devices_are_read_at_once_and_a_dropped_monitor_stops() {
         let (sender, batches) = mpsc::channel();
         let sink = EventSink::new(move |batch| drop(sender.send(batch)));
-        let monitor = Monitor::start(Duration::from_secs(3600), sink);
+        let monitor = SensorMonitor::start(Duration::from_secs(3600), sink);
         let cpu = Device { kind: DeviceType::Cpu, ..Device::default() };
         let bare = Device { id: DeviceId { platform: 1, device: 0 }, ..Device::default() };
         monitor.watch(&[cpu.clone(), bare.clone()]);
 
-        let mut received = std::iter::repeat_with(|| batches.recv_timeout(PATIENCE).unwrap());
+        let mut received = std::iter::repeat_with(|| batches.recv_timeout(TIMEOUT).unwrap());
         assert!(
             matches!(&received.next().unwrap()[..], [Event::Host(host)] if host.kernel.is_some())
         );
@@ -93,6 +93,6 @@ mod tests {
         assert_eq!(reading_of(&batch, Some(bare.id)).unwrap().load_fraction, None);
 
         drop(monitor);
-        assert_eq!(batches.recv_timeout(PATIENCE), Err(RecvTimeoutError::Disconnected));
+        assert_eq!(batches.recv_timeout(TIMEOUT), Err(RecvTimeoutError::Disconnected));
     }
 }

@@ -13,10 +13,10 @@ use crate::model::{DeviceUser, PcieLink, Reading};
 
 pub const LIBRARY: &str = "libnvidia-ml.so.1";
 
-/// NVML samples each process's load less often than it can be asked.
+/// How far back to ask for process samples, since NVML takes them only occasionally.
 const LOAD_WINDOW: Duration = Duration::from_secs(1);
 
-/// The library stays loaded for good: starting it is slow, and it leaves threads behind.
+/// The library is never unloaded: initialising it is slow, and it leaves threads running.
 pub fn open(library: &Path) -> Result<&'static Nvml, String> {
     match Nvml::builder().lib_path(library.as_os_str()).init() {
         Ok(nvml) => Ok(Box::leak(Box::new(nvml))),
@@ -25,12 +25,12 @@ pub fn open(library: &Path) -> Result<&'static Nvml, String> {
     }
 }
 
-pub struct Card {
+pub struct NvmlCard {
     device: Device<'static>,
     pcie: Option<PcieLink>,
 }
 
-impl Card {
+impl NvmlCard {
     pub fn find(nvml: &'static Nvml, uuid: Option<&str>, pci: Option<&str>) -> Option<Self> {
         let by_uuid = |hex: &str| {
             let parts = [0..8, 8..12, 12..16, 16..20, 20..32].map(|range| hex.get(range));

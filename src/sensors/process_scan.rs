@@ -1,7 +1,7 @@
 //! Which processes there are, and which of them hold a device open.
 //!
-//! Looking into every process takes tens of milliseconds on a desktop. So a process is inspected
-//! when it appears and then ever more rarely, within a budget of processor time.
+//! Inspecting every process takes tens of milliseconds on a desktop. So a process is inspected when
+//! it appears and then with exponential backoff, and a token bucket limits the CPU time.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,26 +14,26 @@ use nix::unistd::{SysconfVar, sysconf};
 use super::kernel_files;
 use crate::model::text;
 
-/// The part of one core that inspections may use, and how much of it can be saved up.
-const BUDGET: f64 = 0.0005;
-const MAX_SAVINGS_SECONDS: f64 = 0.2;
+/// The token bucket's rate, as a fraction of one core, and its capacity.
+const CPU_FRACTION: f64 = 0.0005;
+const MAX_BUDGET_SECONDS: f64 = 0.2;
 /// The pause between inspections doubles this many times, from one second.
 const MAX_DOUBLINGS: u32 = 6;
 
 /// What to look for in each process.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Wanted {
-    /// Parts of libraries' paths.
+pub struct ScanFilter {
+    /// Substrings to find in `/proc/PID/maps`.
     pub libraries: Vec<&'static str>,
     pub drm_files: bool,
 }
 
 #[derive(Debug)]
-pub struct Process {
+pub struct ScannedProcess {
     pub directory: PathBuf,
     pub is_child: bool,
     pub is_worker: bool,
-    /// Those of [`Wanted::libraries`] that it has mapped.
+    /// Those of [`ScanFilter::libraries`] that it has mapped.
     pub libraries: Vec<&'static str>,
     /// The `fdinfo` file of each descriptor that it has open in `/dev/dri`.
     pub drm_files: Vec<PathBuf>,
@@ -43,15 +43,15 @@ pub struct Process {
 
 /// From `/proc/PID/stat`.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Stat {
+pub struct ProcStat {
     parent: u32,
     pub cpu_seconds: f64,
-    /// Of the children that it has waited for.
+    /// The CPU time of the children that it has waited for.
     pub children_cpu_seconds: f64,
     pub resident_bytes: u64,
 }
 
-impl Stat {
+impl ProcStat {
     pub fn read(directory: &Path) -> Option<Self> {
         let unit = |name| u64::try_from(sysconf(name).ok()??).ok();
         let stat = kernel_files::text(directory.join("stat"))?;
@@ -70,23 +70,23 @@ impl Stat {
 
 pub struct ProcessScan {
     proc: PathBuf,
-    wanted: Wanted,
-    pub processes: BTreeMap<u32, Process>,
-    /// Infinite until every process has been inspected once.
-    savings_seconds: f64,
+    filter: ScanFilter,
+    pub processes: BTreeMap<u32, ScannedProcess>,
+    /// The CPU time left in the bucket. Infinite until every process has been inspected once.
+    budget_seconds: f64,
     updated: Instant,
 }
 
 impl ProcessScan {
     pub fn new(proc: PathBuf) -> Self {
-        let (wanted, processes) = Default::default();
-        Self { proc, wanted, processes, savings_seconds: 0.0, updated: Instant::now() }
+        let (filter, processes) = Default::default();
+        Self { proc, filter, processes, budget_seconds: 0.0, updated: Instant::now() }
     }
 
-    pub fn look_for(&mut self, wanted: Wanted) {
-        if wanted != self.wanted {
-            self.wanted = wanted;
-            self.savings_seconds = f64::INFINITY;
+    pub fn set_filter(&mut self, filter: ScanFilter) {
+        if filter != self.filter {
+            self.filter = filter;
+            self.budget_seconds = f64::INFINITY;
             self.processes.values_mut().for_each(|process| process.inspections = 0);
         }
     }
@@ -94,33 +94,34 @@ impl ProcessScan {
     pub fn update(&mut self, now: Instant) {
         let mut before = std::mem::take(&mut self.processes);
         for (pid, directory) in kernel_files::numbered(&self.proc, "") {
-            let mut process = before.remove(&pid).unwrap_or_else(|| Process::new(directory, now));
+            let mut process =
+                before.remove(&pid).unwrap_or_else(|| ScannedProcess::new(directory, now));
             if process.is_child && !process.is_worker {
-                // Asked again each time, because a child may not have reached its exec yet.
+                // Checked on each update, because a child may not have called `exec` yet.
                 let arguments = kernel_files::text(process.directory.join("cmdline"));
                 process.is_worker = arguments.is_some_and(|all| all.starts_with("cltop\0worker\0"));
             }
             self.processes.insert(pid, process);
         }
-        self.savings_seconds += BUDGET * now.duration_since(self.updated).as_secs_f64();
+        self.budget_seconds += CPU_FRACTION * now.duration_since(self.updated).as_secs_f64();
         self.updated = now;
-        self.inspect_those_due(now);
-        self.savings_seconds = self.savings_seconds.min(MAX_SAVINGS_SECONDS);
+        self.inspect_due(now);
+        self.budget_seconds = self.budget_seconds.min(MAX_BUDGET_SECONDS);
     }
 
-    fn inspect_those_due(&mut self, now: Instant) {
-        let is_due = |process: &&mut Process| process.inspections == 0 || process.due <= now;
+    fn inspect_due(&mut self, now: Instant) {
+        let is_due = |process: &&mut ScannedProcess| process.inspections == 0 || process.due <= now;
         let mut due: Vec<_> = self.processes.values_mut().filter(is_due).collect();
         due.sort_by_key(|process| (process.inspections, process.due));
         for process in due {
-            // New processes are the likeliest users, so old ones leave them most of the savings.
+            // New processes are the likeliest users, so most of the budget is reserved for them.
             let is_old = process.inspections == MAX_DOUBLINGS;
-            if self.savings_seconds <= if is_old { 0.75 * MAX_SAVINGS_SECONDS } else { 0.0 } {
+            if self.budget_seconds <= if is_old { 0.75 * MAX_BUDGET_SECONDS } else { 0.0 } {
                 break;
             }
             let started = thread_cpu_seconds();
-            process.inspect(&self.wanted, now);
-            self.savings_seconds -= thread_cpu_seconds() - started;
+            process.inspect(&self.filter, now);
+            self.budget_seconds -= thread_cpu_seconds() - started;
         }
     }
 
@@ -138,9 +139,10 @@ impl ProcessScan {
     }
 }
 
-impl Process {
+impl ScannedProcess {
     fn new(directory: PathBuf, now: Instant) -> Self {
-        let is_child = Stat::read(&directory).is_some_and(|stat| stat.parent == std::process::id());
+        let is_child =
+            ProcStat::read(&directory).is_some_and(|stat| stat.parent == std::process::id());
         let (libraries, drm_files) = Default::default();
         Self {
             directory,
@@ -153,18 +155,18 @@ impl Process {
         }
     }
 
-    fn inspect(&mut self, wanted: &Wanted, now: Instant) {
+    fn inspect(&mut self, filter: &ScanFilter, now: Instant) {
         self.due = now + Duration::from_secs(1 << self.inspections);
         self.inspections = MAX_DOUBLINGS.min(self.inspections + 1);
         self.libraries.clear();
         self.drm_files.clear();
-        if !wanted.libraries.is_empty()
+        if !filter.libraries.is_empty()
             && let Some(maps) = kernel_files::text(self.directory.join("maps"))
         {
             self.libraries
-                .extend(wanted.libraries.iter().filter(|&library| maps.contains(library)));
+                .extend(filter.libraries.iter().filter(|&library| maps.contains(library)));
         }
-        if wanted.drm_files {
+        if filter.drm_files {
             for (descriptor, link) in kernel_files::numbered(self.directory.join("fd"), "") {
                 if link.read_link().is_ok_and(|file| file.starts_with("/dev/dri")) {
                     self.drm_files.push(self.directory.join(format!("fdinfo/{descriptor}")));
@@ -181,46 +183,46 @@ fn thread_cpu_seconds() -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sensors::fixture::Tree;
+    use crate::sensors::fixture::FakeRoot;
 
-    fn looking_for_pocl(tree: &Tree) -> ProcessScan {
-        let mut process_scan = ProcessScan::new(tree.path("proc"));
-        process_scan.look_for(Wanted { libraries: vec!["/libpocl.so"], drm_files: false });
+    fn looking_for_pocl(root: &FakeRoot) -> ProcessScan {
+        let mut process_scan = ProcessScan::new(root.path("proc"));
+        process_scan.set_filter(ScanFilter { libraries: vec!["/libpocl.so"], drm_files: false });
         process_scan
     }
 
     #[test]
     fn a_name_with_brackets_does_not_shift_the_fields() {
-        let tree = Tree::new();
-        tree.process(7, "a) S 9 (\x1b", 3, 250);
-        let stat = Stat::read(&tree.path("proc/7")).unwrap();
+        let root = FakeRoot::new();
+        root.process(7, "a) S 9 (\x1b", 3, 250);
+        let stat = ProcStat::read(&root.path("proc/7")).unwrap();
         assert_eq!((stat.parent, stat.cpu_seconds), (3, 2.5));
-        let mut process_scan = looking_for_pocl(&tree);
+        let mut process_scan = looking_for_pocl(&root);
         process_scan.update(Instant::now());
         assert_eq!(process_scan.name(7).unwrap(), "a) S 9 (?");
     }
 
     #[test]
     fn a_driver_that_is_loaded_late_is_found_at_the_next_inspection() {
-        let (tree, start) = (Tree::new(), Instant::now());
-        tree.process(7, "sim", 1, 0);
-        let mut process_scan = looking_for_pocl(&tree);
+        let (root, start) = (FakeRoot::new(), Instant::now());
+        root.process(7, "sim", 1, 0);
+        let mut process_scan = looking_for_pocl(&root);
         let mut libraries_at = |milliseconds| {
             process_scan.update(start + Duration::from_millis(milliseconds));
             process_scan.processes[&7].libraries.len()
         };
         assert_eq!([0, 1000].map(&mut libraries_at), [0, 0]);
-        tree.write("proc/7/maps", "7f00-7f10 r-xp 0 08:01 5 /usr/lib/libpocl.so.2.10.0\n");
+        root.write("proc/7/maps", "7f00-7f10 r-xp 0 08:01 5 /usr/lib/libpocl.so.2.10.0\n");
         assert_eq!([2000, 3000].map(&mut libraries_at), [0, 1]);
     }
 
     #[test]
     fn inspections_wait_while_the_budget_is_spent() {
-        let (tree, start) = (Tree::new(), Instant::now());
-        let mut process_scan = looking_for_pocl(&tree);
+        let (root, start) = (FakeRoot::new(), Instant::now());
+        let mut process_scan = looking_for_pocl(&root);
         process_scan.update(start);
-        process_scan.savings_seconds = -10.0 * BUDGET;
-        tree.process(7, "sim", 1, 0);
+        process_scan.budget_seconds = -10.0 * CPU_FRACTION;
+        root.process(7, "sim", 1, 0);
         let inspections = [5, 20].map(|seconds| {
             process_scan.update(start + Duration::from_secs(seconds));
             process_scan.processes[&7].inspections

@@ -11,7 +11,7 @@ use nix::unistd::geteuid;
 
 /// Without a usable `XDG_RUNTIME_DIR` it is under `/tmp`, not `TMPDIR`, which differs between a
 /// batch job and the shell that watches it.
-pub fn of_this_user() -> PathBuf {
+pub fn for_current_user() -> PathBuf {
     match xdg::BaseDirectories::new().get_runtime_directory() {
         Ok(runtime) if is_private(runtime) => runtime.join("cltop"),
         _ => PathBuf::from(format!("/tmp/cltop-{}", geteuid())),
@@ -35,7 +35,7 @@ pub fn is_private(directory: &Path) -> bool {
 }
 
 /// A directory's mode does not keep root out, and root's programs are not this user's.
-pub fn peer_is_this_user(stream: &UnixStream) -> bool {
+pub fn peer_is_current_user(stream: &UnixStream) -> bool {
     getsockopt(stream, PeerCredentials).is_ok_and(|peer| peer.uid() == geteuid().as_raw())
 }
 
@@ -46,10 +46,10 @@ pub fn sockets(directory: &Path) -> impl Iterator<Item = PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "sock"))
 }
 
-/// Connects, or clears away the socket if its cltop is gone.
+/// Connects, or removes the socket if it is stale.
 pub fn connect(socket: &Path) -> Option<UnixStream> {
     match UnixStream::connect(socket) {
-        Ok(stream) => Some(stream).filter(peer_is_this_user),
+        Ok(stream) => Some(stream).filter(peer_is_current_user),
         Err(error) => {
             if error.kind() == std::io::ErrorKind::ConnectionRefused {
                 // Another cltop may have been first to remove it.

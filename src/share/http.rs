@@ -20,14 +20,14 @@ const TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// The text that `/metrics` answers with.
 #[derive(Clone, Default)]
-pub struct Page(Arc<Mutex<String>>);
+pub struct MetricsPage(Arc<Mutex<String>>);
 
-impl Page {
+impl MetricsPage {
     pub fn replace(&self, text: String) {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = text;
     }
 
-    fn answer<Body>(&self, request: &Request<Body>) -> hyper::http::Result<Response<String>> {
+    fn respond<Body>(&self, request: &Request<Body>) -> hyper::http::Result<Response<String>> {
         let response = Response::builder().header(CONTENT_TYPE, TEXT);
         match (request.method(), request.uri().path()) {
             (&Method::GET | &Method::HEAD, "/metrics") => {
@@ -43,7 +43,7 @@ impl Page {
 }
 
 /// Answers clients on a thread of its own until the process ends.
-pub fn serve(listener: TcpListener, page: Page) -> io::Result<()> {
+pub fn serve(listener: TcpListener, page: MetricsPage) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
@@ -51,7 +51,7 @@ pub fn serve(listener: TcpListener, page: Page) -> io::Result<()> {
     Ok(())
 }
 
-async fn accept(listener: tokio::net::TcpListener, page: Page) -> Infallible {
+async fn accept(listener: tokio::net::TcpListener, page: MetricsPage) -> Infallible {
     let mut clients: Vec<tokio::task::JoinHandle<_>> = Vec::new();
     loop {
         let accepted = listener.accept().await;
@@ -60,12 +60,12 @@ async fn accept(listener: tokio::net::TcpListener, page: Page) -> Infallible {
             clients.remove(0).abort();
         }
         let Ok((stream, _)) = accepted else {
-            // Out of descriptors, most likely, which takes a moment to pass.
+            // Most likely out of descriptors. Give the aborted client time to close.
             tokio::time::sleep(Duration::from_millis(10)).await;
             continue;
         };
         let page = page.clone();
-        let service = service_fn(move |request| std::future::ready(page.answer(&request)));
+        let service = service_fn(move |request| std::future::ready(page.respond(&request)));
         let exchange =
             http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
         clients.push(tokio::spawn(tokio::time::timeout(CLIENT_DEADLINE, exchange)));

@@ -1,15 +1,15 @@
 //! Lets others see the programs that a cltop is tracing.
 //!
-//! Each `cltop run` listens on a socket in a directory that only its user can enter. It sends whoever
-//! connects its whole account of the program, about once a second, as one line of JSON. A viewer
-//! that comes late or stalls therefore misses nothing.
+//! Each `cltop run` listens on a socket in a directory that only its user can enter. About once a
+//! second it sends each client a complete snapshot of the program, as one line of JSON. A viewer
+//! that connects late or stalls therefore misses nothing.
 
 mod directory;
 pub mod http;
 mod publisher;
+mod subscriber;
 #[cfg(test)]
 mod tests;
-mod watcher;
 
 pub use publisher::Publisher;
-pub use watcher::Watcher;
+pub use subscriber::Subscriber;

@@ -1,4 +1,4 @@
-//! The side of `cltop run`.
+//! Sends the snapshots of a `cltop run` to the other cltops that connect to its socket.
 
 use std::io::{self, BufWriter, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -14,10 +14,11 @@ use tempfile::TempPath;
 use super::directory;
 use crate::model::{Device, Snapshot};
 
-/// How long the last account may take to reach viewers. A stopped one must not hold up the exit.
-const FAREWELL: Duration = Duration::from_secs(2);
-/// A large account is sent less often, so that sending takes at most a tenth of a core.
-const REST_PER_EFFORT: u32 = 9;
+/// How long the final snapshot may take to send. A suspended viewer must not delay the exit.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+/// The pause after a snapshot is this many times its serialisation time, which limits sending to a
+/// tenth of a core.
+const PAUSE_FACTOR: u32 = 9;
 
 pub struct Publisher {
     listener: UnixListener,
@@ -26,8 +27,9 @@ pub struct Publisher {
     viewers: Vec<Viewer>,
 }
 
+/// A connected subscriber, and the thread that writes to it.
 struct Viewer {
-    accounts: mpsc::Sender<Arc<Snapshot>>,
+    snapshots: mpsc::Sender<Arc<Snapshot>>,
     is_ready: Arc<AtomicBool>,
     /// Disconnects when the viewer's thread ends.
     done: mpsc::Receiver<()>,
@@ -35,16 +37,17 @@ struct Viewer {
 
 impl Publisher {
     pub fn start() -> anyhow::Result<Self> {
-        Self::start_in(&directory::of_this_user())
+        Self::start_in(&directory::for_current_user())
     }
 
     pub(super) fn start_in(directory: &Path) -> anyhow::Result<Self> {
         directory::create(directory)?;
         directory::sockets(directory)
-            .filter(|socket| is_abandoned(socket))
+            .filter(|socket| is_stale(socket))
             .for_each(|socket| drop(directory::connect(&socket)));
         let listen = || {
-            // Between bind and listen a socket looks abandoned, so it gets its name afterwards.
+            // Between `bind` and `listen` a socket looks stale, so it is renamed into place
+            // afterwards.
             let bound =
                 tempfile::Builder::new().make_in(directory, |path| UnixListener::bind(path))?;
             let (listener, unnamed) = bound.into_parts();
@@ -63,88 +66,88 @@ impl Publisher {
 
     /// Call it about once a second. It never blocks, and without viewers it costs one system call.
     pub fn publish(&mut self, snapshot: &Snapshot) {
-        self.admit_viewers();
+        self.accept_viewers();
         let ready =
             self.viewers.iter().filter(|viewer| viewer.is_ready.swap(false, Ordering::Relaxed));
         send(ready, snapshot);
     }
 
-    /// Sends the last account.
+    /// Sends the final snapshot.
     pub fn finish(mut self, snapshot: &Snapshot) {
-        self.admit_viewers();
+        self.accept_viewers();
         send(self.viewers.iter(), snapshot);
-        let deadline = Instant::now() + FAREWELL;
+        let deadline = Instant::now() + FLUSH_TIMEOUT;
         let threads: Vec<_> = self.viewers.drain(..).map(|viewer| viewer.done).collect();
         for done in threads {
             let _ = done.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         }
     }
 
-    fn admit_viewers(&mut self) {
+    fn accept_viewers(&mut self) {
         self.viewers.retain(|viewer| viewer.done.try_recv() == Err(mpsc::TryRecvError::Empty));
         let waiting = self.listener.incoming().map_while(Result::ok);
-        self.viewers.extend(waiting.filter(directory::peer_is_this_user).map(Viewer::start));
+        self.viewers.extend(waiting.filter(directory::peer_is_current_user).map(Viewer::start));
     }
 }
 
-/// Connecting to a live cltop would make it serialise its account, so its pid is tried first.
-fn is_abandoned(socket: &Path) -> bool {
+/// Goes by the pid in the name, since connecting would make a live cltop serialise a snapshot.
+fn is_stale(socket: &Path) -> bool {
     let pid = socket.file_name().and_then(|name| name.to_str()?.split_once('-'));
     pid.is_some_and(|(pid, _)| !Path::new("/proc").join(pid).exists())
 }
 
 fn send<'a>(viewers: impl Iterator<Item = &'a Viewer>, snapshot: &Snapshot) {
-    let mut account = None;
+    let mut shared = None;
     for viewer in viewers {
-        let account = account.get_or_insert_with(|| Arc::new(traced_part(snapshot)));
-        // A viewer that has gone is dropped at the next admission.
-        let _ = viewer.accounts.send(Arc::clone(account));
+        let shared = shared.get_or_insert_with(|| Arc::new(traced_part(snapshot)));
+        // A disconnected viewer is removed by the next `accept_viewers`.
+        let _ = viewer.snapshots.send(Arc::clone(shared));
     }
 }
 
 fn traced_part(snapshot: &Snapshot) -> Snapshot {
     let mut traced = snapshot.clone();
     traced.take_workers();
-    let brief = |device: &Device| Device { properties: Vec::new(), ..device.clone() };
+    let without_properties = |device: &Device| Device { properties: Vec::new(), ..device.clone() };
     Snapshot {
-        devices: snapshot.devices.iter().map(brief).collect(),
+        devices: snapshot.devices.iter().map(without_properties).collect(),
         ..traced.take_processes(|_| true)
     }
 }
 
 impl Viewer {
     fn start(stream: UnixStream) -> Self {
-        let (accounts, inbox) = mpsc::channel();
+        let (snapshots, queue) = mpsc::channel();
         let (finished, done) = mpsc::channel();
         let is_ready = Arc::new(AtomicBool::new(true));
-        let viewer = Self { accounts, is_ready: Arc::clone(&is_ready), done };
+        let viewer = Self { snapshots, is_ready: Arc::clone(&is_ready), done };
         thread::spawn(move || {
             // An error means that the viewer has quit.
-            let _ = feed(&stream, &inbox, &is_ready);
+            let _ = send_snapshots(&stream, &queue, &is_ready);
             drop(finished);
         });
         viewer
     }
 }
 
-fn feed(
+fn send_snapshots(
     stream: &UnixStream,
-    inbox: &mpsc::Receiver<Arc<Snapshot>>,
+    queue: &mpsc::Receiver<Arc<Snapshot>>,
     is_ready: &AtomicBool,
 ) -> io::Result<()> {
     let mut out = BufWriter::new(stream);
-    let mut rest = Duration::ZERO;
+    let mut pause = Duration::ZERO;
     loop {
-        // The last account arrives unasked, and cuts the rest short.
-        let Ok(account) = inbox.recv_timeout(rest).or_else(|_| {
+        // The final snapshot is queued even if `is_ready` is false, and ends the pause early.
+        let Ok(snapshot) = queue.recv_timeout(pause).or_else(|_| {
             is_ready.store(true, Ordering::Relaxed);
-            inbox.recv()
+            queue.recv()
         }) else {
             return Ok(());
         };
         let start = Instant::now();
-        let line = serde_json::to_vec(&account)?;
-        rest = start.elapsed() * REST_PER_EFFORT;
+        let line = serde_json::to_vec(&snapshot)?;
+        pause = start.elapsed() * PAUSE_FACTOR;
         out.write_all(&line)?;
         out.write_all(b"\n")?;
         out.flush()?;

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use super::{Publisher, Watcher, directory};
+use super::{Publisher, Subscriber, directory};
 use crate::model::*;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
-fn account(launches: u64, ending: Option<Ending>) -> Snapshot {
+fn traced_snapshot(launches: u64, ending: Option<Ending>) -> Snapshot {
     let process = |id, role| Process { id: ProcessId(id), role, ending, ..Process::default() };
     Snapshot {
         processes: vec![process(1, Role::Traced), process(2, Role::Worker)],
@@ -19,31 +19,33 @@ fn account(launches: u64, ending: Option<Ending>) -> Snapshot {
     }
 }
 
-/// A publisher, and a watcher that has had its first account.
-fn connected(directory: &Path) -> (Publisher, Watcher, mpsc::Receiver<Vec<Event>>) {
+/// A publisher, and a subscriber that has received its first snapshot.
+fn connected(directory: &Path) -> (Publisher, Subscriber, mpsc::Receiver<Vec<Event>>) {
     let mut publisher = Publisher::start_in(directory).unwrap();
     let (sender, batches) = mpsc::channel();
-    let watcher =
-        Watcher::start_in(directory.into(), EventSink::new(move |batch| drop(sender.send(batch))));
+    let subscriber = Subscriber::start_in(
+        directory.into(),
+        EventSink::new(move |batch| drop(sender.send(batch))),
+    );
     let first = (0..3000).find_map(|_| {
-        publisher.publish(&account(5, None));
+        publisher.publish(&traced_snapshot(5, None));
         batches.recv_timeout(Duration::from_millis(20)).ok()
     });
-    let [Event::Shared(first)] = &first.unwrap()[..] else { panic!("no account") };
+    let [Event::Shared(first)] = &first.unwrap()[..] else { panic!("no snapshot") };
     assert_eq!((first.processes.len(), first.kernels[0].launches), (1, 5));
-    (publisher, watcher, batches)
+    (publisher, subscriber, batches)
 }
 
 fn events(batches: &mpsc::Receiver<Vec<Event>>) -> impl Iterator<Item = Event> {
-    std::iter::from_fn(|| batches.recv_timeout(PATIENCE).ok()).flatten()
+    std::iter::from_fn(|| batches.recv_timeout(TIMEOUT).ok()).flatten()
 }
 
 #[test]
-fn a_viewer_gets_the_last_account_and_the_socket_goes() {
+fn a_viewer_gets_the_final_snapshot_and_the_socket_goes() {
     let root = tempfile::tempdir().unwrap();
     let directory = root.path().join("cltop");
-    let (publisher, _watcher, batches) = connected(&directory);
-    publisher.finish(&account(9, Some(Ending::Exited { status: Some(0) })));
+    let (publisher, _subscriber, batches) = connected(&directory);
+    publisher.finish(&traced_snapshot(9, Some(Ending::Exited { status: Some(0) })));
     assert!(
         events(&batches)
             .any(|event| matches!(event, Event::Shared(last) if last.kernels[0].launches == 9))
@@ -54,7 +56,7 @@ fn a_viewer_gets_the_last_account_and_the_socket_goes() {
 #[test]
 fn a_program_whose_cltop_died_is_marked_incomplete() {
     let root = tempfile::tempdir().unwrap();
-    let (publisher, _watcher, batches) = connected(&root.path().join("cltop"));
+    let (publisher, _subscriber, batches) = connected(&root.path().join("cltop"));
     drop(publisher);
     assert!(
         events(&batches).any(
@@ -69,7 +71,7 @@ fn a_viewer_that_never_reads_does_not_stop_the_publisher() {
     let directory = root.path().join("cltop");
     let mut publisher = Publisher::start_in(&directory).unwrap();
     let _stuck = UnixStream::connect(directory::sockets(&directory).next().unwrap()).unwrap();
-    let mut large = account(1, None);
+    let mut large = traced_snapshot(1, None);
     large.kernels[0].name = "k".repeat(4 << 20);
     publisher.publish(&large);
     publisher.publish(&large);

@@ -1,4 +1,4 @@
-//! The worker's own side: it makes the driver calls that its supervisor asks for.
+//! The worker process's main loop: it makes the driver calls that the supervisor requests.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -19,7 +19,7 @@ use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{dup2_stdin, dup2_stdout, getpid};
 
-use super::protocol::{self, Reply, Request, Subject};
+use super::protocol::{self, QueryTarget, WorkerReply, WorkerRequest};
 use crate::bench::Runner;
 use crate::model::{DeviceId, EventSink};
 use crate::opencl::call::Page;
@@ -27,38 +27,39 @@ use crate::opencl::{library, query};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The supervisor removes this directory, unless it is killed.
-static SCRATCH: OnceLock<Option<PathBuf>> = OnceLock::new();
+/// The temporary `.icd` directory. The worker removes it too, in case cltop was killed.
+static TEMP_DIRECTORY: OnceLock<Option<PathBuf>> = OnceLock::new();
 
 /// Serves requests until the supervisor goes away.
-pub fn serve(scratch: Option<PathBuf>) -> anyhow::Result<()> {
-    let channel = take_over_streams().context("only cltop itself can start a worker")?;
-    SCRATCH.get_or_init(|| scratch);
+pub fn serve(temp_directory: Option<PathBuf>) -> anyhow::Result<()> {
+    let channel = redirect_standard_streams().context("only cltop itself can start a worker")?;
+    TEMP_DIRECTORY.get_or_init(|| temp_directory);
     let (sender, requests) = mpsc::channel();
     let input = channel.try_clone()?;
-    thread::Builder::new().spawn(move || listen(input, &sender))?;
+    thread::Builder::new().spawn(move || read_requests(input, &sender))?;
 
-    let mut worker = Worker {
-        outbox: Outbox(Arc::new(Mutex::new(channel))),
+    let mut handler = RequestHandler {
+        replies: ReplySender(Arc::new(Mutex::new(channel))),
         platforms: Vec::new(),
         devices: HashMap::new(),
         runner: None,
     };
     loop {
         let outcome = match requests.recv_timeout(SAMPLE_INTERVAL) {
-            Ok((request, cancel)) => worker.handle(request, &cancel),
-            Err(RecvTimeoutError::Timeout) => worker.sample(),
-            Err(RecvTimeoutError::Disconnected) => leave(),
+            Ok((request, cancel)) => handler.handle(request, &cancel),
+            Err(RecvTimeoutError::Timeout) => handler.sample_latency(),
+            Err(RecvTimeoutError::Disconnected) => clean_up_and_exit(),
         };
-        if let Some(reply) = outcome.unwrap_or_else(|error| Some(Reply::Refused(error.to_string())))
+        if let Some(reply) =
+            outcome.unwrap_or_else(|error| Some(WorkerReply::Refused(error.to_string())))
         {
-            worker.outbox.send(&reply);
+            handler.replies.send(&reply);
         }
     }
 }
 
-/// Moves the channel and the page off the standard streams, which drivers print on.
-fn take_over_streams() -> io::Result<UnixStream> {
+/// Moves the socket and the shared page off the standard streams, since drivers print to those.
+fn redirect_standard_streams() -> io::Result<UnixStream> {
     let channel = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     channel.peer_addr()?;
     Page::map(&File::from(io::stdout().as_fd().try_clone_to_owned()?))?.install();
@@ -70,12 +71,12 @@ fn take_over_streams() -> io::Result<UnixStream> {
     Ok(channel)
 }
 
-/// Has a thread of its own, so that a cancellation or the supervisor's end is seen during a call.
-fn listen(channel: UnixStream, requests: &Sender<(Request, Arc<AtomicBool>)>) -> ! {
+/// Runs on its own thread, to notice a cancellation or the supervisor's exit during a driver call.
+fn read_requests(channel: UnixStream, requests: &Sender<(WorkerRequest, Arc<AtomicBool>)>) -> ! {
     let mut cancel = Arc::new(AtomicBool::new(false));
     for line in BufReader::new(channel).lines().map_while(Result::ok) {
         match serde_json::from_str(&line) {
-            Ok(Request::Cancel) => cancel.store(true, Ordering::Relaxed),
+            Ok(WorkerRequest::Cancel) => cancel.store(true, Ordering::Relaxed),
             Ok(request) => {
                 cancel = Arc::default();
                 let _ = requests.send((request, Arc::clone(&cancel)));
@@ -83,64 +84,68 @@ fn listen(channel: UnixStream, requests: &Sender<(Request, Arc<AtomicBool>)>) ->
             Err(_) => break,
         }
     }
-    leave()
+    clean_up_and_exit()
 }
 
-/// Ends the worker's process group, with any compiler or linker that a driver started. Drivers'
-/// exit handlers can hang, and the kernel frees all that they would.
-fn leave() -> ! {
-    let _ = SCRATCH.get().and_then(Option::as_ref).map(fs::remove_dir_all);
+/// Kills the worker's process group, including any compiler or linker that a driver started. It
+/// skips drivers' exit handlers, which can hang; the kernel frees their resources anyway.
+fn clean_up_and_exit() -> ! {
+    let _ = TEMP_DIRECTORY.get().and_then(Option::as_ref).map(fs::remove_dir_all);
     let _ = killpg(getpid(), Signal::SIGKILL);
     signal_hook::low_level::exit(0)
 }
 
 #[derive(Clone)]
-struct Outbox(Arc<Mutex<UnixStream>>);
+struct ReplySender(Arc<Mutex<UnixStream>>);
 
-impl Outbox {
-    fn send(&self, reply: &Reply) {
+impl ReplySender {
+    fn send(&self, reply: &WorkerReply) {
         let channel = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        protocol::write(&*channel, reply).unwrap_or_else(|_| leave());
+        protocol::write(&*channel, reply).unwrap_or_else(|_| clean_up_and_exit());
     }
 }
 
-struct Worker {
-    outbox: Outbox,
+struct RequestHandler {
+    replies: ReplySender,
     platforms: Vec<cl_platform_id>,
     devices: HashMap<u32, Vec<cl_device_id>>,
     runner: Option<Runner>,
 }
 
-impl Worker {
-    fn handle(&mut self, request: Request, cancel: &AtomicBool) -> anyhow::Result<Option<Reply>> {
-        let listed = |list: &query::Handles| Reply::Listed {
+impl RequestHandler {
+    fn handle(
+        &mut self,
+        request: WorkerRequest,
+        cancel: &AtomicBool,
+    ) -> anyhow::Result<Option<WorkerReply>> {
+        let listed = |list: &query::Handles| WorkerReply::Listed {
             count: list.reported,
             overrun_bytes: list.overrun_bytes,
         };
         Ok(Some(match request {
-            Request::ListPlatforms => {
+            WorkerRequest::ListPlatforms => {
                 if let Err(reason) = library::open_loader() {
-                    return Ok(Some(Reply::NoLoader(reason)));
+                    return Ok(Some(WorkerReply::NoLoader(reason)));
                 }
                 let list = query::platforms()?;
                 self.platforms.clone_from(&list.handles);
                 listed(&list)
             }
-            Request::ListDevices { platform } => {
+            WorkerRequest::ListDevices { platform } => {
                 let list = query::devices(self.platform(platform)?)?;
                 self.devices.insert(platform, list.handles.clone());
                 listed(&list)
             }
-            Request::Query { subject, code } => Reply::Answered(match subject {
-                Subject::Platform(index) => query::platform_info(self.platform(index)?, code)?,
-                Subject::Device(id) => query::device_info(self.device(id)?, code)?,
+            WorkerRequest::Query { target, code } => WorkerReply::Answered(match target {
+                QueryTarget::Platform(index) => query::platform_info(self.platform(index)?, code)?,
+                QueryTarget::Device(id) => query::device_info(self.device(id)?, code)?,
             }),
-            Request::Inspect { library } => {
-                Reply::Inspected(library::inspect(&library, &self.platforms))
+            WorkerRequest::Inspect { library } => {
+                WorkerReply::Inspected(library::inspect(&library, &self.platforms))
             }
-            Request::Open { device, options, process } => {
-                let (handle, outbox) = (self.device(device.id)?, self.outbox.clone());
-                let sink = EventSink::new(move |events| outbox.send(&Reply::Events(events)));
+            WorkerRequest::Open { device, options, process_id } => {
+                let (handle, replies) = (self.device(device.id)?, self.replies.clone());
+                let sink = EventSink::new(move |events| replies.send(&WorkerReply::Events(events)));
                 // The list of devices can have changed since it was shown.
                 if device.properties.iter().any(|property| property.query == "CL_DEVICE_NAME") {
                     let name = query::device_info(handle, cl3::device::CL_DEVICE_NAME)?;
@@ -148,18 +153,18 @@ impl Worker {
                     let is_same = name.is_empty() || name == device.name;
                     anyhow::ensure!(is_same, "{} is now {name}; start cltop again", device.id);
                 }
-                self.runner = Some(Runner::open(handle, &device, &options, process, sink)?);
+                self.runner = Some(Runner::open(handle, &device, &options, process_id, sink)?);
                 return Ok(None);
             }
-            Request::Run(plan) => {
+            WorkerRequest::Run(plan) => {
                 self.runner.as_ref().context("the device is not open")?.run(&plan, cancel);
-                Reply::PlanDone
+                WorkerReply::PlanDone
             }
-            Request::Cancel => return Ok(None),
+            WorkerRequest::Cancel => return Ok(None),
         }))
     }
 
-    fn sample(&self) -> anyhow::Result<Option<Reply>> {
+    fn sample_latency(&self) -> anyhow::Result<Option<WorkerReply>> {
         self.runner.as_ref().map(Runner::sample_latency).transpose()?;
         Ok(None)
     }

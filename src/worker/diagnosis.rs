@@ -1,4 +1,4 @@
-//! The ways in which an installation is broken, each in its own words and with its fix.
+//! A message and a fix for each way in which an OpenCL installation can be broken.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, Group, access};
 
-use super::failure::Failure;
+use super::failure::WorkerFailure;
+use super::icd::{DEFAULT_DIRECTORY, FILENAMES, IcdEntry, IcdRegistry, IcdSource, VENDORS};
 use super::packages::{Package, install};
-use super::registry::{FILENAMES, Registration, Registry, Source, USUAL_DIRECTORY, VENDORS};
 use super::watchdog::TIMEOUT_VARIABLE;
 use crate::model::{Device, Platform, Problem, text};
 use crate::opencl::library::Inspection;
@@ -27,8 +27,8 @@ pub fn no_loader(reason: &str) -> Problem {
     problem(LOADER, message, format!("Install the loader: {}.", install(Package::Loader)))
 }
 
-pub fn loader_failed(failure: &Failure) -> Problem {
-    let fix = if failure.is_drivers() {
+pub fn loader_failed(failure: &WorkerFailure) -> Problem {
+    let fix = if failure.is_driver_fault() {
         format!("Unset OPENCL_LAYERS, or reinstall the loader: {}.", install(Package::Loader))
     } else {
         "Check that /proc is mounted, that TMPDIR is writable and that `ulimit -u` has room.".into()
@@ -44,65 +44,66 @@ pub fn loader_refused(reason: &str) -> Problem {
 fn install_a_driver() -> String {
     format!(
         "For the CPU: {}. For AMD: ROCm, or {}. For Intel: {}. NVIDIA's comes with its graphics \
-         driver; a container needs {USUAL_DIRECTORY}/nvidia.icd holding libnvidia-opencl.so.1.",
+         driver; a container needs {DEFAULT_DIRECTORY}/nvidia.icd holding libnvidia-opencl.so.1.",
         install(Package::Pocl),
         install(Package::Mesa),
         install(Package::Intel),
     )
 }
 
-pub fn nothing_registered(registry: &Registry) -> Problem {
-    let place = registry.place.display();
+pub fn nothing_registered(registry: &IcdRegistry) -> Problem {
+    let location = registry.location.display();
     let why = match &registry.unreadable {
-        Some(error) => format!("{place}, where .icd files belong, cannot be read: {error}"),
-        None => format!("there is no .icd file in {place}"),
+        Some(error) => format!("{location}, where .icd files belong, cannot be read: {error}"),
+        None => format!("there is no .icd file in {location}"),
     };
-    let first = match registry.redirected_by {
+    let first_step = match registry.redirected_by {
         Some(variable) => {
-            format!("Unset {variable} to use {USUAL_DIRECTORY}, or install a driver.")
+            format!("Unset {variable} to use {DEFAULT_DIRECTORY}, or install a driver.")
         }
         None => "Install a driver.".to_owned(),
     };
-    let fix = format!("{first} {}", install_a_driver());
-    problem(place, format!("No driver is registered: {why}."), fix)
+    let fix = format!("{first_step} {}", install_a_driver());
+    problem(location, format!("No driver is registered: {why}."), fix)
 }
 
-fn unregister(driver: &Registration) -> String {
+fn how_to_unregister(driver: &IcdEntry) -> String {
     match driver.source {
-        Source::File(_) => format!("rename {driver} so that it does not end in .icd"),
-        Source::Variable(variable) => format!("take it out of {variable}"),
+        IcdSource::File(_) => format!("rename {driver} so that it does not end in .icd"),
+        IcdSource::Variable(variable) => format!("take it out of {variable}"),
     }
 }
 
-pub fn fix_for(failure: &Failure, otherwise: &str) -> String {
+/// `advice`, followed after a hang by how to raise the timeout.
+pub fn fix_for(failure: &WorkerFailure, advice: &str) -> String {
     let slow = format!(" If it is only slow, give it more seconds with {TIMEOUT_VARIABLE}=60.");
-    format!("{otherwise}{}", if failure.is_hang() { &slow } else { "" })
+    format!("{advice}{}", if failure.is_hang() { &slow } else { "" })
 }
 
-pub fn left_out(driver: &Registration, failure: &Failure) -> Problem {
+pub fn excluded(driver: &IcdEntry, failure: &WorkerFailure) -> Problem {
     let message = format!("The driver {} {failure}. It is left out.", driver.library_name());
-    let fix = format!("Update or reinstall the driver, or {}.", unregister(driver));
+    let fix = format!("Update or reinstall the driver, or {}.", how_to_unregister(driver));
     problem(driver, message, fix_for(failure, &fix))
 }
 
-pub fn in_conflict(driver: &Registration, others: &[Registration], failure: &Failure) -> Problem {
+pub fn in_conflict(driver: &IcdEntry, others: &[IcdEntry], failure: &WorkerFailure) -> Problem {
     if others.is_empty() {
-        return left_out(driver, failure);
+        return excluded(driver, failure);
     }
-    let others = others.iter().map(Registration::library_name).collect::<Vec<_>>().join(", ");
+    let others = others.iter().map(IcdEntry::library_name).collect::<Vec<_>>().join(", ");
     let name = driver.library_name();
     let message =
         format!("The driver {name} works alone, but beside {others} it {failure}. It is left out.");
     let fix = format!(
         "Drivers built on different LLVM versions do this. Choose one for each program with \
          {VENDORS}, or {}.",
-        unregister(driver)
+        how_to_unregister(driver)
     );
     problem(driver, message, fix)
 }
 
 /// A registration that leads to no driver.
-pub fn broken(driver: &Registration, inspection: Option<Inspection>) -> Problem {
+pub fn broken_registration(driver: &IcdEntry, inspection: Option<Inspection>) -> Problem {
     let name = driver.library_name();
     let (message, fix) = match (&driver.library, inspection) {
         (Err(reason), _) => (
@@ -131,32 +132,28 @@ pub fn broken(driver: &Registration, inspection: Option<Inspection>) -> Problem 
             "Name the driver's own library".to_owned(),
         ),
     };
-    problem(driver, message, format!("{fix}, or {}.", unregister(driver)))
+    problem(driver, message, format!("{fix}, or {}.", how_to_unregister(driver)))
 }
 
 const CHECK_THE_HARDWARE: &str = "Check that the hardware is there, that its kernel module is \
     loaded, and that a container was given its device nodes.";
 
-pub fn no_platform(driver: &Registration) -> Problem {
+pub fn no_platform(driver: &IcdEntry) -> Problem {
     let message = format!("The driver {} loads, but offers no platform.", driver.library_name());
     problem(driver, message, CHECK_THE_HARDWARE)
 }
 
-pub fn passed_over(driver: &Registration) -> Problem {
+pub fn skipped_by_loader(driver: &IcdEntry) -> Problem {
     let name = driver.library_name();
     let fix = match driver.source {
-        Source::Variable(FILENAMES) => {
+        IcdSource::Variable(FILENAMES) => {
             format!(
-                "Some loaders ignore {FILENAMES}: write {name} in an .icd file in {USUAL_DIRECTORY}."
+                "Some loaders ignore {FILENAMES}: write {name} in an .icd file in {DEFAULT_DIRECTORY}."
             )
         }
         _ => format!("If {VENDORS} is set, let it name a directory and end in a slash."),
     };
-    problem(
-        driver,
-        format!("The driver {name} has a platform, but the loader passes it over."),
-        fix,
-    )
+    problem(driver, format!("The driver {name} has a platform, but the loader skips it."), fix)
 }
 
 pub fn no_devices(source: &str, platform: &Platform, others_have_some: bool) -> Problem {
@@ -183,24 +180,24 @@ pub fn unusable(source: &str, device: &Device) -> Problem {
 }
 
 /// The GPU nodes under `dev` that this user may not open. Drivers then list no device, silently.
-pub fn closed_device_nodes(dev: &Path) -> Vec<Problem> {
+pub fn inaccessible_device_nodes(dev: &Path) -> Vec<Problem> {
     const NODES: [(&str, &[&str]); 2] = [
         ("", &["kfd", "nvidiactl", "nvidia-uvm", "nvidia", "mali", "kgsl-3d"]),
         ("dri", &["renderD"]),
     ];
-    let mut closed: Vec<PathBuf> = Vec::new();
+    let mut inaccessible: Vec<PathBuf> = Vec::new();
     for (directory, stems) in NODES {
         let entries = fs::read_dir(dev.join(directory)).into_iter().flatten().flatten();
         let nodes = entries.filter(|entry| {
             stems.contains(&entry.file_name().to_string_lossy().trim_end_matches(char::is_numeric))
         });
-        closed.extend(nodes.map(|entry| entry.path()).filter(|node| {
-            let may = access(node, AccessFlags::R_OK | AccessFlags::W_OK);
-            matches!(may, Err(Errno::EACCES | Errno::EPERM))
+        inaccessible.extend(nodes.map(|entry| entry.path()).filter(|node| {
+            let permission = access(node, AccessFlags::R_OK | AccessFlags::W_OK);
+            matches!(permission, Err(Errno::EACCES | Errno::EPERM))
         }));
     }
-    closed.sort();
-    closed.iter().map(|node| no_permission(node)).collect()
+    inaccessible.sort();
+    inaccessible.iter().map(|node| no_permission(node)).collect()
 }
 
 fn no_permission(node: &Path) -> Problem {

@@ -1,22 +1,22 @@
 //! The child processes that talk to drivers, and their supervisor.
 //!
-//! A worker is this binary, started again. It answers one request at a time and knows nothing of
-//! deadlines: its supervisor reads from a shared page which call it is in, and kills it if need be.
+//! A worker is this binary, started again. It answers one request at a time and has no timeouts of
+//! its own: the supervisor reads its current call from a shared page, and kills it if it hangs.
 
 pub mod child;
+mod device_worker;
 mod diagnosis;
 mod discovery;
 mod failure;
+mod icd;
 mod isolation;
-mod link;
 mod packages;
+mod process;
+mod property_scan;
 mod protocol;
-mod registry;
-mod schedule;
-mod station;
+mod scheduler;
 mod supervisor;
-mod survey;
 mod watchdog;
 
-pub use discovery::{Examination, discover, examine};
-pub use supervisor::{Options, Supervisor};
+pub use discovery::{InstallationReport, diagnose, discover};
+pub use supervisor::{Supervisor, SupervisorOptions};

@@ -10,7 +10,7 @@ pub enum Package {
     Intel,
 }
 
-/// For when the distribution is not known.
+/// Generic package names, for an unknown distribution.
 const DESCRIPTIONS: [&str; 4] = ["ocl-icd", "PoCL", "Mesa's OpenCL", "Intel's compute runtime"];
 
 /// The ids in os-release, the install command, and the packages in [`Package`]'s order.
@@ -25,7 +25,7 @@ const DISTRIBUTIONS: [(&[&str], &str, [&str; 4]); 4] = [
     (&["suse"], "zypper install", ["libOpenCL1", "pocl", "Mesa-libRusticlOpenCL", "intel-opencl"]),
 ];
 
-/// Such as "`sudo apt install pocl-opencl-icd`".
+/// Installation advice, such as "`sudo apt install pocl-opencl-icd`".
 pub fn install(package: Package) -> String {
     let release = fs::read_to_string("/etc/os-release")
         .or_else(|_| fs::read_to_string("/usr/lib/os-release"));

@@ -1,4 +1,4 @@
-//! What a supervisor and a worker say to each other: JSON, a message a line.
+//! The messages between the supervisor and a worker, one JSON value per line.
 
 use std::io::{self, Write};
 
@@ -9,33 +9,33 @@ use crate::model::{Device, DeviceId, Event, ProcessId};
 use crate::opencl::library::Inspection;
 use crate::opencl::query::Answer;
 
-/// Whom a query is about.
+/// The object of a `clGetPlatformInfo` or `clGetDeviceInfo` call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Subject {
+pub enum QueryTarget {
     Platform(u32),
     Device(DeviceId),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
+pub enum WorkerRequest {
     /// Answered by `Listed`, `NoLoader` or `Refused`.
     ListPlatforms,
     /// Answered by `Listed` or `Refused`.
     ListDevices { platform: u32 },
     /// Answered by `Answered` or `Refused`.
-    Query { subject: Subject, code: u32 },
+    Query { target: QueryTarget, code: u32 },
     /// Answered by `Inspected` or `Refused`.
     Inspect { library: Vec<u8> },
     /// Creates the context that later plans run in. Only a failure is answered, by `Refused`.
-    Open { device: Box<Device>, options: bench::Options, process: ProcessId },
+    Open { device: Box<Device>, options: bench::Options, process_id: ProcessId },
     /// Answered by `Events`, and then `PlanDone`. From then on the worker samples latency.
     Run(bench::Plan),
-    /// Cuts short the plan that was sent last.
+    /// Cancels the most recent plan.
     Cancel,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Reply {
+pub enum WorkerReply {
     NoLoader(String),
     Listed { count: u32, overrun_bytes: usize },
     Answered(Answer),

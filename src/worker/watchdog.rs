@@ -8,15 +8,15 @@ use crate::opencl::call::LastCall;
 
 pub const TIMEOUT_VARIABLE: &str = "CLTOP_DRIVER_TIMEOUT";
 
-/// How often to look at a busy worker.
-pub const BUSY_TICK: Duration = Duration::from_millis(200);
-/// Longer than the time between latency samples, so at rest only those wake the supervisor.
-pub const RESTING_TICK: Duration = Duration::from_millis(1400);
-/// A longer gap between looks means that cltop was stopped, and perhaps its worker with it.
-const LONGEST_WATCHED_GAP: Duration = Duration::from_secs(2);
+/// How often to check on a busy worker.
+pub const BUSY_POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// Longer than the latency sampling interval, so an idle worker causes no extra wake-ups.
+pub const IDLE_POLL_INTERVAL: Duration = Duration::from_millis(1400);
+/// A longer gap between checks means that cltop was suspended, and perhaps its worker too.
+const MAX_CHECK_GAP: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy)]
-pub enum Task {
+pub enum WorkerTask {
     /// Short deadlines, since the other drivers' devices wait for this one.
     Discovering,
     Measuring,
@@ -27,8 +27,8 @@ fn parse_timeout(text: &str) -> Option<Duration> {
     Some(Duration::from_secs_f64(seconds))
 }
 
-/// The user's own deadline for a call.
-pub fn chosen_timeout() -> Result<Option<Duration>, Problem> {
+/// The timeout that the user set in the environment, if any.
+pub fn configured_timeout() -> Result<Option<Duration>, Problem> {
     let text = env::var_os(TIMEOUT_VARIABLE).unwrap_or_default();
     let text = text.to_string_lossy();
     let problem = || Problem {
@@ -40,40 +40,40 @@ pub fn chosen_timeout() -> Result<Option<Duration>, Problem> {
 }
 
 pub struct Watchdog {
-    task: Task,
-    chosen: Option<Duration>,
+    task: WorkerTask,
+    configured: Option<Duration>,
     step: Option<u64>,
-    looked_at: Instant,
+    checked_at: Instant,
     stuck_for: Duration,
 }
 
 impl Watchdog {
-    pub fn new(task: Task) -> Self {
-        let chosen = chosen_timeout().unwrap_or_default();
-        Self { task, chosen, step: None, looked_at: Instant::now(), stuck_for: Duration::ZERO }
+    pub fn new(task: WorkerTask) -> Self {
+        let configured = configured_timeout().unwrap_or_default();
+        Self { task, configured, step: None, checked_at: Instant::now(), stuck_for: Duration::ZERO }
     }
 
     fn deadline(&self, call: Option<&LastCall>) -> Duration {
         const SLOW: Duration = Duration::from_secs(120);
         let in_flight = call.filter(|call| !call.has_returned()).map(|call| call.name.as_str());
-        let usual = match (self.task, in_flight) {
+        let default = match (self.task, in_flight) {
             // Between calls a worker fills and checks large buffers.
-            (_, None | Some("clBuildProgram")) => return self.chosen.unwrap_or(SLOW).max(SLOW),
-            (Task::Discovering, Some("clGetDeviceInfo" | "clGetPlatformInfo")) => 3,
-            (Task::Discovering, _) => 6,
-            (Task::Measuring, _) => 20,
+            (_, None | Some("clBuildProgram")) => return self.configured.unwrap_or(SLOW).max(SLOW),
+            (WorkerTask::Discovering, Some("clGetDeviceInfo" | "clGetPlatformInfo")) => 3,
+            (WorkerTask::Discovering, _) => 6,
+            (WorkerTask::Measuring, _) => 20,
         };
-        self.chosen.unwrap_or(Duration::from_secs(usual))
+        self.configured.unwrap_or(Duration::from_secs(default))
     }
 
-    /// Takes a look at the worker, and gives the deadline if it has missed one.
+    /// Returns the deadline if the worker has been in one step for longer than that.
     pub fn missed_deadline(&mut self, call: Option<&LastCall>, now: Instant) -> Option<Duration> {
-        let gap = now.saturating_duration_since(self.looked_at);
-        self.looked_at = now;
+        let gap = now.saturating_duration_since(self.checked_at);
+        self.checked_at = now;
         let step = call.map(|call| call.step);
         if step != self.step {
             (self.step, self.stuck_for) = (step, Duration::ZERO);
-        } else if gap <= LONGEST_WATCHED_GAP {
+        } else if gap <= MAX_CHECK_GAP {
             self.stuck_for += gap;
         }
         Some(self.deadline(call)).filter(|&deadline| self.stuck_for >= deadline)
@@ -84,11 +84,11 @@ impl Watchdog {
 mod tests {
     use super::*;
 
-    /// Looks after each gap, in seconds, and gives the number of the look that finds a hang.
-    fn hang_at(name: &str, looks: impl IntoIterator<Item = (u64, u64)>) -> Option<usize> {
-        let mut watchdog = Watchdog { chosen: None, ..Watchdog::new(Task::Measuring) };
+    /// Checks after each gap, in seconds, and returns the index of the check that finds a hang.
+    fn hang_at(name: &str, checks: impl IntoIterator<Item = (u64, u64)>) -> Option<usize> {
+        let mut watchdog = Watchdog { configured: None, ..Watchdog::new(WorkerTask::Measuring) };
         let mut now = Instant::now();
-        looks.into_iter().position(|(gap, step)| {
+        checks.into_iter().position(|(gap, step)| {
             now += Duration::from_secs(gap);
             watchdog.missed_deadline(Some(&LastCall { name: name.to_owned(), step }), now).is_some()
         })
@@ -102,7 +102,7 @@ mod tests {
 
     #[test]
     fn progress_is_no_hang() {
-        assert_eq!(hang_at("clFinish", (0..200).map(|look| (1, look / 15 * 2 + 1))), None);
+        assert_eq!(hang_at("clFinish", (0..200).map(|check| (1, check / 15 * 2 + 1))), None);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use opencl_sys::*;
 
 use crate::script::{Fault, Script};
 use crate::support::{Driver, Sandbox, assert_contains};
-use crate::{each, listing, only_problem};
+use crate::{devices_json, field_values, only_problem};
 
 #[test]
 fn odd_names_are_cleaned_and_still_select() {
@@ -21,7 +21,7 @@ fn odd_names_are_cleaned_and_still_select() {
     let platform = Script::default().platform("\x1b[31mRed\n");
     let (sandbox, _) = names.iter().fold(platform, |script, name| script.device(name.0)).alone();
 
-    assert_eq!(each(&listing(&sandbox)["devices"], "name"), names.map(|name| name.1));
+    assert_eq!(field_values(&devices_json(&sandbox)["devices"], "name"), names.map(|name| name.1));
     for (index, (_, shown, typed)) in names.iter().enumerate() {
         let text = sandbox.run(&["devices", typed]).success().stdout;
         assert_eq!(text.lines().next().unwrap(), format!("0:{index}  {shown}"));
@@ -35,13 +35,13 @@ fn odd_names_are_cleaned_and_still_select() {
 
 #[test]
 fn an_overrun_is_absorbed_measured_and_listed_among_the_quirks() {
-    for (bytes, said) in [(1, "1 byte past"), (4096, "4,096 bytes past")] {
+    for (bytes, reported) in [(1, "1 byte past"), (4096, "4,096 bytes past")] {
         let script = Script::card("Sloppy").in_query(CL_DEVICE_NAME, Fault::Overrun(bytes));
         let (sandbox, _) = script.alone();
-        let snapshot = listing(&sandbox);
-        assert_eq!(each(&snapshot["devices"], "name"), ["Sloppy"]);
-        assert_eq!(each(&snapshot["devices"][0]["quirks"], "name"), ["query-overrun"]);
-        let expected = format!("{said} the end of the buffer for CL_DEVICE_NAME");
+        let snapshot = devices_json(&sandbox);
+        assert_eq!(field_values(&snapshot["devices"], "name"), ["Sloppy"]);
+        assert_eq!(field_values(&snapshot["devices"][0]["quirks"], "name"), ["query-overrun"]);
+        let expected = format!("{reported} the end of the buffer for CL_DEVICE_NAME");
         assert_contains(&only_problem(&snapshot), &expected);
         assert_contains(&sandbox.run(&["devices", "0:0"]).success().stdout, &expected);
     }
@@ -51,8 +51,8 @@ fn an_overrun_is_absorbed_measured_and_listed_among_the_quirks() {
 fn an_overrun_past_the_slack_stops_in_that_very_call() {
     let script =
         Script::card("Wild").in_query(CL_DEVICE_MAX_COMPUTE_UNITS, Fault::Overrun(1 << 20));
-    let snapshot = listing(&script.alone().0);
-    assert_eq!(each(&snapshot["devices"], "name"), ["Wild"]);
+    let snapshot = devices_json(&script.alone().0);
+    assert_eq!(field_values(&snapshot["devices"], "name"), ["Wild"]);
     assert!(snapshot["devices"][0]["compute_units"].is_null());
     assert_contains(&only_problem(&snapshot), "in clGetDeviceInfo(CL_DEVICE_MAX_COMPUTE_UNITS)");
 }
@@ -63,7 +63,7 @@ fn memory_sizes_do_not_wrap() {
     let platform = Script::default().platform("Sizes");
     let script = sizes.iter().fold(platform, |script, size| script.device("Card").memory(size.0));
     let (sandbox, _) = script.alone();
-    let (snapshot, table) = (listing(&sandbox), sandbox.run(&["devices"]).success().stdout);
+    let (snapshot, table) = (devices_json(&sandbox), sandbox.run(&["devices"]).success().stdout);
     for (index, (bytes, shown)) in sizes.into_iter().enumerate() {
         assert_eq!(snapshot["devices"][index]["global_memory_bytes"], bytes);
         assert_eq!(snapshot["devices"][index]["max_allocation_bytes"], bytes);
@@ -77,7 +77,7 @@ fn a_missing_or_misshapen_answer_is_unknown() {
         .bytes(CL_DEVICE_GLOBAL_MEM_SIZE, [1, 2, 3])
         .bytes(CL_DEVICE_MAX_COMPUTE_UNITS, []);
     let (sandbox, _) = script.alone();
-    let device = &listing(&sandbox)["devices"][0];
+    let device = &devices_json(&sandbox)["devices"][0];
     for key in ["global_memory_bytes", "compute_units", "max_clock_mhz", "pci_address", "uuid"] {
         assert!(device[key].is_null(), "{key} is {}", device[key]);
     }
@@ -91,7 +91,7 @@ fn an_old_driver_is_asked_nothing_newer_than_itself() {
     let newest_asked = |version: &str| {
         let script = Script::card("Old").text(CL_DEVICE_VERSION, version);
         let (sandbox, log) = script.alone();
-        listing(&sandbox);
+        devices_json(&sandbox);
         // The core queries are numbered in the order of their versions.
         log.device_queries().into_iter().filter(|&query| query < 0x2000).max().unwrap()
     };
@@ -108,7 +108,7 @@ fn the_vendor_is_detected_and_its_quirks_are_in_the_drilldown() {
         .text(CL_DEVICE_VENDOR, "Advanced Micro Devices, Inc.")
         .text(CL_DRIVER_VERSION, "2639.3");
     let (sandbox, _) = script.alone();
-    assert_eq!(each(&listing(&sandbox)["devices"], "vendor"), ["amd"]);
+    assert_eq!(field_values(&devices_json(&sandbox)["devices"], "vendor"), ["amd"]);
     let text = sandbox.run(&["devices", "tahiti"]).success().stdout;
     assert_contains(text.split_once("\nQuirks\n").unwrap().1, "trailing-empty-kernel");
 
@@ -117,7 +117,10 @@ fn the_vendor_is_detected_and_its_quirks_are_in_the_drilldown() {
         (Driver::Clover, "fails-on-newer-calls"),
         (Driver::Oclgrind, "simulated"),
     ] {
-        let snapshot = listing(&Sandbox::with_drivers(&[driver]));
-        assert!(each(&snapshot["devices"][0]["quirks"], "name").contains(&quirk), "{driver:?}");
+        let snapshot = devices_json(&Sandbox::with_drivers(&[driver]));
+        assert!(
+            field_values(&snapshot["devices"][0]["quirks"], "name").contains(&quirk),
+            "{driver:?}"
+        );
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::support::{Driver, Run, Sandbox};
-use crate::{each, listing};
+use crate::{devices_json, field_values};
 
 const DRIVERS: [Driver; 4] = [Driver::Pocl, Driver::Oclgrind, Driver::Rusticl, Driver::Clover];
 
@@ -18,9 +18,9 @@ fn ids_are_those_of_clinfo() {
         .collect();
     assert_eq!(expected.len(), DRIVERS.len(), "{output}");
 
-    let devices = &listing(&sandbox)["devices"];
-    let ids = each(devices, "id").into_iter().map(str::to_owned);
-    assert_eq!(ids.zip(each(devices, "name")).collect::<Vec<_>>(), expected);
+    let devices = &devices_json(&sandbox)["devices"];
+    let ids = field_values(devices, "id").into_iter().map(str::to_owned);
+    assert_eq!(ids.zip(field_values(devices, "name")).collect::<Vec<_>>(), expected);
 }
 
 /// What `clinfo --raw` prints for each query of the only platform and device.
@@ -40,11 +40,11 @@ fn clinfo_answers(sandbox: &Sandbox) -> BTreeMap<String, String> {
 fn every_answer_that_clinfo_shows_is_shown_with_the_same_number() {
     // The first needs a context and a compiled kernel. PoCL takes the others from free memory and
     // the present clock.
-    const UNASKED: &str = "CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE";
-    const UNSTEADY: [&str; 2] = ["CL_DEVICE_GLOBAL_MEM_SIZE", "CL_DEVICE_MAX_CLOCK_FREQUENCY"];
+    const NOT_QUERIED: &str = "CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE";
+    const VARYING: [&str; 2] = ["CL_DEVICE_GLOBAL_MEM_SIZE", "CL_DEVICE_MAX_CLOCK_FREQUENCY"];
     for driver in DRIVERS {
         let sandbox = Sandbox::with_drivers(&[driver]);
-        let snapshot = listing(&sandbox);
+        let snapshot = devices_json(&sandbox);
         let properties = snapshot["devices"][0]["properties"].as_array().unwrap();
         let (mut missing, mut compared) = (Vec::new(), 0);
         for (query, answer) in clinfo_answers(&sandbox) {
@@ -53,13 +53,13 @@ fn every_answer_that_clinfo_shows_is_shown_with_the_same_number() {
                 continue;
             };
             if let (Some(own), Ok(number)) = (own["number"].as_u64(), answer.parse::<u64>())
-                && !UNSTEADY.contains(&query.as_str())
+                && !VARYING.contains(&query.as_str())
             {
                 assert_eq!(own, number, "{driver:?}: {query}");
                 compared += 1;
             }
         }
-        missing.retain(|line| !line.starts_with(UNASKED));
+        missing.retain(|line| !line.starts_with(NOT_QUERIED));
         assert!(missing.is_empty(), "{driver:?}: {missing:#?}");
         assert!(compared >= 25, "{driver:?}: only {compared} numbers");
     }

@@ -2,22 +2,22 @@
 
 use crate::script::Script;
 use crate::support::{CLTOP, Driver, Run, Sandbox, assert_contains};
-use crate::{each, listing, only_problem};
+use crate::{devices_json, field_values, only_problem};
 
 /// Both commands must say the same.
 #[track_caller]
 fn assert_diagnosis(sandbox: &Sandbox, message: &str, fix: &str) {
     let doctor = sandbox.run(&["doctor"]).exits_with(1).stdout;
     assert_contains(&doctor, "0 usable devices, 1 problem.");
-    let (said, advised) = doctor.split_once("Fix: ").unwrap();
-    assert_contains(said, message);
-    assert_contains(advised, fix);
+    let (reported, advice) = doctor.split_once("Fix: ").unwrap();
+    assert_contains(reported, message);
+    assert_contains(advice, fix);
     let snapshot = sandbox.run(&["devices", "--json"]).exits_with(1).json();
     assert_contains(&only_problem(&snapshot), message);
 }
 
 #[test]
-fn a_sound_installation_has_no_problem() {
+fn a_working_installation_has_no_problem() {
     let output = Sandbox::new().run(&["doctor"]).success().stdout;
     assert_contains(&output, "Platform 0 (Portable Computing Language), from ");
     assert_contains(&output, "vendors/pocl.icd");
@@ -80,8 +80,8 @@ fn no_permission_on_the_device_node() {
 fn a_broken_registration_does_not_hide_the_other_drivers() {
     let sandbox = Sandbox::new();
     sandbox.add_icd("gone.icd", "libgone.so.1");
-    let snapshot = listing(&sandbox);
-    assert_eq!(each(&snapshot["devices"], "type"), ["cpu"]);
+    let snapshot = devices_json(&sandbox);
+    assert_eq!(field_values(&snapshot["devices"], "type"), ["cpu"]);
     assert_contains(&only_problem(&snapshot), "vendors/gone.icd: ");
     assert_contains(&sandbox.run(&["doctor"]).success().stdout, "1 usable device, 1 problem.");
 }

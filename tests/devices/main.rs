@@ -21,13 +21,13 @@ use support::Sandbox;
 
 /// What `cltop devices --json` prints.
 #[track_caller]
-fn listing(sandbox: &Sandbox) -> Value {
+fn devices_json(sandbox: &Sandbox) -> Value {
     sandbox.run(&["devices", "--json"]).success().json()
 }
 
 /// The text under `key` in each element of a list.
 #[track_caller]
-fn each<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
+fn field_values<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
     list.as_array().unwrap().iter().map(|element| element[key].as_str().unwrap()).collect()
 }
 
@@ -35,6 +35,8 @@ fn each<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
 #[track_caller]
 fn only_problem(snapshot: &Value) -> String {
     let problems = &snapshot["problems"];
-    let [message] = each(problems, "message")[..] else { panic!("not one problem: {problems:#}") };
-    format!("{}: {message}", each(problems, "source")[0])
+    let [message] = field_values(problems, "message")[..] else {
+        panic!("not one problem: {problems:#}")
+    };
+    format!("{}: {message}", field_values(problems, "source")[0])
 }

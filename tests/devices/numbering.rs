@@ -7,13 +7,13 @@ use serde_json::json;
 
 use crate::script::{Log, Script};
 use crate::support::{Sandbox, assert_contains};
-use crate::{each, listing};
+use crate::{devices_json, field_values};
 
 const IDS: [&str; 4] = ["1:0", "1:1", "1:2", "3:0"];
 const NAMES: [&str; 4] = ["Offline card", "Processor", "Big card", "Small card"];
 
 /// Two empty platforms and an unavailable device lie among the usable ones.
-pub fn with_gaps() -> (Sandbox, Log) {
+pub fn sandbox_with_id_gaps() -> (Sandbox, Log) {
     let (mut sandbox, log) = Script::default()
         .platform("Empty")
         .platform("Mixed")
@@ -33,22 +33,22 @@ pub fn with_gaps() -> (Sandbox, Log) {
 
 #[test]
 fn empty_platforms_and_filters_shift_no_id() {
-    let (sandbox, _) = with_gaps();
-    let snapshot = listing(&sandbox);
-    assert_eq!(each(&snapshot["devices"], "id"), IDS);
-    assert_eq!(each(&snapshot["devices"], "name"), NAMES);
+    let (sandbox, _) = sandbox_with_id_gaps();
+    let snapshot = devices_json(&sandbox);
+    assert_eq!(field_values(&snapshot["devices"], "id"), IDS);
+    assert_eq!(field_values(&snapshot["devices"], "name"), NAMES);
     let filters = [("cpu", 1), ("big", 2), ("SMALL CARD", 3)];
-    for (wanted, index) in IDS.into_iter().zip(0..).chain(filters) {
-        let devices = &sandbox.run(&["devices", wanted, "--json"]).success().json()["devices"];
-        assert_eq!(each(devices, "id"), [IDS[index]]);
-        assert_eq!(each(devices, "name"), [NAMES[index]]);
+    for (selector, index) in IDS.into_iter().zip(0..).chain(filters) {
+        let devices = &sandbox.run(&["devices", selector, "--json"]).success().json()["devices"];
+        assert_eq!(field_values(devices, "id"), [IDS[index]]);
+        assert_eq!(field_values(devices, "name"), [NAMES[index]]);
     }
     assert_contains(&sandbox.run(&["devices"]).stdout, "Platform 0 (Empty) has no devices.");
 }
 
 #[test]
 fn a_choice_that_is_not_one_device_is_refused_with_the_candidates() {
-    let (sandbox, _) = with_gaps();
+    let (sandbox, _) = sandbox_with_id_gaps();
     let ambiguous = sandbox.run(&["devices", "gpu"]).exits_with(2);
     assert_contains(&ambiguous.stderr, "  1:0  Offline card\n  1:2  Big card\n  3:0  Small card");
     let missing = sandbox.run(&["devices", "0:0", "--json"]).exits_with(2);
@@ -61,7 +61,7 @@ fn a_driver_registered_twice_is_marked_and_two_identical_cards_stay_two() {
     let twins = Script::card("Twin").on_bus(1).device("Twin").on_bus(2);
     let (sandbox, _) = twins.alone();
     twins.install(&sandbox, "again");
-    let snapshot = listing(&sandbox);
+    let snapshot = devices_json(&sandbox);
     let devices = snapshot["devices"].as_array().unwrap();
     let originals: Vec<_> = devices.iter().map(|device| &device["duplicate_of"]).collect();
     assert_eq!(json!(originals), json!([null, null, "0:0", "0:1"]));
@@ -77,7 +77,7 @@ fn pocl_registered_twice_is_one_cpu_under_either_loader() {
     fs::copy(sandbox.path("vendors/pocl.icd"), sandbox.path("vendors/again.icd")).unwrap();
     for _ in 0..2 {
         let snapshot = sandbox.run(&["devices", "cpu", "--json"]).success().json();
-        assert_eq!(each(&snapshot["devices"], "id"), ["0:0"]);
+        assert_eq!(field_values(&snapshot["devices"], "id"), ["0:0"]);
         assert_contains(&sandbox.run(&["doctor"]).success().stdout, "1 usable device,");
         sandbox.use_nvidias_loader();
     }

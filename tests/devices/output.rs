@@ -5,13 +5,13 @@ use std::io;
 
 use crate::script::Script;
 use crate::support::{Run, Sandbox, assert_contains};
-use crate::{each, faulty_pocl, listing};
+use crate::{devices_json, faulty_pocl, field_values};
 
 #[test]
 fn the_json_is_a_snapshot_with_the_host() {
-    let snapshot = listing(&Sandbox::new());
+    let snapshot = devices_json(&Sandbox::new());
     assert_eq!(snapshot["format"], "cltop-snapshot");
-    assert_eq!(each(&snapshot["devices"], "id"), ["0:0"]);
+    assert_eq!(field_values(&snapshot["devices"], "id"), ["0:0"]);
     let kernel = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
     assert_eq!(snapshot["host"]["kernel"], kernel.trim());
     assert!(snapshot["host"]["memory_bytes"].as_u64().unwrap() > 0);
@@ -46,7 +46,7 @@ const PRINTING_COMMANDS: [&[&str]; 6] = [
 ];
 
 #[test]
-fn a_reader_that_has_gone_ends_it_quietly() {
+fn a_broken_pipe_ends_it_quietly() {
     let (sandbox, _) = Script::card("Card").alone();
     for args in PRINTING_COMMANDS {
         let (_, writer) = io::pipe().unwrap();
@@ -76,7 +76,7 @@ fn a_decimal_comma_locale_changes_no_number() {
     assert_eq!(sandbox.command("printf").args(["%.1f", "1"]).run().stdout, "1,0");
 
     assert_contains(&sandbox.run(&["devices"]).success().stdout, " 1.50 GiB ");
-    let device = &listing(&sandbox)["devices"][0];
+    let device = &devices_json(&sandbox)["devices"][0];
     assert_eq!(device["global_memory_bytes"], 3_u64 << 29);
     assert_eq!(device["opencl_version"], "3.0");
 }

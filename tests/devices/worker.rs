@@ -5,7 +5,7 @@ use crate::support::{
     Driver, Run, Sandbox, Signal, assert_contains, children_of, is_alive, signal, wait_for,
     wait_until,
 };
-use crate::{each, faulty_pocl, numbering, only_problem};
+use crate::{faulty_pocl, field_values, numbering, only_problem};
 
 const LAUNCH: [&str; 5] = ["bench", "--quick", "--only", "launch", "--json"];
 
@@ -17,19 +17,19 @@ fn a_crash_or_hang_is_named_with_its_call_and_the_next_device_is_measured() {
         let log = Script::card("Bad").in_call("clCreateContext", fault).install(&sandbox, "bad");
         let snapshot = sandbox.run(&LAUNCH).exits_with(1).json();
 
-        assert_eq!(each(&snapshot["devices"], "type"), ["gpu", "cpu"]);
+        assert_eq!(field_values(&snapshot["devices"], "type"), ["gpu", "cpu"]);
         assert_contains(&only_problem(&snapshot), "vendors/bad.icd: Device 0:0 (Bad)");
         assert_contains(&only_problem(&snapshot), &format!("{what} in clCreateContext"));
-        assert!(each(&snapshot["benchmarks"], "device").contains(&"1:0"));
+        assert!(field_values(&snapshot["benchmarks"], "device").contains(&"1:0"));
         wait_until("the worker's end", || !is_alive(log.callers("clCreateContext")[0]));
     }
 }
 
 #[test]
 fn the_device_that_is_benchmarked_is_the_one_whose_id_was_given() {
-    for (wanted, id) in [("1:2", "1:2"), ("3:0", "3:0"), ("cpu", "1:1")] {
-        let (sandbox, log) = numbering::with_gaps();
-        let snapshot = sandbox.cltop(&LAUNCH).args(["-d", wanted]).run().exits_with(1).json();
+    for (selector, id) in [("1:2", "1:2"), ("3:0", "3:0"), ("cpu", "1:1")] {
+        let (sandbox, log) = numbering::sandbox_with_id_gaps();
+        let snapshot = sandbox.cltop(&LAUNCH).args(["-d", selector]).run().exits_with(1).json();
         assert_eq!(log.opened(), [id]);
         assert_contains(&only_problem(&snapshot), &format!("Device {id} "));
         assert_contains(&only_problem(&snapshot), "returned CL_DEVICE_NOT_AVAILABLE");
@@ -59,8 +59,8 @@ fn kernels_are_never_asked_of_a_program_that_is_not_built() {
 fn drivers_that_fail_on_newer_calls_are_measured() {
     for driver in [Driver::Clover, Driver::Oclgrind] {
         let snapshot = Sandbox::with_drivers(&[driver]).run(&LAUNCH).success().json();
-        assert_eq!(each(&snapshot["problems"], "message"), [""; 0]);
-        assert!(each(&snapshot["benchmarks"], "name").contains(&"launch.empty.round_trip"));
+        assert_eq!(field_values(&snapshot["problems"], "message"), [""; 0]);
+        assert!(field_values(&snapshot["benchmarks"], "name").contains(&"launch.empty.round_trip"));
     }
 }
 

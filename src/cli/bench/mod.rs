@@ -10,25 +10,25 @@ use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use self::progress::Progress;
+use self::progress::BenchProgress;
 use super::Status;
 use super::doctor::write_problem;
 use super::event_loop::EventQueue;
-use super::status::WrongUsage;
+use super::status::UsageError;
 use crate::bench::{self, Plan};
 use crate::config::Settings;
 use crate::formats::{baseline, bench_report, json, output};
 use crate::model::{self, BenchStatus, DeviceId, Event, Group, Snapshot, WorkerState, clock};
-use crate::sensors::Monitor;
+use crate::sensors::SensorMonitor;
 use crate::store::Store;
 use crate::units;
 use crate::worker::{self, Supervisor};
 
 /// How soon a signal is noticed.
-const TICK: Duration = Duration::from_millis(50);
+const SIGNAL_POLL_INTERVAL: Duration = Duration::from_millis(50);
 const SENSOR_INTERVAL: Duration = Duration::from_secs(1);
-/// The benchmarks wait no longer than this to hear whether a device is busy.
-const SENSOR_PATIENCE: Duration = Duration::from_secs(1);
+/// How long to wait for the sensor readings that show whether a device is busy.
+const SENSOR_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -55,11 +55,11 @@ pub struct Args {
     sizes: bool,
     /// Follow each launch with an empty kernel, which AMD Southern Islands cards need
     #[arg(long, value_name = "WHEN", ignore_case = true)]
-    trailing_empty_kernel: Option<When>,
+    trailing_empty_kernel: Option<AutoSwitch>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum When {
+enum AutoSwitch {
     Auto,
     On,
     Off,
@@ -67,8 +67,8 @@ enum When {
 
 impl Args {
     fn plan(&self) -> Plan {
-        let usual = if self.quick { Plan::quick() } else { Plan::full() };
-        if self.only.is_empty() { usual } else { Plan { groups: self.only.clone(), ..usual } }
+        let default = if self.quick { Plan::quick() } else { Plan::full() };
+        if self.only.is_empty() { default } else { Plan { groups: self.only.clone(), ..default } }
     }
 }
 
@@ -76,23 +76,23 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let settings = Settings::load()?;
     args.output.iter().try_for_each(|path| output::check_writable(path))?;
     let trailing_empty_kernel = match args.trailing_empty_kernel {
-        Some(when) => (when != When::Auto).then_some(when == When::On),
+        Some(when) => (when != AutoSwitch::Auto).then_some(when == AutoSwitch::On),
         None => settings.trailing_empty_kernel,
     };
-    let mut run = Run::start(bench::Options { trailing_empty_kernel })?;
-    run.until(|snapshot| !snapshot.discovering);
-    let devices = chosen(run.store.snapshot(), args.device.as_deref())
+    let mut run = BenchSession::start(bench::Options { trailing_empty_kernel })?;
+    run.process_events_until(|snapshot| !snapshot.discovering);
+    let devices = selected_devices(run.store.snapshot(), args.device.as_deref())
         .inspect_err(|_| warn_of_problems(run.store.snapshot()))?;
     let measured = run.measure(&devices, &args.plan());
     run.store.tick(clock::now());
     let (snapshot, signal) = (run.store.snapshot(), run.signal());
 
     // What was measured is saved first: the terminal may be gone.
-    let has_news = signal.is_none() || !snapshot.benchmarks.is_empty();
+    let should_save = signal.is_none() || !snapshot.benchmarks.is_empty();
     let saved =
-        args.output.iter().filter(|_| has_news).try_for_each(|path| json::save(path, snapshot));
+        args.output.iter().filter(|_| should_save).try_for_each(|path| json::save(path, snapshot));
     let errors = &mut io::stderr();
-    // A trial of the workaround is not how the device usually runs.
+    // Results with an overridden workaround are not typical, so they do not become the baseline.
     for device in
         snapshot.devices.iter().filter(|_| trailing_empty_kernel == settings.trailing_empty_kernel)
     {
@@ -108,7 +108,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         let style =
             bench_report::Style { ascii: settings.ascii, explain: args.explain, sizes: args.sizes };
         bench_report::write(&mut out, snapshot, style)
-            .and_then(|()| write_tally(&mut out, snapshot, measured))
+            .and_then(|()| write_totals(&mut out, snapshot, measured))
     };
     let shown = shown.and_then(|()| out.flush());
     saved?;
@@ -117,7 +117,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         let _ = writeln!(errors, "cltop: interrupted; the benchmarks that had finished were kept");
         return Ok(Status::from_signal(signal));
     }
-    Ok(if devices.is_empty() || has_failures(snapshot) { Status::FAILED } else { Status::FINE })
+    Ok(if devices.is_empty() || has_failures(snapshot) { Status::FAILED } else { Status::SUCCESS })
 }
 
 fn warn_of_problems(snapshot: &Snapshot) {
@@ -126,14 +126,17 @@ fn warn_of_problems(snapshot: &Snapshot) {
     }
 }
 
-/// Without a choice, each device that can be used, once.
-fn chosen(snapshot: &Snapshot, wanted: Option<&str>) -> Result<Vec<DeviceId>, WrongUsage> {
-    let Some(wanted) = wanted.filter(|_| !snapshot.devices.is_empty()) else {
+/// Without a selector, all usable devices except duplicates.
+fn selected_devices(
+    snapshot: &Snapshot,
+    selector: Option<&str>,
+) -> Result<Vec<DeviceId>, UsageError> {
+    let Some(selector) = selector.filter(|_| !snapshot.devices.is_empty()) else {
         let distinct = snapshot.devices.iter().filter(|device| device.duplicate_of.is_none());
         return Ok(distinct.filter(|device| device.is_usable()).map(|device| device.id).collect());
     };
-    let device = model::select(&snapshot.devices, wanted);
-    Ok(vec![device.map_err(|error| WrongUsage(error.to_string()))?.id])
+    let device = model::select(&snapshot.devices, selector);
+    Ok(vec![device.map_err(|error| UsageError(error.to_string()))?.id])
 }
 
 fn has_failures(snapshot: &Snapshot) -> bool {
@@ -141,7 +144,7 @@ fn has_failures(snapshot: &Snapshot) -> bool {
         || snapshot.workers.iter().any(|worker| matches!(worker.state, WorkerState::Failed { .. }))
 }
 
-fn write_tally(out: &mut dyn Write, snapshot: &Snapshot, took: Duration) -> io::Result<()> {
+fn write_totals(out: &mut dyn Write, snapshot: &Snapshot, elapsed: Duration) -> io::Result<()> {
     use BenchStatus::{Failed, Unreliable, Unsupported};
     let counts = [BenchStatus::Ok, Unsupported, Unreliable, Failed].map(|status| {
         let count = snapshot.benchmarks.iter().filter(|row| row.status == status).count();
@@ -149,30 +152,30 @@ fn write_tally(out: &mut dyn Write, snapshot: &Snapshot, took: Duration) -> io::
     });
     match counts.into_iter().flatten().collect::<Vec<_>>().join(", ") {
         counts if counts.is_empty() => writeln!(out, "Nothing was measured."),
-        counts => writeln!(out, "\n{counts}, in {}.", units::duration(took.as_nanos() as u64)),
+        counts => writeln!(out, "\n{counts}, in {}.", units::duration(elapsed.as_nanos() as u64)),
     }
 }
 
-/// The sources, and what they have said so far.
-struct Run {
+/// The event sources, and the store of their events.
+struct BenchSession {
     store: Store,
     // Dropped before the sources, which may be waiting to send.
     queue: EventQueue,
     supervisor: Supervisor,
-    monitor: Monitor,
+    monitor: SensorMonitor,
     signal: Arc<AtomicUsize>,
 }
 
-impl Run {
+impl BenchSession {
     fn start(bench: bench::Options) -> io::Result<Self> {
         let signal = Arc::default();
         for number in [SIGINT, SIGTERM, SIGHUP] {
             signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)?;
         }
         let (queue, sink) = EventQueue::new();
-        let options = worker::Options { bench, keep_sampling: false };
+        let options = worker::SupervisorOptions { bench, keep_sampling: false };
         let supervisor = Supervisor::start(options, sink.clone())?;
-        let monitor = Monitor::start(SENSOR_INTERVAL, sink);
+        let monitor = SensorMonitor::start(SENSOR_INTERVAL, sink);
         Ok(Self { store: Store::new(), queue, supervisor, monitor, signal })
     }
 
@@ -181,11 +184,11 @@ impl Run {
     }
 
     fn next_batch(&self) -> Vec<Event> {
-        self.queue.receive(TICK).unwrap_or_default()
+        self.queue.receive(SIGNAL_POLL_INTERVAL).unwrap_or_default()
     }
 
-    /// Also ends at a signal.
-    fn until(&mut self, is_done: impl Fn(&Snapshot) -> bool) {
+    /// Returns early on a signal.
+    fn process_events_until(&mut self, is_done: impl Fn(&Snapshot) -> bool) {
         while !is_done(self.store.snapshot()) && self.signal().is_none() {
             self.store.apply(self.next_batch());
         }
@@ -195,9 +198,9 @@ impl Run {
     fn measure(&mut self, devices: &[DeviceId], plan: &Plan) -> Duration {
         let start = Instant::now();
         self.monitor.watch(&self.store.snapshot().devices);
-        self.until(|snapshot| {
+        self.process_events_until(|snapshot| {
             devices.iter().all(|&id| snapshot.sensors(Some(id)).is_some())
-                || start.elapsed() > SENSOR_PATIENCE
+                || start.elapsed() > SENSOR_TIMEOUT
         });
         for &device in devices {
             if self.signal().is_none() {
@@ -208,7 +211,7 @@ impl Run {
     }
 
     fn measure_one(&mut self, device: DeviceId, plan: &Plan) {
-        let mut progress = Progress::start(self.store.snapshot(), device);
+        let mut progress = BenchProgress::start(self.store.snapshot(), device);
         self.supervisor.bench(device, plan.clone());
         let mut is_stopping = false;
         loop {

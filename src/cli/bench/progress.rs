@@ -1,4 +1,4 @@
-//! What is said on standard error while one device is measured.
+//! The progress bar and warnings on standard error while one device is benchmarked.
 
 use std::io::{self, Write};
 
@@ -9,23 +9,23 @@ use crate::model::{DeviceId, Event, Snapshot, WorkerState};
 
 const TEMPLATE: &str = "{prefix} [{bar:24}] {pos:>2}/{len} {wide_msg}";
 
-pub struct Progress {
+pub struct BenchProgress {
     device: DeviceId,
     /// Hidden unless standard error is a terminal.
     bar: ProgressBar,
-    is_disturbed: bool,
+    is_contended: bool,
     has_warned: bool,
 }
 
-impl Progress {
+impl BenchProgress {
     pub fn start(snapshot: &Snapshot, device: DeviceId) -> Self {
         let style = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
         let bar = ProgressBar::new(1)
             .with_style(style.progress_chars("=> "))
             .with_prefix(device.to_string())
             .with_finish(ProgressFinish::AndClear);
-        let mut progress = Self { device, bar, is_disturbed: false, has_warned: false };
-        progress.look_for_others(snapshot);
+        let mut progress = Self { device, bar, is_contended: false, has_warned: false };
+        progress.check_contention(snapshot);
         progress
     }
 
@@ -36,21 +36,21 @@ impl Progress {
         self.bar.set_position(u64::from(*done));
         self.bar.set_message(benchmark.clone());
         if busy::is_known_while_measuring(snapshot, self.device) {
-            self.look_for_others(snapshot);
+            self.check_contention(snapshot);
         }
     }
 
     pub fn annotate(&self, batch: &mut [Event]) {
-        for event in batch.iter_mut().filter(|_| self.is_disturbed) {
+        for event in batch.iter_mut().filter(|_| self.is_contended) {
             if let Event::Measured(row) = event {
                 row.note_disturbance();
             }
         }
     }
 
-    fn look_for_others(&mut self, snapshot: &Snapshot) {
+    fn check_contention(&mut self, snapshot: &Snapshot) {
         let reason = busy::reason(snapshot, self.device);
-        self.is_disturbed = reason.is_some();
+        self.is_contended = reason.is_some();
         if let Some(reason) = reason.filter(|_| !self.has_warned) {
             self.has_warned = true;
             let warning = format!("warning: device {} is busy ({reason})", self.device);

@@ -15,23 +15,24 @@ impl clap::ValueEnum for Rule {
     }
 }
 
-pub struct Gate {
+pub struct FailOnGate {
     rules: Vec<Rule>,
-    found_earlier: Vec<Rule>,
+    latched: Vec<Rule>,
 }
 
-impl Gate {
+impl FailOnGate {
     pub fn new(rules: &[Rule]) -> Self {
-        Self { rules: rules.to_vec(), found_earlier: Vec::new() }
+        Self { rules: rules.to_vec(), latched: Vec::new() }
     }
 
-    /// Resetting the statistics wipes the evidence of every rule but `leak`.
-    pub fn remember(&mut self, findings: &[Finding]) {
-        self.found_earlier = self.tripped(findings).filter(|&rule| rule != Rule::Leak).collect();
+    /// Call it before a reset of the statistics, which clears the evidence of every rule but
+    /// `leak`.
+    pub fn latch(&mut self, findings: &[Finding]) {
+        self.latched = self.tripped(findings).filter(|&rule| rule != Rule::Leak).collect();
     }
 
-    /// The line that says which of the rules have findings, if any has.
-    pub fn verdict(&self, findings: &[Finding]) -> Option<String> {
+    /// The line that names the rules with findings, if there are any.
+    pub fn failure_message(&self, findings: &[Finding]) -> Option<String> {
         let names: Vec<_> = self.tripped(findings).map(Rule::name).collect();
         (!names.is_empty()).then(|| format!("\ncltop: --fail-on tripped by {}\n", names.join(", ")))
     }
@@ -39,7 +40,7 @@ impl Gate {
     fn tripped(&self, findings: &[Finding]) -> impl Iterator<Item = Rule> {
         Rule::ALL.into_iter().filter(move |rule| {
             let is_found = findings.iter().any(|finding| finding.rule == rule.name());
-            self.rules.contains(rule) && (is_found || self.found_earlier.contains(rule))
+            self.rules.contains(rule) && (is_found || self.latched.contains(rule))
         })
     }
 }

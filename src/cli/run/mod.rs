@@ -15,7 +15,7 @@ use std::process::Command;
 
 use super::Status;
 use super::live::ScreenArgs;
-use super::status::WrongUsage;
+use super::status::UsageError;
 use crate::analysis::findings::Rule;
 
 #[derive(Debug, clap::Args)]
@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
     #[command(flatten)]
-    look: ScreenArgs,
+    screen: ScreenArgs,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -53,7 +53,7 @@ impl Args {
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let [output, trace] = [&args.output, &args.trace].map(|it| path::absolute(it.as_ref()?).ok());
     if output.is_some() && output == trace {
-        return Err(WrongUsage("-o and --trace name the same file".to_owned()).into());
+        return Err(UsageError("-o and --trace name the same file".to_owned()).into());
     }
     // An MPI launcher may give its ranks a terminal to print to, but never one to read from.
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();

@@ -13,31 +13,32 @@ use crate::formats::output;
 use crate::model::{Event, Nanos, ProcessId, ProgramEvent};
 use crate::store::Store;
 
-/// Batches that may wait for a slow disk. Past that cltop waits, and the tracer counts its losses.
+/// Batches that may queue for a slow disk. Past that cltop blocks, and the tracer counts the
+/// records that it drops.
 const BACKLOG: usize = 256;
 
 type Batch = Vec<(ProcessId, ProgramEvent)>;
 
-pub struct Recorder {
+pub struct TraceRecorder {
     batches: SyncSender<Batch>,
-    writing: JoinHandle<anyhow::Result<()>>,
+    writer_thread: JoinHandle<anyhow::Result<()>>,
 }
 
-impl Recorder {
+impl TraceRecorder {
     pub fn start(path: PathBuf) -> Self {
-        let (batches, inbox) = mpsc::sync_channel(BACKLOG);
-        let writing = thread::spawn(move || {
-            let written =
-                output::open_in_place(&path).and_then(|file| write(BufWriter::new(file), &inbox));
+        let (batches, receiver) = mpsc::sync_channel(BACKLOG);
+        let writer_thread = thread::spawn(move || {
+            let written = output::open_in_place(&path)
+                .and_then(|file| write(BufWriter::new(file), &receiver));
             written.with_context(|| format!("cannot write {}", path.display()))
         });
-        Self { batches, writing }
+        Self { batches, writer_thread }
     }
 
     pub fn record(&self, events: &[Event]) {
         use ProgramEvent::{BufferCreated, BufferReleased, Dropped, Ended, MemoryCounted};
         use ProgramEvent::{Span, Started};
-        let wanted = events.iter().filter_map(|event| match event {
+        let relevant = events.iter().filter_map(|event| match event {
             Event::Program(
                 process,
                 event @ (Started { .. }
@@ -51,22 +52,22 @@ impl Recorder {
             _ => None,
         });
         // If writing has failed, `finish` says why.
-        let _ = self.batches.send(wanted.collect());
+        let _ = self.batches.send(relevant.collect());
     }
 
     pub fn finish(self) -> anyhow::Result<()> {
         drop(self.batches);
-        self.writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        self.writer_thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }
 
-fn write(out: impl Write, inbox: &Receiver<Batch>) -> io::Result<()> {
+fn write(out: impl Write, receiver: &Receiver<Batch>) -> io::Result<()> {
     let mut trace = TraceWriter::new(out)?;
-    // A store of its own tells the live bytes after each event, and not only after a batch.
-    let mut accounts = Store::new();
-    // Totals have no time of their own, so they get the latest that their process has told.
+    // A separate store gives the live bytes after each event, not only after each batch.
+    let mut store = Store::new();
+    // Totals carry no timestamp, so they get their process's latest one.
     let mut latest = FxHashMap::<ProcessId, Nanos>::default();
-    for batch in inbox {
+    for batch in receiver {
         for (id, event) in batch {
             let now = latest.entry(id).or_default();
             *now = time_of(&event).max(*now);
@@ -75,8 +76,8 @@ fn write(out: impl Write, inbox: &Receiver<Batch>) -> io::Result<()> {
                 continue;
             }
             let is_new = matches!(event, ProgramEvent::Started { .. });
-            accounts.apply([Event::Program(id, event)]);
-            let Some(process) = accounts.snapshot().process(id) else { continue };
+            store.apply([Event::Program(id, event)]);
+            let Some(process) = store.snapshot().process(id) else { continue };
             if is_new {
                 trace.process(process)?;
             }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::cli::status::WrongUsage;
+use crate::cli::status::UsageError;
 use crate::formats::{json, output};
 use crate::model::{Snapshot, text};
 use crate::wire;
@@ -15,35 +15,35 @@ use crate::wire;
 /// A job that is killed with its cltop, as at a scheduler's limit, loses at most this much.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(10);
 
-/// A file name with all but the program's pid filled in: the parts around each `%p`.
-pub struct Pattern(Vec<Vec<u8>>);
+/// A path with every placeholder but `%p` expanded, stored as the parts between the `%p`s.
+pub struct PathTemplate(Vec<Vec<u8>>);
 
-impl Pattern {
+impl PathTemplate {
     /// Fails now, rather than after the run, if the file cannot be written.
-    pub fn writable(pattern: &Path) -> anyhow::Result<Self> {
-        let pattern = Self::parse(pattern, nix::unistd::gethostname()?.as_bytes(), wire::rank())?;
-        let path = pattern.path(std::process::id());
+    pub fn writable(template: &Path) -> anyhow::Result<Self> {
+        let template = Self::parse(template, nix::unistd::gethostname()?.as_bytes(), wire::rank())?;
+        let path = template.path(std::process::id());
         output::check_writable(&path)?;
-        // One rank speaks for all. A wrapper may have given each a name or a directory of its own.
-        let may_be_own = pattern.0.len() > 1
+        // Only rank 1 warns. A 1 in the path suggests that a wrapper gave each rank its own name.
+        let may_be_per_rank = template.0.len() > 1
             || path
                 .as_os_str()
                 .as_bytes()
                 .split(|byte| !byte.is_ascii_digit())
                 .any(|number| number == b"1");
-        if wire::rank() == Some(1) && !may_be_own && !output::is_stream(&path) {
+        if wire::rank() == Some(1) && !may_be_per_rank && !output::is_stream(&path) {
             let name = text::line(&path.to_string_lossy());
             let _ = writeln!(
                 io::stderr(),
                 "cltop: ranks that share {name} overwrite it; put %r in the name"
             );
         }
-        Ok(pattern)
+        Ok(template)
     }
 
-    fn parse(pattern: &Path, host: &[u8], rank: Option<u32>) -> Result<Self, WrongUsage> {
+    fn parse(template: &Path, host: &[u8], rank: Option<u32>) -> Result<Self, UsageError> {
         let (mut parts, mut part) = (Vec::new(), Vec::new());
-        let mut bytes = pattern.as_os_str().as_bytes().iter();
+        let mut bytes = template.as_os_str().as_bytes().iter();
         while let Some(&byte) = bytes.next() {
             match (byte == b'%').then(|| bytes.next()) {
                 None => part.push(byte),
@@ -53,8 +53,8 @@ impl Pattern {
                 // A program that is started alone is the only rank of its job.
                 Some(Some(b'r')) => part.extend(rank.unwrap_or(0).to_string().bytes()),
                 Some(_) => {
-                    let name = pattern.display();
-                    return Err(WrongUsage(format!(
+                    let name = template.display();
+                    return Err(UsageError(format!(
                         "in {name}, % must be followed by p, h, r or %"
                     )));
                 }
@@ -69,14 +69,14 @@ impl Pattern {
     }
 }
 
-pub struct Saver {
+pub struct SnapshotSaver {
     path: PathBuf,
     saved_at: Instant,
     /// A slow disk must not hold up the reading of the program's records.
     checkpoint: Option<JoinHandle<()>>,
 }
 
-impl Saver {
+impl SnapshotSaver {
     pub fn new(path: PathBuf) -> Self {
         Self { path, saved_at: Instant::now(), checkpoint: None }
     }
@@ -90,7 +90,7 @@ impl Saver {
         {
             self.saved_at = Instant::now();
             let (path, snapshot) = (self.path.clone(), snapshot.clone());
-            // If the fault lasts, the last save reports it.
+            // If the error persists, the final save reports it.
             self.checkpoint = Some(thread::spawn(move || _ = json::save(&path, &snapshot)));
         }
     }
@@ -105,8 +105,10 @@ impl Saver {
 mod tests {
     use super::*;
 
-    fn name(pattern: &str, rank: Option<u32>) -> Option<PathBuf> {
-        Pattern::parse(Path::new(pattern), b"n%p", rank).ok().map(|pattern| pattern.path(42))
+    fn name(template: &str, rank: Option<u32>) -> Option<PathBuf> {
+        PathTemplate::parse(Path::new(template), b"n%p", rank)
+            .ok()
+            .map(|template| template.path(42))
     }
 
     #[test]

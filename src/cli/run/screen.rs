@@ -6,38 +6,40 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command as Program, Stdio};
 
 use super::Args;
-use super::session::Session;
-use super::signals::Reach;
+use super::session::RunSession;
+use super::signals::SignalTarget;
 use crate::cli::Status;
 use crate::config::Settings;
-use crate::console::Console;
+use crate::console::OutputCapture;
 use crate::model::{Event, ProgramOutput, Snapshot};
 use crate::ui::{Backend, BackendCommand, Notice};
 
 pub fn run(args: &Args) -> anyhow::Result<Status> {
     let settings = Settings::load()?;
-    let screen = args.look.open(&settings)?;
-    let (mut console, terminal) = Console::open(screen.sink())?;
+    let screen = args.screen.open(&settings)?;
+    let (mut console, terminal) = OutputCapture::open(screen.sink())?;
     let program = detached(args.program(), terminal)?;
-    let mut session = Session::start(args, &settings, program, Reach::Group, screen.sink())?;
-    session.live.store.apply([Event::Printed(ProgramOutput::default())]);
+    let mut session =
+        RunSession::start(args, &settings, program, SignalTarget::Group, screen.sink())?;
+    session.collector.store.apply([Event::Printed(ProgramOutput::default())]);
 
     // A signal that closes the view also reaches the program, whose status is what counts.
     let (outcome, inbox) = screen.run_and_keep_listening(&mut session);
-    if let Err(error) = outcome.and_then(|_| keep_long_output(&mut console)) {
-        Status::FAILED.despite(&error);
+    if let Err(error) = outcome.and_then(|_| save_long_output(&mut console)) {
+        Status::FAILED.after_reporting(&error);
     }
     // After a hang-up there is no terminal to print to, and the run is still to be saved.
     let out = &mut io::stdout();
-    let status = session.wait(|patience| {
+    let status = session.wait(|timeout| {
         let _ = console.print(out);
-        inbox.receive(patience)
+        inbox.receive(timeout)
     })?;
     let _ = console.finish(out);
     session.finish(status)
 }
 
-/// The keyboard is cltop's, and in a session of its own the program outlives a killed cltop.
+/// Gives the program no input, since cltop reads the keyboard, and a session of its own, so that it
+/// survives if cltop is killed.
 fn detached(mut program: Program, terminal: OwnedFd) -> io::Result<Program> {
     if io::stderr().is_terminal() {
         program.stderr(terminal.try_clone()?);
@@ -48,16 +50,16 @@ fn detached(mut program: Program, terminal: OwnedFd) -> io::Result<Program> {
     Ok(program)
 }
 
-fn keep_long_output(console: &mut Console) -> anyhow::Result<()> {
+fn save_long_output(console: &mut OutputCapture) -> anyhow::Result<()> {
     if let Some(path) = console.save_if_long()? {
         let _ = writeln!(io::stderr(), "cltop: the program's output is in {}", path.display());
     }
     Ok(())
 }
 
-impl Backend for Session {
+impl Backend for RunSession {
     fn snapshot(&self) -> &Snapshot {
-        self.live.snapshot()
+        self.collector.snapshot()
     }
 
     fn receive(&mut self, events: Vec<Event>) -> anyhow::Result<()> {
@@ -70,10 +72,10 @@ impl Backend for Session {
 
     fn perform(&mut self, command: BackendCommand) -> Notice {
         if matches!(command, BackendCommand::ResetStatistics) {
-            self.live.tick();
-            self.gate.remember(&self.live.snapshot().findings);
+            self.collector.tick();
+            self.gate.latch(&self.collector.snapshot().findings);
         }
-        self.live.perform(command)
+        self.collector.perform(command)
     }
 
     fn running_program(&self) -> Option<String> {
@@ -85,8 +87,8 @@ impl Backend for Session {
     }
 
     fn take_notice(&mut self) -> Option<Notice> {
-        let status = self.status().filter(|_| !self.has_told_of_end)?;
-        self.has_told_of_end = true;
+        let status = self.status().filter(|_| !self.has_announced_exit)?;
+        self.has_announced_exit = true;
         let text = format!("{} has ended ({status}). 8 shows its output, and q quits.", self.name);
         Some(if status.success() { Notice::Done(text) } else { Notice::Failed(text) })
     }

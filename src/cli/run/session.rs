@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 
 use super::Args;
-use super::gate::Gate;
-use super::recorder::Recorder;
-use super::saving::{Pattern, Saver};
-use super::signals::{Reach, Relay};
-use crate::cli::collector::{Collector, Scope};
+use super::gate::FailOnGate;
+use super::recorder::TraceRecorder;
+use super::saving::{PathTemplate, SnapshotSaver};
+use super::signals::{SignalForwarder, SignalTarget};
+use crate::cli::collector::{Collector, CollectorOptions};
 use crate::cli::event_loop::Ticker;
 use crate::cli::{Status, files};
 use crate::config::Settings;
@@ -24,64 +24,65 @@ use crate::share::Publisher;
 use crate::trace::{Progress, Tracing};
 use crate::units;
 
-const TICK: Duration = Duration::from_secs(1);
+const TICK_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a program that the user ends gets between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_secs(5);
+const KILL_GRACE_PERIOD: Duration = Duration::from_secs(5);
 
-pub struct Session {
-    pub live: Collector,
+pub struct RunSession {
+    pub collector: Collector,
     /// The program's file name.
     pub name: String,
-    pub has_told_of_end: bool,
+    pub has_announced_exit: bool,
     tracing: Tracing,
-    reach: Reach,
+    signal_target: SignalTarget,
     progress: Arc<Mutex<Option<Progress>>>,
     kill_at: Option<Instant>,
     publisher: Option<Publisher>,
-    saver: Option<Saver>,
-    recorder: Option<Recorder>,
-    pub gate: Gate,
+    saver: Option<SnapshotSaver>,
+    recorder: Option<TraceRecorder>,
+    pub gate: FailOnGate,
 }
 
-impl Session {
+impl RunSession {
     /// Starts `program` at once. Its devices are discovered meanwhile, which creates no context.
     pub fn start(
         args: &Args,
         settings: &Settings,
         program: Command,
-        reach: Reach,
+        signal_target: SignalTarget,
         sink: EventSink,
     ) -> anyhow::Result<Self> {
-        let output = args.output.as_deref().map(Pattern::writable).transpose()?;
-        let trace = args.trace.as_deref().map(Pattern::writable).transpose()?;
-        let scope = Scope { device: None, bench_at_start: false, other_programs: false };
-        let mut live = Collector::start(settings, scope, sink.clone())?;
-        live.store.apply([Event::Host(sensors::host())]);
+        let output = args.output.as_deref().map(PathTemplate::writable).transpose()?;
+        let trace = args.trace.as_deref().map(PathTemplate::writable).transpose()?;
+        let options =
+            CollectorOptions { device: None, bench_at_start: false, other_programs: false };
+        let mut collector = Collector::start(settings, options, sink.clone())?;
+        collector.store.apply([Event::Host(sensors::host())]);
         let publisher = Publisher::start().map_err(|error| {
             let message = format!("Another cltop cannot watch this run: {error:#}.");
             let problem = Problem { source: "sharing".into(), message, fix: None };
-            live.store.apply([Event::Problem(problem)]);
+            collector.store.apply([Event::Problem(problem)]);
         });
 
         let name = files::file_name(Path::new(program.get_program()));
-        let (relay, progress) = (Relay::listen()?, Arc::new(Mutex::new(None)));
+        let (relay, progress) = (SignalForwarder::listen()?, Arc::new(Mutex::new(None)));
         let latest = Arc::clone(&progress);
         let tracing = Tracing::start(program, args.exact, sink.clone(), move |progress| {
             *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(progress);
             sink.wake();
         })?;
-        relay.forward_to(tracing.clone(), reach);
+        relay.forward_to(tracing.clone(), signal_target);
         Ok(Self {
-            saver: output.map(|pattern| Saver::new(pattern.path(tracing.pid()))),
-            recorder: trace.map(|pattern| Recorder::start(pattern.path(tracing.pid()))),
+            saver: output.map(|pattern| SnapshotSaver::new(pattern.path(tracing.pid()))),
+            recorder: trace.map(|pattern| TraceRecorder::start(pattern.path(tracing.pid()))),
             publisher: publisher.ok(),
-            gate: Gate::new(&args.fail_on),
-            has_told_of_end: false,
+            gate: FailOnGate::new(&args.fail_on),
+            has_announced_exit: false,
             kill_at: None,
-            live,
+            collector,
             name,
             tracing,
-            reach,
+            signal_target,
             progress,
         })
     }
@@ -91,20 +92,20 @@ impl Session {
             |event: &Event| matches!(event, Event::Discovered(_) | Event::Device(_));
         let has_new_devices = events.iter().any(is_about_devices);
         self.recorder.iter().for_each(|recorder| recorder.record(&events));
-        self.live.receive(events)?;
+        self.collector.receive(events)?;
         if has_new_devices {
-            self.tracing.name_devices(&self.live.snapshot().devices);
+            self.tracing.name_devices(&self.collector.snapshot().devices);
         }
         Ok(())
     }
 
     pub fn refresh(&mut self) {
-        self.live.tick();
-        let snapshot = self.live.snapshot();
+        self.collector.tick();
+        let snapshot = self.collector.snapshot();
         self.publisher.iter_mut().for_each(|publisher| publisher.publish(snapshot));
         self.saver.iter_mut().for_each(|saver| saver.checkpoint(snapshot));
         if self.kill_at.take_if(|at| *at <= Instant::now()).is_some() {
-            self.reach.signal(&self.tracing, SIGKILL);
+            self.signal_target.signal(&self.tracing, SIGKILL);
         }
     }
 
@@ -112,7 +113,7 @@ impl Session {
         *self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Once there is one, all of the program's events have been sent.
+    /// The program's exit status. Once it is known, all of the program's events have been sent.
     pub fn status(&self) -> Option<ExitStatus> {
         match self.progress()? {
             Progress::Finished(status) => Some(status),
@@ -122,20 +123,21 @@ impl Session {
 
     pub fn end(&mut self) {
         if self.status().is_none() {
-            self.reach.signal(&self.tracing, SIGTERM);
-            self.kill_at = Some(Instant::now() + GRACE);
+            self.signal_target.signal(&self.tracing, SIGTERM);
+            self.kill_at = Some(Instant::now() + KILL_GRACE_PERIOD);
         }
     }
 
-    /// Takes the sink's batches from `receive`, which may wait as long as it is told, to the end.
+    /// Processes events until the program has ended. `receive` waits at most its argument for a
+    /// batch.
     pub fn wait(
         &mut self,
         mut receive: impl FnMut(Duration) -> Option<Vec<Event>>,
     ) -> anyhow::Result<ExitStatus> {
-        let (mut ticker, mut told) = (Ticker::new(TICK), None);
+        let (mut ticker, mut announced) = (Ticker::new(TICK_INTERVAL), None);
         loop {
-            // A file must hold the drivers' answer.
-            let awaits_discovery = self.saver.is_some() && self.live.snapshot().discovering;
+            // A saved snapshot must list the devices.
+            let awaits_discovery = self.saver.is_some() && self.collector.snapshot().discovering;
             let status = self.status().filter(|_| !awaits_discovery);
             let timeout = if status.is_some() { Duration::ZERO } else { ticker.remaining() };
             match (receive(timeout), status) {
@@ -144,7 +146,7 @@ impl Session {
                 (None, None) => {}
             }
             if let Some(Progress::Waiting { processes }) = self.progress()
-                && told.replace(processes).is_none()
+                && announced.replace(processes).is_none()
             {
                 let others = units::plural(processes as u64, "traced process", "traced processes");
                 let _ =
@@ -159,14 +161,14 @@ impl Session {
 
     /// Saves, prints the summary, and gives cltop's exit status.
     pub fn finish(mut self, program: ExitStatus) -> anyhow::Result<Status> {
-        self.live.tick();
-        let snapshot = self.live.snapshot();
+        self.collector.tick();
+        let snapshot = self.collector.snapshot();
         let saved = self.saver.map(|saver| saver.finish(snapshot));
-        let recorded = self.recorder.map(Recorder::finish);
-        // In one piece, since other ranks share the stream. After a hang-up it goes nowhere.
+        let recorded = self.recorder.map(TraceRecorder::finish);
+        // One write, since other ranks share the stream. It fails harmlessly after a hang-up.
         let mut text = Vec::new();
         summary::write(&mut text, snapshot)?;
-        let tripped = self.gate.verdict(&snapshot.findings);
+        let tripped = self.gate.failure_message(&snapshot.findings);
         text.extend(tripped.iter().flat_map(|line| line.bytes()));
         let _ = io::stderr().write_all(&text);
         if let Some(publisher) = self.publisher {
@@ -174,8 +176,13 @@ impl Session {
         }
         let mut status = Status::from(program);
         for error in [saved, recorded].into_iter().flatten().filter_map(Result::err) {
-            status = if status == Status::FINE { Status::FAILED } else { status }.despite(&error);
+            status = if status == Status::SUCCESS { Status::FAILED } else { status }
+                .after_reporting(&error);
         }
-        Ok(if status == Status::FINE && tripped.is_some() { Status::GATE_TRIPPED } else { status })
+        Ok(if status == Status::SUCCESS && tripped.is_some() {
+            Status::GATE_TRIPPED
+        } else {
+            status
+        })
     }
 }

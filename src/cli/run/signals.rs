@@ -1,4 +1,4 @@
-//! Passes the signals that cltop gets on to the program, and outlives them to write the report.
+//! Forwards signals to the program. cltop itself survives them, to write the report.
 
 use std::mem::MaybeUninit;
 use std::{io, ptr, thread};
@@ -11,17 +11,17 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 use crate::trace::Tracing;
 
-const RELAYED: [Signal; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+const FORWARDED: [Signal; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
+pub enum SignalTarget {
     /// The program shares cltop's process group, and with it the terminal's signals.
     Process,
     /// The program leads a session of its own.
     Group,
 }
 
-impl Reach {
+impl SignalTarget {
     pub fn signal(self, tracing: &Tracing, signal: Signal) {
         match self {
             Self::Process => tracing.signal(signal),
@@ -34,28 +34,28 @@ impl Reach {
     }
 }
 
-pub struct Relay(SignalsInfo<WithRawSiginfo>);
+pub struct SignalForwarder(SignalsInfo<WithRawSiginfo>);
 
-impl Relay {
-    /// Call it before the program starts. What is ignored, as under `nohup`, stays so for both.
+impl SignalForwarder {
+    /// Call it before the program starts. Ignored signals, as under `nohup`, stay ignored in both.
     pub fn listen() -> io::Result<Self> {
-        let signals = RELAYED.into_iter().filter(|&signal| !is_ignored(signal));
+        let signals = FORWARDED.into_iter().filter(|&signal| !is_ignored(signal));
         SignalsInfo::new(signals.map(|signal| signal as i32)).map(Self)
     }
 
-    pub fn forward_to(mut self, tracing: Tracing, reach: Reach) {
+    pub fn forward_to(mut self, tracing: Tracing, signal_target: SignalTarget) {
         thread::spawn(move || {
             for info in self.0.forever() {
                 let Ok(signal) = Signal::try_from(info.si_signo) else { continue };
-                // The terminal's keys reach the program by themselves, as do its own signals to
-                // its group. A hang-up may reach only cltop.
-                let is_from_a_key = info.si_code == libc::SI_KERNEL && signal != SIGHUP;
+                // Keyboard signals, and those that the program sends to its own group, reach it
+                // without forwarding. A hang-up may reach only cltop.
+                let is_from_keyboard = info.si_code == libc::SI_KERNEL && signal != SIGHUP;
                 // SAFETY: these signals carry their sender's pid, or 0.
-                let is_its_own = unsafe { info.si_pid() } as u32 == tracing.pid();
-                if is_from_a_key && reach == Reach::Process {
+                let is_from_program = unsafe { info.si_pid() } as u32 == tracing.pid();
+                if is_from_keyboard && signal_target == SignalTarget::Process {
                     tracing.stop_waiting();
-                } else if !is_its_own {
-                    reach.signal(&tracing, signal);
+                } else if !is_from_program {
+                    signal_target.signal(&tracing, signal);
                 }
             }
         });

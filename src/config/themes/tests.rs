@@ -121,8 +121,9 @@ fn format_1_overrides_roles_and_recolours_inherited_ones() {
     assert_eq!(theme.ok, load(&[], "light").unwrap().current().ok);
 
     let windows = format!("\u{feff}{}", FORMAT_1.replace('\n', "\r\n"));
-    let shouted = windows.replace("bold italic plum", " BOLD  Italic Plum").replace("fdf6", "FDF6");
-    assert_eq!(load(&[("mine.toml", &shouted)], "mine.toml").unwrap().current(), theme);
+    let mixed_case =
+        windows.replace("bold italic plum", " BOLD  Italic Plum").replace("fdf6", "FDF6");
+    assert_eq!(load(&[("mine.toml", &mixed_case)], "mine.toml").unwrap().current(), theme);
 }
 
 #[test]
@@ -147,7 +148,7 @@ fn transparency_keeps_the_terminals_background() {
 fn a_mistake_gets_its_line_and_a_fix() {
     for (source, message) in [
         ("\ninherits = 'lihgt'", r#"unknown theme "lihgt"; did you mean "light"?"#),
-        ("\ninherits = 'x'", r#"inheriting from "x" makes a circle"#),
+        ("\ninherits = 'x'", r#"inheriting from "x" makes a cycle"#),
         ("\n[borders]", r#"unknown key "borders"; did you mean "border"?"#),
         ("\ntext = 'red'", "text belongs under [screen]"),
         ("[screen]\ntitel = 'red'", r#"unknown key "titel"; did you mean "title"?"#),
@@ -177,7 +178,7 @@ fn a_mistyped_theme_name_is_traced_to_where_it_was_typed() {
 fn a_broken_theme_stops_only_those_who_choose_it() {
     let files = [("a.toml", "inherits = 'b'"), ("b.toml", "inherits = 'a'")];
     assert_eq!(load(&files, "dark").unwrap().problems().len(), 2);
-    assert_eq!(load(&files, "a").unwrap_err(), r#"b.toml:1: inheriting from "a" makes a circle"#);
+    assert_eq!(load(&files, "a").unwrap_err(), r#"b.toml:1: inheriting from "a" makes a cycle"#);
 }
 
 #[test]
@@ -190,7 +191,7 @@ fn oversized_and_ambiguous_files_are_refused() {
 
 #[test]
 fn a_damaged_theme_resolves_or_gives_a_safe_message() {
-    let base = Catalog(embedded()).with_ancestors(0, &mut Vec::new()).unwrap();
+    let base = ThemeCatalog(embedded()).with_ancestors(0, &mut Vec::new()).unwrap();
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..1000 {
         let mut bytes = FORMAT_1.as_bytes().to_vec();

@@ -13,7 +13,7 @@ const ENGINES: [&str; 5] = ["gfx", "compute", "render", "rcs", "ccs"];
 type PerEngine<T> = [Option<T>; ENGINES.len()];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-struct Engine {
+struct EngineCounter {
     /// Nanoseconds, or cycles if there is a `clock`.
     busy: u64,
     clock: Option<u64>,
@@ -22,13 +22,13 @@ struct Engine {
 }
 
 #[derive(Debug, PartialEq)]
-struct Client {
+struct DrmClient {
     id: u64,
     memory_bytes: Option<u64>,
-    engines: PerEngine<Engine>,
+    engines: PerEngine<EngineCounter>,
 }
 
-impl Client {
+impl DrmClient {
     /// `None` unless it is a client of the card at this address.
     fn parse(fdinfo: &str, pci_address: &str) -> Option<Self> {
         let pairs = fdinfo.lines().filter_map(|line| line.strip_prefix("drm-")?.split_once(':'));
@@ -39,7 +39,7 @@ impl Client {
             let clock = amount(&format!("total-cycles-{name}"));
             let counter = if clock.is_some() { "cycles" } else { "engine" };
             let capacity = amount(&format!("engine-capacity-{name}")).unwrap_or(1).max(1);
-            Some(Engine { busy: amount(&format!("{counter}-{name}"))?, clock, capacity })
+            Some(EngineCounter { busy: amount(&format!("{counter}-{name}"))?, clock, capacity })
         };
         Some(Self {
             id: amount("client-id")?,
@@ -70,14 +70,14 @@ fn memory_bytes(values: &BTreeMap<&str, &str>) -> Option<u64> {
     ["resident-vram", "resident-local", "memory-vram", "resident-"].into_iter().find_map(total)
 }
 
-pub struct Clients {
+pub struct DrmClients {
     pci_address: String,
     /// By client id, at the last reading.
-    engines: BTreeMap<u64, PerEngine<Engine>>,
+    engines: BTreeMap<u64, PerEngine<EngineCounter>>,
     read_at: Option<Instant>,
 }
 
-impl Clients {
+impl DrmClients {
     pub fn new(pci_address: &str) -> Self {
         Self { pci_address: pci_address.to_owned(), engines: BTreeMap::new(), read_at: None }
     }
@@ -96,7 +96,7 @@ impl Clients {
             let mut user = None;
             let mut loads = PerEngine::default();
             let files = process.drm_files.iter().filter_map(kernel_files::text);
-            for mut client in files.filter_map(|file| Client::parse(&file, &self.pci_address)) {
+            for mut client in files.filter_map(|file| DrmClient::parse(&file, &self.pci_address)) {
                 // A descriptor that was duplicated or inherited is the same client.
                 if self.engines.contains_key(&client.id) {
                     continue;
@@ -104,7 +104,8 @@ impl Clients {
                 let then = before.get(&client.id).copied().unwrap_or_default();
                 for (index, engine) in client.engines.iter_mut().enumerate() {
                     let pair = engine.as_mut().zip(then[index]);
-                    if let Some(load) = pair.and_then(|(now, then)| advance(now, then, elapsed)) {
+                    if let Some(load) = pair.and_then(|(now, then)| load_since(now, then, elapsed))
+                    {
                         *loads[index].get_or_insert(0.0) += load;
                         *card_loads[index].get_or_insert(0.0) += load;
                     }
@@ -122,7 +123,7 @@ impl Clients {
 
 /// The engine's load since `then`. The kernel lets a counter step back for a while, and asks
 /// readers to keep the larger value.
-fn advance(now: &mut Engine, then: Engine, elapsed_ns: u64) -> Option<f64> {
+fn load_since(now: &mut EngineCounter, then: EngineCounter, elapsed_ns: u64) -> Option<f64> {
     now.busy = now.busy.max(then.busy);
     let span = match now.clock.zip(then.clock) {
         Some((now, then)) => now.saturating_sub(then),

@@ -10,22 +10,22 @@ use std::time::Instant;
 use super::kernel_files::{self, number, numbered};
 use super::process_scan::ProcessScan;
 use crate::model::{PcieLink, Reading};
-use clients::Clients;
+use clients::DrmClients;
 use kfd::Kfd;
 
-pub struct Card {
+pub struct DrmCard {
     directory: PathBuf,
     /// The `cardN` directory.
     node: Option<PathBuf>,
     hwmon: Option<PathBuf>,
     pcie: Option<PcieLink>,
-    clients: Clients,
+    clients: DrmClients,
     kfd: Option<Kfd>,
     /// In microjoules, at the last reading.
     energy: Option<(Instant, f64)>,
 }
 
-impl Card {
+impl DrmCard {
     pub fn find(root: &Path, pci_address: &str) -> Option<Self> {
         // The address comes from a driver, so it is compared and never made into a path.
         let mut devices = root.join("sys/bus/pci/devices").read_dir().ok()?.flatten();
@@ -35,7 +35,7 @@ impl Card {
             node: first("drm", "card").map(|(_, path)| path),
             hwmon: first("hwmon", "hwmon").map(|(_, path)| path),
             pcie: pcie::link(&directory),
-            clients: Clients::new(pci_address),
+            clients: DrmClients::new(pci_address),
             kfd: Kfd::find(root, pci_address),
             energy: None,
             directory: directory.clone(),
@@ -65,9 +65,10 @@ impl Card {
         let percent = number::<u8>(self.directory.join("gpu_busy_percent")).filter(|&it| it <= 100);
         reading.load_fraction = percent.map(|percent| f64::from(percent) / 100.0).or(clients_load);
         reading.temperature_celsius = self.hwmon(&["temp1_input", "temp2_input"], 1e3);
-        reading.power_watts =
-            self.hwmon(&["power1_average", "power1_input"], 1e6).or_else(|| self.power_drawn(now));
-        // A limit of 0 is switched off.
+        reading.power_watts = self
+            .hwmon(&["power1_average", "power1_input"], 1e6)
+            .or_else(|| self.power_from_energy(now));
+        // 0 means that there is no limit.
         let limit = self.hwmon(&["power1_cap", "power1_max", "power2_max"], 1e6);
         reading.power_limit_watts = limit.filter(|&watts| watts > 0.0);
         let megahertz = |file| self.hwmon(&[file], 1e6).map(|megahertz| megahertz as u32);
@@ -85,7 +86,7 @@ impl Card {
         Some(value as f64 / per_unit)
     }
 
-    fn power_drawn(&mut self, now: Instant) -> Option<f64> {
+    fn power_from_energy(&mut self, now: Instant) -> Option<f64> {
         let microjoules = self.hwmon(&["energy1_input", "energy2_input"], 1.0)?;
         let (then, before) = self.energy.replace((now, microjoules))?;
         let watts = (microjoules - before) / 1e6 / (now - then).as_secs_f64();

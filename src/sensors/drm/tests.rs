@@ -2,17 +2,17 @@ use std::time::Duration;
 
 use super::*;
 use crate::model::DeviceUser;
-use crate::sensors::fixture::Tree;
-use crate::sensors::process_scan::Wanted;
+use crate::sensors::fixture::FakeRoot;
+use crate::sensors::process_scan::ScanFilter;
 
 const ADDRESS: &str = "0000:03:00.0";
 const MIB: u64 = 1 << 20;
 
 /// Reads the card once a second, in made-up time.
-fn reader(tree: &Tree) -> impl FnMut() -> Reading + use<> {
-    let mut card = Card::find(&tree.path(""), ADDRESS).unwrap();
-    let mut process_scan = ProcessScan::new(tree.path("proc"));
-    process_scan.look_for(Wanted { drm_files: true, ..Wanted::default() });
+fn reader(root: &FakeRoot) -> impl FnMut() -> Reading + use<> {
+    let mut card = DrmCard::find(&root.path(""), ADDRESS).unwrap();
+    let mut process_scan = ProcessScan::new(root.path("proc"));
+    process_scan.set_filter(ScanFilter { drm_files: true, ..ScanFilter::default() });
     let mut now = Instant::now();
     move || {
         now += Duration::from_secs(1);
@@ -31,7 +31,7 @@ fn user(pid: u32, mebibytes: u64, load_fraction: Option<f64>) -> DeviceUser {
 
 #[test]
 fn amdgpu_gives_everything_in_its_own_units() {
-    let tree = Tree::new();
+    let root = FakeRoot::new();
     let files = "gpu_busy_percent=74
         mem_info_vram_used=4294967296
         mem_info_vram_total=8589934592
@@ -41,7 +41,7 @@ fn amdgpu_gives_everything_in_its_own_units() {
         hwmon/hwmon4/power1_cap=203000000
         hwmon/hwmon4/freq1_input=2450000000
         hwmon/hwmon4/freq2_input=1000000000";
-    let directory = tree.card(ADDRESS, files);
+    let directory = root.card(ADDRESS, files);
     let expected = Reading {
         source: "drm".into(),
         load_fraction: Some(0.74),
@@ -54,28 +54,28 @@ fn amdgpu_gives_everything_in_its_own_units() {
         memory_clock_mhz: Some(1000),
         ..Reading::default()
     };
-    let mut read = reader(&tree);
+    let mut read = reader(&root);
     assert_eq!(read(), expected);
 
-    tree.write_all(&directory, "power/runtime_status=suspended");
+    root.write_all(&directory, "power/runtime_status=suspended");
     let asleep = read();
     assert_eq!((asleep.load_fraction, asleep.temperature_celsius), (Some(0.0), None));
 }
 
 #[test]
 fn missing_and_garbled_sensors_are_unknown() {
-    let tree = Tree::new();
-    tree.card(
+    let root = FakeRoot::new();
+    root.card(
         ADDRESS,
         "gpu_busy_percent=255\nhwmon/hwmon0/temp1_input=\nhwmon/hwmon0/power1_max=0",
     );
-    assert_eq!(reader(&tree)(), Reading { source: "drm".into(), ..Reading::default() });
+    assert_eq!(reader(&root)(), Reading { source: "drm".into(), ..Reading::default() });
 }
 
 #[test]
 fn i915_load_and_power_come_from_counters_and_a_client_counts_once() {
-    let tree = Tree::new();
-    let directory = tree.card(ADDRESS, "drm/card1/gt_act_freq_mhz=1300");
+    let root = FakeRoot::new();
+    let directory = root.card(ADDRESS, "drm/card1/gt_act_freq_mhz=1300");
     let mut read = None;
     let mut read_at = |milliseconds: u64, joules: u64| {
         let keys = format!(
@@ -83,11 +83,11 @@ fn i915_load_and_power_come_from_counters_and_a_client_counts_once() {
              drm-total-system0:\t90 MiB\ndrm-resident-system0:\t2048 KiB"
         );
         for (pid, descriptor, id) in [(7, 3, 1), (7, 4, 1), (8, 3, 1), (9, 3, 2)] {
-            tree.drm_file(pid, descriptor, &client(id, &keys));
+            root.drm_file(pid, descriptor, &client(id, &keys));
         }
-        tree.drm_file(10, 3, &client(3, &keys).replace(ADDRESS, "0000:04:00.0"));
-        tree.write_all(&directory, &format!("hwmon/hwmon2/energy1_input={joules}000000"));
-        read.get_or_insert_with(|| reader(&tree))()
+        root.drm_file(10, 3, &client(3, &keys).replace(ADDRESS, "0000:04:00.0"));
+        root.write_all(&directory, &format!("hwmon/hwmon2/energy1_input={joules}000000"));
+        read.get_or_insert_with(|| reader(&root))()
     };
     let first = read_at(1000, 500);
     assert_eq!((first.load_fraction, first.power_watts), (None, None));
@@ -103,15 +103,15 @@ fn i915_load_and_power_come_from_counters_and_a_client_counts_once() {
 
 #[test]
 fn xe_counts_cycles_over_several_engines() {
-    let tree = Tree::new();
-    tree.card(ADDRESS, "tile0/gt0/freq0/act_freq=2850\nhwmon/hwmon1/temp2_input=55000");
-    let mut read = reader(&tree);
+    let root = FakeRoot::new();
+    root.card(ADDRESS, "tile0/gt0/freq0/act_freq=2850\nhwmon/hwmon1/temp2_input=55000");
+    let mut read = reader(&root);
     let [_, reading] = [(100, 5000), (3100, 6000)].map(|(busy, clock)| {
         let keys = format!(
             "drm-resident-gtt:\t7 MiB\ndrm-resident-vram0:\t16 MiB\ndrm-cycles-ccs:\t{busy}\n\
              drm-total-cycles-ccs:\t{clock}\ndrm-engine-capacity-ccs:\t4"
         );
-        tree.drm_file(7, 3, &client(1, &keys));
+        root.drm_file(7, 3, &client(1, &keys));
         read()
     });
     assert_eq!(reading.users, [user(7, 16, Some(0.75))]);
@@ -120,43 +120,43 @@ fn xe_counts_cycles_over_several_engines() {
 
 #[test]
 fn rocm_users_are_found_on_their_own_card_only() {
-    let tree = Tree::new();
-    tree.card(ADDRESS, "");
+    let root = FakeRoot::new();
+    root.card(ADDRESS, "");
     let kfd = "sys/class/kfd/kfd";
     for (node, location, gpu_id) in [(0, 0, 0), (1, 0x400, 111), (2, 0x300, 222)] {
         let node = format!("{kfd}/topology/nodes/{node}");
-        tree.write(&format!("{node}/properties"), &format!("location_id {location}\ndomain 0\n"));
-        tree.write_all(&node, &format!("gpu_id={gpu_id}"));
+        root.write(&format!("{node}/properties"), &format!("location_id {location}\ndomain 0\n"));
+        root.write_all(&node, &format!("gpu_id={gpu_id}"));
     }
-    tree.write_all(kfd, "proc/7/vram_222=8388608\nproc/8/vram_222=0\nproc/8/vram_111=4096");
-    tree.drm_file(7, 3, &client(1, "drm-memory-vram:\t1024 KiB\ndrm-engine-compute:\t0 ns"));
-    tree.drm_file(9, 3, &client(2, "drm-memory-vram:\t3072 KiB\ndrm-resident-vram:\t3 MiB"));
-    let mut read = reader(&tree);
+    root.write_all(kfd, "proc/7/vram_222=8388608\nproc/8/vram_222=0\nproc/8/vram_111=4096");
+    root.drm_file(7, 3, &client(1, "drm-memory-vram:\t1024 KiB\ndrm-engine-compute:\t0 ns"));
+    root.drm_file(9, 3, &client(2, "drm-memory-vram:\t3072 KiB\ndrm-resident-vram:\t3 MiB"));
+    let mut read = reader(&root);
     read();
     assert_eq!(read().users, [user(9, 3, None), user(7, 8, None)]);
 }
 
 #[test]
 fn the_link_is_the_slowest_outside_the_card() {
-    let tree = Tree::new();
+    let root = FakeRoot::new();
     let port =
         |speed, lanes| format!("vendor=0x8086\nmax_link_speed={speed}\nmax_link_width={lanes}");
-    let card = tree.card(&format!("0000:00:01.0/0000:01:00.0/0000:02:01.0/{ADDRESS}"), "");
+    let card = root.card(&format!("0000:00:01.0/0000:01:00.0/0000:02:01.0/{ADDRESS}"), "");
     let ports = [("2.5 GT/s PCIe", 1), ("2.5 GT/s PCIe", 1), ("16.0 GT/s PCIe", 8), ("8 GT/s", 16)];
     for (directory, (speed, lanes)) in Path::new(&card).ancestors().zip(ports) {
-        tree.write_all(directory.to_str().unwrap(), &port(speed, lanes));
+        root.write_all(directory.to_str().unwrap(), &port(speed, lanes));
     }
-    assert_eq!(reader(&tree)().pcie, Some(PcieLink { generation: 3, lanes: 8 }));
+    assert_eq!(reader(&root)().pcie, Some(PcieLink { generation: 3, lanes: 8 }));
 
-    let integrated = tree.card("0000:00:02.0", &port("8 GT/s", 16));
-    assert_eq!(pcie::link(&tree.path(&integrated)), None);
+    let integrated = root.card("0000:00:02.0", &port("8 GT/s", 16));
+    assert_eq!(pcie::link(&root.path(&integrated)), None);
 }
 
 #[test]
 fn any_counters_give_a_load_between_0_and_1() {
-    let tree = Tree::new();
-    tree.card(ADDRESS, "");
-    let mut read = reader(&tree);
+    let root = FakeRoot::new();
+    root.card(ADDRESS, "");
+    let mut read = reader(&root);
     let mut random = fastrand::Rng::with_seed(1);
     let keys =
         ["engine-gfx", "engine-capacity-gfx", "cycles-gfx", "total-cycles-gfx", "resident-a"];
@@ -166,7 +166,7 @@ fn any_counters_give_a_load_between_0_and_1() {
             let value = random.u64(..).checked_shr(random.u32(..70)).unwrap_or(0);
             format!("drm-{key}: {value}{}", ["", "", " ns", " MiB", " x", ":"][random.usize(..6)])
         });
-        tree.drm_file(7, 3, &client(1, &lines.join("\n")));
+        root.drm_file(7, 3, &client(1, &lines.join("\n")));
         if let Some(load) = read().load_fraction {
             assert!((0.0..=1.0).contains(&load), "{load}");
             loads += 1;

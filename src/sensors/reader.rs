@@ -8,26 +8,26 @@ use nvml_wrapper::Nvml;
 use sysinfo::MINIMUM_CPU_UPDATE_INTERVAL;
 
 use super::host::{self, HostSensors};
-use super::process_scan::{ProcessScan, Wanted};
+use super::process_scan::{ProcessScan, ScanFilter};
 use super::{drm, nvml};
 use crate::model::{Device, DeviceId, DeviceType, DeviceUser, Event, Reading, Vendor, clock};
 
 const MAX_USERS: usize = 256;
 
 /// A device and its duplicates.
-pub struct Target {
+pub struct WatchedDevice {
     ids: Vec<DeviceId>,
     device: Device,
     shares_address: bool,
 }
 
-impl Target {
+impl WatchedDevice {
     pub fn all(devices: &[Device]) -> Vec<Self> {
         let original = |device: &Device| device.duplicate_of.unwrap_or(device.id);
-        let mut targets: Vec<Self> = Vec::new();
+        let mut devices_to_watch: Vec<Self> = Vec::new();
         for device in devices {
             if let Some(known) =
-                targets.iter_mut().find(|it| original(&it.device) == original(device))
+                devices_to_watch.iter_mut().find(|it| original(&it.device) == original(device))
             {
                 known.ids.push(device.id);
                 continue;
@@ -36,84 +36,94 @@ impl Target {
             let shares_address = device.pci_address.is_some()
                 && others.any(|other| other.pci_address == device.pci_address);
             let device = Device { properties: Vec::new(), ..device.clone() };
-            targets.push(Self { ids: vec![device.id], device, shares_address });
+            devices_to_watch.push(Self { ids: vec![device.id], device, shares_address });
         }
-        targets
+        devices_to_watch
     }
 }
 
-enum Source {
+enum SensorBackend {
     Host { library: Option<&'static str> },
-    Nvml(nvml::Card),
-    Drm(Box<drm::Card>),
+    Nvml(nvml::NvmlCard),
+    Drm(Box<drm::DrmCard>),
     Unavailable(String),
 }
 
-pub struct Sampler {
+pub struct SensorReader {
     /// Where `sys` and `proc` are.
     root: PathBuf,
     nvml_library: PathBuf,
     nvml: Option<Result<&'static Nvml, String>>,
     process_scan: ProcessScan,
     host: HostSensors,
-    sources: Vec<(Vec<DeviceId>, Source)>,
-    /// When the counters were last read, of which the next loads are differences.
-    counted_at: Instant,
+    backends: Vec<(Vec<DeviceId>, SensorBackend)>,
+    /// When the counters were last read. The next loads are measured from then.
+    counters_read_at: Instant,
 }
 
-impl Sampler {
+impl SensorReader {
     pub fn new(root: PathBuf, nvml_library: PathBuf) -> Self {
         let mut process_scan = ProcessScan::new(root.join("proc"));
         process_scan.update(Instant::now());
         let host = HostSensors::new(&root, &process_scan);
-        let counted_at = host.read_at;
-        Self { root, nvml_library, nvml: None, process_scan, host, sources: Vec::new(), counted_at }
+        let counters_read_at = host.read_at;
+        Self {
+            root,
+            nvml_library,
+            nvml: None,
+            process_scan,
+            host,
+            backends: Vec::new(),
+            counters_read_at,
+        }
     }
 
     /// Over a shorter span, the kernel's counters are too coarse to give a load.
     pub fn ready_at(&self) -> Instant {
-        self.counted_at + MINIMUM_CPU_UPDATE_INTERVAL
+        self.counters_read_at + MINIMUM_CPU_UPDATE_INTERVAL
     }
 
-    pub fn watch(&mut self, targets: Vec<Target>) {
-        let pair = |target: Target| {
-            let source = self.find(&target).unwrap_or_else(Source::Unavailable);
-            (target.ids, source)
+    pub fn watch(&mut self, devices_to_watch: Vec<WatchedDevice>) {
+        let pair = |watched: WatchedDevice| {
+            let backend = self.find(&watched).unwrap_or_else(SensorBackend::Unavailable);
+            (watched.ids, backend)
         };
-        self.sources = targets.into_iter().map(pair).collect();
+        self.backends = devices_to_watch.into_iter().map(pair).collect();
 
-        let mut wanted = Wanted::default();
-        for (_, source) in &self.sources {
-            match source {
-                Source::Host { library } => wanted.libraries.extend(library),
-                Source::Drm(_) => wanted.drm_files = true,
-                Source::Nvml(_) | Source::Unavailable(_) => {}
+        let mut filter = ScanFilter::default();
+        for (_, backend) in &self.backends {
+            match backend {
+                SensorBackend::Host { library } => filter.libraries.extend(library),
+                SensorBackend::Drm(_) => filter.drm_files = true,
+                SensorBackend::Nvml(_) | SensorBackend::Unavailable(_) => {}
             }
         }
-        self.process_scan.look_for(wanted);
+        self.process_scan.set_filter(filter);
         self.process_scan.update(Instant::now());
-        for (_, source) in &mut self.sources {
-            if let Source::Drm(card) = source {
-                self.counted_at = Instant::now();
-                card.read(&self.process_scan, self.counted_at);
+        for (_, backend) in &mut self.backends {
+            if let SensorBackend::Drm(card) = backend {
+                self.counters_read_at = Instant::now();
+                card.read(&self.process_scan, self.counters_read_at);
             }
         }
     }
 
-    fn find(&mut self, target: &Target) -> Result<Source, String> {
-        let device = &target.device;
+    fn find(&mut self, watched: &WatchedDevice) -> Result<SensorBackend, String> {
+        let device = &watched.device;
         let (uuid, address) = (device.uuid.as_deref(), device.pci_address.as_deref());
         if device.kind == DeviceType::Cpu {
-            return Ok(Source::Host { library: host::driver_library(&device.platform_name) });
+            return Ok(SensorBackend::Host {
+                library: host::driver_library(&device.platform_name),
+            });
         }
-        if target.shares_address {
+        if watched.shares_address {
             return Err("another device reports the same PCI address".to_owned());
         }
-        let drm = || Some(Source::Drm(Box::new(drm::Card::find(&self.root, address?)?)));
+        let drm = || Some(SensorBackend::Drm(Box::new(drm::DrmCard::find(&self.root, address?)?)));
         if device.vendor == Vendor::Nvidia && uuid.or(address).is_some() {
             return match self.nvml.get_or_insert_with(|| nvml::open(&self.nvml_library)) {
-                Ok(nvml) => nvml::Card::find(nvml, uuid, address)
-                    .map(Source::Nvml)
+                Ok(nvml) => nvml::NvmlCard::find(nvml, uuid, address)
+                    .map(SensorBackend::Nvml)
                     .ok_or_else(|| "NVML knows no card with its UUID or PCI address".to_owned()),
                 Err(why) => Err(why.clone()),
             };
@@ -128,17 +138,17 @@ impl Sampler {
         let (process_scan, at) = (&self.process_scan, clock::now());
         let host = self.host.read(process_scan);
         let mut events = vec![Event::Sensed { device: None, at, reading: host.clone() }];
-        for (ids, source) in &mut self.sources {
-            let mut reading = match source {
-                Source::Host { library } => {
+        for (ids, backend) in &mut self.backends {
+            let mut reading = match backend {
+                SensorBackend::Host { library } => {
                     let users = library.map(|library| self.host.users(process_scan, library));
                     Reading { users: users.unwrap_or_default(), ..host.clone() }
                 }
-                Source::Nvml(card) => with_own_load(card.read(), process_scan),
-                Source::Drm(card) => {
+                SensorBackend::Nvml(card) => with_own_load(card.read(), process_scan),
+                SensorBackend::Drm(card) => {
                     with_own_load(card.read(process_scan, Instant::now()), process_scan)
                 }
-                Source::Unavailable(why) => {
+                SensorBackend::Unavailable(why) => {
                     Reading { unavailable: Some(why.clone()), ..Reading::default() }
                 }
             };
@@ -148,7 +158,7 @@ impl Sampler {
             let event = |&id| Event::Sensed { device: Some(id), at, reading: reading.clone() };
             events.extend(ids.iter().map(event));
         }
-        self.counted_at = Instant::now();
+        self.counters_read_at = Instant::now();
         events
     }
 }

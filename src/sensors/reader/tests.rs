@@ -2,7 +2,7 @@ use std::process::Command;
 
 use super::*;
 use crate::model::PcieLink;
-use crate::sensors::fixture::Tree;
+use crate::sensors::fixture::FakeRoot;
 
 const UUID: &str = "00112233445566778899aabbccddeeff";
 
@@ -17,21 +17,21 @@ fn gpu(platform: u32, vendor: Vendor, address: Option<&str>, uuid: Option<&str>)
     }
 }
 
-fn with_nvml() -> Tree {
-    let tree = Tree::new();
+fn with_nvml() -> FakeRoot {
+    let root = FakeRoot::new();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sensors/nvml.c");
     let mut compiler = Command::new("cc");
-    compiler.args(["-shared", "-fPIC", source, "-o"]).arg(tree.path(nvml::LIBRARY));
+    compiler.args(["-shared", "-fPIC", source, "-o"]).arg(root.path(nvml::LIBRARY));
     assert!(compiler.status().unwrap().success());
-    tree
+    root
 }
 
-fn read<const N: usize>(tree: &Tree, devices: [Device; N]) -> [Reading; N] {
-    let mut sampler = Sampler::new(tree.path(""), tree.path(nvml::LIBRARY));
-    sampler.watch(Target::all(&devices));
+fn read<const N: usize>(root: &FakeRoot, devices: [Device; N]) -> [Reading; N] {
+    let mut reader = SensorReader::new(root.path(""), root.path(nvml::LIBRARY));
+    reader.watch(WatchedDevice::all(&devices));
     let has_nvidia = devices.iter().any(|device| device.vendor == Vendor::Nvidia);
-    assert_eq!(sampler.nvml.is_some(), has_nvidia);
-    let events = sampler.read();
+    assert_eq!(reader.nvml.is_some(), has_nvidia);
+    let events = reader.read();
     assert_eq!(events.len(), N + 1);
     devices.map(|Device { id, .. }| {
         let reading = events.iter().find_map(|event| match event {
@@ -44,8 +44,8 @@ fn read<const N: usize>(tree: &Tree, devices: [Device; N]) -> [Reading; N] {
 
 #[test]
 fn nvml_gives_the_card_and_each_user_once() {
-    let tree = with_nvml();
-    tree.process(7, "sim", 1, 0);
+    let root = with_nvml();
+    root.process(7, "sim", 1, 0);
     let user = |pid, name: Option<&str>, memory_bytes, load| DeviceUser {
         pid,
         name: name.map(str::to_owned),
@@ -71,12 +71,12 @@ fn nvml_gives_the_card_and_each_user_once() {
             user(8, None, None, 0.0),
         ],
     };
-    assert_eq!(read(&tree, [gpu(0, Vendor::Nvidia, None, Some(UUID))]), [expected]);
+    assert_eq!(read(&root, [gpu(0, Vendor::Nvidia, None, Some(UUID))]), [expected]);
 }
 
 #[test]
 fn cards_are_matched_by_identity_and_never_by_order() {
-    let [by_address, by_uuid, stranger] = read(
+    let [by_address, by_uuid, unknown] = read(
         &with_nvml(),
         [
             gpu(0, Vendor::Nvidia, Some("0000:17:00.0"), None),
@@ -87,18 +87,18 @@ fn cards_are_matched_by_identity_and_never_by_order() {
     assert_eq!(by_address.memory_total_bytes, Some(10 << 30));
     assert_eq!((by_address.load_fraction, by_address.users[0].load_fraction), (None, None));
     assert_eq!(by_uuid.memory_total_bytes, Some(80 << 30));
-    assert_eq!(stranger.unavailable.unwrap(), "NVML knows no card with its UUID or PCI address");
+    assert_eq!(unknown.unavailable.unwrap(), "NVML knows no card with its UUID or PCI address");
 }
 
 #[test]
 fn duplicates_share_sensors_and_distinct_devices_at_one_address_get_none() {
-    let tree = Tree::new();
-    tree.card("0000:03:00.0", "gpu_busy_percent=30");
-    tree.card("0000:04:00.0", "gpu_busy_percent=40");
+    let root = FakeRoot::new();
+    root.card("0000:03:00.0", "gpu_busy_percent=30");
+    root.card("0000:04:00.0", "gpu_busy_percent=40");
     let amd = |platform, address| gpu(platform, Vendor::Amd, Some(address), None);
     let original = amd(0, "0000:03:00.0");
     let repeat = Device { duplicate_of: Some(original.id), ..amd(1, "0000:03:00.0") };
-    let readings = read(&tree, [original, repeat, amd(2, "0000:04:00.0"), amd(3, "0000:04:00.0")]);
+    let readings = read(&root, [original, repeat, amd(2, "0000:04:00.0"), amd(3, "0000:04:00.0")]);
     assert_eq!(readings.map(|reading| reading.load_fraction), [Some(0.3), Some(0.3), None, None]);
 }
 
@@ -116,5 +116,5 @@ fn a_device_without_sensors_says_why() {
     ];
     let expected =
         reasons.map(|why| Reading { unavailable: Some(why.into()), ..Reading::default() });
-    assert_eq!(read(&Tree::new(), devices), expected);
+    assert_eq!(read(&FakeRoot::new(), devices), expected);
 }

@@ -1,4 +1,4 @@
-//! The side of the live view and of `cltop serve`.
+//! Receives the snapshots of this user's `cltop run`s, for the live view and `cltop serve`.
 
 use std::collections::HashSet;
 use std::io::{BufRead, BufReader};
@@ -14,31 +14,34 @@ use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use super::directory;
 use crate::model::{Ending, Event, EventSink, Problem, Snapshot, clock};
 
-const LONGEST_SLEEP_MS: u16 = 2000;
+const POLL_TIMEOUT_MS: u16 = 2000;
 
 /// Finds this user's `cltop run`s and reports their programs. It stops looking when dropped.
-pub struct Watcher {
+pub struct Subscriber {
     _stop: mpsc::Sender<()>,
 }
 
-impl Watcher {
+impl Subscriber {
     /// Start it once the devices are known, since the programs' devices are matched to them.
     pub fn start(sink: EventSink) -> Self {
-        Self::start_in(directory::of_this_user(), sink)
+        Self::start_in(directory::for_current_user(), sink)
     }
 
-    /// Whether an account may be on its way. The first takes up to a second to come.
-    pub fn expects_accounts() -> bool {
-        directory::sockets(&directory::of_this_user()).next().is_some()
+    /// Whether any `cltop run` has a socket. Its first snapshot takes up to a second to arrive.
+    pub fn has_publishers() -> bool {
+        directory::sockets(&directory::for_current_user()).next().is_some()
     }
 
     pub(super) fn start_in(directory: PathBuf, sink: EventSink) -> Self {
         let (stop, stopped) = mpsc::channel();
-        let alarm = Inotify::init(InitFlags::IN_CLOEXEC).map_err(anyhow::Error::from);
-        // Before this returns, so that a program which starts next is not missed.
-        let alarm = alarm.and_then(|alarm| arm(&alarm, &directory).map(|()| alarm));
+        let inotify = Inotify::init(InitFlags::IN_CLOEXEC).map_err(anyhow::Error::from);
+        // The watch is added before this returns, so that a program that starts next is not missed.
+        let inotify =
+            inotify.and_then(|inotify| watch_directory(&inotify, &directory).map(|()| inotify));
         thread::spawn(move || {
-            if let Err(error) = alarm.and_then(|alarm| look(&alarm, &directory, &stopped, &sink)) {
+            if let Err(error) = inotify
+                .and_then(|inotify| connect_to_publishers(&inotify, &directory, &stopped, &sink))
+            {
                 sink.send(problem(
                     format!("other terminals' programs are not shown: {error:#}"),
                     None,
@@ -49,15 +52,15 @@ impl Watcher {
     }
 }
 
-/// Looking only now and then would miss short programs.
-fn arm(alarm: &Inotify, directory: &Path) -> anyhow::Result<()> {
+/// Polling alone would miss short programs.
+fn watch_directory(inotify: &Inotify, directory: &Path) -> anyhow::Result<()> {
     directory::create(directory)?;
-    alarm.add_watch(directory, AddWatchFlags::IN_MOVED_TO)?;
+    inotify.add_watch(directory, AddWatchFlags::IN_MOVED_TO)?;
     Ok(())
 }
 
-fn look(
-    alarm: &Inotify,
+fn connect_to_publishers(
+    inotify: &Inotify,
     directory: &Path,
     stopped: &mpsc::Receiver<()>,
     sink: &EventSink,
@@ -68,14 +71,16 @@ fn look(
         for socket in present.difference(&known) {
             let (socket, sink) = (socket.clone(), sink.clone());
             // Connecting to a stopped cltop can block, so each gets its own thread.
-            thread::spawn(move || directory::connect(&socket).map(|stream| follow(stream, &sink)));
+            thread::spawn(move || {
+                directory::connect(&socket).map(|stream| receive_snapshots(stream, &sink))
+            });
         }
         known = present;
-        if poll(&mut [PollFd::new(alarm.as_fd(), PollFlags::POLLIN)], LONGEST_SLEEP_MS) == Ok(1) {
-            alarm.read_events()?;
+        if poll(&mut [PollFd::new(inotify.as_fd(), PollFlags::POLLIN)], POLL_TIMEOUT_MS) == Ok(1) {
+            inotify.read_events()?;
         }
         // Logging out removes the directory, and logging in lets it be made again.
-        let _ = arm(alarm, directory);
+        let _ = watch_directory(inotify, directory);
     }
     Ok(())
 }
@@ -85,14 +90,14 @@ fn problem(message: String, fix: Option<&str>) -> Event {
     Event::Problem(Problem { source, message, fix })
 }
 
-fn follow(stream: UnixStream, sink: &EventSink) {
+fn receive_snapshots(stream: UnixStream, sink: &EventSink) {
     let mut reader = BufReader::new(stream);
-    let (mut line, mut last_whole) = (Vec::new(), Vec::new());
+    let (mut line, mut last_complete) = (Vec::new(), Vec::new());
     while reader.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
         match serde_json::from_slice(&line) {
-            Ok(account) => sink.send(Event::Shared(account)),
+            Ok(snapshot) => sink.send(Event::Shared(snapshot)),
             Err(error) => {
-                let message = format!("its account of a traced program cannot be read: {error}");
+                let message = format!("its snapshot of a traced program cannot be read: {error}");
                 sink.send(problem(
                     message,
                     Some("Use the same version of cltop in both terminals."),
@@ -100,18 +105,18 @@ fn follow(stream: UnixStream, sink: &EventSink) {
                 break;
             }
         }
-        std::mem::swap(&mut line, &mut last_whole);
+        std::mem::swap(&mut line, &mut last_complete);
         line.clear();
     }
-    if let Ok(account) = serde_json::from_slice(&last_whole) {
-        sink.send_all(abandon(account));
+    if let Ok(snapshot) = serde_json::from_slice(&last_complete) {
+        sink.send_all(mark_disconnected(snapshot));
     }
 }
 
 /// Programs that outlive their cltop must not look as if they were running and idle.
-fn abandon(mut account: Box<Snapshot>) -> Vec<Event> {
+fn mark_disconnected(mut snapshot: Box<Snapshot>) -> Vec<Event> {
     let mut events = Vec::new();
-    for process in account.processes.iter_mut().filter(|process| process.is_running()) {
+    for process in snapshot.processes.iter_mut().filter(|process| process.is_running()) {
         (process.ending, process.ended_ns) = (Some(Ending::Vanished), Some(clock::now()));
         process.memory_incomplete = true;
         events.push(Event::Problem(Problem {
@@ -121,7 +126,7 @@ fn abandon(mut account: Box<Snapshot>) -> Vec<Event> {
         }));
     }
     if !events.is_empty() {
-        events.push(Event::Shared(account));
+        events.push(Event::Shared(snapshot));
     }
     events
 }

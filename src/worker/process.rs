@@ -1,4 +1,4 @@
-//! One worker process, as its supervisor holds it.
+//! The supervisor's handle to one worker process: its socket, its output and its watchdog.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, PipeReader, Read, Seek, SeekFrom};
@@ -16,48 +16,49 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, setsid};
 use tempfile::TempDir;
 
-use super::failure::{Cause, Failure};
-use super::protocol::{self, Reply, Request};
-use super::registry::View;
-use super::watchdog::{BUSY_TICK, Task, Watchdog};
+use super::failure::{FailureCause, WorkerFailure};
+use super::icd::VisibleDrivers;
+use super::protocol::{self, WorkerReply, WorkerRequest};
+use super::watchdog::{BUSY_POLL_INTERVAL, Watchdog, WorkerTask};
 use crate::model::text;
 use crate::opencl::call::Page;
 
 const MAX_REPLY_BYTES: u64 = 64 << 20;
-const KEPT_CHATTER_BYTES: usize = 1024;
+const OUTPUT_TAIL_BYTES: usize = 1024;
 /// A process that is stuck in a kernel driver does not end even when killed.
-const LONGEST_DEATH: Duration = Duration::from_secs(1);
+const KILL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Dropping it kills the worker. If cltop is killed, the worker sees its channel close.
-pub struct Link {
+pub struct WorkerProcess {
     pid: u32,
-    /// Gone once the worker has been killed.
+    /// `None` once the worker has been killed.
     child: Option<Child>,
     requests: UnixStream,
     replies: BufReader<UnixStream>,
     partial_reply: Vec<u8>,
-    /// What drivers print, until they close it.
-    chatter: Option<PipeReader>,
-    last_chatter: Vec<u8>,
+    /// The worker's standard output and error. `None` after end of file.
+    driver_output: Option<PipeReader>,
+    output_tail: Vec<u8>,
     page: Page,
     watchdog: Watchdog,
-    /// The loader reads this before the first reply.
+    /// The temporary `.icd` directory, which the loader needs until the first reply.
     vendors: Option<TempDir>,
 }
 
-impl Link {
-    pub fn start(view: &View, task: Task) -> Result<Self, Failure> {
-        Self::spawn(view, task).map_err(|error| Cause::NotStarted(error.to_string()).into())
+impl WorkerProcess {
+    pub fn start(visible: &VisibleDrivers, task: WorkerTask) -> Result<Self, WorkerFailure> {
+        Self::spawn(visible, task)
+            .map_err(|error| FailureCause::NotStarted(error.to_string()).into())
     }
 
-    fn spawn(view: &View, task: Task) -> io::Result<Self> {
-        let (requests, far_end) = UnixStream::pair()?;
+    fn spawn(visible: &VisibleDrivers, task: WorkerTask) -> io::Result<Self> {
+        let (requests, worker_end) = UnixStream::pair()?;
         requests.set_nonblocking(true)?;
-        let (chatter, chatter_input) = io::pipe()?;
-        fcntl(&chatter, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        let (driver_output, driver_output_writer) = io::pipe()?;
+        fcntl(&driver_output, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         let (page, page_file) = Page::create()?;
-        let mut command = command(far_end, page_file)?;
-        let vendors = view.apply(command.stderr(chatter_input))?;
+        let mut command = command(worker_end, page_file)?;
+        let vendors = visible.apply(command.stderr(driver_output_writer))?;
         command.args(vendors.as_ref().map(TempDir::path));
         let replies = BufReader::new(requests.try_clone()?);
         let child = command.spawn()?;
@@ -67,8 +68,8 @@ impl Link {
             requests,
             replies,
             partial_reply: Vec::new(),
-            chatter: Some(chatter),
-            last_chatter: Vec::new(),
+            driver_output: Some(driver_output),
+            output_tail: Vec::new(),
             page,
             watchdog: Watchdog::new(task),
             vendors,
@@ -79,25 +80,25 @@ impl Link {
         self.pid
     }
 
-    /// A worker that cannot take a request is ended, which the next look at it reports.
-    pub fn send(&mut self, request: &Request) {
+    /// If the write fails, the worker is made to exit, and the next `try_receive` reports that.
+    pub fn send(&mut self, request: &WorkerRequest) {
         if protocol::write(&self.requests, request).is_err() {
             let _ = self.requests.shutdown(std::net::Shutdown::Write);
         }
     }
 
-    /// Gives the next reply if there is one, and checks that the worker lives and makes progress.
-    pub fn try_receive(&mut self) -> Result<Option<Reply>, Failure> {
-        // Asked first, so that all that a dead worker had sent is read before its end is reported.
-        // The channel alone would not do: a process that a driver forked can hold it open.
+    /// Returns the next reply, if any. Fails if the worker has died or hung.
+    pub fn try_receive(&mut self) -> Result<Option<WorkerReply>, WorkerFailure> {
+        // Checked before reading, so that a dead worker's last replies come before its failure. End
+        // of file is not enough: a process that a driver forked can hold the socket open.
         let has_ended =
             self.child.as_mut().is_none_or(|child| !matches!(child.try_wait(), Ok(None)));
-        let room = MAX_REPLY_BYTES - self.partial_reply.len() as u64;
-        let read = self.replies.by_ref().take(room).read_until(b'\n', &mut self.partial_reply);
-        if self.partial_reply.ends_with(b"\n") || room == 0 {
+        let remaining = MAX_REPLY_BYTES - self.partial_reply.len() as u64;
+        let read = self.replies.by_ref().take(remaining).read_until(b'\n', &mut self.partial_reply);
+        if self.partial_reply.ends_with(b"\n") || remaining == 0 {
             self.vendors = None;
             let reply = serde_json::from_slice(&std::mem::take(&mut self.partial_reply));
-            return reply.map(Some).map_err(|_| self.fail(Some(Cause::Garbled)));
+            return reply.map(Some).map_err(|_| self.fail(Some(FailureCause::InvalidReply)));
         }
         let is_open = match read {
             Ok(count) => count > 0,
@@ -106,59 +107,63 @@ impl Link {
         if has_ended || !is_open {
             return Err(self.fail(None));
         }
-        self.read_chatter();
+        self.drain_driver_output();
         match self.watchdog.missed_deadline(self.page.last_call().as_ref(), Instant::now()) {
-            Some(deadline) => Err(self.fail(Some(Cause::Hung(deadline)))),
+            Some(deadline) => Err(self.fail(Some(FailureCause::Hung(deadline)))),
             None => Ok(None),
         }
     }
 
-    /// Waits for a reply: until `until` if that is given, and no longer once `quit` is readable.
+    /// Waits for a reply, at most until `until`. Fails as soon as `quit` is readable.
     pub fn receive(
         &mut self,
         until: Option<Instant>,
         quit: Option<BorrowedFd>,
-    ) -> Result<Option<Reply>, Failure> {
+    ) -> Result<Option<WorkerReply>, WorkerFailure> {
         loop {
             let reply = self.try_receive()?;
             if reply.is_some() || until.is_some_and(|until| Instant::now() >= until) {
                 return Ok(reply);
             }
-            if wait([&*self], quit, Some(BUSY_TICK)) {
-                return Err(Cause::Abandoned.into());
+            if wait([&*self], quit, Some(BUSY_POLL_INTERVAL)) {
+                return Err(FailureCause::Interrupted.into());
             }
         }
     }
 
     /// Waits for the reply to the request that was sent last.
-    pub fn reply(&mut self, quit: Option<BorrowedFd>) -> Result<Reply, Failure> {
-        self.receive(None, quit)?.ok_or_else(|| Cause::Abandoned.into())
+    pub fn reply(&mut self, quit: Option<BorrowedFd>) -> Result<WorkerReply, WorkerFailure> {
+        self.receive(None, quit)?.ok_or_else(|| FailureCause::Interrupted.into())
     }
 
-    pub fn ask(&mut self, request: &Request, quit: Option<BorrowedFd>) -> Result<Reply, Failure> {
+    pub fn request(
+        &mut self,
+        request: &WorkerRequest,
+        quit: Option<BorrowedFd>,
+    ) -> Result<WorkerReply, WorkerFailure> {
         self.send(request);
         self.reply(quit)
     }
 
-    /// Keeps the pipe from filling, and the end of what came through it.
-    fn read_chatter(&mut self) {
+    /// Empties the pipe, so that drivers never block on it, and keeps the last bytes.
+    fn drain_driver_output(&mut self) {
         const PIPE_BYTES: usize = 64 << 10;
-        let Some(pipe) = &self.chatter else { return };
-        let read = pipe.take(PIPE_BYTES as u64).read_to_end(&mut self.last_chatter);
+        let Some(pipe) = &self.driver_output else { return };
+        let read = pipe.take(PIPE_BYTES as u64).read_to_end(&mut self.output_tail);
         if matches!(read, Ok(..PIPE_BYTES)) {
-            self.chatter = None;
+            self.driver_output = None;
         }
-        self.last_chatter.drain(..self.last_chatter.len().saturating_sub(KEPT_CHATTER_BYTES));
+        self.output_tail.drain(..self.output_tail.len().saturating_sub(OUTPUT_TAIL_BYTES));
     }
 
     /// Ends the worker. Without a `cause`, its exit status is the cause.
-    fn fail(&mut self, cause: Option<Cause>) -> Failure {
-        self.signal();
+    fn fail(&mut self, cause: Option<FailureCause>) -> WorkerFailure {
+        self.kill_group();
         let cause = cause.unwrap_or_else(|| {
             let start = Instant::now();
-            Cause::Ended(loop {
+            FailureCause::Ended(loop {
                 match self.child.as_mut().map(Child::try_wait) {
-                    Some(Ok(None)) if start.elapsed() < LONGEST_DEATH => {
+                    Some(Ok(None)) if start.elapsed() < KILL_TIMEOUT => {
                         thread::sleep(Duration::from_millis(2));
                     }
                     status => break status.and_then(Result::ok).flatten(),
@@ -166,20 +171,20 @@ impl Link {
             })
         });
         self.reap();
-        self.read_chatter();
-        let lines = self.last_chatter.rsplit(|&byte| byte == b'\n');
-        let last_words = lines.map(text::name).find(|line| !line.is_empty());
-        Failure { cause, call: self.page.last_call(), last_words }
+        self.drain_driver_output();
+        let lines = self.output_tail.rsplit(|&byte| byte == b'\n');
+        let last_output_line = lines.map(text::name).find(|line| !line.is_empty());
+        WorkerFailure { cause, call: self.page.last_call(), last_output_line }
     }
 
-    /// The whole group goes, with any compiler or linker that the driver started.
-    fn signal(&self) {
+    /// Also kills any compiler or linker that the driver started.
+    fn kill_group(&self) {
         if self.child.is_some() {
             let _ = killpg(Pid::from_raw(self.pid as i32), Signal::SIGKILL);
         }
     }
 
-    /// Tearing down a GPU context takes a while, which nothing here should wait for.
+    /// Waits on another thread, since tearing down a GPU context is slow.
     fn reap(&mut self) {
         if let Some(mut child) = self.child.take() {
             let _ = thread::Builder::new().name("reaper".to_owned()).spawn(move || child.wait());
@@ -187,16 +192,16 @@ impl Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for WorkerProcess {
     fn drop(&mut self) {
-        self.signal();
+        self.kill_group();
         self.reap();
     }
 }
 
 /// The worker finds its channel on standard input, and its page on standard output.
 fn command(channel: UnixStream, mut page: File) -> io::Result<Command> {
-    // A preloaded library that prints before `main` then writes behind the page, not on it.
+    // If a preloaded library prints before `main`, its text lands after the page, not in it.
     page.seek(SeekFrom::End(0))?;
     // This path still works when the binary has been replaced by a newer one.
     let mut command = Command::new("/proc/self/exe");
@@ -206,7 +211,8 @@ fn command(channel: UnixStream, mut page: File) -> io::Result<Command> {
         command.pre_exec(|| {
             // Without a terminal it gets no Ctrl-C or Ctrl-Z, and a driver cannot open /dev/tty.
             setsid()?;
-            // A stopped worker must wake to see that cltop is gone. SIGKILL would spare its helpers.
+            // Resumes a stopped worker when cltop dies, so that it kills its whole process group.
+            // SIGKILL here would leave the driver's child processes running.
             Ok(prctl::set_pdeathsig(Signal::SIGCONT)?)
         });
     }
@@ -215,15 +221,17 @@ fn command(channel: UnixStream, mut page: File) -> io::Result<Command> {
 
 /// Sleeps until a worker or `other` has something to read, and says whether `other` has.
 pub fn wait<'a>(
-    links: impl IntoIterator<Item = &'a Link>,
+    processes: impl IntoIterator<Item = &'a WorkerProcess>,
     other: Option<BorrowedFd<'a>>,
     timeout: Option<Duration>,
 ) -> bool {
-    let of_links = links.into_iter().flat_map(|link| {
-        [link.requests.as_fd()].into_iter().chain(link.chatter.as_ref().map(AsFd::as_fd))
+    let worker_fds = processes.into_iter().flat_map(|process| {
+        [process.requests.as_fd()]
+            .into_iter()
+            .chain(process.driver_output.as_ref().map(AsFd::as_fd))
     });
     let mut fds: Vec<_> =
-        other.into_iter().chain(of_links).map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        other.into_iter().chain(worker_fds).map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
     let timeout = timeout.and_then(|timeout| timeout.try_into().ok());
     let is_woken = poll(&mut fds, timeout.unwrap_or(PollTimeout::NONE)).is_ok();
     is_woken && other.is_some() && fds[0].any() == Some(true)

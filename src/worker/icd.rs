@@ -1,4 +1,4 @@
-//! Where drivers are registered with the loader, and how a worker is shown only some of them.
+//! Reads the ICD loader's list of drivers, and restricts a worker's loader to some of them.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -14,37 +14,37 @@ use crate::model::text;
 
 pub const VENDORS: &str = "OCL_ICD_VENDORS";
 pub const FILENAMES: &str = "OCL_ICD_FILENAMES";
-/// ocl-icd's way to move the usual directory.
+/// ocl-icd's override of the default directory.
 const VENDOR_PATH: &str = "OPENCL_VENDOR_PATH";
-pub const USUAL_DIRECTORY: &str = "/etc/OpenCL/vendors";
+pub const DEFAULT_DIRECTORY: &str = "/etc/OpenCL/vendors";
 const MAX_FILE_BYTES: u64 = 4096;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Source {
+pub enum IcdSource {
     File(PathBuf),
     /// The variable names the library itself.
     Variable(&'static str),
 }
 
-/// One driver that the loader is told about.
+/// One driver that is registered with the loader.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Registration {
-    pub source: Source,
+pub struct IcdEntry {
+    pub source: IcdSource,
     /// Exactly what a loader gives to `dlopen`, or why the file cannot be read.
     pub library: Result<Vec<u8>, String>,
 }
 
-impl Registration {
+impl IcdEntry {
     fn from_file(path: PathBuf) -> Self {
         let library = read_library_name(&path).map_err(|error| error.to_string());
-        Self { source: Source::File(path), library }
+        Self { source: IcdSource::File(path), library }
     }
 
     fn from_variable(variable: &'static str, library: &OsStr) -> Self {
-        Self { source: Source::Variable(variable), library: Ok(library.as_bytes().to_vec()) }
+        Self { source: IcdSource::Variable(variable), library: Ok(library.as_bytes().to_vec()) }
     }
 
-    /// The library's name as its author meant it, without what an editor added.
+    /// The library's name without a byte-order mark, surrounding white space or further lines.
     pub fn library_name(&self) -> String {
         let written = String::from_utf8_lossy(self.library.as_deref().unwrap_or_default());
         let first_line = written.trim_start_matches('\u{feff}').trim().lines().next();
@@ -53,11 +53,11 @@ impl Registration {
 }
 
 /// The `.icd` file, or the library where there is no file.
-impl fmt::Display for Registration {
+impl fmt::Display for IcdEntry {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&match &self.source {
-            Source::File(path) => text::line(&path.to_string_lossy()),
-            Source::Variable(_) => self.library_name(),
+            IcdSource::File(path) => text::line(&path.to_string_lossy()),
+            IcdSource::Variable(_) => self.library_name(),
         })
     }
 }
@@ -74,43 +74,43 @@ fn read_library_name(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 #[derive(Debug)]
-pub struct Registry {
+pub struct IcdRegistry {
     /// Where the loader looks for `.icd` files.
-    pub place: PathBuf,
-    /// The variable that made that other than the usual directory.
+    pub location: PathBuf,
+    /// The environment variable that overrides the default directory, if one does.
     pub redirected_by: Option<&'static str>,
     pub unreadable: Option<io::Error>,
-    pub drivers: Vec<Registration>,
+    pub drivers: Vec<IcdEntry>,
 }
 
-impl Registry {
+impl IcdRegistry {
     pub fn read() -> Self {
         Self::from_variables(|name| env::var_os(name).filter(|value| !value.is_empty()))
     }
 
     fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Self {
-        let directory = PathBuf::from(variable(VENDOR_PATH).unwrap_or(USUAL_DIRECTORY.into()));
-        let place = variable(VENDORS).map_or(directory.clone(), PathBuf::from);
+        let directory = PathBuf::from(variable(VENDOR_PATH).unwrap_or(DEFAULT_DIRECTORY.into()));
+        let location = variable(VENDORS).map_or(directory.clone(), PathBuf::from);
         let redirected_by =
             [VENDORS, VENDOR_PATH].into_iter().find(|name| variable(name).is_some());
         let is_library = |name: &OsStr| name.to_string_lossy().contains(".so");
-        let found = if place.is_dir() || variable(VENDORS).is_none() {
-            read_directory(&place)
-        } else if is_icd(&place) {
-            let in_directory = Some(directory.join(&place)).filter(|path| path.exists());
-            Ok(vec![Registration::from_file(in_directory.unwrap_or(place.clone()))])
-        } else if place.file_name().is_some_and(is_library) {
-            Ok(vec![Registration::from_variable(VENDORS, place.as_os_str())])
+        let found = if location.is_dir() || variable(VENDORS).is_none() {
+            read_directory(&location)
+        } else if is_icd(&location) {
+            let in_directory = Some(directory.join(&location)).filter(|path| path.exists());
+            Ok(vec![IcdEntry::from_file(in_directory.unwrap_or(location.clone()))])
+        } else if location.file_name().is_some_and(is_library) {
+            Ok(vec![IcdEntry::from_variable(VENDORS, location.as_os_str())])
         } else {
-            read_directory(&place)
+            read_directory(&location)
         };
         let filenames = variable(FILENAMES).unwrap_or_default();
         let mut drivers: Vec<_> = env::split_paths(&filenames)
             .filter(|library| !library.as_os_str().is_empty())
-            .map(|library| Registration::from_variable(FILENAMES, library.as_os_str()))
+            .map(|library| IcdEntry::from_variable(FILENAMES, library.as_os_str()))
             .collect();
         let unreadable = found.map(|found| drivers.extend(found)).err();
-        Self { place, redirected_by, unreadable, drivers }
+        Self { location, redirected_by, unreadable, drivers }
     }
 }
 
@@ -119,21 +119,21 @@ fn is_icd(path: &Path) -> bool {
 }
 
 /// In the directory's own order, which is how some loaders number the platforms.
-fn read_directory(directory: &Path) -> io::Result<Vec<Registration>> {
+fn read_directory(directory: &Path) -> io::Result<Vec<IcdEntry>> {
     let paths = fs::read_dir(directory)?.flatten().map(|entry| entry.path());
-    Ok(paths.filter(|path| is_icd(path)).map(Registration::from_file).collect())
+    Ok(paths.filter(|path| is_icd(path)).map(IcdEntry::from_file).collect())
 }
 
-/// The drivers that a worker's loader sees. All workers of one view number the devices alike.
+/// The drivers that a worker's loader sees. Workers with the same set get the same device ids.
 #[derive(Debug, Clone, Default)]
-pub enum View {
+pub enum VisibleDrivers {
     /// The environment is left alone.
     #[default]
-    Everything,
-    Only(Vec<Registration>),
+    All,
+    Only(Vec<IcdEntry>),
 }
 
-impl View {
+impl VisibleDrivers {
     /// Sets a worker's environment. The directory must last until its loader has started.
     pub fn apply(&self, command: &mut Command) -> io::Result<Option<TempDir>> {
         let Self::Only(drivers) = self else { return Ok(None) };
@@ -142,12 +142,12 @@ impl View {
         for driver in drivers {
             let Ok(library) = &driver.library else { continue };
             let name = match &driver.source {
-                Source::Variable(FILENAMES) => {
+                IcdSource::Variable(FILENAMES) => {
                     filenames.push(OsStr::from_bytes(library));
                     continue;
                 }
-                Source::Variable(_) => OsStr::new("driver.icd"),
-                Source::File(path) => path.file_name().unwrap_or_default(),
+                IcdSource::Variable(_) => OsStr::new("driver.icd"),
+                IcdSource::File(path) => path.file_name().unwrap_or_default(),
             };
             fs::write(directory.path().join(name), [library, &b"\n"[..]].concat())?;
         }
@@ -167,7 +167,7 @@ mod tests {
     fn libraries(variables: &[(&str, &OsStr)]) -> Vec<String> {
         let variable =
             |name: &str| variables.iter().find(|set| set.0 == name).map(|set| set.1.into());
-        Registry::from_variables(variable).drivers.iter().map(Registration::library_name).collect()
+        IcdRegistry::from_variables(variable).drivers.iter().map(IcdEntry::library_name).collect()
     }
 
     #[test]
@@ -186,14 +186,14 @@ mod tests {
     }
 
     #[test]
-    fn a_view_keeps_each_driver_where_the_loader_would_find_it() {
-        let source = Source::File("/somewhere/a.icd".into());
-        let view = View::Only(vec![
-            Registration { source, library: Ok(b"liba.so".to_vec()) },
-            Registration::from_variable(FILENAMES, "libn.so".as_ref()),
+    fn a_subset_keeps_each_driver_where_the_loader_would_find_it() {
+        let source = IcdSource::File("/somewhere/a.icd".into());
+        let visible = VisibleDrivers::Only(vec![
+            IcdEntry { source, library: Ok(b"liba.so".to_vec()) },
+            IcdEntry::from_variable(FILENAMES, "libn.so".as_ref()),
         ]);
         let mut command = Command::new("true");
-        let directory = view.apply(&mut command).unwrap().unwrap();
+        let directory = visible.apply(&mut command).unwrap().unwrap();
 
         assert_eq!(fs::read_to_string(directory.path().join("a.icd")).unwrap(), "liba.so\n");
         let values: Vec<_> = command.get_envs().filter_map(|(_, value)| value?.to_str()).collect();
