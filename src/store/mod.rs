@@ -180,7 +180,7 @@ fn row<T>(rows: &mut Vec<T>, matches: impl Fn(&T) -> bool, new: impl FnOnce() ->
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Kernel, Reading};
+    use crate::model::{Device, Kernel, Reading};
 
     #[test]
     fn a_result_replaces_only_its_own_size_and_its_sweeps_failure() {
