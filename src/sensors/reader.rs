@@ -24,10 +24,10 @@ pub struct WatchedDevice {
 impl WatchedDevice {
     pub fn all(devices: &[Device]) -> Vec<Self> {
         let original = |device: &Device| device.duplicate_of.unwrap_or(device.id);
-        let mut devices_to_watch: Vec<Self> = Vec::new();
+        let mut watch_list: Vec<Self> = Vec::new();
         for device in devices {
             if let Some(known) =
-                devices_to_watch.iter_mut().find(|it| original(&it.device) == original(device))
+                watch_list.iter_mut().find(|it| original(&it.device) == original(device))
             {
                 known.ids.push(device.id);
                 continue;
@@ -36,9 +36,9 @@ impl WatchedDevice {
             let shares_address = device.pci_address.is_some()
                 && others.any(|other| other.pci_address == device.pci_address);
             let device = Device { properties: Vec::new(), ..device.clone() };
-            devices_to_watch.push(Self { ids: vec![device.id], device, shares_address });
+            watch_list.push(Self { ids: vec![device.id], device, shares_address });
         }
-        devices_to_watch
+        watch_list
     }
 }
 
@@ -83,12 +83,12 @@ impl SensorReader {
         self.counters_read_at + MINIMUM_CPU_UPDATE_INTERVAL
     }
 
-    pub fn watch(&mut self, devices_to_watch: Vec<WatchedDevice>) {
+    pub fn watch(&mut self, watch_list: Vec<WatchedDevice>) {
         let pair = |watched: WatchedDevice| {
             let backend = self.find(&watched).unwrap_or_else(SensorBackend::Unavailable);
             (watched.ids, backend)
         };
-        self.backends = devices_to_watch.into_iter().map(pair).collect();
+        self.backends = watch_list.into_iter().map(pair).collect();
 
         let mut filter = ScanFilter::default();
         for (_, backend) in &self.backends {

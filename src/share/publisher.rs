@@ -14,7 +14,7 @@ use tempfile::TempPath;
 use super::directory;
 use crate::model::{Device, Snapshot};
 
-/// How long the final snapshot may take to send. A suspended viewer must not delay the exit.
+/// How long the final snapshot may take to send. A suspended client must not delay the exit.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 /// The pause after a snapshot is this many times its serialisation time, which limits sending to a
 /// tenth of a core.
@@ -24,14 +24,14 @@ pub struct Publisher {
     listener: UnixListener,
     /// Removes the socket when dropped.
     _socket: TempPath,
-    viewers: Vec<Viewer>,
+    clients: Vec<Client>,
 }
 
 /// A connected subscriber, and the thread that writes to it.
-struct Viewer {
+struct Client {
     snapshots: mpsc::Sender<Arc<Snapshot>>,
     is_ready: Arc<AtomicBool>,
-    /// Disconnects when the viewer's thread ends.
+    /// Disconnects when the client's thread ends.
     done: mpsc::Receiver<()>,
 }
 
@@ -58,35 +58,35 @@ impl Publisher {
             io::Result::Ok(Self {
                 listener,
                 _socket: TempPath::try_from_path(name)?,
-                viewers: Vec::new(),
+                clients: Vec::new(),
             })
         };
         listen().with_context(|| format!("cannot listen in {}", directory.display()))
     }
 
-    /// Call it about once a second. It never blocks, and without viewers it costs one system call.
+    /// Call it about once a second. It never blocks, and without clients it costs one system call.
     pub fn publish(&mut self, snapshot: &Snapshot) {
-        self.accept_viewers();
+        self.accept_clients();
         let ready =
-            self.viewers.iter().filter(|viewer| viewer.is_ready.swap(false, Ordering::Relaxed));
+            self.clients.iter().filter(|client| client.is_ready.swap(false, Ordering::Relaxed));
         send(ready, snapshot);
     }
 
     /// Sends the final snapshot.
     pub fn finish(mut self, snapshot: &Snapshot) {
-        self.accept_viewers();
-        send(self.viewers.iter(), snapshot);
+        self.accept_clients();
+        send(self.clients.iter(), snapshot);
         let deadline = Instant::now() + FLUSH_TIMEOUT;
-        let threads: Vec<_> = self.viewers.drain(..).map(|viewer| viewer.done).collect();
+        let threads: Vec<_> = self.clients.drain(..).map(|client| client.done).collect();
         for done in threads {
             let _ = done.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         }
     }
 
-    fn accept_viewers(&mut self) {
-        self.viewers.retain(|viewer| viewer.done.try_recv() == Err(mpsc::TryRecvError::Empty));
+    fn accept_clients(&mut self) {
+        self.clients.retain(|client| client.done.try_recv() == Err(mpsc::TryRecvError::Empty));
         let waiting = self.listener.incoming().map_while(Result::ok);
-        self.viewers.extend(waiting.filter(directory::peer_is_current_user).map(Viewer::start));
+        self.clients.extend(waiting.filter(directory::peer_is_current_user).map(Client::start));
     }
 }
 
@@ -96,12 +96,12 @@ fn is_stale(socket: &Path) -> bool {
     pid.is_some_and(|(pid, _)| !Path::new("/proc").join(pid).exists())
 }
 
-fn send<'a>(viewers: impl Iterator<Item = &'a Viewer>, snapshot: &Snapshot) {
+fn send<'a>(clients: impl Iterator<Item = &'a Client>, snapshot: &Snapshot) {
     let mut shared = None;
-    for viewer in viewers {
+    for client in clients {
         let shared = shared.get_or_insert_with(|| Arc::new(traced_part(snapshot)));
-        // A disconnected viewer is removed by the next `accept_viewers`.
-        let _ = viewer.snapshots.send(Arc::clone(shared));
+        // A disconnected client is removed by the next `accept_clients`.
+        let _ = client.snapshots.send(Arc::clone(shared));
     }
 }
 
@@ -115,18 +115,18 @@ fn traced_part(snapshot: &Snapshot) -> Snapshot {
     }
 }
 
-impl Viewer {
+impl Client {
     fn start(stream: UnixStream) -> Self {
         let (snapshots, queue) = mpsc::channel();
         let (finished, done) = mpsc::channel();
         let is_ready = Arc::new(AtomicBool::new(true));
-        let viewer = Self { snapshots, is_ready: Arc::clone(&is_ready), done };
+        let client = Self { snapshots, is_ready: Arc::clone(&is_ready), done };
         thread::spawn(move || {
-            // An error means that the viewer has quit.
+            // An error means that the client has quit.
             let _ = send_snapshots(&stream, &queue, &is_ready);
             drop(finished);
         });
-        viewer
+        client
     }
 }
 

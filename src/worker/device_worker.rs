@@ -20,14 +20,14 @@ const CANCEL_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Why a worker cannot go on.
 pub enum WorkerError {
-    WorkerFailure(WorkerFailure),
+    Failed(WorkerFailure),
     Refused(String),
 }
 
 impl WorkerError {
     pub fn message(&self, device: &Device) -> String {
         match self {
-            Self::WorkerFailure(failure) => {
+            Self::Failed(failure) => {
                 format!("The driver {} {failure}.", device.platform_name)
             }
             Self::Refused(reason) => {
@@ -37,7 +37,7 @@ impl WorkerError {
     }
 
     pub fn fix(&self) -> Option<String> {
-        let Self::WorkerFailure(failure) = self else { return None };
+        let Self::Failed(failure) = self else { return None };
         failure.is_driver_fault().then(|| fix_for(failure, UPDATE_THE_DRIVER))
     }
 }
@@ -111,7 +111,7 @@ impl DeviceWorker {
     pub fn poll(&mut self, events: &mut Vec<Event>) -> Result<bool, WorkerError> {
         self.has_backlog = true;
         for _ in 0..MAX_REPLIES_PER_POLL {
-            match self.process.try_receive().map_err(WorkerError::WorkerFailure)? {
+            match self.process.try_receive().map_err(WorkerError::Failed)? {
                 Some(WorkerReply::Events(batch)) => {
                     batch.iter().for_each(|event| self.track_benchmark(event));
                     events.extend(batch);
@@ -154,12 +154,12 @@ impl DeviceWorker {
     /// Kills the worker, and returns its `Ended` event.
     pub fn close(self, error: Option<&WorkerError>) -> Event {
         let (ending, call) = match error {
-            Some(WorkerError::WorkerFailure(WorkerFailure {
+            Some(WorkerError::Failed(WorkerFailure {
                 cause: FailureCause::Ended(Some(status)),
                 call,
                 ..
             })) => (Ending::from(*status), call.as_ref()),
-            Some(WorkerError::WorkerFailure(WorkerFailure { call, .. })) => {
+            Some(WorkerError::Failed(WorkerFailure { call, .. })) => {
                 (Ending::Killed { signal: libc::SIGKILL }, call.as_ref())
             }
             _ => (Ending::Exited { status: None }, None),

@@ -162,9 +162,7 @@ impl Scheduler {
                     let benchmark = "preparing".to_owned();
                     self.set_state(id, WorkerState::Measuring { benchmark, done: 0, total: 1 });
                 }
-                Err(failure) => {
-                    self.report_error(&device.clone(), &WorkerError::WorkerFailure(failure))
-                }
+                Err(failure) => self.report_error(&device.clone(), &WorkerError::Failed(failure)),
             }
         }
     }
@@ -201,7 +199,7 @@ impl Scheduler {
         self.report_error(&device, error);
 
         // After a hang the device may be unusable, and each retry would cost a full timeout.
-        let is_crash = matches!(error, WorkerError::WorkerFailure(failure) if !failure.is_hang());
+        let is_crash = matches!(error, WorkerError::Failed(failure) if !failure.is_hang());
         let crashes = self.crashes + 1;
         if let Some(running_plan) = running_plan
             .filter(|run| run.cancelled_at.is_none() && !run.started_benchmarks.is_empty())
