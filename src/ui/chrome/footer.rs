@@ -8,7 +8,6 @@ use crate::ui::canvas::{Canvas, width};
 use crate::ui::effect::Notice;
 use crate::ui::keys::{Action, BINDINGS};
 use crate::ui::page_stack::PageStack;
-use crate::ui::panels::is_measuring;
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::prose;
 
@@ -69,7 +68,7 @@ impl Footer<'_> {
                 (Action::Back, ..) if self.has_overlay => "close",
                 _ if !self.active_pages.supports(action, snapshot) => continue,
                 (Action::Pause, ..) if self.is_paused => "resume",
-                (Action::Bench, ..) if is_measuring(snapshot, self.device) => "cancel",
+                (Action::Bench, ..) if snapshot.is_measuring(self.device) => "cancel",
                 (.., Some(word)) => word,
             };
             let word = styles.span(StyleRole::Dim, format!(" {word}"));

@@ -149,14 +149,6 @@ fn worker(cell: &CellContext<DeviceList>) -> Line<'static> {
     }
 }
 
-/// Whether the device, or with `None` any device, has benchmarks running or waiting.
-pub fn is_measuring(snapshot: &Snapshot, device: Option<DeviceId>) -> bool {
-    snapshot.workers.iter().any(|worker| {
-        device.is_none_or(|device| device == worker.device)
-            && matches!(worker.state, WorkerState::Queued | WorkerState::Measuring { .. })
-    })
-}
-
 /// What a device's worker is doing, in a sentence.
 pub fn worker_state(snapshot: &Snapshot, device: DeviceId) -> (StyleRole, String) {
     match snapshot.worker(device).map(|worker| &worker.state) {

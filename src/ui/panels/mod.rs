@@ -27,8 +27,6 @@ mod timeline;
 mod transfers;
 mod wall_time;
 
-pub use device_list::is_measuring;
-
 use super::page::ScreenPage;
 use crate::model::Snapshot;
 
