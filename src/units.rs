@@ -77,7 +77,7 @@ pub fn bandwidth(bytes_per_second: f64) -> String {
     if value == 0.0 { format!("0 {unit}") } else { format!("{} {unit}", number(value)) }
 }
 
-/// `74%`. What is nearly nothing or nearly all is not rounded to 0% or 100%.
+/// `74%`. A value near 0% or 100% is not rounded to it.
 pub fn percent(fraction: f64) -> String {
     match fraction * 100.0 {
         percent if percent > 0.0 && percent < 0.1 => "<0.1%".to_owned(),

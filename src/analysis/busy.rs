@@ -28,7 +28,8 @@ pub fn reason(snapshot: &Snapshot, device: DeviceId) -> Option<String> {
     (used >= NEARLY_FULL).then(|| format!("{} of its memory is in use", units::percent(used)))
 }
 
-/// Whether cltop's own load can be told from the rest. If not, a look before the start must do.
+/// Whether cltop's own load can be separated from the rest. If not, only a check before the
+/// benchmarks start is valid.
 pub fn is_known_while_measuring(snapshot: &Snapshot, device: DeviceId) -> bool {
     snapshot.sensors(Some(device)).is_some_and(|it| it.latest.own_load_fraction.is_some())
 }

@@ -75,7 +75,7 @@ impl Curve<'_> {
         highest.filter(|_| self.unit == Unit::GigabytesPerSecond)
     }
 
-    /// The largest size's figure, if it is far below the peak, which is then a cache's.
+    /// The largest size's result, if it is far below the peak. The peak then measures a cache.
     pub fn lower_end(&self) -> Option<Point> {
         let peak = self.peak()?;
         self.points().pop().filter(|last| last.value < peak.value * 0.7)

@@ -10,7 +10,7 @@ pub struct KernelSource<'a> {
     pub text: &'a str,
     /// The number of the first of them in the program, from 1.
     pub first_line: usize,
-    /// What stands between its braces, without comments.
+    /// The text between its braces, without comments.
     pub body: Option<String>,
 }
 
@@ -46,7 +46,7 @@ fn extract<'a>(program: &'a str, name: &str) -> KernelSource<'a> {
     }
 }
 
-/// Where the name stands, and what lies between the braces that follow its parameters.
+/// The offset of the name, and the range between the braces that follow its parameters.
 fn definition(code: &str, name: &str) -> Option<(usize, Range<usize>)> {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     // A declaration and a few calls may come first. The limit keeps odd sources quick.

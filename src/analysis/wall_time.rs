@@ -1,12 +1,14 @@
 //! Where a traced process's wall time went.
 //!
 //! A moment in which a device worked for the process belongs to kernels or transfers, whatever the
-//! host did meanwhile. The rest is builds, then time in calls that enqueue or wait, then the host's.
+//! host did meanwhile. The rest is builds, then time in calls that enqueue or wait, then the
+//! host's.
 
 use crate::model::{HostTime, Kernel, Nanos, Process, Reset, Snapshot, Transfer};
 use crate::units;
 
-/// A transfer's overhead is taken to be a launch's, and that again for each this many bytes.
+/// A transfer's overhead is taken to be a launch's, plus another launch's for every this many
+/// bytes.
 const BYTES_PER_LAUNCH: f64 = 65_536.0;
 
 /// Five parts that add up to the time since the first OpenCL call, or since a reset.

@@ -12,22 +12,22 @@ use crate::model::{BenchStatus, Benchmark, Device, text};
 const FORMAT: &str = "cltop-baseline";
 const VERSION: u32 = 1;
 /// A hundred times what a full suite takes.
-const LARGEST_FILE: u64 = 32 << 20;
-/// Of a device's name, in its file's name.
+const MAX_FILE_BYTES: u64 = 32 << 20;
+/// The limit on each part of the file's name.
 const NAME_CHARS: usize = 56;
 
 #[derive(Serialize, Deserialize)]
-struct Baseline {
+struct BaselineFile {
     format: String,
     version: u32,
-    device: Identity,
+    device: CacheKey,
     benchmarks: Vec<Benchmark>,
 }
 
 /// What must be the same for results to carry over. Ids are not part of it: they change when a
 /// driver is installed.
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Identity {
+struct CacheKey {
     name: String,
     platform_name: String,
     driver_version: String,
@@ -59,21 +59,21 @@ fn load_from(directory: &Path, device: &Device) -> Vec<Benchmark> {
         measured_at: clean(row.measured_at),
         ..row
     };
-    read(directory, &Identity::of(device)).unwrap_or_default().into_iter().map(as_cached).collect()
+    read(directory, &CacheKey::of(device)).unwrap_or_default().into_iter().map(as_cached).collect()
 }
 
 fn store_in(directory: &Path, device: &Device, results: &[Benchmark]) -> anyhow::Result<()> {
-    let is_settled =
+    let is_cacheable =
         |row: &Benchmark| matches!(row.status, BenchStatus::Ok | BenchStatus::Unsupported);
     let mut fresh = results
         .iter()
-        .filter(|row| row.device == device.id && !row.cached && is_settled(row))
+        .filter(|row| row.device == device.id && !row.cached && is_cacheable(row))
         .peekable();
     if fresh.peek().is_none() {
         return Ok(());
     }
-    let identity = Identity::of(device);
-    let mut benchmarks = read(directory, &identity).unwrap_or_default();
+    let key = CacheKey::of(device);
+    let mut benchmarks = read(directory, &key).unwrap_or_default();
     for row in fresh {
         let is_same =
             |old: &&mut Benchmark| old.name == row.name && old.size_bytes == row.size_bytes;
@@ -85,21 +85,21 @@ fn store_in(directory: &Path, device: &Device, results: &[Benchmark]) -> anyhow:
     }
     fs::create_dir_all(directory)
         .with_context(|| format!("cannot create {}", directory.display()))?;
-    let path = directory.join(identity.file_name());
+    let path = directory.join(key.file_name());
     let baseline =
-        Baseline { format: FORMAT.into(), version: VERSION, device: identity, benchmarks };
+        BaselineFile { format: FORMAT.into(), version: VERSION, device: key, benchmarks };
     output::write(&path, |file| Ok(serde_json::to_writer(file, &baseline)?))
 }
 
-fn read(directory: &Path, identity: &Identity) -> Option<Vec<Benchmark>> {
-    let path = directory.join(identity.file_name());
-    fs::metadata(&path).ok().filter(|file| file.is_file() && file.len() <= LARGEST_FILE)?;
-    let baseline: Baseline = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
+fn read(directory: &Path, key: &CacheKey) -> Option<Vec<Benchmark>> {
+    let path = directory.join(key.file_name());
+    fs::metadata(&path).ok().filter(|file| file.is_file() && file.len() <= MAX_FILE_BYTES)?;
+    let baseline: BaselineFile = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
     let is_ours = baseline.format == FORMAT && baseline.version == VERSION;
-    (is_ours && baseline.device == *identity).then_some(baseline.benchmarks)
+    (is_ours && baseline.device == *key).then_some(baseline.benchmarks)
 }
 
-impl Identity {
+impl CacheKey {
     fn of(device: &Device) -> Self {
         Self {
             name: device.name.clone(),

@@ -10,7 +10,7 @@ use crate::model::text;
 use crate::units;
 
 #[derive(Serialize)]
-struct File<'a> {
+struct DiffFile<'a> {
     format: &'static str,
     version: u64,
     fail_above_percent: Option<f64>,
@@ -26,7 +26,7 @@ pub fn write_json(
     gate_tripped: bool,
 ) -> io::Result<()> {
     let file =
-        File { format: "cltop-diff", version: 1, fail_above_percent, gate_tripped, comparison };
+        DiffFile { format: "cltop-diff", version: 1, fail_above_percent, gate_tripped, comparison };
     serde_json::to_writer_pretty(&mut *out, &file)?;
     writeln!(out)
 }

@@ -12,7 +12,7 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// A column that does not apply to a record, or is not known, is empty.
 #[derive(Default, Serialize)]
-struct Row {
+struct CsvRow {
     record: &'static str,
     name: Option<String>,
     pid: Option<u32>,
@@ -48,11 +48,11 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> anyhow::Result<()> {
     // The crate's errors hide a broken pipe, so it writes to memory.
     let mut writer = csv::Writer::from_writer(Vec::from(BYTE_ORDER_MARK));
     // The crate takes the heading from the first row, so there always is one.
-    let host = Row {
+    let host = CsvRow {
         record: "host",
         name: snapshot.host.name.as_deref().map(cell),
         detail: snapshot.taken_at.as_deref().map(cell),
-        ..Row::default()
+        ..CsvRow::default()
     };
     for row in [host].into_iter().chain(programs(snapshot)).chain(hardware(snapshot)) {
         writer.serialize(row)?;
@@ -60,22 +60,22 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> anyhow::Result<()> {
     Ok(out.write_all(&writer.into_inner()?)?)
 }
 
-fn programs(snapshot: &Snapshot) -> impl Iterator<Item = Row> {
-    let processes = snapshot.processes.iter().map(|process| Row {
+fn programs(snapshot: &Snapshot) -> impl Iterator<Item = CsvRow> {
+    let processes = snapshot.processes.iter().map(|process| CsvRow {
         record: "process",
         name: Some(cell(process.name())),
         pid: Some(process.pid),
         host: process.host.as_deref().map(cell),
         rank: process.rank,
-        ending: Some(summary::fate(process)),
+        ending: Some(summary::ending_text(process)),
         dropped_records: Some(process.dropped_records),
         count: Some(process.buffers_created),
         bytes: Some(process.live_bytes),
         peak_bytes: Some(process.peak_bytes),
         detail: Some(cell(&shell_words::join(&process.command))),
-        ..Row::default()
+        ..CsvRow::default()
     });
-    let ranks = snapshot.ranks.iter().map(|rank| Row {
+    let ranks = snapshot.ranks.iter().map(|rank| CsvRow {
         record: "rank",
         name: Some(cell(&rank.name())),
         host: rank.host.as_deref().map(cell),
@@ -84,9 +84,9 @@ fn programs(snapshot: &Snapshot) -> impl Iterator<Item = Row> {
         total_ns: rank.device_ns,
         peak_bytes: Some(rank.peak_bytes),
         detail: Some(cell(&rank.file)),
-        ..Row::default()
+        ..CsvRow::default()
     });
-    let kernels = snapshot.kernels.iter().map(|kernel| Row {
+    let kernels = snapshot.kernels.iter().map(|kernel| CsvRow {
         pid: kernel.pid,
         count: Some(kernel.launches),
         timed: Some(kernel.timed),
@@ -98,7 +98,7 @@ fn programs(snapshot: &Snapshot) -> impl Iterator<Item = Row> {
         max_ns: kernel.max_ns,
         ..on_device("kernel", &kernel.name, kernel.device, snapshot)
     });
-    let transfers = snapshot.transfers.iter().map(|transfer| Row {
+    let transfers = snapshot.transfers.iter().map(|transfer| CsvRow {
         pid: transfer.pid,
         count: Some(transfer.count),
         timed: Some(transfer.timed),
@@ -111,32 +111,32 @@ fn programs(snapshot: &Snapshot) -> impl Iterator<Item = Row> {
         bytes: Some(transfer.bytes),
         ..on_device("transfer", transfer.kind.name(), transfer.device, snapshot)
     });
-    let buffers = snapshot.buffers.iter().map(|buffer| Row {
+    let buffers = snapshot.buffers.iter().map(|buffer| CsvRow {
         pid: Some(buffer.pid),
         bytes: Some(buffer.size_bytes),
         buffer_kind: Some(buffer.kind),
         detail: buffer.site.as_deref().map(place).or(buffer.label.as_deref().map(cell)),
         ..on_device("buffer", &buffer.id.to_string(), buffer.device, snapshot)
     });
-    let findings = snapshot.findings.iter().map(|finding| Row {
+    let findings = snapshot.findings.iter().map(|finding| CsvRow {
         record: "finding",
         name: Some(cell(&finding.rule)),
         pid: finding.pid,
         total_ns: finding.time_ns,
         bytes: finding.bytes,
         detail: Some(cell(&finding.message)),
-        ..Row::default()
+        ..CsvRow::default()
     });
     processes.chain(ranks).chain(kernels).chain(transfers).chain(buffers).chain(findings)
 }
 
-fn hardware(snapshot: &Snapshot) -> impl Iterator<Item = Row> {
-    let devices = snapshot.devices.iter().map(|device| Row {
+fn hardware(snapshot: &Snapshot) -> impl Iterator<Item = CsvRow> {
+    let devices = snapshot.devices.iter().map(|device| CsvRow {
         bytes: device.global_memory_bytes,
         detail: Some(cell(&format!("{} {}", device.platform_name, device.driver_version))),
         ..on_device("device", &device.name, device.id, snapshot)
     });
-    let benchmarks = snapshot.measured().map(|result| Row {
+    let benchmarks = snapshot.measured().map(|result| CsvRow {
         count: Some(result.samples),
         bytes: result.size_bytes,
         status: Some(result.status),
@@ -151,14 +151,14 @@ fn hardware(snapshot: &Snapshot) -> impl Iterator<Item = Row> {
     devices.chain(benchmarks)
 }
 
-fn on_device(record: &'static str, name: &str, device: DeviceId, snapshot: &Snapshot) -> Row {
-    Row {
+fn on_device(record: &'static str, name: &str, device: DeviceId, snapshot: &Snapshot) -> CsvRow {
+    CsvRow {
         record,
         name: Some(cell(name)),
         platform_index: Some(device.platform),
         device_index: Some(device.device),
         device_name: snapshot.device(device).map(|device| cell(&device.name)),
-        ..Row::default()
+        ..CsvRow::default()
     }
 }
 

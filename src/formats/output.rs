@@ -52,14 +52,14 @@ pub fn is_stream(path: &Path) -> bool {
         || fs::metadata(path).is_ok_and(|file| !file.is_file() && !file.is_dir())
 }
 
-/// For what is read while it is written. A file is emptied first.
+/// For output that is read while it is written. A file is truncated first.
 pub fn open_in_place(path: &Path) -> io::Result<File> {
     let Some(number) = descriptor(path) else { return File::create(path) };
     // SAFETY: its link exists, so it is open, and it is only duplicated.
     Ok(unsafe { BorrowedFd::borrow_raw(number) }.try_clone_to_owned()?.into())
 }
 
-/// Opening such a name afresh would wipe the log that the descriptor is redirected to.
+/// Reopening such a name would truncate the log that the descriptor is redirected to.
 fn descriptor(path: &Path) -> Option<RawFd> {
     let number = match path.to_str()? {
         "/dev/stdout" => "1",

@@ -7,7 +7,7 @@ use super::{bench_report, summary};
 use crate::model::{Rank, Snapshot, text};
 use crate::units;
 
-/// A job of a thousand ranks is told by its slowest few and its fastest.
+/// A large job is summarized by its slowest few ranks and its fastest.
 const SLOWEST_RANKS_SHOWN: usize = 8;
 
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
@@ -29,7 +29,7 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     ranks(out, &snapshot.ranks)?;
     summary::write_programs(out, snapshot)?;
     super::findings::write(out, snapshot)?;
-    // A traced run carries the device's cached baseline, which would bury what it is about.
+    // A traced run carries the device's cached baseline, which is not worth printing by itself.
     if snapshot.measured().next().is_none() {
         return Ok(());
     }

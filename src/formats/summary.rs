@@ -19,7 +19,7 @@ const ROWS_SHOWN: usize = 20;
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     write_programs(out, snapshot)?;
     findings::write(out, snapshot)?;
-    // That one is among the findings.
+    // `NOT_ATTACHED` is already among the findings.
     for problem in snapshot.problems.iter().filter(|problem| problem.source != NOT_ATTACHED) {
         line(out, &format!("cltop: {}: {}", problem.source, problem.message))?;
         problem.fix.iter().try_for_each(|fix| line(out, &format!("  {fix}")))?;
@@ -65,7 +65,7 @@ fn lifetime(snapshot: &Snapshot, process: &Process) -> Nanos {
     process.ended_ns.unwrap_or(snapshot.now_ns).saturating_sub(process.started_ns)
 }
 
-pub fn fate(process: &Process) -> String {
+pub fn ending_text(process: &Process) -> String {
     match process.ending {
         None => "is running".to_owned(),
         Some(Ending::Exited { status: None }) => "exited".to_owned(),
@@ -79,10 +79,10 @@ pub fn fate(process: &Process) -> String {
 }
 
 fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::Result<()> {
-    let (name, fate, time) =
-        (process.label(), fate(process), duration(lifetime(snapshot, process)));
+    let (name, ending_text, time) =
+        (process.label(), ending_text(process), duration(lifetime(snapshot, process)));
     writeln!(out)?;
-    line(out, &format!("{name} {fate}, {time} after its first OpenCL call"))?;
+    line(out, &format!("{name} {ending_text}, {time} after its first OpenCL call"))?;
 
     let busy = process.device_busy_fraction.map(|fraction| {
         let share = estimate(units::percent(fraction), snapshot.is_sampled(process.id));

@@ -105,9 +105,9 @@ pub struct Benchmark {
     pub amount_per_sample: Option<u64>,
     /// How long each whole sample took.
     pub durations: Distribution,
-    /// Why the status is not ok, or what the figure needs said about it.
+    /// Why the status is not ok, or a caveat about the result.
     pub note: Option<String>,
-    /// Samples that were left out because their event's timestamps made no sense.
+    /// Samples that were left out because their event's timestamps were invalid.
     pub rejected: u64,
     /// The date and time, in RFC 3339.
     pub measured_at: Option<String>,
@@ -161,13 +161,13 @@ impl Benchmark {
         self.name.split('.').next()?.parse().ok()
     }
 
-    /// Of two results of one benchmark: it failed, or else it is slower.
+    /// Compares two results of one benchmark. A failure is worse than any slow result.
     pub fn is_worse_than(&self, other: &Self) -> bool {
-        let badness = |it: &Self| {
+        let severity = |it: &Self| {
             let cost = |median: f64| if it.unit == Unit::Nanoseconds { median } else { -median };
             (it.status == BenchStatus::Failed, it.median.map(cost))
         };
-        badness(self) > badness(other)
+        severity(self) > severity(other)
     }
 
     /// The median, if it can be relied on.
@@ -199,12 +199,13 @@ impl Benchmark {
         })
     }
 
-    /// The separate remarks in `note`.
+    /// The separate notes in `note`.
     pub fn notes(&self) -> impl Iterator<Item = &str> {
         self.note.iter().flat_map(|note| note.split("; "))
     }
 
-    /// A warning scrolls away, so the figure carries a note into files and caches.
+    /// Notes that another program used the device. Unlike a warning, a note is saved with the
+    /// result.
     pub fn note_disturbance(&mut self) {
         if self.median.is_some() {
             self.note = Some(self.notes().chain([DISTURBED]).collect::<Vec<_>>().join("; "));
@@ -228,11 +229,11 @@ pub enum WorkerState {
     /// There is no worker, and so no context on the device.
     #[default]
     Off,
-    /// The worker was not started, or was stopped, for the sake of others.
+    /// The worker was not started, or was stopped, so as not to disturb other programs.
     HeldBack {
         reason: String,
     },
-    /// Its plan waits until another device has been measured.
+    /// Its benchmarks wait until another device has been measured.
     Queued,
     Measuring {
         benchmark: String,
@@ -247,7 +248,7 @@ pub enum WorkerState {
     },
 }
 
-/// One of the worker's periodic looks at the empty kernel.
+/// One of the worker's periodic timings of the empty kernel.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct LatencySample {
     pub at: Nanos,

@@ -1,4 +1,4 @@
-//! Memory objects and the accounts kept of them.
+//! Memory objects and their totals.
 
 use std::sync::Arc;
 

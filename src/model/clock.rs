@@ -1,4 +1,4 @@
-//! The one clock of the model.
+//! The monotonic clock that all times in the model are on.
 
 use std::time::Duration;
 

@@ -166,7 +166,7 @@ impl Device {
         })
     }
 
-    /// Whether its driver answers and does not call it unavailable.
+    /// Whether its driver answers queries and does not report it as unavailable.
     pub fn is_usable(&self) -> bool {
         let answer = |query: &str| self.properties.iter().find(|property| property.query == query);
         let is_unavailable = answer("CL_DEVICE_AVAILABLE").is_some_and(|it| it.number == Some(0));
@@ -194,7 +194,7 @@ impl Quirk {
     pub const TRAILING_EMPTY_KERNEL: &str = "trailing-empty-kernel";
 }
 
-/// Something that a device's driver is known, or was seen, to get wrong.
+/// A known or detected bug of a device's driver.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Quirk {
@@ -227,7 +227,7 @@ pub struct Problem {
     pub fix: Option<String>,
 }
 
-/// All that one look at the installation found.
+/// The result of one enumeration of the installed drivers.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Discovery {
     pub platforms: Vec<Platform>,

@@ -49,9 +49,9 @@ fn checked_buckets<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<(Nanos, u6
                 let rises = buckets.last().is_none_or(|&(last, _)| last < midpoint);
                 if !rises || BUCKETING.median_equivalent(midpoint.min(LONGEST_DURATION)) != midpoint
                 {
-                    let fault =
+                    let message =
                         format!("{midpoint} is not the midpoint of a histogram's next bucket");
-                    return Err(de::Error::custom(fault));
+                    return Err(de::Error::custom(message));
                 }
                 buckets.push((midpoint, weight));
             }
@@ -63,7 +63,7 @@ fn checked_buckets<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<(Nanos, u6
 }
 
 impl Distribution {
-    /// Records a duration that stands for `weight` of its kind.
+    /// Records a sampled duration that represents `weight` commands.
     pub fn record(&mut self, duration: Nanos, weight: u64) {
         if weight == 0 {
             return;
@@ -131,7 +131,7 @@ impl Distribution {
             seen = seen.saturating_add(weight);
             seen >= rank
         })?;
-        // The bounds of a file from elsewhere may be anything, and callers add quantiles up.
+        // A file's bounds are untrusted. The clamp keeps sums of quantiles from overflowing.
         Some(midpoint.max(self.min_ns?).min(self.max_ns?).min(LONGEST_DURATION))
     }
 

@@ -1,4 +1,4 @@
-//! What sources tell the store.
+//! The events that sources send to the store.
 
 use std::sync::Arc;
 
@@ -37,7 +37,7 @@ pub enum Event {
     Program(ProcessId, ProgramEvent),
     /// More of the traced program's output.
     Printed(ProgramOutput),
-    /// Another cltop's account of the programs that it traces. It replaces the one before.
+    /// Another cltop's snapshot of the programs that it traces. It replaces the previous one.
     Shared(Box<Snapshot>),
 }
 
@@ -54,7 +54,7 @@ impl EventSink {
         self.send_all(vec![event]);
     }
 
-    /// Sends an empty batch, so that the receiver looks at something else that has changed.
+    /// Sends an empty batch, to wake the receiver after a change that is not an event.
     pub fn wake(&self) {
         (self.0)(Vec::new());
     }

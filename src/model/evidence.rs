@@ -1,4 +1,4 @@
-//! What is kept of a traced program only so that findings can be drawn from it.
+//! Data about a traced program that only the finding rules use.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,13 +19,13 @@ pub struct Evidence {
     pub suspect_calls: Vec<SuspectCall>,
 }
 
-/// Host time that is neither the program's steady work nor the cost of its commands.
+/// One-time costs on the host, which the rules keep apart from the steady-state time.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Overheads {
     /// The program's own work before its first launch, or without one, its first command.
     pub lead_in_ns: Nanos,
-    /// What the first launch of each kernel and work size was held up by. Drivers compile then.
+    /// The delay of the first launch of each kernel and work size, when drivers compile.
     pub warm_up_ns: Nanos,
     /// Copying host memory into objects as they were created.
     pub creation_copies_ns: Nanos,
@@ -41,10 +41,10 @@ pub struct Reset {
     pub overheads: Overheads,
 }
 
-/// What makes a call worth noting.
+/// What is wrong with a call.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", tag = "kind")]
-pub enum Concern {
+pub enum CallIssue {
     /// It was given a size of 0.
     #[default]
     ZeroSize,
@@ -61,11 +61,12 @@ pub enum Concern {
     },
 }
 
-/// The calls from one stack that have the same concern.
+/// The calls from one stack that have the same issue.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SuspectCall {
-    pub concern: Concern,
+    #[serde(rename = "concern")]
+    pub issue: CallIssue,
     pub call: String,
     /// The `id` of the process's stack.
     pub stack: u32,

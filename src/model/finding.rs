@@ -20,7 +20,7 @@ pub struct Finding {
     pub stack: Option<u32>,
     /// What to try.
     pub advice: Option<String>,
-    /// What is at stake.
+    /// The time and the memory that a fix could save.
     pub time_ns: Option<Nanos>,
     pub bytes: Option<u64>,
 }

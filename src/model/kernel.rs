@@ -46,7 +46,7 @@ pub struct Shape {
     pub running: Distribution,
 }
 
-/// What the driver says that a kernel needs.
+/// A kernel's resource use, as the driver reports it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct KernelResources {
@@ -83,7 +83,7 @@ pub struct Kernel {
     pub launches: u64,
     /// Launches whose duration was kept. With fewer than `launches`, the times are estimates.
     pub timed: u64,
-    /// Timed launches with at least one interval that made no sense.
+    /// Timed launches with at least one invalid interval.
     pub rejected: u64,
     /// Launches of one work-item that came straight after another kernel's.
     pub trailing_launches: u64,

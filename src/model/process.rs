@@ -67,7 +67,8 @@ pub enum Ending {
     Killed {
         signal: i32,
     },
-    /// It went without running exit handlers (`_exit`, `exec`, or a signal that cltop did not see).
+    /// It ended without running exit handlers (`_exit`, `exec`, or a signal that cltop did not
+    /// see).
     Vanished,
 }
 
@@ -131,14 +132,14 @@ pub struct Process {
     /// Bytes requested. Drivers allocate lazily, so the device may hold less.
     pub live_bytes: u64,
     pub peak_bytes: u64,
-    /// The same accounts for each device.
+    /// The live and peak bytes on each device.
     pub memory: BTreeMap<DeviceId, MemoryUse>,
     /// Records were lost, so a release may be missing from the memory figures.
     pub memory_incomplete: bool,
     /// The share of the time between its first and last command in which a device worked for it.
     pub device_busy_fraction: Option<f64>,
-    /// Signs that sampling has gone wrong: waits that the sample does not explain, and time that
-    /// rests on one outlier.
+    /// The possible error of the sampled times: waits that the sample does not explain, and time
+    /// that is extrapolated from one outlier.
     #[serde(rename = "doubtful_ns")]
     pub sampling_error_ns: Nanos,
     /// When its first command was enqueued, and when its latest one ended.
@@ -147,10 +148,10 @@ pub struct Process {
     pub live_objects: Option<LiveObjects>,
     pub host_time: Option<HostTime>,
     pub failed_calls: Vec<FailedCall>,
-    /// What it used that cltop does not see into, such as command buffers.
+    /// Features that it used and that cltop does not trace, such as command buffers.
     pub untraced: Vec<String>,
     pub dropped_records: u64,
-    /// What findings are drawn from, beside the figures above.
+    /// Further data that only the finding rules use.
     pub evidence: Evidence,
 }
 
@@ -166,7 +167,8 @@ impl Process {
         format!("{rank}{} ({})", self.name(), self.pid)
     }
 
-    /// A warning, if the doubtful time is over a tenth of that between its first and last command.
+    /// A warning, if the sampling error is over a tenth of the time between its first and last
+    /// command.
     pub fn doubt(&self) -> Option<String> {
         let working_ns = self.last_command_ns?.saturating_sub(self.first_command_ns?);
         (self.sampling_error_ns > working_ns / 10).then(|| {

@@ -28,7 +28,7 @@ pub struct MemoryTotals {
     pub by_device: BTreeMap<DeviceId, MemoryUse>,
 }
 
-/// A stack's frames, the innermost first, and the one that it is known by.
+/// A stack's frames, the innermost first, and its call site.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StackTrace {
     pub site: Option<Arc<Frame>>,
@@ -88,7 +88,7 @@ pub enum ProgramEvent {
     /// The totals so far.
     Overheads(Overheads),
     /// A launch of one work-item came straight after another kernel's.
-    Trailed {
+    TrailingLaunch {
         device: DeviceId,
         name: Arc<str>,
     },
@@ -121,14 +121,14 @@ pub enum ProgramEvent {
     },
     /// The estimates from sampled commands may be off by this much more.
     SamplingError(Nanos),
-    /// One command's timestamps, standing for `weight` commands.
+    /// The timestamps of a sampled command that represents `weight` commands.
     Timed {
         device: DeviceId,
         work: Work,
         timestamps: Timestamps,
         weight: u64,
     },
-    /// The device's clock does not keep time, so the durations told so far are void.
+    /// The device's clock is unreliable, so the durations reported so far are invalid.
     TimerUnreliable {
         device: DeviceId,
     },
@@ -138,7 +138,8 @@ pub enum ProgramEvent {
         device: Option<DeviceId>,
         span: Span,
     },
-    /// The program's own memory accounts. They take over once records of objects have been lost.
+    /// The memory totals from the tracer's counters. They replace the store's sums once records of
+    /// objects have been lost.
     MemoryCounted(MemoryTotals),
     /// The totals so far.
     Totals {
@@ -147,7 +148,7 @@ pub enum ProgramEvent {
     },
     /// `count` more calls failed.
     Failed(FailedCall),
-    /// The program uses something that the tracer does not see into.
+    /// The program uses a feature that is not traced.
     Untraced(String),
     /// This many more records were lost.
     Dropped {

@@ -15,8 +15,8 @@ pub struct Rank {
     /// The MPI or Slurm rank.
     pub rank: Option<u32>,
     pub launches: u64,
-    /// The time of its kernels and transfers. Ranks wait for each other, so this tells them apart
-    /// where wall time does not.
+    /// The time of its kernels and transfers. Ranks wait for each other, so their wall times are
+    /// equal and only this shows the slow one.
     pub device_ns: Option<Nanos>,
     /// Whether `device_ns` comes from sampled commands.
     pub estimated: bool,
@@ -36,7 +36,7 @@ impl Rank {
         units::estimate(units::or_unknown(self.device_ns, units::duration), self.estimated)
     }
 
-    /// A sentence on the first of `ranks`, which stand slowest first.
+    /// A sentence about the first of `ranks`, which are sorted slowest first.
     pub fn slowest_of(ranks: &[Self]) -> Option<String> {
         let slowest = ranks.first().filter(|rank| rank.device_ns.is_some())?;
         let median = ranks[ranks.len() / 2].device_ns.filter(|&time| time > 0);

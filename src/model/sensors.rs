@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{DeviceId, Nanos, TimeSeries};
 
-/// One look at a device or the host. A sensor that does not exist is null.
+/// One sample of the sensors of a device or the host. A sensor that does not exist is null.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Reading {
@@ -14,7 +14,7 @@ pub struct Reading {
     /// Why the device has no sensors.
     pub unavailable: Option<String>,
     pub load_fraction: Option<f64>,
-    /// The part of the load that cltop's own processes caused, where that can be told.
+    /// The part of the load that cltop's own processes caused, where that is known.
     pub own_load_fraction: Option<f64>,
     pub memory_used_bytes: Option<u64>,
     pub memory_total_bytes: Option<u64>,

@@ -32,7 +32,7 @@ pub struct Snapshot {
     pub transfers: Vec<Transfer>,
     /// In no particular order. Past a limit, buffers are counted by their process but not listed.
     pub buffers: Vec<Buffer>,
-    /// Where buffers were created, and what became of them.
+    /// The stacks that created buffers, with their statistics.
     pub stacks: Vec<Stack>,
     pub device_memory: Vec<DeviceMemory>,
     pub timeline: Vec<Lane>,

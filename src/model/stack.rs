@@ -1,4 +1,4 @@
-//! Places in a program, and the accounts of the memory that each one allocates.
+//! Call stacks, and the statistics of the memory that each one allocates.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Buffer, Kernel, Nanos, ProcessId, Snapshot};
 
-/// A place in a program.
+/// A stack frame.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Frame {
@@ -94,14 +94,14 @@ impl ChangeHistory {
 /// An array that was grown by allocating a larger buffer, copying, and releasing the smaller one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Regrowth {
+pub struct ArrayGrowth {
     pub first_bytes: u64,
     pub last_bytes: u64,
     /// One copy for each time that it grew.
     pub copies: CountAndBytes,
 }
 
-/// What became of the memory objects that one stack or site created. Bytes are those requested,
+/// Statistics of the memory objects that one stack or site created. Bytes are those requested,
 /// and storage that objects share belongs to the first of them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -117,13 +117,14 @@ pub struct AllocationStats {
     /// launch between them.
     #[serde(rename = "piecemeal")]
     pub small_transfers: CountAndBytes,
-    /// The unbroken runs that they came in.
+    /// How many consecutive runs the small transfers formed.
     #[serde(rename = "piecemeal_runs")]
     pub small_transfer_runs: u64,
     /// Reads and writes of 1 MiB or more, with host memory that the driver had not provided.
     pub pageable: CountAndBytes,
     /// The array whose growth copied most.
-    pub regrowth: Option<Regrowth>,
+    #[serde(rename = "regrowth")]
+    pub array_growth: Option<ArrayGrowth>,
 }
 
 impl AllocationStats {
@@ -137,7 +138,7 @@ impl AllocationStats {
             small_transfers,
             small_transfer_runs,
             pageable,
-            regrowth,
+            array_growth,
         } = *other;
         self.created.add(created);
         self.live.add(live);
@@ -147,7 +148,7 @@ impl AllocationStats {
         self.small_transfers.add(small_transfers);
         self.small_transfer_runs = self.small_transfer_runs.saturating_add(small_transfer_runs);
         self.pageable.add(pageable);
-        regrowth.into_iter().for_each(|regrowth| self.note_regrowth(regrowth));
+        array_growth.into_iter().for_each(|array_growth| self.record_array_growth(array_growth));
     }
 
     /// Clears the counts of transfers. The store restarts `at_peak`.
@@ -161,19 +162,19 @@ impl AllocationStats {
             at_peak: _,
             unused_live: _,
             unused_released: _,
-            regrowth: _,
+            array_growth: _,
         } = self;
         (*small_transfers, *small_transfer_runs, *pageable) = Default::default();
     }
 
-    pub fn note_regrowth(&mut self, regrowth: Regrowth) {
-        if self.regrowth.is_none_or(|worst| regrowth.copies.bytes > worst.copies.bytes) {
-            self.regrowth = Some(regrowth);
+    pub fn record_array_growth(&mut self, array_growth: ArrayGrowth) {
+        if self.array_growth.is_none_or(|worst| array_growth.copies.bytes > worst.copies.bytes) {
+            self.array_growth = Some(array_growth);
         }
     }
 }
 
-/// A native stack from which a traced program allocated memory, or made a call worth a finding.
+/// A native stack from which a traced program allocated memory, or made a suspect call.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Stack {
@@ -198,16 +199,20 @@ impl Snapshot {
 
     /// The live buffers that have been arguments of a kernel.
     pub fn buffers_of<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = &'a Buffer> {
-        self.buffers.iter().filter(|it| it.process == kernel.process && names(&it.kernels, kernel))
+        self.buffers
+            .iter()
+            .filter(|it| it.process == kernel.process && lists_kernel(&it.kernels, kernel))
     }
 
     /// The stacks whose buffers, live or released, have been arguments of a kernel.
     pub fn stacks_of<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = &'a Stack> {
-        self.stacks.iter().filter(|it| it.process == kernel.process && names(&it.kernels, kernel))
+        self.stacks
+            .iter()
+            .filter(|it| it.process == kernel.process && lists_kernel(&it.kernels, kernel))
     }
 }
 
-fn names(kernels: &[Arc<str>], kernel: &Kernel) -> bool {
+fn lists_kernel(kernels: &[Arc<str>], kernel: &Kernel) -> bool {
     kernels.iter().any(|name| **name == kernel.name)
 }
 

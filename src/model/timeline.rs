@@ -27,7 +27,7 @@ pub enum SpanKind {
     #[default]
     Kernel,
     Transfer,
-    /// Commands that ran in this stretch and were counted, but not timed.
+    /// Commands that ran in this interval and were counted, but not timed.
     Untimed,
     /// A host thread waited for the device.
     Wait,
@@ -45,9 +45,9 @@ pub struct Span {
     /// When the program enqueued the command.
     pub queued_ns: Option<Nanos>,
     pub bytes: Option<u64>,
-    /// How many commands it covers: 1, except in an untimed stretch.
+    /// How many commands it covers: 1, except in an untimed span.
     pub commands: u64,
-    /// How much of an untimed stretch the device worked, estimated from the timed commands.
+    /// How much of an untimed span the device worked, estimated from the timed commands.
     pub busy_ns: Option<Nanos>,
 }
 

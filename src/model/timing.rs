@@ -15,12 +15,12 @@ pub struct Timestamps {
 }
 
 impl Timestamps {
-    /// Some drivers number the timestamps in place of reading a clock.
+    /// Some drivers return 0, 1, 2 and 3 instead of reading a clock.
     pub fn are_placeholders(self) -> bool {
         [self.queued, self.submit, self.start, self.end] == [0, 1, 2, 3]
     }
 
-    /// Each interval is judged alone, since drivers get one wrong and the others right.
+    /// Each interval is validated separately, since drivers get one wrong and the others right.
     fn interval(self, from: u64, to: u64) -> Option<Nanos> {
         to.checked_sub(from).filter(|_| from != 0 && !self.are_placeholders())
     }
@@ -51,9 +51,9 @@ pub struct Phases {
 }
 
 impl Phases {
-    /// Records the intervals that make sense, and says whether all three did.
+    /// Records the valid intervals, and returns whether all three were valid.
     pub fn record(&mut self, timestamps: Timestamps, weight: u64) -> bool {
-        let mut all_sound = true;
+        let mut all_valid = true;
         for (phase, interval) in [
             (&mut self.queued, timestamps.queued_ns()),
             (&mut self.submitted, timestamps.submitted_ns()),
@@ -61,10 +61,10 @@ impl Phases {
         ] {
             match interval {
                 Some(duration) => phase.record(duration, weight),
-                None => all_sound = false,
+                None => all_valid = false,
             }
         }
-        all_sound
+        all_valid
     }
 
     pub fn merge(&mut self, other: &Self) {

@@ -9,15 +9,15 @@ use crate::model::{
 };
 use programs::Programs;
 
-/// Rates are taken about once a second, however often the store is told the time.
-const SHORTEST_RATE_INTERVAL: Nanos = 900 * MILLISECOND;
+/// Rates are taken about once a second, however often `tick` is called.
+const MIN_RATE_INTERVAL: Nanos = 900 * MILLISECOND;
 const MAX_PROBLEMS: usize = 100;
 
 /// The current [`Snapshot`], and the indexes that keep each event's cost constant.
 pub struct Store {
     snapshot: Snapshot,
     programs: Programs,
-    rates_taken_at: Nanos,
+    rates_updated_at: Nanos,
 }
 
 impl Store {
@@ -36,11 +36,11 @@ impl Store {
     }
 
     pub fn apply(&mut self, events: impl IntoIterator<Item = Event>) {
-        events.into_iter().for_each(|event| self.fold(event));
+        events.into_iter().for_each(|event| self.apply_event(event));
         self.programs.summarize(&mut self.snapshot);
     }
 
-    fn fold(&mut self, event: Event) {
+    fn apply_event(&mut self, event: Event) {
         let snapshot = &mut self.snapshot;
         match event {
             Event::Discovered(discovery) => {
@@ -72,36 +72,36 @@ impl Store {
                 let old = row(&mut snapshot.benchmarks, same, Benchmark::default);
                 *old = result;
             }
-            Event::Program(process, event) => self.programs.fold(snapshot, process, event),
+            Event::Program(process, event) => self.programs.apply_event(snapshot, process, event),
             Event::Printed(next) => snapshot.output.get_or_insert_default().append(next),
             Event::Shared(mut shared) => {
                 snapshot.adopt_devices(&mut shared, same_hardware);
-                self.programs.adopt(snapshot, *shared);
+                self.programs.import(snapshot, *shared);
             }
         }
     }
 
-    /// Tells the store the time. Call it about once a second, and before saving.
+    /// Advances the store's clock. Call it about once a second, and before saving.
     pub fn tick(&mut self, now: Nanos) {
         self.snapshot.now_ns = now;
         self.snapshot.taken_at = Some(format!("{:.3}", jiff::Timestamp::now()));
-        match now.checked_sub(self.rates_taken_at) {
+        match now.checked_sub(self.rates_updated_at) {
             // This may be the last tick before a save.
-            Some(elapsed) if elapsed < SHORTEST_RATE_INTERVAL => {
-                return self.programs.chart_spikes(&mut self.snapshot);
+            Some(elapsed) if elapsed < MIN_RATE_INTERVAL => {
+                return self.programs.record_spikes(&mut self.snapshot);
             }
-            Some(elapsed) => self.programs.take_rates(&mut self.snapshot, elapsed),
+            Some(elapsed) => self.programs.update_rates(&mut self.snapshot, elapsed),
             None => {}
         }
-        self.rates_taken_at = now;
+        self.rates_updated_at = now;
     }
 
-    /// Findings are worked out from the snapshot, and then belong to it.
+    /// Stores the findings that were computed from the snapshot.
     pub fn set_findings(&mut self, findings: Vec<Finding>) {
         self.snapshot.findings = findings;
     }
 
-    /// Starts counts, timings and peaks afresh. What is still allocated stays.
+    /// Resets counts, timings and peaks. What is still allocated stays.
     pub fn reset_statistics(&mut self) {
         // The tables of processes are reset through `programs`, which knows their rows.
         let Snapshot {
@@ -153,7 +153,7 @@ impl Store {
 
 impl From<Snapshot> for Store {
     fn from(snapshot: Snapshot) -> Self {
-        Self { snapshot, programs: Programs::default(), rates_taken_at: Nanos::MAX }
+        Self { snapshot, programs: Programs::default(), rates_updated_at: Nanos::MAX }
     }
 }
 

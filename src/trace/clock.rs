@@ -1,22 +1,22 @@
-//! Puts a device's timestamps on the host's clock, and notices a device clock that does not keep time.
+//! Puts a device's timestamps on the host's clock, and detects an unreliable device clock.
 //!
-//! A driver timestamps QUEUED during the call that enqueues, so each command brackets the offset
-//! between the clocks. The offset moves only as far as a bracket demands, which follows drift
-//! without making neighbouring commands overlap.
+//! A driver records QUEUED during the enqueue call, so each command gives a lower and an upper
+//! bound on the offset between the clocks. The offset moves only as far as the bounds require,
+//! which follows drift without making neighbouring commands overlap.
 
 use crate::model::clock::{MICROSECOND, MILLISECOND};
 use crate::model::{Nanos, Timestamps};
 
 /// Shorter intervals say little of a clock's rate, given its resolution.
-const SHORTEST_BASELINE: Nanos = 200 * MICROSECOND;
+const MIN_INTERVAL: Nanos = 200 * MICROSECOND;
 /// An interval is wrong when it is off by this factor.
 const TOLERANCE: u64 = 2;
 /// One wrong interval may be a wall clock that was set, or a suspended machine.
-const FEWEST_WRONG_INTERVALS: u64 = 3;
+const MIN_BAD_INTERVALS: u64 = 3;
 
-/// What the host saw of one command.
+/// One command's times on the host's clock.
 #[derive(Clone, Copy)]
-pub struct Sighting {
+pub struct HostTimestamps {
     /// The start and end of the call that enqueued it.
     pub enqueued: [Nanos; 2],
     /// When it was found finished.
@@ -28,9 +28,9 @@ pub struct DeviceClock {
     /// The host's time less the device's.
     offset: Option<i128>,
     /// The command that the next interval is measured from, and its QUEUED timestamp.
-    anchor: Option<(Sighting, u64)>,
-    right_intervals: u64,
-    wrong_intervals: u64,
+    anchor: Option<(HostTimestamps, u64)>,
+    good_intervals: u64,
+    bad_intervals: u64,
     is_unreliable: bool,
 }
 
@@ -40,14 +40,14 @@ impl DeviceClock {
     }
 
     /// The timestamps, without those that the host's own observations rule out.
-    pub fn check(&mut self, mut timestamps: Timestamps, sighting: Sighting) -> Timestamps {
-        self.judge_rate(timestamps, sighting);
+    pub fn check(&mut self, mut timestamps: Timestamps, host_times: HostTimestamps) -> Timestamps {
+        self.check_rate(timestamps, host_times);
         self.is_unreliable |= timestamps.are_placeholders()
-            || self.wrong_intervals >= FEWEST_WRONG_INTERVALS.max(2 * self.right_intervals);
+            || self.bad_intervals >= MIN_BAD_INTERVALS.max(2 * self.good_intervals);
         if self.is_unreliable {
             return Timestamps::default();
         }
-        let lifetime = sighting.seen.saturating_sub(sighting.enqueued[0]);
+        let lifetime = host_times.seen.saturating_sub(host_times.enqueued[0]);
         let is_too_long = |interval: Option<Nanos>| {
             interval.is_some_and(|it| it / TOLERANCE > lifetime.saturating_add(MILLISECOND))
         };
@@ -63,16 +63,17 @@ impl DeviceClock {
         timestamps
     }
 
-    /// Wherever a driver timestamps QUEUED, it does so between the enqueueing and the sighting.
-    fn judge_rate(&mut self, timestamps: Timestamps, now: Sighting) {
+    /// Compares the clocks' rates. Every driver records QUEUED between the start of the enqueue
+    /// call and the time at which the command is seen finished.
+    fn check_rate(&mut self, timestamps: Timestamps, now: HostTimestamps) {
         if timestamps.queued == 0 {
             return;
         }
         let (then, queued_then) = *self.anchor.get_or_insert((now, timestamps.queued));
         let shortest = now.enqueued[0].saturating_sub(then.seen);
         let longest = now.seen.saturating_sub(then.enqueued[0]);
-        // A loose bracket would let a wrong clock pass.
-        if shortest < SHORTEST_BASELINE.max(longest / (4 * TOLERANCE)) {
+        // Loose bounds would let a wrong clock pass.
+        if shortest < MIN_INTERVAL.max(longest / (4 * TOLERANCE)) {
             if then.seen.saturating_sub(then.enqueued[0]) / 2
                 > now.seen.saturating_sub(now.enqueued[0])
             {
@@ -80,22 +81,26 @@ impl DeviceClock {
             }
             return;
         }
-        let told = timestamps.queued.saturating_sub(queued_then);
-        if (shortest / TOLERANCE..=longest.saturating_mul(TOLERANCE)).contains(&told) {
-            self.right_intervals += 1;
+        let on_device = timestamps.queued.saturating_sub(queued_then);
+        if (shortest / TOLERANCE..=longest.saturating_mul(TOLERANCE)).contains(&on_device) {
+            self.good_intervals += 1;
         } else {
-            self.wrong_intervals += 1;
+            self.bad_intervals += 1;
         }
         self.anchor = Some((now, timestamps.queued));
     }
 
     /// A command's START and END on the host's clock, if it has them.
-    pub fn place(&mut self, timestamps: Timestamps, sighting: Sighting) -> Option<[Nanos; 2]> {
+    pub fn to_host_clock(
+        &mut self,
+        timestamps: Timestamps,
+        host_times: HostTimestamps,
+    ) -> Option<[Nanos; 2]> {
         let duration = timestamps.running_ns()?;
         let against = |host: Nanos, device: u64| i128::from(host) - i128::from(device);
-        let [called, returned] = sighting.enqueued;
+        let [called, returned] = host_times.enqueued;
         let mut lowest = against(called, timestamps.start);
-        let mut highest = against(sighting.seen, timestamps.end);
+        let mut highest = against(host_times.seen, timestamps.end);
         if (1..=timestamps.start).contains(&timestamps.queued) {
             lowest = against(called, timestamps.queued);
             highest = highest.min(against(returned, timestamps.queued));
@@ -118,11 +123,11 @@ mod tests {
             let queued = turn * MILLISECOND;
             let [submit, start, end] = [1_000, 9_000, 59_000].map(|after| queued + after);
             let enqueued = [queued - random.u64(..2_000), queued + random.u64(..2_000)];
-            let sighting = Sighting { enqueued, seen: end + random.u64(..9_000) };
+            let host_times = HostTimestamps { enqueued, seen: end + random.u64(..9_000) };
             let [queued, submit, told_start, end] = [queued, submit, start, end].map(&device_time);
             let timestamps =
-                clock.check(Timestamps { queued, submit, start: told_start, end }, sighting);
-            (start, clock.place(timestamps, sighting).map(|[start, _]| start))
+                clock.check(Timestamps { queued, submit, start: told_start, end }, host_times);
+            (start, clock.to_host_clock(timestamps, host_times).map(|[start, _]| start))
         };
         let starts = (1..500).map(command).collect();
         (clock, starts)
@@ -148,7 +153,7 @@ mod tests {
     fn a_duration_longer_than_the_host_saw_is_rejected_alone() {
         let timestamps = Timestamps { queued: 10, submit: 20, start: 30, end: 1 << 50 };
         let checked =
-            DeviceClock::default().check(timestamps, Sighting { enqueued: [5, 9], seen: 99 });
+            DeviceClock::default().check(timestamps, HostTimestamps { enqueued: [5, 9], seen: 99 });
         assert_eq!((checked.running_ns(), checked.submitted_ns()), (None, Some(10)));
     }
 }

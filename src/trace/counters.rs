@@ -7,29 +7,29 @@ use super::translate::Translator;
 use crate::model::{HostTime, LiveObjects, MemoryTotals, MemoryUse, ProgramEvent};
 use crate::wire::{ByteCounts, Call, Region, ThreadSlot};
 
-/// No program counts this far, so a larger count was scribbled. Sums of these cannot overflow.
+/// No program counts this far, so a larger count is corrupt. Sums of these cannot overflow.
 const MAX_COUNT: u64 = 1 << 48;
 
-/// What has been told already.
+/// The values last reported.
 #[derive(Default)]
-pub struct Counters {
+pub struct CounterReader {
     /// Each series' commands, bytes and live events.
     series: Vec<[u64; 3]>,
     dropped: u64,
     dropped_memory: u64,
     totals: Option<(LiveObjects, HostTime)>,
     memory: Option<MemoryTotals>,
-    /// A counter went backwards or past all reason.
-    pub is_damaged: bool,
+    /// A counter decreased or exceeded its limit.
+    pub is_corrupt: bool,
 }
 
-impl Counters {
-    /// Tells of records that the tracer had no room for.
+impl CounterReader {
+    /// Reports the records that the tracer had no room for.
     pub fn losses(&mut self, region: &Region) -> Option<ProgramEvent> {
-        let is_damaged = &mut self.is_damaged;
+        let is_corrupt = &mut self.is_corrupt;
         let memory = &region.dropped_memory_records;
-        let affects_memory = advance(&mut self.dropped_memory, memory, MAX_COUNT, is_damaged) > 0;
-        let records = advance(&mut self.dropped, &region.dropped_records, MAX_COUNT, is_damaged);
+        let affects_memory = advance(&mut self.dropped_memory, memory, MAX_COUNT, is_corrupt) > 0;
+        let records = advance(&mut self.dropped, &region.dropped_records, MAX_COUNT, is_corrupt);
         (records > 0 || affects_memory).then_some(ProgramEvent::Dropped { records, affects_memory })
     }
 
@@ -45,8 +45,8 @@ impl Counters {
             {
                 out.push(ProgramEvent::EventsHeld { device, work, change });
             }
-            let count = advance(commands, &counts.commands, MAX_COUNT, &mut self.is_damaged);
-            let bytes = advance(bytes, &counts.bytes, u64::MAX, &mut self.is_damaged);
+            let count = advance(commands, &counts.commands, MAX_COUNT, &mut self.is_corrupt);
+            let bytes = advance(bytes, &counts.bytes, u64::MAX, &mut self.is_corrupt);
             if (count > 0 || bytes > 0)
                 && let Some((device, work)) = translator.work(series, bytes)
             {
@@ -59,7 +59,7 @@ impl Counters {
         }
     }
 
-    /// The process's own memory accounts, if they have changed or must correct other events.
+    /// The tracer's memory totals, if they have changed or must correct other events.
     pub fn memory(
         &mut self,
         region: &Region,
@@ -83,14 +83,14 @@ impl Counters {
     }
 }
 
-/// How far a counter has risen past `told`, which then follows it.
-fn advance(told: &mut u64, counter: &AtomicU64, limit: u64, is_damaged: &mut bool) -> u64 {
+/// How far a counter has risen past `reported`, which is then updated.
+fn advance(reported: &mut u64, counter: &AtomicU64, limit: u64, is_corrupt: &mut bool) -> u64 {
     let value = counter.load(Relaxed);
-    if !(*told..=limit).contains(&value) {
-        *is_damaged = true;
+    if !(*reported..=limit).contains(&value) {
+        *is_corrupt = true;
         return 0;
     }
-    value - std::mem::replace(told, value)
+    value - std::mem::replace(reported, value)
 }
 
 fn count(counter: &AtomicU64) -> u64 {

@@ -1,4 +1,5 @@
-//! Gives a program's devices the ids that cltop shows. The program's loader may order them otherwise.
+//! Gives a program's devices the ids that cltop shows. The program's loader may order them
+//! otherwise.
 
 use crate::model::{Device, DeviceId, Event, text};
 use crate::opencl::properties;
@@ -7,13 +8,13 @@ use crate::wire::DeviceSeen;
 /// Only damaged records could describe more.
 const MAX_DEVICES: usize = 1024;
 
-pub struct Devices {
+pub struct DeviceMap {
     /// With each device's place in its platform's list.
     known: Vec<(Device, u32)>,
     added: Vec<Device>,
 }
 
-impl Devices {
+impl DeviceMap {
     pub fn new(discovered: Vec<Device>) -> Self {
         let known = discovered.into_iter().map(|device| (device.id.device, device));
         Self { known: known.map(|(at, device)| (device, at)).collect(), added: Vec::new() }
@@ -42,8 +43,8 @@ impl Devices {
         Some(id)
     }
 
-    /// Tells of the devices that were added since the last call.
-    pub fn news(&mut self) -> impl Iterator<Item = Event> {
+    /// Events for the devices that were added since the last call.
+    pub fn take_added(&mut self) -> impl Iterator<Item = Event> {
         self.added.drain(..).map(|device| Event::Device(Box::new(device)))
     }
 }
@@ -77,15 +78,15 @@ mod tests {
         }
     }
 
-    fn two_cards(buses: [Option<u64>; 2]) -> Devices {
+    fn two_cards(buses: [Option<u64>; 2]) -> DeviceMap {
         let found = |(device, bus)| Device {
             id: DeviceId { platform: 1, device },
             ..describe(&card(device, bus))
         };
-        Devices::new((0..).zip(buses).map(found).collect())
+        DeviceMap::new((0..).zip(buses).map(found).collect())
     }
 
-    fn id(devices: &mut Devices, seen: DeviceSeen) -> String {
+    fn id(devices: &mut DeviceMap, seen: DeviceSeen) -> String {
         devices.identify(&seen).unwrap().to_string()
     }
 
@@ -100,6 +101,6 @@ mod tests {
     fn a_card_that_discovery_missed_is_added_once() {
         let mut devices = two_cards([Some(5), Some(6)]);
         assert_eq!([(); 2].map(|()| id(&mut devices, card(0, Some(7)))), ["2:0", "2:0"]);
-        assert_eq!(devices.news().count(), 1);
+        assert_eq!(devices.take_added().count(), 1);
     }
 }

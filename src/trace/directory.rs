@@ -11,49 +11,49 @@ use anyhow::{bail, ensure};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 
-use super::processes;
+use super::procfs;
 use crate::wire::{ALIAS_FILE, LAYER_FILE, LOADER_FILE, MISSED_FILE, SOCKET_FILE};
 
 const TRACER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.so"));
 const ALIAS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/alias.so"));
-/// Then comes cltop's start time, which no process of the run is older than.
+/// cltop's start time follows it in the name. No process of the run is older than that.
 const PREFIX: &str = "cltop-run-";
 /// The dynamic linker splits its lists at these, or expands them, and has no way to quote.
 const SPECIAL_BYTES: &[u8] = b" :;$";
 
 /// It is removed when dropped, unless a process still has the tracer loaded: the dynamic linker
 /// would complain to each of that process's children. A later run removes it then.
-pub struct Directory {
+pub struct RunDirectory {
     path: PathBuf,
     /// Tells other cltops that it is in use.
     _lock: File,
 }
 
-impl Directory {
-    /// In the first place that can hold it. Directories of earlier runs are cleared away meanwhile.
+impl RunDirectory {
+    /// Creates it under the first usable parent, and removes stale directories of earlier runs.
     pub fn create() -> anyhow::Result<(Self, UnixListener)> {
-        let mut refusals = String::new();
-        for place in places() {
-            clear_abandoned(&place);
-            match Self::create_in(&place) {
+        let mut errors = String::new();
+        for parent in candidate_parents() {
+            remove_stale(&parent);
+            match Self::create_in(&parent) {
                 Ok(created) => return Ok(created),
-                Err(error) => refusals += &format!("\n  {}: {error:#}", place.display()),
+                Err(error) => errors += &format!("\n  {}: {error:#}", parent.display()),
             }
         }
-        bail!("no directory can hold the tracer; name one in TMPDIR{refusals}")
+        bail!("no directory can hold the tracer; name one in TMPDIR{errors}")
     }
 
-    fn create_in(place: &Path) -> anyhow::Result<(Self, UnixListener)> {
+    fn create_in(parent: &Path) -> anyhow::Result<(Self, UnixListener)> {
         // The linker's lists of mapped files have no links in them.
-        let place = place.canonicalize()?;
-        let is_plain = !place.as_os_str().as_bytes().iter().any(|it| SPECIAL_BYTES.contains(it));
+        let parent = parent.canonicalize()?;
+        let is_plain = !parent.as_os_str().as_bytes().iter().any(|it| SPECIAL_BYTES.contains(it));
         ensure!(is_plain, "the dynamic linker cannot take a path with a space, ':', ';' or '$'");
-        ensure!(!statvfs(&place)?.flags().contains(FsFlags::ST_NOEXEC), "it is mounted noexec");
+        ensure!(!statvfs(&parent)?.flags().contains(FsFlags::ST_NOEXEC), "it is mounted noexec");
 
-        let prefix = format!("{PREFIX}{}-", processes::start_time(process::id()).unwrap_or(0));
+        let prefix = format!("{PREFIX}{}-", procfs::start_time(process::id()).unwrap_or(0));
         let mut builder = tempfile::Builder::new();
         let directory = builder.prefix(&prefix).permissions(Permissions::from_mode(0o700));
-        let directory = directory.tempdir_in(place)?;
+        let directory = directory.tempdir_in(parent)?;
         let lock = File::open(&directory)?;
         lock.lock()?;
         let inside = |name| directory.path().join(name);
@@ -81,27 +81,27 @@ impl Directory {
     }
 }
 
-impl Drop for Directory {
+impl Drop for RunDirectory {
     fn drop(&mut self) {
         remove_if_unused(&self.path);
     }
 }
 
-fn places() -> Vec<PathBuf> {
+fn candidate_parents() -> Vec<PathBuf> {
     let bases = xdg::BaseDirectories::new();
-    let mut places = vec![env::temp_dir()];
-    // This one goes when the user logs out, so a program under `nohup` outlasts it.
+    let mut candidate_parents = vec![env::temp_dir()];
+    // The last choice: it is removed at logout, and a program under `nohup` outlives it.
     let runtime = bases.get_runtime_directory().ok().cloned();
     let shared = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
-    places.extend(shared.into_iter().chain(bases.get_cache_home()).chain(runtime));
-    places.dedup();
-    places
+    candidate_parents.extend(shared.into_iter().chain(bases.get_cache_home()).chain(runtime));
+    candidate_parents.dedup();
+    candidate_parents
 }
 
 fn users(directory: &Path) -> usize {
     let name = directory.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX));
     let since = name.and_then(|name| name.split_once('-')?.0.parse().ok());
-    processes::count_mapping(&directory.join(LAYER_FILE), since.unwrap_or(0))
+    procfs::count_with_file_mapped(&directory.join(LAYER_FILE), since.unwrap_or(0))
 }
 
 fn remove_if_unused(directory: &Path) {
@@ -111,8 +111,8 @@ fn remove_if_unused(directory: &Path) {
     }
 }
 
-fn clear_abandoned(place: &Path) {
-    let entries = place.canonicalize().and_then(fs::read_dir).into_iter().flatten().flatten();
+fn remove_stale(parent: &Path) {
+    let entries = parent.canonicalize().and_then(fs::read_dir).into_iter().flatten().flatten();
     for entry in entries.filter(|it| it.file_name().as_bytes().starts_with(PREFIX.as_bytes())) {
         let directory = entry.path();
         let is_own = entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == geteuid().as_raw());

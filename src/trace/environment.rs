@@ -15,7 +15,7 @@ pub fn with_tracer(
     let tracer = directory.join(LAYER_FILE);
     // Under another `cltop run`, two tracers would count each call twice.
     let outer = inherit(DIRECTORY_VARIABLE).filter(|outer| !outer.is_empty());
-    let users = |name| {
+    let inherited = |name| {
         let list = inherit(name).filter(|list| !list.is_empty())?;
         let is_outer =
             |entry: &[u8]| outer.as_ref().is_some_and(|it| entry.starts_with(it.as_bytes()));
@@ -26,8 +26,8 @@ pub fn with_tracer(
     let join = |parts: [Option<OsString>; 2]| {
         parts.into_iter().flatten().collect::<Vec<_>>().join(OsStr::new(":"))
     };
-    let first = |name, own: &OsStr| (name, join([Some(own.into()), users(name)]));
-    let last = |name, own: &OsStr| (name, join([users(name), Some(own.into())]));
+    let first = |name, own: &OsStr| (name, join([Some(own.into()), inherited(name)]));
+    let last = |name, own: &OsStr| (name, join([inherited(name), Some(own.into())]));
     [
         (DIRECTORY_VARIABLE, directory.into()),
         (EXACT_VARIABLE, if is_exact { "1" } else { "0" }.into()),
@@ -55,16 +55,18 @@ mod tests {
 
     #[test]
     fn the_users_entries_stay_and_an_empty_list_adds_no_empty_entry() {
-        let users = [("LD_PRELOAD", "a.so b.so".into()), ("LD_LIBRARY_PATH", "".into())].into();
-        let variables = traced("/t", &users);
+        let inherited = [("LD_PRELOAD", "a.so b.so".into()), ("LD_LIBRARY_PATH", "".into())].into();
+        let variables = traced("/t", &inherited);
         assert_eq!(variables["LD_PRELOAD"], "a.so b.so:/t/cltop-tracer.so");
         assert_eq!(variables["LD_LIBRARY_PATH"], "/t");
     }
 
     #[test]
     fn an_inner_run_replaces_the_outer_tracer() {
-        let users = [("LD_LIBRARY_PATH", "/lib::/x".into()), ("OPENCL_LAYERS", "l".into())].into();
-        let (nested, alone) = (traced("/in", &traced("/out", &users)), traced("/in", &users));
+        let inherited =
+            [("LD_LIBRARY_PATH", "/lib::/x".into()), ("OPENCL_LAYERS", "l".into())].into();
+        let (nested, alone) =
+            (traced("/in", &traced("/out", &inherited)), traced("/in", &inherited));
         for name in ["LD_LIBRARY_PATH", "LD_PRELOAD", "OPENCL_LAYERS", DIRECTORY_VARIABLE] {
             assert_eq!(nested[name], alone[name]);
         }

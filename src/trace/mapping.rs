@@ -9,9 +9,9 @@ use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 
 use crate::wire::Region;
 
-pub struct Mapping(MmapRaw);
+pub struct MappedRegion(MmapRaw);
 
-impl Mapping {
+impl MappedRegion {
     /// Refuses a file that could shrink, since reading past its end would kill cltop.
     pub fn new(file: &File) -> io::Result<Self> {
         let seals = SealFlag::from_bits_truncate(fcntl(file, FcntlArg::F_GET_SEALS)?);
@@ -24,7 +24,7 @@ impl Mapping {
     }
 }
 
-impl Deref for Mapping {
+impl Deref for MappedRegion {
     type Target = Region;
 
     fn deref(&self) -> &Region {

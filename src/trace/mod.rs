@@ -1,26 +1,26 @@
 //! Launches a program with the tracer in it, and turns what the tracer writes into events.
 //!
-//! All that a program hands over is untrusted: it may have scribbled on the shared memory.
+//! All that a program hands over is untrusted: it may have corrupted the shared memory.
 
 mod clock;
 mod counters;
 mod devices;
 mod directory;
 mod environment;
-mod inbox;
-mod lanes;
+mod listener;
 mod mapping;
+mod monitor;
 mod not_traced;
 mod overheads;
-mod processes;
+mod process_reader;
+mod procfs;
+mod spans;
 mod stacks;
 mod suspect_calls;
 mod symbols;
 #[cfg(test)]
 mod tests;
-mod traced;
 mod translate;
-mod watch;
 
 use std::ffi::OsString;
 use std::io;
@@ -32,10 +32,10 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use crate::model::{Device, EventSink};
-use directory::Directory;
-use watch::{Order, Watch};
+use directory::RunDirectory;
+use monitor::{Monitor, MonitorRequest};
 
-/// How a run gets on. Each comes after the events that led up to it.
+/// The state of a run. Each change is reported after the events that led to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
     /// The program has ended, and this many of its children still use OpenCL.
@@ -62,7 +62,7 @@ impl CannotRun {
 #[derive(Clone)]
 pub struct Tracing {
     program: Arc<Mutex<Child>>,
-    orders: mpsc::Sender<Order>,
+    requests: mpsc::Sender<MonitorRequest>,
 }
 
 impl Tracing {
@@ -74,7 +74,7 @@ impl Tracing {
         sink: EventSink,
         report: impl Fn(Progress) + Send + 'static,
     ) -> anyhow::Result<Self> {
-        let (directory, listener) = Directory::create()?;
+        let (directory, listener) = RunDirectory::create()?;
         command.envs(environment::with_tracer(directory.path(), is_exact, |name| {
             std::env::var_os(name)
         }));
@@ -82,10 +82,12 @@ impl Tracing {
         let child =
             command.spawn().map_err(|source| CannotRun { program: name.clone(), source })?;
         let program = Arc::new(Mutex::new(child));
-        let (orders, inbox) = mpsc::channel();
-        let watch = Watch::new(directory, listener, Arc::clone(&program), name, sink);
-        thread::Builder::new().name("tracing".into()).spawn(move || watch.run(&inbox, &report))?;
-        Ok(Self { program, orders })
+        let (requests, receiver) = mpsc::channel();
+        let monitor = Monitor::new(directory, listener, Arc::clone(&program), name, sink);
+        thread::Builder::new()
+            .name("tracing".into())
+            .spawn(move || monitor.run(&receiver, &report))?;
+        Ok(Self { program, requests })
     }
 
     pub fn pid(&self) -> u32 {
@@ -94,7 +96,7 @@ impl Tracing {
 
     /// Gives the devices their ids. It may be called with none, if discovery found none.
     pub fn name_devices(&self, devices: &[Device]) {
-        self.order(Order::NameDevices(devices.to_vec()));
+        self.request(MonitorRequest::NameDevices(devices.to_vec()));
     }
 
     /// Signals the program. Once it has ended, this ends the wait for its children instead.
@@ -109,12 +111,12 @@ impl Tracing {
 
     /// If the program has ended, finishes the run without its children, which run on.
     pub fn stop_waiting(&self) {
-        self.order(Order::StopWaiting);
+        self.request(MonitorRequest::StopWaiting);
     }
 
-    fn order(&self, order: Order) {
+    fn request(&self, request: MonitorRequest) {
         // After the run has finished, nobody listens.
-        let _ = self.orders.send(order);
+        let _ = self.requests.send(request);
     }
 }
 

@@ -17,7 +17,8 @@ const WHY_MISSED: &str = "could not share memory with cltop. A low `ulimit -f`, 
 pub fn nothing_attached(program: &OsStr, missed: u64) -> Problem {
     let name = text::line(&program.to_string_lossy());
     let file = find(program);
-    let (reason, fix) = match file.as_deref().map(|file| (changes_identity(file), linking(file))) {
+    let (reason, fix) = match file.as_deref().map(|file| (is_setuid_or_setgid(file), linking(file)))
+    {
         _ if missed > 0 => {
             (format!("called OpenCL, but {WHY_MISSED}"), "Run it without that restriction.")
         }
@@ -67,7 +68,7 @@ fn find(program: &OsStr) -> Option<PathBuf> {
         .find(|it| it.is_file())
 }
 
-fn changes_identity(file: &Path) -> bool {
+fn is_setuid_or_setgid(file: &Path) -> bool {
     fs::metadata(file).is_ok_and(|file| {
         file.mode() & libc::S_ISUID != 0 && file.uid() != geteuid().as_raw()
             || file.mode() & libc::S_ISGID != 0 && file.gid() != getegid().as_raw()

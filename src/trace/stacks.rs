@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::symbols::{self, Address, Module};
+use super::symbols::{self, Address, ModuleFile};
 use crate::model::ProgramEvent;
 use crate::wire::{self, Record};
 
@@ -18,7 +18,7 @@ const MAX_BUILD_ID_BYTES: usize = 64;
 pub struct StackCollector {
     /// The stacks that have been reported without their symbols.
     pub unresolved: Vec<(u32, Vec<Address>)>,
-    modules: FxHashMap<u64, Arc<Module>>,
+    modules: FxHashMap<u64, Arc<ModuleFile>>,
 }
 
 impl StackCollector {
@@ -38,7 +38,7 @@ impl StackCollector {
         {
             let path = PathBuf::from(OsString::from_vec(path.clone()));
             self.modules
-                .insert((*module).into(), Module { path, build_id: build_id.clone() }.into());
+                .insert((*module).into(), ModuleFile { path, build_id: build_id.clone() }.into());
         }
     }
 
@@ -47,7 +47,7 @@ impl StackCollector {
             Some(seen.stack).filter(|&it| (1..=wire::MAX_STACKS).contains(&(it as usize)))?;
         let address = |&[module, offset]: &[u64; 2]| (self.modules.get(&module).cloned(), offset);
         let addresses: Vec<_> = seen.frames.iter().take(wire::MAX_FRAMES).map(address).collect();
-        let trace = symbols::bare(&addresses);
+        let trace = symbols::unsymbolized(&addresses);
         self.unresolved.push((stack, addresses));
         Some(ProgramEvent::StackSeen { stack, trace })
     }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{Concern, ProgramEvent, SuspectCall};
+use crate::model::{CallIssue, ProgramEvent, SuspectCall};
 use crate::opencl::error::Error;
 use crate::wire::{self, Misuse, Record};
 
@@ -16,26 +16,26 @@ pub struct SuspectCallDetector {
 
 impl SuspectCallDetector {
     pub fn observe(&mut self, record: &Record) -> Option<ProgramEvent> {
-        let (concern, call, stack, total_ns) = match *record {
+        let (issue, call, stack, total_ns) = match *record {
             Record::Suspected(wire::Suspected { call, misuse, stack }) => {
-                let concern = match misuse {
-                    Misuse::ZeroSize => Concern::ZeroSize,
-                    Misuse::UnbuiltProgram => Concern::UnbuiltProgram,
+                let issue = match misuse {
+                    Misuse::ZeroSize => CallIssue::ZeroSize,
+                    Misuse::UnbuiltProgram => CallIssue::UnbuiltProgram,
                 };
-                (concern, call, stack, None)
+                (issue, call, stack, None)
             }
             Record::Failed(wire::Failed { call, status, stack }) => {
                 let error = Error { call: call.name(), code: status }.name().to_owned();
-                (Concern::Failed { error }, call, stack, None)
+                (CallIssue::Failed { error }, call, stack, None)
             }
             Record::Built(ref built) => {
-                let concern = Concern::Rebuild { of: self.earlier_build(built)? };
-                (concern, built.call, built.stack, Some(built.duration_ns))
+                let issue = CallIssue::Rebuild { of: self.earlier_build(built)? };
+                (issue, built.call, built.stack, Some(built.duration_ns))
             }
             _ => return None,
         };
         let call = call.name().to_owned();
-        Some(ProgramEvent::Suspect(SuspectCall { concern, call, stack, count: 1, total_ns }))
+        Some(ProgramEvent::Suspect(SuspectCall { issue, call, stack, count: 1, total_ns }))
     }
 
     /// The id of the build that this one repeats. A build that repeats none is remembered.

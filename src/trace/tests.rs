@@ -8,9 +8,9 @@ use fastrand::Rng;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
-use super::devices::Devices;
-use super::mapping::Mapping;
-use super::traced::Traced;
+use super::devices::DeviceMap;
+use super::mapping::MappedRegion;
+use super::process_reader::ProcessReader;
 use crate::formats::{json, summary};
 use crate::store::Store;
 use crate::wire::{MAGIC, Record, Region, RingWriter};
@@ -25,9 +25,9 @@ fn memory_file(size: usize, seals: SealFlag) -> File {
 #[test]
 fn a_file_that_is_short_or_could_shrink_is_refused() {
     let size = size_of::<Region>();
-    assert!(Mapping::new(&memory_file(size, SealFlag::F_SEAL_SHRINK)).is_ok());
-    assert!(Mapping::new(&memory_file(size - 1, SealFlag::F_SEAL_SHRINK)).is_err());
-    assert!(Mapping::new(&memory_file(size, SealFlag::F_SEAL_GROW)).is_err());
+    assert!(MappedRegion::new(&memory_file(size, SealFlag::F_SEAL_SHRINK)).is_ok());
+    assert!(MappedRegion::new(&memory_file(size - 1, SealFlag::F_SEAL_SHRINK)).is_err());
+    assert!(MappedRegion::new(&memory_file(size, SealFlag::F_SEAL_GROW)).is_err());
 }
 
 /// Bytes that decode as a record. Most numbers are small, so that records refer to each other,
@@ -48,14 +48,14 @@ fn any_record(random: &mut Rng) -> Vec<u8> {
     }
 }
 
-/// Lets `write` loose on a region again and again, and reads it after each turn.
+/// Calls `write` on a region repeatedly, and reads the region after each call.
 fn read_back(seed: u64, write: impl Fn(&mut Rng, &File, &Region, &mut RingWriter)) -> Store {
     let file = memory_file(size_of::<Region>(), SealFlag::F_SEAL_SHRINK);
-    let (region, mut writer) = (Mapping::new(&file).unwrap(), RingWriter::default());
+    let (region, mut writer) = (MappedRegion::new(&file).unwrap(), RingWriter::default());
     region.magic.store(MAGIC, Relaxed);
-    let mut traced = Traced::new(1, Mapping::new(&file).unwrap());
+    let mut traced = ProcessReader::new(1, MappedRegion::new(&file).unwrap());
     let (mut random, mut devices, mut store) =
-        (Rng::with_seed(seed), Devices::new(Vec::new()), Store::new());
+        (Rng::with_seed(seed), DeviceMap::new(Vec::new()), Store::new());
     for turn in 0..=20 {
         write(&mut random, &file, &region, &mut writer);
         if turn == 20 {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::clock::{DeviceClock, Sighting};
-use super::devices::Devices;
-use super::lanes::{Lanes, Queue};
+use super::clock::{DeviceClock, HostTimestamps};
+use super::devices::DeviceMap;
+use super::spans::{QueueLane, SpanBuilder};
 use crate::model::{
     self, Buffer, Build, DeviceId, FailedCall, KernelResources, MemoryFlags, OTHER_KERNELS,
     ProgramEvent, Timestamps, Work, WorkSize, text,
@@ -21,7 +21,7 @@ pub struct Translator {
     clocks: FxHashMap<DeviceId, DeviceClock>,
     names: FxHashMap<u32, Arc<str>>,
     series: FxHashMap<u32, (DeviceId, Work)>,
-    lanes: Lanes,
+    spans: SpanBuilder,
 }
 
 impl Translator {
@@ -46,7 +46,7 @@ impl Translator {
     pub fn translate(
         &mut self,
         record: Record,
-        devices: &mut Devices,
+        devices: &mut DeviceMap,
         out: &mut Vec<ProgramEvent>,
     ) -> Option<()> {
         let event = match record {
@@ -84,7 +84,7 @@ impl Translator {
                     kernel: name.unwrap_or_else(|| OTHER_KERNELS.into()),
                 }
             }
-            Record::Trailed(wire::Trailed { kernel, device }) => ProgramEvent::Trailed {
+            Record::Trailed(wire::Trailed { kernel, device }) => ProgramEvent::TrailingLaunch {
                 device: self.device(device)?,
                 name: self.names.get(&kernel)?.clone(),
             },
@@ -93,11 +93,11 @@ impl Translator {
             Record::KernelDescribed(described) => self.description(described)?,
             Record::Built(built) => ProgramEvent::Built(build(built)),
             Record::Timed(timed) => return self.timed(timed, out),
-            Record::Drained(wire::Drained { queue, device, stretch, at }) => {
-                self.untimed(Queue { number: queue, device: self.device(device)? }, stretch, at)
+            Record::Drained(wire::Drained { queue, device, stretch: run, at }) => {
+                self.untimed(QueueLane { number: queue, device: self.device(device)? }, run, at)
             }
             Record::SamplingError(wire::SamplingError { ns }) => ProgramEvent::SamplingError(ns),
-            Record::Blocked(wire::Blocked { call, during }) => self.lanes.blocked(call, during),
+            Record::Blocked(wire::Blocked { call, during }) => self.spans.blocked(call, during),
             Record::CopiedAtCreation(wire::CopiedAtCreation { series, bytes, during }) => {
                 let ((device, work), [start, end]) = (self.work(series, bytes)?, during);
                 let timestamps = Timestamps { queued: start, submit: start, start, end };
@@ -178,37 +178,38 @@ impl Translator {
         } = timed;
         let [queued, submit, start, end] = timestamps;
         let (device, work) = self.work(series, bytes)?;
-        let (queue, sighting) = (Queue { number: queue, device }, Sighting { enqueued, seen });
+        let (queue, host_times) =
+            (QueueLane { number: queue, device }, HostTimestamps { enqueued, seen });
         let clock = self.clocks.entry(device).or_default();
         let was_unreliable = clock.is_unreliable();
-        let timestamps = clock.check(Timestamps { queued, submit, start, end }, sighting);
+        let timestamps = clock.check(Timestamps { queued, submit, start, end }, host_times);
         if clock.is_unreliable() && !was_unreliable {
             out.push(ProgramEvent::TimerUnreliable { device });
         }
-        match (clock.place(timestamps, sighting), untimed_before) {
+        match (clock.to_host_clock(timestamps, host_times), untimed_before) {
             (Some(during @ [start, _]), before) => {
-                out.extend(before.map(|stretch| self.untimed(queue, stretch, start)));
-                out.push(self.lanes.command(queue, &work, enqueued[0], during));
+                out.extend(before.map(|run| self.untimed(queue, run, start)));
+                out.push(self.spans.command(queue, &work, enqueued[0], during));
             }
             (None, before) => {
                 let alone = UntimedRun { commands: 0, since: enqueued[0], estimated_ns: 0 };
-                let mut stretch = before.unwrap_or(alone);
-                stretch.commands = stretch.commands.saturating_add(1);
-                out.push(self.untimed(queue, stretch, seen));
+                let mut run = before.unwrap_or(alone);
+                run.commands = run.commands.saturating_add(1);
+                out.push(self.untimed(queue, run, seen));
             }
         }
-        // One that weighs nothing only warmed the driver up for the next.
+        // A command of weight 0 was timed only to warm the driver up for the next.
         if weight > 0 {
             out.push(ProgramEvent::Timed { device, work, timestamps, weight: weight.into() });
         }
         Some(())
     }
 
-    fn untimed(&mut self, queue: Queue, mut stretch: UntimedRun, end: u64) -> ProgramEvent {
+    fn untimed(&mut self, queue: QueueLane, mut run: UntimedRun, end: u64) -> ProgramEvent {
         if self.clocks.get(&queue.device).is_some_and(DeviceClock::is_unreliable) {
-            stretch.estimated_ns = 0;
+            run.estimated_ns = 0;
         }
-        self.lanes.untimed(queue, &stretch, end)
+        self.spans.untimed(queue, &run, end)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Files as they come back from editors, mail and strangers.
+//! Files that were edited, re-encoded or damaged.
 
 use serde_json::{Value, json};
 
@@ -106,7 +106,7 @@ fn extreme_numbers_crash_no_command() {
         sandbox.write("odd.json", odd.to_string());
         for format in FORMATS {
             let text = sandbox.run(&["export", "odd.json", "--format", format]).success().stdout;
-            // A device's properties, which only JSON holds, speak of NaN.
+            // A device's properties, which only JSON holds, contain the word NaN.
             assert!(format == "json" || !text.contains("NaN"), "{text}");
         }
         sandbox.run(&["diff", "odd.json", &fixture(original)]).success();

@@ -46,7 +46,7 @@ fn row<'a>(list: &'a Value, key: &str, value: &str) -> &'a Value {
     rows[0]
 }
 
-/// What an independent implementation makes of a file.
+/// How an independent implementation reads a file.
 #[track_caller]
 fn read_with(sandbox: &Sandbox, reader: &str, files: &[&str]) -> Finished {
     let mut python = sandbox.command(venv().join("bin/python"));

@@ -1,4 +1,4 @@
-//! Decides which device of the old run stands against which of the new.
+//! Pairs the devices of the old run with those of the new.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,12 +6,12 @@ use super::SetupChange;
 use crate::model::{Device, Snapshot};
 
 #[derive(Default)]
-pub struct Pairing {
+pub struct DevicePairing {
     renamed: BTreeMap<String, String>,
     pub setup: Vec<SetupChange>,
 }
 
-impl Pairing {
+impl DevicePairing {
     pub fn new_name(&self, old_name: &str) -> String {
         self.renamed.get(old_name).map_or(old_name, String::as_str).to_owned()
     }
@@ -24,8 +24,8 @@ impl Pairing {
 }
 
 /// Devices pair by name. Those left pair with one of their own type, or else with any.
-pub fn pair(old: &Snapshot, new: &Snapshot) -> Pairing {
-    let mut pairing = Pairing::default();
+pub fn pair(old: &Snapshot, new: &Snapshot) -> DevicePairing {
+    let mut pairing = DevicePairing::default();
     let (mut old_left, mut new_left) = (in_use(old), in_use(new));
     let tests: [fn(&Device, &Device) -> bool; 3] =
         [|a, b| a.name == b.name, |a, b| a.kind == b.kind, |_, _| true];

@@ -1,20 +1,20 @@
 //! Compares two snapshots. docs/snapshots.md explains the method.
 
 mod devices;
-mod figures;
+mod statistics;
 #[cfg(test)]
 mod tests;
+mod text;
 mod uncertainty;
-mod words;
 
 use serde::Serialize;
 
 use crate::model::{Distribution, Ending, Process, Role, Snapshot, Unit};
-use figures::Figure;
+use statistics::Statistic;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum ItemKind {
     Kernel,
     Transfer,
     Memory,
@@ -46,7 +46,7 @@ impl Quantity {
 /// What is compared. It holds nothing that differs between runs, such as a pid or a device id.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Subject {
-    pub kind: Kind,
+    pub kind: ItemKind,
     /// The kernel, kind of transfer, program or benchmark.
     pub name: String,
     /// The device's name, in the new snapshot if it has a counterpart there.
@@ -73,7 +73,7 @@ pub struct Change {
     /// Launches, transfers or samples.
     pub old_count: u64,
     pub new_count: u64,
-    /// `new` over `old`, and the range that it could as well have fallen in.
+    /// `new` over `old`, and its range of uncertainty.
     pub ratio: f64,
     pub ratio_low: f64,
     pub ratio_high: f64,
@@ -96,19 +96,20 @@ pub struct SetupChange {
     pub new: Option<String>,
 }
 
-/// What a snapshot lacks of its run.
+/// The ways in which a snapshot is an incomplete record of its run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-pub struct Gaps {
+pub struct MissingData {
     /// A program was still running, or was killed. Totals are then not compared.
     pub cut_short: bool,
     /// There were signs that the sample missed long commands.
-    pub doubtful: bool,
+    #[serde(rename = "doubtful")]
+    pub has_sampling_error: bool,
     pub dropped_records: u64,
 }
 
-impl Gaps {
+impl MissingData {
     fn of(snapshot: &Snapshot, other: &Snapshot) -> Self {
-        // A killed child only vanishes, as do those that always leave by `_exit`.
+        // A killed child and one that calls `_exit` both end as `Vanished`, so compare the counts.
         let vanished = |it: &Snapshot| {
             it.processes.iter().filter(|process| process.ending == Some(Ending::Vanished)).count()
         };
@@ -120,7 +121,7 @@ impl Gaps {
         let mut traced = snapshot.processes.iter().filter(|process| process.role == Role::Traced);
         Self {
             cut_short: traced.any(is_cut_short) || vanished(snapshot) > vanished(other),
-            doubtful: snapshot.processes.iter().any(|process| process.doubt().is_some()),
+            has_sampling_error: snapshot.processes.iter().any(|process| process.doubt().is_some()),
             dropped_records: snapshot.dropped_records,
         }
     }
@@ -128,8 +129,8 @@ impl Gaps {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Comparison {
-    pub old: Gaps,
-    pub new: Gaps,
+    pub old: MissingData,
+    pub new: MissingData,
     pub setup: Vec<SetupChange>,
     pub changes: Vec<Change>,
     /// Benchmarks that failed in the new snapshot and not in the old.
@@ -150,10 +151,13 @@ impl Comparison {
 /// `drift` replaces the built-in allowances for how much equal runs differ, as a fraction.
 pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison {
     let pairing = devices::pair(old, new);
-    let mut comparison =
-        Comparison { old: Gaps::of(old, new), new: Gaps::of(new, old), ..Comparison::default() };
-    let mut old = figures::of(old, |name| pairing.new_name(name), drift);
-    let mut new = figures::of(new, str::to_owned, drift);
+    let mut comparison = Comparison {
+        old: MissingData::of(old, new),
+        new: MissingData::of(new, old),
+        ..Comparison::default()
+    };
+    let mut old = statistics::of(old, |name| pairing.new_name(name), drift);
+    let mut new = statistics::of(new, str::to_owned, drift);
     comparison.setup = pairing.setup;
     // Two programs' peaks are worth comparing whatever the programs are called.
     if let Some((old_program, new_program)) = old.only_program().zip(new.only_program()) {
@@ -162,8 +166,8 @@ pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison
     }
 
     let has_totals = !comparison.old.cut_short && !comparison.new.cut_short;
-    for (subject, old_figures) in old.by_subject {
-        let Some(new_figures) = new.by_subject.remove(&subject) else {
+    for (subject, old_statistics) in old.by_subject {
+        let Some(new_statistics) = new.by_subject.remove(&subject) else {
             comparison.vanished.push(subject);
             continue;
         };
@@ -171,9 +175,10 @@ pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison
             comparison.failed.push(subject);
             continue;
         }
-        let comparable = old_figures.iter().filter(|it| has_totals || it.metric != Metric::Total);
+        let comparable =
+            old_statistics.iter().filter(|it| has_totals || it.metric != Metric::Total);
         let pairs = comparable.filter_map(|old| {
-            Some((old, new_figures.iter().find(|new| new.metric == old.metric)?))
+            Some((old, new_statistics.iter().find(|new| new.metric == old.metric)?))
         });
         let before = comparison.changes.len();
         comparison.changes.extend(pairs.filter_map(|(old, new)| change(&subject, old, new)));
@@ -185,7 +190,7 @@ pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison
     comparison
 }
 
-fn change(subject: &Subject, old: &Figure, new: &Figure) -> Option<Change> {
+fn change(subject: &Subject, old: &Statistic, new: &Statistic) -> Option<Change> {
     let ratio = new.value / old.value;
     let margin = 1.0 + old.noise.hypot(new.noise) + old.drift.max(new.drift);
     let cost = if new.unit.is_rate() { 1.0 / ratio } else { ratio };

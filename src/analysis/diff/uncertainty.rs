@@ -6,11 +6,11 @@
 use crate::model::Distribution;
 
 /// Standard errors in a 99% interval. With 95%, a program of twenty kernels would always "change".
-const COVERAGE: f64 = 2.576;
+const Z_99: f64 = 2.576;
 /// With fewer samples, not even the least and the greatest bound a median with 99% confidence.
 const ENOUGH_SAMPLES: u64 = 8;
 /// What one sample is assumed to be off by when there are too few to tell.
-const LONE_SAMPLE_NOISE: f64 = 0.2;
+const SINGLE_SAMPLE_NOISE: f64 = 0.2;
 /// A first command also pays for cold caches and lazy allocation.
 const COLD_START_NS: f64 = 100_000.0;
 
@@ -18,8 +18,8 @@ const COLD_START_NS: f64 = 100_000.0;
 pub const DEVICE_DRIFT: f64 = 0.02;
 /// Whatever shares the host's cores or memory: CPU devices, transfers and launch latency.
 pub const HOST_DRIFT: f64 = 0.10;
-/// Starting and stamping a command drifts too, whatever its length: from run to run, one tiny
-/// kernel's median on an H100 lay between 3.2 and 4.3 µs.
+/// The cost of starting and timestamping a command drifts too, whatever its length: from run to
+/// run, one tiny kernel's median on an H100 lay between 3.2 and 4.3 µs.
 const COMMAND_DRIFT_NS: f64 = 1200.0;
 
 /// Never more than a doubling, so that many more of the very shortest commands still show.
@@ -30,28 +30,32 @@ pub fn of_each_command(duration_ns: u64) -> f64 {
 /// From the distribution-free interval between two order statistics (Conover, Practical
 /// Nonparametric Statistics, 3.2), in its normal approximation.
 pub fn of_median(durations: &Distribution, samples: u64) -> Option<f64> {
-    let reach = COVERAGE * 0.5 / (samples as f64).sqrt();
+    let half_width = Z_99 * 0.5 / (samples as f64).sqrt();
     let median = durations.median()? as f64;
-    let (low, high) =
-        (durations.quantile(0.5 - reach)? as f64, durations.quantile(0.5 + reach)? as f64);
-    Some(allow_for_few((median - low).max(high - median) / median, samples, median))
+    let (low, high) = (
+        durations.quantile(0.5 - half_width)? as f64,
+        durations.quantile(0.5 + half_width)? as f64,
+    );
+    Some(widen_for_small_sample((median - low).max(high - median) / median, samples, median))
 }
 
 /// From the standard error of the mean.
 pub fn of_total(durations: &Distribution, samples: u64) -> Option<f64> {
     let mean = durations.mean()?;
     let error = durations.standard_deviation()? / (samples as f64).sqrt();
-    Some(allow_for_few(COVERAGE * error / mean, samples, mean))
+    Some(widen_for_small_sample(Z_99 * error / mean, samples, mean))
 }
 
-fn allow_for_few(noise: f64, samples: u64, typical_ns: f64) -> f64 {
+fn widen_for_small_sample(noise: f64, samples: u64, typical_ns: f64) -> f64 {
     match samples {
         ENOUGH_SAMPLES.. => noise,
-        _ => noise.max((LONE_SAMPLE_NOISE + COLD_START_NS / typical_ns) / (samples as f64).sqrt()),
+        _ => {
+            noise.max((SINGLE_SAMPLE_NOISE + COLD_START_NS / typical_ns) / (samples as f64).sqrt())
+        }
     }
 }
 
 /// For a figure that comes without its histogram.
-pub fn of_bare_figure(samples: u64) -> f64 {
-    LONE_SAMPLE_NOISE / (samples.max(1) as f64).sqrt()
+pub fn without_histogram(samples: u64) -> f64 {
+    SINGLE_SAMPLE_NOISE / (samples.max(1) as f64).sqrt()
 }

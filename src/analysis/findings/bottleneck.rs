@@ -2,39 +2,40 @@
 //!
 //! A cause must take more than half of the working time, so at most one can.
 
-use super::words::{about, times};
-use super::{Rule, Subject};
+use super::phrases::{about, times};
+use super::{Rule, TracedProcess};
 use crate::analysis::wall_time::{self, WallTime};
 use crate::model::clock::{MICROSECOND, MILLISECOND};
 use crate::model::{Finding, Nanos, Transfer, TransferKind, add_known};
 use crate::units;
 
-/// Less than this is not worth fixing, and may be one hiccup of the scheduler.
-const LEAST_TIME: Nanos = 50 * MILLISECOND;
-const LEAST_HOST_TIME: Nanos = 200 * MILLISECOND;
-const FEWEST_LAUNCHES: u64 = 200;
+/// Less than this is not worth fixing, and may be one scheduling delay.
+const MIN_TIME: Nanos = 50 * MILLISECOND;
+const MIN_HOST_TIME: Nanos = 200 * MILLISECOND;
+const MIN_LAUNCHES: u64 = 200;
 /// Batching cannot help kernels longer than this.
-const LONGEST_SHORT_KERNEL: Nanos = 250 * MICROSECOND;
+const MAX_SHORT_KERNEL_TIME: Nanos = 250 * MICROSECOND;
 /// An empty kernel takes up to this long from START to END.
-const LONGEST_BARE_KERNEL: Nanos = 10 * MICROSECOND;
+const MAX_EMPTY_KERNEL_TIME: Nanos = 10 * MICROSECOND;
 /// No launch costs this much. The program waits for something else, such as another's kernels.
-const LONGEST_OVERHEAD: Nanos = 5 * MILLISECOND;
-/// A batch that takes so much longer to run than to enqueue may hold long launches that were not timed.
-const MOST_OVERHEAD_PER_ENQUEUEING: u64 = 5;
+const MAX_OVERHEAD: Nanos = 5 * MILLISECOND;
+/// A batch that takes so much longer to run than to enqueue may hold long launches that were not
+/// timed.
+const MAX_OVERHEAD_PER_ENQUEUEING: u64 = 5;
 /// No small transfer costs this much, nor each part of a large one.
-const LONGEST_TRANSFER_OVERHEAD: Nanos = 250 * MICROSECOND;
+const MAX_TRANSFER_OVERHEAD: Nanos = 250 * MICROSECOND;
 /// With fewer commands, a pause is a one-off.
-const FEWEST_COMMANDS: u64 = 10;
+const MIN_COMMANDS: u64 = 10;
 /// Less than this between commands is the cost of issuing them: setting arguments, or polling.
-const SHORTEST_HOST_WORK: Nanos = 50 * MICROSECOND;
+const MIN_HOST_WORK: Nanos = 50 * MICROSECOND;
 
-pub fn find(subject: &Subject) -> Option<Finding> {
-    let has_times = subject.kernels.iter().all(|it| it.launches == 0 || it.total_ns.is_some());
-    let is_sure = has_times && subject.is_fully_seen() && subject.process.doubt().is_none();
-    let time = subject.time.filter(|_| is_sure)?;
-    launch_bound(subject, &time)
-        .or_else(|| transfer_bound(subject, &time))
-        .or_else(|| host_bound(subject, &time))
+pub fn find(traced: &TracedProcess) -> Option<Finding> {
+    let has_times = traced.kernels.iter().all(|it| it.launches == 0 || it.total_ns.is_some());
+    let is_reliable = has_times && traced.is_fully_traced() && traced.process.doubt().is_none();
+    let time = traced.time.filter(|_| is_reliable)?;
+    launch_bound(traced, &time)
+        .or_else(|| transfer_bound(traced, &time))
+        .or_else(|| host_bound(traced, &time))
 }
 
 /// A part's share of the working time, if it is the greater part.
@@ -46,40 +47,39 @@ fn share_of(time: &WallTime, part: Nanos) -> String {
     format!("{} of the working time", wall_time::share(part, time.working()))
 }
 
-fn commands(subject: &Subject) -> u64 {
-    subject.transfers.iter().map(|row| row.count).fold(subject.launches(), u64::saturating_add)
+fn commands(traced: &TracedProcess) -> u64 {
+    traced.transfers.iter().map(|row| row.count).fold(traced.launches(), u64::saturating_add)
 }
 
-fn launch_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
-    let launches = Some(subject.launches()).filter(|&count| count >= FEWEST_LAUNCHES)?;
+fn launch_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
+    let launches = Some(traced.launches()).filter(|&count| count >= MIN_LAUNCHES)?;
     let between = time.host_between();
-    let is_issuing = between / commands(subject) < SHORTEST_HOST_WORK;
-    // The host's part must not be most of the verdict, since one long pause would look the same.
+    let is_issuing = between / commands(traced) < MIN_HOST_WORK;
+    // The host's part is capped at half of the overhead, since one long pause would look the same.
     let overhead =
         time.launch_overhead + if is_issuing { between.min(time.launch_overhead) } else { 0 };
-    let kernel = subject.kernels.iter().max_by_key(|kernel| kernel.launches)?;
-    let each = kernel.p50_ns.filter(|&each| each <= LONGEST_SHORT_KERNEL)?;
-    // The sum, where it exceeds the union, errs towards silence.
-    let running = subject.kernels.iter().map(|it| it.total_ns).fold(None, add_known)?;
-    let is_bare = running / launches <= LONGEST_BARE_KERNEL;
-    let (least, launching) = match is_bare {
+    let kernel = traced.kernels.iter().max_by_key(|kernel| kernel.launches)?;
+    let each = kernel.p50_ns.filter(|&each| each <= MAX_SHORT_KERNEL_TIME)?;
+    // Overlapping kernels make this sum too large, which only makes the rule less likely to fire.
+    let running = traced.kernels.iter().map(|it| it.total_ns).fold(None, add_known)?;
+    let is_trivial = running / launches <= MAX_EMPTY_KERNEL_TIME;
+    let (least, launching) = match is_trivial {
         true => (running / 2, overhead.saturating_add(time.kernels)),
         false => (running, overhead),
     };
-    dominant(time, launching, LEAST_TIME).filter(|_| overhead >= least.max(LEAST_TIME))?;
+    dominant(time, launching, MIN_TIME).filter(|_| overhead >= least.max(MIN_TIME))?;
     let share = share_of(time, overhead);
-    let cost = Some(overhead / launches).filter(|&cost| cost <= LONGEST_OVERHEAD)?;
+    let cost = Some(overhead / launches).filter(|&cost| cost <= MAX_OVERHEAD)?;
 
-    let at_reset = subject.process.evidence.reset.unwrap_or_default().host_time;
-    let waits = subject.process.host_time?.waits.saturating_sub(at_reset.waits);
-    let enqueueing =
-        subject.process.host_time?.enqueueing_ns.saturating_sub(at_reset.enqueueing_ns);
+    let at_reset = traced.process.evidence.reset.unwrap_or_default().host_time;
+    let waits = traced.process.host_time?.waits.saturating_sub(at_reset.waits);
+    let enqueueing = traced.process.host_time?.enqueueing_ns.saturating_sub(at_reset.enqueueing_ns);
     let is_batched = waits < launches / 10;
-    if is_batched && kernel.is_estimated() && overhead / MOST_OVERHEAD_PER_ENQUEUEING > enqueueing {
+    if is_batched && kernel.is_estimated() && overhead / MAX_OVERHEAD_PER_ENQUEUEING > enqueueing {
         return None;
     }
     let waits_for_each = waits >= launches / 10 * 9;
-    let round_trip = subject.baseline(kernel.device, "launch.empty.round_trip", 0);
+    let round_trip = traced.baseline(kernel.device, "launch.empty.round_trip", 0);
     let measured = round_trip.filter(|_| !is_batched).map(|round_trip| {
         format!(
             " A launch and a wait cost {} on this device.",
@@ -101,31 +101,35 @@ fn launch_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
             "Give each launch more work: more work-items, a loop in the kernel, or fused kernels."
         }
     };
-    let finding = subject.finding(Rule::LaunchBound, message, advice);
+    let finding = traced.finding(Rule::LaunchBound, message, advice);
     Some(Finding { place: Some(kernel.name.clone()), time_ns: Some(overhead), ..finding })
 }
 
-fn transfer_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
+fn transfer_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
     let at_most = |row: &&Transfer| {
-        row.total_ns.unwrap_or(0) as f64 + wall_time::weight(row) * LONGEST_TRANSFER_OVERHEAD as f64
+        row.total_ns.unwrap_or(0) as f64 + wall_time::weight(row) * MAX_TRANSFER_OVERHEAD as f64
     };
-    let spent = time.transfers.min(subject.transfers.iter().map(at_most).sum::<f64>() as Nanos);
-    let share = dominant(time, spent, LEAST_TIME)?;
-    let most = subject.transfers.iter().max_by_key(|row| row.total_ns)?;
-    let at_creation = subject.process.evidence.overheads.creation_copies_ns;
-    let is_hidden =
+    let spent = time.transfers.min(traced.transfers.iter().map(at_most).sum::<f64>() as Nanos);
+    let share = dominant(time, spent, MIN_TIME)?;
+    let most = traced.transfers.iter().max_by_key(|row| row.total_ns)?;
+    let at_creation = traced.process.evidence.overheads.creation_copies_ns;
+    let is_at_creation =
         most.kind == TransferKind::Write && Some(at_creation.saturating_mul(2)) > most.total_ns;
     let kind = most.kind.name();
     let message = format!(
         "Transfers took {}, {share}. {} The largest part is {} of {} in all{}.",
         about(spent),
-        kernel_time(subject, time),
+        kernel_time(traced, time),
         units::plural(most.count, kind, &plural_of(kind)),
         units::bytes(most.bytes),
-        if is_hidden { ", mostly made by creating buffers with CL_MEM_COPY_HOST_PTR" } else { "" }
+        if is_at_creation {
+            ", mostly made by creating buffers with CL_MEM_COPY_HOST_PTR"
+        } else {
+            ""
+        }
     );
     let advice = match most.kind {
-        _ if is_hidden => {
+        _ if is_at_creation => {
             "Create the buffers once, and keep the data on the device between launches."
         }
         TransferKind::Copy | TransferKind::Fill => {
@@ -133,12 +137,12 @@ fn transfer_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
         }
         _ => "Keep the data on the device between launches, and move only what has changed.",
     };
-    let finding = subject.finding(Rule::TransferBound, message, advice);
+    let finding = traced.finding(Rule::TransferBound, message, advice);
     Some(Finding { place: Some(plural_of(kind)), time_ns: Some(spent), ..finding })
 }
 
-fn kernel_time(subject: &Subject, time: &WallTime) -> String {
-    match subject.launches() {
+fn kernel_time(traced: &TracedProcess, time: &WallTime) -> String {
+    match traced.launches() {
         0 => "No kernel ran.".to_owned(),
         _ => format!("Kernels took {}.", about(time.kernels)),
     }
@@ -148,10 +152,10 @@ fn plural_of(kind: &str) -> String {
     kind.strip_suffix('y').map_or_else(|| format!("{kind}s"), |stem| format!("{stem}ies"))
 }
 
-fn host_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
-    let (between, commands) = (time.host_between(), commands(subject));
-    let share = dominant(time, between, LEAST_HOST_TIME)?;
-    if commands < FEWEST_COMMANDS || between / commands < SHORTEST_HOST_WORK {
+fn host_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
+    let (between, commands) = (time.host_between(), commands(traced));
+    let share = dominant(time, between, MIN_HOST_TIME)?;
+    if commands < MIN_COMMANDS || between / commands < MIN_HOST_WORK {
         return None;
     }
     let message = format!(
@@ -159,11 +163,11 @@ fn host_bound(subject: &Subject, time: &WallTime) -> Option<Finding> {
          its {} commands. {}",
         about(between),
         units::grouped(commands),
-        kernel_time(subject, time)
+        kernel_time(traced, time)
     );
     let advice = "Profile the host's code, and enqueue the next work before doing it, so that the \
                   two overlap. Faster kernels would not help.";
-    let finding = subject.finding(Rule::HostBound, message, advice);
-    let place = Some(subject.process.name().to_owned());
+    let finding = traced.finding(Rule::HostBound, message, advice);
+    let place = Some(traced.process.name().to_owned());
     Some(Finding { place, time_ns: Some(between), ..finding })
 }

@@ -2,76 +2,76 @@
 
 use rustc_hash::FxHashMap;
 
-use super::words::times;
-use super::{Rule, Subject};
+use super::phrases::times;
+use super::{Rule, TracedProcess};
 use crate::analysis::sites;
 use crate::model::clock::MILLISECOND;
-use crate::model::{Concern, Finding, Nanos, SuspectCall, add_known};
+use crate::model::{CallIssue, Finding, Nanos, SuspectCall, add_known};
 use crate::units;
 
 /// A second build of one source is often for a second context.
-const FEWEST_REBUILDS: u64 = 2;
+const MIN_REBUILDS: u64 = 2;
 /// A driver's cache can make them cheap. Then it takes many.
-const LEAST_REBUILD_TIME: Nanos = 10 * MILLISECOND;
+const MIN_REBUILD_TIME: Nanos = 10 * MILLISECOND;
 const MANY_REBUILDS: u64 = 7;
 
-pub fn find(subject: &Subject) -> Vec<Finding> {
-    let mut calls = by_site(subject);
-    calls.extend(failures_without_a_site(subject));
-    calls.iter().filter_map(|call| judge(subject, call)).collect()
+pub fn find(traced: &TracedProcess) -> Vec<Finding> {
+    let mut calls = by_site(traced);
+    calls.extend(failures_without_a_site(traced));
+    calls.iter().filter_map(|call| to_finding(traced, call)).collect()
 }
 
 /// Adds up the calls that different stacks made from one place.
-fn by_site(subject: &Subject) -> Vec<SuspectCall> {
+fn by_site(traced: &TracedProcess) -> Vec<SuspectCall> {
     let mut calls: Vec<SuspectCall> = Vec::new();
     let mut rows = FxHashMap::default();
-    for noted in &subject.process.evidence.suspect_calls {
-        let site = subject.site_of(noted.stack).map(sites::identity);
-        let row = *rows.entry((&noted.concern, &noted.call, site)).or_insert_with(|| {
-            calls.push(SuspectCall { count: 0, total_ns: None, ..noted.clone() });
+    for suspect in &traced.process.evidence.suspect_calls {
+        let site = traced.site_of(suspect.stack).map(sites::identity);
+        let row = *rows.entry((&suspect.issue, &suspect.call, site)).or_insert_with(|| {
+            calls.push(SuspectCall { count: 0, total_ns: None, ..suspect.clone() });
             calls.len() - 1
         });
         let all = &mut calls[row];
-        all.count = all.count.saturating_add(noted.count);
-        all.total_ns = add_known(all.total_ns, noted.total_ns);
+        all.count = all.count.saturating_add(suspect.count);
+        all.total_ns = add_known(all.total_ns, suspect.total_ns);
     }
     calls
 }
 
-/// Failures that came past the limit on noted calls are still counted, and a gate must see them.
-fn failures_without_a_site(subject: &Subject) -> impl Iterator<Item = SuspectCall> {
-    let noted = &subject.process.evidence.suspect_calls;
-    subject.process.failed_calls.iter().filter_map(|failure| {
-        let concern = Concern::Failed { error: failure.error.clone() };
-        let has_site = noted.iter().any(|it| it.concern == concern && it.call == failure.call);
+/// Failures that came past the limit on suspect calls are still counted, and a gate must see them.
+fn failures_without_a_site(traced: &TracedProcess) -> impl Iterator<Item = SuspectCall> {
+    let suspect = &traced.process.evidence.suspect_calls;
+    traced.process.failed_calls.iter().filter_map(|failure| {
+        let issue = CallIssue::Failed { error: failure.error.clone() };
+        let has_site = suspect.iter().any(|it| it.issue == issue && it.call == failure.call);
         let (call, count) = (failure.call.clone(), failure.count);
-        (!has_site).then(|| SuspectCall { concern, call, count, ..SuspectCall::default() })
+        (!has_site).then(|| SuspectCall { issue, call, count, ..SuspectCall::default() })
     })
 }
 
-fn judge(subject: &Subject, noted: &SuspectCall) -> Option<Finding> {
-    let SuspectCall { concern, call, stack, count, total_ns } = noted;
-    let site = subject.site_of(*stack);
+fn to_finding(traced: &TracedProcess, suspect: &SuspectCall) -> Option<Finding> {
+    let SuspectCall { issue, call, stack, count, total_ns } = suspect;
+    let site = traced.site_of(*stack);
     let at = site.map(|site| format!(" at {site}")).unwrap_or_default();
     let often = times(*count);
-    let (rule, message, advice) = match concern {
-        Concern::ZeroSize => (
+    let (rule, message, advice) = match issue {
+        CallIssue::ZeroSize => (
             Rule::ZeroSize,
             format!("{call} was given a size of 0 {often}{at}."),
             "Skip the call when the size is 0. Some drivers accept it; others fail or crash.",
         ),
-        Concern::UnbuiltProgram => (
+        CallIssue::UnbuiltProgram => (
             Rule::UnbuiltProgram,
             format!("{call} asked for the kernels of a program that was not built, {often}{at}."),
             "Call clBuildProgram first, for binaries too, and check that it succeeded. Some \
              drivers crash on this.",
         ),
-        Concern::Failed { error } if is_a_probe(call, error) => return None,
-        Concern::Failed { error } => {
+        CallIssue::Failed { error } if is_a_probe(call, error) => return None,
+        CallIssue::Failed { error } => {
             (Rule::ApiError, format!("{call} failed with {error} {often}{at}."), fix(error))
         }
-        Concern::Rebuild { .. } => {
-            let is_slow = *count >= FEWEST_REBUILDS && *total_ns >= Some(LEAST_REBUILD_TIME);
+        CallIssue::Rebuild { .. } => {
+            let is_slow = *count >= MIN_REBUILDS && *total_ns >= Some(MIN_REBUILD_TIME);
             if !is_slow && *count < MANY_REBUILDS {
                 return None;
             }
@@ -87,7 +87,7 @@ fn judge(subject: &Subject, noted: &SuspectCall) -> Option<Finding> {
         place: Some(site.map_or_else(|| call.clone(), ToString::to_string)),
         stack: site.map(|_| *stack),
         time_ns: *total_ns,
-        ..subject.finding(rule, message, advice)
+        ..traced.finding(rule, message, advice)
     })
 }
 

@@ -1,7 +1,7 @@
-//! `leak`: what a program never released, or holds ever more of.
+//! `leak`: what a program never released, or holds a growing amount of.
 
-use super::words::{buffers, were};
-use super::{Rule, Subject};
+use super::phrases::{buffers, were};
+use super::{Rule, TracedProcess};
 use crate::analysis::sites::Site;
 use crate::model::clock::SECOND;
 use crate::model::{CountAndBytes, Finding, Nanos, Process};
@@ -9,76 +9,75 @@ use crate::units;
 
 /// Growth is steady if each of this many periods ends above where it began, and none has a dip.
 const PERIODS: u64 = 4;
-/// The lengths of period to try. The longer one catches a leak that drips.
+/// The lengths of period to try. The longer one catches a slow leak.
 const PERIOD_SECONDS: [u64; 2] = [2, 12];
 /// A deep queue holds some hundreds of events for good reason.
-const FEWEST_GROWING_EVENTS: u64 = 1000;
+const MIN_GROWING_EVENTS: u64 = 1000;
 
 const RELEASE_BUFFERS: &str =
     "Release each one when it is no longer needed, or create it once and reuse it.";
 const RELEASE_EVENTS: &str =
     "Call clReleaseEvent on each event that a command returns, or pass NULL where none is needed.";
 
-pub fn find(subject: &Subject) -> Vec<Finding> {
-    let mut findings: Vec<_> = match subject.process.memory_incomplete {
-        true => of_totals(subject).into_iter().collect(),
-        false => subject.sites.iter().filter_map(|site| of_site(subject, site)).collect(),
+pub fn find(traced: &TracedProcess) -> Vec<Finding> {
+    let mut findings: Vec<_> = match traced.process.memory_incomplete {
+        true => of_totals(traced).into_iter().collect(),
+        false => traced.sites.iter().filter_map(|site| of_site(traced, site)).collect(),
     };
-    findings.extend(of_events(subject));
+    findings.extend(of_events(traced));
     findings
 }
 
 /// At a site, a lost release looks like a leak. The program's own totals stay exact.
-fn of_totals(subject: &Subject) -> Option<Finding> {
-    let Process { live_buffers: count, live_bytes: bytes, .. } = *subject.process;
-    (count > 0 && subject.has_exited()).then(|| {
+fn of_totals(traced: &TracedProcess) -> Option<Finding> {
+    let Process { live_buffers: count, live_bytes: bytes, .. } = *traced.process;
+    (count > 0 && traced.has_exited()).then(|| {
         let message = format!(
             "{} {} never released. Records were lost, so the place is not known.",
             buffers(CountAndBytes { count, bytes }),
             were(count)
         );
-        Finding { bytes: Some(bytes), ..subject.finding(Rule::Leak, message, RELEASE_BUFFERS) }
+        Finding { bytes: Some(bytes), ..traced.finding(Rule::Leak, message, RELEASE_BUFFERS) }
     })
 }
 
-fn of_site(subject: &Subject, site: &Site) -> Option<Finding> {
+fn of_site(traced: &TracedProcess, site: &Site) -> Option<Finding> {
     let live = site.account.live;
     let what = || format!("{} from {}", buffers(live), site.name());
     let message = match live.count {
-        0 if live.bytes > 0 && subject.has_exited() => format!(
+        0 if live.bytes > 0 && traced.has_exited() => format!(
             "{} from {} stayed allocated for sub-buffers or images that were never released.",
             units::bytes(live.bytes),
             site.name()
         ),
         0 => return None,
-        count if subject.has_exited() => format!("{} {} never released.", what(), were(count)),
+        count if traced.has_exited() => format!("{} {} never released.", what(), were(count)),
         1 => return None,
         _ => {
-            let rate = steady_growth(subject, |time| site.live_bytes_at(time))?;
+            let rate = steady_growth(traced, |time| site.live_bytes_at(time))?;
             let rate = units::bytes(rate.ceil() as u64);
             format!("{} are not released, and keep growing by {rate} a second.", what())
         }
     };
-    let finding =
-        subject.finding_at(site, |it| it.live.bytes, Rule::Leak, message, RELEASE_BUFFERS);
+    let finding = traced.finding_at(site, |it| it.live.bytes, Rule::Leak, message, RELEASE_BUFFERS);
     Some(Finding { bytes: Some(live.bytes), ..finding })
 }
 
-fn of_events(subject: &Subject) -> Option<Finding> {
-    let live = subject.process.live_objects?.events;
+fn of_events(traced: &TracedProcess) -> Option<Finding> {
+    let live = traced.process.live_objects?.events;
     let events = units::plural(live, "event", "events");
     let mut message = match live {
-        1.. if subject.has_exited() => format!("{events} {} never released.", were(live)),
-        FEWEST_GROWING_EVENTS.. => {
-            let history = &subject.process.evidence.live_events;
-            let rate = units::count(steady_growth(subject, |time| history.at(time))?);
+        1.. if traced.has_exited() => format!("{events} {} never released.", were(live)),
+        MIN_GROWING_EVENTS.. => {
+            let history = &traced.process.evidence.live_events;
+            let rate = units::count(steady_growth(traced, |time| history.at(time))?);
             format!("{events} are not released, and keep growing by {rate} a second.")
         }
         _ => return None,
     };
-    let kernels = (subject.kernels.iter())
+    let kernels = (traced.kernels.iter())
         .map(|it| (it.live_events, format!("launches of `{}`", it.name), it.name.clone()));
-    let transfers = subject.transfers.iter().map(|it| {
+    let transfers = traced.transfers.iter().map(|it| {
         let place = format!("{} commands", it.kind.name());
         (it.live_events, place.clone(), place)
     });
@@ -87,12 +86,12 @@ fn of_events(subject: &Subject) -> Option<Finding> {
         message += &format!(" {} came from {source}.", units::grouped(count.min(live)));
         place = Some(name);
     }
-    Some(Finding { place, ..subject.finding(Rule::Leak, message, RELEASE_EVENTS) })
+    Some(Finding { place, ..traced.finding(Rule::Leak, message, RELEASE_EVENTS) })
 }
 
 /// How much a running program's quantity grows in a second, if it does so steadily.
-fn steady_growth(subject: &Subject, value_at: impl Fn(Nanos) -> u64) -> Option<f64> {
-    let now = subject.process.is_running().then_some(subject.snapshot.now_ns)?;
+fn steady_growth(traced: &TracedProcess, value_at: impl Fn(Nanos) -> u64) -> Option<f64> {
+    let now = traced.process.is_running().then_some(traced.snapshot.now_ns)?;
     let value = |ago: u64| value_at(now.saturating_sub(ago * SECOND));
     PERIOD_SECONDS.into_iter().find_map(|period| {
         let seconds = period * PERIODS;

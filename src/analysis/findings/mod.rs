@@ -1,19 +1,20 @@
-//! Draws findings from a snapshot. docs/findings.md gives each rule's thresholds and blind spots.
+//! Computes the findings of a snapshot. docs/findings.md gives each rule's thresholds and blind
+//! spots.
 //!
 //! A false alarm costs more than silence, so a rule says nothing where its evidence is incomplete.
 
 mod bottleneck;
 mod calls;
 mod leaks;
+mod phrases;
 mod rule;
-mod subject;
 #[cfg(test)]
 mod tests;
 mod timestamps;
+mod traced_process;
 mod trailing;
 mod transfers;
 mod waste;
-mod words;
 
 use std::cmp::Reverse;
 
@@ -21,7 +22,7 @@ use rustc_hash::FxHashMap;
 
 use crate::model::{Finding, NOT_ATTACHED, Snapshot};
 pub use rule::Rule;
-use subject::Subject;
+use traced_process::TracedProcess;
 
 /// The limit is for each rule, so that one rule's findings never hide another's from a gate.
 const MAX_FINDINGS_PER_RULE: usize = 20;
@@ -30,26 +31,26 @@ const NOT_LISTED: &str = "more of this rule are not listed.";
 /// The findings of all traced processes, the most at stake first.
 pub fn find(snapshot: &Snapshot) -> Vec<Finding> {
     let mut findings = Vec::from_iter(not_attached(snapshot));
-    findings.extend(of_forgotten_processes(snapshot));
-    for subject in Subject::all(snapshot) {
-        let bad_timestamps = timestamps::find(&subject);
+    findings.extend(of_evicted_processes(snapshot));
+    for traced in TracedProcess::all(snapshot) {
+        let bad_timestamps = timestamps::find(&traced);
         if bad_timestamps.is_empty() {
-            findings.extend(bottleneck::find(&subject));
-            findings.extend(transfers::pageable(&subject));
+            findings.extend(bottleneck::find(&traced));
+            findings.extend(transfers::pageable(&traced));
         }
-        findings.extend(leaks::find(&subject));
-        findings.extend(waste::find(&subject));
-        findings.extend(transfers::tiny(&subject));
-        findings.extend(trailing::find(&subject));
-        findings.extend(calls::find(&subject));
+        findings.extend(leaks::find(&traced));
+        findings.extend(waste::find(&traced));
+        findings.extend(transfers::tiny(&traced));
+        findings.extend(trailing::find(&traced));
+        findings.extend(calls::find(&traced));
         findings.extend(bad_timestamps);
     }
     findings.sort_by_key(|finding| Reverse(finding.at_stake()));
-    bound(findings)
+    limit_per_rule(findings)
 }
 
 /// The last finding that is kept of a rule says how many were left out.
-fn bound(findings: Vec<Finding>) -> Vec<Finding> {
+fn limit_per_rule(findings: Vec<Finding>) -> Vec<Finding> {
     let mut left: FxHashMap<String, usize> = FxHashMap::default();
     findings.iter().for_each(|finding| *left.entry(finding.rule.clone()).or_default() += 1);
     let mut seen: FxHashMap<String, usize> = FxHashMap::default();
@@ -66,13 +67,13 @@ fn bound(findings: Vec<Finding>) -> Vec<Finding> {
     findings.into_iter().filter_map(keep).collect()
 }
 
-/// The store folds the oldest of thousands of processes into one row. What was found stays true.
-fn of_forgotten_processes(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
-    let is_forgotten = |it: &&Finding| it.pid.is_some() && snapshot.process(it.process).is_none();
-    snapshot.findings.iter().filter(is_forgotten).cloned()
+/// The store folds the oldest of thousands of processes into one row. Their findings are kept.
+fn of_evicted_processes(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
+    let is_evicted = |it: &&Finding| it.pid.is_some() && snapshot.process(it.process).is_none();
+    snapshot.findings.iter().filter(is_evicted).cloned()
 }
 
-/// Only whoever started the program can tell why, and leaves that among the problems.
+/// Only `trace` knows the reason, and reports it as a problem.
 fn not_attached(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
     let problems = snapshot.problems.iter().filter(|problem| problem.source == NOT_ATTACHED);
     problems.map(|problem| Finding {

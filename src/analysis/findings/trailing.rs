@@ -1,30 +1,30 @@
 //! `trailing-kernel`: an empty kernel after each launch, which works around a driver's fault.
 
-use super::words::{about, times};
-use super::{Rule, Subject};
+use super::phrases::{about, times};
+use super::{Rule, TracedProcess};
 use crate::analysis::source;
 use crate::model::{Finding, Kernel, Nanos, Quirk};
 use crate::units;
 
-const FEWEST_LAUNCHES: u64 = 10;
-/// How an empty kernel is told where there is no source.
-const TELLING_NAMES: [&str; 4] = ["null", "empty", "noop", "dummy"];
+const MIN_LAUNCHES: u64 = 10;
+/// Without source, a kernel counts as empty if its name contains one of these.
+const EMPTY_KERNEL_NAMES: [&str; 4] = ["null", "empty", "noop", "dummy"];
 
-pub fn find(subject: &Subject) -> Option<Finding> {
-    let launches = subject.launches();
-    let kernel = subject.kernels.iter().max_by_key(|kernel| kernel.trailing_launches)?;
+pub fn find(traced: &TracedProcess) -> Option<Finding> {
+    let launches = traced.launches();
+    let kernel = traced.kernels.iter().max_by_key(|kernel| kernel.trailing_launches)?;
     let trailing = kernel.trailing_launches;
     // A library may do it after its own launches, and the program around it not.
-    let trails = trailing >= FEWEST_LAUNCHES
+    let trails = trailing >= MIN_LAUNCHES
         && trailing >= kernel.launches / 10 * 9
         && trailing >= (launches - kernel.launches) / 2;
-    if !trails || !is_empty(subject, kernel) {
+    if !trails || !is_empty(traced, kernel) {
         return None;
     }
 
-    let measured = subject.baseline(kernel.device, "launch.trailing_kernel.cost", 0);
+    let measured = traced.baseline(kernel.device, "launch.trailing_kernel.cost", 0);
     let observed = || {
-        let overhead = subject.time?.launch_overhead / launches.max(1);
+        let overhead = traced.time?.launch_overhead / launches.max(1);
         Some((kernel.total_ns? / kernel.launches.max(1)).saturating_add(overhead))
     };
     let each = measured.map(|each| each as Nanos).or_else(observed);
@@ -44,18 +44,18 @@ pub fn find(subject: &Subject) -> Option<Finding> {
         times(trailing),
         cost.unwrap_or_default()
     );
-    let device = subject.snapshot.device(kernel.device);
+    let device = traced.snapshot.device(kernel.device);
     let advice = match device.is_some_and(|it| it.has_quirk(Quirk::TRAILING_EMPTY_KERNEL)) {
         true => "This device needs it, so keep it. Fewer, larger launches make it cheaper.",
         false => "This device is not known to need it. Turn it off, and check the results.",
     };
-    let finding = subject.finding(Rule::TrailingKernel, message, advice);
+    let finding = traced.finding(Rule::TrailingKernel, message, advice);
     Some(Finding { place: Some(kernel.name.clone()), time_ns, ..finding })
 }
 
-fn is_empty(subject: &Subject, kernel: &Kernel) -> bool {
-    match source::of(subject.snapshot, kernel).and_then(|source| source.body) {
+fn is_empty(traced: &TracedProcess, kernel: &Kernel) -> bool {
+    match source::of(traced.snapshot, kernel).and_then(|source| source.body) {
         Some(body) => matches!(body.trim(), "" | ";" | "return;"),
-        None => TELLING_NAMES.iter().any(|word| kernel.name.to_lowercase().contains(word)),
+        None => EMPTY_KERNEL_NAMES.iter().any(|word| kernel.name.to_lowercase().contains(word)),
     }
 }

@@ -1,34 +1,35 @@
 //! `tiny-transfers` and `pageable-transfers`: data that is moved the slow way.
 
-use super::words::about;
-use super::{Rule, Subject};
+use super::phrases::about;
+use super::{Rule, TracedProcess};
 use crate::analysis::wall_time;
 use crate::model::clock::MILLISECOND;
 use crate::model::{CountAndBytes, Device, DeviceType, Finding, Nanos, Transfer, TransferKind};
 use crate::units;
 
-const FEWEST_PIECES: u64 = 500;
-/// A few arguments or results for each launch are no sweep over an array.
-const FEWEST_PIECES_PER_RUN: u64 = 3;
+const MIN_SMALL_TRANSFERS: u64 = 500;
+/// A few arguments or results for each launch are normal, unlike a loop over an array.
+const MIN_SMALL_TRANSFERS_PER_RUN: u64 = 3;
 
 /// Pinning memory costs about as much as a few transfers from it save.
-const FEWEST_PAGEABLE: u64 = 8;
-const LEAST_PAGEABLE_TIME: Nanos = 50 * MILLISECOND;
-const LEAST_PAGEABLE_SHARE: f64 = 0.1;
-const LEAST_PINNED_SPEEDUP: f64 = 1.5;
+const MIN_PAGEABLE_TRANSFERS: u64 = 8;
+const MIN_PAGEABLE_TIME: Nanos = 50 * MILLISECOND;
+const MIN_PAGEABLE_SHARE: f64 = 0.1;
+const MIN_PINNED_SPEEDUP: f64 = 1.5;
 /// In GB/s. Memory that moves faster than this was pinned by other means.
-const FASTEST_PAGEABLE: f64 = 30.0;
+const MAX_PAGEABLE_BANDWIDTH: f64 = 30.0;
 
-pub fn tiny(subject: &Subject) -> impl Iterator<Item = Finding> {
-    subject.sites.iter().filter_map(|site| {
+pub fn tiny(traced: &TracedProcess) -> impl Iterator<Item = Finding> {
+    traced.sites.iter().filter_map(|site| {
         let CountAndBytes { count, bytes } = site.account.small_transfers;
-        if count < FEWEST_PIECES || count / FEWEST_PIECES_PER_RUN < site.account.small_transfer_runs
+        if count < MIN_SMALL_TRANSFERS
+            || count / MIN_SMALL_TRANSFERS_PER_RUN < site.account.small_transfer_runs
         {
             return None;
         }
         let count_of_all = count.saturating_add(site.account.small_transfer_runs);
-        let time_ns = subject.time.map(|time| {
-            let all: f64 = subject.transfers.iter().map(|row| wall_time::weight(row)).sum();
+        let time_ns = traced.time.map(|time| {
+            let all: f64 = traced.transfers.iter().map(|row| wall_time::weight(row)).sum();
             (time.transfers as f64 * (count_of_all as f64 / all).min(1.0)) as Nanos
         });
         let message = format!(
@@ -40,7 +41,7 @@ pub fn tiny(subject: &Subject) -> impl Iterator<Item = Finding> {
         );
         let advice =
             "Gather the elements in host memory and move them in one call, or map the buffer.";
-        let finding = subject.finding_at(
+        let finding = traced.finding_at(
             site,
             |it| it.small_transfers.count,
             Rule::TinyTransfers,
@@ -51,28 +52,28 @@ pub fn tiny(subject: &Subject) -> impl Iterator<Item = Finding> {
     })
 }
 
-pub fn pageable(subject: &Subject) -> Option<Finding> {
+pub fn pageable(traced: &TracedProcess) -> Option<Finding> {
     let mut pageable = CountAndBytes::default();
-    subject.sites.iter().for_each(|site| pageable.add(site.account.pageable));
+    traced.sites.iter().for_each(|site| pageable.add(site.account.pageable));
     let crosses = |row: &&&Transfer| matches!(row.kind, TransferKind::Read | TransferKind::Write);
-    let most = subject.transfers.iter().filter(crosses).max_by_key(|row| row.bytes)?;
-    let device = subject.snapshot.device(most.device)?;
-    if pageable.count < FEWEST_PAGEABLE || !has_its_own_memory(device) {
+    let most = traced.transfers.iter().filter(crosses).max_by_key(|row| row.bytes)?;
+    let device = traced.snapshot.device(most.device)?;
+    if pageable.count < MIN_PAGEABLE_TRANSFERS || !has_its_own_memory(device) {
         return None;
     }
 
     let speed = most.bandwidth()?;
     let time = (pageable.bytes as f64 / speed) as Nanos;
     let name = format!("transfer.{}.pinned", most.kind.name());
-    let pinned = subject.baseline(device.id, &name, pageable.bytes / pageable.count);
+    let pinned = traced.baseline(device.id, &name, pageable.bytes / pageable.count);
     let is_slow =
-        pinned.map_or(speed < FASTEST_PAGEABLE, |pinned| pinned > speed * LEAST_PINNED_SPEEDUP);
-    let share = time as f64 / subject.time?.working() as f64;
-    if !is_slow || time < LEAST_PAGEABLE_TIME || share < LEAST_PAGEABLE_SHARE {
+        pinned.map_or(speed < MAX_PAGEABLE_BANDWIDTH, |pinned| pinned > speed * MIN_PINNED_SPEEDUP);
+    let share = time as f64 / traced.time?.working() as f64;
+    if !is_slow || time < MIN_PAGEABLE_TIME || share < MIN_PAGEABLE_SHARE {
         return None;
     }
 
-    let site = subject.sites.iter().max_by_key(|site| site.account.pageable.bytes)?;
+    let site = traced.sites.iter().max_by_key(|site| site.account.pageable.bytes)?;
     let rate = |speed: f64| units::bandwidth(speed * 1e9);
     let measured =
         pinned.map(|pinned| format!(" Pinned memory reaches {} on this device.", rate(pinned)));
@@ -86,7 +87,7 @@ pub fn pageable(subject: &Subject) -> Option<Finding> {
     );
     let advice = "Map a buffer made with CL_MEM_ALLOC_HOST_PTR once, and read and write through that pointer.";
     let finding =
-        subject.finding_at(site, |it| it.pageable.bytes, Rule::PageableTransfers, message, advice);
+        traced.finding_at(site, |it| it.pageable.bytes, Rule::PageableTransfers, message, advice);
     let saved = pinned.map_or(time, |pinned| (time as f64 * (1.0 - speed / pinned)) as Nanos);
     Some(Finding { time_ns: Some(saved), ..finding })
 }

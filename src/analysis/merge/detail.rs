@@ -10,15 +10,15 @@ const ROWS_PER_BUILD: usize = 200;
 
 /// The detail of the first files, as far as it fits, and always that of the slowest.
 #[derive(Default)]
-pub struct Detail {
+pub struct DetailRows {
     kept: Snapshot,
     rows: usize,
     slowest_ns: Option<Nanos>,
-    slowest_unkept: Option<Snapshot>,
+    slowest_overflow: Option<Snapshot>,
     files_left_out: u64,
 }
 
-impl Detail {
+impl DetailRows {
     pub fn offer(&mut self, file: Snapshot, device_ns: Option<Nanos>) {
         let spans: usize = file.timeline.iter().map(|lane| lane.spans.len()).sum();
         let frames: usize = file.stacks.iter().map(|stack| stack.frames.len() + 1).sum();
@@ -26,13 +26,13 @@ impl Detail {
         let is_slowest = device_ns > self.slowest_ns;
         if is_slowest {
             self.slowest_ns = device_ns;
-            self.files_left_out += u64::from(self.slowest_unkept.take().is_some());
+            self.files_left_out += u64::from(self.slowest_overflow.take().is_some());
         }
         if self.rows + rows <= MAX_ROWS {
             self.rows += rows;
             self.kept.append_processes(file);
         } else if is_slowest {
-            self.slowest_unkept = Some(file);
+            self.slowest_overflow = Some(file);
         } else {
             self.files_left_out += 1;
         }
@@ -41,7 +41,7 @@ impl Detail {
     pub fn add_to(self, merged: &mut Snapshot) {
         [self.kept]
             .into_iter()
-            .chain(self.slowest_unkept)
+            .chain(self.slowest_overflow)
             .for_each(|detail| merged.append_processes(detail));
         if self.files_left_out > 0 {
             let files = units::plural(self.files_left_out, "file", "files");

@@ -1,4 +1,5 @@
-//! Merges the snapshots of a job's ranks, one at a time, so that memory follows the result.
+//! Merges the snapshots of a job's ranks, one at a time, so that memory use depends on the result's
+//! size.
 
 mod detail;
 #[cfg(test)]
@@ -14,7 +15,7 @@ use crate::model::{
     Benchmark, DeviceId, Finding, Kernel, Problem, ProcessId, Rank, Snapshot, Transfer,
     TransferKind, add_known, same_model,
 };
-use detail::Detail;
+use detail::DetailRows;
 
 const MAX_FINDINGS: usize = 200;
 const MAX_PROBLEMS: usize = 200;
@@ -36,7 +37,7 @@ pub struct Merger {
     transfers: FxHashMap<(DeviceId, TransferKind), usize>,
     benchmarks: FxHashMap<(DeviceId, String, Option<u64>), usize>,
     findings: FxHashMap<(String, Option<String>), usize>,
-    detail: Detail,
+    detail: DetailRows,
 }
 
 impl Merger {
@@ -161,7 +162,7 @@ impl Merger {
         }
     }
 
-    /// Ranks run the same code, so a finding stands once, as the rank with most at stake had it.
+    /// Ranks run the same code, so each finding is kept once, from the rank where it costs most.
     fn add_findings(&mut self, findings: Vec<Finding>, rank: &Rank) {
         for finding in findings {
             let key = (finding.rule.clone(), finding.place.clone());

@@ -1,7 +1,7 @@
 //! Benchmark results as text: tables, plots of the sweeps, and the roofline.
 
+mod charts;
 mod notes;
-mod pictures;
 mod plot;
 mod tables;
 
@@ -52,7 +52,7 @@ fn write_device(
         if group == Some(Group::Transfer) {
             tables::transfers(out, &curves)?;
         }
-        // The plots and the table above stand for the longer sweeps.
+        // The plots and the table above already summarize the longer sweeps.
         let is_listed = |row: &&Benchmark| {
             style.sizes
                 || row.size_bytes.is_none()
@@ -64,14 +64,14 @@ fn write_device(
             notes::explain(out, &rows)?;
         }
         match group {
-            Some(Group::Transfer) => pictures::transfers(out, &curves)?,
+            Some(Group::Transfer) => charts::transfers(out, &curves)?,
             Some(Group::Memory) => {
-                curves.iter().try_for_each(|curve| pictures::levels(out, curve))?;
+                curves.iter().try_for_each(|curve| charts::levels(out, curve))?;
             }
             _ => {}
         }
     }
-    roofline::of(snapshot, id).map_or(Ok(()), |roofline| pictures::roofline(out, &roofline))
+    roofline::of(snapshot, id).map_or(Ok(()), |roofline| charts::roofline(out, &roofline))
 }
 
 /// Each item once, in the order of first appearance.

@@ -1,4 +1,4 @@
-//! The words under a group's tables.
+//! The notes under a group's tables.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
@@ -7,40 +7,40 @@ use super::distinct;
 use crate::model::{BenchStatus, Benchmark, text};
 use crate::units;
 
-/// Each remark once, however many rows carry it.
+/// Writes each note once, however many rows carry it.
 pub fn write(out: &mut dyn Write, rows: &[&Benchmark]) -> io::Result<()> {
-    let mut remarks: Vec<(String, Vec<&Benchmark>)> = Vec::new();
+    let mut notes: Vec<(String, Vec<&Benchmark>)> = Vec::new();
     let mut places = BTreeMap::new();
     for &row in rows {
-        for remark in remarks_of(row) {
-            let place = *places.entry(remark.clone()).or_insert_with(|| {
-                remarks.push((remark, Vec::new()));
-                remarks.len() - 1
+        for note in notes_of(row) {
+            let place = *places.entry(note.clone()).or_insert_with(|| {
+                notes.push((note, Vec::new()));
+                notes.len() - 1
             });
-            remarks[place].1.push(row);
+            notes[place].1.push(row);
         }
     }
-    for (remark, rows) in remarks {
-        writeln!(out, "  {}", text::line(&format!("{}: {remark}", subject(&rows))))?;
+    for (note, rows) in notes {
+        writeln!(out, "  {}", text::line(&format!("{}: {note}", row_names(&rows))))?;
     }
     Ok(())
 }
 
-fn remarks_of(row: &Benchmark) -> Vec<String> {
-    let mut remarks: Vec<_> = row.notes().map(str::to_owned).collect();
+fn notes_of(row: &Benchmark) -> Vec<String> {
+    let mut notes: Vec<_> = row.notes().map(str::to_owned).collect();
     // A sweep's rows are not listed one by one, so their status is said here.
     if row.size_bytes.is_some() && row.status != BenchStatus::Ok {
-        remarks = vec![format!("{}: {}", row.status.name(), remarks.join("; "))];
+        notes = vec![format!("{}: {}", row.status.name(), notes.join("; "))];
     }
     if row.cached {
         let day = row.measured_at.as_deref().and_then(|time| time.split('T').next());
-        remarks.push(format!("from an earlier run ({})", day.unwrap_or(units::UNKNOWN)));
+        notes.push(format!("from an earlier run ({})", day.unwrap_or(units::UNKNOWN)));
     }
-    remarks
+    notes
 }
 
 /// `transfer.copy at 4 B to 16 KiB`, or `launch.empty.queued, .submitted, .running`.
-fn subject(rows: &[&Benchmark]) -> String {
+fn row_names(rows: &[&Benchmark]) -> String {
     let names = distinct(rows.iter().map(|row| row.name.as_str()));
     let sizes: BTreeSet<_> = rows.iter().filter_map(|row| row.size_bytes).collect();
     let sizes: Vec<_> = sizes.into_iter().map(units::bytes).collect();

@@ -9,28 +9,28 @@ const LABEL_PITCH: usize = 9;
 /// The bit of each dot in a braille character, by row and column.
 const DOTS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
 
-pub struct Plot<'a> {
+pub struct TextPlot<'a> {
     pub title: &'a str,
     pub rows: usize,
     /// Logarithmic, and labelled at powers of two.
-    pub x: Axis<'a>,
-    pub y: Axis<'a>,
-    pub lines: &'a [Line],
+    pub x: TextAxis<'a>,
+    pub y: TextAxis<'a>,
+    pub lines: &'a [PlotLine],
 }
 
-pub struct Line {
+pub struct PlotLine {
     pub points: Vec<(f64, f64)>,
     pub marks: Vec<(f64, f64, char)>,
 }
 
-pub struct Axis<'a> {
+pub struct TextAxis<'a> {
     /// Exponents of two if it is logarithmic.
     ends: [f64; 2],
     is_logarithmic: bool,
     label: Box<dyn Fn(f64) -> String + 'a>,
 }
 
-impl<'a> Axis<'a> {
+impl<'a> TextAxis<'a> {
     pub fn from_zero(
         values: impl IntoIterator<Item = f64>,
         label: impl Fn(f64) -> String + 'a,
@@ -53,18 +53,18 @@ impl<'a> Axis<'a> {
     }
 
     /// From 0 to 1.
-    fn place(&self, value: f64) -> f64 {
+    fn fraction(&self, value: f64) -> f64 {
         let value = if self.is_logarithmic { value.log2() } else { value };
         ((value - self.ends[0]) / (self.ends[1] - self.ends[0])).clamp(0.0, 1.0)
     }
 
-    fn label_at(&self, place: f64) -> String {
-        let value = self.ends[0] + place * (self.ends[1] - self.ends[0]);
+    fn label_at(&self, fraction: f64) -> String {
+        let value = self.ends[0] + fraction * (self.ends[1] - self.ends[0]);
         (self.label)(if self.is_logarithmic { value.exp2() } else { value })
     }
 }
 
-impl Plot<'_> {
+impl TextPlot<'_> {
     /// Writes nothing if there is no line to draw.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         if !self.x.has_extent() || !self.y.has_extent() {
@@ -88,8 +88,8 @@ impl Plot<'_> {
 
     /// The dot at a point. The ends of each axis lie in the middle of a cell, beside their labels.
     fn dot(&self, x: f64, y: f64) -> (f64, f64) {
-        let across = 0.5 + self.x.place(x) * (2 * (COLUMNS - 1)) as f64;
-        let down = 1.5 + (1.0 - self.y.place(y)) * (4 * (self.rows - 1)) as f64;
+        let across = 0.5 + self.x.fraction(x) * (2 * (COLUMNS - 1)) as f64;
+        let down = 1.5 + (1.0 - self.y.fraction(y)) * (4 * (self.rows - 1)) as f64;
         (across, down)
     }
 

@@ -21,7 +21,7 @@ const VERSION: u64 = 1;
 /// A snapshot as cltop writes it. Readers ignore keys that they do not know.
 #[derive(Serialize, JsonSchema)]
 #[schemars(title = "cltop snapshot")]
-struct File<'a> {
+struct SnapshotFile<'a> {
     #[schemars(extend("const" = FORMAT))]
     format: &'static str,
     #[schemars(extend("const" = VERSION))]
@@ -32,7 +32,7 @@ struct File<'a> {
 
 pub fn write(out: impl Write, snapshot: &Snapshot) -> io::Result<()> {
     let mut out = io::BufWriter::new(out);
-    serde_json::to_writer(&mut out, &File { format: FORMAT, version: VERSION, snapshot })?;
+    serde_json::to_writer(&mut out, &SnapshotFile { format: FORMAT, version: VERSION, snapshot })?;
     out.write_all(b"\n")?;
     out.flush()
 }
@@ -43,7 +43,10 @@ pub fn save(path: &Path, snapshot: &Snapshot) -> anyhow::Result<()> {
 
 /// The JSON Schema of what [`write`] writes.
 pub fn schema() -> schemars::Schema {
-    SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<File>()
+    SchemaSettings::draft2020_12()
+        .for_serialize()
+        .into_generator()
+        .into_root_schema_for::<SnapshotFile>()
 }
 
 #[cfg(test)]

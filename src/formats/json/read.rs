@@ -34,7 +34,7 @@ fn read_text(path: &Path) -> anyhow::Result<String> {
         .map_err(|_| anyhow!("it is not a cltop snapshot: it is not UTF-8 text"))
 }
 
-/// What says how to read the rest, wherever in the file these keys stand.
+/// The keys that identify the format. They may be anywhere in the file.
 #[derive(Deserialize)]
 #[serde(expecting = "a JSON object")]
 struct Header {

@@ -1,6 +1,6 @@
 //! The metrics of devices, their sensors and their benchmarks.
 
-use super::Page;
+use super::Exposition;
 use crate::model::clock::SECOND;
 use crate::model::{Benchmark, Reading, Snapshot, Unit, WorkerState};
 
@@ -25,7 +25,7 @@ const SENSORS: [Sensor; 8] = [
     }),
 ];
 
-pub fn add(page: &Page, snapshot: &Snapshot) -> prometheus::Result<()> {
+pub fn add(exposition: &Exposition, snapshot: &Snapshot) -> prometheus::Result<()> {
     // A duplicate's series would make sums count its card twice.
     let devices = || snapshot.devices.iter().filter(|device| device.duplicate_of.is_none());
     let info = devices().map(|device| {
@@ -34,13 +34,13 @@ pub fn add(page: &Page, snapshot: &Snapshot) -> prometheus::Result<()> {
         let kind = device.kind.label().to_lowercase();
         ([device.id.to_string(), name.clone(), kind, platform.clone(), driver.clone()], Some(1.0))
     });
-    page.gauge(
+    exposition.gauge(
         "device_info",
         "An OpenCL device.",
         ["device", "name", "type", "platform", "driver"],
         info,
     )?;
-    page.gauge(
+    exposition.gauge(
         "problems",
         "Drivers that failed, and faults of the installation.",
         [],
@@ -50,22 +50,22 @@ pub fn add(page: &Page, snapshot: &Snapshot) -> prometheus::Result<()> {
         let rows = devices().filter_map(|device| {
             Some(([device.id.to_string()], read(&snapshot.sensors(Some(device.id))?.latest)))
         });
-        page.gauge(name, help, ["device"], rows)?;
+        exposition.gauge(name, help, ["device"], rows)?;
     }
     let sampling = snapshot.workers.iter().filter(|worker| worker.state == WorkerState::Sampling);
     let round_trips = sampling.map(|worker| {
         ([worker.device.to_string()], worker.round_trip_ns.latest().map(|ns| ns / SECOND as f64))
     });
-    page.gauge(
+    exposition.gauge(
         "device_round_trip_seconds",
         "The latest round trip of an empty kernel.",
         ["device"],
         round_trips,
     )?;
-    benchmarks(page, &snapshot.benchmarks)
+    benchmarks(exposition, &snapshot.benchmarks)
 }
 
-fn benchmarks(page: &Page, results: &[Benchmark]) -> prometheus::Result<()> {
+fn benchmarks(exposition: &Exposition, results: &[Benchmark]) -> prometheus::Result<()> {
     const TIME: &str = "benchmark_seconds";
     const BANDWIDTH: &str = "benchmark_bytes_per_second";
     const RATE: &str = "benchmark_operations_per_second";
@@ -81,7 +81,12 @@ fn benchmarks(page: &Page, results: &[Benchmark]) -> prometheus::Result<()> {
             let labels = [result.device.to_string(), result.name.clone(), size];
             (name == metric).then(|| (labels, result.figure().map(|figure| figure * scale)))
         });
-        page.gauge(metric, "A benchmark's median.", ["device", "benchmark", "size_bytes"], rows)?;
+        exposition.gauge(
+            metric,
+            "A benchmark's median.",
+            ["device", "benchmark", "size_bytes"],
+            rows,
+        )?;
     }
     Ok(())
 }

@@ -22,23 +22,24 @@ impl Metrics {
 
     /// The text exposition of the snapshot, and of all that were rendered before it.
     pub fn render(&mut self, snapshot: &Snapshot) -> prometheus::Result<String> {
-        let page = Page(Registry::new());
-        page.gauge(
+        let exposition = Exposition(Registry::new());
+        exposition.gauge(
             "build_info",
             "The version of cltop.",
             ["version"],
             [([snapshot.cltop_version.clone()], Some(1.0))],
         )?;
-        devices::add(&page, snapshot)?;
-        self.counters.add(&page, snapshot)?;
-        TextEncoder::new().encode_to_string(&page.0.gather())
+        devices::add(&exposition, snapshot)?;
+        self.counters.add(&exposition, snapshot)?;
+        TextEncoder::new().encode_to_string(&exposition.0.gather())
     }
 }
 
-/// The metrics of one rendering. Gauges are made anew, so a series goes when its subject does.
-struct Page(Registry);
+/// The metrics of one rendering. Gauges are made anew, so a series disappears with its device or
+/// process.
+struct Exposition(Registry);
 
-impl Page {
+impl Exposition {
     /// Rows with equal labels add up. A value that is not known has no series.
     fn gauge<const LABELS: usize>(
         &self,

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use prometheus::CounterVec;
 
-use super::{Page, label, options};
+use super::{Exposition, label, options};
 use crate::model::clock::SECOND;
 use crate::model::{Nanos, Process, ProcessId, Role, Snapshot};
 
@@ -17,9 +17,9 @@ pub const OTHER: &str = "(other)";
 pub struct ProgramCounters {
     programs: HashSet<String>,
     kernel_names: HashSet<(String, String)>,
-    kernels: Counters<3, 3>,
-    transfers: Counters<3, 3>,
-    processes: Counters<1, 3>,
+    kernels: CounterGroup<3, 3>,
+    transfers: CounterGroup<3, 3>,
+    processes: CounterGroup<1, 3>,
 }
 
 impl ProgramCounters {
@@ -27,7 +27,7 @@ impl ProgramCounters {
         Ok(Self {
             programs: HashSet::new(),
             kernel_names: HashSet::new(),
-            kernels: Counters::new(
+            kernels: CounterGroup::new(
                 ["program", "device", "kernel"],
                 [
                     ("kernel_launches_total", "Kernel launches, counted exactly."),
@@ -38,7 +38,7 @@ impl ProgramCounters {
                     ),
                 ],
             )?,
-            transfers: Counters::new(
+            transfers: CounterGroup::new(
                 ["program", "device", "kind"],
                 [
                     ("transfers_total", "Transfer commands, counted exactly."),
@@ -49,7 +49,7 @@ impl ProgramCounters {
                     ),
                 ],
             )?,
-            processes: Counters::new(
+            processes: CounterGroup::new(
                 ["program"],
                 [
                     ("buffers_created_total", "Memory objects of all kinds that were created."),
@@ -60,8 +60,9 @@ impl ProgramCounters {
         })
     }
 
-    pub fn add(&mut self, page: &Page, snapshot: &Snapshot) -> prometheus::Result<()> {
-        // The row without a pid repeats processes that were counted before they were folded into it.
+    pub fn add(&mut self, exposition: &Exposition, snapshot: &Snapshot) -> prometheus::Result<()> {
+        // The row without a pid repeats processes that were counted before they were folded into
+        // it.
         let traced = snapshot
             .processes
             .iter()
@@ -82,7 +83,7 @@ impl ProgramCounters {
             let device = kernel.device.to_string();
             let totals =
                 [Some(kernel.launches as f64), Some(kernel.timed as f64), seconds(kernel.total_ns)];
-            self.kernels.raise(
+            self.kernels.advance(
                 kernel.process,
                 format!("{device} {}", kernel.name),
                 [program, &device, name],
@@ -97,7 +98,7 @@ impl ProgramCounters {
                 Some(transfer.bytes as f64),
                 seconds(transfer.total_ns),
             ];
-            self.transfers.raise(
+            self.transfers.advance(
                 transfer.process,
                 format!("{device} {kind}"),
                 [program, &device, kind],
@@ -111,7 +112,7 @@ impl ProgramCounters {
                 .map(|failure| failure.count)
                 .fold(0, u64::saturating_add);
             let totals = [process.buffers_created, failures, process.dropped_records];
-            self.processes.raise(
+            self.processes.advance(
                 process.id,
                 String::new(),
                 [program],
@@ -119,29 +120,39 @@ impl ProgramCounters {
             );
         }
         let is_present = |id: &ProcessId| programs.contains_key(id);
-        self.kernels.add_to(page, is_present)?;
-        self.transfers.add_to(page, is_present)?;
-        self.processes.add_to(page, is_present)?;
-        running(page, programs.values().filter(|(process, _)| process.is_running()))
+        self.kernels.add_to(exposition, is_present)?;
+        self.transfers.add_to(exposition, is_present)?;
+        self.processes.add_to(exposition, is_present)?;
+        running(exposition, programs.values().filter(|(process, _)| process.is_running()))
     }
 }
 
 fn running<'a>(
-    page: &Page,
+    exposition: &Exposition,
     programs: impl Iterator<Item = &'a (&'a Process, String)> + Clone,
 ) -> prometheus::Result<()> {
     let processes = programs.clone().map(|(_, program)| ([program.clone()], Some(1.0)));
-    page.gauge("traced_processes", "Traced processes that are running.", ["program"], processes)?;
+    exposition.gauge(
+        "traced_processes",
+        "Traced processes that are running.",
+        ["program"],
+        processes,
+    )?;
     let buffers = programs
         .clone()
         .map(|(process, program)| ([program.clone()], Some(process.live_buffers as f64)));
-    page.gauge("live_buffers", "Memory objects that are not yet released.", ["program"], buffers)?;
+    exposition.gauge(
+        "live_buffers",
+        "Memory objects that are not yet released.",
+        ["program"],
+        buffers,
+    )?;
     let bytes = programs.flat_map(|(process, program)| {
         process.memory.iter().map(|(device, memory)| {
             ([program.clone(), device.to_string()], Some(memory.live_bytes as f64))
         })
     });
-    page.gauge(
+    exposition.gauge(
         "requested_bytes",
         "The bytes of memory objects that are not yet released.",
         ["program", "device"],
@@ -149,7 +160,7 @@ fn running<'a>(
     )
 }
 
-/// A label that has a series keeps it: the first `limit` are admitted, for good.
+/// Admits the first `limit` labels permanently, so that an existing series never moves to `OTHER`.
 fn admit<T: Clone + Eq + std::hash::Hash>(
     admitted: &mut HashSet<T>,
     label: &T,
@@ -163,20 +174,20 @@ fn seconds(time: Option<Nanos>) -> Option<f64> {
 }
 
 /// Counters with the same labels, fed from the running totals of a snapshot's rows.
-struct Counters<const LABELS: usize, const COUNT: usize> {
+struct CounterGroup<const LABELS: usize, const COUNT: usize> {
     counters: Vec<CounterVec>,
     /// The most that each row has shown. An estimate may fall, and a counter may not.
     counted: HashMap<(ProcessId, String), [f64; COUNT]>,
 }
 
-impl<const LABELS: usize, const COUNT: usize> Counters<LABELS, COUNT> {
+impl<const LABELS: usize, const COUNT: usize> CounterGroup<LABELS, COUNT> {
     fn new(labels: [&str; LABELS], metrics: [(&str, &str); COUNT]) -> prometheus::Result<Self> {
         let counters =
             metrics.iter().map(|(name, help)| CounterVec::new(options(name, help), &labels));
         Ok(Self { counters: counters.collect::<Result<_, _>>()?, counted: HashMap::new() })
     }
 
-    fn raise(
+    fn advance(
         &mut self,
         process: ProcessId,
         row: String,
@@ -193,10 +204,12 @@ impl<const LABELS: usize, const COUNT: usize> Counters<LABELS, COUNT> {
 
     fn add_to(
         &mut self,
-        page: &Page,
+        exposition: &Exposition,
         is_present: impl Fn(&ProcessId) -> bool,
     ) -> prometheus::Result<()> {
         self.counted.retain(|(process, _), _| is_present(process));
-        self.counters.iter().try_for_each(|counter| page.0.register(Box::new(counter.clone())))
+        self.counters
+            .iter()
+            .try_for_each(|counter| exposition.0.register(Box::new(counter.clone())))
     }
 }

@@ -19,8 +19,8 @@ fn run(id: u64, program: &str, kernels: impl IntoIterator<Item = (String, u64)>)
     }
 }
 
-fn values(page: &str, metric: &str) -> Vec<f64> {
-    let lines = page.lines().filter(|line| line.starts_with(&format!("{metric}{{")));
+fn values(exposition: &str, metric: &str) -> Vec<f64> {
+    let lines = exposition.lines().filter(|line| line.starts_with(&format!("{metric}{{")));
     lines.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
 }
 
@@ -39,13 +39,13 @@ fn counters_add_up_over_runs_and_never_fall() {
 #[test]
 fn labels_are_bounded_and_totals_stay_right() {
     let mut metrics = Metrics::new().unwrap();
-    let mut page = String::new();
+    let mut exposition = String::new();
     for id in 1..=60 {
-        page = metrics
+        exposition = metrics
             .render(&run(id, &format!("p{id}"), (0..20).map(|n| (format!("k{n}"), 1))))
             .unwrap();
     }
-    let launches = values(&page, "cltop_kernel_launches_total");
+    let launches = values(&exposition, "cltop_kernel_launches_total");
     assert!(launches.len() <= MAX_KERNELS + MAX_PROGRAMS + 1);
     assert_eq!(launches.iter().sum::<f64>(), 1200.0);
 }
@@ -60,8 +60,11 @@ fn names_stay_inside_their_quotes_and_unknowns_have_no_series() {
         latest,
         ..Sensors::default()
     });
-    let page = Metrics::new().unwrap().render(&snapshot).unwrap();
-    assert!(page.contains(r#"kernel="a\"} 1 b\\",program="sim"} 2"#), "{page}");
-    assert_eq!(values(&page, "cltop_device_load_ratio"), [0.5]);
-    assert!(!page.contains("power_watts") && !page.contains("kernel_seconds"), "{page}");
+    let exposition = Metrics::new().unwrap().render(&snapshot).unwrap();
+    assert!(exposition.contains(r#"kernel="a\"} 1 b\\",program="sim"} 2"#), "{exposition}");
+    assert_eq!(values(&exposition, "cltop_device_load_ratio"), [0.5]);
+    assert!(
+        !exposition.contains("power_watts") && !exposition.contains("kernel_seconds"),
+        "{exposition}"
+    );
 }

@@ -1,6 +1,6 @@
 //! What each benchmark measures.
 
-/// A name that ends in a dot stands for all that start with it.
+/// A name that ends in a dot is a prefix.
 #[rustfmt::skip]
 const EXPLANATIONS: &[(&str, &str)] = &[
     ("launch.empty.round_trip", "From enqueueing a kernel that does nothing, without an event, to the return of clFinish. A program pays this each time it waits for the device."),

@@ -31,19 +31,19 @@ pub fn select<'a>(devices: &'a [Device], wanted: &str) -> Result<&'a Device, Sel
 }
 
 fn matching<'a>(devices: &'a [Device], wanted: &str) -> Vec<&'a Device> {
-    let those = |test: &dyn Fn(&Device) -> bool| -> Vec<&'a Device> {
+    let filter = |test: &dyn Fn(&Device) -> bool| -> Vec<&'a Device> {
         devices.iter().filter(|device| test(device)).collect()
     };
     match (wanted, wanted.parse::<DeviceId>()) {
         ("", _) => Vec::new(),
-        (_, Ok(id)) => those(&|device| device.id == id),
-        ("gpu", _) => those(&|device| device.kind == DeviceType::Gpu),
-        ("cpu", _) => those(&|device| device.kind == DeviceType::Cpu),
+        (_, Ok(id)) => filter(&|device| device.id == id),
+        ("gpu", _) => filter(&|device| device.kind == DeviceType::Gpu),
+        ("cpu", _) => filter(&|device| device.kind == DeviceType::Cpu),
         _ => {
             // "RTX 4070" must be selectable beside "RTX 4070 Ti".
-            let whole = those(&|device| device.name.to_lowercase() == wanted);
+            let whole = filter(&|device| device.name.to_lowercase() == wanted);
             if whole.is_empty() {
-                those(&|device| device.name.to_lowercase().contains(wanted))
+                filter(&|device| device.name.to_lowercase().contains(wanted))
             } else {
                 whole
             }

@@ -1,12 +1,12 @@
-//! The accounts of memory objects.
+//! Tracks the creation and release of memory objects, and the bytes that are live.
 
 mod usage;
 
 use rustc_hash::FxHashMap;
 
-use super::stacks::Stacks;
+use super::stacks::StackRows;
 use crate::model::{
-    Buffer, BufferKind, CountAndBytes, DeviceId, DeviceMemory, Regrowth, Snapshot, TimeSeries,
+    ArrayGrowth, Buffer, BufferKind, CountAndBytes, DeviceId, DeviceMemory, Snapshot, TimeSeries,
 };
 use crate::store::row;
 
@@ -15,42 +15,43 @@ pub const MAX_LISTED_BUFFERS: usize = 100_000;
 
 /// One process's memory objects.
 #[derive(Default)]
-pub struct Allocations {
-    by_id: FxHashMap<u64, Allocation>,
-    pub stacks: Stacks,
+pub struct BufferTable {
+    by_id: FxHashMap<u64, BufferEntry>,
+    pub stacks: StackRows,
     /// The larger object that each was last copied to, and the bytes copied.
     successors: FxHashMap<u64, (u64, u64)>,
-    /// The past of the objects that have taken a smaller one's place.
-    regrown: FxHashMap<u64, Regrowth>,
+    /// The growth so far of each object that has replaced a smaller one.
+    growth_chains: FxHashMap<u64, ArrayGrowth>,
 }
 
-/// What releasing an object takes. A program may hold millions, so it is kept small.
-struct Allocation {
-    storage: Storage,
+/// What is needed to release an object. A program may hold millions, so it is kept small.
+struct BufferEntry {
+    backing: Backing,
     device: DeviceId,
     row: Option<u32>,
-    /// The program's own hold, if it has not let go, and one for each object sharing the storage.
-    holds: u32,
+    /// One for the program until it releases the object, and one for each object that shares the
+    /// storage.
+    ref_count: u32,
     stack: Option<u32>,
     is_released: bool,
     is_unused: bool,
 }
 
-impl Allocation {
+impl BufferEntry {
     fn own_bytes(&self) -> u64 {
-        match self.storage {
-            Storage::Own { bytes } => bytes,
-            Storage::SharedWith { .. } => 0,
+        match self.backing {
+            Backing::Own { bytes } => bytes,
+            Backing::SharedWith { .. } => 0,
         }
     }
 }
 
-enum Storage {
+enum Backing {
     Own { bytes: u64 },
     SharedWith { parent: u64 },
 }
 
-impl Allocations {
+impl BufferTable {
     pub fn create(
         &mut self,
         snapshot: &mut Snapshot,
@@ -73,26 +74,35 @@ impl Allocations {
         buffer.parent.and_then(|parent| self.mark_used(snapshot, parent));
 
         let parent = buffer.parent.and_then(|parent| Some((parent, self.by_id.get_mut(&parent)?)));
-        let storage = match parent {
+        let backing = match parent {
             Some((parent, allocation)) => {
-                allocation.holds += 1;
-                Storage::SharedWith { parent }
+                allocation.ref_count += 1;
+                Backing::SharedWith { parent }
             }
             None => {
                 let bytes = buffer.capacity_bytes;
-                account(snapshot, owner, peaks, buffer.device, |live| live.saturating_add(bytes));
-                Storage::Own { bytes }
+                update_live_bytes(snapshot, owner, peaks, buffer.device, |live| {
+                    live.saturating_add(bytes)
+                });
+                Backing::Own { bytes }
             }
         };
-        let listed = snapshot.buffers.len();
-        let row = (listed < MAX_LISTED_BUFFERS).then_some(listed as u32);
+        let rows = snapshot.buffers.len();
+        let row = (rows < MAX_LISTED_BUFFERS).then_some(rows as u32);
         // The host and kernels can reach memory behind a pointer without any call.
         let is_unused =
             matches!(buffer.kind, BufferKind::Buffer | BufferKind::Image | BufferKind::Pipe)
                 && buffer.parent.is_none();
         let Buffer { device, stack, .. } = buffer;
-        let allocation =
-            Allocation { storage, device, row, holds: 1, stack, is_released: false, is_unused };
+        let allocation = BufferEntry {
+            backing,
+            device,
+            row,
+            ref_count: 1,
+            stack,
+            is_released: false,
+            is_unused,
+        };
         self.stacks.change(&mut snapshot.stacks, stack, |account| {
             let one = CountAndBytes::one(allocation.own_bytes());
             account.created.add(one);
@@ -110,7 +120,7 @@ impl Allocations {
         }
     }
 
-    /// Returns the row that the buffer leaves. Its storage counts until nothing shares it.
+    /// Returns the row that the buffer had. Its storage counts until nothing shares it.
     pub fn release(
         &mut self,
         snapshot: &mut Snapshot,
@@ -130,19 +140,21 @@ impl Allocations {
                 account.unused_released.add(CountAndBytes::one(allocation.own_bytes()));
             }
         });
-        self.note_release(snapshot, id);
+        self.record_release(snapshot, id);
 
         let mut held = id;
         while let Some(allocation) = self.by_id.get_mut(&held) {
-            allocation.holds -= 1;
-            if allocation.holds > 0 {
+            allocation.ref_count -= 1;
+            if allocation.ref_count > 0 {
                 break;
             }
-            let Allocation { storage, device, stack, .. } = self.by_id.remove(&held)?;
-            match storage {
-                Storage::SharedWith { parent } => held = parent,
-                Storage::Own { bytes } => {
-                    account(snapshot, owner, peaks, device, |live| live.saturating_sub(bytes));
+            let BufferEntry { backing, device, stack, .. } = self.by_id.remove(&held)?;
+            match backing {
+                Backing::SharedWith { parent } => held = parent,
+                Backing::Own { bytes } => {
+                    update_live_bytes(snapshot, owner, peaks, device, |live| {
+                        live.saturating_sub(bytes)
+                    });
                     let freed = CountAndBytes { count: 0, bytes };
                     self.stacks.change(&mut snapshot.stacks, stack, |it| it.live.remove(freed));
                 }
@@ -151,17 +163,17 @@ impl Allocations {
         row.map(|row| row as usize)
     }
 
-    pub fn listed<'a>(&self, snapshot: &'a mut Snapshot, id: u64) -> Option<&'a mut Buffer> {
+    pub fn buffer_row<'a>(&self, snapshot: &'a mut Snapshot, id: u64) -> Option<&'a mut Buffer> {
         snapshot.buffers.get_mut(self.by_id.get(&id)?.row? as usize)
     }
 
-    pub fn relist(&mut self, id: u64, row: usize) {
+    pub fn set_row(&mut self, id: u64, row: usize) {
         self.by_id.entry(id).and_modify(|allocation| allocation.row = Some(row as u32));
     }
 }
 
 /// Changes the live bytes of a process, of its share of a device, and of the device.
-fn account(
+fn update_live_bytes(
     snapshot: &mut Snapshot,
     owner: usize,
     peaks: &mut DevicePeaks,
@@ -169,7 +181,7 @@ fn account(
     change: impl Fn(u64) -> u64,
 ) {
     let process = &mut snapshot.processes[owner];
-    // With releases missing, a sum would only grow. The program's own accounts take over.
+    // With releases missing, a sum would only grow. The tracer's counters are used instead.
     if process.memory_incomplete {
         return;
     }
@@ -199,7 +211,7 @@ impl DevicePeaks {
         *recent = live_bytes.max(*recent);
     }
 
-    /// Sums each device's bytes afresh, after processes came or went.
+    /// Recomputes each device's bytes, after processes were added or removed.
     pub fn recount(&mut self, snapshot: &mut Snapshot) {
         let mut live: FxHashMap<DeviceId, u64> =
             snapshot.device_memory.iter().map(|memory| (memory.device, 0)).collect();
@@ -218,14 +230,14 @@ impl DevicePeaks {
         }
     }
 
-    pub fn has_uncharted_spike(&self, snapshot: &Snapshot) -> bool {
+    pub fn has_unrecorded_spike(&self, snapshot: &Snapshot) -> bool {
         snapshot.device_memory.iter().any(|memory| {
             let shown = memory.live_bytes.max(memory.history.latest().unwrap_or(0.0) as u64);
             self.0.get(&memory.device).is_some_and(|&recent| recent > shown)
         })
     }
 
-    pub fn chart(&mut self, snapshot: &mut Snapshot) {
+    pub fn record_history(&mut self, snapshot: &mut Snapshot) {
         for memory in &mut snapshot.device_memory {
             let recent =
                 self.0.insert(memory.device, memory.live_bytes).unwrap_or(memory.live_bytes);

@@ -1,20 +1,20 @@
 //! The share of a process's time in which a device worked for it.
 //!
 //! Queues overlap, so it is the union of their spans. A timed command fills its span. An untimed
-//! stretch has its estimated work spread evenly over it. The spans' loads add, up to full load.
+//! span has its estimated work spread evenly over it. The spans' loads add, up to full load.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::{Nanos, Process, ProcessId, Span, SpanKind};
 
-/// Loads are whole numbers, so that what a span adds is taken away exactly.
+/// Loads are fixed-point, so that a span's load is added and subtracted without rounding.
 const FULL_LOAD: i64 = 1 << 20;
-/// Queues report late and in any order, so this many of the latest steps are kept apart.
+/// Queues report late and in any order, so up to this many steps stay unintegrated.
 const MAX_STEPS: usize = 8_192;
 
 #[derive(Default)]
 pub struct BusyTimes {
-    running: FxHashMap<ProcessId, Load>,
+    running: FxHashMap<ProcessId, BusyTime>,
     changed: FxHashSet<ProcessId>,
 }
 
@@ -39,7 +39,7 @@ impl BusyTimes {
         }
     }
 
-    /// Gives an ended process its last figure.
+    /// Writes an ended process's final busy fraction.
     pub fn close(&mut self, process: &mut Process) {
         if let Some(mut load) = self.running.remove(&process.id) {
             load.write_to(process);
@@ -48,25 +48,25 @@ impl BusyTimes {
 
     pub fn restart(&mut self, process: &mut Process) {
         self.running.remove(&process.id);
-        Load::default().write_to(process);
+        BusyTime::default().write_to(process);
     }
 
     /// The process used a device whose times are wrong, so its figure cannot be known.
-    pub fn void(&mut self, process: &mut Process) {
-        self.running.entry(process.id).or_default().is_void = true;
+    pub fn invalidate(&mut self, process: &mut Process) {
+        self.running.entry(process.id).or_default().is_invalid = true;
         process.device_busy_fraction = None;
     }
 }
 
 #[derive(Default)]
-struct Load {
+struct BusyTime {
     /// Changes of the load, after `settled`.
     steps: Vec<(Nanos, i64)>,
     settled: Integral,
     first_start: Option<Nanos>,
     last_end: Nanos,
     has_timed_span: bool,
-    is_void: bool,
+    is_invalid: bool,
 }
 
 /// The busy time up to a moment.
@@ -85,7 +85,7 @@ impl Integral {
     }
 }
 
-impl Load {
+impl BusyTime {
     fn add(&mut self, span: &Span) {
         let (start, end) = (span.start_ns, span.end_ns.max(span.start_ns));
         let first = self.first_start.map_or(start, |first| first.min(start));
@@ -96,7 +96,8 @@ impl Load {
         };
         self.has_timed_span |= span.kind != SpanKind::Untimed;
 
-        // What reaches back past the kept steps is taken to overlap as the average moment does.
+        // The part of a span before the kept steps is assumed to overlap others at the average
+        // rate.
         let Integral { until, busy_ns, .. } = &mut self.settled;
         if start < *until {
             let idle_share = 1.0 - *busy_ns / (*until - first) as f64;
@@ -121,7 +122,7 @@ impl Load {
         let elapsed = self.last_end - self.first_start?;
         self.steps.sort_by_key(|&(at, _)| at);
         let busy_ns = self.steps.iter().fold(self.settled, Integral::step).busy_ns;
-        let is_known = self.has_timed_span && !self.is_void && elapsed > 0;
+        let is_known = self.has_timed_span && !self.is_invalid && elapsed > 0;
         is_known.then(|| (busy_ns / elapsed as f64).clamp(0.0, 1.0))
     }
 }
@@ -139,7 +140,7 @@ mod tests {
     }
 
     fn fraction(spans: impl IntoIterator<Item = Span>) -> Option<f64> {
-        let mut load = Load::default();
+        let mut load = BusyTime::default();
         spans.into_iter().for_each(|span| load.add(&span));
         load.fraction()
     }

@@ -15,23 +15,23 @@ pub const MAX_KERNEL_ROWS: usize = 20_000;
 
 /// Where one process's kernels and transfers are in the snapshot.
 #[derive(Default)]
-pub struct Commands {
-    kernels: FxHashMap<(DeviceId, Arc<str>), Counter>,
-    transfers: FxHashMap<(DeviceId, TransferKind), Counter>,
+pub struct CommandRows {
+    kernels: FxHashMap<(DeviceId, Arc<str>), RateCounter>,
+    transfers: FxHashMap<(DeviceId, TransferKind), RateCounter>,
 }
 
-struct Counter {
+struct RateCounter {
     row: usize,
     /// The launches or bytes when the rate was last taken.
     last_total: u64,
 }
 
-impl Counter {
+impl RateCounter {
     fn new(row: usize) -> Self {
         Self { row, last_total: 0 }
     }
 
-    fn chart_rate(&mut self, series: &mut TimeSeries, total: u64, period: Period) {
+    fn record_rate(&mut self, series: &mut TimeSeries, total: u64, period: Period) {
         let added = total.saturating_sub(self.last_total);
         self.last_total = total;
         // An ended program's chart stops at its first zero, so that its history stays in view.
@@ -63,7 +63,7 @@ impl StaleRows {
     }
 }
 
-impl Commands {
+impl CommandRows {
     /// The row of a kernel, added if it is new.
     pub fn kernel(
         &mut self,
@@ -81,7 +81,7 @@ impl Commands {
             let process = &snapshot.processes[owner];
             let (pid, process, name) = (Some(process.pid), process.id, name.to_string());
             snapshot.kernels.push(Kernel { pid, process, device, name, ..Kernel::default() });
-            Counter::new(snapshot.kernels.len() - 1)
+            RateCounter::new(snapshot.kernels.len() - 1)
         });
         counter.row
     }
@@ -98,7 +98,7 @@ impl Commands {
             let process = &snapshot.processes[owner];
             let (pid, process) = (Some(process.pid), process.id);
             snapshot.transfers.push(Transfer { pid, process, device, kind, ..Transfer::default() });
-            Counter::new(snapshot.transfers.len() - 1)
+            RateCounter::new(snapshot.transfers.len() - 1)
         });
         counter.row
     }
@@ -187,7 +187,7 @@ impl Commands {
     }
 
     /// Counts every duration on a device as rejected.
-    pub fn void_times(&self, snapshot: &mut Snapshot, device: DeviceId) {
+    pub fn reject_timings(&self, snapshot: &mut Snapshot, device: DeviceId) {
         for (_, counter) in self.kernels.iter().filter(|((on, _), _)| *on == device) {
             snapshot.kernels[counter.row].reject_timings();
         }
@@ -196,15 +196,15 @@ impl Commands {
         }
     }
 
-    pub fn take_rates(&mut self, snapshot: &mut Snapshot, elapsed: Nanos, is_running: bool) {
+    pub fn update_rates(&mut self, snapshot: &mut Snapshot, elapsed: Nanos, is_running: bool) {
         let period = Period { now: snapshot.now_ns, elapsed, is_running };
         for counter in self.kernels.values_mut() {
             let kernel = &mut snapshot.kernels[counter.row];
-            counter.chart_rate(&mut kernel.launches_per_second, kernel.launches, period);
+            counter.record_rate(&mut kernel.launches_per_second, kernel.launches, period);
         }
         for counter in self.transfers.values_mut() {
             let transfer = &mut snapshot.transfers[counter.row];
-            counter.chart_rate(&mut transfer.bytes_per_second, transfer.bytes, period);
+            counter.record_rate(&mut transfer.bytes_per_second, transfer.bytes, period);
         }
     }
 

@@ -3,9 +3,9 @@
 mod buffers;
 mod busy;
 mod commands;
+mod eviction;
 mod evidence;
 mod process;
-mod rows;
 mod stacks;
 #[cfg(test)]
 mod tests;
@@ -14,10 +14,10 @@ mod timeline;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::{Nanos, Process, ProcessId, ProgramEvent, Role, Snapshot};
-use buffers::{Allocations, DevicePeaks};
+use buffers::{BufferTable, DevicePeaks};
 use busy::BusyTimes;
-use commands::{Commands, StaleRows};
-use timeline::Timeline;
+use commands::{CommandRows, StaleRows};
+use timeline::LaneRows;
 
 /// Builds past this many, over all processes, are counted in host time but not listed.
 const MAX_BUILDS: usize = 2_000;
@@ -25,27 +25,27 @@ const MAX_BUILDS: usize = 2_000;
 /// The indexes of the processes that report to this store.
 #[derive(Default)]
 pub struct Programs {
-    ledgers: FxHashMap<ProcessId, Ledger>,
+    indexes: FxHashMap<ProcessId, ProcessIndex>,
     stale: StaleRows,
     peaks: DevicePeaks,
-    timeline: Timeline,
+    timeline: LaneRows,
     busy: BusyTimes,
-    /// The stacks whose buffers do not have their site's symbols yet.
-    described: FxHashSet<(ProcessId, u32)>,
+    /// Stacks with new symbols, which their buffers' `site` does not have yet.
+    symbolized: FxHashSet<(ProcessId, u32)>,
     /// The row that old processes are folded into, once there is one.
     earlier_processes: ProcessId,
 }
 
 /// Where one process's rows are in the snapshot.
 #[derive(Default)]
-struct Ledger {
+struct ProcessIndex {
     row: usize,
-    allocations: Allocations,
-    commands: Commands,
+    allocations: BufferTable,
+    commands: CommandRows,
 }
 
 impl Programs {
-    pub fn fold(&mut self, snapshot: &mut Snapshot, id: ProcessId, event: ProgramEvent) {
+    pub fn apply_event(&mut self, snapshot: &mut Snapshot, id: ProcessId, event: ProgramEvent) {
         if let ProgramEvent::Started { pid, role, command, rank, at } = event {
             let host = snapshot.host.name.clone();
             let process = Process {
@@ -60,7 +60,9 @@ impl Programs {
             };
             return self.start(snapshot, process);
         }
-        let Some(Ledger { row, allocations, commands }) = self.ledgers.get_mut(&id) else { return };
+        let Some(ProcessIndex { row, allocations, commands }) = self.indexes.get_mut(&id) else {
+            return;
+        };
         let (row, stale, peaks) = (*row, &mut self.stale, &mut self.peaks);
         let process = &mut snapshot.processes[row];
         match event {
@@ -69,18 +71,18 @@ impl Programs {
                 let was_running = process.is_running();
                 process::end(process, ending, last_calls, at);
                 if was_running {
-                    allocations.stacks.chart(&mut snapshot.stacks, at);
-                    self.retire(snapshot, id, row);
+                    allocations.stacks.record_history(&mut snapshot.stacks, at);
+                    self.finish_process(snapshot, id, row);
                 }
             }
             ProgramEvent::BufferCreated(buffer) => allocations.create(snapshot, row, peaks, buffer),
             ProgramEvent::BufferResized { id, size_bytes } => {
-                if let Some(buffer) = allocations.listed(snapshot, id) {
+                if let Some(buffer) = allocations.buffer_row(snapshot, id) {
                     buffer.size_bytes = size_bytes;
                 }
             }
             ProgramEvent::BufferMoved { id, bytes_in, bytes_out } => {
-                if let Some(buffer) = allocations.listed(snapshot, id) {
+                if let Some(buffer) = allocations.buffer_row(snapshot, id) {
                     buffer.bytes_in = buffer.bytes_in.saturating_add(bytes_in);
                     buffer.bytes_out = buffer.bytes_out.saturating_add(bytes_out);
                 }
@@ -89,18 +91,18 @@ impl Programs {
             ProgramEvent::BufferBound { id, kernel } => allocations.bind(snapshot, id, &kernel),
             ProgramEvent::StackSeen { stack, trace } => {
                 allocations.stacks.describe(&mut snapshot.stacks, id, stack, trace);
-                self.described.insert((id, stack));
+                self.symbolized.insert((id, stack));
             }
-            ProgramEvent::Suspect(call) => evidence::note(process, call),
+            ProgramEvent::Suspect(call) => evidence::record_suspect_call(process, call),
             ProgramEvent::Overheads(overheads) => process.evidence.overheads = overheads,
             ProgramEvent::RanExitHandlers => process.evidence.ran_exit_handlers = true,
-            ProgramEvent::Trailed { device, name } => {
+            ProgramEvent::TrailingLaunch { device, name } => {
                 let kernel = commands.kernel(snapshot, row, device, &name);
                 snapshot.kernels[kernel].trailing_launches += 1;
             }
             ProgramEvent::BufferReleased { id, .. } => {
                 if let Some(vacated) = allocations.release(snapshot, row, peaks, id) {
-                    self.unlist_buffer(snapshot, vacated);
+                    self.remove_buffer_row(snapshot, vacated);
                 }
             }
             ProgramEvent::Built(mut build) => {
@@ -131,9 +133,9 @@ impl Programs {
                 commands.time(snapshot, row, stale, device, &work, (timestamps, weight));
             }
             ProgramEvent::TimerUnreliable { device } => {
-                commands.void_times(snapshot, device);
-                timeline::void_times(snapshot, id, device);
-                self.busy.void(&mut snapshot.processes[row]);
+                commands.reject_timings(snapshot, device);
+                timeline::reject_timings(snapshot, id, device);
+                self.busy.invalidate(&mut snapshot.processes[row]);
             }
             ProgramEvent::Span { queue, device, span } => {
                 self.busy.add(id, &span);
@@ -147,7 +149,7 @@ impl Programs {
                 (process.live_objects, process.host_time) = (Some(live_objects), Some(host_time));
             }
             ProgramEvent::Failed(failure) => process::count_failure(process, failure),
-            ProgramEvent::Untraced(feature) => process::note_untraced(process, feature),
+            ProgramEvent::Untraced(feature) => process::add_untraced(process, feature),
             ProgramEvent::Dropped { records, affects_memory } => {
                 process.memory_incomplete |= affects_memory;
                 process.dropped_records = process.dropped_records.saturating_add(records);
@@ -157,75 +159,75 @@ impl Programs {
     }
 
     fn start(&mut self, snapshot: &mut Snapshot, process: Process) {
-        if self.ledgers.contains_key(&process.id) {
+        if self.indexes.contains_key(&process.id) {
             if process.role != Role::Worker {
                 return;
             }
-            self.take_out(snapshot, &FxHashSet::from_iter([process.id]));
+            self.remove_processes(snapshot, &FxHashSet::from_iter([process.id]));
         }
-        self.make_room_for_a_process(snapshot);
+        self.evict_if_full(snapshot);
         let row = snapshot.processes.len();
-        self.ledgers.insert(process.id, Ledger { row, ..Ledger::default() });
+        self.indexes.insert(process.id, ProcessIndex { row, ..ProcessIndex::default() });
         snapshot.processes.push(process);
     }
 
     /// An ended program's buffers stay listed, since they may be leaks, but they no longer occupy
     /// the device. A worker's are of no further interest.
-    fn retire(&mut self, snapshot: &mut Snapshot, id: ProcessId, row: usize) {
+    fn finish_process(&mut self, snapshot: &mut Snapshot, id: ProcessId, row: usize) {
         let process = &mut snapshot.processes[row];
         self.busy.close(process);
         if process.role == Role::Worker {
             (process.live_buffers, process.live_bytes) = (0, 0);
             process.memory.values_mut().for_each(|memory| memory.set(0));
-            self.ledgers.entry(id).and_modify(|ledger| ledger.allocations = Allocations::default());
+            self.indexes.entry(id).and_modify(|index| index.allocations = BufferTable::default());
             snapshot.buffers.retain(|buffer| buffer.process != id);
             self.reindex(snapshot);
         }
         self.peaks.recount(snapshot);
     }
 
-    fn unlist_buffer(&mut self, snapshot: &mut Snapshot, row: usize) {
+    fn remove_buffer_row(&mut self, snapshot: &mut Snapshot, row: usize) {
         snapshot.buffers.swap_remove(row);
         if let Some(moved) = snapshot.buffers.get(row)
-            && let Some(ledger) = self.ledgers.get_mut(&moved.process)
+            && let Some(index) = self.indexes.get_mut(&moved.process)
         {
-            ledger.allocations.relist(moved.id, row);
+            index.allocations.set_row(moved.id, row);
         }
     }
 
     /// Brings the totals and percentiles of the rows that changed up to date.
     pub fn summarize(&mut self, snapshot: &mut Snapshot) {
         self.stale.summarize(snapshot);
-        self.busy.summarize(&mut snapshot.processes, |id| Some(self.ledgers.get(&id)?.row));
-        if !self.described.is_empty() {
-            stacks::update_sites(snapshot, &std::mem::take(&mut self.described));
+        self.busy.summarize(&mut snapshot.processes, |id| Some(self.indexes.get(&id)?.row));
+        if !self.symbolized.is_empty() {
+            stacks::update_sites(snapshot, &std::mem::take(&mut self.symbolized));
         }
     }
 
-    pub fn take_rates(&mut self, snapshot: &mut Snapshot, elapsed: Nanos) {
-        for ledger in self.ledgers.values_mut() {
-            let is_running = snapshot.processes[ledger.row].is_running();
-            ledger.commands.take_rates(snapshot, elapsed, is_running);
+    pub fn update_rates(&mut self, snapshot: &mut Snapshot, elapsed: Nanos) {
+        for index in self.indexes.values_mut() {
+            let is_running = snapshot.processes[index.row].is_running();
+            index.commands.update_rates(snapshot, elapsed, is_running);
             if is_running {
-                ledger.allocations.stacks.chart(&mut snapshot.stacks, snapshot.now_ns);
-                evidence::chart(&mut snapshot.processes[ledger.row], snapshot.now_ns);
+                index.allocations.stacks.record_history(&mut snapshot.stacks, snapshot.now_ns);
+                evidence::record_history(&mut snapshot.processes[index.row], snapshot.now_ns);
             }
         }
-        self.peaks.chart(snapshot);
+        self.peaks.record_history(snapshot);
     }
 
-    pub fn chart_spikes(&mut self, snapshot: &mut Snapshot) {
-        if self.peaks.has_uncharted_spike(snapshot) {
-            self.peaks.chart(snapshot);
+    pub fn record_spikes(&mut self, snapshot: &mut Snapshot) {
+        if self.peaks.has_unrecorded_spike(snapshot) {
+            self.peaks.record_history(snapshot);
         }
     }
 
     pub fn reset(&mut self, snapshot: &mut Snapshot) {
-        for ledger in self.ledgers.values_mut() {
-            ledger.commands.reset(snapshot);
-            let process = &mut snapshot.processes[ledger.row];
+        for index in self.indexes.values_mut() {
+            index.commands.reset(snapshot);
+            let process = &mut snapshot.processes[index.row];
             process::reset(process, snapshot.now_ns);
-            ledger.allocations.stacks.reset(&mut snapshot.stacks);
+            index.allocations.stacks.reset(&mut snapshot.stacks);
             self.busy.restart(process);
         }
         snapshot.device_memory.iter_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);

@@ -3,7 +3,7 @@
 use crate::model::{Ending, FailedCall, MemoryTotals, Nanos, Process};
 
 /// More than OpenCL has calls; only a damaged record could reach it.
-const MAX_NOTES: usize = 512;
+const MAX_LIST_ENTRIES: usize = 512;
 
 pub fn end(process: &mut Process, ending: Ending, last_calls: Vec<String>, at: Nanos) {
     process.ending = Some(ending);
@@ -25,13 +25,13 @@ pub fn count_failure(process: &mut Process, failure: FailedCall) {
     match failures.iter().position(|old| (&old.call, &old.error) == (&failure.call, &failure.error))
     {
         Some(at) => failures[at].count = failures[at].count.saturating_add(failure.count),
-        None if failures.len() < MAX_NOTES => failures.push(failure),
+        None if failures.len() < MAX_LIST_ENTRIES => failures.push(failure),
         None => process.dropped_records += 1,
     }
 }
 
-/// Adds an ended process's totals to those of the row that stands for many.
-pub fn absorb(many: &mut Process, one: &Process) {
+/// Adds an ended process's totals to those of the row for earlier processes.
+pub fn merge_ended(total: &mut Process, one: &Process) {
     let Process {
         buffers_created,
         live_buffers,
@@ -60,14 +60,14 @@ pub fn absorb(many: &mut Process, one: &Process) {
         host_time: _,
         evidence: _,
     } = one;
-    many.buffers_created += buffers_created;
-    many.live_buffers += live_buffers;
-    many.live_bytes = many.live_bytes.saturating_add(*live_bytes);
-    many.peak_bytes = many.peak_bytes.max(*peak_bytes);
-    many.memory_incomplete |= memory_incomplete;
-    many.dropped_records = many.dropped_records.saturating_add(*dropped_records);
-    failed_calls.iter().for_each(|failure| count_failure(many, failure.clone()));
-    untraced.iter().for_each(|feature| note_untraced(many, feature.clone()));
+    total.buffers_created += buffers_created;
+    total.live_buffers += live_buffers;
+    total.live_bytes = total.live_bytes.saturating_add(*live_bytes);
+    total.peak_bytes = total.peak_bytes.max(*peak_bytes);
+    total.memory_incomplete |= memory_incomplete;
+    total.dropped_records = total.dropped_records.saturating_add(*dropped_records);
+    failed_calls.iter().for_each(|failure| count_failure(total, failure.clone()));
+    untraced.iter().for_each(|feature| add_untraced(total, feature.clone()));
 }
 
 /// Restarts the peaks and the counts of failures. `BusyTimes` restarts the busy fraction.
@@ -111,8 +111,8 @@ pub fn reset(process: &mut Process, now: Nanos) {
     );
 }
 
-pub fn note_untraced(process: &mut Process, feature: String) {
-    if !process.untraced.contains(&feature) && process.untraced.len() < MAX_NOTES {
+pub fn add_untraced(process: &mut Process, feature: String) {
+    if !process.untraced.contains(&feature) && process.untraced.len() < MAX_LIST_ENTRIES {
         process.untraced.push(feature);
     }
 }

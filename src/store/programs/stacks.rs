@@ -14,13 +14,14 @@ const ROWS_WITH_FRAMES: usize = 5_000;
 const UNKNOWN: u32 = 0;
 
 #[derive(Default)]
-pub struct Stacks {
+pub struct StackRows {
     rows: FxHashMap<u32, usize>,
-    /// Those whose live memory is not what it was at the peak. Only they need copying at the next.
+    /// The stacks whose live memory has changed since the last peak. Only they need updating at the
+    /// next peak.
     changed: FxHashSet<u32>,
 }
 
-impl Stacks {
+impl StackRows {
     /// A stack's row, added if it is new and there is room.
     pub fn row<'a>(
         &mut self,
@@ -52,7 +53,7 @@ impl Stacks {
     }
 
     /// The row of a stack that has allocated. A benchmark's buffers have none.
-    pub fn known<'a>(&self, all: &'a mut [Stack], id: Option<u32>) -> Option<&'a mut Stack> {
+    pub fn get_mut<'a>(&self, all: &'a mut [Stack], id: Option<u32>) -> Option<&'a mut Stack> {
         all.get_mut(*self.rows.get(&id?)?)
     }
 
@@ -63,14 +64,14 @@ impl Stacks {
         id: Option<u32>,
         change: impl FnOnce(&mut AllocationStats),
     ) {
-        if let Some(stack) = self.known(all, id) {
+        if let Some(stack) = self.get_mut(all, id) {
             change(&mut stack.account);
             self.changed.insert(stack.id);
         }
     }
 
     pub fn mark_peak(&mut self, all: &mut [Stack]) {
-        // Draining a set costs its capacity, so a large one is let go of.
+        // Draining a set costs its capacity, so a large one is shrunk.
         for id in self.changed.drain() {
             let account = &mut all[self.rows[&id]].account;
             account.at_peak = account.live;
@@ -78,14 +79,14 @@ impl Stacks {
         self.changed.shrink_to(16);
     }
 
-    pub fn chart(&self, all: &mut [Stack], now: Nanos) {
+    pub fn record_history(&self, all: &mut [Stack], now: Nanos) {
         for &row in self.rows.values() {
             let stack = &mut all[row];
             stack.live_bytes.record(now, stack.account.live.bytes);
         }
     }
 
-    /// Starts the peak and the transfers afresh.
+    /// Resets the peaks and the counts of transfers.
     pub fn reset(&mut self, all: &mut [Stack]) {
         self.mark_peak(all);
         for &row in self.rows.values() {
@@ -95,21 +96,21 @@ impl Stacks {
         }
     }
 
-    pub fn relist(&mut self, id: u32, row: usize) {
+    pub fn set_row(&mut self, id: u32, row: usize) {
         self.rows.insert(id, row);
     }
 }
 
-pub fn note_kernel(kernels: &mut Vec<Arc<str>>, kernel: &Arc<str>) {
+pub fn add_kernel_name(kernels: &mut Vec<Arc<str>>, kernel: &Arc<str>) {
     if kernels.len() < MAX_BOUND_KERNELS && !kernels.contains(kernel) {
         kernels.push(kernel.clone());
     }
 }
 
 /// Gives the buffers of these stacks their stack's site, in one pass however many there are.
-pub fn update_sites(snapshot: &mut Snapshot, described: &FxHashSet<(ProcessId, u32)>) {
+pub fn update_sites(snapshot: &mut Snapshot, symbolized: &FxHashSet<(ProcessId, u32)>) {
     let stacks = snapshot.stacks.iter().map(|stack| ((stack.process, stack.id), &stack.site));
-    let sites: FxHashMap<_, _> = stacks.filter(|(key, _)| described.contains(key)).collect();
+    let sites: FxHashMap<_, _> = stacks.filter(|(key, _)| symbolized.contains(key)).collect();
     for buffer in &mut snapshot.buffers {
         if let Some(site) = buffer.stack.and_then(|stack| sites.get(&(buffer.process, stack))) {
             buffer.site.clone_from(site);
@@ -120,6 +121,7 @@ pub fn update_sites(snapshot: &mut Snapshot, described: &FxHashSet<(ProcessId, u
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::CountAndBytes;
     use crate::model::{Buffer, Event, Frame, ProgramEvent, Role};
     use crate::store::Store;
 

@@ -1,6 +1,6 @@
 use super::buffers::MAX_LISTED_BUFFERS;
 use super::commands::MAX_KERNEL_ROWS;
-use super::rows::MAX_PROCESSES;
+use super::eviction::MAX_PROCESSES;
 use crate::model::clock::SECOND;
 use crate::model::*;
 use crate::store::Store;
@@ -83,11 +83,11 @@ fn random_churn_in_two_processes_keeps_rows_and_totals_in_step() {
         }
     }
     let snapshot = store.snapshot();
-    let mut listed: Vec<_> =
+    let mut buffer_row: Vec<_> =
         snapshot.buffers.iter().map(|b| (b.process.0, b.id, b.size_bytes)).collect();
-    listed.sort_unstable();
+    buffer_row.sort_unstable();
     live.sort_unstable();
-    assert_eq!(listed, live);
+    assert_eq!(buffer_row, live);
     assert_eq!(
         snapshot.device_memory[0].live_bytes,
         live.iter().map(|buffer| buffer.2).sum::<u64>()

@@ -8,7 +8,7 @@ use crate::model::{DeviceId, Lane, ProcessId, Snapshot, Span, SpanKind};
 
 /// Over all lanes. It keeps a saved timeline to a few megabytes.
 pub const MAX_SPANS: usize = 32_768;
-/// Past this many, the lane that has been quiet for longest makes way.
+/// Past this many, the least recently used lane is evicted.
 pub const MAX_LANES: usize = 512;
 /// Trimming looks at every lane, so it makes room for many spans at once.
 const SPANS_AFTER_TRIMMING: usize = MAX_SPANS / 8 * 7;
@@ -18,12 +18,12 @@ type LaneKey = (ProcessId, Option<u32>);
 
 /// Where the lanes of this store's own processes are in the snapshot.
 #[derive(Default)]
-pub struct Timeline {
+pub struct LaneRows {
     rows: FxHashMap<LaneKey, usize>,
     spans: usize,
 }
 
-impl Timeline {
+impl LaneRows {
     pub fn add(
         &mut self,
         snapshot: &mut Snapshot,
@@ -94,7 +94,7 @@ fn insert_by_start(spans: &mut VecDeque<Span>, span: Span) {
 }
 
 /// Marks all that a process ran on a device as not timed.
-pub fn void_times(snapshot: &mut Snapshot, process: ProcessId, device: DeviceId) {
+pub fn reject_timings(snapshot: &mut Snapshot, process: ProcessId, device: DeviceId) {
     let lanes = snapshot.timeline.iter_mut();
     let lanes = lanes.filter(|lane| lane.process == process && lane.device == Some(device));
     for span in lanes.flat_map(|lane| &mut lane.spans) {
@@ -106,7 +106,7 @@ pub fn void_times(snapshot: &mut Snapshot, process: ProcessId, device: DeviceId)
 mod tests {
     use super::*;
 
-    fn add(timeline: &mut Timeline, snapshot: &mut Snapshot, queue: u32, start_ns: u64) {
+    fn add(timeline: &mut LaneRows, snapshot: &mut Snapshot, queue: u32, start_ns: u64) {
         let span = Span { start_ns, end_ns: start_ns + 1, ..Span::default() };
         timeline.add(snapshot, (ProcessId(1), Some(queue)), None, span);
     }

@@ -15,31 +15,31 @@ use std::time::Duration;
 use addr2line::Loader;
 
 use crate::model::{Event, EventSink, Frame, ProcessId, ProgramEvent, StackTrace};
-pub use module::Module;
+pub use module::ModuleFile;
 use module::Symbol;
 
 /// Stacks that find the queue full keep their modules and offsets.
 const MAX_WAITING: usize = 20_000;
-/// Files are closed after this long without a request. It frees their tables, and lets go of
-/// mappings that the next build may overwrite.
-const IDLE: Duration = Duration::from_secs(2);
+/// Files are closed after this long without a request. It frees their tables, and releases mappings
+/// that the next build may overwrite.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_OPEN_FILES: usize = 64;
 
 /// An offset in a module, or a bare address.
-pub type Address = (Option<Arc<Module>>, u64);
+pub type Address = (Option<Arc<ModuleFile>>, u64);
 
-struct Request {
+struct SymbolRequest {
     process: ProcessId,
     stack: u32,
     addresses: Vec<Address>,
 }
 
-pub struct Resolver {
-    requests: SyncSender<Request>,
+pub struct Symbolizer {
+    requests: SyncSender<SymbolRequest>,
     thread: JoinHandle<()>,
 }
 
-impl Resolver {
+impl Symbolizer {
     pub fn start(sink: EventSink) -> Self {
         let (requests, waiting) = mpsc::sync_channel(MAX_WAITING);
         Self { requests, thread: thread::spawn(move || serve(&waiting, &sink)) }
@@ -47,7 +47,7 @@ impl Resolver {
 
     /// The stack with its symbols will go to the sink, in place of the one that is there.
     pub fn request(&self, process: ProcessId, stack: u32, addresses: Vec<Address>) {
-        let _ = self.requests.try_send(Request { process, stack, addresses });
+        let _ = self.requests.try_send(SymbolRequest { process, stack, addresses });
     }
 
     /// Returns once every request has been answered.
@@ -57,28 +57,28 @@ impl Resolver {
     }
 }
 
-/// The stack as modules and offsets, which takes no file.
-pub fn bare(addresses: &[Address]) -> StackTrace {
-    let symbol = |address| Symbol { frame: bare_frame(address), linkage_name: String::new() };
+/// The stack as modules and offsets, without reading any file.
+pub fn unsymbolized(addresses: &[Address]) -> StackTrace {
+    let symbol = |address| Symbol { frame: raw_frame(address), linkage_name: String::new() };
     site::trace(addresses.iter().map(symbol).collect())
 }
 
-fn bare_frame((module, offset): &Address) -> Frame {
+fn raw_frame((module, offset): &Address) -> Frame {
     let outside = || Frame { offset: Some(*offset), ..Frame::default() };
-    module.as_ref().map_or_else(outside, |module| module.bare_frame(*offset))
+    module.as_ref().map_or_else(outside, |module| module.raw_frame(*offset))
 }
 
-fn serve(waiting: &Receiver<Request>, sink: &EventSink) {
+fn serve(waiting: &Receiver<SymbolRequest>, sink: &EventSink) {
     let mut open = HashMap::new();
     loop {
-        let request = match waiting.recv_timeout(IDLE) {
+        let request = match waiting.recv_timeout(IDLE_TIMEOUT) {
             Err(RecvTimeoutError::Timeout) => {
                 open.clear();
                 waiting.recv().ok()
             }
             received => received.ok(),
         };
-        let Some(Request { process, stack, addresses }) = request else { return };
+        let Some(SymbolRequest { process, stack, addresses }) = request else { return };
         if open.len() > MAX_OPEN_FILES {
             open.clear();
         }
@@ -88,9 +88,9 @@ fn serve(waiting: &Receiver<Request>, sink: &EventSink) {
     }
 }
 
-fn look_up(open: &mut HashMap<Arc<Module>, Option<Loader>>, address: &Address) -> Vec<Symbol> {
+fn look_up(open: &mut HashMap<Arc<ModuleFile>, Option<Loader>>, address: &Address) -> Vec<Symbol> {
     let (Some(module), offset) = address else {
-        return vec![Symbol { frame: bare_frame(address), linkage_name: String::new() }];
+        return vec![Symbol { frame: raw_frame(address), linkage_name: String::new() }];
     };
     let loader = open.entry(module.clone()).or_insert_with(|| module.open());
     module.look_up(loader.as_ref(), *offset)

@@ -14,7 +14,7 @@ const DEBUG_DIRECTORY: &str = "/usr/lib/debug";
 
 /// A file as it was when the program loaded it.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Module {
+pub struct ModuleFile {
     pub path: PathBuf,
     /// Empty if it has none.
     pub build_id: Vec<u8>,
@@ -26,7 +26,7 @@ pub struct Symbol {
     pub linkage_name: String,
 }
 
-impl Module {
+impl ModuleFile {
     /// `None` if the file has gone or been replaced, since its symbols would then be wrong.
     pub fn open(&self) -> Option<Loader> {
         let hex: String = self.build_id.iter().map(|byte| format!("{byte:02x}")).collect();
@@ -53,12 +53,12 @@ impl Module {
         build_id.as_ref() == Some(&self.build_id)
     }
 
-    pub fn bare_frame(&self, offset: u64) -> Frame {
+    pub fn raw_frame(&self, offset: u64) -> Frame {
         let module = Some(text::line(&self.path.to_string_lossy()));
         Frame { module, offset: Some(offset), ..Frame::default() }
     }
 
-    /// What stands at an offset: each inlined call, and then the function that holds them.
+    /// The symbols at an offset: each inlined call, and then the function that holds them.
     pub fn look_up(&self, loader: Option<&Loader>, offset: u64) -> Vec<Symbol> {
         let symbol = |name: Option<&str>, location: Option<addr2line::Location>| {
             let function = name.map(|name| addr2line::demangle_auto(Cow::from(name), None));
@@ -66,7 +66,7 @@ impl Module {
                 function: function.map(|function| text::name(function.as_bytes())),
                 file: location.as_ref().and_then(|location| location.file).map(text::line),
                 line: location.and_then(|location| location.line),
-                ..self.bare_frame(offset)
+                ..self.raw_frame(offset)
             };
             Symbol { frame, linkage_name: name.unwrap_or_default().to_owned() }
         };

@@ -1,4 +1,4 @@
-//! Chooses the frame that a stack is known by.
+//! Chooses a stack's call site.
 
 use std::sync::Arc;
 

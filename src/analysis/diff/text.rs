@@ -1,6 +1,6 @@
-//! A comparison in words, for the command line and the screen alike.
+//! A comparison as text, for both the command line and the screen.
 
-use super::{Change, Comparison, Gaps, Kind, Metric, Quantity, Subject, Verdict};
+use super::{Change, Comparison, ItemKind, Metric, MissingData, Quantity, Subject, Verdict};
 use crate::model::Unit;
 use crate::units;
 
@@ -18,10 +18,10 @@ impl Subject {
     /// `kernel forces`, `transfer.copy 4 MiB on NVIDIA H100`.
     pub fn label(&self, with_device: bool) -> String {
         let kind = match self.kind {
-            Kind::Kernel => "kernel ",
-            Kind::Transfer => "transfer ",
-            Kind::Memory => "memory of ",
-            Kind::Benchmark => "",
+            ItemKind::Kernel => "kernel ",
+            ItemKind::Transfer => "transfer ",
+            ItemKind::Memory => "memory of ",
+            ItemKind::Benchmark => "",
         };
         let size = self.size_bytes.map(|size| format!(" {}", units::bytes(size)));
         let device = self.device.as_ref().filter(|_| with_device).map(|name| format!(" on {name}"));
@@ -64,7 +64,7 @@ impl Change {
 
     /// `100 → 200 launches`, where a change of count may explain a change of total.
     pub fn count_change(&self) -> Option<String> {
-        let things = if self.subject.kind == Kind::Kernel { "launches" } else { "transfers" };
+        let things = if self.subject.kind == ItemKind::Kernel { "launches" } else { "transfers" };
         let [old, new] = [self.old_count, self.new_count].map(units::grouped);
         (self.metric == Metric::Total && old != new).then(|| format!("{old} → {new} {things}"))
     }
@@ -83,15 +83,15 @@ impl Comparison {
 
     /// A sentence for each thing that the two snapshots lack.
     pub fn caveats(&self) -> Vec<String> {
-        let of = |(side, gaps): (&str, Gaps)| {
-            let cut_short = gaps.cut_short.then(|| {
+        let of = |(side, missing): (&str, MissingData)| {
+            let cut_short = missing.cut_short.then(|| {
                 format!("The {side} run was unfinished or killed, so totals are not compared.")
             });
-            let lost = (gaps.dropped_records > 0).then(|| {
-                let records = units::plural(gaps.dropped_records, "record", "records");
+            let lost = (missing.dropped_records > 0).then(|| {
+                let records = units::plural(missing.dropped_records, "record", "records");
                 format!("The {side} run lost {records}, so its times rest on fewer commands.")
             });
-            let doubt = (gaps.doubtful).then(|| {
+            let doubt = (missing.has_sampling_error).then(|| {
                 format!("The {side} run's sampled times are in doubt. Record it with --exact.")
             });
             cut_short.into_iter().chain(doubt).chain(lost)

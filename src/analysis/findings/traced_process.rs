@@ -10,7 +10,7 @@ use crate::model::{
     Role, Snapshot, Stack, Transfer,
 };
 
-pub struct Subject<'a> {
+pub struct TracedProcess<'a> {
     pub snapshot: &'a Snapshot,
     pub process: &'a Process,
     pub kernels: Vec<&'a Kernel>,
@@ -20,7 +20,7 @@ pub struct Subject<'a> {
     stacks: FxHashMap<u32, &'a Stack>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> TracedProcess<'a> {
     /// Sorts the rows in one pass, since a test suite may have thousands of processes.
     pub fn all(snapshot: &'a Snapshot) -> impl Iterator<Item = Self> {
         let mut kernels = by_process(&snapshot.kernels, |row| row.process);
@@ -79,8 +79,8 @@ impl<'a> Subject<'a> {
             && matches!(self.process.ending, Some(Ending::Exited { .. }))
     }
 
-    /// Whether the absence of something from the record shows that it did not happen.
-    pub fn is_fully_seen(&self) -> bool {
+    /// Whether the trace is complete: no record was lost, and no untraced feature was used.
+    pub fn is_fully_traced(&self) -> bool {
         self.process.dropped_records == 0 && self.process.untraced.is_empty()
     }
 
@@ -88,7 +88,7 @@ impl<'a> Subject<'a> {
         self.kernels.iter().map(|kernel| kernel.launches).fold(0, u64::saturating_add)
     }
 
-    /// The device's measured figure. Of a sweep, that of the size nearest to `size_bytes`.
+    /// A benchmark's median on the device. For a sweep, at the size nearest to `size_bytes`.
     pub fn baseline(&self, device: DeviceId, name: &str, size_bytes: u64) -> Option<f64> {
         let rows = self.snapshot.benchmarks.iter().filter(|row| {
             row.device == device && row.name == name && row.status == BenchStatus::Ok

@@ -4,9 +4,9 @@ use crate::model::{CountAndBytes, Nanos};
 use crate::units;
 
 /// `1 buffer (4 MiB)`, `212 buffers (1.70 GiB)`. Those that share another's storage have no bytes.
-pub fn buffers(tally: CountAndBytes) -> String {
-    let count = units::plural(tally.count, "buffer", "buffers");
-    match tally.bytes {
+pub fn buffers(objects: CountAndBytes) -> String {
+    let count = units::plural(objects.count, "buffer", "buffers");
+    match objects.bytes {
         0 => count,
         bytes => format!("{count} ({})", units::bytes(bytes)),
     }

@@ -1,4 +1,4 @@
-//! Makes the timeline's spans, and fits the untimed stretches between the timed ones.
+//! Makes the timeline's spans, and fits the runs of untimed commands between the timed ones.
 
 use std::sync::{Arc, LazyLock};
 
@@ -13,23 +13,23 @@ const MAX_QUEUES: usize = 4096;
 static UNTIMED: LazyLock<Arc<str>> = LazyLock::new(|| "not timed".into());
 
 #[derive(Clone, Copy)]
-pub struct Queue {
+pub struct QueueLane {
     pub number: u32,
     pub device: DeviceId,
 }
 
 #[derive(Default)]
-pub struct Lanes {
+pub struct SpanBuilder {
     /// When each queue's latest span ended.
     free_from: FxHashMap<u32, Nanos>,
     /// Shared by the many spans that have them.
     names: FxHashMap<&'static str, Arc<str>>,
 }
 
-impl Lanes {
+impl SpanBuilder {
     pub fn command(
         &mut self,
-        queue: Queue,
+        queue: QueueLane,
         work: &Work,
         queued: Nanos,
         [start_ns, end_ns]: [Nanos; 2],
@@ -48,20 +48,19 @@ impl Lanes {
     }
 
     /// The commands ran after the queue's latest span, and had finished by `end_ns`.
-    pub fn untimed(&mut self, queue: Queue, stretch: &UntimedRun, end_ns: Nanos) -> ProgramEvent {
+    pub fn untimed(&mut self, queue: QueueLane, run: &UntimedRun, end_ns: Nanos) -> ProgramEvent {
         let free_from = self.free_from.get(&queue.number).copied().unwrap_or(0);
-        let start_ns = stretch.since.max(free_from).min(end_ns);
+        let start_ns = run.since.max(free_from).min(end_ns);
         let span = Span {
             kind: SpanKind::Untimed,
             name: UNTIMED.clone(),
             start_ns,
             end_ns,
-            queued_ns: Some(stretch.since),
+            queued_ns: Some(run.since),
             bytes: None,
-            commands: stretch.commands,
-            // A timed command reads a little longer than an untimed one runs.
-            busy_ns: Some(stretch.estimated_ns.min(end_ns - start_ns))
-                .filter(|_| stretch.estimated_ns > 0),
+            commands: run.commands,
+            // Timing adds a little to a command, so the estimate may exceed the span.
+            busy_ns: Some(run.estimated_ns.min(end_ns - start_ns)).filter(|_| run.estimated_ns > 0),
         };
         self.on(queue, span)
     }
@@ -76,7 +75,7 @@ impl Lanes {
         ProgramEvent::Span { queue: None, device: None, span }
     }
 
-    fn on(&mut self, queue: Queue, span: Span) -> ProgramEvent {
+    fn on(&mut self, queue: QueueLane, span: Span) -> ProgramEvent {
         if self.free_from.len() == MAX_QUEUES {
             self.free_from.clear();
         }

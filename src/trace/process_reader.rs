@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::counters::{self, Counters};
-use super::devices::Devices;
-use super::mapping::Mapping;
+use super::counters::{self, CounterReader};
+use super::devices::DeviceMap;
+use super::mapping::MappedRegion;
 use super::overheads::OverheadEstimator;
-use super::processes;
+use super::procfs;
 use super::stacks::StackCollector;
 use super::suspect_calls::SuspectCallDetector;
-use super::symbols::Resolver;
+use super::symbols::Symbolizer;
 use super::translate::Translator;
 use crate::model::{Ending, Event, Nanos, Problem, ProcessId, ProgramEvent, Role, clock};
 use crate::wire::{self, Record, RingReader, Started};
@@ -20,33 +20,33 @@ const BATCH: usize = 8_192;
 /// Records that are kept here while the devices have no ids, so that the ring does not fill.
 const MAX_BACKLOG: usize = 1 << 18;
 
-pub struct Traced {
+pub struct ProcessReader {
     id: ProcessId,
     pub pid: u32,
     start_time: Option<u64>,
-    region: Mapping,
+    region: MappedRegion,
     reader: RingReader,
     backlog: VecDeque<Record>,
     translator: Translator,
     stacks: StackCollector,
     suspect_calls: SuspectCallDetector,
     overheads: OverheadEstimator,
-    counters: Counters,
+    counters: CounterReader,
     has_started: bool,
-    /// When it was found to be gone, and how it went if its parent knows.
+    /// When it was found to have ended, and how, if cltop is its parent.
     end: Option<(Nanos, Option<Ending>)>,
-    /// Records that made no sense, and have not been told of.
+    /// Invalid records that have not been reported yet.
     unreadable: u64,
     has_lost_memory_records: bool,
-    has_told_of_damage: bool,
+    has_reported_corruption: bool,
 }
 
-impl Traced {
-    pub fn new(pid: u32, region: Mapping) -> Self {
+impl ProcessReader {
+    pub fn new(pid: u32, region: MappedRegion) -> Self {
         Self {
             id: ProcessId::random(),
             pid,
-            start_time: processes::start_time(pid),
+            start_time: procfs::start_time(pid),
             region,
             reader: RingReader::default(),
             backlog: VecDeque::new(),
@@ -54,12 +54,12 @@ impl Traced {
             stacks: StackCollector::default(),
             suspect_calls: SuspectCallDetector::default(),
             overheads: OverheadEstimator::default(),
-            counters: Counters::default(),
+            counters: CounterReader::default(),
             has_started: false,
             end: None,
             unreadable: 0,
             has_lost_memory_records: false,
-            has_told_of_damage: false,
+            has_reported_corruption: false,
         }
     }
 
@@ -69,7 +69,7 @@ impl Traced {
 
     /// Whether its pid now names no process, or another one.
     pub fn is_gone(&self) -> bool {
-        self.start_time.is_none() || processes::start_time(self.pid) != self.start_time
+        self.start_time.is_none() || procfs::start_time(self.pid) != self.start_time
     }
 
     pub fn end(&mut self, ending: Option<Ending>) {
@@ -89,8 +89,8 @@ impl Traced {
     }
 
     /// Adds a batch of events to `out`, and says whether more are waiting.
-    pub fn read(&mut self, devices: &mut Devices, out: &mut Vec<Event>) -> bool {
-        // First, so that the store hears of a loss before the records that followed it.
+    pub fn read(&mut self, devices: &mut DeviceMap, out: &mut Vec<Event>) -> bool {
+        // First, so that the store learns of a loss before the records that followed it.
         let loss = self.counters.losses(&self.region);
         let has_more = self.fetch(BATCH.saturating_sub(self.backlog.len()));
         let mut events = Vec::new();
@@ -104,12 +104,12 @@ impl Traced {
             events.extend(self.stacks.observe(&record));
             events.extend(self.suspect_calls.observe(&record));
             self.overheads.observe(&record);
-            let is_sound = self.translator.translate(record, devices, &mut events).is_some();
-            self.unreadable += u64::from(!is_sound);
+            let is_valid = self.translator.translate(record, devices, &mut events).is_some();
+            self.unreadable += u64::from(!is_valid);
         }
         events.extend(self.overheads.take_update());
         self.counters.read(&self.region, &self.translator, &mut events);
-        let damage = self.damage(&mut events);
+        let corruption = self.corruption(&mut events);
         if self.has_lost_memory_records {
             events.extend(self.counters.memory(&self.region, &self.translator, !events.is_empty()));
         }
@@ -120,7 +120,7 @@ impl Traced {
             events.extend(self.ended());
         }
 
-        out.extend(devices.news().chain(damage.map(Event::Problem)));
+        out.extend(devices.take_added().chain(corruption.map(Event::Problem)));
         for event in events {
             if let ProgramEvent::TimerUnreliable { device } = event {
                 out.push(Event::Problem(Problem {
@@ -138,9 +138,9 @@ impl Traced {
     }
 
     /// Call it once the events of [`Self::read`] have been sent, so that the answers follow them.
-    pub fn request_symbols(&mut self, resolver: &Resolver) {
+    pub fn request_symbols(&mut self, symbolizer: &Symbolizer) {
         for (stack, addresses) in self.stacks.unresolved.drain(..) {
-            resolver.request(self.id, stack, addresses);
+            symbolizer.request(self.id, stack, addresses);
         }
     }
 
@@ -158,18 +158,19 @@ impl Traced {
         ProgramEvent::Started { pid: self.pid, role: Role::Traced, command, rank, at }
     }
 
-    /// Counts what made no sense as lost. If no loss explains it, the program is to blame.
-    fn damage(&mut self, events: &mut Vec<ProgramEvent>) -> Option<Problem> {
+    /// Counts invalid records as lost. If no dropped record explains them, the program has
+    /// corrupted the shared memory.
+    fn corruption(&mut self, events: &mut Vec<ProgramEvent>) -> Option<Problem> {
         let records = std::mem::take(&mut self.unreadable);
-        let is_damaged = self.counters.is_damaged
+        let is_corrupt = self.counters.is_corrupt
             || self.region.magic.load(Relaxed) != wire::MAGIC
             || records > 0 && self.region.dropped_records.load(Relaxed) == 0;
-        let is_news = is_damaged && !std::mem::replace(&mut self.has_told_of_damage, true);
-        if records > 0 || is_news {
+        let is_new = is_corrupt && !std::mem::replace(&mut self.has_reported_corruption, true);
+        if records > 0 || is_new {
             self.has_lost_memory_records = true;
             events.push(ProgramEvent::Dropped { records: records.max(1), affects_memory: true });
         }
-        is_news.then(|| Problem {
+        is_new.then(|| Problem {
             source: format!("process {}", self.pid),
             message: "It wrote over the tracer's memory, so its figures may be wrong.".to_owned(),
             fix: Some("Look for a write through a stray pointer.".to_owned()),

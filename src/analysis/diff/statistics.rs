@@ -1,15 +1,15 @@
-//! Reduces a snapshot to the figures that are compared.
+//! Reduces a snapshot to the statistics that are compared.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::uncertainty::{self, DEVICE_DRIFT, HOST_DRIFT};
-use super::{Kind, Metric, Quantity, Subject};
+use super::{ItemKind, Metric, Quantity, Subject};
 use crate::model::{
     BenchStatus, Benchmark, DeviceId, DeviceType, Distribution, Group, Nanos, Role, Snapshot, Unit,
     add_known,
 };
 
-pub struct Figure {
+pub struct Statistic {
     pub metric: Metric,
     pub unit: Quantity,
     pub value: f64,
@@ -20,15 +20,15 @@ pub struct Figure {
     pub durations: Distribution,
 }
 
-pub struct Figures {
-    pub by_subject: BTreeMap<Subject, Vec<Figure>>,
+pub struct Statistics {
+    pub by_subject: BTreeMap<Subject, Vec<Statistic>>,
     /// The benchmarks that failed.
     pub failed: BTreeSet<Subject>,
 }
 
 /// The commands of one subject, over all processes and all devices of one name.
 #[derive(Default)]
-struct Commands {
+struct CommandTotals {
     count: u64,
     timed: u64,
     total_ns: Option<Nanos>,
@@ -42,7 +42,7 @@ pub fn of(
     snapshot: &Snapshot,
     rename_device: impl Fn(&str) -> String,
     drift: Option<f64>,
-) -> Figures {
+) -> Statistics {
     let subject = |kind, name: &str, device: DeviceId, size_bytes| {
         let device = snapshot.device(device).map(|device| rename_device(&device.name));
         Subject { kind, name: name.to_owned(), device, size_bytes }
@@ -56,41 +56,43 @@ pub fn of(
         snapshot.processes.iter().partition(|process| process.role == Role::Worker);
     let workers: HashSet<_> = workers.iter().map(|process| process.id).collect();
 
-    let mut commands = BTreeMap::<Subject, Commands>::new();
+    let mut commands = BTreeMap::<Subject, CommandTotals>::new();
     for row in snapshot.kernels.iter().filter(|row| !workers.contains(&row.process)) {
-        let all = commands.entry(subject(Kind::Kernel, &row.name, row.device, None)).or_default();
+        let all =
+            commands.entry(subject(ItemKind::Kernel, &row.name, row.device, None)).or_default();
         all.add(row.launches, row.timed, row.total_ns, &row.phases.running);
         (all.stated_median_ns, all.drift) = (row.p50_ns, drift_of(row.device, false));
     }
     for row in snapshot.transfers.iter().filter(|row| !workers.contains(&row.process)) {
-        let all =
-            commands.entry(subject(Kind::Transfer, row.kind.name(), row.device, None)).or_default();
+        let all = commands
+            .entry(subject(ItemKind::Transfer, row.kind.name(), row.device, None))
+            .or_default();
         all.add(row.count, row.timed, row.total_ns, &row.running);
         all.drift = drift_of(row.device, true);
     }
-    let mut figures: BTreeMap<_, _> =
-        commands.into_iter().map(|(subject, all)| (subject, all.figures())).collect();
+    let mut statistics: BTreeMap<_, _> =
+        commands.into_iter().map(|(subject, all)| (subject, all.statistics())).collect();
 
     for process in
         traced.iter().filter(|process| process.buffers_created > 0 || process.peak_bytes > 0)
     {
         let subject = Subject {
-            kind: Kind::Memory,
+            kind: ItemKind::Memory,
             name: process.name().to_owned(),
             device: None,
             size_bytes: None,
         };
-        let highest: &mut Vec<Figure> = figures.entry(subject).or_default();
+        let highest: &mut Vec<Statistic> = statistics.entry(subject).or_default();
         if !process.memory_incomplete
             && highest.iter().all(|peak| peak.value < process.peak_bytes as f64)
         {
             *highest = vec![peak(process.peak_bytes, process.buffers_created)];
         }
     }
-    // Of several cards of one model, the worst stands for all.
+    // Of several cards of one model, the worst is compared.
     let mut worst = BTreeMap::<Subject, &Benchmark>::new();
     for result in snapshot.measured().filter(|result| result.status != BenchStatus::Unsupported) {
-        let subject = subject(Kind::Benchmark, &result.name, result.device, result.size_bytes);
+        let subject = subject(ItemKind::Benchmark, &result.name, result.device, result.size_bytes);
         let worst = worst.entry(subject).or_insert(result);
         if result.is_worse_than(worst) {
             *worst = result;
@@ -99,22 +101,23 @@ pub fn of(
     let mut failed = BTreeSet::new();
     for (subject, result) in worst {
         let is_on_device = matches!(result.group(), Some(Group::Compute | Group::Memory));
-        let figure = benchmark(result, drift_of(result.device, !is_on_device));
+        let statistic = benchmark(result, drift_of(result.device, !is_on_device));
         failed.extend((result.status == BenchStatus::Failed).then(|| subject.clone()));
-        figures.insert(subject, figure.into_iter().collect());
+        statistics.insert(subject, statistic.into_iter().collect());
     }
-    Figures { by_subject: figures, failed }
+    Statistics { by_subject: statistics, failed }
 }
 
-impl Figures {
+impl Statistics {
     /// The subject of the peak memory, if only one program has any.
     pub fn only_program(&self) -> Option<Subject> {
-        let mut programs = self.by_subject.keys().filter(|subject| subject.kind == Kind::Memory);
+        let mut programs =
+            self.by_subject.keys().filter(|subject| subject.kind == ItemKind::Memory);
         programs.next().filter(|_| programs.next().is_none()).cloned()
     }
 }
 
-impl Commands {
+impl CommandTotals {
     fn add(&mut self, count: u64, timed: u64, total_ns: Option<Nanos>, durations: &Distribution) {
         self.count = self.count.saturating_add(count);
         self.timed = self.timed.saturating_add(timed);
@@ -123,28 +126,28 @@ impl Commands {
     }
 
     /// The median shows a slower command. The total also shows more of them, or a longer tail.
-    fn figures(self) -> Vec<Figure> {
+    fn statistics(self) -> Vec<Statistic> {
         let median = self.durations.median().or(self.stated_median_ns);
         let mean = self.total_ns.map(|total| total / self.count.max(1));
-        let figure = |metric, value: Option<Nanos>, each: Option<Nanos>, noise: Option<f64>| {
-            Some(Figure {
+        let statistic = |metric, value: Option<Nanos>, each: Option<Nanos>, noise: Option<f64>| {
+            Some(Statistic {
                 metric,
                 unit: Quantity::Measured(Unit::Nanoseconds),
                 value: value? as f64,
-                noise: noise.unwrap_or(uncertainty::of_bare_figure(self.timed)),
+                noise: noise.unwrap_or(uncertainty::without_histogram(self.timed)),
                 drift: self.drift + uncertainty::of_each_command(each?),
                 count: self.count,
                 estimated: self.timed < self.count,
                 durations: self.durations.clone(),
             })
         };
-        let median = figure(
+        let median = statistic(
             Metric::Median,
             median,
             median,
             uncertainty::of_median(&self.durations, self.timed),
         );
-        let total = figure(
+        let total = statistic(
             Metric::Total,
             self.total_ns,
             mean,
@@ -155,8 +158,8 @@ impl Commands {
 }
 
 /// Requested bytes are exact.
-fn peak(bytes: u64, buffers: u64) -> Figure {
-    Figure {
+fn peak(bytes: u64, buffers: u64) -> Statistic {
+    Statistic {
         metric: Metric::Peak,
         unit: Quantity::Bytes,
         value: bytes as f64,
@@ -168,13 +171,13 @@ fn peak(bytes: u64, buffers: u64) -> Figure {
     }
 }
 
-fn benchmark(result: &Benchmark, drift: f64) -> Option<Figure> {
+fn benchmark(result: &Benchmark, drift: f64) -> Option<Statistic> {
     let noise = uncertainty::of_median(&result.durations, result.samples);
-    Some(Figure {
+    Some(Statistic {
         metric: Metric::Median,
         unit: Quantity::Measured(result.unit),
         value: result.figure()?,
-        noise: noise.unwrap_or(uncertainty::of_bare_figure(result.samples)),
+        noise: noise.unwrap_or(uncertainty::without_histogram(result.samples)),
         drift,
         count: result.samples,
         estimated: false,

@@ -7,27 +7,28 @@ use std::os::unix::net::{UnixListener, UnixStream};
 
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, getsockopt, recvmsg, sockopt};
 
-use super::mapping::Mapping;
+use super::mapping::MappedRegion;
 
 /// Connections past this many wait in the socket, so that cltop keeps descriptors to spare.
 const MAX_CONNECTIONS: usize = 128;
 
-pub struct Inbox {
+pub struct RegionListener {
     listener: UnixListener,
     /// Those that have connected and not yet sent.
     connections: Vec<UnixStream>,
-    /// How many sent something that is no region.
+    /// How many connections sent something other than a valid region.
     pub refused: u64,
 }
 
-impl Inbox {
+impl RegionListener {
     pub fn new(listener: UnixListener) -> Self {
         Self { listener, connections: Vec::new(), refused: 0 }
     }
 
-    /// The pids and regions of the processes that have come since the last call. It never waits.
-    pub fn arrivals(&mut self) -> Vec<(u32, Mapping)> {
-        let mut arrivals = Vec::new();
+    /// The pids and regions of the processes that have connected since the last call. It never
+    /// blocks.
+    pub fn new_regions(&mut self) -> Vec<(u32, MappedRegion)> {
+        let mut new_regions = Vec::new();
         loop {
             let room = MAX_CONNECTIONS - self.connections.len();
             self.connections.extend(self.listener.incoming().take(room).map_while(Result::ok));
@@ -36,18 +37,18 @@ impl Inbox {
                 match receive(connection) {
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => return true,
                     Err(_) => self.refused += 1,
-                    Ok(arrival) => arrivals.push(arrival),
+                    Ok(region) => new_regions.push(region),
                 }
                 false
             });
             if !may_have_more || self.connections.len() == MAX_CONNECTIONS {
-                return arrivals;
+                return new_regions;
             }
         }
     }
 }
 
-fn receive(connection: &UnixStream) -> io::Result<(u32, Mapping)> {
+fn receive(connection: &UnixStream) -> io::Result<(u32, MappedRegion)> {
     let (mut own_pid, mut control) = ([0; 4], nix::cmsg_space!(RawFd));
     let parts = &mut [IoSliceMut::new(&mut own_pid)];
     let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_CMSG_CLOEXEC;
@@ -58,8 +59,8 @@ fn receive(connection: &UnixStream) -> io::Result<(u32, Mapping)> {
     // SAFETY: the kernel has just made these descriptors, and nothing else owns them.
     let files: Vec<_> =
         descriptors.into_iter().map(|it| unsafe { File::from_raw_fd(it) }).collect();
-    // The kernel's answer holds across pid namespaces, but gVisor's names whoever asks.
+    // SO_PEERCRED is right across pid namespaces, but gVisor returns the caller's own pid.
     let peer = getsockopt(connection, sockopt::PeerCredentials)?.pid() as u32;
     let pid = if peer == std::process::id() { u32::from_ne_bytes(own_pid) } else { peer };
-    Ok((pid, Mapping::new(files.first().ok_or(io::ErrorKind::InvalidData)?)?))
+    Ok((pid, MappedRegion::new(files.first().ok_or(io::ErrorKind::InvalidData)?)?))
 }

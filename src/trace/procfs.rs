@@ -12,13 +12,13 @@ pub fn start_time(pid: u32) -> Option<u64> {
     let stat = String::from_utf8_lossy(&stat);
     let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
     let (state, threads, start) = (fields.first()?, fields.get(17)?, fields.get(19)?);
-    // A process whose first thread has left looks like a zombie while the others run.
+    // A process whose main thread has exited looks like a zombie while the others run.
     let has_ended = matches!(*state, "Z" | "X") && matches!(*threads, "0" | "1");
     start.parse().ok().filter(|_| !has_ended)
 }
 
 /// How many of this user's processes that started at `since` or later have mapped `file`.
-pub fn count_mapping(file: &Path, since: u64) -> usize {
+pub fn count_with_file_mapped(file: &Path, since: u64) -> usize {
     let file = file.to_string_lossy();
     let has_mapped = |pid: &u32| {
         let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();

@@ -1,0 +1,159 @@
+//! The thread that follows a program and its children until they have ended.
+
+use std::ffi::OsString;
+use std::os::unix::net::UnixListener;
+use std::process::{Child, ExitStatus};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::devices::DeviceMap;
+use super::directory::RunDirectory;
+use super::listener::RegionListener;
+use super::process_reader::ProcessReader;
+use super::symbols::Symbolizer;
+use super::{Progress, not_traced};
+use crate::model::{Device, Event, EventSink};
+
+/// The tracer never wakes cltop, which would cost the program a system call. The fastest
+/// programs take a few times this long to fill their ring.
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// How long a child that outlives the program has to call OpenCL. A daemon never does.
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
+
+pub enum MonitorRequest {
+    NameDevices(Vec<Device>),
+    StopWaiting,
+}
+
+pub struct Monitor {
+    directory: RunDirectory,
+    listener: RegionListener,
+    program: Arc<Mutex<Child>>,
+    program_name: OsString,
+    status: Option<ExitStatus>,
+    sink: EventSink,
+    symbolizer: Symbolizer,
+    devices: Option<DeviceMap>,
+    readers: Vec<ProcessReader>,
+    has_traced_any: bool,
+}
+
+impl Monitor {
+    pub fn new(
+        directory: RunDirectory,
+        listener: UnixListener,
+        program: Arc<Mutex<Child>>,
+        program_name: OsString,
+        sink: EventSink,
+    ) -> Self {
+        Self {
+            directory,
+            listener: RegionListener::new(listener),
+            program,
+            program_name,
+            status: None,
+            symbolizer: Symbolizer::start(sink.clone()),
+            sink,
+            devices: None,
+            readers: Vec::new(),
+            has_traced_any: false,
+        }
+    }
+
+    pub fn run(mut self, requests: &Receiver<MonitorRequest>, report: &dyn Fn(Progress)) {
+        let (mut pause, mut waits_for_children, mut has_reported_waiting) =
+            (Duration::ZERO, true, false);
+        let (mut active_at, mut was_unused) = (Instant::now(), false);
+        let status = loop {
+            match requests.recv_timeout(pause) {
+                Ok(MonitorRequest::NameDevices(devices)) => {
+                    self.devices.get_or_insert_with(|| DeviceMap::new(devices));
+                }
+                Ok(MonitorRequest::StopWaiting) => waits_for_children &= self.status.is_none(),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+            self.poll_processes();
+            pause = if self.read() { Duration::ZERO } else { POLL_INTERVAL };
+
+            let running = self.readers.iter().filter(|it| it.is_running()).count();
+            let has_unread = running < self.readers.len();
+            match self.status {
+                Some(status) if !has_unread && !waits_for_children => break status,
+                Some(status) if self.readers.is_empty() => {
+                    // In the middle of `exec` a process has no tracer, so check twice.
+                    let is_unused = self.directory.users() == 0;
+                    if is_unused && was_unused || active_at.elapsed() > GRACE_PERIOD {
+                        break status;
+                    }
+                    was_unused = is_unused;
+                    continue;
+                }
+                Some(_) if running > 0 && !std::mem::replace(&mut has_reported_waiting, true) => {
+                    report(Progress::Waiting { processes: running });
+                }
+                _ => {}
+            }
+            (active_at, was_unused) = (Instant::now(), false);
+        };
+        self.report_untraced();
+        report(Progress::Finished(status));
+    }
+
+    fn poll_processes(&mut self) {
+        // Get the status first, so that every region of an ended program is accepted below.
+        let (pid, status) = {
+            let mut program = super::lock(&self.program);
+            (program.id(), program.try_wait().ok().flatten())
+        };
+        for (pid, region) in self.listener.new_regions() {
+            // After `exec`, the same pid connects again.
+            self.readers.iter_mut().filter(|old| old.pid == pid).for_each(|old| old.end(None));
+            self.readers.push(ProcessReader::new(pid, region));
+            self.has_traced_any = true;
+        }
+        for reader in self.readers.iter_mut().filter(|reader| reader.is_running()) {
+            if reader.pid != pid || self.status.is_some() {
+                if reader.is_gone() {
+                    reader.end(None);
+                }
+            } else if let Some(status) = status {
+                reader.end(Some(status.into()));
+            }
+        }
+        self.status = status;
+    }
+
+    /// Sends a batch for each process, and says whether more is waiting.
+    fn read(&mut self) -> bool {
+        let Some(devices) = &mut self.devices else {
+            self.readers.iter_mut().for_each(|reader| _ = reader.fetch(usize::MAX));
+            return false;
+        };
+        let mut is_behind = false;
+        self.readers.retain_mut(|reader| {
+            let mut events = Vec::new();
+            let has_more = reader.read(devices, &mut events);
+            self.sink.send_all(events);
+            reader.request_symbols(&self.symbolizer);
+            is_behind |= has_more;
+            has_more || reader.is_running()
+        });
+        is_behind
+    }
+
+    /// Reports the processes that were not traced.
+    fn report_untraced(self) {
+        self.symbolizer.finish();
+        let missed = self.directory.missed_processes() + self.listener.refused;
+        let problems = [
+            not_traced::left_running(self.directory.users()),
+            match self.has_traced_any {
+                true => not_traced::missed(missed),
+                false => Some(not_traced::nothing_attached(&self.program_name, missed)),
+            },
+        ];
+        self.sink.send_all(problems.into_iter().flatten().map(Event::Problem).collect());
+    }
+}
