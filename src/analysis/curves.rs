@@ -53,7 +53,7 @@ impl Curve<'_> {
     /// The figures that can be relied on, by rising size.
     pub fn points(&self) -> Vec<Point> {
         let point = |row: &&Benchmark| {
-            let value = row.figure().filter(|&value| value > 0.0)?;
+            let value = row.reliable_median().filter(|&value| value > 0.0)?;
             Some(Point { size_bytes: row.size_bytes.filter(|&size| size > 0)?, value })
         };
         self.rows.iter().filter_map(point).collect()

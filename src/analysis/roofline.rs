@@ -24,7 +24,7 @@ pub struct Roof<'a> {
 
 /// `None` until both `memory.global` and a compute benchmark have a figure.
 pub fn of(snapshot: &Snapshot, device: DeviceId) -> Option<Roofline<'_>> {
-    let figure = |row: &Benchmark| row.figure().filter(|&figure| figure > 0.0);
+    let figure = |row: &Benchmark| row.reliable_median().filter(|&figure| figure > 0.0);
     let rows = || snapshot.benchmarks.iter().filter(|row| row.device == device);
     let bandwidth = figure(rows().find(|row| row.name == "memory.global")?)?;
     let mut roofs: Vec<_> = rows()

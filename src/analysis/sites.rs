@@ -13,7 +13,7 @@ pub struct Site<'a> {
     pub process: ProcessId,
     /// `None` for the memory objects whose stack was not kept.
     pub frame: Option<&'a Frame>,
-    pub account: AllocationStats,
+    pub stats: AllocationStats,
     /// Never empty. The one with the most live bytes comes first.
     pub stacks: Vec<&'a Stack>,
 }
@@ -22,27 +22,27 @@ pub struct Site<'a> {
 pub fn group(snapshot: &Snapshot) -> Vec<Site<'_>> {
     let mut sites = Vec::new();
     let mut rows = FxHashMap::default();
-    for stack in snapshot.stacks.iter().filter(|stack| stack.account.created.count > 0) {
+    for stack in snapshot.stacks.iter().filter(|stack| stack.stats.created.count > 0) {
         let (process, frame) = (stack.process, stack.site.as_deref());
         let row = *rows.entry((process, frame.map(identity))).or_insert_with(|| {
             sites.push(Site {
                 process,
                 frame,
-                account: AllocationStats::default(),
+                stats: AllocationStats::default(),
                 stacks: Vec::new(),
             });
             sites.len() - 1
         });
-        sites[row].account.add(&stack.account);
+        sites[row].stats.add(&stack.stats);
         sites[row].stacks.push(stack);
     }
-    let weight = |account: &AllocationStats| Reverse((account.live.bytes, account.created.bytes));
+    let weight = |stats: &AllocationStats| Reverse((stats.live.bytes, stats.created.bytes));
     for site in &mut sites {
-        site.stacks.sort_by_key(|stack| weight(&stack.account));
+        site.stacks.sort_by_key(|stack| weight(&stack.stats));
         // A template's line has a function for each of its instances.
         site.frame = site.stacks[0].site.as_deref();
     }
-    sites.sort_by_key(|site| weight(&site.account));
+    sites.sort_by_key(|site| weight(&site.stats));
     sites
 }
 
@@ -85,8 +85,8 @@ mod tests {
     fn stack(id: u32, line: Option<u32>, bytes: u64) -> Stack {
         let site = Frame { line, offset: Some(id.into()), ..Frame::default() };
         let (created, live) = (CountAndBytes::one(bytes), CountAndBytes::one(bytes));
-        let account = AllocationStats { created, live, ..AllocationStats::default() };
-        let mut stack = Stack { id, site: Some(site.into()), account, ..Stack::default() };
+        let stats = AllocationStats { created, live, ..AllocationStats::default() };
+        let mut stack = Stack { id, site: Some(site.into()), stats, ..Stack::default() };
         stack.live_bytes.record(u64::from(id) * SECOND, bytes);
         stack
     }
@@ -97,7 +97,7 @@ mod tests {
         let stacks = stacks.map(|(id, line, bytes)| stack(id, line, bytes)).to_vec();
         let snapshot = Snapshot { stacks, ..Snapshot::default() };
         let sites = group(&snapshot);
-        assert_eq!(Vec::from_iter(sites.iter().map(|site| site.account.live.bytes)), [40, 35, 1]);
+        assert_eq!(Vec::from_iter(sites.iter().map(|site| site.stats.live.bytes)), [40, 35, 1]);
         assert_eq!(sites[0].stacks[0].id, 2);
         assert_eq!(sites[0].history(3 * SECOND, 4), [0, 10, 40, 40]);
         assert_eq!(sites[0].growth(11 * SECOND), 3.0);

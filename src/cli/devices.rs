@@ -6,7 +6,7 @@ use super::Status;
 use super::doctor::{write_problem, write_wrapped};
 use super::status::UsageError;
 use crate::formats::json;
-use crate::formats::table::{Align, Table};
+use crate::formats::table::{Align, TextTable};
 use crate::model::{self, Device, Discovery, Event, Property};
 use crate::store::Store;
 use crate::{sensors, units, worker};
@@ -69,7 +69,7 @@ pub(super) fn title(device: &Device) -> String {
 }
 
 fn write_list(out: &mut dyn Write, discovery: &Discovery) -> io::Result<()> {
-    let mut table = Table::new([
+    let mut table = TextTable::new([
         ("ID", Align::Left),
         ("NAME", Align::Left),
         ("TYPE", Align::Left),

@@ -70,7 +70,7 @@ fn regressions(compared: &Comparison, limit: f64) -> Vec<String> {
     let names_devices = compared.spans_devices();
     let slower = compared.worse_than(limit / 100.0).map(|change| {
         let (metric, verdict) = (change.metric.name(), change.verdict_text());
-        let label = change.subject.label(names_devices);
+        let label = change.item.label(names_devices);
         format!("{label}: {metric} {verdict}, above the limit of {limit}%")
     });
     let failed = compared.failed.iter().map(|it| format!("{} failed", it.label(names_devices)));

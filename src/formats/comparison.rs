@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::table::{Align, Table};
-use crate::analysis::diff::{Change, Comparison, Subject, Verdict};
+use super::table::{Align, TextTable};
+use crate::analysis::diff::{Change, ChangeVerdict, ComparedItem, Comparison};
 use crate::model::text;
 use crate::units;
 
@@ -43,7 +43,7 @@ pub fn write_text(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()
         writeln!(out)?;
     }
     let names_devices = comparison.spans_devices();
-    let mut table = Table::new([
+    let mut table = TextTable::new([
         ("", Align::Left),
         ("", Align::Left),
         ("OLD", Align::Right),
@@ -54,7 +54,7 @@ pub fn write_text(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()
     ]);
     for change in &comparison.changes {
         table.push([
-            change.subject.label(names_devices),
+            change.item.label(names_devices),
             change.metric.name().to_owned(),
             change.text(change.old),
             change.text(change.new),
@@ -64,20 +64,20 @@ pub fn write_text(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()
         ]);
     }
     table.write(out)?;
-    for (title, subjects) in [
+    for (title, items) in [
         ("Failed in the new run", &comparison.failed),
         ("Appeared", &comparison.appeared),
         ("Vanished", &comparison.vanished),
         ("Not compared, for want of a reliable figure", &comparison.not_compared),
     ] {
-        list(out, title, subjects, names_devices)?;
+        list(out, title, items, names_devices)?;
     }
     writeln!(out, "\n{}", comparison.conclusion())
 }
 
 fn verdict(change: &Change) -> String {
     let count = match (change.verdict, change.count_change()) {
-        (Verdict::Worse | Verdict::Better, Some(counts)) => format!(" ({counts})"),
+        (ChangeVerdict::Worse | ChangeVerdict::Better, Some(counts)) => format!(" ({counts})"),
         _ => String::new(),
     };
     format!("{}{count}", change.verdict_text())
@@ -86,13 +86,11 @@ fn verdict(change: &Change) -> String {
 fn list(
     out: &mut dyn Write,
     title: &str,
-    subjects: &[Subject],
+    items: &[ComparedItem],
     names_devices: bool,
 ) -> io::Result<()> {
-    if !subjects.is_empty() {
+    if !items.is_empty() {
         writeln!(out, "\n{title}:")?;
     }
-    subjects
-        .iter()
-        .try_for_each(|subject| writeln!(out, "  {}", text::line(&subject.label(names_devices))))
+    items.iter().try_for_each(|item| writeln!(out, "  {}", text::line(&item.label(names_devices))))
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::table::{Align, Table};
+use super::table::{Align, TextTable};
 use super::{bench_report, summary};
 use crate::model::{Rank, Snapshot, text};
 use crate::units;
@@ -34,12 +34,12 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
         return Ok(());
     }
     writeln!(out)?;
-    bench_report::write(out, snapshot, bench_report::Style::default())
+    bench_report::write(out, snapshot, bench_report::ReportOptions::default())
 }
 
 fn devices(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     let titles = ["ID", "DEVICE", "MEMORY", "PLATFORM", "DRIVER", "VERSION"];
-    let mut table = Table::new(titles.map(|title| (title, Align::Left)));
+    let mut table = TextTable::new(titles.map(|title| (title, Align::Left)));
     for device in &snapshot.devices {
         table.push([
             device.id.to_string(),
@@ -56,7 +56,7 @@ fn devices(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
 fn ranks(out: &mut dyn Write, ranks: &[Rank]) -> io::Result<()> {
     let Some(verdict) = Rank::slowest_of(ranks) else { return Ok(()) };
     writeln!(out, "\n{}", text::line(&verdict))?;
-    let mut table = Table::new([
+    let mut table = TextTable::new([
         ("RANK", Align::Left),
         ("DEVICE TIME", Align::Right),
         ("WALL TIME", Align::Right),

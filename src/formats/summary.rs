@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use nix::sys::signal::Signal;
 
 use super::findings;
-use super::table::{Align, Table};
+use super::table::{Align, TextTable};
 use crate::analysis::wall_time::{self, WallTime};
 use crate::model::{Ending, Kernel, NOT_ATTACHED, Nanos, Process, Role, Snapshot, Transfer, text};
 use crate::units::{self, duration, estimate, grouped, or_unknown, plural};
@@ -111,7 +111,7 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
     let facts = [
         ("Last call", list(process.last_calls.iter().cloned())),
         ("Device", busy),
-        ("Sampling", process.doubt()),
+        ("Sampling", process.sampling_warning()),
         ("Host", host),
         ("Wall time", wall_time::of(snapshot, process).and_then(shares)),
         ("Memory", memory),
@@ -223,15 +223,15 @@ fn workers(snapshot: &Snapshot) -> Vec<crate::model::ProcessId> {
     snapshot.processes.iter().filter(|it| it.role == Role::Worker).map(|it| it.id).collect()
 }
 
-fn table<const COLUMNS: usize>(titles: [&str; COLUMNS]) -> Table<COLUMNS> {
-    Table::new(std::array::from_fn(|at| {
+fn table<const COLUMNS: usize>(titles: [&str; COLUMNS]) -> TextTable<COLUMNS> {
+    TextTable::new(std::array::from_fn(|at| {
         (titles[at], if at < 2 { Align::Left } else { Align::Right })
     }))
 }
 
 fn write_table<const COLUMNS: usize>(
     out: &mut dyn Write,
-    table: &Table<COLUMNS>,
+    table: &TextTable<COLUMNS>,
     rows: usize,
     what: &str,
 ) -> io::Result<()> {

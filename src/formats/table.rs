@@ -13,12 +13,12 @@ pub enum Align {
 }
 
 /// Rows under a heading, each column as wide as its widest cell. Cells stay text on a terminal.
-pub struct Table<const COLUMNS: usize> {
+pub struct TextTable<const COLUMNS: usize> {
     aligns: [Align; COLUMNS],
     rows: Vec<[String; COLUMNS]>,
 }
 
-impl<const COLUMNS: usize> Table<COLUMNS> {
+impl<const COLUMNS: usize> TextTable<COLUMNS> {
     pub fn new(columns: [(&str, Align); COLUMNS]) -> Self {
         let heading = columns.map(|(title, _)| title.to_owned());
         Self { aligns: columns.map(|(_, align)| align), rows: vec![heading] }
@@ -58,7 +58,7 @@ mod tests {
 
     #[test]
     fn wide_and_hostile_cells_keep_their_columns() {
-        let mut table = Table::new([("NAME", Align::Left), ("N", Align::Right)]);
+        let mut table = TextTable::new([("NAME", Align::Left), ("N", Align::Right)]);
         table.push(["漢字漢".into(), "10".into()]);
         table.push(["a\n\x1b".into(), "2".into()]);
         let mut out = Vec::new();

@@ -171,7 +171,7 @@ impl Benchmark {
     }
 
     /// The median, if it can be relied on.
-    pub fn figure(&self) -> Option<f64> {
+    pub fn reliable_median(&self) -> Option<f64> {
         self.median.filter(|_| self.status == BenchStatus::Ok)
     }
 
@@ -298,7 +298,7 @@ mod tests {
             status: BenchStatus::Unreliable,
             ..Default::default()
         };
-        assert_eq!((row.result_text().as_str(), row.figure()), ("~500 ns", None));
+        assert_eq!((row.result_text().as_str(), row.reliable_median()), ("~500 ns", None));
         assert_eq!(Benchmark { median: None, ..row }.result_text(), "unreliable");
     }
 }

@@ -263,7 +263,7 @@ fn creation_time(buffer: &mut Buffer) -> &mut Nanos {
 }
 
 fn stack_times(stack: &mut Stack) -> impl Iterator<Item = &mut Nanos> {
-    let Stack { live_bytes, process: _, id: _, site: _, frames: _, account: _, kernels: _ } = stack;
+    let Stack { live_bytes, process: _, id: _, site: _, frames: _, stats: _, kernels: _ } = stack;
     live_bytes.times()
 }
 

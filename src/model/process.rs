@@ -169,7 +169,7 @@ impl Process {
 
     /// A warning, if the sampling error is over a tenth of the time between its first and last
     /// command.
-    pub fn doubt(&self) -> Option<String> {
+    pub fn sampling_warning(&self) -> Option<String> {
         let working_ns = self.last_command_ns?.saturating_sub(self.first_command_ns?);
         (self.sampling_error_ns > working_ns / 10).then(|| {
             let time = units::duration(self.sampling_error_ns);

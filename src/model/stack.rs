@@ -185,7 +185,8 @@ pub struct Stack {
     pub site: Option<Arc<Frame>>,
     /// The innermost first, inlined calls too. Past a limit on all frames, there are none.
     pub frames: Vec<Arc<Frame>>,
-    pub account: AllocationStats,
+    #[serde(rename = "account")]
+    pub stats: AllocationStats,
     /// The history of `account.live.bytes`.
     pub live_bytes: ChangeHistory,
     /// The first 32 kernels that its memory objects were arguments of.

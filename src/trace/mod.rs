@@ -37,7 +37,7 @@ use monitor::{Monitor, MonitorRequest};
 
 /// The state of a run. Each change is reported after the events that led to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Progress {
+pub enum RunState {
     /// The program has ended, and this many of its children still use OpenCL.
     Waiting { processes: usize },
     /// The program and its traced children have ended. No events follow.
@@ -72,7 +72,7 @@ impl Tracing {
         mut command: Command,
         is_exact: bool,
         sink: EventSink,
-        report: impl Fn(Progress) + Send + 'static,
+        report: impl Fn(RunState) + Send + 'static,
     ) -> anyhow::Result<Self> {
         let (directory, listener) = RunDirectory::create()?;
         command.envs(environment::with_tracer(directory.path(), is_exact, |name| {

@@ -12,7 +12,7 @@ use super::directory::RunDirectory;
 use super::listener::RegionListener;
 use super::process_reader::ProcessReader;
 use super::symbols::Symbolizer;
-use super::{Progress, not_traced};
+use super::{RunState, not_traced};
 use crate::model::{Device, Event, EventSink};
 
 /// The tracer never wakes cltop, which would cost the program a system call. The fastest
@@ -61,7 +61,7 @@ impl Monitor {
         }
     }
 
-    pub fn run(mut self, requests: &Receiver<MonitorRequest>, report: &dyn Fn(Progress)) {
+    pub fn run(mut self, requests: &Receiver<MonitorRequest>, report: &dyn Fn(RunState)) {
         let (mut pause, mut waits_for_children, mut has_reported_waiting) =
             (Duration::ZERO, true, false);
         let (mut active_at, mut was_unused) = (Instant::now(), false);
@@ -91,14 +91,14 @@ impl Monitor {
                     continue;
                 }
                 Some(_) if running > 0 && !std::mem::replace(&mut has_reported_waiting, true) => {
-                    report(Progress::Waiting { processes: running });
+                    report(RunState::Waiting { processes: running });
                 }
                 _ => {}
             }
             (active_at, was_unused) = (Instant::now(), false);
         };
         self.report_untraced();
-        report(Progress::Finished(status));
+        report(RunState::Finished(status));
     }
 
     fn poll_processes(&mut self) {

@@ -4,7 +4,7 @@ use ratatui::text::Line;
 use rustc_hash::FxHashMap;
 
 use super::styles::{StyleRole, Styles};
-use crate::analysis::diff::{self, Change, Metric, Verdict};
+use crate::analysis::diff::{self, Change, ChangeVerdict, Metric};
 use crate::model::{Benchmark, Device, Kernel, Snapshot};
 use crate::units;
 
@@ -73,9 +73,9 @@ pub fn median(changes: Vec<Change>) -> Option<Change> {
 
 pub fn role(change: &Change) -> StyleRole {
     match change.verdict {
-        Verdict::Worse => StyleRole::Error,
-        Verdict::Better => StyleRole::Good,
-        Verdict::NoClearChange => StyleRole::Dim,
+        ChangeVerdict::Worse => StyleRole::Error,
+        ChangeVerdict::Better => StyleRole::Good,
+        ChangeVerdict::NoClearChange => StyleRole::Dim,
     }
 }
 
@@ -83,7 +83,7 @@ pub fn role(change: &Change) -> StyleRole {
 pub fn cell(styles: &Styles, change: Option<&Change>) -> Line<'static> {
     let Some(change) = change else { return styles.span(StyleRole::Dim, units::UNKNOWN).into() };
     let text = match change.ratio {
-        _ if change.verdict == Verdict::NoClearChange => "same".to_owned(),
+        _ if change.verdict == ChangeVerdict::NoClearChange => "same".to_owned(),
         ratio @ 2.0.. => format!("{}×", units::number(ratio)),
         ratio => format!("{:+.0}%", (ratio - 1.0) * 100.0),
     };

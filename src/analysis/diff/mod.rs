@@ -45,7 +45,7 @@ impl Quantity {
 
 /// What is compared. It holds nothing that differs between runs, such as a pid or a device id.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Subject {
+pub struct ComparedItem {
     pub kind: ItemKind,
     /// The kernel, kind of transfer, program or benchmark.
     pub name: String,
@@ -56,7 +56,7 @@ pub struct Subject {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum ChangeVerdict {
     Worse,
     Better,
     NoClearChange,
@@ -65,7 +65,7 @@ pub enum Verdict {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Change {
     #[serde(flatten)]
-    pub subject: Subject,
+    pub item: ComparedItem,
     pub metric: Metric,
     pub unit: Quantity,
     pub old: f64,
@@ -79,7 +79,7 @@ pub struct Change {
     pub ratio_high: f64,
     /// How much more time or memory the same work takes: 0.1 is 10% more.
     pub worse_by: f64,
-    pub verdict: Verdict,
+    pub verdict: ChangeVerdict,
     /// Whether either figure comes from sampled commands.
     pub estimated: bool,
     /// The old and the new durations, for drawing.
@@ -121,7 +121,10 @@ impl MissingData {
         let mut traced = snapshot.processes.iter().filter(|process| process.role == Role::Traced);
         Self {
             cut_short: traced.any(is_cut_short) || vanished(snapshot) > vanished(other),
-            has_sampling_error: snapshot.processes.iter().any(|process| process.doubt().is_some()),
+            has_sampling_error: snapshot
+                .processes
+                .iter()
+                .any(|process| process.sampling_warning().is_some()),
             dropped_records: snapshot.dropped_records,
         }
     }
@@ -134,17 +137,19 @@ pub struct Comparison {
     pub setup: Vec<SetupChange>,
     pub changes: Vec<Change>,
     /// Benchmarks that failed in the new snapshot and not in the old.
-    pub failed: Vec<Subject>,
-    pub appeared: Vec<Subject>,
-    pub vanished: Vec<Subject>,
+    pub failed: Vec<ComparedItem>,
+    pub appeared: Vec<ComparedItem>,
+    pub vanished: Vec<ComparedItem>,
     /// In both, but without a figure that can be trusted in at least one.
-    pub not_compared: Vec<Subject>,
+    pub not_compared: Vec<ComparedItem>,
 }
 
 impl Comparison {
     /// The changes that are clearly for the worse, and by more than `fraction`.
     pub fn worse_than(&self, fraction: f64) -> impl Iterator<Item = &Change> {
-        self.changes.iter().filter(move |it| it.verdict == Verdict::Worse && it.worse_by > fraction)
+        self.changes
+            .iter()
+            .filter(move |it| it.verdict == ChangeVerdict::Worse && it.worse_by > fraction)
     }
 }
 
@@ -161,18 +166,18 @@ pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison
     comparison.setup = pairing.setup;
     // Two programs' peaks are worth comparing whatever the programs are called.
     if let Some((old_program, new_program)) = old.only_program().zip(new.only_program()) {
-        let peak = old.by_subject.remove(&old_program).unwrap_or_default();
-        old.by_subject.insert(new_program, peak);
+        let peak = old.by_item.remove(&old_program).unwrap_or_default();
+        old.by_item.insert(new_program, peak);
     }
 
     let has_totals = !comparison.old.cut_short && !comparison.new.cut_short;
-    for (subject, old_statistics) in old.by_subject {
-        let Some(new_statistics) = new.by_subject.remove(&subject) else {
-            comparison.vanished.push(subject);
+    for (item, old_statistics) in old.by_item {
+        let Some(new_statistics) = new.by_item.remove(&item) else {
+            comparison.vanished.push(item);
             continue;
         };
-        if new.failed.contains(&subject) && !old.failed.contains(&subject) {
-            comparison.failed.push(subject);
+        if new.failed.contains(&item) && !old.failed.contains(&item) {
+            comparison.failed.push(item);
             continue;
         }
         let comparable =
@@ -181,16 +186,16 @@ pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison
             Some((old, new_statistics.iter().find(|new| new.metric == old.metric)?))
         });
         let before = comparison.changes.len();
-        comparison.changes.extend(pairs.filter_map(|(old, new)| change(&subject, old, new)));
+        comparison.changes.extend(pairs.filter_map(|(old, new)| change(&item, old, new)));
         if comparison.changes.len() == before {
-            comparison.not_compared.push(subject);
+            comparison.not_compared.push(item);
         }
     }
-    comparison.appeared = new.by_subject.into_keys().collect();
+    comparison.appeared = new.by_item.into_keys().collect();
     comparison
 }
 
-fn change(subject: &Subject, old: &Statistic, new: &Statistic) -> Option<Change> {
+fn change(item: &ComparedItem, old: &Statistic, new: &Statistic) -> Option<Change> {
     let ratio = new.value / old.value;
     let margin = 1.0 + old.noise.hypot(new.noise) + old.drift.max(new.drift);
     let cost = if new.unit.is_rate() { 1.0 / ratio } else { ratio };
@@ -201,12 +206,12 @@ fn change(subject: &Subject, old: &Statistic, new: &Statistic) -> Option<Change>
         return None;
     }
     let verdict = match cost {
-        cost if cost > margin => Verdict::Worse,
-        cost if cost < 1.0 / margin => Verdict::Better,
-        _ => Verdict::NoClearChange,
+        cost if cost > margin => ChangeVerdict::Worse,
+        cost if cost < 1.0 / margin => ChangeVerdict::Better,
+        _ => ChangeVerdict::NoClearChange,
     };
     Some(Change {
-        subject: subject.clone(),
+        item: item.clone(),
         metric: new.metric,
         unit: new.unit,
         old: old.value,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::uncertainty::{self, DEVICE_DRIFT, HOST_DRIFT};
-use super::{ItemKind, Metric, Quantity, Subject};
+use super::{ComparedItem, ItemKind, Metric, Quantity};
 use crate::model::{
     BenchStatus, Benchmark, DeviceId, DeviceType, Distribution, Group, Nanos, Role, Snapshot, Unit,
     add_known,
@@ -21,12 +21,12 @@ pub struct Statistic {
 }
 
 pub struct Statistics {
-    pub by_subject: BTreeMap<Subject, Vec<Statistic>>,
+    pub by_item: BTreeMap<ComparedItem, Vec<Statistic>>,
     /// The benchmarks that failed.
-    pub failed: BTreeSet<Subject>,
+    pub failed: BTreeSet<ComparedItem>,
 }
 
-/// The commands of one subject, over all processes and all devices of one name.
+/// The commands of one item, over all processes and all devices of one name.
 #[derive(Default)]
 struct CommandTotals {
     count: u64,
@@ -43,9 +43,9 @@ pub fn of(
     rename_device: impl Fn(&str) -> String,
     drift: Option<f64>,
 ) -> Statistics {
-    let subject = |kind, name: &str, device: DeviceId, size_bytes| {
+    let item = |kind, name: &str, device: DeviceId, size_bytes| {
         let device = snapshot.device(device).map(|device| rename_device(&device.name));
-        Subject { kind, name: name.to_owned(), device, size_bytes }
+        ComparedItem { kind, name: name.to_owned(), device, size_bytes }
     };
     let drift_of = |device: DeviceId, involves_host: bool| {
         let is_host = snapshot.device(device).is_none_or(|device| device.kind == DeviceType::Cpu);
@@ -56,33 +56,32 @@ pub fn of(
         snapshot.processes.iter().partition(|process| process.role == Role::Worker);
     let workers: HashSet<_> = workers.iter().map(|process| process.id).collect();
 
-    let mut commands = BTreeMap::<Subject, CommandTotals>::new();
+    let mut commands = BTreeMap::<ComparedItem, CommandTotals>::new();
     for row in snapshot.kernels.iter().filter(|row| !workers.contains(&row.process)) {
-        let all =
-            commands.entry(subject(ItemKind::Kernel, &row.name, row.device, None)).or_default();
+        let all = commands.entry(item(ItemKind::Kernel, &row.name, row.device, None)).or_default();
         all.add(row.launches, row.timed, row.total_ns, &row.phases.running);
         (all.stated_median_ns, all.drift) = (row.p50_ns, drift_of(row.device, false));
     }
     for row in snapshot.transfers.iter().filter(|row| !workers.contains(&row.process)) {
         let all = commands
-            .entry(subject(ItemKind::Transfer, row.kind.name(), row.device, None))
+            .entry(item(ItemKind::Transfer, row.kind.name(), row.device, None))
             .or_default();
         all.add(row.count, row.timed, row.total_ns, &row.running);
         all.drift = drift_of(row.device, true);
     }
     let mut statistics: BTreeMap<_, _> =
-        commands.into_iter().map(|(subject, all)| (subject, all.statistics())).collect();
+        commands.into_iter().map(|(item, all)| (item, all.statistics())).collect();
 
     for process in
         traced.iter().filter(|process| process.buffers_created > 0 || process.peak_bytes > 0)
     {
-        let subject = Subject {
+        let item = ComparedItem {
             kind: ItemKind::Memory,
             name: process.name().to_owned(),
             device: None,
             size_bytes: None,
         };
-        let highest: &mut Vec<Statistic> = statistics.entry(subject).or_default();
+        let highest: &mut Vec<Statistic> = statistics.entry(item).or_default();
         if !process.memory_incomplete
             && highest.iter().all(|peak| peak.value < process.peak_bytes as f64)
         {
@@ -90,29 +89,28 @@ pub fn of(
         }
     }
     // Of several cards of one model, the worst is compared.
-    let mut worst = BTreeMap::<Subject, &Benchmark>::new();
+    let mut worst = BTreeMap::<ComparedItem, &Benchmark>::new();
     for result in snapshot.measured().filter(|result| result.status != BenchStatus::Unsupported) {
-        let subject = subject(ItemKind::Benchmark, &result.name, result.device, result.size_bytes);
-        let worst = worst.entry(subject).or_insert(result);
+        let item = item(ItemKind::Benchmark, &result.name, result.device, result.size_bytes);
+        let worst = worst.entry(item).or_insert(result);
         if result.is_worse_than(worst) {
             *worst = result;
         }
     }
     let mut failed = BTreeSet::new();
-    for (subject, result) in worst {
+    for (item, result) in worst {
         let is_on_device = matches!(result.group(), Some(Group::Compute | Group::Memory));
         let statistic = benchmark(result, drift_of(result.device, !is_on_device));
-        failed.extend((result.status == BenchStatus::Failed).then(|| subject.clone()));
-        statistics.insert(subject, statistic.into_iter().collect());
+        failed.extend((result.status == BenchStatus::Failed).then(|| item.clone()));
+        statistics.insert(item, statistic.into_iter().collect());
     }
-    Statistics { by_subject: statistics, failed }
+    Statistics { by_item: statistics, failed }
 }
 
 impl Statistics {
-    /// The subject of the peak memory, if only one program has any.
-    pub fn only_program(&self) -> Option<Subject> {
-        let mut programs =
-            self.by_subject.keys().filter(|subject| subject.kind == ItemKind::Memory);
+    /// The item of the peak memory, if only one program has any.
+    pub fn only_program(&self) -> Option<ComparedItem> {
+        let mut programs = self.by_item.keys().filter(|item| item.kind == ItemKind::Memory);
         programs.next().filter(|_| programs.next().is_none()).cloned()
     }
 }
@@ -176,7 +174,7 @@ fn benchmark(result: &Benchmark, drift: f64) -> Option<Statistic> {
     Some(Statistic {
         metric: Metric::Median,
         unit: Quantity::Measured(result.unit),
-        value: result.figure()?,
+        value: result.reliable_median()?,
         noise: noise.unwrap_or(uncertainty::without_histogram(result.samples)),
         drift,
         count: result.samples,

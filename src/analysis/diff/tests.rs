@@ -23,7 +23,7 @@ fn run(device: &str, durations: impl IntoIterator<Item = Nanos>) -> Snapshot {
     }
 }
 
-fn verdicts(old: &Snapshot, new: &Snapshot) -> Vec<Verdict> {
+fn verdicts(old: &Snapshot, new: &Snapshot) -> Vec<ChangeVerdict> {
     compare(old, new, None).changes.iter().map(|change| change.verdict).collect()
 }
 
@@ -41,32 +41,32 @@ fn noisy_drifting_runs_pass_when_equal_and_fail_when_a_tenth_slower() {
     };
     for _ in 0..100 {
         let old = noisy(1.0);
-        assert_eq!(verdicts(&old, &noisy(1.0)), [Verdict::NoClearChange; 2]);
+        assert_eq!(verdicts(&old, &noisy(1.0)), [ChangeVerdict::NoClearChange; 2]);
         assert_eq!(compare(&old, &noisy(1.1), None).worse_than(0.05).count(), 2);
-        assert_eq!(verdicts(&old, &noisy(0.9)), [Verdict::Better; 2]);
+        assert_eq!(verdicts(&old, &noisy(0.9)), [ChangeVerdict::Better; 2]);
     }
 }
 
 #[test]
 fn many_samples_do_not_remove_the_allowance_for_drift() {
     let (old, new) = (run("0:0", vec![100_000; 100_000]), run("0:0", vec![101_500; 100_000]));
-    assert_eq!(verdicts(&old, &new), [Verdict::NoClearChange; 2]);
+    assert_eq!(verdicts(&old, &new), [ChangeVerdict::NoClearChange; 2]);
     assert_eq!(compare(&old, &new, Some(0.0)).worse_than(0.01).count(), 2);
 }
 
 #[test]
 fn a_microsecond_more_of_a_tiny_kernel_is_drift() {
     let each = |duration| run("0:0", vec![duration; 200]);
-    assert_eq!(verdicts(&each(3_200), &each(4_300)), [Verdict::NoClearChange; 2]);
-    assert_eq!(verdicts(&each(3_200), &each(6_000)), [Verdict::Worse; 2]);
+    assert_eq!(verdicts(&each(3_200), &each(4_300)), [ChangeVerdict::NoClearChange; 2]);
+    assert_eq!(verdicts(&each(3_200), &each(6_000)), [ChangeVerdict::Worse; 2]);
 }
 
 #[test]
 fn tiny_kernels_do_not_hide_a_longer_tail_or_many_more_launches() {
     let with_tail = |long| run("0:0", [vec![200; 9_000], vec![long; 1_000]].concat());
-    assert_eq!(verdicts(&with_tail(500_000), &with_tail(1_000_000))[1], Verdict::Worse);
+    assert_eq!(verdicts(&with_tail(500_000), &with_tail(1_000_000))[1], ChangeVerdict::Worse);
     let (old, mut new) = (run("0:0", vec![200; 5_000]), run("0:0", vec![200; 15_000]));
-    assert_eq!(verdicts(&old, &new)[1], Verdict::Worse);
+    assert_eq!(verdicts(&old, &new)[1], ChangeVerdict::Worse);
 
     let process = &mut new.processes[0];
     (process.first_command_ns, process.last_command_ns, process.sampling_error_ns) =
@@ -77,15 +77,15 @@ fn tiny_kernels_do_not_hide_a_longer_tail_or_many_more_launches() {
 #[test]
 fn one_sample_shows_only_a_large_change() {
     let once = |duration| run("0:0", [duration]);
-    assert_eq!(verdicts(&once(10_000_000), &once(11_500_000)), [Verdict::NoClearChange; 2]);
-    assert_eq!(verdicts(&once(10_000_000), &once(20_000_000)), [Verdict::Worse; 2]);
-    assert_eq!(verdicts(&once(5_000), &once(20_000)), [Verdict::NoClearChange; 2]);
+    assert_eq!(verdicts(&once(10_000_000), &once(11_500_000)), [ChangeVerdict::NoClearChange; 2]);
+    assert_eq!(verdicts(&once(10_000_000), &once(20_000_000)), [ChangeVerdict::Worse; 2]);
+    assert_eq!(verdicts(&once(5_000), &once(20_000)), [ChangeVerdict::NoClearChange; 2]);
 }
 
 #[test]
 fn more_launches_show_in_the_total_alone() {
     let (old, new) = (run("0:0", vec![50_000; 100]), run("0:0", vec![50_000; 200]));
-    assert_eq!(verdicts(&old, &new), [Verdict::NoClearChange, Verdict::Worse]);
+    assert_eq!(verdicts(&old, &new), [ChangeVerdict::NoClearChange, ChangeVerdict::Worse]);
 }
 
 #[test]
@@ -133,7 +133,7 @@ fn a_lower_rate_or_a_failure_is_worse_on_any_card_of_a_model() {
     let comparison = compare(&old, &measured(80.0, BenchStatus::Ok), None);
     assert_eq!(
         (comparison.changes[0].verdict, comparison.changes[0].worse_by),
-        (Verdict::Worse, 0.25)
+        (ChangeVerdict::Worse, 0.25)
     );
     let failed = measured(80.0, BenchStatus::Failed);
     assert_eq!(compare(&old, &failed, None).failed.len(), 1);
@@ -169,7 +169,7 @@ fn a_run_that_was_cut_short_is_not_called_better() {
     for ending in [None, Some(Ending::Killed { signal: 9 }), Some(Ending::Vanished)] {
         let mut half = run("0:0", vec![50_000; 100]);
         (half.processes[0].started_ns, half.processes[0].ending) = (1, ending);
-        assert_eq!(verdicts(&whole, &half), [Verdict::NoClearChange]);
+        assert_eq!(verdicts(&whole, &half), [ChangeVerdict::NoClearChange]);
         assert!(
             compare(&whole, &half, None).caveats()[0].starts_with("The new run was unfinished")
         );

@@ -1,6 +1,8 @@
 //! A comparison as text, for both the command line and the screen.
 
-use super::{Change, Comparison, ItemKind, Metric, MissingData, Quantity, Subject, Verdict};
+use super::{
+    Change, ChangeVerdict, ComparedItem, Comparison, ItemKind, Metric, MissingData, Quantity,
+};
 use crate::model::Unit;
 use crate::units;
 
@@ -14,7 +16,7 @@ impl Metric {
     }
 }
 
-impl Subject {
+impl ComparedItem {
     /// `kernel forces`, `transfer.copy 4 MiB on NVIDIA H100`.
     pub fn label(&self, with_device: bool) -> String {
         let kind = match self.kind {
@@ -56,15 +58,17 @@ impl Change {
             Quantity::Measured(_) => ("slower", "faster"),
         };
         match self.verdict {
-            Verdict::Worse => format!("{} {worse}", units::percent(self.worse_by)),
-            Verdict::Better => format!("{} {better}", units::percent((self.ratio - 1.0).abs())),
-            Verdict::NoClearChange => "no clear change".to_owned(),
+            ChangeVerdict::Worse => format!("{} {worse}", units::percent(self.worse_by)),
+            ChangeVerdict::Better => {
+                format!("{} {better}", units::percent((self.ratio - 1.0).abs()))
+            }
+            ChangeVerdict::NoClearChange => "no clear change".to_owned(),
         }
     }
 
     /// `100 → 200 launches`, where a change of count may explain a change of total.
     pub fn count_change(&self) -> Option<String> {
-        let things = if self.subject.kind == ItemKind::Kernel { "launches" } else { "transfers" };
+        let things = if self.item.kind == ItemKind::Kernel { "launches" } else { "transfers" };
         let [old, new] = [self.old_count, self.new_count].map(units::grouped);
         (self.metric == Metric::Total && old != new).then(|| format!("{old} → {new} {things}"))
     }
@@ -76,8 +80,8 @@ impl Comparison {
         let listed = [&self.failed, &self.appeared, &self.vanished, &self.not_compared]
             .into_iter()
             .flatten();
-        let subjects = self.changes.iter().map(|change| &change.subject).chain(listed);
-        let mut devices = subjects.filter_map(|subject| subject.device.as_ref());
+        let items = self.changes.iter().map(|change| &change.item).chain(listed);
+        let mut devices = items.filter_map(|item| item.device.as_ref());
         devices.next().is_some_and(|first| devices.any(|other| other != first))
     }
 
@@ -103,7 +107,7 @@ impl Comparison {
         let count =
             |verdict| self.changes.iter().filter(|change| change.verdict == verdict).count();
         let [worse, better, same] =
-            [Verdict::Worse, Verdict::Better, Verdict::NoClearChange].map(count);
+            [ChangeVerdict::Worse, ChangeVerdict::Better, ChangeVerdict::NoClearChange].map(count);
         match [worse + self.failed.len(), better, same] {
             [0, 0, 0] => "The two snapshots have no figure in common.".to_owned(),
             [0, 0, same] => {

@@ -31,7 +31,8 @@ const MIN_HOST_WORK: Nanos = 50 * MICROSECOND;
 
 pub fn find(traced: &TracedProcess) -> Option<Finding> {
     let has_times = traced.kernels.iter().all(|it| it.launches == 0 || it.total_ns.is_some());
-    let is_reliable = has_times && traced.is_fully_traced() && traced.process.doubt().is_none();
+    let is_reliable =
+        has_times && traced.is_fully_traced() && traced.process.sampling_warning().is_none();
     let time = traced.time.filter(|_| is_reliable)?;
     launch_bound(traced, &time)
         .or_else(|| transfer_bound(traced, &time))

@@ -42,7 +42,7 @@ fn of_totals(traced: &TracedProcess) -> Option<Finding> {
 }
 
 fn of_site(traced: &TracedProcess, site: &Site) -> Option<Finding> {
-    let live = site.account.live;
+    let live = site.stats.live;
     let what = || format!("{} from {}", buffers(live), site.name());
     let message = match live.count {
         0 if live.bytes > 0 && traced.has_exited() => format!(

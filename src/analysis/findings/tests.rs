@@ -13,10 +13,10 @@ fn exited(id: u64) -> Process {
     process
 }
 
-fn stack(id: u32, account: AllocationStats) -> Stack {
+fn stack(id: u32, stats: AllocationStats) -> Stack {
     let site = Some(Frame { line: Some(id), ..Frame::default() }.into());
-    let account = AllocationStats { created: CountAndBytes::one(1), ..account };
-    Stack { process: ProcessId(1), id, site, account, ..Stack::default() }
+    let stats = AllocationStats { created: CountAndBytes::one(1), ..stats };
+    Stack { process: ProcessId(1), id, site, stats, ..Stack::default() }
 }
 
 fn holding(id: u32, bytes: u64) -> Stack {
@@ -109,7 +109,7 @@ fn pageable_memory_is_blamed_only_where_pinned_memory_would_be_faster() {
 fn lost_records_silence_the_rules_that_rest_on_them() {
     let mut snapshot = launching(20, 1000);
     snapshot.stacks.push(holding(1, MIB));
-    snapshot.stacks[0].account.unused_live = CountAndBytes::one(MIB / 2);
+    snapshot.stacks[0].stats.unused_live = CountAndBytes::one(MIB / 2);
     assert_eq!(rules(&snapshot), ["launch-bound", "leak", "unused-buffer"]);
     snapshot.processes[0].dropped_records = 1;
     assert_eq!(rules(&snapshot), ["leak"]);

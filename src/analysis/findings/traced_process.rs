@@ -64,7 +64,7 @@ impl<'a> TracedProcess<'a> {
         message: String,
         advice: &str,
     ) -> Finding {
-        let stack = site.stacks.iter().max_by_key(|stack| weight(&stack.account));
+        let stack = site.stacks.iter().max_by_key(|stack| weight(&stack.stats));
         let stack = site.frame.and(stack).map(|stack| stack.id);
         Finding { place: Some(site.name()), stack, ..self.finding(rule, message, advice) }
     }

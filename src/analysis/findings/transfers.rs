@@ -21,13 +21,13 @@ const MAX_PAGEABLE_BANDWIDTH: f64 = 30.0;
 
 pub fn tiny(traced: &TracedProcess) -> impl Iterator<Item = Finding> {
     traced.sites.iter().filter_map(|site| {
-        let CountAndBytes { count, bytes } = site.account.small_transfers;
+        let CountAndBytes { count, bytes } = site.stats.small_transfers;
         if count < MIN_SMALL_TRANSFERS
-            || count / MIN_SMALL_TRANSFERS_PER_RUN < site.account.small_transfer_runs
+            || count / MIN_SMALL_TRANSFERS_PER_RUN < site.stats.small_transfer_runs
         {
             return None;
         }
-        let count_of_all = count.saturating_add(site.account.small_transfer_runs);
+        let count_of_all = count.saturating_add(site.stats.small_transfer_runs);
         let time_ns = traced.time.map(|time| {
             let all: f64 = traced.transfers.iter().map(|row| wall_time::weight(row)).sum();
             (time.transfers as f64 * (count_of_all as f64 / all).min(1.0)) as Nanos
@@ -54,7 +54,7 @@ pub fn tiny(traced: &TracedProcess) -> impl Iterator<Item = Finding> {
 
 pub fn pageable(traced: &TracedProcess) -> Option<Finding> {
     let mut pageable = CountAndBytes::default();
-    traced.sites.iter().for_each(|site| pageable.add(site.account.pageable));
+    traced.sites.iter().for_each(|site| pageable.add(site.stats.pageable));
     let crosses = |row: &&&Transfer| matches!(row.kind, TransferKind::Read | TransferKind::Write);
     let most = traced.transfers.iter().filter(crosses).max_by_key(|row| row.bytes)?;
     let device = traced.snapshot.device(most.device)?;
@@ -73,7 +73,7 @@ pub fn pageable(traced: &TracedProcess) -> Option<Finding> {
         return None;
     }
 
-    let site = traced.sites.iter().max_by_key(|site| site.account.pageable.bytes)?;
+    let site = traced.sites.iter().max_by_key(|site| site.stats.pageable.bytes)?;
     let rate = |speed: f64| units::bandwidth(speed * 1e9);
     let measured =
         pinned.map(|pinned| format!(" Pinned memory reaches {} on this device.", rate(pinned)));

@@ -17,9 +17,9 @@ pub fn find(traced: &TracedProcess) -> impl Iterator<Item = Finding> {
 }
 
 fn unused(traced: &TracedProcess, site: &Site) -> Option<Finding> {
-    let mut unused = site.account.unused_released;
+    let mut unused = site.stats.unused_released;
     if traced.has_exited() {
-        unused.add(site.account.unused_live);
+        unused.add(site.stats.unused_live);
     }
     if unused.bytes < MIN_UNUSED_BYTES || !traced.is_fully_traced() {
         return None;
@@ -37,7 +37,7 @@ fn unused(traced: &TracedProcess, site: &Site) -> Option<Finding> {
 }
 
 fn regrow(traced: &TracedProcess, site: &Site) -> Option<Finding> {
-    let ArrayGrowth { first_bytes, last_bytes, copies } = site.account.array_growth?;
+    let ArrayGrowth { first_bytes, last_bytes, copies } = site.stats.array_growth?;
     if copies.count < MIN_GROWTH_STEPS || copies.bytes / MIN_COPIED_PER_FINAL_BYTE < last_bytes {
         return None;
     }

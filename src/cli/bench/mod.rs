@@ -105,8 +105,11 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let shown = if args.json {
         json::write(&mut out, snapshot)
     } else {
-        let style =
-            bench_report::Style { ascii: settings.ascii, explain: args.explain, sizes: args.sizes };
+        let style = bench_report::ReportOptions {
+            ascii: settings.ascii,
+            explain: args.explain,
+            sizes: args.sizes,
+        };
         bench_report::write(&mut out, snapshot, style)
             .and_then(|()| write_totals(&mut out, snapshot, measured))
     };

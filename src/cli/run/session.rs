@@ -21,7 +21,7 @@ use crate::formats::summary;
 use crate::model::{Event, EventSink, Problem};
 use crate::sensors;
 use crate::share::Publisher;
-use crate::trace::{Progress, Tracing};
+use crate::trace::{RunState, Tracing};
 use crate::units;
 
 const TICK_INTERVAL: Duration = Duration::from_secs(1);
@@ -35,7 +35,7 @@ pub struct RunSession {
     pub has_announced_exit: bool,
     tracing: Tracing,
     signal_target: SignalTarget,
-    progress: Arc<Mutex<Option<Progress>>>,
+    progress: Arc<Mutex<Option<RunState>>>,
     kill_at: Option<Instant>,
     publisher: Option<Publisher>,
     saver: Option<SnapshotSaver>,
@@ -109,15 +109,15 @@ impl RunSession {
         }
     }
 
-    fn progress(&self) -> Option<Progress> {
+    fn progress(&self) -> Option<RunState> {
         *self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The program's exit status. Once it is known, all of the program's events have been sent.
     pub fn status(&self) -> Option<ExitStatus> {
         match self.progress()? {
-            Progress::Finished(status) => Some(status),
-            Progress::Waiting { .. } => None,
+            RunState::Finished(status) => Some(status),
+            RunState::Waiting { .. } => None,
         }
     }
 
@@ -145,7 +145,7 @@ impl RunSession {
                 (None, Some(status)) => return Ok(status),
                 (None, None) => {}
             }
-            if let Some(Progress::Waiting { processes }) = self.progress()
+            if let Some(RunState::Waiting { processes }) = self.progress()
                 && announced.replace(processes).is_none()
             {
                 let others = units::plural(processes as u64, "traced process", "traced processes");

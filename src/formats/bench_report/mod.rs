@@ -11,7 +11,7 @@ use crate::analysis::{curves, roofline};
 use crate::model::{Benchmark, DeviceId, Group, Snapshot, text};
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Style {
+pub struct ReportOptions {
     /// Draw with ASCII characters alone.
     pub ascii: bool,
     /// Say what each benchmark measures.
@@ -21,13 +21,13 @@ pub struct Style {
 }
 
 /// Writes nothing if nothing was measured.
-pub fn write(out: &mut dyn Write, snapshot: &Snapshot, style: Style) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, snapshot: &Snapshot, options: ReportOptions) -> io::Result<()> {
     let mut report = Vec::new();
     for device in distinct(snapshot.benchmarks.iter().map(|row| row.device)) {
-        write_device(&mut report, snapshot, device, style)?;
+        write_device(&mut report, snapshot, device, options)?;
     }
     let report = String::from_utf8_lossy(report.trim_ascii_start());
-    match style.ascii {
+    match options.ascii {
         true => out.write_all(report.chars().map(in_ascii).collect::<String>().as_bytes()),
         false => out.write_all(report.as_bytes()),
     }
@@ -37,7 +37,7 @@ fn write_device(
     out: &mut dyn Write,
     snapshot: &Snapshot,
     id: DeviceId,
-    style: Style,
+    options: ReportOptions,
 ) -> io::Result<()> {
     let title = snapshot.device(id).map(|device| {
         format!("{} ({}, driver {})", device.name, device.platform_name, device.driver_version)
@@ -54,13 +54,13 @@ fn write_device(
         }
         // The plots and the table above already summarize the longer sweeps.
         let is_listed = |row: &&Benchmark| {
-            style.sizes
+            options.sizes
                 || row.size_bytes.is_none()
                 || !matches!(group, Some(Group::Transfer | Group::Memory))
         };
         tables::rows(out, rows.iter().copied().filter(is_listed))?;
         notes::write(out, &rows)?;
-        if style.explain {
+        if options.explain {
             notes::explain(out, &rows)?;
         }
         match group {

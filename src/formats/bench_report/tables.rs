@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::analysis::curves::Curve;
 use crate::formats::table::Align::{Left, Right};
-use crate::formats::table::Table;
+use crate::formats::table::TextTable;
 use crate::model::{Benchmark, Clock, Unit, text};
 use crate::units::{self, or_unknown};
 
@@ -15,7 +15,7 @@ pub fn rows<'a>(out: &mut dyn Write, rows: impl Iterator<Item = &'a Benchmark>) 
     if rows.peek().is_none() {
         return Ok(());
     }
-    let mut table = Table::new([
+    let mut table = TextTable::new([
         ("BENCHMARK", Left),
         ("MEDIAN", Right),
         ("SPREAD", Right),
@@ -42,7 +42,7 @@ pub fn transfers(out: &mut dyn Write, curves: &[&Curve]) -> io::Result<()> {
     }
     let has_lower_end = curves.iter().any(|curve| curve.lower_end().is_some());
     let has_link = curves.iter().any(|curve| curve.link_share().is_some());
-    let mut table = Table::new([
+    let mut table = TextTable::new([
         ("TRANSFER", Left),
         ("BY SIZE", Left),
         ("PEAK", Right),
@@ -84,5 +84,5 @@ pub fn transfers(out: &mut dyn Write, curves: &[&Curve]) -> io::Result<()> {
 fn sparkline(curve: &Curve) -> String {
     let peak = curve.peak().map_or(1.0, |peak| peak.value);
     let level = |figure: f64| LEVELS[((figure / peak * 7.0).round() as usize).min(7)];
-    curve.rows.iter().map(|row| row.figure().map_or('x', level)).collect()
+    curve.rows.iter().map(|row| row.reliable_median().map_or('x', level)).collect()
 }

@@ -79,7 +79,8 @@ fn benchmarks(exposition: &Exposition, results: &[Benchmark]) -> prometheus::Res
             };
             let size = result.size_bytes.map(|size| size.to_string()).unwrap_or_default();
             let labels = [result.device.to_string(), result.name.clone(), size];
-            (name == metric).then(|| (labels, result.figure().map(|figure| figure * scale)))
+            (name == metric)
+                .then(|| (labels, result.reliable_median().map(|figure| figure * scale)))
         });
         exposition.gauge(
             metric,

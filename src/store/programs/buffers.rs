@@ -103,12 +103,12 @@ impl BufferTable {
             is_released: false,
             is_unused,
         };
-        self.stacks.change(&mut snapshot.stacks, stack, |account| {
+        self.stacks.change(&mut snapshot.stacks, stack, |stats| {
             let one = CountAndBytes::one(allocation.own_bytes());
-            account.created.add(one);
-            account.live.add(one);
+            stats.created.add(one);
+            stats.live.add(one);
             if is_unused {
-                account.unused_live.add(one);
+                stats.unused_live.add(one);
             }
         });
         if snapshot.processes[owner].peak_bytes > peak_before {
@@ -133,11 +133,11 @@ impl BufferTable {
         let row = allocation.row.take();
         let live = &mut snapshot.processes[owner].live_buffers;
         *live = live.saturating_sub(1);
-        self.stacks.change(&mut snapshot.stacks, allocation.stack, |account| {
-            account.live.remove(CountAndBytes::one(0));
+        self.stacks.change(&mut snapshot.stacks, allocation.stack, |stats| {
+            stats.live.remove(CountAndBytes::one(0));
             if allocation.is_unused {
-                account.unused_live.remove(CountAndBytes::one(allocation.own_bytes()));
-                account.unused_released.add(CountAndBytes::one(allocation.own_bytes()));
+                stats.unused_live.remove(CountAndBytes::one(allocation.own_bytes()));
+                stats.unused_released.add(CountAndBytes::one(allocation.own_bytes()));
             }
         });
         self.record_release(snapshot, id);

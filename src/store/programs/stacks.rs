@@ -65,7 +65,7 @@ impl StackRows {
         change: impl FnOnce(&mut AllocationStats),
     ) {
         if let Some(stack) = self.get_mut(all, id) {
-            change(&mut stack.account);
+            change(&mut stack.stats);
             self.changed.insert(stack.id);
         }
     }
@@ -73,8 +73,8 @@ impl StackRows {
     pub fn mark_peak(&mut self, all: &mut [Stack]) {
         // Draining a set costs its capacity, so a large one is shrunk.
         for id in self.changed.drain() {
-            let account = &mut all[self.rows[&id]].account;
-            account.at_peak = account.live;
+            let stats = &mut all[self.rows[&id]].stats;
+            stats.at_peak = stats.live;
         }
         self.changed.shrink_to(16);
     }
@@ -82,7 +82,7 @@ impl StackRows {
     pub fn record_history(&self, all: &mut [Stack], now: Nanos) {
         for &row in self.rows.values() {
             let stack = &mut all[row];
-            stack.live_bytes.record(now, stack.account.live.bytes);
+            stack.live_bytes.record(now, stack.stats.live.bytes);
         }
     }
 
@@ -90,9 +90,9 @@ impl StackRows {
     pub fn reset(&mut self, all: &mut [Stack]) {
         self.mark_peak(all);
         for &row in self.rows.values() {
-            let Stack { account, process: _, id: _, site: _, frames: _, live_bytes: _, kernels: _ } =
+            let Stack { stats, process: _, id: _, site: _, frames: _, live_bytes: _, kernels: _ } =
                 &mut all[row];
-            account.reset();
+            stats.reset();
         }
     }
 
@@ -161,7 +161,7 @@ mod tests {
                 store.reset_statistics();
             }
             let mut all = AllocationStats::default();
-            store.snapshot().stacks.iter().for_each(|stack| all.add(&stack.account));
+            store.snapshot().stacks.iter().for_each(|stack| all.add(&stack.stats));
             let process = &store.snapshot().processes[0];
             assert_eq!(
                 all.live,
@@ -185,7 +185,7 @@ mod tests {
 
         let snapshot = store.snapshot();
         let shared = snapshot.stack(ProcessId(1), UNKNOWN).unwrap();
-        assert_eq!((shared.account.live.count, &shared.site), (3, &None));
+        assert_eq!((shared.stats.live.count, &shared.site), (3, &None));
         let placed = snapshot.buffers.iter().filter(|buffer| buffer.site.is_some());
         assert_eq!(Vec::from_iter(placed.map(|buffer| buffer.id)), [1]);
     }

@@ -43,7 +43,7 @@ pub fn lines(snapshot: &Snapshot, styles: &Styles, width: u16) -> Vec<Line<'stat
     if let Some(first) = untraced.clone().next() {
         lines.push(alert(StyleRole::Warning, untraced.count(), format!("Not traced: {first}")));
     }
-    if let Some(doubt) = snapshot.processes.iter().find_map(Process::doubt) {
+    if let Some(doubt) = snapshot.processes.iter().find_map(Process::sampling_warning) {
         lines.push(alert(StyleRole::Warning, 1, format!("Sampled {doubt}")));
     }
     if let Some(finding) = snapshot.findings.first() {

@@ -203,7 +203,7 @@ fn write_buffers(content: &mut TextContent, snapshot: &Snapshot, kernel: &Kernel
         let site = units::or_unknown(stack.site.as_deref(), ToString::to_string);
         content.text(
             StyleRole::Text,
-            &format!("{site}: {}", site_detail::bytes_in_buffers(stack.account.created)),
+            &format!("{site}: {}", site_detail::bytes_in_buffers(stack.stats.created)),
         );
     }
 }

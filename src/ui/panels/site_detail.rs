@@ -82,20 +82,20 @@ pub fn bytes_in_buffers(total: CountAndBytes) -> String {
 
 fn write(content: &mut TextContent, snapshot: &Snapshot, site: &Site) {
     content.field("Program", owners::label_of(snapshot, site.process));
-    content.field("Live", bytes_in_buffers(site.account.live));
+    content.field("Live", bytes_in_buffers(site.stats.live));
     let peak = units::or_unknown(snapshot.process(site.process), |it| units::bytes(it.peak_bytes));
     content.field(
         "At the peak",
-        format!("{}, of the program's {peak}", bytes_in_buffers(site.account.at_peak)),
+        format!("{}, of the program's {peak}", bytes_in_buffers(site.stats.at_peak)),
     );
-    content.field("Created", bytes_in_buffers(site.account.created));
+    content.field("Created", bytes_in_buffers(site.stats.created));
     let mut kernels: Vec<_> =
         site.stacks.iter().flat_map(|stack| &stack.kernels).cloned().collect();
     kernels.sort_unstable();
     kernels.dedup();
     stacks::write_kernels(content, &kernels);
     for (stack, number) in site.stacks.iter().take(MAX_STACKS).zip(1..) {
-        let live = bytes_in_buffers(stack.account.live);
+        let live = bytes_in_buffers(stack.stats.live);
         content.heading(format!("Stack {number} of {}: {live}", site.stacks.len()));
         stacks::write(content, stack);
     }

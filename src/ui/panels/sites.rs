@@ -19,7 +19,7 @@ use crate::units;
 pub struct SiteRow {
     process: ProcessId,
     frame: Option<Arc<model::Frame>>,
-    account: AllocationStats,
+    stats: AllocationStats,
     /// Indices into the snapshot's stacks.
     stacks: Vec<usize>,
     /// The lowest stack id. It is the row's key, because adding stacks does not change it.
@@ -33,7 +33,7 @@ pub struct SiteRow {
 impl SiteRow {
     fn site<'a>(&'a self, snapshot: &'a Snapshot) -> Site<'a> {
         let stacks = self.stacks.iter().map(|&index| &snapshot.stacks[index]).collect();
-        Site { process: self.process, frame: self.frame.as_deref(), account: self.account, stacks }
+        Site { process: self.process, frame: self.frame.as_deref(), stats: self.stats, stacks }
     }
 }
 
@@ -56,14 +56,14 @@ impl RowSource for SiteList {
             }),
         Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
             .max_width(20).optional(5).sortable(|row, list| SortKey::Text(list.owners.label(row.process))),
-        Column::<Self>::right("LIVE", 9, |cell| cell.text(units::bytes(cell.row.account.live.bytes)))
-            .sortable(|row, _| SortKey::Descending(row.account.live.bytes)),
-        Column::<Self>::right("COUNT", 7, |cell| cell.text(fit_count(cell.row.account.live.count, cell.width)))
-            .optional(3).sortable(|row, _| SortKey::Descending(row.account.live.count)),
-        Column::<Self>::right("AT PEAK", 9, |cell| cell.text(units::bytes(cell.row.account.at_peak.bytes)))
-            .optional(2).sortable(|row, _| SortKey::Descending(row.account.at_peak.bytes)),
-        Column::<Self>::right("CREATED", 9, |cell| cell.dim(fit_count(cell.row.account.created.count, cell.width)))
-            .optional(6).sortable(|row, _| SortKey::Descending(row.account.created.count)),
+        Column::<Self>::right("LIVE", 9, |cell| cell.text(units::bytes(cell.row.stats.live.bytes)))
+            .sortable(|row, _| SortKey::Descending(row.stats.live.bytes)),
+        Column::<Self>::right("COUNT", 7, |cell| cell.text(fit_count(cell.row.stats.live.count, cell.width)))
+            .optional(3).sortable(|row, _| SortKey::Descending(row.stats.live.count)),
+        Column::<Self>::right("AT PEAK", 9, |cell| cell.text(units::bytes(cell.row.stats.at_peak.bytes)))
+            .optional(2).sortable(|row, _| SortKey::Descending(row.stats.at_peak.bytes)),
+        Column::<Self>::right("CREATED", 9, |cell| cell.dim(fit_count(cell.row.stats.created.count, cell.width)))
+            .optional(6).sortable(|row, _| SortKey::Descending(row.stats.created.count)),
         Column::<Self>::right("GROWTH", 12, growth).optional(1).sortable(|row, _| SortKey::descending_f64(row.growth)),
         Column::<Self>::right("LAST MINUTE", 12, history).max_width(30).optional(4),
     ];
@@ -85,7 +85,7 @@ impl RowSource for SiteList {
             SiteRow {
                 process: site.process,
                 frame: site.stacks[0].site.clone(),
-                account: site.account,
+                stats: site.stats,
                 stacks: stacks
                     .clone()
                     .filter_map(|it| snapshot.stacks.element_offset(it))

@@ -30,15 +30,15 @@ impl BufferTable {
         for id in from.into_iter().chain(to).filter(|_| pattern != TransferPattern::AtCreation) {
             let stack = self.mark_used(snapshot, id);
             let Some(stack) = self.stacks.get_mut(&mut snapshot.stacks, stack) else { continue };
-            let account = &mut stack.account;
+            let stats = &mut stack.stats;
             match pattern {
-                TransferPattern::Pageable => account.pageable.add(CountAndBytes::one(bytes)),
+                TransferPattern::Pageable => stats.pageable.add(CountAndBytes::one(bytes)),
                 TransferPattern::SecondSmall | TransferPattern::LaterSmall => {
-                    account.small_transfers.add(CountAndBytes::one(bytes))
+                    stats.small_transfers.add(CountAndBytes::one(bytes))
                 }
                 TransferPattern::Plain | TransferPattern::AtCreation => {}
             }
-            account.small_transfer_runs += u64::from(pattern == TransferPattern::SecondSmall);
+            stats.small_transfer_runs += u64::from(pattern == TransferPattern::SecondSmall);
         }
         if let Some((from, to)) = from.zip(to) {
             self.record_copy(from, to, bytes);
@@ -49,8 +49,8 @@ impl BufferTable {
     pub(super) fn mark_used(&mut self, snapshot: &mut Snapshot, id: u64) -> Option<u32> {
         let allocation = self.by_id.get_mut(&id).filter(|allocation| !allocation.is_released)?;
         if std::mem::take(&mut allocation.is_unused) {
-            let account = &mut self.stacks.get_mut(&mut snapshot.stacks, allocation.stack)?.account;
-            account.unused_live.remove(CountAndBytes::one(allocation.own_bytes()));
+            let stats = &mut self.stacks.get_mut(&mut snapshot.stacks, allocation.stack)?.stats;
+            stats.unused_live.remove(CountAndBytes::one(allocation.own_bytes()));
         }
         allocation.stack
     }
@@ -79,7 +79,7 @@ impl BufferTable {
         *kept = std::cmp::max_by_key(*kept, array_growth, |it| it.copies.bytes);
         self.stacks
             .get_mut(&mut snapshot.stacks, larger.stack)?
-            .account
+            .stats
             .record_array_growth(array_growth);
         Some(())
     }

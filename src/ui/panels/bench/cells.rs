@@ -7,7 +7,7 @@ use crate::ui::styles::{StyleRole, Styles};
 use crate::units;
 
 pub fn result(styles: &Styles, row: &Benchmark) -> Line<'static> {
-    let is_fresh = row.figure().is_some() && !row.cached;
+    let is_fresh = row.reliable_median().is_some() && !row.cached;
     styles.span(if is_fresh { StyleRole::Title } else { StyleRole::Dim }, row.result_text()).into()
 }
 

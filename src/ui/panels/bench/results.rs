@@ -119,7 +119,7 @@ fn sweep(curve: &curves::Curve) -> ResultRow {
         headline: (*headline).clone(),
         status: curve.rows.iter().map(|row| row.status).max().unwrap_or_default(),
         is_mixed: curve.rows.iter().any(|row| row.cached != headline.cached),
-        figures: curve.rows.iter().map(|row| row.figure()).collect(),
+        figures: curve.rows.iter().map(|row| row.reliable_median()).collect(),
     }
 }
 
