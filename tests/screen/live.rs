@@ -8,10 +8,10 @@ use crate::support::{
     Run, Sandbox, Signal, Terminal, assert_contains, children_of, compile, signal, wait_for,
     wait_until,
 };
-use crate::{after, selected};
+use crate::{screen_after, selected};
 
-/// The machine may be busy with other tests, so the benchmarks are asked for.
-fn sampling(sandbox: &Sandbox) -> Terminal {
+/// The machine may be busy with other tests, so this starts the benchmarks with `b`.
+fn start_sampling(sandbox: &Sandbox) -> Terminal {
     let mut terminal = sandbox.terminal(&["--no-bench"], 160, 45);
     terminal.wait_for("0:0");
     terminal.send("b");
@@ -24,8 +24,8 @@ fn sim() -> String {
 }
 
 #[test]
-fn an_idle_device_is_measured_unasked_and_a_busy_one_only_on_b() {
-    // The stand-in for NVML has a card under load on this bus.
+fn an_idle_device_is_measured_automatically_and_a_busy_one_only_on_b() {
+    // The mock NVML reports a busy card at this PCI address.
     let address = [0, 0x65, 0, 0].map(u32::to_ne_bytes).concat();
     let script = Script::card("Busy")
         .text(opencl_sys::CL_DEVICE_VENDOR, "NVIDIA Corporation")
@@ -48,7 +48,7 @@ fn the_chosen_device_keeps_its_id_and_is_the_only_one_measured() {
     let (sandbox, log) = Script::card("Card one").device("Card two").alone();
     let mut terminal = sandbox.terminal(&["-d", "TWO"], 120, 30);
     terminal.wait_for("failed");
-    assert_eq!(selected(&after(&mut terminal, ""))[..3], ["0:1", "Card", "two"]);
+    assert_eq!(selected(&screen_after(&mut terminal, ""))[..3], ["0:1", "Card", "two"]);
     assert!(!terminal.text().contains("Card one"));
     assert_eq!(log.opened(), ["0:1"]);
 
@@ -64,7 +64,7 @@ fn keys_work_while_a_benchmark_hangs_in_the_driver() {
     sandbox.set_env("CLTOP_DRIVER_TIMEOUT", "600");
     let mut terminal = sandbox.terminal(&[], 80, 24);
     terminal.wait_until("the hang", |it| it.contains("b cancel") && !log.opened().is_empty());
-    assert_contains(&after(&mut terminal, &format!("2{ENTER}/global mem{ENTER}")), "GiB");
+    assert_contains(&screen_after(&mut terminal, &format!("2{ENTER}/global mem{ENTER}")), "GiB");
     terminal.send("q");
     assert!(terminal.wait_for_exit().success());
     terminal.assert_restored();
@@ -73,11 +73,11 @@ fn keys_work_while_a_benchmark_hangs_in_the_driver() {
 #[test]
 fn results_fill_the_panels_and_come_back_as_cached() {
     let sandbox = Sandbox::new();
-    let mut terminal = sampling(&sandbox);
+    let mut terminal = start_sampling(&sandbox);
     terminal.wait_for("submitted");
-    assert_eq!(selected(&after(&mut terminal, "3"))[..2], ["◆", "empty"]);
-    assert_contains(&after(&mut terminal, "4"), "worker");
-    let screen = after(&mut terminal, "6");
+    assert_eq!(selected(&screen_after(&mut terminal, "3"))[..2], ["◆", "empty"]);
+    assert_contains(&screen_after(&mut terminal, "4"), "worker");
+    let screen = screen_after(&mut terminal, "6");
     assert_eq!(selected(&screen)[0], "launch.empty.round_trip");
     assert!(screen.contains("transfer.copy") && !screen.contains("cached"), "{screen}");
     wait_until("the cache", || {
@@ -86,7 +86,7 @@ fn results_fill_the_panels_and_come_back_as_cached() {
 
     let mut later = sandbox.terminal(&["--no-bench"], 160, 45);
     later.wait_for("0:0");
-    let again = after(&mut later, "6");
+    let again = screen_after(&mut later, "6");
     assert_eq!(selected(&again)[..3], selected(&screen)[..3]);
     assert!(selected(&again).contains(&"cached"), "{again}");
 }
@@ -104,9 +104,9 @@ fn b_cancels_and_what_is_finished_stays() {
 }
 
 #[test]
-fn the_worker_makes_way_for_a_traced_program() {
+fn the_worker_exits_when_a_traced_program_uses_its_device() {
     let sandbox = Sandbox::new();
-    let mut terminal = sampling(&sandbox);
+    let mut terminal = start_sampling(&sandbox);
     let _run = sandbox.cltop(&["run", "--", &sim(), "0"]).start();
     terminal.wait_for("forces");
     terminal.send("2");
@@ -124,12 +124,12 @@ fn a_pause_freezes_the_view_while_counting_goes_on() {
     let _run = sandbox.cltop(&["run", "--", &sim(), "0"]).start();
     let [mut paused, mut running] = [(); 2].map(|()| sandbox.terminal(&["--no-bench"], 160, 45));
     paused.wait_for("forces");
-    let frozen = after(&mut paused, " ");
+    let frozen = screen_after(&mut paused, " ");
     assert_contains(&frozen, "PAUSED");
     let count = launches(&sandbox.save(&mut paused));
     running.wait_for("forces");
     wait_until("more launches", || launches(&sandbox.save(&mut running)) > count + 100);
-    assert_eq!(after(&mut paused, ""), frozen);
+    assert_eq!(screen_after(&mut paused, ""), frozen);
     assert_eq!(launches(&sandbox.save(&mut paused)), count);
     paused.send(" ");
     wait_until("the view to catch up", || launches(&sandbox.save(&mut paused)) > count + 100);
@@ -142,8 +142,11 @@ fn a_leak_is_shown_with_its_site_and_a_reset_keeps_the_live_buffers() {
     terminal.wait_for("has ended");
     terminal.send("7");
     terminal.wait_for("leak");
-    assert_contains(&after(&mut terminal, &format!("/leak{ENTER}")), "▸ make_scratch (sim.c:");
-    assert_eq!(selected(&after(&mut terminal, "4"))[0], "make_scratch");
+    assert_contains(
+        &screen_after(&mut terminal, &format!("/leak{ENTER}")),
+        "▸ make_scratch (sim.c:",
+    );
+    assert_eq!(selected(&screen_after(&mut terminal, "4"))[0], "make_scratch");
     assert_eq!(launches(&sandbox.save(&mut terminal)), 60);
     terminal.send(CTRL_R);
     let reset = sandbox.save(&mut terminal);
@@ -168,7 +171,7 @@ fn the_chosen_device_follows_to_other_panels_and_is_cancelled_alone_even_in_a_ha
 #[test]
 fn a_new_worker_takes_over_the_rows_of_the_last() {
     let sandbox = Sandbox::new();
-    let mut terminal = sampling(&sandbox);
+    let mut terminal = start_sampling(&sandbox);
     let first = children_of(terminal.pid())[0];
     assert!(signal(first, Signal::SIGKILL));
     terminal.wait_for("SIGKILL");

@@ -2,7 +2,7 @@
 
 mod keys;
 mod live;
-mod pictures;
+mod rendering;
 mod saving;
 #[allow(dead_code)]
 #[path = "../devices/script.rs"]
@@ -31,9 +31,10 @@ fn view(sandbox: &Sandbox, args: &[&str], columns: u16, rows: u16) -> Terminal {
     terminal
 }
 
-/// The whole screen once the keys have had their effect. The redraw that tells so clears a notice.
+/// Sends the keys and returns the screen once they have taken effect. It waits by forcing a redraw
+/// with Ctrl-L, which also clears any notice.
 #[track_caller]
-fn after(terminal: &mut Terminal, keys: &str) -> String {
+fn screen_after(terminal: &mut Terminal, keys: &str) -> String {
     let redraws = terminal.output().matches(CLEAR).count();
     terminal.send(&format!("{keys}{}", key::CTRL_L));
     wait_until("a redraw", || {
@@ -51,9 +52,9 @@ fn selected(screen: &str) -> Vec<&str> {
     row.unwrap_or_else(|| panic!("no row is selected:\n{screen}")).split_whitespace().collect()
 }
 
-/// The column and row at which the text first stands.
+/// The column and row of the text's first occurrence.
 #[track_caller]
-fn place(screen: &str, text: &str) -> (u16, u16) {
+fn position_of(screen: &str, text: &str) -> (u16, u16) {
     let in_row = |(row, y): (&str, u16)| Some((row[..row.find(text)?].chars().count() as u16, y));
     screen.lines().zip(0..).find_map(in_row).unwrap_or_else(|| panic!("no {text:?} in:\n{screen}"))
 }

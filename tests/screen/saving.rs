@@ -2,7 +2,7 @@
 
 use crate::support::key::ENTER;
 use crate::support::{CLTOP, Terminal, assert_contains};
-use crate::{after, view, with_files};
+use crate::{screen_after, view, with_files};
 
 #[test]
 fn reopening_and_saving_loses_nothing() {
@@ -20,7 +20,7 @@ fn the_menu_writes_what_the_export_command_writes() {
     let sandbox = with_files();
     let mut terminal = view(&sandbox, &["sim.json"], 160, 24);
     for (down, format) in ["json", "csv", "trace", "hlog", "text"].into_iter().enumerate() {
-        after(&mut terminal, &format!("e{}", "j".repeat(down)));
+        screen_after(&mut terminal, &format!("e{}", "j".repeat(down)));
         terminal.send(ENTER);
         terminal.wait_for("Saved ");
         let file = sandbox.files("").into_iter().find(|name| name.starts_with("cltop-")).unwrap();
@@ -33,13 +33,13 @@ fn the_menu_writes_what_the_export_command_writes() {
 #[test]
 fn a_failing_save_says_why_and_keeps_the_data_and_older_files() {
     let sandbox = with_files();
-    for (spoil, cause) in [
+    for (break_disk, cause) in [
         ("cat /dev/zero > filler || true", "No space left"),
         ("mount -o remount,ro .", "Read-only file system"),
     ] {
         let setup = format!(
             "mkdir -p disk; mount -t tmpfs -o size=16k none disk; cd disk
-             echo older > cltop-older.json; {spoil}"
+             echo older > cltop-older.json; {break_disk}"
         );
         let mut command = sandbox.isolated(&setup, CLTOP);
         command.arg("view").arg(sandbox.path("sim.json"));
@@ -47,7 +47,7 @@ fn a_failing_save_says_why_and_keeps_the_data_and_older_files() {
         terminal.wait_for("q quit");
         terminal.send("s");
         assert_contains(&terminal.wait_for(cause), "Not saved");
-        assert_contains(&after(&mut terminal, "3"), "forces");
+        assert_contains(&screen_after(&mut terminal, "3"), "forces");
         let directory = format!("/proc/{}/cwd", terminal.pid());
         let mut files = sandbox.files(&directory);
         files.retain(|name| name != "filler");

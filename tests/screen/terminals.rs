@@ -7,13 +7,13 @@ use crate::support::key::{CTRL_Z, ENTER};
 use crate::support::{
     CLTOP, Sandbox, Signal, Terminal, assert_contains, children_of, is_alive, wait_until,
 };
-use crate::{after, place, selected, view, with_files};
+use crate::{position_of, screen_after, selected, view, with_files};
 
 #[test]
 fn resizing_down_to_nothing_and_back_restores_the_screen() {
     let sandbox = with_files();
     let mut terminal = view(&sandbox, &["sim.json"], 80, 24);
-    let before = after(&mut terminal, "3j");
+    let before = screen_after(&mut terminal, "3j");
     for (columns, rows, text) in [
         (39, 24, "Too small: 39x24"),
         (0, 0, ""),
@@ -22,7 +22,7 @@ fn resizing_down_to_nothing_and_back_restores_the_screen() {
         (300, 100, "q quit"),
     ] {
         terminal.resize(columns, rows);
-        after(&mut terminal, "");
+        screen_after(&mut terminal, "");
         terminal.wait_for(text);
     }
     terminal.resize(80, 24);
@@ -36,7 +36,7 @@ fn sixteen_devices_can_all_be_reached_at_80x24() {
     let mut terminal = sandbox.terminal(&["--no-bench"], 80, 24);
     terminal.wait_for("1/16");
     for keys in ["1G", "2G", "6lG"] {
-        assert_eq!(selected(&after(&mut terminal, keys))[..3], ["0:15", "Card", "15"]);
+        assert_eq!(selected(&screen_after(&mut terminal, keys))[..3], ["0:15", "Card", "15"]);
     }
 }
 
@@ -45,7 +45,7 @@ fn without_a_device_every_panel_still_draws() {
     let mut terminal = Sandbox::with_drivers(&[]).terminal(&[], 80, 24);
     terminal.wait_for("No OpenCL device");
     for panel in '1'..='8' {
-        assert_contains(&after(&mut terminal, &format!("{panel}jG{ENTER}>+")), "q quit");
+        assert_contains(&screen_after(&mut terminal, &format!("{panel}jG{ENTER}>+")), "q quit");
     }
     terminal.send("b");
     terminal.wait_for("There is no device to benchmark");
@@ -101,7 +101,7 @@ fn ctrl_z_gives_the_terminal_to_the_shell_and_fg_takes_it_back() {
     command.args(["-mc", "\"$0\" view sim.json; echo at the prompt; read line; fg", CLTOP]);
     let mut terminal = Terminal::spawn(command, 80, 24);
     terminal.wait_for("q quit");
-    let before = after(&mut terminal, "3");
+    let before = screen_after(&mut terminal, "3");
     terminal.send(CTRL_Z);
     terminal.wait_for("at the prompt");
     terminal.assert_restored();
@@ -116,7 +116,7 @@ fn ctrl_z_gives_the_terminal_to_the_shell_and_fg_takes_it_back() {
 fn colours(terminal: &mut Terminal) -> Vec<Color> {
     let mut colours = Vec::new();
     for panel in '1'..='7' {
-        after(terminal, &panel.to_string());
+        screen_after(terminal, &panel.to_string());
         let cells = (0..24).flat_map(|row| (0..80).map(move |column| (row, column)));
         let cells = cells.filter_map(|(row, column)| terminal.screen().cell(row, column));
         colours.extend(cells.flat_map(|cell| [cell.fgcolor(), cell.bgcolor()]));
@@ -130,9 +130,9 @@ fn with_no_color_the_selection_is_reversed() {
     sandbox.set_env("NO_COLOR", "1");
     let mut terminal = view(&sandbox, &["sim.json"], 80, 24);
     assert!(colours(&mut terminal).iter().all(|&colour| colour == Color::Default));
-    let screen = after(&mut terminal, "3");
+    let screen = screen_after(&mut terminal, "3");
     let is_reversed = |text| {
-        let (column, row) = place(&screen, text);
+        let (column, row) = position_of(&screen, text);
         terminal.screen().cell(row, column).unwrap().inverse()
     };
     assert_eq!(["forces", "integrate"].map(is_reversed), [true, false]);
@@ -157,7 +157,7 @@ fn the_light_theme_paints_its_own_background_and_t_changes_it() {
     let corner = |terminal: &Terminal| terminal.screen().cell(23, 0).unwrap().bgcolor();
     let light = corner(&terminal);
     assert!(matches!(light, Color::Rgb(220.., 220.., 220..)), "{light:?}");
-    after(&mut terminal, "t");
+    screen_after(&mut terminal, "t");
     assert_ne!(corner(&terminal), light);
 }
 
@@ -167,10 +167,10 @@ fn without_utf_8_only_ascii_is_sent() {
     sandbox.set_env("LANG", "C");
     let mut terminal = view(&sandbox, &["sim.json", "bench.json"], 80, 24);
     for panel in '1'..='7' {
-        after(&mut terminal, &panel.to_string());
-        after(&mut terminal, ENTER);
+        screen_after(&mut terminal, &panel.to_string());
+        screen_after(&mut terminal, ENTER);
     }
-    assert_contains(&after(&mut terminal, "33"), "|>forces");
+    assert_contains(&screen_after(&mut terminal, "33"), "|>forces");
     assert!(terminal.output().is_ascii());
 }
 
@@ -184,9 +184,9 @@ fn hostile_names_stay_text() {
     sandbox.write("hostile.json", hostile);
     let mut terminal = view(&sandbox, &["hostile.json"], 120, 30);
     for keys in ('1'..='7').flat_map(|panel| [panel.to_string(), ENTER.to_owned()]) {
-        assert_contains(after(&mut terminal, &keys).lines().last().unwrap(), "q quit");
+        assert_contains(screen_after(&mut terminal, &keys).lines().last().unwrap(), "q quit");
     }
-    assert_contains(&after(&mut terminal, "33"), "▸=1+1\" ?]0;title?");
+    assert_contains(&screen_after(&mut terminal, "33"), "▸=1+1\" ?]0;title?");
     assert!(!terminal.output().contains(['\x07', '\n', '\u{9b}', '\u{202e}']));
     assert!(!terminal.output().contains("\x1b]"));
 }

@@ -81,7 +81,7 @@ impl Footer<'_> {
         }
         while hints.iter().map(|(.., line)| width(line) + 2).sum::<u16>() > row.width + 2 {
             let dropped = (0..hints.len()).max_by_key(|&index| hints[index].0);
-            hints.remove(dropped.expect("what does not fit is there"));
+            hints.remove(dropped.expect("a row that overflows has hints"));
         }
         let mut x = row.x;
         for (_, action, line) in hints {

@@ -154,6 +154,6 @@ impl RowSource for DeviceUserList {
     }
 
     fn empty_message(&self, _: &Snapshot) -> String {
-        "None is reported.".to_owned()
+        "No process is reported.".to_owned()
     }
 }

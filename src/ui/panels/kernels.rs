@@ -80,8 +80,7 @@ impl KernelList {
     pub fn border(&self) -> Border {
         let compared =
             self.baseline.as_ref().map(|old| format!("CHANGE is of P50, since {}", old.name));
-        let untimed =
-            self.has_untimed_worker.then(|| "dashes: timed on the host, in Bench".to_owned());
+        let untimed = self.has_untimed_worker.then(|| "dashes: host-timed, see Bench".to_owned());
         let border = Border::new(StyleRole::KernelsBorder, "Kernels")
             .bottom_right(compared.or(untimed).unwrap_or_default());
         let total =

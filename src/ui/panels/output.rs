@@ -77,7 +77,7 @@ impl OutputPanel {
         };
         Border::new(StyleRole::Border, "Output")
             .summary(canvas.styles.span(StyleRole::Dim, lines(all)))
-            .top_right(if self.anchor.is_some() { "End follows again" } else { "following" })
+            .top_right(if self.anchor.is_some() { "press End to follow" } else { "following" })
             .bottom_right(earlier)
     }
 }

@@ -89,7 +89,7 @@ impl RowSource for TransferList {
     }
 
     fn empty_message(&self, _: &Snapshot) -> String {
-        "Nothing was moved.".to_owned()
+        "No data was transferred.".to_owned()
     }
 }
 

@@ -44,10 +44,11 @@ impl BrailleGrid {
     }
 
     pub fn draw(&self, canvas: &mut Canvas) {
-        let places = self.area.rows().rev().flat_map(Rect::positions);
-        for (place, &(bits, style)) in places.zip(&self.cells).filter(|(_, cell)| cell.0 != 0) {
+        let positions = self.area.rows().rev().flat_map(Rect::positions);
+        for (position, &(bits, style)) in positions.zip(&self.cells).filter(|(_, cell)| cell.0 != 0)
+        {
             let symbol = char::from_u32(0x2800 + u32::from(bits)).expect("a braille pattern");
-            canvas.put(place.x, place.y, symbol, style);
+            canvas.put(position.x, position.y, symbol, style);
         }
     }
 }

@@ -36,8 +36,8 @@ impl LogAxis {
         Some(Self { low: low - margin, high: high + margin })
     }
 
-    fn place(&self, value: f64, places: usize) -> usize {
-        ((value.log2() - self.low) / (self.high - self.low) * (places - 1) as f64).round() as usize
+    fn position(&self, value: f64, steps: usize) -> usize {
+        ((value.log2() - self.low) / (self.high - self.low) * (steps - 1) as f64).round() as usize
     }
 
     fn exponent_at(&self, along: f64) -> f64 {
@@ -84,11 +84,12 @@ impl LogLogPlot<'_> {
         let mut curves: Vec<_> = self.curves.iter().enumerate().collect();
         curves.sort_by_key(|(_, curve)| curve.is_selected);
         for (index, curve) in curves {
-            let place = |(x, y)| (x_axis.place(x, dots.width()), y_axis.place(y, dots.height()));
-            let places: Vec<_> = curve.plottable().map(place).collect();
-            places.windows(2).for_each(|pair| dots.line(pair[0], pair[1], styles.series(index)));
+            let to_dot =
+                |(x, y)| (x_axis.position(x, dots.width()), y_axis.position(y, dots.height()));
+            let path: Vec<_> = curve.plottable().map(to_dot).collect();
+            path.windows(2).for_each(|pair| dots.line(pair[0], pair[1], styles.series(index)));
             // Curves often end together, so each is lettered at a different point.
-            let lettered = places.iter().rev().cycle().nth(index).filter(|_| has_several);
+            let lettered = path.iter().rev().cycle().nth(index).filter(|_| has_several);
             letters.extend(lettered.map(|&(x, y)| (index, x as u16 / 2, y as u16 / 4)));
         }
         dots.draw(canvas);
@@ -109,15 +110,15 @@ impl LogLogPlot<'_> {
             if is_labelled {
                 let value = y_axis.exponent_at(1.0 - f64::from(row) / f64::from(last_row)).exp2();
                 let label = Line::from(styles.span(StyleRole::Dim, (self.format_y)(value)));
-                let place = Rect::new(plot_area.x - 1 - Self::LABEL_WIDTH, y, Self::LABEL_WIDTH, 1);
-                canvas.line(place, label.right_aligned());
+                let area = Rect::new(plot_area.x - 1 - Self::LABEL_WIDTH, y, Self::LABEL_WIDTH, 1);
+                canvas.line(area, label.right_aligned());
             }
         }
         let mut free_until = plot_area.right() + 2;
         for exponent in (x_axis.low.ceil() as i32..=x_axis.high.floor() as i32).rev() {
             let value = f64::from(exponent).exp2();
             let label = Line::from(styles.span(StyleRole::Dim, (self.format_x)(value)));
-            let centre = plot_area.x + x_axis.place(value, plot_area.width.into()) as u16;
+            let centre = plot_area.x + x_axis.position(value, plot_area.width.into()) as u16;
             let last_start = plot_area.right().saturating_sub(width(&label));
             let start = centre.saturating_sub(width(&label) / 2).min(last_start);
             if start + width(&label) + 2 <= free_until {

@@ -24,7 +24,7 @@ pub struct TimeScale {
 }
 
 impl TimeScale {
-    pub fn place(&self, time: Nanos) -> f64 {
+    pub fn position(&self, time: Nanos) -> f64 {
         let Range { start, end } = self.range;
         (time.clamp(start, end) - start) as f64 / (end - start) as f64 * self.columns as f64
     }
@@ -34,8 +34,8 @@ impl TimeScale {
         if span.end_ns < self.range.start || span.start_ns > self.range.end || self.columns == 0 {
             return 0..0;
         }
-        let first = (self.place(span.start_ns) as usize).min(self.columns - 1);
-        first..(self.place(span.end_ns).ceil() as usize).clamp(first + 1, self.columns)
+        let first = (self.position(span.start_ns) as usize).min(self.columns - 1);
+        first..(self.position(span.end_ns).ceil() as usize).clamp(first + 1, self.columns)
     }
 }
 
@@ -45,7 +45,7 @@ pub fn by_column<'a>(lane: &'a Lane, scale: &TimeScale) -> Vec<ColumnActivity<'a
     let mut covered_to = 0.0_f64;
     for span in lane.spans.iter().take_while(|span| span.start_ns <= scale.range.end) {
         let columns = scale.columns_of(span);
-        let (from, to) = (scale.place(span.start_ns), scale.place(span.end_ns));
+        let (from, to) = (scale.position(span.start_ns), scale.position(span.end_ns));
         for column in columns {
             let share =
                 |from: f64| (to.min(column as f64 + 1.0) - from.max(column as f64)).max(0.0);

@@ -77,20 +77,20 @@ pub fn draw(viewport: &mut Viewport, canvas: &mut Canvas, area: Rect, mut border
     let count = usize::from(body.height / per_lane).max(1);
     viewport.offset =
         viewport.offset.clamp((viewport.cursor + 1).saturating_sub(count), viewport.cursor);
-    for (place, y) in (viewport.offset..viewport.listed.len())
+    for (position, y) in (viewport.offset..viewport.listed.len())
         .take(count)
         .zip((body.y..).step_by(per_lane.into()))
     {
-        let lane = &viewport.lanes(snapshot)[viewport.listed[place]];
+        let lane = &viewport.lanes(snapshot)[viewport.listed[position]];
         let rows = Rect { y, height: per_lane, ..plot_area }.intersection(body);
-        let is_selected = place == viewport.cursor && viewport.state.is_focused;
+        let is_selected = position == viewport.cursor && viewport.state.is_focused;
         let label = Rect { x: inside.x, width: labels, ..rows };
         let owner = has_several_owners.then(|| viewport.owners.label(lane.process));
         draw_label(canvas, label, lane, owner, is_selected);
         let selected =
             viewport.selected(snapshot).filter(|_| is_selected).map(|index| &lane.spans[index]);
         draw_lane(canvas, rows, lane, &scale, selected);
-        viewport.shown.push((place, rows));
+        viewport.shown.push((position, rows));
     }
     border::scrollbar(canvas, body, viewport.offset, count, viewport.listed.len());
 }
@@ -133,8 +133,8 @@ fn draw_time_axis(
         canvas.put(x, row.y, '┬', styles.style(StyleRole::Border));
         if tick > 0 {
             let time = units::duration((end - start) / u64::from(ticks) * u64::from(tick));
-            let place = Rect::new(x + 1, row.y, TICK_SPACING - 1, 1);
-            canvas.line(place, styles.span(StyleRole::Dim, format!("+{time}")));
+            let area = Rect::new(x + 1, row.y, TICK_SPACING - 1, 1);
+            canvas.line(area, styles.span(StyleRole::Dim, format!("+{time}")));
         }
     }
 }
@@ -152,8 +152,8 @@ fn draw_label(
     }
     let name = styles
         .span(if is_selected { StyleRole::Accent } else { StyleRole::Title }, lane_name(lane));
-    let place = lane.device.map(|device| format!("on {device}"));
-    let below = [owner.map(String::from), place].into_iter().flatten();
+    let on_device = lane.device.map(|device| format!("on {device}"));
+    let below = [owner.map(String::from), on_device].into_iter().flatten();
     canvas.lines(
         area,
         [name].into_iter().chain(below.map(|it| styles.span(StyleRole::Dim, it))).map(Line::from),
@@ -182,7 +182,8 @@ fn draw_lane(
     let styles = canvas.styles;
     let bars = Rect { height: (area.height - 1).max(1), ..area };
     let observed = observed(lane, canvas.snapshot);
-    let observed = scale.place(observed.start) as usize..scale.place(observed.end).ceil() as usize;
+    let observed =
+        scale.position(observed.start) as usize..scale.position(observed.end).ceil() as usize;
     let activities = activity::by_column(lane, scale);
     for ((column, usage), x) in activities.iter().enumerate().zip(area.x..) {
         let timed = usage.main.map(|(span, _)| span_style(styles, span));
@@ -233,12 +234,12 @@ fn draw_names(
     let name = |column: &activity::ColumnActivity| column.main.map(|(span, _)| span.name.clone());
     let mut x = row.x;
     for run in activities.chunk_by(|one, next| name(one) == name(next)) {
-        let place = Rect { x, width: run.len() as u16, ..row };
-        x = place.right();
+        let area = Rect { x, width: run.len() as u16, ..row };
+        x = area.right();
         let Some((span, _)) = run[0].main else { continue };
-        if run.len() > span.name.len().min(MIN_NAME_LENGTH) && !place.intersects(marked) {
+        if run.len() > span.name.len().min(MIN_NAME_LENGTH) && !area.intersects(marked) {
             let name = Text::styled(span.name.to_string(), span_style(styles, span).1);
-            canvas.line(Rect { width: place.width - 1, ..place }, name);
+            canvas.line(Rect { width: area.width - 1, ..area }, name);
         }
     }
 }
@@ -249,11 +250,11 @@ fn mark(canvas: &mut Canvas, row: Rect, span: &Span, scale: &TimeScale) -> Optio
     let x = row.x + columns.start.midpoint(columns.clone().next_back()?) as u16;
     let name = Line::from(styles.span(StyleRole::Title, format!(" {} ", span_title(span))));
     let (wanted, before, after) = (width(&name), x - row.x, row.right() - x - 1);
-    let place = match after >= wanted.min(before) {
+    let area = match after >= wanted.min(before) {
         true => Rect { x: x + 1, width: wanted.min(after), ..row },
         false => Rect { x: x - wanted.min(before), width: wanted.min(before), ..row },
     };
-    canvas.line(place, name);
+    canvas.line(area, name);
     canvas.put(x, row.y, '▲', styles.style(StyleRole::Accent));
-    Some(place.union(Rect { x, width: 1, ..row }))
+    Some(area.union(Rect { x, width: 1, ..row }))
 }

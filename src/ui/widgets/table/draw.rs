@@ -34,9 +34,9 @@ impl<S: RowSource> TableView<S> {
         let header_rows = u16::from(inside.height > 1);
         let header = Rect { height: header_rows, ..inside };
         let columns = widths::fit(&self.source, inside.width, self.sorted_by).into_iter();
-        let place =
+        let header_area =
             |(index, offset, width)| (index, Rect { x: inside.x + offset, width, ..header });
-        self.headers = columns.map(place).collect();
+        self.headers = columns.map(header_area).collect();
         self.draw_header(canvas);
         let body = Rect { y: header.bottom(), height: inside.height - header_rows, ..inside };
         self.draw_body(canvas, body);
@@ -80,8 +80,8 @@ impl<S: RowSource> TableView<S> {
         let height = usize::from(body.height);
         self.offset = self.offset.clamp((self.cursor + 1).saturating_sub(height), self.cursor);
         self.offset = self.offset.min(self.order.len().saturating_sub(height));
-        for (area, place) in body.rows().zip(self.offset..self.order.len()) {
-            let row = &source.rows(snapshot)[self.order[place] as usize];
+        for (area, position) in body.rows().zip(self.offset..self.order.len()) {
+            let row = &source.rows(snapshot)[self.order[position] as usize];
             for &(column, Rect { x, width, .. }) in &self.headers {
                 let line = (S::COLUMNS[column].render)(&CellContext {
                     row,
@@ -93,10 +93,10 @@ impl<S: RowSource> TableView<S> {
                 canvas.line(Rect { x, width, ..area }, line.alignment(Self::alignment(column)));
             }
             let area = Rect { x: area.x - 1, width: area.width + 2, ..area };
-            if place == self.cursor && self.state.is_focused {
+            if position == self.cursor && self.state.is_focused {
                 canvas.put(area.x, area.y, '▸', styles.style(StyleRole::Accent));
                 canvas.highlight(area);
-            } else if place == self.cursor && self.order.len() > 1 {
+            } else if position == self.cursor && self.order.len() > 1 {
                 canvas.put(area.x, area.y, '▹', styles.style(StyleRole::Dim));
             }
             self.shown.push((source.key(row), area));

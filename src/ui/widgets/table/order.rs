@@ -60,7 +60,8 @@ impl<S: RowSource> TableView<S> {
     /// Whether the sorted column's values fall from the top down.
     pub(super) fn is_descending(&self, snapshot: &Snapshot) -> bool {
         let sort_key_fn = self.sorted_by.and_then(|column| S::COLUMNS[column].sort_key);
-        let first = self.order.first().and_then(|&at| self.source.rows(snapshot).get(at as usize));
+        let first =
+            self.order.first().and_then(|&index| self.source.rows(snapshot).get(index as usize));
         let sort_key = sort_key_fn.zip(first).map(|(sort_key, row)| sort_key(row, &self.source));
         matches!(sort_key, Some(SortKey::Ascending(_) | SortKey::Text(_))) == self.is_reversed
     }

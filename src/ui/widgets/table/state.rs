@@ -66,7 +66,8 @@ impl<S: RowSource> TableView<S> {
     pub(super) fn position_of(&self, key: &S::Key, snapshot: &Snapshot) -> Option<usize> {
         let (rows, is_match) = (self.source.rows(snapshot), |row| self.source.key(row) == *key);
         // Try the last index first: most objects keep theirs, and building a key can allocate.
-        let last_known = Some(self.followed_index).filter(|&at| rows.get(at).is_some_and(is_match));
+        let last_known =
+            Some(self.followed_index).filter(|&index| rows.get(index).is_some_and(is_match));
         let index = last_known.or_else(|| rows.iter().position(is_match))?;
         self.order.iter().position(|&listed| listed as usize == index)
     }

@@ -18,7 +18,7 @@ pub(super) fn fit<S: RowSource>(
     while needed(&widths, 2) > room && widths.len() > 1 {
         let order =
             |&(index, _): &(usize, u16)| (Some(index) != required, columns[index].drop_order);
-        let dropped = (0..widths.len()).max_by_key(|&at| order(&widths[at]));
+        let dropped = (0..widths.len()).max_by_key(|&position| order(&widths[position]));
         widths.remove(dropped.expect("there are columns"));
     }
     let mut spare = room.saturating_sub(needed(&widths, 2));
@@ -36,9 +36,9 @@ pub(super) fn fit<S: RowSource>(
     }
     let gap = 2 + (spare / (widths.len() as u16).max(2).saturating_sub(1)).min(4);
     let mut offset = 0;
-    let place = |(index, width): (usize, u16)| {
+    let with_offset = |(index, width): (usize, u16)| {
         offset += width + gap;
         (index, offset - width - gap, width.min(room))
     };
-    widths.into_iter().map(place).collect()
+    widths.into_iter().map(with_offset).collect()
 }

@@ -1,14 +1,14 @@
 //! Whole screens. After a deliberate change, run with `INSTA_UPDATE=always` and read the diff.
 
 use crate::support::key::{DOWN, END, ENTER, HOME, RIGHT};
-use crate::{after, view, with_files};
+use crate::{screen_after, view, with_files};
 
 fn tour(name: &str, files: &[&str], stops: &[(&str, &[&str])]) {
     let sandbox = with_files();
     for (columns, rows) in [(80, 24), (150, 40)] {
         let mut terminal = view(&sandbox, files, columns, rows);
         let visit = |(title, keys): &(&str, &[&str])| {
-            format!("=== {title}\n{}\n", after(&mut terminal, &keys.concat()))
+            format!("=== {title}\n{}\n", screen_after(&mut terminal, &keys.concat()))
         };
         let screens: String = stops.iter().map(visit).collect();
         insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
