@@ -1,5 +1,7 @@
 //! Rules about the repository itself.
 
+mod imports;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -35,47 +37,64 @@ fn sources() -> Vec<(String, PathBuf, String)> {
     files(&src, "rs").into_iter().map(describe).filter(|(module, ..)| module != "main").collect()
 }
 
-/// The top-level modules that `crate::…` paths name, in braces or not.
-fn imports(text: &str) -> Vec<String> {
-    let word = |text: &str| -> String {
-        text.trim_start().chars().take_while(|&c| c.is_alphanumeric() || c == '_').collect()
-    };
-    let mut names = Vec::new();
-    for rest in text.split("crate::").skip(1) {
-        let mut depth = 0;
-        names.push(word(rest));
-        for (at, c) in rest.char_indices() {
-            depth += i32::from(c == '{') - i32::from(c == '}');
-            match (depth, c) {
-                (..=0, _) => break,
-                (1, '{' | ',') => names.push(word(&rest[at + 1..])),
-                _ => {}
-            }
-        }
-    }
-    names.retain(|name| !name.is_empty());
-    names
+/// The modules of `ui`, a row for each layer, from the table in docs/architecture.md.
+fn ui_layers() -> Vec<Vec<String>> {
+    let text = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let section = text.split("\n## ").find(|it| it.starts_with("Inside `src/ui`")).unwrap();
+    let cells = section.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
+    cells.map(|(names, _)| names.split("`, `").map(String::from).collect()).collect()
 }
 
-#[test]
-fn imports_are_found_in_every_spelling() {
-    let text = "use crate::a::{x, y};\nuse crate::{b::{z, w},\n c};\ncrate::d::f();";
-    assert_eq!(imports(text), ["a", "b", "c", "d"]);
+fn top_level(module: &str) -> &str {
+    module.split("::").next().unwrap()
 }
 
 #[test]
 fn imports_point_one_way() {
     let layers = layers();
-    let place = |module: &String| {
-        let place = layers.iter().position(|layer| layer == module);
-        place.unwrap_or_else(|| panic!("{module} is not in docs/architecture.md"))
+    let layer = |module: &str| {
+        let layer = layers.iter().position(|layer| layer == top_level(module));
+        layer.unwrap_or_else(|| panic!("{module} is not in docs/architecture.md"))
     };
-    for (module, path, text) in sources() {
-        let own = place(&module);
-        for import in imports(&text) {
-            assert!(place(&import) <= own, "{} imports {import}", path.display());
+    for (module, imports) in imports::of_crate() {
+        let own = layer(&module);
+        for import in imports {
+            assert!(layer(&import) <= own, "{module} imports {import}");
         }
     }
+}
+
+#[test]
+fn imports_within_ui_point_one_way() {
+    let layers = ui_layers();
+    let layer = |module: &str| {
+        let name = top_level(module.strip_prefix("ui::")?);
+        let layer = layers.iter().position(|layer| layer.iter().any(|it| it == name));
+        Some(layer.unwrap_or_else(|| panic!("{module} is not in docs/architecture.md")))
+    };
+    for (module, imports) in imports::of_crate() {
+        let Some(own) = layer(&module) else { continue };
+        for import in imports {
+            assert!(layer(&import).is_none_or(|it| it <= own), "{module} imports {import}");
+        }
+    }
+}
+
+#[test]
+fn no_file_of_ui_is_on_an_import_cycle() {
+    let mut graph = imports::of_crate();
+    graph.retain(|module, _| top_level(module) == "ui");
+    assert!(graph["ui::app"].contains("ui::panels"));
+    assert_eq!(imports::in_cycles(graph), [""; 0]);
+}
+
+#[test]
+fn only_the_commands_that_open_the_screen_import_ui() {
+    let mut graph = imports::of_crate();
+    graph.retain(|module, imports| {
+        top_level(module) != "ui" && imports.iter().any(|import| top_level(import) == "ui")
+    });
+    assert_eq!(Vec::from_iter(graph.keys()), ["cli::live", "cli::run::screen", "cli::view"]);
 }
 
 #[test]
