@@ -1,4 +1,4 @@
-//! Folds events that concern a process as a whole.
+//! Folds events about a process as a whole.
 
 use crate::model::{Ending, FailedCall, MemoryTotals, Nanos, Process};
 
