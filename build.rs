@@ -21,6 +21,13 @@ fn main() {
     println!("cargo::rustc-check-cfg=cfg(has_serde)");
     println!("cargo::rustc-cfg=has_serde");
     let variable = |name| env::var_os(name).unwrap_or_else(|| panic!("cargo sets {name}"));
+    // The tracer passes arguments on as 64-bit words, and finds the loader in glibc's link map.
+    let target =
+        ["OS", "ENV", "POINTER_WIDTH"].map(|key| env::var(format!("CARGO_CFG_TARGET_{key}")));
+    if target.map(Result::unwrap_or_default) != ["linux", "gnu", "64"] {
+        println!("cargo::error=cltop needs 64-bit Linux with glibc");
+        return;
+    }
     let out = PathBuf::from(variable("OUT_DIR"));
     let (archive, script) = (out.join("libtracer.a"), out.join("versions.map"));
     fs::write(&script, VERSION_SCRIPT).expect("OUT_DIR is writable");
@@ -34,7 +41,9 @@ fn main() {
     let link = |soname: &str, file: &str| {
         let mut linker = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()));
         linker
-            .args(["-shared", "-s", "-Wl,--gc-sections,-Bsymbolic,-z,nodelete,-z,defs"])
+            // Function symbols stay, so that a backtrace through the tracer can be read.
+            .arg("-Wl,--strip-debug")
+            .args(["-shared", "-Wl,--gc-sections,-Bsymbolic,-z,nodelete,-z,defs"])
             // tracer/loader.rs finds the system's directories after this one in its search path.
             .arg("-Wl,--enable-new-dtags,-rpath,$ORIGIN")
             .args([&format!("-Wl,-soname,{soname}"), "-Xlinker", "--version-script", "-Xlinker"])

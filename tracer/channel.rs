@@ -9,7 +9,7 @@ use std::path::Path;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::lock::{Lock, lock};
+use crate::lock::{SpinLock, lock};
 use crate::system;
 use crate::wire::{self, Encode, Priority, Region, RingWriter};
 
@@ -27,7 +27,7 @@ const MSG_NOSIGNAL: c_int = 0x4000;
 
 pub struct Channel {
     pub region: &'static Region,
-    writer: Lock<RingWriter>,
+    writer: SpinLock<RingWriter>,
 }
 
 impl Channel {
@@ -52,7 +52,7 @@ impl Channel {
             ((address != -1).then(|| &*(address as *const Region))?, file)
         };
         region.magic.store(wire::MAGIC, Relaxed);
-        Some((Self { region, writer: Lock::default() }, file))
+        Some((Self { region, writer: SpinLock::default() }, file))
     }
 
     /// Writes a record, or counts it as lost.
@@ -79,7 +79,7 @@ struct SocketAddress {
 
 /// A `cmsghdr` with one descriptor.
 #[repr(C)]
-struct Rights {
+struct ControlMessage {
     length: usize,
     level: c_int,
     kind: c_int,
@@ -93,7 +93,7 @@ struct Message {
     name_length: u32,
     parts: *const [usize; 2],
     part_count: usize,
-    control: *const Rights,
+    control: *const ControlMessage,
     control_length: usize,
     flags: c_int,
 }
@@ -104,8 +104,8 @@ pub fn hand_over(file: &File, directory: &Path) -> Option<()> {
     let path = path.as_os_str().as_bytes();
     let mut address = SocketAddress { family: AF_UNIX as u16, path: [0; _] };
     address.path.get_mut(..path.len())?.copy_from_slice(path);
-    let rights = Rights {
-        length: std::mem::offset_of!(Rights, descriptor) + size_of::<c_int>(),
+    let rights = ControlMessage {
+        length: std::mem::offset_of!(ControlMessage, descriptor) + size_of::<c_int>(),
         level: SOL_SOCKET,
         kind: SCM_RIGHTS,
         descriptor: file.as_raw_fd(),
@@ -118,7 +118,7 @@ pub fn hand_over(file: &File, directory: &Path) -> Option<()> {
         parts: &payload,
         part_count: 1,
         control: &rights,
-        control_length: size_of::<Rights>(),
+        control_length: size_of::<ControlMessage>(),
         flags: 0,
     };
     let socket = system::socket(AF_UNIX, SOCK_STREAM_NONBLOCK_CLOEXEC, 0);

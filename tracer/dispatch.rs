@@ -1,70 +1,142 @@
-//! What happens around every call: noting it as in flight, running its hook, and counting failure.
+//! The functions that calls go on to, and the tracer's own questions to the driver.
 
-use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
-use crate::driver::{Driver, SUCCESS};
-use crate::hooks::{self, extension};
-use crate::invocation::Invocation;
-use crate::state::Tracer;
-use crate::thread;
-use crate::wire::{Call, Failed};
+use crate::wire::Call;
+use crate::wire::call::CORE_SLOTS;
 
-thread_local! {
-    /// While [`passes_the_layer`] runs: whether a call has come by.
-    static PROBE: Cell<Option<bool>> = const { Cell::new(None) };
+/// The forwarder's loader, and up to three that have loaded the layer.
+pub const ROUTES: usize = 4;
+pub const SUCCESS: i32 = 0;
+pub const INVALID_VALUE: i32 = -30;
+pub const INVALID_OPERATION: i32 = -59;
+pub const MAX_ARGUMENTS: usize = 14;
+/// Some drivers write past the size that they reported.
+const SLACK: usize = 256;
+
+static TABLES: [[AtomicUsize; CORE_SLOTS]; ROUTES] =
+    [const { [const { AtomicUsize::new(0) }; CORE_SLOTS] }; ROUTES];
+
+/// Gives `$then!` its own arguments and then `$count` names for a function's.
+#[rustfmt::skip]
+macro_rules! with_arguments {
+    (0 $then:ident $($own:tt)*) => { $then! { $($own)* [] } };
+    (1 $then:ident $($own:tt)*) => { $then! { $($own)* [a] } };
+    (2 $then:ident $($own:tt)*) => { $then! { $($own)* [a b] } };
+    (3 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c] } };
+    (4 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d] } };
+    (5 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e] } };
+    (6 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f] } };
+    (7 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g] } };
+    (8 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h] } };
+    (9 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i] } };
+    (10 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j] } };
+    (11 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j k] } };
+    (12 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j k l] } };
+    (13 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j k l m] } };
+    (14 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j k l m n] } };
 }
+pub(crate) use with_arguments;
 
+/// Calls an OpenCL function. Each of OpenCL's arguments and results is an integer or a pointer,
+/// which 64-bit Linux passes in one word. The upper half of a 32-bit one is junk.
+///
 /// # Safety
-/// `arguments` are what the program gave `call`.
-#[inline(never)]
-pub unsafe fn core(route: usize, call: Call, arguments: &[usize]) -> usize {
-    let driver = Driver(route);
-    // SAFETY: the route's table holds this call's function.
-    let mut invocation = unsafe { Invocation::new(call, driver, driver.function(call), arguments) };
-    if call == Call::clGetPlatformIDs && PROBE.get().is_some() {
-        PROBE.set(Some(true));
-        return invocation.result();
+/// `function` must be one that accepts these arguments.
+#[inline]
+pub unsafe fn invoke(function: usize, arguments: &[usize]) -> usize {
+    macro_rules! word {
+        ($_name:ident) => {
+            usize
+        };
     }
-    trace(&mut invocation)
-}
-
-/// # Safety
-/// `arguments` are what the program gave `call`.
-#[inline(never)]
-pub unsafe fn extensions(route: usize, call: Call, arguments: &[usize]) -> usize {
-    let (driver, function) = extension::binding(route, call);
-    // SAFETY: the driver gave this function for this call's name.
-    trace(&mut unsafe { Invocation::new(call, driver, function, arguments) })
-}
-
-fn trace(invocation: &mut Invocation) -> usize {
-    let Ok(Some(tracer)) = catch_unwind(Tracer::get) else { return invocation.result() };
-    let (call, in_flight) = (invocation.call, &thread::slot(tracer).call);
-    // A callback may call OpenCL from inside another call.
-    let outer_call = in_flight.load(Relaxed);
-    in_flight.store(call as u64 + 1, Relaxed);
-    if catch_unwind(AssertUnwindSafe(|| hooks::run(tracer, invocation))).is_err() {
-        tracer.channel.count_loss();
+    macro_rules! call {
+        ([$($name:ident)*]) => {
+            if let &[$($name),*] = arguments {
+                type Function = unsafe extern "C" fn($(word!($name)),*) -> usize;
+                // SAFETY: the caller vouches for the function and its arguments.
+                return unsafe { std::mem::transmute::<usize, Function>(function)($($name),*) };
+            }
+        };
     }
-    let result = invocation.result();
-    in_flight.store(outer_call, Relaxed);
-    if invocation.status() != SUCCESS {
-        let stack = catch_unwind(AssertUnwindSafe(|| tracer.stack())).unwrap_or(0);
-        tracer.channel.send(Failed { call, status: invocation.status(), stack });
+    macro_rules! call_with_any_of {
+        ($($count:tt)*) => { $(with_arguments!($count call);)* };
     }
-    result
+    call_with_any_of!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14);
+    unreachable!("no OpenCL call has more arguments")
 }
 
-/// Whether calls to this loader reach the tracer as a layer. The trial call is not recorded.
-pub fn passes_the_layer(loader: Driver) -> bool {
-    PROBE.set(Some(false));
-    let mut platforms = 0u32;
-    loader.call(Call::clGetPlatformIDs, &[0, 0, &raw mut platforms as usize]);
-    PROBE.take() == Some(true)
-}
+/// What lies beyond the tracer on one route: a loader, or the next layer.
+///
+/// Its methods take handles that the program has just used, or that the tracer holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Dispatch(pub usize);
 
-pub fn is_probing() -> bool {
-    PROBE.get().is_some()
+impl Dispatch {
+    pub fn set(self, slot: usize, function: usize) {
+        TABLES[self.0][slot].store(function, Release);
+    }
+
+    /// 0 if there is none.
+    pub fn function(self, call: Call) -> usize {
+        TABLES[self.0][call as usize].load(Acquire)
+    }
+
+    /// Makes a call of the tracer's own, and says whether it succeeded. Old drivers crash on calls
+    /// newer than they are, so only OpenCL 1.0's are made.
+    pub fn call(self, call: Call, arguments: &[usize]) -> bool {
+        let function = self.function(call);
+        // SAFETY: the table holds this call's function, and callers follow its signature.
+        function != 0 && unsafe { invoke(function, arguments) } as i32 == SUCCESS
+    }
+
+    /// A `clGet…Info` call. `subject` is the arguments up to and including the query's name.
+    fn ask(
+        self,
+        call: Call,
+        subject: &[usize],
+        size: usize,
+        value: usize,
+        size_out: usize,
+    ) -> bool {
+        let mut arguments = [0; 6];
+        let (start, end) = arguments.split_at_mut(subject.len());
+        start.copy_from_slice(subject);
+        end[..3].copy_from_slice(&[size, value, size_out]);
+        self.call(call, &arguments[..subject.len() + 3])
+    }
+
+    /// An answer of fixed size. `T` is an integer, or an array of them.
+    pub fn value<T: Default>(self, call: Call, subject: &[usize]) -> Option<T> {
+        let mut value = T::default();
+        self.ask(call, subject, size_of::<T>(), &raw mut value as usize, 0).then_some(value)
+    }
+
+    /// An answer of any size, or nothing.
+    pub fn bytes(self, call: Call, subject: &[usize]) -> Vec<u8> {
+        let mut size = 0usize;
+        let mut bytes = Vec::new();
+        if self.ask(call, subject, 0, 0, &raw mut size as usize)
+            && size > 0
+            && bytes.try_reserve_exact(size.saturating_add(SLACK)).is_ok()
+        {
+            bytes.resize(size + SLACK, 0);
+            let has_answer = self.ask(call, subject, size, bytes.as_mut_ptr() as usize, 0);
+            bytes.truncate(if has_answer { size } else { 0 });
+        }
+        bytes
+    }
+
+    /// At most `limit` bytes of a C string.
+    pub fn text(self, call: Call, subject: &[usize], limit: usize) -> Vec<u8> {
+        let mut text = self.bytes(call, subject);
+        text.truncate(text.iter().take(limit).take_while(|&&byte| byte != 0).count());
+        text
+    }
+
+    /// The first of a list of handles.
+    pub fn first_handle(self, call: Call, subject: &[usize]) -> Option<usize> {
+        self.bytes(call, subject).first_chunk().copied().map(usize::from_ne_bytes)
+    }
 }

@@ -1,6 +1,6 @@
 //! The functions that loaders and programs are given: one for each call on each route.
 
-use crate::driver::{ROUTES, with_arguments};
+use crate::dispatch::{ROUTES, with_arguments};
 use crate::wire::Call;
 use crate::wire::call::with_calls;
 
@@ -9,7 +9,7 @@ macro_rules! entry_point {
         #[allow(non_snake_case, reason = "OpenCL's own names")]
         unsafe extern "C" fn $name<const ROUTE: usize>($($argument: usize),*) -> usize {
             // SAFETY: the arguments are the program's own for this call.
-            unsafe { crate::dispatch::$handler(ROUTE, Call::$name, &[$($argument),*]) }
+            unsafe { crate::intercept::$handler(ROUTE, Call::$name, &[$($argument),*]) }
         }
     };
 }

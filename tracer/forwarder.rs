@@ -5,13 +5,13 @@ use std::cell::Cell;
 use std::ffi::CString;
 use std::sync::OnceLock;
 
-use crate::driver::{self, Driver, with_arguments};
+use crate::dispatch::{self, Dispatch, with_arguments};
 use crate::invocation::Invocation;
 use crate::wire::Call;
 use crate::wire::call::{CORE_SLOTS, with_calls};
-use crate::{dispatch, loader, system};
+use crate::{intercept, loader, system};
 
-const LOADER: Driver = Driver(0);
+const LOADER: Dispatch = Dispatch(0);
 const PLATFORM_NOT_FOUND: i32 = -1001;
 
 /// False where the layer sees the loader's calls, so that each counts once.
@@ -32,7 +32,7 @@ fn open_loader() -> bool {
     } else {
         LOADER.set(Call::clGetPlatformIDs as usize, no_platforms as *const () as usize);
     }
-    !dispatch::passes_the_layer(LOADER)
+    !intercept::passes_the_layer(LOADER)
 }
 
 /// What a loader without drivers says, for a machine without a loader.
@@ -58,7 +58,7 @@ unsafe fn receive(call: Call, arguments: &[usize]) -> usize {
         let outer_call = NEWER_CALL.replace(Some(call));
         let meant = (outer_call == Some(call)).then(|| displaced_function(call, arguments[0]));
         let result = match meant.flatten() {
-            Some(function) => driver::invoke(function, arguments),
+            Some(function) => dispatch::invoke(function, arguments),
             None => pass_on(call, arguments),
         };
         NEWER_CALL.set(outer_call);
@@ -94,12 +94,12 @@ unsafe fn pass_on(call: Call, arguments: &[usize]) -> usize {
     let traces = match TRACES.get() {
         Some(&traces) => traces,
         // Loaders and drivers call these symbols themselves while they start.
-        None => !dispatch::is_probing() && *TRACES.get_or_init(open_loader),
+        None => !intercept::is_probing() && *TRACES.get_or_init(open_loader),
     };
     // SAFETY: the table holds the loader's function of the same name.
     unsafe {
         if traces {
-            dispatch::core(LOADER.0, call, arguments)
+            intercept::core(LOADER.0, call, arguments)
         } else {
             Invocation::new(call, LOADER, LOADER.function(call), arguments).result()
         }

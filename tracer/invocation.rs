@@ -2,14 +2,14 @@
 
 use std::ffi::CStr;
 
-use crate::driver::{self, Driver, INVALID_OPERATION, MAX_ARGUMENTS, SUCCESS};
+use crate::dispatch::{self, Dispatch, INVALID_OPERATION, MAX_ARGUMENTS, SUCCESS};
 use crate::wire::Call;
 use crate::wire::call::Convention;
 
 pub struct Invocation<'a> {
     pub call: Call,
     /// Where the tracer's own questions about this call's objects go.
-    pub driver: Driver,
+    pub dispatch: Dispatch,
     function: usize,
     arguments: &'a [usize],
     result: Option<usize>,
@@ -19,8 +19,13 @@ pub struct Invocation<'a> {
 impl<'a> Invocation<'a> {
     /// # Safety
     /// `function` is 0 or implements `call`, and `arguments` are what the program gave that call.
-    pub unsafe fn new(call: Call, driver: Driver, function: usize, arguments: &'a [usize]) -> Self {
-        Self { call, driver, function, arguments, result: None, status: SUCCESS }
+    pub unsafe fn new(
+        call: Call,
+        dispatch: Dispatch,
+        function: usize,
+        arguments: &'a [usize],
+    ) -> Self {
+        Self { call, dispatch, function, arguments, result: None, status: SUCCESS }
     }
 
     /// The first `N` arguments.
@@ -43,7 +48,7 @@ impl<'a> Invocation<'a> {
             return self.forward_changed(|_| ());
         }
         // SAFETY: see `new`.
-        self.answer(unsafe { driver::invoke(self.function, self.arguments) });
+        self.answer(unsafe { dispatch::invoke(self.function, self.arguments) });
         self.status == SUCCESS
     }
 
@@ -74,7 +79,7 @@ impl<'a> Invocation<'a> {
                     *status = INVALID_OPERATION;
                     0
                 }
-                function => driver::invoke(function, arguments),
+                function => dispatch::invoke(function, arguments),
             };
             self.result = Some(result);
             self.status = match convention {

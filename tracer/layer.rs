@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::driver::{Driver, INVALID_VALUE, ROUTES, SUCCESS};
+use crate::dispatch::{Dispatch, INVALID_VALUE, ROUTES, SUCCESS};
 use crate::hooks::answer_query;
 use crate::wire::Call;
 use crate::wire::call::CORE_SLOTS;
@@ -46,7 +46,7 @@ unsafe extern "C" fn clInitLayer(
     let next = unsafe { std::slice::from_raw_parts(next, CORE_SLOTS.min(slots as usize)) };
     let table = &TABLES[route];
     for (slot, &function) in next.iter().enumerate().filter(|&(_, &function)| function != 0) {
-        Driver(route).set(slot, function);
+        Dispatch(route).set(slot, function);
         let hook = Call::from_number(slot as u64).map_or(0, |call| entry::address(route, call));
         table[slot].store(hook, Relaxed);
     }

@@ -3,15 +3,15 @@
 //! It is a guest. It uses only the standard library, and it never prints, waits for cltop or the
 //! device, flushes a queue, holds a lock across a driver call, or lets a panic out.
 //!
-//! A call comes in through [`layer`] or [`forwarder`], passes [`dispatch`], and reaches the hook
+//! A call comes in through [`layer`] or [`forwarder`], passes [`intercept`], and reaches the hook
 //! for its subject in [`hooks`].
 
 mod channel;
 mod dispatch;
-mod driver;
 mod entry;
 mod forwarder;
 mod hooks;
+mod intercept;
 mod invocation;
 mod layer;
 mod loader;

@@ -1,4 +1,4 @@
-//! A lock for the tracer's short critical sections.
+//! A spinlock for the tracer's short critical sections.
 //!
 //! The standard one takes an atomic exchange to unlock as well as to lock, and those were a large
 //! part of a launch's cost. This one has no waiters to wake, so it unlocks with a plain store. A
@@ -13,27 +13,27 @@ use std::time::Duration;
 
 const SPINS: u32 = 200;
 /// Sleeping, unlike yielding, also lets a holder of lower priority run.
-const NAP: Duration = Duration::from_micros(20);
+const BACKOFF: Duration = Duration::from_micros(20);
 
 #[derive(Default)]
-pub struct Lock<T> {
+pub struct SpinLock<T> {
     is_held: AtomicBool,
     value: UnsafeCell<T>,
 }
 
 // SAFETY: only the one guard reaches the value.
-unsafe impl<T: Send> Sync for Lock<T> {}
+unsafe impl<T: Send> Sync for SpinLock<T> {}
 
-impl<T> Lock<T> {
+impl<T> SpinLock<T> {
     pub fn new(value: T) -> Self {
         Self { is_held: AtomicBool::new(false), value: UnsafeCell::new(value) }
     }
 }
 
-pub struct Guard<'a, T>(&'a Lock<T>, PhantomData<&'a mut T>);
+pub struct Guard<'a, T>(&'a SpinLock<T>, PhantomData<&'a mut T>);
 
 #[inline]
-pub fn lock<T>(lock: &Lock<T>) -> Guard<'_, T> {
+pub fn lock<T>(lock: &SpinLock<T>) -> Guard<'_, T> {
     while lock.is_held.swap(true, Acquire) {
         wait(&lock.is_held);
     }
@@ -48,7 +48,7 @@ fn wait(is_held: &AtomicBool) {
         }
         std::hint::spin_loop();
     }
-    std::thread::sleep(NAP);
+    std::thread::sleep(BACKOFF);
 }
 
 impl<T> Deref for Guard<'_, T> {
@@ -79,7 +79,7 @@ mod tests {
 
     #[test]
     fn no_update_is_lost_between_threads() {
-        let count = Lock::new(0);
+        let count = SpinLock::new(0);
         let add = || (0..50_000).for_each(|_| *lock(&count) += 1);
         std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(add))));
         assert_eq!(*lock(&count), 400_000);

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::hooks::queue::Queue;
-use crate::lock::{Lock, lock};
+use crate::lock::{SpinLock, lock};
 use crate::series::Series;
 use crate::state::Tracer;
 use crate::system;
@@ -34,7 +34,7 @@ const FEW_QUEUES: usize = 4;
 
 /// A wait may outlast the commands before it by this much for each, and by one hiccup of the host.
 const SLACK_PER_COMMAND_NS: u64 = 100_000;
-const HICCUP_NS: u64 = 10_000_000;
+const SCHEDULER_DELAY_NS: u64 = 10_000_000;
 
 pub struct Pending {
     pub event: usize,
@@ -57,7 +57,7 @@ pub struct Backlog {
     /// The program's event for the last of them, if it asked for one.
     last_event: Option<usize>,
     since_drained: Expectation,
-    /// The watchlist's `timed_ns` when the queue was last drained.
+    /// `PendingQueues::timed_ns` when the queue was last drained.
     timed_ns_when_drained: u64,
 }
 
@@ -82,8 +82,8 @@ impl Backlog {
 
 /// The queues that may have pending events.
 #[derive(Default)]
-pub struct Watchlist {
-    queues: Lock<Vec<Arc<Queue>>>,
+pub struct PendingQueues {
+    queues: SpinLock<Vec<Arc<Queue>>>,
     queue_count: AtomicUsize,
     last_id: AtomicU32,
     pending: AtomicUsize,
@@ -92,7 +92,7 @@ pub struct Watchlist {
     timed_ns: AtomicU64,
 }
 
-impl Watchlist {
+impl PendingQueues {
     pub fn next_id(&self) -> u32 {
         self.last_id.fetch_add(1, Relaxed).wrapping_add(1)
     }
@@ -114,12 +114,12 @@ impl Watchlist {
 
 pub fn has_room(tracer: &Tracer) -> bool {
     let limit = if tracer.is_exact { MAX_PENDING_WHEN_EXACT } else { MAX_PENDING };
-    tracer.watchlist.pending.load(Relaxed) < limit
+    tracer.pending_queues.pending.load(Relaxed) < limit
 }
 
 /// Takes over one reference to the event.
 pub fn add(tracer: &Tracer, queue: &Queue, pending: Pending) {
-    tracer.watchlist.pending.fetch_add(1, Relaxed);
+    tracer.pending_queues.pending.fetch_add(1, Relaxed);
     let mut backlog = lock(&queue.backlog);
     let untimed_before = backlog.untimed.take();
     backlog.timed.push_back((pending, untimed_before));
@@ -128,7 +128,7 @@ pub fn add(tracer: &Tracer, queue: &Queue, pending: Pending) {
 /// For a call that shows no progress by itself. It keeps the view live and the backlog short.
 /// It `is_urgent` while a sampler lacks a first duration.
 pub fn poll(tracer: &Tracer, now: u64, is_urgent: bool) {
-    let Watchlist { swept_at, pending, .. } = &tracer.watchlist;
+    let PendingQueues { swept_at, pending, .. } = &tracer.pending_queues;
     let is_urgent = is_urgent || pending.load(Relaxed) > MAX_PENDING / 2;
     let interval = if is_urgent { URGENT_SWEEP_INTERVAL_NS } else { SWEEP_INTERVAL_NS };
     if now.saturating_sub(swept_at.load(Relaxed)) >= interval {
@@ -139,7 +139,7 @@ pub fn poll(tracer: &Tracer, now: u64, is_urgent: bool) {
 
 /// For a call that has waited for `queue`. Other queues may have finished with it.
 pub fn after_wait(tracer: &Tracer, queue: &Queue, now: u64, finish: Option<Finish>) {
-    let Watchlist { swept_at, queue_count, pending, .. } = &tracer.watchlist;
+    let PendingQueues { swept_at, queue_count, pending, .. } = &tracer.pending_queues;
     if pending.load(Relaxed) > 0 {
         collect(tracer, queue, finish);
     }
@@ -153,7 +153,7 @@ pub fn after_wait(tracer: &Tracer, queue: &Queue, now: u64, finish: Option<Finis
 
 /// Tells the timeline that the queue's latest untimed commands had finished when a wait ended.
 pub fn drained(tracer: &Tracer, queue: &Queue, [start, at]: [u64; 2]) {
-    let timed_ns = tracer.watchlist.timed_ns.load(Relaxed);
+    let timed_ns = tracer.pending_queues.timed_ns.load(Relaxed);
     let (untimed, expected, timed_before) = {
         let Backlog { untimed, since_drained, timed_ns_when_drained, .. } =
             &mut *lock(&queue.backlog);
@@ -165,8 +165,8 @@ pub fn drained(tracer: &Tracer, queue: &Queue, [start, at]: [u64; 2]) {
     let unexplained_ns = (at - start)
         .saturating_sub(expected.longest_ns)
         .saturating_sub(timed_ns.wrapping_sub(timed_before));
-    if expected.has_untimed && unexplained_ns > HICCUP_NS {
-        tracer.catalog.crowd.be_surprised(unexplained_ns);
+    if expected.has_untimed && unexplained_ns > SCHEDULER_DELAY_NS {
+        tracer.series_table.budget.boost(unexplained_ns);
         tracer.channel.send(SamplingError { ns: unexplained_ns });
     }
 }
@@ -180,8 +180,8 @@ pub fn drained_if_last(tracer: &Tracer, queue: &Queue, events: &[usize], wait: [
 }
 
 fn sweep(tracer: &Tracer) {
-    if tracer.watchlist.pending.load(Relaxed) > 0 {
-        let queues = lock(&tracer.watchlist.queues).clone();
+    if tracer.pending_queues.pending.load(Relaxed) > 0 {
+        let queues = lock(&tracer.pending_queues.queues).clone();
         queues.iter().for_each(|queue| collect(tracer, queue, None));
     }
 }
@@ -189,15 +189,15 @@ fn sweep(tracer: &Tracer) {
 /// Lets go of the events of a context's released queues, which would keep the context alive.
 pub fn abandon(tracer: &Tracer, context: usize) {
     sweep(tracer);
-    let queues = lock(&tracer.watchlist.queues).clone();
+    let queues = lock(&tracer.pending_queues.queues).clone();
     for queue in queues.iter().filter(|it| it.context == context && it.is_released.load(Relaxed)) {
         let timed = mem::take(&mut lock(&queue.backlog).timed);
-        tracer.watchlist.pending.fetch_sub(timed.len(), Relaxed);
+        tracer.pending_queues.pending.fetch_sub(timed.len(), Relaxed);
         for (pending, _) in timed {
-            queue.driver.call(Call::clReleaseEvent, &[pending.event]);
+            queue.dispatch.call(Call::clReleaseEvent, &[pending.event]);
         }
     }
-    tracer.watchlist.prune();
+    tracer.pending_queues.prune();
 }
 
 /// Reports the queue's finished commands. They leave the backlog meanwhile, so that no lock is
@@ -226,10 +226,10 @@ pub fn collect(tracer: &Tracer, queue: &Queue, finish: Option<Finish>) {
             }
             State::Failed => {}
         }
-        queue.driver.call(Call::clReleaseEvent, &[pending.event]);
+        queue.dispatch.call(Call::clReleaseEvent, &[pending.event]);
     }
-    tracer.watchlist.pending.fetch_sub(count - timed.len(), Relaxed);
-    tracer.watchlist.timed_ns.fetch_add(took_ns, Relaxed);
+    tracer.pending_queues.pending.fetch_sub(count - timed.len(), Relaxed);
+    tracer.pending_queues.timed_ns.fetch_add(took_ns, Relaxed);
     let newer = &mut lock(&queue.backlog).timed;
     timed.append(newer);
     *newer = timed;
@@ -243,8 +243,9 @@ enum State {
 
 fn inspect(queue: &Queue, pending: &Pending, finish: Option<Finish>) -> State {
     let event = pending.event;
-    let timestamps =
-        || TIMESTAMPS.map(|name| queue.driver.value(Call::clGetEventProfilingInfo, &[event, name]));
+    let timestamps = || {
+        TIMESTAMPS.map(|name| queue.dispatch.value(Call::clGetEventProfilingInfo, &[event, name]))
+    };
     if let Some(Finish([called, returned])) = finish
         && pending.enqueued[1] < called
         && let [Some(queued), Some(submit), Some(start), Some(end)] = timestamps()
@@ -252,7 +253,7 @@ fn inspect(queue: &Queue, pending: &Pending, finish: Option<Finish>) -> State {
         return State::Finished { timestamps: [queued, submit, start, end], seen: returned };
     }
     // Some drivers give timestamps of unfinished commands.
-    match queue.driver.value::<i32>(Call::clGetEventInfo, &[event, EXECUTION_STATUS]) {
+    match queue.dispatch.value::<i32>(Call::clGetEventInfo, &[event, EXECUTION_STATUS]) {
         Some(COMPLETE) => State::Finished {
             timestamps: timestamps().map(Option::unwrap_or_default),
             seen: system::now(),
@@ -281,7 +282,7 @@ fn report(
         before
     };
     if is_outlier {
-        tracer.catalog.crowd.be_surprised(duration_ns);
+        tracer.series_table.budget.boost(duration_ns);
         // It stands for its block, which may have had no other like it.
         if weight > 1 {
             tracer

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::lock::{Guard, Lock, lock};
+use crate::lock::{Guard, SpinLock, lock};
 
 const SHARDS: usize = 64;
 
@@ -37,13 +37,13 @@ impl Hasher for WordHasher {
 pub type Hashing = BuildHasherDefault<WordHasher>;
 
 #[repr(align(64))]
-struct Shard<K, V>(Lock<HashMap<K, V, Hashing>>);
+struct Shard<K, V>(SpinLock<HashMap<K, V, Hashing>>);
 
 pub struct Sharded<K, V>(Box<[Shard<K, V>]>);
 
 impl<K: Hash, V> Sharded<K, V> {
     pub fn new() -> Self {
-        Self((0..SHARDS).map(|_| Shard(Lock::default())).collect())
+        Self((0..SHARDS).map(|_| Shard(SpinLock::default())).collect())
     }
 
     /// The part of the map that `key` belongs in.

@@ -1,21 +1,21 @@
-//! Chooses which commands of a series to time.
+//! Chooses which commands of a series to time, by stratified sampling.
 //!
 //! An event costs about 10 µs on a GPU, as much as a small launch. So a series earns one timing
-//! for each [`EARNS_A_TIMING_NS`] that it keeps the device busy, and another for that much wall
+//! for each [`NS_PER_TIMING`] that it keeps the device busy, and another for that much wall
 //! time, which all busy series share. Its commands are taken in blocks of that length. One command
 //! of each block, chosen at random so as not to fall in step with a loop, stands for the block.
 //! Blocks are longer for a series whose durations hardly vary, and shorter for one whose do.
 //!
-//! A sample misses a short kernel's rare long launches. So time that comes as a surprise buys a
-//! spell in which every command is timed.
+//! A sample misses a short kernel's rare long launches. So after an outlier, every command is
+//! timed for a while.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::lock::{Lock, lock};
+use crate::lock::{SpinLock, lock};
 
-const EARNS_A_TIMING_NS: u64 = 1_000_000;
-const SURPRISE_EARNS_A_TIMING_NS: u64 = 250_000;
+const NS_PER_TIMING: u64 = 1_000_000;
+const OUTLIER_NS_PER_TIMING: u64 = 250_000;
 /// A long command is an outlier if it takes this many times its series' mean.
 const OUTLIER_FACTOR: u64 = 16;
 const FIRST_COMMANDS: u32 = 64;
@@ -26,24 +26,24 @@ const SPREAD_PERCENTS: (u64, u64) = (6, 48);
 /// A lone event finds the driver's code cold, which adds 0.4 µs on NVIDIA's. Where that matters,
 /// the command before the chosen one is timed too, and weighs nothing.
 const NEEDS_A_WARM_UP_BELOW_NS: u64 = 20_000;
-/// Means follow about this many of the latest values.
-const MEMORY: u32 = 32;
+/// The exponential moving averages cover about this many of the latest values.
+const AVERAGE_WINDOW: u32 = 32;
 /// A series is busy for about a second after its latest command.
 const EPOCH_SHIFT: u32 = 30;
 
-/// Counts the series that have had a command lately.
+/// The timings that all series share: it counts the series that have had a command lately.
 #[derive(Default)]
-pub struct Crowd {
-    size: AtomicU64,
-    /// The timings that surprises have bought, for any series.
+pub struct SamplingBudget {
+    active_series: AtomicU64,
+    /// How many more commands to time because of an outlier, in any series.
     extra_timings: AtomicU64,
     /// The epoch, and the series seen in it and in the one before.
-    counts: Lock<(u64, u64, u64)>,
+    counts: SpinLock<(u64, u64, u64)>,
 }
 
-impl Crowd {
-    pub fn be_surprised(&self, by_ns: u64) {
-        self.extra_timings.fetch_max(by_ns / SURPRISE_EARNS_A_TIMING_NS, Relaxed);
+impl SamplingBudget {
+    pub fn boost(&self, by_ns: u64) {
+        self.extra_timings.fetch_max(by_ns / OUTLIER_NS_PER_TIMING, Relaxed);
     }
 
     fn take_extra_timing(&self) -> bool {
@@ -56,7 +56,7 @@ impl Crowd {
             (*latest, *previous, *current) = (epoch, *current, 0);
         }
         *current += 1;
-        self.size.store(*current.max(previous), Relaxed);
+        self.active_series.store(*current.max(previous), Relaxed);
     }
 }
 
@@ -80,20 +80,20 @@ impl Sampler {
     }
 
     /// If the next command is to be timed, how many it stands for.
-    pub fn choose(&mut self, now: u64, crowd: &Crowd) -> Option<u32> {
+    pub fn choose(&mut self, now: u64, budget: &SamplingBudget) -> Option<u32> {
         if self.commands == 0 || now >> EPOCH_SHIFT > self.latest_at >> EPOCH_SHIFT {
-            crowd.join(now >> EPOCH_SHIFT);
+            budget.join(now >> EPOCH_SHIFT);
         }
         let gap = now.saturating_sub(self.latest_at);
         self.latest_at = self.latest_at.max(now);
         self.commands = self.commands.saturating_add(1);
-        let is_extra = crowd.take_extra_timing();
-        let crowd = crowd.size.load(Relaxed).max(1);
-        let is_rare = gap >= EARNS_A_TIMING_NS * crowd;
+        let is_extra = budget.take_extra_timing();
+        let active = budget.active_series.load(Relaxed).max(1);
+        let is_rare = gap >= NS_PER_TIMING * active;
         if !is_rare {
-            follow(&mut self.mean_gap_ns, gap, MEMORY);
+            update_moving_average(&mut self.mean_gap_ns, gap, AVERAGE_WINDOW);
         }
-        let is_long = self.mean_duration_ns >= EARNS_A_TIMING_NS;
+        let is_long = self.mean_duration_ns >= NS_PER_TIMING;
         // Until one has finished, they may all be long.
         let is_new = self.commands <= FIRST_COMMANDS || self.durations == 0;
         if is_rare || is_long || is_extra || is_new {
@@ -101,7 +101,7 @@ impl Sampler {
         }
         let warm_ups = u16::from(self.mean_duration_ns < NEEDS_A_WARM_UP_BELOW_NS);
         if self.left_in_block == 0 {
-            let block = self.block_length(crowd, 1 + u64::from(warm_ups));
+            let block = self.block_length(active, 1 + u64::from(warm_ups));
             self.chosen = (self.next_random() % block) as u16;
             (self.block, self.left_in_block) = (block as u16, block as u16);
         }
@@ -112,16 +112,16 @@ impl Sampler {
         }
     }
 
-    fn block_length(&self, crowd: u64, timings: u64) -> u64 {
+    fn block_length(&self, active: u64, timings: u64) -> u64 {
         let spread = self.mean_deviation_ns * 100 / self.mean_duration_ns.max(1);
         let spread = spread.clamp(SPREAD_PERCENTS.0, SPREAD_PERCENTS.1);
-        let earned_by_each = (self.mean_duration_ns + self.mean_gap_ns / crowd) * spread;
-        let price = EARNS_A_TIMING_NS * PLAIN_SPREAD_PERCENT * timings;
+        let earned_by_each = (self.mean_duration_ns + self.mean_gap_ns / active) * spread;
+        let price = NS_PER_TIMING * PLAIN_SPREAD_PERCENT * timings;
         (price / earned_by_each.max(1)).clamp(1, LONGEST_BLOCK)
     }
 
     /// It is timing everything only because no command has been seen to finish.
-    pub fn is_blind(&self) -> bool {
+    pub fn awaits_first_duration(&self) -> bool {
         self.durations == 0 && self.commands > FIRST_COMMANDS
     }
 
@@ -131,14 +131,14 @@ impl Sampler {
 
     pub fn is_outlier(&self, duration_ns: u64) -> bool {
         let usual = self.mean_duration_ns.saturating_mul(OUTLIER_FACTOR);
-        self.durations > 0 && duration_ns > usual.max(EARNS_A_TIMING_NS)
+        self.durations > 0 && duration_ns > usual.max(NS_PER_TIMING)
     }
 
     pub fn observe(&mut self, duration_ns: u64) {
-        self.durations = MEMORY.min(self.durations + 1);
-        follow(&mut self.mean_duration_ns, duration_ns, self.durations);
+        self.durations = AVERAGE_WINDOW.min(self.durations + 1);
+        update_moving_average(&mut self.mean_duration_ns, duration_ns, self.durations);
         let deviation = duration_ns.abs_diff(self.mean_duration_ns);
-        follow(&mut self.mean_deviation_ns, deviation, self.durations);
+        update_moving_average(&mut self.mean_deviation_ns, deviation, self.durations);
     }
 
     pub fn mean_duration_ns(&self) -> u64 {
@@ -154,7 +154,7 @@ impl Sampler {
     }
 }
 
-fn follow(mean: &mut u64, value: u64, memory: u32) {
+fn update_moving_average(mean: &mut u64, value: u64, memory: u32) {
     let memory = u64::from(memory);
     *mean = (*mean * (memory - 1) + value + memory / 2) / memory;
 }
@@ -165,11 +165,11 @@ mod tests {
 
     /// Runs kernels in turn and back to back. Returns each timed launch's duration and weight.
     fn run(kernels: usize, launches: usize, duration: impl Fn(usize) -> u64) -> Vec<(u64, u32)> {
-        let (crowd, mut now) = (Crowd::default(), 1 << 40);
+        let (budget, mut now) = (SamplingBudget::default(), 1 << 40);
         let mut samplers: Vec<_> = (0..kernels as u64).map(Sampler::new).collect();
         let launch = |number| {
             let sampler: &mut Sampler = &mut samplers[number % kernels];
-            let weight = sampler.choose(now, &crowd);
+            let weight = sampler.choose(now, &budget);
             now += duration(number);
             weight.map(|weight| (duration(number), weight)).inspect(|&(ns, _)| sampler.observe(ns))
         };
@@ -183,21 +183,21 @@ mod tests {
 
     #[test]
     fn a_rare_kernel_is_always_timed_however_short() {
-        let (crowd, mut sampler) = (Crowd::default(), Sampler::new(1));
+        let (budget, mut sampler) = (SamplingBudget::default(), Sampler::new(1));
         sampler.observe(100);
-        assert!((1..500).all(|turn| sampler.choose(turn * 5_000_000, &crowd) == Some(1)));
+        assert!((1..500).all(|turn| sampler.choose(turn * 5_000_000, &budget) == Some(1)));
     }
 
     #[test]
-    fn a_surprise_buys_timings_in_proportion() {
-        let (crowd, mut sampler) = (Crowd::default(), Sampler::new(1));
+    fn an_outlier_adds_timings_in_proportion() {
+        let (budget, mut sampler) = (SamplingBudget::default(), Sampler::new(1));
         sampler.observe(5_000);
         assert_eq!([900_000, 2_000_000].map(|ns| sampler.is_outlier(ns)), [false, true]);
         let mut alone = |turns: std::ops::Range<u64>| {
-            turns.filter(|turn| sampler.choose(turn * 10_000, &crowd) == Some(1)).count()
+            turns.filter(|turn| sampler.choose(turn * 10_000, &budget) == Some(1)).count()
         };
         alone(0..100);
-        crowd.be_surprised(100_000_000);
+        budget.boost(100_000_000);
         assert_eq!(alone(100..2000), 400);
     }
 

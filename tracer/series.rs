@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::channel::Channel;
-use crate::lock::{Lock, lock};
+use crate::lock::{SpinLock, lock};
 use crate::registry::Sharded;
-use crate::sampler::{Crowd, Sampler};
+use crate::sampler::{Sampler, SamplingBudget};
 use crate::system;
 use crate::wire::{
     KernelNamed, KernelSeries, MAX_DEVICES, MAX_KERNEL_NAMES, MAX_SERIES, SeriesCounts,
@@ -45,7 +45,7 @@ impl Key {
 pub struct Series {
     pub id: u32,
     pub counts: &'static SeriesCounts,
-    pub sampler: Lock<Sampler>,
+    pub sampler: SpinLock<Sampler>,
 }
 
 impl Series {
@@ -57,14 +57,14 @@ impl Series {
     }
 }
 
-pub struct Catalog {
+pub struct SeriesTable {
     series: Sharded<Key, &'static Series>,
-    growth: Lock<Growth>,
-    pub crowd: Crowd,
+    definitions: SpinLock<Definitions>,
+    pub budget: SamplingBudget,
 }
 
 #[derive(Default)]
-struct Growth {
+struct Definitions {
     series: u32,
     names: HashMap<Box<[u8]>, u32>,
     kernels: Vec<Name>,
@@ -78,28 +78,33 @@ struct Name {
     described: u32,
 }
 
-impl Catalog {
+impl SeriesTable {
     pub fn new() -> Self {
-        Self { series: Sharded::new(), growth: Lock::default(), crowd: Crowd::default() }
+        Self {
+            series: Sharded::new(),
+            definitions: SpinLock::default(),
+            budget: SamplingBudget::default(),
+        }
     }
 
     /// The number of a kernel's name. There is none past the limit.
     pub fn name(&self, channel: &Channel, name: Vec<u8>) -> Option<u32> {
-        let mut growth = lock(&self.growth);
-        let known = growth.names.get(name.as_slice()).copied();
-        if known.is_some() || growth.names.len() == MAX_KERNEL_NAMES {
+        let mut definitions = lock(&self.definitions);
+        let known = definitions.names.get(name.as_slice()).copied();
+        if known.is_some() || definitions.names.len() == MAX_KERNEL_NAMES {
             return known;
         }
-        let kernel = growth.names.len() as u32;
-        growth.names.insert(name.as_slice().into(), kernel);
-        growth.kernels.push(Name::default());
+        let kernel = definitions.names.len() as u32;
+        definitions.names.insert(name.as_slice().into(), kernel);
+        definitions.kernels.push(Name::default());
         channel.send(KernelNamed { kernel, name });
         Some(kernel)
     }
 
     /// True once for each name and device, and again for each newer build.
     pub fn needs_description(&self, name: u32, build: Option<u64>, device: u32) -> bool {
-        let Name { latest_build, described, .. } = &mut lock(&self.growth).kernels[name as usize];
+        let Name { latest_build, described, .. } =
+            &mut lock(&self.definitions).kernels[name as usize];
         if build > *latest_build {
             (*latest_build, *described) = (build, 0);
         }
@@ -115,21 +120,21 @@ impl Catalog {
     }
 
     fn add(&self, channel: &Channel, mut key: Key) -> &'static Series {
-        let mut growth = lock(&self.growth);
+        let mut definitions = lock(&self.definitions);
         loop {
             if let Some(series) = self.find(&key) {
                 return series;
             }
-            if !growth.coarsen_if_full(&mut key) {
+            if !definitions.coarsen_if_full(&mut key) {
                 break;
             }
         }
-        let id = growth.series;
-        growth.series += 1;
+        let id = definitions.series;
+        definitions.series += 1;
         match key {
             Key::Kernel { device, name, work_size } => {
                 if let Some(name) = name {
-                    growth.kernels[name as usize].work_sizes += 1;
+                    definitions.kernels[name as usize].work_sizes += 1;
                 }
                 channel.send(KernelSeries { series: id, device, kernel: name, work_size });
             }
@@ -138,14 +143,14 @@ impl Catalog {
             }
         }
         let counts = &channel.region.series[id as usize];
-        let sampler = Lock::new(Sampler::new(system::now()));
+        let sampler = SpinLock::new(Sampler::new(system::now()));
         let series = Box::leak(Box::new(Series { id, counts, sampler }));
         self.series.shard(&key).insert(key, series);
         series
     }
 }
 
-impl Growth {
+impl Definitions {
     /// Drops one detail from a key that there is no room for, and says whether it did.
     fn coarsen_if_full(&self, key: &mut Key) -> bool {
         let has_room_for_sizes = self.series < SERIES_WITH_SIZES;
@@ -173,17 +178,19 @@ mod tests {
     #[test]
     fn every_command_is_counted_past_every_limit() {
         let (channel, _file) = Channel::create().unwrap();
-        let (catalog, mut random) = (Catalog::new(), fastrand::Rng::with_seed(8));
+        let (series_table, mut random) = (SeriesTable::new(), fastrand::Rng::with_seed(8));
         for _ in 0..100_000 {
             let device = random.u32(..MAX_DEVICES as u32);
-            let name = catalog.name(&channel, random.u16(..20_000).to_string().into());
+            let name = series_table.name(&channel, random.u16(..20_000).to_string().into());
             let work_size = Some([random.u64(..3); 6]);
-            catalog.series(&channel, Key::Kernel { device, name, work_size }).count(0);
+            series_table.series(&channel, Key::Kernel { device, name, work_size }).count(0);
             let bytes = 1 << random.u32(..64);
-            catalog.series(&channel, Key::transfer(device, TransferKind::Read, bytes)).count(1);
+            series_table
+                .series(&channel, Key::transfer(device, TransferKind::Read, bytes))
+                .count(1);
         }
         let counts = channel.region.series.iter().map(|series| series.commands.load(Relaxed));
         assert_eq!(counts.sum::<u64>(), 200_000);
-        assert!(lock(&catalog.growth).series >= SERIES_WITH_NAMES);
+        assert!(lock(&series_table.definitions).series >= SERIES_WITH_NAMES);
     }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::{env, fs, ptr};
 
 use crate::channel::{self, Channel};
-use crate::hooks::argument::Settled;
+use crate::hooks::argument::BindingCache;
 use crate::hooks::device::Devices;
 use crate::hooks::event::Event;
 use crate::hooks::kernel::Kernel;
@@ -17,10 +17,10 @@ use crate::hooks::memory::{Memory, Pointers};
 use crate::hooks::patterns::Patterns;
 use crate::hooks::program::Program;
 use crate::hooks::queue::Queue;
-use crate::lock::{Lock, lock};
-use crate::pending::Watchlist;
+use crate::lock::{SpinLock, lock};
+use crate::pending::PendingQueues;
 use crate::registry::Registry;
-use crate::series::Catalog;
+use crate::series::SeriesTable;
 use crate::stacks::Stacks;
 use crate::wire::{self, Started, Untraced};
 use crate::{system, thread};
@@ -37,8 +37,8 @@ pub struct Tracer {
     pub channel: Channel,
     pub is_exact: bool,
     pub devices: Devices,
-    pub catalog: Catalog,
-    pub watchlist: Watchlist,
+    pub series_table: SeriesTable,
+    pub pending_queues: PendingQueues,
     /// Each context's first device.
     pub contexts: Registry<u32>,
     pub queues: Registry<Arc<Queue>>,
@@ -48,10 +48,10 @@ pub struct Tracer {
     pub events: Registry<Event>,
     pub memory: Registry<Memory>,
     pub pointers: Pointers,
-    pub settled: Settled,
+    pub bindings: BindingCache,
     pub patterns: Patterns,
     stacks: Stacks,
-    untraced: Lock<HashSet<String>>,
+    untraced: SpinLock<HashSet<String>>,
 }
 
 impl Tracer {
@@ -110,8 +110,8 @@ impl Tracer {
             channel,
             is_exact: env::var_os(wire::EXACT_VARIABLE).is_some_and(|value| value == "1"),
             devices: Devices::default(),
-            catalog: Catalog::new(),
-            watchlist: Watchlist::default(),
+            series_table: SeriesTable::new(),
+            pending_queues: PendingQueues::default(),
             contexts: Registry::new(&live.contexts),
             queues: Registry::new(&live.queues),
             programs: Registry::new(&live.programs),
@@ -120,10 +120,10 @@ impl Tracer {
             events: Registry::new(&live.events),
             memory: Registry::new(&memory.live),
             pointers: Pointers::default(),
-            settled: Settled::default(),
+            bindings: BindingCache::default(),
             patterns: Patterns::default(),
             stacks: Stacks::default(),
-            untraced: Lock::default(),
+            untraced: SpinLock::default(),
         }
     }
 

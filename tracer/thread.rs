@@ -21,14 +21,14 @@ static GENERATION: AtomicU64 = AtomicU64::new(0);
 
 /// Only holds each thread's box, which a program's leak checker would otherwise report.
 #[used]
-static ANCHORS: [AtomicPtr<Option<Recent>>; OWN_SLOTS] =
+static ANCHORS: [AtomicPtr<Option<HandleCache>>; OWN_SLOTS] =
     [const { AtomicPtr::new(std::ptr::null_mut()) }; OWN_SLOTS];
 
 thread_local! {
     // Neither has a destructor, so they still work in exit handlers. The box therefore outlives
     // its thread, and only threads with a slot of their own keep one.
     static NUMBER: Cell<Option<usize>> = const { Cell::new(None) };
-    static RECENT: Cell<Option<&'static mut Option<Recent>>> = const { Cell::new(None) };
+    static RECENT: Cell<Option<&'static mut Option<HandleCache>>> = const { Cell::new(None) };
 }
 
 #[inline]
@@ -66,7 +66,7 @@ pub fn add(tracer: &Tracer, counter: impl Fn(&ThreadSlot) -> &AtomicU64, more: u
     }
 }
 
-pub struct Recent {
+pub struct HandleCache {
     generation: u64,
     handle: usize,
     pub queue: Arc<Queue>,
@@ -84,7 +84,7 @@ pub fn forget_handles() {
 pub fn with_queue(
     tracer: &Tracer,
     it: &mut Invocation,
-    hook: impl FnOnce(&mut Invocation, &mut Recent),
+    hook: impl FnOnce(&mut Invocation, &mut HandleCache),
 ) {
     let ([handle], generation) = (it.arguments(), GENERATION.load(Relaxed));
     // It is taken out meanwhile, since a callback may call OpenCL from inside this call.
@@ -94,8 +94,8 @@ pub fn with_queue(
         .as_ref()
         .is_none_or(|recent| (recent.generation, recent.handle) != (generation, handle))
     {
-        let new = |queue| Recent { generation, handle, queue, launches: [None; _] };
-        *recent = queue::find(tracer, it.driver, handle).map(new);
+        let new = |queue| HandleCache { generation, handle, queue, launches: [None; _] };
+        *recent = queue::find(tracer, it.dispatch, handle).map(new);
     }
     if let Some(recent) = recent {
         hook(it, recent);

@@ -14,20 +14,20 @@ const REMEMBERED: usize = 1024;
 
 /// Hashes of the pairs of kernel and argument that have been dealt with. Programs set the same
 /// arguments before each launch, and this spares them the registries' locks.
-pub struct Settled {
+pub struct BindingCache {
     pairs: Box<[AtomicU64]>,
     /// Part of each hash. It changes when a handle may have come to mean something new.
     generation: AtomicU64,
 }
 
-impl Default for Settled {
+impl Default for BindingCache {
     fn default() -> Self {
         let pairs = (0..REMEMBERED).map(|_| AtomicU64::new(0)).collect();
         Self { pairs, generation: AtomicU64::new(1) }
     }
 }
 
-impl Settled {
+impl BindingCache {
     pub fn forget(&self) {
         self.generation.fetch_add(1, Relaxed);
     }
@@ -50,7 +50,7 @@ pub fn set(tracer: &Tracer, it: &mut Invocation) {
     }
     // SAFETY: the driver has just read that many bytes there.
     let handle = unsafe { (value as *const usize).read_unaligned() };
-    tracer.settled.once(kernel, handle, || {
+    tracer.bindings.once(kernel, handle, || {
         // It may as well be a number.
         tracer.memory.with(handle, |_| ())?;
         let name = tracer.kernels.with(kernel, |kernel| kernel.name).flatten();
@@ -61,7 +61,7 @@ pub fn set(tracer: &Tracer, it: &mut Invocation) {
 pub fn set_pointer(tracer: &Tracer, it: &mut Invocation) {
     let [kernel, _index, pointer] = it.arguments();
     if it.forward() {
-        tracer.settled.once(kernel, pointer, || {
+        tracer.bindings.once(kernel, pointer, || {
             let name = tracer.kernels.with(kernel, |kernel| kernel.name).flatten();
             tracer.pointers.with(pointer, |memory| bind(tracer, memory, name))
         });

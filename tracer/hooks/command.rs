@@ -22,18 +22,21 @@ pub struct Command {
 /// The queue that an enqueueing call names first. With none, the driver will refuse the call.
 pub fn queue_of(tracer: &Tracer, it: &Invocation) -> Option<Arc<Queue>> {
     let [handle] = it.arguments();
-    queue::find(tracer, it.driver, handle)
+    queue::find(tracer, it.dispatch, handle)
 }
 
 /// Makes the call, and says whether it succeeded.
 pub fn enqueue(tracer: &Tracer, it: &mut Invocation, queue: &Arc<Queue>, command: Command) -> bool {
     let Command { series, bytes, is_blocking } = command;
     let start = system::now();
-    let (weight, estimated_ns, is_blind) = {
+    let (weight, estimated_ns, awaits_first_duration) = {
         let mut sampler = lock(&series.sampler);
-        let weight =
-            if tracer.is_exact { Some(1) } else { sampler.choose(start, &tracer.catalog.crowd) };
-        (weight, sampler.mean_duration_ns(), !tracer.is_exact && sampler.is_blind())
+        let weight = if tracer.is_exact {
+            Some(1)
+        } else {
+            sampler.choose(start, &tracer.series_table.budget)
+        };
+        (weight, sampler.mean_duration_ns(), !tracer.is_exact && sampler.awaits_first_duration())
     };
     let weight = weight.filter(|_| queue.has_profiling && pending::has_room(tracer));
 
@@ -57,7 +60,7 @@ pub fn enqueue(tracer: &Tracer, it: &mut Invocation, queue: &Arc<Queue>, command
     series.count(bytes);
     let programs_event = event::register(tracer, event_out, Some(queue), Some(series));
     let retained =
-        |&event: &usize| weight.is_some() && queue.driver.call(Call::clRetainEvent, &[event]);
+        |&event: &usize| weight.is_some() && queue.dispatch.call(Call::clRetainEvent, &[event]);
     match (weight, programs_event.filter(retained).unwrap_or(own_event)) {
         (Some(weight), event @ 1..) => {
             pending::add(
@@ -74,7 +77,7 @@ pub fn enqueue(tracer: &Tracer, it: &mut Invocation, queue: &Arc<Queue>, command
             pending::drained(tracer, queue, [start, end]);
         }
     } else {
-        pending::poll(tracer, end, is_blind);
+        pending::poll(tracer, end, awaits_first_duration);
     }
     true
 }
@@ -85,7 +88,7 @@ pub fn enqueue_uncounted(tracer: &Tracer, it: &mut Invocation) -> bool {
     let [event_out] = it.arguments_from(it.last_position());
     let succeeded = it.forward();
     if succeeded {
-        let queue = queue::find(tracer, it.driver, handle);
+        let queue = queue::find(tracer, it.dispatch, handle);
         event::register(tracer, event_out, queue.as_ref(), None);
     }
     succeeded

@@ -1,8 +1,8 @@
 //! Devices and contexts.
 
-use crate::driver::Driver;
+use crate::dispatch::Dispatch;
 use crate::invocation::Invocation;
-use crate::lock::{Lock, lock};
+use crate::lock::{SpinLock, lock};
 use crate::pending;
 use crate::state::Tracer;
 use crate::wire::{Call, DeviceSeen, MAX_DEVICES};
@@ -24,19 +24,19 @@ const MAX_PARTITION_DEPTH: usize = 8;
 
 /// The root devices that the program has used. A device's number is its place here.
 #[derive(Default)]
-pub struct Devices(Lock<Vec<usize>>);
+pub struct Devices(SpinLock<Vec<usize>>);
 
-pub fn number(tracer: &Tracer, driver: Driver, device: usize) -> u32 {
+pub fn number(tracer: &Tracer, dispatch: Dispatch, device: usize) -> u32 {
     let position = |known: &[usize], device| known.iter().position(|&other| other == device);
     if let Some(number) = position(&lock(&tracer.devices.0), device) {
         return number as u32;
     }
     let parent = |&child: &usize| {
-        driver.value(Call::clGetDeviceInfo, &[child, PARENT_DEVICE]).filter(|&parent| parent != 0)
+        dispatch.value(Call::clGetDeviceInfo, &[child, PARENT_DEVICE]).filter(|&parent| parent != 0)
     };
     let lineage = std::iter::successors(Some(device), parent).take(MAX_PARTITION_DEPTH);
     let root = lineage.last().unwrap_or(device);
-    let description = describe(driver, root);
+    let description = describe(dispatch, root);
 
     let mut known = lock(&tracer.devices.0);
     position(&known, root).unwrap_or_else(|| {
@@ -50,67 +50,67 @@ pub fn number(tracer: &Tracer, driver: Driver, device: usize) -> u32 {
     }) as u32
 }
 
-fn describe(driver: Driver, device: usize) -> DeviceSeen {
+fn describe(dispatch: Dispatch, device: usize) -> DeviceSeen {
     let info = Call::clGetDeviceInfo;
-    let extensions = driver.text(info, &[device, EXTENSIONS], usize::MAX);
+    let extensions = dispatch.text(info, &[device, EXTENSIONS], usize::MAX);
     let has = |name: &str| extensions.split(|&byte| byte == b' ').any(|it| it == name.as_bytes());
-    let uuid = has("cl_khr_device_uuid").then(|| driver.value::<[u8; 16]>(info, &[device, UUID]));
-    let pci = has("cl_khr_pci_bus_info").then(|| driver.value(info, &[device, PCI_BUS_INFO]));
+    let uuid = has("cl_khr_device_uuid").then(|| dispatch.value::<[u8; 16]>(info, &[device, UUID]));
+    let pci = has("cl_khr_pci_bus_info").then(|| dispatch.value(info, &[device, PCI_BUS_INFO]));
 
-    let platform = driver.value(info, &[device, PLATFORM]).unwrap_or(0);
+    let platform = dispatch.value(info, &[device, PLATFORM]).unwrap_or(0);
     let mut siblings = [0usize; 256];
     let list = [platform, ALL_TYPES, siblings.len(), siblings.as_mut_ptr() as usize, 0];
-    driver.call(Call::clGetDeviceIDs, &list);
+    dispatch.call(Call::clGetDeviceIDs, &list);
     DeviceSeen {
         device: 0,
-        name: driver.text(info, &[device, NAME], MAX_NAME_BYTES),
-        platform_name: platform_name(driver, device),
-        kind: driver.value(info, &[device, TYPE]).unwrap_or(0),
+        name: dispatch.text(info, &[device, NAME], MAX_NAME_BYTES),
+        platform_name: platform_name(dispatch, device),
+        kind: dispatch.value(info, &[device, TYPE]).unwrap_or(0),
         position: siblings.iter().position(|&sibling| sibling == device).map(|at| at as u32),
         uuid: uuid.flatten().map(Vec::from).unwrap_or_default(),
         pci: pci.flatten().map(|address: [u32; 4]| address.map(u64::from)),
-        global_memory_bytes: driver.value(info, &[device, GLOBAL_MEM_SIZE]),
+        global_memory_bytes: dispatch.value(info, &[device, GLOBAL_MEM_SIZE]),
     }
 }
 
-fn platform_name(driver: Driver, device: usize) -> Vec<u8> {
-    let platform = driver.value(Call::clGetDeviceInfo, &[device, PLATFORM]);
-    let name = |it| driver.text(Call::clGetPlatformInfo, &[it, PLATFORM_NAME], MAX_NAME_BYTES);
+fn platform_name(dispatch: Dispatch, device: usize) -> Vec<u8> {
+    let platform = dispatch.value(Call::clGetDeviceInfo, &[device, PLATFORM]);
+    let name = |it| dispatch.text(Call::clGetPlatformInfo, &[it, PLATFORM_NAME], MAX_NAME_BYTES);
     platform.map(name).unwrap_or_default()
 }
 
 /// Against the specification, Oclgrind does, and so did rusticl before it had a timer.
-pub fn gives_timestamps_without_profiling(driver: Driver, device: usize) -> bool {
-    match platform_name(driver, device).as_slice() {
+pub fn gives_timestamps_without_profiling(dispatch: Dispatch, device: usize) -> bool {
+    match platform_name(dispatch, device).as_slice() {
         b"Oclgrind" => true,
         b"rusticl" => {
-            driver.value(Call::clGetDeviceInfo, &[device, TIMER_RESOLUTION]) == Some(0u64)
+            dispatch.value(Call::clGetDeviceInfo, &[device, TIMER_RESOLUTION]) == Some(0u64)
         }
         _ => false,
     }
 }
 
 /// Against the specification, NVIDIA's driver takes a queue's empty property list for none.
-pub fn forgets_an_empty_list(driver: Driver, device: usize) -> bool {
-    platform_name(driver, device) == b"NVIDIA CUDA"
+pub fn forgets_an_empty_list(dispatch: Dispatch, device: usize) -> bool {
+    platform_name(dispatch, device) == b"NVIDIA CUDA"
 }
 
 /// The device that a context's memory is booked to, which is its first.
-pub fn of_context(tracer: &Tracer, driver: Driver, context: usize) -> u32 {
+pub fn of_context(tracer: &Tracer, dispatch: Dispatch, context: usize) -> u32 {
     tracer
         .contexts
         .with(context, |device| *device)
-        .unwrap_or_else(|| first(tracer, driver, context))
+        .unwrap_or_else(|| first(tracer, dispatch, context))
 }
 
-fn first(tracer: &Tracer, driver: Driver, context: usize) -> u32 {
-    let device = driver.first_handle(Call::clGetContextInfo, &[context, CONTEXT_DEVICES]);
-    device.map_or(0, |device| number(tracer, driver, device))
+fn first(tracer: &Tracer, dispatch: Dispatch, context: usize) -> u32 {
+    let device = dispatch.first_handle(Call::clGetContextInfo, &[context, CONTEXT_DEVICES]);
+    device.map_or(0, |device| number(tracer, dispatch, device))
 }
 
 pub fn create_context(tracer: &Tracer, it: &mut Invocation) {
     if let Some(context) = it.created() {
-        tracer.contexts.insert(context, first(tracer, it.driver, context));
+        tracer.contexts.insert(context, first(tracer, it.dispatch, context));
     }
 }
 

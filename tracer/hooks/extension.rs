@@ -4,7 +4,7 @@
 use std::sync::OnceLock;
 
 use super::event;
-use crate::driver::{Driver, ROUTES};
+use crate::dispatch::{Dispatch, ROUTES};
 use crate::entry;
 use crate::invocation::{Invocation, string};
 use crate::state::Tracer;
@@ -13,15 +13,16 @@ use crate::wire::call::CORE_SLOTS;
 
 const EXTENSION_CALLS: usize = Call::ALL[Call::ALL.len() - 1] as usize + 1 - CORE_SLOTS;
 /// Parts of the names of functions that allocate memory or enqueue commands.
-const TELLING_WORDS: [&str; 5] = ["Enqueue", "Alloc", "CreateBuffer", "CreateImage", "Import"];
+const UNTRACED_NAME_PARTS: [&str; 5] =
+    ["Enqueue", "Alloc", "CreateBuffer", "CreateImage", "Import"];
 
 /// Each platform has functions of its own, and each gets an entry point of its own.
-static BINDINGS: [[OnceLock<(Driver, usize)>; ROUTES]; EXTENSION_CALLS] =
+static BINDINGS: [[OnceLock<(Dispatch, usize)>; ROUTES]; EXTENSION_CALLS] =
     [const { [const { OnceLock::new() }; ROUTES] }; EXTENSION_CALLS];
 
 /// The function behind an entry point that [`look_up`] gave out.
-pub fn binding(route: usize, call: Call) -> (Driver, usize) {
-    BINDINGS[call as usize - CORE_SLOTS][route].get().copied().unwrap_or((Driver(0), 0))
+pub fn binding(route: usize, call: Call) -> (Dispatch, usize) {
+    BINDINGS[call as usize - CORE_SLOTS][route].get().copied().unwrap_or((Dispatch(0), 0))
 }
 
 pub fn look_up(tracer: &Tracer, it: &mut Invocation) {
@@ -31,7 +32,7 @@ pub fn look_up(tracer: &Tracer, it: &mut Invocation) {
     let name = String::from_utf8_lossy(unsafe { string(name) });
     let call = Call::ALL.iter().copied().find(|call| call.name() == name);
     let entry_point = call.and_then(|call| {
-        let wanted = (it.driver, function);
+        let wanted = (it.dispatch, function);
         let bindings = &BINDINGS[(call as usize).checked_sub(CORE_SLOTS)?];
         let route =
             bindings.iter().position(|binding| *binding.get_or_init(|| wanted) == wanted)?;
@@ -40,7 +41,7 @@ pub fn look_up(tracer: &Tracer, it: &mut Invocation) {
     let is_core = call.is_some_and(|call| (call as usize) < CORE_SLOTS);
     if let Some(address) = entry_point {
         it.answer(address);
-    } else if !is_core && TELLING_WORDS.iter().any(|word| name.contains(word)) {
+    } else if !is_core && UNTRACED_NAME_PARTS.iter().any(|word| name.contains(word)) {
         tracer.note_untraced(&format!("{name}, which it looked up"));
     }
 }

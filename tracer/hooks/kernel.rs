@@ -3,11 +3,11 @@
 use super::command::{self, Command};
 use super::queue::Queue;
 use super::{argument, patterns, program};
-use crate::driver::Driver;
+use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow};
 use crate::series::{Key, Series};
 use crate::state::Tracer;
-use crate::thread::{self, Recent};
+use crate::thread::{self, HandleCache};
 use crate::wire::{Call, KernelDescribed, Misuse};
 
 const FUNCTION_NAME: usize = 0x1190;
@@ -27,16 +27,16 @@ pub struct Kernel {
     launched_on: Option<u32>,
 }
 
-fn register(tracer: &Tracer, driver: Driver, handle: usize) -> Option<Kernel> {
-    let program = driver.value(Call::clGetKernelInfo, &[handle, PROGRAM])?;
-    let name = driver.text(Call::clGetKernelInfo, &[handle, FUNCTION_NAME], MAX_NAME_BYTES);
+fn register(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Kernel> {
+    let program = dispatch.value(Call::clGetKernelInfo, &[handle, PROGRAM])?;
+    let name = dispatch.text(Call::clGetKernelInfo, &[handle, FUNCTION_NAME], MAX_NAME_BYTES);
     let kernel = Kernel {
-        name: tracer.catalog.name(&tracer.channel, name),
+        name: tracer.series_table.name(&tracer.channel, name),
         build: tracer.programs.with(program, |program| program.latest_build).flatten(),
         launched_on: None,
     };
     tracer.kernels.insert(handle, kernel);
-    tracer.settled.forget();
+    tracer.bindings.forget();
     thread::forget_handles();
     Some(kernel)
 }
@@ -46,7 +46,7 @@ pub fn create(tracer: &Tracer, it: &mut Invocation) {
         program::expect_built(tracer, it);
     }
     if let Some(handle) = it.created() {
-        register(tracer, it.driver, handle);
+        register(tracer, it.dispatch, handle);
     }
 }
 
@@ -60,7 +60,7 @@ pub fn create_all(tracer: &Tracer, it: &mut Invocation) {
         let handles =
             unsafe { array(kernels, narrow(room).min(*(count_out as *const u32) as usize)) };
         for &handle in handles {
-            register(tracer, it.driver, handle);
+            register(tracer, it.dispatch, handle);
         }
     }
 }
@@ -75,7 +75,7 @@ pub struct Launch {
 }
 
 pub fn launch(tracer: &Tracer, it: &mut Invocation) {
-    thread::with_queue(tracer, it, |it, Recent { queue, launches, .. }| {
+    thread::with_queue(tracer, it, |it, HandleCache { queue, launches, .. }| {
         let ([_queue, handle], (work_size, items)) = (it.arguments(), work_size(it));
         let is_same = |old: &Launch| old.handle == handle && old.work_size == work_size;
         let known = launches.iter().position(|old| old.as_ref().is_some_and(is_same));
@@ -101,16 +101,21 @@ pub fn launch(tracer: &Tracer, it: &mut Invocation) {
 #[inline(never)]
 fn look_up(tracer: &Tracer, queue: &Queue, handle: usize, work_size: [u64; 6]) -> Option<Launch> {
     let known = tracer.kernels.with(handle, |kernel| *kernel);
-    let kernel = known.or_else(|| register(tracer, queue.driver, handle))?;
+    let kernel = known.or_else(|| register(tracer, queue.dispatch, handle))?;
     let key = Key::Kernel { device: queue.device, name: kernel.name, work_size: Some(work_size) };
-    Some(Launch { handle, work_size, kernel, series: tracer.catalog.series(&tracer.channel, key) })
+    Some(Launch {
+        handle,
+        work_size,
+        kernel,
+        series: tracer.series_table.series(&tracer.channel, key),
+    })
 }
 
 pub fn launch_native(tracer: &Tracer, it: &mut Invocation) {
     let Some(queue) = command::queue_of(tracer, it) else { return };
-    let name = tracer.catalog.name(&tracer.channel, NATIVE_KERNEL.into());
+    let name = tracer.series_table.name(&tracer.channel, NATIVE_KERNEL.into());
     let key = Key::Kernel { device: queue.device, name, work_size: None };
-    let series = tracer.catalog.series(&tracer.channel, key);
+    let series = tracer.series_table.series(&tracer.channel, key);
     if command::enqueue(tracer, it, &queue, Command { series, bytes: 0, is_blocking: false }) {
         patterns::launched(tracer, &queue, name, false);
         argument::bind_native(tracer, it, name);
@@ -135,10 +140,11 @@ fn work_size(it: &Invocation) -> ([u64; 6], Option<u64>) {
 
 /// Local memory depends on the arguments, so this waits for a launch.
 fn describe(tracer: &Tracer, queue: &Queue, handle: usize, kernel: Kernel) {
-    let is_new = |&name: &u32| tracer.catalog.needs_description(name, kernel.build, queue.device);
+    let is_new =
+        |&name: &u32| tracer.series_table.needs_description(name, kernel.build, queue.device);
     let Some(name) = kernel.name.filter(is_new) else { return };
     let ask = |query| {
-        queue.driver.value(Call::clGetKernelWorkGroupInfo, &[handle, queue.device_handle, query])
+        queue.dispatch.value(Call::clGetKernelWorkGroupInfo, &[handle, queue.device_handle, query])
     };
     tracer.channel.send(KernelDescribed {
         kernel: name,

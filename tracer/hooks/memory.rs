@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::patterns::{self, Pieces};
+use super::patterns::{self, SmallTransfers};
 use super::{command, device};
 use crate::channel::Channel;
 use crate::invocation::{Invocation, array, narrow};
-use crate::lock::{Lock, lock};
+use crate::lock::{SpinLock, lock};
 use crate::series::Key;
 use crate::state::Tracer;
 use crate::system;
@@ -67,7 +67,7 @@ pub struct Memory {
     pub mappings: Vec<Mapping>,
     /// The names of the kernels that it has been an argument of.
     pub kernels: Vec<Option<u32>>,
-    pub pieces: Pieces,
+    pub small_transfers: SmallTransfers,
     storage: Arc<Storage>,
     channel: &'static Channel,
 }
@@ -91,7 +91,7 @@ impl Drop for Memory {
 
 /// Allocations by address. Commands may point anywhere into one.
 #[derive(Default)]
-pub struct Pointers(Lock<BTreeMap<usize, Memory>>);
+pub struct Pointers(SpinLock<BTreeMap<usize, Memory>>);
 
 impl Pointers {
     pub fn with<R>(&self, pointer: usize, read: impl FnOnce(&mut Memory) -> R) -> Option<R> {
@@ -108,7 +108,7 @@ impl Pointers {
 }
 
 /// What a call has made.
-struct Request {
+struct NewObject {
     kind: BufferKind,
     device: u32,
     bytes: u64,
@@ -117,36 +117,36 @@ struct Request {
     extent: Option<[u64; 3]>,
 }
 
-fn record(tracer: &'static Tracer, request: Request, at: u64) -> Memory {
-    let Request { kind, device, bytes, flags, parent, extent } = request;
+fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
+    let NewObject { kind, device, bytes, flags, parent, extent } = request;
     let channel = &tracer.channel;
     let id = channel.region.memory.created.fetch_add(1, Relaxed).wrapping_add(1);
     let (parent, storage) = parent.unzip();
     let storage = storage.unwrap_or_else(|| Arc::new(Storage::new(channel, device, bytes)));
     let stack = tracer.stack();
     channel.send(Allocated { id, kind, device, bytes, flags, parent, extent, stack, at });
-    tracer.settled.forget();
+    tracer.bindings.forget();
     Memory {
         id,
         kind,
         mappings: Vec::new(),
         kernels: Vec::new(),
-        pieces: Pieces::default(),
+        small_transfers: SmallTransfers::default(),
         storage,
         channel,
     }
 }
 
 /// Registers a `cl_mem` that was made by a call which began at `start`.
-fn register(tracer: &'static Tracer, handle: usize, request: Request, start: u64) {
-    let Request { device, bytes, flags, .. } = request;
+fn register(tracer: &'static Tracer, handle: usize, request: NewObject, start: u64) {
+    let NewObject { device, bytes, flags, .. } = request;
     // Objects that share storage inherit the flag, but copy nothing.
     let copied_by = (flags & COPY_HOST_PTR != 0 && request.parent.is_none()).then(system::now);
     let memory = record(tracer, request, start);
     if let Some(end) = copied_by {
         let channel = &tracer.channel;
         let series =
-            tracer.catalog.series(channel, Key::transfer(device, TransferKind::Write, bytes));
+            tracer.series_table.series(channel, Key::transfer(device, TransferKind::Write, bytes));
         series.count(bytes);
         channel.send(CopiedAtCreation { series: series.id, bytes, during: [start, end] });
         channel.send(Moved {
@@ -170,9 +170,9 @@ pub fn create_buffer(tracer: &'static Tracer, it: &mut Invocation) {
     let start = system::now();
     let Some(handle) = it.created() else { return };
     let parent = (flags & USE_HOST_PTR != 0).then(|| tracer.pointers.with(host, Memory::share));
-    let request = Request {
+    let request = NewObject {
         kind: BufferKind::Buffer,
-        device: device::of_context(tracer, it.driver, context),
+        device: device::of_context(tracer, it.dispatch, context),
         bytes: bytes as u64,
         flags,
         parent: parent.flatten(),
@@ -185,13 +185,13 @@ pub fn create_buffer(tracer: &'static Tracer, it: &mut Invocation) {
 pub fn create_queried(tracer: &'static Tracer, it: &mut Invocation, kind: BufferKind) {
     let start = system::now();
     let Some(handle) = it.created() else { return };
-    let driver = it.driver;
-    let ask = |call, name| driver.value::<u64>(call, &[handle, name]).unwrap_or(0);
+    let dispatch = it.dispatch;
+    let ask = |call, name| dispatch.value::<u64>(call, &[handle, name]).unwrap_or(0);
     let info = |name| ask(Call::clGetMemObjectInfo, name);
     let is_image = kind == BufferKind::Image;
-    let request = Request {
+    let request = NewObject {
         kind,
-        device: device::of_context(tracer, driver, info(CONTEXT) as usize),
+        device: device::of_context(tracer, dispatch, info(CONTEXT) as usize),
         bytes: info(SIZE),
         flags: info(FLAGS),
         parent: tracer.memory.with(info(ASSOCIATED_OBJECT) as usize, Memory::share),
@@ -213,11 +213,11 @@ pub fn allocate(tracer: &'static Tracer, it: &mut Invocation) {
     }
     let Some(pointer) = it.created() else { return };
     let device = match device {
-        0 => device::of_context(tracer, it.driver, context),
-        device => device::number(tracer, it.driver, device),
+        0 => device::of_context(tracer, it.dispatch, context),
+        device => device::number(tracer, it.dispatch, device),
     };
     let (bytes, flags) = (bytes as u64, flags as u64);
-    let request = Request { kind, device, bytes, flags, parent: None, extent: None };
+    let request = NewObject { kind, device, bytes, flags, parent: None, extent: None };
     // The address may be that of an allocation whose freeing went round the tracer.
     tracer.pointers.free(tracer, pointer);
     lock(&tracer.pointers.0).insert(pointer, record(tracer, request, system::now()));
@@ -236,9 +236,9 @@ pub fn enqueue_free(tracer: &Tracer, it: &mut Invocation) {
     let pointers: &[usize] = unsafe { array(list, narrow(count)) };
     // By the time the call returns, another thread may have been given the same address.
     let id = |pointer| tracer.pointers.with(pointer, |memory| memory.id);
-    let doomed: Vec<_> = pointers.iter().map(|&pointer| (pointer, id(pointer))).collect();
+    let freed: Vec<_> = pointers.iter().map(|&pointer| (pointer, id(pointer))).collect();
     if command::enqueue_uncounted(tracer, it) && own_function == 0 {
-        for (pointer, _) in doomed.into_iter().filter(|&(pointer, old)| id(pointer) == old) {
+        for (pointer, _) in freed.into_iter().filter(|&(pointer, old)| id(pointer) == old) {
             tracer.pointers.free(tracer, pointer);
         }
     }

@@ -15,7 +15,7 @@ pub mod program;
 pub mod queue;
 mod transfer;
 
-use crate::driver::{INVALID_VALUE, SUCCESS};
+use crate::dispatch::{INVALID_VALUE, SUCCESS};
 use crate::invocation::Invocation;
 use crate::registry::Registry;
 use crate::state::Tracer;

@@ -8,11 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::memory::Memory;
 use super::queue::Queue;
 use crate::invocation::Invocation;
-use crate::lock::{Lock, lock};
+use crate::lock::{SpinLock, lock};
 use crate::state::Tracer;
 use crate::wire::{Misuse, Suspected, Trailed, TransferPattern};
 
-const LARGEST_PIECE: u64 = 256;
+const LARGEST_SMALL_TRANSFER: u64 = 256;
 /// Below this, drivers gain little from pinned memory.
 const SMALLEST_PAGEABLE: u64 = 1 << 20;
 const MAX_MAPPED_RANGES: usize = 4096;
@@ -28,12 +28,12 @@ pub struct Patterns {
     epoch: AtomicU64,
     /// The start and end of the large ranges that the driver has mapped. They are never forgotten,
     /// since programs go on using a pinned pointer after they have unmapped it.
-    mapped: Lock<BTreeMap<usize, usize>>,
+    mapped: SpinLock<BTreeMap<usize, usize>>,
 }
 
 /// An object's small transfers since the latest launch.
 #[derive(Default)]
-pub struct Pieces {
+pub struct SmallTransfers {
     epoch: u64,
     count: u64,
 }
@@ -57,13 +57,14 @@ impl Patterns {
     }
 
     /// For each read and write of an object.
-    pub fn piece(&self, memory: &mut Memory, bytes: u64) -> Option<TransferPattern> {
-        if !(1..=LARGEST_PIECE).contains(&bytes) {
+    pub fn small_transfer(&self, memory: &mut Memory, bytes: u64) -> Option<TransferPattern> {
+        if !(1..=LARGEST_SMALL_TRANSFER).contains(&bytes) {
             return None;
         }
-        let (epoch, pieces) = (self.epoch.fetch_or(1, Relaxed) | 1, &mut memory.pieces);
-        let before = if pieces.epoch == epoch { pieces.count } else { 0 };
-        *pieces = Pieces { epoch, count: before + 1 };
+        let (epoch, small_transfers) =
+            (self.epoch.fetch_or(1, Relaxed) | 1, &mut memory.small_transfers);
+        let before = if small_transfers.epoch == epoch { small_transfers.count } else { 0 };
+        *small_transfers = SmallTransfers { epoch, count: before + 1 };
         match before {
             0 => None,
             1 => Some(TransferPattern::SecondSmall),

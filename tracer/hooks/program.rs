@@ -76,23 +76,23 @@ pub fn build(tracer: &Tracer, it: &mut Invocation) {
     let (mut log, mut source, mut fingerprint) = (Vec::new(), Vec::new(), None);
     // Any other failure means wrong arguments, which are not for the tracer to try again.
     if is_known && BUILD_SUCCEEDED_OR_FAILED.contains(&it.status()) {
-        let driver = it.driver;
-        source = driver.text(Call::clGetProgramInfo, &[program, SOURCE], usize::MAX);
+        let dispatch = it.dispatch;
+        source = dispatch.text(Call::clGetProgramInfo, &[program, SOURCE], usize::MAX);
         let [header_count] = it.arguments_from(4);
         let has_headers = it.call == Call::clCompileProgram && narrow(header_count) > 0;
         if succeeded && !source.is_empty() && !has_headers {
             let mut hasher = DefaultHasher::new();
             // A program cannot be shared between contexts.
             let home = [CONTEXT, DEVICES]
-                .map(|name| driver.bytes(Call::clGetProgramInfo, &[program, name]));
+                .map(|name| dispatch.bytes(Call::clGetProgramInfo, &[program, name]));
             (&source, options, devices, home, it.call).hash(&mut hasher);
             fingerprint = Some(hasher.finish());
         }
         source.truncate(MAX_SOURCE_BYTES);
-        let first = || driver.first_handle(Call::clGetProgramInfo, &[program, DEVICES]);
+        let first = || dispatch.first_handle(Call::clGetProgramInfo, &[program, DEVICES]);
         if let Some(device) = devices.first().copied().or_else(first) {
             let subject = [program, device, BUILD_LOG];
-            log = driver.text(Call::clGetProgramBuildInfo, &subject, MAX_LOG_BYTES);
+            log = dispatch.text(Call::clGetProgramBuildInfo, &subject, MAX_LOG_BYTES);
         }
     }
     let options = options[..options.len().min(MAX_OPTIONS_BYTES)].to_vec();

@@ -5,13 +5,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{answer_query, command, device};
-use crate::driver::{Driver, SUCCESS};
+use crate::dispatch::{Dispatch, SUCCESS};
 use crate::invocation::{Invocation, narrow};
-use crate::lock::Lock;
+use crate::lock::SpinLock;
 use crate::pending::{self, Backlog, Finish};
 use crate::state::Tracer;
 use crate::system;
-use crate::thread::{self, Recent};
+use crate::thread::{self, HandleCache};
 use crate::wire::Call;
 
 const CONTEXT: usize = 0x1090;
@@ -24,14 +24,14 @@ const ON_DEVICE: usize = 1 << 2;
 
 pub struct Queue {
     pub id: u32,
-    pub driver: Driver,
+    pub dispatch: Dispatch,
     pub context: usize,
     pub device: u32,
     pub device_handle: usize,
     pub is_in_order: bool,
     pub has_profiling: bool,
     pub is_released: AtomicBool,
-    pub backlog: Lock<Backlog>,
+    pub backlog: SpinLock<Backlog>,
     /// The program believes that profiling is off.
     hides_profiling: AtomicBool,
     gives_timestamps_regardless: bool,
@@ -47,19 +47,19 @@ impl Queue {
 }
 
 /// The queue behind a handle. One that was made out of sight, as before a `fork`, is added now.
-pub fn find(tracer: &Tracer, driver: Driver, handle: usize) -> Option<Arc<Queue>> {
+pub fn find(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Arc<Queue>> {
     let known = tracer.queues.with(handle, |queue| queue.clone());
-    known.or_else(|| register(tracer, driver, handle, false, None))
+    known.or_else(|| register(tracer, dispatch, handle, false, None))
 }
 
 fn register(
     tracer: &Tracer,
-    driver: Driver,
+    dispatch: Dispatch,
     handle: usize,
     hides_profiling: bool,
     own_properties: Option<Vec<usize>>,
 ) -> Option<Arc<Queue>> {
-    let ask = |name| driver.value::<usize>(Call::clGetCommandQueueInfo, &[handle, name]);
+    let ask = |name| dispatch.value::<usize>(Call::clGetCommandQueueInfo, &[handle, name]);
     let (context, device_handle, properties) = (ask(CONTEXT)?, ask(DEVICE)?, ask(PROPERTIES)?);
     if properties & ON_DEVICE != 0 {
         tracer.note_untraced("kernels enqueued by the device");
@@ -67,27 +67,27 @@ fn register(
         tracer.note_untraced("the times of a queue without profiling");
     }
     let queue = Arc::new(Queue {
-        id: tracer.watchlist.next_id(),
-        driver,
+        id: tracer.pending_queues.next_id(),
+        dispatch,
         context,
-        device: device::number(tracer, driver, device_handle),
+        device: device::number(tracer, dispatch, device_handle),
         device_handle,
         is_in_order: properties & OUT_OF_ORDER == 0,
         has_profiling: properties & PROFILING != 0,
         is_released: AtomicBool::new(false),
-        backlog: Lock::default(),
+        backlog: SpinLock::default(),
         hides_profiling: hides_profiling.into(),
         gives_timestamps_regardless: device::gives_timestamps_without_profiling(
-            driver,
+            dispatch,
             device_handle,
         ),
         own_properties: own_properties.map(|list| match list[..] {
-            [0] if device::forgets_an_empty_list(driver, device_handle) => Vec::new(),
+            [0] if device::forgets_an_empty_list(dispatch, device_handle) => Vec::new(),
             _ => list,
         }),
     });
     tracer.queues.insert(handle, queue.clone());
-    tracer.watchlist.watch(queue.clone());
+    tracer.pending_queues.watch(queue.clone());
     thread::forget_handles();
     Some(queue)
 }
@@ -119,7 +119,7 @@ fn create_profiled(
             false
         });
     if let Some(handle) = it.created() {
-        register(tracer, it.driver, handle, is_forced, own_list.filter(|_| is_forced));
+        register(tracer, it.dispatch, handle, is_forced, own_list.filter(|_| is_forced));
     }
 }
 
@@ -160,7 +160,7 @@ pub fn release(tracer: &Tracer, it: &mut Invocation) {
     queue.is_released.store(true, Relaxed);
     pending::collect(tracer, &queue, None);
     pending::drained(tracer, &queue, [system::now(); 2]);
-    tracer.watchlist.prune();
+    tracer.pending_queues.prune();
 }
 
 pub fn get_info(tracer: &Tracer, it: &mut Invocation) {
@@ -200,7 +200,7 @@ pub fn set_property(tracer: &Tracer, it: &mut Invocation) {
 }
 
 pub fn finish(tracer: &Tracer, it: &mut Invocation) {
-    thread::with_queue(tracer, it, |it, Recent { queue, .. }| {
+    thread::with_queue(tracer, it, |it, HandleCache { queue, .. }| {
         let during @ [_, now] = command::wait(tracer, it);
         pending::after_wait(tracer, queue, now, (it.status() == SUCCESS).then_some(Finish(during)));
         pending::drained(tracer, queue, during);

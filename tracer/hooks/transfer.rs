@@ -16,14 +16,14 @@ const MAP_WRITE_INVALIDATE: usize = 1 << 2;
 const MAX_MAPPINGS: usize = 1024;
 
 #[derive(Clone, Copy)]
-enum Place {
+enum Endpoint {
     /// The host's own memory, or a pattern.
     Elsewhere,
     Object(usize),
     Pointer(usize),
 }
 
-impl Place {
+impl Endpoint {
     fn with<R>(self, tracer: &Tracer, read: impl FnOnce(&mut Memory) -> R) -> Option<R> {
         match self {
             Self::Elsewhere => None,
@@ -35,8 +35,8 @@ impl Place {
 
 struct Transfer {
     kind: TransferKind,
-    from: Place,
-    to: Place,
+    from: Endpoint,
+    to: Endpoint,
     bytes: u64,
     is_blocking: bool,
 }
@@ -48,7 +48,7 @@ pub fn enqueue_if_one(tracer: &Tracer, it: &mut Invocation) {
 }
 
 fn describe(tracer: &Tracer, it: &Invocation) -> Option<Transfer> {
-    use Place::{Elsewhere, Object, Pointer};
+    use Endpoint::{Elsewhere, Object, Pointer};
     use TransferKind::{Copy, Fill, Migrate, Read, Write};
 
     let at = |position| it.arguments_from::<1>(position)[0];
@@ -90,7 +90,8 @@ fn describe(tracer: &Tracer, it: &Invocation) -> Option<Transfer> {
 fn enqueue(tracer: &Tracer, it: &mut Invocation, transfer: Transfer) -> bool {
     let Transfer { kind, from, to, bytes, is_blocking } = transfer;
     let Some(queue) = command::queue_of(tracer, it) else { return false };
-    let series = tracer.catalog.series(&tracer.channel, Key::transfer(queue.device, kind, bytes));
+    let series =
+        tracer.series_table.series(&tracer.channel, Key::transfer(queue.device, kind, bytes));
     if bytes == 0 && states_its_size(it.call) {
         patterns::suspect(tracer, it, Misuse::ZeroSize);
     }
@@ -102,7 +103,8 @@ fn enqueue(tracer: &Tracer, it: &mut Invocation, transfer: Transfer) -> bool {
     let mut pattern = if is_pageable { TransferPattern::Pageable } else { TransferPattern::Plain };
     let [from, to] = [from, to].map(|place| {
         place.with(tracer, |memory| {
-            pattern = host.and_then(|_| tracer.patterns.piece(memory, bytes)).unwrap_or(pattern);
+            pattern =
+                host.and_then(|_| tracer.patterns.small_transfer(memory, bytes)).unwrap_or(pattern);
             memory.id
         })
     });
@@ -146,17 +148,17 @@ fn host_memory(it: &Invocation, kind: TransferKind) -> Option<usize> {
 pub fn map(tracer: &Tracer, it: &mut Invocation) {
     let [_queue, first, second, third, fourth, fifth] = it.arguments();
     let (place, blocking, flags, bytes) = match it.call {
-        clEnqueueSVMMap => (Place::Pointer(third), first, second, fourth as u64),
-        clEnqueueMapBuffer => (Place::Object(first), second, third, fifth as u64),
+        clEnqueueSVMMap => (Endpoint::Pointer(third), first, second, fourth as u64),
+        clEnqueueMapBuffer => (Endpoint::Object(first), second, third, fifth as u64),
         _ => (
-            Place::Object(first),
+            Endpoint::Object(first),
             second,
             third,
             volume(fifth).saturating_mul(pixel_bytes(it, first)),
         ),
     };
-    let from = if flags & MAP_WRITE_INVALIDATE == 0 { place } else { Place::Elsewhere };
-    let (kind, to, is_blocking) = (TransferKind::Map, Place::Elsewhere, narrow(blocking) != 0);
+    let from = if flags & MAP_WRITE_INVALIDATE == 0 { place } else { Endpoint::Elsewhere };
+    let (kind, to, is_blocking) = (TransferKind::Map, Endpoint::Elsewhere, narrow(blocking) != 0);
     if enqueue(tracer, it, Transfer { kind, from, to, bytes, is_blocking }) {
         let pointer = if it.call == clEnqueueSVMMap { third } else { it.result() };
         tracer.patterns.mapped(pointer, bytes);
@@ -171,26 +173,26 @@ pub fn map(tracer: &Tracer, it: &mut Invocation) {
 pub fn unmap(tracer: &Tracer, it: &mut Invocation) {
     let [_queue, first, second] = it.arguments();
     let (place, pointer) = match it.call {
-        clEnqueueSVMUnmap => (Place::Pointer(first), first),
-        _ => (Place::Object(first), second),
+        clEnqueueSVMUnmap => (Endpoint::Pointer(first), first),
+        _ => (Endpoint::Object(first), second),
     };
     let mapping = place.with(tracer, |memory| {
         let at = memory.mappings.iter().rposition(|mapping| mapping.pointer == pointer)?;
         Some(memory.mappings.swap_remove(at))
     });
     let mapping = mapping.flatten();
-    let to = if mapping.is_some_and(|it| it.is_written) { place } else { Place::Elsewhere };
+    let to = if mapping.is_some_and(|it| it.is_written) { place } else { Endpoint::Elsewhere };
     let (kind, from, bytes) =
-        (TransferKind::Unmap, Place::Elsewhere, mapping.map_or(0, |it| it.bytes));
+        (TransferKind::Unmap, Endpoint::Elsewhere, mapping.map_or(0, |it| it.bytes));
     if !enqueue(tracer, it, Transfer { kind, from, to, bytes, is_blocking: false }) {
         place.with(tracer, |memory| memory.mappings.extend(mapping));
     }
 }
 
 /// A copy between pointers is a write or a read if just one end is the device's.
-fn direction(tracer: &Tracer, from: Place, to: Place) -> TransferKind {
+fn direction(tracer: &Tracer, from: Endpoint, to: Endpoint) -> TransferKind {
     let on_device =
-        |place: Place| place.with(tracer, |it| it.kind != BufferKind::UsmHost) == Some(true);
+        |place: Endpoint| place.with(tracer, |it| it.kind != BufferKind::UsmHost) == Some(true);
     match (on_device(from), on_device(to)) {
         (false, true) => TransferKind::Write,
         (true, false) => TransferKind::Read,
@@ -205,14 +207,15 @@ fn volume(region: usize) -> u64 {
 }
 
 fn pixel_bytes(it: &Invocation, image: usize) -> u64 {
-    it.driver.value(Call::clGetImageInfo, &[image, IMAGE_ELEMENT_SIZE]).unwrap_or(0)
+    it.dispatch.value(Call::clGetImageInfo, &[image, IMAGE_ELEMENT_SIZE]).unwrap_or(0)
 }
 
 fn objects_bytes(it: &Invocation) -> u64 {
     let [_queue, count, list] = it.arguments();
     // SAFETY: the list holds `count` objects.
     let objects: &[usize] = unsafe { array(list, narrow(count)) };
-    let size = |&object| it.driver.value::<u64>(Call::clGetMemObjectInfo, &[object, memory::SIZE]);
+    let size =
+        |&object| it.dispatch.value::<u64>(Call::clGetMemObjectInfo, &[object, memory::SIZE]);
     objects.iter().filter_map(size).sum()
 }
 

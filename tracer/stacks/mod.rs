@@ -6,22 +6,22 @@ mod unwind;
 use std::collections::HashMap;
 
 use crate::channel::Channel;
-use crate::lock::{Lock, lock};
+use crate::lock::{SpinLock, lock};
 use crate::wire::{MAX_FRAMES, MAX_STACKS, ModuleSeen, StackSeen};
 use modules::Module;
-use unwind::{Link, Memo};
+use unwind::{ReturnAddress, StackCache};
 
 /// Stands for a stack that could not be read, or that came past the limit.
 const UNKNOWN: u32 = 0;
 
 #[derive(Default)]
 pub struct Stacks {
-    memo: Lock<Memo>,
-    known: Lock<Known>,
+    cache: SpinLock<StackCache>,
+    known: SpinLock<StackTable>,
 }
 
 #[derive(Default)]
-struct Known {
+struct StackTable {
     /// By the address that each is loaded at, as long as none has been unloaded.
     loaded: HashMap<usize, u32>,
     unloads: u64,
@@ -37,16 +37,16 @@ impl Stacks {
         let marker = 0u8;
         let anchor = std::hint::black_box(&raw const marker) as usize;
         let unloads = modules::unloads();
-        let remembered = lock(&self.memo).recall(anchor, unloads);
+        let remembered = lock(&self.cache).recall(anchor, unloads);
         remembered.unwrap_or_else(|| {
             let links = unwind::walk(anchor);
             let stack = self.number(channel, &links, unloads);
-            lock(&self.memo).remember(anchor, &links, stack);
+            lock(&self.cache).remember(anchor, &links, stack);
             stack
         })
     }
 
-    fn number(&self, channel: &Channel, links: &[Link], unloads: u64) -> u32 {
+    fn number(&self, channel: &Channel, links: &[ReturnAddress], unloads: u64) -> u32 {
         // One byte back is inside the call, and so on its line.
         let calls: Vec<usize> = links.iter().map(|link| link.returns_to - 1).collect();
         let modules = modules::holding(&calls);
@@ -68,7 +68,7 @@ impl Stacks {
     }
 }
 
-impl Known {
+impl StackTable {
     fn module(&mut self, channel: &Channel, module: &Module) -> u32 {
         *self.loaded.entry(module.code.start).or_insert_with(|| {
             let next = self.modules.len() as u32 + 1;

@@ -24,7 +24,7 @@ struct Segment {
 
 /// The start of a `dl_phdr_info`.
 #[repr(C)]
-struct Loaded {
+struct PhdrInfo {
     bias: usize,
     name: *const c_char,
     segments: *const Segment,
@@ -33,19 +33,19 @@ struct Loaded {
     unloads: u64,
 }
 
-type Visitor<'a> = &'a mut dyn FnMut(&Loaded) -> bool;
+type Visitor<'a> = &'a mut dyn FnMut(&PhdrInfo) -> bool;
 
 #[allow(improper_ctypes, reason = "the visitor is only handed back")]
 unsafe extern "C" {
     safe fn dl_iterate_phdr(
-        visit: extern "C" fn(&Loaded, usize, &mut Visitor) -> c_int,
+        visit: extern "C" fn(&PhdrInfo, usize, &mut Visitor) -> c_int,
         visitor: &mut Visitor,
     ) -> c_int;
 }
 
 /// Visits each module until the visitor returns true. None is unloaded meanwhile.
 fn visit_until(mut visitor: Visitor) {
-    extern "C" fn visit(loaded: &Loaded, _size: usize, visitor: &mut Visitor) -> c_int {
+    extern "C" fn visit(loaded: &PhdrInfo, _size: usize, visitor: &mut Visitor) -> c_int {
         visitor(loaded).into()
     }
     dl_iterate_phdr(visit, &mut visitor);

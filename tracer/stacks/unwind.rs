@@ -1,7 +1,7 @@
 //! Reads the calling thread's return addresses.
 //!
 //! The unwinder needs no frame pointers, but it interprets a table for each frame, which is slow.
-//! So a [`Memo`] keeps where on the stack it found each address. The addresses so far tell where
+//! So a [`StackCache`] keeps where on the stack it found each address. The addresses so far tell where
 //! the next one lies, and a stack that has been seen before takes one read and one look-up a frame.
 
 use std::collections::HashMap;
@@ -13,7 +13,7 @@ use crate::wire::MAX_FRAMES;
 
 /// The tracer's own frames come on top of those that are kept.
 const MAX_LINKS: usize = MAX_FRAMES + 8;
-/// This keeps the memo to about 2 MiB. When it is full, it starts afresh.
+/// This keeps the cache to about 2 MiB. When it is full, it starts afresh.
 const MAX_STEPS: usize = 50_000;
 const CONTINUE: c_int = 0;
 const END_OF_STACK: c_int = 5;
@@ -21,15 +21,15 @@ const END_OF_STACK: c_int = 5;
 #[allow(improper_ctypes, reason = "the links are only handed back")]
 unsafe extern "C" {
     fn _Unwind_Backtrace(
-        visit: extern "C" fn(*mut c_void, &mut Vec<Link>) -> c_int,
-        links: &mut Vec<Link>,
+        visit: extern "C" fn(*mut c_void, &mut Vec<ReturnAddress>) -> c_int,
+        links: &mut Vec<ReturnAddress>,
     ) -> c_int;
     fn _Unwind_GetIP(context: *mut c_void) -> usize;
     fn _Unwind_GetCFA(context: *mut c_void) -> usize;
     safe fn pthread_self() -> usize;
 }
 
-pub struct Link {
+pub struct ReturnAddress {
     pub returns_to: usize,
     /// Where x86-64 keeps that address: just below the caller's stack pointer.
     slot: usize,
@@ -37,12 +37,12 @@ pub struct Link {
 
 /// The calls that lead to the function which holds the local variable at `anchor`.
 #[inline(never)]
-pub fn walk(anchor: usize) -> Vec<Link> {
-    extern "C" fn visit(context: *mut c_void, links: &mut Vec<Link>) -> c_int {
+pub fn walk(anchor: usize) -> Vec<ReturnAddress> {
+    extern "C" fn visit(context: *mut c_void, links: &mut Vec<ReturnAddress>) -> c_int {
         // SAFETY: the unwinder has given this context.
         let (returns_to, frame) = unsafe { (_Unwind_GetIP(context), _Unwind_GetCFA(context)) };
         if returns_to != 0 {
-            links.push(Link { returns_to, slot: frame.wrapping_sub(size_of::<usize>()) });
+            links.push(ReturnAddress { returns_to, slot: frame.wrapping_sub(size_of::<usize>()) });
         }
         if returns_to != 0 && links.len() < MAX_LINKS { CONTINUE } else { END_OF_STACK }
     }
@@ -54,19 +54,19 @@ pub fn walk(anchor: usize) -> Vec<Link> {
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+enum CacheEntry {
     Read { slot: usize },
     Done { stack: u32 },
 }
 
 /// What comes next after each path: a hash of the thread, the anchor, and the links so far.
 #[derive(Default)]
-pub struct Memo {
-    steps: HashMap<u64, Step, Hashing>,
+pub struct StackCache {
+    steps: HashMap<u64, CacheEntry, Hashing>,
     unloads: u64,
 }
 
-impl Memo {
+impl StackCache {
     /// Once a library has been unloaded, an address may mean something else.
     pub fn recall(&mut self, anchor: usize, unloads: u64) -> Option<u32> {
         if std::mem::replace(&mut self.unloads, unloads) != unloads {
@@ -75,18 +75,18 @@ impl Memo {
         let mut path = extend(0, pthread_self(), anchor);
         loop {
             match *self.steps.get(&path)? {
-                Step::Done { stack } => return Some(stack),
+                CacheEntry::Done { stack } => return Some(stack),
                 // SAFETY: this thread has been at this depth in the same calls before, and then
                 // the slot was in the next frame up.
-                Step::Read { slot } => path = extend(path, slot, unsafe { read(slot) }),
+                CacheEntry::Read { slot } => path = extend(path, slot, unsafe { read(slot) }),
             }
         }
     }
 
     /// Keeps nothing if an address is not in its slot, as in a signal handler.
-    pub fn remember(&mut self, anchor: usize, links: &[Link], stack: u32) {
+    pub fn remember(&mut self, anchor: usize, links: &[ReturnAddress], stack: u32) {
         // SAFETY: each slot is in a frame that the unwinder has just passed.
-        let is_in_slot = |link: &Link| unsafe { read(link.slot) } == link.returns_to;
+        let is_in_slot = |link: &ReturnAddress| unsafe { read(link.slot) } == link.returns_to;
         if !cfg!(target_arch = "x86_64") || !links.iter().all(is_in_slot) {
             return;
         }
@@ -94,11 +94,11 @@ impl Memo {
             self.steps.clear();
         }
         let mut path = extend(0, pthread_self(), anchor);
-        for &Link { returns_to, slot } in links {
-            self.steps.insert(path, Step::Read { slot });
+        for &ReturnAddress { returns_to, slot } in links {
+            self.steps.insert(path, CacheEntry::Read { slot });
             path = extend(path, slot, returns_to);
         }
-        self.steps.insert(path, Step::Done { stack });
+        self.steps.insert(path, CacheEntry::Done { stack });
     }
 }
 
@@ -119,18 +119,18 @@ mod tests {
 
     use super::*;
 
-    /// Says whether the memo knew the stack, having checked its answer against the unwinder's.
+    /// Says whether the cache knew the stack, having checked its answer against the unwinder's.
     #[inline(never)]
-    fn look(memo: &mut Memo, seen: &mut Vec<Vec<usize>>) -> bool {
+    fn look(cache: &mut StackCache, seen: &mut Vec<Vec<usize>>) -> bool {
         let marker = 0u8;
         let anchor = black_box(&raw const marker) as usize;
         let links = walk(anchor);
         let addresses: Vec<_> = links.iter().map(|link| link.returns_to).collect();
-        let recalled = memo.recall(anchor, 0);
+        let recalled = cache.recall(anchor, 0);
         match recalled {
             Some(stack) => assert_eq!(seen[stack as usize], addresses),
             None => {
-                memo.remember(anchor, &links, seen.len() as u32);
+                cache.remember(anchor, &links, seen.len() as u32);
                 seen.push(addresses);
             }
         }
@@ -139,19 +139,19 @@ mod tests {
 
     /// Each bit of `route` chooses one of two calls at the same depth.
     #[inline(never)]
-    fn descend(route: u32, memo: &mut Memo, seen: &mut Vec<Vec<usize>>) -> bool {
+    fn descend(route: u32, cache: &mut StackCache, seen: &mut Vec<Vec<usize>>) -> bool {
         match route {
-            1 => look(memo, seen),
-            _ if route & 1 == 0 => black_box(descend(route >> 1, memo, seen)),
-            _ => !black_box(!descend(route >> 1, memo, seen)),
+            1 => look(cache, seen),
+            _ if route & 1 == 0 => black_box(descend(route >> 1, cache, seen)),
+            _ => !black_box(!descend(route >> 1, cache, seen)),
         }
     }
 
     #[test]
     fn the_memo_gives_what_the_unwinder_would() {
-        let (mut memo, mut seen, mut random) =
-            (Memo::default(), vec![], fastrand::Rng::with_seed(2));
-        let recalled = (0..2000).filter(|_| descend(random.u32(1..64), &mut memo, &mut seen));
+        let (mut cache, mut seen, mut random) =
+            (StackCache::default(), vec![], fastrand::Rng::with_seed(2));
+        let recalled = (0..2000).filter(|_| descend(random.u32(1..64), &mut cache, &mut seen));
         let recalled = recalled.count();
         assert_eq!(recalled, if cfg!(target_arch = "x86_64") { 2000 - 63 } else { 0 });
     }
