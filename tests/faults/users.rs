@@ -22,8 +22,7 @@ impl Machine {
             ("first-job", load::program()),
             ("second-job", load::program()),
         ] {
-            // A copy made by this process could still be open in a child that another test forks.
-            sandbox.command("install").arg(binary).arg(name).run().success();
+            sandbox.install(binary, name);
         }
         Self(sandbox)
     }

@@ -166,7 +166,7 @@ fn living_parent(pid: u32) -> Option<u32> {
     fields.next()?.parse().ok()
 }
 
-/// Says whether the process was there to get it.
+/// Returns whether the process existed.
 pub fn signal(pid: u32, signal: Signal) -> bool {
     kill(Pid::from_raw(pid as i32), signal).is_ok()
 }

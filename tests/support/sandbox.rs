@@ -137,6 +137,14 @@ impl Sandbox {
         path
     }
 
+    /// Copies an executable into the sandbox, for a test whose mounts may hide the checkout.
+    #[track_caller]
+    pub fn install(&self, executable: impl AsRef<OsStr>, name: &str) -> PathBuf {
+        // A copy made by this process could still be open in a child that another test forks.
+        self.command("install").arg("-D").arg(executable).arg(name).run().success();
+        self.path(name)
+    }
+
     #[track_caller]
     pub fn read(&self, name: impl AsRef<Path>) -> String {
         let path = self.path(name);
@@ -156,7 +164,7 @@ impl Sandbox {
         names
     }
 
-    /// The pid and command line of each living process that has its environment.
+    /// The pid and command line of each running process that was started in the sandbox.
     pub fn processes(&self) -> Vec<(u32, String)> {
         let mark = format!("HOME={} ", self.path("home").display());
         let read = |pid: u32, file: &str| {
@@ -174,7 +182,8 @@ impl Sandbox {
         command
     }
 
-    /// Like [`Self::command`], but as root among mounts of its own, after the shell has run `setup`.
+    /// Like [`Self::command`], but as root in a new mount namespace, after the shell has run `setup`.
+    /// There, `$1` is `program`. The checkout may lie below any directory that `setup` mounts over.
     pub fn isolated(&self, setup: &str, program: impl AsRef<OsStr>) -> Command {
         let mut command = self.command("unshare");
         if !nix::unistd::geteuid().is_root() {

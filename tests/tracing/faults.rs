@@ -1,4 +1,4 @@
-//! The program comes to no harm from cltop, nor cltop from the program or its surroundings.
+//! cltop does not harm the program, and survives faults in the program and its environment.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -17,8 +17,20 @@ fn run_directories(sandbox: &Sandbox) -> Vec<PathBuf> {
     entries.filter(|path| path.to_str().unwrap().contains("cltop-run-")).collect()
 }
 
+/// Shell commands that put a new tmpfs over `directory`. The sandbox stays at its path even if that
+/// is below `directory`. The checkout does not, so install executables in the sandbox.
+fn mount_over(directory: &str, options: &str) -> String {
+    format!(
+        r#"mkdir -p new; mount -t tmpfs -o {options} none new
+        case $PWD in {directory}/*)
+            mkdir -p "new${{PWD#{directory}}}"; mount --bind . "new${{PWD#{directory}}}"
+        esac
+        mount --rbind new {directory}"#
+    )
+}
+
 #[test]
-fn the_program_outlives_a_killed_cltop_and_a_later_run_clears_up() {
+fn the_program_outlives_a_killed_cltop_and_a_later_run_cleans_up() {
     let sandbox = Sandbox::new();
     let mut running = command(&sandbox, &[&program("endings"), "wait", FLOOD]).start();
     let pid = waiting_program(&running);
@@ -69,16 +81,14 @@ fn a_program_that_scribbles_on_the_shared_memory_harms_neither() {
 #[test]
 fn it_needs_no_home_and_takes_any_path() {
     let mut sandbox = Sandbox::new();
-    let odd = sandbox.write("a b:c/note", "").with_file_name("the program");
-    fs::copy(program("commands"), &odd).unwrap();
+    let odd = sandbox.install(program("commands"), "a b:c/the program");
     sandbox.set_env("TMPDIR", odd.parent().unwrap());
     for variable in ["HOME", "XDG_RUNTIME_DIR", "XDG_CACHE_HOME"] {
         sandbox.remove_env(variable);
     }
-    // With a `/tmp` of its own, since cltop turns to that.
-    let setup = "mount -t tmpfs none /mnt; mkdir /mnt/\"${PWD##*/}\"; \
-                 mount --bind . /mnt/\"${PWD##*/}\"; mount --rbind /mnt /tmp";
-    let mut cltop = sandbox.isolated(setup, CLTOP);
+    // cltop falls back to `/tmp`, so it gets a private one.
+    let setup = mount_over("/tmp", "size=1g");
+    let mut cltop = sandbox.isolated(&setup, sandbox.install(CLTOP, "cltop"));
     cltop.args(["run", "-o", SNAPSHOT, odd.to_str().unwrap(), "launch", "10"]);
     let traced = Trace::of(&sandbox, cltop.run().success());
     assert_eq!((traced.launches(), traced.problems()), (vec![10], "[]".to_owned()));
@@ -87,11 +97,13 @@ fn it_needs_no_home_and_takes_any_path() {
 #[test]
 fn a_full_or_noexec_temporary_directory_and_a_full_dev_shm_do_not_matter() {
     let sandbox = Sandbox::new();
-    let full_shm = "mount -t tmpfs -o size=4k none /dev/shm; head -c 4096 /dev/zero >/dev/shm/full";
+    let full_shm = mount_over("/dev/shm", "size=4k") + "; head -c 4096 /dev/zero >/dev/shm/full";
+    let cltop = sandbox.install(CLTOP, "cltop");
+    sandbox.install(program("commands"), "commands");
     for options in ["noexec", "size=64k"] {
-        let setup = format!("{full_shm}; mount -t tmpfs -o {options} none tmp");
-        let mut cltop = sandbox.isolated(&setup, CLTOP);
-        cltop.args(["run", "-o", SNAPSHOT, &program("commands"), "launch", "10"]);
+        let setup = format!("{full_shm}; mount -t tmpfs -o {options} none \"$TMPDIR\"");
+        let mut cltop = sandbox.isolated(&setup, &cltop);
+        cltop.args(["run", "-o", SNAPSHOT, "./commands", "launch", "10"]);
         assert_eq!(Trace::of(&sandbox, cltop.run().success()).launches(), [10], "{options}");
     }
 }
@@ -99,8 +111,11 @@ fn a_full_or_noexec_temporary_directory_and_a_full_dev_shm_do_not_matter() {
 #[test]
 fn with_no_place_for_the_tracer_the_program_is_not_started() {
     let sandbox = Sandbox::new();
-    let setup = "for place in /tmp /var/tmp /dev/shm; do \
-                 mount --bind $place $place; mount -o remount,bind,noexec $place; done";
+    // cltop itself may be below one of these, so it gets an executable mount of its own.
+    let setup = r#"for place in /tmp /var/tmp /dev/shm "$PWD"; do
+            mount --bind "$place" "$place"; mount -o remount,bind,noexec "$place"
+        done
+        mount --bind "$1" "$1"; mount -o remount,bind,exec "$1""#;
     let refused =
         sandbox.isolated(setup, CLTOP).args(["run", "echo", "started"]).run().exits_with(1);
     assert_contains(&refused.stderr, "name one in TMPDIR");

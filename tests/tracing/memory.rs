@@ -11,7 +11,7 @@ fn scenario(name: &str) -> Trace {
     trace_unchanged(&sandbox, &[&program("memory"), name])
 }
 
-/// Without the rig's own buffer, which is released.
+/// Without the fixture's own buffer, which is released.
 fn buffers(traced: &Trace, keys: &[&str]) -> Value {
     let mut buffers = traced.list("buffers").to_vec();
     buffers.sort_by_key(|buffer| number(&buffer["id"]));

@@ -1,7 +1,7 @@
 /* Ways to launch kernels and to wait for them. */
 #include <stdatomic.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 static atomic_int callbacks;
 

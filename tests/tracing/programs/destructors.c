@@ -1,5 +1,5 @@
 /* Works and releases its objects after every exit handler, the tracer's too. */
-#include "rig.h"
+#include "fixture.h"
 
 __attribute__((destructor)) static void late(void) {
     launch(5);

@@ -5,7 +5,7 @@
 static void *loader;
 #define CALL(name) ((__typeof__(&name))dlsym(loader, #name))
 
-#include "rig.h"
+#include "fixture.h"
 
 static void work(void) {
     CHECK(CALL(clGetPlatformIDs)(1, &platform, NULL));

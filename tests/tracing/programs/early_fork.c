@@ -1,5 +1,5 @@
 /* Forks after its first OpenCL call. Only the child makes a context. */
-#include "rig.h"
+#include "fixture.h"
 
 int main(void) {
     clGetExtensionFunctionAddress("clNothing");

@@ -1,5 +1,5 @@
 /* Ways to end, and to start other processes. */
-#include "rig.h"
+#include "fixture.h"
 
 static void say_signal(int signal) {
     dprintf(1, "got signal %d\n", signal);

@@ -1,6 +1,6 @@
 /* A user's own layer. It lends PoCL what that lacks: pipes made of buffers, Intel's USM made of SVM,
  * and two vendors' ways to create a buffer. At exit it prints how many launches it saw. */
-#include "rig.h"
+#include "fixture.h"
 
 #include <CL/cl_layer.h>
 

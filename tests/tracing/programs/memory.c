@@ -1,5 +1,5 @@
 /* Every kind of memory object and of transfer. Pipes and extension calls need layer.c. */
-#include "rig.h"
+#include "fixture.h"
 
 #define EXTENSION(name) ((name##_fn)clGetExtensionFunctionAddressForPlatform(platform, #name))
 #define NO_EVENTS 0, NULL, NULL

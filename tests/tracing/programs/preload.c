@@ -1,5 +1,5 @@
 /* A user's own preloaded library, which stands in front of one call. */
-#include "rig.h"
+#include "fixture.h"
 
 #include <dlfcn.h>
 

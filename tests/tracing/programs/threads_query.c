@@ -1,4 +1,4 @@
-// Calls OpenCL from a thread that ends. Drivers leak once they are asked for a device, so it is not.
+// Calls OpenCL from a thread that ends. It asks for no device, since drivers then leak.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <pthread.h>
