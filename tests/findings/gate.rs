@@ -54,7 +54,7 @@ fn merged_ranks_keep_their_findings() {
     {
         assert_contains(text.split_once("FINDINGS").unwrap().1, part);
     }
-    assert_contains(&export("csv").stdout, ",allocate (rig.h:");
+    assert_contains(&export("csv").stdout, ",allocate (fixture.h:");
 }
 
 #[test]

@@ -29,10 +29,15 @@ fn findings<'a>(snapshot: &'a Value, rule: &str) -> Vec<&'a Value> {
     snapshot["findings"].as_array().unwrap().iter().filter(|it| it["rule"] == rule).collect()
 }
 
-/// The rules that have findings, each once and in alphabetical order.
+/// A loaded machine can trigger or suppress these in any program.
+const TIMING_RULES: [&str; 4] =
+    ["launch-bound", "transfer-bound", "host-bound", "pageable-transfers"];
+
+/// The rules that have findings, sorted and each once, without [`TIMING_RULES`].
 fn rules_of(snapshot: &Value) -> Vec<&str> {
     let findings = snapshot["findings"].as_array().unwrap().iter();
     let mut rules: Vec<_> = findings.map(|finding| finding["rule"].as_str().unwrap()).collect();
+    rules.retain(|rule| !TIMING_RULES.contains(rule));
     rules.sort_unstable();
     rules.dedup();
     rules

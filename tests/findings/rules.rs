@@ -1,22 +1,20 @@
-//! Each rule's trips and near misses.
+//! Programs that trigger each rule, and near misses that must not. The rules that depend on timing
+//! are tested on recorded snapshots, in `src/analysis/findings/recorded_tests.rs`.
 
 use serde_json::Value;
 
 use crate::support::{Driver, Run, Sandbox, Signal, assert_contains, wait_for};
 use crate::{cases, faulty_pocl, findings, line_of, rules_of, trace};
 
-const TIMING: &str = "launch-bound,transfer-bound,host-bound";
-
-/// Checks a case against its line in verdicts.txt, and gives its snapshot.
+/// Checks a case against its line in verdicts.txt, except for the rules that depend on timing.
 #[track_caller]
-fn check_on(sandbox: &Sandbox, is_discrete: bool, case: &str) -> Value {
+fn check(case: &str) -> Value {
     let mut lines = include_str!("verdicts.txt").lines().map(|line| line.split_whitespace());
     let mut words = lines.find(|words| words.clone().next() == Some(case)).expect(case).skip(1);
-    let [must, may] = [(); 2].map(|()| words.next().unwrap().replace("timing", TIMING));
-    let must = if is_discrete { must.replace("discrete:", "") } else { must };
-    let must: Vec<_> = must.split(',').filter(|rule| *rule != "-" && !rule.contains(':')).collect();
+    let [must, may] = [(); 2].map(|()| words.next().unwrap());
+    let must: Vec<_> = must.split(',').filter(|rule| *rule != "-").collect();
 
-    let (finished, snapshot) = trace(sandbox, &cases(), &[case]);
+    let (finished, snapshot) = trace(&Sandbox::new(), &cases(), &[case]);
     let finished = finished.exits_with(if case == "killed" { 137 } else { 0 });
     let found = rules_of(&snapshot);
     let is_expected = |rule: &&str| must.contains(rule) || may.split(',').any(|it| it == *rule);
@@ -35,11 +33,6 @@ fn check_on(sandbox: &Sandbox, is_discrete: bool, case: &str) -> Value {
 }
 
 #[track_caller]
-fn check(case: &str) -> Value {
-    check_on(&Sandbox::new(), false, case)
-}
-
-#[track_caller]
 fn near_misses(cases: &[&str]) {
     cases.iter().for_each(|case| _ = check(case));
 }
@@ -52,8 +45,9 @@ fn says(snapshot: &Value, rule: &str, words: &str) {
 
 #[test]
 fn leak() {
-    let line = line_of("tests/findings/programs/rig.h", "clCreateBuffer");
-    let message = format!("8 buffers (8 MiB) from allocate (rig.h:{line}) were never released.");
+    let line = line_of("tests/findings/programs/fixture.h", "clCreateBuffer");
+    let message =
+        format!("8 buffers (8 MiB) from allocate (fixture.h:{line}) were never released.");
     says(&check("leak"), "leak", &message);
     says(
         &check("leak_events"),
@@ -130,14 +124,8 @@ fn api_error() {
 
 #[test]
 fn rebuild() {
-    says(&check("rebuild"), "rebuild", "built again 7 times at build (rig.h:");
+    says(&check("rebuild"), "rebuild", "built again 7 times at build (fixture.h:");
     near_misses(&["variants", "other_headers", "other_contexts"]);
-}
-
-#[test]
-fn launch_bound() {
-    says(&check("many_launches"), "launch-bound", "with a wait after each");
-    near_misses(&["few_launches", "busy"]);
 }
 
 #[test]
@@ -147,34 +135,16 @@ fn compiling_at_the_first_launch_is_a_build() {
 }
 
 #[test]
-fn a_cached_baseline_is_quoted() {
+fn a_cached_baseline_reaches_the_snapshot() {
     let sandbox = Sandbox::new();
-    wait_for("a sound round trip", || {
+    wait_for("a reliable round trip", || {
         let results = sandbox.run(&["bench", "--quick", "--only", "launch", "--json"]).json();
         let mut rows = results["benchmarks"].as_array().unwrap().iter();
         rows.any(|it| it["name"] == "launch.empty.round_trip" && it["status"] == "ok").then_some(())
     });
-    says(&check_on(&sandbox, false, "many_launches"), "launch-bound", "on this device.");
-}
-
-#[test]
-fn transfer_bound() {
-    says(&check("hidden_copies"), "transfer-bound", "12 writes of 768 MiB in all, mostly made by");
-    near_misses(&["upload_once"]);
-}
-
-#[test]
-fn pageable_transfers() {
-    let discrete = faulty_pocl::sandbox(&[("DISCRETE", "1")]);
-    says(&check_on(&discrete, true, "pageable"), "pageable-transfers", "from allocate (rig.h:");
-    check_on(&discrete, true, "pinned");
-    near_misses(&["pageable"]);
-}
-
-#[test]
-fn host_bound() {
-    says(&check("slow_host"), "host-bound", "between its 20 commands");
-    near_misses(&["overlapped_host", "slow_start_and_end"]);
+    let (_, snapshot) = trace(&sandbox, &cases(), &["few_launches"]);
+    let mut rows = snapshot["benchmarks"].as_array().unwrap().iter();
+    assert!(rows.any(|row| row["name"] == "launch.empty.round_trip"));
 }
 
 #[test]
@@ -198,6 +168,7 @@ fn bad_timestamps_take_the_place_of_a_verdict_on_time() {
     {
         let (finished, snapshot) = trace(&sandbox, &cases(), &["slow_host"]);
         assert_eq!(rules_of(&snapshot), ["bad-timestamps"], "{}", finished.stderr);
+        assert!(findings(&snapshot, "host-bound").is_empty(), "{}", finished.stderr);
     }
     let rare =
         faulty_pocl::sandbox(&[("TIMESTAMPS", "end-before-start"), ("TIMESTAMPS_EVERY", "40")]);
@@ -210,28 +181,6 @@ fn not_attached() {
     let (finished, snapshot) = trace(&Sandbox::new(), "true".as_ref(), &[]);
     says(&snapshot, "not-attached", "true made no OpenCL call");
     assert_eq!(finished.success().stderr.matches("made no OpenCL call").count(), 1);
-}
-
-#[test]
-fn long_launches_that_a_sample_misses_raise_doubt_and_no_false_alarm() {
-    near_misses(&["short_then_long", "long_in_a_batch"]);
-    let snapshot = check("rare_long_launches");
-    let kernel = &snapshot["kernels"][0];
-    let longest = kernel["max_ns"].as_u64().unwrap();
-    assert!(longest > 50_000_000, "the first long launch gets the later ones timed: {longest}");
-}
-
-#[test]
-fn waiting_for_another_queues_timed_kernel_is_no_surprise() {
-    let (_, snapshot) = trace(&Sandbox::new(), &cases(), &["other_queue"]);
-    let [doubtful, long] =
-        [&snapshot["processes"][0]["doubtful_ns"], &snapshot["kernels"][0]["total_ns"]];
-    assert!(doubtful.as_u64().unwrap() < long.as_u64().unwrap() / 2, "{doubtful} of {long}");
-}
-
-#[test]
-fn a_thread_that_waits_for_the_host_is_no_launch_overhead() {
-    check("parked_thread");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Stacks, their symbols, and the accounts kept of them.
+//! Stacks, their symbols, and their allocation statistics.
 
 use std::path::PathBuf;
 

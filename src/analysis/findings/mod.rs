@@ -7,6 +7,8 @@ mod bottleneck;
 mod calls;
 mod leaks;
 mod phrases;
+#[cfg(test)]
+mod recorded_tests;
 mod rule;
 #[cfg(test)]
 mod tests;

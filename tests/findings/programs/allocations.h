@@ -63,7 +63,7 @@ static void unused(void) {
     free(host);
 }
 
-// Each is used in one way only. The handles come round again, and so do the arguments.
+// Each is used in one way only. Handles and arguments are reused.
 static void barely_used(void) {
     REPEAT(3) {
         cl_mem bound = allocate(MIB), filled = allocate(MIB), mapped = allocate(MIB);

@@ -1,5 +1,5 @@
 // Does what its argument names. ../verdicts.txt says what cltop must find in each case.
-#include "rig.h"
+#include "fixture.h"
 
 #include "calls.h"
 #include "allocations.h"

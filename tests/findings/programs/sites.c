@@ -1,7 +1,7 @@
-// Leaves buffers of telling sizes at known places. Arguments are libraries to load, use and unload.
+// Leaks buffers whose sizes identify their call sites. Arguments are libraries to load, use and unload.
 #include <dlfcn.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 __attribute__((noinline)) static cl_mem helper(size_t bytes) {
     cl_mem buffer = clCreateBuffer(context, 0, bytes, NULL, &status); // helper

@@ -1,6 +1,6 @@
 // Cases for the rules about time.
 
-// The turns that make `spin` run for at least `wanted` milliseconds, by the device's clock. The
+// The iterations that make `spin` run for at least `wanted` milliseconds, by the device's clock. The
 // quickest of three counts, since a loaded machine only makes a kernel slower.
 static cl_uint turns_for(double wanted) {
     double quickest = 1e9;
