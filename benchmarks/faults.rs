@@ -12,8 +12,8 @@ mod support;
 fn main() {
     let Some(arguments) = support::benchmark_arguments() else { return };
     let number = |index: usize| arguments.get(index).map(|text| text.parse().expect("a number"));
-    let rounds = number(0).unwrap_or(15 * signals::EACH_ONCE);
-    let hits = signals::deal(rounds, number(1).unwrap_or(1) as u64);
+    let rounds = number(0).unwrap_or(15 * signals::ROUNDS_PER_CYCLE);
+    let hits = signals::inject(rounds, number(1).unwrap_or(1) as u64);
     for ((job, victim), count) in &hits {
         println!("{:<10}{:<10}{count:>4} hits", format!("{job:?}"), format!("{victim:?}"));
     }

@@ -127,7 +127,7 @@ def main() -> int:
         # This run only fills the driver's cache of compiled kernels.
         run_cltop(args.cltop, device["id"], directory / "cltop-cold.json")
         runs, cuda_runs = [], []
-        # They take turns, so that a busy PCIe link touches both alike.
+        # They alternate, so that a busy PCIe link affects both equally.
         for number in range(1, args.runs + 1):
             runs.append(run_cltop(args.cltop, device["id"], directory / f"cltop-{number}.json"))
             if is_nvidia:

@@ -11,7 +11,7 @@ const MINUTES: usize = 20;
 const SETTLED: usize = 10;
 const MOST_GROWTH_MEGABYTES: f64 = 1.0;
 
-/// The least of each over a minute, since saving and sharing take more for a moment.
+/// The minimum of each over a minute, since saving and sharing take more for a moment.
 #[derive(Debug, Clone, Copy)]
 struct Use {
     bytes: u64,
@@ -73,7 +73,7 @@ pub fn run() -> bool {
     }
     signal(pids[2], Signal::SIGKILL);
 
-    // One minute's figure is off by some megabytes, as the heap happens to lie.
+    // Heap fragmentation shifts one minute's figure by some megabytes.
     let (earlier, later) = minutes[SETTLED..].split_at((MINUTES - SETTLED) / 2);
     let [(before, files_before), (after, files_after)] = [earlier, later].map(|half| {
         let least = |(a, files): ([Use; 3], usize), (b, more): ([Use; 3], usize)| {

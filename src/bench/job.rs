@@ -180,3 +180,28 @@ impl Measurement {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn row(durations: &[Option<Nanos>]) -> Benchmark {
+        let mut samples = Samples::default();
+        durations.iter().for_each(|&duration| samples.add(duration));
+        let row = Benchmark { unit: Unit::Nanoseconds, ..Benchmark::default() };
+        Measurement::new(samples, Clock::Event).into_row(row)
+    }
+
+    #[test]
+    fn rejected_samples_are_counted_and_left_out_of_the_median() {
+        let row = row(&[Some(100), None, Some(300)]);
+        assert_eq!((row.status, row.median), (BenchStatus::Ok, Some(200.0)));
+        assert_eq!((row.samples, row.rejected), (2, 1));
+        assert!(row.note.unwrap().starts_with("1 of 3 samples had impossible timestamps"));
+    }
+
+    #[test]
+    fn a_row_with_half_its_samples_rejected_is_unreliable() {
+        assert_eq!(row(&[Some(100), None]).status, BenchStatus::Unreliable);
+    }
+}

@@ -100,7 +100,10 @@ fn each_device_keeps_its_latest_results_in_the_cache() {
     // Other tests may have disturbed the second run, which then replaces no clean row.
     let kept = oclgrind.row(old).median;
     let is_first = first.rows.iter().any(|row| row.name == old && row.median == kept);
-    assert!(kept == again.row(old).median || is_first && again.row(old).says("another program"));
+    assert!(
+        kept == again.row(old).median
+            || is_first && again.row(old).note_contains("another program")
+    );
     assert!(pocl.rows.iter().all(|row| row.name.starts_with("launch.")) && !pocl.rows.is_empty());
 }
 
@@ -125,6 +128,6 @@ fn other_load_on_the_device_brings_a_warning_and_a_note() {
     wait_until("a warning", || {
         let finished = sandbox.run(&["bench", "--quick", "--only", "launch", "--json"]).success();
         finished.stderr.contains("device 0:0 is busy")
-            && Results::from(finished.json()).rows[0].says("another program")
+            && Results::from(finished.json()).rows[0].note_contains("another program")
     });
 }

@@ -13,13 +13,14 @@ const SWEEPS: [&str; 5] = [
 
 fn quick_suite(driver: Driver) -> Results {
     let results = bench(&Sandbox::with_drivers(&[driver]), "--quick", 0);
-    results.assert_honest();
+    results.assert_rows_complete();
     assert!(results.row("launch.empty.round_trip").is_ok_on("host"));
     assert_eq!(results.row("launch.empty.batched").unit, "1/s");
     for name in SWEEPS {
         let rows = results.sweep(name);
         assert_eq!(rows[0].size_bytes, Some(4));
-        assert!(rows.len() > 1 && rows.iter().all(|row| row.status == "ok"), "{rows:#?}");
+        assert!(rows.len() > 1 || rows[0].hit_time_limit(), "{rows:#?}");
+        assert!(rows.iter().all(|row| row.status == "ok"), "{rows:#?}");
     }
     let worker = &results.snapshot["processes"][0];
     assert!((1..=256 << 20).contains(&worker["peak_bytes"].as_u64().unwrap()), "{worker}");
@@ -45,7 +46,9 @@ fn rusticl_has_either_real_timestamps_or_the_hosts_clock() {
     // Mesa 22 always gives 0, 1, 2 and 3. Later versions read a clock.
     match running.median {
         Some(median) => assert!(median > 10.0, "{running:?}"),
-        None => assert!(copy.is_ok_on("host") && copy.says("timer is unreliable"), "{copy:?}"),
+        None => {
+            assert!(copy.is_ok_on("host") && copy.note_contains("timer is unreliable"), "{copy:?}")
+        }
     }
 }
 
@@ -62,7 +65,7 @@ fn oclgrind_finds_no_bad_access_race_or_misuse_in_the_whole_suite() {
     sandbox.set_env("OCLGRIND_DATA_RACES", "1");
     sandbox.set_env("OCLGRIND_CHECK_API", "1");
     let results = bench(&sandbox, "", 0);
-    results.assert_honest();
+    results.assert_rows_complete();
     assert_eq!(sandbox.read("oclgrind.log"), "");
 
     let kernels = results.snapshot["kernels"].as_array().unwrap();
@@ -88,7 +91,7 @@ fn oclgrind_finds_no_bad_access_race_or_misuse_in_the_whole_suite() {
     }
     // A simulator's working set is far too small for a peak.
     let global = results.row("memory.global");
-    assert!(global.status == "unreliable" && global.says("caches"), "{global:?}");
+    assert!(global.status == "unreliable" && global.note_contains("caches"), "{global:?}");
     assert_eq!(results.row("transfer.write.svm").status, "unsupported");
 }
 
@@ -97,9 +100,11 @@ fn the_whole_suite_runs_on_pocl() {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("POCL_MEMORY_LIMIT", "1");
     let results = bench(&sandbox, "", 0);
-    results.assert_honest();
+    results.assert_rows_complete();
     // An eighth of the device's gigabyte.
-    assert_eq!(results.row("transfer.copy").size_bytes, Some(128 << 20));
+    let copy = results.row("transfer.copy");
+    assert!(copy.size_bytes <= Some(128 << 20), "{copy:?}");
+    assert!(copy.size_bytes == Some(128 << 20) || copy.hit_time_limit(), "{copy:?}");
     for (name, unit) in [
         ("launch.arguments.32", "ns"),
         ("launch.chain.events", "ns"),

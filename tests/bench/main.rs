@@ -7,6 +7,6 @@ mod support;
 
 mod command;
 mod drivers;
-mod lessons;
+mod faulty_driver;
 mod results;
-mod timing;
+mod workarounds;

@@ -27,8 +27,13 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn says(&self, words: &str) -> bool {
+    pub fn note_contains(&self, words: &str) -> bool {
         self.note.as_ref().is_some_and(|note| note.contains(words))
+    }
+
+    /// Whether its sweep stopped early, as any may on a loaded host.
+    pub fn hit_time_limit(&self) -> bool {
+        self.note_contains("larger sizes would take too long")
     }
 
     pub fn is_ok_on(&self, clock: &str) -> bool {
@@ -84,9 +89,9 @@ impl Results {
         names
     }
 
-    /// A figure comes with its spread, count and clock, and anything else with its reason.
+    /// An `ok` row has a spread, a sample count and a clock. Any other row has a reason.
     #[track_caller]
-    pub fn assert_honest(&self) {
+    pub fn assert_rows_complete(&self) {
         for row in &self.rows {
             if row.status == "ok" {
                 let [low, median, high] = [row.p25, row.median, row.p75].map(Option::unwrap);

@@ -48,7 +48,7 @@ static void crash(void) {
     raise(SIGSEGV);
 }
 
-// Logs the call and plays its faults. Returns how far its answer is to overrun.
+// Logs the call and injects its faults. Returns how far its answer is to overrun.
 static size_t enter(const char *call, cl_uint query) {
     dprintf(log_file, "%d %s %u\n", getpid(), call, query);
     size_t overrun = 0;

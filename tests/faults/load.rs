@@ -12,7 +12,7 @@ pub fn program() -> PathBuf {
     compile::program("faults/load.c", &["-O2", "-lOpenCL"])
 }
 
-/// Of one field over a list in a snapshot.
+/// The sum of one field over a list in a snapshot.
 pub fn total(list: &Value, key: &str) -> u64 {
     list.as_array().unwrap().iter().map(|row| row[key].as_u64().unwrap()).sum()
 }

@@ -17,8 +17,8 @@ use scale::{Job, SMALLEST};
 
 #[test]
 fn signals_at_random_moments_do_no_harm() {
-    let hits = signals::deal(signals::EACH_ONCE, 1);
-    assert!(hits.values().sum::<usize>() >= signals::EACH_ONCE / 4, "{hits:?}");
+    let hits = signals::inject(signals::ROUNDS_PER_CYCLE, 1);
+    assert!(hits.values().sum::<usize>() >= signals::ROUNDS_PER_CYCLE / 4, "{hits:?}");
 }
 
 #[test]

@@ -15,11 +15,11 @@ use crate::support::{
 };
 
 const LAUNCHES: u64 = 2_000;
-/// Enough for the saving of the file to be a moment that can be hit.
+/// Enough that saving the file takes long enough to be interrupted.
 const BUFFERS: u64 = 10_000;
-/// A victim can have come and gone unseen.
+/// A victim may start and exit between two polls.
 const LONGEST_SEARCH: Duration = Duration::from_secs(5);
-/// The live view would wait for ever.
+/// The live view never exits by itself, so its delay needs a cap.
 const LONGEST_DELAY: Duration = Duration::from_secs(2);
 const FILE: &str = "out.json";
 const OLDER_FILE: &str = "an older file";
@@ -40,7 +40,7 @@ pub enum Victim {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Blow {
+enum Fault {
     Kill,
     Terminate,
     Pause,
@@ -58,32 +58,32 @@ const TARGETS: [(Job, Victim); 9] = [
     (Job::LiveView, Victim::Cltop),
     (Job::LiveView, Victim::Worker),
 ];
-const BLOWS: [Blow; 4] = [Blow::Kill, Blow::Pause, Blow::Terminate, Blow::PauseThenKill];
-/// So many rounds deal each blow to each target once.
-pub const EACH_ONCE: usize = TARGETS.len() * BLOWS.len();
+const FAULTS: [Fault; 4] = [Fault::Kill, Fault::Pause, Fault::Terminate, Fault::PauseThenKill];
+/// This many rounds inject each fault into each target once.
+pub const ROUNDS_PER_CYCLE: usize = TARGETS.len() * FAULTS.len();
 
 #[derive(Debug)]
 struct Round {
     victim: Victim,
-    blow: Blow,
+    fault: Fault,
     /// Counted from the victim's appearance.
     delay: Duration,
     pause: Duration,
 }
 
-/// Gives the number of blows that each target got while it lived.
-pub fn deal(rounds: usize, seed: u64) -> BTreeMap<(Job, Victim), usize> {
+/// Returns how many faults reached each target while it was running.
+pub fn inject(rounds: usize, seed: u64) -> BTreeMap<(Job, Victim), usize> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut hits = BTreeMap::new();
     // About how long each victim lives on this machine. A miss shortens it.
-    let mut spans = TARGETS.map(|_| Duration::from_secs(1));
+    let mut lifetimes = TARGETS.map(|_| Duration::from_secs(1));
     for number in 0..rounds {
         let (job, victim) = TARGETS[number % TARGETS.len()];
-        let span = &mut spans[number % TARGETS.len()];
+        let lifetime = &mut lifetimes[number % TARGETS.len()];
         let round = Round {
             victim,
-            blow: BLOWS[number % BLOWS.len()],
-            delay: span.mul_f64(random.f64()),
+            fault: FAULTS[number % FAULTS.len()],
+            delay: lifetime.mul_f64(random.f64()),
             pause: Duration::from_millis(random.u64(..300)),
         };
         eprintln!("round {number} of seed {seed}: {job:?} {round:?}");
@@ -95,10 +95,13 @@ pub fn deal(rounds: usize, seed: u64) -> BTreeMap<(Job, Victim), usize> {
             Job::Bench => round.bench(&sandbox),
             Job::LiveView => round.live_view(&sandbox),
         };
-        *span =
-            if was_hit { span.mul_f64(1.1).min(LONGEST_DELAY) } else { round.delay.max(*span / 4) };
+        *lifetime = if was_hit {
+            lifetime.mul_f64(1.1).min(LONGEST_DELAY)
+        } else {
+            round.delay.max(*lifetime / 4)
+        };
         *hits.entry((job, victim)).or_default() += usize::from(was_hit);
-        round.assert_nothing_stays(&sandbox);
+        round.assert_no_leftovers(&sandbox);
     }
     hits
 }
@@ -110,7 +113,7 @@ fn tracing(sandbox: &Sandbox) -> Command {
     command
 }
 
-fn leave(terminal: &mut Terminal) -> ExitStatus {
+fn wait_for_clean_exit(terminal: &mut Terminal) -> ExitStatus {
     let status = terminal.wait_for_exit();
     if status.signal() != Some(libc::SIGKILL) {
         terminal.assert_restored();
@@ -120,7 +123,7 @@ fn leave(terminal: &mut Terminal) -> ExitStatus {
 
 impl Round {
     fn ends(&self, victim: Victim) -> bool {
-        self.victim == victim && self.blow != Blow::Pause
+        self.victim == victim && self.fault != Fault::Pause
     }
 
     fn find_victim(&self, sandbox: &Sandbox, cltop: u32) -> Option<u32> {
@@ -133,8 +136,8 @@ impl Round {
         sandbox.processes().into_iter().find(is_victim).map(|(pid, _)| pid)
     }
 
-    /// Says whether the victim was there to be hit.
-    fn strike(&self, sandbox: &Sandbox, cltop: u32, mut idle: impl FnMut()) -> bool {
+    /// Returns whether the victim was still running.
+    fn inject_fault(&self, sandbox: &Sandbox, cltop: u32, mut idle: impl FnMut()) -> bool {
         let (mut found, start) = (None, Instant::now());
         wait_until("the victim", || {
             found = self.find_victim(sandbox, cltop);
@@ -146,11 +149,11 @@ impl Round {
             sleep(Duration::from_millis(1));
         }
         let Some(victim) = self.find_victim(sandbox, cltop) else { return false };
-        let (first, second) = match self.blow {
-            Blow::Kill => return signal(victim, Signal::SIGKILL),
-            Blow::Terminate => return signal(victim, Signal::SIGTERM),
-            Blow::Pause => (Signal::SIGSTOP, Signal::SIGCONT),
-            Blow::PauseThenKill => (Signal::SIGSTOP, Signal::SIGKILL),
+        let (first, second) = match self.fault {
+            Fault::Kill => return signal(victim, Signal::SIGKILL),
+            Fault::Terminate => return signal(victim, Signal::SIGTERM),
+            Fault::Pause => (Signal::SIGSTOP, Signal::SIGCONT),
+            Fault::PauseThenKill => (Signal::SIGSTOP, Signal::SIGKILL),
         };
         signal(victim, first);
         sleep(self.pause);
@@ -166,21 +169,21 @@ impl Round {
 
     fn run(&self, sandbox: &Sandbox) -> bool {
         let mut cltop = tracing(sandbox).start();
-        let was_hit = self.strike(sandbox, cltop.pid(), || ());
+        let was_hit = self.inject_fault(sandbox, cltop.pid(), || ());
         self.check_trace(sandbox, cltop.finish().status);
         was_hit
     }
 
     fn live_run(&self, sandbox: &Sandbox) -> bool {
         let mut terminal = Terminal::spawn(tracing(sandbox), 120, 36);
-        let was_hit = self.strike(sandbox, terminal.pid(), || terminal.drain());
+        let was_hit = self.inject_fault(sandbox, terminal.pid(), || terminal.drain());
         if !self.ends(Victim::Cltop) {
             // The notice goes after a while. The status stays, if the program got as far as OpenCL.
             terminal.wait_until("the end", |it| it.contains("has ended") || it.contains("load: "));
             // For a moment after the program's end, cltop still asks whether to end it.
             terminal.send("qq");
         }
-        self.check_trace(sandbox, leave(&mut terminal));
+        self.check_trace(sandbox, wait_for_clean_exit(&mut terminal));
         was_hit
     }
 
@@ -190,7 +193,7 @@ impl Round {
         let count =
             |index| progress.as_chunks().0.get(index).map_or(0, |&it| u64::from_ne_bytes(it));
         let [begun, enqueued, is_correct] = [0_usize, 1, 2].map(count);
-        let is_passed_on = self.victim == Victim::Cltop && self.blow == Blow::Terminate;
+        let is_passed_on = self.victim == Victim::Cltop && self.fault == Fault::Terminate;
         let has_started = sandbox.path("progress").exists();
         if has_started && !self.ends(Victim::Program) && !is_passed_on {
             assert_eq!((enqueued, is_correct), (LAUNCHES, 1), "the program was harmed");
@@ -218,9 +221,9 @@ impl Round {
     fn bench(&self, sandbox: &Sandbox) -> bool {
         let mut cltop =
             sandbox.cltop(&["bench", "--quick", "--only", "launch", "-o", FILE]).start();
-        let was_hit = self.strike(sandbox, cltop.pid(), || ());
+        let was_hit = self.inject_fault(sandbox, cltop.pid(), || ());
         let output = cltop.finish();
-        if self.blow == Blow::Pause || output.status.success() {
+        if self.fault == Fault::Pause || output.status.success() {
             let snapshot = self.saved(sandbox).expect("success means that it was saved");
             let rows = snapshot["benchmarks"].as_array().unwrap();
             let is_whole = rows.iter().any(|row| row["name"] == "launch.empty.batched")
@@ -239,17 +242,17 @@ impl Round {
         let mut terminal = sandbox.terminal(&[], 120, 36);
         terminal.wait_for("0:0");
         terminal.send("b");
-        let was_hit = self.strike(sandbox, terminal.pid(), || terminal.drain());
+        let was_hit = self.inject_fault(sandbox, terminal.pid(), || terminal.drain());
         if !self.ends(Victim::Cltop) {
             assert_eq!(sandbox.save(&mut terminal)["devices"][0]["id"], "0:0");
             terminal.send("q");
         }
-        let status = leave(&mut terminal);
+        let status = wait_for_clean_exit(&mut terminal);
         assert!(status.success() || self.ends(Victim::Cltop), "{status}");
         was_hit
     }
 
-    fn assert_nothing_stays(&self, sandbox: &Sandbox) {
+    fn assert_no_leftovers(&self, sandbox: &Sandbox) {
         wait_until("every process's end", || sandbox.processes().is_empty());
         if self.ends(Victim::Cltop) {
             sandbox.run(&["run", "--", "true"]).success();

@@ -267,11 +267,30 @@ fn map(harness: &Harness, buffers: &mut TransferBuffers) -> Result<Measurement> 
     let mapping = harness.time_on_host(harness.sweep_rule(), || {
         Ok(queue.with_mapped(&array, MapAccess::Read, |_| ())?)
     })?;
+    let note = map_note(&mapping, &reading, bytes);
+    Ok(mapping.with_note(note))
+}
+
+/// A map that is far faster than a read of the same bytes is zero-copy.
+fn map_note(mapping: &Measurement, reading: &Measurement, bytes: usize) -> String {
     let size = units::bytes(bytes as u64);
-    let note = if mapping.best_rate() > 4.0 * reading.best_rate() {
+    if mapping.best_rate() > 4.0 * reading.best_rate() {
         format!("mapping is free: host and device share memory, so none of the {size} moves")
     } else {
         format!("for {size}")
-    };
-    Ok(mapping.with_note(note))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Clock;
+
+    #[test]
+    fn only_a_map_far_faster_than_a_read_is_called_free() {
+        let took = |time| Measurement::new([time].into_iter().collect(), Clock::Host);
+        let note = |time| map_note(&took(time), &took(4 * MILLISECOND), 32 << 20);
+        assert!(note(MILLISECOND / 50).starts_with("mapping is free"));
+        assert_eq!(note(3 * MILLISECOND), "for 32 MiB");
+    }
 }

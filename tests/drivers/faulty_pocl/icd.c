@@ -1,7 +1,7 @@
 // An OpenCL driver for tests: the real PoCL, made to misbehave. Register it in place of PoCL.
 //
 // FAULTY_POCL_LIBRARY       PoCL's library (default libpocl.so.2)
-// FAULTY_POCL_TIMESTAMPS        what clGetEventProfilingInfo gives, with success:
+// FAULTY_POCL_TIMESTAMPS    what clGetEventProfilingInfo gives, with success:
 //     end-before-start, submit-after-start, zeros,
 //     placeholders (0, 1, 2, 3), too-small (42 times), too-large (42 times)
 // FAULTY_POCL_TIMESTAMPS_EVERY  only every Nth event has them, counted as its QUEUED timestamp is asked for
@@ -177,7 +177,7 @@ static cl_int get_device_info(cl_device_id device, cl_device_info name, size_t s
     return status;
 }
 
-// Whether the variable names this call, and it is time.
+// Whether the variable names this call, and its count has been reached.
 static int is_due(const char *variable, const char *call, size_t count) {
     const char *text = getenv(variable);
     size_t length = strlen(call);

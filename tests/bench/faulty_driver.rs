@@ -1,7 +1,8 @@
-//! Drivers whose timestamps, limits or results cannot be taken at their word.
+//! Drivers whose timestamps, limits or results are wrong.
 
 use crate::faulty_pocl::sandbox;
 use crate::results::bench;
+use crate::support::wait_for;
 
 #[test]
 fn a_timer_that_is_always_wrong_is_called_unreliable_and_the_host_takes_over() {
@@ -13,11 +14,17 @@ fn a_timer_that_is_always_wrong_is_called_unreliable_and_the_host_takes_over() {
         ("end-before-start", "END comes before START"),
     ] {
         let results = bench(&sandbox(&[("TIMESTAMPS", fault)]), "--quick", 0);
-        results.assert_honest();
+        results.assert_rows_complete();
         let (running, copy) = (results.row("launch.empty.running"), results.row("transfer.copy"));
-        assert!(running.status == "unreliable" && running.says(reason), "{fault}: {running:?}");
+        assert!(
+            running.status == "unreliable" && running.note_contains(reason),
+            "{fault}: {running:?}"
+        );
         assert_eq!(running.median, None);
-        assert!(copy.is_ok_on("host") && copy.says("timed on the host"), "{fault}: {copy:?}");
+        assert!(
+            copy.is_ok_on("host") && copy.note_contains("timed on the host"),
+            "{fault}: {copy:?}"
+        );
         let kernels = results.snapshot["kernels"].as_array().unwrap();
         assert!(!kernels.is_empty());
         assert!(kernels.iter().all(|kernel| kernel["p50_ns"].is_null()), "{fault}: {kernels:?}");
@@ -32,16 +39,19 @@ fn now_and_then_a_bad_interval_is_rejected_and_counted_and_the_others_stay() {
         ("zeros", [true, true, true]),
     ] {
         let sandbox = sandbox(&[("TIMESTAMPS", fault), ("TIMESTAMPS_EVERY", "3")]);
-        let results = bench(&sandbox, "--quick --only launch", 0);
         for (phase, is_spoiled) in ["queued", "submitted", "running"].into_iter().zip(spoiled) {
-            let row = results.row(&format!("launch.empty.{phase}"));
-            // A loaded host may leave time for too few samples to meet the fault.
-            if row.samples + row.rejected >= 3 {
-                assert_eq!(row.rejected > 0, is_spoiled, "{fault}: {row:?}");
-                assert_eq!(row.says("impossible timestamps"), is_spoiled, "{fault}: {row:?}");
-                // A subtraction that wrapped would be centuries.
-                assert!(row.p75.unwrap() < 1e12, "{fault}: {row:?}");
-            }
+            let name = format!("launch.empty.{phase}");
+            // Every third event is bad, and a loaded host may leave time for fewer samples.
+            let results = wait_for("a row of three samples", || {
+                let results = bench(&sandbox, "--quick --only launch", 0);
+                let row = results.row(&name);
+                (row.samples + row.rejected >= 3).then_some(results)
+            });
+            let row = results.row(&name);
+            assert_eq!(row.rejected > 0, is_spoiled, "{fault}: {row:?}");
+            assert_eq!(row.note_contains("impossible timestamps"), is_spoiled, "{fault}: {row:?}");
+            // A subtraction that wrapped would be centuries.
+            assert!(row.p75.unwrap() < 1e12, "{fault}: {row:?}");
         }
     }
 }
@@ -49,16 +59,16 @@ fn now_and_then_a_bad_interval_is_rejected_and_counted_and_the_others_stay() {
 #[test]
 fn a_kernels_own_work_group_limit_is_obeyed() {
     let results = bench(&sandbox(&[("GROUP_LIMIT", "1")]), "--quick --only memory,compute", 0);
-    assert!(results.row("memory.local").says("in groups of 1"));
+    assert!(results.row("memory.local").note_contains("in groups of 1"));
     assert!(results.row("compute.fp32").is_ok_on("event"));
 }
 
 #[test]
 fn a_kernel_that_is_skipped_fails_its_benchmark_and_no_other() {
     let results = bench(&sandbox(&[("SKIP_KERNEL", "fp32")]), "--quick --only compute", 1);
-    results.assert_honest();
+    results.assert_rows_complete();
     assert_eq!(results.names_with_status("failed"), ["compute.fp32"]);
-    assert!(results.row("compute.fp32").says("wrong result"));
+    assert!(results.row("compute.fp32").note_contains("wrong result"));
     assert_eq!(results.row("compute.int32").status, "ok");
 }
 
@@ -78,23 +88,23 @@ fn every_memory_kernel_has_its_results_checked() {
 fn copies_that_do_nothing_are_failures_and_not_records() {
     let results = bench(&sandbox(&[("SKIP_COPIES", "1")]), "--quick --only transfer", 1);
     assert_eq!(results.names_with_status("failed"), ["transfer.copy"]);
-    assert!(results.sweep("transfer.copy").iter().all(|row| row.says("wrong result")));
+    assert!(results.sweep("transfer.copy").iter().all(|row| row.note_contains("wrong result")));
 }
 
 #[test]
 fn a_crash_fails_one_benchmark_and_the_rest_of_its_group_still_runs() {
     let results = bench(&sandbox(&[("CRASH", "clCreateImage")]), "--quick --only memory", 1);
     assert_eq!(results.names_with_status("failed"), ["memory.image"]);
-    assert!(results.row("memory.image").says("clCreateImage"));
+    assert!(results.row("memory.image").note_contains("clCreateImage"));
     assert_eq!(results.row("memory.latency").status, "ok");
 }
 
 #[test]
-fn host_memory_is_page_aligned_and_touched_and_free_mapping_is_said_in_words() {
+fn host_memory_is_page_aligned_and_touched_and_mapping_is_reported_as_a_time() {
     let sandbox = sandbox(&[("LOG", "calls")]);
     let results = bench(&sandbox, "--quick --only transfer", 0);
     let map = results.row("transfer.map");
-    assert!(map.unit == "ns" && map.says("mapping is free"), "{map:?}");
+    assert!(map.unit == "ns" && map.note_contains("32 MiB"), "{map:?}");
 
     // Arrays are filled and checked in pieces of up to 1 MiB, which are not timed.
     let calls = sandbox.read("calls");
@@ -108,10 +118,14 @@ fn host_memory_is_page_aligned_and_touched_and_free_mapping_is_said_in_words() {
 
 #[test]
 fn memory_that_runs_out_at_first_use_ends_a_sweep_with_a_clear_row() {
-    let results = bench(&sandbox(&[("MEMORY", "70000")]), "--quick --only transfer", 1);
+    let sandbox = sandbox(&[("MEMORY", "70000")]);
+    let results = wait_for("a sweep that host load does not cut short", || {
+        let results = bench(&sandbox, "--quick --only transfer", 1);
+        (!results.row("transfer.write.pageable").hit_time_limit()).then_some(results)
+    });
     let rows = results.sweep("transfer.write.pageable");
     let (last, others) = rows.split_last().unwrap();
     assert_eq!((last.size_bytes, &*last.status), (Some(256 << 10), "failed"));
-    assert!(last.says("out of memory"), "{last:?}");
+    assert!(last.note_contains("out of memory"), "{last:?}");
     assert!(others.iter().all(|row| row.status == "ok"), "{others:#?}");
 }

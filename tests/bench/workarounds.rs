@@ -1,4 +1,4 @@
-//! Patterns that real drivers have punished, as the driver sees them.
+//! Workarounds for real drivers' bugs, checked in a log of the calls that reach the driver.
 
 use crate::faulty_pocl::sandbox;
 use crate::results::bench;
@@ -20,8 +20,8 @@ fn an_empty_array_is_a_kernel_argument_but_never_a_buffer() {
     assert_eq!(count("clCreateBuffer") - count("clReleaseMemObject"), 2);
 }
 
-/// Whether the empty kernel followed each, and none, of the launches that examine the timer.
-fn is_trailed(sandbox: &Sandbox, arguments: &str) -> bool {
+/// Whether the empty kernel followed the timer check's launches. It must follow all or none.
+fn has_trailing_kernel(sandbox: &Sandbox, arguments: &str) -> bool {
     let results = bench(sandbox, &format!("--quick --only launch {arguments}"), 0);
     let cost = results.row("launch.trailing_kernel.cost");
     assert!(cost.median.is_some() && cost.unit == "ns", "{cost:?}");
@@ -34,24 +34,24 @@ fn is_trailed(sandbox: &Sandbox, arguments: &str) -> bool {
     // The last of them is followed by the round trips in any case.
     let mut followers: Vec<_> = timed.map(|pair| pair[1]).collect();
     followers.pop();
-    let is_trailed = followers[0] == "empty 1 no-event";
+    let has_trailing_kernel = followers[0] == "empty 1 no-event";
     assert!(followers.iter().all(|&next| next == followers[0]), "{followers:?}");
-    assert_eq!(cost.says("the workaround is on"), is_trailed);
-    is_trailed
+    assert_eq!(cost.note_contains("the workaround is on"), has_trailing_kernel);
+    has_trailing_kernel
 }
 
 #[test]
 fn the_trailing_kernel_is_on_for_southern_islands_and_can_be_switched_for_any_device() {
     let tahiti = sandbox(&[("LOG", "calls"), ("TAHITI", "1")]);
-    assert!(is_trailed(&tahiti, ""));
-    assert!(!is_trailed(&tahiti, "--trailing-empty-kernel off"));
+    assert!(has_trailing_kernel(&tahiti, ""));
+    assert!(!has_trailing_kernel(&tahiti, "--trailing-empty-kernel off"));
 
     let other = sandbox(&[("LOG", "calls")]);
-    assert!(!is_trailed(&other, ""));
-    assert!(is_trailed(&other, "--trailing-empty-kernel on"));
+    assert!(!has_trailing_kernel(&other, ""));
+    assert!(has_trailing_kernel(&other, "--trailing-empty-kernel on"));
     other.write("config/cltop/config.toml", "trailing_empty_kernel = true\n");
-    assert!(is_trailed(&other, ""));
-    assert!(!is_trailed(&other, "--trailing-empty-kernel auto"));
+    assert!(has_trailing_kernel(&other, ""));
+    assert!(!has_trailing_kernel(&other, "--trailing-empty-kernel auto"));
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn a_growing_array_keeps_its_contents_when_memory_runs_out_at_first_use() {
     let results = bench(&sandbox(&[("MEMORY", "1500000")]), "--quick --only alloc", 1);
     // The contents are compared before this is said: a difference would be a wrong result.
     let row = results.row("alloc.grow.doubling");
-    assert!(row.status == "failed" && row.says("the array kept its 1 MiB"), "{row:?}");
+    assert!(row.status == "failed" && row.note_contains("the array kept its 1 MiB"), "{row:?}");
     assert_eq!(results.sweep("alloc.create")[0].status, "ok");
 }
 
@@ -70,7 +70,7 @@ fn no_kernel_is_asked_of_a_program_that_did_not_build() {
     sandbox.set_env("POCL_EXTRA_BUILD_FLAGS", "-Dtile=1");
     let results = bench(&sandbox, "--quick --only memory", 1);
     assert_eq!(results.names_with_status("failed"), ["memory.local"]);
-    assert!(results.row("memory.local").says("did not compile"));
+    assert!(results.row("memory.local").note_contains("did not compile"));
 
     let builds = results.snapshot["builds"].as_array().unwrap();
     let broken = builds.iter().position(|build| build["succeeded"] == false).unwrap();

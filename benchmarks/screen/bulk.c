@@ -1,4 +1,4 @@
-/* Fills cltop's store: crowd BUFFERS KERNELS. It then keeps launching until it is killed.
+/* Fills cltop's store: bulk BUFFERS KERNELS. It then keeps launching until it is killed.
  *
  * The buffers are PoCL's, which allocates lazily. The kernels are Oclgrind's, which interprets them
  * where PoCL would compile each one.
@@ -67,7 +67,7 @@ int main(int argc, char **argv) {
         /* The tracer drops what cltop cannot keep up with, and this benchmark wants it all. */
         if (i % 500 == 0) usleep(2000);
     }
-    puts("crowded");
+    puts("all created");
     fflush(stdout);
     for (;; usleep(5000)) launch(queue, kernels[rand() % kernel_count]);
 }
