@@ -15,7 +15,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use super::error::{Code, Error};
 use crate::model::text;
 
-static PAGE: OnceLock<Page> = OnceLock::new();
+static PAGE: OnceLock<CallPage> = OnceLock::new();
 
 /// Makes a driver call that can fail: `checked("clFinish", || finish(queue))`.
 pub fn checked<T, E: Code>(
@@ -57,9 +57,9 @@ impl LastCall {
     }
 }
 
-pub struct Page(MmapRaw);
+pub struct CallPage(MmapRaw);
 
-impl Page {
+impl CallPage {
     /// A blank page, and the file through which a worker can map it.
     pub fn create() -> io::Result<(Self, File)> {
         let file = File::from(memfd_create("cltop-calls", MFdFlags::MFD_CLOEXEC)?);
@@ -116,8 +116,8 @@ mod tests {
 
     #[test]
     fn a_second_mapping_sees_the_call_and_its_return() {
-        let (supervisor, file) = Page::create().unwrap();
-        let worker = Page::map(&file).unwrap();
+        let (supervisor, file) = CallPage::create().unwrap();
+        let worker = CallPage::map(&file).unwrap();
         assert_eq!(supervisor.last_call(), None);
 
         worker.enter("clEnqueueNDRangeKernel");

@@ -23,7 +23,7 @@ pub enum Inspection {
     NotAnIcd,
     NoPlatform,
     /// It has a platform, which the loader does not list.
-    PassedOver,
+    NotListed,
     /// The numbers of its platforms.
     Listed(Vec<u32>),
 }
@@ -50,7 +50,7 @@ pub fn inspect(library: &[u8], listed: &[cl_platform_id]) -> Inspection {
     let numbered = (0..).zip(listed).filter(|(_, platform)| own.contains(platform));
     match numbered.map(|(number, _)| number).collect::<Vec<u32>>() {
         _ if own.is_empty() => Inspection::NoPlatform,
-        numbers if numbers.is_empty() => Inspection::PassedOver,
+        numbers if numbers.is_empty() => Inspection::NotListed,
         numbers => Inspection::Listed(numbers),
     }
 }

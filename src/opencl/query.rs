@@ -16,7 +16,7 @@ use super::call;
 use super::error::Error;
 
 /// Longer answers are refused. The longest real ones, lists of extensions, take about 10 KiB.
-const MAX_ANSWER_BYTES: usize = 1 << 20;
+const MAX_INFO_BYTES: usize = 1 << 20;
 /// Of platforms, and of one platform's devices.
 pub const MAX_HANDLES: u32 = 256;
 const RED_ZONE_BYTES: usize = 16 << 10;
@@ -24,7 +24,7 @@ const CANARY: u8 = 0xa5;
 
 /// The raw result of a `clGet*Info` call.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Answer {
+pub struct InfoValue {
     pub bytes: Vec<u8>,
     /// How far it wrote past the size that it had reported.
     pub overrun_bytes: usize,
@@ -51,19 +51,25 @@ fn map_with_guard_page(size: usize) -> io::Result<MmapMut> {
 }
 
 /// Lets `write` fill `size` bytes, and notices if it goes further.
-fn guarded(size: usize, write: impl FnOnce(*mut c_void) -> Result<(), i32>) -> Result<Answer, i32> {
+fn guarded(
+    size: usize,
+    write: impl FnOnce(*mut c_void) -> Result<(), i32>,
+) -> Result<InfoValue, i32> {
     static UNTOUCHED: [u8; RED_ZONE_BYTES] = [CANARY; RED_ZONE_BYTES];
     if size == 0 {
-        return Ok(Answer::default());
+        return Ok(InfoValue::default());
     }
-    let fits = size <= MAX_ANSWER_BYTES;
+    let fits = size <= MAX_INFO_BYTES;
     let mut map =
         fits.then(|| map_with_guard_page(size).ok()).flatten().ok_or(CL_OUT_OF_HOST_MEMORY)?;
     map[size..][..RED_ZONE_BYTES].copy_from_slice(&UNTOUCHED);
     write(map.as_mut_ptr().cast())?;
     let red_zone = &map[size..][..RED_ZONE_BYTES];
     let last = (red_zone != UNTOUCHED).then(|| red_zone.iter().rposition(|&byte| byte != CANARY));
-    Ok(Answer { bytes: map[..size].to_vec(), overrun_bytes: last.flatten().map_or(0, |at| at + 1) })
+    Ok(InfoValue {
+        bytes: map[..size].to_vec(),
+        overrun_bytes: last.flatten().map_or(0, |at| at + 1),
+    })
 }
 
 /// Makes a call through the loader. `None` from it stands for a function that the loader lacks.
@@ -82,7 +88,7 @@ fn through_loader(
 fn info(
     call: &'static str,
     get: impl Fn(&cl3::OpenClRuntime, usize, *mut c_void, *mut usize) -> Option<i32>,
-) -> Result<Answer, Error> {
+) -> Result<InfoValue, Error> {
     let get = |size, value, size_out| through_loader(call, |cl| get(cl, size, value, size_out));
     let mut size = 0;
     get(0, ptr::null_mut(), &raw mut size)
@@ -90,13 +96,13 @@ fn info(
         .map_err(|code| Error { call, code })
 }
 
-pub fn platform_info(platform: cl_platform_id, query: u32) -> Result<Answer, Error> {
+pub fn platform_info(platform: cl_platform_id, query: u32) -> Result<InfoValue, Error> {
     info("clGetPlatformInfo", |cl, size, value, size_out| {
         cl.clGetPlatformInfo(platform, query, size, value, size_out)
     })
 }
 
-pub fn device_info(device: cl_device_id, query: u32) -> Result<Answer, Error> {
+pub fn device_info(device: cl_device_id, query: u32) -> Result<InfoValue, Error> {
     info("clGetDeviceInfo", |cl, size, value, size_out| {
         cl.clGetDeviceInfo(device, query, size, value, size_out)
     })
@@ -114,7 +120,7 @@ pub(super) fn handles(
         guarded(size, |list| get(count, list.cast(), ptr::null_mut()))
     });
     match answer {
-        Ok(Answer { bytes, overrun_bytes }) => {
+        Ok(InfoValue { bytes, overrun_bytes }) => {
             let addresses = bytes.as_chunks().0.iter().map(|&bytes| usize::from_ne_bytes(bytes));
             let handles = addresses.map(ptr::with_exposed_provenance_mut).collect();
             Ok(Handles { handles, reported, overrun_bytes })
@@ -143,7 +149,7 @@ pub fn devices(platform: cl_platform_id) -> Result<Handles, Error> {
 mod tests {
     use super::*;
 
-    fn answer(size: usize, written: usize) -> Result<Answer, i32> {
+    fn answer(size: usize, written: usize) -> Result<InfoValue, i32> {
         guarded(size, |value| {
             // SAFETY: the tests stay within the buffer and its red zone.
             unsafe { value.write_bytes(7, written) };
@@ -154,7 +160,7 @@ mod tests {
     #[test]
     fn the_red_zone_absorbs_and_measures_an_overrun() {
         for overrun_bytes in [0, 1, 4096, RED_ZONE_BYTES] {
-            let expected = Answer { bytes: vec![7; 5], overrun_bytes };
+            let expected = InfoValue { bytes: vec![7; 5], overrun_bytes };
             assert_eq!(answer(5, 5 + overrun_bytes), Ok(expected));
         }
     }

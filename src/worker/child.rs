@@ -22,7 +22,7 @@ use nix::unistd::{dup2_stdin, dup2_stdout, getpid};
 use super::protocol::{self, QueryTarget, WorkerReply, WorkerRequest};
 use crate::bench::Runner;
 use crate::model::{DeviceId, EventSink};
-use crate::opencl::call::Page;
+use crate::opencl::call::CallPage;
 use crate::opencl::{library, query};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
@@ -62,7 +62,7 @@ pub fn serve(temp_directory: Option<PathBuf>) -> anyhow::Result<()> {
 fn redirect_standard_streams() -> io::Result<UnixStream> {
     let channel = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     channel.peer_addr()?;
-    Page::map(&File::from(io::stdout().as_fd().try_clone_to_owned()?))?.install();
+    CallPage::map(&File::from(io::stdout().as_fd().try_clone_to_owned()?))?.install();
     dup2_stdin(File::open("/dev/null")?)?;
     dup2_stdout(io::stderr())?;
     // A driver's crash is reported at once, and leaves no core file in the user's directory.

@@ -110,7 +110,7 @@ impl InstallationReport {
                 }
             }
             Ok(Some(Inspection::NoPlatform)) => self.notes.push(diagnosis::no_platform(driver)),
-            Ok(Some(Inspection::PassedOver)) => {
+            Ok(Some(Inspection::NotListed)) => {
                 self.notes.push(diagnosis::skipped_by_loader(driver))
             }
             Ok(inspection) => {

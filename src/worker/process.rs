@@ -21,7 +21,7 @@ use super::icd::VisibleDrivers;
 use super::protocol::{self, WorkerReply, WorkerRequest};
 use super::watchdog::{BUSY_POLL_INTERVAL, Watchdog, WorkerTask};
 use crate::model::text;
-use crate::opencl::call::Page;
+use crate::opencl::call::CallPage;
 
 const MAX_REPLY_BYTES: u64 = 64 << 20;
 const OUTPUT_TAIL_BYTES: usize = 1024;
@@ -39,7 +39,7 @@ pub struct WorkerProcess {
     /// The worker's standard output and error. `None` after end of file.
     driver_output: Option<PipeReader>,
     output_tail: Vec<u8>,
-    page: Page,
+    page: CallPage,
     watchdog: Watchdog,
     /// The temporary `.icd` directory, which the loader needs until the first reply.
     vendors: Option<TempDir>,
@@ -56,7 +56,7 @@ impl WorkerProcess {
         requests.set_nonblocking(true)?;
         let (driver_output, driver_output_writer) = io::pipe()?;
         fcntl(&driver_output, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        let (page, page_file) = Page::create()?;
+        let (page, page_file) = CallPage::create()?;
         let mut command = command(worker_end, page_file)?;
         let vendors = visible.apply(command.stderr(driver_output_writer))?;
         command.args(vendors.as_ref().map(TempDir::path));

@@ -10,7 +10,7 @@ use super::process::WorkerProcess;
 use super::protocol::{QueryTarget, WorkerReply, WorkerRequest};
 use crate::model::{Device, DeviceId, Platform, Quirk};
 use crate::opencl::library::Inspection;
-use crate::opencl::properties::{Sheet, describe_device, describe_platform};
+use crate::opencl::properties::{PropertySet, describe_device, describe_platform};
 use crate::opencl::query::MAX_HANDLES;
 use crate::opencl::quirks;
 use crate::units;
@@ -116,8 +116,8 @@ impl<'a> PropertyScanner<'a> {
     }
 
     pub fn platform(&mut self, index: u32) -> ScannedPlatform {
-        let mut sheet = Sheet::for_platform();
-        let mut faults = self.run_queries(&mut sheet, QueryTarget::Platform(index));
+        let mut properties = PropertySet::for_platform();
+        let mut faults = self.run_queries(&mut properties, QueryTarget::Platform(index));
         let mut count = 0;
         match self.request(&WorkerRequest::ListDevices { platform: index }) {
             Ok(WorkerReply::Listed { count: reported, overrun_bytes }) => {
@@ -136,30 +136,30 @@ impl<'a> PropertyScanner<'a> {
                 faults.notes.push(format!("After {hangs} hangs, devices from {id} are left out."));
                 break;
             }
-            let mut device_sheet = Sheet::for_device(&sheet);
+            let mut device_sheet = PropertySet::for_device(&properties);
             let device_faults = self.run_queries(&mut device_sheet, QueryTarget::Device(id));
             hangs += device_faults.hangs();
-            let mut device = describe_device(id, &device_sheet, &sheet);
+            let mut device = describe_device(id, &device_sheet, &properties);
             device.quirks =
                 [device_faults.quirks(), faults.quirks(), quirks::known(&device)].concat();
             devices.push((device, device_faults));
         }
-        ScannedPlatform { platform: describe_platform(index, &sheet, count), faults, devices }
+        ScannedPlatform { platform: describe_platform(index, &properties, count), faults, devices }
     }
 
-    fn run_queries(&mut self, sheet: &mut Sheet, target: QueryTarget) -> QueryFaults {
+    fn run_queries(&mut self, properties: &mut PropertySet, target: QueryTarget) -> QueryFaults {
         let mut faults = QueryFaults::default();
-        for query in sheet.queries() {
+        for query in properties.queries() {
             if faults.hangs() > 0 || faults.failures.len() >= MAX_CRASHES_PER_TARGET {
                 break;
             }
-            if !sheet.allows(query) {
+            if !properties.allows(query) {
                 continue;
             }
             match self.request(&WorkerRequest::Query { target, code: query.code }) {
                 Ok(WorkerReply::Answered(answer)) => {
                     faults.note_overrun(query.name, answer.overrun_bytes);
-                    sheet.record(query, answer.bytes);
+                    properties.record(query, answer.bytes);
                 }
                 // Drivers often reject queries of extensions that they advertise.
                 Ok(_) => {}

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::bench;
 use crate::model::{Device, DeviceId, Event, ProcessId};
 use crate::opencl::library::Inspection;
-use crate::opencl::query::Answer;
+use crate::opencl::query::InfoValue;
 
 /// The object of a `clGetPlatformInfo` or `clGetDeviceInfo` call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub enum WorkerRequest {
 pub enum WorkerReply {
     NoLoader(String),
     Listed { count: u32, overrun_bytes: usize },
-    Answered(Answer),
+    Answered(InfoValue),
     Inspected(Inspection),
     Refused(String),
     Events(Vec<Event>),

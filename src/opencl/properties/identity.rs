@@ -2,7 +2,7 @@
 
 use cl3::ext::*;
 
-use super::{Sheet, format, structures};
+use super::{PropertySet, format, structures};
 use crate::model::{Device, DeviceId, DeviceType, Platform, Vendor};
 
 const CL_DEVICE_PCI_DOMAIN_ID_NV: u32 = 0x400a;
@@ -11,40 +11,40 @@ fn name_or(name: String, stand_in: &str) -> String {
     if name.is_empty() { stand_in.to_owned() } else { name }
 }
 
-pub fn describe_platform(index: u32, sheet: &Sheet, device_count: u32) -> Platform {
+pub fn describe_platform(index: u32, properties: &PropertySet, device_count: u32) -> Platform {
     Platform {
         index,
-        name: name_or(sheet.text(CL_PLATFORM_NAME), "(unnamed platform)"),
-        vendor: sheet.text(CL_PLATFORM_VENDOR),
-        version: sheet.text(CL_PLATFORM_VERSION),
+        name: name_or(properties.text(CL_PLATFORM_NAME), "(unnamed platform)"),
+        vendor: properties.text(CL_PLATFORM_VENDOR),
+        version: properties.text(CL_PLATFORM_VERSION),
         device_count,
     }
 }
 
-pub fn describe_device(id: DeviceId, sheet: &Sheet, platform: &Sheet) -> Device {
-    let small = |code| sheet.number(code).and_then(|number| number.try_into().ok());
-    let (major, minor) = sheet.version();
+pub fn describe_device(id: DeviceId, properties: &PropertySet, platform: &PropertySet) -> Device {
+    let small = |code| properties.number(code).and_then(|number| number.try_into().ok());
+    let (major, minor) = properties.version();
     Device {
         id,
-        name: name_or(sheet.text(CL_DEVICE_NAME), "(unnamed device)"),
-        kind: kind(sheet.number(CL_DEVICE_TYPE).unwrap_or(0)),
-        vendor: vendor(&sheet.text(CL_DEVICE_VENDOR), sheet.number(CL_DEVICE_VENDOR_ID)),
+        name: name_or(properties.text(CL_DEVICE_NAME), "(unnamed device)"),
+        kind: kind(properties.number(CL_DEVICE_TYPE).unwrap_or(0)),
+        vendor: vendor(&properties.text(CL_DEVICE_VENDOR), properties.number(CL_DEVICE_VENDOR_ID)),
         platform_name: describe_platform(id.platform, platform, 0).name,
-        driver_version: sheet.text(CL_DRIVER_VERSION),
-        opencl_version: match sheet.bytes(CL_DEVICE_VERSION) {
+        driver_version: properties.text(CL_DRIVER_VERSION),
+        opencl_version: match properties.bytes(CL_DEVICE_VERSION) {
             [] => String::new(),
             _ => format!("{major}.{minor}"),
         },
-        global_memory_bytes: sheet.number(CL_DEVICE_GLOBAL_MEM_SIZE),
-        max_allocation_bytes: sheet.number(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+        global_memory_bytes: properties.number(CL_DEVICE_GLOBAL_MEM_SIZE),
+        max_allocation_bytes: properties.number(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
         compute_units: small(CL_DEVICE_MAX_COMPUTE_UNITS),
         // Drivers that do not know the clock say 0.
         max_clock_mhz: small(CL_DEVICE_MAX_CLOCK_FREQUENCY).filter(|&mhz| mhz > 0),
-        pci_address: pci_address(sheet),
-        uuid: uuid(sheet.bytes(CL_DEVICE_UUID_KHR)),
+        pci_address: pci_address(properties),
+        uuid: uuid(properties.bytes(CL_DEVICE_UUID_KHR)),
         duplicate_of: None,
         quirks: Vec::new(),
-        properties: sheet.properties().chain(platform.properties()).collect(),
+        properties: properties.properties().chain(platform.properties()).collect(),
     }
 }
 
@@ -77,16 +77,18 @@ fn vendor(name: &str, id: Option<u64>) -> Vendor {
     by_name.or(by_id).map_or(Vendor::Other, |&(vendor, ..)| vendor)
 }
 
-fn pci_address(sheet: &Sheet) -> Option<String> {
+fn pci_address(properties: &PropertySet) -> Option<String> {
     let nvidia = || {
-        let (bus, slot) =
-            (sheet.number(CL_DEVICE_PCI_BUS_ID_NV)?, sheet.number(CL_DEVICE_PCI_SLOT_ID_NV)?);
-        let domain = sheet.number(CL_DEVICE_PCI_DOMAIN_ID_NV).unwrap_or(0);
+        let (bus, slot) = (
+            properties.number(CL_DEVICE_PCI_BUS_ID_NV)?,
+            properties.number(CL_DEVICE_PCI_SLOT_ID_NV)?,
+        );
+        let domain = properties.number(CL_DEVICE_PCI_DOMAIN_ID_NV).unwrap_or(0);
         structures::pci_address([domain, bus, slot >> 3, slot & 7])
     };
-    structures::pci_bus_info(sheet.bytes(CL_DEVICE_PCI_BUS_INFO_KHR))
+    structures::pci_bus_info(properties.bytes(CL_DEVICE_PCI_BUS_INFO_KHR))
         .or_else(nvidia)
-        .or_else(|| structures::amd_topology(sheet.bytes(CL_DEVICE_TOPOLOGY_AMD)))
+        .or_else(|| structures::amd_topology(properties.bytes(CL_DEVICE_TOPOLOGY_AMD)))
         // That is the host bridge's address, which drivers report when they do not know the device's.
         .filter(|address| address != "0000:00:00.0")
 }
@@ -124,12 +126,12 @@ mod tests {
 
     #[test]
     fn older_nvidia_drivers_give_the_address_in_parts() {
-        let sheet = Sheet::for_device(&Sheet::for_platform()).with(&[
+        let properties = PropertySet::for_device(&PropertySet::for_platform()).with(&[
             (CL_DEVICE_PCI_BUS_ID_NV, &0x65_u32.to_ne_bytes()),
             (CL_DEVICE_PCI_SLOT_ID_NV, &0_u32.to_ne_bytes()),
             (CL_DEVICE_PCI_DOMAIN_ID_NV, &1_u32.to_ne_bytes()),
         ]);
-        assert_eq!(pci_address(&sheet).unwrap(), "0001:65:00.0");
+        assert_eq!(pci_address(&properties).unwrap(), "0001:65:00.0");
     }
 
     #[test]

@@ -59,7 +59,7 @@ use row;
 
 /// The queries for one platform or device, and their results so far.
 #[derive(Debug, Clone)]
-pub struct Sheet {
+pub struct PropertySet {
     tables: &'static [Groups],
     /// The queries for the version and the extensions, which decide what else is asked.
     version_query: u32,
@@ -69,7 +69,7 @@ pub struct Sheet {
     answers: HashMap<u32, Vec<u8>>,
 }
 
-impl Sheet {
+impl PropertySet {
     pub fn for_platform() -> Self {
         Self {
             tables: &[standard::PLATFORM],
@@ -170,7 +170,7 @@ fn parse_version(text: &str) -> Option<(u32, u32)> {
 }
 
 #[cfg(test)]
-impl Sheet {
+impl PropertySet {
     pub fn with(mut self, answers: &[(u32, &[u8])]) -> Self {
         self.answers.extend(answers.iter().map(|&(code, bytes)| (code, bytes.to_vec())));
         self
@@ -185,12 +185,12 @@ mod tests {
 
     fn asks(platform_version: &str, version: &str, extensions: &str, code: u32) -> bool {
         let platform =
-            Sheet::for_platform().with(&[(CL_PLATFORM_VERSION, platform_version.as_bytes())]);
-        let sheet = Sheet::for_device(&platform).with(&[
+            PropertySet::for_platform().with(&[(CL_PLATFORM_VERSION, platform_version.as_bytes())]);
+        let properties = PropertySet::for_device(&platform).with(&[
             (CL_DEVICE_VERSION, version.as_bytes()),
             (CL_DEVICE_EXTENSIONS, extensions.as_bytes()),
         ]);
-        sheet.queries().iter().any(|query| query.code == code && sheet.allows(query))
+        properties.queries().iter().any(|query| query.code == code && properties.allows(query))
     }
 
     #[test]
@@ -214,17 +214,17 @@ mod tests {
     fn any_answers_give_safe_text_and_no_query_is_listed_twice() {
         let mut random = fastrand::Rng::with_seed(3);
         for round in 0..60 {
-            let mut sheet = Sheet::for_platform();
+            let mut properties = PropertySet::for_platform();
             if round > 9 {
-                sheet = Sheet::for_device(&sheet);
+                properties = PropertySet::for_device(&properties);
             }
-            for query in sheet.queries() {
+            for query in properties.queries() {
                 let size = random.choice([0, 1, 4, 8, 16, 24, 68, 88, 200]).unwrap();
-                sheet.record(query, (0..size).map(|_| random.u8(..)).collect());
+                properties.record(query, (0..size).map(|_| random.u8(..)).collect());
             }
-            let codes: HashSet<_> = sheet.queries().iter().map(|query| query.code).collect();
-            assert_eq!(codes.len(), sheet.queries().len());
-            for Property { text, .. } in sheet.properties() {
+            let codes: HashSet<_> = properties.queries().iter().map(|query| query.code).collect();
+            assert_eq!(codes.len(), properties.queries().len());
+            for Property { text, .. } in properties.properties() {
                 assert!(!text.chars().any(char::is_control), "{text:?}");
             }
         }
