@@ -2,7 +2,7 @@
 
 use ratatui::layout::Rect;
 
-use super::{device_list, gauges};
+use super::{gauges, worker_status};
 use crate::model::{Device, DeviceId, Snapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::page::{List, ScreenPage};
@@ -39,7 +39,7 @@ fn write(content: &mut TextContent, snapshot: &Snapshot, device: &Device) {
 }
 
 pub fn write_status(content: &mut TextContent, snapshot: &Snapshot, device: &Device) {
-    let (role, state) = device_list::worker_state(snapshot, device.id);
+    let (role, state) = worker_status::describe(snapshot, device.id);
     content.styled_field(role, "Worker", state);
     if let Some(original) = device.duplicate_of {
         let remark = format!("of {original}: its driver is registered twice");

@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::common::HOW_TO_BENCH;
-use super::device_list;
+use super::worker_status;
 use crate::model::{DeviceId, Distribution, Nanos, Phases, Snapshot, WorkerState};
 use crate::ui::canvas::Canvas;
 use crate::ui::styles::{GradientRole, StyleRole, Styles};
@@ -39,7 +39,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
         let inside = border.draw(canvas, area);
         return prose::note(canvas, inside, "It is measured on the selected device.");
     };
-    let (role, state) = device_list::worker_state(snapshot, device);
+    let (role, state) = worker_status::describe(snapshot, device);
     let border = border.summary(device.to_string());
     let Some(worker) = snapshot.worker(device).filter(|worker| worker.round_trips.weight() > 0)
     else {

@@ -26,6 +26,7 @@ mod stacks;
 mod timeline;
 mod transfers;
 mod wall_time;
+mod worker_status;
 
 use super::page::ScreenPage;
 use crate::model::Snapshot;

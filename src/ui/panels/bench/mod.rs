@@ -11,8 +11,9 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use self::results::ResultList;
-use super::device_list::{self, DeviceList};
+use super::device_list::DeviceList;
 use super::problems;
+use super::worker_status;
 use crate::model::{DeviceId, Snapshot, WorkerState};
 use crate::ui::baseline::BaselineSnapshot;
 use crate::ui::canvas::Canvas;
@@ -122,7 +123,7 @@ fn border(canvas: &Canvas, device: Option<DeviceId>) -> Border {
         }
         None | Some(WorkerState::Off | WorkerState::Sampling) => border,
         Some(_) => {
-            let (role, state) = device_list::worker_state(snapshot, device.id);
+            let (role, state) = worker_status::describe(snapshot, device.id);
             border.bottom_left(styles.span(role, state))
         }
     }
