@@ -91,7 +91,7 @@ impl DeviceClock {
     }
 
     /// A command's START and END on the host's clock, if it has them.
-    pub fn to_host_clock(
+    pub fn host_interval(
         &mut self,
         timestamps: Timestamps,
         host_times: HostTimestamps,
@@ -127,7 +127,7 @@ mod tests {
             let [queued, submit, told_start, end] = [queued, submit, start, end].map(&device_time);
             let timestamps =
                 clock.check(Timestamps { queued, submit, start: told_start, end }, host_times);
-            (start, clock.to_host_clock(timestamps, host_times).map(|[start, _]| start))
+            (start, clock.host_interval(timestamps, host_times).map(|[start, _]| start))
         };
         let starts = (1..500).map(command).collect();
         (clock, starts)

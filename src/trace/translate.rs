@@ -186,7 +186,7 @@ impl Translator {
         if clock.is_unreliable() && !was_unreliable {
             out.push(ProgramEvent::TimerUnreliable { device });
         }
-        match (clock.to_host_clock(timestamps, host_times), untimed_before) {
+        match (clock.host_interval(timestamps, host_times), untimed_before) {
             (Some(during @ [start, _]), before) => {
                 out.extend(before.map(|run| self.untimed(queue, run, start)));
                 out.push(self.spans.command(queue, &work, enqueued[0], during));
