@@ -9,7 +9,7 @@ use std::path::Path;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::lock::{SpinLock, lock};
+use crate::lock::{Guard, SpinLock, try_lock};
 use crate::system;
 use crate::wire::{self, Encode, Priority, Region, RingWriter};
 
@@ -58,12 +58,19 @@ impl Channel {
     /// Writes a record, or counts it as lost.
     pub fn send<R: Encode>(&self, record: R) {
         let (ring, room) = (&self.region.ring, R::PRIORITY.eighths());
-        if !lock(&self.writer).push(ring, room, |out| record.encode(out)) {
-            self.count_loss();
-            if R::PRIORITY == Priority::Memory {
-                self.region.dropped_memory_records.fetch_add(1, Relaxed);
-            }
+        let push =
+            |mut writer: Guard<RingWriter>| writer.push(ring, room, |out| record.encode(out));
+        match (try_lock(&self.writer).is_some_and(push), R::PRIORITY) {
+            (true, _) => {}
+            (false, Priority::Memory) => self.count_memory_loss(),
+            (false, _) => self.count_loss(),
         }
+    }
+
+    /// For a loss that may have been an allocation or a release.
+    pub fn count_memory_loss(&self) {
+        self.count_loss();
+        self.region.dropped_memory_records.fetch_add(1, Relaxed);
     }
 
     pub fn count_loss(&self) {

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use crate::sanitizer;
 use crate::wire::Call;
 use crate::wire::call::CORE_SLOTS;
 
@@ -54,9 +55,11 @@ pub unsafe fn invoke(function: usize, arguments: &[usize]) -> usize {
     macro_rules! call {
         ([$($name:ident)*]) => {
             if let &[$($name),*] = arguments {
-                type Function = unsafe extern "C" fn($(word!($name)),*) -> usize;
+                type Function = unsafe extern "C-unwind" fn($(word!($name)),*) -> usize;
                 // SAFETY: the caller vouches for the function and its arguments.
-                return unsafe { std::mem::transmute::<usize, Function>(function)($($name),*) };
+                return sanitizer::observed(|| unsafe {
+                    std::mem::transmute::<usize, Function>(function)($($name),*)
+                });
             }
         };
     }
@@ -83,12 +86,18 @@ impl Dispatch {
         TABLES[self.0][call as usize].load(Acquire)
     }
 
-    /// Makes a call of the tracer's own, and says whether it succeeded. Old drivers crash on calls
-    /// newer than they are, so only OpenCL 1.0's are made.
+    /// Makes a call of the tracer's own, and says whether it succeeded.
     pub fn call(self, call: Call, arguments: &[usize]) -> bool {
-        let function = self.function(call);
-        // SAFETY: the table holds this call's function, and callers follow its signature.
-        function != 0 && unsafe { invoke(function, arguments) } as i32 == SUCCESS
+        self.status(call, arguments) == SUCCESS
+    }
+
+    /// Makes a call of the tracer's own. Old drivers crash on calls newer than they are.
+    pub fn status(self, call: Call, arguments: &[usize]) -> i32 {
+        match self.function(call) {
+            0 => INVALID_OPERATION,
+            // SAFETY: the table holds this call's function, and callers follow its signature.
+            function => unsafe { invoke(function, arguments) as i32 },
+        }
     }
 
     /// A `clGet…Info` call. `subject` is the arguments up to and including the query's name.

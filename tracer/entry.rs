@@ -7,7 +7,7 @@ use crate::wire::call::with_calls;
 macro_rules! entry_point {
     ($name:ident $handler:ident [$($argument:ident)*]) => {
         #[allow(non_snake_case, reason = "OpenCL's own names")]
-        unsafe extern "C" fn $name<const ROUTE: usize>($($argument: usize),*) -> usize {
+        unsafe extern "C-unwind" fn $name<const ROUTE: usize>($($argument: usize),*) -> usize {
             // SAFETY: the arguments are the program's own for this call.
             unsafe { crate::intercept::$handler(ROUTE, Call::$name, &[$($argument),*]) }
         }

@@ -48,7 +48,7 @@ extern "C" fn no_platforms(_room: u32, _platforms: usize, count: Option<&mut u32
 ///
 /// # Safety
 /// `arguments` are what the program gave `call`.
-#[inline]
+#[inline(always)]
 unsafe fn receive(call: Call, arguments: &[usize]) -> usize {
     // SAFETY: passed on to the caller. Each newer call's first argument is an OpenCL object.
     unsafe {
@@ -89,12 +89,15 @@ fn c_name(call: Call) -> CString {
 
 /// # Safety
 /// `arguments` are what the program gave `call`.
-#[inline(never)]
+#[inline(always)]
 unsafe fn pass_on(call: Call, arguments: &[usize]) -> usize {
     let traces = match TRACES.get() {
         Some(&traces) => traces,
         // Loaders and drivers call these symbols themselves while they start.
-        None => !intercept::is_probing() && *TRACES.get_or_init(open_loader),
+        None => {
+            !intercept::is_probing()
+                && *TRACES.get_or_init(|| system::without_cancellation(open_loader))
+        }
     };
     // SAFETY: the table holds the loader's function of the same name.
     unsafe {
@@ -109,7 +112,7 @@ unsafe fn pass_on(call: Call, arguments: &[usize]) -> usize {
 macro_rules! export {
     ($name:ident [$($argument:ident)*]) => {
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($argument: usize),*) -> usize {
+        unsafe extern "C-unwind" fn $name($($argument: usize),*) -> usize {
             // SAFETY: the arguments are the program's own for this call.
             unsafe { receive(Call::$name, &[$($argument),*]) }
         }

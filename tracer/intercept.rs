@@ -1,15 +1,15 @@
 //! What happens around every call: noting it as in flight, running its hook, and counting failure.
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::dispatch::{Dispatch, SUCCESS};
-use crate::hooks::{self, extension};
+use crate::dispatch::{self, Dispatch, SUCCESS};
+use crate::hooks::{self, argument, extension};
 use crate::invocation::Invocation;
 use crate::state::Tracer;
-use crate::thread;
+use crate::thread::Thread;
 use crate::wire::{Call, Failed};
+use crate::{guard, sanitizer};
 
 thread_local! {
     /// While [`passes_the_layer`] runs: whether a call has come by.
@@ -18,17 +18,25 @@ thread_local! {
 
 /// # Safety
 /// `arguments` are what the program gave `call`.
-#[inline(never)]
+#[inline(always)]
 pub unsafe fn core(route: usize, call: Call, arguments: &[usize]) -> usize {
     let dispatch = Dispatch(route);
+    let function = dispatch.function(call);
     // SAFETY: the route's table holds this call's function.
-    let mut invocation =
-        unsafe { Invocation::new(call, dispatch, dispatch.function(call), arguments) };
-    if call == Call::clGetPlatformIDs && PROBE.get().is_some() {
-        PROBE.set(Some(true));
-        return invocation.result();
+    unsafe {
+        // Programs set every argument before every launch, and most are as they were.
+        if call == Call::clSetKernelArg && argument::is_unchanged(arguments) {
+            let result = dispatch::invoke(function, arguments);
+            if result as i32 == SUCCESS {
+                return result;
+            }
+        }
+        if call == Call::clGetPlatformIDs && PROBE.get().is_some() {
+            PROBE.set(Some(true));
+            return Invocation::new(call, dispatch, function, arguments).result();
+        }
+        trace(call, dispatch, function, arguments)
     }
-    trace(&mut invocation)
 }
 
 /// # Safety
@@ -37,25 +45,48 @@ pub unsafe fn core(route: usize, call: Call, arguments: &[usize]) -> usize {
 pub unsafe fn extensions(route: usize, call: Call, arguments: &[usize]) -> usize {
     let (dispatch, function) = extension::binding(route, call);
     // SAFETY: the driver gave this function for this call's name.
-    trace(&mut unsafe { Invocation::new(call, dispatch, function, arguments) })
+    unsafe { trace(call, dispatch, function, arguments) }
 }
 
-fn trace(invocation: &mut Invocation) -> usize {
-    let Ok(Some(tracer)) = catch_unwind(Tracer::get) else { return invocation.result() };
-    let (call, in_flight) = (invocation.call, &thread::slot(tracer).call);
-    // A callback may call OpenCL from inside another call.
-    let outer_call = in_flight.load(Relaxed);
-    in_flight.store(call as u64 + 1, Relaxed);
-    if catch_unwind(AssertUnwindSafe(|| hooks::run(tracer, invocation))).is_err() {
+/// # Safety
+/// As for [`Invocation::new`].
+#[inline(never)]
+unsafe fn trace(call: Call, dispatch: Dispatch, function: usize, arguments: &[usize]) -> usize {
+    // SAFETY: passed on to the caller.
+    let it = &mut unsafe { Invocation::new(call, dispatch, function, arguments) };
+    let Some(thread) = Thread::current().or_else(first_call) else { return it.result() };
+    let _in_flight = thread.enter(call, &raw const *it as usize);
+    sanitizer::unobserved(|| {
+        if !guard::completes(|| hooks::run(thread, it)) {
+            thread.tracer.channel.count_memory_loss();
+        }
+        let result = it.result();
+        if it.status() != SUCCESS {
+            note_failure(thread.tracer, it);
+        }
+        result
+    })
+}
+
+#[cold]
+fn first_call() -> Option<&'static Thread> {
+    let tracer = Tracer::get()?;
+    let mut thread = None;
+    sanitizer::unobserved(|| guard::completes(|| thread = Some(Thread::start(tracer))));
+    thread
+}
+
+/// The count is in shared memory, so that it is right even if the record is lost.
+#[cold]
+fn note_failure(tracer: &Tracer, it: &Invocation) {
+    let (call, status) = (it.call, it.status());
+    match tracer.channel.region.failures.counter(call, status) {
+        Some(count) => _ = count.fetch_add(1, Relaxed),
+        None => tracer.channel.count_loss(),
+    }
+    if !guard::completes(|| tracer.channel.send(Failed { call, status, stack: tracer.stack() })) {
         tracer.channel.count_loss();
     }
-    let result = invocation.result();
-    in_flight.store(outer_call, Relaxed);
-    if invocation.status() != SUCCESS {
-        let stack = catch_unwind(AssertUnwindSafe(|| tracer.stack())).unwrap_or(0);
-        tracer.channel.send(Failed { call, status: invocation.status(), stack });
-    }
-    result
 }
 
 /// Whether calls to this loader reach the tracer as a layer. The trial call is not recorded.

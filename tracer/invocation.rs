@@ -99,6 +99,20 @@ impl<'a> Invocation<'a> {
         }
     }
 
+    /// Tells the program that a call failed after all.
+    pub fn fail(&mut self, status: i32) {
+        self.status = status;
+        self.result = Some(status as usize);
+        if self.call.convention() == Convention::Handle {
+            self.result = Some(0);
+            let [status_out] = self.arguments_from(self.last_position() + 1);
+            // SAFETY: it is null, or the program's own pointer for the status.
+            if let Some(status_out) = unsafe { (status_out as *mut i32).as_mut() } {
+                *status_out = status;
+            }
+        }
+    }
+
     /// What the call returned. If no hook has made it yet, it is made now.
     pub fn result(&mut self) -> usize {
         if self.result.is_none() {

@@ -1,15 +1,19 @@
 //! The library that cltop injects into a traced program. docs/tracing.md describes it.
 //!
 //! It is a guest. It uses only the standard library, and it never prints, waits for cltop or the
-//! device, flushes a queue, holds a lock across a driver call, or lets a panic out.
+//! device, holds a spinlock across a driver call, or lets a panic out. A hook that cannot lock or
+//! allocate gives up, and the program's call is made all the same.
 //!
 //! A call comes in through [`layer`] or [`forwarder`], passes [`intercept`], and reaches the hook
 //! for its subject in [`hooks`].
 
+mod allocator;
+mod backlog;
 mod channel;
 mod dispatch;
 mod entry;
 mod forwarder;
+mod guard;
 mod hooks;
 mod intercept;
 mod invocation;
@@ -17,8 +21,11 @@ mod layer;
 mod loader;
 mod lock;
 mod pending;
+mod profiling;
+mod quirks;
 mod registry;
 mod sampler;
+mod sanitizer;
 mod series;
 mod stacks;
 mod state;

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::lock::{Guard, SpinLock, lock};
+use crate::{allocator, guard};
 
 const SHARDS: usize = 64;
 
@@ -67,11 +68,32 @@ impl<T> Registry<T> {
 
     /// Returns the handle's previous object, whose release went round the tracer.
     pub fn insert(&self, handle: usize, object: T) -> Option<T> {
-        let previous = self.objects.shard(&handle).insert(handle, (1, object));
+        let previous = self.shard_with_room(handle).insert(handle, (1, object));
         if previous.is_none() {
             self.live.fetch_add(1, Relaxed);
         }
         previous.map(|(_, object)| object)
+    }
+
+    /// Says whether it was inserted.
+    pub fn insert_if_absent(&self, handle: usize, object: T) -> bool {
+        let mut shard = self.shard_with_room(handle);
+        let is_absent = !shard.contains_key(&handle);
+        if is_absent {
+            shard.insert(handle, (1, object));
+            self.live.fetch_add(1, Relaxed);
+        }
+        is_absent
+    }
+
+    fn shard_with_room(&self, handle: usize) -> Guard<'_, HashMap<usize, (u32, T), Hashing>> {
+        let mut shard = self.objects.shard(&handle);
+        if shard.len() == shard.capacity()
+            && (!allocator::has_room() || shard.try_reserve(1).is_err())
+        {
+            guard::bail_out();
+        }
+        shard
     }
 
     /// `read` runs under a lock, so it must not call the driver.

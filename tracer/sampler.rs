@@ -23,9 +23,6 @@ const LONGEST_BLOCK: u64 = 1024;
 /// A block has the plain length when durations stray from their mean by this much on average.
 const PLAIN_SPREAD_PERCENT: u64 = 32;
 const SPREAD_PERCENTS: (u64, u64) = (6, 48);
-/// A lone event finds the driver's code cold, which adds 0.4 µs on NVIDIA's. Where that matters,
-/// the command before the chosen one is timed too, and weighs nothing.
-const NEEDS_A_WARM_UP_BELOW_NS: u64 = 20_000;
 /// The exponential moving averages cover about this many of the latest values.
 const AVERAGE_WINDOW: u32 = 32;
 /// A series is busy for about a second after its latest command.
@@ -99,24 +96,20 @@ impl Sampler {
         if is_rare || is_long || is_extra || is_new {
             return Some(1);
         }
-        let warm_ups = u16::from(self.mean_duration_ns < NEEDS_A_WARM_UP_BELOW_NS);
         if self.left_in_block == 0 {
-            let block = self.block_length(active, 1 + u64::from(warm_ups));
+            let block = self.block_length(active);
             self.chosen = (self.next_random() % block) as u16;
             (self.block, self.left_in_block) = (block as u16, block as u16);
         }
         self.left_in_block -= 1;
-        match self.left_in_block.checked_sub(self.chosen)? {
-            0 => Some(self.block.into()),
-            before => (before <= warm_ups).then_some(0),
-        }
+        (self.left_in_block == self.chosen).then_some(self.block.into())
     }
 
-    fn block_length(&self, active: u64, timings: u64) -> u64 {
+    fn block_length(&self, active: u64) -> u64 {
         let spread = self.mean_deviation_ns * 100 / self.mean_duration_ns.max(1);
         let spread = spread.clamp(SPREAD_PERCENTS.0, SPREAD_PERCENTS.1);
         let earned_by_each = (self.mean_duration_ns + self.mean_gap_ns / active) * spread;
-        let price = NS_PER_TIMING * PLAIN_SPREAD_PERCENT * timings;
+        let price = NS_PER_TIMING * PLAIN_SPREAD_PERCENT;
         (price / earned_by_each.max(1)).clamp(1, LONGEST_BLOCK)
     }
 
@@ -206,7 +199,7 @@ mod tests {
         for kernels in [1, 10, 500] {
             let timed = run(kernels, 1_000_000, |_| 10_000).len();
             let earned = timed - kernels * FIRST_COMMANDS as usize;
-            assert!((3_000..5_000).contains(&earned), "{earned} with {kernels} kernels");
+            assert!((1_500..2_500).contains(&earned), "{earned} with {kernels} kernels");
         }
     }
 
@@ -222,14 +215,9 @@ mod tests {
     }
 
     #[test]
-    fn only_a_short_kernel_has_warm_ups_and_they_weigh_nothing() {
-        for (duration, has_warm_ups) in [(5_000, true), (50_000, false)] {
-            let weights: Vec<_> = run(1, 200_000, |_| duration).iter().map(|it| it.1).collect();
-            let warm_ups = weights.iter().filter(|&&weight| weight == 0).count();
-            let chosen = weights.iter().filter(|&&weight| weight > 1).count();
-            assert_eq!(warm_ups > chosen * 9 / 10, has_warm_ups);
-            assert!(weights.iter().sum::<u32>().abs_diff(200_000) < LONGEST_BLOCK as u32);
-        }
+    fn the_weights_add_up_to_the_launches() {
+        let weights = run(1, 200_000, |_| 5_000).into_iter().map(|(_, weight)| weight);
+        assert!(weights.sum::<u32>().abs_diff(200_000) < LONGEST_BLOCK as u32);
     }
 
     #[test]

@@ -9,12 +9,16 @@ use crate::channel::Channel;
 use crate::lock::{SpinLock, lock};
 use crate::registry::Sharded;
 use crate::sampler::{Sampler, SamplingBudget};
-use crate::system;
 use crate::wire::{
     KernelNamed, KernelSeries, MAX_DEVICES, MAX_KERNEL_NAMES, MAX_SERIES, SeriesCounts,
     TransferKind, TransferSeries,
 };
+use crate::{allocator, system};
 
+/// Of all kernel names together.
+const MAX_NAME_BYTES: usize = 4 << 20;
+/// Further kernels of one name count as the last of these.
+const MAX_VARIANTS: usize = 64;
 const MAX_WORK_SIZES_PER_KERNEL: u32 = 64;
 /// New series stop telling sizes apart once this many exist, which leaves room for names.
 const SERIES_WITH_SIZES: u32 = 11_000;
@@ -66,7 +70,9 @@ pub struct SeriesTable {
 #[derive(Default)]
 struct Definitions {
     series: u32,
-    names: HashMap<Box<[u8]>, u32>,
+    /// The variants of each name, as a hash of their code and their number.
+    names: HashMap<Box<[u8]>, Vec<(u64, u32)>>,
+    name_bytes: usize,
     kernels: Vec<Name>,
 }
 
@@ -87,17 +93,26 @@ impl SeriesTable {
         }
     }
 
-    /// The number of a kernel's name. There is none past the limit.
-    pub fn name(&self, channel: &Channel, name: Vec<u8>) -> Option<u32> {
+    /// The number of a kernel's name and code. There is none past the limits on names.
+    pub fn name(&self, channel: &Channel, name: Vec<u8>, code: u64) -> Option<u32> {
         let mut definitions = lock(&self.definitions);
-        let known = definitions.names.get(name.as_slice()).copied();
-        if known.is_some() || definitions.names.len() == MAX_KERNEL_NAMES {
-            return known;
+        let Definitions { names, name_bytes, kernels, .. } = &mut *definitions;
+        let variants = names.get(name.as_slice()).map_or(&[][..], Vec::as_slice);
+        if let Some(&(_, kernel)) = variants.iter().find(|(other, _)| *other == code) {
+            return Some(kernel);
         }
-        let kernel = definitions.names.len() as u32;
-        definitions.names.insert(name.as_slice().into(), kernel);
-        definitions.kernels.push(Name::default());
-        channel.send(KernelNamed { kernel, name });
+        if variants.len() == MAX_VARIANTS
+            || kernels.len() == MAX_KERNEL_NAMES
+            || *name_bytes + name.len() > MAX_NAME_BYTES
+        {
+            return variants.last().map(|&(_, kernel)| kernel);
+        }
+        allocator::require_room();
+        let (kernel, variant) = (kernels.len() as u32, variants.len() as u32);
+        *name_bytes += name.len();
+        names.entry(name.as_slice().into()).or_default().push((code, kernel));
+        kernels.push(Name::default());
+        channel.send(KernelNamed { kernel, name, variant });
         Some(kernel)
     }
 
@@ -119,7 +134,9 @@ impl SeriesTable {
         self.series.shard(key).get(key).copied()
     }
 
+    #[cold]
     fn add(&self, channel: &Channel, mut key: Key) -> &'static Series {
+        allocator::require_room();
         let mut definitions = lock(&self.definitions);
         loop {
             if let Some(series) = self.find(&key) {
@@ -181,7 +198,7 @@ mod tests {
         let (series_table, mut random) = (SeriesTable::new(), fastrand::Rng::with_seed(8));
         for _ in 0..100_000 {
             let device = random.u32(..MAX_DEVICES as u32);
-            let name = series_table.name(&channel, random.u16(..20_000).to_string().into());
+            let name = series_table.name(&channel, random.u16(..20_000).to_string().into(), 0);
             let work_size = Some([random.u64(..3); 6]);
             series_table.series(&channel, Key::Kernel { device, name, work_size }).count(0);
             let bytes = 1 << random.u32(..64);

@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::{env, fs, ptr};
 
+use crate::backlog::CommandLogs;
 use crate::channel::{self, Channel};
-use crate::hooks::argument::BindingCache;
 use crate::hooks::device::Devices;
 use crate::hooks::event::Event;
 use crate::hooks::kernel::Kernel;
@@ -19,11 +19,12 @@ use crate::hooks::program::Program;
 use crate::hooks::queue::Queue;
 use crate::lock::{SpinLock, lock};
 use crate::pending::PendingQueues;
+use crate::profiling::Gate;
 use crate::registry::Registry;
 use crate::series::SeriesTable;
-use crate::stacks::Stacks;
+use crate::stacks::{self, Stacks};
 use crate::wire::{self, Started, Untraced};
-use crate::{system, thread};
+use crate::{guard, sanitizer, system, thread};
 
 const MAX_COMMAND_BYTES: usize = 32 << 10;
 const MAX_UNTRACED_FEATURES: usize = 64;
@@ -44,11 +45,15 @@ pub struct Tracer {
     pub queues: Registry<Arc<Queue>>,
     pub programs: Registry<Program>,
     pub builds: AtomicU64,
-    pub kernels: Registry<Kernel>,
+    pub kernels: Registry<Arc<Kernel>>,
     pub events: Registry<Event>,
     pub memory: Registry<Memory>,
     pub pointers: Pointers,
-    pub bindings: BindingCache,
+    /// Rises when a `cl_mem` may have come to mean something new.
+    pub memory_generation: AtomicU64,
+    pub command_logs: CommandLogs,
+    /// Held while a command goes through a twin queue.
+    pub twin_detours: Gate,
     pub patterns: Patterns,
     stacks: Stacks,
     untraced: SpinLock<HashSet<String>>,
@@ -57,10 +62,17 @@ pub struct Tracer {
 impl Tracer {
     /// The first call attaches to cltop.
     pub fn get() -> Option<&'static Self> {
-        Self::current().or_else(Self::attach)
+        let mut tracer = Self::current();
+        if tracer.is_none() && !IS_OFF.load(Relaxed) {
+            sanitizer::detect();
+            let attach = || tracer = system::without_cancellation(Self::attach);
+            sanitizer::unobserved(|| guard::completes(attach));
+        }
+        tracer
     }
 
-    fn current() -> Option<&'static Self> {
+    #[inline(always)]
+    pub fn current() -> Option<&'static Self> {
         // SAFETY: the pointer is null or a leaked box.
         unsafe { TRACER.load(Acquire).as_ref() }
     }
@@ -68,9 +80,6 @@ impl Tracer {
     /// Takes no lock, since a `fork` could copy it while it is held. Threads race instead.
     #[cold]
     fn attach() -> Option<&'static Self> {
-        if IS_OFF.load(Relaxed) {
-            return None;
-        }
         let directory = env::var_os(wire::DIRECTORY_VARIABLE);
         let attached = directory.as_deref().map(Path::new).and_then(|directory| {
             let attached = Self::attach_to(directory);
@@ -87,7 +96,11 @@ impl Tracer {
         if !HAS_HANDLERS.swap(true, Relaxed) {
             // This copy of the standard library is the tracer's own, even in a Rust program.
             std::panic::set_hook(Box::new(|_| ()));
-            system::pthread_atfork(None, None, Some(forget_parent));
+            system::pthread_atfork(
+                Some(stacks::before_fork),
+                Some(stacks::after_fork),
+                Some(forget_parent),
+            );
             system::on_exit(note_exit, 0);
         }
         let (channel, file) = Channel::create()?;
@@ -120,7 +133,9 @@ impl Tracer {
             events: Registry::new(&live.events),
             memory: Registry::new(&memory.live),
             pointers: Pointers::default(),
-            bindings: BindingCache::default(),
+            memory_generation: AtomicU64::new(0),
+            command_logs: CommandLogs::default(),
+            twin_detours: Gate::default(),
             patterns: Patterns::default(),
             stacks: Stacks::default(),
             untraced: SpinLock::default(),
@@ -144,7 +159,8 @@ impl Tracer {
 
 /// A forked child must not write to its parent's records. If it calls OpenCL, it attaches afresh.
 extern "C" fn forget_parent() {
-    thread::forget_handles();
+    stacks::after_fork();
+    thread::forget();
     TRACER.store(ptr::null_mut(), Release);
 }
 

@@ -6,6 +6,7 @@ use std::ptr;
 pub const RTLD_LAZY: c_int = 1;
 const RTLD_NOLOAD: c_int = 4;
 const RTLD_NODELETE: c_int = 0x1000;
+const PTHREAD_CANCEL_DISABLE: c_int = 1;
 const CLOCK_MONOTONIC: c_int = 1;
 
 #[repr(C)]
@@ -19,6 +20,7 @@ struct DlInfo {
 unsafe extern "C" {
     pub fn dlopen(file: *const c_char, flags: c_int) -> *mut c_void;
     pub fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+    fn dlerror() -> *const c_char;
     pub fn dlinfo(library: *mut c_void, request: c_int, out: *mut c_void) -> c_int;
     fn dladdr(address: *const c_void, out: *mut DlInfo) -> c_int;
     fn clock_gettime(clock: c_int, out: *mut [c_long; 2]) -> c_int;
@@ -36,6 +38,12 @@ unsafe extern "C" {
     pub safe fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int;
     pub fn connect(socket: c_int, address: *const c_void, size: c_uint) -> c_int;
     pub fn sendmsg(socket: c_int, message: *const c_void, flags: c_int) -> isize;
+    pub safe fn gettid() -> c_int;
+    #[link_name = "pthread_self"]
+    pub safe fn thread_id() -> usize;
+    fn pthread_setcancelstate(state: c_int, before: *mut c_int) -> c_int;
+    fn pthread_key_create(key: *mut c_uint, destructor: extern "C" fn(*mut c_void)) -> c_int;
+    pub safe fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
     pub safe fn on_exit(handler: extern "C" fn(c_int, usize), argument: usize) -> c_int;
     pub safe fn pthread_atfork(
         prepare: Option<extern "C" fn()>,
@@ -50,6 +58,34 @@ pub fn now() -> u64 {
     // SAFETY: `time` has the layout of a `timespec`.
     unsafe { clock_gettime(CLOCK_MONOTONIC, &mut time) };
     time[0] as u64 * 1_000_000_000 + time[1] as u64
+}
+
+/// For code that sleeps or uses files. The standard library cannot be unwound by `pthread_cancel`.
+pub fn without_cancellation<R>(body: impl FnOnce() -> R) -> R {
+    struct Restore(c_int);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            // SAFETY: it is the state that the call below gave.
+            unsafe { pthread_setcancelstate(self.0, &mut 0) };
+        }
+    }
+    let mut before = Restore(0);
+    // SAFETY: the pointer is to a local.
+    unsafe { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut before.0) };
+    body()
+}
+
+pub fn create_thread_key(destructor: extern "C" fn(*mut c_void)) -> Option<c_uint> {
+    let mut key = 0;
+    // SAFETY: the pointer is to a local, and the tracer is never unloaded.
+    (unsafe { pthread_key_create(&mut key, destructor) } == 0).then_some(key)
+}
+
+/// A symbol of the program, or of a library in its global scope.
+pub fn global_symbol(name: &CStr) -> Option<usize> {
+    // SAFETY: a null handle is `RTLD_DEFAULT`. The error is cleared, lest the program read it.
+    let address = unsafe { (dlsym(ptr::null_mut(), name.as_ptr()), dlerror()).0 };
+    (!address.is_null()).then_some(address as usize)
 }
 
 /// The file of the library that holds `address`.

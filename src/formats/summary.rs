@@ -111,6 +111,7 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
     let facts = [
         ("Last call", list(process.last_calls.iter().cloned())),
         ("Device", busy),
+        ("Timed", process.timing_text()),
         ("Sampling", process.sampling_warning()),
         ("Host", host),
         ("Wall time", wall_time::of(snapshot, process).and_then(shares)),

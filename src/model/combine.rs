@@ -230,6 +230,7 @@ fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
         host_time: _,
         failed_calls: _,
         untraced: _,
+        timing_methods: _,
         dropped_records: _,
     } = process;
     let Evidence { live_events, ran_exit_handlers: _, overheads: _, reset: _, suspect_calls: _ } =

@@ -50,4 +50,4 @@ pub use timeline::*;
 pub use timing::*;
 pub use transfer::*;
 
-pub use crate::wire::{BufferKind, TransferKind, TransferPattern};
+pub use crate::wire::{BufferKind, TimingMethod, TransferKind, TransferPattern};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Evidence, MemoryUse, Nanos};
+use super::{DeviceId, Evidence, MemoryUse, Nanos, TimingMethod};
 use crate::units;
 
 /// The `source` of the problem that says why no process of a run was traced.
@@ -150,12 +150,26 @@ pub struct Process {
     pub failed_calls: Vec<FailedCall>,
     /// Features that it used and that cltop does not trace, such as command buffers.
     pub untraced: Vec<String>,
+    /// The ways in which the commands of its queues are timed.
+    pub timing_methods: Vec<TimingMethod>,
     pub dropped_records: u64,
     /// Further data that only the finding rules use.
     pub evidence: Evidence,
 }
 
 impl Process {
+    /// How its commands are timed, as a phrase.
+    pub fn timing_text(&self) -> Option<String> {
+        let phrases = self.timing_methods.iter().map(|method| match method {
+            TimingMethod::Own => "by its queue's own profiling",
+            TimingMethod::Switched => "by switching profiling on for each timed command",
+            TimingMethod::TwinQueue => "on a twin queue that has profiling",
+            TimingMethod::Forced => "by forcing profiling on its queue",
+            TimingMethod::Unavailable => "not at all where a queue cannot be given profiling",
+        });
+        Some(Vec::from_iter(phrases).join("; ")).filter(|text| !text.is_empty())
+    }
+
     /// The program's file name.
     pub fn name(&self) -> &str {
         self.command.first().and_then(|program| program.rsplit('/').next()).unwrap_or("?")

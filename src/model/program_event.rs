@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Buffer, Build, DeviceId, Ending, FailedCall, Frame, HostTime, KernelResources, LiveObjects,
-    MemoryUse, Nanos, Overheads, Role, Span, SuspectCall, Timestamps, TransferKind,
+    MemoryUse, Nanos, Overheads, Role, Span, SuspectCall, Timestamps, TimingMethod, TransferKind,
     TransferPattern, WorkSize,
 };
 
@@ -146,6 +146,7 @@ pub enum ProgramEvent {
         live_objects: LiveObjects,
         host_time: HostTime,
     },
+    TimingChosen(TimingMethod),
     /// `count` more calls failed.
     Failed(FailedCall),
     /// The program uses a feature that is not traced.

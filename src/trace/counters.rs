@@ -4,7 +4,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::translate::Translator;
-use crate::model::{HostTime, LiveObjects, MemoryTotals, MemoryUse, ProgramEvent};
+use crate::model::{FailedCall, HostTime, LiveObjects, MemoryTotals, MemoryUse, ProgramEvent};
+use crate::opencl::error::Error;
 use crate::wire::{ByteCounts, Call, Region, ThreadSlot};
 
 /// No program counts this far, so a larger count is corrupt. Sums of these cannot overflow.
@@ -15,6 +16,7 @@ const MAX_COUNT: u64 = 1 << 48;
 pub struct CounterReader {
     /// Each series' commands, bytes and live events.
     series: Vec<[u64; 3]>,
+    failures: Vec<u64>,
     dropped: u64,
     dropped_memory: u64,
     totals: Option<(LiveObjects, HostTime)>,
@@ -51,6 +53,18 @@ impl CounterReader {
                 && let Some((device, work)) = translator.work(series, bytes)
             {
                 out.push(ProgramEvent::Counted { device, work, count });
+            }
+        }
+        for (at, (call, code, counter)) in region.failures.iter().enumerate() {
+            self.failures.resize(self.failures.len().max(at + 1), 0);
+            let count = advance(&mut self.failures[at], counter, MAX_COUNT, &mut self.is_corrupt);
+            if count > 0 {
+                let error = Error { call: call.name(), code }.name().to_owned();
+                out.push(ProgramEvent::Failed(FailedCall {
+                    call: call.name().into(),
+                    error,
+                    count,
+                }));
             }
         }
         let totals @ (live_objects, host_time) = (live_objects(region), host_time(region));

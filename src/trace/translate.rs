@@ -8,10 +8,9 @@ use super::clock::{DeviceClock, HostTimestamps};
 use super::devices::DeviceMap;
 use super::spans::{QueueLane, SpanBuilder};
 use crate::model::{
-    self, Buffer, Build, DeviceId, FailedCall, KernelResources, MemoryFlags, OTHER_KERNELS,
-    ProgramEvent, Timestamps, Work, WorkSize, text,
+    self, Buffer, Build, DeviceId, KernelResources, MemoryFlags, OTHER_KERNELS, ProgramEvent,
+    Timestamps, Work, WorkSize, text,
 };
-use crate::opencl::error::Error;
 use crate::wire::{self, Record, UntimedRun};
 
 /// What the numbers in a process's records stand for.
@@ -56,7 +55,7 @@ impl Translator {
                 self.devices.insert(number, devices.identify(&seen)?);
                 return Some(());
             }
-            Record::KernelNamed(wire::KernelNamed { kernel, name }) => {
+            Record::KernelNamed(wire::KernelNamed { kernel, name, variant: _ }) => {
                 self.names.insert(below(kernel, wire::MAX_KERNEL_NAMES)?, text::name(&name).into());
                 return Some(());
             }
@@ -89,11 +88,14 @@ impl Translator {
                 name: self.names.get(&kernel)?.clone(),
             },
             // `StackCollector` and `SuspectCallDetector` handle these.
-            Record::ModuleSeen(_) | Record::StackSeen(_) | Record::Suspected(_) => return Some(()),
+            Record::ModuleSeen(_)
+            | Record::StackSeen(_)
+            | Record::Suspected(_)
+            | Record::Failed(_) => return Some(()),
             Record::KernelDescribed(described) => self.description(described)?,
             Record::Built(built) => ProgramEvent::Built(build(built)),
             Record::Timed(timed) => return self.timed(timed, out),
-            Record::Drained(wire::Drained { queue, device, stretch: run, at }) => {
+            Record::Drained(wire::Drained { queue, device, run, at }) => {
                 self.untimed(QueueLane { number: queue, device: self.device(device)? }, run, at)
             }
             Record::SamplingError(wire::SamplingError { ns }) => ProgramEvent::SamplingError(ns),
@@ -103,11 +105,7 @@ impl Translator {
                 let timestamps = Timestamps { queued: start, submit: start, start, end };
                 ProgramEvent::Timed { device, work, timestamps, weight: 1 }
             }
-            Record::Failed(wire::Failed { call, status, .. }) => ProgramEvent::Failed(FailedCall {
-                call: call.name().to_owned(),
-                error: Error { call: call.name(), code: status }.name().to_owned(),
-                count: 1,
-            }),
+            Record::TimingChosen(chosen) => ProgramEvent::TimingChosen(chosen.method),
         };
         out.push(event);
         Some(())
@@ -169,8 +167,10 @@ impl Translator {
         let wire::Timed {
             series,
             queue,
+            sequence: _,
             weight,
             bytes,
+            stack: _,
             timestamps,
             enqueued,
             seen,
@@ -198,10 +198,7 @@ impl Translator {
                 out.push(self.untimed(queue, run, seen));
             }
         }
-        // A command of weight 0 was timed only to warm the driver up for the next.
-        if weight > 0 {
-            out.push(ProgramEvent::Timed { device, work, timestamps, weight: weight.into() });
-        }
+        out.push(ProgramEvent::Timed { device, work, timestamps, weight: weight.max(1).into() });
         Some(())
     }
 

@@ -59,3 +59,19 @@ kinds! {
     /// A mistake in a call's arguments, recorded before the call in case the driver crashes on it.
     Misuse { ZeroSize, UnbuiltProgram }
 }
+
+kinds! {
+    /// How the commands of a queue get their timestamps.
+    TimingMethod {
+        /// The queue has them anyway.
+        Own,
+        /// Profiling is switched on for each timed command.
+        Switched,
+        /// Each timed command runs on a second queue, which has profiling.
+        TwinQueue,
+        /// The queue is created with profiling, which is hidden from the program.
+        Forced,
+        /// Its commands are only counted.
+        Unavailable,
+    }
+}

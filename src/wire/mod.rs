@@ -7,7 +7,10 @@
 
 #![allow(dead_code, reason = "the tracer uses the writing half and cltop the reading half")]
 
+mod argument_log;
 pub mod call;
+mod command_log;
+mod failures;
 mod field;
 mod kinds;
 mod record;
@@ -18,8 +21,11 @@ mod ring_tests;
 
 use std::sync::atomic::AtomicU64;
 
+pub use argument_log::*;
 pub use call::Call;
-pub use kinds::{BufferKind, Misuse, TransferKind, TransferPattern};
+pub use command_log::*;
+pub use failures::*;
+pub use kinds::{BufferKind, Misuse, TimingMethod, TransferKind, TransferPattern};
 pub use record::*;
 pub use region::*;
 pub use ring::*;

@@ -4,7 +4,7 @@
 
 use super::Call;
 use super::field::{Field, numeric_field};
-use super::kinds::{BufferKind, Misuse, TransferKind, TransferPattern, kinds};
+use super::kinds::{BufferKind, Misuse, TimingMethod, TransferKind, TransferPattern, kinds};
 
 /// Defines a struct whose fields travel in order.
 macro_rules! fields {
@@ -115,6 +115,12 @@ records! {
     KernelNamed(Definition) {
         kernel: u32,
         name: Vec<u8>,
+        /// Counts, from 0, the kernels of this name that differ in source or options.
+        variant: u32,
+    }
+    /// Comes once for each way in which queues are timed.
+    TimingChosen(Definition) {
+        method: TimingMethod,
     }
     /// Gives a counter its meaning.
     KernelSeries(Definition) {
@@ -209,8 +215,11 @@ records! {
     Timed(Detail) {
         series: u32,
         queue: u32,
+        /// Its place in the queue's command log.
+        sequence: u64,
         weight: u32,
         bytes: u64,
+        stack: u32,
         /// QUEUED, SUBMIT, START and END, on the device's clock.
         timestamps: [u64; 4],
         /// The start and end of the call that enqueued it.
@@ -223,7 +232,7 @@ records! {
     Drained(Detail) {
         queue: u32,
         device: u32,
-        stretch: UntimedRun,
+        run: UntimedRun,
         at: u64,
     }
     /// The estimates from sampled commands may be off by this much more.
@@ -263,16 +272,18 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..300 {
             let mut number = || random.u64(..) >> random.u32(..64);
-            let stretch = UntimedRun { commands: number(), since: u64::MAX, estimated_ns: 0 };
+            let run = UntimedRun { commands: number(), since: u64::MAX, estimated_ns: 0 };
             let timed = Timed {
                 series: number() as u32,
                 queue: number() as u32,
                 weight: number() as u32,
                 bytes: number(),
+                sequence: number(),
+                stack: number() as u32,
                 timestamps: [(); 4].map(|()| number()),
                 enqueued: [number(), number()],
                 seen: number(),
-                untimed_before: (number() % 2 == 0).then_some(stretch),
+                untimed_before: (number() % 2 == 0).then_some(run),
             };
             let bytes = encoded(&timed);
             assert_eq!(Record::decode(&bytes), Some(Record::Timed(timed)));
@@ -285,7 +296,7 @@ mod tests {
     fn negative_statuses_and_raw_text_survive() {
         let failed = Failed { call: Call::clFinish, status: -1001, stack: 1 };
         assert_eq!(Record::decode(&encoded(&failed)), Some(Record::Failed(failed)));
-        let named = KernelNamed { kernel: 1, name: b"\xff\0".to_vec() };
+        let named = KernelNamed { kernel: 1, name: b"\xff\0".to_vec(), variant: 2 };
         assert_eq!(Record::decode(&encoded(&named)), Some(Record::KernelNamed(named)));
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 
-use super::Ring;
+use super::{ArgumentLog, COMMAND_LOGS, CommandLog, FailureCounts, Ring};
 
 pub const MAGIC: u64 = u64::from_le_bytes(*b"cltop\0\0\x01");
 /// A series is the commands that are counted and sampled together: one kernel with one work size,
@@ -14,7 +14,7 @@ pub const MAX_STACKS: usize = 4_096;
 pub const MAX_FRAMES: usize = 32;
 /// The kernels that are remembered for one memory object or stack.
 pub const MAX_BOUND_KERNELS: usize = 32;
-/// Further threads share slots, which blurs only the calls in flight.
+/// Live threads past this many share the last slot, which shows no call in flight.
 pub const THREAD_SLOTS: usize = 256;
 /// 8 MiB, which is most of what the tracer adds to a program.
 pub const RING_WORDS: usize = 1 << 20;
@@ -33,6 +33,9 @@ pub struct Region {
     pub memory: MemoryCounts,
     pub threads: [ThreadSlot; THREAD_SLOTS],
     pub series: [SeriesCounts; MAX_SERIES],
+    pub failures: FailureCounts,
+    pub command_logs: [CommandLog; COMMAND_LOGS],
+    pub argument_log: ArgumentLog,
     pub ring: Ring<RING_WORDS>,
 }
 
@@ -62,6 +65,8 @@ pub struct ByteCounts {
 
 #[repr(C, align(64))]
 pub struct ThreadSlot {
+    /// The id of the thread that has it, or 0. The totals below pass on to its next owner.
+    pub owner: AtomicU64,
     /// One more than the number of the call in flight, or 0.
     pub call: AtomicU64,
     pub waiting_ns: AtomicU64,

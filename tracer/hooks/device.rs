@@ -1,16 +1,18 @@
 //! Devices and contexts.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::dispatch::Dispatch;
 use crate::invocation::Invocation;
 use crate::lock::{SpinLock, lock};
 use crate::pending;
+use crate::quirks::Quirks;
 use crate::state::Tracer;
-use crate::wire::{Call, DeviceSeen, MAX_DEVICES};
+use crate::wire::{Call, DeviceSeen, MAX_DEVICES, TimingChosen, TimingMethod};
 
 const PLATFORM_NAME: usize = 0x0902;
 const TYPE: usize = 0x1000;
 const GLOBAL_MEM_SIZE: usize = 0x101f;
-const TIMER_RESOLUTION: usize = 0x1025;
 const NAME: usize = 0x102b;
 const EXTENSIONS: usize = 0x1030;
 const PLATFORM: usize = 0x1031;
@@ -22,13 +24,19 @@ const ALL_TYPES: usize = 0xffff_ffff;
 const MAX_NAME_BYTES: usize = 1024;
 const MAX_PARTITION_DEPTH: usize = 8;
 
-/// The root devices that the program has used. A device's number is its place here.
 #[derive(Default)]
-pub struct Devices(SpinLock<Vec<usize>>);
+pub struct Devices {
+    /// The root devices that the program has used. A device's number is its place here.
+    roots: SpinLock<Vec<usize>>,
+    /// Of root devices only, whose handles are never reused.
+    quirks: SpinLock<Vec<(usize, Quirks)>>,
+    /// Those that cltop has been told of.
+    timing_methods: SpinLock<Vec<TimingMethod>>,
+}
 
 pub fn number(tracer: &Tracer, dispatch: Dispatch, device: usize) -> u32 {
     let position = |known: &[usize], device| known.iter().position(|&other| other == device);
-    if let Some(number) = position(&lock(&tracer.devices.0), device) {
+    if let Some(number) = position(&lock(&tracer.devices.roots), device) {
         return number as u32;
     }
     let parent = |&child: &usize| {
@@ -38,7 +46,7 @@ pub fn number(tracer: &Tracer, dispatch: Dispatch, device: usize) -> u32 {
     let root = lineage.last().unwrap_or(device);
     let description = describe(dispatch, root);
 
-    let mut known = lock(&tracer.devices.0);
+    let mut known = lock(&tracer.devices.roots);
     position(&known, root).unwrap_or_else(|| {
         if known.len() < MAX_DEVICES {
             tracer.channel.send(DeviceSeen { device: known.len() as u32, ..description });
@@ -52,8 +60,7 @@ pub fn number(tracer: &Tracer, dispatch: Dispatch, device: usize) -> u32 {
 
 fn describe(dispatch: Dispatch, device: usize) -> DeviceSeen {
     let info = Call::clGetDeviceInfo;
-    let extensions = dispatch.text(info, &[device, EXTENSIONS], usize::MAX);
-    let has = |name: &str| extensions.split(|&byte| byte == b' ').any(|it| it == name.as_bytes());
+    let has = |name| has_extension(dispatch, device, name);
     let uuid = has("cl_khr_device_uuid").then(|| dispatch.value::<[u8; 16]>(info, &[device, UUID]));
     let pci = has("cl_khr_pci_bus_info").then(|| dispatch.value(info, &[device, PCI_BUS_INFO]));
 
@@ -73,26 +80,38 @@ fn describe(dispatch: Dispatch, device: usize) -> DeviceSeen {
     }
 }
 
-fn platform_name(dispatch: Dispatch, device: usize) -> Vec<u8> {
+pub fn has_extension(dispatch: Dispatch, device: usize, name: &str) -> bool {
+    let extensions = dispatch.text(Call::clGetDeviceInfo, &[device, EXTENSIONS], usize::MAX);
+    extensions.split(|&byte| byte == b' ').any(|extension| extension == name.as_bytes())
+}
+
+pub fn platform_name(dispatch: Dispatch, device: usize) -> Vec<u8> {
     let platform = dispatch.value(Call::clGetDeviceInfo, &[device, PLATFORM]);
     let name = |it| dispatch.text(Call::clGetPlatformInfo, &[it, PLATFORM_NAME], MAX_NAME_BYTES);
     platform.map(name).unwrap_or_default()
 }
 
-/// Against the specification, Oclgrind does, and so did rusticl before it had a timer.
-pub fn gives_timestamps_without_profiling(dispatch: Dispatch, device: usize) -> bool {
-    match platform_name(dispatch, device).as_slice() {
-        b"Oclgrind" => true,
-        b"rusticl" => {
-            dispatch.value(Call::clGetDeviceInfo, &[device, TIMER_RESOLUTION]) == Some(0u64)
+pub fn quirks(tracer: &Tracer, dispatch: Dispatch, device: usize) -> Quirks {
+    let Devices { roots, quirks, .. } = &tracer.devices;
+    let known = lock(quirks).iter().find(|(other, _)| *other == device).map(|&(_, known)| known);
+    known.unwrap_or_else(|| {
+        let found = Quirks::of(dispatch, device);
+        if lock(roots).contains(&device) {
+            lock(quirks).push((device, found));
         }
-        _ => false,
-    }
+        found
+    })
 }
 
-/// Against the specification, NVIDIA's driver takes a queue's empty property list for none.
-pub fn forgets_an_empty_list(dispatch: Dispatch, device: usize) -> bool {
-    platform_name(dispatch, device) == b"NVIDIA CUDA"
+pub fn note_timing_method(tracer: &Tracer, method: TimingMethod) {
+    if method == TimingMethod::Unavailable {
+        tracer.note_untraced("the times of a queue without profiling");
+    }
+    let mut noted = lock(&tracer.devices.timing_methods);
+    if !noted.contains(&method) {
+        noted.push(method);
+        tracer.channel.send(TimingChosen { method });
+    }
 }
 
 /// The device that a context's memory is booked to, which is its first.
@@ -114,9 +133,11 @@ pub fn create_context(tracer: &Tracer, it: &mut Invocation) {
     }
 }
 
-pub fn release_context(tracer: &Tracer, it: &Invocation) {
+pub fn release_context(tracer: &'static Tracer, it: &Invocation) {
     let [context] = it.arguments();
     if tracer.contexts.release(context).is_some() {
-        pending::abandon(tracer, context);
+        pending::release_events(tracer, |queue| {
+            queue.context == context && queue.is_released.load(Relaxed)
+        });
     }
 }

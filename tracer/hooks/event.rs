@@ -5,87 +5,149 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::command;
 use super::queue::Queue;
+use crate::dispatch::SUCCESS;
 use crate::invocation::{Invocation, array, narrow};
-use crate::pending::{self, COMPLETE, EXECUTION_STATUS};
+use crate::pending::{COMPLETE, EXECUTION_STATUS};
+use crate::profiling::Enqueued;
 use crate::series::Series;
 use crate::state::Tracer;
 use crate::system;
+use crate::thread::Thread;
 
+const COMMAND_QUEUE: usize = 0x11d0;
 const PROFILING_INFO_NOT_AVAILABLE: i32 = -7;
 
-/// The default is a user event.
 #[derive(Default)]
-pub struct Event {
-    is_of_command: bool,
-    queue: Option<Arc<Queue>>,
-    series: Option<&'static Series>,
+pub enum Event {
+    #[default]
+    User,
+    Command(CommandEvent),
+    /// Of a command whose queue is not known.
+    Other,
 }
 
-impl Drop for Event {
+pub struct CommandEvent {
+    queue: Arc<Queue>,
+    /// How many of the queue's logged commands lead up to it, itself included.
+    commands: u64,
+    series: Option<&'static Series>,
+    /// Untraced, the program would be told that there are none.
+    withholds_timestamps: bool,
+    is_on_twin: bool,
+}
+
+impl CommandEvent {
+    /// `logged` is the command's sequence number and series.
+    pub fn new(
+        queue: &Arc<Queue>,
+        logged: Option<(u64, &'static Series)>,
+        enqueued: &Enqueued,
+    ) -> Self {
+        let (sequence, series) = logged.unzip();
+        series.inspect(|series| _ = series.counts.live_events.fetch_add(1, Relaxed));
+        Self {
+            queue: queue.clone(),
+            commands: sequence.map_or_else(|| queue.backlog.enqueued(), |sequence| sequence + 1),
+            series,
+            withholds_timestamps: enqueued.has_hidden_timestamps
+                && !queue.quirks.always_gives_timestamps,
+            is_on_twin: enqueued.is_on_twin,
+        }
+    }
+}
+
+impl Drop for CommandEvent {
     fn drop(&mut self) {
         self.series.inspect(|series| _ = series.counts.live_events.fetch_sub(1, Relaxed));
     }
 }
 
 /// Notes the event that a successful call has given the program, if it asked for one.
-pub fn register(
-    tracer: &Tracer,
-    event_out: usize,
-    queue: Option<&Arc<Queue>>,
-    series: Option<&'static Series>,
-) -> Option<usize> {
+#[inline]
+pub fn register(tracer: &Tracer, it: &Invocation, describe: impl FnOnce() -> CommandEvent) {
+    if let Some(event) = given_by(it) {
+        tracer.events.insert(event, Event::Command(describe()));
+    }
+}
+
+/// The event that a successful call has given the program.
+#[inline]
+pub fn given_by(it: &Invocation) -> Option<usize> {
+    let [event_out] = it.arguments_from(it.last_position());
     // SAFETY: the driver has just written the event there.
-    let event = unsafe { (event_out as *const usize).as_ref() }.copied()?;
-    series.inspect(|series| _ = series.counts.live_events.fetch_add(1, Relaxed));
-    tracer.events.insert(event, Event { is_of_command: true, queue: queue.cloned(), series });
-    Some(event)
+    unsafe { (event_out as *const usize).as_ref() }.copied()
 }
 
-fn queue_of(tracer: &Tracer, event: usize) -> Option<Arc<Queue>> {
-    tracer.events.with(event, |event| event.queue.clone()).flatten()
+/// `read` runs under a lock, so it must not call the driver.
+fn with_command<R>(
+    tracer: &Tracer,
+    event: usize,
+    read: impl FnOnce(&CommandEvent) -> Option<R>,
+) -> Option<R> {
+    tracer.events.with(event, |event| match event {
+        Event::Command(command) => read(command),
+        _ => None,
+    })?
 }
 
-pub fn wait(tracer: &Tracer, it: &mut Invocation) {
+pub fn wait(thread: &Thread, it: &mut Invocation) {
     let [count, list] = it.arguments();
     // SAFETY: the list holds `count` events.
     let events: &[usize] = unsafe { array(list, narrow(count)) };
+    let is_user_event = |&event| thread.tracer.events.with(event, |it| matches!(it, Event::User));
     // Whoever waits for user events alone waits for the host, not for a device.
-    if !events.iter().all(|&event| tracer.events.with(event, |it| it.is_of_command) == Some(false))
-    {
-        note_finished(tracer, events, command::wait(tracer, it));
+    if !events.iter().all(|event| is_user_event(event) == Some(true)) {
+        let during = command::wait(thread, it);
+        note_finished(thread, events, it.status() == SUCCESS, during);
     }
 }
 
-/// A program that polls has its timings collected when it learns that a command is complete.
-pub fn get_info(tracer: &Tracer, it: &mut Invocation) {
+pub fn get_info(thread: &Thread, it: &mut Invocation) {
     let [event, name, _size, value] = it.arguments();
-    // SAFETY: a successful query has written a status there.
-    let status = || unsafe { (value as *const i32).read_unaligned() };
-    if narrow(name) == EXECUTION_STATUS && it.forward() && value != 0 && status() == COMPLETE {
-        note_finished(tracer, &[event], [system::now(); 2]);
+    if !it.forward() || value == 0 {
+        return;
+    }
+    match narrow(name) {
+        // A program that polls has its timings collected when it learns that a command is complete.
+        // SAFETY: the driver has just written a status there.
+        EXECUTION_STATUS if unsafe { (value as *const i32).read_unaligned() } == COMPLETE => {
+            note_finished(thread, &[event], true, [system::now(); 2]);
+        }
+        COMMAND_QUEUE => {
+            let own_queue = |it: &CommandEvent| it.is_on_twin.then_some(it.queue.handle);
+            if let Some(queue) = with_command(thread.tracer, event, own_queue) {
+                // SAFETY: the driver has just written the twin's handle there.
+                unsafe { (value as *mut usize).write_unaligned(queue) };
+            }
+        }
+        _ => {}
     }
 }
 
-fn note_finished(tracer: &Tracer, events: &[usize], wait @ [_, now]: [u64; 2]) {
-    let mut collected = None;
-    for &event in events {
-        // Lists are mostly of one queue's events.
-        let other = |event: &mut Event| {
-            event.queue.as_ref().filter(|queue| Some(queue.id) != collected).cloned()
-        };
-        if let Some(queue) = tracer.events.with(event, other).flatten() {
-            collected = Some(queue.id);
-            pending::after_wait(tracer, &queue, now, None);
-            if queue.is_in_order {
-                pending::drained_if_last(tracer, &queue, events, wait);
-            }
+fn note_finished(thread: &Thread, events: &[usize], succeeded: bool, wait: [u64; 2]) {
+    // Lists are mostly of one queue's events, the latest last.
+    let mut noted = (0, 0);
+    for &event in events.iter().rev() {
+        let is_news = |it: &CommandEvent| it.queue.id != noted.0 || it.commands > noted.1;
+        let progress = |it: &CommandEvent| is_news(it).then(|| (it.queue.clone(), it.commands));
+        if let Some((queue, commands)) = with_command(thread.tracer, event, progress) {
+            noted = (queue.id, commands);
+            command::note_finished(thread, &queue, succeeded.then_some(commands), wait);
         }
     }
 }
 
 pub fn get_profiling_info(tracer: &Tracer, it: &mut Invocation) {
     let [event] = it.arguments();
-    if queue_of(tracer, event).is_some_and(|queue| queue.withholds_timestamps()) {
+    if with_command(tracer, event, |it| it.withholds_timestamps.then_some(())).is_some() {
         it.answer(PROFILING_INFO_NOT_AVAILABLE as usize);
+    }
+}
+
+/// Drivers differ in how a failure spreads between queues, so the twin is not used after one.
+pub fn set_user_status(tracer: &Tracer, it: &Invocation) {
+    let [_event, status] = it.arguments();
+    if (status as i32) < COMPLETE {
+        tracer.twin_detours.close();
     }
 }

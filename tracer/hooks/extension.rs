@@ -3,7 +3,7 @@
 
 use std::sync::OnceLock;
 
-use super::event;
+use super::event::{self, Event};
 use crate::dispatch::{Dispatch, ROUTES};
 use crate::entry;
 use crate::invocation::{Invocation, string};
@@ -47,9 +47,8 @@ pub fn look_up(tracer: &Tracer, it: &mut Invocation) {
 }
 
 pub fn enqueue_command_buffer(tracer: &Tracer, it: &mut Invocation) {
-    let [event_out] = it.arguments_from(it.last_position());
     if it.forward() {
         tracer.note_untraced("command buffers (cl_khr_command_buffer)");
-        event::register(tracer, event_out, None, None);
+        event::given_by(it).map(|event| tracer.events.insert(event, Event::Other));
     }
 }

@@ -1,53 +1,134 @@
 //! Kernels and their launches.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use super::argument::{self, Arguments};
 use super::command::{self, Command};
-use super::queue::Queue;
-use super::{argument, patterns, program};
+use super::queue::{self, Queue};
+use super::{patterns, program};
+use crate::allocator;
 use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow};
 use crate::series::{Key, Series};
 use crate::state::Tracer;
-use crate::thread::{self, HandleCache};
+use crate::thread::Thread;
 use crate::wire::{Call, KernelDescribed, Misuse};
 
 const FUNCTION_NAME: usize = 0x1190;
+const NUM_ARGS: usize = 0x1191;
 const PROGRAM: usize = 0x1194;
 const WORK_GROUP_SIZE: usize = 0x11b0;
 const LOCAL_MEM_SIZE: usize = 0x11b2;
 const PRIVATE_MEM_SIZE: usize = 0x11b4;
-/// With the limit on their number, this bounds the memory that names take.
-const MAX_NAME_BYTES: usize = 256;
 const NATIVE_KERNEL: &str = "(native kernel)";
+const NO_DEVICE: u32 = u32::MAX;
 
-#[derive(Clone, Copy)]
 pub struct Kernel {
+    /// The number of its name and code. There is none past the limit.
     pub name: Option<u32>,
     build: Option<u64>,
     /// The device of its latest successful launch.
-    launched_on: Option<u32>,
+    launched_on: AtomicU32,
+    /// Tells the threads' caches that its handle may come to mean another kernel.
+    is_released: AtomicBool,
+    pub arguments: Arguments,
 }
 
-fn register(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Kernel> {
+/// A kernel in a thread's cache.
+pub struct CachedKernel {
+    handle: usize,
+    pub kernel: Arc<Kernel>,
+    /// The device and work size of the thread's latest launch of it, and their series.
+    latest_launch: Option<(u32, [u64; 6], &'static Series)>,
+}
+
+impl CachedKernel {
+    #[inline(always)]
+    fn is_for(&self, handle: usize) -> bool {
+        self.handle == handle && !self.kernel.is_released.load(Relaxed)
+    }
+
+    #[inline]
+    fn series(&mut self, tracer: &Tracer, device: u32, work_size: [u64; 6]) -> &'static Series {
+        let known = self.latest_launch.filter(|latest| (latest.0, latest.1) == (device, work_size));
+        known.map(|(.., series)| series).unwrap_or_else(|| {
+            let key = Key::Kernel { device, name: self.kernel.name, work_size: Some(work_size) };
+            let series = tracer.series_table.series(&tracer.channel, key);
+            self.latest_launch = Some((device, work_size, series));
+            series
+        })
+    }
+}
+
+/// Runs `body` with the kernel behind a handle. One that was made out of sight is added now.
+#[inline]
+pub fn with<R>(
+    thread: &Thread,
+    dispatch: Dispatch,
+    handle: usize,
+    body: impl FnOnce(&mut CachedKernel) -> R,
+) -> Option<R> {
+    let load = || load(thread.tracer, dispatch, handle);
+    thread.kernels.with(handle, |cached| cached.is_for(handle), load, |cached| body(cached))
+}
+
+/// Whether the kernel is in the thread's cache, and passes `test`.
+#[inline(always)]
+pub fn peek(thread: &Thread, handle: usize, test: impl FnOnce(&Kernel) -> bool) -> bool {
+    let entry = thread.kernels.entry(handle);
+    let cached = entry.take();
+    let passes = cached.as_ref().is_some_and(|it| it.is_for(handle) && test(&it.kernel));
+    // It is still empty, and this spares the check.
+    std::mem::forget(entry.replace(cached));
+    passes
+}
+
+#[inline(never)]
+fn load(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Box<CachedKernel>> {
+    let known = tracer.kernels.with(handle, |kernel| kernel.clone());
+    let kernel = known.or_else(|| register(tracer, dispatch, handle))?;
+    Some(Box::new(CachedKernel { handle, kernel, latest_launch: None }))
+}
+
+fn register(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Arc<Kernel>> {
+    allocator::require_room();
     let program = dispatch.value(Call::clGetKernelInfo, &[handle, PROGRAM])?;
-    let name = dispatch.text(Call::clGetKernelInfo, &[handle, FUNCTION_NAME], MAX_NAME_BYTES);
-    let kernel = Kernel {
-        name: tracer.series_table.name(&tracer.channel, name),
+    let name = dispatch.text(Call::clGetKernelInfo, &[handle, FUNCTION_NAME], usize::MAX);
+    let count = dispatch.value::<u32>(Call::clGetKernelInfo, &[handle, NUM_ARGS]).unwrap_or(0);
+    let code = program::code_hash(tracer, dispatch, program);
+    let kernel = Arc::new(Kernel {
+        name: tracer.series_table.name(&tracer.channel, name, code),
         build: tracer.programs.with(program, |program| program.latest_build).flatten(),
-        launched_on: None,
-    };
-    tracer.kernels.insert(handle, kernel);
-    tracer.bindings.forget();
-    thread::forget_handles();
+        launched_on: AtomicU32::new(NO_DEVICE),
+        is_released: AtomicBool::new(false),
+        arguments: Arguments::new(count as usize),
+    });
+    let stale = tracer.kernels.insert(handle, kernel.clone());
+    stale.inspect(|stale| stale.is_released.store(true, Relaxed));
     Some(kernel)
 }
 
 pub fn create(tracer: &Tracer, it: &mut Invocation) {
-    if it.call == Call::clCreateKernel {
-        program::expect_built(tracer, it);
-    }
+    program::expect_built(tracer, it);
     if let Some(handle) = it.created() {
         register(tracer, it.dispatch, handle);
     }
+}
+
+pub fn clone(tracer: &Tracer, it: &mut Invocation) {
+    let [original] = it.arguments();
+    if let Some(clone) = it.created().and_then(|handle| register(tracer, it.dispatch, handle))
+        && let Some(original) = tracer.kernels.with(original, |kernel| kernel.clone())
+    {
+        clone.arguments.copy_from(&original.arguments);
+    }
+}
+
+pub fn release(tracer: &Tracer, it: &Invocation) {
+    let [handle] = it.arguments();
+    tracer.kernels.release(handle).inspect(|kernel| kernel.is_released.store(true, Relaxed));
 }
 
 pub fn create_all(tracer: &Tracer, it: &mut Invocation) {
@@ -65,61 +146,43 @@ pub fn create_all(tracer: &Tracer, it: &mut Invocation) {
     }
 }
 
-/// A kernel with a work size, on some queue.
-#[derive(Clone, Copy)]
-pub struct Launch {
-    handle: usize,
-    work_size: [u64; 6],
-    kernel: Kernel,
-    series: &'static Series,
-}
-
-pub fn launch(tracer: &Tracer, it: &mut Invocation) {
-    thread::with_queue(tracer, it, |it, HandleCache { queue, launches, .. }| {
-        let ([_queue, handle], (work_size, items)) = (it.arguments(), work_size(it));
-        let is_same = |old: &Launch| old.handle == handle && old.work_size == work_size;
-        let known = launches.iter().position(|old| old.as_ref().is_some_and(is_same));
-        if known.is_none() {
-            launches.rotate_right(1);
-            launches[0] = look_up(tracer, queue, handle, work_size);
-        }
-        let Some(Launch { kernel, series, .. }) = &mut launches[known.unwrap_or(0)] else { return };
-        if items == Some(0) {
-            patterns::suspect(tracer, it, Misuse::ZeroSize);
-        }
-        if !command::enqueue(tracer, it, queue, Command { series, bytes: 0, is_blocking: false }) {
-            return;
-        }
-        patterns::launched(tracer, queue, kernel.name, items == Some(1));
-        if kernel.launched_on.replace(queue.device) != Some(queue.device) {
-            tracer.kernels.with(handle, |kernel| kernel.launched_on = Some(queue.device));
-            describe(tracer, queue, handle, *kernel);
-        }
+pub fn launch(thread: &Thread, it: &mut Invocation) {
+    let (tracer, [_queue, handle]) = (thread.tracer, it.arguments());
+    queue::with(thread, it, |it, queue| {
+        with(thread, it.dispatch, handle, |cached| {
+            let (work_size, items) = work_size(it);
+            let series = cached.series(tracer, queue.device, work_size);
+            let kernel = &cached.kernel;
+            if items == Some(0) {
+                patterns::suspect(tracer, it, Misuse::ZeroSize);
+            }
+            let detail = kernel.arguments.publish(tracer);
+            let command = Command { series, bytes: 0, detail, blocking_flag: None };
+            if !command::enqueue(thread, it, queue, command) {
+                return;
+            }
+            patterns::launched(thread, queue, kernel.name, items == Some(1));
+            if kernel.launched_on.load(Relaxed) != queue.device {
+                kernel.launched_on.store(queue.device, Relaxed);
+                describe(tracer, queue, handle, kernel);
+            }
+        })
     });
 }
 
-#[inline(never)]
-fn look_up(tracer: &Tracer, queue: &Queue, handle: usize, work_size: [u64; 6]) -> Option<Launch> {
-    let known = tracer.kernels.with(handle, |kernel| *kernel);
-    let kernel = known.or_else(|| register(tracer, queue.dispatch, handle))?;
-    let key = Key::Kernel { device: queue.device, name: kernel.name, work_size: Some(work_size) };
-    Some(Launch {
-        handle,
-        work_size,
-        kernel,
-        series: tracer.series_table.series(&tracer.channel, key),
-    })
-}
-
-pub fn launch_native(tracer: &Tracer, it: &mut Invocation) {
-    let Some(queue) = command::queue_of(tracer, it) else { return };
-    let name = tracer.series_table.name(&tracer.channel, NATIVE_KERNEL.into());
-    let key = Key::Kernel { device: queue.device, name, work_size: None };
-    let series = tracer.series_table.series(&tracer.channel, key);
-    if command::enqueue(tracer, it, &queue, Command { series, bytes: 0, is_blocking: false }) {
-        patterns::launched(tracer, &queue, name, false);
-        argument::bind_native(tracer, it, name);
-    }
+pub fn launch_native(thread: &Thread, it: &mut Invocation) {
+    let tracer = thread.tracer;
+    queue::with(thread, it, |it, queue| {
+        let name = tracer.series_table.name(&tracer.channel, NATIVE_KERNEL.into(), 0);
+        let key = Key::Kernel { device: queue.device, name, work_size: None };
+        let series = tracer.series_table.series(&tracer.channel, key);
+        let detail = Arguments::new(0).publish(tracer);
+        let command = Command { series, bytes: 0, detail, blocking_flag: None };
+        if command::enqueue(thread, it, queue, command) {
+            patterns::launched(thread, queue, name, false);
+            argument::bind_native(tracer, it, name);
+        }
+    });
 }
 
 /// The global and local sizes, and the number of work-items if the dimensions are valid.
@@ -139,7 +202,8 @@ fn work_size(it: &Invocation) -> ([u64; 6], Option<u64>) {
 }
 
 /// Local memory depends on the arguments, so this waits for a launch.
-fn describe(tracer: &Tracer, queue: &Queue, handle: usize, kernel: Kernel) {
+#[cold]
+fn describe(tracer: &Tracer, queue: &Queue, handle: usize, kernel: &Kernel) {
     let is_new =
         |&name: &u32| tracer.series_table.needs_description(name, kernel.build, queue.device);
     let Some(name) = kernel.name.filter(is_new) else { return };

@@ -11,11 +11,12 @@ use crate::invocation::{Invocation, array, narrow};
 use crate::lock::{SpinLock, lock};
 use crate::series::Key;
 use crate::state::Tracer;
-use crate::system;
+use crate::thread::Thread;
 use crate::wire::{
     Allocated, BufferKind, ByteCounts, Call, CopiedAtCreation, Misuse, Moved, Released,
     TransferKind, TransferPattern,
 };
+use crate::{allocator, pending, system};
 
 const FLAGS: usize = 0x1101;
 pub const SIZE: usize = 0x1102;
@@ -68,6 +69,8 @@ pub struct Memory {
     /// The names of the kernels that it has been an argument of.
     pub kernels: Vec<Option<u32>>,
     pub small_transfers: SmallTransfers,
+    /// The program can tell when the driver frees it.
+    has_destructor: bool,
     storage: Arc<Storage>,
     channel: &'static Channel,
 }
@@ -95,9 +98,18 @@ pub struct Pointers(SpinLock<BTreeMap<usize, Memory>>);
 
 impl Pointers {
     pub fn with<R>(&self, pointer: usize, read: impl FnOnce(&mut Memory) -> R) -> Option<R> {
+        self.with_offset(pointer, |memory, _| read(memory))
+    }
+
+    /// `read` is also told how far into the allocation the pointer is.
+    pub fn with_offset<R>(
+        &self,
+        pointer: usize,
+        read: impl FnOnce(&mut Memory, usize) -> R,
+    ) -> Option<R> {
         let mut allocations = lock(&self.0);
         let (start, memory) = allocations.range_mut(..=pointer).next_back()?;
-        (((pointer - start) as u64) < memory.storage.bytes).then(|| read(memory))
+        (((pointer - start) as u64) < memory.storage.bytes).then(|| read(memory, pointer - start))
     }
 
     fn free(&self, tracer: &Tracer, pointer: usize) {
@@ -119,19 +131,21 @@ struct NewObject {
 
 fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
     let NewObject { kind, device, bytes, flags, parent, extent } = request;
+    allocator::require_room();
     let channel = &tracer.channel;
     let id = channel.region.memory.created.fetch_add(1, Relaxed).wrapping_add(1);
     let (parent, storage) = parent.unzip();
     let storage = storage.unwrap_or_else(|| Arc::new(Storage::new(channel, device, bytes)));
     let stack = tracer.stack();
     channel.send(Allocated { id, kind, device, bytes, flags, parent, extent, stack, at });
-    tracer.bindings.forget();
+    tracer.memory_generation.fetch_add(1, Relaxed);
     Memory {
         id,
         kind,
         mappings: Vec::new(),
         kernels: Vec::new(),
         small_transfers: SmallTransfers::default(),
+        has_destructor: false,
         storage,
         channel,
     }
@@ -200,6 +214,20 @@ pub fn create_queried(tracer: &'static Tracer, it: &mut Invocation, kind: Buffer
     register(tracer, handle, request, start);
 }
 
+pub fn set_destructor(tracer: &Tracer, it: &Invocation) {
+    let [handle] = it.arguments();
+    tracer.memory.with(handle, |memory| memory.has_destructor = true);
+}
+
+pub fn release(tracer: &'static Tracer, it: &Invocation) {
+    let [handle] = it.arguments();
+    let Some(memory) = tracer.memory.release(handle) else { return };
+    tracer.memory_generation.fetch_add(1, Relaxed);
+    if memory.has_destructor {
+        pending::release_events(tracer, |_| true);
+    }
+}
+
 pub fn allocate(tracer: &'static Tracer, it: &mut Invocation) {
     let [context, second, third, fourth] = it.arguments();
     let (kind, bytes, flags, device) = match it.call {
@@ -230,14 +258,14 @@ pub fn free(tracer: &Tracer, it: &Invocation) {
 }
 
 /// Where the program gives a function to free them, that function's own call is what counts.
-pub fn enqueue_free(tracer: &Tracer, it: &mut Invocation) {
-    let [_queue, count, list, own_function] = it.arguments();
+pub fn enqueue_free(thread: &Thread, it: &mut Invocation) {
+    let (tracer, [_queue, count, list, own_function]) = (thread.tracer, it.arguments());
     // SAFETY: the list holds `count` pointers.
     let pointers: &[usize] = unsafe { array(list, narrow(count)) };
     // By the time the call returns, another thread may have been given the same address.
     let id = |pointer| tracer.pointers.with(pointer, |memory| memory.id);
     let freed: Vec<_> = pointers.iter().map(|&pointer| (pointer, id(pointer))).collect();
-    if command::enqueue_uncounted(tracer, it) && own_function == 0 {
+    if command::enqueue_uncounted(thread, it) && own_function == 0 {
         for (pointer, _) in freed.into_iter().filter(|&(pointer, old)| id(pointer) == old) {
             tracer.pointers.free(tracer, pointer);
         }

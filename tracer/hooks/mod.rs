@@ -18,11 +18,13 @@ mod transfer;
 use crate::dispatch::{INVALID_VALUE, SUCCESS};
 use crate::invocation::Invocation;
 use crate::registry::Registry;
-use crate::state::Tracer;
+use crate::thread::Thread;
 use crate::wire::BufferKind;
 use crate::wire::Call::*;
 
-pub fn run(tracer: &'static Tracer, it: &mut Invocation) {
+#[inline]
+pub fn run(thread: &Thread, it: &mut Invocation) {
+    let tracer = thread.tracer;
     match it.call {
         clCreateContext | clCreateContextFromType => device::create_context(tracer, it),
         clRetainContext => retain(&tracer.contexts, it),
@@ -36,34 +38,35 @@ pub fn run(tracer: &'static Tracer, it: &mut Invocation) {
         clReleaseCommandQueue => queue::release(tracer, it),
         clGetCommandQueueInfo => queue::get_info(tracer, it),
         clSetCommandQueueProperty => queue::set_property(tracer, it),
-        clFinish => queue::finish(tracer, it),
+        clFinish => queue::finish(thread, it),
 
         clCreateUserEvent | clCreateEventFromGLsyncKHR | clCreateEventFromEGLSyncKHR => {
             create(&tracer.events, it);
         }
+        clSetUserEventStatus => event::set_user_status(tracer, it),
         clRetainEvent => retain(&tracer.events, it),
         clReleaseEvent => release(&tracer.events, it),
-        clWaitForEvents => event::wait(tracer, it),
-        clGetEventInfo => event::get_info(tracer, it),
+        clWaitForEvents => event::wait(thread, it),
+        clGetEventInfo => event::get_info(thread, it),
         clGetEventProfilingInfo => event::get_profiling_info(tracer, it),
 
-        clCreateProgramWithSource | clCreateProgramWithBinary | clCreateProgramWithIL => {
-            create(&tracer.programs, it)
-        }
+        clCreateProgramWithSource => create(&tracer.programs, it),
+        clCreateProgramWithBinary | clCreateProgramWithIL => program::create_compiled(tracer, it),
         clCreateProgramWithBuiltInKernels => program::create_built_in(tracer, it),
         clGetProgramInfo => program::get_info(tracer, it),
         clRetainProgram => retain(&tracer.programs, it),
         clReleaseProgram => release(&tracer.programs, it),
-        clBuildProgram | clCompileProgram | clLinkProgram => program::build(tracer, it),
+        clBuildProgram | clCompileProgram | clLinkProgram => program::build(thread, it),
 
-        clCreateKernel | clCloneKernel => kernel::create(tracer, it),
+        clCreateKernel => kernel::create(tracer, it),
+        clCloneKernel => kernel::clone(tracer, it),
         clCreateKernelsInProgram => kernel::create_all(tracer, it),
         clRetainKernel => retain(&tracer.kernels, it),
-        clReleaseKernel => release(&tracer.kernels, it),
-        clSetKernelArg => argument::set(tracer, it),
-        clSetKernelArgSVMPointer => argument::set_pointer(tracer, it),
-        clEnqueueNDRangeKernel | clEnqueueTask => kernel::launch(tracer, it),
-        clEnqueueNativeKernel => kernel::launch_native(tracer, it),
+        clReleaseKernel => kernel::release(tracer, it),
+        clSetKernelArg => argument::set(thread, it),
+        clSetKernelArgSVMPointer => argument::set_pointer(thread, it),
+        clEnqueueNDRangeKernel | clEnqueueTask => kernel::launch(thread, it),
+        clEnqueueNativeKernel => kernel::launch_native(thread, it),
 
         clCreateBuffer
         | clCreateBufferNV
@@ -75,15 +78,16 @@ pub fn run(tracer: &'static Tracer, it: &mut Invocation) {
         }
         clCreatePipe => memory::create_queried(tracer, it, BufferKind::Pipe),
         clRetainMemObject => retain(&tracer.memory, it),
-        clReleaseMemObject => release(&tracer.memory, it),
+        clReleaseMemObject => memory::release(tracer, it),
+        clSetMemObjectDestructorCallback => memory::set_destructor(tracer, it),
         clSVMAlloc | clHostMemAllocINTEL | clDeviceMemAllocINTEL | clSharedMemAllocINTEL => {
             memory::allocate(tracer, it);
         }
         clSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL => memory::free(tracer, it),
-        clEnqueueSVMFree => memory::enqueue_free(tracer, it),
+        clEnqueueSVMFree => memory::enqueue_free(thread, it),
 
-        clEnqueueMapBuffer | clEnqueueMapImage | clEnqueueSVMMap => transfer::map(tracer, it),
-        clEnqueueUnmapMemObject | clEnqueueSVMUnmap => transfer::unmap(tracer, it),
+        clEnqueueMapBuffer | clEnqueueMapImage | clEnqueueSVMMap => transfer::map(thread, it),
+        clEnqueueUnmapMemObject | clEnqueueSVMUnmap => transfer::unmap(thread, it),
         clEnqueueMarker
         | clEnqueueMarkerWithWaitList
         | clEnqueueBarrierWithWaitList
@@ -91,7 +95,7 @@ pub fn run(tracer: &'static Tracer, it: &mut Invocation) {
         | clEnqueueReleaseGLObjects
         | clEnqueueAcquireEGLObjectsKHR
         | clEnqueueReleaseEGLObjectsKHR
-        | clEnqueueMemAdviseINTEL => _ = command::enqueue_uncounted(tracer, it),
+        | clEnqueueMemAdviseINTEL => _ = command::enqueue_uncounted(thread, it),
 
         clGetExtensionFunctionAddress | clGetExtensionFunctionAddressForPlatform => {
             extension::look_up(tracer, it);
@@ -104,7 +108,7 @@ pub fn run(tracer: &'static Tracer, it: &mut Invocation) {
         | clCreateFromGLRenderbuffer
         | clCreateFromEGLImageKHR => tracer.note_untraced("memory shared with OpenGL or EGL"),
 
-        _ => transfer::enqueue_if_one(tracer, it),
+        _ => transfer::enqueue_if_one(thread, it),
     }
 }
 

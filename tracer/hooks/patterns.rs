@@ -1,6 +1,5 @@
 //! Patterns in the order of commands, and calls that drivers disagree on. Findings rest on them.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,17 +9,13 @@ use super::queue::Queue;
 use crate::invocation::Invocation;
 use crate::lock::{SpinLock, lock};
 use crate::state::Tracer;
+use crate::thread::Thread;
 use crate::wire::{Misuse, Suspected, Trailed, TransferPattern};
 
 const LARGEST_SMALL_TRANSFER: u64 = 256;
 /// Below this, drivers gain little from pinned memory.
 const SMALLEST_PAGEABLE: u64 = 1 << 20;
 const MAX_MAPPED_RANGES: usize = 4096;
-
-thread_local! {
-    /// The queue and the kernel of this thread's latest launch.
-    static LATEST_LAUNCH: Cell<(u32, Option<u32>)> = const { Cell::new((0, None)) };
-}
 
 #[derive(Default)]
 pub struct Patterns {
@@ -61,8 +56,8 @@ impl Patterns {
         if !(1..=LARGEST_SMALL_TRANSFER).contains(&bytes) {
             return None;
         }
-        let (epoch, small_transfers) =
-            (self.epoch.fetch_or(1, Relaxed) | 1, &mut memory.small_transfers);
+        let (epoch, small_transfers) = (self.epoch.load(Relaxed) | 1, &mut memory.small_transfers);
+        self.epoch.store(epoch, Relaxed);
         let before = if small_transfers.epoch == epoch { small_transfers.count } else { 0 };
         *small_transfers = SmallTransfers { epoch, count: before + 1 };
         match before {
@@ -82,12 +77,13 @@ pub fn is_pageable(tracer: &Tracer, host: usize, bytes: u64) -> bool {
 
 /// For each successful launch.
 #[inline]
-pub fn launched(tracer: &Tracer, queue: &Queue, kernel: Option<u32>, is_one_item: bool) {
+pub fn launched(thread: &Thread, queue: &Queue, kernel: Option<u32>, is_one_item: bool) {
+    let tracer = thread.tracer;
     let epoch = tracer.patterns.epoch.load(Relaxed);
     if epoch & 1 == 1 {
         tracer.patterns.epoch.store(epoch + 1, Relaxed);
     }
-    let (latest_queue, latest_kernel) = LATEST_LAUNCH.replace((queue.id, kernel));
+    let (latest_queue, latest_kernel) = thread.latest_launch.replace((queue.id, kernel));
     if is_one_item
         && latest_queue == queue.id
         && latest_kernel != kernel

@@ -4,11 +4,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::patterns;
+use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow, string};
 use crate::state::Tracer;
-use crate::system;
-use crate::thread;
+use crate::thread::Thread;
 use crate::wire::{Blocked, Built, Call, Misuse};
+use crate::{allocator, system};
 
 const CONTEXT: usize = 0x1161;
 const DEVICES: usize = 0x1163;
@@ -24,6 +25,45 @@ const MAX_SOURCE_BYTES: usize = 256 << 10;
 pub struct Program {
     pub latest_build: Option<u64>,
     has_kernels: bool,
+    /// A hash of its source, binary or IL. A source's is taken when it is first needed.
+    content: Option<u64>,
+    /// A hash of its latest build's options.
+    options: u64,
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// Tells apart kernels that have one name and differ in source or options.
+pub fn code_hash(tracer: &Tracer, dispatch: Dispatch, program: usize) -> u64 {
+    let known = tracer.programs.with(program, |program| (program.content, program.options));
+    let (content, options) = known.unwrap_or_default();
+    let content = content.unwrap_or_else(|| {
+        let content = hash(dispatch.bytes(Call::clGetProgramInfo, &[program, SOURCE]));
+        tracer.programs.with(program, |program| program.content = Some(content));
+        content
+    });
+    hash((content, options))
+}
+
+/// For `clCreateProgramWithBinary` and `clCreateProgramWithIL`.
+pub fn create_compiled(tracer: &Tracer, it: &mut Invocation) {
+    let Some(handle) = it.created() else { return };
+    let [_context, second, third, fourth] = it.arguments();
+    // SAFETY: the driver has just read the IL, or a length and a binary for each device.
+    let content: &[u8] = unsafe {
+        match it.call {
+            Call::clCreateProgramWithIL => array(second, third),
+            _ => {
+                let [binaries] = it.arguments_from(4);
+                array(*(binaries as *const usize), *(fourth as *const usize))
+            }
+        }
+    };
+    tracer.programs.insert(handle, Program { content: Some(hash(content)), ..Program::default() });
 }
 
 pub fn create_built_in(tracer: &Tracer, it: &mut Invocation) {
@@ -49,8 +89,11 @@ pub fn expect_built(tracer: &Tracer, it: &Invocation) {
 
 /// `clBuildProgram`, `clCompileProgram` and `clLinkProgram` begin with the same arguments, but for
 /// the first.
-pub fn build(tracer: &Tracer, it: &mut Invocation) {
-    let [subject, device_count, devices, options] = it.arguments();
+pub fn build(thread: &Thread, it: &mut Invocation) {
+    let (tracer, [subject, device_count, devices, options]) = (thread.tracer, it.arguments());
+    // SAFETY: the options are a C string.
+    let options = unsafe { string(options) };
+    tracer.programs.with(subject, |program| program.options = hash(options));
     let set_has_kernels = |has_kernels| {
         tracer.programs.with(subject, |it| std::mem::replace(&mut it.has_kernels, has_kernels))
     };
@@ -62,17 +105,25 @@ pub fn build(tracer: &Tracer, it: &mut Invocation) {
     if !succeeded {
         had_kernels.and_then(set_has_kernels);
     }
-    thread::add(tracer, |slot| &slot.building_ns, end - start);
+    thread.add(|slot| &slot.building_ns, end - start);
     tracer.channel.send(Blocked { call: it.call, during: [start, end] });
 
     let program = if it.call == Call::clLinkProgram { it.result() } else { subject };
     if it.call == Call::clLinkProgram && program != 0 {
-        tracer.programs.insert(program, Program { has_kernels: succeeded, ..Program::default() });
+        let [count, list] = it.arguments_from(4);
+        // SAFETY: the list holds `count` programs.
+        let inputs = unsafe { array::<usize>(list, narrow(count)) }.iter();
+        let content =
+            hash(Vec::from_iter(inputs.map(|&input| code_hash(tracer, it.dispatch, input))));
+        let (content, options) = (Some(content), hash(options));
+        let linked = Program { latest_build: None, has_kernels: succeeded, content, options };
+        tracer.programs.insert(program, linked);
     }
+    allocator::require_room();
     let build = tracer.builds.fetch_add(1, Relaxed) + 1;
     let is_known = tracer.programs.with(program, |it| it.latest_build = Some(build)).is_some();
-    // SAFETY: the options are a C string, and the list holds `device_count` devices.
-    let (options, devices) = unsafe { (string(options), array(devices, narrow(device_count))) };
+    // SAFETY: the list holds `device_count` devices.
+    let devices: &[usize] = unsafe { array(devices, narrow(device_count)) };
     let (mut log, mut source, mut fingerprint) = (Vec::new(), Vec::new(), None);
     // Any other failure means wrong arguments, which are not for the tracer to try again.
     if is_known && BUILD_SUCCEEDED_OR_FAILED.contains(&it.status()) {
@@ -81,12 +132,10 @@ pub fn build(tracer: &Tracer, it: &mut Invocation) {
         let [header_count] = it.arguments_from(4);
         let has_headers = it.call == Call::clCompileProgram && narrow(header_count) > 0;
         if succeeded && !source.is_empty() && !has_headers {
-            let mut hasher = DefaultHasher::new();
             // A program cannot be shared between contexts.
             let home = [CONTEXT, DEVICES]
                 .map(|name| dispatch.bytes(Call::clGetProgramInfo, &[program, name]));
-            (&source, options, devices, home, it.call).hash(&mut hasher);
-            fingerprint = Some(hasher.finish());
+            fingerprint = Some(hash((&source, options, devices, home, it.call)));
         }
         source.truncate(MAX_SOURCE_BYTES);
         let first = || dispatch.first_handle(Call::clGetProgramInfo, &[program, DEVICES]);

@@ -1,100 +1,131 @@
-//! Queues. Each gets profiling, which is hidden from a program that did not ask for it.
+//! Queues. Profiling that the program has not asked for is hidden from it.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{answer_query, command, device};
+use crate::backlog::{self, Backlog};
 use crate::dispatch::{Dispatch, SUCCESS};
 use crate::invocation::{Invocation, narrow};
-use crate::lock::SpinLock;
-use crate::pending::{self, Backlog, Finish};
+use crate::profiling::{self, Profiling};
+use crate::quirks::Quirks;
 use crate::state::Tracer;
-use crate::system;
-use crate::thread::{self, HandleCache};
-use crate::wire::Call;
+use crate::thread::Thread;
+use crate::wire::{Call, TimingMethod};
+use crate::{allocator, pending, system};
 
 const CONTEXT: usize = 0x1090;
 const DEVICE: usize = 0x1091;
 const PROPERTIES: usize = 0x1093;
 const PROPERTIES_ARRAY: usize = 0x1098;
 const OUT_OF_ORDER: usize = 1 << 0;
-const PROFILING: usize = 1 << 1;
+pub const PROFILING: usize = 1 << 1;
 const ON_DEVICE: usize = 1 << 2;
 
 pub struct Queue {
     pub id: u32,
+    pub handle: usize,
     pub dispatch: Dispatch,
     pub context: usize,
     pub device: u32,
     pub device_handle: usize,
     pub is_in_order: bool,
-    pub has_profiling: bool,
     pub is_released: AtomicBool,
-    pub backlog: SpinLock<Backlog>,
-    /// The program believes that profiling is off.
-    hides_profiling: AtomicBool,
-    gives_timestamps_regardless: bool,
+    pub quirks: Quirks,
+    pub profiling: Profiling,
+    pub backlog: Backlog,
     /// The program's property list, where the driver got another.
     own_properties: Option<Vec<usize>>,
 }
 
-impl Queue {
-    /// Whether the program, untraced, would be told that there are no timestamps.
-    pub fn withholds_timestamps(&self) -> bool {
-        self.hides_profiling.load(Relaxed) && !self.gives_timestamps_regardless
-    }
+/// Runs `hook` with the queue that the call names first. With none, the driver will refuse the call.
+#[inline]
+pub fn with<R>(
+    thread: &Thread,
+    it: &mut Invocation,
+    hook: impl FnOnce(&mut Invocation, &Arc<Queue>) -> R,
+) -> Option<R> {
+    let ([handle], dispatch) = (it.arguments(), it.dispatch);
+    thread.queues.with(
+        handle,
+        |queue| queue.handle == handle && !queue.is_released.load(Relaxed),
+        || find(thread.tracer, dispatch, handle),
+        |queue| hook(it, queue),
+    )
 }
 
 /// The queue behind a handle. One that was made out of sight, as before a `fork`, is added now.
+#[inline(never)]
 pub fn find(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Arc<Queue>> {
-    let known = tracer.queues.with(handle, |queue| queue.clone());
-    known.or_else(|| register(tracer, dispatch, handle, false, None))
+    let known = || tracer.queues.with(handle, |queue| queue.clone());
+    known().or_else(|| {
+        let queue = describe(tracer, dispatch, handle, None)?;
+        // All threads must share one gate, so a thread that comes second takes the first one's.
+        match tracer.queues.insert_if_absent(handle, queue.clone()) {
+            true => tracer.pending_queues.watch(queue),
+            false => mark_released(tracer, &queue),
+        }
+        known()
+    })
 }
 
-fn register(
+/// What the program asked for, where the tracer has added profiling.
+struct Forced {
+    own_properties: Option<Vec<usize>>,
+}
+
+fn describe(
     tracer: &Tracer,
     dispatch: Dispatch,
     handle: usize,
-    hides_profiling: bool,
-    own_properties: Option<Vec<usize>>,
+    forced: Option<Forced>,
 ) -> Option<Arc<Queue>> {
     let ask = |name| dispatch.value::<usize>(Call::clGetCommandQueueInfo, &[handle, name]);
     let (context, device_handle, properties) = (ask(CONTEXT)?, ask(DEVICE)?, ask(PROPERTIES)?);
+    let (id, device) =
+        (tracer.pending_queues.next_id(), device::number(tracer, dispatch, device_handle));
+    let (is_in_order, is_on) = (properties & OUT_OF_ORDER == 0, properties & PROFILING != 0);
+    let quirks = device::quirks(tracer, dispatch, device_handle);
+    let method = match (is_on, &forced) {
+        (true, Some(_)) => TimingMethod::Forced,
+        (true, None) => TimingMethod::Own,
+        (false, _) => quirks.method_without_profiling(is_in_order),
+    };
     if properties & ON_DEVICE != 0 {
         tracer.note_untraced("kernels enqueued by the device");
-    } else if properties & PROFILING == 0 {
-        tracer.note_untraced("the times of a queue without profiling");
+    } else {
+        device::note_timing_method(tracer, method);
     }
-    let queue = Arc::new(Queue {
-        id: tracer.pending_queues.next_id(),
+    let log = tracer.command_logs.claim(tracer.channel.region);
+    log.inspect(|(_, log)| log.restart(id, device, is_in_order));
+    Some(Arc::new(Queue {
+        id,
+        handle,
         dispatch,
         context,
-        device: device::number(tracer, dispatch, device_handle),
+        device,
         device_handle,
-        is_in_order: properties & OUT_OF_ORDER == 0,
-        has_profiling: properties & PROFILING != 0,
+        is_in_order,
         is_released: AtomicBool::new(false),
-        backlog: SpinLock::default(),
-        hides_profiling: hides_profiling.into(),
-        gives_timestamps_regardless: device::gives_timestamps_without_profiling(
-            dispatch,
-            device_handle,
-        ),
-        own_properties: own_properties.map(|list| match list[..] {
-            [0] if device::forgets_an_empty_list(dispatch, device_handle) => Vec::new(),
+        quirks,
+        profiling: Profiling::new(method, is_on && forced.is_none(), is_on),
+        backlog: Backlog::new(log),
+        own_properties: forced.and_then(|it| it.own_properties).map(|list| match list[..] {
+            [0] if quirks.forgets_empty_property_list => Vec::new(),
             _ => list,
         }),
-    });
-    tracer.queues.insert(handle, queue.clone());
-    tracer.pending_queues.watch(queue.clone());
-    thread::forget_handles();
-    Some(queue)
+    }))
+}
+
+fn mark_released(tracer: &Tracer, queue: &Queue) {
+    queue.is_released.store(true, Relaxed);
+    queue.backlog.log.inspect(|&(index, _)| tracer.command_logs.release(index));
 }
 
 pub fn create(tracer: &Tracer, it: &mut Invocation) {
     let [_context, _device, properties] = it.arguments();
-    create_profiled(tracer, it, properties, properties | PROFILING, None);
+    create_timed(tracer, it, properties, properties | PROFILING, None);
 }
 
 pub fn create_with_properties(tracer: &Tracer, it: &mut Invocation) {
@@ -102,24 +133,33 @@ pub fn create_with_properties(tracer: &Tracer, it: &mut Invocation) {
     // SAFETY: the list is null, or key and value pairs up to a key of 0.
     let own = unsafe { read_list(list as *const usize) };
     let (properties, profiled) = with_profiling(&own);
-    create_profiled(tracer, it, properties, profiled.as_ptr() as usize, Some(own));
+    create_timed(tracer, it, properties, profiled.as_ptr() as usize, Some(own));
 }
 
-/// Tries `profiled` as the third argument, and falls back on the program's own.
-fn create_profiled(
+/// Where profiling must be forced, tries `profiled` as the third argument before the program's own.
+fn create_timed(
     tracer: &Tracer,
     it: &mut Invocation,
     properties: usize,
     profiled: usize,
-    own_list: Option<Vec<usize>>,
+    own_properties: Option<Vec<usize>>,
 ) {
-    let is_forced = properties & (PROFILING | ON_DEVICE) == 0
-        && (it.forward_changed(|arguments| arguments[2] = profiled) || {
-            it.forward();
-            false
-        });
-    if let Some(handle) = it.created() {
-        register(tracer, it.dispatch, handle, is_forced, own_list.filter(|_| is_forced));
+    let [_context, device] = it.arguments();
+    allocator::require_room();
+    let mut forced = None;
+    if properties & (PROFILING | ON_DEVICE) == 0
+        && device::quirks(tracer, it.dispatch, device)
+            .forces_profiling(properties & OUT_OF_ORDER == 0, tracer.is_exact)
+    {
+        match it.forward_changed(|arguments| arguments[2] = profiled) {
+            true => forced = Some(Forced { own_properties }),
+            false => _ = it.forward(),
+        }
+    }
+    let Some(handle) = it.created() else { return };
+    if let Some(queue) = describe(tracer, it.dispatch, handle, forced) {
+        tracer.queues.insert(handle, queue.clone()).inspect(|stale| mark_released(tracer, stale));
+        tracer.pending_queues.watch(queue);
     }
 }
 
@@ -152,25 +192,29 @@ fn with_profiling(list: &[usize]) -> (usize, Vec<usize>) {
     (asked, [pairs.as_flattened(), &[0]].concat())
 }
 
-pub fn release(tracer: &Tracer, it: &mut Invocation) {
+pub fn release(tracer: &'static Tracer, it: &mut Invocation) {
     let [handle] = it.arguments();
     let Some(queue) = tracer.queues.release(handle) else { return };
-    thread::forget_handles();
+    mark_released(tracer, &queue);
     it.forward();
-    queue.is_released.store(true, Relaxed);
+    profiling::close(&queue);
     pending::collect(tracer, &queue, None);
-    pending::drained(tracer, &queue, [system::now(); 2]);
-    tracer.pending_queues.prune();
+    backlog::drained(tracer, &queue, [system::now(); 2]);
+    // Otherwise its events are let go with its context.
+    let has_context = tracer.contexts.with(queue.context, |_| ()).is_some();
+    match has_context {
+        true => tracer.pending_queues.prune(),
+        false => pending::release_events(tracer, |other| other.id == queue.id),
+    }
 }
 
 pub fn get_info(tracer: &Tracer, it: &mut Invocation) {
     let [handle, name, size, value, size_out] = it.arguments();
     let Some(queue) = tracer.queues.with(handle, |queue| queue.clone()) else { return };
     match (narrow(name), &queue.own_properties) {
-        (PROPERTIES, _) if queue.hides_profiling.load(Relaxed) && it.forward() && value != 0 => {
-            let bits = value as *mut usize;
+        (PROPERTIES, _) if it.forward() && value != 0 => {
             // SAFETY: the driver has just written the bits there.
-            unsafe { bits.write_unaligned(bits.read_unaligned() & !PROFILING) };
+            unsafe { show_wanted_profiling(&queue, value) };
         }
         // The trial call finds out whether the driver knows this query at all.
         (PROPERTIES_ARRAY, Some(list)) if it.forward_changed(|call| call[2..4].fill(0)) => {
@@ -182,28 +226,42 @@ pub fn get_info(tracer: &Tracer, it: &mut Invocation) {
     }
 }
 
-/// OpenCL 1.0's way to switch profiling. Only the program's belief is switched.
+/// # Safety
+/// `bits` points to a queue's properties.
+unsafe fn show_wanted_profiling(queue: &Queue, bits: usize) {
+    let wanted = if queue.profiling.is_wanted.load(Relaxed) { PROFILING } else { 0 };
+    let bits = bits as *mut usize;
+    // SAFETY: passed on to the caller.
+    unsafe { bits.write_unaligned(bits.read_unaligned() & !PROFILING | wanted) };
+}
+
+/// OpenCL 1.0's way to switch profiling. The driver's setting is only ever switched on.
 pub fn set_property(tracer: &Tracer, it: &mut Invocation) {
     let [handle, bits, enable, old_bits] = it.arguments();
-    let queue = tracer.queues.with(handle, |queue| queue.clone());
-    let Some(queue) = queue.filter(|queue| queue.has_profiling) else { return };
-    if !it.forward_changed(|arguments| arguments[1] &= !PROFILING) {
+    let Some(queue) = find(tracer, it.dispatch, handle) else { return };
+    let enables = narrow(enable) != 0;
+    if !it.forward_changed(|arguments| arguments[1] &= if enables { !0 } else { !PROFILING }) {
         return;
     }
-    if queue.hides_profiling.load(Relaxed) && old_bits != 0 {
+    if old_bits != 0 {
         // SAFETY: the driver has just written the bits there.
-        unsafe { *(old_bits as *mut usize) &= !PROFILING };
+        unsafe { show_wanted_profiling(&queue, old_bits) };
     }
     if bits & PROFILING != 0 {
-        queue.hides_profiling.store(narrow(enable) == 0, Relaxed);
+        queue.profiling.is_wanted.store(enables, Relaxed);
+        queue.profiling.is_on.fetch_or(enables, Relaxed);
     }
 }
 
-pub fn finish(tracer: &Tracer, it: &mut Invocation) {
-    thread::with_queue(tracer, it, |it, HandleCache { queue, .. }| {
-        let during @ [_, now] = command::wait(tracer, it);
-        pending::after_wait(tracer, queue, now, (it.status() == SUCCESS).then_some(Finish(during)));
-        pending::drained(tracer, queue, during);
+pub fn finish(thread: &Thread, it: &mut Invocation) {
+    with(thread, it, |it, queue| {
+        let commands = queue.backlog.enqueued();
+        let during = command::wait(thread, it);
+        if it.status() == SUCCESS {
+            queue.backlog.mark_finished(commands);
+        }
+        pending::after_wait(thread.tracer, queue, during[1]);
+        backlog::drained(thread.tracer, queue, during);
     });
 }
 

@@ -2,10 +2,11 @@
 
 use super::command::{self, Command};
 use super::memory::{self, Mapping, Memory};
-use super::patterns;
+use super::{patterns, queue};
 use crate::invocation::{Invocation, array, narrow};
-use crate::series::Key;
+use crate::series::{Key, Series};
 use crate::state::Tracer;
+use crate::thread::Thread;
 use crate::wire::Call::{self, *};
 use crate::wire::{BufferKind, Misuse, Moved, TransferKind, TransferPattern};
 
@@ -38,12 +39,13 @@ struct Transfer {
     from: Endpoint,
     to: Endpoint,
     bytes: u64,
-    is_blocking: bool,
+    /// The position of the argument that may make the call block.
+    blocking_flag: Option<usize>,
 }
 
-pub fn enqueue_if_one(tracer: &Tracer, it: &mut Invocation) {
-    if let Some(transfer) = describe(tracer, it) {
-        enqueue(tracer, it, transfer);
+pub fn enqueue_if_one(thread: &Thread, it: &mut Invocation) {
+    if let Some(transfer) = describe(thread.tracer, it) {
+        enqueue(thread, it, transfer);
     }
 }
 
@@ -54,12 +56,12 @@ fn describe(tracer: &Tracer, it: &Invocation) -> Option<Transfer> {
     let at = |position| it.arguments_from::<1>(position)[0];
     let size = |position| at(position) as u64;
     let pixels = |image, region| volume(at(region)).saturating_mul(pixel_bytes(it, at(image)));
-    let read = |bytes| (Read, Object(at(1)), Elsewhere, bytes, at(2));
-    let write = |bytes| (Write, Elsewhere, Object(at(1)), bytes, at(2));
-    let copy = |bytes| (Copy, Object(at(1)), Object(at(2)), bytes, 0);
-    let fill = |place, bytes| (Fill, Elsewhere, place, bytes, 0);
-    let migrate = |bytes| (Migrate, Elsewhere, Elsewhere, bytes, 0);
-    let (kind, from, to, bytes, blocking) = match it.call {
+    let read = |bytes| (Read, Object(at(1)), Elsewhere, bytes, Some(2));
+    let write = |bytes| (Write, Elsewhere, Object(at(1)), bytes, Some(2));
+    let copy = |bytes| (Copy, Object(at(1)), Object(at(2)), bytes, None);
+    let fill = |place, bytes| (Fill, Elsewhere, place, bytes, None);
+    let migrate = |bytes| (Migrate, Elsewhere, Elsewhere, bytes, None);
+    let (kind, from, to, bytes, blocking_flag) = match it.call {
         clEnqueueReadBuffer => read(size(4)),
         clEnqueueReadBufferRect => read(volume(at(5))),
         clEnqueueReadImage => read(pixels(1, 4)),
@@ -77,25 +79,28 @@ fn describe(tracer: &Tracer, it: &Invocation) -> Option<Transfer> {
         clEnqueueMemsetINTEL => fill(Pointer(at(1)), size(3)),
         clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL => {
             let (to, from) = (Pointer(at(2)), Pointer(at(3)));
-            (direction(tracer, from, to), from, to, size(4), at(1))
+            (direction(tracer, from, to), from, to, size(4), Some(1))
         }
         clEnqueueMigrateMemObjects => migrate(objects_bytes(it)),
         clEnqueueSVMMigrateMem => migrate(allocations_bytes(tracer, it)),
         clEnqueueMigrateMemINTEL => migrate(size(2)),
         _ => return None,
     };
-    Some(Transfer { kind, from, to, bytes, is_blocking: narrow(blocking) != 0 })
+    Some(Transfer { kind, from, to, bytes, blocking_flag })
 }
 
-fn enqueue(tracer: &Tracer, it: &mut Invocation, transfer: Transfer) -> bool {
-    let Transfer { kind, from, to, bytes, is_blocking } = transfer;
-    let Some(queue) = command::queue_of(tracer, it) else { return false };
-    let series =
-        tracer.series_table.series(&tracer.channel, Key::transfer(queue.device, kind, bytes));
-    if bytes == 0 && states_its_size(it.call) {
-        patterns::suspect(tracer, it, Misuse::ZeroSize);
-    }
-    if !command::enqueue(tracer, it, &queue, Command { series, bytes, is_blocking }) {
+fn enqueue(thread: &Thread, it: &mut Invocation, transfer: Transfer) -> bool {
+    let (tracer, Transfer { kind, from, to, bytes, blocking_flag }) = (thread.tracer, transfer);
+    let blocking_flag = blocking_flag.filter(|&at| narrow(it.arguments_from::<1>(at)[0]) != 0);
+    let succeeded = queue::with(thread, it, |it, queue| {
+        if bytes == 0 && states_its_size(it.call) {
+            patterns::suspect(tracer, it, Misuse::ZeroSize);
+        }
+        let series = series(thread, queue.device, kind, bytes);
+        let detail = u32::try_from(bytes).unwrap_or(u32::MAX);
+        command::enqueue(thread, it, queue, Command { series, bytes, detail, blocking_flag })
+    });
+    if succeeded != Some(true) {
         return false;
     }
     let host = host_memory(it, kind);
@@ -112,6 +117,15 @@ fn enqueue(tracer: &Tracer, it: &mut Invocation, transfer: Transfer) -> bool {
         tracer.channel.send(Moved { from, to, bytes, pattern });
     }
     true
+}
+
+fn series(thread: &Thread, device: u32, kind: TransferKind, bytes: u64) -> &'static Series {
+    let (tracer, key) = (thread.tracer, Key::transfer(device, kind, bytes));
+    let entry = thread.transfer_series.entry(kind as usize * 64 + bytes.leading_zeros() as usize);
+    let known = entry.get().filter(|(other, _)| *other == key).map(|(_, series)| series);
+    let series = known.unwrap_or_else(|| tracer.series_table.series(&tracer.channel, key));
+    entry.set(Some((key, series)));
+    series
 }
 
 /// Of other calls, the tracer works out the size, and gets 0 if it cannot.
@@ -145,21 +159,21 @@ fn host_memory(it: &Invocation, kind: TransferKind) -> Option<usize> {
 }
 
 /// A map takes bytes out of an object, unless it discards them. Unmapping puts written ones in.
-pub fn map(tracer: &Tracer, it: &mut Invocation) {
-    let [_queue, first, second, third, fourth, fifth] = it.arguments();
-    let (place, blocking, flags, bytes) = match it.call {
-        clEnqueueSVMMap => (Endpoint::Pointer(third), first, second, fourth as u64),
-        clEnqueueMapBuffer => (Endpoint::Object(first), second, third, fifth as u64),
+pub fn map(thread: &Thread, it: &mut Invocation) {
+    let (tracer, [_queue, first, second, third, fourth, fifth]) = (thread.tracer, it.arguments());
+    let (place, blocking_flag, flags, bytes) = match it.call {
+        clEnqueueSVMMap => (Endpoint::Pointer(third), 1, second, fourth as u64),
+        clEnqueueMapBuffer => (Endpoint::Object(first), 2, third, fifth as u64),
         _ => (
             Endpoint::Object(first),
-            second,
+            2,
             third,
             volume(fifth).saturating_mul(pixel_bytes(it, first)),
         ),
     };
     let from = if flags & MAP_WRITE_INVALIDATE == 0 { place } else { Endpoint::Elsewhere };
-    let (kind, to, is_blocking) = (TransferKind::Map, Endpoint::Elsewhere, narrow(blocking) != 0);
-    if enqueue(tracer, it, Transfer { kind, from, to, bytes, is_blocking }) {
+    let (kind, to) = (TransferKind::Map, Endpoint::Elsewhere);
+    if enqueue(thread, it, Transfer { kind, from, to, bytes, blocking_flag: Some(blocking_flag) }) {
         let pointer = if it.call == clEnqueueSVMMap { third } else { it.result() };
         tracer.patterns.mapped(pointer, bytes);
         let is_written = flags & (MAP_WRITE | MAP_WRITE_INVALIDATE) != 0;
@@ -170,8 +184,8 @@ pub fn map(tracer: &Tracer, it: &mut Invocation) {
     }
 }
 
-pub fn unmap(tracer: &Tracer, it: &mut Invocation) {
-    let [_queue, first, second] = it.arguments();
+pub fn unmap(thread: &Thread, it: &mut Invocation) {
+    let (tracer, [_queue, first, second]) = (thread.tracer, it.arguments());
     let (place, pointer) = match it.call {
         clEnqueueSVMUnmap => (Endpoint::Pointer(first), first),
         _ => (Endpoint::Object(first), second),
@@ -184,7 +198,7 @@ pub fn unmap(tracer: &Tracer, it: &mut Invocation) {
     let to = if mapping.is_some_and(|it| it.is_written) { place } else { Endpoint::Elsewhere };
     let (kind, from, bytes) =
         (TransferKind::Unmap, Endpoint::Elsewhere, mapping.map_or(0, |it| it.bytes));
-    if !enqueue(tracer, it, Transfer { kind, from, to, bytes, is_blocking: false }) {
+    if !enqueue(thread, it, Transfer { kind, from, to, bytes, blocking_flag: None }) {
         place.with(tracer, |memory| memory.mappings.extend(mapping));
     }
 }

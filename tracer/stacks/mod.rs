@@ -3,16 +3,35 @@
 mod modules;
 mod unwind;
 
+use std::cell::Cell;
 use std::collections::HashMap;
+use std::mem::ManuallyDrop;
 
 use crate::channel::Channel;
-use crate::lock::{SpinLock, lock};
+use crate::lock::{Guard, SpinLock, lock, try_lock};
 use crate::wire::{MAX_FRAMES, MAX_STACKS, ModuleSeen, StackSeen};
+use crate::{allocator, system};
 use modules::Module;
 use unwind::{ReturnAddress, StackCache};
 
 /// Stands for a stack that could not be read, or that came past the limit.
 const UNKNOWN: u32 = 0;
+
+/// Held while the dynamic linker's lock may be, and across `fork`. A child that was forked while
+/// another thread held the linker's lock would hang in its next `dlopen`.
+static IN_LINKER: SpinLock<()> = SpinLock::new(());
+
+thread_local! {
+    static HELD_FOR_FORK: Cell<Option<ManuallyDrop<Guard<'static, ()>>>> = const { Cell::new(None) };
+}
+
+pub extern "C" fn before_fork() {
+    HELD_FOR_FORK.set(try_lock(&IN_LINKER).map(ManuallyDrop::new));
+}
+
+pub extern "C" fn after_fork() {
+    drop(HELD_FOR_FORK.take().map(ManuallyDrop::into_inner));
+}
 
 #[derive(Default)]
 pub struct Stacks {
@@ -36,14 +55,26 @@ impl Stacks {
     pub fn current(&self, channel: &Channel) -> u32 {
         let marker = 0u8;
         let anchor = std::hint::black_box(&raw const marker) as usize;
-        let unloads = modules::unloads();
-        let remembered = lock(&self.cache).recall(anchor, unloads);
-        remembered.unwrap_or_else(|| {
-            let links = unwind::walk(anchor);
-            let stack = self.number(channel, &links, unloads);
-            lock(&self.cache).remember(anchor, &links, stack);
-            stack
-        })
+        let Some(unloads) = try_lock(&IN_LINKER).map(|_held| modules::unloads()) else {
+            return UNKNOWN;
+        };
+        let remembered = try_lock(&self.cache).map(|mut cache| cache.recall(anchor, unloads));
+        match remembered {
+            Some(Some(stack)) => stack,
+            Some(None) if allocator::has_room() => {
+                system::without_cancellation(|| self.walk(channel, anchor, unloads))
+                    .unwrap_or(UNKNOWN)
+            }
+            _ => UNKNOWN,
+        }
+    }
+
+    fn walk(&self, channel: &Channel, anchor: usize, unloads: u64) -> Option<u32> {
+        let _held = try_lock(&IN_LINKER)?;
+        let links = unwind::walk(anchor);
+        let stack = self.number(channel, &links, unloads);
+        lock(&self.cache).remember(anchor, &links, stack);
+        Some(stack)
     }
 
     fn number(&self, channel: &Channel, links: &[ReturnAddress], unloads: u64) -> u32 {

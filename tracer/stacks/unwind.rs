@@ -9,6 +9,7 @@ use std::ffi::{c_int, c_void};
 use std::hash::BuildHasher;
 
 use crate::registry::Hashing;
+use crate::system;
 use crate::wire::MAX_FRAMES;
 
 /// The tracer's own frames come on top of those that are kept.
@@ -26,7 +27,6 @@ unsafe extern "C" {
     ) -> c_int;
     fn _Unwind_GetIP(context: *mut c_void) -> usize;
     fn _Unwind_GetCFA(context: *mut c_void) -> usize;
-    safe fn pthread_self() -> usize;
 }
 
 pub struct ReturnAddress {
@@ -72,7 +72,7 @@ impl StackCache {
         if std::mem::replace(&mut self.unloads, unloads) != unloads {
             self.steps.clear();
         }
-        let mut path = extend(0, pthread_self(), anchor);
+        let mut path = extend(0, system::thread_id(), anchor);
         loop {
             match *self.steps.get(&path)? {
                 CacheEntry::Done { stack } => return Some(stack),
@@ -93,7 +93,7 @@ impl StackCache {
         if self.steps.len() > MAX_STEPS {
             self.steps.clear();
         }
-        let mut path = extend(0, pthread_self(), anchor);
+        let mut path = extend(0, system::thread_id(), anchor);
         for &ReturnAddress { returns_to, slot } in links {
             self.steps.insert(path, CacheEntry::Read { slot });
             path = extend(path, slot, returns_to);

@@ -149,6 +149,7 @@ impl Programs {
                 (process.live_objects, process.host_time) = (Some(live_objects), Some(host_time));
             }
             ProgramEvent::Failed(failure) => process::count_failure(process, failure),
+            ProgramEvent::TimingChosen(method) => process::add_timing_method(process, method),
             ProgramEvent::Untraced(feature) => process::add_untraced(process, feature),
             ProgramEvent::Dropped { records, affects_memory } => {
                 process.memory_incomplete |= affects_memory;

@@ -1,6 +1,6 @@
 //! Folds events about a process as a whole.
 
-use crate::model::{Ending, FailedCall, MemoryTotals, Nanos, Process};
+use crate::model::{Ending, FailedCall, MemoryTotals, Nanos, Process, TimingMethod};
 
 /// More than OpenCL has calls; only a damaged record could reach it.
 const MAX_LIST_ENTRIES: usize = 512;
@@ -58,6 +58,7 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
         last_command_ns: _,
         live_objects: _,
         host_time: _,
+        timing_methods: _,
         evidence: _,
     } = one;
     total.buffers_created += buffers_created;
@@ -98,6 +99,7 @@ pub fn reset(process: &mut Process, now: Nanos) {
         last_command_ns: _,
         live_objects: _,
         untraced: _,
+        timing_methods: _,
         dropped_records: _,
     } = process;
     *peak_bytes = *live_bytes;
@@ -109,6 +111,12 @@ pub fn reset(process: &mut Process, now: Nanos) {
         now.saturating_sub(*started_ns),
         host_time.unwrap_or_default(),
     );
+}
+
+pub fn add_timing_method(process: &mut Process, method: TimingMethod) {
+    if !process.timing_methods.contains(&method) {
+        process.timing_methods.push(method);
+    }
 }
 
 pub fn add_untraced(process: &mut Process, feature: String) {

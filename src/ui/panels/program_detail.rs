@@ -76,6 +76,7 @@ fn write_lifecycle(content: &mut TextContent, snapshot: &Snapshot, process: &Pro
             format!("{share} of the time from its first command to its last")
         }),
     );
+    process.timing_text().into_iter().for_each(|text| content.field("Timed", text));
 }
 
 fn write_errors_and_gaps(content: &mut TextContent, process: &Process) {

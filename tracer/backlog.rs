@@ -1,0 +1,163 @@
+//! What a queue has been given: its command log, and what the timeline has not been told of.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use crate::hooks::queue::Queue;
+use crate::lock::{SpinLock, lock, try_lock};
+use crate::pending::Pending;
+use crate::state::Tracer;
+use crate::wire::{
+    COMMAND_LOGS, CommandLog, Drained, LoggedCommand, Region, SamplingError, UntimedRun,
+};
+
+/// A wait may outlast the commands before it by this much for each, and by one scheduling delay.
+pub const SLACK_PER_COMMAND_NS: u64 = 100_000;
+const SCHEDULER_DELAY_NS: u64 = 10_000_000;
+
+/// Which of the command logs belong to live queues.
+#[derive(Default)]
+pub struct CommandLogs {
+    in_use: SpinLock<[bool; COMMAND_LOGS]>,
+    /// They are handed out in turn, so that cltop has time to read a released queue's.
+    next: AtomicUsize,
+}
+
+impl CommandLogs {
+    pub fn claim(&self, region: &'static Region) -> Option<(usize, &'static CommandLog)> {
+        let (mut in_use, first) = (lock(&self.in_use), self.next.load(Relaxed));
+        let mut turns = (first..first + COMMAND_LOGS).map(|turn| turn % COMMAND_LOGS);
+        let index = turns.find(|&index| !in_use[index])?;
+        in_use[index] = true;
+        self.next.store(index + 1, Relaxed);
+        Some((index, &region.command_logs[index]))
+    }
+
+    pub fn release(&self, index: usize) {
+        lock(&self.in_use)[index] = false;
+    }
+}
+
+pub struct Backlog {
+    /// Its index, and the log.
+    pub log: Option<(usize, &'static CommandLog)>,
+    /// The next command's sequence number. It changes only under the lock.
+    enqueued: AtomicU64,
+    /// The commands with lower sequence numbers are known to have finished.
+    finished: AtomicU64,
+    unreported: SpinLock<Unreported>,
+}
+
+#[derive(Default)]
+struct Unreported {
+    timed: VecDeque<Pending>,
+    /// The commands since the last timed one.
+    untimed: Option<UntimedRun>,
+    /// The longest wait that the untimed commands since the queue was last drained account for.
+    longest_wait_ns: u64,
+    /// `PendingQueues::timed_ns` at that time.
+    timed_ns_when_drained: u64,
+}
+
+impl Backlog {
+    pub fn new(log: Option<(usize, &'static CommandLog)>) -> Self {
+        let (enqueued, finished, unreported) = Default::default();
+        Self { log, enqueued, finished, unreported }
+    }
+
+    /// Logs a command that is about to be enqueued, and returns its sequence number.
+    #[inline]
+    pub fn begin(&self, command: LoggedCommand) -> u64 {
+        let _writer = lock(&self.unreported);
+        let sequence = self.enqueued.load(Relaxed);
+        self.enqueued.store(sequence + 1, Relaxed);
+        self.log.inspect(|(_, log)| log.write(sequence, command));
+        sequence
+    }
+
+    pub fn mark_refused(&self, sequence: u64) {
+        let _writer = lock(&self.unreported);
+        self.log.inspect(|(_, log)| log.mark_refused(sequence));
+    }
+
+    pub fn enqueued(&self) -> u64 {
+        self.enqueued.load(Relaxed)
+    }
+
+    pub fn has_finished(&self, sequence: u64) -> bool {
+        sequence < self.finished.load(Relaxed)
+    }
+
+    /// The commands with sequence numbers below `count` have finished.
+    pub fn mark_finished(&self, count: u64) {
+        if self.finished.load(Relaxed) < count {
+            self.finished.store(count, Relaxed);
+            self.log.inspect(|(_, log)| log.finished.store(count, Relaxed));
+        }
+    }
+
+    #[inline]
+    pub fn add_untimed(&self, at: u64, estimated_ns: u64) {
+        let mut unreported = lock(&self.unreported);
+        unreported.longest_wait_ns += 2 * estimated_ns + SLACK_PER_COMMAND_NS;
+        let run = unreported.untimed.get_or_insert(UntimedRun {
+            commands: 0,
+            since: at,
+            estimated_ns: 0,
+        });
+        run.commands += 1;
+        run.estimated_ns += estimated_ns;
+    }
+
+    pub fn take_untimed(&self) -> Option<UntimedRun> {
+        try_lock(&self.unreported)?.untimed.take()
+    }
+
+    /// Gives the command back if there is no room for it.
+    pub fn add_timed(&self, pending: Pending) -> Result<(), Pending> {
+        let Some(mut unreported) = try_lock(&self.unreported) else { return Err(pending) };
+        if unreported.timed.try_reserve(1).is_err() {
+            return Err(pending);
+        }
+        unreported.timed.push_back(pending);
+        Ok(())
+    }
+
+    pub fn has_timed(&self) -> bool {
+        !lock(&self.unreported).timed.is_empty()
+    }
+
+    /// Lends the timed commands to `visit`, which may call the driver since no lock is held.
+    pub fn with_timed(&self, visit: impl FnOnce(&mut VecDeque<Pending>)) {
+        let mut timed = match &mut lock(&self.unreported).timed {
+            timed if timed.is_empty() => return,
+            timed => mem::take(timed),
+        };
+        visit(&mut timed);
+        let newer = &mut lock(&self.unreported).timed;
+        timed.append(newer);
+        *newer = timed;
+    }
+}
+
+/// Tells the timeline that the queue's latest untimed commands had finished when a wait ended.
+pub fn drained(tracer: &Tracer, queue: &Queue, [start, at]: [u64; 2]) {
+    let timed_ns = tracer.pending_queues.timed_ns();
+    let (untimed, longest_wait_ns, timed_before) = {
+        let Unreported { untimed, longest_wait_ns, timed_ns_when_drained, timed: _ } =
+            &mut *lock(&queue.backlog.unreported);
+        (untimed.take(), mem::take(longest_wait_ns), mem::replace(timed_ns_when_drained, timed_ns))
+    };
+    if let Some(run) = untimed {
+        tracer.channel.send(Drained { queue: queue.id, device: queue.device, run, at });
+    }
+    let unexplained_ns = (at - start)
+        .saturating_sub(longest_wait_ns)
+        .saturating_sub(timed_ns.wrapping_sub(timed_before));
+    if longest_wait_ns > 0 && unexplained_ns > SCHEDULER_DELAY_NS {
+        tracer.series_table.budget.boost(unexplained_ns);
+        tracer.channel.send(SamplingError { ns: unexplained_ns });
+    }
+}

@@ -1,0 +1,67 @@
+//! What the tracer must do differently on each driver. docs/tracing.md gives the evidence.
+
+use crate::dispatch::Dispatch;
+use crate::hooks::device;
+use crate::wire::{Call, TimingMethod};
+
+const TIMER_RESOLUTION: usize = 0x1025;
+const VERSION: usize = 0x102f;
+
+#[derive(Clone, Copy)]
+pub struct Quirks {
+    /// `clSetCommandQueueProperty` still works. Other drivers may have a null pointer in its slot.
+    can_switch_profiling: bool,
+    /// It has OpenCL 1.2's markers and barriers, and `clFlush` does not run the commands.
+    can_use_twin: bool,
+    /// Profiling slows the whole queue, or the program can tell that it is on.
+    shuns_forced_profiling: bool,
+    /// Against the specification, a queue without profiling gives timestamps.
+    pub always_gives_timestamps: bool,
+    /// Any query of a running command blocks, and a held event keeps its buffers.
+    pub needs_callbacks: bool,
+    /// Against the specification, a queue's empty property list reads as none.
+    pub forgets_empty_property_list: bool,
+}
+
+impl Quirks {
+    pub fn of(dispatch: Dispatch, device: usize) -> Self {
+        let platform = device::platform_name(dispatch, device);
+        let [is_nvidia, is_oclgrind, is_rusticl] =
+            ["NVIDIA CUDA", "Oclgrind", "rusticl"].map(|name| platform == name.as_bytes());
+        let info = Call::clGetDeviceInfo;
+        let lacks_timer =
+            is_rusticl && dispatch.value(info, &[device, TIMER_RESOLUTION]) == Some(0u64);
+        let version = dispatch.text(info, &[device, VERSION], b"OpenCL 1.2".len());
+        Self {
+            can_switch_profiling: is_nvidia,
+            can_use_twin: !is_oclgrind && version.as_slice() >= b"OpenCL 1.2",
+            // A command buffer may only run on a queue with the properties that it was made for.
+            shuns_forced_profiling: is_rusticl && !lacks_timer
+                || device::has_extension(dispatch, device, "cl_khr_command_buffer"),
+            always_gives_timestamps: is_oclgrind || lacks_timer,
+            needs_callbacks: is_rusticl,
+            forgets_empty_property_list: is_nvidia,
+        }
+    }
+
+    /// How to time the commands of a queue that exists, and has no profiling.
+    pub fn method_without_profiling(self, is_in_order: bool) -> TimingMethod {
+        match self {
+            Self { can_switch_profiling: true, .. } => TimingMethod::Switched,
+            // Barriers would put an out-of-order queue in order.
+            Self { can_use_twin: true, .. } if is_in_order => TimingMethod::TwinQueue,
+            Self { always_gives_timestamps: true, .. } => TimingMethod::Own,
+            _ => TimingMethod::Unavailable,
+        }
+    }
+
+    /// Whether a new queue is given profiling that the program has not asked for.
+    pub fn forces_profiling(self, is_in_order: bool, is_exact: bool) -> bool {
+        match self.method_without_profiling(is_in_order) {
+            TimingMethod::Switched => false,
+            // Each command that goes to the twin takes three more.
+            TimingMethod::TwinQueue => is_exact || !self.shuns_forced_profiling,
+            _ => true,
+        }
+    }
+}
