@@ -2,6 +2,7 @@
 
 mod analysis;
 mod bench;
+mod capture;
 mod cli;
 mod config;
 mod console;
