@@ -79,6 +79,9 @@ impl Backend for Collector {
                 let plan = if is_full { Plan::full() } else { Plan::quick() };
                 self.toggle_bench(device, plan).map_or_else(Notice::Failed, Notice::Done)
             }
+            BackendCommand::ToggleAttachment { pid } => {
+                Notice::Failed(format!("This view cannot attach to {pid}"))
+            }
             BackendCommand::ResetStatistics => {
                 self.store.reset_statistics();
                 Notice::Done("Counts, timings and peaks start afresh".into())

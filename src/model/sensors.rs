@@ -24,7 +24,28 @@ pub struct Reading {
     pub core_clock_mhz: Option<u32>,
     pub memory_clock_mhz: Option<u32>,
     pub pcie: Option<PcieLink>,
+    /// Null unless the device is an NVIDIA card with GPU Performance Monitoring.
+    pub utilization: Option<Utilization>,
+    /// The processes on the device. For the host, those that have an OpenCL driver loaded.
     pub users: Vec<DeviceUser>,
+}
+
+/// How much of each part of a device all processes used, over an interval.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Utilization {
+    /// The traffic to and from the device's memory, as a share of its theoretical bandwidth.
+    pub dram_bandwidth_fraction: Option<f64>,
+    /// The share of the compute units that were busy.
+    pub compute_units_fraction: Option<f64>,
+    /// The warps that were active, as a share of the most that the device can hold.
+    pub occupancy_fraction: Option<f64>,
+    /// The share of the time that the compute units did single-precision arithmetic.
+    pub fp32_fraction: Option<f64>,
+    /// The share of the time that the compute units did double-precision arithmetic.
+    pub fp64_fraction: Option<f64>,
+    /// The share of the time that the compute units did integer arithmetic.
+    pub integer_fraction: Option<f64>,
 }
 
 /// The fastest link that both the card and its slot support.
@@ -58,6 +79,31 @@ pub struct DeviceUser {
     pub name: Option<String>,
     pub memory_bytes: Option<u64>,
     pub load_fraction: Option<f64>,
+    /// Its program and arguments, cut after 1 KiB. Empty if they cannot be read.
+    pub command: Vec<String>,
+    /// The name of the user that it runs as, or else that user's number.
+    pub user: Option<String>,
+    /// Null if its memory map cannot be read, as with another user's process.
+    pub opencl: Option<OpenClUse>,
+}
+
+impl DeviceUser {
+    /// Whether it is a worker of this or another cltop.
+    pub fn is_cltop_worker(&self) -> bool {
+        matches!(&self.command[..], [program, first, ..] if program == "cltop" && first == "worker")
+    }
+}
+
+/// How much of OpenCL a process has loaded.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OpenClUse {
+    /// No OpenCL library.
+    Absent,
+    /// The loader, and no driver that cltop knows. A loader opens its drivers at the first call.
+    Loader,
+    /// A driver.
+    Driver,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,16 +117,23 @@ pub struct Sensors {
     pub temperature_celsius: TimeSeries,
     pub power_watts: TimeSeries,
     pub core_clock_mhz: TimeSeries,
+    /// The history of the utilization's `dram_bandwidth_fraction`.
+    pub dram_bandwidth_fraction: TimeSeries,
+    /// The history of the utilization's `occupancy_fraction`.
+    pub occupancy_fraction: TimeSeries,
 }
 
 impl Sensors {
     pub fn record(&mut self, at: Nanos, reading: Reading) {
+        let utilization = reading.utilization.unwrap_or_default();
         for (series, value) in [
             (&mut self.load_fraction, reading.load_fraction),
             (&mut self.memory_used_bytes, reading.memory_used_bytes.map(|bytes| bytes as f64)),
             (&mut self.temperature_celsius, reading.temperature_celsius),
             (&mut self.power_watts, reading.power_watts),
             (&mut self.core_clock_mhz, reading.core_clock_mhz.map(f64::from)),
+            (&mut self.dram_bandwidth_fraction, utilization.dram_bandwidth_fraction),
+            (&mut self.occupancy_fraction, utilization.occupancy_fraction),
         ] {
             if let Some(value) = value {
                 series.push(at, value, TimeSeries::LONG);

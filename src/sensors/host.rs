@@ -8,26 +8,13 @@ use sysinfo::{Components, CpuRefreshKind, MemoryRefreshKind, RefreshKind, System
 
 use super::kernel_files;
 use super::process_scan::{ProcStat, ProcessScan};
-use crate::model::{DeviceUser, Host, Reading, text};
+use crate::model::{DeviceUser, Host, OpenClUse, Reading, text};
 
 /// Label prefixes of the CPU's temperature sensors.
 const CPU_TEMPERATURE_LABELS: [&str; 5] =
     ["coretemp Package", "k10temp Tctl", "k10temp Tdie", "zenpower Tdie", "cpu_thermal"];
 /// The clock is a mean over this many cores at most, as each costs a file read.
 const CLOCK_SAMPLES: usize = 8;
-
-/// Part of a platform's name, and part of the path of its driver.
-const CPU_DRIVERS: [(&str, &str); 5] = [
-    ("Portable Computing Language", "/libpocl.so"),
-    ("Intel", "/libintelocl.so"),
-    ("rusticl", "/libRusticlOpenCL.so"),
-    ("Clover", "/libMesaOpenCL.so"),
-    ("Oclgrind", "/liboclgrind"),
-];
-
-pub fn driver_library(platform_name: &str) -> Option<&'static str> {
-    CPU_DRIVERS.iter().find(|(name, _)| platform_name.contains(name)).map(|&(_, library)| library)
-}
 
 pub fn host() -> Host {
     let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
@@ -48,8 +35,8 @@ pub struct HostSensors {
     clock_files: Vec<PathBuf>,
     own_directory: PathBuf,
     own_time: OwnCpuTime,
-    /// By pid: the last status and load of each process that has a CPU driver mapped.
-    users: BTreeMap<u32, (ProcStat, Option<f64>)>,
+    /// By pid: the last status of each process that has an OpenCL driver mapped.
+    users: BTreeMap<u32, ProcStat>,
     pub read_at: Instant,
 }
 
@@ -97,38 +84,34 @@ impl HostSensors {
             reading.load_fraction = Some(load);
             reading.own_load_fraction =
                 own_seconds.map(|own| (own / core_seconds).clamp(0.0, load));
-            self.read_users(process_scan, core_seconds);
+            reading.users = self.read_users(process_scan, core_seconds);
         }
         reading
     }
 
-    /// The processes that had `library` mapped at the last reading.
-    pub fn users(&self, process_scan: &ProcessScan, library: &str) -> Vec<DeviceUser> {
-        let user = |(&pid, &(stat, load_fraction)): (&u32, &(ProcStat, Option<f64>))| {
-            process_scan.processes.get(&pid)?.libraries.contains(&library).then_some(DeviceUser {
-                pid,
-                name: None,
-                memory_bytes: Some(stat.resident_bytes),
-                load_fraction,
-            })
-        };
-        self.users.iter().filter_map(user).collect()
-    }
-
-    fn read_users(&mut self, process_scan: &ProcessScan, core_seconds: f64) {
+    fn read_users(&mut self, process_scan: &ProcessScan, core_seconds: f64) -> Vec<DeviceUser> {
         let before = std::mem::take(&mut self.users);
-        for (&pid, process) in
-            process_scan.processes.iter().filter(|(_, it)| !it.libraries.is_empty())
-        {
+        let mut users = Vec::new();
+        for (&pid, process) in &process_scan.processes {
+            if process.libraries.as_ref().is_none_or(|it| it.opencl != OpenClUse::Driver) {
+                continue;
+            }
             // A process without memory is a zombie.
             if let Some(stat) =
                 ProcStat::read(&process.directory).filter(|stat| stat.resident_bytes > 0)
             {
-                let used = before.get(&pid).map(|(then, _)| stat.cpu_seconds - then.cpu_seconds);
+                let used = before.get(&pid).map(|then| stat.cpu_seconds - then.cpu_seconds);
                 let load = used.map(|seconds| (seconds / core_seconds).clamp(0.0, 1.0));
-                self.users.insert(pid, (stat, load));
+                self.users.insert(pid, stat);
+                users.push(DeviceUser {
+                    pid,
+                    memory_bytes: Some(stat.resident_bytes),
+                    load_fraction: load,
+                    ..DeviceUser::default()
+                });
             }
         }
+        users
     }
 
     /// The temperature of the hottest socket.
@@ -184,7 +167,6 @@ impl OwnCpuTime {
 mod tests {
     use super::*;
     use crate::sensors::fixture::FakeRoot;
-    use crate::sensors::process_scan::ScanFilter;
 
     #[test]
     fn own_time_covers_workers_and_not_traced_programs() {
@@ -216,14 +198,12 @@ mod tests {
         root.process(8, "editor", 1, 0);
         root.write("sys/devices/system/cpu/cpu0/cpufreq/scaling_cur_freq", "2000000\n");
         root.write("sys/devices/system/cpu/cpu1/cpufreq/scaling_cur_freq", "3000000\n");
-        let library = driver_library("Portable Computing Language").unwrap();
         let mut process_scan = ProcessScan::new(root.path("proc"));
-        process_scan.set_filter(ScanFilter { libraries: vec![library], drm_files: false });
         process_scan.update(Instant::now());
         let mut host = HostSensors::new(&root.path(""), &process_scan);
         let loads = [(); 2].map(|()| {
-            assert_eq!(host.read(&process_scan).core_clock_mhz, Some(2500));
-            let users = host.users(&process_scan, library);
+            let Reading { core_clock_mhz, users, .. } = host.read(&process_scan);
+            assert_eq!(core_clock_mhz, Some(2500));
             users.iter().map(|user| (user.pid, user.load_fraction)).collect::<Vec<_>>()
         });
         assert_eq!(loads, [[(7, None)], [(7, Some(0.0))]]);

@@ -3,9 +3,12 @@
 mod drm;
 #[cfg(test)]
 mod fixture;
+mod gpm;
 mod host;
 mod kernel_files;
+mod libraries;
 mod nvml;
+mod process_names;
 mod process_scan;
 mod reader;
 
@@ -13,9 +16,19 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::model::{Device, Event, EventSink};
+use crate::model::{Device, DeviceUser, Event, EventSink};
+pub use gpm::GpmSampler;
 pub use host::host;
 use reader::{SensorReader, WatchedDevice};
+
+/// The processes that have an OpenCL driver loaded, with their resident memory and their share of
+/// all cores. It takes 0.2 s, to measure that share. Without root it sees only the user's own.
+pub fn opencl_processes() -> Vec<DeviceUser> {
+    let mut reader = SensorReader::new("/".into(), nvml::LIBRARY.into());
+    reader.read_host();
+    thread::sleep(sysinfo::MINIMUM_CPU_UPDATE_INTERVAL);
+    reader.read_host().users.into_iter().filter(|user| !user.is_cltop_worker()).collect()
+}
 
 /// Reads the sensors on a thread of its own.
 ///

@@ -9,6 +9,7 @@ use nvml_wrapper::enums::device::UsedGpuMemory;
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
 
+use super::gpm::GpmSampler;
 use crate::model::{DeviceUser, PcieLink, Reading};
 
 pub const LIBRARY: &str = "libnvidia-ml.so.1";
@@ -25,27 +26,34 @@ pub fn open(library: &Path) -> Result<&'static Nvml, String> {
     }
 }
 
+pub fn handle(
+    nvml: &'static Nvml,
+    uuid: Option<&str>,
+    pci: Option<&str>,
+) -> Option<Device<'static>> {
+    let by_uuid = |hex: &str| {
+        let parts = [0..8, 8..12, 12..16, 16..20, 20..32].map(|range| hex.get(range));
+        let uuid = parts.into_iter().collect::<Option<Vec<_>>>()?.join("-");
+        ["GPU", "MIG"].iter().find_map(|kind| nvml.device_by_uuid(format!("{kind}-{uuid}")).ok())
+    };
+    uuid.and_then(by_uuid).or_else(|| nvml.device_by_pci_bus_id(pci?).ok())
+}
+
 pub struct NvmlCard {
     device: Device<'static>,
     pcie: Option<PcieLink>,
+    gpm: Option<GpmSampler>,
 }
 
 impl NvmlCard {
     pub fn find(nvml: &'static Nvml, uuid: Option<&str>, pci: Option<&str>) -> Option<Self> {
-        let by_uuid = |hex: &str| {
-            let parts = [0..8, 8..12, 12..16, 16..20, 20..32].map(|range| hex.get(range));
-            let uuid = parts.into_iter().collect::<Option<Vec<_>>>()?.join("-");
-            ["GPU", "MIG"]
-                .iter()
-                .find_map(|kind| nvml.device_by_uuid(format!("{kind}-{uuid}")).ok())
-        };
-        let device = uuid.and_then(by_uuid).or_else(|| nvml.device_by_pci_bus_id(pci?).ok())?;
+        let device = handle(nvml, uuid, pci)?;
         let link = device.max_pcie_link_gen().ok().zip(device.max_pcie_link_width().ok());
         let pcie = link.map(|(generation, lanes)| PcieLink { generation, lanes });
-        Some(Self { device, pcie })
+        Some(Self { device, pcie, gpm: handle(nvml, uuid, pci).and_then(GpmSampler::on_card) })
     }
 
-    pub fn read(&self) -> Reading {
+    pub fn read(&mut self) -> Reading {
         let device = &self.device;
         let memory = device.memory_info().ok();
         let watts = |milliwatts: u32| f64::from(milliwatts) / 1000.0;
@@ -60,6 +68,7 @@ impl NvmlCard {
             core_clock_mhz: device.clock_info(Clock::SM).ok(),
             memory_clock_mhz: device.clock_info(Clock::Memory).ok(),
             pcie: self.pcie,
+            utilization: self.gpm.as_mut().and_then(GpmSampler::lap),
             users: self.users(),
             ..Reading::default()
         }
@@ -83,7 +92,6 @@ impl NvmlCard {
         };
         let user = |(pid, memory)| DeviceUser {
             pid,
-            name: None,
             memory_bytes: match memory {
                 UsedGpuMemory::Used(bytes) => Some(bytes),
                 UsedGpuMemory::Unavailable => None,
@@ -92,6 +100,7 @@ impl NvmlCard {
                 let own = samples.iter().filter(|sample| sample.pid == pid);
                 fraction(own.max_by_key(|sample| sample.timestamp).map_or(0, |it| it.sm_util))
             }),
+            ..DeviceUser::default()
         };
         memory.into_iter().map(user).collect()
     }

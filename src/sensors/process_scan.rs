@@ -4,7 +4,6 @@
 //! it appears and then with exponential backoff, and a token bucket limits the CPU time.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -12,7 +11,7 @@ use nix::time::ClockId;
 use nix::unistd::{SysconfVar, sysconf};
 
 use super::kernel_files;
-use crate::model::text;
+use super::libraries::MappedLibraries;
 
 /// The token bucket's rate, as a fraction of one core, and its capacity.
 const CPU_FRACTION: f64 = 0.0005;
@@ -20,21 +19,13 @@ const MAX_BUDGET_SECONDS: f64 = 0.2;
 /// The pause between inspections doubles this many times, from one second.
 const MAX_DOUBLINGS: u32 = 6;
 
-/// What to look for in each process.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct ScanFilter {
-    /// Substrings to find in `/proc/PID/maps`.
-    pub libraries: Vec<&'static str>,
-    pub drm_files: bool,
-}
-
 #[derive(Debug)]
 pub struct ScannedProcess {
     pub directory: PathBuf,
     pub is_child: bool,
     pub is_worker: bool,
-    /// Those of [`ScanFilter::libraries`] that it has mapped.
-    pub libraries: Vec<&'static str>,
+    /// `None` if its memory map cannot be read.
+    pub libraries: Option<MappedLibraries>,
     /// The `fdinfo` file of each descriptor that it has open in `/dev/dri`.
     pub drm_files: Vec<PathBuf>,
     inspections: u32,
@@ -70,7 +61,7 @@ impl ProcStat {
 
 pub struct ProcessScan {
     proc: PathBuf,
-    filter: ScanFilter,
+    finds_drm_files: bool,
     pub processes: BTreeMap<u32, ScannedProcess>,
     /// The CPU time left in the bucket. Infinite until every process has been inspected once.
     budget_seconds: f64,
@@ -79,13 +70,18 @@ pub struct ProcessScan {
 
 impl ProcessScan {
     pub fn new(proc: PathBuf) -> Self {
-        let (filter, processes) = Default::default();
-        Self { proc, filter, processes, budget_seconds: 0.0, updated: Instant::now() }
+        Self {
+            proc,
+            finds_drm_files: false,
+            processes: BTreeMap::new(),
+            budget_seconds: f64::INFINITY,
+            updated: Instant::now(),
+        }
     }
 
-    pub fn set_filter(&mut self, filter: ScanFilter) {
-        if filter != self.filter {
-            self.filter = filter;
+    /// Also looks for open DRM devices from now on.
+    pub fn find_drm_files(&mut self) {
+        if !std::mem::replace(&mut self.finds_drm_files, true) {
             self.budget_seconds = f64::INFINITY;
             self.processes.values_mut().for_each(|process| process.inspections = 0);
         }
@@ -120,7 +116,7 @@ impl ProcessScan {
                 break;
             }
             let started = thread_cpu_seconds();
-            process.inspect(&self.filter, now);
+            process.inspect(self.finds_drm_files, now);
             self.budget_seconds -= thread_cpu_seconds() - started;
         }
     }
@@ -130,12 +126,16 @@ impl ProcessScan {
         pid == std::process::id() || self.processes.get(&pid).is_some_and(|it| it.is_worker)
     }
 
-    pub fn name(&self, pid: u32) -> Option<String> {
-        // A worker starts through `/proc/self/exe`, which makes its own name `exe`.
-        if self.is_own(pid) {
-            return Some("cltop".to_owned());
+    pub fn libraries(&self, pid: u32) -> Option<&MappedLibraries> {
+        self.processes.get(&pid)?.libraries.as_ref()
+    }
+
+    /// For a process that has just turned up on a device, and so may be loading libraries.
+    pub fn inspect_now(&mut self, pid: u32) {
+        if let Some(process) = self.processes.get_mut(&pid) {
+            process.inspections = 0;
+            process.inspect(self.finds_drm_files, self.updated);
         }
-        Some(text::name(&fs::read(self.processes.get(&pid)?.directory.join("comm")).ok()?))
     }
 }
 
@@ -155,18 +155,13 @@ impl ScannedProcess {
         }
     }
 
-    fn inspect(&mut self, filter: &ScanFilter, now: Instant) {
+    fn inspect(&mut self, finds_drm_files: bool, now: Instant) {
         self.due = now + Duration::from_secs(1 << self.inspections);
         self.inspections = MAX_DOUBLINGS.min(self.inspections + 1);
-        self.libraries.clear();
+        let maps = kernel_files::text(self.directory.join("maps"));
+        self.libraries = maps.as_deref().map(MappedLibraries::parse);
         self.drm_files.clear();
-        if !filter.libraries.is_empty()
-            && let Some(maps) = kernel_files::text(self.directory.join("maps"))
-        {
-            self.libraries
-                .extend(filter.libraries.iter().filter(|&library| maps.contains(library)));
-        }
-        if filter.drm_files {
+        if finds_drm_files {
             for (descriptor, link) in kernel_files::numbered(self.directory.join("fd"), "") {
                 if link.read_link().is_ok_and(|file| file.starts_with("/dev/dri")) {
                     self.drm_files.push(self.directory.join(format!("fdinfo/{descriptor}")));
@@ -185,31 +180,22 @@ mod tests {
     use super::*;
     use crate::sensors::fixture::FakeRoot;
 
-    fn looking_for_pocl(root: &FakeRoot) -> ProcessScan {
-        let mut process_scan = ProcessScan::new(root.path("proc"));
-        process_scan.set_filter(ScanFilter { libraries: vec!["/libpocl.so"], drm_files: false });
-        process_scan
-    }
-
     #[test]
     fn a_name_with_brackets_does_not_shift_the_fields() {
         let root = FakeRoot::new();
         root.process(7, "a) S 9 (\x1b", 3, 250);
         let stat = ProcStat::read(&root.path("proc/7")).unwrap();
         assert_eq!((stat.parent, stat.cpu_seconds), (3, 2.5));
-        let mut process_scan = looking_for_pocl(&root);
-        process_scan.update(Instant::now());
-        assert_eq!(process_scan.name(7).unwrap(), "a) S 9 (?");
     }
 
     #[test]
     fn a_driver_that_is_loaded_late_is_found_at_the_next_inspection() {
         let (root, start) = (FakeRoot::new(), Instant::now());
         root.process(7, "sim", 1, 0);
-        let mut process_scan = looking_for_pocl(&root);
+        let mut process_scan = ProcessScan::new(root.path("proc"));
         let mut libraries_at = |milliseconds| {
             process_scan.update(start + Duration::from_millis(milliseconds));
-            process_scan.processes[&7].libraries.len()
+            process_scan.libraries(7).map_or(0, |libraries| libraries.cpu_drivers.len())
         };
         assert_eq!([0, 1000].map(&mut libraries_at), [0, 0]);
         root.write("proc/7/maps", "7f00-7f10 r-xp 0 08:01 5 /usr/lib/libpocl.so.2.10.0\n");
@@ -219,7 +205,7 @@ mod tests {
     #[test]
     fn inspections_wait_while_the_budget_is_spent() {
         let (root, start) = (FakeRoot::new(), Instant::now());
-        let mut process_scan = looking_for_pocl(&root);
+        let mut process_scan = ProcessScan::new(root.path("proc"));
         process_scan.update(start);
         process_scan.budget_seconds = -10.0 * CPU_FRACTION;
         root.process(7, "sim", 1, 0);

@@ -7,9 +7,10 @@ use std::time::Instant;
 use nvml_wrapper::Nvml;
 use sysinfo::MINIMUM_CPU_UPDATE_INTERVAL;
 
-use super::host::{self, HostSensors};
-use super::process_scan::{ProcessScan, ScanFilter};
-use super::{drm, nvml};
+use super::host::HostSensors;
+use super::process_names::ProcessNames;
+use super::process_scan::ProcessScan;
+use super::{drm, libraries, nvml};
 use crate::model::{Device, DeviceId, DeviceType, DeviceUser, Event, Reading, Vendor, clock};
 
 const MAX_USERS: usize = 256;
@@ -55,6 +56,7 @@ pub struct SensorReader {
     nvml_library: PathBuf,
     nvml: Option<Result<&'static Nvml, String>>,
     process_scan: ProcessScan,
+    names: ProcessNames,
     host: HostSensors,
     backends: Vec<(Vec<DeviceId>, SensorBackend)>,
     /// When the counters were last read. The next loads are measured from then.
@@ -72,6 +74,7 @@ impl SensorReader {
             nvml_library,
             nvml: None,
             process_scan,
+            names: ProcessNames::default(),
             host,
             backends: Vec::new(),
             counters_read_at,
@@ -90,19 +93,16 @@ impl SensorReader {
         };
         self.backends = watch_list.into_iter().map(pair).collect();
 
-        let mut filter = ScanFilter::default();
-        for (_, backend) in &self.backends {
-            match backend {
-                SensorBackend::Host { library } => filter.libraries.extend(library),
-                SensorBackend::Drm(_) => filter.drm_files = true,
-                SensorBackend::Nvml(_) | SensorBackend::Unavailable(_) => {}
-            }
+        if self.backends.iter().any(|(_, backend)| matches!(backend, SensorBackend::Drm(_))) {
+            self.process_scan.find_drm_files();
         }
-        self.process_scan.set_filter(filter);
         self.process_scan.update(Instant::now());
         for (_, backend) in &mut self.backends {
-            if let SensorBackend::Drm(card) = backend {
+            // Their counters have only just been read for the first time.
+            if matches!(backend, SensorBackend::Nvml(_) | SensorBackend::Drm(_)) {
                 self.counters_read_at = Instant::now();
+            }
+            if let SensorBackend::Drm(card) = backend {
                 card.read(&self.process_scan, self.counters_read_at);
             }
         }
@@ -113,7 +113,7 @@ impl SensorReader {
         let (uuid, address) = (device.uuid.as_deref(), device.pci_address.as_deref());
         if device.kind == DeviceType::Cpu {
             return Ok(SensorBackend::Host {
-                library: host::driver_library(&device.platform_name),
+                library: libraries::cpu_driver(&device.platform_name),
             });
         }
         if watched.shares_address {
@@ -132,17 +132,28 @@ impl SensorReader {
         drm().ok_or_else(|| "the kernel has no DRM device at its PCI address".to_owned())
     }
 
+    pub fn read_host(&mut self) -> Reading {
+        self.process_scan.update(Instant::now());
+        self.names.start_reading();
+        let mut host = self.host.read(&self.process_scan);
+        describe_users(&mut host, &mut self.names, &mut self.process_scan);
+        host
+    }
+
     /// The host's reading and one for each device.
     pub fn read(&mut self) -> Vec<Event> {
-        self.process_scan.update(Instant::now());
-        let (process_scan, at) = (&self.process_scan, clock::now());
-        let host = self.host.read(process_scan);
+        let (host, at) = (self.read_host(), clock::now());
+        let process_scan = &mut self.process_scan;
         let mut events = vec![Event::Sensed { device: None, at, reading: host.clone() }];
         for (ids, backend) in &mut self.backends {
             let mut reading = match backend {
                 SensorBackend::Host { library } => {
-                    let users = library.map(|library| self.host.users(process_scan, library));
-                    Reading { users: users.unwrap_or_default(), ..host.clone() }
+                    let mut reading = host.clone();
+                    reading.users.retain(|user| {
+                        let mapped = process_scan.libraries(user.pid).zip(*library);
+                        mapped.is_some_and(|(all, library)| all.cpu_drivers.contains(&library))
+                    });
+                    reading
                 }
                 SensorBackend::Nvml(card) => with_own_load(card.read(), process_scan),
                 SensorBackend::Drm(card) => {
@@ -152,14 +163,26 @@ impl SensorReader {
                     Reading { unavailable: Some(why.clone()), ..Reading::default() }
                 }
             };
-            reading.users.sort_by_key(|user| (Reverse(user.memory_bytes), user.pid));
-            reading.users.truncate(MAX_USERS);
-            reading.users.iter_mut().for_each(|user| user.name = process_scan.name(user.pid));
+            describe_users(&mut reading, &mut self.names, process_scan);
             let event = |&id| Event::Sensed { device: Some(id), at, reading: reading.clone() };
             events.extend(ids.iter().map(event));
         }
         self.counters_read_at = Instant::now();
         events
+    }
+}
+
+fn describe_users(reading: &mut Reading, names: &mut ProcessNames, process_scan: &mut ProcessScan) {
+    reading.users.sort_by_key(|user| (Reverse(user.memory_bytes), user.pid));
+    reading.users.truncate(MAX_USERS);
+    for user in &mut reading.users {
+        let unnamed = user.clone();
+        names.describe(user, process_scan);
+        // In a container NVML can give the host's pids, which are other processes' here.
+        let libraries = process_scan.libraries(user.pid);
+        if reading.source == "nvml" && libraries.is_some_and(|it| !it.has_nvidia) {
+            *user = unnamed;
+        }
     }
 }
 

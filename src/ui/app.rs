@@ -180,6 +180,14 @@ impl App {
             Action::ResetStatistics => {
                 return Some(Effect::Command(BackendCommand::ResetStatistics));
             }
+            Action::Attach => match self.active_pages().page(snapshot).pid(snapshot) {
+                Some(pid) => {
+                    return Some(Effect::Command(BackendCommand::ToggleAttachment { pid }));
+                }
+                None => {
+                    self.notify(Notice::Failed("Select a process in panel 1 or 2 first.".into()))
+                }
+            },
             Action::Bench | Action::FullBench => {
                 let device = self.panels[self.panel].page(snapshot).device(snapshot);
                 let is_full = action == Action::FullBench;

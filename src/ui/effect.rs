@@ -26,6 +26,10 @@ pub enum BackendCommand {
         is_full: bool,
     },
     ResetStatistics,
+    /// Attaches to a running process, or detaches from it.
+    ToggleAttachment {
+        pid: u32,
+    },
 }
 
 /// A message above the footer. The next key clears it.

@@ -18,6 +18,7 @@ pub enum Action {
     ZoomIn,
     ZoomOut,
     Pause,
+    Attach,
     Bench,
     FullBench,
     Save,
@@ -156,6 +157,8 @@ pub const BINDINGS: &[KeyBinding] = {
         bind("+ -", "Show less or more time in the charts", &[
             (letter('+'), ZoomIn), (letter('='), ZoomIn), (letter('-'), ZoomOut),
         ]).with_hint("+-", "zoom", 8),
+        bind("a", "Attach to the selected process, or detach from it", &[(letter('a'), Attach)])
+            .with_hint("a", "attach", 1),
         bind("b", "Run the quick benchmarks, even on a busy device; or cancel", &[(letter('b'), Bench)])
             .with_hint("b", "bench", 2),
         bind("B", "Run all benchmarks; or cancel", &[(letter('B'), FullBench)]).with_page_hint("B", 2),

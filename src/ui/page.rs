@@ -42,6 +42,11 @@ pub trait ScreenPage {
         None
     }
 
+    /// The process that the `a` key attaches to or detaches from.
+    fn pid(&self, _snapshot: &Snapshot) -> Option<u32> {
+        None
+    }
+
     /// The selection in the page's device table, which is carried from panel to panel.
     fn device_choice(&mut self) -> Option<&mut Option<DeviceId>> {
         None

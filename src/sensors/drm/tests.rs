@@ -3,7 +3,6 @@ use std::time::Duration;
 use super::*;
 use crate::model::DeviceUser;
 use crate::sensors::fixture::FakeRoot;
-use crate::sensors::process_scan::ScanFilter;
 
 const ADDRESS: &str = "0000:03:00.0";
 const MIB: u64 = 1 << 20;
@@ -12,7 +11,7 @@ const MIB: u64 = 1 << 20;
 fn reader(root: &FakeRoot) -> impl FnMut() -> Reading + use<> {
     let mut card = DrmCard::find(&root.path(""), ADDRESS).unwrap();
     let mut process_scan = ProcessScan::new(root.path("proc"));
-    process_scan.set_filter(ScanFilter { drm_files: true, ..ScanFilter::default() });
+    process_scan.find_drm_files();
     let mut now = Instant::now();
     move || {
         now += Duration::from_secs(1);
@@ -26,7 +25,7 @@ fn client(id: u32, keys: &str) -> String {
 }
 
 fn user(pid: u32, mebibytes: u64, load_fraction: Option<f64>) -> DeviceUser {
-    DeviceUser { pid, name: None, memory_bytes: Some(mebibytes * MIB), load_fraction }
+    DeviceUser { pid, memory_bytes: Some(mebibytes * MIB), load_fraction, ..DeviceUser::default() }
 }
 
 #[test]

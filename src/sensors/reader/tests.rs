@@ -51,6 +51,7 @@ fn nvml_gives_the_card_and_each_user_once() {
         name: name.map(str::to_owned),
         memory_bytes,
         load_fraction: Some(load),
+        ..DeviceUser::default()
     };
     let expected = Reading {
         source: "nvml".into(),
@@ -65,6 +66,7 @@ fn nvml_gives_the_card_and_each_user_once() {
         core_clock_mhz: Some(1980),
         memory_clock_mhz: Some(2619),
         pcie: Some(PcieLink { generation: 5, lanes: 16 }),
+        utilization: None,
         users: vec![
             user(7, Some("sim"), Some(8 << 30), 0.5),
             user(std::process::id(), Some("cltop"), Some(1 << 30), 0.25),

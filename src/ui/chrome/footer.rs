@@ -8,6 +8,7 @@ use crate::ui::canvas::{Canvas, width};
 use crate::ui::effect::Notice;
 use crate::ui::keys::{Action, BINDINGS};
 use crate::ui::page_stack::PageStack;
+use crate::ui::panels::device_users::running_traced;
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::prose;
 
@@ -57,7 +58,7 @@ impl Footer<'_> {
             let own =
                 self.active_pages.page(snapshot).hints().iter().find(|&&(own, _)| own == action);
             let word = match (action, own, hint.word) {
-                (Action::Bench | Action::FullBench | Action::Pause, ..)
+                (Action::Bench | Action::FullBench | Action::Pause | Action::Attach, ..)
                     if canvas.file.is_some() =>
                 {
                     continue;
@@ -67,6 +68,13 @@ impl Footer<'_> {
                 (Action::ZoomIn, ..) if self.has_overlay || !canvas.has_chart => continue,
                 (Action::Back, ..) if self.has_overlay => "close",
                 _ if !self.active_pages.supports(action, snapshot) => continue,
+                (Action::Attach, _, Some(word)) => {
+                    match self.active_pages.page(snapshot).pid(snapshot) {
+                        Some(pid) if running_traced(snapshot, pid).is_some() => "detach",
+                        Some(_) => word,
+                        None => continue,
+                    }
+                }
                 (Action::Pause, ..) if self.is_paused => "resume",
                 (Action::Bench, ..) if snapshot.is_measuring(self.device) => "cancel",
                 (.., Some(word)) => word,

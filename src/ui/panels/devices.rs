@@ -4,15 +4,16 @@ use ratatui::layout::Rect;
 
 use super::common::WIDE;
 use super::device_list::DeviceList;
+use super::device_users::{self, DeviceUserList};
 use super::{device_detail, gauges, latency, problems};
-use crate::model::{DeviceId, DeviceUser, Snapshot};
+use crate::model::{DeviceId, Snapshot};
 use crate::ui::canvas::Canvas;
-use crate::ui::filter::Filter;
-use crate::ui::page::{List, ScreenPage};
+use crate::ui::keys::Action;
+use crate::ui::page::{List, Reaction, ScreenPage};
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
 use crate::ui::widgets::layout::{self, HeightRequest};
-use crate::ui::widgets::table::{Column, RowSource, SortKey, TableView};
+use crate::ui::widgets::table::TableView;
 use crate::ui::widgets::text_view::{TextContent, TextView};
 use crate::units;
 
@@ -58,6 +59,17 @@ impl ScreenPage for DevicesPanel {
         self.devices.selected(snapshot).map(|device| device.id)
     }
 
+    fn handle(&mut self, action: Action, snapshot: &Snapshot) -> Option<Reaction> {
+        if action == Action::Attach {
+            device_users::hold_selection(&mut self.users, snapshot);
+        }
+        None
+    }
+
+    fn pid(&self, snapshot: &Snapshot) -> Option<u32> {
+        self.users.selected(snapshot).map(|row| row.user.pid)
+    }
+
     fn device_choice(&mut self) -> Option<&mut Option<DeviceId>> {
         Some(&mut self.devices.followed)
     }
@@ -98,7 +110,7 @@ impl ScreenPage for DevicesPanel {
 impl DevicesPanel {
     /// Updates the lower boxes when the selected device changes.
     fn show_device(&mut self, device: Option<DeviceId>, snapshot: &Snapshot) {
-        if std::mem::replace(&mut self.users.source.0, device) != device {
+        if std::mem::replace(&mut self.users.source.only, device) != device {
             self.status.set_content(status_builder(device), snapshot);
             self.users.refresh(snapshot);
         }
@@ -118,42 +130,4 @@ fn draw_charts(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
     let per_row = usize::from(area.width / 26).clamp(1, 3);
     charts.truncate(per_row * usize::from(area.height / 4));
     gauges::draw_grid(canvas, area, &charts, per_row);
-}
-
-/// The processes that the operating system or the driver sees on a device.
-#[derive(Default)]
-struct DeviceUserList(Option<DeviceId>);
-
-impl RowSource for DeviceUserList {
-    type Row = DeviceUser;
-    type Key = u32;
-    const SORTED_BY: Option<&str> = Some("MEMORY");
-    #[rustfmt::skip]
-    const COLUMNS: &[Column<Self>] = &[
-        Column::<Self>::right("PID", 7, |cell| cell.dim(cell.row.pid.to_string()))
-            .sortable(|user, _| SortKey::Ascending(user.pid.into())),
-        Column::<Self>::left("NAME", 8, |cell| cell.known(cell.row.name.clone(), String::from))
-            .max_width(40).sortable(|user, _| user.name.as_deref().map_or(SortKey::Unknown, SortKey::Text)),
-        Column::<Self>::right("LOAD", 5, |cell| cell.known(cell.row.load_fraction, units::percent))
-            .optional(1).sortable(|user, _| SortKey::descending_f64(user.load_fraction)),
-        Column::<Self>::right("MEMORY", 9, |cell| cell.known(cell.row.memory_bytes, units::bytes))
-            .sortable(|user, _| SortKey::descending(user.memory_bytes)),
-    ];
-
-    fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [DeviceUser] {
-        let sensors = self.0.and_then(|id| snapshot.sensors(Some(id)));
-        sensors.map_or(&[], |sensors| &sensors.latest.users)
-    }
-
-    fn key(&self, user: &DeviceUser) -> u32 {
-        user.pid
-    }
-
-    fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a DeviceUser) -> bool {
-        |user| filter.accepts(&format!("{} {}", user.pid, user.name.as_deref().unwrap_or_default()))
-    }
-
-    fn empty_message(&self, _: &Snapshot) -> String {
-        "No process is reported.".to_owned()
-    }
 }

@@ -7,6 +7,7 @@ mod buffers;
 mod common;
 mod device_detail;
 mod device_list;
+pub mod device_users;
 mod devices;
 mod findings;
 mod gauges;

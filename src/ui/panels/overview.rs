@@ -7,6 +7,7 @@ use ratatui::layout::Rect;
 use super::buffer_list::BufferList;
 use super::common::WIDE;
 use super::device_list::DeviceList;
+use super::device_users::{self, DeviceUserList};
 use super::kernels::KernelList;
 use super::programs::ProgramList;
 use super::ranks::RankList;
@@ -16,7 +17,8 @@ use super::{buffers, gauges, latency, problems, wall_time};
 use crate::model::{DeviceId, Process, Snapshot};
 use crate::ui::baseline::BaselineSnapshot;
 use crate::ui::canvas::Canvas;
-use crate::ui::page::{List, ScreenPage};
+use crate::ui::keys::Action;
+use crate::ui::page::{List, Reaction, ScreenPage};
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
 use crate::ui::widgets::layout::{self, HeightRequest};
@@ -25,6 +27,7 @@ use crate::ui::widgets::text_view::TextView;
 
 struct OverviewPanel {
     devices: TableView<DeviceList>,
+    users: TableView<DeviceUserList>,
     kernels: TableView<KernelList>,
     buffers: TableView<BufferList>,
     transfers: TableView<TransferList>,
@@ -37,6 +40,7 @@ struct OverviewPanel {
 pub fn open() -> Box<dyn ScreenPage> {
     Box::new(OverviewPanel {
         devices: TableView::default(),
+        users: TableView::default(),
         kernels: TableView::default(),
         buffers: TableView::default(),
         transfers: TableView::default(),
@@ -49,8 +53,9 @@ pub fn open() -> Box<dyn ScreenPage> {
 
 impl ScreenPage for OverviewPanel {
     fn lists(&mut self) -> Vec<&mut dyn List> {
-        let Self { devices, ranks, kernels, buffers, transfers, programs, problems, .. } = self;
-        vec![devices, ranks, kernels, buffers, transfers, programs, problems]
+        let Self { users, devices, ranks, kernels, buffers, transfers, programs, problems, .. } =
+            self;
+        vec![users, devices, ranks, kernels, buffers, transfers, programs, problems]
     }
 
     fn refresh(&mut self, snapshot: &Snapshot) {
@@ -60,6 +65,17 @@ impl ScreenPage for OverviewPanel {
 
     fn device(&self, snapshot: &Snapshot) -> Option<DeviceId> {
         self.devices.selected(snapshot).map(|device| device.id)
+    }
+
+    fn handle(&mut self, action: Action, snapshot: &Snapshot) -> Option<Reaction> {
+        if action == Action::Attach {
+            device_users::hold_selection(&mut self.users, snapshot);
+        }
+        None
+    }
+
+    fn pid(&self, snapshot: &Snapshot) -> Option<u32> {
+        self.users.selected(snapshot).map(|row| row.user.pid)
     }
 
     fn device_choice(&mut self) -> Option<&mut Option<DeviceId>> {
@@ -80,10 +96,12 @@ impl ScreenPage for OverviewPanel {
         let is_tracing = !self.programs.is_empty();
         let kernels = self.kernels.height();
         let lanes = self.timeline.height(area.height / 4);
-        let [devices, kernels, charts, memory, programs, timeline] = layout::stack(
+        let [devices, users, kernels, charts, memory, programs, timeline] = layout::stack(
             area,
             [
                 HeightRequest::between(4, self.devices.height().min(third.max(5))),
+                HeightRequest::between(4, self.users.height().min(third))
+                    .only_if(!is_tracing || area.height > 30 && self.users.source.has_programs()),
                 HeightRequest::between(4, kernels.clamp(5, third.max(5)))
                     .growing(u16::from(kernels > third)),
                 HeightRequest::between(7, (area.height / 4).clamp(7, 14)).growing(1),
@@ -100,8 +118,8 @@ impl ScreenPage for OverviewPanel {
             ],
         );
         // Heights were allocated in order of priority. This is the order on the screen.
-        let [devices, charts, kernels, timeline, memory, programs] =
-            layout::reorder(area, [devices, charts, kernels, timeline, memory, programs]);
+        let [devices, users, charts, kernels, timeline, memory, programs] =
+            layout::reorder(area, [devices, users, charts, kernels, timeline, memory, programs]);
 
         let border = Border::new(StyleRole::DevicesBorder, "Devices").hotkey('2');
         self.devices.draw(
@@ -109,6 +127,7 @@ impl ScreenPage for OverviewPanel {
             devices,
             border.bottom_left(gauges::host_line(canvas.styles, snapshot)),
         );
+        self.users.draw(canvas, users, Border::new(StyleRole::DevicesBorder, "Processes"));
         match self.ranks.is_empty() {
             true => {
                 draw_charts(canvas, charts, self.device(snapshot), self.programs.selected(snapshot))
