@@ -108,8 +108,8 @@ impl<W: Write> TraceWriter<W> {
             self.name("thread_name", pid, tid, &format!("{lane}{device}"))?;
         }
         let name = match span.kind {
-            SpanKind::Untimed => "not timed",
-            _ => &span.name,
+            SpanKind::Untimed => "not timed".to_owned(),
+            _ => span.variant.full_label(&span.name),
         };
         self.event(&json!({
             "ph": "X", "name": name, "cat": span.kind, "pid": pid, "tid": tid,

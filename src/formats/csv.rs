@@ -42,6 +42,7 @@ struct CsvRow {
     ending: Option<String>,
     dropped_records: Option<u64>,
     detail: Option<String>,
+    variant: Option<u32>,
 }
 
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> anyhow::Result<()> {
@@ -88,6 +89,7 @@ fn programs(snapshot: &Snapshot) -> impl Iterator<Item = CsvRow> {
     });
     let kernels = snapshot.kernels.iter().map(|kernel| CsvRow {
         pid: kernel.pid,
+        variant: Some(kernel.variant.0),
         count: Some(kernel.launches),
         timed: Some(kernel.timed),
         rejected: Some(kernel.rejected),

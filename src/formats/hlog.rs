@@ -41,7 +41,9 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> anyhow::Result<()> {
 
 fn tagged(snapshot: &Snapshot) -> impl Iterator<Item = (String, &Distribution)> {
     let kernels = snapshot.kernels.iter().map(|row| {
-        (tag("kernel", row.device, &row.name, row.pid.map(u64::from)), &row.phases.running)
+        let variant = (!row.variant.is_first()).then(|| format!(".{}", row.variant.0));
+        let name = row.name.clone() + &variant.unwrap_or_default();
+        (tag("kernel", row.device, &name, row.pid.map(u64::from)), &row.phases.running)
     });
     let transfers = snapshot.transfers.iter().map(|row| {
         (tag("transfer", row.device, row.kind.name(), row.pid.map(u64::from)), &row.running)

@@ -169,7 +169,7 @@ fn merged<T: Clone, K: Ord>(
 fn kernels(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     let workers = workers(snapshot);
     let rows = snapshot.kernels.iter().filter(|row| !workers.contains(&row.process)).cloned();
-    let mut rows = merged(rows, |row| (row.device, row.name.clone()), Kernel::merge);
+    let mut rows = merged(rows, |row| (row.device, row.id()), Kernel::merge);
     rows.sort_by_key(|row| Reverse((row.total_ns, row.launches)));
     let all_ns: f64 = rows.iter().filter_map(|row| row.total_ns).map(|ns| ns as f64).sum();
     let mut table =
@@ -178,7 +178,7 @@ fn kernels(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
         let time = |ns| estimate(or_unknown(ns, duration), row.is_estimated());
         let share = row.total_ns.filter(|_| all_ns > 0.0).map(|ns| ns as f64 / all_ns);
         table.push([
-            row.name.clone(),
+            row.label(),
             row.device.to_string(),
             grouped(row.launches),
             grouped(row.timed),

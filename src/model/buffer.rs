@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BufferKind, DeviceId, Frame, Nanos, ProcessId, TimeSeries};
+use super::{BufferKind, DeviceId, Frame, KernelVariant, Nanos, ProcessId, TimeSeries};
 
 /// OpenCL's `cl_mem_flags` bits.
 #[derive(
@@ -77,6 +77,9 @@ pub struct Buffer {
     pub transfers_out: u64,
     /// The first 32 kernels that it was an argument of.
     pub kernels: Vec<Arc<str>>,
+    /// The variants of `kernels`, in the same order. Those past its end are 1.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kernel_variants: Vec<KernelVariant>,
     /// Where the program created it: the `site` of its stack.
     pub site: Option<Arc<Frame>>,
     /// The `id` of the process's stack that created it. A benchmark's buffers have none.

@@ -257,6 +257,7 @@ fn creation_time(buffer: &mut Buffer) -> &mut Nanos {
         transfers_in: _,
         transfers_out: _,
         kernels: _,
+        kernel_variants: _,
         site: _,
         stack: _,
     } = buffer;
@@ -264,12 +265,30 @@ fn creation_time(buffer: &mut Buffer) -> &mut Nanos {
 }
 
 fn stack_times(stack: &mut Stack) -> impl Iterator<Item = &mut Nanos> {
-    let Stack { live_bytes, process: _, id: _, site: _, frames: _, stats: _, kernels: _ } = stack;
+    let Stack {
+        live_bytes,
+        process: _,
+        id: _,
+        site: _,
+        frames: _,
+        stats: _,
+        kernels: _,
+        kernel_variants: _,
+    } = stack;
     live_bytes.times()
 }
 
 fn span_times(span: &mut Span) -> impl Iterator<Item = &mut Nanos> {
-    let Span { start_ns, end_ns, queued_ns, kind: _, name: _, bytes: _, commands: _, busy_ns: _ } =
-        span;
+    let Span {
+        start_ns,
+        end_ns,
+        queued_ns,
+        kind: _,
+        name: _,
+        variant: _,
+        bytes: _,
+        commands: _,
+        busy_ns: _,
+    } = span;
     queued_ns.iter_mut().chain([start_ns, end_ns])
 }

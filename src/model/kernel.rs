@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DeviceId, Distribution, Nanos, Phases, ProcessId, TimeSeries, add_known, estimate_total,
+    DeviceId, Distribution, KernelId, KernelVariant, Nanos, Phases, ProcessId, TimeSeries,
+    add_known, estimate_total,
 };
 
 /// The name of the benchmarks' kernel that does nothing.
@@ -70,7 +71,7 @@ pub struct Build {
     pub source: Option<String>,
 }
 
-/// All launches of one kernel name by one process on one device.
+/// All launches of one kernel by one process on one device.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Kernel {
@@ -78,7 +79,9 @@ pub struct Kernel {
     pub pid: Option<u32>,
     pub process: ProcessId,
     pub device: DeviceId,
+    /// Whole, and mangled if the program has it so.
     pub name: String,
+    pub variant: KernelVariant,
     /// Always exact.
     pub launches: u64,
     /// Launches whose duration was kept. With fewer than `launches`, the times are estimates.
@@ -100,12 +103,29 @@ pub struct Kernel {
     pub resources: KernelResources,
     /// The `id` of the process's latest build that it came from. `resources` are that build's.
     pub build: Option<u64>,
-    /// How many builds have had a kernel of this name that was launched.
+    /// How many builds it has been launched from.
     pub builds: u64,
     pub launches_per_second: TimeSeries,
 }
 
 impl Kernel {
+    pub fn id(&self) -> KernelId {
+        KernelId { name: self.name.as_str().into(), variant: self.variant }
+    }
+
+    pub fn is(&self, id: &KernelId) -> bool {
+        self.variant == id.variant && *self.name == *id.name
+    }
+
+    /// `k`, or `k #2`: demangled, and shortened if it is long.
+    pub fn label(&self) -> String {
+        self.variant.label(&self.name)
+    }
+
+    pub fn full_label(&self) -> String {
+        self.variant.full_label(&self.name)
+    }
+
     pub fn is_estimated(&self) -> bool {
         self.timed < self.launches
     }
@@ -137,6 +157,7 @@ impl Kernel {
             process: _,
             device: _,
             name: _,
+            variant: _,
             p50_ns: _,
             p90_ns: _,
             p99_ns: _,
@@ -182,6 +203,7 @@ impl Kernel {
             process: _,
             device: _,
             name: _,
+            variant: _,
             live_events: _,
             resources: _,
             build: _,
@@ -203,6 +225,7 @@ impl Kernel {
             process: _,
             device: _,
             name: _,
+            variant: _,
             launches: _,
             trailing_launches: _,
             live_events: _,

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Buffer, Build, DeviceId, Ending, FailedCall, Frame, HostTime, KernelResources, LiveObjects,
-    MemoryUse, Nanos, Overheads, Role, Span, SuspectCall, Timestamps, TimingMethod, TransferKind,
-    TransferPattern, WorkSize,
+    Buffer, Build, DeviceId, Ending, FailedCall, Frame, HostTime, KernelId, KernelResources,
+    LiveObjects, MemoryUse, Nanos, Overheads, Role, Span, SuspectCall, Timestamps, TimingMethod,
+    TransferKind, TransferPattern, WorkSize,
 };
 
 /// What a command does.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Work {
     /// `work_size` is `None` past the limit on distinct work sizes.
-    Kernel { name: Arc<str>, work_size: Option<WorkSize> },
+    Kernel { kernel: KernelId, work_size: Option<WorkSize> },
     /// The bytes of all the commands that the event is about.
     Transfer { kind: TransferKind, bytes: u64 },
 }
@@ -77,7 +77,7 @@ pub enum ProgramEvent {
     /// A buffer became an argument of a kernel.
     BufferBound {
         id: u64,
-        kernel: Arc<str>,
+        kernel: KernelId,
     },
     /// Comes before the stack's first use, and again with its symbols.
     StackSeen {
@@ -90,7 +90,7 @@ pub enum ProgramEvent {
     /// A launch of one work-item came straight after another kernel's.
     TrailingLaunch {
         device: DeviceId,
-        name: Arc<str>,
+        kernel: KernelId,
     },
     /// Comes before `Ended`.
     RanExitHandlers,
@@ -103,7 +103,7 @@ pub enum ProgramEvent {
     Built(Build),
     KernelDescribed {
         device: DeviceId,
-        name: Arc<str>,
+        kernel: KernelId,
         resources: KernelResources,
         build: Option<u64>,
     },

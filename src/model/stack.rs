@@ -7,7 +7,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Buffer, Kernel, Nanos, ProcessId, Snapshot};
+use super::{Buffer, Kernel, KernelVariant, Nanos, ProcessId, Snapshot, kernel_ids};
 
 /// A stack frame.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -191,6 +191,9 @@ pub struct Stack {
     pub live_bytes: ChangeHistory,
     /// The first 32 kernels that its memory objects were arguments of.
     pub kernels: Vec<Arc<str>>,
+    /// The variants of `kernels`, in the same order. Those past its end are 1.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kernel_variants: Vec<KernelVariant>,
 }
 
 impl Snapshot {
@@ -200,21 +203,21 @@ impl Snapshot {
 
     /// The live buffers that have been arguments of a kernel.
     pub fn buffers_of<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = &'a Buffer> {
-        self.buffers
-            .iter()
-            .filter(|it| it.process == kernel.process && lists_kernel(&it.kernels, kernel))
+        self.buffers.iter().filter(|it| {
+            it.process == kernel.process && lists_kernel(&it.kernels, &it.kernel_variants, kernel)
+        })
     }
 
     /// The stacks whose buffers, live or released, have been arguments of a kernel.
     pub fn stacks_of<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = &'a Stack> {
-        self.stacks
-            .iter()
-            .filter(|it| it.process == kernel.process && lists_kernel(&it.kernels, kernel))
+        self.stacks.iter().filter(|it| {
+            it.process == kernel.process && lists_kernel(&it.kernels, &it.kernel_variants, kernel)
+        })
     }
 }
 
-fn lists_kernel(kernels: &[Arc<str>], kernel: &Kernel) -> bool {
-    kernels.iter().any(|name| **name == kernel.name)
+fn lists_kernel(names: &[Arc<str>], variants: &[KernelVariant], kernel: &Kernel) -> bool {
+    kernel_ids(names, variants).any(|id| kernel.is(&id))
 }
 
 #[cfg(test)]

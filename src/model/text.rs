@@ -1,6 +1,8 @@
 //! Makes text from drivers, programs and files safe to show.
 
-/// Names longer than this are cut. It leaves room for templated kernel names.
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// Names longer than this are cut, except those of kernels.
 pub const MAX_NAME_CHARS: usize = 256;
 
 /// Characters that move the cursor, start an escape sequence or reorder the text around them.
@@ -42,6 +44,20 @@ pub fn name(bytes: &[u8]) -> String {
     }
 }
 
+/// Fits text in `columns` by leaving out its middle, since generated names differ at either end.
+pub fn shorten(text: &str, columns: usize) -> String {
+    if text.width() <= columns {
+        return text.to_owned();
+    }
+    let fits = |mut left: usize| {
+        move |c: &char| left.checked_sub(c.width().unwrap_or(1)).map(|rest| left = rest).is_some()
+    };
+    let room = columns.saturating_sub(1);
+    let head = text.chars().take_while(fits(room / 2));
+    let tail: Vec<_> = text.chars().rev().take_while(fits(room - room / 2)).collect();
+    head.chain(['…']).chain(tail.into_iter().rev()).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -52,6 +68,15 @@ mod tests {
         assert_eq!(name(b"\x1b[2Jbad\xff"), "?[2Jbad\u{fffd}");
         assert_eq!(name(&[b'x'; MAX_NAME_CHARS]).len(), MAX_NAME_CHARS);
         assert_eq!(name(&[b'x'; 4000]), format!("{}…", "x".repeat(MAX_NAME_CHARS - 1)));
+    }
+
+    #[test]
+    fn shortening_keeps_both_ends() {
+        assert_eq!(
+            [7, 6, 1].map(|columns| shorten("abcdefg", columns)),
+            ["abcdefg", "ab…efg", "…"]
+        );
+        assert_eq!(shorten("漢字漢字漢字", 8), "漢…漢字");
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Nanos, ProcessId};
+use super::{DeviceId, KernelVariant, Nanos, ProcessId};
 
 #[derive(
     Debug,
@@ -40,6 +40,9 @@ pub struct Span {
     pub kind: SpanKind,
     /// The kernel, the kind of transfer, or the call that waited.
     pub name: Arc<str>,
+    /// Of a kernel. It is left out where it is 1.
+    #[serde(skip_serializing_if = "KernelVariant::is_first")]
+    pub variant: KernelVariant,
     pub start_ns: Nanos,
     pub end_ns: Nanos,
     /// When the program enqueued the command.
@@ -49,6 +52,13 @@ pub struct Span {
     pub commands: u64,
     /// How much of an untimed span the device worked, estimated from the timed commands.
     pub busy_ns: Option<Nanos>,
+}
+
+impl Span {
+    /// Its name as it is shown.
+    pub fn label(&self) -> String {
+        self.variant.label(&self.name)
+    }
 }
 
 /// A queue, or the host side of a process.

@@ -4,7 +4,9 @@ use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{DeviceId, Nanos, ProgramEvent, Span, SpanKind, TransferKind, Work};
+use crate::model::{
+    DeviceId, KernelVariant, Nanos, ProgramEvent, Span, SpanKind, TransferKind, Work,
+};
 use crate::wire::{Call, UntimedRun};
 
 /// Programs may make a queue for every command.
@@ -35,15 +37,29 @@ impl SpanBuilder {
         [start_ns, end_ns]: [Nanos; 2],
     ) -> ProgramEvent {
         let (kind, name, bytes) = match work {
-            Work::Kernel { name, .. } => (SpanKind::Kernel, name.clone(), None),
+            Work::Kernel { kernel, .. } => (SpanKind::Kernel, kernel.name.clone(), None),
             Work::Transfer { kind, bytes } => {
                 (SpanKind::Transfer, self.name(TransferKind::name(*kind)), Some(*bytes))
             }
         };
+        let variant = match work {
+            Work::Kernel { kernel, .. } => kernel.variant,
+            Work::Transfer { .. } => KernelVariant::FIRST,
+        };
         let queued_ns = Some(queued);
         self.on(
             queue,
-            Span { kind, name, start_ns, end_ns, queued_ns, bytes, commands: 1, busy_ns: None },
+            Span {
+                kind,
+                name,
+                variant,
+                start_ns,
+                end_ns,
+                queued_ns,
+                bytes,
+                commands: 1,
+                busy_ns: None,
+            },
         )
     }
 
@@ -54,6 +70,7 @@ impl SpanBuilder {
         let span = Span {
             kind: SpanKind::Untimed,
             name: UNTIMED.clone(),
+            variant: KernelVariant::FIRST,
             start_ns,
             end_ns,
             queued_ns: Some(run.since),

@@ -1,15 +1,13 @@
 //! Turns one process's records into events.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 
 use super::clock::{DeviceClock, HostTimestamps};
 use super::devices::DeviceMap;
 use super::spans::{QueueLane, SpanBuilder};
 use crate::model::{
-    self, Buffer, Build, DeviceId, KernelResources, MemoryFlags, OTHER_KERNELS, ProgramEvent,
-    Timestamps, Work, WorkSize, text,
+    self, Buffer, Build, DeviceId, KernelId, KernelResources, KernelVariant, MemoryFlags,
+    OTHER_KERNELS, ProgramEvent, Timestamps, Work, WorkSize, text,
 };
 use crate::wire::{self, Record, UntimedRun};
 
@@ -18,7 +16,7 @@ use crate::wire::{self, Record, UntimedRun};
 pub struct Translator {
     devices: FxHashMap<u32, DeviceId>,
     clocks: FxHashMap<DeviceId, DeviceClock>,
-    names: FxHashMap<u32, Arc<str>>,
+    names: FxHashMap<u32, KernelId>,
     series: FxHashMap<u32, (DeviceId, Work)>,
     spans: SpanBuilder,
 }
@@ -55,16 +53,18 @@ impl Translator {
                 self.devices.insert(number, devices.identify(&seen)?);
                 return Some(());
             }
-            Record::KernelNamed(wire::KernelNamed { kernel, name, variant: _ }) => {
-                self.names.insert(below(kernel, wire::MAX_KERNEL_NAMES)?, text::name(&name).into());
+            Record::KernelNamed(wire::KernelNamed { kernel, name, variant }) => {
+                let name = text::line(&text::from_c(&name)).into();
+                let id = KernelId { name, variant: KernelVariant(variant.checked_add(1)?) };
+                self.names.insert(below(kernel, wire::MAX_KERNEL_NAMES)?, id);
                 return Some(());
             }
             Record::KernelSeries(wire::KernelSeries { series, device, kernel, work_size }) => {
                 let name = kernel.and_then(|kernel| self.names.get(&kernel).cloned());
                 let work_size = work_size
                     .map(|[a, b, c, d, e, f]| WorkSize { global: [a, b, c], local: [d, e, f] });
-                let name = name.unwrap_or_else(|| OTHER_KERNELS.into());
-                return self.define(series, device, Work::Kernel { name, work_size });
+                let kernel = name.unwrap_or_else(|| OTHER_KERNELS.into());
+                return self.define(series, device, Work::Kernel { kernel, work_size });
             }
             Record::TransferSeries(wire::TransferSeries { series, device, kind }) => {
                 let work = Work::Transfer { kind, bytes: 0 };
@@ -85,7 +85,7 @@ impl Translator {
             }
             Record::Trailed(wire::Trailed { kernel, device }) => ProgramEvent::TrailingLaunch {
                 device: self.device(device)?,
-                name: self.names.get(&kernel)?.clone(),
+                kernel: self.names.get(&kernel)?.clone(),
             },
             // `StackCollector` and `SuspectCallDetector` handle these.
             Record::ModuleSeen(_)
@@ -153,7 +153,7 @@ impl Translator {
         } = described;
         Some(ProgramEvent::KernelDescribed {
             device: self.device(device)?,
-            name: self.names.get(&kernel)?.clone(),
+            kernel: self.names.get(&kernel)?.clone(),
             resources: KernelResources {
                 work_group_limit,
                 private_memory_bytes,

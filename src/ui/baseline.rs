@@ -5,14 +5,14 @@ use rustc_hash::FxHashMap;
 
 use super::styles::{StyleRole, Styles};
 use crate::analysis::diff::{self, Change, ChangeVerdict, Metric};
-use crate::model::{Benchmark, Device, Kernel, Snapshot};
+use crate::model::{Benchmark, Device, Kernel, KernelId, Snapshot};
 use crate::units;
 
 /// Rows are compared one at a time as they are drawn, so a frame never pays for the whole file.
 pub struct BaselineSnapshot {
     pub name: String,
     devices: Vec<Device>,
-    kernels: FxHashMap<String, Vec<Kernel>>,
+    kernels: FxHashMap<KernelId, Vec<Kernel>>,
     benchmarks: Vec<Benchmark>,
 }
 
@@ -22,7 +22,7 @@ impl BaselineSnapshot {
         snapshot.take_workers();
         let mut kernels = FxHashMap::<_, Vec<_>>::default();
         for kernel in snapshot.kernels {
-            kernels.entry(kernel.name.clone()).or_default().push(timings(&kernel));
+            kernels.entry(kernel.id()).or_default().push(timings(&kernel));
         }
         Self {
             name,
@@ -34,20 +34,20 @@ impl BaselineSnapshot {
 
     /// The changes of the median and of the total.
     pub fn kernel_changes(&self, snapshot: &Snapshot, kernel: &Kernel) -> Vec<Change> {
-        let kernels = self.kernels.get(&kernel.name).cloned().unwrap_or_default();
+        let kernels = self.kernels.get(&kernel.id()).cloned().unwrap_or_default();
         let new = Snapshot { kernels: vec![timings(kernel)], ..Snapshot::default() };
         self.compare(Snapshot { kernels, ..Snapshot::default() }, new, snapshot)
     }
 
-    /// The kernel's median divided by that of the baseline's kernel of the same name. It is cheap
+    /// The kernel's median divided by that of the baseline's kernel of the same name and variant. It is cheap
     /// enough to sort every row by.
     pub fn median_ratio(&self, kernel: &Kernel) -> Option<f64> {
-        let old = self.kernels.get(&kernel.name)?.iter().find_map(|old| old.p50_ns)?;
+        let old = self.kernels.get(&kernel.id())?.iter().find_map(|old| old.p50_ns)?;
         Some(kernel.p50_ns? as f64 / old.max(1) as f64)
     }
 
-    pub fn has_kernel(&self, name: &str) -> bool {
-        self.kernels.contains_key(name)
+    pub fn has_kernel(&self, kernel: &Kernel) -> bool {
+        self.kernels.contains_key(&kernel.id())
     }
 
     pub fn has_benchmarks(&self) -> bool {

@@ -6,11 +6,13 @@ mod statistics;
 mod tests;
 mod text;
 mod uncertainty;
+mod variants;
 
 use serde::Serialize;
 
-use crate::model::{Distribution, Ending, Process, Role, Snapshot, Unit};
+use crate::model::{Distribution, Ending, KernelVariant, Process, Role, Snapshot, Unit};
 use statistics::Statistic;
+use variants::PairedVariants;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -49,6 +51,8 @@ pub struct ComparedItem {
     pub kind: ItemKind,
     /// The kernel, kind of transfer, program or benchmark.
     pub name: String,
+    /// Null unless a kernel's variants are compared one by one.
+    pub variant: Option<KernelVariant>,
     /// The device's name, in the new snapshot if it has a counterpart there.
     pub device: Option<String>,
     pub size_bytes: Option<u64>,
@@ -161,8 +165,9 @@ pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison
         new: MissingData::of(new, old),
         ..Comparison::default()
     };
-    let mut old = statistics::of(old, |name| pairing.new_name(name), drift);
-    let mut new = statistics::of(new, str::to_owned, drift);
+    let variants = PairedVariants::of(old, new);
+    let mut old = statistics::of(old, &variants, |name| pairing.new_name(name), drift);
+    let mut new = statistics::of(new, &variants, str::to_owned, drift);
     comparison.setup = pairing.setup;
     // Two programs' peaks are worth comparing whatever the programs are called.
     if let Some((old_program, new_program)) = old.only_program().zip(new.only_program()) {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::uncertainty::{self, DEVICE_DRIFT, HOST_DRIFT};
+use super::variants::PairedVariants;
 use super::{ComparedItem, ItemKind, Metric, Quantity};
 use crate::model::{
     BenchStatus, Benchmark, DeviceId, DeviceType, Distribution, Group, Nanos, Role, Snapshot, Unit,
@@ -40,12 +41,13 @@ struct CommandTotals {
 
 pub fn of(
     snapshot: &Snapshot,
+    variants: &PairedVariants,
     rename_device: impl Fn(&str) -> String,
     drift: Option<f64>,
 ) -> Statistics {
     let item = |kind, name: &str, device: DeviceId, size_bytes| {
         let device = snapshot.device(device).map(|device| rename_device(&device.name));
-        ComparedItem { kind, name: name.to_owned(), device, size_bytes }
+        ComparedItem { kind, name: name.to_owned(), variant: None, device, size_bytes }
     };
     let drift_of = |device: DeviceId, involves_host: bool| {
         let is_host = snapshot.device(device).is_none_or(|device| device.kind == DeviceType::Cpu);
@@ -58,7 +60,9 @@ pub fn of(
 
     let mut commands = BTreeMap::<ComparedItem, CommandTotals>::new();
     for row in snapshot.kernels.iter().filter(|row| !workers.contains(&row.process)) {
-        let all = commands.entry(item(ItemKind::Kernel, &row.name, row.device, None)).or_default();
+        let kernel = item(ItemKind::Kernel, &row.name, row.device, None);
+        let all =
+            commands.entry(ComparedItem { variant: variants.variant(row), ..kernel }).or_default();
         all.add(row.launches, row.timed, row.total_ns, &row.phases.running);
         (all.stated_median_ns, all.drift) = (row.p50_ns, drift_of(row.device, false));
     }
@@ -78,6 +82,7 @@ pub fn of(
         let item = ComparedItem {
             kind: ItemKind::Memory,
             name: process.name().to_owned(),
+            variant: None,
             device: None,
             size_bytes: None,
         };

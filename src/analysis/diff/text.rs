@@ -27,7 +27,8 @@ impl ComparedItem {
         };
         let size = self.size_bytes.map(|size| format!(" {}", units::bytes(size)));
         let device = self.device.as_ref().filter(|_| with_device).map(|name| format!(" on {name}"));
-        format!("{kind}{}{}{}", self.name, size.unwrap_or_default(), device.unwrap_or_default())
+        let name = self.variant.unwrap_or_default().label(&self.name);
+        format!("{kind}{name}{}{}", size.unwrap_or_default(), device.unwrap_or_default())
     }
 }
 

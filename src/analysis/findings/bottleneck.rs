@@ -89,7 +89,7 @@ fn launch_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
     });
     let message = format!(
         "`{}` ran {} for {} each{}; launching took {} more each time, {share}.{}",
-        kernel.name,
+        kernel.label(),
         times(kernel.launches),
         units::estimate(units::duration(each), kernel.is_estimated()),
         if waits_for_each { ", with a wait after each" } else { "" },
@@ -103,7 +103,7 @@ fn launch_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
         }
     };
     let finding = traced.finding(Rule::LaunchBound, message, advice);
-    Some(Finding { place: Some(kernel.name.clone()), time_ns: Some(overhead), ..finding })
+    Some(Finding { place: Some(kernel.label()), time_ns: Some(overhead), ..finding })
 }
 
 fn transfer_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {

@@ -76,7 +76,7 @@ fn of_events(traced: &TracedProcess) -> Option<Finding> {
         _ => return None,
     };
     let kernels = (traced.kernels.iter())
-        .map(|it| (it.live_events, format!("launches of `{}`", it.name), it.name.clone()));
+        .map(|it| (it.live_events, format!("launches of `{}`", it.label()), it.label()));
     let transfers = traced.transfers.iter().map(|it| {
         let place = format!("{} commands", it.kind.name());
         (it.live_events, place.clone(), place)

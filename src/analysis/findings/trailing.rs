@@ -40,7 +40,7 @@ pub fn find(traced: &TracedProcess) -> Option<Finding> {
     let message = format!(
         "The empty kernel `{}` followed a launch {}: a workaround for AMD Southern Islands cards \
          on amdgpu-pro.{}",
-        kernel.name,
+        kernel.label(),
         times(trailing),
         cost.unwrap_or_default()
     );
@@ -50,7 +50,7 @@ pub fn find(traced: &TracedProcess) -> Option<Finding> {
         false => "This device is not known to need it. Turn it off, and check the results.",
     };
     let finding = traced.finding(Rule::TrailingKernel, message, advice);
-    Some(Finding { place: Some(kernel.name.clone()), time_ns, ..finding })
+    Some(Finding { place: Some(kernel.label()), time_ns, ..finding })
 }
 
 fn is_empty(traced: &TracedProcess, kernel: &Kernel) -> bool {

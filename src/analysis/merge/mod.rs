@@ -12,7 +12,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use crate::model::{
-    Benchmark, DeviceId, Finding, Kernel, Problem, ProcessId, Rank, Snapshot, Transfer,
+    Benchmark, DeviceId, Finding, Kernel, KernelId, Problem, ProcessId, Rank, Snapshot, Transfer,
     TransferKind, add_known, same_model,
 };
 use detail::DetailRows;
@@ -33,7 +33,7 @@ pub struct Merger {
     /// The first file's wall clock minus its monotonic one.
     clock_origin: Option<i128>,
     file_of: FxHashMap<ProcessId, String>,
-    kernels: FxHashMap<(DeviceId, String), usize>,
+    kernels: FxHashMap<(DeviceId, KernelId), usize>,
     transfers: FxHashMap<(DeviceId, TransferKind), usize>,
     benchmarks: FxHashMap<(DeviceId, String, Option<u64>), usize>,
     findings: FxHashMap<(String, Option<String>), usize>,
@@ -125,7 +125,7 @@ impl Merger {
         for mut kernel in kernels {
             (kernel.pid, kernel.process, kernel.build) = (None, ProcessId::default(), None);
             kernel.launches_per_second = Default::default();
-            let key = (kernel.device, kernel.name.clone());
+            let key = (kernel.device, kernel.id());
             combine(&mut self.merged.kernels, &mut self.kernels, key, kernel, |all, one| {
                 all.merge(&one)
             });

@@ -6,11 +6,13 @@ use prometheus::CounterVec;
 
 use super::{Exposition, label, options};
 use crate::model::clock::SECOND;
-use crate::model::{Nanos, Process, ProcessId, Role, Snapshot};
+use crate::model::{Nanos, Process, ProcessId, Role, Snapshot, text};
 
 pub const MAX_PROGRAMS: usize = 50;
 /// Pairs of program and kernel.
 pub const MAX_KERNELS: usize = 500;
+/// A longer name loses its middle.
+const MAX_KERNEL_LABEL: usize = 2_048;
 /// The label of every program or kernel past the limits.
 pub const OTHER: &str = "(other)";
 
@@ -18,6 +20,9 @@ pub struct ProgramCounters {
     programs: HashSet<String>,
     kernel_names: HashSet<(String, String)>,
     kernels: CounterGroup<3, 3>,
+    variant_names: HashSet<(String, String, u32)>,
+    /// Apart from `kernels`, so that a query for a name gives one series, with its total.
+    variants: CounterGroup<4, 2>,
     transfers: CounterGroup<3, 3>,
     processes: CounterGroup<1, 3>,
 }
@@ -36,6 +41,14 @@ impl ProgramCounters {
                         "kernel_seconds_total",
                         "Time from START to END, estimated where launches were sampled.",
                     ),
+                ],
+            )?,
+            variant_names: HashSet::new(),
+            variants: CounterGroup::new(
+                ["program", "device", "kernel", "variant"],
+                [
+                    ("kernel_variant_launches_total", "Launches of kernels that share a name."),
+                    ("kernel_variant_seconds_total", "Their time from START to END."),
                 ],
             )?,
             transfers: CounterGroup::new(
@@ -75,20 +88,31 @@ impl ProgramCounters {
             })
             .collect();
 
+        let later_variants = snapshot.kernels.iter().filter(|kernel| !kernel.variant.is_first());
+        let shared_names: HashSet<_> = later_variants.map(|it| (it.process, &it.name)).collect();
         for kernel in &snapshot.kernels {
             let Some((_, program)) = programs.get(&kernel.process) else { continue };
-            let pair = (program.clone(), label(&kernel.name));
+            let pair =
+                (program.clone(), text::shorten(&text::line(&kernel.name), MAX_KERNEL_LABEL));
             let name =
                 if admit(&mut self.kernel_names, &pair, MAX_KERNELS) { &pair.1 } else { OTHER };
             let device = kernel.device.to_string();
             let totals =
                 [Some(kernel.launches as f64), Some(kernel.timed as f64), seconds(kernel.total_ns)];
-            self.kernels.advance(
-                kernel.process,
-                format!("{device} {}", kernel.name),
-                [program, &device, name],
-                totals,
-            );
+            let variant = kernel.variant.0;
+            let row = format!("{device} {variant} {}", kernel.name);
+            self.kernels.advance(kernel.process, row.clone(), [program, &device, name], totals);
+            if shared_names.contains(&(kernel.process, &kernel.name))
+                && admit(
+                    &mut self.variant_names,
+                    &(program.clone(), name.into(), variant),
+                    MAX_KERNELS,
+                )
+            {
+                let ([launches, _, time], variant) = (totals, variant.to_string());
+                let labels = [program, &device, name, &variant];
+                self.variants.advance(kernel.process, row, labels, [launches, time]);
+            }
         }
         for transfer in &snapshot.transfers {
             let Some((_, program)) = programs.get(&transfer.process) else { continue };
@@ -121,6 +145,7 @@ impl ProgramCounters {
         }
         let is_present = |id: &ProcessId| programs.contains_key(id);
         self.kernels.add_to(exposition, is_present)?;
+        self.variants.add_to(exposition, is_present)?;
         self.transfers.add_to(exposition, is_present)?;
         self.processes.add_to(exposition, is_present)?;
         running(exposition, programs.values().filter(|(process, _)| process.is_running()))

@@ -68,3 +68,12 @@ fn names_stay_inside_their_quotes_and_unknowns_have_no_series() {
         "{exposition}"
     );
 }
+
+#[test]
+fn kernels_of_one_name_add_up_in_its_series_and_each_has_its_own() {
+    let mut snapshot = run(1, "sim", [("k".into(), 5), ("k".into(), 7), ("other".into(), 1)]);
+    snapshot.kernels[1].variant = KernelVariant(2);
+    let exposition = Metrics::new().unwrap().render(&snapshot).unwrap();
+    assert_eq!(values(&exposition, "cltop_kernel_launches_total"), [12.0, 1.0]);
+    assert_eq!(values(&exposition, "cltop_kernel_variant_launches_total"), [5.0, 7.0]);
+}

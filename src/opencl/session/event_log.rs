@@ -1,10 +1,8 @@
 //! Buffers a session's events, so that sending them does not disturb a measurement.
 
-use std::sync::Arc;
-
 use crate::model::{
-    Buffer, BufferKind, Build, DeviceId, Event, EventSink, KernelResources, MemoryFlags, ProcessId,
-    ProgramEvent, Timestamps, Work, clock,
+    Buffer, BufferKind, Build, DeviceId, Event, EventSink, KernelId, KernelResources, MemoryFlags,
+    ProcessId, ProgramEvent, Timestamps, Work, clock,
 };
 
 /// The count and timestamps of identical commands.
@@ -82,9 +80,9 @@ impl EventLog {
         self.builds
     }
 
-    pub fn described(&mut self, name: Arc<str>, resources: KernelResources, build: u64) {
+    pub fn described(&mut self, kernel: KernelId, resources: KernelResources, build: u64) {
         let (device, build) = (self.device, Some(build));
-        self.push(ProgramEvent::KernelDescribed { device, name, resources, build });
+        self.push(ProgramEvent::KernelDescribed { device, kernel, resources, build });
     }
 
     pub fn count(&mut self, work: &Work) {

@@ -1,13 +1,12 @@
 //! Kernels, their arguments and their work sizes.
 
 use std::ptr;
-use std::sync::Arc;
 
 use cl3::kernel as cl;
 use cl3::types::cl_kernel;
 
 use super::{ClSession, DeviceArray, Image, Result};
-use crate::model::{KernelResources, Work, WorkSize};
+use crate::model::{KernelId, KernelResources, Work, WorkSize};
 
 #[derive(Clone, Copy)]
 pub enum Argument<'a> {
@@ -34,7 +33,7 @@ impl NdRange {
 
 pub struct ClKernel {
     pub(super) raw: cl_kernel,
-    pub(super) name: Arc<str>,
+    pub(super) id: KernelId,
     group_limit: usize,
 }
 
@@ -53,11 +52,11 @@ impl ClKernel {
             private_memory_bytes: query_value(cl::CL_KERNEL_PRIVATE_MEM_SIZE, size_of::<u64>()),
             local_memory_bytes: query_value(cl::CL_KERNEL_LOCAL_MEM_SIZE, size_of::<u64>()),
         };
-        let name: Arc<str> = name.into();
-        session.event_log().described(Arc::clone(&name), resources, build);
+        let id = KernelId::from(name);
+        session.event_log().described(id.clone(), resources, build);
         let own_limit = resources.work_group_limit.unwrap_or(1) as usize;
         let group_limit = own_limit.clamp(1, session.limits().max_group);
-        Self { raw, name, group_limit }
+        Self { raw, id, group_limit }
     }
 
     /// The largest power of two up to `wanted` that both this kernel and the device allow.
@@ -81,7 +80,7 @@ impl ClKernel {
 
     pub(super) fn work(&self, range: NdRange) -> Work {
         let [global, local] = [range.items(), range.group_size].map(|size| [size as u64, 0, 0]);
-        Work::Kernel { name: Arc::clone(&self.name), work_size: Some(WorkSize { global, local }) }
+        Work::Kernel { kernel: self.id.clone(), work_size: Some(WorkSize { global, local }) }
     }
 }
 

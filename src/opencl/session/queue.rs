@@ -187,11 +187,11 @@ mod tests {
         queue.finish().unwrap();
 
         let seen = events().into_iter().filter_map(|event| match event {
-            ProgramEvent::Counted { work: Work::Kernel { name, .. }, count, .. } => {
-                Some(format!("{count} of {name}"))
+            ProgramEvent::Counted { work: Work::Kernel { kernel, .. }, count, .. } => {
+                Some(format!("{count} of {kernel}"))
             }
-            ProgramEvent::Timed { work: Work::Kernel { name, .. }, weight, .. } => {
-                Some(format!("timed {name} for {weight}"))
+            ProgramEvent::Timed { work: Work::Kernel { kernel, .. }, weight, .. } => {
+                Some(format!("timed {kernel} for {weight}"))
             }
             _ => None,
         });

@@ -1,12 +1,10 @@
 //! The counts and timings of kernels and transfers.
 
-use std::sync::Arc;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::clock::SECOND;
 use crate::model::{
-    DeviceId, Kernel, Nanos, OTHER_KERNELS, Snapshot, TimeSeries, Timestamps, Transfer,
+    DeviceId, Kernel, KernelId, Nanos, OTHER_KERNELS, Snapshot, TimeSeries, Timestamps, Transfer,
     TransferKind, Work,
 };
 
@@ -16,7 +14,7 @@ pub const MAX_KERNEL_ROWS: usize = 20_000;
 /// Where one process's kernels and transfers are in the snapshot.
 #[derive(Default)]
 pub struct CommandRows {
-    kernels: FxHashMap<(DeviceId, Arc<str>), RateCounter>,
+    kernels: FxHashMap<(DeviceId, KernelId), RateCounter>,
     transfers: FxHashMap<(DeviceId, TransferKind), RateCounter>,
 }
 
@@ -70,17 +68,25 @@ impl CommandRows {
         snapshot: &mut Snapshot,
         owner: usize,
         device: DeviceId,
-        name: &Arc<str>,
+        id: &KernelId,
     ) -> usize {
-        if let Some(counter) = self.kernels.get(&(device, name.clone())) {
+        if let Some(counter) = self.kernels.get(&(device, id.clone())) {
             return counter.row;
         }
         let has_room = snapshot.kernels.len() < MAX_KERNEL_ROWS;
-        let name = if has_room { name.clone() } else { OTHER_KERNELS.into() };
-        let counter = self.kernels.entry((device, name)).or_insert_with_key(|(_, name)| {
+        let id = if has_room { id.clone() } else { OTHER_KERNELS.into() };
+        let counter = self.kernels.entry((device, id)).or_insert_with_key(|(_, id)| {
             let process = &snapshot.processes[owner];
-            let (pid, process, name) = (Some(process.pid), process.id, name.to_string());
-            snapshot.kernels.push(Kernel { pid, process, device, name, ..Kernel::default() });
+            let (pid, process, name) = (Some(process.pid), process.id, id.name.to_string());
+            let variant = id.variant;
+            snapshot.kernels.push(Kernel {
+                pid,
+                process,
+                device,
+                name,
+                variant,
+                ..Kernel::default()
+            });
             RateCounter::new(snapshot.kernels.len() - 1)
         });
         counter.row
@@ -111,8 +117,8 @@ impl CommandRows {
         work: &Work,
     ) -> &'a mut u64 {
         match work {
-            Work::Kernel { name, .. } => {
-                let row = self.kernel(snapshot, owner, device, name);
+            Work::Kernel { kernel, .. } => {
+                let row = self.kernel(snapshot, owner, device, kernel);
                 &mut snapshot.kernels[row].live_events
             }
             Work::Transfer { kind, .. } => {
@@ -133,8 +139,8 @@ impl CommandRows {
     ) {
         let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
         match work {
-            Work::Kernel { name, work_size } => {
-                let row = self.kernel(snapshot, owner, device, name);
+            Work::Kernel { kernel, work_size } => {
+                let row = self.kernel(snapshot, owner, device, kernel);
                 let kernel = &mut snapshot.kernels[row];
                 add(&mut kernel.launches, count);
                 add(&mut kernel.shape(*work_size).launches, count);
@@ -159,8 +165,8 @@ impl CommandRows {
         (timestamps, weight): (Timestamps, u64),
     ) {
         match work {
-            Work::Kernel { name, work_size } => {
-                let row = self.kernel(snapshot, owner, device, name);
+            Work::Kernel { kernel, work_size } => {
+                let row = self.kernel(snapshot, owner, device, kernel);
                 let kernel = &mut snapshot.kernels[row];
                 kernel.rejected += u64::from(!kernel.phases.record(timestamps, weight));
                 if let Some(duration) = timestamps.running_ns() {
@@ -220,7 +226,7 @@ impl CommandRows {
     }
 
     pub fn move_kernel(&mut self, kernel: &Kernel, row: usize) {
-        let key = (kernel.device, kernel.name.as_str().into());
+        let key = (kernel.device, kernel.id());
         self.kernels.entry(key).and_modify(|counter| counter.row = row);
     }
 

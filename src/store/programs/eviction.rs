@@ -71,7 +71,7 @@ impl Programs {
             snapshot.dropped_records += process.dropped_records;
         }
         for kernel in &evicted.kernels {
-            let at = commands.kernel(snapshot, *row, kernel.device, &kernel.name.as_str().into());
+            let at = commands.kernel(snapshot, *row, kernel.device, &kernel.id());
             snapshot.kernels[at].merge(kernel);
         }
         for transfer in &evicted.transfers {

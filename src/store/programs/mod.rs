@@ -96,8 +96,8 @@ impl Programs {
             ProgramEvent::Suspect(call) => evidence::record_suspect_call(process, call),
             ProgramEvent::Overheads(overheads) => process.evidence.overheads = overheads,
             ProgramEvent::RanExitHandlers => process.evidence.ran_exit_handlers = true,
-            ProgramEvent::TrailingLaunch { device, name } => {
-                let kernel = commands.kernel(snapshot, row, device, &name);
+            ProgramEvent::TrailingLaunch { device, kernel: launched } => {
+                let kernel = commands.kernel(snapshot, row, device, &launched);
                 snapshot.kernels[kernel].trailing_launches += 1;
             }
             ProgramEvent::BufferReleased { id, .. } => {
@@ -111,10 +111,10 @@ impl Programs {
                     snapshot.builds.push(build);
                 }
             }
-            ProgramEvent::KernelDescribed { device, name, resources, build } => {
-                let kernel = commands.kernel(snapshot, row, device, &name);
+            ProgramEvent::KernelDescribed { device, kernel: launched, resources, build } => {
+                let kernel = commands.kernel(snapshot, row, device, &launched);
                 let kernel = &mut snapshot.kernels[kernel];
-                if *kernel.name == *name {
+                if kernel.is(&launched) {
                     kernel.builds += u64::from(build.is_some() && build != kernel.build);
                     (kernel.resources, kernel.build) = (resources, build);
                 }

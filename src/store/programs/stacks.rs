@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{AllocationStats, Nanos, ProcessId, Snapshot, Stack, StackTrace};
+use crate::model::{
+    AllocationStats, KernelId, KernelVariant, Nanos, ProcessId, Snapshot, Stack, StackTrace,
+    kernel_ids,
+};
 use crate::wire::MAX_BOUND_KERNELS;
 
 /// Past this many over all processes, a process's new stacks share its row for unknown ones.
@@ -90,8 +93,16 @@ impl StackRows {
     pub fn reset(&mut self, all: &mut [Stack]) {
         self.mark_peak(all);
         for &row in self.rows.values() {
-            let Stack { stats, process: _, id: _, site: _, frames: _, live_bytes: _, kernels: _ } =
-                &mut all[row];
+            let Stack {
+                stats,
+                process: _,
+                id: _,
+                site: _,
+                frames: _,
+                live_bytes: _,
+                kernels: _,
+                kernel_variants: _,
+            } = &mut all[row];
             stats.reset();
         }
     }
@@ -101,10 +112,15 @@ impl StackRows {
     }
 }
 
-pub fn add_kernel_name(kernels: &mut Vec<Arc<str>>, kernel: &Arc<str>) {
-    if kernels.len() < MAX_BOUND_KERNELS && !kernels.contains(kernel) {
-        kernels.push(kernel.clone());
+pub fn add_kernel(names: &mut Vec<Arc<str>>, variants: &mut Vec<KernelVariant>, kernel: &KernelId) {
+    if names.len() >= MAX_BOUND_KERNELS || kernel_ids(names, variants).any(|id| id == *kernel) {
+        return;
     }
+    if !kernel.variant.is_first() {
+        variants.resize(names.len(), KernelVariant::FIRST);
+        variants.push(kernel.variant);
+    }
+    names.push(kernel.name.clone());
 }
 
 /// Gives the buffers of these stacks their stack's site, in one pass however many there are.

@@ -38,7 +38,7 @@ fn created(id: u64, bytes: u64, parent: Option<u64>) -> ProgramEvent {
 }
 
 fn kernel(name: &str) -> Work {
-    Work::Kernel { name: name.into(), work_size: None }
+    Work::Kernel { kernel: name.into(), work_size: None }
 }
 
 fn launched(name: &str, count: u64) -> ProgramEvent {

@@ -2,7 +2,7 @@
 
 use super::common::elapsed;
 use super::{owners, stacks};
-use crate::model::{Buffer, BufferKind, Snapshot};
+use crate::model::{Buffer, BufferKind, Snapshot, kernel_ids};
 use crate::ui::page::ScreenPage;
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::text_page;
@@ -57,7 +57,7 @@ fn write(content: &mut TextContent, snapshot: &Snapshot, buffer: &Buffer) {
     content.field("Into it", moved(buffer.bytes_in, buffer.transfers_in));
     content.field("Out of it", moved(buffer.bytes_out, buffer.transfers_out));
     if let Some(stack) = buffer.stack.and_then(|id| snapshot.stack(buffer.process, id)) {
-        stacks::write_kernels(content, &buffer.kernels);
+        stacks::write_kernels(content, kernel_ids(&buffer.kernels, &buffer.kernel_variants));
         content.heading("Created at");
         stacks::write(content, stack);
     } else if let Some(site) = &buffer.site {

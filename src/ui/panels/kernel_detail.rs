@@ -9,7 +9,9 @@ use ratatui::layout::Rect;
 use super::common::WIDE;
 use super::{buffer_detail, latency, owners, site_detail};
 use crate::analysis::source;
-use crate::model::{Build, DeviceId, Kernel, Nanos, ProcessId, Shape, Snapshot, WorkSize};
+use crate::model::{
+    Build, DeviceId, Kernel, KernelId, KernelVariant, Nanos, ProcessId, Shape, Snapshot, WorkSize,
+};
 use crate::ui::baseline::{self, BaselineSnapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::page::{List, ScreenPage};
@@ -27,13 +29,13 @@ const MAX_BUFFERS: usize = 16;
 struct KernelIdentity {
     process: ProcessId,
     device: DeviceId,
-    name: String,
+    id: KernelId,
 }
 
 impl KernelIdentity {
     fn find<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Kernel> {
         snapshot.kernels.iter().find(|kernel| {
-            (kernel.process, kernel.device, &kernel.name) == (self.process, self.device, &self.name)
+            (kernel.process, kernel.device) == (self.process, self.device) && kernel.is(&self.id)
         })
     }
 }
@@ -45,14 +47,12 @@ struct KernelDetail {
 }
 
 pub fn open(kernel: &Kernel, baseline: Option<Rc<BaselineSnapshot>>) -> Box<dyn ScreenPage> {
-    let identity = KernelIdentity {
-        process: kernel.process,
-        device: kernel.device,
-        name: kernel.name.clone(),
-    };
+    let identity =
+        KernelIdentity { process: kernel.process, device: kernel.device, id: kernel.id() };
     let (target, old, listing) = (identity.clone(), baseline.clone(), OnceCell::new());
     let details = TextView::new(move |content, snapshot| match target.find(snapshot) {
         Some(kernel) => {
+            write_name(content, snapshot, kernel);
             write_times(content, kernel);
             old.iter().for_each(|old| write_changes(content, snapshot, kernel, old));
             write_sizes_and_resources(content, kernel);
@@ -83,9 +83,8 @@ impl ScreenPage for KernelDetail {
             HeightRequest::between(7, (area.height / 3).clamp(8, 16)).only_if(kernel.is_some());
         let [details, charts] = layout::stack(area, [HeightRequest::exactly(5).growing(1), charts]);
         let owner = owners::label_of(canvas.snapshot, self.identity.process);
-        let border =
-            Border::new(StyleRole::KernelsBorder, format!("Kernel {}", self.identity.name))
-                .summary(format!("{owner} on {}", self.identity.device));
+        let border = Border::new(StyleRole::KernelsBorder, format!("Kernel {}", self.identity.id))
+            .summary(format!("{owner} on {}", self.identity.device));
         self.details.draw(canvas, details, border);
         if let Some(kernel) = kernel {
             draw_charts(canvas, charts, kernel, self.baseline.as_deref());
@@ -108,7 +107,7 @@ pub fn draw_charts(
     let [durations, rest] = layout::split(area, if has_rate { 40 } else { 56 });
     let [phases, rate] = layout::split(rest, if has_rate { 55 } else { 100 });
     let border = Border::new(StyleRole::KernelsBorder, "Duration")
-        .summary(kernel.name.clone())
+        .summary(kernel.label())
         .bottom_right(format!("{} timed", units::grouped(kernel.timed)));
     let change = old.and_then(|old| baseline::median(old.kernel_changes(canvas.snapshot, kernel)));
     let before = change.as_ref().map(|change| &change.durations[0]);
@@ -120,6 +119,33 @@ pub fn draw_charts(
     let format = |rate| format!("{}/s", units::count(rate));
     let chart = HistoryChart { series, limit: None, gradient: GradientRole::Latency, format };
     chart.draw_titled(canvas, rate, Border::new(StyleRole::KernelsBorder, "Launches"));
+}
+
+/// The name where the title has less than all of it, and what tells its variants apart.
+fn write_name(content: &mut TextContent, snapshot: &Snapshot, kernel: &Kernel) {
+    let name = KernelVariant::FIRST.full_label(&kernel.name);
+    if kernel.label() != kernel.full_label() {
+        content.field("Name", &name);
+    }
+    if name != kernel.name {
+        content.field("Mangled", &kernel.name);
+    }
+    let is_sibling = |other: &&Kernel| {
+        (other.process, other.device, &other.name) == (kernel.process, kernel.device, &kernel.name)
+            && other.variant != kernel.variant
+    };
+    if let Some(other) = snapshot.kernels.iter().filter(is_sibling).min_by_key(|it| it.variant) {
+        let builds = source::build_of(snapshot, kernel).zip(source::build_of(snapshot, other));
+        let difference = match builds {
+            Some((own, other)) if own.options == other.options => "source",
+            Some((own, other)) if own.source == other.source => "build options",
+            Some(_) => "source and build options",
+            None => "source or build options",
+        };
+        let (own, other) = (kernel.variant.0, other.variant.0);
+        content
+            .field("Variant", format!("#{own}, which differs from #{other} in its {difference}"));
+    }
 }
 
 pub fn write_times(content: &mut TextContent, kernel: &Kernel) {
@@ -150,7 +176,7 @@ fn write_changes(
     old: &BaselineSnapshot,
 ) {
     content.heading(format!("Since {}", old.name));
-    if !old.has_kernel(&kernel.name) {
+    if !old.has_kernel(kernel) {
         content.text(StyleRole::Warning, "The baseline has no kernel of this name.");
     }
     for change in old.kernel_changes(snapshot, kernel) {
@@ -171,9 +197,7 @@ fn write_sizes_and_resources(content: &mut TextContent, kernel: &Kernel) {
     content.heading("Resources");
     if kernel.builds > 1 {
         let builds = units::grouped(kernel.builds);
-        let note = format!(
-            "{builds} builds share this name and its times. What follows is of the latest."
-        );
+        let note = format!("{builds} builds share these times. What follows is of the latest.");
         content.text(StyleRole::Warning, &note);
     }
     let resources = kernel.resources;

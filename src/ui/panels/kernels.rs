@@ -9,7 +9,9 @@ use rustc_hash::FxHashMap;
 use super::common::{device_sort_key, fit_count, how_to_trace};
 use super::kernel_detail;
 use super::owners::Owners;
-use crate::model::{DeviceId, EMPTY_KERNEL, Kernel, Nanos, ProcessId, Snapshot, add_known};
+use crate::model::{
+    DeviceId, EMPTY_KERNEL, Kernel, KernelId, Nanos, ProcessId, Snapshot, add_known, text,
+};
 use crate::ui::baseline::{self, BaselineSnapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::filter::Filter;
@@ -100,7 +102,7 @@ impl KernelList {
 
 impl RowSource for KernelList {
     type Row = Kernel;
-    type Key = (String, DeviceId, ProcessId);
+    type Key = (KernelId, DeviceId, ProcessId);
     const SORTED_BY: Option<&str> = Some("TOTAL");
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
@@ -136,7 +138,7 @@ impl RowSource for KernelList {
     }
 
     fn key(&self, kernel: &Kernel) -> Self::Key {
-        (kernel.name.clone(), kernel.device, kernel.process)
+        (kernel.id(), kernel.device, kernel.process)
     }
 
     fn prepare(&mut self, snapshot: &Snapshot) {
@@ -189,7 +191,7 @@ impl RowSource for KernelList {
 fn name(cell: &CellContext<KernelList>) -> Line<'static> {
     match cell.source.is_pinned(cell.row) {
         true => cell.styled(StyleRole::Accent, format!("◆ {}", cell.row.name)),
-        false => cell.text(&cell.row.name),
+        false => cell.text(text::shorten(&cell.row.full_label(), cell.width.into())),
     }
 }
 
@@ -204,7 +206,7 @@ fn share(cell: &CellContext<KernelList>) -> Line<'static> {
 
 fn change(cell: &CellContext<KernelList>) -> Line<'static> {
     match cell.source.baseline_of(cell.row) {
-        Some(old) if !old.has_kernel(&cell.row.name) => cell.styled(StyleRole::Warning, "new"),
+        Some(old) if !old.has_kernel(cell.row) => cell.styled(StyleRole::Warning, "new"),
         old => {
             let changes = old.map(|old| old.kernel_changes(cell.snapshot, cell.row));
             baseline::cell(cell.styles, changes.and_then(baseline::median).as_ref())

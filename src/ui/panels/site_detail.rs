@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use super::buffer_list::BufferList;
 use super::{owners, stacks};
 use crate::analysis::sites::{self, Site};
-use crate::model::{CountAndBytes, ProcessId, Snapshot};
+use crate::model::{CountAndBytes, ProcessId, Snapshot, kernel_ids};
 use crate::ui::canvas::Canvas;
 use crate::ui::page::{List, ScreenPage};
 use crate::ui::styles::StyleRole;
@@ -89,11 +89,14 @@ fn write(content: &mut TextContent, snapshot: &Snapshot, site: &Site) {
         format!("{}, of the program's {peak}", bytes_in_buffers(site.stats.at_peak)),
     );
     content.field("Created", bytes_in_buffers(site.stats.created));
-    let mut kernels: Vec<_> =
-        site.stacks.iter().flat_map(|stack| &stack.kernels).cloned().collect();
+    let mut kernels: Vec<_> = site
+        .stacks
+        .iter()
+        .flat_map(|stack| kernel_ids(&stack.kernels, &stack.kernel_variants))
+        .collect();
     kernels.sort_unstable();
     kernels.dedup();
-    stacks::write_kernels(content, &kernels);
+    stacks::write_kernels(content, kernels);
     for (stack, number) in site.stacks.iter().take(MAX_STACKS).zip(1..) {
         let live = bytes_in_buffers(stack.stats.live);
         content.heading(format!("Stack {number} of {}: {live}", site.stacks.len()));

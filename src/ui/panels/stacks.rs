@@ -1,8 +1,6 @@
 //! A native call stack, as text.
 
-use std::sync::Arc;
-
-use crate::model::Stack;
+use crate::model::{KernelId, Stack};
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::text_view::TextContent;
 
@@ -29,7 +27,8 @@ pub fn write(content: &mut TextContent, stack: &Stack) {
     }
 }
 
-pub fn write_kernels(content: &mut TextContent, kernels: &[Arc<str>]) {
+pub fn write_kernels(content: &mut TextContent, kernels: impl IntoIterator<Item = KernelId>) {
+    let kernels: Vec<_> = kernels.into_iter().map(|kernel| kernel.to_string()).collect();
     content
         .field("Kernels", if kernels.is_empty() { "none".to_owned() } else { kernels.join(", ") });
 }

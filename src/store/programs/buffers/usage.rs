@@ -1,19 +1,19 @@
 //! What is done with memory objects between their creation and their release.
 
-use std::sync::Arc;
-
 use super::{BufferEntry, BufferTable};
-use crate::model::{ArrayGrowth, BufferTransfer, CountAndBytes, Snapshot, TransferPattern};
-use crate::store::programs::stacks::add_kernel_name;
+use crate::model::{
+    ArrayGrowth, BufferTransfer, CountAndBytes, KernelId, Snapshot, TransferPattern,
+};
+use crate::store::programs::stacks::add_kernel;
 
 impl BufferTable {
-    pub fn bind(&mut self, snapshot: &mut Snapshot, id: u64, kernel: &Arc<str>) {
+    pub fn bind(&mut self, snapshot: &mut Snapshot, id: u64, kernel: &KernelId) {
         let stack = self.mark_used(snapshot, id);
         if let Some(stack) = self.stacks.get_mut(&mut snapshot.stacks, stack) {
-            add_kernel_name(&mut stack.kernels, kernel);
+            add_kernel(&mut stack.kernels, &mut stack.kernel_variants, kernel);
         }
         if let Some(buffer) = self.buffer_row(snapshot, id) {
-            add_kernel_name(&mut buffer.kernels, kernel);
+            add_kernel(&mut buffer.kernels, &mut buffer.kernel_variants, kernel);
         }
     }
 

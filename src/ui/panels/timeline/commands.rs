@@ -93,6 +93,7 @@ impl SelectedCommand {
         snapshot.kernels.iter().filter(|_| self.span.kind == SpanKind::Kernel).find(|kernel| {
             owners.contains(&kernel.process)
                 && (Some(kernel.device), &*kernel.name) == (self.device, &*self.span.name)
+                && kernel.variant == self.span.variant
         })
     }
 

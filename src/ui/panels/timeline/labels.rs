@@ -16,7 +16,7 @@ pub fn lane_name(lane: &Lane) -> String {
 pub fn span_title(span: &Span) -> String {
     match span.kind {
         SpanKind::Untimed => format!("{} not timed", units::grouped(span.commands)),
-        _ => span.name.to_string(),
+        _ => span.label(),
     }
 }
 

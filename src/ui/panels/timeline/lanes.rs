@@ -231,14 +231,16 @@ fn draw_names(
 ) {
     let styles = canvas.styles;
     let marked = selected.and_then(|span| mark(canvas, row, span, scale)).unwrap_or_default();
-    let name = |column: &activity::ColumnActivity| column.main.map(|(span, _)| span.name.clone());
+    let name = |column: &activity::ColumnActivity| {
+        column.main.map(|(span, _)| (span.name.clone(), span.variant))
+    };
     let mut x = row.x;
     for run in activities.chunk_by(|one, next| name(one) == name(next)) {
         let area = Rect { x, width: run.len() as u16, ..row };
         x = area.right();
         let Some((span, _)) = run[0].main else { continue };
         if run.len() > span.name.len().min(MIN_NAME_LENGTH) && !area.intersects(marked) {
-            let name = Text::styled(span.name.to_string(), span_style(styles, span).1);
+            let name = Text::styled(span.label(), span_style(styles, span).1);
             canvas.line(Rect { width: area.width - 1, ..area }, name);
         }
     }

@@ -29,13 +29,13 @@ pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, Range { start, end }: 
     let mut totals = FxHashMap::<_, (&Span, u64, Nanos)>::default();
     for span in lane.spans.iter().filter(|span| span.end_ns >= start && span.start_ns <= end) {
         let name = if span.kind == SpanKind::Untimed { "not timed" } else { &span.name };
-        let (_, count, time) = totals.entry(name).or_insert((span, 0, 0));
+        let (_, count, time) = totals.entry((name, span.variant)).or_insert((span, 0, 0));
         *count = count.saturating_add(span.commands);
         *time = time.saturating_add(span.end_ns.min(end).saturating_sub(span.start_ns.max(start)));
     }
     let mut totals: Vec<_> = totals.into_iter().collect();
     totals.sort_unstable_by_key(|&(name, (.., time))| (Reverse(time), name));
-    for (row, (name, (span, count, time))) in inside.rows().zip(totals) {
+    for (row, ((name, variant), (span, count, time))) in inside.rows().zip(totals) {
         let share = units::percent(time as f64 / (end - start) as f64);
         let count = Some(format!("{:>9}×", units::grouped(count)))
             .filter(|_| row.width >= WIDTH_FOR_COUNTS);
@@ -44,7 +44,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, Range { start, end }: 
         let room = row.width.saturating_sub(figures.chars().count() as u16);
         canvas.line(row, Line::from(styles.span(StyleRole::Text, figures)).right_aligned());
         let (texture, style) = span_style(styles, span);
-        let name = Line::from_iter([Text::styled(format!("{texture} "), style), name.into()]);
+        let name = Line::from_iter([
+            Text::styled(format!("{texture} "), style),
+            variant.label(name).into(),
+        ]);
         canvas.line(Rect { width: room, ..row }, name);
     }
 }
