@@ -9,6 +9,9 @@ use anyhow::{Context, bail};
 use atomic_write_file::AtomicWriteFile;
 use nix::unistd::{AccessFlags, eaccess};
 
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+
 /// Replaces the file at `path` with what `fill` writes. If that fails, the old file stays.
 pub fn write(
     path: &Path,
@@ -74,11 +77,23 @@ fn open(path: &Path) -> anyhow::Result<AtomicWriteFile> {
         bail!("that names a directory; give a file name");
     }
     // A link stays a link: the file behind it is the one replaced.
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let target = behind_links(path)?;
     if target.exists() {
         eaccess(&target, AccessFlags::W_OK).map_err(io::Error::from)?;
     }
     Ok(AtomicWriteFile::open(target)?)
+}
+
+/// Unlike `canonicalize`, it also finds a file that does not exist yet.
+fn behind_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        match fs::read_link(&path) {
+            Ok(target) => path.set_file_name(target),
+            Err(_) => return Ok(path),
+        }
+    }
+    Err(io::Error::from_raw_os_error(libc::ELOOP))
 }
 
 fn buffered(
@@ -125,6 +140,25 @@ mod tests {
         write_text(&link, "new").unwrap();
         assert!(link.is_symlink());
         assert_eq!(fs::read_to_string(file).unwrap(), "new");
+    }
+
+    #[test]
+    fn dangling_links_get_their_target_and_a_loop_is_refused() {
+        use std::os::unix::fs::symlink;
+        let directory = tempfile::tempdir().unwrap();
+        let inside = |name| directory.path().join(name);
+        fs::create_dir(inside("below")).unwrap();
+        symlink("below/second", inside("first")).unwrap();
+        symlink("../target", inside("below/second")).unwrap();
+        write_text(&inside("first"), "new").unwrap();
+        fs::write(inside("plain"), "").unwrap();
+        assert!(inside("first").is_symlink() && inside("below/second").is_symlink());
+        assert_eq!(fs::read_to_string(inside("target")).unwrap(), "new");
+        let mode = |name| fs::metadata(inside(name)).unwrap().permissions();
+        assert_eq!(mode("target"), mode("plain"));
+
+        symlink("loop", inside("loop")).unwrap();
+        assert!(write_text(&inside("loop"), "new").is_err() && inside("loop").is_symlink());
     }
 
     #[test]
