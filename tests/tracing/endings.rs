@@ -73,8 +73,11 @@ fn a_signal_to_cltop_reaches_the_program() {
         let mut running = sandbox.command("env").args(cltop).start();
         waiting_program(&running);
         running.signal(signal);
-        let traced = Trace::of(&sandbox, running.finish().exits_with(128 + signal as i32));
-        assert_eq!(traced.launches(), [10]);
+        let finished = running.finish();
+        // After an interrupt, cltop too dies by the signal.
+        let code = (signal != Signal::SIGINT).then_some(128 + signal as i32);
+        assert_eq!(finished.status.code(), code);
+        assert_eq!(Trace::of(&sandbox, finished).launches(), [10]);
     }
 }
 

@@ -46,6 +46,7 @@ impl Args {
     fn program(&self) -> Command {
         let mut program = Command::new(&self.command[0]);
         program.args(&self.command[1..]);
+        signals::pass_on_inherited(&mut program);
         program
     }
 }

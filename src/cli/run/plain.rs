@@ -2,7 +2,7 @@
 
 use super::Args;
 use super::session::RunSession;
-use super::signals::SignalTarget;
+use super::signals::{self, SignalTarget};
 use crate::cli::Status;
 use crate::cli::event_loop::EventQueue;
 use crate::config::Settings;
@@ -15,5 +15,5 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     let mut session =
         RunSession::start(args, &settings, args.program(), SignalTarget::Process, sink)?;
     let status = session.wait(|timeout| queue.receive(timeout))?;
-    session.finish(status)
+    session.finish(status).inspect(|_| signals::die_if_interrupted(status))
 }

@@ -7,7 +7,7 @@ use std::process::{Command as Program, Stdio};
 
 use super::Args;
 use super::session::RunSession;
-use super::signals::SignalTarget;
+use super::signals::{self, SignalTarget};
 use crate::cli::Status;
 use crate::config::Settings;
 use crate::console::OutputCapture;
@@ -35,7 +35,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
         inbox.receive(timeout)
     })?;
     let _ = console.finish(out);
-    session.finish(status)
+    session.finish(status).inspect(|_| signals::die_if_interrupted(status))
 }
 
 /// Gives the program no input, since cltop reads the keyboard, and a session of its own, so that it
