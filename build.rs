@@ -9,10 +9,9 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-/// Linked programs ask their loader for these versions. A symbol in no node satisfies any of them.
-const VERSION_SCRIPT: &str = "OPENCL_1.0 { local: _*; rust_*; };
-OPENCL_1.1 {}; OPENCL_1.2 {}; OPENCL_2.0 {}; OPENCL_2.1 {}; OPENCL_2.2 {};
-OPENCL_3.0 {}; OPENCL_3.1 {};";
+const LAYER_EXPORTS: &str = "{ local: _*; rust_*; cltop_library_starts; };";
+/// Whatever a preloaded library exports, it takes from every other library.
+const PRELOAD_EXPORTS: &str = "{ global: __gmon_start__; local: *; };";
 
 fn main() {
     println!("cargo::rerun-if-changed=tracer");
@@ -21,7 +20,7 @@ fn main() {
     println!("cargo::rustc-check-cfg=cfg(has_serde)");
     println!("cargo::rustc-cfg=has_serde");
     let variable = |name| env::var_os(name).unwrap_or_else(|| panic!("cargo sets {name}"));
-    // The tracer passes arguments on as 64-bit words, and finds the loader in glibc's link map.
+    // The tracer passes arguments on as 64-bit words, and edits what glibc's linker has bound.
     let target =
         ["OS", "ENV", "POINTER_WIDTH"].map(|key| env::var(format!("CARGO_CFG_TARGET_{key}")));
     if target.map(Result::unwrap_or_default) != ["linux", "gnu", "64"] {
@@ -29,8 +28,7 @@ fn main() {
         return;
     }
     let out = PathBuf::from(variable("OUT_DIR"));
-    let (archive, script) = (out.join("libtracer.a"), out.join("versions.map"));
-    fs::write(&script, VERSION_SCRIPT).expect("OUT_DIR is writable");
+    let archive = out.join("libtracer.a");
 
     run(Command::new(variable("RUSTC"))
         .args(["tracer/lib.rs", "--crate-name=cltop_tracer", "--crate-type=staticlib"])
@@ -38,25 +36,21 @@ fn main() {
         .args(["-Copt-level=3", "-Clto=fat", "-Ccodegen-units=1", "--target"])
         .args([variable("TARGET"), "-o".into(), archive.clone().into()]));
 
-    let link = |soname: &str, file: &str| {
-        let mut linker = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()));
-        linker
+    let link = |file: &str, exports: &str, flags: &[&str]| {
+        let script = out.join(file).with_extension("map");
+        fs::write(&script, exports).expect("OUT_DIR is writable");
+        run(Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
             // Function symbols stay, so that a backtrace through the tracer can be read.
             .arg("-Wl,--strip-debug")
             .args(["-shared", "-Wl,--gc-sections,-Bsymbolic,-z,nodelete,-z,defs"])
-            // tracer/loader.rs finds the system's directories after this one in its search path.
-            .arg("-Wl,--enable-new-dtags,-rpath,$ORIGIN")
-            .args([&format!("-Wl,-soname,{soname}"), "-Xlinker", "--version-script", "-Xlinker"])
-            .args([script.clone(), "-o".into(), out.join(file)]);
-        linker
+            .args(["-Wl,-u,cltop_library_starts", "-Xlinker", "--version-script", "-Xlinker"])
+            .args([script, "-o".into(), out.join(file), archive.clone()])
+            .args(flags)
+            .args(["-lpthread", "-ldl"]));
     };
-    run(link("libOpenCL.so.1", "tracer.so").args(["-Wl,-u,clInitLayer".into(), archive]).args([
-        "-lgcc_s",
-        "-lpthread",
-        "-ldl",
-    ]));
-    // An empty library that only needs the tracer, which thereby learns the name that was asked for.
-    run(link("libOpenCL.so", "alias.so").args(["-Wl,--no-as-needed".into(), out.join("tracer.so")]));
+    link("tracer.so", LAYER_EXPORTS, &["-lgcc_s"]);
+    let hook = "-Wl,--defsym=__gmon_start__=cltop_library_starts";
+    link("preload.so", PRELOAD_EXPORTS, &[hook, "-static-libgcc"]);
 }
 
 fn run(command: &mut Command) {

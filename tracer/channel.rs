@@ -18,7 +18,6 @@ const F_ADD_SEALS: c_int = 1033;
 const F_SEAL_SHRINK_AND_GROW: c_int = 2 | 4;
 const PROT_READ_WRITE: c_int = 1 | 2;
 const MAP_SHARED: c_int = 1;
-const RLIMIT_FSIZE: c_int = 1;
 const AF_UNIX: c_int = 1;
 const SOCK_STREAM_NONBLOCK_CLOEXEC: c_int = 1 | 0o4000 | 0o2_000_000;
 const SOL_SOCKET: c_int = 1;
@@ -35,15 +34,12 @@ impl Channel {
     /// seals let cltop map it without fear of truncation.
     pub fn create() -> Option<(Self, File)> {
         let size = size_of::<Region>();
-        let mut limit = [0; 2];
+        if system::file_size_limit() < size as u64 {
+            return None;
+        }
         // SAFETY: the calls get valid pointers, and the new descriptor gets one owner. The mapping
         // is never removed, and zeros are a valid `Region`.
         let (region, file) = unsafe {
-            // Growing a file past `ulimit -f` would kill the program.
-            system::getrlimit(RLIMIT_FSIZE, &mut limit);
-            if limit[0] < size as u64 {
-                return None;
-            }
             let descriptor = system::memfd_create(c"cltop".as_ptr(), MFD_CLOEXEC_AND_SEALING);
             let file = (descriptor >= 0).then(|| File::from_raw_fd(descriptor))?;
             file.set_len(size as u64).ok()?;

@@ -7,7 +7,7 @@ use crate::sanitizer;
 use crate::wire::Call;
 use crate::wire::call::CORE_SLOTS;
 
-/// The forwarder's loader, and up to three that have loaded the layer.
+/// Each loader in the process has one.
 pub const ROUTES: usize = 4;
 pub const SUCCESS: i32 = 0;
 pub const INVALID_VALUE: i32 = -30;

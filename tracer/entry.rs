@@ -1,8 +1,18 @@
 //! The functions that loaders and programs are given: one for each call on each route.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::dispatch::{ROUTES, with_arguments};
 use crate::wire::Call;
 use crate::wire::call::with_calls;
+
+static NEXT_ROUTE: AtomicUsize = AtomicUsize::new(0);
+
+/// A route that nothing else has, while there is one.
+pub fn claim_route() -> Option<usize> {
+    Some(NEXT_ROUTE.fetch_add(1, Relaxed)).filter(|&route| route < ROUTES)
+}
 
 macro_rules! entry_point {
     ($name:ident $handler:ident [$($argument:ident)*]) => {

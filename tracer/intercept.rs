@@ -1,6 +1,5 @@
 //! What happens around every call: noting it as in flight, running its hook, and counting failure.
 
-use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::dispatch::{self, Dispatch, SUCCESS};
@@ -10,11 +9,6 @@ use crate::state::Tracer;
 use crate::thread::Thread;
 use crate::wire::{Call, Failed};
 use crate::{guard, sanitizer};
-
-thread_local! {
-    /// While [`passes_the_layer`] runs: whether a call has come by.
-    static PROBE: Cell<Option<bool>> = const { Cell::new(None) };
-}
 
 /// # Safety
 /// `arguments` are what the program gave `call`.
@@ -30,10 +24,6 @@ pub unsafe fn core(route: usize, call: Call, arguments: &[usize]) -> usize {
             if result as i32 == SUCCESS {
                 return result;
             }
-        }
-        if call == Call::clGetPlatformIDs && PROBE.get().is_some() {
-            PROBE.set(Some(true));
-            return Invocation::new(call, dispatch, function, arguments).result();
         }
         trace(call, dispatch, function, arguments)
     }
@@ -51,7 +41,7 @@ pub unsafe fn extensions(route: usize, call: Call, arguments: &[usize]) -> usize
 /// # Safety
 /// As for [`Invocation::new`].
 #[inline(never)]
-unsafe fn trace(call: Call, dispatch: Dispatch, function: usize, arguments: &[usize]) -> usize {
+pub unsafe fn trace(call: Call, dispatch: Dispatch, function: usize, arguments: &[usize]) -> usize {
     // SAFETY: passed on to the caller.
     let it = &mut unsafe { Invocation::new(call, dispatch, function, arguments) };
     let Some(thread) = Thread::current().or_else(first_call) else { return it.result() };
@@ -87,16 +77,4 @@ fn note_failure(tracer: &Tracer, it: &Invocation) {
     if !guard::completes(|| tracer.channel.send(Failed { call, status, stack: tracer.stack() })) {
         tracer.channel.count_loss();
     }
-}
-
-/// Whether calls to this loader reach the tracer as a layer. The trial call is not recorded.
-pub fn passes_the_layer(loader: Dispatch) -> bool {
-    PROBE.set(Some(false));
-    let mut platforms = 0u32;
-    loader.call(Call::clGetPlatformIDs, &[0, 0, &raw mut platforms as usize]);
-    PROBE.take() == Some(true)
-}
-
-pub fn is_probing() -> bool {
-    PROBE.get().is_some()
 }

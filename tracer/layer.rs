@@ -1,8 +1,8 @@
 //! The way in through a loader that has layers.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::dispatch::{Dispatch, INVALID_VALUE, ROUTES, SUCCESS};
 use crate::hooks::answer_query;
@@ -13,11 +13,14 @@ use crate::{entry, system};
 const LAYER_API_VERSION: u32 = 0x4240;
 const LAYER_NAME: u32 = 0x4241;
 
-/// Route 0 is the forwarder's.
-static NEXT_ROUTE: AtomicUsize = AtomicUsize::new(1);
+static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 /// The loader fills the slots that stay null from the next table.
 static TABLES: [[AtomicUsize; CORE_SLOTS]; ROUTES] =
     [const { [const { AtomicUsize::new(0) }; CORE_SLOTS] }; ROUTES];
+
+pub fn has_started() -> bool {
+    HAS_STARTED.load(Relaxed)
+}
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clGetLayerInfo(name: u32, size: usize, value: usize, size_out: usize) -> i32 {
@@ -38,8 +41,8 @@ unsafe extern "C" fn clInitLayer(
     slots_out: *mut u32,
     table_out: *mut *const usize,
 ) -> i32 {
-    let route = NEXT_ROUTE.fetch_add(1, Relaxed);
-    if route >= ROUTES || next.is_null() || slots_out.is_null() || table_out.is_null() {
+    let Some(route) = entry::claim_route() else { return INVALID_VALUE };
+    if next.is_null() || slots_out.is_null() || table_out.is_null() {
         return INVALID_VALUE;
     }
     // SAFETY: the loader's table has `slots` entries.
@@ -57,6 +60,7 @@ unsafe extern "C" fn clInitLayer(
     }
     // SAFETY: the loader passes pointers to its own variables.
     unsafe { (*slots_out, *table_out) = (next.len() as u32, table.as_ptr().cast()) };
+    HAS_STARTED.store(true, Relaxed);
     SUCCESS
 }
 

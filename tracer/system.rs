@@ -1,12 +1,15 @@
 //! The parts of the C library that the standard library does not wrap.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_long, c_uint, c_void};
+use std::ffi::{CStr, CString, OsString, c_char, c_int, c_long, c_uint, c_void};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 use std::ptr;
 
 pub const RTLD_LAZY: c_int = 1;
 const RTLD_NOLOAD: c_int = 4;
 const RTLD_NODELETE: c_int = 0x1000;
 const PTHREAD_CANCEL_DISABLE: c_int = 1;
+const RLIMIT_FSIZE: c_int = 1;
 const CLOCK_MONOTONIC: c_int = 1;
 
 #[repr(C)]
@@ -20,8 +23,7 @@ struct DlInfo {
 unsafe extern "C" {
     pub fn dlopen(file: *const c_char, flags: c_int) -> *mut c_void;
     pub fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
-    fn dlerror() -> *const c_char;
-    pub fn dlinfo(library: *mut c_void, request: c_int, out: *mut c_void) -> c_int;
+    pub fn dlerror() -> *const c_char;
     fn dladdr(address: *const c_void, out: *mut DlInfo) -> c_int;
     fn clock_gettime(clock: c_int, out: *mut [c_long; 2]) -> c_int;
     pub fn memfd_create(name: *const c_char, flags: c_uint) -> c_int;
@@ -34,7 +36,7 @@ unsafe extern "C" {
         fd: c_int,
         from: c_long,
     ) -> isize;
-    pub fn getrlimit(resource: c_int, out: *mut [u64; 2]) -> c_int;
+    fn getrlimit(resource: c_int, out: *mut [u64; 2]) -> c_int;
     pub safe fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int;
     pub fn connect(socket: c_int, address: *const c_void, size: c_uint) -> c_int;
     pub fn sendmsg(socket: c_int, message: *const c_void, flags: c_int) -> isize;
@@ -103,4 +105,17 @@ pub fn library_at(address: usize) -> Option<CString> {
 pub fn pin(library: &CStr) -> *mut c_void {
     // SAFETY: with `RTLD_NOLOAD`, no code of the library runs.
     unsafe { dlopen(library.as_ptr(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) }
+}
+
+/// The file of the library that this code is in.
+pub fn own_file() -> Option<PathBuf> {
+    Some(OsString::from_vec(library_at(own_file as *const () as usize)?.into_bytes()).into())
+}
+
+/// Growing a file past this would kill the program.
+pub fn file_size_limit() -> u64 {
+    let mut limit = [0; 2];
+    // SAFETY: `limit` has the layout of an `rlimit`.
+    unsafe { getrlimit(RLIMIT_FSIZE, &mut limit) };
+    limit[0]
 }

@@ -1,8 +1,9 @@
 //! The private directory of one run, which holds the tracer and the socket that it reports to.
 
 use std::fs::{self, File, Permissions};
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::{env, process};
@@ -12,10 +13,10 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 
 use super::procfs;
-use crate::wire::{ALIAS_FILE, LAYER_FILE, LOADER_FILE, MISSED_FILE, SOCKET_FILE};
+use crate::wire::{LAYER_FILE, MISSED_FILE, NOTES_FILE, Note, PRELOAD_FILE, SOCKET_FILE};
 
 const TRACER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.so"));
-const ALIAS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/alias.so"));
+const PRELOAD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 /// cltop's start time follows it in the name. No process of the run is older than that.
 const PREFIX: &str = "cltop-run-";
 /// The dynamic linker splits its lists at these, or expands them, and has no way to quote.
@@ -58,8 +59,8 @@ impl RunDirectory {
         lock.lock()?;
         let inside = |name| directory.path().join(name);
         fs::write(inside(LAYER_FILE), TRACER)?;
-        fs::write(inside(ALIAS_FILE), ALIAS)?;
-        symlink(LAYER_FILE, inside(LOADER_FILE))?;
+        fs::write(inside(PRELOAD_FILE), PRELOAD)?;
+        File::create(inside(NOTES_FILE))?;
         File::create(inside(MISSED_FILE))?;
         let listener = UnixListener::bind(inside(SOCKET_FILE))?;
         listener.set_nonblocking(true)?;
@@ -73,6 +74,13 @@ impl RunDirectory {
     /// How many processes called OpenCL and could not hand over their records.
     pub fn missed_processes(&self) -> u64 {
         fs::metadata(self.path.join(MISSED_FILE)).map_or(0, |file| file.len())
+    }
+
+    /// What processes have said about their OpenCL libraries, for [`Note::decode_all`].
+    pub fn notes(&self) -> Vec<u8> {
+        let (file, mut notes) = (File::open(self.path.join(NOTES_FILE)), Vec::new());
+        let _ = file.and_then(|file| file.take(Note::MAX_FILE_BYTES).read_to_end(&mut notes));
+        notes
     }
 
     /// How many processes have the tracer loaded, whether or not they have called OpenCL.
@@ -101,7 +109,7 @@ fn candidate_parents() -> Vec<PathBuf> {
 fn users(directory: &Path) -> usize {
     let name = directory.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX));
     let since = name.and_then(|name| name.split_once('-')?.0.parse().ok());
-    procfs::count_with_file_mapped(&directory.join(LAYER_FILE), since.unwrap_or(0))
+    procfs::count_with_file_mapped(directory, since.unwrap_or(0))
 }
 
 fn remove_if_unused(directory: &Path) {

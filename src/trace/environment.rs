@@ -4,15 +4,14 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use crate::wire::{DIRECTORY_VARIABLE, EXACT_VARIABLE, LAYER_FILE};
+use crate::wire::{DIRECTORY_VARIABLE, EXACT_VARIABLE, LAYER_FILE, PRELOAD_FILE};
 
 /// The variables to set, given those that the program would `inherit`.
 pub fn with_tracer(
     directory: &Path,
     is_exact: bool,
     inherit: impl Fn(&str) -> Option<OsString>,
-) -> [(&'static str, OsString); 6] {
-    let tracer = directory.join(LAYER_FILE);
+) -> [(&'static str, OsString); 5] {
     // Under another `cltop run`, two tracers would count each call twice.
     let outer = inherit(DIRECTORY_VARIABLE).filter(|outer| !outer.is_empty());
     let inherited = |name| {
@@ -32,10 +31,8 @@ pub fn with_tracer(
         (DIRECTORY_VARIABLE, directory.into()),
         (EXACT_VARIABLE, if is_exact { "1" } else { "0" }.into()),
         // The last layer is nearest the program, so it sees the program's calls and no layer's.
-        last("OPENCL_LAYERS", tracer.as_os_str()),
-        // The user's own preloads come first, and find the tracer where they expect the loader.
-        last("LD_PRELOAD", tracer.as_os_str()),
-        first("LD_LIBRARY_PATH", directory.as_os_str()),
+        last("OPENCL_LAYERS", directory.join(LAYER_FILE).as_os_str()),
+        last("LD_PRELOAD", directory.join(PRELOAD_FILE).as_os_str()),
         // AddressSanitizer otherwise refuses to start after any preloaded library.
         first("ASAN_OPTIONS", OsStr::new("verify_asan_link_order=0")),
     ]
@@ -55,19 +52,19 @@ mod tests {
 
     #[test]
     fn the_users_entries_stay_and_an_empty_list_adds_no_empty_entry() {
-        let inherited = [("LD_PRELOAD", "a.so b.so".into()), ("LD_LIBRARY_PATH", "".into())].into();
+        let inherited = [("LD_PRELOAD", "a.so b.so".into()), ("OPENCL_LAYERS", "".into())].into();
         let variables = traced("/t", &inherited);
-        assert_eq!(variables["LD_PRELOAD"], "a.so b.so:/t/cltop-tracer.so");
-        assert_eq!(variables["LD_LIBRARY_PATH"], "/t");
+        assert_eq!(variables["LD_PRELOAD"], "a.so b.so:/t/cltop-preload.so");
+        assert_eq!(variables["OPENCL_LAYERS"], "/t/cltop-tracer.so");
     }
 
     #[test]
     fn an_inner_run_replaces_the_outer_tracer() {
         let inherited =
-            [("LD_LIBRARY_PATH", "/lib::/x".into()), ("OPENCL_LAYERS", "l".into())].into();
+            [("LD_PRELOAD", "/a.so::/b.so".into()), ("OPENCL_LAYERS", "l".into())].into();
         let (nested, alone) =
             (traced("/in", &traced("/out", &inherited)), traced("/in", &inherited));
-        for name in ["LD_LIBRARY_PATH", "LD_PRELOAD", "OPENCL_LAYERS", DIRECTORY_VARIABLE] {
+        for name in ["LD_PRELOAD", "OPENCL_LAYERS", DIRECTORY_VARIABLE] {
             assert_eq!(nested[name], alone[name]);
         }
     }

@@ -1,5 +1,6 @@
 //! The thread that follows a program and its children until they have ended.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::net::UnixListener;
 use std::process::{Child, ExitStatus};
@@ -9,11 +10,13 @@ use std::time::{Duration, Instant};
 
 use super::devices::DeviceMap;
 use super::directory::RunDirectory;
+use super::escapes::EscapeWatch;
 use super::listener::RegionListener;
 use super::process_reader::ProcessReader;
 use super::symbols::Symbolizer;
 use super::{RunState, not_traced};
 use crate::model::{Device, Event, EventSink};
+use crate::wire::Note;
 
 /// The tracer never wakes cltop, which would cost the program a system call. The fastest
 /// programs take a few times this long to fill their ring.
@@ -36,7 +39,8 @@ pub struct Monitor {
     symbolizer: Symbolizer,
     devices: Option<DeviceMap>,
     readers: Vec<ProcessReader>,
-    has_traced_any: bool,
+    traced_pids: BTreeSet<u32>,
+    escapes: EscapeWatch,
 }
 
 impl Monitor {
@@ -57,7 +61,8 @@ impl Monitor {
             sink,
             devices: None,
             readers: Vec::new(),
-            has_traced_any: false,
+            traced_pids: BTreeSet::new(),
+            escapes: EscapeWatch::new(),
         }
     }
 
@@ -107,11 +112,14 @@ impl Monitor {
             let mut program = super::lock(&self.program);
             (program.id(), program.try_wait().ok().flatten())
         };
+        if status.is_none() {
+            self.escapes.poll(pid);
+        }
         for (pid, region) in self.listener.new_regions() {
             // After `exec`, the same pid connects again.
             self.readers.iter_mut().filter(|old| old.pid == pid).for_each(|old| old.end(None));
             self.readers.push(ProcessReader::new(pid, region));
-            self.has_traced_any = true;
+            self.traced_pids.insert(pid);
         }
         for reader in self.readers.iter_mut().filter(|reader| reader.is_running()) {
             if reader.pid != pid || self.status.is_some() {
@@ -146,14 +154,15 @@ impl Monitor {
     /// Reports the processes that were not traced.
     fn report_untraced(self) {
         self.symbolizer.finish();
-        let missed = self.directory.missed_processes() + self.listener.refused;
-        let problems = [
-            not_traced::left_running(self.directory.users()),
-            match self.has_traced_any {
-                true => not_traced::missed(missed),
-                false => Some(not_traced::nothing_attached(&self.program_name, missed)),
-            },
-        ];
-        self.sink.send_all(problems.into_iter().flatten().map(Event::Problem).collect());
+        let notes = self.directory.notes();
+        let problems = not_traced::problems(&not_traced::Outcome {
+            program: &self.program_name,
+            traced: &self.traced_pids,
+            missed: self.directory.missed_processes() + self.listener.refused,
+            left_running: self.directory.users(),
+            notes: Note::decode_all(&notes),
+            escaped: &self.escapes.found,
+        });
+        self.sink.send_all(problems.into_iter().map(Event::Problem).collect());
     }
 }

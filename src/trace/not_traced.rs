@@ -1,5 +1,6 @@
 //! Says why a program, or a part of it, was not traced.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -8,13 +9,96 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{getegid, geteuid};
 
+use super::no_platform;
 use crate::model::{NOT_ATTACHED, Problem, text};
 use crate::units;
+use crate::wire::{Note, NoteKind};
 
 const WHY_MISSED: &str = "could not share memory with cltop. A low `ulimit -f`, `-v` or `-n`, a \
                           sandbox or a change of user has that effect.";
 
-pub fn nothing_attached(program: &OsStr, missed: u64) -> Problem {
+const MAX_REASONS: usize = 8;
+
+/// What is known of a run when it ends.
+pub struct Outcome<'a> {
+    pub program: &'a OsStr,
+    pub traced: &'a BTreeSet<u32>,
+    /// How many processes could not hand over their records.
+    pub missed: u64,
+    pub left_running: usize,
+    pub notes: Vec<Note<'a>>,
+    /// The pids and names of processes that had a loader and not the tracer's variables.
+    pub escaped: &'a BTreeSet<(u32, String)>,
+}
+
+pub fn problems(outcome: &Outcome) -> Vec<Problem> {
+    let mut reasons = reasons(outcome).into_iter().take(MAX_REASONS);
+    let mut problems = Vec::from_iter(left_running(outcome.left_running));
+    if !outcome.traced.is_empty() {
+        problems.extend(missed(outcome.missed));
+    } else if outcome.missed == 0
+        && let Some(((what, fix), _)) = reasons.next()
+    {
+        let message = text::line(&format!("{} {what}", outcome.program.display()));
+        problems.push(Problem { source: NOT_ATTACHED.to_owned(), message, fix: Some(fix.into()) });
+    } else {
+        problems.push(nothing_attached(outcome.program, outcome.missed));
+    }
+    problems.extend(reasons.filter_map(|((what, fix), pids)| {
+        Some(Problem {
+            fix: Some(fix.into()),
+            ..not_traced(pids.len() as u64, &text::line(&what))?
+        })
+    }));
+    let failures = outcome.notes.iter().filter(|note| note.kind == NoteKind::NoPlatform);
+    let failures: BTreeSet<_> = failures.map(|note| [note.library, note.detail]).collect();
+    problems.extend(failures.into_iter().take(MAX_REASONS).map(|texts| {
+        let [loader, vendors] = texts.map(String::from_utf8_lossy);
+        no_platform::explain(&loader, &vendors)
+    }));
+    problems
+}
+
+/// What processes did that kept them from being traced, with its fix, and their pids.
+fn reasons(outcome: &Outcome) -> BTreeMap<(String, &'static str), BTreeSet<u32>> {
+    let noted = outcome.notes.iter().filter_map(|note| {
+        let library = String::from_utf8_lossy(note.library);
+        let reason = match note.kind {
+            // Drivers and wrappers have such functions too, beside a loader.
+            NoteKind::NoLoader if outcome.traced.contains(&note.pid) => return None,
+            NoteKind::NoLoader if library.contains("liboclgrind-rt.") => (
+                "ran under `oclgrind`, which answers OpenCL calls itself, with no loader.".into(),
+                "Use Oclgrind as a driver: name liboclgrind-rt-icd.so in OCL_ICD_VENDORS.",
+            ),
+            NoteKind::NoLoader => (
+                format!("had OpenCL functions from {library}, which is no ICD loader, so cltop stayed out."),
+                "Register the driver in /etc/OpenCL/vendors, and have the program use a loader.",
+            ),
+            NoteKind::NotEntered => (
+                format!("had the loader {library}, whose calls cltop could not redirect."),
+                "Use at most four loaders in a process, or one with layers, such as ocl-icd 2.3.",
+            ),
+            NoteKind::NoLayer => (
+                format!("used the loader {library}, which did not start cltop's layer."),
+                "If the program sets OPENCL_LAYERS itself, it must keep what that held.",
+            ),
+            NoteKind::NoPlatform => return None,
+        };
+        Some((reason, note.pid))
+    });
+    let escaped = outcome.escaped.iter().filter(|(pid, _)| !outcome.traced.contains(pid));
+    let escaped = escaped.map(|(pid, name)| {
+        let what = format!("ran `{name}` with OpenCL, in an environment without cltop's variables.");
+        ((what, "Keep LD_PRELOAD, OPENCL_LAYERS and CLTOP_TRACE, or put `cltop run` right before it."), *pid)
+    });
+    let mut reasons = BTreeMap::<_, BTreeSet<_>>::new();
+    noted
+        .chain(escaped)
+        .for_each(|(reason, pid)| _ = reasons.entry(reason).or_default().insert(pid));
+    reasons
+}
+
+fn nothing_attached(program: &OsStr, missed: u64) -> Problem {
     let name = text::line(&program.to_string_lossy());
     let file = find(program);
     let (reason, fix) = match file.as_deref().map(|file| (is_setuid_or_setgid(file), linking(file)))
@@ -43,11 +127,11 @@ pub fn nothing_attached(program: &OsStr, missed: u64) -> Problem {
     Problem { source: NOT_ATTACHED.to_owned(), message, fix: Some(fix.to_owned()) }
 }
 
-pub fn missed(processes: u64) -> Option<Problem> {
+fn missed(processes: u64) -> Option<Problem> {
     not_traced(processes, &format!("called OpenCL, but {WHY_MISSED}"))
 }
 
-pub fn left_running(processes: usize) -> Option<Problem> {
+fn left_running(processes: usize) -> Option<Problem> {
     not_traced(processes as u64, "outlived the run. Later OpenCL calls are not counted.")
 }
 

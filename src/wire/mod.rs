@@ -13,6 +13,7 @@ mod command_log;
 mod failures;
 mod field;
 mod kinds;
+mod note;
 mod record;
 mod region;
 mod ring;
@@ -26,6 +27,7 @@ pub use call::Call;
 pub use command_log::*;
 pub use failures::*;
 pub use kinds::{BufferKind, Misuse, TimingMethod, TransferKind, TransferPattern};
+pub use note::{Note, NoteKind};
 pub use record::*;
 pub use region::*;
 pub use ring::*;
@@ -37,10 +39,10 @@ pub const EXACT_VARIABLE: &str = "CLTOP_TRACE_EXACT";
 
 /// The tracer, under the name by which loaders take it as a layer.
 pub const LAYER_FILE: &str = "cltop-tracer.so";
-/// The same file, under the name by which programs ask for their loader.
-pub const LOADER_FILE: &str = "libOpenCL.so.1";
-/// Leads to the tracer too. Untraced, this name may give another loader than that one.
-pub const ALIAS_FILE: &str = "libOpenCL.so";
+/// Loads the tracer once the program has a library with OpenCL's functions.
+pub const PRELOAD_FILE: &str = "cltop-preload.so";
+/// Processes append [`Note`]s to it.
+pub const NOTES_FILE: &str = "notes";
 pub const SOCKET_FILE: &str = "socket";
 /// Grows by a byte for each process that could not hand over its region.
 pub const MISSED_FILE: &str = "missed";

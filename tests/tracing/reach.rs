@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::support::{CLTOP, Driver, Run, Sandbox, assert_contains, repository, venv};
-use crate::trace::{SNAPSHOT, Trace, built, library, program, trace, trace_unchanged};
+use crate::support::{CLTOP, Driver, Run, Sandbox, assert_contains, compile, repository, venv};
+use crate::trace::{SNAPSHOT, Trace, built, command, library, program, trace, trace_unchanged};
 
 fn without_layers() -> Sandbox {
     let mut sandbox = Sandbox::new();
@@ -43,14 +43,49 @@ fn a_loader_from_rpath_runpath_or_a_script_is_kept() {
 }
 
 #[test]
+fn a_loader_without_layers_is_entered_however_the_program_is_bound_to_it() {
+    for flags in ["-Wl,-z,lazy", "-Wl,-z,now,-z,relro", "-fno-plt", "-no-pie", "-pg"] {
+        let program = built("commands", &["-lOpenCL", flags]);
+        let traced = trace_unchanged(&without_layers(), &[&program, "loaders"]);
+        assert_eq!(traced.launches(), [10], "{flags}");
+    }
+}
+
+#[test]
+fn plugins_are_traced_through_the_loader_that_their_own_search_path_gives() {
+    let nvidias = loader(&without_layers());
+    let runpath = format!("-Wl,--enable-new-dtags,-rpath,{}", nvidias.rsplit_once('/').unwrap().0);
+    // The second finds the loader loaded already.
+    let plugins = ["first.so", "second.so"]
+        .map(|file| compile::library("tracing/programs/commands.c", file, &["-lOpenCL", &runpath]));
+    let [first, second] = plugins.each_ref().map(|plugin| plugin.to_str().unwrap());
+    let host = built("plugin_host", &["-ldl"]);
+    let traced = trace_unchanged(&Sandbox::new(), &[&host, first, second]);
+    assert_contains(&traced.stdout, &nvidias);
+    assert_eq!(traced.launches(), [20]);
+}
+
+#[test]
+fn a_script_may_replace_the_layers_or_the_preloads() {
+    for variable in ["OPENCL_LAYERS=", "LD_PRELOAD="] {
+        let traced = trace(&Sandbox::new(), &["env", variable, &program("commands"), "loaders"]);
+        assert_eq!((traced.launches(), traced.problems()), (vec![10], "[]".into()));
+    }
+}
+
+#[test]
 fn a_program_may_open_close_and_reopen_the_loader() {
-    let by_path = loader(&Sandbox::new());
+    let [by_path, nvidias] = [Sandbox::new(), without_layers()].map(|sandbox| loader(&sandbox));
+    let mut with_link = Sandbox::new();
+    std::os::unix::fs::symlink(&nvidias, with_link.path("libOpenCL.so")).unwrap();
+    with_link.set_env("LD_LIBRARY_PATH", with_link.root().to_owned());
     for (sandbox, name) in [
         (Sandbox::new(), "libOpenCL.so.1"),
         (Sandbox::new(), "libOpenCL.so"),
         (Sandbox::new(), &by_path),
         (without_layers(), "libOpenCL.so.1"),
-        (without_layers(), "libOpenCL.so"),
+        (with_link, "libOpenCL.so"),
+        (Sandbox::new(), &nvidias),
         (Sandbox::with_drivers(&[Driver::Oclgrind]), "libOpenCL.so.1"),
     ] {
         let traced = trace_unchanged(&sandbox, &[&built("dlopen", &["-ldl"]), name]);
@@ -142,4 +177,34 @@ fn a_program_that_was_not_traced_is_told_the_likely_reason() {
     let mut cltop = sandbox.isolated("chown 1 setuid; chmod u+s setuid", CLTOP);
     let finished = cltop.args(["run", "-o", SNAPSHOT, "./setuid"]).run().success();
     assert_says_why(&Trace::of(&sandbox, finished), "is setuid");
+}
+
+#[test]
+fn oclgrind_and_a_cleared_environment_are_named_as_the_reason() {
+    let sandbox = Sandbox::new();
+    let command = ["oclgrind", &program("commands"), "launch", "1"];
+    assert_says_why(&trace(&sandbox, &command), "ran under `oclgrind`");
+
+    let script = "import ctypes, time; ctypes.CDLL('libOpenCL.so.1'); time.sleep(1)";
+    let command = ["sh", "-c", "env -i /usr/bin/python3 -c \"$0\"; true", script];
+    assert_says_why(&trace(&sandbox, &command), "ran `python3` with OpenCL, in an environment");
+}
+
+#[test]
+fn a_loader_that_finds_no_platform_is_named_with_where_it_looked() {
+    for (is_nvidias, has_driver) in [(false, false), (true, false), (false, true)] {
+        let mut sandbox = Sandbox::with_drivers(&[]);
+        is_nvidias.then(|| sandbox.use_nvidias_loader());
+        has_driver.then(|| sandbox.add_icd("gone.icd", "/gone.so"));
+        let finished = command(&sandbox, &[&program("commands"), "loaders"]).run().exits_with(99);
+        let traced = Trace::of(&sandbox, finished);
+        let vendors = sandbox.path("vendors/").display().to_string();
+        let cause = match has_driver {
+            true => format!("got no platform from the 1 driver in {vendors}."),
+            false => format!("found no driver in {vendors}, while /etc/OpenCL/vendors/ has"),
+        };
+        assert_contains(&traced.stderr, &format!("/libOpenCL.so.1, {cause}"));
+        assert_eq!(traced.problems().contains("/nvidia/"), is_nvidias);
+        assert_eq!(traced.process()["failed_calls"][0]["count"], 1);
+    }
 }

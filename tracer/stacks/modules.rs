@@ -1,64 +1,17 @@
 //! The executable and the libraries that are loaded now.
 
-use std::ffi::{c_char, c_int};
 use std::ops::Range;
 use std::{fs, slice};
 
-const PT_LOAD: u32 = 1;
+use crate::object::{self, PT_LOAD};
+
 const PT_NOTE: u32 = 4;
 const PF_X: u32 = 1;
 const NT_GNU_BUILD_ID: usize = 3;
 
-/// An `Elf64_Phdr`.
-#[repr(C)]
-struct Segment {
-    kind: u32,
-    flags: u32,
-    file_offset: usize,
-    address: usize,
-    physical_address: usize,
-    file_bytes: usize,
-    bytes: usize,
-    alignment: usize,
-}
-
-/// The start of a `dl_phdr_info`.
-#[repr(C)]
-struct PhdrInfo {
-    bias: usize,
-    name: *const c_char,
-    segments: *const Segment,
-    segment_count: u16,
-    loads: u64,
-    unloads: u64,
-}
-
-type Visitor<'a> = &'a mut dyn FnMut(&PhdrInfo) -> bool;
-
-#[allow(improper_ctypes, reason = "the visitor is only handed back")]
-unsafe extern "C" {
-    safe fn dl_iterate_phdr(
-        visit: extern "C" fn(&PhdrInfo, usize, &mut Visitor) -> c_int,
-        visitor: &mut Visitor,
-    ) -> c_int;
-}
-
-/// Visits each module until the visitor returns true. None is unloaded meanwhile.
-fn visit_until(mut visitor: Visitor) {
-    extern "C" fn visit(loaded: &PhdrInfo, _size: usize, visitor: &mut Visitor) -> c_int {
-        visitor(loaded).into()
-    }
-    dl_iterate_phdr(visit, &mut visitor);
-}
-
 /// How many libraries the process has unloaded.
 pub fn unloads() -> u64 {
-    let mut unloads = 0;
-    visit_until(&mut |loaded| {
-        unloads = loaded.unloads;
-        true
-    });
-    unloads
+    object::find_map(|loaded| Some(loaded.unloads)).unwrap_or(0)
 }
 
 pub struct Module {
@@ -71,23 +24,15 @@ pub struct Module {
 /// The modules whose code holds any of the addresses.
 pub fn holding(addresses: &[usize]) -> Vec<Module> {
     let mut modules = Vec::new();
-    visit_until(&mut |loaded| {
-        // SAFETY: the dynamic linker gives that many program headers.
-        let all = unsafe { slice::from_raw_parts(loaded.segments, loaded.segment_count.into()) };
-        let range = |segment: &Segment| {
-            let start = loaded.bias.wrapping_add(segment.address);
-            start..start.wrapping_add(segment.bytes)
-        };
-        let mapped = || all.iter().filter(|segment| segment.kind == PT_LOAD);
-        for code in mapped().filter(|segment| segment.flags & PF_X != 0).map(range) {
+    object::find_map(|loaded| {
+        for (_, code) in loaded.segments(PT_LOAD).filter(|(flags, _)| flags & PF_X != 0) {
             if !addresses.iter().any(|address| code.contains(address)) {
                 continue;
             }
-            let build_id = all.iter().filter(|segment| segment.kind == PT_NOTE).find_map(|notes| {
-                let Range { start, end } = range(notes);
-                mapped().map(range).find(|it| it.start <= start && end <= it.end)?;
+            let build_id = loaded.segments(PT_NOTE).find_map(|(_, Range { start, end })| {
+                loaded.segments(PT_LOAD).find(|(_, it)| it.start <= start && end <= it.end)?;
                 // SAFETY: the notes lie in a loaded segment.
-                build_id(unsafe { slice::from_raw_parts(start as *const u8, notes.bytes) })
+                build_id(unsafe { slice::from_raw_parts(start as *const u8, end - start) })
             });
             modules.push(Module {
                 bias: loaded.bias,
@@ -95,7 +40,7 @@ pub fn holding(addresses: &[usize]) -> Vec<Module> {
                 build_id: build_id.unwrap_or_default(),
             });
         }
-        false
+        None::<()>
     });
     modules
 }

@@ -1,0 +1,58 @@
+//! Notices descendants of the program that use OpenCL and have lost the tracer's variables.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::time::{Duration, Instant};
+
+use crate::model::text;
+use crate::wire::PRELOAD_FILE;
+
+/// Short runs are searched often, and long ones seldom.
+const SEARCHES_PER_AGE: u32 = 20;
+const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
+const MAX_PROCESSES: usize = 1024;
+
+pub struct EscapeWatch {
+    started: Instant,
+    next_search: Instant,
+    /// Each one's pid and name. One that got the layer all the same is among them.
+    pub found: BTreeSet<(u32, String)>,
+}
+
+impl EscapeWatch {
+    pub fn new() -> Self {
+        Self { started: Instant::now(), next_search: Instant::now(), found: BTreeSet::new() }
+    }
+
+    pub fn poll(&mut self, program: u32) {
+        let now = Instant::now();
+        if now < self.next_search || self.found.len() >= MAX_PROCESSES {
+            return;
+        }
+        self.next_search = now + ((now - self.started) / SEARCHES_PER_AGE).min(LONGEST_INTERVAL);
+        let mut waiting = vec![program];
+        for _ in 0..MAX_PROCESSES {
+            let Some(pid) = waiting.pop() else { break };
+            let lacks_tracer = |file| !read(pid, file).contains(PRELOAD_FILE);
+            // Reading the maps holds up a process, so that comes last.
+            if lacks_tracer("environ")
+                && read(pid, "maps").contains("/libOpenCL")
+                && lacks_tracer("maps")
+            {
+                self.found.insert((pid, text::line(read(pid, "comm").trim_end())));
+            }
+            waiting.extend(children(pid));
+        }
+    }
+}
+
+fn read(pid: u32, file: &str) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default()).into()
+}
+
+fn children(pid: u32) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists: Vec<_> =
+        threads.flat_map(|it| fs::read_to_string(it.path().join("children"))).collect();
+    lists.iter().flat_map(|list| list.split_whitespace()).flat_map(str::parse).collect()
+}
