@@ -43,8 +43,13 @@ pub trait ScreenPage {
     }
 
     /// The process that the `a` key attaches to or detaches from.
-    fn pid(&self, _snapshot: &Snapshot) -> Option<u32> {
+    fn pid(&mut self, _snapshot: &Snapshot) -> Option<u32> {
         None
+    }
+
+    /// The index of the list that has the focus until the user works with one.
+    fn default_focus(&mut self) -> usize {
+        0
     }
 
     /// The selection in the page's device table, which is carried from panel to panel.

@@ -11,6 +11,14 @@ struct OpenPage {
     page: Box<dyn ScreenPage>,
     /// The index of the list that receives keys.
     focus: usize,
+    /// Whether the user has worked with a list, after which the focus stays where they put it.
+    is_touched: bool,
+}
+
+impl OpenPage {
+    fn new(page: Box<dyn ScreenPage>) -> Self {
+        Self { page, focus: 0, is_touched: false }
+    }
 }
 
 pub struct PageStack {
@@ -24,7 +32,7 @@ impl PageStack {
     const MAX_DEPTH: usize = 16;
 
     pub fn new(page: Box<dyn ScreenPage>) -> Self {
-        Self { top: OpenPage { page, focus: 0 }, below: Vec::new(), is_stale: true }
+        Self { top: OpenPage::new(page), below: Vec::new(), is_stale: true }
     }
 
     pub fn invalidate(&mut self) {
@@ -52,9 +60,12 @@ impl PageStack {
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         self.draw_page(canvas, area);
         let visible = self.visible_lists();
-        if let Some(&first) = visible.first().filter(|_| !visible.contains(&self.top.focus)) {
-            // The focused list no longer has a place on the screen.
-            self.top.focus = first;
+        let wanted =
+            if self.top.is_touched { self.top.focus } else { self.top.page.default_focus() };
+        // The wanted list may have no place on the screen.
+        let focus =
+            visible.first().filter(|_| !visible.contains(&wanted)).map_or(wanted, |&first| first);
+        if std::mem::replace(&mut self.top.focus, focus) != focus {
             self.draw_page(canvas, area);
         }
     }
@@ -95,6 +106,7 @@ impl PageStack {
     fn edit_focused(&mut self, change: impl FnOnce(&mut dyn List)) {
         if let Some(list) = self.top.page.lists().into_iter().nth(self.top.focus) {
             change(list);
+            self.top.is_touched = true;
             self.invalidate();
         }
     }
@@ -110,6 +122,7 @@ impl PageStack {
 
     /// The default handling of an action. Returns whether the bottom page asked to be closed.
     pub fn navigate(&mut self, action: Action, snapshot: &Snapshot) -> bool {
+        self.top.is_touched = true;
         let reaction = match action {
             Action::Back if self.is_filtered(snapshot) => {
                 self.edit_filter(String::clear);
@@ -136,7 +149,7 @@ impl PageStack {
                 if self.below.len() == Self::MAX_DEPTH {
                     self.below.remove(1);
                 }
-                self.below.push(std::mem::replace(&mut self.top, OpenPage { page, focus: 0 }));
+                self.below.push(std::mem::replace(&mut self.top, OpenPage::new(page)));
             }
             Reaction::Handled => return false,
             Reaction::Close | Reaction::CloseWith(_) => match self.below.pop() {
@@ -156,6 +169,7 @@ impl PageStack {
     pub fn focus_at(&mut self, position: Position) -> bool {
         let pointed =
             self.top.page.lists().iter_mut().position(|list| list.state().area.contains(position));
+        self.top.is_touched |= pointed.is_some();
         self.top.focus = pointed.unwrap_or(self.top.focus);
         pointed.is_some()
     }

@@ -6,7 +6,7 @@ use crate::model::{Benchmark, Reading, Snapshot, Unit, WorkerState};
 
 type Sensor = (&'static str, &'static str, fn(&Reading) -> Option<f64>);
 
-const SENSORS: [Sensor; 8] = [
+const SENSORS: [Sensor; 14] = [
     ("device_load_ratio", "The share of the time that the device was busy.", |it| it.load_fraction),
     ("device_memory_used_bytes", "Memory in use, by any program.", |it| {
         Some(it.memory_used_bytes? as f64)
@@ -22,6 +22,24 @@ const SENSORS: [Sensor; 8] = [
     }),
     ("device_memory_clock_hertz", "The clock of the device's memory.", |it| {
         Some(f64::from(it.memory_clock_mhz?) * 1e6)
+    }),
+    ("device_dram_bandwidth_ratio", "The share of the memory's bandwidth in use.", |it| {
+        it.utilization?.dram_bandwidth_fraction
+    }),
+    ("device_compute_units_ratio", "The share of the compute units that are busy.", |it| {
+        it.utilization?.compute_units_fraction
+    }),
+    ("device_occupancy_ratio", "Active warps, as a share of the most that fit.", |it| {
+        it.utilization?.occupancy_fraction
+    }),
+    ("device_fp32_ratio", "The share of the time spent on FP32 arithmetic.", |it| {
+        it.utilization?.fp32_fraction
+    }),
+    ("device_fp64_ratio", "The share of the time spent on FP64 arithmetic.", |it| {
+        it.utilization?.fp64_fraction
+    }),
+    ("device_integer_ratio", "The share of the time spent on integer arithmetic.", |it| {
+        it.utilization?.integer_fraction
     }),
 ];
 

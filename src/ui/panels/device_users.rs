@@ -6,7 +6,7 @@ use super::common::device_sort_key;
 use super::program_detail;
 use crate::model::{DeviceId, DeviceUser, OpenClUse, Process, Reading, Role, Snapshot};
 use crate::ui::filter::Filter;
-use crate::ui::page::ScreenPage;
+use crate::ui::page::{List, ScreenPage};
 use crate::ui::styles::{GradientRole, StyleRole};
 use crate::ui::widgets::bars;
 use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey, TableView};
@@ -14,7 +14,7 @@ use crate::units;
 
 /// One process on one piece of hardware.
 pub struct UserRow {
-    pub user: DeviceUser,
+    user: DeviceUser,
     /// Several where drivers share the hardware. None for a process that has OpenCL loaded and that
     /// no device reports.
     devices: Vec<DeviceId>,
@@ -31,7 +31,16 @@ pub struct DeviceUserList {
 impl DeviceUserList {
     /// Whether it lists more than cltop's workers.
     pub fn has_programs(&self) -> bool {
-        self.rows.iter().any(|row| !row.user.is_cltop_worker())
+        self.programs().next().is_some()
+    }
+
+    /// Whether a device reports a program that is not traced.
+    pub fn has_untraced_programs(&self) -> bool {
+        self.programs().any(|row| !row.devices.is_empty() && row.traced.is_none())
+    }
+
+    fn programs(&self) -> impl Iterator<Item = &UserRow> {
+        self.rows.iter().filter(|row| !row.user.is_cltop_worker())
     }
 
     fn add(&mut self, snapshot: &Snapshot, user: &DeviceUser, devices: Vec<DeviceId>) {
@@ -43,6 +52,13 @@ impl DeviceUserList {
 pub fn running_traced(snapshot: &Snapshot, pid: u32) -> Option<&Process> {
     let mut running = snapshot.processes.iter().filter(|process| process.is_running());
     running.find(|process| process.pid == pid && process.role == Role::Traced)
+}
+
+/// `None` while the table is off the screen, and for a worker.
+pub fn selected_pid(table: &mut TableView<DeviceUserList>, snapshot: &Snapshot) -> Option<u32> {
+    let is_shown = !table.state().area.is_empty();
+    let user = &table.selected(snapshot)?.user;
+    (is_shown && !user.is_cltop_worker()).then_some(user.pid)
 }
 
 /// Makes the cursor follow the row that it is on, as it does once the user has moved it.
@@ -70,7 +86,7 @@ impl RowSource for DeviceUserList {
             .sortable(|row, _| SortKey::Ascending(row.user.pid.into())),
         Column::<Self>::left("USER", 8, |cell| cell.dim(units::or_unknown(cell.row.user.user.clone(), String::from)))
             .max_width(12).optional(4).sortable(|row, _| row.user.user.as_deref().map_or(SortKey::Unknown, SortKey::Text)),
-        Column::<Self>::left("COMMAND", 22, command)
+        Column::<Self>::left("COMMAND", 18, command)
             .max_width(300).sortable(|row, _| row.user.name.as_deref().map_or(SortKey::Unknown, SortKey::Text)),
         Column::<Self>::left("OPENCL", 6, opencl)
             .optional(2).sortable(|row, _| SortKey::descending(row.user.opencl.map(|it| it as u64))),
@@ -138,10 +154,6 @@ impl RowSource for DeviceUserList {
             None => "No process uses a device.",
         }
         .to_owned()
-    }
-
-    fn empty_advice(&self, _: &Snapshot) -> &'static str {
-        "`cltop run -- ./program` traces a program."
     }
 
     fn open(&self, row: &UserRow) -> Option<Box<dyn ScreenPage>> {

@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use super::common::WIDE;
 use super::device_list::DeviceList;
 use super::device_users::{self, DeviceUserList};
+use super::tiles::{self, Tile};
 use super::{device_detail, gauges, latency, problems};
 use crate::model::{DeviceId, Snapshot};
 use crate::ui::canvas::Canvas;
@@ -66,8 +67,8 @@ impl ScreenPage for DevicesPanel {
         None
     }
 
-    fn pid(&self, snapshot: &Snapshot) -> Option<u32> {
-        self.users.selected(snapshot).map(|row| row.user.pid)
+    fn pid(&mut self, snapshot: &Snapshot) -> Option<u32> {
+        device_users::selected_pid(&mut self.users, snapshot)
     }
 
     fn device_choice(&mut self) -> Option<&mut Option<DeviceId>> {
@@ -81,13 +82,16 @@ impl ScreenPage for DevicesPanel {
         }
         let device = self.device(snapshot);
         self.show_device(device, snapshot);
+        let charts = charts(snapshot, device);
+        let has_charts = !charts.is_empty();
         let problems = self.problems.height(area.width).min(area.height / 4);
-        let [devices, details, charts, problems] = layout::stack(
+        let [devices, details, chart_area, problems] = layout::stack(
             area,
             [
                 HeightRequest::between(5, self.devices.height().min(area.height / 2)),
-                HeightRequest::between(5, (area.height / 4).clamp(7, 14)),
-                HeightRequest::exactly(5).growing(1),
+                HeightRequest::between(5, (area.height / 4).clamp(7, 14))
+                    .growing(u16::from(!has_charts)),
+                HeightRequest::exactly(5).growing(1).only_if(has_charts),
                 HeightRequest::between(4, problems).only_if(!snapshot.problems.is_empty()),
             ],
         );
@@ -97,9 +101,16 @@ impl ScreenPage for DevicesPanel {
             devices,
             border.bottom_left(gauges::host_line(canvas.styles, snapshot)),
         );
-        let [_, charts, details] = layout::reorder(area, [devices, charts, details]);
-        draw_charts(canvas, charts, device);
-        let [status, users] = layout::split(details, if area.width < WIDE { 55 } else { 50 });
+        let [_, chart_area, details] = layout::reorder(area, [devices, chart_area, details]);
+        let has_meters = charts.iter().any(|tile| matches!(tile, Tile::Utilization(..)));
+        tiles::draw(
+            canvas,
+            chart_area,
+            charts,
+            (area.width / 26).min(3),
+            if has_meters { 7 } else { 4 },
+        );
+        let [status, users] = layout::split(details, if area.width < WIDE { 45 } else { 40 });
         let title = device.map_or("Device".to_owned(), |id| format!("Device {id}"));
         self.status.draw(canvas, status, Border::new(StyleRole::Border, title));
         self.users.draw(canvas, users, Border::new(StyleRole::Border, "Processes on it"));
@@ -118,16 +129,10 @@ impl DevicesPanel {
 }
 
 /// Charts the sensors that the device has. The table shows a dash for the others.
-fn draw_charts(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
-    let snapshot = canvas.snapshot;
-    let Some(id) = device else { return };
-    let sensors = gauges::charts(snapshot, device).into_iter();
-    let mut charts: Vec<_> = sensors
-        .chain([("Empty kernel", latency::chart(snapshot, id))])
-        .filter(|(title, chart)| *title == "Load" || gauges::has_readings(chart))
-        .map(|(title, chart)| (title.to_owned(), chart))
-        .collect();
-    let per_row = usize::from(area.width / 26).clamp(1, 3);
-    charts.truncate(per_row * usize::from(area.height / 4));
-    gauges::draw_grid(canvas, area, &charts, per_row);
+fn charts(snapshot: &Snapshot, device: Option<DeviceId>) -> Vec<Tile<'_>> {
+    let Some(id) = device else { return Vec::new() };
+    let mut all = tiles::of_sensors(snapshot, device, str::to_owned);
+    let round_trips = Some(latency::chart(snapshot, id)).filter(gauges::has_readings);
+    all.extend(round_trips.map(|chart| Tile::Chart("Empty kernel".to_owned(), chart)));
+    all
 }

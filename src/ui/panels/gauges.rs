@@ -1,14 +1,11 @@
 //! The sensors of a device or the host, as meters and charts.
 
-use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use crate::model::{DeviceId, Reading, Snapshot, TimeSeries};
-use crate::ui::canvas::Canvas;
 use crate::ui::styles::{GradientRole, StyleRole, Styles};
-use crate::ui::widgets::border::Border;
+use crate::ui::widgets::bars;
 use crate::ui::widgets::history::HistoryChart;
-use crate::ui::widgets::{bars, layout};
 use crate::units;
 
 pub fn celsius(degrees: f64) -> String {
@@ -55,11 +52,11 @@ pub fn host_line(styles: &Styles, snapshot: &Snapshot) -> Line<'static> {
     line
 }
 
-/// Load, memory, temperature, power and clock, each with its title.
+/// Every sensor's history, with its title.
 pub fn charts(
     snapshot: &Snapshot,
     device: Option<DeviceId>,
-) -> [(&'static str, HistoryChart<'_>); 5] {
+) -> [(&'static str, HistoryChart<'_>); 7] {
     let sensors = snapshot.sensors(device);
     let reading = sensors.map(|sensors| &sensors.latest);
     let memory = reading.and_then(|reading| reading.memory_total_bytes).map(|total| total as f64);
@@ -76,6 +73,15 @@ pub fn charts(
             chart(sensors.map(|s| &s.memory_used_bytes), memory, GradientRole::Memory, bytes_f64),
         ),
         (
+            "DRAM bandwidth",
+            chart(
+                sensors.map(|s| &s.dram_bandwidth_fraction),
+                Some(1.0),
+                GradientRole::Load,
+                units::percent,
+            ),
+        ),
+        (
             "Temperature",
             chart(
                 sensors.map(|s| &s.temperature_celsius),
@@ -89,23 +95,20 @@ pub fn charts(
             "Clock",
             chart(sensors.map(|s| &s.core_clock_mhz), clock, GradientRole::Latency, megahertz),
         ),
+        (
+            "Occupancy",
+            chart(
+                sensors.map(|s| &s.occupancy_fraction),
+                Some(1.0),
+                GradientRole::Load,
+                units::percent,
+            ),
+        ),
     ]
 }
 
 pub fn has_readings(chart: &HistoryChart) -> bool {
     chart.series.and_then(TimeSeries::latest).is_some()
-}
-
-pub fn draw_grid(
-    canvas: &mut Canvas,
-    area: Rect,
-    charts: &[(String, HistoryChart)],
-    per_row: usize,
-) {
-    for (area, (title, chart)) in layout::grid(area, charts.len(), per_row).into_iter().zip(charts)
-    {
-        chart.draw_titled(canvas, area, Border::new(StyleRole::DevicesBorder, title));
-    }
 }
 
 #[cfg(test)]

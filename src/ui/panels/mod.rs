@@ -24,8 +24,10 @@ mod ranks;
 mod site_detail;
 mod sites;
 mod stacks;
+mod tiles;
 mod timeline;
 mod transfers;
+mod utilization;
 mod wall_time;
 mod worker_status;
 

@@ -5,16 +5,16 @@ use std::rc::Rc;
 use ratatui::layout::Rect;
 
 use super::buffer_list::BufferList;
-use super::common::WIDE;
 use super::device_list::DeviceList;
 use super::device_users::{self, DeviceUserList};
 use super::kernels::KernelList;
 use super::programs::ProgramList;
 use super::ranks::RankList;
+use super::tiles::{self, Tile};
 use super::timeline::TimelinePreview;
 use super::transfers::{self, TransferList};
-use super::{buffers, gauges, latency, problems, wall_time};
-use crate::model::{DeviceId, Process, Snapshot};
+use super::{buffers, gauges, problems, worker_status};
+use crate::model::{DeviceId, Process, Snapshot, WorkerState};
 use crate::ui::baseline::BaselineSnapshot;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Action;
@@ -24,6 +24,9 @@ use crate::ui::widgets::border::Border;
 use crate::ui::widgets::layout::{self, HeightRequest};
 use crate::ui::widgets::table::TableView;
 use crate::ui::widgets::text_view::TextView;
+
+/// Six meters and their border.
+const TILE_HEIGHT: u16 = 8;
 
 struct OverviewPanel {
     devices: TableView<DeviceList>,
@@ -53,9 +56,9 @@ pub fn open() -> Box<dyn ScreenPage> {
 
 impl ScreenPage for OverviewPanel {
     fn lists(&mut self) -> Vec<&mut dyn List> {
-        let Self { users, devices, ranks, kernels, buffers, transfers, programs, problems, .. } =
+        let Self { devices, users, ranks, kernels, buffers, transfers, programs, problems, .. } =
             self;
-        vec![users, devices, ranks, kernels, buffers, transfers, programs, problems]
+        vec![devices, users, ranks, kernels, buffers, transfers, programs, problems]
     }
 
     fn refresh(&mut self, snapshot: &Snapshot) {
@@ -74,8 +77,16 @@ impl ScreenPage for OverviewPanel {
         None
     }
 
-    fn pid(&self, snapshot: &Snapshot) -> Option<u32> {
-        self.users.selected(snapshot).map(|row| row.user.pid)
+    fn pid(&mut self, snapshot: &Snapshot) -> Option<u32> {
+        if self.programs.state().is_focused || self.users.state().area.is_empty() {
+            return self.programs.selected(snapshot).filter(|it| it.is_running()).map(|it| it.pid);
+        }
+        device_users::selected_pid(&mut self.users, snapshot)
+    }
+
+    fn default_focus(&mut self) -> usize {
+        let is_shown = !self.users.state().area.is_empty();
+        usize::from(is_shown && self.users.source.has_untraced_programs())
     }
 
     fn device_choice(&mut self) -> Option<&mut Option<DeviceId>> {
@@ -91,86 +102,135 @@ impl ScreenPage for OverviewPanel {
         if problems::fill_the_panel(snapshot) {
             return problems::draw(&mut self.problems, canvas, area);
         }
-        let (fifth, third) = (area.height / 5, area.height / 3);
-        let memory = self.buffers.height().max(self.transfers.height());
-        let is_tracing = !self.programs.is_empty();
-        let kernels = self.kernels.height();
-        let lanes = self.timeline.height(area.height / 4);
-        let [devices, users, kernels, charts, memory, programs, timeline] = layout::stack(
-            area,
-            [
-                HeightRequest::between(4, self.devices.height().min(third.max(5))),
-                HeightRequest::between(4, self.users.height().min(third))
-                    .only_if(!is_tracing || area.height > 30 && self.users.source.has_programs()),
-                HeightRequest::between(4, kernels.clamp(5, third.max(5)))
-                    .growing(u16::from(kernels > third)),
-                HeightRequest::between(7, (area.height / 4).clamp(7, 14)).growing(1),
-                HeightRequest::between(4, memory.clamp(5, fifth.max(5)))
-                    .growing(u16::from(memory > fifth)),
-                match is_tracing {
-                    true => HeightRequest::between(4, self.programs.height().min(fifth.max(4)))
-                        .only_if(area.height > 24),
-                    false => {
-                        HeightRequest::exactly(3).only_if(area.height > 30 && canvas.file.is_none())
-                    }
-                },
-                HeightRequest::between(7, lanes).only_if(area.height > 34),
-            ],
-        );
-        // Heights were allocated in order of priority. This is the order on the screen.
-        let [devices, users, charts, kernels, timeline, memory, programs] =
-            layout::reorder(area, [devices, users, charts, kernels, timeline, memory, programs]);
+        let device = self.device(snapshot);
+        let program = self.programs.selected(snapshot).and_then(|it| snapshot.process(it.id));
+        let per_row = (area.width / 40).clamp(1, if program.is_some() { 3 } else { 4 });
+        let charts = charts(snapshot, device, program, per_row);
+        let [devices, users, chart_area, kernels, timeline, memory, programs] =
+            self.arrange(area, !charts.is_empty(), canvas.file.is_none());
 
-        let border = Border::new(StyleRole::DevicesBorder, "Devices").hotkey('2');
+        let mut border = Border::new(StyleRole::DevicesBorder, "Devices").hotkey('2');
+        if let Some(id) = device.filter(|&id| is_held_back(snapshot, id) && program.is_none()) {
+            let (_, reason) = worker_status::describe(snapshot, id);
+            border = border.summary(canvas.styles.span(StyleRole::Dim, reason));
+        }
         self.devices.draw(
             canvas,
             devices,
             border.bottom_left(gauges::host_line(canvas.styles, snapshot)),
         );
-        self.users.draw(canvas, users, Border::new(StyleRole::DevicesBorder, "Processes"));
+        let mut border = Border::new(StyleRole::KernelsBorder, "Processes");
+        if program.is_none() && canvas.file.is_none() {
+            border = border.bottom_right("cltop run -- ./program traces one from its start");
+        }
+        self.users.draw(canvas, users, border);
         match self.ranks.is_empty() {
-            true => {
-                draw_charts(canvas, charts, self.device(snapshot), self.programs.selected(snapshot))
-            }
+            true => tiles::draw(canvas, chart_area, charts, per_row, TILE_HEIGHT),
             // A merged snapshot has no sensors to chart.
-            false => self.ranks.draw(canvas, charts, Border::new(StyleRole::BenchBorder, "Ranks")),
+            false => {
+                self.ranks.draw(canvas, chart_area, Border::new(StyleRole::BenchBorder, "Ranks"))
+            }
         }
         let border = self.kernels.source.border().hotkey('3');
         self.kernels.draw(canvas, kernels, border);
         self.timeline.draw(canvas, timeline);
-        let [buffers, transfers] = layout::split(memory, 52);
+        let [buffers, transfers] = layout::split(
+            memory,
+            match (self.buffers.is_empty(), self.transfers.is_empty()) {
+                (true, _) => 0,
+                (_, true) => 100,
+                _ => 52,
+            },
+        );
         self.buffers.draw(canvas, buffers, buffers::border(canvas).hotkey('4'));
         self.transfers.draw(canvas, transfers, transfers::border());
         self.programs.draw(canvas, programs, Border::new(StyleRole::Border, "Traced programs"));
     }
 }
 
-/// The selected device's load and latency, and the selected program's time. The host's sensors are
-/// shown if the device has none.
-fn draw_charts(
-    canvas: &mut Canvas,
-    area: Rect,
+impl OverviewPanel {
+    /// The rows of the screen from the top: devices, processes, charts, kernels, timeline, memory
+    /// and traced programs. A box with nothing in it gets none.
+    fn arrange(&self, area: Rect, has_charts: bool, is_live: bool) -> [Rect; 7] {
+        let (fifth, third) = (area.height / 5, area.height / 3);
+        let is_tracing = !self.programs.is_empty();
+        let has_charts = has_charts || !self.ranks.is_empty();
+        // Until a program is traced, these rows are the benchmarks', which matter less.
+        let shows_commands = is_tracing || area.height > 34 || !has_charts;
+        let (kernels, memory) =
+            (self.kernels.height(), self.buffers.height().max(self.transfers.height()));
+        let users = match (is_tracing, self.users.is_empty()) {
+            (true, _) => HeightRequest::between(4, self.users.height().min(fifth))
+                .only_if(area.height > 30 && is_live && self.users.source.has_programs()),
+            (false, true) => {
+                HeightRequest::exactly(3).growing(u16::from(!has_charts)).only_if(is_live)
+            }
+            // With a spare row or two, so that the charts stay put as processes come and go.
+            (false, false) => {
+                HeightRequest::between(4, self.users.height().clamp(6, (area.height / 2).max(6)))
+                    .growing(u16::from(!has_charts))
+            }
+        };
+        let [devices, users, kernels, charts, memory, programs, timeline] = layout::stack(
+            area,
+            [
+                HeightRequest::between(4, self.devices.height().min(third.max(5))),
+                users,
+                HeightRequest::between(4, kernels.min(third.max(5)))
+                    .growing(u16::from(kernels > third && is_tracing))
+                    .only_if(shows_commands && !self.kernels.is_empty()),
+                HeightRequest::between(7, (area.height / 4).clamp(7, 14))
+                    .growing(1)
+                    .only_if(has_charts),
+                HeightRequest::between(4, memory.min(fifth.max(5)))
+                    .growing(u16::from(memory > fifth && is_tracing))
+                    .only_if(
+                        shows_commands && !(self.buffers.is_empty() && self.transfers.is_empty()),
+                    ),
+                HeightRequest::between(4, self.programs.height().min(fifth.max(4)))
+                    .only_if(is_tracing && area.height > 24),
+                HeightRequest::between(7, self.timeline.height(area.height / 4))
+                    .only_if(area.height > 34),
+            ],
+        );
+        // Heights were allocated in order of priority.
+        layout::reorder(area, [devices, users, charts, kernels, timeline, memory, programs])
+    }
+}
+
+fn is_held_back(snapshot: &Snapshot, device: DeviceId) -> bool {
+    snapshot.worker(device).is_some_and(|it| matches!(it.state, WorkerState::HeldBack { .. }))
+}
+
+/// The selected device's sensors and latency, and the selected program's time. The host's sensors
+/// are shown if the device has none.
+fn charts<'a>(
+    snapshot: &'a Snapshot,
     device: Option<DeviceId>,
-    program: Option<&Process>,
-) {
-    let snapshot = canvas.snapshot;
-    let with_sensors = device.filter(|&id| snapshot.sensors(Some(id)).is_some());
-    let name = with_sensors.map_or("Host".to_owned(), |id| id.to_string());
-    let is_sampled =
-        device.and_then(|id| snapshot.worker(id)).is_some_and(|it| it.round_trips.weight() > 0);
-    let (count, sensor_percent, time_percent) = match (area.width >= WIDE, program) {
-        (false, None) => (1, 36, 0),
-        (false, Some(_)) => (1, 36, 100),
-        (true, None) => (2, 52, 0),
-        (true, Some(_)) if is_sampled => (1, 28, 50),
-        (true, Some(_)) => (2, 56, 100),
+    program: Option<&'a Process>,
+    per_row: u16,
+) -> Vec<Tile<'a>> {
+    let of_sensors = |device: Option<DeviceId>| {
+        let owner = device.map_or("Host".to_owned(), |id| id.to_string());
+        tiles::of_sensors(snapshot, device, |name| format!("{owner} {name}"))
     };
-    let charts = gauges::charts(snapshot, with_sensors).into_iter().take(count);
-    let charts: Vec<_> =
-        charts.map(|(title, chart)| (format!("{name} {}", title.to_lowercase()), chart)).collect();
-    let [sensors, rest] = layout::split(area, sensor_percent);
-    let [time, latency] = layout::split(rest, time_percent);
-    gauges::draw_grid(canvas, sensors, &charts, count);
-    wall_time::draw(canvas, time, program);
-    latency::draw(canvas, latency, device);
+    let mut all =
+        Some(of_sensors(device)).filter(|it| !it.is_empty()).unwrap_or_else(|| of_sensors(None));
+    let has_meters = matches!(all.get(1), Some(Tile::Utilization(..)));
+    let mut next = all.len().min(1 + usize::from(has_meters));
+    if let Some(program) = program {
+        if has_meters && per_row == 2 {
+            // There is room for one beside the program's time, and the table has the load.
+            all.swap(0, 1);
+        }
+        next = next.min(usize::from(per_row) - 1);
+        all.insert(next, Tile::WallTime(program));
+        next += 1;
+    }
+    let has_round_trips =
+        |&id: &DeviceId| snapshot.worker(id).is_some_and(|it| it.round_trips.weight() > 0);
+    if let Some(device) = device.filter(has_round_trips) {
+        all.insert(next, Tile::Latency(device));
+    }
+    all
 }
