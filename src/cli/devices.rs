@@ -63,8 +63,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 
 pub(super) fn title(device: &Device) -> String {
     match device.duplicate_of {
-        Some(original) => format!("{} (duplicate of {original})", device.name),
-        None => device.name.clone(),
+        Some(original) => format!("{} (duplicate of {original})", device.full_name()),
+        None => device.full_name(),
     }
 }
 

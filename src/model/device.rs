@@ -133,6 +133,8 @@ pub struct Platform {
 pub struct Device {
     pub id: DeviceId,
     pub name: String,
+    /// The product, where `name` is only its architecture, as with ROCm.
+    pub board_name: Option<String>,
     #[serde(rename = "type")]
     pub kind: DeviceType,
     pub vendor: Vendor,
@@ -155,6 +157,12 @@ pub struct Device {
 }
 
 impl Device {
+    /// Its name for people: `Radeon RX 7900 XTX (gfx1100)`.
+    pub fn full_name(&self) -> String {
+        let with_board = |board| format!("{board} ({})", self.name);
+        self.board_name.as_ref().map_or_else(|| self.name.clone(), with_board)
+    }
+
     /// The properties whose group, label, query or value holds each word of `text`, in any letter
     /// case. No words give all properties.
     pub fn search(&self, text: &str) -> impl Iterator<Item = &Property> + use<'_> {

@@ -13,6 +13,8 @@ pub struct Reading {
     pub source: String,
     /// Why the device has no sensors.
     pub unavailable: Option<String>,
+    /// Why some of its sensors are not read now.
+    pub note: Option<String>,
     pub load_fraction: Option<f64>,
     /// The part of the load that cltop's own processes caused, where that is known.
     pub own_load_fraction: Option<f64>,

@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use sysinfo::{Components, CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
+use super::cpu_temperature::CpuTemperature;
 use super::kernel_files;
 use super::process_scan::{ProcStat, ProcessScan};
 use crate::model::{DeviceUser, Host, OpenClUse, Reading, text};
 
-/// Label prefixes of the CPU's temperature sensors.
-const CPU_TEMPERATURE_LABELS: [&str; 5] =
-    ["coretemp Package", "k10temp Tctl", "k10temp Tdie", "zenpower Tdie", "cpu_thermal"];
 /// The clock is a mean over this many cores at most, as each costs a file read.
 const CLOCK_SAMPLES: usize = 8;
 
@@ -31,7 +29,7 @@ pub fn host() -> Host {
 
 pub struct HostSensors {
     system: Option<System>,
-    temperature_sensors: Option<Components>,
+    temperature: CpuTemperature,
     clock_files: Vec<PathBuf>,
     own_directory: PathBuf,
     own_time: OwnCpuTime,
@@ -48,7 +46,7 @@ impl HostSensors {
         let own_directory = root.join("proc/self");
         let usage = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing().with_usage());
         Self {
-            temperature_sensors: Components::new_with_refreshed_list().ok(),
+            temperature: CpuTemperature::find(root),
             clock_files: files.filter(|file| file.exists()).collect(),
             system: System::new_with_specifics(usage).ok(),
             own_time: OwnCpuTime::read(&own_directory, process_scan),
@@ -62,7 +60,7 @@ impl HostSensors {
     pub fn read(&mut self, process_scan: &ProcessScan) -> Reading {
         let mut reading = Reading {
             source: "host".to_owned(),
-            temperature_celsius: self.temperature(),
+            temperature_celsius: self.temperature.read(),
             core_clock_mhz: self.clock(),
             ..Reading::default()
         };
@@ -112,17 +110,6 @@ impl HostSensors {
             }
         }
         users
-    }
-
-    /// The temperature of the hottest socket.
-    fn temperature(&mut self) -> Option<f64> {
-        let all = self.temperature_sensors.as_mut()?.iter_mut();
-        all.filter(|it| CPU_TEMPERATURE_LABELS.iter().any(|name| it.label().starts_with(name)))
-            .filter_map(|sensor| {
-                sensor.refresh();
-                sensor.temperature().map(f64::from).filter(|celsius| celsius.is_finite())
-            })
-            .reduce(f64::max)
     }
 
     fn clock(&self) -> Option<u32> {

@@ -1,5 +1,6 @@
 //! Load, memory, temperature, power and clocks of devices and the host. See docs/sensors.md.
 
+mod cpu_temperature;
 mod drm;
 #[cfg(test)]
 mod fixture;

@@ -15,10 +15,11 @@ use crate::model::{Device, DeviceId, DeviceType, DeviceUser, Event, Reading, Ven
 
 const MAX_USERS: usize = 256;
 
-/// A device and its duplicates.
+/// A device, with its duplicates and with the same card under other drivers.
 pub struct WatchedDevice {
     ids: Vec<DeviceId>,
     device: Device,
+    /// Whether its platform reports another device at its address, so that one of them is wrong.
     shares_address: bool,
 }
 
@@ -27,17 +28,27 @@ impl WatchedDevice {
         let original = |device: &Device| device.duplicate_of.unwrap_or(device.id);
         let mut watch_list: Vec<Self> = Vec::new();
         for device in devices {
-            if let Some(known) =
-                watch_list.iter_mut().find(|it| original(&it.device) == original(device))
-            {
-                known.ids.push(device.id);
-                continue;
+            let has_address = |other: &Device| {
+                other.pci_address.is_some() && other.pci_address == device.pci_address
+            };
+            let shares_address = devices.iter().any(|other| {
+                other.id.platform == device.id.platform
+                    && other.id != device.id
+                    && has_address(other)
+            });
+            let is_same = |known: &&mut Self| {
+                let is_same_card =
+                    has_address(&known.device) && known.device.vendor == device.vendor;
+                original(&known.device) == original(device)
+                    || is_same_card && !known.shares_address && !shares_address
+            };
+            match watch_list.iter_mut().find(is_same) {
+                Some(known) => known.ids.push(device.id),
+                None => {
+                    let device = Device { properties: Vec::new(), ..device.clone() };
+                    watch_list.push(Self { ids: vec![device.id], device, shares_address });
+                }
             }
-            let mut others = devices.iter().filter(|other| original(other) != original(device));
-            let shares_address = device.pci_address.is_some()
-                && others.any(|other| other.pci_address == device.pci_address);
-            let device = Device { properties: Vec::new(), ..device.clone() };
-            watch_list.push(Self { ids: vec![device.id], device, shares_address });
         }
         watch_list
     }
@@ -47,6 +58,7 @@ enum SensorBackend {
     Host { library: Option<&'static str> },
     Nvml(nvml::NvmlCard),
     Drm(Box<drm::DrmCard>),
+    Soc(Box<drm::SocGpu>),
     Unavailable(String),
 }
 
@@ -93,18 +105,19 @@ impl SensorReader {
         };
         self.backends = watch_list.into_iter().map(pair).collect();
 
-        if self.backends.iter().any(|(_, backend)| matches!(backend, SensorBackend::Drm(_))) {
-            self.process_scan.find_drm_files();
-        }
-        self.process_scan.update(Instant::now());
         for (_, backend) in &mut self.backends {
-            // Their counters have only just been read for the first time.
-            if matches!(backend, SensorBackend::Nvml(_) | SensorBackend::Drm(_)) {
-                self.counters_read_at = Instant::now();
+            if matches!(backend, SensorBackend::Drm(_) | SensorBackend::Soc(_)) {
+                self.process_scan.find_drm_files();
+                self.process_scan.update(Instant::now());
             }
-            if let SensorBackend::Drm(card) = backend {
-                card.read(&self.process_scan, self.counters_read_at);
+            // Loads are measured from a first reading of the counters. GPM's was taken above.
+            match backend {
+                SensorBackend::Drm(card) => _ = card.read(&self.process_scan, Instant::now()),
+                SensorBackend::Soc(gpu) => _ = gpu.read(&self.process_scan, Instant::now()),
+                SensorBackend::Nvml(_) => {}
+                SensorBackend::Host { .. } | SensorBackend::Unavailable(_) => continue,
             }
+            self.counters_read_at = Instant::now();
         }
     }
 
@@ -127,6 +140,11 @@ impl SensorReader {
                     .ok_or_else(|| "NVML knows no card with its UUID or PCI address".to_owned()),
                 Err(why) => Err(why.clone()),
             };
+        }
+        if address.is_none()
+            && let Some(gpu) = drm::SocGpu::find(&self.root, &device.name)
+        {
+            return Ok(SensorBackend::Soc(Box::new(gpu)));
         }
         address.ok_or("its driver gives no PCI address")?;
         drm().ok_or_else(|| "the kernel has no DRM device at its PCI address".to_owned())
@@ -158,6 +176,9 @@ impl SensorReader {
                 SensorBackend::Nvml(card) => with_own_load(card.read(), process_scan),
                 SensorBackend::Drm(card) => {
                     with_own_load(card.read(process_scan, Instant::now()), process_scan)
+                }
+                SensorBackend::Soc(gpu) => {
+                    with_own_load(gpu.read(process_scan, Instant::now()), process_scan)
                 }
                 SensorBackend::Unavailable(why) => {
                     Reading { unavailable: Some(why.clone()), ..Reading::default() }

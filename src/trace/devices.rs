@@ -1,9 +1,11 @@
 //! Gives a program's devices the ids that cltop shows. The program's loader may order them
 //! otherwise.
 
+use std::path::Path;
+
 use crate::model::{Device, DeviceId, Event, text};
-use crate::opencl::properties;
-use crate::wire::DeviceSeen;
+use crate::opencl::properties::{self, KfdTopology};
+use crate::wire::{DeviceSeen, UNKNOWN_PCI_DOMAIN};
 
 /// Only damaged records could describe more.
 const MAX_DEVICES: usize = 1024;
@@ -56,7 +58,12 @@ fn describe(seen: &DeviceSeen) -> Device {
         kind: properties::kind(seen.kind),
         global_memory_bytes: seen.global_memory_bytes,
         uuid: properties::uuid(&seen.uuid),
-        pci_address: seen.pci.and_then(properties::pci_address),
+        pci_address: seen.pci.and_then(|address| match address {
+            [UNKNOWN_PCI_DOMAIN, location @ ..] => {
+                KfdTopology::read(Path::new("/")).complete(location, seen.position)
+            }
+            _ => properties::pci_address(address),
+        }),
         ..Device::default()
     }
 }

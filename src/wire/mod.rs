@@ -19,6 +19,7 @@ mod region;
 mod ring;
 #[cfg(test)]
 mod ring_tests;
+mod rocm;
 
 use std::sync::atomic::AtomicU64;
 
@@ -31,6 +32,7 @@ pub use note::{Note, NoteKind};
 pub use record::*;
 pub use region::*;
 pub use ring::*;
+pub use rocm::*;
 
 /// Names the private directory that holds the files below.
 pub const DIRECTORY_VARIABLE: &str = "CLTOP_TRACE";

@@ -11,6 +11,8 @@ mod doctor;
 mod failing_drivers;
 mod numbering;
 mod output;
+mod processes;
+mod rocm;
 mod script;
 mod sensors;
 mod settings;

@@ -1,9 +1,10 @@
 /* A stand-in for libnvidia-ml with two cards. One answers everything; the other, like a card in
  * MIG mode, has no load, temperature or power. */
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { SUCCESS, NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7 };
+enum { SUCCESS, INVALID_ARGUMENT = 2, NOT_SUPPORTED, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7 };
 enum { CLOCK_SM = 1, CLOCK_MEMORY = 2 };
 
 typedef unsigned long long u64;
@@ -71,4 +72,44 @@ int nvmlDeviceGetGraphicsRunningProcesses_v3(Card *card, unsigned *count, Proces
 int nvmlDeviceGetProcessUtilization(Card *card, Sample *out, unsigned *count, u64 since) {
     Sample samples[] = {{7, since + 2, 50}, {7, since + 1, 99}, {getpid(), since + 2, 25}};
     return card == cards ? list(out, count, samples, 3, sizeof *out) : NOT_SUPPORTED;
+}
+
+/* GPM, which only the first card has. As in nvml.h, each metric has a status of its own. */
+enum { SM_UTIL = 2, SM_OCCUPANCY, INTEGER_UTIL, DRAM_BW_UTIL = 10, FP64_UTIL, FP32_UTIL };
+
+typedef struct { unsigned version, is_supported; } GpmSupport;
+typedef struct { unsigned id; int status; double value; char *names[3]; } GpmMetric;
+typedef struct { unsigned version, count; u64 *first, *second; GpmMetric metrics[]; } GpmRequest;
+
+int nvmlGpmQueryDeviceSupport(Card *card, GpmSupport *out) {
+    out->is_supported = card == cards;
+    return SUCCESS;
+}
+
+int nvmlGpmSampleAlloc(u64 **sample) {
+    *sample = malloc(sizeof **sample);
+    return SUCCESS;
+}
+
+int nvmlGpmSampleFree(u64 *sample) {
+    free(sample);
+    return SUCCESS;
+}
+
+int nvmlGpmSampleGet(Card *card, u64 *sample) {
+    static u64 taken;
+    *sample = ++taken;
+    return card == cards ? SUCCESS : NOT_SUPPORTED;
+}
+
+int nvmlGpmMetricsGet(GpmRequest *request) {
+    static const double percent[] = {
+        [SM_UTIL] = 100.4, [SM_OCCUPANCY] = 51, [DRAM_BW_UTIL] = 64, [FP32_UTIL] = 17, [FP64_UTIL] = 0,
+    };
+    if (*request->first >= *request->second) return INVALID_ARGUMENT;
+    for (GpmMetric *metric = request->metrics; request->count--; metric++) {
+        metric->status = metric->id == INTEGER_UTIL ? NOT_SUPPORTED : SUCCESS;
+        metric->value = percent[metric->id];
+    }
+    return SUCCESS;
 }

@@ -8,7 +8,9 @@ use crate::lock::{SpinLock, lock};
 use crate::pending;
 use crate::quirks::Quirks;
 use crate::state::Tracer;
-use crate::wire::{Call, DeviceSeen, MAX_DEVICES, TimingChosen, TimingMethod};
+use crate::wire::{
+    Call, DeviceSeen, MAX_DEVICES, TimingChosen, TimingMethod, UNKNOWN_PCI_DOMAIN, amd_gpu_index,
+};
 
 const PLATFORM_NAME: usize = 0x0902;
 const TYPE: usize = 0x1000;
@@ -19,6 +21,8 @@ const PLATFORM: usize = 0x1031;
 const PARENT_DEVICE: usize = 0x1042;
 const UUID: usize = 0x106a;
 const PCI_BUS_INFO: usize = 0x410f;
+const TOPOLOGY_AMD: usize = 0x4037;
+const TOPOLOGY_TYPE_PCIE_AMD: u32 = 1;
 const CONTEXT_DEVICES: usize = 0x1081;
 const ALL_TYPES: usize = 0xffff_ffff;
 const MAX_NAME_BYTES: usize = 1024;
@@ -68,16 +72,29 @@ fn describe(dispatch: Dispatch, device: usize) -> DeviceSeen {
     let mut siblings = [0usize; 256];
     let list = [platform, ALL_TYPES, siblings.len(), siblings.as_mut_ptr() as usize, 0];
     dispatch.call(Call::clGetDeviceIDs, &list);
+    let mut position = siblings.iter().position(|&sibling| sibling == device).map(|at| at as u32);
+    let mut pci = pci.flatten().map(|address: [u32; 4]| address.map(u64::from));
+    if pci.is_none() && has("cl_amd_device_attribute_query") {
+        pci = amd_topology(dispatch, device);
+        position = position.and_then(amd_gpu_index);
+    }
     DeviceSeen {
         device: 0,
         name: dispatch.text(info, &[device, NAME], MAX_NAME_BYTES),
         platform_name: platform_name(dispatch, device),
         kind: dispatch.value(info, &[device, TYPE]).unwrap_or(0),
-        position: siblings.iter().position(|&sibling| sibling == device).map(|at| at as u32),
+        position,
         uuid: uuid.flatten().map(Vec::from).unwrap_or_default(),
-        pci: pci.flatten().map(|address: [u32; 4]| address.map(u64::from)),
+        pci,
         global_memory_bytes: dispatch.value(info, &[device, GLOBAL_MEM_SIZE]),
     }
+}
+
+/// ROCm has no other query that tells identical cards apart.
+fn amd_topology(dispatch: Dispatch, device: usize) -> Option<[u64; 4]> {
+    let answer: [u32; 6] = dispatch.value(Call::clGetDeviceInfo, &[device, TOPOLOGY_AMD])?;
+    let [_, bus, slot, function] = answer[5].to_ne_bytes().map(u64::from);
+    (answer[0] == TOPOLOGY_TYPE_PCIE_AMD).then_some([UNKNOWN_PCI_DOMAIN, bus, slot, function])
 }
 
 pub fn has_extension(dispatch: Dispatch, device: usize, name: &str) -> bool {

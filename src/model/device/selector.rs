@@ -41,9 +41,12 @@ fn matching<'a>(devices: &'a [Device], wanted: &str) -> Vec<&'a Device> {
         ("cpu", _) => filter(&|device| device.kind == DeviceType::Cpu),
         _ => {
             // "RTX 4070" must be selectable beside "RTX 4070 Ti".
-            let whole = filter(&|device| device.name.to_lowercase() == wanted);
+            let whole = filter(&|device| {
+                let mut names = device.board_name.iter().chain([&device.name]);
+                names.any(|name| name.to_lowercase() == wanted)
+            });
             if whole.is_empty() {
-                filter(&|device| device.name.to_lowercase().contains(wanted))
+                filter(&|device| device.full_name().to_lowercase().contains(wanted))
             } else {
                 whole
             }
@@ -52,7 +55,7 @@ fn matching<'a>(devices: &'a [Device], wanted: &str) -> Vec<&'a Device> {
 }
 
 fn list<'a>(devices: impl IntoIterator<Item = &'a Device>) -> String {
-    devices.into_iter().map(|device| format!("\n  {}  {}", device.id, device.name)).collect()
+    devices.into_iter().map(|device| format!("\n  {}  {}", device.id, device.full_name())).collect()
 }
 
 #[cfg(test)]

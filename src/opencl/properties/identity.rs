@@ -1,9 +1,12 @@
 //! From a driver's answers to the model's platforms and devices.
 
+use std::path::Path;
+
 use cl3::ext::*;
 
-use super::{PropertySet, format, structures};
+use super::{KfdTopology, PropertySet, format, structures};
 use crate::model::{Device, DeviceId, DeviceType, Platform, Vendor};
+use crate::wire::amd_gpu_index;
 
 const CL_DEVICE_PCI_DOMAIN_ID_NV: u32 = 0x400a;
 
@@ -24,9 +27,12 @@ pub fn describe_platform(index: u32, properties: &PropertySet, device_count: u32
 pub fn describe_device(id: DeviceId, properties: &PropertySet, platform: &PropertySet) -> Device {
     let small = |code| properties.number(code).and_then(|number| number.try_into().ok());
     let (major, minor) = properties.version();
+    let name = name_or(properties.text(CL_DEVICE_NAME), "(unnamed device)");
+    let board_name = properties.text(CL_DEVICE_BOARD_NAME_AMD);
     Device {
         id,
-        name: name_or(properties.text(CL_DEVICE_NAME), "(unnamed device)"),
+        board_name: (!name.contains(&board_name)).then_some(board_name),
+        name,
         kind: kind(properties.number(CL_DEVICE_TYPE).unwrap_or(0)),
         vendor: vendor(&properties.text(CL_DEVICE_VENDOR), properties.number(CL_DEVICE_VENDOR_ID)),
         platform_name: describe_platform(id.platform, platform, 0).name,
@@ -40,7 +46,7 @@ pub fn describe_device(id: DeviceId, properties: &PropertySet, platform: &Proper
         compute_units: small(CL_DEVICE_MAX_COMPUTE_UNITS),
         // Drivers that do not know the clock say 0.
         max_clock_mhz: small(CL_DEVICE_MAX_CLOCK_FREQUENCY).filter(|&mhz| mhz > 0),
-        pci_address: pci_address(properties),
+        pci_address: pci_address(properties, id.device),
         uuid: uuid(properties.bytes(CL_DEVICE_UUID_KHR)),
         duplicate_of: None,
         quirks: Vec::new(),
@@ -77,7 +83,7 @@ fn vendor(name: &str, id: Option<u64>) -> Vendor {
     by_name.or(by_id).map_or(Vendor::Other, |&(vendor, ..)| vendor)
 }
 
-fn pci_address(properties: &PropertySet) -> Option<String> {
+fn pci_address(properties: &PropertySet, position: u32) -> Option<String> {
     let nvidia = || {
         let (bus, slot) = (
             properties.number(CL_DEVICE_PCI_BUS_ID_NV)?,
@@ -86,9 +92,13 @@ fn pci_address(properties: &PropertySet) -> Option<String> {
         let domain = properties.number(CL_DEVICE_PCI_DOMAIN_ID_NV).unwrap_or(0);
         structures::pci_address([domain, bus, slot >> 3, slot & 7])
     };
+    let amd = || {
+        let location = structures::amd_location(properties.bytes(CL_DEVICE_TOPOLOGY_AMD))?;
+        KfdTopology::read(Path::new("/")).complete(location, amd_gpu_index(position))
+    };
     structures::pci_bus_info(properties.bytes(CL_DEVICE_PCI_BUS_INFO_KHR))
         .or_else(nvidia)
-        .or_else(|| structures::amd_topology(properties.bytes(CL_DEVICE_TOPOLOGY_AMD)))
+        .or_else(amd)
         // That is the host bridge's address, which drivers report when they do not know the device's.
         .filter(|address| address != "0000:00:00.0")
 }
@@ -131,7 +141,7 @@ mod tests {
             (CL_DEVICE_PCI_SLOT_ID_NV, &0_u32.to_ne_bytes()),
             (CL_DEVICE_PCI_DOMAIN_ID_NV, &1_u32.to_ne_bytes()),
         ]);
-        assert_eq!(pci_address(&properties).unwrap(), "0001:65:00.0");
+        assert_eq!(pci_address(&properties, 0).unwrap(), "0001:65:00.0");
     }
 
     #[test]

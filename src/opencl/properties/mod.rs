@@ -2,6 +2,7 @@
 
 mod format;
 mod identity;
+mod kfd;
 mod standard;
 mod structures;
 mod vendors;
@@ -13,6 +14,7 @@ use cl3::ext::*;
 use crate::model::{Property, text};
 use format::ValueFormat;
 pub use identity::{describe_device, describe_platform, kind, mark_duplicates, uuid};
+pub use kfd::KfdTopology;
 pub use structures::pci_address;
 
 const POINTER: usize = size_of::<usize>();

@@ -102,10 +102,15 @@ pub fn pci_bus_info(bytes: &[u8]) -> Option<String> {
 }
 
 /// `cl_device_topology_amd`: a type, 1 for PCIe, and the address in its last three bytes.
-pub fn amd_topology(bytes: &[u8]) -> Option<String> {
+pub fn amd_location(bytes: &[u8]) -> Option<[u64; 3]> {
     let &[.., bus, device, function] = <&[u8; 24]>::try_from(bytes).ok()?;
-    let address = pci_address([0, bus, device, function].map(u64::from));
-    address.filter(|_| number(&bytes[..4]) == Some(1))
+    (number(&bytes[..4]) == Some(1)).then(|| [bus, device, function].map(u64::from))
+}
+
+/// As the driver gives it, which is without a domain.
+pub fn amd_topology(bytes: &[u8]) -> Option<String> {
+    let [bus, device, function] = amd_location(bytes)?;
+    pci_address([0, bus, device, function])
 }
 
 pub fn uuid(bytes: &[u8]) -> Option<String> {

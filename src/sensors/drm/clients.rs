@@ -7,8 +7,24 @@ use crate::model::DeviceUser;
 use crate::sensors::kernel_files;
 use crate::sensors::process_scan::ProcessScan;
 
-/// The engines that run kernels, as amdgpu, i915 and xe call them. Video and copying are left out.
-const ENGINES: [&str; 5] = ["gfx", "compute", "render", "rcs", "ccs"];
+/// The engines that run kernels or draw. Video and copying are left out.
+#[rustfmt::skip]
+pub const ENGINES: [&str; 10] = [
+    "gfx", "compute",           // amdgpu; i915 has the second too
+    "render",                   // i915 and V3D
+    "rcs", "ccs",               // xe
+    "vertex-tiler", "fragment", // Panfrost
+    "panthor",
+    "gpu",                      // MSM
+    "csd",                      // V3D
+];
+
+/// Which device's clients are meant.
+pub enum ClientsOf {
+    PciAddress(String),
+    /// For a device without an address, which is its driver's only one.
+    Driver(&'static str),
+}
 
 type PerEngine<T> = [Option<T>; ENGINES.len()];
 
@@ -29,11 +45,14 @@ struct DrmClient {
 }
 
 impl DrmClient {
-    /// `None` unless it is a client of the card at this address.
-    fn parse(fdinfo: &str, pci_address: &str) -> Option<Self> {
+    /// `None` unless it is a client of that device.
+    fn parse(fdinfo: &str, device: &ClientsOf, counts_gtt: bool) -> Option<Self> {
         let pairs = fdinfo.lines().filter_map(|line| line.strip_prefix("drm-")?.split_once(':'));
         let values: BTreeMap<&str, &str> = pairs.map(|(key, value)| (key, value.trim())).collect();
-        values.get("pdev").filter(|&&address| address == pci_address)?;
+        match device {
+            ClientsOf::PciAddress(address) => values.get("pdev").filter(|&it| it == address)?,
+            ClientsOf::Driver(name) => values.get("driver").filter(|&it| it == name)?,
+        };
         let amount = |key: &str| values.get(key).copied().and_then(amount);
         let engine = |name| {
             let clock = amount(&format!("total-cycles-{name}"));
@@ -43,7 +62,7 @@ impl DrmClient {
         };
         Some(Self {
             id: amount("client-id")?,
-            memory_bytes: memory_bytes(&values),
+            memory_bytes: memory_bytes(&values, counts_gtt),
             engines: ENGINES.map(engine),
         })
     }
@@ -61,25 +80,29 @@ fn amount(value: &str) -> Option<u64> {
 }
 
 /// What is resident in the card's own memory, or in the host's if the card has none.
-fn memory_bytes(values: &BTreeMap<&str, &str>) -> Option<u64> {
+fn memory_bytes(values: &BTreeMap<&str, &str>, counts_gtt: bool) -> Option<u64> {
     let total = |prefix: &str| {
         let regions = values.iter().filter(|(key, _)| key.starts_with(prefix));
         regions.filter_map(|(_, value)| amount(value)).reduce(u64::saturating_add)
     };
     // `memory-` is amdgpu's older name for `resident-`; newer kernels print both.
-    ["resident-vram", "resident-local", "memory-vram", "resident-"].into_iter().find_map(total)
+    let own = ["resident-vram", "resident-local", "memory-vram"].into_iter().find_map(total);
+    let gtt = ["resident-gtt", "memory-gtt"].into_iter().find_map(total).filter(|_| counts_gtt);
+    own.map(|own| own.saturating_add(gtt.unwrap_or(0))).or_else(|| total("resident-"))
 }
 
 pub struct DrmClients {
-    pci_address: String,
+    device: ClientsOf,
+    /// Whether a client's memory includes its GTT, as on an APU.
+    counts_gtt: bool,
     /// By client id, at the last reading.
     engines: BTreeMap<u64, PerEngine<EngineCounter>>,
     read_at: Option<Instant>,
 }
 
 impl DrmClients {
-    pub fn new(pci_address: &str) -> Self {
-        Self { pci_address: pci_address.to_owned(), engines: BTreeMap::new(), read_at: None }
+    pub fn new(device: ClientsOf, counts_gtt: bool) -> Self {
+        Self { device, counts_gtt, engines: BTreeMap::new(), read_at: None }
     }
 
     /// The load of the busiest engine, and the processes.
@@ -96,7 +119,9 @@ impl DrmClients {
             let mut user = None;
             let mut loads = PerEngine::default();
             let files = process.drm_files.iter().filter_map(kernel_files::text);
-            for mut client in files.filter_map(|file| DrmClient::parse(&file, &self.pci_address)) {
+            for mut client in
+                files.filter_map(|file| DrmClient::parse(&file, &self.device, self.counts_gtt))
+            {
                 // A descriptor that was duplicated or inherited is the same client.
                 if self.engines.contains_key(&client.id) {
                     continue;

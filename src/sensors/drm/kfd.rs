@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::model::DeviceUser;
-use crate::sensors::kernel_files::{number, numbered, text};
+use crate::opencl::properties::KfdTopology;
+use crate::sensors::kernel_files::{number, numbered};
 
 pub struct Kfd {
     processes: PathBuf,
@@ -12,14 +13,13 @@ pub struct Kfd {
 
 impl Kfd {
     pub fn find(root: &Path, pci_address: &str) -> Option<Self> {
-        let kfd = root.join("sys/class/kfd/kfd");
-        let nodes = numbered(kfd.join("topology/nodes"), "");
-        let (_, node) =
-            nodes.iter().find(|(_, node)| address(node).as_deref() == Some(pci_address))?;
-        Some(Self { processes: kfd.join("proc"), gpu_id: number(node.join("gpu_id"))? })
+        let gpu_id = KfdTopology::read(root).at(pci_address)?.gpu_id;
+        Some(Self { processes: root.join("sys/class/kfd/kfd/proc"), gpu_id })
     }
 
-    pub fn add_users(&self, users: &mut Vec<DeviceUser>) {
+    /// Returns whether there are any.
+    pub fn add_users(&self, users: &mut Vec<DeviceUser>) -> bool {
+        let mut has_users = false;
         for (pid, directory) in numbered(&self.processes, "") {
             // Each process has such a file for every card, whether it uses that card or not.
             let bytes = number::<u64>(directory.join(format!("vram_{}", self.gpu_id)));
@@ -29,17 +29,8 @@ impl Kfd {
             users.retain(|user| user.pid != pid);
             let memory_bytes = counted.max(Some(bytes));
             users.push(DeviceUser { pid, memory_bytes, ..DeviceUser::default() });
+            has_users = true;
         }
+        has_users
     }
-}
-
-fn address(node: &Path) -> Option<String> {
-    let properties = text(node.join("properties"))?;
-    let property = |name| -> Option<u32> {
-        let mut pairs = properties.lines().filter_map(|line| line.split_once(' '));
-        pairs.find(|&(key, _)| key == name)?.1.parse().ok()
-    };
-    let (domain, location) = (property("domain").unwrap_or(0), property("location_id")?);
-    let (bus, device, function) = (location >> 8, location >> 3 & 0x1f, location & 7);
-    Some(format!("{domain:04x}:{bus:02x}:{device:02x}.{function}"))
 }

@@ -34,6 +34,7 @@ fn amdgpu_gives_everything_in_its_own_units() {
     let files = "gpu_busy_percent=74
         mem_info_vram_used=4294967296
         mem_info_vram_total=8589934592
+        hwmon/hwmon4/name=amdgpu
         hwmon/hwmon4/temp1_input=61500
         hwmon/hwmon4/temp2_input=80000
         hwmon/hwmon4/power1_average=142000000
@@ -172,4 +173,78 @@ fn any_counters_give_a_load_between_0_and_1() {
         }
     }
     assert!(loads > 50, "{loads}");
+}
+
+#[test]
+fn xe_gives_its_sustained_power_limit_and_not_the_burst_one() {
+    for (sustained, expected) in [("190000000", Some(190.0)), ("0", None)] {
+        let root = FakeRoot::new();
+        let hwmon = root.card(ADDRESS, "") + "/hwmon/hwmon1";
+        root.write_all(&hwmon, &format!("name=xe\npower1_cap=380000000\npower1_max={sustained}"));
+        assert_eq!(reader(&root)().power_limit_watts, expected);
+    }
+}
+
+#[test]
+fn an_apu_shows_gtt_unless_its_carve_out_is_larger() {
+    let memory = |carve_out: u64, label: &str| {
+        let root = FakeRoot::new();
+        let files = format!(
+            "mem_info_vram_total={}\nmem_info_vram_used={}\nhwmon/hwmon0/in1_label={label}
+            mem_info_gtt_total={}\nmem_info_gtt_used={}",
+            carve_out * MIB,
+            carve_out.min(500) * MIB,
+            8192 * MIB,
+            70 * MIB
+        );
+        root.card(ADDRESS, &files);
+        let pools = "drm-memory-vram:\t1 MiB\ndrm-memory-gtt:\t64 MiB\ndrm-memory-cpu:\t9 MiB";
+        root.drm_file(7, 3, &client(1, pools));
+        let it = reader(&root)();
+        [it.memory_used_bytes, it.memory_total_bytes, it.users[0].memory_bytes]
+            .map(|bytes| bytes.unwrap() / MIB)
+    };
+    assert_eq!(memory(512, "vddnb"), [70, 8192, 65]);
+    assert_eq!(memory(0, ""), [70, 8192, 65]);
+    assert_eq!(memory(16384, "vddnb"), [500, 16384, 1]);
+    // A small discrete card.
+    assert_eq!(memory(4096, "vddboard"), [500, 4096, 1]);
+}
+
+const IDLE_LAPTOP_CARD: &str = "gpu_busy_percent=0
+    hwmon/hwmon0/name=amdgpu
+    hwmon/hwmon0/temp1_input=40000
+    drm/card1/card1-HDMI-A-1/enabled=disabled
+    power/control=auto
+    power/autosuspend_delay_ms=5000";
+
+/// One letter a second: `r` where the card's sensors were read.
+fn reads(read: &mut impl FnMut() -> Reading, seconds: usize) -> String {
+    (0..seconds).map(|_| if read().temperature_celsius.is_some() { 'r' } else { '.' }).collect()
+}
+
+#[test]
+fn an_idle_amd_card_is_left_alone_for_longer_than_it_takes_to_fall_asleep() {
+    let root = FakeRoot::new();
+    root.card(ADDRESS, IDLE_LAPTOP_CARD);
+    let mut read = reader(&root);
+    assert_eq!(reads(&mut read, 70), format!("r......{}..", "r".repeat(61)));
+    for nanoseconds in [0, 1000] {
+        root.drm_file(7, 3, &client(1, &format!("drm-engine-gfx:\t{nanoseconds} ns")));
+        assert_eq!(reads(&mut read, 1), if nanoseconds == 0 { "." } else { "r" });
+    }
+}
+
+#[test]
+fn a_card_that_cannot_sleep_is_always_read() {
+    for reason in [
+        "gpu_busy_percent=3",
+        "power/control=on",
+        "power/autosuspend_delay_ms=-1",
+        "drm/card1/card1-HDMI-A-1/enabled=enabled",
+    ] {
+        let root = FakeRoot::new();
+        root.card(ADDRESS, &format!("{IDLE_LAPTOP_CARD}\n{reason}"));
+        assert_eq!(reads(&mut reader(&root), 3), "rrr", "{reason}");
+    }
 }

@@ -55,6 +55,9 @@ pub fn write_status(content: &mut TextContent, snapshot: &Snapshot, device: &Dev
         "Sensors",
         reading.map_or("no readings", |it| it.unavailable.as_ref().unwrap_or(&it.source)),
     );
+    if let Some(note) = reading.and_then(|reading| reading.note.as_ref()) {
+        content.styled_field(StyleRole::Warning, "Note", note);
+    }
     if let Some(link) = reading.and_then(|reading| reading.pcie) {
         content.field("PCIe", format!("generation {}, {} lanes", link.generation, link.lanes));
     }
@@ -76,7 +79,7 @@ impl ScreenPage for DeviceDetail {
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
-        let name = canvas.snapshot.device(self.id).map(|device| device.name.clone());
+        let name = canvas.snapshot.device(self.id).map(Device::full_name);
         let border = Border::new(StyleRole::DevicesBorder, format!("Device {}", self.id))
             .summary(name.unwrap_or_default())
             .bottom_right("/ searches, also by CL_ name");

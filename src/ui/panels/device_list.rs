@@ -87,7 +87,7 @@ impl RowSource for DeviceList {
             filter.accepts(&format!(
                 "{} {} {} {}",
                 device.id,
-                device.name,
+                device.full_name(),
                 device.platform_name,
                 device.kind.label()
             ))
@@ -121,7 +121,7 @@ fn type_name(kind: DeviceType) -> &'static str {
 fn name(cell: &CellContext<DeviceList>) -> Line<'static> {
     match cell.row.duplicate_of {
         Some(original) => cell.dim(format!("duplicate of {original}")),
-        None => cell.text(&cell.row.name),
+        None => cell.text(cell.row.full_name()),
     }
 }
 
