@@ -21,6 +21,7 @@ mod layer;
 mod loader;
 mod lock;
 mod object;
+mod parameters;
 mod pending;
 mod preload;
 mod profiling;

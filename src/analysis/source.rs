@@ -1,8 +1,7 @@
 //! Finds a kernel in the source of its program.
 
-use std::ops::Range;
-
 use crate::model::{Build, Kernel, Snapshot};
+use crate::wire::source::{Definition, definitions, without_comments};
 
 #[derive(Debug, PartialEq)]
 pub struct KernelSource<'a> {
@@ -26,7 +25,7 @@ pub fn of<'a>(snapshot: &'a Snapshot, kernel: &Kernel) -> Option<KernelSource<'a
 
 fn extract<'a>(program: &'a str, name: &str) -> KernelSource<'a> {
     let code = without_comments(program);
-    let Some((at, body)) = definition(&code, name) else {
+    let Some(Definition { name_at: at, body, .. }) = definitions(&code, name).next() else {
         return KernelSource { text: program, first_line: 1, body: None };
     };
     // Qualifiers and attributes may stand on the lines above the name.
@@ -44,63 +43,6 @@ fn extract<'a>(program: &'a str, name: &str) -> KernelSource<'a> {
         first_line: code[..start].matches('\n').count() + 1,
         body: Some(code[body].to_owned()),
     }
-}
-
-/// The offset of the name, and the range between the braces that follow its parameters.
-fn definition(code: &str, name: &str) -> Option<(usize, Range<usize>)> {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    // A declaration and a few calls may come first. The limit keeps odd sources quick.
-    let calls = code.match_indices(name).map(|(at, _)| at).filter(|&at| {
-        !code[..at].ends_with(is_word) && code[at + name.len()..].trim_start().starts_with('(')
-    });
-    calls.take(32).find_map(|at| {
-        let parameters = enclosed(code, at + name.len(), ['(', ')'])?;
-        Some((at, enclosed(code, parameters.end + 1, ['{', '}'])?))
-    })
-}
-
-/// The inside of the brackets that open next after `from`, with only white space before them.
-fn enclosed(code: &str, from: usize, [open, close]: [char; 2]) -> Option<Range<usize>> {
-    let inside = code[from..].trim_start().strip_prefix(open)?;
-    let mut depth = 1;
-    let length = inside.find(|c| {
-        depth += i32::from(c == open) - i32::from(c == close);
-        depth == 0
-    })?;
-    let start = code.len() - inside.len();
-    Some(start..start + length)
-}
-
-/// Blanks comments and the insides of literals. Every other byte keeps its place.
-fn without_comments(program: &str) -> String {
-    let (mut code, mut rest) = (String::with_capacity(program.len()), program);
-    while let Some(at) = rest.find(['/', '"', '\'']) {
-        code.push_str(&rest[..at]);
-        rest = &rest[at..];
-        let length = match rest.as_bytes() {
-            [b'/', b'/', ..] => rest.find('\n').unwrap_or(rest.len()),
-            [b'/', b'*', ..] => rest[2..].find("*/").map_or(rest.len(), |end| end + 4),
-            [b'/', ..] => {
-                code.push('/');
-                rest = &rest[1..];
-                continue;
-            }
-            _ => literal_length(rest.as_bytes()),
-        };
-        code.extend(rest[..length].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
-        rest = &rest[length..];
-    }
-    code + rest
-}
-
-fn literal_length(text: &[u8]) -> usize {
-    let mut is_escaped = false;
-    let end = text[1..].iter().position(|&byte| {
-        let ends = !is_escaped && (byte == text[0] || byte == b'\n');
-        is_escaped = !is_escaped && byte == b'\\';
-        ends
-    });
-    end.map_or(text.len(), |end| end + 2)
 }
 
 #[cfg(test)]

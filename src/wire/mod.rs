@@ -14,12 +14,14 @@ mod failures;
 mod field;
 mod kinds;
 mod note;
+mod parameter;
 mod record;
 mod region;
 mod ring;
 #[cfg(test)]
 mod ring_tests;
 mod rocm;
+pub mod source;
 
 use std::sync::atomic::AtomicU64;
 
@@ -29,6 +31,7 @@ pub use command_log::*;
 pub use failures::*;
 pub use kinds::{BufferKind, Misuse, TimingMethod, TransferKind, TransferPattern};
 pub use note::{Note, NoteKind};
+pub use parameter::*;
 pub use record::*;
 pub use region::*;
 pub use ring::*;

@@ -1,0 +1,58 @@
+//! The names and types of a kernel's parameters.
+//!
+//! Most drivers give them only if the program was built with `-cl-kernel-arg-info`. The tracer
+//! changes no build options, so it then reads the kernel's signature in the source.
+
+use crate::dispatch::Dispatch;
+use crate::wire::{Call, MAX_ARGUMENTS, Parameter, parameters_in_source};
+
+const DEVICE_VERSION: usize = 0x102f;
+const PROGRAM_DEVICES: usize = 0x1163;
+const PROGRAM_SOURCE: usize = 0x1164;
+const BUILD_OPTIONS: usize = 0x1182;
+const FUNCTION_NAME: usize = 0x1190;
+const NUM_ARGS: usize = 0x1191;
+const PROGRAM: usize = 0x1194;
+const ADDRESS_QUALIFIER: usize = 0x1196;
+const TYPE_NAME: usize = 0x1198;
+const NAME: usize = 0x119a;
+const GLOBAL: u32 = 0x119b;
+const LOCAL: u32 = 0x119c;
+const CONSTANT: u32 = 0x119d;
+const MAX_TEXT_BYTES: usize = 256;
+
+/// `None` if they are unknown. This may read the whole source, so keep the answer.
+pub fn of(dispatch: Dispatch, kernel: usize) -> Option<Vec<Parameter>> {
+    let count = dispatch.value::<u32>(Call::clGetKernelInfo, &[kernel, NUM_ARGS])? as usize;
+    let program = dispatch.value(Call::clGetKernelInfo, &[kernel, PROGRAM])?;
+    let device = dispatch.first_handle(Call::clGetProgramInfo, &[program, PROGRAM_DEVICES])?;
+    let text = |call, subject: &[usize]| {
+        String::from_utf8_lossy(&dispatch.text(call, subject, usize::MAX)).into_owned()
+    };
+    let has_query = *text(Call::clGetDeviceInfo, &[device, DEVICE_VERSION]) >= *"OpenCL 1.2";
+    let ask = |index| from_driver(dispatch, kernel, index);
+    let given = has_query.then(|| (0..count.min(MAX_ARGUMENTS)).map(ask).collect());
+    given.flatten().or_else(|| {
+        let source = text(Call::clGetProgramInfo, &[program, PROGRAM_SOURCE]);
+        let options = text(Call::clGetProgramBuildInfo, &[program, device, BUILD_OPTIONS]);
+        let name = text(Call::clGetKernelInfo, &[kernel, FUNCTION_NAME]);
+        parameters_in_source(&source, &options, &name, count)
+    })
+}
+
+fn from_driver(dispatch: Dispatch, kernel: usize, index: usize) -> Option<Parameter> {
+    let call = Call::clGetKernelArgInfo;
+    let text = |query| {
+        let text = String::from_utf8(dispatch.text(call, &[kernel, index, query], MAX_TEXT_BYTES));
+        text.ok().filter(|text| !text.is_empty())
+    };
+    let (type_name, name) = (text(TYPE_NAME)?, text(NAME)?);
+    let space = match dispatch.value(call, &[kernel, index, ADDRESS_QUALIFIER])? {
+        _ if !type_name.contains('*') => "",
+        GLOBAL => "global",
+        LOCAL => "local",
+        CONSTANT => "constant",
+        _ => "",
+    };
+    Parameter::parse(&format!("{space} {type_name} {name}"))
+}
