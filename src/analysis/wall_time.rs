@@ -83,7 +83,7 @@ pub fn split(
     let in_calls = since_reset(in_calls(calls), in_calls(host_time));
     let warm_up = since_reset(extra.warm_up_ns, overheads.warm_up_ns);
     let copies = since_reset(extra.creation_copies_ns, overheads.creation_copies_ns);
-    let end = process.ended_ns.unwrap_or(now);
+    let end = process.measured_until(now);
     let whole = since_reset(end.saturating_sub(process.started_ns), after_ns);
 
     let mut left = whole;

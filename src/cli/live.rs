@@ -83,6 +83,7 @@ impl Backend for Collector {
                 Notice::Failed(format!("This view cannot attach to {pid}"))
             }
             BackendCommand::ResetStatistics => {
+                self.store.tick(crate::model::clock::now());
                 self.store.reset_statistics();
                 Notice::Done("Counts, timings and peaks start afresh".into())
             }

@@ -1,16 +1,27 @@
 //! The timeline in Chrome's trace event format, which Perfetto opens.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
+use std::sync::Arc;
 
-use serde_json::{Value, json};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use serde_json::json;
 
-use crate::model::{DeviceId, Nanos, Process, ProcessId, Snapshot, Span, SpanKind, clock};
+use crate::model::{
+    DeviceId, KernelVariant, Nanos, Process, ProcessId, Snapshot, Span, SpanKind, clock,
+};
+use crate::units;
 
 /// Past this many commands at once on one queue, slices share a track.
 const MAX_TRACKS_PER_LANE: usize = 64;
 /// The trace's process for what belongs to no program.
 const DEVICES_PID: u32 = 0;
+
+const OBJECT_HEADER: [u8; 39] = *br#"{"displayTimeUnit":"ns","traceEvents":["#;
+/// Perfetto accepts a trace without its end only as a bare array. It recognizes one by its first
+/// bytes, so the room for the other header is filled by a metadata event and not by spaces.
+const ARRAY_HEADER: [u8; 39] = *br#"[{"ph":"M","name":"unfinished","pid":0}"#;
 
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     let mut writer = TraceWriter::new(out)?;
@@ -36,10 +47,12 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     writer.finish()
 }
 
-/// Writes events as they come. Perfetto also opens a file that was cut off before its end.
+/// Writes events as they come.
 pub struct TraceWriter<W: Write> {
     out: W,
     separator: &'static str,
+    /// The names of spans as they are written, since demangling is slow.
+    labels: FxHashMap<(Arc<str>, KernelVariant, bool), String>,
     pids: HashMap<ProcessId, u32>,
     pids_taken: HashSet<u32>,
     tracks: HashMap<(ProcessId, Option<u32>), Vec<Track>>,
@@ -52,15 +65,56 @@ struct Track {
     free_from: Nanos,
 }
 
+/// A complete event. There is one for each command, so it is not built as a JSON value.
+#[derive(Serialize)]
+struct Slice<'a> {
+    ph: &'static str,
+    name: &'a str,
+    cat: SpanKind,
+    pid: u32,
+    tid: u32,
+    ts: f64,
+    dur: f64,
+    args: SliceArguments,
+}
+
+#[derive(Serialize)]
+struct SliceArguments {
+    commands: u64,
+    bytes: Option<u64>,
+}
+
+impl<W: Write + Seek> TraceWriter<W> {
+    /// Writes a trace that opens even if it is cut off. End it with [`Self::finish_in_place`].
+    pub fn unfinished(out: W) -> io::Result<Self> {
+        let mut writer = Self::with_header(out, &ARRAY_HEADER)?;
+        // The header that replaces this one has no event, so the first comma has to go with it.
+        writer.out.write_all(b",")?;
+        Ok(writer)
+    }
+
+    pub fn finish_in_place(mut self) -> io::Result<()> {
+        self.write_end()?;
+        self.out.rewind()?;
+        self.out.write_all(&[&OBJECT_HEADER[..], b" "].concat())?;
+        self.flush()
+    }
+}
+
 impl<W: Write> TraceWriter<W> {
-    pub fn new(mut out: W) -> io::Result<Self> {
-        out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
+    pub fn new(out: W) -> io::Result<Self> {
+        Self::with_header(out, &OBJECT_HEADER)
+    }
+
+    fn with_header(mut out: W, header: &[u8]) -> io::Result<Self> {
+        out.write_all(header)?;
         let pids_taken = HashSet::from([DEVICES_PID]);
         // Above every pid, since Perfetto takes a thread with its process's number for the main one.
         let last_tid = 1 << 23;
         Ok(Self {
             out,
             separator: "\n",
+            labels: FxHashMap::default(),
             pids: HashMap::new(),
             pids_taken,
             tracks: HashMap::new(),
@@ -107,16 +161,22 @@ impl<W: Write> TraceWriter<W> {
             let device = device.map(|device| format!(" on {device}")).unwrap_or_default();
             self.name("thread_name", pid, tid, &format!("{lane}{device}"))?;
         }
-        let name = match span.kind {
+        let key = (span.name.clone(), span.variant, span.is_estimated());
+        let name = self.labels.entry(key).or_insert_with(|| match span.subject() {
             SpanKind::Untimed => "not timed".to_owned(),
-            _ => span.variant.full_label(&span.name),
+            _ => units::estimate(span.variant.full_label(&span.name), span.is_estimated()),
+        });
+        let slice = Slice {
+            ph: "X",
+            name,
+            cat: span.kind,
+            pid,
+            tid,
+            ts: microseconds(span.start_ns),
+            dur: microseconds(span.length()),
+            args: SliceArguments { commands: span.commands, bytes: span.bytes },
         };
-        self.event(&json!({
-            "ph": "X", "name": name, "cat": span.kind, "pid": pid, "tid": tid,
-            "ts": microseconds(span.start_ns),
-            "dur": microseconds(span.end_ns.saturating_sub(span.start_ns)),
-            "args": {"commands": span.commands, "bytes": span.bytes},
-        }))
+        write_event(&mut self.out, &mut self.separator, &slice)
     }
 
     /// The bytes that one process has requested, from this time on.
@@ -129,6 +189,10 @@ impl<W: Write> TraceWriter<W> {
     }
 
     pub fn finish(mut self) -> io::Result<()> {
+        self.write_end()
+    }
+
+    fn write_end(&mut self) -> io::Result<()> {
         self.out.write_all(b"\n]}\n")?;
         self.flush()
     }
@@ -147,10 +211,18 @@ impl<W: Write> TraceWriter<W> {
         )
     }
 
-    fn event(&mut self, event: &Value) -> io::Result<()> {
-        self.out.write_all(std::mem::replace(&mut self.separator, ",\n").as_bytes())?;
-        Ok(serde_json::to_writer(&mut self.out, event)?)
+    fn event(&mut self, event: &impl Serialize) -> io::Result<()> {
+        write_event(&mut self.out, &mut self.separator, event)
     }
+}
+
+fn write_event(
+    out: &mut impl Write,
+    separator: &mut &str,
+    event: &impl Serialize,
+) -> io::Result<()> {
+    out.write_all(std::mem::replace(separator, ",\n").as_bytes())?;
+    Ok(serde_json::to_writer(out, event)?)
 }
 
 fn microseconds(time: Nanos) -> f64 {
@@ -159,8 +231,25 @@ fn microseconds(time: Nanos) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
     use crate::model::Lane;
+
+    #[test]
+    fn an_unfinished_trace_is_an_array_without_its_end_and_a_finished_one_is_an_object() {
+        let written = |is_finished: bool| {
+            let mut file = io::Cursor::new(Vec::new());
+            let mut writer = TraceWriter::unfinished(&mut file).unwrap();
+            writer.memory(ProcessId(1), 5, 7).unwrap();
+            is_finished.then(|| writer.finish_in_place().unwrap());
+            String::from_utf8(file.into_inner()).unwrap()
+        };
+        let cut_off: Value = serde_json::from_str(&(written(false) + "]")).unwrap();
+        let finished: Value = serde_json::from_str(&written(true)).unwrap();
+        assert_eq!(finished, json!({"displayTimeUnit": "ns", "traceEvents": [cut_off[1]]}));
+        assert_eq!(cut_off[1]["args"]["bytes"], 7);
+    }
 
     #[test]
     fn overlapping_commands_and_equal_pids_get_rows_of_their_own() {

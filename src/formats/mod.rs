@@ -12,5 +12,6 @@ pub mod json;
 pub mod metrics;
 pub mod output;
 mod report;
+pub mod steps;
 pub mod summary;
 pub mod table;

@@ -28,6 +28,7 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     }
     ranks(out, &snapshot.ranks)?;
     summary::write_programs(out, snapshot)?;
+    super::steps::write(out, snapshot)?;
     super::findings::write(out, snapshot)?;
     // A traced run carries the device's cached baseline, which is not worth printing by itself.
     if snapshot.measured().next().is_none() {

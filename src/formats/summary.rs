@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use nix::sys::signal::Signal;
 
-use super::findings;
 use super::table::{Align, TextTable};
+use super::{findings, steps};
 use crate::analysis::wall_time::{self, WallTime};
 use crate::model::{Ending, Kernel, NOT_ATTACHED, Nanos, Process, Role, Snapshot, Transfer, text};
 use crate::units::{self, duration, estimate, grouped, or_unknown, plural};
@@ -109,12 +109,15 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
         format!("{} with {} ({}×)", failed.call, failed.error, grouped(failed.count))
     });
     let facts = [
+        ("Window", process.window_text(snapshot.now_ns)),
         ("Last call", list(process.last_calls.iter().cloned())),
         ("Device", busy),
         ("Timed", process.timing_text()),
         ("Sampling", process.sampling_warning()),
         ("Host", host),
         ("Wall time", wall_time::of(snapshot, process).and_then(shares)),
+        ("Start-up", steps::start_up(process)),
+        ("Steps", process.main_loop().map(steps::headline)),
         ("Memory", memory),
         ("Unreleased", unreleased(process)),
         ("Failed", list(failures)),

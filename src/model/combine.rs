@@ -198,7 +198,11 @@ impl Snapshot {
         processes.iter_mut().flat_map(process_times).for_each(shift);
         buffers.iter_mut().map(creation_time).for_each(shift);
         stacks.iter_mut().flat_map(stack_times).for_each(shift);
-        timeline.iter_mut().flat_map(|lane| &mut lane.spans).flat_map(span_times).for_each(shift);
+        timeline
+            .iter_mut()
+            .flat_map(|lane| lane.spans.iter_mut().chain(&mut lane.earlier))
+            .flat_map(span_times)
+            .for_each(shift);
         shift(now_ns);
     }
 }
@@ -232,6 +236,8 @@ fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
         untraced: _,
         timing_methods: _,
         dropped_records: _,
+        window: _,
+        loops: _,
     } = process;
     let Evidence { live_events, ran_exit_handlers: _, overheads: _, reset: _, suspect_calls: _ } =
         evidence;
@@ -289,6 +295,7 @@ fn span_times(span: &mut Span) -> impl Iterator<Item = &mut Nanos> {
         bytes: _,
         commands: _,
         busy_ns: _,
+        estimate_of: _,
     } = span;
     queued_ns.iter_mut().chain([start_ns, end_ns])
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Benchmark, Device, DeviceId, Discovery, Host, LatencySample, Nanos, Problem, ProcessId,
-    ProgramEvent, ProgramOutput, Reading, Snapshot, WorkerState,
+    ProgramEvent, ProgramOutput, Reading, Snapshot, WindowEdge, WorkerState,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -35,6 +35,11 @@ pub enum Event {
     Measured(Benchmark),
     /// Something that a traced program or a worker did.
     Program(ProcessId, ProgramEvent),
+    /// The statistics restart, or stop, at this moment. The counts up to it have been sent.
+    Window {
+        edge: WindowEdge,
+        at: Nanos,
+    },
     /// More of the traced program's output.
     Printed(ProgramOutput),
     /// Another cltop's snapshot of the programs that it traces. It replaces the previous one.

@@ -37,6 +37,7 @@ pub struct Overheads {
 pub struct Reset {
     /// How long the process had run.
     pub after_ns: Nanos,
+    /// What to subtract from the process's `host_time`. Only older files need that.
     pub host_time: HostTime,
     pub overheads: Overheads,
 }

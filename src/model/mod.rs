@@ -24,11 +24,13 @@ mod rank;
 mod sensors;
 mod snapshot;
 mod stack;
+mod steps;
 pub mod text;
 mod time_series;
 mod timeline;
 mod timing;
 mod transfer;
+mod window;
 
 pub use benchmark::*;
 pub use buffer::*;
@@ -47,9 +49,11 @@ pub use rank::*;
 pub use sensors::*;
 pub use snapshot::*;
 pub use stack::*;
+pub use steps::*;
 pub use time_series::*;
 pub use timeline::*;
 pub use timing::*;
 pub use transfer::*;
+pub use window::*;
 
 pub use crate::wire::{BufferKind, TimingMethod, TransferKind, TransferPattern};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Evidence, MemoryUse, Nanos, TimingMethod};
+use super::{DeviceId, Evidence, Loop, MemoryUse, Nanos, TimingMethod, Window};
 use crate::units;
 
 /// The `source` of the problem that says why no process of a run was traced.
@@ -153,6 +153,10 @@ pub struct Process {
     /// The ways in which the commands of its queues are timed.
     pub timing_methods: Vec<TimingMethod>,
     pub dropped_records: u64,
+    /// Null if its statistics cover its whole run.
+    pub window: Option<Window>,
+    /// The phases in which it repeated a sequence of commands, in the order in which they began.
+    pub loops: Vec<Loop>,
     /// Further data that only the finding rules use.
     pub evidence: Evidence,
 }

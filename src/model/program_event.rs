@@ -127,6 +127,8 @@ pub enum ProgramEvent {
         work: Work,
         timestamps: Timestamps,
         weight: u64,
+        /// On the host's clock.
+        enqueued_ns: Option<Nanos>,
     },
     /// The device's clock is unreliable, so the durations reported so far are invalid.
     TimerUnreliable {
@@ -137,6 +139,14 @@ pub enum ProgramEvent {
         queue: Option<u32>,
         device: Option<DeviceId>,
         span: Span,
+    },
+    /// Untimed commands at their estimated places. `run` is the interval in which they are known
+    /// to have run.
+    Estimated {
+        queue: u32,
+        device: DeviceId,
+        run: Option<Span>,
+        commands: Vec<Span>,
     },
     /// The memory totals from the tracer's counters. They replace the store's sums once records of
     /// objects have been lost.

@@ -27,7 +27,8 @@ pub enum SpanKind {
     #[default]
     Kernel,
     Transfer,
-    /// Commands that ran in this interval and were counted, but not timed.
+    /// Counted but not timed: one command at its estimated place, or a run of commands that ran
+    /// somewhere in this interval.
     Untimed,
     /// A host thread waited for the device.
     Wait,
@@ -48,10 +49,32 @@ pub struct Span {
     /// When the program enqueued the command.
     pub queued_ns: Option<Nanos>,
     pub bytes: Option<u64>,
-    /// How many commands it covers: 1, except in an untimed span.
+    /// How many commands it covers: 1, except in a run of untimed commands.
     pub commands: u64,
     /// How much of an untimed span the device worked, estimated from the timed commands.
     pub busy_ns: Option<Nanos>,
+    /// In an untimed span, what `name` names. Null if the commands' names are not known.
+    pub estimate_of: Option<SpanKind>,
+}
+
+impl Span {
+    pub fn length(&self) -> Nanos {
+        self.end_ns.saturating_sub(self.start_ns)
+    }
+
+    /// What it stands for, timed or not. Only a run without names is `Untimed`.
+    pub fn subject(&self) -> SpanKind {
+        self.estimate_of.unwrap_or(self.kind)
+    }
+
+    pub fn is_estimated(&self) -> bool {
+        self.kind == SpanKind::Untimed
+    }
+
+    /// How long the device worked, or the host waited, if that is known.
+    pub fn work_ns(&self) -> Option<Nanos> {
+        if self.is_estimated() { self.busy_ns } else { Some(self.length()) }
+    }
 }
 
 impl Span {
@@ -71,6 +94,8 @@ pub struct Lane {
     pub device: Option<DeviceId>,
     /// In order of their start.
     pub spans: VecDeque<Span>,
-    /// Older spans that have left the window.
+    /// How many older spans have left `spans`.
     pub evicted: u64,
+    /// Those older spans, merged into a few hundred untimed ones. Each has the name of its longest.
+    pub earlier: Vec<Span>,
 }

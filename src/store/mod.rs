@@ -5,7 +5,7 @@ mod programs;
 use crate::model::clock::{self, MILLISECOND};
 use crate::model::{
     Benchmark, DeviceId, Distribution, Event, Finding, LatencySample, Nanos, Phases, Problem,
-    Sensors, Snapshot, TimeSeries, Worker, same_hardware,
+    Sensors, Snapshot, TimeSeries, WindowEdge, Worker, same_hardware,
 };
 use programs::Programs;
 
@@ -73,6 +73,13 @@ impl Store {
                 *old = result;
             }
             Event::Program(process, event) => self.programs.apply_event(snapshot, process, event),
+            Event::Window { edge: WindowEdge::Open, at } => {
+                snapshot.now_ns = at;
+                self.reset_statistics();
+            }
+            Event::Window { edge: WindowEdge::Close, at } => {
+                self.programs.close_window(snapshot, at)
+            }
             Event::Printed(next) => snapshot.output.get_or_insert_default().append(next),
             Event::Shared(mut shared) => {
                 snapshot.adopt_devices(&mut shared, same_hardware);
@@ -94,6 +101,11 @@ impl Store {
             None => {}
         }
         self.rates_updated_at = now;
+    }
+
+    /// Each launch of this kernel begins a step, in the processes that start from now on.
+    pub fn mark_steps_by(&mut self, kernel: &str) {
+        self.programs.mark_steps_by(kernel.into());
     }
 
     /// Stores the findings that were computed from the snapshot.

@@ -3,6 +3,7 @@
 //! All that a program hands over is untrusted: it may have corrupted the shared memory.
 
 mod clock;
+mod command_logs;
 mod counters;
 mod devices;
 mod directory;
@@ -14,6 +15,7 @@ mod monitor;
 mod no_platform;
 mod not_traced;
 mod overheads;
+mod placement;
 mod process_reader;
 mod procfs;
 mod spans;
@@ -23,6 +25,7 @@ mod symbols;
 #[cfg(test)]
 mod tests;
 mod translate;
+mod window;
 
 use std::ffi::OsString;
 use std::io;
@@ -36,6 +39,7 @@ use nix::unistd::Pid;
 use crate::model::{Device, EventSink};
 use directory::RunDirectory;
 use monitor::{Monitor, MonitorRequest};
+pub use window::WindowSchedule;
 
 /// The state of a run. Each change is reported after the events that led to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -99,6 +103,10 @@ impl Tracing {
     /// Gives the devices their ids. It may be called with none, if discovery found none.
     pub fn name_devices(&self, devices: &[Device]) {
         self.request(MonitorRequest::NameDevices(devices.to_vec()));
+    }
+
+    pub fn set_window(&self, window: WindowSchedule) {
+        self.request(MonitorRequest::SetWindow(window));
     }
 
     /// Signals the program. Once it has ended, this ends the wait for its children instead.

@@ -14,18 +14,21 @@ use super::escapes::EscapeWatch;
 use super::listener::RegionListener;
 use super::process_reader::ProcessReader;
 use super::symbols::Symbolizer;
-use super::{RunState, not_traced};
-use crate::model::{Device, Event, EventSink};
+use super::{RunState, WindowSchedule, not_traced};
+use crate::model::{Device, Event, EventSink, clock};
 use crate::wire::Note;
 
 /// The tracer never wakes cltop, which would cost the program a system call. The fastest
 /// programs take a few times this long to fill their ring.
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// While a command log fills fast. It holds this much of a million commands a second.
+const FAST_POLL_INTERVAL: Duration = Duration::from_millis(8);
 /// How long a child that outlives the program has to call OpenCL. A daemon never does.
 const GRACE_PERIOD: Duration = Duration::from_secs(2);
 
 pub enum MonitorRequest {
     NameDevices(Vec<Device>),
+    SetWindow(WindowSchedule),
     StopWaiting,
 }
 
@@ -39,6 +42,7 @@ pub struct Monitor {
     symbolizer: Symbolizer,
     devices: Option<DeviceMap>,
     readers: Vec<ProcessReader>,
+    window: WindowSchedule,
     traced_pids: BTreeSet<u32>,
     escapes: EscapeWatch,
 }
@@ -61,6 +65,7 @@ impl Monitor {
             sink,
             devices: None,
             readers: Vec::new(),
+            window: WindowSchedule::default(),
             traced_pids: BTreeSet::new(),
             escapes: EscapeWatch::new(),
         }
@@ -75,12 +80,13 @@ impl Monitor {
                 Ok(MonitorRequest::NameDevices(devices)) => {
                     self.devices.get_or_insert_with(|| DeviceMap::new(devices));
                 }
+                Ok(MonitorRequest::SetWindow(window)) => self.window = window,
                 Ok(MonitorRequest::StopWaiting) => waits_for_children &= self.status.is_none(),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             self.poll_processes();
-            pause = if self.read() { Duration::ZERO } else { POLL_INTERVAL };
+            pause = if self.read() { Duration::ZERO } else { self.pause() };
 
             let running = self.readers.iter().filter(|it| it.is_running()).count();
             let has_unread = running < self.readers.len();
@@ -104,6 +110,13 @@ impl Monitor {
         };
         self.report_untraced();
         report(RunState::Finished(status));
+    }
+
+    fn pause(&self) -> Duration {
+        let is_urgent = self.readers.iter().any(ProcessReader::is_filling_fast);
+        let pause = if is_urgent { FAST_POLL_INTERVAL } else { POLL_INTERVAL };
+        // Nothing is counted until the devices have their ids.
+        if self.devices.is_some() { self.window.limit(pause) } else { pause }
     }
 
     fn poll_processes(&mut self) {
@@ -139,7 +152,7 @@ impl Monitor {
             self.readers.iter_mut().for_each(|reader| _ = reader.fetch(usize::MAX));
             return false;
         };
-        let mut is_behind = false;
+        let (mut is_behind, read_at) = (false, clock::now());
         self.readers.retain_mut(|reader| {
             let mut events = Vec::new();
             let has_more = reader.read(devices, &mut events);
@@ -148,6 +161,7 @@ impl Monitor {
             is_behind |= has_more;
             has_more || reader.is_running()
         });
+        self.sink.send_all(Vec::from_iter(self.window.take_edge(read_at)));
         is_behind
     }
 

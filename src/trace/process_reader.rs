@@ -76,6 +76,10 @@ impl ProcessReader {
         self.end.get_or_insert((clock::now(), ending));
     }
 
+    pub fn is_filling_fast(&self) -> bool {
+        self.translator.spans.logs.is_filling_fast
+    }
+
     /// Takes records off the ring, and says whether it has more.
     pub fn fetch(&mut self, limit: usize) -> bool {
         let limit = limit.min(MAX_BACKLOG - self.backlog.len());
@@ -85,6 +89,7 @@ impl ProcessReader {
                 None => self.unreadable += 1,
             });
         self.unreadable += u64::from(drained.is_err());
+        self.translator.spans.logs.poll(&self.region.command_logs);
         drained == Ok(limit)
     }
 
@@ -116,6 +121,9 @@ impl ProcessReader {
         if !has_more {
             self.backlog.shrink_to(BATCH);
             let has_exited = self.region.exit.load(Relaxed) & !0xff == wire::EXITED;
+            if let Some((at, _)) = self.end {
+                self.translator.spans.rest(at, has_exited, &mut events);
+            }
             events.extend(self.end.filter(|_| has_exited).map(|_| ProgramEvent::RanExitHandlers));
             events.extend(self.ended());
         }

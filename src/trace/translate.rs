@@ -9,7 +9,7 @@ use crate::model::{
     self, Buffer, Build, DeviceId, KernelId, KernelResources, KernelVariant, MemoryFlags,
     OTHER_KERNELS, ProgramEvent, Timestamps, Work, WorkSize, text,
 };
-use crate::wire::{self, Record, UntimedRun};
+use crate::wire::{self, Record};
 
 /// What the numbers in a process's records stand for.
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub struct Translator {
     clocks: FxHashMap<DeviceId, DeviceClock>,
     names: FxHashMap<u32, KernelId>,
     series: FxHashMap<u32, (DeviceId, Work)>,
-    spans: SpanBuilder,
+    pub spans: SpanBuilder,
 }
 
 impl Translator {
@@ -96,14 +96,21 @@ impl Translator {
             Record::Built(built) => ProgramEvent::Built(build(built)),
             Record::Timed(timed) => return self.timed(timed, out),
             Record::Drained(wire::Drained { queue, device, run, at }) => {
-                self.untimed(QueueLane { number: queue, device: self.device(device)? }, run, at)
+                let queue = QueueLane { number: queue, device: self.device(device)? };
+                self.spans.drained(queue, &run, at)
             }
             Record::SamplingError(wire::SamplingError { ns }) => ProgramEvent::SamplingError(ns),
             Record::Blocked(wire::Blocked { call, during }) => self.spans.blocked(call, during),
             Record::CopiedAtCreation(wire::CopiedAtCreation { series, bytes, during }) => {
                 let ((device, work), [start, end]) = (self.work(series, bytes)?, during);
                 let timestamps = Timestamps { queued: start, submit: start, start, end };
-                ProgramEvent::Timed { device, work, timestamps, weight: 1 }
+                ProgramEvent::Timed {
+                    device,
+                    work,
+                    timestamps,
+                    enqueued_ns: Some(start),
+                    weight: 1,
+                }
             }
             Record::TimingChosen(chosen) => ProgramEvent::TimingChosen(chosen.method),
         };
@@ -116,7 +123,9 @@ impl Translator {
     }
 
     fn define(&mut self, series: u32, device: u32, work: Work) -> Option<()> {
-        self.series.insert(below(series, wire::MAX_SERIES)?, (self.device(device)?, work));
+        let (series, device) = (below(series, wire::MAX_SERIES)?, self.device(device)?);
+        self.spans.define(series, device, &work);
+        self.series.insert(series, (device, work));
         Some(())
     }
 
@@ -174,7 +183,7 @@ impl Translator {
             timestamps,
             enqueued,
             seen,
-            untimed_before,
+            untimed_before: _,
         } = timed;
         let [queued, submit, start, end] = timestamps;
         let (device, work) = self.work(series, bytes)?;
@@ -184,29 +193,18 @@ impl Translator {
         let was_unreliable = clock.is_unreliable();
         let timestamps = clock.check(Timestamps { queued, submit, start, end }, host_times);
         if clock.is_unreliable() && !was_unreliable {
+            self.spans.forget_durations(device);
             out.push(ProgramEvent::TimerUnreliable { device });
         }
-        match (clock.host_interval(timestamps, host_times), untimed_before) {
-            (Some(during @ [start, _]), before) => {
-                out.extend(before.map(|run| self.untimed(queue, run, start)));
-                out.push(self.spans.command(queue, &work, enqueued[0], during));
-            }
-            (None, before) => {
-                let alone = UntimedRun { commands: 0, since: enqueued[0], estimated_ns: 0 };
-                let mut run = before.unwrap_or(alone);
-                run.commands = run.commands.saturating_add(1);
-                out.push(self.untimed(queue, run, seen));
-            }
-        }
-        out.push(ProgramEvent::Timed { device, work, timestamps, weight: weight.max(1).into() });
+        self.spans.timed(queue, &timed, clock.host_interval(timestamps, host_times), out);
+        out.push(ProgramEvent::Timed {
+            device,
+            work,
+            timestamps,
+            enqueued_ns: Some(enqueued[0]),
+            weight: weight.max(1).into(),
+        });
         Some(())
-    }
-
-    fn untimed(&mut self, queue: QueueLane, mut run: UntimedRun, end: u64) -> ProgramEvent {
-        if self.clocks.get(&queue.device).is_some_and(DeviceClock::is_unreliable) {
-            run.estimated_ns = 0;
-        }
-        self.spans.untimed(queue, &run, end)
     }
 }
 

@@ -7,6 +7,7 @@ mod saving;
 mod screen;
 mod session;
 mod signals;
+mod steps;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
@@ -35,6 +36,8 @@ pub struct Args {
     /// Record the whole run as a Chrome trace, for Perfetto. It takes the same placeholders
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    #[command(flatten)]
+    steps: steps::StepArgs,
     #[command(flatten)]
     screen: ScreenArgs,
     /// The program and its arguments

@@ -28,8 +28,13 @@ impl TraceRecorder {
     pub fn start(path: PathBuf) -> Self {
         let (batches, receiver) = mpsc::sync_channel(BACKLOG);
         let writer_thread = thread::spawn(move || {
-            let written = output::open_in_place(&path)
-                .and_then(|file| write(BufWriter::new(file), &receiver));
+            let written = output::open_in_place(&path).and_then(|file| {
+                let file = BufWriter::new(file);
+                match output::is_stream(&path) {
+                    true => write(TraceWriter::new(file)?, &receiver)?.finish(),
+                    false => write(TraceWriter::unfinished(file)?, &receiver)?.finish_in_place(),
+                }
+            });
             written.with_context(|| format!("cannot write {}", path.display()))
         });
         Self { batches, writer_thread }
@@ -37,13 +42,14 @@ impl TraceRecorder {
 
     pub fn record(&self, events: &[Event]) {
         use ProgramEvent::{BufferCreated, BufferReleased, Dropped, Ended, MemoryCounted};
-        use ProgramEvent::{Span, Started};
+        use ProgramEvent::{Estimated, Span, Started};
         let relevant = events.iter().filter_map(|event| match event {
             Event::Program(
                 process,
                 event @ (Started { .. }
                 | Ended { .. }
                 | Span { .. }
+                | Estimated { .. }
                 | BufferCreated(_)
                 | BufferReleased { .. }
                 | Dropped { .. }
@@ -61,8 +67,10 @@ impl TraceRecorder {
     }
 }
 
-fn write(out: impl Write, receiver: &Receiver<Batch>) -> io::Result<()> {
-    let mut trace = TraceWriter::new(out)?;
+fn write<W: Write>(
+    mut trace: TraceWriter<W>,
+    receiver: &Receiver<Batch>,
+) -> io::Result<TraceWriter<W>> {
     // A separate store gives the live bytes after each event, not only after each batch.
     let mut store = Store::new();
     // Totals carry no timestamp, so they get their process's latest one.
@@ -75,6 +83,12 @@ fn write(out: impl Write, receiver: &Receiver<Batch>) -> io::Result<()> {
                 trace.span(id, *queue, *device, span)?;
                 continue;
             }
+            if let ProgramEvent::Estimated { queue, device, commands, .. } = &event {
+                commands
+                    .iter()
+                    .try_for_each(|it| trace.span(id, Some(*queue), Some(*device), it))?;
+                continue;
+            }
             let is_new = matches!(event, ProgramEvent::Started { .. });
             store.apply([Event::Program(id, event)]);
             let Some(process) = store.snapshot().process(id) else { continue };
@@ -85,7 +99,7 @@ fn write(out: impl Write, receiver: &Receiver<Batch>) -> io::Result<()> {
         }
         trace.flush()?;
     }
-    trace.finish()
+    Ok(trace)
 }
 
 fn time_of(event: &ProgramEvent) -> Nanos {

@@ -13,6 +13,7 @@ use super::gate::FailOnGate;
 use super::recorder::TraceRecorder;
 use super::saving::{PathTemplate, SnapshotSaver};
 use super::signals::{SignalForwarder, SignalTarget};
+use super::steps::StepArgs;
 use crate::cli::collector::{Collector, CollectorOptions};
 use crate::cli::event_loop::Ticker;
 use crate::cli::{Status, files};
@@ -40,6 +41,7 @@ pub struct RunSession {
     publisher: Option<Publisher>,
     saver: Option<SnapshotSaver>,
     recorder: Option<TraceRecorder>,
+    steps: StepArgs,
     pub gate: FailOnGate,
 }
 
@@ -71,12 +73,14 @@ impl RunSession {
             *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(progress);
             sink.wake();
         })?;
+        args.steps.apply(&mut collector.store, &tracing);
         relay.forward_to(tracing.clone(), signal_target);
         Ok(Self {
             saver: output.map(|pattern| SnapshotSaver::new(pattern.path(tracing.pid()))),
             recorder: trace.map(|pattern| TraceRecorder::start(pattern.path(tracing.pid()))),
             publisher: publisher.ok(),
             gate: FailOnGate::new(&args.fail_on),
+            steps: args.steps.clone(),
             has_announced_exit: false,
             kill_at: None,
             collector,
@@ -161,6 +165,8 @@ impl RunSession {
 
     /// Saves, prints the summary, and gives cltop's exit status.
     pub fn finish(mut self, program: ExitStatus) -> anyhow::Result<Status> {
+        let problems = self.steps.problems(self.collector.snapshot());
+        self.collector.store.apply(problems.into_iter().map(Event::Problem));
         self.collector.tick();
         let snapshot = self.collector.snapshot();
         let saved = self.saver.map(|saver| saver.finish(snapshot));

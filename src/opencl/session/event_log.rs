@@ -120,7 +120,13 @@ impl EventLog {
             let timed = timestamps.len() as u64;
             self.events.extend(timestamps.into_iter().zip(0..).map(|(timestamps, index)| {
                 let weight = (count + index) / timed;
-                ProgramEvent::Timed { device, work: work.clone(), timestamps, weight }
+                ProgramEvent::Timed {
+                    device,
+                    work: work.clone(),
+                    timestamps,
+                    weight,
+                    enqueued_ns: None,
+                }
             }));
         }
         let events = self.events.drain(..).map(|event| Event::Program(self.process, event));

@@ -1,6 +1,6 @@
 //! Keeps the evidence that belongs to a process as a whole.
 
-use crate::model::{CallIssue, Evidence, HostTime, Nanos, Process, Reset, SuspectCall, add_known};
+use crate::model::{CallIssue, Evidence, Nanos, Process, Reset, SuspectCall, add_known};
 
 /// For each kind of issue, so that a flood of one cannot hide another.
 const MAX_SUSPECT_CALLS: usize = 128;
@@ -28,9 +28,9 @@ pub fn record_history(process: &mut Process, now: Nanos) {
     process.evidence.live_events.record(now, events);
 }
 
-pub fn reset(evidence: &mut Evidence, after_ns: Nanos, host_time: HostTime) {
+pub fn reset(evidence: &mut Evidence, after_ns: Nanos) {
     let Evidence { overheads, reset, suspect_calls, ran_exit_handlers: _, live_events: _ } =
         evidence;
     suspect_calls.clear();
-    *reset = Some(Reset { after_ns, host_time, overheads: *overheads });
+    *reset = Some(Reset { after_ns, overheads: *overheads, ..Reset::default() });
 }

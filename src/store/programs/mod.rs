@@ -6,18 +6,25 @@ mod commands;
 mod eviction;
 mod evidence;
 mod process;
+mod progress;
 mod stacks;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod window;
+
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{Nanos, Process, ProcessId, ProgramEvent, Role, Snapshot};
+use crate::model::{Nanos, Process, ProcessId, ProgramEvent, Role, Snapshot, WindowEdge};
 use buffers::{BufferTable, DevicePeaks};
 use busy::BusyTimes;
 use commands::{CommandRows, StaleRows};
+use steps::StepTracker;
 use timeline::LaneRows;
+use window::WindowFilter;
 
 /// Builds past this many, over all processes, are counted in host time but not listed.
 const MAX_BUILDS: usize = 2_000;
@@ -34,6 +41,10 @@ pub struct Programs {
     symbolized: FxHashSet<(ProcessId, u32)>,
     /// The row that old processes are folded into, once there is one.
     earlier_processes: ProcessId,
+    /// The kernel that `--step` names.
+    step_marker: Option<Arc<str>>,
+    /// The latest edge of the statistics' window.
+    window: Option<WindowEdge>,
 }
 
 /// Where one process's rows are in the snapshot.
@@ -42,6 +53,8 @@ struct ProcessIndex {
     row: usize,
     allocations: BufferTable,
     commands: CommandRows,
+    steps: Option<StepTracker>,
+    window: WindowFilter,
 }
 
 impl Programs {
@@ -58,13 +71,17 @@ impl Programs {
                 started_ns: at,
                 ..Process::default()
             };
-            return self.start(snapshot, process);
+            self.start(snapshot, process);
+            return self.join_window(snapshot, id);
         }
-        let Some(ProcessIndex { row, allocations, commands }) = self.indexes.get_mut(&id) else {
+        let Some(ProcessIndex { row, allocations, commands, window, steps: _ }) =
+            self.indexes.get_mut(&id)
+        else {
             return;
         };
         let (row, stale, peaks) = (*row, &mut self.stale, &mut self.peaks);
         let process = &mut snapshot.processes[row];
+        let Some(event) = window.admit(process, event) else { return };
         match event {
             ProgramEvent::Started { .. } => unreachable!("handled above"),
             ProgramEvent::Ended { ending, last_calls, at } => {
@@ -129,7 +146,7 @@ impl Programs {
             ProgramEvent::SamplingError(ns) => {
                 process.sampling_error_ns = process.sampling_error_ns.saturating_add(ns)
             }
-            ProgramEvent::Timed { device, work, timestamps, weight } => {
+            ProgramEvent::Timed { device, work, timestamps, weight, enqueued_ns: _ } => {
                 commands.time(snapshot, row, stale, device, &work, (timestamps, weight));
             }
             ProgramEvent::TimerUnreliable { device } => {
@@ -139,7 +156,11 @@ impl Programs {
             }
             ProgramEvent::Span { queue, device, span } => {
                 self.busy.add(id, &span);
-                self.timeline.add(snapshot, (id, queue), device, span);
+                self.add_spans(snapshot, (id, queue), device, [span]);
+            }
+            ProgramEvent::Estimated { queue, device, run, commands } => {
+                run.iter().for_each(|run| self.busy.add(id, run));
+                self.add_spans(snapshot, (id, Some(queue)), Some(device), commands);
             }
             ProgramEvent::MemoryCounted(totals) => {
                 process::set_memory(process, totals);
@@ -175,6 +196,7 @@ impl Programs {
     /// An ended program's buffers stay listed, since they may be leaks, but they no longer occupy
     /// the device. A worker's are of no further interest.
     fn finish_process(&mut self, snapshot: &mut Snapshot, id: ProcessId, row: usize) {
+        self.indexes.entry(id).and_modify(|index| index.update_steps(snapshot));
         let process = &mut snapshot.processes[row];
         self.busy.close(process);
         if process.role == Role::Worker {
@@ -199,6 +221,7 @@ impl Programs {
     /// Brings the totals and percentiles of the rows that changed up to date.
     pub fn summarize(&mut self, snapshot: &mut Snapshot) {
         self.stale.summarize(snapshot);
+        self.restore_peaks(snapshot);
         self.busy.summarize(&mut snapshot.processes, |id| Some(self.indexes.get(&id)?.row));
         if !self.symbolized.is_empty() {
             stacks::update_sites(snapshot, &std::mem::take(&mut self.symbolized));
@@ -210,6 +233,7 @@ impl Programs {
             let is_running = snapshot.processes[index.row].is_running();
             index.commands.update_rates(snapshot, elapsed, is_running);
             if is_running {
+                index.update_steps(snapshot);
                 index.allocations.stacks.record_history(&mut snapshot.stacks, snapshot.now_ns);
                 evidence::record_history(&mut snapshot.processes[index.row], snapshot.now_ns);
             }
@@ -224,6 +248,7 @@ impl Programs {
     }
 
     pub fn reset(&mut self, snapshot: &mut Snapshot) {
+        self.open_window(snapshot);
         for index in self.indexes.values_mut() {
             index.commands.reset(snapshot);
             let process = &mut snapshot.processes[index.row];

@@ -60,6 +60,8 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
         host_time: _,
         timing_methods: _,
         evidence: _,
+        window: _,
+        loops: _,
     } = one;
     total.buffers_created += buffers_created;
     total.live_buffers += live_buffers;
@@ -71,7 +73,8 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
     untraced.iter().for_each(|feature| add_untraced(total, feature.clone()));
 }
 
-/// Restarts the peaks and the counts of failures. `BusyTimes` restarts the busy fraction.
+/// Restarts the peaks and the counts of failures. `BusyTimes` restarts the busy fraction, and
+/// `WindowFilter` the host time.
 pub fn reset(process: &mut Process, now: Nanos) {
     let Process {
         started_ns,
@@ -79,7 +82,7 @@ pub fn reset(process: &mut Process, now: Nanos) {
         peak_bytes,
         memory,
         sampling_error_ns,
-        host_time,
+        host_time: _,
         failed_calls,
         evidence,
         id: _,
@@ -101,16 +104,14 @@ pub fn reset(process: &mut Process, now: Nanos) {
         untraced: _,
         timing_methods: _,
         dropped_records: _,
+        window: _,
+        loops: _,
     } = process;
     *peak_bytes = *live_bytes;
     memory.values_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);
     failed_calls.clear();
     *sampling_error_ns = 0;
-    super::evidence::reset(
-        evidence,
-        now.saturating_sub(*started_ns),
-        host_time.unwrap_or_default(),
-    );
+    super::evidence::reset(evidence, now.saturating_sub(*started_ns));
 }
 
 pub fn add_timing_method(process: &mut Process, method: TimingMethod) {

@@ -47,7 +47,13 @@ fn launched(name: &str, count: u64) -> ProgramEvent {
 
 fn timed(name: &str, start: u64, end: u64, weight: u64) -> ProgramEvent {
     let timestamps = Timestamps { queued: 10, submit: 20, start, end };
-    ProgramEvent::Timed { device: DEVICE, work: kernel(name), timestamps, weight }
+    ProgramEvent::Timed {
+        device: DEVICE,
+        work: kernel(name),
+        timestamps,
+        weight,
+        enqueued_ns: None,
+    }
 }
 
 fn launches(store: &Store) -> u64 {

@@ -1,10 +1,10 @@
-//! The timeline's window: the latest spans of each lane.
+//! The timeline's window: the latest spans of each lane, and a summary of the earlier ones.
 
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{DeviceId, Lane, ProcessId, Snapshot, Span, SpanKind};
+use crate::model::{DeviceId, Lane, Nanos, ProcessId, Snapshot, Span, SpanKind, add_known};
 
 /// Over all lanes. It keeps a saved timeline to a few megabytes.
 pub const MAX_SPANS: usize = 32_768;
@@ -12,6 +12,8 @@ pub const MAX_SPANS: usize = 32_768;
 pub const MAX_LANES: usize = 512;
 /// Trimming looks at every lane, so it makes room for many spans at once.
 const SPANS_AFTER_TRIMMING: usize = MAX_SPANS / 8 * 7;
+/// A lane's summary has a span for each column of a wide screen, unless many lanes share the room.
+const SUMMARY_SPANS: (usize, usize) = (8, 512);
 
 /// A process, and its queue or with `None` its host side.
 type LaneKey = (ProcessId, Option<u32>);
@@ -29,12 +31,14 @@ impl LaneRows {
         snapshot: &mut Snapshot,
         key: LaneKey,
         device: Option<DeviceId>,
-        span: Span,
+        spans: impl IntoIterator<Item = Span>,
     ) {
         let lanes = &mut snapshot.timeline;
         let row = self.rows.get(&key).copied().unwrap_or_else(|| self.open(lanes, key, device));
-        insert_by_start(&mut lanes[row].spans, span);
-        self.spans += 1;
+        for span in spans {
+            insert_by_start(&mut lanes[row].spans, span);
+            self.spans += 1;
+        }
         if self.spans > MAX_SPANS {
             self.trim(lanes);
         }
@@ -69,13 +73,34 @@ impl LaneRows {
         self.spans = 0;
         for (done, &row) in rows.iter().enumerate() {
             let share = (SPANS_AFTER_TRIMMING - self.spans) / (rows.len() - done);
-            let Lane { spans, evicted, .. } = &mut lanes[row];
-            *evicted += spans.drain(..spans.len().saturating_sub(share)).len() as u64;
+            let Lane { spans, evicted, earlier, .. } = &mut lanes[row];
+            let excess = spans.len().saturating_sub(share);
+            if excess > 0 {
+                let limit = (share / 4).clamp(SUMMARY_SPANS.0, SUMMARY_SPANS.1);
+                let first = earlier.first().unwrap_or(&spans[0]).start_ns;
+                let width = spans[excess - 1].start_ns.saturating_sub(first) / (limit as u64 / 2);
+                summarize(earlier, spans.drain(..excess), width);
+                if earlier.len() > limit {
+                    let finer = std::mem::take(earlier);
+                    summarize(earlier, finer, width);
+                }
+                *evicted += excess as u64;
+            }
             if spans.capacity() > 4 * spans.len() {
                 spans.shrink_to_fit();
             }
             self.spans += spans.len();
         }
+    }
+
+    /// Empties this store's own lanes.
+    pub fn clear(&mut self, snapshot: &mut Snapshot) {
+        for &row in self.rows.values() {
+            let Lane { spans, evicted, earlier, process: _, queue: _, device: _ } =
+                &mut snapshot.timeline[row];
+            (*spans, *evicted, *earlier) = Default::default();
+        }
+        self.spans = 0;
     }
 
     pub fn reindex(&mut self, snapshot: &Snapshot, is_own: impl Fn(ProcessId) -> bool) {
@@ -93,11 +118,42 @@ fn insert_by_start(spans: &mut VecDeque<Span>, span: Span) {
     }
 }
 
+/// Merges the spans that start within `width` of each other.
+fn summarize(summary: &mut Vec<Span>, spans: impl IntoIterator<Item = Span>, width: Nanos) {
+    let mut longest = 0;
+    for span in spans {
+        let (busy_ns, estimate_of) = (span.work_ns(), named_subject(&span));
+        match summary.last_mut().filter(|last| span.start_ns <= last.start_ns.saturating_add(width))
+        {
+            Some(last) => {
+                last.end_ns = last.end_ns.max(span.end_ns);
+                last.commands = last.commands.saturating_add(span.commands);
+                last.busy_ns = add_known(last.busy_ns, busy_ns).min(Some(last.length()));
+                if estimate_of.is_some() && busy_ns.unwrap_or(0) > longest {
+                    (last.name, last.variant) = (span.name, span.variant);
+                    last.estimate_of = estimate_of;
+                    longest = busy_ns.unwrap_or(0);
+                }
+            }
+            None => {
+                longest = estimate_of.and(busy_ns).unwrap_or(0);
+                let kind = SpanKind::Untimed;
+                summary.push(Span { kind, busy_ns, estimate_of, bytes: None, ..span });
+            }
+        }
+    }
+}
+
+fn named_subject(span: &Span) -> Option<SpanKind> {
+    Some(span.subject()).filter(|&subject| subject != SpanKind::Untimed)
+}
+
 /// Marks all that a process ran on a device as not timed.
 pub fn reject_timings(snapshot: &mut Snapshot, process: ProcessId, device: DeviceId) {
     let lanes = snapshot.timeline.iter_mut();
     let lanes = lanes.filter(|lane| lane.process == process && lane.device == Some(device));
-    for span in lanes.flat_map(|lane| &mut lane.spans) {
+    for span in lanes.flat_map(|lane| lane.spans.iter_mut().chain(&mut lane.earlier)) {
+        span.estimate_of = named_subject(span);
         (span.kind, span.busy_ns) = (SpanKind::Untimed, None);
     }
 }
@@ -107,8 +163,8 @@ mod tests {
     use super::*;
 
     fn add(timeline: &mut LaneRows, snapshot: &mut Snapshot, queue: u32, start_ns: u64) {
-        let span = Span { start_ns, end_ns: start_ns + 1, ..Span::default() };
-        timeline.add(snapshot, (ProcessId(1), Some(queue)), None, span);
+        let span = Span { start_ns, end_ns: start_ns + 1, commands: 1, ..Span::default() };
+        timeline.add(snapshot, (ProcessId(1), Some(queue)), None, [span]);
     }
 
     fn accounted(snapshot: &Snapshot) -> u64 {
@@ -127,6 +183,10 @@ mod tests {
         assert!(busy.spans.iter().map(|span| span.start_ns).is_sorted());
         assert!(busy.spans[0].start_ns > 60_000);
         assert_eq!(accounted(&snapshot), 100_010);
+
+        assert!((100..=SUMMARY_SPANS.1).contains(&busy.earlier.len()) && quiet.earlier.is_empty());
+        assert!(busy.earlier[0].start_ns < 5);
+        assert_eq!(busy.earlier.iter().map(|span| span.commands).sum::<u64>(), busy.evicted);
     }
 
     #[test]

@@ -1,0 +1,89 @@
+//! `--step`, `--delay` and `--duration`.
+
+use std::time::Duration;
+
+use crate::model::{Problem, Snapshot};
+use crate::store::Store;
+use crate::trace::{Tracing, WindowSchedule};
+use crate::units;
+
+const NAMES_SUGGESTED: usize = 5;
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct StepArgs {
+    /// Begin a step at each launch of this kernel, instead of looking for the period
+    #[arg(long, value_name = "KERNEL")]
+    step: Option<String>,
+    /// Start the statistics this long after the program starts
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    delay: Option<Duration>,
+    /// Stop the statistics after this long. The program runs to its end
+    #[arg(long, value_name = "SECONDS", value_parser = positive_seconds)]
+    duration: Option<Duration>,
+}
+
+fn seconds(typed: &str) -> Result<Duration, &'static str> {
+    let number = typed.trim().trim_end_matches('s').parse().ok();
+    (number.and_then(|number| Duration::try_from_secs_f64(number).ok()))
+        .ok_or("give a number of seconds, such as 5 or 0.5")
+}
+
+fn positive_seconds(typed: &str) -> Result<Duration, &'static str> {
+    Some(seconds(typed)?).filter(|it| !it.is_zero()).ok_or("give more than 0 seconds")
+}
+
+impl StepArgs {
+    /// Call it when the program has just started.
+    pub fn apply(&self, store: &mut Store, tracing: &Tracing) {
+        self.step.iter().for_each(|kernel| store.mark_steps_by(kernel));
+        tracing.set_window(WindowSchedule::new(self.delay, self.duration));
+    }
+
+    /// The options that had no effect on a finished run.
+    pub fn problems(&self, snapshot: &Snapshot) -> Vec<Problem> {
+        self.missed_window(snapshot).into_iter().chain(self.missed_step(snapshot)).collect()
+    }
+
+    fn missed_window(&self, snapshot: &Snapshot) -> Option<Problem> {
+        let delay = self.delay.filter(|delay| !delay.is_zero() && snapshot.reset_ns.is_none())?;
+        let delay = units::duration(delay.as_nanos().try_into().unwrap_or(u64::MAX));
+        Some(Problem {
+            source: "--delay".into(),
+            message: format!("The program ended within {delay}, so the figures cover all of it."),
+            fix: Some("Give a shorter delay.".into()),
+        })
+    }
+
+    fn missed_step(&self, snapshot: &Snapshot) -> Option<Problem> {
+        let has_steps = snapshot.processes.iter().any(|process| !process.loops.is_empty());
+        let name = self.step.as_ref().filter(|_| !has_steps)?;
+        let named = snapshot.kernels.iter().filter(|kernel| kernel.name == *name);
+        let message = match named.map(|kernel| kernel.launches).sum() {
+            0 => format!("No kernel named `{name}` was launched."),
+            count => {
+                let times = units::plural(count, "time", "times");
+                format!("`{name}` was launched {times}, which gave no whole step after the first.")
+            }
+        };
+        let mut kernels: Vec<_> = snapshot.kernels.iter().filter(|it| it.launches > 0).collect();
+        kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.launches));
+        let names: Vec<_> = kernels.iter().take(NAMES_SUGGESTED).map(|it| &*it.name).collect();
+        let fix = (!names.is_empty()).then(|| format!("The most launched: {}.", names.join(", ")));
+        Some(Problem { source: "--step".into(), message, fix })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn seconds_are_plain_numbers_and_a_duration_is_not_zero() {
+        assert_eq!(
+            ["2", " 0.5s", "0"].map(seconds),
+            [2000, 500, 0].map(Duration::from_millis).map(Ok)
+        );
+        let refused = ["", "-1", "nan", "inf", "1e99", "0,5", "5ms", "0"];
+        assert!(refused.map(positive_seconds).iter().all(Result::is_err));
+    }
+}

@@ -1,0 +1,111 @@
+//! A program's steps as text, for reports and the screen.
+
+use std::io::{self, Write};
+
+use super::table::{Align, TextTable};
+use crate::model::{KernelVariant, Loop, Nanos, Process, SlowStep, Snapshot, StepCommand, text};
+use crate::units::{self, duration, estimate, or_unknown};
+
+/// A saved snapshot has the rest.
+const PROCESSES_SHOWN: usize = 8;
+const COMMANDS_SHOWN: usize = 60;
+const SLOWEST_SHOWN: usize = 3;
+
+/// `198 of ~1.20 ms (p99 ~1.41 ms), each with 31 commands, marked by forces`.
+pub fn headline(found: &Loop) -> String {
+    format!(
+        "{} of {} (p99 {}), each with {} {}, marked by {}",
+        units::grouped(found.steps),
+        time(found, Some(found.step_ns)),
+        time(found, found.durations.quantile(0.99)),
+        units::count(found.commands_per_step().round()),
+        if found.commands_per_step() < 1.5 { "command" } else { "commands" },
+        found.marker_text(),
+    )
+}
+
+/// The time before the first measured step. A window has left start-up out already.
+pub fn start_up(process: &Process) -> Option<String> {
+    let is_whole = process.window.is_none_or(|window| window.from_ns == 0);
+    let first = process.loops.iter().map(|it| it.after_ns).min().filter(|_| is_whole)?;
+    Some(format!("{}, to the end of the first step", duration(first)))
+}
+
+/// The duration of a step.
+pub fn time(found: &Loop, ns: Option<Nanos>) -> String {
+    estimate(or_unknown(ns, duration), found.estimated)
+}
+
+pub fn name(command: &StepCommand) -> String {
+    KernelVariant::FIRST.label(&command.name)
+}
+
+pub fn lane(command: &StepCommand) -> String {
+    command.queue.map_or_else(|| "host".to_owned(), |queue| format!("queue {queue}"))
+}
+
+/// `1×`, `4×`, or `1 in 25` for what only some steps have.
+pub fn frequency(found: &Loop, command: &StepCommand) -> String {
+    match found.per_step(command.count) {
+        rare @ ..0.55 => format!("1 in {}", units::count((1.0 / rare).round())),
+        often => format!("{}×", units::count((often * 10.0).round() / 10.0)),
+    }
+}
+
+/// How long it takes once.
+pub fn each(command: &StepCommand) -> String {
+    let each = command.total_ns.map(|total| total / command.count.max(1));
+    estimate(or_unknown(each, duration), command.timed < command.count)
+}
+
+pub fn gap(command: &StepCommand) -> String {
+    let gap = command.queue.map(|_| duration(command.gap_ns / command.count.max(1)));
+    gap.map(|gap| estimate(gap, command.timed < command.count)).unwrap_or_default()
+}
+
+/// Its part of the time of all steps.
+pub fn share(found: &Loop, command: &StepCommand) -> Option<f64> {
+    Some(command.total_ns? as f64 / found.total_ns.max(1) as f64)
+}
+
+pub fn cause(found: &Loop, step: &SlowStep) -> String {
+    format!("{} ({})", step.longest, time(found, Some(step.longest_ns)))
+}
+
+pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
+    let with_loops = snapshot.processes.iter().filter(|process| !process.loops.is_empty());
+    for process in with_loops.take(PROCESSES_SHOWN) {
+        for found in &process.loops {
+            let (label, after) = (process.label(), duration(found.after_ns));
+            let title = format!("Steps of {label} from {after} on: {}", headline(found));
+            writeln!(out, "\n{}", text::line(&title))?;
+            write_loop(out, found)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_loop(out: &mut dyn Write, found: &Loop) -> io::Result<()> {
+    let mut table = TextTable::new([
+        ("COMMAND", Align::Left),
+        ("ON", Align::Left),
+        ("PER STEP", Align::Right),
+        ("GAP", Align::Right),
+        ("EACH", Align::Right),
+        ("SHARE", Align::Right),
+    ]);
+    for it in found.commands.iter().take(COMMANDS_SHOWN) {
+        let share = or_unknown(share(found, it), units::percent);
+        table.push([name(it), lane(it), frequency(found, it), gap(it), each(it), share]);
+    }
+    table.write(out)?;
+    if let more @ 1.. = found.commands.len().saturating_sub(COMMANDS_SHOWN) {
+        writeln!(out, "… and {more} more commands")?;
+    }
+    for step in found.slowest.iter().take(SLOWEST_SHOWN) {
+        let (number, took) = (units::grouped(step.number), time(found, Some(step.duration_ns)));
+        let line = format!("Step {number} took {took}. Its longest part: {}.", cause(found, step));
+        writeln!(out, "{}", text::line(&line))?;
+    }
+    Ok(())
+}

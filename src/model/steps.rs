@@ -1,0 +1,119 @@
+//! The sequences of commands that a program repeats. docs/steps.md explains how they are found.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Distribution, Nanos, Process, SpanKind};
+
+/// Enough for a median that a few disturbed groups do not move, and few enough that each group
+/// holds the work that a program does only now and then.
+const GROUPS: usize = 16;
+
+/// One phase of a program, in which it repeats one sequence of commands. A step lasts from the
+/// start of one `marker` launch on the device to the start of the next.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Loop {
+    /// The kernel that begins a step.
+    pub marker: Arc<str>,
+    /// If set, only a launch that follows this command begins a step.
+    pub marker_follows: Option<Arc<str>>,
+    /// The steps that were measured. The first, which warms up, and the last are left out.
+    pub steps: u64,
+    /// Whether some steps began or ended at a launch that was not timed.
+    pub estimated: bool,
+    /// When the first measured step began, since the process's start.
+    pub after_ns: Nanos,
+    /// The time per step: the median over up to 16 consecutive groups of steps of their mean.
+    pub step_ns: Nanos,
+    /// All measured steps together, as are the next three.
+    pub total_ns: Nanos,
+    /// The sum of the commands' times. Commands on several queues may overlap.
+    pub device_ns: Nanos,
+    /// The gaps between commands on the marker's queue.
+    pub idle_ns: Nanos,
+    /// The time that host threads waited for the device.
+    pub waiting_ns: Nanos,
+    pub durations: Distribution,
+    /// The mean step in each of up to 128 consecutive blocks of equally many steps.
+    pub history_ns: Vec<Nanos>,
+    /// In the order in which they are enqueued.
+    pub commands: Vec<StepCommand>,
+    /// The slowest first.
+    pub slowest: Vec<SlowStep>,
+}
+
+/// A command, a wait or a build at one place in a step. Repeats in a row share a place.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StepCommand {
+    pub kind: SpanKind,
+    pub name: Arc<str>,
+    /// The queue that it was first seen on. Null for the host.
+    pub queue: Option<u32>,
+    /// Over all measured steps, as are the rest.
+    pub count: u64,
+    pub timed: u64,
+    /// Null where the driver's timestamps are invalid.
+    pub total_ns: Option<Nanos>,
+    /// How long its queue was idle just before it.
+    pub gap_ns: Nanos,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SlowStep {
+    /// Counts the loop's steps from 1.
+    pub number: u64,
+    /// When it began, since the process's start.
+    pub after_ns: Nanos,
+    pub duration_ns: Nanos,
+    pub commands: u64,
+    /// Its longest command, build or gap, such as `forces` or `gap before forces`.
+    pub longest: String,
+    pub longest_ns: Nanos,
+}
+
+impl Loop {
+    /// The mean step in each of up to 16 consecutive groups of steps.
+    pub fn group_means(&self) -> Vec<Nanos> {
+        let (blocks, groups) = (&self.history_ns, self.history_ns.len().min(GROUPS));
+        let mean = |group: usize| {
+            let own = &blocks[blocks.len() * group / groups..blocks.len() * (group + 1) / groups];
+            own.iter().copied().fold(0, Nanos::saturating_add) / own.len() as u64
+        };
+        (0..groups).map(mean).collect()
+    }
+
+    /// A total over all steps, for one step.
+    pub fn per_step(&self, total: u64) -> f64 {
+        total as f64 / self.steps.max(1) as f64
+    }
+
+    /// How often a kernel is launched in a step, on average.
+    pub fn launches_per_step(&self, kernel: &str) -> f64 {
+        let own = self.commands.iter().filter(|it| it.kind == SpanKind::Kernel);
+        own.filter(|it| *it.name == *kernel).map(|it| self.per_step(it.count)).sum()
+    }
+
+    /// The kernels and transfers of an average step.
+    pub fn commands_per_step(&self) -> f64 {
+        let on_device = self.commands.iter().filter(|command| command.queue.is_some());
+        on_device.map(|command| self.per_step(command.count)).sum()
+    }
+
+    /// `forces`, or `blur after write`.
+    pub fn marker_text(&self) -> String {
+        let follows = self.marker_follows.as_ref().map(|name| format!(" after {name}"));
+        format!("{}{}", self.marker, follows.unwrap_or_default())
+    }
+}
+
+impl Process {
+    /// The loop that it spent the most time in.
+    pub fn main_loop(&self) -> Option<&Loop> {
+        self.loops.iter().max_by_key(|it| it.total_ns)
+    }
+}

@@ -1,0 +1,60 @@
+//! The part of a run that the statistics cover, after a reset or with `--delay` and `--duration`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Nanos, Process};
+use crate::units;
+
+/// Its times count from the process's start.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Window {
+    pub from_ns: Nanos,
+    /// Null if it lasts until the process's end.
+    pub until_ns: Option<Nanos>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WindowEdge {
+    Open,
+    Close,
+}
+
+impl Process {
+    /// The latest moment that its statistics cover.
+    pub fn measured_until(&self, now: Nanos) -> Nanos {
+        let closed = self.window.and_then(|window| window.until_ns);
+        let closed = closed.map_or(Nanos::MAX, |until| self.started_ns.saturating_add(until));
+        self.ended_ns.unwrap_or(now).min(closed)
+    }
+
+    /// When its statistics were last reset, since its start. Older files have only the evidence.
+    fn reset_after(&self) -> Option<Nanos> {
+        (self.window.map(|window| window.from_ns)).or(self.evidence.reset.map(|it| it.after_ns))
+    }
+
+    pub fn has_window(&self) -> bool {
+        self.reset_after().is_some()
+    }
+
+    /// How much time its statistics cover.
+    pub fn measured_ns(&self, now: Nanos) -> Nanos {
+        let until = self.measured_until(now).saturating_sub(self.started_ns);
+        until.saturating_sub(self.reset_after().unwrap_or(0))
+    }
+
+    /// What its statistics cover, unless that is the whole run.
+    pub fn window_text(&self, now: Nanos) -> Option<String> {
+        let from = self.reset_after()?;
+        Some(match self.measured_ns(now) {
+            0 => "it did not run in the window that the figures cover".to_owned(),
+            length => format!(
+                "the figures cover only {}, from {} to {} after its first OpenCL call",
+                units::duration(length),
+                units::duration(from),
+                units::duration(from.saturating_add(length)),
+            ),
+        })
+    }
+}

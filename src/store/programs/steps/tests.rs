@@ -1,0 +1,90 @@
+use super::*;
+
+/// Runs one command after another on one queue. Each is 10 long and follows a gap of 2.
+struct Program {
+    tracker: StepTracker,
+    now: Nanos,
+}
+
+impl Program {
+    fn new(chosen: Option<&str>) -> Self {
+        Self { tracker: StepTracker::new(chosen.map(Arc::from)), now: 0 }
+    }
+
+    /// Small letters are kernels, `?` is a run without names, and `_` is a pause of 1,000.
+    fn run(mut self, letters: &str, times: usize) -> Self {
+        for letter in letters.repeat(times).chars() {
+            let kind = match letter {
+                '_' => {
+                    self.now += 1_000;
+                    continue;
+                }
+                '?' => SpanKind::Untimed,
+                'a'..='z' => SpanKind::Kernel,
+                _ => SpanKind::Transfer,
+            };
+            let (start_ns, name) = (self.now + 2, letter.to_string().into());
+            self.now += 12;
+            let span = Span { kind, name, start_ns, end_ns: self.now, ..Span::default() };
+            self.tracker.add(Some(1), None, &[span]);
+        }
+        self
+    }
+
+    fn loops(self) -> Vec<(String, u64, Nanos)> {
+        let loops = self.tracker.finish(0).into_iter();
+        loops.map(|it| (it.marker_text(), it.steps, it.step_ns)).collect()
+    }
+}
+
+#[test]
+fn a_step_has_its_commands_in_order_and_start_up_is_left_out() {
+    let program = Program::new(None).run("Wxa_y_abbc_R", 1).run("abbcR", 30);
+    let found = &program.run("ab_bcR", 1).run("abbcR", 30).tracker.finish(0)[0];
+    assert_eq!((found.steps, found.step_ns, found.total_ns), (60, 60, 60 * 60 + 1_000));
+    assert_eq!((found.device_ns, found.idle_ns), (60 * 50, 60 * 10 + 1_000));
+    let rows: Vec<_> = found.commands.iter().map(|it| (&*it.name, it.count / 60)).collect();
+    assert_eq!(rows, [("a", 1), ("b", 2), ("c", 1), ("R", 1)]);
+    let slowest = &found.slowest[0];
+    assert_eq!((slowest.number, slowest.duration_ns), (33, 1_060));
+    assert_eq!((&*slowest.longest, slowest.longest_ns), ("gap before b", 1_002));
+}
+
+#[test]
+fn phases_are_told_apart_and_one_that_returns_is_continued() {
+    let program = Program::new(None).run("ab", 10_000).run("acde", 5_000).run("ab", 10_000);
+    let [first, second] = &program.loops()[..] else { panic!("two loops") };
+    assert_eq!((first.2, second.2), (24, 48));
+    assert!(first.1.abs_diff(20_000) < 5 && second.1.abs_diff(5_000) < 5, "{first:?} {second:?}");
+}
+
+#[test]
+fn a_named_kernel_marks_steps_however_irregular_they_are() {
+    let run = |chosen| Program::new(Some(chosen)).run("abRacdefabb", 2).loops();
+    assert_eq!((&*run("a")[0].0, run("a")[0].1), ("a", 4));
+    assert_eq!([run("R"), run("z")], [[], []]);
+}
+
+#[test]
+fn a_step_that_holds_commands_without_names_is_not_measured() {
+    let program = Program::new(None).run("abc", 50).run("a?_c", 1).run("abc", 50);
+    let found = &program.tracker.finish(0)[0];
+    assert_eq!((found.steps, found.durations.max()), (98, Some(36)));
+}
+
+#[test]
+fn a_loop_that_is_a_small_part_of_a_program_is_not_its_step() {
+    let program =
+        "abcdefgh".chars().fold(Program::new(None), |it, name| it.run(&name.to_string(), 12));
+    assert_eq!(program.loops(), []);
+}
+
+#[test]
+fn looking_during_the_run_changes_nothing() {
+    let mut watched = Program::new(None);
+    for _ in 0..10 {
+        watched = watched.run("abc", 400);
+        assert_eq!(watched.tracker.loops(0)[0].step_ns, 36);
+    }
+    assert_eq!(watched.loops(), Program::new(None).run("abc", 4_000).loops());
+}

@@ -1,0 +1,196 @@
+//! The statistics of one loop's steps.
+
+use std::cmp::Reverse;
+
+use super::entry::{Entry, Names};
+use super::period::Period;
+use crate::model::{Distribution, Loop, Nanos, SlowStep, SpanKind, StepCommand, add_known};
+
+const SLOWEST_STEPS: usize = 10;
+const MAX_BLOCKS: usize = 128;
+/// Past this many places in a step, a command's further places share its last.
+const MAX_PLACES: usize = 256;
+/// Past this many, new commands are only in the totals.
+const MAX_ROWS: usize = 1024;
+
+#[derive(Clone)]
+pub struct LoopTotals {
+    pub period: Period,
+    /// Steps that have been seen, measured or not.
+    seen: u64,
+    /// Kernels and transfers in the measured steps.
+    pub commands: u64,
+    pub totals: Loop,
+    first_start: Nanos,
+    block: Block,
+    rows: Vec<Row>,
+    /// By the commands' numbers.
+    places: Vec<Places>,
+}
+
+/// The steps that are not in the history yet.
+#[derive(Clone)]
+struct Block {
+    size: u64,
+    steps: u64,
+    total_ns: Nanos,
+}
+
+#[derive(Clone)]
+struct Row {
+    command: StepCommand,
+    /// The sum and the count of its positions in steps.
+    positions: (u64, u64),
+}
+
+/// One command's rows: for its first place in a step, its second, and so on.
+#[derive(Default, Clone)]
+struct Places {
+    rows: Vec<usize>,
+    step: u64,
+    used: usize,
+}
+
+impl LoopTotals {
+    pub fn new(period: Period) -> Self {
+        let (seen, commands, totals, first_start, rows, places) = Default::default();
+        let block = Block { size: 1, steps: 0, total_ns: 0 };
+        Self { period, seen, commands, totals, first_start, block, rows, places }
+    }
+
+    pub fn skip(&mut self) {
+        self.seen += 1;
+    }
+
+    /// `step` begins with its marker, and `next` is the next step's.
+    pub fn add(&mut self, step: &[Entry], next: &Entry, names: &Names) {
+        self.seen += 1;
+        // Markers on different queues may start out of order, and a run without names may hide one.
+        let duration = next.start.checked_sub(step[0].start);
+        let Some(duration) =
+            duration.filter(|_| step.iter().all(|it| it.kind != SpanKind::Untimed))
+        else {
+            return;
+        };
+        if self.totals.steps == 0 {
+            self.first_start = step[0].start;
+        }
+        let (commands_before, mut row) = (self.commands, None);
+        for (position, entry) in step.iter().enumerate() {
+            if position == 0 || entry.name != step[position - 1].name {
+                row = self.row(entry, position, names);
+            }
+            let gap = if position == 0 { next.gap } else { entry.gap };
+            if let Some(row) = row {
+                let command = &mut self.rows[row].command;
+                command.count += 1;
+                command.timed += u64::from(!entry.is_estimated);
+                command.total_ns = add_known(command.total_ns, entry.work);
+                add(&mut command.gap_ns, gap);
+            }
+            let (totals, work) = (&mut self.totals, entry.work.unwrap_or(0));
+            match entry.kind {
+                SpanKind::Wait => add(&mut totals.waiting_ns, work),
+                SpanKind::Build => {}
+                _ => add(&mut totals.device_ns, work),
+            }
+            add(&mut totals.idle_ns, if entry.queue == step[0].queue { gap } else { 0 });
+            self.commands += u64::from(entry.is_command());
+        }
+        let totals = &mut self.totals;
+        totals.steps += 1;
+        totals.estimated |= step[0].is_estimated || next.is_estimated;
+        add(&mut totals.total_ns, duration);
+        totals.durations.record(duration, 1);
+        self.add_to_history(duration);
+
+        let slowest = &mut self.totals.slowest;
+        if slowest.get(SLOWEST_STEPS - 1).is_none_or(|last| duration > last.duration_ns) {
+            let (longest, longest_ns) = longest_part(step, next, names);
+            slowest.push(SlowStep {
+                number: self.seen,
+                after_ns: step[0].start,
+                duration_ns: duration,
+                commands: self.commands - commands_before,
+                longest,
+                longest_ns,
+            });
+            slowest.sort_by_key(|step| Reverse(step.duration_ns));
+            slowest.truncate(SLOWEST_STEPS);
+        }
+    }
+
+    /// The row of a command's next place in the current step.
+    fn row(&mut self, entry: &Entry, position: usize, names: &Names) -> Option<usize> {
+        let at = entry.name as usize;
+        if self.places.len() <= at {
+            self.places.resize(at + 1, Places::default());
+        }
+        let places = &mut self.places[at];
+        if std::mem::replace(&mut places.step, self.seen) != self.seen {
+            places.used = 0;
+        }
+        let limit = if places.rows.is_empty() { MAX_ROWS } else { MAX_PLACES };
+        if places.used == places.rows.len() && self.rows.len() < limit {
+            let (name, queue) = (names.name(entry.name).clone(), Some(entry.queue));
+            let queue = queue.filter(|_| entry.is_command());
+            let command = StepCommand { kind: entry.kind, name, queue, ..StepCommand::default() };
+            places.rows.push(self.rows.len());
+            self.rows.push(Row { command, positions: (0, 0) });
+        }
+        places.used = places.rows.len().min(places.used + 1);
+        let row = places.rows[places.used.checked_sub(1)?];
+        let (sum, count) = &mut self.rows[row].positions;
+        (*sum, *count) = (*sum + position as u64, *count + 1);
+        Some(row)
+    }
+
+    fn add_to_history(&mut self, duration: Nanos) {
+        let (Block { size, steps, total_ns }, history) =
+            (&mut self.block, &mut self.totals.history_ns);
+        add(total_ns, duration);
+        *steps += 1;
+        if steps == size {
+            history.push(*total_ns / *size);
+            (*steps, *total_ns) = (0, 0);
+        }
+        if history.len() == MAX_BLOCKS {
+            *history = history.chunks(2).map(|pair| pair[0].midpoint(pair[1])).collect();
+            *size *= 2;
+        }
+    }
+
+    /// With its times counted from `origin`.
+    pub fn summary(&self, names: &Names, origin: Nanos) -> Loop {
+        let mut rows: Vec<_> = self.rows.iter().collect();
+        let position = |row: &Row| row.positions.0 as f64 / row.positions.1 as f64;
+        rows.sort_by(|one, other| position(one).total_cmp(&position(other)));
+        let groups: Distribution = self.totals.group_means().into_iter().collect();
+        let mut summary = Loop {
+            marker: names.name(self.period.marker.kernel).clone(),
+            marker_follows: self.period.marker.follows.map(|it| names.name(it).clone()),
+            after_ns: self.first_start.saturating_sub(origin),
+            step_ns: groups.median().unwrap_or(0),
+            commands: rows.into_iter().map(|row| row.command.clone()).collect(),
+            ..self.totals.clone()
+        };
+        summary.slowest.iter_mut().for_each(|it| it.after_ns = it.after_ns.saturating_sub(origin));
+        summary
+    }
+}
+
+fn add(total: &mut Nanos, more: Nanos) {
+    *total = total.saturating_add(more);
+}
+
+/// A wait is never the cause. A gap that a build fills for the most part is put down to the build.
+fn longest_part(step: &[Entry], next: &Entry, names: &Names) -> (String, Nanos) {
+    let work = step.iter().filter(|it| it.kind != SpanKind::Wait).max_by_key(|it| it.work);
+    let work = work.unwrap_or(next);
+    let on_queue = step[1..].iter().filter(|it| it.queue == step[0].queue);
+    let gap = on_queue.chain([next]).max_by_key(|it| it.gap).unwrap_or(next);
+    match work.work.unwrap_or(0) {
+        time if time >= gap.gap / 2 => (names.name(work.name).to_string(), time),
+        _ => (format!("gap before {}", names.name(gap.name)), gap.gap),
+    }
+}

@@ -1,0 +1,118 @@
+//! Keeps a process's statistics to its window. A command belongs to it if it was enqueued in it.
+//!
+//! Live objects are followed throughout, since a leak is a fact about the whole run.
+
+use std::ops::Range;
+
+use crate::model::{HostTime, Nanos, Process, ProgramEvent, Span, SpanKind, Window};
+
+#[derive(Default)]
+pub struct WindowFilter {
+    /// The tracer's latest totals, and those from before the window.
+    host_time: HostTime,
+    host_time_before: HostTime,
+    buffers_before: u64,
+    /// The process as it was when the window closed.
+    at_close: Option<Box<Process>>,
+}
+
+impl WindowFilter {
+    pub fn open(&mut self, process: &mut Process, at: Nanos) {
+        let from_ns = at.saturating_sub(process.started_ns);
+        process.window = Some(Window { from_ns, until_ns: None });
+        process.host_time = process.host_time.map(|_| HostTime::default());
+        self.buffers_before += std::mem::take(&mut process.buffers_created);
+        (self.host_time_before, self.at_close) = (self.host_time, None);
+    }
+
+    pub fn close(&mut self, process: &mut Process, at: Nanos) {
+        if process.is_running() {
+            let until_ns = Some(at.saturating_sub(process.started_ns));
+            process.window.get_or_insert_default().until_ns = until_ns;
+            self.at_close = Some(Box::new(process.clone()));
+        }
+    }
+
+    /// Undoes what allocations after the window have added.
+    pub fn restore_peaks(&self, process: &mut Process) {
+        let Some(then) = &self.at_close else { return };
+        (process.peak_bytes, process.buffers_created) = (then.peak_bytes, then.buffers_created);
+        for (device, memory) in &mut process.memory {
+            memory.peak_bytes = then.memory.get(device).map_or(0, |it| it.peak_bytes);
+        }
+    }
+
+    /// The part of an event that belongs to the window.
+    pub fn admit(
+        &mut self,
+        process: &mut Process,
+        mut event: ProgramEvent,
+    ) -> Option<ProgramEvent> {
+        if let ProgramEvent::Totals { host_time, .. } = event {
+            self.host_time = host_time;
+        }
+        let Some(Window { from_ns, until_ns }) = process.window else { return Some(event) };
+        let at = |after: Nanos| process.started_ns.saturating_add(after);
+        let (window, is_open) = (at(from_ns)..until_ns.map_or(Nanos::MAX, at), until_ns.is_none());
+        let holds = |span: &Span| window.contains(&span.queued_ns.unwrap_or(span.start_ns));
+        let is_admitted = match &mut event {
+            ProgramEvent::Counted { .. }
+            | ProgramEvent::SamplingError(_)
+            | ProgramEvent::TrailingLaunch { .. }
+            | ProgramEvent::Overheads(_)
+            | ProgramEvent::Suspect(_)
+            | ProgramEvent::Failed(_) => is_open,
+            ProgramEvent::Timed { enqueued_ns, .. } => {
+                enqueued_ns.map_or(is_open, |at| window.contains(&at))
+            }
+            ProgramEvent::Span { queue: None, span, .. } => self.clip(process, span, &window),
+            ProgramEvent::Span { span, .. } => holds(span),
+            ProgramEvent::Estimated { run, commands, .. } => {
+                run.take_if(|run| !holds(run));
+                commands.retain(holds);
+                !commands.is_empty()
+            }
+            ProgramEvent::Totals { host_time, .. } => {
+                *host_time = match is_open {
+                    true => difference(*host_time, self.host_time_before),
+                    false => process.host_time.unwrap_or_default(),
+                };
+                true
+            }
+            ProgramEvent::MemoryCounted(totals) => {
+                totals.buffers_created = totals.buffers_created.saturating_sub(self.buffers_before);
+                true
+            }
+            _ => true,
+        };
+        is_admitted.then_some(event)
+    }
+
+    /// The tracer counts a wait or a build when it ends, so one across an edge needs correcting.
+    fn clip(&mut self, process: &mut Process, span: &mut Span, window: &Range<Nanos>) -> bool {
+        let (start, end) = (span.start_ns.max(window.start), span.end_ns.min(window.end));
+        if start > end {
+            return false;
+        }
+        let (time, amount) = match span.end_ns > window.end {
+            true => (process.host_time.get_or_insert_default(), end - start),
+            false => (&mut self.host_time_before, start - span.start_ns),
+        };
+        let total = match span.kind {
+            SpanKind::Build => &mut time.building_ns,
+            _ => &mut time.waiting_ns,
+        };
+        *total = total.saturating_add(amount);
+        (span.start_ns, span.end_ns) = (start, end);
+        true
+    }
+}
+
+fn difference(now: HostTime, before: HostTime) -> HostTime {
+    HostTime {
+        waiting_ns: now.waiting_ns.saturating_sub(before.waiting_ns),
+        waits: now.waits.saturating_sub(before.waits),
+        building_ns: now.building_ns.saturating_sub(before.building_ns),
+        enqueueing_ns: now.enqueueing_ns.saturating_sub(before.enqueueing_ns),
+    }
+}
