@@ -1,6 +1,6 @@
 //! Whether someone else is using a device, so that a benchmark would disturb them and mislead.
 
-use crate::model::{DeviceId, DeviceType, Process, Role, Snapshot};
+use crate::model::{DeviceId, DeviceType, Process, Role, Sensors, Snapshot};
 use crate::units;
 
 /// A desktop keeps its GPU a little busy, and a host its cores, without computing on them.
@@ -28,6 +28,16 @@ pub fn reason(snapshot: &Snapshot, device: DeviceId) -> Option<String> {
     (used >= NEARLY_FULL).then(|| format!("{} of its memory is in use", units::percent(used)))
 }
 
+/// Whether the latest reading shows more on a GPU than the traced programs, which have just ended,
+/// account for. Users are counted, since their pids may be of another namespace.
+pub fn has_other_users(snapshot: &Snapshot, device: DeviceId) -> bool {
+    let Some(Sensors { latest, .. }) = snapshot.sensors(Some(device)) else { return false };
+    let shares = snapshot.processes.iter().filter_map(|process| process.device_busy_fraction);
+    let loads = latest.users.iter().filter_map(|user| user.load_fraction);
+    loads.filter(|&load| load >= BUSY_GPU_LOAD).count() > shares.clone().count()
+        || latest.load_fraction.is_some_and(|load| load - shares.sum::<f64>() >= BUSY_GPU_LOAD)
+}
+
 /// Whether cltop's own load can be separated from the rest. If not, only a check before the
 /// benchmarks start is valid.
 pub fn is_known_while_measuring(snapshot: &Snapshot, device: DeviceId) -> bool {
@@ -48,7 +58,7 @@ pub fn traced_user(snapshot: &Snapshot, device: DeviceId) -> Option<&Process> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Device, Ending, Kernel, Reading, Sensors};
+    use crate::model::{Device, Ending, Kernel, Reading};
 
     const ID: DeviceId = DeviceId { platform: 0, device: 0 };
 
@@ -70,6 +80,15 @@ mod tests {
         );
         assert_eq!(reason(&gpu(load(Some(0.74), Some(0.7))), ID), None);
         assert_eq!(reason(&gpu(load(None, None)), ID), None);
+    }
+
+    #[test]
+    fn load_beyond_the_traced_programs_share_is_another_users() {
+        let mut snapshot = gpu(Reading { load_fraction: Some(0.7), ..Reading::default() });
+        snapshot.processes.push(Process { device_busy_fraction: Some(0.6), ..Process::default() });
+        assert!(!has_other_users(&snapshot, ID));
+        snapshot.processes[0].device_busy_fraction = Some(0.3);
+        assert!(has_other_users(&snapshot, ID));
     }
 
     #[test]

@@ -2,9 +2,9 @@
 //!
 //! A moment in which a device worked for the process belongs to kernels or transfers, whatever the
 //! host did meanwhile. The rest is builds, then time in calls that enqueue or wait, then the
-//! host's.
+//! host's. What events add to the kernels' times is not the device's work.
 
-use crate::model::{HostTime, Kernel, Nanos, Process, Reset, Snapshot, Transfer};
+use crate::model::{Kernel, Nanos, Process, Reset, Snapshot, Transfer};
 use crate::units;
 
 /// A transfer's overhead is taken to be a launch's, plus another launch's for every this many
@@ -24,6 +24,8 @@ pub struct WallTime {
     pub host: Nanos,
     /// The part of `host` before the first launch and after the last command.
     pub host_outside: Nanos,
+    /// Enqueueing launches while the device worked, so part of `kernels` or `transfers`.
+    pub launching_meanwhile: Nanos,
 }
 
 impl WallTime {
@@ -71,44 +73,53 @@ pub fn split(
     let kernel_ns = total(kernels.iter().map(|row| row.total_ns));
     let transfer_ns = total(transfers.iter().map(|row| row.total_ns));
     let kernel_ns = kernel_ns.or((launches == 0.0).then_some(0.0))?;
-    let work = kernel_ns + transfer_ns.unwrap_or(0.0);
-    if work == 0.0 {
+    if kernel_ns + transfer_ns.unwrap_or(0.0) == 0.0 {
         return None;
     }
+    let event_cost = process.evidence.device_time.map_or(0, |time| time.event_cost_ns);
+    let kernel_ns = (kernel_ns - event_cost as f64).max(0.0);
+    let work = kernel_ns + transfer_ns.unwrap_or(0.0);
 
     let Reset { after_ns, host_time, overheads } = process.evidence.reset.unwrap_or_default();
     let since_reset = |now: Nanos, then: Nanos| now.saturating_sub(then) as f64;
     let (calls, extra) = (process.host_time?, process.evidence.overheads);
-    let in_calls = |time: HostTime| time.waiting_ns.saturating_add(time.enqueueing_ns);
-    let in_calls = since_reset(in_calls(calls), in_calls(host_time));
+    let waiting = since_reset(calls.waiting_ns, host_time.waiting_ns);
+    let enqueueing = since_reset(calls.enqueueing_ns, host_time.enqueueing_ns);
     let warm_up = since_reset(extra.warm_up_ns, overheads.warm_up_ns);
     let copies = since_reset(extra.creation_copies_ns, overheads.creation_copies_ns);
     let end = process.measured_until(now);
     let whole = since_reset(end.saturating_sub(process.started_ns), after_ns);
 
-    let mut left = whole;
-    let mut take = |wanted: f64| {
-        let taken = wanted.clamp(0.0, left);
-        left -= taken;
-        taken
-    };
-    let busy = take(union(process).map_or(work, |union| work.min(union + copies)));
-    let builds = take(since_reset(calls.building_ns, host_time.building_ns) + warm_up);
-    let overhead = take(in_calls + copies - warm_up - busy);
+    let lead_in = extra.lead_in_ns.saturating_sub(overheads.lead_in_ns);
+    let lead_out = process.last_command_ns.map_or(0, |last| end.saturating_sub(last));
+    let outside = lead_in.saturating_add(lead_out);
+
+    let busy = union(process).map_or(work, |union| work.min(union + copies)).min(whole);
+    let builds =
+        (since_reset(calls.building_ns, host_time.building_ns) + warm_up).min(whole - busy);
+    let idle = whole - busy - builds;
+    // A driver compiles in a wait, or else in the call that enqueues.
+    let blocked = waiting + copies - warm_up;
+    let (blocked, enqueueing) = (blocked.max(0.0), (enqueueing + blocked.min(0.0)).max(0.0));
+    // The device's work fills the waits first. The rest falls evenly on the host's other time.
+    let unawaited = (busy - blocked).max(0.0);
+    let not_blocked = unawaited + (idle - outside as f64).max(0.0);
+    let meanwhile = enqueueing.min(not_blocked) * unawaited / not_blocked.max(1.0);
+    let overhead = ((blocked - busy).max(0.0) + enqueueing - meanwhile).min(idle);
 
     let weights = launches + transfers.iter().map(|row| weight(row)).sum::<f64>();
-    let (kernels, launch_overhead) = (busy * kernel_ns / work, overhead * launches / weights);
+    let (kernels, launch_overhead) =
+        (busy * kernel_ns / work.max(1.0), overhead * launches / weights);
     let mut time = WallTime {
         kernels: kernels as Nanos,
         transfers: (busy - kernels + overhead - launch_overhead) as Nanos,
         builds: builds as Nanos,
         launch_overhead: launch_overhead as Nanos,
+        launching_meanwhile: (meanwhile * launches / weights) as Nanos,
         ..WallTime::default()
     };
     time.host = (whole as Nanos).saturating_sub(time.total());
-    let lead_in = extra.lead_in_ns.saturating_sub(overheads.lead_in_ns);
-    let lead_out = process.last_command_ns.map_or(0, |last| end.saturating_sub(last));
-    time.host_outside = lead_in.saturating_add(lead_out).min(time.host);
+    time.host_outside = outside.min(time.host);
     Some(time)
 }
 
@@ -137,6 +148,7 @@ fn union(process: &Process) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::{DeviceTime, HostTime};
 
     fn process(waiting_ns: Nanos, building_ns: Nanos) -> Process {
         let host_time = Some(HostTime { waiting_ns, building_ns, ..HostTime::default() });
@@ -170,6 +182,21 @@ mod tests {
         let host_time = HostTime { waiting_ns: 390, building_ns: 200, ..HostTime::default() };
         process.evidence.reset = Some(Reset { after_ns: 800, host_time, ..Reset::default() });
         assert_eq!(parts(&process, Some(100)), Some([100, 0, 0, 10, 90]));
+    }
+
+    #[test]
+    fn the_events_cost_is_overhead_and_not_work() {
+        let mut process = process(800, 0);
+        process.evidence.device_time =
+            Some(DeviceTime { event_cost_ns: 300, ..Default::default() });
+        assert_eq!(parts(&process, Some(500)), Some([200, 0, 0, 600, 200]));
+    }
+
+    #[test]
+    fn a_host_that_never_waits_enqueues_partly_while_the_device_is_idle() {
+        let host_time = Some(HostTime { enqueueing_ns: 750, ..HostTime::default() });
+        let process = Process { host_time, ..Process::default() };
+        assert_eq!(parts(&process, Some(600)), Some([600, 0, 0, 300, 100]));
     }
 
     #[test]

@@ -4,9 +4,9 @@ use super::fixture::{self, Fixture};
 use super::harness::{Harness, stopwatch};
 use super::job::{Job, Measurement};
 use super::samples::StopRule;
-use super::{Error, Result, expect_word, random_data, timer};
+use super::{Error, Result, event_cost, expect_word, random_data, timer};
 use crate::model::clock::{self, MILLISECOND};
-use crate::model::{Clock, Nanos, Timestamps, Unit};
+use crate::model::{Clock, EVENT_COST, Nanos, Timestamps, Unit};
 use crate::opencl::session::{Argument, ClQueue, DeviceArray, NdRange, QueueOrder};
 
 /// Long enough that the one wait at the end of a batch hardly counts.
@@ -34,6 +34,9 @@ pub fn jobs<'a>(harness: &'a Harness) -> Vec<Job<'a>> {
         rate("launch.empty.batched", |harness| batched(harness, &harness.fixture.queue)),
         time("launch.trailing_kernel.cost", trailing_kernel_cost),
     ];
+    if !harness.limits().is_cpu {
+        jobs.push(time(EVENT_COST, event_cost::measure));
+    }
     if harness.quick {
         return jobs;
     }

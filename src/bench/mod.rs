@@ -5,6 +5,7 @@
 
 mod alloc;
 mod compute;
+mod event_cost;
 mod fixture;
 mod harness;
 mod job;
@@ -32,15 +33,27 @@ pub struct Plan {
     pub quick: bool,
     /// The benchmarks that an earlier worker finished or crashed in.
     pub skipped: Vec<String>,
+    /// The one benchmark to run, if not all.
+    pub benchmark: Option<String>,
 }
 
 impl Plan {
     pub fn quick() -> Self {
-        Self { groups: vec![Group::Launch, Group::Transfer], quick: true, skipped: Vec::new() }
+        Self {
+            groups: vec![Group::Launch, Group::Transfer],
+            quick: true,
+            skipped: Vec::new(),
+            benchmark: None,
+        }
+    }
+
+    /// One benchmark of the quick suite.
+    pub fn only(benchmark: &str) -> Self {
+        Self { benchmark: Some(benchmark.to_owned()), ..Self::quick() }
     }
 
     pub fn full() -> Self {
-        Self { groups: Group::ALL.to_vec(), quick: false, skipped: Vec::new() }
+        Self { groups: Group::ALL.to_vec(), quick: false, skipped: Vec::new(), benchmark: None }
     }
 }
 

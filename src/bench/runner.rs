@@ -63,7 +63,9 @@ impl Runner {
         let (quick, spares) = (plan.quick, RefCell::default());
         let harness = Harness { fixture, quick, largest_buffer, largest_transfer, cancel, spares };
         let groups = Group::ALL.into_iter().filter(|group| plan.groups.contains(group));
-        let jobs: Vec<_> = groups.flat_map(|group| jobs(group, &harness)).collect();
+        let is_wanted = |job: &Job| plan.benchmark.as_ref().is_none_or(|name| *name == job.name);
+        let jobs: Vec<_> =
+            groups.flat_map(|group| jobs(group, &harness)).filter(is_wanted).collect();
         let total = jobs.len() as u32;
         let emit = |row| {
             fixture.session().report();

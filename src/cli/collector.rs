@@ -131,6 +131,11 @@ impl Collector {
         Ok(format!("Running the {suite} suite on {}{warning}", names.join(", ")))
     }
 
+    /// Runs a plan whether or not the device is busy.
+    pub fn start_plan(&mut self, device: DeviceId, plan: Plan) {
+        self.policy.force(device, plan);
+    }
+
     pub fn snapshot(&self) -> &Snapshot {
         self.store.snapshot()
     }

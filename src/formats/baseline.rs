@@ -45,6 +45,14 @@ pub fn store(device: &Device, results: &[Benchmark]) -> anyhow::Result<()> {
     store_in(&directory().context("there is no home directory for the cache")?, device, results)
 }
 
+/// True for one caller ever, for each device and driver, among all that share the cache.
+pub fn claim_first_measurement(device: &Device) -> bool {
+    directory().is_some_and(|directory| {
+        let marker = directory.join(CacheKey::of(device).file_name()).with_extension("tried");
+        fs::create_dir_all(directory).and_then(|()| fs::File::create_new(marker)).is_ok()
+    })
+}
+
 fn directory() -> Option<PathBuf> {
     Some(xdg::BaseDirectories::with_prefix("cltop").get_cache_home()?.join("baselines"))
 }

@@ -8,7 +8,9 @@ use nix::sys::signal::Signal;
 use super::table::{Align, TextTable};
 use super::{findings, steps};
 use crate::analysis::wall_time::{self, WallTime};
-use crate::model::{Ending, Kernel, NOT_ATTACHED, Nanos, Process, Role, Snapshot, Transfer, text};
+use crate::model::{
+    BusyDoubt, Ending, Kernel, NOT_ATTACHED, Nanos, Process, Role, Snapshot, Transfer, text,
+};
 use crate::units::{self, duration, estimate, grouped, or_unknown, plural};
 
 /// A saved snapshot has the rest.
@@ -112,6 +114,7 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
         ("Window", process.window_text(snapshot.now_ns)),
         ("Last call", list(process.last_calls.iter().cloned())),
         ("Device", busy),
+        ("Caution", process.busy_doubt().map(BusyDoubt::explanation)),
         ("Timed", process.timing_text()),
         ("Sampling", process.sampling_warning()),
         ("Host", host),

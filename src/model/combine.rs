@@ -239,8 +239,14 @@ fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
         window: _,
         loops: _,
     } = process;
-    let Evidence { live_events, ran_exit_handlers: _, overheads: _, reset: _, suspect_calls: _ } =
-        evidence;
+    let Evidence {
+        live_events,
+        ran_exit_handlers: _,
+        device_time: _,
+        overheads: _,
+        reset: _,
+        suspect_calls: _,
+    } = evidence;
     let known = [ended_ns, first_command_ns, last_command_ns].into_iter().flatten();
     known.chain([started_ns]).chain(live_events.times())
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ChangeHistory, HostTime, Nanos};
+use super::{ChangeHistory, DeviceTime, HostTime, Nanos};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -11,6 +11,8 @@ pub struct Evidence {
     /// It returned from `main` or called `exit`, so it had the chance to release what it held.
     pub ran_exit_handlers: bool,
     pub overheads: Overheads,
+    /// Null while the busy share is not known.
+    pub device_time: Option<DeviceTime>,
     /// Set if the user has reset the statistics since the process started.
     pub reset: Option<Reset>,
     /// The history of `live_objects.events`.

@@ -1,7 +1,7 @@
 //! `--fail-on`, and findings in files.
 
 use crate::cases;
-use crate::support::{Finished, Run, Sandbox, assert_contains};
+use crate::support::{Finished, Run, Sandbox, assert_contains, compile};
 
 fn gate(rules: &str, case: &str) -> Finished {
     Sandbox::new().cltop(&["run", "--fail-on", rules, "--"]).arg(cases()).arg(case).run()
@@ -13,6 +13,30 @@ fn only_the_named_rules_trip_it() {
     assert!(tripped.stderr.ends_with("cltop: --fail-on tripped by leak\n"), "{}", tripped.stderr);
     assert_contains(&gate("api-error,regrow", "leak").success().stderr, "never released");
     gate("leak,api-error", "tidy").success();
+}
+
+fn gate_after_a_loss(rules: &str, case: &str) -> Finished {
+    let program = compile::program("findings/programs/overflow.c", &["-lOpenCL"]);
+    let finished =
+        Sandbox::new().cltop(&["run", "--fail-on", rules, "--"]).arg(program).arg(case).run();
+    assert_contains(&finished.stderr, "records were lost");
+    finished
+}
+
+#[test]
+fn failed_calls_and_builds_trip_it_although_their_records_were_lost() {
+    let stderr = gate_after_a_loss("api-error,zero-size", "failures").exits_with(3).stderr;
+    assert_contains(&stderr, "clEnqueueReadBuffer failed with CL_INVALID_VALUE");
+    assert_contains(&stderr, "clBuildProgram failed with CL_BUILD_PROGRAM_FAILURE");
+}
+
+#[test]
+fn it_fails_if_a_loss_may_hide_a_named_rules_finding() {
+    let stderr = gate_after_a_loss("api-error,leak,unused-buffer", "").exits_with(1).stderr;
+    let reasons: Vec<_> = stderr.lines().filter(|line| line.contains("--fail-on")).collect();
+    let [reason] = reasons[..] else { panic!("{stderr}") };
+    assert_contains(reason, "cannot check unused-buffer: overflow (");
+    assert_contains(reason, ") lost ");
 }
 
 #[test]

@@ -41,14 +41,29 @@ pub fn look_up(tracer: &Tracer, it: &mut Invocation) {
     let is_core = call.is_some_and(|call| (call as usize) < CORE_SLOTS);
     if let Some(address) = entry_point {
         it.answer(address);
-    } else if !is_core && UNTRACED_NAME_PARTS.iter().any(|word| name.contains(word)) {
+    } else if !is_core && allocates_or_enqueues(&name) {
         tracer.note_untraced(&format!("{name}, which it looked up"));
     }
+}
+
+fn allocates_or_enqueues(name: &str) -> bool {
+    !name.starts_with("clGet") && UNTRACED_NAME_PARTS.iter().any(|word| name.contains(word))
 }
 
 pub fn enqueue_command_buffer(tracer: &Tracer, it: &mut Invocation) {
     if it.forward() {
         tracer.note_untraced("command buffers (cl_khr_command_buffer)");
         event::given_by(it).map(|event| tracer.events.insert(event, Event::Other));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_query_about_allocations_allocates_nothing() {
+        assert!(!allocates_or_enqueues("clGetMemAllocInfoINTEL"));
+        assert!(allocates_or_enqueues("clSVMAllocARM"));
     }
 }

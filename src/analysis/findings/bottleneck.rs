@@ -1,39 +1,33 @@
 //! `launch-bound`, `transfer-bound` and `host-bound`: why the device is idle.
 //!
-//! A cause must take more than half of the working time, so at most one can.
+//! A cause must take more than half of the working time, and only the first that does is reported.
 
 use super::phrases::{about, times};
 use super::{Rule, TracedProcess};
 use crate::analysis::wall_time::{self, WallTime};
 use crate::model::clock::{MICROSECOND, MILLISECOND};
-use crate::model::{Finding, Nanos, Transfer, TransferKind, add_known};
+use crate::model::{Finding, Nanos, Transfer, TransferKind};
 use crate::units;
 
 /// Less than this is not worth fixing, and may be one scheduling delay.
 const MIN_TIME: Nanos = 50 * MILLISECOND;
 const MIN_HOST_TIME: Nanos = 200 * MILLISECOND;
-const MIN_LAUNCHES: u64 = 200;
-/// Batching cannot help kernels longer than this.
-const MAX_SHORT_KERNEL_TIME: Nanos = 250 * MICROSECOND;
-/// An empty kernel takes up to this long from START to END.
-const MAX_EMPTY_KERNEL_TIME: Nanos = 10 * MICROSECOND;
-/// No launch costs this much. The program waits for something else, such as another's kernels.
-const MAX_OVERHEAD: Nanos = 5 * MILLISECOND;
-/// A batch that takes so much longer to run than to enqueue may hold long launches that were not
-/// timed.
+/// Launching does no harm while the device stays busy. It must leave this share of the time idle.
+const MIN_IDLE_SHARE: f64 = 0.1;
+/// The most that a wait costs, and that a driver works on commands for each unit of time that it
+/// took to enqueue them. Longer waits are for something else: another program's kernels, or long
+/// launches that the sample missed.
+const MAX_WAIT_OVERHEAD: Nanos = MILLISECOND;
 const MAX_OVERHEAD_PER_ENQUEUEING: u64 = 5;
 /// No small transfer costs this much, nor each part of a large one.
 const MAX_TRANSFER_OVERHEAD: Nanos = 250 * MICROSECOND;
 /// With fewer commands, a pause is a one-off.
 const MIN_COMMANDS: u64 = 10;
-/// Less than this between commands is the cost of issuing them: setting arguments, or polling.
+/// Less than this between commands may be the cost of issuing them, which needs other advice.
 const MIN_HOST_WORK: Nanos = 50 * MICROSECOND;
 
 pub fn find(traced: &TracedProcess) -> Option<Finding> {
-    let has_times = traced.kernels.iter().all(|it| it.launches == 0 || it.total_ns.is_some());
-    let is_reliable =
-        has_times && traced.is_fully_traced() && traced.process.sampling_warning().is_none();
-    let time = traced.time.filter(|_| is_reliable)?;
+    let time = traced.time?;
     launch_bound(traced, &time)
         .or_else(|| transfer_bound(traced, &time))
         .or_else(|| host_bound(traced, &time))
@@ -52,34 +46,27 @@ fn commands(traced: &TracedProcess) -> u64 {
     traced.transfers.iter().map(|row| row.count).fold(traced.launches(), u64::saturating_add)
 }
 
+/// The host spends most of its time launching, and the device runs out of work meanwhile.
 fn launch_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
-    let launches = Some(traced.launches()).filter(|&count| count >= MIN_LAUNCHES)?;
-    let between = time.host_between();
-    let is_issuing = between / commands(traced) < MIN_HOST_WORK;
-    // The host's part is capped at half of the overhead, since one long pause would look the same.
-    let overhead =
-        time.launch_overhead + if is_issuing { between.min(time.launch_overhead) } else { 0 };
-    let kernel = traced.kernels.iter().max_by_key(|kernel| kernel.launches)?;
-    let each = kernel.p50_ns.filter(|&each| each <= MAX_SHORT_KERNEL_TIME)?;
-    // Overlapping kernels make this sum too large, which only makes the rule less likely to fire.
-    let running = traced.kernels.iter().map(|it| it.total_ns).fold(None, add_known)?;
-    let is_trivial = running / launches <= MAX_EMPTY_KERNEL_TIME;
-    let (least, launching) = match is_trivial {
-        true => (running / 2, overhead.saturating_add(time.kernels)),
-        false => (running, overhead),
-    };
-    dominant(time, launching, MIN_TIME).filter(|_| overhead >= least.max(MIN_TIME))?;
-    let share = share_of(time, overhead);
-    let cost = Some(overhead / launches).filter(|&cost| cost <= MAX_OVERHEAD)?;
-
+    let (overhead, launches) = (time.launch_overhead, traced.launches());
+    let launching = dominant(time, overhead.saturating_add(time.launching_meanwhile), MIN_TIME)?;
+    let calls = traced.process.host_time?;
     let at_reset = traced.process.evidence.reset.unwrap_or_default().host_time;
-    let waits = traced.process.host_time?.waits.saturating_sub(at_reset.waits);
-    let enqueueing = traced.process.host_time?.enqueueing_ns.saturating_sub(at_reset.enqueueing_ns);
-    let is_batched = waits < launches / 10;
-    if is_batched && kernel.is_estimated() && overhead / MAX_OVERHEAD_PER_ENQUEUEING > enqueueing {
+    let waits = calls.waits.saturating_sub(at_reset.waits);
+    let enqueueing = calls.enqueueing_ns.saturating_sub(at_reset.enqueueing_ns);
+    let least = MIN_TIME.max((time.working() as f64 * MIN_IDLE_SHARE) as Nanos);
+    let most = (waits.saturating_mul(MAX_WAIT_OVERHEAD))
+        .saturating_add(enqueueing.saturating_mul(MAX_OVERHEAD_PER_ENQUEUEING));
+    if !(least..=most).contains(&overhead) {
         return None;
     }
-    let waits_for_each = waits >= launches / 10 * 9;
+
+    let kernel = traced.kernels.iter().max_by_key(|kernel| kernel.launches)?;
+    let subject = match kernel.launches >= launches - launches / 10 {
+        true => format!("`{}` ran {}", kernel.label(), times(kernel.launches)),
+        false => format!("{} kernels ran {}", traced.kernels.len(), times(launches)),
+    };
+    let is_batched = waits < launches / 10;
     let round_trip = traced.baseline(kernel.device, "launch.empty.round_trip", 0);
     let measured = round_trip.filter(|_| !is_batched).map(|round_trip| {
         format!(
@@ -88,12 +75,11 @@ fn launch_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
         )
     });
     let message = format!(
-        "`{}` ran {} for {} each{}; launching took {} more each time, {share}.{}",
-        kernel.label(),
-        times(kernel.launches),
-        units::estimate(units::duration(each), kernel.is_estimated()),
-        if waits_for_each { ", with a wait after each" } else { "" },
-        about(cost),
+        "{subject} for {} each{}. Launching took {launching}, and left the device idle for {} \
+         each time.{}",
+        about(time.kernels.checked_div(launches)?),
+        if waits >= launches / 10 * 9 { ", with a wait after each" } else { "" },
+        about(overhead / launches),
         measured.unwrap_or_default()
     );
     let advice = match is_batched {
@@ -156,7 +142,7 @@ fn plural_of(kind: &str) -> String {
 fn host_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
     let (between, commands) = (time.host_between(), commands(traced));
     let share = dominant(time, between, MIN_HOST_TIME)?;
-    if commands < MIN_COMMANDS || between / commands < MIN_HOST_WORK {
+    if commands < MIN_COMMANDS {
         return None;
     }
     let message = format!(
@@ -166,8 +152,16 @@ fn host_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
         units::grouped(commands),
         kernel_time(traced, time)
     );
-    let advice = "Profile the host's code, and enqueue the next work before doing it, so that the \
-                  two overlap. Faster kernels would not help.";
+    let advice = match between / commands < MIN_HOST_WORK {
+        true => {
+            "That is little for each command, so it may be the cost of issuing it: a binding's \
+                 own code, setting arguments, or polling. Use fewer, larger commands."
+        }
+        false => {
+            "Profile the host's code, and enqueue the next work before doing it, so that the \
+                  two overlap. Faster kernels would not help."
+        }
+    };
     let finding = traced.finding(Rule::HostBound, message, advice);
     let place = Some(traced.process.name().to_owned());
     Some(Finding { place, time_ns: Some(between), ..finding })

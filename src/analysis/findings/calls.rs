@@ -38,14 +38,21 @@ fn by_site(traced: &TracedProcess) -> Vec<SuspectCall> {
     calls
 }
 
-/// Failures that came past the limit on suspect calls are still counted, and a gate must see them.
+/// Failures whose records were lost, or came past the limit on suspect calls, are still counted.
 fn failures_without_a_site(traced: &TracedProcess) -> impl Iterator<Item = SuspectCall> {
     let suspect = &traced.process.evidence.suspect_calls;
     traced.process.failed_calls.iter().filter_map(|failure| {
         let issue = CallIssue::Failed { error: failure.error.clone() };
-        let has_site = suspect.iter().any(|it| it.issue == issue && it.call == failure.call);
-        let (call, count) = (failure.call.clone(), failure.count);
-        (!has_site).then(|| SuspectCall { issue, call, count, ..SuspectCall::default() })
+        let recorded = suspect.iter().filter(|it| it.issue == issue && it.call == failure.call);
+        let recorded = recorded.map(|it| it.count).fold(0, u64::saturating_add);
+        let (call, count) = (failure.call.clone(), failure.count.saturating_sub(recorded));
+        // While it runs, the counter is ahead of the records.
+        (count > 0 && (recorded == 0 || !traced.process.is_running())).then(|| SuspectCall {
+            issue,
+            call,
+            count,
+            ..SuspectCall::default()
+        })
     })
 }
 

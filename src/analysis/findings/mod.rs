@@ -1,10 +1,12 @@
 //! Computes the findings of a snapshot. docs/findings.md gives each rule's thresholds and blind
 //! spots.
 //!
-//! A false alarm costs more than silence, so a rule says nothing where its evidence is incomplete.
+//! A false alarm costs more than silence, so a rule says nothing where a gap in its evidence could
+//! cause one. `rule.rs` lists those gaps.
 
 mod bottleneck;
 mod calls;
+mod gaps;
 mod leaks;
 mod phrases;
 #[cfg(test)]
@@ -23,6 +25,8 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use crate::model::{Finding, NOT_ATTACHED, Snapshot};
+use gaps::Gap;
+pub use gaps::undecided;
 pub use rule::Rule;
 use traced_process::TracedProcess;
 
@@ -35,20 +39,34 @@ pub fn find(snapshot: &Snapshot) -> Vec<Finding> {
     let mut findings = Vec::from_iter(not_attached(snapshot));
     findings.extend(of_evicted_processes(snapshot));
     for traced in TracedProcess::all(snapshot) {
-        let bad_timestamps = timestamps::find(&traced);
-        if bad_timestamps.is_empty() {
-            findings.extend(bottleneck::find(&traced));
-            findings.extend(transfers::pageable(&traced));
-        }
+        let first = findings.len();
+        findings.extend(bottleneck::find(&traced));
+        findings.extend(transfers::pageable(&traced));
         findings.extend(leaks::find(&traced));
         findings.extend(waste::find(&traced));
         findings.extend(transfers::tiny(&traced));
         findings.extend(trailing::find(&traced));
         findings.extend(calls::find(&traced));
-        findings.extend(bad_timestamps);
+        findings.extend(timestamps::find(&traced));
+        let silenced = silenced_rules(&traced);
+        findings.extract_if(first.., |it| silenced.contains(&it.rule.as_str())).for_each(drop);
     }
-    findings.sort_by_key(|finding| Reverse(finding.at_stake()));
+    findings.sort_by_key(|finding| Reverse(priority(finding)));
     limit_per_rule(findings)
+}
+
+/// `host-bound` names no cause, and another finding often is its cause, so it comes last.
+pub fn priority(finding: &Finding) -> u64 {
+    match finding.rule == Rule::HostBound.name() {
+        true => 0,
+        false => finding.at_stake().unwrap_or(0).saturating_add(1),
+    }
+}
+
+fn silenced_rules(traced: &TracedProcess) -> Vec<&'static str> {
+    let gaps = Gap::of(traced);
+    let is_silenced = |rule: &Rule| gaps.iter().any(|&(gap, _)| rule.is_silenced_by(gap));
+    Rule::ALL.into_iter().filter(is_silenced).map(Rule::name).collect()
 }
 
 /// The last finding that is kept of a rule says how many were left out.

@@ -1,8 +1,14 @@
-//! The list of rules.
+//! The list of rules, and the evidence that each needs.
 
-/// Defines [`Rule`] from one line for each rule.
+use super::gaps::Gap::{self, DoubtfulSample, LostRecords, NoTimes, Untraced};
+
+/// Defines [`Rule`] from one entry for each rule.
+///
+/// With a gap in `silenced_by`, a finding could be false, so the rule has none. With one in
+/// `weakened_by`, its findings hold, but it may miss some. Either way it cannot pass a gate.
 macro_rules! rules {
-    ($($variant:ident $name:literal $description:literal,)*) => {
+    ($($variant:ident $name:literal $description:literal
+        silenced_by $silencing:tt weakened_by $weakening:tt,)*) => {
         /// Scripts name these in `--fail-on`, and read them in snapshots.
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub enum Rule {
@@ -17,24 +23,55 @@ macro_rules! rules {
                     $(Self::$variant => $name,)*
                 }
             }
+
+            fn gaps(self) -> (&'static [Gap], &'static [Gap]) {
+                match self {
+                    $(Self::$variant => (&$silencing, &$weakening),)*
+                }
+            }
         }
     };
 }
 
 rules! {
-    Leak "leak" "Buffers or events are never released.",
-    UnusedBuffer "unused-buffer" "A buffer is allocated and never used.",
-    Regrow "regrow" "An array grows in small steps, and is copied at each.",
-    ZeroSize "zero-size" "A call is given a size of 0.",
-    UnbuiltProgram "unbuilt-program" "Kernels are requested from a program that is not built.",
-    ApiError "api-error" "A call fails.",
-    Rebuild "rebuild" "The same source is built again.",
-    LaunchBound "launch-bound" "Launch overhead takes most of the time.",
-    TransferBound "transfer-bound" "Transfers take most of the time.",
-    HostBound "host-bound" "The device waits for the host most of the time.",
-    TinyTransfers "tiny-transfers" "A buffer is read or written a few bytes at a time.",
-    PageableTransfers "pageable-transfers" "Large transfers use host memory that is not pinned.",
-    TrailingKernel "trailing-kernel" "An empty kernel follows each launch.",
-    BadTimestamps "bad-timestamps" "A driver's event timestamps are invalid.",
-    NotAttached "not-attached" "No process was traced.",
+    Leak "leak" "Buffers or events are never released."
+        silenced_by [] weakened_by [],
+    UnusedBuffer "unused-buffer" "A buffer is allocated and never used."
+        silenced_by [LostRecords, Untraced] weakened_by [],
+    Regrow "regrow" "An array grows in small steps, and is copied at each."
+        silenced_by [] weakened_by [LostRecords],
+    ZeroSize "zero-size" "A call is given a size of 0."
+        silenced_by [] weakened_by [LostRecords],
+    UnbuiltProgram "unbuilt-program" "Kernels are requested from a program that is not built."
+        silenced_by [] weakened_by [LostRecords],
+    ApiError "api-error" "A call fails."
+        silenced_by [] weakened_by [],
+    Rebuild "rebuild" "The same source is built again."
+        silenced_by [] weakened_by [LostRecords],
+    LaunchBound "launch-bound" "Launch overhead takes most of the time."
+        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample] weakened_by [],
+    TransferBound "transfer-bound" "Transfers take most of the time."
+        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample] weakened_by [],
+    HostBound "host-bound" "The device waits for the host most of the time."
+        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample] weakened_by [],
+    TinyTransfers "tiny-transfers" "A buffer is read or written a few bytes at a time."
+        silenced_by [] weakened_by [LostRecords],
+    PageableTransfers "pageable-transfers" "Large transfers use host memory that is not pinned."
+        silenced_by [NoTimes] weakened_by [LostRecords],
+    TrailingKernel "trailing-kernel" "An empty kernel follows each launch."
+        silenced_by [] weakened_by [LostRecords],
+    BadTimestamps "bad-timestamps" "A driver's event timestamps are invalid."
+        silenced_by [] weakened_by [LostRecords],
+    NotAttached "not-attached" "No process was traced."
+        silenced_by [] weakened_by [],
+}
+
+impl Rule {
+    pub(super) fn is_silenced_by(self, gap: Gap) -> bool {
+        self.gaps().0.contains(&gap)
+    }
+
+    pub(super) fn may_miss_with(self, gap: Gap) -> bool {
+        self.is_silenced_by(gap) || self.gaps().1.contains(&gap)
+    }
 }

@@ -60,14 +60,39 @@ fn a_cause_must_take_more_than_half() {
 }
 
 #[test]
-fn a_kernel_as_short_as_an_empty_one_is_overhead_unless_it_fills_the_device() {
-    let with_short_kernels = |running_ms| {
-        let mut snapshot = launching(running_ms, 1000);
-        (snapshot.kernels[0].launches, snapshot.kernels[0].p50_ns) = (100_000, Some(6_000));
+fn a_host_that_only_enqueues_is_the_limit_unless_the_device_stays_busy() {
+    let enqueueing = |running_ms| {
+        let mut snapshot = launching(running_ms, 0);
+        snapshot.processes[0].host_time.as_mut().unwrap().enqueueing_ns = SECOND;
         rules(&snapshot)
     };
-    assert_eq!(with_short_kernels(550), ["launch-bound"]);
-    assert!(with_short_kernels(700).is_empty());
+    assert_eq!(enqueueing(890), ["launch-bound"]);
+    assert!(enqueueing(910).is_empty());
+}
+
+#[test]
+fn a_specific_finding_ranks_above_host_bound() {
+    let mut snapshot = launching(20, 200);
+    snapshot.stacks.push(holding(1, 64));
+    assert_eq!(rules(&snapshot), ["leak", "host-bound"]);
+}
+
+#[test]
+fn each_gap_leaves_undecided_only_the_rules_that_need_its_evidence() {
+    let undecided_with = |damage: fn(&mut Snapshot)| {
+        let mut snapshot = launching(900, 1000);
+        damage(&mut snapshot);
+        let asked =
+            [Rule::Leak, Rule::ApiError, Rule::UnusedBuffer, Rule::ZeroSize, Rule::HostBound];
+        Vec::from_iter(undecided(&snapshot, &asked).into_iter().map(|(rule, _)| rule.name()))
+    };
+    assert!(undecided_with(|_| ()).is_empty());
+    let lost = undecided_with(|it| it.processes[0].dropped_records = 1);
+    assert_eq!(lost, ["unused-buffer", "zero-size", "host-bound"]);
+    let untraced = undecided_with(|it| it.processes[0].untraced.push("pipes".into()));
+    assert_eq!(untraced, ["unused-buffer", "host-bound"]);
+    assert_eq!(undecided_with(|it| it.kernels[0].total_ns = None), ["host-bound"]);
+    assert_eq!(undecided_with(|it| it.kernels[0].rejected = 10_000), ["host-bound"]);
 }
 
 #[test]
@@ -76,11 +101,12 @@ fn a_baseline_is_quoted_only_if_it_is_sound() {
     snapshot.benchmarks.push(measured("launch.empty.round_trip", None, 31_000.0));
     assert_eq!(
         find(&snapshot)[0].message,
-        "`step` ran 10,000 times for 2.00 µs each, with a wait after each; launching took ~98.0 µs \
-         more each time, ~98% of the working time. A launch and a wait cost 31.0 µs on this device."
+        "`step` ran 10,000 times for ~2.00 µs each, with a wait after each. Launching took ~98% of \
+         the working time, and left the device idle for ~98.0 µs each time. A launch and a wait \
+         cost 31.0 µs on this device."
     );
     snapshot.benchmarks[0].status = BenchStatus::Unreliable;
-    assert!(find(&snapshot)[0].message.ends_with("working time."));
+    assert!(find(&snapshot)[0].message.ends_with("each time."));
 }
 
 #[test]

@@ -79,11 +79,6 @@ impl<'a> TracedProcess<'a> {
             && matches!(self.process.ending, Some(Ending::Exited { .. }))
     }
 
-    /// Whether the trace is complete: no record was lost, and no untraced feature was used.
-    pub fn is_fully_traced(&self) -> bool {
-        self.process.dropped_records == 0 && self.process.untraced.is_empty()
-    }
-
     pub fn launches(&self) -> u64 {
         self.kernels.iter().map(|kernel| kernel.launches).fold(0, u64::saturating_add)
     }

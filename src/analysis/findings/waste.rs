@@ -21,7 +21,7 @@ fn unused(traced: &TracedProcess, site: &Site) -> Option<Finding> {
     if traced.has_exited() {
         unused.add(site.stats.unused_live);
     }
-    if unused.bytes < MIN_UNUSED_BYTES || !traced.is_fully_traced() {
+    if unused.bytes < MIN_UNUSED_BYTES {
         return None;
     }
     let message = format!(

@@ -11,6 +11,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
+use super::findings;
 use crate::model::{
     Benchmark, DeviceId, Finding, Kernel, KernelId, Problem, ProcessId, Rank, Snapshot, Transfer,
     TransferKind, add_known, same_model,
@@ -105,7 +106,7 @@ impl Merger {
 
     pub fn finish(mut self) -> Snapshot {
         self.merged.ranks.sort_by_key(|rank| Reverse(rank.device_ns));
-        self.merged.findings.sort_by_key(|finding| Reverse(finding.at_stake()));
+        self.merged.findings.sort_by_key(|finding| Reverse(findings::priority(finding)));
         self.detail.add_to(&mut self.merged);
         self.merged
     }

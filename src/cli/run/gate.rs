@@ -2,8 +2,9 @@
 
 use clap::builder::PossibleValue;
 
-use crate::analysis::findings::Rule;
-use crate::model::Finding;
+use crate::analysis::findings::{self, Rule};
+use crate::cli::Status;
+use crate::model::{Finding, Snapshot, text};
 
 impl clap::ValueEnum for Rule {
     fn value_variants<'a>() -> &'a [Self] {
@@ -31,10 +32,23 @@ impl FailOnGate {
         self.latched = self.tripped(findings).filter(|&rule| rule != Rule::Leak).collect();
     }
 
-    /// The line that names the rules with findings, if there are any.
-    pub fn failure_message(&self, findings: &[Finding]) -> Option<String> {
-        let names: Vec<_> = self.tripped(findings).map(Rule::name).collect();
-        (!names.is_empty()).then(|| format!("\ncltop: --fail-on tripped by {}\n", names.join(", ")))
+    /// The exit status, and the lines that give the reason for a failure.
+    pub fn verdict(&self, snapshot: &Snapshot) -> (Status, String) {
+        let names: Vec<_> = self.tripped(&snapshot.findings).map(Rule::name).collect();
+        if !names.is_empty() {
+            let reason = format!("\ncltop: --fail-on tripped by {}\n", names.join(", "));
+            return (Status::GATE_TRIPPED, reason);
+        }
+        let line = |(rule, reason): (Rule, String)| {
+            format!("cltop: --fail-on cannot check {}: {}\n", rule.name(), text::line(&reason))
+        };
+        let lines: String =
+            findings::undecided(snapshot, &self.rules).into_iter().map(line).collect();
+        if lines.is_empty() {
+            (Status::SUCCESS, lines)
+        } else {
+            (Status::FAILED, format!("\n{lines}"))
+        }
     }
 
     fn tripped(&self, findings: &[Finding]) -> impl Iterator<Item = Rule> {

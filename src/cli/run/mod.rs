@@ -1,5 +1,6 @@
 //! `cltop run`.
 
+mod event_cost;
 mod gate;
 mod plain;
 mod recorder;

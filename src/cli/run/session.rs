@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 
-use super::Args;
 use super::gate::FailOnGate;
 use super::recorder::TraceRecorder;
 use super::saving::{PathTemplate, SnapshotSaver};
 use super::signals::{SignalForwarder, SignalTarget};
 use super::steps::StepArgs;
+use super::{Args, event_cost};
 use crate::cli::collector::{Collector, CollectorOptions};
 use crate::cli::event_loop::Ticker;
 use crate::cli::{Status, files};
@@ -146,7 +146,13 @@ impl RunSession {
             let timeout = if status.is_some() { Duration::ZERO } else { ticker.remaining() };
             match (receive(timeout), status) {
                 (Some(events), _) => self.apply(events)?,
-                (None, Some(status)) => return Ok(status),
+                (None, Some(status)) => {
+                    // Whoever ended the program with a signal is not waiting for a report.
+                    if status.code().is_some() {
+                        event_cost::measure_if_needed(&mut self.collector, receive);
+                    }
+                    return Ok(status);
+                }
                 (None, None) => {}
             }
             if let Some(RunState::Waiting { processes }) = self.progress()
@@ -174,8 +180,8 @@ impl RunSession {
         // One write, since other ranks share the stream. It fails harmlessly after a hang-up.
         let mut text = Vec::new();
         summary::write(&mut text, snapshot)?;
-        let tripped = self.gate.failure_message(&snapshot.findings);
-        text.extend(tripped.iter().flat_map(|line| line.bytes()));
+        let (verdict, reasons) = self.gate.verdict(snapshot);
+        text.extend(reasons.bytes());
         let _ = io::stderr().write_all(&text);
         if let Some(publisher) = self.publisher {
             publisher.finish(snapshot);
@@ -185,10 +191,6 @@ impl RunSession {
             status = if status == Status::SUCCESS { Status::FAILED } else { status }
                 .after_reporting(&error);
         }
-        Ok(if status == Status::SUCCESS && tripped.is_some() {
-            Status::GATE_TRIPPED
-        } else {
-            status
-        })
+        Ok(if status == Status::SUCCESS { verdict } else { status })
     }
 }

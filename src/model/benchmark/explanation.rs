@@ -12,6 +12,7 @@ const EXPLANATIONS: &[(&str, &str)] = &[
     ("launch.empty.batched_with_events", "The same rate when every launch asks for an event."),
     ("launch.empty.out_of_order", "The same rate without events, on an out-of-order queue."),
     ("launch.trailing_kernel.cost", "What an empty one-item kernel after each launch adds to that launch, in a batch. Some AMD cards need it for right results."),
+    ("launch.event.cost", "How much of a kernel's START to END belongs to the event that times it. A traced program's busy share leaves this out."),
     ("launch.arguments.", "Setting this many arguments and launching a tiny kernel, for each launch in a batch."),
     ("launch.items.", "The round trip of the empty kernel over this many work-items."),
     ("launch.chain.in_order", "One link in a chain of tiny kernels that each need the last one's result, on an in-order queue."),

@@ -29,8 +29,14 @@ pub fn record_history(process: &mut Process, now: Nanos) {
 }
 
 pub fn reset(evidence: &mut Evidence, after_ns: Nanos) {
-    let Evidence { overheads, reset, suspect_calls, ran_exit_handlers: _, live_events: _ } =
-        evidence;
+    let Evidence {
+        overheads,
+        reset,
+        suspect_calls,
+        ran_exit_handlers: _,
+        live_events: _,
+        device_time: _,
+    } = evidence;
     suspect_calls.clear();
     *reset = Some(Reset { after_ns, overheads: *overheads, ..Reset::default() });
 }

@@ -152,7 +152,7 @@ impl Programs {
             ProgramEvent::TimerUnreliable { device } => {
                 commands.reject_timings(snapshot, device);
                 timeline::reject_timings(snapshot, id, device);
-                self.busy.invalidate(&mut snapshot.processes[row]);
+                self.busy.invalidate(&snapshot.processes[row]);
             }
             ProgramEvent::Span { queue, device, span } => {
                 self.busy.add(id, &span);
@@ -222,7 +222,7 @@ impl Programs {
     pub fn summarize(&mut self, snapshot: &mut Snapshot) {
         self.stale.summarize(snapshot);
         self.restore_peaks(snapshot);
-        self.busy.summarize(&mut snapshot.processes, |id| Some(self.indexes.get(&id)?.row));
+        self.busy.summarize(snapshot, |id| Some(self.indexes.get(&id)?.row));
         if !self.symbolized.is_empty() {
             stacks::update_sites(snapshot, &std::mem::take(&mut self.symbolized));
         }

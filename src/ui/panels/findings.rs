@@ -6,6 +6,7 @@ use ratatui::text::Line;
 use super::common::how_to_trace;
 use super::owners::{self, Owners};
 use super::{stacks, wall_time};
+use crate::analysis::findings;
 use crate::model::{self, Finding, ProcessId, Snapshot};
 use crate::ui::canvas::Canvas;
 use crate::ui::filter::Filter;
@@ -96,7 +97,7 @@ impl RowSource for FindingList {
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("RULE", 18, |cell| cell.styled(StyleRole::Warning, &cell.row.rule))
             .sortable(|row, _| SortKey::Text(&row.rule)),
-        Column::<Self>::right("AT STAKE", 9, most_at_stake).optional(1).sortable(|row, _| SortKey::descending(row.at_stake())),
+        Column::<Self>::right("AT STAKE", 9, most_at_stake).optional(1).sortable(|row, _| SortKey::Descending(findings::priority(row))),
         Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
             .max_width(20).optional(2).sortable(|row, list| SortKey::Text(list.owners.label(row.process))),
         Column::<Self>::left("PLACE", 14, |cell| cell.known(cell.row.place.clone(), String::from))

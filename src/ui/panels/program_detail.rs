@@ -76,6 +76,9 @@ fn write_lifecycle(content: &mut TextContent, snapshot: &Snapshot, process: &Pro
             format!("{share} of the time from its first command to its last")
         }),
     );
+    if let Some(doubt) = process.busy_doubt() {
+        content.styled_field(StyleRole::Warning, "Caution", doubt.explanation());
+    }
     process.timing_text().into_iter().for_each(|text| content.field("Timed", text));
 }
 

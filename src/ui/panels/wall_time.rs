@@ -32,8 +32,9 @@ pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
     };
     let busy = units::or_unknown(process.device_busy_fraction, units::percent);
     let busy = units::estimate(busy, canvas.snapshot.is_sampled(process.id));
+    let doubt = process.busy_doubt().map(|doubt| format!(", {}", doubt.tag())).unwrap_or_default();
     let inside = (border.summary(units::duration(time.total())).top_right(owners::label(process)))
-        .bottom_right(format!("device busy {busy}"))
+        .bottom_right(format!("device busy {busy}{doubt}"))
         .draw(canvas, area);
     let has_times = inside.width >= 44;
     let meter = inside.width.saturating_sub(NAME_WIDTH as u16 + if has_times { 16 } else { 7 });

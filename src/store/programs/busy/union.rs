@@ -1,72 +1,27 @@
-//! The share of a process's time in which a device worked for it.
+//! The time in which any of a process's queues worked.
 //!
-//! Queues overlap, so it is the union of their spans. A timed command fills its span. An untimed
-//! span has its estimated work spread evenly over it. The spans' loads add, up to full load.
+//! A timed command fills its span. An untimed span has its estimated work spread evenly over it,
+//! at moments that are taken to be independent of the other queues'.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use crate::model::{Nanos, Span, SpanKind};
 
-use crate::model::{Nanos, Process, ProcessId, Span, SpanKind};
-
-/// Loads are fixed-point, so that a span's load is added and subtracted without rounding.
-const FULL_LOAD: i64 = 1 << 20;
+/// The shares of time that spans leave idle multiply, so their logarithms add. They are fixed-point
+/// with this unit, so that a span's is added and subtracted without rounding.
+const LOAD_UNIT: f64 = (1_u64 << 32) as f64;
+/// For a span that leaves no time idle. Its exponential is too small to change 1.
+const FULL_LOAD: f64 = 40.0;
 /// Queues report late and in any order, so up to this many steps stay unintegrated.
 const MAX_STEPS: usize = 8_192;
 
 #[derive(Default)]
-pub struct BusyTimes {
-    running: FxHashMap<ProcessId, BusyTime>,
-    changed: FxHashSet<ProcessId>,
-}
-
-impl BusyTimes {
-    pub fn add(&mut self, process: ProcessId, span: &Span) {
-        if !matches!(span.kind, SpanKind::Wait | SpanKind::Build) {
-            self.running.entry(process).or_default().add(span);
-            self.changed.insert(process);
-        }
-    }
-
-    /// Brings the processes that have had commands up to date.
-    pub fn summarize(
-        &mut self,
-        processes: &mut [Process],
-        row: impl Fn(ProcessId) -> Option<usize>,
-    ) {
-        for id in self.changed.drain() {
-            if let Some((load, row)) = self.running.get_mut(&id).zip(row(id)) {
-                load.write_to(&mut processes[row]);
-            }
-        }
-    }
-
-    /// Writes an ended process's final busy fraction.
-    pub fn close(&mut self, process: &mut Process) {
-        if let Some(mut load) = self.running.remove(&process.id) {
-            load.write_to(process);
-        }
-    }
-
-    pub fn restart(&mut self, process: &mut Process) {
-        self.running.remove(&process.id);
-        BusyTime::default().write_to(process);
-    }
-
-    /// The process used a device whose times are wrong, so its figure cannot be known.
-    pub fn invalidate(&mut self, process: &mut Process) {
-        self.running.entry(process.id).or_default().is_invalid = true;
-        process.device_busy_fraction = None;
-    }
-}
-
-#[derive(Default)]
-struct BusyTime {
+pub struct SpanUnion {
     /// Changes of the load, after `settled`.
     steps: Vec<(Nanos, i64)>,
     settled: Integral,
+    sum_ns: Nanos,
     first_start: Option<Nanos>,
     last_end: Nanos,
     has_timed_span: bool,
-    is_invalid: bool,
 }
 
 /// The busy time up to a moment.
@@ -79,21 +34,23 @@ struct Integral {
 
 impl Integral {
     fn step(self, &(at, change): &(Nanos, i64)) -> Self {
-        let share = self.load.min(FULL_LOAD) as f64 / FULL_LOAD as f64;
+        let share = 1.0 - (-self.load as f64 / LOAD_UNIT).exp();
         let busy_ns = self.busy_ns + (at - self.until) as f64 * share;
         Self { until: at, load: self.load + change, busy_ns }
     }
 }
 
-impl BusyTime {
-    fn add(&mut self, span: &Span) {
+impl SpanUnion {
+    pub fn add(&mut self, span: &Span) {
         let (start, end) = (span.start_ns, span.end_ns.max(span.start_ns));
         let first = self.first_start.map_or(start, |first| first.min(start));
         (self.first_start, self.last_end) = (Some(first), self.last_end.max(end));
-        let share = match span.kind {
-            SpanKind::Untimed => span.busy_ns.unwrap_or(0) as f64 / (end - start).max(1) as f64,
-            _ => 1.0,
+        let work_ns = match span.kind {
+            SpanKind::Untimed => span.busy_ns.unwrap_or(0).min(end - start),
+            _ => end - start,
         };
+        let share = work_ns as f64 / (end - start).max(1) as f64;
+        self.sum_ns = self.sum_ns.saturating_add(work_ns);
         self.has_timed_span |= span.kind != SpanKind::Untimed;
 
         // The part of a span before the kept steps is assumed to overlap others at the average
@@ -101,9 +58,9 @@ impl BusyTime {
         let Integral { until, busy_ns, .. } = &mut self.settled;
         if start < *until {
             let idle_share = 1.0 - *busy_ns / (*until - first) as f64;
-            *busy_ns += (end.min(*until) - start) as f64 * share.min(1.0) * idle_share;
+            *busy_ns += (end.min(*until) - start) as f64 * share * idle_share;
         }
-        let load = (share.min(1.0) * FULL_LOAD as f64) as i64;
+        let load = ((-(1.0 - share).ln()).min(FULL_LOAD) * LOAD_UNIT) as i64;
         self.steps.extend([(start.max(*until), load), (end.max(*until), -load)]);
         if self.steps.len() >= MAX_STEPS {
             self.steps.sort_by_key(|&(at, _)| at);
@@ -112,18 +69,16 @@ impl BusyTime {
         }
     }
 
-    fn write_to(&mut self, process: &mut Process) {
-        process.device_busy_fraction = self.fraction();
-        process.first_command_ns = self.first_start;
-        process.last_command_ns = self.first_start.and(Some(self.last_end));
+    /// From the first span's start to the latest end.
+    pub fn interval(&self) -> Option<(Nanos, Nanos)> {
+        Some((self.first_start?, self.last_end))
     }
 
-    fn fraction(&mut self) -> Option<f64> {
-        let elapsed = self.last_end - self.first_start?;
+    /// `None` until a command has been timed.
+    pub fn union_and_sum(&mut self) -> Option<(Nanos, Nanos)> {
         self.steps.sort_by_key(|&(at, _)| at);
         let busy_ns = self.steps.iter().fold(self.settled, Integral::step).busy_ns;
-        let is_known = self.has_timed_span && !self.is_invalid && elapsed > 0;
-        is_known.then(|| (busy_ns / elapsed as f64).clamp(0.0, 1.0))
+        self.has_timed_span.then(|| ((busy_ns.round() as Nanos).min(self.sum_ns), self.sum_ns))
     }
 }
 
@@ -140,9 +95,15 @@ mod tests {
     }
 
     fn fraction(spans: impl IntoIterator<Item = Span>) -> Option<f64> {
-        let mut load = BusyTime::default();
-        spans.into_iter().for_each(|span| load.add(&span));
-        load.fraction()
+        let mut union = SpanUnion::default();
+        spans.into_iter().for_each(|span| union.add(&span));
+        let (first, last) = union.interval()?;
+        Some(union.union_and_sum()?.0 as f64 / (last - first) as f64)
+    }
+
+    #[test]
+    fn untimed_stretches_of_two_queues_overlap_by_chance() {
+        assert_eq!(fraction([timed(0, 0), untimed(0, 100, 60), untimed(0, 100, 50)]), Some(0.8));
     }
 
     #[test]

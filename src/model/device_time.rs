@@ -1,0 +1,159 @@
+//! What a process's busy share is made from, and the reasons to doubt it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::clock::MICROSECOND;
+use super::{Nanos, Process};
+use crate::units;
+
+/// The benchmark that measures how much of a kernel's START to END belongs to its event.
+pub const EVENT_COST: &str = "launch.event.cost";
+/// Only for judging whether the unmeasured cost may matter. It is about what an H100 has.
+const USUAL_EVENT_COST: Nanos = 3 * MICROSECOND;
+/// An error of the busy share that is not worth a warning.
+const TOLERANCE: f64 = 0.05;
+const MIN_READINGS: u64 = 3;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DeviceTime {
+    /// The time in which any queue worked, with the events' cost.
+    pub union_ns: Nanos,
+    /// The same, added up over the queues.
+    pub sum_ns: Nanos,
+    /// The part of the kernels' `total_ns` that belongs to events. The busy share leaves it out.
+    pub event_cost_ns: Nanos,
+    /// Launches on devices, other than CPUs, whose event cost has not been measured.
+    pub uncorrected_launches: u64,
+    /// The load of its device between its first and last command. Null for a CPU or several devices.
+    pub sensor_load: Option<LoadReadings>,
+}
+
+/// Readings of a device's load, each a fraction.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct LoadReadings {
+    pub count: u64,
+    pub sum: f64,
+    pub sum_of_squares: f64,
+}
+
+impl LoadReadings {
+    pub fn add(&mut self, load: f64) {
+        self.count += 1;
+        self.sum += load;
+        self.sum_of_squares += load * load;
+    }
+
+    /// Their mean, if the tolerance and two standard errors do not reach `share`.
+    fn contradict(&self, share: f64) -> Option<f64> {
+        let count = Some(self.count).filter(|&count| count >= MIN_READINGS)? as f64;
+        let mean = self.sum / count;
+        let variance = (self.sum_of_squares - self.sum * mean).max(0.0) / (count - 1.0);
+        ((mean - share).abs() > TOLERANCE + 2.0 * (variance / count).sqrt()).then_some(mean)
+    }
+}
+
+impl DeviceTime {
+    /// The union without the events' cost. `work_ns` is the total time of the queues' commands.
+    ///
+    /// The cost comes off the work and not off the union, because a full queue's estimated work is
+    /// more than its time.
+    pub fn busy_ns(&self, work_ns: Nanos) -> f64 {
+        let (union, sum) = (self.union_ns as f64, self.sum_ns as f64);
+        if self.event_cost_ns == 0 || sum == 0.0 {
+            return union;
+        }
+        let kept = (work_ns.saturating_sub(self.event_cost_ns) as f64 / sum).min(1.0);
+        // Two queues overlap in proportion to the load of each.
+        (kept * sum - kept * kept * (sum - union)).min(union)
+    }
+}
+
+/// Why a busy share may be off by more than a few points.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum BusyDoubt {
+    Uncorrected,
+    SensorDisagrees { load: f64 },
+}
+
+impl BusyDoubt {
+    pub fn tag(self) -> String {
+        match self {
+            Self::Uncorrected => "uncorrected".to_owned(),
+            Self::SensorDisagrees { load } => format!("sensor says {}", units::percent(load)),
+        }
+    }
+
+    pub fn explanation(self) -> String {
+        match self {
+            Self::Uncorrected => "the busy share is uncorrected, so may be too high. Run `cltop \
+                                  bench --quick` once on the idle device."
+                .to_owned(),
+            Self::SensorDisagrees { load } => format!(
+                "the device's sensor says {} busy. It counts other programs too, and may not count \
+                 transfers.",
+                units::percent(load)
+            ),
+        }
+    }
+}
+
+impl Process {
+    pub fn busy_doubt(&self) -> Option<BusyDoubt> {
+        let (time, share) = (self.evidence.device_time?, self.device_busy_fraction?);
+        let elapsed = self.last_command_ns?.saturating_sub(self.first_command_ns?) as f64;
+        let likely_cost = time.uncorrected_launches.saturating_mul(USUAL_EVENT_COST);
+        if likely_cost.min(time.union_ns) as f64 > elapsed * TOLERANCE {
+            return Some(BusyDoubt::Uncorrected);
+        }
+        time.sensor_load?.contradict(share).map(|load| BusyDoubt::SensorDisagrees { load })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn busy(union_ns: Nanos, sum_ns: Nanos, work_ns: Nanos, event_cost_ns: Nanos) -> f64 {
+        DeviceTime { union_ns, sum_ns, event_cost_ns, ..DeviceTime::default() }.busy_ns(work_ns)
+    }
+
+    #[test]
+    fn the_cost_comes_off_an_idle_queue_and_leaves_a_full_one_full() {
+        assert_eq!(busy(600, 600, 600, 300), 300.0);
+        assert_eq!(busy(1000, 1000, 1300, 300), 1000.0);
+    }
+
+    #[test]
+    fn two_independent_queues_overlap_less_once_corrected() {
+        // Each is busy for half of 1,600, and a quarter without the cost.
+        assert_eq!(busy(1200, 1600, 1600, 800), 1600.0 * (1.0 - 0.75 * 0.75));
+    }
+
+    #[test]
+    fn the_corrected_time_is_between_its_share_of_the_union_and_the_union() {
+        let mut random = fastrand::Rng::with_seed(11);
+        for _ in 0..1000 {
+            let union = random.u64(1..1 << 30);
+            let sum = union * random.u64(100..800) / 100;
+            let cost = random.u64(..=sum);
+            let least = union as f64 * (sum - cost) as f64 / sum as f64;
+            assert!((least - 1.0..=union as f64).contains(&busy(union, sum, sum, cost)));
+        }
+    }
+
+    #[test]
+    fn only_enough_steady_readings_contradict_the_share() {
+        let contradict = |loads: &[f64], share| {
+            let mut readings = LoadReadings::default();
+            loads.iter().for_each(|&load| readings.add(load));
+            readings.contradict(share)
+        };
+        assert_eq!(contradict(&[0.5; 4], 0.6), Some(0.5));
+        assert_eq!(contradict(&[0.5; 4], 0.54), None);
+        assert_eq!(contradict(&[0.5; 2], 0.9), None);
+        assert_eq!(contradict(&[0.0, 1.0, 0.0, 1.0], 0.6), None);
+    }
+}
