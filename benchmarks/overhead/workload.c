@@ -1,9 +1,9 @@
 /* The program that the overhead benchmark traces: the worst cases for a tracer, on the first device.
  *
- * It reads lines of "SHAPE MILLISECONDS", runs that shape for that long, and answers with the
- * nanoseconds per operation and its resident bytes. Staying alive between turns lets several copies
- * take short turns, so that all meet the same noise. Each shape has a kernel of its own name.
- * With an argument, its queues have profiling. */
+ * It reads lines of "SHAPE MILLISECONDS OPERATIONS", runs that shape until it has reached both, and
+ * answers with the nanoseconds per operation and its resident bytes. Staying alive between turns
+ * lets several copies take short turns, so that all meet the same noise. Each shape has a kernel of
+ * its own name. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <pthread.h>
@@ -43,6 +43,7 @@ static const struct shape SHAPES[] = {
 
 static cl_context context;
 static cl_program program;
+static long least_operations;
 
 static struct worker {
     cl_command_queue queue;
@@ -101,7 +102,7 @@ static void *work(void *argument) {
         check(clSetKernelArg(kernel, 0, sizeof(cl_mem), &worker->buffer), "clSetKernelArg");
         check(clSetKernelArg(kernel, 1, sizeof(cl_uint), &shape->least_spin), "clSetKernelArg");
     }
-    for (worker->operations = 0; !worker->operations || now_ns() < worker->deadline;) {
+    for (worker->operations = 0; worker->operations < least_operations || now_ns() < worker->deadline;) {
         for (int i = 0; i < shape->batch; i++) operate(worker, kernel, has_events ? &events[i] : NULL);
         worker->operations += shape->batch;
         check(has_events ? clWaitForEvents(shape->batch, events) : clFinish(worker->queue), "waiting");
@@ -136,11 +137,10 @@ static long resident_bytes(void) {
     return pages * sysconf(_SC_PAGESIZE);
 }
 
-int main(int argc, char **argv) {
+int main(void) {
     cl_platform_id platform;
     cl_device_id device;
     cl_int status;
-    cl_command_queue_properties properties = argc > 1 ? CL_QUEUE_PROFILING_ENABLE : 0;
     check(clGetPlatformIDs(1, &platform, NULL), "clGetPlatformIDs");
     check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL), "clGetDeviceIDs");
     context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
@@ -149,14 +149,14 @@ int main(int argc, char **argv) {
     check(clBuildProgram(program, 1, &device, "", NULL, NULL), "clBuildProgram");
     for (int i = 0; i < THREADS; i++) {
         cl_uint zero = 0;
-        workers[i].queue = clCreateCommandQueue(context, device, properties, &status);
+        workers[i].queue = clCreateCommandQueue(context, device, 0, &status);
         check(status, "clCreateCommandQueue");
         workers[i].buffer = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof zero, &zero, &status);
         check(status, "clCreateBuffer");
     }
 
     char name[32];
-    for (double milliseconds; scanf("%31s %lf", name, &milliseconds) == 2; fflush(stdout)) {
+    for (double milliseconds; scanf("%31s %lf %ld", name, &milliseconds, &least_operations) == 3; fflush(stdout)) {
         const struct shape *shape = SHAPES;
         while (strcmp(shape->name, name) != 0)
             check(++shape == SHAPES + sizeof SHAPES / sizeof *SHAPES, "finding the shape");

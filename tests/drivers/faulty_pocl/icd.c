@@ -57,9 +57,12 @@ static cl_int get_timestamp(cl_event event, cl_profiling_info name, size_t size,
                         size_t *size_ret) {
     static atomic_size_t events;
     static _Thread_local size_t number_of_event;
+    static _Thread_local cl_ulong latest_queued; // tells events apart, whose handles are reused
     cl_int status = real.clGetEventProfilingInfo(event, name, size, value, size_ret);
     if (status != CL_SUCCESS || !value) return status;
-    if (name == CL_PROFILING_COMMAND_QUEUED) number_of_event = ++events;
+    cl_ulong queued = real_timestamp(event, CL_PROFILING_COMMAND_QUEUED);
+    if (queued != latest_queued) number_of_event = ++events;
+    latest_queued = queued;
     if (number_of_event % number("FAULTY_POCL_TIMESTAMPS_EVERY", 1) != 0) return status;
 
     const char *fault = "FAULTY_POCL_TIMESTAMPS";
