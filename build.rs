@@ -33,7 +33,9 @@ fn main() {
     run(Command::new(variable("RUSTC"))
         .args(["tracer/lib.rs", "--crate-name=cltop_tracer", "--crate-type=staticlib"])
         .args(["--edition=2024", "--cap-lints=allow", "-Cpanic=unwind"])
-        .args(["-Copt-level=3", "-Clto=fat", "-Ccodegen-units=1", "--target"])
+        .args(["-Copt-level=3", "-Clto=fat", "-Ccodegen-units=1"])
+        // Vector loads of words that were just stored one by one stall the hooks.
+        .args(["-Cno-vectorize-slp", "--target"])
         .args([variable("TARGET"), "-o".into(), archive.clone().into()]));
 
     let link = |file: &str, exports: &str, flags: &[&str]| {

@@ -61,25 +61,44 @@ struct Unreported {
     timed_ns_when_drained: u64,
 }
 
+impl Unreported {
+    #[inline(always)]
+    fn add_untimed(&mut self, since: u64, estimated_ns: u64) {
+        self.longest_wait_ns += 2 * estimated_ns + SLACK_PER_COMMAND_NS;
+        let run = self.untimed.get_or_insert(UntimedRun { commands: 0, since, estimated_ns: 0 });
+        run.commands += 1;
+        run.estimated_ns += estimated_ns;
+    }
+}
+
 impl Backlog {
     pub fn new(log: Option<(usize, &'static CommandLog)>) -> Self {
         let (enqueued, finished, unreported) = Default::default();
         Self { log, enqueued, finished, unreported }
     }
 
-    /// Logs a command that is about to be enqueued, and returns its sequence number.
-    #[inline]
-    pub fn begin(&self, command: LoggedCommand) -> u64 {
-        let _writer = lock(&self.unreported);
+    /// Logs a command that is about to be enqueued, and returns its sequence number. One that will
+    /// not be timed comes with its estimated duration.
+    #[inline(always)]
+    pub fn begin(&self, command: LoggedCommand, estimated_ns: Option<u64>) -> u64 {
+        let mut unreported = lock(&self.unreported);
         let sequence = self.enqueued.load(Relaxed);
         self.enqueued.store(sequence + 1, Relaxed);
         self.log.inspect(|(_, log)| log.write(sequence, command));
+        estimated_ns.inspect(|&ns| unreported.add_untimed(command.enqueued_at, ns));
         sequence
     }
 
-    pub fn mark_refused(&self, sequence: u64) {
-        let _writer = lock(&self.unreported);
+    /// Takes back what [`Self::begin`] was told.
+    #[cold]
+    pub fn mark_refused(&self, sequence: u64, estimated_ns: Option<u64>) {
+        let untimed = &mut lock(&self.unreported).untimed;
         self.log.inspect(|(_, log)| log.mark_refused(sequence));
+        if let Some((run, ns)) = untimed.as_mut().zip(estimated_ns) {
+            (run.commands, run.estimated_ns) =
+                (run.commands - 1, run.estimated_ns.saturating_sub(ns));
+            untimed.take_if(|run| run.commands == 0);
+        }
     }
 
     pub fn enqueued(&self) -> u64 {
@@ -98,17 +117,9 @@ impl Backlog {
         }
     }
 
-    #[inline]
+    /// For a command that was to be timed, and could not be.
     pub fn add_untimed(&self, at: u64, estimated_ns: u64) {
-        let mut unreported = lock(&self.unreported);
-        unreported.longest_wait_ns += 2 * estimated_ns + SLACK_PER_COMMAND_NS;
-        let run = unreported.untimed.get_or_insert(UntimedRun {
-            commands: 0,
-            since: at,
-            estimated_ns: 0,
-        });
-        run.commands += 1;
-        run.estimated_ns += estimated_ns;
+        lock(&self.unreported).add_untimed(at, estimated_ns);
     }
 
     pub fn take_untimed(&self) -> Option<UntimedRun> {

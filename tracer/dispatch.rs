@@ -45,7 +45,7 @@ pub(crate) use with_arguments;
 ///
 /// # Safety
 /// `function` must be one that accepts these arguments.
-#[inline]
+#[inline(always)]
 pub unsafe fn invoke(function: usize, arguments: &[usize]) -> usize {
     macro_rules! word {
         ($_name:ident) => {
@@ -92,6 +92,7 @@ impl Dispatch {
     }
 
     /// Makes a call of the tracer's own. Old drivers crash on calls newer than they are.
+    #[inline(never)]
     pub fn status(self, call: Call, arguments: &[usize]) -> i32 {
         match self.function(call) {
             0 => INVALID_OPERATION,

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::dispatch::{self, Dispatch, SUCCESS};
-use crate::hooks::{self, argument, extension};
+use crate::hooks::{self, extension};
 use crate::invocation::Invocation;
 use crate::state::Tracer;
 use crate::thread::Thread;
@@ -18,14 +18,15 @@ pub unsafe fn core(route: usize, call: Call, arguments: &[usize]) -> usize {
     let function = dispatch.function(call);
     // SAFETY: the route's table holds this call's function.
     unsafe {
-        // Programs set every argument before every launch, and most are as they were.
-        if call == Call::clSetKernelArg && argument::is_unchanged(arguments) {
-            let result = dispatch::invoke(function, arguments);
-            if result as i32 == SUCCESS {
-                return result;
-            }
+        match hooks::shortcut(
+            call,
+            arguments,
+            #[inline(always)]
+            || dispatch::invoke(function, arguments) as i32 == SUCCESS,
+        ) {
+            Some(()) => SUCCESS as usize,
+            None => trace(call, dispatch, function, arguments),
         }
-        trace(call, dispatch, function, arguments)
     }
 }
 

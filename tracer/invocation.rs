@@ -10,6 +10,7 @@ pub struct Invocation<'a> {
     pub call: Call,
     /// Where the tracer's own questions about this call's objects go.
     pub dispatch: Dispatch,
+    convention: Convention,
     function: usize,
     arguments: &'a [usize],
     result: Option<usize>,
@@ -25,7 +26,15 @@ impl<'a> Invocation<'a> {
         function: usize,
         arguments: &'a [usize],
     ) -> Self {
-        Self { call, dispatch, function, arguments, result: None, status: SUCCESS }
+        Self {
+            call,
+            dispatch,
+            convention: call.convention(),
+            function,
+            arguments,
+            result: None,
+            status: SUCCESS,
+        }
     }
 
     /// The first `N` arguments.
@@ -39,12 +48,26 @@ impl<'a> Invocation<'a> {
 
     /// The position of the last argument, not counting a pointer for the status.
     pub fn last_position(&self) -> usize {
-        self.arguments.len() - 1 - usize::from(self.call.convention() == Convention::Handle)
+        self.arguments.len() - 1 - usize::from(self.convention == Convention::Handle)
     }
 
     /// Makes the call as it is, and says whether it succeeded.
+    #[inline(always)]
     pub fn forward(&mut self) -> bool {
-        if self.call.convention() != Convention::Status || self.function == 0 {
+        // Launches and most transfers have nine arguments. This spares them two calls.
+        let (Convention::Status, 1.., arguments @ [_, _, _, _, _, _, _, _, _]) =
+            (self.convention, self.function, self.arguments)
+        else {
+            return self.forward_any();
+        };
+        // SAFETY: see `new`.
+        self.answer(unsafe { dispatch::invoke(self.function, arguments) });
+        self.status == SUCCESS
+    }
+
+    #[inline(never)]
+    fn forward_any(&mut self) -> bool {
+        if self.convention != Convention::Status || self.function == 0 {
             return self.forward_changed(|_| ());
         }
         // SAFETY: see `new`.
@@ -62,8 +85,9 @@ impl<'a> Invocation<'a> {
         self.status == SUCCESS
     }
 
+    #[inline(never)]
     fn invoke(&mut self, arguments: &mut [usize]) {
-        let convention = self.call.convention();
+        let convention = self.convention;
         let mut own_status = SUCCESS;
         let mut status = &raw mut own_status;
         match arguments.last_mut().filter(|_| convention == Convention::Handle) {
@@ -94,7 +118,7 @@ impl<'a> Invocation<'a> {
     /// Gives the program this result in place of the driver's.
     pub fn answer(&mut self, result: usize) {
         self.result = Some(result);
-        if self.call.convention() == Convention::Status {
+        if self.convention == Convention::Status {
             self.status = result as i32;
         }
     }
@@ -103,7 +127,7 @@ impl<'a> Invocation<'a> {
     pub fn fail(&mut self, status: i32) {
         self.status = status;
         self.result = Some(status as usize);
-        if self.call.convention() == Convention::Handle {
+        if self.convention == Convention::Handle {
             self.result = Some(0);
             let [status_out] = self.arguments_from(self.last_position() + 1);
             // SAFETY: it is null, or the program's own pointer for the status.

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use crate::backlog::SLACK_PER_COMMAND_NS;
 use crate::hooks::queue::Queue;
 use crate::lock::{SpinLock, lock};
+use crate::sampler::Observation;
 use crate::series::Series;
 use crate::state::Tracer;
 use crate::wire::{Call, SamplingError, Timed, UntimedRun};
@@ -241,12 +242,7 @@ fn report(tracer: &Tracer, queue: &Queue, pending: &Pending, end: u64, seen: u64
     // Whatever the driver says, it took no longer than the host saw it take.
     let lifetime_ns = seen.saturating_sub(enqueued[0]);
     let duration_ns = end.saturating_sub(start).min(lifetime_ns);
-    let (is_first, is_outlier) = {
-        let mut sampler = lock(&series.sampler);
-        let before = (sampler.has_no_duration(), sampler.is_outlier(duration_ns));
-        sampler.observe(duration_ns);
-        before
-    };
+    let Observation { is_first, is_outlier } = series.sampler.observe(duration_ns);
     if is_outlier {
         tracer.series_table.budget.boost(duration_ns);
         // It stands for its block, which may have had no other like it.

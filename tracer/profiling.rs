@@ -48,7 +48,7 @@ pub struct Enqueued {
 }
 
 /// Makes the call. `blocking_flag` is the position of that argument, if it is set.
-#[inline]
+#[inline(always)]
 pub fn enqueue(
     tracer: &Tracer,
     it: &mut Invocation,

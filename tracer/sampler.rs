@@ -9,8 +9,8 @@
 //! A sample misses a short kernel's rare long launches. So after an outlier, every command is
 //! timed for a while.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::lock::{SpinLock, lock};
 
@@ -57,87 +57,143 @@ impl SamplingBudget {
     }
 }
 
+/// Most commands only count `skip` down. Threads may lose each other's updates of the atomics,
+/// which moves a sample and biases nothing.
 #[derive(Default)]
 pub struct Sampler {
+    /// The commands before the next chosen one.
+    skip: AtomicU32,
+    latest_at: AtomicU64,
+    mean_duration_ns: AtomicU64,
+    state: SpinLock<State>,
+}
+
+#[derive(Default)]
+struct State {
     random: u64,
-    latest_at: u64,
-    mean_gap_ns: u64,
-    mean_duration_ns: u64,
+    /// The latest epoch in which it has joined the budget.
+    epoch: u64,
     mean_deviation_ns: u64,
+    /// Counted until the blocks begin.
     commands: u32,
     durations: u32,
-    block: u16,
-    left_in_block: u16,
-    chosen: u16,
+    /// The length of the block that has the next chosen command, and how many follow that one.
+    block: u32,
+    after_chosen: u32,
+    /// When `skip` was set, not counting pauses, and to what.
+    planned_at: u64,
+    planned_skip: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    Skip,
+    /// It stands for this many commands.
+    Time(u32),
+    /// It is timed only because no command has been seen to finish.
+    TimeUntilOneFinishes,
+}
+
+impl Choice {
+    pub fn weight(self) -> Option<u32> {
+        match self {
+            Self::Skip => None,
+            Self::Time(weight) => Some(weight),
+            Self::TimeUntilOneFinishes => Some(1),
+        }
+    }
+}
+
+/// What a duration turned out to be.
+pub struct Observation {
+    pub is_first: bool,
+    pub is_outlier: bool,
 }
 
 impl Sampler {
     pub fn new(seed: u64) -> Self {
-        Self { random: seed, ..Self::default() }
+        let state = SpinLock::new(State { random: seed, ..State::default() });
+        Self { state, ..Self::default() }
     }
 
-    /// If the next command is to be timed, how many it stands for.
-    pub fn choose(&mut self, now: u64, budget: &SamplingBudget) -> Option<u32> {
-        if self.commands == 0 || now >> EPOCH_SHIFT > self.latest_at >> EPOCH_SHIFT {
-            budget.join(now >> EPOCH_SHIFT);
+    #[inline(always)]
+    pub fn choose(&self, now: u64, budget: &SamplingBudget) -> Choice {
+        let (gap, skip) =
+            (now.saturating_sub(self.latest_at.load(Relaxed)), self.skip.load(Relaxed));
+        self.latest_at.store(now, Relaxed);
+        if skip == 0
+            || gap.max(self.mean_duration_ns()) >= NS_PER_TIMING
+            || budget.extra_timings.load(Relaxed) > 0
+        {
+            return self.choose_with_care(now, gap, budget);
         }
-        let gap = now.saturating_sub(self.latest_at);
-        self.latest_at = self.latest_at.max(now);
-        self.commands = self.commands.saturating_add(1);
-        let is_extra = budget.take_extra_timing();
-        let active = budget.active_series.load(Relaxed).max(1);
-        let is_rare = gap >= NS_PER_TIMING * active;
-        if !is_rare {
-            update_moving_average(&mut self.mean_gap_ns, gap, AVERAGE_WINDOW);
+        self.skip.store(skip - 1, Relaxed);
+        Choice::Skip
+    }
+
+    #[cold]
+    fn choose_with_care(&self, now: u64, gap: u64, budget: &SamplingBudget) -> Choice {
+        let state = &mut *lock(&self.state);
+        if state.commands == 0 || now >> EPOCH_SHIFT > state.epoch {
+            state.epoch = now >> EPOCH_SHIFT;
+            budget.join(state.epoch);
         }
-        let is_long = self.mean_duration_ns >= NS_PER_TIMING;
+        state.commands = state.commands.saturating_add(1);
+        let (is_new, active) =
+            (state.commands <= FIRST_COMMANDS, budget.active_series.load(Relaxed).max(1));
         // Until one has finished, they may all be long.
-        let is_new = self.commands <= FIRST_COMMANDS || self.durations == 0;
-        if is_rare || is_long || is_extra || is_new {
-            return Some(1);
+        if state.durations == 0 && !is_new {
+            return Choice::TimeUntilOneFinishes;
         }
-        if self.left_in_block == 0 {
-            let block = self.block_length(active);
-            self.chosen = (self.next_random() % block) as u16;
-            (self.block, self.left_in_block) = (block as u16, block as u16);
+        let is_rare = gap >= NS_PER_TIMING * active;
+        let is_long = self.mean_duration_ns() >= NS_PER_TIMING;
+        if budget.take_extra_timing() || is_rare || is_long || is_new {
+            state.planned_at = state.planned_at.saturating_add(gap);
+            return Choice::Time(1);
         }
-        self.left_in_block -= 1;
-        (self.left_in_block == self.chosen).then_some(self.block.into())
+        if let Some(skip) = self.skip.load(Relaxed).checked_sub(1) {
+            self.skip.store(skip, Relaxed);
+            return Choice::Skip;
+        }
+        let elapsed = if state.block == 0 { gap } else { now.saturating_sub(state.planned_at) };
+        let mean_gap_ns = elapsed / u64::from(state.planned_skip + 1);
+        let (weight, block) = (state.block.max(1), self.block_length(state, mean_gap_ns / active));
+        let before_chosen = (state.next_random() % u64::from(block)) as u32;
+        (state.planned_at, state.planned_skip) = (now, state.after_chosen + before_chosen);
+        (state.block, state.after_chosen) = (block, block - 1 - before_chosen);
+        self.skip.store(state.planned_skip, Relaxed);
+        Choice::Time(weight)
     }
 
-    fn block_length(&self, active: u64) -> u64 {
-        let spread = self.mean_deviation_ns * 100 / self.mean_duration_ns.max(1);
+    /// `wall_ns` is each command's share of the wall time.
+    fn block_length(&self, state: &State, wall_ns: u64) -> u32 {
+        let spread = state.mean_deviation_ns * 100 / self.mean_duration_ns().max(1);
         let spread = spread.clamp(SPREAD_PERCENTS.0, SPREAD_PERCENTS.1);
-        let earned_by_each = (self.mean_duration_ns + self.mean_gap_ns / active) * spread;
-        let price = NS_PER_TIMING * PLAIN_SPREAD_PERCENT;
-        (price / earned_by_each.max(1)).clamp(1, LONGEST_BLOCK)
+        let earned_by_each = (self.mean_duration_ns() + wall_ns) * spread;
+        (NS_PER_TIMING * PLAIN_SPREAD_PERCENT / earned_by_each.max(1)).clamp(1, LONGEST_BLOCK)
+            as u32
     }
 
-    /// It is timing everything only because no command has been seen to finish.
-    pub fn awaits_first_duration(&self) -> bool {
-        self.durations == 0 && self.commands > FIRST_COMMANDS
+    pub fn observe(&self, duration_ns: u64) -> Observation {
+        let state = &mut *lock(&self.state);
+        let (is_first, mut mean) = (state.durations == 0, self.mean_duration_ns());
+        let is_outlier =
+            !is_first && duration_ns > mean.saturating_mul(OUTLIER_FACTOR).max(NS_PER_TIMING);
+        state.durations = AVERAGE_WINDOW.min(state.durations + 1);
+        update_moving_average(&mut mean, duration_ns, state.durations);
+        self.mean_duration_ns.store(mean, Relaxed);
+        let deviation = duration_ns.abs_diff(mean);
+        update_moving_average(&mut state.mean_deviation_ns, deviation, state.durations);
+        Observation { is_first, is_outlier }
     }
 
-    pub fn has_no_duration(&self) -> bool {
-        self.durations == 0
-    }
-
-    pub fn is_outlier(&self, duration_ns: u64) -> bool {
-        let usual = self.mean_duration_ns.saturating_mul(OUTLIER_FACTOR);
-        self.durations > 0 && duration_ns > usual.max(NS_PER_TIMING)
-    }
-
-    pub fn observe(&mut self, duration_ns: u64) {
-        self.durations = AVERAGE_WINDOW.min(self.durations + 1);
-        update_moving_average(&mut self.mean_duration_ns, duration_ns, self.durations);
-        let deviation = duration_ns.abs_diff(self.mean_duration_ns);
-        update_moving_average(&mut self.mean_deviation_ns, deviation, self.durations);
-    }
-
+    #[inline(always)]
     pub fn mean_duration_ns(&self) -> u64 {
-        self.mean_duration_ns
+        self.mean_duration_ns.load(Relaxed)
     }
+}
 
+impl State {
     /// SplitMix64.
     fn next_random(&mut self) -> u64 {
         self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
@@ -159,12 +215,14 @@ mod tests {
     /// Runs kernels in turn and back to back. Returns each timed launch's duration and weight.
     fn run(kernels: usize, launches: usize, duration: impl Fn(usize) -> u64) -> Vec<(u64, u32)> {
         let (budget, mut now) = (SamplingBudget::default(), 1 << 40);
-        let mut samplers: Vec<_> = (0..kernels as u64).map(Sampler::new).collect();
+        let samplers: Vec<_> = (0..kernels as u64).map(Sampler::new).collect();
         let launch = |number| {
-            let sampler: &mut Sampler = &mut samplers[number % kernels];
-            let weight = sampler.choose(now, &budget);
+            let sampler: &Sampler = &samplers[number % kernels];
+            let weight = sampler.choose(now, &budget).weight();
             now += duration(number);
-            weight.map(|weight| (duration(number), weight)).inspect(|&(ns, _)| sampler.observe(ns))
+            weight
+                .map(|weight| (duration(number), weight))
+                .inspect(|&(ns, _)| _ = sampler.observe(ns))
         };
         (0..launches).filter_map(launch).collect()
     }
@@ -176,18 +234,23 @@ mod tests {
 
     #[test]
     fn a_rare_kernel_is_always_timed_however_short() {
-        let (budget, mut sampler) = (SamplingBudget::default(), Sampler::new(1));
+        let (budget, sampler) = (SamplingBudget::default(), Sampler::new(1));
         sampler.observe(100);
-        assert!((1..500).all(|turn| sampler.choose(turn * 5_000_000, &budget) == Some(1)));
+        assert!((1..500).all(|turn| sampler.choose(turn * 5_000_000, &budget) == Choice::Time(1)));
     }
 
     #[test]
     fn an_outlier_adds_timings_in_proportion() {
-        let (budget, mut sampler) = (SamplingBudget::default(), Sampler::new(1));
+        let (budget, sampler) = (SamplingBudget::default(), Sampler::new(1));
         sampler.observe(5_000);
-        assert_eq!([900_000, 2_000_000].map(|ns| sampler.is_outlier(ns)), [false, true]);
-        let mut alone = |turns: std::ops::Range<u64>| {
-            turns.filter(|turn| sampler.choose(turn * 10_000, &budget) == Some(1)).count()
+        let is_outlier = |ns| {
+            let sampler = Sampler::new(1);
+            sampler.observe(5_000);
+            sampler.observe(ns).is_outlier
+        };
+        assert_eq!([900_000, 2_000_000].map(is_outlier), [false, true]);
+        let alone = |turns: std::ops::Range<u64>| {
+            turns.filter(|turn| sampler.choose(turn * 10_000, &budget) == Choice::Time(1)).count()
         };
         alone(0..100);
         budget.boost(100_000_000);

@@ -53,6 +53,7 @@ fn while_ignored<R>(is_ignored: bool, body: impl FnOnce() -> R) -> R {
 }
 
 #[cold]
+#[inline(never)]
 fn set_ignored(annotations: &[Annotation; 2], is_ignored: bool) -> bool {
     let before = IS_IGNORED.replace(is_ignored);
     if before != is_ignored {

@@ -49,10 +49,11 @@ impl Key {
 pub struct Series {
     pub id: u32,
     pub counts: &'static SeriesCounts,
-    pub sampler: SpinLock<Sampler>,
+    pub sampler: Sampler,
 }
 
 impl Series {
+    #[inline]
     pub fn count(&self, bytes: u64) {
         self.counts.commands.fetch_add(1, Relaxed);
         if bytes > 0 {
@@ -160,7 +161,7 @@ impl SeriesTable {
             }
         }
         let counts = &channel.region.series[id as usize];
-        let sampler = SpinLock::new(Sampler::new(system::now()));
+        let sampler = Sampler::new(system::now());
         let series = Box::leak(Box::new(Series { id, counts, sampler }));
         self.series.shard(&key).insert(key, series);
         series

@@ -41,8 +41,6 @@ unsafe extern "C" {
     pub fn connect(socket: c_int, address: *const c_void, size: c_uint) -> c_int;
     pub fn sendmsg(socket: c_int, message: *const c_void, flags: c_int) -> isize;
     pub safe fn gettid() -> c_int;
-    #[link_name = "pthread_self"]
-    pub safe fn thread_id() -> usize;
     fn pthread_setcancelstate(state: c_int, before: *mut c_int) -> c_int;
     fn pthread_key_create(key: *mut c_uint, destructor: extern "C" fn(*mut c_void)) -> c_int;
     pub safe fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
@@ -54,7 +52,22 @@ unsafe extern "C" {
     ) -> c_int;
 }
 
+/// The thread pointer, which no other live thread has. `pthread_self` would cost a call.
+#[inline(always)]
+pub fn thread_id() -> usize {
+    let pointer;
+    // SAFETY: each ABI keeps it there.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(pure, nomem, nostack));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("mrs {}, tpidr_el0", out(reg) pointer, options(pure, nomem, nostack));
+    }
+    pointer
+}
+
 /// Nanoseconds on the monotonic clock.
+#[inline(always)]
 pub fn now() -> u64 {
     let mut time = [0; 2];
     // SAFETY: `time` has the layout of a `timespec`.

@@ -3,11 +3,14 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+use std::ops::{Deref, DerefMut};
 use std::ptr;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
+use crate::hooks::argument::ResolvedArgument;
 use crate::hooks::kernel::CachedKernel;
 use crate::hooks::queue::Queue;
 use crate::series::{Key, Series};
@@ -18,6 +21,11 @@ use crate::{sanitizer, system};
 /// Its destructor runs when a thread ends but, unlike a Rust thread-local's, not before the exit
 /// handlers.
 static DESTRUCTOR_KEY: OnceLock<Option<u32>> = OnceLock::new();
+
+/// [`CURRENT`] by thread id, for the first thread that comes to each place. Before glibc 2.39, a
+/// library's thread-local takes 20 ns to reach once another library has been loaded.
+static BY_ID: [(AtomicUsize, AtomicPtr<Thread>); 256] =
+    [const { (AtomicUsize::new(0), AtomicPtr::new(ptr::null_mut())) }; 256];
 
 thread_local! {
     static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
@@ -34,6 +42,7 @@ pub struct Thread {
     pub latest_launch: Cell<(u32, Option<u32>)>,
     pub queues: Cache<Arc<Queue>, 8>,
     pub kernels: Cache<Box<CachedKernel>, 256>,
+    pub resolved_arguments: Cache<ResolvedArgument, 256>,
     pub transfer_series: Cache<(Key, &'static Series), 16>,
 }
 
@@ -41,8 +50,11 @@ impl Thread {
     /// The calling thread, if it has made a traced call before. It may be used until it ends.
     #[inline(always)]
     pub fn current() -> Option<&'static Self> {
+        let id = system::thread_id();
+        let (owner, thread) = &BY_ID[spread(id) % BY_ID.len()];
+        let thread = if owner.load(Relaxed) == id { thread.load(Relaxed) } else { thread_local() };
         // SAFETY: the pointer is null, or a box that only this thread's end frees.
-        let thread = unsafe { CURRENT.get().as_ref() }?;
+        let thread = unsafe { thread.as_ref() }?;
         ptr::eq(thread.tracer, Tracer::current()?).then_some(thread)
     }
 
@@ -62,6 +74,7 @@ impl Thread {
             latest_launch: Cell::default(),
             queues: Cache::new(),
             kernels: Cache::new(),
+            resolved_arguments: Cache::new(),
             transfer_series: Cache::new(),
         }));
         set_current(thread);
@@ -113,15 +126,35 @@ impl Drop for InFlight<'_> {
     }
 }
 
+#[cold]
+#[inline(never)]
+fn thread_local() -> *mut Thread {
+    CURRENT.get().cast_mut()
+}
+
+/// Fibonacci hashing.
+#[inline(always)]
+fn spread(key: usize) -> usize {
+    key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40
+}
+
 fn set_current(thread: *const Thread) {
     CURRENT.set(thread);
+    let id = system::thread_id();
+    let (owner, entry) = &BY_ID[spread(id) % BY_ID.len()];
+    if owner.compare_exchange(0, id, Acquire, Relaxed).map_or_else(|other| other == id, |_| true) {
+        entry.store(thread.cast_mut(), Relaxed);
+        if thread.is_null() {
+            owner.store(0, Release);
+        }
+    }
     if let Some(key) = *DESTRUCTOR_KEY.get_or_init(|| system::create_thread_key(end)) {
         system::pthread_setspecific(key, thread.cast());
     }
 }
 
 extern "C" fn end(thread: *mut c_void) {
-    CURRENT.set(ptr::null());
+    set_current(ptr::null());
     // SAFETY: `start` leaked this box, and the thread makes no call that still uses it.
     let thread = unsafe { Box::from_raw(thread.cast::<Thread>()) };
     if thread.owns_slot {
@@ -138,8 +171,8 @@ pub fn forget() {
     }
 }
 
-/// A direct-mapped cache. An entry is taken out while it is used, so a callback that calls OpenCL,
-/// or unwinds, finds or leaves it empty.
+/// A direct-mapped cache. An entry is taken out while it is used, so a callback that calls OpenCL
+/// finds it empty.
 pub struct Cache<T, const ENTRIES: usize>([Cell<Option<T>>; ENTRIES]);
 
 impl<T, const ENTRIES: usize> Cache<T, ENTRIES> {
@@ -147,25 +180,64 @@ impl<T, const ENTRIES: usize> Cache<T, ENTRIES> {
         Self([const { Cell::new(None) }; ENTRIES])
     }
 
-    /// Fibonacci hashing.
     #[inline(always)]
     pub fn entry(&self, key: usize) -> &Cell<Option<T>> {
-        &self.0[(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) % ENTRIES]
+        &self.0[spread(key) % ENTRIES]
     }
 
-    /// Runs `body` with the entry for `key`, which `load` replaces unless it `is_valid`.
+    /// The entry for `key`, if it `is_valid`.
     #[inline(always)]
-    pub fn with<R>(
+    pub fn get(&self, key: usize, is_valid: impl FnOnce(&T) -> bool) -> Option<Borrowed<'_, T>> {
+        let entry = self.entry(key);
+        Some(Borrowed { entry, value: ManuallyDrop::new(entry.take()?) }).filter(|it| is_valid(it))
+    }
+
+    /// The entry for `key`, which `load` replaces unless it `is_valid`.
+    #[inline(always)]
+    pub fn get_or_load(
         &self,
         key: usize,
         is_valid: impl FnOnce(&T) -> bool,
         load: impl FnOnce() -> Option<T>,
-        body: impl FnOnce(&mut T) -> R,
-    ) -> Option<R> {
-        let entry = self.entry(key);
-        let mut value = entry.take().filter(is_valid).or_else(load)?;
-        let result = body(&mut value);
-        entry.set(Some(value));
-        Some(result)
+    ) -> Option<Borrowed<'_, T>> {
+        match self.get(key, is_valid) {
+            None => Some(Borrowed { entry: self.entry(key), value: ManuallyDrop::new(load()?) }),
+            found => found,
+        }
     }
 }
+
+/// Goes back into its cache when it is dropped.
+pub struct Borrowed<'a, T> {
+    entry: &'a Cell<Option<T>>,
+    value: ManuallyDrop<T>,
+}
+
+impl<T> Deref for Borrowed<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> DerefMut for Borrowed<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.value
+    }
+}
+
+impl<T> Drop for Borrowed<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the value is not used again.
+        if let Some(other) =
+            self.entry.replace(Some(unsafe { ManuallyDrop::take(&mut self.value) }))
+        {
+            evict(other);
+        }
+    }
+}
+
+#[cold]
+fn evict<T>(_value: T) {}

@@ -1,5 +1,6 @@
 //! What each kernel's arguments are set to.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -19,6 +20,7 @@ const INLINE_BYTES: usize = INLINE_WORDS * size_of::<u64>();
 const NO_VALUE: u64 = 1 << 63;
 /// In [`Slot::size`], where no later call counts as the same.
 const NEVER_SAME: u64 = u64::MAX;
+const MAX_LOCAL_BYTES: usize = u32::MAX as usize;
 const UNPUBLISHED: u64 = u64::MAX;
 
 /// One thread at a time may set a kernel's arguments, so the atomics need no ordering.
@@ -114,15 +116,8 @@ fn store<const N: usize>(words: &[AtomicU64; N], values: [u64; N]) {
     words.iter().zip(values).for_each(|(word, value)| word.store(value, Relaxed));
 }
 
-/// The start of a value, padded with zeros. The usual sizes need no call to `memcpy`.
-#[inline(always)]
+/// The start of a value, padded with zeros.
 fn words(value: &[u8]) -> [u64; INLINE_WORDS] {
-    if let Ok(bytes) = <[u8; 8]>::try_from(value) {
-        return [u64::from_le_bytes(bytes), 0, 0, 0];
-    }
-    if let Ok(bytes) = <[u8; 4]>::try_from(value) {
-        return [u32::from_le_bytes(bytes).into(), 0, 0, 0];
-    }
     let mut bytes = [[0; 8]; INLINE_WORDS];
     let length = value.len().min(INLINE_BYTES);
     bytes.as_flattened_mut()[..length].copy_from_slice(&value[..length]);
@@ -133,74 +128,122 @@ fn saturated(size: usize) -> u32 {
     u32::try_from(size).unwrap_or(u32::MAX)
 }
 
-/// Whether a `clSetKernelArg` repeats the last one. It takes no lock and cannot fail.
+/// Without vector instructions, which stall on words that have just been stored one by one.
+#[inline(always)]
+pub fn same_words<const N: usize>(left: &[u64; N], right: &[u64; N]) -> bool {
+    (0..N).all(|at| left[at] == right[at])
+}
+
+/// What a word has been found to be, as an argument of kernels with one name.
+#[derive(Clone, Copy)]
+pub struct ResolvedArgument {
+    /// The word, the name, and [`Tracer::memory_generation`].
+    key: [u64; 3],
+    argument: [u64; 2],
+}
+
+#[inline(always)]
+fn resolution<'a>(
+    thread: &'a Thread,
+    kernel: &Kernel,
+    [word, generation]: [u64; 2],
+) -> (&'a Cell<Option<ResolvedArgument>>, [u64; 3]) {
+    let name = kernel.name.map_or(u64::MAX, u64::from);
+    (thread.resolved_arguments.entry((word ^ name) as usize), [word, name, generation])
+}
+
+/// The shortcut for a `clSetKernelArg` with the size that the argument has had before. It takes no
+/// lock and cannot fail. `forward` makes the call, and says whether it succeeded.
 ///
 /// # Safety
 /// `arguments` are what the program gave that call.
 #[inline(always)]
-pub unsafe fn is_unchanged(arguments: &[usize]) -> bool {
-    let (&[handle, index, size, value], Some(thread)) = (arguments, Thread::current()) else {
-        return false;
+pub unsafe fn set_again(
+    thread: &Thread,
+    arguments: &[usize],
+    forward: impl FnOnce() -> bool,
+) -> Option<()> {
+    let &[handle, index, size, value] = arguments else { return None };
+    let kernel = &thread.kernels.get(handle, |cached| cached.is_for(handle))?.kernel;
+    let slot = kernel.arguments.slots.get(narrow(index))?;
+    let word = |at: usize| {
+        // SAFETY: the driver has accepted this size, and is about to read that many bytes.
+        unsafe { (value as *const u64).add(at).read_unaligned() }
     };
-    let is_same = |slot: &Slot| {
-        if value == 0 {
-            return slot.size.load(Relaxed) == size as u64 ^ NO_VALUE
-                && size as u64 <= NO_VALUE / 2;
+    let words = match (slot.size.load(Relaxed), size) {
+        (known, ..=MAX_LOCAL_BYTES) if value == 0 && known == size as u64 | NO_VALUE => {
+            return forward().then_some(());
         }
-        // A handle may have come to mean another object.
-        let generation = || thread.tracer.memory_generation.load(Relaxed);
-        size <= INLINE_BYTES
-            && slot.size.load(Relaxed) == size as u64
-            && (size != size_of::<usize>() || slot.generation.load(Relaxed) == generation())
-            // SAFETY: the driver has accepted this size, and is about to read that many bytes.
-            && words(unsafe { array(value, size) }) == load(&slot.value)
+        (known, _) if value == 0 || known != size as u64 => return None,
+        // SAFETY: as above.
+        (_, 4) => [unsafe { (value as *const u32).read_unaligned() }.into(), 0, 0, 0],
+        (_, 8) => [word(0), 0, 0, 0],
+        (_, 16) => [word(0), word(1), 0, 0],
+        (_, 32) => [word(0), word(1), word(2), word(3)],
+        _ => return None,
     };
-    kernel::peek(thread, handle, |kernel| {
-        kernel.arguments.slots.get(narrow(index)).is_some_and(is_same)
-    })
+    // A handle may have come to mean another object.
+    let generation = thread.tracer.memory_generation.load(Relaxed);
+    let is_current = size != 8 || slot.generation.load(Relaxed) == generation;
+    if is_current && (0..INLINE_WORDS).all(|at| slot.value[at].load(Relaxed) == words[at]) {
+        return forward().then_some(());
+    }
+    let argument = if size == 8 {
+        let (entry, key) = resolution(thread, kernel, [words[0], generation]);
+        entry.get().filter(|known| same_words(&known.key, &key))?.argument
+    } else {
+        Argument::Value { size: size as u32, bytes: words[0].to_le_bytes() }.to_words()
+    };
+    forward().then_some(())?;
+    store(&slot.value, words);
+    store(&slot.argument, argument);
+    slot.generation.store(generation, Relaxed);
+    kernel.arguments.published.store(UNPUBLISHED, Relaxed);
+    Some(())
 }
 
 pub fn set(thread: &Thread, it: &mut Invocation) {
     let (tracer, [handle, index, size, value]) = (thread.tracer, it.arguments());
     let generation = tracer.memory_generation.load(Relaxed);
     it.forward();
-    kernel::with(thread, it.dispatch, handle, |cached| {
-        let (kernel, index) = (&cached.kernel, narrow(index));
-        if it.status() != SUCCESS {
-            return kernel.arguments.refuse(index, size, it.status());
-        }
-        if value == 0 {
-            let argument = Argument::Null { size: saturated(size) };
-            return kernel.arguments.set(index, argument, size as u64 ^ NO_VALUE, generation);
-        }
-        // SAFETY: the driver has just read that many bytes there.
-        let value: &[u8] = unsafe { array(value, size) };
-        let [first, ..] = words(value);
-        let object =
-            || tracer.memory.with(first as usize, |memory| bind(tracer, memory, kernel, 0));
-        let argument = (size == size_of::<usize>()).then(object).flatten();
-        let plain = Argument::Value { size: saturated(size), bytes: first.to_le_bytes() };
-        kernel.arguments.keep_value(index, value);
-        kernel.arguments.set(index, argument.unwrap_or(plain), size as u64, generation);
-    });
+    let Some(cached) = kernel::find(thread, it.dispatch, handle) else { return };
+    let (kernel, index) = (&cached.kernel, narrow(index));
+    if it.status() != SUCCESS {
+        return kernel.arguments.refuse(index, size, it.status());
+    }
+    if value == 0 {
+        let argument = Argument::Null { size: saturated(size) };
+        return kernel.arguments.set(index, argument, size as u64 | NO_VALUE, generation);
+    }
+    // SAFETY: the driver has just read that many bytes there.
+    let value: &[u8] = unsafe { array(value, size) };
+    let [first, ..] = words(value);
+    let object = || tracer.memory.with(first as usize, |memory| bind(tracer, memory, kernel, 0));
+    let argument = (size == size_of::<usize>()).then(object).flatten();
+    let plain = Argument::Value { size: saturated(size), bytes: first.to_le_bytes() };
+    let argument = argument.unwrap_or(plain);
+    kernel.arguments.keep_value(index, value);
+    kernel.arguments.set(index, argument, size as u64, generation);
+    if size == size_of::<usize>() {
+        let (entry, key) = resolution(thread, kernel, [first, generation]);
+        entry.set(Some(ResolvedArgument { key, argument: argument.to_words() }));
+    }
 }
 
 /// For an SVM or USM pointer.
 pub fn set_pointer(thread: &Thread, it: &mut Invocation) {
     let (tracer, [handle, index, pointer]) = (thread.tracer, it.arguments());
     it.forward();
-    kernel::with(thread, it.dispatch, handle, |cached| {
-        let (kernel, index) = (&cached.kernel, narrow(index));
-        if it.status() != SUCCESS {
-            return kernel.arguments.refuse(index, size_of::<usize>(), it.status());
-        }
-        let known = tracer
-            .pointers
-            .with_offset(pointer, |memory, offset| bind(tracer, memory, kernel, offset));
-        let argument = known.unwrap_or(Argument::Pointer { address: pointer as u64 });
-        kernel.arguments.keep_value(index, &pointer.to_le_bytes());
-        kernel.arguments.set(index, argument, NEVER_SAME, 0);
-    });
+    let Some(cached) = kernel::find(thread, it.dispatch, handle) else { return };
+    let (kernel, index) = (&cached.kernel, narrow(index));
+    if it.status() != SUCCESS {
+        return kernel.arguments.refuse(index, size_of::<usize>(), it.status());
+    }
+    let known =
+        tracer.pointers.with_offset(pointer, |memory, offset| bind(tracer, memory, kernel, offset));
+    let argument = known.unwrap_or(Argument::Pointer { address: pointer as u64 });
+    kernel.arguments.keep_value(index, &pointer.to_le_bytes());
+    kernel.arguments.set(index, argument, NEVER_SAME, 0);
 }
 
 /// After a successful `clEnqueueNativeKernel`.

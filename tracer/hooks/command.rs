@@ -6,8 +6,8 @@ use super::event::{self, CommandEvent};
 use super::queue::{self, Queue};
 use crate::dispatch::SUCCESS;
 use crate::invocation::Invocation;
-use crate::lock::lock;
 use crate::pending::{self, Pending};
+use crate::sampler::Choice;
 use crate::series::Series;
 use crate::thread::Thread;
 use crate::wire::{Blocked, Call, LoggedCommand};
@@ -23,16 +23,48 @@ pub struct Command {
 }
 
 /// Makes the call, and says whether it succeeded.
-pub fn enqueue(thread: &Thread, it: &mut Invocation, queue: &Arc<Queue>, command: Command) -> bool {
-    let (tracer, Command { series, bytes, detail, blocking_flag }) = (thread.tracer, command);
-    let mut start = system::now();
-    let (weight, estimated_ns, awaits_first_duration) = {
-        let mut sampler = lock(&series.sampler);
-        let budget = &tracer.series_table.budget;
-        let weight = if tracer.is_exact { Some(1) } else { sampler.choose(start, budget) };
-        (weight, sampler.mean_duration_ns(), !tracer.is_exact && sampler.awaits_first_duration())
+#[inline(always)]
+pub fn enqueue(
+    thread: &Thread,
+    it: &mut Invocation,
+    queue: &Arc<Queue>,
+    command: &Command,
+) -> bool {
+    let (tracer, now) = (thread.tracer, system::now());
+    let choice = match tracer.is_exact {
+        true => Choice::Time(1),
+        false => command.series.sampler.choose(now, &tracer.series_table.budget),
     };
-    let weight = weight.filter(|_| pending::has_room(tracer));
+    // Each has a copy of the code below, so that an untimed command runs through few instructions.
+    match choice {
+        Choice::Skip => enqueue_as(Choice::Skip, now, thread, it, queue, command),
+        _ => enqueue_chosen(choice, now, thread, it, queue, command),
+    }
+}
+
+#[inline(never)]
+fn enqueue_chosen(
+    choice: Choice,
+    now: u64,
+    thread: &Thread,
+    it: &mut Invocation,
+    queue: &Arc<Queue>,
+    command: &Command,
+) -> bool {
+    enqueue_as(choice, now, thread, it, queue, command)
+}
+
+#[inline(always)]
+fn enqueue_as(
+    choice: Choice,
+    mut start: u64,
+    thread: &Thread,
+    it: &mut Invocation,
+    queue: &Arc<Queue>,
+    &Command { series, bytes, detail, blocking_flag }: &Command,
+) -> bool {
+    let (tracer, estimated_ns) = (thread.tracer, series.sampler.mean_duration_ns());
+    let weight = choice.weight().filter(|_| pending::has_room(tracer));
     let mut stack = 0;
     if weight.is_some() {
         stack = tracer.stack();
@@ -40,7 +72,8 @@ pub fn enqueue(thread: &Thread, it: &mut Invocation, queue: &Arc<Queue>, command
     }
     let logged =
         LoggedCommand { enqueued_at: start, series: series.id as u16, stack: stack as u16, detail };
-    let sequence = queue.backlog.begin(logged);
+    let untimed_ns = weight.is_none().then_some(estimated_ns);
+    let sequence = queue.backlog.begin(logged, untimed_ns);
 
     let enqueued = profiling::enqueue(tracer, it, queue, weight.is_some(), blocking_flag);
     let during @ [_, end] = [start, system::now()];
@@ -49,38 +82,37 @@ pub fn enqueue(thread: &Thread, it: &mut Invocation, queue: &Arc<Queue>, command
         None => thread.add(|slot| &slot.enqueueing_ns, end - start),
     }
     if it.status() != SUCCESS {
-        queue.backlog.mark_refused(sequence);
+        queue.backlog.mark_refused(sequence, untimed_ns);
         enqueued.timed_event.inspect(|&event| _ = it.dispatch.call(Call::clReleaseEvent, &[event]));
         return false;
     }
 
     series.count(bytes);
     event::register(tracer, it, || CommandEvent::new(queue, Some((sequence, series)), &enqueued));
-    match enqueued.timed_event.zip(weight) {
-        Some((event, weight)) => {
+    match (weight, enqueued.timed_event) {
+        (Some(weight), Some(event)) => {
             let (enqueued, untimed_before) = (during, queue.backlog.take_untimed());
             let timed =
                 Pending { event, sequence, series, weight, bytes, stack, enqueued, untimed_before };
             pending::add(tracer, queue, timed);
         }
-        None => queue.backlog.add_untimed(start, estimated_ns),
+        (Some(_), None) => queue.backlog.add_untimed(start, estimated_ns),
+        (None, _) => {}
     }
     match blocking_flag {
         Some(_) => note_finished(thread, queue, Some(sequence + 1), during),
-        None => pending::poll(tracer, end, awaits_first_duration),
+        None => pending::poll(tracer, end, choice == Choice::TimeUntilOneFinishes),
     }
     true
 }
 
 /// For a command that is neither a kernel nor a transfer. Only its event is of interest.
 pub fn enqueue_uncounted(thread: &Thread, it: &mut Invocation) -> bool {
-    queue::with(thread, it, |it, queue| {
-        let enqueued = profiling::enqueue_untimed(thread.tracer, it, queue);
-        if it.status() == SUCCESS {
-            event::register(thread.tracer, it, || CommandEvent::new(queue, None, &enqueued));
-        }
-    });
-    it.result();
+    let Some(queue) = &queue::of(thread, it) else { return it.forward() };
+    let enqueued = profiling::enqueue_untimed(thread.tracer, it, queue);
+    if it.status() == SUCCESS {
+        event::register(thread.tracer, it, || CommandEvent::new(queue, None, &enqueued));
+    }
     it.status() == SUCCESS
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use super::argument::{self, Arguments};
+use super::argument::{self, Arguments, same_words};
 use super::command::{self, Command};
 use super::queue::{self, Queue};
 use super::{patterns, program};
@@ -13,7 +13,7 @@ use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow};
 use crate::series::{Key, Series};
 use crate::state::Tracer;
-use crate::thread::Thread;
+use crate::thread::{Borrowed, Thread};
 use crate::wire::{Call, KernelDescribed, Misuse};
 
 const FUNCTION_NAME: usize = 0x1190;
@@ -46,43 +46,35 @@ pub struct CachedKernel {
 
 impl CachedKernel {
     #[inline(always)]
-    fn is_for(&self, handle: usize) -> bool {
+    pub fn is_for(&self, handle: usize) -> bool {
         self.handle == handle && !self.kernel.is_released.load(Relaxed)
     }
 
     #[inline]
     fn series(&mut self, tracer: &Tracer, device: u32, work_size: [u64; 6]) -> &'static Series {
-        let known = self.latest_launch.filter(|latest| (latest.0, latest.1) == (device, work_size));
-        known.map(|(.., series)| series).unwrap_or_else(|| {
-            let key = Key::Kernel { device, name: self.kernel.name, work_size: Some(work_size) };
-            let series = tracer.series_table.series(&tracer.channel, key);
-            self.latest_launch = Some((device, work_size, series));
-            series
-        })
+        let is_same =
+            |latest: &&(u32, [u64; 6], _)| latest.0 == device && same_words(&latest.1, &work_size);
+        self.latest_launch.as_ref().filter(is_same).map(|&(.., series)| series).unwrap_or_else(
+            || {
+                let key =
+                    Key::Kernel { device, name: self.kernel.name, work_size: Some(work_size) };
+                let series = tracer.series_table.series(&tracer.channel, key);
+                self.latest_launch = Some((device, work_size, series));
+                series
+            },
+        )
     }
 }
 
-/// Runs `body` with the kernel behind a handle. One that was made out of sight is added now.
-#[inline]
-pub fn with<R>(
+/// The kernel behind a handle. One that was made out of sight is added now.
+#[inline(always)]
+pub fn find(
     thread: &Thread,
     dispatch: Dispatch,
     handle: usize,
-    body: impl FnOnce(&mut CachedKernel) -> R,
-) -> Option<R> {
+) -> Option<Borrowed<'_, Box<CachedKernel>>> {
     let load = || load(thread.tracer, dispatch, handle);
-    thread.kernels.with(handle, |cached| cached.is_for(handle), load, |cached| body(cached))
-}
-
-/// Whether the kernel is in the thread's cache, and passes `test`.
-#[inline(always)]
-pub fn peek(thread: &Thread, handle: usize, test: impl FnOnce(&Kernel) -> bool) -> bool {
-    let entry = thread.kernels.entry(handle);
-    let cached = entry.take();
-    let passes = cached.as_ref().is_some_and(|it| it.is_for(handle) && test(&it.kernel));
-    // It is still empty, and this spares the check.
-    std::mem::forget(entry.replace(cached));
-    passes
+    thread.kernels.get_or_load(handle, |cached| cached.is_for(handle), load)
 }
 
 #[inline(never)]
@@ -146,59 +138,62 @@ pub fn create_all(tracer: &Tracer, it: &mut Invocation) {
     }
 }
 
+#[inline(never)]
 pub fn launch(thread: &Thread, it: &mut Invocation) {
     let (tracer, [_queue, handle]) = (thread.tracer, it.arguments());
-    queue::with(thread, it, |it, queue| {
-        with(thread, it.dispatch, handle, |cached| {
-            let (work_size, items) = work_size(it);
-            let series = cached.series(tracer, queue.device, work_size);
-            let kernel = &cached.kernel;
-            if items == Some(0) {
-                patterns::suspect(tracer, it, Misuse::ZeroSize);
-            }
-            let detail = kernel.arguments.publish(tracer);
-            let command = Command { series, bytes: 0, detail, blocking_flag: None };
-            if !command::enqueue(thread, it, queue, command) {
-                return;
-            }
-            patterns::launched(thread, queue, kernel.name, items == Some(1));
-            if kernel.launched_on.load(Relaxed) != queue.device {
-                kernel.launched_on.store(queue.device, Relaxed);
-                describe(tracer, queue, handle, kernel);
-            }
-        })
-    });
+    let Some(queue) = &queue::of(thread, it) else { return };
+    let Some(cached) = &mut find(thread, it.dispatch, handle) else { return };
+    let (work_size, items) = work_size(it);
+    let series = cached.series(tracer, queue.device, work_size);
+    let kernel = &cached.kernel;
+    if items == Some(0) {
+        patterns::suspect(tracer, it, Misuse::ZeroSize);
+    }
+    let detail = kernel.arguments.publish(tracer);
+    if !command::enqueue(
+        thread,
+        it,
+        queue,
+        &Command { series, bytes: 0, detail, blocking_flag: None },
+    ) {
+        return;
+    }
+    patterns::launched(thread, queue, kernel.name, items == Some(1));
+    if kernel.launched_on.load(Relaxed) != queue.device {
+        kernel.launched_on.store(queue.device, Relaxed);
+        describe(tracer, queue, handle, kernel);
+    }
 }
 
 pub fn launch_native(thread: &Thread, it: &mut Invocation) {
     let tracer = thread.tracer;
-    queue::with(thread, it, |it, queue| {
-        let name = tracer.series_table.name(&tracer.channel, NATIVE_KERNEL.into(), 0);
-        let key = Key::Kernel { device: queue.device, name, work_size: None };
-        let series = tracer.series_table.series(&tracer.channel, key);
-        let detail = Arguments::new(0).publish(tracer);
-        let command = Command { series, bytes: 0, detail, blocking_flag: None };
-        if command::enqueue(thread, it, queue, command) {
-            patterns::launched(thread, queue, name, false);
-            argument::bind_native(tracer, it, name);
-        }
-    });
+    let Some(queue) = &queue::of(thread, it) else { return };
+    let name = tracer.series_table.name(&tracer.channel, NATIVE_KERNEL.into(), 0);
+    let key = Key::Kernel { device: queue.device, name, work_size: None };
+    let series = tracer.series_table.series(&tracer.channel, key);
+    let detail = Arguments::new(0).publish(tracer);
+    let command = Command { series, bytes: 0, detail, blocking_flag: None };
+    if command::enqueue(thread, it, queue, &command) {
+        patterns::launched(thread, queue, name, false);
+        argument::bind_native(tracer, it, name);
+    }
 }
 
 /// The global and local sizes, and the number of work-items if the dimensions are valid.
+#[inline(always)]
 fn work_size(it: &Invocation) -> ([u64; 6], Option<u64>) {
     if it.call == Call::clEnqueueTask {
         return ([1, 0, 0, 1, 0, 0], Some(1));
     }
     let [_queue, _kernel, dimensions, _offset, global, local] = it.arguments();
     let dimensions = Some(narrow(dimensions)).filter(|&count| count <= 3).unwrap_or(0);
-    let mut sizes = [0; 6];
-    for (sizes, pointer) in sizes.chunks_mut(3).zip([global, local]) {
-        // SAFETY: each list is null or has a size for each dimension.
-        let given: &[u64] = unsafe { array(pointer, dimensions) };
-        sizes.iter_mut().zip(given).for_each(|(size, given)| *size = *given);
-    }
-    (sizes, sizes[..dimensions].iter().copied().reduce(u64::saturating_mul))
+    // SAFETY: each list is null or has a size for each dimension.
+    let lists: [&[u64]; 2] = unsafe { [array(global, dimensions), array(local, dimensions)] };
+    let [[x, y, z], [a, b, c]] =
+        lists.map(|list| [0, 1, 2].map(|at| list.get(at).map_or(0, |&it| it)));
+    let items =
+        [None, Some(x), Some(x.saturating_mul(y)), Some(x.saturating_mul(y).saturating_mul(z))];
+    ([x, y, z, a, b, c], items[dimensions])
 }
 
 /// Local memory depends on the arguments, so this waits for a launch.

@@ -20,7 +20,7 @@ use crate::invocation::Invocation;
 use crate::registry::Registry;
 use crate::thread::Thread;
 use crate::wire::BufferKind;
-use crate::wire::Call::*;
+use crate::wire::Call::{self, *};
 
 #[inline]
 pub fn run(thread: &Thread, it: &mut Invocation) {
@@ -109,6 +109,28 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
         | clCreateFromEGLImageKHR => tracer.note_untraced("memory shared with OpenGL or EGL"),
 
         _ => transfer::enqueue_if_one(thread, it),
+    }
+}
+
+/// For the calls that programs make many times for each launch. `None` if the hook must run after
+/// all. `forward` makes the call, which may be made again if it fails.
+///
+/// # Safety
+/// `arguments` are what the program gave `call`.
+#[inline(always)]
+pub unsafe fn shortcut(
+    call: Call,
+    arguments: &[usize],
+    forward: impl FnOnce() -> bool,
+) -> Option<()> {
+    match call {
+        // SAFETY: passed on to the caller.
+        clSetKernelArg => unsafe { argument::set_again(Thread::current()?, arguments, forward) },
+        clRetainCommandQueue | clReleaseCommandQueue => {
+            let is_retained = call == clRetainCommandQueue;
+            queue::count_reference(Thread::current()?, arguments[0], is_retained, forward)
+        }
+        _ => None,
     }
 }
 

@@ -1,8 +1,8 @@
 //! Queues. Profiling that the program has not asked for is hidden from it.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::{answer_query, command, device};
 use crate::backlog::{self, Backlog};
@@ -11,7 +11,7 @@ use crate::invocation::{Invocation, narrow};
 use crate::profiling::{self, Profiling};
 use crate::quirks::Quirks;
 use crate::state::Tracer;
-use crate::thread::Thread;
+use crate::thread::{Borrowed, Thread};
 use crate::wire::{Call, TimingMethod};
 use crate::{allocator, pending, system};
 
@@ -32,6 +32,8 @@ pub struct Queue {
     pub device_handle: usize,
     pub is_in_order: bool,
     pub is_released: AtomicBool,
+    /// References of the program's that the registry does not count.
+    extra_references: AtomicU32,
     pub quirks: Quirks,
     pub profiling: Profiling,
     pub backlog: Backlog,
@@ -39,20 +41,42 @@ pub struct Queue {
     own_properties: Option<Vec<usize>>,
 }
 
-/// Runs `hook` with the queue that the call names first. With none, the driver will refuse the call.
-#[inline]
-pub fn with<R>(
+impl Queue {
+    #[inline(always)]
+    fn is_for(&self, handle: usize) -> bool {
+        self.handle == handle && !self.is_released.load(Relaxed)
+    }
+
+    #[inline(always)]
+    fn drop_extra_reference(&self) -> bool {
+        self.extra_references.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).is_ok()
+    }
+}
+
+/// The shortcut for retaining a queue that is in the thread's cache, and for releasing it again.
+/// The C++ bindings do so for each copy. `forward` makes the call, and says whether it succeeded.
+#[inline(always)]
+pub fn count_reference(
     thread: &Thread,
-    it: &mut Invocation,
-    hook: impl FnOnce(&mut Invocation, &Arc<Queue>) -> R,
-) -> Option<R> {
+    handle: usize,
+    is_retained: bool,
+    forward: impl FnOnce() -> bool,
+) -> Option<()> {
+    let queue = thread.queues.get(handle, |queue| queue.is_for(handle))?;
+    (is_retained || queue.drop_extra_reference()).then_some(())?;
+    let succeeded = forward();
+    if succeeded == is_retained {
+        queue.extra_references.fetch_add(1, Relaxed);
+    }
+    succeeded.then_some(())
+}
+
+/// The queue that the call names first. With none, the driver will refuse the call.
+#[inline(always)]
+pub fn of<'a>(thread: &'a Thread, it: &Invocation) -> Option<Borrowed<'a, Arc<Queue>>> {
     let ([handle], dispatch) = (it.arguments(), it.dispatch);
-    thread.queues.with(
-        handle,
-        |queue| queue.handle == handle && !queue.is_released.load(Relaxed),
-        || find(thread.tracer, dispatch, handle),
-        |queue| hook(it, queue),
-    )
+    let load = || find(thread.tracer, dispatch, handle);
+    thread.queues.get_or_load(handle, |queue| queue.is_for(handle), load)
 }
 
 /// The queue behind a handle. One that was made out of sight, as before a `fork`, is added now.
@@ -108,6 +132,7 @@ fn describe(
         device_handle,
         is_in_order,
         is_released: AtomicBool::new(false),
+        extra_references: AtomicU32::new(0),
         quirks,
         profiling: Profiling::new(method, is_on && forced.is_none(), is_on),
         backlog: Backlog::new(log),
@@ -194,6 +219,9 @@ fn with_profiling(list: &[usize]) -> (usize, Vec<usize>) {
 
 pub fn release(tracer: &'static Tracer, it: &mut Invocation) {
     let [handle] = it.arguments();
+    if tracer.queues.with(handle, |queue| queue.drop_extra_reference()) == Some(true) {
+        return;
+    }
     let Some(queue) = tracer.queues.release(handle) else { return };
     mark_released(tracer, &queue);
     it.forward();
@@ -254,15 +282,14 @@ pub fn set_property(tracer: &Tracer, it: &mut Invocation) {
 }
 
 pub fn finish(thread: &Thread, it: &mut Invocation) {
-    with(thread, it, |it, queue| {
-        let commands = queue.backlog.enqueued();
-        let during = command::wait(thread, it);
-        if it.status() == SUCCESS {
-            queue.backlog.mark_finished(commands);
-        }
-        pending::after_wait(thread.tracer, queue, during[1]);
-        backlog::drained(thread.tracer, queue, during);
-    });
+    let Some(queue) = &of(thread, it) else { return };
+    let commands = queue.backlog.enqueued();
+    let during = command::wait(thread, it);
+    if it.status() == SUCCESS {
+        queue.backlog.mark_finished(commands);
+    }
+    pending::after_wait(thread.tracer, queue, during[1]);
+    backlog::drained(thread.tracer, queue, during);
 }
 
 #[cfg(test)]

@@ -43,9 +43,10 @@ struct Transfer {
     blocking_flag: Option<usize>,
 }
 
+#[inline(never)]
 pub fn enqueue_if_one(thread: &Thread, it: &mut Invocation) {
     if let Some(transfer) = describe(thread.tracer, it) {
-        enqueue(thread, it, transfer);
+        enqueue(thread, it, &transfer);
     }
 }
 
@@ -89,30 +90,27 @@ fn describe(tracer: &Tracer, it: &Invocation) -> Option<Transfer> {
     Some(Transfer { kind, from, to, bytes, blocking_flag })
 }
 
-fn enqueue(thread: &Thread, it: &mut Invocation, transfer: Transfer) -> bool {
-    let (tracer, Transfer { kind, from, to, bytes, blocking_flag }) = (thread.tracer, transfer);
+fn enqueue(thread: &Thread, it: &mut Invocation, transfer: &Transfer) -> bool {
+    let (tracer, &Transfer { kind, from, to, bytes, blocking_flag }) = (thread.tracer, transfer);
     let blocking_flag = blocking_flag.filter(|&at| narrow(it.arguments_from::<1>(at)[0]) != 0);
-    let succeeded = queue::with(thread, it, |it, queue| {
-        if bytes == 0 && states_its_size(it.call) {
-            patterns::suspect(tracer, it, Misuse::ZeroSize);
-        }
-        let series = series(thread, queue.device, kind, bytes);
-        let detail = u32::try_from(bytes).unwrap_or(u32::MAX);
-        command::enqueue(thread, it, queue, Command { series, bytes, detail, blocking_flag })
-    });
-    if succeeded != Some(true) {
+    let Some(queue) = &queue::of(thread, it) else { return false };
+    if bytes == 0 && states_its_size(it.call) {
+        patterns::suspect(tracer, it, Misuse::ZeroSize);
+    }
+    let series = series(thread, queue.device, kind, bytes);
+    let detail = u32::try_from(bytes).unwrap_or(u32::MAX);
+    if !command::enqueue(thread, it, queue, &Command { series, bytes, detail, blocking_flag }) {
         return false;
     }
     let host = host_memory(it, kind);
     let is_pageable = host.is_some_and(|host| patterns::is_pageable(tracer, host, bytes));
     let mut pattern = if is_pageable { TransferPattern::Pageable } else { TransferPattern::Plain };
-    let [from, to] = [from, to].map(|place| {
-        place.with(tracer, |memory| {
-            pattern =
-                host.and_then(|_| tracer.patterns.small_transfer(memory, bytes)).unwrap_or(pattern);
-            memory.id
-        })
-    });
+    let mut note = |memory: &mut Memory| {
+        pattern =
+            host.and_then(|_| tracer.patterns.small_transfer(memory, bytes)).unwrap_or(pattern);
+        memory.id
+    };
+    let (from, to) = (from.with(tracer, &mut note), to.with(tracer, &mut note));
     if from.or(to).is_some() {
         tracer.channel.send(Moved { from, to, bytes, pattern });
     }
@@ -173,7 +171,8 @@ pub fn map(thread: &Thread, it: &mut Invocation) {
     };
     let from = if flags & MAP_WRITE_INVALIDATE == 0 { place } else { Endpoint::Elsewhere };
     let (kind, to) = (TransferKind::Map, Endpoint::Elsewhere);
-    if enqueue(thread, it, Transfer { kind, from, to, bytes, blocking_flag: Some(blocking_flag) }) {
+    if enqueue(thread, it, &Transfer { kind, from, to, bytes, blocking_flag: Some(blocking_flag) })
+    {
         let pointer = if it.call == clEnqueueSVMMap { third } else { it.result() };
         tracer.patterns.mapped(pointer, bytes);
         let is_written = flags & (MAP_WRITE | MAP_WRITE_INVALIDATE) != 0;
@@ -198,7 +197,7 @@ pub fn unmap(thread: &Thread, it: &mut Invocation) {
     let to = if mapping.is_some_and(|it| it.is_written) { place } else { Endpoint::Elsewhere };
     let (kind, from, bytes) =
         (TransferKind::Unmap, Endpoint::Elsewhere, mapping.map_or(0, |it| it.bytes));
-    if !enqueue(thread, it, Transfer { kind, from, to, bytes, blocking_flag: None }) {
+    if !enqueue(thread, it, &Transfer { kind, from, to, bytes, blocking_flag: None }) {
         place.with(tracer, |memory| memory.mappings.extend(mapping));
     }
 }
