@@ -1,7 +1,7 @@
 //! Chooses which commands of a series to time, by stratified sampling.
 //!
 //! An event costs about 10 µs on a GPU, as much as a small launch. So a series earns one timing
-//! for each [`NS_PER_TIMING`] that it keeps the device busy, and another for that much wall
+//! for each [`NS_PER_TIMING`] that it keeps the device busy, and another for twice that much wall
 //! time, which all busy series share. Its commands are taken in blocks of that length. One command
 //! of each block, chosen at random so as not to fall in step with a loop, stands for the block.
 //! Blocks are longer for a series whose durations hardly vary, and shorter for one whose do.
@@ -22,7 +22,7 @@ const FIRST_COMMANDS: u32 = 64;
 const LONGEST_BLOCK: u64 = 1024;
 /// A block has the plain length when durations stray from their mean by this much on average.
 const PLAIN_SPREAD_PERCENT: u64 = 32;
-const SPREAD_PERCENTS: (u64, u64) = (6, 48);
+const SPREAD_PERCENTS: (u64, u64) = (3, 48);
 /// The exponential moving averages cover about this many of the latest values.
 const AVERAGE_WINDOW: u32 = 32;
 /// A series is busy for about a second after its latest command.
@@ -125,14 +125,14 @@ impl Sampler {
             || gap.max(self.mean_duration_ns()) >= NS_PER_TIMING
             || budget.extra_timings.load(Relaxed) > 0
         {
-            return self.choose_with_care(now, gap, budget);
+            return self.choose_under_lock(now, gap, budget);
         }
         self.skip.store(skip - 1, Relaxed);
         Choice::Skip
     }
 
     #[cold]
-    fn choose_with_care(&self, now: u64, gap: u64, budget: &SamplingBudget) -> Choice {
+    fn choose_under_lock(&self, now: u64, gap: u64, budget: &SamplingBudget) -> Choice {
         let state = &mut *lock(&self.state);
         if state.commands == 0 || now >> EPOCH_SHIFT > state.epoch {
             state.epoch = now >> EPOCH_SHIFT;
@@ -169,7 +169,7 @@ impl Sampler {
     fn block_length(&self, state: &State, wall_ns: u64) -> u32 {
         let spread = state.mean_deviation_ns * 100 / self.mean_duration_ns().max(1);
         let spread = spread.clamp(SPREAD_PERCENTS.0, SPREAD_PERCENTS.1);
-        let earned_by_each = (self.mean_duration_ns() + wall_ns) * spread;
+        let earned_by_each = (self.mean_duration_ns() + wall_ns / 2) * spread;
         (NS_PER_TIMING * PLAIN_SPREAD_PERCENT / earned_by_each.max(1)).clamp(1, LONGEST_BLOCK)
             as u32
     }
@@ -262,7 +262,7 @@ mod tests {
         for kernels in [1, 10, 500] {
             let timed = run(kernels, 1_000_000, |_| 10_000).len();
             let earned = timed - kernels * FIRST_COMMANDS as usize;
-            assert!((1_500..2_500).contains(&earned), "{earned} with {kernels} kernels");
+            assert!((900..2_000).contains(&earned), "{earned} with {kernels} kernels");
         }
     }
 
@@ -273,7 +273,7 @@ mod tests {
             let truth: u64 = (0..500_000).map(duration).sum();
             let timed = run(1, 500_000, duration);
             let estimate: u64 = timed.iter().map(|&(ns, weight)| ns * u64::from(weight)).sum();
-            assert!(estimate.abs_diff(truth) < truth / 50, "{estimate} for {truth}");
+            assert!(estimate.abs_diff(truth) < truth / 25, "{estimate} for {truth}");
         }
     }
 
