@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::sanitizer;
 use crate::wire::Call;
+use crate::wire::attachment::MAX_DRIVERS;
 use crate::wire::call::CORE_SLOTS;
 
 /// Each loader in the process has one.
@@ -16,8 +17,9 @@ pub const MAX_ARGUMENTS: usize = 14;
 /// Some drivers write past the size that they reported.
 const SLACK: usize = 256;
 
-static TABLES: [[AtomicUsize; CORE_SLOTS]; ROUTES] =
-    [const { [const { AtomicUsize::new(0) }; CORE_SLOTS] }; ROUTES];
+/// After those of loaders come the routes of the drivers that an attachment has entered.
+static TABLES: [[AtomicUsize; CORE_SLOTS]; ROUTES + MAX_DRIVERS] =
+    [const { [const { AtomicUsize::new(0) }; CORE_SLOTS] }; _];
 
 /// Gives `$then!` its own arguments and then `$count` names for a function's.
 #[rustfmt::skip]

@@ -8,6 +8,7 @@
 //! for its subject in [`hooks`].
 
 mod allocator;
+mod attach;
 mod backlog;
 mod channel;
 mod dispatch;

@@ -60,17 +60,17 @@ pub fn enqueue(
     let needs_on = should_time || profiling.is_wanted.load(Relaxed);
     let needs_change = needs_on != profiling.is_on.load(Relaxed);
     let _shared = match profiling.method {
-        TimingMethod::Switched => {
+        TimingMethod::Switched if !tracer.is_attached() => {
             // While other threads enqueue, it stays as it is until a later command.
             if needs_change && let Some(_alone) = profiling.enqueues.try_exclusive() {
                 switch(queue, needs_on);
             }
             Some(profiling.enqueues.shared())
         }
-        TimingMethod::TwinQueue => {
+        TimingMethod::Switched | TimingMethod::TwinQueue => {
             if should_time
                 && needs_change
-                && let Some(enqueued) = enqueue_on_twin(tracer, it, queue, blocking_flag)
+                && let Some(enqueued) = detour(tracer, it, queue, blocking_flag)
             {
                 return enqueued;
             }
@@ -121,47 +121,73 @@ fn forward_with_event(it: &mut Invocation, change: impl FnOnce(&mut [usize])) ->
     it.dispatch.call(Call::clRetainEvent, &[event]).then_some(event)
 }
 
-/// Runs the command on a second queue that has profiling, after all that the program's queue holds
-/// and before all that it is given later. `None` if the call has not been made.
+/// Times a command of a queue without profiling, and leaves the queue as it was. `None` if the call
+/// has not been made.
 #[inline(never)]
-fn enqueue_on_twin(
+fn detour(
     tracer: &Tracer,
     it: &mut Invocation,
     queue: &Queue,
     blocking_flag: Option<usize>,
 ) -> Option<Enqueued> {
-    let dispatch = queue.dispatch;
-    let wait_for = |event: usize| dispatch.status(Call::clWaitForEvents, &[1, address(&event)]);
-    let barrier = |on: usize, event: usize| {
-        dispatch.call(Call::clEnqueueBarrierWithWaitList, &[on, 1, address(&event), 0])
+    let is_on_twin = queue.profiling.method == TimingMethod::TwinQueue;
+    // The wait comes afterwards, so that other threads can use the queue meanwhile.
+    let unblock = |arguments: &mut [usize]| {
+        blocking_flag.into_iter().for_each(|position| arguments[position] = 0);
     };
     let event = {
-        let _detour = tracer.twin_detours.try_shared()?;
+        let _detour = tracer.detours.try_shared()?;
         let _alone = queue.profiling.enqueues.try_exclusive()?;
-        let (twin, mut marker) = (twin(queue)?, 0usize);
-        let arguments = [queue.handle, 0, 0, &raw mut marker as usize];
-        dispatch.call(Call::clEnqueueMarkerWithWaitList, &arguments).then_some(())?;
-        let is_ordered = dispatch.call(Call::clFlush, &[queue.handle]) && barrier(twin, marker);
-        dispatch.call(Call::clReleaseEvent, &[marker]);
-        is_ordered.then_some(())?;
-
-        // The wait comes afterwards, so that other threads can use the queue meanwhile.
-        let event = forward_with_event(it, |arguments| {
-            arguments[0] = twin;
-            blocking_flag.into_iter().for_each(|position| arguments[position] = 0);
-        });
-        dispatch.call(Call::clFlush, &[twin]);
-        if let Some(event) = event.filter(|&event| !barrier(queue.handle, event)) {
-            wait_for(event);
+        if is_on_twin {
+            enqueue_on_twin(it, queue, unblock)?
+        } else {
+            switch(queue, true);
+            queue.profiling.is_on.load(Relaxed).then_some(())?;
+            let event = forward_with_event(it, unblock);
+            switch(queue, false);
+            event
         }
-        event
     };
-    if let Some(status) = event.filter(|_| blocking_flag.is_some()).map(wait_for)
+    if let Some(event) = event.filter(|_| blocking_flag.is_some())
+        && let status = wait_for(queue, event)
         && status != SUCCESS
     {
         it.fail(status);
     }
-    Some(Enqueued { timed_event: event, has_hidden_timestamps: true, is_on_twin: true })
+    Some(Enqueued { timed_event: event, has_hidden_timestamps: true, is_on_twin })
+}
+
+/// Runs the command on a second queue that has profiling, after all that the program's queue holds
+/// and before all that it is given later. Gives its event, or `None` if the call has not been made.
+fn enqueue_on_twin(
+    it: &mut Invocation,
+    queue: &Queue,
+    change: impl FnOnce(&mut [usize]),
+) -> Option<Option<usize>> {
+    let dispatch = queue.dispatch;
+    let barrier = |on: usize, event: usize| {
+        dispatch.call(Call::clEnqueueBarrierWithWaitList, &[on, 1, address(&event), 0])
+    };
+    let (twin, mut marker) = (twin(queue)?, 0usize);
+    let arguments = [queue.handle, 0, 0, &raw mut marker as usize];
+    dispatch.call(Call::clEnqueueMarkerWithWaitList, &arguments).then_some(())?;
+    let is_ordered = dispatch.call(Call::clFlush, &[queue.handle]) && barrier(twin, marker);
+    dispatch.call(Call::clReleaseEvent, &[marker]);
+    is_ordered.then_some(())?;
+
+    let event = forward_with_event(it, |arguments| {
+        arguments[0] = twin;
+        change(arguments);
+    });
+    dispatch.call(Call::clFlush, &[twin]);
+    if let Some(event) = event.filter(|&event| !barrier(queue.handle, event)) {
+        wait_for(queue, event);
+    }
+    Some(event)
+}
+
+fn wait_for(queue: &Queue, event: usize) -> i32 {
+    queue.dispatch.status(Call::clWaitForEvents, &[1, address(&event)])
 }
 
 fn address(handle: &usize) -> usize {
@@ -213,7 +239,7 @@ impl Gate {
         (before < Self::EXCLUSIVE).then_some(pass)
     }
 
-    fn try_exclusive(&self) -> Option<Pass<'_>> {
+    pub fn try_exclusive(&self) -> Option<Pass<'_>> {
         self.0.compare_exchange(0, Self::EXCLUSIVE, Acquire, Relaxed).ok()?;
         Some(Pass(self, Self::EXCLUSIVE))
     }

@@ -47,6 +47,13 @@ impl<K: Hash, V> Sharded<K, V> {
         Self((0..SHARDS).map(|_| Shard(SpinLock::default())).collect())
     }
 
+    pub fn values(&self) -> Vec<V>
+    where
+        V: Copy,
+    {
+        self.0.iter().flat_map(|shard| Vec::from_iter(lock(&shard.0).values().copied())).collect()
+    }
+
     /// The part of the map that `key` belongs in.
     pub fn shard(&self, key: &K) -> Guard<'_, HashMap<K, V, Hashing>> {
         // The map itself uses the lowest and the highest bits.

@@ -131,6 +131,11 @@ impl SeriesTable {
         self.find(&key).unwrap_or_else(|| self.add(channel, key))
     }
 
+    /// They are leaked, so whoever frees the table frees them after it.
+    pub fn all(&self) -> Vec<&'static Series> {
+        self.series.values()
+    }
+
     fn find(&self, key: &Key) -> Option<&'static Series> {
         self.series.shard(key).get(key).copied()
     }

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::{env, fs, ptr};
 
+use crate::attach::{self, Users};
 use crate::backlog::CommandLogs;
 use crate::channel::{self, Channel};
 use crate::hooks::device::Devices;
@@ -34,8 +35,11 @@ static TRACER: AtomicPtr<Tracer> = AtomicPtr::new(ptr::null_mut());
 static IS_OFF: AtomicBool = AtomicBool::new(false);
 static HAS_HANDLERS: AtomicBool = AtomicBool::new(false);
 
+/// An attachment's is freed after the detach, so nothing that it makes may be leaked, and a
+/// callback that names it must hold a pass from [`Self::users`].
 pub struct Tracer {
-    pub channel: Channel,
+    /// `None` under `cltop run`, whose tracer is never freed.
+    pub users: Option<&'static Users>,
     pub is_exact: bool,
     pub devices: Devices,
     pub series_table: SeriesTable,
@@ -52,16 +56,22 @@ pub struct Tracer {
     /// Rises when a `cl_mem` may have come to mean something new.
     pub memory_generation: AtomicU64,
     pub command_logs: CommandLogs,
-    /// Held while a command goes through a twin queue.
-    pub twin_detours: Gate,
+    /// Held while a command goes through a twin queue, or is given profiling for itself alone.
+    pub detours: Gate,
     pub patterns: Patterns,
     stacks: Stacks,
     untraced: SpinLock<HashSet<String>>,
+    /// It is last, since the others write to it when they are dropped.
+    pub channel: Channel,
 }
 
 impl Tracer {
     /// The first call attaches to cltop.
     pub fn get() -> Option<&'static Self> {
+        // An injected tracer starts its threads itself, while it knows that it will not be freed.
+        if attach::has_begun() {
+            return None;
+        }
         let mut tracer = Self::current();
         if tracer.is_none() && !IS_OFF.load(Relaxed) {
             sanitizer::detect();
@@ -92,7 +102,22 @@ impl Tracer {
         attached
     }
 
-    fn attach_to(directory: &Path) -> Option<&'static Self> {
+    /// For a program that cltop has attached to.
+    pub fn for_attachment(channel: Channel, users: &'static Users, is_exact: bool) -> Self {
+        Self::install_handlers();
+        Self { users: Some(users), is_exact, ..Self::new(channel) }
+    }
+
+    #[inline(always)]
+    pub fn is_attached(&self) -> bool {
+        self.users.is_some()
+    }
+
+    pub fn set_current(tracer: Option<&'static Self>) {
+        TRACER.store(tracer.map_or(ptr::null(), ptr::from_ref).cast_mut(), Release);
+    }
+
+    fn install_handlers() {
         if !HAS_HANDLERS.swap(true, Relaxed) {
             // This copy of the standard library is the tracer's own, even in a Rust program.
             std::panic::set_hook(Box::new(|_| ()));
@@ -103,11 +128,11 @@ impl Tracer {
             );
             system::on_exit(note_exit, 0);
         }
-        let (channel, file) = Channel::create()?;
-        let mut command = fs::read("/proc/self/cmdline").unwrap_or_default();
-        command.truncate(MAX_COMMAND_BYTES);
-        channel.send(Started { command, rank: wire::rank(), at: system::now() });
+    }
 
+    fn attach_to(directory: &Path) -> Option<&'static Self> {
+        Self::install_handlers();
+        let (channel, file) = Channel::create()?;
         let tracer = Box::into_raw(Box::new(Self::new(channel)));
         if TRACER.compare_exchange(ptr::null_mut(), tracer, AcqRel, Acquire).is_ok()
             && channel::hand_over(&file, directory).is_none()
@@ -118,9 +143,13 @@ impl Tracer {
     }
 
     fn new(channel: Channel) -> Self {
+        let mut command = fs::read("/proc/self/cmdline").unwrap_or_default();
+        command.truncate(MAX_COMMAND_BYTES);
+        channel.send(Started { command, rank: wire::rank(), at: system::now() });
         let (live, memory) = (&channel.region.live, &channel.region.memory);
         Self {
             channel,
+            users: None,
             is_exact: env::var_os(wire::EXACT_VARIABLE).is_some_and(|value| value == "1"),
             devices: Devices::default(),
             series_table: SeriesTable::new(),
@@ -135,7 +164,7 @@ impl Tracer {
             pointers: Pointers::default(),
             memory_generation: AtomicU64::new(0),
             command_logs: CommandLogs::default(),
-            twin_detours: Gate::default(),
+            detours: Gate::default(),
             patterns: Patterns::default(),
             stacks: Stacks::default(),
             untraced: SpinLock::default(),

@@ -31,7 +31,10 @@ thread_local! {
     static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
 }
 
+/// After a detach it outlives its tracer, so dropping it must not touch that.
 pub struct Thread {
+    /// Tells attachments apart, since a later one's tracer may have the address of a freed one.
+    pub opening: Cell<u64>,
     pub tracer: &'static Tracer,
     pub slot: &'static ThreadSlot,
     /// False for the threads past the limit, which share the last slot.
@@ -67,6 +70,7 @@ impl Thread {
             .iter()
             .find(|slot| slot.owner.compare_exchange(0, id, Acquire, Relaxed).is_ok());
         let thread = Box::leak(Box::new(Self {
+            opening: Cell::new(0),
             tracer,
             slot: own.unwrap_or(&slots[THREAD_SLOTS - 1]),
             owns_slot: own.is_some(),
@@ -157,11 +161,25 @@ extern "C" fn end(thread: *mut c_void) {
     set_current(ptr::null());
     // SAFETY: `start` leaked this box, and the thread makes no call that still uses it.
     let thread = unsafe { Box::from_raw(thread.cast::<Thread>()) };
-    if thread.owns_slot {
+    // A later attachment may have given the slot to another thread.
+    if thread.owns_slot && thread.slot.owner.load(Relaxed) == system::gettid() as u64 {
         thread.slot.call.store(0, Relaxed);
         thread.slot.owner.store(0, Release);
     }
     sanitizer::unobserved(|| drop(thread));
+}
+
+/// Lets go of what the calling thread has kept from an earlier attachment. A call of that time that
+/// is still in flight keeps it for good.
+pub fn discard() {
+    let thread = CURRENT.get().cast_mut();
+    forget();
+    // SAFETY: `start` leaked this box, and only a call in flight still uses it.
+    unsafe {
+        if thread.as_ref().is_some_and(|thread| thread.frame.get() == 0) {
+            drop(Box::from_raw(thread));
+        }
+    }
 }
 
 /// For a forked child, whose thread must leave its parent's slot alone.

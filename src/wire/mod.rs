@@ -8,6 +8,7 @@
 #![allow(dead_code, reason = "the tracer uses the writing half and cltop the reading half")]
 
 mod argument_log;
+pub mod attachment;
 pub mod call;
 mod command_log;
 mod failures;

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::command;
 use super::queue::Queue;
+use crate::attach;
 use crate::dispatch::SUCCESS;
 use crate::invocation::{Invocation, array, narrow};
 use crate::pending::{COMPLETE, EXECUTION_STATUS};
@@ -14,8 +15,8 @@ use crate::state::Tracer;
 use crate::system;
 use crate::thread::Thread;
 
-const COMMAND_QUEUE: usize = 0x11d0;
-const PROFILING_INFO_NOT_AVAILABLE: i32 = -7;
+pub const COMMAND_QUEUE: usize = 0x11d0;
+pub const PROFILING_INFO_NOT_AVAILABLE: i32 = -7;
 
 #[derive(Default)]
 pub enum Event {
@@ -66,7 +67,11 @@ impl Drop for CommandEvent {
 #[inline]
 pub fn register(tracer: &Tracer, it: &Invocation, describe: impl FnOnce() -> CommandEvent) {
     if let Some(event) = given_by(it) {
-        tracer.events.insert(event, Event::Command(describe()));
+        let command = describe();
+        if tracer.is_attached() && (command.is_on_twin || command.withholds_timestamps) {
+            attach::events::disguise(event, command.queue.handle, command.withholds_timestamps);
+        }
+        tracer.events.insert(event, Event::Command(command));
     }
 }
 
@@ -148,6 +153,6 @@ pub fn get_profiling_info(tracer: &Tracer, it: &mut Invocation) {
 pub fn set_user_status(tracer: &Tracer, it: &Invocation) {
     let [_event, status] = it.arguments();
     if (status as i32) < COMPLETE {
-        tracer.twin_detours.close();
+        tracer.detours.close();
     }
 }

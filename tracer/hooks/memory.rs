@@ -7,22 +7,27 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::patterns::{self, SmallTransfers};
 use super::{command, device};
 use crate::channel::Channel;
+use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow};
 use crate::lock::{SpinLock, lock};
 use crate::series::Key;
 use crate::state::Tracer;
 use crate::thread::Thread;
+use crate::wire::attachment::BEFORE_ATTACHING;
 use crate::wire::{
     Allocated, BufferKind, ByteCounts, Call, CopiedAtCreation, Misuse, Moved, Released,
     TransferKind, TransferPattern,
 };
 use crate::{allocator, pending, system};
 
+pub const TYPE: usize = 0x1100;
 const FLAGS: usize = 0x1101;
 pub const SIZE: usize = 0x1102;
-const CONTEXT: usize = 0x1106;
+pub const CONTEXT: usize = 0x1106;
 const ASSOCIATED_OBJECT: usize = 0x1107;
 const IMAGE_EXTENT: [usize; 3] = [0x1114, 0x1115, 0x1116];
+const BUFFER_TYPE: u32 = 0x10f0;
+const PIPE_TYPE: u32 = 0x10f7;
 const USE_HOST_PTR: u64 = 1 << 3;
 const COPY_HOST_PTR: u64 = 1 << 5;
 
@@ -136,7 +141,7 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
     let id = channel.region.memory.created.fetch_add(1, Relaxed).wrapping_add(1);
     let (parent, storage) = parent.unzip();
     let storage = storage.unwrap_or_else(|| Arc::new(Storage::new(channel, device, bytes)));
-    let stack = tracer.stack();
+    let stack = if at == BEFORE_ATTACHING { 0 } else { tracer.stack() };
     channel.send(Allocated { id, kind, device, bytes, flags, parent, extent, stack, at });
     tracer.memory_generation.fetch_add(1, Relaxed);
     Memory {
@@ -199,19 +204,41 @@ pub fn create_buffer(tracer: &'static Tracer, it: &mut Invocation) {
 pub fn create_queried(tracer: &'static Tracer, it: &mut Invocation, kind: BufferKind) {
     let start = system::now();
     let Some(handle) = it.created() else { return };
-    let dispatch = it.dispatch;
+    register(tracer, handle, query(tracer, it.dispatch, handle, kind), start);
+}
+
+/// Registers an object that is older than the attachment, and those whose storage it shares.
+#[cold]
+pub fn adopt(tracer: &'static Tracer, dispatch: Dispatch, handle: usize) {
+    let info = Call::clGetMemObjectInfo;
+    let Some(object_type) = dispatch.value::<u32>(info, &[handle, TYPE]) else { return };
+    let parent = dispatch.value::<usize>(info, &[handle, ASSOCIATED_OBJECT]).unwrap_or(0);
+    let is_unknown = parent != 0 && tracer.memory.with(parent, |_| ()).is_none();
+    if is_unknown {
+        adopt(tracer, dispatch, parent);
+    }
+    let kind = match (object_type, parent) {
+        (BUFFER_TYPE, 0) => BufferKind::Buffer,
+        (BUFFER_TYPE, _) => BufferKind::SubBuffer,
+        (PIPE_TYPE, _) => BufferKind::Pipe,
+        _ => BufferKind::Image,
+    };
+    let memory = record(tracer, query(tracer, dispatch, handle, kind), BEFORE_ATTACHING);
+    tracer.memory.insert_if_absent(handle, memory);
+}
+
+fn query(tracer: &Tracer, dispatch: Dispatch, handle: usize, kind: BufferKind) -> NewObject {
     let ask = |call, name| dispatch.value::<u64>(call, &[handle, name]).unwrap_or(0);
     let info = |name| ask(Call::clGetMemObjectInfo, name);
     let is_image = kind == BufferKind::Image;
-    let request = NewObject {
+    NewObject {
         kind,
         device: device::of_context(tracer, dispatch, info(CONTEXT) as usize),
         bytes: info(SIZE),
         flags: info(FLAGS),
         parent: tracer.memory.with(info(ASSOCIATED_OBJECT) as usize, Memory::share),
         extent: is_image.then(|| IMAGE_EXTENT.map(|name| ask(Call::clGetImageInfo, name))),
-    };
-    register(tracer, handle, request, start);
+    }
 }
 
 pub fn set_destructor(tracer: &Tracer, it: &Invocation) {

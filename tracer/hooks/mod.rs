@@ -15,6 +15,7 @@ pub mod program;
 pub mod queue;
 mod transfer;
 
+use crate::attach::adoption;
 use crate::dispatch::{INVALID_VALUE, SUCCESS};
 use crate::invocation::Invocation;
 use crate::registry::Registry;
@@ -25,6 +26,9 @@ use crate::wire::Call::{self, *};
 #[inline]
 pub fn run(thread: &Thread, it: &mut Invocation) {
     let tracer = thread.tracer;
+    if tracer.is_attached() {
+        adoption::adopt_arguments(thread, it);
+    }
     match it.call {
         clCreateContext | clCreateContextFromType => device::create_context(tracer, it),
         clRetainContext => retain(&tracer.contexts, it),

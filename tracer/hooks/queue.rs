@@ -172,7 +172,9 @@ fn create_timed(
     let [_context, device] = it.arguments();
     allocator::require_room();
     let mut forced = None;
+    // Forced profiling could not be undone at a detach.
     if properties & (PROFILING | ON_DEVICE) == 0
+        && !tracer.is_attached()
         && device::quirks(tracer, it.dispatch, device)
             .forces_profiling(properties & OUT_OF_ORDER == 0, tracer.is_exact)
     {
@@ -263,12 +265,15 @@ unsafe fn show_wanted_profiling(queue: &Queue, bits: usize) {
     unsafe { bits.write_unaligned(bits.read_unaligned() & !PROFILING | wanted) };
 }
 
-/// OpenCL 1.0's way to switch profiling. The driver's setting is only ever switched on.
+/// OpenCL 1.0's way to switch profiling. Under `cltop run`, the driver's setting is only ever
+/// switched on.
 pub fn set_property(tracer: &Tracer, it: &mut Invocation) {
     let [handle, bits, enable, old_bits] = it.arguments();
     let Some(queue) = find(tracer, it.dispatch, handle) else { return };
     let enables = narrow(enable) != 0;
-    if !it.forward_changed(|arguments| arguments[1] &= if enables { !0 } else { !PROFILING }) {
+    // After a detach, nothing would hide the difference.
+    let is_passed_on = enables || tracer.is_attached();
+    if !it.forward_changed(|arguments| arguments[1] &= if is_passed_on { !0 } else { !PROFILING }) {
         return;
     }
     if old_bits != 0 {
@@ -277,7 +282,9 @@ pub fn set_property(tracer: &Tracer, it: &mut Invocation) {
     }
     if bits & PROFILING != 0 {
         queue.profiling.is_wanted.store(enables, Relaxed);
-        queue.profiling.is_on.fetch_or(enables, Relaxed);
+        if is_passed_on {
+            queue.profiling.is_on.store(enables, Relaxed);
+        }
     }
 }
 

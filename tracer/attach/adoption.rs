@@ -1,0 +1,84 @@
+//! Learns of objects that are older than the attachment. Queues and kernels that a command names
+//! are learnt by their own hooks.
+//!
+//! How many references the program holds to one is unknown, so the tracer counts one, and those
+//! that it sees taken. That is never too many. If it is too few, the object is forgotten early, and
+//! learnt again at its next use.
+
+use std::ops::{Range, RangeInclusive};
+
+use super::tables;
+use crate::dispatch::Dispatch;
+use crate::hooks::{kernel, memory, queue};
+use crate::invocation::{Invocation, narrow};
+use crate::thread::Thread;
+use crate::wire::Call::*;
+
+const KERNEL_CONTEXT: usize = 0x1193;
+const ARGUMENT_ADDRESS_SPACE: usize = 0x1196;
+const GLOBAL_AND_CONSTANT: [u32; 2] = [0x119b, 0x119d];
+const MEMORY_TYPES: RangeInclusive<u32> = 0x10f0..=0x10f7;
+const HEAP_ADDRESSES: Range<usize> = 1 << 16..1 << 47;
+
+/// Runs before the call's hook.
+#[inline(never)]
+pub fn adopt_arguments(thread: &Thread, it: &Invocation) {
+    let (tracer, dispatch, [first]) = (thread.tracer, it.dispatch, it.arguments());
+    let is_unknown_object = |value: usize| {
+        HEAP_ADDRESSES.contains(&value)
+            && value.is_multiple_of(align_of::<usize>())
+            && tracer.memory.with(value, |_| ()).is_none()
+            && tables::is_of_same_driver(value, first)
+    };
+    let memory_objects = match it.call {
+        // Were a retain not counted, its release would end the object for the tracer.
+        clRetainCommandQueue => return drop(queue::find(tracer, dispatch, first)),
+        clRetainKernel => return drop(kernel::find(thread, dispatch, first)),
+        clSetKernelArg => {
+            let [kernel, index, size, value] = it.arguments();
+            // SAFETY: the value is null, or has that size.
+            let read = || unsafe { (value as *const usize).read_unaligned() };
+            if let Some(word) = (value != 0 && size == size_of::<usize>()).then(read)
+                && is_unknown_object(word)
+                && is_memory_argument(dispatch, kernel, narrow(index), word)
+            {
+                memory::adopt(tracer, dispatch, word);
+            }
+            return;
+        }
+        clRetainMemObject | clCreateSubBuffer => 0..1,
+        clEnqueueReadBuffer
+        | clEnqueueReadBufferRect
+        | clEnqueueReadImage
+        | clEnqueueWriteBuffer
+        | clEnqueueWriteBufferRect
+        | clEnqueueWriteImage
+        | clEnqueueFillBuffer
+        | clEnqueueFillImage
+        | clEnqueueMapBuffer
+        | clEnqueueMapImage
+        | clEnqueueUnmapMemObject => 1..2,
+        clEnqueueCopyBuffer
+        | clEnqueueCopyBufferRect
+        | clEnqueueCopyImage
+        | clEnqueueCopyImageToBuffer
+        | clEnqueueCopyBufferToImage => 1..3,
+        _ => return,
+    };
+    for [handle] in memory_objects.map(|position| it.arguments_from(position)) {
+        if is_unknown_object(handle) {
+            memory::adopt(tracer, dispatch, handle);
+        }
+    }
+}
+
+/// An argument that points to one of the driver's objects may yet be a sampler, or a number.
+fn is_memory_argument(dispatch: Dispatch, kernel: usize, index: usize, value: usize) -> bool {
+    // Most programs are built without the option that keeps this.
+    let space = dispatch.value(clGetKernelArgInfo, &[kernel, index, ARGUMENT_ADDRESS_SPACE]);
+    let context = || dispatch.value::<usize>(clGetKernelInfo, &[kernel, KERNEL_CONTEXT]);
+    let kind = || dispatch.value(clGetMemObjectInfo, &[value, memory::TYPE]);
+    space.is_none_or(|space| GLOBAL_AND_CONSTANT.contains(&space))
+        && kind().is_some_and(|kind| MEMORY_TYPES.contains(&kind))
+        && dispatch.value(clGetMemObjectInfo, &[value, memory::CONTEXT]) == context()
+}

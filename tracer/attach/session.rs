@@ -1,0 +1,150 @@
+//! One attachment's tracer: making it, and leaving nothing of it behind.
+
+use std::ffi::c_int;
+use std::fs::File;
+use std::ptr;
+
+use super::users::{self, Users};
+use super::{events, tables};
+use crate::channel::Channel;
+use crate::state::Tracer;
+use crate::wire::{Call, Region};
+use crate::{pending, profiling, system};
+
+/// A call that read its table before that was changed passes no gate, so queues are left as they
+/// are for this long.
+pub const SETTLING_NS: u64 = 50_000_000;
+const PROT_READ_WRITE: c_int = 1 | 2;
+const MAP_PRIVATE_FIXED_ANONYMOUS_NORESERVE: c_int = 0x02 | 0x10 | 0x20 | 0x4000;
+const MREMAP_MAYMOVE_FIXED: c_int = 1 | 2;
+
+unsafe extern "C" {
+    fn mremap(old: usize, old_size: usize, size: usize, flags: c_int, ...) -> isize;
+}
+
+/// What outlives a session, and is used again. Idle threads still point into the region.
+#[derive(Clone, Copy)]
+struct Place {
+    users: &'static Users,
+    region: &'static Region,
+}
+
+impl Place {
+    /// Puts untouched memory where the shared memory was.
+    fn clear(self) {
+        let (at, flags) =
+            (ptr::from_ref(self.region) as usize, MAP_PRIVATE_FIXED_ANONYMOUS_NORESERVE);
+        // SAFETY: the range is a region's, and zeros are a valid one.
+        unsafe { system::mmap(at, size_of::<Region>(), PROT_READ_WRITE, flags, -1, 0) };
+    }
+
+    /// Moves a new channel's mapping here, and says whether that worked.
+    fn take_in(self, channel: &mut Channel) -> bool {
+        let ([from, to], size) = (
+            [channel.region, self.region].map(|it| ptr::from_ref(it) as usize),
+            size_of::<Region>(),
+        );
+        // SAFETY: both ranges are regions, and nothing else knows of the new one.
+        let has_moved = unsafe { mremap(from, size, size, MREMAP_MAYMOVE_FIXED, to) } != -1;
+        if has_moved {
+            channel.region = self.region;
+        }
+        has_moved
+    }
+}
+
+/// It is leaked unless it is given to [`Sessions::close`].
+pub struct Session {
+    tracer: &'static Tracer,
+    place: Place,
+}
+
+impl Session {
+    pub fn tracer(&self) -> &'static Tracer {
+        self.tracer
+    }
+
+    pub fn hold_detours(&self) -> Option<profiling::Pass<'static>> {
+        self.tracer.detours.try_exclusive()
+    }
+
+    pub fn open(&self) {
+        Tracer::set_current(Some(self.tracer));
+        self.place.users.open(self.tracer);
+    }
+
+    /// Releases the tracer's events and twins. It never names a queue of the program's, which may
+    /// be released unseen at any time now.
+    fn release_objects(&self) {
+        for queue in self.tracer.pending_queues.all() {
+            queue.backlog.with_timed(|timed| {
+                timed
+                    .drain(..)
+                    .for_each(|it| _ = queue.dispatch.call(Call::clReleaseEvent, &[it.event]));
+            });
+            profiling::close(&queue);
+        }
+    }
+
+    fn free(self) -> Place {
+        self.release_objects();
+        // Dropping a memory object reports its release, which cltop must not read.
+        self.place.clear();
+        let series = self.tracer.series_table.all();
+        // SAFETY: these are leaked boxes, and their last user has gone.
+        unsafe {
+            drop(Box::from_raw(ptr::from_ref(self.tracer).cast_mut()));
+            series.into_iter().for_each(|it| drop(Box::from_raw(ptr::from_ref(it).cast_mut())));
+        }
+        self.place.clear();
+        self.place
+    }
+}
+
+pub struct Sessions {
+    /// Those with a call still in flight, such as a long wait.
+    closed: Vec<Session>,
+    free_places: Vec<Place>,
+    has_open: bool,
+}
+
+impl Sessions {
+    pub const fn new() -> Self {
+        Self { closed: Vec::new(), free_places: Vec::new(), has_open: false }
+    }
+
+    pub fn create(&mut self, is_exact: bool) -> Option<(Session, File)> {
+        self.tidy();
+        let (mut channel, file) = Channel::create()?;
+        let place = self.free_places.pop_if(|place| place.take_in(&mut channel));
+        let place = place
+            .unwrap_or_else(|| Place { users: Box::leak(Box::default()), region: channel.region });
+        let tracer = Box::leak(Box::new(Tracer::for_attachment(channel, place.users, is_exact)));
+        self.has_open = true;
+        Some((Session { tracer, place }, file))
+    }
+
+    pub fn close(&mut self, session: Session) {
+        let tracer = session.tracer;
+        // A queue is changed only during a detour, so after this each is as the program made it.
+        tracer.detours.close();
+        tracer.pending_queues.all().iter().for_each(|queue| pending::collect(tracer, queue, None));
+        users::close();
+        Tracer::set_current(None);
+        tables::leave(|call| !events::CALLS.contains(&call));
+        session.release_objects();
+        self.has_open = false;
+        self.closed.push(session);
+    }
+
+    /// Frees what is no longer used, and says whether that was all.
+    pub fn tidy(&mut self) -> bool {
+        let unused = self.closed.extract_if(.., |session| session.place.users.are_gone());
+        self.free_places.extend(unused.map(Session::free));
+        let is_done = self.closed.is_empty() && events::are_all_released();
+        if is_done && !self.has_open {
+            tables::leave(|_| true);
+        }
+        is_done
+    }
+}
