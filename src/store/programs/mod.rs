@@ -159,7 +159,7 @@ impl Programs {
                 self.add_spans(snapshot, (id, queue), device, [span]);
             }
             ProgramEvent::Estimated { queue, device, run, commands } => {
-                run.iter().for_each(|run| self.busy.add(id, run));
+                run.iter().for_each(|run| self.busy.add_run(id, run, &commands));
                 self.add_spans(snapshot, (id, Some(queue)), Some(device), commands);
             }
             ProgramEvent::MemoryCounted(totals) => {

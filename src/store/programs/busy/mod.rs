@@ -50,6 +50,16 @@ impl BusyTimes {
         }
     }
 
+    /// Adds a run of untimed commands. If they have been placed one by one, by when they were
+    /// enqueued, that shows better than chance does how they overlap other queues'.
+    pub fn add_run(&mut self, process: ProcessId, run: &Span, commands: &[Span]) {
+        let are_placed = !commands.is_empty() && commands.iter().all(|it| it.busy_ns.is_some());
+        let spans = &mut self.running.entry(process).or_default().spans;
+        let finest = if are_placed { commands } else { std::slice::from_ref(run) };
+        finest.iter().for_each(|span| spans.add(span));
+        self.changed.insert(process);
+    }
+
     /// Brings the processes that have had commands up to date. Their rows' totals must be.
     pub fn summarize(&mut self, snapshot: &mut Snapshot, row: impl Fn(ProcessId) -> Option<usize>) {
         let measured = snapshot.benchmarks.iter().filter(|result| result.name == EVENT_COST);

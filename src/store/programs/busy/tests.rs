@@ -66,3 +66,22 @@ fn a_sensor_that_disagrees_while_the_commands_ran_is_reported() {
 fn a_cpu_needs_no_correction_and_its_load_is_the_hosts() {
     assert_eq!(share_and_doubt(&run(DeviceType::Cpu, 1.0).1), (60.0, None));
 }
+
+#[test]
+fn queues_that_take_turns_do_not_overlap_once_their_commands_are_placed() {
+    let untimed = |start_ns, end_ns| Span {
+        kind: SpanKind::Untimed,
+        start_ns,
+        end_ns,
+        busy_ns: Some(50),
+        ..Span::default()
+    };
+    let union = |commands: [&[Span]; 2]| {
+        let (mut times, id) = (BusyTimes::default(), ProcessId::default());
+        times.add(id, &Span::default());
+        commands.iter().for_each(|commands| times.add_run(id, &untimed(0, 100), commands));
+        times.running.get_mut(&id).unwrap().spans.union_and_sum()
+    };
+    assert_eq!(union([&[], &[]]), Some((75, 100)));
+    assert_eq!(union([&[untimed(0, 50)], &[untimed(50, 100)]]), Some((100, 100)));
+}

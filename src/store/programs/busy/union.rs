@@ -8,7 +8,7 @@ use crate::model::{Nanos, Span, SpanKind};
 /// The shares of time that spans leave idle multiply, so their logarithms add. They are fixed-point
 /// with this unit, so that a span's is added and subtracted without rounding.
 const LOAD_UNIT: f64 = (1_u64 << 32) as f64;
-/// For a span that leaves no time idle. Its exponential is too small to change 1.
+/// For a span that leaves no time idle.
 const FULL_LOAD: f64 = 40.0;
 /// Queues report late and in any order, so up to this many steps stay unintegrated.
 const MAX_STEPS: usize = 8_192;
@@ -34,7 +34,11 @@ struct Integral {
 
 impl Integral {
     fn step(self, &(at, change): &(Nanos, i64)) -> Self {
-        let share = 1.0 - (-self.load as f64 / LOAD_UNIT).exp();
+        let share = match self.load as f64 / LOAD_UNIT {
+            0.0 => 0.0,
+            FULL_LOAD.. => 1.0,
+            load => 1.0 - (-load).exp(),
+        };
         let busy_ns = self.busy_ns + (at - self.until) as f64 * share;
         Self { until: at, load: self.load + change, busy_ns }
     }
