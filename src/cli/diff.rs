@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::ensure;
 
 use super::Status;
-use crate::analysis::diff::{self, Comparison};
+use crate::analysis::diff;
 use crate::formats::{comparison, json};
 use crate::model::text;
 
@@ -16,15 +16,21 @@ pub struct Args {
     old: PathBuf,
     /// The snapshot to judge
     new: PathBuf,
-    /// Exit with status 3 if any figure is clearly worse, by more than this
+    /// Exit with status 3 if a figure is clearly worse by more than this, or a finding is new
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
-    /// How much equal runs differ on this machine [default: 2 for kernels on a GPU, else 10]
+    /// How much equal runs differ on this machine [default: on a GPU 2 for kernels and 3 for steps, else 10]
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     drift: Option<f64>,
     /// Print the comparison as JSON
     #[arg(long)]
     json: bool,
+    /// Print the comparison as Markdown, to paste into a pull request
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+    /// List the rows with no clear change too
+    #[arg(long)]
+    all: bool,
 }
 
 fn percent(typed: &str) -> Result<f64, &'static str> {
@@ -37,13 +43,15 @@ fn percent(typed: &str) -> Result<f64, &'static str> {
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let (old, new) = (json::load(&args.old)?, json::load(&args.new)?);
     let compared = diff::compare(&old, &new, args.drift.map(|percent| percent / 100.0));
-    let regressions =
-        args.fail_above.map(|limit| regressions(&compared, limit)).unwrap_or_default();
+    let regressions = args.fail_above.map(|limit| compared.regressions(limit)).unwrap_or_default();
 
     let out = &mut io::stdout().lock();
     let printed = match args.json {
         true => comparison::write_json(out, &compared, args.fail_above, !regressions.is_empty()),
-        false => comparison::write_text(out, &compared),
+        false if args.markdown => {
+            comparison::write_markdown(out, &compared, &regressions, args.all)
+        }
+        false => comparison::write_text(out, &compared, args.all),
     };
     // A regression sets the exit status even if printing failed with a broken pipe.
     for regression in &regressions {
@@ -63,18 +71,6 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         );
     }
     Ok(printed.map(|()| Status::SUCCESS)?)
-}
-
-/// A line for each thing that trips the gate.
-fn regressions(compared: &Comparison, limit: f64) -> Vec<String> {
-    let names_devices = compared.spans_devices();
-    let slower = compared.worse_than(limit / 100.0).map(|change| {
-        let (metric, verdict) = (change.metric.name(), change.verdict_text());
-        let label = change.item.label(names_devices);
-        format!("{label}: {metric} {verdict}, above the limit of {limit}%")
-    });
-    let failed = compared.failed.iter().map(|it| format!("{} failed", it.label(names_devices)));
-    slower.chain(failed).collect()
 }
 
 #[cfg(test)]

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::table::{Align, TextTable};
-use crate::analysis::diff::{Change, ChangeVerdict, ComparedItem, Comparison};
+use crate::analysis::diff::{
+    Change, ComparedItem, Comparison, FindingChange, ItemKind, UnpairedItem,
+};
 use crate::model::text;
 use crate::units;
 
@@ -31,66 +33,171 @@ pub fn write_json(
     writeln!(out)
 }
 
-pub fn write_text(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
-    for change in &comparison.setup {
-        let [old, new] =
-            [&change.old, &change.new].map(|side| text::line(side.as_deref().unwrap_or("none")));
-        writeln!(out, "The {} changed: {old} → {new}", change.what)?;
-    }
-    let caveats = comparison.caveats();
-    caveats.iter().try_for_each(|caveat| writeln!(out, "{caveat}"))?;
-    if !comparison.setup.is_empty() || !caveats.is_empty() {
-        writeln!(out)?;
-    }
-    let names_devices = comparison.spans_devices();
-    let mut table = TextTable::new([
-        ("", Align::Left),
-        ("", Align::Left),
-        ("OLD", Align::Right),
-        ("NEW", Align::Right),
-        ("RATIO", Align::Right),
-        ("RANGE", Align::Right),
-        ("VERDICT", Align::Left),
-    ]);
-    for change in &comparison.changes {
-        table.push([
-            change.item.label(names_devices),
-            change.metric.name().to_owned(),
-            change.text(change.old),
-            change.text(change.new),
-            format!("{}×", units::number(change.ratio)),
-            change.range_text(),
-            verdict(change),
-        ]);
-    }
-    table.write(out)?;
-    for (title, items) in [
-        ("Failed in the new run", &comparison.failed),
-        ("Appeared", &comparison.appeared),
-        ("Vanished", &comparison.vanished),
-        ("Not compared, for want of a reliable figure", &comparison.not_compared),
-    ] {
-        list(out, title, items, names_devices)?;
-    }
-    writeln!(out, "\n{}", comparison.conclusion())
+const COLUMNS: [(&str, Align); 7] = [
+    ("", Align::Left),
+    ("", Align::Left),
+    ("OLD", Align::Right),
+    ("NEW", Align::Right),
+    ("RATIO", Align::Right),
+    ("RANGE", Align::Right),
+    ("VERDICT", Align::Left),
+];
+
+type Row = [String; COLUMNS.len()];
+
+/// A comparison's parts, in the order in which both formats print them.
+struct Report {
+    headline: Option<String>,
+    overall: Vec<Row>,
+    findings: Vec<String>,
+    notes: Vec<String>,
+    rows: Vec<Row>,
+    folded: Vec<Row>,
+    lists: Vec<(&'static str, Vec<String>)>,
 }
 
-fn verdict(change: &Change) -> String {
-    let count = match (change.verdict, change.count_change()) {
-        (ChangeVerdict::Worse | ChangeVerdict::Better, Some(counts)) => format!(" ({counts})"),
-        _ => String::new(),
+impl Report {
+    fn of(comparison: &Comparison, shows_all: bool) -> Self {
+        let names_devices = comparison.spans_devices();
+        let row = |change: &Change| row(change, names_devices);
+        let (rows, folded): (Vec<_>, Vec<_>) =
+            comparison.rows().partition(|it| shows_all || it.is_clear());
+        let setup = comparison.setup.iter().map(|change| {
+            let [old, new] = [&change.old, &change.new].map(|it| it.as_deref().unwrap_or("none"));
+            format!("The {} changed: {old} → {new}", change.what)
+        });
+        let findings =
+            [("gained", &comparison.findings_gained), ("lost", &comparison.findings_lost)];
+        let findings = findings.into_iter().flat_map(|(how, findings)| {
+            let line =
+                move |it: &FindingChange| format!("Finding {how}, {}: {}", it.rule, it.message);
+            findings.iter().map(line)
+        });
+        let label = |item: &ComparedItem| item.label(names_devices);
+        let unpaired = |it: &UnpairedItem| {
+            let cost = it.cost_text().map(|cost| format!(": {cost}"));
+            label(&it.item) + &cost.unwrap_or_default()
+        };
+        let mut lists: Vec<(_, Vec<_>)> = vec![
+            ("Failed in the new run", comparison.failed.iter().map(label).collect()),
+            ("Appeared", comparison.appeared.iter().map(unpaired).collect()),
+            ("Vanished", comparison.vanished.iter().map(unpaired).collect()),
+            (
+                "Not compared, for want of a reliable figure",
+                comparison.not_compared.iter().map(label).collect(),
+            ),
+        ];
+        lists.retain(|(_, items)| !items.is_empty());
+        Self {
+            headline: comparison.headline(),
+            overall: comparison.overall.iter().map(row).collect(),
+            findings: findings.collect(),
+            notes: setup.chain(comparison.caveats()).collect(),
+            rows: rows.into_iter().map(row).collect(),
+            folded: folded.into_iter().map(row).collect(),
+            lists,
+        }
+    }
+
+    fn folded_text(&self) -> String {
+        format!("{} with no clear change", units::plural(self.folded.len() as u64, "row", "rows"))
+    }
+}
+
+fn row(change: &Change, names_devices: bool) -> Row {
+    let metric = if change.item.kind == ItemKind::Run { "" } else { change.metric.name() };
+    let counts = change.count_change().filter(|_| change.is_clear()).map(|it| format!(" ({it})"));
+    [
+        change.item.label(names_devices),
+        metric.to_owned(),
+        change.text(change.old),
+        change.text(change.new),
+        format!("{}×", units::number(change.ratio)),
+        change.range_text(),
+        change.verdict_text() + &counts.unwrap_or_default(),
+    ]
+}
+
+pub fn write_text(out: &mut dyn Write, comparison: &Comparison, shows_all: bool) -> io::Result<()> {
+    let report = Report::of(comparison, shows_all);
+    let lines = |lines: &[String]| lines.iter().map(|it| text::line(it) + "\n").collect::<String>();
+    let table = |rows: &[Row]| -> io::Result<String> {
+        let (mut table, mut written) = (TextTable::new(COLUMNS), Vec::new());
+        rows.iter().for_each(|row| table.push(row.clone()));
+        table.write(&mut written)?;
+        Ok(String::from_utf8_lossy(&written).into_owned())
     };
-    format!("{}{count}", change.verdict_text())
+    let folded =
+        (!report.folded.is_empty()).then(|| format!("{}; --all lists them.", report.folded_text()));
+    let mut paragraphs = vec![
+        lines(report.headline.as_slice()),
+        table(&report.overall)? + &lines(&report.findings),
+        lines(&report.notes),
+        table(&report.rows)? + &lines(folded.as_slice()),
+    ];
+    for (title, items) in &report.lists {
+        let items: Vec<_> = items.iter().map(|item| format!("  {item}")).collect();
+        paragraphs.push(format!("{title}:\n{}", lines(&items)));
+    }
+    paragraphs.push(comparison.conclusion() + "\n");
+    write_paragraphs(out, paragraphs)
 }
 
-fn list(
+/// GitHub's flavour. `regressions` are what tripped the gate.
+pub fn write_markdown(
     out: &mut dyn Write,
-    title: &str,
-    items: &[ComparedItem],
-    names_devices: bool,
+    comparison: &Comparison,
+    regressions: &[String],
+    shows_all: bool,
 ) -> io::Result<()> {
-    if !items.is_empty() {
-        writeln!(out, "\n{title}:")?;
+    let report = Report::of(comparison, shows_all);
+    let titled = |title: &str, items: &[String]| match items {
+        [] => String::new(),
+        _ => format!("**{title}**\n\n{}", bullets(items)),
+    };
+    let mut paragraphs = vec![
+        format!("**{}**\n", report.headline.clone().unwrap_or_else(|| comparison.conclusion())),
+        markdown_table(&report.overall),
+        bullets(&[&report.findings[..], &report.notes].concat()),
+        titled("The gate tripped", regressions),
+        markdown_table(&report.rows),
+    ];
+    paragraphs.extend(report.lists.iter().map(|(title, items)| titled(title, items)));
+    if !report.folded.is_empty() {
+        let (summary, table) = (report.folded_text(), markdown_table(&report.folded));
+        paragraphs.push(format!("<details><summary>{summary}</summary>\n\n{table}\n</details>\n"));
     }
-    items.iter().try_for_each(|item| writeln!(out, "  {}", text::line(&item.label(names_devices))))
+    write_paragraphs(out, paragraphs)
+}
+
+fn write_paragraphs(out: &mut dyn Write, mut paragraphs: Vec<String>) -> io::Result<()> {
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    out.write_all(paragraphs.join("\n").as_bytes())
+}
+
+fn bullets(items: &[String]) -> String {
+    items.iter().map(|item| format!("- {}\n", escape(item))).collect()
+}
+
+fn markdown_table(rows: &[Row]) -> String {
+    let line = |[label, metric, figures @ ..]: &Row| {
+        let name = escape(format!("{label} {metric}").trim_end());
+        format!("| {name} | {} |\n", figures.each_ref().map(|it| escape(it)).join(" | "))
+    };
+    let header = "| | Old | New | Ratio | Range | Verdict |\n|---|--:|--:|--:|--:|---|\n";
+    match rows {
+        [] => String::new(),
+        _ => header.to_owned() + &rows.iter().map(line).collect::<String>(),
+    }
+}
+
+/// Names come from programs, and `~` would strike text through. A comment after `@` and `#` keeps
+/// GitHub from making a mention or an issue's link of them.
+fn escape(words: &str) -> String {
+    let escaped = |symbol| match symbol {
+        '@' | '#' => format!("\\{symbol}<!-- -->"),
+        _ if "\\`*_[]<>|~&$".contains(symbol) => format!("\\{symbol}"),
+        _ => symbol.to_string(),
+    };
+    text::line(words).chars().map(escaped).collect()
 }

@@ -1,6 +1,9 @@
 //! Compares two snapshots. docs/snapshots.md explains the method.
 
 mod devices;
+mod findings;
+mod gate;
+mod overall;
 mod statistics;
 #[cfg(test)]
 mod tests;
@@ -8,10 +11,13 @@ mod text;
 mod uncertainty;
 mod variants;
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 
-use crate::model::{Distribution, Ending, KernelVariant, Process, Role, Snapshot, Unit};
-use statistics::Statistic;
+use crate::model::{Distribution, Ending, KernelVariant, Nanos, Process, Role, Snapshot, Unit};
+pub use findings::FindingChange;
+use statistics::{Statistic, Statistics};
 use variants::PairedVariants;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -21,6 +27,8 @@ pub enum ItemKind {
     Transfer,
     Memory,
     Benchmark,
+    /// A figure of the whole run.
+    Run,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -109,6 +117,27 @@ pub struct MissingData {
     #[serde(rename = "doubtful")]
     pub has_sampling_error: bool,
     pub dropped_records: u64,
+    /// The statistics cover only a window of the run. Totals are then not compared.
+    pub windowed: bool,
+}
+
+/// What only one of the runs has.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct UnpairedItem {
+    #[serde(flatten)]
+    pub item: ComparedItem,
+    /// For kernels and transfers.
+    pub total_ns: Option<Nanos>,
+    pub count: Option<u64>,
+    pub estimated: bool,
+}
+
+impl UnpairedItem {
+    fn new((item, statistics): (ComparedItem, Vec<Statistic>)) -> Self {
+        let total = statistics.iter().find(|it| it.metric == Metric::Total);
+        let (total_ns, count) = total.map(|it| (it.value as Nanos, it.count)).unzip();
+        Self { item, total_ns, count, estimated: total.is_some_and(|it| it.estimated) }
+    }
 }
 
 impl MissingData {
@@ -130,6 +159,10 @@ impl MissingData {
                 .iter()
                 .any(|process| process.sampling_warning().is_some()),
             dropped_records: snapshot.dropped_records,
+            windowed: snapshot
+                .processes
+                .iter()
+                .any(|it| it.role == Role::Traced && it.has_window()),
         }
     }
 }
@@ -139,22 +172,20 @@ pub struct Comparison {
     pub old: MissingData,
     pub new: MissingData,
     pub setup: Vec<SetupChange>,
+    /// Wall time, time per step, device, build and host time, and peak memory, where both have them.
+    pub overall: Vec<Change>,
+    /// Why the time per step is not among them, if either run has steps.
+    pub steps_not_compared: Option<String>,
+    pub findings_gained: Vec<FindingChange>,
+    pub findings_lost: Vec<FindingChange>,
+    /// The most time at stake first.
     pub changes: Vec<Change>,
     /// Benchmarks that failed in the new snapshot and not in the old.
     pub failed: Vec<ComparedItem>,
-    pub appeared: Vec<ComparedItem>,
-    pub vanished: Vec<ComparedItem>,
+    pub appeared: Vec<UnpairedItem>,
+    pub vanished: Vec<UnpairedItem>,
     /// In both, but without a figure that can be trusted in at least one.
     pub not_compared: Vec<ComparedItem>,
-}
-
-impl Comparison {
-    /// The changes that are clearly for the worse, and by more than `fraction`.
-    pub fn worse_than(&self, fraction: f64) -> impl Iterator<Item = &Change> {
-        self.changes
-            .iter()
-            .filter(move |it| it.verdict == ChangeVerdict::Worse && it.worse_by > fraction)
-    }
 }
 
 /// `drift` replaces the built-in allowances for how much equal runs differ, as a fraction.
@@ -165,20 +196,24 @@ pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison
         new: MissingData::of(new, old),
         ..Comparison::default()
     };
-    let variants = PairedVariants::of(old, new);
+    let has_totals =
+        [comparison.old, comparison.new].iter().all(|it| !it.cut_short && !it.windowed);
+    let (snapshots, variants) = ([old, new], PairedVariants::of(old, new));
     let mut old = statistics::of(old, &variants, |name| pairing.new_name(name), drift);
     let mut new = statistics::of(new, &variants, str::to_owned, drift);
     comparison.setup = pairing.setup;
+    let runs: [(&Snapshot, &Statistics); 2] = [(snapshots[0], &old), (snapshots[1], &new)];
+    overall::compare(&mut comparison, runs, has_totals, drift);
+    findings::compare(&mut comparison, snapshots);
     // Two programs' peaks are worth comparing whatever the programs are called.
     if let Some((old_program, new_program)) = old.only_program().zip(new.only_program()) {
         let peak = old.by_item.remove(&old_program).unwrap_or_default();
         old.by_item.insert(new_program, peak);
     }
 
-    let has_totals = !comparison.old.cut_short && !comparison.new.cut_short;
     for (item, old_statistics) in old.by_item {
         let Some(new_statistics) = new.by_item.remove(&item) else {
-            comparison.vanished.push(item);
+            comparison.vanished.push(UnpairedItem::new((item, old_statistics)));
             continue;
         };
         if new.failed.contains(&item) && !old.failed.contains(&item) {
@@ -196,8 +231,32 @@ pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison
             comparison.not_compared.push(item);
         }
     }
-    comparison.appeared = new.by_item.into_keys().collect();
+    comparison.appeared = new.by_item.into_iter().map(UnpairedItem::new).collect();
+    for unpaired in [&mut comparison.appeared, &mut comparison.vanished] {
+        unpaired.sort_by_key(|it| Reverse(it.total_ns));
+    }
+    sort_by_time_at_stake(&mut comparison.changes);
     comparison
+}
+
+/// An item's figures stay together. Memory and benchmarks follow, in their own order.
+fn sort_by_time_at_stake(changes: &mut Vec<Change>) {
+    let mut items: Vec<_> = changes.chunk_by(|one, next| one.item == next.item).collect();
+    items.sort_by_cached_key(|own| Reverse(own.iter().map(Change::time_at_stake).max()));
+    *changes = items.concat();
+}
+
+impl Change {
+    /// How much time the change of a kernel or a transfer adds or saves in the whole run.
+    pub fn time_at_stake(&self) -> Option<Nanos> {
+        let times = if self.metric == Metric::Median { self.new_count as f64 } else { 1.0 };
+        matches!(self.item.kind, ItemKind::Kernel | ItemKind::Transfer)
+            .then(|| ((self.new - self.old).abs() * times) as Nanos)
+    }
+
+    pub fn is_clear(&self) -> bool {
+        self.verdict != ChangeVerdict::NoClearChange
+    }
 }
 
 fn change(item: &ComparedItem, old: &Statistic, new: &Statistic) -> Option<Change> {

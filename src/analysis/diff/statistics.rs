@@ -161,7 +161,7 @@ impl CommandTotals {
 }
 
 /// Requested bytes are exact.
-fn peak(bytes: u64, buffers: u64) -> Statistic {
+pub fn peak(bytes: u64, buffers: u64) -> Statistic {
     Statistic {
         metric: Metric::Peak,
         unit: Quantity::Bytes,

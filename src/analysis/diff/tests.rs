@@ -106,7 +106,7 @@ fn renamed_and_untimed_kernels_are_listed_not_compared() {
     renamed.kernels[0].name = "other".into();
     let comparison = compare(&old, &renamed, None);
     assert_eq!(
-        (&comparison.vanished[0].name[..], &comparison.appeared[0].name[..]),
+        (&comparison.vanished[0].item.name[..], &comparison.appeared[0].item.name[..]),
         ("k", "other")
     );
     for unusable in [run("0:0", []), run("0:0", [0])] {

@@ -2,6 +2,7 @@
 
 use super::{
     Change, ChangeVerdict, ComparedItem, Comparison, ItemKind, Metric, MissingData, Quantity,
+    UnpairedItem, overall,
 };
 use crate::model::Unit;
 use crate::units;
@@ -17,18 +18,35 @@ impl Metric {
 }
 
 impl ComparedItem {
+    fn command_words(&self) -> (&'static str, &'static str) {
+        if self.kind == ItemKind::Kernel {
+            ("launch", "launches")
+        } else {
+            ("transfer", "transfers")
+        }
+    }
+
     /// `kernel forces`, `transfer.copy 4 MiB on NVIDIA H100`.
     pub fn label(&self, with_device: bool) -> String {
         let kind = match self.kind {
             ItemKind::Kernel => "kernel ",
             ItemKind::Transfer => "transfer ",
             ItemKind::Memory => "memory of ",
-            ItemKind::Benchmark => "",
+            ItemKind::Benchmark | ItemKind::Run => "",
         };
         let size = self.size_bytes.map(|size| format!(" {}", units::bytes(size)));
         let device = self.device.as_ref().filter(|_| with_device).map(|name| format!(" on {name}"));
         let name = self.variant.unwrap_or_default().label(&self.name);
         format!("{kind}{name}{}{}", size.unwrap_or_default(), device.unwrap_or_default())
+    }
+}
+
+impl UnpairedItem {
+    /// `12.0 ms in 200 launches`.
+    pub fn cost_text(&self) -> Option<String> {
+        let (one, many) = self.item.command_words();
+        let time = units::estimate(units::duration(self.total_ns?), self.estimated);
+        Some(format!("{time} in {}", units::plural(self.count?, one, many)))
     }
 }
 
@@ -55,6 +73,7 @@ impl Change {
     pub fn verdict_text(&self) -> String {
         let (worse, better) = match self.unit {
             Quantity::Bytes => ("more", "less"),
+            _ if self.item.kind == ItemKind::Run => ("more", "less"),
             Quantity::Measured(Unit::Nanoseconds) => ("slower", "less time"),
             Quantity::Measured(_) => ("slower", "faster"),
         };
@@ -69,18 +88,18 @@ impl Change {
 
     /// `100 → 200 launches`, where a change of count may explain a change of total.
     pub fn count_change(&self) -> Option<String> {
-        let things = if self.item.kind == ItemKind::Kernel { "launches" } else { "transfers" };
+        let (_, things) = self.item.command_words();
         let [old, new] = [self.old_count, self.new_count].map(units::grouped);
-        (self.metric == Metric::Total && old != new).then(|| format!("{old} → {new} {things}"))
+        (self.metric == Metric::Total && self.item.kind != ItemKind::Run && old != new)
+            .then(|| format!("{old} → {new} {things}"))
     }
 }
 
 impl Comparison {
     /// Whether labels need their device to tell them apart.
     pub fn spans_devices(&self) -> bool {
-        let listed = [&self.failed, &self.appeared, &self.vanished, &self.not_compared]
-            .into_iter()
-            .flatten();
+        let unpaired = self.appeared.iter().chain(&self.vanished).map(|it| &it.item);
+        let listed = self.failed.iter().chain(&self.not_compared).chain(unpaired);
         let items = self.changes.iter().map(|change| &change.item).chain(listed);
         let mut devices = items.filter_map(|item| item.device.as_ref());
         devices.next().is_some_and(|first| devices.any(|other| other != first))
@@ -99,14 +118,50 @@ impl Comparison {
             let doubt = (missing.has_sampling_error).then(|| {
                 format!("The {side} run's sampled times are in doubt. Record it with --exact.")
             });
-            cut_short.into_iter().chain(doubt).chain(lost)
+            let window = missing.windowed.then(|| {
+                format!("The {side} run's figures cover only a window, so totals are not compared.")
+            });
+            cut_short.into_iter().chain(window).chain(doubt).chain(lost)
         };
-        [("old", self.old), ("new", self.new)].into_iter().flat_map(of).collect()
+        let sides = [("old", self.old), ("new", self.new)].into_iter().flat_map(of);
+        sides.chain(self.steps_not_compared.clone()).collect()
+    }
+
+    /// The answer to "is it faster?", if both runs have a wall time or a time per step.
+    pub fn headline(&self) -> Option<String> {
+        let speeds: Vec<_> =
+            [overall::WALL, overall::STEP].into_iter().filter_map(|it| self.figure(it)).collect();
+        let has = |verdict| speeds.iter().any(|it| it.verdict == verdict);
+        let answer = match (has(ChangeVerdict::Worse), has(ChangeVerdict::Better)) {
+            (true, true) => "The result is mixed".to_owned(),
+            (true, false) => "The new run is slower".to_owned(),
+            (false, true) => "The new run is faster".to_owned(),
+            (false, false) => {
+                let names = speeds.iter().map(|it| it.item.name.clone());
+                format!("No clear change in {}", names.reduce(|a, b| format!("{a} or {b}"))?)
+            }
+        };
+        let clear = self.overall.iter().filter(|it| it.is_clear());
+        let reasons: Vec<_> =
+            clear.map(|it| format!("{} {}", it.verdict_text(), it.item.name)).collect();
+        Some(match (reasons.is_empty(), speeds.iter().any(|it| it.is_clear())) {
+            (true, _) => format!("{answer}."),
+            (false, true) => format!("{answer}: {}.", reasons.join(", ")),
+            (false, false) => format!("{answer}, but {}.", reasons.join(", ")),
+        })
+    }
+
+    /// The rows below the whole run's. A single program's peak memory is among those already.
+    pub fn rows(&self) -> impl Iterator<Item = &Change> {
+        let is_memory = |it: &&Change| it.item.kind == ItemKind::Memory;
+        let is_listed = self.figure(overall::MEMORY).is_some()
+            && self.changes.iter().filter(is_memory).count() == 1;
+        self.changes.iter().filter(move |it| !(is_listed && is_memory(it)))
     }
 
     pub fn conclusion(&self) -> String {
-        let count =
-            |verdict| self.changes.iter().filter(|change| change.verdict == verdict).count();
+        let all = || self.overall.iter().chain(self.rows());
+        let count = |verdict| all().filter(|change| change.verdict == verdict).count();
         let [worse, better, same] =
             [ChangeVerdict::Worse, ChangeVerdict::Better, ChangeVerdict::NoClearChange].map(count);
         match [worse + self.failed.len(), better, same] {

@@ -18,6 +18,12 @@ const COLD_START_NS: f64 = 100_000.0;
 pub const DEVICE_DRIFT: f64 = 0.02;
 /// Whatever shares the host's cores or memory: CPU devices, transfers and launch latency.
 pub const HOST_DRIFT: f64 = 0.10;
+/// The time per step on a device of its own, which takes in the host's pace of enqueueing too.
+pub const STEP_DRIFT: f64 = 0.03;
+/// Starting up and compiling depend on the file cache, the driver's cache and the device's state.
+pub const START_UP_DRIFT: f64 = 0.5;
+/// A run's wall time is one sample, which a few scheduling delays or disk reads move by this much.
+pub const RUN_DRIFT_NS: f64 = 100e6;
 /// The cost of starting and timestamping a command drifts too, whatever its length: from run to
 /// run, one tiny kernel's median on an H100 lay between 3.2 and 4.3 µs.
 const COMMAND_DRIFT_NS: f64 = 1200.0;
