@@ -47,7 +47,9 @@ pub fn lane(command: &StepCommand) -> String {
 /// `1×`, `4×`, or `1 in 25` for what only some steps have.
 pub fn frequency(found: &Loop, command: &StepCommand) -> String {
     match found.per_step(command.count) {
-        rare @ ..0.55 => format!("1 in {}", units::count((1.0 / rare).round())),
+        rare if found.is_occasional(command) => {
+            format!("1 in {}", units::count((1.0 / rare).round()))
+        }
         often => format!("{}×", units::count((often * 10.0).round() / 10.0)),
     }
 }
@@ -69,7 +71,7 @@ pub fn share(found: &Loop, command: &StepCommand) -> Option<f64> {
 }
 
 pub fn cause(found: &Loop, step: &SlowStep) -> String {
-    format!("{} ({})", step.longest, time(found, Some(step.longest_ns)))
+    format!("{} {}", time(found, Some(step.longest_ns)), step.longest)
 }
 
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {

@@ -92,6 +92,11 @@ impl Loop {
         total as f64 / self.steps.max(1) as f64
     }
 
+    /// Whether about half of the steps or more lack it.
+    pub fn is_occasional(&self, command: &StepCommand) -> bool {
+        self.per_step(command.count) < 0.55
+    }
+
     /// How often a kernel is launched in a step, on average.
     pub fn launches_per_step(&self, kernel: &str) -> f64 {
         let own = self.commands.iter().filter(|it| it.kind == SpanKind::Kernel);

@@ -22,6 +22,11 @@ pub enum WindowEdge {
 }
 
 impl Process {
+    /// The earliest moment that its statistics cover.
+    pub fn measured_from(&self) -> Nanos {
+        self.started_ns.saturating_add(self.reset_after().unwrap_or(0))
+    }
+
     /// The latest moment that its statistics cover.
     pub fn measured_until(&self, now: Nanos) -> Nanos {
         let closed = self.window.and_then(|window| window.until_ns);
@@ -39,9 +44,8 @@ impl Process {
     }
 
     /// How much time its statistics cover.
-    pub fn measured_ns(&self, now: Nanos) -> Nanos {
-        let until = self.measured_until(now).saturating_sub(self.started_ns);
-        until.saturating_sub(self.reset_after().unwrap_or(0))
+    fn measured_ns(&self, now: Nanos) -> Nanos {
+        self.measured_until(now).saturating_sub(self.measured_from())
     }
 
     /// What its statistics cover, unless that is the whole run.

@@ -17,14 +17,12 @@ use super::page::Reaction;
 use super::page_stack::PageStack;
 use super::panels::{self, PANELS, Panel};
 use super::styles::Styles;
+use super::widgets::history::ChartWindow;
 use crate::config::Themes;
 use crate::formats::export::Format;
 use crate::model::clock::SECOND;
 use crate::model::{Nanos, Snapshot};
 
-/// The time windows that the charts can show, in seconds.
-const WINDOWS: [u64; 6] = [15, 30, 60, 120, 300, 600];
-const DEFAULT_WINDOW: usize = 2;
 const NOTICE_TIME: Nanos = 5 * SECOND;
 const WHEEL_ROWS: isize = 3;
 
@@ -39,7 +37,7 @@ pub struct App {
     overlay: Option<PageStack>,
     is_typing: bool,
     is_paused: bool,
-    window: usize,
+    window: ChartWindow,
     notice: Option<Notice>,
     notice_since: Option<Nanos>,
     buttons: Vec<(Rect, Action)>,
@@ -63,7 +61,7 @@ impl App {
             overlay: None,
             is_typing: false,
             is_paused: false,
-            window: DEFAULT_WINDOW,
+            window: ChartWindow::default(),
             notice: problem.map(Notice::Failed),
             notice_since: None,
             buttons: Vec::new(),
@@ -198,8 +196,8 @@ impl App {
             Action::Show(digit) => self.show(PANELS.iter().position(|panel| panel.digit == digit)?),
             Action::Filter => self.is_typing = self.active_pages().focused(snapshot).is_some(),
             Action::Pause => self.is_paused = !self.is_paused,
-            Action::ZoomIn => self.window = self.window.saturating_sub(1),
-            Action::ZoomOut => self.window = (self.window + 1).min(WINDOWS.len() - 1),
+            Action::ZoomIn => self.window.zoom_in(),
+            Action::ZoomOut => self.window.zoom_out(),
             Action::Theme => {
                 self.themes.advance();
                 self.notify(Notice::Done(format!("Theme: {}", self.themes.current().name)));
@@ -227,7 +225,7 @@ impl App {
 
     pub fn draw(&mut self, buffer: &mut Buffer, snapshot: &Snapshot) {
         let (area, styles) = (buffer.area, &Styles(self.themes.current().clone()));
-        let window = WINDOWS[self.window] * SECOND;
+        let window = self.window.length(snapshot, self.file.is_some());
         let file = self.file.as_deref();
         let mut canvas = Canvas {
             buffer,

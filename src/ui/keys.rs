@@ -17,6 +17,7 @@ pub enum Action {
     Reverse,
     ZoomIn,
     ZoomOut,
+    Steps,
     Pause,
     Attach,
     Bench,
@@ -159,6 +160,7 @@ pub const BINDINGS: &[KeyBinding] = {
         ]).with_hint("+-", "zoom", 8),
         bind("a", "Attach to the selected process, or detach from it", &[(letter('a'), Attach)])
             .with_hint("a", "attach", 1),
+        bind("S", "On the timeline: show the program's steps", &[(letter('S'), Steps)]).with_page_hint("S", 2),
         bind("b", "Run the quick benchmarks, even on a busy device; or cancel", &[(letter('b'), Bench)])
             .with_hint("b", "bench", 2),
         bind("B", "Run all benchmarks; or cancel", &[(letter('B'), FullBench)]).with_page_hint("B", 2),

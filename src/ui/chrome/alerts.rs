@@ -49,6 +49,12 @@ pub fn lines(snapshot: &Snapshot, styles: &Styles, width: u16) -> Vec<Line<'stat
     if let Some(finding) = snapshot.findings.first() {
         lines.push(alert(StyleRole::Warning, snapshot.findings.len(), finding.message.clone()));
     }
+    let traced = snapshot.processes.iter().rev().filter(|it| it.role == crate::model::Role::Traced);
+    if let Some((name, window)) =
+        traced.filter_map(|it| Some((it.name(), it.window_text(snapshot.now_ns)?))).next()
+    {
+        lines.push(alert(StyleRole::Accent, 1, format!("{name}: {window}")));
+    }
     if let Some(slowest) = Rank::slowest_of(&snapshot.ranks) {
         lines.push(alert(StyleRole::Accent, 1, slowest));
     }

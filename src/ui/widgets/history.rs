@@ -8,10 +8,50 @@ use super::border::Border;
 use super::braille::BrailleGrid;
 use super::{bars, prose};
 use crate::model::clock::SECOND;
-use crate::model::{Nanos, TimeSeries};
+use crate::model::{Nanos, Role, Snapshot, TimeSeries};
 use crate::ui::canvas::Canvas;
 use crate::ui::styles::{GradientRole, StyleRole, Styles};
 use crate::units;
+
+/// The zoom levels of the charts, in seconds.
+const WINDOWS: [u64; 8] = [2, 5, 15, 30, 60, 120, 300, 600];
+const DEFAULT_WINDOW: u64 = 60;
+
+/// How far back the charts reach, in seconds.
+#[derive(Default)]
+pub struct ChartWindow {
+    shown: u64,
+    chosen: Option<u64>,
+}
+
+impl ChartWindow {
+    /// Until the user zooms, a finished run fills the charts.
+    pub fn length(&mut self, snapshot: &Snapshot, is_file: bool) -> Nanos {
+        let traced = snapshot.processes.iter().filter(|process| process.role == Role::Traced);
+        let is_run = is_file || snapshot.output.is_some();
+        let is_finished = is_run && traced.clone().all(|process| !process.is_running());
+        let started = traced.map(|process| process.started_ns).min().filter(|_| is_finished);
+        let fitting = started.map(|at| match snapshot.now_ns.saturating_sub(at).div_ceil(SECOND) {
+            seconds @ ..=60 => seconds.max(1),
+            seconds => seconds.next_multiple_of(60).min(WINDOWS[WINDOWS.len() - 1]),
+        });
+        self.shown = self.chosen.or(fitting).unwrap_or(DEFAULT_WINDOW);
+        self.shown * SECOND
+    }
+
+    pub fn zoom_in(&mut self) {
+        self.choose(WINDOWS.into_iter().rfind(|&it| it < self.shown));
+    }
+
+    pub fn zoom_out(&mut self) {
+        self.choose(WINDOWS.into_iter().find(|&it| it > self.shown));
+    }
+
+    fn choose(&mut self, seconds: Option<u64>) {
+        self.shown = seconds.unwrap_or(self.shown);
+        self.chosen = seconds.or(self.chosen);
+    }
+}
 
 /// A value for each of `columns` equal intervals of the `window` before `now`: its largest reading,
 /// or else a linear interpolation. Intervals in a long gap between readings get `None`.

@@ -8,12 +8,12 @@ use crate::model::{Lane, Nanos, Span, SpanKind};
 pub struct ColumnActivity<'a> {
     /// The share of the column that timed spans cover.
     pub busy: f64,
-    /// The timed span that covers most of it, and how much.
-    pub main: Option<(&'a Span, f64)>,
-    /// Untimed commands ran here, so the rest of the column may not be idle.
-    pub has_untimed: bool,
-    /// The share of the column that those commands are estimated to cover.
+    /// The share that untimed commands are estimated to cover.
     pub estimated: f64,
+    /// The named span that covers most of it, and how much.
+    pub main: Option<(&'a Span, f64)>,
+    /// Commands of unknown place or length ran here, so the rest of the column may not be idle.
+    pub has_unknown: bool,
 }
 
 /// Maps times to columns.
@@ -43,26 +43,30 @@ pub fn by_column<'a>(lane: &'a Lane, scale: &TimeScale) -> Vec<ColumnActivity<'a
     let mut activities = vec![ColumnActivity::default(); scale.columns];
     // Commands of an out-of-order queue overlap, and count once.
     let mut covered_to = 0.0_f64;
-    for span in lane.spans.iter().take_while(|span| span.start_ns <= scale.range.end) {
+    let spans = lane.earlier.iter().chain(&lane.spans);
+    for span in spans.take_while(|span| span.start_ns <= scale.range.end) {
         let columns = scale.columns_of(span);
+        if columns.is_empty() {
+            continue;
+        }
+        let is_named = span.subject() != SpanKind::Untimed;
         let (from, to) = (scale.position(span.start_ns), scale.position(span.end_ns));
         for column in columns {
             let share =
                 |from: f64| (to.min(column as f64 + 1.0) - from.max(column as f64)).max(0.0);
             let activity = &mut activities[column];
-            if span.kind == SpanKind::Untimed {
-                let length = span.end_ns.saturating_sub(span.start_ns).max(1);
-                activity.estimated +=
-                    share(from) * span.busy_ns.unwrap_or(0) as f64 / length as f64;
-                activity.has_untimed = true;
-                continue;
+            if span.is_estimated() {
+                let load = span.busy_ns.unwrap_or(0) as f64 / span.length().max(1) as f64;
+                activity.estimated += share(from) * load;
+                activity.has_unknown |= !is_named || span.busy_ns.is_none();
+            } else {
+                activity.busy += share(from.max(covered_to));
             }
-            activity.busy += share(from.max(covered_to));
-            if activity.main.is_none_or(|(_, max)| share(from) > max) {
+            if is_named && activity.main.is_none_or(|(_, max)| share(from) > max) {
                 activity.main = Some((span, share(from)));
             }
         }
-        if span.kind != SpanKind::Untimed {
+        if !span.is_estimated() {
             covered_to = covered_to.max(to);
         }
     }
@@ -77,7 +81,7 @@ mod tests {
         let span = |&(kind, start_ns, end_ns)| Span { kind, start_ns, end_ns, ..Span::default() };
         let lane = Lane { spans: spans.iter().map(span).collect(), ..Lane::default() };
         let activities = by_column(&lane, &TimeScale { range: 100..140, columns: 4 });
-        activities.iter().map(|it| (it.busy, it.main.is_some(), it.has_untimed)).collect()
+        activities.iter().map(|it| (it.busy, it.main.is_some(), it.has_unknown)).collect()
     }
 
     #[test]

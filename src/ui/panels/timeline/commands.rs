@@ -5,7 +5,8 @@ use std::rc::Rc;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span as Text};
 
-use super::labels::{lane_name, span_style, span_title};
+use super::labels::{lane_name, span_title};
+use super::palette::Palette;
 use crate::model::{DeviceId, Kernel, Lane, Nanos, ProcessId, Snapshot, Span, SpanKind};
 use crate::ui::baseline::BaselineSnapshot;
 use crate::ui::canvas::Canvas;
@@ -20,8 +21,15 @@ use crate::units;
 const FIGURE_WIDTH: usize = 10;
 const MIN_NAME_WIDTH: usize = 14;
 
-fn length(span: &Span) -> Nanos {
-    span.end_ns.saturating_sub(span.start_ns)
+/// A run without names took its whole span. One untimed command's time may be unknown.
+fn took(span: &Span) -> String {
+    let time = if span.estimate_of.is_some() { span.busy_ns } else { Some(span.length()) };
+    units::estimate(units::or_unknown(time, units::duration), span.is_estimated())
+}
+
+/// An interval that ends at the span's start.
+fn before(span: &Span, time: Option<Nanos>) -> String {
+    units::estimate(units::or_unknown(time, units::duration), span.is_estimated())
 }
 
 fn queue_delay(span: &Span) -> Option<Nanos> {
@@ -33,11 +41,17 @@ fn gap(lane: &Lane, index: usize) -> Option<Nanos> {
     Some(lane.spans[index].start_ns.saturating_sub(lane.spans[index.checked_sub(1)?].end_ns))
 }
 
-pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, selected: Option<usize>) {
+pub fn draw(
+    canvas: &mut Canvas,
+    area: Rect,
+    lane: &Lane,
+    palette: &Palette,
+    selected: Option<usize>,
+) {
     let styles = canvas.styles;
     let Some(selected) = selected else { return };
     let [position, count] = [selected + 1, lane.spans.len()].map(|n| units::grouped(n as u64));
-    let evicted = format!("{} older are not kept", units::grouped(lane.evicted));
+    let evicted = format!("{} older are not listed", units::grouped(lane.evicted));
     let inside = Border::new(StyleRole::TimelineBorder, format!("On {}", lane_name(lane)))
         .top_right(format!("{position}/{count}"))
         .bottom_right(if lane.evicted > 0 { &evicted } else { "" })
@@ -62,14 +76,12 @@ pub fn draw(canvas: &mut Canvas, area: Rect, lane: &Lane, selected: Option<usize
     let first = selected.saturating_sub(room / 2).min(lane.spans.len().saturating_sub(room));
     for (area, index) in rows.zip(first..lane.spans.len()) {
         let span = &lane.spans[index];
-        let (texture, style) = span_style(styles, span);
+        let (texture, style) = palette.style(styles, span);
         let name =
             Line::from_iter([Text::styled(format!("{texture} "), style), span_title(span).into()]);
-        let [took, gap, queue_delay] = [Some(length(span)), gap(lane, index), queue_delay(span)]
-            .map(|time| units::or_unknown(time, units::duration));
-        let took = units::estimate(took, span.kind == SpanKind::Untimed);
+        let [gap, queue_delay] = [gap(lane, index), queue_delay(span)].map(|it| before(span, it));
         let bytes = span.bytes.map(units::bytes).unwrap_or_default();
-        row(canvas, area, name, [took, gap, queue_delay, bytes], StyleRole::Text);
+        row(canvas, area, name, [took(span), gap, queue_delay, bytes], StyleRole::Text);
         if index == selected {
             canvas.put(area.x - 1, area.y, '▸', styles.style(StyleRole::Accent));
             canvas.highlight(Rect { x: area.x - 1, width: area.width + 2, ..area });
@@ -90,7 +102,7 @@ impl SelectedCommand {
     fn kernel<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Kernel> {
         // A merged snapshot's rows belong to no single process.
         let owners = [self.process, ProcessId::default()];
-        snapshot.kernels.iter().filter(|_| self.span.kind == SpanKind::Kernel).find(|kernel| {
+        snapshot.kernels.iter().filter(|_| self.span.subject() == SpanKind::Kernel).find(|kernel| {
             owners.contains(&kernel.process)
                 && (Some(kernel.device), &*kernel.name) == (self.device, &*self.span.name)
                 && kernel.variant == self.span.variant
@@ -104,6 +116,10 @@ impl SelectedCommand {
             SpanKind::Transfer => "a transfer",
             SpanKind::Wait => "a host thread waited for the device",
             SpanKind::Build => "a host thread built a program",
+            SpanKind::Untimed if span.estimate_of.is_some() => {
+                "a command that was not timed, to keep tracing cheap. Its place and length are \
+                 estimated from the timed ones. `cltop run --exact` times every command."
+            }
             SpanKind::Untimed => {
                 "commands that were counted but not timed, to keep tracing cheap. The device may \
                  have been busy throughout. `cltop run --exact` times every command."
@@ -115,15 +131,12 @@ impl SelectedCommand {
         let started = snapshot.process(self.process).map(|process| process.started_ns);
         let since = started.and_then(|started| span.start_ns.checked_sub(started));
         content.field("Started", format!("{} into the program", time(since)));
-        content.field(
-            "Took",
-            units::estimate(time(Some(length(span))), span.kind == SpanKind::Untimed),
-        );
+        content.field("Took", took(span));
         queue_delay(span)
             .into_iter()
-            .for_each(|it| content.field("Queued for", units::duration(it)));
-        content.field("Gap before", time(self.gap));
-        if let Some(busy) = span.busy_ns {
+            .for_each(|it| content.field("Queued for", before(span, Some(it))));
+        content.field("Gap before", before(span, self.gap));
+        if let Some(busy) = span.busy_ns.filter(|_| span.estimate_of.is_none()) {
             content.field("Commands", units::grouped(span.commands));
             content.field("Device busy", units::estimate(units::duration(busy), true));
         }
@@ -162,7 +175,11 @@ impl ScreenPage for CommandDetail {
     }
 
     fn hints(&self) -> &'static [(Action, &'static str)] {
-        if self.command.span.kind == SpanKind::Kernel { &[(Action::Open, "kernel")] } else { &[] }
+        if self.command.span.subject() == SpanKind::Kernel {
+            &[(Action::Open, "kernel")]
+        } else {
+            &[]
+        }
     }
 
     fn handle(&mut self, action: Action, snapshot: &Snapshot) -> Option<Reaction> {

@@ -6,9 +6,10 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span as Text};
 
 use super::activity::{self, TimeScale};
-use super::labels::{lane_name, span_style, span_title};
+use super::labels::{lane_name, span_title};
+use super::palette::{ESTIMATED, Palette};
 use super::viewport::Viewport;
-use crate::model::{Lane, Nanos, Snapshot, Span, SpanKind};
+use crate::model::{Lane, Nanos, Process, Snapshot, Span, SpanKind};
 use crate::ui::canvas::{Canvas, width};
 use crate::ui::panels::common::how_to_trace;
 use crate::ui::styles::{StyleRole, Styles};
@@ -36,7 +37,11 @@ pub fn draw(viewport: &mut Viewport, canvas: &mut Canvas, area: Rect, mut border
     let range = viewport.range(snapshot);
     if let Some(lane) = viewport.lane(snapshot) {
         let owner = viewport.owners.label(lane.process);
-        let state = if viewport.is_following() { "newest" } else { "held" };
+        let state = match viewport.is_following() {
+            _ if viewport.whole_run(snapshot) == Some(range.clone()) => "all",
+            true => "newest",
+            false => "held",
+        };
         border = (border.summary(owner.to_owned()).bottom_left(legend(styles)))
             .top_right(format!("{state} {}", units::duration(range.end - range.start)));
     }
@@ -89,7 +94,7 @@ pub fn draw(viewport: &mut Viewport, canvas: &mut Canvas, area: Rect, mut border
         draw_label(canvas, label, lane, owner, is_selected);
         let selected =
             viewport.selected(snapshot).filter(|_| is_selected).map(|index| &lane.spans[index]);
-        draw_lane(canvas, rows, lane, &scale, selected);
+        draw_lane(canvas, rows, lane, &scale, &viewport.palette, selected);
         viewport.shown.push((position, rows));
     }
     border::scrollbar(canvas, body, viewport.offset, count, viewport.listed.len());
@@ -99,9 +104,9 @@ fn legend(styles: &Styles) -> Line<'static> {
     use SpanKind::{Kernel, Transfer, Untimed, Wait};
     let mut line = Line::default();
     for (kind, word) in
-        [(Kernel, "kernel"), (Transfer, "transfer"), (Wait, "wait"), (Untimed, "not timed")]
+        [(Kernel, "kernel"), (Transfer, "transfer"), (Untimed, "estimated"), (Wait, "wait")]
     {
-        let (texture, style) = span_style(styles, &Span { kind, ..Span::default() });
+        let (texture, style) = Palette::default().style(styles, &Span { kind, ..Span::default() });
         let style = if kind == Kernel { styles.style(StyleRole::Text) } else { style };
         line.extend([
             Text::styled(texture.to_string(), style),
@@ -160,13 +165,14 @@ fn draw_label(
     );
 }
 
-/// The interval in which a gap between spans means idle. Earlier commands have been evicted, and
+/// The interval in which a gap between spans means idle. Earlier commands may be gone, and
 /// the timestamps of later ones may not have arrived yet.
 fn observed(lane: &Lane, snapshot: &Snapshot) -> Range<Nanos> {
     let process = snapshot.process(lane.process);
-    let (first, last) = (lane.spans.front(), lane.spans.back());
-    let started = process.map(|process| process.started_ns).filter(|_| lane.evicted == 0);
-    let ended = process.and_then(|process| process.ended_ns);
+    let (first, last) = (lane.earlier.first().or(lane.spans.front()), lane.spans.back());
+    let is_whole = lane.evicted == 0 || !lane.earlier.is_empty();
+    let started = process.map(Process::measured_from).filter(|_| is_whole);
+    let ended = process.and_then(|process| Some(process.measured_until(process.ended_ns?)));
     let start = started.or(first.map(|span| span.start_ns)).unwrap_or(0);
     start..ended.or(last.map(|span| span.end_ns)).unwrap_or(0)
 }
@@ -177,6 +183,7 @@ fn draw_lane(
     area: Rect,
     lane: &Lane,
     scale: &TimeScale,
+    palette: &Palette,
     selected: Option<&Span>,
 ) {
     let styles = canvas.styles;
@@ -186,21 +193,26 @@ fn draw_lane(
         scale.position(observed.start) as usize..scale.position(observed.end).ceil() as usize;
     let activities = activity::by_column(lane, scale);
     for ((column, usage), x) in activities.iter().enumerate().zip(area.x..) {
-        let timed = usage.main.map(|(span, _)| span_style(styles, span));
-        let eighths =
-            timed.map_or(0, |_| bars::steps(usage.busy, usize::from(bars.height) * 8).max(1));
+        let main = usage.main.map(|(span, _)| match palette.style(styles, span) {
+            (_, style) if usage.estimated > usage.busy => (ESTIMATED, style),
+            timed => timed,
+        });
+        let load = (usage.busy + usage.estimated).min(1.0);
+        let eighths = main.map_or(0, |_| bars::steps(load, usize::from(bars.height) * 8).max(1));
         // Shade characters fill a whole cell, so round to whole rows.
-        let is_textured = timed.is_some_and(|(texture, _)| texture != '█');
-        let eighths = if is_textured && eighths >= 4 { (eighths + 4) / 8 * 8 } else { eighths };
-        let estimated_rows =
-            ((usage.busy + usage.estimated) * f64::from(bars.height)).round() as usize;
+        let eighths = match main {
+            Some((ESTIMATED, _)) => ((eighths + 4) / 8).max(1) * 8,
+            Some((texture, _)) if texture != '█' && eighths >= 4 => (eighths + 4) / 8 * 8,
+            _ => eighths,
+        };
+        let estimated_rows = (load * f64::from(bars.height)).round() as usize;
         for (row, y) in (bars.y..bars.bottom()).rev().enumerate() {
-            match (timed, eighths.saturating_sub(row * 8)) {
+            match (main, eighths.saturating_sub(row * 8)) {
                 (Some((texture, style)), 8..) => canvas.put(x, y, texture, style),
                 // A short bar with nothing above it would say that the rest was idle.
-                _ if usage.has_untimed => {
-                    let style = timed.filter(|_| row == 0).map(|(_, style)| style);
-                    let texture = if row < estimated_rows { '▒' } else { '░' };
+                _ if usage.has_unknown => {
+                    let style = main.filter(|_| row == 0).map(|(_, style)| style);
+                    let texture = if row < estimated_rows { ESTIMATED } else { '░' };
                     canvas.put(x, y, texture, style.unwrap_or(styles.style(StyleRole::Dim)));
                 }
                 (Some((_, style)), part @ 1..) => canvas.put(x, y, bars::HEIGHTS[part], style),
@@ -217,6 +229,7 @@ fn draw_lane(
             Rect { y: bars.bottom(), height: 1, ..area },
             &activities,
             scale,
+            palette,
             selected,
         );
     }
@@ -227,6 +240,7 @@ fn draw_names(
     row: Rect,
     activities: &[activity::ColumnActivity],
     scale: &TimeScale,
+    palette: &Palette,
     selected: Option<&Span>,
 ) {
     let styles = canvas.styles;
@@ -240,7 +254,7 @@ fn draw_names(
         x = area.right();
         let Some((span, _)) = run[0].main else { continue };
         if run.len() > span.name.len().min(MIN_NAME_LENGTH) && !area.intersects(marked) {
-            let name = Text::styled(span.label(), span_style(styles, span).1);
+            let name = Text::styled(span.label(), palette.style(styles, span).1);
             canvas.line(Rect { width: area.width - 1, ..area }, name);
         }
     }

@@ -4,6 +4,9 @@ mod activity;
 mod commands;
 mod labels;
 mod lanes;
+mod palette;
+mod step_tables;
+mod steps;
 mod totals;
 mod viewport;
 
@@ -13,7 +16,7 @@ use ratatui::layout::Rect;
 
 use self::viewport::Viewport;
 use super::wall_time;
-use crate::model::{DeviceId, Snapshot};
+use crate::model::{DeviceId, Process, Snapshot};
 use crate::ui::baseline::BaselineSnapshot;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Action, Direction, Motion};
@@ -74,10 +77,11 @@ impl ScreenPage for TimelinePanel {
         const HINTS: &[(Action, &str)] = &[
             (Action::Move(Motion::Last), "follow"),
             (Action::Move(Motion::Rows(1)), "lane"),
-            (Action::Focus(Direction::Next), "step"),
+            (Action::Focus(Direction::Next), "select"),
             (Action::Move(Motion::Pages(1)), "pan"),
             (Action::ZoomIn, "zoom"),
             (Action::Open, "open"),
+            (Action::Steps, "steps"),
         ];
         match self.viewport.is_following() {
             _ if self.viewport.listed.is_empty() => &[],
@@ -91,6 +95,9 @@ impl ScreenPage for TimelinePanel {
             Action::Focus(direction) => self.viewport.select_neighbour(direction, snapshot),
             Action::ZoomIn => self.viewport.zoom(Direction::Previous, snapshot),
             Action::ZoomOut => self.viewport.zoom(Direction::Next, snapshot),
+            Action::Steps => {
+                return Some(Reaction::Open(steps::open(self.viewport.palette.clone())));
+            }
             Action::Open => {
                 let (lane, index) =
                     (self.viewport.lane(snapshot)?, self.viewport.selected(snapshot)?);
@@ -112,14 +119,30 @@ impl ScreenPage for TimelinePanel {
             area,
             [HeightRequest::between(6, wanted), HeightRequest::between(7, 8).growing(1)],
         );
-        lanes::draw(&mut self.viewport, canvas, lanes, border());
+        let process = self.viewport.lane(snapshot).and_then(|lane| snapshot.process(lane.process));
+        let steps = process.and_then(Process::main_loop).map(|found| {
+            let time = crate::formats::steps::time(found, Some(found.step_ns));
+            format!("S: {time} a step")
+        });
+        lanes::draw(
+            &mut self.viewport,
+            canvas,
+            lanes,
+            border().bottom_right(steps.unwrap_or_default()),
+        );
         let [commands, time] = layout::split(below, if area.width < WIDE { 52 } else { 50 });
         let Some(lane) = self.viewport.lane(snapshot) else { return };
-        commands::draw(canvas, commands, lane, self.viewport.selected(snapshot));
+        commands::draw(
+            canvas,
+            commands,
+            lane,
+            &self.viewport.palette,
+            self.viewport.selected(snapshot),
+        );
         let [time, in_view] =
             layout::stack(time, [HeightRequest::exactly(7), HeightRequest::exactly(4).growing(1)]);
         let time = if in_view.is_empty() { Rect { height: below.height, ..time } } else { time };
-        totals::draw(canvas, in_view, lane, self.viewport.range(snapshot));
+        totals::draw(canvas, in_view, lane, &self.viewport.palette, self.viewport.range(snapshot));
         wall_time::draw(canvas, time, snapshot.process(lane.process));
     }
 }

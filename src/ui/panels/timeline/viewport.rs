@@ -5,6 +5,7 @@ use std::ops::Range;
 use ratatui::layout::{Position, Rect};
 
 use super::labels::lane_name;
+use super::palette::Palette;
 use crate::model::clock::{MICROSECOND, SECOND};
 use crate::model::{Lane, Nanos, ProcessId, Snapshot, Span};
 use crate::ui::keys::{Action, Direction, Motion};
@@ -30,6 +31,7 @@ struct FrozenTimeline {
 pub struct Viewport {
     pub state: ListState,
     pub owners: Owners,
+    pub palette: Palette,
     /// Indices of the lanes that pass the filter, in the order shown.
     pub listed: Vec<usize>,
     /// An index into `listed`.
@@ -65,7 +67,21 @@ impl Viewport {
         self.lane(snapshot)?.spans.get(self.selected(snapshot)?)
     }
 
+    /// All that is kept of the selected lane's process, once it has ended.
+    pub fn whole_run(&self, snapshot: &Snapshot) -> Option<Range<Nanos>> {
+        let lane = self.lane(snapshot)?;
+        let process = snapshot.process(lane.process)?;
+        // Older files have no summary of the spans that left.
+        let is_whole = lane.evicted == 0 || !lane.earlier.is_empty();
+        let start = if is_whole { process.measured_from() } else { lane.spans.front()?.start_ns };
+        let end = process.measured_until(process.ended_ns?).max(lane.spans.back()?.end_ns);
+        Some(start..end).filter(|run| !run.is_empty())
+    }
+
     pub fn range(&self, snapshot: &Snapshot) -> Range<Nanos> {
+        if let Some(whole) = self.whole_run(snapshot).filter(|_| self.length.is_none()) {
+            return whole;
+        }
         let process = self.lane(snapshot).map(|lane| lane.process);
         let lanes = self.lanes(snapshot).iter().filter(|lane| Some(lane.process) == process);
         let newest = || lanes.filter_map(|lane| Some(lane.spans.back()?.end_ns)).max();
@@ -90,6 +106,7 @@ impl Viewport {
     fn freeze(&mut self, snapshot: &Snapshot) -> &mut FrozenTimeline {
         let (Range { start, end }, span) = (self.range(snapshot), self.selected(snapshot));
         self.length = Some(end - start);
+        self.frozen.iter_mut().for_each(|frozen| frozen.end = end);
         let span = span.unwrap_or(0);
         self.frozen.get_or_insert_with(|| FrozenTimeline {
             lanes: snapshot.timeline.clone(),
@@ -132,12 +149,20 @@ impl Viewport {
 
     /// The selected command keeps its place on the screen.
     pub fn zoom(&mut self, direction: Direction, snapshot: &Snapshot) {
+        if self.frozen.is_some() {
+            self.freeze(snapshot);
+        }
         let Range { start, end } = self.range(snapshot);
         let length = match direction {
             Direction::Previous => lengths().take_while(|&length| length < end - start).last(),
             Direction::Next => lengths().find(|&length| length > end - start),
         };
         let (Some(length), Some(span)) = (length, self.span(snapshot)) else { return };
+        let whole = self.whole_run(snapshot);
+        if whole.is_some_and(|whole| length >= whole.end - whole.start) {
+            self.length = None;
+            return;
+        }
         let pivot = middle(span).clamp(start, end);
         let after = (end - pivot) as f64 / (end - start) as f64 * length as f64;
         self.frozen.iter_mut().for_each(|frozen| frozen.end = pivot.saturating_add(after as Nanos));
@@ -176,6 +201,7 @@ impl List for Viewport {
 
     fn refresh(&mut self, snapshot: &Snapshot) {
         self.owners = Owners::of(snapshot);
+        self.palette.refresh(snapshot);
         let lanes = self.lanes(snapshot);
         let is_wanted = |lane: &Lane| {
             let text = format!("{} {}", lane_name(lane), self.owners.label(lane.process));
