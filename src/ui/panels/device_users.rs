@@ -72,6 +72,11 @@ fn is_same_hardware(snapshot: &Snapshot, one: DeviceId, other: DeviceId) -> bool
     is_host(one) && is_host(other) || address(one).is_some() && address(one) == address(other)
 }
 
+fn are_devices_read(snapshot: &Snapshot) -> bool {
+    !snapshot.discovering
+        && snapshot.devices.iter().all(|it| snapshot.sensors(Some(it.id)).is_some())
+}
+
 fn latest(snapshot: &Snapshot, device: Option<DeviceId>) -> Option<&Reading> {
     snapshot.sensors(device).map(|sensors| &sensors.latest)
 }
@@ -126,7 +131,10 @@ impl RowSource for DeviceUserList {
                 }
             }
         }
-        for user in users(None).filter(|user| only.is_none() && !user.is_cltop_worker()) {
+        if only.is_some() || !are_devices_read(snapshot) {
+            return;
+        }
+        for user in users(None).filter(|user| !user.is_cltop_worker()) {
             if self.rows.iter().all(|row| row.user.pid != user.pid) {
                 // Its figures are the host's, and would be taken for a device's.
                 let user = DeviceUser { load_fraction: None, memory_bytes: None, ..user.clone() };
@@ -150,7 +158,7 @@ impl RowSource for DeviceUserList {
     fn empty_message(&self, snapshot: &Snapshot) -> String {
         match self.only {
             Some(_) => "No process is reported.",
-            None if snapshot.discovering => "Looking for processes…",
+            None if !are_devices_read(snapshot) => "Looking for processes…",
             None => "No process uses a device.",
         }
         .to_owned()

@@ -212,7 +212,10 @@ fn charts<'a>(
 ) -> Vec<Tile<'a>> {
     let of_sensors = |device: Option<DeviceId>| {
         let owner = device.map_or("Host".to_owned(), |id| id.to_string());
-        tiles::of_sensors(snapshot, device, |name| format!("{owner} {name}"))
+        tiles::of_sensors(snapshot, device, |name| {
+            let name = if name.starts_with("DRAM") { name.to_owned() } else { name.to_lowercase() };
+            format!("{owner} {name}")
+        })
     };
     let mut all =
         Some(of_sensors(device)).filter(|it| !it.is_empty()).unwrap_or_else(|| of_sensors(None));

@@ -59,8 +59,10 @@ pub fn of_sensors(
 
 /// Draws as many of the first tiles as fit, in rows at least `row_height` high.
 pub fn draw(canvas: &mut Canvas, area: Rect, mut tiles: Vec<Tile>, per_row: u16, row_height: u16) {
-    let per_row = usize::from(per_row.max(1));
-    tiles.truncate(per_row * usize::from(area.height / row_height).max(1));
+    let rows = usize::from(area.height / row_height).max(1);
+    tiles.truncate(usize::from(per_row.max(1)) * rows);
+    // A history reads better wide than tall.
+    let per_row = tiles.len().div_ceil(rows);
     let cells = layout::grid(area, tiles.len(), per_row);
     for row in cells.chunk_by(|one, next| one.y == next.y) {
         let tiles: Vec<_> = tiles.drain(..row.len()).collect();
