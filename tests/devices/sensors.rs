@@ -42,6 +42,23 @@ fn a_card_gets_its_own_sensors_and_none_are_guessed() {
 }
 
 #[test]
+fn gpm_reaches_the_first_screen_and_the_snapshot() {
+    let script =
+        Script::card("Hopper").text(opencl_sys::CL_DEVICE_VENDOR, "NVIDIA Corporation").bytes(
+            opencl_sys::CL_DEVICE_PCI_BUS_INFO_KHR,
+            [0, 0x65, 0, 0].map(u32::to_ne_bytes).concat(),
+        );
+    let (mut sandbox, _) = script.alone();
+    let nvml = compile::library("sensors/nvml.c", "libnvidia-ml.so.1", &[]);
+    sandbox.set_env("LD_LIBRARY_PATH", nvml.parent().unwrap());
+    let ([card], screen) = readings(&sandbox, ["0:0"]);
+    assert_eq!(card["utilization"]["dram_bandwidth_fraction"], 0.64);
+    for (name, figure) in [("│ DRAM bandwidth", " 64% │"), ("│ integer", " – │")] {
+        assert!(screen.lines().any(|row| row.contains(name) && row.contains(figure)), "{screen}");
+    }
+}
+
+#[test]
 fn a_cpu_device_has_the_hosts_sensors() {
     let ([cpu], _) = readings(&Sandbox::new(), ["0:0"]);
     assert_eq!(cpu["source"], "host");

@@ -109,3 +109,27 @@ fn benchmarks(exposition: &Exposition, results: &[Benchmark]) -> prometheus::Res
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::formats::metrics::Metrics;
+    use crate::model::{Device, DeviceId, Reading, Sensors, Snapshot, Utilization};
+
+    #[test]
+    fn only_the_known_parts_of_the_utilization_have_series() {
+        let parts = Utilization { occupancy_fraction: Some(0.51), ..Utilization::default() };
+        let latest = Reading { utilization: Some(parts), ..Reading::default() };
+        let snapshot = Snapshot {
+            devices: vec![Device::default()],
+            sensors: vec![Sensors {
+                device: Some(DeviceId::default()),
+                latest,
+                ..Sensors::default()
+            }],
+            ..Snapshot::default()
+        };
+        let page = Metrics::new().unwrap().render(&snapshot).unwrap();
+        let ratios: Vec<_> = page.lines().filter(|line| line.contains("_ratio{")).collect();
+        assert_eq!(ratios, [r#"cltop_device_occupancy_ratio{device="0:0"} 0.51"#]);
+    }
+}

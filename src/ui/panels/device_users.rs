@@ -91,7 +91,7 @@ impl RowSource for DeviceUserList {
             .sortable(|row, _| SortKey::Ascending(row.user.pid.into())),
         Column::<Self>::left("USER", 8, |cell| cell.dim(units::or_unknown(cell.row.user.user.clone(), String::from)))
             .max_width(12).optional(4).sortable(|row, _| row.user.user.as_deref().map_or(SortKey::Unknown, SortKey::Text)),
-        Column::<Self>::left("COMMAND", 18, command)
+        Column::<Self>::left("COMMAND", 17, command)
             .max_width(300).sortable(|row, _| row.user.name.as_deref().map_or(SortKey::Unknown, SortKey::Text)),
         Column::<Self>::left("OPENCL", 6, opencl)
             .optional(2).sortable(|row, _| SortKey::descending(row.user.opencl.map(|it| it as u64))),
@@ -169,7 +169,8 @@ impl RowSource for DeviceUserList {
     }
 }
 
-/// The program without its directory, then its arguments.
+/// The program without its directory, then its arguments. If they do not fit, a first argument that is
+/// a path loses its directory too, since it is often a script.
 fn command(cell: &CellContext<DeviceUserList>) -> Line<'static> {
     let user = &cell.row.user;
     if user.is_cltop_worker() {
@@ -181,9 +182,19 @@ fn command(cell: &CellContext<DeviceUserList>) -> Line<'static> {
     // A program that rewrites its title has its arguments in the first word too.
     let path = program.split(' ').next().unwrap_or_default();
     let program = &program[path.rfind('/').map_or(0, |slash| slash + 1)..];
-    let mut line = cell.styled(StyleRole::Title, program);
-    line.push_span(cell.styles.span(StyleRole::Text, format!(" {}", arguments.join(" "))));
-    line
+    let with_arguments = |arguments: &str| {
+        let mut line = cell.styled(StyleRole::Title, program);
+        line.push_span(cell.styles.span(StyleRole::Text, format!(" {arguments}")));
+        line
+    };
+    let all = arguments.join(" ");
+    let line = with_arguments(&all);
+    match arguments.first().filter(|first| !first.starts_with('-')).and_then(|it| it.rfind('/')) {
+        Some(slash) if line.width() > cell.width.into() => {
+            with_arguments(&format!("…{}", &all[slash..]))
+        }
+        _ => line,
+    }
 }
 
 fn opencl(cell: &CellContext<DeviceUserList>) -> Line<'static> {

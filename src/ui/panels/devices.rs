@@ -2,7 +2,6 @@
 
 use ratatui::layout::Rect;
 
-use super::common::WIDE;
 use super::device_list::DeviceList;
 use super::device_users::{self, DeviceUserList};
 use super::tiles::{self, Tile};
@@ -110,7 +109,7 @@ impl ScreenPage for DevicesPanel {
             (area.width / 26).min(3),
             if has_meters { 7 } else { 4 },
         );
-        let [status, users] = layout::split(details, if area.width < WIDE { 45 } else { 40 });
+        let [status, users] = layout::split(details, 40);
         let title = device.map_or("Device".to_owned(), |id| format!("Device {id}"));
         self.status.draw(canvas, status, Border::new(StyleRole::Border, title));
         self.users.draw(canvas, users, Border::new(StyleRole::Border, "Processes on it"));

@@ -14,7 +14,7 @@ use super::tiles::{self, Tile};
 use super::timeline::TimelinePreview;
 use super::transfers::{self, TransferList};
 use super::{buffers, gauges, problems, worker_status};
-use crate::model::{DeviceId, Process, Snapshot, WorkerState};
+use crate::model::{DeviceId, Process, Role, Snapshot, WorkerState};
 use crate::ui::baseline::BaselineSnapshot;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Action;
@@ -107,7 +107,7 @@ impl ScreenPage for OverviewPanel {
         let per_row = (area.width / 40).clamp(1, if program.is_some() { 3 } else { 4 });
         let charts = charts(snapshot, device, program, per_row);
         let [devices, users, chart_area, kernels, timeline, memory, programs] =
-            self.arrange(area, !charts.is_empty(), canvas.file.is_none());
+            self.arrange(canvas, area, !charts.is_empty());
 
         let mut border = Border::new(StyleRole::DevicesBorder, "Devices").hotkey('2');
         if let Some(id) = device.filter(|&id| is_held_back(snapshot, id) && program.is_none()) {
@@ -151,15 +151,26 @@ impl ScreenPage for OverviewPanel {
 impl OverviewPanel {
     /// The rows of the screen from the top: devices, processes, charts, kernels, timeline, memory
     /// and traced programs. A box with nothing in it gets none.
-    fn arrange(&self, area: Rect, has_charts: bool, is_live: bool) -> [Rect; 7] {
+    fn arrange(&self, canvas: &Canvas, area: Rect, has_charts: bool) -> [Rect; 7] {
+        let (snapshot, is_live) = (canvas.snapshot, canvas.file.is_none());
         let (fifth, third) = (area.height / 5, area.height / 3);
         let is_tracing = !self.programs.is_empty();
-        let has_charts = has_charts || !self.ranks.is_empty();
+        let is_running = |it: &Process| it.role == Role::Traced && it.is_running();
+        // A small screen has room for processes or charts. Outside `cltop run`, what runs now
+        // matters more than the time of a program that has ended.
+        let users_replace_charts = is_tracing
+            && is_live
+            && area.height <= 30
+            && snapshot.output.is_none()
+            && self.users.source.has_untraced_programs()
+            && !snapshot.processes.iter().any(is_running);
+        let has_charts = has_charts && !users_replace_charts || !self.ranks.is_empty();
         // Until a program is traced, these rows are the benchmarks', which matter less.
         let shows_commands = is_tracing || area.height > 34 || !has_charts;
         let (kernels, memory) =
             (self.kernels.height(), self.buffers.height().max(self.transfers.height()));
         let users = match (is_tracing, self.users.is_empty()) {
+            _ if users_replace_charts => HeightRequest::exactly(4).growing(1),
             (true, _) => HeightRequest::between(4, self.users.height().min(fifth))
                 .only_if(area.height > 30 && is_live && self.users.source.has_programs()),
             (false, true) => {
