@@ -9,6 +9,7 @@ mod console;
 mod formats;
 mod model;
 mod opencl;
+mod replay;
 mod sensors;
 mod share;
 mod store;

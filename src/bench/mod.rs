@@ -12,6 +12,7 @@ mod job;
 mod launch;
 mod memory;
 mod random_data;
+pub mod replay;
 mod runner;
 mod samples;
 mod spot_checks;

@@ -7,8 +7,6 @@
 mod image;
 mod launch;
 mod reader;
-#[cfg(test)]
-pub mod tests;
 mod validation;
 mod writer;
 

@@ -11,6 +11,7 @@ mod export;
 mod files;
 mod live;
 mod packaging;
+mod replay;
 mod run;
 mod serve;
 mod status;
@@ -45,6 +46,8 @@ enum CliCommand {
     Bench(bench::Args),
     /// Trace a program's buffers, kernels and transfers
     Run(run::Args),
+    /// Run a captured launch again: check it, see what limits it, and try changes
+    Replay(replay::Args),
     /// Open snapshots in the live view's panels
     View(view::Args),
     /// Convert and merge snapshots
@@ -76,6 +79,7 @@ pub fn main() -> ExitCode {
         Some(CliCommand::Devices(args)) => devices::run(args),
         Some(CliCommand::Bench(args)) => bench::run(args),
         Some(CliCommand::Run(args)) => run::run(args),
+        Some(CliCommand::Replay(args)) => replay::run(args),
         Some(CliCommand::View(args)) => view::run(args),
         Some(CliCommand::Export(args)) => export::run(args),
         Some(CliCommand::Diff(args)) => diff::run(args),

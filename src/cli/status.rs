@@ -9,7 +9,7 @@ use crate::model::text;
 use crate::trace::CannotRun;
 
 pub const HELP: &str = "Exit status: 0 fine, 1 failed, 2 wrong usage, 3 a --fail-on or --fail-above gate \
-tripped. `run` passes on the program's status.";
+tripped, or a replay's output differs. `run` passes on the program's status.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Status(pub u8);

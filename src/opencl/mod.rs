@@ -6,4 +6,5 @@ pub mod library;
 pub mod properties;
 pub mod query;
 pub mod quirks;
+pub mod replay;
 pub mod session;

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use nvml_wrapper::enum_wrappers::device::Clock;
 use nvml_wrapper::enums::gpm::GpmMetricId;
 use nvml_wrapper::gpm::{GpmSample, gpm_metrics_get};
 
@@ -36,6 +37,14 @@ impl GpmSampler {
 
     pub(super) fn on_card(card: nvml_wrapper::Device<'static>) -> Option<Self> {
         card.gpm_support().ok()?.then(|| Self { last: sample(&card), card })
+    }
+
+    /// The theoretical bandwidth, of which the DRAM figure is a share.
+    pub fn dram_bytes_per_second(&self) -> Option<f64> {
+        let megahertz = self.card.max_clock_info(Clock::Memory).ok()?;
+        let bits = self.card.memory_bus_width().ok()?;
+        // Two transfers a cycle.
+        Some(f64::from(megahertz) * 2e6 * f64::from(bits) / 8.0).filter(|&rate| rate > 0.0)
     }
 
     /// Ends the interval and starts the next. `None` if it was no longer than

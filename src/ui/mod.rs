@@ -17,6 +17,7 @@ mod overlays;
 mod page;
 mod page_stack;
 mod panels;
+pub mod replay;
 mod screen;
 mod styles;
 mod terminal;

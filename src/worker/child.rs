@@ -21,7 +21,8 @@ use nix::unistd::{dup2_stdin, dup2_stdout, getpid};
 
 use super::protocol::{self, QueryTarget, WorkerReply, WorkerRequest};
 use crate::bench::Runner;
-use crate::model::{DeviceId, EventSink};
+use crate::bench::replay::{ReplayReply, Replayer};
+use crate::model::{Device, DeviceId, EventSink};
 use crate::opencl::call::CallPage;
 use crate::opencl::{library, query};
 
@@ -43,6 +44,7 @@ pub fn serve(temp_directory: Option<PathBuf>) -> anyhow::Result<()> {
         platforms: Vec::new(),
         devices: HashMap::new(),
         runner: None,
+        replayer: None,
     };
     loop {
         let outcome = match requests.recv_timeout(SAMPLE_INTERVAL) {
@@ -110,6 +112,7 @@ struct RequestHandler {
     platforms: Vec<cl_platform_id>,
     devices: HashMap<u32, Vec<cl_device_id>>,
     runner: Option<Runner>,
+    replayer: Option<Replayer>,
 }
 
 impl RequestHandler {
@@ -144,15 +147,8 @@ impl RequestHandler {
                 WorkerReply::Inspected(library::inspect(&library, &self.platforms))
             }
             WorkerRequest::Open { device, options, process_id } => {
-                let (handle, replies) = (self.device(device.id)?, self.replies.clone());
+                let (handle, replies) = (self.same_device(&device)?, self.replies.clone());
                 let sink = EventSink::new(move |events| replies.send(&WorkerReply::Events(events)));
-                // The list of devices can have changed since it was shown.
-                if device.properties.iter().any(|property| property.query == "CL_DEVICE_NAME") {
-                    let name = query::device_info(handle, cl3::device::CL_DEVICE_NAME)?;
-                    let name = crate::model::text::name(&name.bytes);
-                    let is_same = name.is_empty() || name == device.name;
-                    anyhow::ensure!(is_same, "{} is now {name}; start cltop again", device.id);
-                }
                 self.runner = Some(Runner::open(handle, &device, &options, process_id, sink)?);
                 return Ok(None);
             }
@@ -161,12 +157,32 @@ impl RequestHandler {
                 WorkerReply::PlanDone
             }
             WorkerRequest::Cancel => return Ok(None),
+            WorkerRequest::Load { device, files } => {
+                let replayer = Replayer::open(self.same_device(&device)?, &device, &files)?;
+                WorkerReply::Replayed(ReplayReply::Loaded(self.replayer.insert(replayer).limits()))
+            }
+            WorkerRequest::Replay(request) => {
+                let replayer = self.replayer.as_mut().context("no capture is loaded")?;
+                WorkerReply::Replayed(replayer.handle(request)?)
+            }
         }))
     }
 
     fn sample_latency(&self) -> anyhow::Result<Option<WorkerReply>> {
         self.runner.as_ref().map(Runner::sample_latency).transpose()?;
         Ok(None)
+    }
+
+    fn same_device(&mut self, device: &Device) -> anyhow::Result<cl_device_id> {
+        let handle = self.device(device.id)?;
+        // The list of devices can have changed since it was shown.
+        if device.properties.iter().any(|property| property.query == "CL_DEVICE_NAME") {
+            let name = query::device_info(handle, cl3::device::CL_DEVICE_NAME)?;
+            let name = crate::model::text::name(&name.bytes);
+            let is_same = name.is_empty() || name == device.name;
+            anyhow::ensure!(is_same, "{} is now {name}; start cltop again", device.id);
+        }
+        Ok(handle)
     }
 
     fn platform(&self, index: u32) -> anyhow::Result<cl_platform_id> {

@@ -14,9 +14,11 @@ mod packages;
 mod process;
 mod property_scan;
 mod protocol;
+mod replay;
 mod scheduler;
 mod supervisor;
 mod watchdog;
 
 pub use discovery::{InstallationReport, diagnose, discover};
+pub use replay::{ReplayDevices, ReplayWorker};
 pub use supervisor::{Supervisor, SupervisorOptions};

@@ -1,5 +1,6 @@
 //! The supervisor's handle to one worker process: its socket, its output and its watchdog.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, PipeReader, Read, Seek, SeekFrom};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -47,17 +48,31 @@ pub struct WorkerProcess {
 
 impl WorkerProcess {
     pub fn start(visible: &VisibleDrivers, task: WorkerTask) -> Result<Self, WorkerFailure> {
-        Self::spawn(visible, task)
+        Self::start_with(visible, task, &[])
+    }
+
+    /// With these environment variables besides cltop's own.
+    pub fn start_with(
+        visible: &VisibleDrivers,
+        task: WorkerTask,
+        environment: &[(&str, OsString)],
+    ) -> Result<Self, WorkerFailure> {
+        Self::spawn(visible, task, environment)
             .map_err(|error| FailureCause::NotStarted(error.to_string()).into())
     }
 
-    fn spawn(visible: &VisibleDrivers, task: WorkerTask) -> io::Result<Self> {
+    fn spawn(
+        visible: &VisibleDrivers,
+        task: WorkerTask,
+        environment: &[(&str, OsString)],
+    ) -> io::Result<Self> {
         let (requests, worker_end) = UnixStream::pair()?;
         requests.set_nonblocking(true)?;
         let (driver_output, driver_output_writer) = io::pipe()?;
         fcntl(&driver_output, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         let (page, page_file) = CallPage::create()?;
         let mut command = command(worker_end, page_file)?;
+        command.envs(environment.iter().cloned());
         let vendors = visible.apply(command.stderr(driver_output_writer))?;
         command.args(vendors.as_ref().map(TempDir::path));
         let replies = BufReader::new(requests.try_clone()?);

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 
 use crate::bench;
+use crate::bench::replay::{CaptureFiles, ReplayReply, ReplayRequest};
 use crate::model::{Device, DeviceId, Event, ProcessId};
 use crate::opencl::library::Inspection;
 use crate::opencl::query::InfoValue;
@@ -32,6 +33,10 @@ pub enum WorkerRequest {
     Run(bench::Plan),
     /// Cancels the most recent plan.
     Cancel,
+    /// Creates a context with a capture's memory. Answered by `Replayed` or `Refused`.
+    Load { device: Box<Device>, files: CaptureFiles },
+    /// Answered by `Replayed` or `Refused`.
+    Replay(ReplayRequest),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -43,6 +48,7 @@ pub enum WorkerReply {
     Refused(String),
     Events(Vec<Event>),
     PlanDone,
+    Replayed(ReplayReply),
 }
 
 pub fn write(mut channel: impl Write, message: &impl Serialize) -> io::Result<()> {

@@ -20,6 +20,10 @@ pub enum WorkerTask {
     /// Short deadlines, since the other drivers' devices wait for this one.
     Discovering,
     Measuring,
+    /// A captured kernel may be slow, or run in a simulator.
+    Replaying {
+        deadline: Duration,
+    },
 }
 
 fn parse_timeout(text: &str) -> Option<Duration> {
@@ -62,6 +66,7 @@ impl Watchdog {
             (WorkerTask::Discovering, Some("clGetDeviceInfo" | "clGetPlatformInfo")) => 3,
             (WorkerTask::Discovering, _) => 6,
             (WorkerTask::Measuring, _) => 20,
+            (WorkerTask::Replaying { deadline }, _) => deadline.as_secs(),
         };
         self.configured.unwrap_or(Duration::from_secs(default))
     }

@@ -94,7 +94,10 @@ fn only_the_commands_that_open_the_screen_import_ui() {
     graph.retain(|module, imports| {
         top_level(module) != "ui" && imports.iter().any(|import| top_level(import) == "ui")
     });
-    assert_eq!(Vec::from_iter(graph.keys()), ["cli::live", "cli::run::screen", "cli::view"]);
+    assert_eq!(
+        Vec::from_iter(graph.keys()),
+        ["cli::live", "cli::replay", "cli::run::screen", "cli::view"]
+    );
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod statistics;
 #[cfg(test)]
 mod tests;
 mod text;
-mod uncertainty;
+pub mod uncertainty;
 mod variants;
 
 use std::cmp::Reverse;

@@ -29,7 +29,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub(super) fn query(handle: cl_device_id, device: &Device) -> Self {
+    pub fn query(handle: cl_device_id, device: &Device) -> Self {
         let bytes = |query| {
             call::checked("clGetDeviceInfo", || cl::get_device_data(handle, query))
                 .unwrap_or_default()

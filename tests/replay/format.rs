@@ -1,16 +1,18 @@
+//! The capture file, through its writer and reader.
+
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 
-use super::*;
+use crate::capture::*;
 
 const TIMING: Timing = Timing { duration_ns: Some(1200), traced_median_ns: None };
 
-pub fn argument(value: ArgumentValue) -> Argument {
+fn argument(value: ArgumentValue) -> Argument {
     Argument { name: None, type_name: None, value }
 }
 
 /// A buffer with a sub-buffer, and an image.
-pub fn launch() -> Launch {
+fn launch() -> Launch {
     let (width, height) = (5, 3);
     let image = Image { object_type: 0x10F1, pixel_bytes: 4, width, height, ..Image::default() };
     let memory = |allocation, offset, bytes| ArgumentValue::Memory { allocation, offset, bytes };

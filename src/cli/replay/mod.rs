@@ -1,0 +1,122 @@
+//! `cltop replay`.
+
+mod plain;
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use super::status::UsageError;
+use super::{Status, live};
+use crate::config::{Settings, Themes};
+use crate::replay::{self, BadOption, CaptureData, ReplayOptions, Report};
+use crate::ui;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A capture. Replaying runs its code, so treat it as you would a program
+    file: PathBuf,
+    /// Replay on this device: platform:device, gpu, cpu, or part of its name
+    #[arg(short, long)]
+    device: Option<String>,
+    /// Build this file in place of the captured source, and compare the two
+    #[arg(long, value_name = "FILE")]
+    source: Option<PathBuf>,
+    /// Add these build options to the captured ones
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    options: Option<String>,
+    /// Use this work-group size; 0 leaves it to the driver
+    #[arg(long, value_name = "X,Y,Z", value_parser = parse_sizes)]
+    local: Option<WorkSizes>,
+    /// Use this global size, for an edit that gives each work-item more or less to do
+    #[arg(long, value_name = "X,Y,Z", value_parser = parse_sizes)]
+    global: Option<WorkSizes>,
+    /// Accept errors in floats and pixels up to this share of their buffer's largest value
+    #[arg(long, value_name = "SHARE", value_parser = parse_share)]
+    tolerance: Option<f64>,
+    /// Search work-group sizes and build options
+    #[arg(long)]
+    tune: bool,
+    /// Replay each time the source is saved; without --source, write it out first
+    #[arg(long)]
+    watch: bool,
+    /// Only write the captured source to this file, with its includes beside it
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["source", "tune", "watch", "json"])]
+    write_source: Option<PathBuf>,
+    /// On Oclgrind, run only the first and last work-group
+    #[arg(long)]
+    quick: bool,
+    /// Judge without the card's counters, which also count other programs' work
+    #[arg(long)]
+    no_gpm: bool,
+    /// Print a report in place of the screen
+    #[arg(long)]
+    no_tui: bool,
+    /// Print the report as JSON; with --watch, a line for each save
+    #[arg(long)]
+    json: bool,
+    /// The colours: dark, light, colorblind, ansi16, mono, aurora, ember, or a theme of your own
+    #[arg(long, value_name = "NAME")]
+    theme: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+struct WorkSizes(Vec<u64>);
+
+fn parse_sizes(text: &str) -> Result<WorkSizes, &'static str> {
+    let sizes: Option<Vec<_>> =
+        text.split([',', 'x', 'X', '×']).map(|it| it.trim().parse().ok()).collect();
+    sizes
+        .filter(|it| it.len() <= 3)
+        .map(WorkSizes)
+        .ok_or("give one to three whole numbers, such as 16,16")
+}
+
+fn parse_share(text: &str) -> Result<f64, &'static str> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|it| (0.0..=1.0).contains(it))
+        .ok_or("give a number from 0 to 1, such as 1e-6")
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let settings = Settings::load()?;
+    let data = CaptureData::open(&args.file)?;
+    if let Some(path) = &args.write_source {
+        return replay::write_source(&data.launch.program, path).map(|()| Status::SUCCESS);
+    }
+    let options = ReplayOptions {
+        device: args.device,
+        source: args.source,
+        build_options: args.options,
+        local: args.local.map(|it| it.0),
+        global: args.global.map(|it| it.0),
+        tolerance: args.tolerance,
+        is_quick: args.quick,
+        uses_counters: !args.no_gpm,
+        tunes: args.tune,
+        watches: args.watch,
+    };
+    let has_screen =
+        !args.no_tui && !args.json && io::stdin().is_terminal() && io::stdout().is_terminal();
+    let outcome = options.check(&data.launch).and_then(|()| match has_screen {
+        true => {
+            let themes = Themes::load(&settings, args.theme.as_deref())?;
+            let (report, signal) = ui::replay::run(&settings, themes, data, options)?;
+            Ok(report.filter(|_| signal.is_none()).map_or(live::status(signal), |it| status(&it)))
+        }
+        false => plain::run(data, options, args.json),
+    });
+    outcome.map_err(|error| match error.downcast::<BadOption>() {
+        Ok(bad) => UsageError(bad.to_string()).into(),
+        Err(other) => other,
+    })
+}
+
+fn status(report: &Report) -> Status {
+    match report.matches {
+        _ if report.error.is_some() => Status::FAILED,
+        Some(false) => Status::GATE_TRIPPED,
+        _ => Status::SUCCESS,
+    }
+}

@@ -1,0 +1,86 @@
+//! What a kernel uses of a card, from NVIDIA's GPM while the kernel loops.
+//!
+//! GPM averages over everything in a tenth of a second or more. The loop also restores the inputs
+//! and idles, so a loop that only restores is subtracted, and the rest is divided by the kernel's
+//! own time.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use serde::Serialize;
+
+use super::runner::Runner;
+use crate::bench::replay::Variant;
+use crate::model::Nanos;
+use crate::model::clock::MILLISECOND;
+use crate::sensors::GpmSampler;
+
+const KERNEL_LOOP: Nanos = 300 * MILLISECOND;
+const RESTORE_LOOP: Nanos = 150 * MILLISECOND;
+/// Above this use of an idle card, another program is at work.
+const MAX_IDLE_USE: f64 = 0.05;
+/// With a smaller share of the loop, the subtraction's error would swamp the kernel.
+const MIN_KERNEL_SHARE: f64 = 0.05;
+
+/// Shares of the hardware's limits while the kernel runs.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Counters {
+    /// `None` if the memory's clock or width is not known.
+    pub dram_bytes_per_second: Option<f64>,
+    pub dram_fraction: f64,
+    pub occupancy_fraction: f64,
+    pub fp32_fraction: f64,
+    pub fp64_fraction: f64,
+    pub integer_fraction: f64,
+}
+
+pub fn measure(
+    sampler: &mut GpmSampler,
+    runner: &mut Runner,
+    variant: &Variant,
+    kernel_ns: Nanos,
+) -> anyhow::Result<Counters> {
+    // The seconds for which one iteration would keep each part fully in use, and its duration.
+    let mut per_iteration = |iterate: &mut dyn FnMut() -> anyhow::Result<u64>| {
+        sampler.lap();
+        let start = Instant::now();
+        let iterations = iterate()?;
+        let seconds = start.elapsed().as_secs_f64() / iterations.max(1) as f64;
+        let used = sampler.lap().context("the card gave no figures")?;
+        let parts = [
+            used.dram_bandwidth_fraction,
+            used.occupancy_fraction,
+            used.fp32_fraction,
+            used.fp64_fraction,
+            used.integer_fraction,
+        ];
+        ensure!(parts.iter().all(Option::is_some), "the card left figures out");
+        Ok((parts.map(|it| it.unwrap_or(0.0) * seconds), seconds))
+    };
+    let (idle, seconds) = per_iteration(&mut || {
+        thread::sleep(GpmSampler::MIN_INTERVAL + Duration::from_millis(10));
+        Ok(1)
+    })?;
+    ensure!(idle.iter().all(|it| it / seconds < MAX_IDLE_USE), "another program is using the card");
+    let (both, seconds) = per_iteration(&mut || runner.repeat(variant, false, KERNEL_LOOP))?;
+    let kernel_seconds = kernel_ns as f64 / 1e9;
+    ensure!(
+        kernel_seconds >= seconds * MIN_KERNEL_SHARE,
+        "restoring the inputs takes far longer than the kernel"
+    );
+    let (restoring, _) = per_iteration(&mut || runner.repeat(variant, true, RESTORE_LOOP))?;
+    let [dram_fraction, occupancy_fraction, fp32_fraction, fp64_fraction, integer_fraction] =
+        std::array::from_fn(|part| {
+            ((both[part] - restoring[part]) / kernel_seconds).clamp(0.0, 1.0)
+        });
+    let dram_bytes_per_second = sampler.dram_bytes_per_second().map(|limit| limit * dram_fraction);
+    Ok(Counters {
+        dram_bytes_per_second,
+        dram_fraction,
+        occupancy_fraction,
+        fp32_fraction,
+        fp64_fraction,
+        integer_fraction,
+    })
+}

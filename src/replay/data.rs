@@ -1,0 +1,74 @@
+//! An opened capture, and the output of a run. Both are mapped files without a name, which a
+//! worker opens through `/proc`, so nothing of the user's data outlives cltop.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use memmap2::Mmap;
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
+use crate::capture::{self, Capture, Launch, Sections, Timing};
+
+pub struct CaptureData {
+    pub launch: Launch,
+    pub timing: Timing,
+    sections: Vec<Sections>,
+    contents: Mmap,
+    file: File,
+}
+
+impl CaptureData {
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        let mut file = tempfile::tempfile().context("cannot create a temporary file")?;
+        let read = |file: &mut File| capture::read(BufReader::new(File::open(path)?), file);
+        let Capture { launch, timing } =
+            read(&mut file).with_context(|| format!("cannot replay {}", path.display()))?;
+        // SAFETY: the file has no name, and nothing writes to it from now on.
+        let contents = unsafe { Mmap::map(&file) }?;
+        Ok(Self { sections: launch.sections(), launch, timing, contents, file })
+    }
+
+    pub fn contents_path(&self) -> PathBuf {
+        path_for_worker(&self.file)
+    }
+
+    pub fn before(&self, allocation: usize) -> &[u8] {
+        &self.contents[self.sections[allocation].before.clone()]
+    }
+
+    pub fn after(&self, allocation: usize) -> Option<&[u8]> {
+        Some(&self.contents[self.sections[allocation].after.clone()?])
+    }
+
+    /// `None` for an allocation that is not read back.
+    pub fn replayed<'a>(&self, output: &'a Output, allocation: usize) -> Option<&'a [u8]> {
+        let Sections { before, after } = &self.sections[allocation];
+        after.as_ref().map(|_| &output.0[before.clone()])
+    }
+}
+
+/// The allocations after a run.
+pub struct Output(Mmap);
+
+impl Output {
+    /// `fill` has a worker write to the path.
+    pub fn of_run<T>(
+        launch: &Launch,
+        fill: impl FnOnce(PathBuf) -> anyhow::Result<T>,
+    ) -> anyhow::Result<(Self, T)> {
+        let file = File::from(memfd_create("cltop-output", MFdFlags::MFD_CLOEXEC)?);
+        file.set_len(launch.data_bytes())?;
+        let value = fill(path_for_worker(&file))?;
+        // SAFETY: the worker has replied, and so no longer has the file.
+        Ok((Self(unsafe { Mmap::map(&file) }?), value))
+    }
+}
+
+fn path_for_worker(file: &File) -> PathBuf {
+    // In a pid namespace that shares another's /proc, the link gives the pid that /proc knows.
+    let own = Path::new("/proc/self");
+    own.canonicalize().unwrap_or(own.into()).join(format!("fd/{}", file.as_raw_fd()))
+}

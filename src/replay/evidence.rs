@@ -1,0 +1,125 @@
+//! The measurements that a verdict rests on.
+
+use serde::Serialize;
+
+use super::buffers::{self, BufferReport};
+use super::counters::Counters;
+use super::occupancy::Occupancy;
+use super::peaks::Peaks;
+use crate::capture::Launch;
+use crate::model::Nanos;
+use crate::opencl::replay::Resources;
+
+/// Copies and writes can beat the peak, which is measured by reading, by about this much.
+const PEAK_MARGIN: f64 = 1.5;
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Evidence {
+    pub duration_ns: Nanos,
+    /// With the caches full of other data.
+    pub cold_ns: Option<Nanos>,
+    /// An empty kernel of one work-item.
+    pub empty_ns: Option<Nanos>,
+    /// An empty kernel with this one's work sizes.
+    pub empty_grid_ns: Option<Nanos>,
+    pub work_items: u64,
+    pub work_groups: Option<u64>,
+    pub compute_units: u64,
+    pub is_cpu: bool,
+    pub cache_bytes: u64,
+    #[serde(flatten)]
+    pub footprint: Footprint,
+    /// `None` without the whole source.
+    pub uses_atomics: Option<bool>,
+    #[serde(flatten)]
+    pub resources: Resources,
+    pub occupancy: Option<Occupancy>,
+    pub peaks: Peaks,
+    pub counters: Option<Counters>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Footprint {
+    /// All that the arguments cover.
+    pub buffer_bytes: u64,
+    /// The cache lines that the launch changes.
+    pub written_bytes: u64,
+    /// The buffers that it leaves as they are.
+    pub input_bytes: u64,
+}
+
+impl Footprint {
+    /// `cleared` are the allocations that the kernel is known to fill.
+    pub fn of(launch: &Launch, buffers: &[BufferReport], cleared: &[usize]) -> Self {
+        let mut total = Self::default();
+        for (index, allocation) in launch.allocations.iter().enumerate() {
+            let own =
+                || buffers.iter().filter(|it| it.allocation == index && it.argument.is_some());
+            let gaps = buffers::gaps(own(), index, allocation.bytes as usize);
+            let covered = allocation.bytes - gaps.iter().map(|gap| gap.len() as u64).sum::<u64>();
+            let changed = own().map(|it| it.changed_bytes).sum::<u64>().min(covered);
+            let written = if cleared.contains(&index) { covered } else { changed };
+            let unchanged = own().filter(|it| it.changed_bytes == 0 && !it.is_write_only);
+            total.buffer_bytes += covered;
+            total.written_bytes += written;
+            total.input_bytes += unchanged.map(|it| it.bytes).sum::<u64>().min(covered - written);
+        }
+        total
+    }
+}
+
+impl Evidence {
+    fn rate(&self, bytes: u64) -> f64 {
+        bytes as f64 * 1e9 / self.duration_ns.max(1) as f64
+    }
+
+    /// Whether it had the time to touch every byte of its buffers, with cold caches.
+    pub fn can_touch_all(&self) -> bool {
+        let cold_ns = self.cold_ns.unwrap_or(0).max(self.duration_ns);
+        let rate = self.footprint.buffer_bytes as f64 * 1e9 / cold_ns.max(1) as f64;
+        self.peaks.bytes_per_second.is_none_or(|peak| rate <= peak * PEAK_MARGIN)
+    }
+
+    /// Bytes a second if it passes over its buffers once: the least, and the most, where each
+    /// written line is read too. If it cannot be touching them all, only its writes are known.
+    pub fn single_pass_rates(&self) -> [f64; 2] {
+        let Footprint { buffer_bytes, written_bytes, .. } = self.footprint;
+        let least = if self.can_touch_all() { buffer_bytes } else { written_bytes };
+        [least, least + written_bytes].map(|bytes| self.rate(bytes))
+    }
+
+    /// The counters' DRAM traffic as a share of the measured peak, or else of the memory's limit.
+    pub fn dram_share(&self) -> Option<f64> {
+        let counters = self.counters?;
+        let measured = counters.dram_bytes_per_second.zip(self.peaks.bytes_per_second);
+        Some(measured.map_or(counters.dram_fraction, |(rate, peak)| rate / peak))
+    }
+
+    /// The busiest kind of arithmetic, and the share of its pipeline that it uses.
+    pub fn busiest_arithmetic(&self) -> Option<(&'static str, f64)> {
+        let Counters { fp32_fraction, fp64_fraction, integer_fraction, .. } = self.counters?;
+        let kinds =
+            [("FP32", fp32_fraction), ("FP64", fp64_fraction), ("integer", integer_fraction)];
+        kinds.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    /// The roof that applies, and the operations a second under it where counters give them. Each
+    /// instruction counts as a multiply-add, as in the peak.
+    pub fn flops(&self) -> Option<(&'static str, f64, Option<f64>)> {
+        let (name, peak, fraction) = match self.counters {
+            Some(it) if it.fp64_fraction > it.fp32_fraction => {
+                ("FP64", self.peaks.fp64_flops?, Some(it.fp64_fraction))
+            }
+            counters => ("FP32", self.peaks.fp32_flops?, counters.map(|it| it.fp32_fraction)),
+        };
+        Some((name, peak, fraction.map(|fraction| fraction * peak)))
+    }
+
+    /// Operations per byte of DRAM traffic, and operations a second.
+    pub fn roofline_point(&self) -> Option<(f64, f64)> {
+        let (flops, bytes) = (self.flops()?.2?, self.counters?.dram_bytes_per_second?);
+        // The counters cannot tell less traffic from none.
+        let bytes = bytes.max(self.peaks.bytes_per_second? / 1000.0);
+        (flops > 0.0).then_some((flops / bytes, flops))
+    }
+}

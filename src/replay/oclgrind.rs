@@ -1,0 +1,151 @@
+//! Turns on Oclgrind's checks, and reads what they find.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::source;
+use crate::model::Device;
+
+const LOG: &str = "oclgrind.log";
+/// Oclgrind stops at 1,000 messages of about 500 bytes.
+const MAX_LOG_BYTES: u64 = 16 << 20;
+
+/// Messages of one kind about the same lines.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct KernelFault {
+    pub message: String,
+    pub count: u64,
+    /// A race has two.
+    pub places: Vec<FaultPlace>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct FaultPlace {
+    /// `None` is the program's own source.
+    pub file: Option<String>,
+    pub line: u32,
+    pub code: String,
+    /// The first work-item or work-group that it happened to.
+    pub entity: String,
+}
+
+pub fn is_oclgrind(device: &Device) -> bool {
+    device.platform_name == "Oclgrind"
+}
+
+/// The user's own settings stay, except for the log.
+pub fn environment(
+    directory: &Path,
+    data_bytes: u64,
+    is_quick: bool,
+) -> Vec<(&'static str, OsString)> {
+    let memory = (data_bytes * 4).clamp(128 << 20, u32::MAX.into()).to_string();
+    let defaults = [
+        ("OCLGRIND_DATA_RACES", "1"),
+        ("OCLGRIND_GLOBAL_MEM_SIZE", &memory),
+        ("OCLGRIND_LOCAL_MEM_SIZE", "65536"),
+    ];
+    let unset = defaults.into_iter().filter(|(name, _)| std::env::var_os(name).is_none());
+    let settings = unset.chain([("OCLGRIND_QUICK", if is_quick { "1" } else { "0" })]);
+    let log = ("OCLGRIND_LOG", directory.join(LOG).into());
+    settings.map(|(name, value)| (name, value.into())).chain([log]).collect()
+}
+
+/// All that the latest worker has logged.
+pub fn faults(directory: &Path) -> Vec<KernelFault> {
+    let mut log = Vec::new();
+    // There is no log if the worker failed before it had a context.
+    let _ = File::open(directory.join(LOG))
+        .and_then(|file| file.take(MAX_LOG_BYTES).read_to_end(&mut log));
+    parse(&source::without_staging_paths(&String::from_utf8_lossy(&log), directory))
+}
+
+/// A message starts in the first column, and its details are indented.
+fn parse(log: &str) -> Vec<KernelFault> {
+    let (mut messages, mut entity, mut lines) = (Vec::<KernelFault>::new(), "", log.lines());
+    while let Some(line) = lines.next() {
+        if line.starts_with(|it: char| !it.is_whitespace()) {
+            let message = line
+                .split(" address 0x")
+                .next()
+                .unwrap_or(line)
+                .replace(" at global", " in global");
+            let message =
+                message.replace(" at local", " in local").replace(" at private", " in private");
+            messages.push(KernelFault { message, count: 1, places: Vec::new() });
+            entity = "";
+        } else if let Some((_, named)) = line.split_once("ntity:") {
+            entity = named.trim();
+        } else if let Some((line, file)) = place(line) {
+            let (code, entity) =
+                (lines.next().unwrap_or_default().trim().to_owned(), entity.to_owned());
+            let file = (file != "input.cl").then(|| file.to_owned());
+            messages.last_mut().into_iter().for_each(|it| {
+                it.places.push(FaultPlace {
+                    file: file.clone(),
+                    line,
+                    code: code.clone(),
+                    entity: entity.clone(),
+                })
+            });
+        }
+    }
+    let lines_of = |fault: &KernelFault| {
+        let mut lines: Vec<_> = fault.places.iter().map(|it| (it.file.clone(), it.line)).collect();
+        lines.sort();
+        lines
+    };
+    let mut faults = Vec::<KernelFault>::new();
+    for message in messages {
+        match faults
+            .iter_mut()
+            .find(|it| it.message == message.message && lines_of(it) == lines_of(&message))
+        {
+            Some(fault) => fault.count += 1,
+            None => faults.push(message),
+        }
+    }
+    faults
+}
+
+/// From `At line 3 (column 8) of input.cl:`.
+fn place(line: &str) -> Option<(u32, &str)> {
+    let rest = line.trim().strip_prefix("At line ")?;
+    Some((rest.split(' ').next()?.parse().ok()?, rest.split_once(" of ")?.1.strip_suffix(':')?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const WRITE: &str = "\nInvalid write of size 4 at global memory address 0x1000000000100\n\tKernel: k\n\
+        \tEntity: Global(64,0,0) Local(0,0,0) Group(1,0,0)\n\t  store i32 1, i32* %p\n\
+        \tAt line 3 (column 8) of input.cl:\n\t  out[i] = 1;\n\t\n";
+
+    #[test]
+    fn messages_about_one_line_are_counted_together() {
+        let faults = parse(
+            &[WRITE, &WRITE.replace("100", "104"), &WRITE.replace("input.cl", "a.h")].concat(),
+        );
+        assert_eq!(faults[0].message, "Invalid write of size 4 in global memory");
+        assert_eq!((faults.len(), faults[0].count, faults[0].places[0].line), (2, 2, 3));
+        assert_eq!(
+            (&*faults[0].places[0].code, faults[1].places[0].file.as_deref()),
+            ("out[i] = 1;", Some("a.h"))
+        );
+    }
+
+    #[test]
+    fn a_log_that_is_cut_anywhere_invents_nothing() {
+        for end in 0..WRITE.len() {
+            let faults = parse(&WRITE[..end]);
+            assert!(
+                faults.len() <= 1 && faults.iter().flat_map(|it| &it.places).all(|it| it.line == 3)
+            );
+        }
+    }
+}

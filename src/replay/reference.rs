@@ -1,0 +1,101 @@
+//! What every run is checked against: the captured output, and how closely it can be repeated.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::buffers::{BufferReport, Stage};
+use super::comparison::Variation;
+use super::data::Output;
+use super::runner::Runner;
+use super::statistics::Statistics;
+use crate::bench::replay::Variant;
+
+/// The runs that a kernel is compared with itself over: if nothing suggests that it varies, if
+/// something does, and while it still does not match.
+const RUNS: [u32; 3] = [3, 10, 40];
+/// No further run starts after this, but there are at least two.
+const TIME_LIMIT: Duration = Duration::from_secs(3);
+
+/// The buffers as a run left them.
+pub fn check(buffers: &[BufferReport], output: &Arc<Output>) -> Vec<BufferReport> {
+    buffers.iter().map(|buffer| buffer.compared_with(output)).collect()
+}
+
+pub fn all_match(buffers: &[BufferReport]) -> bool {
+    buffers.iter().all(BufferReport::matches)
+}
+
+/// Sets each tolerance from how further runs of the captured kernel differ from `first`.
+pub fn derive_tolerances(
+    runner: &mut Runner,
+    (original, first): (&Variant, &Arc<Output>),
+    uses_atomics: bool,
+    buffers: &mut [BufferReport],
+) -> anyhow::Result<()> {
+    let (start, mut variations) = (Instant::now(), vec![Variation::default(); buffers.len()]);
+    let is_exact = all_match(&check(buffers, first));
+    let mut runs = 1;
+    for wanted in RUNS {
+        while runs < wanted && (runs < 2 || start.elapsed() < TIME_LIMIT) {
+            let (output, _) = runner.run(original)?;
+            for (buffer, variation) in buffers.iter().zip(&mut variations) {
+                if let Some((first, other)) = buffer.part_of(first).zip(buffer.part_of(&output)) {
+                    variation.add(buffer.element, first, other);
+                }
+            }
+            runs += 1;
+        }
+        for (buffer, variation) in buffers.iter_mut().zip(&variations) {
+            buffer.tolerance = variation
+                .tolerance(buffer.element, buffer.contents(Stage::After).unwrap_or_default());
+        }
+        let varies = buffers.iter().any(|it| it.tolerance != Default::default());
+        let is_done = match wanted == RUNS[0] {
+            true => is_exact && !varies && !uses_atomics,
+            false => !(varies || uses_atomics) || all_match(&check(buffers, first)),
+        };
+        if is_done {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Allows floats and pixels an error of this share of their buffer's largest value.
+pub fn widen_tolerances(buffers: &mut [BufferReport], share: f64) {
+    for buffer in buffers.iter_mut().filter(|it| it.element.scalar.is_float() || it.is_image) {
+        let Some(after) = buffer.contents(Stage::After) else { continue };
+        let allowed = share * Statistics::of(buffer.element, after).magnitude();
+        buffer.tolerance.absolute = buffer.tolerance.absolute.max(allowed);
+    }
+}
+
+/// If a launch only rewrote what was there, a kernel that writes nothing would match. This finds
+/// the allocations that the kernel fills just as well from zeros, so that runs can start so.
+///
+/// Zeros in place of indices could send the kernel astray, so integers are tried only where they
+/// are declared write-only, or are all that it can write.
+pub fn find_outputs(
+    runner: &mut Runner,
+    original: &Variant,
+    buffers: &[BufferReport],
+) -> Vec<usize> {
+    let writable: Vec<_> =
+        buffers.iter().filter(|it| it.argument.is_some() && !it.is_read_only).collect();
+    let is_candidate = |buffer: &BufferReport| {
+        let is_alone = buffers.iter().filter(|it| it.allocation == buffer.allocation).count() == 1;
+        let is_safe =
+            buffer.is_write_only || buffer.element.scalar.is_float() || writable.len() == 1;
+        is_alone
+            && is_safe
+            && buffer.contents(Stage::Before).is_some_and(|it| it.iter().any(|&byte| byte != 0))
+    };
+    let mut variant = original.clone();
+    for buffer in writable.iter().filter(|it| is_candidate(it)) {
+        variant.cleared.push(buffer.allocation);
+        if !runner.run(&variant).is_ok_and(|(output, _)| all_match(&check(buffers, &output))) {
+            variant.cleared.pop();
+        }
+    }
+    variant.cleared
+}

@@ -1,0 +1,136 @@
+//! Runs and times variants of the launch through the worker.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{anyhow, bail};
+use serde::Serialize;
+
+use super::data::{CaptureData, Output};
+use super::source;
+use crate::analysis::diff::uncertainty;
+use crate::bench::replay::{Durations, ReplayReply, ReplayRequest, TimedLaunch, Variant};
+use crate::model::clock::MILLISECOND;
+use crate::model::{Clock, DeviceType, Distribution, Nanos};
+use crate::opencl::replay::KernelDescription;
+use crate::worker::ReplayWorker;
+
+/// For a figure that is reported.
+pub const FULL_BUDGET: Nanos = 400 * MILLISECOND;
+/// For a figure that only ranks or bounds.
+pub const BRIEF_BUDGET: Nanos = 80 * MILLISECOND;
+
+pub struct Runner {
+    pub worker: ReplayWorker,
+    pub data: Arc<CaptureData>,
+    /// Where the code is staged.
+    pub directory: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Measurement {
+    pub median_ns: Nanos,
+    /// Half the width of the median's 99% interval, as a fraction of it.
+    pub uncertainty: f64,
+    pub runs: u64,
+    pub clock: Clock,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Speedup {
+    /// The old time over the new one.
+    #[serde(rename = "speedup")]
+    pub ratio: f64,
+    /// As a fraction of the ratio.
+    pub uncertainty: f64,
+}
+
+impl Runner {
+    pub fn run(&mut self, variant: &Variant) -> anyhow::Result<(Arc<Output>, KernelDescription)> {
+        let data = Arc::clone(&self.data);
+        let (output, description) = Output::of_run(&data.launch, |output| {
+            match self.request(ReplayRequest::Run { variant: variant.clone(), output })? {
+                ReplayReply::Ran(description) => Ok(description),
+                other => bail!("the worker answered {other:?}"),
+            }
+        })?;
+        Ok((Arc::new(output), description))
+    }
+
+    /// The launches take turns.
+    pub fn time<const N: usize>(
+        &mut self,
+        launches: [TimedLaunch; N],
+        budget: Nanos,
+    ) -> anyhow::Result<[Measurement; N]> {
+        match self.request(ReplayRequest::Time { launches: launches.into(), budget })? {
+            ReplayReply::Timed(all) if all.len() == N => {
+                Ok(std::array::from_fn(|index| Measurement::of(&all[index])))
+            }
+            other => bail!("the worker answered {other:?}"),
+        }
+    }
+
+    /// Returns the old variant's time, the new one's, and their ratio.
+    pub fn compare(
+        &mut self,
+        old: &Variant,
+        new: &Variant,
+        budget: Nanos,
+    ) -> anyhow::Result<(Measurement, Measurement, Speedup)> {
+        let [old, new] = self.time([old, new].map(|it| TimedLaunch::Warm(it.clone())), budget)?;
+        // Taking turns cancels drift in time, but not where each build's code and data lie.
+        let is_cpu = self.worker.device.kind == DeviceType::Cpu;
+        let floor = if is_cpu { uncertainty::HOST_DRIFT } else { uncertainty::DEVICE_DRIFT } / 2.0;
+        let ratio = old.median_ns.max(1) as f64 / new.median_ns.max(1) as f64;
+        Ok((
+            old,
+            new,
+            Speedup { ratio, uncertainty: old.uncertainty.hypot(new.uncertainty).max(floor) },
+        ))
+    }
+
+    /// Returns how many times the loop ran.
+    pub fn repeat(
+        &mut self,
+        variant: &Variant,
+        restores_only: bool,
+        duration: Nanos,
+    ) -> anyhow::Result<u64> {
+        match self.request(ReplayRequest::Loop {
+            variant: variant.clone(),
+            restores_only,
+            duration,
+        })? {
+            ReplayReply::Looped { iterations } => Ok(iterations),
+            other => bail!("the worker answered {other:?}"),
+        }
+    }
+
+    fn request(&mut self, request: ReplayRequest) -> anyhow::Result<ReplayReply> {
+        let reply = self.worker.request(request);
+        reply.map_err(|error| {
+            anyhow!(source::without_staging_paths(&error.to_string(), &self.directory))
+        })
+    }
+}
+
+impl Measurement {
+    fn of(Durations { sorted, clock }: &Durations) -> Self {
+        let (mut distribution, runs) = (Distribution::default(), sorted.len() as u64);
+        sorted.iter().for_each(|&duration| distribution.record(duration.max(1), 1));
+        let uncertainty = uncertainty::of_median(&distribution, runs).unwrap_or(1.0);
+        let median_ns = sorted[sorted.len() / 2].midpoint(sorted[(sorted.len() - 1) / 2]);
+        Self { median_ns, uncertainty, runs, clock: *clock }
+    }
+}
+
+impl Speedup {
+    pub fn is_faster(self) -> bool {
+        self.ratio > 1.0 + self.uncertainty
+    }
+
+    pub fn is_slower(self) -> bool {
+        self.ratio * (1.0 + self.uncertainty) < 1.0
+    }
+}

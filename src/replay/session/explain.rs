@@ -1,0 +1,118 @@
+//! Gathers the evidence for a verdict, and says why the time is not the traced one.
+
+use super::{Candidate, Session};
+use crate::bench::replay::TimedLaunch;
+use crate::model::{Clock, DeviceType, Nanos};
+use crate::opencl::replay::{Grid, KernelDescription};
+use crate::replay::evidence::{Evidence, Footprint};
+use crate::replay::handle::ReplayUpdate;
+use crate::replay::report::Report;
+use crate::replay::runner::BRIEF_BUDGET;
+use crate::replay::source_scan::SourceScan;
+use crate::replay::verdict::{self, Verdict};
+use crate::replay::{counters, occupancy, peaks};
+use crate::sensors::GpmSampler;
+use crate::units;
+
+/// A replay this near the traced time needs no explanation.
+const CLOSE: f64 = 0.1;
+
+impl Session<'_> {
+    pub(super) fn explain(&mut self) {
+        self.report.verdict = match (self.current.clone(), self.report.median_ns) {
+            (Some((candidate, description)), Some(duration_ns)) => {
+                match self.gather(&candidate, description, duration_ns) {
+                    Ok(evidence) => verdict::of(self.report.evidence.insert(evidence)),
+                    Err(error) => Verdict::unknown(format!("Measuring failed: {error:#}.")),
+                }
+            }
+            (Some(_), None) => Verdict::unknown("A simulator's times mean nothing."),
+            (None, _) => Verdict::unknown("The kernel did not run."),
+        };
+        self.report.time_note = time_note(&self.report);
+        self.send(ReplayUpdate::Progressed);
+    }
+
+    fn gather(
+        &mut self,
+        candidate: &Candidate,
+        description: KernelDescription,
+        duration_ns: Nanos,
+    ) -> anyhow::Result<Evidence> {
+        let publish = self.publish;
+        let announce = || {
+            publish(ReplayUpdate::Working(
+                "Measuring the device's peaks, which are then kept".to_owned(),
+            ))
+        };
+        let peaks = *self.peaks.get_or_insert_with(|| peaks::of(&self.runner.worker, announce));
+        self.announce("Looking for what limits it");
+        let data = std::sync::Arc::clone(&self.runner.data);
+        let (variant, runner) = (&candidate.variant, &mut self.runner);
+        let (limits, device, grid) =
+            (runner.worker.limits()?, runner.worker.device.clone(), &variant.grid);
+        // These need a compiler and spare memory, and a verdict can do without them.
+        let mut median = |launch| runner.time([launch], BRIEF_BUDGET).ok().map(|[it]| it.median_ns);
+        let footprint = Footprint::of(&data.launch, &self.report.buffers, &variant.cleared);
+        let occupancy = || {
+            occupancy::of(limits.compute_capability?, &description.resources, grid.group_size()?)
+        };
+        let mut evidence = Evidence {
+            duration_ns,
+            empty_ns: median(TimedLaunch::Empty(Grid::one_item())),
+            empty_grid_ns: median(TimedLaunch::Empty(grid.clone())),
+            cold_ns: (footprint.buffer_bytes > 0)
+                .then(|| median(TimedLaunch::Cold(variant.clone())))
+                .flatten(),
+            work_items: grid.items(),
+            work_groups: grid.groups(),
+            compute_units: device.compute_units.unwrap_or(1).into(),
+            is_cpu: device.kind == DeviceType::Cpu,
+            cache_bytes: limits.cache_bytes,
+            footprint,
+            uses_atomics: candidate.uses(SourceScan::uses_atomics),
+            occupancy: occupancy(),
+            resources: description.resources,
+            peaks,
+            counters: None,
+        };
+        if let Some(mut sampler) =
+            self.options.uses_counters.then(|| GpmSampler::start(&device)).flatten()
+        {
+            match counters::measure(&mut sampler, runner, variant, duration_ns) {
+                Ok(counters) => evidence.counters = Some(counters),
+                Err(why) => {
+                    self.report.notes.push(format!("The card's counters were not used: {why}."))
+                }
+            }
+        }
+        Ok(evidence)
+    }
+}
+
+/// It gives a cause as a fact only where that was measured.
+fn time_note(report: &Report) -> Option<String> {
+    let (traced, time) = (report.captured.traced_ns()? as f64, report.time?);
+    let replayed =
+        report.change.as_ref().map_or(Some(time.median_ns), |it| it.original_median_ns)? as f64;
+    if (replayed / traced - 1.0).abs() <= CLOSE {
+        return None;
+    }
+    let evidence = report.evidence.as_ref().filter(|_| report.change.is_none());
+    let cold_ns =
+        evidence.and_then(|it| it.cold_ns).filter(|&cold| cold as f64 >= traced * (1.0 - CLOSE));
+    let is_short = evidence
+        .and_then(|it| it.empty_ns)
+        .is_some_and(|empty| (replayed - traced).abs() <= empty as f64);
+    Some(match cold_ns {
+        _ if !report.device.is_captured_device => format!("It was traced on {}.", report.captured.device.name),
+        _ if time.clock == Clock::Host => "The device's timestamps are not usable, so this time includes the launch and the wait.".to_owned(),
+        _ if is_short => "The difference is less than the cost of one launch.".to_owned(),
+        Some(cold) if replayed < traced => format!("Replays find their data in a warm cache. With a cold one it takes {}.", units::duration(cold)),
+        _ if replayed < traced && report.captured.timing.traced_median_ns.is_none() => {
+            "The traced time is of one launch, which may have paid for first use of its code and memory, or for low clocks.".to_owned()
+        }
+        _ if replayed < traced => "In the program it may share the device with other work, or get other data in other launches.".to_owned(),
+        _ => "In the program its inputs may still be in the cache from the kernel before, or other launches may get easier data.".to_owned(),
+    })
+}

@@ -1,0 +1,411 @@
+//! One capture on one device: replays it and the user's changes, and keeps the report.
+
+mod explain;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::buffers::{self, BufferReport};
+use super::data::Output;
+use super::handle::{ReplayCommand, ReplayUpdate};
+use super::peaks::Peaks;
+use super::report::{Captured, Change, ReplayedOn, Report};
+use super::runner::{FULL_BUDGET, Runner};
+use super::setup::{self, ReplayOptions};
+use super::source::{self, StagedCode};
+use super::source_scan::SourceScan;
+use super::tuning::{self, Tuner, Tuning};
+use super::verdict::Verdict;
+use super::watch::Watcher;
+use super::{oclgrind, reference};
+use crate::bench::replay::{BuildInput, TimedLaunch, Variant};
+use crate::capture::CodeKind;
+use crate::opencl::replay::{Grid, KernelDescription};
+
+pub struct Session<'a> {
+    runner: Runner,
+    options: ReplayOptions,
+    publish: &'a dyn Fn(ReplayUpdate),
+    is_simulated: bool,
+    original: Candidate,
+    /// `None` unless the captured kernel ran.
+    original_matches: Option<bool>,
+    /// A report with all that does not depend on the changes. Its buffers have the tolerances.
+    blank: Report,
+    has_parameters: bool,
+    report: Report,
+    /// What the report describes, if it ran.
+    current: Option<(Candidate, KernelDescription)>,
+    peaks: Option<Peaks>,
+    watcher: Watcher,
+    staged_edits: u32,
+}
+
+/// A variant, and what its source says.
+#[derive(Clone)]
+struct Candidate {
+    variant: Variant,
+    scan: Option<Arc<SourceScan>>,
+    is_scan_whole: bool,
+}
+
+impl Candidate {
+    fn new(kernel: &str, code: &StagedCode, options: String, grid: Grid) -> Self {
+        let scan = code.text.as_ref().map(|text| Arc::new(SourceScan::new(kernel, text, &options)));
+        let is_scan_whole = !code.is_partial && !options.contains("-include");
+        let build = BuildInput { kind: code.kind, code: code.path.clone(), options };
+        Self { variant: Variant { build, grid, cleared: Vec::new() }, scan, is_scan_whole }
+    }
+
+    /// `None` if the answer may lie in code that was not scanned.
+    fn uses(&self, question: fn(&SourceScan) -> bool) -> Option<bool> {
+        self.scan.as_deref().map(question).filter(|&uses| uses || self.is_scan_whole)
+    }
+}
+
+impl<'a> Session<'a> {
+    /// Returns after the first whole report.
+    pub fn start(
+        runner: Runner,
+        options: ReplayOptions,
+        publish: &'a dyn Fn(ReplayUpdate),
+    ) -> anyhow::Result<Self> {
+        let launch = &runner.data.launch;
+        let code = source::stage(&launch.program, None, &runner.directory.join("0"))?;
+        let grid = Grid { global: launch.global.clone(), local: launch.local.clone() };
+        let original = Candidate::new(&launch.kernel, &code, launch.program.options.clone(), grid);
+        let blank = blank_report(&runner);
+        let mut session = Self {
+            is_simulated: oclgrind::is_oclgrind(&runner.worker.device),
+            runner,
+            options,
+            publish,
+            original,
+            original_matches: None,
+            report: blank.clone(),
+            blank,
+            has_parameters: false,
+            current: None,
+            peaks: None,
+            watcher: Watcher::default(),
+            staged_edits: 0,
+        };
+        let first_run = (!session.is_simulated).then(|| session.establish_reference());
+        if session.options.watches {
+            session.watch()?;
+        }
+        session.replay(first_run);
+        if session.options.tunes {
+            session.tune();
+        }
+        session.send(ReplayUpdate::Finished);
+        Ok(session)
+    }
+
+    pub fn perform(&mut self, command: ReplayCommand) {
+        match command {
+            ReplayCommand::Rerun => self.replay(None),
+            ReplayCommand::Tune => self.tune(),
+            ReplayCommand::Edit => {
+                if let Err(error) = self.watch() {
+                    (self.publish)(ReplayUpdate::Refused(format!("{error:#}")));
+                }
+            }
+        }
+        self.send(ReplayUpdate::Finished);
+    }
+
+    pub fn replay_if_saved(&mut self) {
+        if self.blank.watched.is_some() && self.watcher.poll() {
+            self.perform(ReplayCommand::Rerun);
+        }
+    }
+
+    fn send(&self, update: fn(Arc<Report>) -> ReplayUpdate) {
+        (self.publish)(update(Arc::new(self.report.clone())));
+    }
+
+    fn announce(&self, work: &str) {
+        (self.publish)(ReplayUpdate::Working(work.to_owned()));
+    }
+
+    fn watch(&mut self) -> anyhow::Result<()> {
+        let launch = &self.runner.data.launch;
+        let path = self.options.source.clone().unwrap_or_else(|| source::free_name(launch));
+        if self.options.source.is_none() {
+            source::write_out(&launch.program, &path)?;
+        }
+        self.watcher.add(&path);
+        launch
+            .program
+            .includes
+            .iter()
+            .for_each(|it| self.watcher.add(&path.with_file_name(&it.name)));
+        self.blank.watched = Some(path.display().to_string());
+        self.report.watched.clone_from(&self.blank.watched);
+        self.options.source = Some(path);
+        Ok(())
+    }
+
+    /// Runs the captured kernel, and finds how closely it repeats itself.
+    fn establish_reference(&mut self) -> anyhow::Result<(Arc<Output>, KernelDescription)> {
+        self.announce("Building and running the captured kernel");
+        let first_run = self.runner.run(&self.original.variant);
+        let note = |error: &anyhow::Error| format!("The captured kernel itself fails: {error}");
+        self.blank.notes.extend(first_run.as_ref().err().filter(|_| self.has_changes()).map(note));
+        let (output, description) = first_run?;
+        self.describe_arguments(Some(&description), &self.original.clone());
+        self.announce("Comparing the kernel with itself");
+        let (variant, buffers) = (&mut self.original.variant, &mut self.blank.buffers);
+        let uses_atomics = self.original.scan.as_ref().is_none_or(|scan| scan.uses_atomics());
+        reference::derive_tolerances(&mut self.runner, (variant, &output), uses_atomics, buffers)?;
+        self.options
+            .tolerance
+            .into_iter()
+            .for_each(|share| reference::widen_tolerances(buffers, share));
+        let matches = reference::all_match(&reference::check(buffers, &output));
+        if matches && !buffers.is_empty() && buffers.iter().all(|it| it.changed_bytes == 0) {
+            variant.cleared = reference::find_outputs(&mut self.runner, variant, buffers);
+            self.blank.notes.push(unchanged_note(buffers, &variant.cleared));
+        }
+        self.original_matches = Some(matches);
+        Ok((output, description))
+    }
+
+    /// Names and types come from the first build that succeeds.
+    fn describe_arguments(
+        &mut self,
+        description: Option<&KernelDescription>,
+        candidate: &Candidate,
+    ) {
+        if self.has_parameters {
+            return;
+        }
+        self.has_parameters = description.is_some();
+        let (data, parameters) =
+            (&self.runner.data, description.map_or(&[][..], |it| &it.parameters));
+        self.blank.arguments =
+            buffers::arguments(&data.launch, parameters, candidate.scan.as_deref());
+        self.blank.buffers = buffers::of(data, &self.blank.arguments, parameters);
+    }
+
+    fn has_changes(&self) -> bool {
+        !self.change_description().is_empty()
+    }
+
+    fn change_description(&self) -> String {
+        let options = &self.options;
+        let sizes = |name, sizes: &Option<Vec<u64>>| {
+            sizes.as_ref().map(|it| format!("{name} {}", tuning::sizes_text(it)))
+        };
+        let source = options.source.as_deref().map(Path::display).map(|it| it.to_string());
+        let parts = [
+            source,
+            options.build_options.clone(),
+            sizes("global", &options.global),
+            sizes("local", &options.local),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+
+    /// The captured kernel with the user's changes, reading their files now.
+    fn candidate(&mut self) -> anyhow::Result<Candidate> {
+        let (launch, mut candidate) = (&self.runner.data.launch, self.original.clone());
+        if self.options.source.is_some() || self.options.build_options.is_some() {
+            self.staged_edits += 1;
+            let directory = self.runner.directory.join(self.staged_edits.to_string());
+            let code = source::stage(&launch.program, self.options.source.as_deref(), &directory)?;
+            code.inputs.iter().for_each(|path| self.watcher.add(path));
+            let added = self.options.build_options.as_deref().unwrap_or_default();
+            let options = format!("{} {added}", launch.program.options).trim().to_owned();
+            candidate = Candidate::new(&launch.kernel, &code, options, Grid::default());
+        }
+        candidate.variant.grid = self.options.grid(launch)?;
+        candidate.variant.cleared.clone_from(&self.original.variant.cleared);
+        Ok(candidate)
+    }
+
+    /// `first_run` is the captured kernel's, which need not be repeated if nothing is changed.
+    fn replay(&mut self, first_run: Option<anyhow::Result<(Arc<Output>, KernelDescription)>>) {
+        let history = std::mem::take(&mut self.report.history);
+        let first_run = first_run.filter(|_| !self.has_changes());
+        self.report = Report { history, ..self.blank.clone() };
+        self.report.change = self.has_changes().then(|| Change {
+            description: self.change_description(),
+            original_matches: self.original_matches,
+            at: jiff::ZonedDateTime::now().strftime("%H:%M:%S").to_string(),
+            ..Change::default()
+        });
+        self.current = None;
+        if let Err(error) = self.run_and_time(first_run) {
+            self.report.error = Some(format!("{error:#}"));
+            self.describe_arguments(None, &self.original.clone());
+            if self.report.buffers.is_empty() {
+                (self.report.arguments, self.report.buffers) =
+                    (self.blank.arguments.clone(), self.blank.buffers.clone());
+            }
+        }
+        if self.is_simulated {
+            self.report.faults = oclgrind::faults(&self.runner.directory);
+        }
+        if let Some(change) = &mut self.report.change {
+            (change.median_ns, change.matches) = (self.report.median_ns, self.report.matches);
+            self.report.history.push(change.clone());
+        }
+        self.send(ReplayUpdate::Answered);
+        self.explain();
+        self.announce("Reading the buffers");
+        for (buffer, blank) in self
+            .report
+            .buffers
+            .iter_mut()
+            .zip(&mut self.blank.buffers)
+            .filter(|it| it.0.is_notable())
+        {
+            buffer.inspect();
+            (blank.before, blank.after) = (buffer.before.clone(), buffer.after.clone());
+        }
+    }
+
+    fn run_and_time(
+        &mut self,
+        first_run: Option<anyhow::Result<(Arc<Output>, KernelDescription)>>,
+    ) -> anyhow::Result<()> {
+        let candidate = self.candidate()?;
+        let variant = &candidate.variant;
+        (self.report.grid, self.report.options) =
+            (variant.grid.clone(), variant.build.options.clone());
+        if self.is_simulated {
+            // A new worker starts a new log.
+            self.runner.worker.stop();
+            self.announce(if self.options.is_quick {
+                "Simulating two work-groups"
+            } else {
+                "Simulating every work-group; --quick runs two"
+            });
+        } else {
+            self.announce("Building and running");
+        }
+        let (output, description) = first_run.unwrap_or_else(|| self.runner.run(variant))?;
+        if !self.has_parameters {
+            self.describe_arguments(Some(&description), &candidate);
+            self.options
+                .tolerance
+                .into_iter()
+                .for_each(|share| reference::widen_tolerances(&mut self.blank.buffers, share));
+        }
+        self.report.arguments.clone_from(&self.blank.arguments);
+        if self.options.is_quick {
+            self.report.buffers.clone_from(&self.blank.buffers);
+            self.report.notes.push(
+                "Only the first and last work-group ran, so the output is not compared.".to_owned(),
+            );
+        } else {
+            self.report.buffers = reference::check(&self.blank.buffers, &output);
+            self.report.matches = Some(reference::all_match(&self.report.buffers));
+        }
+        if !self.is_simulated {
+            self.time(variant)?;
+        }
+        self.current = Some((candidate, description));
+        Ok(())
+    }
+
+    fn time(&mut self, variant: &Variant) -> anyhow::Result<()> {
+        self.announce("Timing");
+        let time = match self.report.change.as_mut().filter(|it| it.original_matches.is_some()) {
+            Some(change) => {
+                let (old, new, speedup) =
+                    self.runner.compare(&self.original.variant, variant, FULL_BUDGET)?;
+                (change.original_median_ns, change.speedup) = (Some(old.median_ns), Some(speedup));
+                new
+            }
+            None => self.runner.time([TimedLaunch::Warm(variant.clone())], FULL_BUDGET)?[0],
+        };
+        (self.report.time, self.report.median_ns) = (Some(time), Some(time.median_ns));
+        Ok(())
+    }
+
+    fn tune(&mut self) {
+        let ready = self
+            .current
+            .as_ref()
+            .filter(|_| self.report.matches == Some(true) && !self.is_simulated);
+        let Some((candidate, description)) = ready else {
+            let why = if self.is_simulated {
+                "a simulator's times mean nothing"
+            } else {
+                "the kernel must first run and match"
+            };
+            return (self.publish)(ReplayUpdate::Refused(format!("Nothing was tuned: {why}.")));
+        };
+        let (publish, report) = (self.publish, &self.report);
+        let on_progress = |tuning: &Tuning, change: &str| {
+            publish(ReplayUpdate::Progressed(Arc::new(Report {
+                tuning: Some(tuning.clone()),
+                best: None,
+                ..report.clone()
+            })));
+            publish(ReplayUpdate::Working(format!("Trying {change}")));
+        };
+        let tuning = Tuner {
+            runner: &mut self.runner,
+            buffers: &self.blank.buffers,
+            start: &candidate.variant,
+            resources: &description.resources,
+            uses_work_groups: candidate.uses(SourceScan::uses_work_groups),
+            on_progress: &on_progress,
+        }
+        .tune();
+        (self.report.best, self.report.tuning) = (tuning.best.clone(), Some(tuning));
+    }
+}
+
+fn blank_report(runner: &Runner) -> Report {
+    let (launch, device) = (&runner.data.launch, &runner.worker.device);
+    let is_captured_device = setup::is_same_model(device, &launch.device);
+    let mut notes = launch.omissions.clone();
+    if launch.program.kind == CodeKind::Binary && !is_captured_device {
+        notes.push(format!(
+            "The program is a binary for {}. Another device needs --source.",
+            launch.device.name
+        ));
+    }
+    Report {
+        kernel: launch.kernel.clone(),
+        median_ns: None,
+        matches: None,
+        verdict: Verdict::unknown(""),
+        best: None,
+        error: None,
+        change: None,
+        device: ReplayedOn { id: device.id, name: device.name.clone(), is_captured_device },
+        grid: Grid { global: launch.global.clone(), local: launch.local.clone() },
+        options: launch.program.options.clone(),
+        time: None,
+        captured: Captured {
+            command: launch.command.clone(),
+            launch: launch.number,
+            device: launch.device.clone(),
+            timing: runner.data.timing,
+        },
+        time_note: None,
+        evidence: None,
+        faults: Vec::new(),
+        tuning: None,
+        notes,
+        arguments: Vec::new(),
+        buffers: Vec::new(),
+        history: Vec::new(),
+        watched: None,
+    }
+}
+
+fn unchanged_note(buffers: &[BufferReport], cleared: &[usize]) -> String {
+    let names: Vec<_> =
+        buffers.iter().filter(|it| cleared.contains(&it.allocation)).map(|it| &*it.name).collect();
+    match names.join(", ") {
+        names if names.is_empty() => "The captured launch changed no buffer, so a kernel that does nothing would match too. Capture an earlier launch.".to_owned(),
+        names => format!("The captured launch only rewrote what was there, so each run starts with zeros in {names}."),
+    }
+}

@@ -1,0 +1,149 @@
+//! From the user's options to a device with a worker.
+
+use std::fs;
+use std::io::PipeReader;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+
+use super::data::CaptureData;
+use super::oclgrind;
+use super::runner::Runner;
+use crate::bench::replay::CaptureFiles;
+use crate::capture::{ArgumentValue, DeviceIdentity, Launch};
+use crate::model::{self, Device, DeviceType};
+use crate::opencl::replay::Grid;
+use crate::worker::ReplayDevices;
+
+const DEADLINE: Duration = Duration::from_secs(20);
+/// A simulator takes about a second for 100,000 simple work-items.
+const SIMULATOR_DEADLINE: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Clone, Default)]
+pub struct ReplayOptions {
+    pub device: Option<String>,
+    pub source: Option<PathBuf>,
+    /// They follow the captured ones.
+    pub build_options: Option<String>,
+    pub local: Option<Vec<u64>>,
+    pub global: Option<Vec<u64>>,
+    pub tolerance: Option<f64>,
+    pub is_quick: bool,
+    pub uses_counters: bool,
+    pub tunes: bool,
+    pub watches: bool,
+}
+
+/// An option that does not suit the capture or the machine.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadOption(String);
+
+impl ReplayOptions {
+    /// The captured sizes, with the user's in their place.
+    pub fn grid(&self, launch: &Launch) -> Result<Grid, BadOption> {
+        let dimensions = launch.global.len();
+        let fit = |flag: &str, sizes: &Vec<u64>| {
+            if sizes.iter().skip(dimensions).any(|&size| size > 1)
+                || sizes.iter().take(dimensions).any(|&size| size == 0)
+            {
+                let plural = if dimensions == 1 { "size" } else { "sizes" };
+                return Err(BadOption(format!(
+                    "{flag} takes {dimensions} {plural} above 0 for this launch"
+                )));
+            }
+            Ok((0..dimensions).map(|axis| *sizes.get(axis).unwrap_or(&1)).collect::<Vec<_>>())
+        };
+        let global =
+            self.global.as_ref().map_or(Ok(launch.global.clone()), |it| fit("--global", it))?;
+        let local = match &self.local {
+            None => launch.local.clone(),
+            Some(sizes) if sizes.iter().all(|&size| size == 0) => None,
+            Some(sizes) => Some(fit("--local", sizes)?),
+        };
+        Ok(Grid { global, local })
+    }
+
+    /// Fails if the launch cannot be replayed so on any device.
+    pub fn check(&self, launch: &Launch) -> anyhow::Result<()> {
+        self.grid(launch)?;
+        for (index, argument) in launch.arguments.iter().enumerate() {
+            if let ArgumentValue::Missing { reason } = &argument.value {
+                bail!(
+                    "{} cannot be replayed, since argument {index} was not captured: {reason}",
+                    launch.kernel
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn start_runner(
+    data: &Arc<CaptureData>,
+    options: &ReplayOptions,
+    directory: &Path,
+    quit: PipeReader,
+) -> anyhow::Result<Runner> {
+    let devices = ReplayDevices::discover(quit);
+    let device =
+        choose(&devices.discovery().devices, &data.launch.device, options.device.as_deref())?
+            .clone();
+    let files =
+        CaptureFiles { launch: directory.join("launch.json"), contents: data.contents_path() };
+    fs::write(&files.launch, serde_json::to_vec(&data.launch)?)?;
+    let (environment, deadline) = if oclgrind::is_oclgrind(&device) {
+        (
+            oclgrind::environment(directory, data.launch.data_bytes(), options.is_quick),
+            SIMULATOR_DEADLINE,
+        )
+    } else if options.is_quick {
+        bail!(BadOption(format!("--quick is for Oclgrind, and the device is {}", device.name)));
+    } else {
+        let captured = Duration::from_nanos(data.timing.duration_ns.unwrap_or(0));
+        // A build that NVIDIA finds in its cache has an empty log, and so no count of registers.
+        (
+            vec![("CUDA_CACHE_DISABLE", "1".into())],
+            (10 * captured).clamp(DEADLINE, SIMULATOR_DEADLINE),
+        )
+    };
+    let worker = devices.into_worker(device, files, environment, deadline);
+    Ok(Runner { worker, data: Arc::clone(data), directory: directory.to_owned() })
+}
+
+pub fn is_same_model(device: &Device, captured: &DeviceIdentity) -> bool {
+    (&device.platform_name, &device.name) == (&captured.platform_name, &captured.name)
+}
+
+/// By default the captured device, else one of its model, else a GPU, else any.
+fn choose<'a>(
+    devices: &'a [Device],
+    captured: &DeviceIdentity,
+    wanted: Option<&str>,
+) -> anyhow::Result<&'a Device> {
+    if let Some(wanted) = wanted {
+        let hint = match wanted.eq_ignore_ascii_case("oclgrind") {
+            true => {
+                "\nTo register Oclgrind, set OCL_ICD_VENDORS to the path of liboclgrind-rt-icd.so."
+            }
+            false => "",
+        };
+        return Ok(
+            model::select(devices, wanted).map_err(|error| BadOption(format!("{error}{hint}")))?
+        );
+    }
+    let distance = |device: &&Device| {
+        let is_same_card =
+            (&device.uuid, &device.pci_address) == (&captured.uuid, &captured.pci_address);
+        (
+            !is_same_model(device, captured),
+            !is_same_card,
+            oclgrind::is_oclgrind(device),
+            device.kind != DeviceType::Gpu,
+        )
+    };
+    let nearest = devices.iter().filter(|device| device.is_usable()).min_by_key(distance);
+    nearest.context("there is no OpenCL device; `cltop doctor` says why")
+}

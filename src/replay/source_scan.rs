@@ -1,0 +1,180 @@
+//! Which names a kernel's source may use, found from its tokens without compiling it.
+//!
+//! It errs towards "may": both sides of an `#if` count, and so does the whole program where the
+//! kernel's own part cannot be told.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::wire::source::{is_word_character, without_comments};
+
+pub struct SourceScan {
+    /// What the kernel mentions, and what those functions and macros mention in turn.
+    names: HashSet<String>,
+    /// `None` for a name with several meanings.
+    typedefs: HashMap<String, Option<String>>,
+}
+
+impl SourceScan {
+    /// `text` is the source and all that it includes.
+    pub fn new(kernel: &str, text: &str, options: &str) -> Self {
+        let text = without_comments(&text.replace("\\\r\n", "").replace("\\\n", ""));
+        let (mut code, mut definitions) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        for line in text.lines().map(tokens) {
+            match line[..] {
+                ["#", "define", name, ..] => {
+                    definitions.entry(name).or_default().extend(&line[3..])
+                }
+                ["#", ..] => {}
+                _ => code.extend(line),
+            }
+        }
+        let is_balanced = add_functions(&code, &mut definitions);
+        let mut names = HashSet::from([kernel]);
+        names.extend(tokens(options));
+        let mut pending: Vec<_> = names.iter().copied().collect();
+        while let Some(name) = pending.pop() {
+            pending
+                .extend(definitions.get(name).into_iter().flatten().filter(|it| names.insert(it)));
+        }
+        // Pasting makes names that no token spells.
+        if !is_balanced || !definitions.contains_key(kernel) || names.contains("#") {
+            names.extend(tokens(&text));
+        }
+        Self { names: names.into_iter().map(str::to_owned).collect(), typedefs: typedefs(&code) }
+    }
+
+    pub fn uses_atomics(&self) -> bool {
+        self.names
+            .iter()
+            .any(|name| name.starts_with("atom_") || name.starts_with("atomic_") || name == "asm")
+    }
+
+    /// Whether the result may depend on how the work-items are grouped.
+    pub fn uses_work_groups(&self) -> bool {
+        const PARTS: [&str; 6] =
+            ["get_local_", "get_enqueued_", "_group", "barrier", "__builtin", "shuffle_"];
+        let is_grouped = |name: &String| {
+            matches!(&**name, "local" | "__local" | "asm" | "__asm__")
+                || PARTS.iter().any(|it| name.contains(it))
+        };
+        self.names.iter().any(is_grouped)
+    }
+
+    /// Follows `typedef`s from a parameter's type, such as `real4*`.
+    pub fn resolve_type(&self, type_name: &str) -> Option<String> {
+        let meaning = |name: &str| self.typedefs.get(name)?.clone();
+        let first = meaning(type_name.rsplit(['*', ' ']).find(|word| !word.is_empty())?);
+        std::iter::successors(first, |name| meaning(name)).take(8).last()
+    }
+}
+
+/// Words, and the punctuation that gives C its structure.
+fn tokens(text: &str) -> Vec<&str> {
+    let mut tokens = Vec::new();
+    for piece in text.split_inclusive(|it| !is_word_character(it)) {
+        let word = piece.trim_end_matches(|it| !is_word_character(it));
+        let mark = Some(&piece[word.len()..]).filter(|it| "#(){};*".contains(it));
+        tokens.extend([Some(word), mark].into_iter().flatten().filter(|it| !it.is_empty()));
+    }
+    tokens
+}
+
+/// Files each top-level block, with its header, under every name that the header calls: one of
+/// them is the function's. Returns whether the braces were balanced.
+fn add_functions<'a>(code: &[&'a str], definitions: &mut HashMap<&'a str, Vec<&'a str>>) -> bool {
+    /// More than any function has attributes.
+    const MAX_NAMES: usize = 16;
+    let (mut start, mut body, mut depth) = (0, 0, 0_u32);
+    for (index, &token) in code.iter().enumerate() {
+        match (token, depth) {
+            (";", 0) => start = index + 1,
+            ("{", 0) => (body, depth) = (index, 1),
+            ("{", _) => depth += 1,
+            ("}", 0) => return false,
+            ("}", 1) => {
+                let names: Vec<_> =
+                    code[start..body].windows(2).filter(|it| it[1] == "(").collect();
+                if names.len() > MAX_NAMES {
+                    return false;
+                }
+                names.iter().for_each(|it| {
+                    definitions.entry(it[0]).or_default().extend(&code[start..index])
+                });
+                (start, depth) = (index + 1, 0);
+            }
+            ("}", _) => depth -= 1,
+            _ => {}
+        }
+    }
+    depth == 0
+}
+
+fn typedefs(code: &[&str]) -> HashMap<String, Option<String>> {
+    let mut typedefs = HashMap::new();
+    for statement in code.split(|&it| it == ";" || it == "}") {
+        if let ["typedef", meaning @ .., name] = statement {
+            let meaning = Some(meaning.join(" "));
+            let known = typedefs.entry((*name).to_owned()).or_insert(meaning.clone());
+            known.take_if(|known| Some(&*known) != meaning.as_ref());
+        }
+    }
+    typedefs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PROGRAM: &str = "#define LANE \\\r\n get_local_id(0)\n\
+        typedef float4 real4; typedef real4 position; typedef int twice; typedef long twice;\n\
+        int lane(void) { return LANE; }\n\
+        kernel void plain(global int *a) { /* barrier */ a[get_global_id(0)] = '}'; } // local\n\
+        __attribute__((vec_type_hint(int))) kernel void tiled(global int *a) { a[0] = lane(); }\n\
+        kernel void count(global int *a) { atomic_inc(a); }";
+
+    fn uses(kernel: &str, text: &str, options: &str) -> (bool, bool) {
+        let scan = SourceScan::new(kernel, text, options);
+        (scan.uses_work_groups(), scan.uses_atomics())
+    }
+
+    #[test]
+    fn a_kernel_uses_what_its_functions_and_macros_use() {
+        let found = ["plain", "tiled", "count"].map(|kernel| uses(kernel, PROGRAM, ""));
+        assert_eq!(found, [(false, false), (true, false), (false, true)]);
+        assert_eq!(uses("plain", PROGRAM, "-DID=get_group_id"), (true, false));
+    }
+
+    #[test]
+    fn in_doubt_the_whole_program_counts() {
+        assert_eq!(uses("made_by_a_macro", PROGRAM, ""), (true, true));
+        assert_eq!(
+            uses("plain", &format!("{PROGRAM}\n#if A\nvoid f() {{\n#endif"), ""),
+            (true, true)
+        );
+        let pasted = format!("{PROGRAM}\n#define CALL(x) la##x()\nkernel void p() {{ CALL(ne); }}");
+        assert_eq!(uses("p", &pasted, ""), (true, true));
+    }
+
+    #[test]
+    fn typedefs_resolve_unless_they_are_ambiguous() {
+        let scan = SourceScan::new("plain", PROGRAM, "");
+        let found = ["position*", "twice*", "Other*"].map(|name| scan.resolve_type(name));
+        assert_eq!(found, [Some("float4".to_owned()), None, None]);
+    }
+
+    #[test]
+    fn no_text_around_a_kernel_makes_the_scan_fail_or_hide_a_barrier() {
+        let parts = [
+            "/*", "*/", "//", "\"", "'", "\\", "\n", "{", "}", "(", "#define ", "é", "k", ";",
+            "typedef ",
+        ];
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..2000 {
+            let noise: String = (0..12).map(|_| random.choice(parts).unwrap()).collect();
+            assert!(
+                uses("k", &format!("kernel void k() {{ barrier(1); }}\n{noise}"), "").0,
+                "{noise}"
+            );
+        }
+    }
+}

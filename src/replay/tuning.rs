@@ -1,0 +1,231 @@
+//! Searches work-group sizes and build options. Every trial is checked before it is timed, and the
+//! winner is checked and timed again, since the best of many noisy figures flatters.
+
+use serde::Serialize;
+
+use super::buffers::BufferReport;
+use super::reference;
+use super::runner::{BRIEF_BUDGET, FULL_BUDGET, Runner, Speedup};
+use super::work_group_sizes;
+use crate::bench::replay::Variant;
+use crate::capture::{ArgumentValue, CodeKind, Launch};
+use crate::model::Nanos;
+use crate::opencl::replay::{Grid, Resources};
+
+const LOOSENING: [&str; 4] = [
+    "-cl-mad-enable",
+    "-cl-denorms-are-zero",
+    "-cl-unsafe-math-optimizations",
+    "-cl-fast-relaxed-math",
+];
+const DEBUGGING: [&str; 3] = ["-cl-opt-disable", "-O0", "-g"];
+/// The trials that are measured afresh, fastest first, until one holds.
+const FINALISTS: usize = 3;
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Tuning {
+    /// `None` until the search has ended.
+    #[serde(skip)]
+    pub best: Option<Best>,
+    /// Why the work-group size was left alone.
+    pub fixed_size_reason: Option<&'static str>,
+    pub trials: Vec<Trial>,
+    /// Options that loosen arithmetic, on top of the best. They are never recommended.
+    pub loosened: Vec<Trial>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Best {
+    /// Unused dimensions are 1. All are 0 for the driver's choice.
+    pub local: [u64; 3],
+    /// All the build options.
+    pub options: String,
+    #[serde(flatten)]
+    pub speedup: Speedup,
+    /// What to change, in words. Empty if nothing was faster.
+    pub changes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Trial {
+    pub change: String,
+    pub matches: Option<bool>,
+    pub max_relative_error: Option<f64>,
+    pub median_ns: Option<Nanos>,
+    #[serde(flatten)]
+    pub speedup: Option<Speedup>,
+    pub error: Option<String>,
+}
+
+pub struct Tuner<'a> {
+    pub runner: &'a mut Runner,
+    pub buffers: &'a [BufferReport],
+    /// It matches. Every speed-up is over this.
+    pub start: &'a Variant,
+    pub resources: &'a Resources,
+    /// `None` without the whole source.
+    pub uses_work_groups: Option<bool>,
+    /// Called before each trial, with its change.
+    pub on_progress: &'a dyn Fn(&Tuning, &str),
+}
+
+impl Tuner<'_> {
+    pub fn tune(&mut self) -> Tuning {
+        let fixed_size_reason = self.fixed_size_reason(&self.runner.data.launch);
+        let mut tuning = Tuning { fixed_size_reason, ..Tuning::default() };
+        let mut best = (self.start.clone(), Speedup { ratio: 1.0, uncertainty: 0.0 }, Vec::new());
+        if fixed_size_reason.is_none() {
+            self.improve(&mut tuning, &mut best, self.sizes());
+        }
+        let options = self.exact_options(&best.0);
+        self.improve(&mut tuning, &mut best, options);
+        let (variant, speedup, changes) = best;
+        let is_new = |option: &&str| {
+            variant.build.kind != CodeKind::Binary && !variant.build.options.contains(option)
+        };
+        for option in LOOSENING.into_iter().filter(is_new) {
+            (self.on_progress)(&tuning, option);
+            tuning.loosened.push(self.trial(
+                option,
+                &with_option(&variant, option),
+                FULL_BUDGET / 2,
+                true,
+            ));
+        }
+        let local = variant
+            .grid
+            .local
+            .map_or([0; 3], |it| std::array::from_fn(|axis| *it.get(axis).unwrap_or(&1)));
+        Tuning {
+            best: Some(Best { local, options: variant.build.options, speedup, changes }),
+            ..tuning
+        }
+    }
+
+    /// Another size makes a kernel that counts on its own read and write out of bounds.
+    fn fixed_size_reason(&self, launch: &Launch) -> Option<&'static str> {
+        // NVIDIA reports a few bytes for a kernel that has none.
+        let has_local_memory = self.resources.local_memory_bytes.is_none_or(|it| it > 8)
+            || launch.arguments.iter().any(|it| matches!(it.value, ArgumentValue::Local { .. }));
+        match self.uses_work_groups {
+            _ if self.resources.has_required_size => Some("the kernel requires its size"),
+            Some(false) => None,
+            _ if launch.local.is_none() && self.start.grid.local.is_none() && !has_local_memory => {
+                None
+            }
+            Some(true) => Some("the kernel uses local ids, group ids, barriers or local memory"),
+            None => Some("without the whole source, the kernel may depend on its size"),
+        }
+    }
+
+    fn sizes(&self) -> Vec<(String, Variant)> {
+        let (Grid { global, local }, resources) = (&self.start.grid, self.resources);
+        let (limit, multiple) =
+            (resources.work_group_limit.unwrap_or(1), resources.preferred_multiple.unwrap_or(1));
+        let sizes = work_group_sizes::candidates(global, limit, multiple).into_iter().map(Some);
+        let variant = |local: Option<Vec<u64>>| {
+            let change = local
+                .as_deref()
+                .map_or("the driver's size".to_owned(), |it| format!("local {}", sizes_text(it)));
+            (change, Variant { grid: Grid { global: global.clone(), local }, ..self.start.clone() })
+        };
+        sizes.chain([None]).filter(|size| size != local).map(variant).collect()
+    }
+
+    /// Options that leave the arithmetic as it is.
+    fn exact_options(&self, base: &Variant) -> Vec<(String, Variant)> {
+        let options = &base.build.options;
+        let mut added = Vec::new();
+        if ["-cl-std=CL2", "-cl-std=CL3"].iter().any(|it| options.contains(it)) {
+            added.push("-cl-uniform-work-group-size".to_owned());
+        }
+        if self.runner.worker.device.vendor == crate::model::Vendor::Nvidia {
+            let (registers, spills) =
+                (self.resources.registers.unwrap_or(0), self.resources.spill_bytes > Some(0));
+            let caps = [32, 40, 64, 128, 255]
+                .into_iter()
+                .filter(|&cap| cap < registers || (spills && cap > registers));
+            added.extend(caps.map(|cap| format!("-cl-nv-maxrregcount={cap}")));
+        }
+        added.retain(|option| !options.contains(option) && base.build.kind != CodeKind::Binary);
+        let mut variants: Vec<_> =
+            added.into_iter().map(|it| (it.clone(), with_option(base, &it))).collect();
+        let (removed, kept): (Vec<_>, Vec<_>) =
+            options.split(' ').partition(|it| DEBUGGING.contains(it));
+        if !removed.is_empty() {
+            let mut variant = base.clone();
+            variant.build.options = kept.join(" ");
+            variants.push((format!("without {}", removed.join(" ")), variant));
+        }
+        variants
+    }
+
+    fn improve(
+        &mut self,
+        tuning: &mut Tuning,
+        best: &mut (Variant, Speedup, Vec<String>),
+        candidates: Vec<(String, Variant)>,
+    ) {
+        let mut ranked = Vec::new();
+        for (change, variant) in candidates {
+            (self.on_progress)(tuning, &change);
+            let trial = self.trial(&change, &variant, BRIEF_BUDGET, false);
+            ranked.extend(
+                trial
+                    .speedup
+                    .filter(|it| it.ratio > best.1.ratio)
+                    .map(|it| (it.ratio, tuning.trials.len(), variant)),
+            );
+            tuning.trials.push(trial);
+        }
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (_, index, variant) in ranked.into_iter().take(FINALISTS) {
+            let change = tuning.trials[index].change.clone();
+            (self.on_progress)(tuning, &format!("{change} again"));
+            tuning.trials[index] = self.trial(&change, &variant, FULL_BUDGET, false);
+            let is_better =
+                |it: &Speedup| Speedup { ratio: it.ratio / best.1.ratio, ..*it }.is_faster();
+            if let Some(speedup) = tuning.trials[index].speedup.filter(is_better) {
+                (best.0, best.1) = (variant, speedup);
+                return best.2.push(change);
+            }
+        }
+    }
+
+    fn trial(&mut self, change: &str, variant: &Variant, budget: Nanos, may_differ: bool) -> Trial {
+        let change = change.to_owned();
+        let mut trial = Trial {
+            change,
+            matches: None,
+            max_relative_error: None,
+            median_ns: None,
+            speedup: None,
+            error: None,
+        };
+        let mut attempt = || {
+            let buffers = reference::check(self.buffers, &self.runner.run(variant)?.0);
+            let errors =
+                buffers.iter().filter_map(|it| Some(it.difference.as_ref()?.max_relative_error));
+            (trial.matches, trial.max_relative_error) =
+                (Some(reference::all_match(&buffers)), Some(errors.fold(0.0, f64::max)));
+            if may_differ || trial.matches == Some(true) {
+                let (_, time, speedup) = self.runner.compare(self.start, variant, budget)?;
+                (trial.median_ns, trial.speedup) = (Some(time.median_ns), Some(speedup));
+            }
+            anyhow::Ok(())
+        };
+        trial.error = attempt().err().map(|error| error.to_string());
+        trial
+    }
+}
+
+fn with_option(base: &Variant, option: &str) -> Variant {
+    let mut variant = base.clone();
+    variant.build.options = format!("{} {option}", base.build.options).trim_start().to_owned();
+    variant
+}
+
+/// As `--local` takes them.
+pub fn sizes_text(sizes: &[u64]) -> String {
+    sizes.iter().map(u64::to_string).collect::<Vec<_>>().join(",")
+}

@@ -1,0 +1,103 @@
+//! How near a kernel is to the device's peaks: meters, and the roofline.
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use crate::model::Unit;
+use crate::replay::Report;
+use crate::ui::canvas::Canvas;
+use crate::ui::styles::{StyleRole, Styles};
+use crate::ui::widgets::border::Border;
+use crate::ui::widgets::plot::{LogLogPlot, PlotCurve};
+use crate::ui::widgets::{bars, prose};
+use crate::units;
+
+pub const MIN_PLOT_HEIGHT: u16 = 10;
+/// For the evidence and the roofline together.
+pub const MIN_HEIGHT: u16 = 14;
+const LABEL_WIDTH: u16 = 11;
+
+pub fn verdict_border(styles: &Styles, report: &Report) -> Border {
+    let border = Border::new(StyleRole::FindingsBorder, report.verdict.title());
+    let Some(fraction) = report.verdict.peak_fraction else { return border };
+    let mut meter = bars::percent_meter(styles, Some(fraction), 26);
+    meter.push_span(styles.span(StyleRole::Dim, " of the peak"));
+    border.summary(meter)
+}
+
+fn meters(report: &Report) -> Vec<(&'static str, f64)> {
+    let Some(evidence) = &report.evidence else { return Vec::new() };
+    let one_pass =
+        evidence.peaks.bytes_per_second.map(|peak| evidence.single_pass_rates()[0] / peak);
+    let counters = evidence.counters;
+    let all = [
+        ("one pass", one_pass.filter(|_| evidence.can_touch_all())),
+        ("DRAM", evidence.dram_share()),
+        ("FP32", counters.map(|it| it.fp32_fraction)),
+        ("FP64", counters.map(|it| it.fp64_fraction)),
+        ("integer", counters.map(|it| it.integer_fraction)),
+        ("occupancy", counters.map(|it| it.occupancy_fraction)),
+    ];
+    all.into_iter().filter_map(|(name, fraction)| Some((name, fraction?))).collect()
+}
+
+/// 0 unless there are meters and they all fit.
+pub fn meters_height(report: &Report, spare: u16) -> u16 {
+    Some(meters(report).len() as u16 + 2)
+        .filter(|&height| height > 2 && height <= spare)
+        .unwrap_or(0)
+}
+
+pub fn draw_meters(canvas: &mut Canvas, area: Rect, report: &Report) {
+    let (styles, inside) = (
+        canvas.styles,
+        Border::new(StyleRole::TransfersBorder, "Share of the peak").draw(canvas, area),
+    );
+    let line = |(name, fraction)| {
+        let mut line =
+            Line::from(styles.span(StyleRole::Dim, format!("{name:0$}", LABEL_WIDTH.into())));
+        line.extend(bars::percent_meter(
+            styles,
+            Some(fraction),
+            inside.width.saturating_sub(LABEL_WIDTH),
+        ));
+        line
+    };
+    canvas.lines(inside, meters(report).into_iter().map(line));
+}
+
+pub fn draw_roofline(canvas: &mut Canvas, area: Rect, report: &Report) {
+    let border = Border::new(StyleRole::BenchBorder, "Roofline").top_right("by FLOP per byte");
+    let inside = border.draw(canvas, area);
+    let Some(evidence) = &report.evidence else { return };
+    let Some(((name, roof, _), slope)) = evidence.flops().zip(evidence.peaks.bytes_per_second)
+    else {
+        return prose::note(canvas, inside, "The device's peaks could not be measured.");
+    };
+    let (ridge, rate) = (roof / slope, evidence.single_pass_rates()[0]);
+    let (name_of_kernel, points) = match evidence.roofline_point() {
+        Some(point) => ("this kernel", vec![point]),
+        // Its bytes a second are bounded and its operations are not, which leaves a diagonal.
+        None if rate > 0.0 && evidence.can_touch_all() => (
+            "this kernel is somewhere on this line",
+            vec![(ridge / 64.0, ridge / 64.0 * rate), (roof / rate, roof)],
+        ),
+        None => ("this kernel's place is unknown", Vec::new()),
+    };
+    let first = points.first().map_or(ridge, |it| it.0).min(ridge / 64.0);
+    let last = points.last().map_or(ridge, |it| it.0 * 2.0).max(ridge * 8.0);
+    let outline = vec![(first, first * slope), (ridge, roof), (last, roof)];
+    let curves = [
+        PlotCurve { name: format!("memory and {name} peaks"), points: outline, is_selected: false },
+        PlotCurve { name: name_of_kernel.to_owned(), points, is_selected: true },
+    ];
+    let format_x = |intensity: f64| {
+        if intensity < 1.0 {
+            format!("1/{:.0}", intensity.recip())
+        } else {
+            units::count(intensity)
+        }
+    };
+    let format_y = |flops: f64| Unit::Gflops.text(flops / 1e9).replace("FLOPS", "F/s");
+    LogLogPlot { curves: &curves, format_x: &format_x, format_y: &format_y }.draw(canvas, inside);
+}

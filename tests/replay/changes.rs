@@ -1,0 +1,134 @@
+//! `--source`, `--options`, `--local`, `--watch` and `--tune`.
+
+use bytemuck::cast_slice;
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use crate::builder::CaptureBuilder;
+use crate::support::{Run, assert_contains, wait_for};
+use crate::{SCALE, replay, sandbox_with, scale};
+
+/// Exact in any order, and thousands of times slower than its last line alone.
+const WASTEFUL: &str = "kernel void k(global int *out) {
+    for (volatile int i = 0; i < ROUNDS; i++) {}
+    out[get_global_id(0)] = 7;
+}";
+
+#[test]
+fn options_follow_the_captured_ones_and_give_the_ratio() {
+    let mut capture =
+        CaptureBuilder::new("k", WASTEFUL, &[64]).output(&[0; 256], cast_slice(&[7; 64]));
+    capture.launch.program.options = "-DROUNDS=500000".into();
+    let report = replay(&sandbox_with(&capture), &["--options", "-DROUNDS=1"], 0);
+    assert_eq!(report["options"], "-DROUNDS=500000 -DROUNDS=1");
+    let change = &report["change"];
+    let times =
+        change["original_median_ns"].as_f64().unwrap() / report["median_ns"].as_f64().unwrap();
+    assert_eq!(change["speedup"], times);
+    assert!(times > 1.0 && change["uncertainty"].as_f64().unwrap() > 0.0, "{change}");
+}
+
+#[test]
+fn an_edit_is_read_as_editors_save_it() {
+    let sandbox = sandbox_with(&scale());
+    sandbox.run(&["replay", "k.clcap", "--write-source", "my kernel.cl"]).success();
+    assert_eq!(sandbox.read("my kernel.cl"), SCALE);
+    let edited = format!(
+        "#define ADD(a, b) \\\n (a + b)\n{}",
+        SCALE.replace("data[i] + in[i] * factor", "ADD(in[i] * factor, data[i])")
+    );
+    let windows =
+        [b"\xef\xbb\xbf// caf\xe9\r\n\r\n", edited.replace('\n', "\r\n").trim_end().as_bytes()]
+            .concat();
+    sandbox.write("my kernel.cl", windows);
+    assert_eq!(
+        replay(&sandbox, &["--source", "my kernel.cl", "--local", "64, 1, 1"], 0)["local"],
+        json!([64])
+    );
+    sandbox.write("wide.cl", Vec::from_iter(SCALE.encode_utf16().flat_map(u16::to_le_bytes)));
+    assert_contains(
+        replay(&sandbox, &["--source", "wide.cl"], 1)["error"].as_str().unwrap(),
+        "save it as UTF-8",
+    );
+}
+
+#[test]
+fn rounding_passes_only_with_a_tolerance() {
+    let sandbox = sandbox_with(&scale());
+    sandbox.write("edit.cl", SCALE.replace("* factor", "* (factor + 0x1p-21f)"));
+    let text = sandbox.run(&["replay", "k.clcap", "--source", "edit.cl"]).exits_with(3).stdout;
+    assert_contains(&text, "--tolerance 1e-6 accepts it");
+    assert_eq!(
+        replay(&sandbox, &["--source", "edit.cl", "--tolerance", "1e-6"], 0)["matches"],
+        true
+    );
+}
+
+#[test]
+fn watching_answers_each_save_and_outlives_errors_crashes_and_hangs() {
+    let mut sandbox = sandbox_with(&scale());
+    sandbox.set_env("CLTOP_DRIVER_TIMEOUT", "8");
+    let mut watcher = sandbox.cltop(&["replay", "k.clcap", "--watch", "--json"]).start();
+    let answer = |number: usize| -> Value {
+        let line = || {
+            watcher
+                .stdout()
+                .split_inclusive('\n')
+                .nth(number)
+                .filter(|it| it.ends_with('\n'))
+                .map(String::from)
+        };
+        serde_json::from_str(&wait_for("an answer", line)).unwrap()
+    };
+    assert_eq!(answer(0)["matches"], true);
+    let failures = [
+        ("nonsense;", "nonsense"),
+        ("data[i + (1L << 44)] = 1;", "crashed (SIGSEGV)"),
+        ("while (*(volatile global float *)in >= 0) {}", "hung"),
+    ];
+    for (number, (statement, cause)) in (1..).zip(failures) {
+        // As editors do: a new file takes the old one's name.
+        let draft =
+            sandbox.write("draft", SCALE.replace("data[i] =", &format!("{statement} data[i] =")));
+        std::fs::rename(draft, sandbox.path("scale.cl")).unwrap();
+        let report = answer(number);
+        assert_contains(report["error"].as_str().unwrap(), cause);
+        assert_eq!(report["matches"], Value::Null);
+    }
+    sandbox.write("scale.cl", SCALE.replace('+', "-"));
+    assert_eq!(answer(4)["matches"], false);
+    watcher.signal(Signal::SIGINT);
+    watcher.finish().exits_with(130);
+    assert_eq!(sandbox.files("tmp"), [""; 0]);
+}
+
+#[test]
+fn tuning_recommends_no_size_that_changes_the_output() {
+    // The driver chose the size, so tuning may vary it. Every size but 16 skips the work.
+    let source = "kernel void k(global int *out) {
+        if (get_local_size(0) == 16) { for (volatile int i = 0; i < 9999; i++) {} out[get_global_id(0)] = 7; }
+    }";
+    let capture = CaptureBuilder::new("k", source, &[16]).output(&[0; 64], cast_slice(&[7; 16]));
+    let mut sandbox = sandbox_with(&capture);
+    sandbox.set_env("POCL_MAX_PTHREAD_COUNT", "1");
+    let report = replay(&sandbox, &["--tune"], 0);
+    let trials = report["tuning"]["trials"].as_array().unwrap();
+    assert!(trials.len() > 2);
+    trials.iter().for_each(|it| assert_eq!(it["matches"], it["change"] == "local 16", "{it}"));
+    assert!([json!([0, 0, 0]), json!([16, 1, 1])].contains(&report["best"]["local"]));
+    assert_eq!(report["best"]["options"], "");
+    assert_eq!(report["tuning"]["loosened"][3]["change"], "-cl-fast-relaxed-math");
+}
+
+#[test]
+fn tuning_leaves_the_size_of_a_kernel_that_uses_its_group() {
+    let source = "kernel void k(global int *out) { out[get_group_id(0)] = 7; }";
+    let capture =
+        CaptureBuilder::new("k", source, &[64]).local(&[32]).output(&[0; 8], cast_slice(&[7; 2]));
+    let report = replay(&sandbox_with(&capture), &["--tune"], 0);
+    assert_eq!(
+        (&report["best"]["local"], &report["best"]["speedup"]),
+        (&json!([32, 1, 1]), &json!(1.0))
+    );
+    assert_eq!(report["tuning"]["trials"], json!([]));
+}
