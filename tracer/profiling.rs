@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use crate::dispatch::{self, SUCCESS};
+use crate::hooks::event;
 use crate::hooks::queue::{PROFILING, Queue};
 use crate::invocation::Invocation;
 use crate::lock;
@@ -168,6 +169,10 @@ fn enqueue_on_twin(
     let barrier = |on: usize, event: usize| {
         dispatch.call(Call::clEnqueueBarrierWithWaitList, &[on, 1, address(&event), 0])
     };
+    // PoCL 3.1 crashes when a failure reaches a marker or barrier whose event nobody holds.
+    if event::has_unset_user_event() {
+        return None;
+    }
     let (twin, mut marker) = (twin(queue)?, 0usize);
     let arguments = [queue.handle, 0, 0, &raw mut marker as usize];
     dispatch.call(Call::clEnqueueMarkerWithWaitList, &arguments).then_some(())?;

@@ -17,6 +17,8 @@ pub struct Quirks {
     shuns_forced_profiling: bool,
     /// Against the specification, a queue without profiling gives timestamps.
     pub always_gives_timestamps: bool,
+    /// An unknown timestamp's name is `CL_INVALID_VALUE` even on a queue without profiling.
+    pub checks_timestamp_name_first: bool,
     /// Any query of a running command blocks, and a held event keeps its buffers.
     pub needs_callbacks: bool,
     /// Against the specification, a queue's empty property list reads as none.
@@ -39,6 +41,7 @@ impl Quirks {
             shuns_forced_profiling: is_rusticl && !lacks_timer
                 || device::has_extension(dispatch, device, "cl_khr_command_buffer"),
             always_gives_timestamps: is_oclgrind || lacks_timer,
+            checks_timestamp_name_first: platform == b"Clover",
             needs_callbacks: is_rusticl,
             forgets_empty_property_list: is_nvidia,
         }

@@ -1,6 +1,7 @@
 //! The program's own events.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::command;
@@ -14,17 +15,42 @@ use crate::series::Series;
 use crate::state::Tracer;
 use crate::system;
 use crate::thread::Thread;
+use crate::wire::Call;
 
 pub const COMMAND_QUEUE: usize = 0x11d0;
+const TIMESTAMP_NAMES: std::ops::RangeInclusive<usize> = 0x1280..=0x1284;
 pub const PROFILING_INFO_NOT_AVAILABLE: i32 = -7;
 
-#[derive(Default)]
 pub enum Event {
-    #[default]
-    User,
+    User(Option<UnsetStatus>),
     Command(CommandEvent),
     /// Of a command whose queue is not known.
     Other,
+}
+
+static UNSET_USER_EVENTS: AtomicUsize = AtomicUsize::new(0);
+
+/// Counts a user event until the program sets it or lets it go.
+pub struct UnsetStatus;
+
+impl Drop for UnsetStatus {
+    fn drop(&mut self) {
+        UNSET_USER_EVENTS.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Whether a command that is enqueued now could yet be failed by the program.
+pub fn has_unset_user_event() -> bool {
+    UNSET_USER_EVENTS.load(Relaxed) > 0
+}
+
+pub fn create_user(tracer: &Tracer, it: &mut Invocation) {
+    let Some(event) = it.created() else { return };
+    let unset = (it.call == Call::clCreateUserEvent).then(|| {
+        UNSET_USER_EVENTS.fetch_add(1, Relaxed);
+        UnsetStatus
+    });
+    tracer.events.insert(event, Event::User(unset));
 }
 
 pub struct CommandEvent {
@@ -99,7 +125,8 @@ pub fn wait(thread: &Thread, it: &mut Invocation) {
     let [count, list] = it.arguments();
     // SAFETY: the list holds `count` events.
     let events: &[usize] = unsafe { array(list, narrow(count)) };
-    let is_user_event = |&event| thread.tracer.events.with(event, |it| matches!(it, Event::User));
+    let is_user_event =
+        |&event| thread.tracer.events.with(event, |it| matches!(it, Event::User(_)));
     // Whoever waits for user events alone waits for the host, not for a device.
     if !events.iter().all(|event| is_user_event(event) == Some(true)) {
         let during = command::wait(thread, it);
@@ -143,16 +170,27 @@ fn note_finished(thread: &Thread, events: &[usize], succeeded: bool, wait: [u64;
 }
 
 pub fn get_profiling_info(tracer: &Tracer, it: &mut Invocation) {
-    let [event] = it.arguments();
-    if with_command(tracer, event, |it| it.withholds_timestamps.then_some(())).is_some() {
+    let [event, name] = it.arguments();
+    let is_known = TIMESTAMP_NAMES.contains(&narrow(name));
+    let is_withheld = |it: &CommandEvent| {
+        it.withholds_timestamps && (is_known || !it.queue.quirks.checks_timestamp_name_first)
+    };
+    if with_command(tracer, event, |it| Some(is_withheld(it))) == Some(true) {
         it.answer(PROFILING_INFO_NOT_AVAILABLE as usize);
     }
 }
 
 /// Drivers differ in how a failure spreads between queues, so the twin is not used after one.
 pub fn set_user_status(tracer: &Tracer, it: &Invocation) {
-    let [_event, status] = it.arguments();
+    let [event, status] = it.arguments();
     if (status as i32) < COMPLETE {
         tracer.detours.close();
+    }
+    if status as i32 <= COMPLETE {
+        tracer.events.with(event, |event| {
+            if let Event::User(unset) = event {
+                *unset = None;
+            }
+        });
     }
 }

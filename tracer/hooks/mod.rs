@@ -45,7 +45,7 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
         clFinish => queue::finish(thread, it),
 
         clCreateUserEvent | clCreateEventFromGLsyncKHR | clCreateEventFromEGLSyncKHR => {
-            create(&tracer.events, it);
+            event::create_user(tracer, it);
         }
         clSetUserEventStatus => event::set_user_status(tracer, it),
         clRetainEvent => retain(&tracer.events, it),
