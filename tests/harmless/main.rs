@@ -6,5 +6,7 @@ mod support;
 #[path = "../tracing/trace.rs"]
 mod trace;
 
+mod differential;
+mod habits;
 mod signals;
 mod symbols;

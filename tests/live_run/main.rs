@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::os::unix::process::ExitStatusExt;
 use support::{CLTOP, Run, Sandbox, Signal, Terminal, assert_contains, compile, key, wait_until};
 
 fn sim() -> String {
@@ -86,7 +87,7 @@ fn ctrl_c_reaches_a_program_that_was_left_to_finish() {
     terminal.send("qn");
     terminal.wait_until("the plain terminal", |screen| screen.starts_with("early"));
     terminal.send(key::CTRL_C);
-    assert_eq!(terminal.wait_for_exit().code(), Some(128 + 2));
+    assert_eq!(terminal.wait_for_exit().signal(), Some(libc::SIGINT));
 }
 
 #[test]

@@ -1,0 +1,45 @@
+//! Random calls from several threads give the same statuses, data and callbacks traced and untraced.
+
+use crate::support::{Driver, Run, Sandbox, assert_contains, compile};
+use crate::trace::{number, trace};
+
+/// `options` follow the seed. `method` is how the sampled run must have timed commands.
+fn compare(sandbox: &Sandbox, seeds: &[&str], options: &[&str], method: &str) {
+    let program = compile::program("harmless/programs/random_calls.c", &["-lOpenCL"]);
+    for seed in seeds {
+        let command = [&[program.to_str().unwrap(), seed], options].concat();
+        let untraced = sandbox.command(command[0]).args(&command[1..]).run().success().stdout;
+        for mode in ["--", "--exact"] {
+            let traced = trace(sandbox, &[&[mode], &command[..]].concat());
+            let mut lines = (1..).zip(untraced.lines().zip(traced.stdout.lines()));
+            let difference = lines.find(|(_, (untraced, traced))| untraced != traced);
+            assert_eq!(difference, None, "seed {seed}, {mode}");
+            assert_eq!(traced.stdout.len(), untraced.len());
+            assert!(number(&traced.kernel("stir")["launches"]) > 100);
+            if mode == "--" {
+                assert_contains(&traced.stderr, method);
+            }
+        }
+    }
+}
+
+#[test]
+fn pocl_gives_the_same_through_a_twin_queue() {
+    compare(&Sandbox::new(), &["1", "2", "3"], &["4", "600", "faults"], "twin queue");
+}
+
+#[test]
+fn pocl_gives_the_same_through_a_loader_without_layers() {
+    let mut sandbox = Sandbox::new();
+    sandbox.use_nvidias_loader();
+    compare(&sandbox, &["4"], &["4", "600", "faults"], "twin queue");
+}
+
+/// Untraced, these give wrong data or crash when two queues run at once.
+#[test]
+fn drivers_that_are_not_thread_safe_give_the_same_when_threads_take_turns() {
+    for driver in [Driver::Rusticl, Driver::Clover, Driver::Oclgrind] {
+        let options = ["3", "200", "faults", "turns"];
+        compare(&Sandbox::with_drivers(&[driver]), &["5"], &options, "forcing profiling");
+    }
+}
