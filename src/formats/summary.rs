@@ -115,6 +115,8 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
         ("Last call", list(process.last_calls.iter().cloned())),
         ("Device", busy),
         ("Caution", process.busy_doubt().map(BusyDoubt::explanation)),
+        ("Loader", list(process.loaders.iter().cloned())),
+        ("Driver", list(process.drivers.iter().cloned())),
         ("Timed", process.timing_text()),
         ("Sampling", process.sampling_warning()),
         ("Host", host),

@@ -235,6 +235,8 @@ fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
         failed_calls: _,
         untraced: _,
         timing_methods: _,
+        loaders: _,
+        drivers: _,
         dropped_records: _,
         window: _,
         loops: _,

@@ -152,6 +152,12 @@ pub struct Process {
     pub untraced: Vec<String>,
     /// The ways in which the commands of its queues are timed.
     pub timing_methods: Vec<TimingMethod>,
+    /// The files of the ICD loaders through which it used a device.
+    #[serde(default)]
+    pub loaders: Vec<String>,
+    /// The files of those devices' drivers.
+    #[serde(default)]
+    pub drivers: Vec<String>,
     pub dropped_records: u64,
     /// Null if its statistics cover its whole run.
     pub window: Option<Window>,

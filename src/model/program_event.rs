@@ -157,6 +157,11 @@ pub enum ProgramEvent {
         host_time: HostTime,
     },
     TimingChosen(TimingMethod),
+    /// The files behind a device that it uses. Either may be empty.
+    LibrariesUsed {
+        loader: String,
+        driver: String,
+    },
     /// `count` more calls failed.
     Failed(FailedCall),
     /// The program uses a feature that is not traced.

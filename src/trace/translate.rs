@@ -112,6 +112,12 @@ impl Translator {
                     weight: 1,
                 }
             }
+            Record::LibrariesUsed(wire::LibrariesUsed { loader, driver }) => {
+                ProgramEvent::LibrariesUsed {
+                    loader: text::name(&loader),
+                    driver: text::name(&driver),
+                }
+            }
             Record::TimingChosen(chosen) => ProgramEvent::TimingChosen(chosen.method),
         };
         out.push(event);

@@ -118,6 +118,11 @@ records! {
         /// Counts, from 0, the kernels of this name that differ in source or options.
         variant: u32,
     }
+    /// The files behind a device. Either may be empty.
+    LibrariesUsed(Definition) {
+        loader: Vec<u8>,
+        driver: Vec<u8>,
+    }
     /// Comes once for each way in which queues are timed.
     TimingChosen(Definition) {
         method: TimingMethod,

@@ -22,6 +22,11 @@ fn a_linked_program_is_traced_through_its_own_loader() {
     for (sandbox, is_nvidias) in [(Sandbox::new(), false), (without_layers(), true)] {
         let traced = trace_unchanged(&sandbox, &[&program("commands"), "loaders"]);
         assert_eq!(traced.stdout.contains("nvidia"), is_nvidias);
+        let [loader, driver] =
+            ["loaders", "drivers"].map(|key| traced.process()[key][0].as_str().unwrap());
+        assert_contains(&traced.stdout, fs::canonicalize(loader).unwrap().to_str().unwrap());
+        assert_contains(driver, "/libpocl.so");
+        assert_contains(&traced.stderr, &format!("Loader      {loader}\n  Driver      {driver}\n"));
         assert_eq!(traced.launches(), [10]);
         assert_eq!(traced.kernel("count")["timed"], 10);
         assert_eq!(traced.problems(), "[]");

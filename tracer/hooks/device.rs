@@ -5,12 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::dispatch::Dispatch;
 use crate::invocation::Invocation;
 use crate::lock::{SpinLock, lock};
-use crate::pending;
 use crate::quirks::Quirks;
 use crate::state::Tracer;
 use crate::wire::{
-    Call, DeviceSeen, MAX_DEVICES, TimingChosen, TimingMethod, UNKNOWN_PCI_DOMAIN, amd_gpu_index,
+    Call, DeviceSeen, LibrariesUsed, MAX_DEVICES, TimingChosen, TimingMethod, UNKNOWN_PCI_DOMAIN,
+    amd_gpu_index,
 };
+use crate::{loader, pending};
 
 const PLATFORM_NAME: usize = 0x0902;
 const TYPE: usize = 0x1000;
@@ -49,11 +50,13 @@ pub fn number(tracer: &Tracer, dispatch: Dispatch, device: usize) -> u32 {
     let lineage = std::iter::successors(Some(device), parent).take(MAX_PARTITION_DEPTH);
     let root = lineage.last().unwrap_or(device);
     let description = describe(dispatch, root);
+    let [loader, driver] = loader::files(dispatch, root);
 
     let mut known = lock(&tracer.devices.roots);
     position(&known, root).unwrap_or_else(|| {
         if known.len() < MAX_DEVICES {
             tracer.channel.send(DeviceSeen { device: known.len() as u32, ..description });
+            tracer.channel.send(LibrariesUsed { loader, driver });
             known.push(root);
         } else {
             tracer.note_untraced("devices past the 32nd, which count as that one");

@@ -170,6 +170,9 @@ impl Programs {
                 (process.live_objects, process.host_time) = (Some(live_objects), Some(host_time));
             }
             ProgramEvent::Failed(failure) => process::count_failure(process, failure),
+            ProgramEvent::LibrariesUsed { loader, driver } => {
+                process::add_libraries(process, loader, driver);
+            }
             ProgramEvent::TimingChosen(method) => process::add_timing_method(process, method),
             ProgramEvent::Untraced(feature) => process::add_untraced(process, feature),
             ProgramEvent::Dropped { records, affects_memory } => {

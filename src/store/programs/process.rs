@@ -59,6 +59,8 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
         live_objects: _,
         host_time: _,
         timing_methods: _,
+        loaders: _,
+        drivers: _,
         evidence: _,
         window: _,
         loops: _,
@@ -103,6 +105,8 @@ pub fn reset(process: &mut Process, now: Nanos) {
         live_objects: _,
         untraced: _,
         timing_methods: _,
+        loaders: _,
+        drivers: _,
         dropped_records: _,
         window: _,
         loops: _,
@@ -117,6 +121,14 @@ pub fn reset(process: &mut Process, now: Nanos) {
 pub fn add_timing_method(process: &mut Process, method: TimingMethod) {
     if !process.timing_methods.contains(&method) {
         process.timing_methods.push(method);
+    }
+}
+
+pub fn add_libraries(process: &mut Process, loader: String, driver: String) {
+    for (files, file) in [(&mut process.loaders, loader), (&mut process.drivers, driver)] {
+        if !file.is_empty() && !files.contains(&file) && files.len() < MAX_LIST_ENTRIES {
+            files.push(file);
+        }
     }
 }
 
