@@ -19,13 +19,17 @@ fn another_source_or_other_options_make_another_row() {
     assert_eq!(Vec::from_iter(of_second.map(|it| &it["kernels"])), [&json!(["k"])]);
     assert_eq!(traced.spans("kernel").iter().filter(|span| span["variant"] == 3).count(), 7);
     let csv = sandbox.run(&["export", "trace.json", "--format", "csv"]).success().stdout;
-    assert_eq!(csv.lines().filter(|row| row.starts_with("kernel,k,") && row.ends_with(",2")).count(), 1);
+    assert_eq!(
+        csv.lines().filter(|row| row.starts_with("kernel,k,") && row.ends_with(",2")).count(),
+        1
+    );
 }
 
 /// PoCL makes a directory of a kernel's name, so it cannot run these.
 #[test]
 fn long_names_stay_whole_and_are_shown_demangled_with_their_ends() {
-    let traced = trace(&Sandbox::with_drivers(&[Driver::Oclgrind]), &[&program("names"), "long", "300"]);
+    let traced =
+        trace(&Sandbox::with_drivers(&[Driver::Oclgrind]), &[&program("names"), "long", "300"]);
     for (number, launches) in [(1, 10), (2, 20)] {
         assert_eq!(traced.kernel(&format!("_ZTS301k{number:0300}"))["launches"], launches);
         assert_contains(&traced.stderr, &format!("\nk{:034}…{number:036} ", 0));

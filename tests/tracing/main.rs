@@ -8,6 +8,7 @@ mod support;
 mod commands;
 mod endings;
 mod faults;
+mod kernel_names;
 mod memory;
 mod reach;
 mod saving;

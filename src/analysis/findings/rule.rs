@@ -48,7 +48,7 @@ rules! {
         silenced_by [] weakened_by [],
     Rebuild "rebuild" "The same source is built again."
         silenced_by [] weakened_by [LostRecords],
-    LaunchBound "launch-bound" "Launch overhead takes most of the time."
+    LaunchBound "launch-bound" "Launching takes most of the time, and leaves the device idle."
         silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample] weakened_by [],
     TransferBound "transfer-bound" "Transfers take most of the time."
         silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample] weakened_by [],
