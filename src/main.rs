@@ -1,6 +1,7 @@
 //! `top` for OpenCL. docs/architecture.md explains how the modules fit together.
 
 mod analysis;
+mod attach;
 mod bench;
 mod capture;
 mod cli;

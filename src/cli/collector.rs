@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::analysis::{busy, findings};
 use crate::bench::Plan;
+use crate::cli::attachments::Attachments;
 use crate::cli::bench_policy::{self, BenchPolicy};
 use crate::cli::status::UsageError;
 use crate::config::Settings;
@@ -14,7 +15,7 @@ use crate::model::{
     self, DeviceId, Discovery, Event, EventSink, Problem, SelectError, Snapshot, clock,
 };
 use crate::sensors::SensorMonitor;
-use crate::share::Subscriber;
+use crate::share::{Publisher, Subscriber};
 use crate::store::Store;
 
 /// How often to call `malloc_trim`. Saving and sharing copy the snapshot, and glibc would otherwise
@@ -31,6 +32,7 @@ pub struct CollectorOptions {
 
 pub struct Collector {
     pub store: Store,
+    pub attachments: Attachments,
     options: CollectorOptions,
     sink: EventSink,
     policy: BenchPolicy,
@@ -52,6 +54,7 @@ impl Collector {
     ) -> anyhow::Result<Self> {
         Ok(Self {
             store: Store::new(),
+            attachments: Attachments::new(sink.clone()),
             policy: BenchPolicy::start(settings, options.bench_at_start, sink.clone())?,
             monitor: SensorMonitor::start(settings.refresh, sink.clone()),
             options,
@@ -61,6 +64,16 @@ impl Collector {
             busy_at_start: BTreeSet::new(),
             trimmed_at: Instant::now(),
         })
+    }
+
+    /// Lets other cltops see this one's programs. If that fails, it is listed as a problem.
+    pub fn start_publishing(&mut self) -> Option<Publisher> {
+        let report = |error| {
+            let message = format!("Another cltop cannot watch this run: {error:#}.");
+            let problem = Problem { source: "sharing".into(), message, fix: None };
+            self.store.apply([Event::Problem(problem)]);
+        };
+        Publisher::start().map_err(report).ok()
     }
 
     fn on_discovery(&mut self, discovery: &mut Discovery) -> anyhow::Result<()> {
@@ -154,7 +167,11 @@ impl Collector {
             }
         }
         let has_new_device = events.iter().any(|event| matches!(event, Event::Device(_)));
+        let has_discovery = events.iter().any(|event| matches!(event, Event::Discovered(_)));
         self.store.apply(events);
+        if has_discovery {
+            self.attachments.name_devices(self.store.snapshot());
+        }
         if has_new_device {
             self.monitor.watch(&self.store.snapshot().devices);
         }

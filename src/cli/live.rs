@@ -73,6 +73,11 @@ impl Backend for Collector {
         Collector::tick(self);
     }
 
+    fn take_notice(&mut self) -> Option<Notice> {
+        let latest = self.attachments.take_reports().pop()?;
+        Some(latest.map_or_else(Notice::Failed, Notice::Done))
+    }
+
     fn perform(&mut self, command: BackendCommand) -> Notice {
         match command {
             BackendCommand::Bench { device, is_full } => {
@@ -80,7 +85,8 @@ impl Backend for Collector {
                 self.toggle_bench(device, plan).map_or_else(Notice::Failed, Notice::Done)
             }
             BackendCommand::ToggleAttachment { pid } => {
-                Notice::Failed(format!("This view cannot attach to {pid}"))
+                let toggled = self.attachments.toggle(pid, self.store.snapshot());
+                toggled.map_or_else(Notice::Failed, Notice::Done)
             }
             BackendCommand::ResetStatistics => {
                 self.store.tick(crate::model::clock::now());

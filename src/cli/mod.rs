@@ -1,5 +1,7 @@
 //! The command line: one file per command.
 
+mod attach;
+mod attachments;
 mod bench;
 mod bench_policy;
 mod collector;
@@ -48,6 +50,8 @@ enum CliCommand {
     Run(run::Args),
     /// Run a captured launch again: check it, see what limits it, and try changes
     Replay(replay::Args),
+    /// Trace a program that is already running, and then let it go
+    Attach(attach::Args),
     /// Open snapshots in the live view's panels
     View(view::Args),
     /// Convert and merge snapshots
@@ -80,6 +84,7 @@ pub fn main() -> ExitCode {
         Some(CliCommand::Bench(args)) => bench::run(args),
         Some(CliCommand::Run(args)) => run::run(args),
         Some(CliCommand::Replay(args)) => replay::run(args),
+        Some(CliCommand::Attach(args)) => attach::run(args),
         Some(CliCommand::View(args)) => view::run(args),
         Some(CliCommand::Export(args)) => export::run(args),
         Some(CliCommand::Diff(args)) => diff::run(args),

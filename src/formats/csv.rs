@@ -68,7 +68,10 @@ fn programs(snapshot: &Snapshot) -> impl Iterator<Item = CsvRow> {
         pid: Some(process.pid),
         host: process.host.as_deref().map(cell),
         rank: process.rank,
-        ending: Some(summary::ending_text(process)),
+        ending: Some(
+            summary::ending_text(process)
+                + if process.attached { " (attached: memory is partial)" } else { "" },
+        ),
         dropped_records: Some(process.dropped_records),
         count: Some(process.buffers_created),
         bytes: Some(process.live_bytes),

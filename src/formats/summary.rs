@@ -36,7 +36,10 @@ pub fn write_programs(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()
         return Ok(());
     }
     processes.sort_by_key(|process| {
-        let has_died = !matches!(process.ending, None | Some(Ending::Exited { status: Some(0) }));
+        let has_died = !matches!(
+            process.ending,
+            None | Some(Ending::Detached | Ending::Exited { status: Some(0) })
+        );
         Reverse((has_died, lifetime(snapshot, process)))
     });
     for process in processes.iter().take(PROCESSES_SHOWN) {
@@ -76,6 +79,7 @@ pub fn ending_text(process: &Process) -> String {
             Ok(signal) => format!("was killed by {signal}"),
             Err(_) => format!("was killed by signal {signal}"),
         },
+        Some(Ending::Detached) => "was left running".to_owned(),
         Some(Ending::Vanished) => "ended by a signal, _exit or exec".to_owned(),
     }
 }
@@ -84,7 +88,8 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
     let (name, ending_text, time) =
         (process.label(), ending_text(process), duration(lifetime(snapshot, process)));
     writeln!(out)?;
-    line(out, &format!("{name} {ending_text}, {time} after its first OpenCL call"))?;
+    let start = if process.attached { "cltop attached" } else { "its first OpenCL call" };
+    line(out, &format!("{name} {ending_text}, {time} after {start}"))?;
 
     let busy = process.device_busy_fraction.map(|fraction| {
         let share = estimate(units::percent(fraction), snapshot.is_sampled(process.id));
@@ -101,9 +106,14 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
     });
     let memory = (process.buffers_created > 0).then(|| {
         format!(
-            "{} requested at the peak, {} created{}",
+            "{} requested at the peak, {} {}{}",
             units::bytes(process.peak_bytes),
             plural(process.buffers_created, "buffer", "buffers"),
+            if process.attached {
+                "seen (partial: only those used since attaching)"
+            } else {
+                "created"
+            },
             if process.memory_incomplete { " (the list of buffers is incomplete)" } else { "" },
         )
     });
@@ -124,7 +134,7 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
         ("Start-up", steps::start_up(process)),
         ("Steps", process.main_loop().map(steps::headline)),
         ("Memory", memory),
-        ("Unreleased", unreleased(process)),
+        ("Unreleased", unreleased(process).filter(|_| !process.attached)),
         ("Failed", list(failures)),
         ("Not traced", list(process.untraced.iter().cloned())),
     ];

@@ -69,6 +69,9 @@ pub struct Buffer {
     /// What a benchmark uses it for, or an image's dimensions.
     pub label: Option<Arc<str>>,
     pub created_ns: Nanos,
+    /// It existed before cltop attached. `created_ns` is then when cltop first saw it used, and it
+    /// has no site.
+    pub predates_attach: bool,
     /// Bytes that transfer commands put into it and took out of it.
     pub bytes_in: u64,
     pub bytes_out: u64,

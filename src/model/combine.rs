@@ -228,6 +228,7 @@ fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
         peak_bytes: _,
         memory: _,
         memory_incomplete: _,
+        attached: _,
         device_busy_fraction: _,
         sampling_error_ns: _,
         live_objects: _,
@@ -256,6 +257,7 @@ fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
 fn creation_time(buffer: &mut Buffer) -> &mut Nanos {
     let Buffer {
         created_ns,
+        predates_attach: _,
         pid: _,
         process: _,
         id: _,

@@ -70,6 +70,8 @@ pub enum Ending {
     /// It ended without running exit handlers (`_exit`, `exec`, or a signal that cltop did not
     /// see).
     Vanished,
+    /// cltop detached from it, and it ran on.
+    Detached,
 }
 
 impl From<std::process::ExitStatus> for Ending {
@@ -136,6 +138,9 @@ pub struct Process {
     pub memory: BTreeMap<DeviceId, MemoryUse>,
     /// Records were lost, so a release may be missing from the memory figures.
     pub memory_incomplete: bool,
+    /// cltop attached to it in mid-run, at `started_ns`. Its memory figures and live objects are then
+    /// partial: they have only what it has created or used since.
+    pub attached: bool,
     /// The share of the time between its first and last command in which a device worked for it.
     pub device_busy_fraction: Option<f64>,
     /// The possible error of the sampled times: waits that the sample does not explain, and time

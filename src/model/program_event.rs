@@ -54,6 +54,8 @@ pub enum ProgramEvent {
         rank: Option<u32>,
         at: Nanos,
     },
+    /// Follows `Started` if cltop has attached to a process that was already running.
+    Attached,
     /// May come again, when the parent learns the status.
     Ended {
         ending: Ending,

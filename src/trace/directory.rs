@@ -15,7 +15,7 @@ use nix::unistd::geteuid;
 use super::procfs;
 use crate::wire::{LAYER_FILE, MISSED_FILE, NOTES_FILE, Note, PRELOAD_FILE, SOCKET_FILE};
 
-const TRACER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.so"));
+pub const TRACER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.so"));
 const PRELOAD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 /// cltop's start time follows it in the name. No process of the run is older than that.
 const PREFIX: &str = "cltop-run-";

@@ -2,6 +2,7 @@
 //!
 //! All that a program hands over is untrusted: it may have corrupted the shared memory.
 
+mod attached;
 mod clock;
 mod command_logs;
 mod counters;
@@ -37,6 +38,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use crate::model::{Device, EventSink};
+pub use attached::{AttachState, AttachedProcess, AttachedTracing, CannotAttach};
 use directory::RunDirectory;
 use monitor::{Monitor, MonitorRequest};
 pub use window::WindowSchedule;

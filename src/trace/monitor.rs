@@ -20,7 +20,7 @@ use crate::wire::Note;
 
 /// The tracer never wakes cltop, which would cost the program a system call. The fastest
 /// programs take a few times this long to fill their ring.
-const POLL_INTERVAL: Duration = Duration::from_millis(25);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// While a command log fills fast. It holds this much of a million commands a second.
 const FAST_POLL_INTERVAL: Duration = Duration::from_millis(8);
 /// How long a child that outlives the program has to call OpenCL. A daemon never does.

@@ -33,6 +33,9 @@ pub struct ProcessReader {
     overheads: OverheadEstimator,
     counters: CounterReader,
     has_started: bool,
+    is_attached: bool,
+    /// What its paths start from, if it is in another mount namespace.
+    root: Option<String>,
     /// When it was found to have ended, and how, if cltop is its parent.
     end: Option<(Nanos, Option<Ending>)>,
     /// Invalid records that have not been reported yet.
@@ -56,11 +59,17 @@ impl ProcessReader {
             overheads: OverheadEstimator::default(),
             counters: CounterReader::default(),
             has_started: false,
+            is_attached: false,
+            root: None,
             end: None,
             unreadable: 0,
             has_lost_memory_records: false,
             has_reported_corruption: false,
         }
+    }
+
+    pub fn attached(pid: u32, region: MappedRegion, root: Option<String>) -> Self {
+        Self { is_attached: true, root, ..Self::new(pid, region) }
     }
 
     pub fn is_running(&self) -> bool {
@@ -85,7 +94,12 @@ impl ProcessReader {
         let limit = limit.min(MAX_BACKLOG - self.backlog.len());
         let drained =
             self.reader.drain(&self.region.ring, limit, |bytes| match Record::decode(bytes) {
-                Some(record) => self.backlog.push_back(record),
+                Some(mut record) => {
+                    if let (Record::ModuleSeen(module), Some(root)) = (&mut record, &self.root) {
+                        module.path.splice(..0, root.bytes());
+                    }
+                    self.backlog.push_back(record);
+                }
                 None => self.unreadable += 1,
             });
         self.unreadable += u64::from(drained.is_err());
@@ -101,6 +115,7 @@ impl ProcessReader {
         let mut events = Vec::new();
         if !std::mem::replace(&mut self.has_started, true) {
             events.push(self.start());
+            events.extend(self.is_attached.then_some(ProgramEvent::Attached));
         }
         self.has_lost_memory_records |=
             matches!(loss, Some(ProgramEvent::Dropped { affects_memory: true, .. }));
@@ -192,7 +207,8 @@ impl ProcessReader {
         let ending =
             known.unwrap_or(status.map_or(Ending::Vanished, |_| Ending::Exited { status }));
         // Other threads are cut off in mid-call by any ordinary exit.
-        let has_died = status.is_none() || matches!(ending, Ending::Killed { .. });
+        let has_died = status.is_none() && ending != Ending::Detached
+            || matches!(ending, Ending::Killed { .. });
         let last_calls =
             if has_died { counters::calls_in_flight(&self.region) } else { Vec::new() };
         Some(ProgramEvent::Ended { ending, last_calls, at })

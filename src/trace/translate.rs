@@ -142,6 +142,7 @@ impl Translator {
             let sides = extent.iter().filter(|&&side| side > 0).map(u64::to_string);
             sides.collect::<Vec<_>>().join("x").into()
         };
+        let is_older = at == wire::attachment::BEFORE_ATTACHING;
         Some(Buffer {
             id,
             kind,
@@ -151,8 +152,9 @@ impl Translator {
             flags: MemoryFlags(flags),
             parent,
             label: extent.map(sides),
-            created_ns: at,
-            stack: Some(below(stack, wire::MAX_STACKS + 1)?),
+            predates_attach: is_older,
+            created_ns: if is_older { model::clock::now() } else { at },
+            stack: Some(below(stack, wire::MAX_STACKS + 1)?).filter(|_| !is_older),
             ..Buffer::default()
         })
     }

@@ -96,7 +96,7 @@ fn only_the_commands_that_open_the_screen_import_ui() {
     });
     assert_eq!(
         Vec::from_iter(graph.keys()),
-        ["cli::live", "cli::replay", "cli::run::screen", "cli::view"]
+        ["cli::attach::screen", "cli::live", "cli::replay", "cli::run::screen", "cli::view"]
     );
 }
 

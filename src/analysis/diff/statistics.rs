@@ -88,6 +88,7 @@ pub fn of(
         };
         let highest: &mut Vec<Statistic> = statistics.entry(item).or_default();
         if !process.memory_incomplete
+            && !process.attached
             && highest.iter().all(|peak| peak.value < process.peak_bytes as f64)
         {
             *highest = vec![peak(process.peak_bytes, process.buffers_created)];

@@ -31,7 +31,8 @@ pub fn find(traced: &TracedProcess) -> Vec<Finding> {
 /// At a site, a lost release looks like a leak. The program's own totals stay exact.
 fn of_totals(traced: &TracedProcess) -> Option<Finding> {
     let Process { live_buffers: count, live_bytes: bytes, .. } = *traced.process;
-    (count > 0 && traced.has_exited()).then(|| {
+    // After attaching, the totals have older objects too.
+    (count > 0 && traced.has_exited() && !traced.process.attached).then(|| {
         let message = format!(
             "{} {} never released. Records were lost, so the place is not known.",
             buffers(CountAndBytes { count, bytes }),

@@ -21,7 +21,8 @@ fn unused(traced: &TracedProcess, site: &Site) -> Option<Finding> {
     if traced.has_exited() {
         unused.add(site.stats.unused_live);
     }
-    if unused.bytes < MIN_UNUSED_BYTES {
+    // An attached tracer does not see extension calls, which may have used it.
+    if traced.process.attached || unused.bytes < MIN_UNUSED_BYTES {
         return None;
     }
     let message = format!(

@@ -19,6 +19,7 @@ use super::Status;
 use super::live::ScreenArgs;
 use super::status::UsageError;
 use crate::analysis::findings::Rule;
+pub use saving::{PathTemplate, SnapshotSaver};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -87,7 +87,9 @@ impl Backend for RunSession {
     }
 
     fn take_notice(&mut self) -> Option<Notice> {
-        let status = self.status().filter(|_| !self.has_announced_exit)?;
+        let Some(status) = self.status().filter(|_| !self.has_announced_exit) else {
+            return self.collector.take_notice();
+        };
         self.has_announced_exit = true;
         let text = format!("{} has ended ({status}). 8 shows its output, and q quits.", self.name);
         Some(if status.success() { Notice::Done(text) } else { Notice::Failed(text) })

@@ -19,7 +19,7 @@ use crate::cli::event_loop::Ticker;
 use crate::cli::{Status, files};
 use crate::config::Settings;
 use crate::formats::summary;
-use crate::model::{Event, EventSink, Problem};
+use crate::model::{Event, EventSink};
 use crate::sensors;
 use crate::share::Publisher;
 use crate::trace::{RunState, Tracing};
@@ -60,11 +60,7 @@ impl RunSession {
             CollectorOptions { device: None, bench_at_start: false, other_programs: false };
         let mut collector = Collector::start(settings, options, sink.clone())?;
         collector.store.apply([Event::Host(sensors::host())]);
-        let publisher = Publisher::start().map_err(|error| {
-            let message = format!("Another cltop cannot watch this run: {error:#}.");
-            let problem = Problem { source: "sharing".into(), message, fix: None };
-            collector.store.apply([Event::Problem(problem)]);
-        });
+        let publisher = collector.start_publishing();
 
         let name = files::file_name(Path::new(program.get_program()));
         let (relay, progress) = (SignalForwarder::listen()?, Arc::new(Mutex::new(None)));
@@ -78,7 +74,7 @@ impl RunSession {
         Ok(Self {
             saver: output.map(|pattern| SnapshotSaver::new(pattern.path(tracing.pid()))),
             recorder: trace.map(|pattern| TraceRecorder::start(pattern.path(tracing.pid()))),
-            publisher: publisher.ok(),
+            publisher,
             gate: FailOnGate::new(&args.fail_on),
             steps: args.steps.clone(),
             has_announced_exit: false,

@@ -163,6 +163,14 @@ fn running<'a>(
         ["program"],
         processes,
     )?;
+    let attached = (programs.clone().filter(|(process, _)| process.attached))
+        .map(|(_, program)| ([program.clone()], Some(1.0)));
+    exposition.gauge(
+        "attached_processes",
+        "Those that cltop has attached to, whose memory figures are partial.",
+        ["program"],
+        attached,
+    )?;
     let buffers = programs
         .clone()
         .map(|(process, program)| ([program.clone()], Some(process.live_buffers as f64)));

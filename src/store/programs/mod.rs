@@ -174,6 +174,7 @@ impl Programs {
                 process::add_libraries(process, loader, driver);
             }
             ProgramEvent::TimingChosen(method) => process::add_timing_method(process, method),
+            ProgramEvent::Attached => process.attached = true,
             ProgramEvent::Untraced(feature) => process::add_untraced(process, feature),
             ProgramEvent::Dropped { records, affects_memory } => {
                 process.memory_incomplete |= affects_memory;

@@ -38,6 +38,7 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
         live_bytes,
         peak_bytes,
         memory_incomplete,
+        attached,
         failed_calls,
         untraced,
         dropped_records,
@@ -70,6 +71,7 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
     total.live_bytes = total.live_bytes.saturating_add(*live_bytes);
     total.peak_bytes = total.peak_bytes.max(*peak_bytes);
     total.memory_incomplete |= memory_incomplete;
+    total.attached |= attached;
     total.dropped_records = total.dropped_records.saturating_add(*dropped_records);
     failed_calls.iter().for_each(|failure| count_failure(total, failure.clone()));
     untraced.iter().for_each(|feature| add_untraced(total, feature.clone()));
@@ -99,6 +101,7 @@ pub fn reset(process: &mut Process, now: Nanos) {
         buffers_created: _,
         live_buffers: _,
         memory_incomplete: _,
+        attached: _,
         device_busy_fraction: _,
         first_command_ns: _,
         last_command_ns: _,

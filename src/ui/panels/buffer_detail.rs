@@ -60,6 +60,9 @@ fn write(content: &mut TextContent, snapshot: &Snapshot, buffer: &Buffer) {
         stacks::write_kernels(content, kernel_ids(&buffer.kernels, &buffer.kernel_variants));
         content.heading("Created at");
         stacks::write(content, stack);
+    } else if buffer.predates_attach {
+        stacks::write_kernels(content, kernel_ids(&buffer.kernels, &buffer.kernel_variants));
+        content.field("Created", "before cltop attached");
     } else if let Some(site) = &buffer.site {
         content.field("Created at", site.to_string());
     }
@@ -81,7 +84,8 @@ pub fn kind_name(kind: BufferKind) -> &'static str {
 /// A buffer stops ageing when its program ends.
 pub fn age(snapshot: &Snapshot, buffer: &Buffer) -> String {
     let ended = snapshot.process(buffer.process).and_then(|process| process.ended_ns);
-    elapsed(buffer.created_ns, ended.unwrap_or(snapshot.now_ns))
+    let bound = if buffer.predates_attach { ">" } else { "" };
+    format!("{bound}{}", elapsed(buffer.created_ns, ended.unwrap_or(snapshot.now_ns)))
 }
 
 /// Where it was created and what it is for, as far as either is known.

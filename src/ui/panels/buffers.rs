@@ -69,13 +69,16 @@ fn draw_memory_charts(canvas: &mut Canvas, area: Rect, devices: &[DeviceMemory])
     shown.truncate(usize::from(area.width / 38).max(1));
     shown.sort_by_key(|memory| memory.device);
     for (area, memory) in layout::grid(area, shown.len(), shown.len()).into_iter().zip(&shown) {
+        let mut processes = canvas.snapshot.processes.iter();
+        let is_partial = processes.any(|it| it.attached && it.memory.contains_key(&memory.device));
+        let meaning = if is_partial { "requested, partial" } else { "requested" };
         let mut border = Border::new(StyleRole::BuffersBorder, format!("On {}", memory.device))
             .summary(format!(
                 "{}  peak {}",
                 units::bytes(memory.live_bytes),
                 units::bytes(memory.peak_bytes)
             ))
-            .bottom_left(canvas.styles.span(StyleRole::Dim, "requested"));
+            .bottom_left(canvas.styles.span(StyleRole::Dim, meaning));
         if shown.len() < devices.len() {
             border = border.bottom_left(format!("{} of {} devices", shown.len(), devices.len()));
         }
@@ -104,6 +107,9 @@ pub fn border(canvas: &Canvas) -> Border {
     let mut gaps = Vec::new();
     if processes().any(|process| process.memory_incomplete) {
         gaps.push("incomplete: records were lost".to_owned());
+    }
+    if processes().any(|process| process.attached) {
+        gaps.push("partial: only those used since attaching".to_owned());
     }
     if let unlisted @ 1.. = count.saturating_sub(snapshot.buffers.len() as u64) {
         gaps.push(format!("{} more are counted but not listed", units::grouped(unlisted)));

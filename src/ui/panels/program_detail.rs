@@ -32,7 +32,9 @@ pub fn open(process: &Process) -> Box<dyn ScreenPage> {
 
 pub fn state(process: &Process) -> (StyleRole, String) {
     match process.ending {
+        None if process.attached => (StyleRole::Good, "attached".to_owned()),
         None => (StyleRole::Good, "running".to_owned()),
+        Some(Ending::Detached) => (StyleRole::Dim, "detached".to_owned()),
         Some(Ending::Exited { status: None | Some(0) }) => (StyleRole::Dim, "exited".to_owned()),
         Some(Ending::Exited { status: Some(status) }) => {
             (StyleRole::Error, format!("exit {status}"))
@@ -99,6 +101,10 @@ fn write_errors_and_gaps(content: &mut TextContent, process: &Process) {
             "Lost records",
             units::grouped(process.dropped_records),
         );
+    }
+    if process.attached {
+        let text = "partial: only objects that were created or used since cltop attached";
+        content.styled_field(StyleRole::Warning, "Memory", text);
     }
     if process.memory_incomplete {
         content.styled_field(

@@ -79,7 +79,11 @@ fn state(cell: &CellContext<ProgramList>) -> Line<'static> {
 }
 
 fn memory(cell: &CellContext<ProgramList>, bytes: u64) -> Line<'static> {
-    cell.text(units::estimate(units::bytes(bytes), cell.row.memory_incomplete))
+    let bound = if cell.row.attached { ">" } else { "" };
+    cell.text(units::estimate(
+        format!("{bound}{}", units::bytes(bytes)),
+        cell.row.memory_incomplete,
+    ))
 }
 
 fn failed_calls(process: &Process) -> u64 {

@@ -1,0 +1,40 @@
+//! Which of a process's libraries are OpenCL's.
+
+use super::Refusal;
+use super::modules::Module;
+use super::target::Target;
+use crate::wire::attachment::MAX_DRIVERS;
+use crate::wire::{LAYER_FILE, PRELOAD_FILE};
+
+/// As `wire::attachment::Control` lists them.
+pub struct OpenClLibraries {
+    pub drivers: [u64; MAX_DRIVERS],
+    pub loaders: [u64; MAX_DRIVERS],
+}
+
+/// They are told by what they export, since loaders are renamed when they are bundled.
+///
+/// The tracer asks only the drivers for their platforms. To ask a loader that the program has not
+/// used yet would load drivers before the program means to.
+pub fn find(target: &Target, modules: &[Module]) -> Result<OpenClLibraries, Refusal> {
+    let (mut drivers, mut loaders) = (Vec::new(), Vec::new());
+    for module in modules.iter().filter(|module| !module.name.contains("cltop-attached-")) {
+        let defines = |name| module.symbol(target, name).is_some();
+        if [LAYER_FILE, PRELOAD_FILE].iter().any(|file| module.name.starts_with(file)) {
+            return Err(Refusal::TracedByRun);
+        }
+        let Some(look_up) = module.function(target, "clGetExtensionFunctionAddress") else {
+            continue;
+        };
+        match defines("clIcdGetPlatformIDsKHR") || !defines("clEnqueueNDRangeKernel") {
+            true => drivers.push(look_up),
+            false => loaders.push(look_up),
+        }
+    }
+    let padded = |list: &[u64]| std::array::from_fn(|at| *list.get(at).unwrap_or(&0));
+    match (drivers.is_empty(), loaders.is_empty()) {
+        (true, true) => Err(Refusal::NoOpenCl),
+        (true, false) => Err(Refusal::NoDriver),
+        _ => Ok(OpenClLibraries { drivers: padded(&drivers), loaders: padded(&loaders) }),
+    }
+}

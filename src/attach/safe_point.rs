@@ -1,0 +1,126 @@
+//! Decides whether a stopped thread can call `pthread_create`.
+//!
+//! That takes the locks of the allocator, the dynamic linker and the C library. So the thread must
+//! be in none of them, at any depth, except to wait for something outside them.
+
+use std::fs;
+
+use libc::*;
+
+use super::modules::{Mapping, Module};
+use super::ptrace::{self, Registers};
+use super::target::Target;
+use super::unwind;
+
+/// For the stub and `pthread_create`, with a wide margin.
+const STACK_BYTES: u64 = 32 << 10;
+
+/// Calls that lose nothing by being interrupted. A write or a receive might return short.
+#[rustfmt::skip]
+const WAITS: [c_long; 19] = [
+    SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_poll, SYS_ppoll,
+    SYS_select, SYS_pselect6, SYS_pause, SYS_rt_sigsuspend, SYS_wait4, SYS_waitid, SYS_read,
+    SYS_accept, SYS_accept4, SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait,
+];
+
+/// The threads that are worth stopping, the best first. An idle one delays nobody.
+pub fn candidates(target: &Target) -> std::io::Result<Vec<u32>> {
+    let rank = |thread: u32| {
+        let text = fs::read_to_string(target.path(&format!("task/{thread}/syscall")));
+        let text = text.unwrap_or_default();
+        let mut fields = text.split_whitespace();
+        let Some(call @ 0..) = fields.next().and_then(|call| call.parse().ok()) else {
+            return Some((1, thread));
+        };
+        let mut arguments =
+            fields.filter_map(|it| u64::from_str_radix(it.strip_prefix("0x")?, 16).ok());
+        let (second, third) = (arguments.nth(1)?, arguments.next()?);
+        // The timeout of a call that the kernel does not resume would start again.
+        let rank = if ptrace::fails_when_stopped(call) { 2 } else { 0 };
+        is_wait(call, second, third).then_some((rank, thread))
+    };
+    let mut ranked: Vec<_> = target.threads()?.into_iter().filter_map(rank).collect();
+    ranked.sort_by_key(|&(rank, thread)| (rank, thread == target.pid));
+    Ok(ranked.into_iter().map(|(_, thread)| thread).collect())
+}
+
+fn is_wait(call: c_long, second: u64, third: u64) -> bool {
+    match (call, second as c_int & FUTEX_CMD_MASK) {
+        // glibc's locks hold 2 while they are contended.
+        (libc::SYS_futex, FUTEX_WAIT) => third as u32 != 2,
+        (libc::SYS_futex, operation) => operation == FUTEX_WAIT_BITSET,
+        _ => WAITS.contains(&call),
+    }
+}
+
+pub struct SafePoints<'a> {
+    target: &'a Target,
+    mappings: &'a [Mapping],
+    modules: &'a [Module],
+    /// The libraries that stand in for `malloc`.
+    pub allocators: Vec<&'a Module>,
+}
+
+pub fn is_c_library(module: &Module) -> bool {
+    ["libc.so", "libc-2.", "libpthread", "libdl.so", "libdl-2."]
+        .iter()
+        .any(|name| module.name.starts_with(name))
+}
+
+pub fn is_dynamic_linker(module: &Module) -> bool {
+    ["ld-linux", "ld-2."].iter().any(|name| module.name.starts_with(name))
+}
+
+impl<'a> SafePoints<'a> {
+    pub fn new(target: &'a Target, mappings: &'a [Mapping], modules: &'a [Module]) -> Self {
+        let is_allocator = |it: &&Module| {
+            !is_c_library(it) && !is_dynamic_linker(it) && it.function(target, "malloc").is_some()
+        };
+        Self {
+            target,
+            mappings,
+            modules,
+            allocators: modules.iter().filter(is_allocator).collect(),
+        }
+    }
+
+    pub fn includes(&self, registers: &Registers) -> bool {
+        let is_waiting = ptrace::is_interrupted(registers)
+            && is_wait(registers.orig_rax as c_long, registers.rsi, registers.rdx);
+        let is_in_call = registers.orig_rax as c_long >= 0;
+        (is_waiting || !is_in_call)
+            && self.has_stack_room(registers)
+            && unwind::walk(self.target, self.modules, registers)
+                .is_some_and(|frames| self.holds_no_lock(&frames, is_waiting))
+    }
+
+    /// A coroutine's stack may be tiny. A thread's own ends in its control block.
+    fn has_stack_room(&self, registers: &Registers) -> bool {
+        self.mappings.iter().any(|Mapping { range, path, .. }| {
+            range.contains(&registers.rsp)
+                && registers.rsp - range.start >= STACK_BYTES
+                && (path == "[stack]"
+                    || range.contains(&registers.fs_base) && registers.rsp < registers.fs_base)
+        })
+    }
+
+    fn holds_no_lock(&self, frames: &[&Module], is_waiting: bool) -> bool {
+        let is_allocator =
+            |module: &Module| self.allocators.iter().any(|it| it.code == module.code);
+        if frames.iter().any(|it| is_dynamic_linker(it) || is_allocator(it)) {
+            return false;
+        }
+        // Beyond the outermost frame, the C library may start the thread and make its wait. Elsewhere
+        // it has called back, perhaps under a lock or on the way to `exit` or `fork`.
+        let in_library: Vec<_> = frames.iter().map(|it| is_c_library(it)).collect();
+        let mut rest = in_library.split_last().map_or(&[][..], |(_, rest)| rest);
+        let mut starters = 0;
+        while let [inner @ .., true] = rest {
+            (rest, starters) = (inner, starters + 1);
+        }
+        while is_waiting && let [true, outer @ ..] = rest {
+            rest = outer;
+        }
+        starters <= 2 && !rest.is_empty() && !rest.contains(&true)
+    }
+}

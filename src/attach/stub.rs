@@ -1,0 +1,136 @@
+//! The machine code that is copied into the program, and the data that it works on.
+//!
+//! `start_thread` runs on one of the program's threads. It starts a new thread, and then puts back
+//! every register, `errno` and the signal mask, and goes on where the thread was. It needs no help
+//! from cltop for any of that, so cltop may be killed at any instruction. `load` runs on the new
+//! thread, which holds no lock and so may call `dlopen`.
+
+use std::mem::offset_of;
+
+use bytemuck::{Pod, Zeroable};
+
+/// Below the stack pointer, a function may keep this much without moving it.
+pub const RED_ZONE: u64 = 128;
+/// x87, SSE, AVX and AVX-512. The C library leaves all later state alone.
+const SAVED_STATE: u32 = 0xff;
+const SAVED_STATE_BYTES: usize = 4096;
+const STATE_HEADER: usize = 512;
+pub const PATH_BYTES: usize = 96;
+
+/// Lies on the stack, just below the red zone.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Request {
+    pub resume_at: u64,
+    pub blocked_signals: u64,
+    pub own_signal_mask: u64,
+    pub errno_location: u64,
+    pub pthread_create: u64,
+    /// The new thread's function and its argument.
+    pub function: u64,
+    pub argument: u64,
+    /// If not 0, this much is mapped for a [`Parcel`], which becomes the argument.
+    pub parcel_bytes: u64,
+    pub new_thread: u64,
+    /// 0, or an error number of either sign.
+    pub error: u64,
+}
+
+/// Comes before the tracer's image, in memory that `load` frees.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Parcel {
+    /// Written last. While it is 0, cltop may have been killed in mid-write.
+    pub bytes: u64,
+    pub image_bytes: u64,
+    pub pthread_detach: u64,
+    pub dlopen: u64,
+    pub dlerror: u64,
+    /// The offset of the tracer's entry point, and its argument.
+    pub entry: u64,
+    pub token: u64,
+    /// `memfd_create` or `open`, which is given `name` and these flags.
+    pub create_call: u64,
+    pub create_flags: u64,
+    /// A negated error number, or the address of `dlerror`'s text.
+    pub error: u64,
+    /// A `timespec`: how long an error stays for cltop to read.
+    pub error_stays: [u64; 2],
+    pub name: [u8; PATH_BYTES],
+    /// Leads to a memory file once its descriptor has been written over the last slashes.
+    pub descriptor_path: [u8; PATH_BYTES],
+}
+
+// SAFETY: both are integers without padding.
+unsafe impl Zeroable for Request {}
+// SAFETY: see above.
+unsafe impl Pod for Request {}
+// SAFETY: see above.
+unsafe impl Zeroable for Parcel {}
+// SAFETY: see above.
+unsafe impl Pod for Parcel {}
+
+std::arch::global_asm!(
+    include_str!("stub.s"),
+    blocked_signals = const offset_of!(Request, blocked_signals),
+    own_signal_mask = const offset_of!(Request, own_signal_mask),
+    errno_location = const offset_of!(Request, errno_location),
+    pthread_create = const offset_of!(Request, pthread_create),
+    function = const offset_of!(Request, function),
+    argument = const offset_of!(Request, argument),
+    parcel_bytes = const offset_of!(Request, parcel_bytes),
+    new_thread = const offset_of!(Request, new_thread),
+    request_error = const offset_of!(Request, error),
+    above_return_address = const size_of::<Request>() as u64 - 8 + RED_ZONE,
+    saved_state = const SAVED_STATE,
+    saved_state_bytes = const SAVED_STATE_BYTES,
+    state_header = const STATE_HEADER,
+    image = const size_of::<Parcel>(),
+    image_bytes = const offset_of!(Parcel, image_bytes),
+    pthread_detach = const offset_of!(Parcel, pthread_detach),
+    dlopen = const offset_of!(Parcel, dlopen),
+    dlerror = const offset_of!(Parcel, dlerror),
+    entry = const offset_of!(Parcel, entry),
+    token = const offset_of!(Parcel, token),
+    create_call = const offset_of!(Parcel, create_call),
+    create_flags = const offset_of!(Parcel, create_flags),
+    parcel_error = const offset_of!(Parcel, error),
+    error_stays = const offset_of!(Parcel, error_stays),
+    name = const offset_of!(Parcel, name),
+    descriptor_path = const offset_of!(Parcel, descriptor_path),
+    last_digit = const offset_of!(Parcel, descriptor_path) + PATH_BYTES - 2,
+    SYS_rt_sigprocmask = const libc::SYS_rt_sigprocmask,
+    SYS_mmap = const libc::SYS_mmap,
+    SYS_munmap = const libc::SYS_munmap,
+    SYS_open = const libc::SYS_open,
+    SYS_write = const libc::SYS_write,
+    SYS_close = const libc::SYS_close,
+    SYS_unlink = const libc::SYS_unlink,
+    SYS_clock_nanosleep = const libc::SYS_clock_nanosleep,
+    SIG_SETMASK = const libc::SIG_SETMASK,
+    read_write = const libc::PROT_READ | libc::PROT_WRITE,
+    private_anonymous = const libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+    RTLD_NOW = const libc::RTLD_NOW,
+    ENOSPC = const libc::ENOSPC,
+);
+
+/// Offsets in the code. Those after a system call are where ptrace finds a thread that makes it.
+#[repr(C)]
+pub struct Layout {
+    pub after_mapping: u64,
+    pub after_unblocking: u64,
+    pub load: u64,
+    bytes: u64,
+}
+
+unsafe extern "C" {
+    #[link_name = "cltop_stub_layout"]
+    pub safe static LAYOUT: Layout;
+    static cltop_stub: u8;
+}
+
+/// It begins with `start_thread`, and runs at any address.
+pub fn code() -> &'static [u8] {
+    // SAFETY: the assembler has measured it.
+    unsafe { std::slice::from_raw_parts(&raw const cltop_stub, LAYOUT.bytes as usize) }
+}

@@ -1,0 +1,99 @@
+//! Whatever cltop does or suffers, the program goes on as it would have.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::job::{self, Job};
+use crate::support::{Driver, Run, Sandbox, Signal, assert_contains};
+use crate::{cycles, launches};
+
+#[test]
+fn programs_that_spin_allocate_sleep_take_signals_and_have_threads_stay_right() {
+    let mut random = fastrand::Rng::with_seed(12);
+    for mode in cycles::MODES {
+        let sandbox = cycles::sandbox_for(mode);
+        let job = Job::start(&sandbox, mode);
+        cycles::run(&sandbox, &job, 4, &mut random);
+        job.finish();
+    }
+}
+
+#[test]
+fn nothing_piles_up_from_one_attachment_to_the_next() {
+    let (sandbox, mut random) = (job::without_driver_threads(), fastrand::Rng::with_seed(12));
+    let job = Job::start(&sandbox, "launch");
+    cycles::run(&sandbox, &job, 3, &mut random);
+    let before = (job.descriptors(), cycles::memory_bytes(&job));
+    cycles::run(&sandbox, &job, 8, &mut random);
+    assert_eq!(job.descriptors(), before.0);
+    assert!(!job.maps().contains("memfd:cltop ("));
+    // One tracer's own tables take more than this.
+    assert!(cycles::memory_bytes(&job) < before.1 + (256 << 10));
+    job.finish();
+}
+
+#[test]
+fn a_detach_restores_the_table_once_the_events_of_that_time_are_released() {
+    for driver in [Driver::Pocl, Driver::Rusticl] {
+        let sandbox = Sandbox::with_drivers(&[driver]);
+        let mut job = Job::start(&sandbox, "idle");
+        job.ask("launch 1000");
+        let references = job.ask("count references");
+        job.ask("note table");
+        let mut cltop = job.attach(&sandbox, &["--exact"]);
+        sleep(Duration::from_millis(300));
+        job.ask("keep events");
+        cltop.signal(Signal::SIGTERM);
+        cltop.finish().success();
+        assert_contains(&job.ask("compare table"), "table changed");
+
+        job.ask("release events");
+        job.wait_until_quiet();
+        assert_contains(&job.ask("compare table"), "table restored");
+        job.ask("launch 1000");
+        assert_eq!(job.ask("count references"), references, "{driver:?}");
+        job.finish();
+    }
+}
+
+#[test]
+fn the_tracer_goes_quiet_when_cltop_is_killed() {
+    let sandbox = Sandbox::new();
+    let mut job = Job::start(&sandbox, "launch");
+    job.ask("note table");
+    job.attach(&sandbox, &[]).signal(Signal::SIGKILL);
+    job.wait_until_quiet();
+    assert_contains(&job.ask("compare table"), "table restored");
+    assert!(launches(&job.sample(&sandbox)) > 0);
+    job.finish();
+}
+
+/// A preloaded library kills cltop at its Nth ptrace request, for each N in turn.
+#[test]
+fn cltop_may_be_killed_at_each_step_of_the_injection() {
+    let killer =
+        crate::support::compile::library("attach/programs/killer.c", "killer.so", &["-ldl"]);
+    let sandbox = job::without_driver_threads();
+    for mode in ["idle", "sleep", "spin"] {
+        let job = Job::start(&sandbox, mode);
+        let survives = |step: &u32| {
+            let mut command = job.attach_command(&sandbox, &["--duration", "0.01"]);
+            command.env("LD_PRELOAD", &killer).env("FATAL_REQUEST", step.to_string());
+            command.run().status.success()
+        };
+        let steps = (1..200).find(survives);
+        assert!(steps > Some(10), "{steps:?}");
+        job.finish();
+    }
+}
+
+#[test]
+fn the_program_may_fork_and_change_its_user_meanwhile() {
+    let sandbox = Sandbox::new();
+    let mut job = Job::start(&sandbox, "launch");
+    let mut cltop = job.attach(&sandbox, &[]);
+    job.ask("fork");
+    job.ask("setuid");
+    job.finish();
+    assert_contains(&cltop.finish().success().stderr, "exited with status 0");
+}
