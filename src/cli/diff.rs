@@ -19,7 +19,7 @@ pub struct Args {
     /// Exit with status 3 if a figure is clearly worse by more than this, or a finding is new
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
-    /// How much equal runs differ on this machine [default: on a GPU 2 for kernels and 3 for steps, else 10]
+    /// How much equal runs differ on this machine [default: 2 for work on a GPU, else 10]
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     drift: Option<f64>,
     /// Print the comparison as JSON

@@ -3,7 +3,9 @@
 use std::io::{self, Write};
 
 use super::table::{Align, TextTable};
-use crate::model::{KernelVariant, Loop, Nanos, Process, SlowStep, Snapshot, StepCommand, text};
+use crate::model::{
+    Kernel, KernelVariant, Loop, Nanos, Process, SlowStep, Snapshot, StepCommand, text,
+};
 use crate::units::{self, duration, estimate, or_unknown};
 
 /// A saved snapshot has the rest.
@@ -29,6 +31,12 @@ pub fn start_up(process: &Process) -> Option<String> {
     let is_whole = process.window.is_none_or(|window| window.from_ns == 0);
     let first = process.loops.iter().map(|it| it.after_ns).min().filter(|_| is_whole)?;
     Some(format!("{}, to the end of the first step", duration(first)))
+}
+
+/// Why a kernel is ranked lower than its total says.
+pub fn first_launch(kernel: &Kernel) -> Option<String> {
+    let first = duration(kernel.warm_up_ns().and(kernel.first_ns)?);
+    Some(format!("{} is ranked without its first launch, which took {first}.", kernel.label()))
 }
 
 /// The duration of a step.

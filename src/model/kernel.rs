@@ -14,6 +14,9 @@ pub const EMPTY_KERNEL: &str = "empty";
 pub const OTHER_KERNELS: &str = "(other kernels)";
 /// The work sizes that one kernel's launches are split by.
 pub const MAX_SHAPES: usize = 32;
+/// A first launch is start-up if it takes this long, and this many times the kernel's median.
+const MIN_COMPILING_LAUNCH: Nanos = 10 * super::clock::MILLISECOND;
+const MIN_COMPILING_FACTOR: u64 = 20;
 
 /// The work sizes of a launch. Dimensions that it does not use are 0, as is a local size that was
 /// left to the driver.
@@ -98,6 +101,8 @@ pub struct Kernel {
     pub p90_ns: Option<Nanos>,
     pub p99_ns: Option<Nanos>,
     pub max_ns: Option<Nanos>,
+    /// The first launch, unless it came before a reset.
+    pub first_ns: Option<Nanos>,
     pub phases: Phases,
     pub shapes: Vec<Shape>,
     pub resources: KernelResources,
@@ -128,6 +133,18 @@ impl Kernel {
 
     pub fn is_estimated(&self) -> bool {
         self.timed < self.launches
+    }
+
+    /// How much longer than usual its first launch took, if by so much that it must have compiled.
+    pub fn warm_up_ns(&self) -> Option<Nanos> {
+        let (first, usual) = (self.first_ns?, self.p50_ns?);
+        (first > MIN_COMPILING_LAUNCH.max(usual.saturating_mul(MIN_COMPILING_FACTOR)))
+            .then(|| first - usual)
+    }
+
+    /// What kernels are ranked by: the total without start-up.
+    pub fn steady_total_ns(&self) -> Option<Nanos> {
+        Some(self.total_ns?.saturating_sub(self.warm_up_ns().unwrap_or(0)))
     }
 
     /// The row for a work size. Past [`MAX_SHAPES`], new sizes share the row without one.
@@ -166,7 +183,9 @@ impl Kernel {
             build: _,
             builds: _,
             launches_per_second: _,
+            first_ns,
         } = other;
+        self.first_ns = self.first_ns.max(*first_ns);
         let total_ns = add_known(self.total_ns, *total_ns);
         self.launches = self.launches.saturating_add(*launches);
         self.timed = self.timed.saturating_add(*timed);
@@ -208,7 +227,9 @@ impl Kernel {
             resources: _,
             build: _,
             builds: _,
+            first_ns,
         } = self;
+        *first_ns = None;
         (*launches, *timed, *rejected, *trailing_launches) = (0, 0, 0, 0);
         (*total_ns, *p50_ns, *p90_ns, *p99_ns, *max_ns) = (None, None, None, None, None);
         (*phases, *shapes, *launches_per_second) = Default::default();
@@ -238,7 +259,9 @@ impl Kernel {
             build: _,
             builds: _,
             launches_per_second: _,
+            first_ns,
         } = self;
+        *first_ns = None;
         *rejected = std::mem::take(timed).max(*rejected);
         *phases = Phases::default();
         for Shape { timed, running, work_size: _, launches: _ } in shapes {

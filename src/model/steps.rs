@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Distribution, Nanos, Process, SpanKind};
 
-/// Enough for a median that a few disturbed groups do not move, and few enough that each group
-/// holds the work that a program does only now and then.
+/// Enough that a few disturbed groups can be left out, and few enough that each group holds the work
+/// that a program does only now and then.
 const GROUPS: usize = 16;
 
 /// One phase of a program, in which it repeats one sequence of commands. A step lasts from the
@@ -26,7 +26,7 @@ pub struct Loop {
     pub estimated: bool,
     /// When the first measured step began, since the process's start.
     pub after_ns: Nanos,
-    /// The time per step: the median over up to 16 consecutive groups of steps of their mean.
+    /// The time per step: the mean of the middle half of up to 16 consecutive groups of steps.
     pub step_ns: Nanos,
     /// All measured steps together, as are the next three.
     pub total_ns: Nanos,
@@ -77,14 +77,23 @@ pub struct SlowStep {
 }
 
 impl Loop {
-    /// The mean step in each of up to 16 consecutive groups of steps.
+    /// The mean step in each of up to 16 consecutive groups of steps, in rising order.
     pub fn group_means(&self) -> Vec<Nanos> {
         let (blocks, groups) = (&self.history_ns, self.history_ns.len().min(GROUPS));
         let mean = |group: usize| {
             let own = &blocks[blocks.len() * group / groups..blocks.len() * (group + 1) / groups];
             own.iter().copied().fold(0, Nanos::saturating_add) / own.len() as u64
         };
-        (0..groups).map(mean).collect()
+        let mut means: Vec<_> = (0..groups).map(mean).collect();
+        means.sort_unstable();
+        means
+    }
+
+    /// What `step_ns` is set to.
+    pub fn interquartile_mean(&self) -> Nanos {
+        let means = self.group_means();
+        let middle = &means[means.len() / 4..means.len() - means.len() / 4];
+        middle.iter().copied().fold(0, Nanos::saturating_add) / middle.len().max(1) as u64
     }
 
     /// A total over all steps, for one step.

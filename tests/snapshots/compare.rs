@@ -79,3 +79,19 @@ fn a_gate_does_not_pass_a_killed_run_or_a_benchmark_that_failed() {
     let judged = sandbox.run(&["diff", &fixture(crate::GPU_LIVE), "broken.json", "--fail-above=5"]);
     assert_contains(&judged.exits_with(3).stdout, "Failed in the new run");
 }
+
+#[test]
+fn markdown_folds_unchanged_rows_and_keeps_names_as_text() {
+    let sandbox = Sandbox::with_drivers(&[]);
+    let mut new = fixture_json(GPU_SLOWER_RUN);
+    let mut added = new["kernels"][0].clone();
+    added["name"] = "a|b <i> @all".into();
+    new["kernels"].as_array_mut().unwrap().push(added);
+    sandbox.write("new.json", new.to_string());
+    let report = sandbox.run(&["diff", &fixture(GPU_RUN), "new.json", "--markdown"]).success();
+    let (shown, folded) = report.stdout.split_once("<details>").unwrap();
+    assert_contains(shown, "| kernel forces total |");
+    assert_contains(shown, r"- kernel a\|b \<i\> \@<!-- -->all: ");
+    assert_contains(shown, " in 200 launches");
+    assert!(folded.contains("kernel integrate") && !shown.contains("kernel integrate"));
+}

@@ -14,6 +14,7 @@ use crate::{allocator, system};
 const CONTEXT: usize = 0x1161;
 const DEVICES: usize = 0x1163;
 const SOURCE: usize = 0x1164;
+const BINARY_SIZES_AND_BINARIES: [usize; 2] = [0x1165, 0x1166];
 const KERNEL_COUNT_AND_NAMES: [usize; 2] = [0x1167, 0x1168];
 const BUILD_LOG: usize = 0x1183;
 const BUILD_SUCCEEDED_OR_FAILED: [i32; 4] = [0, -11, -15, -17];
@@ -72,11 +73,23 @@ pub fn create_built_in(tracer: &Tracer, it: &mut Invocation) {
     }
 }
 
-pub fn get_info(tracer: &Tracer, it: &Invocation) {
+pub fn get_info(tracer: &Tracer, it: &mut Invocation) {
     let [_program, name] = it.arguments();
     if KERNEL_COUNT_AND_NAMES.contains(&narrow(name)) {
         expect_built(tracer, it);
+    } else if BINARY_SIZES_AND_BINARIES.contains(&narrow(name))
+        && let Some(thread) = Thread::current()
+    {
+        // PoCL compiles every kernel only when it is asked for the binaries.
+        let start = system::now();
+        it.forward();
+        note_building(thread, it.call, [start, system::now()]);
     }
+}
+
+fn note_building(thread: &Thread, call: Call, during @ [start, end]: [u64; 2]) {
+    thread.add(|slot| &slot.building_ns, end - start);
+    thread.tracer.channel.send(Blocked { call, during });
 }
 
 /// For a call that asks for the kernels of its first argument.
@@ -105,8 +118,7 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
     if !succeeded {
         had_kernels.and_then(set_has_kernels);
     }
-    thread.add(|slot| &slot.building_ns, end - start);
-    tracer.channel.send(Blocked { call: it.call, during: [start, end] });
+    note_building(thread, it.call, [start, end]);
 
     let program = if it.call == Call::clLinkProgram { it.result() } else { subject };
     if it.call == Call::clLinkProgram && program != 0 {

@@ -1,7 +1,7 @@
 //! The figures of a whole run, which say whether it is faster.
 
 use super::statistics::{self, Statistic, Statistics};
-use super::uncertainty::{self, HOST_DRIFT, RUN_DRIFT_NS, START_UP_DRIFT, STEP_DRIFT};
+use super::uncertainty::{self, DEVICE_DRIFT, HOST_DRIFT, RUN_DRIFT_NS, START_UP_DRIFT};
 use super::{Change, ComparedItem, Comparison, ItemKind, Metric, Quantity, change};
 use crate::analysis::wall_time;
 use crate::model::{DeviceType, Distribution, Loop, Process, Role, Snapshot, Unit};
@@ -128,12 +128,12 @@ fn mismatch(loops: [Option<&Loop>; 2], has_totals: bool) -> Option<String> {
 
 /// Neighbouring steps are not independent samples, so the noise is that of the groups.
 fn step(snapshot: &Snapshot, found: &Loop, drift: Option<f64>) -> Statistic {
-    let groups: Distribution = found.group_means().into_iter().collect();
     let kernels = snapshot.kernels.iter().filter(|kernel| *kernel.name == *found.marker);
     let mut devices = kernels.filter_map(|kernel| snapshot.device(kernel.device));
     let is_on_gpu = devices.next().is_some_and(|device| device.kind != DeviceType::Cpu);
-    let usual_drift = if is_on_gpu { STEP_DRIFT } else { HOST_DRIFT };
-    let noise = uncertainty::of_median(&groups, groups.weight());
+    let is_device_bound = is_on_gpu && found.device_ns >= found.total_ns / 2;
+    let usual_drift = if is_device_bound { DEVICE_DRIFT } else { HOST_DRIFT };
+    let noise = uncertainty::of_interquartile_mean(&found.group_means());
     Statistic {
         noise: noise.unwrap_or(uncertainty::without_histogram(found.steps)),
         drift: drift.unwrap_or(usual_drift) + uncertainty::of_each_command(found.step_ns),

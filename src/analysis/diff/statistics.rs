@@ -131,6 +131,7 @@ impl CommandTotals {
 
     /// The median shows a slower command. The total also shows more of them, or a longer tail.
     fn statistics(self) -> Vec<Statistic> {
+        let samples = uncertainty::effective_samples(self.timed, self.count);
         let median = self.durations.median().or(self.stated_median_ns);
         let mean = self.total_ns.map(|total| total / self.count.max(1));
         let statistic = |metric, value: Option<Nanos>, each: Option<Nanos>, noise: Option<f64>| {
@@ -149,13 +150,13 @@ impl CommandTotals {
             Metric::Median,
             median,
             median,
-            uncertainty::of_median(&self.durations, self.timed),
+            uncertainty::of_median(&self.durations, samples),
         );
         let total = statistic(
             Metric::Total,
             self.total_ns,
             mean,
-            uncertainty::of_total(&self.durations, self.timed),
+            uncertainty::of_total(&self.durations, samples),
         );
         median.into_iter().chain(total).collect()
     }

@@ -175,3 +175,79 @@ fn a_run_that_was_cut_short_is_not_called_better() {
         );
     }
 }
+
+const MILLISECOND: Nanos = clock::MILLISECOND;
+
+/// A run of 2 s on a GPU that keeps its device busy for 1 s.
+fn whole_run(building_ns: Nanos, steps: impl IntoIterator<Item = Nanos>) -> Snapshot {
+    let mut snapshot = run("0:0", vec![MILLISECOND; 1_000]);
+    let (marker, history_ns) = ("k".into(), Vec::from_iter(steps));
+    let mut found = Loop { marker, history_ns, steps: 1_000, ..Loop::default() };
+    found.step_ns = found.interquartile_mean();
+    let process = &mut snapshot.processes[0];
+    (process.started_ns, process.ended_ns) = (1, Some(2_000 * MILLISECOND + building_ns));
+    process.ending = Some(Ending::Exited { status: Some(0) });
+    process.host_time = Some(HostTime { building_ns, ..HostTime::default() });
+    process.loops.push(found);
+    snapshot
+}
+
+#[test]
+fn a_tenth_more_time_per_step_is_caught_through_noise_and_hiccups_and_equal_runs_pass() {
+    let mut random = fastrand::Rng::with_seed(17);
+    let mut noisy = |scale: f64| {
+        let (drift, hiccup) = (0.99 + 0.02 * random.f64(), random.usize(..100));
+        let step =
+            |at| 2e5 * scale * drift * if at == hiccup { 30.0 } else { 0.9 + 0.2 * random.f64() };
+        whole_run(0, Vec::from_iter((0..100).map(step).map(|ns| ns as Nanos)))
+    };
+    for _ in 0..50 {
+        let old = noisy(1.0);
+        assert_eq!(compare(&old, &noisy(1.0), None).regressions(5.0), [""; 0]);
+        assert!(compare(&old, &noisy(1.1), None).regressions(5.0)[0].starts_with("time per step"));
+    }
+}
+
+#[test]
+fn build_time_trips_the_gate_only_if_it_makes_the_run_longer() {
+    let with_builds = |ms: Nanos| whole_run(ms * MILLISECOND, [MILLISECOND; 16]);
+    let comparison = compare(&with_builds(50), &with_builds(3_000), None);
+    assert!(comparison.headline().unwrap().starts_with("The new run is slower"));
+    assert!(comparison.regressions(5.0)[1].starts_with("build time"));
+    let small_part = compare(&with_builds(50), &with_builds(250), None);
+    assert!(small_part.headline().unwrap().ends_with("but 400% more build time."));
+    assert_eq!(small_part.regressions(15.0), [""; 0]);
+}
+
+#[test]
+fn a_moved_finding_is_not_new_and_one_about_shares_of_time_does_not_trip_the_gate() {
+    let with = |findings: &[(&str, &str)]| {
+        let finding = |&(rule, place): &(&str, &str)| Finding {
+            rule: rule.into(),
+            place: Some(place.into()),
+            ..Finding::default()
+        };
+        Snapshot { findings: findings.iter().map(finding).collect(), ..Snapshot::default() }
+    };
+    let old = with(&[("leak", "a.c:1"), ("regrow", "a.c:5")]);
+    let moved = compare(&old, &with(&[("leak", "a.c:2"), ("host-bound", "sim")]), None);
+    assert_eq!(
+        (&*moved.findings_gained[0].rule, &*moved.findings_lost[0].rule),
+        ("host-bound", "regrow")
+    );
+    assert_eq!(moved.regressions(5.0), [""; 0]);
+    let second = compare(&old, &with(&[("leak", "b.c:9"), ("leak", "a.c:1")]), None);
+    assert_eq!(
+        (second.findings_gained[0].place.as_deref(), second.regressions(5.0).len()),
+        (Some("b.c:9"), 1)
+    );
+}
+
+#[test]
+fn a_few_heavy_samples_count_as_few() {
+    let sizes = [(76, 2_600), (500, 500), (3, 900), (5_000, 1_000_000)];
+    assert_eq!(
+        sizes.map(|(timed, count)| uncertainty::effective_samples(timed, count)),
+        [12, 500, 3, 4_936]
+    );
+}

@@ -7,6 +7,10 @@ use crate::model::Distribution;
 
 /// Standard errors in a 99% interval. With 95%, a program of twenty kernels would always "change".
 const Z_99: f64 = 2.576;
+/// Student's t for a 95% interval with 7 degrees of freedom. A run has only one time per step.
+const T_95_OF_GROUPS: f64 = 2.365;
+/// The tracer times each of a series' first commands, and then a sample.
+const FIRST_COMMANDS: u64 = 64;
 /// With fewer samples, not even the least and the greatest bound a median with 99% confidence.
 const ENOUGH_SAMPLES: u64 = 8;
 /// What one sample is assumed to be off by when there are too few to tell.
@@ -18,8 +22,6 @@ const COLD_START_NS: f64 = 100_000.0;
 pub const DEVICE_DRIFT: f64 = 0.02;
 /// Whatever shares the host's cores or memory: CPU devices, transfers and launch latency.
 pub const HOST_DRIFT: f64 = 0.10;
-/// The time per step on a device of its own, which takes in the host's pace of enqueueing too.
-pub const STEP_DRIFT: f64 = 0.03;
 /// Starting up and compiling depend on the file cache, the driver's cache and the device's state.
 pub const START_UP_DRIFT: f64 = 0.5;
 /// A run's wall time is one sample, which a few scheduling delays or disk reads move by this much.
@@ -31,6 +33,29 @@ const COMMAND_DRIFT_NS: f64 = 1200.0;
 /// Never more than a doubling, so that many more of the very shortest commands still show.
 pub fn of_each_command(duration_ns: u64) -> f64 {
     (COMMAND_DRIFT_NS / duration_ns as f64).min(1.0)
+}
+
+/// Kish's effective sample size. Where few commands after the first were timed, those few carry
+/// nearly all the weight.
+pub fn effective_samples(timed: u64, count: u64) -> u64 {
+    if timed >= count || timed <= ENOUGH_SAMPLES {
+        return timed;
+    }
+    let first = FIRST_COMMANDS.min(timed - 1);
+    let squared_weights = first as f64 + ((count - first) as f64).powi(2) / (timed - first) as f64;
+    (((count as f64).powi(2) / squared_weights) as u64).max(ENOUGH_SAMPLES)
+}
+
+/// From the standard error of a trimmed mean, which is that of the winsorized values (Tukey and
+/// McLaughlin, 1963). `values` are in rising order.
+pub fn of_interquartile_mean(values: &[u64]) -> Option<f64> {
+    let (count, trimmed) = (values.len(), values.len() / 4);
+    let (low, high) = (*values.get(trimmed)?, values[count - 1 - trimmed]);
+    let winsorized: Distribution = values.iter().map(|value| *value.clamp(&low, &high)).collect();
+    let error =
+        winsorized.standard_deviation()? * (count as f64).sqrt() / (count - 2 * trimmed) as f64;
+    let mean = winsorized.mean()?;
+    Some(widen_for_small_sample(T_95_OF_GROUPS * error / mean, count as u64, mean))
 }
 
 /// From the distribution-free interval between two order statistics (Conover, Practical

@@ -170,6 +170,9 @@ impl CommandRows {
                 let kernel = &mut snapshot.kernels[row];
                 kernel.rejected += u64::from(!kernel.phases.record(timestamps, weight));
                 if let Some(duration) = timestamps.running_ns() {
+                    if kernel.timed == 0 && snapshot.reset_ns.is_none() {
+                        kernel.first_ns = Some(duration);
+                    }
                     kernel.timed += 1;
                     let shape = kernel.shape(*work_size);
                     shape.timed += 1;

@@ -116,7 +116,7 @@ impl RowSource for KernelList {
         Column::<Self>::right("/s", 5, |cell| cell.known(cell.row.launches_per_second.latest(), units::count))
             .optional(6).sortable(|row, _| SortKey::descending_f64(row.launches_per_second.latest())),
         Column::<Self>::right("TOTAL", 8, |cell| time(cell, cell.row.total_ns))
-            .sortable(|row, _| SortKey::descending(row.total_ns)),
+            .sortable(|row, _| SortKey::descending(row.steady_total_ns())),
         Column::<Self>::right("SHARE", 10, share).max_width(26).optional(2),
         Column::<Self>::right("P50", 8, |cell| time(cell, cell.row.p50_ns))
             .sortable(|row, _| SortKey::descending(row.p50_ns)),

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::entry::{Entry, Names};
 use super::period::Period;
-use crate::model::{Distribution, Loop, Nanos, SlowStep, SpanKind, StepCommand, add_known};
+use crate::model::{Loop, Nanos, SlowStep, SpanKind, StepCommand, add_known};
 
 const SLOWEST_STEPS: usize = 10;
 const MAX_BLOCKS: usize = 128;
@@ -165,12 +165,11 @@ impl LoopTotals {
         let mut rows: Vec<_> = self.rows.iter().collect();
         let position = |row: &Row| row.positions.0 as f64 / row.positions.1 as f64;
         rows.sort_by(|one, other| position(one).total_cmp(&position(other)));
-        let groups: Distribution = self.totals.group_means().into_iter().collect();
         let mut summary = Loop {
             marker: names.name(self.period.marker.kernel).clone(),
             marker_follows: self.period.marker.follows.map(|it| names.name(it).clone()),
             after_ns: self.first_start.saturating_sub(origin),
-            step_ns: groups.median().unwrap_or(0),
+            step_ns: self.totals.interquartile_mean(),
             commands: rows.into_iter().map(|row| row.command.clone()).collect(),
             ..self.totals.clone()
         };

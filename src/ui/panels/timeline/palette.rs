@@ -33,10 +33,10 @@ impl Palette {
     pub fn refresh(&mut self, snapshot: &Snapshot) {
         let mut kernels: Vec<_> = snapshot.kernels.iter().collect();
         if kernels.len() > COLORS {
-            kernels.select_nth_unstable_by_key(COLORS, |kernel| Reverse(kernel.total_ns));
+            kernels.select_nth_unstable_by_key(COLORS, |kernel| Reverse(kernel.steady_total_ns()));
             kernels.truncate(COLORS);
         }
-        kernels.sort_by_key(|kernel| Reverse(kernel.total_ns));
+        kernels.sort_by_key(|kernel| Reverse(kernel.steady_total_ns()));
         let hottest: Vec<KernelKey> =
             kernels.iter().map(|it| (it.name.as_str().into(), it.variant)).collect();
         self.hottest.iter_mut().for_each(|slot| _ = slot.take_if(|it| !hottest.contains(it)));
