@@ -51,8 +51,11 @@ fn gpm_reaches_the_first_screen_and_the_snapshot() {
     let (mut sandbox, _) = script.alone();
     let nvml = compile::library("sensors/nvml.c", "libnvidia-ml.so.1", &[]);
     sandbox.set_env("LD_LIBRARY_PATH", nvml.parent().unwrap());
-    let ([card], screen) = readings(&sandbox, ["0:0"]);
+    let ([card], _) = readings(&sandbox, ["0:0"]);
     assert_eq!(card["utilization"]["dram_bandwidth_fraction"], 0.64);
+    let screen = sandbox
+        .terminal(&["--no-bench"], 160, 40)
+        .wait_until("the meters", |it| it.contains("all processes"));
     for (name, figure) in [("│ DRAM bandwidth", " 64% │"), ("│ integer", " – │")] {
         assert!(screen.lines().any(|row| row.contains(name) && row.contains(figure)), "{screen}");
     }
