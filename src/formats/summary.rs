@@ -188,7 +188,7 @@ fn kernels(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     let workers = workers(snapshot);
     let rows = snapshot.kernels.iter().filter(|row| !workers.contains(&row.process)).cloned();
     let mut rows = merged(rows, |row| (row.device, row.id()), Kernel::merge);
-    rows.sort_by_key(|row| Reverse((row.total_ns, row.launches)));
+    rows.sort_by_key(|row| Reverse((row.steady_total_ns(), row.launches)));
     let all_ns: f64 = rows.iter().filter_map(|row| row.total_ns).map(|ns| ns as f64).sum();
     let mut table =
         table(["KERNEL", "DEVICE", "LAUNCHES", "TIMED", "TOTAL", "SHARE", "P50", "P99"]);
@@ -207,6 +207,9 @@ fn kernels(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
         ]);
     }
     write_table(out, &table, rows.len(), "kernels")?;
+    for note in rows.iter().take(ROWS_SHOWN).filter_map(steps::first_launch) {
+        line(out, &note)?;
+    }
     match rows.iter().map(|row| row.rejected).fold(0, u64::saturating_add) {
         0 => Ok(()),
         count => writeln!(

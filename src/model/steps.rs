@@ -39,7 +39,7 @@ pub struct Loop {
     pub durations: Distribution,
     /// The mean step in each of up to 128 consecutive blocks of equally many steps.
     pub history_ns: Vec<Nanos>,
-    /// In the order in which they are enqueued.
+    /// In the order in which they are enqueued. Those that most steps lack come last.
     pub commands: Vec<StepCommand>,
     /// The slowest first.
     pub slowest: Vec<SlowStep>,

@@ -186,7 +186,8 @@ impl SpanBuilder {
         longest_gap: Nanos,
     ) -> (ProgramEvent, Option<Nanos>) {
         let start_ns = run.since.max(self.occupy(queue, end_ns)).min(end_ns);
-        let is_known = run.estimated_ns > 0 && !self.unreliable.contains(&queue.device);
+        let has_clock = !self.unreliable.contains(&queue.device);
+        let is_known = has_clock && run.estimated_ns > 0;
         let span = Span {
             kind: SpanKind::Untimed,
             name: UNTIMED.clone(),
@@ -203,8 +204,9 @@ impl SpanBuilder {
             return (ProgramEvent::Span { queue: Some(queue), device: Some(device), span }, None);
         };
         let bounds = Bounds { start: start_ns, end: end_ns, longest_gap };
-        let gap = placement::place(&mut commands, bounds);
-        (ProgramEvent::Estimated { queue, device, run: Some(span), commands }, Some(gap))
+        // Without a device clock they stay where they were enqueued, which keeps their order.
+        let gap = has_clock.then(|| placement::place(&mut commands, bounds));
+        (ProgramEvent::Estimated { queue, device, run: Some(span), commands }, gap)
     }
 
     /// Marks the queue as busy until `end`, and returns when it was free before.

@@ -167,7 +167,7 @@ fn the_gate_names_build_time_when_a_program_rebuilds_in_every_step() {
 
 #[test]
 fn a_long_first_launch_keeps_its_time_but_does_not_rank_its_kernel() {
-    let (snapshot, summary) = trace(&Sandbox::new(), &["--exact"], ["warm-up", "300000000"]);
+    let (snapshot, summary) = trace(&Sandbox::new(), &["--exact"], ["warm-up", "60000000"]);
     assert_contains(&summary, "clear is ranked without its first launch");
     let kernel = |name| rows(&snapshot["kernels"]).iter().find(|it| it["name"] == name).unwrap();
     let [total, first, usual] =

@@ -30,6 +30,8 @@ pub fn compare(comparison: &mut Comparison, [old, new]: [&Snapshot; 2]) {
         && !(comparison.old.cut_short
             || comparison.old.windowed
             || comparison.old.dropped_records > 0);
+    // These runs fail the gate as ones that it cannot judge, which has a status of its own.
+    let is_fair = is_fair && !comparison.changes.is_empty() && !comparison.new.cut_short;
     let change = |finding: &Finding, may_trip: bool| FindingChange {
         rule: finding.rule.clone(),
         place: finding.place.clone(),

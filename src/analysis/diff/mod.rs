@@ -204,7 +204,6 @@ pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison
     comparison.setup = pairing.setup;
     let runs: [(&Snapshot, &Statistics); 2] = [(snapshots[0], &old), (snapshots[1], &new)];
     overall::compare(&mut comparison, runs, has_totals, drift);
-    findings::compare(&mut comparison, snapshots);
     // Two programs' peaks are worth comparing whatever the programs are called.
     if let Some((old_program, new_program)) = old.only_program().zip(new.only_program()) {
         let peak = old.by_item.remove(&old_program).unwrap_or_default();
@@ -236,6 +235,7 @@ pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison
         unpaired.sort_by_key(|it| Reverse(it.total_ns));
     }
     sort_by_time_at_stake(&mut comparison.changes);
+    findings::compare(&mut comparison, snapshots);
     comparison
 }
 

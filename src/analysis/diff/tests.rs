@@ -227,7 +227,7 @@ fn a_moved_finding_is_not_new_and_one_about_shares_of_time_does_not_trip_the_gat
             place: Some(place.into()),
             ..Finding::default()
         };
-        Snapshot { findings: findings.iter().map(finding).collect(), ..Snapshot::default() }
+        Snapshot { findings: findings.iter().map(finding).collect(), ..run("0:0", [9]) }
     };
     let old = with(&[("leak", "a.c:1"), ("regrow", "a.c:5")]);
     let moved = compare(&old, &with(&[("leak", "a.c:2"), ("host-bound", "sim")]), None);

@@ -40,7 +40,10 @@ impl Programs {
     pub fn close_window(&mut self, snapshot: &mut Snapshot, at: Nanos) {
         self.window = Some(WindowEdge::Close);
         for index in self.indexes.values_mut() {
-            index.window.close(&mut snapshot.processes[index.row], at);
+            let process = &mut snapshot.processes[index.row];
+            if process.role == Role::Traced {
+                index.window.close(process, at);
+            }
         }
     }
 

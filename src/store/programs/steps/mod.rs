@@ -238,7 +238,7 @@ impl StepTracker {
             Some(_) => it.totals.steps > 0,
             None => it.totals.steps as usize + 2 >= MIN_STEPS && share(it) >= MIN_SHARE,
         };
-        let listed = self.loops.iter().filter(is_listed);
+        let listed = self.loops.iter().filter(is_listed).filter(|it| it.is_measurable());
         if self.chosen.is_none() && listed.clone().map(share).sum::<f64>() < MIN_SHARE_OF_ALL {
             return Vec::new();
         }

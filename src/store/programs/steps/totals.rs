@@ -7,6 +7,8 @@ use super::period::Period;
 use crate::model::{Loop, Nanos, SlowStep, SpanKind, StepCommand, add_known};
 
 const SLOWEST_STEPS: usize = 10;
+/// One for each of the groups that the time per step is taken from.
+const MIN_WAITS: u64 = 16;
 const MAX_BLOCKS: usize = 128;
 /// Past this many places in a step, a command's further places share its last.
 const MAX_PLACES: usize = 256;
@@ -160,11 +162,19 @@ impl LoopTotals {
         }
     }
 
+    /// Without a device clock, steps follow the host, which says nothing if it runs far ahead.
+    pub fn is_measurable(&self) -> bool {
+        let waits = self.rows.iter().filter(|row| row.command.kind == SpanKind::Wait);
+        let waits: u64 = waits.map(|row| row.command.count).sum();
+        self.totals.device_ns > 0 || waits >= MIN_WAITS.min(self.totals.steps / 2)
+    }
+
     /// With its times counted from `origin`.
     pub fn summary(&self, names: &Names, origin: Nanos) -> Loop {
         let mut rows: Vec<_> = self.rows.iter().collect();
         let position = |row: &Row| row.positions.0 as f64 / row.positions.1 as f64;
         rows.sort_by(|one, other| position(one).total_cmp(&position(other)));
+        rows.sort_by_key(|row| self.totals.is_occasional(&row.command));
         let mut summary = Loop {
             marker: names.name(self.period.marker.kernel).clone(),
             marker_follows: self.period.marker.follows.map(|it| names.name(it).clone()),

@@ -57,7 +57,7 @@ impl ScreenPage for StepsPage {
         };
         self.follow(&row.found, canvas.snapshot);
         let is_wide = area.width >= WIDE;
-        let slowest = HeightRequest::between(4, self.slowest.height().min(area.height / 5));
+        let slowest = HeightRequest::between(4, self.slowest.height().min(area.height / 4));
         let [summary, loops, commands, below] = layout::stack(
             area,
             [
@@ -68,7 +68,7 @@ impl ScreenPage for StepsPage {
                 slowest.only_if(!is_wide),
             ],
         );
-        let [summary, spread] = layout::split(summary, 58);
+        let [summary, spread] = layout::split(summary, if is_wide { 58 } else { 62 });
         let title = border("Steps").top_right(&row.owner);
         draw_summary(canvas, summary, title, &row.found);
         let inside = border("Spread").draw(canvas, spread);
