@@ -70,7 +70,7 @@ pub struct Symbol {
     _visibility: u8,
     section: u16,
     pub value: usize,
-    _bytes: usize,
+    bytes: usize,
 }
 
 #[repr(C)]
@@ -164,16 +164,23 @@ impl Object {
 
     /// The address of a function that this object itself defines and exports.
     pub fn function(&self, name: &str) -> Option<usize> {
+        let symbol = self.definition(name).filter(|symbol| symbol.info & 0xf == STT_FUNC)?;
+        Some(self.bias.wrapping_add(symbol.value))
+    }
+
+    /// The addresses of a function or variable that this object itself defines and exports.
+    pub fn export(&self, name: &str) -> Option<Range<usize>> {
+        let symbol = self.definition(name)?;
+        let start = self.bias.wrapping_add(symbol.value);
+        Some(start..start + symbol.bytes)
+    }
+
+    fn definition(&self, name: &str) -> Option<&Symbol> {
         let hash = name
             .bytes()
             .fold(5381u32, |hash, byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
         let mut symbols = self.chain(Some(hash))?.filter_map(|position| self.symbol(position));
-        let symbol = symbols.find(|symbol| {
-            symbol.section != 0
-                && symbol.info & 0xf == STT_FUNC
-                && self.name_of(symbol) == Some(name.as_bytes())
-        })?;
-        Some(self.bias.wrapping_add(symbol.value))
+        symbols.find(|symbol| symbol.section != 0 && self.name_of(symbol) == Some(name.as_bytes()))
     }
 
     pub fn symbols(&self) -> Option<&[Symbol]> {

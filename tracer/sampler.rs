@@ -158,7 +158,7 @@ impl Sampler {
         let elapsed = if state.block == 0 { gap } else { now.saturating_sub(state.planned_at) };
         let mean_gap_ns = elapsed / u64::from(state.planned_skip + 1);
         let (weight, block) = (state.block.max(1), self.block_length(state, mean_gap_ns / active));
-        let before_chosen = (state.next_random() % u64::from(block)) as u32;
+        let before_chosen = (split_mix(&mut state.random) % u64::from(block)) as u32;
         (state.planned_at, state.planned_skip) = (now, state.after_chosen + before_chosen);
         (state.block, state.after_chosen) = (block, block - 1 - before_chosen);
         self.skip.store(state.planned_skip, Relaxed);
@@ -193,14 +193,12 @@ impl Sampler {
     }
 }
 
-impl State {
-    /// SplitMix64.
-    fn next_random(&mut self) -> u64 {
-        self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.random ^ self.random >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
-    }
+/// The next random number of SplitMix64.
+pub fn split_mix(state: &mut u64) -> u64 {
+    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let mixed = (*state ^ *state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    mixed ^ mixed >> 31
 }
 
 fn update_moving_average(mean: &mut u64, value: u64, memory: u32) {

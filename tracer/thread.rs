@@ -14,6 +14,7 @@ use crate::hooks::argument::ResolvedArgument;
 use crate::hooks::kernel::CachedKernel;
 use crate::hooks::queue::Queue;
 use crate::series::{Key, Series};
+use crate::stacks::waits::WaitSampler;
 use crate::state::Tracer;
 use crate::wire::{Call, THREAD_SLOTS, ThreadSlot};
 use crate::{sanitizer, system};
@@ -38,9 +39,10 @@ pub struct Thread {
     pub tracer: &'static Tracer,
     pub slot: &'static ThreadSlot,
     /// False for the threads past the limit, which share the last slot.
-    owns_slot: bool,
+    pub owns_slot: bool,
     /// The stack address of the innermost call in flight, or 0.
-    frame: Cell<usize>,
+    pub frame: Cell<usize>,
+    pub waits: WaitSampler,
     /// The queue and the kernel of its latest launch.
     pub latest_launch: Cell<(u32, Option<u32>)>,
     pub queues: Cache<Arc<Queue>, 8>,
@@ -75,6 +77,7 @@ impl Thread {
             slot: own.unwrap_or(&slots[THREAD_SLOTS - 1]),
             owns_slot: own.is_some(),
             frame: Cell::new(0),
+            waits: WaitSampler::new(),
             latest_launch: Cell::default(),
             queues: Cache::new(),
             kernels: Cache::new(),
@@ -164,6 +167,7 @@ extern "C" fn end(thread: *mut c_void) {
     // A later attachment may have given the slot to another thread.
     if thread.owns_slot && thread.slot.owner.load(Relaxed) == system::gettid() as u64 {
         thread.slot.call.store(0, Relaxed);
+        thread.slot.wait_started_at.store(0, Relaxed);
         thread.slot.owner.store(0, Release);
     }
     sanitizer::unobserved(|| drop(thread));

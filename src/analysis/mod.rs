@@ -1,6 +1,8 @@
 //! Pure functions of snapshots.
 
 pub mod busy;
+pub mod call_tree;
+pub mod callers;
 pub mod curves;
 pub mod diff;
 pub mod findings;

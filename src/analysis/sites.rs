@@ -7,6 +7,8 @@ use rustc_hash::FxHashMap;
 use crate::model::clock::SECOND;
 use crate::model::{AllocationStats, Frame, Nanos, ProcessId, Snapshot, Stack};
 
+pub const UNKNOWN_SITE: &str = "(unknown site)";
+
 /// All that one process allocated at one place, whatever called that place.
 #[derive(Debug)]
 pub struct Site<'a> {
@@ -46,17 +48,13 @@ pub fn group(snapshot: &Snapshot) -> Vec<Site<'_>> {
     sites
 }
 
-/// A line that the compiler has inlined or unrolled has many addresses, and is still one site.
 pub fn identity(frame: &Frame) -> (Option<&str>, Option<u64>) {
-    match frame.line {
-        Some(line) => (frame.file.as_deref(), Some(line.into())),
-        None => (frame.module.as_deref(), frame.offset),
-    }
+    frame.place()
 }
 
 impl Site<'_> {
     pub fn name(&self) -> String {
-        self.frame.map_or_else(|| "(unknown site)".to_owned(), Frame::to_string)
+        self.frame.map_or_else(|| UNKNOWN_SITE.to_owned(), Frame::to_string)
     }
 
     /// Its live bytes at a time in the last minute of the process.

@@ -4,20 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use crate::model::{EventSink, Role, Snapshot};
+use crate::model::{EventSink, Role, SiteRules, Snapshot};
 use crate::trace::{AttachState, AttachedProcess, AttachedTracing, CannotAttach};
 
 pub struct Attachments {
     by_pid: BTreeMap<u32, AttachedTracing>,
+    site_rules: SiteRules,
     sink: EventSink,
     reporter: Sender<(u32, AttachState)>,
     reports: Receiver<(u32, AttachState)>,
 }
 
 impl Attachments {
-    pub fn new(sink: EventSink) -> Self {
+    pub fn new(site_rules: SiteRules, sink: EventSink) -> Self {
         let (reporter, reports) = mpsc::channel();
-        Self { by_pid: BTreeMap::new(), sink, reporter, reports }
+        Self { by_pid: BTreeMap::new(), site_rules, sink, reporter, reports }
     }
 
     /// Begins to attach or to detach, and returns what to tell the user.
@@ -50,8 +51,16 @@ impl Attachments {
             let _ = reporter.send((pid, state));
             sink.wake();
         };
-        self.by_pid
-            .insert(pid, AttachedTracing::start(attach, duration, self.sink.clone(), report));
+        self.by_pid.insert(
+            pid,
+            AttachedTracing::start(
+                attach,
+                duration,
+                self.site_rules.clone(),
+                self.sink.clone(),
+                report,
+            ),
+        );
         self.name_devices(snapshot);
     }
 

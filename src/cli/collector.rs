@@ -54,7 +54,7 @@ impl Collector {
     ) -> anyhow::Result<Self> {
         Ok(Self {
             store: Store::new(),
-            attachments: Attachments::new(sink.clone()),
+            attachments: Attachments::new(settings.site_rules.clone(), sink.clone()),
             policy: BenchPolicy::start(settings, options.bench_at_start, sink.clone())?,
             monitor: SensorMonitor::start(settings.refresh, sink.clone()),
             options,

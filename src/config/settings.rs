@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::document::{self, LocatedString, TomlDocument, TomlEntry};
 use super::{ColorDepth, ConfigError, environment};
+use crate::model::SiteRules;
 
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 11] = [
     "version",
     "theme",
     "colors",
@@ -16,7 +17,11 @@ const KEYS: [&str; 9] = [
     "refresh_ms",
     "bench_at_start",
     "trailing_empty_kernel",
+    "skip_frames",
+    "own_frames",
 ];
+
+const MAX_FRAME_RULES: usize = 64;
 
 const BOOLEANS: [(&str, bool); 6] =
     [("true", true), ("false", false), ("on", true), ("off", false), ("yes", true), ("no", false)];
@@ -44,6 +49,7 @@ pub struct Settings {
     pub bench_at_start: bool,
     /// `None` leaves it to each device's quirks.
     pub trailing_empty_kernel: Option<bool>,
+    pub site_rules: SiteRules,
 }
 
 impl Default for Settings {
@@ -57,6 +63,7 @@ impl Default for Settings {
             refresh: Duration::from_secs(1),
             bench_at_start: true,
             trailing_empty_kernel: None,
+            site_rules: SiteRules::default(),
         }
     }
 }
@@ -87,11 +94,23 @@ impl Settings {
                 }
                 "bench_at_start" => settings.bench_at_start = entry.choice(&BOOLEANS)?,
                 "trailing_empty_kernel" => settings.trailing_empty_kernel = bool_or_auto(&entry)?,
+                "skip_frames" => settings.site_rules.skipped = name_parts(&entry)?,
+                "own_frames" => settings.site_rules.own = name_parts(&entry)?,
                 _ => return Err(entry.unknown_key(KEYS)),
             }
         }
         Ok(settings)
     }
+}
+
+fn name_parts(entry: &TomlEntry) -> Result<Vec<String>, ConfigError> {
+    let part = |word: LocatedString| match word.text.is_empty() || word.text.contains('*') {
+        true => Err(word
+            .location
+            .error(format!("{} takes parts of names, not empty and without *", entry.key))),
+        false => Ok(word.text),
+    };
+    entry.words(0..=MAX_FRAME_RULES)?.into_iter().map(part).collect()
 }
 
 fn bool_or_auto(entry: &TomlEntry) -> Result<Option<bool>, ConfigError> {
@@ -110,7 +129,7 @@ mod tests {
     }
 
     #[test]
-    fn format_1_sets_every_key() {
+    fn format_1_keeps_its_meaning() {
         let settings = parse(FORMAT_1).unwrap();
         assert_eq!(settings.theme.as_ref().unwrap().text, "light");
         let expected = Settings {
@@ -122,9 +141,23 @@ mod tests {
             refresh: Duration::from_millis(250),
             bench_at_start: false,
             trailing_empty_kernel: Some(true),
+            site_rules: SiteRules::default(),
         };
         assert_eq!(settings, expected);
-        assert!(KEYS.iter().all(|key| FORMAT_1.contains(&format!("\n{key} = "))));
+    }
+
+    #[test]
+    fn the_manuals_example_has_every_key_at_its_default() {
+        let manual = include_str!("../../docs/configuration.md");
+        let example = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
+        assert!(KEYS.iter().all(|key| example.contains(&format!("\n{key} = "))));
+        assert_eq!(Settings { theme: None, ..parse(example).unwrap() }, Settings::default());
+    }
+
+    #[test]
+    fn frame_rules_match_in_any_letter_case() {
+        let rules = parse("skip_frames = [' Pool::']\nown_frames = ['pyFAI']").unwrap().site_rules;
+        assert_eq!([rules.skipped, rules.own], [["pool::"], ["pyfai"]]);
     }
 
     #[test]
@@ -160,6 +193,8 @@ mod tests {
             ),
             ("refresh_ms = 0", "refresh_ms must be a whole number from 100 to 60000"),
             ("refresh_ms = 0.5", "refresh_ms must be a whole number from 100 to 60000"),
+            ("skip_frames = 'pool'", "skip_frames must be a list of 0 to 64 values"),
+            ("own_frames = ['lib*']", "own_frames takes parts of names, not empty and without *"),
             ("theme = 3", "theme must be text in quotes"),
             (
                 "theme = dark",

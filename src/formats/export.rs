@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::{chrome_trace, csv, hlog, json, report};
+use super::{chrome_trace, csv, folded, hlog, json, report};
 use crate::model::Snapshot;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -17,6 +17,8 @@ pub enum Format {
     Hlog,
     /// A report to paste into a bug
     Text,
+    /// Time by call stack, for flame graphs
+    Folded,
 }
 
 impl Format {
@@ -27,6 +29,7 @@ impl Format {
             Self::Trace => "trace.json",
             Self::Hlog => "hlog",
             Self::Text => "txt",
+            Self::Folded => "folded",
         }
     }
 
@@ -37,6 +40,7 @@ impl Format {
             Self::Trace => chrome_trace::write(out, snapshot)?,
             Self::Hlog => hlog::write(out, snapshot)?,
             Self::Text => report::write(out, snapshot)?,
+            Self::Folded => folded::write(out, snapshot)?,
         }
         Ok(())
     }

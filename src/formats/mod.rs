@@ -7,6 +7,7 @@ pub mod comparison;
 mod csv;
 pub mod export;
 mod findings;
+mod folded;
 mod hlog;
 pub mod json;
 pub mod metrics;

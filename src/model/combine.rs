@@ -288,6 +288,7 @@ fn stack_times(stack: &mut Stack) -> impl Iterator<Item = &mut Nanos> {
         site: _,
         frames: _,
         stats: _,
+        waits: _,
         kernels: _,
         kernel_variants: _,
     } = stack;

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DeviceId, Distribution, KernelId, KernelVariant, Nanos, Phases, ProcessId, TimeSeries,
-    add_known, estimate_total,
+    Caller, DeviceId, Distribution, KernelId, KernelVariant, Nanos, Phases, ProcessId, StackShares,
+    TimeSeries, add_known, estimate_total,
 };
 
 /// The name of the benchmarks' kernel that does nothing.
@@ -111,6 +111,11 @@ pub struct Kernel {
     /// How many builds it has been launched from.
     pub builds: u64,
     pub launches_per_second: TimeSeries,
+    /// The call sites that launched it, with the most launches first.
+    pub callers: Vec<Caller>,
+    /// Its timed launches by the stack that enqueued them.
+    #[serde(skip_serializing_if = "StackShares::is_empty")]
+    pub by_stack: StackShares,
 }
 
 impl Kernel {
@@ -162,6 +167,8 @@ impl Kernel {
     /// Adds another row's launches. Totals add, since the rows may be sampled at different rates.
     pub fn merge(&mut self, other: &Self) {
         let Self {
+            callers,
+            by_stack,
             launches,
             timed,
             rejected,
@@ -186,6 +193,8 @@ impl Kernel {
             first_ns,
         } = other;
         self.first_ns = self.first_ns.max(*first_ns);
+        self.by_stack.merge((self.launches, self.total_ns), by_stack, (*launches, *total_ns));
+        self.callers = Caller::group(self.callers.iter().chain(callers).cloned());
         let total_ns = add_known(self.total_ns, *total_ns);
         self.launches = self.launches.saturating_add(*launches);
         self.timed = self.timed.saturating_add(*timed);
@@ -206,6 +215,8 @@ impl Kernel {
     /// Clears the counts and timings. What describes the kernel, or is still live, stays.
     pub fn reset(&mut self) {
         let Self {
+            callers,
+            by_stack,
             launches,
             timed,
             rejected,
@@ -230,6 +241,7 @@ impl Kernel {
             first_ns,
         } = self;
         *first_ns = None;
+        (*callers, *by_stack) = Default::default();
         (*launches, *timed, *rejected, *trailing_launches) = (0, 0, 0, 0);
         (*total_ns, *p50_ns, *p90_ns, *p99_ns, *max_ns) = (None, None, None, None, None);
         (*phases, *shapes, *launches_per_second) = Default::default();
@@ -238,6 +250,8 @@ impl Kernel {
     /// Counts every timed launch as rejected, for a device whose clock proved unreliable.
     pub fn reject_timings(&mut self) {
         let Self {
+            callers,
+            by_stack,
             timed,
             rejected,
             phases,
@@ -262,6 +276,8 @@ impl Kernel {
             first_ns,
         } = self;
         *first_ns = None;
+        by_stack.reject_timings();
+        callers.iter_mut().for_each(|caller| caller.total_ns = None);
         *rejected = std::mem::take(timed).max(*rejected);
         *phases = Phases::default();
         for Shape { timed, running, work_size: _, launches: _ } in shapes {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use cpp_demangle::DemangleOptions;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -82,13 +83,16 @@ pub fn kernel_ids<'a>(
 
 /// SYCL names a kernel with the mangled name of a type, and C++ for OpenCL with a function's.
 fn demangled(name: &str) -> Cow<'_, str> {
-    let demangle = || {
-        let mut written = BoundedText::default();
-        let symbol = cpp_demangle::Symbol::new(name).ok()?;
-        symbol.structured_demangle(&mut written, &Default::default()).ok()?;
-        Some(written.0.trim_start_matches("typeinfo name for ").to_owned())
-    };
-    name.starts_with("_Z").then(demangle).flatten().map_or(Cow::Borrowed(name), Cow::Owned)
+    let whole = demangle_cpp(name, &DemangleOptions::new());
+    whole.map_or(name.into(), |it| it.trim_start_matches("typeinfo name for ").to_owned().into())
+}
+
+/// `None` unless it is a mangled name. A C name such as `f` would pass for a mangled type.
+pub fn demangle_cpp(name: &str, options: &DemangleOptions) -> Option<String> {
+    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name))?.ok()?;
+    let mut written = BoundedText::default();
+    symbol.structured_demangle(&mut written, options).ok()?;
+    Some(written.0)
 }
 
 #[derive(Default)]

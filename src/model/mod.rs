@@ -8,6 +8,7 @@
 
 mod benchmark;
 mod buffer;
+mod caller;
 pub mod clock;
 mod combine;
 mod device;
@@ -35,6 +36,7 @@ mod window;
 
 pub use benchmark::*;
 pub use buffer::*;
+pub use caller::*;
 pub use clock::Nanos;
 pub use device::*;
 pub use device_time::*;

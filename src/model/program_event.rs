@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Buffer, Build, DeviceId, Ending, FailedCall, Frame, HostTime, KernelId, KernelResources,
-    LiveObjects, MemoryUse, Nanos, Overheads, Role, Span, SuspectCall, Timestamps, TimingMethod,
-    TransferKind, TransferPattern, WorkSize,
+    LiveObjects, MemoryUse, Nanos, Overheads, Role, Span, StackWait, SuspectCall, Timestamps,
+    TimingMethod, TransferKind, TransferPattern, WorkSize,
 };
 
 /// What a command does.
@@ -131,6 +131,13 @@ pub enum ProgramEvent {
         weight: u64,
         /// On the host's clock.
         enqueued_ns: Option<Nanos>,
+        /// A worker takes none.
+        stack: Option<u32>,
+    },
+    /// A stack has spent this much more time blocked.
+    Waited {
+        stack: u32,
+        wait: StackWait,
     },
     /// The device's clock is unreliable, so the durations reported so far are invalid.
     TimerUnreliable {

@@ -7,20 +7,62 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Buffer, Kernel, KernelVariant, Nanos, ProcessId, Snapshot, kernel_ids};
+use super::{
+    Buffer, Kernel, KernelVariant, Nanos, ProcessId, Snapshot, StackWait, kernel_ids, text,
+};
 
 /// A stack frame.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Frame {
-    /// Demangled.
+    /// Demangled, without its parameters.
     pub function: Option<String>,
     pub file: Option<String>,
     pub line: Option<u32>,
-    /// The path of the executable or library.
+    /// The path of the executable or library. A Python frame has none, and no offset.
     pub module: Option<String>,
     /// An address within the call instruction, as `addr2line -e MODULE` takes it.
     pub offset: Option<u64>,
+    /// It is in a library, a binding or a wrapper, and was passed over in choosing the site.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_skipped: bool,
+}
+
+impl Frame {
+    pub fn is_python(&self) -> bool {
+        self.module.is_none() && self.offset.is_none()
+    }
+
+    /// Its source file, or else its module.
+    pub fn path(&self) -> Option<&str> {
+        self.file.as_deref().or(self.module.as_deref())
+    }
+
+    /// A line that the compiler has inlined or unrolled has many addresses, and is still one place.
+    pub fn place(&self) -> (Option<&str>, Option<u64>) {
+        match self.line {
+            Some(line) => (self.file.as_deref(), Some(line.into())),
+            None => (self.module.as_deref().or(self.file.as_deref()), self.offset),
+        }
+    }
+
+    /// As it displays, but the function's name gives way first where there are too few columns.
+    pub fn shortened(&self, columns: usize) -> String {
+        const MIN_FUNCTION_COLUMNS: usize = 8;
+        let (whole, function) = (self.to_string(), self.function.as_deref().unwrap_or_default());
+        let place = &whole[function.len()..];
+        let room = columns.saturating_sub(place.chars().count()).max(MIN_FUNCTION_COLUMNS);
+        text::shorten(&(text::shorten(function, room) + place), columns)
+    }
+}
+
+/// The user's additions to the rules for call sites: parts of the names of functions, files or
+/// modules, in lower case.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct SiteRules {
+    pub skipped: Vec<String>,
+    /// These count as the user's code although they are installed, or look like wrappers.
+    pub own: Vec<String>,
 }
 
 /// `step (sim.c:140)`, or without debug information `step (sim+0x11c9)`, or `sim+0x11c9`.
@@ -174,14 +216,15 @@ impl AllocationStats {
     }
 }
 
-/// A native stack from which a traced program allocated memory, or made a suspect call.
+/// A stack from which a traced program allocated memory, enqueued a command, waited, or made a
+/// suspect call.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Stack {
     pub process: ProcessId,
     /// Counts the process's stacks from 1. 0 holds the memory objects whose stack was not kept.
     pub id: u32,
-    /// The first frame outside the loader, the tracer and the language's OpenCL bindings.
+    /// The innermost frame of the user's own code.
     pub site: Option<Arc<Frame>>,
     /// The innermost first, inlined calls too. Past a limit on all frames, there are none.
     pub frames: Vec<Arc<Frame>>,
@@ -194,6 +237,9 @@ pub struct Stack {
     /// The variants of `kernels`, in the same order. Those past its end are 1.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kernel_variants: Vec<KernelVariant>,
+    /// The time that it spent blocked, by OpenCL function.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<StackWait>,
 }
 
 impl Snapshot {
@@ -234,6 +280,8 @@ mod tests {
         assert_eq!(frame.to_string(), "step (sim+0x11c9)");
         (frame.file, frame.line) = (Some("/src/sim.c".into()), Some(140));
         assert_eq!(frame.to_string(), "step (sim.c:140)");
+        frame.function = Some("ocean::Grid::advance".into());
+        assert_eq!(frame.shortened(23), "ocean…vance (sim.c:140)");
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Distribution, Nanos, ProcessId, TimeSeries, TransferKind};
+use super::{DeviceId, Distribution, Nanos, ProcessId, StackShares, TimeSeries, TransferKind};
 
 impl TransferKind {
     pub fn name(self) -> &'static str {
@@ -40,6 +40,9 @@ pub struct Transfer {
     pub total_ns: Option<Nanos>,
     pub running: Distribution,
     pub bytes_per_second: TimeSeries,
+    /// The timed transfers by the stack that enqueued them.
+    #[serde(skip_serializing_if = "StackShares::is_empty")]
+    pub by_stack: StackShares,
 }
 
 impl Transfer {
@@ -55,6 +58,7 @@ impl Transfer {
     /// Adds another row's transfers.
     pub fn merge(&mut self, other: &Self) {
         let Self {
+            by_stack,
             count,
             bytes,
             timed,
@@ -68,6 +72,7 @@ impl Transfer {
             kind: _,
             bytes_per_second: _,
         } = other;
+        self.by_stack.merge((self.count, self.total_ns), by_stack, (*count, *total_ns));
         self.count = self.count.saturating_add(*count);
         self.bytes = self.bytes.saturating_add(*bytes);
         self.timed = self.timed.saturating_add(*timed);
@@ -80,6 +85,7 @@ impl Transfer {
     /// Clears the counts and timings. Events that are still live stay.
     pub fn reset(&mut self) {
         let Self {
+            by_stack,
             count,
             bytes,
             timed,
@@ -93,6 +99,7 @@ impl Transfer {
             kind: _,
             live_events: _,
         } = self;
+        *by_stack = StackShares::default();
         (*count, *bytes, *timed, *rejected) = (0, 0, 0, 0);
         (*total_ns, *running, *bytes_per_second) = Default::default();
     }
@@ -100,6 +107,7 @@ impl Transfer {
     /// Counts every timed transfer as rejected, for a device whose clock proved unreliable.
     pub fn reject_timings(&mut self) {
         let Self {
+            by_stack,
             timed,
             rejected,
             running,
@@ -113,6 +121,7 @@ impl Transfer {
             total_ns: _,
             bytes_per_second: _,
         } = self;
+        by_stack.reject_timings();
         *rejected += std::mem::take(timed);
         *running = Distribution::default();
         self.summarize();

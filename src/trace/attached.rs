@@ -14,7 +14,7 @@ use super::monitor::POLL_INTERVAL;
 use super::process_reader::ProcessReader;
 use super::symbols::Symbolizer;
 use crate::attach::{Attachment, Refusal, TracerState};
-use crate::model::{Device, Ending, EventSink};
+use crate::model::{Device, Ending, EventSink, SiteRules};
 
 /// A tracer that takes longer, as in a stopped program, detaches unwatched.
 const DETACH_TIMEOUT: Duration = Duration::from_secs(3);
@@ -81,6 +81,7 @@ impl AttachedTracing {
     pub fn start(
         attach: impl FnOnce() -> Result<AttachedProcess, CannotAttach> + Send + 'static,
         duration: Option<Duration>,
+        site_rules: SiteRules,
         sink: EventSink,
         report: impl Fn(AttachState) + Send + 'static,
     ) -> Self {
@@ -90,7 +91,7 @@ impl AttachedTracing {
             let outcome = attach().map(|process| {
                 shared.get_or_init(|| Arc::downgrade(&process.attachment));
                 report(AttachState::Attached);
-                follow(process, duration, &sink, &receiver)
+                follow(process, duration, site_rules, &sink, &receiver)
             });
             report(outcome.unwrap_or_else(AttachState::Refused));
         });
@@ -117,11 +118,12 @@ impl Drop for AttachedTracing {
 fn follow(
     process: AttachedProcess,
     duration: Option<Duration>,
+    site_rules: SiteRules,
     sink: &EventSink,
     requests: &Receiver<Request>,
 ) -> AttachState {
     let AttachedProcess { attachment, mut reader, since } = process;
-    let symbolizer = Symbolizer::start(sink.clone());
+    let symbolizer = Symbolizer::start(sink.clone(), site_rules);
     let (mut devices, mut asked_at, mut outcome) = (None, None, None);
     let mut pause = Duration::ZERO;
     loop {

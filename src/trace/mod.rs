@@ -37,7 +37,7 @@ use std::thread;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::model::{Device, EventSink};
+use crate::model::{Device, EventSink, SiteRules};
 pub use attached::{AttachState, AttachedProcess, AttachedTracing, CannotAttach};
 use directory::RunDirectory;
 use monitor::{Monitor, MonitorRequest};
@@ -79,6 +79,7 @@ impl Tracing {
     pub fn start(
         mut command: Command,
         is_exact: bool,
+        site_rules: SiteRules,
         sink: EventSink,
         report: impl Fn(RunState) + Send + 'static,
     ) -> anyhow::Result<Self> {
@@ -91,7 +92,8 @@ impl Tracing {
             command.spawn().map_err(|source| CannotRun { program: name.clone(), source })?;
         let program = Arc::new(Mutex::new(child));
         let (requests, receiver) = mpsc::channel();
-        let monitor = Monitor::new(directory, listener, Arc::clone(&program), name, sink);
+        let monitor =
+            Monitor::new(directory, listener, Arc::clone(&program), name, site_rules, sink);
         thread::Builder::new()
             .name("tracing".into())
             .spawn(move || monitor.run(&receiver, &report))?;

@@ -15,7 +15,7 @@ use super::listener::RegionListener;
 use super::process_reader::ProcessReader;
 use super::symbols::Symbolizer;
 use super::{RunState, WindowSchedule, not_traced};
-use crate::model::{Device, Event, EventSink, clock};
+use crate::model::{Device, Event, EventSink, SiteRules, clock};
 use crate::wire::Note;
 
 /// The tracer never wakes cltop, which would cost the program a system call. The fastest
@@ -53,6 +53,7 @@ impl Monitor {
         listener: UnixListener,
         program: Arc<Mutex<Child>>,
         program_name: OsString,
+        site_rules: SiteRules,
         sink: EventSink,
     ) -> Self {
         Self {
@@ -61,7 +62,7 @@ impl Monitor {
             program,
             program_name,
             status: None,
-            symbolizer: Symbolizer::start(sink.clone()),
+            symbolizer: Symbolizer::start(sink.clone(), site_rules),
             sink,
             devices: None,
             readers: Vec::new(),

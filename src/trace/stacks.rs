@@ -1,4 +1,4 @@
-//! Collects one process's modules and stacks, for the symbolizer.
+//! Collects one process's modules, Python lines and stacks, for the symbolizer.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::symbols::{self, Address, ModuleFile};
-use crate::model::ProgramEvent;
+use crate::model::{Frame, ProgramEvent, StackWait, text};
 use crate::wire::{self, Record};
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -19,12 +19,18 @@ pub struct StackCollector {
     /// The stacks that have been reported without their symbols.
     pub unresolved: Vec<(u32, Vec<Address>)>,
     modules: FxHashMap<u64, Arc<ModuleFile>>,
+    python_lines: FxHashMap<u64, Arc<Frame>>,
 }
 
 impl StackCollector {
     pub fn observe(&mut self, record: &Record) -> Option<ProgramEvent> {
         match record {
             Record::ModuleSeen(seen) => self.add_module(seen),
+            Record::PythonLineSeen(seen) => self.add_python_line(seen),
+            &Record::Waited(wire::Waited { call, stack, ns, is_estimate }) => {
+                let wait = StackWait { call: call.name().to_owned(), waiting_ns: ns, is_estimate };
+                return Some(ProgramEvent::Waited { stack: known_or_0(stack), wait });
+            }
             Record::StackSeen(seen) => return self.add_stack(seen),
             _ => {}
         }
@@ -42,13 +48,39 @@ impl StackCollector {
         }
     }
 
+    fn add_python_line(&mut self, seen: &wire::PythonLineSeen) {
+        if seen.number as usize <= wire::MAX_PYTHON_LINES && seen.file.len() <= MAX_PATH_BYTES {
+            let frame = Frame {
+                function: Some(text::name(&seen.function)),
+                file: Some(text::line(&text::from_c(&seen.file))),
+                line: seen.line,
+                ..Frame::default()
+            };
+            self.python_lines.insert(seen.number.into(), frame.into());
+        }
+    }
+
+    fn address(&self, &[module, offset]: &[u64; 2]) -> Address {
+        match self.modules.get(&module) {
+            Some(module) => Address::InModule(module.clone(), offset),
+            None if module == wire::PYTHON_MODULE => {
+                Address::Known(self.python_lines.get(&offset).cloned().unwrap_or_default())
+            }
+            None => Address::Known(Frame { offset: Some(offset), ..Frame::default() }.into()),
+        }
+    }
+
     fn add_stack(&mut self, seen: &wire::StackSeen) -> Option<ProgramEvent> {
-        let stack =
-            Some(seen.stack).filter(|&it| (1..=wire::MAX_STACKS).contains(&(it as usize)))?;
-        let address = |&[module, offset]: &[u64; 2]| (self.modules.get(&module).cloned(), offset);
+        let stack = Some(known_or_0(seen.stack)).filter(|&stack| stack != 0)?;
+        let address = |frame| self.address(frame);
         let addresses: Vec<_> = seen.frames.iter().take(wire::MAX_FRAMES).map(address).collect();
         let trace = symbols::unsymbolized(&addresses);
         self.unresolved.push((stack, addresses));
         Some(ProgramEvent::StackSeen { stack, trace })
     }
+}
+
+/// A stack's number, or that of the unknown stack if it is past the limit.
+pub fn known_or_0(stack: u32) -> u32 {
+    if stack as usize <= wire::MAX_STACKS { stack } else { 0 }
 }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::clock::{DeviceClock, HostTimestamps};
 use super::devices::DeviceMap;
 use super::spans::{QueueLane, SpanBuilder};
+use super::stacks;
 use crate::model::{
     self, Buffer, Build, DeviceId, KernelId, KernelResources, KernelVariant, MemoryFlags,
     OTHER_KERNELS, ProgramEvent, Timestamps, Work, WorkSize, text,
@@ -89,7 +90,9 @@ impl Translator {
             },
             // `StackCollector` and `SuspectCallDetector` handle these.
             Record::ModuleSeen(_)
+            | Record::PythonLineSeen(_)
             | Record::StackSeen(_)
+            | Record::Waited(_)
             | Record::Suspected(_)
             | Record::Failed(_) => return Some(()),
             Record::KernelDescribed(described) => self.description(described)?,
@@ -101,7 +104,7 @@ impl Translator {
             }
             Record::SamplingError(wire::SamplingError { ns }) => ProgramEvent::SamplingError(ns),
             Record::Blocked(wire::Blocked { call, during }) => self.spans.blocked(call, during),
-            Record::CopiedAtCreation(wire::CopiedAtCreation { series, bytes, during }) => {
+            Record::CopiedAtCreation(wire::CopiedAtCreation { series, bytes, during, stack }) => {
                 let ((device, work), [start, end]) = (self.work(series, bytes)?, during);
                 let timestamps = Timestamps { queued: start, submit: start, start, end };
                 ProgramEvent::Timed {
@@ -109,6 +112,7 @@ impl Translator {
                     work,
                     timestamps,
                     enqueued_ns: Some(start),
+                    stack: Some(stacks::known_or_0(stack)),
                     weight: 1,
                 }
             }
@@ -187,7 +191,7 @@ impl Translator {
             sequence: _,
             weight,
             bytes,
-            stack: _,
+            stack,
             timestamps,
             enqueued,
             seen,
@@ -210,6 +214,7 @@ impl Translator {
             work,
             timestamps,
             enqueued_ns: Some(enqueued[0]),
+            stack: Some(stacks::known_or_0(stack)),
             weight: weight.max(1).into(),
         });
         Some(())

@@ -1,7 +1,7 @@
 //! The words typed after `/`.
 
 /// Accepts text that contains all of the typed words, in any letter case.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Filter {
     typed: String,
     words: Vec<String>,

@@ -15,6 +15,9 @@ pub enum Action {
     Filter,
     Sort(Direction),
     Reverse,
+    /// Turns a call tree upside down.
+    Invert,
+    WholeStacks,
     ZoomIn,
     ZoomOut,
     Steps,
@@ -155,6 +158,9 @@ pub const BINDINGS: &[KeyBinding] = {
             (letter('>'), Sort(Next)), (letter('<'), Sort(Previous)),
         ]).with_hint("<>", "sort", 5),
         bind("I", "Reverse the order", &[(letter('I'), Reverse)]),
+        bind("v", "Show the callers top-down or bottom-up", &[(letter('v'), Invert)]).with_page_hint("v", 2),
+        bind("w", "Show whole stacks, or only your own frames", &[(letter('w'), WholeStacks)])
+            .with_hint("w", "whole stack", 2),
         bind("+ -", "Show less or more time in the charts", &[
             (letter('+'), ZoomIn), (letter('='), ZoomIn), (letter('-'), ZoomOut),
         ]).with_hint("+-", "zoom", 8),
@@ -166,7 +172,7 @@ pub const BINDINGS: &[KeyBinding] = {
         bind("B", "Run all benchmarks; or cancel", &[(letter('B'), FullBench)]).with_page_hint("B", 2),
         bind("s", "Save a snapshot as cltop-<time>.json", &[(letter('s'), Save)])
             .with_hint("s", "save", 2),
-        bind("e", "Export as CSV, a Chrome trace, histograms or text", &[(letter('e'), Export)])
+        bind("e", "Export as CSV, a Chrome trace, histograms, text or folded stacks", &[(letter('e'), Export)])
             .with_hint("e", "export", 7),
         bind("Space", "Pause the view; collecting goes on", &[(letter(' '), Pause)])
             .with_hint("space", "pause", 6),

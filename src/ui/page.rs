@@ -74,6 +74,9 @@ pub struct ListState {
     pub area: Rect,
     pub is_focused: bool,
     pub filter: Filter,
+    /// It shows call stacks, and whether it does so with the frames of libraries.
+    pub has_stacks: bool,
+    pub shows_whole_stacks: bool,
 }
 
 /// A scrollable box that can take the focus.

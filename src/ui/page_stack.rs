@@ -90,6 +90,9 @@ impl PageStack {
     pub fn supports(&mut self, action: Action, snapshot: &Snapshot) -> bool {
         match action {
             Action::Focus(_) => self.visible_lists().len() > 1,
+            Action::WholeStacks => {
+                self.page(snapshot).lists().into_iter().any(|list| list.state().has_stacks)
+            }
             Action::Back => !self.below.is_empty() || self.is_filtered(snapshot),
             Action::Move(_) | Action::Open | Action::Filter | Action::Sort(_) => {
                 self.focused(snapshot).is_some_and(|list| list.supports(action, snapshot))
@@ -129,6 +132,12 @@ impl PageStack {
                 None
             }
             Action::Back => Some(Reaction::Close),
+            Action::WholeStacks => {
+                let lists = self.top.page.lists().into_iter();
+                lists.for_each(|list| list.state().shows_whole_stacks ^= true);
+                self.invalidate();
+                None
+            }
             Action::Focus(direction) => {
                 self.step_focus(direction);
                 None

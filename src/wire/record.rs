@@ -165,6 +165,13 @@ records! {
         path: Vec<u8>,
         build_id: Vec<u8>,
     }
+    /// Comes before any stack that passes through the line.
+    PythonLineSeen(Memory) {
+        number: u32,
+        function: Vec<u8>,
+        file: Vec<u8>,
+        line: Option<u32>,
+    }
     /// Comes before any record that names the stack. Stack 0 is unknown.
     StackSeen(Memory) {
         stack: u32,
@@ -249,11 +256,20 @@ records! {
         call: Call,
         during: [u64; 2],
     }
+    /// A sampled wait, and the waiting time that it stands for.
+    Waited(Detail) {
+        call: Call,
+        stack: u32,
+        ns: u64,
+        /// The thread has had waits that were not in the sample.
+        is_estimate: bool,
+    }
     /// A memory object was filled from host memory as it was created, which makes no event.
     CopiedAtCreation(Detail) {
         series: u32,
         bytes: u64,
         during: [u64; 2],
+        stack: u32,
     }
     Failed(Detail) {
         call: Call,

@@ -10,8 +10,13 @@ pub const MAGIC: u64 = u64::from_le_bytes(*b"cltop\0\0\x01");
 pub const MAX_SERIES: usize = 24_576;
 pub const MAX_KERNEL_NAMES: usize = 12_288;
 pub const MAX_DEVICES: usize = 32;
-pub const MAX_STACKS: usize = 4_096;
-pub const MAX_FRAMES: usize = 32;
+pub const MAX_STACKS: usize = 16_384;
+pub const MAX_FRAMES: usize = 64;
+pub const MAX_PYTHON_LINES: usize = 16_384;
+/// In place of a frame's module. Its offset is then the number of a Python line.
+pub const PYTHON_MODULE: u64 = u32::MAX as u64;
+/// Marks [`ThreadSlot::wait_stack`] as that of an earlier wait in the same call at the same depth.
+pub const GUESSED_STACK: u64 = 1 << 32;
 /// The kernels that are remembered for one memory object or stack.
 pub const MAX_BOUND_KERNELS: usize = 32;
 /// Live threads past this many share the last slot, which shows no call in flight.
@@ -69,6 +74,10 @@ pub struct ThreadSlot {
     pub owner: AtomicU64,
     /// One more than the number of the call in flight, or 0.
     pub call: AtomicU64,
+    /// When the call in flight began, if it is one that blocks, or else 0. It is written last.
+    pub wait_started_at: AtomicU64,
+    /// That call's stack, perhaps with [`GUESSED_STACK`].
+    pub wait_stack: AtomicU64,
     pub waiting_ns: AtomicU64,
     pub waits: AtomicU64,
     pub building_ns: AtomicU64,

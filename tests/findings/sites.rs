@@ -130,7 +130,7 @@ fn the_site_is_outside_the_cpp_bindings_and_demangled() {
     for level in ["-O0", "-O2"] {
         let (_, snapshot) =
             trace(&sandbox, &compile_with(&sandbox, "c++", source, &["-g", level]), &[]);
-        let function = "sim::Grid::load(cl::Context const&, int)";
+        let function = "sim::Grid::load";
         assert_eq!(place(site(&snapshot, 100)), (function, line_of(source, "// direct")));
         assert_eq!(place(site(&snapshot, 101)), (function, line_of(source, "// contained")));
     }

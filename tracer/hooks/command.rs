@@ -9,6 +9,7 @@ use crate::invocation::Invocation;
 use crate::pending::{self, Pending};
 use crate::sampler::Choice;
 use crate::series::Series;
+use crate::stacks::waits::Wait;
 use crate::thread::Thread;
 use crate::wire::{Blocked, Call, LoggedCommand};
 use crate::{backlog, profiling, system};
@@ -70,6 +71,8 @@ fn enqueue_as(
         stack = tracer.stack();
         start = system::now();
     }
+    let wait = blocking_flag.map(|_| Wait::begin(thread, it.call, start, weight.map(|_| stack)));
+    wait.as_ref().inspect(|wait| start = wait.start);
     let logged =
         LoggedCommand { enqueued_at: start, series: series.id as u16, stack: stack as u16, detail };
     let untimed_ns = weight.is_none().then_some(estimated_ns);
@@ -77,8 +80,8 @@ fn enqueue_as(
 
     let enqueued = profiling::enqueue(tracer, it, queue, weight.is_some(), blocking_flag);
     let during @ [_, end] = [start, system::now()];
-    match blocking_flag {
-        Some(_) => note_wait(thread, it.call, during),
+    match wait {
+        Some(wait) => note_wait(thread, wait, end),
         None => thread.add(|slot| &slot.enqueueing_ns, end - start),
     }
     if it.status() != SUCCESS {
@@ -128,15 +131,16 @@ pub fn note_finished(thread: &Thread, queue: &Queue, count: Option<u64>, wait: [
 
 /// Makes a call that only waits, and returns its start and end.
 pub fn wait(thread: &Thread, it: &mut Invocation) -> [u64; 2] {
-    let start = system::now();
+    let wait = Wait::begin(thread, it.call, system::now(), None);
     it.forward();
-    let during = [start, system::now()];
-    note_wait(thread, it.call, during);
+    let during @ [_, end] = [wait.start, system::now()];
+    note_wait(thread, wait, end);
     during
 }
 
-fn note_wait(thread: &Thread, call: Call, during @ [start, end]: [u64; 2]) {
-    thread.add(|slot| &slot.waiting_ns, end - start);
+fn note_wait(thread: &Thread, wait: Wait, end: u64) {
+    thread.add(|slot| &slot.waiting_ns, end - wait.start);
     thread.add(|slot| &slot.waits, 1);
-    thread.tracer.channel.send(Blocked { call, during });
+    thread.tracer.channel.send(Blocked { call: wait.call, during: [wait.start, end] });
+    wait.end(end);
 }

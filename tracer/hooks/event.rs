@@ -12,6 +12,7 @@ use crate::invocation::{Invocation, array, narrow};
 use crate::pending::{COMPLETE, EXECUTION_STATUS};
 use crate::profiling::Enqueued;
 use crate::series::Series;
+use crate::stacks::waits::Wait;
 use crate::state::Tracer;
 use crate::system;
 use crate::thread::Thread;
@@ -131,6 +132,9 @@ pub fn wait(thread: &Thread, it: &mut Invocation) {
     if !events.iter().all(|event| is_user_event(event) == Some(true)) {
         let during = command::wait(thread, it);
         note_finished(thread, events, it.status() == SUCCESS, during);
+    } else {
+        let _shown = Wait::begin(thread, it.call, system::now(), None);
+        it.forward();
     }
 }
 

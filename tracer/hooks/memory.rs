@@ -167,7 +167,12 @@ fn register(tracer: &'static Tracer, handle: usize, request: NewObject, start: u
         let series =
             tracer.series_table.series(channel, Key::transfer(device, TransferKind::Write, bytes));
         series.count(bytes);
-        channel.send(CopiedAtCreation { series: series.id, bytes, during: [start, end] });
+        channel.send(CopiedAtCreation {
+            series: series.id,
+            bytes,
+            during: [start, end],
+            stack: tracer.stack(),
+        });
         channel.send(Moved {
             from: None,
             to: Some(memory.id),

@@ -1,18 +1,23 @@
 //! Numbers the program's stacks, and describes each one to cltop once.
 
 mod modules;
+mod python;
 mod unwind;
+pub mod waits;
 
 use std::cell::Cell;
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::ManuallyDrop;
 
 use crate::channel::Channel;
 use crate::lock::{Guard, SpinLock, lock, try_lock};
-use crate::wire::{MAX_FRAMES, MAX_STACKS, ModuleSeen, StackSeen};
+use crate::registry::Hashing;
+use crate::wire::{MAX_FRAMES, MAX_STACKS, ModuleSeen, PYTHON_MODULE, StackSeen, Untraced};
 use crate::{allocator, system};
 use modules::Module;
-use unwind::{ReturnAddress, StackCache};
+use python::{Interpreter, PythonFrame, PythonLines};
+use unwind::{Known, StackCache};
 
 /// Stands for a stack that could not be read, or that came past the limit.
 const UNKNOWN: u32 = 0;
@@ -37,16 +42,25 @@ pub extern "C" fn after_fork() {
 pub struct Stacks {
     cache: SpinLock<StackCache>,
     known: SpinLock<StackTable>,
+    python: PythonLines,
 }
 
 #[derive(Default)]
 struct StackTable {
     /// By the address that each is loaded at, as long as none has been unloaded.
-    loaded: HashMap<usize, u32>,
+    loaded: HashMap<usize, LoadedModule, Hashing>,
     unloads: u64,
     /// Each module's path and build id. They count from 1, and 0 is code outside all of them.
     modules: HashMap<(Vec<u8>, Vec<u8>), u32>,
-    stacks: HashMap<Vec<[u64; 2]>, u32>,
+    interpreters: Vec<&'static Interpreter>,
+    /// By a hash of their frames.
+    stacks: HashMap<u64, u32, Hashing>,
+}
+
+#[derive(Clone, Copy)]
+struct LoadedModule {
+    number: u32,
+    interpreter: Option<&'static Interpreter>,
 }
 
 impl Stacks {
@@ -58,72 +72,148 @@ impl Stacks {
         let Some(unloads) = try_lock(&IN_LINKER).map(|_held| modules::unloads()) else {
             return UNKNOWN;
         };
-        let remembered = try_lock(&self.cache).map(|mut cache| cache.recall(anchor, unloads));
-        match remembered {
-            Some(Some(stack)) => stack,
-            Some(None) if allocator::has_room() => {
-                system::without_cancellation(|| self.walk(channel, anchor, unloads))
-                    .unwrap_or(UNKNOWN)
-            }
-            _ => UNKNOWN,
-        }
+        let Some(recalled) = try_lock(&self.cache).map(|mut cache| cache.recall(anchor, unloads))
+        else {
+            return UNKNOWN;
+        };
+        let stack = recalled.and_then(|(path, known)| match known {
+            Known::Stack(stack) => Some(stack),
+            Known::InPython(interpreter) => self.recall_mixed(channel, interpreter, path),
+        });
+        let walk = || system::without_cancellation(|| self.walk(channel, anchor, unloads));
+        stack.or_else(|| allocator::has_room().then(walk)?).unwrap_or(UNKNOWN)
     }
 
+    #[inline(never)]
+    fn recall_mixed(&self, channel: &Channel, interpreter: &Interpreter, path: u64) -> Option<u32> {
+        let room = &mut [PythonFrame::default(); MAX_FRAMES];
+        let python = self.python.frames(channel, interpreter, false, room);
+        try_lock(&self.cache)?.recall_mixed(path, Hashing::default().hash_one(python))
+    }
+
+    #[inline(never)]
     fn walk(&self, channel: &Channel, anchor: usize, unloads: u64) -> Option<u32> {
         let _held = try_lock(&IN_LINKER)?;
         let links = unwind::walk(anchor);
-        let stack = self.number(channel, &links, unloads);
-        lock(&self.cache).remember(anchor, &links, stack);
-        Some(stack)
-    }
-
-    fn number(&self, channel: &Channel, links: &[ReturnAddress], unloads: u64) -> u32 {
         // One byte back is inside the call, and so on its line.
-        let calls: Vec<usize> = links.iter().map(|link| link.returns_to - 1).collect();
-        let modules = modules::holding(&calls);
-        let module_of = |address| modules.iter().find(|module| module.holds(address));
-        let is_foreign = |&call: &usize| module_of(call).is_none_or(|module| !module.is_tracer());
-
-        let mut known = lock(&self.known);
-        if std::mem::replace(&mut known.unloads, unloads) != unloads {
-            known.loaded.clear();
-        }
-        let frame = |call: usize| match module_of(call) {
-            Some(module) => {
-                [known.module(channel, module).into(), call.wrapping_sub(module.bias) as u64]
+        let mut calls: Vec<usize> = links.iter().map(|link| link.returns_to - 1).collect();
+        // The executable may be Python even if the unwinder does not get that far.
+        let modules = modules::holding(&[&calls[..], &[modules::entry_point()]].concat());
+        let modules = lock(&self.known).load(channel, modules, unloads);
+        let module_of = |address| modules.iter().find(|(module, _)| module.holds(address));
+        calls.retain(|&call| module_of(call).is_none_or(|(module, _)| !module.is_tracer()));
+        let native = |call: usize| match module_of(call) {
+            Some((module, loaded)) => {
+                [loaded.number.into(), call.wrapping_sub(module.object.bias) as u64]
             }
             None => [0, call as u64],
         };
-        let frames = calls.into_iter().filter(is_foreign).take(MAX_FRAMES).map(frame).collect();
-        known.stack(channel, frames)
+
+        let Some(interpreter) = modules.iter().find_map(|(_, loaded)| loaded.interpreter) else {
+            let stack = lock(&self.known).stack(channel, calls.into_iter().map(native).collect());
+            lock(&self.cache).remember(anchor, &links, Known::Stack(stack));
+            return Some(stack);
+        };
+        let room = &mut [PythonFrame::default(); MAX_FRAMES];
+        let is_in_signal_handler = links.iter().any(|link| link.was_interrupted);
+        let python = self.python.frames(channel, interpreter, is_in_signal_handler, room);
+        let stack =
+            lock(&self.known).stack(channel, interleave(interpreter, &calls, python, native));
+        let mut cache = lock(&self.cache);
+        cache.remember(anchor, &links, Known::InPython(interpreter));
+        if let Some((path, _)) = cache.recall(anchor, unloads) {
+            cache.remember_mixed(path, Hashing::default().hash_one(python), stack);
+        }
+        Some(stack)
     }
 }
 
+/// Puts Python's frames in place of the interpreter's native ones. Each call of its evaluator runs
+/// the frames up to the next entry frame.
+fn interleave(
+    interpreter: &Interpreter,
+    calls: &[usize],
+    python: &[PythonFrame],
+    native: impl Fn(usize) -> [u64; 2],
+) -> Vec<[u64; 2]> {
+    let line = |frame: &PythonFrame| [PYTHON_MODULE, frame.line.into()];
+    let mut runs = python.split_inclusive(|frame| frame.is_entry);
+    // A compiler may move part of the evaluator elsewhere. Each stay in the interpreter then counts.
+    let sees_evaluator = calls.iter().any(|call| interpreter.evaluator.contains(call));
+    let (mut frames, mut after_latest_run, mut was_inside) = (Vec::new(), None, false);
+    for call in calls {
+        let (is_evaluator, is_inside) =
+            (interpreter.evaluator.contains(call), interpreter.own_code.contains(call));
+        if python.is_empty() || !is_evaluator && !is_inside {
+            frames.push(native(*call));
+        } else if is_evaluator || !sees_evaluator && !was_inside {
+            frames.extend(runs.next().into_iter().flatten().map(line));
+            after_latest_run = Some(frames.len());
+        }
+        was_inside = is_inside;
+    }
+    // These are left if the native stack was cut short.
+    let at = after_latest_run.unwrap_or(frames.len());
+    frames.splice(at..at, runs.flatten().map(line));
+    frames
+}
+
 impl StackTable {
-    fn module(&mut self, channel: &Channel, module: &Module) -> u32 {
-        *self.loaded.entry(module.code.start).or_insert_with(|| {
-            let next = self.modules.len() as u32 + 1;
-            let Some(path) = module.path().filter(|_| self.modules.len() < MAX_STACKS) else {
-                return 0;
-            };
-            let identity = (path, module.build_id.clone());
-            *self.modules.entry(identity).or_insert_with_key(|identity| {
-                let (path, build_id) = identity.clone();
-                channel.send(ModuleSeen { module: next, path, build_id });
-                next
-            })
+    fn load(
+        &mut self,
+        channel: &Channel,
+        modules: Vec<Module>,
+        unloads: u64,
+    ) -> Vec<(Module, LoadedModule)> {
+        if std::mem::replace(&mut self.unloads, unloads) != unloads {
+            self.loaded.clear();
+        }
+        let load = |module: Module| {
+            let loaded =
+                self.loaded.get(&module.code.start).copied().unwrap_or_else(|| LoadedModule {
+                    number: self.number(channel, &module),
+                    interpreter: self.interpreter(channel, &module),
+                });
+            self.loaded.insert(module.code.start, loaded);
+            (module, loaded)
+        };
+        modules.into_iter().map(load).collect()
+    }
+
+    fn number(&mut self, channel: &Channel, module: &Module) -> u32 {
+        let next = self.modules.len() as u32 + 1;
+        let is_wanted = !module.is_tracer() && self.modules.len() < MAX_STACKS;
+        let Some(path) = is_wanted.then(|| module.path()).flatten() else { return 0 };
+        *self.modules.entry((path, module.build_id.clone())).or_insert_with_key(|identity| {
+            let (path, build_id) = identity.clone();
+            channel.send(ModuleSeen { module: next, path, build_id });
+            next
         })
     }
 
-    fn stack(&mut self, channel: &Channel, frames: Vec<[u64; 2]>) -> u32 {
-        if let Some(&stack) = self.stacks.get(&frames) {
+    fn interpreter(&mut self, channel: &Channel, module: &Module) -> Option<&'static Interpreter> {
+        let Ok(found) = Interpreter::find(module)? else {
+            channel.send(Untraced { feature: b"lines of this build of Python".into() });
+            return None;
+        };
+        if !self.interpreters.contains(&&found) {
+            self.interpreters.push(Box::leak(Box::new(found)));
+            return self.interpreters.last().copied();
+        }
+        self.interpreters.iter().copied().find(|&known| *known == found)
+    }
+
+    fn stack(&mut self, channel: &Channel, mut frames: Vec<[u64; 2]>) -> u32 {
+        frames.truncate(MAX_FRAMES);
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&frames);
+        if let Some(&stack) = self.stacks.get(&hash) {
             return stack;
         }
         if frames.is_empty() || self.stacks.len() == MAX_STACKS {
             return UNKNOWN;
         }
         let stack = self.stacks.len() as u32 + 1;
-        self.stacks.insert(frames.clone(), stack);
+        self.stacks.insert(hash, stack);
         channel.send(StackSeen { stack, frames });
         stack
     }

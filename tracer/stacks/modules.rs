@@ -3,11 +3,21 @@
 use std::ops::Range;
 use std::{fs, slice};
 
-use crate::object::{self, PT_LOAD};
+use crate::object::{self, Object, PT_LOAD};
 
 const PT_NOTE: u32 = 4;
 const PF_X: u32 = 1;
+const AT_ENTRY: usize = 9;
 const NT_GNU_BUILD_ID: usize = 3;
+
+unsafe extern "C" {
+    safe fn getauxval(kind: usize) -> usize;
+}
+
+/// An address in the executable's code.
+pub fn entry_point() -> usize {
+    getauxval(AT_ENTRY)
+}
 
 /// How many libraries the process has unloaded.
 pub fn unloads() -> u64 {
@@ -15,13 +25,12 @@ pub fn unloads() -> u64 {
 }
 
 pub struct Module {
-    /// What was added to the addresses in its file.
-    pub bias: usize,
+    pub object: Object,
     pub code: Range<usize>,
     pub build_id: Vec<u8>,
 }
 
-/// The modules whose code holds any of the addresses.
+/// The modules whose code holds any of the addresses, which must stay loaded while they are used.
 pub fn holding(addresses: &[usize]) -> Vec<Module> {
     let mut modules = Vec::new();
     object::find_map(|loaded| {
@@ -34,11 +43,7 @@ pub fn holding(addresses: &[usize]) -> Vec<Module> {
                 // SAFETY: the notes lie in a loaded segment.
                 build_id(unsafe { slice::from_raw_parts(start as *const u8, end - start) })
             });
-            modules.push(Module {
-                bias: loaded.bias,
-                code,
-                build_id: build_id.unwrap_or_default(),
-            });
+            modules.push(Module { object: *loaded, code, build_id: build_id.unwrap_or_default() });
         }
         None::<()>
     });

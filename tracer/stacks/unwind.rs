@@ -8,14 +8,15 @@ use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::hash::BuildHasher;
 
+use super::python::Interpreter;
 use crate::registry::Hashing;
 use crate::system;
 use crate::wire::MAX_FRAMES;
 
 /// The tracer's own frames come on top of those that are kept.
 const MAX_LINKS: usize = MAX_FRAMES + 8;
-/// This keeps the cache to about 2 MiB. When it is full, it starts afresh.
-const MAX_STEPS: usize = 50_000;
+/// This keeps the cache to about 3 MiB. When it is full, it starts afresh.
+const MAX_STEPS: usize = 100_000;
 const CONTINUE: c_int = 0;
 const END_OF_STACK: c_int = 5;
 
@@ -25,7 +26,7 @@ unsafe extern "C" {
         visit: extern "C" fn(*mut c_void, &mut Vec<ReturnAddress>) -> c_int,
         links: &mut Vec<ReturnAddress>,
     ) -> c_int;
-    fn _Unwind_GetIP(context: *mut c_void) -> usize;
+    fn _Unwind_GetIPInfo(context: *mut c_void, was_interrupted: &mut c_int) -> usize;
     fn _Unwind_GetCFA(context: *mut c_void) -> usize;
 }
 
@@ -33,16 +34,21 @@ pub struct ReturnAddress {
     pub returns_to: usize,
     /// Where x86-64 keeps that address: just below the caller's stack pointer.
     slot: usize,
+    /// A signal interrupted the code there, which made no call.
+    pub was_interrupted: bool,
 }
 
 /// The calls that lead to the function which holds the local variable at `anchor`.
 #[inline(never)]
 pub fn walk(anchor: usize) -> Vec<ReturnAddress> {
     extern "C" fn visit(context: *mut c_void, links: &mut Vec<ReturnAddress>) -> c_int {
+        let mut was_interrupted = 0;
         // SAFETY: the unwinder has given this context.
-        let (returns_to, frame) = unsafe { (_Unwind_GetIP(context), _Unwind_GetCFA(context)) };
+        let (returns_to, frame) =
+            unsafe { (_Unwind_GetIPInfo(context, &mut was_interrupted), _Unwind_GetCFA(context)) };
         if returns_to != 0 {
-            links.push(ReturnAddress { returns_to, slot: frame.wrapping_sub(size_of::<usize>()) });
+            let slot = frame.wrapping_sub(size_of::<usize>());
+            links.push(ReturnAddress { returns_to, slot, was_interrupted: was_interrupted != 0 });
         }
         if returns_to != 0 && links.len() < MAX_LINKS { CONTINUE } else { END_OF_STACK }
     }
@@ -56,7 +62,15 @@ pub fn walk(anchor: usize) -> Vec<ReturnAddress> {
 #[derive(Clone, Copy)]
 enum CacheEntry {
     Read { slot: usize },
-    Done { stack: u32 },
+    Done(Known),
+}
+
+/// What is known of a path.
+#[derive(Clone, Copy)]
+pub enum Known {
+    Stack(u32),
+    /// Many Python lines share it, so the stack depends on the interpreter's frames too.
+    InPython(&'static Interpreter),
 }
 
 /// What comes next after each path: a hash of the thread, the anchor, and the links so far.
@@ -67,15 +81,15 @@ pub struct StackCache {
 }
 
 impl StackCache {
-    /// Once a library has been unloaded, an address may mean something else.
-    pub fn recall(&mut self, anchor: usize, unloads: u64) -> Option<u32> {
+    /// The calling thread's path. Once a library has been unloaded, an address may mean something else.
+    pub fn recall(&mut self, anchor: usize, unloads: u64) -> Option<(u64, Known)> {
         if std::mem::replace(&mut self.unloads, unloads) != unloads {
             self.steps.clear();
         }
         let mut path = extend(0, system::thread_id(), anchor);
         loop {
             match *self.steps.get(&path)? {
-                CacheEntry::Done { stack } => return Some(stack),
+                CacheEntry::Done(known) => return Some((path, known)),
                 // SAFETY: this thread has been at this depth in the same calls before, and then
                 // the slot was in the next frame up.
                 CacheEntry::Read { slot } => path = extend(path, slot, unsafe { read(slot) }),
@@ -84,21 +98,39 @@ impl StackCache {
     }
 
     /// Keeps nothing if an address is not in its slot, as in a signal handler.
-    pub fn remember(&mut self, anchor: usize, links: &[ReturnAddress], stack: u32) {
+    pub fn remember(&mut self, anchor: usize, links: &[ReturnAddress], known: Known) {
         // SAFETY: each slot is in a frame that the unwinder has just passed.
         let is_in_slot = |link: &ReturnAddress| unsafe { read(link.slot) } == link.returns_to;
-        if !cfg!(target_arch = "x86_64") || !links.iter().all(is_in_slot) {
+        if !cfg!(target_arch = "x86_64")
+            || !links.iter().all(|it| !it.was_interrupted && is_in_slot(it))
+        {
             return;
         }
+        let mut path = extend(0, system::thread_id(), anchor);
+        for &ReturnAddress { returns_to, slot, .. } in links {
+            self.insert(path, CacheEntry::Read { slot });
+            path = extend(path, slot, returns_to);
+        }
+        self.insert(path, CacheEntry::Done(known));
+    }
+
+    /// The stack that a path makes with the Python frames that have this hash.
+    pub fn recall_mixed(&self, path: u64, frames: u64) -> Option<u32> {
+        match self.steps.get(&extend(path, 0, frames as usize))? {
+            &CacheEntry::Done(Known::Stack(stack)) => Some(stack),
+            _ => None,
+        }
+    }
+
+    pub fn remember_mixed(&mut self, path: u64, frames: u64, stack: u32) {
+        self.insert(extend(path, 0, frames as usize), CacheEntry::Done(Known::Stack(stack)));
+    }
+
+    fn insert(&mut self, path: u64, entry: CacheEntry) {
         if self.steps.len() > MAX_STEPS {
             self.steps.clear();
         }
-        let mut path = extend(0, system::thread_id(), anchor);
-        for &ReturnAddress { returns_to, slot } in links {
-            self.steps.insert(path, CacheEntry::Read { slot });
-            path = extend(path, slot, returns_to);
-        }
-        self.steps.insert(path, CacheEntry::Done { stack });
+        self.steps.insert(path, entry);
     }
 }
 
@@ -128,9 +160,9 @@ mod tests {
         let addresses: Vec<_> = links.iter().map(|link| link.returns_to).collect();
         let recalled = cache.recall(anchor, 0);
         match recalled {
-            Some(stack) => assert_eq!(seen[stack as usize], addresses),
-            None => {
-                cache.remember(anchor, &links, seen.len() as u32);
+            Some((_, Known::Stack(stack))) => assert_eq!(seen[stack as usize], addresses),
+            _ => {
+                cache.remember(anchor, &links, Known::Stack(seen.len() as u32));
                 seen.push(addresses);
             }
         }

@@ -65,7 +65,8 @@ impl RunSession {
         let name = files::file_name(Path::new(program.get_program()));
         let (relay, progress) = (SignalForwarder::listen()?, Arc::new(Mutex::new(None)));
         let latest = Arc::clone(&progress);
-        let tracing = Tracing::start(program, args.exact, sink.clone(), move |progress| {
+        let rules = settings.site_rules.clone();
+        let tracing = Tracing::start(program, args.exact, rules, sink.clone(), move |progress| {
             *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(progress);
             sink.wake();
         })?;

@@ -126,6 +126,7 @@ impl EventLog {
                     timestamps,
                     weight,
                     enqueued_ns: None,
+                    stack: None,
                 }
             }));
         }

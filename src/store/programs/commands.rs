@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::callers;
 use crate::model::clock::SECOND;
 use crate::model::{
     DeviceId, Kernel, KernelId, Nanos, OTHER_KERNELS, Snapshot, TimeSeries, Timestamps, Transfer,
@@ -50,7 +51,7 @@ struct Period {
 /// Rows whose totals and percentiles lag their histograms. They catch up once a batch.
 #[derive(Default)]
 pub struct StaleRows {
-    kernels: FxHashSet<usize>,
+    pub kernels: FxHashSet<usize>,
     transfers: FxHashSet<usize>,
 }
 
@@ -162,12 +163,15 @@ impl CommandRows {
         stale: &mut StaleRows,
         device: DeviceId,
         work: &Work,
-        (timestamps, weight): (Timestamps, u64),
+        (timestamps, weight, stack): (Timestamps, u64, Option<u32>),
     ) {
+        let process = snapshot.processes[owner].id;
+        let share = stack.map(|stack| callers::share(process, stack, timestamps, weight));
         match work {
             Work::Kernel { kernel, work_size } => {
                 let row = self.kernel(snapshot, owner, device, kernel);
                 let kernel = &mut snapshot.kernels[row];
+                share.inspect(|&share| kernel.by_stack.add(share));
                 kernel.rejected += u64::from(!kernel.phases.record(timestamps, weight));
                 if let Some(duration) = timestamps.running_ns() {
                     if kernel.timed == 0 && snapshot.reset_ns.is_none() {
@@ -183,6 +187,7 @@ impl CommandRows {
             Work::Transfer { kind, .. } => {
                 let row = self.transfer(snapshot, owner, device, *kind);
                 let transfer = &mut snapshot.transfers[row];
+                share.inspect(|&share| transfer.by_stack.add(share));
                 match timestamps.running_ns() {
                     Some(duration) => {
                         transfer.timed += 1;

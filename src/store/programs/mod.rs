@@ -2,6 +2,7 @@
 
 mod buffers;
 mod busy;
+mod callers;
 mod commands;
 mod eviction;
 mod evidence;
@@ -146,8 +147,11 @@ impl Programs {
             ProgramEvent::SamplingError(ns) => {
                 process.sampling_error_ns = process.sampling_error_ns.saturating_add(ns)
             }
-            ProgramEvent::Timed { device, work, timestamps, weight, enqueued_ns: _ } => {
-                commands.time(snapshot, row, stale, device, &work, (timestamps, weight));
+            ProgramEvent::Timed { device, work, timestamps, weight, stack, enqueued_ns: _ } => {
+                commands.time(snapshot, row, stale, device, &work, (timestamps, weight, stack));
+            }
+            ProgramEvent::Waited { stack, wait } => {
+                allocations.stacks.add_wait(&mut snapshot.stacks, id, stack, wait);
             }
             ProgramEvent::TimerUnreliable { device } => {
                 commands.reject_timings(snapshot, device);
@@ -224,7 +228,9 @@ impl Programs {
 
     /// Brings the totals and percentiles of the rows that changed up to date.
     pub fn summarize(&mut self, snapshot: &mut Snapshot) {
+        let changed = self.kernels_with_new_callers(snapshot);
         self.stale.summarize(snapshot);
+        self.list_callers(snapshot, changed);
         self.restore_peaks(snapshot);
         self.busy.summarize(snapshot, |id| Some(self.indexes.get(&id)?.row));
         if !self.symbolized.is_empty() {

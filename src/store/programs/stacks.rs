@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::{
-    AllocationStats, KernelId, KernelVariant, Nanos, ProcessId, Snapshot, Stack, StackTrace,
-    kernel_ids,
+    AllocationStats, Frame, KernelId, KernelVariant, Nanos, ProcessId, Snapshot, Stack, StackTrace,
+    StackWait, kernel_ids,
 };
 use crate::wire::MAX_BOUND_KERNELS;
 
@@ -55,6 +55,21 @@ impl StackRows {
         }
     }
 
+    pub fn add_wait(&mut self, all: &mut Vec<Stack>, process: ProcessId, id: u32, more: StackWait) {
+        let waits = &mut self.row(all, process, id).waits;
+        match waits.iter_mut().find(|wait| wait.call == more.call) {
+            Some(wait) => {
+                wait.waiting_ns = wait.waiting_ns.saturating_add(more.waiting_ns);
+                wait.is_estimate |= more.is_estimate;
+            }
+            None => waits.push(more),
+        }
+    }
+
+    pub fn site(&self, all: &[Stack], id: u32) -> Option<Arc<Frame>> {
+        all[*self.rows.get(&id)?].site.clone()
+    }
+
     /// The row of a stack that has allocated. A benchmark's buffers have none.
     pub fn get_mut<'a>(&self, all: &'a mut [Stack], id: Option<u32>) -> Option<&'a mut Stack> {
         all.get_mut(*self.rows.get(&id?)?)
@@ -89,12 +104,13 @@ impl StackRows {
         }
     }
 
-    /// Resets the peaks and the counts of transfers.
+    /// Resets the peaks, the waits and the counts of transfers.
     pub fn reset(&mut self, all: &mut [Stack]) {
         self.mark_peak(all);
         for &row in self.rows.values() {
             let Stack {
                 stats,
+                waits,
                 process: _,
                 id: _,
                 site: _,
@@ -104,6 +120,7 @@ impl StackRows {
                 kernel_variants: _,
             } = &mut all[row];
             stats.reset();
+            waits.clear();
         }
     }
 
@@ -138,7 +155,7 @@ pub fn update_sites(snapshot: &mut Snapshot, symbolized: &FxHashSet<(ProcessId, 
 mod tests {
     use super::*;
     use crate::model::CountAndBytes;
-    use crate::model::{Buffer, Event, Frame, ProgramEvent, Role};
+    use crate::model::{Buffer, Event, ProgramEvent, Role};
     use crate::store::Store;
 
     fn tell(store: &mut Store, events: impl IntoIterator<Item = ProgramEvent>) {

@@ -53,6 +53,7 @@ fn timed(name: &str, start: u64, end: u64, weight: u64) -> ProgramEvent {
         timestamps,
         weight,
         enqueued_ns: None,
+        stack: None,
     }
 }
 

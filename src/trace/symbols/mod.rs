@@ -5,6 +5,7 @@
 
 mod module;
 mod site;
+mod wrappers;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use std::time::Duration;
 
 use addr2line::Loader;
 
-use crate::model::{Event, EventSink, Frame, ProcessId, ProgramEvent, StackTrace};
+use crate::model::{Event, EventSink, Frame, ProcessId, ProgramEvent, SiteRules, StackTrace};
 pub use module::ModuleFile;
 use module::Symbol;
 
@@ -25,8 +26,11 @@ const MAX_WAITING: usize = 20_000;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_OPEN_FILES: usize = 64;
 
-/// An offset in a module, or a bare address.
-pub type Address = (Option<Arc<ModuleFile>>, u64);
+pub enum Address {
+    InModule(Arc<ModuleFile>, u64),
+    /// A Python line, or a bare address.
+    Known(Arc<Frame>),
+}
 
 struct SymbolRequest {
     process: ProcessId,
@@ -40,9 +44,9 @@ pub struct Symbolizer {
 }
 
 impl Symbolizer {
-    pub fn start(sink: EventSink) -> Self {
+    pub fn start(sink: EventSink, rules: SiteRules) -> Self {
         let (requests, waiting) = mpsc::sync_channel(MAX_WAITING);
-        Self { requests, thread: thread::spawn(move || serve(&waiting, &sink)) }
+        Self { requests, thread: thread::spawn(move || serve(&waiting, &sink, &rules)) }
     }
 
     /// The stack with its symbols will go to the sink, in place of the one that is there.
@@ -59,16 +63,14 @@ impl Symbolizer {
 
 /// The stack as modules and offsets, without reading any file.
 pub fn unsymbolized(addresses: &[Address]) -> StackTrace {
-    let symbol = |address| Symbol { frame: raw_frame(address), linkage_name: String::new() };
-    site::trace(addresses.iter().map(symbol).collect())
+    let symbol = |address: &Address| match address {
+        Address::InModule(module, offset) => module.raw_frame(*offset).into(),
+        Address::Known(frame) => Frame::clone(frame).into(),
+    };
+    site::trace(addresses.iter().map(symbol).collect(), &SiteRules::default())
 }
 
-fn raw_frame((module, offset): &Address) -> Frame {
-    let outside = || Frame { offset: Some(*offset), ..Frame::default() };
-    module.as_ref().map_or_else(outside, |module| module.raw_frame(*offset))
-}
-
-fn serve(waiting: &Receiver<SymbolRequest>, sink: &EventSink) {
+fn serve(waiting: &Receiver<SymbolRequest>, sink: &EventSink, rules: &SiteRules) {
     let mut open = HashMap::new();
     loop {
         let request = match waiting.recv_timeout(IDLE_TIMEOUT) {
@@ -83,15 +85,17 @@ fn serve(waiting: &Receiver<SymbolRequest>, sink: &EventSink) {
             open.clear();
         }
         let symbols = addresses.iter().flat_map(|address| look_up(&mut open, address));
-        let trace = site::trace(symbols.collect());
+        let trace = site::trace(symbols.collect(), rules);
         sink.send(Event::Program(process, ProgramEvent::StackSeen { stack, trace }));
     }
 }
 
 fn look_up(open: &mut HashMap<Arc<ModuleFile>, Option<Loader>>, address: &Address) -> Vec<Symbol> {
-    let (Some(module), offset) = address else {
-        return vec![Symbol { frame: raw_frame(address), linkage_name: String::new() }];
-    };
-    let loader = open.entry(module.clone()).or_insert_with(|| module.open());
-    module.look_up(loader.as_ref(), *offset)
+    match address {
+        Address::InModule(module, offset) => {
+            let loader = open.entry(module.clone()).or_insert_with(|| module.open());
+            module.look_up(loader.as_ref(), *offset)
+        }
+        Address::Known(frame) => vec![Frame::clone(frame).into()],
+    }
 }

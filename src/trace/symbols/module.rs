@@ -1,13 +1,13 @@
 //! The symbols of one executable or library.
 
-use std::borrow::Cow;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use addr2line::Loader;
+use addr2line::{Loader, gimli};
+use cpp_demangle::DemangleOptions;
 use object::{Object, ReadCache};
 
-use crate::model::{Frame, text};
+use crate::model::{Frame, demangle_cpp, text};
 
 /// Where distributions install debug information.
 const DEBUG_DIRECTORY: &str = "/usr/lib/debug";
@@ -24,6 +24,12 @@ pub struct ModuleFile {
 pub struct Symbol {
     pub frame: Frame,
     pub linkage_name: String,
+}
+
+impl From<Frame> for Symbol {
+    fn from(frame: Frame) -> Self {
+        Self { frame, linkage_name: String::new() }
+    }
 }
 
 impl ModuleFile {
@@ -61,9 +67,8 @@ impl ModuleFile {
     /// The symbols at an offset: each inlined call, and then the function that holds them.
     pub fn look_up(&self, loader: Option<&Loader>, offset: u64) -> Vec<Symbol> {
         let symbol = |name: Option<&str>, location: Option<addr2line::Location>| {
-            let function = name.map(|name| addr2line::demangle_auto(Cow::from(name), None));
             let frame = Frame {
-                function: function.map(|function| text::name(function.as_bytes())),
+                function: name.map(|name| text::name(demangled(name).as_bytes())),
                 file: location.as_ref().and_then(|location| location.file).map(text::line),
                 line: location.and_then(|location| location.line),
                 ..self.raw_frame(offset)
@@ -85,6 +90,13 @@ impl ModuleFile {
     }
 }
 
+/// Without parameters or a result type.
+fn demangled(name: &str) -> String {
+    let as_cpp = || demangle_cpp(name, &DemangleOptions::new().no_params().no_return_type());
+    let as_rust = name.starts_with('_').then(|| addr2line::demangle(name, gimli::DW_LANG_Rust));
+    as_rust.flatten().or_else(as_cpp).unwrap_or_else(|| name.to_owned())
+}
+
 fn inspect<T>(
     path: &Path,
     read: impl for<'a> FnOnce(object::File<'a, &'a ReadCache<File>>) -> Option<T>,
@@ -92,4 +104,23 @@ fn inspect<T>(
     // Opening a pipe would block.
     fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
     read(object::File::parse(&ReadCache::new(File::open(path).ok()?)).ok()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lose_their_parameters_and_c_names_stay() {
+        for (name, shown) in [
+            ("f", "f"),
+            ("_Zebra", "_Zebra"),
+            ("_ZN3sim4Grid4loadERKN2cl7ContextEi", "sim::Grid::load"),
+            ("_ZNK3sim4Grid4sizeEv", "sim::Grid::size"),
+            ("_Z6uploadIfEPvPKT_m", "upload<float>"),
+            ("_ZN3sim4step17h0123456789abcdefE", "sim::step"),
+        ] {
+            assert_eq!(demangled(name), shown);
+        }
+    }
 }

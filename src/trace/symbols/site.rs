@@ -1,35 +1,193 @@
-//! Chooses a stack's call site.
+//! Chooses a stack's call site: the innermost frame of the user's own code.
 
 use std::sync::Arc;
 
 use super::module::Symbol;
-use crate::model::{Frame, StackTrace};
+use super::wrappers;
+use crate::model::{Frame, SiteRules, StackTrace};
 
 /// Namespaces of OpenCL's C++ bindings, and of the standard library, through which they are put in
-/// containers. They are mangled, because a demangled template starts with its result's type.
+/// containers. They are mangled, since that also covers what has no debug information.
 const MANGLED_NAMESPACES: [&str; 6] =
     ["_ZN2cl", "_ZNK2cl", "_ZNSt", "_ZNKSt", "_ZSt", "_ZN9__gnu_cxx"];
-const HEADERS: [&str; 4] = ["/CL/opencl.hpp", "/CL/cl2.hpp", "/CL/cl.hpp", "/include/c++/"];
-const RUST_CRATES: [&str; 2] = ["cl3::", "opencl3::"];
+const RUST_CRATES: [&str; 4] = ["cl3::", "opencl3::", "ocl::", "ocl_core::"];
+/// Parts of the paths of bindings and of languages' own libraries.
+const PLUMBING_PATHS: [&str; 9] = [
+    "/CL/opencl.hpp",
+    "/CL/cl2.hpp",
+    "/CL/cl.hpp",
+    "/include/c++/",
+    "/boost/compute/",
+    "/rustc/",
+    "-packages/pyopencl/",
+    "-packages/pytools/",
+    "/lib-dynload/",
+];
+/// Wheels bundle a library as `libffi-<hash>.so`.
+const PLUMBING_LIBRARIES: [&str; 8] =
+    ["libffi", "_cffi_backend", "libc", "libpthread", "libstdc++", "libgomp", "libomp", "ld"];
+const PACKAGE_DIRECTORIES: [&str; 4] =
+    ["/site-packages/", "/dist-packages/", "/.cargo/registry/", "/.julia/artifacts/"];
+const SYSTEM_DIRECTORIES: [&str; 6] =
+    ["/usr/lib", "/usr/bin/", "/usr/local/lib", "/lib/", "/lib64/", "/usr/share/"];
+/// What Python calls the code that was typed in. Other names in angle brackets are generated code.
+const PROMPTS: [&str; 3] = ["<stdin>", "<python-input", "<ipython-input"];
 
-/// Leaves out the loader's frames, and takes as the site the first that is not in the bindings.
-pub fn trace(symbols: Vec<Symbol>) -> StackTrace {
-    let symbols: Vec<_> = symbols.into_iter().skip_while(|it| is_in_loader(&it.frame)).collect();
-    let site = symbols.iter().position(|symbol| !is_in_bindings(symbol)).unwrap_or(0);
-    let frames: Vec<_> = symbols.into_iter().map(|symbol| Arc::new(symbol.frame)).collect();
-    StackTrace { site: frames.get(site).cloned(), frames }
+/// Whose code a frame is. A stack's site is its first frame of the best kind that it has, so an
+/// installed program has sites too.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Owner {
+    User,
+    InstalledPython,
+    InstalledNative,
+    Wrapper,
+    Plumbing,
 }
 
-/// Wheels bundle it as `libOpenCL-<hash>.so`.
-fn is_in_loader(frame: &Frame) -> bool {
-    let name = frame.module.as_deref().and_then(|path| path.rsplit('/').next());
-    name.is_some_and(|name| name.starts_with("libOpenCL.") || name.starts_with("libOpenCL-"))
+/// Leaves out the loader's frames, and marks those that are less the user's than the site.
+pub fn trace(symbols: Vec<Symbol>, rules: &SiteRules) -> StackTrace {
+    let symbols: Vec<_> =
+        symbols.into_iter().skip_while(|it| library_name(&it.frame) == Some("libOpenCL")).collect();
+    let has_python = symbols.iter().any(|symbol| symbol.frame.is_python());
+    let owners: Vec<_> = symbols.iter().map(|symbol| owner(symbol, rules, has_python)).collect();
+    let best = owners.iter().min();
+    let frame = |(symbol, owner): (Symbol, &Owner)| {
+        Arc::new(Frame { is_skipped: Some(owner) > best, ..symbol.frame })
+    };
+    let frames: Vec<_> = symbols.into_iter().zip(&owners).map(frame).collect();
+    StackTrace { site: frames.iter().find(|frame| !frame.is_skipped).cloned(), frames }
 }
 
-fn is_in_bindings(Symbol { frame, linkage_name }: &Symbol) -> bool {
+fn owner(symbol: &Symbol, rules: &SiteRules, has_python: bool) -> Owner {
+    let frame = &symbol.frame;
+    if is_named(frame, &rules.skipped) {
+        Owner::Wrapper
+    } else if is_named(frame, &rules.own) {
+        Owner::User
+    } else if is_plumbing(symbol) {
+        Owner::Plumbing
+    } else if frame.function.as_deref().is_some_and(wrappers::is_wrapper) {
+        Owner::Wrapper
+    } else if frame.is_python() {
+        if is_installed_python(frame) { Owner::InstalledPython } else { Owner::User }
+    // Under Python, a line of the script says more than an offset in an extension.
+    } else if is_installed(frame) || has_python && frame.line.is_none() {
+        Owner::InstalledNative
+    } else {
+        Owner::User
+    }
+}
+
+fn paths(frame: &Frame) -> impl Iterator<Item = &str> {
+    [&frame.file, &frame.module].into_iter().filter_map(Option::as_deref)
+}
+
+fn is_named(frame: &Frame, parts: &[String]) -> bool {
+    let has_part = |name: &str| parts.iter().any(|part| name.to_lowercase().contains(part));
+    paths(frame).chain(frame.function.as_deref()).any(has_part)
+}
+
+/// The module's file name without its version and extension.
+fn library_name(frame: &Frame) -> Option<&str> {
+    let name = frame.module.as_deref()?.rsplit('/').next()?;
+    name.split(['.', '-']).next().filter(|_| name.contains(".so"))
+}
+
+fn is_plumbing(Symbol { frame, linkage_name }: &Symbol) -> bool {
     let function = frame.function.as_deref().unwrap_or_default().trim_start_matches('<');
-    let file = frame.file.as_deref().unwrap_or_default();
-    MANGLED_NAMESPACES.iter().any(|prefix| linkage_name.starts_with(prefix))
-        || HEADERS.iter().any(|header| file.contains(header))
+    function == "_start"
+        || MANGLED_NAMESPACES.iter().any(|prefix| linkage_name.starts_with(prefix))
         || RUST_CRATES.iter().any(|prefix| function.starts_with(prefix))
+        || paths(frame).any(|path| PLUMBING_PATHS.iter().any(|part| path.contains(part)))
+        || library_name(frame).is_some_and(|name| PLUMBING_LIBRARIES.contains(&name))
+        || frame.is_python() && is_pythons_own(frame)
+        || frame.module.as_deref().is_some_and(is_interpreter)
+}
+
+fn is_interpreter(module: &str) -> bool {
+    let name = module.rsplit('/').next().unwrap_or(module);
+    name.trim_start_matches("lib").starts_with("python3")
+}
+
+/// The standard library, generated code, and the launcher that an installer puts in `bin`.
+fn is_pythons_own(frame: &Frame) -> bool {
+    let Some(file) = frame.file.as_deref() else { return true };
+    let (directory, name) = file.rsplit_once('/').unwrap_or(("", file));
+    match file {
+        // `python -c` has this name, and so has whatever a library gives to `exec`.
+        "<string>" => false,
+        _ if file.starts_with('<') => !PROMPTS.iter().any(|prompt| file.starts_with(prompt)),
+        _ if is_in_package(file) => false,
+        _ => {
+            ["/lib/python3.", "/lib64/python3."].iter().any(|part| file.contains(part))
+                || directory.ends_with("/bin") && !name.contains('.') && is_top_level(frame)
+        }
+    }
+}
+
+fn is_top_level(frame: &Frame) -> bool {
+    frame.function.as_deref() == Some("<module>")
+}
+
+fn is_installed_python(frame: &Frame) -> bool {
+    is_installed(frame) || frame.file.as_deref() == Some("<string>") && !is_top_level(frame)
+}
+
+fn is_in_package(path: &str) -> bool {
+    PACKAGE_DIRECTORIES.iter().any(|part| path.contains(part))
+}
+
+fn is_installed(frame: &Frame) -> bool {
+    let is_in_system = |path: &str| SYSTEM_DIRECTORIES.iter().any(|it| path.starts_with(it));
+    paths(frame).any(|path| is_in_package(path) || is_in_system(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A frame is `FUNCTION FILE`, with a module after it unless it is Python's. `-` is no file.
+    fn site_of(frames: &[&str], rules: &SiteRules) -> String {
+        let symbol = |text: &&str| {
+            let mut words = text.split(' ').map(str::to_owned);
+            let (function, file) = (words.next(), words.next().filter(|file| file != "-"));
+            let (line, module) = (file.as_ref().map(|_| 1), words.next());
+            Frame { function, file, line, module, ..Frame::default() }.into()
+        };
+        let site = trace(frames.iter().map(symbol).collect(), rules).site.unwrap();
+        site.function.clone().unwrap()
+    }
+
+    const PYTHON: [&str; 8] = [
+        "ffi_call - /env/lib/libffi.so.8",
+        "solve - /env/lib/libsolver.so",
+        "launch <pyopencl-invoker>",
+        "zeros /env/lib/python3.12/site-packages/pyopencl/array.py",
+        "integrate /env/lib/python3.12/site-packages/pyFAI/azim.py",
+        "__enter__ /env/lib/python3.12/contextlib.py",
+        "reduce /home/me/reduce.py",
+        "<module> /env/bin/reduce",
+    ];
+
+    #[test]
+    fn the_site_is_the_first_frame_of_the_best_kind() {
+        let site = |frames: &[&str]| site_of(frames, &SiteRules::default());
+        assert_eq!(site(&PYTHON), "reduce");
+        assert_eq!(site(&[&PYTHON[..6], &PYTHON[7..]].concat()), "integrate");
+        assert_eq!(site(&PYTHON[..4]), "solve");
+        assert_eq!(site(&["step /src/step.c /src/step.so", PYTHON[6]]), "step");
+        assert_eq!(site(&["__init__ <string>", "<module> <string>"]), "<module>");
+        assert_eq!(site(&["gemm - /usr/lib/libclblast.so.1", "main - /home/me/sim"]), "main");
+        let installed = ["dt_opencl_alloc_device", "process", "main"];
+        let installed = installed.map(|name| format!("{name} - /usr/lib/libdarktable.so"));
+        assert_eq!(site(&installed.each_ref().map(String::as_str)), "process");
+    }
+
+    #[test]
+    fn settings_move_the_site_either_way() {
+        let rules = SiteRules { own: vec!["/pyfai/".into()], skipped: vec![] };
+        assert_eq!(site_of(&PYTHON, &rules), "integrate");
+        let rules = SiteRules { own: vec![], skipped: vec!["pool::".into()] };
+        assert_eq!(site_of(&["Pool::take a.cpp /sim", "main a.cpp /sim"], &rules), "main");
+    }
 }

@@ -9,16 +9,23 @@ use crate::ui::panels::{self, PANELS};
 use crate::ui::styles::StyleRole;
 
 /// Layouts of the row, widest first: the "cltop" label, whether neighbouring tabs share their
-/// padding, and whether inactive tabs show their titles.
-const LAYOUTS: [(&str, bool, bool); 4] =
-    [(" cltop ", false, true), (" cltop ", true, true), ("", true, true), (" cltop ", true, false)];
+/// padding, and how many letters of their titles inactive tabs show.
+const LAYOUTS: [(&str, bool, usize); 5] = [
+    (" cltop ", false, WHOLE),
+    (" cltop ", true, WHOLE),
+    ("", true, WHOLE),
+    ("", true, 4),
+    (" cltop ", true, 0),
+];
+const WHOLE: usize = 20;
 
 /// Returns the unused part of the row.
 pub fn draw(canvas: &mut Canvas, row: Rect, open: usize) -> Rect {
     let (styles, with_tabs) = (canvas.styles, panels::with_tabs(canvas.snapshot, open));
-    let lay_out = |(name, is_tight, has_titles): (&'static str, bool, bool)| {
+    let lay_out = |(name, is_tight, letters): (&'static str, bool, usize)| {
         let tab = |&index: &usize| {
-            let title = (has_titles || index == open).then(|| format!(" {}", PANELS[index].title));
+            let letters = if index == open { WHOLE } else { letters };
+            let title = (letters > 0).then(|| format!(" {:.letters$}", PANELS[index].title));
             let digit = styles.span(StyleRole::Hotkey, PANELS[index].digit.to_string());
             let end = if is_tight { "" } else { " " };
             Line::from_iter([
@@ -33,7 +40,7 @@ pub fn draw(canvas: &mut Canvas, row: Rect, open: usize) -> Rect {
         name.len() + tabs.iter().map(Line::width).sum::<usize>() <= row.width.into()
     };
     let (name, is_tight, tabs) =
-        LAYOUTS.into_iter().map(lay_out).find(fits).unwrap_or_else(|| lay_out(LAYOUTS[3]));
+        LAYOUTS.into_iter().map(lay_out).find(fits).unwrap_or_else(|| lay_out(LAYOUTS[4]));
 
     canvas.line(row, styles.span(StyleRole::Accent, name));
     let (mut x, mut active) = (row.x + name.len() as u16, Rect::ZERO);

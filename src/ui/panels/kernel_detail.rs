@@ -7,7 +7,7 @@ use std::rc::Rc;
 use ratatui::layout::Rect;
 
 use super::common::WIDE;
-use super::{buffer_detail, latency, owners, site_detail};
+use super::{buffer_detail, latency, owners, site_detail, stacks};
 use crate::analysis::source;
 use crate::model::{
     Build, DeviceId, Kernel, KernelId, KernelVariant, Nanos, ProcessId, Shape, Snapshot, WorkSize,
@@ -55,6 +55,7 @@ pub fn open(kernel: &Kernel, baseline: Option<Rc<BaselineSnapshot>>) -> Box<dyn 
             write_name(content, snapshot, kernel);
             write_times(content, kernel);
             old.iter().for_each(|old| write_changes(content, snapshot, kernel, old));
+            stacks::write_callers(content, kernel);
             write_sizes_and_resources(content, kernel);
             write_buffers(content, snapshot, kernel);
             if let Some(build) = source::build_of(snapshot, kernel) {

@@ -4,6 +4,7 @@ mod bench;
 mod buffer_detail;
 mod buffer_list;
 mod buffers;
+mod callers;
 mod common;
 mod device_detail;
 mod device_list;
@@ -49,12 +50,16 @@ pub const PANELS: &[Panel] = &[
     Panel { digit: '6', title: "Bench", open: bench::open },
     Panel { digit: '7', title: "Findings", open: findings::open },
     Panel { digit: '8', title: "Output", open: output::open },
+    Panel { digit: '9', title: "Callers", open: callers::open },
 ];
 
-/// The indices of the panels that get a tab. Only `cltop run` has output to show.
+/// The indices of the panels that get a tab. Only a traced program has output and callers.
 pub fn with_tabs(snapshot: &Snapshot, open: usize) -> Vec<usize> {
-    let has_tab = |&index: &usize| {
-        index == open || PANELS[index].title != "Output" || snapshot.output.is_some()
+    let has_tab = |&index: &usize| match PANELS[index].title {
+        _ if index == open => true,
+        "Output" => snapshot.output.is_some(),
+        "Callers" => crate::analysis::callers::are_known(snapshot),
+        _ => true,
     };
     (0..PANELS.len()).filter(has_tab).collect()
 }

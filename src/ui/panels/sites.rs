@@ -49,7 +49,7 @@ impl RowSource for SiteList {
     const SORTED_BY: Option<&str> = Some("LIVE");
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
-        Column::<Self>::left("SITE", 20, |cell| cell.text(cell.row.site(cell.snapshot).name()))
+        Column::<Self>::left("SITE", 20, name)
             .max_width(60).sortable(|row, _| {
                 let frame = row.frame.as_deref();
                 frame.and_then(|it| it.function.as_deref().or(it.module.as_deref())).map_or(SortKey::Unknown, SortKey::Text)
@@ -112,6 +112,13 @@ impl RowSource for SiteList {
     fn open(&self, row: &SiteRow) -> Option<Box<dyn ScreenPage>> {
         Some(site_detail::open(row.process, row.first_stack))
     }
+}
+
+fn name(cell: &CellContext<SiteList>) -> Line<'static> {
+    let frame = cell.row.frame.as_deref();
+    cell.text(
+        frame.map_or_else(|| sites::UNKNOWN_SITE.to_owned(), |it| it.shortened(cell.width.into())),
+    )
 }
 
 fn growth(cell: &CellContext<SiteList>) -> Line<'static> {

@@ -1,29 +1,55 @@
-//! A native call stack, as text.
+//! A call stack, as text.
 
-use crate::model::{KernelId, Stack};
+use crate::analysis::sites::UNKNOWN_SITE;
+use crate::model::{Caller, Kernel, KernelId, Stack};
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::text_view::TextContent;
+use crate::units;
 
-/// Lists the innermost frame first. Frames deeper than the call site belong to language bindings,
-/// and are dimmed.
+const MAX_CALLERS: usize = 8;
+
+/// Lists the innermost frame first. Frames that are not the user's own are dimmed, and each run of
+/// them is one line unless the whole stack is wanted.
 pub fn write(content: &mut TextContent, stack: &Stack) {
+    let is_whole = content.begin_stack();
     let site = stack.frames.iter().position(|frame| Some(frame) == stack.site.as_ref());
-    for (index, frame) in stack.frames.iter().enumerate() {
-        let (role, mark) = match site {
-            Some(site) if index == site => (StyleRole::Title, '▸'),
-            Some(site) if index < site => (StyleRole::Dim, ' '),
-            _ => (StyleRole::Text, ' '),
-        };
-        content.text(role, &format!("{mark} {frame}"));
-        if let Some(path) =
-            frame.file.as_ref().or(frame.module.as_ref()).filter(|_| site == Some(index))
-        {
-            content.text(StyleRole::Dim, &format!("    in {path}"));
+    // Older snapshots mark no frames, and only those deeper than the site were skipped.
+    let is_skipped = |index: usize| stack.frames[index].is_skipped || Some(index) < site;
+    let indices: Vec<_> = (0..stack.frames.len()).collect();
+    for run in indices.chunk_by(|&left, &right| is_skipped(left) && is_skipped(right) && !is_whole)
+    {
+        let frame = &stack.frames[run[0]];
+        if run.len() > 1 {
+            let count = units::grouped(run.len() as u64);
+            content.text(StyleRole::Dim, &format!("  … {count} frames in libraries"));
+        } else if site == Some(run[0]) {
+            content.text(StyleRole::Title, &format!("▸ {frame}"));
+            frame.path().inspect(|path| content.text(StyleRole::Dim, &format!("    in {path}")));
+        } else {
+            let role = if is_skipped(run[0]) { StyleRole::Dim } else { StyleRole::Text };
+            content.text(role, &format!("  {frame}"));
         }
     }
     if stack.frames.is_empty() {
         stack.site.iter().for_each(|site| content.text(StyleRole::Title, &format!("▸ {site}")));
         content.text(StyleRole::Dim, "The stack was not kept.");
+    }
+}
+
+/// The lines that launch a kernel.
+pub fn write_callers(content: &mut TextContent, kernel: &Kernel) {
+    content.heading("Launched from");
+    for Caller { site, launches, total_ns } in kernel.callers.iter().take(MAX_CALLERS) {
+        let site = site.as_deref().map_or_else(|| UNKNOWN_SITE.to_owned(), ToString::to_string);
+        let [launches, total] = [
+            units::plural(*launches, "launch", "launches"),
+            units::or_unknown(*total_ns, units::duration),
+        ]
+        .map(|figure| units::estimate(figure, kernel.is_estimated()));
+        content.text(StyleRole::Text, &format!("{site}: {launches}, {total}"));
+    }
+    if let more @ 1.. = kernel.callers.len().saturating_sub(MAX_CALLERS) {
+        content.text(StyleRole::Dim, &format!("and {} more", units::grouped(more as u64)));
     }
 }
 

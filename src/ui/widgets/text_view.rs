@@ -29,12 +29,22 @@ enum TextItem {
 
 /// The headings, fields and text that a text view shows.
 #[derive(Debug, Default, PartialEq)]
-pub struct TextContent(Vec<TextItem>);
+pub struct TextContent {
+    items: Vec<TextItem>,
+    has_stacks: bool,
+    shows_whole_stacks: bool,
+}
 
 impl TextContent {
+    /// Notes that a call stack follows, and says whether all its frames are wanted.
+    pub fn begin_stack(&mut self) -> bool {
+        self.has_stacks = true;
+        self.shows_whole_stacks
+    }
+
     /// A heading with nothing under it is not shown.
     pub fn heading(&mut self, heading: impl Into<String>) {
-        self.0.push(TextItem::Heading(heading.into()));
+        self.items.push(TextItem::Heading(heading.into()));
     }
 
     pub fn field(&mut self, label: impl Into<String>, value: impl Into<String>) {
@@ -48,12 +58,12 @@ impl TextContent {
         value: impl Into<String>,
     ) {
         let (label, value) = (label.into(), value.into());
-        self.0.push(TextItem::Field { label, value, role, alias: String::new() });
+        self.items.push(TextItem::Field { label, value, role, alias: String::new() });
     }
 
     pub fn aliased_field(&mut self, label: &str, value: &str, alias: &str) {
         let [label, value, alias] = [label, value, alias].map(str::to_owned);
-        self.0.push(TextItem::Field { label, value, role: StyleRole::Text, alias });
+        self.items.push(TextItem::Field { label, value, role: StyleRole::Text, alias });
     }
 
     pub fn listing(&mut self, source: &str, first_line: usize) {
@@ -61,11 +71,12 @@ impl TextContent {
         let code = |(line, number): (&str, usize)| {
             TextItem::Code(format!("{number:>digits$}"), line.replace('\t', "    "))
         };
-        self.0.extend(source.lines().zip(first_line..).map(code));
+        self.items.extend(source.lines().zip(first_line..).map(code));
     }
 
     pub fn text(&mut self, role: StyleRole, text: &str) {
-        self.0.extend(text.lines().map(|line| TextItem::Text(role, line.replace('\t', "    "))));
+        self.items
+            .extend(text.lines().map(|line| TextItem::Text(role, line.replace('\t', "    "))));
     }
 }
 
@@ -178,14 +189,14 @@ impl TextView {
             Some((_, filter)) if filter != wanted.1 => self.offset = 0,
             _ => {}
         }
-        let label_widths = self.content.0.iter().map(|item| match item {
+        let label_widths = self.content.items.iter().map(|item| match item {
             TextItem::Field { label, .. } => label.width() + 2,
             _ => 0,
         });
         let label_width = label_widths.max().unwrap_or(0).min(usize::from(width / 2)) as u16;
         self.rows.clear();
         let (mut heading, mut is_heading_due) = ("", false);
-        for item in &self.content.0 {
+        for item in &self.content.items {
             let (label, text, role, alias) = match item {
                 TextItem::Heading(text) => {
                     (heading, is_heading_due) = (text, true);
@@ -226,8 +237,10 @@ impl List for TextView {
     }
 
     fn refresh(&mut self, snapshot: &Snapshot) {
-        let mut content = TextContent::default();
+        let shows_whole_stacks = self.state.shows_whole_stacks;
+        let mut content = TextContent { shows_whole_stacks, ..TextContent::default() };
         (self.build)(&mut content, snapshot);
+        self.state.has_stacks = content.has_stacks;
         if content != self.content {
             self.content = content;
             // An impossible width makes the next draw wrap again without resetting the scroll

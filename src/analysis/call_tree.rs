@@ -1,0 +1,150 @@
+//! Arranges costs as a tree of calling lines. Processes that run the same code share its nodes.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::callers::{Activity, Cost, Times};
+use crate::model::Frame;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Orientation {
+    /// From the outermost callers to the commands and waits.
+    #[default]
+    TopDown,
+    /// From the call sites out to their callers.
+    BottomUp,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Label {
+    /// `None` stands for a stack that was not kept.
+    Line(Option<Arc<Frame>>),
+    Activity(Activity),
+}
+
+#[derive(Debug)]
+pub struct Node {
+    /// A hash of the path to it, which stays the same from one snapshot to the next.
+    pub key: u64,
+    pub label: Label,
+    /// Of all that it leads to.
+    pub times: Times,
+    pub activities: BTreeMap<Activity, Times>,
+    /// Indices into the tree's nodes, the costliest first.
+    pub children: Vec<usize>,
+}
+
+#[derive(Debug, Default)]
+pub struct CallTree {
+    pub nodes: Vec<Node>,
+    pub roots: Vec<usize>,
+}
+
+impl CallTree {
+    pub fn new(costs: &[Cost], orientation: Orientation, is_whole: bool) -> Self {
+        let (mut tree, mut indices) = (Self::default(), FxHashMap::default());
+        for cost in costs {
+            let mut parent: Option<usize> = None;
+            for label in path(cost, orientation, is_whole) {
+                let above = parent.map(|parent| tree.nodes[parent].key);
+                let key = match &label {
+                    Label::Line(frame) => FxBuildHasher.hash_one((
+                        orientation,
+                        above,
+                        frame.as_deref().map(Frame::place),
+                    )),
+                    Label::Activity(activity) => FxBuildHasher.hash_one((above, activity)),
+                };
+                let index = *indices.entry(key).or_insert_with(|| tree.add(parent, key, label));
+                let node = &mut tree.nodes[index];
+                node.times.add(cost.times);
+                node.activities.entry(cost.activity.clone()).or_default().add(cost.times);
+                parent = Some(index);
+            }
+        }
+        let weights: Vec<_> = tree.nodes.iter().map(|node| weight(node.times)).collect();
+        let lists = tree.nodes.iter_mut().map(|node| &mut node.children).chain([&mut tree.roots]);
+        lists.for_each(|list| list.sort_by_key(|&index| weights[index]));
+        tree
+    }
+
+    fn add(&mut self, parent: Option<usize>, key: u64, label: Label) -> usize {
+        let index = self.nodes.len();
+        parent.map_or(&mut self.roots, |parent| &mut self.nodes[parent].children).push(index);
+        let (times, activities, children) = Default::default();
+        self.nodes.push(Node { key, label, times, activities, children });
+        index
+    }
+}
+
+impl Node {
+    /// The costliest first.
+    pub fn ranked_activities(&self) -> Vec<(&Activity, Times)> {
+        let mut ranked: Vec<_> = self.activities.iter().map(|(it, &times)| (it, times)).collect();
+        ranked.sort_by_key(|&(_, times)| weight(times));
+        ranked
+    }
+}
+
+fn weight(times: Times) -> Reverse<(u64, u64)> {
+    Reverse((times.device_ns.max(times.waiting_ns), times.commands))
+}
+
+fn path(cost: &Cost, orientation: Orientation, is_whole: bool) -> Vec<Label> {
+    let frames = cost.frames(is_whole).into_iter();
+    let mut path: Vec<_> = frames.map(|frame| Label::Line(Some(frame.clone()))).collect();
+    if path.is_empty() {
+        path.push(Label::Line(None));
+    }
+    if orientation == Orientation::TopDown {
+        path.reverse();
+        path.push(Label::Activity(cost.activity.clone()));
+    }
+    path
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{ProcessId, Stack};
+
+    #[test]
+    fn every_nanosecond_is_under_one_root_and_no_child_outweighs_its_parent() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let mut stack = |_| {
+            let depth = random.usize(..6);
+            let frame = |_| {
+                let (line, is_skipped) = (Some(random.u32(..3)), random.u8(..4) == 0);
+                Arc::new(Frame { line, is_skipped, ..Frame::default() })
+            };
+            Stack { frames: (0..depth).map(frame).collect(), ..Stack::default() }
+        };
+        let stacks: Vec<_> = (0..200).map(&mut stack).collect();
+        let cost = |(stack, device_ns)| Cost {
+            process: ProcessId(1),
+            stack: Some(stack),
+            activity: Activity::Kernel(format!("k{}", device_ns % 3).into()),
+            times: Times { device_ns, ..Times::default() },
+        };
+        let costs: Vec<_> = stacks.iter().zip(1..).map(cost).collect();
+        for orientation in [Orientation::TopDown, Orientation::BottomUp] {
+            let tree = CallTree::new(&costs, orientation, false);
+            let sum = |list: &[usize]| list.iter().map(|&it| tree.nodes[it].times.device_ns).sum();
+            assert_eq!(200 * 201 / 2u64, sum(&tree.roots));
+            for Node { times, children, .. } in &tree.nodes {
+                let below: u64 = sum(children);
+                let is_all_below = orientation == Orientation::TopDown && !children.is_empty();
+                assert!(if is_all_below {
+                    below == times.device_ns
+                } else {
+                    below <= times.device_ns
+                });
+                assert!(children.is_sorted_by_key(|&it| weight(tree.nodes[it].times)));
+            }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Device time and waiting time, by the stack that they were asked for from.
+
+use std::fmt;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::model::{Frame, Nanos, ProcessId, Role, Snapshot, Stack, StackShare, TransferKind};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Activity {
+    Kernel(Arc<str>),
+    Transfer(TransferKind),
+    Wait(Arc<str>),
+}
+
+impl fmt::Display for Activity {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Kernel(name) => write!(out, "{name} [kernel]"),
+            Self::Transfer(kind) => write!(out, "{} [transfer]", kind.name()),
+            Self::Wait(call) => write!(out, "{call} [wait]"),
+        }
+    }
+}
+
+/// A blocking transfer has both times, so they are never added.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Times {
+    pub device_ns: Nanos,
+    pub waiting_ns: Nanos,
+    pub commands: u64,
+    pub is_device_estimated: bool,
+    pub is_waiting_estimated: bool,
+}
+
+impl Times {
+    pub fn add(&mut self, more: Self) {
+        self.device_ns = self.device_ns.saturating_add(more.device_ns);
+        self.waiting_ns = self.waiting_ns.saturating_add(more.waiting_ns);
+        self.commands = self.commands.saturating_add(more.commands);
+        self.is_device_estimated |= more.is_device_estimated;
+        self.is_waiting_estimated |= more.is_waiting_estimated;
+    }
+}
+
+/// What one stack spent on one activity.
+#[derive(Debug)]
+pub struct Cost<'a> {
+    /// The default for a stack that is unknown in a merged row.
+    pub process: ProcessId,
+    pub stack: Option<&'a Stack>,
+    pub activity: Activity,
+    pub times: Times,
+}
+
+/// Whether any command or wait has a stack.
+pub fn are_known(snapshot: &Snapshot) -> bool {
+    snapshot.kernels.iter().any(|kernel| !kernel.by_stack.is_empty())
+        || snapshot.transfers.iter().any(|transfer| !transfer.by_stack.is_empty())
+        || snapshot.stacks.iter().any(|stack| !stack.waits.is_empty())
+}
+
+/// The costs of the traced programs. The device times add up to their kernels' and transfers'.
+pub fn costs(snapshot: &Snapshot) -> Vec<Cost<'_>> {
+    let stacks: FxHashMap<_, _> =
+        snapshot.stacks.iter().map(|it| ((it.process, it.id), it)).collect();
+    let workers = snapshot.processes.iter().filter(|process| process.role == Role::Worker);
+    let workers: FxHashSet<_> = workers.map(|process| process.id).collect();
+    let cost = |owner, activity: &Activity, is_device_estimated, share: StackShare| Cost {
+        process: if share.process == ProcessId::default() { owner } else { share.process },
+        stack: stacks.get(&(share.process, share.stack)).copied(),
+        activity: activity.clone(),
+        times: Times {
+            device_ns: share.running_ns,
+            commands: share.count,
+            is_device_estimated,
+            ..Times::default()
+        },
+    };
+    let mut costs = Vec::new();
+    for row in snapshot.kernels.iter().filter(|row| !workers.contains(&row.process)) {
+        let activity = Activity::Kernel(row.label().into());
+        let shares = row.by_stack.divide(row.launches, row.total_ns);
+        costs.extend(shares.map(|share| cost(row.process, &activity, row.is_estimated(), share)));
+    }
+    for row in snapshot.transfers.iter().filter(|row| !workers.contains(&row.process)) {
+        let activity = Activity::Transfer(row.kind);
+        let shares = row.by_stack.divide(row.count, row.total_ns);
+        costs.extend(shares.map(|share| cost(row.process, &activity, row.is_estimated(), share)));
+    }
+    // Once some waits are left out, they may have been any stack's.
+    let sampled = snapshot.stacks.iter().filter(|it| it.waits.iter().any(|wait| wait.is_estimate));
+    let sampled: FxHashSet<_> = sampled.map(|stack| stack.process).collect();
+    for stack in &snapshot.stacks {
+        let is_waiting_estimated = sampled.contains(&stack.process);
+        costs.extend(stack.waits.iter().map(|wait| Cost {
+            process: stack.process,
+            stack: Some(stack),
+            activity: Activity::Wait(wait.call.as_str().into()),
+            times: Times { waiting_ns: wait.waiting_ns, is_waiting_estimated, ..Times::default() },
+        }));
+    }
+    costs
+}
+
+impl<'a> Cost<'a> {
+    /// The innermost first: all, or only the user's own. Empty if the stack is unknown.
+    pub fn frames(&self, is_whole: bool) -> Vec<&'a Arc<Frame>> {
+        let Some(stack) = self.stack else { return Vec::new() };
+        let frames = if stack.frames.is_empty() { stack.site.as_slice() } else { &stack.frames };
+        frames.iter().filter(|frame| is_whole || !frame.is_skipped).collect()
+    }
+}
+
+pub fn total<'a>(costs: impl IntoIterator<Item = &'a Cost<'a>>) -> Times {
+    let mut total = Times::default();
+    costs.into_iter().for_each(|cost| total.add(cost.times));
+    total
+}

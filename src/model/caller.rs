@@ -1,0 +1,165 @@
+//! The stacks that commands and waits came from.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Frame, Nanos, ProcessId, add_known};
+
+/// The launches of a kernel from one call site. They are estimates if the kernel's times are.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Caller {
+    /// Null for the launches whose stack was not kept.
+    pub site: Option<Arc<Frame>>,
+    pub launches: u64,
+    pub total_ns: Option<Nanos>,
+}
+
+impl Caller {
+    /// Adds up those of one site, and puts the most launches first.
+    pub fn group(callers: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let callers: Vec<_> = callers.into_iter().collect();
+        let (mut grouped, mut rows) = (Vec::new(), FxHashMap::default());
+        for Self { site, launches, total_ns } in &callers {
+            let row = *rows.entry(site.as_deref().map(Frame::place)).or_insert_with(|| {
+                grouped.push(Self { site: site.clone(), ..Self::default() });
+                grouped.len() - 1
+            });
+            let sum = &mut grouped[row];
+            sum.launches = sum.launches.saturating_add(*launches);
+            sum.total_ns = add_known(sum.total_ns, *total_ns);
+        }
+        grouped.sort_by_key(|caller| Reverse(caller.launches));
+        grouped
+    }
+}
+
+/// The commands from one stack.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StackShare {
+    pub process: ProcessId,
+    /// The `id` of one of the process's stacks, or 0.
+    pub stack: u32,
+    pub count: u64,
+    pub running_ns: Nanos,
+}
+
+/// A row's timed commands by stack, each counted as often as it stands for. Only their proportions
+/// count: the row's own totals are divided by them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StackShares(Vec<StackShare>);
+
+impl StackShares {
+    /// Past this many, the stacks of further processes that are merged into a row count as unknown.
+    const MAX_MERGED: usize = 1_024;
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &StackShare> {
+        self.0.iter()
+    }
+
+    pub fn add(&mut self, more: StackShare) {
+        let key = |share: &StackShare| (share.process, share.stack);
+        match self.0.binary_search_by_key(&key(&more), key) {
+            Ok(at) => {
+                let share = &mut self.0[at];
+                share.count = share.count.saturating_add(more.count);
+                share.running_ns = share.running_ns.saturating_add(more.running_ns);
+            }
+            Err(at) => self.0.insert(at, more),
+        }
+    }
+
+    /// Each side comes with its row's count and total, since they may be sampled at different rates.
+    pub fn merge(&mut self, own: (u64, Option<Nanos>), other: &Self, its: (u64, Option<Nanos>)) {
+        if self.is_empty() && other.is_empty() {
+            return;
+        }
+        self.0 = self.divide(own.0, own.1).collect();
+        for share in other.divide(its.0, its.1) {
+            let unknown = StackShare { process: ProcessId::default(), stack: 0, ..share };
+            self.add(if self.0.len() < Self::MAX_MERGED { share } else { unknown });
+        }
+    }
+
+    pub fn reject_timings(&mut self) {
+        self.0.iter_mut().for_each(|share| share.running_ns = 0);
+    }
+
+    /// Shares that add up to exactly `count` and `total_ns`. Without a sample, all is stack 0's.
+    pub fn divide(&self, count: u64, total_ns: Option<Nanos>) -> impl Iterator<Item = StackShare> {
+        let running_ns = total_ns.unwrap_or(0);
+        let counts = apportion(count, self.0.iter().map(|share| share.count));
+        let times = apportion(running_ns, self.0.iter().map(|share| share.running_ns));
+        let shares = self.0.iter().zip(counts.zip(times));
+        let unknown = StackShare { count, running_ns, ..StackShare::default() };
+        shares
+            .map(|(&share, (count, running_ns))| StackShare { count, running_ns, ..share })
+            .chain((self.is_empty() && count > 0).then_some(unknown))
+    }
+}
+
+/// Parts of `total` in proportion to the weights. Their running sum is rounded, so none is lost.
+fn apportion(total: u64, weights: impl Iterator<Item = u64> + Clone) -> impl Iterator<Item = u64> {
+    let whole = u128::from(weights.clone().fold(0, u64::saturating_add).max(1));
+    weights.scan((0u64, 0), move |(weight_so_far, given), weight| {
+        *weight_so_far = weight_so_far.saturating_add(weight);
+        let due = ((u128::from(total) * u128::from(*weight_so_far) + whole / 2) / whole) as u64;
+        Some(due - std::mem::replace(given, due))
+    })
+}
+
+/// The time that threads were blocked in one OpenCL function, called from one stack.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StackWait {
+    pub call: String,
+    pub waiting_ns: Nanos,
+    /// A thread waited too often for each wait's stack to be taken.
+    pub is_estimate: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shares(process: u64, weights: &[u64]) -> StackShares {
+        let mut shares = StackShares::default();
+        for (&count, stack) in weights.iter().zip(1..) {
+            shares.add(StackShare { process: ProcessId(process), stack, count, running_ns: count });
+        }
+        shares
+    }
+
+    #[test]
+    fn shares_add_up_and_stay_within_one_of_their_proportion() {
+        let mut random = fastrand::Rng::with_seed(6);
+        for _ in 0..500 {
+            let weights: Vec<_> = (0..random.usize(1..9)).map(|_| random.u64(1..999)).collect();
+            let (total, whole) = (random.u64(..1 << 40), weights.iter().sum::<u64>());
+            let parts: Vec<_> =
+                shares(1, &weights).divide(total, None).map(|it| it.count).collect();
+            assert_eq!(parts.iter().sum::<u64>(), total);
+            let is_near = |(part, weight): (&u64, &u64)| part.abs_diff(total * weight / whole) <= 1;
+            assert!(parts.iter().zip(&weights).all(is_near));
+        }
+        assert_eq!(apportion(u64::MAX, [u64::MAX; 2].into_iter()).sum::<u64>(), u64::MAX);
+    }
+
+    #[test]
+    fn merged_rows_keep_their_own_totals_whatever_their_samples() {
+        let mut merged = shares(1, &[1, 3]);
+        merged.merge((400, Some(40)), &shares(2, &[50]), (50, Some(5)));
+        merged.merge((450, Some(45)), &StackShares::default(), (7, None));
+        let parts = merged.divide(457, Some(45)).map(|it| (it.stack, it.count, it.running_ns));
+        assert_eq!(Vec::from_iter(parts), [(0, 7, 0), (1, 100, 10), (2, 300, 30), (1, 50, 5)]);
+    }
+}

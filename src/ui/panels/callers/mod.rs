@@ -1,0 +1,114 @@
+//! The Callers panel: device time and waiting time by calling line.
+
+mod rows;
+
+use ratatui::layout::Rect;
+
+use crate::analysis::call_tree::{Label, Node, Orientation};
+use crate::analysis::callers::Times;
+use crate::model::Snapshot;
+use crate::ui::canvas::Canvas;
+use crate::ui::keys::Action;
+use crate::ui::page::{List, Reaction, ScreenPage};
+use crate::ui::styles::StyleRole;
+use crate::ui::widgets::border::Border;
+use crate::ui::widgets::layout::{self, HeightRequest};
+use crate::ui::widgets::table::TableView;
+use crate::ui::widgets::text_view::{TextContent, TextView};
+use crate::units;
+use rows::CallerRows;
+
+const MAX_ACTIVITIES: usize = 100;
+
+struct CallersPanel {
+    tree: TableView<CallerRows>,
+    details: TextView,
+}
+
+pub fn open() -> Box<dyn ScreenPage> {
+    Box::new(CallersPanel { tree: TableView::default(), details: TextView::new(|_, _| ()) })
+}
+
+impl ScreenPage for CallersPanel {
+    fn lists(&mut self) -> Vec<&mut dyn List> {
+        vec![&mut self.tree, &mut self.details]
+    }
+
+    fn refresh(&mut self, snapshot: &Snapshot) {
+        let state = self.tree.state();
+        state.has_stacks = true;
+        let (filter, is_whole) = (state.filter.clone(), state.shows_whole_stacks);
+        self.tree.source.rebuild(snapshot, &filter, is_whole);
+        self.tree.refresh(snapshot);
+    }
+
+    fn handle(&mut self, action: Action, snapshot: &Snapshot) -> Option<Reaction> {
+        match action {
+            Action::Open => {
+                let row = *self.tree.selected(snapshot)?;
+                self.tree.source.toggle(row);
+                self.tree.refresh(snapshot);
+            }
+            Action::Invert => {
+                let orientation = &mut self.tree.source.orientation;
+                *orientation = match orientation {
+                    Orientation::TopDown => Orientation::BottomUp,
+                    Orientation::BottomUp => Orientation::TopDown,
+                };
+                self.tree.followed = None;
+                self.refresh(snapshot);
+            }
+            _ => return None,
+        }
+        Some(Reaction::Handled)
+    }
+
+    fn hints(&self) -> &'static [(Action, &'static str)] {
+        match self.tree.source.orientation {
+            Orientation::TopDown => &[(Action::Open, "fold"), (Action::Invert, "bottom-up")],
+            Orientation::BottomUp => &[(Action::Open, "fold"), (Action::Invert, "top-down")],
+        }
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        let source = &self.tree.source;
+        let selected = self.tree.selected(canvas.snapshot).map(|row| source.node(row));
+        let (name, fields) = selected.map(|node| (rows::name(node), fields(node))).unzip();
+        let title = match source.orientation {
+            Orientation::TopDown => "Callers, top-down",
+            Orientation::BottomUp => "Callers, bottom-up",
+        };
+        let [device, waiting] = [rows::device_time, rows::waiting_time].map(|it| it(source.total));
+        let border = Border::new(StyleRole::KernelsBorder, title)
+            .summary(format!("device {device}  waiting {waiting}"));
+        let write = move |content: &mut TextContent, _: &Snapshot| {
+            fields.iter().flatten().for_each(|(label, value)| content.field(label, value));
+        };
+        self.details.set_content(write, canvas.snapshot);
+        let below = HeightRequest::between(4, (area.height / 4).max(6)).only_if(name.is_some());
+        let [tree, details] = layout::stack(area, [HeightRequest::exactly(7).growing(1), below]);
+        self.tree.draw(canvas, tree, border);
+        let border = Border::new(StyleRole::KernelsBorder, "Selected");
+        self.details.draw(canvas, details, border.summary(name.unwrap_or_default()));
+    }
+}
+
+/// The selected line's file, and the commands and waits that it leads to.
+fn fields(node: &Node) -> Vec<(String, String)> {
+    let path = match &node.label {
+        Label::Line(Some(frame)) => frame.path(),
+        _ => None,
+    };
+    let activities = node.ranked_activities().into_iter().take(MAX_ACTIVITIES);
+    let activities = activities.map(|(activity, times)| (activity.to_string(), describe(times)));
+    path.map(|path| ("In".to_owned(), path.to_owned())).into_iter().chain(activities).collect()
+}
+
+fn describe(times: Times) -> String {
+    if times.commands == 0 {
+        return rows::waiting_time(times);
+    }
+    let commands = units::plural(times.commands, "command", "commands");
+    let commands = units::estimate(commands, times.is_device_estimated);
+    format!("{} in {commands}", rows::device_time(times))
+}

@@ -1,0 +1,194 @@
+//! The call tree as the rows of a table.
+
+use ratatui::text::Line;
+use rustc_hash::FxHashMap;
+
+use crate::analysis::call_tree::{CallTree, Label, Node, Orientation};
+use crate::analysis::callers::{self, Cost, Times};
+use crate::analysis::sites::UNKNOWN_SITE;
+use crate::model::{Nanos, Snapshot};
+use crate::ui::filter::Filter;
+use crate::ui::panels::common::fit_count;
+use crate::ui::styles::{GradientRole, StyleRole};
+use crate::ui::widgets::bars;
+use crate::ui::widgets::table::{CellContext, Column, RowSource};
+use crate::units;
+
+/// A line with this share of either time starts unfolded in the top-down tree.
+const NOTABLE_SHARE: f64 = 0.05;
+/// Indentation stops where it would leave a name less room than this.
+const MIN_NAME_WIDTH: usize = 28;
+/// With its figure.
+const MIN_METER_WIDTH: u16 = 10;
+
+#[derive(Clone, Copy)]
+pub struct CallerRow {
+    node: usize,
+    depth: usize,
+    is_unfolded: bool,
+}
+
+#[derive(Default)]
+pub struct CallerRows {
+    pub orientation: Orientation,
+    /// Whatever the filter.
+    pub total: Times,
+    tree: CallTree,
+    /// Whether each node that the user has toggled is unfolded, by its key.
+    toggled: FxHashMap<u64, bool>,
+    is_filtered: bool,
+    rows: Vec<CallerRow>,
+}
+
+impl CallerRows {
+    /// The filter chooses whole stacks, so that a match keeps its callers.
+    pub fn rebuild(&mut self, snapshot: &Snapshot, filter: &Filter, is_whole: bool) {
+        let mut costs = callers::costs(snapshot);
+        (self.total, self.is_filtered) = (callers::total(&costs), !filter.is_empty());
+        let text = |cost: &Cost| {
+            let frames = cost.frames(is_whole).into_iter().map(|frame| format!("{frame} "));
+            frames.chain([cost.activity.to_string()]).collect::<String>()
+        };
+        costs.retain(|cost| filter.is_empty() || filter.accepts(&text(cost)));
+        self.tree = CallTree::new(&costs, self.orientation, is_whole);
+    }
+
+    pub fn node(&self, row: &CallerRow) -> &Node {
+        &self.tree.nodes[row.node]
+    }
+
+    pub fn toggle(&mut self, row: CallerRow) {
+        self.toggled.insert(self.node(&row).key, !row.is_unfolded);
+    }
+
+    fn is_unfolded(&self, node: &Node) -> bool {
+        let is_notable = self.shares(node).iter().any(|share| share >= &Some(NOTABLE_SHARE));
+        let by_default = self.orientation == Orientation::TopDown && is_notable || self.is_filtered;
+        self.toggled.get(&node.key).copied().unwrap_or(by_default)
+    }
+
+    /// Of the device time and of the waiting time.
+    fn shares(&self, Node { times, .. }: &Node) -> [Option<f64>; 2] {
+        [(times.device_ns, self.total.device_ns), (times.waiting_ns, self.total.waiting_ns)]
+            .map(|(part, whole)| (part > 0).then(|| part as f64 / whole as f64))
+    }
+}
+
+impl RowSource for CallerRows {
+    type Row = CallerRow;
+    type Key = u64;
+    const SORTED_BY: Option<&str> = None;
+    #[rustfmt::skip]
+    const COLUMNS: &[Column<Self>] = &[
+        Column::<Self>::left("CALLER", 36, caller).max_width(110),
+        Column::<Self>::right("COMMANDS", 9, commands).optional(3),
+        Column::<Self>::right("DEVICE", 9, |cell| cell.text(device_time(times(cell)))),
+        Column::<Self>::right("SHARE", 5, |cell| share(cell, 0)).max_width(18).optional(1),
+        Column::<Self>::right("WAITING", 9, |cell| cell.text(waiting_time(times(cell)))),
+        Column::<Self>::right("SHARE", 5, |cell| share(cell, 1)).max_width(18).optional(2),
+    ];
+
+    fn rows<'a>(&'a self, _: &'a Snapshot) -> &'a [CallerRow] {
+        &self.rows
+    }
+
+    fn key(&self, row: &CallerRow) -> u64 {
+        self.node(row).key
+    }
+
+    fn prepare(&mut self, _: &Snapshot) {
+        self.rows.clear();
+        let mut next: Vec<_> = self.tree.roots.iter().rev().map(|&root| (root, 0)).collect();
+        while let Some((index, depth)) = next.pop() {
+            let node = &self.tree.nodes[index];
+            let is_unfolded = self.is_unfolded(node);
+            self.rows.push(CallerRow { node: index, depth, is_unfolded });
+            if is_unfolded {
+                next.extend(node.children.iter().rev().map(|&child| (child, depth + 1)));
+            }
+        }
+    }
+
+    fn matcher<'a>(&'a self, _: &'a Filter) -> impl FnMut(&'a CallerRow) -> bool {
+        |_| true
+    }
+
+    fn empty_message(&self, _: &Snapshot) -> String {
+        match self.is_filtered {
+            true => "Nothing matches. Esc clears the filter.".to_owned(),
+            false => "No traced program has enqueued a command or waited.".to_owned(),
+        }
+    }
+}
+
+pub fn name(node: &Node) -> String {
+    match &node.label {
+        Label::Line(Some(frame)) => frame.to_string(),
+        Label::Line(None) => UNKNOWN_SITE.to_owned(),
+        Label::Activity(activity) => activity.to_string(),
+    }
+}
+
+pub fn device_time(times: Times) -> String {
+    time(times.device_ns, times.is_device_estimated)
+}
+
+pub fn waiting_time(times: Times) -> String {
+    time(times.waiting_ns, times.is_waiting_estimated)
+}
+
+fn time(ns: Nanos, is_estimated: bool) -> String {
+    if ns == 0 {
+        units::UNKNOWN.to_owned()
+    } else {
+        units::estimate(units::duration(ns), is_estimated)
+    }
+}
+
+fn times(cell: &CellContext<CallerRows>) -> Times {
+    cell.source.node(cell.row).times
+}
+
+fn caller(cell: &CellContext<CallerRows>) -> Line<'static> {
+    let (node, width) = (cell.source.node(cell.row), usize::from(cell.width));
+    let indent = (2 * cell.row.depth).min(width.saturating_sub(MIN_NAME_WIDTH));
+    let mark = match (node.children.is_empty(), cell.row.is_unfolded) {
+        (true, _) => ' ',
+        (false, true) => '▾',
+        (false, false) => '▸',
+    };
+    let mut line = cell.dim(format!("{:indent$}{mark} ", ""));
+    let (role, name) = match &node.label {
+        Label::Activity(_) => (StyleRole::Accent, name(node)),
+        Label::Line(None) => (StyleRole::Dim, name(node)),
+        Label::Line(Some(frame)) => (
+            if frame.is_skipped { StyleRole::Dim } else { StyleRole::Text },
+            frame.shortened(width.saturating_sub(indent + 2)),
+        ),
+    };
+    line.push_span(cell.styles.span(role, name));
+    if cell.source.orientation == Orientation::BottomUp && cell.row.depth == 0 {
+        let ranked = node.ranked_activities();
+        let more = if ranked.len() > 1 { format!(" +{}", ranked.len() - 1) } else { String::new() };
+        let note = ranked.first().map(|(activity, _)| format!("  {activity}{more}"));
+        line.extend(note.map(|note| cell.styles.span(StyleRole::Accent, note)));
+    }
+    line
+}
+
+fn commands(cell: &CellContext<CallerRows>) -> Line<'static> {
+    let Times { commands, is_device_estimated, .. } = times(cell);
+    let text = |count| units::estimate(fit_count(count, cell.width - 1), is_device_estimated);
+    cell.known(Some(commands).filter(|&count| count > 0), text)
+}
+
+fn share(cell: &CellContext<CallerRows>, column: usize) -> Line<'static> {
+    let Some(share) = cell.source.shares(cell.source.node(cell.row))[column] else {
+        return Line::default();
+    };
+    if cell.width < MIN_METER_WIDTH {
+        return cell.text(units::percent(share));
+    }
+    let gradient = [GradientRole::Load, GradientRole::Latency][column];
+    bars::meter_with(cell.styles, gradient, Some(share), &units::percent(share), 5, cell.width)
+}

@@ -1,0 +1,121 @@
+//! Finds CPython in a module, and the calling thread's state in it.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::mem::transmute;
+use std::ops::Range;
+
+use super::layout::Layout;
+use super::memory::Memory;
+use crate::stacks::modules::Module;
+use crate::system;
+
+const FINAL_RELEASE: u8 = 0xf0;
+/// In a thread state: the one that was made before it.
+const OLDER_STATE: usize = 8;
+
+#[derive(PartialEq)]
+pub struct Interpreter {
+    pub layout: &'static Layout,
+    /// `_PyEval_EvalFrameDefault`, which is on the native stack once for each entry frame.
+    pub evaluator: Range<usize>,
+    /// The code of `python` or `libpython`. Empty if it is linked into a program of another name.
+    pub own_code: Range<usize>,
+    /// The addresses of three functions that read a variable, and take no lock.
+    own_state: usize,
+    running_state: usize,
+    is_finalizing: usize,
+}
+
+/// The calling thread's state in the interpreter.
+pub struct ThreadState {
+    pub address: usize,
+    /// It holds the GIL or, in a free-threaded build, keeps the world from being stopped.
+    pub is_running: bool,
+    /// How its frames may be read.
+    pub memory: Memory,
+}
+
+impl Interpreter {
+    /// `None` if the module holds no CPython, and an error if its frames cannot be read.
+    pub fn find(module: &Module) -> Option<Result<Self, ()>> {
+        let evaluator = module.object.export("_PyEval_EvalFrameDefault")?;
+        Some(Self::describe(module, evaluator).ok_or(()))
+    }
+
+    fn describe(module: &Module, evaluator: Range<usize>) -> Option<Self> {
+        let address = |name: &str| module.object.export(name).map(|symbol| symbol.start);
+        // `--with-trace-refs` moves the fields of every object.
+        if address("PyModule_Create2TraceRefs").is_some() {
+            return None;
+        }
+        let layout = Layout::of(minor_version(address)?, address("_Py_DecRefShared").is_some())?;
+        let path = module.path().unwrap_or_default();
+        let name = path.rsplit(|&byte| byte == b'/').next()?;
+        let is_only_python = name.starts_with(b"python") || name.starts_with(b"libpython");
+        Some(Self {
+            layout,
+            evaluator,
+            own_code: if is_only_python { module.code.clone() } else { 0..0 },
+            own_state: address("PyGILState_GetThisThreadState")?,
+            running_state: address("PyThreadState_GetUnchecked")
+                .or_else(|| address("_PyThreadState_UncheckedGet"))?,
+            is_finalizing: address("Py_IsFinalizing").or_else(|| address("_Py_IsFinalizing"))?,
+        })
+    }
+
+    /// `None` for a thread that Python does not know, and once Python is shutting down.
+    ///
+    /// Only a thread itself changes its frames, and they keep their code alive. That leaves two
+    /// dangers, in which reads are checked. A signal may have interrupted the change of a frame.
+    /// And the thread that started Python frees the others' frames when it shuts Python down,
+    /// which it can do while they do not hold the GIL.
+    pub fn thread_state(&self, is_in_signal_handler: bool) -> Option<ThreadState> {
+        // SAFETY: those are the functions' signatures, and any thread may call them at any time.
+        let (address, is_running) = unsafe {
+            let state = |function| transmute::<usize, extern "C" fn() -> usize>(function)();
+            let own = Some(state(self.own_state)).filter(|&own| own != 0)?;
+            if transmute::<usize, extern "C" fn() -> c_int>(self.is_finalizing)() != 0 {
+                return None;
+            }
+            (own, state(self.running_state) == own)
+        };
+        let memory = match !is_in_signal_handler && (is_running || has_started_python(address)) {
+            // SAFETY: see above.
+            true => unsafe { Memory::direct() },
+            false => Memory::checked(),
+        };
+        Some(ThreadState { address, is_running: is_running && !is_in_signal_handler, memory })
+    }
+}
+
+/// Whether this is the process's main thread, and has the oldest thread state.
+fn has_started_python(state: usize) -> bool {
+    thread_local! {
+        static ANSWER: std::cell::Cell<(usize, bool)> = const { std::cell::Cell::new((0, false)) };
+    }
+    if ANSWER.get().0 != state {
+        let is_main = system::gettid() as u32 == std::process::id();
+        // Where the kernel refuses checked reads, the main thread is taken to have started Python.
+        let has_older = || Memory::checked().word(state + OLDER_STATE).is_some_and(|it| it != 0);
+        ANSWER.set((state, is_main && !has_older()));
+    }
+    ANSWER.get().1
+}
+
+/// `None` for anything but a final release of Python 3.
+fn minor_version(address: impl Fn(&str) -> Option<usize>) -> Option<u8> {
+    if let Some(version) = address("Py_Version") {
+        // SAFETY: from 3.11, it is a constant `unsigned long`.
+        let [.., major, minor, _, level] = unsafe { *(version as *const u64) }.to_be_bytes();
+        return (major == 3 && level == FINAL_RELEASE).then_some(minor);
+    }
+    // SAFETY: it may be called at any time, and gives a static string such as "3.9.2 (default".
+    let version = unsafe {
+        CStr::from_ptr(transmute::<usize, extern "C" fn() -> *const c_char>(address(
+            "Py_GetVersion",
+        )?)())
+    };
+    let mut numbers = version.to_str().ok()?.strip_prefix("3.")?.split(['.', ' ', '+']);
+    let minor = numbers.next()?.parse().ok()?;
+    numbers.next()?.parse::<u8>().ok().and(Some(minor))
+}
