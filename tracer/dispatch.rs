@@ -47,8 +47,18 @@ pub(crate) use with_arguments;
 ///
 /// # Safety
 /// `function` must be one that accepts these arguments.
-#[inline(always)]
+#[inline(never)]
 pub unsafe fn invoke(function: usize, arguments: &[usize]) -> usize {
+    // SAFETY: passed on to the caller.
+    unsafe { invoke_inline(function, arguments) }
+}
+
+/// For the few places where the number of arguments is known and a call more would show.
+///
+/// # Safety
+/// As for [`invoke`].
+#[inline(always)]
+pub unsafe fn invoke_inline(function: usize, arguments: &[usize]) -> usize {
     macro_rules! word {
         ($_name:ident) => {
             usize

@@ -19,7 +19,13 @@ macro_rules! entry_point {
         #[allow(non_snake_case, reason = "OpenCL's own names")]
         unsafe extern "C-unwind" fn $name<const ROUTE: usize>($($argument: usize),*) -> usize {
             // SAFETY: the arguments are the program's own for this call.
-            unsafe { crate::intercept::$handler(ROUTE, Call::$name, &[$($argument),*]) }
+            unsafe {
+                crate::intercept::$handler::<{ crate::hooks::has_shortcut(Call::$name) }>(
+                    ROUTE,
+                    Call::$name,
+                    &[$($argument),*],
+                )
+            }
         }
     };
 }

@@ -13,27 +13,38 @@ use crate::{guard, sanitizer};
 /// # Safety
 /// `arguments` are what the program gave `call`.
 #[inline(always)]
-pub unsafe fn core(route: usize, call: Call, arguments: &[usize]) -> usize {
+pub unsafe fn core<const HAS_SHORTCUT: bool>(
+    route: usize,
+    call: Call,
+    arguments: &[usize],
+) -> usize {
     let dispatch = Dispatch(route);
     let function = dispatch.function(call);
     // SAFETY: the route's table holds this call's function.
     unsafe {
-        match hooks::shortcut(
-            call,
-            arguments,
-            #[inline(always)]
-            || dispatch::invoke(function, arguments) as i32 == SUCCESS,
-        ) {
-            Some(()) => SUCCESS as usize,
-            None => trace(call, dispatch, function, arguments),
+        // As a constant, it keeps the shortcuts' code out of the other entry points.
+        if HAS_SHORTCUT
+            && let Some(()) = hooks::shortcut(
+                call,
+                arguments,
+                #[inline(always)]
+                || dispatch::invoke_inline(function, arguments) as i32 == SUCCESS,
+            )
+        {
+            return SUCCESS as usize;
         }
+        trace(call, dispatch, function, arguments)
     }
 }
 
 /// # Safety
 /// `arguments` are what the program gave `call`.
 #[inline(never)]
-pub unsafe fn extensions(route: usize, call: Call, arguments: &[usize]) -> usize {
+pub unsafe fn extensions<const HAS_SHORTCUT: bool>(
+    route: usize,
+    call: Call,
+    arguments: &[usize],
+) -> usize {
     let (dispatch, function) = extension::binding(route, call);
     // SAFETY: the driver gave this function for this call's name.
     unsafe { trace(call, dispatch, function, arguments) }

@@ -61,7 +61,7 @@ impl<'a> Invocation<'a> {
             return self.forward_any();
         };
         // SAFETY: see `new`.
-        self.answer(unsafe { dispatch::invoke(self.function, arguments) });
+        self.answer(unsafe { dispatch::invoke_inline(self.function, arguments) });
         self.status == SUCCESS
     }
 

@@ -2,6 +2,7 @@
 
 use super::{events, users};
 use crate::dispatch::{self, Dispatch, ROUTES, with_arguments};
+use crate::hooks::has_shortcut;
 use crate::intercept;
 use crate::wire::Call;
 use crate::wire::attachment::MAX_DRIVERS;
@@ -14,11 +15,15 @@ pub fn is_core(call: Call) -> bool {
 /// # Safety
 /// `arguments` are what the program gave `call`.
 #[inline(always)]
-unsafe fn receive(route: usize, call: Call, arguments: &[usize]) -> usize {
+unsafe fn receive<const HAS_SHORTCUT: bool>(
+    route: usize,
+    call: Call,
+    arguments: &[usize],
+) -> usize {
     // SAFETY: the route has the function that was in this call's slot.
     let pass_on = || unsafe {
         match users::enter() {
-            Some(_pass) => intercept::core(route, call, arguments),
+            Some(_pass) => intercept::core::<HAS_SHORTCUT>(route, call, arguments),
             None => dispatch::invoke(Dispatch(route).function(call), arguments),
         }
     };
@@ -39,7 +44,7 @@ macro_rules! hook {
             #[allow(clippy::too_many_arguments, reason = "OpenCL's own signatures")]
             unsafe fn shared($($argument: usize,)* route: usize) -> usize {
                 // SAFETY: passed on to the caller.
-                unsafe { receive(route, Call::$name, &[$($argument),*]) }
+                unsafe { receive::<{ has_shortcut(Call::$name) }>(route, Call::$name, &[$($argument),*]) }
             }
             // SAFETY: the arguments are the program's own for this call.
             unsafe { shared($($argument,)* ROUTES + DRIVER) }

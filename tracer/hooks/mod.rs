@@ -116,7 +116,12 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
     }
 }
 
-/// For the calls that programs make many times for each launch. `None` if the hook must run after
+/// Programs make these calls many times for each launch.
+pub const fn has_shortcut(call: Call) -> bool {
+    matches!(call, clSetKernelArg | clRetainCommandQueue | clReleaseCommandQueue)
+}
+
+/// `None` if the hook must run after
 /// all. `forward` makes the call, which may be made again if it fails.
 ///
 /// # Safety
