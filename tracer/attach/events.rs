@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::users;
 use crate::dispatch::SUCCESS;
 use crate::hooks::event::{COMMAND_QUEUE, PROFILING_INFO_NOT_AVAILABLE};
 use crate::invocation::narrow;
@@ -48,6 +49,8 @@ pub unsafe fn receive(call: Call, arguments: &[usize], pass_on: impl FnOnce() ->
     let disguise =
         (!are_all_released()).then(|| sanitizer::unobserved(|| note(call, arguments[0]))).flatten();
     if call == Call::clGetEventProfilingInfo && disguise.is_some_and(|it| it.withholds_timestamps) {
+        // A tracer counts the failure.
+        users::is_open().then(pass_on);
         return PROFILING_INFO_NOT_AVAILABLE as usize;
     }
     let result = pass_on();

@@ -69,6 +69,10 @@ impl Users {
     }
 }
 
+pub fn is_open() -> bool {
+    !OPEN.load(Relaxed).is_null()
+}
+
 pub fn close() {
     OPEN.store(ptr::null_mut(), SeqCst);
 }
