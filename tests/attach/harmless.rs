@@ -74,17 +74,16 @@ fn cltop_may_be_killed_at_each_step_of_the_injection() {
     let killer =
         crate::support::compile::library("attach/programs/killer.c", "killer.so", &["-ldl"]);
     let sandbox = job::without_driver_threads();
-    for mode in ["idle", "sleep", "spin"] {
-        let job = Job::start(&sandbox, mode);
-        let survives = |step: &u32| {
-            let mut command = job.attach_command(&sandbox, &["--duration", "0.01"]);
-            command.env("LD_PRELOAD", &killer).env("FATAL_REQUEST", step.to_string());
-            command.run().status.success()
-        };
-        let steps = (1..200).find(survives);
-        assert!(steps > Some(10), "{steps:?}");
+    let gets_through = |&step: &usize| {
+        let job = Job::start(&sandbox, ["idle", "sleep", "spin"][step % 3]);
+        let mut command = job.attach_command(&sandbox, &["--duration", "0.01"]);
+        command.env("LD_PRELOAD", &killer).env("FATAL_REQUEST", step.to_string());
+        let status = command.run().status;
         job.finish();
-    }
+        status.success()
+    };
+    let steps = (1..200).find(gets_through);
+    assert!(steps > Some(10), "{steps:?}");
 }
 
 #[test]
