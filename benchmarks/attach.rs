@@ -49,7 +49,11 @@ fn main() -> ExitCode {
         cycles::run(&sandbox, &job, count, &mut random);
         let growth = cycles::memory_bytes(&job) as f64 - before;
         job.finish();
-        report(&format!("{mode}: right after {count} cycles; bytes grown"), growth, MAX_GROWTH_BYTES);
+        report(
+            &format!("{mode}: right after {count} cycles; bytes grown"),
+            growth,
+            MAX_GROWTH_BYTES,
+        );
     }
     ExitCode::from(u8::from(has_missed))
 }

@@ -28,7 +28,7 @@ pub fn headline(found: &Loop) -> String {
 
 /// The time before the first measured step. A window has left start-up out already.
 pub fn start_up(process: &Process) -> Option<String> {
-    let is_whole = process.window.is_none_or(|window| window.from_ns == 0);
+    let is_whole = !process.attached && process.window.is_none_or(|window| window.from_ns == 0);
     let first = process.loops.iter().map(|it| it.after_ns).min().filter(|_| is_whole)?;
     Some(format!("{}, to the end of the first step", duration(first)))
 }
