@@ -27,6 +27,7 @@ mod pending;
 mod preload;
 mod profiling;
 mod quirks;
+mod readback;
 mod registry;
 mod sampler;
 mod sanitizer;

@@ -56,6 +56,15 @@ impl Arguments {
         self.slots.get(index).map(|slot| Argument::from_words(load(&slot.argument)))
     }
 
+    /// All `size` bytes of the value, handle or pointer that an argument is set to.
+    pub fn value(&self, index: usize, size: usize) -> Option<Vec<u8>> {
+        if size <= INLINE_BYTES {
+            let bytes = load(&self.slots.get(index)?.value).map(u64::to_le_bytes);
+            return Some(bytes.as_flattened()[..size].to_vec());
+        }
+        lock(&self.long_values).iter().find(|(at, _)| *at == index).map(|(_, it)| it.to_vec())
+    }
+
     /// For a clone, which starts with its original's arguments.
     pub fn copy_from(&self, original: &Self) {
         for (ours, theirs) in self.slots.iter().zip(&original.slots) {

@@ -1,0 +1,319 @@
+//! Waiting for the device and reading its memory, for `--check` and `--capture` alone.
+//!
+//! Nothing here makes a blocking call. It polls, and gives up in place of deadlocking: the calling
+//! thread may be the one that would set a user event, or a driver's thread in a callback.
+#![allow(dead_code)]
+
+use std::time::Duration;
+
+use crate::dispatch::{self, SUCCESS};
+use crate::hooks::event::{self, COMMAND_QUEUE};
+use crate::hooks::kernel::Kernel;
+use crate::hooks::memory::{SIZE, TYPE};
+use crate::hooks::queue::Queue;
+use crate::pending::{COMPLETE, EXECUTION_STATUS};
+use crate::state::Tracer;
+use crate::system;
+use crate::wire::{Argument, BufferKind, Call};
+
+const DEVICE_PLATFORM: usize = 0x1031;
+const FLAGS: usize = 0x1101;
+const IMAGE_FORMAT: usize = 0x1110;
+const PIXEL_BYTES: usize = 0x1111;
+const WIDTH: usize = 0x1114;
+const HEIGHT: usize = 0x1115;
+const DEPTH: usize = 0x1116;
+const ARRAY_SIZE: usize = 0x1117;
+const IMAGE_2D: u32 = 0x10f1;
+const IMAGE_3D: u32 = 0x10f2;
+const IMAGE_2D_ARRAY: u32 = 0x10f3;
+const IMAGE_1D_ARRAY: u32 = 0x10f5;
+const READ_WRITE: usize = 1;
+const HOST_WRITE_ONLY_OR_NO_ACCESS: u64 = 1 << 7 | 1 << 9;
+const OUT_OF_HOST_MEMORY: i32 = -6;
+/// A multiple of every element's size.
+const CHUNK_BYTES: usize = 4 << 20;
+const SPIN_NS: u64 = 50_000;
+const MAX_SLEEP_NS: u64 = 1_000_000;
+pub const PATIENCE_SECONDS: u64 = 30;
+/// Once another thread has made a user event.
+const SHORT_PATIENCE_SECONDS: u64 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Error {
+    /// A user event is unset, so the queue may be waiting for the program.
+    UserEvent,
+    /// A command did not finish within [`PATIENCE_SECONDS`].
+    TimedOut,
+    /// The status of a call or a command.
+    Failed(i32),
+}
+
+/// Memory that can be read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    Buffer {
+        handle: usize,
+        bytes: usize,
+    },
+    Image {
+        handle: usize,
+        shape: ImageShape,
+    },
+    /// `bytes` of an SVM or USM allocation, from `address`.
+    Pointer {
+        address: usize,
+        bytes: usize,
+        is_usm: bool,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ImageShape {
+    pub object_type: u32,
+    pub channel_order: u32,
+    pub channel_type: u32,
+    pub pixel_bytes: usize,
+    /// The whole image, as `clEnqueueReadImage` takes it.
+    pub region: [usize; 3],
+}
+
+impl Contents {
+    /// What a kernel's argument gives it. `None` if that is no memory, a pipe, or released.
+    pub fn of_argument(
+        tracer: &Tracer,
+        queue: &Queue,
+        kernel: &Kernel,
+        index: usize,
+    ) -> Option<Self> {
+        let Argument::Memory { id, .. } = kernel.arguments.get(index)? else { return None };
+        let word = usize::from_le_bytes(*kernel.arguments.value(index, 8)?.first_chunk()?);
+        match tracer.memory.with(word, |memory| (memory.id == id).then_some(memory.kind)) {
+            Some(Some(BufferKind::Pipe)) => None,
+            Some(Some(BufferKind::Image)) => Self::of_image(queue, word),
+            Some(Some(_)) => Self::of_buffer(queue, word),
+            _ => tracer.pointers.with_offset(word, |memory, offset| {
+                let bytes = memory.storage_bytes() as usize - offset;
+                let is_usm = memory.kind != BufferKind::Svm;
+                (memory.id == id).then_some(Self::Pointer { address: word, bytes, is_usm })
+            })?,
+        }
+    }
+
+    pub fn of_buffer(queue: &Queue, handle: usize) -> Option<Self> {
+        let bytes = queue.dispatch.value(Call::clGetMemObjectInfo, &[handle, SIZE])?;
+        Some(Self::Buffer { handle, bytes })
+    }
+
+    pub fn of_image(queue: &Queue, handle: usize) -> Option<Self> {
+        let (dispatch, call) = (queue.dispatch, Call::clGetImageInfo);
+        let object_type = dispatch.value(Call::clGetMemObjectInfo, &[handle, TYPE])?;
+        let [channel_order, channel_type] = dispatch.value(call, &[handle, IMAGE_FORMAT])?;
+        let ask = |name| dispatch.value::<usize>(call, &[handle, name]);
+        let [rows, slices] = match object_type {
+            IMAGE_1D_ARRAY => [ask(ARRAY_SIZE)?, 1],
+            IMAGE_2D => [ask(HEIGHT)?, 1],
+            IMAGE_2D_ARRAY => [ask(HEIGHT)?, ask(ARRAY_SIZE)?],
+            IMAGE_3D => [ask(HEIGHT)?, ask(DEPTH)?],
+            _ => [1, 1],
+        };
+        let (pixel_bytes, region) = (ask(PIXEL_BYTES)?, [ask(WIDTH)?, rows, slices]);
+        let shape = ImageShape { object_type, channel_order, channel_type, pixel_bytes, region };
+        Some(Self::Image { handle, shape })
+    }
+
+    /// For an image, its pixels without padding.
+    pub fn bytes(&self) -> usize {
+        match *self {
+            Self::Buffer { bytes, .. } | Self::Pointer { bytes, .. } => bytes,
+            Self::Image { shape, .. } => shape.region.iter().product::<usize>() * shape.pixel_bytes,
+        }
+    }
+}
+
+/// Waits for every command in the queue, and for `events`.
+pub fn finish(queue: &Queue, events: &[usize]) -> Result<(), Error> {
+    // Even a flush blocks on some drivers while a command waits for a user event.
+    if event::has_unset_user_event() {
+        return Err(Error::UserEvent);
+    }
+    events.iter().try_for_each(|&event| wait(queue, event))?;
+    complete(queue, |event| queue.dispatch.status(Call::clEnqueueMarker, &[queue.handle, event]))
+}
+
+/// Gives `take` the contents in order, in chunks of whole elements or rows, until it returns false.
+/// Call [`finish`] first.
+pub fn read(
+    queue: &Queue,
+    contents: &Contents,
+    mut take: impl FnMut(&[u8]) -> bool,
+) -> Result<(), Error> {
+    let total = contents.bytes();
+    let chunk_bytes = match contents {
+        Contents::Image { shape, .. } => {
+            let row = (shape.region[0] * shape.pixel_bytes).max(1);
+            (CHUNK_BYTES / row).clamp(1, shape.region[1].max(1)) * row
+        }
+        _ => CHUNK_BYTES.min(total),
+    };
+    let mut chunk = Vec::new();
+    chunk.try_reserve_exact(chunk_bytes).map_err(|_| Error::Failed(OUT_OF_HOST_MEMORY))?;
+    chunk.resize(chunk_bytes, 0);
+    let staging = Staging::if_needed(queue, contents, chunk_bytes)?;
+    let mut offset = 0;
+    while offset < total {
+        match read_chunk(queue, contents, staging.as_ref(), offset, &mut chunk) {
+            Ok(bytes) if take(&chunk[..bytes]) => offset += bytes,
+            Ok(_) => break,
+            Err(error @ Error::Failed(_)) => return Err(error),
+            Err(error) => {
+                // The command is still queued, and will write there.
+                std::mem::forget(chunk);
+                return Err(error);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Returns how many bytes it has read.
+fn read_chunk(
+    queue: &Queue,
+    contents: &Contents,
+    staging: Option<&Staging>,
+    offset: usize,
+    chunk: &mut [u8],
+) -> Result<usize, Error> {
+    let (to, mut bytes) = (chunk.as_mut_ptr() as usize, chunk.len().min(contents.bytes() - offset));
+    let enqueue = |call, middle: &[usize]| {
+        complete(queue, |event| {
+            queue.dispatch.status(call, &[&[queue.handle], middle, &[0, 0, event]].concat())
+        })
+    };
+    match (*contents, staging) {
+        (Contents::Buffer { handle, .. }, None) => {
+            enqueue(Call::clEnqueueReadBuffer, &[handle, 0, offset, bytes, to])?;
+        }
+        (Contents::Buffer { handle, .. }, Some(staging)) => {
+            enqueue(Call::clEnqueueCopyBuffer, &[handle, staging.handle, offset, 0, bytes])?;
+        }
+        (Contents::Image { handle, shape }, _) => {
+            let [width, height, _] = shape.region;
+            let row_bytes = width * shape.pixel_bytes;
+            let (row, slice) = (offset / row_bytes % height, offset / row_bytes / height);
+            let rows = (bytes / row_bytes).min(height - row);
+            bytes = rows * row_bytes;
+            let band = [[0, row, slice], [width, rows, 1]];
+            let [origin, region] = band.each_ref().map(|it| it.as_ptr() as usize);
+            match staging {
+                None => enqueue(Call::clEnqueueReadImage, &[handle, 0, origin, region, 0, 0, to]),
+                Some(staging) => enqueue(
+                    Call::clEnqueueCopyImageToBuffer,
+                    &[handle, staging.handle, origin, region, 0],
+                ),
+            }?;
+        }
+        (Contents::Pointer { address, is_usm: false, .. }, _) => {
+            enqueue(Call::clEnqueueSVMMemcpy, &[0, to, address + offset, bytes])?;
+        }
+        (Contents::Pointer { address, is_usm: true, .. }, _) => {
+            let copy = usm_copy(queue).ok_or(Error::Failed(dispatch::INVALID_OPERATION))?;
+            complete(queue, |event| {
+                let arguments = [queue.handle, 0, to, address + offset, bytes, 0, 0, event];
+                // SAFETY: the driver gave this function for that name, and these are its arguments.
+                unsafe { dispatch::invoke(copy, &arguments) as i32 }
+            })?;
+        }
+    }
+    if let Some(staging) = staging {
+        enqueue(Call::clEnqueueReadBuffer, &[staging.handle, 0, 0, bytes, to])?;
+    }
+    Ok(bytes)
+}
+
+fn usm_copy(queue: &Queue) -> Option<usize> {
+    let subject = [queue.device_handle, DEVICE_PLATFORM];
+    let platform = queue.dispatch.value(Call::clGetDeviceInfo, &subject)?;
+    let look_up = queue.dispatch.function(Call::clGetExtensionFunctionAddressForPlatform);
+    let arguments = [platform, c"clEnqueueMemcpyINTEL".as_ptr() as usize];
+    // SAFETY: the table holds that call's function, and these are its arguments.
+    let function = (look_up != 0).then(|| unsafe { dispatch::invoke(look_up, &arguments) });
+    function.filter(|&function| function != 0)
+}
+
+/// A buffer through which memory is copied that the host may not read.
+struct Staging<'a> {
+    queue: &'a Queue,
+    handle: usize,
+}
+
+impl<'a> Staging<'a> {
+    fn if_needed(queue: &'a Queue, of: &Contents, bytes: usize) -> Result<Option<Self>, Error> {
+        let (Contents::Buffer { handle, .. } | Contents::Image { handle, .. }) = *of else {
+            return Ok(None);
+        };
+        let flags = queue.dispatch.value::<u64>(Call::clGetMemObjectInfo, &[handle, FLAGS]);
+        if flags.unwrap_or(0) & HOST_WRITE_ONLY_OR_NO_ACCESS == 0 {
+            return Ok(None);
+        }
+        let mut status = SUCCESS;
+        let arguments = [queue.context, READ_WRITE, bytes, 0, &raw mut status as usize];
+        // SAFETY: every driver has this call, and these are its arguments.
+        match unsafe { dispatch::invoke(queue.dispatch.function(Call::clCreateBuffer), &arguments) }
+        {
+            0 => Err(Error::Failed(status)),
+            handle => Ok(Some(Self { queue, handle })),
+        }
+    }
+}
+
+impl Drop for Staging<'_> {
+    fn drop(&mut self) {
+        self.queue.dispatch.call(Call::clReleaseMemObject, &[self.handle]);
+    }
+}
+
+/// Enqueues a command, given where its event goes, and waits for it.
+fn complete(queue: &Queue, enqueue: impl FnOnce(usize) -> i32) -> Result<(), Error> {
+    let mut event = 0usize;
+    match enqueue(&raw mut event as usize) {
+        SUCCESS => {
+            let outcome = wait(queue, event);
+            queue.dispatch.call(Call::clReleaseEvent, &[event]);
+            outcome
+        }
+        status => Err(Error::Failed(status)),
+    }
+}
+
+/// `event` may be of another queue on the same driver.
+fn wait(queue: &Queue, event: usize) -> Result<(), Error> {
+    let (dispatch, info) = (queue.dispatch, Call::clGetEventInfo);
+    let status = || dispatch.value::<i32>(info, &[event, EXECUTION_STATUS]);
+    // A complete event's queue may be gone.
+    if status().is_some_and(|status| status > COMPLETE)
+        && let Some(owner @ 1..) = dispatch.value::<usize>(info, &[event, COMMAND_QUEUE])
+    {
+        dispatch.call(Call::clFlush, &[owner]);
+    }
+    let start = system::now();
+    loop {
+        match status().unwrap_or(dispatch::INVALID_VALUE) {
+            COMPLETE => return Ok(()),
+            failure @ ..COMPLETE => return Err(Error::Failed(failure)),
+            _ => {}
+        }
+        let waited_ns = system::now() - start;
+        match waited_ns / 1_000_000_000 {
+            SHORT_PATIENCE_SECONDS.. if event::has_unset_user_event() => {
+                return Err(Error::UserEvent);
+            }
+            PATIENCE_SECONDS.. => return Err(Error::TimedOut),
+            _ if waited_ns < SPIN_NS => std::thread::yield_now(),
+            _ => {
+                let pause = Duration::from_nanos((waited_ns / 8).min(MAX_SLEEP_NS));
+                system::without_cancellation(|| std::thread::sleep(pause));
+            }
+        }
+    }
+}
