@@ -57,7 +57,7 @@ mod tests {
 
     #[test]
     fn variants_are_compared_one_by_one_only_if_both_runs_have_the_same() {
-        let expected = [("kernel k".into(), 1.0), ("kernel k #2".into(), 2.0)];
+        let expected = [("kernel k #2".into(), 2.0), ("kernel k".into(), 1.0)];
         assert_eq!(ratios(&[1000, 3000], &[1000, 6000]), expected);
         assert_eq!(ratios(&[4000], &[1000, 7000]), [("kernel k".into(), 2.0)]);
     }
