@@ -27,7 +27,8 @@ const TURNS: usize = 301;
 
 fn main() -> ExitCode {
     let Some(arguments) = support::benchmark_arguments() else { return ExitCode::SUCCESS };
-    let number = |index: usize| arguments.get(index).map(|text| text.parse().expect("a number"));
+    let number =
+        |index: usize| arguments.get(index).map(|it| it.parse::<usize>().expect("a number"));
     let mut random = fastrand::Rng::with_seed(number(1).unwrap_or(1) as u64);
     let mut has_missed = false;
     let mut report = |what: &str, value: f64, limit: f64| {

@@ -16,6 +16,7 @@ use crate::wire::attachment::ENTRY_SYMBOL;
 
 /// How long a safe point may take to come.
 const PATIENCE: Duration = Duration::from_secs(3);
+const LAST_RESORT_AFTER: Duration = Duration::from_millis(300);
 const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_millis(5);
 /// A thread that takes longer in the stub is left to finish by itself.
 const STUB_TIMEOUT: Duration = Duration::from_secs(2);
@@ -151,9 +152,11 @@ enum Attempt {
 impl Injection<'_> {
     /// Stops one thread at a time, until one is at a safe point. Gives the parcel's address.
     fn try_threads(&self) -> Result<Option<u64>, Refusal> {
-        let deadline = Instant::now() + PATIENCE;
+        let start = Instant::now();
+        let deadline = start + PATIENCE;
         while Instant::now() < deadline {
-            let threads = safe_point::candidates(self.target)?;
+            let threads =
+                safe_point::candidates(self.target, start.elapsed() >= LAST_RESORT_AFTER)?;
             for thread in threads.into_iter().take_while(|_| Instant::now() < deadline) {
                 match self.try_thread(thread, deadline) {
                     Ok(Attempt::Started { parcel }) => return Ok(parcel),

@@ -23,8 +23,10 @@ const WAITS: [c_long; 19] = [
     SYS_accept, SYS_accept4, SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait,
 ];
 
-/// The threads that are worth stopping, the best first. An idle one delays nobody.
-pub fn candidates(target: &Target) -> std::io::Result<Vec<u32>> {
+/// The threads that are worth stopping, the best first. An idle one delays nobody. One in a call
+/// that the kernel does not resume is a last resort: its timeout would start again, and it would
+/// fail if cltop were killed just then.
+pub fn candidates(target: &Target, is_last_resort: bool) -> std::io::Result<Vec<u32>> {
     let rank = |thread: u32| {
         let text = fs::read_to_string(target.path(&format!("task/{thread}/syscall")));
         let text = text.unwrap_or_default();
@@ -35,9 +37,8 @@ pub fn candidates(target: &Target) -> std::io::Result<Vec<u32>> {
         let mut arguments =
             fields.filter_map(|it| u64::from_str_radix(it.strip_prefix("0x")?, 16).ok());
         let (second, third) = (arguments.nth(1)?, arguments.next()?);
-        // The timeout of a call that the kernel does not resume would start again.
         let rank = if ptrace::fails_when_stopped(call) { 2 } else { 0 };
-        is_wait(call, second, third).then_some((rank, thread))
+        (is_wait(call, second, third) && (rank == 0 || is_last_resort)).then_some((rank, thread))
     };
     let mut ranked: Vec<_> = target.threads()?.into_iter().filter_map(rank).collect();
     ranked.sort_by_key(|&(rank, thread)| (rank, thread == target.pid));

@@ -68,14 +68,15 @@ fn the_tracer_goes_quiet_when_cltop_is_killed() {
     job.finish();
 }
 
-/// A preloaded library kills cltop at its Nth ptrace request, for each N in turn.
+/// A preloaded library kills cltop at its Nth ptrace request, for each N in turn. `nap` leaves out
+/// `epoll_wait`, which the kernel fails at any stop that nobody is left to undo.
 #[test]
 fn cltop_may_be_killed_at_each_step_of_the_injection() {
     let killer =
         crate::support::compile::library("attach/programs/killer.c", "killer.so", &["-ldl"]);
     let sandbox = job::without_driver_threads();
     let gets_through = |&step: &usize| {
-        let job = Job::start(&sandbox, ["idle", "sleep", "spin"][step % 3]);
+        let job = Job::start(&sandbox, ["idle", "nap", "spin"][step % 3]);
         let mut command = job.attach_command(&sandbox, &["--duration", "0.01"]);
         command.env("LD_PRELOAD", &killer).env("FATAL_REQUEST", step.to_string());
         let status = command.run().status;

@@ -90,3 +90,22 @@ fn the_view_fills_and_quitting_detaches() {
     job.wait_until_quiet();
     job.finish();
 }
+
+#[test]
+fn the_a_key_attaches_and_detaches() {
+    // In a pid namespace, the list has no other test's process.
+    let sandbox = Sandbox::new();
+    let script = "sleep 1000 | \"$1\" launch > log & until grep -qs ready log; do sleep 0.1; done
+                  exec \"$0\" --no-bench";
+    let mut command = sandbox.isolated("", "unshare");
+    command.args(["--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", script]);
+    command.arg(support::CLTOP).arg(job::steady());
+    let mut terminal = support::Terminal::spawn(command, 140, 44);
+    terminal.wait_for("steady launch");
+    terminal.send("a");
+    terminal.wait_for("advance");
+    terminal.wait_for("a detach");
+    terminal.send("a");
+    terminal.wait_for("detached");
+    assert_eq!(sandbox.read("log"), "ready\n");
+}

@@ -27,8 +27,8 @@ unsafe fn receive<const HAS_SHORTCUT: bool>(
             None => dispatch::invoke(Dispatch(route).function(call), arguments),
         }
     };
-    // SAFETY: passed on to the caller.
     if events::CALLS.contains(&call) {
+        // SAFETY: passed on to the caller.
         unsafe { events::receive(call, arguments, pass_on) }
     } else {
         pass_on()

@@ -112,7 +112,7 @@ static void allocate(void) {
 }
 
 /* No wait may fail or end early. */
-static void sleep_in_each_way(void) {
+static void sleep_in_each_way(int with_epoll) {
     struct timespec span = {0, 4000000}, until;
     struct epoll_event event;
     sem_t never;
@@ -121,7 +121,7 @@ static void sleep_in_each_way(void) {
     REQUIRE(nanosleep(&span, NULL) == 0);
     REQUIRE(poll(NULL, 0, 4) == 0);
     REQUIRE(pselect(0, NULL, NULL, NULL, &span, NULL) == 0);
-    REQUIRE(epoll_wait(epoll, &event, 1, 4) == 0);
+    REQUIRE((with_epoll ? epoll_wait(epoll, &event, 1, 4) : usleep(4000)) == 0);
     REQUIRE(now() - start >= 0.016);
     sem_init(&never, 0, 0);
     clock_gettime(CLOCK_REALTIME, &until);
@@ -243,7 +243,8 @@ int main(int count, char **arguments) {
         step(&job);
         if (!strcmp(mode, "spin")) REQUIRE(spin() == spun);
         else if (!strcmp(mode, "allocate")) allocate();
-        else if (!strcmp(mode, "sleep")) sleep_in_each_way();
+        else if (!strcmp(mode, "sleep")) sleep_in_each_way(1);
+        else if (!strcmp(mode, "nap")) sleep_in_each_way(0);
         else if (!strcmp(mode, "signals")) take_signals();
         else usleep(1000);
         if (now() - start > longest) longest = now() - start;
