@@ -17,7 +17,7 @@ use crate::wire::attachment::ENTRY_SYMBOL;
 /// How long a safe point may take to come.
 const PATIENCE: Duration = Duration::from_secs(3);
 const LAST_RESORT_AFTER: Duration = Duration::from_millis(300);
-const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_millis(5);
+const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_millis(2);
 /// A thread that takes longer in the stub is left to finish by itself.
 const STUB_TIMEOUT: Duration = Duration::from_secs(2);
 /// All but the signal with which glibc makes every thread follow a `setuid`.

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Run, Running, Sandbox, compile, is_alive, wait_until};
+use crate::support::{Run, Running, Sandbox, compile, is_alive, wait_for, wait_until};
 
 pub fn steady() -> PathBuf {
     compile::program("attach/programs/steady.c", &["-O2", "-lOpenCL"])
@@ -68,8 +68,12 @@ impl Job {
 
     /// Returns once cltop says that it is attached.
     pub fn attach(&self, sandbox: &Sandbox, options: &[&str]) -> Running {
-        let cltop = self.attach_command(sandbox, options).start();
-        wait_until("cltop to attach", || !cltop.stderr().is_empty());
+        // On a loaded machine, cltop gets few looks at a program that is nearly always in `malloc`.
+        let cltop = wait_for("a safe point", || {
+            let cltop = self.attach_command(sandbox, options).start();
+            wait_until("cltop to attach", || cltop.stderr().contains('\n'));
+            (!cltop.stderr().contains("safe point")).then_some(cltop)
+        });
         assert!(cltop.stderr().starts_with("cltop: attached"), "{}", cltop.stderr());
         cltop
     }
