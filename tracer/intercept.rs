@@ -1,14 +1,12 @@
 //! What happens around every call: noting it as in flight, running its hook, and counting failure.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use crate::dispatch::{self, Dispatch, SUCCESS};
 use crate::hooks::{self, extension};
 use crate::invocation::Invocation;
 use crate::state::Tracer;
 use crate::thread::Thread;
-use crate::wire::{Call, Failed};
-use crate::{guard, sanitizer};
+use crate::wire::Call;
+use crate::{failure, guard, sanitizer};
 
 /// # Safety
 /// `arguments` are what the program gave `call`.
@@ -64,7 +62,7 @@ pub unsafe fn trace(call: Call, dispatch: Dispatch, function: usize, arguments: 
         }
         let result = it.result();
         if it.status() != SUCCESS {
-            note_failure(thread.tracer, it);
+            failure::note(thread.tracer, it);
         }
         result
     })
@@ -76,17 +74,4 @@ fn first_call() -> Option<&'static Thread> {
     let mut thread = None;
     sanitizer::unobserved(|| guard::completes(|| thread = Some(Thread::start(tracer))));
     thread
-}
-
-/// The count is in shared memory, so that it is right even if the record is lost.
-#[cold]
-fn note_failure(tracer: &Tracer, it: &Invocation) {
-    let (call, status) = (it.call, it.status());
-    match tracer.channel.region.failures.counter(call, status) {
-        Some(count) => _ = count.fetch_add(1, Relaxed),
-        None => tracer.channel.count_loss(),
-    }
-    if !guard::completes(|| tracer.channel.send(Failed { call, status, stack: tracer.stack() })) {
-        tracer.channel.count_loss();
-    }
 }

@@ -4,6 +4,10 @@ use crate::dispatch::Dispatch;
 use crate::hooks::device;
 use crate::wire::{Call, TimingMethod};
 
+const PLATFORM_VERSION: usize = 0x0901;
+const TYPE: usize = 0x1000;
+const CPU: u64 = 1 << 1;
+const PLATFORM: usize = 0x1031;
 const TIMER_RESOLUTION: usize = 0x1025;
 const VERSION: usize = 0x102f;
 
@@ -21,6 +25,11 @@ pub struct Quirks {
     pub checks_timestamp_name_first: bool,
     /// Any query of a running command blocks, and a held event keeps its buffers.
     pub needs_callbacks: bool,
+    /// Kernels run on threads of the process, so a faulty one kills it.
+    pub runs_in_process: bool,
+    /// A command's callback returns before the next command starts. Later versions of PoCL hand
+    /// callbacks to another thread.
+    pub calls_back_at_once: bool,
     /// Against the specification, a queue's empty property list reads as none.
     pub forgets_empty_property_list: bool,
 }
@@ -34,7 +43,14 @@ impl Quirks {
         let lacks_timer =
             is_rusticl && dispatch.value(info, &[device, TIMER_RESOLUTION]) == Some(0u64);
         let version = dispatch.text(info, &[device, VERSION], b"OpenCL 1.2".len());
+        let platform_version = dispatch
+            .value(info, &[device, PLATFORM])
+            .map(|it| dispatch.text(Call::clGetPlatformInfo, &[it, PLATFORM_VERSION], 64));
         Self {
+            runs_in_process: !is_rusticl
+                && dispatch.value(info, &[device, TYPE]).is_some_and(|kind: u64| kind & !1 == CPU),
+            calls_back_at_once: platform_version
+                .is_some_and(|it| it.starts_with(b"OpenCL 3.0 PoCL 3.")),
             can_switch_profiling: is_nvidia,
             can_use_twin: !is_oclgrind && version.as_slice() >= b"OpenCL 1.2",
             // A command buffer may only run on a queue with the properties that it was made for.

@@ -11,6 +11,7 @@ use std::{env, fs, ptr};
 use crate::attach::{self, Users};
 use crate::backlog::CommandLogs;
 use crate::channel::{self, Channel};
+use crate::failure::Failures;
 use crate::hooks::device::Devices;
 use crate::hooks::event::Event;
 use crate::hooks::kernel::Kernel;
@@ -59,6 +60,7 @@ pub struct Tracer {
     /// Held while a command goes through a twin queue, or is given profiling for itself alone.
     pub detours: Gate,
     pub patterns: Patterns,
+    pub failures: Failures,
     stacks: Stacks,
     untraced: SpinLock<HashSet<String>>,
     /// It is last, since the others write to it when they are dropped.
@@ -166,6 +168,7 @@ impl Tracer {
             command_logs: CommandLogs::default(),
             detours: Gate::default(),
             patterns: Patterns::default(),
+            failures: Failures::default(),
             stacks: Stacks::default(),
             untraced: SpinLock::default(),
         }

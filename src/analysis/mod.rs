@@ -10,4 +10,5 @@ pub mod merge;
 pub mod roofline;
 pub mod sites;
 pub mod source;
+pub mod unfinished;
 pub mod wall_time;

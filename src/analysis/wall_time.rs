@@ -4,7 +4,7 @@
 //! host did meanwhile. The rest is builds, then time in calls that enqueue or wait, then the
 //! host's. What events add to the kernels' times is not the device's work.
 
-use crate::model::{Kernel, Nanos, Process, Reset, Snapshot, Transfer};
+use crate::model::{BlockedIn, Kernel, Nanos, Process, Reset, Snapshot, Transfer, UnfinishedWork};
 use crate::units;
 
 /// A transfer's overhead is taken to be a launch's, plus another launch's for every this many
@@ -83,11 +83,19 @@ pub fn split(
     let Reset { after_ns, host_time, overheads } = process.evidence.reset.unwrap_or_default();
     let since_reset = |now: Nanos, then: Nanos| now.saturating_sub(then) as f64;
     let (calls, extra) = (process.host_time?, process.evidence.overheads);
-    let waiting = since_reset(calls.waiting_ns, host_time.waiting_ns);
+    // Commands have no times until they finish, so waits that are still blocked are set aside.
+    let open_waits = process.blocked_calls.iter().filter(|call| call.kind == BlockedIn::Wait);
+    let open_waits = open_waits.map(|call| call.stalled_ns);
+    let (open_ns, stalled_ns) =
+        (open_waits.clone().fold(0, Nanos::saturating_add), open_waits.max().unwrap_or(0));
+    let waiting = since_reset(calls.waiting_ns.saturating_sub(open_ns), host_time.waiting_ns);
     let enqueueing = since_reset(calls.enqueueing_ns, host_time.enqueueing_ns);
     let warm_up = since_reset(extra.warm_up_ns, overheads.warm_up_ns);
     let copies = since_reset(extra.creation_copies_ns, overheads.creation_copies_ns);
-    let end = process.measured_until(now);
+    let stalled_ns = stalled_ns.min(
+        process.measured_until(now).saturating_sub(process.started_ns).saturating_sub(after_ns),
+    );
+    let end = process.measured_until(now) - stalled_ns;
     let whole = since_reset(end.saturating_sub(process.started_ns), after_ns);
 
     let lead_in = extra.lead_in_ns.saturating_sub(overheads.lead_in_ns);
@@ -120,6 +128,15 @@ pub fn split(
     };
     time.host = (whole as Nanos).saturating_sub(time.total());
     time.host_outside = outside.min(time.host);
+    let is_running = |work: &UnfinishedWork| {
+        work.unset_user_events == 0 && work.commands.iter().any(|it| it.is_launch)
+    };
+    if process.unfinished.as_ref().is_some_and(is_running) {
+        time.kernels += stalled_ns;
+    } else {
+        time.host += stalled_ns;
+        time.host_outside += stalled_ns;
+    }
     Some(time)
 }
 

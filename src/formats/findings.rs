@@ -19,7 +19,9 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
         let headline =
             format!("{}{}: {}", finding.rule, owner.unwrap_or_default(), finding.message);
         writeln!(out, "{}", text::line(&headline))?;
-        for detail in callers(snapshot, finding).iter().chain(&finding.advice) {
+        for detail in
+            callers(snapshot, finding).iter().chain(&finding.commands).chain(&finding.advice)
+        {
             writeln!(out, "  {}", text::line(detail))?;
         }
     }

@@ -7,6 +7,7 @@ use nix::sys::signal::Signal;
 
 use super::table::{Align, TextTable};
 use super::{findings, steps};
+use crate::analysis::unfinished;
 use crate::analysis::wall_time::{self, WallTime};
 use crate::model::{
     BusyDoubt, Ending, Kernel, NOT_ATTACHED, Nanos, Process, Role, Snapshot, Transfer, text,
@@ -117,12 +118,18 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
             if process.memory_incomplete { " (the list of buffers is incomplete)" } else { "" },
         )
     });
-    let failures = process.failed_calls.iter().map(|failed| {
+    let failures = process.failures().map(|failed| {
         format!("{} with {} ({}×)", failed.call, failed.error, grouped(failed.count))
     });
     let facts = [
+        (
+            "Kernels",
+            process.has_launched_nothing(snapshot).then(|| "it launched no kernel".to_owned()),
+        ),
         ("Window", process.window_text(snapshot.now_ns)),
         ("Last call", list(process.last_calls.iter().cloned())),
+        ("Blocked", process.blocked_text(snapshot)),
+        ("Unfinished", process.unfinished.as_ref().and_then(unfinished::names)),
         ("Device", busy),
         ("Caution", process.busy_doubt().map(BusyDoubt::explanation)),
         ("Loader", list(process.loaders.iter().cloned())),

@@ -74,6 +74,12 @@ pub struct SuspectCall {
     /// The `id` of the process's stack.
     pub stack: u32,
     pub count: u64,
+    /// The kernel that a failed call names, as it is shown.
+    pub kernel: Option<String>,
+    /// The index of the kernel's argument that it names.
+    pub argument: Option<u32>,
+    /// What the first such failed call was given, and the limit that this broke.
+    pub cause: Option<String>,
     /// Known for builds.
     pub total_ns: Option<Nanos>,
 }

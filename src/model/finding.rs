@@ -18,6 +18,8 @@ pub struct Finding {
     pub place: Option<String>,
     /// The `id` of the process's stack that leads to the place.
     pub stack: Option<u32>,
+    /// For a crash or a hang, a line for each unfinished command, the oldest first.
+    pub commands: Vec<String>,
     /// What to try.
     pub advice: Option<String>,
     /// The time and the memory that a fix could save.

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Caller, DeviceId, Distribution, KernelId, KernelVariant, Nanos, Phases, ProcessId, StackShares,
-    TimeSeries, add_known, estimate_total,
+    Caller, DeviceId, Distribution, KernelArgument, KernelId, KernelVariant, Nanos, Phases,
+    ProcessId, StackShares, TimeSeries, add_known, estimate_total,
 };
 
 /// The name of the benchmarks' kernel that does nothing.
@@ -106,6 +106,8 @@ pub struct Kernel {
     pub phases: Phases,
     pub shapes: Vec<Shape>,
     pub resources: KernelResources,
+    /// Those of its latest launch.
+    pub arguments: Vec<KernelArgument>,
     /// The `id` of the process's latest build that it came from. `resources` are that build's.
     pub build: Option<u64>,
     /// How many builds it has been launched from.
@@ -187,6 +189,7 @@ impl Kernel {
             p99_ns: _,
             max_ns: _,
             resources: _,
+            arguments: _,
             build: _,
             builds: _,
             launches_per_second: _,
@@ -236,6 +239,7 @@ impl Kernel {
             variant: _,
             live_events: _,
             resources: _,
+            arguments: _,
             build: _,
             builds: _,
             first_ns,
@@ -270,6 +274,7 @@ impl Kernel {
             p99_ns: _,
             max_ns: _,
             resources: _,
+            arguments: _,
             build: _,
             builds: _,
             launches_per_second: _,

@@ -6,6 +6,7 @@
 //! Code that merges, resets, moves or shifts a struct destructures it without `..`. A new field is
 //! then a compile error in each place that must decide what happens to it.
 
+mod argument;
 mod benchmark;
 mod buffer;
 mod caller;
@@ -32,8 +33,10 @@ mod time_series;
 mod timeline;
 mod timing;
 mod transfer;
+mod unfinished;
 mod window;
 
+pub use argument::*;
 pub use benchmark::*;
 pub use buffer::*;
 pub use caller::*;
@@ -58,6 +61,7 @@ pub use time_series::*;
 pub use timeline::*;
 pub use timing::*;
 pub use transfer::*;
+pub use unfinished::*;
 pub use window::*;
 
 pub use crate::wire::{BufferKind, TimingMethod, TransferKind, TransferPattern};

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Evidence, Loop, MemoryUse, Nanos, TimingMethod, Window};
+use super::{
+    BlockedCall, DeviceFailure, DeviceId, Evidence, Loop, MemoryUse, Nanos, TimingMethod,
+    UnfinishedWork, Window,
+};
 use crate::units;
 
 /// The `source` of the problem that says why no process of a run was traced.
@@ -112,6 +115,19 @@ pub struct FailedCall {
     pub count: u64,
 }
 
+impl FailedCall {
+    /// Failing is how OpenCL says that there is no such device or no such optional feature.
+    pub fn is_probe(call: &str, error: &str) -> bool {
+        const OPTIONAL_QUERIES: [&str; 3] =
+            ["clGetPlatformInfo", "clGetDeviceInfo", "clGetKernelWorkGroupInfo"];
+        match error {
+            "CL_DEVICE_NOT_FOUND" | "CL_KERNEL_ARG_INFO_NOT_AVAILABLE" => true,
+            "CL_INVALID_VALUE" => OPTIONAL_QUERIES.contains(&call),
+            _ => false,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Process {
@@ -128,6 +144,12 @@ pub struct Process {
     pub ending: Option<Ending>,
     /// The OpenCL calls that were in flight when it died.
     pub last_calls: Vec<String>,
+    /// The calls that are blocked, or were when it ended. The longest is first.
+    pub blocked_calls: Vec<BlockedCall>,
+    /// Set while a call is blocked, and if it ended so or without running its exit handlers.
+    pub unfinished: Option<UnfinishedWork>,
+    /// Set once a call has reported the fault of an earlier command.
+    pub device_failure: Option<DeviceFailure>,
     /// Memory objects of all kinds, images and SVM too.
     pub buffers_created: u64,
     pub live_buffers: u64,
@@ -173,6 +195,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// Its failed calls, without harmless probing.
+    pub fn failures(&self) -> impl Iterator<Item = &FailedCall> {
+        self.failed_calls.iter().filter(|it| !FailedCall::is_probe(&it.call, &it.error))
+    }
+
     /// How its commands are timed, as a phrase.
     pub fn timing_text(&self) -> Option<String> {
         let phrases = self.timing_methods.iter().map(|method| match method {

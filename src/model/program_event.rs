@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Buffer, Build, DeviceId, Ending, FailedCall, Frame, HostTime, KernelId, KernelResources,
-    LiveObjects, MemoryUse, Nanos, Overheads, Role, Span, StackWait, SuspectCall, Timestamps,
-    TimingMethod, TransferKind, TransferPattern, WorkSize,
+    BlockedCall, Buffer, Build, DeviceFailure, DeviceId, Ending, FailedCall, Frame, HostTime,
+    KernelArgument, KernelId, KernelResources, LiveObjects, MemoryUse, Nanos, Overheads, Role,
+    Span, StackWait, SuspectCall, Timestamps, TimingMethod, TransferKind, TransferPattern,
+    UnfinishedWork, WorkSize,
 };
 
 /// What a command does.
@@ -173,6 +174,17 @@ pub enum ProgramEvent {
     },
     /// `count` more calls failed.
     Failed(FailedCall),
+    /// The arguments of a kernel's latest launch.
+    ArgumentsSeen {
+        device: DeviceId,
+        kernel: KernelId,
+        arguments: Vec<KernelArgument>,
+    },
+    /// All the calls that are blocked now.
+    Blocked(Vec<BlockedCall>),
+    /// `None` once the program runs on.
+    Unfinished(Option<UnfinishedWork>),
+    DeviceFailed(DeviceFailure),
     /// The program uses a feature that is not traced.
     Untraced(String),
     /// This many more records were lost.

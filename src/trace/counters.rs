@@ -4,7 +4,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::translate::Translator;
-use crate::model::{FailedCall, HostTime, LiveObjects, MemoryTotals, MemoryUse, ProgramEvent};
+use crate::model::{
+    FailedCall, HostTime, LiveObjects, MemoryTotals, MemoryUse, Nanos, ProgramEvent,
+};
 use crate::opencl::error::Error;
 use crate::wire::{ByteCounts, Call, Region, ThreadSlot};
 
@@ -35,7 +37,13 @@ impl CounterReader {
         (records > 0 || affects_memory).then_some(ProgramEvent::Dropped { records, affects_memory })
     }
 
-    pub fn read(&mut self, region: &Region, translator: &Translator, out: &mut Vec<ProgramEvent>) {
+    pub fn read(
+        &mut self,
+        region: &Region,
+        translator: &Translator,
+        now: Nanos,
+        out: &mut Vec<ProgramEvent>,
+    ) {
         for series in translator.series() {
             let at = series as usize;
             self.series.resize(self.series.len().max(at + 1), [0; 3]);
@@ -67,7 +75,7 @@ impl CounterReader {
                 }));
             }
         }
-        let totals @ (live_objects, host_time) = (live_objects(region), host_time(region));
+        let totals @ (live_objects, host_time) = (live_objects(region), host_time(region, now));
         if self.totals.replace(totals) != Some(totals) {
             out.push(ProgramEvent::Totals { live_objects, host_time });
         }
@@ -121,13 +129,19 @@ fn live_objects(Region { live, .. }: &Region) -> LiveObjects {
     }
 }
 
-fn host_time(region: &Region) -> HostTime {
+/// A wait that has not ended counts with its time so far.
+fn host_time(region: &Region, now: Nanos) -> HostTime {
     let sum = |field: fn(&ThreadSlot) -> &AtomicU64| {
         region.threads.iter().map(|slot| field(slot).load(Relaxed)).fold(0, u64::saturating_add)
     };
+    // The totals come first, so that a wait which ends meanwhile is not counted twice.
+    let (waiting_ns, waits) = (sum(|slot| &slot.waiting_ns), sum(|slot| &slot.waits));
+    let starts = region.threads.iter().map(|slot| slot.wait_started_at.load(Relaxed));
+    let open =
+        Vec::from_iter(starts.filter(|&start| start > 0).map(|start| now.saturating_sub(start)));
     HostTime {
-        waiting_ns: sum(|slot| &slot.waiting_ns),
-        waits: sum(|slot| &slot.waits),
+        waits: waits.saturating_add(open.len() as u64),
+        waiting_ns: open.into_iter().fold(waiting_ns, u64::saturating_add),
         building_ns: sum(|slot| &slot.building_ns),
         enqueueing_ns: sum(|slot| &slot.enqueueing_ns),
     }

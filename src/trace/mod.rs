@@ -10,6 +10,7 @@ mod devices;
 mod directory;
 mod environment;
 mod escapes;
+mod failures;
 mod listener;
 mod mapping;
 mod monitor;

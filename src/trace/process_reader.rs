@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::counters::{self, CounterReader};
 use super::devices::DeviceMap;
+use super::failures::FailureReader;
 use super::mapping::MappedRegion;
 use super::overheads::OverheadEstimator;
 use super::procfs;
@@ -30,6 +31,7 @@ pub struct ProcessReader {
     translator: Translator,
     stacks: StackCollector,
     suspect_calls: SuspectCallDetector,
+    failures: FailureReader,
     overheads: OverheadEstimator,
     counters: CounterReader,
     has_started: bool,
@@ -56,6 +58,7 @@ impl ProcessReader {
             translator: Translator::default(),
             stacks: StackCollector::default(),
             suspect_calls: SuspectCallDetector::default(),
+            failures: FailureReader::default(),
             overheads: OverheadEstimator::default(),
             counters: CounterReader::default(),
             has_started: false,
@@ -123,12 +126,15 @@ impl ProcessReader {
         for record in self.backlog.drain(..BATCH.min(self.backlog.len())) {
             events.extend(self.stacks.observe(&record));
             events.extend(self.suspect_calls.observe(&record));
+            events.extend(self.failures.observe(&record, &self.translator));
             self.overheads.observe(&record);
             let is_valid = self.translator.translate(record, devices, &mut events).is_some();
             self.unreadable += u64::from(!is_valid);
         }
         events.extend(self.overheads.take_update());
-        self.counters.read(&self.region, &self.translator, &mut events);
+        let now = self.end.map_or_else(clock::now, |(at, _)| at);
+        self.counters.read(&self.region, &self.translator, now, &mut events);
+        self.failures.poll(&self.region, &self.translator, now, &mut events);
         let corruption = self.corruption(&mut events);
         if self.has_lost_memory_records {
             events.extend(self.counters.memory(&self.region, &self.translator, !events.is_empty()));
@@ -136,7 +142,10 @@ impl ProcessReader {
         if !has_more {
             self.backlog.shrink_to(BATCH);
             let has_exited = self.region.exit.load(Relaxed) & !0xff == wire::EXITED;
-            if let Some((at, _)) = self.end {
+            if let Some((at, ending)) = self.end {
+                let has_died = !has_exited && ending != Some(Ending::Detached)
+                    || matches!(ending, Some(Ending::Killed { .. }));
+                self.failures.finish(&self.region, &self.translator, has_died, &mut events);
                 self.translator.spans.rest(at, has_exited, &mut events);
             }
             events.extend(self.end.filter(|_| has_exited).map(|_| ProgramEvent::RanExitHandlers));

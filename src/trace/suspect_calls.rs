@@ -1,9 +1,8 @@
-//! Picks out the calls that findings report: misuse, failures and repeated builds.
+//! Picks out the calls that findings report: misuse and repeated builds.
 
 use rustc_hash::FxHashMap;
 
 use crate::model::{CallIssue, ProgramEvent, SuspectCall};
-use crate::opencl::error::Error;
 use crate::wire::{self, Misuse, Record};
 
 const MAX_FINGERPRINTS: usize = 10_000;
@@ -24,10 +23,6 @@ impl SuspectCallDetector {
                 };
                 (issue, call, stack, None)
             }
-            Record::Failed(wire::Failed { call, status, stack }) => {
-                let error = Error { call: call.name(), code: status }.name().to_owned();
-                (CallIssue::Failed { error }, call, stack, None)
-            }
             Record::Built(ref built) => {
                 let issue = CallIssue::Rebuild { of: self.earlier_build(built)? };
                 (issue, built.call, built.stack, Some(built.duration_ns))
@@ -35,7 +30,14 @@ impl SuspectCallDetector {
             _ => return None,
         };
         let call = call.name().to_owned();
-        Some(ProgramEvent::Suspect(SuspectCall { issue, call, stack, count: 1, total_ns }))
+        Some(ProgramEvent::Suspect(SuspectCall {
+            issue,
+            call,
+            stack,
+            count: 1,
+            total_ns,
+            ..SuspectCall::default()
+        }))
     }
 
     /// The id of the build that this one repeats. A build that repeats none is remembered.

@@ -32,6 +32,10 @@ impl Translator {
         self.series.keys().copied()
     }
 
+    pub fn kernel(&self, number: u32) -> Option<&KernelId> {
+        self.names.get(&number)
+    }
+
     /// What a series counts, for commands that moved `bytes` in all.
     pub fn work(&self, series: u32, bytes: u64) -> Option<(DeviceId, Work)> {
         self.series.get(&series).cloned().map(|(device, work)| match work {
@@ -88,12 +92,14 @@ impl Translator {
                 device: self.device(device)?,
                 kernel: self.names.get(&kernel)?.clone(),
             },
-            // `StackCollector` and `SuspectCallDetector` handle these.
+            // `StackCollector`, `SuspectCallDetector` and `FailureReader` handle these.
             Record::ModuleSeen(_)
             | Record::PythonLineSeen(_)
             | Record::StackSeen(_)
             | Record::Waited(_)
             | Record::Suspected(_)
+            | Record::DeviceFailed(_)
+            | Record::FirstLaunched(_)
             | Record::Failed(_) => return Some(()),
             Record::KernelDescribed(described) => self.description(described)?,
             Record::Built(built) => ProgramEvent::Built(build(built)),

@@ -64,10 +64,10 @@ impl Field for Vec<u8> {
     }
 }
 
-impl Field for Vec<[u64; 2]> {
+impl<T: Field> Field for Vec<T> {
     fn put(&self, out: &mut Vec<u8>) {
         (self.len() as u64).put(out);
-        self.iter().for_each(|pair| pair.put(out));
+        self.iter().for_each(|item| item.put(out));
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {

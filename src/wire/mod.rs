@@ -11,6 +11,7 @@ mod argument_log;
 pub mod attachment;
 pub mod call;
 mod command_log;
+mod facts;
 mod failures;
 mod field;
 mod kinds;
@@ -23,13 +24,17 @@ mod ring;
 mod ring_tests;
 mod rocm;
 pub mod source;
+mod unfinished;
 
 use std::sync::atomic::AtomicU64;
 
 pub use argument_log::*;
 pub use call::Call;
 pub use command_log::*;
+pub use facts::*;
 pub use failures::*;
+#[cfg(all(test, has_serde))]
+pub use field::Field;
 pub use kinds::{BufferKind, Misuse, TimingMethod, TransferKind, TransferPattern};
 pub use note::{Note, NoteKind};
 pub use parameter::*;
@@ -37,6 +42,7 @@ pub use record::*;
 pub use region::*;
 pub use ring::*;
 pub use rocm::*;
+pub use unfinished::*;
 
 /// Names the private directory that holds the files below.
 pub const DIRECTORY_VARIABLE: &str = "CLTOP_TRACE";

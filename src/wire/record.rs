@@ -2,9 +2,9 @@
 //!
 //! Times are nanoseconds on the host's monotonic clock, except for `timestamps`. Text is raw bytes.
 
-use super::Call;
 use super::field::{Field, numeric_field};
 use super::kinds::{BufferKind, Misuse, TimingMethod, TransferKind, TransferPattern, kinds};
+use super::{Call, FailureEvidence, KernelState, Unfinished};
 
 /// Defines a struct whose fields travel in order.
 macro_rules! fields {
@@ -24,6 +24,7 @@ macro_rules! fields {
         }
     };
 }
+pub(super) use fields;
 
 macro_rules! records {
     ($($(#[$doc:meta])* $name:ident($priority:ident) $fields:tt)*) => {
@@ -275,6 +276,23 @@ records! {
         call: Call,
         status: i32,
         stack: u32,
+        /// The kernel, and the index of the argument, that the call names.
+        kernel: Option<u32>,
+        argument: Option<u32>,
+        /// It comes only with the first failure that has all the fields above.
+        evidence: Option<FailureEvidence>,
+    }
+    /// A call's status says that an earlier command has failed. It comes once.
+    DeviceFailed(Definition) {
+        call: Call,
+        status: i32,
+        stack: u32,
+        unfinished: Unfinished,
+    }
+    /// Comes before a kernel's first launch, which the process may not survive.
+    FirstLaunched(Detail) {
+        series: u32,
+        state: KernelState,
     }
 }
 
@@ -315,7 +333,14 @@ mod tests {
 
     #[test]
     fn negative_statuses_and_raw_text_survive() {
-        let failed = Failed { call: Call::clFinish, status: -1001, stack: 1 };
+        let failed = Failed {
+            call: Call::clFinish,
+            status: -1001,
+            stack: 1,
+            kernel: None,
+            argument: Some(2),
+            evidence: None,
+        };
         assert_eq!(Record::decode(&encoded(&failed)), Some(Record::Failed(failed)));
         let named = KernelNamed { kernel: 1, name: b"\xff\0".to_vec(), variant: 2 };
         assert_eq!(Record::decode(&encoded(&named)), Some(Record::KernelNamed(named)));

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 
-use super::{ArgumentLog, COMMAND_LOGS, CommandLog, FailureCounts, Ring};
+use super::{ArgumentLog, COMMAND_LOGS, CommandLog, FailureCounts, Progress, Ring};
 
 pub const MAGIC: u64 = u64::from_le_bytes(*b"cltop\0\0\x01");
 /// A series is the commands that are counted and sampled together: one kernel with one work size,
@@ -41,6 +41,7 @@ pub struct Region {
     pub failures: FailureCounts,
     pub command_logs: [CommandLog; COMMAND_LOGS],
     pub argument_log: ArgumentLog,
+    pub progress: Progress,
     pub ring: Ring<RING_WORDS>,
 }
 

@@ -12,7 +12,7 @@ use crate::series::Series;
 use crate::stacks::waits::Wait;
 use crate::thread::Thread;
 use crate::wire::{Blocked, Call, LoggedCommand};
-use crate::{backlog, profiling, system};
+use crate::{backlog, profiling, progress, system};
 
 pub struct Command {
     pub series: &'static Series,
@@ -94,6 +94,9 @@ fn enqueue_as(
     event::register(tracer, it, || CommandEvent::new(queue, Some((sequence, series)), &enqueued));
     match (weight, enqueued.timed_event) {
         (Some(weight), Some(event)) => {
+            if blocking_flag.is_none() {
+                progress::watch(tracer, queue, sequence, event);
+            }
             let (enqueued, untimed_before) = (during, queue.backlog.take_untimed());
             let timed =
                 Pending { event, sequence, series, weight, bytes, stack, enqueued, untimed_before };

@@ -10,6 +10,7 @@ use super::queue::{self, Queue};
 use super::{patterns, program};
 use crate::allocator;
 use crate::dispatch::Dispatch;
+use crate::failure;
 use crate::invocation::{Invocation, array, narrow};
 use crate::series::{Key, Series};
 use crate::state::Tracer;
@@ -149,6 +150,10 @@ pub fn launch(thread: &Thread, it: &mut Invocation) {
     if items == Some(0) {
         patterns::suspect(tracer, it, Misuse::ZeroSize);
     }
+    let is_first = kernel.launched_on.load(Relaxed) != queue.device;
+    if is_first {
+        failure::announce(tracer, it.dispatch, handle, kernel, series.id);
+    }
     let detail = kernel.arguments.publish(tracer);
     if !command::enqueue(
         thread,
@@ -159,7 +164,7 @@ pub fn launch(thread: &Thread, it: &mut Invocation) {
         return;
     }
     patterns::launched(thread, queue, kernel.name, items == Some(1));
-    if kernel.launched_on.load(Relaxed) != queue.device {
+    if is_first {
         kernel.launched_on.store(queue.device, Relaxed);
         describe(tracer, queue, handle, kernel);
     }

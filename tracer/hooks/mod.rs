@@ -18,6 +18,7 @@ mod transfer;
 use crate::attach::adoption;
 use crate::dispatch::{INVALID_VALUE, SUCCESS};
 use crate::invocation::Invocation;
+use crate::progress;
 use crate::registry::Registry;
 use crate::thread::Thread;
 use crate::wire::BufferKind;
@@ -44,10 +45,17 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
         clSetCommandQueueProperty => queue::set_property(tracer, it),
         clFinish => queue::finish(thread, it),
 
-        clCreateUserEvent | clCreateEventFromGLsyncKHR | clCreateEventFromEGLSyncKHR => {
+        clCreateUserEvent => {
+            progress::create_user_event(tracer, it);
             event::create_user(tracer, it);
         }
-        clSetUserEventStatus => event::set_user_status(tracer, it),
+        clCreateEventFromGLsyncKHR | clCreateEventFromEGLSyncKHR => {
+            event::create_user(tracer, it);
+        }
+        clSetUserEventStatus => {
+            event::set_user_status(tracer, it);
+            progress::set_user_event(tracer, it);
+        }
         clRetainEvent => retain(&tracer.events, it),
         clReleaseEvent => release(&tracer.events, it),
         clWaitForEvents => event::wait(thread, it),

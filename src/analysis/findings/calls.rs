@@ -6,7 +6,7 @@ use super::phrases::times;
 use super::{Rule, TracedProcess};
 use crate::analysis::sites;
 use crate::model::clock::MILLISECOND;
-use crate::model::{CallIssue, Finding, Nanos, SuspectCall, add_known};
+use crate::model::{CallIssue, FailedCall, Finding, Nanos, SuspectCall, add_known};
 use crate::units;
 
 /// A second build of one source is often for a second context.
@@ -27,10 +27,12 @@ fn by_site(traced: &TracedProcess) -> Vec<SuspectCall> {
     let mut rows = FxHashMap::default();
     for suspect in &traced.process.evidence.suspect_calls {
         let site = traced.site_of(suspect.stack).map(sites::identity);
-        let row = *rows.entry((&suspect.issue, &suspect.call, site)).or_insert_with(|| {
-            calls.push(SuspectCall { count: 0, total_ns: None, ..suspect.clone() });
-            calls.len() - 1
-        });
+        let row = *rows
+            .entry((&suspect.issue, &suspect.call, &suspect.kernel, suspect.argument, site))
+            .or_insert_with(|| {
+                calls.push(SuspectCall { count: 0, total_ns: None, ..suspect.clone() });
+                calls.len() - 1
+            });
         let all = &mut calls[row];
         all.count = all.count.saturating_add(suspect.count);
         all.total_ns = add_known(all.total_ns, suspect.total_ns);
@@ -57,7 +59,8 @@ fn failures_without_a_site(traced: &TracedProcess) -> impl Iterator<Item = Suspe
 }
 
 fn to_finding(traced: &TracedProcess, suspect: &SuspectCall) -> Option<Finding> {
-    let SuspectCall { issue, call, stack, count, total_ns } = suspect;
+    let SuspectCall { issue, call, stack, count, total_ns, cause, kernel: _, argument: _ } =
+        suspect;
     let site = traced.site_of(*stack);
     let at = site.map(|site| format!(" at {site}")).unwrap_or_default();
     let often = times(*count);
@@ -73,9 +76,11 @@ fn to_finding(traced: &TracedProcess, suspect: &SuspectCall) -> Option<Finding> 
             "Call clBuildProgram first, for binaries too, and check that it succeeded. Some \
              drivers crash on this.",
         ),
-        CallIssue::Failed { error } if is_a_probe(call, error) => return None,
+        CallIssue::Failed { error } if FailedCall::is_probe(call, error) => return None,
         CallIssue::Failed { error } => {
-            (Rule::ApiError, format!("{call} failed with {error} {often}{at}."), fix(error))
+            let lead = if *count == 1 { ":" } else { ". The first time:" };
+            let cause = cause.as_ref().map(|cause| format!("{lead} {cause}")).unwrap_or_default();
+            (Rule::ApiError, format!("{call} failed with {error} {often}{at}{cause}."), fix(error))
         }
         CallIssue::Rebuild { .. } => {
             let is_slow = *count >= MIN_REBUILDS && *total_ns >= Some(MIN_REBUILD_TIME);
@@ -98,25 +103,17 @@ fn to_finding(traced: &TracedProcess, suspect: &SuspectCall) -> Option<Finding> 
     })
 }
 
-/// Failing is how OpenCL says that there is no such device or no such optional feature.
-fn is_a_probe(call: &str, error: &str) -> bool {
-    const OPTIONAL_QUERIES: [&str; 3] =
-        ["clGetPlatformInfo", "clGetDeviceInfo", "clGetKernelWorkGroupInfo"];
-    match error {
-        "CL_DEVICE_NOT_FOUND" | "CL_KERNEL_ARG_INFO_NOT_AVAILABLE" => true,
-        "CL_INVALID_VALUE" => OPTIONAL_QUERIES.contains(&call),
-        _ => false,
-    }
-}
-
 fn fix(error: &str) -> &'static str {
     match error {
         "CL_BUILD_PROGRAM_FAILURE" | "CL_COMPILE_PROGRAM_FAILURE" | "CL_LINK_PROGRAM_FAILURE" => {
-            "Read the build log, which a snapshot keeps under `builds`."
+            "Fix the first error first. A snapshot keeps the whole log under `builds`."
         }
         "CL_INVALID_KERNEL_ARGS" => "Set every argument of the kernel before it is launched.",
         "CL_INVALID_WORK_GROUP_SIZE" | "CL_INVALID_WORK_ITEM_SIZE" => {
             "Keep the local size within the kernel's limit, and make it divide the global size."
+        }
+        "CL_INVALID_ARG_SIZE" => {
+            "Pass a variable of the parameter's own type, such as cl_int for int, and its size."
         }
         "CL_INVALID_BUFFER_SIZE" => {
             "Ask for at least a byte, and at most the device's largest allocation."
@@ -124,7 +121,9 @@ fn fix(error: &str) -> &'static str {
         "CL_MEM_OBJECT_ALLOCATION_FAILURE" | "CL_OUT_OF_HOST_MEMORY" => {
             "Hold less memory at once. Drivers allocate at first use, so this may come late."
         }
-        "CL_OUT_OF_RESOURCES" => "Look for an earlier kernel that reads or writes out of bounds.",
+        "CL_OUT_OF_RESOURCES" => {
+            "If no limit was broken, look for an earlier kernel that reads or writes out of bounds."
+        }
         "CL_PROFILING_INFO_NOT_AVAILABLE" => {
             "Create the queue with CL_QUEUE_PROFILING_ENABLE, and wait for the event first."
         }

@@ -18,6 +18,7 @@ mod timestamps;
 mod traced_process;
 mod trailing;
 mod transfers;
+mod unfinished;
 mod waste;
 
 use std::cmp::Reverse;
@@ -47,6 +48,7 @@ pub fn find(snapshot: &Snapshot) -> Vec<Finding> {
         findings.extend(transfers::tiny(&traced));
         findings.extend(trailing::find(&traced));
         findings.extend(calls::find(&traced));
+        findings.extend(unfinished::find(&traced));
         findings.extend(timestamps::find(&traced));
         let silenced = silenced_rules(&traced);
         findings.extract_if(first.., |it| silenced.contains(&it.rule.as_str())).for_each(drop);
@@ -55,10 +57,11 @@ pub fn find(snapshot: &Snapshot) -> Vec<Finding> {
     limit_per_rule(findings)
 }
 
-/// `host-bound` names no cause, and another finding often is its cause, so it comes last.
+/// A crash or a hang comes first. `host-bound` names no cause, and another finding often is its cause, so it comes last.
 pub fn priority(finding: &Finding) -> u64 {
     match finding.rule == Rule::HostBound.name() {
         true => 0,
+        _ if [Rule::Crash, Rule::Hang].iter().any(|rule| finding.rule == rule.name()) => u64::MAX,
         false => finding.at_stake().unwrap_or(0).saturating_add(1),
     }
 }

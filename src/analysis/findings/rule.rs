@@ -46,6 +46,10 @@ rules! {
         silenced_by [] weakened_by [LostRecords],
     ApiError "api-error" "A call fails."
         silenced_by [] weakened_by [],
+    Crash "crash" "The program dies, or its device fails, with work unfinished."
+        silenced_by [] weakened_by [],
+    Hang "hang" "A call is blocked for long while nothing finishes."
+        silenced_by [] weakened_by [],
     Rebuild "rebuild" "The same source is built again."
         silenced_by [] weakened_by [LostRecords],
     LaunchBound "launch-bound" "Launching takes most of the time, and leaves the device idle."

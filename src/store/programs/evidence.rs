@@ -9,6 +9,7 @@ pub fn record_suspect_call(process: &mut Process, call: SuspectCall) {
     let recorded = &mut process.evidence.suspect_calls;
     let is_same = |old: &&mut SuspectCall| {
         (old.stack, &old.issue, &old.call) == (call.stack, &call.issue, &call.call)
+            && (&old.kernel, old.argument) == (&call.kernel, call.argument)
     };
     if let Some(old) = recorded.iter_mut().find(is_same) {
         old.count = old.count.saturating_add(call.count);

@@ -177,6 +177,15 @@ impl Programs {
             ProgramEvent::LibrariesUsed { loader, driver } => {
                 process::add_libraries(process, loader, driver);
             }
+            ProgramEvent::ArgumentsSeen { device, kernel: launched, arguments } => {
+                let kernel = commands.kernel(snapshot, row, device, &launched);
+                if snapshot.kernels[kernel].is(&launched) {
+                    snapshot.kernels[kernel].arguments = arguments;
+                }
+            }
+            ProgramEvent::Blocked(calls) => process.blocked_calls = calls,
+            ProgramEvent::Unfinished(work) => process.unfinished = work,
+            ProgramEvent::DeviceFailed(failure) => process.device_failure = Some(failure),
             ProgramEvent::TimingChosen(method) => process::add_timing_method(process, method),
             ProgramEvent::Attached => process.attached = true,
             ProgramEvent::Untraced(feature) => process::add_untraced(process, feature),

@@ -46,6 +46,11 @@ pub fn lines(snapshot: &Snapshot, styles: &Styles, width: u16) -> Vec<Line<'stat
     if let Some(doubt) = snapshot.processes.iter().find_map(Process::sampling_warning) {
         lines.push(alert(StyleRole::Warning, 1, format!("Sampled {doubt}")));
     }
+    let running = snapshot.processes.iter().filter(|process| process.is_running());
+    let blocked = Vec::from_iter(running.filter_map(|process| process.blocked_text(snapshot)));
+    if let Some(first) = blocked.first() {
+        lines.push(alert(StyleRole::Accent, blocked.len(), format!("Blocked in {first}")));
+    }
     if let Some(finding) = snapshot.findings.first() {
         lines.push(alert(StyleRole::Warning, snapshot.findings.len(), finding.message.clone()));
     }

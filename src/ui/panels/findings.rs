@@ -78,6 +78,8 @@ fn write(content: &mut TextContent, snapshot: &Snapshot, finding: &Finding) {
         .for_each(|at_stake| content.styled_field(StyleRole::Warning, "At stake", at_stake));
     let process = snapshot.process(finding.process);
     process.into_iter().for_each(|process| content.field("Program", owners::label(process)));
+    content.heading("Unfinished commands, the oldest first");
+    content.text(StyleRole::Text, &finding.commands.join("\n"));
     if let Some(stack) = finding.stack.and_then(|id| snapshot.stack(finding.process, id)) {
         content.heading("Stack");
         stacks::write(content, stack);

@@ -10,7 +10,8 @@ use super::common::WIDE;
 use super::{buffer_detail, latency, owners, site_detail, stacks};
 use crate::analysis::source;
 use crate::model::{
-    Build, DeviceId, Kernel, KernelId, KernelVariant, Nanos, ProcessId, Shape, Snapshot, WorkSize,
+    Build, DeviceId, Kernel, KernelArgument, KernelId, KernelVariant, Nanos, ProcessId, Shape,
+    Snapshot, WorkSize,
 };
 use crate::ui::baseline::{self, BaselineSnapshot};
 use crate::ui::canvas::Canvas;
@@ -56,6 +57,7 @@ pub fn open(kernel: &Kernel, baseline: Option<Rc<BaselineSnapshot>>) -> Box<dyn 
             write_times(content, kernel);
             old.iter().for_each(|old| write_changes(content, snapshot, kernel, old));
             stacks::write_callers(content, kernel);
+            write_arguments(content, kernel);
             write_sizes_and_resources(content, kernel);
             write_buffers(content, snapshot, kernel);
             if let Some(build) = source::build_of(snapshot, kernel) {
@@ -186,6 +188,20 @@ fn write_changes(
         let verdict = format!("{} (ratio {}{counts})", change.verdict_text(), change.range_text());
         let text = format!("{before} → {now}: {verdict}");
         content.styled_field(baseline::role(&change), change.metric.name(), text);
+    }
+}
+
+fn write_arguments(content: &mut TextContent, kernel: &Kernel) {
+    content.heading("Arguments of the latest launch");
+    let type_name =
+        |argument: &KernelArgument| argument.type_name.clone().unwrap_or("unknown".into());
+    let widest = kernel.arguments.iter().map(|it| type_name(it).chars().count()).max().unwrap_or(0);
+    for (index, argument) in kernel.arguments.iter().enumerate() {
+        let label = format!("{index} {}", argument.name.as_deref().unwrap_or_default());
+        content.field(label, format!("{:widest$}  {}", type_name(argument), argument.value));
+    }
+    if kernel.arguments.iter().any(|argument| argument.name.is_none()) {
+        content.text(StyleRole::Dim, "Build with -cl-kernel-arg-info to get names and types.");
     }
 }
 

@@ -4,6 +4,7 @@ use nix::sys::signal::Signal;
 
 use super::common::elapsed;
 use super::owners;
+use crate::analysis::unfinished;
 use crate::analysis::wall_time;
 use crate::model::{Ending, Process, Snapshot};
 use crate::ui::page::ScreenPage;
@@ -17,6 +18,12 @@ pub fn open(process: &Process) -> Box<dyn ScreenPage> {
     text_page::open(StyleRole::Border, title, move |content, snapshot| match snapshot.process(id) {
         Some(process) => {
             write_lifecycle(content, snapshot, process);
+            content.heading("Unfinished commands, the oldest first");
+            let lines = |work| unfinished::lines(snapshot, process, work, None);
+            content.text(
+                StyleRole::Text,
+                &process.unfinished.as_ref().map(lines).unwrap_or_default().join("\n"),
+            );
             write_errors_and_gaps(content, process);
             content.heading("Where the time went");
             for (name, time) in
@@ -70,6 +77,12 @@ fn write_lifecycle(content: &mut TextContent, snapshot: &Snapshot, process: &Pro
     if !process.last_calls.is_empty() {
         content.styled_field(StyleRole::Error, "It ended in", process.last_calls.join(", "));
     }
+    for call in &process.blocked_calls {
+        content.styled_field(StyleRole::Warning, "Blocked in", call.text(snapshot, process));
+    }
+    if process.has_launched_nothing(snapshot) {
+        content.styled_field(StyleRole::Warning, "Kernels", "it has launched no kernel");
+    }
     content.field("Run time", run_time(snapshot, process));
     content.field(
         "Device busy",
@@ -86,7 +99,7 @@ fn write_lifecycle(content: &mut TextContent, snapshot: &Snapshot, process: &Pro
 
 fn write_errors_and_gaps(content: &mut TextContent, process: &Process) {
     content.heading("Failed calls");
-    for failed in &process.failed_calls {
+    for failed in process.failures() {
         let times = units::plural(failed.count, "time", "times");
         content.styled_field(StyleRole::Error, &failed.call, format!("{}, {times}", failed.error));
     }

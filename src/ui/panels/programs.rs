@@ -87,7 +87,7 @@ fn memory(cell: &CellContext<ProgramList>, bytes: u64) -> Line<'static> {
 }
 
 fn failed_calls(process: &Process) -> u64 {
-    process.failed_calls.iter().map(|failed| failed.count).fold(0, u64::saturating_add)
+    process.failures().map(|failed| failed.count).fold(0, u64::saturating_add)
 }
 
 fn errors(cell: &CellContext<ProgramList>) -> Line<'static> {

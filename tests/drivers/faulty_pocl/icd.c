@@ -11,6 +11,9 @@
 // FAULTY_POCL_GROUP_LIMIT   every kernel's work-group limit; larger groups are refused
 // FAULTY_POCL_TAHITI        if set, it has the names of a Southern Islands card on amdgpu-pro
 // FAULTY_POCL_DISCRETE      if set, the device says that it is a GPU with memory of its own
+// FAULTY_POCL_FAULT_KERNEL  the kernel of this name loses the device, as on a GPU: from its launch on,
+//     waits and reads return CL_OUT_OF_RESOURCES, and later commands have no timestamps
+// FAULTY_POCL_NO_ARG_INFO   if set, clGetKernelArgInfo has nothing, as on NVIDIA without its build option
 // FAULTY_POCL_CRASH         NAME or NAME:N: that call, or its Nth, raises SIGSEGV
 // FAULTY_POCL_HANG          NAME or NAME:N: that call, or its Nth, never returns
 // FAULTY_POCL_LOG           a file that gets each call's name as a line. Two calls say more:
@@ -30,12 +33,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 static void *pocl;
 static cl_icd_dispatch real;    // PoCL's own functions
 static cl_icd_dispatch faulty;  // the same, with the faults below
 static int log_file = -1;
+static _Atomic cl_ulong lost_at;  // when the faulty kernel was queued
 
 static int is(const char *variable, const char *value) {
     const char *text = getenv(variable);
@@ -60,6 +65,8 @@ static cl_int get_timestamp(cl_event event, cl_profiling_info name, size_t size,
     static _Thread_local cl_ulong latest_queued; // tells events apart, whose handles are reused
     cl_int status = real.clGetEventProfilingInfo(event, name, size, value, size_ret);
     if (status != CL_SUCCESS || !value) return status;
+    if (lost_at && real_timestamp(event, CL_PROFILING_COMMAND_QUEUED) >= lost_at)
+        return CL_PROFILING_INFO_NOT_AVAILABLE;
     cl_ulong queued = real_timestamp(event, CL_PROFILING_COMMAND_QUEUED);
     if (queued != latest_queued) number_of_event = ++events;
     latest_queued = queued;
@@ -103,6 +110,11 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
                 event ? "event" : "no-event");
     if (local && local[0] > number("FAULTY_POCL_GROUP_LIMIT", SIZE_MAX))
         return CL_INVALID_WORK_GROUP_SIZE;
+    if (!lost_at && is("FAULTY_POCL_FAULT_KERNEL", name)) {
+        struct timespec now;
+        clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+        lost_at = now.tv_sec * 1000000000ull + now.tv_nsec;
+    }
     const char *skipped = getenv("FAULTY_POCL_SKIP_KERNEL");
     if (skipped && strncmp(name, skipped, strlen(skipped)) == 0)
         return real.clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);
@@ -131,10 +143,21 @@ static void log_host_memory(const void *start, size_t size) {
             (uintptr_t)start % page ? "misaligned" : "aligned", resident & 1 ? "touched" : "untouched");
 }
 
+static cl_int finish(cl_command_queue queue) {
+    cl_int status = real.clFinish(queue);
+    return lost_at ? CL_OUT_OF_RESOURCES : status;
+}
+
+static cl_int give_no_arg_info(cl_kernel kernel, cl_uint index, cl_kernel_arg_info name, size_t size,
+                               void *value, size_t *size_ret) {
+    return CL_KERNEL_ARG_INFO_NOT_AVAILABLE;
+}
+
 static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
                           size_t size, void *to, cl_uint waits, const cl_event *wait_list,
                           cl_event *event) {
     log_host_memory(to, size);
+    if (lost_at) return finish(queue);
     return real.clEnqueueReadBuffer(queue, buffer, blocks, offset, size, to, waits, wait_list, event);
 }
 
@@ -249,6 +272,8 @@ __attribute__((constructor)) static void wrap_pocl(void) {
     faulty.clCreateBuffer = create_buffer;
     faulty.clGetDeviceInfo = get_device_info;
     table->clGetPlatformInfo = get_platform_info;
+    faulty.clFinish = finish;
+    if (getenv("FAULTY_POCL_NO_ARG_INFO")) table->clGetKernelArgInfo = give_no_arg_info;
     faulty.clEnqueueReadBuffer = read_buffer;
     faulty.clEnqueueWriteBuffer = write_buffer;
     faulty.clEnqueueCopyBuffer = copy_buffer;

@@ -1,0 +1,166 @@
+//! `crash` and `hang`: work that never finished.
+
+use nix::sys::signal::Signal::{self, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+
+use super::{Rule, TracedProcess};
+use crate::analysis::unfinished::{self, Verdict};
+use crate::model::clock::SECOND;
+use crate::model::{
+    BlockedIn, CallStack, DeviceType, Ending, Finding, Nanos, UnfinishedCommand, UnfinishedWork,
+};
+use crate::units;
+
+/// Any other signal comes from outside, and says nothing about the program's work.
+const FAULTS: [Signal; 7] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS];
+/// For a call that never returned.
+const MIN_FINAL_STALL: Nanos = 3 * SECOND;
+/// For a call that still may, where earlier launches say how long it should take, and where not.
+const MIN_STALL: Nanos = 10 * SECOND;
+const MIN_STALL_WITHOUT_PRECEDENT: Nanos = 30 * SECOND;
+/// A shared or throttled device may be this many times slower than it has ever been.
+const SLOWDOWN: u64 = 10;
+const OUT_OF_BOUNDS: &str = "Look for an access out of bounds: compare the kernel's indices with \
+    the sizes of its buffers. Oclgrind reports the line: run `oclgrind PROGRAM`.";
+
+pub fn find(traced: &TracedProcess) -> Vec<Finding> {
+    let death = death(traced);
+    let hang = hang(traced).filter(|_| death.is_none());
+    [lost_device(traced), death, hang].into_iter().flatten().collect()
+}
+
+fn lost_device(traced: &TracedProcess) -> Option<Finding> {
+    let failure = traced.process.device_failure.as_ref()?;
+    let verdict = Verdict::of(&failure.unfinished, |command| command.is_launch);
+    let at = failure.stack.at(traced.snapshot, traced.process);
+    let sentences = [
+        Some(format!("The device failed: {} returned {}{at}.", failure.call, failure.error)),
+        Some("That is how a driver reports the fault of an earlier command.".to_owned()),
+        Some(verdict.text(traced.snapshot, traced.process, "was")?),
+    ];
+    let work = &failure.unfinished;
+    Some(report(traced, Rule::Crash, sentences, OUT_OF_BOUNDS, work, &verdict, failure.stack))
+}
+
+fn death(traced: &TracedProcess) -> Option<Finding> {
+    let (snapshot, process) = (traced.snapshot, traced.process);
+    let Ending::Killed { signal } = process.ending? else { return None };
+    let signal = Signal::try_from(signal).ok().filter(|signal| FAULTS.contains(signal))?;
+    let work = process.unfinished.as_ref().filter(|_| process.device_failure.is_none())?;
+    if work.count == 0 && process.last_calls.is_empty() {
+        return None;
+    }
+    let is_on_gpu = |command: &UnfinishedCommand| {
+        snapshot.device(command.device).is_some_and(|device| device.kind == DeviceType::Gpu)
+    };
+    let verdict = Verdict::of(work, |command| !(command.is_launch && is_on_gpu(command)));
+    let is_running = matches!(verdict, Verdict::Running(_));
+    let calls = Some(process.last_calls.join(" and ")).filter(|calls| !calls.is_empty());
+    let is_blamed = !matches!(verdict, Verdict::Nothing);
+    let host = match (&calls, is_blamed) {
+        (Some(calls), true) if is_running => format!("The host was in {calls} at the time."),
+        (Some(calls), true) => format!("The host was in {calls}, which may itself have crashed."),
+        (Some(calls), false) => format!("It died inside {calls}."),
+        (None, true) => {
+            "No thread was in an OpenCL call, so the host's code may be at fault.".into()
+        }
+        (None, false) => "No thread was in an OpenCL call.".to_owned(),
+    };
+    let sentences = [
+        Some(format!("The program was killed by {signal}.")),
+        verdict.text(snapshot, process, "was"),
+        Some(host),
+        (!is_blamed && work.count > 0).then(|| "A kernel on a GPU raises no signal.".to_owned()),
+    ];
+    let advice = match verdict.suspect() {
+        Some(command) if !command.is_launch => {
+            "Check that the transfer's host memory is large enough, and lives until it finishes."
+        }
+        _ if is_blamed => OUT_OF_BOUNDS,
+        _ if calls.is_some() => {
+            "Check that call's pointers and handles. If they are right, report \
+            the crash to the driver's vendor."
+        }
+        _ => {
+            "Run the program in a debugger. Check that host memory outlives the commands that use it."
+        }
+    };
+    Some(report(traced, Rule::Crash, sentences, advice, work, &verdict, CallStack::default()))
+}
+
+fn hang(traced: &TracedProcess) -> Option<Finding> {
+    let (snapshot, process) = (traced.snapshot, traced.process);
+    let calls = process.blocked_calls.iter().filter(|call| call.kind != BlockedIn::Build);
+    let (call, work) = (calls.min_by_key(|it| !it.stalled_ns)?, process.unfinished.as_ref()?);
+    let least = match (process.ending, work.expected_ns) {
+        (Some(Ending::Exited { status: Some(0) }), _) => return None,
+        (None | Some(Ending::Detached), Some(_)) => MIN_STALL,
+        (None | Some(Ending::Detached), None) => MIN_STALL_WITHOUT_PRECEDENT,
+        (Some(_), _) => MIN_FINAL_STALL,
+    };
+    if call.stalled_ns < least.max(work.expected_ns.unwrap_or(0).saturating_mul(SLOWDOWN)) {
+        return None;
+    }
+    let (verb, state) = match process.is_running() {
+        true => ("is", "The program has been blocked in"),
+        false => ("was", "When the trace ended, the program had been blocked in"),
+    };
+    let (blocked, stalled) = (call.text(snapshot, process), units::duration(call.stalled_ns));
+    let verdict = Verdict::of(work, |_| true);
+    let events = units::plural(work.unset_user_events, "user event", "user events");
+    let (evidence, advice) = match (work.unset_user_events, work.expected_ns) {
+        (1.., _) => (
+            format!(
+                "{events} had been created and never set, which holds back whatever waits for it."
+            ),
+            "Set each user event before waiting for the commands that depend on it.",
+        ),
+        _ if !work.commands.iter().any(|command| command.is_launch) => (
+            "No launch is unfinished.".to_owned(),
+            "Look for a dependency that is never met, or a queue that is never flushed. Otherwise \
+             the driver is stuck.",
+        ),
+        (_, expected) => (
+            expected.map_or_else(
+                || "No such launch has finished before, so it may only be slow.".to_owned(),
+                |ns| format!("At its slowest so far, this work took {}.", units::duration(ns)),
+            ),
+            "Look in the kernel for a loop that never ends with these arguments, or a barrier that \
+             not every work-item reaches.",
+        ),
+    };
+    let sentences = [
+        Some(format!("{state} {blocked}, with no command known to finish for {stalled}.")),
+        verdict.text(snapshot, process, verb),
+        Some(evidence),
+    ];
+    let finding = report(traced, Rule::Hang, sentences, advice, work, &verdict, call.stack);
+    Some(Finding { time_ns: Some(call.stalled_ns), ..finding })
+}
+
+/// The place is the suspect, or else the site of `call`.
+fn report<const N: usize>(
+    traced: &TracedProcess,
+    rule: Rule,
+    sentences: [Option<String>; N],
+    advice: &str,
+    work: &UnfinishedWork,
+    verdict: &Verdict,
+    call: CallStack,
+) -> Finding {
+    let names = unfinished::names(work).filter(|_| work.count > 1 || verdict.suspect().is_none());
+    let names = names.map(|names| format!("Unfinished, the oldest first: {names}."));
+    let message = Vec::from_iter(sentences.into_iter().chain([names]).flatten()).join(" ");
+    let suspect = verdict.suspect();
+    let stack = suspect.map_or(call, |command| command.stack).id;
+    let site = traced.site_of(stack);
+    let last_call = || traced.process.last_calls.first().cloned();
+    Finding {
+        place: suspect
+            .map(|it| it.name.clone())
+            .or(site.map(ToString::to_string))
+            .or_else(last_call),
+        stack: site.map(|_| stack),
+        commands: unfinished::lines(traced.snapshot, traced.process, work, suspect),
+        ..traced.finding(rule, message, advice)
+    }
+}

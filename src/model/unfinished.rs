@@ -1,0 +1,136 @@
+//! What a program was waiting for when it blocked, died or lost its device.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{DeviceId, KernelArgument, Nanos, Process, Snapshot, WorkSize};
+use crate::units;
+
+/// Where a call was made.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CallStack {
+    /// The `id` of the process's stack. 0 is unknown.
+    pub id: u32,
+    /// No stack was taken of this call, so it is that of an earlier one like it.
+    pub is_guessed: bool,
+}
+
+impl CallStack {
+    /// ` at step (sim.c:140)`, or nothing.
+    pub fn at(self, snapshot: &Snapshot, process: &Process) -> String {
+        let site = snapshot.stack(process.id, self.id).and_then(|stack| stack.site.as_ref());
+        let doubt = if self.is_guessed { " probably" } else { "" };
+        site.map(|site| format!("{doubt} at {site}")).unwrap_or_default()
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BlockedIn {
+    #[default]
+    Wait,
+    /// A call that enqueues, and that was not asked to block.
+    Enqueue,
+    Build,
+}
+
+/// A call that has not returned for half a second or more.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct BlockedCall {
+    pub call: String,
+    pub kind: BlockedIn,
+    pub duration_ns: Nanos,
+    /// For how much of that time no command of the process is known to have finished.
+    pub stalled_ns: Nanos,
+    pub stack: CallStack,
+}
+
+impl BlockedCall {
+    /// `clFinish for 4.10 s at step (sim.c:140)`.
+    pub fn text(&self, snapshot: &Snapshot, process: &Process) -> String {
+        let (time, at) = (units::duration(self.duration_ns), self.stack.at(snapshot, process));
+        format!("{} for {time}{at}", self.call)
+    }
+}
+
+/// How a launch compares with the finished ones of its kernel and work size in its queue's log.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+pub enum Precedent {
+    #[default]
+    None,
+    /// One had the same values, and buffers of the same sizes.
+    Same,
+    Changed {
+        /// The first argument that differs from the most similar launch's.
+        argument: usize,
+        earlier_value: String,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct UnfinishedCommand {
+    /// A kernel's name as it is shown, or a kind of transfer.
+    pub name: String,
+    pub is_launch: bool,
+    pub device: DeviceId,
+    /// Counts the process's queues from 1.
+    pub queue: u32,
+    pub work_size: Option<WorkSize>,
+    /// A transfer's, unless it is 4 GiB or more.
+    pub bytes: Option<u64>,
+    /// Null for a transfer, and where later launches have overwritten them.
+    pub arguments: Option<Vec<KernelArgument>>,
+    pub stack: CallStack,
+    /// No command before it in its queue is known to be holding it back.
+    pub may_have_started: bool,
+    /// It is known that every command before it in its queue has finished, and that it has not.
+    pub is_next: bool,
+    pub precedent: Precedent,
+}
+
+/// The commands that are not known to have finished.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct UnfinishedWork {
+    pub count: u64,
+    /// The oldest 16 of each queue, the oldest first.
+    pub commands: Vec<UnfinishedCommand>,
+    /// Commands that may have started are not among them.
+    pub is_partial: bool,
+    /// How long they would take at their slowest so far. Null if a launch has no precedent.
+    pub expected_ns: Option<Nanos>,
+    /// User events that have been created and given no status.
+    pub unset_user_events: u64,
+}
+
+/// The first call whose status said that an earlier command had failed on the device.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DeviceFailure {
+    pub call: String,
+    pub error: String,
+    pub stack: CallStack,
+    pub unfinished: UnfinishedWork,
+}
+
+impl Process {
+    /// Whether it is known never to have launched a kernel.
+    pub fn has_launched_nothing(&self, snapshot: &Snapshot) -> bool {
+        self.untraced.is_empty()
+            && self.dropped_records == 0
+            && !snapshot.kernels.iter().any(|kernel| kernel.process == self.id)
+    }
+
+    /// Its longest blocked call, and how many others there are.
+    pub fn blocked_text(&self, snapshot: &Snapshot) -> Option<String> {
+        let text = self.blocked_calls.first()?.text(snapshot, self);
+        Some(match self.blocked_calls.len() as u64 - 1 {
+            0 => text,
+            more => format!("{text}, and {}", units::plural(more, "other call", "other calls")),
+        })
+    }
+}

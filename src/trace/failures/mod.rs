@@ -1,0 +1,205 @@
+//! The evidence of what goes wrong: the causes of failed calls, kernels' arguments, and the work
+//! that was unfinished at a crash or is in a hang.
+
+mod arguments;
+mod blocked;
+mod build_log;
+mod cause;
+mod facts;
+mod launch;
+mod memory;
+mod unfinished;
+
+use std::sync::atomic::Ordering::Acquire;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::translate::Translator;
+use crate::model::clock::MILLISECOND;
+use crate::model::{
+    BlockedIn, CallIssue, CallStack, DeviceFailure, Nanos, ProgramEvent, SuspectCall, Work, text,
+};
+use crate::opencl::error::Error;
+use crate::wire::{self, COMMAND_LOGS, Call, Parameter, Record, Region, Unfinished};
+use arguments::MemorySizes;
+use blocked::BlockedCalls;
+use unfinished::SeriesHistory;
+
+/// How often the command logs are read for arguments and unfinished commands.
+const SCAN_INTERVAL: Nanos = 500 * MILLISECOND;
+const MAX_CAUSES: usize = 2_048;
+
+/// A call and its status, stack, kernel and argument index.
+type FailureKey = (Call, i32, u32, Option<u32>, Option<u32>);
+
+#[derive(Default)]
+pub struct FailureReader {
+    memory: MemorySizes,
+    /// By the kernel's number. Those that are unknown are missing.
+    parameters: FxHashMap<u32, Vec<Parameter>>,
+    /// The series and arguments of a first launch, until it is known to have been accepted.
+    first_arguments: FxHashMap<u32, (u32, Vec<wire::Argument>)>,
+    series: FxHashMap<u32, SeriesHistory>,
+    /// The tracer sends the evidence only with the first failure of each key.
+    causes: FxHashMap<FailureKey, String>,
+    /// The errors of the latest failed build, and its stack.
+    build_errors: Option<(u32, String)>,
+    blocked: BlockedCalls,
+    was_blocked: bool,
+    scanned_at: Nanos,
+    /// The queue of each command log, and how far it has been read for arguments.
+    scanned: [(u64, u64); COMMAND_LOGS],
+}
+
+impl FailureReader {
+    pub fn observe(&mut self, record: &Record, translator: &Translator) -> Option<ProgramEvent> {
+        match record {
+            Record::Allocated(allocated) => self.memory.add(allocated),
+            Record::Released(released) => self.memory.release(released.id),
+            Record::KernelSeries(series) if (series.series as usize) < wire::MAX_SERIES => {
+                self.series.entry(series.series).or_default().kernel = series.kernel;
+            }
+            Record::Timed(timed) => self.series.get_mut(&timed.series)?.observe(timed),
+            Record::Built(built) if !built.succeeded => {
+                let [log, source] = [&built.log, &built.source].map(|it| text::from_c(it));
+                self.build_errors = build_log::summary(&log, &source).map(|it| (built.stack, it));
+            }
+            Record::FirstLaunched(first) => self.first_launch(first)?,
+            Record::KernelDescribed(described) => {
+                let (series, arguments) = self.first_arguments.remove(&described.kernel)?;
+                return self.arguments_event(series, &arguments, translator);
+            }
+            Record::Failed(failed) => return Some(self.failure(failed, translator)),
+            Record::DeviceFailed(wire::DeviceFailed { call, status, stack, unfinished }) => {
+                return Some(ProgramEvent::DeviceFailed(DeviceFailure {
+                    call: call.name().to_owned(),
+                    error: error_name(*call, *status),
+                    stack: CallStack { id: *stack, is_guessed: false },
+                    unfinished: self.describe(unfinished, translator),
+                }));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// Call it when the records so far have been observed. `now` stops at the process's end.
+    pub fn poll(
+        &mut self,
+        region: &Region,
+        translator: &Translator,
+        now: Nanos,
+        out: &mut Vec<ProgramEvent>,
+    ) {
+        let calls = self.blocked.poll(region, now);
+        let is_blocked = !calls.is_empty();
+        let is_due = now.saturating_sub(self.scanned_at) >= SCAN_INTERVAL;
+        let was_blocked = std::mem::replace(&mut self.was_blocked, is_blocked);
+        if is_due {
+            self.scanned_at = now;
+            self.latest_arguments(region, translator, out);
+        }
+        if is_blocked != was_blocked || is_blocked && is_due {
+            let awaits_device = calls.iter().any(|call| call.kind != BlockedIn::Build);
+            let describe = || self.describe(&Unfinished::of(region), translator);
+            out.push(ProgramEvent::Unfinished(awaits_device.then(describe)));
+        }
+        if is_blocked || was_blocked {
+            out.push(ProgramEvent::Blocked(calls));
+        }
+    }
+
+    /// After the last poll. What an orderly exit leaves unfinished is of no interest.
+    pub fn finish(
+        &mut self,
+        region: &Region,
+        translator: &Translator,
+        has_died: bool,
+        out: &mut Vec<ProgramEvent>,
+    ) {
+        self.latest_arguments(region, translator, out);
+        if has_died || self.was_blocked {
+            let work = self.describe(&Unfinished::of(region), translator);
+            out.push(ProgramEvent::Unfinished(Some(work)));
+        }
+    }
+
+    fn failure(&mut self, failed: &wire::Failed, translator: &Translator) -> ProgramEvent {
+        let wire::Failed { call, status, stack, kernel, argument, ref evidence } = *failed;
+        let key = (call, status, stack, kernel, argument);
+        let kernel = kernel.and_then(|number| translator.kernel(number)).map(ToString::to_string);
+        let build_errors = self.build_errors.take_if(|(other, _)| *other == stack);
+        let explain = |evidence| cause::explain(call, status, kernel.as_deref(), evidence);
+        let cause = match build_errors.map(|(_, errors)| errors) {
+            Some(errors) if cause::is_compiler_error(status) => Some(errors),
+            _ => evidence.as_ref().map(explain).filter(|cause| !cause.is_empty()),
+        };
+        if let Some(cause) = cause.filter(|_| self.causes.len() < MAX_CAUSES) {
+            self.causes.entry(key).or_insert_with(|| text::line(&cause));
+        }
+        ProgramEvent::Suspect(SuspectCall {
+            issue: CallIssue::Failed { error: error_name(call, status) },
+            call: call.name().to_owned(),
+            stack,
+            count: 1,
+            kernel,
+            argument,
+            cause: self.causes.get(&key).cloned(),
+            ..SuspectCall::default()
+        })
+    }
+
+    fn first_launch(&mut self, first: &wire::FirstLaunched) -> Option<()> {
+        let kernel = self.series.get(&first.series)?.kernel;
+        let kernel = kernel.filter(|&number| (number as usize) < wire::MAX_KERNEL_NAMES)?;
+        self.parameters.extend(first.state.parameters.clone().map(|list| (kernel, list)));
+        self.first_arguments.insert(kernel, (first.series, first.state.arguments.clone()));
+        Some(())
+    }
+
+    /// Reports the arguments of each kernel's latest launch since the last scan.
+    fn latest_arguments(
+        &mut self,
+        region: &Region,
+        translator: &Translator,
+        out: &mut Vec<ProgramEvent>,
+    ) {
+        let mut latest = Vec::new();
+        for (log, scanned) in region.command_logs.iter().zip(&mut self.scanned) {
+            let (queue, held) = (log.queue.load(Acquire), log.sequences());
+            let first = if scanned.0 == queue { scanned.1.max(held.start) } else { held.start };
+            *scanned = (queue, held.end);
+            let mut seen = FxHashSet::default();
+            let commands = (first..held.end).rev().filter_map(|sequence| log.read(sequence));
+            let commands = Vec::from_iter(commands.filter(|command| seen.insert(command.series)));
+            latest.extend(commands.into_iter().filter(|_| log.queue.load(Acquire) == queue));
+        }
+        latest.sort_by_key(|command| command.enqueued_at);
+        out.extend(latest.iter().filter_map(|command| {
+            let arguments = region.argument_log.read(command.detail)?;
+            self.arguments_event(command.series.into(), &arguments, translator)
+        }));
+    }
+
+    fn arguments_event(
+        &self,
+        series: u32,
+        arguments: &[wire::Argument],
+        translator: &Translator,
+    ) -> Option<ProgramEvent> {
+        let (device, Work::Kernel { kernel, .. }) = translator.work(series, 0)? else {
+            return None;
+        };
+        let arguments = arguments::describe(arguments, self.parameters_of(series), &self.memory);
+        Some(ProgramEvent::ArgumentsSeen { device, kernel, arguments })
+    }
+
+    fn parameters_of(&self, series: u32) -> &[Parameter] {
+        let kernel = self.series.get(&series).and_then(|history| history.kernel);
+        kernel.and_then(|kernel| self.parameters.get(&kernel)).map_or(&[], Vec::as_slice)
+    }
+}
+
+fn error_name(call: Call, code: i32) -> String {
+    Error { call: call.name(), code }.name().to_owned()
+}

@@ -1,0 +1,84 @@
+//! The evidence of a failed call: the values that it was given, and the limits that apply to them.
+
+use super::field::{Field, numeric_field};
+use super::kinds::kinds;
+use super::record::fields;
+use super::{Argument, Parameter};
+
+kinds! {
+    /// What a number in the evidence is. A fact that is a list comes once for each of its numbers.
+    Fact {
+        // Handles that are null or not live.
+        UnknownContext, UnknownQueue, UnknownProgram, UnknownKernel, UnknownMemory, UnknownEvent,
+        // The context of each live object that the call names.
+        Context,
+        // The first memory object, and the second one of a copy.
+        MemoryId, MemoryBytes, MemoryFlags, MemoryExtent,
+        TargetId, TargetBytes, TargetFlags, TargetExtent,
+        // Passed values.
+        Dimensions, GlobalOffset, GlobalSize, LocalSize,
+        Index, Size, Pointer, Offset, TargetOffset, PatternSize, Flags, MapFlags, Count,
+        Origin, TargetOrigin, HostOrigin, Region, Pitch, TargetPitch, HostPitch,
+        ImageFormat, ImageType, ImageExtent, WaitCount, WaitList,
+        // The kernel's limits.
+        KernelGroupLimit, RequiredLocalSize, KernelLocalBytes,
+        // The device's limits.
+        MaxDimensions, MaxGroupSize, MaxItemSizes, MaxAllocation, GlobalBytes, LocalBytes,
+        AddressBits, BaseAlignmentBits, MaxImage2d, MaxImage3d, MaxImageBuffer, HasImages,
+        // The process's state.
+        LiveBytes, FailedUserEvents,
+    }
+}
+
+fields! {
+    /// What a kernel declares, and what its arguments are set to.
+    KernelState {
+        parameters: Option<Vec<Parameter>>,
+        arguments: Vec<Argument>,
+    }
+}
+
+fields! {
+    #[derive(Default)]
+    FailureEvidence {
+        facts: Vec<(Fact, u64)>,
+        kernel: Option<KernelState>,
+        /// A kernel's name, or build options.
+        given_text: Vec<u8>,
+        /// The names of the kernels that the program has, between semicolons.
+        kernel_names: Vec<u8>,
+    }
+}
+
+impl Field for (Fact, u64) {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.0.put(out);
+        self.1.put(out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        Some((Field::take(input)?, Field::take(input)?))
+    }
+}
+
+impl Field for Argument {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.to_words().put(out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        Field::take(input).map(Self::from_words)
+    }
+}
+
+impl Field for Parameter {
+    fn put(&self, out: &mut Vec<u8>) {
+        [&self.name, &self.type_name].iter().for_each(|text| text.as_bytes().to_vec().put(out));
+        self.is_redefined.put(out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        let mut text = || String::from_utf8(Field::take(input)?).ok();
+        Some(Self { name: text()?, type_name: text()?, is_redefined: Field::take(input)? })
+    }
+}

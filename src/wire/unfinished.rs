@@ -1,0 +1,203 @@
+//! Which logged commands have not finished. The tracer asks when a device fails, and cltop when a
+//! program dies or blocks.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::field::Field;
+use super::record::fields;
+use super::{Argument, COMMAND_LOGS, CommandLog, LoggedCommand, Region};
+
+/// The oldest of each queue's are described, and the rest are counted.
+pub const LISTED_COMMANDS: usize = 16;
+/// How far back a launch is compared with finished ones.
+const COMPARED_COMMANDS: usize = 1_024;
+const MARKS: usize = 1_024;
+
+/// What the driver's callbacks have said of timed commands, and the state of user events.
+#[repr(C, align(64))]
+pub struct Progress {
+    pub completions: AtomicU64,
+    pub user_events_created: AtomicU64,
+    pub user_events_set: AtomicU64,
+    pub user_events_failed: AtomicU64,
+    /// A [`Ticket`] and a [`Mark`] in each word.
+    marks: [[AtomicU64; MARKS]; COMMAND_LOGS],
+}
+
+/// Names a logged command in one word, which a callback can carry. From the top: 5 bits of its log,
+/// 19 of its queue, 38 of its sequence number, and 2 that are left for its [`Mark`].
+#[derive(Clone, Copy)]
+pub struct Ticket(pub u64);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mark {
+    /// The driver will report its end before it starts a command that depends on it.
+    Watched = 1,
+    Complete = 2,
+}
+
+impl Ticket {
+    pub fn new(log: usize, queue: u32, sequence: u64) -> Self {
+        Self((log as u64) << 59 | u64::from(queue) << 45 >> 5 | sequence << 26 >> 24)
+    }
+}
+
+impl Progress {
+    /// A complete command stays so, since its callback may come before it is marked as watched.
+    pub fn mark(&self, ticket: Ticket, mark: Mark) {
+        let (word, complete) = (self.word(ticket), ticket.0 | Mark::Complete as u64);
+        let change = |old| (old != complete).then_some(ticket.0 | mark as u64);
+        let _ = word.fetch_update(Release, Relaxed, change);
+    }
+
+    fn has(&self, ticket: Ticket, mark: Mark) -> bool {
+        self.word(ticket).load(Acquire) == ticket.0 | mark as u64
+    }
+
+    fn word(&self, Ticket(ticket): Ticket) -> &AtomicU64 {
+        &self.marks[(ticket >> 59) as usize % COMMAND_LOGS][(ticket >> 2) as usize % MARKS]
+    }
+}
+
+fields! {
+    UnfinishedCommand {
+        queue: u32,
+        series: u32,
+        enqueued_at: u64,
+        stack: u32,
+        /// See [`LoggedCommand::detail`].
+        detail: u32,
+        /// No command before it in its queue is known to be holding it back.
+        may_have_started: bool,
+        /// It is known that every command before it has finished, and that it has not.
+        is_next: bool,
+        /// Meaningless for a transfer, as are the rest.
+        arguments: Option<Vec<Argument>>,
+        /// Those of the most similar launch of its series that has finished.
+        earlier_arguments: Option<Vec<Argument>>,
+    }
+}
+
+fields! {
+    #[derive(Default)]
+    Unfinished {
+        listed: Vec<UnfinishedCommand>,
+        /// Each series, and how many of its commands are unfinished.
+        counts: Vec<[u64; 2]>,
+        /// Commands that may have started are left out, or have been overwritten in their log.
+        is_partial: bool,
+        unset_user_events: u64,
+    }
+}
+
+impl Unfinished {
+    pub fn of(region: &Region) -> Self {
+        let (mut all, mut counts) = (Self::default(), BTreeMap::new());
+        for (index, log) in region.command_logs.iter().enumerate() {
+            all.add_queue(region, index, log, &mut counts);
+        }
+        all.listed.sort_by_key(|command| command.enqueued_at);
+        all.counts = counts.into_iter().map(|(series, count)| [series.into(), count]).collect();
+        let Progress { user_events_created: created, user_events_set: set, .. } = &region.progress;
+        all.unset_user_events = created.load(Relaxed).saturating_sub(set.load(Relaxed));
+        all
+    }
+
+    fn add_queue(
+        &mut self,
+        region: &Region,
+        index: usize,
+        log: &CommandLog,
+        counts: &mut BTreeMap<u16, u64>,
+    ) {
+        let (queue @ 1.., held) = (log.queue.load(Acquire) as u32, log.sequences()) else { return };
+        let is_in_order = log.is_in_order.load(Relaxed) != 0;
+        let has = |sequence, mark| region.progress.has(Ticket::new(index, queue, sequence), mark);
+        let mut first = log.finished.load(Relaxed);
+        if is_in_order {
+            let latest = (first.max(held.start)..held.end).rfind(|&it| has(it, Mark::Complete));
+            first = latest.map_or(first, |latest| latest + 1);
+        }
+        let is_whole = first >= held.start;
+        self.is_partial |= !is_whole;
+        let earlier = (held.start..first.min(held.end)).rev().take(COMPARED_COMMANDS);
+        let unfinished = (first.max(held.start)..held.end).filter(|&it| !has(it, Mark::Complete));
+        let unfinished = unfinished.filter_map(|sequence| Some((sequence, log.read(sequence)?)));
+        let mut may_have_started = true;
+        for (position, (sequence, command)) in unfinished.enumerate() {
+            *counts.entry(command.series).or_default() += 1;
+            let is_watched = has(sequence, Mark::Watched);
+            if position < LISTED_COMMANDS {
+                let arguments = region.argument_log.read(command.detail);
+                let finished = earlier.clone().filter_map(|sequence| log.read(sequence));
+                let similar = |own: &Vec<_>| most_similar(region, command.series, own, finished);
+                self.listed.push(UnfinishedCommand {
+                    queue,
+                    series: command.series.into(),
+                    enqueued_at: command.enqueued_at,
+                    stack: command.stack.into(),
+                    detail: command.detail,
+                    may_have_started,
+                    is_next: is_in_order && is_whole && position == 0 && is_watched,
+                    earlier_arguments: arguments.as_ref().and_then(similar),
+                    arguments,
+                });
+            } else {
+                self.is_partial |= may_have_started;
+            }
+            may_have_started &= !(is_in_order && is_watched);
+        }
+    }
+}
+
+fn most_similar(
+    region: &Region,
+    series: u16,
+    own: &[Argument],
+    finished: impl Iterator<Item = LoggedCommand>,
+) -> Option<Vec<Argument>> {
+    let launches = finished.filter(|other| other.series == series);
+    let lists = launches.filter_map(|launch| region.argument_log.read(launch.detail));
+    lists.min_by_key(|other| own.iter().zip(other).filter(|(own, other)| own != other).count())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The series, `may_have_started` and `is_next` of the unfinished ones among five commands.
+    fn states(is_in_order: bool, marks: &[(u64, Mark)]) -> Vec<(u32, bool, bool)> {
+        // SAFETY: zeros are valid atomics.
+        let region = unsafe { Box::<Region>::new_zeroed().assume_init() };
+        let log = &region.command_logs[31];
+        log.restart(7, 0, is_in_order);
+        for at in 0..5 {
+            log.write(
+                at,
+                LoggedCommand { enqueued_at: at, series: at as u16, stack: 0, detail: 0 },
+            );
+        }
+        log.finished.store(1, Relaxed);
+        // Of a queue that had the log before.
+        region.progress.mark(Ticket::new(31, 6, 4), Mark::Complete);
+        marks.iter().for_each(|&(at, mark)| region.progress.mark(Ticket::new(31, 7, at), mark));
+        let listed = Unfinished::of(&region).listed;
+        listed.iter().map(|it| (it.series, it.may_have_started, it.is_next)).collect()
+    }
+
+    #[test]
+    fn in_order_nothing_starts_behind_a_watched_command() {
+        let marks = [(2, Mark::Complete), (2, Mark::Watched), (3, Mark::Watched)];
+        assert_eq!(states(true, &marks), [(3, true, true), (4, false, false)]);
+        let marks = [(1, Mark::Complete), (3, Mark::Watched)];
+        assert_eq!(states(true, &marks), [(2, true, false), (3, true, false), (4, false, false)]);
+    }
+
+    #[test]
+    fn out_of_order_a_mark_says_nothing_of_other_commands() {
+        let marks = [(1, Mark::Watched), (3, Mark::Complete)];
+        assert_eq!(states(false, &marks), [(1, true, false), (2, true, false), (4, true, false)]);
+    }
+}

@@ -1,0 +1,83 @@
+// Crashes, hangs and their near misses. Run these on a CPU driver only.
+
+static void pipeline(const char *second) {
+    static float result[9216];
+    cl_mem in = allocate(16 * KIB), out = allocate(sizeof result);
+    const char *names[] = {"clear", second, "bias"};
+    cl_event all_enqueued = clCreateUserEvent(context, NULL);
+    clEnqueueBarrierWithWaitList(queue, 1, &all_enqueued, NULL);
+    REPEAT(3) run(prepare(names[turn], in, out), 1, SIZES(9216), NULL);
+    clSetUserEventStatus(all_enqueued, CL_COMPLETE);
+    clEnqueueReadBuffer(queue, out, CL_TRUE, 0, sizeof result, result, 0, NULL, NULL);
+}
+
+// The second of three kernels reads far past its input, and nothing has been waited for.
+static void out_of_bounds(void) { pipeline("reorder"); }
+static void three_kernels(void) { pipeline("clear"); }
+
+static void leave(int signal) { _exit(42); }
+
+static void own_handler(void) {
+    prepare("clear", NULL, NULL);
+    signal(SIGSEGV, leave);
+    out_of_bounds();
+}
+
+static void start_endless(int step) {
+    cl_kernel kernel = prepare("endless", counter, NULL);
+    SET(kernel, 1, step);
+    launch(kernel, NULL);
+    clFlush(queue);
+}
+
+static void abort_when_idle(void) {
+    three_kernels();
+    abort();
+}
+
+static void abort_when_busy(void) {
+    start_endless(1);
+    abort();
+}
+
+static void two_queues(void) {
+    start_endless(1);
+    queue = clCreateCommandQueue(context, device, 0, NULL);
+    abort_when_busy();
+}
+
+static void endless(void) {
+    start_endless(0);
+    clFinish(queue);
+    start_endless(3);
+    alarm(5);
+    clFinish(queue);  // never returns
+}
+
+// One wait that outlasts the threshold for a call that never returned, and then returns.
+static void long_kernel(void) {
+    for (cl_uint turns = 1 << 24; turns; turns *= 2) {
+        double start = milliseconds();
+        REPEAT(4) launch_spin(counter, turns);
+        clFinish(queue);
+        if (milliseconds() - start > 3200) return;
+    }
+}
+
+static cl_event launch_behind_event(void) {
+    cl_event gate = clCreateUserEvent(context, NULL);
+    clEnqueueNDRangeKernel(queue, prepare("pool", counter, NULL), 1, NULL, SIZES(1), NULL, 1, &gate, NULL);
+    return gate;
+}
+
+static void unset_event(void) {
+    launch_behind_event();
+    alarm(5);
+    clFinish(queue);
+}
+
+static void failed_event(void) {
+    cl_event gate = launch_behind_event();
+    clSetUserEventStatus(gate, -1);
+    clWaitForEvents(1, &gate);
+}

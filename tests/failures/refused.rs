@@ -1,0 +1,130 @@
+//! Failed calls, and the arguments of launches.
+
+use serde_json::json;
+
+use crate::support::{Sandbox, assert_contains, key};
+use crate::{Traced, cases, faulty_pocl};
+
+#[test]
+fn a_work_group_over_the_limit() {
+    let cause = "`pool`, global 2304×16, local 1152×4: local 1152×4 = 4,608 work-items; the limit is 4,096.";
+    Traced::case("group_too_large").says("api-error", &[cause]);
+}
+
+#[test]
+fn an_argument_of_the_wrong_size_explains_the_launch_with_or_without_the_drivers_help() {
+    let cause = "argument 2 (`int width`) of `curve` got 8 bytes and takes 4, so it stayed unset";
+    for sandbox in [Sandbox::new(), faulty_pocl::sandbox(&[("NO_ARG_INFO", "1")])] {
+        let parts = [format!("{cause}."), format!("{cause} and the launch failed.")];
+        Traced::case_in(&sandbox, "argument_size").says("api-error", &[&parts[0], &parts[1]]);
+    }
+}
+
+#[test]
+fn launches() {
+    let causes = [
+        "local 64 does not divide global 1,000 in dimension 0; the next multiple is 1,024",
+        "4 dimensions; the device takes 1 to 3",
+        "its reqd_work_group_size demands local 8×1×1",
+        "argument 1 (`float gain`) of `curve` was never set; argument 2 (`int width`) of",
+        "belong to different contexts",
+    ];
+    Traced::case("bad_launches").says("api-error", &causes);
+}
+
+#[test]
+fn arguments() {
+    let causes = [
+        "argument 3 was set, but `curve` has 3 parameters",
+        "(`global float* x`) of `curve` got 4 bytes and takes 8, the size of a cl_mem, so it kept",
+        "(`float gain`) of `curve` got a null pointer for its value",
+        "(`local float* scratch`) of `tile` got a value, but local memory takes only a size",
+    ];
+    Traced::case("bad_arguments").says("api-error", &causes);
+}
+
+#[test]
+fn allocations() {
+    let causes = [
+        "(1 PiB): the device's largest allocation is",
+        "a host pointer was given without CL_MEM_USE_HOST_PTR",
+        "two kinds of access",
+        "offset 4, size 8 bytes: a sub-buffer's offset must be a multiple of 128 bytes",
+        "1000000×2 pixels, format CL_RGBA of CL_FLOAT: the limit is",
+    ];
+    Traced::case("bad_allocations").says("api-error", &causes);
+}
+
+#[test]
+fn transfers() {
+    let causes = [
+        "offset 16, size 64 bytes: it ends 16 bytes past the end of buffer #1, which has 64 bytes",
+        "do not let the host write it",
+        "source and target overlap by 24 bytes",
+        "the wait list is null, with a count of 2",
+        "the memory object is null",
+        "the pattern has 3 bytes, and must have a power of 2",
+        "region 16×4×1: it ends 16 bytes past the end",
+    ];
+    Traced::case("bad_transfers").says("api-error", &causes);
+}
+
+#[test]
+fn builds() {
+    let causes = [
+        "line 3: use of undeclared identifier 'missing', in `x[1] = missing;`",
+        "the program has no kernel `tallies`; it has `tally`, ",
+        "options `-cl-no-such-thing`",
+    ];
+    Traced::case("bad_builds").says("api-error", &causes);
+}
+
+#[test]
+fn probing_is_no_failure_and_launching_nothing_is_said_first() {
+    let stderr = Traced::case("probing").finished.stderr;
+    assert!(!stderr.contains("Failed"), "{stderr}");
+    let after_the_headline = stderr.split_once("first OpenCL call\n").unwrap().1;
+    assert!(after_the_headline.starts_with("  Kernels     it launched no kernel\n"), "{stderr}");
+}
+
+#[test]
+fn a_kernel_has_its_latest_arguments_and_those_of_a_macro_have_no_names() {
+    let sandbox = faulty_pocl::sandbox(&[("NO_ARG_INFO", "1")]);
+    let traced = Traced::case_in(&sandbox, "good_arguments");
+    assert!(!traced.finished.stderr.contains("no kernel"));
+    let kernels = traced.snapshot["kernels"].as_array().unwrap();
+    let of = |name| &kernels.iter().find(|kernel| kernel["name"] == name).unwrap()["arguments"];
+    let curve = json!([
+        {"name": "x", "type": "global float*", "value": "buffer #1 (64 B)", "buffer": 1},
+        {"name": "gain", "type": "float", "value": "0.5", "buffer": null},
+        {"name": "width", "type": "int", "value": "-7", "buffer": null},
+    ]);
+    assert_eq!(*of("curve"), curve);
+    assert_eq!(
+        of("clear")[1],
+        json!({"name": null, "type": null, "value": "buffer #1 (64 B)", "buffer": 1})
+    );
+}
+
+#[test]
+fn the_driver_names_the_parameters_of_a_macro() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("BUILD_OPTIONS", "-cl-kernel-arg-info");
+    let traced = Traced::case_in(&sandbox, "good_arguments");
+    let kernels = traced.snapshot["kernels"].as_array().unwrap();
+    let out = &kernels.iter().find(|kernel| kernel["name"] == "clear").unwrap()["arguments"][1];
+    assert_eq!([&out["name"], &out["type"]], ["out", "global float*"]);
+}
+
+#[test]
+fn the_drilldown_has_the_table() {
+    let (sandbox, cases) = (Sandbox::new(), cases().display().to_string());
+    let mut view = sandbox.terminal(&["run", "--", &cases, "good_arguments"], 100, 40);
+    view.wait_for("has ended");
+    view.send("3/curve\r");
+    view.wait_for("1/1 of 2");
+    view.send(key::ENTER);
+    let screen = view.wait_for("Arguments of the latest launch");
+    let words = Vec::from_iter(screen.split_whitespace()).join(" ");
+    assert_contains(&words, "2 width int -7");
+}

@@ -1,0 +1,105 @@
+//! `crash` and `hang`.
+
+use crate::support::{self, Run, Sandbox, assert_contains};
+use crate::{Traced, cases, faulty_pocl};
+
+#[test]
+fn the_kernel_that_crashed_is_named_and_not_the_read_behind_it() {
+    let traced = Traced::case("out_of_bounds");
+    let parts = [
+        "killed by SIGSEGV. The device was running kernel `reorder` (9,216 work-items; ",
+        "buffer #2 (16 KiB), argument 1 = buffer #3 (36 KiB)), enqueued at run (cases.c:",
+        "the oldest first: `reorder`, `bias`",
+    ];
+    traced.says("crash", &parts);
+    assert_eq!(traced.snapshot["findings"][0]["place"], "reorder");
+    for part in ["1. suspect: kernel `reorder`", "2. not started: kernel `bias`", "oclgrind"] {
+        assert_contains(&traced.finished.stderr, part);
+    }
+    assert_eq!(traced.snapshot["processes"][0]["ending"]["signal"], 11);
+}
+
+#[test]
+fn a_late_crash_is_pinned_on_the_launch_whose_argument_changed() {
+    let (python, script) =
+        ("bin/python", support::repository("tests/failures/programs/late_offset.py"));
+    let traced = Traced::program(&Sandbox::new(), support::venv().join(python), script);
+    traced.says(
+        "crash",
+        &["kernel `shift` (1,000 work-items; ", "offset = 1125899906842624", "`offset` was 0."],
+    );
+}
+
+#[test]
+fn the_programs_own_handler_runs_and_its_status_stands() {
+    let traced = Traced::case("own_handler");
+    assert_contains(&traced.finished.exits_with(42).stderr, "Unfinished  `reorder`, `bias`");
+}
+
+#[test]
+fn it_says_when_it_cannot_tell() {
+    Traced::case("two_queues")
+        .says("crash", &["cannot tell which", "the host's code may be at fault"]);
+}
+
+#[test]
+fn a_kernel_on_a_gpu_is_not_blamed_for_a_signal() {
+    let traced = Traced::case_in(&faulty_pocl::sandbox(&[("DISCRETE", "1")]), "abort_when_busy");
+    traced
+        .says("crash", &["SIGABRT. No thread was in an OpenCL call. A kernel on a GPU raises no"]);
+}
+
+#[test]
+fn a_crash_in_the_driver_names_the_call() {
+    let traced = Traced::case_in(&faulty_pocl::sandbox(&[("CRASH", "clCreateBuffer")]), "probing");
+    traced.says("crash", &["It died inside clCreateBuffer."]);
+}
+
+#[test]
+fn a_lost_device_lists_the_launches_and_does_not_blame_the_read() {
+    let sandbox = faulty_pocl::sandbox(&[("DISCRETE", "1"), ("FAULT_KERNEL", "bias")]);
+    let parts = [
+        "clEnqueueReadBuffer returned CL_OUT_OF_RESOURCES at pipeline",
+        "cannot tell which command it was",
+        "the oldest first: `clear`, `clear`, `bias`.",
+    ];
+    Traced::case_in(&sandbox, "three_kernels").says("crash", &parts);
+}
+
+#[test]
+fn near_misses() {
+    for case in ["three_kernels", "abort_when_idle", "failed_event", "bad_launches", "long_kernel"]
+    {
+        let traced = Traced::case(case);
+        assert_eq!([traced.messages("crash"), traced.messages("hang")], ["", ""], "{case}");
+    }
+}
+
+#[test]
+fn an_endless_kernel_is_a_hang_and_its_wait_counts() {
+    let traced = Traced::case("endless");
+    let parts =
+        ["blocked in clFinish for ", "at endless (unfinished.h:", "step = 3)", "`step` was 0."];
+    traced.says("hang", &parts);
+    assert!(
+        traced.snapshot["processes"][0]["host_time"]["waiting_ns"].as_u64() > Some(3_000_000_000)
+    );
+    assert_eq!(traced.messages("crash"), "");
+}
+
+#[test]
+fn a_wait_behind_a_user_event_shows_live_and_ends_as_a_hang() {
+    let (sandbox, cases) = (Sandbox::new(), cases().display().to_string());
+    let mut view =
+        sandbox.terminal(&["run", "-o", "run.json", "--", &cases, "unset_event"], 100, 30);
+    view.wait_until("the blocked call", |screen| {
+        screen
+            .lines()
+            .any(|line| line.contains("Blocked in clFinish for") && line.contains("at unset_event"))
+    });
+    view.wait_for("has ended");
+    view.send("q");
+    view.wait_for_exit();
+    let report = sandbox.cltop(&["export", "run.json", "--format", "text"]).run().success();
+    assert_contains(&report.stdout, "1 user event had been created and never set");
+}

@@ -1,0 +1,97 @@
+//! Reports a failed call with its evidence, and a kernel's parameters in case it crashes.
+
+mod evidence;
+mod roles;
+
+use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::dispatch::Dispatch;
+use crate::hooks::kernel::Kernel;
+use crate::invocation::{Invocation, narrow};
+use crate::lock::{SpinLock, lock};
+use crate::state::Tracer;
+use crate::wire::{Call, DeviceFailed, Failed, FirstLaunched, Unfinished};
+use crate::{allocator, guard};
+use roles::Role;
+
+const DEVICE_NOT_AVAILABLE: i32 = -2;
+const OUT_OF_RESOURCES: i32 = -5;
+const ERROR_IN_WAIT_LIST: i32 = -14;
+const INVALID_COMMAND_QUEUE: i32 = -36;
+/// NVIDIA's status for an illegal access by a kernel.
+const NVIDIA_FAULT: i32 = -9999;
+const MAX_EXPLAINED: usize = 1_024;
+
+/// A call and its status, stack, kernel and argument index.
+type Key = (Call, i32, u32, Option<u32>, Option<u32>);
+
+#[derive(Default)]
+pub struct Failures {
+    /// Evidence is gathered once for each of these, so that a loop of failures stays cheap.
+    explained: SpinLock<HashSet<Key>>,
+    /// The kernels whose parameters cltop has been told of.
+    announced: SpinLock<HashSet<u32>>,
+    has_device_failed: AtomicBool,
+}
+
+/// For the first launch of a kernel object on a device, before the call.
+#[cold]
+pub fn announce(tracer: &Tracer, dispatch: Dispatch, handle: usize, kernel: &Kernel, series: u32) {
+    if allocator::has_room()
+        && kernel.name.is_some_and(|name| lock(&tracer.failures.announced).insert(name))
+    {
+        let state = evidence::kernel_state(dispatch, handle, kernel);
+        tracer.channel.send(FirstLaunched { series, state });
+    }
+}
+
+/// The count is in shared memory, so that it is right even if the record is lost.
+#[cold]
+pub fn note(tracer: &Tracer, it: &Invocation) {
+    match tracer.channel.region.failures.counter(it.call, it.status()) {
+        Some(count) => _ = count.fetch_add(1, Relaxed),
+        None => tracer.channel.count_loss(),
+    }
+    if !guard::completes(|| report(tracer, it)) {
+        tracer.channel.count_loss();
+    }
+}
+
+fn report(tracer: &Tracer, it: &Invocation) {
+    let (call, status, stack) = (it.call, it.status(), tracer.stack());
+    let name = |handle| tracer.kernels.with(handle, |kernel| kernel.name)?;
+    let kernel = roles::find(it, Role::Kernel).and_then(name);
+    let argument = roles::find(it, roles::INDEX).map(|index| narrow(index) as u32);
+    let is_first = allocator::has_room() && {
+        let mut explained = lock(&tracer.failures.explained);
+        explained.len() < MAX_EXPLAINED && explained.insert((call, status, stack, kernel, argument))
+    };
+    let evidence = is_first.then(|| evidence::gather(tracer, it));
+    tracer.channel.send(Failed { call, status, stack, kernel, argument, evidence });
+
+    if is_first && blames_the_device(tracer, it) {
+        // Refused commands would soon push the unfinished ones out of their logs.
+        let unfinished = Unfinished::of(tracer.channel.region);
+        if !unfinished.listed.is_empty() && !tracer.failures.has_device_failed.swap(true, Relaxed) {
+            tracer.channel.send(DeviceFailed { call, status, stack, unfinished });
+        }
+    }
+}
+
+/// Whether the status is how drivers say that an earlier command has failed.
+fn blames_the_device(tracer: &Tracer, it: &Invocation) -> bool {
+    let is_live = |queue| tracer.queues.with(queue, |_| ()).is_some();
+    let has_queue = roles::find(it, Role::Queue).is_some_and(is_live);
+    let is_of_commands = has_queue || it.call == Call::clWaitForEvents;
+    match it.status() {
+        NVIDIA_FAULT => true,
+        DEVICE_NOT_AVAILABLE => is_of_commands,
+        INVALID_COMMAND_QUEUE => has_queue,
+        // A launch that needs too many registers gets this status too.
+        OUT_OF_RESOURCES => is_of_commands && roles::find(it, Role::Kernel).is_none(),
+        ERROR_IN_WAIT_LIST => tracer.channel.region.progress.user_events_failed.load(Relaxed) == 0,
+        _ => false,
+    }
+}

@@ -1,0 +1,48 @@
+//! Keeps in shared memory what a report of a crash or a hang needs beyond the command logs.
+//!
+//! On a CPU device a faulty kernel kills the process, and the program may not have waited for
+//! anything by then. So the driver is asked to call back as each timed command completes. A signal
+//! handler would tell more, but programs can see one, and it changes how they die.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::hooks::queue::Queue;
+use crate::invocation::Invocation;
+use crate::pending::COMPLETE;
+use crate::state::Tracer;
+use crate::wire::{Call, Mark, Ticket};
+
+/// For a timed command that has just been enqueued, and that nobody has waited for.
+pub fn watch(tracer: &Tracer, queue: &Queue, sequence: u64, event: usize) {
+    /// It takes no lock and allocates nothing, so the driver may call it from anywhere.
+    extern "C" fn complete(_event: usize, status: i32, ticket: u64) {
+        if let Some(tracer) = Tracer::current().filter(|_| status <= COMPLETE) {
+            let progress = &tracer.channel.region.progress;
+            progress.mark(Ticket(ticket), Mark::Complete);
+            progress.completions.fetch_add(1, Relaxed);
+        }
+    }
+
+    let Some((log, _)) = queue.backlog.log.filter(|_| queue.quirks.runs_in_process) else { return };
+    let ticket = Ticket::new(log, queue.id, sequence);
+    let arguments = [event, COMPLETE as usize, complete as *const () as usize, ticket.0 as usize];
+    if queue.dispatch.call(Call::clSetEventCallback, &arguments) && queue.quirks.calls_back_at_once
+    {
+        tracer.channel.region.progress.mark(ticket, Mark::Watched);
+    }
+}
+
+pub fn create_user_event(tracer: &Tracer, it: &mut Invocation) {
+    if it.created().is_some() {
+        tracer.channel.region.progress.user_events_created.fetch_add(1, Relaxed);
+    }
+}
+
+/// A failure is counted first, since it may end another thread's wait at once.
+pub fn set_user_event(tracer: &Tracer, it: &mut Invocation) {
+    let (progress, [_event, status]) = (&tracer.channel.region.progress, it.arguments());
+    progress.user_events_failed.fetch_add(u64::from((status as i32) < COMPLETE), Relaxed);
+    if it.forward() {
+        progress.user_events_set.fetch_add(1, Relaxed);
+    }
+}
