@@ -38,6 +38,8 @@ const FEW_QUEUES: usize = 4;
 pub struct Pending {
     /// The tracer holds one reference to it.
     pub event: usize,
+    /// An event whose END stands for its START. The tracer holds this one too.
+    pub start_marker: Option<usize>,
     pub sequence: u64,
     pub series: &'static Series,
     pub weight: u32,
@@ -96,13 +98,15 @@ pub fn add(tracer: &'static Tracer, queue: &Arc<Queue>, pending: Pending) {
         report_by_callback(tracer, queue, pending);
     } else if let Err(pending) = queue.backlog.add_timed(pending) {
         tracer.channel.count_loss();
-        discard(tracer, queue, pending.event);
+        discard(tracer, queue, &pending);
     }
 }
 
-fn discard(tracer: &Tracer, queue: &Queue, event: usize) {
+fn discard(tracer: &Tracer, queue: &Queue, pending: &Pending) {
     tracer.pending_queues.pending.fetch_sub(1, Relaxed);
-    queue.dispatch.call(Call::clReleaseEvent, &[event]);
+    for event in pending.start_marker.into_iter().chain([pending.event]) {
+        queue.dispatch.call(Call::clReleaseEvent, &[event]);
+    }
 }
 
 /// For a call that shows no progress by itself. It keeps the view live and the backlog short.
@@ -162,7 +166,7 @@ fn report_by_callback(tracer: &'static Tracer, queue: &Arc<Queue>, pending: Pend
             let (_pass, tracer, queue, pending) = *unsafe { Box::from_raw(data) };
             tracer.pending_queues.pending.fetch_sub(1, Relaxed);
             let finish = || {
-                let end = timestamp(&queue, &pending, END);
+                let end = timestamp(&queue, pending.event, END);
                 report(tracer, &queue, &pending, end, system::now());
             };
             if status == COMPLETE && !guard::completes(finish) {
@@ -171,6 +175,9 @@ fn report_by_callback(tracer: &'static Tracer, queue: &Arc<Queue>, pending: Pend
         });
     }
 
+    if pending.start_marker.is_some() {
+        return discard(tracer, queue, &pending);
+    }
     let event = pending.event;
     let pass = tracer.users.map(Users::hold);
     let data: *mut Data = Box::into_raw(Box::new((pass, tracer, queue.clone(), pending)));
@@ -179,8 +186,8 @@ fn report_by_callback(tracer: &'static Tracer, queue: &Arc<Queue>, pending: Pend
         queue.dispatch.call(Call::clReleaseEvent, &[event]);
     } else {
         // SAFETY: the driver has not taken it.
-        drop(unsafe { Box::from_raw(data) });
-        discard(tracer, queue, event);
+        let (.., pending) = *unsafe { Box::from_raw(data) };
+        discard(tracer, queue, &pending);
     }
 }
 
@@ -204,7 +211,7 @@ pub fn collect(tracer: &Tracer, queue: &Queue, waited_until: Option<u64>) {
                 }
                 State::Failed => {}
             }
-            discard(tracer, queue, pending.event);
+            discard(tracer, queue, &pending);
         }
     });
 }
@@ -218,10 +225,10 @@ enum State {
 /// The status is asked only of a command that `is_due` and has no END.
 fn inspect(queue: &Queue, pending: &Pending, is_due: bool) -> State {
     let status = || queue.dispatch.value(Call::clGetEventInfo, &[pending.event, EXECUTION_STATUS]);
-    match timestamp(queue, pending, END) {
+    match timestamp(queue, pending.event, END) {
         0 if !is_due => State::Unfinished,
         0 => match status() {
-            Some(COMPLETE) => State::Finished { end: timestamp(queue, pending, END) },
+            Some(COMPLETE) => State::Finished { end: timestamp(queue, pending.event, END) },
             Some(1..) => State::Unfinished,
             _ => State::Failed,
         },
@@ -230,14 +237,28 @@ fn inspect(queue: &Queue, pending: &Pending, is_due: bool) -> State {
 }
 
 /// 0 if there is none, which is also what Oclgrind gives for an unfinished command.
-fn timestamp(queue: &Queue, pending: &Pending, name: usize) -> u64 {
-    queue.dispatch.value(Call::clGetEventProfilingInfo, &[pending.event, name]).unwrap_or(0)
+fn timestamp(queue: &Queue, event: usize, name: usize) -> u64 {
+    queue.dispatch.value(Call::clGetEventProfilingInfo, &[event, name]).unwrap_or(0)
 }
 
 fn report(tracer: &Tracer, queue: &Queue, pending: &Pending, end: u64, seen: u64) {
-    let [queued, submit, start] = QUEUED_SUBMIT_START.map(|name| timestamp(queue, pending, name));
-    let Pending { event: _, sequence, series, weight, bytes, stack, enqueued, ref untimed_before } =
-        *pending;
+    let Pending {
+        event,
+        start_marker,
+        sequence,
+        series,
+        weight,
+        bytes,
+        stack,
+        enqueued,
+        ref untimed_before,
+    } = *pending;
+    let [queued, mut submit, mut start] =
+        QUEUED_SUBMIT_START.map(|name| timestamp(queue, event, name));
+    if let Some(marker) = start_marker {
+        start = timestamp(queue, marker, END).max(queued);
+        submit = start;
+    }
     if queue.is_in_order {
         queue.backlog.mark_finished(sequence + 1);
     }

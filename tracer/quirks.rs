@@ -17,8 +17,10 @@ pub struct Quirks {
     can_switch_profiling: bool,
     /// It has OpenCL 1.2's markers and barriers, and `clFlush` does not run the commands.
     can_use_twin: bool,
-    /// Profiling slows the whole queue, or the program can tell that it is on.
+    /// Profiling slows the whole queue.
     shuns_forced_profiling: bool,
+    /// A command buffer's event has the timestamps of a marker after its last command.
+    pub times_only_end_of_replay: bool,
     /// Against the specification, a queue without profiling gives timestamps.
     pub always_gives_timestamps: bool,
     /// An unknown timestamp's name is `CL_INVALID_VALUE` even on a queue without profiling.
@@ -53,9 +55,8 @@ impl Quirks {
                 .is_some_and(|it| it.starts_with(b"OpenCL 3.0 PoCL 3.")),
             can_switch_profiling: is_nvidia,
             can_use_twin: !is_oclgrind && version.as_slice() >= b"OpenCL 1.2",
-            // A command buffer may only run on a queue with the properties that it was made for.
-            shuns_forced_profiling: is_rusticl && !lacks_timer
-                || device::has_extension(dispatch, device, "cl_khr_command_buffer"),
+            shuns_forced_profiling: is_rusticl && !lacks_timer,
+            times_only_end_of_replay: platform == b"Portable Computing Language",
             always_gives_timestamps: is_oclgrind || lacks_timer,
             checks_timestamp_name_first: platform == b"Clover",
             needs_callbacks: is_rusticl,
@@ -78,7 +79,7 @@ impl Quirks {
     pub fn forces_profiling(self, is_in_order: bool, is_exact: bool) -> bool {
         match self.method_without_profiling(is_in_order) {
             TimingMethod::Switched => false,
-            // Each command that goes to the twin takes three more.
+            // A twin costs three more commands for each, and cannot time those behind user events.
             TimingMethod::TwinQueue => is_exact || !self.shuns_forced_profiling,
             _ => true,
         }

@@ -12,6 +12,7 @@ use crate::attach::{self, Users};
 use crate::backlog::CommandLogs;
 use crate::channel::{self, Channel};
 use crate::failure::Failures;
+use crate::hooks::command_buffer::CommandBuffers;
 use crate::hooks::device::Devices;
 use crate::hooks::event::Event;
 use crate::hooks::kernel::Kernel;
@@ -53,6 +54,7 @@ pub struct Tracer {
     pub kernels: Registry<Arc<Kernel>>,
     pub events: Registry<Event>,
     pub memory: Registry<Memory>,
+    pub command_buffers: CommandBuffers,
     pub pointers: Pointers,
     /// Rises when a `cl_mem` may have come to mean something new.
     pub memory_generation: AtomicU64,
@@ -163,6 +165,7 @@ impl Tracer {
             kernels: Registry::new(&live.kernels),
             events: Registry::new(&live.events),
             memory: Registry::new(&memory.live),
+            command_buffers: CommandBuffers::default(),
             pointers: Pointers::default(),
             memory_generation: AtomicU64::new(0),
             command_logs: CommandLogs::default(),

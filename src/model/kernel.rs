@@ -91,6 +91,9 @@ pub struct Kernel {
     pub timed: u64,
     /// Timed launches with at least one invalid interval.
     pub rejected: u64,
+    /// Those of `launches` that came from command buffers. Their time is in the row of the
+    /// command buffer, and not in this one.
+    pub replayed_launches: u64,
     /// Launches of one work-item that came straight after another kernel's.
     pub trailing_launches: u64,
     /// The events of its launches that the program has not released.
@@ -138,8 +141,13 @@ impl Kernel {
         self.variant.full_label(&self.name)
     }
 
+    /// Those that the program enqueued one by one.
+    pub fn direct_launches(&self) -> u64 {
+        self.launches.saturating_sub(self.replayed_launches)
+    }
+
     pub fn is_estimated(&self) -> bool {
-        self.timed < self.launches
+        self.timed < self.direct_launches()
     }
 
     /// How much longer than usual its first launch took, if by so much that it must have compiled.
@@ -174,6 +182,7 @@ impl Kernel {
             launches,
             timed,
             rejected,
+            replayed_launches,
             trailing_launches,
             live_events,
             total_ns,
@@ -202,6 +211,7 @@ impl Kernel {
         self.launches = self.launches.saturating_add(*launches);
         self.timed = self.timed.saturating_add(*timed);
         self.rejected = self.rejected.saturating_add(*rejected);
+        self.replayed_launches = self.replayed_launches.saturating_add(*replayed_launches);
         self.trailing_launches = self.trailing_launches.saturating_add(*trailing_launches);
         self.live_events = self.live_events.saturating_add(*live_events);
         self.phases.merge(phases);
@@ -223,6 +233,7 @@ impl Kernel {
             launches,
             timed,
             rejected,
+            replayed_launches,
             trailing_launches,
             total_ns,
             p50_ns,
@@ -246,7 +257,7 @@ impl Kernel {
         } = self;
         *first_ns = None;
         (*callers, *by_stack) = Default::default();
-        (*launches, *timed, *rejected, *trailing_launches) = (0, 0, 0, 0);
+        (*launches, *timed, *rejected, *replayed_launches, *trailing_launches) = (0, 0, 0, 0, 0);
         (*total_ns, *p50_ns, *p90_ns, *p99_ns, *max_ns) = (None, None, None, None, None);
         (*phases, *shapes, *launches_per_second) = Default::default();
     }
@@ -266,6 +277,7 @@ impl Kernel {
             name: _,
             variant: _,
             launches: _,
+            replayed_launches: _,
             trailing_launches: _,
             live_events: _,
             total_ns: _,
@@ -294,7 +306,7 @@ impl Kernel {
     /// Brings the total and the percentiles up to date with the histogram.
     pub fn summarize(&mut self) {
         let running = &self.phases.running;
-        self.total_ns = estimate_total(running, self.launches);
+        self.total_ns = estimate_total(running, self.direct_launches());
         [self.p50_ns, self.p90_ns, self.p99_ns] = [0.5, 0.9, 0.99].map(|at| running.quantile(at));
         self.max_ns = running.max();
     }

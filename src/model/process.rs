@@ -175,7 +175,7 @@ pub struct Process {
     pub live_objects: Option<LiveObjects>,
     pub host_time: Option<HostTime>,
     pub failed_calls: Vec<FailedCall>,
-    /// Features that it used and that cltop does not trace, such as command buffers.
+    /// Features that it used and that cltop does not trace, such as memory shared with OpenGL.
     pub untraced: Vec<String>,
     /// The ways in which the commands of its queues are timed.
     pub timing_methods: Vec<TimingMethod>,

@@ -116,6 +116,12 @@ pub enum ProgramEvent {
         work: Work,
         count: u64,
     },
+    /// `count` of the launches that were just counted came from command buffers.
+    Replayed {
+        device: DeviceId,
+        kernel: KernelId,
+        count: u64,
+    },
     /// The program holds this many more, or fewer, events of such commands.
     EventsHeld {
         device: DeviceId,

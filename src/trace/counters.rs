@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::translate::Translator;
 use crate::model::{
-    FailedCall, HostTime, LiveObjects, MemoryTotals, MemoryUse, Nanos, ProgramEvent,
+    FailedCall, HostTime, LiveObjects, MemoryTotals, MemoryUse, Nanos, ProgramEvent, Work,
 };
 use crate::opencl::error::Error;
 use crate::wire::{ByteCounts, Call, Region, ThreadSlot};
@@ -16,8 +16,8 @@ const MAX_COUNT: u64 = 1 << 48;
 /// The values last reported.
 #[derive(Default)]
 pub struct CounterReader {
-    /// Each series' commands, bytes and live events.
-    series: Vec<[u64; 3]>,
+    /// Each series' commands, bytes, live events and replayed launches.
+    series: Vec<[u64; 4]>,
     failures: Vec<u64>,
     dropped: u64,
     dropped_memory: u64,
@@ -46,8 +46,9 @@ impl CounterReader {
     ) {
         for series in translator.series() {
             let at = series as usize;
-            self.series.resize(self.series.len().max(at + 1), [0; 3]);
-            let ([commands, bytes, events], counts) = (&mut self.series[at], &region.series[at]);
+            self.series.resize(self.series.len().max(at + 1), [0; 4]);
+            let ([commands, bytes, events, replayed], counts) =
+                (&mut self.series[at], &region.series[at]);
             let held = count(&counts.live_events);
             let change = held as i64 - std::mem::replace(events, held) as i64;
             if change != 0
@@ -57,10 +58,15 @@ impl CounterReader {
             }
             let count = advance(commands, &counts.commands, MAX_COUNT, &mut self.is_corrupt);
             let bytes = advance(bytes, &counts.bytes, u64::MAX, &mut self.is_corrupt);
+            let replayed = advance(replayed, &counts.replayed, MAX_COUNT, &mut self.is_corrupt);
+            let count = count + replayed;
             if (count > 0 || bytes > 0)
                 && let Some((device, work)) = translator.work(series, bytes)
             {
-                out.push(ProgramEvent::Counted { device, work, count });
+                out.push(ProgramEvent::Counted { device, work: work.clone(), count });
+                if let (Work::Kernel { kernel, .. }, count @ 1..) = (work, replayed) {
+                    out.push(ProgramEvent::Replayed { device, kernel, count });
+                }
             }
         }
         for (at, (call, code, counter)) in region.failures.iter().enumerate() {

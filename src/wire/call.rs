@@ -156,6 +156,11 @@ macro_rules! with_calls {
                 161 clEnqueueMemsetINTEL 7 Status,
                 162 clEnqueueMigrateMemINTEL 7 Status,
                 163 clEnqueueMemAdviseINTEL 7 Status,
+                164 clSetKernelArgMemPointerINTEL 3 Status,
+                165 clCreateCommandBufferKHR 4 Handle,
+                166 clRetainCommandBufferKHR 1 Status,
+                167 clReleaseCommandBufferKHR 1 Status,
+                168 clCommandNDRangeKernelKHR 12 Status,
             }
         }
     };

@@ -89,6 +89,8 @@ pub struct ThreadSlot {
 pub struct SeriesCounts {
     pub commands: AtomicU64,
     pub bytes: AtomicU64,
+    /// Launches from command buffers, which `commands` does not count.
+    pub replayed: AtomicU64,
     /// The events of these commands that the program holds.
     pub live_events: AtomicU64,
 }

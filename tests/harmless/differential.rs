@@ -24,15 +24,23 @@ fn compare(sandbox: &Sandbox, seeds: &[&str], options: &[&str], method: &str) {
 }
 
 #[test]
+fn pocl_gives_the_same_with_forced_profiling() {
+    compare(&Sandbox::new(), &["1"], &["4", "600", "faults"], "forcing profiling");
+}
+
+#[test]
 fn pocl_gives_the_same_through_a_twin_queue() {
-    compare(&Sandbox::new(), &["1", "2", "3"], &["4", "600", "faults"], "twin queue");
+    let mut sandbox = Sandbox::new();
+    let layer = compile::library("harmless/programs/rusticl_name_layer.c", "rusticl_name.so", &[]);
+    sandbox.set_env("OPENCL_LAYERS", layer);
+    compare(&sandbox, &["2", "3"], &["4", "600", "faults"], "twin queue");
 }
 
 #[test]
 fn pocl_gives_the_same_through_a_loader_without_layers() {
     let mut sandbox = Sandbox::new();
     sandbox.use_nvidias_loader();
-    compare(&sandbox, &["4"], &["4", "600", "faults"], "twin queue");
+    compare(&sandbox, &["4"], &["4", "600", "faults"], "forcing profiling");
 }
 
 /// Untraced, these give wrong data or crash when two queues run at once.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::command_buffer;
 use super::event::{self, CommandEvent};
 use super::queue::{self, Queue};
 use crate::dispatch::SUCCESS;
@@ -65,9 +66,12 @@ fn enqueue_as(
     &Command { series, bytes, detail, blocking_flag }: &Command,
 ) -> bool {
     let (tracer, estimated_ns) = (thread.tracer, series.sampler.mean_duration_ns());
-    let weight = choice.weight().filter(|_| pending::has_room(tracer));
-    let mut stack = 0;
+    let weight = choice
+        .weight()
+        .filter(|_| pending::has_room(tracer) && command_buffer::can_be_timed(it, queue));
+    let (mut stack, mut start_marker) = (0, None);
     if weight.is_some() {
+        start_marker = command_buffer::mark_start(it, queue);
         stack = tracer.stack();
         start = system::now();
     }
@@ -86,7 +90,9 @@ fn enqueue_as(
     }
     if it.status() != SUCCESS {
         queue.backlog.mark_refused(sequence, untimed_ns);
-        enqueued.timed_event.inspect(|&event| _ = it.dispatch.call(Call::clReleaseEvent, &[event]));
+        for event in enqueued.timed_event.into_iter().chain(start_marker) {
+            it.dispatch.call(Call::clReleaseEvent, &[event]);
+        }
         return false;
     }
 
@@ -98,8 +104,17 @@ fn enqueue_as(
                 progress::watch(tracer, queue, sequence, event);
             }
             let (enqueued, untimed_before) = (during, queue.backlog.take_untimed());
-            let timed =
-                Pending { event, sequence, series, weight, bytes, stack, enqueued, untimed_before };
+            let timed = Pending {
+                event,
+                start_marker,
+                sequence,
+                series,
+                weight,
+                bytes,
+                stack,
+                enqueued,
+                untimed_before,
+            };
             pending::add(tracer, queue, timed);
         }
         (Some(_), None) => queue.backlog.add_untimed(start, estimated_ns),

@@ -3,7 +3,6 @@
 
 use std::sync::OnceLock;
 
-use super::event::{self, Event};
 use crate::dispatch::{Dispatch, ROUTES};
 use crate::entry;
 use crate::invocation::{Invocation, string};
@@ -12,9 +11,17 @@ use crate::wire::Call;
 use crate::wire::call::CORE_SLOTS;
 
 const EXTENSION_CALLS: usize = Call::ALL[Call::ALL.len() - 1] as usize + 1 - CORE_SLOTS;
-/// Parts of the names of functions that allocate memory or enqueue commands.
-const UNTRACED_NAME_PARTS: [&str; 5] =
-    ["Enqueue", "Alloc", "CreateBuffer", "CreateImage", "Import"];
+/// Parts of the names of functions that allocate memory, or enqueue or record commands.
+const UNTRACED_NAME_PARTS: [&str; 8] = [
+    "Enqueue",
+    "Alloc",
+    "CreateBuffer",
+    "CreateImage",
+    "Import",
+    "CommandCopy",
+    "CommandFill",
+    "CommandSVM",
+];
 
 /// Each platform has functions of its own, and each gets an entry point of its own.
 static BINDINGS: [[OnceLock<(Dispatch, usize)>; ROUTES]; EXTENSION_CALLS] =
@@ -48,13 +55,6 @@ pub fn look_up(tracer: &Tracer, it: &mut Invocation) {
 
 fn allocates_or_enqueues(name: &str) -> bool {
     !name.starts_with("clGet") && UNTRACED_NAME_PARTS.iter().any(|word| name.contains(word))
-}
-
-pub fn enqueue_command_buffer(tracer: &Tracer, it: &mut Invocation) {
-    if it.forward() {
-        tracer.note_untraced("command buffers (cl_khr_command_buffer)");
-        event::given_by(it).map(|event| tracer.events.insert(event, Event::Other));
-    }
 }
 
 #[cfg(test)]

@@ -52,7 +52,7 @@ impl CachedKernel {
     }
 
     #[inline]
-    fn series(&mut self, tracer: &Tracer, device: u32, work_size: [u64; 6]) -> &'static Series {
+    pub fn series(&mut self, tracer: &Tracer, device: u32, work_size: [u64; 6]) -> &'static Series {
         let is_same =
             |latest: &&(u32, [u64; 6], _)| latest.0 == device && same_words(&latest.1, &work_size);
         self.latest_launch.as_ref().filter(is_same).map(|&(.., series)| series).unwrap_or_else(
@@ -190,7 +190,13 @@ fn work_size(it: &Invocation) -> ([u64; 6], Option<u64>) {
     if it.call == Call::clEnqueueTask {
         return ([1, 0, 0, 1, 0, 0], Some(1));
     }
-    let [_queue, _kernel, dimensions, _offset, global, local] = it.arguments();
+    work_size_at(it, 2)
+}
+
+/// As [`work_size`], for a call that has the number of dimensions at `position`.
+#[inline(always)]
+pub fn work_size_at(it: &Invocation, position: usize) -> ([u64; 6], Option<u64>) {
+    let [dimensions, _offset, global, local] = it.arguments_from(position);
     let dimensions = Some(narrow(dimensions)).filter(|&count| count <= 3).unwrap_or(0);
     // SAFETY: each list is null or has a size for each dimension.
     let lists: [&[u64]; 2] = unsafe { [array(global, dimensions), array(local, dimensions)] };

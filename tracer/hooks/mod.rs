@@ -5,6 +5,7 @@
 
 pub mod argument;
 mod command;
+pub mod command_buffer;
 pub mod device;
 pub mod event;
 pub mod extension;
@@ -76,7 +77,9 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
         clRetainKernel => retain(&tracer.kernels, it),
         clReleaseKernel => kernel::release(tracer, it),
         clSetKernelArg => argument::set(thread, it),
-        clSetKernelArgSVMPointer => argument::set_pointer(thread, it),
+        clSetKernelArgSVMPointer | clSetKernelArgMemPointerINTEL => {
+            argument::set_pointer(thread, it)
+        }
         clEnqueueNDRangeKernel | clEnqueueTask => kernel::launch(thread, it),
         clEnqueueNativeKernel => kernel::launch_native(thread, it),
 
@@ -112,7 +115,11 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
         clGetExtensionFunctionAddress | clGetExtensionFunctionAddressForPlatform => {
             extension::look_up(tracer, it);
         }
-        clEnqueueCommandBufferKHR => extension::enqueue_command_buffer(tracer, it),
+        clCreateCommandBufferKHR => command_buffer::create(tracer, it),
+        clRetainCommandBufferKHR => command_buffer::retain(tracer, it),
+        clReleaseCommandBufferKHR => command_buffer::release(tracer, it),
+        clCommandNDRangeKernelKHR => command_buffer::record_launch(thread, it),
+        clEnqueueCommandBufferKHR => command_buffer::replay(thread, it),
         clCreateFromGLBuffer
         | clCreateFromGLTexture
         | clCreateFromGLTexture2D

@@ -114,6 +114,11 @@ impl Programs {
             ProgramEvent::Suspect(call) => evidence::record_suspect_call(process, call),
             ProgramEvent::Overheads(overheads) => process.evidence.overheads = overheads,
             ProgramEvent::RanExitHandlers => process.evidence.ran_exit_handlers = true,
+            ProgramEvent::Replayed { device, kernel, count } => {
+                let kernel = commands.kernel(snapshot, row, device, &kernel);
+                let replayed = &mut snapshot.kernels[kernel].replayed_launches;
+                *replayed = replayed.saturating_add(count);
+            }
             ProgramEvent::TrailingLaunch { device, kernel: launched } => {
                 let kernel = commands.kernel(snapshot, row, device, &launched);
                 snapshot.kernels[kernel].trailing_launches += 1;

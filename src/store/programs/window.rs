@@ -58,6 +58,7 @@ impl WindowFilter {
         let is_admitted = match &mut event {
             ProgramEvent::Counted { .. }
             | ProgramEvent::SamplingError(_)
+            | ProgramEvent::Replayed { .. }
             | ProgramEvent::TrailingLaunch { .. }
             | ProgramEvent::Overheads(_)
             | ProgramEvent::Suspect(_)

@@ -1,8 +1,7 @@
 /* Counts what would flush a queue on AMD's and Intel's GPU drivers, and prints that at exit.
  *
  * Both flush when asked for an unfinished event's status: ROCm in `Event::notifyCmdQueue`, Intel in
- * `Event::tryFlushEvent`. ROCm does so for a callback too. Neither does for a timestamp. Like
- * ROCm, it lists no command buffers. */
+ * `Event::tryFlushEvent`. ROCm does so for a callback too. Neither does for a timestamp. */
 #include "../../tracing/programs/fixture.h"
 
 #include <CL/cl_layer.h>
@@ -29,13 +28,6 @@ static cl_int set_callback(cl_event event, cl_int state, void(CL_CALLBACK *callb
 
 static cl_int flush(cl_command_queue which) { return flushes++, next->clFlush(which); }
 
-static cl_int device_info(cl_device_id of, cl_device_info name, size_t size, void *value, size_t *size_out) {
-    cl_int status = next->clGetDeviceInfo(of, name, size, value, size_out);
-    if (status == CL_SUCCESS && name == CL_DEVICE_EXTENSIONS && value)
-        for (char *found; (found = strstr(value, "cl_khr_command_buffer"));) *found = 'x';
-    return status;
-}
-
 __attribute__((destructor)) static void report(void) { printf("%d flushes\n", flushes); }
 
 cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *size_out) {
@@ -45,8 +37,7 @@ cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *size
 
 cl_int clInitLayer(cl_uint slots, const cl_icd_dispatch *table, cl_uint *slots_out, const cl_icd_dispatch **table_out) {
     next = table;
-    own = (cl_icd_dispatch){
-        .clGetEventInfo = event_info, .clSetEventCallback = set_callback, .clFlush = flush, .clGetDeviceInfo = device_info};
+    own = (cl_icd_dispatch){.clGetEventInfo = event_info, .clSetEventCallback = set_callback, .clFlush = flush};
     *slots_out = sizeof own / sizeof(void *);
     *table_out = &own;
     return CL_SUCCESS;

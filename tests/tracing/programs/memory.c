@@ -91,9 +91,11 @@ static void transfer_every_way(void) {
 
 static void run_a_command_buffer(void) {
     cl_command_buffer_khr commands = MAKE(EXTENSION(clCreateCommandBufferKHR)(1, &queue, NULL, &status));
-    CHECK(EXTENSION(clCommandNDRangeKernelKHR)(commands, NULL, NULL, kernel, 1, NULL, &(size_t){1}, NULL, 0, NULL, NULL, NULL));
+    for (int i = 0; i < 2; i++)
+        CHECK(EXTENSION(clCommandNDRangeKernelKHR)(commands, NULL, NULL, kernel, 1, NULL, &(size_t){1}, NULL, 0, NULL, NULL, NULL));
     CHECK(EXTENSION(clFinalizeCommandBufferKHR)(commands));
-    CHECK(EXTENSION(clEnqueueCommandBufferKHR)(0, NULL, commands, NO_EVENTS));
+    for (int i = 0; i < 3; i++) CHECK(EXTENSION(clEnqueueCommandBufferKHR)(0, NULL, commands, NO_EVENTS) | clFinish(queue));
+    launch(1);
     print_count();
 }
 

@@ -1,0 +1,155 @@
+//! Command buffers (`cl_khr_command_buffer`). Each replay counts its kernels, and is timed as a
+//! whole under a name of its own.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::command::{self, Command};
+use super::event::{self, Event};
+use super::queue::{self, Queue};
+use super::{argument::Arguments, kernel};
+use crate::allocator;
+use crate::dispatch::Dispatch;
+use crate::invocation::{Invocation, array, narrow};
+use crate::lock::{SpinLock, lock};
+use crate::series::{Key, Series};
+use crate::state::Tracer;
+use crate::thread::Thread;
+use crate::wire::{Call, TimingMethod};
+
+const NAME: &str = "(command buffer)";
+const INCOMPATIBLE_COMMAND_QUEUE: i32 = -1140;
+const EXTENSIONS_WITH_VERSION: usize = 0x1060;
+/// A `cl_name_version` is a 32-bit version and a name.
+const NAME_VERSION_BYTES: usize = 68;
+/// From 0.9.7, a replay's queue may have other properties than the recording's.
+const FIRST_LENIENT_VERSION: u32 = 9 << 12 | 7;
+
+#[derive(Default)]
+pub struct CommandBuffers(SpinLock<HashMap<usize, CommandBuffer>>);
+
+struct CommandBuffer {
+    references: u32,
+    /// The first of those that it was created for.
+    queue: Arc<Queue>,
+    /// The launches of one replay, by series.
+    launches: Arc<Vec<(&'static Series, u64)>>,
+}
+
+pub fn create(tracer: &Tracer, it: &mut Invocation) {
+    let [_count, queues] = it.arguments();
+    let Some(handle) = it.created() else { return };
+    // SAFETY: the driver has accepted the list, which has a queue at least.
+    let Some(queue) = queue::find(tracer, it.dispatch, unsafe { *(queues as *const usize) }) else {
+        return;
+    };
+    allocator::require_room();
+    let created = CommandBuffer { references: 1, queue, launches: Arc::default() };
+    lock(&tracer.command_buffers.0).insert(handle, created);
+}
+
+pub fn retain(tracer: &Tracer, it: &Invocation) {
+    let [handle] = it.arguments();
+    lock(&tracer.command_buffers.0).entry(handle).and_modify(|known| known.references += 1);
+}
+
+pub fn release(tracer: &Tracer, it: &Invocation) {
+    let ([handle], mut all) = (it.arguments(), lock(&tracer.command_buffers.0));
+    match all.get_mut(&handle) {
+        Some(CommandBuffer { references: more @ 2.., .. }) => *more -= 1,
+        _ => _ = all.remove(&handle),
+    }
+}
+
+pub fn record_launch(thread: &Thread, it: &mut Invocation) {
+    let (tracer, [handle, _queue, _properties, kernel]) = (thread.tracer, it.arguments());
+    let device = lock(&tracer.command_buffers.0).get(&handle).map(|known| known.queue.device);
+    let Some(device) = device.filter(|_| it.forward()) else { return };
+    let Some(cached) = &mut kernel::find(thread, it.dispatch, kernel) else { return };
+    let series = cached.series(tracer, device, kernel::work_size_at(it, 4).0);
+    if let Some(known) = lock(&tracer.command_buffers.0).get_mut(&handle) {
+        let launches = Arc::make_mut(&mut known.launches);
+        match launches.iter_mut().find(|(other, _)| other.id == series.id) {
+            Some((_, count)) => *count += 1,
+            None => launches.push((series, 1)),
+        }
+    }
+}
+
+pub fn replay(thread: &Thread, it: &mut Invocation) {
+    let (tracer, [count, queues, handle]) = (thread.tracer, it.arguments());
+    let known = lock(&tracer.command_buffers.0)
+        .get(&handle)
+        .map(|it| (it.queue.clone(), it.launches.clone()));
+    // SAFETY: the list is null or holds `count` queues.
+    let given = unsafe { array::<usize>(queues, narrow(count)) }.first();
+    let Some((recorded_for, launches)) = known else { return replay_unknown(tracer, it) };
+    let queue = given.and_then(|&handle| queue::find(tracer, it.dispatch, handle));
+    let queue = queue.as_ref().unwrap_or(&recorded_for);
+    if differ_only_untraced(queue, &recorded_for) && needs_equal_queues(it.dispatch, queue) {
+        return it.fail(INCOMPATIBLE_COMMAND_QUEUE);
+    }
+
+    // Command buffers with the same launches share a row.
+    let content = launches.iter().fold(0u64, |hash, (series, count)| {
+        (hash ^ u64::from(series.id) ^ count << 32)
+            .wrapping_add(1)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    });
+    let name = tracer.series_table.name(&tracer.channel, NAME.into(), content);
+    let key = Key::Kernel { device: queue.device, name, work_size: None };
+    let series = tracer.series_table.series(&tracer.channel, key);
+    let detail = Arguments::new(0).publish(tracer);
+    if command::enqueue(
+        thread,
+        it,
+        queue,
+        &Command { series, bytes: 0, detail, blocking_flag: None },
+    ) {
+        for &(series, count) in launches.iter() {
+            series.counts.replayed.fetch_add(count, Relaxed);
+        }
+    }
+}
+
+fn replay_unknown(tracer: &Tracer, it: &mut Invocation) {
+    if it.forward() {
+        tracer.note_untraced("a command buffer that was recorded out of sight");
+        event::given_by(it).map(|event| tracer.events.insert(event, Event::Other));
+    }
+}
+
+/// Forced profiling has made two queues alike that the program believes to differ.
+fn differ_only_untraced(one: &Queue, other: &Queue) -> bool {
+    let [one, other] = [one, other].map(|queue| {
+        (queue.profiling.is_on.load(Relaxed), queue.profiling.is_wanted.load(Relaxed))
+    });
+    one.0 == other.0 && one.1 != other.1
+}
+
+fn needs_equal_queues(dispatch: Dispatch, queue: &Queue) -> bool {
+    let list =
+        dispatch.bytes(Call::clGetDeviceInfo, &[queue.device_handle, EXTENSIONS_WITH_VERSION]);
+    list.chunks(NAME_VERSION_BYTES).filter_map(<[u8]>::split_first_chunk).any(|(version, name)| {
+        name.starts_with(b"cl_khr_command_buffer\0")
+            && u32::from_ne_bytes(*version) < FIRST_LENIENT_VERSION
+    })
+}
+
+/// Whether this call can be timed on this queue. Only a replay may not.
+pub fn can_be_timed(it: &Invocation, queue: &Queue) -> bool {
+    it.call != Call::clEnqueueCommandBufferKHR
+        || queue.profiling.method != TimingMethod::TwinQueue
+            && (queue.is_in_order || !queue.quirks.times_only_end_of_replay)
+}
+
+/// A marker whose END stands for the START of the replay that follows, where that is needed.
+pub fn mark_start(it: &Invocation, queue: &Queue) -> Option<usize> {
+    if it.call != Call::clEnqueueCommandBufferKHR || !queue.quirks.times_only_end_of_replay {
+        return None;
+    }
+    let ([count, wait_list], mut marker) = (it.arguments_from(3), 0usize);
+    let arguments = [queue.handle, count, wait_list, &raw mut marker as usize];
+    it.dispatch.call(Call::clEnqueueMarkerWithWaitList, &arguments).then_some(marker)
+}
