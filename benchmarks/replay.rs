@@ -94,14 +94,14 @@ fn cases(device: &Device) -> anyhow::Result<[(&'static str, CaptureBuilder); 4]>
     let (is_gpu, units) =
         (device.dev_type()? == CL_DEVICE_TYPE_GPU, u64::from(device.max_compute_units()?));
     let compute = format!(
-        "#define REAL float\n{}COMPUTE(fp32, 1, 8)\n",
+        "#define REAL float\n{}COMPUTE(fp32, 4, 8)\n",
         include_str!("../kernels/compute.cl")
     );
     let items = units * if is_gpu { 8192 } else { 1024 };
-    let seeds = Vec::from_iter(0..512_u32);
+    let seeds = Vec::from_iter(0..2048_u32);
     let fp32 = new("fp32", &compute, items)
         .local(&[GROUP])
-        .output(&vec![0; items as usize * 4], &[])
+        .output(&vec![0; items as usize * 16], &[])
         .input(cast_slice(&seeds));
     // One cycle through 2^18 lines of 32 words, as in the latency benchmark.
     let links =

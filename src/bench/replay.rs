@@ -36,7 +36,6 @@ pub struct CaptureFiles {
 pub struct DeviceLimits {
     pub cache_bytes: u64,
     pub compute_capability: Option<(usize, usize)>,
-    pub has_svm: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -91,6 +90,8 @@ pub struct Durations {
     /// There is at least one.
     pub sorted: Vec<Nanos>,
     pub clock: Clock,
+    /// The median from the enqueue to the end of the wait.
+    pub round_trip_ns: Nanos,
 }
 
 pub struct Replayer {
@@ -118,8 +119,10 @@ impl Replayer {
 
     pub fn limits(&self) -> DeviceLimits {
         let limits = self.device.limits();
-        let (compute_capability, has_svm) = (limits.compute_capability, limits.has_svm);
-        DeviceLimits { cache_bytes: limits.cache as u64, compute_capability, has_svm }
+        DeviceLimits {
+            cache_bytes: limits.cache as u64,
+            compute_capability: limits.compute_capability,
+        }
     }
 
     pub fn handle(&mut self, request: ReplayRequest) -> anyhow::Result<ReplayReply> {
@@ -167,8 +170,13 @@ impl Replayer {
             let (elapsed, (samples, clock)) = (clock::now() - start, collect(&rounds));
             let has_interval = rounds.len() >= WANTED_SAMPLES || elapsed > 4 * budget;
             if has_interval && samples.iter().all(|it| it.are_enough(stop_rule, elapsed)) {
-                let durations = |it: &Samples| Durations { sorted: it.durations().into(), clock };
-                return Ok(ReplayReply::Timed(samples.iter().map(durations).collect()));
+                let durations = |(it, on_host): (&Samples, Samples)| Durations {
+                    sorted: it.durations().into(),
+                    clock,
+                    round_trip_ns: on_host.quantile(0.5).unwrap_or(0.0) as Nanos,
+                };
+                let both = samples.iter().zip(of_each(&rounds, |time| Some(time.host_ns)));
+                return Ok(ReplayReply::Timed(both.map(durations).collect()));
             }
         }
     }
@@ -233,14 +241,15 @@ impl Replayer {
 
 /// Each launch's samples. They are all on the host's clock unless most events are valid.
 fn collect(rounds: &[Vec<LaunchTime>]) -> (Vec<Samples>, Clock) {
-    let of_each = |pick: fn(&LaunchTime) -> Option<Nanos>| -> Vec<Samples> {
-        let of_launch = |index| rounds.iter().filter_map(|round| pick(&round[index])).collect();
-        (0..rounds[0].len()).map(of_launch).collect()
-    };
-    match of_each(|time| time.event_ns) {
+    match of_each(rounds, |time| time.event_ns) {
         valid if valid.iter().all(|it| it.durations().len() * 2 > rounds.len()) => {
             (valid, Clock::Event)
         }
-        _ => (of_each(|time| Some(time.host_ns)), Clock::Host),
+        _ => (of_each(rounds, |time| Some(time.host_ns)), Clock::Host),
     }
+}
+
+fn of_each(rounds: &[Vec<LaunchTime>], pick: fn(&LaunchTime) -> Option<Nanos>) -> Vec<Samples> {
+    let of_launch = |index| rounds.iter().filter_map(|round| pick(&round[index])).collect();
+    (0..rounds[0].len()).map(of_launch).collect()
 }

@@ -20,6 +20,8 @@ pub struct Evidence {
     pub cold_ns: Option<Nanos>,
     /// An empty kernel of one work-item.
     pub empty_ns: Option<Nanos>,
+    /// The same, from the enqueue to the end of the wait.
+    pub empty_round_trip_ns: Option<Nanos>,
     /// An empty kernel with this one's work sizes.
     pub empty_grid_ns: Option<Nanos>,
     pub work_items: u64,

@@ -34,6 +34,8 @@ pub struct Measurement {
     pub uncertainty: f64,
     pub runs: u64,
     pub clock: Clock,
+    /// From the enqueue to the end of the wait.
+    pub round_trip_ns: Nanos,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -116,12 +118,12 @@ impl Runner {
 }
 
 impl Measurement {
-    fn of(Durations { sorted, clock }: &Durations) -> Self {
+    fn of(Durations { sorted, clock, round_trip_ns }: &Durations) -> Self {
         let (mut distribution, runs) = (Distribution::default(), sorted.len() as u64);
         sorted.iter().for_each(|&duration| distribution.record(duration.max(1), 1));
         let uncertainty = uncertainty::of_median(&distribution, runs).unwrap_or(1.0);
         let median_ns = sorted[sorted.len() / 2].midpoint(sorted[(sorted.len() - 1) / 2]);
-        Self { median_ns, uncertainty, runs, clock: *clock }
+        Self { median_ns, uncertainty, runs, clock: *clock, round_trip_ns: *round_trip_ns }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
@@ -165,8 +165,9 @@ pub fn write_out(program: &Program, path: &Path) -> anyhow::Result<()> {
         bail!("the capture has no source, since the program was built from IL or a binary");
     }
     create(path, &program.code)?;
+    // The names come from the file, so none may lead out of the directory or to a hidden file.
     let stays_below =
-        |name: &str| Path::new(name).components().all(|it| matches!(it, Component::Normal(_)));
+        |name: &str| name.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));
     for include in program.includes.iter().filter(|it| stays_below(&it.name)) {
         let path = path.with_file_name(&include.name);
         if path.symlink_metadata().is_err() {

@@ -77,9 +77,16 @@ pub fn of(evidence: &Evidence) -> Verdict {
 }
 
 fn too_short(evidence: &Evidence) -> Option<Verdict> {
-    let empty_ns = evidence.empty_ns.filter(|&empty| evidence.duration_ns <= 2 * empty)?;
+    // A GPU's START to END holds much of a launch's cost. A CPU's leaves out waking its threads.
+    let (empty_ns, most, what) = match evidence.is_cpu {
+        true => evidence.empty_round_trip_ns.map(|it| (it, it, "launching and awaiting "))?,
+        false => evidence.empty_ns.map(|it| (it, 2 * it, ""))?,
+    };
+    if evidence.duration_ns > most {
+        return None;
+    }
     let reason = format!(
-        "It takes {}, and an empty kernel takes {}.",
+        "It takes {}, and {what}an empty kernel takes {}.",
         duration(evidence.duration_ns),
         duration(empty_ns)
     );
@@ -143,11 +150,11 @@ fn too_little_work(evidence: &Evidence) -> Option<Verdict> {
 fn streaming(evidence: &Evidence) -> Option<Verdict> {
     let (peak, [least, most]) = (evidence.peaks.bytes_per_second?, evidence.single_pass_rates());
     // With counters, DRAM is known not to be the limit. Only data that stays cached can be.
-    let is_cached =
-        evidence.cold_ns.is_some_and(|cold| cold > evidence.duration_ns + evidence.duration_ns / 4);
+    let cold_ns =
+        evidence.cold_ns.filter(|&cold| cold > evidence.duration_ns + evidence.duration_ns / 4);
     if least < NEAR_PEAK_AT_LEAST * peak
         || most < NEAR_PEAK * peak
-        || (evidence.counters.is_some() && !is_cached)
+        || (evidence.counters.is_some() && cold_ns.is_none())
     {
         return None;
     }
@@ -157,13 +164,15 @@ fn streaming(evidence: &Evidence) -> Option<Verdict> {
     } else {
         "What it writes".to_owned()
     };
-    let cache = if is_cached { " Its data stays in the cache." } else { "" };
+    let share =
+        least / peak * cold_ns.map_or(1.0, |cold| evidence.duration_ns as f64 / cold as f64);
+    let cache = if cold_ns.is_some() { " from the cache. With a cold cache it makes" } else { "," };
     let reason = format!(
-        "{what} makes {} or more, {} of the measured peak.{cache}",
+        "{what} makes {} or more{cache} {} of the measured peak.",
         bandwidth(least),
-        percent(least / peak)
+        percent(share)
     );
-    Some(Verdict::new(Limit::Memory, reason, MOVE_LESS).at(least / peak))
+    Some(Verdict::new(Limit::Memory, reason, MOVE_LESS).at(share))
 }
 
 fn mostly_dispatch(evidence: &Evidence) -> Option<Verdict> {

@@ -124,10 +124,13 @@ fn includes_come_from_the_file() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn a_kernel_that_differs_from_itself_gets_a_tolerance() {
     // Atomics race only when the machine lets them, so the cycle counter varies the sum.
     let source = "kernel void k(global float *sum, global int *count) {
-        sum[0] = 1000.0f + (__builtin_readcyclecounter() / 1024 % 64) * 0x1p-10f;
+        uint cycles;
+        __asm__ volatile(\"rdtsc\" : \"=a\"(cycles) : : \"edx\");
+        sum[0] = 1000.0f + (cycles / 1024 % 64) * 0x1p-10f;
         atomic_inc(count);
     }";
     let capture = |sum: f32| {

@@ -52,6 +52,8 @@ impl Session<'_> {
         let (limits, device, grid) =
             (runner.worker.limits()?, runner.worker.device.clone(), &variant.grid);
         // These need a compiler and spare memory, and a verdict can do without them.
+        let empty =
+            runner.time([TimedLaunch::Empty(Grid::one_item())], BRIEF_BUDGET).ok().map(|[it]| it);
         let mut median = |launch| runner.time([launch], BRIEF_BUDGET).ok().map(|[it]| it.median_ns);
         let footprint = Footprint::of(&data.launch, &self.report.buffers, &variant.cleared);
         let occupancy = || {
@@ -59,7 +61,8 @@ impl Session<'_> {
         };
         let mut evidence = Evidence {
             duration_ns,
-            empty_ns: median(TimedLaunch::Empty(Grid::one_item())),
+            empty_ns: empty.map(|it| it.median_ns),
+            empty_round_trip_ns: empty.map(|it| it.round_trip_ns),
             empty_grid_ns: median(TimedLaunch::Empty(grid.clone())),
             cold_ns: (footprint.buffer_bytes > 0)
                 .then(|| median(TimedLaunch::Cold(variant.clone())))

@@ -1,25 +1,25 @@
 //! One capture on one device: replays it and the user's changes, and keeps the report.
 
+mod candidate;
 mod explain;
+mod original;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use super::buffers::{self, BufferReport};
+use self::candidate::Candidate;
 use super::data::Output;
 use super::handle::{ReplayCommand, ReplayUpdate};
 use super::peaks::Peaks;
-use super::report::{Captured, Change, ReplayedOn, Report};
+use super::report::{Change, Report};
 use super::runner::{FULL_BUDGET, Runner};
-use super::setup::{self, ReplayOptions};
-use super::source::{self, StagedCode};
+use super::setup::ReplayOptions;
+use super::source;
 use super::source_scan::SourceScan;
 use super::tuning::{self, Tuner, Tuning};
-use super::verdict::Verdict;
 use super::watch::Watcher;
 use super::{oclgrind, reference};
-use crate::bench::replay::{BuildInput, TimedLaunch, Variant};
-use crate::capture::CodeKind;
+use crate::bench::replay::{TimedLaunch, Variant};
 use crate::opencl::replay::{Grid, KernelDescription};
 
 pub struct Session<'a> {
@@ -41,28 +41,6 @@ pub struct Session<'a> {
     staged_edits: u32,
 }
 
-/// A variant, and what its source says.
-#[derive(Clone)]
-struct Candidate {
-    variant: Variant,
-    scan: Option<Arc<SourceScan>>,
-    is_scan_whole: bool,
-}
-
-impl Candidate {
-    fn new(kernel: &str, code: &StagedCode, options: String, grid: Grid) -> Self {
-        let scan = code.text.as_ref().map(|text| Arc::new(SourceScan::new(kernel, text, &options)));
-        let is_scan_whole = !code.is_partial && !options.contains("-include");
-        let build = BuildInput { kind: code.kind, code: code.path.clone(), options };
-        Self { variant: Variant { build, grid, cleared: Vec::new() }, scan, is_scan_whole }
-    }
-
-    /// `None` if the answer may lie in code that was not scanned.
-    fn uses(&self, question: fn(&SourceScan) -> bool) -> Option<bool> {
-        self.scan.as_deref().map(question).filter(|&uses| uses || self.is_scan_whole)
-    }
-}
-
 impl<'a> Session<'a> {
     /// Returns after the first whole report.
     pub fn start(
@@ -74,7 +52,7 @@ impl<'a> Session<'a> {
         let code = source::stage(&launch.program, None, &runner.directory.join("0"))?;
         let grid = Grid { global: launch.global.clone(), local: launch.local.clone() };
         let original = Candidate::new(&launch.kernel, &code, launch.program.options.clone(), grid);
-        let blank = blank_report(&runner);
+        let blank = original::blank_report(&runner);
         let mut session = Self {
             is_simulated: oclgrind::is_oclgrind(&runner.worker.device),
             runner,
@@ -145,48 +123,6 @@ impl<'a> Session<'a> {
         self.report.watched.clone_from(&self.blank.watched);
         self.options.source = Some(path);
         Ok(())
-    }
-
-    /// Runs the captured kernel, and finds how closely it repeats itself.
-    fn establish_reference(&mut self) -> anyhow::Result<(Arc<Output>, KernelDescription)> {
-        self.announce("Building and running the captured kernel");
-        let first_run = self.runner.run(&self.original.variant);
-        let note = |error: &anyhow::Error| format!("The captured kernel itself fails: {error}");
-        self.blank.notes.extend(first_run.as_ref().err().filter(|_| self.has_changes()).map(note));
-        let (output, description) = first_run?;
-        self.describe_arguments(Some(&description), &self.original.clone());
-        self.announce("Comparing the kernel with itself");
-        let (variant, buffers) = (&mut self.original.variant, &mut self.blank.buffers);
-        let uses_atomics = self.original.scan.as_ref().is_none_or(|scan| scan.uses_atomics());
-        reference::derive_tolerances(&mut self.runner, (variant, &output), uses_atomics, buffers)?;
-        self.options
-            .tolerance
-            .into_iter()
-            .for_each(|share| reference::widen_tolerances(buffers, share));
-        let matches = reference::all_match(&reference::check(buffers, &output));
-        if matches && !buffers.is_empty() && buffers.iter().all(|it| it.changed_bytes == 0) {
-            variant.cleared = reference::find_outputs(&mut self.runner, variant, buffers);
-            self.blank.notes.push(unchanged_note(buffers, &variant.cleared));
-        }
-        self.original_matches = Some(matches);
-        Ok((output, description))
-    }
-
-    /// Names and types come from the first build that succeeds.
-    fn describe_arguments(
-        &mut self,
-        description: Option<&KernelDescription>,
-        candidate: &Candidate,
-    ) {
-        if self.has_parameters {
-            return;
-        }
-        self.has_parameters = description.is_some();
-        let (data, parameters) =
-            (&self.runner.data, description.map_or(&[][..], |it| &it.parameters));
-        self.blank.arguments =
-            buffers::arguments(&data.launch, parameters, candidate.scan.as_deref());
-        self.blank.buffers = buffers::of(data, &self.blank.arguments, parameters);
     }
 
     fn has_changes(&self) -> bool {
@@ -358,54 +294,5 @@ impl<'a> Session<'a> {
         }
         .tune();
         (self.report.best, self.report.tuning) = (tuning.best.clone(), Some(tuning));
-    }
-}
-
-fn blank_report(runner: &Runner) -> Report {
-    let (launch, device) = (&runner.data.launch, &runner.worker.device);
-    let is_captured_device = setup::is_same_model(device, &launch.device);
-    let mut notes = launch.omissions.clone();
-    if launch.program.kind == CodeKind::Binary && !is_captured_device {
-        notes.push(format!(
-            "The program is a binary for {}. Another device needs --source.",
-            launch.device.name
-        ));
-    }
-    Report {
-        kernel: launch.kernel.clone(),
-        median_ns: None,
-        matches: None,
-        verdict: Verdict::unknown(""),
-        best: None,
-        error: None,
-        change: None,
-        device: ReplayedOn { id: device.id, name: device.name.clone(), is_captured_device },
-        grid: Grid { global: launch.global.clone(), local: launch.local.clone() },
-        options: launch.program.options.clone(),
-        time: None,
-        captured: Captured {
-            command: launch.command.clone(),
-            launch: launch.number,
-            device: launch.device.clone(),
-            timing: runner.data.timing,
-        },
-        time_note: None,
-        evidence: None,
-        faults: Vec::new(),
-        tuning: None,
-        notes,
-        arguments: Vec::new(),
-        buffers: Vec::new(),
-        history: Vec::new(),
-        watched: None,
-    }
-}
-
-fn unchanged_note(buffers: &[BufferReport], cleared: &[usize]) -> String {
-    let names: Vec<_> =
-        buffers.iter().filter(|it| cleared.contains(&it.allocation)).map(|it| &*it.name).collect();
-    match names.join(", ") {
-        names if names.is_empty() => "The captured launch changed no buffer, so a kernel that does nothing would match too. Capture an earlier launch.".to_owned(),
-        names => format!("The captured launch only rewrote what was there, so each run starts with zeros in {names}."),
     }
 }

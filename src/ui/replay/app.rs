@@ -51,6 +51,7 @@ pub struct ReplayApp {
     /// The result and the launch together, for a narrow screen.
     summary: TextBox,
     evidence: TextBox,
+    buffer_summary: TextBox,
     tuning: TextBox,
     buffers: BufferPage,
     /// The clickable areas, and the key that each stands for.
@@ -71,6 +72,7 @@ impl ReplayApp {
             launch: TextBox::default(),
             summary: TextBox::default(),
             evidence: TextBox::default(),
+            buffer_summary: TextBox::default(),
             tuning: TextBox::default(),
             buffers: BufferPage::default(),
             buttons: Vec::new(),
@@ -100,6 +102,7 @@ impl ReplayApp {
         self.summary.show([&result[..], &[sections::launch(&report)]].concat());
         self.result.show(result);
         self.evidence.show([sections::evidence(&report)]);
+        self.buffer_summary.show([sections::buffers(&report)]);
         self.tuning.show(sections::tuning(&report));
         self.report = Some(report);
     }
@@ -274,16 +277,20 @@ impl ReplayApp {
                     .min(area.height.saturating_sub(limits::MIN_PLOT_HEIGHT).max(area.height / 2)),
             ),
         };
-        let [text, meters] = cut(
-            text,
-            text.height
-                - limits::meters_height(
-                    report,
-                    text.height.saturating_sub(self.evidence.height(text.width)),
-                ),
-        );
-        self.evidence.draw(canvas, text, border);
+        let [upper, spare] = cut(text, self.evidence.height(text.width));
+        let [meters, rest] = cut(spare, limits::meters_height(report, spare.height));
+        let has_buffers = rest.height >= 4 && !report.buffers.is_empty();
+        let [upper, meters] =
+            if has_buffers { [upper, meters] } else { cut(text, text.height - meters.height) };
+        self.evidence.draw(canvas, upper, border);
         limits::draw_meters(canvas, meters, report);
+        if has_buffers {
+            self.buffer_summary.draw(
+                canvas,
+                rest,
+                Border::new(StyleRole::BuffersBorder, "Buffers"),
+            );
+        }
         limits::draw_roofline(canvas, chart, report);
     }
 

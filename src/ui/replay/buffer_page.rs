@@ -73,7 +73,7 @@ impl Picture {
             Self::Values(stage) => (
                 buffer.statistics(stage).map(|it| &it.not_finite),
                 ('!', StyleRole::Warning),
-                "not finite",
+                "NaN/inf",
             ),
             Self::Changes => (Some(&buffer.changes), ('■', StyleRole::Accent), "written"),
             Self::Differences => {

@@ -1,0 +1,89 @@
+//! The user's earlier changes, and the tuner's.
+
+use super::{Section, Tone};
+use crate::replay::element::number_text;
+use crate::replay::report::Report;
+use crate::replay::runner::Speedup;
+use crate::replay::tuning::Trial;
+use crate::units::{duration, or_unknown};
+
+/// The newest first.
+pub fn history(report: &Report) -> Section {
+    let mut section = Section::new("Your changes");
+    for change in report.history.iter().rev() {
+        let speed = change.speedup.map_or(String::new(), |it| {
+            format!("{}, {}, ", or_unknown(change.median_ns, duration), speedup_text(it))
+        });
+        let (tone, outcome) = match change.matches {
+            Some(true) => (
+                change.speedup.map_or(Tone::Plain, |it| speedup_tone(it, change.matches)),
+                "matches",
+            ),
+            Some(false) => (Tone::Bad, "differs"),
+            None => (Tone::Warning, "no output to compare"),
+        };
+        section.toned(&change.at, tone, format!("{speed}{outcome}"));
+    }
+    section
+}
+
+pub fn tuning(report: &Report) -> [Section; 3] {
+    let [mut best, mut trials, mut loosened] =
+        ["Tuning", "Trials", "With looser arithmetic"].map(Section::new);
+    let Some(tuning) = &report.tuning else { return [best, trials, loosened] };
+    match &tuning.best {
+        Some(found) if found.changes.is_empty() => {
+            best.add("best", "nothing that matches is clearly faster")
+        }
+        Some(found) => best.toned(
+            "best",
+            Tone::Good,
+            format!(
+                "{}: {}, and it matches",
+                found.changes.join(" and "),
+                speedup_text(found.speedup)
+            ),
+        ),
+        None => {}
+    }
+    best.known("size", tuning.fixed_size_reason, |reason| format!("left alone: {reason}"));
+    tuning.trials.iter().for_each(|trial| trial_row(&mut trials, trial, false));
+    tuning.loosened.iter().for_each(|trial| trial_row(&mut loosened, trial, true));
+    [best, trials, loosened]
+}
+
+fn trial_row(section: &mut Section, trial: &Trial, shows_error: bool) {
+    let error = match trial.max_relative_error {
+        Some(0.0) if shows_error => "; the same output".to_owned(),
+        Some(error) if shows_error => {
+            format!("; error {} of the largest value", number_text(error))
+        }
+        _ => String::new(),
+    };
+    let (tone, text) = match (&trial.error, trial.median_ns.zip(trial.speedup)) {
+        (Some(why), _) => (Tone::Warning, why.lines().next().unwrap_or_default().to_owned()),
+        (_, Some((time, speedup))) => (
+            speedup_tone(speedup, trial.matches),
+            format!("{:>7}  {}{error}", duration(time), speedup_text(speedup)),
+        ),
+        _ => (Tone::Bad, "the output differs".to_owned()),
+    };
+    section.toned(&trial.change, tone, text);
+}
+
+pub(super) fn speedup_text(speedup: Speedup) -> String {
+    let (factor, word) = match speedup {
+        it if it.is_faster() => (it.ratio, "faster"),
+        it if it.is_slower() => (1.0 / it.ratio, "slower"),
+        it => (it.ratio, "as fast, no clear change"),
+    };
+    format!("{factor:.2}× ±{:.2} {word}", factor * speedup.uncertainty)
+}
+
+pub(super) fn speedup_tone(speedup: Speedup, matches: Option<bool>) -> Tone {
+    match speedup {
+        it if it.is_faster() && matches == Some(true) => Tone::Good,
+        it if it.is_slower() => Tone::Warning,
+        _ => Tone::Plain,
+    }
+}

@@ -1,0 +1,76 @@
+//! The launch's buffers, sizes and arguments.
+
+use super::Section;
+use crate::replay::buffers::{BufferReport, Stage};
+use crate::replay::element::number_text;
+use crate::replay::report::Report;
+use crate::replay::statistics::Statistics;
+use crate::replay::tuning::sizes_text;
+use crate::units::{self, bytes, percent, plural};
+
+pub fn buffers(report: &Report) -> Section {
+    let mut section = Section::new("Buffers");
+    for buffer in report.notable_buffers() {
+        let mut lines = vec![buffer_summary(buffer)];
+        let stages = [
+            (if buffer.changed_bytes > 0 { "before:   " } else { "" }, Stage::Before, true),
+            ("after:    ", Stage::After, buffer.changed_bytes > 0),
+            ("replayed: ", Stage::Replayed, buffer.difference.is_some()),
+        ];
+        for (name, stage, _) in stages.into_iter().filter(|it| it.2) {
+            lines.extend(
+                buffer.statistics(stage).map(|it| format!("{name}{}", statistics_text(it))),
+            );
+        }
+        section.add(&buffer.name, lines.join("\n"));
+    }
+    section
+}
+
+fn buffer_summary(buffer: &BufferReport) -> String {
+    let changed = match buffer.changed_bytes {
+        0 => "unchanged".to_owned(),
+        changed => format!("{} changed", percent(changed as f64 / buffer.bytes as f64)),
+    };
+    let aliases = if buffer.aliases.is_empty() {
+        String::new()
+    } else {
+        format!(", shared with {}", buffer.aliases.join(", "))
+    };
+    format!("{} of {}, {changed}{aliases}", bytes(buffer.bytes), buffer.type_name)
+}
+
+pub fn statistics_text(statistics: &Statistics) -> String {
+    let range =
+        match [statistics.min, statistics.max, statistics.mean].map(|it| it.map(number_text)) {
+            [Some(min), ..] if statistics.min == statistics.max => Some(format!("all {min}")),
+            [Some(min), Some(max), Some(mean)] => Some(format!("{min} to {max}, mean {mean}")),
+            _ => None,
+        };
+    let counts =
+        [(statistics.nans, "NaN", "NaNs"), (statistics.infinities, "infinity", "infinities")];
+    let counts =
+        counts.into_iter().filter(|it| it.0 > 0).map(|(count, one, many)| plural(count, one, many));
+    range.into_iter().chain(counts).collect::<Vec<_>>().join(", ")
+}
+
+pub fn launch(report: &Report) -> Section {
+    let (mut section, captured) = (Section::new("Launch"), &report.captured);
+    let number =
+        captured.launch.map(|it| format!(", launch {}", units::grouped(it))).unwrap_or_default();
+    section.known("program", Some(&captured.command).filter(|it| !it.is_empty()), |it| {
+        format!("{it}{number}")
+    });
+    let local = report.grid.local.as_deref().map_or("left to the driver".to_owned(), sizes_text);
+    section.add("sizes", format!("global {}, local {local}", sizes_text(&report.grid.global)));
+    section.known(
+        "options",
+        Some(report.options.trim()).filter(|it| !it.is_empty()),
+        str::to_owned,
+    );
+    for argument in &report.arguments {
+        let type_name = argument.type_name.as_ref().map(|it| format!("{it}: ")).unwrap_or_default();
+        section.add(&argument.name, format!("{type_name}{}", argument.value));
+    }
+    section
+}
