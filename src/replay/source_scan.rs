@@ -10,6 +10,8 @@ use crate::wire::source::{is_word_character, without_comments};
 pub struct SourceScan {
     /// What the kernel mentions, and what those functions and macros mention in turn.
     names: HashSet<String>,
+    /// PTX spells them in string literals, which are not tokens.
+    has_atomic_instructions: bool,
     /// `None` for a name with several meanings.
     typedefs: HashMap<String, Option<String>>,
 }
@@ -17,6 +19,7 @@ pub struct SourceScan {
 impl SourceScan {
     /// `text` is the source and all that it includes.
     pub fn new(kernel: &str, text: &str, options: &str) -> Self {
+        let has_atomic_instructions = ["atom.", "\"red."].iter().any(|it| text.contains(it));
         let text = without_comments(&text.replace("\\\r\n", "").replace("\\\n", ""));
         let (mut code, mut definitions) = (Vec::new(), HashMap::<_, Vec<_>>::new());
         for line in text.lines().map(tokens) {
@@ -40,13 +43,19 @@ impl SourceScan {
         if !is_balanced || !definitions.contains_key(kernel) || names.contains("#") {
             names.extend(tokens(&text));
         }
-        Self { names: names.into_iter().map(str::to_owned).collect(), typedefs: typedefs(&code) }
+        Self {
+            names: names.into_iter().map(str::to_owned).collect(),
+            has_atomic_instructions,
+            typedefs: typedefs(&code),
+        }
     }
 
     pub fn uses_atomics(&self) -> bool {
-        self.names
-            .iter()
-            .any(|name| name.starts_with("atom_") || name.starts_with("atomic_") || name == "asm")
+        let is_atomic = |name: &String| match name.trim_matches('_') {
+            "asm" => self.has_atomic_instructions,
+            name => ["atom_", "atomic_", "sync_"].iter().any(|it| name.starts_with(it)),
+        };
+        self.names.iter().any(is_atomic)
     }
 
     /// Whether the result may depend on how the work-items are grouped.
@@ -153,6 +162,14 @@ mod tests {
         );
         let pasted = format!("{PROGRAM}\n#define CALL(x) la##x()\nkernel void p() {{ CALL(ne); }}");
         assert_eq!(uses("p", &pasted, ""), (true, true));
+    }
+
+    #[test]
+    fn inline_assembly_is_atomic_only_if_it_says_so() {
+        let with = |instruction| {
+            uses("k", &format!("kernel void k() {{ asm(\"{instruction}\"); }}"), "").1
+        };
+        assert_eq!(["dp4a.u32.u32", "atom.global.add.f32"].map(with), [false, true]);
     }
 
     #[test]
