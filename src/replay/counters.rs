@@ -4,6 +4,7 @@
 //! and idles, so a loop that only restores is subtracted, and the rest is divided by the kernel's
 //! own time.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -16,8 +17,11 @@ use crate::model::Nanos;
 use crate::model::clock::MILLISECOND;
 use crate::sensors::GpmSampler;
 
-const KERNEL_LOOP: Nanos = 300 * MILLISECOND;
-const RESTORE_LOOP: Nanos = 150 * MILLISECOND;
+/// How long the work runs before its interval starts.
+const SETTLING_TIME: Duration = Duration::from_millis(300);
+const INTERVAL: Duration = GpmSampler::MIN_INTERVAL.saturating_add(Duration::from_millis(50));
+/// How long the worker loops for each request.
+const LOOP_SLICE: Nanos = 50 * MILLISECOND;
 /// Above this use of an idle card, another program is at work.
 const MAX_IDLE_USE: f64 = 0.05;
 /// With a smaller share of the loop, the subtraction's error would swamp the kernel.
@@ -41,35 +45,23 @@ pub fn measure(
     variant: &Variant,
     kernel_ns: Nanos,
 ) -> anyhow::Result<Counters> {
-    // The seconds for which one iteration would keep each part fully in use, and its duration.
-    let mut per_iteration = |iterate: &mut dyn FnMut() -> anyhow::Result<u64>| {
-        sampler.lap();
-        let start = Instant::now();
-        let iterations = iterate()?;
-        let seconds = start.elapsed().as_secs_f64() / iterations.max(1) as f64;
-        let used = sampler.lap().context("the card gave no figures")?;
-        let parts = [
-            used.dram_bandwidth_fraction,
-            used.occupancy_fraction,
-            used.fp32_fraction,
-            used.fp64_fraction,
-            used.integer_fraction,
-        ];
-        ensure!(parts.iter().all(Option::is_some), "the card left figures out");
-        Ok((parts.map(|it| it.unwrap_or(0.0) * seconds), seconds))
+    let mut is_idle = || {
+        let rest = || {
+            thread::sleep(Duration::from_nanos(LOOP_SLICE));
+            Ok(1)
+        };
+        let (used, seconds) = per_iteration(sampler, rest)?;
+        anyhow::Ok(used.iter().all(|it| it / seconds < MAX_IDLE_USE))
     };
-    let (idle, seconds) = per_iteration(&mut || {
-        thread::sleep(GpmSampler::MIN_INTERVAL + Duration::from_millis(10));
-        Ok(1)
-    })?;
-    ensure!(idle.iter().all(|it| it / seconds < MAX_IDLE_USE), "another program is using the card");
-    let (both, seconds) = per_iteration(&mut || runner.repeat(variant, false, KERNEL_LOOP))?;
+    // The first look may still see cltop's own work.
+    ensure!(is_idle()? || is_idle()?, "another program is using the card");
+    let (both, seconds) = per_iteration(sampler, || runner.repeat(variant, false, LOOP_SLICE))?;
     let kernel_seconds = kernel_ns as f64 / 1e9;
     ensure!(
         kernel_seconds >= seconds * MIN_KERNEL_SHARE,
         "restoring the inputs takes far longer than the kernel"
     );
-    let (restoring, _) = per_iteration(&mut || runner.repeat(variant, true, RESTORE_LOOP))?;
+    let (restoring, _) = per_iteration(sampler, || runner.repeat(variant, true, LOOP_SLICE))?;
     let [dram_fraction, occupancy_fraction, fp32_fraction, fp64_fraction, integer_fraction] =
         std::array::from_fn(|part| {
             ((both[part] - restoring[part]) / kernel_seconds).clamp(0.0, 1.0)
@@ -83,4 +75,39 @@ pub fn measure(
         fp64_fraction,
         integer_fraction,
     })
+}
+
+/// The seconds for which one iteration would keep each part fully in use, and its own seconds.
+///
+/// The interval lies well inside the loop. One that merely encloses it gave half the true use.
+fn per_iteration(
+    sampler: &mut GpmSampler,
+    mut iterate: impl FnMut() -> anyhow::Result<u64> + Send,
+) -> anyhow::Result<([f64; 5], f64)> {
+    let is_sampled = AtomicBool::new(false);
+    let (used, seconds) = thread::scope(|scope| {
+        let looping = scope.spawn(|| {
+            let (start, mut iterations) = (Instant::now(), 0);
+            while !is_sampled.load(Ordering::Relaxed) {
+                iterations += iterate()?;
+            }
+            anyhow::Ok(start.elapsed().as_secs_f64() / iterations.max(1) as f64)
+        });
+        thread::sleep(SETTLING_TIME);
+        sampler.lap();
+        thread::sleep(INTERVAL);
+        let used = sampler.lap();
+        is_sampled.store(true, Ordering::Relaxed);
+        (used, looping.join().expect("the loop does not panic"))
+    });
+    let (seconds, used) = (seconds?, used.context("the card gave no figures")?);
+    let parts = [
+        used.dram_bandwidth_fraction,
+        used.occupancy_fraction,
+        used.fp32_fraction,
+        used.fp64_fraction,
+        used.integer_fraction,
+    ];
+    ensure!(parts.iter().all(Option::is_some), "the card left figures out");
+    Ok((parts.map(|it| it.unwrap_or(0.0) * seconds), seconds))
 }
