@@ -1,20 +1,31 @@
 //! `cltop doctor`.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use unicode_width::UnicodeWidthStr;
 
 use super::Status;
+use super::bench_policy::measurable;
 use super::devices::title;
-use crate::model::{Problem, text};
+use crate::analysis::busy;
+use crate::model::{DeviceId, DeviceType, Discovery, Event, EventSink, Problem, text};
+use crate::sensors::SensorMonitor;
+use crate::share::Subscriber;
+use crate::store::Store;
 use crate::units;
 use crate::worker::{self, InstallationReport};
+
+/// How long to wait for sensors and other cltops to report whether a device is busy.
+const BUSY_CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {}
 
 pub fn run(_args: Args) -> anyhow::Result<Status> {
-    let report = worker::diagnose();
+    let mut report = worker::diagnose();
+    report.compare_environments();
     let InstallationReport { discovery, notes, .. } = &report;
     let out = &mut io::stdout().lock();
 
@@ -26,14 +37,50 @@ pub fn run(_args: Args) -> anyhow::Result<Status> {
             write_wrapped(out, &format!("       {}  ", device.id), &title(device))?;
         }
     }
+    let (mut usable, mut problems) = (0, discovery.problems.clone());
+    let busy = busy_devices(discovery);
+    let ids: Vec<_> = measurable(&discovery.devices).collect();
+    for device in discovery.devices.iter().filter(|device| ids.contains(&device.id)) {
+        let outcome = match busy.iter().find(|(id, _)| *id == device.id) {
+            Some((_, reason)) => Ok(format!("is left alone, since it is busy: {reason}")),
+            None => report.try_kernel(device).map(|()| "builds and runs a trivial kernel".into()),
+        };
+        usable += u64::from(outcome.is_ok());
+        match outcome {
+            Ok(outcome) => write_wrapped(out, "trial: ", &format!("{} {outcome}", device.id))?,
+            Err(problem) => problems.push(problem),
+        }
+    }
     notes.iter().try_for_each(|note| write_problem(out, "note", note))?;
-    discovery.problems.iter().try_for_each(|problem| write_problem(out, "problem", problem))?;
+    problems.iter().try_for_each(|problem| write_problem(out, "problem", problem))?;
 
-    let distinct = discovery.devices.iter().filter(|device| device.duplicate_of.is_none());
-    let usable = distinct.filter(|device| device.is_usable()).count() as u64;
-    let problems = units::plural(discovery.problems.len() as u64, "problem", "problems");
+    let problems = units::plural(problems.len() as u64, "problem", "problems");
     writeln!(out, "\n{}, {problems}.", units::plural(usable, "usable device", "usable devices"))?;
     Ok(if usable == 0 { Status::FAILED } else { Status::SUCCESS })
+}
+
+/// Each with the reason. A CPU is never among them: a context there takes nothing from others.
+fn busy_devices(discovery: &Discovery) -> Vec<(DeviceId, String)> {
+    let shared = discovery.devices.iter().filter(|device| device.kind != DeviceType::Cpu);
+    let ids: Vec<_> = shared.map(|device| device.id).collect();
+    if ids.is_empty() {
+        return Vec::new();
+    }
+    let (mut store, (sender, batches)) = (Store::new(), mpsc::channel());
+    store.apply([Event::Discovered(discovery.clone())]);
+    let sink = EventSink::new(move |batch| _ = sender.send(batch));
+    let monitor = SensorMonitor::start(BUSY_CHECK_TIMEOUT, sink.clone());
+    monitor.watch(&discovery.devices);
+    let subscriber = Subscriber::has_publishers().then(|| Subscriber::start(sink));
+    let deadline = Instant::now() + BUSY_CHECK_TIMEOUT;
+    while (subscriber.is_some()
+        || ids.iter().any(|&id| store.snapshot().sensors(Some(id)).is_none()))
+        && let Some(remaining) = deadline.checked_duration_since(Instant::now())
+        && let Ok(batch) = batches.recv_timeout(remaining)
+    {
+        store.apply(batch);
+    }
+    ids.into_iter().filter_map(|id| Some((id, busy::reason(store.snapshot(), id)?))).collect()
 }
 
 pub(super) fn write_problem(out: &mut dyn Write, kind: &str, problem: &Problem) -> io::Result<()> {

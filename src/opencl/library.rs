@@ -1,13 +1,17 @@
 //! Opens the loader and the drivers behind it, to learn which file is at fault and why.
 
 use std::ffi::{CStr, CString, c_char, c_void};
-use std::mem;
+use std::{mem, ptr};
 
+use cl3::platform::{CL_PLATFORM_NAME, CL_PLATFORM_VERSION};
 use cl3::types::cl_platform_id;
 use serde::{Deserialize, Serialize};
 
 use super::{call, query};
 use crate::model::text;
+
+type GetPlatformIds = unsafe extern "C" fn(u32, *mut cl_platform_id, *mut u32) -> i32;
+type GetPlatformInfo = unsafe extern "C" fn(cl_platform_id, u32, usize, *mut u8, *mut usize) -> i32;
 
 /// Opens the ICD loader, or gives the dynamic linker's reason for failing to.
 pub fn open_loader() -> Result<(), String> {
@@ -30,29 +34,64 @@ pub enum Inspection {
 
 /// Opens a driver as a loader does. `listed` holds the platforms that the loader found.
 pub fn inspect(library: &[u8], listed: &[cl_platform_id]) -> Inspection {
-    type GetPlatformIds = unsafe extern "C" fn(u32, *mut cl_platform_id, *mut u32) -> i32;
-    const CALL: &str = "clIcdGetPlatformIDsKHR";
-
     let entry = match open(library).map(entry_point) {
         Err(reason) => return Inspection::Unloadable(reason),
         Ok(entry) if entry.is_null() => return Inspection::NotAnIcd,
         // SAFETY: cl_khr_icd gives the function of that name this signature.
         Ok(entry) => unsafe { mem::transmute::<*mut c_void, GetPlatformIds>(entry) },
     };
-    let own = query::handles(CALL, |count, list, count_out| {
-        // SAFETY: `list` has room for `count` handles, and either pointer may be null.
-        match call::announced(CALL, || unsafe { entry(count, list, count_out) }) {
-            0 => Ok(()),
-            code => Err(code),
-        }
-    });
-    let own = own.unwrap_or_default().handles;
+    let own = list_platforms("clIcdGetPlatformIDsKHR", entry);
     let numbered = (0..).zip(listed).filter(|(_, platform)| own.contains(platform));
     match numbered.map(|(number, _)| number).collect::<Vec<u32>>() {
         _ if own.is_empty() => Inspection::NoPlatform,
         numbers if numbers.is_empty() => Inspection::NotListed,
         numbers => Inspection::Listed(numbers),
     }
+}
+
+/// What tells one driver's platform from another's.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlatformIdentity {
+    pub name: String,
+    pub version: String,
+}
+
+/// The platforms that the loader in this file finds, or why it cannot be opened.
+pub fn platforms_of(loader: &[u8]) -> Result<Vec<PlatformIdentity>, String> {
+    const TEXT_BYTES: usize = 4096;
+    let library = open(loader)?;
+    // SAFETY: `library` is open, and OpenCL gives the functions of these names these signatures.
+    let functions = unsafe {
+        let symbol = |name: &CStr| libc::dlsym(library, name.as_ptr());
+        mem::transmute::<*mut c_void, Option<GetPlatformIds>>(symbol(c"clGetPlatformIDs")).zip(
+            mem::transmute::<*mut c_void, Option<GetPlatformInfo>>(symbol(c"clGetPlatformInfo")),
+        )
+    };
+    let (list, get_info) = functions.ok_or("it lacks OpenCL's functions")?;
+    let ask = |platform, name| {
+        let mut answer = [0; TEXT_BYTES];
+        // SAFETY: the loader gave this platform, and `answer` has that many bytes.
+        call::announced("clGetPlatformInfo", || unsafe {
+            get_info(platform, name, TEXT_BYTES, answer.as_mut_ptr(), ptr::null_mut())
+        });
+        text::name(&answer)
+    };
+    let identify = |platform| PlatformIdentity {
+        name: ask(platform, CL_PLATFORM_NAME),
+        version: ask(platform, CL_PLATFORM_VERSION),
+    };
+    Ok(list_platforms("clGetPlatformIDs", list).into_iter().map(identify).collect())
+}
+
+fn list_platforms(name: &'static str, function: GetPlatformIds) -> Vec<cl_platform_id> {
+    let listed = query::handles(name, |count, list, count_out| {
+        // SAFETY: `list` has room for `count` handles, and either pointer may be null.
+        match call::announced(name, || unsafe { function(count, list, count_out) }) {
+            0 => Ok(()),
+            code => Err(code),
+        }
+    });
+    listed.unwrap_or_default().handles
 }
 
 /// The library stays open: drivers do not all survive being unloaded.

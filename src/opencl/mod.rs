@@ -8,3 +8,4 @@ pub mod query;
 pub mod quirks;
 pub mod replay;
 pub mod session;
+pub mod trial;

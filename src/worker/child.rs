@@ -24,7 +24,7 @@ use crate::bench::Runner;
 use crate::bench::replay::{ReplayReply, Replayer};
 use crate::model::{Device, DeviceId, EventSink};
 use crate::opencl::call::CallPage;
-use crate::opencl::{library, query};
+use crate::opencl::{library, query, trial};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -145,6 +145,11 @@ impl RequestHandler {
             }),
             WorkerRequest::Inspect { library } => {
                 WorkerReply::Inspected(library::inspect(&library, &self.platforms))
+            }
+            WorkerRequest::AskLoader { loader } => library::platforms_of(&loader)
+                .map_or_else(WorkerReply::NoLoader, WorkerReply::Platforms),
+            WorkerRequest::TryKernel { device } => {
+                WorkerReply::Tried(trial::run(self.same_device(&device)?, &device))
             }
             WorkerRequest::Open { device, options, process_id } => {
                 let (handle, replies) = (self.same_device(&device)?, self.replies.clone());

@@ -17,7 +17,7 @@ use crate::opencl::library::Inspection;
 pub const LOADER: &str = "libOpenCL.so.1";
 pub const UPDATE_THE_DRIVER: &str = "This is a fault in the driver: update or reinstall it.";
 
-fn problem(source: impl ToString, message: impl AsRef<str>, fix: impl AsRef<str>) -> Problem {
+pub fn problem(source: impl ToString, message: impl AsRef<str>, fix: impl AsRef<str>) -> Problem {
     let (message, fix) = (text::line(message.as_ref()), text::line(fix.as_ref()));
     Problem { source: text::line(&source.to_string()), message, fix: Some(fix) }
 }

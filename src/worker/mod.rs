@@ -7,6 +7,7 @@ pub mod child;
 mod device_worker;
 mod diagnosis;
 mod discovery;
+mod environments;
 mod failure;
 mod icd;
 mod isolation;
@@ -17,6 +18,7 @@ mod protocol;
 mod replay;
 mod scheduler;
 mod supervisor;
+mod trial;
 mod watchdog;
 
 pub use discovery::{InstallationReport, diagnose, discover};

@@ -186,10 +186,13 @@ impl WorkerProcess {
             })
         });
         self.reap();
-        self.drain_driver_output();
-        let lines = self.output_tail.rsplit(|&byte| byte == b'\n');
-        let last_output_line = lines.map(text::name).find(|line| !line.is_empty());
+        let last_output_line = self.last_output_line();
         WorkerFailure { cause, call: self.page.last_call(), last_output_line }
+    }
+
+    pub fn last_output_line(&mut self) -> Option<String> {
+        self.drain_driver_output();
+        self.output_tail.rsplit(|&byte| byte == b'\n').map(text::name).find(|line| !line.is_empty())
     }
 
     /// Also kills any compiler or linker that the driver started.

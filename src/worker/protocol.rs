@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::bench;
 use crate::bench::replay::{CaptureFiles, ReplayReply, ReplayRequest};
 use crate::model::{Device, DeviceId, Event, ProcessId};
-use crate::opencl::library::Inspection;
+use crate::opencl::library::{Inspection, PlatformIdentity};
 use crate::opencl::query::InfoValue;
+use crate::opencl::trial::TrialFailure;
 
 /// The object of a `clGetPlatformInfo` or `clGetDeviceInfo` call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +28,10 @@ pub enum WorkerRequest {
     Query { target: QueryTarget, code: u32 },
     /// Answered by `Inspected` or `Refused`.
     Inspect { library: Vec<u8> },
+    /// Opens this loader in place of the usual one. Answered by `Platforms` or `NoLoader`.
+    AskLoader { loader: Vec<u8> },
+    /// Builds and runs a trivial kernel. Answered by `Tried` or `Refused`.
+    TryKernel { device: Box<Device> },
     /// Creates the context that later plans run in. Only a failure is answered, by `Refused`.
     Open { device: Box<Device>, options: bench::Options, process_id: ProcessId },
     /// Answered by `Events`, and then `PlanDone`. From then on the worker samples latency.
@@ -45,6 +50,8 @@ pub enum WorkerReply {
     Listed { count: u32, overrun_bytes: usize },
     Answered(InfoValue),
     Inspected(Inspection),
+    Platforms(Vec<PlatformIdentity>),
+    Tried(Result<(), TrialFailure>),
     Refused(String),
     Events(Vec<Event>),
     PlanDone,

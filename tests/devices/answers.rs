@@ -27,8 +27,9 @@ fn odd_names_are_cleaned_and_still_select() {
         assert_eq!(text.lines().next().unwrap(), format!("0:{index}  {shown}"));
         assert!(text.chars().all(|c| c == '\n' || !c.is_control()), "{text:?}");
     }
-    for command in ["devices", "doctor"] {
-        let text = sandbox.run(&[command]).success().stdout;
+    // This driver runs no kernel.
+    for (command, status) in [("devices", 0), ("doctor", 1)] {
+        let text = sandbox.run(&[command]).exits_with(status).stdout;
         assert!(text.chars().all(|c| c == '\n' || !c.is_control()), "{text:?}");
     }
 }

@@ -66,9 +66,10 @@ fn a_driver_registered_twice_is_marked_and_two_identical_cards_stay_two() {
     let originals: Vec<_> = devices.iter().map(|device| &device["duplicate_of"]).collect();
     assert_eq!(json!(originals), json!([null, null, "0:0", "0:1"]));
     assert_contains(&sandbox.run(&["devices"]).stdout, "Twin (duplicate of 0:1)");
-    let doctor = sandbox.run(&["doctor"]).success().stdout;
+    let doctor = sandbox.run(&["doctor"]).exits_with(1).stdout;
     assert_contains(&doctor, "registered twice: platform 1 repeats 0");
-    assert_contains(&doctor, "2 usable devices");
+    // This driver runs no kernel, and each card is tried once.
+    assert_contains(&doctor, "0 usable devices, 2 problems.");
 }
 
 #[test]

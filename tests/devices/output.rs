@@ -28,10 +28,9 @@ fn a_search_keeps_the_properties_with_every_word() {
 }
 
 #[test]
-fn listing_and_diagnosing_create_no_context() {
+fn listing_creates_no_context() {
     let sandbox = faulty_pocl::sandbox(&[("LOG", "calls")]);
     sandbox.run(&["devices", "0:0"]).success();
-    sandbox.run(&["doctor"]).success();
     assert_contains(&sandbox.read("calls"), "clGetDeviceInfo");
     assert!(!sandbox.read("calls").contains("clCreateContext"));
 }
