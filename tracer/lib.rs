@@ -10,6 +10,7 @@
 mod allocator;
 mod attach;
 mod backlog;
+mod capture;
 mod channel;
 mod dispatch;
 mod entry;

@@ -4,6 +4,7 @@
 //! thread may be the one that would set a user event, or a driver's thread in a callback.
 #![allow(dead_code)]
 
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::dispatch::{self, SUCCESS};
@@ -146,23 +147,33 @@ pub fn finish(queue: &Queue, events: &[usize]) -> Result<(), Error> {
 pub fn read(
     queue: &Queue,
     contents: &Contents,
+    take: impl FnMut(&[u8]) -> bool,
+) -> Result<(), Error> {
+    read_range(queue, contents, 0..contents.bytes(), take)
+}
+
+/// As [`read`]. An image's range must be all of it.
+pub fn read_range(
+    queue: &Queue,
+    contents: &Contents,
+    range: Range<usize>,
     mut take: impl FnMut(&[u8]) -> bool,
 ) -> Result<(), Error> {
-    let total = contents.bytes();
     let chunk_bytes = match contents {
         Contents::Image { shape, .. } => {
             let row = (shape.region[0] * shape.pixel_bytes).max(1);
             (CHUNK_BYTES / row).clamp(1, shape.region[1].max(1)) * row
         }
-        _ => CHUNK_BYTES.min(total),
+        _ => CHUNK_BYTES.min(range.len()),
     };
     let mut chunk = Vec::new();
     chunk.try_reserve_exact(chunk_bytes).map_err(|_| Error::Failed(OUT_OF_HOST_MEMORY))?;
     chunk.resize(chunk_bytes, 0);
     let staging = Staging::if_needed(queue, contents, chunk_bytes)?;
-    let mut offset = 0;
-    while offset < total {
-        match read_chunk(queue, contents, staging.as_ref(), offset, &mut chunk) {
+    let mut offset = range.start;
+    while offset < range.end {
+        let room = &mut chunk[..chunk_bytes.min(range.end - offset)];
+        match read_chunk(queue, contents, staging.as_ref(), offset, room) {
             Ok(bytes) if take(&chunk[..bytes]) => offset += bytes,
             Ok(_) => break,
             Err(error @ Error::Failed(_)) => return Err(error),
@@ -184,7 +195,7 @@ fn read_chunk(
     offset: usize,
     chunk: &mut [u8],
 ) -> Result<usize, Error> {
-    let (to, mut bytes) = (chunk.as_mut_ptr() as usize, chunk.len().min(contents.bytes() - offset));
+    let (to, mut bytes) = (chunk.as_mut_ptr() as usize, chunk.len());
     let enqueue = |call, middle: &[usize]| {
         complete(queue, |event| {
             queue.dispatch.status(call, &[&[queue.handle], middle, &[0, 0, event]].concat())

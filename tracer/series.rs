@@ -117,6 +117,12 @@ impl SeriesTable {
         Some(kernel)
     }
 
+    /// Which of the kernels with this name has that number, from 0.
+    pub fn variant(&self, name: &[u8], kernel: u32) -> Option<u32> {
+        let definitions = lock(&self.definitions);
+        definitions.names.get(name)?.iter().position(|&(_, it)| it == kernel).map(|at| at as u32)
+    }
+
     /// True once for each name and device, and again for each newer build.
     pub fn needs_description(&self, name: u32, build: Option<u64>, device: u32) -> bool {
         let Name { latest_build, described, .. } =

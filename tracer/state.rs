@@ -10,6 +10,7 @@ use std::{env, fs, ptr};
 
 use crate::attach::{self, Users};
 use crate::backlog::CommandLogs;
+use crate::capture::{self, Capturing};
 use crate::channel::{self, Channel};
 use crate::failure::Failures;
 use crate::hooks::command_buffer::CommandBuffers;
@@ -62,6 +63,7 @@ pub struct Tracer {
     /// Held while a command goes through a twin queue, or is given profiling for itself alone.
     pub detours: Gate,
     pub patterns: Patterns,
+    pub capturing: Capturing,
     pub failures: Failures,
     stacks: Stacks,
     untraced: SpinLock<HashSet<String>>,
@@ -137,6 +139,7 @@ impl Tracer {
     fn attach_to(directory: &Path) -> Option<&'static Self> {
         Self::install_handlers();
         let (channel, file) = Channel::create()?;
+        capture::arm_if_requested(channel.region, directory);
         let tracer = Box::into_raw(Box::new(Self::new(channel)));
         if TRACER.compare_exchange(ptr::null_mut(), tracer, AcqRel, Acquire).is_ok()
             && channel::hand_over(&file, directory).is_none()
@@ -171,6 +174,7 @@ impl Tracer {
             command_logs: CommandLogs::default(),
             detours: Gate::default(),
             patterns: Patterns::default(),
+            capturing: Capturing::default(),
             failures: Failures::default(),
             stacks: Stacks::default(),
             untraced: SpinLock::default(),

@@ -5,20 +5,21 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use crate::model::{EventSink, Role, SiteRules, Snapshot};
-use crate::trace::{AttachState, AttachedProcess, AttachedTracing, CannotAttach};
+use crate::trace::{AttachState, AttachedProcess, AttachedTracing, CannotAttach, Captures};
 
 pub struct Attachments {
     by_pid: BTreeMap<u32, AttachedTracing>,
     site_rules: SiteRules,
+    captures: Captures,
     sink: EventSink,
     reporter: Sender<(u32, AttachState)>,
     reports: Receiver<(u32, AttachState)>,
 }
 
 impl Attachments {
-    pub fn new(site_rules: SiteRules, sink: EventSink) -> Self {
+    pub fn new(site_rules: SiteRules, captures: Captures, sink: EventSink) -> Self {
         let (reporter, reports) = mpsc::channel();
-        Self { by_pid: BTreeMap::new(), site_rules, sink, reporter, reports }
+        Self { by_pid: BTreeMap::new(), site_rules, captures, sink, reporter, reports }
     }
 
     /// Begins to attach or to detach, and returns what to tell the user.
@@ -57,6 +58,7 @@ impl Attachments {
                 attach,
                 duration,
                 self.site_rules.clone(),
+                self.captures.clone(),
                 self.sink.clone(),
                 report,
             ),

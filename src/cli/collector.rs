@@ -8,6 +8,7 @@ use crate::analysis::{busy, findings};
 use crate::bench::Plan;
 use crate::cli::attachments::Attachments;
 use crate::cli::bench_policy::{self, BenchPolicy};
+use crate::cli::capture::CaptureSession;
 use crate::cli::status::UsageError;
 use crate::config::Settings;
 use crate::formats::baseline;
@@ -33,6 +34,7 @@ pub struct CollectorOptions {
 pub struct Collector {
     pub store: Store,
     pub attachments: Attachments,
+    pub capturing: CaptureSession,
     options: CollectorOptions,
     sink: EventSink,
     policy: BenchPolicy,
@@ -52,9 +54,15 @@ impl Collector {
         options: CollectorOptions,
         sink: EventSink,
     ) -> anyhow::Result<Self> {
+        let capturing = CaptureSession::new(sink.clone());
         Ok(Self {
             store: Store::new(),
-            attachments: Attachments::new(settings.site_rules.clone(), sink.clone()),
+            attachments: Attachments::new(
+                settings.site_rules.clone(),
+                capturing.captures.clone(),
+                sink.clone(),
+            ),
+            capturing,
             policy: BenchPolicy::start(settings, options.bench_at_start, sink.clone())?,
             monitor: SensorMonitor::start(settings.refresh, sink.clone()),
             options,
@@ -180,9 +188,15 @@ impl Collector {
         Ok(())
     }
 
+    /// Call it last. Says whether all that `--capture` asked for was saved.
+    pub fn finish_captures(&mut self) -> bool {
+        self.capturing.finish(self.store.snapshot())
+    }
+
     pub fn tick(&mut self) {
         self.store.tick(clock::now());
         self.store.set_findings(findings::find(self.store.snapshot()));
+        self.capturing.captures.tick(self.store.snapshot());
         self.policy.update(&mut self.store);
         if self.trimmed_at.elapsed() >= TRIM_INTERVAL {
             self.trimmed_at = Instant::now();

@@ -52,7 +52,9 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         other_programs: true,
     };
     let mut collector = Collector::start(&settings, options, screen.sink())?;
-    Ok(status(screen.run(&mut collector)?))
+    let signal = screen.run(&mut collector)?;
+    collector.finish_captures();
+    Ok(status(signal))
 }
 
 /// The exit status for the signal, if any, that [`Screen::run`] returned.
@@ -74,7 +76,8 @@ impl Backend for Collector {
     }
 
     fn take_notice(&mut self) -> Option<Notice> {
-        let latest = self.attachments.take_reports().pop()?;
+        let latest = self.attachments.take_reports().pop();
+        let latest = latest.or_else(|| self.capturing.take_notice())?;
         Some(latest.map_or_else(Notice::Failed, Notice::Done))
     }
 
@@ -86,6 +89,10 @@ impl Backend for Collector {
             }
             BackendCommand::ToggleAttachment { pid } => {
                 let toggled = self.attachments.toggle(pid, self.store.snapshot());
+                toggled.map_or_else(Notice::Failed, Notice::Done)
+            }
+            BackendCommand::ToggleCapture { process, kernel } => {
+                let toggled = self.capturing.toggle(process, &kernel, self.store.snapshot());
                 toggled.map_or_else(Notice::Failed, Notice::Done)
             }
             BackendCommand::ResetStatistics => {

@@ -4,6 +4,7 @@ mod attach;
 mod attachments;
 mod bench;
 mod bench_policy;
+mod capture;
 mod collector;
 mod devices;
 mod diff;

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::Captures;
 use super::devices::DeviceMap;
 use super::directory::TRACER;
 use super::mapping::MappedRegion;
@@ -82,6 +83,7 @@ impl AttachedTracing {
         attach: impl FnOnce() -> Result<AttachedProcess, CannotAttach> + Send + 'static,
         duration: Option<Duration>,
         site_rules: SiteRules,
+        captures: Captures,
         sink: EventSink,
         report: impl Fn(AttachState) + Send + 'static,
     ) -> Self {
@@ -90,6 +92,7 @@ impl AttachedTracing {
         thread::spawn(move || {
             let outcome = attach().map(|process| {
                 shared.get_or_init(|| Arc::downgrade(&process.attachment));
+                captures.watch(process.reader.capture_source());
                 report(AttachState::Attached);
                 follow(process, duration, site_rules, &sink, &receiver)
             });

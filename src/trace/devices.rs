@@ -51,7 +51,7 @@ impl DeviceMap {
     }
 }
 
-fn describe(seen: &DeviceSeen) -> Device {
+pub fn describe(seen: &DeviceSeen) -> Device {
     Device {
         name: text::name(&seen.name),
         platform_name: text::name(&seen.platform_name),

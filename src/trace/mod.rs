@@ -3,6 +3,7 @@
 //! All that a program hands over is untrusted: it may have corrupted the shared memory.
 
 mod attached;
+mod capturing;
 mod clock;
 mod command_logs;
 mod counters;
@@ -40,6 +41,7 @@ use nix::unistd::Pid;
 
 use crate::model::{Device, EventSink, SiteRules};
 pub use attached::{AttachState, AttachedProcess, AttachedTracing, CannotAttach};
+pub use capturing::{CaptureReport, Captures, Destination, LaunchSelector};
 use directory::RunDirectory;
 use monitor::{Monitor, MonitorRequest};
 pub use window::WindowSchedule;
@@ -81,10 +83,14 @@ impl Tracing {
         mut command: Command,
         is_exact: bool,
         site_rules: SiteRules,
+        captures: Captures,
         sink: EventSink,
         report: impl Fn(RunState) + Send + 'static,
     ) -> anyhow::Result<Self> {
         let (directory, listener) = RunDirectory::create()?;
+        if captures.wants_of_every_process() {
+            std::fs::File::create(directory.path().join(crate::wire::capture::REQUEST_FILE))?;
+        }
         command.envs(environment::with_tracer(directory.path(), is_exact, |name| {
             std::env::var_os(name)
         }));
@@ -93,8 +99,15 @@ impl Tracing {
             command.spawn().map_err(|source| CannotRun { program: name.clone(), source })?;
         let program = Arc::new(Mutex::new(child));
         let (requests, receiver) = mpsc::channel();
-        let monitor =
-            Monitor::new(directory, listener, Arc::clone(&program), name, site_rules, sink);
+        let monitor = Monitor::new(
+            directory,
+            listener,
+            Arc::clone(&program),
+            name,
+            site_rules,
+            captures,
+            sink,
+        );
         thread::Builder::new()
             .name("tracing".into())
             .spawn(move || monitor.run(&receiver, &report))?;

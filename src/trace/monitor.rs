@@ -14,7 +14,7 @@ use super::escapes::EscapeWatch;
 use super::listener::RegionListener;
 use super::process_reader::ProcessReader;
 use super::symbols::Symbolizer;
-use super::{RunState, WindowSchedule, not_traced};
+use super::{Captures, RunState, WindowSchedule, not_traced};
 use crate::model::{Device, Event, EventSink, SiteRules, clock};
 use crate::wire::Note;
 
@@ -38,6 +38,7 @@ pub struct Monitor {
     program: Arc<Mutex<Child>>,
     program_name: OsString,
     status: Option<ExitStatus>,
+    captures: Captures,
     sink: EventSink,
     symbolizer: Symbolizer,
     devices: Option<DeviceMap>,
@@ -54,6 +55,7 @@ impl Monitor {
         program: Arc<Mutex<Child>>,
         program_name: OsString,
         site_rules: SiteRules,
+        captures: Captures,
         sink: EventSink,
     ) -> Self {
         Self {
@@ -63,6 +65,7 @@ impl Monitor {
             program_name,
             status: None,
             symbolizer: Symbolizer::start(sink.clone(), site_rules),
+            captures,
             sink,
             devices: None,
             readers: Vec::new(),
@@ -132,7 +135,8 @@ impl Monitor {
         for (pid, region) in self.listener.new_regions() {
             // After `exec`, the same pid connects again.
             self.readers.iter_mut().filter(|old| old.pid == pid).for_each(|old| old.end(None));
-            self.readers.push(ProcessReader::new(pid, region));
+            let reader = self.readers.push_mut(ProcessReader::new(pid, region));
+            self.captures.watch(reader.capture_source());
             self.traced_pids.insert(pid);
         }
         for reader in self.readers.iter_mut().filter(|reader| reader.is_running()) {

@@ -1,8 +1,10 @@
 //! One traced process: reading its shared memory from its first record to its end.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::capturing::CaptureSource;
 use super::counters::{self, CounterReader};
 use super::devices::DeviceMap;
 use super::failures::FailureReader;
@@ -25,7 +27,7 @@ pub struct ProcessReader {
     id: ProcessId,
     pub pid: u32,
     start_time: Option<u64>,
-    region: MappedRegion,
+    region: Arc<MappedRegion>,
     reader: RingReader,
     backlog: VecDeque<Record>,
     translator: Translator,
@@ -52,7 +54,7 @@ impl ProcessReader {
             id: ProcessId::random(),
             pid,
             start_time: procfs::start_time(pid),
-            region,
+            region: Arc::new(region),
             reader: RingReader::default(),
             backlog: VecDeque::new(),
             translator: Translator::default(),
@@ -73,6 +75,16 @@ impl ProcessReader {
 
     pub fn attached(pid: u32, region: MappedRegion, root: Option<String>) -> Self {
         Self { is_attached: true, root, ..Self::new(pid, region) }
+    }
+
+    pub fn capture_source(&self) -> CaptureSource {
+        CaptureSource {
+            process: self.id,
+            pid: self.pid,
+            region: Arc::downgrade(&self.region),
+            root: self.root.as_deref().unwrap_or("/").into(),
+            is_attached: self.is_attached,
+        }
     }
 
     pub fn is_running(&self) -> bool {

@@ -160,8 +160,11 @@ impl App {
             return None;
         }
         if let Some(reaction) = self.active_pages().page(snapshot).handle(action, snapshot) {
-            let effect =
-                if let Reaction::CloseWith(effect) = reaction { Some(effect) } else { None };
+            let effect = if let Reaction::CloseWith(effect) = &reaction {
+                Some(effect.clone())
+            } else {
+                None
+            };
             let is_closed = self.active_pages().apply(reaction);
             self.overlay.take_if(|_| is_closed);
             return effect;
@@ -185,6 +188,16 @@ impl App {
                 None => {
                     self.notify(Notice::Failed("Select a process in panel 1 or 2 first.".into()))
                 }
+            },
+            Action::Capture => match self.active_pages().page(snapshot).kernel(snapshot) {
+                Some(kernel) => {
+                    let (process, kernel) = (kernel.process, kernel.id());
+                    return Some(Effect::Command(BackendCommand::ToggleCapture {
+                        process,
+                        kernel,
+                    }));
+                }
+                None => self.notify(Notice::Failed("Select a kernel in panel 3 first.".into())),
             },
             Action::Bench | Action::FullBench => {
                 let device = self.panels[self.panel].page(snapshot).device(snapshot);

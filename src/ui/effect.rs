@@ -1,10 +1,10 @@
 //! What input asks the event loop and the backend to do, and the notices that answer it.
 
 use crate::formats::export::Format;
-use crate::model::DeviceId;
+use crate::model::{DeviceId, KernelId, ProcessId};
 
 /// What the event loop must do in response to input.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Effect {
     Command(BackendCommand),
     Save(Format),
@@ -18,7 +18,7 @@ pub enum Effect {
 }
 
 /// What the backend must do in response to input.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum BackendCommand {
     /// Starts or cancels the benchmarks of one device, or of all.
     Bench {
@@ -29,6 +29,11 @@ pub enum BackendCommand {
     /// Attaches to a running process, or detaches from it.
     ToggleAttachment {
         pid: u32,
+    },
+    /// Asks for a kernel's next launch, or takes that back.
+    ToggleCapture {
+        process: ProcessId,
+        kernel: KernelId,
     },
 }
 

@@ -23,6 +23,7 @@ pub enum Action {
     Steps,
     Pause,
     Attach,
+    Capture,
     Bench,
     FullBench,
     Save,
@@ -166,6 +167,8 @@ pub const BINDINGS: &[KeyBinding] = {
         ]).with_hint("+-", "zoom", 8),
         bind("a", "Attach to the selected process, or detach from it", &[(letter('a'), Attach)])
             .with_hint("a", "attach", 1),
+        bind("c", "Capture the selected kernel's next launch; or cancel", &[(letter('c'), Capture)])
+            .with_hint("c", "capture", 2),
         bind("S", "On the timeline: show the program's steps", &[(letter('S'), Steps)]).with_page_hint("S", 2),
         bind("b", "Run the quick benchmarks, even on a busy device; or cancel", &[(letter('b'), Bench)])
             .with_hint("b", "bench", 2),

@@ -9,7 +9,7 @@ use super::canvas::Canvas;
 use super::effect::Effect;
 use super::filter::Filter;
 use super::keys::{Action, Direction, Motion};
-use crate::model::{DeviceId, Snapshot};
+use crate::model::{DeviceId, Kernel, Snapshot};
 
 /// A panel, drilldown or overlay. Its lists handle moving, sorting, filtering, opening and clicks.
 pub trait ScreenPage {
@@ -44,6 +44,11 @@ pub trait ScreenPage {
 
     /// The process that the `a` key attaches to or detaches from.
     fn pid(&mut self, _snapshot: &Snapshot) -> Option<u32> {
+        None
+    }
+
+    /// The kernel that the `c` key captures.
+    fn kernel<'a>(&'a mut self, _snapshot: &'a Snapshot) -> Option<&'a Kernel> {
         None
     }
 

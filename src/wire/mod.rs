@@ -10,6 +10,7 @@
 mod argument_log;
 pub mod attachment;
 pub mod call;
+pub mod capture;
 mod command_log;
 mod facts;
 mod failures;

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 
+use super::capture::Mailbox;
 use super::{ArgumentLog, COMMAND_LOGS, CommandLog, FailureCounts, Progress, Ring};
 
 pub const MAGIC: u64 = u64::from_le_bytes(*b"cltop\0\0\x01");
@@ -43,6 +44,7 @@ pub struct Region {
     pub argument_log: ArgumentLog,
     pub progress: Progress,
     pub ring: Ring<RING_WORDS>,
+    pub capture: Mailbox,
 }
 
 #[repr(C, align(64))]

@@ -20,6 +20,7 @@ use crate::lock::{SpinLock, try_lock};
 use crate::wire::attachment::{Control, LEASE_MS, MAX_DRIVERS, Phase, TOKEN_IS_EXACT};
 use crate::{guard, sanitizer, system};
 use session::{Session, Sessions};
+pub use tables::is_of_same_driver;
 pub use users::{Pass, Users};
 
 const OFFER_INTERVAL_MS: u64 = 1;

@@ -65,7 +65,7 @@ pub fn number(tracer: &Tracer, dispatch: Dispatch, device: usize) -> u32 {
     }) as u32
 }
 
-fn describe(dispatch: Dispatch, device: usize) -> DeviceSeen {
+pub fn describe(dispatch: Dispatch, device: usize) -> DeviceSeen {
     let info = Call::clGetDeviceInfo;
     let has = |name| has_extension(dispatch, device, name);
     let uuid = has("cl_khr_device_uuid").then(|| dispatch.value::<[u8; 16]>(info, &[device, UUID]));

@@ -117,6 +117,10 @@ impl Pointers {
         (((pointer - start) as u64) < memory.storage.bytes).then(|| read(memory, pointer - start))
     }
 
+    pub fn addresses(&self, kind: BufferKind) -> Vec<usize> {
+        lock(&self.0).iter().filter(|(_, memory)| memory.kind == kind).map(|(&at, _)| at).collect()
+    }
+
     fn free(&self, tracer: &Tracer, pointer: usize) {
         if lock(&self.0).remove(&pointer).is_some() {
             tracer.channel.region.memory.live.fetch_sub(1, Relaxed);

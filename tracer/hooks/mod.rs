@@ -17,6 +17,7 @@ pub mod queue;
 mod transfer;
 
 use crate::attach::adoption;
+use crate::capture;
 use crate::dispatch::{INVALID_VALUE, SUCCESS};
 use crate::invocation::Invocation;
 use crate::progress;
@@ -79,6 +80,14 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
         clSetKernelArg => argument::set(thread, it),
         clSetKernelArgSVMPointer | clSetKernelArgMemPointerINTEL => {
             argument::set_pointer(thread, it)
+        }
+        clSetKernelExecInfo => capture::notes::set_reach(thread, it),
+        clSetProgramSpecializationConstant => capture::notes::specialize(tracer, it),
+        clCreateSampler | clCreateSamplerWithProperties => {
+            capture::notes::create_sampler(tracer, it)
+        }
+        clEnqueueNDRangeKernel | clEnqueueTask if capture::is_armed(tracer) => {
+            capture::launch(thread, it, kernel::launch);
         }
         clEnqueueNDRangeKernel | clEnqueueTask => kernel::launch(thread, it),
         clEnqueueNativeKernel => kernel::launch_native(thread, it),

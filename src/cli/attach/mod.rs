@@ -12,6 +12,7 @@ use std::time::Duration;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::Status;
+use super::capture::CaptureArgs;
 use super::collector::{Collector, CollectorOptions};
 use super::event_loop::{EventQueue, Ticker};
 use super::live::ScreenArgs;
@@ -45,6 +46,8 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE", requires = "pid")]
     output: Option<PathBuf>,
     #[command(flatten)]
+    capture: CaptureArgs,
+    #[command(flatten)]
     screen: ScreenArgs,
 }
 
@@ -56,6 +59,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let Some(pid) = args.pid else { return candidates::list() };
     let output = args.output.as_deref().map(PathTemplate::writable).transpose()?;
+    let captures = args.capture.plan(&[&args.output])?;
     let has_screen = !args.no_tui && io::stdin().is_terminal() && io::stdout().is_terminal();
     // The config file only affects the screen and benchmarks.
     let settings = if has_screen { Settings::load()? } else { Settings::default() };
@@ -68,6 +72,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let start = |sink| {
         let mut session = AttachSession::start(&settings, sink)?;
         session.saver = output.map(|template| SnapshotSaver::new(template.path(pid)));
+        session.collector.capturing.follow(captures);
         let Collector { attachments, store, .. } = &mut session.collector;
         attachments.start(pid, || Ok(process), args.duration, store.snapshot());
         anyhow::Ok(session)
@@ -128,6 +133,7 @@ impl AttachSession {
                 None if is_over => return Ok(()),
                 None => {}
             }
+            self.collector.capturing.print();
             if ticker.is_due() {
                 self.refresh();
                 ticker.restart();
@@ -144,6 +150,8 @@ impl AttachSession {
         // It fails harmlessly after a hang-up.
         let _ = io::stderr().write_all(&text);
         self.publisher.into_iter().for_each(|publisher| publisher.finish(snapshot));
-        saved.transpose().map(|_| Status::SUCCESS)
+        let status =
+            if self.collector.finish_captures() { Status::SUCCESS } else { Status::FAILED };
+        saved.transpose().map(|_| status)
     }
 }

@@ -16,6 +16,7 @@ use std::path::{self, PathBuf};
 use std::process::Command;
 
 use super::Status;
+use super::capture::CaptureArgs;
 use super::live::ScreenArgs;
 use super::status::UsageError;
 use crate::analysis::findings::Rule;
@@ -40,6 +41,8 @@ pub struct Args {
     trace: Option<PathBuf>,
     #[command(flatten)]
     steps: steps::StepArgs,
+    #[command(flatten)]
+    capture: CaptureArgs,
     #[command(flatten)]
     screen: ScreenArgs,
     /// The program and its arguments

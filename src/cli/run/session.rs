@@ -56,20 +56,24 @@ impl RunSession {
     ) -> anyhow::Result<Self> {
         let output = args.output.as_deref().map(PathTemplate::writable).transpose()?;
         let trace = args.trace.as_deref().map(PathTemplate::writable).transpose()?;
+        let captures = args.capture.plan(&[&args.output, &args.trace])?;
         let options =
             CollectorOptions { device: None, bench_at_start: false, other_programs: false };
         let mut collector = Collector::start(settings, options, sink.clone())?;
         collector.store.apply([Event::Host(sensors::host())]);
+        collector.capturing.follow(captures);
+        let captures = collector.capturing.captures.clone();
         let publisher = collector.start_publishing();
 
         let name = files::file_name(Path::new(program.get_program()));
         let (relay, progress) = (SignalForwarder::listen()?, Arc::new(Mutex::new(None)));
         let latest = Arc::clone(&progress);
         let rules = settings.site_rules.clone();
-        let tracing = Tracing::start(program, args.exact, rules, sink.clone(), move |progress| {
-            *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(progress);
-            sink.wake();
-        })?;
+        let tracing =
+            Tracing::start(program, args.exact, rules, captures, sink.clone(), move |progress| {
+                *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(progress);
+                sink.wake();
+            })?;
         args.steps.apply(&mut collector.store, &tracing);
         relay.forward_to(tracing.clone(), signal_target);
         Ok(Self {
@@ -159,6 +163,7 @@ impl RunSession {
                 let _ =
                     writeln!(io::stderr(), "cltop: the program has ended; waiting for {others}");
             }
+            self.collector.capturing.print();
             if ticker.is_due() {
                 self.refresh();
                 ticker.restart();
@@ -184,6 +189,9 @@ impl RunSession {
             publisher.finish(snapshot);
         }
         let mut status = Status::from(program);
+        if !self.collector.finish_captures() && status == Status::SUCCESS {
+            status = Status::FAILED;
+        }
         for error in [saved, recorded].into_iter().flatten().filter_map(Result::err) {
             status = if status == Status::SUCCESS { Status::FAILED } else { status }
                 .after_reporting(&error);

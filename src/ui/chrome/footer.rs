@@ -75,6 +75,16 @@ impl Footer<'_> {
                         None => continue,
                     }
                 }
+                (Action::Capture, _, Some(word)) => {
+                    let kernel = self.active_pages.page(snapshot).kernel(snapshot);
+                    let is_traced = |pid| running_traced(snapshot, pid).is_some();
+                    match canvas.file.is_none()
+                        && kernel.and_then(|it| it.pid).is_some_and(is_traced)
+                    {
+                        true => word,
+                        false => continue,
+                    }
+                }
                 (Action::Pause, ..) if self.is_paused => "resume",
                 (Action::Bench, ..) if snapshot.is_measuring(self.device) => "cancel",
                 (.., Some(word)) => word,

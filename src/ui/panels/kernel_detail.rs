@@ -76,6 +76,10 @@ impl ScreenPage for KernelDetail {
         vec![&mut self.details]
     }
 
+    fn kernel<'a>(&'a mut self, snapshot: &'a Snapshot) -> Option<&'a Kernel> {
+        self.identity.find(snapshot)
+    }
+
     fn device(&self, _: &Snapshot) -> Option<DeviceId> {
         Some(self.identity.device)
     }

@@ -34,6 +34,10 @@ impl ScreenPage for KernelsPanel {
         vec![&mut self.0]
     }
 
+    fn kernel<'a>(&'a mut self, snapshot: &'a Snapshot) -> Option<&'a Kernel> {
+        self.0.selected(snapshot)
+    }
+
     fn device(&self, snapshot: &Snapshot) -> Option<DeviceId> {
         self.0.selected(snapshot).map(|kernel| kernel.device)
     }

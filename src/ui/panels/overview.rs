@@ -66,6 +66,11 @@ impl ScreenPage for OverviewPanel {
         self.timeline.refresh(snapshot);
     }
 
+    fn kernel<'a>(&'a mut self, snapshot: &'a Snapshot) -> Option<&'a crate::model::Kernel> {
+        let is_shown = !self.kernels.state().area.is_empty();
+        self.kernels.selected(snapshot).filter(|_| is_shown)
+    }
+
     fn device(&self, snapshot: &Snapshot) -> Option<DeviceId> {
         self.devices.selected(snapshot).map(|device| device.id)
     }

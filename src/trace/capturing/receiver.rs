@@ -1,0 +1,230 @@
+//! The thread that answers one process's tracer.
+
+use std::mem;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Release;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::file::BackgroundWriter;
+use super::wishes::{Candidate, Claim};
+use super::{CaptureSource, Captures, Received, launch};
+use crate::capture::{CodeKind, Error, MAX_CODE_BYTES, Timing};
+use crate::model::{KernelId, KernelVariant, WorkSize, text};
+use crate::opencl::error;
+use crate::trace::mapping::MappedRegion;
+use crate::units;
+use crate::wire::capture::{
+    ACCEPT, DECLINE, Description, Field, LaunchId, Message, Obstacle, Packet, PacketKind,
+    SEND_BINARY,
+};
+
+const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
+/// While something is wanted. Each kernel's first launch then waits about this long.
+const LONGEST_SLEEP: Duration = Duration::from_millis(2);
+const IDLE_SLEEP: Duration = Duration::from_millis(50);
+/// Room for the largest code, so that it is refused by its own limit.
+const MAX_MESSAGE_BYTES: usize = 2 * MAX_CODE_BYTES as usize;
+
+pub struct Receiver {
+    captures: Captures,
+    source: CaptureSource,
+    message: Vec<u8>,
+    /// Why the binary has been asked for in place of the source.
+    source_problem: Option<String>,
+    current: Option<Transfer>,
+}
+
+/// A capture whose contents are arriving.
+struct Transfer {
+    claim: Claim,
+    kernel: KernelId,
+    path: PathBuf,
+    writer: BackgroundWriter,
+    work_size: WorkSize,
+    data_bytes: u64,
+    notes: Vec<String>,
+    since: Instant,
+}
+
+impl Receiver {
+    pub fn new(captures: Captures, source: CaptureSource) -> Self {
+        Self { captures, source, message: Vec::new(), source_problem: None, current: None }
+    }
+
+    /// Returns once the process's reader has let go of the region.
+    pub fn run(mut self, region: Arc<MappedRegion>) {
+        let (mailbox, mut heard_at) = (&region.capture, Instant::now());
+        while Arc::strong_count(&region) > 1 {
+            let request =
+                self.captures.state().request(self.source.process, self.current.is_some());
+            mailbox.request.store(request, Release);
+            match mailbox.peek() {
+                Some(packet) => {
+                    mailbox.answer(packet, |packet| self.receive(packet));
+                    heard_at = Instant::now();
+                }
+                None if request == 0 => thread::sleep(IDLE_SLEEP),
+                None => {
+                    thread::sleep((heard_at.elapsed() / 8).clamp(SHORTEST_SLEEP, LONGEST_SLEEP))
+                }
+            }
+        }
+        mailbox.request.store(0, Release);
+        self.abandon("the program ended, or cltop detached, in the middle of the capture");
+    }
+
+    fn receive(&mut self, packet: Packet) -> [u64; 2] {
+        if packet.kind == PacketKind::Contents {
+            return self.write(packet.bytes);
+        }
+        if packet.is_first || self.message.len() > MAX_MESSAGE_BYTES {
+            self.message.clear();
+        }
+        self.message.extend(packet.bytes);
+        if packet.kind == PacketKind::MessagePart {
+            return ACCEPT;
+        }
+        match Message::take(&mut &mem::take(&mut self.message)[..]) {
+            Some(Message::Seen { id }) => {
+                self.abandon("cltop did not answer the program in time");
+                self.source_problem = None;
+                return self.captures.state().wishes.schedule(&self.candidate(&id));
+            }
+            Some(Message::Launch { id, description }) => return self.begin(&id, *description),
+            Some(Message::Finished { was_alone }) => self.finish(was_alone),
+            Some(Message::Failed { id, obstacle }) => self.fail(&id, obstacle),
+            None => self.abandon("the program wrote over the tracer's memory"),
+        }
+        DECLINE
+    }
+
+    fn candidate(&self, id: &LaunchId) -> Candidate {
+        let variant = KernelVariant(id.variant.saturating_add(1));
+        let kernel = KernelId { name: text::name(&id.name).into(), variant };
+        Candidate { process: self.source.process, kernel, numbers: id.numbers }
+    }
+
+    fn begin(&mut self, id: &LaunchId, description: Description) -> [u64; 2] {
+        let (since, candidate) = (Instant::now(), self.candidate(id));
+        let name = String::from_utf8_lossy(&id.name);
+        let mut launch = match launch::translate(&name, description, &self.source.root) {
+            Ok(launch) => launch,
+            Err(why) => {
+                self.source_problem = Some(why);
+                return SEND_BINARY;
+            }
+        };
+        let Some(claim) = self.captures.state().wishes.claim(&candidate) else { return DECLINE };
+        let kernel = candidate.kernel;
+        launch.number = claim.numbers.filter(|_| !self.source.is_attached).map(|[it, _]| it);
+        if launch.program.kind == CodeKind::Binary {
+            let why = self.source_problem.take().map(|why| text::line(&why));
+            let why = why.as_deref().unwrap_or("the program linked it, or loaded it from a cache");
+            launch
+                .omissions
+                .push(format!("It has the device's binary and no source, since {why}."));
+        }
+        let path = self.captures.state().reserve_path(&kernel, self.source.pid);
+        match BackgroundWriter::create(&path, &launch) {
+            Ok(writer) => {
+                let (work_size, data_bytes) = (launch::work_size(&launch), launch.data_bytes());
+                let notes = launch.omissions;
+                self.current = Some(Transfer {
+                    claim,
+                    kernel,
+                    path,
+                    writer,
+                    work_size,
+                    data_bytes,
+                    notes,
+                    since,
+                });
+                ACCEPT
+            }
+            Err(error) => {
+                self.captures.report_failure(&kernel, &claim, &describe_error(&path, &error));
+                DECLINE
+            }
+        }
+    }
+
+    fn write(&mut self, bytes: Vec<u8>) -> [u64; 2] {
+        if self.current.as_ref().is_some_and(|current| current.writer.write(bytes)) {
+            return ACCEPT;
+        }
+        if let Some(Transfer { claim, kernel, path, writer, .. }) = self.current.take()
+            && let Err(error) = writer.commit(Timing::default())
+        {
+            self.captures.report_failure(&kernel, &claim, &describe_error(&path, &error));
+        }
+        DECLINE
+    }
+
+    fn finish(&mut self, was_alone: bool) {
+        let Some(transfer) = self.current.take() else { return };
+        let Transfer { claim, kernel, path, writer, work_size, data_bytes, mut notes, since } =
+            transfer;
+        let mut subject = format!("a launch of {kernel}");
+        if let Some([number, asked]) = claim.numbers {
+            subject = format!("launch {number} of {kernel}");
+            let why = claim.delay.as_deref().unwrap_or("another thread was being captured");
+            notes.extend((number > asked).then(|| format!("At launch {asked}, {why}.")));
+        }
+        if !was_alone {
+            notes.push("Other threads used its queue meanwhile, so it may not match.".to_owned());
+        }
+        let (size, pause) = (units::bytes(data_bytes), since.elapsed().as_nanos() as u64);
+        let (file, pause) = (text::line(&path.to_string_lossy()), units::duration(pause));
+        let mut summary = format!("saved {subject} as {file} ({size}; paused for {pause})");
+        summary.extend(notes.iter().map(|note| format!("\n  {note}")));
+        let (process, at) = (self.source.process, Instant::now());
+        let received = Received { claim, process, kernel, work_size, path, writer, summary, at };
+        self.captures.state().received.push(received);
+    }
+
+    fn fail(&mut self, id: &LaunchId, obstacle: Obstacle) {
+        let candidate = self.candidate(id);
+        let claim = self.current.take().map(|transfer| transfer.claim);
+        let Some(claim) = claim.or_else(|| self.captures.state().wishes.claim(&candidate)) else {
+            return;
+        };
+        let name = |code| error::Error { call: "", code }.name();
+        let (why, is_final) = match obstacle {
+            Obstacle::UserEvent {} => {
+                ("a user event was unset, so waiting for the queue might never end".into(), false)
+            }
+            Obstacle::LaunchRefused { status } => {
+                (format!("the driver refused the launch with {}", name(status)), false)
+            }
+            Obstacle::TimedOut { seconds } => {
+                (format!("its queue did not finish within {seconds} s"), true)
+            }
+            Obstacle::CommandFailed { status } => {
+                (format!("waiting for it or reading its memory failed with {}", name(status)), true)
+            }
+            Obstacle::Unsupported { reason } => (text::line(&text::from_c(&reason)), true),
+        };
+        match is_final {
+            true => self.captures.report_failure(&candidate.kernel, &claim, &why),
+            false => self.captures.state().postpone(claim, &why),
+        }
+    }
+
+    fn abandon(&mut self, why: &str) {
+        if let Some(transfer) = self.current.take() {
+            self.captures.state().postpone(transfer.claim, why);
+        }
+    }
+}
+
+pub fn describe_error(path: &std::path::Path, error: &Error) -> String {
+    match error {
+        Error::Io(error) => {
+            format!("cannot write {}: {error}", text::line(&path.to_string_lossy()))
+        }
+        Error::Inconsistent(why) => why.clone(),
+        _ => error.to_string(),
+    }
+}

@@ -1,0 +1,194 @@
+//! Hands cltop one launch with its program, arguments and memory. docs/capture.md describes it.
+//!
+//! This is the one place where the tracer waits for cltop, and only while cltop asks for a launch.
+
+mod arguments;
+mod conversation;
+mod description;
+mod memory;
+pub mod notes;
+mod schedule;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::dispatch::SUCCESS;
+use crate::hooks::kernel::{self, Kernel};
+use crate::hooks::queue::{self, Queue};
+use crate::invocation::{Invocation, array, narrow};
+use crate::readback;
+use crate::state::Tracer;
+use crate::thread::Thread;
+use crate::wire::Region;
+use crate::wire::capture::{
+    ACCEPT, FIRST_REQUEST, LaunchId, Message, Obstacle, REQUEST_FILE, SEND_BINARY,
+};
+use conversation::Conversation;
+use memory::Extent;
+use schedule::{Schedule, Watched};
+
+#[derive(Default)]
+pub struct Capturing {
+    /// The thread that has the mailbox, or 0.
+    speaker: AtomicUsize,
+    schedule: Schedule,
+    notes: notes::Notes,
+}
+
+/// A program may launch its first kernel before cltop has seen its shared memory.
+pub fn arm_if_requested(region: &Region, directory: &Path) {
+    if directory.join(REQUEST_FILE).exists() {
+        region.capture.request.store(FIRST_REQUEST, Relaxed);
+    }
+}
+
+#[inline(always)]
+pub fn is_armed(tracer: &Tracer) -> bool {
+    tracer.channel.region.capture.request.load(Relaxed) != 0
+}
+
+/// One call of `clEnqueueNDRangeKernel` or `clEnqueueTask`.
+struct Launch {
+    tracer: &'static Tracer,
+    queue: Arc<Queue>,
+    kernel: Arc<Kernel>,
+    handle: usize,
+}
+
+/// Stands in for the launch's hook, which is `forward`.
+#[cold]
+#[inline(never)]
+pub fn launch(thread: &Thread, it: &mut Invocation, forward: fn(&Thread, &mut Invocation)) {
+    let found = Launch::of(thread, it).and_then(|launch| Some((schedule::watch(&launch)?, launch)));
+    let Some((watched, launch)) = found else { return forward(thread, it) };
+    let numbers = watched.count();
+    let begun = begin(&launch, &watched, numbers, it);
+    forward(thread, it);
+    if it.status() != SUCCESS {
+        watched.uncount();
+    }
+    if let Some(capture) = begun {
+        capture.end(&launch, &watched, it.status());
+    }
+}
+
+impl Launch {
+    fn of(thread: &Thread, it: &Invocation) -> Option<Self> {
+        let [_queue, handle] = it.arguments();
+        let queue = Arc::clone(&*queue::of(thread, it)?);
+        let kernel = kernel::find(thread, it.dispatch, handle)?.kernel.clone();
+        Some(Self { tracer: thread.tracer, queue, kernel, handle })
+    }
+}
+
+/// What is left to do once the launch has been enqueued.
+struct Capture {
+    conversation: Conversation,
+    id: LaunchId,
+    /// The memory whose contents have been sent once.
+    extents: Result<Vec<Extent>, Obstacle>,
+    /// How many commands the queue had been given before the launch.
+    commands: u64,
+}
+
+/// `None` if cltop does not want this launch.
+fn begin(
+    launch: &Launch,
+    watched: &Watched,
+    numbers: [u64; 2],
+    it: &Invocation,
+) -> Option<Capture> {
+    let request = launch.tracer.channel.region.capture.request.load(Relaxed);
+    if watched.is_due(request, numbers) == Some(false) || watched.is_still_blocked(request) {
+        return None;
+    }
+    let (conversation, id) = (Conversation::open(launch.tracer)?, watched.id(numbers));
+    watched.schedule(request, conversation.ask(&Message::Seen { id: id.clone() })?);
+    watched.is_due(request, numbers).filter(|&is_due| is_due)?;
+    let commands = launch.queue.backlog.enqueued();
+    let extents = send_start(launch, &conversation, &id, it).transpose()?;
+    Some(Capture { conversation, id, extents, commands })
+}
+
+/// `None` if cltop has declined, or is gone.
+fn send_start(
+    launch: &Launch,
+    conversation: &Conversation,
+    id: &LaunchId,
+    it: &Invocation,
+) -> Result<Option<Vec<Extent>>, Obstacle> {
+    let [count, list] = it.arguments_from(it.last_position() - 2);
+    // SAFETY: the list holds `count` events.
+    readback::finish(&launch.queue, unsafe { array(list, narrow(count)) })?;
+    for wants_binary in [false, true] {
+        let (description, extents) = description::of(launch, it, wants_binary)?;
+        match conversation.ask(&Message::Launch { id: id.clone(), description }) {
+            Some(ACCEPT) => {
+                return Ok(send_contents(launch, conversation, &extents)?.then_some(extents));
+            }
+            Some(SEND_BINARY) => {}
+            _ => break,
+        }
+    }
+    Ok(None)
+}
+
+/// Says whether cltop took it all.
+fn send_contents(
+    launch: &Launch,
+    conversation: &Conversation,
+    extents: &[Extent],
+) -> Result<bool, Obstacle> {
+    let mut is_wanted = true;
+    for Extent { contents, range, .. } in extents {
+        readback::read_range(&launch.queue, contents, range.clone(), |chunk| {
+            is_wanted = conversation.send_contents(chunk);
+            is_wanted
+        })?;
+        if !is_wanted {
+            break;
+        }
+    }
+    Ok(is_wanted)
+}
+
+impl Capture {
+    fn end(self, launch: &Launch, watched: &Watched, status: i32) {
+        let Self { conversation, id, extents, commands } = self;
+        let send_end = || {
+            if status != SUCCESS {
+                return Err(Obstacle::LaunchRefused { status });
+            }
+            let extents = extents?;
+            readback::finish(&launch.queue, &[])?;
+            send_contents(launch, &conversation, &extents)
+        };
+        let message = match send_end() {
+            Ok(false) => return,
+            Ok(true) => {
+                Message::Finished { was_alone: launch.queue.backlog.enqueued() == commands + 1 }
+            }
+            Err(obstacle) => {
+                watched.set_blocked(obstacle == Obstacle::UserEvent {});
+                Message::Failed { id, obstacle }
+            }
+        };
+        conversation.ask(&message);
+    }
+}
+
+impl From<readback::Error> for Obstacle {
+    fn from(error: readback::Error) -> Self {
+        match error {
+            readback::Error::UserEvent => Self::UserEvent {},
+            readback::Error::TimedOut => Self::TimedOut { seconds: readback::PATIENCE_SECONDS },
+            readback::Error::Failed(status) => Self::CommandFailed { status },
+        }
+    }
+}
+
+fn unsupported(reason: impl Into<String>) -> Obstacle {
+    Obstacle::Unsupported { reason: reason.into().into_bytes() }
+}
