@@ -57,7 +57,11 @@ pub unsafe fn trace(call: Call, dispatch: Dispatch, function: usize, arguments: 
     let Some(thread) = Thread::current().or_else(first_call) else { return it.result() };
     let _in_flight = thread.enter(call, &raw const *it as usize);
     sanitizer::unobserved(|| {
-        if !guard::completes(|| hooks::run(thread, it)) {
+        let run = || match &thread.tracer.check {
+            None => hooks::run(thread, it),
+            Some(check) => check.run(thread, it),
+        };
+        if !guard::completes(run) {
             thread.tracer.channel.count_memory_loss();
         }
         let result = it.result();

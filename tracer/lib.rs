@@ -12,6 +12,7 @@ mod attach;
 mod backlog;
 mod capture;
 mod channel;
+mod check;
 mod dispatch;
 mod entry;
 mod failure;

@@ -14,11 +14,15 @@ const FUNCTION_NAME: usize = 0x1190;
 const NUM_ARGS: usize = 0x1191;
 const PROGRAM: usize = 0x1194;
 const ADDRESS_QUALIFIER: usize = 0x1196;
+const ACCESS_QUALIFIER: usize = 0x1197;
 const TYPE_NAME: usize = 0x1198;
+const TYPE_QUALIFIER: usize = 0x1199;
 const NAME: usize = 0x119a;
 const GLOBAL: u32 = 0x119b;
 const LOCAL: u32 = 0x119c;
 const CONSTANT: u32 = 0x119d;
+const READ_ONLY: u32 = 0x11a0;
+const CONST: u64 = 1;
 const MAX_TEXT_BYTES: usize = 256;
 
 /// `None` if they are unknown. This may read the whole source, so keep the answer.
@@ -54,5 +58,8 @@ fn from_driver(dispatch: Dispatch, kernel: usize, index: usize) -> Option<Parame
         CONSTANT => "constant",
         _ => "",
     };
-    Parameter::parse(&format!("{space} {type_name} {name}"))
+    let is_read_only = space == "constant"
+        || dispatch.value(call, &[kernel, index, ACCESS_QUALIFIER]) == Some(READ_ONLY)
+        || dispatch.value(call, &[kernel, index, TYPE_QUALIFIER]).unwrap_or(0) & CONST != 0;
+    Some(Parameter { is_read_only, ..Parameter::parse(&format!("{space} {type_name} {name}"))? })
 }

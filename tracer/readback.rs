@@ -34,7 +34,8 @@ const HOST_WRITE_ONLY_OR_NO_ACCESS: u64 = 1 << 7 | 1 << 9;
 const OUT_OF_HOST_MEMORY: i32 = -6;
 /// A multiple of every element's size.
 const CHUNK_BYTES: usize = 4 << 20;
-const SPIN_NS: u64 = 50_000;
+/// A sleep overshoots by a tenth of a millisecond, which would show beside a short kernel.
+const SPIN_NS: u64 = 2_000_000;
 const MAX_SLEEP_NS: u64 = 1_000_000;
 pub const PATIENCE_SECONDS: u64 = 30;
 /// Once another thread has made a user event.
@@ -285,7 +286,7 @@ impl Drop for Staging<'_> {
 }
 
 /// Enqueues a command, given where its event goes, and waits for it.
-fn complete(queue: &Queue, enqueue: impl FnOnce(usize) -> i32) -> Result<(), Error> {
+pub fn complete(queue: &Queue, enqueue: impl FnOnce(usize) -> i32) -> Result<(), Error> {
     let mut event = 0usize;
     match enqueue(&raw mut event as usize) {
         SUCCESS => {

@@ -12,6 +12,7 @@ use crate::attach::{self, Users};
 use crate::backlog::CommandLogs;
 use crate::capture::{self, Capturing};
 use crate::channel::{self, Channel};
+use crate::check::Check;
 use crate::failure::Failures;
 use crate::hooks::command_buffer::CommandBuffers;
 use crate::hooks::device::Devices;
@@ -44,6 +45,7 @@ pub struct Tracer {
     /// `None` under `cltop run`, whose tracer is never freed.
     pub users: Option<&'static Users>,
     pub is_exact: bool,
+    pub check: Option<Box<Check>>,
     pub devices: Devices,
     pub series_table: SeriesTable,
     pub pending_queues: PendingQueues,
@@ -111,7 +113,7 @@ impl Tracer {
     /// For a program that cltop has attached to.
     pub fn for_attachment(channel: Channel, users: &'static Users, is_exact: bool) -> Self {
         Self::install_handlers();
-        Self { users: Some(users), is_exact, ..Self::new(channel) }
+        Self { users: Some(users), is_exact, check: None, ..Self::new(channel) }
     }
 
     #[inline(always)]
@@ -158,6 +160,7 @@ impl Tracer {
             channel,
             users: None,
             is_exact: env::var_os(wire::EXACT_VARIABLE).is_some_and(|value| value == "1"),
+            check: Check::from_environment(),
             devices: Devices::default(),
             series_table: SeriesTable::new(),
             pending_queues: PendingQueues::default(),

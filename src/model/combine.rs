@@ -252,6 +252,7 @@ fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
         overheads: _,
         reset: _,
         suspect_calls: _,
+        check: _,
     } = evidence;
     let known = [ended_ns, first_command_ns, last_command_ns].into_iter().flatten();
     known.chain([started_ns]).chain(live_events.times())

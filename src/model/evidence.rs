@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ChangeHistory, DeviceTime, HostTime, Nanos};
+use super::{ChangeHistory, Check, DeviceTime, HostTime, Nanos};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -17,6 +17,8 @@ pub struct Evidence {
     pub reset: Option<Reset>,
     /// The history of `live_objects.events`.
     pub live_events: ChangeHistory,
+    /// Null unless it launched a kernel under `--check`.
+    pub check: Option<Check>,
     #[serde(rename = "noted_calls")]
     pub suspect_calls: Vec<SuspectCall>,
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BlockedCall, Buffer, Build, DeviceFailure, DeviceId, Ending, FailedCall, Frame, HostTime,
-    KernelArgument, KernelId, KernelResources, LiveObjects, MemoryUse, Nanos, Overheads, Role,
-    Span, StackWait, SuspectCall, Timestamps, TimingMethod, TransferKind, TransferPattern,
-    UnfinishedWork, WorkSize,
+    BlockedCall, Buffer, Build, CheckOutcome, DeviceFailure, DeviceId, Ending, FailedCall, Frame,
+    HostTime, KernelArgument, KernelId, KernelResources, LiveObjects, MemoryUse, Nanos, NotFinite,
+    Overheads, Role, Span, StackWait, SuspectCall, Timestamps, TimingMethod, TransferKind,
+    TransferPattern, UnfinishedWork, WorkSize,
 };
 
 /// What a command does.
@@ -191,6 +191,9 @@ pub enum ProgramEvent {
     /// `None` once the program runs on.
     Unfinished(Option<UnfinishedWork>),
     DeviceFailed(DeviceFailure),
+    /// A launch under `--check`.
+    Checked(CheckOutcome),
+    NotFinite(NotFinite),
     /// The program uses a feature that is not traced.
     Untraced(String),
     /// This many more records were lost.

@@ -75,6 +75,8 @@ impl Translator {
                 let work = Work::Transfer { kind, bytes: 0 };
                 return self.define(series, device, work);
             }
+            Record::Checked(checked) => ProgramEvent::Checked(checked.outcome),
+            Record::NotFinite(found) => ProgramEvent::NotFinite(self.not_finite(found)?),
             Record::Untraced(untraced) => ProgramEvent::Untraced(text::name(&untraced.feature)),
             Record::Allocated(allocated) => ProgramEvent::BufferCreated(self.buffer(allocated)?),
             Record::Released(wire::Released { id, at }) => ProgramEvent::BufferReleased { id, at },
@@ -166,6 +168,33 @@ impl Translator {
             created_ns: if is_older { model::clock::now() } else { at },
             stack: Some(below(stack, wire::MAX_STACKS + 1)?).filter(|_| !is_older),
             ..Buffer::default()
+        })
+    }
+
+    fn not_finite(&self, found: wire::NotFinite) -> Option<model::NotFinite> {
+        let wire::NotFinite {
+            launch,
+            argument,
+            nans,
+            infinities,
+            element,
+            lane,
+            pixel,
+            source,
+            ..
+        } = found;
+        Some(model::NotFinite {
+            kernel: self.names.get(&found.kernel)?.name.to_string(),
+            stack: stacks::known_or_0(found.stack),
+            declaration: text::name(&found.declaration),
+            launch,
+            argument,
+            nans,
+            infinities,
+            element,
+            lane,
+            pixel,
+            source,
         })
     }
 

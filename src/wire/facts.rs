@@ -75,10 +75,16 @@ impl Field for Parameter {
     fn put(&self, out: &mut Vec<u8>) {
         [&self.name, &self.type_name].iter().for_each(|text| text.as_bytes().to_vec().put(out));
         self.is_redefined.put(out);
+        self.is_read_only.put(out);
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
         let mut text = || String::from_utf8(Field::take(input)?).ok();
-        Some(Self { name: text()?, type_name: text()?, is_redefined: Field::take(input)? })
+        Some(Self {
+            name: text()?,
+            type_name: text()?,
+            is_redefined: Field::take(input)?,
+            is_read_only: Field::take(input)?,
+        })
     }
 }

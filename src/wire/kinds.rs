@@ -75,3 +75,8 @@ kinds! {
         Unavailable,
     }
 }
+
+kinds! {
+    /// Whether `--check` inspected a launch, or why not.
+    CheckOutcome { Inspected, NotChosen, UserEvent, InCallback, Overlapped, CommandBuffer, TimedOut, Failed, UnknownTypes }
+}

@@ -36,7 +36,7 @@ pub use facts::*;
 pub use failures::*;
 #[cfg(all(test, has_serde))]
 pub use field::Field;
-pub use kinds::{BufferKind, Misuse, TimingMethod, TransferKind, TransferPattern};
+pub use kinds::{BufferKind, CheckOutcome, Misuse, TimingMethod, TransferKind, TransferPattern};
 pub use note::{Note, NoteKind};
 pub use parameter::*;
 pub use record::*;
@@ -49,6 +49,8 @@ pub use unfinished::*;
 pub const DIRECTORY_VARIABLE: &str = "CLTOP_TRACE";
 /// `1` when every command is to be timed.
 pub const EXACT_VARIABLE: &str = "CLTOP_TRACE_EXACT";
+/// Set under `--check`, to the names of the kernels to inspect with commas between, or to nothing.
+pub const CHECK_VARIABLE: &str = "CLTOP_TRACE_CHECK";
 
 /// The tracer, under the name by which loaders take it as a layer.
 pub const LAYER_FILE: &str = "cltop-tracer.so";

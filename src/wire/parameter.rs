@@ -27,6 +27,8 @@ pub struct Parameter {
     pub type_name: String,
     /// A macro may have changed what the type's name means.
     pub is_redefined: bool,
+    /// The kernel cannot write to memory through it.
+    pub is_read_only: bool,
 }
 
 /// A built-in scalar or vector type.
@@ -54,12 +56,23 @@ impl Parameter {
         // Only qualifiers follow a `*`.
         let base = type_text.split('*').next()?;
         let mut words: Vec<_> = base.split_whitespace().map(without_underscores).collect();
+        let has = |any: &[&str]| words.iter().any(|word| any.contains(word));
+        let is_read_only = has(&["const", "constant", "read_only"])
+            || base.contains("image")
+                && base.trim_end().ends_with("_t")
+                && !type_text.contains('*')
+                && !has(&["write_only", "read_write"]);
         words.retain(|word| !QUALIFIERS.contains(word));
         words.sort_by_key(|word| !ADDRESS_SPACES.contains(word));
         let base = words.join(" ").replace("unsigned ", "u");
         let type_name = base + &"*".repeat(type_text.matches('*').count());
         let is_whole = !words.is_empty() && !name.is_empty();
-        is_whole.then(|| Self { name: name.to_owned(), type_name, is_redefined: false })
+        is_whole.then(|| Self {
+            name: name.to_owned(),
+            type_name,
+            is_redefined: false,
+            is_read_only,
+        })
     }
 
     pub fn is_pointer(&self) -> bool {
@@ -156,6 +169,19 @@ mod tests {
         let expected = ["global uint* a", "image2d_t i", "local float4* l", "struct p s"];
         assert_eq!(read(source, "", 4).unwrap(), expected);
         assert_eq!(read("kernel void k(void) {}", "", 0), Some(Vec::new()));
+    }
+
+    #[test]
+    fn read_only_means_the_memory_and_not_the_pointer() {
+        let is_read_only = |declaration| Parameter::parse(declaration).unwrap().is_read_only;
+        assert_eq!(
+            ["global const float *a", "__constant float *a", "image2d_t a"].map(is_read_only),
+            [true; 3]
+        );
+        assert_eq!(
+            ["global float *const a", "__write_only image2d_t a"].map(is_read_only),
+            [false; 2]
+        );
     }
 
     #[test]

@@ -3,7 +3,9 @@
 //! Times are nanoseconds on the host's monotonic clock, except for `timestamps`. Text is raw bytes.
 
 use super::field::{Field, numeric_field};
-use super::kinds::{BufferKind, Misuse, TimingMethod, TransferKind, TransferPattern, kinds};
+use super::kinds::{
+    BufferKind, CheckOutcome, Misuse, TimingMethod, TransferKind, TransferPattern, kinds,
+};
 use super::{Call, FailureEvidence, KernelState, Unfinished};
 
 /// Defines a struct whose fields travel in order.
@@ -142,6 +144,24 @@ records! {
         series: u32,
         device: u32,
         kind: TransferKind,
+    }
+    /// A launch under `--check`.
+    Checked(Detail) {
+        outcome: CheckOutcome,
+    }
+    /// The model's `NotFinite` explains the fields.
+    NotFinite(Definition) {
+        kernel: u32,
+        launch: u64,
+        stack: u32,
+        argument: u32,
+        declaration: Vec<u8>,
+        nans: u64,
+        infinities: u64,
+        element: u64,
+        lane: Option<u32>,
+        pixel: Option<[u64; 3]>,
+        source: Option<u32>,
     }
     /// Something that the tracer does not see into.
     Untraced(Definition) {

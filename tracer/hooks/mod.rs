@@ -26,7 +26,7 @@ use crate::thread::Thread;
 use crate::wire::BufferKind;
 use crate::wire::Call::{self, *};
 
-#[inline]
+#[inline(always)]
 pub fn run(thread: &Thread, it: &mut Invocation) {
     let tracer = thread.tracer;
     if tracer.is_attached() {

@@ -14,10 +14,21 @@ pub enum Gap {
     NoTimes,
     /// The sample may have missed long commands.
     DoubtfulSample,
+    /// `--check` ran its commands one at a time, and took time of its own.
+    Serialized,
+    /// The outputs of some launches were not inspected.
+    Uninspected,
 }
 
 impl Gap {
-    const ALL: [Self; 4] = [Self::LostRecords, Self::Untraced, Self::NoTimes, Self::DoubtfulSample];
+    const ALL: [Self; 6] = [
+        Self::LostRecords,
+        Self::Untraced,
+        Self::NoTimes,
+        Self::DoubtfulSample,
+        Self::Serialized,
+        Self::Uninspected,
+    ];
 
     /// The process's gaps, each with a phrase that follows its name.
     pub(super) fn of(traced: &TracedProcess) -> Vec<(Self, String)> {
@@ -38,6 +49,15 @@ impl Gap {
             Self::NoTimes => (traced.kernels.iter())
                 .find(|kernel| kernel.launches > 0 && kernel.total_ns.is_none())
                 .map(|kernel| format!("has no time for `{}`", kernel.label())),
+            Self::Serialized => {
+                process.evidence.check.as_ref().map(|_| "was slowed by --check".to_owned())
+            }
+            Self::Uninspected => match &process.evidence.check {
+                None => (traced.launches() > 0).then(|| "was not run with --check".to_owned()),
+                Some(check) => check.missed().next().map(|(count, reason)| {
+                    format!("had {} skipped: {reason}", units::plural(count, "launch", "launches"))
+                }),
+            },
             Self::DoubtfulSample => (process.sampling_warning())
                 .map(|_| "has sampled times that are in doubt; use --exact".to_owned()),
         }

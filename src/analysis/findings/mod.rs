@@ -8,6 +8,7 @@ mod bottleneck;
 mod calls;
 mod gaps;
 mod leaks;
+mod not_finite;
 mod phrases;
 #[cfg(test)]
 mod recorded_tests;
@@ -28,6 +29,7 @@ use rustc_hash::FxHashMap;
 use crate::model::{Finding, NOT_ATTACHED, Snapshot};
 use gaps::Gap;
 pub use gaps::undecided;
+pub use not_finite::describe as describe_not_finite;
 pub use rule::Rule;
 use traced_process::TracedProcess;
 
@@ -41,6 +43,7 @@ pub fn find(snapshot: &Snapshot) -> Vec<Finding> {
     findings.extend(of_evicted_processes(snapshot));
     for traced in TracedProcess::all(snapshot) {
         let first = findings.len();
+        findings.extend(not_finite::find(&traced));
         findings.extend(bottleneck::find(&traced));
         findings.extend(transfers::pageable(&traced));
         findings.extend(leaks::find(&traced));
@@ -62,6 +65,7 @@ pub fn priority(finding: &Finding) -> u64 {
     match finding.rule == Rule::HostBound.name() {
         true => 0,
         _ if [Rule::Crash, Rule::Hang].iter().any(|rule| finding.rule == rule.name()) => u64::MAX,
+        _ if finding.rule == Rule::NotFinite.name() => u64::MAX - 1,
         false => finding.at_stake().unwrap_or(0).saturating_add(1),
     }
 }

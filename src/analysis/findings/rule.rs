@@ -1,6 +1,8 @@
 //! The list of rules, and the evidence that each needs.
 
-use super::gaps::Gap::{self, DoubtfulSample, LostRecords, NoTimes, Untraced};
+use super::gaps::Gap::{
+    self, DoubtfulSample, LostRecords, NoTimes, Serialized, Uninspected, Untraced,
+};
 
 /// Defines [`Rule`] from one entry for each rule.
 ///
@@ -50,14 +52,16 @@ rules! {
         silenced_by [] weakened_by [],
     Hang "hang" "A call is blocked for long while nothing finishes."
         silenced_by [] weakened_by [],
+    NotFinite "not-finite" "Under --check, a kernel makes NaN or infinity."
+        silenced_by [] weakened_by [LostRecords, Uninspected],
     Rebuild "rebuild" "The same source is built again."
         silenced_by [] weakened_by [LostRecords],
     LaunchBound "launch-bound" "Launching takes most of the time, and leaves the device idle."
-        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample] weakened_by [],
+        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized] weakened_by [],
     TransferBound "transfer-bound" "Transfers take most of the time."
-        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample] weakened_by [],
+        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized] weakened_by [],
     HostBound "host-bound" "The device waits for the host most of the time."
-        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample] weakened_by [],
+        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized] weakened_by [],
     TinyTransfers "tiny-transfers" "A buffer is read or written a few bytes at a time."
         silenced_by [] weakened_by [LostRecords],
     PageableTransfers "pageable-transfers" "Large transfers use host memory that is not pinned."

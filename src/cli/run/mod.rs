@@ -1,5 +1,6 @@
 //! `cltop run`.
 
+mod check;
 mod event_cost;
 mod gate;
 mod plain;
@@ -40,6 +41,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
     #[command(flatten)]
+    check: check::CheckArgs,
+    #[command(flatten)]
     steps: steps::StepArgs,
     #[command(flatten)]
     capture: CaptureArgs,
@@ -54,6 +57,7 @@ impl Args {
     fn program(&self) -> Command {
         let mut program = Command::new(&self.command[0]);
         program.args(&self.command[1..]);
+        self.check.apply(&mut program);
         signals::pass_on_inherited(&mut program);
         program
     }

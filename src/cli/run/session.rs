@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 
+use super::check::CheckArgs;
 use super::gate::FailOnGate;
 use super::recorder::TraceRecorder;
 use super::saving::{PathTemplate, SnapshotSaver};
@@ -42,6 +43,7 @@ pub struct RunSession {
     saver: Option<SnapshotSaver>,
     recorder: Option<TraceRecorder>,
     steps: StepArgs,
+    check: CheckArgs,
     pub gate: FailOnGate,
 }
 
@@ -69,8 +71,10 @@ impl RunSession {
         let (relay, progress) = (SignalForwarder::listen()?, Arc::new(Mutex::new(None)));
         let latest = Arc::clone(&progress);
         let rules = settings.site_rules.clone();
+        // Then each command has its stack, for the report of a crash.
+        let is_exact = args.exact || args.check.is_on();
         let tracing =
-            Tracing::start(program, args.exact, rules, captures, sink.clone(), move |progress| {
+            Tracing::start(program, is_exact, rules, captures, sink.clone(), move |progress| {
                 *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(progress);
                 sink.wake();
             })?;
@@ -82,6 +86,7 @@ impl RunSession {
             publisher,
             gate: FailOnGate::new(&args.fail_on),
             steps: args.steps.clone(),
+            check: args.check.clone(),
             has_announced_exit: false,
             kill_at: None,
             collector,
@@ -173,7 +178,8 @@ impl RunSession {
 
     /// Saves, prints the summary, and gives cltop's exit status.
     pub fn finish(mut self, program: ExitStatus) -> anyhow::Result<Status> {
-        let problems = self.steps.problems(self.collector.snapshot());
+        let mut problems = self.steps.problems(self.collector.snapshot());
+        problems.extend(self.check.problems(self.collector.snapshot()));
         self.collector.store.apply(problems.into_iter().map(Event::Problem));
         self.collector.tick();
         let snapshot = self.collector.snapshot();
@@ -182,6 +188,7 @@ impl RunSession {
         // One write, since other ranks share the stream. It fails harmlessly after a hang-up.
         let mut text = Vec::new();
         summary::write(&mut text, snapshot)?;
+        text.extend(self.check.summary(snapshot).bytes());
         let (verdict, reasons) = self.gate.verdict(snapshot);
         text.extend(reasons.bytes());
         let _ = io::stderr().write_all(&text);

@@ -37,6 +37,7 @@ pub fn reset(evidence: &mut Evidence, after_ns: Nanos) {
         ran_exit_handlers: _,
         live_events: _,
         device_time: _,
+        check: _,
     } = evidence;
     suspect_calls.clear();
     *reset = Some(Reset { after_ns, overheads: *overheads, ..Reset::default() });

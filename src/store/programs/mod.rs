@@ -113,6 +113,12 @@ impl Programs {
             }
             ProgramEvent::Suspect(call) => evidence::record_suspect_call(process, call),
             ProgramEvent::Overheads(overheads) => process.evidence.overheads = overheads,
+            ProgramEvent::Checked(outcome) => {
+                process.evidence.check.get_or_insert_default().count(outcome)
+            }
+            ProgramEvent::NotFinite(found) => {
+                process.evidence.check.get_or_insert_default().record(found)
+            }
             ProgramEvent::RanExitHandlers => process.evidence.ran_exit_handlers = true,
             ProgramEvent::Replayed { device, kernel, count } => {
                 let kernel = commands.kernel(snapshot, row, device, &kernel);

@@ -1,0 +1,41 @@
+//! `not-finite`: the launches that `--check` saw make NaN or infinity.
+
+use super::{Rule, TracedProcess};
+use crate::model::{Finding, NotFinite};
+use crate::units;
+
+const ADVICE: &str = "Look for a division by zero, an overflow, or a log, sqrt or pow out of its \
+    domain. If the values are meant, name the other kernels in --check=KERNEL,….";
+
+pub fn find(traced: &TracedProcess) -> Vec<Finding> {
+    let all = traced.process.evidence.check.iter().flat_map(|check| &check.not_finite);
+    let finding = |found: &NotFinite| {
+        let site = traced.site_of(found.stack);
+        let at = site.map(|site| format!(" It was launched at {site}.")).unwrap_or_default();
+        Finding {
+            place: Some(found.kernel.clone()),
+            stack: site.map(|_| found.stack),
+            ..traced.finding(Rule::NotFinite, describe(found) + &at, ADVICE)
+        }
+    };
+    all.filter(|found| found.source.is_none()).map(finding).collect()
+}
+
+pub fn describe(found: &NotFinite) -> String {
+    let NotFinite { kernel, launch, argument, declaration, nans, infinities, .. } = found;
+    let counts = [(*nans, "NaN", "NaNs"), (*infinities, "infinity", "infinities")];
+    let counts = counts.iter().filter(|(count, ..)| *count > 0);
+    let values: Vec<_> =
+        counts.map(|&(count, one, many)| units::plural(count, one, many)).collect();
+    let (place, part) = match found.pixel {
+        Some([x, y, 0]) => (format!("pixel ({x}, {y})"), "channel"),
+        Some([x, y, z]) => (format!("pixel ({x}, {y}, {z})"), "channel"),
+        None => (format!("element {}", found.element), "component"),
+    };
+    format!(
+        "Launch {launch} of `{kernel}` put {} in argument {argument} (`{declaration}`), {}at {place}{}.",
+        values.join(" and "),
+        if nans.saturating_add(*infinities) > 1 { "the first " } else { "" },
+        found.lane.map(|lane| format!(", {part} {lane}")).unwrap_or_default(),
+    )
+}

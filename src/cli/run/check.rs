@@ -1,0 +1,71 @@
+//! `--check`.
+
+use std::process::Command;
+
+use crate::analysis::findings;
+use crate::model::{CheckOutcome, Problem, Snapshot};
+use crate::{units, wire};
+
+const SOURCE: &str = "--check";
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct CheckArgs {
+    /// Wait for each command, and find the first kernel that makes NaN or infinity: of all, or of these
+    #[arg(long, value_name = "KERNEL,…", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    check: Option<Vec<String>>,
+}
+
+impl CheckArgs {
+    pub fn is_on(&self) -> bool {
+        self.check.is_some()
+    }
+
+    fn kernels(&self) -> impl Iterator<Item = &str> {
+        self.check.iter().flatten().map(|name| name.trim()).filter(|name| !name.is_empty())
+    }
+
+    pub fn apply(&self, program: &mut Command) {
+        match self.is_on() {
+            true => program.env(wire::CHECK_VARIABLE, Vec::from_iter(self.kernels()).join(",")),
+            false => program.env_remove(wire::CHECK_VARIABLE),
+        };
+    }
+
+    /// The chosen kernels that a finished run never launched.
+    pub fn problems(&self, snapshot: &Snapshot) -> Vec<Problem> {
+        let unknown =
+            self.kernels().filter(|name| snapshot.kernels.iter().all(|it| it.name != *name));
+        let problem = |name| Problem {
+            source: SOURCE.into(),
+            message: format!("No kernel named `{name}` was launched."),
+            fix: Some("Give the name as the table of kernels has it.".into()),
+        };
+        unknown.map(problem).collect()
+    }
+
+    /// What was inspected and what was not, so that silence can be judged.
+    pub fn summary(&self, snapshot: &Snapshot) -> String {
+        let checks = || snapshot.processes.iter().filter_map(|it| it.evidence.check.as_ref());
+        let launches = |count| units::plural(count, "launch", "launches");
+        let inspected = checks().filter_map(|it| it.launches.get(&CheckOutcome::Inspected));
+        let found = || checks().flat_map(|check| &check.not_finite);
+        let is_clean = found().all(|it| it.source.is_some());
+        let verdict = if is_clean { ", and none made NaN or infinity" } else { "" };
+        let mut lines = vec![format!("inspected {}{verdict}.", launches(inspected.sum()))];
+        let mut missed = std::collections::BTreeMap::<_, u64>::new();
+        checks()
+            .flat_map(|it| it.missed())
+            .for_each(|(count, why)| *missed.entry(why).or_default() += count);
+        lines.extend(
+            missed.iter().map(|(why, &count)| format!("skipped {}: {why}.", launches(count))),
+        );
+        lines.extend(found().find_map(|it| {
+            let (what, source) = (findings::describe_not_finite(it), it.source?);
+            Some(format!(
+                "blames no kernel for this: {what} Argument {source} already held such values."
+            ))
+        }));
+        let text: String = lines.iter().map(|line| format!("\ncltop: {SOURCE} {line}")).collect();
+        if self.is_on() { text + "\n" } else { String::new() }
+    }
+}

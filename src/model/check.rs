@@ -1,0 +1,76 @@
+//! What `--check` has inspected in a program, and what it has found.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use crate::wire::CheckOutcome;
+
+/// Of findings, and of launches that passed values on.
+const MAX_NOT_FINITE: usize = 64;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Check {
+    /// How many launches were inspected, and how many were not for each reason.
+    pub launches: BTreeMap<CheckOutcome, u64>,
+    /// In the order of the launches.
+    pub not_finite: Vec<NotFinite>,
+}
+
+/// A launch after which an argument held NaN or infinity where it had not before.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct NotFinite {
+    pub kernel: String,
+    /// Among this kernel's launches, from 1.
+    pub launch: u64,
+    /// The `id` of the process's stack.
+    pub stack: u32,
+    /// From 0.
+    pub argument: u32,
+    /// Such as `global float* out`.
+    pub declaration: String,
+    pub nans: u64,
+    pub infinities: u64,
+    /// The index of the first, in the parameter's type.
+    pub element: u64,
+    /// Its place in a vector or a pixel.
+    pub lane: Option<u32>,
+    /// Its coordinates in an image.
+    pub pixel: Option<[u64; 3]>,
+    /// The argument that already held such values, if the kernel may only have passed them on.
+    pub source: Option<u32>,
+}
+
+impl Check {
+    pub fn count(&mut self, outcome: CheckOutcome) {
+        *self.launches.entry(outcome).or_default() += 1;
+    }
+
+    pub fn record(&mut self, found: NotFinite) {
+        let alike =
+            self.not_finite.iter().filter(|it| it.source.is_some() == found.source.is_some());
+        if alike.count() < MAX_NOT_FINITE {
+            self.not_finite.push(found);
+        }
+    }
+
+    /// The launches that should have been inspected and were not, each count with its reason.
+    pub fn missed(&self) -> impl Iterator<Item = (u64, &'static str)> {
+        self.launches.iter().filter_map(|(outcome, &count)| {
+            let reason = match outcome {
+                CheckOutcome::Inspected | CheckOutcome::NotChosen => return None,
+                CheckOutcome::UserEvent => "a user event was unset",
+                CheckOutcome::InCallback => "waiting would have blocked an event's callback",
+                CheckOutcome::Overlapped => "another thread's unchecked command ran beside it",
+                CheckOutcome::CommandBuffer => "it was a replay of a command buffer",
+                CheckOutcome::TimedOut => "a command ran for too long",
+                CheckOutcome::Failed => "the launch or the scan failed",
+                CheckOutcome::UnknownTypes => "the types of the kernel's parameters are unknown",
+            };
+            Some((count, reason))
+        })
+    }
+}
