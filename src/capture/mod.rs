@@ -2,7 +2,6 @@
 //!
 //! docs/replay.md gives the layout. The fuzz target compiles this directory on its own, so it
 //! imports nothing of the crate but `units`.
-#![allow(dead_code, unused_imports)]
 
 mod image;
 mod launch;

@@ -50,7 +50,7 @@ pub fn stage(
     let staged = StagedCode { kind: CodeKind::Source, path, text: None, is_partial: false, inputs };
     let (includes, beside) = (&program.includes, edit.and_then(Path::parent));
     let mut stager = Stager { includes, directory, beside, files: Vec::new(), staged };
-    fs::write(&stager.staged.path.clone(), stager.rewrite(&source, None)?)?;
+    fs::write(stager.staged.path.clone(), stager.rewrite(&source, None)?)?;
     let mut text = source;
     // Rewriting a file may add more.
     let mut next = 0;

@@ -45,14 +45,19 @@ impl ReplayDevice {
             return Err(Error::Rejected("the program is IL, which needs OpenCL 2.1".to_owned()));
         }
         let has_parameter_info = limits.version >= (1, 2);
-        let mut options = options.to_owned();
-        if kind == CodeKind::Source && has_parameter_info {
-            options += " -cl-kernel-arg-info";
-        }
-        if limits.has("cl_nv_compiler_options") {
-            options += " -cl-nv-verbose";
-        }
-        let (program, log) = program(&self.context, self.handle, kind, code, &options)?;
+        let verbose = if limits.has("cl_nv_compiler_options") { " -cl-nv-verbose" } else { "" };
+        let is_source = kind == CodeKind::Source;
+        let names = if is_source && has_parameter_info { " -cl-kernel-arg-info" } else { "" };
+        let attempt = |added: &str| {
+            program(&self.context, self.handle, kind, code, &format!("{options}{added}"))
+        };
+        let (program, log) = match attempt(&format!("{names}{verbose}")) {
+            // With these options, NVIDIA made invalid PTX of a program with a parameterless kernel.
+            Err(Error::Rejected(log)) if log.contains("ptxas") => {
+                attempt(verbose).or_else(|_| attempt(""))?
+            }
+            outcome => outcome?,
+        };
         let name = &launch.kernel;
         let kernel = checked("clCreateKernel", || Kernel::create(&program, name))
             .map_err(|error| Error::Rejected(format!("the code has no kernel {name}: {error}")))?;
