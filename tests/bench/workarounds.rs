@@ -30,7 +30,8 @@ fn has_trailing_kernel(sandbox: &Sandbox, arguments: &str) -> bool {
     std::fs::remove_file(sandbox.path("calls")).unwrap();
     let launches: Vec<_> =
         calls.lines().filter_map(|line| line.strip_prefix("clEnqueueNDRangeKernel ")).collect();
-    let timed = launches.windows(2).filter(|pair| pair[0] == "spin 1 event");
+    let timer_check = launches.split(|&launch| launch == "spin 1 no-event").next().unwrap();
+    let timed = timer_check.windows(2).filter(|pair| pair[0] == "spin 1 event");
     // The last of them is followed by the round trips in any case.
     let mut followers: Vec<_> = timed.map(|pair| pair[1]).collect();
     followers.pop();

@@ -6,6 +6,7 @@ use std::fs;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Instant;
 
 use tempfile::TempDir;
 
@@ -210,11 +211,16 @@ impl Sandbox {
     pub fn save(&self, terminal: &mut Terminal) -> serde_json::Value {
         let is_snapshot = |name: &String| name.starts_with("cltop-") && name.ends_with(".json");
         let mut saved = None;
-        terminal.send("s");
-        terminal.wait_until("a saved snapshot", |_| {
-            saved = self.files("").into_iter().find(is_snapshot);
-            saved.is_some()
-        });
+        // The last file is there before its saving has ended, and until then the key is refused.
+        while saved.is_none() {
+            terminal.send("s");
+            let pressed = Instant::now();
+            terminal.wait_until("a saved snapshot", |screen| {
+                saved = self.files("").into_iter().find(is_snapshot);
+                saved.is_some()
+                    || screen.contains("still being saved") && pressed.elapsed().as_secs() >= 1
+            });
+        }
         let path = self.path(saved.unwrap());
         let snapshot = self.read_json(&path);
         fs::remove_file(path).unwrap();
