@@ -27,7 +27,8 @@ pub struct Quirks {
     pub checks_timestamp_name_first: bool,
     /// Any query of a running command blocks, and a held event keeps its buffers.
     pub needs_callbacks: bool,
-    /// Kernels run on threads of the process, so a faulty one kills it.
+    /// Kernels run on threads of the process, so a faulty one kills it, and a callback on each is
+    /// harmless. On Clover one makes `clSetUserEventStatus` wait for the command.
     pub runs_in_process: bool,
     /// A command's callback returns before the next command starts. Later versions of PoCL hand
     /// callbacks to another thread.
@@ -39,8 +40,9 @@ pub struct Quirks {
 impl Quirks {
     pub fn of(dispatch: Dispatch, device: usize) -> Self {
         let platform = device::platform_name(dispatch, device);
-        let [is_nvidia, is_oclgrind, is_rusticl] =
-            ["NVIDIA CUDA", "Oclgrind", "rusticl"].map(|name| platform == name.as_bytes());
+        let [is_nvidia, is_oclgrind, is_rusticl, is_clover] =
+            ["NVIDIA CUDA", "Oclgrind", "rusticl", "Clover"]
+                .map(|name| platform == name.as_bytes());
         let info = Call::clGetDeviceInfo;
         let lacks_timer =
             is_rusticl && dispatch.value(info, &[device, TIMER_RESOLUTION]) == Some(0u64);
@@ -50,6 +52,7 @@ impl Quirks {
             .map(|it| dispatch.text(Call::clGetPlatformInfo, &[it, PLATFORM_VERSION], 64));
         Self {
             runs_in_process: !is_rusticl
+                && !is_clover
                 && dispatch.value(info, &[device, TYPE]).is_some_and(|kind: u64| kind & !1 == CPU),
             calls_back_at_once: platform_version
                 .is_some_and(|it| it.starts_with(b"OpenCL 3.0 PoCL 3.")),
@@ -58,7 +61,7 @@ impl Quirks {
             shuns_forced_profiling: is_rusticl && !lacks_timer,
             times_only_end_of_replay: platform == b"Portable Computing Language",
             always_gives_timestamps: is_oclgrind || lacks_timer,
-            checks_timestamp_name_first: platform == b"Clover",
+            checks_timestamp_name_first: is_clover,
             needs_callbacks: is_rusticl,
             forgets_empty_property_list: is_nvidia,
         }

@@ -253,9 +253,8 @@ impl<T> Drop for Borrowed<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: the value is not used again.
-        if let Some(other) =
-            self.entry.replace(Some(unsafe { ManuallyDrop::take(&mut self.value) }))
-        {
+        let value = unsafe { ManuallyDrop::take(&mut self.value) };
+        if let Some(other) = self.entry.replace(Some(value)) {
             evict(other);
         }
     }

@@ -97,6 +97,13 @@ fn a_wait_behind_a_user_event_shows_live_and_ends_as_a_hang() {
             .lines()
             .any(|line| line.contains("Blocked in clFinish for") && line.contains("at unset_event"))
     });
+    // A call that never returned is a hang once it has lasted 3 s.
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    let is_program = |pid: &u32| {
+        std::fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|it| it.ends_with("cases"))
+    };
+    let program = support::children_of(view.pid()).into_iter().find(is_program).unwrap();
+    support::signal(program, support::Signal::SIGALRM);
     view.wait_for("has ended");
     view.send("q");
     view.wait_for_exit();

@@ -73,12 +73,10 @@ fn merged_ranks_keep_their_findings() {
     let export =
         |format| sandbox.run(&["export", "0.json", "1.json", "--format", format]).success();
     let text = export("text").stdout;
-    for part in
-        ["rank 0 on", "CL_INVALID_ARG_INDEX", "rank 1 on", "Called from leak (allocations.h:"]
-    {
+    for part in ["rank 0 on", "CL_INVALID_ARG_INDEX", "rank 1 on", "Called from main (cases.c:"] {
         assert_contains(text.split_once("FINDINGS").unwrap().1, part);
     }
-    assert_contains(&export("csv").stdout, ",allocate (fixture.h:");
+    assert_contains(&export("csv").stdout, ",leak (allocations.h:");
 }
 
 #[test]

@@ -45,10 +45,9 @@ fn says(snapshot: &Value, rule: &str, words: &str) {
 
 #[test]
 fn leak() {
-    let line = line_of("tests/findings/programs/fixture.h", "clCreateBuffer");
-    let message =
-        format!("8 buffers (8 MiB) from allocate (fixture.h:{line}) were never released.");
-    says(&check("leak"), "leak", &message);
+    // `allocate` only wraps the call, so its caller is the site.
+    let message = "8 buffers (8 MiB) from leak (allocations.h:4) were never released.";
+    says(&check("leak"), "leak", message);
     says(
         &check("leak_events"),
         "leak",
@@ -111,7 +110,7 @@ fn a_call_that_kills_the_driver_is_still_found() {
     let sandbox = faulty_pocl::sandbox(&[("CRASH", "clCreateKernelsInProgram")]);
     let (finished, snapshot) = trace(&sandbox, &cases(), &["unbuilt_source"]);
     finished.exits_with(139);
-    assert_eq!(rules_of(&snapshot), ["unbuilt-program"]);
+    assert_eq!(rules_of(&snapshot), ["crash", "unbuilt-program"]);
     says(&snapshot, "unbuilt-program", "once at unbuilt_source (calls.h:");
 }
 
@@ -184,8 +183,11 @@ fn not_attached() {
 }
 
 #[test]
-fn a_name_that_two_builds_share_says_so_and_has_the_latest() {
+fn each_build_of_a_name_has_a_row_of_its_own() {
     let (_, snapshot) = trace(&Sandbox::new(), &cases(), &["two_builds"]);
-    let kernel = &snapshot["kernels"][0];
-    assert_eq!([&kernel["launches"], &kernel["builds"], &kernel["build"]], [2, 2, 2]);
+    for (kernel, number) in snapshot["kernels"].as_array().unwrap().iter().zip(1..) {
+        let row = ["launches", "builds", "build", "variant"].map(|key| &kernel[key]);
+        assert_eq!(row, [1, 1, number, number]);
+    }
+    assert_eq!(snapshot["kernels"].as_array().unwrap().len(), 2);
 }

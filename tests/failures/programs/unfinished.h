@@ -72,8 +72,7 @@ static cl_event launch_behind_event(void) {
 
 static void unset_event(void) {
     launch_behind_event();
-    alarm(5);
-    clFinish(queue);
+    clFinish(queue);  // until the test ends it
 }
 
 static void failed_event(void) {

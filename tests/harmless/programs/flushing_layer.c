@@ -28,6 +28,12 @@ static cl_int set_callback(cl_event event, cl_int state, void(CL_CALLBACK *callb
 
 static cl_int flush(cl_command_queue which) { return flushes++, next->clFlush(which); }
 
+static cl_int device_info(cl_device_id of, cl_device_info name, size_t size, void *value, size_t *size_out) {
+    cl_int status = next->clGetDeviceInfo(of, name, size, value, size_out);
+    if (status == CL_SUCCESS && name == CL_DEVICE_TYPE && value) *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+    return status;
+}
+
 __attribute__((destructor)) static void report(void) { printf("%d flushes\n", flushes); }
 
 cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *size_out) {
@@ -37,7 +43,8 @@ cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *size
 
 cl_int clInitLayer(cl_uint slots, const cl_icd_dispatch *table, cl_uint *slots_out, const cl_icd_dispatch **table_out) {
     next = table;
-    own = (cl_icd_dispatch){.clGetEventInfo = event_info, .clSetEventCallback = set_callback, .clFlush = flush};
+    own = (cl_icd_dispatch){.clGetEventInfo = event_info, .clSetEventCallback = set_callback, .clFlush = flush,
+                            .clGetDeviceInfo = device_info};
     *slots_out = sizeof own / sizeof(void *);
     *table_out = &own;
     return CL_SUCCESS;

@@ -2,10 +2,10 @@
 #![no_main]
 
 #[allow(dead_code, unused_imports)]
-#[path = "../../src/capture/mod.rs"]
+#[path = "../../../src/capture/mod.rs"]
 mod capture;
 #[allow(dead_code)]
-#[path = "../../src/units.rs"]
+#[path = "../../../src/units.rs"]
 mod units;
 
 use std::io::Write;
