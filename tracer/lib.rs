@@ -25,6 +25,7 @@ mod layer;
 mod loader;
 mod lock;
 mod object;
+mod objects;
 mod parameters;
 mod pending;
 mod preload;

@@ -6,9 +6,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::lock::{Guard, SpinLock, lock};
+use crate::objects::Origin;
 use crate::{allocator, guard};
 
 const SHARDS: usize = 64;
+/// A shard with fewer is not swept.
+const KEPT_TOMBSTONES: usize = 64;
 
 /// One folded multiplication a word. The keys are addresses and sizes, not an attacker's.
 #[derive(Default)]
@@ -64,8 +67,64 @@ impl<K: Hash, V> Sharded<K, V> {
 /// The objects of one type that the program holds, by handle. Drivers' reference counts include
 /// their own, so the program's are counted here. Handles that were never seen are ignored.
 pub struct Registry<T> {
-    objects: Sharded<usize, (u32, T)>,
+    objects: Sharded<usize, Entry<T>>,
     live: &'static AtomicU64,
+}
+
+enum Entry<T> {
+    Live(Live<T>),
+    Released(Tombstone),
+}
+
+struct Live<T> {
+    references: u32,
+    /// It was made out of sight, so the program may hold more references than were counted.
+    is_adopted: bool,
+    /// The driver will pass its handle to a callback.
+    has_callback: bool,
+    origin: Option<Origin>,
+    object: T,
+}
+
+/// What is kept of a released object, until its handle is reused or its shard is swept.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Tombstone {
+    pub creation_stack: u32,
+    pub release_stack: u32,
+    /// The number of a kernel's name.
+    pub kernel: Option<u32>,
+    /// A memory object's id.
+    pub id: u64,
+    /// The driver may keep the object alive, so that its handle is still valid.
+    pub is_held: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Release<T> {
+    /// The program has other references, or the handle is unknown.
+    NotLast,
+    Last(T),
+    Again(Tombstone),
+}
+
+impl<T> Entry<T> {
+    fn new(object: T, is_adopted: bool) -> Self {
+        Self::Live(Live { references: 1, is_adopted, has_callback: false, origin: None, object })
+    }
+
+    fn live(&mut self) -> Option<&mut Live<T>> {
+        match self {
+            Self::Live(live) => Some(live),
+            Self::Released(_) => None,
+        }
+    }
+
+    fn into_object(self) -> Option<T> {
+        match self {
+            Self::Live(live) => Some(live.object),
+            Self::Released(_) => None,
+        }
+    }
 }
 
 impl<T> Registry<T> {
@@ -75,61 +134,118 @@ impl<T> Registry<T> {
 
     /// Returns the handle's previous object, whose release went round the tracer.
     pub fn insert(&self, handle: usize, object: T) -> Option<T> {
-        let previous = self.shard_with_room(handle).insert(handle, (1, object));
+        let previous = self.shard_with_room(handle).insert(handle, Entry::new(object, false));
+        let previous = previous.and_then(Entry::into_object);
         if previous.is_none() {
             self.live.fetch_add(1, Relaxed);
         }
-        previous.map(|(_, object)| object)
+        previous
     }
 
-    /// Says whether it was inserted.
+    /// For an object that was made out of sight. Says whether it was inserted.
     pub fn insert_if_absent(&self, handle: usize, object: T) -> bool {
         let mut shard = self.shard_with_room(handle);
-        let is_absent = !shard.contains_key(&handle);
+        let is_absent = shard.get_mut(&handle).and_then(Entry::live).is_none();
         if is_absent {
-            shard.insert(handle, (1, object));
+            shard.insert(handle, Entry::new(object, true));
             self.live.fetch_add(1, Relaxed);
         }
         is_absent
     }
 
-    fn shard_with_room(&self, handle: usize) -> Guard<'_, HashMap<usize, (u32, T), Hashing>> {
+    fn shard_with_room(&self, handle: usize) -> Guard<'_, HashMap<usize, Entry<T>, Hashing>> {
         let mut shard = self.objects.shard(&handle);
-        if shard.len() == shard.capacity()
-            && (!allocator::has_room() || shard.try_reserve(1).is_err())
-        {
-            guard::bail_out();
+        if shard.len() == shard.capacity() {
+            let released = shard.values().filter(|it| matches!(it, Entry::Released(_))).count();
+            if released >= KEPT_TOMBSTONES.max(shard.len() / 2) {
+                shard.retain(|_, entry| entry.live().is_some());
+            }
+            if !allocator::has_room() || shard.try_reserve(1).is_err() {
+                guard::bail_out();
+            }
         }
         shard
     }
 
+    fn with_live<R>(&self, handle: usize, read: impl FnOnce(&mut Live<T>) -> R) -> Option<R> {
+        self.objects.shard(&handle).get_mut(&handle)?.live().map(read)
+    }
+
     /// `read` runs under a lock, so it must not call the driver.
     pub fn with<R>(&self, handle: usize, read: impl FnOnce(&mut T) -> R) -> Option<R> {
-        self.objects.shard(&handle).get_mut(&handle).map(|(_, object)| read(object))
+        self.with_live(handle, |live| read(&mut live.object))
     }
 
+    /// Visits every object, under a lock.
+    pub fn any(&self, test: impl Fn(&T) -> bool) -> bool {
+        self.objects.0.iter().any(|shard| {
+            lock(&shard.0).values_mut().filter_map(Entry::live).any(|live| test(&live.object))
+        })
+    }
+
+    pub fn set_origin(&self, handle: usize, origin: Origin) {
+        self.with_live(handle, |live| live.origin = Some(origin));
+    }
+
+    pub fn mark_adopted(&self, handle: usize) {
+        self.with_live(handle, |live| live.is_adopted = true);
+    }
+
+    pub fn mark_callback(&self, handle: usize) {
+        self.with_live(handle, |live| live.has_callback = true);
+    }
+
+    /// A released object that the program could retain was still alive, and is unknown from now.
     pub fn retain(&self, handle: usize) {
-        if let Some((references, _)) = self.objects.shard(&handle).get_mut(&handle) {
-            *references += 1;
+        let mut shard = self.objects.shard(&handle);
+        match shard.get_mut(&handle) {
+            Some(Entry::Live(live)) => live.references += 1,
+            Some(Entry::Released(_)) => _ = shard.remove(&handle),
+            None => {}
         }
     }
 
-    /// Returns the object on its last release. Call this before the driver, which reuses handles
-    /// at once.
-    pub fn release(&self, handle: usize) -> Option<T> {
+    /// Call this before the driver, which reuses handles at once.
+    pub fn release(&self, handle: usize) -> Release<T> {
         let mut shard = self.objects.shard(&handle);
-        let (references, _) = shard.get_mut(&handle)?;
-        *references -= 1;
-        if *references > 0 {
-            return None;
+        let Some(entry) = shard.get_mut(&handle) else { return Release::NotLast };
+        let live = match entry {
+            Entry::Live(live) => live,
+            Entry::Released(tombstone) => return Release::Again(*tombstone),
+        };
+        live.references -= 1;
+        if live.references > 0 {
+            return Release::NotLast;
         }
         self.live.fetch_sub(1, Relaxed);
-        shard.remove(&handle).map(|(_, object)| object)
+        let (creation_stack, kernel) =
+            live.origin.as_ref().map_or((0, None), |origin| (origin.stack, origin.kernel));
+        let is_held = live.has_callback;
+        let tombstone = Tombstone { creation_stack, kernel, is_held, ..Tombstone::default() };
+        let ended = match live.is_adopted {
+            true => shard.remove(&handle),
+            false => Some(std::mem::replace(entry, Entry::Released(tombstone))),
+        };
+        drop(shard);
+        ended.and_then(Entry::into_object).map_or(Release::NotLast, Release::Last)
+    }
+
+    /// The handle's tombstone, after `change`.
+    pub fn tombstone(
+        &self,
+        handle: usize,
+        change: impl FnOnce(&mut Tombstone),
+    ) -> Option<Tombstone> {
+        let mut shard = self.objects.shard(&handle);
+        let Entry::Released(tombstone) = shard.get_mut(&handle)? else { return None };
+        change(tombstone);
+        Some(*tombstone)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Release::{Again, Last, NotLast};
     use super::*;
 
     #[test]
@@ -138,11 +254,32 @@ mod tests {
         let registry = Registry::new(&LIVE);
         assert_eq!((registry.insert(8, 'a'), registry.insert(8, 'b')), (None, Some('a')));
         registry.retain(8);
-        assert_eq!(
-            (registry.release(8), registry.release(16), LIVE.load(Relaxed)),
-            (None, None, 1)
-        );
-        assert_eq!((registry.release(8), registry.release(8)), (Some('b'), None));
+        assert_eq!((registry.release(8), registry.release(16)), (NotLast, NotLast));
+        assert_eq!(LIVE.load(Relaxed), 1);
+        let again = Again(Tombstone::default());
+        assert_eq!((registry.release(8), registry.release(8)), (Last('b'), again));
         assert_eq!(LIVE.load(Relaxed), 0);
+    }
+
+    #[test]
+    fn an_adopted_object_leaves_no_tombstone() {
+        static LIVE: AtomicU64 = AtomicU64::new(0);
+        let registry = Registry::new(&LIVE);
+        assert!(registry.insert_if_absent(8, 'a'));
+        assert_eq!((registry.release(8), registry.release(8)), (Last('a'), NotLast));
+    }
+
+    #[test]
+    fn tombstones_are_swept_and_live_objects_are_not() {
+        static LIVE: AtomicU64 = AtomicU64::new(0);
+        let registry = Registry::new(&LIVE);
+        registry.insert(0, ());
+        for handle in 1..100_000 {
+            registry.insert(handle, ());
+            registry.release(handle);
+        }
+        let entries: usize = registry.objects.0.iter().map(|shard| lock(&shard.0).len()).sum();
+        assert!(entries <= 4 * KEPT_TOMBSTONES * SHARDS, "{entries}");
+        assert_eq!((registry.with(0, |_| ()), LIVE.load(Relaxed)), (Some(()), 1));
     }
 }

@@ -3,6 +3,7 @@
 //! Past its limits a series is coarser, so counts stay right in bounded memory.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::channel::Channel;
@@ -75,6 +76,8 @@ struct Definitions {
     names: HashMap<Box<[u8]>, Vec<(u64, u32)>>,
     name_bytes: usize,
     kernels: Vec<Name>,
+    /// The counter of each kernel series.
+    launch_counts: Vec<&'static AtomicU64>,
 }
 
 #[derive(Default)]
@@ -137,6 +140,13 @@ impl SeriesTable {
         self.find(&key).unwrap_or_else(|| self.add(channel, key))
     }
 
+    /// The launches so far, and how many counters that is the sum of.
+    pub fn launches(&self) -> (u64, u64) {
+        let counts = &lock(&self.definitions).launch_counts;
+        let sum = counts.iter().map(|count| count.load(Relaxed)).fold(0, u64::wrapping_add);
+        (sum, counts.len() as u64)
+    }
+
     /// They are leaked, so whoever frees the table frees them after it.
     pub fn all(&self) -> Vec<&'static Series> {
         self.series.values()
@@ -165,6 +175,7 @@ impl SeriesTable {
                 if let Some(name) = name {
                     definitions.kernels[name as usize].work_sizes += 1;
                 }
+                definitions.launch_counts.push(&channel.region.series[id as usize].commands);
                 channel.send(KernelSeries { series: id, device, kernel: name, work_size });
             }
             Key::Transfer { device, kind, .. } => {

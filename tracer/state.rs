@@ -23,6 +23,7 @@ use crate::hooks::patterns::Patterns;
 use crate::hooks::program::Program;
 use crate::hooks::queue::Queue;
 use crate::lock::{SpinLock, lock};
+use crate::objects::{Objects, fork};
 use crate::pending::PendingQueues;
 use crate::profiling::Gate;
 use crate::registry::Registry;
@@ -65,6 +66,7 @@ pub struct Tracer {
     /// Held while a command goes through a twin queue, or is given profiling for itself alone.
     pub detours: Gate,
     pub patterns: Patterns,
+    pub objects: Objects,
     pub capturing: Capturing,
     pub failures: Failures,
     stacks: Stacks,
@@ -148,7 +150,7 @@ impl Tracer {
         {
             TRACER.store(ptr::null_mut(), Release);
         }
-        Self::current()
+        Self::current().inspect(|tracer| fork::note_first_call(tracer))
     }
 
     fn new(channel: Channel) -> Self {
@@ -177,6 +179,7 @@ impl Tracer {
             command_logs: CommandLogs::default(),
             detours: Gate::default(),
             patterns: Patterns::default(),
+            objects: Objects::default(),
             capturing: Capturing::default(),
             failures: Failures::default(),
             stacks: Stacks::default(),

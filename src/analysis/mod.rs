@@ -7,6 +7,7 @@ pub mod curves;
 pub mod diff;
 pub mod findings;
 pub mod merge;
+pub mod objects;
 pub mod roofline;
 pub mod sites;
 pub mod source;

@@ -235,6 +235,7 @@ fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
         device_busy_fraction: _,
         sampling_error_ns: _,
         live_objects: _,
+        objects: _,
         host_time: _,
         failed_calls: _,
         untraced: _,
@@ -252,6 +253,7 @@ fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
         overheads: _,
         reset: _,
         suspect_calls: _,
+        objects: _,
         check: _,
     } = evidence;
     let known = [ended_ns, first_command_ns, last_command_ns].into_iter().flatten();
@@ -295,6 +297,8 @@ fn stack_times(stack: &mut Stack) -> impl Iterator<Item = &mut Nanos> {
         waits: _,
         kernels: _,
         kernel_variants: _,
+        kernel_buffers: _,
+        growth: _,
     } = stack;
     live_bytes.times()
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ChangeHistory, Check, DeviceTime, HostTime, Nanos};
+use super::{ChangeHistory, Check, DeviceTime, HostTime, Nanos, ObjectEvidence};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -21,6 +21,8 @@ pub struct Evidence {
     pub check: Option<Check>,
     #[serde(rename = "noted_calls")]
     pub suspect_calls: Vec<SuspectCall>,
+    /// Misuse of objects, and the launches that growth is measured against.
+    pub objects: ObjectEvidence,
 }
 
 /// One-time costs on the host, which the rules keep apart from the steady-state time.

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BlockedCall, DeviceFailure, DeviceId, Evidence, Loop, MemoryUse, Nanos, TimingMethod,
-    UnfinishedWork, Window,
+    BlockedCall, DeviceFailure, DeviceId, Evidence, Loop, MemoryUse, Nanos, ObjectGroup,
+    TimingMethod, UnfinishedWork, Window,
 };
 use crate::units;
 
@@ -173,6 +173,9 @@ pub struct Process {
     pub first_command_ns: Option<Nanos>,
     pub last_command_ns: Option<Nanos>,
     pub live_objects: Option<LiveObjects>,
+    /// Its kernels, programs, queues and contexts, by the stack that created them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<ObjectGroup>,
     pub host_time: Option<HostTime>,
     pub failed_calls: Vec<FailedCall>,
     /// Features that it used and that cltop does not trace, such as memory shared with OpenGL.

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     BlockedCall, Buffer, Build, CheckOutcome, DeviceFailure, DeviceId, Ending, FailedCall, Frame,
     HostTime, KernelArgument, KernelId, KernelResources, LiveObjects, MemoryUse, Nanos, NotFinite,
-    Overheads, Role, Span, StackWait, SuspectCall, Timestamps, TimingMethod, TransferKind,
-    TransferPattern, UnfinishedWork, WorkSize,
+    ObjectEvent, Overheads, Role, Span, StackWait, SuspectCall, Timestamps, TimingMethod,
+    TransferKind, TransferPattern, UnfinishedWork, WorkSize,
 };
 
 /// What a command does.
@@ -88,6 +88,7 @@ pub enum ProgramEvent {
         trace: StackTrace,
     },
     Suspect(SuspectCall),
+    Object(ObjectEvent),
     /// The totals so far.
     Overheads(Overheads),
     /// A launch of one work-item came straight after another kernel's.

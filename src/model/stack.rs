@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Buffer, Kernel, KernelVariant, Nanos, ProcessId, Snapshot, StackWait, kernel_ids, text,
+    Buffer, Growth, Kernel, KernelVariant, Nanos, ProcessId, Snapshot, StackWait, kernel_ids, text,
 };
 
 /// A stack frame.
@@ -152,6 +152,8 @@ pub struct AllocationStats {
     pub live: CountAndBytes,
     /// Those that were live when the process's bytes were at their peak.
     pub at_peak: CountAndBytes,
+    /// The most bytes that one stack held at once. For a site, the sum of its stacks'.
+    pub most_live_bytes: u64,
     /// Those that no kernel or command has been given: still live, and released.
     pub unused_live: CountAndBytes,
     pub unused_released: CountAndBytes,
@@ -175,6 +177,7 @@ impl AllocationStats {
             created,
             live,
             at_peak,
+            most_live_bytes,
             unused_live,
             unused_released,
             small_transfers,
@@ -185,6 +188,7 @@ impl AllocationStats {
         self.created.add(created);
         self.live.add(live);
         self.at_peak.add(at_peak);
+        self.most_live_bytes = self.most_live_bytes.saturating_add(most_live_bytes);
         self.unused_live.add(unused_live);
         self.unused_released.add(unused_released);
         self.small_transfers.add(small_transfers);
@@ -202,6 +206,7 @@ impl AllocationStats {
             created: _,
             live: _,
             at_peak: _,
+            most_live_bytes: _,
             unused_live: _,
             unused_released: _,
             array_growth: _,
@@ -237,9 +242,23 @@ pub struct Stack {
     /// The variants of `kernels`, in the same order. Those past its end are 1.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kernel_variants: Vec<KernelVariant>,
+    /// The memory objects that each of `kernels` was given, in the same order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kernel_buffers: Vec<CountAndBytes>,
+    /// The latest rise of `account.live`, if it has had several steps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub growth: Option<Growth>,
     /// The time that it spent blocked, by OpenCL function.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waits: Vec<StackWait>,
+}
+
+impl Stack {
+    /// Those of its memory objects that a kernel was given. Older files do not say.
+    pub fn buffers_of(&self, kernel: &Kernel) -> Option<CountAndBytes> {
+        let at = kernel_ids(&self.kernels, &self.kernel_variants).position(|id| kernel.is(&id))?;
+        self.kernel_buffers.get(at).copied()
+    }
 }
 
 impl Snapshot {

@@ -17,6 +17,7 @@ mod mapping;
 mod monitor;
 mod no_platform;
 mod not_traced;
+mod objects;
 mod overheads;
 mod placement;
 mod process_reader;

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::clock::{DeviceClock, HostTimestamps};
 use super::devices::DeviceMap;
+use super::objects;
 use super::spans::{QueueLane, SpanBuilder};
 use super::stacks;
 use crate::model::{
@@ -90,6 +91,13 @@ impl Translator {
                     kernel: name.unwrap_or_else(|| OTHER_KERNELS.into()),
                 }
             }
+            Record::ObjectCreated(_)
+            | Record::ObjectReleased(_)
+            | Record::LaunchesCounted(_)
+            | Record::UsedAfterRelease(_)
+            | Record::UsedWhileMapped(_)
+            | Record::MappingsCounted(_)
+            | Record::Forked(_) => ProgramEvent::Object(objects::event(&record, &self.names)?),
             Record::Trailed(wire::Trailed { kernel, device }) => ProgramEvent::TrailingLaunch {
                 device: self.device(device)?,
                 kernel: self.names.get(&kernel)?.clone(),

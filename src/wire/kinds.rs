@@ -80,3 +80,8 @@ kinds! {
     /// Whether `--check` inspected a launch, or why not.
     CheckOutcome { Inspected, NotChosen, UserEvent, InCallback, Overlapped, CommandBuffer, TimedOut, Failed, UnknownTypes }
 }
+
+kinds! {
+    #[derive(Default)]
+    ObjectKind { #[default] Context, Queue, Program, Kernel, Memory, Event }
+}

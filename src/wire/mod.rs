@@ -36,7 +36,9 @@ pub use facts::*;
 pub use failures::*;
 #[cfg(all(test, has_serde))]
 pub use field::Field;
-pub use kinds::{BufferKind, CheckOutcome, Misuse, TimingMethod, TransferKind, TransferPattern};
+pub use kinds::{
+    BufferKind, CheckOutcome, Misuse, ObjectKind, TimingMethod, TransferKind, TransferPattern,
+};
 pub use note::{Note, NoteKind};
 pub use parameter::*;
 pub use record::*;

@@ -4,7 +4,8 @@
 
 use super::field::{Field, numeric_field};
 use super::kinds::{
-    BufferKind, CheckOutcome, Misuse, TimingMethod, TransferKind, TransferPattern, kinds,
+    BufferKind, CheckOutcome, Misuse, ObjectKind, TimingMethod, TransferKind, TransferPattern,
+    kinds,
 };
 use super::{Call, FailureEvidence, KernelState, Unfinished};
 
@@ -202,6 +203,57 @@ records! {
     Released(Memory) {
         id: u64,
         at: u64,
+    }
+    /// A kernel, program, queue or context.
+    ObjectCreated(Memory) {
+        kind: ObjectKind,
+        stack: u32,
+        kernel: Option<u32>,
+        duration_ns: u64,
+    }
+    /// The program's last release. `stack` is that of the creation.
+    ObjectReleased(Memory) {
+        kind: ObjectKind,
+        stack: u32,
+        kernel: Option<u32>,
+    }
+    /// The launches so far. It comes before a creation.
+    LaunchesCounted(Detail) {
+        launches: u64,
+    }
+    /// Comes before the call, which the driver may not survive.
+    UsedAfterRelease(Detail) {
+        call: Call,
+        kind: ObjectKind,
+        /// The released kernel, or the one that has the object as `argument`.
+        kernel: Option<u32>,
+        argument: Option<u32>,
+        stack: u32,
+        release_stack: u32,
+        creation_stack: u32,
+    }
+    UsedWhileMapped(Detail) {
+        call: Call,
+        kernel: Option<u32>,
+        argument: Option<u32>,
+        stack: u32,
+        id: u64,
+        bytes: u64,
+        creation_stack: u32,
+        map_stack: u32,
+        is_mapped_for_writing: bool,
+    }
+    /// The totals of a memory object that has been used while it was mapped.
+    MappingsCounted(Detail) {
+        id: u64,
+        maps: u64,
+        unmaps: u64,
+        is_released: bool,
+    }
+    /// The process was forked from one that had used OpenCL. `stack` is that of its first call.
+    Forked(Definition) {
+        parent: u32,
+        stack: u32,
     }
     Moved(Detail) {
         from: Option<u64>,

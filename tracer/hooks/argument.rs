@@ -9,6 +9,7 @@ use super::memory::Memory;
 use crate::dispatch::SUCCESS;
 use crate::invocation::{Invocation, array, narrow};
 use crate::lock::{SpinLock, lock};
+use crate::objects::mapped;
 use crate::state::Tracer;
 use crate::thread::Thread;
 use crate::wire::{Argument, Bound, MAX_ARGUMENTS, MAX_BOUND_KERNELS};
@@ -63,6 +64,14 @@ impl Arguments {
             return Some(bytes.as_flattened()[..size].to_vec());
         }
         lock(&self.long_values).iter().find(|(at, _)| *at == index).map(|(_, it)| it.to_vec())
+    }
+
+    /// The index, handle and id of each that is set to a memory object.
+    pub fn memory_objects(&self) -> impl Iterator<Item = (usize, usize, u64)> {
+        self.slots.iter().enumerate().filter_map(|(index, slot)| {
+            let Argument::Memory { id, .. } = self.get(index)? else { return None };
+            Some((index, slot.value[0].load(Relaxed) as usize, id))
+        })
     }
 
     /// For a clone, which starts with its original's arguments.
@@ -272,6 +281,7 @@ fn bind(tracer: &Tracer, memory: &mut Memory, kernel: &Kernel, offset: usize) ->
 fn note_use(tracer: &Tracer, memory: &mut Memory, kernel: Option<u32>) {
     if memory.kernels.len() < MAX_BOUND_KERNELS && !memory.kernels.contains(&kernel) {
         memory.kernels.push(kernel);
+        mapped::watch_launches(memory);
         tracer.channel.send(Bound { id: memory.id, kernel });
     }
 }

@@ -7,6 +7,7 @@ use super::event::{self, CommandEvent};
 use super::queue::{self, Queue};
 use crate::dispatch::SUCCESS;
 use crate::invocation::Invocation;
+use crate::objects::released;
 use crate::pending::{self, Pending};
 use crate::sampler::Choice;
 use crate::series::Series;
@@ -90,6 +91,7 @@ fn enqueue_as(
     }
     if it.status() != SUCCESS {
         queue.backlog.mark_refused(sequence, untimed_ns);
+        released::check_refused_wait_list(tracer, it);
         for event in enqueued.timed_event.into_iter().chain(start_marker) {
             it.dispatch.call(Call::clReleaseEvent, &[event]);
         }

@@ -5,11 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::dispatch::Dispatch;
 use crate::invocation::Invocation;
 use crate::lock::{SpinLock, lock};
+use crate::objects::released;
 use crate::quirks::Quirks;
 use crate::state::Tracer;
 use crate::wire::{
-    Call, DeviceSeen, LibrariesUsed, MAX_DEVICES, TimingChosen, TimingMethod, UNKNOWN_PCI_DOMAIN,
-    amd_gpu_index,
+    Call, DeviceSeen, LibrariesUsed, MAX_DEVICES, ObjectKind, TimingChosen, TimingMethod,
+    UNKNOWN_PCI_DOMAIN, amd_gpu_index,
 };
 use crate::{loader, pending};
 
@@ -155,7 +156,7 @@ pub fn create_context(tracer: &Tracer, it: &mut Invocation) {
 
 pub fn release_context(tracer: &'static Tracer, it: &Invocation) {
     let [context] = it.arguments();
-    if tracer.contexts.release(context).is_some() {
+    if released::release(tracer, it, ObjectKind::Context, &tracer.contexts).is_some() {
         pending::release_events(tracer, |queue| {
             queue.context == context && queue.is_released.load(Relaxed)
         });

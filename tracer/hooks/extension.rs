@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use crate::dispatch::{Dispatch, ROUTES};
 use crate::entry;
 use crate::invocation::{Invocation, string};
+use crate::objects::released;
 use crate::state::Tracer;
 use crate::wire::Call;
 use crate::wire::call::CORE_SLOTS;
@@ -45,6 +46,9 @@ pub fn look_up(tracer: &Tracer, it: &mut Invocation) {
             bindings.iter().position(|binding| *binding.get_or_init(|| wanted) == wanted)?;
         Some(entry::address(route, call))
     });
+    if call.is_none() && name.starts_with("clCreateProgram") {
+        released::ignore_programs(tracer);
+    }
     let is_core = call.is_some_and(|call| (call as usize) < CORE_SLOTS);
     if let Some(address) = entry_point {
         it.answer(address);

@@ -12,10 +12,12 @@ use crate::allocator;
 use crate::dispatch::Dispatch;
 use crate::failure;
 use crate::invocation::{Invocation, array, narrow};
+use crate::objects::access::WrittenArguments;
+use crate::objects::{Creation, launches, released};
 use crate::series::{Key, Series};
 use crate::state::Tracer;
 use crate::thread::{Borrowed, Thread};
-use crate::wire::{Call, KernelDescribed, Misuse};
+use crate::wire::{Call, KernelDescribed, Misuse, ObjectKind};
 
 const FUNCTION_NAME: usize = 0x1190;
 const NUM_ARGS: usize = 0x1191;
@@ -29,18 +31,22 @@ const NO_DEVICE: u32 = u32::MAX;
 pub struct Kernel {
     /// The number of its name and code. There is none past the limit.
     pub name: Option<u32>,
+    pub program: usize,
     build: Option<u64>,
     /// The device of its latest successful launch.
     launched_on: AtomicU32,
     /// Tells the threads' caches that its handle may come to mean another kernel.
     is_released: AtomicBool,
     pub arguments: Arguments,
+    pub written: WrittenArguments,
 }
 
 /// A kernel in a thread's cache.
 pub struct CachedKernel {
     handle: usize,
     pub kernel: Arc<Kernel>,
+    /// The [`launches::generation`] at which it and its arguments were last found sound.
+    pub checked_at: u64,
     /// The device and work size of the thread's latest launch of it, and their series.
     latest_launch: Option<(u32, [u64; 6], &'static Series)>,
 }
@@ -81,8 +87,15 @@ pub fn find(
 #[inline(never)]
 fn load(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Box<CachedKernel>> {
     let known = tracer.kernels.with(handle, |kernel| kernel.clone());
-    let kernel = known.or_else(|| register(tracer, dispatch, handle))?;
-    Some(Box::new(CachedKernel { handle, kernel, latest_launch: None }))
+    let adopt =
+        || register(tracer, dispatch, handle).inspect(|_| tracer.kernels.mark_adopted(handle));
+    let kernel = known.or_else(adopt)?;
+    Some(Box::new(CachedKernel {
+        handle,
+        kernel,
+        checked_at: launches::UNCHECKED,
+        latest_launch: None,
+    }))
 }
 
 fn register(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Arc<Kernel>> {
@@ -97,22 +110,43 @@ fn register(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Arc<Ke
         launched_on: AtomicU32::new(NO_DEVICE),
         is_released: AtomicBool::new(false),
         arguments: Arguments::new(count as usize),
+        written: WrittenArguments::default(),
+        program,
     });
     let stale = tracer.kernels.insert(handle, kernel.clone());
-    stale.inspect(|stale| stale.is_released.store(true, Relaxed));
+    stale.inspect(|stale| mark_released(stale));
     Some(kernel)
 }
 
-pub fn create(tracer: &Tracer, it: &mut Invocation) {
+fn register_new(
+    tracer: &'static Tracer,
+    dispatch: Dispatch,
+    handle: usize,
+    creation: &mut Creation,
+) -> Option<Arc<Kernel>> {
+    let kernel = register(tracer, dispatch, handle)?;
+    creation.report(tracer, &tracer.kernels, handle, kernel.name);
+    Some(kernel)
+}
+
+fn mark_released(kernel: &Kernel) {
+    kernel.is_released.store(true, Relaxed);
+    launches::check_again();
+}
+
+pub fn create(tracer: &'static Tracer, it: &mut Invocation) {
     program::expect_built(tracer, it);
+    let creation = &mut Creation::begin(ObjectKind::Kernel);
     if let Some(handle) = it.created() {
-        register(tracer, it.dispatch, handle);
+        register_new(tracer, it.dispatch, handle, creation);
     }
 }
 
-pub fn clone(tracer: &Tracer, it: &mut Invocation) {
+pub fn clone(tracer: &'static Tracer, it: &mut Invocation) {
     let [original] = it.arguments();
-    if let Some(clone) = it.created().and_then(|handle| register(tracer, it.dispatch, handle))
+    let creation = &mut Creation::begin(ObjectKind::Kernel);
+    if let Some(clone) =
+        it.created().and_then(|handle| register_new(tracer, it.dispatch, handle, creation))
         && let Some(original) = tracer.kernels.with(original, |kernel| kernel.clone())
     {
         clone.arguments.copy_from(&original.arguments);
@@ -120,13 +154,14 @@ pub fn clone(tracer: &Tracer, it: &mut Invocation) {
 }
 
 pub fn release(tracer: &Tracer, it: &Invocation) {
-    let [handle] = it.arguments();
-    tracer.kernels.release(handle).inspect(|kernel| kernel.is_released.store(true, Relaxed));
+    released::release(tracer, it, ObjectKind::Kernel, &tracer.kernels)
+        .inspect(|kernel| mark_released(kernel));
 }
 
-pub fn create_all(tracer: &Tracer, it: &mut Invocation) {
+pub fn create_all(tracer: &'static Tracer, it: &mut Invocation) {
     let [_program, room, kernels, count_out] = it.arguments();
     program::expect_built(tracer, it);
+    let creation = &mut Creation::begin(ObjectKind::Kernel);
     let mut own_count = 0u32;
     let count_out = if count_out == 0 { &raw mut own_count as usize } else { count_out };
     if kernels != 0 && it.forward_changed(|arguments| arguments[3] = count_out) {
@@ -134,7 +169,7 @@ pub fn create_all(tracer: &Tracer, it: &mut Invocation) {
         let handles =
             unsafe { array(kernels, narrow(room).min(*(count_out as *const u32) as usize)) };
         for &handle in handles {
-            register(tracer, it.dispatch, handle);
+            register_new(tracer, it.dispatch, handle, creation);
         }
     }
 }
@@ -143,7 +178,12 @@ pub fn create_all(tracer: &Tracer, it: &mut Invocation) {
 pub fn launch(thread: &Thread, it: &mut Invocation) {
     let (tracer, [_queue, handle]) = (thread.tracer, it.arguments());
     let Some(queue) = &queue::of(thread, it) else { return };
-    let Some(cached) = &mut find(thread, it.dispatch, handle) else { return };
+    let cached = thread.kernels.get(handle, |cached| {
+        cached.handle == handle && cached.checked_at == launches::generation()
+    });
+    let Some(cached) = &mut cached.or_else(|| launches::checked_kernel(thread, it, queue)) else {
+        return;
+    };
     let (work_size, items) = work_size(it);
     let series = cached.series(tracer, queue.device, work_size);
     let kernel = &cached.kernel;

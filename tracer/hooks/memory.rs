@@ -10,12 +10,14 @@ use crate::channel::Channel;
 use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow};
 use crate::lock::{SpinLock, lock};
+use crate::objects::mapped::{self, MapHistory, Mapping};
+use crate::objects::{self, launches, released};
 use crate::series::Key;
 use crate::state::Tracer;
 use crate::thread::Thread;
 use crate::wire::attachment::BEFORE_ATTACHING;
 use crate::wire::{
-    Allocated, BufferKind, ByteCounts, Call, CopiedAtCreation, Misuse, Moved, Released,
+    Allocated, BufferKind, ByteCounts, Call, CopiedAtCreation, Misuse, Moved, ObjectKind, Released,
     TransferKind, TransferPattern,
 };
 use crate::{allocator, pending, system};
@@ -59,23 +61,23 @@ impl Drop for Storage {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Mapping {
-    pub pointer: usize,
-    pub bytes: u64,
-    pub is_written: bool,
-}
-
 /// Dropping it reports the release.
 pub struct Memory {
     pub id: u64,
     pub kind: BufferKind,
+    pub bytes: u64,
+    pub flags: u64,
+    /// The stack that created it.
+    pub stack: u32,
     pub mappings: Vec<Mapping>,
+    pub map_history: MapHistory,
     /// The names of the kernels that it has been an argument of.
     pub kernels: Vec<Option<u32>>,
     pub small_transfers: SmallTransfers,
     /// The program can tell when the driver frees it.
     has_destructor: bool,
+    /// Other objects have been made from it.
+    has_children: bool,
     storage: Arc<Storage>,
     channel: &'static Channel,
 }
@@ -87,6 +89,7 @@ impl Memory {
     }
 
     fn share(&mut self) -> (u64, Arc<Storage>) {
+        self.has_children = true;
         (self.id, self.storage.clone())
     }
 }
@@ -146,15 +149,21 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
     let (parent, storage) = parent.unzip();
     let storage = storage.unwrap_or_else(|| Arc::new(Storage::new(channel, device, bytes)));
     let stack = if at == BEFORE_ATTACHING { 0 } else { tracer.stack() };
+    objects::report_launches(tracer);
     channel.send(Allocated { id, kind, device, bytes, flags, parent, extent, stack, at });
     tracer.memory_generation.fetch_add(1, Relaxed);
     Memory {
         id,
         kind,
+        bytes,
+        flags,
+        stack,
         mappings: Vec::new(),
+        map_history: MapHistory::default(),
         kernels: Vec::new(),
         small_transfers: SmallTransfers::default(),
         has_destructor: false,
+        has_children: false,
         storage,
         channel,
     }
@@ -257,7 +266,18 @@ pub fn set_destructor(tracer: &Tracer, it: &Invocation) {
 
 pub fn release(tracer: &'static Tracer, it: &Invocation) {
     let [handle] = it.arguments();
-    let Some(memory) = tracer.memory.release(handle) else { return };
+    let Some(memory) = released::release(tracer, it, ObjectKind::Memory, &tracer.memory) else {
+        return;
+    };
+    tracer.memory.tombstone(handle, |tombstone| {
+        (tombstone.id, tombstone.creation_stack) = (memory.id, memory.stack);
+        // A sub-buffer or an image keeps its parent alive.
+        tombstone.is_held = memory.has_children && Arc::strong_count(&memory.storage) > 1;
+    });
+    mapped::report_counts(tracer, &memory, true);
+    if !memory.kernels.is_empty() {
+        launches::check_again();
+    }
     tracer.memory_generation.fetch_add(1, Relaxed);
     if memory.has_destructor {
         pending::release_events(tracer, |_| true);

@@ -20,11 +20,12 @@ use crate::attach::adoption;
 use crate::capture;
 use crate::dispatch::{INVALID_VALUE, SUCCESS};
 use crate::invocation::Invocation;
+use crate::objects::{self, released};
 use crate::progress;
 use crate::registry::Registry;
 use crate::thread::Thread;
-use crate::wire::BufferKind;
 use crate::wire::Call::{self, *};
+use crate::wire::{BufferKind, ObjectKind};
 
 #[inline(always)]
 pub fn run(thread: &Thread, it: &mut Invocation) {
@@ -32,6 +33,45 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
     if tracer.is_attached() {
         adoption::adopt_arguments(thread, it);
     }
+    match it.call {
+        clEnqueueNDRangeKernel | clEnqueueTask if capture::is_armed(tracer) => {
+            capture::launch(thread, it, kernel::launch);
+        }
+        clEnqueueNDRangeKernel | clEnqueueTask => kernel::launch(thread, it),
+        clEnqueueReadBuffer | clEnqueueWriteBuffer | clEnqueueCopyBuffer | clEnqueueFillBuffer
+        | clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL => transfer::enqueue_if_one(thread, it),
+        _ => run_checked(thread, it),
+    }
+}
+
+#[inline(never)]
+fn run_checked(thread: &Thread, it: &mut Invocation) {
+    let tracer = thread.tracer;
+    released::check_arguments(thread, it);
+    let hook = |it: &mut Invocation| run_hook(thread, it);
+    match it.call {
+        clCreateContext | clCreateContextFromType => {
+            objects::create(tracer, it, (ObjectKind::Context, &tracer.contexts), hook);
+        }
+        clCreateCommandQueue
+        | clCreateCommandQueueWithProperties
+        | clCreateCommandQueueWithPropertiesKHR => {
+            objects::create(tracer, it, (ObjectKind::Queue, &tracer.queues), hook);
+        }
+        clCreateProgramWithSource
+        | clCreateProgramWithBinary
+        | clCreateProgramWithIL
+        | clCreateProgramWithBuiltInKernels
+        | clLinkProgram => {
+            objects::create(tracer, it, (ObjectKind::Program, &tracer.programs), hook);
+        }
+        _ => hook(it),
+    }
+    released::note_answer(tracer, it);
+}
+
+fn run_hook(thread: &Thread, it: &mut Invocation) {
+    let tracer = thread.tracer;
     match it.call {
         clCreateContext | clCreateContextFromType => device::create_context(tracer, it),
         clRetainContext => retain(&tracer.contexts, it),
@@ -59,7 +99,7 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
             progress::set_user_event(tracer, it);
         }
         clRetainEvent => retain(&tracer.events, it),
-        clReleaseEvent => release(&tracer.events, it),
+        clReleaseEvent => _ = released::release(tracer, it, ObjectKind::Event, &tracer.events),
         clWaitForEvents => event::wait(thread, it),
         clGetEventInfo => event::get_info(thread, it),
         clGetEventProfilingInfo => event::get_profiling_info(tracer, it),
@@ -69,7 +109,9 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
         clCreateProgramWithBuiltInKernels => program::create_built_in(tracer, it),
         clGetProgramInfo => program::get_info(tracer, it),
         clRetainProgram => retain(&tracer.programs, it),
-        clReleaseProgram => release(&tracer.programs, it),
+        clReleaseProgram => {
+            _ = released::release(tracer, it, ObjectKind::Program, &tracer.programs)
+        }
         clBuildProgram | clCompileProgram | clLinkProgram => program::build(thread, it),
 
         clCreateKernel => kernel::create(tracer, it),
@@ -86,10 +128,6 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
         clCreateSampler | clCreateSamplerWithProperties => {
             capture::notes::create_sampler(tracer, it)
         }
-        clEnqueueNDRangeKernel | clEnqueueTask if capture::is_armed(tracer) => {
-            capture::launch(thread, it, kernel::launch);
-        }
-        clEnqueueNDRangeKernel | clEnqueueTask => kernel::launch(thread, it),
         clEnqueueNativeKernel => kernel::launch_native(thread, it),
 
         clCreateBuffer
@@ -178,11 +216,6 @@ fn retain<T>(registry: &Registry<T>, it: &mut Invocation) {
     if it.forward() {
         registry.retain(handle);
     }
-}
-
-fn release<T>(registry: &Registry<T>, it: &Invocation) {
-    let [handle] = it.arguments();
-    registry.release(handle);
 }
 
 /// Answers a `clGet…Info` call as a driver would, and returns its status.

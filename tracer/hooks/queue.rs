@@ -8,11 +8,12 @@ use super::{answer_query, command, device};
 use crate::backlog::{self, Backlog};
 use crate::dispatch::{Dispatch, SUCCESS};
 use crate::invocation::{Invocation, narrow};
+use crate::objects::released;
 use crate::profiling::{self, Profiling};
 use crate::quirks::Quirks;
 use crate::state::Tracer;
 use crate::thread::{Borrowed, Thread};
-use crate::wire::{Call, TimingMethod};
+use crate::wire::{Call, ObjectKind, TimingMethod};
 use crate::{allocator, pending, system};
 
 const CONTEXT: usize = 0x1090;
@@ -43,7 +44,7 @@ pub struct Queue {
 
 impl Queue {
     #[inline(always)]
-    fn is_for(&self, handle: usize) -> bool {
+    pub fn is_for(&self, handle: usize) -> bool {
         self.handle == handle && !self.is_released.load(Relaxed)
     }
 
@@ -75,7 +76,10 @@ pub fn count_reference(
 #[inline(always)]
 pub fn of<'a>(thread: &'a Thread, it: &Invocation) -> Option<Borrowed<'a, Arc<Queue>>> {
     let ([handle], dispatch) = (it.arguments(), it.dispatch);
-    let load = || find(thread.tracer, dispatch, handle);
+    let load = || {
+        released::check(thread.tracer, it, ObjectKind::Queue, handle);
+        find(thread.tracer, dispatch, handle)
+    };
     thread.queues.get_or_load(handle, |queue| queue.is_for(handle), load)
 }
 
@@ -224,7 +228,9 @@ pub fn release(tracer: &'static Tracer, it: &mut Invocation) {
     if tracer.queues.with(handle, |queue| queue.drop_extra_reference()) == Some(true) {
         return;
     }
-    let Some(queue) = tracer.queues.release(handle) else { return };
+    let Some(queue) = released::release(tracer, it, ObjectKind::Queue, &tracer.queues) else {
+        return;
+    };
     mark_released(tracer, &queue);
     it.forward();
     profiling::close(&queue);

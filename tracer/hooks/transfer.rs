@@ -1,14 +1,16 @@
 //! Commands that move data: how many bytes, from where and to where.
 
 use super::command::{self, Command};
-use super::memory::{self, Mapping, Memory};
+use super::memory::{self, Memory};
 use super::{patterns, queue};
 use crate::invocation::{Invocation, array, narrow};
+use crate::objects::mapped::{self, Mapping};
+use crate::objects::released;
 use crate::series::{Key, Series};
 use crate::state::Tracer;
 use crate::thread::Thread;
 use crate::wire::Call::{self, *};
-use crate::wire::{BufferKind, Misuse, Moved, TransferKind, TransferPattern};
+use crate::wire::{BufferKind, Misuse, Moved, ObjectKind, TransferKind, TransferPattern};
 
 const IMAGE_ELEMENT_SIZE: usize = 0x1111;
 const MAP_WRITE: usize = 1 << 1;
@@ -99,18 +101,32 @@ fn enqueue(thread: &Thread, it: &mut Invocation, transfer: &Transfer) -> bool {
     }
     let series = series(thread, queue.device, kind, bytes);
     let detail = u32::try_from(bytes).unwrap_or(u32::MAX);
-    if !command::enqueue(thread, it, queue, &Command { series, bytes, detail, blocking_flag }) {
-        return false;
-    }
     let host = host_memory(it, kind);
     let is_pageable = host.is_some_and(|host| patterns::is_pageable(tracer, host, bytes));
     let mut pattern = if is_pageable { TransferPattern::Pageable } else { TransferPattern::Plain };
-    let mut note = |memory: &mut Memory| {
-        pattern =
-            host.and_then(|_| tracer.patterns.small_transfer(memory, bytes)).unwrap_or(pattern);
-        memory.id
+    let mut look_up = |end: Endpoint, writes| {
+        let found = end.with(tracer, |memory| {
+            pattern =
+                host.and_then(|_| tracer.patterns.small_transfer(memory, bytes)).unwrap_or(pattern);
+            (memory.id, !memory.mappings.is_empty())
+        });
+        match (end, found) {
+            (Endpoint::Object(handle), None) => {
+                released::check(tracer, it, ObjectKind::Memory, handle)
+            }
+            (Endpoint::Object(handle), Some((_, true)))
+                if !matches!(kind, TransferKind::Map | TransferKind::Unmap) =>
+            {
+                mapped::check_transfer(tracer, it, queue, handle, writes);
+            }
+            _ => {}
+        }
+        found.map(|(id, _)| id)
     };
-    let (from, to) = (from.with(tracer, &mut note), to.with(tracer, &mut note));
+    let (from, to) = (look_up(from, false), look_up(to, true));
+    if !command::enqueue(thread, it, queue, &Command { series, bytes, detail, blocking_flag }) {
+        return false;
+    }
     if from.or(to).is_some() {
         tracer.channel.send(Moved { from, to, bytes, pattern });
     }
@@ -158,7 +174,7 @@ fn host_memory(it: &Invocation, kind: TransferKind) -> Option<usize> {
 
 /// A map takes bytes out of an object, unless it discards them. Unmapping puts written ones in.
 pub fn map(thread: &Thread, it: &mut Invocation) {
-    let (tracer, [_queue, first, second, third, fourth, fifth]) = (thread.tracer, it.arguments());
+    let (tracer, [queue, first, second, third, fourth, fifth]) = (thread.tracer, it.arguments());
     let (place, blocking_flag, flags, bytes) = match it.call {
         clEnqueueSVMMap => (Endpoint::Pointer(third), 1, second, fourth as u64),
         clEnqueueMapBuffer => (Endpoint::Object(first), 2, third, fifth as u64),
@@ -176,10 +192,17 @@ pub fn map(thread: &Thread, it: &mut Invocation) {
         let pointer = if it.call == clEnqueueSVMMap { third } else { it.result() };
         tracer.patterns.mapped(pointer, bytes);
         let is_written = flags & (MAP_WRITE | MAP_WRITE_INVALIDATE) != 0;
-        place.with(tracer, |memory| {
+        let offset = if it.call == clEnqueueMapBuffer { fourth as u64 } else { 0 };
+        let was_blocking = narrow(it.arguments_from::<1>(blocking_flag)[0]) != 0;
+        let mapping = Mapping { pointer, offset, bytes, is_written, was_blocking, queue, stack: 0 };
+        let wants_stack = place.with(tracer, |memory| {
             memory.mappings.truncate(MAX_MAPPINGS - 1);
-            memory.mappings.push(Mapping { pointer, bytes, is_written });
+            mapped::note_map(tracer, memory, mapping)
         });
+        if wants_stack == Some(true) {
+            let stack = tracer.stack();
+            place.with(tracer, |memory| memory.mappings.last_mut().map(|it| it.stack = stack));
+        }
     }
 }
 
@@ -189,16 +212,13 @@ pub fn unmap(thread: &Thread, it: &mut Invocation) {
         clEnqueueSVMUnmap => (Endpoint::Pointer(first), first),
         _ => (Endpoint::Object(first), second),
     };
-    let mapping = place.with(tracer, |memory| {
-        let at = memory.mappings.iter().rposition(|mapping| mapping.pointer == pointer)?;
-        Some(memory.mappings.swap_remove(at))
-    });
-    let mapping = mapping.flatten();
+    let mapping =
+        place.with(tracer, |memory| mapped::take_mapping(tracer, memory, pointer)).flatten();
     let to = if mapping.is_some_and(|it| it.is_written) { place } else { Endpoint::Elsewhere };
     let (kind, from, bytes) =
         (TransferKind::Unmap, Endpoint::Elsewhere, mapping.map_or(0, |it| it.bytes));
     if !enqueue(thread, it, &Transfer { kind, from, to, bytes, blocking_flag: None }) {
-        place.with(tracer, |memory| memory.mappings.extend(mapping));
+        place.with(tracer, |memory| mapping.map(|it| mapped::restore_mapping(tracer, memory, it)));
     }
 }
 

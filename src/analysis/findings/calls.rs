@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::phrases::times;
-use super::{Rule, TracedProcess};
+use super::{Rule, TracedProcess, rebuilds};
 use crate::analysis::sites;
 use crate::model::clock::MILLISECOND;
 use crate::model::{CallIssue, FailedCall, Finding, Nanos, SuspectCall, add_known};
@@ -82,15 +82,16 @@ fn to_finding(traced: &TracedProcess, suspect: &SuspectCall) -> Option<Finding> 
             let cause = cause.as_ref().map(|cause| format!("{lead} {cause}")).unwrap_or_default();
             (Rule::ApiError, format!("{call} failed with {error} {often}{at}{cause}."), fix(error))
         }
-        CallIssue::Rebuild { .. } => {
+        CallIssue::Rebuild { of } => {
             let is_slow = *count >= MIN_REBUILDS && *total_ns >= Some(MIN_REBUILD_TIME);
             if !is_slow && *count < MANY_REBUILDS {
                 return None;
             }
             let time = units::or_unknown(*total_ns, units::duration);
+            let program = rebuilds::program(traced, *of);
             (
                 Rule::Rebuild,
-                format!("The same source and options were built again {often}{at}, in {time}."),
+                format!("{program} was built again {often}{at}, in {time}."),
                 "Build the program once, and keep it and its kernels.",
             )
         }

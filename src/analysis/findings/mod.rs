@@ -7,9 +7,13 @@
 mod bottleneck;
 mod calls;
 mod gaps;
+mod growth;
 mod leaks;
+mod misuse;
 mod not_finite;
+mod objects;
 mod phrases;
+mod rebuilds;
 #[cfg(test)]
 mod recorded_tests;
 mod rule;
@@ -35,6 +39,7 @@ use traced_process::TracedProcess;
 
 /// The limit is for each rule, so that one rule's findings never hide another's from a gate.
 const MAX_FINDINGS_PER_RULE: usize = 20;
+const MISUSES: [Rule; 3] = [Rule::UseAfterRelease, Rule::MappedInUse, Rule::Fork];
 const NOT_LISTED: &str = "more of this rule are not listed.";
 
 /// The findings of all traced processes, the most at stake first.
@@ -47,6 +52,9 @@ pub fn find(snapshot: &Snapshot) -> Vec<Finding> {
         findings.extend(bottleneck::find(&traced));
         findings.extend(transfers::pageable(&traced));
         findings.extend(leaks::find(&traced));
+        findings.extend(objects::find(&traced));
+        findings.extend(growth::find(&traced));
+        findings.extend(misuse::find(&traced));
         findings.extend(waste::find(&traced));
         findings.extend(transfers::tiny(&traced));
         findings.extend(trailing::find(&traced));
@@ -60,10 +68,12 @@ pub fn find(snapshot: &Snapshot) -> Vec<Finding> {
     limit_per_rule(findings)
 }
 
-/// A crash or a hang comes first. `host-bound` names no cause, and another finding often is its cause, so it comes last.
+/// A crash or a hang comes first, and then what may cause one. `host-bound` names no cause, and
+/// another finding often is its cause, so it comes last.
 pub fn priority(finding: &Finding) -> u64 {
     match finding.rule == Rule::HostBound.name() {
         true => 0,
+        _ if MISUSES.iter().any(|rule| finding.rule == rule.name()) => u64::MAX - 1,
         _ if [Rule::Crash, Rule::Hang].iter().any(|rule| finding.rule == rule.name()) => u64::MAX,
         _ if finding.rule == Rule::NotFinite.name() => u64::MAX - 1,
         false => finding.at_stake().unwrap_or(0).saturating_add(1),

@@ -36,7 +36,17 @@ macro_rules! rules {
 }
 
 rules! {
-    Leak "leak" "Buffers or events are never released."
+    Leak "leak" "Buffers, events or many other objects are never released."
+        silenced_by [] weakened_by [],
+    Growth "growth" "A site holds more and more memory or objects."
+        silenced_by [] weakened_by [LostRecords],
+    Recreate "recreate" "A kernel, queue or context is created again and again."
+        silenced_by [] weakened_by [LostRecords],
+    UseAfterRelease "use-after-release" "A released handle is used or released again."
+        silenced_by [Untraced] weakened_by [LostRecords],
+    MappedInUse "mapped-in-use" "A command uses a buffer while it is mapped."
+        silenced_by [] weakened_by [LostRecords, Untraced],
+    Fork "fork" "A forked child uses OpenCL after its parent has."
         silenced_by [] weakened_by [],
     UnusedBuffer "unused-buffer" "A buffer is allocated and never used."
         silenced_by [LostRecords, Untraced] weakened_by [],

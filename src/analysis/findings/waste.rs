@@ -25,16 +25,25 @@ fn unused(traced: &TracedProcess, site: &Site) -> Option<Finding> {
     if traced.process.attached || unused.bytes < MIN_UNUSED_BYTES {
         return None;
     }
+    // Buffers that follow one another take no more than one of them. Older files lack a site's peak.
+    let peaks = [site.stats.most_live_bytes, traced.process.peak_bytes];
+    let bytes = peaks.into_iter().filter(|&peak| peak > 0).fold(unused.bytes, u64::min);
+    let what = match bytes < unused.bytes {
+        true => {
+            let count = units::plural(unused.count, "buffer", "buffers");
+            format!("{count} (at most {} at a time)", units::bytes(bytes))
+        }
+        false => buffers(unused),
+    };
     let message = format!(
-        "{} from {} {} never given to a kernel, read, written or mapped.",
-        buffers(unused),
+        "{what} from {} {} never given to a kernel, read, written or mapped.",
         site.name(),
         were(unused.count)
     );
     let advice = "Remove the allocation, or make it only when it is needed.";
     let weight = |it: &AllocationStats| it.unused_released.bytes.max(it.unused_live.bytes);
     let finding = traced.finding_at(site, weight, Rule::UnusedBuffer, message, advice);
-    Some(Finding { bytes: Some(unused.bytes), ..finding })
+    Some(Finding { bytes: Some(bytes), ..finding })
 }
 
 fn regrow(traced: &TracedProcess, site: &Site) -> Option<Finding> {

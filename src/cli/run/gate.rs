@@ -29,7 +29,10 @@ impl FailOnGate {
     /// Call it before a reset of the statistics, which clears the evidence of every rule but
     /// `leak`.
     pub fn latch(&mut self, findings: &[Finding]) {
-        self.latched = self.tripped(findings).filter(|&rule| rule != Rule::Leak).collect();
+        self.latched = self
+            .tripped(findings)
+            .filter(|&rule| !matches!(rule, Rule::Leak | Rule::Growth))
+            .collect();
     }
 
     /// The exit status, and the lines that give the reason for a failure.

@@ -107,6 +107,7 @@ impl BufferTable {
             let one = CountAndBytes::one(allocation.own_bytes());
             stats.created.add(one);
             stats.live.add(one);
+            stats.most_live_bytes = stats.most_live_bytes.max(stats.live.bytes);
             if is_unused {
                 stats.unused_live.add(one);
             }

@@ -36,6 +36,7 @@ pub fn reset(evidence: &mut Evidence, after_ns: Nanos) {
         suspect_calls,
         ran_exit_handlers: _,
         live_events: _,
+        objects: _,
         device_time: _,
         check: _,
     } = evidence;

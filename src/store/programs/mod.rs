@@ -6,6 +6,8 @@ mod callers;
 mod commands;
 mod eviction;
 mod evidence;
+mod growth;
+mod objects;
 mod process;
 mod progress;
 mod stacks;
@@ -23,6 +25,7 @@ use crate::model::{Nanos, Process, ProcessId, ProgramEvent, Role, Snapshot, Wind
 use buffers::{BufferTable, DevicePeaks};
 use busy::BusyTimes;
 use commands::{CommandRows, StaleRows};
+use objects::ObjectTable;
 use steps::StepTracker;
 use timeline::LaneRows;
 use window::WindowFilter;
@@ -53,6 +56,7 @@ pub struct Programs {
 struct ProcessIndex {
     row: usize,
     allocations: BufferTable,
+    objects: ObjectTable,
     commands: CommandRows,
     steps: Option<StepTracker>,
     window: WindowFilter,
@@ -75,13 +79,14 @@ impl Programs {
             self.start(snapshot, process);
             return self.join_window(snapshot, id);
         }
-        let Some(ProcessIndex { row, allocations, commands, window, steps: _ }) =
+        let Some(ProcessIndex { row, allocations, objects, commands, window, steps: _ }) =
             self.indexes.get_mut(&id)
         else {
             return;
         };
         let (row, stale, peaks) = (*row, &mut self.stale, &mut self.peaks);
         let process = &mut snapshot.processes[row];
+        objects::count_launches(process, &event);
         let Some(event) = window.admit(process, event) else { return };
         match event {
             ProgramEvent::Started { .. } => unreachable!("handled above"),
@@ -93,7 +98,14 @@ impl Programs {
                     self.finish_process(snapshot, id, row);
                 }
             }
-            ProgramEvent::BufferCreated(buffer) => allocations.create(snapshot, row, peaks, buffer),
+            ProgramEvent::BufferCreated(buffer) => {
+                let stack = buffer.stack;
+                allocations.create(snapshot, row, peaks, buffer);
+                if let Some(stack) = allocations.stacks.get_mut(&mut snapshot.stacks, stack) {
+                    objects.record_allocation(stack);
+                }
+            }
+            ProgramEvent::Object(event) => objects.apply(process, event),
             ProgramEvent::BufferResized { id, size_bytes } => {
                 if let Some(buffer) = allocations.buffer_row(snapshot, id) {
                     buffer.size_bytes = size_bytes;

@@ -118,6 +118,8 @@ impl StackRows {
                 live_bytes: _,
                 kernels: _,
                 kernel_variants: _,
+                kernel_buffers: _,
+                growth: _,
             } = &mut all[row];
             stats.reset();
             waits.clear();

@@ -248,7 +248,12 @@ fn write_buffers(content: &mut TextContent, snapshot: &Snapshot, kernel: &Kernel
         let site = units::or_unknown(stack.site.as_deref(), ToString::to_string);
         content.text(
             StyleRole::Text,
-            &format!("{site}: {}", site_detail::bytes_in_buffers(stack.stats.created)),
+            &format!(
+                "{site}: {}",
+                site_detail::bytes_in_buffers(
+                    stack.buffers_of(kernel).unwrap_or(stack.stats.created)
+                )
+            ),
         );
     }
 }

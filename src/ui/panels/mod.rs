@@ -15,6 +15,7 @@ mod gauges;
 mod kernel_detail;
 mod kernels;
 mod latency;
+mod objects;
 mod output;
 mod overview;
 pub mod owners;

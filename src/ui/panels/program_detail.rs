@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 
 use super::common::elapsed;
-use super::owners;
+use super::{objects, owners};
 use crate::analysis::unfinished;
 use crate::analysis::wall_time;
 use crate::model::{Ending, Process, Snapshot};
@@ -32,6 +32,7 @@ pub fn open(process: &Process) -> Box<dyn ScreenPage> {
                 content.field(name, units::estimate(units::duration(time), true));
             }
             write_usage(content, process);
+            objects::write(content, snapshot, process);
         }
         None => content.text(StyleRole::Dim, "This process is no longer listed."),
     })
@@ -143,14 +144,5 @@ fn write_usage(content: &mut TextContent, process: &Process) {
         content.field("Waiting", format!("{} in {waits}", units::duration(time.waiting_ns)));
         content.field("Enqueueing", units::duration(time.enqueueing_ns));
         content.field("Building", units::duration(time.building_ns));
-    }
-    content.heading("Live objects");
-    if let Some(live) = process.live_objects {
-        let counts = [live.events, live.queues, live.kernels, live.programs, live.contexts];
-        for (label, count) in
-            ["Events", "Queues", "Kernels", "Programs", "Contexts"].into_iter().zip(counts)
-        {
-            content.field(label, units::grouped(count));
-        }
     }
 }

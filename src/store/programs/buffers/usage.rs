@@ -2,7 +2,7 @@
 
 use super::{BufferEntry, BufferTable};
 use crate::model::{
-    ArrayGrowth, BufferTransfer, CountAndBytes, KernelId, Snapshot, TransferPattern,
+    ArrayGrowth, BufferTransfer, CountAndBytes, KernelId, Snapshot, TransferPattern, kernel_ids,
 };
 use crate::store::programs::stacks::add_kernel;
 
@@ -11,6 +11,11 @@ impl BufferTable {
         let stack = self.mark_used(snapshot, id);
         if let Some(stack) = self.stacks.get_mut(&mut snapshot.stacks, stack) {
             add_kernel(&mut stack.kernels, &mut stack.kernel_variants, kernel);
+            stack.kernel_buffers.resize(stack.kernels.len(), CountAndBytes::default());
+            let at =
+                kernel_ids(&stack.kernels, &stack.kernel_variants).position(|it| it == *kernel);
+            let bytes = self.by_id.get(&id).map_or(0, BufferEntry::own_bytes);
+            at.inspect(|&at| stack.kernel_buffers[at].add(CountAndBytes::one(bytes)));
         }
         if let Some(buffer) = self.buffer_row(snapshot, id) {
             add_kernel(&mut buffer.kernels, &mut buffer.kernel_variants, kernel);

@@ -1,0 +1,102 @@
+//! `leak` and `recreate` for kernels, programs, queues and contexts.
+
+use super::phrases::times;
+use super::{Rule, TracedProcess};
+use crate::analysis::objects::{self, ObjectSite};
+use crate::model::{Finding, LiveObjects, ObjectGroup, ObjectKind};
+use crate::units;
+
+/// Programs commonly leave a context, a few queues and one of each kernel to the exit.
+const MIN_LEFT_BEHIND: u64 = 16;
+/// The same, where the sites and names are not known.
+const MIN_LEFT_BEHIND_IN_ALL: u64 = 1000;
+const MIN_RECREATIONS: u64 = 20;
+
+const RELEASE: &str = "Create it once and reuse it, or release each one after its last use.";
+
+pub fn find(traced: &TracedProcess) -> Vec<Finding> {
+    if traced.process.memory_incomplete {
+        return leaks_of_totals(traced);
+    }
+    let sites = objects::by_site(traced.process, |stack| traced.site_of(stack));
+    sites.iter().flat_map(|site| [leak(traced, site), recreate(traced, site)]).flatten().collect()
+}
+
+fn leak(traced: &TracedProcess, site: &ObjectSite) -> Option<Finding> {
+    // A helper that creates each kernel once is not at fault, however many kernels there are.
+    let repeats = site.sum(|group| if group.live > 1 { group.live } else { 0 });
+    (traced.has_exited() && repeats >= MIN_LEFT_BEHIND).then(|| {
+        let (objects, names) =
+            (site.kind.counted(site.sum(|it| it.live)), names(site, |it| it.live));
+        let message = format!("{objects}{names} from {} were never released.", site.name());
+        at_site(traced, site, |it| it.live, traced.finding(Rule::Leak, message, RELEASE))
+    })
+}
+
+/// At a site, a lost release looks like a leak. The program's own totals stay exact.
+fn leaks_of_totals(traced: &TracedProcess) -> Vec<Finding> {
+    use ObjectKind::{Context, Kernel, Program, Queue};
+    let LiveObjects { kernels, programs, queues, contexts, events: _ } =
+        traced.process.live_objects.filter(|_| traced.has_exited()).unwrap_or_default();
+    let totals = [(Kernel, kernels), (Program, programs), (Queue, queues), (Context, contexts)];
+    let finding = |(kind, live): (ObjectKind, u64)| {
+        let message = format!(
+            "{} were never released. Records were lost, so the place is not known.",
+            kind.counted(live)
+        );
+        traced.finding(Rule::Leak, message, RELEASE)
+    };
+    totals.into_iter().filter(|&(_, live)| live >= MIN_LEFT_BEHIND_IN_ALL).map(finding).collect()
+}
+
+fn recreate(traced: &TracedProcess, site: &ObjectSite) -> Option<Finding> {
+    let advice = match site.kind {
+        ObjectKind::Kernel => {
+            "Create each kernel once, keep it, and set its arguments for each launch."
+        }
+        ObjectKind::Queue => "Create the queue once and keep it.",
+        ObjectKind::Context => {
+            "Create the context once and keep it, with its programs and buffers."
+        }
+        // `rebuild` covers programs.
+        _ => return None,
+    };
+    // Each took the place of one that was released. A pool's objects are live together.
+    let recreations = |group: &ObjectGroup| group.created.saturating_sub(group.peak);
+    let is_repeated = |group: &ObjectGroup| {
+        let is_known =
+            group.stack != 0 && group.kernel.is_some() == (group.kind == ObjectKind::Kernel);
+        is_known && recreations(group) >= MIN_RECREATIONS
+    };
+    let groups = Vec::from_iter(site.groups.iter().copied().filter(|group| is_repeated(group)));
+    let site = &Some(ObjectSite { groups, ..*site }).filter(|site| !site.groups.is_empty())?;
+    let time_ns = site.sum(|it| it.creating_ns);
+    let message = format!(
+        "A {}{} was created {} at {}, and released in between. Creating them took {}.",
+        site.kind.name(),
+        names(site, recreations),
+        times(site.sum(|it| it.created)),
+        site.name(),
+        units::duration(time_ns)
+    );
+    let finding =
+        Finding { time_ns: Some(time_ns), ..traced.finding(Rule::Recreate, message, advice) };
+    Some(at_site(traced, site, recreations, finding))
+}
+
+/// `` (`scale`)`` with a space before it, or nothing for other kinds than kernels.
+pub fn names(site: &ObjectSite, weight: impl Fn(&ObjectGroup) -> u64) -> String {
+    site.kernels(weight).map(|names| format!(" ({names})")).unwrap_or_default()
+}
+
+/// Points a finding to the site's stack with the greatest `weight`.
+pub fn at_site(
+    traced: &TracedProcess,
+    site: &ObjectSite,
+    weight: impl Fn(&ObjectGroup) -> u64,
+    finding: Finding,
+) -> Finding {
+    let stack = site.groups.iter().max_by_key(|group| weight(group)).map_or(0, |group| group.stack);
+    let stack = traced.site_of(stack).map(|_| stack);
+    Finding { place: Some(site.name()), stack, ..finding }
+}

@@ -1,0 +1,66 @@
+//! Groups a process's kernels, programs, queues and contexts by the site that created them.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use super::sites::{self, UNKNOWN_SITE};
+use crate::model::{Frame, ObjectGroup, ObjectKind, Process};
+use crate::units;
+
+const MAX_NAMES: usize = 3;
+
+/// The objects of one kind that one place created, whatever called that place.
+pub struct ObjectSite<'a> {
+    pub kind: ObjectKind,
+    pub frame: Option<&'a Frame>,
+    /// Never empty.
+    pub groups: Vec<&'a ObjectGroup>,
+}
+
+/// Those with the most live objects first. `site_of` gives a stack's site.
+pub fn by_site<'a>(
+    process: &'a Process,
+    site_of: impl Fn(u32) -> Option<&'a Frame>,
+) -> Vec<ObjectSite<'a>> {
+    let (mut found, mut rows) = (Vec::new(), FxHashMap::default());
+    for group in &process.objects {
+        let (kind, frame) = (group.kind, site_of(group.stack));
+        let row = *rows.entry((kind, frame.map(sites::identity))).or_insert_with(|| {
+            found.push(ObjectSite { kind, frame, groups: Vec::new() });
+            found.len() - 1
+        });
+        found[row].groups.push(group);
+    }
+    found.sort_by_cached_key(|site| Reverse((site.sum(|it| it.live), site.sum(|it| it.created))));
+    found
+}
+
+impl ObjectSite<'_> {
+    pub fn name(&self) -> String {
+        self.frame.map_or_else(|| UNKNOWN_SITE.to_owned(), Frame::to_string)
+    }
+
+    pub fn sum(&self, figure: impl Fn(&ObjectGroup) -> u64) -> u64 {
+        self.groups.iter().map(|group| figure(group)).fold(0, u64::saturating_add)
+    }
+
+    /// The kernels with the greatest `weight`, as [`name_list`] gives them.
+    pub fn kernels(&self, weight: impl Fn(&ObjectGroup) -> u64) -> Option<String> {
+        let mut groups = Vec::from_iter(self.groups.iter().filter(|group| weight(group) > 0));
+        groups.sort_by_key(|group| Reverse(weight(group)));
+        let mut seen = rustc_hash::FxHashSet::default();
+        groups.retain(|group| seen.insert((&group.kernel, group.variant)));
+        name_list(&Vec::from_iter(groups.iter().filter_map(|group| group.kernel_label())))
+    }
+}
+
+/// `` `a`, `b`, `c` and 2 more ``.
+pub fn name_list(names: &[String]) -> Option<String> {
+    let quoted = names.iter().take(MAX_NAMES).map(|name| format!("`{name}`"));
+    let list = quoted.reduce(|list, name| format!("{list}, {name}"))?;
+    Some(match names.len().saturating_sub(MAX_NAMES) {
+        0 => list,
+        more => format!("{list} and {} more", units::grouped(more as u64)),
+    })
+}

@@ -1,0 +1,157 @@
+//! The lives of a program's objects: where they were created, and their use out of turn.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{CountAndBytes, KernelId, KernelVariant, Nanos, ObjectKind};
+use crate::units;
+
+impl ObjectKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Context => "context",
+            Self::Queue => "queue",
+            Self::Program => "program",
+            Self::Kernel => "kernel",
+            Self::Memory => "buffer",
+            Self::Event => "event",
+        }
+    }
+
+    /// `1 queue`, `5,000 kernels`.
+    pub fn counted(self, count: u64) -> String {
+        units::plural(count, self.name(), &format!("{}s", self.name()))
+    }
+}
+
+/// The kernels of one name, or the programs, queues or contexts, that one stack created in the
+/// process's whole run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ObjectGroup {
+    pub kind: ObjectKind,
+    /// The `id` of the process's stack, or 0.
+    pub stack: u32,
+    /// The name of the kernels.
+    pub kernel: Option<Arc<str>>,
+    pub variant: KernelVariant,
+    pub created: u64,
+    pub live: u64,
+    /// The most that were live at once.
+    pub peak: u64,
+    /// The time in the calls that created them.
+    pub creating_ns: Nanos,
+    pub growth: Option<Growth>,
+}
+
+impl ObjectGroup {
+    pub fn kernel_label(&self) -> Option<String> {
+        self.kernel.as_deref().map(|name| self.variant.label(name))
+    }
+}
+
+/// A rise in what one stack holds. It ends if the stack creates again after releasing over half.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Growth {
+    pub from: CountAndBytes,
+    pub to: CountAndBytes,
+    /// The new highs that followed a launch.
+    pub steps: u64,
+    /// How many kernels the process had launched at its start, and at its latest high.
+    pub first_launch: u64,
+    pub last_launch: u64,
+    /// The most launches between two highs.
+    pub longest_pause: u64,
+}
+
+/// What the rules about objects rest on. It covers the process's whole run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ObjectEvidence {
+    pub launches: u64,
+    pub uses_after_release: Vec<UseAfterRelease>,
+    pub uses_while_mapped: Vec<UseWhileMapped>,
+    pub fork: Option<Fork>,
+}
+
+/// A call was given a handle after the program's last release of it. Stacks are `id`s, or 0.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct UseAfterRelease {
+    pub call: String,
+    pub kind: ObjectKind,
+    /// The label of the released kernel, or of the one that has the object as `argument`.
+    pub kernel: Option<String>,
+    pub argument: Option<u32>,
+    pub stack: u32,
+    pub release_stack: u32,
+    pub creation_stack: u32,
+}
+
+/// The commands from one stack that used a mapped memory object. Stacks are `id`s, or 0.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct UseWhileMapped {
+    pub call: String,
+    /// The label of the kernel that has the object as `argument`.
+    pub kernel: Option<String>,
+    pub argument: Option<u32>,
+    pub stack: u32,
+    pub count: u64,
+    /// The `id` of the first such memory object, which the keys below describe.
+    pub buffer: u64,
+    pub bytes: u64,
+    pub creation_stack: u32,
+    pub map_stack: u32,
+    pub is_mapped_for_writing: bool,
+    pub mappings: MappingCounts,
+    /// Some of the commands used another object.
+    pub has_other_buffers: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct MappingCounts {
+    pub maps: u64,
+    pub unmaps: u64,
+    /// The program has released the object.
+    pub is_released: bool,
+}
+
+/// The process was forked, without `exec`, from one that had used OpenCL.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Fork {
+    pub parent_pid: u32,
+    /// The `id` of the stack of its first OpenCL call.
+    pub stack: u32,
+}
+
+/// What tells a process's [`ObjectGroup`]s apart.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ObjectOrigin {
+    pub kind: ObjectKind,
+    pub stack: u32,
+    pub kernel: Option<KernelId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum ObjectEvent {
+    Created {
+        origin: ObjectOrigin,
+        duration_ns: Nanos,
+    },
+    Released(ObjectOrigin),
+    /// The process's launches so far, in their place among its creations.
+    LaunchesCounted(u64),
+    UsedAfterRelease(Box<UseAfterRelease>),
+    UsedWhileMapped(Box<UseWhileMapped>),
+    MappingsCounted {
+        buffer: u64,
+        counts: MappingCounts,
+    },
+    Forked(Fork),
+}

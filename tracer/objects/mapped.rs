@@ -1,0 +1,183 @@
+//! Finds commands that write a mapped memory object, or read one that is mapped for writing.
+
+use std::ops::Range;
+
+use super::launches::MappedArgument;
+use crate::hooks::event;
+use crate::hooks::kernel::Kernel;
+use crate::hooks::memory::Memory;
+use crate::hooks::queue::Queue;
+use crate::invocation::Invocation;
+use crate::state::Tracer;
+use crate::wire::{BufferKind, Call, MappingsCounted, UsedWhileMapped};
+
+const READ_ONLY: u64 = 1 << 2;
+/// An object's later maps take no stack, unless it has been misused.
+const MAPS_WITH_STACKS: u64 = 4;
+
+#[derive(Clone, Copy)]
+pub struct Mapping {
+    pub pointer: usize,
+    pub offset: u64,
+    pub bytes: u64,
+    pub is_written: bool,
+    /// The map call returned only once it was done.
+    pub was_blocking: bool,
+    pub queue: usize,
+    pub stack: u32,
+}
+
+impl Mapping {
+    /// Whether a command that is enqueued now will run between the map and the unmap. One that
+    /// waits for a user event could be held until after the unmap.
+    fn spans_commands_of(&self, queue: &Queue) -> bool {
+        (self.was_blocking || queue.is_in_order && queue.handle == self.queue)
+            && !event::has_unset_user_event()
+    }
+}
+
+#[derive(Default)]
+pub struct MapHistory {
+    maps: u64,
+    unmaps: u64,
+    is_misused: bool,
+    as_argument: Option<MappedArgument>,
+}
+
+/// Adds a mapping, and says whether it should be given a stack.
+pub fn note_map(tracer: &Tracer, memory: &mut Memory, mapping: Mapping) -> bool {
+    memory.mappings.push(mapping);
+    memory.map_history.maps += 1;
+    note_change(tracer, memory);
+    memory.map_history.maps <= MAPS_WITH_STACKS || memory.map_history.is_misused
+}
+
+pub fn take_mapping(tracer: &Tracer, memory: &mut Memory, pointer: usize) -> Option<Mapping> {
+    let at = memory.mappings.iter().rposition(|mapping| mapping.pointer == pointer)?;
+    let mapping = memory.mappings.swap_remove(at);
+    memory.map_history.unmaps += 1;
+    note_change(tracer, memory);
+    Some(mapping)
+}
+
+/// After an unmap that failed.
+pub fn restore_mapping(tracer: &Tracer, memory: &mut Memory, mapping: Mapping) {
+    memory.mappings.push(mapping);
+    memory.map_history.unmaps = memory.map_history.unmaps.saturating_sub(1);
+    note_change(tracer, memory);
+}
+
+fn note_change(tracer: &Tracer, memory: &mut Memory) {
+    watch_launches(memory);
+    report_counts(tracer, memory, false);
+}
+
+/// Call it when the object's mappings or kernels have changed.
+pub fn watch_launches(memory: &mut Memory) {
+    let is_hazard = !memory.mappings.is_empty() && !memory.kernels.is_empty() && is_checked(memory);
+    let watch = &mut memory.map_history.as_argument;
+    *watch = is_hazard.then(|| watch.take().unwrap_or_else(MappedArgument::new));
+}
+
+/// Mapping fine-grained SVM does nothing, and an argument reaches only a part of any SVM.
+fn is_checked(memory: &Memory) -> bool {
+    matches!(memory.kind, BufferKind::Buffer | BufferKind::SubBuffer | BufferKind::Image)
+}
+
+pub fn report_counts(tracer: &Tracer, memory: &Memory, is_released: bool) {
+    let MapHistory { maps, unmaps, is_misused, .. } = memory.map_history;
+    if is_misused {
+        tracer.channel.send(MappingsCounted { id: memory.id, maps, unmaps, is_released });
+    }
+}
+
+/// `range` is `None` where the command may touch any part. Then only a mapping of all is sure to
+/// be touched.
+fn conflict(
+    memory: &Memory,
+    queue: &Queue,
+    range: Option<&Range<u64>>,
+    writes: bool,
+) -> Option<Mapping> {
+    let is_touched = |it: &Mapping| match range {
+        Some(range) => {
+            range.start.max(it.offset) < range.end.min(it.offset.saturating_add(it.bytes))
+        }
+        None => it.bytes >= memory.bytes,
+    };
+    let conflicts =
+        |it: &&Mapping| (writes || it.is_written) && is_touched(it) && it.spans_commands_of(queue);
+    memory.mappings.iter().rfind(conflicts).copied()
+}
+
+/// For one end of a read, write, copy or fill.
+#[cold]
+pub fn check_transfer(
+    tracer: &Tracer,
+    it: &Invocation,
+    queue: &Queue,
+    handle: usize,
+    writes: bool,
+) {
+    let positions = match it.call {
+        Call::clEnqueueReadBuffer | Call::clEnqueueWriteBuffer => Some([3, 4]),
+        Call::clEnqueueCopyBuffer => Some([3 + usize::from(writes), 5]),
+        Call::clEnqueueFillBuffer => Some([4, 5]),
+        _ => None,
+    };
+    let range = positions.map(|positions| {
+        let [offset, bytes] = positions.map(|at| it.arguments_from::<1>(at)[0] as u64);
+        offset..offset.saturating_add(bytes)
+    });
+    let found =
+        tracer.memory.with(handle, |memory| conflict(memory, queue, range.as_ref(), writes));
+    if let Some(mapping) = found.flatten() {
+        report(tracer, it, handle, mapping, None);
+    }
+}
+
+/// For an argument that is mapped. Says whether that is a conflict.
+#[cold]
+pub fn check_launch(
+    tracer: &Tracer,
+    it: &Invocation,
+    queue: &Queue,
+    kernel: &Kernel,
+    (index, handle): (usize, usize),
+) -> bool {
+    let find = |writes: bool| {
+        let writes = |memory: &Memory| writes && memory.flags & READ_ONLY == 0;
+        tracer.memory.with(handle, |memory| conflict(memory, queue, None, writes(memory)))?
+    };
+    let is_written = || {
+        let [_queue, kernel_handle] = it.arguments();
+        kernel.written.is_written(it.dispatch, kernel_handle, index)
+    };
+    let found = find(false).or_else(|| find(true).filter(|_| is_written()));
+    found.inspect(|&mapping| report(tracer, it, handle, mapping, Some((kernel, index)))).is_some()
+}
+
+fn report(
+    tracer: &Tracer,
+    it: &Invocation,
+    handle: usize,
+    mapping: Mapping,
+    argument: Option<(&Kernel, usize)>,
+) {
+    let stack = tracer.stack();
+    tracer.memory.with(handle, |memory| {
+        tracer.channel.send(UsedWhileMapped {
+            call: it.call,
+            kernel: argument.and_then(|(kernel, _)| kernel.name),
+            argument: argument.map(|(_, index)| index as u32),
+            stack,
+            id: memory.id,
+            bytes: memory.bytes,
+            creation_stack: memory.stack,
+            map_stack: mapping.stack,
+            is_mapped_for_writing: mapping.is_written,
+        });
+        memory.map_history.is_misused = true;
+        report_counts(tracer, memory, false);
+    });
+}

@@ -1,0 +1,105 @@
+//! The lives of objects: where each is created, and what the program does with it out of turn.
+
+pub mod access;
+pub mod fork;
+pub mod launches;
+pub mod mapped;
+pub mod released;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use crate::channel::Channel;
+use crate::invocation::Invocation;
+use crate::registry::Registry;
+use crate::state::Tracer;
+use crate::system;
+use crate::wire::{LaunchesCounted, ObjectCreated, ObjectKind, ObjectReleased};
+
+/// Summing the launches reads about this many counters for each creation, on average.
+const COUNTERS_PER_CREATION: u64 = 64;
+
+#[derive(Default)]
+pub struct Objects {
+    creations: AtomicU64,
+    /// The creation at which the launches are next summed.
+    next_sum: AtomicU64,
+    reported_launches: AtomicU64,
+    /// The releases of events whose stack has been taken.
+    event_stacks: AtomicU32,
+    /// The program may hold a `cl_program` that the tracer has not been given.
+    has_unseen_programs: AtomicBool,
+}
+
+/// Where a kernel, program, queue or context was created. Dropping it reports the release.
+pub struct Origin {
+    kind: ObjectKind,
+    pub stack: u32,
+    /// The number of a kernel's name.
+    pub kernel: Option<u32>,
+    channel: &'static Channel,
+}
+
+impl Drop for Origin {
+    fn drop(&mut self) {
+        let Self { kind, stack, kernel, channel } = *self;
+        channel.send(ObjectReleased { kind, stack, kernel });
+    }
+}
+
+/// A call that creates objects of one kind.
+pub struct Creation {
+    kind: ObjectKind,
+    start: u64,
+}
+
+impl Creation {
+    pub fn begin(kind: ObjectKind) -> Self {
+        Self { kind, start: system::now() }
+    }
+
+    /// For an object that is in `registry` now.
+    pub fn report<T>(
+        &mut self,
+        tracer: &'static Tracer,
+        registry: &Registry<T>,
+        handle: usize,
+        kernel: Option<u32>,
+    ) {
+        let (kind, channel, duration_ns) = (self.kind, &tracer.channel, system::now() - self.start);
+        let stack = tracer.stack();
+        report_launches(tracer);
+        channel.send(ObjectCreated { kind, stack, kernel, duration_ns });
+        registry.set_origin(handle, Origin { kind, stack, kernel, channel });
+        self.start = system::now();
+    }
+}
+
+/// Runs a `hook` that adds the call's result to `registry`, and reports that object.
+pub fn create<T>(
+    tracer: &'static Tracer,
+    it: &mut Invocation,
+    (kind, registry): (ObjectKind, &Registry<T>),
+    hook: impl FnOnce(&mut Invocation),
+) {
+    let mut creation = Creation::begin(kind);
+    hook(it);
+    if let Some(handle) = it.created() {
+        creation.report(tracer, registry, handle, None);
+    }
+}
+
+/// Comes before each creation's record. Growth is measured against launches, not time, so that it
+/// does not depend on the machine's load.
+pub fn report_launches(tracer: &Tracer) {
+    let Objects { creations, next_sum, reported_launches, .. } = &tracer.objects;
+    let creation = creations.fetch_add(1, Relaxed);
+    if creation < next_sum.load(Relaxed) {
+        return;
+    }
+    let (launches, counters) = tracer.series_table.launches();
+    next_sum.store(creation + counters.div_ceil(COUNTERS_PER_CREATION), Relaxed);
+    if reported_launches.fetch_max(launches, Relaxed) < launches {
+        tracer.channel.send(LaunchesCounted { launches });
+    }
+}
