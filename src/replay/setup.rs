@@ -102,7 +102,9 @@ pub fn start_runner(
     } else if options.is_quick {
         bail!(BadOption(format!("--quick is for Oclgrind, and the device is {}", device.name)));
     } else {
-        let captured = Duration::from_nanos(data.timing.duration_ns.unwrap_or(0));
+        let captured = Duration::from_nanos(
+            data.timing.duration_ns.max(data.timing.traced_median_ns).unwrap_or(0),
+        );
         // A build that NVIDIA finds in its cache has an empty log, and so no count of registers.
         (
             vec![("CUDA_CACHE_DISABLE", "1".into())],

@@ -85,7 +85,12 @@ impl Memory {
 
     fn binding(&mut self, context: &Context, value: &ArgumentValue) -> Result<Binding> {
         Ok(match *value {
-            ArgumentValue::Bytes(ref bytes) => Binding::Bytes(bytes.clone()),
+            ArgumentValue::Bytes(ref bytes) => {
+                // A struct may hold SVM pointers.
+                let (mut bytes, moves) = (bytes.clone(), self.moves());
+                relocate(&mut bytes, moves.iter().map(|it| (it.captured, it.replayed, it.bytes)));
+                Binding::Bytes(bytes)
+            }
             ArgumentValue::Local { bytes } => Binding::NoValue { bytes: bytes as usize },
             ArgumentValue::Null => Binding::NoValue { bytes: size_of::<cl_mem>() },
             ArgumentValue::Missing { ref reason } => return Err(Error::Rejected(reason.clone())),
