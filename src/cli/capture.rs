@@ -11,7 +11,7 @@ use anyhow::{Context, ensure};
 use super::run::PathTemplate;
 use super::status::UsageError;
 use crate::formats::output;
-use crate::model::{EventSink, KernelId, ProcessId, Role, Snapshot};
+use crate::model::{KernelId, ProcessId, Role, Snapshot};
 use crate::trace::{CaptureReport, Captures, Destination, LaunchSelector};
 
 #[derive(Debug, clap::Args)]
@@ -72,6 +72,7 @@ fn directory(path: &Path) -> anyhow::Result<Destination> {
 }
 
 /// This cltop's captures, and how much the user has been told of them.
+#[derive(Default)]
 pub struct CaptureSession {
     pub captures: Captures,
     shown: usize,
@@ -79,10 +80,6 @@ pub struct CaptureSession {
 }
 
 impl CaptureSession {
-    pub fn new(sink: EventSink) -> Self {
-        Self { captures: Captures::new(sink), shown: 0, printed: 0 }
-    }
-
     pub fn follow(&self, plan: CapturePlan) {
         self.captures.want(&plan.selectors, plan.destination);
     }

@@ -54,7 +54,7 @@ impl Collector {
         options: CollectorOptions,
         sink: EventSink,
     ) -> anyhow::Result<Self> {
-        let capturing = CaptureSession::new(sink.clone());
+        let capturing = CaptureSession::default();
         Ok(Self {
             store: Store::new(),
             attachments: Attachments::new(

@@ -36,6 +36,15 @@ fn a_star_saves_each_variant_and_a_name_counts_them_together() {
 }
 
 #[test]
+fn many_files_are_finished_as_the_program_ends() {
+    let sandbox = Sandbox::new();
+    let options: Vec<_> = (1..=30).map(|number| format!("--capture=count:{number}")).collect();
+    trace(&sandbox, &Vec::from_iter(options.iter().map(String::as_str)), &["count", "30"])
+        .success();
+    assert_eq!(captures(&sandbox, ".").len(), 30);
+}
+
+#[test]
 fn of_several_processes_the_first_is_captured() {
     let sandbox = Sandbox::new();
     let script = format!("{0} count 2 & {0} count 2; wait", launches());

@@ -9,7 +9,7 @@ mod harmless;
 mod live;
 
 use serde_json::Value;
-use support::{Finished, Run, Sandbox, compile};
+use support::{Finished, Run, Sandbox, cache, compile};
 
 fn launches() -> String {
     compile::program("capture/programs/launches.c", &["-lOpenCL"]).display().to_string()
@@ -27,7 +27,9 @@ fn trace(sandbox: &Sandbox, options: &[&str], scenario: &[&str]) -> Finished {
 
 #[track_caller]
 fn replay(sandbox: &Sandbox, file: &str) -> Value {
-    let report = sandbox.run(&["replay", "--json", file]).success().json();
+    let mut command = sandbox.cltop(&["replay", "--json", file]);
+    // The device's peaks are slow to measure, so all tests share them.
+    let report = command.env("XDG_CACHE_HOME", cache("capture")).run().success().json();
     assert_eq!(report["matches"], true, "{report}");
     report
 }

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use super::mapping::MappedRegion;
 use crate::capture::Timing;
-use crate::model::{EventSink, KernelId, ProcessId, Shape, Snapshot, WorkSize};
+use crate::model::{KernelId, ProcessId, Shape, Snapshot, WorkSize};
 use crate::wire::capture::FIRST_REQUEST;
 use file::BackgroundWriter;
 pub use file::Destination;
@@ -43,10 +43,9 @@ pub struct CaptureSource {
 pub type CaptureReport = Result<String, String>;
 
 /// A handle on all captures of this cltop.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Captures {
     state: Arc<Mutex<State>>,
-    sink: EventSink,
 }
 
 #[derive(Default)]
@@ -101,10 +100,6 @@ impl State {
 }
 
 impl Captures {
-    pub fn new(sink: EventSink) -> Self {
-        Self { state: Arc::default(), sink }
-    }
-
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -152,9 +147,9 @@ impl Captures {
         }
     }
 
+    /// It does not wake the event loop, whose queue nobody reads during [`Self::finish`].
     fn report(&self, report: CaptureReport) {
         self.state().reports.push(report);
-        self.sink.wake();
     }
 
     fn report_failure(&self, kernel: &KernelId, claim: &Claim, why: &str) {
