@@ -16,7 +16,8 @@ static void use(const char *source, const char *name, const char *options) {
 
 static void *noise(size_t bytes) {
     unsigned char *data = malloc(bytes);
-    for (size_t i = 0; i < bytes; i++) data[i] = rand();
+    static unsigned seed; /* Oclgrind reseeds rand(). */
+    for (size_t i = 0; i < bytes; i++) data[i] = rand_r(&seed);
     return data;
 }
 
