@@ -129,7 +129,7 @@ pub fn lines(
             _ if command.may_have_started => "unfinished",
             _ => "not started",
         };
-        let queue = has_queues.then(|| format!(" in queue {}", command.queue)).unwrap_or_default();
+        let queue = if has_queues { format!(" in queue {}", command.queue) } else { String::new() };
         format!("{number}. {state}{queue}: {}", describe(snapshot, process, command))
     };
     let more = work.count.saturating_sub(work.commands.len() as u64);

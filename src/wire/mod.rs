@@ -34,7 +34,8 @@ pub use call::Call;
 pub use command_log::*;
 pub use facts::*;
 pub use failures::*;
-#[cfg(all(test, has_serde))]
+#[cfg(test)]
+#[allow(unused_imports, reason = "only cltop's tests use it, and not the tracer's")]
 pub use field::Field;
 pub use kinds::{
     BufferKind, CheckOutcome, Misuse, ObjectKind, TimingMethod, TransferKind, TransferPattern,

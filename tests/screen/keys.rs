@@ -91,7 +91,10 @@ fn the_timeline_steps_zooms_pans_and_follows_again() {
         assert_eq!(words[1], "ms");
         words[2].parse::<f64>().unwrap()
     };
-    let following = screen_after(&mut terminal, "5");
+    let whole = screen_after(&mut terminal, "5");
+    assert_contains(&whole, " all ");
+    let following = screen_after(&mut terminal, "+");
+    assert!(length(&following) < length(&whole));
     assert_contains(&following, "newest");
     assert_eq!(selected(&following)[1], "integrate");
     let held = screen_after(&mut terminal, LEFT);

@@ -60,7 +60,7 @@ fn a_name_that_ranks_would_share_gets_a_warning() {
 fn a_shell_that_slurm_started_gets_the_live_view() {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("SLURM_PROCID", "0");
-    let mut view = sandbox.terminal(&["run", "--", &sim(), "1", "1", "go"], 132, 40);
+    let mut view = sandbox.terminal(&["run", "--", &sim(), "1", "1", "go"], 160, 40);
     view.wait_for("tracing rank 0: sim");
     sandbox.write("go", "");
     view.wait_for("has ended");

@@ -80,7 +80,7 @@ fn every_kind_of_transfer_has_its_exact_count_and_bytes() {
 #[test]
 fn each_replay_of_a_command_buffer_counts_its_kernels_and_is_timed_as_a_whole() {
     let traced = scenario("command-buffer");
-    assert_eq!(traced.stdout, "counted 7\n");
+    assert_eq!(traced.stdout, "counted 7\nthe layer saw 1 launches\n");
     let row = |name| fields(traced.kernel(name), &["launches", "replayed_launches", "timed"]);
     assert_eq!([row("count"), row("(command buffer)")], [json!([7, 6, 1]), json!([3, 0, 3])]);
     assert_eq!(traced.kernel("count")["total_ns"], traced.kernel("count")["first_ns"]);

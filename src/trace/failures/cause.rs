@@ -161,7 +161,7 @@ fn missing_kernel(wanted: &str, evidence: &FailureEvidence) -> String {
     let listed = Vec::from_iter(names.iter().take(MAX_NAMES).map(|name| format!("`{name}`")));
     let has = match names.len() {
         0 => String::new(),
-        ..=MAX_NAMES => format!("; it has {}", listed.join(", ")),
+        1..=MAX_NAMES => format!("; it has {}", listed.join(", ")),
         _ => format!("; it has {} and more", listed.join(", ")),
     };
     format!("the program has no kernel `{wanted}`{has}")
