@@ -101,8 +101,8 @@ fn add_functions<'a>(code: &[&'a str], definitions: &mut HashMap<&'a str, Vec<&'
             ("{", _) => depth += 1,
             ("}", 0) => return false,
             ("}", 1) => {
-                let names: Vec<_> =
-                    code[start..body].windows(2).filter(|it| it[1] == "(").collect();
+                let is_call = |it: &&[&str]| it[1] == "(" && it[0].starts_with(is_word_character);
+                let names: Vec<_> = code[start..body].windows(2).filter(is_call).collect();
                 if names.len() > MAX_NAMES {
                     return false;
                 }

@@ -3,7 +3,7 @@
 //! A limit is named only if the numbers show that it was broken. Otherwise the status's meaning
 //! stands in for it.
 
-use opencl3::error_codes::*;
+use cl3::error_codes::*;
 
 use super::facts::Facts;
 use super::{arguments, launch, memory};
