@@ -84,6 +84,10 @@ pub struct UnfinishedCommand {
     pub bytes: Option<u64>,
     /// Null for a transfer, and where later launches have overwritten them.
     pub arguments: Option<Vec<KernelArgument>>,
+    /// The first argument that takes a memory object and has none that cltop knows.
+    pub without_memory: Option<usize>,
+    /// The local memory that its arguments ask for.
+    pub local_bytes: u64,
     pub stack: CallStack,
     /// No command before it in its queue is known to be holding it back.
     pub may_have_started: bool,

@@ -10,11 +10,14 @@ kinds! {
     Fact {
         // Handles that are null or not live.
         UnknownContext, UnknownQueue, UnknownProgram, UnknownKernel, UnknownMemory, UnknownEvent,
-        // The context of each live object that the call names.
-        Context,
+        // The contexts of the live objects that the call names.
+        QueueContext, KernelContext, MemoryContext, TargetContext, EventContext,
+        LiveProgram,
+        // Of an event whose times were asked for.
+        IsUserEvent, QueueHasProfiling,
         // The first memory object, and the second one of a copy.
         MemoryId, MemoryBytes, MemoryFlags, MemoryExtent,
-        TargetId, TargetBytes, TargetFlags, TargetExtent,
+        TargetId, TargetBytes, TargetFlags, TargetExtent, PixelBytes,
         // Passed values.
         Dimensions, GlobalOffset, GlobalSize, LocalSize,
         Index, Size, Pointer, Offset, TargetOffset, PatternSize, Flags, MapFlags, Count,
@@ -25,6 +28,8 @@ kinds! {
         // The device's limits.
         MaxDimensions, MaxGroupSize, MaxItemSizes, MaxAllocation, GlobalBytes, LocalBytes,
         AddressBits, BaseAlignmentBits, MaxImage2d, MaxImage3d, MaxImageBuffer, HasImages,
+        // How many formats there are for such an image, and their orders with its channel type.
+        FormatCount, SupportedOrder,
         // The process's state.
         LiveBytes, FailedUserEvents,
     }

@@ -3,6 +3,7 @@
 #[path = "../drivers/faulty_pocl/mod.rs"]
 mod faulty_pocl;
 mod refused;
+mod reports;
 #[path = "../support/mod.rs"]
 mod support;
 mod unfinished;
@@ -32,8 +33,17 @@ impl Traced {
     }
 
     fn program(sandbox: &Sandbox, program: PathBuf, argument: impl AsRef<OsStr>) -> Self {
-        let finished =
-            sandbox.cltop(&["run", "-o", "run.json", "--"]).arg(program).arg(argument).run();
+        Self::with_flags(sandbox, &[], program, argument)
+    }
+
+    fn with_flags(
+        sandbox: &Sandbox,
+        flags: &[&str],
+        program: PathBuf,
+        argument: impl AsRef<OsStr>,
+    ) -> Self {
+        let options = [&["run", "-o", "run.json"], flags, &["--"]].concat();
+        let finished = sandbox.cltop(&options).arg(program).arg(argument).run();
         Self { finished, snapshot: sandbox.read_json("run.json") }
     }
 

@@ -27,7 +27,7 @@ fn launches() {
         "4 dimensions; the device takes 1 to 3",
         "its reqd_work_group_size demands local 8×1×1",
         "argument 1 (`float gain`) of `curve` was never set; argument 2 (`int width`) of",
-        "belong to different contexts",
+        "the queue and the kernel belong to different contexts",
     ];
     Traced::case("bad_launches").says("api-error", &causes);
 }
@@ -51,6 +51,8 @@ fn allocations() {
         "two kinds of access",
         "offset 4, size 8 bytes: a sub-buffer's offset must be a multiple of 128 bytes",
         "1000000×2 pixels, format CL_RGBA of CL_FLOAT: the limit is",
+        "the size is -1,294,967,296 as a signed number",
+        "the flags allow more than its parent's",
     ];
     Traced::case("bad_allocations").says("api-error", &causes);
 }
@@ -70,11 +72,35 @@ fn transfers() {
 }
 
 #[test]
+fn regions() {
+    let causes = [
+        "it ends at 4 in dimension 2, where image #2 has 1",
+        "the call takes an image where it got buffer #1",
+        "it ends 4,032 bytes past the end of buffer #1",
+        "region 2×2×1: it ends 16 bytes past the end of buffer #1",
+        "a row pitch is 8 bytes, and a row has 16 bytes",
+    ];
+    Traced::case("bad_regions").says("api-error", &causes);
+}
+
+#[test]
+fn events() {
+    let causes = [
+        "queue was created without CL_QUEUE_PROFILING_ENABLE",
+        "a user event has no times",
+        "the count must not be 0",
+    ];
+    Traced::case("no_times").says("api-error", &causes);
+}
+
+#[test]
 fn builds() {
     let causes = [
         "line 3: use of undeclared identifier 'missing', in `x[1] = missing;`",
         "the program has no kernel `tallies`; it has `tally`, ",
-        "options `-cl-no-such-thing`",
+        "options `-cl-no-such-thing`: `-cl-no-such-thing` is not a standard option",
+        "in `#include \"absent.h\"`; the options were `-I inc`",
+        "the program has live kernels",
     ];
     Traced::case("bad_builds").says("api-error", &causes);
 }

@@ -31,6 +31,20 @@ fn a_late_crash_is_pinned_on_the_launch_whose_argument_changed() {
 }
 
 #[test]
+fn an_argument_that_explains_the_crash_is_named() {
+    Traced::case("null_buffer").says("crash", &["x = null", "`x` is no live memory object."]);
+    Traced::case("too_much_local")
+        .says("crash", &["ask for 1 GiB of local memory; the device has"]);
+}
+
+#[test]
+fn a_thread_that_is_parked_on_a_user_event_is_no_hang() {
+    let traced = Traced::case("parked_thread");
+    assert_eq!(traced.snapshot["processes"][0]["blocked_calls"][0]["call"], "clWaitForEvents");
+    assert_eq!(traced.messages("hang"), "");
+}
+
+#[test]
 fn the_programs_own_handler_runs_and_its_status_stands() {
     let traced = Traced::case("own_handler");
     assert_contains(&traced.finished.exits_with(42).stderr, "Unfinished  `reorder`, `bias`");

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::roles::{self, Role};
 use crate::dispatch::Dispatch;
+use crate::hooks::event::{COMMAND_QUEUE, Event};
 use crate::hooks::kernel::Kernel;
 use crate::invocation::{Invocation, array, narrow, string};
 use crate::parameters;
@@ -13,10 +14,23 @@ use crate::state::Tracer;
 use crate::wire::{BufferKind, Call, Fact, FailureEvidence, KernelState};
 
 const CONTEXT_DEVICES: usize = 0x1081;
+const MEMORY_TYPE: usize = 0x1100;
 const MEMORY_FLAGS: usize = 0x1101;
 const MEMORY_SIZE: usize = 0x1102;
 const MEMORY_CONTEXT: usize = 0x1106;
-const IMAGE_EXTENT: [usize; 3] = [0x1114, 0x1115, 0x1116];
+const PIXEL_BYTES: usize = 0x1111;
+const WIDTH: usize = 0x1114;
+const HEIGHT: usize = 0x1115;
+const DEPTH: usize = 0x1116;
+const LAYERS: usize = 0x1117;
+const IMAGE_2D: u64 = 0x10f1;
+const IMAGE_3D: u64 = 0x10f2;
+const IMAGE_2D_ARRAY: u64 = 0x10f3;
+const IMAGE_1D_ARRAY: u64 = 0x10f5;
+const IMAGE_1D_BUFFER: u64 = 0x10f6;
+const READ_WRITE: u64 = 1;
+const WRITE_ONLY: u64 = 1 << 1;
+const READ_ONLY: u64 = 1 << 2;
 const KERNEL_NAMES: usize = 0x1168;
 const KERNEL_CONTEXT: usize = 0x1193;
 const EVENT_CONTEXT: usize = 0x11d4;
@@ -24,6 +38,7 @@ const INVALID_CONTEXT: i32 = -34;
 const INVALID_KERNEL_NAME: i32 = -46;
 const MAX_TEXT_BYTES: usize = 4 << 10;
 const MAX_EVENTS: usize = 64;
+const MAX_FORMATS: usize = 1_024;
 
 /// Each with its query, and the bytes of one of its numbers.
 const KERNEL_LIMITS: [(Fact, usize, usize); 3] = [
@@ -66,6 +81,7 @@ pub fn gather(tracer: &Tracer, it: &Invocation) -> FailureEvidence {
     }
     if let Some(device) = collector.device {
         collector.limits(&DEVICE_LIMITS, Call::clGetDeviceInfo, &[device]);
+        collector.supported_formats();
     }
     let region = tracer.channel.region;
     collector.add(Fact::LiveBytes, [region.memory.bytes.live.load(Relaxed)]);
@@ -81,6 +97,10 @@ pub fn kernel_state(dispatch: Dispatch, handle: usize, kernel: &Kernel) -> Kerne
 impl Collector<'_> {
     fn add(&mut self, fact: Fact, numbers: impl IntoIterator<Item = u64>) {
         self.evidence.facts.extend(numbers.into_iter().map(|number| (fact, number)));
+    }
+
+    fn known(&self, fact: Fact) -> impl Iterator<Item = u64> {
+        self.evidence.facts.iter().filter(move |it| it.0 == fact).map(|it| it.1)
     }
 
     fn ask(&self, call: Call, handle: usize, query: usize) -> Option<u64> {
@@ -128,31 +148,42 @@ impl Collector<'_> {
             }
             Role::Options | Role::KernelName => self.text(value),
             Role::Events => self.events(position),
-            Role::Context if tracer.contexts.with(value, |_| ()).is_some() => self.context(value),
+            Role::ProfiledEvent => self.profiled_event(value),
+            Role::Context if tracer.contexts.with(value, |_| ()).is_some() => {
+                self.choose_device(value);
+            }
             Role::Context => self.unknown(Fact::UnknownContext, value),
-            Role::Program if tracer.programs.with(value, |_| ()).is_some() => {}
+            Role::Program if tracer.programs.with(value, |_| ()).is_some() => {
+                self.add(Fact::LiveProgram, [value as u64]);
+            }
             Role::Program => self.unknown(Fact::UnknownProgram, value),
             Role::Queue => match tracer.queues.with(value, |it| (it.context, it.device_handle)) {
                 Some((context, device)) => {
                     self.device = Some(device);
-                    self.context(context);
+                    self.add(Fact::QueueContext, [context as u64]);
                 }
                 None => self.unknown(Fact::UnknownQueue, value),
             },
             Role::Kernel => self.kernel(value),
             Role::Memory => {
-                use Fact::{MemoryBytes, MemoryExtent, MemoryFlags, MemoryId};
-                self.memory(value, [MemoryId, MemoryBytes, MemoryFlags, MemoryExtent]);
+                use Fact::{MemoryBytes, MemoryContext, MemoryExtent, MemoryFlags, MemoryId};
+                self.memory(
+                    value,
+                    [MemoryId, MemoryBytes, MemoryFlags, MemoryExtent, MemoryContext],
+                );
             }
             Role::Target => {
-                use Fact::{TargetBytes, TargetExtent, TargetFlags, TargetId};
-                self.memory(value, [TargetId, TargetBytes, TargetFlags, TargetExtent]);
+                use Fact::{TargetBytes, TargetContext, TargetExtent, TargetFlags, TargetId};
+                self.memory(
+                    value,
+                    [TargetId, TargetBytes, TargetFlags, TargetExtent, TargetContext],
+                );
             }
         }
     }
 
-    fn context(&mut self, context: usize) {
-        self.add(Fact::Context, [context as u64]);
+    /// For a call without a queue, the limits are those of the context's first device.
+    fn choose_device(&mut self, context: usize) {
         let dispatch = self.it.dispatch;
         let first = || dispatch.first_handle(Call::clGetContextInfo, &[context, CONTEXT_DEVICES]);
         self.device = self.device.or_else(first);
@@ -181,8 +212,49 @@ impl Collector<'_> {
                 return self.add(Fact::UnknownEvent, [event as u64, index as u64]);
             }
             if self.it.status() == INVALID_CONTEXT {
-                self.add(Fact::Context, self.ask(Call::clGetEventInfo, event, EVENT_CONTEXT));
+                self.add(Fact::EventContext, self.ask(Call::clGetEventInfo, event, EVENT_CONTEXT));
             }
+        }
+    }
+
+    fn profiled_event(&mut self, event: usize) {
+        match self.tracer.events.with(event, |it| matches!(it, Event::User(_))) {
+            None => self.unknown(Fact::UnknownEvent, event),
+            Some(true) => self.add(Fact::IsUserEvent, [1]),
+            Some(false) => {
+                // The driver's own answer would include profiling that the tracer has turned on.
+                let queue = self.ask(Call::clGetEventInfo, event, COMMAND_QUEUE).unwrap_or(0);
+                let queues = &self.tracer.queues;
+                let is_wanted =
+                    queues.with(queue as usize, |it| it.profiling.is_wanted.load(Relaxed));
+                self.add(Fact::QueueHasProfiling, is_wanted.map(u64::from));
+            }
+        }
+    }
+
+    /// Drivers refuse a format that they lack with all sorts of statuses.
+    fn supported_formats(&mut self) {
+        let Some(channel_type) = self.known(Fact::ImageFormat).nth(1) else { return };
+        let kind = match self.it.call {
+            Call::clCreateImage2D => IMAGE_2D,
+            Call::clCreateImage3D => IMAGE_3D,
+            _ => self.known(Fact::ImageType).next().unwrap_or(0),
+        };
+        if !(IMAGE_2D..=IMAGE_1D_BUFFER).contains(&kind) || self.known(Fact::HasImages).eq([0]) {
+            return;
+        }
+        let flags = self.known(Fact::Flags).next().unwrap_or(0);
+        let access = [READ_ONLY, WRITE_ONLY].into_iter().find(|access| flags & access != 0);
+        let (access, [context]) = (access.unwrap_or(READ_WRITE) as usize, self.it.arguments());
+        let (mut formats, mut count) = (vec![[0u32; 2]; MAX_FORMATS], 0u32);
+        let [list, count_out] = [formats.as_mut_ptr() as usize, &raw mut count as usize];
+        let arguments = [context, access, kind as usize, MAX_FORMATS, list, count_out];
+        if self.it.dispatch.call(Call::clGetSupportedImageFormats, &arguments)
+            && let Some(formats) = formats.get(..count as usize)
+        {
+            let alike = formats.iter().filter(|[_, other]| u64::from(*other) == channel_type);
+            self.add(Fact::FormatCount, [count.into()]);
+            self.add(Fact::SupportedOrder, alike.map(|&[order, _]| order.into()));
         }
     }
 
@@ -191,13 +263,13 @@ impl Collector<'_> {
             return self.unknown(Fact::UnknownKernel, handle);
         };
         self.evidence.kernel = Some(kernel_state(self.it.dispatch, handle, &kernel));
-        self.add(Fact::Context, self.ask(Call::clGetKernelInfo, handle, KERNEL_CONTEXT));
+        self.add(Fact::KernelContext, self.ask(Call::clGetKernelInfo, handle, KERNEL_CONTEXT));
         if let Some(device) = self.device.filter(|_| self.it.status() != INVALID_CONTEXT) {
             self.limits(&KERNEL_LIMITS, Call::clGetKernelWorkGroupInfo, &[handle, device]);
         }
     }
 
-    fn memory(&mut self, handle: usize, [id_fact, bytes, flags, extent]: [Fact; 4]) {
+    fn memory(&mut self, handle: usize, [id_fact, bytes, flags, extent, context]: [Fact; 5]) {
         let Some((id, kind)) = self.tracer.memory.with(handle, |it| (it.id, it.kind)) else {
             return self.unknown(Fact::UnknownMemory, handle);
         };
@@ -205,12 +277,27 @@ impl Collector<'_> {
         self.add(id_fact, [id]);
         self.add(bytes, self.ask(info, handle, MEMORY_SIZE));
         self.add(flags, self.ask(info, handle, MEMORY_FLAGS));
-        for query in IMAGE_EXTENT.into_iter().filter(|_| kind == BufferKind::Image) {
-            self.add(extent, self.ask(Call::clGetImageInfo, handle, query));
+        if kind == BufferKind::Image {
+            self.image(handle, extent);
         }
-        if let Some(context) = self.ask(info, handle, MEMORY_CONTEXT) {
-            self.context(context as usize);
-        }
+        let owner = self.ask(info, handle, MEMORY_CONTEXT);
+        self.add(context, owner);
+        owner.inspect(|&owner| self.choose_device(owner as usize));
+    }
+
+    /// The extent is as a region has it: layers take the next dimension, and an unused one is 1.
+    fn image(&mut self, handle: usize, extent: Fact) {
+        let subject = [handle, MEMORY_TYPE];
+        let kind = self.it.dispatch.value::<u32>(Call::clGetMemObjectInfo, &subject);
+        let queries = match kind.map(u64::from) {
+            Some(IMAGE_1D_ARRAY) => [WIDTH, LAYERS, DEPTH],
+            Some(IMAGE_2D_ARRAY) => [WIDTH, HEIGHT, LAYERS],
+            _ => [WIDTH, HEIGHT, DEPTH],
+        };
+        let ask = |query| self.ask(Call::clGetImageInfo, handle, query);
+        let (sides, pixel) = (queries.map(ask), ask(PIXEL_BYTES));
+        self.add(extent, sides.map(|side| side.map_or(0, |side| side.max(1))));
+        self.add(Fact::PixelBytes, pixel);
     }
 
     fn limits(&mut self, limits: &[(Fact, usize, usize)], call: Call, subject: &[usize]) {

@@ -21,6 +21,8 @@ pub enum Role {
     Triple(Fact),
     /// A pointer to a size for each dimension of a launch.
     Sizes(Fact),
+    /// An event whose times are asked for.
+    ProfiledEvent,
     /// A count, which the list follows.
     Events,
     Format,
@@ -107,6 +109,7 @@ pub fn of(call: Call) -> &'static [Role] {
         }
         clEnqueueMarker | clEnqueueBarrier | clFlush | clFinish => &[Queue],
         clWaitForEvents => &[Events],
+        clGetEventProfilingInfo => &[Role::ProfiledEvent],
 
         clSetKernelArg => &[Kernel, INDEX, SIZE, POINTER],
         clSetKernelArgSVMPointer => &[Kernel, INDEX, POINTER],

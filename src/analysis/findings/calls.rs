@@ -119,14 +119,21 @@ fn fix(error: &str) -> &'static str {
         "CL_INVALID_BUFFER_SIZE" => {
             "Ask for at least a byte, and at most the device's largest allocation."
         }
-        "CL_MEM_OBJECT_ALLOCATION_FAILURE" | "CL_OUT_OF_HOST_MEMORY" => {
+        "CL_OUT_OF_HOST_MEMORY" => {
+            "Hold less memory and fewer events, kernels and queues. Look for a leak of them."
+        }
+        "CL_INVALID_BUILD_OPTIONS" | "CL_INVALID_COMPILER_OPTIONS" => {
+            "Pass a vendor's options only to its driver. Keep spaces out of paths and definitions, \
+             since not every driver reads quotes."
+        }
+        "CL_MEM_OBJECT_ALLOCATION_FAILURE" => {
             "Hold less memory at once. Drivers allocate at first use, so this may come late."
         }
         "CL_OUT_OF_RESOURCES" => {
             "If no limit was broken, look for an earlier kernel that reads or writes out of bounds."
         }
         "CL_PROFILING_INFO_NOT_AVAILABLE" => {
-            "Create the queue with CL_QUEUE_PROFILING_ENABLE, and wait for the event first."
+            "Only a completed command of a queue with CL_QUEUE_PROFILING_ENABLE has times."
         }
         _ => "Check the call's arguments, and test the status that it returns.",
     }

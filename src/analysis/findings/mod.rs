@@ -40,6 +40,7 @@ use traced_process::TracedProcess;
 /// The limit is for each rule, so that one rule's findings never hide another's from a gate.
 const MAX_FINDINGS_PER_RULE: usize = 20;
 const MISUSES: [Rule; 3] = [Rule::UseAfterRelease, Rule::MappedInUse, Rule::Fork];
+const BAD_CALLS: [Rule; 3] = [Rule::ApiError, Rule::ZeroSize, Rule::UnbuiltProgram];
 const NOT_LISTED: &str = "more of this rule are not listed.";
 
 /// The findings of all traced processes, the most at stake first.
@@ -68,15 +69,17 @@ pub fn find(snapshot: &Snapshot) -> Vec<Finding> {
     limit_per_rule(findings)
 }
 
-/// A crash or a hang comes first, and then what may cause one. `host-bound` names no cause, and
-/// another finding often is its cause, so it comes last.
+/// A crash or a hang comes first, then what may cause one, then bad calls: a program that gives up
+/// at an error leaves leaks and unused buffers behind. `host-bound` names no cause, and another
+/// finding often is its cause, so it comes last.
 pub fn priority(finding: &Finding) -> u64 {
     match finding.rule == Rule::HostBound.name() {
         true => 0,
         _ if MISUSES.iter().any(|rule| finding.rule == rule.name()) => u64::MAX - 1,
         _ if [Rule::Crash, Rule::Hang].iter().any(|rule| finding.rule == rule.name()) => u64::MAX,
         _ if finding.rule == Rule::NotFinite.name() => u64::MAX - 1,
-        false => finding.at_stake().unwrap_or(0).saturating_add(1),
+        _ if BAD_CALLS.iter().any(|rule| finding.rule == rule.name()) => u64::MAX - 2,
+        false => finding.at_stake().unwrap_or(0).min(u64::MAX - 4) + 1,
     }
 }
 

@@ -6,12 +6,14 @@ use super::{Rule, TracedProcess};
 use crate::analysis::unfinished::{self, Verdict};
 use crate::model::clock::SECOND;
 use crate::model::{
-    BlockedIn, CallStack, DeviceType, Ending, Finding, Nanos, UnfinishedCommand, UnfinishedWork,
+    BlockedCall, BlockedIn, CallStack, DeviceType, Ending, Finding, Nanos, UnfinishedCommand,
+    UnfinishedWork,
 };
 use crate::units;
 
 /// Any other signal comes from outside, and says nothing about the program's work.
 const FAULTS: [Signal; 7] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS];
+const BUILDS: [&str; 3] = ["clBuildProgram", "clCompileProgram", "clLinkProgram"];
 /// For a call that never returned.
 const MIN_FINAL_STALL: Nanos = 3 * SECOND;
 /// For a call that still may, where earlier launches say how long it should take, and where not.
@@ -21,6 +23,8 @@ const MIN_STALL_WITHOUT_PRECEDENT: Nanos = 30 * SECOND;
 const SLOWDOWN: u64 = 10;
 const OUT_OF_BOUNDS: &str = "Look for an access out of bounds: compare the kernel's indices with \
     the sizes of its buffers. Oclgrind reports the line: run `oclgrind PROGRAM`.";
+const NO_MEMORY: &str = "If the kernel uses that argument, give it a cl_mem, and check that the \
+    allocation succeeded. Otherwise look for an access out of bounds, with `oclgrind PROGRAM`.";
 
 pub fn find(traced: &TracedProcess) -> Vec<Finding> {
     let death = death(traced);
@@ -31,14 +35,38 @@ pub fn find(traced: &TracedProcess) -> Vec<Finding> {
 fn lost_device(traced: &TracedProcess) -> Option<Finding> {
     let failure = traced.process.device_failure.as_ref()?;
     let verdict = Verdict::of(&failure.unfinished, |command| command.is_launch);
+    let (fault, advice) = kernel_fault(traced, &verdict);
     let at = failure.stack.at(traced.snapshot, traced.process);
     let sentences = [
         Some(format!("The device failed: {} returned {}{at}.", failure.call, failure.error)),
         Some("That is how a driver reports the fault of an earlier command.".to_owned()),
         Some(verdict.text(traced.snapshot, traced.process, "was")?),
+        fault,
     ];
     let work = &failure.unfinished;
-    Some(report(traced, Rule::Crash, sentences, OUT_OF_BOUNDS, work, &verdict, failure.stack))
+    Some(report(traced, Rule::Crash, sentences, advice, work, &verdict, failure.stack))
+}
+
+/// What the suspect's arguments show to be wrong, if anything, and the advice for it.
+fn kernel_fault(traced: &TracedProcess, verdict: &Verdict) -> (Option<String>, &'static str) {
+    let too_much_local = |command: &UnfinishedCommand| {
+        let properties = &traced.snapshot.device(command.device)?.properties;
+        let limit = properties.iter().find(|it| it.query == "CL_DEVICE_LOCAL_MEM_SIZE")?.number?;
+        let [asked, has] = [command.local_bytes, limit].map(units::bytes);
+        let text = format!("Its arguments ask for {asked} of local memory; the device has {has}.");
+        (command.local_bytes > limit).then_some((Some(text), "Ask for less local memory."))
+    };
+    let no_memory = |command: &UnfinishedCommand| {
+        // The tracer may not have seen the object being created.
+        let is_all_seen = traced.process.untraced.is_empty()
+            && !traced.process.attached
+            && !traced.process.memory_incomplete;
+        let argument = command.arguments.as_ref()?.get(command.without_memory?)?;
+        let text = format!("`{}` is no live memory object.", argument.name.as_ref()?);
+        is_all_seen.then_some((Some(text), NO_MEMORY))
+    };
+    let fault = verdict.suspect().and_then(|it| too_much_local(it).or_else(|| no_memory(it)));
+    fault.unwrap_or((None, OUT_OF_BOUNDS))
 }
 
 fn death(traced: &TracedProcess) -> Option<Finding> {
@@ -65,9 +93,11 @@ fn death(traced: &TracedProcess) -> Option<Finding> {
         }
         (None, false) => "No thread was in an OpenCL call.".to_owned(),
     };
+    let (fault, advice_for_kernel) = kernel_fault(traced, &verdict);
     let sentences = [
         Some(format!("The program was killed by {signal}.")),
         verdict.text(snapshot, process, "was"),
+        fault,
         Some(host),
         (!is_blamed && work.count > 0).then(|| "A kernel on a GPU raises no signal.".to_owned()),
     ];
@@ -75,7 +105,11 @@ fn death(traced: &TracedProcess) -> Option<Finding> {
         Some(command) if !command.is_launch => {
             "Check that the transfer's host memory is large enough, and lives until it finishes."
         }
-        _ if is_blamed => OUT_OF_BOUNDS,
+        _ if is_blamed => advice_for_kernel,
+        _ if process.last_calls.iter().any(|call| BUILDS.contains(&call.as_str())) => {
+            "The driver's compiler crashed. Check the build's options, such as a path with a \
+            space, and try the source on another driver."
+        }
         _ if calls.is_some() => {
             "Check that call's pointers and handles. If they are right, report \
             the crash to the driver's vendor."
@@ -89,8 +123,16 @@ fn death(traced: &TracedProcess) -> Option<Finding> {
 
 fn hang(traced: &TracedProcess) -> Option<Finding> {
     let (snapshot, process) = (traced.snapshot, traced.process);
-    let calls = process.blocked_calls.iter().filter(|call| call.kind != BlockedIn::Build);
-    let (call, work) = (calls.min_by_key(|it| !it.stalled_ns)?, process.unfinished.as_ref()?);
+    let work = process.unfinished.as_ref()?;
+    // A thread may wait on a user event until there is work, for as long as the program lives.
+    let is_parked = |call: &BlockedCall| {
+        call.call == "clWaitForEvents"
+            && work.count == 0
+            && work.unset_user_events > 0
+            && !matches!(process.ending, Some(Ending::Killed { .. }))
+    };
+    let calls = process.blocked_calls.iter().filter(|it| it.kind != BlockedIn::Build);
+    let call = calls.filter(|it| !is_parked(it)).min_by_key(|it| !it.stalled_ns)?;
     let least = match (process.ending, work.expected_ns) {
         (Some(Ending::Exited { status: Some(0) }), _) => return None,
         (None | Some(Ending::Detached), Some(_)) => MIN_STALL,

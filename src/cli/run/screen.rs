@@ -91,7 +91,11 @@ impl Backend for RunSession {
             return self.collector.take_notice();
         };
         self.has_announced_exit = true;
-        let text = format!("{} has ended ({status}). 8 shows its output, and q quits.", self.name);
+        let keys = match status.success() {
+            true => "8 shows its output",
+            false => "7 shows findings, 8 its output",
+        };
+        let text = format!("{} has ended ({status}). {keys}, and q quits.", self.name);
         Some(if status.success() { Notice::Done(text) } else { Notice::Failed(text) })
     }
 }

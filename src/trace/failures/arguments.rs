@@ -104,6 +104,24 @@ pub fn value(argument: Argument, parameter: Option<&Parameter>, memory: &MemoryS
     }
 }
 
+/// The first parameter that takes a memory object and has none. Few drivers refuse that.
+pub fn without_memory(arguments: &[Argument], parameters: &[Parameter]) -> Option<usize> {
+    arguments.iter().zip(parameters).position(|(argument, parameter)| {
+        let takes_memory = parameter.is_pointer() && !parameter.is_local() || parameter.is_image();
+        takes_memory && matches!(argument, Argument::Null { .. } | Argument::Value { .. })
+    })
+}
+
+/// What the arguments ask for. The kernel's own local variables come on top.
+pub fn local_bytes(arguments: &[Argument]) -> u64 {
+    let bytes = |argument: &Argument| match *argument {
+        // That size may be a null buffer's.
+        Argument::Null { size } if u64::from(size) != HANDLE_BYTES => size.into(),
+        _ => 0u64,
+    };
+    arguments.iter().map(bytes).sum()
+}
+
 /// Only the first 8 bytes of a vector are known.
 fn numbers(Numeric { scalar, scalar_bytes, lanes }: Numeric, bytes: [u8; 8]) -> String {
     let lane = |lane: &[u8]| {
@@ -143,6 +161,7 @@ fn fault(parameter: Option<&Parameter>, status: i32, size: u64, is_null: Option<
     let got = format!("got {}", byte_count(size));
     let is_local = parameter.is_some_and(Parameter::is_local);
     let is_object = parameter.is_some_and(|it| it.is_pointer() || it.is_image()) && !is_local;
+    let is_sampler = parameter.is_some_and(|it| it.type_name == "sampler_t");
     let takes = parameter.filter(|it| !it.is_pointer()).and_then(Parameter::numeric);
     match (status, takes.map(|numeric| u64::from(numeric.bytes()))) {
         _ if is_local && size == 0 => "got a size of 0, and local memory needs more".to_owned(),
@@ -151,6 +170,9 @@ fn fault(parameter: Option<&Parameter>, status: i32, size: u64, is_null: Option<
         }
         _ if is_object && size != HANDLE_BYTES => {
             format!("{got} and takes {HANDLE_BYTES}, the size of a cl_mem")
+        }
+        _ if is_sampler && size != HANDLE_BYTES => {
+            format!("{got} and takes {HANDLE_BYTES}, the size of a cl_sampler")
         }
         (_, Some(takes)) if takes != size => format!("{got} and takes {takes}"),
         (INVALID_ARG_SIZE, _) => format!("{got}, which is not the size of its type"),

@@ -1,5 +1,6 @@
 //! The first errors of a failed build, each with its line of source.
 
+use super::options;
 use crate::model::text;
 
 const ERRORS_QUOTED: usize = 3;
@@ -23,12 +24,29 @@ pub fn summary(log: &str, source: &str) -> Option<String> {
     if errors.is_empty() {
         let mut telling = Vec::from_iter(lines.iter().filter(|line| !line.trim().is_empty()));
         telling.sort_by_key(|line| !line.to_lowercase().contains("error"));
-        quoted.extend(telling.iter().take(ERRORS_QUOTED).map(|line| short(line)));
+        quoted.extend(
+            telling
+                .iter()
+                .take(ERRORS_QUOTED)
+                .map(|line| short(line.trim_end().trim_end_matches(':'))),
+        );
     }
     if let more @ 1.. = errors.len().saturating_sub(ERRORS_QUOTED) {
         quoted.push(format!("and {more} more"));
     }
     (!quoted.is_empty()).then(|| quoted.join("; "))
+}
+
+/// Adds the options where they may be what is wrong.
+pub fn with_options(errors: String, options: &str) -> String {
+    match options::stray_word(options) {
+        Some(stray) => format!("{errors}; {stray}"),
+        None if !errors.contains("file not found") => errors,
+        None if options.contains("-I") => {
+            format!("{errors}; the options were `{}`", short(options))
+        }
+        None => format!("{errors}; the options name no directory with -I"),
+    }
 }
 
 /// Clang writes `FILE:3:5: error: MESSAGE`, and PoCL `error: FILE:3:5: MESSAGE`.

@@ -6,7 +6,7 @@
 use cl3::error_codes::*;
 
 use super::facts::Facts;
-use super::{arguments, launch, memory};
+use super::{arguments, launch, memory, options};
 use crate::model::text;
 use crate::wire::{Call, Fact, FailureEvidence};
 
@@ -17,6 +17,13 @@ pub fn is_compiler_error(status: i32) -> bool {
     matches!(
         status,
         CL_BUILD_PROGRAM_FAILURE | CL_COMPILE_PROGRAM_FAILURE | CL_LINK_PROGRAM_FAILURE
+    )
+}
+
+fn is_of_options(status: i32) -> bool {
+    matches!(
+        status,
+        CL_INVALID_BUILD_OPTIONS | CL_INVALID_COMPILER_OPTIONS | CL_INVALID_LINKER_OPTIONS
     )
 }
 
@@ -51,13 +58,23 @@ pub fn explain(
         _ if !given_text.is_empty() && call == Call::clCreateKernel => {
             values.push(format!("`{given_text}`"));
         }
-        _ if !given_text.is_empty() => values.push(format!("options `{given_text}`")),
+        _ if !given_text.is_empty() => {
+            values.push(format!("options `{given_text}`"));
+            reasons.extend(options::stray_word(&given_text));
+            if reasons.is_empty() && is_of_options(status) {
+                reasons.extend(options::not_standard(&given_text));
+            }
+        }
         _ => {
             values = memory::values(facts);
-            reasons.extend(of_memory(facts, call, status));
+            match memory::negative(facts) {
+                Some(reason) => reasons.push(reason),
+                None => reasons.extend(of_memory(facts, call, status)),
+            }
+            reasons.extend(memory::unsupported_format(facts));
         }
     }
-    reasons.extend(of_any_call(facts, status));
+    reasons.extend(of_any_call(facts, call, status));
     if reasons.is_empty() && !facts.0.iter().all(|&(fact, _)| fact >= Fact::LiveBytes) {
         reasons.extend(meaning(call, status).map(str::to_owned));
     }
@@ -118,6 +135,7 @@ fn of_memory(facts: &Facts, call: Call, status: i32) -> Vec<String> {
                 .collect();
         }
         CL_INVALID_BUFFER_SIZE | CL_MEM_OBJECT_ALLOCATION_FAILURE => memory::allocation_size(facts),
+        CL_INVALID_MEM_OBJECT => memory::wrong_kind(facts, call),
         CL_INVALID_HOST_PTR => memory::host_pointer(facts),
         CL_MISALIGNED_SUB_BUFFER_OFFSET => memory::alignment(facts),
         CL_MEM_COPY_OVERLAP => memory::overlap(facts),
@@ -129,17 +147,15 @@ fn of_memory(facts: &Facts, call: Call, status: i32) -> Vec<String> {
     })
 }
 
-fn of_any_call(facts: &Facts, status: i32) -> Option<String> {
+fn of_any_call(facts: &Facts, call: Call, status: i32) -> Option<String> {
     match status {
         CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => memory::memory_in_use(facts),
         // NVIDIA gives the second status for a kernel and a queue of different contexts.
-        CL_INVALID_CONTEXT | CL_INVALID_KERNEL_ARGS => {
-            let contexts = facts.list(Fact::Context);
-            let are_mixed = contexts.iter().any(|context| *context != contexts[0]);
-            are_mixed.then(|| "the objects that it was given belong to different contexts".into())
-        }
+        CL_INVALID_CONTEXT | CL_INVALID_KERNEL_ARGS => mixed_contexts(facts),
+        CL_PROFILING_INFO_NOT_AVAILABLE => no_times(facts).map(str::to_owned),
         CL_INVALID_EVENT_WAIT_LIST | CL_INVALID_VALUE => {
             match (facts.one(Fact::WaitCount)?, facts.one(Fact::WaitList)?) {
+                (0, _) if call == Call::clWaitForEvents => Some("the count must not be 0".into()),
                 (0, 1..) => Some("the wait list's count is 0, so its pointer must be null".into()),
                 (count @ 1.., 0) => Some(format!("the wait list is null, with a count of {count}")),
                 _ => None,
@@ -149,6 +165,28 @@ fn of_any_call(facts: &Facts, status: i32) -> Option<String> {
             .then(|| "the program had given a user event an error status".to_owned()),
         _ => None,
     }
+}
+
+fn mixed_contexts(facts: &Facts) -> Option<String> {
+    let of = |name: &'static str, fact| {
+        facts.list(fact).into_iter().map(move |context| (name.to_owned(), context))
+    };
+    let mut objects = (of("the queue", Fact::QueueContext))
+        .chain(of("the kernel", Fact::KernelContext))
+        .chain(memory::contexts(facts))
+        .chain(of("an event of the wait list", Fact::EventContext));
+    let (first, context) = objects.next()?;
+    let (other, _) = objects.find(|(_, other)| *other != context)?;
+    let other = if other == first { "another" } else { &other };
+    Some(format!("{first} and {other} belong to different contexts"))
+}
+
+fn no_times(facts: &Facts) -> Option<&'static str> {
+    Some(match facts.one(Fact::QueueHasProfiling) {
+        None => facts.one(Fact::IsUserEvent).map(|_| "a user event has no times")?,
+        Some(0) => "the event's queue was created without CL_QUEUE_PROFILING_ENABLE",
+        Some(_) => "the event's queue has profiling, so its command had not completed",
+    })
 }
 
 fn missing_kernel(wanted: &str, evidence: &FailureEvidence) -> String {
@@ -189,9 +227,6 @@ fn meaning(call: Call, status: i32) -> Option<&'static str> {
         CL_INVALID_DEVICE => "a device is not one of the context's",
         CL_INVALID_MEM_OBJECT => "a memory object is of the wrong kind, or has been released",
         CL_INVALID_BINARY => "the binary is damaged, or is for another device or driver",
-        CL_INVALID_BUILD_OPTIONS | CL_INVALID_COMPILER_OPTIONS | CL_INVALID_LINKER_OPTIONS => {
-            "the driver does not know one of them"
-        }
         CL_INVALID_PROGRAM_EXECUTABLE => "the program has no successful build for the device",
         CL_INVALID_KERNEL_DEFINITION => "the kernel's parameters differ between the devices",
         CL_INVALID_KERNEL_ARGS => "every argument was set, so one may have been released since",
@@ -201,6 +236,7 @@ fn meaning(call: Call, status: i32) -> Option<&'static str> {
         CL_INVALID_VALUE if call == Call::clEnqueueUnmapMemObject => {
             "the pointer is not one that mapping this object gave"
         }
+        _ if is_of_options(status) => "the driver does not accept one of them",
         _ if is_compiler_error(status) => "the build log is empty",
         _ => return None,
     })
@@ -217,7 +253,7 @@ mod tests {
         for _ in 0..5_000 {
             let mut fact = || {
                 let number = random.choice([0, 1, 3, 64, 1 << 40, u64::MAX]).unwrap();
-                Some((Fact::take(&mut &[random.u8(..64)][..])?, number))
+                Some((Fact::take(&mut &[random.u8(..80)][..])?, number))
             };
             let facts = (0..120).filter_map(|_| fact()).collect();
             let arguments = vec![Argument::Unset; random.usize(..9)];

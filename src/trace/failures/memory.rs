@@ -6,6 +6,7 @@ use crate::units;
 use crate::wire::Call::{self, *};
 use crate::wire::Fact::{self, *};
 
+const READ_WRITE: u64 = 1;
 const KERNEL_ACCESS: u64 = 0b111;
 const USE_HOST_PTR: u64 = 1 << 3;
 const ALLOC_HOST_PTR: u64 = 1 << 4;
@@ -13,6 +14,7 @@ const COPY_HOST_PTR: u64 = 1 << 5;
 const HOST_WRITE_ONLY: u64 = 1 << 7;
 const HOST_READ_ONLY: u64 = 1 << 8;
 const HOST_NO_ACCESS: u64 = 1 << 9;
+const HOST_ACCESS: u64 = HOST_WRITE_ONLY | HOST_READ_ONLY | HOST_NO_ACCESS;
 const MAP_READ: u64 = 1;
 const IMAGE_3D: u64 = 0x10f2;
 const IMAGE_1D_BUFFER: u64 = 0x10f6;
@@ -32,14 +34,18 @@ struct Side {
     offset: Fact,
     origin: Fact,
     pitch: Fact,
+    context: Fact,
 }
 
 #[rustfmt::skip]
 const SIDES: [Side; 2] = [
-    Side { id: MemoryId, bytes: MemoryBytes, extent: MemoryExtent, offset: Offset, origin: Origin, pitch: Pitch },
+    Side {
+        id: MemoryId, bytes: MemoryBytes, extent: MemoryExtent, offset: Offset,
+        origin: Origin, pitch: Pitch, context: MemoryContext,
+    },
     Side {
         id: TargetId, bytes: TargetBytes, extent: TargetExtent, offset: TargetOffset,
-        origin: TargetOrigin, pitch: TargetPitch,
+        origin: TargetOrigin, pitch: TargetPitch, context: TargetContext,
     },
 ];
 
@@ -51,7 +57,9 @@ impl Side {
 
     /// The end of the bytes that the call touches in a buffer.
     fn end(&self, facts: &Facts) -> Option<u128> {
-        if let Some((offset, size)) = facts.one(self.offset).zip(facts.one(Size)) {
+        let pixels =
+            || facts.list(Region).into_iter().try_fold(facts.one(PixelBytes)?, u64::checked_mul);
+        if let Some((offset, size)) = facts.one(self.offset).zip(facts.one(Size).or_else(pixels)) {
             return Some(u128::from(offset) + u128::from(size));
         }
         let wide = |fact| Vec::from_iter(facts.list(fact).into_iter().map(u128::from));
@@ -75,13 +83,17 @@ impl Side {
             let [past, bytes] = [past, bytes].map(byte_count);
             return Some(format!("it ends {past} past the end of {name}, which has {bytes}"));
         }
-        // Past an image's own dimensions, a coordinate may be an array's layer.
         let ends = facts.list(self.origin).into_iter().zip(facts.list(Region));
         let mut ends =
             ends.map(|(origin, size)| origin.saturating_add(size)).zip(&sides).enumerate();
         let (at, (end, side)) = ends.find(|&(_, (end, &side))| side > 0 && end > side)?;
         Some(format!("it ends at {end} in dimension {at}, where {name} has {side}"))
     }
+}
+
+/// The name and the context of each memory object.
+pub fn contexts(facts: &Facts) -> impl Iterator<Item = (String, u64)> {
+    SIDES.iter().filter_map(|side| side.name(facts).zip(facts.one(side.context)))
 }
 
 /// The sizes, places and flags that the call was given.
@@ -123,19 +135,87 @@ fn image_sides(facts: &Facts) -> Vec<u64> {
     facts.list(ImageExtent).into_iter().take(used).collect()
 }
 
+fn constant(names: &str, first: u64, value: u64) -> String {
+    let name = value.checked_sub(first).and_then(|at| names.split(' ').nth(at as usize));
+    name.map_or_else(|| format!("{value:#x}"), |name| format!("CL_{name}"))
+}
+
 fn format(facts: &Facts) -> Option<String> {
-    let name = |names: &str, first: u64, value: u64| {
-        let name = value.checked_sub(first).and_then(|at| names.split(' ').nth(at as usize));
-        name.map_or_else(|| format!("{value:#x}"), |name| format!("CL_{name}"))
-    };
     let [order, kind] = facts.list(ImageFormat)[..] else { return None };
-    let order = name(CHANNEL_ORDERS, FIRST_CHANNEL_ORDER, order);
-    Some(format!("format {order} of {}", name(CHANNEL_TYPES, FIRST_CHANNEL_TYPE, kind)))
+    let order = constant(CHANNEL_ORDERS, FIRST_CHANNEL_ORDER, order);
+    Some(format!("format {order} of {}", constant(CHANNEL_TYPES, FIRST_CHANNEL_TYPE, kind)))
+}
+
+pub fn unsupported_format(facts: &Facts) -> Option<String> {
+    let (orders, count) = (facts.list(SupportedOrder), facts.one(FormatCount)?);
+    let [order, kind] = facts.list(ImageFormat)[..] else { return None };
+    let kind = constant(CHANNEL_TYPES, FIRST_CHANNEL_TYPE, kind);
+    let names = orders.iter().map(|&it| constant(CHANNEL_ORDERS, FIRST_CHANNEL_ORDER, it));
+    let others = match names.reduce(|all, name| format!("{all}, {name}")) {
+        _ if orders.contains(&order) => return None,
+        _ if count == 0 => "it has no format for this kind of image".to_owned(),
+        None => format!("it has none of {kind}"),
+        Some(names) => format!("of {kind} it has {names}"),
+    };
+    Some(format!("the device does not support the format with these flags; {others}"))
+}
+
+/// A `size_t` in its upper half was a negative number, and no real size.
+pub fn negative(facts: &Facts) -> Option<String> {
+    [("size", Size), ("offset", Offset), ("target offset", TargetOffset)].into_iter().find_map(
+        |(name, fact)| {
+            let value = facts.one(fact).map(u64::cast_signed).filter(|&value| value < 0)?;
+            let digits = units::grouped(value.unsigned_abs());
+            Some(format!("the {name} is -{digits} as a signed number, as after an overflow"))
+        },
+    )
+}
+
+fn short_pitch(facts: &Facts) -> Option<String> {
+    let [width, height, _] = facts.list(Region)[..] else { return None };
+    let row_bytes = width.checked_mul(facts.one(PixelBytes).unwrap_or(1))?;
+    let short = |what: &str, pitch: u64, least: u64| {
+        let [has, needs] = [pitch, least].map(byte_count);
+        (1..least)
+            .contains(&pitch)
+            .then(|| format!("a {what} pitch is {has}, and a {what} has {needs}"))
+    };
+    [Pitch, TargetPitch, HostPitch].into_iter().find_map(|fact| {
+        let [row, slice] = facts.list(fact)[..] else { return None };
+        let slice_bytes = row.max(row_bytes).saturating_mul(height);
+        short("row", row, row_bytes).or_else(|| short("slice", slice, slice_bytes))
+    })
+}
+
+/// A buffer where the call takes an image, or the reverse.
+pub fn wrong_kind(facts: &Facts, call: Call) -> Option<String> {
+    let are_images = match call {
+        clEnqueueCopyImageToBuffer => [true, false],
+        clEnqueueCopyBufferToImage => [false, true],
+        clEnqueueUnmapMemObject => return None,
+        _ => [call.name().ends_with("Image"); 2],
+    };
+    let is_wrong = |(side, is_image): &(&Side, bool)| facts.one(side.extent).is_some() != *is_image;
+    SIDES.iter().zip(are_images).filter(is_wrong).find_map(|(side, is_image)| {
+        let wanted = if is_image { "an image" } else { "a buffer" };
+        Some(format!("the call takes {wanted} where it got {}", side.name(facts)?))
+    })
+}
+
+/// A sub-buffer may not allow what its parent forbids.
+fn wider_than_parent(facts: &Facts) -> Option<String> {
+    let (own, parent) = (facts.one(Flags)?, facts.one(MemoryFlags)?);
+    let differs = |kinds: u64| own & kinds != 0 && own & kinds != parent & kinds;
+    let for_kernels = parent & KERNEL_ACCESS > READ_WRITE && differs(KERNEL_ACCESS);
+    let for_host = parent & HOST_ACCESS != 0 && own & HOST_NO_ACCESS == 0 && differs(HOST_ACCESS);
+    let flags = model::MemoryFlags(parent).names().join(", ");
+    (for_kernels || for_host).then(|| format!("the flags allow more than its parent's ({flags})"))
 }
 
 /// What `CL_INVALID_VALUE` may stand for.
 pub fn bad_values(facts: &Facts) -> Vec<String> {
     let mut broken = Vec::from_iter(SIDES.iter().filter_map(|side| side.overrun(facts)));
+    broken.extend(short_pitch(facts).into_iter().chain(wider_than_parent(facts)));
     let mut note = |holds: bool, text: &str| broken.extend(holds.then(|| text.to_owned()));
     let flags = facts.one(Flags);
     note(facts.one(Size) == Some(0), "the size must not be 0");
@@ -143,9 +223,8 @@ pub fn bad_values(facts: &Facts) -> Vec<String> {
     note(facts.list(Region).contains(&0), "no side of a region may be 0; an unused one is 1");
     note(flags.is_none() && facts.list(Pointer).contains(&0), "a pointer is null");
     let flags = flags.unwrap_or(0);
-    let host_access = HOST_WRITE_ONLY | HOST_READ_ONLY | HOST_NO_ACCESS;
     note(
-        [KERNEL_ACCESS, host_access].iter().any(|kinds| (flags & kinds).count_ones() > 1),
+        [KERNEL_ACCESS, HOST_ACCESS].iter().any(|kinds| (flags & kinds).count_ones() > 1),
         "the flags ask for two kinds of access that exclude each other",
     );
     note(

@@ -8,6 +8,7 @@ mod cause;
 mod facts;
 mod launch;
 mod memory;
+mod options;
 mod unfinished;
 
 use std::sync::atomic::Ordering::Acquire;
@@ -61,8 +62,11 @@ impl FailureReader {
             }
             Record::Timed(timed) => self.series.get_mut(&timed.series)?.observe(timed),
             Record::Built(built) if !built.succeeded => {
-                let [log, source] = [&built.log, &built.source].map(|it| text::from_c(it));
-                self.build_errors = build_log::summary(&log, &source).map(|it| (built.stack, it));
+                let [log, source, options] =
+                    [&built.log, &built.source, &built.options].map(|it| text::from_c(it));
+                let errors = build_log::summary(&log, &source);
+                self.build_errors =
+                    errors.map(|it| (built.stack, build_log::with_options(it, &options)));
             }
             Record::FirstLaunched(first) => self.first_launch(first)?,
             Record::KernelDescribed(described) => {

@@ -68,8 +68,8 @@ impl FailureReader {
             is_next,
             ..Default::default()
         };
-        let describe =
-            |list| arguments::describe(list, self.parameters_of(command.series), &self.memory);
+        let (given, parameters) =
+            (command.arguments.as_deref(), self.parameters_of(command.series));
         Some(match work {
             Work::Transfer { kind, .. } => UnfinishedCommand {
                 name: kind.name().to_owned(),
@@ -80,7 +80,9 @@ impl FailureReader {
                 name: kernel.to_string(),
                 is_launch: true,
                 work_size,
-                arguments: command.arguments.as_deref().map(describe),
+                arguments: given.map(|list| arguments::describe(list, parameters, &self.memory)),
+                without_memory: given.and_then(|list| arguments::without_memory(list, parameters)),
+                local_bytes: given.map_or(0, arguments::local_bytes),
                 precedent: work_size.and_then(|_| self.precedent(command)).unwrap_or_default(),
                 ..common
             },

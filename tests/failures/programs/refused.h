@@ -59,6 +59,9 @@ static void bad_allocations(void) {
     clCreateBuffer(context, CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY, 16, NULL, NULL);
     clCreateSubBuffer(counter, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){4, 8}, NULL);
     clCreateImage(context, 0, &format, &wide, NULL, NULL);
+    clCreateBuffer(context, 0, (int)3000000000u, NULL, NULL);
+    cl_mem constant = clCreateBuffer(context, CL_MEM_READ_ONLY, 64, NULL, NULL);
+    clCreateSubBuffer(constant, CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){0, 8}, NULL);
 }
 
 static void bad_transfers(void) {
@@ -74,6 +77,30 @@ static void bad_transfers(void) {
                             0, 0, 0, 0, host, 0, NULL, NULL);
 }
 
+static void bad_regions(void) {
+    static char host[16 * KIB];
+    const size_t *corner = SIZES(0, 0, 0);
+    cl_image_format format = {CL_RGBA, CL_FLOAT};
+    cl_mem image = clCreateImage(context, 0, &format, &(cl_image_desc){CL_MEM_OBJECT_IMAGE2D, 16, 16}, NULL, NULL);
+    clEnqueueReadImage(queue, image, CL_TRUE, corner, SIZES(16, 16, 4), 0, 0, host, 0, NULL, NULL);
+    clEnqueueReadImage(queue, counter, CL_TRUE, corner, SIZES(1, 1, 1), 0, 0, host, 0, NULL, NULL);
+    clEnqueueCopyImageToBuffer(queue, image, counter, corner, SIZES(16, 16, 1), 0, 0, NULL, NULL);
+    clEnqueueCopyBufferToImage(queue, counter, image, 16, corner, SIZES(2, 2, 1), 0, NULL, NULL);
+    clEnqueueReadBufferRect(queue, counter, CL_TRUE, corner, corner, SIZES(16, 2, 1), 8, 0, 0, 0, host,
+                            0, NULL, NULL);
+}
+
+static void no_times(void) {
+    cl_ulong end;
+    cl_event event;
+    queue = clCreateCommandQueue(context, device, 0, NULL);
+    launch(prepare("pool", counter, NULL), &event);
+    clFinish(queue);
+    clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
+    clGetEventProfilingInfo(clCreateUserEvent(context, NULL), CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
+    clWaitForEvents(0, &event);
+}
+
 static void bad_builds(void) {
     const char *source = "kernel void broken(global int *x) {\n  x[0] = 1;\n  x[1] = missing;\n}\n";
     cl_program broken = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
@@ -81,6 +108,9 @@ static void bad_builds(void) {
     clCreateKernel(program, "tallies", NULL);
     cl_program fresh = clCreateProgramWithSource(context, 1, &SOURCE, NULL, NULL);
     clBuildProgram(fresh, 1, &device, "-cl-no-such-thing", NULL, NULL);
+    source = "#include \"absent.h\"\n";
+    clBuildProgram(clCreateProgramWithSource(context, 1, &source, NULL, NULL), 0, NULL, "-I inc", NULL, NULL);
+    clBuildProgram(program, 0, NULL, NULL, NULL, NULL);
 }
 
 static void probing(void) {

@@ -15,6 +15,23 @@ static void pipeline(const char *second) {
 static void out_of_bounds(void) { pipeline("reorder"); }
 static void three_kernels(void) { pipeline("clear"); }
 
+// The allocation fails, and its status is ignored.
+static void null_buffer(void) {
+    cl_kernel pool = prepare("pool", NULL, NULL);
+    cl_mem empty = clCreateBuffer(context, 0, 0, NULL, NULL);
+    SET(pool, 0, empty);
+    launch(pool, NULL);
+    clFinish(queue);
+}
+
+// PoCL accepts the launch, and aborts when it runs.
+static void too_much_local(void) {
+    cl_kernel tile = prepare("tile", NULL, counter);
+    clSetKernelArg(tile, 0, 1024 * MIB, NULL);
+    launch(tile, NULL);
+    clFinish(queue);
+}
+
 static void leave(int signal) { _exit(42); }
 
 static void own_handler(void) {
@@ -73,6 +90,19 @@ static cl_event launch_behind_event(void) {
 static void unset_event(void) {
     launch_behind_event();
     clFinish(queue);  // until the test ends it
+}
+
+static void *park(void *event) {
+    clWaitForEvents(1, (cl_event *)&event);
+    return NULL;
+}
+
+// A worker is still waiting for work when the program fails for a reason of its own.
+static void parked_thread(void) {
+    pthread_t worker;
+    pthread_create(&worker, NULL, park, clCreateUserEvent(context, NULL));
+    sleep(4);
+    _exit(1);
 }
 
 static void failed_event(void) {
