@@ -10,8 +10,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-# Runs some steps to their end, and returns how many.
-Steps = Callable[[], int]
+# Runs that many steps to their end.
+Steps = Callable[[int], None]
+# OpenMM sorts its atoms every 250 steps, so each turn has the same share of that.
+STEPS_AT_A_TIME = {"openmm": 250, "pyopencl": 20}
+# The pause between turns is the benchmark's own, and cltop times each command that follows a pause.
+WARM_UP_STEPS = 2
 
 
 def water_box(edge_nm: float) -> Steps:
@@ -28,11 +32,9 @@ def water_box(edge_nm: float) -> Steps:
     context = openmm.Context(system, integrator, openmm.Platform.getPlatformByName("OpenCL"))
     context.setPositions(water.positions)
 
-    def steps() -> int:
-        # OpenMM sorts its atoms every 250 steps, so each turn has the same share of that.
-        integrator.step(250)
+    def steps(count: int) -> None:
+        integrator.step(count)
         context.getState(getEnergy=True)
-        return 250
 
     return steps
 
@@ -46,13 +48,12 @@ def array_arithmetic() -> Steps:
     pool = tools.MemoryPool(tools.ImmediateAllocator(queue))
     ones, twos = (array.to_device(queue, numpy.full(100_000, n, numpy.float32), allocator=pool) for n in (1, 2))
 
-    def steps() -> int:
-        for _ in range(20):
+    def steps(count: int) -> None:
+        for _ in range(count):
             x = ones
             for _ in range(4):
                 x = 0.5 * x + twos
             array.dot(x, twos).get()
-        return 20
 
     return steps
 
@@ -60,11 +61,12 @@ def array_arithmetic() -> Steps:
 def main() -> None:
     steps = water_box(float(sys.argv[2])) if sys.argv[1] == "openmm" else array_arithmetic()
     for line in sys.stdin:
-        start = time.perf_counter_ns()
+        steps(WARM_UP_STEPS)
+        start, count = time.perf_counter_ns(), 0
         deadline = start + float(line.split()[1]) * 1e6
-        count = steps()
-        while time.perf_counter_ns() < deadline:
-            count += steps()
+        while count == 0 or time.perf_counter_ns() < deadline:
+            steps(STEPS_AT_A_TIME[sys.argv[1]])
+            count += STEPS_AT_A_TIME[sys.argv[1]]
         each = (time.perf_counter_ns() - start) / count
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         print(each, pages * os.sysconf("SC_PAGESIZE"), flush=True)
