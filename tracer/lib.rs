@@ -10,11 +10,13 @@
 mod allocator;
 mod attach;
 mod backlog;
+mod callbacks;
 mod capture;
 mod channel;
 mod check;
 mod dispatch;
 mod entry;
+mod event_overrides;
 mod failure;
 mod forwarder;
 mod guard;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
-use crate::attach::{Pass, Users};
+use crate::attach::{Reference, ReferenceCount};
 use crate::backlog::SLACK_PER_COMMAND_NS;
 use crate::hooks::queue::Queue;
 use crate::lock::{SpinLock, lock};
@@ -158,12 +158,12 @@ pub fn release_events(tracer: &'static Tracer, is_chosen: impl Fn(&Queue) -> boo
 
 /// A driver keeps an event for as long as it has callbacks to make, so the tracer need not.
 fn report_by_callback(tracer: &'static Tracer, queue: &Arc<Queue>, pending: Pending) {
-    type Data = (Option<Pass>, &'static Tracer, Arc<Queue>, Pending);
+    type Data = (Option<Reference>, &'static Tracer, Arc<Queue>, Pending);
 
     extern "C-unwind" fn complete(_event: usize, status: i32, data: *mut Data) {
         sanitizer::unobserved(|| {
             // SAFETY: it is the box below, and a callback is made once.
-            let (_pass, tracer, queue, pending) = *unsafe { Box::from_raw(data) };
+            let (_reference, tracer, queue, pending) = *unsafe { Box::from_raw(data) };
             tracer.pending_queues.pending.fetch_sub(1, Relaxed);
             let finish = || {
                 let end = timestamp(&queue, pending.event, END);
@@ -179,8 +179,8 @@ fn report_by_callback(tracer: &'static Tracer, queue: &Arc<Queue>, pending: Pend
         return discard(tracer, queue, &pending);
     }
     let event = pending.event;
-    let pass = tracer.users.map(Users::hold);
-    let data: *mut Data = Box::into_raw(Box::new((pass, tracer, queue.clone(), pending)));
+    let reference = tracer.references.map(ReferenceCount::hold);
+    let data: *mut Data = Box::into_raw(Box::new((reference, tracer, queue.clone(), pending)));
     let arguments = [event, COMPLETE as usize, complete as *const () as usize, data as usize];
     if queue.dispatch.call(Call::clSetEventCallback, &arguments) {
         queue.dispatch.call(Call::clReleaseEvent, &[event]);

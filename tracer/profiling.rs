@@ -19,7 +19,7 @@ pub struct Profiling {
     /// Whether the program has asked for it, and whether the driver has it on.
     pub is_wanted: AtomicBool,
     pub is_on: AtomicBool,
-    /// Switching is not thread-safe, and a command that another thread enqueued amid a detour
+    /// Switching is not thread-safe, and a command that another thread enqueued while one goes
     /// through the twin could run at the same time as the timed one.
     enqueues: Gate,
     /// 0 until it is needed.
@@ -71,7 +71,7 @@ pub fn enqueue(
         TimingMethod::Switched | TimingMethod::TwinQueue => {
             if should_time
                 && needs_change
-                && let Some(enqueued) = detour(tracer, it, queue, blocking_flag)
+                && let Some(enqueued) = profile_one(tracer, it, queue, blocking_flag)
             {
                 return enqueued;
             }
@@ -125,7 +125,7 @@ fn forward_with_event(it: &mut Invocation, change: impl FnOnce(&mut [usize])) ->
 /// Times a command of a queue without profiling, and leaves the queue as it was. `None` if the call
 /// has not been made.
 #[inline(never)]
-fn detour(
+fn profile_one(
     tracer: &Tracer,
     it: &mut Invocation,
     queue: &Queue,
@@ -137,7 +137,7 @@ fn detour(
         blocking_flag.into_iter().for_each(|position| arguments[position] = 0);
     };
     let event = {
-        let _detour = tracer.detours.try_shared()?;
+        let _changing = tracer.queue_changes.try_shared()?;
         let _alone = queue.profiling.enqueues.try_exclusive()?;
         if is_on_twin {
             enqueue_on_twin(it, queue, unblock)?
@@ -214,7 +214,7 @@ fn twin(queue: &Queue) -> Option<usize> {
 /// Releases the queue's twin, which would keep its context alive.
 pub fn close(queue: &Queue) {
     let twin = {
-        let _no_detour = queue.profiling.enqueues.shared();
+        let _not_in_use = queue.profiling.enqueues.shared();
         queue.profiling.twin.swap(NO_TWIN, Relaxed)
     };
     if twin != 0 && twin != NO_TWIN {
@@ -226,27 +226,27 @@ pub fn close(queue: &Queue) {
 #[derive(Default)]
 pub struct Gate(AtomicU32);
 
-pub struct Pass<'a>(&'a Gate, u32);
+pub struct GateGuard<'a>(&'a Gate, u32);
 
 impl Gate {
     const EXCLUSIVE: u32 = 1 << 31;
 
     #[inline]
-    fn shared(&self) -> Pass<'_> {
+    fn shared(&self) -> GateGuard<'_> {
         if self.0.fetch_add(1, Acquire) >= Self::EXCLUSIVE {
             self.wait_until(|state| state < Self::EXCLUSIVE);
         }
-        Pass(self, 1)
+        GateGuard(self, 1)
     }
 
-    fn try_shared(&self) -> Option<Pass<'_>> {
-        let (before, pass) = (self.0.fetch_add(1, Acquire), Pass(self, 1));
-        (before < Self::EXCLUSIVE).then_some(pass)
+    fn try_shared(&self) -> Option<GateGuard<'_>> {
+        let (before, guard) = (self.0.fetch_add(1, Acquire), GateGuard(self, 1));
+        (before < Self::EXCLUSIVE).then_some(guard)
     }
 
-    pub fn try_exclusive(&self) -> Option<Pass<'_>> {
+    pub fn try_exclusive(&self) -> Option<GateGuard<'_>> {
         self.0.compare_exchange(0, Self::EXCLUSIVE, Acquire, Relaxed).ok()?;
-        Some(Pass(self, Self::EXCLUSIVE))
+        Some(GateGuard(self, Self::EXCLUSIVE))
     }
 
     /// Refuses every later reader, and waits for the present ones.
@@ -261,7 +261,7 @@ impl Gate {
     }
 }
 
-impl Drop for Pass<'_> {
+impl Drop for GateGuard<'_> {
     #[inline]
     fn drop(&mut self) {
         self.0.0.fetch_sub(self.1, Release);

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::{env, fs, ptr};
 
-use crate::attach::{self, Users};
+use crate::attach::{self, ReferenceCount};
 use crate::backlog::CommandLogs;
 use crate::capture::{self, Capturing};
 use crate::channel::{self, Channel};
@@ -41,10 +41,10 @@ static IS_OFF: AtomicBool = AtomicBool::new(false);
 static HAS_HANDLERS: AtomicBool = AtomicBool::new(false);
 
 /// An attachment's is freed after the detach, so nothing that it makes may be leaked, and a
-/// callback that names it must hold a pass from [`Self::users`].
+/// callback that names it must hold a reference from [`Self::references`].
 pub struct Tracer {
     /// `None` under `cltop run`, whose tracer is never freed.
-    pub users: Option<&'static Users>,
+    pub references: Option<&'static ReferenceCount>,
     pub is_exact: bool,
     pub check: Option<Box<Check>>,
     pub devices: Devices,
@@ -64,7 +64,7 @@ pub struct Tracer {
     pub memory_generation: AtomicU64,
     pub command_logs: CommandLogs,
     /// Held while a command goes through a twin queue, or is given profiling for itself alone.
-    pub detours: Gate,
+    pub queue_changes: Gate,
     pub patterns: Patterns,
     pub objects: Objects,
     pub capturing: Capturing,
@@ -113,14 +113,18 @@ impl Tracer {
     }
 
     /// For a program that cltop has attached to.
-    pub fn for_attachment(channel: Channel, users: &'static Users, is_exact: bool) -> Self {
+    pub fn for_attachment(
+        channel: Channel,
+        references: &'static ReferenceCount,
+        is_exact: bool,
+    ) -> Self {
         Self::install_handlers();
-        Self { users: Some(users), is_exact, check: None, ..Self::new(channel) }
+        Self { references: Some(references), is_exact, check: None, ..Self::new(channel) }
     }
 
     #[inline(always)]
     pub fn is_attached(&self) -> bool {
-        self.users.is_some()
+        self.references.is_some()
     }
 
     pub fn set_current(tracer: Option<&'static Self>) {
@@ -160,7 +164,7 @@ impl Tracer {
         let (live, memory) = (&channel.region.live, &channel.region.memory);
         Self {
             channel,
-            users: None,
+            references: None,
             is_exact: env::var_os(wire::EXACT_VARIABLE).is_some_and(|value| value == "1"),
             check: Check::from_environment(),
             devices: Devices::default(),
@@ -177,7 +181,7 @@ impl Tracer {
             pointers: Pointers::default(),
             memory_generation: AtomicU64::new(0),
             command_logs: CommandLogs::default(),
-            detours: Gate::default(),
+            queue_changes: Gate::default(),
             patterns: Patterns::default(),
             objects: Objects::default(),
             capturing: Capturing::default(),

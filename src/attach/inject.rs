@@ -8,7 +8,7 @@ use super::image::Image;
 use super::modules::{self, Module};
 use super::ptrace::{self, Registers, Stop, Tracee};
 use super::safe_point::{self, SafePoints};
-use super::stub::{self, LAYOUT, PATH_BYTES, Parcel, RED_ZONE, Request};
+use super::stub::{self, LAYOUT, PATH_BYTES, Payload, RED_ZONE, Request};
 use super::target::{self, Target};
 use super::{Refusal, seccomp};
 use crate::model::text;
@@ -26,20 +26,20 @@ const MAX_ERROR_BYTES: usize = 512;
 
 /// A thread that has been started, and may still have to load the tracer.
 pub struct Injected {
-    parcel: Option<u64>,
+    payload: Option<u64>,
     token: u64,
 }
 
 impl Injected {
     /// Why the tracer could not be loaded, for as long as the thread keeps that.
     pub fn failure(&self, target: &Target) -> Option<Refusal> {
-        // Once the parcel has been freed, its address may be anything's.
-        let parcel =
-            target.read::<Parcel>(self.parcel?).ok().filter(|it| it.token == self.token)?;
-        Some(Refusal::CannotLoad(match parcel.error as i64 {
+        // Once the payload has been freed, its address may be anything's.
+        let payload =
+            target.read::<Payload>(self.payload?).ok().filter(|it| it.token == self.token)?;
+        Some(Refusal::CannotLoad(match payload.error as i64 {
             0 => return None,
             error @ ..0 => os_error(error as u64).to_string(),
-            _ => text::name(&target.read_text(parcel.error, MAX_ERROR_BYTES)),
+            _ => text::name(&target.read_text(payload.error, MAX_ERROR_BYTES)),
         }))
     }
 }
@@ -75,21 +75,21 @@ pub fn inject(
         argument: token,
         ..Request::default()
     };
-    let mut parcel = None;
+    let mut payload = None;
     match loaded.and_then(|tracer| tracer.function(target, ENTRY_SYMBOL)) {
         Some(entry) => request.function = entry,
         None => {
             let functions =
                 [function("pthread_detach")?, function("dlopen")?, function("dlerror")?];
-            let header = parcel.insert(parcel_header(target, image, functions, token));
-            (request.function, request.parcel_bytes) = (stub + LAYOUT.load, header.bytes);
+            let header = payload.insert(payload_header(target, image, functions, token));
+            (request.function, request.payload_bytes) = (stub + LAYOUT.load, header.bytes);
         }
     }
-    let injection = Injection { target, safe_points, stub, request, parcel, image };
+    let injection = Injection { target, safe_points, stub, request, payload, image };
     // The end of this thread lets go of whatever it still traces.
     let outcome = std::thread::scope(|scope| scope.spawn(|| injection.try_threads()).join());
-    let parcel = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-    Ok(Injected { parcel, token })
+    let payload = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    Ok(Injected { payload, token })
 }
 
 /// Padding in a module that stays loaded: the C library's, the dynamic linker's, or else the lowest.
@@ -105,7 +105,7 @@ fn stub_address(modules: &[Module]) -> Option<u64> {
         .find_map(|it| it.end.checked_sub(stub::code().len() as u64).filter(|&at| at >= it.start))
 }
 
-fn parcel_header(target: &Target, image: &Image, functions: [u64; 3], token: u64) -> Parcel {
+fn payload_header(target: &Target, image: &Image, functions: [u64; 3], token: u64) -> Payload {
     let c_string = |text: String| std::array::from_fn(|at| *text.as_bytes().get(at).unwrap_or(&0));
     // `dlopen` takes only a path. Without /proc, the program writes and removes a file of its own.
     let (create_call, create_flags, name) = if target.path("root/proc/self").is_symlink() {
@@ -117,8 +117,8 @@ fn parcel_header(target: &Target, image: &Image, functions: [u64; 3], token: u64
         (libc::SYS_open, flags, format!("{directory}/{}-{token:x}", image.name))
     };
     let [pthread_detach, dlopen, dlerror] = functions;
-    Parcel {
-        bytes: (size_of::<Parcel>() + image.bytes.len()) as u64,
+    Payload {
+        bytes: (size_of::<Payload>() + image.bytes.len()) as u64,
         image_bytes: image.bytes.len() as u64,
         pthread_detach,
         dlopen,
@@ -140,17 +140,17 @@ struct Injection<'a> {
     safe_points: SafePoints<'a>,
     stub: u64,
     request: Request,
-    parcel: Option<Parcel>,
+    payload: Option<Payload>,
     image: &'a Image,
 }
 
 enum Attempt {
-    Started { parcel: Option<u64> },
+    Started { payload: Option<u64> },
     NotSafe,
 }
 
 impl Injection<'_> {
-    /// Stops one thread at a time, until one is at a safe point. Gives the parcel's address.
+    /// Stops one thread at a time, until one is at a safe point. Gives the payload's address.
     fn try_threads(&self) -> Result<Option<u64>, Refusal> {
         let start = Instant::now();
         let deadline = start + PATIENCE;
@@ -159,11 +159,12 @@ impl Injection<'_> {
                 safe_point::candidates(self.target, start.elapsed() >= LAST_RESORT_AFTER)?;
             for thread in threads.into_iter().take_while(|_| Instant::now() < deadline) {
                 match self.try_thread(thread, deadline) {
-                    Ok(Attempt::Started { parcel }) => return Ok(parcel),
+                    Ok(Attempt::Started { payload }) => return Ok(payload),
                     Ok(Attempt::NotSafe) | Err(Refusal::Ended) => {}
                     Err(refusal) => return Err(refusal),
                 }
             }
+            self.target.live_threads().next().ok_or(Refusal::Ended)?;
             std::thread::sleep(PAUSE_BETWEEN_ROUNDS);
         }
         Err(Refusal::NoSafePoint)
@@ -176,11 +177,7 @@ impl Injection<'_> {
         }
         let mut tracee = Tracee::seize(thread).map_err(|error| {
             // A thread that is ending cannot be traced either.
-            match self
-                .target
-                .status(thread)
-                .is_ok_and(|it| !it.field("State").starts_with(['Z', 'X']))
-            {
+            match self.target.status(thread).is_ok_and(|it| !it.has_ended()) {
                 true => target::denial(self.target.pid, error),
                 false => Refusal::Ended,
             }
@@ -199,7 +196,7 @@ impl Injection<'_> {
         if !self.safe_points.includes(&registers) {
             return Ok(Attempt::NotSafe);
         }
-        seccomp::check(&self.target.status(thread)?, &tracee)?;
+        seccomp::check(self.target, thread, &tracee)?;
         self.run_stub(tracee, &registers).map_err(|refusal| match refusal {
             Refusal::Io(error) if error.kind() == io::ErrorKind::TimedOut => Refusal::NoAnswer,
             other => other,
@@ -218,7 +215,7 @@ impl Injection<'_> {
         tracee.set_registers(&Registers { rip: self.stub, rsp: request_at, ..resumed })?;
 
         let deadline = Instant::now() + STUB_TIMEOUT;
-        let (mut system_call_stops, mut parcel) = (0, None);
+        let (mut system_call_stops, mut payload) = (0, None);
         loop {
             tracee.resume()?;
             match tracee.wait(deadline)? {
@@ -235,7 +232,7 @@ impl Injection<'_> {
             let has_returned = system_call_stops % 2 == 0;
             match rip.wrapping_sub(self.stub) {
                 at if has_returned && at == LAYOUT.after_mapping && rax as i64 > 0 => {
-                    self.fill_parcel(*parcel.insert(rax))?;
+                    self.fill_payload(*payload.insert(rax))?;
                 }
                 at if has_returned && at == LAYOUT.after_unblocking => break,
                 _ => {}
@@ -249,15 +246,15 @@ impl Injection<'_> {
         tracee.wait(deadline)?;
         tracee.set_registers(original)?;
         match error as i32 {
-            0 => Ok(Attempt::Started { parcel }),
+            0 => Ok(Attempt::Started { payload }),
             _ => Err(Refusal::OutOfResources(format!("start a thread: {}", os_error(error)))),
         }
     }
 
-    fn fill_parcel(&self, address: u64) -> io::Result<()> {
-        let Some(parcel) = &self.parcel else { return Ok(()) };
-        let (bytes, rest) = bytemuck::bytes_of(parcel).split_at(size_of_val(&parcel.bytes));
-        self.target.write(address + size_of::<Parcel>() as u64, self.image.bytes)?;
+    fn fill_payload(&self, address: u64) -> io::Result<()> {
+        let Some(payload) = &self.payload else { return Ok(()) };
+        let (bytes, rest) = bytemuck::bytes_of(payload).split_at(size_of_val(&payload.bytes));
+        self.target.write(address + size_of::<Payload>() as u64, self.image.bytes)?;
         self.target.write(address + bytes.len() as u64, rest)?;
         self.target.write(address, bytes)
     }

@@ -8,6 +8,10 @@ pub enum Refusal {
     NoProcess,
     #[error("it has ended")]
     Ended,
+    #[error(
+        "its main thread has ended, and with it cltop's view of its memory. Start it with `cltop run`"
+    )]
+    MainThreadEnded,
     #[error("that is a thread of process {0}. Attach to {0}")]
     Thread(u32),
     #[error("it belongs to another user ({0}). Run cltop as that user, or with sudo")]
@@ -45,6 +49,11 @@ pub enum Refusal {
          sudo and outside any container, so that it can check the filter"
     )]
     SeccompUnreadable,
+    #[error(
+        "its threads have different seccomp filters, and one might kill it for the tracer's system \
+         calls. Start the program without the filters"
+    )]
+    SeccompDiffers,
     #[error("it has no OpenCL loaded. `cltop attach` lists the processes that do")]
     NoOpenCl,
     #[error(

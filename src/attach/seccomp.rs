@@ -4,7 +4,7 @@ use libc::*;
 
 use super::Refusal;
 use super::ptrace::Tracee;
-use super::target::Status;
+use super::target::{Status, Target};
 
 const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
 const THREAD_FLAGS: u64 = 0x003d_0f00;
@@ -13,7 +13,7 @@ const DATA: u64 = (PROT_READ | PROT_WRITE) as u64;
 
 /// What the stub, the C library and the tracer call, with the arguments that filters look at.
 #[rustfmt::skip]
-const NEEDED: [(&str, c_long, [u64; 3]); 25] = [
+const NEEDED: [(&str, c_long, [u64; 3]); 27] = [
     ("clone", SYS_clone, [THREAD_FLAGS, 0, 0]), ("mmap", SYS_mmap, [0, 0, DATA]),
     ("mmap of code", SYS_mmap, [0, 0, CODE]), ("mprotect", SYS_mprotect, [0, 0, DATA]),
     ("munmap", SYS_munmap, [0; 3]), ("madvise", SYS_madvise, [0, 0, MADV_DONTNEED as u64]),
@@ -26,13 +26,23 @@ const NEEDED: [(&str, c_long, [u64; 3]); 25] = [
     ("prlimit64", SYS_prlimit64, [0; 3]), ("gettid", SYS_gettid, [0; 3]),
     ("clock_nanosleep", SYS_clock_nanosleep, [0; 3]), ("getrandom", SYS_getrandom, [0; 3]),
     ("set_robust_list", SYS_set_robust_list, [0; 3]), ("exit", SYS_exit, [0; 3]),
-    ("restart_syscall", SYS_restart_syscall, [0; 3]),
+    ("restart_syscall", SYS_restart_syscall, [0; 3]), ("getpid", SYS_getpid, [0; 3]),
+    ("mremap", SYS_mremap, [0; 3]),
 ];
 /// Their callers cope with an error.
-const TRIED: [(&str, c_long); 4] =
-    [("clone3", SYS_clone3), ("rseq", SYS_rseq), ("statx", SYS_statx), ("prctl", SYS_prctl)];
+#[rustfmt::skip]
+const TRIED: [(&str, c_long); 6] = [
+    ("clone3", SYS_clone3), ("rseq", SYS_rseq), ("statx", SYS_statx), ("prctl", SYS_prctl),
+    ("pread64", SYS_pread64), ("readlink", SYS_readlink),
+];
 
-pub fn check(status: &Status, tracee: &Tracee) -> Result<(), Refusal> {
+/// `tracee` is `thread`, stopped. The tracer also runs in the others, whose filters cannot be read.
+pub fn check(target: &Target, thread: u32, tracee: &Tracee) -> Result<(), Refusal> {
+    let status = target.status(thread)?;
+    let filters = |it: &Status| ["Seccomp", "Seccomp_filters"].map(|name| it.number(name));
+    if target.live_threads().any(|other| filters(&other) != filters(&status)) {
+        return Err(Refusal::SeccompDiffers);
+    }
     match status.number("Seccomp") {
         None | Some(SECCOMP_MODE_DISABLED) => return Ok(()),
         Some(SECCOMP_MODE_STRICT) => return Err(Refusal::SeccompForbids("clone")),

@@ -29,8 +29,8 @@ pub struct Request {
     /// The new thread's function and its argument.
     pub function: u64,
     pub argument: u64,
-    /// If not 0, this much is mapped for a [`Parcel`], which becomes the argument.
-    pub parcel_bytes: u64,
+    /// If not 0, this much is mapped for a [`Payload`], which becomes the argument.
+    pub payload_bytes: u64,
     pub new_thread: u64,
     /// 0, or an error number of either sign.
     pub error: u64,
@@ -39,7 +39,7 @@ pub struct Request {
 /// Comes before the tracer's image, in memory that `load` frees.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Parcel {
+pub struct Payload {
     /// Written last. While it is 0, cltop may have been killed in mid-write.
     pub bytes: u64,
     pub image_bytes: u64,
@@ -66,9 +66,9 @@ unsafe impl Zeroable for Request {}
 // SAFETY: see above.
 unsafe impl Pod for Request {}
 // SAFETY: see above.
-unsafe impl Zeroable for Parcel {}
+unsafe impl Zeroable for Payload {}
 // SAFETY: see above.
-unsafe impl Pod for Parcel {}
+unsafe impl Pod for Payload {}
 
 std::arch::global_asm!(
     include_str!("stub.s"),
@@ -78,27 +78,27 @@ std::arch::global_asm!(
     pthread_create = const offset_of!(Request, pthread_create),
     function = const offset_of!(Request, function),
     argument = const offset_of!(Request, argument),
-    parcel_bytes = const offset_of!(Request, parcel_bytes),
+    payload_bytes = const offset_of!(Request, payload_bytes),
     new_thread = const offset_of!(Request, new_thread),
     request_error = const offset_of!(Request, error),
     above_return_address = const size_of::<Request>() as u64 - 8 + RED_ZONE,
     saved_state = const SAVED_STATE,
     saved_state_bytes = const SAVED_STATE_BYTES,
     state_header = const STATE_HEADER,
-    image = const size_of::<Parcel>(),
-    image_bytes = const offset_of!(Parcel, image_bytes),
-    pthread_detach = const offset_of!(Parcel, pthread_detach),
-    dlopen = const offset_of!(Parcel, dlopen),
-    dlerror = const offset_of!(Parcel, dlerror),
-    entry = const offset_of!(Parcel, entry),
-    token = const offset_of!(Parcel, token),
-    create_call = const offset_of!(Parcel, create_call),
-    create_flags = const offset_of!(Parcel, create_flags),
-    parcel_error = const offset_of!(Parcel, error),
-    error_stays = const offset_of!(Parcel, error_stays),
-    name = const offset_of!(Parcel, name),
-    descriptor_path = const offset_of!(Parcel, descriptor_path),
-    last_digit = const offset_of!(Parcel, descriptor_path) + PATH_BYTES - 2,
+    image = const size_of::<Payload>(),
+    image_bytes = const offset_of!(Payload, image_bytes),
+    pthread_detach = const offset_of!(Payload, pthread_detach),
+    dlopen = const offset_of!(Payload, dlopen),
+    dlerror = const offset_of!(Payload, dlerror),
+    entry = const offset_of!(Payload, entry),
+    token = const offset_of!(Payload, token),
+    create_call = const offset_of!(Payload, create_call),
+    create_flags = const offset_of!(Payload, create_flags),
+    payload_error = const offset_of!(Payload, error),
+    error_stays = const offset_of!(Payload, error_stays),
+    name = const offset_of!(Payload, name),
+    descriptor_path = const offset_of!(Payload, descriptor_path),
+    last_digit = const offset_of!(Payload, descriptor_path) + PATH_BYTES - 2,
     SYS_rt_sigprocmask = const libc::SYS_rt_sigprocmask,
     SYS_mmap = const libc::SYS_mmap,
     SYS_munmap = const libc::SYS_munmap,

@@ -30,7 +30,7 @@ cltop_stub:
     call [rbp + {errno_location}]
     mov ebx, [rax]
 
-    mov rsi, [rbp + {parcel_bytes}]
+    mov rsi, [rbp + {payload_bytes}]
     test rsi, rsi
     jz .Lcreate
     xor edi, edi
@@ -57,9 +57,9 @@ cltop_stub:
     test eax, eax
     jz .Lrestore
 .Lunmap:
-    // Without a parcel the length is 0, and the call does nothing.
+    // Without a payload the length is 0, and the call does nothing.
     mov rdi, [rbp + {argument}]
-    mov rsi, [rbp + {parcel_bytes}]
+    mov rsi, [rbp + {payload_bytes}]
     mov eax, {SYS_munmap}
     syscall
 
@@ -82,7 +82,7 @@ cltop_stub:
     popfq
     ret {above_return_address}
 
-// load(parcel). rbx is the parcel, rbp the descriptor, and r12 the library or an error.
+// load(payload). rbx is the payload, rbp the descriptor, and r12 the library or an error.
 .Lload:
     push rbx
     push rbp
@@ -142,7 +142,7 @@ cltop_stub:
     jnz .Lloaded
     call [rbx + {dlerror}]
 .Lfail:
-    mov [rbx + {parcel_error}], rax
+    mov [rbx + {payload_error}], rax
     xor edi, edi
     xor esi, esi
     lea rdx, [rbx + {error_stays}]

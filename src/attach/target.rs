@@ -26,6 +26,9 @@ impl Target {
             return Err(Refusal::Thread(process));
         }
         match status.field("State").chars().next() {
+            Some('Z') if status.number("Threads") > Some(1) => {
+                return Err(Refusal::MainThreadEnded);
+            }
             Some('Z' | 'X') => return Err(Refusal::Ended),
             Some('T') => return Err(Refusal::Stopped(pid)),
             _ => {}
@@ -54,6 +57,11 @@ impl Target {
     pub fn threads(&self) -> io::Result<Vec<u32>> {
         let entries = fs::read_dir(self.path("task"))?.flatten();
         Ok(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect())
+    }
+
+    pub fn live_threads(&self) -> impl Iterator<Item = Status> {
+        let threads = self.threads().unwrap_or_default().into_iter();
+        threads.filter_map(|thread| self.status(thread).ok()).filter(|it| !it.has_ended())
     }
 
     pub fn status(&self, thread: u32) -> io::Result<Status> {
@@ -89,6 +97,10 @@ impl Status {
     pub fn read(directory: &str) -> io::Result<Self> {
         let bytes = fs::read(format!("/proc/{directory}/status"))?;
         Ok(Self(String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.field("State").starts_with(['Z', 'X'])
     }
 
     /// Empty if this kernel has no such field.

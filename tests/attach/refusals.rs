@@ -77,6 +77,25 @@ fn a_seccomp_filter_that_would_kill_the_program() {
 }
 
 #[test]
+fn a_seccomp_filter_on_one_thread() {
+    let sandbox = Sandbox::new();
+    let mut job = Job::start(&sandbox, "idle");
+    job.ask("forbid openat here");
+    assert_refused(&sandbox, job.pid, "different seccomp filters");
+    job.finish();
+}
+
+#[test]
+fn a_program_whose_main_thread_has_ended() {
+    let sandbox = Sandbox::new();
+    let mut job = Job::start(&sandbox, "threads");
+    job.tell("end main thread");
+    let status = || std::fs::read_to_string(format!("/proc/{}/status", job.pid)).unwrap();
+    wait_until("the main thread's end", || status().contains("(zombie)"));
+    assert_refused(&sandbox, job.pid, "its main thread has ended");
+}
+
+#[test]
 fn a_program_that_comes_to_no_safe_point_is_let_go() {
     let sandbox = job::without_driver_threads();
     let mut job = Job::start(&sandbox, "idle");

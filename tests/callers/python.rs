@@ -62,6 +62,13 @@ fn python_shuts_down_while_threads_are_in_calls() {
     }
 }
 
+#[test]
+fn a_seccomp_filter_neither_kills_the_program_nor_hides_its_frames() {
+    let (_, snapshot) = trace(&sandbox(), &[], &python(), &[&source("sandboxed.py")]);
+    let sites = list(&snapshot["buffers"]).iter().map(|buffer| &buffer["site"]["function"]);
+    assert_eq!(Vec::from_iter(sites), ["work"; 2]);
+}
+
 fn pipeline(sandbox: &Sandbox) -> (Finished, Value) {
     trace(sandbox, &[], &python(), &[&source("pipeline.py")])
 }

@@ -40,6 +40,21 @@ fn it_fails_if_a_loss_may_hide_a_named_rules_finding() {
 }
 
 #[test]
+fn it_fails_if_the_tracer_was_kept_out_and_passes_a_program_without_opencl() {
+    let run = |script| {
+        Sandbox::new()
+            .cltop(&["run", "--fail-on=leak", "--", "sh", "-c", script])
+            .arg(cases())
+            .run()
+    };
+    for script in ["ulimit -f 4000; \"$0\" leak", "\"$0\" api_error; ulimit -f 4000; \"$0\" leak"] {
+        let stderr = run(script).exits_with(1).stderr;
+        assert_contains(stderr.lines().last().unwrap(), "cannot check leak: ");
+    }
+    run("true").success();
+}
+
+#[test]
 fn the_programs_failure_wins() {
     assert_contains(&gate("leak", "leak_and_fail").exits_with(7).stderr, "never released");
 }

@@ -7,6 +7,6 @@ mod support;
 mod trace;
 
 mod differential;
-mod habits;
+mod ordinary_programs;
 mod signals;
 mod symbols;

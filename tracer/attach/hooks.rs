@@ -1,7 +1,8 @@
 //! The functions that go into dispatch tables: one for each call and driver.
 
-use super::{events, users};
+use super::references;
 use crate::dispatch::{self, Dispatch, ROUTES, with_arguments};
+use crate::event_overrides;
 use crate::hooks::has_shortcut;
 use crate::intercept;
 use crate::wire::Call;
@@ -22,14 +23,14 @@ unsafe fn receive<const HAS_SHORTCUT: bool>(
 ) -> usize {
     // SAFETY: the route has the function that was in this call's slot.
     let pass_on = || unsafe {
-        match users::enter() {
-            Some(_pass) => intercept::core::<HAS_SHORTCUT>(route, call, arguments),
+        match references::enter() {
+            Some(_reference) => intercept::core::<HAS_SHORTCUT>(route, call, arguments),
             None => dispatch::invoke(Dispatch(route).function(call), arguments),
         }
     };
-    if events::CALLS.contains(&call) {
+    if event_overrides::CALLS.contains(&call) {
         // SAFETY: passed on to the caller.
-        unsafe { events::receive(call, arguments, pass_on) }
+        unsafe { event_overrides::receive(call, arguments, pass_on) }
     } else {
         pass_on()
     }

@@ -4,11 +4,10 @@
 //! silent, undoes what it has done, and ends. The library stays, and serves the next attachment.
 
 pub mod adoption;
-pub mod events;
 mod hooks;
+mod references;
 mod session;
 mod tables;
-mod users;
 
 use std::ffi::c_int;
 use std::os::fd::AsRawFd;
@@ -19,9 +18,9 @@ use std::time::Duration;
 use crate::lock::{SpinLock, try_lock};
 use crate::wire::attachment::{Control, LEASE_MS, MAX_DRIVERS, Phase, TOKEN_IS_EXACT};
 use crate::{guard, sanitizer, system};
+pub use references::{Reference, ReferenceCount, is_open};
 use session::{Session, Sessions};
 pub use tables::is_of_same_driver;
-pub use users::{Pass, Users};
 
 const OFFER_INTERVAL_MS: u64 = 1;
 const WATCH_INTERVAL_MS: u64 = 25;
@@ -110,7 +109,7 @@ fn serve(token: u64) -> Phase {
 
     let has_table = was_accepted && with_sessions(|_| open(&session)) == Some(true);
     if has_table {
-        let (started_at, mut hold) = (system::now(), session.hold_detours());
+        let (started_at, mut hold) = (system::now(), session.hold_queue_changes());
         session.open();
         show(Phase::Tracing, token);
         wait_until(WATCH_INTERVAL_MS, || {
@@ -155,7 +154,7 @@ extern "C" fn stop_for_exit(_status: c_int, _: usize) {
 
 /// A child has the changed tables, and no thread to change them back. Its calls pass through.
 extern "C" fn forget_parent() {
-    users::close();
+    references::close();
     IS_FORKED.store(true, Relaxed);
     IS_TAKEN.store(false, Relaxed);
     show(Phase::Detached, 0);

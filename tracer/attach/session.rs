@@ -4,12 +4,12 @@ use std::ffi::c_int;
 use std::fs::File;
 use std::ptr;
 
-use super::users::{self, Users};
-use super::{events, tables};
+use super::references::{self, ReferenceCount};
+use super::tables;
 use crate::channel::Channel;
 use crate::state::Tracer;
 use crate::wire::{Call, Region};
-use crate::{pending, profiling, system};
+use crate::{event_overrides, pending, profiling, system};
 
 /// A call that read its table before that was changed passes no gate, so queues are left as they
 /// are for this long.
@@ -24,12 +24,12 @@ unsafe extern "C" {
 
 /// What outlives a session, and is used again. Idle threads still point into the region.
 #[derive(Clone, Copy)]
-struct Place {
-    users: &'static Users,
+struct SessionMemory {
+    references: &'static ReferenceCount,
     region: &'static Region,
 }
 
-impl Place {
+impl SessionMemory {
     /// Puts untouched memory where the shared memory was.
     fn clear(self) {
         let (at, flags) =
@@ -39,7 +39,7 @@ impl Place {
     }
 
     /// Moves a new channel's mapping here, and says whether that worked.
-    fn take_in(self, channel: &mut Channel) -> bool {
+    fn adopt(self, channel: &mut Channel) -> bool {
         let ([from, to], size) = (
             [channel.region, self.region].map(|it| ptr::from_ref(it) as usize),
             size_of::<Region>(),
@@ -56,7 +56,7 @@ impl Place {
 /// It is leaked unless it is given to [`Sessions::close`].
 pub struct Session {
     tracer: &'static Tracer,
-    place: Place,
+    memory: SessionMemory,
 }
 
 impl Session {
@@ -64,13 +64,13 @@ impl Session {
         self.tracer
     }
 
-    pub fn hold_detours(&self) -> Option<profiling::Pass<'static>> {
-        self.tracer.detours.try_exclusive()
+    pub fn hold_queue_changes(&self) -> Option<profiling::GateGuard<'static>> {
+        self.tracer.queue_changes.try_exclusive()
     }
 
     pub fn open(&self) {
         Tracer::set_current(Some(self.tracer));
-        self.place.users.open(self.tracer);
+        self.memory.references.open(self.tracer);
     }
 
     /// Releases the tracer's events and twins. It never names a queue of the program's, which may
@@ -86,52 +86,55 @@ impl Session {
         }
     }
 
-    fn free(self) -> Place {
+    fn free(self) -> SessionMemory {
         self.release_objects();
         // Dropping a memory object reports its release, which cltop must not read.
-        self.place.clear();
+        self.memory.clear();
         let series = self.tracer.series_table.all();
         // SAFETY: these are leaked boxes, and their last user has gone.
         unsafe {
             drop(Box::from_raw(ptr::from_ref(self.tracer).cast_mut()));
             series.into_iter().for_each(|it| drop(Box::from_raw(ptr::from_ref(it).cast_mut())));
         }
-        self.place.clear();
-        self.place
+        self.memory.clear();
+        self.memory
     }
 }
 
 pub struct Sessions {
     /// Those with a call still in flight, such as a long wait.
     closed: Vec<Session>,
-    free_places: Vec<Place>,
+    free_memory: Vec<SessionMemory>,
     has_open: bool,
 }
 
 impl Sessions {
     pub const fn new() -> Self {
-        Self { closed: Vec::new(), free_places: Vec::new(), has_open: false }
+        Self { closed: Vec::new(), free_memory: Vec::new(), has_open: false }
     }
 
     pub fn create(&mut self, is_exact: bool) -> Option<(Session, File)> {
         self.tidy();
         let (mut channel, file) = Channel::create()?;
-        let place = self.free_places.pop_if(|place| place.take_in(&mut channel));
-        let place = place
-            .unwrap_or_else(|| Place { users: Box::leak(Box::default()), region: channel.region });
-        let tracer = Box::leak(Box::new(Tracer::for_attachment(channel, place.users, is_exact)));
+        let memory = self.free_memory.pop_if(|memory| memory.adopt(&mut channel));
+        let memory = memory.unwrap_or_else(|| SessionMemory {
+            references: Box::leak(Box::default()),
+            region: channel.region,
+        });
+        let tracer =
+            Box::leak(Box::new(Tracer::for_attachment(channel, memory.references, is_exact)));
         self.has_open = true;
-        Some((Session { tracer, place }, file))
+        Some((Session { tracer, memory }, file))
     }
 
     pub fn close(&mut self, session: Session) {
         let tracer = session.tracer;
-        // A queue is changed only during a detour, so after this each is as the program made it.
-        tracer.detours.close();
+        // A queue is changed only under this gate, so after this each is as the program made it.
+        tracer.queue_changes.close();
         tracer.pending_queues.all().iter().for_each(|queue| pending::collect(tracer, queue, None));
-        users::close();
+        references::close();
         Tracer::set_current(None);
-        tables::leave(|call| !events::CALLS.contains(&call));
+        tables::leave(|call| !event_overrides::CALLS.contains(&call));
         session.release_objects();
         self.has_open = false;
         self.closed.push(session);
@@ -139,9 +142,9 @@ impl Sessions {
 
     /// Frees what is no longer used, and says whether that was all.
     pub fn tidy(&mut self) -> bool {
-        let unused = self.closed.extract_if(.., |session| session.place.users.are_gone());
-        self.free_places.extend(unused.map(Session::free));
-        let is_done = self.closed.is_empty() && events::are_all_released();
+        let unused = self.closed.extract_if(.., |session| session.memory.references.is_zero());
+        self.free_memory.extend(unused.map(Session::free));
+        let is_done = self.closed.is_empty() && event_overrides::are_all_released();
         if is_done && !self.has_open {
             tables::leave(|_| true);
         }

@@ -3,7 +3,6 @@
 //! It stands around the hooks, which know nothing of it. Where waiting could deadlock the program,
 //! the command runs unchecked, and is waited for before the next one that is checked.
 
-mod callbacks;
 mod inspector;
 mod owned;
 mod scanner;
@@ -18,6 +17,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
+use crate::callbacks;
 use crate::dispatch::SUCCESS;
 use crate::hooks::queue::Queue;
 use crate::hooks::{self, event};
@@ -75,7 +75,6 @@ impl Check {
     #[inline(never)]
     pub fn run(&self, thread: &Thread, it: &mut Invocation) {
         match it.call {
-            clSetEventCallback => callbacks::set(it),
             clReleaseContext | clReleaseMemObject => self.release(thread, it),
             clEnqueueMarker
             | clEnqueueMarkerWithWaitList

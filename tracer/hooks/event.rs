@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::command;
 use super::queue::Queue;
-use crate::attach;
+use crate::callbacks;
 use crate::dispatch::SUCCESS;
+use crate::event_overrides::{self, Override};
 use crate::invocation::{Invocation, array, narrow};
 use crate::pending::{COMPLETE, EXECUTION_STATUS};
 use crate::profiling::Enqueued;
@@ -82,6 +83,12 @@ impl CommandEvent {
             is_on_twin: enqueued.is_on_twin,
         }
     }
+
+    fn answers(&self) -> Option<Override> {
+        let Self { withholds_timestamps, is_on_twin, .. } = *self;
+        (is_on_twin || withholds_timestamps)
+            .then_some(Override { queue: self.queue.handle, withholds_timestamps })
+    }
 }
 
 impl Drop for CommandEvent {
@@ -95,8 +102,10 @@ impl Drop for CommandEvent {
 pub fn register(tracer: &Tracer, it: &Invocation, describe: impl FnOnce() -> CommandEvent) {
     if let Some(event) = given_by(it) {
         let command = describe();
-        if tracer.is_attached() && (command.is_on_twin || command.withholds_timestamps) {
-            attach::events::disguise(event, command.queue.handle, command.withholds_timestamps);
+        if tracer.is_attached()
+            && let Some(answers) = command.answers()
+        {
+            event_overrides::add(event, answers);
         }
         tracer.events.insert(event, Event::Command(command));
     }
@@ -120,6 +129,24 @@ fn with_command<R>(
         Event::Command(command) => read(command),
         _ => None,
     })?
+}
+
+/// `None` if the driver's own answers are right.
+fn answers(tracer: &Tracer, event: usize) -> Option<Override> {
+    with_command(tracer, event, CommandEvent::answers)
+        .or_else(|| answers_once_released(tracer, event))
+}
+
+fn answers_once_released(tracer: &Tracer, event: usize) -> Option<Override> {
+    event_overrides::find(event).filter(|_| tracer.events.with(event, |_| ()).is_none())
+}
+
+pub fn set_callback(tracer: &Tracer, it: &mut Invocation) {
+    let [event] = it.arguments();
+    let hold = answers(tracer, event).map(|answers| event_overrides::hold(event, answers));
+    if hold.is_some() || tracer.check.is_some() {
+        callbacks::set(it, hold);
+    }
 }
 
 pub fn wait(thread: &Thread, it: &mut Invocation) {
@@ -150,9 +177,8 @@ pub fn get_info(thread: &Thread, it: &mut Invocation) {
             note_finished(thread, &[event], true, [system::now(); 2]);
         }
         COMMAND_QUEUE => {
-            let own_queue = |it: &CommandEvent| it.is_on_twin.then_some(it.queue.handle);
-            if let Some(queue) = with_command(thread.tracer, event, own_queue) {
-                // SAFETY: the driver has just written the twin's handle there.
+            if let Some(Override { queue, .. }) = answers(thread.tracer, event) {
+                // SAFETY: the driver has just written a queue's handle there.
                 unsafe { (value as *mut usize).write_unaligned(queue) };
             }
         }
@@ -179,7 +205,9 @@ pub fn get_profiling_info(tracer: &Tracer, it: &mut Invocation) {
     let is_withheld = |it: &CommandEvent| {
         it.withholds_timestamps && (is_known || !it.queue.quirks.checks_timestamp_name_first)
     };
-    if with_command(tracer, event, |it| Some(is_withheld(it))) == Some(true) {
+    let once_released = || Some(answers_once_released(tracer, event)?.withholds_timestamps);
+    if with_command(tracer, event, |it| Some(is_withheld(it))).or_else(once_released) == Some(true)
+    {
         it.answer(PROFILING_INFO_NOT_AVAILABLE as usize);
     }
 }
@@ -188,7 +216,7 @@ pub fn get_profiling_info(tracer: &Tracer, it: &mut Invocation) {
 pub fn set_user_status(tracer: &Tracer, it: &Invocation) {
     let [event, status] = it.arguments();
     if (status as i32) < COMPLETE {
-        tracer.detours.close();
+        tracer.queue_changes.close();
     }
     if status as i32 <= COMPLETE {
         tracer.events.with(event, |event| {

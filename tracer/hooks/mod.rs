@@ -100,6 +100,7 @@ fn run_hook(thread: &Thread, it: &mut Invocation) {
         }
         clRetainEvent => retain(&tracer.events, it),
         clReleaseEvent => _ = released::release(tracer, it, ObjectKind::Event, &tracer.events),
+        clSetEventCallback => event::set_callback(tracer, it),
         clWaitForEvents => event::wait(thread, it),
         clGetEventInfo => event::get_info(thread, it),
         clGetEventProfilingInfo => event::get_profiling_info(tracer, it),
@@ -183,8 +184,8 @@ pub const fn has_shortcut(call: Call) -> bool {
     matches!(call, clSetKernelArg | clRetainCommandQueue | clReleaseCommandQueue)
 }
 
-/// `None` if the hook must run after
-/// all. `forward` makes the call, which may be made again if it fails.
+/// `None` if the hook must run after all. `forward` makes the call, which may be made again if it
+/// fails.
 ///
 /// # Safety
 /// `arguments` are what the program gave `call`.

@@ -1,7 +1,7 @@
 //! The ways in which a process's evidence can be incomplete.
 
 use super::{Rule, TracedProcess, timestamps};
-use crate::model::Snapshot;
+use crate::model::{NO_CALL_SEEN, NOT_ATTACHED, NOT_TRACED, OUTLIVED_THE_RUN, Problem, Snapshot};
 use crate::units;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,9 +69,19 @@ pub fn undecided(snapshot: &Snapshot, rules: &[Rule]) -> Vec<(Rule, String)> {
     let gaps: Vec<_> = TracedProcess::all(snapshot)
         .flat_map(|traced| Gap::of(&traced).into_iter().map(move |gap| (traced.process, gap)))
         .collect();
+    let missed = snapshot.problems.iter().find(|problem| is_missed_process(problem));
     let reason = |rule: Rule| {
+        if let Some(problem) = missed.filter(|_| rule != Rule::NotAttached) {
+            return Some((rule, problem.message.trim_end_matches('.').to_owned()));
+        }
         let (process, (_, phrase)) = gaps.iter().find(|(_, (gap, _))| rule.may_miss_with(*gap))?;
         Some((rule, format!("{} {phrase}", process.label())))
     };
     Rule::ALL.into_iter().filter(|rule| rules.contains(rule)).filter_map(reason).collect()
+}
+
+/// Whether the tracer was kept out of a process that may have used OpenCL.
+fn is_missed_process(Problem { source, message, .. }: &Problem) -> bool {
+    [NOT_ATTACHED, NOT_TRACED].contains(&source.as_str())
+        && ![NO_CALL_SEEN, OUTLIVED_THE_RUN].iter().any(|harmless| message.ends_with(harmless))
 }

@@ -4,8 +4,8 @@ mod file;
 mod includes;
 mod launch;
 mod receiver;
+mod requests;
 mod selector;
-mod wishes;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -20,8 +20,8 @@ use crate::wire::capture::FIRST_REQUEST;
 use file::BackgroundWriter;
 pub use file::Destination;
 use receiver::Receiver;
+use requests::{Claim, Requests};
 pub use selector::LaunchSelector;
-use wishes::{Claim, Wishes};
 
 /// A file is finished this long after its launch, so that later launches count in its traced time.
 const TIMING_DELAY: Duration = Duration::from_secs(1);
@@ -50,8 +50,8 @@ pub struct Captures {
 
 #[derive(Default)]
 struct State {
-    wishes: Wishes,
-    /// How often the wishes have changed so that tracers must ask again.
+    requests: Requests,
+    /// How often the requests have changed so that tracers must ask again.
     revision: u64,
     destination: Destination,
     paths: HashSet<PathBuf>,
@@ -78,13 +78,13 @@ struct Received {
 
 impl State {
     fn request(&self, process: ProcessId, is_receiving: bool) -> u64 {
-        let is_armed = is_receiving || self.wishes.are_open(process);
+        let is_armed = is_receiving || self.requests.are_open(process);
         if is_armed { FIRST_REQUEST + self.revision } else { 0 }
     }
 
     /// Other processes may have been told that the launch was taken.
     fn postpone(&mut self, claim: Claim, why: &str) {
-        self.wishes.postpone(claim, why);
+        self.requests.postpone(claim, why);
         self.revision += u64::from(self.sources.len() > 1);
     }
 
@@ -108,11 +108,11 @@ impl Captures {
     pub fn want(&self, selectors: &[LaunchSelector], destination: Destination) {
         let mut state = self.state();
         state.destination = destination;
-        selectors.iter().for_each(|selector| state.wishes.add(selector.clone(), None));
+        selectors.iter().for_each(|selector| state.requests.add(selector.clone(), None));
     }
 
     pub(super) fn wants_of_every_process(&self) -> bool {
-        self.state().wishes.were_made_for_all()
+        self.state().requests.were_made_for_all()
     }
 
     /// Asks for a kernel's next launch, or takes that back. Returns what to tell the user.
@@ -120,10 +120,10 @@ impl Captures {
         let mut state = self.state();
         let is_it = |it: &CaptureSource| it.process == process && it.region.strong_count() > 0;
         state.sources.iter().find(|(source, _)| is_it(source))?;
-        if state.wishes.withdraw(process, kernel) {
+        if state.requests.withdraw(process, kernel) {
             return Some(format!("No longer waiting for {kernel}"));
         }
-        state.wishes.add(LaunchSelector::next_launch_of(kernel), Some(process));
+        state.requests.add(LaunchSelector::next_launch_of(kernel), Some(process));
         state.revision += 1;
         self.start_receivers(&mut state);
         Some(format!("Capturing the next launch of {kernel}. c again cancels."))
@@ -133,7 +133,7 @@ impl Captures {
         let mut state = self.state();
         state.sources.retain(|(source, _)| source.region.strong_count() > 0);
         state.sources.push((source, None));
-        if state.wishes.were_made_for_all() {
+        if state.requests.were_made_for_all() {
             self.start_receivers(&mut state);
         }
     }
@@ -202,7 +202,7 @@ impl Captures {
         let commits = std::mem::take(&mut self.state().commits);
         commits.into_iter().for_each(|thread| _ = thread.join());
         let mut state = self.state();
-        for (why, is_required) in std::mem::take(&mut state.wishes).disappointments(snapshot) {
+        for (why, is_required) in std::mem::take(&mut state.requests).disappointments(snapshot) {
             state.has_failed |= is_required;
             state.reports.push(Err(why));
         }

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::file::BackgroundWriter;
-use super::wishes::{Candidate, Claim};
+use super::requests::{Candidate, Claim};
 use super::{CaptureSource, Captures, Received, launch};
 use crate::capture::{CodeKind, Error, MAX_CODE_BYTES, Timing};
 use crate::model::{KernelId, KernelVariant, WorkSize, text};
@@ -90,7 +90,7 @@ impl Receiver {
             Some(Message::Seen { id }) => {
                 self.abandon("cltop did not answer the program in time");
                 self.source_problem = None;
-                return self.captures.state().wishes.schedule(&self.candidate(&id));
+                return self.captures.state().requests.schedule(&self.candidate(&id));
             }
             Some(Message::Launch { id, description }) => return self.begin(&id, *description),
             Some(Message::Finished { was_alone }) => self.finish(was_alone),
@@ -116,7 +116,7 @@ impl Receiver {
                 return SEND_BINARY;
             }
         };
-        let Some(claim) = self.captures.state().wishes.claim(&candidate) else { return DECLINE };
+        let Some(claim) = self.captures.state().requests.claim(&candidate) else { return DECLINE };
         let kernel = candidate.kernel;
         launch.number = claim.numbers.filter(|_| !self.source.is_attached).map(|[it, _]| it);
         if launch.program.kind == CodeKind::Binary {
@@ -187,7 +187,7 @@ impl Receiver {
     fn fail(&mut self, id: &LaunchId, obstacle: Obstacle) {
         let candidate = self.candidate(id);
         let claim = self.current.take().map(|transfer| transfer.claim);
-        let Some(claim) = claim.or_else(|| self.captures.state().wishes.claim(&candidate)) else {
+        let Some(claim) = claim.or_else(|| self.captures.state().requests.claim(&candidate)) else {
             return;
         };
         let name = |code| error::Error { call: "", code }.name();

@@ -70,8 +70,11 @@ impl Footer<'_> {
                 _ if !self.active_pages.supports(action, snapshot) => continue,
                 (Action::Attach, _, Some(word)) => {
                     match self.active_pages.page(snapshot).pid(snapshot) {
-                        Some(pid) if running_traced(snapshot, pid).is_some() => "detach",
-                        Some(_) => word,
+                        Some(pid) => match running_traced(snapshot, pid) {
+                            Some(process) if process.attached => "detach",
+                            Some(_) => continue,
+                            None => word,
+                        },
                         None => continue,
                     }
                 }

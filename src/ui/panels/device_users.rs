@@ -66,6 +66,13 @@ pub fn hold_selection(table: &mut TableView<DeviceUserList>, snapshot: &Snapshot
     table.followed = table.selected(snapshot).map(|row| table.source.key(row));
 }
 
+/// Puts a cursor that the user has not moved on the process that is attached to.
+pub fn follow_attached(table: &mut TableView<DeviceUserList>) {
+    let is_attached = |row: &&UserRow| row.traced.as_ref().is_some_and(|it| it.attached);
+    let attached = table.source.rows.iter().find(is_attached).map(|row| table.source.key(row));
+    table.followed = table.followed.or(attached);
+}
+
 fn is_same_hardware(snapshot: &Snapshot, one: DeviceId, other: DeviceId) -> bool {
     let is_host = |id| latest(snapshot, Some(id)).is_some_and(|it| it.source == "host");
     let address = |id| snapshot.device(id)?.pci_address.as_ref();

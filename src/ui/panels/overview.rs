@@ -63,6 +63,7 @@ impl ScreenPage for OverviewPanel {
 
     fn refresh(&mut self, snapshot: &Snapshot) {
         self.lists().into_iter().for_each(|list| list.refresh(snapshot));
+        device_users::follow_attached(&mut self.users);
         self.timeline.refresh(snapshot);
     }
 

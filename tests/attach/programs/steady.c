@@ -161,12 +161,12 @@ static void *work(void *unused) {
     return unused;
 }
 
-static void forbid(int call) {
+static void forbid(int call, int threads) {
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 1),
         BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    REQUIRE(!syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &(struct sock_fprog){4, filter}));
+    REQUIRE(!syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, threads, &(struct sock_fprog){4, filter}));
 }
 
 static void wait_in_handler(int number) {
@@ -195,8 +195,10 @@ static void answer(const char *request, struct job *job) {
     if (!strcmp(request, "launch 1000\n"))
         for (int i = 0; i < 500; i++) step(job);
     if (!strcmp(request, "leak\n")) REQUIRE(clCreateBuffer(context, 0, 1 << 20, NULL, NULL));
-    if (!strcmp(request, "forbid memfd_create\n")) forbid(SYS_memfd_create);
-    if (!strcmp(request, "forbid reboot\n")) forbid(SYS_reboot);
+    if (!strcmp(request, "forbid memfd_create\n")) forbid(SYS_memfd_create, SECCOMP_FILTER_FLAG_TSYNC);
+    if (!strcmp(request, "forbid reboot\n")) forbid(SYS_reboot, SECCOMP_FILTER_FLAG_TSYNC);
+    if (!strcmp(request, "forbid openat here\n")) forbid(SYS_openat, 0);
+    if (!strcmp(request, "end main thread\n")) pthread_exit(NULL);
     if (!strcmp(request, "wait in a handler\n")) signal(SIGUSR1, wait_in_handler), raise(SIGUSR1);
     if (!strcmp(request, "setuid\n")) REQUIRE(!setuid(getuid()));
     if (!strcmp(request, "fork\n")) {

@@ -20,7 +20,7 @@ pub struct SourceLine {
 
 pub struct CodeReader<'a> {
     pub layout: &'a Layout,
-    pub memory: Memory,
+    pub memory: &'a Memory,
     pub log: ReadLog,
 }
 

@@ -85,7 +85,7 @@ impl PythonLines {
         state: &ThreadState,
         out: &mut [PythonFrame],
     ) -> Option<usize> {
-        let (memory, mut count) = (state.memory, 0usize);
+        let (memory, mut count) = (&state.memory, 0usize);
         let mut address = memory.word(state.address + layout.top_frame)?;
         if let Some(at) = layout.top_frame_in_cframe {
             address = memory.word(address.checked_add(at)?)?;
@@ -123,7 +123,7 @@ impl PythonLines {
         &self,
         channel: &Channel,
         layout: &Layout,
-        memory: Memory,
+        memory: &Memory,
         key @ (code, offset): (usize, isize),
     ) -> Option<Option<u32>> {
         if let Some(known) = self.instructions.shard(&key).get(&key)
@@ -173,7 +173,7 @@ fn instruction_offset(
         Position::Index { at, unit } => return Some(frame[at / 8] as i32 as isize * unit as isize),
         Position::PointerIntoCopy if let index @ 1.. = frame[FRAME_COPY_INDEX / 8] as u32 => {
             // Another thread may replace the list of copies, and free it unless this one is running.
-            let memory = if state.is_running { state.memory } else { Memory::checked() };
+            let memory = if state.is_running { &state.memory } else { &Memory::checked() };
             let copies = memory.word(fields.checked_add(CODE_COPIES)?)?;
             memory.word(copies.checked_add(8 + 8 * index as usize)?)?
         }

@@ -1,11 +1,11 @@
-//! Ordinary habits of programs, each of which a tracer can turn into a crash or a hang.
+//! Things that ordinary programs do, each of which a tracer can turn into a crash or a hang.
 
 use crate::support::{Driver, Run, Sandbox, assert_contains, compile};
 use crate::trace::{Trace, command, trace, trace_unchanged};
 
 fn built(flags: &[&str]) -> String {
     let flags = [&["-lOpenCL", "-ldl"], flags].concat();
-    compile::program("harmless/programs/habits.c", &flags).to_str().unwrap().to_owned()
+    compile::program("harmless/programs/ordinary.c", &flags).to_str().unwrap().to_owned()
 }
 
 #[track_caller]
@@ -53,6 +53,14 @@ fn a_buffers_destructor_runs_without_another_call() {
     for driver in [Driver::Pocl, Driver::Rusticl] {
         let traced = unchanged(&Sandbox::with_drivers(&[driver]), &["destructor"]);
         assert_eq!(traced.stdout, "destroyed\n");
+    }
+}
+
+#[test]
+fn a_callback_sees_no_sign_of_timing_in_an_event_that_was_released() {
+    for driver in [Driver::Pocl, Driver::Rusticl] {
+        let traced = unchanged(&Sandbox::with_drivers(&[driver]), &["release-before-callback"]);
+        assert_contains(&traced.stdout, "own queue 1, timestamp ");
     }
 }
 

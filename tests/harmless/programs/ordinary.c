@@ -180,12 +180,31 @@ static void leave_unfinished(int asks_status) {
     CHECK(clSetUserEventStatus(gate, CL_COMPLETE) | clFinish(stuck[0]) | clFinish(stuck[1]));
 }
 
+static void ask_about(cl_event event, cl_int state, void *unused) {
+    cl_command_queue its_queue;
+    cl_ulong end;
+    CHECK(clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof its_queue, &its_queue, NULL));
+    printf("own queue %d, timestamp %d\n", its_queue == queue,
+           clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));
+    sem_post(&reached);
+}
+
+static void release_before_callback(void) {
+    cl_event event;
+    enqueue(queue, spinning_kernel("slow", 30000000), &event);
+    CHECK(clSetEventCallback(event, CL_COMPLETE, ask_about, NULL));
+    CHECK(clReleaseEvent(event));
+    CHECK(clFinish(queue));
+    CHECK(sem_wait(&reached));
+}
+
 int main(int argc, char **argv) {
     CHECK(sem_init(&reached, 0, 0) | sem_init(&allowed, 0, 0));
     set_up();
     SCENARIO("cancel") cancel(argv[2]);
     SCENARIO("fork") fork_and_load(NUMBER);
     SCENARIO("exit-in-handler") exit_from_handler(NUMBER);
+    SCENARIO("release-before-callback") release_before_callback();
     SCENARIO("destructor") await_destructor();
     SCENARIO("busy-event") enqueue_beside_a_busy_event();
     SCENARIO("out-of-memory") run_out_of_memory(NUMBER);

@@ -20,7 +20,7 @@ pub struct Candidate {
 
 type Subject = (ProcessId, KernelId);
 
-pub struct Wish {
+pub struct Request {
     selector: LaunchSelector,
     /// The one process that it is for, if it comes from the screen.
     process: Option<ProcessId>,
@@ -30,9 +30,9 @@ pub struct Wish {
     postponed: BTreeMap<Subject, String>,
 }
 
-/// The wishes that a launch fulfils.
+/// The requests that a launch fulfils.
 pub struct Claim {
-    wishes: Vec<usize>,
+    requests: Vec<usize>,
     subject: Subject,
     /// The launch's number, if it is known, and the number that was asked for.
     pub numbers: Option<[u64; 2]>,
@@ -41,9 +41,9 @@ pub struct Claim {
 }
 
 #[derive(Default)]
-pub struct Wishes(Vec<Wish>);
+pub struct Requests(Vec<Request>);
 
-impl Wish {
+impl Request {
     fn is_open(&self, process: ProcessId) -> bool {
         self.process.is_none_or(|own| own == process)
             && (self.selector.is_wildcard() || self.settled.is_empty())
@@ -101,33 +101,33 @@ impl Wish {
     }
 }
 
-impl Wishes {
+impl Requests {
     pub fn add(&mut self, selector: LaunchSelector, process: Option<ProcessId>) {
         let (settled, postponed) = Default::default();
-        self.0.push(Wish { selector, process, settled, postponed });
+        self.0.push(Request { selector, process, settled, postponed });
     }
 
-    /// Takes back a wish from the screen that is still open, and says whether there was one.
+    /// Takes back a request from the screen that is still open, and says whether there was one.
     pub fn withdraw(&mut self, process: ProcessId, kernel: &KernelId) -> bool {
         let launch = Candidate { process, kernel: kernel.clone(), numbers: [0; 2] };
-        let wish = self.0.iter_mut().find(|it| it.process.is_some() && it.wants(&launch));
-        wish.map(|wish| wish.settled.insert((process, launch.kernel))).is_some()
+        let request = self.0.iter_mut().find(|it| it.process.is_some() && it.wants(&launch));
+        request.map(|request| request.settled.insert((process, launch.kernel))).is_some()
     }
 
     /// Whether the command line has asked for anything.
     pub fn were_made_for_all(&self) -> bool {
-        self.0.iter().any(|wish| wish.process.is_none())
+        self.0.iter().any(|request| request.process.is_none())
     }
 
     pub fn are_open(&self, process: ProcessId) -> bool {
-        self.0.iter().any(|wish| wish.is_open(process))
+        self.0.iter().any(|request| request.is_open(process))
     }
 
     /// The reply to the tracer: the first launch that is wanted, by each of its two counts.
     pub fn schedule(&self, launch: &Candidate) -> [u64; 2] {
         let mut due = [NEVER; 2];
-        for wish in self.0.iter().filter(|wish| wish.wants(launch)) {
-            due[wish.counter()] = due[wish.counter()].min(wish.selector.number);
+        for request in self.0.iter().filter(|request| request.wants(launch)) {
+            due[request.counter()] = due[request.counter()].min(request.selector.number);
         }
         due
     }
@@ -135,22 +135,23 @@ impl Wishes {
     /// `None` if nobody wants the launch, as when another process came first.
     pub fn claim(&mut self, launch: &Candidate) -> Option<Claim> {
         let subject = (launch.process, launch.kernel.clone());
-        let mut claim = Claim { wishes: Vec::new(), subject, numbers: None, delay: None };
-        for (index, wish) in self.0.iter_mut().enumerate() {
-            let numbers @ [number, asked] = [launch.numbers[wish.counter()], wish.selector.number];
-            if wish.wants(launch) && number >= asked {
-                wish.settled.insert(claim.subject.clone());
-                claim.delay = wish.postponed.remove(&claim.subject).or(claim.delay);
-                claim.numbers = claim.numbers.or(wish.process.is_none().then_some(numbers));
-                claim.wishes.push(index);
+        let mut claim = Claim { requests: Vec::new(), subject, numbers: None, delay: None };
+        for (index, request) in self.0.iter_mut().enumerate() {
+            let numbers @ [number, asked] =
+                [launch.numbers[request.counter()], request.selector.number];
+            if request.wants(launch) && number >= asked {
+                request.settled.insert(claim.subject.clone());
+                claim.delay = request.postponed.remove(&claim.subject).or(claim.delay);
+                claim.numbers = claim.numbers.or(request.process.is_none().then_some(numbers));
+                claim.requests.push(index);
             }
         }
-        (!claim.wishes.is_empty()).then_some(claim)
+        (!claim.requests.is_empty()).then_some(claim)
     }
 
-    /// Opens the wishes again, for a later launch.
+    /// Opens the requests again, for a later launch.
     pub fn postpone(&mut self, claim: Claim, why: &str) {
-        for index in claim.wishes {
+        for index in claim.requests {
             self.0[index].settled.remove(&claim.subject);
             self.0[index].postponed.insert(claim.subject.clone(), why.to_owned());
         }
@@ -158,10 +159,10 @@ impl Wishes {
 
     /// What has not been captured, and whether the command line asked for it.
     pub fn disappointments(&self, snapshot: &Snapshot) -> Vec<(String, bool)> {
-        let of_wish = |wish: &Wish| {
-            let is_required = wish.process.is_none();
-            wish.disappointments(snapshot).into_iter().map(move |why| (why, is_required))
+        let of_request = |request: &Request| {
+            let is_required = request.process.is_none();
+            request.disappointments(snapshot).into_iter().map(move |why| (why, is_required))
         };
-        self.0.iter().flat_map(of_wish).collect()
+        self.0.iter().flat_map(of_request).collect()
     }
 }

@@ -11,12 +11,12 @@ use crate::{guard, sanitizer, system};
 const COUNTER_BITS: u32 = 5;
 
 /// Null while calls are only passed on.
-static OPEN: AtomicPtr<Users> = AtomicPtr::new(ptr::null_mut());
+static OPEN: AtomicPtr<ReferenceCount> = AtomicPtr::new(ptr::null_mut());
 static OPENINGS: AtomicU64 = AtomicU64::new(0);
 
 /// It is never freed, since a thread may be about to count itself in.
 #[derive(Default)]
-pub struct Users {
+pub struct ReferenceCount {
     tracer: AtomicPtr<Tracer>,
     opening: AtomicU64,
     /// Threads mostly have one each, and so do not contend.
@@ -28,22 +28,22 @@ pub struct Users {
 struct Counter(AtomicUsize);
 
 /// Keeps a tracer from being freed.
-pub struct Pass(&'static Counter);
+pub struct Reference(&'static Counter);
 
-impl Drop for Pass {
+impl Drop for Reference {
     #[inline]
     fn drop(&mut self) {
         self.0.0.fetch_sub(1, Release);
     }
 }
 
-impl Users {
-    /// For a thread that has a pass already, and wants one that outlasts its call.
+impl ReferenceCount {
+    /// For a thread that has a reference already, and wants one that outlasts its call.
     #[inline]
-    pub fn hold(&'static self) -> Pass {
+    pub fn hold(&'static self) -> Reference {
         let index = system::thread_id().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - COUNTER_BITS);
         self.counters[index].0.fetch_add(1, SeqCst);
-        Pass(&self.counters[index])
+        Reference(&self.counters[index])
     }
 
     pub(super) fn open(&'static self, tracer: &'static Tracer) {
@@ -53,13 +53,13 @@ impl Users {
     }
 
     /// After [`close`], this means that there will be none again.
-    pub(super) fn are_gone(&self) -> bool {
+    pub(super) fn is_zero(&self) -> bool {
         self.counters.iter().all(|counter| counter.0.load(SeqCst) == 0)
     }
 
     #[cold]
     fn start_thread(&self) {
-        // SAFETY: the caller has a pass, and has seen this open since.
+        // SAFETY: the caller has a reference, and has seen this open since.
         let tracer = unsafe { &*self.tracer.load(Relaxed) };
         let replace = || {
             thread::discard();
@@ -77,15 +77,17 @@ pub fn close() {
     OPEN.store(ptr::null_mut(), SeqCst);
 }
 
-/// A pass for one call, if calls are being traced. The thread's [`Thread`] is then that tracer's.
+/// A reference for one call, if calls are being traced. The thread's [`Thread`] is then that tracer's.
 #[inline]
-pub fn enter() -> Option<Pass> {
+pub fn enter() -> Option<Reference> {
     // SAFETY: the pointer is null or a leaked box.
-    let users = unsafe { OPEN.load(Acquire).as_ref() }?;
-    let pass = users.hold();
-    ptr::eq(OPEN.load(SeqCst), users).then_some(())?;
-    if Thread::current().is_none_or(|thread| thread.opening.get() != users.opening.load(Relaxed)) {
-        users.start_thread();
+    let references = unsafe { OPEN.load(Acquire).as_ref() }?;
+    let reference = references.hold();
+    ptr::eq(OPEN.load(SeqCst), references).then_some(())?;
+    if Thread::current()
+        .is_none_or(|thread| thread.opening.get() != references.opening.load(Relaxed))
+    {
+        references.start_thread();
     }
-    Some(pass)
+    Some(reference)
 }
