@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::comparison::{self, Difference, Tolerance};
-use super::data::{CaptureData, Output};
 use super::element::Element;
 use super::source_scan::SourceScan;
 use super::statistics::{Marks, Statistics};
+use super::unpacked_capture::{RunOutput, UnpackedCapture};
 use crate::capture::{AllocationKind, ArgumentValue, Launch};
 use crate::opencl::replay::Parameter;
 use crate::units;
@@ -59,9 +59,9 @@ pub struct BufferReport {
     #[serde(skip)]
     pub(super) is_write_only: bool,
     #[serde(skip)]
-    data: Arc<CaptureData>,
+    data: Arc<UnpackedCapture>,
     #[serde(skip)]
-    output: Option<Arc<Output>>,
+    output: Option<Arc<RunOutput>>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -76,7 +76,7 @@ pub struct ArgumentReport {
 
 impl BufferReport {
     fn new(
-        data: &Arc<CaptureData>,
+        data: &Arc<UnpackedCapture>,
         name: String,
         allocation: usize,
         range: Range<usize>,
@@ -147,8 +147,8 @@ impl BufferReport {
         self.argument.is_some() || is_whole || self.changed_bytes > 0 || self.difference.is_some()
     }
 
-    /// A scalar's place as the kernel would index it, such as `[12].s1`, or `(3, 4)` in an image.
-    pub fn place(&self, index: usize) -> String {
+    /// A scalar's index as the kernel would write it, such as `[12].s1`, or `(3, 4)` in an image.
+    pub fn index_text(&self, index: usize) -> String {
         let lanes = self.element.lanes;
         let lane = if lanes > 1 { format!(".s{:x}", index % lanes) } else { String::new() };
         match self.row_length.filter(|_| self.is_image) {
@@ -157,12 +157,12 @@ impl BufferReport {
         }
     }
 
-    pub(super) fn part_of<'a>(&self, output: &'a Output) -> Option<&'a [u8]> {
+    pub(super) fn part_of<'a>(&self, output: &'a RunOutput) -> Option<&'a [u8]> {
         Some(&self.data.replayed(output, self.allocation)?[self.range.clone()])
     }
 
     /// This buffer as a run left it.
-    pub(super) fn compared_with(&self, output: &Arc<Output>) -> Self {
+    pub(super) fn compared_with(&self, output: &Arc<RunOutput>) -> Self {
         let sides = self.contents(Stage::After).zip(self.part_of(output));
         let compare =
             |(after, replayed)| comparison::compare(self.element, after, replayed, self.tolerance);
@@ -242,7 +242,7 @@ fn value_text(launch: &Launch, value: &ArgumentValue, element: Option<Element>) 
 
 /// Every byte of every allocation is in at least one of them.
 pub fn of(
-    data: &Arc<CaptureData>,
+    data: &Arc<UnpackedCapture>,
     arguments: &[ArgumentReport],
     parameters: &[Parameter],
 ) -> Vec<BufferReport> {
@@ -272,7 +272,7 @@ pub fn of(
 }
 
 fn of_argument(
-    data: &Arc<CaptureData>,
+    data: &Arc<UnpackedCapture>,
     index: usize,
     argument: &ArgumentReport,
     parameter: Option<&Parameter>,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::buffers::{ArgumentReport, BufferReport};
-use super::evidence::Evidence;
+use super::limit_evidence::LimitEvidence;
 use super::oclgrind::KernelFault;
 use super::runner::{Measurement, Speedup};
 use super::tuning::{Best, Tuning};
@@ -35,7 +35,7 @@ pub struct Report {
     pub captured: Captured,
     /// Why the time is not the traced one.
     pub time_note: Option<String>,
-    pub evidence: Option<Evidence>,
+    pub evidence: Option<LimitEvidence>,
     pub faults: Vec<KernelFault>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tuning: Option<Tuning>,

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{anyhow, bail};
 use serde::Serialize;
 
-use super::data::{CaptureData, Output};
 use super::source;
+use super::unpacked_capture::{RunOutput, UnpackedCapture};
 use crate::analysis::diff::uncertainty;
 use crate::bench::replay::{Durations, ReplayReply, ReplayRequest, TimedLaunch, Variant};
 use crate::model::clock::MILLISECOND;
@@ -22,7 +22,7 @@ pub const BRIEF_BUDGET: Nanos = 80 * MILLISECOND;
 
 pub struct Runner {
     pub worker: ReplayWorker,
-    pub data: Arc<CaptureData>,
+    pub data: Arc<UnpackedCapture>,
     /// Where the code is staged.
     pub directory: PathBuf,
 }
@@ -48,9 +48,12 @@ pub struct Speedup {
 }
 
 impl Runner {
-    pub fn run(&mut self, variant: &Variant) -> anyhow::Result<(Arc<Output>, KernelDescription)> {
+    pub fn run(
+        &mut self,
+        variant: &Variant,
+    ) -> anyhow::Result<(Arc<RunOutput>, KernelDescription)> {
         let data = Arc::clone(&self.data);
-        let (output, description) = Output::of_run(&data.launch, |output| {
+        let (output, description) = RunOutput::of_run(&data.launch, |output| {
             match self.request(ReplayRequest::Run { variant: variant.clone(), output })? {
                 ReplayReply::Ran(description) => Ok(description),
                 other => bail!("the worker answered {other:?}"),

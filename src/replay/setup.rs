@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 
-use super::data::CaptureData;
 use super::oclgrind;
 use super::runner::Runner;
+use super::unpacked_capture::UnpackedCapture;
 use crate::bench::replay::CaptureFiles;
 use crate::capture::{ArgumentValue, DeviceIdentity, Launch};
 use crate::model::{self, Device, DeviceType};
@@ -82,7 +82,7 @@ impl ReplayOptions {
 }
 
 pub fn start_runner(
-    data: &Arc<CaptureData>,
+    data: &Arc<UnpackedCapture>,
     options: &ReplayOptions,
     directory: &Path,
     quit: PipeReader,

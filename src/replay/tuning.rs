@@ -4,7 +4,7 @@
 use serde::Serialize;
 
 use super::buffers::BufferReport;
-use super::reference;
+use super::matching;
 use super::runner::{BRIEF_BUDGET, FULL_BUDGET, Runner, Speedup};
 use super::work_group_sizes;
 use crate::bench::replay::Variant;
@@ -203,11 +203,11 @@ impl Tuner<'_> {
             error: None,
         };
         let mut attempt = || {
-            let buffers = reference::check(self.buffers, &self.runner.run(variant)?.0);
+            let buffers = matching::compare_all(self.buffers, &self.runner.run(variant)?.0);
             let errors =
                 buffers.iter().filter_map(|it| Some(it.difference.as_ref()?.max_relative_error));
             (trial.matches, trial.max_relative_error) =
-                (Some(reference::all_match(&buffers)), Some(errors.fold(0.0, f64::max)));
+                (Some(matching::all_match(&buffers)), Some(errors.fold(0.0, f64::max)));
             if may_differ || trial.matches == Some(true) {
                 let (_, time, speedup) = self.runner.compare(self.start, variant, budget)?;
                 (trial.median_ns, trial.speedup) = (Some(time.median_ns), Some(speedup));

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::evidence::Evidence;
+use super::limit_evidence::LimitEvidence;
 use crate::units::{bandwidth, bytes, duration, percent, plural};
 
 /// A resource limits a kernel from this share of its peak, as in Nsight Compute.
@@ -65,7 +65,7 @@ impl Verdict {
 const MOVE_LESS: &str = "Move fewer bytes: fuse it with the kernel before or after it, use narrower types, or keep reused data in local memory.";
 const COMPUTE_LESS: &str = "Do less arithmetic: hoist work out of loops, avoid division and double precision, or try native_ functions and --tune.";
 
-pub fn of(evidence: &Evidence) -> Verdict {
+pub fn of(evidence: &LimitEvidence) -> Verdict {
     let rules =
         [too_short, saturated, too_little_work, streaming, mostly_dispatch, few_warps, on_chip];
     let mut verdict =
@@ -76,7 +76,7 @@ pub fn of(evidence: &Evidence) -> Verdict {
     verdict
 }
 
-fn too_short(evidence: &Evidence) -> Option<Verdict> {
+fn too_short(evidence: &LimitEvidence) -> Option<Verdict> {
     // A GPU's START to END holds much of a launch's cost. A CPU's leaves out waking its threads.
     let (empty_ns, most, what) = match evidence.is_cpu {
         true => evidence.empty_round_trip_ns.map(|it| (it, it, "launching and awaiting "))?,
@@ -95,7 +95,7 @@ fn too_short(evidence: &Evidence) -> Option<Verdict> {
     Some(Verdict::new(Limit::Launch, reason, advice))
 }
 
-fn saturated(evidence: &Evidence) -> Option<Verdict> {
+fn saturated(evidence: &LimitEvidence) -> Option<Verdict> {
     let (dram, (kind, arithmetic)) = (evidence.dram_share()?, evidence.busiest_arithmetic()?);
     if dram.max(arithmetic) < NEAR_PEAK {
         return None;
@@ -126,8 +126,8 @@ fn saturated(evidence: &Evidence) -> Option<Verdict> {
     Some(verdict.at(dram))
 }
 
-fn too_little_work(evidence: &Evidence) -> Option<Verdict> {
-    let Evidence { work_items, work_groups, compute_units, .. } = *evidence;
+fn too_little_work(evidence: &LimitEvidence) -> Option<Verdict> {
+    let LimitEvidence { work_items, work_groups, compute_units, .. } = *evidence;
     let groups = work_groups.unwrap_or(work_items);
     let has_idle_units = work_items == 1 || groups.saturating_mul(2) <= compute_units;
     if !has_idle_units && (evidence.is_cpu || work_items >= compute_units * MIN_ITEMS_PER_GPU_UNIT)
@@ -147,7 +147,7 @@ fn too_little_work(evidence: &Evidence) -> Option<Verdict> {
     ))
 }
 
-fn streaming(evidence: &Evidence) -> Option<Verdict> {
+fn streaming(evidence: &LimitEvidence) -> Option<Verdict> {
     let (peak, [least, most]) = (evidence.peaks.bytes_per_second?, evidence.single_pass_rates());
     // With counters, DRAM is known not to be the limit. Only data that stays cached can be.
     let cold_ns =
@@ -175,7 +175,7 @@ fn streaming(evidence: &Evidence) -> Option<Verdict> {
     Some(Verdict::new(Limit::Memory, reason, MOVE_LESS).at(share))
 }
 
-fn mostly_dispatch(evidence: &Evidence) -> Option<Verdict> {
+fn mostly_dispatch(evidence: &LimitEvidence) -> Option<Verdict> {
     let empty_ns = evidence
         .empty_grid_ns
         .filter(|&it| it as f64 >= NEAR_PEAK * evidence.duration_ns as f64)?;
@@ -191,7 +191,7 @@ fn mostly_dispatch(evidence: &Evidence) -> Option<Verdict> {
     ))
 }
 
-fn few_warps(evidence: &Evidence) -> Option<Verdict> {
+fn few_warps(evidence: &LimitEvidence) -> Option<Verdict> {
     let occupancy = Some(evidence.counters?.occupancy_fraction).filter(|&it| it < LOW_OCCUPANCY)?;
     let reason = format!(
         "Only {} of the device's warps are active, and {}.",
@@ -206,7 +206,7 @@ fn few_warps(evidence: &Evidence) -> Option<Verdict> {
 }
 
 /// Without counters, arithmetic cannot be seen. It is what remains once the rest is ruled out.
-fn on_chip(evidence: &Evidence) -> Option<Verdict> {
+fn on_chip(evidence: &LimitEvidence) -> Option<Verdict> {
     let share = evidence.single_pass_rates()[1] / evidence.peaks.bytes_per_second?;
     let (footprint, cache) = (evidence.footprint, evidence.cache_bytes);
     let is_not_memory = (footprint.buffer_bytes <= cache && share < FAR_FROM_PEAK)
@@ -227,7 +227,7 @@ fn on_chip(evidence: &Evidence) -> Option<Verdict> {
     Some(Verdict::new(Limit::Compute, reason, COMPUTE_LESS))
 }
 
-fn undecided(evidence: &Evidence) -> Verdict {
+fn undecided(evidence: &LimitEvidence) -> Verdict {
     let share = evidence.peaks.bytes_per_second.map(|peak| evidence.single_pass_rates()[0] / peak);
     let mut verdict = Verdict::unknown(match (usage(evidence), share) {
         (Some(usage), _) => format!(
@@ -257,7 +257,7 @@ fn undecided(evidence: &Evidence) -> Verdict {
     verdict
 }
 
-fn usage(evidence: &Evidence) -> Option<String> {
+fn usage(evidence: &LimitEvidence) -> Option<String> {
     let (dram, (kind, arithmetic)) = (evidence.dram_share()?, evidence.busiest_arithmetic()?);
     Some(format!(
         "DRAM runs at {} of its peak and {kind} arithmetic at {}",
@@ -266,7 +266,7 @@ fn usage(evidence: &Evidence) -> Option<String> {
     ))
 }
 
-fn resource_advice(evidence: &Evidence, limit: Option<Limit>) -> Vec<String> {
+fn resource_advice(evidence: &LimitEvidence, limit: Option<Limit>) -> Vec<String> {
     let spills = evidence.resources.spill_bytes.filter(|&it| it > 0).map(|it| {
         format!("It spills {} of registers. Keep fewer values alive, or unroll less.", bytes(it))
     });
@@ -286,16 +286,16 @@ fn resource_advice(evidence: &Evidence, limit: Option<Limit>) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::super::counters::Counters;
-    use super::super::evidence::Footprint;
+    use super::super::limit_evidence::Footprint;
     use super::super::peaks::Peaks;
     use super::*;
 
     const MB: u64 = 1_000_000;
 
     /// A kernel of 1 ms on a GPU that moves 1 GB in that time.
-    fn kernel(input_mb: u64, written_mb: u64) -> Evidence {
+    fn kernel(input_mb: u64, written_mb: u64) -> LimitEvidence {
         let (input_bytes, written_bytes) = (input_mb * MB, written_mb * MB);
-        Evidence {
+        LimitEvidence {
             duration_ns: 1_000_000,
             empty_ns: Some(5000),
             work_items: 1 << 20,
@@ -309,11 +309,11 @@ mod tests {
             },
             uses_atomics: Some(false),
             peaks: Peaks { bytes_per_second: Some(1e12), ..Peaks::default() },
-            ..Evidence::default()
+            ..LimitEvidence::default()
         }
     }
 
-    fn limit(evidence: Evidence) -> Option<Limit> {
+    fn limit(evidence: LimitEvidence) -> Option<Limit> {
         of(&evidence).limit
     }
 
@@ -322,13 +322,16 @@ mod tests {
         assert_eq!(limit(kernel(450, 450)), Some(Limit::Memory));
         assert_eq!(limit(kernel(0, 450)), Some(Limit::Memory));
         assert_eq!(limit(kernel(1, 10)), Some(Limit::Compute));
-        assert_eq!(limit(Evidence { duration_ns: 6000, ..kernel(900, 0) }), Some(Limit::Launch));
         assert_eq!(
-            limit(Evidence { work_items: 1, work_groups: Some(1), ..kernel(900, 0) }),
+            limit(LimitEvidence { duration_ns: 6000, ..kernel(900, 0) }),
+            Some(Limit::Launch)
+        );
+        assert_eq!(
+            limit(LimitEvidence { work_items: 1, work_groups: Some(1), ..kernel(900, 0) }),
             Some(Limit::Latency)
         );
         assert_eq!(
-            limit(Evidence { empty_grid_ns: Some(900_000), ..kernel(0, 0) }),
+            limit(LimitEvidence { empty_grid_ns: Some(900_000), ..kernel(0, 0) }),
             Some(Limit::Launch)
         );
     }
@@ -337,9 +340,9 @@ mod tests {
     fn bounds_do_not_guess() {
         assert_eq!(limit(kernel(20, 1)), None, "it may read its input many times");
         assert_eq!(limit(kernel(4000, 1)), None, "it cannot read all of its input");
-        assert_eq!(limit(Evidence { uses_atomics: Some(true), ..kernel(1, 1) }), None);
-        assert_eq!(limit(Evidence { uses_atomics: None, ..kernel(1, 1) }), None);
-        assert_eq!(limit(Evidence { peaks: Peaks::default(), ..kernel(450, 450) }), None);
+        assert_eq!(limit(LimitEvidence { uses_atomics: Some(true), ..kernel(1, 1) }), None);
+        assert_eq!(limit(LimitEvidence { uses_atomics: None, ..kernel(1, 1) }), None);
+        assert_eq!(limit(LimitEvidence { peaks: Peaks::default(), ..kernel(450, 450) }), None);
     }
 
     #[test]
@@ -351,7 +354,7 @@ mod tests {
                 occupancy_fraction,
                 ..Counters::default()
             };
-            limit(Evidence { counters: Some(counters), ..kernel(450, 450) })
+            limit(LimitEvidence { counters: Some(counters), ..kernel(450, 450) })
         };
         assert_eq!(counted(0.9, 0.1, 0.9), Some(Limit::Memory));
         assert_eq!(counted(0.1, 0.9, 0.1), Some(Limit::Compute));

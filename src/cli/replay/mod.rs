@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::status::UsageError;
 use super::{Status, live};
 use crate::config::{Settings, Themes};
-use crate::replay::{self, BadOption, CaptureData, ReplayOptions, Report};
+use crate::replay::{self, BadOption, ReplayOptions, Report, UnpackedCapture};
 use crate::ui;
 
 #[derive(Debug, clap::Args)]
@@ -81,7 +81,7 @@ fn parse_share(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let settings = Settings::load()?;
-    let data = CaptureData::open(&args.file)?;
+    let data = UnpackedCapture::open(&args.file)?;
     if let Some(path) = &args.write_source {
         return replay::write_source(&data.launch.program, path).map(|()| Status::SUCCESS);
     }

@@ -12,17 +12,19 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::cli::Status;
 use crate::model::text;
-use crate::replay::{CaptureData, ReplayHandle, ReplayOptions, ReplayUpdate, Report, sections};
+use crate::replay::{
+    ReplayOptions, ReplayUpdate, Report, SessionThread, UnpackedCapture, sections,
+};
 
 const SIGNAL_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-pub fn run(data: CaptureData, options: ReplayOptions, is_json: bool) -> anyhow::Result<Status> {
+pub fn run(data: UnpackedCapture, options: ReplayOptions, is_json: bool) -> anyhow::Result<Status> {
     let signal = Arc::<AtomicUsize>::default();
     for number in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)?;
     }
     let (watches, (sender, updates)) = (options.watches, mpsc::channel());
-    let _session = ReplayHandle::start(data, options, move |update| _ = sender.send(update))?;
+    let _session = SessionThread::start(data, options, move |update| _ = sender.send(update))?;
     // It draws only on a terminal.
     let progress = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
     let (out, mut is_first) = (&mut io::stdout(), true);

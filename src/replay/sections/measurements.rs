@@ -2,7 +2,7 @@
 
 use super::Section;
 use crate::model::Unit;
-use crate::replay::evidence::Evidence;
+use crate::replay::limit_evidence::LimitEvidence;
 use crate::replay::report::Report;
 use crate::units::{self, bandwidth, bytes, duration, or_unknown, percent, plural};
 
@@ -52,7 +52,7 @@ pub fn evidence(report: &Report) -> Section {
     section
 }
 
-fn traffic_rows(section: &mut Section, evidence: &Evidence) {
+fn traffic_rows(section: &mut Section, evidence: &LimitEvidence) {
     let peak = or_unknown(evidence.peaks.bytes_per_second, bandwidth);
     let rates = match evidence.single_pass_rates().map(bandwidth) {
         [least, most] if least == most => least,

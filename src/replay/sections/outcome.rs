@@ -86,7 +86,7 @@ fn output_rows(section: &mut Section, report: &Report) {
         if !buffer.matches() {
             text += &format!(
                 "\nfirst at {}: {}, captured as {}",
-                buffer.place(first.index),
+                buffer.index_text(first.index),
                 first.replayed,
                 first.captured
             );

@@ -4,10 +4,10 @@ use super::{Candidate, Session};
 use crate::bench::replay::TimedLaunch;
 use crate::model::{Clock, DeviceType, Nanos};
 use crate::opencl::replay::{Grid, KernelDescription};
-use crate::replay::evidence::{Evidence, Footprint};
-use crate::replay::handle::ReplayUpdate;
+use crate::replay::limit_evidence::{Footprint, LimitEvidence};
 use crate::replay::report::Report;
 use crate::replay::runner::BRIEF_BUDGET;
+use crate::replay::session_thread::ReplayUpdate;
 use crate::replay::source_scan::SourceScan;
 use crate::replay::verdict::{self, Verdict};
 use crate::replay::{counters, occupancy, peaks};
@@ -38,7 +38,7 @@ impl Session<'_> {
         candidate: &Candidate,
         description: KernelDescription,
         duration_ns: Nanos,
-    ) -> anyhow::Result<Evidence> {
+    ) -> anyhow::Result<LimitEvidence> {
         let publish = self.publish;
         let announce = || {
             publish(ReplayUpdate::Working(
@@ -59,7 +59,7 @@ impl Session<'_> {
         let occupancy = || {
             occupancy::of(limits.compute_capability?, &description.resources, grid.group_size()?)
         };
-        let mut evidence = Evidence {
+        let mut evidence = LimitEvidence {
             duration_ns,
             empty_ns: empty.map(|it| it.median_ns),
             empty_round_trip_ns: empty.map(|it| it.round_trip_ns),

@@ -8,17 +8,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use self::candidate::Candidate;
-use super::data::Output;
-use super::handle::{ReplayCommand, ReplayUpdate};
 use super::peaks::Peaks;
 use super::report::{Change, Report};
 use super::runner::{FULL_BUDGET, Runner};
+use super::session_thread::{ReplayCommand, ReplayUpdate};
 use super::setup::ReplayOptions;
 use super::source;
 use super::source_scan::SourceScan;
 use super::tuning::{self, Tuner, Tuning};
+use super::unpacked_capture::RunOutput;
 use super::watch::Watcher;
-use super::{oclgrind, reference};
+use super::{matching, oclgrind};
 use crate::bench::replay::{TimedLaunch, Variant};
 use crate::opencl::replay::{Grid, KernelDescription};
 
@@ -68,7 +68,7 @@ impl<'a> Session<'a> {
             watcher: Watcher::default(),
             staged_edits: 0,
         };
-        let first_run = (!session.is_simulated).then(|| session.establish_reference());
+        let first_run = (!session.is_simulated).then(|| session.run_original());
         if session.options.watches {
             session.watch()?;
         }
@@ -162,7 +162,7 @@ impl<'a> Session<'a> {
     }
 
     /// `first_run` is the captured kernel's, which need not be repeated if nothing is changed.
-    fn replay(&mut self, first_run: Option<anyhow::Result<(Arc<Output>, KernelDescription)>>) {
+    fn replay(&mut self, first_run: Option<anyhow::Result<(Arc<RunOutput>, KernelDescription)>>) {
         let history = std::mem::take(&mut self.report.history);
         let first_run = first_run.filter(|_| !self.has_changes());
         self.report = Report { history, ..self.blank.clone() };
@@ -205,7 +205,7 @@ impl<'a> Session<'a> {
 
     fn run_and_time(
         &mut self,
-        first_run: Option<anyhow::Result<(Arc<Output>, KernelDescription)>>,
+        first_run: Option<anyhow::Result<(Arc<RunOutput>, KernelDescription)>>,
     ) -> anyhow::Result<()> {
         let candidate = self.candidate()?;
         let variant = &candidate.variant;
@@ -228,7 +228,7 @@ impl<'a> Session<'a> {
             self.options
                 .tolerance
                 .into_iter()
-                .for_each(|share| reference::widen_tolerances(&mut self.blank.buffers, share));
+                .for_each(|share| matching::widen_tolerances(&mut self.blank.buffers, share));
         }
         self.report.arguments.clone_from(&self.blank.arguments);
         if self.options.is_quick {
@@ -237,8 +237,8 @@ impl<'a> Session<'a> {
                 "Only the first and last work-group ran, so the output is not compared.".to_owned(),
             );
         } else {
-            self.report.buffers = reference::check(&self.blank.buffers, &output);
-            self.report.matches = Some(reference::all_match(&self.report.buffers));
+            self.report.buffers = matching::compare_all(&self.blank.buffers, &output);
+            self.report.matches = Some(matching::all_match(&self.report.buffers));
         }
         if !self.is_simulated {
             self.time(variant)?;

@@ -7,17 +7,15 @@ use super::candidate::Candidate;
 use crate::capture::CodeKind;
 use crate::opencl::replay::{Grid, KernelDescription};
 use crate::replay::buffers::{self, BufferReport};
-use crate::replay::data::Output;
 use crate::replay::report::{Captured, ReplayedOn, Report};
 use crate::replay::runner::Runner;
+use crate::replay::unpacked_capture::RunOutput;
 use crate::replay::verdict::Verdict;
-use crate::replay::{reference, setup};
+use crate::replay::{matching, setup};
 
 impl Session<'_> {
     /// Runs the captured kernel, and finds how closely it repeats itself.
-    pub(super) fn establish_reference(
-        &mut self,
-    ) -> anyhow::Result<(Arc<Output>, KernelDescription)> {
+    pub(super) fn run_original(&mut self) -> anyhow::Result<(Arc<RunOutput>, KernelDescription)> {
         self.announce("Building and running the captured kernel");
         let first_run = self.runner.run(&self.original.variant);
         let note = |error: &anyhow::Error| format!("The captured kernel itself fails: {error}");
@@ -27,14 +25,14 @@ impl Session<'_> {
         self.announce("Comparing the kernel with itself");
         let (variant, buffers) = (&mut self.original.variant, &mut self.blank.buffers);
         let uses_atomics = self.original.scan.as_ref().is_none_or(|scan| scan.uses_atomics());
-        reference::derive_tolerances(&mut self.runner, (variant, &output), uses_atomics, buffers)?;
+        matching::derive_tolerances(&mut self.runner, (variant, &output), uses_atomics, buffers)?;
         self.options
             .tolerance
             .into_iter()
-            .for_each(|share| reference::widen_tolerances(buffers, share));
-        let matches = reference::all_match(&reference::check(buffers, &output));
+            .for_each(|share| matching::widen_tolerances(buffers, share));
+        let matches = matching::all_match(&matching::compare_all(buffers, &output));
         if matches && !buffers.is_empty() && buffers.iter().all(|it| it.changed_bytes == 0) {
-            variant.cleared = reference::find_outputs(&mut self.runner, variant, buffers);
+            variant.cleared = matching::find_outputs(&mut self.runner, variant, buffers);
             self.blank.notes.push(unchanged_note(buffers, &variant.cleared));
         }
         self.original_matches = Some(matches);

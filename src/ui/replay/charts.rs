@@ -8,7 +8,7 @@ use crate::ui::canvas::Canvas;
 use crate::ui::styles::{GradientRole, StyleRole};
 use crate::ui::widgets::{bars, prose};
 
-const PLACE_WIDTH: usize = 12;
+const INDEX_WIDTH: usize = 12;
 
 pub fn draw_histogram(canvas: &mut Canvas, area: Rect, statistics: &Statistics) {
     let (styles, bins) = (canvas.styles, &statistics.histogram);
@@ -60,24 +60,24 @@ fn value_width(buffer: &BufferReport) -> usize {
 }
 
 pub fn values_width(buffer: &BufferReport) -> u16 {
-    (PLACE_WIDTH + 2 + stages(buffer).len() * value_width(buffer)) as u16
+    (INDEX_WIDTH + 2 + stages(buffer).len() * value_width(buffer)) as u16
 }
 
 /// From the scalar at `first`. Where they do not all fit, the earliest stages are left out.
 pub fn draw_values(canvas: &mut Canvas, area: Rect, buffer: &BufferReport, first: usize) {
     let (styles, scalar, width, mut stages) =
         (canvas.styles, buffer.element.scalar, value_width(buffer), stages(buffer));
-    let fitting = (usize::from(area.width).saturating_sub(PLACE_WIDTH + 2) / width).max(1);
+    let fitting = (usize::from(area.width).saturating_sub(INDEX_WIDTH + 2) / width).max(1);
     stages.drain(..stages.len().saturating_sub(fitting));
     let headings: String = stages.iter().map(|(name, _)| format!("{name:>width$}")).collect();
     let header =
-        Line::from(styles.span(StyleRole::Header, format!("{:PLACE_WIDTH$}{headings}", "AT")));
+        Line::from(styles.span(StyleRole::Header, format!("{:INDEX_WIDTH$}{headings}", "AT")));
     let row = |index: usize| {
         let sides = buffer.contents(Stage::After).zip(buffer.contents(Stage::Replayed));
         let differs =
             sides.is_some_and(|(after, replayed)| scalar.distance(after, replayed, index) > 0.0);
         let mut line = Line::from(
-            styles.span(StyleRole::Dim, format!("{:PLACE_WIDTH$}", buffer.place(index))),
+            styles.span(StyleRole::Dim, format!("{:INDEX_WIDTH$}", buffer.index_text(index))),
         );
         for (stage, bytes) in
             stages.iter().filter_map(|&(_, stage)| Some((stage, buffer.contents(stage)?)))

@@ -16,7 +16,7 @@ use self::app::{ReplayApp, ReplayEffect};
 use super::input::{self, Input};
 use super::terminal::Terminal;
 use crate::config::{Settings, Themes};
-use crate::replay::{CaptureData, ReplayHandle, ReplayOptions, ReplayUpdate, Report};
+use crate::replay::{ReplayOptions, ReplayUpdate, Report, SessionThread, UnpackedCapture};
 
 enum ReplayMessage {
     Input(Input),
@@ -27,7 +27,7 @@ enum ReplayMessage {
 pub fn run(
     settings: &Settings,
     themes: Themes,
-    data: CaptureData,
+    data: UnpackedCapture,
     options: ReplayOptions,
 ) -> anyhow::Result<(Option<Arc<Report>>, Option<i32>)> {
     let (sender, messages) = mpsc::channel();
@@ -35,7 +35,7 @@ pub fn run(
     let forward = move |input| sender.send(ReplayMessage::Input(input)).is_ok();
     input::forward_signals(forward.clone())?;
     let mut app = ReplayApp::new(themes, settings.ascii, options.tunes);
-    let session = ReplayHandle::start(data, options, move |update| {
+    let session = SessionThread::start(data, options, move |update| {
         _ = updates.send(ReplayMessage::Update(update))
     })?;
     let mut terminal = Terminal::take(settings.mouse).context("cannot set up the terminal")?;

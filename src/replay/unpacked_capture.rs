@@ -12,7 +12,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use crate::capture::{self, Capture, Launch, Sections, Timing};
 
-pub struct CaptureData {
+pub struct UnpackedCapture {
     pub launch: Launch,
     pub timing: Timing,
     sections: Vec<Sections>,
@@ -20,7 +20,7 @@ pub struct CaptureData {
     file: File,
 }
 
-impl CaptureData {
+impl UnpackedCapture {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let mut file = tempfile::tempfile().context("cannot create a temporary file")?;
         let read = |file: &mut File| capture::read(BufReader::new(File::open(path)?), file);
@@ -44,16 +44,16 @@ impl CaptureData {
     }
 
     /// `None` for an allocation that is not read back.
-    pub fn replayed<'a>(&self, output: &'a Output, allocation: usize) -> Option<&'a [u8]> {
+    pub fn replayed<'a>(&self, output: &'a RunOutput, allocation: usize) -> Option<&'a [u8]> {
         let Sections { before, after } = &self.sections[allocation];
         after.as_ref().map(|_| &output.0[before.clone()])
     }
 }
 
 /// The allocations after a run.
-pub struct Output(Mmap);
+pub struct RunOutput(Mmap);
 
-impl Output {
+impl RunOutput {
     /// `fill` has a worker write to the path.
     pub fn of_run<T>(
         launch: &Launch,

@@ -14,7 +14,7 @@ use crate::opencl::replay::Resources;
 const PEAK_MARGIN: f64 = 1.5;
 
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct Evidence {
+pub struct LimitEvidence {
     pub duration_ns: Nanos,
     /// With the caches full of other data.
     pub cold_ns: Option<Nanos>,
@@ -70,7 +70,7 @@ impl Footprint {
     }
 }
 
-impl Evidence {
+impl LimitEvidence {
     fn rate(&self, bytes: u64) -> f64 {
         bytes as f64 * 1e9 / self.duration_ns.max(1) as f64
     }

@@ -9,10 +9,10 @@ use std::time::Duration;
 use anyhow::Context;
 use tempfile::TempDir;
 
-use super::data::CaptureData;
 use super::report::Report;
 use super::session::Session;
 use super::setup::{self, ReplayOptions};
+use super::unpacked_capture::UnpackedCapture;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 /// How long quitting waits for the worker to be killed. It dies with cltop in any case.
@@ -42,7 +42,7 @@ pub enum ReplayUpdate {
 }
 
 /// Dropping it ends the session and its worker.
-pub struct ReplayHandle {
+pub struct SessionThread {
     commands: Option<Sender<ReplayCommand>>,
     /// Closing this interrupts any wait for the worker.
     quit: Option<PipeWriter>,
@@ -51,9 +51,9 @@ pub struct ReplayHandle {
     _directory: TempDir,
 }
 
-impl ReplayHandle {
+impl SessionThread {
     pub fn start(
-        data: CaptureData,
+        data: UnpackedCapture,
         options: ReplayOptions,
         publish: impl Fn(ReplayUpdate) + Send + 'static,
     ) -> anyhow::Result<Self> {
@@ -92,7 +92,7 @@ fn serve(mut session: Session, commands: &Receiver<ReplayCommand>) {
     }
 }
 
-impl Drop for ReplayHandle {
+impl Drop for SessionThread {
     fn drop(&mut self) {
         (self.commands, self.quit) = (None, None);
         let _ = self.ended.recv_timeout(SHUTDOWN_TIMEOUT);

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::buffers::{BufferReport, Stage};
 use super::comparison::Variation;
-use super::data::Output;
 use super::runner::Runner;
 use super::statistics::Statistics;
+use super::unpacked_capture::RunOutput;
 use crate::bench::replay::Variant;
 
 /// The runs that a kernel is compared with itself over: if nothing suggests that it varies, if
@@ -17,7 +17,7 @@ const RUNS: [u32; 3] = [3, 10, 40];
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 
 /// The buffers as a run left them.
-pub fn check(buffers: &[BufferReport], output: &Arc<Output>) -> Vec<BufferReport> {
+pub fn compare_all(buffers: &[BufferReport], output: &Arc<RunOutput>) -> Vec<BufferReport> {
     buffers.iter().map(|buffer| buffer.compared_with(output)).collect()
 }
 
@@ -28,12 +28,12 @@ pub fn all_match(buffers: &[BufferReport]) -> bool {
 /// Sets each tolerance from how further runs of the captured kernel differ from `first`.
 pub fn derive_tolerances(
     runner: &mut Runner,
-    (original, first): (&Variant, &Arc<Output>),
+    (original, first): (&Variant, &Arc<RunOutput>),
     uses_atomics: bool,
     buffers: &mut [BufferReport],
 ) -> anyhow::Result<()> {
     let (start, mut variations) = (Instant::now(), vec![Variation::default(); buffers.len()]);
-    let is_exact = all_match(&check(buffers, first));
+    let is_exact = all_match(&compare_all(buffers, first));
     let mut runs = 1;
     for wanted in RUNS {
         while runs < wanted && (runs < 2 || start.elapsed() < TIME_LIMIT) {
@@ -52,7 +52,7 @@ pub fn derive_tolerances(
         let varies = buffers.iter().any(|it| it.tolerance != Default::default());
         let is_done = match wanted == RUNS[0] {
             true => is_exact && !varies && !uses_atomics,
-            false => !(varies || uses_atomics) || all_match(&check(buffers, first)),
+            false => !(varies || uses_atomics) || all_match(&compare_all(buffers, first)),
         };
         if is_done {
             break;
@@ -93,7 +93,8 @@ pub fn find_outputs(
     let mut variant = original.clone();
     for buffer in writable.iter().filter(|it| is_candidate(it)) {
         variant.cleared.push(buffer.allocation);
-        if !runner.run(&variant).is_ok_and(|(output, _)| all_match(&check(buffers, &output))) {
+        if !runner.run(&variant).is_ok_and(|(output, _)| all_match(&compare_all(buffers, &output)))
+        {
             variant.cleared.pop();
         }
     }
