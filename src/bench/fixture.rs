@@ -1,5 +1,6 @@
 //! The queue, kernels and buffers that all benchmarks on one device share.
 
+use std::ffi::CStr;
 use std::rc::Rc;
 
 use super::{Result, expect_word, random_data, timer};
@@ -105,6 +106,14 @@ impl SpinKernel {
 }
 
 pub fn build(session: &ClSession, source: &str) -> Result<ClProgram<Built>> {
+    build_with_options(session, source, c"")
+}
+
+pub fn build_with_options(
+    session: &ClSession,
+    source: &str,
+    options: &'static CStr,
+) -> Result<ClProgram<Built>> {
     let source = format!("{}\n{source}", include_str!("../../kernels/common.cl"));
-    Ok(ClProgram::new(session, source)?.build()?)
+    Ok(ClProgram::new(session, source)?.with_options(options).build()?)
 }

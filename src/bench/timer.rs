@@ -56,7 +56,10 @@ pub fn check(queue: &ClQueue, spin: &SpinKernel) -> Result<TimerCheck> {
             rounds = (rounds * 4).min(MAX_ROUNDS);
         }
     }
-    let fault = (agreements == 0).then(|| format!("the event timer is unreliable ({first_error})"));
+    let fault = match queue.has_profiling {
+        true => (agreements == 0).then(|| format!("the event timer is unreliable ({first_error})")),
+        false => Some("the driver refuses a queue with profiling".to_owned()),
+    };
     Ok(TimerCheck { fault, is_simulator: step_ns > SLOW_STEP_NS })
 }
 

@@ -9,6 +9,7 @@
 
 mod argument_log;
 pub mod attachment;
+pub mod build_log;
 pub mod call;
 pub mod capture;
 mod command_log;

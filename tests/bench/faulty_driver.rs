@@ -2,7 +2,7 @@
 
 use crate::faulty_pocl::sandbox;
 use crate::results::bench;
-use crate::support::wait_for;
+use crate::support::{repository, wait_for};
 
 #[test]
 fn a_timer_that_is_always_wrong_is_called_unreliable_and_the_host_takes_over() {
@@ -29,6 +29,22 @@ fn a_timer_that_is_always_wrong_is_called_unreliable_and_the_host_takes_over() {
         assert!(!kernels.is_empty());
         assert!(kernels.iter().all(|kernel| kernel["p50_ns"].is_null()), "{fault}: {kernels:?}");
     }
+}
+
+#[test]
+fn a_driver_that_refuses_profiling_is_timed_on_the_host() {
+    let sandbox = sandbox(&[("NO_PROFILING", "1")]);
+    let results = bench(&sandbox, "--quick", 0);
+    results.assert_rows_complete();
+    let copy = results.row("transfer.copy");
+    assert!(
+        copy.is_ok_on("host") && copy.note_contains("refuses a queue with profiling"),
+        "{copy:?}"
+    );
+
+    let capture = repository("tests/fixtures/captures/version-1.clcap");
+    let report = sandbox.run(&["replay", "--json", capture.to_str().unwrap()]).success().json();
+    assert!(report["matches"] == true && report["median_ns"].as_f64() > Some(0.0), "{report}");
 }
 
 #[test]

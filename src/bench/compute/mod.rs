@@ -2,6 +2,8 @@
 
 mod expected;
 
+use std::ffi::CStr;
+
 use self::expected::Recurrence;
 use super::fixture::{self, STEPS_PER_ROUND};
 use super::harness::Harness;
@@ -64,13 +66,21 @@ impl Arithmetic {
             Self::Fp64 => real("cl_khr_fp64", "double"),
             Self::Fp16 => real("cl_khr_fp16", "half"),
             Self::Int32 => Ok(String::new()),
-            Self::Int8Dot if limits.compute_capability >= Some((6, 1)) => {
-                Ok("#define DOT ptx".into())
-            }
+            Self::Int8Dot if has_dp4a(limits) => Ok("#define DOT ptx".into()),
             Self::Int8Dot if limits.has("cl_khr_integer_dot_product") => {
                 Ok("#define DOT khr".into())
             }
             Self::Int8Dot => Err(Error::Unsupported("cl_khr_integer_dot_product")),
+        }
+    }
+
+    /// Without `-cl-std` the language is OpenCL C 1.x, in which Clang declares no integer dot product.
+    fn options(self, limits: &Limits) -> &'static CStr {
+        match limits.version {
+            _ if self != Self::Int8Dot || has_dp4a(limits) => c"",
+            (3.., _) => c"-cl-std=CL3.0",
+            (2, _) => c"-cl-std=CL2.0",
+            _ => c"",
         }
     }
 
@@ -94,6 +104,11 @@ impl Arithmetic {
     }
 }
 
+/// NVIDIA's instruction for the dot product.
+fn has_dp4a(limits: &Limits) -> bool {
+    limits.compute_capability >= Some((6, 1))
+}
+
 fn peak(harness: &Harness, arithmetic: Arithmetic) -> Result<Measurement> {
     let preamble = arithmetic.preamble(harness.limits())?;
     let widths = arithmetic.widths(harness.limits());
@@ -103,7 +118,8 @@ fn peak(harness: &Harness, arithmetic: Arithmetic) -> Result<Measurement> {
     for &variant @ Variant { width, chains } in &variants {
         source += &format!("COMPUTE({}, {width}, {chains})\n", arithmetic.kernel_name(variant));
     }
-    let program = fixture::build(harness.fixture.session(), &source)?;
+    let options = arithmetic.options(harness.limits());
+    let program = fixture::build_with_options(harness.fixture.session(), &source, options)?;
     let words = tuning::items_to_fill(harness) * widths[widths.len() - 1];
     let words = words.min(harness.largest_buffer / WORD);
     let out = DeviceArray::fixed(harness.fixture.session(), "compute results", words)?;

@@ -13,7 +13,7 @@ use std::ptr;
 
 use cl3::types::cl_device_id;
 use memmap2::Mmap;
-use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
+use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::event::Event;
 use opencl3::kernel::Kernel;
@@ -24,7 +24,7 @@ use self::memory::Memory;
 use self::probes::Probes;
 pub use self::resources::Resources;
 use super::call::checked;
-use super::session::Limits;
+use super::session::{Limits, with_profiling_if_possible};
 use crate::capture::Launch;
 use crate::model::{Device, Nanos, Quirk, Timestamps, clock};
 
@@ -97,8 +97,8 @@ impl ReplayDevice {
         let limits = Limits::query(handle, device);
         let cl_device = opencl3::device::Device::new(handle);
         let context = checked("clCreateContext", || Context::from_device(&cl_device))?;
-        let queue = checked("clCreateCommandQueue", || {
-            CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE)
+        let (queue, _) = with_profiling_if_possible(|profiling| {
+            checked("clCreateCommandQueue", || CommandQueue::create_default(&context, profiling))
         })?;
         let memory = Memory::create(&context, &limits, &launch, contents)?;
         let needs_trailing_kernel = device.has_quirk(Quirk::TRAILING_EMPTY_KERNEL);

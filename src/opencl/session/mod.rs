@@ -28,7 +28,7 @@ pub use image::Image;
 pub use kernel::{Argument, ClKernel, NdRange};
 pub use limits::Limits;
 pub use program::{Built, ClProgram};
-pub use queue::{ClQueue, CommandEvent, QueueOrder};
+pub use queue::{ClQueue, CommandEvent, QueueOrder, with_profiling_if_possible};
 pub use svm::SvmBuffer;
 pub use transfer::MapAccess;
 

@@ -1,20 +1,23 @@
 //! Programs. Some drivers crash when asked for the kernels of a program that was never built, so
 //! only a `Program<Built>` has the method that asks.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::ptr;
 
-use cl3::program::CL_PROGRAM_BUILD_LOG;
+use cl3::program::{CL_PROGRAM_BUILD_LOG, get_program_build_data};
 use cl3::types::cl_program;
 
 use super::{ClKernel, ClSession, Error, Result};
 use crate::model::{Build, clock, text};
+use crate::opencl::call::checked;
+use crate::wire::build_log;
 
 /// The most of a build log that is kept.
 const LOG_BYTES: usize = 1 << 16;
 
 pub struct Unbuilt {
     source: String,
+    options: &'static CStr,
 }
 
 /// The state of a program whose build succeeded.
@@ -36,20 +39,27 @@ impl ClProgram<Unbuilt> {
     pub fn new(session: &ClSession, source: String) -> Result<Self> {
         let (mut text, length) = (source.as_ptr().cast(), source.len());
         let raw = create!(clCreateProgramWithSource(session.0.handle, 1, &raw mut text, &length))?;
-        Ok(Self { handle: Handle { session: session.clone(), raw }, state: Unbuilt { source } })
+        let state = Unbuilt { source, options: c"" };
+        Ok(Self { handle: Handle { session: session.clone(), raw }, state })
+    }
+
+    pub fn with_options(mut self, options: &'static CStr) -> Self {
+        self.state.options = options;
+        self
     }
 
     pub fn build(self) -> Result<ClProgram<Built>> {
-        let Self { handle, state: Unbuilt { source } } = self;
+        let Self { handle, state: Unbuilt { source, options } } = self;
         let (device, start) = (handle.session.0.device, clock::now());
         let outcome =
-            call!(clBuildProgram(handle.raw, 1, &device, c"".as_ptr(), None, ptr::null_mut()));
+            call!(clBuildProgram(handle.raw, 1, &device, options.as_ptr(), None, ptr::null_mut()));
         let duration_ns = clock::now() - start;
         let log = handle.log();
         let first_error = log.lines().find(|line| line.contains("error")).map(text::line);
         let id = handle.session.event_log().built(Build {
             succeeded: outcome.is_ok(),
             duration_ns,
+            options: options.to_string_lossy().into_owned(),
             log,
             source: Some(source),
             ..Build::default()
@@ -70,18 +80,12 @@ impl ClProgram<Built> {
 }
 
 impl Handle {
-    /// Empty if the driver has none, or one longer than is kept.
+    /// Empty if the driver has none.
     fn log(&self) -> String {
-        let mut log = vec![0_u8; LOG_BYTES];
-        let asked = call!(clGetProgramBuildInfo(
-            self.raw,
-            self.session.0.device,
-            CL_PROGRAM_BUILD_LOG,
-            log.len(),
-            log.as_mut_ptr().cast(),
-            ptr::null_mut(),
-        ));
-        asked.map(|()| text::lines(text::from_c(&log).trim())).unwrap_or_default()
+        let whole = checked("clGetProgramBuildInfo", || {
+            get_program_build_data(self.raw, self.session.0.device, CL_PROGRAM_BUILD_LOG)
+        });
+        text::lines(text::from_c(build_log::excerpt(&whole.unwrap_or_default(), LOG_BYTES)).trim())
     }
 }
 
@@ -105,5 +109,13 @@ mod tests {
         let error = unbuilt.build().err().unwrap().to_string();
         assert!(error.contains("nonsense"), "{error}");
         assert!(matches!(&events()[..], [ProgramEvent::Built(build)] if !build.succeeded));
+    }
+
+    #[test]
+    fn an_error_is_found_after_more_warnings_than_are_kept() {
+        let warnings = format!("#warning {:x<300}\n", "").repeat(1000);
+        let source = format!("{warnings}kernel void broken() {{ nonsense; }}");
+        let error = ClProgram::new(&pocl().0, source).unwrap().build().err().unwrap().to_string();
+        assert!(error.contains("nonsense"), "{error}");
     }
 }

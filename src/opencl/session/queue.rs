@@ -4,11 +4,13 @@ use std::ptr;
 use std::rc::Rc;
 
 use cl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE};
+use cl3::error_codes::CL_INVALID_QUEUE_PROPERTIES;
 use cl3::event as cl;
-use cl3::types::{cl_command_queue, cl_event};
+use cl3::types::{cl_command_queue, cl_command_queue_properties, cl_event};
 
 use super::{ClKernel, ClSession, NdRange, Result};
 use crate::model::{Timestamps, Work};
+use crate::opencl::error::Error as DriverError;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum QueueOrder {
@@ -19,7 +21,19 @@ pub enum QueueOrder {
 pub struct ClQueue {
     pub(super) session: ClSession,
     pub(super) raw: cl_command_queue,
+    pub has_profiling: bool,
     trailing_kernel: Option<Rc<ClKernel>>,
+}
+
+/// Creates a queue from its profiling flag, and says whether that was set. rusticl refuses it on a
+/// device without timestamps.
+pub fn with_profiling_if_possible<Queue>(
+    create: impl Fn(cl_command_queue_properties) -> Result<Queue, DriverError>,
+) -> Result<(Queue, bool), DriverError> {
+    match create(CL_QUEUE_PROFILING_ENABLE) {
+        Err(error) if error.code == CL_INVALID_QUEUE_PROPERTIES => Ok((create(0)?, false)),
+        outcome => Ok((outcome?, true)),
+    }
 }
 
 /// The `cl_event` of an enqueued command.
@@ -42,10 +56,11 @@ impl ClQueue {
             QueueOrder::InOrder => 0,
             QueueOrder::OutOfOrder => CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
         };
-        let properties = CL_QUEUE_PROFILING_ENABLE | ordering;
         // The OpenCL 1 call, because its successor hangs or crashes older drivers.
-        let raw = create!(clCreateCommandQueue(session.0.handle, session.0.device, properties))?;
-        Ok(Self { session: session.clone(), raw, trailing_kernel })
+        let (raw, has_profiling) = with_profiling_if_possible(|profiling| {
+            create!(clCreateCommandQueue(session.0.handle, session.0.device, profiling | ordering))
+        })?;
+        Ok(Self { session: session.clone(), raw, has_profiling, trailing_kernel })
     }
 
     pub fn session(&self) -> &ClSession {

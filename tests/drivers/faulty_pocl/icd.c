@@ -5,6 +5,8 @@
 //     end-before-start, submit-after-start, zeros,
 //     placeholders (0, 1, 2, 3), too-small (42 times), too-large (42 times)
 // FAULTY_POCL_TIMESTAMPS_EVERY  only every Nth event has them, counted as its QUEUED timestamp is asked for
+// FAULTY_POCL_NO_PROFILING  if set, a queue with profiling is CL_INVALID_QUEUE_PROPERTIES, as in rusticl's
+//     api/queue.rs on a device without timestamps
 // FAULTY_POCL_SKIP_KERNEL   kernels whose names start with this succeed at once and do nothing
 // FAULTY_POCL_SKIP_COPIES   if set, so does clEnqueueCopyBuffer
 // FAULTY_POCL_MEMORY        buffers of more bytes than this are created, and fail at first use
@@ -126,6 +128,14 @@ static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size,
                             cl_int *status) {
     if (log_file >= 0) dprintf(log_file, "clCreateBuffer %zu\n", size);
     return real.clCreateBuffer(context, flags, size, host, status);
+}
+
+static cl_command_queue create_unprofiled_queue(cl_context context, cl_device_id device,
+                                                cl_command_queue_properties properties, cl_int *status) {
+    if (!(properties & CL_QUEUE_PROFILING_ENABLE))
+        return real.clCreateCommandQueue(context, device, properties, status);
+    if (status) *status = CL_INVALID_QUEUE_PROPERTIES;
+    return NULL;
 }
 
 static int is_too_large(cl_mem buffer) {
@@ -273,6 +283,7 @@ __attribute__((constructor)) static void wrap_pocl(void) {
     faulty.clGetDeviceInfo = get_device_info;
     table->clGetPlatformInfo = get_platform_info;
     faulty.clFinish = finish;
+    if (getenv("FAULTY_POCL_NO_PROFILING")) faulty.clCreateCommandQueue = create_unprofiled_queue;
     if (getenv("FAULTY_POCL_NO_ARG_INFO")) table->clGetKernelArgInfo = give_no_arg_info;
     faulty.clEnqueueReadBuffer = read_buffer;
     faulty.clEnqueueWriteBuffer = write_buffer;
