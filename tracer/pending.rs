@@ -156,7 +156,8 @@ pub fn release_events(tracer: &'static Tracer, is_chosen: impl Fn(&Queue) -> boo
     tracer.pending_queues.prune();
 }
 
-/// A driver keeps an event for as long as it has callbacks to make, so the tracer need not.
+/// A driver keeps an event for as long as it has callbacks to make, so the tracer need not. Where
+/// the handle would not last that long, the callback releases it.
 fn report_by_callback(tracer: &'static Tracer, queue: &Arc<Queue>, pending: Pending) {
     type Data = (Option<Reference>, &'static Tracer, Arc<Queue>, Pending);
 
@@ -172,6 +173,9 @@ fn report_by_callback(tracer: &'static Tracer, queue: &Arc<Queue>, pending: Pend
             if status == COMPLETE && !guard::completes(finish) {
                 tracer.channel.count_loss();
             }
+            if queue.quirks.forgets_released_events {
+                queue.dispatch.call(Call::clReleaseEvent, &[pending.event]);
+            }
         });
     }
 
@@ -182,12 +186,12 @@ fn report_by_callback(tracer: &'static Tracer, queue: &Arc<Queue>, pending: Pend
     let reference = tracer.references.map(ReferenceCount::hold);
     let data: *mut Data = Box::into_raw(Box::new((reference, tracer, queue.clone(), pending)));
     let arguments = [event, COMPLETE as usize, complete as *const () as usize, data as usize];
-    if queue.dispatch.call(Call::clSetEventCallback, &arguments) {
-        queue.dispatch.call(Call::clReleaseEvent, &[event]);
-    } else {
+    if !queue.dispatch.call(Call::clSetEventCallback, &arguments) {
         // SAFETY: the driver has not taken it.
         let (.., pending) = *unsafe { Box::from_raw(data) };
         discard(tracer, queue, &pending);
+    } else if !queue.quirks.forgets_released_events {
+        queue.dispatch.call(Call::clReleaseEvent, &[event]);
     }
 }
 

@@ -33,6 +33,8 @@ pub struct Quirks {
     /// A command's callback returns before the next command starts. Later versions of PoCL hand
     /// callbacks to another thread.
     pub calls_back_at_once: bool,
+    /// An event's handle is invalid from its last release on, even in its own callback.
+    pub forgets_released_events: bool,
     /// Against the specification, a queue's empty property list reads as none.
     pub forgets_empty_property_list: bool,
 }
@@ -40,8 +42,9 @@ pub struct Quirks {
 impl Quirks {
     pub fn of(dispatch: Dispatch, device: usize) -> Self {
         let platform = device::platform_name(dispatch, device);
-        let [is_nvidia, is_oclgrind, is_rusticl, is_clover] =
-            ["NVIDIA CUDA", "Oclgrind", "rusticl", "Clover"]
+        // Intel's driver for GPUs adds "Graphics" to the name.
+        let [is_nvidia, is_oclgrind, is_rusticl, is_clover, is_intel_cpu] =
+            ["NVIDIA CUDA", "Oclgrind", "rusticl", "Clover", "Intel(R) OpenCL"]
                 .map(|name| platform == name.as_bytes());
         let info = Call::clGetDeviceInfo;
         let lacks_timer =
@@ -59,10 +62,11 @@ impl Quirks {
             can_switch_profiling: is_nvidia,
             can_use_twin: !is_oclgrind && version.as_slice() >= b"OpenCL 1.2",
             shuns_forced_profiling: is_rusticl && !lacks_timer,
-            times_only_end_of_replay: platform == b"Portable Computing Language",
+            times_only_end_of_replay: is_intel_cpu || platform == b"Portable Computing Language",
             always_gives_timestamps: is_oclgrind || lacks_timer,
             checks_timestamp_name_first: is_clover,
             needs_callbacks: is_rusticl,
+            forgets_released_events: is_intel_cpu,
             forgets_empty_property_list: is_nvidia,
         }
     }

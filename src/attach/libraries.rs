@@ -26,7 +26,9 @@ pub fn find(target: &Target, modules: &[Module]) -> Result<OpenClLibraries, Refu
         let Some(look_up) = module.function(target, "clGetExtensionFunctionAddress") else {
             continue;
         };
-        match defines("clIcdGetPlatformIDsKHR") || !defines("clEnqueueNDRangeKernel") {
+        // Intel's runtime for CPUs exports what a loader does, and also its own extensions.
+        let is_driver = defines("clIcdGetPlatformIDsKHR") || defines("clHostMemAllocINTEL");
+        match is_driver || !defines("clEnqueueNDRangeKernel") {
             true => drivers.push(look_up),
             false => loaders.push(look_up),
         }

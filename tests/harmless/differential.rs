@@ -43,6 +43,15 @@ fn pocl_gives_the_same_through_a_loader_without_layers() {
     compare(&sandbox, &["4"], &["4", "600", "faults"], "forcing profiling");
 }
 
+/// Untraced, it deadlocks now and then if threads run at once and some queue is out of order.
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn intels_runtime_gives_the_same() {
+    let sandbox = Sandbox::with_drivers(&[Driver::Intel]);
+    compare(&sandbox, &["6"], &["4", "600", "faults", "in-order"], "forcing profiling");
+    compare(&sandbox, &["7"], &["3", "400", "faults", "turns"], "forcing profiling");
+}
+
 /// Untraced, these give wrong data or crash when two queues run at once.
 #[test]
 fn drivers_that_are_not_thread_safe_give_the_same_when_threads_take_turns() {

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use tempfile::TempDir;
 
-use super::{CLTOP, Finished, Run, Terminal, cache, venv};
+use super::{CLTOP, Finished, Run, Terminal, cache, repository, venv};
 
 /// The real drivers that `scripts/test` installs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +19,8 @@ pub enum Driver {
     Oclgrind,
     Rusticl,
     Clover,
+    /// Intel's runtime for CPUs, which exists only for x86-64.
+    Intel,
 }
 
 impl Driver {
@@ -28,19 +30,22 @@ impl Driver {
             Self::Oclgrind => "oclgrind.icd",
             Self::Rusticl => "rusticl.icd",
             Self::Clover => "mesa.icd",
+            Self::Intel => "intel.icd",
         }
     }
 
     /// What its `.icd` file holds.
     pub fn library(self) -> String {
         let missing = || -> ! { panic!("{self:?} is not installed: run scripts/test") };
-        if self == Self::Oclgrind {
-            // Oclgrind's package registers no `.icd` file.
-            let library = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
-            return if Path::new(library).exists() { library.to_owned() } else { missing() };
-        }
-        let icd = Path::new("/etc/OpenCL/vendors").join(self.icd_name());
-        fs::read_to_string(icd).unwrap_or_else(|_| missing()).trim().to_owned()
+        let unregistered = match self {
+            Self::Oclgrind => PathBuf::from("/usr/lib/oclgrind/liboclgrind-rt-icd.so"),
+            Self::Intel => repository("target/test-tools/intel/lib/libintelocl.so"),
+            Self::Pocl | Self::Rusticl | Self::Clover => {
+                let icd = Path::new("/etc/OpenCL/vendors").join(self.icd_name());
+                return fs::read_to_string(icd).unwrap_or_else(|_| missing()).trim().to_owned();
+            }
+        };
+        if unregistered.exists() { unregistered.display().to_string() } else { missing() }
     }
 }
 
@@ -90,7 +95,7 @@ impl Sandbox {
             match driver {
                 Driver::Rusticl => sandbox.set_env("RUSTICL_ENABLE", "llvmpipe"),
                 Driver::Clover => sandbox.set_env("LP_CL", "1"),
-                Driver::Pocl | Driver::Oclgrind => {}
+                Driver::Pocl | Driver::Oclgrind | Driver::Intel => {}
             }
         }
         sandbox

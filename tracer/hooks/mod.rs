@@ -125,7 +125,10 @@ fn run_hook(thread: &Thread, it: &mut Invocation) {
             argument::set_pointer(thread, it)
         }
         clSetKernelExecInfo => capture::notes::set_reach(thread, it),
-        clSetProgramSpecializationConstant => capture::notes::specialize(tracer, it),
+        clSetProgramSpecializationConstant => {
+            capture::notes::specialize(tracer, it);
+            program::specialize(tracer, it)
+        }
         clCreateSampler | clCreateSamplerWithProperties => {
             capture::notes::create_sampler(tracer, it)
         }

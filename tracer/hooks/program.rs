@@ -1,5 +1,6 @@
 //! Programs and their builds.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,7 +9,7 @@ use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow, string};
 use crate::state::Tracer;
 use crate::thread::Thread;
-use crate::wire::{Blocked, Built, Call, Misuse};
+use crate::wire::{Blocked, Built, Call, Misuse, build_log};
 use crate::{allocator, system};
 
 const CONTEXT: usize = 0x1161;
@@ -28,8 +29,10 @@ pub struct Program {
     has_kernels: bool,
     /// A hash of its source, binary or IL. A source's is taken when it is first needed.
     content: Option<u64>,
-    /// A hash of its latest build's options.
+    /// A hash of its latest build's options and specialization constants.
     options: u64,
+    /// A hash of the value of each specialization constant that has been set, by its id.
+    constants: BTreeMap<usize, u64>,
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -38,7 +41,7 @@ fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// Tells apart kernels that have one name and differ in source or options.
+/// Tells apart kernels that have one name and differ in source, options or specialization.
 pub fn code_hash(tracer: &Tracer, dispatch: Dispatch, program: usize) -> u64 {
     let known = tracer.programs.with(program, |program| (program.content, program.options));
     let (content, options) = known.unwrap_or_default();
@@ -65,6 +68,16 @@ pub fn create_compiled(tracer: &Tracer, it: &mut Invocation) {
         }
     };
     tracer.programs.insert(handle, Program { content: Some(hash(content)), ..Program::default() });
+}
+
+pub fn specialize(tracer: &Tracer, it: &mut Invocation) {
+    let [program, id, size, value] = it.arguments();
+    if it.forward() {
+        allocator::require_room();
+        // SAFETY: the driver has just read that many bytes there.
+        let value = hash(unsafe { array::<u8>(value, size) });
+        tracer.programs.with(program, |program| program.constants.insert(narrow(id), value));
+    }
 }
 
 pub fn create_built_in(tracer: &Tracer, it: &mut Invocation) {
@@ -106,7 +119,7 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
     let (tracer, [subject, device_count, devices, options]) = (thread.tracer, it.arguments());
     // SAFETY: the options are a C string.
     let options = unsafe { string(options) };
-    tracer.programs.with(subject, |program| program.options = hash(options));
+    tracer.programs.with(subject, |program| program.options = hash((options, &program.constants)));
     let set_has_kernels = |has_kernels| {
         tracer.programs.with(subject, |it| std::mem::replace(&mut it.has_kernels, has_kernels))
     };
@@ -128,7 +141,7 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
         let content =
             hash(Vec::from_iter(inputs.map(|&input| code_hash(tracer, it.dispatch, input))));
         let (content, options) = (Some(content), hash(options));
-        let linked = Program { latest_build: None, has_kernels: succeeded, content, options };
+        let linked = Program { has_kernels: succeeded, content, options, ..Program::default() };
         tracer.programs.insert(program, linked);
     }
     allocator::require_room();
@@ -153,7 +166,8 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
         let first = || dispatch.first_handle(Call::clGetProgramInfo, &[program, DEVICES]);
         if let Some(device) = devices.first().copied().or_else(first) {
             let subject = [program, device, BUILD_LOG];
-            log = dispatch.text(Call::clGetProgramBuildInfo, &subject, MAX_LOG_BYTES);
+            let whole = dispatch.text(Call::clGetProgramBuildInfo, &subject, usize::MAX);
+            log = build_log::excerpt(&whole, MAX_LOG_BYTES).to_vec();
         }
     }
     let options = options[..options.len().min(MAX_OPTIONS_BYTES)].to_vec();

@@ -1,9 +1,10 @@
-/* random_calls SEED THREADS STEPS [faults] [turns]
+/* random_calls SEED THREADS STEPS [faults] [turns] [in-order]
  *
  * Each thread makes a seeded sequence of calls, valid and invalid, and logs every status, datum and
  * callback. Its commands form one chain over shared and private queues, so the log does not depend
  * on timing. With `faults`, it also makes calls that could harm a GPU, and lets user events fail. With
- * `turns`, one thread acts at a time, for drivers that are not thread-safe. */
+ * `turns`, one thread acts at a time, for drivers that are not thread-safe. With `in-order`, no queue is
+ * out of order. */
 #include "../../tracing/programs/fixture.h"
 
 enum { WORDS = 64, BYTES = WORDS * sizeof(cl_uint), SHARED = 2, QUEUES = 5, MAX_GATED = 6 };
@@ -33,7 +34,7 @@ typedef struct {
 } Actor;
 
 static Queue shared[SHARED];
-static int steps, has_faults, takes_turns, keeps_events;
+static int steps, has_faults, takes_turns, stays_in_order, keeps_events;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
 #define LOG(call) ({ cl_int logged = call; fprintf(it->log, "%d %.28s: %d\n", __LINE__, #call, logged); logged; })
@@ -47,6 +48,7 @@ typedef struct {
 } Link;
 
 static Queue create_queue(cl_command_queue_properties properties) {
+    if (stays_in_order) properties &= ~CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     cl_command_queue made = clCreateCommandQueue(context, device, properties, NULL);
     if (!made) return create_queue(0);
     return (Queue){made, !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)};
@@ -314,7 +316,11 @@ int main(int argc, char **argv) {
              "kernel void stir(global uint *words, uint value) { words[get_global_id(0)] = words[get_global_id(0)] * 31 + value; }";
     int threads = atoi(argv[2]);
     steps = atoi(argv[3]);
-    for (int i = 4; i < argc; i++) has_faults |= !strcmp(argv[i], "faults"), takes_turns |= !strcmp(argv[i], "turns");
+    for (int i = 4; i < argc; i++) {
+        has_faults |= !strcmp(argv[i], "faults");
+        takes_turns |= !strcmp(argv[i], "turns");
+        stays_in_order |= !strcmp(argv[i], "in-order");
+    }
     set_up();
     for (int i = 0; i < SHARED; i++) shared[i] = create_queue(i);
     Actor *actors = calloc(threads, sizeof *actors);
