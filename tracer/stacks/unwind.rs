@@ -55,7 +55,9 @@ pub fn walk(anchor: usize) -> Vec<ReturnAddress> {
     let mut links = Vec::with_capacity(MAX_LINKS);
     // SAFETY: `visit` is given `links` back, and does not unwind.
     unsafe { _Unwind_Backtrace(visit, &mut links) };
-    links.drain(..links.iter().take_while(|link| link.slot < anchor).count());
+    // On aarch64 the word below the caller's stack pointer may hold the anchor itself.
+    let is_below_anchor = |link: &&ReturnAddress| link.slot + size_of::<usize>() <= anchor;
+    links.drain(..links.iter().take_while(is_below_anchor).count());
     links
 }
 
