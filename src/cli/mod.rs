@@ -18,6 +18,8 @@ mod replay;
 mod run;
 mod serve;
 mod status;
+#[cfg(test)]
+mod tests;
 mod view;
 mod worker;
 

@@ -88,18 +88,25 @@ pub enum Clock {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Benchmark {
+    /// The device that was measured.
     pub device: DeviceId,
     /// Starts with its group, as in `transfer.write.pinned`.
     pub name: String,
     /// Set in the rows of a sweep.
     pub size_bytes: Option<u64>,
+    /// Whether there is a result, and whether it can be trusted.
     pub status: BenchStatus,
+    /// The unit of `median` and the quartiles.
     pub unit: Unit,
+    /// The result, in `unit`. Null if there is none.
     pub median: Option<f64>,
-    /// The first and third quartile, in `unit`.
+    /// The first quartile, in `unit`.
     pub p25: Option<f64>,
+    /// The third quartile, in `unit`.
     pub p75: Option<f64>,
+    /// How many measurements the result rests on.
     pub samples: u64,
+    /// What the samples were timed with.
     pub clock: Option<Clock>,
     /// The bytes, operations or launches in one sample.
     pub amount_per_sample: Option<u64>,
@@ -231,19 +238,24 @@ pub enum WorkerState {
     Off,
     /// The worker was not started, or was stopped, so as not to disturb other programs.
     HeldBack {
+        /// Why, in words.
         reason: String,
     },
     /// Its benchmarks wait until another device has been measured.
     Queued,
     Measuring {
+        /// The name of the one that is running.
         benchmark: String,
+        /// How many benchmarks have finished.
         done: u32,
+        /// How many will have run at the end.
         total: u32,
     },
     /// It times the empty kernel about once a second.
     Sampling,
     /// The driver crashed, hung or refused.
     Failed {
+        /// What went wrong, in words.
         message: String,
     },
 }
@@ -262,12 +274,15 @@ pub struct LatencySample {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Worker {
+    /// The device that it measures.
     pub device: DeviceId,
+    /// What it is doing.
     pub state: WorkerState,
     /// Every sampled round trip of the empty kernel.
     pub round_trips: Distribution,
     /// The median round trip of each sample.
     pub round_trip_ns: TimeSeries,
+    /// The empty kernel's time in each state, from its events.
     pub phases: Phases,
 }
 

@@ -52,10 +52,13 @@ impl MemoryFlags {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Buffer {
+    /// The pid of the process that created it.
     pub pid: u32,
+    /// The `id` of that process.
     pub process: ProcessId,
     /// Counts the process's memory objects from 1. Drivers reuse handles; these never repeat.
     pub id: u64,
+    /// A buffer, an image, SVM or another kind of memory.
     pub kind: BufferKind,
     /// The first device of its context.
     pub device: DeviceId,
@@ -63,20 +66,24 @@ pub struct Buffer {
     pub size_bytes: u64,
     /// The bytes requested from the driver.
     pub capacity_bytes: u64,
+    /// The `cl_mem_flags` that it was created with.
     pub flags: MemoryFlags,
     /// The object whose storage this one shares. Shared storage is counted once.
     pub parent: Option<u64>,
     /// What a benchmark uses it for, or an image's dimensions.
     pub label: Option<Arc<str>>,
+    /// When it was created.
     pub created_ns: Nanos,
     /// It existed before cltop attached. `created_ns` is then when cltop first saw it used, and it
     /// has no site.
     pub predates_attach: bool,
-    /// Bytes that transfer commands put into it and took out of it.
+    /// Bytes that transfer commands put into it.
     pub bytes_in: u64,
+    /// Bytes that transfer commands took out of it.
     pub bytes_out: u64,
-    /// How many transfers did so. Only a traced program's are counted.
+    /// How many transfers went into it. Only a traced program's are counted.
     pub transfers_in: u64,
+    /// How many transfers came out of it. Only a traced program's are counted.
     pub transfers_out: u64,
     /// The first 32 kernels that it was an argument of.
     pub kernels: Vec<Arc<str>>,
@@ -93,7 +100,9 @@ pub struct Buffer {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct MemoryUse {
+    /// Requested and not released.
     pub live_bytes: u64,
+    /// The highest that `live_bytes` has been.
     pub peak_bytes: u64,
 }
 
@@ -108,8 +117,11 @@ impl MemoryUse {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DeviceMemory {
+    /// The device that the memory is booked to.
     pub device: DeviceId,
+    /// Requested and not released.
     pub live_bytes: u64,
+    /// The highest that `live_bytes` has been.
     pub peak_bytes: u64,
     /// The most that was live in each second.
     pub history: TimeSeries,

@@ -13,7 +13,10 @@ const MAX_NOT_FINITE: usize = 64;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Check {
-    /// How many launches were inspected, and how many were not for each reason.
+    /// How many launches were `inspected`, and how many were not for each reason: `not_chosen`,
+    /// `user_event`, `in_callback`, `overlapped`, `command_buffer`, `timed_out`, `failed` or
+    /// `unknown_types`.
+    #[schemars(with = "BTreeMap<String, u64>")]
     pub launches: BTreeMap<CheckOutcome, u64>,
     /// In the order of the launches.
     pub not_finite: Vec<NotFinite>,
@@ -23,6 +26,7 @@ pub struct Check {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NotFinite {
+    /// The kernel's name, as it is shown.
     pub kernel: String,
     /// Among this kernel's launches, from 1.
     pub launch: u64,
@@ -32,7 +36,9 @@ pub struct NotFinite {
     pub argument: u32,
     /// Such as `global float* out`.
     pub declaration: String,
+    /// How many of the argument's values were NaN.
     pub nans: u64,
+    /// How many were infinite.
     pub infinities: u64,
     /// The index of the first, in the parameter's type.
     pub element: u64,

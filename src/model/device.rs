@@ -121,29 +121,45 @@ pub enum Vendor {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Platform {
+    /// The first number of its devices' ids.
     pub index: u32,
+    /// `CL_PLATFORM_NAME`.
     pub name: String,
+    /// `CL_PLATFORM_VENDOR`.
     pub vendor: String,
+    /// `CL_PLATFORM_VERSION`.
     pub version: String,
+    /// How many devices it has.
     pub device_count: u32,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Device {
+    /// What other rows and the command line call it.
     pub id: DeviceId,
+    /// `CL_DEVICE_NAME`.
     pub name: String,
     /// The product, where `name` is only its architecture, as with ROCm.
     pub board_name: Option<String>,
+    /// From `CL_DEVICE_TYPE`.
     #[serde(rename = "type")]
     pub kind: DeviceType,
+    /// Its maker, told from its vendor's name or id.
     pub vendor: Vendor,
+    /// Its platform's `CL_PLATFORM_NAME`.
     pub platform_name: String,
+    /// `CL_DRIVER_VERSION`.
     pub driver_version: String,
+    /// Such as `3.0`, from `CL_DEVICE_VERSION`.
     pub opencl_version: String,
+    /// `CL_DEVICE_GLOBAL_MEM_SIZE`.
     pub global_memory_bytes: Option<u64>,
+    /// `CL_DEVICE_MAX_MEM_ALLOC_SIZE`.
     pub max_allocation_bytes: Option<u64>,
+    /// `CL_DEVICE_MAX_COMPUTE_UNITS`.
     pub compute_units: Option<u32>,
+    /// `CL_DEVICE_MAX_CLOCK_FREQUENCY`.
     pub max_clock_mhz: Option<u32>,
     /// As Linux writes it: `0000:65:00.0`.
     pub pci_address: Option<String>,
@@ -151,6 +167,7 @@ pub struct Device {
     pub uuid: Option<String>,
     /// The device that this one repeats, when a driver is registered twice.
     pub duplicate_of: Option<DeviceId>,
+    /// Its driver's bugs.
     pub quirks: Vec<Quirk>,
     /// In display order, with each group's properties together.
     pub properties: Vec<Property>,
@@ -206,16 +223,20 @@ impl Quirk {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Quirk {
+    /// A short name that stays the same between releases.
     pub name: String,
+    /// The bug, in words.
     pub description: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Property {
+    /// The heading that it is listed under.
     pub group: String,
     /// OpenCL's name for the query, such as `CL_DEVICE_GLOBAL_MEM_SIZE`.
     pub query: String,
+    /// The query's name in words.
     pub label: String,
     /// The value in words and human units.
     pub text: String,
@@ -235,6 +256,7 @@ pub const OUTLIVED_THE_RUN: &str = "outlived the run. Later OpenCL calls are not
 pub struct Problem {
     /// The `.icd` file, device or library at fault.
     pub source: String,
+    /// What is wrong.
     pub message: String,
     /// What to do about it.
     #[serde(rename = "mend")]

@@ -34,8 +34,11 @@ pub struct DeviceTime {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LoadReadings {
+    /// How many there were.
     pub count: u64,
+    /// Their sum, for the mean.
     pub sum: f64,
+    /// The sum of their squares, for the standard error.
     pub sum_of_squares: f64,
 }
 

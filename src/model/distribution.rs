@@ -23,7 +23,9 @@ static BUCKETING: LazyLock<Histogram<u8>> = LazyLock::new(|| {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Distribution {
+    /// The shortest duration, exactly. Null if there is none.
     min_ns: Option<Nanos>,
+    /// The longest duration, exactly. Null if there is none.
     max_ns: Option<Nanos>,
     /// The sum of each duration times its weight.
     sum_ns: u64,

@@ -12,7 +12,9 @@ pub struct Finding {
     pub rule: String,
     /// The evidence and the place, in a sentence.
     pub message: String,
+    /// The pid of the process that it is about, if it is about one.
     pub pid: Option<u32>,
+    /// The `id` of that process.
     pub process: ProcessId,
     /// The kernel, call site or device.
     pub place: Option<String>,
@@ -22,8 +24,9 @@ pub struct Finding {
     pub commands: Vec<String>,
     /// What to try.
     pub advice: Option<String>,
-    /// The time and the memory that a fix could save.
+    /// The time that a fix could save.
     pub time_ns: Option<Nanos>,
+    /// The memory that a fix could save.
     pub bytes: Option<u64>,
 }
 

@@ -35,7 +35,9 @@ const MIN_COMPILING_FACTOR: u64 = 20;
     JsonSchema,
 )]
 pub struct WorkSize {
+    /// Work-items in each dimension.
     pub global: [u64; 3],
+    /// A work-group's size in each dimension.
     pub local: [u64; 3],
 }
 
@@ -45,8 +47,11 @@ pub struct WorkSize {
 pub struct Shape {
     /// Null for the launches past the limit on work sizes.
     pub work_size: Option<WorkSize>,
+    /// Always exact.
     pub launches: u64,
+    /// Those whose duration was kept.
     pub timed: u64,
+    /// Their durations from START to END.
     pub running: Distribution,
 }
 
@@ -54,8 +59,11 @@ pub struct Shape {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct KernelResources {
+    /// `CL_KERNEL_WORK_GROUP_SIZE`.
     pub work_group_limit: Option<u64>,
+    /// `CL_KERNEL_PRIVATE_MEM_SIZE`, for each work-item.
     pub private_memory_bytes: Option<u64>,
+    /// `CL_KERNEL_LOCAL_MEM_SIZE`, for each work-group.
     pub local_memory_bytes: Option<u64>,
 }
 
@@ -63,12 +71,17 @@ pub struct KernelResources {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Build {
+    /// The `id` of the process that built it.
     pub process: ProcessId,
     /// Counts the process's builds from 1.
     pub id: u64,
+    /// Whether the call returned success.
     pub succeeded: bool,
+    /// The time in the call.
     pub duration_ns: Nanos,
+    /// The options that the call was given.
     pub options: String,
+    /// The compiler's output. A long one is cut, and starts at its first error.
     pub log: String,
     /// Null for programs made from binaries.
     pub source: Option<String>,
@@ -80,10 +93,13 @@ pub struct Build {
 pub struct Kernel {
     /// Null in a row that was merged from several processes.
     pub pid: Option<u32>,
+    /// The `id` of the process that launched it.
     pub process: ProcessId,
+    /// The device that it ran on.
     pub device: DeviceId,
     /// Whole, and mangled if the program has it so.
     pub name: String,
+    /// Which of the process's kernels of this name it is, from 1.
     pub variant: KernelVariant,
     /// Always exact.
     pub launches: u64,
@@ -98,16 +114,23 @@ pub struct Kernel {
     pub trailing_launches: u64,
     /// The events of its launches that the program has not released.
     pub live_events: u64,
-    /// START to END, as are the percentiles.
+    /// The time of all launches, from START to END.
     pub total_ns: Option<Nanos>,
+    /// The median launch, from START to END.
     pub p50_ns: Option<Nanos>,
+    /// The 90th percentile, from START to END.
     pub p90_ns: Option<Nanos>,
+    /// The 99th percentile, from START to END.
     pub p99_ns: Option<Nanos>,
+    /// The longest timed launch, from START to END.
     pub max_ns: Option<Nanos>,
     /// The first launch, unless it came before a reset.
     pub first_ns: Option<Nanos>,
+    /// The launches' time in each state.
     pub phases: Phases,
+    /// Its launches by work size.
     pub shapes: Vec<Shape>,
+    /// What the driver says that it needs.
     pub resources: KernelResources,
     /// Those of its latest launch.
     pub arguments: Vec<KernelArgument>,
@@ -115,6 +138,7 @@ pub struct Kernel {
     pub build: Option<u64>,
     /// How many builds it has been launched from.
     pub builds: u64,
+    /// The history of its rate.
     pub launches_per_second: TimeSeries,
     /// The call sites that launched it, with the most launches first.
     pub callers: Vec<Caller>,

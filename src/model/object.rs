@@ -31,18 +31,23 @@ impl ObjectKind {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ObjectGroup {
+    /// What kind of object they are.
     pub kind: ObjectKind,
     /// The `id` of the process's stack, or 0.
     pub stack: u32,
     /// The name of the kernels.
     pub kernel: Option<Arc<str>>,
+    /// The variant of `kernel`.
     pub variant: KernelVariant,
+    /// How many were created.
     pub created: u64,
+    /// How many of them have not been released.
     pub live: u64,
     /// The most that were live at once.
     pub peak: u64,
     /// The time in the calls that created them.
     pub creating_ns: Nanos,
+    /// The latest rise of `live`, if it has had several steps.
     pub growth: Option<Growth>,
 }
 
@@ -56,12 +61,15 @@ impl ObjectGroup {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Growth {
+    /// What was held at its start.
     pub from: CountAndBytes,
+    /// What was held at its latest high.
     pub to: CountAndBytes,
     /// The new highs that followed a launch.
     pub steps: u64,
-    /// How many kernels the process had launched at its start, and at its latest high.
+    /// How many kernels the process had launched at its start.
     pub first_launch: u64,
+    /// How many it had launched at the latest high.
     pub last_launch: u64,
     /// The most launches between two highs.
     pub longest_pause: u64,
@@ -71,9 +79,13 @@ pub struct Growth {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ObjectEvidence {
+    /// How many kernels the process has launched.
     pub launches: u64,
+    /// Calls that were given a released handle.
     pub uses_after_release: Vec<UseAfterRelease>,
+    /// Commands that used a mapped memory object.
     pub uses_while_mapped: Vec<UseWhileMapped>,
+    /// Set if the process used OpenCL after a fork from one that had.
     pub fork: Option<Fork>,
 }
 
@@ -81,13 +93,19 @@ pub struct ObjectEvidence {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct UseAfterRelease {
+    /// The OpenCL function's name.
     pub call: String,
+    /// What kind of object was released.
     pub kind: ObjectKind,
     /// The label of the released kernel, or of the one that has the object as `argument`.
     pub kernel: Option<String>,
+    /// The index of the kernel's argument that holds the object, if the call is a launch.
     pub argument: Option<u32>,
+    /// Where the call was made.
     pub stack: u32,
+    /// Where the object was last released.
     pub release_stack: u32,
+    /// Where it was created.
     pub creation_stack: u32,
 }
 
@@ -95,18 +113,27 @@ pub struct UseAfterRelease {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct UseWhileMapped {
+    /// The name of the OpenCL function that enqueued them.
     pub call: String,
     /// The label of the kernel that has the object as `argument`.
     pub kernel: Option<String>,
+    /// The index of the kernel's argument that holds the object, if they are launches.
     pub argument: Option<u32>,
+    /// Where they were enqueued.
     pub stack: u32,
+    /// How many there were.
     pub count: u64,
     /// The `id` of the first such memory object, which the keys below describe.
     pub buffer: u64,
+    /// The object's size.
     pub bytes: u64,
+    /// Where it was created.
     pub creation_stack: u32,
+    /// Where it was mapped.
     pub map_stack: u32,
+    /// The mapping lets the host write.
     pub is_mapped_for_writing: bool,
+    /// How often it has been mapped and unmapped.
     pub mappings: MappingCounts,
     /// Some of the commands used another object.
     pub has_other_buffers: bool,
@@ -115,7 +142,9 @@ pub struct UseWhileMapped {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct MappingCounts {
+    /// How many times the object has been mapped.
     pub maps: u64,
+    /// How many times it has been unmapped.
     pub unmaps: u64,
     /// The program has released the object.
     pub is_released: bool,
@@ -125,6 +154,7 @@ pub struct MappingCounts {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Fork {
+    /// The pid of the process that it was forked from.
     pub parent_pid: u32,
     /// The `id` of the stack of its first OpenCL call.
     pub stack: u32,

@@ -15,16 +15,25 @@ pub struct Reading {
     pub unavailable: Option<String>,
     /// Why some of its sensors are not read now.
     pub note: Option<String>,
+    /// The share of the time that it was busy, from 0 to 1.
     pub load_fraction: Option<f64>,
     /// The part of the load that cltop's own processes caused, where that is known.
     pub own_load_fraction: Option<f64>,
+    /// Memory in use by all processes.
     pub memory_used_bytes: Option<u64>,
+    /// The size of the pool that `memory_used_bytes` is part of.
     pub memory_total_bytes: Option<u64>,
+    /// The chip's temperature.
     pub temperature_celsius: Option<f64>,
+    /// The power that it draws.
     pub power_watts: Option<f64>,
+    /// The power that it may draw for long.
     pub power_limit_watts: Option<f64>,
+    /// The cores' current frequency.
     pub core_clock_mhz: Option<u32>,
+    /// The memory's current frequency.
     pub memory_clock_mhz: Option<u32>,
+    /// Its link to the host.
     pub pcie: Option<PcieLink>,
     /// Null unless the device is an NVIDIA card with GPU Performance Monitoring.
     pub utilization: Option<Utilization>,
@@ -53,7 +62,9 @@ pub struct Utilization {
 /// The fastest link that both the card and its slot support.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PcieLink {
+    /// Such as 4, for PCIe 4.0.
     pub generation: u32,
+    /// Such as 16, for x16.
     pub lanes: u32,
 }
 
@@ -77,9 +88,13 @@ impl PcieLink {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DeviceUser {
+    /// Its process id.
     pub pid: u32,
+    /// Its program's name. Null if the process cannot be seen from here.
     pub name: Option<String>,
+    /// The memory that it holds on the device.
     pub memory_bytes: Option<u64>,
+    /// Its part of the device's load, from 0 to 1.
     pub load_fraction: Option<f64>,
     /// Its program and arguments, cut after 1 KiB. Empty if they cannot be read.
     pub command: Vec<String>,
@@ -113,11 +128,17 @@ pub enum OpenClUse {
 pub struct Sensors {
     /// Null for the host itself.
     pub device: Option<DeviceId>,
+    /// The most recent sample.
     pub latest: Reading,
+    /// The history of the reading's `load_fraction`.
     pub load_fraction: TimeSeries,
+    /// The history of the reading's `memory_used_bytes`.
     pub memory_used_bytes: TimeSeries,
+    /// The history of the reading's `temperature_celsius`.
     pub temperature_celsius: TimeSeries,
+    /// The history of the reading's `power_watts`.
     pub power_watts: TimeSeries,
+    /// The history of the reading's `core_clock_mhz`.
     pub core_clock_mhz: TimeSeries,
     /// The history of the utilization's `dram_bandwidth_fraction`.
     pub dram_bandwidth_fraction: TimeSeries,
@@ -148,9 +169,14 @@ impl Sensors {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Host {
+    /// The machine's name.
     pub name: Option<String>,
+    /// The distribution and its version.
     pub os: Option<String>,
+    /// Linux's release.
     pub kernel: Option<String>,
+    /// The processor's model.
     pub cpu: Option<String>,
+    /// The size of its main memory.
     pub memory_bytes: Option<u64>,
 }

@@ -12,6 +12,7 @@ use super::{
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Snapshot {
+    /// The release that recorded it.
     pub cltop_version: String,
     /// The date and time of `now_ns`, in RFC 3339.
     pub taken_at: Option<String>,
@@ -19,27 +20,41 @@ pub struct Snapshot {
     pub now_ns: Nanos,
     /// When the user last reset the statistics. Counts and peaks start there.
     pub reset_ns: Option<Nanos>,
+    /// The machine that it was recorded on.
     pub host: Host,
+    /// The OpenCL platforms that the loader found.
     pub platforms: Vec<Platform>,
+    /// The devices of all platforms.
     pub devices: Vec<Device>,
+    /// Drivers that failed, and what else kept cltop from seeing everything.
     pub problems: Vec<Problem>,
+    /// The sensors of the host and of each device.
     pub sensors: Vec<Sensors>,
+    /// cltop's own processes that measure devices.
     pub workers: Vec<Worker>,
+    /// A row for each benchmark, device and size.
     pub benchmarks: Vec<Benchmark>,
+    /// The traced programs' processes, and the workers'.
     pub processes: Vec<Process>,
+    /// A row for each kernel, process and device.
     pub kernels: Vec<Kernel>,
+    /// The processes' compilations of programs.
     pub builds: Vec<Build>,
+    /// A row for each kind of transfer, process and device.
     pub transfers: Vec<Transfer>,
     /// In no particular order. Past a limit, buffers are counted by their process but not listed.
     pub buffers: Vec<Buffer>,
     /// The stacks that created buffers, with their statistics.
     pub stacks: Vec<Stack>,
+    /// The bytes that are requested on each device.
     pub device_memory: Vec<DeviceMemory>,
+    /// The latest commands of each queue, and each process's waits and builds.
     pub timeline: Vec<Lane>,
     /// The most at stake first.
     pub findings: Vec<Finding>,
     /// Null unless the program's output went to the live view.
     pub output: Option<ProgramOutput>,
+    /// Details that tracers could not pass on, over all processes.
     pub dropped_records: u64,
     /// The files that this one was merged from, the slowest first. Empty in a single run's file.
     pub ranks: Vec<Rank>,

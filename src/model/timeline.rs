@@ -38,16 +38,20 @@ pub enum SpanKind {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Span {
+    /// What happened in it.
     pub kind: SpanKind,
     /// The kernel, the kind of transfer, or the call that waited.
     pub name: Arc<str>,
     /// Of a kernel. It is left out where it is 1.
     #[serde(skip_serializing_if = "KernelVariant::is_first")]
     pub variant: KernelVariant,
+    /// When it began.
     pub start_ns: Nanos,
+    /// When it ended.
     pub end_ns: Nanos,
     /// When the program enqueued the command.
     pub queued_ns: Option<Nanos>,
+    /// The size of a transfer.
     pub bytes: Option<u64>,
     /// How many commands it covers: 1, except in a run of untimed commands.
     pub commands: u64,
@@ -88,9 +92,11 @@ impl Span {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Lane {
+    /// The `id` of the process that it belongs to.
     pub process: ProcessId,
     /// Counts the process's queues from 1. Null for the host's lane.
     pub queue: Option<u32>,
+    /// The queue's device. Null for the host's lane.
     pub device: Option<DeviceId>,
     /// In order of their start.
     pub spans: VecDeque<Span>,

@@ -25,20 +25,27 @@ impl TransferKind {
 pub struct Transfer {
     /// Null in a row that was merged from several processes.
     pub pid: Option<u32>,
+    /// The `id` of the process that enqueued them.
     pub process: ProcessId,
+    /// The device of their queue.
     pub device: DeviceId,
+    /// A write, a read, a copy or another kind.
     pub kind: TransferKind,
-    /// Always exact, as is `bytes`.
+    /// Always exact.
     pub count: u64,
+    /// The sum of their sizes. Always exact.
     pub bytes: u64,
     /// Transfers whose duration was kept. With fewer than `count`, the times are estimates.
     pub timed: u64,
+    /// Timed transfers whose duration was invalid.
     pub rejected: u64,
     /// The events of these transfers that the program has not released.
     pub live_events: u64,
     /// START to END.
     pub total_ns: Option<Nanos>,
+    /// Their durations from START to END.
     pub running: Distribution,
+    /// The history of the rate at which bytes were enqueued.
     pub bytes_per_second: TimeSeries,
     /// The timed transfers by the stack that enqueued them.
     #[serde(skip_serializing_if = "StackShares::is_empty")]

@@ -39,11 +39,15 @@ pub enum BlockedIn {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct BlockedCall {
+    /// The OpenCL function's name.
     pub call: String,
+    /// Whether it waits, builds or enqueues.
     pub kind: BlockedIn,
+    /// How long it has been blocked.
     pub duration_ns: Nanos,
     /// For how much of that time no command of the process is known to have finished.
     pub stalled_ns: Nanos,
+    /// Where it was made.
     pub stack: CallStack,
 }
 
@@ -66,6 +70,7 @@ pub enum Precedent {
     Changed {
         /// The first argument that differs from the most similar launch's.
         argument: usize,
+        /// That argument's value in the earlier launch.
         earlier_value: String,
     },
 }
@@ -75,10 +80,13 @@ pub enum Precedent {
 pub struct UnfinishedCommand {
     /// A kernel's name as it is shown, or a kind of transfer.
     pub name: String,
+    /// It is a kernel's launch, and not a transfer.
     pub is_launch: bool,
+    /// Its queue's device.
     pub device: DeviceId,
     /// Counts the process's queues from 1.
     pub queue: u32,
+    /// A launch's, where it is known.
     pub work_size: Option<WorkSize>,
     /// A transfer's, unless it is 4 GiB or more.
     pub bytes: Option<u64>,
@@ -88,11 +96,13 @@ pub struct UnfinishedCommand {
     pub without_memory: Option<usize>,
     /// The local memory that its arguments ask for.
     pub local_bytes: u64,
+    /// Where it was enqueued.
     pub stack: CallStack,
     /// No command before it in its queue is known to be holding it back.
     pub may_have_started: bool,
     /// It is known that every command before it in its queue has finished, and that it has not.
     pub is_next: bool,
+    /// Whether a launch like it has finished before.
     pub precedent: Precedent,
 }
 
@@ -100,6 +110,7 @@ pub struct UnfinishedCommand {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct UnfinishedWork {
+    /// How many there are, with those that `commands` leaves out.
     pub count: u64,
     /// The oldest 16 of each queue, the oldest first.
     pub commands: Vec<UnfinishedCommand>,
@@ -115,9 +126,13 @@ pub struct UnfinishedWork {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DeviceFailure {
+    /// The OpenCL function's name.
     pub call: String,
+    /// Such as `CL_OUT_OF_RESOURCES`.
     pub error: String,
+    /// Where the call was made.
     pub stack: CallStack,
+    /// The commands that had not finished by then.
     pub unfinished: UnfinishedWork,
 }
 

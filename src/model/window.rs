@@ -10,6 +10,7 @@ use crate::units;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Window {
+    /// When the statistics begin.
     pub from_ns: Nanos,
     /// Null if it lasts until the process's end.
     pub until_ns: Option<Nanos>,

@@ -220,6 +220,33 @@ mod tests {
     }
 
     #[test]
+    #[rustfmt::skip]
+    fn the_keys_of_release_0_1_keep_their_actions() {
+        use {Action::*, Direction::*, KeyCode::*, Motion::*};
+        let plain = [
+            (Down, Move(Rows(1))), (Char('j'), Move(Rows(1))),
+            (Up, Move(Rows(-1))), (Char('k'), Move(Rows(-1))),
+            (PageDown, Move(Pages(1))), (PageUp, Move(Pages(-1))),
+            (End, Move(Last)), (Char('G'), Move(Last)), (Home, Move(First)), (Char('g'), Move(First)),
+            (Right, Focus(Next)), (Char('l'), Focus(Next)),
+            (Left, Focus(Previous)), (Char('h'), Focus(Previous)),
+            (Enter, Open), (Esc, Back), (Tab, Panel(Next)), (BackTab, Panel(Previous)),
+            (Char('1'), Show('1')), (Char('8'), Show('8')), (Char('/'), Filter),
+            (Char('>'), Sort(Next)), (Char('<'), Sort(Previous)), (Char('I'), Reverse),
+            (Char('+'), ZoomIn), (Char('='), ZoomIn), (Char('-'), ZoomOut),
+            (Char('b'), Bench), (Char('B'), FullBench), (Char('s'), Save), (Char('e'), Export),
+            (Char(' '), Action::Pause), (Char('t'), Theme), (Char('?'), Help), (F(1), Help),
+            (Char('q'), Quit), (F(10), Quit), (Char('y'), Yes), (Char('n'), No),
+        ];
+        for (code, expected) in plain {
+            assert_eq!(action(code.into()), Some(expected), "{code:?}");
+        }
+        for (letter, expected) in [('r', ResetStatistics), ('l', Redraw), ('z', Suspend), ('c', Quit)] {
+            assert_eq!(action(KeyEvent::new(Char(letter), KeyModifiers::CONTROL)), Some(expected));
+        }
+    }
+
+    #[test]
     fn the_manual_lists_every_binding() {
         let manual = include_str!("../../docs/usage.md");
         for KeyBinding { label, .. } in BINDINGS {

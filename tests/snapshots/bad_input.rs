@@ -22,7 +22,7 @@ fn pretty_printing_reordering_a_bom_and_crlf_change_nothing() {
 fn every_command_names_the_file_and_the_cause() {
     let sandbox = Sandbox::with_drivers(&[]);
     let (good, mut newer) = (fixture(GPU_RUN), fixture_json(GPU_RUN));
-    newer["version"] = 2.into();
+    newer["version"] = 3.into();
     sandbox.write("newer.json", newer.to_string());
     sandbox.write("cut.json", &std::fs::read(&good).unwrap()[..5000]);
     sandbox.write("foreign.json", r#"{"traceEvents": []}"#);
@@ -30,7 +30,7 @@ fn every_command_names_the_file_and_the_cause() {
     sandbox.write("empty.json", "");
     std::fs::File::create(sandbox.path("huge.json")).unwrap().set_len(1 << 40).unwrap();
     for (file, cause) in [
-        ("newer.json", "format version 2"),
+        ("newer.json", "format version 3"),
         ("cut.json", "truncated"),
         ("foreign.json", "not a cltop snapshot"),
         ("picture.png", "not a cltop snapshot"),

@@ -1,11 +1,9 @@
-//! The file itself: its schema, its stability, and how it is written.
+//! The file itself: its schema, and how it is written.
 
 use serde_json::{Value, json};
 
-use crate::support::{Run, Sandbox, Signal, assert_contains, assert_kept, wait_for};
-use crate::{
-    GPU_LIVE, GPU_RUN, GPU_SLOWER_RUN, fixture, fixture_json, read_with, record, row, sim,
-};
+use crate::support::{Run, Sandbox, Signal, assert_contains, wait_for};
+use crate::{GPU_LIVE, GPU_RUN, fixture, fixture_json, read_with, record, row, sim};
 
 const SCHEMA: &str = "docs/snapshot.schema.json";
 
@@ -42,16 +40,6 @@ fn saving_and_reopening_loses_nothing() {
     assert!(saved["timeline"][0]["spans"][0].is_object() && saved["host"]["kernel"].is_string());
     let reopened = sandbox.run(&["export", "run.json", "--format", "json"]).success();
     assert!(reopened.stdout == sandbox.read("run.json"));
-}
-
-#[test]
-fn files_of_every_released_version_open_whole_without_any_driver() {
-    let sandbox = Sandbox::with_drivers(&[]);
-    for file in [GPU_RUN, GPU_SLOWER_RUN, GPU_LIVE] {
-        let opened = sandbox.run(&["export", &fixture(file), "--format", "json"]).success().json();
-        assert_kept(&fixture_json(file), &opened, file);
-        assert_contains(row(&opened["devices"], "type", "gpu")["name"].as_str().unwrap(), "NVIDIA");
-    }
 }
 
 #[test]

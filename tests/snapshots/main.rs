@@ -4,6 +4,7 @@ mod bad_input;
 mod compare;
 mod export;
 mod files;
+mod promises;
 mod ranks;
 mod serve;
 #[path = "../support/mod.rs"]

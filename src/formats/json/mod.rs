@@ -5,34 +5,44 @@ mod read;
 use std::io::{self, Write};
 use std::path::Path;
 
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 
 use super::output;
-use crate::model::Snapshot;
+use crate::model::{Ending, Process, Snapshot};
 pub use read::load;
 
 const FORMAT: &str = "cltop-snapshot";
 /// Rises when an older reader would misread a file, or refuse it for a new value of an enum.
-/// New keys do not raise it.
-const VERSION: u64 = 1;
+/// New keys and new rules do not raise it.
+const LATEST_VERSION: u64 = 2;
 
 /// A snapshot as cltop writes it. Readers ignore keys that they do not know.
 #[derive(Serialize, JsonSchema)]
 #[schemars(title = "cltop snapshot")]
 struct SnapshotFile<'a> {
+    /// Tells a snapshot from other JSON.
     #[schemars(extend("const" = FORMAT))]
     format: &'static str,
-    #[schemars(extend("const" = VERSION))]
+    /// The lowest version of the format that can hold this file: 2 if a process ended as `detached`.
+    #[schemars(range(min = 1, max = LATEST_VERSION))]
     version: u64,
     #[serde(flatten)]
     snapshot: &'a Snapshot,
 }
 
+/// The lowest that will do, so that earlier releases open all that they can.
+fn version_for(snapshot: &Snapshot) -> u64 {
+    let is_detached = |process: &Process| process.ending == Some(Ending::Detached);
+    if snapshot.processes.iter().any(is_detached) { 2 } else { 1 }
+}
+
 pub fn write(out: impl Write, snapshot: &Snapshot) -> io::Result<()> {
+    let file = SnapshotFile { format: FORMAT, version: version_for(snapshot), snapshot };
     let mut out = io::BufWriter::new(out);
-    serde_json::to_writer(&mut out, &SnapshotFile { format: FORMAT, version: VERSION, snapshot })?;
+    serde_json::to_writer(&mut out, &file)?;
     out.write_all(b"\n")?;
     out.flush()
 }
@@ -41,12 +51,23 @@ pub fn save(path: &Path, snapshot: &Snapshot) -> anyhow::Result<()> {
     output::write(path, |out| Ok(write(out, snapshot)?))
 }
 
-/// The JSON Schema of what [`write`] writes.
-pub fn schema() -> schemars::Schema {
+/// The JSON Schema of snapshots. It requires only what [`load`] does, since the files of earlier
+/// releases lack later keys.
+pub fn schema() -> Schema {
     SchemaSettings::draft2020_12()
-        .for_serialize()
+        .for_deserialize()
+        .with_transform(RecursiveTransform(describe_tags))
         .into_generator()
         .into_root_schema_for::<SnapshotFile>()
+}
+
+/// An enum's tag has no field that a doc comment could go on.
+fn describe_tags(schema: &mut Schema) {
+    let properties = schema.get_mut("properties").and_then(|it| it.as_object_mut());
+    let keys = properties.into_iter().flat_map(|it| it.values_mut());
+    for tag in keys.filter_map(|it| it.as_object_mut()).filter(|it| it.contains_key("const")) {
+        tag.entry("description").or_insert("Which of the alternatives this is.".into());
+    }
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::Deserialize;
 
-use super::{FORMAT, VERSION};
+use super::{FORMAT, LATEST_VERSION};
 use crate::model::{ProcessId, Snapshot};
 use crate::units;
 
@@ -67,9 +67,9 @@ fn parse(text: &str) -> anyhow::Result<Snapshot> {
         "it is not a cltop snapshot: its \"format\" is not \"{FORMAT}\""
     );
     match header.version {
-        Some(VERSION) => {}
-        Some(newer) if newer > VERSION => bail!(
-            "it has format version {newer}, and this cltop reads up to version {VERSION}: upgrade cltop"
+        Some(1..=LATEST_VERSION) => {}
+        Some(newer) if newer > LATEST_VERSION => bail!(
+            "it has format version {newer}, and this cltop reads up to version {LATEST_VERSION}: upgrade cltop"
         ),
         _ => bail!("it is damaged: it has no valid \"version\""),
     }
@@ -134,7 +134,7 @@ mod tests {
             (" \n", "it is empty"),
             ("name,launches", "not a JSON object"),
             (r#"{"traceEvents": []}"#, r#"its "format" is not"#),
-            (&CORE.replace("\"version\": 1", "\"version\": 2"), "format version 2"),
+            (&CORE.replace("\"version\": 1", "\"version\": 3"), "format version 3"),
             (&CORE.replace("\"version\": 1,", ""), r#"no valid "version""#),
             (&CORE.replace("1:0", "gpu"), "is not a device id such as 1:0 at line 1"),
             (&"{".repeat(MAX_OBJECTS + 1), "2,000,000 JSON objects"),

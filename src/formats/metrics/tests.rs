@@ -1,5 +1,8 @@
+use std::path::Path;
+
 use super::Metrics;
 use super::programs::{MAX_KERNELS, MAX_PROGRAMS};
+use crate::formats::json;
 use crate::model::*;
 
 fn run(id: u64, program: &str, kernels: impl IntoIterator<Item = (String, u64)>) -> Snapshot {
@@ -76,4 +79,42 @@ fn kernels_of_one_name_add_up_in_its_series_and_each_has_its_own() {
     let exposition = Metrics::new().unwrap().render(&snapshot).unwrap();
     assert_eq!(values(&exposition, "cltop_kernel_launches_total"), [12.0, 1.0]);
     assert_eq!(values(&exposition, "cltop_kernel_variant_launches_total"), [5.0, 7.0]);
+}
+
+#[test]
+fn the_metrics_of_release_0_1_keep_their_names_and_labels() {
+    let fixture = |name: &str| {
+        let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/snapshots");
+        json::load(&directory.join(name)).unwrap()
+    };
+    let Snapshot { mut processes, kernels, transfers, .. } = fixture("version-1-gpu-run.json");
+    (processes[0].ending, processes[0].ended_ns) = (None, None);
+    let snapshot = Snapshot { processes, kernels, transfers, ..fixture("version-1-gpu-live.json") };
+    let exposition = Metrics::new().unwrap().render(&snapshot).unwrap();
+
+    for (labels, names) in [
+        ("version", "build_info"),
+        ("", "problems"),
+        ("device driver name platform type", "device_info"),
+        ("device", "device_load_ratio device_memory_used_bytes device_memory_size_bytes"),
+        ("device", "device_temperature_celsius device_power_watts device_power_limit_watts"),
+        ("device", "device_core_clock_hertz device_memory_clock_hertz device_round_trip_seconds"),
+        ("benchmark device size_bytes", "benchmark_seconds benchmark_bytes_per_second"),
+        ("benchmark device size_bytes", "benchmark_operations_per_second"),
+        ("device kernel program", "kernel_launches_total kernel_timed_launches_total"),
+        ("device kernel program", "kernel_seconds_total"),
+        ("device kind program", "transfers_total transfer_bytes_total transfer_seconds_total"),
+        ("program", "traced_processes live_buffers buffers_created_total"),
+        ("program", "failed_calls_total dropped_records_total"),
+        ("device program", "requested_bytes"),
+    ] {
+        for name in names.split(' ') {
+            let after_name = |line| str::strip_prefix(line, &format!("cltop_{name}"));
+            let mut series = exposition.lines().filter_map(after_name);
+            let series = series.find(|rest| rest.starts_with(['{', ' '])).expect(name);
+            let outside_quotes = series.split('"').step_by(2);
+            let found = outside_quotes.filter_map(|part| part[1..].strip_suffix('='));
+            assert_eq!(Vec::from_iter(found).join(" "), labels, "{name}");
+        }
+    }
 }
