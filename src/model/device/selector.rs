@@ -14,7 +14,8 @@ pub enum SelectError {
     Ambiguous { wanted: String, candidates: String },
 }
 
-/// Finds a device by its id, by `gpu` or `cpu`, or by part of its name in any letter case.
+/// Finds a device by its id, by `gpu` or `cpu`, or by part of its name, or else of its
+/// platform's, in any letter case.
 pub fn select<'a>(devices: &'a [Device], wanted: &str) -> Result<&'a Device, SelectError> {
     let matches = matching(devices, &text::name(wanted.as_bytes()).to_lowercase());
     // A driver that is registered twice still has only one such device.
@@ -45,11 +46,9 @@ fn matching<'a>(devices: &'a [Device], wanted: &str) -> Vec<&'a Device> {
                 let mut names = device.board_name.iter().chain([&device.name]);
                 names.any(|name| name.to_lowercase() == wanted)
             });
-            if whole.is_empty() {
-                filter(&|device| device.full_name().to_lowercase().contains(wanted))
-            } else {
-                whole
-            }
+            let part = filter(&|device| device.full_name().to_lowercase().contains(wanted));
+            let platform = filter(&|device| device.platform_name.to_lowercase().contains(wanted));
+            [whole, part, platform].into_iter().find(|it| !it.is_empty()).unwrap_or_default()
         }
     }
 }
@@ -87,6 +86,14 @@ mod tests {
     fn ids_types_and_names_select() {
         let ids = ["1:1", " 3:0 ", "CPU", "éPYC", "rtx  4070", "ti"].map(|x| selected(x).unwrap());
         assert_eq!(ids, ["1:1", "3:0", "2:0", "2:0", "1:0", "1:1"]);
+    }
+
+    #[test]
+    fn a_platform_selects_only_if_no_name_does() {
+        let mut devices = devices();
+        devices[2].platform_name = "rusticl".to_owned();
+        let ids = ["Rusticl", "ti"].map(|it| select(&devices, it).unwrap().id.to_string());
+        assert_eq!(ids, ["2:0", "1:1"]);
     }
 
     #[test]
