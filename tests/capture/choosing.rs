@@ -55,10 +55,12 @@ fn of_several_processes_the_first_is_captured() {
 #[test]
 fn a_launch_that_never_comes_is_explained() {
     let sandbox = Sandbox::new();
-    let run = trace(&sandbox, &["--capture", "Cuont", "--capture", "count:4"], &["count", "3"]);
+    let options = ["--capture", "Cuont", "--capture", "count:4", "--capture", "*:5"];
+    let run = trace(&sandbox, &options, &["count", "3"]);
     let errors = run.exits_with(1).stderr;
     assert_contains(&errors, "cannot capture Cuont: no such kernel was launched; try count\n");
     assert_contains(&errors, "it was launched 3 times, so there was no launch 4");
+    assert_contains(&errors, "no kernel was launched more than 3 times, so there was no launch 5");
     sandbox.run(&["run", "--capture", "count", "--", "sh", "-c", "exit 7"]).exits_with(7);
 }
 

@@ -84,7 +84,12 @@ impl Request {
             0 => format!("no such kernel was launched{}", self.suggestion(snapshot)),
             count if count < selector.number => {
                 let times = units::plural(count, "time", "times");
-                format!("it was launched {times}, so there was no launch {}", selector.number)
+                let launched = if selector.is_wildcard() {
+                    "no kernel was launched more than"
+                } else {
+                    "it was launched"
+                };
+                format!("{launched} {times}, so there was no launch {}", selector.number)
             }
             _ => "cltop did not answer the program in time".to_owned(),
         };
