@@ -123,6 +123,12 @@ pub fn changed_lines(element: Element, before: &[u8], after: &[u8]) -> (u64, Mar
     (bytes, marks)
 }
 
+/// Whether a cache line that is not all zeros is the same on both sides.
+pub fn keeps_a_nonzero_line(before: &[u8], after: &[u8]) -> bool {
+    let mut lines = before.chunks(LINE_BYTES).zip(after.chunks(LINE_BYTES));
+    lines.any(|(before, after)| before == after && before != &[0; LINE_BYTES][..before.len()])
+}
+
 fn differing_blocks(left: &[u8], right: &[u8]) -> impl Iterator<Item = std::ops::Range<usize>> {
     let blocks =
         (0..left.len()).step_by(BLOCK_BYTES).map(|at| at..left.len().min(at + BLOCK_BYTES));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::buffers::{BufferReport, Stage};
-use super::comparison::Variation;
+use super::comparison::{self, Variation};
 use super::runner::Runner;
 use super::statistics::Statistics;
 use super::unpacked_capture::RunOutput;
@@ -23,6 +23,11 @@ pub fn compare_all(buffers: &[BufferReport], output: &Arc<RunOutput>) -> Vec<Buf
 
 pub fn all_match(buffers: &[BufferReport]) -> bool {
     buffers.iter().all(BufferReport::matches)
+}
+
+/// Whether some buffer varies too much for a match to say anything about it.
+pub fn has_unchecked(buffers: &[BufferReport]) -> bool {
+    buffers.iter().any(|it| it.tolerance.is_loose)
 }
 
 /// Sets each tolerance from how further runs of the captured kernel differ from `first`.
@@ -70,8 +75,8 @@ pub fn widen_tolerances(buffers: &mut [BufferReport], share: f64) {
     }
 }
 
-/// If a launch only rewrote what was there, a kernel that writes nothing would match. This finds
-/// the allocations that the kernel fills just as well from zeros, so that runs can start so.
+/// Where a launch rewrote what was there, an edit that leaves those writes out would match. This
+/// finds the allocations that the kernel fills just as well from zeros, so that runs can start so.
 ///
 /// Zeros in place of indices could send the kernel astray, so integers are tried only where they
 /// are declared write-only, or are all that it can write.
@@ -86,9 +91,11 @@ pub fn find_outputs(
         let is_alone = buffers.iter().filter(|it| it.allocation == buffer.allocation).count() == 1;
         let is_safe =
             buffer.is_write_only || buffer.element.scalar.is_float() || writable.len() == 1;
+        let sides = buffer.contents(Stage::Before).zip(buffer.contents(Stage::After));
         is_alone
             && is_safe
-            && buffer.contents(Stage::Before).is_some_and(|it| it.iter().any(|&byte| byte != 0))
+            && !buffer.tolerance.is_loose
+            && sides.is_some_and(|(before, after)| comparison::keeps_a_nonzero_line(before, after))
     };
     let mut variant = original.clone();
     for buffer in writable.iter().filter(|it| is_candidate(it)) {

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::source;
 use crate::model::Device;
+use crate::opencl::replay::Grid;
 
 const LOG: &str = "oclgrind.log";
 /// Oclgrind stops at 1,000 messages of about 500 bytes.
@@ -35,6 +36,17 @@ pub struct FaultPlace {
 
 pub fn is_oclgrind(device: &Device) -> bool {
     device.platform_name == "Oclgrind"
+}
+
+/// What `--quick` leaves unchecked.
+pub fn quick_note(grid: &Grid) -> String {
+    let hint = match grid.local {
+        Some(_) => "",
+        None => {
+            " Oclgrind gives each one work-item; --local checks more, and finds races between them."
+        }
+    };
+    format!("Only the first and last work-group ran, so the output is not compared.{hint}")
 }
 
 /// The user's own settings stay, except for the log.

@@ -78,6 +78,8 @@ pub struct Change {
     pub median_ns: Option<Nanos>,
     #[serde(skip)]
     pub matches: Option<bool>,
+    #[serde(skip)]
+    pub has_failed: bool,
     /// The time of day.
     #[serde(skip)]
     pub at: String,

@@ -1,7 +1,7 @@
 //! The code to build: the captured program or an edit of it, laid out in files for a worker.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -19,6 +19,15 @@ pub struct StagedCode {
     pub is_partial: bool,
     /// The user's files that it was made from.
     pub inputs: Vec<PathBuf>,
+}
+
+impl StagedCode {
+    /// Makes the compiler's messages name the user's file, and not the driver's copy of it.
+    pub fn name_lines_after(&self, file: &Path) -> io::Result<()> {
+        let is_special = |it: char| it == '"' || it == '\\' || it.is_control();
+        let name = file.to_string_lossy().replace(is_special, "_");
+        fs::write(&self.path, format!("#line 1 \"{name}\"\n{}", fs::read_to_string(&self.path)?))
+    }
 }
 
 /// Writes the program to `directory`. With `edit`, that file replaces the source, and files beside

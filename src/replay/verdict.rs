@@ -212,12 +212,22 @@ fn on_chip(evidence: &LimitEvidence) -> Option<Verdict> {
     let is_not_memory = (footprint.buffer_bytes <= cache && share < FAR_FROM_PEAK)
         || (footprint.input_bytes <= cache && share < FAR_FROM_PEAK_IF_SCATTERED);
     let is_filled = evidence.occupancy.is_none_or(|it| it.fraction >= LOW_OCCUPANCY);
-    if evidence.counters.is_some()
-        || !is_not_memory
-        || !is_filled
-        || evidence.uses_atomics != Some(false)
-    {
+    if evidence.counters.is_some() || !is_not_memory || !is_filled {
         return None;
+    }
+    if evidence.uses_atomics != Some(false) {
+        let unseen = if evidence.uses_atomics.is_none() {
+            ", which only the whole source can rule out"
+        } else {
+            ""
+        };
+        let mut verdict = Verdict::unknown(format!(
+            "It is not the memory: its inputs fit the cache, and its buffers need {} of the peak. \
+             That leaves arithmetic, the caches and local memory, or atomics{unseen}.",
+            percent(share)
+        ));
+        verdict.advice.push(COMPUTE_LESS.to_owned());
+        return Some(verdict);
     }
     let reason = format!(
         "It fills the device, its inputs fit the cache, and its buffers need {} of the memory's peak. \
@@ -248,12 +258,6 @@ fn undecided(evidence: &LimitEvidence) -> Verdict {
         let pass = duration((evidence.duration_ns as f64 * share) as u64);
         verdict.advice.push(format!("A plain pass over its buffers takes {pass}. Look for data that is read many times, or from scattered addresses."));
     }
-    if evidence.uses_atomics == Some(true) {
-        verdict.advice.push(
-            "It uses atomics. If many hit one address, combine them in the work-group first."
-                .to_owned(),
-        );
-    }
     verdict
 }
 
@@ -280,7 +284,10 @@ fn resource_advice(evidence: &LimitEvidence, limit: Option<Limit>) -> Vec<String
             it.limiter?.name()
         ))
     });
-    spills.into_iter().chain(occupancy).collect()
+    let atomics = (limit.is_none() && evidence.uses_atomics == Some(true)).then(|| {
+        "It uses atomics. If many hit one address, combine them in the work-group first.".to_owned()
+    });
+    atomics.into_iter().chain(spills).chain(occupancy).collect()
 }
 
 #[cfg(test)]
@@ -343,6 +350,17 @@ mod tests {
         assert_eq!(limit(LimitEvidence { uses_atomics: Some(true), ..kernel(1, 1) }), None);
         assert_eq!(limit(LimitEvidence { uses_atomics: None, ..kernel(1, 1) }), None);
         assert_eq!(limit(LimitEvidence { peaks: Peaks::default(), ..kernel(450, 450) }), None);
+    }
+
+    #[test]
+    fn memory_is_ruled_out_even_if_atomics_cannot_be() {
+        let verdict = |uses_atomics| of(&LimitEvidence { uses_atomics, ..kernel(1, 1) });
+        let (binary, atomic) = (verdict(None), verdict(Some(true)));
+        assert!(
+            binary.reason.starts_with("It is not the memory") && binary.reason.contains("source")
+        );
+        assert_eq!(binary.advice, [COMPUTE_LESS]);
+        assert!(atomic.advice[1].starts_with("It uses atomics"));
     }
 
     #[test]

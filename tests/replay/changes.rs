@@ -82,7 +82,7 @@ fn watching_answers_each_save_and_outlives_errors_crashes_and_hangs() {
     };
     assert_eq!(answer(0)["matches"], true);
     let failures = [
-        ("nonsense;", "nonsense"),
+        ("nonsense;", " scale.cl:3:5: "),
         ("data[i + (1L << 44)] = 1;", "crashed (SIGSEGV)"),
         ("while (*(volatile global float *)in >= 0) {}", "hung"),
     ];

@@ -18,6 +18,7 @@ fn an_update_in_place_matches_and_its_buffers_are_described() {
     assert_eq!((&data["name"], &data["type"]), (&json!("data"), &json!("float")));
     assert_eq!((&data["before"]["max"], &data["after"]["max"]), (&json!(1.0), &json!(8191.0)));
     assert_eq!(data["tolerance"]["absolute"], 0.0);
+    assert_eq!(report["evidence"]["private_memory_bytes"], json!(null), "PoCL's is a placeholder");
     assert_eq!(report["arguments"][2], json!({"name": "factor", "type": "float", "value": "2.0"}));
 }
 
@@ -29,7 +30,7 @@ fn one_wrong_value_gives_status_3_and_its_place() {
     let text = sandbox_with(&capture).run(&["replay", "k.clcap"]).exits_with(3).stdout;
     assert_contains(&text, "1 of 4,096 values differ");
     assert_contains(&text, "first at [700]: 1401.0, captured as NaN");
-    assert_contains(&text, ", 1 NaN");
+    assert_contains(&text, "after:    1 NaN, 1 to 8191");
 }
 
 #[test]
@@ -156,6 +157,38 @@ fn a_launch_that_rewrote_its_output_does_not_let_an_empty_edit_match() {
     let report = replay(&sandbox, &["--source", "empty.cl"], 3);
     assert_eq!(report["change"]["original_matches"], true);
     assert_contains(report["notes"][0].as_str().unwrap(), "zeros in out.");
+}
+
+#[test]
+fn an_edit_must_also_write_the_outputs_that_the_launch_only_rewrote() {
+    let source = "kernel void k(global float *in, global float *fresh, global float *stale) {
+        size_t i = get_global_id(0);
+        fresh[i] = in[i];
+        stale[i] = in[i];
+    }";
+    let ones: &[u8] = cast_slice(&[1.0_f32; COUNT]);
+    let half_done = [&ones[..2 * COUNT], &[0; 2 * COUNT]].concat();
+    let sandbox = sandbox_with(
+        &CaptureBuilder::new("k", source, &[COUNT as u64])
+            .output(ones, ones)
+            .output(&[0; 4 * COUNT], ones)
+            .output(&half_done, ones),
+    );
+    assert_eq!(replay(&sandbox, &[], 0)["notes"], json!([]));
+    sandbox.write("edit.cl", source.replace("stale[i]", "if (i >= 100) stale[i]"));
+    let report = replay(&sandbox, &["--source", "edit.cl"], 3);
+    assert_eq!(report["buffers"][2]["difference"]["values"], 100);
+    assert_contains(report["notes"][0].as_str().unwrap(), "zeros in stale.");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_buffer_that_is_never_the_same_is_not_said_to_match() {
+    let source = "kernel void k(global uint *out) { __asm__ volatile(\"rdtsc\" : \"=a\"(*out) : : \"edx\"); *out = *out * 0x9e3779b1u >> 24; atomic_inc(out); }";
+    let capture = CaptureBuilder::new("k", source, &[1]).output(&[0; 4], &[128, 0, 0, 0]);
+    let text = sandbox_with(&capture).run(&["replay", "k.clcap"]).success().stdout;
+    assert_contains(&text, "matches the captured one, where it can be checked");
+    assert_contains(&text, "it varies too much from run to run to be checked");
 }
 
 #[test]

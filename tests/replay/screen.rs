@@ -11,9 +11,14 @@ fn a_key_writes_the_source_and_a_wrong_edit_shows_where_it_differs() {
     terminal.send("w");
     terminal.wait_for("Edit scale.cl");
     assert_eq!(sandbox.read("scale.cl"), SCALE);
+    sandbox.write("scale.cl", "nonsense");
+    terminal.wait_for("the build failed");
     sandbox.write("scale.cl", SCALE.replace("factor;", "factor + (i == 3000);"));
     terminal.wait_for("first at [3000]: 6002.0, captured as 6001.0");
     terminal.wait_for("Edit scale.cl");
+    terminal.resize(80, 40);
+    terminal.wait_for("  failed");
+    terminal.resize(80, 24);
     terminal.send("3");
     assert_contains(&terminal.wait_for("× differs"), "6002.0 ×");
     terminal.send("2");

@@ -1,5 +1,6 @@
 //! The user's earlier changes, and the tuner's.
 
+use super::outcome::{match_caveat, match_tone};
 use super::{Section, Tone};
 use crate::replay::element::number_text;
 use crate::replay::report::Report;
@@ -15,6 +16,7 @@ pub fn history(report: &Report) -> Section {
             format!("{}, {}, ", or_unknown(change.median_ns, duration), speedup_text(it))
         });
         let (tone, outcome) = match change.matches {
+            _ if change.has_failed => (Tone::Bad, "failed"),
             Some(true) => (
                 change.speedup.map_or(Tone::Plain, |it| speedup_tone(it, change.matches)),
                 "matches",
@@ -37,11 +39,12 @@ pub fn tuning(report: &Report) -> [Section; 3] {
         }
         Some(found) => best.toned(
             "best",
-            Tone::Good,
+            match_tone(report),
             format!(
-                "{}: {}, and it matches",
+                "{}: {}, and it matches{}",
                 found.changes.join(" and "),
-                speedup_text(found.speedup)
+                speedup_text(found.speedup),
+                match_caveat(report)
             ),
         ),
         None => {}

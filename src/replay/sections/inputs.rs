@@ -43,7 +43,10 @@ fn buffer_summary(buffer: &BufferReport) -> String {
 pub fn statistics_text(statistics: &Statistics) -> String {
     let range =
         match [statistics.min, statistics.max, statistics.mean].map(|it| it.map(number_text)) {
-            [Some(min), ..] if statistics.min == statistics.max => Some(format!("all {min}")),
+            [Some(min), ..] if statistics.min == statistics.max => Some(format!(
+                "{} {min}",
+                if statistics.nans + statistics.infinities > 0 { "the rest" } else { "all" }
+            )),
             [Some(min), Some(max), Some(mean)] => Some(format!("{min} to {max}, mean {mean}")),
             _ => None,
         };
@@ -51,7 +54,8 @@ pub fn statistics_text(statistics: &Statistics) -> String {
         [(statistics.nans, "NaN", "NaNs"), (statistics.infinities, "infinity", "infinities")];
     let counts =
         counts.into_iter().filter(|it| it.0 > 0).map(|(count, one, many)| plural(count, one, many));
-    range.into_iter().chain(counts).collect::<Vec<_>>().join(", ")
+    // The counts come first, since a narrow screen cuts the end.
+    counts.chain(range).collect::<Vec<_>>().join(", ")
 }
 
 pub fn launch(report: &Report) -> Section {

@@ -81,12 +81,16 @@ fn traffic_rows(section: &mut Section, evidence: &LimitEvidence) {
         "roofline",
         evidence.flops().zip(evidence.peaks.bytes_per_second),
         |((name, roof, _), slope)| {
-            let ridge = format!("{name} roof {} from {}", flops(roof), units::number(roof / slope));
+            let ridge = format!(
+                "the {name} peak of {} needs {} FLOP/B",
+                flops(roof),
+                units::number(roof / slope)
+            );
             match evidence.roofline_point() {
                 Some((intensity, rate)) => {
                     format!("~{} at ~{} FLOP/B; {ridge}", flops(rate), units::number(intensity))
                 }
-                None => format!("FLOP/B unknown; {ridge}"),
+                None => format!("place unknown; {ridge}"),
             }
         },
     );

@@ -4,6 +4,7 @@ use super::changes::{speedup_text, speedup_tone};
 use super::{Section, Tone};
 use crate::model::Clock;
 use crate::replay::element::number_text;
+use crate::replay::matching;
 use crate::replay::report::{Change, Report};
 use crate::units::{self, duration, or_unknown, plural};
 
@@ -44,11 +45,24 @@ pub fn result(report: &Report) -> Section {
     section
 }
 
+pub(super) fn match_tone(report: &Report) -> Tone {
+    if matching::has_unchecked(&report.buffers) { Tone::Warning } else { Tone::Good }
+}
+
+pub(super) fn match_caveat(report: &Report) -> &'static str {
+    if matching::has_unchecked(&report.buffers) { ", where it can be checked" } else { "" }
+}
+
 fn output_rows(section: &mut Section, report: &Report) {
     let differing = || report.buffers.iter().filter_map(|it| Some((it, it.difference.as_ref()?)));
     match report.matches {
         None => return,
         Some(false) => section.toned("output", Tone::Bad, "differs from the captured one"),
+        Some(true) if matching::has_unchecked(&report.buffers) => section.toned(
+            "output",
+            Tone::Warning,
+            format!("matches the captured one{}", match_caveat(report)),
+        ),
         Some(true) if differing().next().is_none() => {
             section.toned("output", Tone::Good, "matches the captured one exactly")
         }
@@ -133,7 +147,8 @@ pub fn faults(report: &Report) -> Section {
         }
     }
     if report.faults.is_empty() && report.error.is_none() && report.time.is_none() {
-        section.toned("", Tone::Good, "No bad access and no race.");
+        let scope = if report.matches.is_none() { " in those two work-groups" } else { "" };
+        section.toned("", Tone::Good, format!("No bad access and no race{scope}."));
     }
     section
 }

@@ -79,6 +79,10 @@ impl Session<'_> {
             peaks,
             counters: None,
         };
+        // PoCL answers with one constant for every kernel on a CPU.
+        if evidence.is_cpu && device.platform_name == "Portable Computing Language" {
+            evidence.resources.private_memory_bytes = None;
+        }
         if let Some(mut sampler) =
             self.options.uses_counters.then(|| GpmSampler::start(&device)).flatten()
         {
@@ -102,8 +106,12 @@ fn time_note(report: &Report) -> Option<String> {
         return None;
     }
     let evidence = report.evidence.as_ref().filter(|_| report.change.is_none());
-    let cold_ns =
-        evidence.and_then(|it| it.cold_ns).filter(|&cold| cold as f64 >= traced * (1.0 - CLOSE));
+    // A cold run that is hardly slower than a warm one explains nothing.
+    let explains =
+        |&cold: &Nanos| cold as f64 >= (traced * (1.0 - CLOSE)).max(replayed.midpoint(traced));
+    let cold_ns = evidence.and_then(|it| it.cold_ns).filter(explains);
+    let is_noise =
+        report.change.is_none() && (replayed - traced).abs() <= replayed * time.uncertainty;
     let is_short = evidence
         .and_then(|it| it.empty_ns)
         .is_some_and(|empty| (replayed - traced).abs() <= empty as f64);
@@ -111,7 +119,8 @@ fn time_note(report: &Report) -> Option<String> {
         _ if !report.device.is_captured_device => format!("It was traced on {}.", report.captured.device.name),
         _ if time.clock == Clock::Host => "The device's timestamps are not usable, so this time includes the launch and the wait.".to_owned(),
         _ if is_short => "The difference is less than the cost of one launch.".to_owned(),
-        Some(cold) if replayed < traced => format!("Replays find their data in a warm cache. With a cold one it takes {}.", units::duration(cold)),
+        _ if is_noise => "The runs vary by more than the difference. Something else may be using the device.".to_owned(),
+Some(cold) if replayed < traced => format!("Replays find their data in a warm cache. With a cold one it takes {}.", units::duration(cold)),
         _ if replayed < traced && report.captured.timing.traced_median_ns.is_none() => {
             "The traced time is of one launch, which may have paid for first use of its code and memory, or for low clocks.".to_owned()
         }

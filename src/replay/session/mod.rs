@@ -33,6 +33,7 @@ pub struct Session<'a> {
     /// A report with all that does not depend on the changes. Its buffers have the tolerances.
     blank: Report,
     has_parameters: bool,
+    has_sought_outputs: bool,
     report: Report,
     /// What the report describes, if it ran.
     current: Option<(Candidate, KernelDescription)>,
@@ -63,6 +64,7 @@ impl<'a> Session<'a> {
             report: blank.clone(),
             blank,
             has_parameters: false,
+            has_sought_outputs: false,
             current: None,
             peaks: None,
             watcher: Watcher::default(),
@@ -122,6 +124,8 @@ impl<'a> Session<'a> {
         self.blank.watched = Some(path.display().to_string());
         self.report.watched.clone_from(&self.blank.watched);
         self.options.source = Some(path);
+        // Now, so that the first save does not wait for it.
+        self.clear_rewritten_outputs();
         Ok(())
     }
 
@@ -150,7 +154,12 @@ impl<'a> Session<'a> {
         if self.options.source.is_some() || self.options.build_options.is_some() {
             self.staged_edits += 1;
             let directory = self.runner.directory.join(self.staged_edits.to_string());
-            let code = source::stage(&launch.program, self.options.source.as_deref(), &directory)?;
+            let edit = self.options.source.as_deref();
+            let code = source::stage(&launch.program, edit, &directory)?;
+            // Oclgrind quotes source by its place in the text, which a further line would shift.
+            if let Some(edit) = edit.filter(|_| !self.is_simulated) {
+                code.name_lines_after(edit)?;
+            }
             code.inputs.iter().for_each(|path| self.watcher.add(path));
             let added = self.options.build_options.as_deref().unwrap_or_default();
             let options = format!("{} {added}", launch.program.options).trim().to_owned();
@@ -163,6 +172,9 @@ impl<'a> Session<'a> {
 
     /// `first_run` is the captured kernel's, which need not be repeated if nothing is changed.
     fn replay(&mut self, first_run: Option<anyhow::Result<(Arc<RunOutput>, KernelDescription)>>) {
+        if self.has_changes() {
+            self.clear_rewritten_outputs();
+        }
         let history = std::mem::take(&mut self.report.history);
         let first_run = first_run.filter(|_| !self.has_changes());
         self.report = Report { history, ..self.blank.clone() };
@@ -186,6 +198,7 @@ impl<'a> Session<'a> {
         }
         if let Some(change) = &mut self.report.change {
             (change.median_ns, change.matches) = (self.report.median_ns, self.report.matches);
+            change.has_failed = self.report.error.is_some();
             self.report.history.push(change.clone());
         }
         self.send(ReplayUpdate::Answered);
@@ -233,9 +246,7 @@ impl<'a> Session<'a> {
         self.report.arguments.clone_from(&self.blank.arguments);
         if self.options.is_quick {
             self.report.buffers.clone_from(&self.blank.buffers);
-            self.report.notes.push(
-                "Only the first and last work-group ran, so the output is not compared.".to_owned(),
-            );
+            self.report.notes.push(oclgrind::quick_note(&variant.grid));
         } else {
             self.report.buffers = matching::compare_all(&self.blank.buffers, &output);
             self.report.matches = Some(matching::all_match(&self.report.buffers));
@@ -263,6 +274,7 @@ impl<'a> Session<'a> {
     }
 
     fn tune(&mut self) {
+        self.clear_rewritten_outputs();
         let ready = self
             .current
             .as_ref()

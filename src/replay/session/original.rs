@@ -23,7 +23,7 @@ impl Session<'_> {
         let (output, description) = first_run?;
         self.describe_arguments(Some(&description), &self.original.clone());
         self.announce("Comparing the kernel with itself");
-        let (variant, buffers) = (&mut self.original.variant, &mut self.blank.buffers);
+        let (variant, buffers) = (&self.original.variant, &mut self.blank.buffers);
         let uses_atomics = self.original.scan.as_ref().is_none_or(|scan| scan.uses_atomics());
         matching::derive_tolerances(&mut self.runner, (variant, &output), uses_atomics, buffers)?;
         self.options
@@ -31,12 +31,31 @@ impl Session<'_> {
             .into_iter()
             .for_each(|share| matching::widen_tolerances(buffers, share));
         let matches = matching::all_match(&matching::compare_all(buffers, &output));
-        if matches && !buffers.is_empty() && buffers.iter().all(|it| it.changed_bytes == 0) {
-            variant.cleared = matching::find_outputs(&mut self.runner, variant, buffers);
-            self.blank.notes.push(unchanged_note(buffers, &variant.cleared));
-        }
         self.original_matches = Some(matches);
+        // The verdict, too, needs to know what such a launch writes.
+        if changes_nothing(buffers) {
+            self.clear_rewritten_outputs();
+        }
         Ok((output, description))
+    }
+
+    /// Makes later runs start with zeros in the outputs that held their result already. It runs the
+    /// kernel on data that the program never gave it, so it waits until a change is to be judged.
+    pub(super) fn clear_rewritten_outputs(&mut self) {
+        if self.original_matches != Some(true)
+            || std::mem::replace(&mut self.has_sought_outputs, true)
+        {
+            return;
+        }
+        self.announce("Looking for outputs that the launch only rewrote");
+        let (variant, buffers) = (&mut self.original.variant, &self.blank.buffers);
+        variant.cleared = matching::find_outputs(&mut self.runner, variant, buffers);
+        if let Some((candidate, _)) = &mut self.current {
+            candidate.variant.cleared.clone_from(&variant.cleared);
+        }
+        let note = rewriting_note(buffers, &variant.cleared);
+        self.report.notes.extend(note.clone());
+        self.blank.notes.extend(note);
     }
 
     /// Names and types come from the first build that succeeds.
@@ -97,11 +116,20 @@ pub fn blank_report(runner: &Runner) -> Report {
     }
 }
 
-fn unchanged_note(buffers: &[BufferReport], cleared: &[usize]) -> String {
+fn changes_nothing(buffers: &[BufferReport]) -> bool {
+    !buffers.is_empty() && buffers.iter().all(|it| it.changed_bytes == 0)
+}
+
+fn rewriting_note(buffers: &[BufferReport], cleared: &[usize]) -> Option<String> {
+    const UNCHECKED: &str = "The captured launch changed no buffer, so a kernel that does nothing \
+        would match too. Capture one that changes something, such as an earlier one.";
     let names: Vec<_> =
         buffers.iter().filter(|it| cleared.contains(&it.allocation)).map(|it| &*it.name).collect();
-    match names.join(", ") {
-        names if names.is_empty() => "The captured launch changed no buffer, so a kernel that does nothing would match too. Capture an earlier launch.".to_owned(),
-        names => format!("The captured launch only rewrote what was there, so each run starts with zeros in {names}."),
+    if names.is_empty() {
+        return changes_nothing(buffers).then(|| UNCHECKED.to_owned());
     }
+    Some(format!(
+        "The captured launch rewrote values that were there already, so each run starts with zeros in {}.",
+        names.join(", ")
+    ))
 }

@@ -4,7 +4,7 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::Line;
 
 use super::charts;
-use super::heat_map::HeatMap;
+use super::heat_map::{self, HeatMap};
 use crate::replay::{BufferReport, Report, Stage, number_text, sections};
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Action, Motion};
@@ -256,11 +256,15 @@ fn draw_heat_map(canvas: &mut Canvas, area: Rect, buffer: &BufferReport, picture
     let mut legend = Line::default();
     if let Some((min, max)) = values.and_then(|(_, it)| it.min.zip(it.max)).filter(|it| it.0 < it.1)
     {
-        legend.push_span(
-            styles.span(StyleRole::Dim, format!("{} ·░▒▓█ {}", number_text(min), number_text(max))),
-        );
+        legend.push_span(styles.span(StyleRole::Dim, format!("{} ", number_text(min))));
+        legend.extend(heat_map::scale(styles));
+        legend.push_span(styles.span(StyleRole::Dim, format!(" {}", number_text(max))));
     }
     if !marks.is_empty() {
+        // The histogram repeats the range, so that gives way. The border takes 4 columns and the mark 4.
+        if legend.width() + meaning.len() + 8 > usize::from(area.width) {
+            legend = Line::default();
+        }
         let gap = if legend.spans.is_empty() { "" } else { "  " };
         legend.push_span(styles.span(mark.1, format!("{gap}{} {meaning}", mark.0)));
     }

@@ -1,14 +1,23 @@
 //! A buffer as a picture: its values in shades, with marks over them.
 
 use ratatui::layout::Rect;
+use ratatui::text::Span;
 
 use crate::replay::{BufferReport, Statistics};
 use crate::ui::canvas::Canvas;
-use crate::ui::styles::{GradientRole, StyleRole};
+use crate::ui::styles::{GradientRole, StyleRole, Styles};
 
 const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
 /// Along each side of a cell.
 const SAMPLES: usize = 4;
+
+/// The shades from the least value to the greatest, for a legend.
+pub fn scale(styles: &Styles) -> impl Iterator<Item = Span<'static>> {
+    SHADES.iter().enumerate().map(|(index, shade)| {
+        let level = (index as f64 + 0.5) / SHADES.len() as f64;
+        Span::styled(shade.to_string(), styles.gradient(GradientRole::Memory, level))
+    })
+}
 
 pub struct HeatMap<'a> {
     pub buffer: &'a BufferReport,
