@@ -10,6 +10,7 @@
 mod allocator;
 mod attach;
 mod backlog;
+mod cache;
 mod callbacks;
 mod capture;
 mod channel;

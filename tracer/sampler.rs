@@ -1,10 +1,11 @@
 //! Chooses which commands of a series to time, by stratified sampling.
 //!
-//! An event costs about 10 µs on a GPU, as much as a small launch. So a series earns one timing
+//! Timing a command costs 15 µs or more on a GPU, as much as two small launches. So a series earns one timing
 //! for each [`NS_PER_TIMING`] that it keeps the device busy, and another for twice that much wall
 //! time, which all busy series share. Its commands are taken in blocks of that length. One command
 //! of each block, chosen at random so as not to fall in step with a loop, stands for the block.
 //! Blocks are longer for a series whose durations hardly vary, and shorter for one whose do.
+//! They lengthen once its total is known well, so that a long run costs less.
 //!
 //! A sample misses a short kernel's rare long launches. So after an outlier, every command is
 //! timed for a while.
@@ -23,6 +24,10 @@ const LONGEST_BLOCK: u64 = 1024;
 /// A block has the plain length when durations stray from their mean by this much on average.
 const PLAIN_SPREAD_PERCENT: u64 = 32;
 const SPREAD_PERCENTS: (u64, u64) = (3, 48);
+/// Blocks lengthen once there have been enough for about this standard error of the total.
+const ENOUGH_ERROR_PERCENT: u64 = 2;
+const FEWEST_PLAIN_BLOCKS: u64 = 16;
+const MAX_LENGTHENING: u64 = 8;
 /// The exponential moving averages cover about this many of the latest values.
 const AVERAGE_WINDOW: u32 = 32;
 /// A series is busy for about a second after its latest command.
@@ -77,6 +82,7 @@ struct State {
     /// Counted until the blocks begin.
     commands: u32,
     durations: u32,
+    blocks: u64,
     /// The length of the block that has the next chosen command, and how many follow that one.
     block: u32,
     after_chosen: u32,
@@ -160,6 +166,7 @@ impl Sampler {
         let (weight, block) = (state.block.max(1), self.block_length(state, mean_gap_ns / active));
         let before_chosen = (split_mix(&mut state.random) % u64::from(block)) as u32;
         (state.planned_at, state.planned_skip) = (now, state.after_chosen + before_chosen);
+        state.blocks += 1;
         (state.block, state.after_chosen) = (block, block - 1 - before_chosen);
         self.skip.store(state.planned_skip, Relaxed);
         Choice::Time(weight)
@@ -168,10 +175,12 @@ impl Sampler {
     /// `wall_ns` is each command's share of the wall time.
     fn block_length(&self, state: &State, wall_ns: u64) -> u32 {
         let spread = state.mean_deviation_ns * 100 / self.mean_duration_ns().max(1);
+        let enough = (spread / ENOUGH_ERROR_PERCENT).saturating_pow(2).max(FEWEST_PLAIN_BLOCKS);
+        let lengthening = (state.blocks / enough).clamp(1, MAX_LENGTHENING);
         let spread = spread.clamp(SPREAD_PERCENTS.0, SPREAD_PERCENTS.1);
         let earned_by_each = (self.mean_duration_ns() + wall_ns / 2) * spread;
-        (NS_PER_TIMING * PLAIN_SPREAD_PERCENT / earned_by_each.max(1)).clamp(1, LONGEST_BLOCK)
-            as u32
+        let plain = NS_PER_TIMING * PLAIN_SPREAD_PERCENT / earned_by_each.max(1);
+        (plain * lengthening).clamp(1, LONGEST_BLOCK) as u32
     }
 
     pub fn observe(&self, duration_ns: u64) -> Observation {
@@ -273,6 +282,16 @@ mod tests {
             let estimate: u64 = timed.iter().map(|&(ns, weight)| ns * u64::from(weight)).sum();
             assert!(estimate.abs_diff(truth) < truth / 25, "{estimate} for {truth}");
         }
+    }
+
+    #[test]
+    fn a_long_run_is_sampled_more_thinly_and_keeps_its_total() {
+        let duration = |number| 40_000 + split_mix(&mut (number as u64)) % 20_000;
+        let (short, long) = (run(1, 2_000, duration), run(1, 200_000, duration));
+        let last_weight = |timed: &[(u64, u32)]| timed.last().unwrap().1;
+        assert!(last_weight(&long) > 4 * last_weight(&short));
+        let estimate: u64 = long.iter().map(|&(ns, weight)| ns * u64::from(weight)).sum();
+        assert!(estimate.abs_diff(200_000 * 50_000) < 200_000 * 1_000, "{estimate}");
     }
 
     #[test]

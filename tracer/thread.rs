@@ -3,13 +3,12 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::mem::ManuallyDrop;
-use std::ops::{Deref, DerefMut};
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
+use crate::cache::{Cache, spread};
 use crate::hooks::argument::ResolvedArgument;
 use crate::hooks::kernel::CachedKernel;
 use crate::hooks::queue::Queue;
@@ -45,8 +44,8 @@ pub struct Thread {
     pub waits: WaitSampler,
     /// The queue and the kernel of its latest launch.
     pub latest_launch: Cell<(u32, Option<u32>)>,
-    pub queues: Cache<Arc<Queue>, 8>,
-    pub kernels: Cache<Box<CachedKernel>, 256>,
+    pub queues: Cache<Arc<Queue>, 16>,
+    pub kernels: Cache<Box<CachedKernel>, 1024>,
     pub resolved_arguments: Cache<ResolvedArgument, 256>,
     pub transfer_series: Cache<(Key, &'static Series), 16>,
 }
@@ -139,12 +138,6 @@ fn thread_local() -> *mut Thread {
     CURRENT.get().cast_mut()
 }
 
-/// Fibonacci hashing.
-#[inline(always)]
-fn spread(key: usize) -> usize {
-    key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40
-}
-
 fn set_current(thread: *const Thread) {
     CURRENT.set(thread);
     let id = system::thread_id();
@@ -192,73 +185,3 @@ pub fn forget() {
         set_current(ptr::null());
     }
 }
-
-/// A direct-mapped cache. An entry is taken out while it is used, so a callback that calls OpenCL
-/// finds it empty.
-pub struct Cache<T, const ENTRIES: usize>([Cell<Option<T>>; ENTRIES]);
-
-impl<T, const ENTRIES: usize> Cache<T, ENTRIES> {
-    fn new() -> Self {
-        Self([const { Cell::new(None) }; ENTRIES])
-    }
-
-    #[inline(always)]
-    pub fn entry(&self, key: usize) -> &Cell<Option<T>> {
-        &self.0[spread(key) % ENTRIES]
-    }
-
-    /// The entry for `key`, if it `is_valid`.
-    #[inline(always)]
-    pub fn get(&self, key: usize, is_valid: impl FnOnce(&T) -> bool) -> Option<Borrowed<'_, T>> {
-        let entry = self.entry(key);
-        Some(Borrowed { entry, value: ManuallyDrop::new(entry.take()?) }).filter(|it| is_valid(it))
-    }
-
-    /// The entry for `key`, which `load` replaces unless it `is_valid`.
-    #[inline(always)]
-    pub fn get_or_load(
-        &self,
-        key: usize,
-        is_valid: impl FnOnce(&T) -> bool,
-        load: impl FnOnce() -> Option<T>,
-    ) -> Option<Borrowed<'_, T>> {
-        match self.get(key, is_valid) {
-            None => Some(Borrowed { entry: self.entry(key), value: ManuallyDrop::new(load()?) }),
-            found => found,
-        }
-    }
-}
-
-/// Goes back into its cache when it is dropped.
-pub struct Borrowed<'a, T> {
-    entry: &'a Cell<Option<T>>,
-    value: ManuallyDrop<T>,
-}
-
-impl<T> Deref for Borrowed<'_, T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
-
-impl<T> DerefMut for Borrowed<'_, T> {
-    fn deref_mut(&mut self) -> &mut T {
-        &mut self.value
-    }
-}
-
-impl<T> Drop for Borrowed<'_, T> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        // SAFETY: the value is not used again.
-        let value = unsafe { ManuallyDrop::take(&mut self.value) };
-        if let Some(other) = self.entry.replace(Some(value)) {
-            evict(other);
-        }
-    }
-}
-
-#[cold]
-fn evict<T>(_value: T) {}

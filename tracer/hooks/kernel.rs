@@ -9,6 +9,7 @@ use super::command::{self, Command};
 use super::queue::{self, Queue};
 use super::{patterns, program};
 use crate::allocator;
+use crate::cache::Borrowed;
 use crate::dispatch::Dispatch;
 use crate::failure;
 use crate::invocation::{Invocation, array, narrow};
@@ -16,7 +17,7 @@ use crate::objects::access::WrittenArguments;
 use crate::objects::{Creation, launches, released};
 use crate::series::{Key, Series};
 use crate::state::Tracer;
-use crate::thread::{Borrowed, Thread};
+use crate::thread::Thread;
 use crate::wire::{Call, KernelDescribed, Misuse, ObjectKind};
 
 const FUNCTION_NAME: usize = 0x1190;

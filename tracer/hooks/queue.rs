@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::{answer_query, command, device};
 use crate::backlog::{self, Backlog};
+use crate::cache::Borrowed;
 use crate::dispatch::{Dispatch, SUCCESS};
 use crate::invocation::{Invocation, narrow};
 use crate::objects::released;
 use crate::profiling::{self, Profiling};
 use crate::quirks::Quirks;
 use crate::state::Tracer;
-use crate::thread::{Borrowed, Thread};
+use crate::thread::Thread;
 use crate::wire::{Call, ObjectKind, TimingMethod};
 use crate::{allocator, pending, system};
 

@@ -7,10 +7,11 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{mapped, released};
+use crate::cache::Borrowed;
 use crate::hooks::kernel::{self, CachedKernel};
 use crate::hooks::queue::Queue;
 use crate::invocation::Invocation;
-use crate::thread::{Borrowed, Thread};
+use crate::thread::Thread;
 use crate::wire::ObjectKind;
 
 /// No generation has this number.
