@@ -72,6 +72,25 @@ impl CallTree {
         tree
     }
 
+    /// The keys from a root down to the line whose own commands, waits or builds take the longest.
+    pub fn hottest_path(&self) -> Vec<u64> {
+        let mut parents = vec![None; self.nodes.len()];
+        let mut own = vec![Times::default(); self.nodes.len()];
+        for (index, node) in self.nodes.iter().enumerate() {
+            for &child in &node.children {
+                parents[child] = Some(index);
+                if matches!(self.nodes[child].label, Label::Activity(_)) {
+                    own[index].add(self.nodes[child].times);
+                }
+            }
+        }
+        let hottest = (0..own.len()).min_by_key(|&index| weight(own[index]));
+        let upwards = std::iter::successors(hottest, |&index| parents[index]);
+        let mut path: Vec<_> = upwards.map(|index| self.nodes[index].key).collect();
+        path.reverse();
+        path
+    }
+
     fn add(&mut self, parent: Option<usize>, key: u64, label: Label) -> usize {
         let index = self.nodes.len();
         parent.map_or(&mut self.roots, |parent| &mut self.nodes[parent].children).push(index);
@@ -91,7 +110,7 @@ impl Node {
 }
 
 fn weight(times: Times) -> Reverse<(u64, u64)> {
-    Reverse((times.device_ns.max(times.waiting_ns), times.commands))
+    Reverse((times.parts().into_iter().fold(0, u64::max), times.commands))
 }
 
 fn path(cost: &Cost, orientation: Orientation, is_whole: bool) -> Vec<Label> {
@@ -111,6 +130,24 @@ fn path(cost: &Cost, orientation: Orientation, is_whole: bool) -> Vec<Label> {
 mod tests {
     use super::*;
     use crate::model::{ProcessId, Stack};
+
+    #[test]
+    fn the_hottest_line_need_not_be_under_the_costliest_root() {
+        let stacks = [[1, 10], [2, 10], [3, 20]].map(|lines| {
+            let frames = lines.map(|line| Arc::new(Frame { line: Some(line), ..Frame::default() }));
+            Stack { frames: frames.into(), ..Stack::default() }
+        });
+        let cost = |(stack, building_ns)| Cost {
+            process: ProcessId(1),
+            stack: Some(stack),
+            activity: Activity::Build(None),
+            times: Times { building_ns, ..Times::default() },
+        };
+        let costs: Vec<_> = stacks.iter().zip([4, 4, 6]).map(cost).collect();
+        let tree = CallTree::new(&costs, Orientation::TopDown, false);
+        let second = &tree.nodes[tree.roots[1]];
+        assert_eq!(tree.hottest_path(), [second.key, tree.nodes[second.children[0]].key]);
+    }
 
     #[test]
     fn every_nanosecond_is_under_one_root_and_no_child_outweighs_its_parent() {

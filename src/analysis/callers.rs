@@ -1,4 +1,4 @@
-//! Device time and waiting time, by the stack that they were asked for from.
+//! Device, waiting and build time, by the stack that they were asked for from.
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,6 +12,8 @@ pub enum Activity {
     Kernel(Arc<str>),
     Transfer(TransferKind),
     Wait(Arc<str>),
+    /// Without a call, the driver compiled at a kernel's first launch.
+    Build(Option<Arc<str>>),
 }
 
 impl fmt::Display for Activity {
@@ -20,27 +22,39 @@ impl fmt::Display for Activity {
             Self::Kernel(name) => write!(out, "{name} [kernel]"),
             Self::Transfer(kind) => write!(out, "{} [transfer]", kind.name()),
             Self::Wait(call) => write!(out, "{call} [wait]"),
+            Self::Build(call) => {
+                write!(out, "{} [build]", call.as_deref().unwrap_or("first launch"))
+            }
         }
     }
 }
 
-/// A blocking transfer has both times, so they are never added.
+/// A blocking transfer also waits, and a wait may be for the compiler, so these are never added.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Times {
     pub device_ns: Nanos,
     pub waiting_ns: Nanos,
+    pub building_ns: Nanos,
     pub commands: u64,
     pub is_device_estimated: bool,
     pub is_waiting_estimated: bool,
+    pub is_building_estimated: bool,
 }
 
 impl Times {
     pub fn add(&mut self, more: Self) {
         self.device_ns = self.device_ns.saturating_add(more.device_ns);
         self.waiting_ns = self.waiting_ns.saturating_add(more.waiting_ns);
+        self.building_ns = self.building_ns.saturating_add(more.building_ns);
         self.commands = self.commands.saturating_add(more.commands);
         self.is_device_estimated |= more.is_device_estimated;
         self.is_waiting_estimated |= more.is_waiting_estimated;
+        self.is_building_estimated |= more.is_building_estimated;
+    }
+
+    /// Device, waiting and build time.
+    pub fn parts(self) -> [Nanos; 3] {
+        [self.device_ns, self.waiting_ns, self.building_ns]
     }
 }
 
@@ -54,11 +68,11 @@ pub struct Cost<'a> {
     pub times: Times,
 }
 
-/// Whether any command or wait has a stack.
+/// Whether any command, wait or build has a stack.
 pub fn are_known(snapshot: &Snapshot) -> bool {
     snapshot.kernels.iter().any(|kernel| !kernel.by_stack.is_empty())
         || snapshot.transfers.iter().any(|transfer| !transfer.by_stack.is_empty())
-        || snapshot.stacks.iter().any(|stack| !stack.waits.is_empty())
+        || snapshot.stacks.iter().any(|stack| !stack.waits.is_empty() || !stack.builds.is_empty())
 }
 
 /// The costs of the traced programs. The device times add up to their kernels' and transfers'.
@@ -99,6 +113,16 @@ pub fn costs(snapshot: &Snapshot) -> Vec<Cost<'_>> {
             stack: Some(stack),
             activity: Activity::Wait(wait.call.as_str().into()),
             times: Times { waiting_ns: wait.waiting_ns, is_waiting_estimated, ..Times::default() },
+        }));
+        costs.extend(stack.builds.iter().map(|build| Cost {
+            process: stack.process,
+            stack: Some(stack),
+            activity: Activity::Build(build.call.as_deref().map(Arc::from)),
+            times: Times {
+                building_ns: build.building_ns,
+                is_building_estimated: build.call.is_none(),
+                ..Times::default()
+            },
         }));
     }
     costs

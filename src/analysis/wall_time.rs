@@ -90,7 +90,7 @@ pub fn split(
         (open_waits.clone().fold(0, Nanos::saturating_add), open_waits.max().unwrap_or(0));
     let waiting = since_reset(calls.waiting_ns.saturating_sub(open_ns), host_time.waiting_ns);
     let enqueueing = since_reset(calls.enqueueing_ns, host_time.enqueueing_ns);
-    let warm_up = since_reset(extra.warm_up_ns, overheads.warm_up_ns);
+    let warm_up = process.build_time().first_launches_ns as f64;
     let copies = since_reset(extra.creation_copies_ns, overheads.creation_copies_ns);
     let stalled_ns = stalled_ns.min(
         process.measured_until(now).saturating_sub(process.started_ns).saturating_sub(after_ns),
@@ -103,8 +103,7 @@ pub fn split(
     let outside = lead_in.saturating_add(lead_out);
 
     let busy = union(process).map_or(work, |union| work.min(union + copies)).min(whole);
-    let builds =
-        (since_reset(calls.building_ns, host_time.building_ns) + warm_up).min(whole - busy);
+    let builds = (process.build_time().total_ns() as f64).min(whole - busy);
     let idle = whole - busy - builds;
     // A driver compiles in a wait, or else in the call that enqueues.
     let blocked = waiting + copies - warm_up;

@@ -112,7 +112,7 @@ fn row(change: &Change, names_devices: bool) -> Row {
         metric.to_owned(),
         change.text(change.old),
         change.text(change.new),
-        format!("{}×", units::number(change.ratio)),
+        change.ratio_text(),
         change.range_text(),
         change.verdict_text() + &counts.unwrap_or_default(),
     ]

@@ -64,18 +64,15 @@ pub fn frequency(found: &Loop, command: &StepCommand) -> String {
 
 /// How long it takes once.
 pub fn each(command: &StepCommand) -> String {
-    let each = command.total_ns.map(|total| total / command.count.max(1));
+    let usual = command.usual();
+    let each = usual.total_ns.map(|total| total / usual.count.max(1));
     estimate(or_unknown(each, duration), command.timed < command.count)
 }
 
 pub fn gap(command: &StepCommand) -> String {
-    let gap = command.queue.map(|_| duration(command.gap_ns / command.count.max(1)));
+    let usual = command.usual();
+    let gap = command.queue.map(|_| duration(usual.gap_ns / usual.count.max(1)));
     gap.map(|gap| estimate(gap, command.timed < command.count)).unwrap_or_default()
-}
-
-/// Its part of the time of all steps.
-pub fn share(found: &Loop, command: &StepCommand) -> Option<f64> {
-    Some(command.total_ns? as f64 / found.total_ns.max(1) as f64)
 }
 
 pub fn cause(found: &Loop, step: &SlowStep) -> String {
@@ -105,7 +102,7 @@ fn write_loop(out: &mut dyn Write, found: &Loop) -> io::Result<()> {
         ("SHARE", Align::Right),
     ]);
     for it in found.commands.iter().take(COMMANDS_SHOWN) {
-        let share = or_unknown(share(found, it), units::percent);
+        let share = or_unknown(found.share(it), units::percent);
         table.push([name(it), lane(it), frequency(found, it), gap(it), each(it), share]);
     }
     table.write(out)?;

@@ -10,7 +10,8 @@ use super::{findings, steps};
 use crate::analysis::unfinished;
 use crate::analysis::wall_time::{self, WallTime};
 use crate::model::{
-    BusyDoubt, Ending, Kernel, NOT_ATTACHED, Nanos, Process, Role, Snapshot, Transfer, text,
+    BuildTime, BusyDoubt, Ending, Kernel, NOT_ATTACHED, Nanos, Process, Role, Snapshot, Transfer,
+    text,
 };
 use crate::units::{self, duration, estimate, grouped, or_unknown, plural};
 
@@ -98,14 +99,14 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
     });
     let host = process.host_time.map(|host| {
         format!(
-            "{} in {}, {} enqueueing, {} building",
+            "{} in {}, {} enqueueing",
             duration(host.waiting_ns),
             plural(host.waits, "wait", "waits"),
             duration(host.enqueueing_ns),
-            duration(host.building_ns),
         )
     });
-    let memory = (process.buffers_created > 0).then(|| {
+    let builds = Some(process.build_time()).filter(|time| time.total_ns() > 0);
+    let memory = (process.buffers_created > 0 || process.peak_bytes > 0).then(|| {
         format!(
             "{} requested at the peak, {} {}{}",
             units::bytes(process.peak_bytes),
@@ -121,11 +122,9 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
     let failures = process.failures().map(|failed| {
         format!("{} with {} ({}×)", failed.call, failed.error, grouped(failed.count))
     });
+    let has_no_launch = !process.has_window() && process.has_launched_nothing(snapshot);
     let facts = [
-        (
-            "Kernels",
-            process.has_launched_nothing(snapshot).then(|| "it launched no kernel".to_owned()),
-        ),
+        ("Kernels", has_no_launch.then(|| "it launched no kernel".to_owned())),
         ("Window", process.window_text(snapshot.now_ns)),
         ("Last call", list(process.last_calls.iter().cloned())),
         ("Blocked", process.blocked_text(snapshot)),
@@ -137,6 +136,7 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
         ("Timed", process.timing_text()),
         ("Sampling", process.sampling_warning()),
         ("Host", host),
+        ("Builds", builds.map(BuildTime::text)),
         ("Wall time", wall_time::of(snapshot, process).and_then(shares)),
         ("Start-up", steps::start_up(process)),
         ("Steps", process.main_loop().map(steps::headline)),
@@ -195,6 +195,7 @@ fn kernels(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     let workers = workers(snapshot);
     let rows = snapshot.kernels.iter().filter(|row| !workers.contains(&row.process)).cloned();
     let mut rows = merged(rows, |row| (row.device, row.id()), Kernel::merge);
+    rows.retain(|row| row.launches > 0);
     rows.sort_by_key(|row| Reverse((row.steady_total_ns(), row.launches)));
     let all_ns: f64 = rows.iter().filter_map(|row| row.total_ns).map(|ns| ns as f64).sum();
     let mut table =
@@ -231,6 +232,7 @@ fn transfers(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     let workers = workers(snapshot);
     let rows = snapshot.transfers.iter().filter(|row| !workers.contains(&row.process)).cloned();
     let mut rows = merged(rows, |row| (row.device, row.kind), Transfer::merge);
+    rows.retain(|row| row.count > 0);
     rows.sort_by_key(|row| Reverse((row.total_ns, row.bytes)));
     let mut table = table(["TRANSFER", "DEVICE", "COUNT", "TIMED", "TOTAL", "BYTES", "BANDWIDTH"]);
     for row in rows.iter().take(ROWS_SHOWN) {

@@ -237,6 +237,7 @@ fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
         live_objects: _,
         objects: _,
         host_time: _,
+        recorded_build_time: _,
         failed_calls: _,
         untraced: _,
         timing_methods: _,
@@ -299,6 +300,8 @@ fn stack_times(stack: &mut Stack) -> impl Iterator<Item = &mut Nanos> {
         kernel_variants: _,
         kernel_buffers: _,
         growth: _,
+        library_site: _,
+        builds: _,
     } = stack;
     live_bytes.times()
 }

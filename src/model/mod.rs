@@ -9,6 +9,7 @@
 mod argument;
 mod benchmark;
 mod buffer;
+mod build_time;
 mod caller;
 mod check;
 pub mod clock;
@@ -41,6 +42,7 @@ mod window;
 pub use argument::*;
 pub use benchmark::*;
 pub use buffer::*;
+pub use build_time::*;
 pub use caller::*;
 pub use check::*;
 pub use clock::Nanos;

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BlockedCall, DeviceFailure, DeviceId, Evidence, Loop, MemoryUse, Nanos, ObjectGroup,
+    BlockedCall, BuildTime, DeviceFailure, DeviceId, Evidence, Loop, MemoryUse, Nanos, ObjectGroup,
     TimingMethod, UnfinishedWork, Window,
 };
 use crate::units;
@@ -177,6 +177,9 @@ pub struct Process {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<ObjectGroup>,
     pub host_time: Option<HostTime>,
+    /// Null if no build was recorded.
+    #[serde(rename = "build_time")]
+    pub recorded_build_time: Option<BuildTime>,
     pub failed_calls: Vec<FailedCall>,
     /// Features that it used and that cltop does not trace, such as memory shared with OpenGL.
     pub untraced: Vec<String>,

@@ -33,6 +33,7 @@ pub struct MemoryTotals {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StackTrace {
     pub site: Option<Arc<Frame>>,
+    pub library_site: Option<Arc<Frame>>,
     pub frames: Vec<Arc<Frame>>,
 }
 
@@ -146,6 +147,13 @@ pub enum ProgramEvent {
     Waited {
         stack: u32,
         wait: StackWait,
+        end_ns: Nanos,
+    },
+    /// A stretch of build time, which overlaps no other. Without a call, it was at a first launch.
+    Compiled {
+        stack: u32,
+        call: Option<String>,
+        during: [Nanos; 2],
     },
     /// The device's clock is unreliable, so the durations reported so far are invalid.
     TimerUnreliable {

@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Buffer, Growth, Kernel, KernelVariant, Nanos, ProcessId, Snapshot, StackWait, kernel_ids, text,
+    Buffer, Growth, Kernel, KernelVariant, Nanos, ProcessId, Snapshot, StackBuild, StackWait,
+    kernel_ids, text,
 };
 
 /// A stack frame.
@@ -36,6 +37,15 @@ impl Frame {
     /// Its source file, or else its module.
     pub fn path(&self) -> Option<&str> {
         self.file.as_deref().or(self.module.as_deref())
+    }
+
+    /// The Python package, or else the file of the library, that it is in.
+    pub fn library(&self) -> Option<&str> {
+        let path = self.module.as_deref().or(self.file.as_deref())?;
+        match path.rsplit_once("-packages/").filter(|_| self.is_python()) {
+            Some((_, inside)) => inside.split('/').next(),
+            None => path.rsplit('/').next(),
+        }
     }
 
     /// A line that the compiler has inlined or unrolled has many addresses, and is still one place.
@@ -231,6 +241,9 @@ pub struct Stack {
     pub id: u32,
     /// The innermost frame of the user's own code.
     pub site: Option<Arc<Frame>>,
+    /// The innermost frame of an installed library, if the site reached OpenCL through one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub library_site: Option<Arc<Frame>>,
     /// The innermost first, inlined calls too. Past a limit on all frames, there are none.
     pub frames: Vec<Arc<Frame>>,
     #[serde(rename = "account")]
@@ -251,9 +264,18 @@ pub struct Stack {
     /// The time that it spent blocked, by OpenCL function.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waits: Vec<StackWait>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub builds: Vec<StackBuild>,
 }
 
 impl Stack {
+    /// `silx, at compile (processing.py:326)`. A frame without a line names its library itself.
+    pub fn library_text(&self) -> Option<String> {
+        let frame = self.library_site.as_ref()?;
+        let library = frame.library().filter(|_| frame.line.is_some());
+        Some(library.map_or_else(|| frame.to_string(), |name| format!("{name}, at {frame}")))
+    }
+
     /// Those of its memory objects that a kernel was given. Older files do not say.
     pub fn buffers_of(&self, kernel: &Kernel) -> Option<CountAndBytes> {
         let at = kernel_ids(&self.kernels, &self.kernel_variants).position(|id| kernel.is(&id))?;

@@ -1,5 +1,6 @@
 //! The sequences of commands that a program repeats. docs/steps.md explains how they are found.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -36,6 +37,8 @@ pub struct Loop {
     pub idle_ns: Nanos,
     /// The time that host threads waited for the device.
     pub waiting_ns: Nanos,
+    /// The same totals for the steps that `step_ns` is taken from.
+    pub typical: Option<StepTotals>,
     pub durations: Distribution,
     /// The mean step in each of up to 128 consecutive blocks of equally many steps.
     pub history_ns: Vec<Nanos>,
@@ -43,6 +46,23 @@ pub struct Loop {
     pub commands: Vec<StepCommand>,
     /// The slowest first.
     pub slowest: Vec<SlowStep>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StepTotals {
+    pub total_ns: Nanos,
+    pub device_ns: Nanos,
+    pub idle_ns: Nanos,
+    pub waiting_ns: Nanos,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StepCommandTotals {
+    pub count: u64,
+    pub total_ns: Option<Nanos>,
+    pub gap_ns: Nanos,
 }
 
 /// A command, a wait or a build at one place in a step. Repeats in a row share a place.
@@ -60,6 +80,20 @@ pub struct StepCommand {
     pub total_ns: Option<Nanos>,
     /// How long its queue was idle just before it.
     pub gap_ns: Nanos,
+    /// The same totals for the steps that the loop's `step_ns` is taken from.
+    pub typical: Option<StepCommandTotals>,
+}
+
+impl StepCommand {
+    /// Its totals in the typical steps, or in all if those lack it.
+    pub fn usual(&self) -> StepCommandTotals {
+        let Self { count, total_ns, gap_ns, .. } = *self;
+        self.typical.filter(|it| it.count > 0).unwrap_or(StepCommandTotals {
+            count,
+            total_ns,
+            gap_ns,
+        })
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -77,23 +111,52 @@ pub struct SlowStep {
 }
 
 impl Loop {
-    /// The mean step in each of up to 16 consecutive groups of steps, in rising order.
-    pub fn group_means(&self) -> Vec<Nanos> {
-        let (blocks, groups) = (&self.history_ns, self.history_ns.len().min(GROUPS));
-        let mean = |group: usize| {
-            let own = &blocks[blocks.len() * group / groups..blocks.len() * (group + 1) / groups];
-            own.iter().copied().fold(0, Nanos::saturating_add) / own.len() as u64
+    /// Up to 16 consecutive groups of steps: the mean step and the blocks of each, the fastest first.
+    fn groups(&self) -> Vec<(Nanos, Range<usize>)> {
+        let (blocks, count) = (&self.history_ns, self.history_ns.len().min(GROUPS));
+        let group = |at: usize| {
+            let own = blocks.len() * at / count..blocks.len() * (at + 1) / count;
+            let total = blocks[own.clone()].iter().copied().fold(0, Nanos::saturating_add);
+            (total / own.len() as u64, own)
         };
-        let mut means: Vec<_> = (0..groups).map(mean).collect();
-        means.sort_unstable();
-        means
+        let mut groups: Vec<_> = (0..count).map(group).collect();
+        groups.sort_by_key(|&(mean, _)| mean);
+        groups
+    }
+
+    /// The middle half of the groups.
+    fn typical_groups(&self) -> Vec<(Nanos, Range<usize>)> {
+        let groups = self.groups();
+        groups[groups.len() / 4..groups.len() - groups.len() / 4].to_vec()
+    }
+
+    /// In rising order.
+    pub fn group_means(&self) -> Vec<Nanos> {
+        self.groups().into_iter().map(|(mean, _)| mean).collect()
+    }
+
+    /// The indices into `history_ns` that `step_ns` is taken from.
+    pub fn typical_blocks(&self) -> Vec<usize> {
+        self.typical_groups().into_iter().flat_map(|(_, blocks)| blocks).collect()
     }
 
     /// What `step_ns` is set to.
     pub fn interquartile_mean(&self) -> Nanos {
-        let means = self.group_means();
-        let middle = &means[means.len() / 4..means.len() - means.len() / 4];
-        middle.iter().copied().fold(0, Nanos::saturating_add) / middle.len().max(1) as u64
+        let middle = self.typical_groups();
+        middle.iter().map(|&(mean, _)| mean).fold(0, Nanos::saturating_add)
+            / middle.len().max(1) as u64
+    }
+
+    /// The totals of the typical steps. An older file has only those of all.
+    pub fn usual(&self) -> StepTotals {
+        let Self { total_ns, device_ns, idle_ns, waiting_ns, .. } = *self;
+        self.typical.unwrap_or(StepTotals { total_ns, device_ns, idle_ns, waiting_ns })
+    }
+
+    /// A command's part of `step_ns`. One that no typical step has is no part of it.
+    pub fn share(&self, command: &StepCommand) -> Option<f64> {
+        let total_ns = command.typical.map_or(command.total_ns, |it| it.total_ns)?;
+        Some(total_ns as f64 / self.usual().total_ns.max(1) as f64)
     }
 
     /// A total over all steps, for one step.

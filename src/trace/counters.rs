@@ -8,7 +8,7 @@ use crate::model::{
     FailedCall, HostTime, LiveObjects, MemoryTotals, MemoryUse, Nanos, ProgramEvent, Work,
 };
 use crate::opencl::error::Error;
-use crate::wire::{ByteCounts, Call, Region, ThreadSlot};
+use crate::wire::{BUILDING, ByteCounts, Call, Region, ThreadSlot};
 
 /// No program counts this far, so a larger count is corrupt. Sums of these cannot overflow.
 const MAX_COUNT: u64 = 1 << 48;
@@ -135,20 +135,23 @@ fn live_objects(Region { live, .. }: &Region) -> LiveObjects {
     }
 }
 
-/// A wait that has not ended counts with its time so far.
+/// A wait or a build that has not ended counts with its time so far.
 fn host_time(region: &Region, now: Nanos) -> HostTime {
     let sum = |field: fn(&ThreadSlot) -> &AtomicU64| {
         region.threads.iter().map(|slot| field(slot).load(Relaxed)).fold(0, u64::saturating_add)
     };
     // The totals come first, so that a wait which ends meanwhile is not counted twice.
     let (waiting_ns, waits) = (sum(|slot| &slot.waiting_ns), sum(|slot| &slot.waits));
+    let building_ns = sum(|slot| &slot.building_ns);
     let starts = region.threads.iter().map(|slot| slot.wait_started_at.load(Relaxed));
-    let open =
-        Vec::from_iter(starts.filter(|&start| start > 0).map(|start| now.saturating_sub(start)));
+    let (builds, open): (Vec<_>, Vec<_>) =
+        starts.filter(|&start| start > 0).partition(|start| start & BUILDING != 0);
+    let add_open =
+        |total: Nanos, start: u64| total.saturating_add(now.saturating_sub(start & !BUILDING));
     HostTime {
         waits: waits.saturating_add(open.len() as u64),
-        waiting_ns: open.into_iter().fold(waiting_ns, u64::saturating_add),
-        building_ns: sum(|slot| &slot.building_ns),
+        waiting_ns: open.into_iter().fold(waiting_ns, add_open),
+        building_ns: builds.into_iter().fold(building_ns, add_open),
         enqueueing_ns: sum(|slot| &slot.enqueueing_ns),
     }
 }

@@ -3,6 +3,7 @@
 //! All that a program hands over is untrusted: it may have corrupted the shared memory.
 
 mod attached;
+mod builds;
 mod capturing;
 mod clock;
 mod command_logs;

@@ -162,6 +162,7 @@ impl Monitor {
             let mut events = Vec::new();
             let has_more = reader.read(devices, &mut events);
             self.sink.send_all(events);
+            self.window.note_call(reader.started_ns());
             reader.request_symbols(&self.symbolizer);
             is_behind |= has_more;
             has_more || reader.is_running()

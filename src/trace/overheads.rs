@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::builds::BuildClock;
 use crate::model::clock::MILLISECOND;
 use crate::model::{Nanos, Overheads, ProgramEvent};
 use crate::wire::{self, Record};
@@ -14,6 +15,7 @@ const MIN_REPEATED_WARM_UP: Nanos = 10 * MILLISECOND;
 #[derive(Default)]
 pub struct OverheadEstimator {
     pub started_ns: Nanos,
+    pub build_clock: BuildClock,
     overheads: Overheads,
     /// The values last reported.
     reported: Overheads,
@@ -31,7 +33,8 @@ pub struct OverheadEstimator {
 }
 
 impl OverheadEstimator {
-    pub fn observe(&mut self, record: &Record) {
+    pub fn observe(&mut self, record: &Record, out: &mut Vec<ProgramEvent>) {
+        self.build_clock.observe(record, out);
         match record {
             Record::Built(_) => self.builds += 1,
             Record::TransferSeries(_) => {
@@ -49,7 +52,7 @@ impl OverheadEstimator {
                 add_interval(&mut self.in_calls_ns, copy.during);
                 add_interval(&mut self.overheads.creation_copies_ns, copy.during);
             }
-            Record::Timed(timed) => self.observe_timed(timed),
+            Record::Timed(timed) => self.observe_timed(timed, out),
             _ => {}
         }
     }
@@ -66,8 +69,8 @@ impl OverheadEstimator {
     }
 
     /// A driver may compile a kernel in the call that first enqueues it, or just before it starts.
-    fn observe_timed(&mut self, timed: &wire::Timed) {
-        let wire::Timed { timestamps: [_, submit, start, end], enqueued, seen, .. } = *timed;
+    fn observe_timed(&mut self, timed: &wire::Timed, out: &mut Vec<ProgramEvent>) {
+        let wire::Timed { timestamps: [queued, submit, start, end], enqueued, seen, .. } = *timed;
         self.first_command.get_or_insert(enqueued[0]);
         let latest_end = std::mem::replace(&mut self.latest_end, end);
         let Some(warm_ups) = self.warm_ups.get_mut(&timed.series) else { return };
@@ -77,8 +80,14 @@ impl OverheadEstimator {
         let follows_timed = submit != 0 && timed.untimed_before.is_none();
         let start_delay =
             if follows_timed { start.saturating_sub(submit.max(latest_end)) } else { 0 };
-        let delay = start_delay.max(enqueued[1].saturating_sub(enqueued[0]));
-        let delay = delay.min(seen.saturating_sub(enqueued[0]));
+        let during = match start_delay > enqueued[1].saturating_sub(enqueued[0]) {
+            true => {
+                let started = enqueued[0].saturating_add(start.saturating_sub(queued)).min(seen);
+                [started.saturating_sub(start_delay).max(enqueued[0]), started]
+            }
+            false => enqueued,
+        };
+        let delay = during[1].saturating_sub(during[0]);
         let is_first = *warm_ups == 0;
         let is_warm_up = match is_first {
             true => delay >= MIN_WARM_UP,
@@ -86,7 +95,8 @@ impl OverheadEstimator {
         };
         *warm_ups += u64::from(is_first || is_warm_up);
         if is_warm_up {
-            self.overheads.warm_up_ns = self.overheads.warm_up_ns.saturating_add(delay);
+            let added = self.build_clock.add(None, timed.stack, during, out);
+            self.overheads.warm_up_ns = self.overheads.warm_up_ns.saturating_add(added);
         }
     }
 }

@@ -87,6 +87,11 @@ impl ProcessReader {
         }
     }
 
+    /// The time of its first OpenCL call, once it has been read.
+    pub fn started_ns(&self) -> Nanos {
+        self.overheads.started_ns
+    }
+
     pub fn is_running(&self) -> bool {
         self.end.is_none()
     }
@@ -139,12 +144,13 @@ impl ProcessReader {
             events.extend(self.stacks.observe(&record));
             events.extend(self.suspect_calls.observe(&record));
             events.extend(self.failures.observe(&record, &self.translator));
-            self.overheads.observe(&record);
+            self.overheads.observe(&record, &mut events);
             let is_valid = self.translator.translate(record, devices, &mut events).is_some();
             self.unreadable += u64::from(!is_valid);
         }
         events.extend(self.overheads.take_update());
         let now = self.end.map_or_else(clock::now, |(at, _)| at);
+        self.overheads.build_clock.poll(&self.region, now, &mut events);
         self.counters.read(&self.region, &self.translator, now, &mut events);
         self.failures.poll(&self.region, &self.translator, now, &mut events);
         let corruption = self.corruption(&mut events);

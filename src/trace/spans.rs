@@ -152,13 +152,7 @@ impl SpanBuilder {
     }
 
     pub fn blocked(&mut self, call: Call, [start_ns, end_ns]: [Nanos; 2]) -> ProgramEvent {
-        let kind = match call {
-            Call::clBuildProgram
-            | Call::clCompileProgram
-            | Call::clLinkProgram
-            | Call::clGetProgramInfo => SpanKind::Build,
-            _ => SpanKind::Wait,
-        };
+        let kind = if call.is_build() { SpanKind::Build } else { SpanKind::Wait };
         let (name, end_ns) = (self.name(call.name()), end_ns.max(start_ns));
         self.latest_wait = [start_ns, end_ns];
         let span = Span { kind, name, start_ns, end_ns, commands: 1, ..Span::default() };

@@ -27,9 +27,11 @@ impl StackCollector {
         match record {
             Record::ModuleSeen(seen) => self.add_module(seen),
             Record::PythonLineSeen(seen) => self.add_python_line(seen),
-            &Record::Waited(wire::Waited { call, stack, ns, is_estimate }) => {
+            &Record::Waited(wire::Waited { call, stack, ns, end, is_estimate })
+                if !call.is_build() =>
+            {
                 let wait = StackWait { call: call.name().to_owned(), waiting_ns: ns, is_estimate };
-                return Some(ProgramEvent::Waited { stack: known_or_0(stack), wait });
+                return Some(ProgramEvent::Waited { stack: known_or_0(stack), wait, end_ns: end });
             }
             Record::StackSeen(seen) => return self.add_stack(seen),
             _ => {}

@@ -209,6 +209,15 @@ macro_rules! define_calls {
 }
 with_calls!(define_calls);
 
+impl Call {
+    /// Whether a thread that is blocked in it waits for the compiler, and not for a device.
+    #[inline]
+    pub fn is_build(self) -> bool {
+        use Call::{clBuildProgram, clCompileProgram, clGetProgramInfo, clLinkProgram};
+        matches!(self, clBuildProgram | clCompileProgram | clLinkProgram | clGetProgramInfo)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::mem::offset_of;

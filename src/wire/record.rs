@@ -329,11 +329,12 @@ records! {
         call: Call,
         during: [u64; 2],
     }
-    /// A sampled wait, and the waiting time that it stands for.
+    /// A build or a sampled wait, and the time that it stands for.
     Waited(Detail) {
         call: Call,
         stack: u32,
         ns: u64,
+        end: u64,
         /// The thread has had waits that were not in the sample.
         is_estimate: bool,
     }

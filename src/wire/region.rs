@@ -18,6 +18,8 @@ pub const MAX_PYTHON_LINES: usize = 16_384;
 pub const PYTHON_MODULE: u64 = u32::MAX as u64;
 /// Marks [`ThreadSlot::wait_stack`] as that of an earlier wait in the same call at the same depth.
 pub const GUESSED_STACK: u64 = 1 << 32;
+/// Marks [`ThreadSlot::wait_started_at`] as the start of a build.
+pub const BUILDING: u64 = 1 << 63;
 /// The kernels that are remembered for one memory object or stack.
 pub const MAX_BOUND_KERNELS: usize = 32;
 /// Live threads past this many share the last slot, which shows no call in flight.
@@ -77,7 +79,8 @@ pub struct ThreadSlot {
     pub owner: AtomicU64,
     /// One more than the number of the call in flight, or 0.
     pub call: AtomicU64,
-    /// When the call in flight began, if it is one that blocks, or else 0. It is written last.
+    /// When the call in flight began, if it is one that blocks, or else 0. It is written last,
+    /// perhaps with [`BUILDING`].
     pub wait_started_at: AtomicU64,
     /// That call's stack, perhaps with [`GUESSED_STACK`].
     pub wait_stack: AtomicU64,

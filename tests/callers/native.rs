@@ -88,11 +88,15 @@ fn the_panel_folds_inverts_filters_and_shows_whole_stacks() {
     let text = terminal.wait_for(&relax);
     assert_contains(&text, &format!("▾ main (lines.c:{main})"));
     assert!(!text.contains("_start"));
+    assert_contains(&text, "clBuildProgram [build]");
     terminal.send("w");
     terminal.wait_for("▾ _start");
-    terminal.send("wg\r");
+    // The filter puts the loop first, whatever the build took.
+    terminal.send("w/spin\rg\r");
     terminal.wait_for(&format!("▸ main (lines.c:{main})"));
     terminal.wait_for_absence(&relax);
+    terminal.send("\x1b");
+    terminal.wait_for("clBuildProgram");
     terminal.send("v");
     terminal.wait_for(&format!("▸ {relax}  spin [kernel]"));
     terminal.send("/relax\r");

@@ -1,5 +1,6 @@
 //! Every command on the timeline, steps, windows, and the comparison of whole runs.
 
+mod builds;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -123,6 +124,14 @@ fn every_figure_covers_the_window_and_the_program_runs_on() {
     let until = number(&process["started_ns"]) + number(&process["window"]["until_ns"]);
     assert!(number(&process["ended_ns"]) > until);
     assert_contains(&summary, "the figures cover only");
+    assert_contains(&summary, "8 B requested at the peak, 0 buffers created");
+    let waits = rows(&snapshot["stacks"]).iter().filter_map(|it| it["waits"].as_array()).flatten();
+    let by_stack: u64 = waits.map(|wait| number(&wait["waiting_ns"])).sum();
+    assert!(
+        by_stack <= until - number(&process["started_ns"]) - number(&process["window"]["from_ns"])
+    );
+    assert!(!summary.contains("Builds") && !summary.contains("\nclear "), "{summary}");
+    assert_contains(&summary, "2 buffers (at most 1 MiB at a time)");
 
     let compared = sandbox.run(&["diff", "run.json", "run.json", "--fail-above=5"]).success();
     assert!(
@@ -130,6 +139,18 @@ fn every_figure_covers_the_window_and_the_program_runs_on() {
         "{}",
         compared.stdout
     );
+}
+
+#[test]
+fn a_window_waits_for_a_program_that_is_slow_to_reach_opencl() {
+    let sandbox = Sandbox::new();
+    let script = format!("sleep 1; exec {} phases 1", loops());
+    let options = ["run", "-o", "run.json", "--delay", "0.1", "--duration", "0.5"];
+    let finished = sandbox.run(&[&options[..], &["--", "sh", "-c", &script]].concat()).success();
+    let window = &sandbox.read_json("run.json")["processes"][0]["window"];
+    assert!(number(&window["until_ns"]) >= number(&window["from_ns"]) + 500_000_000, "{window}");
+    // On a busy machine cltop may open the window late, and then the delay has had an effect.
+    assert_eq!(finished.stderr.contains("the delay left nothing out"), window["from_ns"] == 0);
 }
 
 #[test]

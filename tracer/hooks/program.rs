@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::patterns;
 use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow, string};
+use crate::stacks::waits::Wait;
 use crate::state::Tracer;
 use crate::thread::Thread;
 use crate::wire::{Blocked, Built, Call, Misuse, build_log};
@@ -94,15 +95,19 @@ pub fn get_info(tracer: &Tracer, it: &mut Invocation) {
         && let Some(thread) = Thread::current()
     {
         // PoCL compiles every kernel only when it is asked for the binaries.
-        let start = system::now();
-        it.forward();
-        note_building(thread, it.call, [start, system::now()]);
+        forward_as_build(thread, it, tracer.stack());
     }
 }
 
-fn note_building(thread: &Thread, call: Call, during @ [start, end]: [u64; 2]) {
+/// Makes the call, and returns whether it succeeded and how long it took.
+fn forward_as_build(thread: &Thread, it: &mut Invocation, stack: u32) -> (bool, u64) {
+    let wait = Wait::begin(thread, it.call, system::now(), Some(stack));
+    let succeeded = it.forward();
+    let during @ [start, end] = [wait.start, system::now()];
     thread.add(|slot| &slot.building_ns, end - start);
-    thread.tracer.channel.send(Blocked { call, during });
+    thread.tracer.channel.send(Blocked { call: it.call, during });
+    wait.end(end);
+    (succeeded, end - start)
 }
 
 /// For a call that asks for the kernels of its first argument.
@@ -117,6 +122,7 @@ pub fn expect_built(tracer: &Tracer, it: &Invocation) {
 /// the first.
 pub fn build(thread: &Thread, it: &mut Invocation) {
     let (tracer, [subject, device_count, devices, options]) = (thread.tracer, it.arguments());
+    let stack = tracer.stack();
     // SAFETY: the options are a C string.
     let options = unsafe { string(options) };
     tracer.programs.with(subject, |program| program.options = hash((options, &program.constants)));
@@ -125,13 +131,10 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
     };
     // The program's callback may ask for kernels before the call returns.
     let had_kernels = (it.call == Call::clBuildProgram).then(|| set_has_kernels(true)).flatten();
-    let start = system::now();
-    let succeeded = it.forward();
-    let end = system::now();
+    let (succeeded, duration_ns) = forward_as_build(thread, it, stack);
     if !succeeded {
         had_kernels.and_then(set_has_kernels);
     }
-    note_building(thread, it.call, [start, end]);
 
     let program = if it.call == Call::clLinkProgram { it.result() } else { subject };
     if it.call == Call::clLinkProgram && program != 0 {
@@ -171,7 +174,6 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
         }
     }
     let options = options[..options.len().min(MAX_OPTIONS_BYTES)].to_vec();
-    let (duration_ns, call, stack) = (end - start, it.call, tracer.stack());
     tracer.channel.send(Built {
         build,
         succeeded,
@@ -180,7 +182,7 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
         log,
         source,
         fingerprint,
-        call,
+        call: it.call,
         stack,
     });
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use crate::sampler::split_mix;
 use crate::system;
 use crate::thread::Thread;
-use crate::wire::{Call, GUESSED_STACK, Waited};
+use crate::wire::{BUILDING, Call, GUESSED_STACK, Waited};
 
 /// Each of the two kinds of sample then takes 0.25% of the time at most.
 const PERIOD_PER_COST: u64 = 400;
@@ -130,7 +130,8 @@ impl<'a> Wait<'a> {
         let guess = if is_new_place { 0 } else { place.get().1 };
         let outer =
             [&thread.slot.wait_started_at, &thread.slot.wait_stack].map(|it| it.load(Relaxed));
-        show(thread, [start, stack.map_or(u64::from(guess) | GUESSED_STACK, u64::from)]);
+        let started_at = if call.is_build() { start | BUILDING } else { start };
+        show(thread, [started_at, stack.map_or(u64::from(guess) | GUESSED_STACK, u64::from)]);
         Self { thread, call, start, stack, outer }
     }
 
@@ -143,7 +144,7 @@ impl<'a> Wait<'a> {
         if ns > 0 {
             let stack = stack.unwrap_or_else(|| take_stack(thread, end).0);
             let is_estimate = thread.waits.schedule.get().has_skipped;
-            thread.tracer.channel.send(Waited { call, stack, ns, is_estimate });
+            thread.tracer.channel.send(Waited { call, stack, ns, end, is_estimate });
         }
     }
 }

@@ -35,8 +35,8 @@ pub fn compare(
     let total = |value: fn(&RunTimes) -> Option<f64>, one_time: fn(&RunTimes) -> f64| {
         let [old, new] = [times[0].as_ref()?, times[1].as_ref()?];
         let allowance = RUN_DRIFT_NS + START_UP_DRIFT * one_time(old).min(one_time(new));
-        let values = [value(old)?.max(1.0), value(new)?.max(1.0)];
-        let drift = host_drift + allowance / values[0].min(values[1]);
+        let values = [value(old)?, value(new)?];
+        let drift = host_drift + allowance / values[0].min(values[1]).max(1.0);
         Some(values.map(|value| Statistic { drift, ..duration(Metric::Total, value) }))
     };
     let loops = snapshots.map(main_loop);
@@ -52,12 +52,22 @@ pub fn compare(
     ];
     comparison.overall.extend(figures.into_iter().filter_map(|(name, figures)| {
         let (kind, name, [old, new]) = (ItemKind::Run, name.to_owned(), figures?);
-        change(
-            &ComparedItem { kind, name, variant: None, device: None, size_bytes: None },
-            &old,
-            &new,
-        )
+        let item = ComparedItem { kind, name, variant: None, device: None, size_bytes: None };
+        change_from_any(&item, old, new)
     }));
+}
+
+/// A time of zero has no ratio, so it is judged as one of 1 ns.
+fn change_from_any(item: &ComparedItem, old: Statistic, new: Statistic) -> Option<Change> {
+    let values = [old.value, new.value];
+    if !values.contains(&0.0) || old.metric != Metric::Total {
+        return change(item, &old, &new);
+    }
+    let [judged_old, judged_new] =
+        [old, new].map(|it| Statistic { value: it.value.max(1.0), ..it });
+    let ([old, new], judged) = (values, change(item, &judged_old, &judged_new)?);
+    let (ratio, worse_by) = if old == new { (1.0, 0.0) } else { (new / old, new / old - 1.0) };
+    Some(Change { old, new, ratio, ratio_low: ratio, ratio_high: ratio, worse_by, ..judged })
 }
 
 fn both<T>([old, new]: [Option<T>; 2]) -> Option<[T; 2]> {
@@ -91,8 +101,7 @@ impl RunTimes {
         let mut times = Self { wall, builds: 0.0, host: None, outside: 0.0 };
         for process in traced(snapshot) {
             let overheads = process.evidence.overheads;
-            let building = process.host_time.map_or(0, |time| time.building_ns);
-            times.builds += building as f64 + overheads.warm_up_ns as f64;
+            times.builds += process.build_time().total_ns() as f64;
             let split = wall_time::of(snapshot, process);
             times.outside += split.map_or(overheads.lead_in_ns, |it| it.host_outside) as f64;
             split.inspect(|it| *times.host.get_or_insert(0.0) += it.host as f64);
@@ -131,7 +140,7 @@ fn step(snapshot: &Snapshot, found: &Loop, drift: Option<f64>) -> Statistic {
     let kernels = snapshot.kernels.iter().filter(|kernel| *kernel.name == *found.marker);
     let mut devices = kernels.filter_map(|kernel| snapshot.device(kernel.device));
     let is_on_gpu = devices.next().is_some_and(|device| device.kind != DeviceType::Cpu);
-    let is_device_bound = is_on_gpu && found.device_ns >= found.total_ns / 2;
+    let is_device_bound = is_on_gpu && found.usual().device_ns >= found.usual().total_ns / 2;
     let usual_drift = if is_device_bound { DEVICE_DRIFT } else { HOST_DRIFT };
     let noise = uncertainty::of_interquartile_mean(&found.group_means());
     Statistic {

@@ -220,6 +220,21 @@ fn build_time_trips_the_gate_only_if_it_makes_the_run_longer() {
 }
 
 #[test]
+fn a_time_of_zero_is_shown_as_zero_without_a_ratio_and_is_still_judged() {
+    let with_builds = |ms: Nanos| whole_run(ms * MILLISECOND, [MILLISECOND; 16]);
+    let row = |old, new| {
+        let comparison = compare(&with_builds(old), &with_builds(new), None);
+        let it = comparison.figure(overall::BUILD).unwrap();
+        [it.text(it.old), it.text(it.new), it.ratio_text(), it.verdict_text()].join(", ")
+    };
+    assert_eq!(row(0, 0), "0 ns, 0 ns, –, no clear change");
+    assert_eq!(row(0, 900), "0 ns, 900 ms, –, 900 ms more");
+    assert_eq!(row(900, 0), "900 ms, 0 ns, –, 100% less");
+    let regressions = compare(&with_builds(0), &with_builds(900), None).regressions(5.0);
+    assert!(regressions[1].starts_with("build time: 900 ms more"));
+}
+
+#[test]
 fn a_moved_finding_is_not_new_and_one_about_shares_of_time_does_not_trip_the_gate() {
     let with = |findings: &[(&str, &str)]| {
         let finding = |&(rule, place): &(&str, &str)| Finding {

@@ -55,13 +55,24 @@ impl Change {
     pub fn text(&self, value: f64) -> String {
         let text = match self.unit {
             Quantity::Bytes => units::bytes(value as u64),
+            Quantity::Measured(Unit::Nanoseconds) if value == 0.0 => units::duration(0),
             Quantity::Measured(unit) => unit.text(value),
         };
         units::estimate(text, self.estimated)
     }
 
+    fn has_zero(&self) -> bool {
+        self.old == 0.0 || self.new == 0.0
+    }
+
+    pub fn ratio_text(&self) -> String {
+        let ratio = Some(self.ratio).filter(|_| !self.has_zero());
+        units::or_unknown(ratio, |ratio| format!("{}×", units::number(ratio)))
+    }
+
     pub fn range_text(&self) -> String {
         match self.ratio_low < self.ratio_high {
+            _ if self.has_zero() => units::UNKNOWN.to_owned(),
             true => {
                 format!("{} to {}", units::number(self.ratio_low), units::number(self.ratio_high))
             }
@@ -78,6 +89,7 @@ impl Change {
             Quantity::Measured(_) => ("slower", "faster"),
         };
         match self.verdict {
+            ChangeVerdict::Worse if self.has_zero() => format!("{} {worse}", self.text(self.new)),
             ChangeVerdict::Worse => format!("{} {worse}", units::percent(self.worse_by)),
             ChangeVerdict::Better => {
                 format!("{} {better}", units::percent((self.ratio - 1.0).abs()))

@@ -26,7 +26,9 @@ fn unused(traced: &TracedProcess, site: &Site) -> Option<Finding> {
         return None;
     }
     // Buffers that follow one another take no more than one of them. Older files lack a site's peak.
-    let peaks = [site.stats.most_live_bytes, traced.process.peak_bytes];
+    // The rule covers the whole run, so a window's peak is no limit.
+    let process_peak = if traced.process.has_window() { 0 } else { traced.process.peak_bytes };
+    let peaks = [site.stats.most_live_bytes, process_peak];
     let bytes = peaks.into_iter().filter(|&peak| peak > 0).fold(unused.bytes, u64::min);
     let what = match bytes < unused.bytes {
         true => {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{Problem, Snapshot};
+use crate::model::{Problem, Role, Snapshot};
 use crate::store::Store;
 use crate::trace::{Tracing, WindowSchedule};
 use crate::units;
@@ -17,7 +17,7 @@ pub struct StepArgs {
     /// Start the statistics this long after the program starts
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     delay: Option<Duration>,
-    /// Stop the statistics after this long. The program runs to its end
+    /// Stop the statistics this long after the delay and the first OpenCL call. The program runs on
     #[arg(long, value_name = "SECONDS", value_parser = positive_seconds)]
     duration: Option<Duration>,
 }
@@ -45,13 +45,26 @@ impl StepArgs {
     }
 
     fn missed_window(&self, snapshot: &Snapshot) -> Option<Problem> {
-        let delay = self.delay.filter(|delay| !delay.is_zero() && snapshot.reset_ns.is_none())?;
-        let delay = units::duration(delay.as_nanos().try_into().unwrap_or(u64::MAX));
-        Some(Problem {
-            source: "--delay".into(),
-            message: format!("The program ended within {delay}, so the figures cover all of it."),
-            fix: Some("Give a shorter delay.".into()),
-        })
+        let delay = self.delay.filter(|delay| !delay.is_zero())?;
+        let delay = delay.as_nanos().try_into().unwrap_or(u64::MAX);
+        let (message, fix) = match snapshot.reset_ns {
+            None => {
+                let delay = units::duration(delay);
+                let message =
+                    format!("The program ended within {delay}, so the figures cover all of it.");
+                (message, "Give a shorter delay.")
+            }
+            Some(opened) => {
+                let traced = snapshot.processes.iter().filter(|it| it.role == Role::Traced);
+                let late = traced.map(|it| it.started_ns).min()?.checked_sub(opened)?;
+                let first = units::duration(delay.saturating_add(late));
+                let message = format!(
+                    "The first OpenCL call came after {first}, so the delay left nothing out."
+                );
+                (message, "Give a longer delay. It counts from the program's start.")
+            }
+        };
+        Some(Problem { source: "--delay".into(), message, fix: Some(fix.into()) })
     }
 
     fn missed_step(&self, snapshot: &Snapshot) -> Option<Problem> {

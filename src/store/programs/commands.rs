@@ -174,7 +174,7 @@ impl CommandRows {
                 share.inspect(|&share| kernel.by_stack.add(share));
                 kernel.rejected += u64::from(!kernel.phases.record(timestamps, weight));
                 if let Some(duration) = timestamps.running_ns() {
-                    if kernel.timed == 0 && snapshot.reset_ns.is_none() {
+                    if kernel.timed == 0 && snapshot.processes[owner].evidence.reset.is_none() {
                         kernel.first_ns = Some(duration);
                     }
                     kernel.timed += 1;

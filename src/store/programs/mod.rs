@@ -21,7 +21,9 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{Nanos, Process, ProcessId, ProgramEvent, Role, Snapshot, WindowEdge};
+use crate::model::{
+    Nanos, Process, ProcessId, ProgramEvent, Role, Snapshot, StackBuild, WindowEdge,
+};
 use buffers::{BufferTable, DevicePeaks};
 use busy::BusyTimes;
 use commands::{CommandRows, StaleRows};
@@ -173,8 +175,13 @@ impl Programs {
             ProgramEvent::Timed { device, work, timestamps, weight, stack, enqueued_ns: _ } => {
                 commands.time(snapshot, row, stale, device, &work, (timestamps, weight, stack));
             }
-            ProgramEvent::Waited { stack, wait } => {
+            ProgramEvent::Waited { stack, wait, end_ns: _ } => {
                 allocations.stacks.add_wait(&mut snapshot.stacks, id, stack, wait);
+            }
+            ProgramEvent::Compiled { stack, call, during: [start, end] } => {
+                let build = StackBuild { call, building_ns: end.saturating_sub(start) };
+                process.recorded_build_time.get_or_insert_default().add(&build);
+                allocations.stacks.add_build(&mut snapshot.stacks, id, stack, build);
             }
             ProgramEvent::TimerUnreliable { device } => {
                 commands.reject_timings(snapshot, device);

@@ -63,6 +63,7 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
         live_objects: _,
         objects: _,
         host_time: _,
+        recorded_build_time: _,
         timing_methods: _,
         loaders: _,
         drivers: _,
@@ -91,6 +92,7 @@ pub fn reset(process: &mut Process, now: Nanos) {
         memory,
         sampling_error_ns,
         host_time: _,
+        recorded_build_time,
         failed_calls,
         evidence,
         id: _,
@@ -125,6 +127,7 @@ pub fn reset(process: &mut Process, now: Nanos) {
     *peak_bytes = *live_bytes;
     memory.values_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);
     failed_calls.clear();
+    *recorded_build_time = Some(Default::default());
     *sampling_error_ns = 0;
     super::evidence::reset(evidence, now.saturating_sub(*started_ns));
 }

@@ -47,15 +47,12 @@ impl Programs {
         }
     }
 
-    /// A process that starts after an edge of the window is on that side of it.
+    /// A process that starts after the window has no part in it. One that starts inside is whole.
     pub(super) fn join_window(&mut self, snapshot: &mut Snapshot, id: ProcessId) {
         let Some((edge, index)) = self.window.zip(self.indexes.get_mut(&id)) else { return };
         let process = &mut snapshot.processes[index.row];
-        let started = process.started_ns;
-        match edge {
-            _ if process.role == Role::Worker => {}
-            WindowEdge::Open => index.window.open(process, started),
-            WindowEdge::Close => index.window.close(process, started),
+        if edge == WindowEdge::Close && process.role == Role::Traced {
+            index.window.close(process, process.started_ns);
         }
     }
 

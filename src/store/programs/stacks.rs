@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::{
-    AllocationStats, Frame, KernelId, KernelVariant, Nanos, ProcessId, Snapshot, Stack, StackTrace,
-    StackWait, kernel_ids,
+    AllocationStats, Frame, KernelId, KernelVariant, Nanos, ProcessId, Snapshot, Stack, StackBuild,
+    StackTrace, StackWait, kernel_ids,
 };
 use crate::wire::MAX_BOUND_KERNELS;
 
@@ -50,7 +50,7 @@ impl StackRows {
     ) {
         self.row(all, process, id);
         if let Some(&row) = self.rows.get(&id) {
-            all[row].site = trace.site;
+            (all[row].site, all[row].library_site) = (trace.site, trace.library_site);
             all[row].frames = if row < ROWS_WITH_FRAMES { trace.frames } else { Vec::new() };
         }
     }
@@ -63,6 +63,20 @@ impl StackRows {
                 wait.is_estimate |= more.is_estimate;
             }
             None => waits.push(more),
+        }
+    }
+
+    pub fn add_build(
+        &mut self,
+        all: &mut Vec<Stack>,
+        process: ProcessId,
+        id: u32,
+        more: StackBuild,
+    ) {
+        let builds = &mut self.row(all, process, id).builds;
+        match builds.iter_mut().find(|build| build.call == more.call) {
+            Some(build) => build.building_ns = build.building_ns.saturating_add(more.building_ns),
+            None => builds.push(more),
         }
     }
 
@@ -104,13 +118,15 @@ impl StackRows {
         }
     }
 
-    /// Resets the peaks, the waits and the counts of transfers.
+    /// Resets the peaks, the waits, the builds and the counts of transfers.
     pub fn reset(&mut self, all: &mut [Stack]) {
         self.mark_peak(all);
         for &row in self.rows.values() {
             let Stack {
                 stats,
                 waits,
+                builds,
+                library_site: _,
                 process: _,
                 id: _,
                 site: _,
@@ -123,6 +139,7 @@ impl StackRows {
             } = &mut all[row];
             stats.reset();
             waits.clear();
+            builds.clear();
         }
     }
 
@@ -212,7 +229,8 @@ mod tests {
         let last = MAX_STACK_ROWS as u32 + 3;
         tell(&mut store, (1..=last).map(|stack| created(stack.into(), stack, 1, None)));
         let frame = Arc::new(Frame::default());
-        let trace = StackTrace { site: Some(frame.clone()), frames: vec![frame] };
+        let trace =
+            StackTrace { site: Some(frame.clone()), library_site: None, frames: vec![frame] };
         tell(
             &mut store,
             [1, last].map(|stack| ProgramEvent::StackSeen { stack, trace: trace.clone() }),

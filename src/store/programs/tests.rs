@@ -202,3 +202,40 @@ fn another_cltops_account_replaces_its_last_and_leaves_ours() {
     assert_eq!(rows, [("empty", 2), ("k", 10)]);
     assert_eq!((snapshot.buffers[0].size_bytes, snapshot.device_memory[0].live_bytes), (100, 100));
 }
+
+#[test]
+fn a_wait_or_a_build_across_an_edge_of_the_window_counts_once_for_its_part_inside() {
+    let totals = |ns| {
+        let host_time = HostTime { waiting_ns: ns, building_ns: ns, ..HostTime::default() };
+        [ProgramEvent::Totals { live_objects: LiveObjects::default(), host_time }]
+    };
+    let blocked = |during @ [start_ns, end_ns]: [Nanos; 2]| {
+        let wait = StackWait { waiting_ns: end_ns - start_ns, ..StackWait::default() };
+        let span = Span { kind: SpanKind::Wait, start_ns, end_ns, ..Span::default() };
+        [
+            ProgramEvent::Span { queue: None, device: None, span },
+            ProgramEvent::Waited { stack: 1, wait, end_ns },
+            ProgramEvent::Compiled { stack: 1, call: None, during },
+        ]
+    };
+    // The totals have the time so far of a call that has not returned.
+    let mut store = traced();
+    tell(&mut store, 1, totals(20));
+    store.apply([Event::Window { edge: WindowEdge::Open, at: 100 }]);
+    tell(&mut store, 1, blocked([80, 130]).into_iter().chain(totals(50 + 5)));
+    store.apply([Event::Window { edge: WindowEdge::Close, at: 200 }]);
+    tell(&mut store, 1, [[195, 260], [300, 400]].into_iter().flat_map(blocked).chain(totals(215)));
+
+    let (process, stack) = (&store.snapshot().processes[0], &store.snapshot().stacks[0]);
+    let host_time = process.host_time.unwrap();
+    assert_eq!([host_time.waiting_ns, stack.waits[0].waiting_ns], [35; 2]);
+    assert_eq!([process.build_time().total_ns(), stack.builds[0].building_ns], [35; 2]);
+}
+
+#[test]
+fn a_process_that_starts_inside_the_window_is_measured_whole() {
+    let mut store = Store::new();
+    store.apply([Event::Window { edge: WindowEdge::Open, at: 0 }]);
+    tell(&mut store, 1, [started(Role::Traced), ended()]);
+    assert!(!store.snapshot().processes[0].has_window());
+}

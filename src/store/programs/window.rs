@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use crate::model::{HostTime, Nanos, Process, ProgramEvent, Span, SpanKind, Window};
+use crate::model::{HostTime, Nanos, Process, ProgramEvent, Span, TransferPattern, Window};
 
 #[derive(Default)]
 pub struct WindowFilter {
@@ -66,7 +66,16 @@ impl WindowFilter {
             ProgramEvent::Timed { enqueued_ns, .. } => {
                 enqueued_ns.map_or(is_open, |at| window.contains(&at))
             }
-            ProgramEvent::Span { queue: None, span, .. } => self.clip(process, span, &window),
+            ProgramEvent::Span { queue: None, span, .. } => {
+                clip(&mut span.start_ns, &mut span.end_ns, &window)
+            }
+            ProgramEvent::Compiled { during: [start, end], .. } => clip(start, end, &window),
+            ProgramEvent::Waited { wait, end_ns, .. } => {
+                let mut start = end_ns.saturating_sub(wait.waiting_ns);
+                let overlaps = clip(&mut start, end_ns, &window);
+                wait.waiting_ns = end_ns.saturating_sub(start);
+                overlaps
+            }
             ProgramEvent::Span { span, .. } => holds(span),
             ProgramEvent::Estimated { run, commands, .. } => {
                 run.take_if(|run| !holds(run));
@@ -84,29 +93,48 @@ impl WindowFilter {
                 totals.buffers_created = totals.buffers_created.saturating_sub(self.buffers_before);
                 true
             }
-            _ => true,
+            // A buffer's own traffic covers the whole run, but the findings about it do not.
+            ProgramEvent::Transferred(transfer) => {
+                if !is_open && transfer.pattern != TransferPattern::AtCreation {
+                    transfer.pattern = TransferPattern::Plain;
+                }
+                true
+            }
+            // These cover the whole run. `restore_peaks` keeps the peaks to the window.
+            ProgramEvent::Started { .. }
+            | ProgramEvent::Attached
+            | ProgramEvent::Ended { .. }
+            | ProgramEvent::RanExitHandlers
+            | ProgramEvent::BufferCreated(_)
+            | ProgramEvent::BufferResized { .. }
+            | ProgramEvent::BufferMoved { .. }
+            | ProgramEvent::BufferBound { .. }
+            | ProgramEvent::BufferReleased { .. }
+            | ProgramEvent::Object(_)
+            | ProgramEvent::EventsHeld { .. }
+            | ProgramEvent::StackSeen { .. }
+            | ProgramEvent::Built(_)
+            | ProgramEvent::KernelDescribed { .. }
+            | ProgramEvent::ArgumentsSeen { .. }
+            | ProgramEvent::TimerUnreliable { .. }
+            | ProgramEvent::TimingChosen(_)
+            | ProgramEvent::LibrariesUsed { .. }
+            | ProgramEvent::Blocked(_)
+            | ProgramEvent::Unfinished(_)
+            | ProgramEvent::DeviceFailed(_)
+            | ProgramEvent::Checked(_)
+            | ProgramEvent::NotFinite(_)
+            | ProgramEvent::Untraced(_)
+            | ProgramEvent::Dropped { .. } => true,
         };
         is_admitted.then_some(event)
     }
+}
 
-    /// The tracer counts a wait or a build when it ends, so one across an edge needs correcting.
-    fn clip(&mut self, process: &mut Process, span: &mut Span, window: &Range<Nanos>) -> bool {
-        let (start, end) = (span.start_ns.max(window.start), span.end_ns.min(window.end));
-        if start > end {
-            return false;
-        }
-        let (time, amount) = match span.end_ns > window.end {
-            true => (process.host_time.get_or_insert_default(), end - start),
-            false => (&mut self.host_time_before, start - span.start_ns),
-        };
-        let total = match span.kind {
-            SpanKind::Build => &mut time.building_ns,
-            _ => &mut time.waiting_ns,
-        };
-        *total = total.saturating_add(amount);
-        (span.start_ns, span.end_ns) = (start, end);
-        true
-    }
+/// Cuts an interval down to the window, and says whether any of it is left.
+fn clip(start: &mut Nanos, end: &mut Nanos, window: &Range<Nanos>) -> bool {
+    (*start, *end) = (window.start.max(*start), window.end.min(*end));
+    start <= end
 }
 
 fn difference(now: HostTime, before: HostTime) -> HostTime {

@@ -8,16 +8,16 @@ use rustc_hash::FxHashMap;
 use crate::model::clock::MILLISECOND;
 use crate::model::{BlockedCall, BlockedIn, CallStack, Nanos};
 use crate::wire::Call::{self, *};
-use crate::wire::{GUESSED_STACK, Region, ThreadSlot};
+use crate::wire::{BUILDING, GUESSED_STACK, Region, ThreadSlot};
 
 /// Shorter ones would only flicker on the screen.
 const MIN_BLOCKED: Nanos = 500 * MILLISECOND;
 
 #[derive(Default)]
 pub struct BlockedCalls {
-    /// Only waits note their start. Another call is still the same one while its thread's counters
-    /// stand still, so each slot has those here, with the time when they were first seen.
-    others: FxHashMap<usize, ([u64; 3], Nanos)>,
+    /// Only waits and builds note their start. Another call is still the same one while its thread's
+    /// counter stands still, so each slot has that here, with the time when it was first seen.
+    others: FxHashMap<usize, ([u64; 2], Nanos)>,
     /// A sum that changes whenever a command is known to finish, and when it last did.
     progress: (u64, Nanos),
 }
@@ -41,15 +41,18 @@ impl BlockedCalls {
         let before = self.others.remove(&index);
         let call = Call::from_number(slot.call.load(Relaxed).checked_sub(1)?)?;
         let (kind, since, stack) = match slot.wait_started_at.load(Acquire) {
+            0 if !is_counted_enqueue(call) => return None,
             0 => {
-                let kind = counted_kind(call)?;
-                let state = [&slot.call, &slot.enqueueing_ns, &slot.building_ns];
+                let state = [&slot.call, &slot.enqueueing_ns];
                 let state = state.map(|counter| counter.load(Relaxed));
                 let since = before.filter(|before| before.0 == state).map_or(now, |it| it.1);
                 self.others.insert(index, (state, since));
-                (kind, since, 0)
+                (BlockedIn::Enqueue, since, 0)
             }
-            since => (BlockedIn::Wait, since, slot.wait_stack.load(Relaxed)),
+            since => {
+                let kind = if since & BUILDING == 0 { BlockedIn::Wait } else { BlockedIn::Build };
+                (kind, since & !BUILDING, slot.wait_stack.load(Relaxed))
+            }
         };
         let duration_ns = now.checked_sub(since).filter(|&ns| ns >= MIN_BLOCKED)?;
         Some(BlockedCall {
@@ -62,17 +65,16 @@ impl BlockedCalls {
     }
 }
 
-/// The calls that add to one of their thread's counters as they return.
-fn counted_kind(call: Call) -> Option<BlockedIn> {
-    match call {
-        clBuildProgram | clCompileProgram | clLinkProgram => Some(BlockedIn::Build),
+/// The calls that add to their thread's `enqueueing_ns` as they return.
+fn is_counted_enqueue(call: Call) -> bool {
+    matches!(
+        call,
         clEnqueueNDRangeKernel
-        | clEnqueueTask
-        | clEnqueueReadBuffer
-        | clEnqueueWriteBuffer
-        | clEnqueueCopyBuffer
-        | clEnqueueFillBuffer
-        | clEnqueueUnmapMemObject => Some(BlockedIn::Enqueue),
-        _ => None,
-    }
+            | clEnqueueTask
+            | clEnqueueReadBuffer
+            | clEnqueueWriteBuffer
+            | clEnqueueCopyBuffer
+            | clEnqueueFillBuffer
+            | clEnqueueUnmapMemObject
+    )
 }

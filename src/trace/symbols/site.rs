@@ -55,7 +55,15 @@ pub fn trace(symbols: Vec<Symbol>, rules: &SiteRules) -> StackTrace {
         Arc::new(Frame { is_skipped: Some(owner) > best, ..symbol.frame })
     };
     let frames: Vec<_> = symbols.into_iter().zip(&owners).map(frame).collect();
-    StackTrace { site: frames.iter().find(|frame| !frame.is_skipped).cloned(), frames }
+    let inner = frames.iter().zip(&owners).take_while(|(frame, _)| frame.is_skipped);
+    let mut installed = inner.filter(|(frame, owner)| {
+        matches!(owner, Owner::InstalledPython | Owner::InstalledNative)
+            && frame.function.is_some()
+            && frame.file.as_deref() != Some("<string>")
+    });
+    let library_site = installed.next().map(|(frame, _)| frame.clone());
+    let site = frames.iter().find(|frame| !frame.is_skipped).cloned();
+    StackTrace { site, library_site, frames }
 }
 
 fn owner(symbol: &Symbol, rules: &SiteRules, has_python: bool) -> Owner {
@@ -147,15 +155,18 @@ mod tests {
     use super::*;
 
     /// A frame is `FUNCTION FILE`, with a module after it unless it is Python's. `-` is no file.
-    fn site_of(frames: &[&str], rules: &SiteRules) -> String {
+    fn trace_of(frames: &[&str], rules: &SiteRules) -> StackTrace {
         let symbol = |text: &&str| {
             let mut words = text.split(' ').map(str::to_owned);
             let (function, file) = (words.next(), words.next().filter(|file| file != "-"));
             let (line, module) = (file.as_ref().map(|_| 1), words.next());
             Frame { function, file, line, module, ..Frame::default() }.into()
         };
-        let site = trace(frames.iter().map(symbol).collect(), rules).site.unwrap();
-        site.function.clone().unwrap()
+        trace(frames.iter().map(symbol).collect(), rules)
+    }
+
+    fn site_of(frames: &[&str], rules: &SiteRules) -> String {
+        trace_of(frames, rules).site.unwrap().function.clone().unwrap()
     }
 
     const PYTHON: [&str; 8] = [
@@ -181,6 +192,17 @@ mod tests {
         let installed = ["dt_opencl_alloc_device", "process", "main"];
         let installed = installed.map(|name| format!("{name} - /usr/lib/libdarktable.so"));
         assert_eq!(site(&installed.each_ref().map(String::as_str)), "process");
+    }
+
+    #[test]
+    fn the_library_between_the_site_and_opencl_is_named_but_a_binding_is_not() {
+        let library = |frames: &[&str]| {
+            let library_site = trace_of(frames, &SiteRules::default()).library_site;
+            crate::model::Stack { library_site, ..Default::default() }.library_text()
+        };
+        assert_eq!(library(&PYTHON[2..]).unwrap(), "pyFAI, at integrate (azim.py:1)");
+        assert_eq!(library(&PYTHON).unwrap(), "solve (libsolver.so)");
+        assert_eq!(library(&[PYTHON[3], PYTHON[6], PYTHON[4]]), None);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use super::common::how_to_trace;
 use super::owners::{self, Owners};
 use super::{stacks, wall_time};
 use crate::analysis::findings;
-use crate::model::{self, Finding, ProcessId, Snapshot};
+use crate::model::{self, Finding, ProcessId, Snapshot, Stack};
 use crate::ui::canvas::Canvas;
 use crate::ui::filter::Filter;
 use crate::ui::page::{List, ScreenPage};
@@ -73,6 +73,8 @@ fn write(content: &mut TextContent, snapshot: &Snapshot, finding: &Finding) {
     content.field("Evidence", &finding.message);
     finding.advice.iter().for_each(|advice| content.styled_field(StyleRole::Good, "Try", advice));
     finding.place.iter().for_each(|place| content.field("Place", place));
+    let stack = finding.stack.and_then(|id| snapshot.stack(finding.process, id));
+    stack.and_then(Stack::library_text).inspect(|place| content.field("Inside", place));
     at_stake(finding)
         .into_iter()
         .for_each(|at_stake| content.styled_field(StyleRole::Warning, "At stake", at_stake));
@@ -80,7 +82,7 @@ fn write(content: &mut TextContent, snapshot: &Snapshot, finding: &Finding) {
     process.into_iter().for_each(|process| content.field("Program", owners::label(process)));
     content.heading("Unfinished commands, the oldest first");
     content.text(StyleRole::Text, &finding.commands.join("\n"));
-    if let Some(stack) = finding.stack.and_then(|id| snapshot.stack(finding.process, id)) {
+    if let Some(stack) = stack {
         content.heading("Stack");
         stacks::write(content, stack);
     }

@@ -81,7 +81,7 @@ fn write_lifecycle(content: &mut TextContent, snapshot: &Snapshot, process: &Pro
     for call in &process.blocked_calls {
         content.styled_field(StyleRole::Warning, "Blocked in", call.text(snapshot, process));
     }
-    if process.has_launched_nothing(snapshot) {
+    if !process.has_window() && process.has_launched_nothing(snapshot) {
         content.styled_field(StyleRole::Warning, "Kernels", "it has launched no kernel");
     }
     content.field("Run time", run_time(snapshot, process));
@@ -132,7 +132,7 @@ fn write_errors_and_gaps(content: &mut TextContent, process: &Process) {
 fn write_usage(content: &mut TextContent, process: &Process) {
     content.heading("Requested memory");
     let [live, created] = [process.live_buffers, process.buffers_created].map(units::grouped);
-    content.field("Buffers", format!("{live} live of {created} created"));
+    content.field("Buffers", format!("{live} live, {created} created"));
     let usage = |live, peak| format!("{} live, peak {}", units::bytes(live), units::bytes(peak));
     content.field("In all", usage(process.live_bytes, process.peak_bytes));
     for (device, memory) in &process.memory {
@@ -143,6 +143,7 @@ fn write_usage(content: &mut TextContent, process: &Process) {
         let waits = units::plural(time.waits, "wait", "waits");
         content.field("Waiting", format!("{} in {waits}", units::duration(time.waiting_ns)));
         content.field("Enqueueing", units::duration(time.enqueueing_ns));
-        content.field("Building", units::duration(time.building_ns));
+        content.heading("Build time");
+        content.field("In all", process.build_time().text());
     }
 }

@@ -3,6 +3,7 @@
 //! Queues report late and in any order, so entries wait until they can be put in the order of the
 //! host's calls. Then they are searched for a period, or cut at the marker of the one found.
 
+mod blocks;
 mod entry;
 mod period;
 #[cfg(test)]

@@ -4,19 +4,25 @@ use super::*;
 struct Program {
     tracker: StepTracker,
     now: Nanos,
+    queue: u32,
 }
 
 impl Program {
     fn new(chosen: Option<&str>) -> Self {
-        Self { tracker: StepTracker::new(chosen.map(Arc::from)), now: 0 }
+        Self { tracker: StepTracker::new(chosen.map(Arc::from)), now: 0, queue: 1 }
     }
 
-    /// Small letters are kernels, `?` is a run without names, and `_` is a pause of 1,000.
+    /// Small letters are kernels, `?` is a run without names, `_` is a pause of 1,000, and `|` changes to a
+    /// new queue.
     fn run(mut self, letters: &str, times: usize) -> Self {
         for letter in letters.repeat(times).chars() {
             let kind = match letter {
                 '_' => {
                     self.now += 1_000;
+                    continue;
+                }
+                '|' => {
+                    self.queue += 1;
                     continue;
                 }
                 '?' => SpanKind::Untimed,
@@ -26,7 +32,7 @@ impl Program {
             let (start_ns, name) = (self.now + 2, letter.to_string().into());
             self.now += 12;
             let span = Span { kind, name, start_ns, end_ns: self.now, ..Span::default() };
-            self.tracker.add(Some(1), None, &[span]);
+            self.tracker.add(Some(self.queue), None, &[span]);
         }
         self
     }
@@ -48,6 +54,28 @@ fn a_step_has_its_commands_in_order_and_start_up_is_left_out() {
     let slowest = &found.slowest[0];
     assert_eq!((slowest.number, slowest.duration_ns), (33, 1_060));
     assert_eq!((&*slowest.longest, slowest.longest_ns), ("gap before b", 1_002));
+}
+
+#[test]
+fn a_hiccup_changes_neither_the_time_per_step_nor_the_shares_of_it() {
+    // Enough steps for the history to be halved.
+    let program = Program::new(None).run("abbc", 200).run("ab__________bcR", 1).run("abbc", 200);
+    let found = &program.tracker.finish(0)[0];
+    let usual = found.usual();
+    assert_eq!(
+        (found.step_ns, usual.idle_ns * 6, usual.device_ns * 6 / 5),
+        (48, usual.total_ns, usual.total_ns)
+    );
+    let shares = found.commands.iter().map(|it| found.share(it).map(|it| (it * 48.0).round()));
+    assert_eq!(Vec::from_iter(shares), [Some(10.0), Some(20.0), Some(10.0), None]);
+    assert_eq!(found.commands[3].usual().total_ns, Some(10));
+}
+
+#[test]
+fn the_pause_before_a_step_is_idle_time_when_each_step_has_a_new_queue() {
+    let found = &Program::new(None).run("|ab_", 30).tracker.finish(0)[0];
+    assert_eq!((found.step_ns, found.idle_ns / found.steps), (1_024, 1_004));
+    assert_eq!(found.slowest[0].longest, "gap before a");
 }
 
 #[test]

@@ -2,9 +2,12 @@
 
 use std::cmp::Reverse;
 
+use super::blocks::BlockSums;
 use super::entry::{Entry, Names};
 use super::period::Period;
-use crate::model::{Loop, Nanos, SlowStep, SpanKind, StepCommand, add_known};
+use crate::model::{
+    Loop, Nanos, SlowStep, SpanKind, StepCommand, StepCommandTotals, StepTotals, add_known,
+};
 
 const SLOWEST_STEPS: usize = 10;
 /// One for each of the groups that the time per step is taken from.
@@ -25,6 +28,8 @@ pub struct LoopTotals {
     pub totals: Loop,
     first_start: Nanos,
     block: Block,
+    /// As the fields of [`StepTotals`].
+    sums: BlockSums<4>,
     rows: Vec<Row>,
     /// By the commands' numbers.
     places: Vec<Places>,
@@ -43,6 +48,8 @@ struct Row {
     command: StepCommand,
     /// The sum and the count of its positions in steps.
     positions: (u64, u64),
+    /// As the fields of [`StepCommandTotals`].
+    sums: BlockSums<3>,
 }
 
 /// One command's rows: for its first place in a step, its second, and so on.
@@ -55,9 +62,9 @@ struct Places {
 
 impl LoopTotals {
     pub fn new(period: Period) -> Self {
-        let (seen, commands, totals, first_start, rows, places) = Default::default();
+        let (seen, commands, totals, first_start, sums, rows, places) = Default::default();
         let block = Block { size: 1, steps: 0, total_ns: 0 };
-        Self { period, seen, commands, totals, first_start, block, rows, places }
+        Self { period, seen, commands, totals, first_start, block, sums, rows, places }
     }
 
     pub fn skip(&mut self) {
@@ -77,32 +84,39 @@ impl LoopTotals {
         if self.totals.steps == 0 {
             self.first_start = step[0].start;
         }
+        let next = &Entry { gap: closing_gap(step, next), ..*next };
         let (commands_before, mut row) = (self.commands, None);
+        let (block, mut parts) = (self.totals.history_ns.len(), StepTotals::default());
         for (position, entry) in step.iter().enumerate() {
             if position == 0 || entry.name != step[position - 1].name {
                 row = self.row(entry, position, names);
             }
             let gap = if position == 0 { next.gap } else { entry.gap };
+            let work = entry.work.unwrap_or(0);
             if let Some(row) = row {
-                let command = &mut self.rows[row].command;
+                let Row { command, sums, .. } = &mut self.rows[row];
+                sums.add(block, [1, work, gap]);
                 command.count += 1;
                 command.timed += u64::from(!entry.is_estimated);
                 command.total_ns = add_known(command.total_ns, entry.work);
                 add(&mut command.gap_ns, gap);
             }
-            let (totals, work) = (&mut self.totals, entry.work.unwrap_or(0));
             match entry.kind {
-                SpanKind::Wait => add(&mut totals.waiting_ns, work),
+                SpanKind::Wait => add(&mut parts.waiting_ns, work),
                 SpanKind::Build => {}
-                _ => add(&mut totals.device_ns, work),
+                _ => add(&mut parts.device_ns, work),
             }
-            add(&mut totals.idle_ns, if entry.queue == step[0].queue { gap } else { 0 });
+            add(&mut parts.idle_ns, if entry.queue == step[0].queue { gap } else { 0 });
             self.commands += u64::from(entry.is_command());
         }
         let totals = &mut self.totals;
         totals.steps += 1;
         totals.estimated |= step[0].is_estimated || next.is_estimated;
         add(&mut totals.total_ns, duration);
+        add(&mut totals.device_ns, parts.device_ns);
+        add(&mut totals.idle_ns, parts.idle_ns);
+        add(&mut totals.waiting_ns, parts.waiting_ns);
+        self.sums.add(block, [duration, parts.device_ns, parts.idle_ns, parts.waiting_ns]);
         totals.durations.record(duration, 1);
         self.add_to_history(duration);
 
@@ -138,7 +152,7 @@ impl LoopTotals {
             let queue = queue.filter(|_| entry.is_command());
             let command = StepCommand { kind: entry.kind, name, queue, ..StepCommand::default() };
             places.rows.push(self.rows.len());
-            self.rows.push(Row { command, positions: (0, 0) });
+            self.rows.push(Row { command, positions: (0, 0), sums: BlockSums::default() });
         }
         places.used = places.rows.len().min(places.used + 1);
         let row = places.rows[places.used.checked_sub(1)?];
@@ -159,6 +173,8 @@ impl LoopTotals {
         if history.len() == MAX_BLOCKS {
             *history = history.chunks(2).map(|pair| pair[0].midpoint(pair[1])).collect();
             *size *= 2;
+            self.sums.halve();
+            self.rows.iter_mut().for_each(|row| row.sums.halve());
         }
     }
 
@@ -175,12 +191,23 @@ impl LoopTotals {
         let position = |row: &Row| row.positions.0 as f64 / row.positions.1 as f64;
         rows.sort_by(|one, other| position(one).total_cmp(&position(other)));
         rows.sort_by_key(|row| self.totals.is_occasional(&row.command));
+        let blocks = self.totals.typical_blocks();
+        let command = |Row { command, sums, .. }: &Row| {
+            let [count, total_ns, gap_ns] = sums.total(&blocks);
+            let total_ns = command.total_ns.and((count > 0).then_some(total_ns));
+            StepCommand {
+                typical: Some(StepCommandTotals { count, total_ns, gap_ns }),
+                ..command.clone()
+            }
+        };
+        let [total_ns, device_ns, idle_ns, waiting_ns] = self.sums.total(&blocks);
         let mut summary = Loop {
+            typical: Some(StepTotals { total_ns, device_ns, idle_ns, waiting_ns }),
             marker: names.name(self.period.marker.kernel).clone(),
             marker_follows: self.period.marker.follows.map(|it| names.name(it).clone()),
             after_ns: self.first_start.saturating_sub(origin),
             step_ns: self.totals.interquartile_mean(),
-            commands: rows.into_iter().map(|row| row.command.clone()).collect(),
+            commands: rows.into_iter().map(command).collect(),
             ..self.totals.clone()
         };
         summary.slowest.iter_mut().for_each(|it| it.after_ns = it.after_ns.saturating_sub(origin));
@@ -190,6 +217,16 @@ impl LoopTotals {
 
 fn add(total: &mut Nanos, more: Nanos) {
     *total = total.saturating_add(more);
+}
+
+/// How long the marker's queue is idle at the end of a step. The next step may use another queue.
+fn closing_gap(step: &[Entry], next: &Entry) -> Nanos {
+    if next.queue == step[0].queue {
+        return next.gap;
+    }
+    let on_queue = step.iter().filter(|it| it.queue == step[0].queue);
+    let end = on_queue.map(|it| it.start.saturating_add(it.work.unwrap_or(0))).max();
+    end.map_or(0, |end| next.start.saturating_sub(end))
 }
 
 /// A wait is never the cause. A gap that a build fills for the most part is put down to the build.

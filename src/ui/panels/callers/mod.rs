@@ -1,4 +1,4 @@
-//! The Callers panel: device time and waiting time by calling line.
+//! The Callers panel: device, waiting and build time by calling line.
 
 mod rows;
 
@@ -38,7 +38,13 @@ impl ScreenPage for CallersPanel {
         let state = self.tree.state();
         state.has_stacks = true;
         let (filter, is_whole) = (state.filter.clone(), state.shows_whole_stacks);
+        // The cursor stays on the hottest line until the user moves it.
+        let hottest = |tree: &TableView<CallerRows>| tree.source.hottest_path.last().copied();
+        let is_unmoved = [None, hottest(&self.tree)].contains(&self.tree.followed);
         self.tree.source.rebuild(snapshot, &filter, is_whole);
+        if is_unmoved {
+            self.tree.followed = hottest(&self.tree);
+        }
         self.tree.refresh(snapshot);
     }
 
@@ -78,9 +84,10 @@ impl ScreenPage for CallersPanel {
             Orientation::TopDown => "Callers, top-down",
             Orientation::BottomUp => "Callers, bottom-up",
         };
-        let [device, waiting] = [rows::device_time, rows::waiting_time].map(|it| it(source.total));
+        let [device, waiting, builds] =
+            [rows::device_time, rows::waiting_time, rows::build_time].map(|it| it(source.total));
         let border = Border::new(StyleRole::KernelsBorder, title)
-            .summary(format!("device {device}  waiting {waiting}"));
+            .summary(format!("device {device}  waiting {waiting}  builds {builds}"));
         let write = move |content: &mut TextContent, _: &Snapshot| {
             fields.iter().flatten().for_each(|(label, value)| content.field(label, value));
         };
@@ -93,7 +100,7 @@ impl ScreenPage for CallersPanel {
     }
 }
 
-/// The selected line's file, and the commands and waits that it leads to.
+/// The selected line's file, and the commands, waits and builds that it leads to.
 fn fields(node: &Node) -> Vec<(String, String)> {
     let path = match &node.label {
         Label::Line(Some(frame)) => frame.path(),
@@ -105,6 +112,9 @@ fn fields(node: &Node) -> Vec<(String, String)> {
 }
 
 fn describe(times: Times) -> String {
+    if times.building_ns > 0 {
+        return rows::build_time(times);
+    }
     if times.commands == 0 {
         return rows::waiting_time(times);
     }

@@ -14,8 +14,10 @@ use crate::ui::widgets::bars;
 use crate::ui::widgets::table::{CellContext, Column, RowSource};
 use crate::units;
 
-/// A line with this share of either time starts unfolded in the top-down tree.
+/// A line with this share of any time starts unfolded in the top-down tree.
 const NOTABLE_SHARE: f64 = 0.05;
+/// A line with more commands, waits and builds starts folded, so that it hides no other line.
+const MAX_UNFOLDED_ACTIVITIES: usize = 4;
 /// Indentation stops where it would leave a name less room than this.
 const MIN_NAME_WIDTH: usize = 28;
 /// With its figure.
@@ -33,6 +35,8 @@ pub struct CallerRows {
     pub orientation: Orientation,
     /// Whatever the filter.
     pub total: Times,
+    /// The keys down to the hottest line, in the top-down tree.
+    pub hottest_path: Vec<u64>,
     tree: CallTree,
     /// Whether each node that the user has toggled is unfolded, by its key.
     toggled: FxHashMap<u64, bool>,
@@ -51,6 +55,10 @@ impl CallerRows {
         };
         costs.retain(|cost| filter.is_empty() || filter.accepts(&text(cost)));
         self.tree = CallTree::new(&costs, self.orientation, is_whole);
+        self.hottest_path = match self.orientation {
+            Orientation::TopDown => self.tree.hottest_path(),
+            Orientation::BottomUp => Vec::new(),
+        };
     }
 
     pub fn node(&self, row: &CallerRow) -> &Node {
@@ -61,16 +69,26 @@ impl CallerRows {
         self.toggled.insert(self.node(&row).key, !row.is_unfolded);
     }
 
+    /// Whether it is a line that leads to no other line, in the top-down tree.
+    fn is_site(&self, node: &Node) -> bool {
+        let is_activity =
+            |&child: &usize| matches!(self.tree.nodes[child].label, Label::Activity(_));
+        !node.children.is_empty() && node.children.iter().all(is_activity)
+    }
+
     fn is_unfolded(&self, node: &Node) -> bool {
-        let is_notable = self.shares(node).iter().any(|share| share >= &Some(NOTABLE_SHARE));
-        let by_default = self.orientation == Orientation::TopDown && is_notable || self.is_filtered;
+        let is_notable = self.shares(node).iter().any(|share| share >= &Some(NOTABLE_SHARE))
+            || self.hottest_path.contains(&node.key);
+        let is_long = self.is_site(node) && node.children.len() > MAX_UNFOLDED_ACTIVITIES;
+        let is_top_down = self.orientation == Orientation::TopDown;
+        let by_default = is_top_down && is_notable && !is_long || self.is_filtered;
         self.toggled.get(&node.key).copied().unwrap_or(by_default)
     }
 
-    /// Of the device time and of the waiting time.
-    fn shares(&self, Node { times, .. }: &Node) -> [Option<f64>; 2] {
-        [(times.device_ns, self.total.device_ns), (times.waiting_ns, self.total.waiting_ns)]
-            .map(|(part, whole)| (part > 0).then(|| part as f64 / whole as f64))
+    /// Of the device, waiting and build time.
+    fn shares(&self, node: &Node) -> [Option<f64>; 3] {
+        let (parts, wholes) = (node.times.parts(), self.total.parts());
+        std::array::from_fn(|at| (parts[at] > 0).then(|| parts[at] as f64 / wholes[at] as f64))
     }
 }
 
@@ -80,13 +98,18 @@ impl RowSource for CallerRows {
     const SORTED_BY: Option<&str> = None;
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
-        Column::<Self>::left("CALLER", 36, caller).max_width(110),
+        Column::<Self>::left("CALLER", 34, caller).max_width(110),
         Column::<Self>::right("COMMANDS", 9, commands).optional(3),
-        Column::<Self>::right("DEVICE", 9, |cell| cell.text(device_time(times(cell)))),
+        Column::<Self>::right("DEVICE", 8, |cell| cell.text(device_time(times(cell)))),
         Column::<Self>::right("SHARE", 5, |cell| share(cell, 0)).max_width(18).optional(1),
-        Column::<Self>::right("WAITING", 9, |cell| cell.text(waiting_time(times(cell)))),
+        Column::<Self>::right("WAITING", 8, |cell| cell.text(waiting_time(times(cell)))),
         Column::<Self>::right("SHARE", 5, |cell| share(cell, 1)).max_width(18).optional(2),
+        Column::<Self>::right("BUILDS", 8, |cell| cell.text(build_time(times(cell)))),
     ];
+
+    fn has_column(&self, title: &str) -> bool {
+        title != "BUILDS" || self.total.building_ns > 0
+    }
 
     fn rows<'a>(&'a self, _: &'a Snapshot) -> &'a [CallerRow] {
         &self.rows
@@ -116,7 +139,9 @@ impl RowSource for CallerRows {
     fn empty_message(&self, _: &Snapshot) -> String {
         match self.is_filtered {
             true => "Nothing matches. Esc clears the filter.".to_owned(),
-            false => "No traced program has enqueued a command or waited.".to_owned(),
+            false => {
+                "No traced program has built a program, enqueued a command or waited.".to_owned()
+            }
         }
     }
 }
@@ -135,6 +160,10 @@ pub fn device_time(times: Times) -> String {
 
 pub fn waiting_time(times: Times) -> String {
     time(times.waiting_ns, times.is_waiting_estimated)
+}
+
+pub fn build_time(times: Times) -> String {
+    time(times.building_ns, times.is_building_estimated)
 }
 
 fn time(ns: Nanos, is_estimated: bool) -> String {
@@ -167,7 +196,11 @@ fn caller(cell: &CellContext<CallerRows>) -> Line<'static> {
         ),
     };
     line.push_span(cell.styles.span(role, name));
-    if cell.source.orientation == Orientation::BottomUp && cell.row.depth == 0 {
+    let names_activities = match cell.source.orientation {
+        Orientation::TopDown => !cell.row.is_unfolded && cell.source.is_site(node),
+        Orientation::BottomUp => cell.row.depth == 0,
+    };
+    if names_activities {
         let ranked = node.ranked_activities();
         let more = if ranked.len() > 1 { format!(" +{}", ranked.len() - 1) } else { String::new() };
         let note = ranked.first().map(|(activity, _)| format!("  {activity}{more}"));

@@ -101,11 +101,15 @@ pub fn draw(viewport: &mut Viewport, canvas: &mut Canvas, area: Rect, mut border
 }
 
 fn legend(styles: &Styles) -> Line<'static> {
-    use SpanKind::{Kernel, Transfer, Untimed, Wait};
+    use SpanKind::{Build, Kernel, Transfer, Untimed, Wait};
     let mut line = Line::default();
-    for (kind, word) in
-        [(Kernel, "kernel"), (Transfer, "transfer"), (Untimed, "estimated"), (Wait, "wait")]
-    {
+    for (kind, word) in [
+        (Kernel, "kernel"),
+        (Transfer, "transfer"),
+        (Untimed, "estimated"),
+        (Wait, "wait"),
+        (Build, "build"),
+    ] {
         let (texture, style) = Palette::default().style(styles, &Span { kind, ..Span::default() });
         let style = if kind == Kernel { styles.style(StyleRole::Text) } else { style };
         line.extend([

@@ -61,17 +61,27 @@ impl Palette {
 
     /// Each kind has a texture as well as a colour.
     pub fn style(&self, styles: &Styles, span: &Span) -> (char, Style) {
-        let (texture, style) = match span.subject() {
+        let style = match span.subject() {
             SpanKind::Kernel => {
                 let color = self.colors.get(&(span.name.clone(), span.variant)).copied();
-                ('█', styles.series(color.unwrap_or_else(|| default_color(&span.name))))
+                styles.series(color.unwrap_or_else(|| default_color(&span.name)))
             }
-            SpanKind::Transfer => ('▓', styles.style(StyleRole::Submitted)),
-            SpanKind::Build => ('▓', styles.style(StyleRole::Queued)),
-            SpanKind::Wait => ('░', styles.style(StyleRole::Wake)),
-            SpanKind::Untimed => (ESTIMATED, styles.style(StyleRole::Dim)),
+            SpanKind::Transfer => styles.style(StyleRole::Submitted),
+            SpanKind::Build => styles.style(StyleRole::Queued),
+            SpanKind::Wait => styles.style(StyleRole::Wake),
+            SpanKind::Untimed => styles.style(StyleRole::Dim),
         };
-        (if span.is_estimated() { ESTIMATED } else { texture }, style)
+        (texture(span.kind), style)
+    }
+}
+
+fn texture(kind: SpanKind) -> char {
+    match kind {
+        SpanKind::Kernel => '█',
+        SpanKind::Transfer => '▓',
+        SpanKind::Build => '▚',
+        SpanKind::Wait => '░',
+        SpanKind::Untimed => ESTIMATED,
     }
 }
 
@@ -98,6 +108,17 @@ fn neighbours(snapshot: &Snapshot) -> std::collections::BTreeMap<KernelKey, Vec<
 mod tests {
     use super::*;
     use crate::model::{Kernel, Lane};
+
+    #[test]
+    fn each_kind_has_a_texture_of_its_own_in_ascii_too() {
+        use SpanKind::{Build, Kernel, Transfer, Untimed, Wait};
+        let textures = String::from_iter([Kernel, Transfer, Untimed, Wait, Build].map(texture));
+        let mut buffer = ratatui::buffer::Buffer::with_lines([textures]);
+        crate::ui::ascii::convert(&mut buffer);
+        let symbols =
+            std::collections::BTreeSet::from_iter(buffer.content.iter().map(|it| it.symbol()));
+        assert!(symbols.len() == 5 && !symbols.contains("?"), "{symbols:?}");
+    }
 
     #[test]
     fn hot_kernels_and_neighbours_differ_and_a_change_of_rank_changes_no_colour() {

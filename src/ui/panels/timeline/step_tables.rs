@@ -103,10 +103,10 @@ impl RowSource for CommandList {
         Column::<Self>::left("ON", 7, |cell| cell.dim(steps::lane(&cell.row.1))).optional(1),
         Column::<Self>::right("PER STEP", 9, |cell| cell.text(steps::frequency(&cell.source.found, &cell.row.1))),
         Column::<Self>::right("GAP", 8, |cell| cell.dim(steps::gap(&cell.row.1)))
-            .sortable(|row, _| SortKey::Descending(row.1.gap_ns)),
+            .sortable(|row, _| SortKey::Descending(row.1.usual().gap_ns)),
         Column::<Self>::right("EACH", 8, |cell| cell.text(steps::each(&cell.row.1))),
         Column::<Self>::right("SHARE", 6, share).max_width(24).optional(2)
-            .sortable(|row, _| SortKey::descending(row.1.total_ns)),
+            .sortable(|row, _| SortKey::descending(row.1.typical.map_or(row.1.total_ns, |it| it.total_ns))),
     ];
 
     fn rows<'a>(&'a self, _: &'a Snapshot) -> &'a [Self::Row] {
@@ -134,7 +134,7 @@ fn command_name(cell: &CellContext<CommandList>) -> Line<'static> {
 }
 
 fn share(cell: &CellContext<CommandList>) -> Line<'static> {
-    let share = steps::share(&cell.source.found, &cell.row.1);
+    let share = cell.source.found.share(&cell.row.1);
     let mut line =
         bars::meter(cell.styles, GradientRole::Load, share, cell.width.saturating_sub(6));
     line.extend(cell.text(format!("{:>6}", units::or_unknown(share, units::percent))));

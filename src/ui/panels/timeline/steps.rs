@@ -92,9 +92,10 @@ fn draw_summary(canvas: &mut Canvas, area: Rect, border: Border, found: &Loop) {
         let label = styles.span(StyleRole::Dim, format!("{label:LABEL_WIDTH$}"));
         Line::from_iter([label].into_iter().chain(value.spans))
     };
+    let usual = found.usual();
     let part = |role, total: u64| {
-        let share = total as f64 / found.total_ns.max(1) as f64;
-        let each = time(found, Some(found.per_step(total) as u64));
+        let share = total as f64 / usual.total_ns.max(1) as f64;
+        let each = time(found, Some((share * found.step_ns as f64) as u64));
         let mut line = Line::from(format!("{each:>8} {:>4} ", units::percent(share)));
         line.extend(bars::plain_meter(styles, role, share, room.saturating_sub(15)));
         line
@@ -114,9 +115,9 @@ fn draw_summary(canvas: &mut Canvas, area: Rect, border: Border, found: &Loop) {
         inside,
         [
             field("Per step", Line::from_iter(typical)),
-            field("Commands", part(StyleRole::Running, found.device_ns)),
-            field("Queue idle", part(StyleRole::Queued, found.idle_ns)),
-            field("Host waits", part(StyleRole::Wake, found.waiting_ns)),
+            field("Commands", part(StyleRole::Running, usual.device_ns)),
+            field("Queue idle", part(StyleRole::Queued, usual.idle_ns)),
+            field("Host waits", part(StyleRole::Wake, usual.waiting_ns)),
             field("Began", began.into()),
             field("Over time", bars::sparkline(styles, &history)),
         ],

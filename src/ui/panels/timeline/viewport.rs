@@ -17,6 +17,8 @@ const COMMANDS_IN_VIEW: u64 = 16;
 /// The command rate is averaged over this many, so that a burst does not change the scale.
 const COMMANDS_AVERAGED: usize = 512;
 const MAX_VIEW_LENGTH: Nanos = 5000 * SECOND;
+/// Some programs make a queue for each step, which would push the host's lane off the screen.
+const QUEUES_ABOVE_HOST: u32 = 3;
 
 /// The timeline as it was when the user stopped following the newest commands.
 struct FrozenTimeline {
@@ -209,11 +211,16 @@ impl List for Viewport {
         };
         let mut listed: Vec<_> =
             (0..lanes.len()).filter(|&index| is_wanted(&lanes[index])).collect();
-        // The newest program first, and each one's host below its queues.
+        // The newest program first, and each one's host below its first queues.
         listed.sort_by_cached_key(|&index| {
             let Lane { process, queue, .. } = lanes[index];
             let started = snapshot.process(process).map(|process| process.started_ns);
-            (std::cmp::Reverse(started), process, queue.is_none(), queue)
+            (
+                std::cmp::Reverse(started),
+                process,
+                queue.unwrap_or(QUEUES_ABOVE_HOST),
+                queue.is_none(),
+            )
         });
         let is_followed =
             |&index: &usize| Some((lanes[index].process, lanes[index].queue)) == self.followed;

@@ -1,0 +1,63 @@
+//! The time in which a driver compiled for a process. Every report takes it from here.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Nanos, Process, Reset};
+use crate::units;
+
+/// A moment counts once, however many threads or queues were compiling.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct BuildTime {
+    /// In calls that build, link or ask for binaries, with those that have not returned yet.
+    pub calls_ns: Nanos,
+    /// The estimated delays of kernels' first launches, at which some drivers compile.
+    pub first_launches_ns: Nanos,
+}
+
+/// One stack's part of its process's build time.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StackBuild {
+    /// Null for the first launches of kernels.
+    pub call: Option<String>,
+    pub building_ns: Nanos,
+}
+
+impl BuildTime {
+    pub fn add(&mut self, more: &StackBuild) {
+        let part =
+            if more.call.is_some() { &mut self.calls_ns } else { &mut self.first_launches_ns };
+        *part = part.saturating_add(more.building_ns);
+    }
+
+    pub fn total_ns(self) -> Nanos {
+        self.calls_ns.saturating_add(self.first_launches_ns)
+    }
+
+    /// `1.20 s`, or `~1.50 s, with ~300 ms at first launches`.
+    pub fn text(self) -> String {
+        let total = units::duration(self.total_ns());
+        match self.first_launches_ns {
+            0 => total,
+            part => format!("~{total}, with ~{} at first launches", units::duration(part)),
+        }
+    }
+}
+
+impl Process {
+    /// In an older file, or after a loss of records, the tracer's counter stands in. It adds up threads.
+    pub fn build_time(&self) -> BuildTime {
+        self.recorded_build_time.filter(|_| self.dropped_records == 0).unwrap_or_else(|| {
+            let Reset { host_time, overheads, after_ns: _ } =
+                self.evidence.reset.unwrap_or_default();
+            let (calls, warm_up) =
+                (self.host_time.unwrap_or_default(), self.evidence.overheads.warm_up_ns);
+            BuildTime {
+                calls_ns: calls.building_ns.saturating_sub(host_time.building_ns),
+                first_launches_ns: warm_up.saturating_sub(overheads.warm_up_ns),
+            }
+        })
+    }
+}
