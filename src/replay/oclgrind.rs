@@ -67,19 +67,56 @@ pub fn environment(
     settings.map(|(name, value)| (name, value.into())).chain([log]).collect()
 }
 
-/// All that the latest worker has logged.
-pub fn faults(directory: &Path) -> Vec<KernelFault> {
+/// All that the latest worker has logged about the code that is staged in `code`.
+pub fn faults(directory: &Path, code: &Path) -> Vec<KernelFault> {
     let mut log = Vec::new();
     // There is no log if the worker failed before it had a context.
     let _ = File::open(directory.join(LOG))
         .and_then(|file| file.take(MAX_LOG_BYTES).read_to_end(&mut log));
-    parse(&source::without_staging_paths(&String::from_utf8_lossy(&log), directory))
+    let mut faults =
+        parse(&source::without_staging_paths(&String::from_utf8_lossy(&log), directory));
+    // Oclgrind's own quotation is that line of the main text, even in a header or after a `#line`.
+    let files = source::read_staged(code, directory);
+    for place in faults.iter_mut().flat_map(|it| &mut it.places) {
+        let mut lines = files.iter().flat_map(|(name, text)| numbered_lines(name.as_deref(), text));
+        // It may leave out the directories that a path shares with the working one.
+        let is_file = |name: Option<&str>| match (name, &place.file) {
+            (Some(name), Some(file)) => Path::new(name).ends_with(file),
+            (name, file) => name.is_none() && file.is_none(),
+        };
+        let found = lines.find(|&(name, line, _)| line == place.line && is_file(name));
+        place.code = found.map_or("", |it| it.2.trim()).to_owned();
+    }
+    faults
+}
+
+/// Each line with the file and number that the compiler gives it.
+fn numbered_lines<'a>(
+    mut file: Option<&'a str>,
+    text: &'a str,
+) -> impl Iterator<Item = (Option<&'a str>, u32, &'a str)> {
+    let mut next = 1_u32;
+    text.lines().filter_map(move |line| {
+        if let Some((number, name)) = line_directive(line) {
+            (next, file) = (number, name.or(file));
+            return None;
+        }
+        let number = next;
+        next = next.saturating_add(1);
+        Some((file, number, line))
+    })
+}
+
+/// From `#line 7 "a.cl"`, or from a preprocessor's `# 7 "a.cl"`.
+fn line_directive(line: &str) -> Option<(u32, Option<&str>)> {
+    let operands = line.trim_start().strip_prefix('#')?.trim_start().trim_start_matches("line");
+    Some((operands.split_whitespace().next()?.parse().ok()?, operands.split('"').nth(1)))
 }
 
 /// A message starts in the first column, and its details are indented.
 fn parse(log: &str) -> Vec<KernelFault> {
-    let (mut messages, mut entity, mut lines) = (Vec::<KernelFault>::new(), "", log.lines());
-    while let Some(line) = lines.next() {
+    let (mut messages, mut entity) = (Vec::<KernelFault>::new(), "");
+    for line in log.lines() {
         if line.starts_with(|it: char| !it.is_whitespace()) {
             let message = line
                 .split(" address 0x")
@@ -93,15 +130,13 @@ fn parse(log: &str) -> Vec<KernelFault> {
         } else if let Some((_, named)) = line.split_once("ntity:") {
             entity = named.trim();
         } else if let Some((line, file)) = place(line) {
-            let (code, entity) =
-                (lines.next().unwrap_or_default().trim().to_owned(), entity.to_owned());
             let file = (file != "input.cl").then(|| file.to_owned());
             messages.last_mut().into_iter().for_each(|it| {
                 it.places.push(FaultPlace {
                     file: file.clone(),
                     line,
-                    code: code.clone(),
-                    entity: entity.clone(),
+                    code: String::new(),
+                    entity: entity.to_owned(),
                 })
             });
         }
@@ -145,10 +180,7 @@ mod tests {
         );
         assert_eq!(faults[0].message, "Invalid write of size 4 in global memory");
         assert_eq!((faults.len(), faults[0].count, faults[0].places[0].line), (2, 2, 3));
-        assert_eq!(
-            (&*faults[0].places[0].code, faults[1].places[0].file.as_deref()),
-            ("out[i] = 1;", Some("a.h"))
-        );
+        assert_eq!(faults[1].places[0].file.as_deref(), Some("a.h"));
     }
 
     #[test]

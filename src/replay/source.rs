@@ -1,13 +1,15 @@
 //! The code to build: the captured program or an edit of it, laid out in files for a worker.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
 use crate::capture::{CodeKind, Include, Launch, MAX_CODE_BYTES, Program};
+
+const PROGRAM: &str = "program";
 
 /// Code in a directory of its own.
 pub struct StagedCode {
@@ -21,15 +23,6 @@ pub struct StagedCode {
     pub inputs: Vec<PathBuf>,
 }
 
-impl StagedCode {
-    /// Makes the compiler's messages name the user's file, and not the driver's copy of it.
-    pub fn name_lines_after(&self, file: &Path) -> io::Result<()> {
-        let is_special = |it: char| it == '"' || it == '\\' || it.is_control();
-        let name = file.to_string_lossy().replace(is_special, "_");
-        fs::write(&self.path, format!("#line 1 \"{name}\"\n{}", fs::read_to_string(&self.path)?))
-    }
-}
-
 /// Writes the program to `directory`. With `edit`, that file replaces the source, and files beside
 /// it replace the includes of the same name.
 pub fn stage(
@@ -38,7 +31,7 @@ pub fn stage(
     directory: &Path,
 ) -> anyhow::Result<StagedCode> {
     fs::create_dir(directory)?;
-    let path = directory.join("program");
+    let path = directory.join(PROGRAM);
     let source = match edit {
         Some(edit) => read(edit)?,
         None if program.kind == CodeKind::Source => {
@@ -59,7 +52,8 @@ pub fn stage(
     let staged = StagedCode { kind: CodeKind::Source, path, text: None, is_partial: false, inputs };
     let (includes, beside) = (&program.includes, edit.and_then(Path::parent));
     let mut stager = Stager { includes, directory, beside, files: Vec::new(), staged };
-    fs::write(stager.staged.path.clone(), stager.rewrite(&source, None)?)?;
+    let heading = edit.map(line_directive).unwrap_or_default();
+    fs::write(stager.staged.path.clone(), heading + &stager.rewrite(&source, None)?)?;
     let mut text = source;
     // Rewriting a file may add more.
     let mut next = 0;
@@ -69,6 +63,12 @@ pub fn stage(
         next += 1;
     }
     Ok(StagedCode { text: Some(text), ..stager.staged })
+}
+
+/// Makes the compiler's messages name the user's file, and not the driver's copy of it.
+fn line_directive(file: &Path) -> String {
+    let is_special = |it: char| it == '"' || it == '\\' || it.is_control();
+    format!("#line 1 \"{}\"\n", file.to_string_lossy().replace(is_special, "_"))
 }
 
 struct Stager<'a> {
@@ -145,13 +145,30 @@ fn include_operand(line: &str) -> Option<&str> {
 /// Shortens the paths of staged includes in a compiler's or Oclgrind's message to their names.
 pub fn without_staging_paths(message: &str, root: &Path) -> String {
     let root = format!("{}/", root.display());
-    let mut parts = message.split(&root);
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| {
-        text + part
-            .trim_start_matches(|it: char| it.is_ascii_digit() || it == '/')
-            .trim_start_matches('-')
+    // Debug information leaves out the directories that a path shares with the working one.
+    let tails = root.match_indices('/').map(|(at, _)| &root[at + 1..]).filter(|it| !it.is_empty());
+    [&*root].into_iter().chain(tails).fold(message.to_owned(), |message, root| {
+        let mut parts = message.split(root);
+        let first = parts.next().unwrap_or_default().to_owned();
+        let is_numbering = |it: char| it.is_ascii_digit() || it == '/';
+        parts.fold(first, |text, part| {
+            text + part.trim_start_matches(is_numbering).trim_start_matches('-')
+        })
     })
+}
+
+/// The texts in a directory of staged code, each with its name as [`without_staging_paths`] leaves it.
+/// The program's own source has none.
+pub fn read_staged(directory: &Path, root: &Path) -> Vec<(Option<String>, String)> {
+    let read = |path: PathBuf| {
+        let name = without_staging_paths(&path.to_string_lossy(), root);
+        Some(((!path.ends_with(PROGRAM)).then_some(name), fs::read_to_string(path).ok()?))
+    };
+    fs::read_dir(directory)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| read(entry.ok()?.path()))
+        .collect()
 }
 
 fn read(path: &Path) -> anyhow::Result<String> {

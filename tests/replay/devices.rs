@@ -4,8 +4,9 @@ use bytemuck::cast_slice;
 use serde_json::{Value, json};
 
 use crate::builder::CaptureBuilder;
+use crate::capture::Include;
 use crate::support::{Driver, Sandbox, assert_contains};
-use crate::{replay, scale};
+use crate::{replay, sandbox_with, scale};
 
 fn on(driver: Driver, capture: &CaptureBuilder) -> Sandbox {
     let sandbox = Sandbox::with_drivers(&[Driver::Pocl, driver]);
@@ -46,4 +47,54 @@ fn a_sound_kernel_is_clean_on_oclgrind() {
         .stdout;
     assert_contains(&text, "matches the captured one exactly");
     assert_contains(&text, "No bad access and no race.");
+}
+
+#[test]
+fn oclgrind_quotes_the_right_line_in_a_header_after_a_line_directive_and_in_an_edit() {
+    let source = "#include \"put.h\"\n\
+                  kernel void k(global int *out) { put(out);\n\
+                  out[2] = 2;\n\
+                  #line 1 \"/build/k.cl\"\n\
+                  out[3] = 3;\n}";
+    let mut capture = CaptureBuilder::new("k", source, &[1]).output(&[0; 4], &[0; 4]);
+    let text = "void put(global int *out) {\nout[1] = 1;\n}".into();
+    capture.launch.program.includes.push(Include { name: "put.h".into(), included_by: None, text });
+    capture.launch.program.options = "-cl-opt-disable".into();
+    let sandbox = on(Driver::Oclgrind, &capture);
+    let edit = sandbox.write("edit.cl", source);
+    for (options, own) in
+        [(&[][..], None), (&["--source", edit.to_str().unwrap()], Some("edit.cl"))]
+    {
+        let report = replay(&sandbox, &[&["-d", "oclgrind"], options].concat(), 0);
+        let places = report["faults"].as_array().unwrap().iter().map(|it| &it["places"][0]);
+        let found: Value = places.map(|it| json!([it["file"], it["line"], it["code"]])).collect();
+        let expected = json!([
+            ["put.h", 2, "out[1] = 1;"],
+            [own, 3, "out[2] = 2;"],
+            ["/build/k.cl", 1, "out[3] = 3;"]
+        ]);
+        assert_eq!(found, expected);
+    }
+}
+
+#[test]
+fn a_clean_quick_run_says_how_little_it_checked() {
+    let sandbox = on(Driver::Oclgrind, &scale());
+    let text = sandbox.run(&["replay", "k.clcap", "-d", "oclgrind", "--quick"]).success().stdout;
+    assert_contains(&text, "No bad access and no race in those two work-groups.");
+    assert_contains(&text, "--local checks more");
+}
+
+#[test]
+fn only_a_mismatch_on_the_captured_device_is_laid_to_the_kernel() {
+    let mut capture = scale();
+    capture.contents[1].1.as_mut().unwrap()[3] ^= 1;
+    let sandbox = sandbox_with(&capture);
+    let blames = || sandbox.run(&["replay", "k.clcap"]).exits_with(3).stdout.contains("a race");
+    assert!(!blames());
+    let device = &mut capture.launch.device;
+    device.name = replay(&sandbox, &[], 3)["device"]["name"].as_str().unwrap().into();
+    device.platform_name = "Portable Computing Language".into();
+    capture.save(&sandbox.path("k.clcap"));
+    assert!(blames());
 }

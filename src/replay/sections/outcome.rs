@@ -114,6 +114,10 @@ fn output_rows(section: &mut Section, report: &Report) {
             "The unchanged kernel does not match on this device either.",
         );
     }
+    if report.matches == Some(false) && report.change.is_none() && report.device.is_captured_device
+    {
+        section.toned("note", Tone::Warning, "Nothing was changed, so the kernel may have a race, or read memory that is not its own. -d oclgrind finds both.");
+    }
     // Four digits are more than a mistake keeps, and fewer than reordered rounding does.
     let worst =
         differing().filter(|it| !it.0.matches()).map(|it| it.1.max_relative_error).reduce(f64::max);
@@ -139,10 +143,10 @@ pub fn faults(report: &Report) -> Section {
         };
         section.toned("", Tone::Bad, format!("{}{times}", fault.message));
         for place in &fault.places {
-            let label = place
-                .file
-                .as_ref()
-                .map_or(format!("line {}", place.line), |file| format!("{file}:{}", place.line));
+            // A `#line` may give a long path from the program's build.
+            let name = place.file.as_deref().and_then(|file| file.rsplit('/').next());
+            let label = name
+                .map_or(format!("line {}", place.line), |name| format!("{name}:{}", place.line));
             section.add(&label, format!("{}\n{}", place.code, place.entity));
         }
     }

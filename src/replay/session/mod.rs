@@ -4,7 +4,7 @@ mod candidate;
 mod explain;
 mod original;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::candidate::Candidate;
@@ -148,18 +148,19 @@ impl<'a> Session<'a> {
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 
+    /// Where the last edit is staged, or else the captured code.
+    fn latest_code(&self) -> PathBuf {
+        self.runner.directory.join(self.staged_edits.to_string())
+    }
+
     /// The captured kernel with the user's changes, reading their files now.
     fn candidate(&mut self) -> anyhow::Result<Candidate> {
         let (launch, mut candidate) = (&self.runner.data.launch, self.original.clone());
         if self.options.source.is_some() || self.options.build_options.is_some() {
             self.staged_edits += 1;
-            let directory = self.runner.directory.join(self.staged_edits.to_string());
+
             let edit = self.options.source.as_deref();
-            let code = source::stage(&launch.program, edit, &directory)?;
-            // Oclgrind quotes source by its place in the text, which a further line would shift.
-            if let Some(edit) = edit.filter(|_| !self.is_simulated) {
-                code.name_lines_after(edit)?;
-            }
+            let code = source::stage(&launch.program, edit, &self.latest_code())?;
             code.inputs.iter().for_each(|path| self.watcher.add(path));
             let added = self.options.build_options.as_deref().unwrap_or_default();
             let options = format!("{} {added}", launch.program.options).trim().to_owned();
@@ -194,7 +195,7 @@ impl<'a> Session<'a> {
             }
         }
         if self.is_simulated {
-            self.report.faults = oclgrind::faults(&self.runner.directory);
+            self.report.faults = oclgrind::faults(&self.runner.directory, &self.latest_code());
         }
         if let Some(change) = &mut self.report.change {
             (change.median_ns, change.matches) = (self.report.median_ns, self.report.matches);

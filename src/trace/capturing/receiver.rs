@@ -202,7 +202,14 @@ impl Receiver {
                 (format!("its queue did not finish within {seconds} s"), true)
             }
             Obstacle::CommandFailed { status } => {
-                (format!("waiting for it or reading its memory failed with {}", name(status)), true)
+                let cause = "this launch or an earlier one may have faulted the device";
+                (
+                    format!(
+                        "waiting for it or reading its memory failed with {}; {cause}",
+                        name(status)
+                    ),
+                    true,
+                )
             }
             Obstacle::Unsupported { reason } => (text::line(&text::from_c(&reason)), true),
         };
