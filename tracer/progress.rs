@@ -6,11 +6,14 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::hooks::queue::Queue;
+use crate::hooks::queue::{self, Queue};
 use crate::invocation::Invocation;
-use crate::pending::COMPLETE;
+use crate::pending::{COMPLETE, EXECUTION_STATUS};
 use crate::state::Tracer;
+use crate::thread::Thread;
 use crate::wire::{Call, Mark, Ticket};
+
+const QUEUED: i32 = 3;
 
 /// For a timed command that has just been enqueued, and that nobody has waited for.
 pub fn watch(tracer: &Tracer, queue: &Queue, sequence: u64, event: usize) {
@@ -29,6 +32,23 @@ pub fn watch(tracer: &Tracer, queue: &Queue, sequence: u64, event: usize) {
     if queue.dispatch.call(Call::clSetEventCallback, &arguments) && queue.quirks.calls_back_at_once
     {
         tracer.channel.region.progress.mark(ticket, Mark::Watched);
+    }
+}
+
+/// For a callback of the program's on a command of `queue`. It need not run before a flush.
+pub fn note_callback(tracer: &Tracer, queue: &Queue, event: usize) {
+    if queue.dispatch.value(Call::clGetEventInfo, &[event, EXECUTION_STATUS]) == Some(QUEUED) {
+        tracer.channel.region.progress.unflushed_queue.store(queue.id.into(), Relaxed);
+    }
+}
+
+/// For `clFlush` and `clFinish`.
+pub fn note_flush(thread: &Thread, it: &Invocation) {
+    let unflushed = &thread.tracer.channel.region.progress.unflushed_queue;
+    if unflushed.load(Relaxed) != 0
+        && let Some(queue) = queue::of(thread, it)
+    {
+        let _ = unflushed.compare_exchange(queue.id.into(), 0, Relaxed, Relaxed);
     }
 }
 

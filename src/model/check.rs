@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::wire::CheckOutcome;
 
-/// Of findings, and of launches that passed values on.
+/// Of findings, of launches that passed values on, and of those that kept them.
 const MAX_NOT_FINITE: usize = 64;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,7 +22,7 @@ pub struct Check {
     pub not_finite: Vec<NotFinite>,
 }
 
-/// A launch after which an argument held NaN or infinity where it had not before.
+/// A launch after which an argument held NaN or infinity where it had not before, or kept NaN.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NotFinite {
@@ -48,6 +48,8 @@ pub struct NotFinite {
     pub pixel: Option<[u64; 3]>,
     /// The argument that already held such values, if the kernel may only have passed them on.
     pub source: Option<u32>,
+    /// The launch added none: it found them in this argument, and left them there.
+    pub is_kept: bool,
 }
 
 impl Check {
@@ -56,8 +58,8 @@ impl Check {
     }
 
     pub fn record(&mut self, found: NotFinite) {
-        let alike =
-            self.not_finite.iter().filter(|it| it.source.is_some() == found.source.is_some());
+        let kind = |it: &NotFinite| (it.source.is_some(), it.is_kept);
+        let alike = self.not_finite.iter().filter(|it| kind(it) == kind(&found));
         if alike.count() < MAX_NOT_FINITE {
             self.not_finite.push(found);
         }
@@ -74,7 +76,9 @@ impl Check {
                 CheckOutcome::CommandBuffer => "it was a replay of a command buffer",
                 CheckOutcome::TimedOut => "a command ran for too long",
                 CheckOutcome::Failed => "the launch or the scan failed",
-                CheckOutcome::UnknownTypes => "the types of the kernel's parameters are unknown",
+                CheckOutcome::UnknownTypes => {
+                    "the types of the kernel's parameters are unknown, as they are for a cached binary"
+                }
             };
             Some((count, reason))
         })

@@ -120,6 +120,8 @@ pub struct UnfinishedWork {
     pub expected_ns: Option<Nanos>,
     /// User events that have been created and given no status.
     pub unset_user_events: u64,
+    /// A queue with no `clFlush` or `clFinish` since one of its unsubmitted commands got a callback.
+    pub unflushed_queue: Option<u32>,
 }
 
 /// The first call whose status said that an earlier command had failed on the device.

@@ -189,6 +189,7 @@ impl Translator {
             lane,
             pixel,
             source,
+            is_kept,
             ..
         } = found;
         Some(model::NotFinite {
@@ -203,6 +204,7 @@ impl Translator {
             lane,
             pixel,
             source,
+            is_kept,
         })
     }
 

@@ -50,6 +50,7 @@ impl Parameter {
     /// From a declaration without macros, such as `__global const unsigned int *x`.
     pub fn parse(declaration: &str) -> Option<Self> {
         let is_plain = |c: char| is_word_character(c) || c.is_whitespace() || c == '*';
+        let declaration = without_bounds(declaration)?;
         let declaration = Some(declaration.trim()).filter(|it| it.chars().all(is_plain))?;
         let type_text = declaration.trim_end_matches(is_word_character);
         let name = &declaration[type_text.len()..];
@@ -103,6 +104,27 @@ impl Parameter {
         };
         (!self.is_redefined).then_some(Numeric { scalar, scalar_bytes, lanes })
     }
+}
+
+/// An array, or a pointer to arrays, as a pointer to the elements. Source has `float a[]` and
+/// `float (*a)[3]`, and drivers say `float[3]* a`.
+fn without_bounds(declaration: &str) -> Option<String> {
+    let mut parts = declaration.split('[');
+    let mut flat = parts.next()?.to_owned();
+    for part in parts {
+        flat += part.split_once(']')?.1;
+    }
+    if flat.len() == declaration.len() {
+        return Some(flat);
+    }
+    if let Some((base, inner)) = flat.trim_end().strip_suffix(')').and_then(|it| it.split_once('('))
+    {
+        return inner.trim_start().starts_with('*').then(|| format!("{base}{inner}"));
+    }
+    if !flat.contains('*') {
+        flat.insert(flat.trim_end().trim_end_matches(is_word_character).len(), '*');
+    }
+    Some(flat)
 }
 
 fn without_underscores(word: &str) -> &str {
@@ -172,6 +194,15 @@ mod tests {
     }
 
     #[test]
+    fn an_array_is_a_pointer_to_its_elements() {
+        for declarator in ["float a[]", "float a [N][2] ", "float (*const a)[3]", "float[3]* a"] {
+            let source = format!("kernel void k(global {declarator}) {{}}");
+            assert_eq!(read(&source, "", 1).unwrap(), ["global float* a"], "{declarator}");
+        }
+        assert_eq!(read("kernel void k(TABLE(a)[3]) {}", "", 1), None);
+    }
+
+    #[test]
     fn read_only_means_the_memory_and_not_the_pointer() {
         let is_read_only = |declaration| Parameter::parse(declaration).unwrap().is_read_only;
         assert_eq!(
@@ -213,7 +244,8 @@ mod tests {
 
     #[test]
     fn any_text_gives_the_count_or_nothing() {
-        let parts = ["int ", "a", "*", ",", " ", "(", ")", "é", "__attribute__", "#", "/*", "\n"];
+        let parts =
+            ["int ", "a", "*", ",", " ", "(", ")", "é", "__attribute__", "#", "/*", "\n", "[", "]"];
         let mut random = fastrand::Rng::with_seed(14);
         let mut found = 0;
         for _ in 0..20_000 {

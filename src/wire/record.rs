@@ -163,6 +163,7 @@ records! {
         lane: Option<u32>,
         pixel: Option<[u64; 3]>,
         source: Option<u32>,
+        is_kept: bool,
     }
     /// Something that the tracer does not see into.
     Untraced(Definition) {

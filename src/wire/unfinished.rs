@@ -22,6 +22,8 @@ pub struct Progress {
     pub user_events_created: AtomicU64,
     pub user_events_set: AtomicU64,
     pub user_events_failed: AtomicU64,
+    /// The latest queue whose unsubmitted command got a callback, until it is flushed. Else 0.
+    pub unflushed_queue: AtomicU64,
     /// A [`Ticket`] and a [`Mark`] in each word.
     marks: [[AtomicU64; MARKS]; COMMAND_LOGS],
 }
@@ -89,6 +91,7 @@ fields! {
         /// Commands that may have started are left out, or have been overwritten in their log.
         is_partial: bool,
         unset_user_events: u64,
+        unflushed_queue: u32,
     }
 }
 
@@ -102,6 +105,7 @@ impl Unfinished {
         all.counts = counts.into_iter().map(|(series, count)| [series.into(), count]).collect();
         let Progress { user_events_created: created, user_events_set: set, .. } = &region.progress;
         all.unset_user_events = created.load(Relaxed).saturating_sub(set.load(Relaxed));
+        all.unflushed_queue = region.progress.unflushed_queue.load(Relaxed) as u32;
         all
     }
 

@@ -85,6 +85,7 @@ fn every_floating_point_type_is_inspected_and_no_other() {
         "`triples` put 1 NaN in argument 0 (`global float3* x`), at element 7, component 1.",
         "`reals` put 1 NaN and 1 infinity in argument 0 (`global real* x`), the first at element 3, component 0.",
         "`hidden` put 1 NaN in argument 0 (`global float* x`), at element 5.",
+        "`rows` put 1 NaN in argument 0 (`global float* x`), at element 8.",
         "`paint` put 1 NaN in argument 0 (`image2d_t to`), at pixel (5, 2), channel 2.",
     ]);
     check("shared", 3)

@@ -58,6 +58,21 @@ fn an_event_between_two_launches_leaks() {
 }
 
 #[test]
+fn zero_times_an_uninitialised_nan() {
+    let traced = trace(&Sandbox::new(), &["--check", "--fail-on=not-finite"], "zero_beta");
+    let stderr = traced.finished.success().stderr;
+    let cause =
+        "`axpby` found and left 3 NaNs in argument 2 (`global float* y`), the first at element 40";
+    assert_contains(&stderr, cause);
+    assert_contains(&stderr, "uninitialised");
+}
+
+#[test]
+fn a_callback_in_a_queue_that_is_never_flushed() {
+    leads_to(Driver::Rusticl, "unflushed", "no clFlush of that queue followed");
+}
+
+#[test]
 fn a_queue_that_a_wrapper_released() {
     let traced = trace(&Sandbox::new(), &[], "borrowed_queue");
     traced.says("use-after-release", &["released queue. Its last release was at borrowed_queue ("]);

@@ -45,6 +45,15 @@ fn a_thread_that_is_parked_on_a_user_event_is_no_hang() {
 }
 
 #[test]
+fn a_queue_that_was_flushed_after_a_callback_is_not_blamed() {
+    let traced =
+        Traced::case_in(&Sandbox::with_drivers(&[support::Driver::Rusticl]), "flushed_callback");
+    let work = &traced.snapshot["processes"][0]["unfinished"];
+    assert_eq!(work["unset_user_events"], 1);
+    assert!(work["unflushed_queue"].is_null(), "{work}");
+}
+
+#[test]
 fn the_programs_own_handler_runs_and_its_status_stands() {
     let traced = Traced::case("own_handler");
     assert_contains(&traced.finished.exits_with(42).stderr, "Unfinished  `reorder`, `bias`");

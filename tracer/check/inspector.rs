@@ -39,6 +39,8 @@ pub struct Inspector {
     typedefs: Typedefs,
     /// Kernels, and whether they only passed values on.
     reported: HashSet<(u32, bool)>,
+    /// Kernels that have been reported for leaving values in place.
+    keepers: HashSet<u32>,
 }
 
 // SAFETY: no `Rc` leaves the lock that it is kept under.
@@ -189,7 +191,9 @@ impl Inspector {
         }
         self.baselines.drain(..self.baselines.len().saturating_sub(MAX_BASELINES));
         let has_added = |tally: &Tally| tally.added[..REPLACED_NAN].iter().any(|&count| count > 0);
-        if !after.iter().any(has_added) || self.reported.contains(&(prepared.name, false)) {
+        if !after.iter().any(has_added) {
+            return self.kept(launch.queue, &prepared, &after);
+        } else if self.reported.contains(&(prepared.name, false)) {
             return Ok(None);
         }
         let sources = self.sources(launch, &prepared, &before)?;
@@ -202,6 +206,26 @@ impl Inspector {
             !(has_finding && it.source.is_some())
                 && self.reported.insert((prepared.name, it.source.is_some()))
         }))
+    }
+
+    /// The NaNs that a launch found in an output and left there, as `y = a + 0 * y` does. Once a
+    /// kernel has been reported for anything else, that explains them.
+    fn kept(
+        &mut self,
+        queue: &Queue,
+        prepared: &Prepared,
+        after: &[Tally],
+    ) -> Result<Option<NotFinite>, Error> {
+        let has_nan = |it: &Tally| it.present[COMPUTED_NAN] > 0 || it.present[OTHER_NAN] > 0;
+        let found = prepared.outputs.iter().zip(after).find(|(_, tally)| has_nan(tally));
+        let Some((view, _)) = found.filter(|_| self.reported.is_empty()) else { return Ok(None) };
+        if !self.keepers.insert(prepared.name) {
+            return Ok(None);
+        }
+        // Without a mask, all count as added.
+        let all = self.scanner(queue)?.scan(queue, view, None)?;
+        let source = Some(view.argument as u32);
+        Ok(Some(NotFinite { source, is_kept: true, ..describe(prepared, view, &all, &[], false) }))
     }
 
     /// What each argument held that the kernel could have passed on.
@@ -313,5 +337,6 @@ fn describe(
         lane: (stride > 1).then_some((first % stride) as u32),
         pixel,
         source,
+        is_kept: false,
     }
 }

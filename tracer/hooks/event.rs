@@ -12,6 +12,7 @@ use crate::event_overrides::{self, Override};
 use crate::invocation::{Invocation, array, narrow};
 use crate::pending::{COMPLETE, EXECUTION_STATUS};
 use crate::profiling::Enqueued;
+use crate::progress;
 use crate::series::Series;
 use crate::stacks::waits::Wait;
 use crate::state::Tracer;
@@ -143,6 +144,12 @@ fn answers_once_released(tracer: &Tracer, event: usize) -> Option<Override> {
 
 pub fn set_callback(tracer: &Tracer, it: &mut Invocation) {
     let [event] = it.arguments();
+    // Without a user event to set, a late callback holds up no OpenCL call.
+    if has_unset_user_event()
+        && let Some(queue) = with_command(tracer, event, |it| Some(it.queue.clone()))
+    {
+        progress::note_callback(tracer, &queue, event);
+    }
     let hold = answers(tracer, event).map(|answers| event_overrides::hold(event, answers));
     if hold.is_some() || tracer.check.is_some() {
         callbacks::set(it, hold);

@@ -85,7 +85,11 @@ fn run_hook(thread: &Thread, it: &mut Invocation) {
         clReleaseCommandQueue => queue::release(tracer, it),
         clGetCommandQueueInfo => queue::get_info(tracer, it),
         clSetCommandQueueProperty => queue::set_property(tracer, it),
-        clFinish => queue::finish(thread, it),
+        clFlush => progress::note_flush(thread, it),
+        clFinish => {
+            progress::note_flush(thread, it);
+            queue::finish(thread, it);
+        }
 
         clCreateUserEvent => {
             progress::create_user_event(tracer, it);

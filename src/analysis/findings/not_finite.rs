@@ -32,8 +32,9 @@ pub fn describe(found: &NotFinite) -> String {
         Some([x, y, z]) => (format!("pixel ({x}, {y}, {z})"), "channel"),
         None => (format!("element {}", found.element), "component"),
     };
+    let verb = if found.is_kept { "found and left" } else { "put" };
     format!(
-        "Launch {launch} of `{kernel}` put {} in argument {argument} (`{declaration}`), {}at {place}{}.",
+        "Launch {launch} of `{kernel}` {verb} {} in argument {argument} (`{declaration}`), {}at {place}{}.",
         values.join(" and "),
         if nans.saturating_add(*infinities) > 1 { "the first " } else { "" },
         found.lane.map(|lane| format!(", {part} {lane}")).unwrap_or_default(),

@@ -150,6 +150,14 @@ fn hang(traced: &TracedProcess) -> Option<Finding> {
     let verdict = Verdict::of(work, |_| true);
     let events = units::plural(work.unset_user_events, "user event", "user events");
     let (evidence, advice) = match (work.unset_user_events, work.expected_ns) {
+        (1.., _) if let Some(queue) = work.unflushed_queue => (
+            format!(
+                "{events} had been created and never set. A command of queue {queue} got a \
+                 callback before it was submitted, and no clFlush of that queue followed."
+            ),
+            "If that callback is to set the event, call clFlush before waiting. A driver may hold \
+             a command back until then.",
+        ),
         (1.., _) => (
             format!(
                 "{events} had been created and never set, which holds back whatever waits for it."

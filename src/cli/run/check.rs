@@ -7,6 +7,9 @@ use crate::model::{CheckOutcome, Problem, Snapshot};
 use crate::{units, wire};
 
 const SOURCE: &str = "--check";
+const KEEPERS_NAMED: usize = 3;
+const UNINITIALISED: &str = "saw no kernel make those. The host wrote them, or the memory is \
+    uninitialised: 0 times NaN is NaN.";
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct CheckArgs {
@@ -48,10 +51,11 @@ impl CheckArgs {
         let checks = || snapshot.processes.iter().filter_map(|it| it.evidence.check.as_ref());
         let launches = |count| units::plural(count, "launch", "launches");
         let inspected = checks().filter_map(|it| it.launches.get(&CheckOutcome::Inspected));
+        let inspected: u64 = inspected.sum();
         let found = || checks().flat_map(|check| &check.not_finite);
-        let is_clean = found().all(|it| it.source.is_some());
+        let is_clean = inspected > 0 && found().all(|it| it.source.is_some());
         let verdict = if is_clean { ", and none made NaN or infinity" } else { "" };
-        let mut lines = vec![format!("inspected {}{verdict}.", launches(inspected.sum()))];
+        let mut lines = vec![format!("inspected {}{verdict}.", launches(inspected))];
         let mut missed = std::collections::BTreeMap::<_, u64>::new();
         checks()
             .flat_map(|it| it.missed())
@@ -59,7 +63,11 @@ impl CheckArgs {
         lines.extend(
             missed.iter().map(|(why, &count)| format!("skipped {}: {why}.", launches(count))),
         );
-        lines.extend(found().find_map(|it| {
+        let kept = found().filter(|it| it.is_kept && is_clean).take(KEEPERS_NAMED);
+        let kept = Vec::from_iter(kept.map(findings::describe_not_finite));
+        lines.extend(kept.iter().map(|what| format!("notes: {what}")));
+        lines.extend((!kept.is_empty()).then(|| UNINITIALISED.to_owned()));
+        lines.extend(found().filter(|it| !it.is_kept).find_map(|it| {
             let (what, source) = (findings::describe_not_finite(it), it.source?);
             Some(format!(
                 "blames no kernel for this: {what} Argument {source} already held such values."

@@ -45,6 +45,7 @@ impl FailureReader {
             is_partial: unfinished.is_partial || commands.len() < unfinished.listed.len(),
             expected_ns: unfinished.counts.iter().try_fold(0, add).filter(|_| is_comparable),
             unset_user_events: unfinished.unset_user_events,
+            unflushed_queue: Some(unfinished.unflushed_queue).filter(|&queue| queue != 0),
             commands,
         }
     }

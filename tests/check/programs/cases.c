@@ -30,6 +30,7 @@ static const char *SOURCE =
     "kernel void hidden(ARGUMENTS) { x[I] = I == 5 ? NAN : 0; }\n"
     "kernel void paint(write_only image2d_t to) {\n"
     "    write_imagef(to, (int2)(I % 8, I / 8), (float4)(0, 0, I == 21 ? NAN : 0, 0)); }\n"
+    "kernel void rows(global float (*const x)[3]) { x[I / 3][I % 3] = I == 8 ? NAN : 0; }\n"
     "kernel void stray(global float *x, long at) { x[at] = 1; }\n";
 
 static cl_device_id device;
@@ -74,8 +75,8 @@ static void late(void) {
 }
 
 static void types(void) {
-    const char *names[] = {"integers", "halves", "triples", "reals", "hidden"};
-    for (int i = 0; i < 5; i++) LAUNCH(queue, kernel_on(names[i], buffer(4 * N, 0, 0)), N);
+    const char *names[] = {"integers", "halves", "triples", "reals", "hidden", "rows"};
+    for (int i = 0; i < 6; i++) LAUNCH(queue, kernel_on(names[i], buffer(4 * N, 0, 0)), N);
     cl_image_format format = {CL_RGBA, CL_FLOAT};
     cl_image_desc shape = {CL_MEM_OBJECT_IMAGE2D, 8, 4};
     cl_mem image = clCreateImage(context, CL_MEM_COPY_HOST_PTR, &format, &shape, calloc(32, 16), NULL);

@@ -105,6 +105,16 @@ static void parked_thread(void) {
     _exit(1);
 }
 
+static void CL_CALLBACK ignore(cl_event event, cl_int status, void *data) {}
+
+static void flushed_callback(void) {
+    cl_event marker, gate = clCreateUserEvent(context, NULL);
+    clEnqueueMarkerWithWaitList(queue, 1, &gate, &marker);
+    clSetEventCallback(marker, CL_COMPLETE, ignore, NULL);
+    clFlush(queue);
+    abort();
+}
+
 static void failed_event(void) {
     cl_event gate = launch_behind_event();
     clSetUserEventStatus(gate, -1);
