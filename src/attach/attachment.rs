@@ -41,6 +41,10 @@ impl Attachment {
         tracer: &'static [u8],
         is_exact: bool,
     ) -> Result<(Arc<Self>, File), Refusal> {
+        // First, so that nobody is sent to fix some other obstacle in vain.
+        if !inject::is_supported() {
+            return Err(Refusal::Architecture);
+        }
         let (target, image) = (Arc::new(Target::open(pid)?), Image::new(tracer));
         let modules = modules::modules(&target, &modules::mappings(&target)?);
         let libraries = libraries::find(&target, &modules)?;

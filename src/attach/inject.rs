@@ -48,6 +48,11 @@ fn os_error(number: u64) -> io::Error {
     io::Error::from_raw_os_error((number as i32).saturating_abs())
 }
 
+/// The stub saves the thread's registers with `xsave`.
+pub fn is_supported() -> bool {
+    is_x86_feature_detected!("xsave")
+}
+
 /// `loaded` is the tracer, if an earlier attachment has left it there.
 pub fn inject(
     target: &Target,
@@ -56,9 +61,6 @@ pub fn inject(
     image: &Image,
     token: u64,
 ) -> Result<Injected, Refusal> {
-    if !is_x86_feature_detected!("xsave") {
-        return Err(Refusal::Architecture);
-    }
     let mappings = modules::mappings(target)?;
     let safe_points = SafePoints::new(target, &mappings, modules);
     let c_library = || modules.iter().filter(|it| safe_point::is_c_library(it));

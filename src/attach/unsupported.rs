@@ -13,6 +13,10 @@ impl Injected {
     }
 }
 
+pub fn is_supported() -> bool {
+    false
+}
+
 pub fn inject(
     _: &Target,
     _: &[Module],
@@ -21,4 +25,15 @@ pub fn inject(
     _: u64,
 ) -> Result<Injected, Refusal> {
     Err(Refusal::Architecture)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::attach::Attachment;
+
+    #[test]
+    fn the_processor_is_named_before_any_other_obstacle() {
+        let refusal = Attachment::begin(u32::MAX, &[], false).err().unwrap();
+        assert!(refusal.to_string().contains("x86-64 only"), "{refusal}");
+    }
 }
