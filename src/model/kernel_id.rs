@@ -81,6 +81,11 @@ pub fn kernel_ids<'a>(
     })
 }
 
+/// Whether a user means this kernel by `typed`, which is its name as it is or as it is shown.
+pub fn is_kernel_called(name: &str, typed: &str) -> bool {
+    name == typed || demangled(name) == typed
+}
+
 /// SYCL names a kernel with the mangled name of a type, and C++ for OpenCL with a function's.
 fn demangled(name: &str) -> Cow<'_, str> {
     let whole = demangle_cpp(name, &DemangleOptions::new());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Distribution, Nanos, Process, SpanKind};
+use super::{Distribution, KernelVariant, Nanos, Process, SpanKind};
 
 /// Enough that a few disturbed groups can be left out, and few enough that each group holds the work
 /// that a program does only now and then.
@@ -39,6 +39,7 @@ pub struct Loop {
     pub waiting_ns: Nanos,
     /// The same totals for the steps that `step_ns` is taken from.
     pub typical: Option<StepTotals>,
+    /// The lengths of the measured steps.
     pub durations: Distribution,
     /// The mean step in each of up to 128 consecutive blocks of equally many steps.
     pub history_ns: Vec<Nanos>,
@@ -51,17 +52,24 @@ pub struct Loop {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct StepTotals {
+    /// Those steps together.
     pub total_ns: Nanos,
+    /// The sum of their commands' times.
     pub device_ns: Nanos,
+    /// The gaps between their commands on the marker's queue.
     pub idle_ns: Nanos,
+    /// The time that host threads waited for the device in them.
     pub waiting_ns: Nanos,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct StepCommandTotals {
+    /// How often it occurred in those steps.
     pub count: u64,
+    /// Its time in them. Null where the driver's timestamps are invalid.
     pub total_ns: Option<Nanos>,
+    /// How long its queue was idle just before it.
     pub gap_ns: Nanos,
 }
 
@@ -69,12 +77,15 @@ pub struct StepCommandTotals {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct StepCommand {
+    /// Whether it is a kernel, a transfer, a wait or a build.
     pub kind: SpanKind,
+    /// The kernel, the kind of transfer, or the call.
     pub name: Arc<str>,
     /// The queue that it was first seen on. Null for the host.
     pub queue: Option<u32>,
     /// Over all measured steps, as are the rest.
     pub count: u64,
+    /// Those of `count` whose duration was measured.
     pub timed: u64,
     /// Null where the driver's timestamps are invalid.
     pub total_ns: Option<Nanos>,
@@ -103,10 +114,13 @@ pub struct SlowStep {
     pub number: u64,
     /// When it began, since the process's start.
     pub after_ns: Nanos,
+    /// How long it lasted.
     pub duration_ns: Nanos,
+    /// How many commands it had.
     pub commands: u64,
     /// Its longest command, build or gap, such as `forces` or `gap before forces`.
     pub longest: String,
+    /// How long `longest` lasted.
     pub longest_ns: Nanos,
 }
 
@@ -183,8 +197,9 @@ impl Loop {
 
     /// `forces`, or `blur after write`.
     pub fn marker_text(&self) -> String {
-        let follows = self.marker_follows.as_ref().map(|name| format!(" after {name}"));
-        format!("{}{}", self.marker, follows.unwrap_or_default())
+        let label = |name| KernelVariant::FIRST.label(name);
+        let follows = self.marker_follows.as_ref().map(|name| format!(" after {}", label(name)));
+        format!("{}{}", label(&self.marker), follows.unwrap_or_default())
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::support::{Driver, Run, assert_contains};
-use crate::trace::{Trace, command, fields, number, trace_unchanged};
+use crate::trace::{SNAPSHOT, Trace, command, fields, number, trace_unchanged};
 use crate::{cases, sandbox};
 
 #[track_caller]
@@ -61,6 +61,24 @@ fn a_spirv_kernel_has_its_sycl_name_and_a_row_for_each_specialization() {
     let name = "_ZTSZ4mainE5scale";
     assert_eq!(rows, [json!([name, 1, 3]), json!([name, 2, 6]), json!([name, 3, 3])]);
     assert_contains(&traced.stderr, "\nmain::scale #2 ");
+}
+
+#[test]
+fn a_step_is_chosen_and_shown_by_the_demangled_name() {
+    let options = ["--step", "main::scale", "--", &cases(), "spirv", "0", "0"];
+    assert_contains(&command(&sandbox(), &options).run().success().stderr, "marked by main::scale");
+}
+
+#[test]
+fn the_kernels_are_filtered_by_their_demangled_names() {
+    let sandbox = sandbox();
+    command(&sandbox, &[&cases(), "spirv", "0", "5"]).run().success();
+    let mut terminal = sandbox.terminal(&["view", SNAPSHOT], 120, 30);
+    terminal.wait_for("q quit");
+    terminal.send("3/::scale #2\r");
+    terminal.wait_until("only the second variant", |screen| {
+        screen.contains("▸main::scale #2") && !screen.contains("main::scale  ")
+    });
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{Problem, Role, Snapshot};
+use crate::model::{KernelVariant, Problem, Role, Snapshot, is_kernel_called};
 use crate::store::Store;
 use crate::trace::{Tracing, WindowSchedule};
 use crate::units;
@@ -70,7 +70,7 @@ impl StepArgs {
     fn missed_step(&self, snapshot: &Snapshot) -> Option<Problem> {
         let has_steps = snapshot.processes.iter().any(|process| !process.loops.is_empty());
         let name = self.step.as_ref().filter(|_| !has_steps)?;
-        let named = snapshot.kernels.iter().filter(|kernel| kernel.name == *name);
+        let named = snapshot.kernels.iter().filter(|kernel| is_kernel_called(&kernel.name, name));
         let message = match named.map(|kernel| kernel.launches).sum() {
             0 => format!("No kernel named `{name}` was launched."),
             count => {
@@ -80,7 +80,11 @@ impl StepArgs {
         };
         let mut kernels: Vec<_> = snapshot.kernels.iter().filter(|it| it.launches > 0).collect();
         kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.launches));
-        let names: Vec<_> = kernels.iter().take(NAMES_SUGGESTED).map(|it| &*it.name).collect();
+        let names: Vec<_> = kernels
+            .iter()
+            .take(NAMES_SUGGESTED)
+            .map(|it| KernelVariant::FIRST.full_label(&it.name))
+            .collect();
         let fix = (!names.is_empty()).then(|| format!("The most launched: {}.", names.join(", ")));
         Some(Problem { source: "--step".into(), message, fix })
     }

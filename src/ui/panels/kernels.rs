@@ -175,7 +175,10 @@ impl RowSource for KernelList {
         let mut devices = FxHashMap::default();
         move |kernel| {
             let device = devices.entry(kernel.device).or_insert_with(|| kernel.device.to_string());
-            filter.accepts_parts(&[&kernel.name, self.owners.label(kernel.process), device])
+            let owner = self.owners.label(kernel.process);
+            // Demangling is slow, so it comes last.
+            filter.accepts_parts(&[&kernel.name, owner, device])
+                || filter.accepts_parts(&[&kernel.full_label(), owner, device])
         }
     }
 

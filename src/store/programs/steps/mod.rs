@@ -15,7 +15,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::model::clock::MILLISECOND;
-use crate::model::{DeviceId, Loop, Nanos, Span, SpanKind};
+use crate::model::{DeviceId, Loop, Nanos, Span, SpanKind, is_kernel_called};
 use entry::{Entry, Names};
 use period::{MIN_STEPS, Marker, Period};
 use totals::LoopTotals;
@@ -38,6 +38,8 @@ const MIN_SHARE_OF_ALL: f64 = 0.5;
 pub struct StepTracker {
     /// The kernel that the user named as the marker.
     chosen: Option<Arc<str>>,
+    /// By a name's number, since demangling at each launch would be slow.
+    is_chosen: FxHashMap<u32, bool>,
     names: Names,
     free_from: FxHashMap<u32, Nanos>,
     unsorted: Vec<Entry>,
@@ -155,9 +157,11 @@ impl StepTracker {
     }
 
     fn begin_at_chosen_kernel(&mut self, entry: &Entry) {
-        if entry.kind == SpanKind::Kernel
-            && self.chosen.as_ref() == Some(self.names.name(entry.name))
-        {
+        let Some(chosen) = self.chosen.as_ref().filter(|_| entry.kind == SpanKind::Kernel) else {
+            return;
+        };
+        let compare = || is_kernel_called(self.names.name(entry.name), chosen);
+        if *self.is_chosen.entry(entry.name).or_insert_with(compare) {
             self.begin(Period { marker: Marker { kernel: entry.name, follows: None }, length: 0 });
         }
     }

@@ -6,7 +6,8 @@ use super::blocks::BlockSums;
 use super::entry::{Entry, Names};
 use super::period::Period;
 use crate::model::{
-    Loop, Nanos, SlowStep, SpanKind, StepCommand, StepCommandTotals, StepTotals, add_known,
+    KernelVariant, Loop, Nanos, SlowStep, SpanKind, StepCommand, StepCommandTotals, StepTotals,
+    add_known,
 };
 
 const SLOWEST_STEPS: usize = 10;
@@ -235,8 +236,9 @@ fn longest_part(step: &[Entry], next: &Entry, names: &Names) -> (String, Nanos) 
     let work = work.unwrap_or(next);
     let on_queue = step[1..].iter().filter(|it| it.queue == step[0].queue);
     let gap = on_queue.chain([next]).max_by_key(|it| it.gap).unwrap_or(next);
+    let label = |entry: &Entry| KernelVariant::FIRST.label(names.name(entry.name));
     match work.work.unwrap_or(0) {
-        time if time >= gap.gap / 2 => (names.name(work.name).to_string(), time),
-        _ => (format!("gap before {}", names.name(gap.name)), gap.gap),
+        time if time >= gap.gap / 2 => (label(work), time),
+        _ => (format!("gap before {}", label(gap)), gap.gap),
     }
 }

@@ -66,7 +66,7 @@ impl RowSource for LoopList {
     }
 
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a LoopRow) -> bool {
-        |row| filter.accepts(&format!("{} {}", row.found.marker, row.owner))
+        |row| filter.accepts(&format!("{} {}", row.found.marker_text(), row.owner))
     }
 
     fn empty_message(&self, _: &Snapshot) -> String {
@@ -118,7 +118,7 @@ impl RowSource for CommandList {
     }
 
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Self::Row) -> bool {
-        |(_, command)| filter.accepts(&format!("{} {}", command.name, steps::lane(command)))
+        |(_, command)| filter.accepts(&format!("{} {}", steps::name(command), steps::lane(command)))
     }
 }
 
