@@ -15,7 +15,9 @@ use super::{Frame, Nanos, ProcessId, add_known};
 pub struct Caller {
     /// Null for the launches whose stack was not kept.
     pub site: Option<Arc<Frame>>,
+    /// How many came from this site.
     pub launches: u64,
+    /// Their time from START to END.
     pub total_ns: Option<Nanos>,
 }
 
@@ -42,10 +44,13 @@ impl Caller {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct StackShare {
+    /// The `id` of the process that has the stack.
     pub process: ProcessId,
     /// The `id` of one of the process's stacks, or 0.
     pub stack: u32,
+    /// How many commands the timed ones stand for.
     pub count: u64,
+    /// Their time from START to END.
     pub running_ns: Nanos,
 }
 
@@ -121,7 +126,9 @@ fn apportion(total: u64, weights: impl Iterator<Item = u64> + Clone) -> impl Ite
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct StackWait {
+    /// The function's name.
     pub call: String,
+    /// The time in it, summed over threads.
     pub waiting_ns: Nanos,
     /// A thread waited too often for each wait's stack to be taken.
     pub is_estimate: bool,

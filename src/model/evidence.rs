@@ -10,6 +10,7 @@ use super::{ChangeHistory, Check, DeviceTime, HostTime, Nanos, ObjectEvidence};
 pub struct Evidence {
     /// It returned from `main` or called `exit`, so it had the chance to release what it held.
     pub ran_exit_handlers: bool,
+    /// Its one-time costs on the host.
     pub overheads: Overheads,
     /// Null while the busy share is not known.
     pub device_time: Option<DeviceTime>,
@@ -19,6 +20,7 @@ pub struct Evidence {
     pub live_events: ChangeHistory,
     /// Null unless it launched a kernel under `--check`.
     pub check: Option<Check>,
+    /// Calls that failed, were given a size of 0, used an unbuilt program or repeated a build.
     #[serde(rename = "noted_calls")]
     pub suspect_calls: Vec<SuspectCall>,
     /// Misuse of objects, and the launches that growth is measured against.
@@ -45,6 +47,7 @@ pub struct Reset {
     pub after_ns: Nanos,
     /// What to subtract from the process's `host_time`. Only older files need that.
     pub host_time: HostTime,
+    /// What to subtract from the evidence's `overheads`.
     pub overheads: Overheads,
 }
 
@@ -72,11 +75,14 @@ pub enum CallIssue {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SuspectCall {
+    /// What is wrong with them.
     #[serde(rename = "concern")]
     pub issue: CallIssue,
+    /// The OpenCL function's name.
     pub call: String,
     /// The `id` of the process's stack.
     pub stack: u32,
+    /// How many such calls there were.
     pub count: u64,
     /// The kernel that a failed call names, as it is shown.
     pub kernel: Option<String>,

@@ -65,9 +65,11 @@ pub enum Role {
 pub enum Ending {
     /// It returned from `main` or called `exit`. Only a parent learns the status.
     Exited {
+        /// The exit status, where it is known.
         status: Option<i32>,
     },
     Killed {
+        /// The number of the signal that ended it.
         signal: i32,
     },
     /// It ended without running exit handlers (`_exit`, `exec`, or a signal that cltop did not
@@ -89,10 +91,15 @@ impl From<std::process::ExitStatus> for Ending {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LiveObjects {
+    /// Live `cl_event`s.
     pub events: u64,
+    /// Live `cl_command_queue`s.
     pub queues: u64,
+    /// Live `cl_kernel`s.
     pub kernels: u64,
+    /// Live `cl_program`s.
     pub programs: u64,
+    /// Live `cl_context`s.
     pub contexts: u64,
 }
 
@@ -100,18 +107,24 @@ pub struct LiveObjects {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct HostTime {
+    /// In calls that wait for the device, blocking transfers too.
     pub waiting_ns: Nanos,
+    /// How many such calls there were.
     pub waits: u64,
+    /// In calls that compile.
     pub building_ns: Nanos,
+    /// In calls that enqueue a command and do not wait for it.
     pub enqueueing_ns: Nanos,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct FailedCall {
+    /// The OpenCL function's name.
     pub call: String,
     /// Such as `CL_INVALID_VALUE`.
     pub error: String,
+    /// How often it returned this error.
     pub count: u64,
 }
 
@@ -131,14 +144,21 @@ impl FailedCall {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Process {
+    /// What other rows call it. Unlike a pid, it is never reused.
     pub id: ProcessId,
+    /// Its process id on its host.
     pub pid: u32,
+    /// Whether it is a traced program or cltop's own worker.
     pub role: Role,
+    /// Its program and arguments.
     pub command: Vec<String>,
+    /// The name of the machine that it ran on.
     pub host: Option<String>,
     /// The MPI or Slurm rank.
     pub rank: Option<u32>,
+    /// When it made its first OpenCL call, or when cltop attached.
     pub started_ns: Nanos,
+    /// When it ended, or when cltop detached. Null while it runs.
     pub ended_ns: Option<Nanos>,
     /// Null while it runs.
     pub ending: Option<Ending>,
@@ -152,9 +172,11 @@ pub struct Process {
     pub device_failure: Option<DeviceFailure>,
     /// Memory objects of all kinds, images and SVM too.
     pub buffers_created: u64,
+    /// Those that it has not released.
     pub live_buffers: u64,
     /// Bytes requested. Drivers allocate lazily, so the device may hold less.
     pub live_bytes: u64,
+    /// The highest that `live_bytes` has been.
     pub peak_bytes: u64,
     /// The live and peak bytes on each device.
     pub memory: BTreeMap<DeviceId, MemoryUse>,
@@ -169,17 +191,21 @@ pub struct Process {
     /// that is extrapolated from one outlier.
     #[serde(rename = "doubtful_ns")]
     pub sampling_error_ns: Nanos,
-    /// When its first command was enqueued, and when its latest one ended.
+    /// When its first command was enqueued.
     pub first_command_ns: Option<Nanos>,
+    /// When its latest command ended.
     pub last_command_ns: Option<Nanos>,
+    /// Its unreleased objects, other than memory. Null if they are not counted.
     pub live_objects: Option<LiveObjects>,
     /// Its kernels, programs, queues and contexts, by the stack that created them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<ObjectGroup>,
+    /// Its time inside OpenCL calls. Null if that is not measured.
     pub host_time: Option<HostTime>,
     /// Null if no build was recorded.
     #[serde(rename = "build_time")]
     pub recorded_build_time: Option<BuildTime>,
+    /// Its calls that returned an error, by function and error.
     pub failed_calls: Vec<FailedCall>,
     /// Features that it used and that cltop does not trace, such as memory shared with OpenGL.
     pub untraced: Vec<String>,
@@ -191,6 +217,7 @@ pub struct Process {
     /// The files of those devices' drivers.
     #[serde(default)]
     pub drivers: Vec<String>,
+    /// Details that its tracer could not pass on. Counts stay exact.
     pub dropped_records: u64,
     /// Null if its statistics cover its whole run.
     pub window: Option<Window>,
