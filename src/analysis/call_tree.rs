@@ -114,8 +114,11 @@ fn weight(times: Times) -> Reverse<(u64, u64)> {
 }
 
 fn path(cost: &Cost, orientation: Orientation, is_whole: bool) -> Vec<Label> {
-    let frames = cost.frames(is_whole).into_iter();
-    let mut path: Vec<_> = frames.map(|frame| Label::Line(Some(frame.clone()))).collect();
+    let mut frames = cost.frames(is_whole);
+    // A line that calls itself is one row, however deep it goes.
+    frames.dedup_by(|one, other| one.place() == other.place());
+    let mut path: Vec<_> =
+        frames.into_iter().map(|frame| Label::Line(Some(frame.clone()))).collect();
     if path.is_empty() {
         path.push(Label::Line(None));
     }
@@ -130,6 +133,15 @@ fn path(cost: &Cost, orientation: Orientation, is_whole: bool) -> Vec<Label> {
 mod tests {
     use super::*;
     use crate::model::{ProcessId, Stack};
+
+    #[test]
+    fn recursion_takes_one_row() {
+        let frame = |line| Arc::new(Frame { line: Some(line), ..Frame::default() });
+        let stack = Stack { frames: [1, 2, 2, 2, 3].map(frame).into(), ..Stack::default() };
+        let (activity, times) = (Activity::Build(None), Times::default());
+        let cost = Cost { process: ProcessId(1), stack: Some(&stack), activity, times };
+        assert_eq!(path(&cost, Orientation::BottomUp, false).len(), 3);
+    }
 
     #[test]
     fn the_hottest_line_need_not_be_under_the_costliest_root() {

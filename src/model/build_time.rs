@@ -41,6 +41,7 @@ impl BuildTime {
         let total = units::duration(self.total_ns());
         match self.first_launches_ns {
             0 => total,
+            _ if self.calls_ns == 0 => format!("~{total}, all at first launches"),
             part => format!("~{total}, with ~{} at first launches", units::duration(part)),
         }
     }

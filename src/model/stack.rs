@@ -56,10 +56,17 @@ impl Frame {
         }
     }
 
-    /// As it displays, but the function's name gives way first where there are too few columns.
+    /// As it displays, but where there are too few columns, an offset gives way first, and then the
+    /// function's name.
     pub fn shortened(&self, columns: usize) -> String {
         const MIN_FUNCTION_COLUMNS: usize = 8;
         let (whole, function) = (self.to_string(), self.function.as_deref().unwrap_or_default());
+        if self.line.is_none() && !function.is_empty() && whole.chars().count() > columns {
+            let module = self.module.as_deref().and_then(|path| path.rsplit('/').next());
+            let named = module.map(|module| format!("{function} ({module})"));
+            let fitting = named.filter(|named| named.chars().count() <= columns);
+            return fitting.unwrap_or_else(|| text::shorten(function, columns));
+        }
         let place = &whole[function.len()..];
         let room = columns.saturating_sub(place.chars().count()).max(MIN_FUNCTION_COLUMNS);
         text::shorten(&(text::shorten(function, room) + place), columns)
@@ -319,6 +326,10 @@ mod tests {
         assert_eq!(frame.to_string(), "sim+0x11c9");
         frame.function = Some("step".into());
         assert_eq!(frame.to_string(), "step (sim+0x11c9)");
+        assert_eq!(
+            [17, 16, 9].map(|it| frame.shortened(it)),
+            ["step (sim+0x11c9)", "step (sim)", "step"]
+        );
         (frame.file, frame.line) = (Some("/src/sim.c".into()), Some(140));
         assert_eq!(frame.to_string(), "step (sim.c:140)");
         frame.function = Some("ocean::Grid::advance".into());

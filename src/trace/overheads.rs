@@ -1,5 +1,7 @@
 //! Estimates a process's one-time costs: its setup, kernel warm-up, and copies at buffer creation.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 
 use super::builds::BuildClock;
@@ -9,8 +11,10 @@ use crate::wire::{self, Record};
 
 /// No compiler is quicker than this. A shorter delay is a launch's ordinary overhead.
 const MIN_WARM_UP: Nanos = MILLISECOND;
-/// A later build may reuse a kernel's name. Only a long delay shows that it was compiled again.
+/// A build may repeat a kernel. Only a long delay of its next launch shows that it was compiled again.
 const MIN_REPEATED_WARM_UP: Nanos = 10 * MILLISECOND;
+/// A launch may be reported after later builds.
+const BUILDS_KEPT: usize = 64;
 
 #[derive(Default)]
 pub struct OverheadEstimator {
@@ -23,9 +27,9 @@ pub struct OverheadEstimator {
     in_calls_ns: Nanos,
     in_calls_at_first_command_ns: Option<Nanos>,
     in_calls_at_first_launch_ns: Option<Nanos>,
-    /// How often each kernel series has been warmed up: at most once for each build.
-    warm_ups: FxHashMap<u32, u64>,
-    builds: u64,
+    /// When each kernel series' latest timed launch was enqueued.
+    latest_launches: FxHashMap<u32, Option<Nanos>>,
+    build_ends: VecDeque<Nanos>,
     /// The latest END timestamp.
     latest_end: u64,
     first_launch: Option<Nanos>,
@@ -36,17 +40,22 @@ impl OverheadEstimator {
     pub fn observe(&mut self, record: &Record, out: &mut Vec<ProgramEvent>) {
         self.build_clock.observe(record, out);
         match record {
-            Record::Built(_) => self.builds += 1,
             Record::TransferSeries(_) => {
                 self.in_calls_at_first_command_ns.get_or_insert(self.in_calls_ns);
             }
             Record::KernelSeries(wire::KernelSeries { series, .. }) => {
                 self.in_calls_at_first_launch_ns.get_or_insert(self.in_calls_ns);
                 if (*series as usize) < wire::MAX_SERIES {
-                    self.warm_ups.insert(*series, 0);
+                    self.latest_launches.insert(*series, None);
                 }
             }
-            Record::Blocked(blocked) => add_interval(&mut self.in_calls_ns, blocked.during),
+            &Record::Blocked(wire::Blocked { call, during }) => {
+                add_interval(&mut self.in_calls_ns, during);
+                if call.is_build() {
+                    self.build_ends.truncate(BUILDS_KEPT - 1);
+                    self.build_ends.push_front(during[1]);
+                }
+            }
             Record::CopiedAtCreation(copy) => {
                 self.first_command.get_or_insert(copy.during[0]);
                 add_interval(&mut self.in_calls_ns, copy.during);
@@ -73,7 +82,8 @@ impl OverheadEstimator {
         let wire::Timed { timestamps: [queued, submit, start, end], enqueued, seen, .. } = *timed;
         self.first_command.get_or_insert(enqueued[0]);
         let latest_end = std::mem::replace(&mut self.latest_end, end);
-        let Some(warm_ups) = self.warm_ups.get_mut(&timed.series) else { return };
+        let Some(latest) = self.latest_launches.get_mut(&timed.series) else { return };
+        let previous = std::mem::replace(latest, Some(enqueued[0]).max(*latest));
         self.first_launch = Some(self.first_launch.map_or(enqueued[0], |at| at.min(enqueued[0])));
 
         // After untimed commands, a late start may be their work and not a compilation.
@@ -88,12 +98,10 @@ impl OverheadEstimator {
             false => enqueued,
         };
         let delay = during[1].saturating_sub(during[0]);
-        let is_first = *warm_ups == 0;
-        let is_warm_up = match is_first {
-            true => delay >= MIN_WARM_UP,
-            false => delay >= MIN_REPEATED_WARM_UP && *warm_ups < self.builds,
-        };
-        *warm_ups += u64::from(is_first || is_warm_up);
+        let is_warm_up = previous.map_or(delay >= MIN_WARM_UP, |previous| {
+            let is_between = |end| (previous..=enqueued[0]).contains(end);
+            delay >= MIN_REPEATED_WARM_UP && self.build_ends.iter().any(is_between)
+        });
         if is_warm_up {
             let added = self.build_clock.add(None, timed.stack, during, out);
             self.overheads.warm_up_ns = self.overheads.warm_up_ns.saturating_add(added);
@@ -103,4 +111,45 @@ impl OverheadEstimator {
 
 fn add_interval(total: &mut Nanos, [start, end]: [Nanos; 2]) {
     *total = total.saturating_add(end.saturating_sub(start));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DELAY: Nanos = 20 * MILLISECOND;
+
+    /// Each letter takes a second: `b` builds, and `k` is a launch that starts late.
+    fn compiled_launches(letters: &str) -> u64 {
+        let (mut estimator, mut out) = (OverheadEstimator::default(), Vec::new());
+        let series = wire::KernelSeries { series: 1, device: 0, kernel: None, work_size: None };
+        estimator.observe(&Record::KernelSeries(series), &mut out);
+        for (letter, at) in letters.chars().zip((1..).map(|second| second * 1000 * MILLISECOND)) {
+            let record = match letter {
+                'b' => Record::Blocked(wire::Blocked {
+                    call: wire::Call::clBuildProgram,
+                    during: [at, at + 1],
+                }),
+                _ => Record::Timed(wire::Timed {
+                    series: 1,
+                    queue: 1,
+                    sequence: 0,
+                    weight: 1,
+                    bytes: 0,
+                    stack: 0,
+                    timestamps: [at, at, at + DELAY, at + DELAY],
+                    enqueued: [at, at],
+                    seen: at + DELAY,
+                    untimed_before: None,
+                }),
+            };
+            estimator.observe(&record, &mut out);
+        }
+        estimator.overheads.warm_up_ns / DELAY
+    }
+
+    #[test]
+    fn a_late_launch_has_compiled_only_if_it_is_the_first_since_a_build() {
+        assert_eq!(["bbbbkkkk", "bkkbbkk"].map(compiled_launches), [1, 2]);
+    }
 }

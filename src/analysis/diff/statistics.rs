@@ -59,14 +59,17 @@ pub fn of(
     let workers: HashSet<_> = workers.iter().map(|process| process.id).collect();
 
     let mut commands = BTreeMap::<ComparedItem, CommandTotals>::new();
-    for row in snapshot.kernels.iter().filter(|row| !workers.contains(&row.process)) {
+    // What ran only outside a window has a row without commands.
+    let has_window = traced.iter().any(|process| process.has_window());
+    let is_listed = |process, count: u64| !workers.contains(&process) && (count > 0 || !has_window);
+    for row in snapshot.kernels.iter().filter(|row| is_listed(row.process, row.launches)) {
         let kernel = item(ItemKind::Kernel, &row.name, row.device, None);
         let all =
             commands.entry(ComparedItem { variant: variants.variant(row), ..kernel }).or_default();
         all.add(row.launches, row.timed, row.total_ns, &row.phases.running);
         (all.stated_median_ns, all.drift) = (row.p50_ns, drift_of(row.device, false));
     }
-    for row in snapshot.transfers.iter().filter(|row| !workers.contains(&row.process)) {
+    for row in snapshot.transfers.iter().filter(|row| is_listed(row.process, row.count)) {
         let all = commands
             .entry(item(ItemKind::Transfer, row.kind.name(), row.device, None))
             .or_default();

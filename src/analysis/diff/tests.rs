@@ -235,6 +235,14 @@ fn a_time_of_zero_is_shown_as_zero_without_a_ratio_and_is_still_judged() {
 }
 
 #[test]
+fn a_kernel_that_ran_only_outside_both_windows_is_not_listed() {
+    let mut windowed = run("0:0", [9]);
+    windowed.processes[0].window = Some(Window::default());
+    windowed.kernels.push(Kernel { name: "set_up".into(), ..Kernel::default() });
+    assert!(compare(&windowed, &windowed, None).not_compared.is_empty());
+}
+
+#[test]
 fn a_moved_finding_is_not_new_and_one_about_shares_of_time_does_not_trip_the_gate() {
     let with = |findings: &[(&str, &str)]| {
         let finding = |&(rule, place): &(&str, &str)| Finding {

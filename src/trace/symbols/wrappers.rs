@@ -4,11 +4,15 @@ const VERBS: [&str; 8] =
     ["alloc", "allocate", "allocator", "malloc", "calloc", "realloc", "reallocate", "enqueue"];
 /// These are verbs only with `buffer`.
 const WEAK_VERBS: [&str; 2] = ["create", "new"];
+/// These are verbs only with a name of OpenCL or of the device.
+const CALL_VERBS: [&str; 7] = ["read", "write", "copy", "finish", "flush", "wait", "build"];
+const API_WORDS: [&str; 5] = ["cl", "ocl", "opencl", "gpu", "device"];
 /// Words that do not say what the memory or the command is for.
-const GENERIC_WORDS: [&str; 27] = [
+const GENERIC_WORDS: [&str; 36] = [
     "cl", "ocl", "opencl", "gpu", "device", "dev", "host", "buffer", "buf", "mem", "memory",
     "image", "svm", "usm", "pinned", "checked", "safe", "try", "or", "die", "with", "flags",
-    "kernel", "2d", "local", "args", "internal",
+    "kernel", "2d", "local", "args", "internal", "to", "from", "for", "raw", "constant",
+    "rowpitch", "program", "event", "events",
 ];
 const CALL_PREFIXES: [&str; 5] = ["clCreate", "clEnqueue", "clSVMAlloc", "clFinish", "clWaitFor"];
 /// A project's prefix, as in `dt_opencl_alloc_device`.
@@ -20,11 +24,15 @@ pub fn is_wrapper(function: &str) -> bool {
     let words = words(&name);
     let has_any = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
     let is_generic = |(index, word): (usize, &String)| {
-        [&VERBS[..], &WEAK_VERBS, &GENERIC_WORDS].iter().any(|it| it.contains(&word.as_str()))
+        [&VERBS[..], &WEAK_VERBS, &CALL_VERBS, &GENERIC_WORDS]
+            .iter()
+            .any(|it| it.contains(&word.as_str()))
             || index == 0 && word.len() <= MAX_PREFIX_LETTERS
     };
     CALL_PREFIXES.iter().any(|prefix| name.contains(prefix))
-        || (has_any(&VERBS) || has_any(&WEAK_VERBS) && has_any(&["buffer"]))
+        || (has_any(&VERBS)
+            || has_any(&WEAK_VERBS) && has_any(&["buffer"])
+            || has_any(&CALL_VERBS) && has_any(&API_WORDS))
             && words.iter().enumerate().all(is_generic)
 }
 
@@ -56,8 +64,10 @@ mod tests {
     #[test]
     fn a_wrapper_has_a_name_that_says_nothing_else() {
         let wrappers = "allocate xx_malloc dt_opencl_alloc_device_buffer hc_clCreateBuffer \
-            Pool<a::B>::allocate<float> Context.create_buffer allocOpenCLBuffer gpuMalloc";
-        let others = "main helper allocate_grid create Grid::load Allocator::grow <module> new é";
+            Pool<a::B>::allocate<float> Context.create_buffer allocOpenCLBuffer gpuMalloc \
+            dt_opencl_finish copyToDevice dt_opencl_build_program";
+        let others = "main helper allocate_grid create Grid::load Allocator::grow <module> new é \
+            read write_image copy_grid_to_device";
         assert_eq!(wrappers.split(' ').find(|name| !is_wrapper(name)), None);
         assert_eq!(others.split(' ').find(|name| is_wrapper(name)), None);
     }

@@ -68,7 +68,7 @@ impl ScreenPage for StepsPage {
                 slowest.only_if(!is_wide),
             ],
         );
-        let [summary, spread] = layout::split(summary, if is_wide { 58 } else { 62 });
+        let [summary, spread] = layout::split(summary, if is_wide { 58 } else { 65 });
         let title = border("Steps").top_right(&row.owner);
         draw_summary(canvas, summary, title, &row.found);
         let inside = border("Spread").draw(canvas, spread);
