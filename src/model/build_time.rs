@@ -22,6 +22,7 @@ pub struct BuildTime {
 pub struct StackBuild {
     /// Null for the first launches of kernels.
     pub call: Option<String>,
+    /// The time in which the driver compiled.
     pub building_ns: Nanos,
 }
 

@@ -18,7 +18,9 @@ use super::{
 pub struct Frame {
     /// Demangled, without its parameters.
     pub function: Option<String>,
+    /// The path of the source file.
     pub file: Option<String>,
+    /// The line in `file`, from 1.
     pub line: Option<u32>,
     /// The path of the executable or library. A Python frame has none, and no offset.
     pub module: Option<String>,
@@ -105,7 +107,9 @@ impl fmt::Display for Frame {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CountAndBytes {
+    /// How many there are.
     pub count: u64,
+    /// The sum of their sizes.
     pub bytes: u64,
 }
 
@@ -154,7 +158,9 @@ impl ChangeHistory {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ArrayGrowth {
+    /// The size of its first buffer.
     pub first_bytes: u64,
+    /// The size of its latest buffer.
     pub last_bytes: u64,
     /// One copy for each time that it grew.
     pub copies: CountAndBytes,
@@ -165,14 +171,17 @@ pub struct ArrayGrowth {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AllocationStats {
+    /// All that were created.
     pub created: CountAndBytes,
+    /// Those that have not been released.
     pub live: CountAndBytes,
     /// Those that were live when the process's bytes were at their peak.
     pub at_peak: CountAndBytes,
     /// The most bytes that one stack held at once. For a site, the sum of its stacks'.
     pub most_live_bytes: u64,
-    /// Those that no kernel or command has been given: still live, and released.
+    /// Those that are live, and that no kernel or command has been given.
     pub unused_live: CountAndBytes,
+    /// Those that were released without any kernel or command having been given them.
     pub unused_released: CountAndBytes,
     /// Reads and writes of 256 bytes or less that followed another one on the same object, with no
     /// launch between them.
@@ -243,6 +252,7 @@ impl AllocationStats {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Stack {
+    /// The `id` of the process that has it.
     pub process: ProcessId,
     /// Counts the process's stacks from 1. 0 holds the memory objects whose stack was not kept.
     pub id: u32,
@@ -253,6 +263,7 @@ pub struct Stack {
     pub library_site: Option<Arc<Frame>>,
     /// The innermost first, inlined calls too. Past a limit on all frames, there are none.
     pub frames: Vec<Arc<Frame>>,
+    /// The memory objects that it created.
     #[serde(rename = "account")]
     pub stats: AllocationStats,
     /// The history of `account.live.bytes`.
@@ -271,6 +282,7 @@ pub struct Stack {
     /// The time that it spent blocked, by OpenCL function.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waits: Vec<StackWait>,
+    /// Its part of the process's build time, by OpenCL function.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub builds: Vec<StackBuild>,
 }

@@ -35,6 +35,22 @@ fn enum_values(schema: &Value, name: &str) -> Vec<Value> {
 }
 
 #[test]
+fn every_key_of_the_schema_has_a_description() {
+    let (mut keys, mut lacking) = (0, Vec::new());
+    each_object(&Sandbox::new().run(&["schema"]).success().json(), "", &mut |object, path| {
+        // `Device` has a key that is itself called "properties".
+        let properties = object["properties"].as_object().filter(|_| object["type"] == "object");
+        for (key, schema) in properties.into_iter().flatten() {
+            keys += 1;
+            if schema["description"].as_str().is_none_or(str::is_empty) {
+                lacking.push(format!("{path}/{key}"));
+            }
+        }
+    });
+    assert!(keys > 0 && lacking.is_empty(), "these need a doc comment: {lacking:#?}");
+}
+
+#[test]
 fn files_of_every_released_version_open_whole_without_any_driver() {
     let sandbox = Sandbox::with_drivers(&[]);
     for file in [GPU_RUN, GPU_SLOWER_RUN, GPU_LIVE, DETACHED] {
