@@ -37,7 +37,9 @@ pub fn watch(tracer: &Tracer, queue: &Queue, sequence: u64, event: usize) {
 
 /// For a callback of the program's on a command of `queue`. It need not run before a flush.
 pub fn note_callback(tracer: &Tracer, queue: &Queue, event: usize) {
-    if queue.dispatch.value(Call::clGetEventInfo, &[event, EXECUTION_STATUS]) == Some(QUEUED) {
+    // If this waits for a running command, so does the program's own call.
+    let status = || queue.dispatch.value(Call::clGetEventInfo, &[event, EXECUTION_STATUS]);
+    if queue.quirks.waits_for_flush && status() == Some(QUEUED) {
         tracer.channel.region.progress.unflushed_queue.store(queue.id.into(), Relaxed);
     }
 }

@@ -27,6 +27,8 @@ pub struct Quirks {
     pub checks_timestamp_name_first: bool,
     /// Any query of a running command blocks, and a held event keeps its buffers.
     pub needs_callbacks: bool,
+    /// Commands stay queued until a flush, and asking for their status causes none.
+    pub waits_for_flush: bool,
     /// Kernels run on threads of the process, so a faulty one kills it, and a callback on each is
     /// harmless. On Clover one makes `clSetUserEventStatus` wait for the command.
     pub runs_in_process: bool,
@@ -66,6 +68,7 @@ impl Quirks {
             always_gives_timestamps: is_oclgrind || lacks_timer,
             checks_timestamp_name_first: is_clover,
             needs_callbacks: is_rusticl,
+            waits_for_flush: is_rusticl,
             forgets_released_events: is_intel_cpu,
             forgets_empty_property_list: is_nvidia,
         }

@@ -75,8 +75,8 @@ fn nothing_is_asked_that_would_flush_on_amds_and_intels_drivers() {
     let mut sandbox = Sandbox::new();
     let layer = compile::library("harmless/programs/flushing_layer.c", "flushing.so", &[]);
     sandbox.set_env("OPENCL_LAYERS", layer);
-    // The program's own query shows that the layer would notice the tracer's.
-    for (mode, own_queries) in [("--", "0"), ("--exact", "0"), ("--", "1")] {
+    // The program's own query and callback show that the layer would notice the tracer's.
+    for (mode, own_queries) in [("--", "0"), ("--exact", "0"), ("--", "2")] {
         let traced = trace(&sandbox, &[mode, &built(&[]), "unfinished", own_queries]);
         assert_eq!(traced.stdout, format!("counted 200\n{own_queries} flushes\n"));
         assert_contains(&traced.stderr, "forcing profiling");

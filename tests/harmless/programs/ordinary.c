@@ -163,6 +163,8 @@ static void in_threads(int count, void *(*work)(void *)) {
 }
 
 /* Leaves commands unfinished through all that makes the tracer look at its events. */
+static void ignore(cl_event event, cl_int state, void *unused) {}
+
 static void leave_unfinished(int asks_status) {
     cl_event gate = MAKE(clCreateUserEvent(context, &status));
     cl_command_queue stuck[2];
@@ -177,6 +179,7 @@ static void leave_unfinished(int asks_status) {
     CHECK(clWaitForEvents(1, &passes));
     launch(100), usleep(250000), launch(100), print_count();
     if (asks_status) CHECK(clGetEventInfo(held, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(cl_int), host + 64, NULL));
+    if (asks_status) CHECK(clSetEventCallback(held, CL_COMPLETE, ignore, NULL));
     CHECK(clSetUserEventStatus(gate, CL_COMPLETE) | clFinish(stuck[0]) | clFinish(stuck[1]));
 }
 
