@@ -20,6 +20,8 @@ const BUILDS_KEPT: usize = 64;
 pub struct OverheadEstimator {
     pub started_ns: Nanos,
     pub build_clock: BuildClock,
+    /// Its kernels may have been launched before cltop saw them.
+    is_attached: bool,
     overheads: Overheads,
     /// The values last reported.
     reported: Overheads,
@@ -37,6 +39,10 @@ pub struct OverheadEstimator {
 }
 
 impl OverheadEstimator {
+    pub fn attached() -> Self {
+        Self { is_attached: true, ..Self::default() }
+    }
+
     pub fn observe(&mut self, record: &Record, out: &mut Vec<ProgramEvent>) {
         self.build_clock.observe(record, out);
         match record {
@@ -98,10 +104,12 @@ impl OverheadEstimator {
             false => enqueued,
         };
         let delay = during[1].saturating_sub(during[0]);
-        let is_warm_up = previous.map_or(delay >= MIN_WARM_UP, |previous| {
-            let is_between = |end| (previous..=enqueued[0]).contains(end);
-            delay >= MIN_REPEATED_WARM_UP && self.build_ends.iter().any(is_between)
-        });
+        let has_built_since =
+            |then| self.build_ends.iter().any(|end| (then..=enqueued[0]).contains(end));
+        let is_warm_up = match previous {
+            None => delay >= MIN_WARM_UP && (!self.is_attached || has_built_since(0)),
+            Some(previous) => delay >= MIN_REPEATED_WARM_UP && has_built_since(previous),
+        };
         if is_warm_up {
             let added = self.build_clock.add(None, timed.stack, during, out);
             self.overheads.warm_up_ns = self.overheads.warm_up_ns.saturating_add(added);
@@ -120,8 +128,8 @@ mod tests {
     const DELAY: Nanos = 20 * MILLISECOND;
 
     /// Each letter takes a second: `b` builds, and `k` is a launch that starts late.
-    fn compiled_launches(letters: &str) -> u64 {
-        let (mut estimator, mut out) = (OverheadEstimator::default(), Vec::new());
+    fn compiled_launches(mut estimator: OverheadEstimator, letters: &str) -> u64 {
+        let mut out = Vec::new();
         let series = wire::KernelSeries { series: 1, device: 0, kernel: None, work_size: None };
         estimator.observe(&Record::KernelSeries(series), &mut out);
         for (letter, at) in letters.chars().zip((1..).map(|second| second * 1000 * MILLISECOND)) {
@@ -150,6 +158,13 @@ mod tests {
 
     #[test]
     fn a_late_launch_has_compiled_only_if_it_is_the_first_since_a_build() {
-        assert_eq!(["bbbbkkkk", "bkkbbkk"].map(compiled_launches), [1, 2]);
+        let compiled = |letters| compiled_launches(OverheadEstimator::default(), letters);
+        assert_eq!(["bbbbkkkk", "bkkbbkk", "kk"].map(compiled), [1, 2, 1]);
+    }
+
+    #[test]
+    fn the_first_launch_after_attaching_has_not_compiled_without_a_build() {
+        let compiled = |letters| compiled_launches(OverheadEstimator::attached(), letters);
+        assert_eq!(["kkk", "bkk", "kkbkk"].map(compiled), [0, 1, 1]);
     }
 }

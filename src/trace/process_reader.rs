@@ -74,7 +74,8 @@ impl ProcessReader {
     }
 
     pub fn attached(pid: u32, region: MappedRegion, root: Option<String>) -> Self {
-        Self { is_attached: true, root, ..Self::new(pid, region) }
+        let overheads = OverheadEstimator::attached();
+        Self { is_attached: true, root, overheads, ..Self::new(pid, region) }
     }
 
     pub fn capture_source(&self) -> CaptureSource {
