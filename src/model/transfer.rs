@@ -57,9 +57,12 @@ impl Transfer {
         self.timed < self.count
     }
 
-    /// GB/s while a transfer was running.
+    /// GB/s while a transfer was running. Mapping and migrating may move nothing, so they have none.
     pub fn bandwidth(&self) -> Option<f64> {
-        self.total_ns.filter(|&total| total > 0).map(|total| self.bytes as f64 / total as f64)
+        use TransferKind::{Map, Migrate, Unmap};
+        let moves = !matches!(self.kind, Map | Unmap | Migrate);
+        let total = self.total_ns.filter(|&total| moves && total > 0)?;
+        Some(self.bytes as f64 / total as f64)
     }
 
     /// Adds another row's transfers.
@@ -137,5 +140,18 @@ impl Transfer {
     /// Brings the total up to date with the histogram.
     pub fn summarize(&mut self) {
         self.total_ns = super::estimate_total(&self.running, self.count);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_moves_its_bytes_has_a_bandwidth() {
+        use TransferKind::{Map, Migrate, Read, Unmap};
+        let row = |kind| Transfer { kind, bytes: 600, total_ns: Some(100), ..Transfer::default() };
+        let speeds = [Read, Map, Unmap, Migrate].map(|kind| row(kind).bandwidth());
+        assert_eq!(speeds, [Some(6.0), None, None, None]);
     }
 }

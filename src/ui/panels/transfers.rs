@@ -43,7 +43,7 @@ impl RowSource for TransferList {
         Column::<Self>::right("P50", 8, |cell| time(cell, cell.row.running.median()))
             .optional(8).sortable(|row, _| SortKey::descending(row.running.median())),
         Column::<Self>::right("BANDWIDTH", 10, speed)
-            .optional(1).sortable(|row, _| SortKey::descending_f64(bandwidth(row))),
+            .optional(1).sortable(|row, _| SortKey::descending_f64(row.bandwidth())),
         Column::<Self>::right("NOW", 9, |cell| cell.known(cell.row.bytes_per_second.latest(), units::bandwidth))
             .optional(7).sortable(|row, _| SortKey::descending_f64(row.bytes_per_second.latest())),
         Column::<Self>::right("LAST MINUTE", 12, |cell| {
@@ -97,13 +97,7 @@ fn time(cell: &CellContext<TransferList>, time: Option<Nanos>) -> Line<'static> 
     cell.text(units::estimate(units::or_unknown(time, units::duration), cell.row.is_estimated()))
 }
 
-/// Mapping and migrating may move nothing, so their bytes over their time would be no bandwidth.
-fn bandwidth(transfer: &Transfer) -> Option<f64> {
-    use TransferKind::{Map, Migrate, Unmap};
-    transfer.bandwidth().filter(|_| !matches!(transfer.kind, Map | Unmap | Migrate))
-}
-
 fn speed(cell: &CellContext<TransferList>) -> Line<'static> {
-    let speed = units::or_unknown(bandwidth(cell.row), |speed| units::bandwidth(speed * 1e9));
+    let speed = units::or_unknown(cell.row.bandwidth(), |speed| units::bandwidth(speed * 1e9));
     cell.text(units::estimate(speed, cell.row.is_estimated()))
 }
