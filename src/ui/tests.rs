@@ -11,7 +11,7 @@ use super::app::App;
 use super::ascii;
 use super::baseline::BaselineSnapshot;
 use crate::config::{Settings, Themes};
-use crate::model::Snapshot;
+use crate::model::{Process, ProcessId, Snapshot};
 
 /// A traced program, and its device's benchmarks.
 fn file() -> Value {
@@ -71,6 +71,37 @@ fn every_symbol_has_an_ascii_replacement() {
             before.chars().zip(text(&buffer).chars()).find(|&(was, is)| is == '?' && was != '?');
         assert_eq!(lost, None);
     });
+}
+
+fn screen_after(snapshot: &Snapshot, keys: &[KeyCode]) -> String {
+    let mut app = app(snapshot);
+    for &code in keys {
+        draw(&mut app, snapshot, 80, 200);
+        app.key(code.into(), snapshot);
+    }
+    text(&draw(&mut app, snapshot, 80, 200))
+}
+
+#[test]
+fn a_kernel_lists_a_site_of_several_stacks_once() {
+    let mut snapshot: Snapshot = serde_json::from_value(file()).unwrap();
+    snapshot.stacks.extend(snapshot.stacks.clone().into_iter().map(|mut stack| {
+        stack.id += 1000;
+        stack
+    }));
+    let screen = screen_after(&snapshot, &[KeyCode::Char('3'), KeyCode::Enter]);
+    assert_eq!(screen.matches("load_grid (sim.c:36): 512 KiB in 2 buffers").count(), 1, "{screen}");
+}
+
+#[test]
+fn the_sampling_warning_names_its_program_among_several() {
+    let mut snapshot: Snapshot = serde_json::from_value(file()).unwrap();
+    let doubtful = &mut snapshot.processes[0];
+    doubtful.sampling_error_ns = 60_000_000_000;
+    let named = format!("! {}: sampled times may be off by", doubtful.label());
+    assert!(screen_after(&snapshot, &[]).contains("! Sampled times may be off by"));
+    snapshot.processes.push(Process { id: ProcessId(1), ..Process::default() });
+    assert!(screen_after(&snapshot, &[]).contains(&named));
 }
 
 /// Sets some numbers to their extremes, and empties some lists.

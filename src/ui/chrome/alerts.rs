@@ -2,7 +2,7 @@
 
 use ratatui::text::Line;
 
-use crate::model::{Process, Rank, Snapshot};
+use crate::model::{Rank, Role, Snapshot};
 use crate::ui::styles::{StyleRole, Styles};
 use crate::ui::widgets::prose;
 use crate::units;
@@ -43,8 +43,14 @@ pub fn lines(snapshot: &Snapshot, styles: &Styles, width: u16) -> Vec<Line<'stat
     if let Some(first) = untraced.clone().next() {
         lines.push(alert(StyleRole::Warning, untraced.count(), format!("Not traced: {first}")));
     }
-    if let Some(doubt) = snapshot.processes.iter().find_map(Process::sampling_warning) {
-        lines.push(alert(StyleRole::Warning, 1, format!("Sampled {doubt}")));
+    let traced = snapshot.processes.iter().rev().filter(|it| it.role == Role::Traced);
+    let doubts = Vec::from_iter(traced.clone().filter_map(|it| Some((it, it.sampling_warning()?))));
+    if let Some((process, doubt)) = doubts.first() {
+        let message = match traced.clone().count() {
+            1 => format!("Sampled {doubt}"),
+            _ => format!("{}: sampled {doubt}", process.label()),
+        };
+        lines.push(alert(StyleRole::Warning, doubts.len(), message));
     }
     let running = snapshot.processes.iter().filter(|process| process.is_running());
     let blocked = Vec::from_iter(running.filter_map(|process| process.blocked_text(snapshot)));
@@ -54,7 +60,6 @@ pub fn lines(snapshot: &Snapshot, styles: &Styles, width: u16) -> Vec<Line<'stat
     if let Some(finding) = snapshot.findings.first() {
         lines.push(alert(StyleRole::Warning, snapshot.findings.len(), finding.message.clone()));
     }
-    let traced = snapshot.processes.iter().rev().filter(|it| it.role == crate::model::Role::Traced);
     if let Some((name, window)) =
         traced.filter_map(|it| Some((it.name(), it.window_text(snapshot.now_ns)?))).next()
     {

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use ratatui::layout::Rect;
@@ -10,8 +11,8 @@ use super::common::WIDE;
 use super::{buffer_detail, latency, owners, site_detail, stacks};
 use crate::analysis::source;
 use crate::model::{
-    Build, DeviceId, Kernel, KernelArgument, KernelId, KernelVariant, Nanos, ProcessId, Shape,
-    Snapshot, WorkSize,
+    Build, CountAndBytes, DeviceId, Kernel, KernelArgument, KernelId, KernelVariant, Nanos,
+    ProcessId, Shape, Snapshot, WorkSize,
 };
 use crate::ui::baseline::{self, BaselineSnapshot};
 use crate::ui::canvas::Canvas;
@@ -244,17 +245,16 @@ fn write_buffers(content: &mut TextContent, snapshot: &Snapshot, kernel: &Kernel
         content.text(StyleRole::Dim, &format!("and {} smaller", units::grouped(more as u64)));
     }
     content.heading("Where its buffers were created");
-    for stack in snapshot.stacks_of(kernel).take(MAX_BUFFERS) {
+    // A library reaches OpenCL from one site by many stacks.
+    let mut sites = BTreeMap::<String, CountAndBytes>::new();
+    for stack in snapshot.stacks_of(kernel) {
         let site = units::or_unknown(stack.site.as_deref(), ToString::to_string);
-        content.text(
-            StyleRole::Text,
-            &format!(
-                "{site}: {}",
-                site_detail::bytes_in_buffers(
-                    stack.buffers_of(kernel).unwrap_or(stack.stats.created)
-                )
-            ),
-        );
+        sites.entry(site).or_default().add(stack.buffers_of(kernel).unwrap_or(stack.stats.created));
+    }
+    let mut sites = Vec::from_iter(sites);
+    sites.sort_by_key(|(_, total)| Reverse(total.bytes));
+    for (site, total) in sites.into_iter().take(MAX_BUFFERS) {
+        content.text(StyleRole::Text, &format!("{site}: {}", site_detail::bytes_in_buffers(total)));
     }
 }
 
