@@ -37,11 +37,6 @@ static void run(cl_kernel kernel, cl_uint dimensions, const size_t *global, cons
     X(parked_thread) X(flushed_callback)
 
 int main(int argc, char **argv) {
-    void (*chosen)(void) = NULL;
-#define CHOOSE(name) if (argc == 2 && strcmp(argv[1], #name) == 0) chosen = name;
-    CASES(CHOOSE)
-    if (!chosen) return 2;
-    set_up();
-    chosen();
+    RUN_CHOSEN_CASE();
     return 0;
 }

@@ -16,12 +16,7 @@
     X(long_in_a_batch) X(other_queue)
 
 int main(int argc, char **argv) {
-    void (*chosen)(void) = NULL;
-#define CHOOSE(name) if (argc == 2 && strcmp(argv[1], #name) == 0) chosen = name;
-    CASES(CHOOSE)
-    if (!chosen) return 2;
-    set_up();
-    chosen();
+    RUN_CHOSEN_CASE();
     tear_down();
     return 0;
 }

@@ -13,6 +13,10 @@
 #define MIB ((size_t)1 << 20)
 #define CHECK(call) check(call, #call)
 #define REPEAT(times) for (int turn = 0; turn < (times); turn++)
+// In `main`: sets up and runs the one of `CASES` that the argument names, or returns 2.
+#define CHOOSE(name) if (argc == 2 && strcmp(argv[1], #name) == 0) chosen = name;
+#define RUN_CHOSEN_CASE() \
+    do { void (*chosen)(void) = NULL; CASES(CHOOSE) if (!chosen) return 2; set_up(); chosen(); } while (0)
 
 static const char *SOURCE =
     "kernel void spin(global uint *out, uint turns) {\n"

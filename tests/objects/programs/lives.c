@@ -26,12 +26,7 @@ static void idle_and_fresh_children(void) {
     X(unused_in_turn) X(rebuild) X(shared_site)
 
 int main(int argc, char **argv) {
-    void (*chosen)(void) = NULL;
-#define CHOOSE(name) if (argc == 2 && strcmp(argv[1], #name) == 0) chosen = name;
-    CASES(CHOOSE)
-    if (!chosen) return 2;
-    set_up();
-    chosen();
+    RUN_CHOSEN_CASE();
     tear_down();
     return 0;
 }
