@@ -18,7 +18,7 @@ use support::{CLTOP, Sandbox, Signal, compile, wait_for};
 
 const MAX_PAUSE_MS: f64 = 50.0;
 const MAX_DETACHED_RATIO: f64 = 1.005;
-/// Attached over `cltop run`. The two are to cost the same, as far as the turns can tell.
+/// The time while attached over that under `cltop run`. They should be equal, within the noise.
 const MAX_ATTACHED_RATIO: f64 = 1.03;
 /// The heap settles within a few pages.
 const MAX_GROWTH_BYTES: f64 = 65_536.0;
@@ -70,7 +70,7 @@ fn longest_pause_ms(random: &mut fastrand::Rng) -> f64 {
     (0..10).map(longest_round).fold(0.0, f64::max)
 }
 
-/// Four copies of a storm of tiny kernels take short turns, so that all meet the same noise.
+/// Four processes that launch tiny kernels take short turns, so that all meet the same noise.
 fn costs() -> [f64; 2] {
     let sandbox = Sandbox::new();
     let workload = compile::program("../benchmarks/overhead/workload.c", &["-O2", "-lOpenCL"]);

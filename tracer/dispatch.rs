@@ -17,7 +17,7 @@ pub const MAX_ARGUMENTS: usize = 14;
 /// Some drivers write past the size that they reported.
 const SLACK: usize = 256;
 
-/// After those of loaders come the routes of the drivers that an attachment has entered.
+/// After those of loaders come the routes of the drivers that an attachment has patched.
 static TABLES: [[AtomicUsize; CORE_SLOTS]; ROUTES + MAX_DRIVERS] =
     [const { [const { AtomicUsize::new(0) }; CORE_SLOTS] }; _];
 

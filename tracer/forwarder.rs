@@ -34,9 +34,9 @@ pub fn redirect(loader: &Object, redirections: &[Redirection]) -> Option<()> {
     let mut is_whole = true;
     object::find_map(|user| {
         // The loader's calls to itself are not the program's.
-        for (place, address, symbol) in user.bindings().filter(|_| user.bias != loader.bias) {
+        for (slot, address, symbol) in user.bindings().filter(|_| user.bias != loader.bias) {
             if let Some(to) = target(user, symbol, address) {
-                is_whole &= user.write(place, to).is_some();
+                is_whole &= user.write(slot, to).is_some();
             }
         }
         None::<()>

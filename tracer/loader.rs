@@ -47,15 +47,15 @@ extern "C" fn cltop_examine(library: &Object) {
         };
         let has_name = file.file_name().is_some_and(|it| it.as_bytes().starts_with(FILE_PREFIX));
         match has_name.then(|| library.text_with(VENDORS)).flatten() {
-            Some(vendors) if enter(library, &file, vendors).is_some() => {}
-            Some(_) => note(NoteKind::NotEntered, &file, b""),
+            Some(vendors) if hook_loader(library, &file, vendors).is_some() => {}
+            Some(_) => note(NoteKind::NotRedirected, &file, b""),
             None if Tracer::current().is_none() => note(NoteKind::NoLoader, &file, b""),
             None => {}
         }
     });
 }
 
-fn enter(library: &Object, file: &Path, vendors: &[u8]) -> Option<()> {
+fn hook_loader(library: &Object, file: &Path, vendors: &[u8]) -> Option<()> {
     if LOADERS.iter().flat_map(OnceLock::get).any(|known| known.bias == library.bias) {
         return Some(());
     }
@@ -71,8 +71,8 @@ fn enter(library: &Object, file: &Path, vendors: &[u8]) -> Option<()> {
         built_in_vendors: vendors.to_vec(),
         vendors_variables: VENDORS_VARIABLES.into_iter().filter(knows).collect(),
     };
-    let (index, place) = LOADERS.iter().enumerate().find(|(_, place)| place.get().is_none())?;
-    let loader = place.get_or_init(|| loader);
+    let (index, slot) = LOADERS.iter().enumerate().find(|(_, slot)| slot.get().is_none())?;
+    let loader = slot.get_or_init(|| loader);
     let watchers: [*const (); ROUTES] =
         [watch::<0> as _, watch::<1> as _, watch::<2> as _, watch::<3> as _];
     let watcher = watchers[index] as usize;

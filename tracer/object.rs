@@ -196,7 +196,7 @@ impl Object {
         self.write(std::ptr::from_ref(entry) as usize, value)
     }
 
-    /// Each word that the linker fills with a symbol's address: its place, its value and the symbol.
+    /// Each word that the linker fills with a symbol's address: the slot, its value and the symbol.
     pub fn bindings(&self) -> impl Iterator<Item = (usize, usize, &Symbol)> {
         let relocations = |start, bytes| {
             let count = self.entry(bytes)? / size_of::<Relocation>();
@@ -209,28 +209,28 @@ impl Object {
         let all = [data, relocations(DT_JMPREL, DT_PLTRELSZ)].into_iter().flatten().flatten();
         let symbols = self.table::<Symbol>(DT_SYMTAB);
         all.filter(|it| ADDRESS_RELOCATIONS.contains(&(it.info as u32))).filter_map(move |it| {
-            let place = self.bias.wrapping_add(it.offset);
+            let slot = self.bias.wrapping_add(it.offset);
             // SAFETY: the linker has written that word, from that symbol.
             unsafe {
                 let symbol = &*symbols?.add((it.info >> 32) as usize);
-                Some((place, (place as *const usize).read_unaligned(), symbol))
+                Some((slot, (slot as *const usize).read_unaligned(), symbol))
             }
         })
     }
 
     /// Writes a word of the object's data, which the linker may have made read-only.
-    pub fn write(&self, place: usize, value: usize) -> Option<()> {
-        self.segments(PT_LOAD).find(|(flags, it)| flags & PF_W != 0 && it.contains(&place))?;
-        place.is_multiple_of(size_of::<usize>()).then_some(())?;
+    pub fn write(&self, slot: usize, value: usize) -> Option<()> {
+        self.segments(PT_LOAD).find(|(flags, it)| flags & PF_W != 0 && it.contains(&slot))?;
+        slot.is_multiple_of(size_of::<usize>()).then_some(())?;
         let page_bytes = sysconf(SC_PAGESIZE) as usize;
         let page = |address: usize| address & !(page_bytes - 1);
         let is_protected = (self.segments(PT_GNU_RELRO))
-            .any(|(_, it)| (page(it.start)..page(it.end)).contains(&place));
+            .any(|(_, it)| (page(it.start)..page(it.end)).contains(&slot));
         // SAFETY: the word is aligned and in the object's data, whose protection is put back.
         unsafe {
-            let allow = |access| !is_protected || mprotect(page(place), page_bytes, access) == 0;
+            let allow = |access| !is_protected || mprotect(page(slot), page_bytes, access) == 0;
             allow(PROT_READ | PROT_WRITE).then_some(())?;
-            AtomicUsize::from_ptr(place as *mut usize).store(value, Release);
+            AtomicUsize::from_ptr(slot as *mut usize).store(value, Release);
             allow(PROT_READ);
         }
         Some(())

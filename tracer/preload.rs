@@ -48,13 +48,13 @@ extern "C" fn cltop_library_starts() {
         unseen.start = position + 1;
         // SAFETY: it is this thread's own variable.
         let errno = unsafe { *__errno_location() };
-        system::without_cancellation(|| show_to_tracer(&library));
+        system::without_cancellation(|| pass_to_tracer(&library));
         // SAFETY: as above.
         unsafe { *__errno_location() = errno };
     }
 }
 
-fn show_to_tracer(library: &Object) -> Option<()> {
+fn pass_to_tracer(library: &Object) -> Option<()> {
     let tracer = system::own_file()?.with_file_name(LAYER_FILE);
     let tracer = CString::new(tracer.into_os_string().into_encoded_bytes()).ok()?;
     // SAFETY: the tracer's symbols stay private, and that one is `loader::cltop_examine`.

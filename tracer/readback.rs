@@ -37,15 +37,15 @@ const CHUNK_BYTES: usize = 4 << 20;
 /// A sleep overshoots by a tenth of a millisecond, which would show beside a short kernel.
 const SPIN_NS: u64 = 2_000_000;
 const MAX_SLEEP_NS: u64 = 1_000_000;
-pub const PATIENCE_SECONDS: u64 = 30;
+pub const TIMEOUT_SECONDS: u64 = 30;
 /// Once another thread has made a user event.
-const SHORT_PATIENCE_SECONDS: u64 = 1;
+const SHORT_TIMEOUT_SECONDS: u64 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Error {
     /// A user event is unset, so the queue may be waiting for the program.
     UserEvent,
-    /// A command did not finish within [`PATIENCE_SECONDS`].
+    /// A command did not finish within [`TIMEOUT_SECONDS`].
     TimedOut,
     /// The status of a call or a command.
     Failed(i32),
@@ -317,10 +317,10 @@ fn wait(queue: &Queue, event: usize) -> Result<(), Error> {
         }
         let waited_ns = system::now() - start;
         match waited_ns / 1_000_000_000 {
-            SHORT_PATIENCE_SECONDS.. if event::has_unset_user_event() => {
+            SHORT_TIMEOUT_SECONDS.. if event::has_unset_user_event() => {
                 return Err(Error::UserEvent);
             }
-            PATIENCE_SECONDS.. => return Err(Error::TimedOut),
+            TIMEOUT_SECONDS.. => return Err(Error::TimedOut),
             _ if waited_ns < SPIN_NS => std::thread::yield_now(),
             _ => {
                 let pause = Duration::from_nanos((waited_ns / 8).min(MAX_SLEEP_NS));

@@ -79,7 +79,7 @@ impl Tracer {
     /// The first call attaches to cltop.
     pub fn get() -> Option<&'static Self> {
         // An injected tracer starts its threads itself, while it knows that it will not be freed.
-        if attach::has_begun() {
+        if attach::is_injected() {
             return None;
         }
         let mut tracer = Self::current();

@@ -22,7 +22,7 @@ use crate::{sanitizer, system};
 /// handlers.
 static DESTRUCTOR_KEY: OnceLock<Option<u32>> = OnceLock::new();
 
-/// [`CURRENT`] by thread id, for the first thread that comes to each place. Before glibc 2.39, a
+/// [`CURRENT`] by thread id, for the first thread that comes to each entry. Before glibc 2.39, a
 /// library's thread-local takes 20 ns to reach once another library has been loaded.
 static BY_ID: [(AtomicUsize, AtomicPtr<Thread>); 256] =
     [const { (AtomicUsize::new(0), AtomicPtr::new(ptr::null_mut())) }; 256];

@@ -31,7 +31,7 @@ pub struct Node {
     /// A hash of the path to it, which stays the same from one snapshot to the next.
     pub key: u64,
     pub label: Label,
-    /// Of all that it leads to.
+    /// Inclusive: its own and its descendants'.
     pub times: Times,
     pub activities: BTreeMap<Activity, Times>,
     /// Indices into the tree's nodes, the costliest first.
@@ -45,19 +45,19 @@ pub struct CallTree {
 }
 
 impl CallTree {
-    pub fn new(costs: &[Cost], orientation: Orientation, is_whole: bool) -> Self {
+    pub fn new(costs: &[Cost], orientation: Orientation, with_skipped: bool) -> Self {
         let (mut tree, mut indices) = (Self::default(), FxHashMap::default());
         for cost in costs {
             let mut parent: Option<usize> = None;
-            for label in path(cost, orientation, is_whole) {
-                let above = parent.map(|parent| tree.nodes[parent].key);
+            for label in path(cost, orientation, with_skipped) {
+                let parent_key = parent.map(|parent| tree.nodes[parent].key);
                 let key = match &label {
                     Label::Line(frame) => FxBuildHasher.hash_one((
                         orientation,
-                        above,
+                        parent_key,
                         frame.as_deref().map(Frame::place),
                     )),
-                    Label::Activity(activity) => FxBuildHasher.hash_one((above, activity)),
+                    Label::Activity(activity) => FxBuildHasher.hash_one((parent_key, activity)),
                 };
                 let index = *indices.entry(key).or_insert_with(|| tree.add(parent, key, label));
                 let node = &mut tree.nodes[index];
@@ -66,9 +66,9 @@ impl CallTree {
                 parent = Some(index);
             }
         }
-        let weights: Vec<_> = tree.nodes.iter().map(|node| weight(node.times)).collect();
+        let sort_keys: Vec<_> = tree.nodes.iter().map(|node| sort_key(node.times)).collect();
         let lists = tree.nodes.iter_mut().map(|node| &mut node.children).chain([&mut tree.roots]);
-        lists.for_each(|list| list.sort_by_key(|&index| weights[index]));
+        lists.for_each(|list| list.sort_by_key(|&index| sort_keys[index]));
         tree
     }
 
@@ -84,7 +84,7 @@ impl CallTree {
                 }
             }
         }
-        let hottest = (0..own.len()).min_by_key(|&index| weight(own[index]));
+        let hottest = (0..own.len()).min_by_key(|&index| sort_key(own[index]));
         let upwards = std::iter::successors(hottest, |&index| parents[index]);
         let mut path: Vec<_> = upwards.map(|index| self.nodes[index].key).collect();
         path.reverse();
@@ -104,17 +104,17 @@ impl Node {
     /// The costliest first.
     pub fn ranked_activities(&self) -> Vec<(&Activity, Times)> {
         let mut ranked: Vec<_> = self.activities.iter().map(|(it, &times)| (it, times)).collect();
-        ranked.sort_by_key(|&(_, times)| weight(times));
+        ranked.sort_by_key(|&(_, times)| sort_key(times));
         ranked
     }
 }
 
-fn weight(times: Times) -> Reverse<(u64, u64)> {
+fn sort_key(times: Times) -> Reverse<(u64, u64)> {
     Reverse((times.parts().into_iter().fold(0, u64::max), times.commands))
 }
 
-fn path(cost: &Cost, orientation: Orientation, is_whole: bool) -> Vec<Label> {
-    let mut frames = cost.frames(is_whole);
+fn path(cost: &Cost, orientation: Orientation, with_skipped: bool) -> Vec<Label> {
+    let mut frames = cost.frames(with_skipped);
     // A line that calls itself is one row, however deep it goes.
     frames.dedup_by(|one, other| one.place() == other.place());
     let mut path: Vec<_> =
@@ -192,7 +192,7 @@ mod tests {
                 } else {
                     below <= times.device_ns
                 });
-                assert!(children.is_sorted_by_key(|&it| weight(tree.nodes[it].times)));
+                assert!(children.is_sorted_by_key(|&it| sort_key(tree.nodes[it].times)));
             }
         }
     }

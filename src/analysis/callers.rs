@@ -130,10 +130,10 @@ pub fn costs(snapshot: &Snapshot) -> Vec<Cost<'_>> {
 
 impl<'a> Cost<'a> {
     /// The innermost first: all, or only the user's own. Empty if the stack is unknown.
-    pub fn frames(&self, is_whole: bool) -> Vec<&'a Arc<Frame>> {
+    pub fn frames(&self, with_skipped: bool) -> Vec<&'a Arc<Frame>> {
         let Some(stack) = self.stack else { return Vec::new() };
         let frames = if stack.frames.is_empty() { stack.site.as_slice() } else { &stack.frames };
-        frames.iter().filter(|frame| is_whole || !frame.is_skipped).collect()
+        frames.iter().filter(|frame| with_skipped || !frame.is_skipped).collect()
     }
 }
 

@@ -15,7 +15,7 @@ use crate::model::text;
 use crate::wire::attachment::ENTRY_SYMBOL;
 
 /// How long a safe point may take to come.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 const LAST_RESORT_AFTER: Duration = Duration::from_millis(300);
 const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_millis(2);
 /// A thread that takes longer in the stub is left to finish by itself.
@@ -155,7 +155,7 @@ impl Injection<'_> {
     /// Stops one thread at a time, until one is at a safe point. Gives the payload's address.
     fn try_threads(&self) -> Result<Option<u64>, Refusal> {
         let start = Instant::now();
-        let deadline = start + PATIENCE;
+        let deadline = start + TIMEOUT;
         while Instant::now() < deadline {
             let threads =
                 safe_point::candidates(self.target, start.elapsed() >= LAST_RESORT_AFTER)?;

@@ -105,3 +105,10 @@ pub struct Lane {
     /// Those older spans, merged into a few hundred untimed ones. Each has the name of its longest.
     pub earlier: Vec<Span>,
 }
+
+impl Lane {
+    /// Whether it reaches back to its first span. Older files have no summary of evicted spans.
+    pub fn covers_start(&self) -> bool {
+        self.evicted == 0 || !self.earlier.is_empty()
+    }
+}

@@ -5,14 +5,14 @@ use serde::Serialize;
 use super::element::Element;
 use super::statistics::{Marks, Statistics};
 
-/// Equal stretches of this size are skipped at the speed of `memcmp`.
+/// Equal blocks of this size are skipped at the speed of `memcmp`.
 const BLOCK_BYTES: usize = 4096;
-/// The unit in which memory is written back.
+/// A cache line.
 const LINE_BYTES: usize = 64;
 /// A few runs show only part of the variation.
 const VARIATION_MARGIN: f64 = 4.0;
 /// A tolerance above this share of the largest value would pass real mistakes.
-const MAX_MEANINGFUL: f64 = 0.01;
+const MAX_RELATIVE_TOLERANCE: f64 = 0.01;
 
 /// What counts as equal. The default is exact.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
@@ -56,12 +56,13 @@ pub struct DifferingValue {
 
 impl Variation {
     pub fn add(&mut self, element: Element, first: &[u8], other: &[u8]) {
-        let mut balance = 0_u64;
+        let mut hash_difference = 0_u64;
         for_each_difference(element, first, other, |index, distance| {
             self.largest = self.largest.max(distance);
-            balance = balance.wrapping_add(imbalance(element, first, other, index));
+            hash_difference =
+                hash_difference.wrapping_add(hash_delta(element, first, other, index));
         });
-        self.has_other_values |= balance != 0;
+        self.has_other_values |= hash_difference != 0;
     }
 
     pub fn tolerance(self, element: Element, captured: &[u8]) -> Tolerance {
@@ -69,7 +70,8 @@ impl Variation {
             return Tolerance { is_any_order: self.largest > 0.0, ..Tolerance::default() };
         }
         let absolute = self.largest * VARIATION_MARGIN;
-        let is_loose = absolute > MAX_MEANINGFUL * Statistics::of(element, captured).magnitude();
+        let is_loose =
+            absolute > MAX_RELATIVE_TOLERANCE * Statistics::of(element, captured).magnitude();
         Tolerance { absolute, is_any_order: false, is_loose }
     }
 }
@@ -83,7 +85,7 @@ pub fn compare(
 ) -> Option<Difference> {
     let mut marks = Marks::for_count(captured.len() / element.scalar.bytes());
     let (mut values, mut beyond, mut first_beyond) = (0, 0, None);
-    let (mut max_error, mut balance) = (0.0_f64, 0_u64);
+    let (mut max_error, mut hash_difference) = (0.0_f64, 0_u64);
     for_each_difference(element, captured, replayed, |index, distance| {
         marks.add(index);
         (values, max_error) = (values + 1, max_error.max(distance));
@@ -92,14 +94,15 @@ pub fn compare(
             first_beyond.get_or_insert(index);
         }
         if tolerance.is_any_order {
-            balance = balance.wrapping_add(imbalance(element, captured, replayed, index));
+            hash_difference =
+                hash_difference.wrapping_add(hash_delta(element, captured, replayed, index));
         }
     });
     let index = first_beyond.or(marks.indices.first().copied())?;
     let text = |bytes| element.scalar.text(bytes, index);
     Some(Difference {
         values,
-        beyond_tolerance: if tolerance.is_any_order && balance == 0 { 0 } else { beyond },
+        beyond_tolerance: if tolerance.is_any_order && hash_difference == 0 { 0 } else { beyond },
         first: DifferingValue { index, captured: text(captured), replayed: text(replayed) },
         max_error,
         max_relative_error: max_error / Statistics::of(element, captured).magnitude(),
@@ -153,7 +156,7 @@ fn for_each_difference(
 }
 
 /// These sum to 0 over two buffers with the same values in any order: an additive multiset hash.
-fn imbalance(element: Element, left: &[u8], right: &[u8], index: usize) -> u64 {
+fn hash_delta(element: Element, left: &[u8], right: &[u8], index: usize) -> u64 {
     let hash = |bytes| fastrand::Rng::with_seed(element.scalar.bits(bytes, index)).u64(..);
     hash(left).wrapping_sub(hash(right))
 }

@@ -11,7 +11,7 @@ use crate::wire::{DeviceSeen, UNKNOWN_PCI_DOMAIN};
 const MAX_DEVICES: usize = 1024;
 
 pub struct DeviceMap {
-    /// With each device's place in its platform's list.
+    /// With each device's position in its platform's list.
     known: Vec<(Device, u32)>,
     added: Vec<Device>,
 }

@@ -74,7 +74,7 @@ fn reasons(outcome: &Outcome) -> BTreeMap<(String, &'static str), BTreeSet<u32>>
                 format!("had OpenCL functions from {library}, which is no ICD loader, so cltop stayed out."),
                 "Register the driver in /etc/OpenCL/vendors, and have the program use a loader.",
             ),
-            NoteKind::NotEntered => (
+            NoteKind::NotRedirected => (
                 format!("had the loader {library}, whose calls cltop could not redirect."),
                 "Use at most four loaders in a process, or one with layers, such as ocl-icd 2.3.",
             ),

@@ -64,53 +64,53 @@ impl Argument {
     }
 }
 
-/// An entry is a word with its own place and its length, then two words for each argument.
+/// An entry is a word with its own position and its length, then two words for each argument.
 #[repr(C, align(64))]
 pub struct ArgumentLog {
-    /// A count of words since the start. A place is its low 32 bits.
+    /// A count of words since the start. A position is its low 32 bits.
     end: AtomicU64,
     words: [AtomicU64; WORDS],
 }
 
 impl ArgumentLog {
-    /// Returns the entry's place.
+    /// Returns the entry's position.
     pub fn write(&self, arguments: impl ExactSizeIterator<Item = [u64; 2]>) -> u32 {
         let count = arguments.len() as u64;
-        let place = self.end.fetch_add(1 + 2 * count, Relaxed) as u32;
+        let position = self.end.fetch_add(1 + 2 * count, Relaxed) as u32;
         fence(Release);
         for (offset, word) in (1..).zip(arguments.flatten()) {
-            self.word(place, offset).store(word, Relaxed);
+            self.word(position, offset).store(word, Relaxed);
         }
-        self.word(place, 0).store(u64::from(place) << 32 | (count + 1), Release);
-        place
+        self.word(position, 0).store(u64::from(position) << 32 | (count + 1), Release);
+        position
     }
 
     /// Whether a launch may point to this entry and still be read for a good while.
     #[inline]
-    pub fn is_recent(&self, place: u32) -> bool {
-        self.age(place) < WORDS / 2
+    pub fn is_recent(&self, position: u32) -> bool {
+        self.age(position) < WORDS / 2
     }
 
     /// `None` if the entry has been overwritten.
-    pub fn read(&self, place: u32) -> Option<Vec<Argument>> {
-        let header = self.word(place, 0).load(Acquire);
+    pub fn read(&self, position: u32) -> Option<Vec<Argument>> {
+        let header = self.word(position, 0).load(Acquire);
         let count = (header as u32).checked_sub(1)?;
-        if (header >> 32) as u32 != place || count as usize > MAX_ARGUMENTS {
+        if (header >> 32) as u32 != position || count as usize > MAX_ARGUMENTS {
             return None;
         }
-        let words = |index| [1, 2].map(|at| self.word(place, 2 * index + at).load(Relaxed));
+        let words = |index| [1, 2].map(|at| self.word(position, 2 * index + at).load(Relaxed));
         let arguments = (0..count).map(words).map(Argument::from_words).collect();
         fence(Acquire);
-        (self.age(place) <= WORDS).then_some(arguments)
+        (self.age(position) <= WORDS).then_some(arguments)
     }
 
     #[inline]
-    fn age(&self, place: u32) -> usize {
-        (self.end.load(Relaxed) as u32).wrapping_sub(place) as usize
+    fn age(&self, position: u32) -> usize {
+        (self.end.load(Relaxed) as u32).wrapping_sub(position) as usize
     }
 
-    fn word(&self, place: u32, offset: u32) -> &AtomicU64 {
-        &self.words[place.wrapping_add(offset) as usize % WORDS]
+    fn word(&self, position: u32, offset: u32) -> &AtomicU64 {
+        &self.words[position.wrapping_add(offset) as usize % WORDS]
     }
 }
 
@@ -130,8 +130,8 @@ mod tests {
             .map(|number| Vec::from_iter((0..number % 20).map(|_| argument())))
             .map(|entry| (log.write(entry.iter().map(|argument| argument.to_words())), entry))
             .collect();
-        for (place, entry) in entries {
-            assert_eq!(log.read(place), (log.age(place) <= WORDS).then_some(entry));
+        for (position, entry) in entries {
+            assert_eq!(log.read(position), (log.age(position) <= WORDS).then_some(entry));
         }
     }
 }

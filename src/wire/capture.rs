@@ -18,8 +18,8 @@ use super::record::fields;
 pub const REQUEST_FILE: &str = "capture";
 pub const FIRST_REQUEST: u64 = 1;
 pub const PACKET_BYTES: usize = 2 << 20;
-/// The tracer carries on alone once cltop has left a packet for this long.
-pub const PATIENCE_SECONDS: u64 = 5;
+/// The tracer gives up the capture if cltop has not taken a packet within this time.
+pub const TIMEOUT_SECONDS: u64 = 5;
 /// In a reply to [`Message::Seen`], for a launch number.
 pub const NEVER: u64 = u64::MAX;
 /// The replies to [`Message::Launch`] and to contents. Any other declines.
@@ -30,7 +30,7 @@ pub const DECLINE: [u64; 2] = [NEVER; 2];
 /// Holds one packet at a time. Its pages are untouched until something is captured.
 #[repr(C, align(64))]
 pub struct Mailbox {
-    /// 0 while cltop wants nothing. It changes when earlier replies no longer hold.
+    /// 0 while cltop wants nothing. A new value invalidates earlier replies.
     pub request: AtomicU64,
     /// Counts of packets.
     sent: AtomicU64,

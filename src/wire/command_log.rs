@@ -31,7 +31,7 @@ pub struct LoggedCommand {
     pub series: u16,
     /// 0 unless it was taken, which it is for timed commands.
     pub stack: u16,
-    /// For a launch, its place in the [`super::ArgumentLog`]. For a transfer, its bytes, up to
+    /// For a launch, its position in the [`super::ArgumentLog`]. For a transfer, its bytes, up to
     /// `u32::MAX`.
     pub detail: u32,
 }

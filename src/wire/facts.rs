@@ -11,17 +11,17 @@ kinds! {
         // Handles that are null or not live.
         UnknownContext, UnknownQueue, UnknownProgram, UnknownKernel, UnknownMemory, UnknownEvent,
         // The contexts of the live objects that the call names.
-        QueueContext, KernelContext, MemoryContext, TargetContext, EventContext,
+        QueueContext, KernelContext, MemoryContext, DestinationContext, EventContext,
         LiveProgram,
         // Of an event whose times were asked for.
         IsUserEvent, QueueHasProfiling,
-        // The first memory object, and the second one of a copy.
+        // The first memory object, and the destination of a copy.
         MemoryId, MemoryBytes, MemoryFlags, MemoryExtent,
-        TargetId, TargetBytes, TargetFlags, TargetExtent, PixelBytes,
+        DestinationId, DestinationBytes, DestinationFlags, DestinationExtent, PixelBytes,
         // Passed values.
         Dimensions, GlobalOffset, GlobalSize, LocalSize,
-        Index, Size, Pointer, Offset, TargetOffset, PatternSize, Flags, MapFlags, Count,
-        Origin, TargetOrigin, HostOrigin, Region, Pitch, TargetPitch, HostPitch,
+        Index, Size, Pointer, Offset, DestinationOffset, PatternSize, Flags, MapFlags, Count,
+        Origin, DestinationOrigin, HostOrigin, Region, Pitch, DestinationPitch, HostPitch,
         ImageFormat, ImageType, ImageExtent, WaitCount, WaitList,
         // The kernel's limits.
         KernelGroupLimit, RequiredLocalSize, KernelLocalBytes,

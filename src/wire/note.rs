@@ -5,7 +5,7 @@ pub enum NoteKind {
     /// The library has OpenCL's functions and is no ICD loader, so the tracer stays out.
     NoLoader,
     /// Calls to this loader could not be redirected.
-    NotEntered,
+    NotRedirected,
     /// The loader has layers, and did not start the tracer's.
     NoLayer,
     /// The loader found no platform. The detail is where it looked.
@@ -35,7 +35,8 @@ impl<'a> Note<'a> {
         let mut fields: Vec<_> = file.split(|&byte| byte == 0).collect();
         fields.pop();
         let decode = |&[pid, kind, library, detail]: &[&'a [u8]; 4]| {
-            let kind = *[NoLoader, NotEntered, NoLayer, NoPlatform].get(number(kind)? as usize)?;
+            let kind =
+                *[NoLoader, NotRedirected, NoLayer, NoPlatform].get(number(kind)? as usize)?;
             Some(Self { pid: number(pid)?, kind, library, detail })
         };
         fields.as_chunks().0.iter().filter_map(decode).collect()
@@ -48,7 +49,7 @@ mod tests {
 
     #[test]
     fn a_file_that_is_cut_anywhere_gives_its_whole_notes() {
-        let notes = [NoLoader, NotEntered, NoLayer, NoPlatform].map(|kind| Note {
+        let notes = [NoLoader, NotRedirected, NoLayer, NoPlatform].map(|kind| Note {
             pid: 71,
             kind,
             library: b"/a b\n\xff.so",

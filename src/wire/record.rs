@@ -108,7 +108,7 @@ records! {
         platform_name: Vec<u8>,
         /// `cl_device_type`.
         kind: u64,
-        /// Its place in its platform's list.
+        /// Its position in its platform's list.
         position: Option<u32>,
         /// As `cl_khr_device_uuid` gives it, or empty.
         uuid: Vec<u8>,
@@ -301,7 +301,7 @@ records! {
     Timed(Detail) {
         series: u32,
         queue: u32,
-        /// Its place in the queue's command log.
+        /// Its position in the queue's command log.
         sequence: u64,
         weight: u32,
         bytes: u64,

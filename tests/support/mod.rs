@@ -18,7 +18,7 @@ pub use sandbox::{Driver, Sandbox};
 pub use terminal::{Terminal, key};
 
 /// How long a test waits for anything. Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -52,7 +52,7 @@ pub fn benchmark_arguments() -> Option<Vec<String>> {
 /// Polls until `probe` gives a value, and fails the test if it never does.
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         if let Some(value) = probe() {
             return value;

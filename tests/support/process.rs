@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
-use super::{PATIENCE, POLL_INTERVAL};
+use super::{POLL_INTERVAL, TIMEOUT};
 
 pub trait Run {
     /// Starts the command in a process group of its own and captures its output.
@@ -99,7 +99,7 @@ impl Running {
     /// Its children live on until this value is dropped, so a test can look for orphans.
     #[track_caller]
     pub fn finish(&mut self) -> Finished {
-        self.finish_within(PATIENCE)
+        self.finish_within(TIMEOUT)
     }
 
     #[track_caller]

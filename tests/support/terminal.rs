@@ -16,7 +16,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::termios::{Termios, tcgetattr};
 
 use super::process::Group;
-use super::{PATIENCE, POLL_INTERVAL};
+use super::{POLL_INTERVAL, TIMEOUT};
 
 /// What xterm sends.
 pub mod key {
@@ -143,7 +143,7 @@ impl Terminal {
     /// Returns the screen of which `holds` is true.
     #[track_caller]
     pub fn wait_until(&mut self, what: &str, mut holds: impl FnMut(&str) -> bool) -> String {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             let ended = self.group.0.try_wait().unwrap();
             self.drain();
@@ -159,7 +159,7 @@ impl Terminal {
 
     #[track_caller]
     pub fn wait_for_exit(&mut self) -> ExitStatus {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             if let Some(status) = self.group.0.try_wait().unwrap() {
                 self.drain();

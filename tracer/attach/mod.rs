@@ -1,7 +1,7 @@
-//! The way in for a program that is already running: cltop starts a thread in [`cltop_attach`].
+//! The entry point in a running program: cltop starts a thread in [`cltop_attach`].
 //!
-//! That thread enters the drivers' dispatch tables, waits until cltop asks it to detach or falls
-//! silent, undoes what it has done, and ends. The library stays, and serves the next attachment.
+//! That thread patches the drivers' dispatch tables, waits until cltop asks it to detach or its
+//! heartbeat stops, restores them, and ends. The library stays, and serves the next attachment.
 
 pub mod adoption;
 mod hooks;
@@ -24,7 +24,7 @@ pub use tables::is_of_same_driver;
 
 const OFFER_INTERVAL_MS: u64 = 1;
 const WATCH_INTERVAL_MS: u64 = 25;
-const TIDY_INTERVAL: Duration = Duration::from_millis(50);
+const CLEANUP_INTERVAL: Duration = Duration::from_millis(50);
 const PR_SET_NAME: c_int = 15;
 
 #[unsafe(export_name = "cltop_control")]
@@ -38,8 +38,8 @@ static CONTROL: Control = Control {
     loaders: [const { AtomicU64::new(0) }; MAX_DRIVERS],
 };
 
-static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
-static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+static IS_INJECTED: AtomicBool = AtomicBool::new(false);
+static IS_SERVING: AtomicBool = AtomicBool::new(false);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 /// Held across driver calls, unlike other locks, so that `exit` can wait for those to end.
@@ -52,8 +52,8 @@ unsafe extern "C" {
 
 /// Whether this copy of the tracer was injected.
 #[inline]
-pub fn has_begun() -> bool {
-    HAS_BEGUN.load(Relaxed)
+pub fn is_injected() -> bool {
+    IS_INJECTED.load(Relaxed)
 }
 
 /// The whole life of the injected thread, which has all signals blocked.
@@ -61,24 +61,26 @@ pub fn has_begun() -> bool {
 extern "C" fn cltop_attach(token: u64) -> usize {
     // SAFETY: nothing joins this thread, and the name is a C string.
     unsafe { (pthread_detach(system::thread_id()), prctl(PR_SET_NAME, c"cltop".as_ptr())) };
-    if IS_TAKEN.swap(true, Acquire) {
+    if IS_SERVING.swap(true, Acquire) {
         return 0;
     }
     let mut ending = Phase::NoSharedMemory;
     sanitizer::detect();
     sanitizer::unobserved(|| guard::completes(|| ending = serve(token)));
-    IS_TAKEN.store(false, Release);
+    IS_SERVING.store(false, Release);
     if !IS_EXITING.load(Relaxed) {
-        show(ending, token);
+        publish_phase(ending, token);
     }
     // A later attachment's thread takes over what is left.
-    while CONTROL.token.load(Relaxed) == token && with_sessions(Sessions::tidy) == Some(false) {
-        std::thread::sleep(TIDY_INTERVAL);
+    while CONTROL.token.load(Relaxed) == token
+        && with_sessions(Sessions::free_unused) == Some(false)
+    {
+        std::thread::sleep(CLEANUP_INTERVAL);
     }
     0
 }
 
-fn show(phase: Phase, token: u64) {
+fn publish_phase(phase: Phase, token: u64) {
     CONTROL.phase.store(phase as u64, Release);
     CONTROL.token.store(token, Release);
 }
@@ -92,26 +94,26 @@ fn with_sessions<R>(work: impl FnOnce(&mut Sessions) -> R) -> Option<R> {
 }
 
 fn serve(token: u64) -> Phase {
-    let is_first = !HAS_BEGUN.swap(true, Relaxed);
+    let is_first = !IS_INJECTED.swap(true, Relaxed);
     let created = with_sessions(|sessions| sessions.create(token & TOKEN_IS_EXACT != 0));
     if is_first {
         // It comes after the tracer's other exit handler, and so runs before that.
         system::on_exit(stop_for_exit, 0);
-        system::pthread_atfork(None, None, Some(forget_parent));
+        system::pthread_atfork(None, None, Some(detach_in_child));
     }
     let Some((session, file)) = created.flatten() else { return Phase::NoSharedMemory };
     CONTROL.descriptor.store(file.as_raw_fd() as u64, Relaxed);
     CONTROL.wanted.store(0, Relaxed);
-    show(Phase::Offered, token);
+    publish_phase(Phase::Offered, token);
     let is_wanted = || CONTROL.wanted.load(Acquire) == token;
     let was_accepted = wait_until(OFFER_INTERVAL_MS, is_wanted);
     drop(file);
 
-    let has_table = was_accepted && with_sessions(|_| open(&session)) == Some(true);
+    let has_table = was_accepted && with_sessions(|_| patch_tables(&session)) == Some(true);
     if has_table {
         let (started_at, mut hold) = (system::now(), session.hold_queue_changes());
         session.open();
-        show(Phase::Tracing, token);
+        publish_phase(Phase::Tracing, token);
         wait_until(WATCH_INTERVAL_MS, || {
             hold.take_if(|_| system::now() - started_at >= session::SETTLING_NS);
             !is_wanted()
@@ -121,13 +123,13 @@ fn serve(token: u64) -> Phase {
     if was_accepted && !has_table { Phase::NoTable } else { Phase::Detached }
 }
 
-fn open(session: &Session) -> bool {
+fn patch_tables(session: &Session) -> bool {
     let addresses = |list: &'static [AtomicU64]| {
         list.iter().map(|address| address.load(Relaxed) as usize).filter(|&address| address != 0)
     };
     // A loader may own a table, and frees it when the program closes that loader.
     addresses(&CONTROL.loaders).for_each(|loader| _ = tables::pin(loader));
-    tables::enter(session.tracer(), addresses(&CONTROL.drivers))
+    tables::patch(session.tracer(), addresses(&CONTROL.drivers))
 }
 
 /// Gives up when the heartbeat has stopped. Sleeps are counted, since the clock runs on while the
@@ -153,9 +155,9 @@ extern "C" fn stop_for_exit(_status: c_int, _: usize) {
 }
 
 /// A child has the changed tables, and no thread to change them back. Its calls pass through.
-extern "C" fn forget_parent() {
+extern "C" fn detach_in_child() {
     references::close();
     IS_FORKED.store(true, Relaxed);
-    IS_TAKEN.store(false, Relaxed);
-    show(Phase::Detached, 0);
+    IS_SERVING.store(false, Relaxed);
+    publish_phase(Phase::Detached, 0);
 }

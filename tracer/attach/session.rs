@@ -114,7 +114,7 @@ impl Sessions {
     }
 
     pub fn create(&mut self, is_exact: bool) -> Option<(Session, File)> {
-        self.tidy();
+        self.free_unused();
         let (mut channel, file) = Channel::create()?;
         let memory = self.free_memory.pop_if(|memory| memory.adopt(&mut channel));
         let memory = memory.unwrap_or_else(|| SessionMemory {
@@ -134,19 +134,19 @@ impl Sessions {
         tracer.pending_queues.all().iter().for_each(|queue| pending::collect(tracer, queue, None));
         references::close();
         Tracer::set_current(None);
-        tables::leave(|call| !event_overrides::CALLS.contains(&call));
+        tables::restore(|call| !event_overrides::CALLS.contains(&call));
         session.release_objects();
         self.has_open = false;
         self.closed.push(session);
     }
 
     /// Frees what is no longer used, and says whether that was all.
-    pub fn tidy(&mut self) -> bool {
+    pub fn free_unused(&mut self) -> bool {
         let unused = self.closed.extract_if(.., |session| session.memory.references.is_zero());
         self.free_memory.extend(unused.map(Session::free));
         let is_done = self.closed.is_empty() && event_overrides::are_all_released();
         if is_done && !self.has_open {
-            tables::leave(|_| true);
+            tables::restore(|_| true);
         }
         is_done
     }

@@ -27,7 +27,7 @@ const SLOTS_BY_VERSION: [(&[u8], usize); 8] = [
     (b"OpenCL 1.0", 66),
 ];
 /// Two may hold the tag above. The others would give the program addresses that outlive a detach.
-const LEFT_ALONE: [Call; 4] = [
+const NEVER_PATCHED: [Call; 4] = [
     Call::clGetPlatformIDs,
     Call::clUnloadCompiler,
     Call::clGetExtensionFunctionAddress,
@@ -55,26 +55,26 @@ pub fn pin(address: usize) -> bool {
     system::library_at(address).is_some_and(|library| !system::pin(&library).is_null())
 }
 
-/// Takes the drivers' `clGetExtensionFunctionAddress`, and says whether it entered any table.
-pub fn enter(tracer: &Tracer, drivers: impl Iterator<Item = usize>) -> bool {
-    let mut has_entered = false;
+/// Takes the drivers' `clGetExtensionFunctionAddress`, and says whether it patched any table.
+pub fn patch(tracer: &Tracer, drivers: impl Iterator<Item = usize>) -> bool {
+    let mut has_patched = false;
     for platform in drivers.filter(|&driver| pin(driver)).flat_map(platforms) {
         // SAFETY: the driver has just given this platform.
-        let is_entered = unsafe { enter_table_of(platform) }.is_some();
-        if !is_entered {
+        let is_patched = unsafe { patch_table_of(platform) }.is_some();
+        if !is_patched {
             tracer.note_untraced("a platform whose dispatch table cannot be entered");
         }
-        has_entered |= is_entered;
+        has_patched |= is_patched;
     }
-    has_entered
+    has_patched
 }
 
-fn platforms(look_up: usize) -> Vec<usize> {
+fn platforms(get_function_address: usize) -> Vec<usize> {
     let name: *const c_char = c"clIcdGetPlatformIDsKHR".as_ptr();
     let (mut list, mut count) = (vec![0usize; MAX_DRIVERS], 0u32);
     // SAFETY: these are the two functions that `cl_khr_icd` demands of a driver.
     let has_answered = unsafe {
-        let function = dispatch::invoke(look_up, &[name as usize]);
+        let function = dispatch::invoke(get_function_address, &[name as usize]);
         let ask = |arguments: [usize; 3]| dispatch::invoke(function, &arguments) as i32 == SUCCESS;
         function != 0
             && ask([0, 0, &raw mut count as usize])
@@ -86,7 +86,7 @@ fn platforms(look_up: usize) -> Vec<usize> {
 
 /// # Safety
 /// `platform` is a driver's.
-unsafe fn enter_table_of(platform: usize) -> Option<()> {
+unsafe fn patch_table_of(platform: usize) -> Option<()> {
     // SAFETY: an object begins with its table, and has the second word if that has the tag.
     let table = unsafe {
         let (own, second) =
@@ -97,24 +97,25 @@ unsafe fn enter_table_of(platform: usize) -> Option<()> {
             own
         }
     };
-    let is_for_it = |known: &AtomicUsize| table != 0 && [0, table].contains(&known.load(Relaxed));
-    let driver = TABLES.iter().position(is_for_it)?;
+    let is_free_or_same =
+        |known: &AtomicUsize| table != 0 && [0, table].contains(&known.load(Relaxed));
+    let driver = TABLES.iter().position(is_free_or_same)?;
     TABLES[driver].store(table, Relaxed);
     let dispatch = Dispatch(ROUTES + driver);
-    let learn = |call: Call| {
+    let save_original = |call: Call| {
         if dispatch.function(call) == 0 {
             dispatch.set(call as usize, slot(table, call).load(Relaxed));
         }
     };
-    learn(Call::clGetPlatformInfo);
+    save_original(Call::clGetPlatformInfo);
     let version = dispatch.text(Call::clGetPlatformInfo, &[platform, PLATFORM_VERSION], usize::MAX);
     let &(_, slots) = SLOTS_BY_VERSION.iter().find(|(least, _)| version.as_slice() >= *least)?;
-    calls().filter(|&call| (call as usize) < slots).for_each(learn);
+    calls().filter(|&call| (call as usize) < slots).for_each(save_original);
     exchange(driver, |call| Some((dispatch.function(call), hooks::address(driver, call))))
 }
 
 /// Puts the drivers' own functions back for the chosen calls.
-pub fn leave(is_chosen: impl Fn(Call) -> bool) {
+pub fn restore(is_chosen: impl Fn(Call) -> bool) {
     for driver in (0..MAX_DRIVERS).filter(|&driver| TABLES[driver].load(Relaxed) != 0) {
         let own = |call| Dispatch(ROUTES + driver).function(call);
         exchange(driver, |call| is_chosen(call).then(|| (hooks::address(driver, call), own(call))));
@@ -122,7 +123,7 @@ pub fn leave(is_chosen: impl Fn(Call) -> bool) {
 }
 
 fn calls() -> impl Iterator<Item = Call> {
-    Call::ALL.iter().copied().filter(|call| hooks::is_core(*call) && !LEFT_ALONE.contains(call))
+    Call::ALL.iter().copied().filter(|call| hooks::is_core(*call) && !NEVER_PATCHED.contains(call))
 }
 
 fn slot(table: usize, call: Call) -> &'static AtomicUsize {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::state::Tracer;
 use crate::system;
 use crate::wire::capture::{
-    ACCEPT, Field, Mailbox, Message, PACKET_BYTES, PATIENCE_SECONDS, PacketKind,
+    ACCEPT, Field, Mailbox, Message, PACKET_BYTES, PacketKind, TIMEOUT_SECONDS,
 };
 
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
@@ -67,14 +67,14 @@ impl Drop for Conversation {
     }
 }
 
-/// Repeats `attempt` while cltop wants something, for [`PATIENCE_SECONDS`] at most. Sleeps are
+/// Repeats `attempt` while cltop wants something, for [`TIMEOUT_SECONDS`] at most. Sleeps are
 /// added up, since the clock runs on while a process is stopped.
 fn poll<R>(mailbox: &Mailbox, mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
     let mut slept = Duration::ZERO;
     loop {
         let is_armed = mailbox.request.load(Acquire) != 0;
         let outcome = attempt();
-        if outcome.is_some() || !is_armed || slept.as_secs() >= PATIENCE_SECONDS {
+        if outcome.is_some() || !is_armed || slept.as_secs() >= TIMEOUT_SECONDS {
             return outcome;
         }
         let sleep = (slept / 8).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);

@@ -141,11 +141,12 @@ impl Extent {
 pub fn merge(extents: impl Iterator<Item = Extent>) -> Vec<Extent> {
     let mut merged: Vec<Extent> = Vec::new();
     for mut extent in extents {
-        let (probe, place) = (extent.clone(), merged.iter().position(|it| it.overlaps(&extent)));
+        let (probe, first_overlap) =
+            (extent.clone(), merged.iter().position(|it| it.overlaps(&extent)));
         for Extent { range, .. } in merged.extract_if(.., |it| it.overlaps(&probe)) {
             extent.range = extent.range.start.min(range.start)..extent.range.end.max(range.end);
         }
-        merged.insert(place.unwrap_or(merged.len()), extent);
+        merged.insert(first_overlap.unwrap_or(merged.len()), extent);
     }
     merged
 }

@@ -183,7 +183,7 @@ impl From<readback::Error> for Obstacle {
     fn from(error: readback::Error) -> Self {
         match error {
             readback::Error::UserEvent => Self::UserEvent {},
-            readback::Error::TimedOut => Self::TimedOut { seconds: readback::PATIENCE_SECONDS },
+            readback::Error::TimedOut => Self::TimedOut { seconds: readback::TIMEOUT_SECONDS },
             readback::Error::Failed(status) => Self::CommandFailed { status },
         }
     }

@@ -23,7 +23,7 @@ use crate::hooks::queue::Queue;
 use crate::hooks::{self, event};
 use crate::invocation::{Invocation, array, narrow};
 use crate::lock::{SpinLock, lock};
-use crate::readback::{self, Error, PATIENCE_SECONDS};
+use crate::readback::{self, Error, TIMEOUT_SECONDS};
 use crate::stacks::waits::Wait;
 use crate::thread::Thread;
 use crate::wire::Call::*;
@@ -202,7 +202,7 @@ impl Check {
 
     /// Waits until no other command is running, unless that could deadlock.
     fn turn(&self) -> Turn<'_> {
-        let deadline = system::now() + PATIENCE_SECONDS * 1_000_000_000;
+        let deadline = system::now() + TIMEOUT_SECONDS * 1_000_000_000;
         let mut inspector = loop {
             if event::has_unset_user_event() {
                 return Err(CheckOutcome::UserEvent);

@@ -172,11 +172,20 @@ impl Collector<'_> {
                     [MemoryId, MemoryBytes, MemoryFlags, MemoryExtent, MemoryContext],
                 );
             }
-            Role::Target => {
-                use Fact::{TargetBytes, TargetContext, TargetExtent, TargetFlags, TargetId};
+            Role::Destination => {
+                use Fact::{
+                    DestinationBytes, DestinationContext, DestinationExtent, DestinationFlags,
+                    DestinationId,
+                };
                 self.memory(
                     value,
-                    [TargetId, TargetBytes, TargetFlags, TargetExtent, TargetContext],
+                    [
+                        DestinationId,
+                        DestinationBytes,
+                        DestinationFlags,
+                        DestinationExtent,
+                        DestinationContext,
+                    ],
                 );
             }
         }

@@ -13,7 +13,7 @@ pub enum Role {
     Kernel,
     Memory,
     /// The memory object that a copy writes.
-    Target,
+    Destination,
     Word(Fact),
     /// A `cl_uint`.
     Narrow(Fact),
@@ -45,7 +45,7 @@ pub fn find(it: &Invocation, role: Role) -> Option<usize> {
 pub fn of(call: Call) -> &'static [Role] {
     use Role::{
         BufferRegion, Context, Description, Events, Format, Kernel, KernelName, Memory, Narrow,
-        Options, Program, Queue, Sizes, Skip, Target, Triple, Word,
+        Options, Program, Queue, Sizes, Skip, Destination, Triple, Word,
     };
     const POINTER: Role = Word(Pointer);
     const SIZE: Role = Word(Size);
@@ -71,23 +71,25 @@ pub fn of(call: Call) -> &'static [Role] {
             HOST_PITCH, POINTER, Events,
         ],
         clEnqueueCopyBuffer => {
-            &[Queue, Memory, Target, Word(Offset), Word(TargetOffset), SIZE, Events]
+            &[Queue, Memory, Destination, Word(Offset), Word(DestinationOffset), SIZE, Events]
         }
         clEnqueueCopyBufferRect => &[
-            Queue, Memory, Target, ORIGIN, Triple(TargetOrigin), REGION, PITCH, PITCH,
-            Word(TargetPitch), Word(TargetPitch), Events,
+            Queue, Memory, Destination, ORIGIN, Triple(DestinationOrigin), REGION, PITCH, PITCH,
+            Word(DestinationPitch), Word(DestinationPitch), Events,
         ],
         clEnqueueFillBuffer => &[Queue, Memory, POINTER, Word(PatternSize), Word(Offset), SIZE, Events],
         clEnqueueMapBuffer => &[Queue, Memory, Skip, Word(MapFlags), Word(Offset), SIZE, Events],
         clEnqueueReadImage | clEnqueueWriteImage => {
             &[Queue, Memory, Skip, ORIGIN, REGION, HOST_PITCH, HOST_PITCH, POINTER, Events]
         }
-        clEnqueueCopyImage => &[Queue, Memory, Target, ORIGIN, Triple(TargetOrigin), REGION, Events],
+        clEnqueueCopyImage => {
+            &[Queue, Memory, Destination, ORIGIN, Triple(DestinationOrigin), REGION, Events]
+        }
         clEnqueueCopyImageToBuffer => {
-            &[Queue, Memory, Target, ORIGIN, REGION, Word(TargetOffset), Events]
+            &[Queue, Memory, Destination, ORIGIN, REGION, Word(DestinationOffset), Events]
         }
         clEnqueueCopyBufferToImage => {
-            &[Queue, Memory, Target, Word(Offset), Triple(TargetOrigin), REGION, Events]
+            &[Queue, Memory, Destination, Word(Offset), Triple(DestinationOrigin), REGION, Events]
         }
         clEnqueueFillImage => &[Queue, Memory, POINTER, ORIGIN, REGION, Events],
         clEnqueueMapImage => &[Queue, Memory, Skip, Word(MapFlags), ORIGIN, REGION, Skip, Skip, Events],

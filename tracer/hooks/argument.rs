@@ -29,7 +29,7 @@ pub struct Arguments {
     slots: Box<[Slot]>,
     /// By index.
     long_values: SpinLock<Vec<(usize, Box<[u8]>)>>,
-    /// Their place in the argument log.
+    /// Their position in the argument log.
     published: AtomicU64,
 }
 
@@ -84,15 +84,15 @@ impl Arguments {
         *lock(&self.long_values) = long_values;
     }
 
-    /// Their place in the argument log, where they are written if need be.
+    /// Their position in the argument log, where they are written if need be.
     #[inline]
     pub fn publish(&self, tracer: &Tracer) -> u32 {
         let log = &tracer.channel.region.argument_log;
         let known = u32::try_from(self.published.load(Relaxed)).ok();
-        known.filter(|&place| log.is_recent(place)).unwrap_or_else(|| {
-            let place = log.write(self.slots.iter().map(|slot| load(&slot.argument)));
-            self.published.store(place.into(), Relaxed);
-            place
+        known.filter(|&position| log.is_recent(position)).unwrap_or_else(|| {
+            let position = log.write(self.slots.iter().map(|slot| load(&slot.argument)));
+            self.published.store(position.into(), Relaxed);
+            position
         })
     }
 

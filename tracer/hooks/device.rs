@@ -32,7 +32,7 @@ const MAX_PARTITION_DEPTH: usize = 8;
 
 #[derive(Default)]
 pub struct Devices {
-    /// The root devices that the program has used. A device's number is its place here.
+    /// The root devices that the program has used. A device's number is its position here.
     roots: SpinLock<Vec<usize>>,
     /// Of root devices only, whose handles are never reused.
     quirks: SpinLock<Vec<(usize, Quirks)>>,

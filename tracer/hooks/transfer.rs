@@ -62,7 +62,7 @@ fn describe(tracer: &Tracer, it: &Invocation) -> Option<Transfer> {
     let read = |bytes| (Read, Object(at(1)), Elsewhere, bytes, Some(2));
     let write = |bytes| (Write, Elsewhere, Object(at(1)), bytes, Some(2));
     let copy = |bytes| (Copy, Object(at(1)), Object(at(2)), bytes, None);
-    let fill = |place, bytes| (Fill, Elsewhere, place, bytes, None);
+    let fill = |endpoint, bytes| (Fill, Elsewhere, endpoint, bytes, None);
     let migrate = |bytes| (Migrate, Elsewhere, Elsewhere, bytes, None);
     let (kind, from, to, bytes, blocking_flag) = match it.call {
         clEnqueueReadBuffer => read(size(4)),
@@ -175,7 +175,7 @@ fn host_memory(it: &Invocation, kind: TransferKind) -> Option<usize> {
 /// A map takes bytes out of an object, unless it discards them. Unmapping puts written ones in.
 pub fn map(thread: &Thread, it: &mut Invocation) {
     let (tracer, [queue, first, second, third, fourth, fifth]) = (thread.tracer, it.arguments());
-    let (place, blocking_flag, flags, bytes) = match it.call {
+    let (endpoint, blocking_flag, flags, bytes) = match it.call {
         clEnqueueSVMMap => (Endpoint::Pointer(third), 1, second, fourth as u64),
         clEnqueueMapBuffer => (Endpoint::Object(first), 2, third, fifth as u64),
         _ => (
@@ -185,7 +185,7 @@ pub fn map(thread: &Thread, it: &mut Invocation) {
             volume(fifth).saturating_mul(pixel_bytes(it, first)),
         ),
     };
-    let from = if flags & MAP_WRITE_INVALIDATE == 0 { place } else { Endpoint::Elsewhere };
+    let from = if flags & MAP_WRITE_INVALIDATE == 0 { endpoint } else { Endpoint::Elsewhere };
     let (kind, to) = (TransferKind::Map, Endpoint::Elsewhere);
     if enqueue(thread, it, &Transfer { kind, from, to, bytes, blocking_flag: Some(blocking_flag) })
     {
@@ -195,37 +195,39 @@ pub fn map(thread: &Thread, it: &mut Invocation) {
         let offset = if it.call == clEnqueueMapBuffer { fourth as u64 } else { 0 };
         let was_blocking = narrow(it.arguments_from::<1>(blocking_flag)[0]) != 0;
         let mapping = Mapping { pointer, offset, bytes, is_written, was_blocking, queue, stack: 0 };
-        let wants_stack = place.with(tracer, |memory| {
+        let wants_stack = endpoint.with(tracer, |memory| {
             memory.mappings.truncate(MAX_MAPPINGS - 1);
             mapped::note_map(tracer, memory, mapping)
         });
         if wants_stack == Some(true) {
             let stack = tracer.stack();
-            place.with(tracer, |memory| memory.mappings.last_mut().map(|it| it.stack = stack));
+            endpoint.with(tracer, |memory| memory.mappings.last_mut().map(|it| it.stack = stack));
         }
     }
 }
 
 pub fn unmap(thread: &Thread, it: &mut Invocation) {
     let (tracer, [_queue, first, second]) = (thread.tracer, it.arguments());
-    let (place, pointer) = match it.call {
+    let (endpoint, pointer) = match it.call {
         clEnqueueSVMUnmap => (Endpoint::Pointer(first), first),
         _ => (Endpoint::Object(first), second),
     };
     let mapping =
-        place.with(tracer, |memory| mapped::take_mapping(tracer, memory, pointer)).flatten();
-    let to = if mapping.is_some_and(|it| it.is_written) { place } else { Endpoint::Elsewhere };
+        endpoint.with(tracer, |memory| mapped::take_mapping(tracer, memory, pointer)).flatten();
+    let to = if mapping.is_some_and(|it| it.is_written) { endpoint } else { Endpoint::Elsewhere };
     let (kind, from, bytes) =
         (TransferKind::Unmap, Endpoint::Elsewhere, mapping.map_or(0, |it| it.bytes));
     if !enqueue(thread, it, &Transfer { kind, from, to, bytes, blocking_flag: None }) {
-        place.with(tracer, |memory| mapping.map(|it| mapped::restore_mapping(tracer, memory, it)));
+        endpoint
+            .with(tracer, |memory| mapping.map(|it| mapped::restore_mapping(tracer, memory, it)));
     }
 }
 
 /// A copy between pointers is a write or a read if just one end is the device's.
 fn direction(tracer: &Tracer, from: Endpoint, to: Endpoint) -> TransferKind {
-    let on_device =
-        |place: Endpoint| place.with(tracer, |it| it.kind != BufferKind::UsmHost) == Some(true);
+    let on_device = |endpoint: Endpoint| {
+        endpoint.with(tracer, |it| it.kind != BufferKind::UsmHost) == Some(true)
+    };
     match (on_device(from), on_device(to)) {
         (false, true) => TransferKind::Write,
         (true, false) => TransferKind::Read,

@@ -143,7 +143,7 @@ fn interleave(
     let (mut frames, mut after_latest_run, mut was_inside) = (Vec::new(), None, false);
     for call in calls {
         let (is_evaluator, is_inside) =
-            (interpreter.evaluator.contains(call), interpreter.own_code.contains(call));
+            (interpreter.evaluator.contains(call), interpreter.python_code.contains(call));
         if python.is_empty() || !is_evaluator && !is_inside {
             frames.push(native(*call));
         } else if is_evaluator || !sees_evaluator && !was_inside {

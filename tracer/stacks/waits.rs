@@ -1,8 +1,9 @@
 //! Chooses the waits whose stacks are taken, so that stacks cost a fixed share of a thread's time.
 //!
-//! A period is a multiple of what a stack costs. One wait a period has its stack taken before it
-//! blocks, and stands for itself. So does a wait that lasts a period, afterwards. The other waits are
-//! laid end to end and cut into periods. The wait at a random point of each stands for all of it.
+//! A period is a multiple of what a stack costs. A token bucket admits one wait a period, whose
+//! stack is taken before it blocks. A wait that lasts a period has its stack taken afterwards. Both
+//! count for their own length. The rest get stratified sampling: their summed time is cut into
+//! periods, and the wait at a random point of each is weighted by the whole period.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -15,9 +16,9 @@ use crate::wire::{BUILDING, Call, GUESSED_STACK, Waited};
 /// Each of the two kinds of sample then takes 0.25% of the time at most.
 const PERIOD_PER_COST: u64 = 400;
 const PERIODS_NS: (u64, u64) = (200_000, 20_000_000);
-/// How many periods a thread may save up, and how many more it may spend on new places.
+/// How many periods a thread may save up, and how many more it may spend on new call sites.
 const BURST: u64 = 64;
-const PLACES: usize = 16;
+const CALL_SITES: usize = 16;
 
 #[derive(Clone, Copy)]
 struct Schedule {
@@ -45,9 +46,9 @@ impl Schedule {
         }
     }
 
-    fn admits(&mut self, now: u64, is_new_place: bool) -> bool {
+    fn admits(&mut self, now: u64, is_new_site: bool) -> bool {
         let burst = BURST * self.period_ns;
-        let admits = self.due_at <= now + if is_new_place { burst } else { 0 };
+        let admits = self.due_at <= now + if is_new_site { burst } else { 0 };
         if admits {
             self.due_at = self.due_at.max(now.saturating_sub(burst)) + self.period_ns;
         }
@@ -81,13 +82,14 @@ impl Schedule {
 
 pub struct WaitSampler {
     schedule: Cell<Schedule>,
-    /// The latest stack of each call at each depth, which is the guess for the next one there.
-    places: [Cell<(usize, u32)>; PLACES],
+    /// Each call site's key and latest stack, which is the guess for its next wait. The key is the
+    /// OpenCL call and the stack depth.
+    sites: [Cell<(usize, u32)>; CALL_SITES],
 }
 
 impl WaitSampler {
     pub fn new() -> Self {
-        Self { schedule: Cell::new(Schedule::new(system::now())), places: Default::default() }
+        Self { schedule: Cell::new(Schedule::new(system::now())), sites: Default::default() }
     }
 
     #[inline]
@@ -98,8 +100,8 @@ impl WaitSampler {
         result
     }
 
-    fn place(&self, key: usize) -> &Cell<(usize, u32)> {
-        &self.places[(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) % PLACES]
+    fn site(&self, key: usize) -> &Cell<(usize, u32)> {
+        &self.sites[(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) % CALL_SITES]
     }
 }
 
@@ -118,24 +120,24 @@ impl<'a> Wait<'a> {
     #[inline]
     pub fn begin(thread: &'a Thread, call: Call, mut start: u64, mut stack: Option<u32>) -> Self {
         let key = thread.frame.get() ^ (call as usize) << 48;
-        let place = thread.waits.place(key);
-        let is_new_place = place.get().0 != key;
+        let site = thread.waits.site(key);
+        let is_new_site = site.get().0 != key;
         if stack.is_none()
-            && (thread.tracer.is_exact || thread.waits.update(|it| it.admits(start, is_new_place)))
+            && (thread.tracer.is_exact || thread.waits.update(|it| it.admits(start, is_new_site)))
         {
             let (taken, end) = take_stack(thread, start);
             (stack, start) = (Some(taken), end);
         }
-        stack.inspect(|&stack| place.set((key, stack)));
-        let guess = if is_new_place { 0 } else { place.get().1 };
+        stack.inspect(|&stack| site.set((key, stack)));
+        let guess = if is_new_site { 0 } else { site.get().1 };
         let outer =
             [&thread.slot.wait_started_at, &thread.slot.wait_stack].map(|it| it.load(Relaxed));
         let started_at = if call.is_build() { start | BUILDING } else { start };
-        show(thread, [started_at, stack.map_or(u64::from(guess) | GUESSED_STACK, u64::from)]);
+        publish(thread, [started_at, stack.map_or(u64::from(guess) | GUESSED_STACK, u64::from)]);
         Self { thread, call, start, stack, outer }
     }
 
-    /// Books the wait to its stack, if it is in the sample.
+    /// Attributes the wait to its stack, if it is in the sample.
     #[inline]
     pub fn end(self, end: u64) {
         let Self { thread, call, start, stack, .. } = self;
@@ -152,12 +154,12 @@ impl<'a> Wait<'a> {
 impl Drop for Wait<'_> {
     #[inline]
     fn drop(&mut self) {
-        show(self.thread, self.outer);
+        publish(self.thread, self.outer);
     }
 }
 
 #[inline]
-fn show(thread: &Thread, [started_at, stack]: [u64; 2]) {
+fn publish(thread: &Thread, [started_at, stack]: [u64; 2]) {
     if thread.owns_slot {
         thread.slot.wait_stack.store(stack, Relaxed);
         thread.slot.wait_started_at.store(started_at, Release);

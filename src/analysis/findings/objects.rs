@@ -7,9 +7,9 @@ use crate::model::{Finding, LiveObjects, ObjectGroup, ObjectKind};
 use crate::units;
 
 /// Programs commonly leave a context, a few queues and one of each kernel to the exit.
-const MIN_LEFT_BEHIND: u64 = 16;
+const MIN_UNRELEASED: u64 = 16;
 /// The same, where the sites and names are not known.
-const MIN_LEFT_BEHIND_IN_ALL: u64 = 1000;
+const MIN_UNRELEASED_TOTAL: u64 = 1000;
 const MIN_RECREATIONS: u64 = 20;
 
 const RELEASE: &str = "Create it once and reuse it, or release each one after its last use.";
@@ -25,7 +25,7 @@ pub fn find(traced: &TracedProcess) -> Vec<Finding> {
 fn leak(traced: &TracedProcess, site: &ObjectSite) -> Option<Finding> {
     // A helper that creates each kernel once is not at fault, however many kernels there are.
     let repeats = site.sum(|group| if group.live > 1 { group.live } else { 0 });
-    (traced.has_exited() && repeats >= MIN_LEFT_BEHIND).then(|| {
+    (traced.has_exited() && repeats >= MIN_UNRELEASED).then(|| {
         let (objects, names) =
             (site.kind.counted(site.sum(|it| it.live)), names(site, |it| it.live));
         let message = format!("{objects}{names} from {} were never released.", site.name());
@@ -46,7 +46,7 @@ fn leaks_of_totals(traced: &TracedProcess) -> Vec<Finding> {
         );
         traced.finding(Rule::Leak, message, RELEASE)
     };
-    totals.into_iter().filter(|&(_, live)| live >= MIN_LEFT_BEHIND_IN_ALL).map(finding).collect()
+    totals.into_iter().filter(|&(_, live)| live >= MIN_UNRELEASED_TOTAL).map(finding).collect()
 }
 
 fn recreate(traced: &TracedProcess, site: &ObjectSite) -> Option<Finding> {
@@ -61,7 +61,7 @@ fn recreate(traced: &TracedProcess, site: &ObjectSite) -> Option<Finding> {
         // `rebuild` covers programs.
         _ => return None,
     };
-    // Each took the place of one that was released. A pool's objects are live together.
+    // Each replaced one that was released. A pool's objects are live together.
     let recreations = |group: &ObjectGroup| group.created.saturating_sub(group.peak);
     let is_repeated = |group: &ObjectGroup| {
         let is_known =

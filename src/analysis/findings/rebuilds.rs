@@ -29,8 +29,8 @@ pub fn program(traced: &TracedProcess, id: u64) -> String {
 /// many sources hide it behind a macro.
 fn kernel_names(source: &str) -> Vec<String> {
     let code = without_comments(source);
-    let name = |head: &str| {
-        let mut words = head.split(|c| !is_word_character(c)).filter(|word| !word.is_empty());
+    let name = |signature: &str| {
+        let mut words = signature.split(|c| !is_word_character(c)).filter(|word| !word.is_empty());
         words.find(|word| word.trim_start_matches('_').eq_ignore_ascii_case("kernel"))?;
         words.find(|&word| word == "void")?;
         words.next().filter(|word| !word.starts_with("__")).map(str::to_owned)
@@ -45,7 +45,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn kernels_are_found_by_their_heads() {
+    fn kernels_are_found_by_their_signatures() {
         let source = "void helper(int x) {} // kernel void old() {}\n\
             __kernel __attribute__((reqd_work_group_size(1,1,1))) void a(int x) { helper(x); }\n\
             KERNEL void\nb() {}";

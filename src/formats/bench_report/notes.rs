@@ -10,14 +10,14 @@ use crate::units;
 /// Writes each note once, however many rows carry it.
 pub fn write(out: &mut dyn Write, rows: &[&Benchmark]) -> io::Result<()> {
     let mut notes: Vec<(String, Vec<&Benchmark>)> = Vec::new();
-    let mut places = BTreeMap::new();
+    let mut indices = BTreeMap::new();
     for &row in rows {
         for note in notes_of(row) {
-            let place = *places.entry(note.clone()).or_insert_with(|| {
+            let index = *indices.entry(note.clone()).or_insert_with(|| {
                 notes.push((note, Vec::new()));
                 notes.len() - 1
             });
-            notes[place].1.push(row);
+            notes[index].1.push(row);
         }
     }
     for (note, rows) in notes {

@@ -118,7 +118,7 @@ fn output_rows(section: &mut Section, report: &Report) {
     {
         section.toned("note", Tone::Warning, "Nothing was changed, so the kernel may have a race, or read memory that is not its own. -d oclgrind finds both.");
     }
-    // Four digits are more than a mistake keeps, and fewer than reordered rounding does.
+    // Reordered arithmetic usually keeps four significant digits, and a bug usually does not.
     let worst =
         differing().filter(|it| !it.0.matches()).map(|it| it.1.max_relative_error).reduce(f64::max);
     if let Some(worst) = worst.filter(|&it| {

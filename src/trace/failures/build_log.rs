@@ -51,11 +51,11 @@ pub fn with_options(errors: String, options: &str) -> String {
 
 /// Clang writes `FILE:3:5: error: MESSAGE`, and PoCL `error: FILE:3:5: MESSAGE`.
 fn parse(line: &str) -> Option<Diagnostic<'_>> {
-    let (place, message) = match line.split_once("error: ")? {
+    let (location, message) = match line.split_once("error: ")? {
         ("", rest) => rest.split_once(": ")?,
-        (place, message) => (place.trim_end_matches("fatal ").strip_suffix(": ")?, message),
+        (location, message) => (location.trim_end_matches("fatal ").strip_suffix(": ")?, message),
     };
-    let mut parts = place.split(" <Spelling").next()?.rsplitn(3, ':');
+    let mut parts = location.split(" <Spelling").next()?.rsplitn(3, ':');
     let [_column, line] = [parts.next()?.parse::<usize>().ok()?, parts.next()?.parse().ok()?];
     Some(Diagnostic { file: parts.next()?, line, message })
 }
@@ -73,11 +73,11 @@ fn quote(&Diagnostic { file, line, message }: &Diagnostic, after: &[&str], sourc
         _ => None,
     };
     let code = code.map(|code| format!(", in `{}`", short(code))).unwrap_or_default();
-    let place = match is_own {
+    let location = match is_own {
         true => format!("line {line}"),
         false => format!("{}:{line}", short(file.rsplit('/').next().unwrap_or(file))),
     };
-    format!("{place}: {}{code}", short(message))
+    format!("{location}: {}{code}", short(message))
 }
 
 fn short(line: &str) -> String {

@@ -98,12 +98,12 @@ fn bad_handle(facts: &Facts, status: i32) -> Option<String> {
         _ => return None,
     };
     let numbers = facts.list(fact);
-    let place = numbers.get(1).filter(|_| fact == Fact::UnknownEvent);
-    let place =
-        place.map(|index| format!(" at index {index} of the wait list")).unwrap_or_default();
+    let position = numbers.get(1).filter(|_| fact == Fact::UnknownEvent);
+    let position =
+        position.map(|index| format!(" at index {index} of the wait list")).unwrap_or_default();
     Some(match numbers.first()? {
-        0 => format!("the {noun}{place} is null, as when the call that creates it has failed"),
-        handle => format!("the {noun}{place}, {handle:#x}, has been released or never was one"),
+        0 => format!("the {noun}{position} is null, as when the call that creates it has failed"),
+        handle => format!("the {noun}{position}, {handle:#x}, has been released or never was one"),
     })
 }
 

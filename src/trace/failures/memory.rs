@@ -44,8 +44,9 @@ const SIDES: [Side; 2] = [
         origin: Origin, pitch: Pitch, context: MemoryContext,
     },
     Side {
-        id: TargetId, bytes: TargetBytes, extent: TargetExtent, offset: TargetOffset,
-        origin: TargetOrigin, pitch: TargetPitch, context: TargetContext,
+        id: DestinationId, bytes: DestinationBytes, extent: DestinationExtent,
+        offset: DestinationOffset, origin: DestinationOrigin, pitch: DestinationPitch,
+        context: DestinationContext,
     },
 ];
 
@@ -96,19 +97,19 @@ pub fn contexts(facts: &Facts) -> impl Iterator<Item = (String, u64)> {
     SIDES.iter().filter_map(|side| side.name(facts).zip(facts.one(side.context)))
 }
 
-/// The sizes, places and flags that the call was given.
+/// The sizes, offsets and flags that the call was given.
 pub fn values(facts: &Facts) -> Vec<String> {
     let objects = SIDES.iter().filter_map(|side| side.name(facts));
-    let sizes = [("offset", Offset), ("target offset", TargetOffset), ("count", Count)];
+    let sizes = [("offset", Offset), ("target offset", DestinationOffset), ("count", Count)];
     let sizes =
         sizes.map(|(name, fact)| Some(format!("{name} {}", units::grouped(facts.one(fact)?))));
     let size = facts.one(Size).map(|size| format!("size {}", byte_count(size)));
     let lists = [
         ("origin", Origin),
-        ("target origin", TargetOrigin),
+        ("target origin", DestinationOrigin),
         ("host origin", HostOrigin),
         ("pitch", Pitch),
-        ("target pitch", TargetPitch),
+        ("target pitch", DestinationPitch),
         ("host pitch", HostPitch),
     ];
     let lists = lists.map(|(name, fact)| {
@@ -162,7 +163,7 @@ pub fn unsupported_format(facts: &Facts) -> Option<String> {
 
 /// A `size_t` in its upper half was a negative number, and no real size.
 pub fn negative(facts: &Facts) -> Option<String> {
-    [("size", Size), ("offset", Offset), ("target offset", TargetOffset)].into_iter().find_map(
+    [("size", Size), ("offset", Offset), ("target offset", DestinationOffset)].into_iter().find_map(
         |(name, fact)| {
             let value = facts.one(fact).map(u64::cast_signed).filter(|&value| value < 0)?;
             let digits = units::grouped(value.unsigned_abs());
@@ -180,7 +181,7 @@ fn short_pitch(facts: &Facts) -> Option<String> {
             .contains(&pitch)
             .then(|| format!("a {what} pitch is {has}, and a {what} has {needs}"))
     };
-    [Pitch, TargetPitch, HostPitch].into_iter().find_map(|fact| {
+    [Pitch, DestinationPitch, HostPitch].into_iter().find_map(|fact| {
         let [row, slice] = facts.list(fact)[..] else { return None };
         let slice_bytes = row.max(row_bytes).saturating_mul(height);
         short("row", row, row_bytes).or_else(|| short("slice", slice, slice_bytes))
@@ -273,9 +274,9 @@ pub fn alignment(facts: &Facts) -> Option<String> {
 }
 
 pub fn overlap(facts: &Facts) -> Option<String> {
-    let distance = facts.one(Offset)?.abs_diff(facts.one(TargetOffset)?);
+    let distance = facts.one(Offset)?.abs_diff(facts.one(DestinationOffset)?);
     let shared = facts.one(Size)?.checked_sub(distance)?;
-    (facts.one(MemoryId) == facts.one(TargetId))
+    (facts.one(MemoryId) == facts.one(DestinationId))
         .then(|| format!("source and target overlap by {}", byte_count(shared)))
 }
 

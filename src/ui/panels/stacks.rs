@@ -11,12 +11,13 @@ const MAX_CALLERS: usize = 8;
 /// Lists the innermost frame first. Frames that are not the user's own are dimmed, and each run of
 /// them is one line unless the whole stack is wanted.
 pub fn write(content: &mut TextContent, stack: &Stack) {
-    let is_whole = content.begin_stack();
+    let with_skipped = content.begin_stack();
     let site = stack.frames.iter().position(|frame| Some(frame) == stack.site.as_ref());
     // Older snapshots mark no frames, and only those deeper than the site were skipped.
     let is_skipped = |index: usize| stack.frames[index].is_skipped || Some(index) < site;
     let indices: Vec<_> = (0..stack.frames.len()).collect();
-    for run in indices.chunk_by(|&left, &right| is_skipped(left) && is_skipped(right) && !is_whole)
+    for run in
+        indices.chunk_by(|&left, &right| is_skipped(left) && is_skipped(right) && !with_skipped)
     {
         let frame = &stack.frames[run[0]];
         if run.len() > 1 {

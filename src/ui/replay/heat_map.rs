@@ -8,7 +8,7 @@ use crate::ui::canvas::Canvas;
 use crate::ui::styles::{GradientRole, StyleRole, Styles};
 
 const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
-/// Along each side of a cell.
+/// The values sampled along each side of a cell.
 const SAMPLES: usize = 4;
 
 /// The shades from the least value to the greatest, for a legend.
@@ -33,7 +33,7 @@ impl HeatMap<'_> {
         if area.is_empty() || count == 0 {
             return;
         }
-        // Without rows of its own, a buffer reads like text.
+        // A buffer without a row length is wrapped to fit the area.
         let (columns, rows) = (usize::from(area.width), usize::from(area.height));
         let row_length =
             self.buffer.row_length.unwrap_or(count.div_ceil(rows).max(columns.min(count)));
@@ -72,7 +72,7 @@ impl HeatMap<'_> {
         }
     }
 
-    /// The mean of the finite values, as a place in the buffer's range.
+    /// The mean of the finite values, as a position in the buffer's range.
     fn level(&self, indices: impl Iterator<Item = usize>) -> Option<f64> {
         let ((bytes, statistics), element) = (self.values?, self.buffer.element);
         let values =

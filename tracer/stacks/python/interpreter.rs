@@ -19,17 +19,17 @@ pub struct Interpreter {
     /// `_PyEval_EvalFrameDefault`, which is on the native stack once for each entry frame.
     pub evaluator: Range<usize>,
     /// The code of `python` or `libpython`. Empty if it is linked into a program of another name.
-    pub own_code: Range<usize>,
+    pub python_code: Range<usize>,
     /// The addresses of three functions that read a variable, and take no lock.
-    own_state: usize,
-    running_state: usize,
+    get_this_thread_state: usize,
+    get_attached_state: usize,
     is_finalizing: usize,
 }
 
 /// The calling thread's state in the interpreter.
 pub struct ThreadState {
     pub address: usize,
-    /// It holds the GIL or, in a free-threaded build, keeps the world from being stopped.
+    /// It holds the GIL or, in a free-threaded build, holds off a stop-the-world pause.
     pub is_running: bool,
     /// How its frames may be read.
     pub memory: Memory,
@@ -55,9 +55,9 @@ impl Interpreter {
         Some(Self {
             layout,
             evaluator,
-            own_code: if is_only_python { module.code.clone() } else { 0..0 },
-            own_state: address("PyGILState_GetThisThreadState")?,
-            running_state: address("PyThreadState_GetUnchecked")
+            python_code: if is_only_python { module.code.clone() } else { 0..0 },
+            get_this_thread_state: address("PyGILState_GetThisThreadState")?,
+            get_attached_state: address("PyThreadState_GetUnchecked")
                 .or_else(|| address("_PyThreadState_UncheckedGet"))?,
             is_finalizing: address("Py_IsFinalizing").or_else(|| address("_Py_IsFinalizing"))?,
         })
@@ -73,13 +73,13 @@ impl Interpreter {
         // SAFETY: those are the functions' signatures, and any thread may call them at any time.
         let (address, is_running) = unsafe {
             let state = |function| transmute::<usize, extern "C" fn() -> usize>(function)();
-            let own = Some(state(self.own_state)).filter(|&own| own != 0)?;
+            let own = Some(state(self.get_this_thread_state)).filter(|&own| own != 0)?;
             if transmute::<usize, extern "C" fn() -> c_int>(self.is_finalizing)() != 0 {
                 return None;
             }
-            (own, state(self.running_state) == own)
+            (own, state(self.get_attached_state) == own)
         };
-        let memory = match !is_in_signal_handler && (is_running || has_started_python(address)) {
+        let memory = match !is_in_signal_handler && (is_running || is_python_main_thread(address)) {
             // SAFETY: see above.
             true => unsafe { Memory::direct() },
             false => Memory::checked(),
@@ -89,7 +89,7 @@ impl Interpreter {
 }
 
 /// Whether this is the process's main thread, and has the oldest thread state.
-fn has_started_python(state: usize) -> bool {
+fn is_python_main_thread(state: usize) -> bool {
     thread_local! {
         static ANSWER: std::cell::Cell<(usize, bool)> = const { std::cell::Cell::new((0, false)) };
     }

@@ -14,8 +14,8 @@ const SLOWEST_STEPS: usize = 10;
 /// One for each of the groups that the time per step is taken from.
 const MIN_WAITS: u64 = 16;
 const MAX_BLOCKS: usize = 128;
-/// Past this many places in a step, a command's further places share its last.
-const MAX_PLACES: usize = 256;
+/// Past this many rows in a step, a command's further occurrences share its last row.
+const MAX_OCCURRENCES: usize = 256;
 /// Past this many, new commands are only in the totals.
 const MAX_ROWS: usize = 1024;
 
@@ -33,7 +33,7 @@ pub struct LoopTotals {
     sums: BlockSums<4>,
     rows: Vec<Row>,
     /// By the commands' numbers.
-    places: Vec<Places>,
+    occurrences: Vec<Occurrences>,
 }
 
 /// The steps that are not in the history yet.
@@ -53,9 +53,9 @@ struct Row {
     sums: BlockSums<3>,
 }
 
-/// One command's rows: for its first place in a step, its second, and so on.
+/// One command's rows: for its first occurrence in a step, its second, and so on.
 #[derive(Default, Clone)]
-struct Places {
+struct Occurrences {
     rows: Vec<usize>,
     step: u64,
     used: usize,
@@ -63,9 +63,9 @@ struct Places {
 
 impl LoopTotals {
     pub fn new(period: Period) -> Self {
-        let (seen, commands, totals, first_start, sums, rows, places) = Default::default();
+        let (seen, commands, totals, first_start, sums, rows, occurrences) = Default::default();
         let block = Block { size: 1, steps: 0, total_ns: 0 };
-        Self { period, seen, commands, totals, first_start, block, sums, rows, places }
+        Self { period, seen, commands, totals, first_start, block, sums, rows, occurrences }
     }
 
     pub fn skip(&mut self) {
@@ -137,26 +137,26 @@ impl LoopTotals {
         }
     }
 
-    /// The row of a command's next place in the current step.
+    /// The row of a command's next occurrence in the current step.
     fn row(&mut self, entry: &Entry, position: usize, names: &Names) -> Option<usize> {
         let at = entry.name as usize;
-        if self.places.len() <= at {
-            self.places.resize(at + 1, Places::default());
+        if self.occurrences.len() <= at {
+            self.occurrences.resize(at + 1, Occurrences::default());
         }
-        let places = &mut self.places[at];
-        if std::mem::replace(&mut places.step, self.seen) != self.seen {
-            places.used = 0;
+        let occurrences = &mut self.occurrences[at];
+        if std::mem::replace(&mut occurrences.step, self.seen) != self.seen {
+            occurrences.used = 0;
         }
-        let limit = if places.rows.is_empty() { MAX_ROWS } else { MAX_PLACES };
-        if places.used == places.rows.len() && self.rows.len() < limit {
+        let limit = if occurrences.rows.is_empty() { MAX_ROWS } else { MAX_OCCURRENCES };
+        if occurrences.used == occurrences.rows.len() && self.rows.len() < limit {
             let (name, queue) = (names.name(entry.name).clone(), Some(entry.queue));
             let queue = queue.filter(|_| entry.is_command());
             let command = StepCommand { kind: entry.kind, name, queue, ..StepCommand::default() };
-            places.rows.push(self.rows.len());
+            occurrences.rows.push(self.rows.len());
             self.rows.push(Row { command, positions: (0, 0), sums: BlockSums::default() });
         }
-        places.used = places.rows.len().min(places.used + 1);
-        let row = places.rows[places.used.checked_sub(1)?];
+        occurrences.used = occurrences.rows.len().min(occurrences.used + 1);
+        let row = occurrences.rows[occurrences.used.checked_sub(1)?];
         let (sum, count) = &mut self.rows[row].positions;
         (*sum, *count) = (*sum + position as u64, *count + 1);
         Some(row)

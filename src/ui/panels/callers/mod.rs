@@ -37,11 +37,11 @@ impl ScreenPage for CallersPanel {
     fn refresh(&mut self, snapshot: &Snapshot) {
         let state = self.tree.state();
         state.has_stacks = true;
-        let (filter, is_whole) = (state.filter.clone(), state.shows_whole_stacks);
+        let (filter, with_skipped) = (state.filter.clone(), state.shows_whole_stacks);
         // The cursor stays on the hottest line until the user moves it.
         let hottest = |tree: &TableView<CallerRows>| tree.source.hottest_path.last().copied();
         let is_unmoved = [None, hottest(&self.tree)].contains(&self.tree.followed);
-        self.tree.source.rebuild(snapshot, &filter, is_whole);
+        self.tree.source.rebuild(snapshot, &filter, with_skipped);
         if is_unmoved {
             self.tree.followed = hottest(&self.tree);
         }

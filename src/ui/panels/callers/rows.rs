@@ -46,15 +46,15 @@ pub struct CallerRows {
 
 impl CallerRows {
     /// The filter chooses whole stacks, so that a match keeps its callers.
-    pub fn rebuild(&mut self, snapshot: &Snapshot, filter: &Filter, is_whole: bool) {
+    pub fn rebuild(&mut self, snapshot: &Snapshot, filter: &Filter, with_skipped: bool) {
         let mut costs = callers::costs(snapshot);
         (self.total, self.is_filtered) = (callers::total(&costs), !filter.is_empty());
         let text = |cost: &Cost| {
-            let frames = cost.frames(is_whole).into_iter().map(|frame| format!("{frame} "));
+            let frames = cost.frames(with_skipped).into_iter().map(|frame| format!("{frame} "));
             frames.chain([cost.activity.to_string()]).collect::<String>()
         };
         costs.retain(|cost| filter.is_empty() || filter.accepts(&text(cost)));
-        self.tree = CallTree::new(&costs, self.orientation, is_whole);
+        self.tree = CallTree::new(&costs, self.orientation, with_skipped);
         self.hottest_path = match self.orientation {
             Orientation::TopDown => self.tree.hottest_path(),
             Orientation::BottomUp => Vec::new(),

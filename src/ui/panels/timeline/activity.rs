@@ -11,8 +11,8 @@ pub struct ColumnActivity<'a> {
     /// The share that untimed commands are estimated to cover.
     pub estimated: f64,
     /// The named span that covers most of it, and how much.
-    pub main: Option<(&'a Span, f64)>,
-    /// Commands of unknown place or length ran here, so the rest of the column may not be idle.
+    pub dominant: Option<(&'a Span, f64)>,
+    /// Commands of unknown start or length ran here, so the rest of the column may not be idle.
     pub has_unknown: bool,
 }
 
@@ -62,8 +62,8 @@ pub fn by_column<'a>(lane: &'a Lane, scale: &TimeScale) -> Vec<ColumnActivity<'a
             } else {
                 activity.busy += share(from.max(covered_to));
             }
-            if is_named && activity.main.is_none_or(|(_, max)| share(from) > max) {
-                activity.main = Some((span, share(from)));
+            if is_named && activity.dominant.is_none_or(|(_, max)| share(from) > max) {
+                activity.dominant = Some((span, share(from)));
             }
         }
         if !span.is_estimated() {
@@ -81,7 +81,7 @@ mod tests {
         let span = |&(kind, start_ns, end_ns)| Span { kind, start_ns, end_ns, ..Span::default() };
         let lane = Lane { spans: spans.iter().map(span).collect(), ..Lane::default() };
         let activities = by_column(&lane, &TimeScale { range: 100..140, columns: 4 });
-        activities.iter().map(|it| (it.busy, it.main.is_some(), it.has_unknown)).collect()
+        activities.iter().map(|it| (it.busy, it.dominant.is_some(), it.has_unknown)).collect()
     }
 
     #[test]

@@ -174,8 +174,7 @@ fn draw_label(
 fn observed(lane: &Lane, snapshot: &Snapshot) -> Range<Nanos> {
     let process = snapshot.process(lane.process);
     let (first, last) = (lane.earlier.first().or(lane.spans.front()), lane.spans.back());
-    let is_whole = lane.evicted == 0 || !lane.earlier.is_empty();
-    let started = process.map(Process::measured_from).filter(|_| is_whole);
+    let started = process.map(Process::measured_from).filter(|_| lane.covers_start());
     let ended = process.and_then(|process| Some(process.measured_until(process.ended_ns?)));
     let start = started.or(first.map(|span| span.start_ns)).unwrap_or(0);
     start..ended.or(last.map(|span| span.end_ns)).unwrap_or(0)
@@ -197,25 +196,26 @@ fn draw_lane(
         scale.position(observed.start) as usize..scale.position(observed.end).ceil() as usize;
     let activities = activity::by_column(lane, scale);
     for ((column, usage), x) in activities.iter().enumerate().zip(area.x..) {
-        let main = usage.main.map(|(span, _)| match palette.style(styles, span) {
+        let dominant = usage.dominant.map(|(span, _)| match palette.style(styles, span) {
             (_, style) if usage.estimated > usage.busy => (ESTIMATED, style),
             timed => timed,
         });
         let load = (usage.busy + usage.estimated).min(1.0);
-        let eighths = main.map_or(0, |_| bars::steps(load, usize::from(bars.height) * 8).max(1));
+        let eighths =
+            dominant.map_or(0, |_| bars::steps(load, usize::from(bars.height) * 8).max(1));
         // Shade characters fill a whole cell, so round to whole rows.
-        let eighths = match main {
+        let eighths = match dominant {
             Some((ESTIMATED, _)) => ((eighths + 4) / 8).max(1) * 8,
             Some((texture, _)) if texture != '█' && eighths >= 4 => (eighths + 4) / 8 * 8,
             _ => eighths,
         };
         let estimated_rows = (load * f64::from(bars.height)).round() as usize;
         for (row, y) in (bars.y..bars.bottom()).rev().enumerate() {
-            match (main, eighths.saturating_sub(row * 8)) {
+            match (dominant, eighths.saturating_sub(row * 8)) {
                 (Some((texture, style)), 8..) => canvas.put(x, y, texture, style),
                 // A short bar with nothing above it would say that the rest was idle.
                 _ if usage.has_unknown => {
-                    let style = main.filter(|_| row == 0).map(|(_, style)| style);
+                    let style = dominant.filter(|_| row == 0).map(|(_, style)| style);
                     let texture = if row < estimated_rows { ESTIMATED } else { '░' };
                     canvas.put(x, y, texture, style.unwrap_or(styles.style(StyleRole::Dim)));
                 }
@@ -250,13 +250,13 @@ fn draw_names(
     let styles = canvas.styles;
     let marked = selected.and_then(|span| mark(canvas, row, span, scale)).unwrap_or_default();
     let name = |column: &activity::ColumnActivity| {
-        column.main.map(|(span, _)| (span.name.clone(), span.variant))
+        column.dominant.map(|(span, _)| (span.name.clone(), span.variant))
     };
     let mut x = row.x;
     for run in activities.chunk_by(|one, next| name(one) == name(next)) {
         let area = Rect { x, width: run.len() as u16, ..row };
         x = area.right();
-        let Some((span, _)) = run[0].main else { continue };
+        let Some((span, _)) = run[0].dominant else { continue };
         if run.len() > span.name.len().min(MIN_NAME_LENGTH) && !area.intersects(marked) {
             let name = Text::styled(span.label(), palette.style(styles, span).1);
             canvas.line(Rect { width: area.width - 1, ..area }, name);

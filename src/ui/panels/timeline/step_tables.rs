@@ -80,7 +80,7 @@ impl RowSource for LoopList {
 pub struct CommandList {
     pub palette: Palette,
     found: Loop,
-    /// Each with its place in the step.
+    /// Each with its position in the step.
     rows: Vec<(u64, StepCommand)>,
 }
 

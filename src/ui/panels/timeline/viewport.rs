@@ -73,9 +73,11 @@ impl Viewport {
     pub fn whole_run(&self, snapshot: &Snapshot) -> Option<Range<Nanos>> {
         let lane = self.lane(snapshot)?;
         let process = snapshot.process(lane.process)?;
-        // Older files have no summary of the spans that left.
-        let is_whole = lane.evicted == 0 || !lane.earlier.is_empty();
-        let start = if is_whole { process.measured_from() } else { lane.spans.front()?.start_ns };
+        let start = if lane.covers_start() {
+            process.measured_from()
+        } else {
+            lane.spans.front()?.start_ns
+        };
         let end = process.measured_until(process.ended_ns?).max(lane.spans.back()?.end_ns);
         Some(start..end).filter(|run| !run.is_empty())
     }
