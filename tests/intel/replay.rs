@@ -41,6 +41,13 @@ fn usm_behind_a_pointer_is_kept() {
 }
 
 #[test]
+fn another_thread_can_free_usm_that_the_kernel_might_reach() {
+    let sandbox = sandbox();
+    capture(&sandbox, "follow", &["frees"]);
+    assert_replay_matches(&sandbox);
+}
+
+#[test]
 fn spirv_replays_and_keeps_its_specialization() {
     for (factor, is_binary) in [("0", false), ("5", true)] {
         let sandbox = sandbox();

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::Duration;
 
 use super::patterns::{self, SmallTransfers};
 use super::{command, device};
@@ -102,9 +104,30 @@ impl Drop for Memory {
 
 /// Allocations by address. Commands may point anywhere into one.
 #[derive(Default)]
-pub struct Pointers(SpinLock<BTreeMap<usize, Memory>>);
+pub struct Pointers {
+    allocations: SpinLock<BTreeMap<usize, Memory>>,
+    /// The thread that is reading allocations for a capture, or 0.
+    reader: AtomicUsize,
+}
 
 impl Pointers {
+    /// Makes other threads' frees wait, since a pointer cannot be retained. Call it before looking
+    /// any allocation up, and from one thread at a time.
+    pub fn hold_frees(&self) {
+        self.reader.store(system::thread_id(), SeqCst);
+    }
+
+    /// Ends this thread's hold, if it has one.
+    pub fn allow_frees(&self) {
+        _ = self.reader.compare_exchange(system::thread_id(), 0, SeqCst, SeqCst);
+    }
+
+    fn wait_until_frees_are_allowed(&self) {
+        while ![0, system::thread_id()].contains(&self.reader.load(SeqCst)) {
+            system::without_cancellation(|| std::thread::sleep(Duration::from_micros(200)));
+        }
+    }
+
     pub fn with<R>(&self, pointer: usize, read: impl FnOnce(&mut Memory) -> R) -> Option<R> {
         self.with_offset(pointer, |memory, _| read(memory))
     }
@@ -115,17 +138,21 @@ impl Pointers {
         pointer: usize,
         read: impl FnOnce(&mut Memory, usize) -> R,
     ) -> Option<R> {
-        let mut allocations = lock(&self.0);
+        let mut allocations = lock(&self.allocations);
         let (start, memory) = allocations.range_mut(..=pointer).next_back()?;
         (((pointer - start) as u64) < memory.storage.bytes).then(|| read(memory, pointer - start))
     }
 
     pub fn addresses(&self, kind: BufferKind) -> Vec<usize> {
-        lock(&self.0).iter().filter(|(_, memory)| memory.kind == kind).map(|(&at, _)| at).collect()
+        lock(&self.allocations)
+            .iter()
+            .filter(|(_, memory)| memory.kind == kind)
+            .map(|(&at, _)| at)
+            .collect()
     }
 
     fn free(&self, tracer: &Tracer, pointer: usize) {
-        if lock(&self.0).remove(&pointer).is_some() {
+        if lock(&self.allocations).remove(&pointer).is_some() {
             tracer.channel.region.memory.live.fetch_sub(1, Relaxed);
         }
     }
@@ -304,13 +331,15 @@ pub fn allocate(tracer: &'static Tracer, it: &mut Invocation) {
     let request = NewObject { kind, device, bytes, flags, parent: None, extent: None };
     // The address may be that of an allocation whose freeing went round the tracer.
     tracer.pointers.free(tracer, pointer);
-    lock(&tracer.pointers.0).insert(pointer, record(tracer, request, system::now()));
+    lock(&tracer.pointers.allocations).insert(pointer, record(tracer, request, system::now()));
     tracer.channel.region.memory.live.fetch_add(1, Relaxed);
 }
 
 pub fn free(tracer: &Tracer, it: &Invocation) {
     let [_context, pointer] = it.arguments();
+    // In this order, a capture has either missed the allocation or holds this call up.
     tracer.pointers.free(tracer, pointer);
+    tracer.pointers.wait_until_frees_are_allowed();
 }
 
 /// Where the program gives a function to free them, that function's own call is what counts.
@@ -318,6 +347,7 @@ pub fn enqueue_free(thread: &Thread, it: &mut Invocation) {
     let (tracer, [_queue, count, list, own_function]) = (thread.tracer, it.arguments());
     // SAFETY: the list holds `count` pointers.
     let pointers: &[usize] = unsafe { array(list, narrow(count)) };
+    tracer.pointers.wait_until_frees_are_allowed();
     // By the time the call returns, another thread may have been given the same address.
     let id = |pointer| tracer.pointers.with(pointer, |memory| memory.id);
     let freed: Vec<_> = pointers.iter().map(|&pointer| (pointer, id(pointer))).collect();

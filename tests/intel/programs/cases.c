@@ -78,6 +78,28 @@ static void follow_a_pointer(void) {
     print_sum(*table);
 }
 
+static _Atomic int allocations, is_over;
+
+/* They are large enough for a free to unmap them. */
+static void *allocate_and_free(void *unused) {
+    while (!is_over) {
+        void *temporary = on_device(40 << 20);
+        allocations++;
+        usleep(5000);
+        release(temporary);
+    }
+    return NULL;
+}
+
+static void follow_while_another_thread_frees(void) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, allocate_and_free, NULL));
+    while (!allocations) usleep(100);
+    follow_a_pointer();
+    is_over = 1;
+    CHECK(pthread_join(thread, NULL));
+}
+
 static void take_a_negative_root(void) {
     float values[WORDS] = {[17] = -1}, *x = on_device(BYTES);
     copy(x, values, BYTES);
@@ -143,6 +165,7 @@ int main(int argc, char **argv) {
     set_up();
     SCENARIO("kinds") use_each_kind();
     SCENARIO("follow") follow_a_pointer();
+    SCENARIO("frees") follow_while_another_thread_frees();
     SCENARIO("root") take_a_negative_root();
     SCENARIO("spirv") for (int i = 2; i < argc; i++) run_spirv(atoi(argv[i]));
     SCENARIO("command-buffer") replay_a_command_buffer();
