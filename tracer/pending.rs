@@ -257,11 +257,12 @@ fn report(tracer: &Tracer, queue: &Queue, pending: &Pending, end: u64, seen: u64
         enqueued,
         ref untimed_before,
     } = *pending;
-    let [queued, mut submit, mut start] =
+    let [mut queued, mut submit, mut start] =
         QUEUED_SUBMIT_START.map(|name| timestamp(queue, event, name));
     if let Some(marker) = start_marker {
-        start = timestamp(queue, marker, END).max(queued);
-        submit = start;
+        // PoCL stamps a replay's QUEUED last, when its first commands may already have run.
+        start = timestamp(queue, marker, END);
+        (queued, submit) = (queued.min(start), start);
     }
     if queue.is_in_order {
         queue.backlog.mark_finished(sequence + 1);

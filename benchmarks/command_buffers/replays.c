@@ -1,10 +1,11 @@
 /* replays in-order|out-of-order REPLAYS
  *
  * Replays a command buffer of two dependent launches, and prints what a program can observe of that.
- * The last line is the median time of a replay on the host's clock, in nanoseconds. */
+ * The last line is the shortest time of a replay on the host's clock, in nanoseconds. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,10 +23,6 @@ static long now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
-static int compare(const void *one, const void *other) {
-    return (*(long *)one > *(long *)other) - (*(long *)one < *(long *)other);
 }
 
 int main(int argc, char **argv) {
@@ -53,19 +50,19 @@ int main(int argc, char **argv) {
     CHECK(EXTENSION(clCommandNDRangeKernelKHR)(commands, NULL, NULL, kernel, 1, NULL, &(size_t){1}, NULL, 1, &first, NULL, NULL));
     CHECK(EXTENSION(clFinalizeCommandBufferKHR)(commands));
 
-    long durations[replays];
+    long shortest = LONG_MAX;
     for (int i = 0; i < replays; i++) {
         cl_event event;
         cl_ulong end;
         long start = now();
         CHECK(EXTENSION(clEnqueueCommandBufferKHR)(0, NULL, commands, 0, NULL, i % 2 ? NULL : &event) || clFinish(queue));
-        durations[i] = now() - start;
+        long duration = now() - start;
+        if (duration < shortest) shortest = duration;
         if (i == 0) printf("timestamp %d\n", clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));
         if (i % 2 == 0) CHECK(clReleaseEvent(event));
     }
     CHECK(clEnqueueReadBuffer(queue, out, CL_TRUE, 0, sizeof words, words, 0, NULL, NULL));
     printf("%u launches gave %08x\n", words[0], words[1]);
     CHECK(EXTENSION(clReleaseCommandBufferKHR)(commands));
-    qsort(durations, replays, sizeof *durations, compare);
-    printf("%ld\n", durations[replays / 2]);
+    printf("%ld\n", shortest);
 }

@@ -72,9 +72,9 @@ fn enqueue_as(
         .filter(|_| pending::has_room(tracer) && command_buffer::can_be_timed(it, queue));
     let (mut stack, mut start_marker) = (0, None);
     if weight.is_some() {
-        start_marker = command_buffer::mark_start(it, queue);
         stack = tracer.stack();
         start = system::now();
+        start_marker = command_buffer::mark_start(it, queue);
     }
     let wait = blocking_flag.map(|_| Wait::begin(thread, it.call, start, weight.map(|_| stack)));
     wait.as_ref().inspect(|wait| start = wait.start);
