@@ -17,6 +17,8 @@ pub struct WallTime {
     pub kernels: Nanos,
     /// With their overhead, and the copies that creating a buffer makes.
     pub transfers: Nanos,
+    /// The part of `transfers` in which the device did nothing.
+    pub transfer_overhead: Nanos,
     /// With what drivers compile at a kernel's first launch.
     pub builds: Nanos,
     /// Enqueueing launches and waiting for them, while the device did nothing.
@@ -31,9 +33,10 @@ pub struct WallTime {
 impl WallTime {
     /// Each part's name and time, in the order to show them. They are estimates.
     pub fn parts(&self) -> [(&'static str, Nanos); 5] {
+        let is_mostly_overhead = self.transfer_overhead > self.transfers / 2;
         [
             ("kernels", self.kernels),
-            ("transfers", self.transfers),
+            (if is_mostly_overhead { "transfer calls" } else { "transfers" }, self.transfers),
             ("builds", self.builds),
             ("launch overhead", self.launch_overhead),
             ("host", self.host),
@@ -120,6 +123,7 @@ pub fn split(
     let mut time = WallTime {
         kernels: kernels as Nanos,
         transfers: (busy - kernels + overhead - launch_overhead) as Nanos,
+        transfer_overhead: (overhead - launch_overhead) as Nanos,
         builds: builds as Nanos,
         launch_overhead: launch_overhead as Nanos,
         launching_meanwhile: (meanwhile * launches / weights) as Nanos,
@@ -182,6 +186,15 @@ mod tests {
         assert_eq!(parts(&process, Some(100)), Some([100, 0, 200, 400, 300]));
         process.evidence.overheads.warm_up_ns = 390;
         assert_eq!(parts(&process, Some(100)), Some([100, 0, 590, 10, 300]));
+    }
+
+    #[test]
+    fn transfers_are_not_named_for_time_in_which_nothing_moved() {
+        let part = |total_ns| {
+            let reads = Transfer { count: 10, total_ns: Some(total_ns), ..Transfer::default() };
+            split(&process(600, 0), &[], &[&reads], 1000).unwrap().parts()[1]
+        };
+        assert_eq!([20, 500].map(part), [("transfer calls", 600), ("transfers", 600)]);
     }
 
     #[test]

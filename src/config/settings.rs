@@ -1,5 +1,6 @@
 //! `config.toml`.
 
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -77,6 +78,14 @@ impl Settings {
             }
             _ => Ok(Self::default()),
         }
+    }
+
+    /// For a run without the screen. A typo in the config file must not stop a batch job.
+    pub fn load_or_warn() -> Self {
+        let loaded = Self::load().inspect_err(|error| {
+            let _ = writeln!(io::stderr(), "cltop: {error}; going on without that file");
+        });
+        loaded.unwrap_or_default()
     }
 
     pub(super) fn parse(path: &Path, source: &str) -> Result<Self, ConfigError> {

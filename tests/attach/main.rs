@@ -46,6 +46,20 @@ fn counts_are_exact_on_each_driver_and_pocl_s_commands_are_timed() {
 }
 
 #[test]
+fn the_settings_choose_the_site_without_the_screen_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config/cltop/config.toml", "skip_frames = ['answer']");
+    let mut job = Job::start(&sandbox, "idle");
+    let mut cltop = job.attach(&sandbox, &[]);
+    job.ask("leak");
+    job.finish();
+    cltop.finish().success();
+    let buffers = sandbox.read_json("attached.json")["buffers"].take();
+    let leaked = buffers.as_array().unwrap().iter().find(|it| it["size_bytes"] == 1 << 20);
+    assert_eq!(leaked.unwrap()["site"]["function"], "main");
+}
+
+#[test]
 fn memory_is_partial_and_only_a_newer_buffer_is_a_leak() {
     let sandbox = Sandbox::new();
     let mut job = Job::start(&sandbox, "idle");

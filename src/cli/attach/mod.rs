@@ -61,8 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let output = args.output.as_deref().map(PathTemplate::writable).transpose()?;
     let captures = args.capture.plan(&[&args.output])?;
     let has_screen = !args.no_tui && io::stdin().is_terminal() && io::stdout().is_terminal();
-    // The config file only affects the screen and benchmarks.
-    let settings = if has_screen { Settings::load()? } else { Settings::default() };
+    let settings = if has_screen { Settings::load()? } else { Settings::load_or_warn() };
     let is_interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, Arc::clone(&is_interrupted))?;

@@ -9,30 +9,35 @@ use crate::ui::panels::{self, PANELS};
 use crate::ui::styles::StyleRole;
 
 /// Layouts of the row, widest first: the "cltop" label, whether neighbouring tabs share their
-/// padding, and how many letters of their titles inactive tabs show.
-const LAYOUTS: [(&str, bool, usize); 5] = [
-    (" cltop ", false, WHOLE),
-    (" cltop ", true, WHOLE),
-    ("", true, WHOLE),
-    ("", true, 4),
-    (" cltop ", true, 0),
+/// padding, and the titles of inactive tabs.
+const LAYOUTS: [(&str, bool, Titles); 5] = [
+    (" cltop ", false, Titles::Whole),
+    (" cltop ", true, Titles::Whole),
+    ("", true, Titles::Whole),
+    ("", true, Titles::Short),
+    (" cltop ", true, Titles::Hidden),
 ];
-const WHOLE: usize = 20;
+
+#[derive(Clone, Copy)]
+enum Titles {
+    Whole,
+    Short,
+    Hidden,
+}
 
 /// Returns the unused part of the row.
 pub fn draw(canvas: &mut Canvas, row: Rect, open: usize) -> Rect {
     let (styles, with_tabs) = (canvas.styles, panels::with_tabs(canvas.snapshot, open));
-    let lay_out = |(name, is_tight, letters): (&'static str, bool, usize)| {
+    let lay_out = |(name, is_tight, titles): (&'static str, bool, Titles)| {
         let tab = |&index: &usize| {
-            let letters = if index == open { WHOLE } else { letters };
-            let title = (letters > 0).then(|| format!(" {:.letters$}", PANELS[index].title));
+            let title = match if index == open { Titles::Whole } else { titles } {
+                Titles::Whole => format!(" {}", PANELS[index].title),
+                Titles::Short => format!(" {}", PANELS[index].short_title),
+                Titles::Hidden => String::new(),
+            };
             let digit = styles.span(StyleRole::Hotkey, PANELS[index].digit.to_string());
             let end = if is_tight { "" } else { " " };
-            Line::from_iter([
-                " ".into(),
-                digit,
-                styles.span(StyleRole::Text, title.unwrap_or_default() + end),
-            ])
+            Line::from_iter([" ".into(), digit, styles.span(StyleRole::Text, title + end)])
         };
         (name, is_tight, with_tabs.iter().map(tab).collect::<Vec<_>>())
     };

@@ -39,19 +39,21 @@ use crate::model::Snapshot;
 pub struct Panel {
     pub digit: char,
     pub title: &'static str,
+    /// For a tab where not all titles fit.
+    pub short_title: &'static str,
     pub open: fn() -> Box<dyn ScreenPage>,
 }
 
 pub const PANELS: &[Panel] = &[
-    Panel { digit: '1', title: "Overview", open: overview::open },
-    Panel { digit: '2', title: "Devices", open: devices::open },
-    Panel { digit: '3', title: "Kernels", open: kernels::open },
-    Panel { digit: '4', title: "Buffers", open: buffers::open },
-    Panel { digit: '5', title: "Timeline", open: timeline::open },
-    Panel { digit: '6', title: "Bench", open: bench::open },
-    Panel { digit: '7', title: "Findings", open: findings::open },
-    Panel { digit: '8', title: "Output", open: output::open },
-    Panel { digit: '9', title: "Callers", open: callers::open },
+    Panel { digit: '1', title: "Overview", short_title: "Over", open: overview::open },
+    Panel { digit: '2', title: "Devices", short_title: "Dev", open: devices::open },
+    Panel { digit: '3', title: "Kernels", short_title: "Kern", open: kernels::open },
+    Panel { digit: '4', title: "Buffers", short_title: "Buf", open: buffers::open },
+    Panel { digit: '5', title: "Timeline", short_title: "Time", open: timeline::open },
+    Panel { digit: '6', title: "Bench", short_title: "Bench", open: bench::open },
+    Panel { digit: '7', title: "Findings", short_title: "Find", open: findings::open },
+    Panel { digit: '8', title: "Output", short_title: "Out", open: output::open },
+    Panel { digit: '9', title: "Callers", short_title: "Calls", open: callers::open },
 ];
 
 /// The indices of the panels that get a tab. Only a traced program has output and callers.
