@@ -40,7 +40,9 @@ impl ModuleFile {
             format!("{DEBUG_DIRECTORY}/.build-id/{first}/{rest}.debug").into()
         });
         let mut candidates = installed.into_iter().chain(self.linked_files());
-        let separate = candidates.find(|path| !self.build_id.is_empty() && self.is_build_of(path));
+        // Every stack has the C library, and inflating its debug file takes a tenth of a second.
+        let is_wanted = !self.build_id.is_empty() && !self.path.ends_with("libc.so.6");
+        let separate = candidates.find(|path| is_wanted && self.is_build_of(path));
         let own = || Some(self.path.clone()).filter(|path| self.is_build_of(path));
         Loader::new(separate.or_else(own)?).ok()
     }
