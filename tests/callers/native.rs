@@ -98,7 +98,9 @@ fn the_panel_folds_inverts_filters_and_shows_whole_stacks() {
     terminal.send("\x1b");
     terminal.wait_for("clBuildProgram");
     terminal.send("v");
-    terminal.wait_for(&format!("▸ {relax}  spin [kernel]"));
+    terminal.wait_for("v top-down");
+    // On a busy machine, the line's first launch counts as a build, and is named before its kernel.
+    terminal.wait_for(&format!("▸ {relax}  "));
     terminal.send("/relax\r");
     terminal.wait_for(&format!("▾ step (lines.c:{})", at("// relaxes")));
     terminal.wait_for_absence("clFinish");

@@ -216,17 +216,20 @@ impl Sandbox {
     pub fn save(&self, terminal: &mut Terminal) -> serde_json::Value {
         let is_snapshot = |name: &String| name.starts_with("cltop-") && name.ends_with(".json");
         let mut saved = None;
-        // The last file is there before its saving has ended, and until then the key is refused.
-        while saved.is_none() {
+        // The last file is there before its saving has ended, and until then the key is refused. The
+        // notice that says so may be replaced before it is drawn.
+        for _ in 0..30 {
             terminal.send("s");
             let pressed = Instant::now();
-            terminal.wait_until("a saved snapshot", |screen| {
+            terminal.wait_until("a saved snapshot", |_| {
                 saved = self.files("").into_iter().find(is_snapshot);
-                saved.is_some()
-                    || screen.contains("still being saved") && pressed.elapsed().as_secs() >= 1
+                saved.is_some() || pressed.elapsed().as_secs() >= 4
             });
+            if saved.is_some() {
+                break;
+            }
         }
-        let path = self.path(saved.unwrap());
+        let path = self.path(saved.unwrap_or_else(|| panic!("not saved:\n{}", terminal.text())));
         let snapshot = self.read_json(&path);
         fs::remove_file(path).unwrap();
         snapshot
