@@ -63,6 +63,7 @@ fn a_python_programs_first_nan_is_pinned_on_its_kernel_and_line() {
     let run = trace(&Sandbox::new(), "--check", &[&python, &script].map(|it| it.to_str().unwrap()));
     run.finds(&["Launch 1 of `log_kernel` put 500 NaNs in argument 0 (`global float* z__base`)"]);
     run.finds(&[&site("first_nan.py", "# makes them")]);
+    assert_eq!(run.finished.stdout, "nan\n");
 }
 
 #[test]

@@ -81,7 +81,10 @@ fn a_sampled_run_shows_every_command_in_order_and_its_step() {
 
 #[test]
 fn a_driver_without_timestamps_still_shows_the_order_and_no_length() {
-    let (snapshot, _) = trace(&Sandbox::with_drivers(&[Driver::Rusticl]), &[], ["steady", "100"]);
+    let mut sandbox = Sandbox::with_drivers(&[Driver::Rusticl]);
+    // Its callbacks come after a wait has returned, and an exit would cut them off.
+    sandbox.set_env("LINGER", "1");
+    let (snapshot, _) = trace(&sandbox, &[], ["steady", "100"]);
     assert!(names(spans(&snapshot, 1)) == steady_order(100));
     assert!(
         spans(&snapshot, 1).iter().all(|it| it["kind"] == "untimed" && it["busy_ns"].is_null())

@@ -89,6 +89,7 @@ int main(int argc, char **argv) {
         steady(atoi(argv[2]));
     }
     OK(clFinish(queue));
+    if (getenv("LINGER")) sleep(2);
     clReleaseMemObject(state);
     clReleaseCommandQueue(queue);
     return 0;
