@@ -198,6 +198,11 @@ impl Device {
         answer("CL_DEVICE_TYPE").is_some() && !is_unavailable
     }
 
+    /// PoCL answers `CL_KERNEL_PRIVATE_MEM_SIZE` with one constant for every kernel on a CPU.
+    pub fn has_placeholder_private_memory(&self) -> bool {
+        self.kind == DeviceType::Cpu && self.platform_name == "Portable Computing Language"
+    }
+
     pub fn has_quirk(&self, name: &str) -> bool {
         self.quirks.iter().any(|quirk| quirk.name == name)
     }

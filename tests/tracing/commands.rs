@@ -90,6 +90,7 @@ fn a_kernel_has_its_work_sizes_resources_and_build() {
     assert_eq!(shapes[0], json!([1, {"global": [1, 0, 0], "local": [0, 0, 0]}]));
     assert_eq!(shapes[1], json!([3, {"global": [8, 4, 0], "local": [2, 2, 0]}]));
     assert_eq!(kernel["resources"]["local_memory_bytes"], 512);
+    assert_eq!(kernel["resources"]["private_memory_bytes"], json!(null), "PoCL's is a placeholder");
     assert!(number(&kernel["resources"]["work_group_limit"]) >= 4);
     for phase in ["queued", "submitted", "running"] {
         assert!(kernel["phases"][phase]["max_ns"].is_u64(), "{phase}");

@@ -79,8 +79,7 @@ impl Session<'_> {
             peaks,
             counters: None,
         };
-        // PoCL answers with one constant for every kernel on a CPU.
-        if evidence.is_cpu && device.platform_name == "Portable Computing Language" {
+        if device.has_placeholder_private_memory() {
             evidence.resources.private_memory_bytes = None;
         }
         if let Some(mut sampler) =

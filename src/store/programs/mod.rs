@@ -154,7 +154,10 @@ impl Programs {
                     snapshot.builds.push(build);
                 }
             }
-            ProgramEvent::KernelDescribed { device, kernel: launched, resources, build } => {
+            ProgramEvent::KernelDescribed { device, kernel: launched, mut resources, build } => {
+                if snapshot.device(device).is_some_and(|it| it.has_placeholder_private_memory()) {
+                    resources.private_memory_bytes = None;
+                }
                 let kernel = commands.kernel(snapshot, row, device, &launched);
                 let kernel = &mut snapshot.kernels[kernel];
                 if kernel.is(&launched) {
