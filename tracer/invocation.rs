@@ -3,8 +3,8 @@
 use std::ffi::CStr;
 
 use crate::dispatch::{self, Dispatch, INVALID_OPERATION, MAX_ARGUMENTS, SUCCESS};
-use crate::wire::Call;
 use crate::wire::call::Convention;
+use crate::wire::{Call, RETURNED_NULL};
 
 pub struct Invocation<'a> {
     pub call: Call,
@@ -44,6 +44,11 @@ impl<'a> Invocation<'a> {
 
     pub fn arguments_from<const N: usize>(&self, first: usize) -> [usize; N] {
         std::array::from_fn(|at| self.arguments[first + at])
+    }
+
+    /// What implements the call, or 0.
+    pub fn function(&self) -> usize {
+        self.function
     }
 
     /// The position of the last argument, not counting a pointer for the status.
@@ -110,6 +115,7 @@ impl<'a> Invocation<'a> {
                 Convention::Status => result as i32,
                 // A failed link may still give a program, for its log.
                 Convention::Handle if result == 0 || self.call == Call::clLinkProgram => *status,
+                Convention::Other if result == 0 && self.call == Call::clSVMAlloc => RETURNED_NULL,
                 _ => SUCCESS,
             };
         }

@@ -61,7 +61,9 @@ pub enum Refusal {
          OpenCL, or start it with `cltop run`"
     )]
     NoDriver,
-    #[error("none of its drivers has a dispatch table to enter. Start it with `cltop run`")]
+    #[error(
+        "cltop cannot intercept the calls of any of its drivers while it runs. Start it with `cltop run`"
+    )]
     NoTable,
     #[error("`cltop run` already traces it. Plain `cltop`, as the same user, shows it")]
     TracedByRun,

@@ -3,11 +3,11 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::failures::error_name;
 use super::translate::Translator;
 use crate::model::{
     FailedCall, HostTime, LiveObjects, MemoryTotals, MemoryUse, Nanos, ProgramEvent, Work,
 };
-use crate::opencl::error::Error;
 use crate::wire::{BUILDING, ByteCounts, Call, Region, ThreadSlot};
 
 /// No program counts this far, so a larger count is corrupt. Sums of these cannot overflow.
@@ -73,7 +73,7 @@ impl CounterReader {
             self.failures.resize(self.failures.len().max(at + 1), 0);
             let count = advance(&mut self.failures[at], counter, MAX_COUNT, &mut self.is_corrupt);
             if count > 0 {
-                let error = Error { call: call.name(), code }.name().to_owned();
+                let error = error_name(call, code);
                 out.push(ProgramEvent::Failed(FailedCall {
                     call: call.name().into(),
                     error,

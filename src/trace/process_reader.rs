@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::capturing::CaptureSource;
 use super::counters::{self, CounterReader};
@@ -15,8 +15,10 @@ use super::stacks::StackCollector;
 use super::suspect_calls::SuspectCallDetector;
 use super::symbols::Symbolizer;
 use super::translate::Translator;
-use crate::model::{Ending, Event, Nanos, Problem, ProcessId, ProgramEvent, Role, clock};
-use crate::wire::{self, Record, RingReader, Started};
+use crate::model::{
+    Ending, Event, Nanos, Problem, ProcessId, ProgramEvent, Role, clock, is_kernel_called, text,
+};
+use crate::wire::{self, ChoiceAsked, Record, Region, RingReader, Started};
 
 /// Records that are translated and sent at once.
 const BATCH: usize = 8_192;
@@ -115,6 +117,8 @@ impl ProcessReader {
         let limit = limit.min(MAX_BACKLOG - self.backlog.len());
         let drained =
             self.reader.drain(&self.region.ring, limit, |bytes| match Record::decode(bytes) {
+                // The program waits for the answer, so it does not go through the backlog.
+                Some(Record::ChoiceAsked(asked)) => answer(&self.region, &asked),
                 Some(mut record) => {
                     if let (Record::ModuleSeen(module), Some(root)) = (&mut record, &self.root) {
                         module.path.splice(..0, root.bytes());
@@ -241,4 +245,10 @@ impl ProcessReader {
             if has_died { counters::calls_in_flight(&self.region) } else { Vec::new() };
         Some(ProgramEvent::Ended { ending, last_calls, at })
     }
+}
+
+fn answer(region: &Region, ChoiceAsked { question, name, chosen }: &ChoiceAsked) {
+    let name = text::from_c(name);
+    let is_chosen = chosen.iter().any(|typed| is_kernel_called(&name, &text::from_c(typed)));
+    region.choice.store(u64::from(*question) << 1 | u64::from(is_chosen), Release);
 }

@@ -53,7 +53,7 @@ impl Translator {
         out: &mut Vec<ProgramEvent>,
     ) -> Option<()> {
         let event = match record {
-            Record::Started(_) => return None,
+            Record::Started(_) | Record::ChoiceAsked(_) => return None,
             Record::DeviceSeen(seen) => {
                 let number = below(seen.device, wire::MAX_DEVICES)?;
                 self.devices.insert(number, devices.identify(&seen)?);

@@ -23,11 +23,17 @@ kinds! {
         Index, Size, Pointer, Offset, DestinationOffset, PatternSize, Flags, MapFlags, Count,
         Origin, DestinationOrigin, HostOrigin, Region, Pitch, DestinationPitch, HostPitch,
         ImageFormat, ImageType, ImageExtent, WaitCount, WaitList,
+        Alignment, DeviceType, QueueFlags, Callback, CallbackData,
+        // A list's keys, each followed by its value.
+        Property,
+        // A device that is not one of the context's.
+        ForeignDevice,
         // The kernel's limits.
         KernelGroupLimit, RequiredLocalSize, KernelLocalBytes,
         // The device's limits.
         MaxDimensions, MaxGroupSize, MaxItemSizes, MaxAllocation, GlobalBytes, LocalBytes,
         AddressBits, BaseAlignmentBits, MaxImage2d, MaxImage3d, MaxImageBuffer, HasImages,
+        SupportedQueueFlags, SvmCapabilities,
         // How many formats there are for such an image, and their orders with its channel type.
         FormatCount, SupportedOrder,
         // The process's state.

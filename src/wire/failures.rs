@@ -5,6 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Call;
 
+/// The status of a failed `clSVMAlloc`, which has none of its own.
+pub const RETURNED_NULL: i32 = i32::MIN;
 /// Pairs of a call and a status.
 const MAX_KINDS: usize = 512;
 

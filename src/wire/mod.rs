@@ -53,8 +53,10 @@ pub use unfinished::*;
 pub const DIRECTORY_VARIABLE: &str = "CLTOP_TRACE";
 /// `1` when every command is to be timed.
 pub const EXACT_VARIABLE: &str = "CLTOP_TRACE_EXACT";
-/// Set under `--check`, to the names of the kernels to inspect with commas between, or to nothing.
+/// Set under `--check`, to the names of the kernels to inspect, or to nothing.
 pub const CHECK_VARIABLE: &str = "CLTOP_TRACE_CHECK";
+/// Between those names. A demangled one may have commas.
+pub const CHECK_SEPARATOR: u8 = b'\n';
 
 /// The tracer, under the name by which loaders take it as a layer.
 pub const LAYER_FILE: &str = "cltop-tracer.so";

@@ -146,6 +146,12 @@ records! {
         device: u32,
         kind: TransferKind,
     }
+    /// Whether `--check` means the kernel with this mangled name. `Region::choice` answers.
+    ChoiceAsked(Definition) {
+        question: u32,
+        name: Vec<u8>,
+        chosen: Vec<Vec<u8>>,
+    }
     /// A launch under `--check`.
     Checked(Detail) {
         outcome: CheckOutcome,

@@ -37,6 +37,8 @@ pub struct Region {
     pub dropped_records: AtomicU64,
     /// Those of `dropped_records` that were allocations or releases.
     pub dropped_memory_records: AtomicU64,
+    /// Twice the number of the latest `ChoiceAsked` that cltop has answered, plus 1 for yes.
+    pub choice: AtomicU64,
     pub live: LiveCounts,
     pub memory: MemoryCounts,
     pub threads: [ThreadSlot; THREAD_SLOTS],

@@ -30,6 +30,15 @@ fn threads_that_share_the_queue_carry_on() {
 }
 
 #[test]
+fn a_callback_that_frees_svm_does_not_hold_up_the_drivers_only_thread() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("POCL_MAX_PTHREAD_COUNT", "1");
+    let run = trace(&sandbox, &["--capture", "handshake"], &["freed"]).success();
+    assert_eq!(run.stdout, "0 allocations are left\n");
+    assert_contains(&run.stderr, "saved launch 1 of handshake");
+}
+
+#[test]
 fn the_program_outlives_a_cltop_that_is_killed_while_it_waits() {
     let sandbox = Sandbox::new();
     let arguments = ["run", "--capture", "count:2", "--", &launches(), "orphaned"];

@@ -108,6 +108,34 @@ fn uninitialised_memory_neither_raises_nor_hides_a_finding() {
 }
 
 #[test]
+fn an_output_that_was_never_written_excuses_nothing() {
+    for (case, element) in [("beside_left_over", 17), ("over_left_over", 900)] {
+        check(case, 3).finds(&[&format!(
+            "put 1 NaN in argument 1 (`global float* y`), at element {element}."
+        )]);
+    }
+    let run = check("left_over_stays", 0);
+    assert_contains(&run.finished.stderr, "`root` found and left 403 NaNs");
+}
+
+#[test]
+fn a_kernel_is_chosen_by_its_mangled_or_its_demangled_name() {
+    for flag in ["--check=_ZTS4pairIfiE", "--check=pair<float, int>,absent"] {
+        let run = check_on(&Sandbox::new(), flag, "mangled", 3);
+        run.finds(&[
+            "`pair<float, int>` put 1 NaN in argument 0 (`global float* x`), at element 2.",
+        ]);
+        assert_contains(&run.finished.stderr, "inspected 1 launch.");
+        let unknown = run.snapshot["problems"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["source"] == "--check");
+        assert_eq!(unknown.count(), flag.matches("absent").count());
+    }
+}
+
+#[test]
 fn it_can_be_limited_to_some_kernels() {
     let sandbox = Sandbox::new();
     let run = check_on(&sandbox, "--check=lower, absent", "late", 0);

@@ -58,11 +58,50 @@ fn allocations() {
 }
 
 #[test]
+fn svm_allocations() {
+    let causes = [
+        "clSVMAlloc failed with NULL once at bad_svm",
+        "(1 PiB): the device's largest allocation is",
+        "size 64 bytes, alignment 24 bytes: the alignment must be a power of 2.",
+        "flags 0x800: CL_MEM_SVM_ATOMICS needs CL_MEM_SVM_FINE_GRAIN_BUFFER.",
+        "flags 0x6: the flags ask for two kinds of access",
+    ];
+    let traced = Traced::case("bad_svm");
+    traced.says("api-error", &causes);
+    let counted = json!([{"call": "clSVMAlloc", "error": "NULL", "count": 4}]);
+    assert_eq!(traced.snapshot["processes"][0]["failed_calls"], counted);
+}
+
+#[test]
+fn contexts() {
+    let causes = [
+        "0 devices: the count of devices must not be 0.",
+        "1 device: user data was given without a callback.",
+        "property 0x4321 = 0x7: the driver does not know a property",
+        ": CL_CONTEXT_PLATFORM is given twice.",
+        "CL_DEVICE_TYPE_CPU, CL_CONTEXT_PLATFORM = 0x",
+    ];
+    Traced::case("bad_contexts").says("api-error", &causes);
+}
+
+#[test]
+fn queues() {
+    let causes = [
+        ": the device is null.",
+        "0x200: the device does not support 0x200.",
+        "CL_QUEUE_PROPERTIES = CL_QUEUE_PROFILING_ENABLE | 0x200: the device does not support 0x200.",
+        "property 0x4321 = 0x7",
+        "CL_QUEUE_PROFILING_ENABLE: the context is null",
+    ];
+    Traced::case("bad_queues").says("api-error", &causes);
+}
+
+#[test]
 fn transfers() {
     let causes = [
         "offset 16, size 64 bytes: it ends 16 bytes past the end of buffer #1, which has 64 bytes",
         "do not let the host write it",
-        "source and target overlap by 24 bytes",
+        "source offset 0, destination offset 8, size 32 bytes: source and destination overlap by 24",
         "the wait list is null, with a count of 2",
         "the memory object is null",
         "the pattern has 3 bytes, and must have a power of 2",

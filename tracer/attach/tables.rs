@@ -62,7 +62,7 @@ pub fn patch(tracer: &Tracer, drivers: impl Iterator<Item = usize>) -> bool {
         // SAFETY: the driver has just given this platform.
         let is_patched = unsafe { patch_table_of(platform) }.is_some();
         if !is_patched {
-            tracer.note_untraced("a platform whose dispatch table cannot be entered");
+            tracer.note_untraced("a platform whose calls cannot be intercepted by attaching");
         }
         has_patched |= is_patched;
     }

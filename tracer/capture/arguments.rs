@@ -16,19 +16,11 @@ enum Resolved {
     Memory(View),
 }
 
-impl Drop for Launch {
-    fn drop(&mut self) {
-        self.tracer.pointers.allow_frees();
-    }
-}
-
-/// The memory stays allocated for as long as `launch` lives.
+/// The memory stays allocated until the conversation ends.
 pub fn of(
     launch: &Launch,
     omissions: &mut Vec<String>,
 ) -> Result<(Vec<capture::Argument>, Vec<Extent>), Obstacle> {
-    // A kernel with indirect access is captured with USM that another thread is free to release.
-    launch.tracer.pointers.hold_frees();
     let dispatch = launch.queue.dispatch;
     let count = dispatch.value::<u32>(Call::clGetKernelInfo, &[launch.handle, NUM_ARGS]);
     let parameters = parameters::of(dispatch, launch.handle).unwrap_or_default();

@@ -63,7 +63,9 @@ impl Conversation {
 
 impl Drop for Conversation {
     fn drop(&mut self) {
+        let hold = self.tracer.capturing.frees.end_hold();
         self.tracer.capturing.speaker.store(0, Release);
+        hold.make_postponed_frees();
     }
 }
 

@@ -46,6 +46,8 @@ impl View {
     /// `None` outside the SVM and USM allocations.
     pub fn of_pointer(launch: &Launch, pointer: usize) -> Option<Self> {
         launch.tracer.pointers.with_offset(pointer, |memory, offset| {
+            // A kernel with indirect access is captured with USM that another thread may free.
+            launch.tracer.capturing.frees.hold(pointer - offset);
             let (bytes, is_usm) = (memory.storage_bytes() as usize, memory.kind != BufferKind::Svm);
             let contents = Contents::Pointer { address: pointer - offset, bytes, is_usm };
             Self { range: offset..bytes, ..Self::whole(contents, 0) }

@@ -1,10 +1,11 @@
 //! Hands cltop one launch with its program, arguments and memory. docs/capture.md describes it.
 //!
-//! This is the one place where the tracer waits for cltop, and only while cltop asks for a launch.
+//! The tracer waits for cltop here, but only while cltop asks for a launch.
 
 mod arguments;
 mod conversation;
 mod description;
+pub mod frees;
 mod memory;
 pub mod notes;
 mod schedule;
@@ -35,6 +36,7 @@ pub struct Capturing {
     speaker: AtomicUsize,
     schedule: Schedule,
     notes: notes::Notes,
+    frees: frees::Frees,
 }
 
 /// A program may launch its first kernel before cltop has seen its shared memory.

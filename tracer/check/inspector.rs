@@ -5,7 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::choice::Choice;
 use super::scanner::{COMPUTED_NAN, INFINITE, Mask, OTHER_NAN, REPLACED_NAN, Scanner, Tally};
 use super::signature::{self, TypedParameter, Typedefs};
 use super::view::{Extent, Format, View};
@@ -28,10 +30,15 @@ struct Baseline {
     tally: Tally,
     /// `None` if all values are finite.
     mask: Option<Mask>,
+    /// Nothing had written the memory, so whatever it held is chance.
+    is_blank: bool,
 }
 
 #[derive(Default)]
 pub struct Inspector {
+    choice: Choice,
+    /// Memory objects up to this id may have been written out of sight.
+    last_unwatched: u64,
     baselines: Vec<Baseline>,
     scanners: Vec<Scanner>,
     /// By the number of the kernel's name and code.
@@ -71,15 +78,28 @@ impl Launch<'_> {
             Some((index, id, Contents::of_argument(self.tracer, self.queue, self.kernel, index)?))
         })
     }
+
+    /// Notes that the launch may write the memory, and says whether it is the first to.
+    fn ends_blank(&self, contents: Contents) -> bool {
+        let (Contents::Buffer { handle, .. } | Contents::Image { handle, .. }) = contents else {
+            return false;
+        };
+        self.tracer.memory.with(handle, |it| std::mem::take(&mut it.is_blank)) == Some(true)
+    }
 }
 
 impl Inspector {
+    pub fn new(choice: Choice) -> Self {
+        Self { choice, ..Self::default() }
+    }
+
     pub fn forget(&mut self, written: &Extent) {
         self.baselines.retain(|baseline| !baseline.extent.overlaps(written));
     }
 
-    pub fn forget_all(&mut self) {
+    pub fn forget_all(&mut self, tracer: &Tracer) {
         self.baselines.clear();
+        self.last_unwatched = tracer.channel.region.memory.created.load(Relaxed);
     }
 
     pub fn forget_object(&mut self, id: u64) {
@@ -92,20 +112,19 @@ impl Inspector {
         self.scanners.retain(|scanner| scanner.context != context);
     }
 
-    /// `chosen` are the names of the kernels to inspect, or empty for all.
-    pub fn prepare(
-        &mut self,
-        launch: &Launch,
-        chosen: &[Vec<u8>],
-    ) -> Result<Prepared, CheckOutcome> {
+    pub fn prepare(&mut self, launch: &Launch) -> Result<Prepared, CheckOutcome> {
         let dispatch = launch.queue.dispatch;
-        let signature = self.signature(launch, chosen);
+        let signature = self.signature(launch);
         let (mut inputs, mut outputs, mut written) = (Vec::new(), Vec::<View>::new(), Vec::new());
+        let mut blank = Vec::new();
         for (index, id, contents) in launch.memory() {
             let typed = signature.as_ref().ok().and_then(|all| all.get(index));
             let is_const = typed.is_some_and(|it| it.parameter.is_read_only);
             if !is_const {
                 written.push(Extent::of(dispatch, &contents));
+                blank.extend(
+                    (launch.ends_blank(contents) && id > self.last_unwatched).then_some(id),
+                );
             }
             let view = |it: &TypedParameter| {
                 View::new((launch.tracer, dispatch), (index, id), contents, it.format, is_const)
@@ -118,19 +137,20 @@ impl Inspector {
                 _ => {}
             }
         }
-        let baselines: Result<_, Error> =
-            outputs.iter().map(|it| self.take_baseline(launch.queue, it)).collect();
+        let baseline = |view: &View| {
+            let is_blank = blank.contains(&view.id) && !view.is_shared_with_host;
+            Ok(Baseline { is_blank, ..self.take_baseline(launch.queue, view)? })
+        };
+        let baselines: Result<_, Error> = outputs.iter().map(baseline).collect();
         written.iter().for_each(|extent| self.forget(extent));
         let name = launch.kernel.name.unwrap_or_default();
         Ok(Prepared { name, parameters: signature?, inputs, outputs, baselines: baselines? })
     }
 
-    fn signature(&mut self, launch: &Launch, chosen: &[Vec<u8>]) -> Signature {
+    fn signature(&mut self, launch: &Launch) -> Signature {
         let &Launch { tracer, queue, kernel, handle } = launch;
         let find = || {
-            if !chosen.is_empty() && !chosen.contains(&signature::kernel_name(queue, handle)) {
-                return Err(CheckOutcome::NotChosen);
-            }
+            self.choice.admit(tracer, || signature::kernel_name(queue, handle))?;
             self.typedefs
                 .signature(tracer, queue, handle)
                 .map(Rc::from)
@@ -169,6 +189,7 @@ impl Inspector {
             extent: view.extent.clone(),
             tally,
             mask,
+            is_blank: false,
         })
     }
 
@@ -182,8 +203,9 @@ impl Inspector {
         for (view, mut baseline) in prepared.outputs.iter().zip(prepared.baselines.drain(..)) {
             let tally =
                 self.scanner(launch.queue)?.scan(launch.queue, view, baseline.mask.as_mut())?;
-            before.push(std::mem::replace(&mut baseline.tally, tally));
-            after.push(tally);
+            let old = std::mem::replace(&mut baseline.tally, tally);
+            before.push(if baseline.is_blank { Tally::default() } else { old });
+            after.push(if baseline.is_blank { tally.with_replaced_as_added() } else { tally });
             baseline.mask.take_if(|_| tally.is_finite());
             if !view.is_shared_with_host && tally.is_finite() != baseline.mask.is_some() {
                 self.baselines.push(baseline);

@@ -3,6 +3,7 @@
 //! It stands around the hooks, which know nothing of it. Where waiting could deadlock the program,
 //! the command runs unchecked, and is waited for before the next one that is checked.
 
+mod choice;
 mod inspector;
 mod owned;
 mod scanner;
@@ -25,10 +26,12 @@ use crate::invocation::{Invocation, array, narrow};
 use crate::lock::{SpinLock, lock};
 use crate::readback::{self, Error, TIMEOUT_SECONDS};
 use crate::stacks::waits::Wait;
+use crate::state::Tracer;
 use crate::thread::Thread;
 use crate::wire::Call::*;
 use crate::wire::{self, CheckOutcome, Checked, NotFinite};
 use crate::{backlog, pending, system};
+use choice::Choice;
 use inspector::{Inspector, Launch};
 use view::Extent;
 
@@ -36,8 +39,6 @@ const TURN_POLL_INTERVAL: Duration = Duration::from_micros(50);
 
 #[derive(Default)]
 pub struct Check {
-    /// The names of the kernels to inspect, or empty for all.
-    chosen: Vec<Vec<u8>>,
     /// Held from before a command until it has been inspected. Nobody blocks on it.
     inspector: Mutex<Inspector>,
     /// Queues with commands that were not waited for, and whether a wait for them has timed out.
@@ -66,8 +67,8 @@ impl From<Error> for CheckOutcome {
 impl Check {
     pub fn from_environment() -> Option<Box<Self>> {
         let list = env::var_os(wire::CHECK_VARIABLE)?;
-        let names = list.as_bytes().split(|&byte| byte == b',').filter(|name| !name.is_empty());
-        Some(Box::new(Self { chosen: names.map(Vec::from).collect(), ..Self::default() }))
+        let inspector = Mutex::new(Inspector::new(Choice::new(list.as_bytes())));
+        Some(Box::new(Self { inspector, ..Self::default() }))
     }
 
     /// Stands in for [`hooks::run`].
@@ -85,7 +86,7 @@ impl Check {
             clEnqueueCommandBufferKHR => {
                 let queues = thread.tracer.pending_queues.all();
                 self.unchecked(&queues, || hook(thread, it));
-                drop(self.turn());
+                drop(self.turn(thread.tracer));
                 thread.tracer.channel.send(Checked { outcome: CheckOutcome::CommandBuffer });
             }
             call if call.name().starts_with("clEnqueue") => self.command(thread, it),
@@ -121,7 +122,7 @@ impl Check {
             kernel,
             handle: subject,
         });
-        let result = match self.turn() {
+        let result = match self.turn(tracer) {
             Ok(mut inspector) => self.checked(thread, it, &queue, launch.as_ref(), &mut inspector),
             Err(outcome) => {
                 self.unchecked(std::slice::from_ref(&queue), || hook(thread, it));
@@ -148,7 +149,7 @@ impl Check {
         inspector: &mut Inspector,
     ) -> Result<Option<NotFinite>, CheckOutcome> {
         let prepared = match launch {
-            Some(launch) => inspector.prepare(launch, &self.chosen),
+            Some(launch) => inspector.prepare(launch),
             None => {
                 forget_written(thread, it, inspector);
                 Err(CheckOutcome::NotChosen)
@@ -201,7 +202,7 @@ impl Check {
     }
 
     /// Waits until no other command is running, unless that could deadlock.
-    fn turn(&self) -> Turn<'_> {
+    fn turn(&self, tracer: &Tracer) -> Turn<'_> {
         let deadline = system::now() + TIMEOUT_SECONDS * 1_000_000_000;
         let mut inspector = loop {
             if event::has_unset_user_event() {
@@ -217,7 +218,7 @@ impl Check {
         };
         let disturbances = self.disturbances.load(SeqCst);
         if disturbances != self.settled_at.load(SeqCst) {
-            inspector.forget_all();
+            inspector.forget_all(tracer);
             self.settle()?;
             self.settled_at.store(disturbances, SeqCst);
         }
@@ -289,9 +290,11 @@ fn forget_written(thread: &Thread, it: &Invocation, inspector: &mut Inspector) {
         | clEnqueueCopyBufferToImage => &[second],
         // SAFETY: the list holds that many objects.
         clEnqueueMigrateMemObjects => unsafe { array(second, narrow(first)) },
-        _ => return inspector.forget_all(),
+        _ => return inspector.forget_all(thread.tracer),
     };
-    let live =
-        objects.iter().filter(|&&handle| thread.tracer.memory.with(handle, |_| ()).is_some());
-    live.for_each(|&handle| inspector.forget(&Extent::of_object(it.dispatch, handle)));
+    for &handle in objects {
+        if thread.tracer.memory.with(handle, |memory| memory.is_blank = false).is_some() {
+            inspector.forget(&Extent::of_object(it.dispatch, handle));
+        }
+    }
 }

@@ -44,6 +44,13 @@ impl Tally {
     pub fn is_finite(&self) -> bool {
         self.present == [0; KINDS]
     }
+
+    pub fn with_replaced_as_added(mut self) -> Self {
+        self.added[COMPUTED_NAN] += std::mem::take(&mut self.added[REPLACED_NAN]);
+        let firsts = self.first[REPLACED_NAN].take().into_iter().chain(self.first[COMPUTED_NAN]);
+        self.first[COMPUTED_NAN] = firsts.min();
+        self
+    }
 }
 
 /// Where a view's values were not finite at its last scan.

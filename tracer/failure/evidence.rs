@@ -13,6 +13,7 @@ use crate::parameters;
 use crate::state::Tracer;
 use crate::wire::{BufferKind, Call, Fact, FailureEvidence, KernelState};
 
+const SVM_CAPABILITIES: usize = 0x1053;
 const CONTEXT_DEVICES: usize = 0x1081;
 const MEMORY_TYPE: usize = 0x1100;
 const MEMORY_FLAGS: usize = 0x1101;
@@ -39,6 +40,9 @@ const INVALID_KERNEL_NAME: i32 = -46;
 const MAX_TEXT_BYTES: usize = 4 << 10;
 const MAX_EVENTS: usize = 64;
 const MAX_FORMATS: usize = 1_024;
+const MAX_PROPERTIES: usize = 16;
+/// Khronos and the vendors take their constants from here.
+const PROPERTY_KEYS: std::ops::Range<u64> = 0x1000..0x2_0000;
 
 /// Each with its query, and the bytes of one of its numbers.
 const KERNEL_LIMITS: [(Fact, usize, usize); 3] = [
@@ -46,7 +50,7 @@ const KERNEL_LIMITS: [(Fact, usize, usize); 3] = [
     (Fact::RequiredLocalSize, 0x11b1, 8),
     (Fact::KernelLocalBytes, 0x11b2, 8),
 ];
-const DEVICE_LIMITS: [(Fact, usize, usize); 15] = [
+const DEVICE_LIMITS: [(Fact, usize, usize); 16] = [
     (Fact::MaxDimensions, 0x1003, 4),
     (Fact::MaxGroupSize, 0x1004, 8),
     (Fact::MaxItemSizes, 0x1005, 8),
@@ -61,6 +65,7 @@ const DEVICE_LIMITS: [(Fact, usize, usize); 15] = [
     (Fact::BaseAlignmentBits, 0x1019, 4),
     (Fact::GlobalBytes, 0x101f, 8),
     (Fact::LocalBytes, 0x1023, 8),
+    (Fact::SupportedQueueFlags, 0x102a, 8),
     (Fact::MaxImageBuffer, 0x1040, 8),
 ];
 
@@ -82,6 +87,11 @@ pub fn gather(tracer: &Tracer, it: &Invocation) -> FailureEvidence {
     if let Some(device) = collector.device {
         collector.limits(&DEVICE_LIMITS, Call::clGetDeviceInfo, &[device]);
         collector.supported_formats();
+        if it.call == Call::clSVMAlloc {
+            // A device of OpenCL 1.2 refuses the query.
+            let answer = collector.ask(Call::clGetDeviceInfo, device, SVM_CAPABILITIES);
+            collector.add(Fact::SvmCapabilities, [answer.unwrap_or(0)]);
+        }
     }
     let region = tracer.channel.region;
     collector.add(Fact::LiveBytes, [region.memory.bytes.live.load(Relaxed)]);
@@ -147,6 +157,8 @@ impl Collector<'_> {
                 }
             }
             Role::Options | Role::KernelName => self.text(value),
+            Role::Properties => self.properties(value),
+            Role::Device => self.named_device(value),
             Role::Events => self.events(position),
             Role::ProfiledEvent => self.profiled_event(value),
             Role::Context if tracer.contexts.with(value, |_| ()).is_some() => {
@@ -196,6 +208,27 @@ impl Collector<'_> {
         let dispatch = self.it.dispatch;
         let first = || dispatch.first_handle(Call::clGetContextInfo, &[context, CONTEXT_DEVICES]);
         self.device = self.device.or_else(first);
+    }
+
+    fn named_device(&mut self, device: usize) {
+        if self.has_bad_handle {
+            return;
+        }
+        let [context] = self.it.arguments();
+        let own = self.it.dispatch.bytes(Call::clGetContextInfo, &[context, CONTEXT_DEVICES]);
+        self.device = own.as_chunks().0.contains(&device.to_ne_bytes()).then_some(device);
+        self.add(Fact::ForeignDevice, self.device.is_none().then_some(device as u64));
+    }
+
+    /// A missing 0 may be the mistake, so the list is read no further than what looks like a key.
+    fn properties(&mut self, list: usize) {
+        let word = |this: &Self, index| this.read::<u64>(list + index * size_of::<u64>(), 1).pop();
+        for index in (0..MAX_PROPERTIES).filter(|_| list != 0).map(|pair| 2 * pair) {
+            let Some(key) = word(self, index).filter(|key| PROPERTY_KEYS.contains(key)) else {
+                return;
+            };
+            self.add(Fact::Property, [key].into_iter().chain(word(self, index + 1)));
+        }
     }
 
     fn text(&mut self, pointer: usize) {

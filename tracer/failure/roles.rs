@@ -8,6 +8,8 @@ use crate::wire::Fact::{self, *};
 pub enum Role {
     Skip,
     Context,
+    /// It follows its context.
+    Device,
     Queue,
     Program,
     Kernel,
@@ -30,6 +32,8 @@ pub enum Role {
     BufferRegion,
     KernelName,
     Options,
+    /// Keys and values, up to a key of 0.
+    Properties,
 }
 
 pub const INDEX: Role = Role::Narrow(Index);
@@ -44,8 +48,8 @@ pub fn find(it: &Invocation, role: Role) -> Option<usize> {
 #[rustfmt::skip]
 pub fn of(call: Call) -> &'static [Role] {
     use Role::{
-        BufferRegion, Context, Description, Events, Format, Kernel, KernelName, Memory, Narrow,
-        Options, Program, Queue, Sizes, Skip, Destination, Triple, Word,
+        BufferRegion, Context, Description, Device, Events, Format, Kernel, KernelName, Memory,
+        Narrow, Options, Program, Properties, Queue, Sizes, Skip, Destination, Triple, Word,
     };
     const POINTER: Role = Word(Pointer);
     const SIZE: Role = Word(Size);
@@ -116,6 +120,13 @@ pub fn of(call: Call) -> &'static [Role] {
         clSetKernelArg => &[Kernel, INDEX, SIZE, POINTER],
         clSetKernelArgSVMPointer => &[Kernel, INDEX, POINTER],
 
+        clCreateContext => &[Properties, COUNT, POINTER, Word(Callback), Word(CallbackData)],
+        clCreateContextFromType => &[Properties, Word(DeviceType), Word(Callback), Word(CallbackData)],
+        clCreateCommandQueue => &[Context, Device, Word(QueueFlags)],
+        clCreateCommandQueueWithProperties | clCreateCommandQueueWithPropertiesKHR => {
+            &[Context, Device, Properties]
+        }
+
         clCreateBuffer => &[Context, FLAGS, SIZE, POINTER],
         clCreateBufferNV => &[Context, FLAGS, Skip, SIZE, POINTER],
         clCreateBufferWithProperties | clCreateBufferWithPropertiesINTEL => {
@@ -129,6 +140,7 @@ pub fn of(call: Call) -> &'static [Role] {
             &[Context, FLAGS, Format, SIDE, SIDE, SIDE, HOST_PITCH, HOST_PITCH, POINTER]
         }
         clCreatePipe => &[Context, FLAGS, Narrow(Size), COUNT],
+        clSVMAlloc => &[Context, FLAGS, SIZE, Narrow(Alignment)],
         clHostMemAllocINTEL => &[Context, Skip, SIZE],
         clDeviceMemAllocINTEL | clSharedMemAllocINTEL => &[Context, Skip, Skip, SIZE],
 

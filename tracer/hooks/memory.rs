@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::patterns::{self, SmallTransfers};
 use super::{command, device};
+use crate::capture::frees;
 use crate::channel::Channel;
 use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow};
@@ -76,6 +75,8 @@ pub struct Memory {
     /// The names of the kernels that it has been an argument of.
     pub kernels: Vec<Option<u32>>,
     pub small_transfers: SmallTransfers,
+    /// Nothing has written it. Only `--check` keeps this up to date.
+    pub is_blank: bool,
     /// The program can tell when the driver frees it.
     has_destructor: bool,
     /// Other objects have been made from it.
@@ -91,7 +92,7 @@ impl Memory {
     }
 
     fn share(&mut self) -> (u64, Arc<Storage>) {
-        self.has_children = true;
+        (self.has_children, self.is_blank) = (true, false);
         (self.id, self.storage.clone())
     }
 }
@@ -106,28 +107,9 @@ impl Drop for Memory {
 #[derive(Default)]
 pub struct Pointers {
     allocations: SpinLock<BTreeMap<usize, Memory>>,
-    /// The thread that is reading allocations for a capture, or 0.
-    reader: AtomicUsize,
 }
 
 impl Pointers {
-    /// Makes other threads' frees wait, since a pointer cannot be retained. Call it before looking
-    /// any allocation up, and from one thread at a time.
-    pub fn hold_frees(&self) {
-        self.reader.store(system::thread_id(), SeqCst);
-    }
-
-    /// Ends this thread's hold, if it has one.
-    pub fn allow_frees(&self) {
-        _ = self.reader.compare_exchange(system::thread_id(), 0, SeqCst, SeqCst);
-    }
-
-    fn wait_until_frees_are_allowed(&self) {
-        while ![0, system::thread_id()].contains(&self.reader.load(SeqCst)) {
-            system::without_cancellation(|| std::thread::sleep(Duration::from_micros(200)));
-        }
-    }
-
     pub fn with<R>(&self, pointer: usize, read: impl FnOnce(&mut Memory) -> R) -> Option<R> {
         self.with_offset(pointer, |memory, _| read(memory))
     }
@@ -173,6 +155,9 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
     allocator::require_room();
     let channel = &tracer.channel;
     let id = channel.region.memory.created.fetch_add(1, Relaxed).wrapping_add(1);
+    let is_blank = matches!(kind, BufferKind::Buffer | BufferKind::Image)
+        && parent.is_none()
+        && flags & (USE_HOST_PTR | COPY_HOST_PTR) == 0;
     let (parent, storage) = parent.unzip();
     let storage = storage.unwrap_or_else(|| Arc::new(Storage::new(channel, device, bytes)));
     let stack = if at == BEFORE_ATTACHING { 0 } else { tracer.stack() };
@@ -189,6 +174,7 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
         map_history: MapHistory::default(),
         kernels: Vec::new(),
         small_transfers: SmallTransfers::default(),
+        is_blank,
         has_destructor: false,
         has_children: false,
         storage,
@@ -335,11 +321,11 @@ pub fn allocate(tracer: &'static Tracer, it: &mut Invocation) {
     tracer.channel.region.memory.live.fetch_add(1, Relaxed);
 }
 
-pub fn free(tracer: &Tracer, it: &Invocation) {
+pub fn free(tracer: &Tracer, it: &mut Invocation) {
     let [_context, pointer] = it.arguments();
     // In this order, a capture has either missed the allocation or holds this call up.
     tracer.pointers.free(tracer, pointer);
-    tracer.pointers.wait_until_frees_are_allowed();
+    frees::free(tracer, it);
 }
 
 /// Where the program gives a function to free them, that function's own call is what counts.
@@ -347,7 +333,9 @@ pub fn enqueue_free(thread: &Thread, it: &mut Invocation) {
     let (tracer, [_queue, count, list, own_function]) = (thread.tracer, it.arguments());
     // SAFETY: the list holds `count` pointers.
     let pointers: &[usize] = unsafe { array(list, narrow(count)) };
-    tracer.pointers.wait_until_frees_are_allowed();
+    if own_function == 0 {
+        pointers.iter().for_each(|&pointer| frees::wait_until_allowed(tracer, pointer));
+    }
     // By the time the call returns, another thread may have been given the same address.
     let id = |pointer| tracer.pointers.with(pointer, |memory| memory.id);
     let freed: Vec<_> = pointers.iter().map(|&pointer| (pointer, id(pointer))).collect();

@@ -109,6 +109,7 @@ fn fix(error: &str) -> &'static str {
         "CL_BUILD_PROGRAM_FAILURE" | "CL_COMPILE_PROGRAM_FAILURE" | "CL_LINK_PROGRAM_FAILURE" => {
             "Fix the first error first. A snapshot keeps the whole log under `builds`."
         }
+        "NULL" => "Check the call's arguments, and test the pointer that it returns.",
         "CL_INVALID_KERNEL_ARGS" => "Set every argument of the kernel before it is launched.",
         "CL_INVALID_WORK_GROUP_SIZE" | "CL_INVALID_WORK_ITEM_SIZE" => {
             "Keep the local size within the kernel's limit, and make it divide the global size."

@@ -1,11 +1,12 @@
 //! `not-finite`: the launches that `--check` saw make NaN or infinity.
 
 use super::{Rule, TracedProcess};
-use crate::model::{Finding, NotFinite};
+use crate::model::{Finding, KernelVariant, NotFinite};
 use crate::units;
 
-const ADVICE: &str = "Look for a division by zero, an overflow, or a log, sqrt or pow out of its \
-    domain. If the values are meant, name the other kernels in --check=KERNEL,….";
+const ADVICE: &str = "Look for a division by zero, an overflow, a log, sqrt or pow out of its \
+    domain, or a read of uninitialised memory. If the values are meant, name the other kernels in \
+    --check=KERNEL,….";
 
 pub fn find(traced: &TracedProcess) -> Vec<Finding> {
     let all = traced.process.evidence.check.iter().flat_map(|check| &check.not_finite);
@@ -23,6 +24,7 @@ pub fn find(traced: &TracedProcess) -> Vec<Finding> {
 
 pub fn describe(found: &NotFinite) -> String {
     let NotFinite { kernel, launch, argument, declaration, nans, infinities, .. } = found;
+    let kernel = KernelVariant::FIRST.label(kernel);
     let counts = [(*nans, "NaN", "NaNs"), (*infinities, "infinity", "infinities")];
     let counts = counts.iter().filter(|(count, ..)| *count > 0);
     let values: Vec<_> =

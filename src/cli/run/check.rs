@@ -3,18 +3,18 @@
 use std::process::Command;
 
 use crate::analysis::findings;
-use crate::model::{CheckOutcome, Problem, Snapshot};
+use crate::model::{CheckOutcome, Problem, Snapshot, is_kernel_called};
 use crate::{units, wire};
 
 const SOURCE: &str = "--check";
 const KEEPERS_NAMED: usize = 3;
-const UNINITIALISED: &str = "saw no kernel make those. The host wrote them, or the memory is \
-    uninitialised: 0 times NaN is NaN.";
+const UNINITIALISED: &str = "saw no kernel make those, but cannot tell a NaN that was left from \
+    one that was made again. The host wrote them, or the memory is uninitialised: 0 times NaN is NaN.";
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct CheckArgs {
     /// Wait for each command, and find the first kernel that makes NaN or infinity: of all, or of these
-    #[arg(long, value_name = "KERNEL,…", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    #[arg(long, value_name = "KERNEL,…", num_args = 0..=1, require_equals = true)]
     check: Option<Vec<String>>,
 }
 
@@ -24,20 +24,24 @@ impl CheckArgs {
     }
 
     fn kernels(&self) -> impl Iterator<Item = &str> {
-        self.check.iter().flatten().map(|name| name.trim()).filter(|name| !name.is_empty())
+        let names = self.check.iter().flatten().flat_map(|list| split_names(list));
+        names.map(str::trim).filter(|name| !name.is_empty())
     }
 
     pub fn apply(&self, program: &mut Command) {
+        let separator = char::from(wire::CHECK_SEPARATOR).to_string();
         match self.is_on() {
-            true => program.env(wire::CHECK_VARIABLE, Vec::from_iter(self.kernels()).join(",")),
+            true => {
+                program.env(wire::CHECK_VARIABLE, Vec::from_iter(self.kernels()).join(&separator))
+            }
             false => program.env_remove(wire::CHECK_VARIABLE),
         };
     }
 
     /// The chosen kernels that a finished run never launched.
     pub fn problems(&self, snapshot: &Snapshot) -> Vec<Problem> {
-        let unknown =
-            self.kernels().filter(|name| snapshot.kernels.iter().all(|it| it.name != *name));
+        let is_known = |name| snapshot.kernels.iter().any(|it| is_kernel_called(&it.name, name));
+        let unknown = self.kernels().filter(|name| !is_known(name));
         let problem = |name| Problem {
             source: SOURCE.into(),
             message: format!("No kernel named `{name}` was launched."),
@@ -76,4 +80,17 @@ impl CheckArgs {
         let text: String = lines.iter().map(|line| format!("\ncltop: {SOURCE} {line}")).collect();
         if self.is_on() { text + "\n" } else { String::new() }
     }
+}
+
+/// At each comma that is not in a demangled name's brackets, as in `pair<int, float>`.
+fn split_names(list: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0u32;
+    list.split(move |character| {
+        match character {
+            '<' | '(' => depth += 1,
+            '>' | ')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        character == ',' && depth == 0
+    })
 }

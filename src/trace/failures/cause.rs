@@ -6,7 +6,7 @@
 use cl3::error_codes::*;
 
 use super::facts::Facts;
-use super::{arguments, launch, memory, options};
+use super::{arguments, creation, launch, memory, options};
 use crate::model::text;
 use crate::wire::{Call, Fact, FailureEvidence};
 
@@ -51,6 +51,10 @@ pub fn explain(
             values.extend(evidence.kernel.is_some().then_some(kernel));
             values.extend(launch::values(facts));
             reasons.extend(of_launch(facts, status));
+        }
+        _ if let Some((given, broken)) = creation::explain(facts, call, status) => {
+            values = given;
+            reasons.extend(broken);
         }
         _ if status == CL_INVALID_KERNEL_NAME => {
             reasons.push(missing_kernel(&given_text, evidence))
@@ -212,7 +216,7 @@ fn meaning(call: Call, status: i32) -> Option<&'static str> {
         CL_COMPILER_NOT_AVAILABLE => "this driver has no compiler, and takes only binaries",
         CL_LINKER_NOT_AVAILABLE => "this driver has no linker",
         CL_OUT_OF_RESOURCES => "no limit that cltop knows was broken",
-        CL_MEM_COPY_OVERLAP => "source and target overlap",
+        CL_MEM_COPY_OVERLAP => "source and destination overlap",
         CL_IMAGE_FORMAT_MISMATCH => "the two images have different formats",
         CL_IMAGE_FORMAT_NOT_SUPPORTED => "the device does not support the format with these flags",
         CL_INVALID_IMAGE_FORMAT_DESCRIPTOR => {
@@ -253,7 +257,7 @@ mod tests {
         for _ in 0..5_000 {
             let mut fact = || {
                 let number = random.choice([0, 1, 3, 64, 1 << 40, u64::MAX]).unwrap();
-                Some((Fact::take(&mut &[random.u8(..80)][..])?, number))
+                Some((Fact::take(&mut &[random.u8(..90)][..])?, number))
             };
             let facts = (0..120).filter_map(|_| fact()).collect();
             let arguments = vec![Argument::Unset; random.usize(..9)];

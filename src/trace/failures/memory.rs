@@ -100,16 +100,17 @@ pub fn contexts(facts: &Facts) -> impl Iterator<Item = (String, u64)> {
 /// The sizes, offsets and flags that the call was given.
 pub fn values(facts: &Facts) -> Vec<String> {
     let objects = SIDES.iter().filter_map(|side| side.name(facts));
-    let sizes = [("offset", Offset), ("target offset", DestinationOffset), ("count", Count)];
+    let sizes =
+        [(offset_name(facts), Offset), ("destination offset", DestinationOffset), ("count", Count)];
     let sizes =
         sizes.map(|(name, fact)| Some(format!("{name} {}", units::grouped(facts.one(fact)?))));
     let size = facts.one(Size).map(|size| format!("size {}", byte_count(size)));
     let lists = [
         ("origin", Origin),
-        ("target origin", DestinationOrigin),
+        ("destination origin", DestinationOrigin),
         ("host origin", HostOrigin),
         ("pitch", Pitch),
-        ("target pitch", DestinationPitch),
+        ("destination pitch", DestinationPitch),
         ("host pitch", HostPitch),
     ];
     let lists = lists.map(|(name, fact)| {
@@ -125,6 +126,10 @@ pub fn values(facts: &Facts) -> Vec<String> {
         facts.one(Flags).filter(|&flags| flags > 0).map(|flags| format!("flags {flags:#x}"));
     let rest = sizes.into_iter().chain(lists).chain([size, region, image, format(facts), flags]);
     objects.chain(rest.flatten()).collect()
+}
+
+fn offset_name(facts: &Facts) -> &'static str {
+    if facts.one(DestinationId).is_some() { "source offset" } else { "offset" }
 }
 
 fn image_sides(facts: &Facts) -> Vec<u64> {
@@ -163,13 +168,13 @@ pub fn unsupported_format(facts: &Facts) -> Option<String> {
 
 /// A `size_t` in its upper half was a negative number, and no real size.
 pub fn negative(facts: &Facts) -> Option<String> {
-    [("size", Size), ("offset", Offset), ("target offset", DestinationOffset)].into_iter().find_map(
-        |(name, fact)| {
+    [("size", Size), (offset_name(facts), Offset), ("destination offset", DestinationOffset)]
+        .into_iter()
+        .find_map(|(name, fact)| {
             let value = facts.one(fact).map(u64::cast_signed).filter(|&value| value < 0)?;
             let digits = units::grouped(value.unsigned_abs());
             Some(format!("the {name} is -{digits} as a signed number, as after an overflow"))
-        },
-    )
+        })
 }
 
 fn short_pitch(facts: &Facts) -> Option<String> {
@@ -213,21 +218,23 @@ fn wider_than_parent(facts: &Facts) -> Option<String> {
     (for_kernels || for_host).then(|| format!("the flags allow more than its parent's ({flags})"))
 }
 
+pub fn conflicting_access(flags: u64) -> Option<String> {
+    let conflicts = [KERNEL_ACCESS, HOST_ACCESS].iter().any(|it| (flags & it).count_ones() > 1);
+    conflicts.then(|| "the flags ask for two kinds of access that exclude each other".to_owned())
+}
+
 /// What `CL_INVALID_VALUE` may stand for.
 pub fn bad_values(facts: &Facts) -> Vec<String> {
     let mut broken = Vec::from_iter(SIDES.iter().filter_map(|side| side.overrun(facts)));
     broken.extend(short_pitch(facts).into_iter().chain(wider_than_parent(facts)));
-    let mut note = |holds: bool, text: &str| broken.extend(holds.then(|| text.to_owned()));
     let flags = facts.one(Flags);
+    broken.extend(flags.and_then(conflicting_access));
+    let mut note = |holds: bool, text: &str| broken.extend(holds.then(|| text.to_owned()));
     note(facts.one(Size) == Some(0), "the size must not be 0");
     note(facts.one(Count) == Some(0), "the count must not be 0");
     note(facts.list(Region).contains(&0), "no side of a region may be 0; an unused one is 1");
     note(flags.is_none() && facts.list(Pointer).contains(&0), "a pointer is null");
     let flags = flags.unwrap_or(0);
-    note(
-        [KERNEL_ACCESS, HOST_ACCESS].iter().any(|kinds| (flags & kinds).count_ones() > 1),
-        "the flags ask for two kinds of access that exclude each other",
-    );
     note(
         flags & USE_HOST_PTR != 0 && flags & (ALLOC_HOST_PTR | COPY_HOST_PTR) != 0,
         "CL_MEM_USE_HOST_PTR excludes CL_MEM_ALLOC_HOST_PTR and CL_MEM_COPY_HOST_PTR",
@@ -277,7 +284,7 @@ pub fn overlap(facts: &Facts) -> Option<String> {
     let distance = facts.one(Offset)?.abs_diff(facts.one(DestinationOffset)?);
     let shared = facts.one(Size)?.checked_sub(distance)?;
     (facts.one(MemoryId) == facts.one(DestinationId))
-        .then(|| format!("source and target overlap by {}", byte_count(shared)))
+        .then(|| format!("source and destination overlap by {}", byte_count(shared)))
 }
 
 pub fn image_size(facts: &Facts) -> Option<String> {

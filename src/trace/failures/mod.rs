@@ -5,6 +5,7 @@ mod arguments;
 mod blocked;
 mod build_log;
 mod cause;
+mod creation;
 mod facts;
 mod launch;
 mod memory;
@@ -204,6 +205,9 @@ impl FailureReader {
     }
 }
 
-fn error_name(call: Call, code: i32) -> String {
-    Error { call: call.name(), code }.name().to_owned()
+pub fn error_name(call: Call, code: i32) -> String {
+    match code {
+        wire::RETURNED_NULL => "NULL".to_owned(),
+        _ => Error { call: call.name(), code }.name().to_owned(),
+    }
 }

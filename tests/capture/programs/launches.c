@@ -1,5 +1,6 @@
 /* Launches that are hard to capture. Each scenario prints what it computed. */
 #include "../../tracing/programs/fixture.h"
+#include <malloc.h>
 #include <sys/prctl.h>
 
 #define ITEMS 1024
@@ -183,6 +184,40 @@ static void threads(void) {
     for (int i = 0; i < 4; i++) pthread_join(all[i], NULL), printf("counted %u\n", totals[i]);
 }
 
+static _Atomic cl_uint *flags;
+
+static void free_both(cl_event event, cl_int status, void *pointers) {
+    for (int i = 0; i < 2; i++) clSVMFree(context, ((void **)pointers)[i]);
+    flags[2] = 1;
+}
+
+static void *free_during_launch(void *pointers) {
+    cl_command_queue other = MAKE(clCreateCommandQueue(context, device, 0, &status));
+    cl_event marked;
+    while (!flags[0]) usleep(1000);
+    CHECK(clEnqueueMarker(other, &marked));
+    CHECK(clSetEventCallback(marked, CL_COMPLETE, free_both, pointers));
+    CHECK(clFlush(other));
+    flags[1] = 1;
+    while (!flags[2]) usleep(1000);
+    return NULL;
+}
+
+/* A callback frees two allocations, on the driver's thread, as soon as the launch has run. The
+ * kernel may reach the first. Each is a mapping of its own, so reading it afterwards would crash. */
+static void freed(void) {
+    use("kernel void handshake(global volatile uint *flags) { flags[0] = 1; while (!flags[1]) {} }", "handshake", "");
+    void *pointers[2] = {clSVMAlloc(context, 0, 65 << 20, 0), clSVMAlloc(context, 0, 65 << 20, 0)};
+    flags = memset(clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, 12, 0), 0, 12);
+    CHECK(clSetKernelArgSVMPointer(kernel, 0, flags));
+    CHECK(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof *pointers, pointers));
+    pthread_t thread;
+    pthread_create(&thread, NULL, free_during_launch, pointers);
+    enqueue(queue, kernel, NULL);
+    pthread_join(thread, NULL);
+    printf("%zu allocations are left\n", mallinfo2().hblkhd / (65 << 20));
+}
+
 /* Five untouched buffers of 1 GiB. */
 static void huge(void) {
     use("#define P(n) global int *n\nkernel void huge(P(a), P(b), P(c), P(d), P(e)) {}", "huge", "");
@@ -220,6 +255,7 @@ int main(int argc, char **argv) {
     SCENARIO("gated") gated(NUMBER);
     SCENARIO("unordered") unordered();
     SCENARIO("threads") threads();
+    SCENARIO("freed") freed();
     SCENARIO("huge") huge();
     SCENARIO("endless") endless(NUMBER);
     SCENARIO("variants") for (int i = 0; i < 2; i++) {

@@ -3,6 +3,8 @@
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
+#include <errno.h>
+#include <malloc.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -135,6 +137,41 @@ static void garbage(void) {
     print(y);
 }
 
+// PoCL's buffers come from here, so that a case can choose what uninitialised memory holds.
+static _Atomic unsigned left_over;
+
+int posix_memalign(void **out, size_t alignment, size_t bytes) {
+    unsigned *words = *out = memalign(alignment, bytes);
+    if (words && bytes >= N * sizeof(float) && bytes <= 4096)
+        for (int i = N / 2; i < N; i++) words[i] = left_over;
+    return words ? 0 : ENOMEM;
+}
+
+// Takes roots of ones, into an output that has never been written and has `bits` in its second half.
+static void root_over(unsigned bits, size_t items, size_t negative) {
+    left_over = bits;
+    cl_mem x = buffer(N, 1, 0), y = clCreateBuffer(context, 0, N * sizeof(float), NULL, NULL);
+    write_one(x, negative, -1);
+    cl_kernel root = kernel_on("root", x);
+    SET(root, 1, y);
+    LAUNCH(queue, root, items);
+    OK(clFinish(queue));
+}
+
+static void beside_left_over(void) { root_over(0x7fc00000, N, 17); }
+static void over_left_over(void) { root_over(0xffffffff, N, 900); }
+static void left_over_stays(void) { root_over(0x7fc00000, 600, 900); }
+
+static void mangled(void) {
+    const char *source = "kernel void _ZTS4pairIifE(global float *x) { x[1] = NAN; }\n"
+                         "kernel void _ZTS4pairIfiE(global float *x) { x[2] = NAN; }\n";
+    program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    OK(clBuildProgram(program, 1, &device, "", NULL, NULL));
+    LAUNCH(queue, kernel_on("_ZTS4pairIifE", buffer(N, 0, 0)), 1);
+    LAUNCH(queue, kernel_on("_ZTS4pairIfiE", buffer(N, 0, 0)), 1);
+    OK(clFinish(queue));
+}
+
 static void gated(void) {
     cl_mem x = buffer(N, 1, 0);
     cl_event gate = clCreateUserEvent(context, NULL);
@@ -213,6 +250,7 @@ int main(int count, char **arguments) {
     OK(clBuildProgram(program, 1, &device, "-DWIDE", NULL, NULL));
 #define CASE(name) if (strcmp(arguments[1], #name) == 0) return name(), 0;
     CASE(late) CASE(types) CASE(shared) CASE(innocent) CASE(garbage)
+    CASE(beside_left_over) CASE(over_left_over) CASE(left_over_stays) CASE(mangled)
     CASE(gated) CASE(callback) CASE(threads) CASE(released) CASE(crash)
     return 2;
 }

@@ -64,6 +64,35 @@ static void bad_allocations(void) {
     clCreateSubBuffer(constant, CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){0, 8}, NULL);
 }
 
+// The fixture's headers are those of OpenCL 1.2.
+void *clSVMAlloc(cl_context, cl_bitfield flags, size_t bytes, cl_uint alignment);
+cl_command_queue clCreateCommandQueueWithProperties(cl_context, cl_device_id, const cl_ulong *, cl_int *);
+
+static void bad_svm(void) {
+    clSVMAlloc(context, 0, 64, 0);
+    clSVMAlloc(context, 0, (size_t)1 << 50, 0);
+    clSVMAlloc(context, 0, 64, 24);
+    clSVMAlloc(context, 1 << 11, 64, 0);
+    clSVMAlloc(context, CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY, 64, 0);
+}
+
+static void bad_contexts(void) {
+    cl_context_properties own = (cl_context_properties)platform;
+    clCreateContext(NULL, 0, &device, NULL, NULL, NULL);
+    clCreateContext(NULL, 1, &device, NULL, &device, NULL);
+    clCreateContext((cl_context_properties[]){CL_CONTEXT_PLATFORM, own, 0x4321, 7, 0}, 1, &device, NULL, NULL, NULL);
+    clCreateContext((cl_context_properties[]){CL_CONTEXT_PLATFORM, own, CL_CONTEXT_PLATFORM, own, 0}, 1, &device, NULL, NULL, NULL);
+    clCreateContextFromType((cl_context_properties[]){CL_CONTEXT_PLATFORM, own, 0}, CL_DEVICE_TYPE_CPU, NULL, &device, NULL);
+}
+
+static void bad_queues(void) {
+    clCreateCommandQueue(context, NULL, 0, NULL);
+    clCreateCommandQueue(context, device, 1 << 9, NULL);
+    clCreateCommandQueueWithProperties(context, device, (cl_ulong[]){CL_QUEUE_PROPERTIES, 2 | 1 << 9, 0}, NULL);
+    clCreateCommandQueueWithProperties(context, device, (cl_ulong[]){0x4321, 7, 0}, NULL);
+    clCreateCommandQueue(NULL, device, CL_QUEUE_PROFILING_ENABLE, NULL);
+}
+
 static void bad_transfers(void) {
     char host[256] = "";
     cl_mem hidden = clCreateBuffer(context, CL_MEM_HOST_NO_ACCESS, 64, NULL, NULL);
