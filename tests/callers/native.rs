@@ -58,6 +58,20 @@ fn sampled_callers_add_up_to_the_exact_totals() {
 }
 
 #[test]
+fn deep_recursion_does_not_cost_a_stack_its_outer_frames() {
+    let program = compile::program("callers/programs/recursion.c", &["-g", "-O0", "-lOpenCL"]);
+    let (_, snapshot) = trace(&Sandbox::new(), &[], &program, &["3", "100", "200", "100", "5000"]);
+    let site = line("recursion.c", "// allocates");
+    let stacks = list(&snapshot["stacks"]).iter().filter(|stack| stack["site"]["line"] == site);
+    let brief = |stack: &Value| {
+        let count =
+            |name| list(&stack["frames"]).iter().filter(|it| it["function"] == name).count();
+        (count("descend"), count("main"), stack["account"]["created"]["count"].as_u64().unwrap())
+    };
+    assert_eq!(Vec::from_iter(stacks.map(brief)), [(4, 1, 1), (2, 1, 3), (2, 0, 1)]);
+}
+
+#[test]
 fn a_flame_graph_tool_reads_the_folded_stacks() {
     let sandbox = Sandbox::new();
     let (_, snapshot) = run(&sandbox, &["--exact"], "50");

@@ -204,6 +204,10 @@ impl StackTable {
     }
 
     fn stack(&mut self, channel: &Channel, mut frames: Vec<[u64; 2]>) -> u32 {
+        // Without its outermost frames, a stack would have a root of its own in the tree of callers.
+        if frames.len() > MAX_FRAMES {
+            frames.dedup_by(|one, other| one == other && one[0] != PYTHON_MODULE);
+        }
         frames.truncate(MAX_FRAMES);
         let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&frames);
         if let Some(&stack) = self.stacks.get(&hash) {

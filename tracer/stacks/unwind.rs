@@ -15,16 +15,18 @@ use crate::wire::MAX_FRAMES;
 
 /// The tracer's own frames come on top of those that are kept.
 const MAX_LINKS: usize = MAX_FRAMES + 8;
+/// With the repeats of a function that calls itself, which `MAX_LINKS` does not count.
+const MAX_DEPTH: usize = 4 * MAX_FRAMES;
 /// This keeps the cache to about 3 MiB. When it is full, it starts afresh.
 const MAX_STEPS: usize = 100_000;
 const CONTINUE: c_int = 0;
 const END_OF_STACK: c_int = 5;
 
-#[allow(improper_ctypes, reason = "the links are only handed back")]
+#[allow(improper_ctypes, reason = "the walk is only handed back")]
 unsafe extern "C" {
     fn _Unwind_Backtrace(
-        visit: extern "C" fn(*mut c_void, &mut Vec<ReturnAddress>) -> c_int,
-        links: &mut Vec<ReturnAddress>,
+        visit: extern "C" fn(*mut c_void, &mut Walk) -> c_int,
+        walk: &mut Walk,
     ) -> c_int;
     fn _Unwind_GetIPInfo(context: *mut c_void, was_interrupted: &mut c_int) -> usize;
     fn _Unwind_GetCFA(context: *mut c_void) -> usize;
@@ -38,23 +40,32 @@ pub struct ReturnAddress {
     pub was_interrupted: bool,
 }
 
+struct Walk {
+    links: Vec<ReturnAddress>,
+    /// How many are the same as the one before.
+    repeats: usize,
+}
+
 /// The calls that lead to the function which holds the local variable at `anchor`.
 #[inline(never)]
 pub fn walk(anchor: usize) -> Vec<ReturnAddress> {
-    extern "C" fn visit(context: *mut c_void, links: &mut Vec<ReturnAddress>) -> c_int {
+    extern "C" fn visit(context: *mut c_void, Walk { links, repeats }: &mut Walk) -> c_int {
         let mut was_interrupted = 0;
         // SAFETY: the unwinder has given this context.
         let (returns_to, frame) =
             unsafe { (_Unwind_GetIPInfo(context, &mut was_interrupted), _Unwind_GetCFA(context)) };
         if returns_to != 0 {
             let slot = frame.wrapping_sub(size_of::<usize>());
+            *repeats += usize::from(links.last().is_some_and(|it| it.returns_to == returns_to));
             links.push(ReturnAddress { returns_to, slot, was_interrupted: was_interrupted != 0 });
         }
-        if returns_to != 0 && links.len() < MAX_LINKS { CONTINUE } else { END_OF_STACK }
+        let has_room = links.len() < MAX_DEPTH.min(MAX_LINKS + *repeats);
+        if returns_to != 0 && has_room { CONTINUE } else { END_OF_STACK }
     }
-    let mut links = Vec::with_capacity(MAX_LINKS);
-    // SAFETY: `visit` is given `links` back, and does not unwind.
-    unsafe { _Unwind_Backtrace(visit, &mut links) };
+    let mut walk = Walk { links: Vec::with_capacity(MAX_DEPTH), repeats: 0 };
+    // SAFETY: `visit` is given `walk` back, and does not unwind.
+    unsafe { _Unwind_Backtrace(visit, &mut walk) };
+    let mut links = walk.links;
     // On aarch64 the word below the caller's stack pointer may hold the anchor itself.
     let is_below_anchor = |link: &&ReturnAddress| link.slot + size_of::<usize>() <= anchor;
     links.drain(..links.iter().take_while(is_below_anchor).count());
