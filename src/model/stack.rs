@@ -288,6 +288,11 @@ pub struct Stack {
 }
 
 impl Stack {
+    /// Where the site is in `frames`.
+    pub fn site_index(&self) -> Option<usize> {
+        self.frames.iter().position(|frame| Some(frame) == self.site.as_ref())
+    }
+
     /// `silx, at compile (processing.py:326)`. A frame without a line names its library itself.
     pub fn library_text(&self) -> Option<String> {
         let frame = self.library_site.as_ref()?;

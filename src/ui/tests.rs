@@ -11,7 +11,7 @@ use super::app::App;
 use super::ascii;
 use super::baseline::BaselineSnapshot;
 use crate::config::{Settings, Themes};
-use crate::model::{Process, ProcessId, Snapshot};
+use crate::model::{Frame, Process, ProcessId, Snapshot, StackWait};
 
 /// A traced program, and its device's benchmarks.
 fn file() -> Value {
@@ -102,6 +102,38 @@ fn the_sampling_warning_names_its_program_among_several() {
     assert!(screen_after(&snapshot, &[]).contains("! Sampled times may be off by"));
     snapshot.processes.push(Process { id: ProcessId(1), ..Process::default() });
     assert!(screen_after(&snapshot, &[]).contains(&named));
+}
+
+/// The fixture, with each stack reached through these functions, the innermost first.
+fn called_from(functions: &[&str]) -> Snapshot {
+    let mut snapshot: Snapshot = serde_json::from_value(file()).unwrap();
+    let frame = |name: &&str| {
+        let name = Some((*name).to_owned());
+        Frame { function: name.clone(), module: name, ..Frame::default() }.into()
+    };
+    snapshot.stacks.iter_mut().for_each(|stack| stack.frames.extend(functions.iter().map(frame)));
+    snapshot
+}
+
+#[test]
+fn recursion_takes_one_line_of_a_stack() {
+    let screen =
+        screen_after(&called_from(&["descend"; 40]), &[KeyCode::Char('4'), KeyCode::Enter]);
+    assert!(screen.contains("descend (descend), recursively"), "{screen}");
+    assert_eq!(screen.matches("descend (descend)").count(), screen.matches("recursively").count());
+}
+
+#[test]
+fn a_deep_tree_of_callers_keeps_its_branches_on_a_small_screen() {
+    let mut snapshot = called_from(&["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"]);
+    let wait = StackWait { call: "clFinish".into(), waiting_ns: 1_000_000, is_estimate: false };
+    snapshot.stacks.iter_mut().for_each(|stack| stack.waits = vec![wait.clone()]);
+    let screen = Vec::from_iter(screen_after(&snapshot, &[KeyCode::Char('9')]).chars());
+    let rows = Vec::from_iter(screen.chunks(80).map(String::from_iter));
+    let column = |text| rows.iter().find_map(|row| Some(row[..row.find(text)?].chars().count()));
+    let [chain_start, chain_end, leaf] =
+        ["k (k)", "a (a)", "clFinish [wait]"].map(|text| column(text).unwrap());
+    assert!(chain_start == chain_end && chain_end < leaf, "{}", rows.join("\n"));
 }
 
 /// Sets some numbers to their extremes, and empties some lists.

@@ -9,26 +9,29 @@ use crate::units;
 const MAX_CALLERS: usize = 8;
 
 /// Lists the innermost frame first. Frames that are not the user's own are dimmed, and each run of
-/// them is one line unless the whole stack is wanted.
+/// them is one line unless the whole stack is wanted. So is a line that calls itself.
 pub fn write(content: &mut TextContent, stack: &Stack) {
     let with_skipped = content.begin_stack();
-    let site = stack.frames.iter().position(|frame| Some(frame) == stack.site.as_ref());
+    let site = stack.site_index();
     // Older snapshots mark no frames, and only those deeper than the site were skipped.
     let is_skipped = |index: usize| stack.frames[index].is_skipped || Some(index) < site;
+    let is_hidden = |index: usize| is_skipped(index) && !with_skipped;
+    let share_a_line = |&left: &usize, &right: &usize| {
+        is_hidden(left) && is_hidden(right) || stack.frames[left] == stack.frames[right]
+    };
     let indices: Vec<_> = (0..stack.frames.len()).collect();
-    for run in
-        indices.chunk_by(|&left, &right| is_skipped(left) && is_skipped(right) && !with_skipped)
-    {
+    for run in indices.chunk_by(share_a_line) {
         let frame = &stack.frames[run[0]];
-        if run.len() > 1 {
+        let note = if run.len() > 1 { ", recursively" } else { "" };
+        if run.len() > 1 && is_hidden(run[0]) {
             let count = units::grouped(run.len() as u64);
             content.text(StyleRole::Dim, &format!("  … {count} frames in libraries"));
         } else if site == Some(run[0]) {
-            content.text(StyleRole::Title, &format!("▸ {frame}"));
+            content.text(StyleRole::Title, &format!("▸ {frame}{note}"));
             frame.path().inspect(|path| content.text(StyleRole::Dim, &format!("    in {path}")));
         } else {
             let role = if is_skipped(run[0]) { StyleRole::Dim } else { StyleRole::Text };
-            content.text(role, &format!("  {frame}"));
+            content.text(role, &format!("  {frame}{note}"));
         }
     }
     if stack.frames.is_empty() {

@@ -27,6 +27,8 @@ const MIN_METER_WIDTH: u16 = 10;
 pub struct CallerRow {
     node: usize,
     depth: usize,
+    /// Its depth if a chain of only children counts as one level.
+    chain_depth: usize,
     is_unfolded: bool,
 }
 
@@ -42,6 +44,7 @@ pub struct CallerRows {
     toggled: FxHashMap<u64, bool>,
     is_filtered: bool,
     rows: Vec<CallerRow>,
+    max_depth: usize,
 }
 
 impl CallerRows {
@@ -121,15 +124,18 @@ impl RowSource for CallerRows {
 
     fn prepare(&mut self, _: &Snapshot) {
         self.rows.clear();
-        let mut next: Vec<_> = self.tree.roots.iter().rev().map(|&root| (root, 0)).collect();
-        while let Some((index, depth)) = next.pop() {
+        let mut next = Vec::from_iter(self.tree.roots.iter().rev().map(|&it| (it, 0, 0, false)));
+        while let Some((index, depth, chain_depth, is_only_child)) = next.pop() {
             let node = &self.tree.nodes[index];
             let is_unfolded = self.is_unfolded(node);
-            self.rows.push(CallerRow { node: index, depth, is_unfolded });
+            self.rows.push(CallerRow { node: index, depth, chain_depth, is_unfolded });
             if is_unfolded {
-                next.extend(node.children.iter().rev().map(|&child| (child, depth + 1)));
+                let has_one = node.children.len() == 1;
+                let below = chain_depth + usize::from(!(is_only_child && has_one));
+                next.extend(node.children.iter().rev().map(|&it| (it, depth + 1, below, has_one)));
             }
         }
+        self.max_depth = self.rows.iter().map(|row| row.depth).max().unwrap_or(0);
     }
 
     fn matcher<'a>(&'a self, _: &'a Filter) -> impl FnMut(&'a CallerRow) -> bool {
@@ -180,7 +186,9 @@ fn times(cell: &CellContext<CallerRows>) -> Times {
 
 fn caller(cell: &CellContext<CallerRows>) -> Line<'static> {
     let (node, width) = (cell.source.node(cell.row), usize::from(cell.width));
-    let indent = (2 * cell.row.depth).min(width.saturating_sub(MIN_NAME_WIDTH));
+    let room = width.saturating_sub(MIN_NAME_WIDTH);
+    let is_too_deep = 2 * cell.source.max_depth > room;
+    let indent = if is_too_deep { cell.row.chain_depth } else { 2 * cell.row.depth }.min(room);
     let mark = match (node.children.is_empty(), cell.row.is_unfolded) {
         (true, _) => ' ',
         (false, true) => '▾',
