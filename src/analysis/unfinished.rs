@@ -1,11 +1,41 @@
 //! Which unfinished command is the suspect, and the commands as text.
 
+use nix::sys::signal::Signal::{self, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+
 use crate::model::{
-    Precedent, Process, Snapshot, UnfinishedCommand, UnfinishedWork, arguments_text,
+    Ending, KernelArgument, ObjectKind, Precedent, Process, Snapshot, UnfinishedCommand,
+    UnfinishedWork, arguments_text,
 };
 use crate::units;
+use crate::wire::COMMAND_LOGS;
 
+/// Any other signal comes from outside, and says nothing about the program's work.
+const FAULTS: [Signal; 7] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS];
 const NAMES_LISTED: usize = 6;
+/// More would push the rest of a verdict off a small screen. [`lines`] has them all.
+const MAX_ARGUMENTS_IN_VERDICT: usize = 6;
+
+/// The signal that killed the process, if it was of its own making.
+pub fn fatal_fault(process: &Process) -> Option<Signal> {
+    let Ending::Killed { signal } = process.ending? else { return None };
+    Signal::try_from(signal).ok().filter(|signal| FAULTS.contains(signal))
+}
+
+/// What to say of a process that died of a fault while OpenCL is known to have been idle.
+pub fn idle_crash_text(process: &Process) -> Option<&'static str> {
+    fatal_fault(process)?;
+    let work = process.unfinished.as_ref()?;
+    let queues = process.objects.iter().filter(|group| group.kind == ObjectKind::Queue);
+    let most_queues = queues.map(|group| group.peak).fold(0, u64::saturating_add);
+    let is_all_seen = !work.is_partial
+        && most_queues <= COMMAND_LOGS as u64
+        && process.untraced.is_empty()
+        && process.dropped_records == 0;
+    let was_idle = work.count == 0 && process.last_calls.is_empty();
+    (is_all_seen && was_idle && process.device_failure.is_none()).then_some(
+        "no command was unfinished and no thread was in an OpenCL call; run it in a debugger",
+    )
+}
 
 pub enum Verdict<'a> {
     /// No command that may have started could be the cause.
@@ -51,7 +81,7 @@ impl<'a> Verdict<'a> {
 
     /// Its sentences. `verb` is "is" or "was".
     pub fn text(&self, snapshot: &Snapshot, process: &Process, verb: &str) -> Option<String> {
-        let describe = |command| describe(snapshot, process, command);
+        let describe = |command| describe(snapshot, process, command, MAX_ARGUMENTS_IN_VERDICT);
         let verdict = match self {
             Self::Nothing => return None,
             Self::Running(command) => format!("The device {verb} running {}.", describe(command)),
@@ -71,9 +101,12 @@ fn change(command: &UnfinishedCommand) -> Option<String> {
     let Precedent::Changed { argument: index, earlier_value } = &command.precedent else {
         return None;
     };
-    let name = command.arguments.as_ref()?.get(*index)?.name.as_ref();
-    let name = name.map_or_else(|| format!("argument {index}"), |name| format!("`{name}`"));
-    Some(format!(" In an earlier launch that finished, {name} was {earlier_value}."))
+    let arguments = command.arguments.as_ref()?;
+    let KernelArgument { name, value, .. } = arguments.get(*index)?;
+    let name = name.as_ref().map_or_else(|| format!("argument {index}"), |it| format!("`{it}`"));
+    let is_left_out = arguments.len() > MAX_ARGUMENTS_IN_VERDICT;
+    let now = if is_left_out { format!(", and not {value}") } else { String::new() };
+    Some(format!(" In an earlier launch that finished, {name} was {earlier_value}{now}."))
 }
 
 fn name(command: &UnfinishedCommand) -> String {
@@ -81,7 +114,12 @@ fn name(command: &UnfinishedCommand) -> String {
 }
 
 /// ``kernel `k` (9,216 work-items; x = buffer #1 (4 KiB)), enqueued at main (a.c:9)``.
-fn describe(snapshot: &Snapshot, process: &Process, command: &UnfinishedCommand) -> String {
+fn describe(
+    snapshot: &Snapshot,
+    process: &Process,
+    command: &UnfinishedCommand,
+    max_arguments: usize,
+) -> String {
     let size = command.work_size.map(|size| {
         let used = |sides: [u64; 3]| Vec::from_iter(sides.into_iter().take_while(|&side| side > 0));
         let sides = |sides| Vec::from_iter(used(sides).into_iter().map(units::grouped)).join("×");
@@ -95,8 +133,11 @@ fn describe(snapshot: &Snapshot, process: &Process, command: &UnfinishedCommand)
             format!("{global} in groups of {}", sides(size.local))
         }
     });
-    let arguments =
-        command.arguments.as_deref().filter(|list| !list.is_empty()).map(arguments_text);
+    let arguments = command.arguments.as_deref().and_then(|list| match list.len() {
+        0 => None,
+        count if count > max_arguments => Some(format!("{count} arguments")),
+        _ => Some(arguments_text(list)),
+    });
     let parts = [size, command.bytes.map(units::bytes), arguments];
     let parts = parts.into_iter().flatten().reduce(|all, part| format!("{all}; {part}"));
     let parts = parts.map(|parts| format!(" ({parts})")).unwrap_or_default();
@@ -130,9 +171,58 @@ pub fn lines(
             _ => "not started",
         };
         let queue = if has_queues { format!(" in queue {}", command.queue) } else { String::new() };
-        format!("{number}. {state}{queue}: {}", describe(snapshot, process, command))
+        format!("{number}. {state}{queue}: {}", describe(snapshot, process, command, usize::MAX))
     };
     let more = work.count.saturating_sub(work.commands.len() as u64);
     let more = (more > 0).then(|| format!("… and {} later", units::grouped(more)));
     (1..).zip(&work.commands).map(line).chain(more).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::ObjectGroup;
+
+    #[test]
+    fn a_verdict_counts_many_arguments_and_the_list_has_them() {
+        let argument = |at: u32| KernelArgument { value: at.to_string(), ..Default::default() };
+        let command = UnfinishedCommand {
+            name: "k".into(),
+            is_launch: true,
+            arguments: Some((100..125).map(argument).collect()),
+            precedent: Precedent::Changed { argument: 3, earlier_value: "0".into() },
+            ..Default::default()
+        };
+        let (snapshot, process) = (Snapshot::default(), Process::default());
+        assert_eq!(
+            Verdict::Running(&command).text(&snapshot, &process, "was").unwrap(),
+            "The device was running kernel `k` (25 arguments). In an earlier launch that \
+             finished, argument 3 was 0, and not 103."
+        );
+        let work = UnfinishedWork { count: 1, commands: vec![command], ..Default::default() };
+        assert!(lines(&snapshot, &process, &work, None)[0].ends_with("argument 24 = 124)"));
+    }
+
+    #[test]
+    fn opencl_is_cleared_of_a_crash_only_if_all_was_seen_to_be_idle() {
+        let is_cleared = |change: fn(&mut Process)| {
+            let mut process = Process {
+                ending: Some(Ending::Killed { signal: SIGSEGV as i32 }),
+                unfinished: Some(UnfinishedWork::default()),
+                ..Process::default()
+            };
+            change(&mut process);
+            idle_crash_text(&process).is_some()
+        };
+        assert!(is_cleared(|_| ()));
+        assert!(!is_cleared(|it| it.ending = Some(Ending::Killed { signal: 9 })));
+        assert!(!is_cleared(|it| it.last_calls.push("clFinish".into())));
+        assert!(!is_cleared(|it| it.untraced.push("native kernels".into())));
+        assert!(!is_cleared(|it| it.unfinished.as_mut().unwrap().count = 1));
+        assert!(!is_cleared(|it| it.unfinished.as_mut().unwrap().is_partial = true));
+        assert!(!is_cleared(|it| {
+            let peak = COMMAND_LOGS as u64 + 1;
+            it.objects.push(ObjectGroup { kind: ObjectKind::Queue, peak, ..Default::default() });
+        }));
+    }
 }

@@ -126,6 +126,7 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
     let facts = [
         ("Kernels", has_no_launch.then(|| "it launched no kernel".to_owned())),
         ("Window", process.window_text(snapshot.now_ns)),
+        ("Crash", unfinished::idle_crash_text(process).map(str::to_owned)),
         ("Last call", list(process.last_calls.iter().cloned())),
         ("Blocked", process.blocked_text(snapshot)),
         ("Unfinished", process.unfinished.as_ref().and_then(unfinished::names)),

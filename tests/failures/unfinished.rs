@@ -73,6 +73,12 @@ fn a_kernel_on_a_gpu_is_not_blamed_for_a_signal() {
 }
 
 #[test]
+fn a_crash_while_opencl_is_idle_is_said_to_be_so() {
+    let summary = Traced::case("abort_when_idle").finished.stderr;
+    assert_contains(&summary, "Crash       no command was unfinished and no thread was in");
+}
+
+#[test]
 fn a_crash_in_the_driver_names_the_call() {
     let traced = Traced::case_in(&faulty_pocl::sandbox(&[("CRASH", "clCreateBuffer")]), "probing");
     traced.says("crash", &["It died inside clCreateBuffer."]);

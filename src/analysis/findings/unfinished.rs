@@ -1,7 +1,5 @@
 //! `crash` and `hang`: work that never finished.
 
-use nix::sys::signal::Signal::{self, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-
 use super::{Rule, TracedProcess};
 use crate::analysis::unfinished::{self, Verdict};
 use crate::model::clock::SECOND;
@@ -11,8 +9,6 @@ use crate::model::{
 };
 use crate::units;
 
-/// Any other signal comes from outside, and says nothing about the program's work.
-const FAULTS: [Signal; 7] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS];
 const BUILDS: [&str; 3] = ["clBuildProgram", "clCompileProgram", "clLinkProgram"];
 /// For a call that never returned.
 const MIN_FINAL_STALL: Nanos = 3 * SECOND;
@@ -71,8 +67,7 @@ fn kernel_fault(traced: &TracedProcess, verdict: &Verdict) -> (Option<String>, &
 
 fn death(traced: &TracedProcess) -> Option<Finding> {
     let (snapshot, process) = (traced.snapshot, traced.process);
-    let Ending::Killed { signal } = process.ending? else { return None };
-    let signal = Signal::try_from(signal).ok().filter(|signal| FAULTS.contains(signal))?;
+    let signal = unfinished::fatal_fault(process)?;
     let work = process.unfinished.as_ref().filter(|_| process.device_failure.is_none())?;
     if work.count == 0 && process.last_calls.is_empty() {
         return None;

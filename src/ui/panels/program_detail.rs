@@ -75,6 +75,9 @@ fn write_lifecycle(content: &mut TextContent, snapshot: &Snapshot, process: &Pro
         _ => state,
     };
     content.styled_field(role, "State", state);
+    if let Some(text) = unfinished::idle_crash_text(process) {
+        content.styled_field(StyleRole::Error, "Crash", text);
+    }
     if !process.last_calls.is_empty() {
         content.styled_field(StyleRole::Error, "It ended in", process.last_calls.join(", "));
     }
