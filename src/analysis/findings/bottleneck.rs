@@ -147,7 +147,7 @@ fn host_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
     }
     let message = format!(
         "The device had nothing to do for {}, {share}, while the host was busy or asleep between \
-         its {} commands. {}",
+         its {} launches and transfers. {}",
         about(between),
         units::grouped(commands),
         kernel_time(traced, time)
@@ -159,7 +159,7 @@ fn host_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
         }
         false => {
             "Profile the host's code, and enqueue the next work before doing it, so that the \
-                  two overlap. Faster kernels would not help."
+                  two overlap."
         }
     };
     let finding = traced.finding(Rule::HostBound, message, advice);

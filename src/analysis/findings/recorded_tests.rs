@@ -69,7 +69,7 @@ fn pageable_transfers_matter_only_on_a_device_with_its_own_memory() {
 
 #[test]
 fn host_bound() {
-    triggers("slow_host", &["host-bound"], "between its 20 commands");
+    triggers("slow_host", &["host-bound"], "between its 20 launches and transfers");
     near_misses(&["overlapped_host", "slow_start_and_end"]);
 }
 
