@@ -215,6 +215,7 @@ fn on_chip(evidence: &LimitEvidence) -> Option<Verdict> {
     if evidence.counters.is_some() || !is_not_memory || !is_filled {
         return None;
     }
+    let traffic = if evidence.can_touch_all() { "buffers" } else { "writes" };
     if evidence.uses_atomics != Some(false) {
         let unseen = if evidence.uses_atomics.is_none() {
             ", which only the whole source can rule out"
@@ -222,7 +223,7 @@ fn on_chip(evidence: &LimitEvidence) -> Option<Verdict> {
             ""
         };
         let mut verdict = Verdict::unknown(format!(
-            "It is not the memory: its inputs fit the cache, and its buffers need {} of the peak. \
+            "It is not the memory: its inputs fit the cache, and its {traffic} need {} of the peak. \
              That leaves arithmetic, the caches and local memory, or atomics{unseen}.",
             percent(share)
         ));
@@ -230,7 +231,7 @@ fn on_chip(evidence: &LimitEvidence) -> Option<Verdict> {
         return Some(verdict);
     }
     let reason = format!(
-        "It fills the device, its inputs fit the cache, and its buffers need {} of the memory's peak. \
+        "It fills the device, its inputs fit the cache, and its {traffic} need {} of the memory's peak. \
          That leaves arithmetic, or the caches and local memory; how near their peak is unknown.",
         percent(share)
     );
@@ -361,6 +362,14 @@ mod tests {
         );
         assert_eq!(binary.advice, [COMPUTE_LESS]);
         assert!(atomic.advice[1].starts_with("It uses atomics"));
+    }
+
+    #[test]
+    fn a_share_that_counts_only_the_writes_says_so() {
+        let reason =
+            |input_mb| of(&LimitEvidence { cache_bytes: u64::MAX, ..kernel(input_mb, 1) }).reason;
+        assert!(reason(1).contains("its buffers need 0.3%"), "{}", reason(1));
+        assert!(reason(4000).contains("its writes need 0.2%"), "{}", reason(4000));
     }
 
     #[test]

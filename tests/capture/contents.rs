@@ -43,6 +43,7 @@ fn a_linked_program_is_kept_as_its_binary() {
     let sandbox = Sandbox::new();
     let run = trace(&sandbox, &["--capture", "add"], &["linked"]).success();
     assert_contains(&run.stderr, "the device's binary and no source");
+    assert_contains(&run.stderr, "To get the source, clear any such cache");
     replay(&sandbox, "add.clcap");
 }
 

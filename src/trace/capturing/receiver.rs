@@ -121,7 +121,10 @@ impl Receiver {
         launch.number = claim.numbers.filter(|_| !self.source.is_attached).map(|[it, _]| it);
         if launch.program.kind == CodeKind::Binary {
             let why = self.source_problem.take().map(|why| text::line(&why));
-            let why = why.as_deref().unwrap_or("the program linked it, or loaded it from a cache");
+            let why = why.as_deref().unwrap_or(
+                "the program linked it, or loaded it from a cache. To get the source, clear any \
+                 such cache and capture again",
+            );
             launch
                 .omissions
                 .push(format!("It has the device's binary and no source, since {why}."));
