@@ -1,6 +1,6 @@
 //! Sends the snapshots of a `cltop run` to the other cltops that connect to its socket.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,10 +12,9 @@ use anyhow::Context;
 use tempfile::TempPath;
 
 use super::directory;
+use super::final_snapshot::FinalSnapshot;
 use crate::model::{Device, Snapshot};
 
-/// How long the final snapshot may take to send. A suspended client must not delay the exit.
-const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 /// The pause after a snapshot is this many times its serialisation time, which limits sending to a
 /// tenth of a core.
 const PAUSE_FACTOR: u32 = 9;
@@ -24,6 +23,7 @@ pub struct Publisher {
     listener: UnixListener,
     /// Removes the socket when dropped.
     _socket: TempPath,
+    final_snapshot: FinalSnapshot,
     clients: Vec<Client>,
 }
 
@@ -58,6 +58,7 @@ impl Publisher {
             io::Result::Ok(Self {
                 listener,
                 _socket: TempPath::try_from_path(name)?,
+                final_snapshot: FinalSnapshot::create()?,
                 clients: Vec::new(),
             })
         };
@@ -67,26 +68,29 @@ impl Publisher {
     /// Call it about once a second. It never blocks, and without clients it costs one system call.
     pub fn publish(&mut self, snapshot: &Snapshot) {
         self.accept_clients();
-        let ready =
-            self.clients.iter().filter(|client| client.is_ready.swap(false, Ordering::Relaxed));
-        send(ready, snapshot);
+        let mut shared = None;
+        for client in self.clients.iter().filter(|it| it.is_ready.swap(false, Ordering::Relaxed)) {
+            let shared = shared.get_or_insert_with(|| Arc::new(traced_part(snapshot)));
+            // A disconnected client is removed by the next `accept_clients`.
+            let _ = client.snapshots.send(Arc::clone(shared));
+        }
     }
 
-    /// Sends the final snapshot.
+    /// Leaves the final snapshot with the clients, and waits for none of them.
     pub fn finish(mut self, snapshot: &Snapshot) {
         self.accept_clients();
-        send(self.clients.iter(), snapshot);
-        let deadline = Instant::now() + FLUSH_TIMEOUT;
-        let threads: Vec<_> = self.clients.drain(..).map(|client| client.done).collect();
-        for done in threads {
-            let _ = done.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+        if !self.clients.is_empty() {
+            // Without it, a client says that the figures stop early.
+            let _ = to_line(&traced_part(snapshot)).and_then(|it| self.final_snapshot.write(&it));
         }
     }
 
     fn accept_clients(&mut self) {
         self.clients.retain(|client| client.done.try_recv() == Err(mpsc::TryRecvError::Empty));
         let waiting = self.listener.incoming().map_while(Result::ok);
-        self.clients.extend(waiting.filter(directory::peer_is_current_user).map(Client::start));
+        let own = waiting.filter(directory::peer_is_current_user);
+        let greeted = own.filter(|stream| self.final_snapshot.send_to(stream).is_ok());
+        self.clients.extend(greeted.map(Client::start));
     }
 }
 
@@ -96,13 +100,10 @@ fn is_stale(socket: &Path) -> bool {
     pid.is_some_and(|(pid, _)| !Path::new("/proc").join(pid).exists())
 }
 
-fn send<'a>(clients: impl Iterator<Item = &'a Client>, snapshot: &Snapshot) {
-    let mut shared = None;
-    for client in clients {
-        let shared = shared.get_or_insert_with(|| Arc::new(traced_part(snapshot)));
-        // A disconnected client is removed by the next `accept_clients`.
-        let _ = client.snapshots.send(Arc::clone(shared));
-    }
+fn to_line(snapshot: &Snapshot) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(snapshot)?;
+    line.push(b'\n');
+    Ok(line)
 }
 
 fn traced_part(snapshot: &Snapshot) -> Snapshot {
@@ -131,14 +132,13 @@ impl Client {
 }
 
 fn send_snapshots(
-    stream: &UnixStream,
+    mut stream: &UnixStream,
     queue: &mpsc::Receiver<Arc<Snapshot>>,
     is_ready: &AtomicBool,
 ) -> io::Result<()> {
-    let mut out = BufWriter::new(stream);
     let mut pause = Duration::ZERO;
     loop {
-        // The final snapshot is queued even if `is_ready` is false, and ends the pause early.
+        // The end of the run ends the pause early.
         let Ok(snapshot) = queue.recv_timeout(pause).or_else(|_| {
             is_ready.store(true, Ordering::Relaxed);
             queue.recv()
@@ -146,10 +146,8 @@ fn send_snapshots(
             return Ok(());
         };
         let start = Instant::now();
-        let line = serde_json::to_vec(&snapshot)?;
+        let line = to_line(&snapshot)?;
         pause = start.elapsed() * PAUSE_FACTOR;
-        out.write_all(&line)?;
-        out.write_all(b"\n")?;
-        out.flush()?;
+        stream.write_all(&line)?;
     }
 }

@@ -6,12 +6,13 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, TryRecvError};
-use std::thread;
+use std::{iter, thread};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 
 use super::directory;
+use super::final_snapshot::FinalSnapshot;
 use crate::model::{Ending, Event, EventSink, Problem, Snapshot, clock};
 
 const POLL_TIMEOUT_MS: u16 = 2000;
@@ -91,9 +92,14 @@ fn problem(message: String, fix: Option<&str>) -> Event {
 }
 
 fn receive_snapshots(stream: UnixStream, sink: &EventSink) {
-    let mut reader = BufReader::new(stream);
     let (mut line, mut last_complete) = (Vec::new(), Vec::new());
-    while reader.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
+    let final_snapshot = FinalSnapshot::receive_from(&stream, &mut line);
+    let mut reader = BufReader::new(stream);
+    let streamed = iter::from_fn(|| {
+        let is_whole = reader.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n");
+        is_whole.then(|| std::mem::take(&mut line))
+    });
+    for line in streamed.chain(iter::once_with(|| final_snapshot?.read()).flatten()) {
         match serde_json::from_slice(&line) {
             Ok(snapshot) => sink.send(Event::Shared(snapshot)),
             Err(error) => {
@@ -105,8 +111,7 @@ fn receive_snapshots(stream: UnixStream, sink: &EventSink) {
                 break;
             }
         }
-        std::mem::swap(&mut line, &mut last_complete);
-        line.clear();
+        last_complete = line;
     }
     if let Ok(snapshot) = serde_json::from_slice(&last_complete) {
         sink.send_all(mark_disconnected(snapshot));

@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::sim;
-use crate::support::{Run, Running, Sandbox, assert_contains, children_of, repository, wait_for};
+use crate::support::{
+    Run, Running, Sandbox, Signal, assert_contains, children_of, repository, wait_for,
+};
 
 fn tool(name: &str) -> PathBuf {
     repository("target/test-tools/prometheus/usr/bin").join(name)
@@ -91,6 +93,21 @@ fn a_program_that_is_over_in_a_moment_is_counted() {
         sandbox.run(&["run", "--", &sim(), "7", "1"]).success();
     }
     page_with(&sandbox, &address, "kernel=\"forces\",program=\"sim\"} 21\n");
+}
+
+#[test]
+fn a_watcher_that_is_suspended_while_the_run_ends_gets_its_final_counts() {
+    let sandbox = Sandbox::new();
+    let (server, address) = serve(&sandbox, &[]);
+    // The steps make its snapshots larger than a socket holds.
+    let script = format!("{0} 1 1 go; {0} 20000 1", sim());
+    let mut run = sandbox.cltop(&["run", "--exact", "--", "sh", "-c", &script]).start();
+    page_with(&sandbox, &address, "kernel=\"forces\",program=\"sim\"} 1\n");
+    server.signal(Signal::SIGSTOP);
+    sandbox.write("go", "");
+    run.finish().success();
+    server.signal(Signal::SIGCONT);
+    page_with(&sandbox, &address, "kernel=\"forces\",program=\"sim\"} 20001\n");
 }
 
 #[test]
