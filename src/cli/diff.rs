@@ -69,6 +69,11 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             compared.old.cut_short || !compared.new.cut_short,
             "--fail-above cannot pass a run that was unfinished or killed, against a whole one"
         );
+        ensure!(
+            !compared.misses_dominant_kernel(),
+            "--fail-above cannot judge: the dominant kernel has another name, and neither totals \
+             nor steps are compared"
+        );
     }
     Ok(printed.map(|()| Status::SUCCESS)?)
 }

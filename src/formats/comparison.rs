@@ -43,6 +43,8 @@ const COLUMNS: [(&str, Align); 7] = [
     ("VERDICT", Align::Left),
 ];
 
+const SIDE_BY_SIDE: &str = "A dominant kernel is in only one run. These two may not do the same work, so they get no verdict";
+
 type Row = [String; COLUMNS.len()];
 
 /// A comparison's parts, in the order in which both formats print them.
@@ -51,6 +53,8 @@ struct Report {
     overall: Vec<Row>,
     findings: Vec<String>,
     notes: Vec<String>,
+    /// A heading, and its rows.
+    side_by_side: Option<[[String; 4]; 4]>,
     rows: Vec<Row>,
     folded: Vec<Row>,
     lists: Vec<(&'static str, Vec<String>)>,
@@ -93,6 +97,7 @@ impl Report {
             overall: comparison.overall.iter().map(row).collect(),
             findings: findings.collect(),
             notes: setup.chain(comparison.caveats()).collect(),
+            side_by_side: comparison.side_by_side.as_ref().map(|it| it.rows(names_devices)),
             rows: rows.into_iter().map(row).collect(),
             folded: folded.into_iter().map(row).collect(),
             lists,
@@ -133,6 +138,7 @@ pub fn write_text(out: &mut dyn Write, comparison: &Comparison, shows_all: bool)
         lines(report.headline.as_slice()),
         table(&report.overall)? + &lines(&report.findings),
         lines(&report.notes),
+        report.side_by_side.as_ref().map_or(Ok(String::new()), text_side_by_side)?,
         table(&report.rows)? + &lines(folded.as_slice()),
     ];
     for (title, items) in &report.lists {
@@ -160,6 +166,7 @@ pub fn write_markdown(
         markdown_table(&report.overall),
         bullets(&[&report.findings[..], &report.notes].concat()),
         titled("The gate tripped", regressions),
+        report.side_by_side.as_ref().map(markdown_side_by_side).unwrap_or_default(),
         markdown_table(&report.rows),
     ];
     paragraphs.extend(report.lists.iter().map(|(title, items)| titled(title, items)));
@@ -168,6 +175,23 @@ pub fn write_markdown(
         paragraphs.push(format!("<details><summary>{summary}</summary>\n\n{table}\n</details>\n"));
     }
     write_paragraphs(out, paragraphs)
+}
+
+fn text_side_by_side([heading, rows @ ..]: &[[String; 4]; 4]) -> io::Result<String> {
+    let heading = heading.each_ref().map(|title| text::line(title));
+    let mut columns = heading.each_ref().map(|title| (title.as_str(), Align::Right));
+    columns[0].1 = Align::Left;
+    let (mut table, mut written) = (TextTable::new(columns), Vec::new());
+    rows.iter().for_each(|row| table.push(row.clone()));
+    table.write(&mut written)?;
+    Ok(format!("{SIDE_BY_SIDE}:\n{}", String::from_utf8_lossy(&written)))
+}
+
+fn markdown_side_by_side(rows: &[[String; 4]; 4]) -> String {
+    let [heading, rows @ ..] = rows
+        .each_ref()
+        .map(|row| format!("| {} |\n", row.each_ref().map(|it| escape(it)).join(" | ")));
+    format!("{SIDE_BY_SIDE}:\n\n{heading}|---|--:|--:|--:|\n{}", rows.concat())
 }
 
 fn write_paragraphs(out: &mut dyn Write, mut paragraphs: Vec<String>) -> io::Result<()> {

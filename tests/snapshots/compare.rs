@@ -56,6 +56,56 @@ fn a_new_driver_and_a_renamed_kernel_are_listed() {
 }
 
 #[test]
+fn a_renamed_dominant_kernel_is_judged_in_the_whole_run_and_shown_beside_the_old_one() {
+    let sandbox = Sandbox::new();
+    let rename = |mut snapshot: Value| {
+        let kernels = snapshot["kernels"].as_array_mut().unwrap().iter_mut();
+        kernels.filter(|it| it["name"] == "forces").for_each(|it| it["name"] = "tiled".into());
+        snapshot
+    };
+    let mut old = record(&sandbox, "old.json", 20, 200);
+    let mut new = rename(record(&sandbox, "new.json", 40, 4000));
+    sandbox.write("new.json", new.to_string());
+    let judged = sandbox.run(&["diff", "old.json", "new.json", "--fail-above=5"]).exits_with(3);
+    assert_contains(&judged.stderr, "device time: ");
+    let words = Vec::from_iter(judged.stdout.split_whitespace()).join(" ");
+    assert_contains(&words, "so they get no verdict: kernel forces kernel tiled ratio total ");
+    assert_contains(&words, "launches 20 40 2.00× median ");
+    let markdown = sandbox.run(&["diff", "old.json", "new.json", "--markdown"]).success().stdout;
+    assert_contains(&markdown, "| launches | 20 | 40 | 2.00× |");
+    let pair = &sandbox.run(&["diff", "old.json", "new.json", "--json"]).json()["side_by_side"];
+    assert_eq!([&pair["old"]["name"], &pair["new"]["name"]], ["forces", "tiled"]);
+
+    // Without totals or steps, only the minor rows are left to judge.
+    for (file, snapshot) in [("old.json", &mut old), ("new.json", &mut new)] {
+        snapshot["processes"][0]["ending"] = serde_json::json!({"how": "killed", "signal": 9});
+        snapshot["processes"][0]["loops"] = serde_json::json!([]);
+        sandbox.write(file, snapshot.to_string());
+    }
+    let judged = sandbox.run(&["diff", "old.json", "new.json", "--fail-above=1e9"]).exits_with(1);
+    assert_contains(&judged.stderr, "the dominant kernel has another name");
+}
+
+#[test]
+fn a_minor_kernel_or_one_that_was_split_is_not_shown_side_by_side() {
+    let sandbox = Sandbox::with_drivers(&[]);
+    for (replaced, names) in [("integrate", &["other"][..]), ("forces", &["near", "far"])] {
+        let mut new = fixture_json(GPU_RUN);
+        let kernel = row(&new["kernels"], "name", replaced).clone();
+        let kernels = new["kernels"].as_array_mut().unwrap();
+        kernels.retain(|it| it["name"] != replaced);
+        for name in names {
+            kernels.push(kernel.clone());
+            kernels.last_mut().unwrap()["name"] = (*name).into();
+        }
+        sandbox.write("new.json", new.to_string());
+        let comparison = sandbox.run(&["diff", &fixture(GPU_RUN), "new.json", "--json"]).json();
+        assert_eq!(comparison["appeared"].as_array().unwrap().len(), names.len());
+        assert_eq!(comparison["side_by_side"], Value::Null);
+    }
+}
+
+#[test]
 fn a_gate_with_nothing_to_judge_fails() {
     let sandbox = Sandbox::new();
     sandbox.run(&["run", "-o", "nothing.json", "--", "true"]).success();

@@ -1,6 +1,6 @@
 //! What `--fail-above` trips on.
 
-use super::overall::{BUILD, HOST, MEMORY, WALL};
+use super::overall::{BUILD, DEVICE, HOST, MEMORY, STEP, WALL};
 use super::{Change, ChangeVerdict, Comparison};
 
 impl Comparison {
@@ -19,6 +19,11 @@ impl Comparison {
         let findings = self.findings_gained.iter().filter(|it| it.gated);
         let findings = findings.map(|it| format!("new finding {}: {}", it.rule, it.message));
         overall.chain(rows).chain(failed).chain(findings).collect()
+    }
+
+    /// Whether a dominant kernel has changed its name, and no figure that is compared includes it.
+    pub fn misses_dominant_kernel(&self) -> bool {
+        self.side_by_side.is_some() && [DEVICE, STEP].iter().all(|it| self.figure(it).is_none())
     }
 
     fn trips_overall(&self, change: &Change, fraction: f64) -> bool {

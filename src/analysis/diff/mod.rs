@@ -1,6 +1,7 @@
 //! Compares two snapshots. docs/snapshots.md explains the method.
 
 mod devices;
+mod dominant;
 mod findings;
 mod gate;
 mod overall;
@@ -16,6 +17,7 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use crate::model::{Distribution, Ending, KernelVariant, Nanos, Process, Role, Snapshot, Unit};
+pub use dominant::SideBySide;
 pub use findings::FindingChange;
 use statistics::{Statistic, Statistics};
 use variants::PairedVariants;
@@ -129,6 +131,7 @@ pub struct UnpairedItem {
     /// For kernels and transfers.
     pub total_ns: Option<Nanos>,
     pub count: Option<u64>,
+    pub median_ns: Option<Nanos>,
     pub estimated: bool,
 }
 
@@ -136,7 +139,9 @@ impl UnpairedItem {
     fn new((item, statistics): (ComparedItem, Vec<Statistic>)) -> Self {
         let total = statistics.iter().find(|it| it.metric == Metric::Total);
         let (total_ns, count) = total.map(|it| (it.value as Nanos, it.count)).unzip();
-        Self { item, total_ns, count, estimated: total.is_some_and(|it| it.estimated) }
+        let median = statistics.iter().find(|it| it.metric == Metric::Median);
+        let median_ns = median.filter(|_| total.is_some()).map(|it| it.value as Nanos);
+        Self { item, total_ns, count, median_ns, estimated: total.is_some_and(|it| it.estimated) }
     }
 }
 
@@ -184,6 +189,8 @@ pub struct Comparison {
     pub failed: Vec<ComparedItem>,
     pub appeared: Vec<UnpairedItem>,
     pub vanished: Vec<UnpairedItem>,
+    /// One of each of those two lists, if a dominant kernel has given way to another.
+    pub side_by_side: Option<SideBySide>,
     /// In both, but without a figure that can be trusted in at least one.
     pub not_compared: Vec<ComparedItem>,
 }
@@ -204,6 +211,7 @@ pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison
     comparison.setup = pairing.setup;
     let runs: [(&Snapshot, &Statistics); 2] = [(snapshots[0], &old), (snapshots[1], &new)];
     overall::compare(&mut comparison, runs, has_totals, drift);
+    let kernel_times = [&old, &new].map(dominant::kernel_time);
     // Two programs' peaks are worth comparing whatever the programs are called.
     if let Some((old_program, new_program)) = old.only_program().zip(new.only_program()) {
         let peak = old.by_item.remove(&old_program).unwrap_or_default();
@@ -234,6 +242,8 @@ pub fn compare(old: &Snapshot, new: &Snapshot, drift: Option<f64>) -> Comparison
     for unpaired in [&mut comparison.appeared, &mut comparison.vanished] {
         unpaired.sort_by_key(|it| Reverse(it.total_ns));
     }
+    let unpaired = [&comparison.vanished[..], &comparison.appeared];
+    comparison.side_by_side = SideBySide::find(unpaired, kernel_times, has_totals);
     sort_by_time_at_stake(&mut comparison.changes);
     findings::compare(&mut comparison, snapshots);
     comparison
