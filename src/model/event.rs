@@ -16,6 +16,8 @@ pub enum Event {
     /// A device that a traced program uses and that discovery did not find.
     Device(Box<Device>),
     Problem(Problem),
+    /// It follows the last event of the program that `cltop run` started, and of its children.
+    RunEnded,
     Host(Host),
     /// A device's sensors, or with `None` the host's.
     Sensed {

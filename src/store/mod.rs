@@ -51,6 +51,7 @@ impl Store {
             }
             Event::Device(device) => snapshot.devices.push(*device),
             Event::Problem(problem) => self.add_problem(problem),
+            Event::RunEnded => {}
             Event::Host(host) => snapshot.host = host,
             Event::Sensed { device, at, reading } => {
                 let new = || Sensors { device, ..Sensors::default() };

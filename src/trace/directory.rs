@@ -28,6 +28,8 @@ pub struct RunDirectory {
     path: PathBuf,
     /// Tells other cltops that it is in use.
     _lock: File,
+    /// It stays so, which saves further searches of all processes.
+    is_deserted: bool,
 }
 
 impl RunDirectory {
@@ -64,7 +66,7 @@ impl RunDirectory {
         File::create(inside(MISSED_FILE))?;
         let listener = UnixListener::bind(inside(SOCKET_FILE))?;
         listener.set_nonblocking(true)?;
-        Ok((Self { path: directory.keep(), _lock: lock }, listener))
+        Ok((Self { path: directory.keep(), _lock: lock, is_deserted: false }, listener))
     }
 
     pub fn path(&self) -> &Path {
@@ -85,13 +87,20 @@ impl RunDirectory {
 
     /// How many processes have the tracer loaded, whether or not they have called OpenCL.
     pub fn users(&self) -> usize {
-        users(&self.path)
+        if self.is_deserted { 0 } else { users(&self.path) }
+    }
+
+    /// Whether it is certain that no process of the run is left, not even in the middle of `exec`.
+    /// Call it once the program has ended.
+    pub fn check_deserted(&mut self) -> bool {
+        self.is_deserted = !procfs::may_any_use(&self.path, started_at(&self.path));
+        self.is_deserted
     }
 }
 
 impl Drop for RunDirectory {
     fn drop(&mut self) {
-        remove_if_unused(&self.path);
+        remove_if_unused(&self.path, self.users());
     }
 }
 
@@ -106,14 +115,17 @@ fn candidate_parents() -> Vec<PathBuf> {
     candidate_parents
 }
 
-fn users(directory: &Path) -> usize {
+fn started_at(directory: &Path) -> u64 {
     let name = directory.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX));
-    let since = name.and_then(|name| name.split_once('-')?.0.parse().ok());
-    procfs::count_with_file_mapped(directory, since.unwrap_or(0))
+    name.and_then(|name| name.split_once('-')?.0.parse().ok()).unwrap_or(0)
 }
 
-fn remove_if_unused(directory: &Path) {
-    if users(directory) == 0 {
+fn users(directory: &Path) -> usize {
+    procfs::count_with_file_mapped(directory, started_at(directory))
+}
+
+fn remove_if_unused(directory: &Path, users: usize) {
+    if users == 0 {
         // What cannot be removed now is tried again by the next run.
         let _ = fs::remove_dir_all(directory);
     }
@@ -129,7 +141,7 @@ fn remove_stale(parent: &Path) {
             && directory.join(LAYER_FILE).exists()
             && File::open(&directory).is_ok_and(|lock| lock.try_lock().is_ok())
         {
-            remove_if_unused(&directory);
+            remove_if_unused(&directory, users(&directory));
         }
     }
 }

@@ -35,10 +35,11 @@ mod window;
 use std::ffi::OsString;
 use std::io;
 use std::process::{Child, Command, ExitStatus};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
 use std::thread;
 
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
 
 use crate::model::{Device, EventSink, SiteRules};
@@ -75,7 +76,7 @@ impl CannotRun {
 #[derive(Clone)]
 pub struct Tracing {
     program: Arc<Mutex<Child>>,
-    requests: mpsc::Sender<MonitorRequest>,
+    requests: Arc<mpsc::Sender<MonitorRequest>>,
 }
 
 impl Tracing {
@@ -99,8 +100,10 @@ impl Tracing {
         let name = command.get_program().to_owned();
         let child =
             command.spawn().map_err(|source| CannotRun { program: name.clone(), source })?;
-        let program = Arc::new(Mutex::new(child));
         let (requests, receiver) = mpsc::channel();
+        let requests = Arc::new(requests);
+        wake_at_exit(child.id(), Arc::downgrade(&requests));
+        let program = Arc::new(Mutex::new(child));
         let monitor = Monitor::new(
             directory,
             listener,
@@ -148,6 +151,15 @@ impl Tracing {
         // After the run has finished, nobody listens.
         let _ = self.requests.send(request);
     }
+}
+
+/// Spares the monitor the rest of its pause. If this fails, its next poll finds the exit.
+fn wake_at_exit(pid: u32, requests: Weak<mpsc::Sender<MonitorRequest>>) {
+    let _ = thread::Builder::new().name("exit".into()).spawn(move || {
+        let without_reaping = WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT;
+        let _ = waitid(Id::Pid(Pid::from_raw(pid as i32)), without_reaping);
+        requests.upgrade().map(|requests| requests.send(MonitorRequest::Wake))
+    });
 }
 
 fn lock(program: &Mutex<Child>) -> MutexGuard<'_, Child> {

@@ -30,6 +30,8 @@ pub enum MonitorRequest {
     NameDevices(Vec<Device>),
     SetWindow(WindowSchedule),
     StopWaiting,
+    /// The program has ended, and can be reaped.
+    Wake,
 }
 
 pub struct Monitor {
@@ -86,17 +88,21 @@ impl Monitor {
                 }
                 Ok(MonitorRequest::SetWindow(window)) => self.window = window,
                 Ok(MonitorRequest::StopWaiting) => waits_for_children &= self.status.is_none(),
-                Err(RecvTimeoutError::Timeout) => {}
+                Ok(MonitorRequest::Wake) | Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             self.poll_processes();
             pause = if self.read() { Duration::ZERO } else { self.pause() };
 
             let running = self.readers.iter().filter(|it| it.is_running()).count();
-            let has_unread = running < self.readers.len();
+            // Nothing is read until the devices have their ids.
+            let has_unread = running < self.readers.len() || running > 0 && self.devices.is_none();
             match self.status {
                 Some(status) if !has_unread && !waits_for_children => break status,
                 Some(status) if self.readers.is_empty() => {
+                    if self.directory.check_deserted() {
+                        break status;
+                    }
                     // In the middle of `exec` a process has no tracer, so check twice.
                     let is_unused = self.directory.users() == 0;
                     if is_unused && was_unused || active_at.elapsed() > GRACE_PERIOD {
@@ -183,6 +189,7 @@ impl Monitor {
             notes: Note::decode_all(&notes),
             escaped: &self.escapes.found,
         });
-        self.sink.send_all(problems.into_iter().map(Event::Problem).collect());
+        self.sink
+            .send_all(problems.into_iter().map(Event::Problem).chain([Event::RunEnded]).collect());
     }
 }

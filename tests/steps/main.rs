@@ -108,6 +108,13 @@ fn a_random_order_has_no_step_unless_a_kernel_is_named() {
 }
 
 #[test]
+fn the_screen_says_that_the_program_ended_within_the_delay() {
+    let sandbox = Sandbox::new();
+    let arguments = ["run", "--delay", "900", "--", &loops(), "random", "9"];
+    sandbox.terminal(&arguments, 120, 40).wait_for("--delay: The program ended within");
+}
+
+#[test]
 fn every_figure_covers_the_window_and_the_program_runs_on() {
     let sandbox = Sandbox::new();
     trace(&sandbox, &[], ["steady", "1"]); // Fills the driver's cache.

@@ -149,6 +149,14 @@ fn a_child_that_outlives_the_program_is_waited_for_until_a_signal() {
 }
 
 #[test]
+fn a_child_that_is_still_starting_when_the_program_ends_is_traced() {
+    let script = format!("env env env env {} return &", program("endings"));
+    for _ in 0..5 {
+        assert_eq!(trace(&Sandbox::new(), &["sh", "-c", &script]).launches(), [10]);
+    }
+}
+
+#[test]
 fn a_daemon_that_never_calls_opencl_is_not_waited_for() {
     let traced = trace(&Sandbox::new(), &["sh", "-c", "sleep 1000 &"]);
     assert_contains(&traced.problems(), "1 process outlived the run");

@@ -101,10 +101,16 @@ impl RunSession {
         let is_about_devices =
             |event: &Event| matches!(event, Event::Discovered(_) | Event::Device(_));
         let has_new_devices = events.iter().any(is_about_devices);
+        let has_ended = events.iter().any(|event| matches!(event, Event::RunEnded));
         self.recorder.iter().for_each(|recorder| recorder.record(&events));
         self.collector.receive(events)?;
         if has_new_devices {
             self.tracing.name_devices(&self.collector.snapshot().devices);
+        }
+        if has_ended {
+            let mut problems = self.steps.problems(self.collector.snapshot());
+            problems.extend(self.check.problems(self.collector.snapshot()));
+            self.collector.store.apply(problems.into_iter().map(Event::Problem));
         }
         Ok(())
     }
@@ -178,9 +184,6 @@ impl RunSession {
 
     /// Saves, prints the summary, and gives cltop's exit status.
     pub fn finish(mut self, program: ExitStatus) -> anyhow::Result<Status> {
-        let mut problems = self.steps.problems(self.collector.snapshot());
-        problems.extend(self.check.problems(self.collector.snapshot()));
-        self.collector.store.apply(problems.into_iter().map(Event::Problem));
         self.collector.tick();
         let snapshot = self.collector.snapshot();
         let saved = self.saver.map(|saver| saver.finish(snapshot));
