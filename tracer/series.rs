@@ -178,8 +178,9 @@ impl SeriesTable {
                 definitions.launch_counts.push(&channel.region.series[id as usize].commands);
                 channel.send(KernelSeries { series: id, device, kernel: name, work_size });
             }
-            Key::Transfer { device, kind, .. } => {
-                channel.send(TransferSeries { series: id, device, kind });
+            Key::Transfer { device, kind, size_class } => {
+                let from_bytes = size_class.map(|zeros| (1u64 << 63).unbounded_shr(zeros));
+                channel.send(TransferSeries { series: id, device, kind, from_bytes });
             }
         }
         let counts = &channel.region.series[id as usize];

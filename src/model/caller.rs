@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::distribution::apportion;
 use super::{Frame, Nanos, ProcessId, add_known};
 
 /// The launches of a kernel from one call site. They are estimates if the kernel's times are.
@@ -110,16 +111,6 @@ impl StackShares {
             .map(|(&share, (count, running_ns))| StackShare { count, running_ns, ..share })
             .chain((self.is_empty() && count > 0).then_some(unknown))
     }
-}
-
-/// Parts of `total` in proportion to the weights. Their running sum is rounded, so none is lost.
-fn apportion(total: u64, weights: impl Iterator<Item = u64> + Clone) -> impl Iterator<Item = u64> {
-    let whole = u128::from(weights.clone().fold(0, u64::saturating_add).max(1));
-    weights.scan((0u64, 0), move |(weight_so_far, given), weight| {
-        *weight_so_far = weight_so_far.saturating_add(weight);
-        let due = ((u128::from(total) * u128::from(*weight_so_far) + whole / 2) / whole) as u64;
-        Some(due - std::mem::replace(given, due))
-    })
 }
 
 /// The time that threads were blocked in one OpenCL function, called from one stack.

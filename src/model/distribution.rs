@@ -85,6 +85,18 @@ impl Distribution {
         }
     }
 
+    /// The same shape, with weights that add up to `count`. An empty one stays so.
+    pub fn scaled_to(&self, count: u64) -> Self {
+        let weights = apportion(count, self.buckets.iter().map(|&(_, weight)| weight));
+        let buckets = self.buckets.iter().zip(weights).filter(|&(_, weight)| weight > 0);
+        let sum_ns = u128::from(self.sum_ns) * u128::from(count) / u128::from(self.weight().max(1));
+        Self {
+            sum_ns: sum_ns.try_into().unwrap_or(u64::MAX),
+            buckets: buckets.map(|(&(midpoint, _), weight)| (midpoint, weight)).collect(),
+            ..*self
+        }
+    }
+
     fn widen(&mut self, duration: Nanos) {
         self.min_ns = Some(self.min_ns.map_or(duration, |min| min.min(duration)));
         self.max_ns = self.max_ns.max(Some(duration));
@@ -140,6 +152,19 @@ impl Distribution {
     pub fn median(&self) -> Option<Nanos> {
         self.quantile(0.5)
     }
+}
+
+/// Parts of `total` in proportion to the weights. Their running sum is rounded, so none is lost.
+pub(super) fn apportion(
+    total: u64,
+    weights: impl Iterator<Item = u64> + Clone,
+) -> impl Iterator<Item = u64> {
+    let whole = u128::from(weights.clone().fold(0, u64::saturating_add).max(1));
+    weights.scan((0u64, 0), move |(weight_so_far, given), weight| {
+        *weight_so_far = weight_so_far.saturating_add(weight);
+        let due = ((u128::from(total) * u128::from(*weight_so_far) + whole / 2) / whole) as u64;
+        Some(due - std::mem::replace(given, due))
+    })
 }
 
 impl FromIterator<Nanos> for Distribution {

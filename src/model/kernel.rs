@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Caller, DeviceId, Distribution, KernelArgument, KernelId, KernelVariant, Nanos, Phases,
-    ProcessId, StackShares, TimeSeries, add_known, estimate_total,
+    ProcessId, StackShares, Stratum, TimeSeries, add_known, estimate_total, reweighted,
 };
 
 /// The name of the benchmarks' kernel that does nothing.
@@ -327,8 +327,19 @@ impl Kernel {
         self.summarize();
     }
 
-    /// Brings the total and the percentiles up to date with the histogram.
+    pub fn strata(&self) -> impl ExactSizeIterator<Item = Stratum<'_>> + Clone {
+        (self.shapes.iter()).map(|it| Stratum {
+            count: it.launches,
+            timed: it.timed,
+            running: &it.running,
+        })
+    }
+
+    /// Brings the total and the percentiles up to date with the histograms.
     pub fn summarize(&mut self) {
+        if let Some(running) = reweighted(self.strata(), self.timed) {
+            self.phases.running = running;
+        }
         let running = &self.phases.running;
         self.total_ns = estimate_total(running, self.direct_launches());
         [self.p50_ns, self.p90_ns, self.p99_ns] = [0.5, 0.9, 0.99].map(|at| running.quantile(at));

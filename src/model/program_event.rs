@@ -17,8 +17,15 @@ use super::{
 pub enum Work {
     /// `work_size` is `None` past the limit on distinct work sizes.
     Kernel { kernel: KernelId, work_size: Option<WorkSize> },
-    /// The bytes of all the commands that the event is about.
-    Transfer { kind: TransferKind, bytes: u64 },
+    /// `bytes` are those of all the commands that the event is about. Each has `from_bytes` or more,
+    /// and under twice as many; that is `None` past the limit on series.
+    Transfer { kind: TransferKind, bytes: u64, from_bytes: Option<u64> },
+}
+
+impl Work {
+    pub fn one_transfer(kind: TransferKind, bytes: u64) -> Self {
+        Self::Transfer { kind, bytes, from_bytes: Some(bytes) }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -80,6 +80,31 @@ pub fn estimate_total(durations: &Distribution, count: u64) -> Option<Nanos> {
     durations.mean().map(|mean| (mean * count as f64).round() as Nanos)
 }
 
+/// Commands that are sampled apart from the others of their row: those of one size.
+#[derive(Debug, Clone, Copy)]
+pub struct Stratum<'a> {
+    pub count: u64,
+    pub timed: u64,
+    pub running: &'a Distribution,
+}
+
+/// A row's durations, with each stratum weighing as much as it has commands. The samples' own
+/// weights fall short of that or pass it by up to a block, which in a short run is most of them.
+///
+/// `None` if there is nothing to correct, or if the strata lack some of the row's `timed` commands.
+pub fn reweighted<'a>(
+    strata: impl ExactSizeIterator<Item = Stratum<'a>> + Clone,
+    timed: u64,
+) -> Option<Distribution> {
+    let is_whole = strata.clone().map(|it| it.timed).fold(0, u64::saturating_add) == timed;
+    (strata.len() > 1 && is_whole).then(|| {
+        let mut all = Distribution::default();
+        // A command's time may arrive before its count.
+        strata.for_each(|it| all.merge(&it.running.scaled_to(it.count.max(it.timed))));
+        all
+    })
+}
+
 /// The sum of the totals that are known.
 pub fn add_known(left: Option<Nanos>, right: Option<Nanos>) -> Option<Nanos> {
     left.into_iter().chain(right).reduce(Nanos::saturating_add)
@@ -99,6 +124,28 @@ mod tests {
         assert_eq!(intervals([10, 12, 15, 19]), [Some(2), Some(3), Some(4)]);
         assert_eq!(intervals([10, 12, 15, 14]), [Some(2), Some(3), None]);
         assert_eq!(intervals([10, 16, 15, 19]), [Some(6), None, Some(4)]);
+    }
+
+    #[test]
+    fn each_stratum_counts_by_its_commands_whatever_its_samples_weigh() {
+        let mut random = fastrand::Rng::with_seed(16);
+        for _ in 0..200 {
+            let stratum = |_| {
+                let (count, ns) = (random.u64(100..999), random.u64(1..1 << 30));
+                let mut running = Distribution::default();
+                (0..70).for_each(|_| running.record(ns, 1));
+                running.record(ns, random.u64(1..1024));
+                (count, ns, running)
+            };
+            let sizes = Vec::from_iter((0..9).map(stratum));
+            let strata =
+                sizes.iter().map(|&(count, _, ref running)| Stratum { count, timed: 71, running });
+            let all = reweighted(strata.clone(), 9 * 71).unwrap();
+            let count = sizes.iter().map(|it| it.0).sum();
+            assert_eq!(all.weight(), count);
+            assert_eq!(estimate_total(&all, count), Some(sizes.iter().map(|it| it.0 * it.1).sum()));
+            assert_eq!(reweighted(strata, 9 * 71 + 1), None);
+        }
     }
 
     #[test]

@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, Distribution, Nanos, ProcessId, StackShares, TimeSeries, TransferKind};
+use super::{
+    DeviceId, Distribution, Nanos, ProcessId, StackShares, Stratum, TimeSeries, TransferKind,
+    reweighted,
+};
 
 impl TransferKind {
     pub fn name(self) -> &'static str {
@@ -17,6 +20,20 @@ impl TransferKind {
             Self::Migrate => "migrate",
         }
     }
+}
+
+/// The transfers of one kind whose sizes lie between two powers of two.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct TransferSize {
+    /// They have at least this many bytes, and under twice as many. Null for those of any size.
+    pub from_bytes: Option<u64>,
+    /// Always exact.
+    pub count: u64,
+    /// Those whose duration was kept.
+    pub timed: u64,
+    /// Their durations from START to END.
+    pub running: Distribution,
 }
 
 /// All transfers of one kind by one process on one device.
@@ -45,6 +62,9 @@ pub struct Transfer {
     pub total_ns: Option<Nanos>,
     /// Their durations from START to END.
     pub running: Distribution,
+    /// The same by size, since each size is sampled on its own. Older files lack it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<TransferSize>,
     /// The history of the rate at which bytes were enqueued.
     pub bytes_per_second: TimeSeries,
     /// The timed transfers by the stack that enqueued them.
@@ -65,6 +85,25 @@ impl Transfer {
         Some(self.bytes as f64 / total as f64)
     }
 
+    /// The row for a range of sizes.
+    pub fn size(&mut self, from_bytes: Option<u64>) -> &mut TransferSize {
+        let from_bytes = from_bytes.map(|bytes| bytes.checked_ilog2().map_or(0, |bits| 1 << bits));
+        let at =
+            self.sizes.iter().position(|it| it.from_bytes == from_bytes).unwrap_or_else(|| {
+                self.sizes.push(TransferSize { from_bytes, ..TransferSize::default() });
+                self.sizes.len() - 1
+            });
+        &mut self.sizes[at]
+    }
+
+    pub fn strata(&self) -> impl ExactSizeIterator<Item = Stratum<'_>> + Clone {
+        (self.sizes.iter()).map(|it| Stratum {
+            count: it.count,
+            timed: it.timed,
+            running: &it.running,
+        })
+    }
+
     /// Adds another row's transfers.
     pub fn merge(&mut self, other: &Self) {
         let Self {
@@ -76,6 +115,7 @@ impl Transfer {
             live_events,
             total_ns,
             running,
+            sizes,
             pid: _,
             process: _,
             device: _,
@@ -90,6 +130,12 @@ impl Transfer {
         self.live_events = self.live_events.saturating_add(*live_events);
         self.total_ns = super::add_known(self.total_ns, *total_ns);
         self.running.merge(running);
+        for TransferSize { from_bytes, count, timed, running } in sizes {
+            let size = self.size(*from_bytes);
+            size.count = size.count.saturating_add(*count);
+            size.timed = size.timed.saturating_add(*timed);
+            size.running.merge(running);
+        }
     }
 
     /// Clears the counts and timings. Events that are still live stay.
@@ -102,6 +148,7 @@ impl Transfer {
             rejected,
             total_ns,
             running,
+            sizes,
             bytes_per_second,
             pid: _,
             process: _,
@@ -111,7 +158,7 @@ impl Transfer {
         } = self;
         *by_stack = StackShares::default();
         (*count, *bytes, *timed, *rejected) = (0, 0, 0, 0);
-        (*total_ns, *running, *bytes_per_second) = Default::default();
+        (*total_ns, *running, *sizes, *bytes_per_second) = Default::default();
     }
 
     /// Counts every timed transfer as rejected, for a device whose clock proved unreliable.
@@ -121,6 +168,7 @@ impl Transfer {
             timed,
             rejected,
             running,
+            sizes,
             pid: _,
             process: _,
             device: _,
@@ -134,11 +182,17 @@ impl Transfer {
         by_stack.reject_timings();
         *rejected += std::mem::take(timed);
         *running = Distribution::default();
+        for TransferSize { timed, running, from_bytes: _, count: _ } in sizes {
+            (*timed, *running) = Default::default();
+        }
         self.summarize();
     }
 
-    /// Brings the total up to date with the histogram.
+    /// Brings the total up to date with the histograms.
     pub fn summarize(&mut self) {
+        if let Some(running) = reweighted(self.strata(), self.timed) {
+            self.running = running;
+        }
         self.total_ns = super::estimate_total(&self.running, self.count);
     }
 }

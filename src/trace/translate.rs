@@ -40,7 +40,9 @@ impl Translator {
     /// What a series counts, for commands that moved `bytes` in all.
     pub fn work(&self, series: u32, bytes: u64) -> Option<(DeviceId, Work)> {
         self.series.get(&series).cloned().map(|(device, work)| match work {
-            Work::Transfer { kind, .. } => (device, Work::Transfer { kind, bytes }),
+            Work::Transfer { kind, from_bytes, .. } => {
+                (device, Work::Transfer { kind, bytes, from_bytes })
+            }
             kernel => (device, kernel),
         })
     }
@@ -72,8 +74,8 @@ impl Translator {
                 let kernel = name.unwrap_or_else(|| OTHER_KERNELS.into());
                 return self.define(series, device, Work::Kernel { kernel, work_size });
             }
-            Record::TransferSeries(wire::TransferSeries { series, device, kind }) => {
-                let work = Work::Transfer { kind, bytes: 0 };
+            Record::TransferSeries(wire::TransferSeries { series, device, kind, from_bytes }) => {
+                let work = Work::Transfer { kind, bytes: 0, from_bytes };
                 return self.define(series, device, work);
             }
             Record::Checked(checked) => ProgramEvent::Checked(checked.outcome),

@@ -145,6 +145,7 @@ records! {
         series: u32,
         device: u32,
         kind: TransferKind,
+        from_bytes: Option<u64>,
     }
     /// Whether `--check` means the kernel with this mangled name. `Region::choice` answers.
     ChoiceAsked(Definition) {

@@ -112,7 +112,9 @@ impl EventLog {
         let device = self.device;
         for CommandTotals { work, count, timestamps } in self.totals.drain(..) {
             let all = match work {
-                Work::Transfer { kind, bytes } => Work::Transfer { kind, bytes: bytes * count },
+                Work::Transfer { kind, bytes, from_bytes } => {
+                    Work::Transfer { kind, bytes: bytes * count, from_bytes }
+                }
                 Work::Kernel { .. } => work.clone(),
             };
             self.events.push(ProgramEvent::Counted { device, work: all, count });

@@ -209,7 +209,7 @@ impl ClQueue {
     }
 
     fn command(&self, kind: TransferKind, words: usize) -> CommandEvent {
-        CommandEvent::new(&self.session, Work::Transfer { kind, bytes: (words * WORD) as u64 })
+        CommandEvent::new(&self.session, Work::one_transfer(kind, (words * WORD) as u64))
     }
 
     /// `from` and `to` are buffer ids.
@@ -221,7 +221,7 @@ impl ClQueue {
         to: Option<u64>,
     ) {
         let mut event_log = self.session.event_log();
-        event_log.count(&Work::Transfer { kind, bytes: bytes as u64 });
+        event_log.count(&Work::one_transfer(kind, bytes as u64));
         from.into_iter().for_each(|id| event_log.moved(id, 0, bytes));
         to.into_iter().for_each(|id| event_log.moved(id, bytes, 0));
     }

@@ -147,10 +147,12 @@ impl CommandRows {
                 add(&mut kernel.shape(*work_size).launches, count);
                 stale.kernels.insert(row);
             }
-            Work::Transfer { kind, bytes } => {
+            Work::Transfer { kind, bytes, from_bytes } => {
                 let row = self.transfer(snapshot, owner, device, *kind);
-                add(&mut snapshot.transfers[row].count, count);
-                add(&mut snapshot.transfers[row].bytes, *bytes);
+                let transfer = &mut snapshot.transfers[row];
+                add(&mut transfer.count, count);
+                add(&mut transfer.bytes, *bytes);
+                add(&mut transfer.size(*from_bytes).count, count);
                 stale.transfers.insert(row);
             }
         }
@@ -184,7 +186,7 @@ impl CommandRows {
                 }
                 stale.kernels.insert(row);
             }
-            Work::Transfer { kind, .. } => {
+            Work::Transfer { kind, from_bytes, bytes: _ } => {
                 let row = self.transfer(snapshot, owner, device, *kind);
                 let transfer = &mut snapshot.transfers[row];
                 share.inspect(|&share| transfer.by_stack.add(share));
@@ -192,6 +194,9 @@ impl CommandRows {
                     Some(duration) => {
                         transfer.timed += 1;
                         transfer.running.record(duration, weight);
+                        let size = transfer.size(*from_bytes);
+                        size.timed += 1;
+                        size.running.record(duration, weight);
                     }
                     None => transfer.rejected += 1,
                 }
