@@ -67,7 +67,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         );
         ensure!(
             compared.old.cut_short || !compared.new.cut_short,
-            "--fail-above cannot pass a run that was unfinished or killed, against a whole one"
+            "--fail-above cannot pass a run that was unfinished, killed or failed, against a whole one"
         );
         ensure!(
             !compared.misses_dominant_kernel(),

@@ -71,6 +71,7 @@ fn a_renamed_dominant_kernel_is_judged_in_the_whole_run_and_shown_beside_the_old
     let words = Vec::from_iter(judged.stdout.split_whitespace()).join(" ");
     assert_contains(&words, "so they get no verdict: kernel forces kernel tiled ratio total ");
     assert_contains(&words, "launches 20 40 2.00× median ");
+    assert_contains(&words, "hold only if both runs did the same work");
     let markdown = sandbox.run(&["diff", "old.json", "new.json", "--markdown"]).success().stdout;
     assert_contains(&markdown, "| launches | 20 | 40 | 2.00× |");
     let pair = &sandbox.run(&["diff", "old.json", "new.json", "--json"]).json()["side_by_side"];
@@ -120,7 +121,7 @@ fn a_gate_does_not_pass_a_killed_run_or_a_benchmark_that_failed() {
     killed["processes"][0]["ending"] = serde_json::json!({"how": "killed", "signal": 9});
     sandbox.write("killed.json", killed.to_string());
     let judged = sandbox.run(&["diff", &fixture(GPU_RUN), "killed.json", "--fail-above=5"]);
-    assert_contains(&judged.exits_with(1).stderr, "unfinished or killed");
+    assert_contains(&judged.exits_with(1).stderr, "unfinished, killed or failed");
     sandbox.run(&["diff", "killed.json", "killed.json", "--fail-above=5"]).success();
 
     let mut broken = fixture_json(crate::GPU_LIVE);

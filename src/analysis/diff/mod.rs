@@ -113,7 +113,8 @@ pub struct SetupChange {
 /// The ways in which a snapshot is an incomplete record of its run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct MissingData {
-    /// A program was still running, or was killed. Totals are then not compared.
+    /// A program was still running, was killed, or failed with a status that the other run lacks.
+    /// Totals are then not compared.
     pub cut_short: bool,
     /// There were signs that the sample missed long commands.
     #[serde(rename = "doubtful")]
@@ -154,7 +155,14 @@ impl MissingData {
         let is_cut_short = |process: &Process| {
             // A file with only the core fields has no times and no endings.
             let is_running = process.is_running() && process.started_ns > 0;
-            is_running || matches!(process.ending, Some(Ending::Killed { .. }))
+            match process.ending {
+                Some(Ending::Killed { .. }) => true,
+                // Some programs always end so, as hashcat does when it has tried every password.
+                Some(Ending::Exited { status: Some(status) }) if status != 0 => {
+                    other.processes.iter().all(|it| it.ending != process.ending)
+                }
+                _ => is_running,
+            }
         };
         let mut traced = snapshot.processes.iter().filter(|process| process.role == Role::Traced);
         Self {

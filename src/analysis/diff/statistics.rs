@@ -6,8 +6,8 @@ use super::uncertainty::{self, DEVICE_DRIFT, HOST_DRIFT};
 use super::variants::PairedVariants;
 use super::{ComparedItem, ItemKind, Metric, Quantity};
 use crate::model::{
-    BenchStatus, Benchmark, DeviceId, DeviceType, Distribution, Group, Nanos, Role, Snapshot, Unit,
-    add_known,
+    BenchStatus, Benchmark, DeviceId, DeviceType, Distribution, Group, Nanos, Role, Snapshot,
+    Stratum, Unit, add_known,
 };
 
 pub struct Statistic {
@@ -36,6 +36,9 @@ struct CommandTotals {
     /// Stands in for the histogram in a file that has only the core fields.
     stated_median_ns: Option<Nanos>,
     durations: Distribution,
+    /// The noise of the total, from the sizes that have times, and how many commands those hold.
+    noise_by_size_ns: f64,
+    count_by_size: u64,
     drift: f64,
 }
 
@@ -67,6 +70,7 @@ pub fn of(
         let all =
             commands.entry(ComparedItem { variant: variants.variant(row), ..kernel }).or_default();
         all.add(row.launches, row.timed, row.total_ns, &row.phases.running);
+        row.strata().for_each(|stratum| all.add_size(stratum));
         (all.stated_median_ns, all.drift) = (row.p50_ns, drift_of(row.device, false));
     }
     for row in snapshot.transfers.iter().filter(|row| is_listed(row.process, row.count)) {
@@ -74,6 +78,7 @@ pub fn of(
             .entry(item(ItemKind::Transfer, row.kind.name(), row.device, None))
             .or_default();
         all.add(row.count, row.timed, row.total_ns, &row.running);
+        row.strata().for_each(|stratum| all.add_size(stratum));
         all.drift = drift_of(row.device, true);
     }
     let mut statistics: BTreeMap<_, _> =
@@ -132,6 +137,20 @@ impl CommandTotals {
         self.durations.merge(durations);
     }
 
+    fn add_size(&mut self, stratum: Stratum) {
+        if let Some(noise_ns) = uncertainty::of_stratum_ns(stratum).filter(|it| it.is_finite()) {
+            self.noise_by_size_ns = self.noise_by_size_ns.hypot(noise_ns);
+            self.count_by_size = self.count_by_size.saturating_add(stratum.count);
+        }
+    }
+
+    /// Sizes with few commands each are assumed to be noisy, so the pooled figure may be the lower.
+    fn noise_of_total(&self, samples: u64) -> Option<f64> {
+        let pooled = uncertainty::of_total(&self.durations, samples)?;
+        let total = self.total_ns.filter(|_| self.count_by_size == self.count);
+        Some(total.map_or(pooled, |total| pooled.min(self.noise_by_size_ns / total as f64)))
+    }
+
     /// The median shows a slower command. The total also shows more of them, or a longer tail.
     fn statistics(self) -> Vec<Statistic> {
         let samples = uncertainty::effective_samples(self.timed, self.count);
@@ -155,12 +174,7 @@ impl CommandTotals {
             median,
             uncertainty::of_median(&self.durations, samples),
         );
-        let total = statistic(
-            Metric::Total,
-            self.total_ns,
-            mean,
-            uncertainty::of_total(&self.durations, samples),
-        );
+        let total = statistic(Metric::Total, self.total_ns, mean, self.noise_of_total(samples));
         median.into_iter().chain(total).collect()
     }
 }

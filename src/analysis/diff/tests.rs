@@ -166,7 +166,8 @@ fn peak_memory_is_exact_and_survives_a_renamed_program() {
 #[test]
 fn a_run_that_was_cut_short_is_not_called_better() {
     let whole = run("0:0", vec![50_000; 200]);
-    for ending in [None, Some(Ending::Killed { signal: 9 }), Some(Ending::Vanished)] {
+    let failed = Some(Ending::Exited { status: Some(1) });
+    for ending in [None, Some(Ending::Killed { signal: 9 }), Some(Ending::Vanished), failed] {
         let mut half = run("0:0", vec![50_000; 100]);
         (half.processes[0].started_ns, half.processes[0].ending) = (1, ending);
         assert_eq!(verdicts(&whole, &half), [ChangeVerdict::NoClearChange]);
@@ -174,6 +175,29 @@ fn a_run_that_was_cut_short_is_not_called_better() {
             compare(&whole, &half, None).caveats()[0].starts_with("The new run was unfinished")
         );
     }
+}
+
+#[test]
+fn runs_that_end_with_the_same_status_are_whole() {
+    let mut exhausted = run("0:0", vec![50_000; 200]);
+    exhausted.processes[0].ending = Some(Ending::Exited { status: Some(1) });
+    assert_eq!(compare(&exhausted, &exhausted, None).caveats(), [""; 0]);
+}
+
+#[test]
+fn a_mix_of_sizes_is_no_noise_in_the_total() {
+    let reads = |large_ns: Nanos| {
+        let mut row = Transfer { count: 40, timed: 40, ..Transfer::default() };
+        for (bytes, ns) in [(4, 2_000), (1 << 27, large_ns)] {
+            let size = row.size(Some(bytes));
+            (size.count, size.timed, size.running) = (20, 20, [ns; 20].into_iter().collect());
+        }
+        row.summarize();
+        Snapshot { transfers: vec![row], ..Snapshot::default() }
+    };
+    let comparison = compare(&reads(100 * MILLISECOND), &reads(80 * MILLISECOND), None);
+    let total = comparison.changes.iter().find(|it| it.metric == Metric::Total).unwrap();
+    assert_eq!(total.verdict, ChangeVerdict::Better);
 }
 
 const MILLISECOND: Nanos = clock::MILLISECOND;

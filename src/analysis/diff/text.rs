@@ -121,7 +121,9 @@ impl Comparison {
     pub fn caveats(&self) -> Vec<String> {
         let of = |(side, missing): (&str, MissingData)| {
             let cut_short = missing.cut_short.then(|| {
-                format!("The {side} run was unfinished or killed, so totals are not compared.")
+                format!(
+                    "The {side} run was unfinished, killed or failed, so totals are not compared."
+                )
             });
             let lost = (missing.dropped_records > 0).then(|| {
                 let records = units::plural(missing.dropped_records, "record", "records");
@@ -136,7 +138,12 @@ impl Comparison {
             cut_short.into_iter().chain(window).chain(doubt).chain(lost)
         };
         let sides = [("old", self.old), ("new", self.new)].into_iter().flat_map(of);
-        sides.chain(self.steps_not_compared.clone()).collect()
+        let renamed = self.side_by_side.as_ref().map(|_| {
+            "The main kernel is another one, so these figures hold only if both runs did the same \
+             work. Runs that stop after a set time do not."
+                .to_owned()
+        });
+        sides.chain(self.steps_not_compared.clone()).chain(renamed).collect()
     }
 
     /// The answer to "is it faster?", if both runs have a wall time or a time per step.

@@ -3,7 +3,7 @@
 //! Noise shrinks with more samples. Drift does not: clocks, memory placement and neighbours shift
 //! all of one run's samples together.
 
-use crate::model::Distribution;
+use crate::model::{Distribution, Stratum};
 
 /// Standard errors in a 99% interval. With 95%, a program of twenty kernels would always "change".
 const Z_99: f64 = 2.576;
@@ -75,6 +75,11 @@ pub fn of_total(durations: &Distribution, samples: u64) -> Option<f64> {
     let mean = durations.mean()?;
     let error = durations.standard_deviation()? / (samples as f64).sqrt();
     Some(widen_for_small_sample(Z_99 * error / mean, samples, mean))
+}
+
+/// In nanoseconds. Commands of other sizes take other times in every run, which is no noise.
+pub fn of_stratum_ns(Stratum { count, timed, running }: Stratum) -> Option<f64> {
+    Some(of_total(running, effective_samples(timed, count))? * running.mean()? * count as f64)
 }
 
 fn widen_for_small_sample(noise: f64, samples: u64, typical_ns: f64) -> f64 {
