@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use crate::hooks::queue::Queue;
 use crate::lock::{SpinLock, lock, try_lock};
-use crate::pending::Pending;
+use crate::pending::{self, Pending};
 use crate::state::Tracer;
 use crate::wire::{
     COMMAND_LOGS, CommandLog, Drained, LoggedCommand, Region, SamplingError, UntimedRun,
@@ -15,7 +15,7 @@ use crate::wire::{
 
 /// A wait may outlast the commands before it by this much for each, and by one scheduling delay.
 pub const SLACK_PER_COMMAND_NS: u64 = 100_000;
-const SCHEDULER_DELAY_NS: u64 = 10_000_000;
+pub const SCHEDULER_DELAY_NS: u64 = 10_000_000;
 
 /// Which of the command logs belong to live queues.
 #[derive(Default)]
@@ -167,7 +167,32 @@ pub fn drained(tracer: &Tracer, queue: &Queue, [start, at]: [u64; 2]) {
     let unexplained_ns = (at - start)
         .saturating_sub(longest_wait_ns)
         .saturating_sub(timed_ns.wrapping_sub(timed_before));
-    if longest_wait_ns > 0 && unexplained_ns > SCHEDULER_DELAY_NS {
+    if longest_wait_ns > 0 {
+        doubt_sample(tracer, unexplained_ns);
+    }
+}
+
+/// A GPU's driver blocks a launch while its queue is full. That is a wait for the command at the
+/// queue's head, so if no timed command accounts for it, the sample has missed a long one.
+#[cold]
+pub fn launch_stalled(tracer: &Tracer, queue: &Queue, [start, end]: [u64; 2]) {
+    // A CPU device's threads keep the launching one from its core. Callbacks leave no list of work.
+    if queue.quirks.runs_in_process || queue.quirks.needs_callbacks {
+        return;
+    }
+    let untimed_ns: u64 = {
+        let Unreported { timed, untimed, .. } = &*lock(&queue.backlog.unreported);
+        let runs = timed.iter().map(|it| &it.untimed_before).chain([untimed]).flatten();
+        runs.map(|run| run.estimated_ns).sum()
+    };
+    let timed_before = tracer.pending_queues.timed_ns();
+    pending::sweep(tracer, None);
+    let timed_ns = tracer.pending_queues.timed_ns().wrapping_sub(timed_before);
+    doubt_sample(tracer, (end - start).saturating_sub(timed_ns).saturating_sub(2 * untimed_ns));
+}
+
+fn doubt_sample(tracer: &Tracer, unexplained_ns: u64) {
+    if unexplained_ns > SCHEDULER_DELAY_NS {
         tracer.series_table.budget.boost(unexplained_ns);
         tracer.channel.send(SamplingError { ns: unexplained_ns });
     }

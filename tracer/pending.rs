@@ -137,7 +137,7 @@ pub fn after_wait(tracer: &Tracer, queue: &Queue, now: u64) {
 }
 
 #[inline(never)]
-fn sweep(tracer: &Tracer, except: Option<u32>) {
+pub fn sweep(tracer: &Tracer, except: Option<u32>) {
     if tracer.pending_queues.pending.load(Relaxed) > 0 {
         let queues = tracer.pending_queues.all();
         let others = queues.iter().filter(|queue| Some(queue.id) != except);

@@ -29,6 +29,14 @@ fn long_kernels_are_all_timed_and_estimates_of_short_ones_are_marked() {
 }
 
 #[test]
+fn a_launch_that_a_gpu_holds_up_puts_the_sample_in_doubt() {
+    let sandbox = faulty_pocl::sandbox(&[("DISCRETE", "1"), ("STALL_EVERY", "4000")]);
+    let traced = trace(&sandbox, &[&program("commands"), "launch", "20000"]);
+    let doubtful_ns = number(&traced.snapshot["processes"][0]["doubtful_ns"]);
+    assert!(doubtful_ns > 100_000_000, "{doubtful_ns}");
+}
+
+#[test]
 fn exact_times_every_launch() {
     let traced = trace(&Sandbox::new(), &["--exact", &program("commands"), "launch", "6000"]);
     let kernel = traced.kernel("count");

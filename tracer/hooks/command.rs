@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::command_buffer;
 use super::event::{self, CommandEvent};
 use super::queue::{self, Queue};
+use crate::backlog::SCHEDULER_DELAY_NS;
 use crate::dispatch::SUCCESS;
 use crate::invocation::Invocation;
 use crate::objects::released;
@@ -124,6 +125,9 @@ fn enqueue_as(
     }
     match blocking_flag {
         Some(_) => note_finished(thread, queue, Some(sequence + 1), during),
+        None if choice == Choice::Skip && bytes == 0 && end - start > SCHEDULER_DELAY_NS => {
+            backlog::launch_stalled(tracer, queue, during);
+        }
         None => pending::poll(tracer, end, choice == Choice::TimeUntilOneFinishes),
     }
     true

@@ -18,6 +18,7 @@
 // FAULTY_POCL_NO_ARG_INFO   if set, clGetKernelArgInfo has nothing, as on NVIDIA without its build option
 // FAULTY_POCL_CRASH         NAME or NAME:N: that call, or its Nth, raises SIGSEGV
 // FAULTY_POCL_HANG          NAME or NAME:N: that call, or its Nth, never returns
+// FAULTY_POCL_STALL_EVERY   every Nth launch blocks for 0.3 s, as one does while a GPU's queue is full
 // FAULTY_POCL_LOG           a file that gets each call's name as a line. Two calls say more:
 //     clCreateBuffer BYTES
 //     clEnqueueNDRangeKernel KERNEL ITEMS event|no-event
@@ -110,6 +111,8 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
     if (log_file >= 0)
         dprintf(log_file, "clEnqueueNDRangeKernel %s %zu %s\n", name, global ? global[0] : 0,
                 event ? "event" : "no-event");
+    static atomic_size_t launches;
+    if (++launches % number("FAULTY_POCL_STALL_EVERY", SIZE_MAX) == 0) usleep(300000);
     if (local && local[0] > number("FAULTY_POCL_GROUP_LIMIT", SIZE_MAX))
         return CL_INVALID_WORK_GROUP_SIZE;
     if (!lost_at && is("FAULTY_POCL_FAULT_KERNEL", name)) {
