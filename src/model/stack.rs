@@ -26,6 +26,9 @@ pub struct Frame {
     pub module: Option<String>,
     /// An address within the call instruction, as `addr2line -e MODULE` takes it.
     pub offset: Option<u64>,
+    /// The installed Python package that it is in, if that is outside `site-packages`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
     /// It is in a library, a binding or a wrapper, and was passed over in choosing the site.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_skipped: bool,
@@ -41,13 +44,17 @@ impl Frame {
         self.file.as_deref().or(self.module.as_deref())
     }
 
+    pub fn python_package(&self) -> Option<&str> {
+        let path = self.module.as_deref().or(self.file.as_deref())?;
+        self.package
+            .as_deref()
+            .or(path.rsplit_once("-packages/").and_then(|(_, it)| it.split('/').next()))
+    }
+
     /// The Python package, or else the file of the library, that it is in.
     pub fn library(&self) -> Option<&str> {
         let path = self.module.as_deref().or(self.file.as_deref())?;
-        match path.rsplit_once("-packages/").filter(|_| self.is_python()) {
-            Some((_, inside)) => inside.split('/').next(),
-            None => path.rsplit('/').next(),
-        }
+        self.python_package().filter(|_| self.is_python()).or(path.rsplit('/').next())
     }
 
     /// A line that the compiler has inlined or unrolled has many addresses, and is still one place.

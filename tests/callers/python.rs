@@ -104,6 +104,28 @@ fn pyopencls_allocations_launches_and_waits_are_at_the_scripts_lines() {
 }
 
 #[test]
+fn a_package_counts_as_installed_wherever_pip_put_it() {
+    let mut sandbox = sandbox();
+    std::fs::create_dir_all(sandbox.path("deps/imaging-1.0.dist-info")).unwrap();
+    std::fs::create_dir_all(sandbox.path("deps/imaging")).unwrap();
+    let library = "import pyopencl as cl\n\
+                   def load():\n    return cl.Buffer(cl.create_some_context(False), 0, 64)\n";
+    sandbox.write("deps/imaging/__init__.py", library);
+    sandbox.write("deps/job.py", "import imaging\nkept = imaging.load()\n");
+    let (deps, job) = (sandbox.path("deps"), sandbox.path("deps/job.py"));
+    sandbox.set_env("PYTHONPATH", deps.to_str().unwrap());
+    let allocation = || {
+        let (_, snapshot) = trace(&sandbox, &[], &python(), &[job.to_str().unwrap()]);
+        let stacks = list(&snapshot["stacks"]);
+        let stack = stacks.iter().find(|it| it["account"]["created"]["count"] == 1).unwrap();
+        json!([stack["site"]["function"], stack["library_site"]["package"]])
+    };
+    assert_eq!(allocation(), json!(["load", null]));
+    sandbox.write("deps/imaging-1.0.dist-info/RECORD", "imaging/__init__.py,sha256=x,99\r\n");
+    assert_eq!(allocation(), json!(["<module>", "imaging"]));
+}
+
+#[test]
 fn settings_move_the_site_and_a_mistake_in_them_stops_no_run() {
     let sandbox = sandbox();
     std::fs::create_dir_all(sandbox.path("config/cltop")).unwrap();

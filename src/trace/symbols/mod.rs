@@ -4,6 +4,7 @@
 //! files are read, and the program may have ended by then.
 
 mod module;
+mod packages;
 mod site;
 mod wrappers;
 
@@ -18,6 +19,7 @@ use addr2line::Loader;
 use crate::model::{Event, EventSink, Frame, ProcessId, ProgramEvent, SiteRules, StackTrace};
 pub use module::ModuleFile;
 use module::Symbol;
+use packages::InstalledPackages;
 
 /// Stacks that find the queue full keep their modules and offsets.
 const MAX_WAITING: usize = 20_000;
@@ -71,7 +73,7 @@ pub fn unsymbolized(addresses: &[Address]) -> StackTrace {
 }
 
 fn serve(waiting: &Receiver<SymbolRequest>, sink: &EventSink, rules: &SiteRules) {
-    let mut open = HashMap::new();
+    let (mut open, mut packages) = (HashMap::new(), InstalledPackages::default());
     loop {
         let request = match waiting.recv_timeout(IDLE_TIMEOUT) {
             Err(RecvTimeoutError::Timeout) => {
@@ -85,7 +87,11 @@ fn serve(waiting: &Receiver<SymbolRequest>, sink: &EventSink, rules: &SiteRules)
             open.clear();
         }
         let symbols = addresses.iter().flat_map(|address| look_up(&mut open, address));
-        let trace = site::trace(symbols.collect(), rules);
+        let mut symbols = Vec::from_iter(symbols);
+        if symbols.iter().any(|symbol| symbol.frame.is_python()) {
+            symbols.iter_mut().for_each(|it| it.frame.package = packages.package_of(&it.frame));
+        }
+        let trace = site::trace(symbols, rules);
         sink.send(Event::Program(process, ProgramEvent::StackSeen { stack, trace }));
     }
 }

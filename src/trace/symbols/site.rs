@@ -12,17 +12,16 @@ const MANGLED_NAMESPACES: [&str; 6] =
     ["_ZN2cl", "_ZNK2cl", "_ZNSt", "_ZNKSt", "_ZSt", "_ZN9__gnu_cxx"];
 const RUST_CRATES: [&str; 4] = ["cl3::", "opencl3::", "ocl::", "ocl_core::"];
 /// Parts of the paths of bindings and of languages' own libraries.
-const PLUMBING_PATHS: [&str; 9] = [
+const PLUMBING_PATHS: [&str; 7] = [
     "/CL/opencl.hpp",
     "/CL/cl2.hpp",
     "/CL/cl.hpp",
     "/include/c++/",
     "/boost/compute/",
     "/rustc/",
-    "-packages/pyopencl/",
-    "-packages/pytools/",
     "/lib-dynload/",
 ];
+const PLUMBING_PACKAGES: [&str; 2] = ["pyopencl", "pytools"];
 /// Wheels bundle a library as `libffi-<hash>.so`.
 const PLUMBING_LIBRARIES: [&str; 8] =
     ["libffi", "_cffi_backend", "libc", "libpthread", "libstdc++", "libgomp", "libomp", "ld"];
@@ -107,6 +106,7 @@ fn is_plumbing(Symbol { frame, linkage_name }: &Symbol) -> bool {
         || MANGLED_NAMESPACES.iter().any(|prefix| linkage_name.starts_with(prefix))
         || RUST_CRATES.iter().any(|prefix| function.starts_with(prefix))
         || paths(frame).any(|path| PLUMBING_PATHS.iter().any(|part| path.contains(part)))
+        || frame.python_package().is_some_and(|name| PLUMBING_PACKAGES.contains(&name))
         || library_name(frame).is_some_and(|name| PLUMBING_LIBRARIES.contains(&name))
         || frame.is_python() && is_pythons_own(frame)
         || frame.module.as_deref().is_some_and(is_interpreter)
@@ -141,13 +141,13 @@ fn is_installed_python(frame: &Frame) -> bool {
     is_installed(frame) || frame.file.as_deref() == Some("<string>") && !is_top_level(frame)
 }
 
-fn is_in_package(path: &str) -> bool {
+pub fn is_in_package(path: &str) -> bool {
     PACKAGE_DIRECTORIES.iter().any(|part| path.contains(part))
 }
 
 fn is_installed(frame: &Frame) -> bool {
     let is_in_system = |path: &str| SYSTEM_DIRECTORIES.iter().any(|it| path.starts_with(it));
-    paths(frame).any(|path| is_in_package(path) || is_in_system(path))
+    frame.package.is_some() || paths(frame).any(|path| is_in_package(path) || is_in_system(path))
 }
 
 #[cfg(test)]
