@@ -142,6 +142,7 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
         ("Start-up", steps::start_up(process)),
         ("Steps", process.main_loop().map(steps::headline)),
         ("Memory", memory),
+        ("On device", process.sensed_peak_text()),
         ("Unreleased", unreleased(process).filter(|_| !process.attached)),
         ("Failed", list(failures)),
         ("Not traced", list(process.untraced.iter().cloned())),

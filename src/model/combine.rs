@@ -229,6 +229,7 @@ fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
         live_buffers: _,
         live_bytes: _,
         peak_bytes: _,
+        sensed_peak_bytes: _,
         memory: _,
         memory_incomplete: _,
         attached: _,

@@ -178,6 +178,10 @@ pub struct Process {
     pub live_bytes: u64,
     /// The highest that `live_bytes` has been.
     pub peak_bytes: u64,
+    /// The most that a device's sensor has shown it to hold, with what the driver takes for its
+    /// contexts and programs. The sensor is read at intervals, so it can miss a short peak.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sensed_peak_bytes: Option<u64>,
     /// The live and peak bytes on each device.
     pub memory: BTreeMap<DeviceId, MemoryUse>,
     /// Records were lost, so a release may be missing from the memory figures.
@@ -243,6 +247,11 @@ impl Process {
             TimingMethod::Unavailable => "not at all where a queue cannot be given profiling",
         });
         Some(Vec::from_iter(phrases).join("; ")).filter(|text| !text.is_empty())
+    }
+
+    pub fn sensed_peak_text(&self) -> Option<String> {
+        let held = units::bytes(self.sensed_peak_bytes?);
+        Some(format!("{held} at the sensor's highest reading, with the driver's own memory"))
     }
 
     /// The program's file name.

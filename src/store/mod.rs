@@ -4,8 +4,8 @@ mod programs;
 
 use crate::model::clock::{self, MILLISECOND};
 use crate::model::{
-    Benchmark, DeviceId, Distribution, Event, Finding, LatencySample, Nanos, Phases, Problem,
-    Sensors, Snapshot, TimeSeries, WindowEdge, Worker, same_hardware,
+    Benchmark, DeviceId, DeviceUser, Distribution, Event, Finding, LatencySample, Nanos, Phases,
+    Problem, Process, Sensors, Snapshot, TimeSeries, WindowEdge, Worker, same_hardware,
 };
 use programs::Programs;
 
@@ -54,6 +54,9 @@ impl Store {
             Event::RunEnded => {}
             Event::Host(host) => snapshot.host = host,
             Event::Sensed { device, at, reading } => {
+                if device.is_some() {
+                    record_sensed_peaks(&mut snapshot.processes, &reading.users);
+                }
                 let new = || Sensors { device, ..Sensors::default() };
                 row(&mut snapshot.sensors, |row| row.device == device, new).record(at, reading);
             }
@@ -170,6 +173,15 @@ impl From<Snapshot> for Store {
     }
 }
 
+fn record_sensed_peaks(processes: &mut [Process], users: &[DeviceUser]) {
+    let is_measured =
+        |it: &Process| it.is_running() && it.window.is_none_or(|it| it.until_ns.is_none());
+    for process in processes.iter_mut().filter(|it| is_measured(it)) {
+        let held = users.iter().find(|it| it.pid == process.pid).and_then(|it| it.memory_bytes);
+        process.sensed_peak_bytes = process.sensed_peak_bytes.max(held);
+    }
+}
+
 fn record_latency(worker: &mut Worker, sample: &LatencySample) {
     let round_trips: Distribution = sample.round_trips.iter().copied().collect();
     if let Some(median) = round_trips.median() {
@@ -215,6 +227,25 @@ mod tests {
         let sensors = store.snapshot().sensors(None).unwrap();
         assert_eq!(sensors.load_fraction.latest(), Some(0.5));
         assert_eq!(sensors.power_watts.latest(), None);
+    }
+
+    #[test]
+    fn a_process_keeps_the_most_that_a_devices_sensor_gave_it() {
+        let sensed = |device, pid, bytes| {
+            let users =
+                vec![DeviceUser { pid, memory_bytes: Some(bytes), ..DeviceUser::default() }];
+            Event::Sensed { device, at: 1, reading: Reading { users, ..Reading::default() } }
+        };
+        let processes = vec![Process { pid: 7, ..Process::default() }];
+        let mut store = Store::from(Snapshot { processes, ..Snapshot::default() });
+        let card = Some(DeviceId::default());
+        store.apply([
+            sensed(card, 7, 50),
+            sensed(card, 7, 40),
+            sensed(card, 8, 90),
+            sensed(None, 7, 99),
+        ]);
+        assert_eq!(store.snapshot().processes[0].sensed_peak_bytes, Some(50));
     }
 
     #[test]

@@ -37,6 +37,7 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
         live_buffers,
         live_bytes,
         peak_bytes,
+        sensed_peak_bytes,
         memory_incomplete,
         attached,
         failed_calls,
@@ -75,6 +76,7 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
     total.live_buffers += live_buffers;
     total.live_bytes = total.live_bytes.saturating_add(*live_bytes);
     total.peak_bytes = total.peak_bytes.max(*peak_bytes);
+    total.sensed_peak_bytes = total.sensed_peak_bytes.max(*sensed_peak_bytes);
     total.memory_incomplete |= memory_incomplete;
     total.attached |= attached;
     total.dropped_records = total.dropped_records.saturating_add(*dropped_records);
@@ -89,6 +91,7 @@ pub fn reset(process: &mut Process, now: Nanos) {
         started_ns,
         live_bytes,
         peak_bytes,
+        sensed_peak_bytes,
         memory,
         sampling_error_ns,
         host_time: _,
@@ -124,7 +127,7 @@ pub fn reset(process: &mut Process, now: Nanos) {
         window: _,
         loops: _,
     } = process;
-    *peak_bytes = *live_bytes;
+    (*peak_bytes, *sensed_peak_bytes) = (*live_bytes, None);
     memory.values_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);
     failed_calls.clear();
     *recorded_build_time = Some(Default::default());
