@@ -170,6 +170,19 @@ mod tests {
     use super::*;
     use crate::model::{DeviceTime, HostTime};
 
+    #[test]
+    fn commands_that_are_newer_than_the_clock_are_shares_of_their_own_time() {
+        let running = Process {
+            first_command_ns: Some(0),
+            last_command_ns: Some(2000),
+            device_busy_fraction: Some(0.5),
+            ..process(0, 0)
+        };
+        let kernel = Kernel { launches: 1, total_ns: Some(1000), ..Kernel::default() };
+        let time = split(&running, &[&kernel], &[], 1000).unwrap();
+        assert_eq!((time.kernels, time.total()), (1000, 2000));
+    }
+
     fn process(waiting_ns: Nanos, building_ns: Nanos) -> Process {
         let host_time = Some(HostTime { waiting_ns, building_ns, ..HostTime::default() });
         Process { host_time, ..Process::default() }

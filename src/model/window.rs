@@ -32,6 +32,8 @@ impl Process {
     pub fn measured_until(&self, now: Nanos) -> Nanos {
         let closed = self.window.and_then(|window| window.until_ns);
         let closed = closed.map_or(Nanos::MAX, |until| self.started_ns.saturating_add(until));
+        // The clock advances once a second, and commands arrive in between.
+        let now = now.max(self.last_command_ns.unwrap_or(0));
         self.ended_ns.unwrap_or(now).min(closed)
     }
 
