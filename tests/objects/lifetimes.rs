@@ -43,6 +43,13 @@ fn growth_outlasts_the_releases_at_the_exit() {
 }
 
 #[test]
+fn what_grows_at_one_line_is_one_finding() {
+    let traced = trace("growing_together", &["growth"]);
+    traced.says("That place also came to hold 64 kernels.");
+    assert_eq!(traced.findings().filter(|it| it["rule"] == "growth").count(), 1);
+}
+
+#[test]
 fn a_python_cache_grows_at_its_own_line() {
     let python = support::venv().join("bin/python");
     let script = support::repository("tests/objects/programs/cache.py");

@@ -110,6 +110,9 @@ fn fix(error: &str) -> &'static str {
             "Fix the first error first. A snapshot keeps the whole log under `builds`."
         }
         "NULL" => "Check the call's arguments, and test the pointer that it returns.",
+        "CL_PLATFORM_NOT_FOUND_KHR" => {
+            "The loader found no driver. Run `cltop doctor` in the program's environment."
+        }
         "CL_INVALID_KERNEL_ARGS" => "Set every argument of the kernel before it is launched.",
         "CL_INVALID_WORK_GROUP_SIZE" | "CL_INVALID_WORK_ITEM_SIZE" => {
             "Keep the local size within the kernel's limit, and make it divide the global size."

@@ -21,9 +21,31 @@ pub fn find(traced: &TracedProcess) -> Vec<Finding> {
     if traced.process.memory_incomplete {
         return Vec::new();
     }
-    let objects = objects::by_site(traced.process, |stack| traced.site_of(stack));
-    let of_memory = traced.sites.iter().filter_map(|site| of_memory(traced, site));
-    of_memory.chain(objects.into_iter().filter_map(|site| of_objects(traced, site))).collect()
+    let mut findings =
+        Vec::from_iter(traced.sites.iter().filter_map(|site| of_memory(traced, site)));
+    // What grows at one place has one cause, so the place's first finding lists the rest.
+    let mut others = vec![Vec::new(); findings.len()];
+    for mut site in objects::by_site(traced.process, |stack| traced.site_of(stack)) {
+        site.groups.retain(|group| steady(traced, group.growth).is_some());
+        let Some(rise) = total(site.groups.iter().filter_map(|group| group.growth)) else {
+            continue;
+        };
+        let place = site.frame.map(|_| site.name());
+        match findings.iter().position(|it| place.is_some() && it.place == place) {
+            Some(at) => {
+                let count = units::grouped(rise.1.count);
+                others[at].push(format!("{count} {}s", site.kind.name()));
+            }
+            None => {
+                findings.push(of_objects(traced, &site, rise));
+                others.push(Vec::new());
+            }
+        }
+    }
+    for (finding, others) in findings.iter_mut().zip(others).filter(|(_, it)| !it.is_empty()) {
+        finding.message += &format!(" That place also came to hold {}.", others.join(", "));
+    }
+    findings
 }
 
 /// Loading data ends early, and a cache that fills up levels off.
@@ -39,7 +61,9 @@ fn steady(traced: &TracedProcess, growth: Option<Growth>) -> Option<Growth> {
 }
 
 /// The sum of some rises: where they began and ended, and the launches of the longest.
-fn total(rises: impl Iterator<Item = Growth>) -> Option<(CountAndBytes, CountAndBytes, String)> {
+type TotalRise = (CountAndBytes, CountAndBytes, String);
+
+fn total(rises: impl Iterator<Item = Growth>) -> Option<TotalRise> {
     let (mut from, mut to, mut span) = (CountAndBytes::default(), CountAndBytes::default(), None);
     for rise in rises {
         from.add(rise.from);
@@ -71,19 +95,21 @@ fn of_memory(traced: &TracedProcess, site: &Site) -> Option<Finding> {
     })
 }
 
-fn of_objects(traced: &TracedProcess, mut site: ObjectSite) -> Option<Finding> {
-    site.groups.retain(|group| steady(traced, group.growth).is_some());
-    let (from, to, launches) = total(site.groups.iter().filter_map(|group| group.growth))?;
+fn of_objects(
+    traced: &TracedProcess,
+    site: &ObjectSite,
+    (from, to, launches): TotalRise,
+) -> Finding {
     let message = format!(
         "Live {}s{} from {} grew steadily, from {} to {}, over {launches}.{}",
         site.kind.name(),
-        names(&site, |it| it.peak),
+        names(site, |it| it.peak),
         site.name(),
         units::grouped(from.count),
         units::grouped(to.count),
         fate(site.sum(|it| it.live))
     );
-    Some(at_site(traced, &site, |it| it.peak, traced.finding(Rule::Growth, message, ADVICE)))
+    at_site(traced, site, |it| it.peak, traced.finding(Rule::Growth, message, ADVICE))
 }
 
 fn fate(live: u64) -> &'static str {

@@ -125,9 +125,12 @@ fn pageable_memory_is_blamed_only_where_pinned_memory_would_be_faster() {
     assert_eq!(find(&snapshot)[0].time_ns, total_ns);
 
     let pinned = |size, speed| measured("transfer.write.pinned", Some(size), speed);
-    snapshot.benchmarks = vec![pinned(4096, 0.4), pinned(16 * MIB, 20.0)];
+    // Each transfer has 10 MB, which is halfway between the last two.
+    snapshot.benchmarks =
+        vec![pinned(4096, 0.4), pinned(5_000_000, 10.0), pinned(20_000_000, 30.0)];
     assert_eq!(find(&snapshot)[0].time_ns, Some(150 * MILLISECOND));
-    snapshot.benchmarks[1].median = Some(6.0);
+    assert!(find(&snapshot)[0].message.ends_with("reaches 20.0 GB/s on this device."));
+    snapshot.benchmarks = vec![pinned(16 * MIB, 6.0)];
     assert!(rules(&snapshot).is_empty());
 }
 

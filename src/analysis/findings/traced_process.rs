@@ -83,15 +83,21 @@ impl<'a> TracedProcess<'a> {
         self.kernels.iter().map(|kernel| kernel.launches).fold(0, u64::saturating_add)
     }
 
-    /// A benchmark's median on the device. For a sweep, at the size nearest to `size_bytes`.
+    /// A benchmark's median on the device. A sweep's is interpolated, on a log scale of sizes.
     pub fn baseline(&self, device: DeviceId, name: &str, size_bytes: u64) -> Option<f64> {
         let rows = self.snapshot.benchmarks.iter().filter(|row| {
             row.device == device && row.name == name && row.status == BenchStatus::Ok
         });
-        let magnitude = |bytes: u64| bytes.max(1).ilog2();
-        let distance =
-            |size: Option<u64>| size.map(|it| magnitude(it).abs_diff(magnitude(size_bytes)));
-        rows.min_by_key(|row| distance(row.size_bytes))?.median.filter(|&median| median > 0.0)
+        let points = rows.filter_map(|row| {
+            Some((row.size_bytes.unwrap_or(size_bytes), row.median.filter(|&it| it > 0.0)?))
+        });
+        let below = points.clone().filter(|it| it.0 <= size_bytes).max_by_key(|it| it.0);
+        let above = points.filter(|it| it.0 > size_bytes).min_by_key(|it| it.0);
+        let Some(((from, low), (to, high))) = below.zip(above) else {
+            return below.or(above).map(|(_, median)| median);
+        };
+        let steps = |bytes: u64| (bytes.max(1) as f64 / from.max(1) as f64).log2();
+        Some(low + (high - low) * steps(size_bytes) / steps(to).max(f64::EPSILON))
     }
 }
 

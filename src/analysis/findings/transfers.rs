@@ -75,8 +75,9 @@ pub fn pageable(traced: &TracedProcess) -> Option<Finding> {
 
     let site = traced.sites.iter().max_by_key(|site| site.stats.pageable.bytes)?;
     let rate = |speed: f64| units::bandwidth(speed * 1e9);
-    let measured =
-        pinned.map(|pinned| format!(" Pinned memory reaches {} on this device.", rate(pinned)));
+    let measured = pinned.map(|pinned| {
+        format!(" At that size, pinned memory reaches {} on this device.", rate(pinned))
+    });
     let message = format!(
         "{} large transfers moved {} to or from pageable host memory at ~{}, most of it for buffers from {}.{}",
         units::grouped(pageable.count),

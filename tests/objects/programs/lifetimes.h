@@ -55,6 +55,13 @@ static void growing_cache(void) {
     REPEAT(64) clReleaseMemObject(buffers[turn]), clReleaseKernel(kernels[turn]);
 }
 
+static void growing_together(void) {
+    cl_mem buffers[64];
+    cl_kernel kernels[64];
+    REPEAT(64) run_on(kernels[turn] = clCreateKernel(program, "tally", NULL), buffers[turn] = allocate(64 * KIB));
+    REPEAT(64) clReleaseMemObject(buffers[turn]), clReleaseKernel(kernels[turn]);
+}
+
 // One site loads before the work, one fills a cache, and one makes two batches.
 static void bounded_memory(void) {
     cl_mem loaded[50], cache[50], batch[100];
