@@ -12,6 +12,8 @@ use crate::opencl::replay::Resources;
 
 /// Copies and writes can beat the peak, which is measured by reading, by about this much.
 const PEAK_MARGIN: f64 = 1.5;
+/// The counters cannot tell less traffic than this share of the peak from none.
+pub const LEAST_DRAM_SHARE: f64 = 0.001;
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct LimitEvidence {
@@ -120,8 +122,7 @@ impl LimitEvidence {
     /// Operations per byte of DRAM traffic, and operations a second.
     pub fn roofline_point(&self) -> Option<(f64, f64)> {
         let (flops, bytes) = (self.flops()?.2?, self.counters?.dram_bytes_per_second?);
-        // The counters cannot tell less traffic from none.
-        let bytes = bytes.max(self.peaks.bytes_per_second? / 1000.0);
+        let bytes = bytes.max(self.peaks.bytes_per_second? * LEAST_DRAM_SHARE);
         (flops > 0.0).then_some((flops / bytes, flops))
     }
 }

@@ -24,6 +24,7 @@ pub enum OccupancyLimiter {
     Registers,
     LocalMemory,
     WorkGroupSize,
+    GlobalSize,
 }
 
 impl OccupancyLimiter {
@@ -32,14 +33,17 @@ impl OccupancyLimiter {
             Self::Registers => "registers",
             Self::LocalMemory => "local memory",
             Self::WorkGroupSize => "the work-group size",
+            Self::GlobalSize => "the number of work-items",
         }
     }
 }
 
+/// `groups_per_unit` is the launch's work-groups over the device's compute units.
 pub fn of(
     compute_capability: (usize, usize),
     resources: &Resources,
     group_size: u64,
+    groups_per_unit: f64,
 ) -> Option<Occupancy> {
     let (max_warps, max_groups, local_kib): (u64, u64, u64) = match compute_capability {
         (5 | 6, 0) => (64, 32, 64),
@@ -62,6 +66,10 @@ pub fn of(
     ]
     .into_iter()
     .min_by_key(|it| it.0)?;
+    if groups_per_unit < groups as f64 {
+        let fraction = groups_per_unit * warps as f64 / max_warps as f64;
+        return Some(Occupancy { fraction, limiter: Some(OccupancyLimiter::GlobalSize) });
+    }
     let limiter = (groups * warps < max_warps).then_some(limiter);
     Some(Occupancy { fraction: (groups * warps) as f64 / max_warps as f64, limiter })
 }
@@ -86,8 +94,11 @@ mod tests {
                 local_memory_bytes: Some(local),
                 ..Resources::default()
             };
-            assert_eq!(of((9, 0), &resources, group_size), Some(Occupancy { fraction, limiter }));
-            assert_eq!(of((99, 0), &resources, group_size), None);
+            let on = |capability, groups| of(capability, &resources, group_size, groups);
+            assert_eq!(on((9, 0), 100.0), Some(Occupancy { fraction, limiter }));
+            assert_eq!(on((99, 0), 100.0), None);
+            let fraction = (group_size / WARP) as f64 / 64.0;
+            assert_eq!(on((9, 0), 1.0), Some(Occupancy { fraction, limiter: Some(GlobalSize) }));
         }
     }
 }

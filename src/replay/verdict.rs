@@ -102,7 +102,7 @@ fn saturated(evidence: &LimitEvidence) -> Option<Verdict> {
     }
     if arithmetic > dram {
         let reason = format!(
-            "{kind} arithmetic runs at {} of its peak, and DRAM at {}.",
+            "Its {kind} arithmetic runs at {} of the peak, and DRAM at {}.",
             percent(arithmetic),
             percent(dram)
         );

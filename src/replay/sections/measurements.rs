@@ -2,7 +2,7 @@
 
 use super::Section;
 use crate::model::Unit;
-use crate::replay::limit_evidence::LimitEvidence;
+use crate::replay::limit_evidence::{LEAST_DRAM_SHARE, LimitEvidence};
 use crate::replay::report::Report;
 use crate::units::{self, bandwidth, bytes, duration, or_unknown, percent, plural};
 
@@ -88,7 +88,13 @@ fn traffic_rows(section: &mut Section, evidence: &LimitEvidence) {
             );
             match evidence.roofline_point() {
                 Some((intensity, rate)) => {
-                    format!("~{} at ~{} FLOP/B; {ridge}", flops(rate), units::number(intensity))
+                    let is_bound = evidence.dram_share().is_some_and(|it| it < LEAST_DRAM_SHARE);
+                    let mark = if is_bound { "over " } else { "~" };
+                    format!(
+                        "~{} at {mark}{} FLOP/B; {ridge}",
+                        flops(rate),
+                        units::number(intensity)
+                    )
                 }
                 None => format!("place unknown; {ridge}"),
             }

@@ -57,7 +57,9 @@ impl Session<'_> {
         let mut median = |launch| runner.time([launch], BRIEF_BUDGET).ok().map(|[it]| it.median_ns);
         let footprint = Footprint::of(&data.launch, &self.report.buffers, &variant.cleared);
         let occupancy = || {
-            occupancy::of(limits.compute_capability?, &description.resources, grid.group_size()?)
+            let (capability, size) = (limits.compute_capability?, grid.group_size()?);
+            let per_unit = grid.groups()? as f64 / f64::from(device.compute_units?.max(1));
+            occupancy::of(capability, &description.resources, size, per_unit)
         };
         let mut evidence = LimitEvidence {
             duration_ns,
