@@ -119,6 +119,12 @@ fn an_output_that_was_never_written_excuses_nothing() {
 }
 
 #[test]
+fn an_infinity_elsewhere_does_not_hide_the_hosts_nan() {
+    let run = check("infinity_elsewhere", 3);
+    assert_contains(&run.finished.stderr, "`lower` found and left 1,003 NaNs");
+}
+
+#[test]
 fn a_kernel_is_chosen_by_its_mangled_or_its_demangled_name() {
     for flag in ["--check=_ZTS4pairIfiE", "--check=pair<float, int>,absent"] {
         let run = check_on(&Sandbox::new(), flag, "mangled", 3);

@@ -46,6 +46,8 @@ pub struct Inspector {
     typedefs: Typedefs,
     /// Kernels, and whether they only passed values on.
     reported: HashSet<(u32, bool)>,
+    /// Some report has had NaN. One of infinities alone does not explain the NaN of later launches.
+    has_reported_nan: bool,
     /// Kernels that have been reported for leaving values in place.
     keepers: HashSet<u32>,
 }
@@ -224,14 +226,17 @@ impl Inspector {
         let reports =
             changed.map(|(view, tally)| describe(&prepared, view, tally, &sources, has_finding));
         let report = reports.min_by_key(|report| report.source.is_some());
-        Ok(report.filter(|it| {
-            !(has_finding && it.source.is_some())
+        let report = report.filter(|it| {
+            let is_explained = has_finding && (it.nans == 0 || self.has_reported_nan);
+            !(is_explained && it.source.is_some())
                 && self.reported.insert((prepared.name, it.source.is_some()))
-        }))
+        });
+        self.has_reported_nan |= report.as_ref().is_some_and(|it| it.nans > 0);
+        Ok(report)
     }
 
     /// The NaNs that a launch found in an output and left there, as `y = a + 0 * y` does. Once a
-    /// kernel has been reported for anything else, that explains them.
+    /// kernel has been reported for making or passing on NaN, that explains them.
     fn kept(
         &mut self,
         queue: &Queue,
@@ -240,7 +245,7 @@ impl Inspector {
     ) -> Result<Option<NotFinite>, Error> {
         let has_nan = |it: &Tally| it.present[COMPUTED_NAN] > 0 || it.present[OTHER_NAN] > 0;
         let found = prepared.outputs.iter().zip(after).find(|(_, tally)| has_nan(tally));
-        let Some((view, _)) = found.filter(|_| self.reported.is_empty()) else { return Ok(None) };
+        let Some((view, _)) = found.filter(|_| !self.has_reported_nan) else { return Ok(None) };
         if !self.keepers.insert(prepared.name) {
             return Ok(None);
         }

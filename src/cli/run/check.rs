@@ -67,7 +67,9 @@ impl CheckArgs {
         lines.extend(
             missed.iter().map(|(why, &count)| format!("skipped {}: {why}.", launches(count))),
         );
-        let kept = found().filter(|it| it.is_kept && is_clean).take(KEEPERS_NAMED);
+        // An infinity that a kernel made does not account for NaN elsewhere.
+        let is_nan_explained = found().any(|it| it.source.is_none() && it.nans > 0);
+        let kept = found().filter(|it| it.is_kept && !is_nan_explained).take(KEEPERS_NAMED);
         let kept = Vec::from_iter(kept.map(findings::describe_not_finite));
         lines.extend(kept.iter().map(|what| format!("notes: {what}")));
         lines.extend((!kept.is_empty()).then(|| UNINITIALISED.to_owned()));

@@ -240,6 +240,12 @@ static void crash(void) {
     OK(clFinish(queue));
 }
 
+static void infinity_elsewhere(void) {
+    LAUNCH(queue, kernel_on("halves", buffer(N, 0, 0)), N);
+    LAUNCH(queue, kernel_on("lower", buffer(N, NAN, 0)), N);
+    OK(clFinish(queue));
+}
+
 int main(int count, char **arguments) {
     cl_platform_id platform;
     OK(clGetPlatformIDs(1, &platform, NULL));
@@ -251,6 +257,6 @@ int main(int count, char **arguments) {
 #define CASE(name) if (strcmp(arguments[1], #name) == 0) return name(), 0;
     CASE(late) CASE(types) CASE(shared) CASE(innocent) CASE(garbage)
     CASE(beside_left_over) CASE(over_left_over) CASE(left_over_stays) CASE(mangled)
-    CASE(gated) CASE(callback) CASE(threads) CASE(released) CASE(crash)
+    CASE(gated) CASE(callback) CASE(threads) CASE(released) CASE(crash) CASE(infinity_elsewhere)
     return 2;
 }
