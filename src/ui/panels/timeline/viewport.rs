@@ -6,7 +6,7 @@ use ratatui::layout::{Position, Rect};
 
 use super::labels::lane_name;
 use super::palette::Palette;
-use crate::model::clock::{MICROSECOND, SECOND};
+use crate::model::clock::{MICROSECOND, MILLISECOND, SECOND};
 use crate::model::{Lane, Nanos, ProcessId, Snapshot, Span};
 use crate::ui::keys::{Action, Direction, Motion};
 use crate::ui::page::{List, ListState};
@@ -17,6 +17,9 @@ const COMMANDS_IN_VIEW: u64 = 16;
 /// The command rate is averaged over this many, so that a burst does not change the scale.
 const COMMANDS_AVERAGED: usize = 512;
 const MAX_VIEW_LENGTH: Nanos = 5000 * SECOND;
+/// A queue's lane is known only up to its latest timed command, so it may trail the others by this
+/// much. The view ends with the selected lane, whose last part would otherwise be blank.
+const MAX_LANE_LAG: Nanos = 250 * MILLISECOND;
 /// Some programs make a queue for each step, which would push the host's lane off the screen.
 const QUEUES_ABOVE_HOST: u32 = 3;
 
@@ -88,7 +91,12 @@ impl Viewport {
         }
         let process = self.lane(snapshot).map(|lane| lane.process);
         let lanes = self.lanes(snapshot).iter().filter(|lane| Some(lane.process) == process);
-        let newest = || lanes.filter_map(|lane| Some(lane.spans.back()?.end_ns)).max();
+        let known_until = |lane: &Lane| Some(lane.spans.back()?.end_ns);
+        let newest = || {
+            let (own, newest) =
+                (known_until(self.lane(snapshot)?)?, lanes.filter_map(known_until).max()?);
+            Some(if newest.saturating_sub(own) <= MAX_LANE_LAG { own } else { newest })
+        };
         let end = self.frozen.as_ref().map(|frozen| frozen.end).or_else(newest).unwrap_or(0);
         let length = self.length.unwrap_or_else(|| {
             let spans = self.lane(snapshot).into_iter().flat_map(|lane| lane.spans.iter().rev());
@@ -265,5 +273,26 @@ impl List for Viewport {
         self.choose_lane(cursor, snapshot);
         self.select_near(start + (along * (end - start) as f64) as Nanos, snapshot);
         before == (self.cursor, self.selected(snapshot))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_view_ends_with_a_lane_that_trails_unless_it_has_long_been_idle() {
+        let end_of_view = |host_until| {
+            let lane = |queue, end_ns| {
+                let spans = [Span { start_ns: end_ns - 10, end_ns, ..Span::default() }].into();
+                Lane { queue, spans, ..Lane::default() }
+            };
+            let timeline = vec![lane(Some(1), SECOND), lane(None, host_until)];
+            let (snapshot, mut viewport) =
+                (Snapshot { timeline, ..Snapshot::default() }, Viewport::default());
+            viewport.refresh(&snapshot);
+            viewport.range(&snapshot).end
+        };
+        assert_eq!([SECOND + MILLISECOND, 2 * SECOND].map(end_of_view), [SECOND, 2 * SECOND]);
     }
 }
