@@ -1,11 +1,14 @@
 //! Kernels and their timings.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Caller, DeviceId, Distribution, KernelArgument, KernelId, KernelVariant, Nanos, Phases,
     ProcessId, StackShares, Stratum, TimeSeries, add_known, estimate_total, reweighted,
+    shares_by_stack,
 };
 
 /// The name of the benchmarks' kernel that does nothing.
@@ -53,6 +56,9 @@ pub struct Shape {
     pub timed: u64,
     /// Their durations from START to END.
     pub running: Distribution,
+    /// While it is traced, the row's `by_stack` is made from these.
+    #[serde(skip)]
+    pub by_stack: StackShares,
 }
 
 /// A kernel's resource use, as the driver reports it.
@@ -145,6 +151,9 @@ pub struct Kernel {
     /// Its timed launches by the stack that enqueued them.
     #[serde(skip_serializing_if = "StackShares::is_empty")]
     pub by_stack: StackShares,
+    /// Each work size's median before the latest reset.
+    #[serde(skip)]
+    pub earlier_ns: BTreeMap<Option<WorkSize>, Nanos>,
 }
 
 impl Kernel {
@@ -227,6 +236,7 @@ impl Kernel {
             builds: _,
             launches_per_second: _,
             first_ns,
+            earlier_ns: _,
         } = other;
         self.first_ns = self.first_ns.max(*first_ns);
         self.by_stack.merge((self.launches, self.total_ns), by_stack, (*launches, *total_ns));
@@ -239,7 +249,8 @@ impl Kernel {
         self.trailing_launches = self.trailing_launches.saturating_add(*trailing_launches);
         self.live_events = self.live_events.saturating_add(*live_events);
         self.phases.merge(phases);
-        for Shape { work_size, launches, timed, running } in shapes {
+        self.shapes.iter_mut().for_each(|shape| shape.by_stack = StackShares::default());
+        for Shape { work_size, launches, timed, running, by_stack: _ } in shapes {
             let shape = self.shape(*work_size);
             shape.launches = shape.launches.saturating_add(*launches);
             shape.timed = shape.timed.saturating_add(*timed);
@@ -278,7 +289,10 @@ impl Kernel {
             build: _,
             builds: _,
             first_ns,
+            earlier_ns,
         } = self;
+        earlier_ns
+            .extend(shapes.iter().filter_map(|it| Some((it.work_size, it.running.median()?))));
         *first_ns = None;
         (*callers, *by_stack) = Default::default();
         (*launches, *timed, *rejected, *replayed_launches, *trailing_launches) = (0, 0, 0, 0, 0);
@@ -315,13 +329,15 @@ impl Kernel {
             builds: _,
             launches_per_second: _,
             first_ns,
+            earlier_ns,
         } = self;
+        earlier_ns.clear();
         *first_ns = None;
         by_stack.reject_timings();
         callers.iter_mut().for_each(|caller| caller.total_ns = None);
         *rejected = std::mem::take(timed).max(*rejected);
         *phases = Phases::default();
-        for Shape { timed, running, work_size: _, launches: _ } in shapes {
+        for Shape { timed, running, work_size: _, launches: _, by_stack: _ } in shapes {
             (*timed, *running) = Default::default();
         }
         self.summarize();
@@ -332,13 +348,18 @@ impl Kernel {
             count: it.launches,
             timed: it.timed,
             running: &it.running,
+            by_stack: &it.by_stack,
+            earlier_ns: self.earlier_ns.get(&it.work_size).copied(),
         })
     }
 
-    /// Brings the total and the percentiles up to date with the histograms.
+    /// Brings the total, the percentiles and the shares up to date with the histograms.
     pub fn summarize(&mut self) {
         if let Some(running) = reweighted(self.strata(), self.timed) {
             self.phases.running = running;
+        }
+        if let Some(by_stack) = shares_by_stack(self.strata()) {
+            self.by_stack = by_stack;
         }
         let running = &self.phases.running;
         self.total_ns = estimate_total(running, self.direct_launches());

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Distribution, Nanos};
+use super::{Distribution, Nanos, StackShares};
 
 /// An event's profiling timestamps as the driver gave them, on the device's clock. 0 is missing.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,6 +86,24 @@ pub struct Stratum<'a> {
     pub count: u64,
     pub timed: u64,
     pub running: &'a Distribution,
+    pub by_stack: &'a StackShares,
+    /// Its median before the latest reset.
+    pub earlier_ns: Option<Nanos>,
+}
+
+impl Stratum<'_> {
+    /// A command's time may arrive before its count.
+    fn commands(&self) -> u64 {
+        self.count.max(self.timed)
+    }
+
+    /// A short window may have no sample of it, and other sizes say nothing about its times.
+    fn durations(&self) -> Distribution {
+        match self.timed {
+            0 if self.count > 0 => Distribution::from_iter(self.earlier_ns).scaled_to(self.count),
+            _ => self.running.scaled_to(self.commands()),
+        }
+    }
 }
 
 /// A row's durations, with each stratum weighing as much as it has commands. The samples' own
@@ -97,12 +115,26 @@ pub fn reweighted<'a>(
     timed: u64,
 ) -> Option<Distribution> {
     let is_whole = strata.clone().map(|it| it.timed).fold(0, u64::saturating_add) == timed;
-    (strata.len() > 1 && is_whole).then(|| {
+    (strata.len() > 1 && is_whole && timed > 0).then(|| {
         let mut all = Distribution::default();
-        // A command's time may arrive before its count.
-        strata.for_each(|it| all.merge(&it.running.scaled_to(it.count.max(it.timed))));
+        strata.for_each(|it| all.merge(&it.durations()));
         all
     })
+}
+
+/// A row's shares, with each stratum's commands and time divided among its own stacks.
+///
+/// `None` if no stratum has stacks, as in a row that was read from a file or merged.
+pub fn shares_by_stack<'a>(
+    strata: impl Iterator<Item = Stratum<'a>> + Clone,
+) -> Option<StackShares> {
+    strata.clone().find(|it| !it.by_stack.is_empty())?;
+    let mut all = StackShares::default();
+    for stratum in strata {
+        let total_ns = estimate_total(&stratum.durations(), stratum.commands());
+        stratum.by_stack.divide(stratum.commands(), total_ns).for_each(|share| all.add(share));
+    }
+    Some(all)
 }
 
 /// The sum of the totals that are known.
@@ -138,8 +170,14 @@ mod tests {
                 (count, ns, running)
             };
             let sizes = Vec::from_iter((0..9).map(stratum));
-            let strata =
-                sizes.iter().map(|&(count, _, ref running)| Stratum { count, timed: 71, running });
+            let by_stack = &StackShares::default();
+            let strata = sizes.iter().map(|&(count, _, ref running)| Stratum {
+                count,
+                timed: 71,
+                running,
+                by_stack,
+                earlier_ns: None,
+            });
             let all = reweighted(strata.clone(), 9 * 71).unwrap();
             let count = sizes.iter().map(|it| it.0).sum();
             assert_eq!(all.weight(), count);

@@ -1,11 +1,13 @@
 //! Commands that move data.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
     DeviceId, Distribution, Nanos, ProcessId, StackShares, Stratum, TimeSeries, TransferKind,
-    reweighted,
+    reweighted, shares_by_stack,
 };
 
 impl TransferKind {
@@ -34,6 +36,9 @@ pub struct TransferSize {
     pub timed: u64,
     /// Their durations from START to END.
     pub running: Distribution,
+    /// While it is traced, the row's `by_stack` is made from these.
+    #[serde(skip)]
+    pub by_stack: StackShares,
 }
 
 /// All transfers of one kind by one process on one device.
@@ -70,6 +75,9 @@ pub struct Transfer {
     /// The timed transfers by the stack that enqueued them.
     #[serde(skip_serializing_if = "StackShares::is_empty")]
     pub by_stack: StackShares,
+    /// Each size's median before the latest reset.
+    #[serde(skip)]
+    pub earlier_ns: BTreeMap<Option<u64>, Nanos>,
 }
 
 impl Transfer {
@@ -101,6 +109,8 @@ impl Transfer {
             count: it.count,
             timed: it.timed,
             running: &it.running,
+            by_stack: &it.by_stack,
+            earlier_ns: self.earlier_ns.get(&it.from_bytes).copied(),
         })
     }
 
@@ -121,6 +131,7 @@ impl Transfer {
             device: _,
             kind: _,
             bytes_per_second: _,
+            earlier_ns: _,
         } = other;
         self.by_stack.merge((self.count, self.total_ns), by_stack, (*count, *total_ns));
         self.count = self.count.saturating_add(*count);
@@ -130,7 +141,8 @@ impl Transfer {
         self.live_events = self.live_events.saturating_add(*live_events);
         self.total_ns = super::add_known(self.total_ns, *total_ns);
         self.running.merge(running);
-        for TransferSize { from_bytes, count, timed, running } in sizes {
+        self.sizes.iter_mut().for_each(|size| size.by_stack = StackShares::default());
+        for TransferSize { from_bytes, count, timed, running, by_stack: _ } in sizes {
             let size = self.size(*from_bytes);
             size.count = size.count.saturating_add(*count);
             size.timed = size.timed.saturating_add(*timed);
@@ -155,7 +167,10 @@ impl Transfer {
             device: _,
             kind: _,
             live_events: _,
+            earlier_ns,
         } = self;
+        earlier_ns
+            .extend(sizes.iter().filter_map(|it| Some((it.from_bytes, it.running.median()?))));
         *by_stack = StackShares::default();
         (*count, *bytes, *timed, *rejected) = (0, 0, 0, 0);
         (*total_ns, *running, *sizes, *bytes_per_second) = Default::default();
@@ -178,20 +193,25 @@ impl Transfer {
             live_events: _,
             total_ns: _,
             bytes_per_second: _,
+            earlier_ns,
         } = self;
+        earlier_ns.clear();
         by_stack.reject_timings();
         *rejected += std::mem::take(timed);
         *running = Distribution::default();
-        for TransferSize { timed, running, from_bytes: _, count: _ } in sizes {
+        for TransferSize { timed, running, from_bytes: _, count: _, by_stack: _ } in sizes {
             (*timed, *running) = Default::default();
         }
         self.summarize();
     }
 
-    /// Brings the total up to date with the histograms.
+    /// Brings the total and the shares up to date with the histograms.
     pub fn summarize(&mut self) {
         if let Some(running) = reweighted(self.strata(), self.timed) {
             self.running = running;
+        }
+        if let Some(by_stack) = shares_by_stack(self.strata()) {
+            self.by_stack = by_stack;
         }
         self.total_ns = super::estimate_total(&self.running, self.count);
     }

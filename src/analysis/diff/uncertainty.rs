@@ -78,7 +78,7 @@ pub fn of_total(durations: &Distribution, samples: u64) -> Option<f64> {
 }
 
 /// In nanoseconds. Commands of other sizes take other times in every run, which is no noise.
-pub fn of_stratum_ns(Stratum { count, timed, running }: Stratum) -> Option<f64> {
+pub fn of_stratum_ns(Stratum { count, timed, running, .. }: Stratum) -> Option<f64> {
     Some(of_total(running, effective_samples(timed, count))? * running.mean()? * count as f64)
 }
 

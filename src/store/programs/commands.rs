@@ -173,7 +173,7 @@ impl CommandRows {
             Work::Kernel { kernel, work_size } => {
                 let row = self.kernel(snapshot, owner, device, kernel);
                 let kernel = &mut snapshot.kernels[row];
-                share.inspect(|&share| kernel.by_stack.add(share));
+                share.inspect(|&share| kernel.shape(*work_size).by_stack.add(share));
                 kernel.rejected += u64::from(!kernel.phases.record(timestamps, weight));
                 if let Some(duration) = timestamps.running_ns() {
                     if kernel.timed == 0 && snapshot.processes[owner].evidence.reset.is_none() {
@@ -189,7 +189,7 @@ impl CommandRows {
             Work::Transfer { kind, from_bytes, bytes: _ } => {
                 let row = self.transfer(snapshot, owner, device, *kind);
                 let transfer = &mut snapshot.transfers[row];
-                share.inspect(|&share| transfer.by_stack.add(share));
+                share.inspect(|&share| transfer.size(*from_bytes).by_stack.add(share));
                 match timestamps.running_ns() {
                     Some(duration) => {
                         transfer.timed += 1;

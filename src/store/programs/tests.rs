@@ -239,3 +239,45 @@ fn a_process_that_starts_inside_the_window_is_measured_whole() {
     tell(&mut store, 1, [started(Role::Traced), ended()]);
     assert!(!store.snapshot().processes[0].has_window());
 }
+
+/// A kernel and a read of one size, each with a sample from `stack` if that has a weight.
+fn of_size(size: u64, count: u64, (ns, weight): (Nanos, u64), stack: u32) -> Vec<ProgramEvent> {
+    let work_size = Some(WorkSize { global: [size, 0, 0], ..WorkSize::default() });
+    let timestamps = Timestamps { queued: 10, submit: 20, start: 30, end: 30 + ns };
+    let (device, stack, mut events) = (DEVICE, Some(stack), Vec::new());
+    let launch = Work::Kernel { kernel: "k".into(), work_size };
+    for work in [launch, Work::one_transfer(TransferKind::Read, size)] {
+        events.push(ProgramEvent::Counted { device, work: work.clone(), count });
+        let sample =
+            ProgramEvent::Timed { device, work, timestamps, weight, enqueued_ns: None, stack };
+        events.extend((weight > 0).then_some(sample));
+    }
+    events
+}
+
+/// The stack, count and time of each share, on which the kernel and the read must agree.
+fn shares(store: &Store) -> Vec<(u32, u64, Nanos)> {
+    let (kernel, read) = (&store.snapshot().kernels[0], &store.snapshot().transfers[0]);
+    let shares = Vec::from_iter(kernel.by_stack.divide(kernel.launches, kernel.total_ns));
+    assert_eq!(shares, Vec::from_iter(read.by_stack.divide(read.count, read.total_ns)));
+    shares.iter().map(|it| (it.stack, it.count, it.running_ns)).collect()
+}
+
+#[test]
+fn a_line_that_has_a_size_to_itself_gets_its_count_and_time_whatever_the_samples_weigh() {
+    let mut store = traced();
+    tell(&mut store, 1, of_size(4, 100, (10, 900), 1));
+    tell(&mut store, 1, of_size(4096, 30, (200, 2), 2));
+    assert_eq!(shares(&store), [(1, 100, 1000), (2, 30, 6000)]);
+}
+
+#[test]
+fn a_size_without_a_sample_since_a_reset_counts_for_its_own_earlier_time() {
+    let mut store = traced();
+    tell(&mut store, 1, of_size(4, 100, (10, 100), 1));
+    store.reset_statistics();
+    tell(&mut store, 1, of_size(4, 500, (0, 0), 1));
+    assert_eq!(store.snapshot().kernels[0].total_ns, None);
+    tell(&mut store, 1, of_size(4096, 1, (SECOND, 1), 2));
+    assert_eq!(shares(&store), [(0, 500, 5000), (2, 1, SECOND)]);
+}
