@@ -163,17 +163,18 @@ impl Monitor {
             self.readers.iter_mut().for_each(|reader| _ = reader.fetch(usize::MAX));
             return false;
         };
-        let (mut is_behind, read_at) = (false, clock::now());
+        let (mut is_behind, mut counted_at) = (false, clock::now());
         self.readers.retain_mut(|reader| {
             let mut events = Vec::new();
             let has_more = reader.read(devices, &mut events);
+            counted_at = reader.counted_at;
             self.sink.send_all(events);
             self.window.note_call(reader.started_ns());
             reader.request_symbols(&self.symbolizer);
             is_behind |= has_more;
             has_more || reader.is_running()
         });
-        self.sink.send_all(Vec::from_iter(self.window.take_edge(read_at)));
+        self.sink.send_all(Vec::from_iter(self.window.take_edge(counted_at)));
         is_behind
     }
 

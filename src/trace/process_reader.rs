@@ -38,6 +38,8 @@ pub struct ProcessReader {
     failures: FailureReader,
     overheads: OverheadEstimator,
     counters: CounterReader,
+    /// When its counters were last read. A window's edge is put there, so that counts and times agree.
+    pub counted_at: Nanos,
     has_started: bool,
     is_attached: bool,
     /// What its paths start from, if it is in another mount namespace.
@@ -65,6 +67,7 @@ impl ProcessReader {
             failures: FailureReader::default(),
             overheads: OverheadEstimator::default(),
             counters: CounterReader::default(),
+            counted_at: 0,
             has_started: false,
             is_attached: false,
             root: None,
@@ -156,6 +159,7 @@ impl ProcessReader {
         events.extend(self.overheads.take_update());
         let now = self.end.map_or_else(clock::now, |(at, _)| at);
         self.overheads.build_clock.poll(&self.region, now, &mut events);
+        self.counted_at = clock::now();
         self.counters.read(&self.region, &self.translator, now, &mut events);
         self.failures.poll(&self.region, &self.translator, now, &mut events);
         let corruption = self.corruption(&mut events);
