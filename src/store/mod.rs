@@ -4,8 +4,9 @@ mod programs;
 
 use crate::model::clock::{self, MILLISECOND};
 use crate::model::{
-    Benchmark, DeviceId, DeviceUser, Distribution, Event, Finding, LatencySample, Nanos, Phases,
-    Problem, Process, Sensors, Snapshot, TimeSeries, WindowEdge, Worker, same_hardware,
+    Benchmark, DeviceId, DeviceType, DeviceUser, Distribution, Event, Finding, LatencySample,
+    Nanos, Phases, Problem, Process, Sensors, Snapshot, TimeSeries, WindowEdge, Worker,
+    same_hardware,
 };
 use programs::Programs;
 
@@ -54,7 +55,9 @@ impl Store {
             Event::RunEnded => {}
             Event::Host(host) => snapshot.host = host,
             Event::Sensed { device, at, reading } => {
-                if device.is_some() {
+                // A CPU device's sensor gives all that a process holds, with or without OpenCL.
+                let known = device.and_then(|id| snapshot.device(id));
+                if known.is_some_and(|it| it.kind != DeviceType::Cpu) {
                     record_sensed_peaks(&mut snapshot.processes, &reading.users);
                 }
                 let new = || Sensors { device, ..Sensors::default() };
@@ -237,13 +240,18 @@ mod tests {
             Event::Sensed { device, at: 1, reading: Reading { users, ..Reading::default() } }
         };
         let processes = vec![Process { pid: 7, ..Process::default() }];
-        let mut store = Store::from(Snapshot { processes, ..Snapshot::default() });
-        let card = Some(DeviceId::default());
+        let [card, cpu] = [0, 1].map(|platform| DeviceId { platform, device: 0 });
+        let devices = [(card, DeviceType::Gpu), (cpu, DeviceType::Cpu)]
+            .map(|(id, kind)| crate::model::Device { id, kind, ..Default::default() })
+            .into();
+        let mut store = Store::from(Snapshot { processes, devices, ..Snapshot::default() });
+        let card = Some(card);
         store.apply([
             sensed(card, 7, 50),
             sensed(card, 7, 40),
             sensed(card, 8, 90),
             sensed(None, 7, 99),
+            sensed(Some(cpu), 7, 99),
         ]);
         assert_eq!(store.snapshot().processes[0].sensed_peak_bytes, Some(50));
     }
