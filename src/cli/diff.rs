@@ -66,8 +66,9 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             "--fail-above has nothing to judge: the snapshots have no figure in common"
         );
         ensure!(
-            compared.old.cut_short || !compared.new.cut_short,
-            "--fail-above cannot pass a run that was unfinished, killed or failed, against a whole one"
+            compared.old.was_stopped || !compared.new.cut_short,
+            "--fail-above cannot pass a run that was unfinished, killed or failed, unless the old \
+             one was unfinished or killed too"
         );
         ensure!(
             !compared.misses_dominant_kernel(),

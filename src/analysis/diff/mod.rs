@@ -13,6 +13,7 @@ pub mod uncertainty;
 mod variants;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
@@ -116,6 +117,12 @@ pub struct MissingData {
     /// A program was still running, was killed, or failed with a status that the other run lacks.
     /// Totals are then not compared.
     pub cut_short: bool,
+    /// It was cut short without an exit status.
+    #[serde(skip)]
+    pub was_stopped: bool,
+    /// A program's exit status, if one was not 0.
+    #[serde(skip)]
+    pub failure: Option<i32>,
     /// There were signs that the sample missed long commands.
     #[serde(rename = "doubtful")]
     pub has_sampling_error: bool,
@@ -152,21 +159,25 @@ impl MissingData {
         let vanished = |it: &Snapshot| {
             it.processes.iter().filter(|process| process.ending == Some(Ending::Vanished)).count()
         };
-        let is_cut_short = |process: &Process| {
+        let is_stopped = |process: &Process| {
             // A file with only the core fields has no times and no endings.
             let is_running = process.is_running() && process.started_ns > 0;
-            match process.ending {
-                Some(Ending::Killed { .. }) => true,
-                // Some programs always end so, as hashcat does when it has tried every password.
-                Some(Ending::Exited { status: Some(status) }) if status != 0 => {
-                    other.processes.iter().all(|it| it.ending != process.ending)
-                }
-                _ => is_running,
-            }
+            is_running || matches!(process.ending, Some(Ending::Killed { .. }))
+        };
+        let failures = |it: &Snapshot| {
+            let traced = it.processes.iter().filter(|process| process.role == Role::Traced);
+            BTreeSet::from_iter(traced.filter_map(|process| match process.ending? {
+                Ending::Exited { status } => status.filter(|&status| status != 0),
+                _ => None,
+            }))
         };
         let mut traced = snapshot.processes.iter().filter(|process| process.role == Role::Traced);
+        let was_stopped = traced.any(is_stopped) || vanished(snapshot) > vanished(other);
         Self {
-            cut_short: traced.any(is_cut_short) || vanished(snapshot) > vanished(other),
+            // Some programs always fail, as hashcat does when it has tried every password.
+            cut_short: was_stopped || !failures(snapshot).is_subset(&failures(other)),
+            was_stopped,
+            failure: failures(snapshot).pop_first(),
             has_sampling_error: snapshot
                 .processes
                 .iter()

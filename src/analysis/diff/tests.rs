@@ -178,10 +178,12 @@ fn a_run_that_was_cut_short_is_not_called_better() {
 }
 
 #[test]
-fn runs_that_end_with_the_same_status_are_whole() {
+fn runs_that_end_with_the_same_status_are_compared_whole_with_a_warning() {
     let mut exhausted = run("0:0", vec![50_000; 200]);
     exhausted.processes[0].ending = Some(Ending::Exited { status: Some(1) });
-    assert_eq!(compare(&exhausted, &exhausted, None).caveats(), [""; 0]);
+    let comparison = compare(&exhausted, &exhausted, None);
+    assert!(comparison.changes.iter().any(|it| it.metric == Metric::Total));
+    assert!(comparison.caveats()[0].starts_with("Both runs ended with status 1"));
 }
 
 #[test]

@@ -143,7 +143,11 @@ impl Comparison {
              work. Runs that stop after a set time do not."
                 .to_owned()
         });
-        sides.chain(self.steps_not_compared.clone()).chain(renamed).collect()
+        let shared = self.new.failure.filter(|_| !self.old.cut_short && !self.new.cut_short);
+        let failed = shared.map(|status| {
+            format!("Both runs ended with status {status}, so their totals are comparable only if they got equally far.")
+        });
+        sides.chain(failed).chain(self.steps_not_compared.clone()).chain(renamed).collect()
     }
 
     /// The answer to "is it faster?", if both runs have a wall time or a time per step.
