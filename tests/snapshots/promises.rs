@@ -6,6 +6,7 @@ use crate::support::{Sandbox, assert_contains, assert_kept};
 use crate::{GPU_LIVE, GPU_RUN, GPU_SLOWER_RUN, fixture, fixture_json, read_with, record};
 
 const VERSION_1_SCHEMA: &str = "tests/fixtures/snapshots/version-1.schema.json";
+const RELEASE_0_2_SCHEMA: &str = "tests/fixtures/snapshots/release-0.2.schema.json";
 const DETACHED: &str = "tests/fixtures/snapshots/version-2-detached.json";
 
 fn reopen(sandbox: &Sandbox, file: &str) -> Value {
@@ -69,6 +70,13 @@ fn todays_files_have_every_key_and_type_of_release_0_1() {
     let schema = fixture(VERSION_1_SCHEMA);
     let files = [&schema, "run.json", "merged.json", "live.json", "devices.json"];
     assert_eq!(read_with(&sandbox, "schema", &files).success().json(), json!([]));
+}
+
+/// Lists must keep their length, so this also finds an enum that has gained a value.
+#[test]
+fn todays_schema_has_every_key_and_type_of_release_0_2() {
+    let now = Sandbox::with_drivers(&[]).run(&["schema"]).success().json();
+    assert_kept(&fixture_json(RELEASE_0_2_SCHEMA), &now, "schema");
 }
 
 /// An earlier release calls a file with an unknown value damaged, unless its version is higher.
