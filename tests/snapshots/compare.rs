@@ -127,7 +127,7 @@ fn a_gate_does_not_pass_a_killed_run_or_a_benchmark_that_failed() {
     // A baseline that always ends with status 1 excuses no other ending.
     for status in [1, 2] {
         killed["processes"][0]["ending"] = serde_json::json!({"how": "exited", "status": status});
-        sandbox.write(&format!("{status}.json"), killed.to_string());
+        sandbox.write(format!("{status}.json"), killed.to_string());
     }
     for (new, status) in [("1.json", 0), ("2.json", 1), ("killed.json", 1)] {
         sandbox.run(&["diff", "1.json", new, "--fail-above=5"]).exits_with(status);

@@ -43,15 +43,16 @@ impl View {
         Self { extent: Extent { contents, range: range.clone(), flags }, range, image: None }
     }
 
-    /// `None` outside the SVM and USM allocations.
+    /// `None` outside the SVM and USM allocations, and in one that is being freed.
     pub fn of_pointer(launch: &Launch, pointer: usize) -> Option<Self> {
-        launch.tracer.pointers.with_offset(pointer, |memory, offset| {
+        let view = launch.tracer.pointers.with_offset(pointer, |memory, offset| {
             // A kernel with indirect access is captured with USM that another thread may free.
-            launch.tracer.capturing.frees.hold(pointer - offset);
+            let is_held = launch.tracer.capturing.frees.hold(pointer - offset);
             let (bytes, is_usm) = (memory.storage_bytes() as usize, memory.kind != BufferKind::Svm);
             let contents = Contents::Pointer { address: pointer - offset, bytes, is_usm };
-            Self { range: offset..bytes, ..Self::whole(contents, 0) }
-        })
+            is_held.then(|| Self { range: offset..bytes, ..Self::whole(contents, 0) })
+        });
+        view.flatten()
     }
 
     /// The error completes "argument 2 …".

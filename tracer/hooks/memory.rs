@@ -333,9 +333,9 @@ pub fn enqueue_free(thread: &Thread, it: &mut Invocation) {
     let (tracer, [_queue, count, list, own_function]) = (thread.tracer, it.arguments());
     // SAFETY: the list holds `count` pointers.
     let pointers: &[usize] = unsafe { array(list, narrow(count)) };
-    if own_function == 0 {
-        pointers.iter().for_each(|&pointer| frees::wait_until_allowed(tracer, pointer));
-    }
+    let freed_by_driver = pointers.iter().filter(|_| own_function == 0);
+    let _reservations =
+        Vec::from_iter(freed_by_driver.map(|&pointer| frees::wait_until_allowed(tracer, pointer)));
     // By the time the call returns, another thread may have been given the same address.
     let id = |pointer| tracer.pointers.with(pointer, |memory| memory.id);
     let freed: Vec<_> = pointers.iter().map(|&pointer| (pointer, id(pointer))).collect();
