@@ -3,6 +3,9 @@
 //! Most drivers give them only if the program was built with `-cl-kernel-arg-info`. The tracer
 //! changes no build options, so it then reads the kernel's signature in the source.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::dispatch::Dispatch;
 use crate::wire::{Call, MAX_ARGUMENTS, Parameter, parameters_in_source};
 
@@ -24,9 +27,28 @@ const CONSTANT: u32 = 0x119d;
 const READ_ONLY: u32 = 0x11a0;
 const CONST: u64 = 1;
 const MAX_TEXT_BYTES: usize = 256;
+/// Each kernel costs a pass over its program's source, which for thousands in one takes many seconds.
+const MAX_SOURCE_BYTES_READ: usize = 128 << 20;
+
+/// The bytes of source that have been searched.
+#[derive(Default)]
+pub struct SourceBudget(AtomicUsize);
+
+impl SourceBudget {
+    fn read(&self, source: impl FnOnce() -> String) -> Option<String> {
+        let source = (self.0.load(Relaxed) < MAX_SOURCE_BYTES_READ).then(source)?;
+        self.0.fetch_add(source.len(), Relaxed);
+        Some(source)
+    }
+}
 
 /// `None` if they are unknown. This may read the whole source, so keep the answer.
 pub fn of(dispatch: Dispatch, kernel: usize) -> Option<Vec<Parameter>> {
+    within(&SourceBudget::default(), dispatch, kernel)
+}
+
+/// As [`of`], but the source is left unread once the budget is spent.
+pub fn within(budget: &SourceBudget, dispatch: Dispatch, kernel: usize) -> Option<Vec<Parameter>> {
     let count = dispatch.value::<u32>(Call::clGetKernelInfo, &[kernel, NUM_ARGS])? as usize;
     let program = dispatch.value(Call::clGetKernelInfo, &[kernel, PROGRAM])?;
     let device = dispatch.first_handle(Call::clGetProgramInfo, &[program, PROGRAM_DEVICES])?;
@@ -37,7 +59,7 @@ pub fn of(dispatch: Dispatch, kernel: usize) -> Option<Vec<Parameter>> {
     let ask = |index| from_driver(dispatch, kernel, index);
     let given = has_query.then(|| (0..count.min(MAX_ARGUMENTS)).map(ask).collect());
     given.flatten().or_else(|| {
-        let source = text(Call::clGetProgramInfo, &[program, PROGRAM_SOURCE]);
+        let source = budget.read(|| text(Call::clGetProgramInfo, &[program, PROGRAM_SOURCE]))?;
         let options = text(Call::clGetProgramBuildInfo, &[program, device, BUILD_OPTIONS]);
         let name = text(Call::clGetKernelInfo, &[kernel, FUNCTION_NAME]);
         parameters_in_source(&source, &options, &name, count)
@@ -62,4 +84,16 @@ fn from_driver(dispatch: Dispatch, kernel: usize, index: usize) -> Option<Parame
         || dispatch.value(call, &[kernel, index, ACCESS_QUALIFIER]) == Some(READ_ONLY)
         || dispatch.value(call, &[kernel, index, TYPE_QUALIFIER]).unwrap_or(0) & CONST != 0;
     Some(Parameter { is_read_only, ..Parameter::parse(&format!("{space} {type_name} {name}"))? })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_source_is_read_for_only_so_many_kernels() {
+        let budget = SourceBudget::default();
+        let reads = (0..10_000).map_while(|_| budget.read(|| " ".repeat(1 << 20)));
+        assert_eq!(reads.count(), 128);
+    }
 }

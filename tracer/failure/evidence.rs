@@ -5,13 +5,12 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::roles::{self, Role};
-use crate::dispatch::Dispatch;
 use crate::hooks::event::{COMMAND_QUEUE, Event};
 use crate::hooks::kernel::Kernel;
 use crate::invocation::{Invocation, array, narrow, string};
 use crate::parameters;
 use crate::state::Tracer;
-use crate::wire::{BufferKind, Call, Fact, FailureEvidence, KernelState};
+use crate::wire::{BufferKind, Call, Fact, FailureEvidence, KernelState, Parameter};
 
 const SVM_CAPABILITIES: usize = 0x1053;
 const CONTEXT_DEVICES: usize = 0x1081;
@@ -99,9 +98,9 @@ pub fn gather(tracer: &Tracer, it: &Invocation) -> FailureEvidence {
     collector.evidence
 }
 
-pub fn kernel_state(dispatch: Dispatch, handle: usize, kernel: &Kernel) -> KernelState {
+pub fn kernel_state(kernel: &Kernel, parameters: Option<Vec<Parameter>>) -> KernelState {
     let arguments = (0..).map_while(|index| kernel.arguments.get(index)).collect();
-    KernelState { parameters: parameters::of(dispatch, handle), arguments }
+    KernelState { parameters, arguments }
 }
 
 impl Collector<'_> {
@@ -304,7 +303,8 @@ impl Collector<'_> {
         let Some(kernel) = self.tracer.kernels.with(handle, |kernel| kernel.clone()) else {
             return self.unknown(Fact::UnknownKernel, handle);
         };
-        self.evidence.kernel = Some(kernel_state(self.it.dispatch, handle, &kernel));
+        self.evidence.kernel =
+            Some(kernel_state(&kernel, parameters::of(self.it.dispatch, handle)));
         self.add(Fact::KernelContext, self.ask(Call::clGetKernelInfo, handle, KERNEL_CONTEXT));
         if let Some(device) = self.device.filter(|_| self.it.status() != INVALID_CONTEXT) {
             self.limits(&KERNEL_LIMITS, Call::clGetKernelWorkGroupInfo, &[handle, device]);

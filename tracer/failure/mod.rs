@@ -11,6 +11,7 @@ use crate::dispatch::Dispatch;
 use crate::hooks::kernel::Kernel;
 use crate::invocation::{Invocation, narrow};
 use crate::lock::{SpinLock, lock};
+use crate::parameters::{self, SourceBudget};
 use crate::state::Tracer;
 use crate::wire::{Call, DeviceFailed, Failed, FirstLaunched, Unfinished};
 use crate::{allocator, guard};
@@ -33,6 +34,7 @@ pub struct Failures {
     explained: SpinLock<HashSet<Key>>,
     /// The kernels whose parameters cltop has been told of.
     announced: SpinLock<HashSet<u32>>,
+    source_budget: SourceBudget,
     has_device_failed: AtomicBool,
 }
 
@@ -42,7 +44,8 @@ pub fn announce(tracer: &Tracer, dispatch: Dispatch, handle: usize, kernel: &Ker
     if allocator::has_room()
         && kernel.name.is_some_and(|name| lock(&tracer.failures.announced).insert(name))
     {
-        let state = evidence::kernel_state(dispatch, handle, kernel);
+        let parameters = parameters::within(&tracer.failures.source_budget, dispatch, handle);
+        let state = evidence::kernel_state(kernel, parameters);
         tracer.channel.send(FirstLaunched { series, state });
     }
 }
