@@ -141,7 +141,10 @@ fn write_usage(content: &mut TextContent, process: &Process) {
     for (device, memory) in &process.memory {
         content.field(format!("On {device}"), usage(memory.live_bytes, memory.peak_bytes));
     }
-    process.sensed_peak_text().inspect(|text| content.field("On device", text));
+    if let Some(text) = process.sensed_peak_text() {
+        content.heading("Memory on the device");
+        content.field("Held", text);
+    }
     content.heading("Host time in OpenCL calls, over all threads");
     if let Some(time) = process.host_time {
         let waits = units::plural(time.waits, "wait", "waits");
