@@ -113,6 +113,9 @@ pub struct Kernel {
     pub timed: u64,
     /// Timed launches with at least one invalid interval.
     pub rejected: u64,
+    /// Those of `rejected` whose duration was valid, so that `timed` counts them too.
+    #[serde(skip)]
+    pub partly_rejected: u64,
     /// Those of `launches` that came from command buffers. Their time is in the row of the
     /// command buffer, and not in this one.
     pub replayed_launches: u64,
@@ -215,6 +218,7 @@ impl Kernel {
             launches,
             timed,
             rejected,
+            partly_rejected,
             replayed_launches,
             trailing_launches,
             live_events,
@@ -245,6 +249,7 @@ impl Kernel {
         self.launches = self.launches.saturating_add(*launches);
         self.timed = self.timed.saturating_add(*timed);
         self.rejected = self.rejected.saturating_add(*rejected);
+        self.partly_rejected = self.partly_rejected.saturating_add(*partly_rejected);
         self.replayed_launches = self.replayed_launches.saturating_add(*replayed_launches);
         self.trailing_launches = self.trailing_launches.saturating_add(*trailing_launches);
         self.live_events = self.live_events.saturating_add(*live_events);
@@ -268,6 +273,7 @@ impl Kernel {
             launches,
             timed,
             rejected,
+            partly_rejected,
             replayed_launches,
             trailing_launches,
             total_ns,
@@ -295,7 +301,8 @@ impl Kernel {
             .extend(shapes.iter().filter_map(|it| Some((it.work_size, it.running.median()?))));
         *first_ns = None;
         (*callers, *by_stack) = Default::default();
-        (*launches, *timed, *rejected, *replayed_launches, *trailing_launches) = (0, 0, 0, 0, 0);
+        (*launches, *replayed_launches, *trailing_launches) = (0, 0, 0);
+        (*timed, *rejected, *partly_rejected) = (0, 0, 0);
         (*total_ns, *p50_ns, *p90_ns, *p99_ns, *max_ns) = (None, None, None, None, None);
         (*phases, *shapes, *launches_per_second) = Default::default();
     }
@@ -307,6 +314,7 @@ impl Kernel {
             by_stack,
             timed,
             rejected,
+            partly_rejected,
             phases,
             shapes,
             pid: _,
@@ -335,7 +343,7 @@ impl Kernel {
         *first_ns = None;
         by_stack.reject_timings();
         callers.iter_mut().for_each(|caller| caller.total_ns = None);
-        *rejected = std::mem::take(timed).max(*rejected);
+        *rejected += std::mem::take(timed) - std::mem::take(partly_rejected);
         *phases = Phases::default();
         for Shape { timed, running, work_size: _, launches: _, by_stack: _ } in shapes {
             (*timed, *running) = Default::default();

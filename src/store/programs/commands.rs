@@ -174,12 +174,14 @@ impl CommandRows {
                 let row = self.kernel(snapshot, owner, device, kernel);
                 let kernel = &mut snapshot.kernels[row];
                 share.inspect(|&share| kernel.shape(*work_size).by_stack.add(share));
-                kernel.rejected += u64::from(!kernel.phases.record(timestamps, weight));
+                let is_rejected = !kernel.phases.record(timestamps, weight);
+                kernel.rejected += u64::from(is_rejected);
                 if let Some(duration) = timestamps.running_ns() {
                     if kernel.timed == 0 && snapshot.processes[owner].evidence.reset.is_none() {
                         kernel.first_ns = Some(duration);
                     }
                     kernel.timed += 1;
+                    kernel.partly_rejected += u64::from(is_rejected);
                     let shape = kernel.shape(*work_size);
                     shape.timed += 1;
                     shape.running.record(duration, weight);

@@ -153,6 +153,21 @@ fn sampled_launches_give_a_weighted_estimate_without_the_bad_timestamps() {
 }
 
 #[test]
+fn an_unreliable_timer_rejects_each_earlier_sample_once() {
+    let mut store = traced();
+    tell(&mut store, 1, [launched("k", 1), timed("k", 15, 130, 1)]);
+    store.reset_statistics();
+    // Two valid ones, one that starts before it was submitted, and one that ends before it starts.
+    let samples = [(30, 130), (30, 130), (15, 130), (30, 29)];
+    let samples = samples.map(|(start, end)| timed("k", start, end, 1));
+    tell(&mut store, 1, [launched("k", 20)].into_iter().chain(samples));
+    let counts = |store: &Store| store.snapshot().kernels.first().map(|it| (it.timed, it.rejected));
+    assert_eq!(counts(&store), Some((3, 2)));
+    tell(&mut store, 1, [ProgramEvent::TimerUnreliable { device: DEVICE }]);
+    assert_eq!(counts(&store), Some((0, 4)));
+}
+
+#[test]
 fn rates_follow_the_time_between_ticks_and_survive_a_reset() {
     let mut store = traced();
     store.tick(0);
