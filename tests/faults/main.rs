@@ -8,6 +8,7 @@ mod support;
 
 mod flood;
 mod full_disk;
+mod interrupted_save;
 mod load;
 mod scale;
 mod signals;

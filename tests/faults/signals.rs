@@ -259,7 +259,16 @@ impl Round {
         }
         let left = [sandbox.files("tmp"), sandbox.files("run/cltop")].concat();
         assert_eq!(left, [""; 0]);
-        let unfinished = sandbox.files("").into_iter().find(|name| name.starts_with('.'));
-        assert_eq!(unfinished, None);
+        let hidden: Vec<_> =
+            sandbox.files("").into_iter().filter(|it| it.starts_with('.')).collect();
+        let is_killed = self.ends(Victim::Cltop) && self.fault != Fault::Terminate;
+        match &hidden[..] {
+            [] => {}
+            // Linux cannot link a file over another, so a whole one is hidden until its rename.
+            [new] if is_killed && new.starts_with(&format!(".{FILE}.")) => {
+                sandbox.run(&["export", "--format", "text", new]).success();
+            }
+            _ => panic!("left behind: {hidden:?}"),
+        }
     }
 }
