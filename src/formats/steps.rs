@@ -71,12 +71,13 @@ pub fn each(command: &StepCommand) -> String {
 
 pub fn gap(command: &StepCommand) -> String {
     let usual = command.usual();
-    let gap = command.queue.map(|_| duration(usual.gap_ns / usual.count.max(1)));
-    gap.map(|gap| estimate(gap, command.timed < command.count)).unwrap_or_default()
+    let gap = or_unknown(usual.total_ns.map(|_| usual.gap_ns / usual.count.max(1)), duration);
+    command.queue.map(|_| estimate(gap, command.timed < command.count)).unwrap_or_default()
 }
 
-pub fn cause(found: &Loop, step: &SlowStep) -> String {
-    format!("{} {}", time(found, Some(step.longest_ns)), step.longest)
+pub fn cause(found: &Loop, step: &SlowStep) -> Option<String> {
+    let is_known = !step.longest.is_empty();
+    is_known.then(|| format!("{} {}", time(found, Some(step.longest_ns)), step.longest))
 }
 
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
@@ -111,7 +112,8 @@ fn write_loop(out: &mut dyn Write, found: &Loop) -> io::Result<()> {
     }
     for step in found.slowest.iter().take(SLOWEST_SHOWN) {
         let (number, took) = (units::grouped(step.number), time(found, Some(step.duration_ns)));
-        let line = format!("Step {number} took {took}. Its longest part: {}.", cause(found, step));
+        let cause = cause(found, step).map(|cause| format!(" Its longest part: {cause}."));
+        let line = format!("Step {number} took {took}.{}", cause.unwrap_or_default());
         writeln!(out, "{}", text::line(&line))?;
     }
     Ok(())

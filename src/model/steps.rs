@@ -31,7 +31,8 @@ pub struct Loop {
     pub step_ns: Nanos,
     /// All measured steps together, as are the next three.
     pub total_ns: Nanos,
-    /// The sum of the commands' times. Commands on several queues may overlap.
+    /// The sum of the commands' times. Commands on several queues may overlap. Like `idle_ns`, it is
+    /// 0 where the driver's timestamps are invalid.
     pub device_ns: Nanos,
     /// The gaps between commands on the marker's queue.
     pub idle_ns: Nanos,
@@ -69,7 +70,7 @@ pub struct StepCommandTotals {
     pub count: u64,
     /// Its time in them. Null where the driver's timestamps are invalid.
     pub total_ns: Option<Nanos>,
-    /// How long its queue was idle just before it.
+    /// How long its queue was idle just before it. 0 where `total_ns` is null.
     pub gap_ns: Nanos,
 }
 
@@ -89,7 +90,7 @@ pub struct StepCommand {
     pub timed: u64,
     /// Null where the driver's timestamps are invalid.
     pub total_ns: Option<Nanos>,
-    /// How long its queue was idle just before it.
+    /// How long its queue was idle just before it. 0 where `total_ns` is null.
     pub gap_ns: Nanos,
     /// The same totals for the steps that the loop's `step_ns` is taken from.
     pub typical: Option<StepCommandTotals>,
@@ -118,7 +119,8 @@ pub struct SlowStep {
     pub duration_ns: Nanos,
     /// How many commands it had.
     pub commands: u64,
-    /// Its longest command, build or gap, such as `forces` or `gap before forces`.
+    /// Its longest command, build or gap, such as `forces` or `gap before forces`. Empty if none
+    /// has a time.
     pub longest: String,
     /// How long `longest` lasted.
     pub longest_ns: Nanos,
@@ -165,6 +167,11 @@ impl Loop {
     pub fn usual(&self) -> StepTotals {
         let Self { total_ns, device_ns, idle_ns, waiting_ns, .. } = *self;
         self.typical.unwrap_or(StepTotals { total_ns, device_ns, idle_ns, waiting_ns })
+    }
+
+    /// Without them, `device_ns` and `idle_ns` say nothing.
+    pub fn has_device_times(&self) -> bool {
+        self.commands.iter().any(|it| it.queue.is_some() && it.total_ns.is_some())
     }
 
     /// A command's part of `step_ns`. One that no typical step has is no part of it.

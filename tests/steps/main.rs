@@ -92,6 +92,25 @@ fn a_driver_without_timestamps_still_shows_the_order_and_no_length() {
 }
 
 #[test]
+fn a_driver_without_timestamps_has_steps_and_no_idle_time() {
+    let mut sandbox = Sandbox::with_drivers(&[Driver::Rusticl]);
+    sandbox.set_env("LINGER", "1");
+    let (snapshot, summary) = trace(&sandbox, &[], ["steady", "1000"]);
+    let [found] = rows(&snapshot["processes"][0]["loops"]) else { panic!("{summary}") };
+    assert_eq!((number(&found["steps"]), number(&found["idle_ns"])), (998, 0));
+
+    let mut terminal = sandbox.terminal(&["view", "run.json"], 100, 30);
+    terminal.wait_for("Timeline");
+    terminal.send("5");
+    terminal.wait_for("a step");
+    terminal.send("S");
+    let screen = terminal.wait_for("Slowest steps");
+    assert_contains(&screen, "Commands          –");
+    assert_contains(&screen, "Queue idle        –");
+    assert!(!screen.contains("gap before"), "{screen}");
+}
+
+#[test]
 fn a_random_order_has_no_step_unless_a_kernel_is_named() {
     let sandbox = Sandbox::new();
     let (snapshot, summary) = trace(&sandbox, &[], ["random", "900"]);

@@ -116,6 +116,10 @@ fn an_unreliable_timer_is_called_so_and_gives_no_times() {
         );
         assert!(traced.process()["device_busy_fraction"].is_null());
         assert!(traced.spans("kernel").is_empty());
+        let steps = &traced.process()["loops"][0];
+        assert_eq!(fields(steps, &["device_ns", "idle_ns"]), json!([0, 0]), "{fault}");
+        let keys = ["name", "timed", "total_ns"];
+        assert_eq!(fields(&steps["commands"][0], &keys), json!(["count", 0, null]), "{fault}");
         assert_contains(&traced.stderr, "timer is unreliable");
     }
 }

@@ -81,7 +81,7 @@ impl Programs {
             self.start(snapshot, process);
             return self.join_window(snapshot, id);
         }
-        let Some(ProcessIndex { row, allocations, objects, commands, window, steps: _ }) =
+        let Some(ProcessIndex { row, allocations, objects, commands, window, steps }) =
             self.indexes.get_mut(&id)
         else {
             return;
@@ -188,6 +188,7 @@ impl Programs {
             }
             ProgramEvent::TimerUnreliable { device } => {
                 commands.reject_timings(snapshot, device);
+                steps.iter_mut().for_each(|steps| steps.reject_timings(device));
                 timeline::reject_timings(snapshot, id, device);
                 self.busy.invalidate(&snapshot.processes[row]);
             }

@@ -56,6 +56,10 @@ impl Names {
         &self.commands[number as usize].0
     }
 
+    pub fn device(&self, number: u32) -> Option<DeviceId> {
+        self.commands[number as usize].2
+    }
+
     pub fn is_kernel(&self, number: u32) -> bool {
         self.commands[number as usize].1 == SpanKind::Kernel
     }

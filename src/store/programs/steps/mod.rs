@@ -82,7 +82,8 @@ impl StepTracker {
             let called = span.queued_ns.unwrap_or(span.start_ns);
             let mut gap = 0;
             if queue.is_some() {
-                gap = span.start_ns.saturating_sub(*free_from);
+                // A command without a length lies where it was enqueued, so its gap is unknown too.
+                gap = span.work_ns().map_or(0, |_| span.start_ns.saturating_sub(*free_from));
                 *free_from = span.end_ns.max(*free_from);
                 self.latest_call = self.latest_call.max(called);
                 self.commands += u64::from(span.subject() != SpanKind::Untimed);
@@ -103,6 +104,18 @@ impl StepTracker {
         if self.unsorted.len() >= MAX_UNSORTED {
             self.settle(self.unsorted.len() / 2);
         }
+    }
+
+    /// Forgets what was measured with a device's clock, once that has proved unreliable.
+    pub fn reject_timings(&mut self, device: DeviceId) {
+        let is_on_device = |name| self.names.device(name) == Some(device);
+        let entries = self.unsorted.iter_mut().chain(&mut self.held);
+        for entry in entries.filter(|entry| is_on_device(entry.name)) {
+            *entry =
+                Entry { start: entry.called, work: None, gap: 0, is_estimated: true, ..*entry };
+        }
+        let loops = self.loops.iter_mut();
+        loops.filter(|it| it.has_command(is_on_device)).for_each(LoopTotals::restart);
     }
 
     /// The loops so far, with their times counted from `origin`.

@@ -57,6 +57,35 @@ fn a_step_has_its_commands_in_order_and_start_up_is_left_out() {
 }
 
 #[test]
+fn steps_keep_no_time_from_a_timer_that_proves_unreliable() {
+    let [bad, good] = [0, 1].map(|device| DeviceId { platform: 0, device });
+    // The steps before the rejection are still held, or already summed.
+    for (is_summed, rejected, steps) in [(false, bad, 38), (true, bad, 33), (true, good, 38)] {
+        let mut tracker = StepTracker::new(Some("a".into()));
+        for step in 0..40 {
+            let (start_ns, name) = (100 * step, "a".into());
+            let mut span = Span { name, start_ns, end_ns: start_ns + 10, ..Span::default() };
+            span.kind = SpanKind::Kernel;
+            if step == 7 {
+                tracker.settle(if is_summed { tracker.unsorted.len() } else { 0 });
+                tracker.reject_timings(rejected);
+            }
+            if step >= 7 && rejected == bad {
+                (span.kind, span.estimate_of) = (SpanKind::Untimed, Some(SpanKind::Kernel));
+            }
+            tracker.add(Some(1), Some(bad), &[span.clone()]);
+            let wait = Span { kind: SpanKind::Wait, name: "clFinish".into(), ..span };
+            tracker.add(None, None, &[Span { estimate_of: None, ..wait }]);
+        }
+        let [found] = &tracker.finish(0)[..] else { panic!("not one loop") };
+        assert_eq!((found.steps, found.step_ns, found.after_ns), (steps, 100, 100));
+        let expected = if rejected == bad { (0, 0, 0) } else { (38 * 10, 38 * 90, 38) };
+        assert_eq!((found.device_ns, found.idle_ns, found.commands[0].timed), expected);
+        assert_eq!(found.has_device_times(), rejected == good);
+    }
+}
+
+#[test]
 fn a_hiccup_changes_neither_the_time_per_step_nor_the_shares_of_it() {
     // Enough steps for the history to be halved.
     let program = Program::new(None).run("abbc", 200).run("ab__________bcR", 1).run("abbc", 200);

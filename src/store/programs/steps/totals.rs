@@ -27,7 +27,7 @@ pub struct LoopTotals {
     /// Kernels and transfers in the measured steps.
     pub commands: u64,
     pub totals: Loop,
-    first_start: Nanos,
+    first_start: Option<Nanos>,
     block: Block,
     /// As the fields of [`StepTotals`].
     sums: BlockSums<4>,
@@ -68,6 +68,15 @@ impl LoopTotals {
         Self { period, seen, commands, totals, first_start, block, sums, rows, occurrences }
     }
 
+    /// Drops the measured steps. Later ones keep their numbers, and start-up its end.
+    pub fn restart(&mut self) {
+        *self = Self { seen: self.seen, first_start: self.first_start, ..Self::new(self.period) };
+    }
+
+    pub fn has_command(&self, is_wanted: impl Fn(u32) -> bool) -> bool {
+        (0..).zip(&self.occurrences).any(|(name, it)| !it.rows.is_empty() && is_wanted(name))
+    }
+
     pub fn skip(&mut self) {
         self.seen += 1;
     }
@@ -82,9 +91,7 @@ impl LoopTotals {
         else {
             return;
         };
-        if self.totals.steps == 0 {
-            self.first_start = step[0].start;
-        }
+        self.first_start.get_or_insert(step[0].start);
         let next = &Entry { gap: closing_gap(step, next), ..*next };
         let (commands_before, mut row) = (self.commands, None);
         let (block, mut parts) = (self.totals.history_ns.len(), StepTotals::default());
@@ -206,7 +213,7 @@ impl LoopTotals {
             typical: Some(StepTotals { total_ns, device_ns, idle_ns, waiting_ns }),
             marker: names.name(self.period.marker.kernel).clone(),
             marker_follows: self.period.marker.follows.map(|it| names.name(it).clone()),
-            after_ns: self.first_start.saturating_sub(origin),
+            after_ns: self.first_start.map_or(0, |start| start.saturating_sub(origin)),
             step_ns: self.totals.interquartile_mean(),
             commands: rows.into_iter().map(command).collect(),
             ..self.totals.clone()
@@ -226,7 +233,7 @@ fn closing_gap(step: &[Entry], next: &Entry) -> Nanos {
         return next.gap;
     }
     let on_queue = step.iter().filter(|it| it.queue == step[0].queue);
-    let end = on_queue.map(|it| it.start.saturating_add(it.work.unwrap_or(0))).max();
+    let end = on_queue.filter_map(|it| Some(it.start.saturating_add(it.work?))).max();
     end.map_or(0, |end| next.start.saturating_sub(end))
 }
 
@@ -238,6 +245,7 @@ fn longest_part(step: &[Entry], next: &Entry, names: &Names) -> (String, Nanos) 
     let gap = on_queue.chain([next]).max_by_key(|it| it.gap).unwrap_or(next);
     let label = |entry: &Entry| KernelVariant::FIRST.label(names.name(entry.name));
     match work.work.unwrap_or(0) {
+        0 if gap.gap == 0 => (String::new(), 0),
         time if time >= gap.gap / 2 => (label(work), time),
         _ => (format!("gap before {}", label(gap)), gap.gap),
     }

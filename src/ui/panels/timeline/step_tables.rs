@@ -156,7 +156,7 @@ impl RowSource for SlowestList {
         Column::<Self>::right("BEGAN", 7, |cell| cell.dim(units::duration(cell.row.after_ns))).optional(1),
         Column::<Self>::right("TOOK", 8, |cell| cell.text(steps::time(&cell.source.found, Some(cell.row.duration_ns)))),
         Column::<Self>::right("COMMANDS", 8, |cell| cell.dim(units::grouped(cell.row.commands))).optional(2),
-        Column::<Self>::left("LONGEST PART", 34, |cell| cell.text(steps::cause(&cell.source.found, cell.row))).max_width(70),
+        Column::<Self>::left("LONGEST PART", 34, |cell| cell.text(units::or_unknown(steps::cause(&cell.source.found, cell.row), String::from))).max_width(70),
     ];
 
     fn rows<'a>(&'a self, _: &'a Snapshot) -> &'a [SlowStep] {

@@ -100,6 +100,10 @@ fn draw_summary(canvas: &mut Canvas, area: Rect, border: Border, found: &Loop) {
         line.extend(bars::plain_meter(styles, role, share, room.saturating_sub(15)));
         line
     };
+    let on_device = |role, total| match found.has_device_times() {
+        true => part(role, total),
+        false => format!("{:>8}", units::UNKNOWN).into(),
+    };
     let [mean, p99] = [Some(found.per_step(found.total_ns) as u64), found.durations.quantile(0.99)];
     let spread = format!(" mean {} p99 {}", time(found, mean), time(found, p99));
     let typical: [Text; 2] = [
@@ -115,8 +119,8 @@ fn draw_summary(canvas: &mut Canvas, area: Rect, border: Border, found: &Loop) {
         inside,
         [
             field("Per step", Line::from_iter(typical)),
-            field("Commands", part(StyleRole::Running, usual.device_ns)),
-            field("Queue idle", part(StyleRole::Queued, usual.idle_ns)),
+            field("Commands", on_device(StyleRole::Running, usual.device_ns)),
+            field("Queue idle", on_device(StyleRole::Queued, usual.idle_ns)),
             field("Host waits", part(StyleRole::Wake, usual.waiting_ns)),
             field("Began", began.into()),
             field("Over time", bars::sparkline(styles, &history)),
