@@ -1,5 +1,10 @@
 // Crashes, hangs and their near misses. Run these on a CPU driver only.
 
+#include <stdatomic.h>
+#include <stdbool.h>
+
+static atomic_bool is_pipeline_released;
+
 static void pipeline(const char *second) {
     static float result[9216];
     cl_mem in = allocate(16 * KIB), out = allocate(sizeof result);
@@ -8,11 +13,25 @@ static void pipeline(const char *second) {
     clEnqueueBarrierWithWaitList(queue, 1, &all_enqueued, NULL);
     REPEAT(3) run(prepare(names[turn], in, out), 1, SIZES(9216), NULL);
     clSetUserEventStatus(all_enqueued, CL_COMPLETE);
+    is_pipeline_released = true;
     clEnqueueReadBuffer(queue, out, CL_TRUE, 0, sizeof result, result, 0, NULL, NULL);
 }
 
+// A kernel can fault before clSetUserEventStatus returns, and is then only a suspect.
+static void crash_once_released(int number) {
+    while (!is_pipeline_released) usleep(100);
+    signal(number, SIG_DFL);
+}
+
 // The second of three kernels reads far past its input, and nothing has been waited for.
-static void out_of_bounds(void) { pipeline("reorder"); }
+static void out_of_bounds_with(void (*handler)(int)) {
+    // The compiler sets handlers of its own.
+    prepare("clear", NULL, NULL);
+    signal(SIGSEGV, handler);
+    pipeline("reorder");
+}
+
+static void out_of_bounds(void) { out_of_bounds_with(crash_once_released); }
 static void three_kernels(void) { pipeline("clear"); }
 
 // The allocation fails, and its status is ignored.
@@ -34,11 +53,7 @@ static void too_much_local(void) {
 
 static void leave(int signal) { _exit(42); }
 
-static void own_handler(void) {
-    prepare("clear", NULL, NULL);
-    signal(SIGSEGV, leave);
-    out_of_bounds();
-}
+static void own_handler(void) { out_of_bounds_with(leave); }
 
 static void start_endless(int step) {
     cl_kernel kernel = prepare("endless", counter, NULL);
