@@ -22,8 +22,8 @@ const PREFIX: &str = "cltop-run-";
 /// The dynamic linker splits its lists at these, or expands them, and has no way to quote.
 const SPECIAL_BYTES: &[u8] = b" :;$";
 
-/// It is removed when dropped, unless a process still has the tracer loaded: the dynamic linker
-/// would complain to each of that process's children. A later run removes it then.
+/// It is removed when dropped, unless a process still has the tracer loaded or due to load: the
+/// dynamic linker would complain to each of that process's children. A later run removes it then.
 pub struct RunDirectory {
     path: PathBuf,
     /// Tells other cltops that it is in use.
@@ -85,9 +85,14 @@ impl RunDirectory {
         notes
     }
 
-    /// How many processes have the tracer loaded, whether or not they have called OpenCL.
+    /// How many processes have the tracer loaded or due to load, whether or not they use OpenCL.
     pub fn users(&self) -> usize {
         if self.is_deserted { 0 } else { users(&self.path) }
+    }
+
+    /// Whether a process may yet call OpenCL.
+    pub fn is_in_use(&self) -> bool {
+        procfs::is_any_using_or_in_exec(&self.path, started_at(&self.path))
     }
 
     /// Whether it is certain that no process of the run is left, not even in the middle of `exec`.
@@ -121,7 +126,7 @@ fn started_at(directory: &Path) -> u64 {
 }
 
 fn users(directory: &Path) -> usize {
-    procfs::count_with_file_mapped(directory, started_at(directory))
+    procfs::count_using(directory, started_at(directory))
 }
 
 fn remove_if_unused(directory: &Path, users: usize) {

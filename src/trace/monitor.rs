@@ -103,8 +103,8 @@ impl Monitor {
                     if self.directory.check_deserted() {
                         break status;
                     }
-                    // In the middle of `exec` a process has no tracer, so check twice.
-                    let is_unused = self.directory.users() == 0;
+                    // A process that forks, ends or calls `exec` during one search can escape it.
+                    let is_unused = !self.directory.is_in_use();
                     if is_unused && was_unused || active_at.elapsed() > GRACE_PERIOD {
                         break status;
                     }

@@ -6,7 +6,9 @@ use serde_json::json;
 
 use crate::faulty_pocl;
 use crate::support::{CLTOP, Run, Sandbox, Signal, Terminal, assert_contains, wait_until};
-use crate::trace::{SNAPSHOT, Trace, command, program, trace, trace_unchanged, waiting_program};
+use crate::trace::{
+    SNAPSHOT, Trace, built, command, program, trace, trace_unchanged, waiting_program,
+};
 
 #[test]
 fn however_it_ends_the_status_passes_and_the_report_is_whole() {
@@ -154,6 +156,14 @@ fn a_child_that_is_still_starting_when_the_program_ends_is_traced() {
     for _ in 0..5 {
         assert_eq!(trace(&Sandbox::new(), &["sh", "-c", &script]).launches(), [10]);
     }
+}
+
+#[test]
+fn a_child_that_has_yet_to_load_the_tracer_is_waited_for() {
+    let (launcher, endings) = (built("slow_launcher", &["-static"]), program("endings"));
+    let script = format!("{launcher} 300 {endings} return &");
+    let traced = trace(&Sandbox::new(), &["sh", "-c", &script]);
+    assert_eq!(traced.launches(), [10]);
 }
 
 #[test]
