@@ -179,4 +179,21 @@ pub struct Host {
     pub cpu: Option<String>,
     /// The size of its main memory.
     pub memory_bytes: Option<u64>,
+    /// Set once the program that `cltop run` started has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_use: Option<CpuUse>,
+}
+
+/// Who used the cores that a program was allowed to run on, from its start to its end.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CpuUse {
+    /// How many such cores there were.
+    pub cores: u32,
+    /// How long the program ran.
+    pub elapsed_ns: Nanos,
+    /// The CPU time of the program, of the children that it waited for, and of listing the devices.
+    pub program_ns: Nanos,
+    /// The CPU time of all else but cltop, with what a hypervisor gave to other machines.
+    pub others_ns: Nanos,
 }

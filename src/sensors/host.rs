@@ -24,6 +24,7 @@ pub fn host() -> Host {
         kernel: System::kernel_version().ok().as_deref().and_then(clean),
         cpu: system.as_ref().and_then(|system| clean(system.cpus().first()?.brand())),
         memory_bytes: system.map(|system| system.total_memory()).filter(|&bytes| bytes > 0),
+        cpu_use: None,
     }
 }
 

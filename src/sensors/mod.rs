@@ -1,5 +1,6 @@
 //! Load, memory, temperature, power and clocks of devices and the host. See docs/sensors.md.
 
+mod cpu_meter;
 mod cpu_temperature;
 mod drm;
 #[cfg(test)]
@@ -18,6 +19,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::model::{Device, DeviceUser, Event, EventSink};
+pub use cpu_meter::CpuMeter;
 pub use gpm::GpmSampler;
 pub use host::host;
 use reader::{SensorReader, WatchedDevice};

@@ -20,8 +20,8 @@ use crate::cli::event_loop::Ticker;
 use crate::cli::{Status, files};
 use crate::config::Settings;
 use crate::formats::summary;
-use crate::model::{Event, EventSink};
-use crate::sensors;
+use crate::model::{Event, EventSink, Host};
+use crate::sensors::{self, CpuMeter};
 use crate::share::Publisher;
 use crate::trace::{RunState, Tracing};
 use crate::units;
@@ -42,6 +42,7 @@ pub struct RunSession {
     publisher: Option<Publisher>,
     saver: Option<SnapshotSaver>,
     recorder: Option<TraceRecorder>,
+    cpu_meter: Option<CpuMeter>,
     steps: StepArgs,
     check: CheckArgs,
     pub gate: FailOnGate,
@@ -61,6 +62,7 @@ impl RunSession {
         let captures = args.capture.plan(&[&args.output, &args.trace])?;
         let options =
             CollectorOptions { device: None, bench_at_start: false, other_programs: false };
+        let cpu_meter = CpuMeter::start();
         let mut collector = Collector::start(settings, options, sink.clone())?;
         collector.store.apply([Event::Host(sensors::host())]);
         collector.capturing.follow(captures);
@@ -89,6 +91,7 @@ impl RunSession {
             check: args.check.clone(),
             has_announced_exit: false,
             kill_at: None,
+            cpu_meter,
             collector,
             name,
             tracing,
@@ -108,6 +111,9 @@ impl RunSession {
             self.tracing.name_devices(&self.collector.snapshot().devices);
         }
         if has_ended {
+            let cpu_use = self.cpu_meter.as_ref().and_then(CpuMeter::read);
+            let host = Host { cpu_use, ..self.collector.snapshot().host.clone() };
+            self.collector.store.apply([Event::Host(host)]);
             let mut problems = self.steps.problems(self.collector.snapshot());
             problems.extend(self.check.problems(self.collector.snapshot()));
             self.collector.store.apply(problems.into_iter().map(Event::Problem));
