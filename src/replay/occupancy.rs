@@ -1,13 +1,13 @@
-//! How many warps of a kernel an NVIDIA multiprocessor can hold, from the limits in the CUDA
-//! programming guide. Other vendors' limits cannot be queried.
+//! How many warps of a kernel an NVIDIA multiprocessor can hold, from the limits in CUDA's
+//! `cuda_occupancy.h` and `arch_traits.h`. Other vendors' limits cannot be queried.
 
 use serde::Serialize;
 
 use crate::opencl::replay::Resources;
 
 const WARP: u64 = 32;
-/// A multiprocessor's registers are in four parts, and a warp takes them in units from one part.
-const REGISTERS_PER_PART: u64 = 16_384;
+/// A multiprocessor's registers are in equal parts, and a warp takes them in units from one part.
+const REGISTERS: u64 = 65_536;
 const REGISTER_UNIT: u64 = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -46,22 +46,26 @@ pub fn of(
     groups_per_unit: f64,
 ) -> Option<Occupancy> {
     let (max_warps, max_groups, local_kib): (u64, u64, u64) = match compute_capability {
-        (5 | 6, 0) => (64, 32, 64),
+        (5, 0 | 3) | (6, 0 | 2) => (64, 32, 64),
         (5, 2) | (6, 1) | (7, 0) => (64, 32, 96),
         (7, 5) => (32, 16, 64),
         (8, 0) => (64, 32, 164),
         (8, 6) => (48, 16, 100),
-        (8, 9) => (48, 24, 100),
-        (9 | 10, 0) => (64, 32, 228),
+        (8, 7) => (48, 16, 164),
+        (8, 9) | (12, 0 | 1) => (48, 24, 100),
+        (9, 0) | (10, 0 | 3) => (64, 32, 228),
+        (11, 0) => (48, 24, 228),
         _ => return None,
     };
     let warps = group_size.div_ceil(WARP).max(1);
     let registers = (resources.registers?.max(1) * WARP).next_multiple_of(REGISTER_UNIT);
-    let reserved = if compute_capability.0 >= 8 { 1024 } else { 0 };
-    let local_bytes = (resources.local_memory_bytes? + reserved).max(1).next_multiple_of(128);
+    let parts = if compute_capability == (6, 0) { 2 } else { 4 };
+    let (reserved, local_unit) = if compute_capability.0 >= 8 { (1024, 128) } else { (0, 256) };
+    let local_bytes =
+        (resources.local_memory_bytes? + reserved).max(1).next_multiple_of(local_unit);
     let (groups, limiter) = [
         (max_groups.min(max_warps / warps), OccupancyLimiter::WorkGroupSize),
-        (REGISTERS_PER_PART / registers * 4 / warps, OccupancyLimiter::Registers),
+        (REGISTERS / parts / registers * parts / warps, OccupancyLimiter::Registers),
         (local_kib * 1024 / local_bytes, OccupancyLimiter::LocalMemory),
     ]
     .into_iter()
@@ -78,6 +82,28 @@ pub fn of(
 mod tests {
     use super::OccupancyLimiter::*;
     use super::*;
+
+    /// The counts of groups are those of `cudaOccMaxActiveBlocksPerMultiprocessor`.
+    #[test]
+    fn each_generation_holds_as_many_groups_as_nvidias_calculator_says() {
+        let cases = [
+            ((7, 0), 64, (16, 3_200, 32), 29),
+            ((8, 0), 64, (16, 4_480, 32), 30),
+            ((6, 0), 64, (48, 0, 64), 21),
+            ((6, 1), 64, (48, 0, 64), 20),
+            ((10, 3), 64, (16, 48 << 10, 256), 4),
+            ((11, 0), 48, (16, 0, 32), 24),
+            ((12, 0), 48, (16, 0, 32), 24),
+            ((12, 1), 48, (16, 48 << 10, 256), 2),
+        ];
+        for (capability, max_warps, (registers, local, group_size), groups) in cases {
+            let (registers, local_memory_bytes) = (Some(registers), Some(local));
+            let resources = Resources { registers, local_memory_bytes, ..Resources::default() };
+            let fraction = of(capability, &resources, group_size, 100.0).unwrap().fraction;
+            let warps = groups * group_size / WARP;
+            assert_eq!(fraction, warps as f64 / f64::from(max_warps), "{capability:?}");
+        }
+    }
 
     #[test]
     fn the_scarcest_resource_limits_a_hopper_multiprocessor() {

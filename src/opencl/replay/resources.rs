@@ -10,6 +10,7 @@ use crate::opencl::call::checked;
 use crate::opencl::session::Limits;
 
 const CL_KERNEL_SPILL_MEM_SIZE_INTEL: u32 = 0x4109;
+const WIDEST_SUB_GROUP: usize = 64;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Resources {
@@ -44,7 +45,8 @@ impl Resources {
             let value = |key| amd_metadata(binaries.first()?, name, key);
             (value(".vgpr_count"), value(".vgpr_spill_count").map(|registers| registers * 4))
         } else if limits.has("cl_intel_required_subgroup_size") {
-            (None, number(CL_KERNEL_SPILL_MEM_SIZE_INTEL))
+            let width = sub_group_size(kernel, device, limits);
+            (None, per_work_item(number(CL_KERNEL_SPILL_MEM_SIZE_INTEL), width))
         } else {
             (ptxas_figure(log, name, " registers"), ptxas_figure(log, name, " bytes spill stores"))
         };
@@ -58,6 +60,31 @@ impl Resources {
             has_required_size: number(cl::CL_KERNEL_COMPILE_WORK_GROUP_SIZE)
                 .is_some_and(|it| it > 0),
         }
+    }
+}
+
+/// The work-items that share a hardware thread. The preferred multiple is twice that on cards that
+/// fuse execution units.
+fn sub_group_size(kernel: &Kernel, device: cl_device_id, limits: &Limits) -> Option<u64> {
+    let (query, group) = (cl::CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, [WIDEST_SUB_GROUP]);
+    let ask = || {
+        cl::get_kernel_sub_group_info(
+            kernel.get(),
+            device,
+            query,
+            size_of_val(&group),
+            group.as_ptr().cast(),
+        )
+    };
+    let answer = (limits.version >= (2, 1)).then(|| checked("clGetKernelSubGroupInfo", ask))?;
+    Some(answer.ok()?.to_size() as u64)
+}
+
+/// Intel gives the spills of a hardware thread.
+fn per_work_item(thread_bytes: Option<u64>, sub_group_size: Option<u64>) -> Option<u64> {
+    match thread_bytes? {
+        0 => Some(0),
+        bytes => Some(bytes.div_ceil(sub_group_size.filter(|&size| size > 0)?)),
     }
 }
 
@@ -89,6 +116,13 @@ fn amd_metadata(binary: &[u8], kernel: &str, key: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_hardware_threads_spills_are_shared_among_its_work_items() {
+        let cases = [(1024, Some(16)), (8, Some(32)), (0, None), (1024, None), (1024, Some(0))];
+        let shares = cases.map(|(bytes, width)| per_work_item(Some(bytes), width));
+        assert_eq!(shares, [Some(64), Some(1), Some(0), None, None]);
+    }
 
     #[test]
     fn each_kernel_gets_its_own_figures_from_ptxas() {
