@@ -1,4 +1,5 @@
-//! NVIDIA's GPU Performance Monitoring, on Hopper and later. It sees all work on the card.
+//! NVIDIA's GPU Performance Monitoring, on Hopper and later. It sees all work on the card, or on
+//! one of its MIG instances.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -22,6 +23,8 @@ const METRICS: [GpmMetricId; 6] = [
 /// Measures a card's utilization over consecutive intervals, like a stopwatch.
 pub struct GpmSampler {
     card: nvml_wrapper::Device<'static>,
+    /// The id of the card's GPU instance, if the device is one.
+    instance: Option<u32>,
     last: Option<(GpmSample<'static>, Instant)>,
 }
 
@@ -35,12 +38,21 @@ impl GpmSampler {
         Self::on_card(nvml::handle(nvml, device.uuid.as_deref(), device.pci_address.as_deref())?)
     }
 
-    pub(super) fn on_card(card: nvml_wrapper::Device<'static>) -> Option<Self> {
-        card.gpm_support().ok()?.then(|| Self { last: sample(&card), card })
+    /// `None` for a card that MIG has divided, whose figures would include other instances' work.
+    pub(super) fn on_card(device: nvml_wrapper::Device<'static>) -> Option<Self> {
+        let (card, instance) = match device.mig_parent_device() {
+            Ok(card) => (card, Some(instance_id(&device)?)),
+            Err(_) if device.mig_mode().is_ok_and(|mode| mode.current != 0) => return None,
+            Err(_) => (device, None),
+        };
+        card.gpm_support().ok()?.then(|| Self { last: sample(&card, instance), card, instance })
     }
 
-    /// The theoretical bandwidth, of which the DRAM figure is a share.
+    /// The theoretical bandwidth, of which the DRAM figure is a share. NVML does not give an instance's.
     pub fn dram_bytes_per_second(&self) -> Option<f64> {
+        if self.instance.is_some() {
+            return None;
+        }
         let megahertz = self.card.max_clock_info(Clock::Memory).ok()?;
         let bits = self.card.memory_bus_width().ok()?;
         // Two transfers a cycle.
@@ -50,7 +62,8 @@ impl GpmSampler {
     /// Ends the interval and starts the next. `None` if it was no longer than
     /// [`Self::MIN_INTERVAL`], or if the card gave no figure.
     pub fn lap(&mut self) -> Option<Utilization> {
-        let (first, started) = std::mem::replace(&mut self.last, sample(&self.card))?;
+        let (first, started) =
+            std::mem::replace(&mut self.last, sample(&self.card, self.instance))?;
         let (last, _) = self.last.as_ref().filter(|it| it.1 - started > Self::MIN_INTERVAL)?;
         let results = gpm_metrics_get(self.card.nvml(), &first, last, &METRICS).ok()?;
         let fraction = |metric| {
@@ -70,6 +83,17 @@ impl GpmSampler {
     }
 }
 
-fn sample(card: &nvml_wrapper::Device<'static>) -> Option<(GpmSample<'static>, Instant)> {
-    Some((card.gpm_sample().ok()?, Instant::now()))
+fn sample(
+    card: &nvml_wrapper::Device<'static>,
+    instance: Option<u32>,
+) -> Option<(GpmSample<'static>, Instant)> {
+    let sample = instance.map_or_else(|| card.gpm_sample(), |id| card.gpm_mig_sample(id));
+    Some((sample.ok()?, Instant::now()))
+}
+
+/// nvml-wrapper has no method for this call.
+fn instance_id(device: &nvml_wrapper::Device) -> Option<u32> {
+    let (ask, mut id) = (device.nvml().lib().nvmlDeviceGetGpuInstanceId.as_ref().ok()?, 0);
+    // SAFETY: the handle is this library's, and the pointer is to a local.
+    (unsafe { ask(device.handle(), &mut id) } == 0).then_some(id)
 }

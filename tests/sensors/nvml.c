@@ -1,5 +1,5 @@
-/* A stand-in for libnvidia-ml with two cards. One answers everything; the other, like a card in
- * MIG mode, has no load, temperature or power. */
+/* A stand-in for libnvidia-ml with two cards. One answers everything; the other, in MIG mode, has
+ * no load, temperature or power, and has one instance. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,10 +17,13 @@ typedef struct { unsigned pid; u64 time; unsigned sm, memory, encoder, decoder; 
 static Card cards[] = {
     {"GPU-00112233-4455-6677-8899-aabbccddeeff", "0000:65:00.0"},
     {"GPU-ffffffff-ffff-ffff-ffff-ffffffffffff", "0000:17:00.0"},
+    {"MIG-11111111-1111-1111-1111-111111111111", ""},
 };
+static Card *const divided = cards + 1, *const instance = cards + 2;
+enum { INSTANCE_ID = 5 };
 
 static int find(const char *name, Card **card) {
-    for (*card = cards; *card < cards + 2; ++*card)
+    for (*card = cards; *card <= instance; ++*card)
         if (!strcmp(name, (*card)->uuid) || !strcmp(name, (*card)->bus_id)) return SUCCESS;
     return NOT_FOUND;
 }
@@ -74,7 +77,22 @@ int nvmlDeviceGetProcessUtilization(Card *card, Sample *out, unsigned *count, u6
     return card == cards ? list(out, count, samples, 3, sizeof *out) : NOT_SUPPORTED;
 }
 
-/* GPM, which only the first card has. As in nvml.h, each metric has a status of its own. */
+int nvmlDeviceGetMigMode(Card *card, unsigned *current, unsigned *pending) {
+    *current = *pending = card == divided;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Card *card, Card **parent) {
+    *parent = divided;
+    return card == instance ? SUCCESS : INVALID_ARGUMENT;
+}
+
+int nvmlDeviceGetGpuInstanceId(Card *card, unsigned *id) {
+    *id = INSTANCE_ID;
+    return card == instance ? SUCCESS : NOT_SUPPORTED;
+}
+
+/* GPM. A sample is its number, doubled, plus 1 if it is the instance's. As in nvml.h, each metric has a status of its own. */
 enum { SM_UTIL = 2, SM_OCCUPANCY, INTEGER_UTIL, DRAM_BW_UTIL = 10, FP64_UTIL, FP32_UTIL };
 
 typedef struct { unsigned version, is_supported; } GpmSupport;
@@ -82,7 +100,7 @@ typedef struct { unsigned id; int status; double value; char *names[3]; } GpmMet
 typedef struct { unsigned version, count; u64 *first, *second; GpmMetric metrics[]; } GpmRequest;
 
 int nvmlGpmQueryDeviceSupport(Card *card, GpmSupport *out) {
-    out->is_supported = card == cards;
+    out->is_supported = card != instance;
     return SUCCESS;
 }
 
@@ -96,10 +114,16 @@ int nvmlGpmSampleFree(u64 *sample) {
     return SUCCESS;
 }
 
+static u64 taken;
+
 int nvmlGpmSampleGet(Card *card, u64 *sample) {
-    static u64 taken;
-    *sample = ++taken;
-    return card == cards ? SUCCESS : NOT_SUPPORTED;
+    *sample = 2 * ++taken;
+    return SUCCESS;
+}
+
+int nvmlGpmMigSampleGet(Card *card, unsigned id, u64 *sample) {
+    *sample = 2 * ++taken + 1;
+    return card == divided && id == INSTANCE_ID ? SUCCESS : INVALID_ARGUMENT;
 }
 
 int nvmlGpmMetricsGet(GpmRequest *request) {
@@ -109,7 +133,7 @@ int nvmlGpmMetricsGet(GpmRequest *request) {
     if (*request->first >= *request->second) return INVALID_ARGUMENT;
     for (GpmMetric *metric = request->metrics; request->count--; metric++) {
         metric->status = metric->id == INTEGER_UTIL ? NOT_SUPPORTED : SUCCESS;
-        metric->value = percent[metric->id];
+        metric->value = *request->first % 2 ? 25 : percent[metric->id];
     }
     return SUCCESS;
 }

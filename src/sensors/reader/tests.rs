@@ -144,6 +144,16 @@ fn gpm_gives_nothing_for_too_short_an_interval() {
 }
 
 #[test]
+fn gpm_samples_a_mig_instance_and_not_its_card() {
+    let root = with_nvml();
+    let nvml = nvml::open(&root.path(nvml::LIBRARY)).unwrap();
+    let instance = nvml::handle(nvml, Some(&"1".repeat(32)), None).unwrap();
+    let mut sampler = GpmSampler::on_card(instance).unwrap();
+    std::thread::sleep(GpmSampler::MIN_INTERVAL);
+    assert_eq!(sampler.lap().unwrap().occupancy_fraction, Some(0.25));
+}
+
+#[test]
 fn a_gpu_without_an_address_is_found_by_its_family() {
     let root = FakeRoot::new();
     let files = "driver/uevent=\ndevfreq/3d00000.gpu/cur_freq=587000000";
