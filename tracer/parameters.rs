@@ -3,6 +3,8 @@
 //! Most drivers give them only if the program was built with `-cl-kernel-arg-info`. The tracer
 //! changes no build options, so it then reads the kernel's signature in the source.
 
+mod spirv;
+
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,6 +14,7 @@ use crate::wire::{Call, MAX_ARGUMENTS, Parameter, parameters_in_source};
 const DEVICE_VERSION: usize = 0x102f;
 const PROGRAM_DEVICES: usize = 0x1163;
 const PROGRAM_SOURCE: usize = 0x1164;
+const PROGRAM_IL: usize = 0x1169;
 const BUILD_OPTIONS: usize = 0x1182;
 const FUNCTION_NAME: usize = 0x1190;
 const NUM_ARGS: usize = 0x1191;
@@ -42,12 +45,18 @@ impl SourceBudget {
     }
 }
 
-/// `None` if they are unknown. This may read the whole source, so keep the answer.
+/// `None` if they are unknown. This may read the whole source or SPIR-V module, so keep the answer.
 pub fn of(dispatch: Dispatch, kernel: usize) -> Option<Vec<Parameter>> {
-    within(&SourceBudget::default(), dispatch, kernel)
+    within(&SourceBudget::default(), dispatch, kernel).or_else(|| {
+        let program = dispatch.value(Call::clGetKernelInfo, &[kernel, PROGRAM])?;
+        let module = dispatch.bytes(Call::clGetProgramInfo, &[program, PROGRAM_IL]);
+        let name = dispatch.text(Call::clGetKernelInfo, &[kernel, FUNCTION_NAME], usize::MAX);
+        let count = dispatch.value::<u32>(Call::clGetKernelInfo, &[kernel, NUM_ARGS])?;
+        spirv::parameters(&module, &name).filter(|all| all.len() == count as usize)
+    })
 }
 
-/// As [`of`], but the source is left unread once the budget is spent.
+/// From the driver or the source, which is left unread once the budget is spent.
 pub fn within(budget: &SourceBudget, dispatch: Dispatch, kernel: usize) -> Option<Vec<Parameter>> {
     let count = dispatch.value::<u32>(Call::clGetKernelInfo, &[kernel, NUM_ARGS])? as usize;
     let program = dispatch.value(Call::clGetKernelInfo, &[kernel, PROGRAM])?;

@@ -37,6 +37,8 @@ pub struct Quirks {
     pub calls_back_at_once: bool,
     /// An event's handle is invalid from its last release on, even in its own callback.
     pub forgets_released_events: bool,
+    /// A program's handle is invalid from its last release on, even while it has kernels.
+    pub forgets_released_programs: bool,
     /// Against the specification, a queue's empty property list reads as none.
     pub forgets_empty_property_list: bool,
 }
@@ -70,6 +72,7 @@ impl Quirks {
             needs_callbacks: is_rusticl,
             waits_for_flush: is_rusticl,
             forgets_released_events: is_intel_cpu,
+            forgets_released_programs: is_intel_cpu,
             forgets_empty_property_list: is_nvidia,
         }
     }

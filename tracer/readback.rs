@@ -1,21 +1,26 @@
 //! Waiting for the device and reading its memory, for `--check` and `--capture` alone.
 //!
-//! Nothing here makes a blocking call. It polls, and gives up in place of deadlocking: the calling
+//! Nothing here blocks on an unfinished command. It polls, and gives up in place of deadlocking: the calling
 //! thread may be the one that would set a user event, or a driver's thread in a callback.
-#![allow(dead_code)]
+
+pub mod frees;
+pub mod listener;
 
 use std::ops::Range;
 use std::time::Duration;
 
+use self::frees::Hold;
 use crate::dispatch::{self, SUCCESS};
 use crate::hooks::event::{self, COMMAND_QUEUE};
 use crate::hooks::kernel::Kernel;
 use crate::hooks::memory::{SIZE, TYPE};
 use crate::hooks::queue::Queue;
-use crate::pending::{COMPLETE, EXECUTION_STATUS};
+use crate::pending::{self, COMPLETE, EXECUTION_STATUS};
+use crate::stacks::waits::Wait;
 use crate::state::Tracer;
-use crate::system;
-use crate::wire::{Argument, BufferKind, Call};
+use crate::thread::Thread;
+use crate::wire::{Argument, BufferKind, Call, Paused};
+use crate::{backlog, system};
 
 const DEVICE_PLATFORM: usize = 0x1031;
 const FLAGS: usize = 0x1101;
@@ -45,7 +50,7 @@ const SHORT_TIMEOUT_SECONDS: u64 = 1;
 pub enum Error {
     /// A user event is unset, so the queue may be waiting for the program.
     UserEvent,
-    /// A command did not finish within [`TIMEOUT_SECONDS`].
+    /// A command did not finish in time.
     TimedOut,
     /// The status of a call or a command.
     Failed(i32),
@@ -81,23 +86,26 @@ pub struct ImageShape {
 }
 
 impl Contents {
-    /// What a kernel's argument gives it. `None` if that is no memory, a pipe, or released.
+    /// What a kernel's argument gives it, with a hold on SVM or USM. `None` if that is no memory,
+    /// a pipe, or released.
     pub fn of_argument(
         tracer: &Tracer,
         queue: &Queue,
         kernel: &Kernel,
         index: usize,
-    ) -> Option<Self> {
+    ) -> Option<(Self, Option<Hold>)> {
         let Argument::Memory { id, .. } = kernel.arguments.get(index)? else { return None };
         let word = usize::from_le_bytes(*kernel.arguments.value(index, 8)?.first_chunk()?);
         match tracer.memory.with(word, |memory| (memory.id == id).then_some(memory.kind)) {
             Some(Some(BufferKind::Pipe)) => None,
-            Some(Some(BufferKind::Image)) => Self::of_image(queue, word),
-            Some(Some(_)) => Self::of_buffer(queue, word),
+            Some(Some(BufferKind::Image)) => Some((Self::of_image(queue, word)?, None)),
+            Some(Some(_)) => Some((Self::of_buffer(queue, word)?, None)),
             _ => tracer.pointers.with_offset(word, |memory, offset| {
                 let bytes = memory.storage_bytes() as usize - offset;
                 let is_usm = memory.kind != BufferKind::Svm;
-                (memory.id == id).then_some(Self::Pointer { address: word, bytes, is_usm })
+                let hold =
+                    (memory.id == id).then(|| tracer.pointers.frees.hold(word - offset))??;
+                Some((Self::Pointer { address: word, bytes, is_usm }, Some(hold)))
             })?,
         }
     }
@@ -135,28 +143,61 @@ impl Contents {
 
 /// Waits for every command in the queue, and for `events`.
 pub fn finish(queue: &Queue, events: &[usize]) -> Result<(), Error> {
-    // Even a flush blocks on some drivers while a command waits for a user event.
-    if event::has_unset_user_event() {
-        return Err(Error::UserEvent);
-    }
-    events.iter().try_for_each(|&event| wait(queue, event))?;
-    complete(queue, |event| queue.dispatch.status(Call::clEnqueueMarker, &[queue.handle, event]))
+    refuse_user_events()?;
+    events.iter().try_for_each(|&event| wait(queue, event, usual_deadline()))?;
+    finish_by(queue, usual_deadline())
 }
 
-/// Gives `take` the contents in order, in chunks of whole elements or rows, until it returns false.
-/// Call [`finish`] first.
+pub fn finish_by(queue: &Queue, deadline: u64) -> Result<(), Error> {
+    refuse_user_events()?;
+    let mark = |event| queue.dispatch.status(Call::clEnqueueMarker, &[queue.handle, event]);
+    complete_by(queue, None, deadline, mark)
+}
+
+/// As [`finish`], and it shows as a wait in `call`. A command that fails stays unfinished, for the
+/// crash report.
+pub fn finish_as_wait(
+    thread: &Thread,
+    call: Call,
+    queue: &Queue,
+    events: &[usize],
+) -> Result<(), Error> {
+    let count = queue.backlog.enqueued();
+    let wait = Wait::begin(thread, call, system::now(), None);
+    let outcome = finish(queue, events);
+    let during @ [start, end] = [wait.start, system::now()];
+    thread.add(|slot| &slot.waiting_ns, end - start);
+    thread.add(|slot| &slot.waits, 1);
+    wait.end(end);
+    outcome?;
+    queue.backlog.mark_finished(count);
+    pending::after_wait(thread.tracer, queue, end);
+    backlog::drained(thread.tracer, queue, during);
+    Ok(())
+}
+
+/// Runs work of the tracer's own, whose time is not the program's.
+pub fn as_pause<R>(tracer: &Tracer, work: impl FnOnce() -> R) -> R {
+    let start = system::now();
+    let result = work();
+    tracer.channel.send(Paused { during: [start, system::now()] });
+    result
+}
+
+/// Even a flush blocks on some drivers while a command waits for a user event.
+fn refuse_user_events() -> Result<(), Error> {
+    if event::has_unset_user_event() { Err(Error::UserEvent) } else { Ok(()) }
+}
+
+fn usual_deadline() -> u64 {
+    system::now() + TIMEOUT_SECONDS * 1_000_000_000
+}
+
+/// Gives `take` a range of the contents in order, in chunks of whole elements or rows, until it
+/// returns false. An image's range must be all of it. Call [`finish`] first.
 pub fn read(
     queue: &Queue,
-    contents: &Contents,
-    take: impl FnMut(&[u8]) -> bool,
-) -> Result<(), Error> {
-    read_range(queue, contents, 0..contents.bytes(), take)
-}
-
-/// As [`read`]. An image's range must be all of it.
-pub fn read_range(
-    queue: &Queue,
-    contents: &Contents,
+    (contents, hold): (&Contents, Option<&Hold>),
     range: Range<usize>,
     mut take: impl FnMut(&[u8]) -> bool,
 ) -> Result<(), Error> {
@@ -174,12 +215,11 @@ pub fn read_range(
     let mut offset = range.start;
     while offset < range.end {
         let room = &mut chunk[..chunk_bytes.min(range.end - offset)];
-        match read_chunk(queue, contents, staging.as_ref(), offset, room) {
+        match read_chunk(queue, (contents, hold), staging.as_ref(), offset, room) {
             Ok(bytes) if take(&chunk[..bytes]) => offset += bytes,
             Ok(_) => break,
-            Err(error @ Error::Failed(_)) => return Err(error),
             Err(error) => {
-                // The command is still queued, and will write there.
+                // The command may still be queued, and write there.
                 std::mem::forget(chunk);
                 return Err(error);
             }
@@ -191,14 +231,14 @@ pub fn read_range(
 /// Returns how many bytes it has read.
 fn read_chunk(
     queue: &Queue,
-    contents: &Contents,
+    (contents, hold): (&Contents, Option<&Hold>),
     staging: Option<&Staging>,
     offset: usize,
     chunk: &mut [u8],
 ) -> Result<usize, Error> {
     let (to, mut bytes) = (chunk.as_mut_ptr() as usize, chunk.len());
     let enqueue = |call, middle: &[usize]| {
-        complete(queue, |event| {
+        complete(queue, hold, |event| {
             queue.dispatch.status(call, &[&[queue.handle], middle, &[0, 0, event]].concat())
         })
     };
@@ -230,7 +270,7 @@ fn read_chunk(
         }
         (Contents::Pointer { address, is_usm: true, .. }, _) => {
             let copy = usm_copy(queue).ok_or(Error::Failed(dispatch::INVALID_OPERATION))?;
-            complete(queue, |event| {
+            complete(queue, hold, |event| {
                 let arguments = [queue.handle, 0, to, address + offset, bytes, 0, 0, event];
                 // SAFETY: the driver gave this function for that name, and these are its arguments.
                 unsafe { dispatch::invoke(copy, &arguments) as i32 }
@@ -285,21 +325,38 @@ impl Drop for Staging<'_> {
     }
 }
 
-/// Enqueues a command, given where its event goes, and waits for it.
-pub fn complete(queue: &Queue, enqueue: impl FnOnce(usize) -> i32) -> Result<(), Error> {
+/// Enqueues a command, given where its event goes, and waits for it. `hold` is on the memory that it
+/// uses, and lasts until it has run, however the wait ends.
+pub fn complete(
+    queue: &Queue,
+    hold: Option<&Hold>,
+    enqueue: impl FnOnce(usize) -> i32,
+) -> Result<(), Error> {
+    complete_by(queue, hold, usual_deadline(), enqueue)
+}
+
+fn complete_by(
+    queue: &Queue,
+    hold: Option<&Hold>,
+    deadline: u64,
+    enqueue: impl FnOnce(usize) -> i32,
+) -> Result<(), Error> {
     let mut event = 0usize;
-    match enqueue(&raw mut event as usize) {
-        SUCCESS => {
-            let outcome = wait(queue, event);
-            queue.dispatch.call(Call::clReleaseEvent, &[event]);
-            outcome
-        }
-        status => Err(Error::Failed(status)),
+    let status = enqueue(&raw mut event as usize);
+    if status != SUCCESS {
+        return Err(Error::Failed(status));
     }
+    let outcome = wait(queue, event, deadline);
+    hold.filter(|_| outcome.is_err()).inspect(|it| it.keep_until_complete(queue.dispatch, event));
+    // PoCL 3.1 crashes when a user event's failure reaches a marker whose event nobody holds.
+    if outcome != Err(Error::UserEvent) {
+        queue.dispatch.call(Call::clReleaseEvent, &[event]);
+    }
+    outcome
 }
 
 /// `event` may be of another queue on the same driver.
-fn wait(queue: &Queue, event: usize) -> Result<(), Error> {
+fn wait(queue: &Queue, event: usize, deadline: u64) -> Result<(), Error> {
     let (dispatch, info) = (queue.dispatch, Call::clGetEventInfo);
     let status = || dispatch.value::<i32>(info, &[event, EXECUTION_STATUS]);
     // A complete event's queue may be gone.
@@ -311,7 +368,14 @@ fn wait(queue: &Queue, event: usize) -> Result<(), Error> {
     let start = system::now();
     loop {
         match status().unwrap_or(dispatch::INVALID_VALUE) {
-            COMPLETE => return Ok(()),
+            // Only a wait makes what the command wrote visible. It returns at once.
+            COMPLETE => {
+                return match dispatch.status(Call::clWaitForEvents, &[1, &raw const event as usize])
+                {
+                    SUCCESS => Ok(()),
+                    failure => Err(Error::Failed(failure)),
+                };
+            }
             failure @ ..COMPLETE => return Err(Error::Failed(failure)),
             _ => {}
         }
@@ -320,7 +384,7 @@ fn wait(queue: &Queue, event: usize) -> Result<(), Error> {
             SHORT_TIMEOUT_SECONDS.. if event::has_unset_user_event() => {
                 return Err(Error::UserEvent);
             }
-            TIMEOUT_SECONDS.. => return Err(Error::TimedOut),
+            _ if start + waited_ns >= deadline => return Err(Error::TimedOut),
             _ if waited_ns < SPIN_NS => std::thread::yield_now(),
             _ => {
                 let pause = Duration::from_nanos((waited_ns / 8).min(MAX_SLEEP_NS));

@@ -11,7 +11,8 @@ use crate::units;
 /// bytes.
 const BYTES_PER_LAUNCH: f64 = 65_536.0;
 
-/// Five parts that add up to the time since the first OpenCL call, or since a reset.
+/// Five parts that add up to the time since the first OpenCL call, or since a reset, without
+/// cltop's own pauses.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct WallTime {
     pub kernels: Nanos,
@@ -99,11 +100,13 @@ pub fn split(
         process.measured_until(now).saturating_sub(process.started_ns).saturating_sub(after_ns),
     );
     let end = process.measured_until(now) - stalled_ns;
-    let whole = since_reset(end.saturating_sub(process.started_ns), after_ns);
+    let pauses = process.evidence.pauses();
+    let elapsed = end.saturating_sub(process.started_ns).saturating_sub(pauses.total_ns());
+    let whole = since_reset(elapsed, after_ns);
 
     let lead_in = extra.lead_in_ns.saturating_sub(overheads.lead_in_ns);
     let lead_out = process.last_command_ns.map_or(0, |last| end.saturating_sub(last));
-    let outside = lead_in.saturating_add(lead_out);
+    let outside = lead_in.saturating_add(lead_out.saturating_sub(pauses.after_ns));
 
     let busy = union(process).map_or(work, |union| work.min(union + copies)).min(whole);
     let builds = (process.build_time().total_ns() as f64).min(whole - busy);
@@ -162,13 +165,14 @@ fn total(times: impl Iterator<Item = Option<Nanos>>) -> Option<f64> {
 /// The time in which at least one command ran.
 fn union(process: &Process) -> Option<f64> {
     let span = process.last_command_ns?.saturating_sub(process.first_command_ns?);
+    let span = span.saturating_sub(process.evidence.pauses().between_ns);
     Some(process.device_busy_fraction? * span as f64)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{DeviceTime, HostTime};
+    use crate::model::{DeviceTime, HostTime, Pauses};
 
     #[test]
     fn commands_that_are_newer_than_the_clock_are_shares_of_their_own_time() {
@@ -224,6 +228,18 @@ mod tests {
         let host_time = HostTime { waiting_ns: 390, building_ns: 200, ..HostTime::default() };
         process.evidence.reset = Some(Reset { after_ns: 800, host_time, ..Reset::default() });
         assert_eq!(parts(&process, Some(100)), Some([100, 0, 0, 10, 90]));
+    }
+
+    #[test]
+    fn the_pauses_of_cltop_itself_are_in_no_part() {
+        let mut process = process(100, 0);
+        (process.first_command_ns, process.last_command_ns) = (Some(50), Some(750));
+        process.device_busy_fraction = Some(0.5);
+        process.evidence.overheads.pauses =
+            Pauses { before_ns: 50, between_ns: 500, after_ns: 200 };
+        let kernel = Kernel { launches: 10, total_ns: Some(100), ..Kernel::default() };
+        let time = split(&process, &[&kernel], &[], 1000).unwrap();
+        assert_eq!([time.kernels, time.host_between(), time.host_outside], [100, 100, 50]);
     }
 
     #[test]

@@ -35,6 +35,9 @@ pub struct Timing {
     pub duration_ns: Option<u64>,
     /// The median of the kernel's other timed launches with these work sizes.
     pub traced_median_ns: Option<u64>,
+    /// Other commands of the context may have run during the capture, and written its memory.
+    #[serde(default)]
+    pub was_overlapped: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

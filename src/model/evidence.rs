@@ -37,6 +37,38 @@ pub struct Overheads {
     pub warm_up_ns: Nanos,
     /// Copying host memory into objects as they were created.
     pub creation_copies_ns: Nanos,
+    /// The time that cltop itself took, for captures and for `--check`.
+    pub pauses: Pauses,
+}
+
+/// How long cltop held a process up. It is no part of the split of wall time, or of the busy share.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Pauses {
+    /// Before the first command.
+    pub before_ns: Nanos,
+    /// Between the first command and the last.
+    pub between_ns: Nanos,
+    /// After the last command.
+    pub after_ns: Nanos,
+}
+
+impl Pauses {
+    pub fn total_ns(self) -> Nanos {
+        self.before_ns.saturating_add(self.between_ns).saturating_add(self.after_ns)
+    }
+}
+
+impl Evidence {
+    /// cltop's own pauses since the latest reset.
+    pub fn pauses(&self) -> Pauses {
+        let (now, then) = (self.overheads.pauses, self.reset.unwrap_or_default().overheads.pauses);
+        // What came last at the reset has since come to lie between commands.
+        let since = now.total_ns().saturating_sub(then.total_ns());
+        let after_ns = now.after_ns.min(since);
+        let before_ns = now.before_ns.saturating_sub(then.before_ns).min(since - after_ns);
+        Pauses { before_ns, between_ns: since - after_ns - before_ns, after_ns }
+    }
 }
 
 /// The running totals at the moment of a reset.

@@ -1,9 +1,13 @@
-//! Estimates a process's one-time costs: its setup, kernel warm-up, and copies at buffer creation.
+//! Estimates a process's one-time costs: its setup, kernel warm-up, copies at buffer creation, and
+//! cltop's own pauses.
+
+mod pauses;
 
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
+use self::pauses::PauseSorter;
 use super::builds::BuildClock;
 use crate::model::clock::MILLISECOND;
 use crate::model::{Nanos, Overheads, ProgramEvent};
@@ -25,7 +29,8 @@ pub struct OverheadEstimator {
     overheads: Overheads,
     /// The values last reported.
     reported: Overheads,
-    /// The time in waits, builds and copies so far.
+    pauses: PauseSorter,
+    /// The time in waits, builds, copies and pauses so far.
     in_calls_ns: Nanos,
     in_calls_at_first_command_ns: Option<Nanos>,
     in_calls_at_first_launch_ns: Option<Nanos>,
@@ -67,7 +72,15 @@ impl OverheadEstimator {
                 add_interval(&mut self.in_calls_ns, copy.during);
                 add_interval(&mut self.overheads.creation_copies_ns, copy.during);
             }
-            Record::Timed(timed) => self.observe_timed(timed, out),
+            &Record::Paused(wire::Paused { during }) => {
+                add_interval(&mut self.in_calls_ns, during);
+                self.pauses.add_pause(during);
+            }
+            Record::Drained(drained) => self.pauses.add_command(drained.at),
+            Record::Timed(timed) => {
+                self.pauses.add_command(timed.enqueued[0]);
+                self.observe_timed(timed, out);
+            }
             _ => {}
         }
     }
@@ -79,6 +92,7 @@ impl OverheadEstimator {
         if let Some((at, in_calls)) = launch.or(command) {
             self.overheads.lead_in_ns = at.saturating_sub(self.started_ns).saturating_sub(in_calls);
         }
+        self.overheads.pauses = self.pauses.totals;
         let has_changed = std::mem::replace(&mut self.reported, self.overheads) != self.overheads;
         has_changed.then_some(ProgramEvent::Overheads(self.overheads))
     }

@@ -26,6 +26,9 @@ pub const NEVER: u64 = u64::MAX;
 pub const ACCEPT: [u64; 2] = [1, 0];
 pub const SEND_BINARY: [u64; 2] = [2, 0];
 pub const DECLINE: [u64; 2] = [NEVER; 2];
+/// The omission that says why a program from IL is sent as its binary.
+pub const SPECIALIZED: &str = "It has the device's binary in place of the SPIR-V, since the program \
+    set specialization constants.";
 
 /// Holds one packet at a time. Its pages are untouched until something is captured.
 #[repr(C, align(64))]
@@ -164,7 +167,7 @@ variants! {
         /// The reply is the launch to capture, as [`LaunchId::numbers`] counts: whichever comes first.
         Seen { id: LaunchId }
         Launch { id: LaunchId, description: Box<Description> }
-        /// `was_alone` is false if other threads gave the queue commands meanwhile.
+        /// `was_alone` is false if other commands of the context may have run meanwhile.
         Finished { was_alone: bool }
         Failed { id: LaunchId, obstacle: Obstacle }
     }

@@ -337,6 +337,10 @@ records! {
         call: Call,
         during: [u64; 2],
     }
+    /// A thread did the work of a capture or of `--check`.
+    Paused(Detail) {
+        during: [u64; 2],
+    }
     /// A build or a sampled wait, and the time that it stands for.
     Waited(Detail) {
         call: Call,

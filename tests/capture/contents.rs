@@ -1,9 +1,10 @@
 //! Every kind of argument and program.
 
 use std::fs;
+use std::io::BufReader;
 
 use crate::support::{Driver, Sandbox, assert_contains};
-use crate::{captures, launches, replay, trace};
+use crate::{capture, captures, faulty_pocl, launches, replay, trace};
 
 const HEADER: &str = "#include \"inner/one.h\"
 kernel void add(global uint *to, global const uint *from) { to[get_global_id(0)] += ONE; }";
@@ -35,7 +36,43 @@ fn images_of_each_shape_and_a_sampler_are_kept() {
 
 #[test]
 fn svm_is_kept_with_what_it_points_to() {
-    assert_contains(&capture_and_replay(&Sandbox::new(), "svm"), "(12.");
+    let sandbox = Sandbox::new();
+    assert_contains(&capture_and_replay(&sandbox, "svm"), "(12.");
+    let allocations = saved(&sandbox, "svm.clcap").launch.allocations;
+    let shared = allocations.iter().filter(|it| it.kind.address().is_some());
+    // CL_MEM_READ_WRITE and CL_MEM_SVM_FINE_GRAIN_BUFFER.
+    assert_eq!(Vec::from_iter(shared.map(|it| it.flags)), [1 | 1 << 10; 3]);
+}
+
+#[test]
+fn what_another_queue_has_yet_to_write_is_waited_for() {
+    let sandbox = Sandbox::new();
+    trace(&sandbox, &["--capture", "early"], &["shared-buffer"]).success();
+    let report = replay(&sandbox, "early.clcap");
+    assert_eq!(report["buffers"][0]["before"]["max"], 5e7);
+    assert_eq!(report["captured"]["was_overlapped"], false);
+}
+
+#[test]
+fn a_command_on_another_queue_during_the_launch_is_noted() {
+    let sandbox = Sandbox::new();
+    let run = trace(&sandbox, &["--capture", "handshake"], &["overlapped"]).success();
+    assert_contains(&run.stderr, "Other commands ran in its context meanwhile");
+    assert!(saved(&sandbox, "handshake.clcap").timing.was_overlapped);
+}
+
+#[test]
+fn a_read_is_waited_for_before_its_bytes_are_used() {
+    let sandbox = faulty_pocl::sandbox(&[("LATE_READS", "1")]);
+    trace(&sandbox, &["--capture", "values"], &["values"]).success();
+    let sound = Sandbox::new();
+    fs::copy(sandbox.path("values.clcap"), sound.path("values.clcap")).unwrap();
+    assert!(replay(&sound, "values.clcap")["buffers"][0]["changed_bytes"].as_u64() > Some(0));
+}
+
+fn saved(sandbox: &Sandbox, file: &str) -> capture::Capture {
+    let file = BufReader::new(fs::File::open(sandbox.path(file)).unwrap());
+    capture::read(file, &mut std::io::sink()).unwrap()
 }
 
 #[test]

@@ -33,9 +33,27 @@ fn threads_that_share_the_queue_carry_on() {
 fn a_callback_that_frees_svm_does_not_hold_up_the_drivers_only_thread() {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("POCL_MAX_PTHREAD_COUNT", "1");
-    let run = trace(&sandbox, &["--capture", "handshake"], &["freed"]).success();
+    for is_enqueued in ["0", "1"] {
+        let run = trace(&sandbox, &["--capture", "handshake"], &["freed", is_enqueued]).success();
+        assert_eq!(run.stdout, "0 allocations are left\n");
+        assert_contains(&run.stderr, "saved launch 1 of handshake");
+    }
+}
+
+#[test]
+fn svm_is_freed_only_after_a_copy_that_the_capture_gave_up_on() {
+    let run = trace(&Sandbox::new(), &["--capture", "handshake"], &["freed-behind-gate"]);
     assert_eq!(run.stdout, "0 allocations are left\n");
-    assert_contains(&run.stderr, "saved launch 1 of handshake");
+    assert_contains(&run.exits_with(1).stderr, "a user event was unset");
+}
+
+#[test]
+fn the_pause_is_kept_apart_from_the_programs_time() {
+    let sandbox = Sandbox::new();
+    trace(&sandbox, &["--capture", "count:5", "-o", "run.json"], &["count", "20"]).success();
+    let process = &sandbox.read_json("run.json")["processes"][0];
+    let pauses = &process["evidence"]["overheads"]["pauses"];
+    assert!(pauses["between_ns"].as_u64() > Some(0) && pauses["after_ns"] == 0, "{pauses}");
 }
 
 #[test]

@@ -1,7 +1,15 @@
 //! `--capture` and the key `c`, on real drivers. What is saved must replay and match.
 
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/capture/mod.rs"]
+mod capture;
+#[path = "../drivers/faulty_pocl/mod.rs"]
+mod faulty_pocl;
 #[path = "../support/mod.rs"]
 mod support;
+#[allow(dead_code)]
+#[path = "../../src/units.rs"]
+mod units;
 
 mod choosing;
 mod contents;

@@ -5,7 +5,10 @@ mod support;
 
 use std::fs;
 
-use support::{Driver, Finished, Run, Sandbox, assert_contains, compile, repository};
+use support::{
+    Driver, Finished, Run, Sandbox, Signal, assert_contains, compile, repository, wait_for,
+    wait_until,
+};
 
 struct Checked {
     finished: Finished,
@@ -139,6 +142,19 @@ fn a_kernel_is_chosen_by_its_mangled_or_its_demangled_name() {
             .filter(|it| it["source"] == "--check");
         assert_eq!(unknown.count(), flag.matches("absent").count());
     }
+}
+
+#[test]
+fn a_dead_cltop_is_not_waited_for() {
+    let sandbox = Sandbox::new();
+    let program = compile::program("check/programs/orphan.c", &["-lOpenCL", "-rdynamic"]);
+    let cltop = sandbox.cltop(&["run", "--no-tui", "--check=a", "--"]).arg(program).start();
+    wait_until("the program's start", || cltop.stdout().contains("waiting for go"));
+    cltop.signal(Signal::SIGKILL);
+    sandbox.write("go", "");
+    let slept = || cltop.stdout().split_once("slept ")?.1.split_once(" s")?.0.parse::<f64>().ok();
+    let seconds = wait_for("the program's result", slept);
+    assert!(seconds > 0.0 && seconds < 4.0, "{seconds}");
 }
 
 #[test]

@@ -16,11 +16,12 @@ fn capture(sandbox: &Sandbox, launch: &str, scenario: &[&str]) -> String {
 }
 
 #[track_caller]
-fn assert_replay_matches(sandbox: &Sandbox) {
+fn assert_replay_matches(sandbox: &Sandbox) -> serde_json::Value {
     let mut command = sandbox.cltop(&["replay", "--json", "-d", "0:0", "k.clcap"]);
     // The device's peaks are slow to measure, so all tests share them.
     let report = command.env("XDG_CACHE_HOME", cache("capture")).run().success().json();
     assert!(report["matches"] == true && report["median_ns"].as_f64() > Some(0.0), "{report}");
+    report
 }
 
 #[test]
@@ -53,8 +54,32 @@ fn spirv_replays_and_keeps_its_specialization() {
         let sandbox = sandbox();
         let printed = capture(&sandbox, "main::scale:2", &["spirv", factor]);
         assert_eq!(printed.contains("the device's binary"), is_binary, "{printed}");
-        assert_replay_matches(&sandbox);
+        assert_eq!(printed.contains("specialization constants"), is_binary, "{printed}");
+        assert!(!printed.contains("cache"), "{printed}");
+        assert_eq!(assert_replay_matches(&sandbox)["buffers"][0]["type"], "uint");
     }
+}
+
+#[test]
+fn a_driver_without_spirv_says_so() {
+    let (sandbox, stored) =
+        (Sandbox::new(), repository("tests/fixtures/captures/version-1-spirv.clcap"));
+    let run = sandbox.cltop(&["replay"]).arg(stored).run().exits_with(1);
+    assert_contains(&run.stdout, "the program is SPIR-V, which this device does not take");
+}
+
+#[test]
+fn a_kernel_whose_program_is_released_is_captured() {
+    let sandbox = sandbox();
+    assert_contains(&capture(&sandbox, "root", &["root"]), "saved launch 1 of root");
+    assert_replay_matches(&sandbox);
+}
+
+#[test]
+fn check_inspects_a_kernel_from_spirv() {
+    let run =
+        sandbox().run(&["run", "--check", "--fail-on=not-finite", "--", &cases(), "spirv", "0"]);
+    assert_contains(&run.success().stderr, "inspected 3 launches");
 }
 
 #[test]

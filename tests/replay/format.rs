@@ -5,7 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::capture::*;
 
-const TIMING: Timing = Timing { duration_ns: Some(1200), traced_median_ns: None };
+const TIMING: Timing =
+    Timing { duration_ns: Some(1200), traced_median_ns: None, was_overlapped: false };
 
 fn argument(value: ArgumentValue) -> Argument {
     Argument { name: None, type_name: None, value }

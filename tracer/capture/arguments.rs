@@ -16,7 +16,7 @@ enum Resolved {
     Memory(View),
 }
 
-/// The memory stays allocated until the conversation ends.
+/// The memory stays allocated for as long as its extents live.
 pub fn of(
     launch: &Launch,
     omissions: &mut Vec<String>,

@@ -1,16 +1,10 @@
 //! One thread's turn at the mailbox.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::Duration;
 
 use crate::state::Tracer;
 use crate::system;
-use crate::wire::capture::{
-    ACCEPT, Field, Mailbox, Message, PACKET_BYTES, PacketKind, TIMEOUT_SECONDS,
-};
-
-const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
-const LONGEST_SLEEP: Duration = Duration::from_millis(2);
+use crate::wire::capture::{ACCEPT, Field, Mailbox, Message, PACKET_BYTES, PacketKind};
 
 pub struct Conversation {
     tracer: &'static Tracer,
@@ -25,7 +19,7 @@ impl Conversation {
             Ok(_) => Some(true),
             Err(speaker) => (speaker == thread).then_some(false),
         };
-        poll(mailbox, take)?.then(|| Self { tracer, mailbox })
+        poll(tracer, take)?.then(|| Self { tracer, mailbox })
     }
 
     /// `None` if cltop does not reply.
@@ -52,7 +46,7 @@ impl Conversation {
     }
 
     fn reply(&self) -> Option<[u64; 2]> {
-        let reply = poll(self.mailbox, || self.mailbox.reply());
+        let reply = poll(self.tracer, || self.mailbox.reply());
         if reply.is_none() {
             // A cltop that was only suspended sets it again.
             self.mailbox.request.store(0, Relaxed);
@@ -63,24 +57,15 @@ impl Conversation {
 
 impl Drop for Conversation {
     fn drop(&mut self) {
-        let hold = self.tracer.capturing.frees.end_hold();
         self.tracer.capturing.speaker.store(0, Release);
-        hold.make_postponed_frees();
     }
 }
 
-/// Repeats `attempt` while cltop wants something, for [`TIMEOUT_SECONDS`] at most. Sleeps are
-/// added up, since the clock runs on while a process is stopped.
-fn poll<R>(mailbox: &Mailbox, mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
-    let mut slept = Duration::ZERO;
-    loop {
-        let is_armed = mailbox.request.load(Acquire) != 0;
+/// Repeats `attempt` while cltop is there and wants something.
+fn poll<R>(tracer: &Tracer, mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
+    tracer.capturing.listener.poll(tracer, || {
+        let is_armed = tracer.channel.region.capture.request.load(Acquire) != 0;
         let outcome = attempt();
-        if outcome.is_some() || !is_armed || slept.as_secs() >= TIMEOUT_SECONDS {
-            return outcome;
-        }
-        let sleep = (slept / 8).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
-        system::without_cancellation(|| std::thread::sleep(sleep));
-        slept += sleep;
-    }
+        (outcome.is_some() || !is_armed).then_some(outcome)
+    })?
 }

@@ -9,7 +9,7 @@ use crate::hooks::device;
 use crate::invocation::{Invocation, array, narrow};
 use crate::system;
 use crate::wire::Call;
-use crate::wire::capture::{CodeKind, Description, List, Obstacle};
+use crate::wire::capture::{CodeKind, Description, List, Obstacle, SPECIALIZED};
 
 const DRIVER_VERSION: usize = 0x102d;
 const DEVICE_VERSION: usize = 0x102f;
@@ -22,6 +22,9 @@ const BUILD_OPTIONS: usize = 0x1182;
 const GLOBAL_VARIABLE_BYTES: usize = 0x1185;
 const PROGRAM: usize = 0x1194;
 const MAX_COMMAND_BYTES: usize = 32 << 10;
+const NO_CODE: &str = "the driver gives neither source, IL nor a binary for it";
+const RELEASED_PROGRAM: &str = "the driver gives no code for it, as Intel's runtime for CPUs does \
+    once a program object is released; start the program with `cltop run`";
 
 pub fn of(
     launch: &Launch,
@@ -33,8 +36,12 @@ pub fn of(
     let mut omissions = Vec::new();
     let (arguments, extents) = arguments::of(launch, &mut omissions)?;
     let program = dispatch.value(Call::clGetKernelInfo, &[launch.handle, PROGRAM]).unwrap_or(0);
-    let (code_kind, code) = code(launch, program, wants_binary)
-        .ok_or_else(|| unsupported("the driver gives neither source, IL nor a binary for it"))?;
+    let (code_kind, code) = code(launch, program, wants_binary).ok_or_else(|| {
+        unsupported(if launch.tracer.is_attached() { RELEASED_PROGRAM } else { NO_CODE })
+    })?;
+    if code_kind == CodeKind::Binary && launch.is_specialized(program) {
+        omissions.push(SPECIALIZED.into());
+    }
     let build_info = Call::clGetProgramBuildInfo;
     let options = dispatch.text(build_info, &[program, device, BUILD_OPTIONS], usize::MAX);
     let version = dispatch.text(Call::clGetDeviceInfo, &[device, DEVICE_VERSION], usize::MAX);

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Launch;
 use crate::hooks::memory::TYPE;
+use crate::readback::frees::Hold;
 use crate::readback::{Contents, ImageShape};
 use crate::wire::capture::{Allocation, ImageFormat, Storage, Value};
 use crate::wire::{BufferKind, Call};
@@ -24,6 +25,7 @@ const UNDESCRIBED: &str = "is memory that the driver does not describe";
 #[derive(Clone)]
 pub struct Extent {
     pub contents: Contents,
+    pub hold: Option<Hold>,
     pub range: Range<usize>,
     flags: u64,
 }
@@ -38,19 +40,19 @@ pub struct View {
 }
 
 impl View {
-    fn whole(contents: Contents, flags: u64) -> Self {
+    fn whole(contents: Contents, flags: u64, hold: Option<Hold>) -> Self {
         let range = 0..contents.bytes();
-        Self { extent: Extent { contents, range: range.clone(), flags }, range, image: None }
+        Self { extent: Extent { contents, hold, range: range.clone(), flags }, range, image: None }
     }
 
     /// `None` outside the SVM and USM allocations, and in one that is being freed.
     pub fn of_pointer(launch: &Launch, pointer: usize) -> Option<Self> {
         let view = launch.tracer.pointers.with_offset(pointer, |memory, offset| {
             // A kernel with indirect access is captured with USM that another thread may free.
-            let is_held = launch.tracer.capturing.frees.hold(pointer - offset);
+            let hold = launch.tracer.pointers.frees.hold(pointer - offset)?;
             let (bytes, is_usm) = (memory.storage_bytes() as usize, memory.kind != BufferKind::Svm);
             let contents = Contents::Pointer { address: pointer - offset, bytes, is_usm };
-            is_held.then(|| Self { range: offset..bytes, ..Self::whole(contents, 0) })
+            Some(Self { range: offset..bytes, ..Self::whole(contents, memory.flags, Some(hold)) })
         });
         view.flatten()
     }
@@ -77,7 +79,7 @@ impl View {
             });
         }
         match ask(launch, handle, ASSOCIATED_OBJECT) {
-            0 => Some(Self::whole(contents, flags)),
+            0 => Some(Self::whole(contents, flags, None)),
             parent => {
                 let start = ask(launch, handle, OFFSET);
                 let range = start..start + contents.bytes();
@@ -102,7 +104,7 @@ impl View {
                     ..Self::of_buffer(launch, parent, false)?
                 })
             }
-            _ => Some(Self::whole(contents, flags(launch, handle))),
+            _ => Some(Self::whole(contents, flags(launch, handle), None)),
         }
     }
 
@@ -199,7 +201,12 @@ mod tests {
             let extent = |_| {
                 let (handle, start) = (random.usize(..2), random.usize(..30));
                 let range = start..start + random.usize(1..10);
-                Extent { contents: Contents::Buffer { handle, bytes: 40 }, range, flags: 0 }
+                Extent {
+                    contents: Contents::Buffer { handle, bytes: 40 },
+                    hold: None,
+                    range,
+                    flags: 0,
+                }
             };
             let given: Vec<_> = (0..6).map(extent).collect();
             let merged = merge(given.iter().cloned());

@@ -5,9 +5,10 @@
 mod arguments;
 mod conversation;
 mod description;
-pub mod frees;
 mod memory;
 pub mod notes;
+mod other_queues;
+pub mod programs;
 mod schedule;
 
 use std::path::Path;
@@ -19,7 +20,8 @@ use crate::dispatch::SUCCESS;
 use crate::hooks::kernel::{self, Kernel};
 use crate::hooks::queue::{self, Queue};
 use crate::invocation::{Invocation, array, narrow};
-use crate::readback;
+use crate::readback::listener::Listener;
+use crate::readback::{self, as_pause};
 use crate::state::Tracer;
 use crate::thread::Thread;
 use crate::wire::Region;
@@ -28,6 +30,7 @@ use crate::wire::capture::{
 };
 use conversation::Conversation;
 use memory::Extent;
+use other_queues::CommandCounts;
 use schedule::{Schedule, Watched};
 
 #[derive(Default)]
@@ -36,7 +39,9 @@ pub struct Capturing {
     speaker: AtomicUsize,
     schedule: Schedule,
     notes: notes::Notes,
-    frees: frees::Frees,
+    listener: Listener,
+    programs: programs::KeptPrograms,
+    pub borrowed: other_queues::Borrowed,
 }
 
 /// A program may launch its first kernel before cltop has seen its shared memory.
@@ -66,13 +71,13 @@ pub fn launch(thread: &Thread, it: &mut Invocation, forward: fn(&Thread, &mut In
     let found = Launch::of(thread, it).and_then(|launch| Some((schedule::watch(&launch)?, launch)));
     let Some((watched, launch)) = found else { return forward(thread, it) };
     let numbers = watched.count();
-    let begun = begin(&launch, &watched, numbers, it);
+    let begun = begin(thread, &launch, &watched, numbers, it);
     forward(thread, it);
     if it.status() != SUCCESS {
         watched.uncount();
     }
     if let Some(capture) = begun {
-        capture.end(&launch, &watched, it.status());
+        capture.end(thread, &launch, &watched, it);
     }
 }
 
@@ -91,12 +96,12 @@ struct Capture {
     id: LaunchId,
     /// The memory whose contents have been sent once.
     extents: Result<Vec<Extent>, Obstacle>,
-    /// How many commands the queue had been given before the launch.
-    commands: u64,
+    commands: CommandCounts,
 }
 
 /// `None` if cltop does not want this launch.
 fn begin(
+    thread: &Thread,
     launch: &Launch,
     watched: &Watched,
     numbers: [u64; 2],
@@ -107,10 +112,19 @@ fn begin(
         return None;
     }
     let (conversation, id) = (Conversation::open(launch.tracer)?, watched.id(numbers));
-    watched.schedule(request, conversation.ask(&Message::Seen { id: id.clone() })?);
+    let seen = Message::Seen { id: id.clone() };
+    watched.schedule(request, as_pause(launch.tracer, || conversation.ask(&seen))?);
     watched.is_due(request, numbers).filter(|&is_due| is_due)?;
-    let commands = launch.queue.backlog.enqueued();
-    let extents = send_start(launch, &conversation, &id, it).transpose()?;
+    let mut commands = CommandCounts::of(launch);
+    let [count, list] = it.arguments_from(it.last_position() - 2);
+    // SAFETY: the list holds `count` events.
+    let wait_list = unsafe { array(list, narrow(count)) };
+    let finished = readback::finish_as_wait(thread, it.call, &launch.queue, wait_list);
+    let extents = finished.map_err(Obstacle::from).and_then(|()| {
+        commands.finish_others(launch);
+        as_pause(launch.tracer, || send_start(launch, &conversation, &id, it))
+    });
+    let extents = extents.transpose()?;
     Some(Capture { conversation, id, extents, commands })
 }
 
@@ -121,9 +135,6 @@ fn send_start(
     id: &LaunchId,
     it: &Invocation,
 ) -> Result<Option<Vec<Extent>>, Obstacle> {
-    let [count, list] = it.arguments_from(it.last_position() - 2);
-    // SAFETY: the list holds `count` events.
-    readback::finish(&launch.queue, unsafe { array(list, narrow(count)) })?;
     for wants_binary in [false, true] {
         let (description, extents) = description::of(launch, it, wants_binary)?;
         match conversation.ask(&Message::Launch { id: id.clone(), description }) {
@@ -144,8 +155,8 @@ fn send_contents(
     extents: &[Extent],
 ) -> Result<bool, Obstacle> {
     let mut is_wanted = true;
-    for Extent { contents, range, .. } in extents {
-        readback::read_range(&launch.queue, contents, range.clone(), |chunk| {
+    for Extent { contents, hold, range, .. } in extents {
+        readback::read(&launch.queue, (contents, hold.as_ref()), range.clone(), |chunk| {
             is_wanted = conversation.send_contents(chunk);
             is_wanted
         })?;
@@ -157,21 +168,19 @@ fn send_contents(
 }
 
 impl Capture {
-    fn end(self, launch: &Launch, watched: &Watched, status: i32) {
-        let Self { conversation, id, extents, commands } = self;
+    fn end(self, thread: &Thread, launch: &Launch, watched: &Watched, it: &Invocation) {
+        let (Self { conversation, id, extents, commands }, status) = (self, it.status());
         let send_end = || {
             if status != SUCCESS {
                 return Err(Obstacle::LaunchRefused { status });
             }
             let extents = extents?;
-            readback::finish(&launch.queue, &[])?;
-            send_contents(launch, &conversation, &extents)
+            readback::finish_as_wait(thread, it.call, &launch.queue, &[])?;
+            as_pause(launch.tracer, || send_contents(launch, &conversation, &extents))
         };
         let message = match send_end() {
             Ok(false) => return,
-            Ok(true) => {
-                Message::Finished { was_alone: launch.queue.backlog.enqueued() == commands + 1 }
-            }
+            Ok(true) => Message::Finished { was_alone: commands.was_alone(launch) },
             Err(obstacle) => {
                 watched.set_blocked(obstacle == Obstacle::UserEvent {});
                 Message::Failed { id, obstacle }

@@ -1,16 +1,10 @@
 //! Which kernels `--check=KERNEL,…` means.
 
 use std::sync::atomic::Ordering::Acquire;
-use std::time::Duration;
 
+use crate::readback::listener::Listener;
 use crate::state::Tracer;
-use crate::system;
-use crate::wire::capture::TIMEOUT_SECONDS;
 use crate::wire::{CHECK_SEPARATOR, CheckOutcome, ChoiceAsked};
-
-const POLL_INTERVAL: Duration = Duration::from_millis(1);
-/// They are counted, since the clock runs on while a process is stopped.
-const MAX_POLLS: u64 = TIMEOUT_SECONDS * 1_000;
 
 #[derive(Default)]
 pub struct Choice {
@@ -18,6 +12,7 @@ pub struct Choice {
     names: Vec<Vec<u8>>,
     questions: u32,
     is_unanswered: bool,
+    listener: Listener,
 }
 
 impl Choice {
@@ -45,13 +40,12 @@ impl Choice {
         self.questions += 1;
         let question = self.questions;
         tracer.channel.send(ChoiceAsked { question, name, chosen: self.names.clone() });
-        // One long wait is enough, since cltop may be gone.
-        let polls = if self.is_unanswered { 0 } else { MAX_POLLS };
-        let answer = (0..polls).find_map(|_| {
-            system::without_cancellation(|| std::thread::sleep(POLL_INTERVAL));
+        let answer = || {
             let answer = tracer.channel.region.choice.load(Acquire);
             (answer >> 1 == u64::from(question)).then_some(answer & 1 == 1)
-        });
+        };
+        // One wait in vain is enough.
+        let answer = if self.is_unanswered { None } else { self.listener.poll(tracer, answer) };
         self.is_unanswered = answer.is_none();
         answer
     }

@@ -13,6 +13,7 @@ use super::signature::{self, TypedParameter, Typedefs};
 use super::view::{Extent, Format, View};
 use crate::hooks::kernel::Kernel;
 use crate::hooks::queue::Queue;
+use crate::readback::frees::Hold;
 use crate::readback::{Contents, Error};
 use crate::state::Tracer;
 use crate::wire::{Argument, CheckOutcome, NotFinite};
@@ -73,7 +74,7 @@ pub struct Prepared {
 }
 
 impl Launch<'_> {
-    fn memory(&self) -> impl Iterator<Item = (usize, u64, Contents)> {
+    fn memory(&self) -> impl Iterator<Item = (usize, u64, (Contents, Option<Hold>))> {
         let arguments = (0..).map_while(|index| Some((index, self.kernel.arguments.get(index)?)));
         arguments.filter_map(|(index, argument)| {
             let Argument::Memory { id, .. } = argument else { return None };
@@ -119,7 +120,7 @@ impl Inspector {
         let signature = self.signature(launch);
         let (mut inputs, mut outputs, mut written) = (Vec::new(), Vec::<View>::new(), Vec::new());
         let mut blank = Vec::new();
-        for (index, id, contents) in launch.memory() {
+        for (index, id, (contents, hold)) in launch.memory() {
             let typed = signature.as_ref().ok().and_then(|all| all.get(index));
             let is_const = typed.is_some_and(|it| it.parameter.is_read_only);
             if !is_const {
@@ -129,7 +130,13 @@ impl Inspector {
                 );
             }
             let view = |it: &TypedParameter| {
-                View::new((launch.tracer, dispatch), (index, id), contents, it.format, is_const)
+                View::new(
+                    (launch.tracer, dispatch),
+                    (index, id),
+                    (contents, hold),
+                    it.format,
+                    is_const,
+                )
             };
             match typed.and_then(view) {
                 Some(view) if view.is_read_only => inputs.push(view),

@@ -24,13 +24,12 @@ use crate::hooks::queue::Queue;
 use crate::hooks::{self, event};
 use crate::invocation::{Invocation, array, narrow};
 use crate::lock::{SpinLock, lock};
-use crate::readback::{self, Error, TIMEOUT_SECONDS};
-use crate::stacks::waits::Wait;
+use crate::readback::{self, Error, TIMEOUT_SECONDS, as_pause};
 use crate::state::Tracer;
+use crate::system;
 use crate::thread::Thread;
 use crate::wire::Call::*;
 use crate::wire::{self, CheckOutcome, Checked, NotFinite};
-use crate::{backlog, pending, system};
 use choice::Choice;
 use inspector::{Inspector, Launch};
 use view::Extent;
@@ -149,7 +148,7 @@ impl Check {
         inspector: &mut Inspector,
     ) -> Result<Option<NotFinite>, CheckOutcome> {
         let prepared = match launch {
-            Some(launch) => inspector.prepare(launch),
+            Some(launch) => as_pause(thread.tracer, || inspector.prepare(launch)),
             None => {
                 forget_written(thread, it, inspector);
                 Err(CheckOutcome::NotChosen)
@@ -159,7 +158,7 @@ impl Check {
         if it.status() != SUCCESS {
             return Ok(None);
         }
-        if let Err(error) = wait(thread, it, queue) {
+        if let Err(error) = readback::finish_as_wait(thread, it.call, queue, &[]) {
             self.note_unsettled(queue, error == Error::TimedOut);
             return Err(error.into());
         }
@@ -168,7 +167,7 @@ impl Check {
         let is_alone = || self.disturbances.load(SeqCst) == self.settled_at.load(SeqCst);
         let prepared =
             prepared.and_then(|it| is_alone().then_some(it).ok_or(CheckOutcome::Overlapped))?;
-        Ok(inspector.compare(launch, prepared)?)
+        Ok(as_pause(thread.tracer, || inspector.compare(launch, prepared))?)
     }
 
     fn unchecked(&self, queues: &[Arc<Queue>], enqueue: impl FnOnce()) {
@@ -250,22 +249,6 @@ impl Check {
 fn hook(thread: &Thread, it: &mut Invocation) {
     hooks::run(thread, it);
     it.result();
-}
-
-/// It shows as a wait in the call. A command that fails stays unfinished, for the crash report.
-fn wait(thread: &Thread, it: &Invocation, queue: &Queue) -> Result<(), Error> {
-    let count = queue.backlog.enqueued();
-    let wait = Wait::begin(thread, it.call, system::now(), None);
-    let outcome = readback::finish(queue, &[]);
-    let during @ [start, end] = [wait.start, system::now()];
-    thread.add(|slot| &slot.waiting_ns, end - start);
-    thread.add(|slot| &slot.waits, 1);
-    wait.end(end);
-    outcome?;
-    queue.backlog.mark_finished(count);
-    pending::after_wait(thread.tracer, queue, end);
-    backlog::drained(thread.tracer, queue, during);
-    Ok(())
 }
 
 /// Drops the baselines of what a command other than a launch may write.

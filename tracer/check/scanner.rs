@@ -128,7 +128,7 @@ impl Scanner {
             self.set(beside, 6, mask_offset as u64)?;
             self.set(beside, 7, mode)?;
             self.set(beside, 8, self.totals.handle)?;
-            let [present, added, first] = self.launch(beside)?;
+            let [present, added, first] = self.launch(beside, view)?;
             for kind in 0..KINDS {
                 tally.present[kind] += u64::from(present[kind]);
                 tally.added[kind] += u64::from(added[kind]);
@@ -208,7 +208,7 @@ impl Scanner {
     }
 
     /// The work size is always the same, since PoCL compiles for each.
-    fn launch(&self, beside: &Queue) -> Result<Totals, Error> {
+    fn launch(&self, beside: &Queue, view: &View) -> Result<Totals, Error> {
         let (dispatch, queue) = (beside.dispatch, self.queue.handle);
         let transfer =
             |host, event| [queue, self.totals.handle, 0, 0, size_of::<Totals>(), host, 0, 0, event];
@@ -218,7 +218,7 @@ impl Scanner {
         succeeded(dispatch.status(clEnqueueNDRangeKernel, &arguments))?;
         let mut totals = Box::new(ZEROS);
         let to = &raw mut *totals as usize;
-        match readback::complete(beside, |event| {
+        match readback::complete(beside, view.hold.as_ref(), |event| {
             dispatch.status(clEnqueueReadBuffer, &transfer(to, event))
         }) {
             Ok(()) => Ok(*totals),

@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::dispatch::Dispatch;
 use crate::hooks::memory::SIZE;
 use crate::readback::Contents;
+use crate::readback::frees::Hold;
 use crate::state::Tracer;
 use crate::wire::Call::clGetMemObjectInfo;
 
@@ -66,6 +67,7 @@ pub struct View {
     /// The memory object's, which unlike its handle is never reused.
     pub id: u64,
     pub contents: Contents,
+    pub hold: Option<Hold>,
     pub format: Format,
     pub extent: Extent,
     pub is_read_only: bool,
@@ -79,7 +81,7 @@ impl View {
     pub fn new(
         (tracer, dispatch): (&Tracer, Dispatch),
         (argument, id): (usize, u64),
-        contents: Contents,
+        (contents, hold): (Contents, Option<Hold>),
         declared: Option<Format>,
         is_const: bool,
     ) -> Option<Self> {
@@ -105,6 +107,7 @@ impl View {
             argument,
             id,
             contents,
+            hold,
             format,
             extent: Extent::of(dispatch, &contents),
             is_read_only: is_const || flags & READ_ONLY != 0,

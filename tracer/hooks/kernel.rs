@@ -8,7 +8,6 @@ use super::argument::{self, Arguments, same_words};
 use super::command::{self, Command};
 use super::queue::{self, Queue};
 use super::{patterns, program};
-use crate::allocator;
 use crate::cache::Borrowed;
 use crate::dispatch::Dispatch;
 use crate::failure;
@@ -19,6 +18,7 @@ use crate::series::{Key, Series};
 use crate::state::Tracer;
 use crate::thread::Thread;
 use crate::wire::{Call, KernelDescribed, Misuse, ObjectKind};
+use crate::{allocator, capture};
 
 const FUNCTION_NAME: usize = 0x1190;
 const NUM_ARGS: usize = 0x1191;
@@ -155,8 +155,10 @@ pub fn clone(tracer: &'static Tracer, it: &mut Invocation) {
 }
 
 pub fn release(tracer: &Tracer, it: &Invocation) {
-    released::release(tracer, it, ObjectKind::Kernel, &tracer.kernels)
-        .inspect(|kernel| mark_released(kernel));
+    if let Some(kernel) = released::release(tracer, it, ObjectKind::Kernel, &tracer.kernels) {
+        mark_released(&kernel);
+        capture::programs::release_if_unused(tracer, it.dispatch, kernel.program);
+    }
 }
 
 pub fn create_all(tracer: &'static Tracer, it: &mut Invocation) {

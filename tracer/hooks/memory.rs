@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::patterns::{self, SmallTransfers};
 use super::{command, device};
-use crate::capture::frees;
 use crate::channel::Channel;
 use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow};
 use crate::lock::{SpinLock, lock};
 use crate::objects::mapped::{self, MapHistory, Mapping};
 use crate::objects::{self, launches, released};
+use crate::readback::frees::Frees;
 use crate::series::Key;
 use crate::state::Tracer;
 use crate::thread::Thread;
@@ -107,6 +107,7 @@ impl Drop for Memory {
 #[derive(Default)]
 pub struct Pointers {
     allocations: SpinLock<BTreeMap<usize, Memory>>,
+    pub frees: Frees,
 }
 
 impl Pointers {
@@ -323,9 +324,9 @@ pub fn allocate(tracer: &'static Tracer, it: &mut Invocation) {
 
 pub fn free(tracer: &Tracer, it: &mut Invocation) {
     let [_context, pointer] = it.arguments();
-    // In this order, a capture has either missed the allocation or holds this call up.
+    // In this order, a reader has either missed the allocation or holds this call up.
     tracer.pointers.free(tracer, pointer);
-    frees::free(tracer, it);
+    tracer.pointers.frees.free(it);
 }
 
 /// Where the program gives a function to free them, that function's own call is what counts.
@@ -333,13 +334,11 @@ pub fn enqueue_free(thread: &Thread, it: &mut Invocation) {
     let (tracer, [_queue, count, list, own_function]) = (thread.tracer, it.arguments());
     // SAFETY: the list holds `count` pointers.
     let pointers: &[usize] = unsafe { array(list, narrow(count)) };
-    let freed_by_driver = pointers.iter().filter(|_| own_function == 0);
-    let _reservations =
-        Vec::from_iter(freed_by_driver.map(|&pointer| frees::wait_until_allowed(tracer, pointer)));
+    let reservation = tracer.pointers.frees.reserve(if own_function == 0 { pointers } else { &[] });
     // By the time the call returns, another thread may have been given the same address.
     let id = |pointer| tracer.pointers.with(pointer, |memory| memory.id);
     let freed: Vec<_> = pointers.iter().map(|&pointer| (pointer, id(pointer))).collect();
-    if command::enqueue_uncounted(thread, it) && own_function == 0 {
+    if reservation.enqueue(it, |it| command::enqueue_uncounted(thread, it)) && own_function == 0 {
         for (pointer, _) in freed.into_iter().filter(|&(pointer, old)| id(pointer) == old) {
             tracer.pointers.free(tracer, pointer);
         }

@@ -115,7 +115,9 @@ fn run_hook(thread: &Thread, it: &mut Invocation) {
         clGetProgramInfo => program::get_info(tracer, it),
         clRetainProgram => retain(&tracer.programs, it),
         clReleaseProgram => {
-            _ = released::release(tracer, it, ObjectKind::Program, &tracer.programs)
+            if released::release(tracer, it, ObjectKind::Program, &tracer.programs).is_some() {
+                capture::programs::keep(tracer, it.dispatch, it.arguments::<1>()[0]);
+            }
         }
         clBuildProgram | clCompileProgram | clLinkProgram => program::build(thread, it),
 

@@ -233,6 +233,7 @@ pub fn release(tracer: &'static Tracer, it: &mut Invocation) {
         return;
     };
     mark_released(tracer, &queue);
+    tracer.capturing.borrowed.wait_until_retained(&queue);
     it.forward();
     profiling::close(&queue);
     pending::collect(tracer, &queue, None);

@@ -41,8 +41,10 @@ impl ReplayDevice {
     /// The kernel, with the captured arguments set.
     pub fn build(&self, kind: CodeKind, code: &[u8], options: &str) -> Result<BuiltKernel> {
         let (launch, limits) = (&self.launch, &self.limits);
-        if kind == CodeKind::Il && limits.version < (2, 1) {
-            return Err(Error::Rejected("the program is IL, which needs OpenCL 2.1".to_owned()));
+        if kind == CodeKind::Il && !self.takes_spirv() {
+            let why = "the program is SPIR-V, which this device does not take; choose another with \
+                       -d, or give the kernel in OpenCL C with --source";
+            return Err(Error::Rejected(why.to_owned()));
         }
         let has_parameter_info = limits.version >= (1, 2);
         let verbose = if limits.has("cl_nv_compiler_options") { " -cl-nv-verbose" } else { "" };
@@ -81,6 +83,13 @@ impl ReplayDevice {
             writable,
             description: KernelDescription { parameters, resources },
         })
+    }
+
+    /// It came with OpenCL 2.1, and is optional in 3.0.
+    fn takes_spirv(&self) -> bool {
+        let ask = || opencl3::device::Device::new(self.handle).il_version();
+        self.limits.version >= (2, 1)
+            && checked("clGetDeviceInfo", ask).is_ok_and(|versions| versions.contains("SPIR-V"))
     }
 
     /// A `const` parameter spares its buffer the restoring, unless the launch changed it anyway.

@@ -8,6 +8,9 @@ use crate::replay::matching;
 use crate::replay::report::{Change, Report};
 use crate::units::{self, duration, or_unknown, plural};
 
+const OVERLAPPED: &str = "Other commands ran during the capture, and may have written this memory. \
+    Capture a launch that runs alone.";
+
 pub fn result(report: &Report) -> Section {
     let mut section = Section::new("Result");
     if let Some(error) = &report.error {
@@ -114,7 +117,12 @@ fn output_rows(section: &mut Section, report: &Report) {
             "The unchanged kernel does not match on this device either.",
         );
     }
-    if report.matches == Some(false) && report.change.is_none() && report.device.is_captured_device
+    let is_unchanged = report.change.as_ref().is_none_or(|it| it.original_matches == Some(false));
+    if report.matches == Some(false) && is_unchanged && report.captured.timing.was_overlapped {
+        section.toned("note", Tone::Warning, OVERLAPPED);
+    } else if report.matches == Some(false)
+        && report.change.is_none()
+        && report.device.is_captured_device
     {
         section.toned("note", Tone::Warning, "Nothing was changed, so the kernel may have a race, or read memory that is not its own. -d oclgrind finds both.");
     }

@@ -73,6 +73,7 @@ struct Received {
     path: PathBuf,
     writer: BackgroundWriter,
     summary: String,
+    was_overlapped: bool,
     at: Instant,
 }
 
@@ -216,13 +217,15 @@ fn timing(received: &Received, snapshot: &Snapshot) -> Timing {
     let kernels = kernels.filter(|it| it.process == received.process && it.is(&received.kernel));
     let shapes = kernels.flat_map(|kernel| &kernel.shapes);
     let shapes = shapes.filter(|shape| shape.work_size == Some(received.work_size));
+    let was_overlapped = received.was_overlapped;
     match shapes.max_by_key(|shape| shape.timed) {
         Some(Shape { timed: 1, running, .. }) => {
-            Timing { duration_ns: running.median(), traced_median_ns: None }
+            Timing { duration_ns: running.median(), traced_median_ns: None, was_overlapped }
         }
         shape => Timing {
             duration_ns: None,
             traced_median_ns: shape.and_then(|shape| shape.running.median()),
+            was_overlapped,
         },
     }
 }

@@ -17,7 +17,7 @@ use crate::trace::mapping::MappedRegion;
 use crate::units;
 use crate::wire::capture::{
     ACCEPT, DECLINE, Description, Field, LaunchId, Message, Obstacle, Packet, PacketKind,
-    SEND_BINARY,
+    SEND_BINARY, SPECIALIZED,
 };
 
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
@@ -119,7 +119,9 @@ impl Receiver {
         let Some(claim) = self.captures.state().requests.claim(&candidate) else { return DECLINE };
         let kernel = candidate.kernel;
         launch.number = claim.numbers.filter(|_| !self.source.is_attached).map(|[it, _]| it);
-        if launch.program.kind == CodeKind::Binary {
+        if launch.program.kind == CodeKind::Binary
+            && !launch.omissions.iter().any(|it| it == SPECIALIZED)
+        {
             let why = self.source_problem.take().map(|why| text::line(&why));
             let why = why.as_deref().unwrap_or(
                 "the program linked it, or loaded it from a cache. To get the source, clear any \
@@ -176,14 +178,26 @@ impl Receiver {
             notes.extend((number > asked).then(|| format!("At launch {asked}, {why}.")));
         }
         if !was_alone {
-            notes.push("Other threads used its queue meanwhile, so it may not match.".to_owned());
+            notes.push(
+                "Other commands ran in its context meanwhile, so it may not match.".to_owned(),
+            );
         }
         let (size, pause) = (units::bytes(data_bytes), since.elapsed().as_nanos() as u64);
         let (file, pause) = (text::line(&path.to_string_lossy()), units::duration(pause));
         let mut summary = format!("saved {subject} as {file} ({size}; paused for {pause})");
         summary.extend(notes.iter().map(|note| format!("\n  {note}")));
         let (process, at) = (self.source.process, Instant::now());
-        let received = Received { claim, process, kernel, work_size, path, writer, summary, at };
+        let received = Received {
+            claim,
+            process,
+            kernel,
+            work_size,
+            path,
+            writer,
+            summary,
+            was_overlapped: !was_alone,
+            at,
+        };
         self.captures.state().received.push(received);
     }
 

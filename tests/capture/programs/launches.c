@@ -108,7 +108,7 @@ static void images(void) {
     print_sum(out);
 }
 
-static void *shared(size_t bytes) { return memcpy(clSVMAlloc(context, 0, bytes, 0), noise(bytes), bytes); }
+static void *shared(size_t bytes) { return memcpy(clSVMAlloc(context, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, bytes, 0), noise(bytes), bytes); }
 
 /* One allocation is an argument from its middle, one is behind a pointer in that, and one in a struct. */
 static void svm(void) {
@@ -185,37 +185,87 @@ static void threads(void) {
 }
 
 static _Atomic cl_uint *flags;
+static cl_command_queue other;
+static void *large[2];
+static cl_event gate;
 
-static void free_both(cl_event event, cl_int status, void *pointers) {
-    for (int i = 0; i < 2; i++) clSVMFree(context, ((void **)pointers)[i]);
+static void free_both(cl_event event, cl_int status, void *is_enqueued) {
+    if (is_enqueued) CHECK(clEnqueueSVMFree(other, 2, large, NULL, NULL, 0, NULL, NULL) | clFlush(other));
+    else for (int i = 0; i < 2; i++) clSVMFree(context, large[i]);
     flags[2] = 1;
 }
 
-static void *free_during_launch(void *pointers) {
-    cl_command_queue other = MAKE(clCreateCommandQueue(context, device, 0, &status));
+static void *free_in_callback(void *is_enqueued) {
     cl_event marked;
     while (!flags[0]) usleep(1000);
     CHECK(clEnqueueMarker(other, &marked));
-    CHECK(clSetEventCallback(marked, CL_COMPLETE, free_both, pointers));
+    CHECK(clSetEventCallback(marked, CL_COMPLETE, free_both, is_enqueued));
     CHECK(clFlush(other));
     flags[1] = 1;
     while (!flags[2]) usleep(1000);
+    CHECK(clFinish(other));
     return NULL;
 }
 
-/* A callback frees two allocations, on the driver's thread, as soon as the launch has run. The
- * kernel may reach the first. Each is a mapping of its own, so reading it afterwards would crash. */
-static void freed(void) {
-    use("kernel void handshake(global volatile uint *flags) { flags[0] = 1; while (!flags[1]) {} }", "handshake", "");
-    void *pointers[2] = {clSVMAlloc(context, 0, 65 << 20, 0), clSVMAlloc(context, 0, 65 << 20, 0)};
+/* What a capture enqueues after its wait for the launch comes to lie behind the gate. */
+static void *close_gate(void *unused) {
+    while (!flags[0]) usleep(1000);
+    usleep(200000);
+    gate = MAKE(clCreateUserEvent(context, &status));
+    CHECK(clEnqueueMarkerWithWaitList(queue, 1, &gate, NULL));
+    flags[1] = 1;
+    return NULL;
+}
+
+static void *fill_elsewhere(void *unused) {
+    while (!flags[0]) usleep(1000);
+    CHECK(clEnqueueFillBuffer(other, counter, &(cl_uint){7}, 4, 0, 4, 0, NULL, NULL) | clFlush(other));
+    flags[1] = 1;
+    return NULL;
+}
+
+/* Launches a kernel that runs until another thread lets it end. It can reach the first of two
+ * allocations. Each is a mapping of its own, so reading it after its free would crash. */
+static void handshake(void *(*meanwhile)(void *), void *argument) {
+    use("kernel void handshake(global uint *large, global volatile uint *flags) { flags[0] = 1; while (!flags[1]) {} }", "handshake", "");
+    other = MAKE(clCreateCommandQueue(context, device, 0, &status));
+    for (int i = 0; i < 2; i++) large[i] = clSVMAlloc(context, 0, 65 << 20, 0);
     flags = memset(clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, 12, 0), 0, 12);
-    CHECK(clSetKernelArgSVMPointer(kernel, 0, flags));
-    CHECK(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof *pointers, pointers));
+    CHECK(clSetKernelArgSVMPointer(kernel, 0, large[0]) | clSetKernelArgSVMPointer(kernel, 1, flags));
     pthread_t thread;
-    pthread_create(&thread, NULL, free_during_launch, pointers);
-    enqueue(queue, kernel, NULL);
+    pthread_create(&thread, NULL, meanwhile, argument);
+    cl_event ran;
+    enqueue(queue, kernel, &ran);
     pthread_join(thread, NULL);
+    CHECK(clWaitForEvents(1, &ran));
+}
+
+/* A free in a callback may come a moment after the wait for its command. */
+static void print_allocations(void) {
+    for (int i = 0; i < 5000 && mallinfo2().hblkhd >= 65 << 20; i++) usleep(1000);
     printf("%zu allocations are left\n", mallinfo2().hblkhd / (65 << 20));
+}
+
+static void freed_behind_gate(void) {
+    handshake(close_gate, NULL);
+    free_both(NULL, 0, NULL);
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE) | clFinish(queue));
+    print_allocations();
+}
+
+/* A slow kernel on another queue is still to write the buffer's last value. */
+static void shared_buffer(void) {
+    use("kernel void late(global uint *to, uint spin) { for (volatile uint i = 0; i < spin; i++) {} to[1024] = spin; }"
+        "kernel void early(global uint *to) { to[get_global_id(0)] = 1; }",
+        "late", "");
+    cl_mem to = MAKE(clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, 4 * ITEMS + 4, (cl_uint[ITEMS + 1]){0}, &status));
+    other = MAKE(clCreateCommandQueue(context, device, 0, &status));
+    cl_uint brief = 0, slow = 50000000;
+    SET(0, to), SET(1, brief), enqueue(other, kernel, NULL), CHECK(clFinish(other));
+    SET(1, slow), enqueue(other, kernel, NULL), CHECK(clFlush(other));
+    kernel = MAKE(clCreateKernel(program, "early", &status));
+    SET(0, to), run(NULL, NULL), CHECK(clFinish(other));
+    print_sum(to);
 }
 
 /* Five untouched buffers of 1 GiB. */
@@ -255,7 +305,10 @@ int main(int argc, char **argv) {
     SCENARIO("gated") gated(NUMBER);
     SCENARIO("unordered") unordered();
     SCENARIO("threads") threads();
-    SCENARIO("freed") freed();
+    SCENARIO("freed") handshake(free_in_callback, (void *)NUMBER), print_allocations();
+    SCENARIO("freed-behind-gate") freed_behind_gate();
+    SCENARIO("overlapped") handshake(fill_elsewhere, NULL), CHECK(clFinish(other));
+    SCENARIO("shared-buffer") shared_buffer();
     SCENARIO("huge") huge();
     SCENARIO("endless") endless(NUMBER);
     SCENARIO("variants") for (int i = 0; i < 2; i++) {

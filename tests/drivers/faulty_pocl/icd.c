@@ -16,6 +16,8 @@
 // FAULTY_POCL_FAULT_KERNEL  the kernel of this name loses the device, as on a GPU: from its launch on,
 //     waits and reads return CL_OUT_OF_RESOURCES, and later commands have no timestamps
 // FAULTY_POCL_NO_ARG_INFO   if set, clGetKernelArgInfo has nothing, as on NVIDIA without its build option
+// FAULTY_POCL_LATE_READS    if set, a non-blocking read's bytes reach the host only in clWaitForEvents or
+//     clFinish, as the specification allows. It is for programs with one thread and one such read at a time
 // FAULTY_POCL_CRASH         NAME or NAME:N: that call, or its Nth, raises SIGSEGV
 // FAULTY_POCL_HANG          NAME or NAME:N: that call, or its Nth, never returns
 // FAULTY_POCL_STALL_EVERY   every Nth launch blocks for 0.3 s, as one does while a GPU's queue is full
@@ -156,8 +158,24 @@ static void log_host_memory(const void *start, size_t size) {
             (uintptr_t)start % page ? "misaligned" : "aligned", resident & 1 ? "touched" : "untouched");
 }
 
+static struct { void *to, *staged; size_t size; } late_read;
+
+static void deliver_late_read(void) {
+    if (!late_read.staged) return;
+    memcpy(late_read.to, late_read.staged, late_read.size);
+    free(late_read.staged);
+    late_read.staged = NULL;
+}
+
+static cl_int wait_for_events(cl_uint count, const cl_event *events) {
+    cl_int status = real.clWaitForEvents(count, events);
+    deliver_late_read();
+    return status;
+}
+
 static cl_int finish(cl_command_queue queue) {
     cl_int status = real.clFinish(queue);
+    deliver_late_read();
     return lost_at ? CL_OUT_OF_RESOURCES : status;
 }
 
@@ -171,6 +189,10 @@ static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks,
                           cl_event *event) {
     log_host_memory(to, size);
     if (lost_at) return finish(queue);
+    if (!blocks && getenv("FAULTY_POCL_LATE_READS")) {
+        late_read.to = to, late_read.size = size;
+        to = late_read.staged = malloc(size);
+    }
     return real.clEnqueueReadBuffer(queue, buffer, blocks, offset, size, to, waits, wait_list, event);
 }
 
@@ -286,6 +308,7 @@ __attribute__((constructor)) static void wrap_pocl(void) {
     faulty.clGetDeviceInfo = get_device_info;
     table->clGetPlatformInfo = get_platform_info;
     faulty.clFinish = finish;
+    faulty.clWaitForEvents = wait_for_events;
     if (getenv("FAULTY_POCL_NO_PROFILING")) faulty.clCreateCommandQueue = create_unprofiled_queue;
     if (getenv("FAULTY_POCL_NO_ARG_INFO")) table->clGetKernelArgInfo = give_no_arg_info;
     faulty.clEnqueueReadBuffer = read_buffer;

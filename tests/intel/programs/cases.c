@@ -103,9 +103,14 @@ static void follow_while_another_thread_frees(void) {
 static void take_a_negative_root(void) {
     float values[WORDS] = {[17] = -1}, *x = on_device(BYTES);
     copy(x, values, BYTES);
-    cl_kernel root = MAKE(clCreateKernel(program, "root", &status));
+    /* As in PyOpenCL's cl.Program(...).build().root, only the kernel keeps its program alive. */
+    cl_program own = MAKE(clCreateProgramWithSource(context, 1, &KERNELS, NULL, &status));
+    CHECK(clBuildProgram(own, 1, &device, "", NULL, NULL));
+    cl_kernel root = MAKE(clCreateKernel(own, "root", &status));
+    CHECK(clReleaseProgram(own));
     bind(root, 0, x);
     run(root, WORDS, 1);
+    CHECK(clReleaseKernel(root));
 }
 
 /* `factor` is 0 to leave the specialization constant alone. */

@@ -163,8 +163,8 @@ fn correct(process: &mut Process, totals: &CommandTotals) {
     let at_reset = evidence.reset.unwrap_or_default().overheads.creation_copies_ns;
     let copies = evidence.overheads.creation_copies_ns.saturating_sub(at_reset);
     let busy_ns = time.busy_ns(totals.work_ns.saturating_sub(copies));
-    process.device_busy_fraction =
-        (last > first).then(|| (busy_ns / (last - first) as f64).clamp(0.0, 1.0));
+    let span = last.saturating_sub(first).saturating_sub(evidence.pauses().between_ns).max(1);
+    process.device_busy_fraction = (last > first).then(|| (busy_ns / span as f64).clamp(0.0, 1.0));
 }
 
 fn is_cpu(snapshot: &Snapshot, device: DeviceId) -> bool {
