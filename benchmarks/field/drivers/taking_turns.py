@@ -1,4 +1,4 @@
-"""Real libraries' steps for the overhead benchmark. It takes turns as workload.c does.
+"""The field's OpenMM and PyOpenCL steps, for `benchmarks/overhead`. It takes turns as its workload.c does.
 
 Arguments: `openmm EDGE_NM` for a box of water under PME, which has about 30 short kernels a step
 on two queues, or `pyopencl` for array arithmetic, which asks for an event on every command.
@@ -19,41 +19,25 @@ WARM_UP_STEPS = 2
 
 
 def water_box(edge_nm: float) -> Steps:
-    import openmm
-    from openmm import app
+    from openmm_water import water_cube
 
-    force_field = app.ForceField("tip3p.xml")
-    water = app.Modeller(app.Topology(), [])
-    water.addSolvent(force_field, boxSize=openmm.Vec3(*[edge_nm] * 3))
-    system = force_field.createSystem(
-        water.topology, nonbondedMethod=app.PME, nonbondedCutoff=0.9, constraints=app.HBonds
-    )
-    integrator = openmm.LangevinMiddleIntegrator(300, 1, 0.001)
-    context = openmm.Context(system, integrator, openmm.Platform.getPlatformByName("OpenCL"))
-    context.setPositions(water.positions)
+    context = water_cube(edge_nm)
 
     def steps(count: int) -> None:
-        integrator.step(count)
+        context.getIntegrator().step(count)
         context.getState(getEnergy=True)
 
     return steps
 
 
 def array_arithmetic() -> Steps:
-    import numpy
-    import pyopencl
-    from pyopencl import array, tools
+    from pyopencl_arrays import start_arrays, step
 
-    queue = pyopencl.CommandQueue(pyopencl.create_some_context(interactive=False))
-    pool = tools.MemoryPool(tools.ImmediateAllocator(queue))
-    ones, twos = (array.to_device(queue, numpy.full(100_000, n, numpy.float32), allocator=pool) for n in (1, 2))
+    x, y = start_arrays()
 
     def steps(count: int) -> None:
         for _ in range(count):
-            x = ones
-            for _ in range(4):
-                x = 0.5 * x + twos
-            array.dot(x, twos).get()
+            step(x, y)
 
     return steps
 

@@ -1,6 +1,6 @@
 """Simulates a cube of water with OpenMM, for `benchmarks/snapshots steps`.
 
-    water.py EDGE_NM STEPS DELAY
+    openmm_timed.py EDGE_NM STEPS DELAY
 
 It reads the positions every 100 steps, and then idles for DELAY times as long as those steps took.
 So 0.1 adds a tenth to the time per step and changes no kernel. It prints µs per step.
@@ -10,20 +10,9 @@ import sys
 import time
 
 import openmm
-from openmm import app
+from openmm_water import water_cube
 
 STEPS_PER_REPORT = 100
-
-
-def simulation(edge_nm: float) -> openmm.Context:
-    force_field = app.ForceField("tip3p.xml")
-    cube = app.Modeller(app.Topology(), [])
-    cube.addSolvent(force_field, boxSize=openmm.Vec3(1, 1, 1) * edge_nm)
-    system = force_field.createSystem(cube.topology, app.PME, 0.9, constraints=app.HBonds)
-    integrator = openmm.LangevinMiddleIntegrator(300, 1, 0.001)
-    context = openmm.Context(system, integrator, openmm.Platform.getPlatformByName("OpenCL"))
-    context.setPositions(cube.positions)
-    return context
 
 
 def report(context: openmm.Context, delay: float) -> None:
@@ -36,7 +25,7 @@ def report(context: openmm.Context, delay: float) -> None:
 
 
 def main() -> None:
-    context, reports = simulation(float(sys.argv[1])), int(sys.argv[2]) // STEPS_PER_REPORT
+    context, reports = water_cube(float(sys.argv[1])), int(sys.argv[2]) // STEPS_PER_REPORT
     report(context, 0)
     started = time.perf_counter()
     for _ in range(reports):
