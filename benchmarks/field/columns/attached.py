@@ -55,11 +55,12 @@ class Attacher:
                     raise RunFailed(f"cltop attach hung: see {log.name}") from None
 
 
-def measure(runner: Runner, _: Namespace) -> Cell:
+def measure(runner: Runner, _options: Namespace) -> Cell:
+    # Filling the kernel caches under hundreds of attachments would take minutes.
+    _ = runner.reference
     for work in WORK_TO_TRY:
-        reference = runner.reference if work == 1 else runner.untraced(work)
         run = runner.untraced(work, Attacher(runner))
-        cell = compare(run, reference)
+        cell = compare(runner, run, work)
         snapshots = (json.loads(file.read_text()) for file in run.directory.glob("attachment-*.json"))
         if cell.failures or any(map(launches, snapshots)):
             return cell
