@@ -123,6 +123,12 @@ fn regions() {
 }
 
 #[test]
+fn a_slice_of_a_1d_image_array_is_one_row() {
+    let messages = Traced::case("bad_layers").messages("api-error");
+    assert!(messages.ends_with("region 16×4×1: a pointer is null."), "{messages}");
+}
+
+#[test]
 fn events() {
     let causes = [
         "queue was created without CL_QUEUE_PROFILING_ENABLE",

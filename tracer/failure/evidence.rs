@@ -340,6 +340,7 @@ impl Collector<'_> {
         let (sides, pixel) = (queries.map(ask), ask(PIXEL_BYTES));
         self.add(extent, sides.map(|side| side.map_or(0, |side| side.max(1))));
         self.add(Fact::PixelBytes, pixel);
+        self.add(Fact::ImageType, kind.map(u64::from));
     }
 
     fn limits(&mut self, limits: &[(Fact, usize, usize)], call: Call, subject: &[usize]) {

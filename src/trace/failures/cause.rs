@@ -118,7 +118,9 @@ fn of_launch(facts: &Facts, status: i32) -> Vec<String> {
             Vec::from_iter(launch::global_size(facts))
         }
         CL_INVALID_WORK_GROUP_SIZE | CL_INVALID_WORK_ITEM_SIZE => match launch::local_size(facts) {
-            broken if broken.is_empty() => Vec::from_iter(launch::remainder(facts)),
+            broken if broken.is_empty() => {
+                Vec::from_iter(launch::remainder(facts).or_else(|| launch::null_local_size(facts)))
+            }
             broken => broken,
         },
         CL_OUT_OF_RESOURCES | CL_INVALID_VALUE => {
@@ -250,6 +252,25 @@ fn meaning(call: Call, status: i32) -> Option<&'static str> {
 mod tests {
     use super::*;
     use crate::wire::{Argument, Field, KernelState};
+
+    #[test]
+    fn only_a_given_local_size_breaks_the_required_one() {
+        use Fact::{GlobalSize, LocalSize, RequiredLocalSize};
+        let reasons = |given: &[(Fact, u64)], status| {
+            of_launch(&Facts(&[given, &[(RequiredLocalSize, 8)]].concat()), status).join("; ")
+        };
+        for status in [CL_OUT_OF_RESOURCES, CL_INVALID_VALUE] {
+            assert_eq!(reasons(&[(GlobalSize, 16)], status), "");
+        }
+        for (given, start) in [
+            (&[(GlobalSize, 16), (LocalSize, 4)][..], "its reqd_work_group_size demands"),
+            (&[(GlobalSize, 12)], "local 8 does not divide global 12"),
+            (&[(GlobalSize, 16)], "some drivers refuse a null local size"),
+        ] {
+            let text = reasons(given, CL_INVALID_WORK_GROUP_SIZE);
+            assert!(text.starts_with(start), "{text}");
+        }
+    }
 
     #[test]
     fn any_evidence_gives_a_short_text() {

@@ -37,7 +37,8 @@ pub fn local_size(facts: &Facts) -> Vec<String> {
     let (local, required) = (facts.list(LocalSize), facts.list(RequiredLocalSize));
     let mut broken = Vec::new();
     let given = |at: usize| *local.get(at).unwrap_or(&1);
-    if required.iter().enumerate().any(|(at, &size)| size > 0 && size != given(at)) {
+    let differs = |(at, &size): (usize, &u64)| size > 0 && size != given(at);
+    if !local.is_empty() && required.iter().enumerate().any(differs) {
         broken.push(format!("its reqd_work_group_size demands local {}", extent(&required)));
     }
     if let Some(dimension) = local.iter().position(|&size| size == 0) {
@@ -64,9 +65,22 @@ pub fn local_size(facts: &Facts) -> Vec<String> {
     broken
 }
 
+/// The specification allows it, and leaves the size to the kernel. Its earlier editions did not.
+pub fn null_local_size(facts: &Facts) -> Option<String> {
+    let required = facts.list(RequiredLocalSize);
+    (facts.list(LocalSize).is_empty() && required.iter().any(|&size| size > 0)).then(|| {
+        format!(
+            "some drivers refuse a null local size for a kernel that requires {}",
+            extent(&required)
+        )
+    })
+}
+
 /// Only some devices and programs allow a smaller last work-group.
 pub fn remainder(facts: &Facts) -> Option<String> {
-    let mut sizes = facts.list(GlobalSize).into_iter().zip(facts.list(LocalSize)).enumerate();
+    let local = Some(facts.list(LocalSize)).filter(|given| !given.is_empty());
+    let local = local.unwrap_or_else(|| facts.list(RequiredLocalSize));
+    let mut sizes = facts.list(GlobalSize).into_iter().zip(local).enumerate();
     let (at, (global, local)) =
         sizes.find(|(_, (global, local))| *local > 0 && global % local > 0)?;
     let next = grouped(global.checked_next_multiple_of(local)?);

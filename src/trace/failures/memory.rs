@@ -17,6 +17,7 @@ const HOST_NO_ACCESS: u64 = 1 << 9;
 const HOST_ACCESS: u64 = HOST_WRITE_ONLY | HOST_READ_ONLY | HOST_NO_ACCESS;
 const MAP_READ: u64 = 1;
 const IMAGE_3D: u64 = 0x10f2;
+const IMAGE_1D_ARRAY: u64 = 0x10f5;
 const IMAGE_1D_BUFFER: u64 = 0x10f6;
 const FIRST_CHANNEL_ORDER: u64 = 0x10b0;
 const CHANNEL_ORDERS: &str = "R A RG RA RGB RGBA BGRA ARGB INTENSITY LUMINANCE Rx RGx RGBx DEPTH DEPTH_STENCIL sRGB sRGBx \
@@ -179,6 +180,8 @@ pub fn negative(facts: &Facts) -> Option<String> {
 
 fn short_pitch(facts: &Facts) -> Option<String> {
     let [width, height, _] = facts.list(Region)[..] else { return None };
+    // The second side of a 1D array's region counts layers, and each layer is one row.
+    let height = if facts.one(ImageType) == Some(IMAGE_1D_ARRAY) { 1 } else { height };
     let row_bytes = width.checked_mul(facts.one(PixelBytes).unwrap_or(1))?;
     let short = |what: &str, pitch: u64, least: u64| {
         let [has, needs] = [pitch, least].map(byte_count);

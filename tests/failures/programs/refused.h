@@ -119,6 +119,14 @@ static void bad_regions(void) {
                             0, NULL, NULL);
 }
 
+// The slice pitch is right, and the pointer is not.
+static void bad_layers(void) {
+    cl_image_format format = {CL_RGBA, CL_FLOAT};
+    cl_image_desc rows = {CL_MEM_OBJECT_IMAGE1D_ARRAY, 16, .image_array_size = 4};
+    cl_mem image = clCreateImage(context, 0, &format, &rows, NULL, NULL);
+    clEnqueueReadImage(queue, image, CL_TRUE, SIZES(0, 0, 0), SIZES(16, 4, 1), 256, 256, NULL, 0, NULL, NULL);
+}
+
 static void no_times(void) {
     cl_ulong end;
     cl_event event;
