@@ -76,7 +76,7 @@ fn programs(snapshot: &Snapshot) -> impl Iterator<Item = CsvRow> {
         count: Some(process.buffers_created),
         bytes: Some(process.live_bytes),
         peak_bytes: Some(process.peak_bytes),
-        detail: Some(cell(&shell_words::join(&process.command))),
+        detail: Some(cell(&shell_words::join(text::mask_secrets(&process.command)))),
         ..CsvRow::default()
     });
     let ranks = snapshot.ranks.iter().map(|rank| CsvRow {

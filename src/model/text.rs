@@ -1,6 +1,10 @@
 //! Makes text from drivers, programs and files safe to show.
 
+mod secrets;
+
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+pub use secrets::mask_secrets;
 
 /// Names longer than this are cut, except those of kernels.
 pub const MAX_NAME_CHARS: usize = 256;

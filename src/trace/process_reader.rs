@@ -211,7 +211,7 @@ impl ProcessReader {
             _ => Started { command: Vec::new(), rank: None, at: Nanos::MAX },
         };
         let command = String::from_utf8_lossy(&command);
-        let command = command.split_terminator('\0').map(str::to_owned).collect();
+        let command = text::mask_secrets(command.split_terminator('\0'));
         let at = at.min(clock::now());
         self.overheads.started_ns = at;
         ProgramEvent::Started { pid: self.pid, role: Role::Traced, command, rank, at }

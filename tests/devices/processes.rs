@@ -38,7 +38,10 @@ fn an_untraced_program_is_listed_and_stays_selected_as_rows_move() {
     let sensors = snapshot["sensors"].as_array().unwrap();
     let users = &sensors.iter().find(|it| it["device"] == "0:0").unwrap()["latest"]["users"];
     let user = users.as_array().unwrap().iter().find(|it| it["pid"] == first.pid()).unwrap();
-    assert_eq!(user["command"], json!([rank, "64", "first", word]));
+    assert_eq!(
+        [&user["name"], &user["command"], &user["user"]],
+        [&json!("rank"), &json!([]), &json!(null)]
+    );
     assert_eq!(user["opencl"], "driver");
-    assert_eq!(user["user"], sandbox.command("id").arg("-un").run().stdout.trim());
+    assert!(!snapshot.to_string().contains(&word));
 }

@@ -47,3 +47,20 @@ fn a_long_run_is_saved_while_it_runs() {
     });
     assert!(sandbox.read_json(SNAPSHOT)["processes"][0]["ending"].is_null());
 }
+
+#[test]
+fn no_file_holds_a_secret_of_the_command_line() {
+    let sandbox = Sandbox::new();
+    let files = ["--trace", "spans.json", "--capture", "count", "--capture-to", "count.clcap"];
+    let words = ["return", "0", "--password", "hunter2", "--db=pg://ann:hunter2@db"];
+    command(&sandbox, &[&files[..], &[&program("endings")], &words].concat()).run().success();
+    let masked = "--password '***' '--db=pg://ann:***@db'";
+    let export = |format| sandbox.run(&["export", SNAPSHOT, "--format", format]).success().stdout;
+    assert_contains(&export("csv"), masked);
+    let replay = sandbox.run(&["replay", "count.clcap", "--json"]).success().stdout;
+    assert_contains(&replay, masked);
+    let exports = ["json", "csv", "trace", "hlog", "text", "folded"].map(export);
+    for text in exports.into_iter().chain([SNAPSHOT, "spans.json"].map(|name| sandbox.read(name))) {
+        assert!(!text.contains("hunter2"), "{text}");
+    }
+}

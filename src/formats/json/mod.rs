@@ -1,5 +1,6 @@
 //! The snapshot file. docs/snapshots.md describes it.
 
+mod privacy;
 mod read;
 
 use std::io::{self, Write};
@@ -40,6 +41,7 @@ fn version_for(snapshot: &Snapshot) -> u64 {
 }
 
 pub fn write(out: impl Write, snapshot: &Snapshot) -> io::Result<()> {
+    let snapshot = &privacy::fit_to_share(snapshot);
     let file = SnapshotFile { format: FORMAT, version: version_for(snapshot), snapshot };
     let mut out = io::BufWriter::new(out);
     serde_json::to_writer(&mut out, &file)?;

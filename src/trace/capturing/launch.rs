@@ -44,7 +44,7 @@ pub fn translate(kernel: &str, description: Description, root: &Path) -> Result<
     Ok(Launch {
         kernel: kernel.to_owned(),
         number: None,
-        command: shell_words::join(command.split_terminator('\0')),
+        command: shell_words::join(text::mask_secrets(command.split_terminator('\0'))),
         device: DeviceIdentity {
             platform_name: device.platform_name,
             name: device.name,
