@@ -23,6 +23,7 @@ mod tests;
 mod view;
 mod worker;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -77,6 +78,9 @@ enum CliCommand {
     /// cltop starts itself with this to collect a program's output
     #[command(hide = true)]
     Relay,
+    /// cltop starts itself with this to learn which signals the program gets too
+    #[command(hide = true)]
+    Witness { program: Vec<OsString> },
 }
 
 pub fn main() -> ExitCode {
@@ -98,5 +102,8 @@ pub fn main() -> ExitCode {
         Some(CliCommand::Schema) => packaging::schema(),
         Some(CliCommand::Worker(args)) => worker::run(args),
         Some(CliCommand::Relay) => relay::run().map(|()| Status::SUCCESS).map_err(Into::into),
+        Some(CliCommand::Witness { .. }) => {
+            run::witness::serve().map(|()| Status::SUCCESS).map_err(Into::into)
+        }
     })
 }

@@ -35,10 +35,11 @@ mod window;
 use std::ffi::OsString;
 use std::io;
 use std::process::{Child, Command, ExitStatus};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
 use std::thread;
 
-use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
 
@@ -77,6 +78,7 @@ impl CannotRun {
 pub struct Tracing {
     program: Arc<Mutex<Child>>,
     requests: Arc<mpsc::Sender<MonitorRequest>>,
+    is_waiting: Arc<AtomicBool>,
 }
 
 impl Tracing {
@@ -113,10 +115,16 @@ impl Tracing {
             captures,
             sink,
         );
+        let is_waiting = Arc::new(AtomicBool::new(false));
+        let flag = Arc::clone(&is_waiting);
+        let report = move |state| {
+            flag.store(matches!(state, RunState::Waiting { .. }), Relaxed);
+            report(state);
+        };
         thread::Builder::new()
             .name("tracing".into())
             .spawn(move || monitor.run(&receiver, &report))?;
-        Ok(Self { program, requests })
+        Ok(Self { program, requests, is_waiting })
     }
 
     pub fn pid(&self) -> u32 {
@@ -132,19 +140,26 @@ impl Tracing {
         self.request(MonitorRequest::SetWindow(window));
     }
 
-    /// Signals the program. Once it has ended, this ends the wait for its children instead.
-    pub fn signal(&self, signal: Signal) {
-        // Under the lock nobody reaps it, so the pid cannot be another process's.
+    /// The program's own status, if it has ended.
+    pub fn status(&self) -> Option<ExitStatus> {
+        lock(&self.program).try_wait().ok()?
+    }
+
+    pub fn is_waiting_for_children(&self) -> bool {
+        self.is_waiting.load(Relaxed)
+    }
+
+    /// Nobody reaps the program meanwhile, so its pid cannot be another process's.
+    pub fn while_running<T>(&self, act: impl FnOnce(Pid) -> T) -> Option<T> {
         let mut program = lock(&self.program);
-        match program.try_wait() {
-            Ok(None) => _ = kill(Pid::from_raw(program.id() as i32), signal),
-            _ => self.stop_waiting(),
-        }
+        matches!(program.try_wait(), Ok(None)).then(|| act(Pid::from_raw(program.id() as i32)))
     }
 
     /// If the program has ended, finishes the run without its children, which run on.
     pub fn stop_waiting(&self) {
-        self.request(MonitorRequest::StopWaiting);
+        if self.status().is_some() {
+            self.request(MonitorRequest::StopWaiting);
+        }
     }
 
     fn request(&self, request: MonitorRequest) {

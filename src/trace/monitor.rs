@@ -87,7 +87,7 @@ impl Monitor {
                     self.devices.get_or_insert_with(|| DeviceMap::new(devices));
                 }
                 Ok(MonitorRequest::SetWindow(window)) => self.window = window,
-                Ok(MonitorRequest::StopWaiting) => waits_for_children &= self.status.is_none(),
+                Ok(MonitorRequest::StopWaiting) => waits_for_children = false,
                 Ok(MonitorRequest::Wake) | Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }

@@ -3,8 +3,10 @@
 use std::{io, thread};
 
 use crossterm::event::{self, Event, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
+
+const SIGNALS: [i32; 5] = [SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGCONT];
 
 pub enum Input {
     Key(KeyEvent),
@@ -13,8 +15,18 @@ pub enum Input {
     Signal(i32),
 }
 
+impl Input {
+    /// `None` for a signal that means nothing to the screen.
+    pub fn of_signal(signal: i32) -> Option<Self> {
+        match signal {
+            SIGWINCH => Some(Self::Resized),
+            _ => SIGNALS.contains(&signal).then_some(Self::Signal(signal)),
+        }
+    }
+}
+
 pub fn forward_signals(forward: impl Fn(Input) -> bool + Send + 'static) -> io::Result<()> {
-    let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGCONT])?;
+    let mut signals = Signals::new(SIGNALS)?;
     thread::spawn(move || signals.forever().map(Input::Signal).all(forward));
     Ok(())
 }

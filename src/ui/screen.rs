@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -78,6 +79,7 @@ pub struct Screen {
     receiver: Receiver<LoopMessage>,
     /// Read before `receiver`, so that no key waits behind a backlog of events.
     input: Receiver<Input>,
+    forward_input: Arc<dyn Fn(Input) -> bool + Send + Sync>,
     /// What is shown and saved during a pause.
     frozen: Option<Snapshot>,
     saving: Option<JoinHandle<()>>,
@@ -104,9 +106,20 @@ impl Screen {
         };
         input::forward_signals(forward.clone())?;
         let terminal = Terminal::take(settings.mouse).context("cannot set up the terminal")?;
-        input::forward_terminal(forward);
+        input::forward_terminal(forward.clone());
+        let forward_input = Arc::new(forward);
         let (app, refresh) = (App::new(themes, settings.ascii, baseline), settings.refresh);
-        Ok(Self { app, terminal, refresh, sender, receiver, input, frozen: None, saving: None })
+        Ok(Self {
+            app,
+            terminal,
+            refresh,
+            sender,
+            receiver,
+            input,
+            forward_input,
+            frozen: None,
+            saving: None,
+        })
     }
 
     /// Marks the view as that of a saved file, and sets the name shown.
@@ -119,6 +132,12 @@ impl Screen {
     pub fn sink(&self) -> EventSink {
         let sender = self.sender.clone();
         EventSink::new(move |events| _ = sender.send(LoopMessage::Events(events)))
+    }
+
+    /// For a caller that blocks signals and reads them itself, so that the screen's handlers never run.
+    pub fn signal_sink(&self) -> impl Fn(i32) + Send + 'static {
+        let forward = Arc::clone(&self.forward_input);
+        move |signal| _ = Input::of_signal(signal).map(&*forward)
     }
 
     /// Runs until the user quits, or returns the signal that ended it.

@@ -8,5 +8,6 @@ mod trace;
 
 mod differential;
 mod ordinary_programs;
+mod signal_delivery;
 mod signals;
 mod symbols;

@@ -22,6 +22,7 @@ use super::live::ScreenArgs;
 use super::status::UsageError;
 use crate::analysis::findings::Rule;
 pub use saving::{PathTemplate, SnapshotSaver};
+pub use signals::witness;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -7,7 +7,7 @@ use std::process::{Command as Program, Stdio};
 
 use super::Args;
 use super::session::RunSession;
-use super::signals::{self, SignalTarget};
+use super::signals::{self, Placement, SignalForwarder};
 use crate::cli::Status;
 use crate::config::Settings;
 use crate::console::OutputCapture;
@@ -16,11 +16,12 @@ use crate::ui::{Backend, BackendCommand, Notice};
 
 pub fn run(args: &Args) -> anyhow::Result<Status> {
     let settings = Settings::load()?;
+    let forwarder = SignalForwarder::listen(&args.command, Placement::OwnSession)?;
     let screen = args.screen.open(&settings)?;
+    let forwarder = forwarder.observed_by(screen.signal_sink());
     let (mut console, terminal) = OutputCapture::open(screen.sink())?;
     let program = detached(args.program(), terminal)?;
-    let mut session =
-        RunSession::start(args, &settings, program, SignalTarget::Group, screen.sink())?;
+    let mut session = RunSession::start(args, &settings, program, forwarder, screen.sink())?;
     session.collector.store.apply([Event::Printed(ProgramOutput::default())]);
 
     // A signal that closes the view also reaches the program, whose status is what counts.

@@ -6,13 +6,16 @@ use std::process::{Command, ExitStatus};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
+use nix::sys::signal::Signal::{self, SIGKILL, SIGTERM};
+use nix::sys::signal::killpg;
+use nix::unistd::Pid;
 
 use super::check::CheckArgs;
 use super::gate::FailOnGate;
 use super::recorder::TraceRecorder;
 use super::saving::{PathTemplate, SnapshotSaver};
-use super::signals::{SignalForwarder, SignalTarget};
+use super::signals::SignalForwarder;
+use super::signals::witness::WitnessProcess;
 use super::steps::StepArgs;
 use super::{Args, event_cost};
 use crate::cli::collector::{Collector, CollectorOptions};
@@ -36,7 +39,7 @@ pub struct RunSession {
     pub name: String,
     pub has_announced_exit: bool,
     tracing: Tracing,
-    signal_target: SignalTarget,
+    _witnesses: Vec<WitnessProcess>,
     progress: Arc<Mutex<Option<RunState>>>,
     kill_at: Option<Instant>,
     publisher: Option<Publisher>,
@@ -53,8 +56,8 @@ impl RunSession {
     pub fn start(
         args: &Args,
         settings: &Settings,
-        program: Command,
-        signal_target: SignalTarget,
+        mut program: Command,
+        forwarder: SignalForwarder,
         sink: EventSink,
     ) -> anyhow::Result<Self> {
         let output = args.output.as_deref().map(PathTemplate::writable).transpose()?;
@@ -70,7 +73,8 @@ impl RunSession {
         let publisher = collector.start_publishing();
 
         let name = files::file_name(Path::new(program.get_program()));
-        let (relay, progress) = (SignalForwarder::listen()?, Arc::new(Mutex::new(None)));
+        forwarder.prepare(&mut program)?;
+        let progress = Arc::new(Mutex::new(None));
         let latest = Arc::clone(&progress);
         let rules = settings.site_rules.clone();
         // Then each command has its stack, for the report of a crash.
@@ -81,8 +85,8 @@ impl RunSession {
                 sink.wake();
             })?;
         args.steps.apply(&mut collector.store, &tracing);
-        relay.forward_to(tracing.clone(), signal_target);
         Ok(Self {
+            _witnesses: forwarder.forward_to(tracing.clone()),
             saver: output.map(|pattern| SnapshotSaver::new(pattern.path(tracing.pid()))),
             recorder: trace.map(|pattern| TraceRecorder::start(pattern.path(tracing.pid()))),
             publisher,
@@ -95,7 +99,6 @@ impl RunSession {
             collector,
             name,
             tracing,
-            signal_target,
             progress,
         })
     }
@@ -127,7 +130,7 @@ impl RunSession {
         self.publisher.iter_mut().for_each(|publisher| publisher.publish(snapshot));
         self.saver.iter_mut().for_each(|saver| saver.checkpoint(snapshot));
         if self.kill_at.take_if(|at| *at <= Instant::now()).is_some() {
-            self.signal_target.signal(&self.tracing, SIGKILL);
+            self.signal_group(SIGKILL);
         }
     }
 
@@ -145,9 +148,15 @@ impl RunSession {
 
     pub fn end(&mut self) {
         if self.status().is_none() {
-            self.signal_target.signal(&self.tracing, SIGTERM);
+            self.signal_group(SIGTERM);
             self.kill_at = Some(Instant::now() + KILL_GRACE_PERIOD);
         }
+    }
+
+    /// In the live view the program leads a group, which may have emptied by now.
+    fn signal_group(&self, signal: Signal) {
+        self.tracing.stop_waiting();
+        let _ = killpg(Pid::from_raw(self.tracing.pid() as i32), signal);
     }
 
     /// Processes events until the program has ended. `receive` waits at most its argument for a
