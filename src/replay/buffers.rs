@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::comparison::{self, Difference, Tolerance};
 use super::element::Element;
+use super::scale::Reference;
 use super::source_scan::SourceScan;
 use super::statistics::{Marks, Statistics};
 use super::unpacked_capture::{RunOutput, UnpackedCapture};
@@ -54,6 +55,11 @@ pub struct BufferReport {
     pub(super) range: Range<usize>,
     #[serde(skip)]
     pub(super) is_image: bool,
+    /// Runs start with zeros in it.
+    #[serde(skip)]
+    pub(super) is_cleared: bool,
+    #[serde(skip)]
+    full_scale: Option<f64>,
     #[serde(skip)]
     pub(super) is_read_only: bool,
     #[serde(skip)]
@@ -110,6 +116,8 @@ impl BufferReport {
             allocation,
             range,
             is_image: false,
+            is_cleared: false,
+            full_scale: None,
             is_read_only: data.after(allocation).is_none(),
             is_write_only: data.launch.allocations[allocation].flags & CL_MEM_WRITE_ONLY != 0,
             data: Arc::clone(data),
@@ -141,6 +149,11 @@ impl BufferReport {
         self.difference.as_ref().is_none_or(|it| it.beyond_tolerance == 0)
     }
 
+    /// Whether `--tolerance` applies to it.
+    pub fn takes_tolerance(&self) -> bool {
+        self.element.scalar.is_float() || self.is_image
+    }
+
     /// Whether to list it. Memory outside the arguments matters only if something wrote to it.
     pub fn is_notable(&self) -> bool {
         let is_whole = self.range.len() == self.data.before(self.allocation).len();
@@ -161,11 +174,20 @@ impl BufferReport {
         Some(&self.data.replayed(output, self.allocation)?[self.range.clone()])
     }
 
+    pub(super) fn reference(&self) -> Option<Reference<'_>> {
+        Some(Reference {
+            element: self.element,
+            before: self.contents(Stage::Before).filter(|_| !self.is_cleared),
+            after: self.contents(Stage::After)?,
+            full_scale: self.full_scale,
+        })
+    }
+
     /// This buffer as a run left it.
     pub(super) fn compared_with(&self, output: &Arc<RunOutput>) -> Self {
-        let sides = self.contents(Stage::After).zip(self.part_of(output));
+        let sides = self.reference().zip(self.part_of(output));
         let compare =
-            |(after, replayed)| comparison::compare(self.element, after, replayed, self.tolerance);
+            |(reference, replayed)| comparison::compare(reference, replayed, self.tolerance);
         let (difference, output) = (sides.and_then(compare), Some(Arc::clone(output)));
         Self { difference, output, replayed: None, ..self.clone() }
     }
@@ -300,6 +322,7 @@ fn of_argument(
     buffer.row_length =
         Some(buffer.count() / rows.max(1) as usize).filter(|&it| is_even && rows > 1 && it > 0);
     (buffer.argument, buffer.is_image) = (Some(index), image.is_some());
+    buffer.full_scale = image.and_then(Element::full_scale);
     buffer.is_read_only |= parameter.is_some_and(|it| it.is_read_only);
     buffer.is_write_only |= parameter.is_some_and(|it| it.is_write_only);
     Some(buffer)

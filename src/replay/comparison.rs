@@ -1,23 +1,32 @@
 //! Compares a buffer with the captured one, and derives a tolerance from the kernel's own runs.
 
+#[cfg(test)]
+mod tests;
+
+use std::cell::LazyCell;
+
 use serde::Serialize;
 
 use super::element::Element;
-use super::statistics::{Marks, Statistics};
+use super::rounding::ErrorSums;
+use super::scale::{LINE_BYTES, Reference, Scale};
+use super::statistics::Marks;
 
 /// Equal blocks of this size are skipped at the speed of `memcmp`.
 const BLOCK_BYTES: usize = 4096;
-/// A cache line.
-const LINE_BYTES: usize = 64;
 /// A few runs show only part of the variation.
 const VARIATION_MARGIN: f64 = 4.0;
-/// A tolerance above this share of the largest value would pass real mistakes.
+/// A tolerance above this share of a value would pass real mistakes.
 const MAX_RELATIVE_TOLERANCE: f64 = 0.01;
 
-/// What counts as equal. The default is exact.
+/// What counts as equal. The default is exact. Shares are of a value's [`Scale`].
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 pub struct Tolerance {
+    /// From how the kernel's own runs vary. An error must be within both.
     pub absolute: f64,
+    pub relative: f64,
+    /// The share that the user allows besides.
+    pub allowed: f64,
     /// The runs wrote the same values to different places, as when an atomic counter picks them.
     pub is_any_order: bool,
     /// It is so wide that a match says little.
@@ -28,6 +37,7 @@ pub struct Tolerance {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Variation {
     largest: f64,
+    largest_relative: f64,
     has_other_values: bool,
 }
 
@@ -36,14 +46,26 @@ pub struct Difference {
     /// The values that are not equal to the captured ones.
     pub values: u64,
     pub beyond_tolerance: u64,
+    /// Those beyond it that lie where the captured launch changed nothing.
+    pub stray_values: u64,
     /// The first beyond the tolerance, or else the first of all.
     pub first: DifferingValue,
+    /// Likewise, the one with the largest relative error.
+    pub worst: DifferingValue,
     /// Infinite where only one side is NaN.
     pub max_error: f64,
-    /// As a share of the largest captured value.
     pub max_relative_error: f64,
+    /// A written value that is smaller is measured against this.
+    pub floor: f64,
+    /// The share that accepts the errors, if they are rounding.
+    pub rounding_tolerance: Option<f64>,
+    #[serde(skip)]
+    pub is_worst_below_floor: bool,
     #[serde(skip)]
     pub marks: Marks,
+    /// The largest relative error in each mark's block.
+    #[serde(skip)]
+    pub mark_errors: Vec<f64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -52,62 +74,98 @@ pub struct DifferingValue {
     pub index: usize,
     pub captured: String,
     pub replayed: String,
+    pub relative_error: f64,
+}
+
+impl Tolerance {
+    fn accepts(&self, distance: f64, relative: f64) -> bool {
+        self.allowed > 0.0 && relative <= self.allowed
+            || distance <= self.absolute && (self.is_loose || relative <= self.relative)
+    }
 }
 
 impl Variation {
-    pub fn add(&mut self, element: Element, first: &[u8], other: &[u8]) {
-        let mut hash_difference = 0_u64;
+    pub fn add(&mut self, reference: Reference, first: &[u8], other: &[u8]) {
+        let (element, mut hash_difference) = (reference.element, 0_u64);
+        let scale = LazyCell::new(|| reference.scale());
         for_each_difference(element, first, other, |index, distance| {
             self.largest = self.largest.max(distance);
+            self.largest_relative = self.largest_relative.max(scale.relative(index, distance));
             hash_difference =
                 hash_difference.wrapping_add(hash_delta(element, first, other, index));
         });
         self.has_other_values |= hash_difference != 0;
     }
 
-    pub fn tolerance(self, element: Element, captured: &[u8]) -> Tolerance {
+    pub fn tolerance(self) -> Tolerance {
         if !self.has_other_values {
             return Tolerance { is_any_order: self.largest > 0.0, ..Tolerance::default() };
         }
-        let absolute = self.largest * VARIATION_MARGIN;
-        let is_loose =
-            absolute > MAX_RELATIVE_TOLERANCE * Statistics::of(element, captured).magnitude();
-        Tolerance { absolute, is_any_order: false, is_loose }
+        let [absolute, relative] =
+            [self.largest, self.largest_relative].map(|largest| largest * VARIATION_MARGIN);
+        let is_loose = relative > MAX_RELATIVE_TOLERANCE;
+        Tolerance { absolute, relative, is_loose, ..Tolerance::default() }
     }
 }
 
 /// `None` if all values are equal.
-pub fn compare(
-    element: Element,
-    captured: &[u8],
-    replayed: &[u8],
-    tolerance: Tolerance,
-) -> Option<Difference> {
+pub fn compare(reference: Reference, replayed: &[u8], tolerance: Tolerance) -> Option<Difference> {
+    let Reference { element, after: captured, .. } = reference;
+    let scale = LazyCell::new(|| reference.scale());
     let mut marks = Marks::for_count(captured.len() / element.scalar.bytes());
-    let (mut values, mut beyond, mut first_beyond) = (0, 0, None);
-    let (mut max_error, mut hash_difference) = (0.0_f64, 0_u64);
+    let (mut values, mut beyond, mut stray_values, mut first_beyond) = (0, 0, 0, None);
+    let (mut max_error, mut hash_difference, mut sums) = (0.0_f64, 0_u64, ErrorSums::default());
+    let (mut mark_errors, mut worst) = (Vec::new(), ((false, 0.0, 0.0), 0));
     for_each_difference(element, captured, replayed, |index, distance| {
+        let relative = scale.relative(index, distance);
         marks.add(index);
+        mark_errors.resize(marks.indices.len(), 0.0);
+        mark_errors.last_mut().into_iter().for_each(|error| *error = relative.max(*error));
+        sums.add(&reference, replayed, index, relative);
         (values, max_error) = (values + 1, max_error.max(distance));
-        if distance > tolerance.absolute {
+        let is_beyond = !tolerance.accepts(distance, relative);
+        if is_beyond {
             beyond += 1;
+            stray_values += u64::from(!reference.is_written(index));
             first_beyond.get_or_insert(index);
+        }
+        if (is_beyond, relative, distance) > worst.0 {
+            worst = ((is_beyond, relative, distance), index);
         }
         if tolerance.is_any_order {
             hash_difference =
                 hash_difference.wrapping_add(hash_delta(element, captured, replayed, index));
         }
     });
-    let index = first_beyond.or(marks.indices.first().copied())?;
-    let text = |bytes| element.scalar.text(bytes, index);
+    let first = first_beyond.or(marks.indices.first().copied())?;
+    let is_reordered = tolerance.is_any_order && hash_difference == 0;
+    let worst = DifferingValue::at(worst.1, &scale, replayed);
     Some(Difference {
         values,
-        beyond_tolerance: if tolerance.is_any_order && hash_difference == 0 { 0 } else { beyond },
-        first: DifferingValue { index, captured: text(captured), replayed: text(replayed) },
+        beyond_tolerance: if is_reordered { 0 } else { beyond },
+        stray_values: if is_reordered { 0 } else { stray_values },
+        first: DifferingValue::at(first, &scale, replayed),
+        is_worst_below_floor: scale.is_below_floor(worst.index),
+        worst,
         max_error,
-        max_relative_error: max_error / Statistics::of(element, captured).magnitude(),
+        max_relative_error: mark_errors.iter().copied().fold(0.0, f64::max),
+        floor: scale.floor,
+        rounding_tolerance: sums.tolerance(&reference),
         marks,
+        mark_errors,
     })
+}
+
+impl DifferingValue {
+    fn at(index: usize, scale: &Scale, replayed: &[u8]) -> Self {
+        let (scalar, captured) = (scale.reference.element.scalar, scale.reference.after);
+        Self {
+            index,
+            captured: scalar.text(captured, index),
+            replayed: scalar.text(replayed, index),
+            relative_error: scale.relative(index, scalar.distance(captured, replayed, index)),
+        }
+    }
 }
 
 /// The bytes in the cache lines that differ, and the indices at which they start.
@@ -159,69 +217,4 @@ fn for_each_difference(
 fn hash_delta(element: Element, left: &[u8], right: &[u8], index: usize) -> u64 {
     let hash = |bytes| fastrand::Rng::with_seed(element.scalar.bits(bytes, index)).u64(..);
     hash(left).wrapping_sub(hash(right))
-}
-
-#[cfg(test)]
-mod tests {
-    use bytemuck::cast_slice;
-
-    use super::*;
-
-    fn tolerance<T: bytemuck::Pod>(element: Element, first: &[T], other: &[T]) -> Tolerance {
-        let mut variation = Variation::default();
-        variation.add(element, cast_slice(first), cast_slice(other));
-        variation.tolerance(element, cast_slice(first))
-    }
-
-    #[test]
-    fn rounding_that_varies_is_tolerated_and_a_mistake_is_not() {
-        let (float, captured) = (Element::parse("float").unwrap(), [1000.0_f32, 5.0]);
-        let tolerance = tolerance(float, &captured, &[1000.25, 5.0]);
-        assert_eq!(tolerance, Tolerance { absolute: 1.0, is_any_order: false, is_loose: false });
-        let found = compare(float, cast_slice(&captured), cast_slice(&[999.5_f32, 7.0]), tolerance)
-            .unwrap();
-        assert_eq!((found.values, found.beyond_tolerance, found.max_relative_error), (2, 1, 0.002));
-        assert_eq!(
-            (found.first.index, &*found.first.captured, &*found.first.replayed),
-            (1, "5.0", "7.0")
-        );
-    }
-
-    #[test]
-    fn a_list_in_another_order_must_keep_its_values() {
-        let (int, captured) = (Element::parse("int").unwrap(), [1, 2, 3, 4]);
-        let tolerance = tolerance(int, &captured, &[2, 1, 3, 4]);
-        let beyond = |list: [i32; 4]| {
-            compare(int, cast_slice(&captured), cast_slice(&list), tolerance)
-                .unwrap()
-                .beyond_tolerance
-        };
-        assert_eq!([beyond([4, 3, 2, 1]), beyond([2, 2, 3, 3])], [0, 2]);
-        assert!(super::tests::tolerance(int, &captured, &[4, 2, 3, 4]).is_loose);
-    }
-
-    #[test]
-    fn the_padding_of_three_lanes_is_ignored() {
-        let (left, right) = ([1.0_f32, 2.0, 3.0, 0.0], [1.0_f32, 2.0, 3.0, 9.0]);
-        let float3 = Element::parse("float3").unwrap();
-        assert_eq!(
-            compare(float3, cast_slice(&left), cast_slice(&right), Tolerance::default()),
-            None
-        );
-    }
-
-    #[test]
-    fn any_changed_bit_is_found_where_it_is() {
-        let mut random = fastrand::Rng::with_seed(5);
-        for name in ["uchar", "short", "uint", "long"].repeat(25) {
-            let element = Element::parse(name).unwrap();
-            let captured = vec![7; random.usize(1..1500) * 8];
-            let (mut replayed, at) = (captured.clone(), random.usize(..captured.len()));
-            replayed[at] ^= 1 << random.u8(..8);
-            let index = at / element.scalar.bytes();
-            let found = compare(element, &captured, &replayed, Tolerance::default()).unwrap();
-            assert_eq!((found.beyond_tolerance, found.first.index), (1, index));
-            assert_eq!(changed_lines(element, &captured, &replayed).1.indices, [index]);
-        }
-    }
 }

@@ -154,6 +154,13 @@ impl Element {
         Self::of(scalar, (image.pixel_bytes as usize / scalar.bytes()).max(1))
     }
 
+    /// The integer that stands for 1, in the channel types from `CL_SNORM_INT8` to `CL_UNORM_INT16`.
+    pub fn full_scale(image: &Image) -> Option<f64> {
+        [127.0, 32_767.0, 255.0, 65_535.0]
+            .get(image.channel_type.wrapping_sub(0x10D0) as usize)
+            .copied()
+    }
+
     pub fn name(self) -> String {
         let base = NAMES.iter().find(|it| it.1 == self.scalar).map_or("words", |it| it.0);
         match self.lanes - usize::from(self.has_padding) {

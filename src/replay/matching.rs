@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use super::buffers::{BufferReport, Stage};
 use super::comparison::{self, Variation};
 use super::runner::Runner;
-use super::statistics::Statistics;
 use super::unpacked_capture::RunOutput;
 use crate::bench::replay::Variant;
 
@@ -44,15 +43,15 @@ pub fn derive_tolerances(
         while runs < wanted && (runs < 2 || start.elapsed() < TIME_LIMIT) {
             let (output, _) = runner.run(original)?;
             for (buffer, variation) in buffers.iter().zip(&mut variations) {
-                if let Some((first, other)) = buffer.part_of(first).zip(buffer.part_of(&output)) {
-                    variation.add(buffer.element, first, other);
+                let sides = buffer.part_of(first).zip(buffer.part_of(&output));
+                if let Some((reference, (first, other))) = buffer.reference().zip(sides) {
+                    variation.add(reference, first, other);
                 }
             }
             runs += 1;
         }
         for (buffer, variation) in buffers.iter_mut().zip(&variations) {
-            buffer.tolerance = variation
-                .tolerance(buffer.element, buffer.contents(Stage::After).unwrap_or_default());
+            buffer.tolerance = variation.tolerance();
         }
         let varies = buffers.iter().any(|it| it.tolerance != Default::default());
         let is_done = match wanted == RUNS[0] {
@@ -66,13 +65,18 @@ pub fn derive_tolerances(
     Ok(())
 }
 
-/// Allows floats and pixels an error of this share of their buffer's largest value.
-pub fn widen_tolerances(buffers: &mut [BufferReport], share: f64) {
-    for buffer in buffers.iter_mut().filter(|it| it.element.scalar.is_float() || it.is_image) {
-        let Some(after) = buffer.contents(Stage::After) else { continue };
-        let allowed = share * Statistics::of(buffer.element, after).magnitude();
-        buffer.tolerance.absolute = buffer.tolerance.absolute.max(allowed);
-    }
+/// Allows floats and pixels an error of this share of each value.
+pub fn allow(buffers: &mut [BufferReport], share: f64) {
+    let tolerant = buffers.iter_mut().filter(|it| it.takes_tolerance());
+    tolerant.for_each(|buffer| buffer.tolerance.allowed = share);
+}
+
+/// The share that would make the buffers match, if all that keeps them from it is rounding.
+pub fn rounding_tolerance(buffers: &[BufferReport]) -> Option<f64> {
+    let differing = buffers.iter().filter(|it| !it.matches());
+    let shares: Option<Vec<_>> =
+        differing.map(|it| it.difference.as_ref()?.rounding_tolerance).collect();
+    shares?.into_iter().reduce(f64::max)
 }
 
 /// Where a launch rewrote what was there, an edit that leaves those writes out would match. This

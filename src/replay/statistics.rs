@@ -98,11 +98,6 @@ impl Statistics {
             _ => 0.0,
         }
     }
-
-    /// The largest absolute finite value.
-    pub fn magnitude(&self) -> f64 {
-        self.min.zip(self.max).map_or(0.0, |(min, max)| min.abs().max(max.abs()))
-    }
 }
 
 #[cfg(test)]

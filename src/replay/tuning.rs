@@ -48,6 +48,7 @@ pub struct Best {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Trial {
+    /// All in which it differs from the kernel that tuning began with.
     pub change: String,
     pub matches: Option<bool>,
     pub max_relative_error: Option<f64>,
@@ -84,9 +85,10 @@ impl Tuner<'_> {
             variant.build.kind != CodeKind::Binary && !variant.build.options.contains(option)
         };
         for option in LOOSENING.into_iter().filter(is_new) {
-            (self.on_progress)(&tuning, option);
+            let change = on_top_of(&changes, option);
+            (self.on_progress)(&tuning, &change);
             tuning.loosened.push(self.trial(
-                option,
+                &change,
                 &with_option(&variant, option),
                 FULL_BUDGET / 2,
                 true,
@@ -167,19 +169,20 @@ impl Tuner<'_> {
         candidates: Vec<(String, Variant)>,
     ) {
         let mut ranked = Vec::new();
-        for (change, variant) in candidates {
+        for (added, variant) in candidates {
+            let change = on_top_of(&best.2, &added);
             (self.on_progress)(tuning, &change);
             let trial = self.trial(&change, &variant, BRIEF_BUDGET, false);
             ranked.extend(
                 trial
                     .speedup
                     .filter(|it| it.ratio > best.1.ratio)
-                    .map(|it| (it.ratio, tuning.trials.len(), variant)),
+                    .map(|it| (it.ratio, tuning.trials.len(), added, variant)),
             );
             tuning.trials.push(trial);
         }
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        for (_, index, variant) in ranked.into_iter().take(FINALISTS) {
+        for (_, index, added, variant) in ranked.into_iter().take(FINALISTS) {
             let change = tuning.trials[index].change.clone();
             (self.on_progress)(tuning, &format!("{change} again"));
             tuning.trials[index] = self.trial(&change, &variant, FULL_BUDGET, false);
@@ -187,7 +190,7 @@ impl Tuner<'_> {
                 |it: &Speedup| Speedup { ratio: it.ratio / best.1.ratio, ..*it }.is_faster();
             if let Some(speedup) = tuning.trials[index].speedup.filter(is_better) {
                 (best.0, best.1) = (variant, speedup);
-                return best.2.push(change);
+                return best.2.push(added);
             }
         }
     }
@@ -217,6 +220,11 @@ impl Tuner<'_> {
         trial.error = attempt().err().map(|error| error.to_string());
         trial
     }
+}
+
+/// Later trials build on what has won so far.
+fn on_top_of(changes: &[String], added: &str) -> String {
+    [changes, &[added.to_owned()]].concat().join(" and ")
 }
 
 fn with_option(base: &Variant, option: &str) -> Variant {

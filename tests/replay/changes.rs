@@ -117,7 +117,46 @@ fn tuning_recommends_no_size_that_changes_the_output() {
     trials.iter().for_each(|it| assert_eq!(it["matches"], it["change"] == "local 16", "{it}"));
     assert!([json!([0, 0, 0]), json!([16, 1, 1])].contains(&report["best"]["local"]));
     assert_eq!(report["best"]["options"], "");
-    assert_eq!(report["tuning"]["loosened"][3]["change"], "-cl-fast-relaxed-math");
+    let loosest = report["tuning"]["loosened"][3]["change"].as_str().unwrap();
+    assert!(loosest.ends_with("-cl-fast-relaxed-math"), "{loosest}");
+}
+
+#[test]
+fn a_trial_names_the_size_that_it_builds_on() {
+    // Groups of 1 waste their time. The macro hides that from the scan for work-group functions.
+    let source = "#define JOIN(a, b) a##b
+    kernel void k(global int *out) {
+        if (JOIN(get_lo, cal_size)(0) == 1) for (volatile int i = 0; i < 999999; i++) {}
+        out[get_global_id(0)] = 7;
+    }";
+    let capture =
+        CaptureBuilder::new("k", source, &[2]).local(&[1]).output(&[0; 8], cast_slice(&[7; 2]));
+    let report = replay(&sandbox_with(&capture), &["--tune"], 0);
+    let best = report["best"]["changes"][0].as_str().unwrap_or_else(|| panic!("{report}"));
+    assert_eq!(report["tuning"]["loosened"][0]["change"], format!("{best} and -cl-mad-enable"));
+}
+
+#[test]
+fn a_huge_value_that_is_never_written_excuses_no_error() {
+    let source =
+        "kernel void k(global float *y) { int i = get_global_id(0); y[i] = 2.0f * (i + 1); }";
+    let mut before = [0.0_f32; 288];
+    before[287] = 1e33;
+    let mut after = before;
+    (0..256).for_each(|index| after[index] = 2.0 * (index + 1) as f32);
+    let capture = CaptureBuilder::new("k", source, &[256]);
+    let sandbox = sandbox_with(&capture.output(cast_slice(&before), cast_slice(&after)));
+    sandbox.write("large.cl", source.replace("2.0f", "(i == 40 ? 2000.0f : 2.5f)"));
+    let text = sandbox.run(&["replay", "k.clcap", "--source", "large.cl"]).exits_with(3).stdout;
+    assert_contains(&text, "first at [0]: 2.5, captured as 2.0");
+    assert_contains(&text, "worst at [40]: 82000.0, captured as 82.0, off by 999 times its size");
+    assert!(!text.contains("rounding"), "{text}");
+    sandbox.write("stray.cl", source.replace("(i + 1);", "(i + 1); y[260] = 1e-20f;"));
+    for (edit, worst, strays) in [("large.cl", 40, 0), ("stray.cl", 260, 1)] {
+        let report = replay(&sandbox, &["--source", edit, "--tolerance", "1e-6"], 3);
+        let difference = &report["buffers"][0]["difference"];
+        assert_eq!([&difference["worst"]["index"], &difference["stray_values"]], [worst, strays]);
+    }
 }
 
 #[test]

@@ -21,6 +21,8 @@ fn a_key_writes_the_source_and_a_wrong_edit_shows_where_it_differs() {
     terminal.resize(80, 24);
     terminal.send("3");
     assert_contains(&terminal.wait_for("× differs"), "6002.0 ×");
+    // 1 in 6,001 is in the third quarter of the scale.
+    assert_contains(&terminal.wait_for("error 1e-8 ░▒▓█ 1"), "·▓·");
     terminal.send("2");
     terminal.wait_for("memory and FP32 peaks");
     for (columns, rows) in [(40, 10), (41, 13), (110, 12), (200, 60), (20, 5), (80, 24)] {

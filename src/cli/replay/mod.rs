@@ -30,7 +30,7 @@ pub struct Args {
     /// Use this global size, for an edit that gives each work-item more or less to do
     #[arg(long, value_name = "X,Y,Z", value_parser = parse_sizes)]
     global: Option<WorkSizes>,
-    /// Accept errors in floats and pixels up to this share of their buffer's largest value
+    /// Accept errors in floats and pixels up to this share of each value
     #[arg(long, value_name = "SHARE", value_parser = parse_share)]
     tolerance: Option<f64>,
     /// Search work-group sizes and build options

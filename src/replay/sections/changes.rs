@@ -1,6 +1,6 @@
 //! The user's earlier changes, and the tuner's.
 
-use super::outcome::{match_caveat, match_tone};
+use super::output::{match_caveat, match_tone};
 use super::{Section, Tone};
 use crate::replay::element::number_text;
 use crate::replay::report::Report;
@@ -58,9 +58,8 @@ pub fn tuning(report: &Report) -> [Section; 3] {
 fn trial_row(section: &mut Section, trial: &Trial, shows_error: bool) {
     let error = match trial.max_relative_error {
         Some(0.0) if shows_error => "; the same output".to_owned(),
-        Some(error) if shows_error => {
-            format!("; error {} of the largest value", number_text(error))
-        }
+        Some(f64::INFINITY) if shows_error => "; a value is wholly different".to_owned(),
+        Some(error) if shows_error => format!("; off by up to {} of a value", number_text(error)),
         _ => String::new(),
     };
     let (tone, text) = match (&trial.error, trial.median_ns.zip(trial.speedup)) {

@@ -4,6 +4,7 @@ mod changes;
 mod inputs;
 mod measurements;
 mod outcome;
+mod output;
 
 use std::io::{self, Write};
 

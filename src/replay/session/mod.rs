@@ -242,7 +242,7 @@ impl<'a> Session<'a> {
             self.options
                 .tolerance
                 .into_iter()
-                .for_each(|share| matching::widen_tolerances(&mut self.blank.buffers, share));
+                .for_each(|share| matching::allow(&mut self.blank.buffers, share));
         }
         self.report.arguments.clone_from(&self.blank.arguments);
         if self.options.is_quick {

@@ -26,10 +26,7 @@ impl Session<'_> {
         let (variant, buffers) = (&self.original.variant, &mut self.blank.buffers);
         let uses_atomics = self.original.scan.as_ref().is_none_or(|scan| scan.uses_atomics());
         matching::derive_tolerances(&mut self.runner, (variant, &output), uses_atomics, buffers)?;
-        self.options
-            .tolerance
-            .into_iter()
-            .for_each(|share| matching::widen_tolerances(buffers, share));
+        self.options.tolerance.into_iter().for_each(|share| matching::allow(buffers, share));
         let matches = matching::all_match(&matching::compare_all(buffers, &output));
         self.original_matches = Some(matches);
         // The verdict, too, needs to know what such a launch writes.
@@ -48,8 +45,9 @@ impl Session<'_> {
             return;
         }
         self.announce("Looking for outputs that the launch only rewrote");
-        let (variant, buffers) = (&mut self.original.variant, &self.blank.buffers);
+        let (variant, buffers) = (&mut self.original.variant, &mut self.blank.buffers);
         variant.cleared = matching::find_outputs(&mut self.runner, variant, buffers);
+        buffers.iter_mut().for_each(|it| it.is_cleared = variant.cleared.contains(&it.allocation));
         if let Some((candidate, _)) = &mut self.current {
             candidate.variant.cleared.clone_from(&variant.cleared);
         }

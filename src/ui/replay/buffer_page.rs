@@ -29,7 +29,7 @@ pub struct BufferPage {
     selected: Option<usize>,
     /// `None` until the user chooses: the latest stage.
     picture: Option<Picture>,
-    /// `None` until the user scrolls: the first difference.
+    /// `None` until the user scrolls: the worst difference.
     first_value: Option<usize>,
     list_rows: Rect,
     first_row: usize,
@@ -99,7 +99,7 @@ impl BufferPage {
     }
 
     fn first_value(&self, buffer: &BufferReport) -> usize {
-        let first = self.first_value.or(buffer.difference.as_ref().map(|it| it.first.index));
+        let first = self.first_value.or(buffer.difference.as_ref().map(|it| it.worst.index));
         first.unwrap_or(0).min(buffer.count().saturating_sub(1))
     }
 
@@ -188,7 +188,10 @@ impl BufferPage {
             "value",
             "values",
         ));
-        let inside = border.bottom_right(aliases).draw(canvas, values);
+        let legend =
+            buffer.difference.as_ref().map(|_| canvas.styles.span(StyleRole::Error, "× differs"));
+        let inside =
+            border.bottom_left(Line::from_iter(legend)).bottom_right(aliases).draw(canvas, values);
         self.value_rows = usize::from(inside.height).saturating_sub(1);
         charts::draw_values(canvas, inside, buffer, self.first_value(buffer));
     }
@@ -260,7 +263,13 @@ fn draw_heat_map(canvas: &mut Canvas, area: Rect, buffer: &BufferReport, picture
         legend.extend(heat_map::scale(styles));
         legend.push_span(styles.span(StyleRole::Dim, format!(" {}", number_text(max))));
     }
-    if !marks.is_empty() {
+    let difference = buffer.difference.as_ref().filter(|_| picture == Picture::Differences);
+    if difference.is_some() {
+        let least = heat_map::least_error(buffer);
+        legend.push_span(styles.span(StyleRole::Dim, format!("error {least:e} ")));
+        legend.extend(heat_map::error_scale(styles));
+        legend.push_span(styles.span(StyleRole::Dim, " 1"));
+    } else if !marks.is_empty() {
         // The histogram repeats the range, so that gives way. The border takes 4 columns and the mark 4.
         if legend.width() + meaning.len() + 8 > usize::from(area.width) {
             legend = Line::default();
@@ -273,5 +282,6 @@ fn draw_heat_map(canvas: &mut Canvas, area: Rect, buffer: &BufferReport, picture
         .summary(name)
         .bottom_left(legend)
         .draw(canvas, area);
-    HeatMap { buffer, values, marks, mark }.draw(canvas, inside);
+    let errors = difference.map_or(&[][..], |it| &it.mark_errors);
+    HeatMap { buffer, values, marks, mark, errors }.draw(canvas, inside);
 }

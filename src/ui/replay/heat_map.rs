@@ -1,6 +1,7 @@
 //! A buffer as a picture: its values in shades, with marks over them.
 
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::replay::{BufferReport, Statistics};
@@ -19,12 +20,33 @@ pub fn scale(styles: &Styles) -> impl Iterator<Item = Span<'static>> {
     })
 }
 
+/// The error of the faintest shade. The darkest is for a value that is off by its own size.
+pub fn least_error(buffer: &BufferReport) -> f64 {
+    if buffer.element.scalar.bytes() == 8 { 1e-16 } else { 1e-8 }
+}
+
+/// The shades of errors, from the least to the greatest. The dot is kept for equal values.
+pub fn error_scale(styles: &Styles) -> impl Iterator<Item = Span<'static>> {
+    [0.125, 0.375, 0.625, 0.875].into_iter().map(|level| {
+        let (shade, style) = error_shade(styles, level);
+        Span::styled(shade.to_string(), style)
+    })
+}
+
+fn error_shade(styles: &Styles, level: f64) -> (char, Style) {
+    let shades = &SHADES[1..];
+    let shade = shades[((level * shades.len() as f64) as usize).min(shades.len() - 1)];
+    (shade, styles.gradient(GradientRole::Load, level))
+}
+
 pub struct HeatMap<'a> {
     pub buffer: &'a BufferReport,
     /// `None` leaves only the marks.
     pub values: Option<(&'a [u8], &'a Statistics)>,
     pub marks: &'a [usize],
     pub mark: (char, StyleRole),
+    /// Each mark's relative error, by whose size it is shaded. Empty for plain marks.
+    pub errors: &'a [f64],
 }
 
 impl HeatMap<'_> {
@@ -38,14 +60,18 @@ impl HeatMap<'_> {
         let row_length =
             self.buffer.row_length.unwrap_or(count.div_ceil(rows).max(columns.min(count)));
         let row_count = count.div_ceil(row_length);
-        let mut is_marked = vec![false; columns * rows];
-        for index in self.marks {
+        // The largest error in each marked cell.
+        let mut marked = vec![None; columns * rows];
+        for (number, index) in self.marks.iter().enumerate() {
+            let error = self.errors.get(number).copied().unwrap_or(0.0);
             let span = |at: usize, cells: usize, length: usize| {
                 at * cells / length..((at + 1) * cells / length).max(at * cells / length + 1)
             };
             for y in span(index / row_length, rows, row_count) {
-                span(index % row_length, columns, row_length)
-                    .for_each(|x| is_marked[y * columns + x] = true);
+                for x in span(index % row_length, columns, row_length) {
+                    let cell = &mut marked[y * columns + x];
+                    *cell = Some(error.max(cell.unwrap_or(0.0)));
+                }
             }
         }
         for (cell, position) in area.positions().enumerate() {
@@ -59,7 +85,7 @@ impl HeatMap<'_> {
             };
             let indices = (0..SAMPLES * SAMPLES).map(index).filter(|&it| it < count);
             let (symbol, style) = match (indices.clone().next(), self.level(indices)) {
-                _ if is_marked[cell] => (self.mark.0, styles.style(self.mark.1)),
+                _ if let Some(error) = marked[cell] => self.marked_cell(styles, error),
                 (None, _) => continue,
                 (_, Some(level)) => (
                     SHADES[((level * SHADES.len() as f64) as usize).min(SHADES.len() - 1)],
@@ -70,6 +96,13 @@ impl HeatMap<'_> {
             };
             canvas.put(position.x, position.y, symbol, style);
         }
+    }
+
+    fn marked_cell(&self, styles: &Styles, error: f64) -> (char, Style) {
+        if self.errors.is_empty() {
+            return (self.mark.0, styles.style(self.mark.1));
+        }
+        error_shade(styles, (1.0 - error.log(least_error(self.buffer))).clamp(0.0, 1.0))
     }
 
     /// The mean of the finite values, as a position in the buffer's range.
