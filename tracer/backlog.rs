@@ -4,45 +4,55 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Weak};
 
 use crate::hooks::queue::Queue;
 use crate::lock::{SpinLock, lock, try_lock};
 use crate::pending::{self, Pending};
 use crate::state::Tracer;
 use crate::wire::{
-    COMMAND_LOGS, CommandLog, Drained, LoggedCommand, Region, SamplingError, UntimedRun,
+    COMMAND_LOGS, CommandLog, Drained, LoggedCommand, Region, SamplingError, Ticket, UntimedRun,
 };
 
 /// A wait may outlast the commands before it by this much for each, and by one scheduling delay.
 pub const SLACK_PER_COMMAND_NS: u64 = 100_000;
 pub const SCHEDULER_DELAY_NS: u64 = 10_000_000;
 
-/// Which of the command logs belong to live queues.
+/// It never starts again, since a callback may outlive an attachment.
+static TENANCIES: AtomicU64 = AtomicU64::new(0);
+
+/// Which queue has each of the command logs.
 #[derive(Default)]
 pub struct CommandLogs {
-    in_use: SpinLock<[bool; COMMAND_LOGS]>,
+    tenants: SpinLock<[Weak<Queue>; COMMAND_LOGS]>,
     /// They are handed out in turn, so that cltop has time to read a released queue's.
     next: AtomicUsize,
 }
 
 impl CommandLogs {
-    pub fn claim(&self, region: &'static Region) -> Option<(usize, &'static CommandLog)> {
-        let (mut in_use, first) = (lock(&self.in_use), self.next.load(Relaxed));
-        let mut turns = (first..first + COMMAND_LOGS).map(|turn| turn % COMMAND_LOGS);
-        let index = turns.find(|&index| !in_use[index])?;
-        in_use[index] = true;
+    /// Gives a new queue a log, unless live queues have them all. A released queue's commands run
+    /// on, so it loses its log before they are known to have finished only if no other is left.
+    pub fn assign(&self, region: &'static Region, queue: &Arc<Queue>) {
+        let (mut tenants, first) = (lock(&self.tenants), self.next.load(Relaxed));
+        let turns = (first..first + COMMAND_LOGS).map(|turn| turn % COMMAND_LOGS);
+        let vacant = turns
+            .map(|index| (index, tenants[index].upgrade()))
+            .filter(|(_, tenant)| tenant.as_ref().is_none_or(|it| it.is_released.load(Relaxed)))
+            .min_by_key(|(_, tenant)| tenant.as_ref().is_some_and(|it| it.backlog.is_busy()));
+        let Some((index, former)) = vacant else { return };
+        if let Some(former) = former {
+            lock(&former.backlog.unreported).log = None;
+        }
+        let (log, tenancy) = (&region.command_logs[index], TENANCIES.fetch_add(1, Relaxed) + 1);
+        log.restart(tenancy, queue.id, queue.device, queue.is_in_order);
+        tenants[index] = Arc::downgrade(queue);
+        lock(&queue.backlog.unreported).log = Some((index, log));
         self.next.store(index + 1, Relaxed);
-        Some((index, &region.command_logs[index]))
-    }
-
-    pub fn release(&self, index: usize) {
-        lock(&self.in_use)[index] = false;
     }
 }
 
+#[derive(Default)]
 pub struct Backlog {
-    /// Its index, and the log.
-    pub log: Option<(usize, &'static CommandLog)>,
     /// The next command's sequence number. It changes only under the lock.
     enqueued: AtomicU64,
     /// The commands with lower sequence numbers are known to have finished.
@@ -52,6 +62,8 @@ pub struct Backlog {
 
 #[derive(Default)]
 struct Unreported {
+    /// Its index, and the log. It is written only under the lock, so that it can be taken away.
+    log: Option<(usize, &'static CommandLog)>,
     timed: VecDeque<Pending>,
     /// The commands since the last timed one.
     untimed: Option<UntimedRun>,
@@ -72,11 +84,6 @@ impl Unreported {
 }
 
 impl Backlog {
-    pub fn new(log: Option<(usize, &'static CommandLog)>) -> Self {
-        let (enqueued, finished, unreported) = Default::default();
-        Self { log, enqueued, finished, unreported }
-    }
-
     /// Logs a command that is about to be enqueued, and returns its sequence number. One that will
     /// not be timed comes with its estimated duration.
     #[inline(always)]
@@ -84,7 +91,7 @@ impl Backlog {
         let mut unreported = lock(&self.unreported);
         let sequence = self.enqueued.load(Relaxed);
         self.enqueued.store(sequence + 1, Relaxed);
-        self.log.inspect(|(_, log)| log.write(sequence, command));
+        unreported.log.inspect(|(_, log)| log.write(sequence, command));
         estimated_ns.inspect(|&ns| unreported.add_untimed(command.enqueued_at, ns));
         sequence
     }
@@ -92,8 +99,8 @@ impl Backlog {
     /// Takes back what [`Self::begin`] was told.
     #[cold]
     pub fn mark_refused(&self, sequence: u64, estimated_ns: Option<u64>) {
-        let untimed = &mut lock(&self.unreported).untimed;
-        self.log.inspect(|(_, log)| log.mark_refused(sequence));
+        let Unreported { untimed, log, .. } = &mut *lock(&self.unreported);
+        log.inspect(|(_, log)| log.mark_refused(sequence));
         if let Some((run, ns)) = untimed.as_mut().zip(estimated_ns) {
             (run.commands, run.estimated_ns) =
                 (run.commands - 1, run.estimated_ns.saturating_sub(ns));
@@ -111,10 +118,23 @@ impl Backlog {
 
     /// The commands with sequence numbers below `count` have finished.
     pub fn mark_finished(&self, count: u64) {
-        if self.finished.load(Relaxed) < count {
+        let is_news = || self.finished.load(Relaxed) < count;
+        if is_news()
+            && let Some(unreported) = try_lock(&self.unreported).filter(|_| is_news())
+        {
             self.finished.store(count, Relaxed);
-            self.log.inspect(|(_, log)| log.finished.store(count, Relaxed));
+            unreported.log.inspect(|(_, log)| log.finished.store(count, Relaxed));
         }
+    }
+
+    fn is_busy(&self) -> bool {
+        self.finished.load(Relaxed) < self.enqueued()
+    }
+
+    /// Names a command to a callback, if it is in a log.
+    pub fn ticket(&self, sequence: u64) -> Option<Ticket> {
+        let unreported = try_lock(&self.unreported)?;
+        unreported.log.map(|(index, log)| Ticket::new(index, log, sequence))
     }
 
     /// For a command that was to be timed, and could not be.
@@ -157,7 +177,7 @@ impl Backlog {
 pub fn drained(tracer: &Tracer, queue: &Queue, [start, at]: [u64; 2]) {
     let timed_ns = tracer.pending_queues.timed_ns();
     let (untimed, longest_wait_ns, timed_before) = {
-        let Unreported { untimed, longest_wait_ns, timed_ns_when_drained, timed: _ } =
+        let Unreported { untimed, longest_wait_ns, timed_ns_when_drained, .. } =
             &mut *lock(&queue.backlog.unreported);
         (untimed.take(), mem::take(longest_wait_ns), mem::replace(timed_ns_when_drained, timed_ns))
     };

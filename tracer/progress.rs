@@ -6,6 +6,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::attach;
 use crate::hooks::queue::{self, Queue};
 use crate::invocation::Invocation;
 use crate::pending::{COMPLETE, EXECUTION_STATUS};
@@ -17,22 +18,29 @@ const QUEUED: i32 = 3;
 
 /// For a timed command that has just been enqueued, and that nobody has waited for.
 pub fn watch(tracer: &Tracer, queue: &Queue, sequence: u64, event: usize) {
-    /// It takes no lock and allocates nothing, so the driver may call it from anywhere.
+    /// It takes no lock and allocates nothing, so the driver may call it from anywhere. It keeps no
+    /// reference to the tracer, since some drivers never call back for a command that fails.
     extern "C" fn complete(_event: usize, status: i32, ticket: u64) {
-        if let Some(tracer) = Tracer::current().filter(|_| status <= COMPLETE) {
-            let progress = &tracer.channel.region.progress;
-            progress.mark(Ticket(ticket), Mark::Complete);
-            progress.completions.fetch_add(1, Relaxed);
+        if status <= COMPLETE {
+            attach::with_tracer(|tracer| {
+                mark(tracer, Ticket(ticket), Mark::Complete);
+                tracer.channel.region.progress.completions.fetch_add(1, Relaxed);
+            });
         }
     }
 
-    let Some((log, _)) = queue.backlog.log.filter(|_| queue.quirks.runs_in_process) else { return };
-    let ticket = Ticket::new(log, queue.id, sequence);
+    let ticket = queue.quirks.runs_in_process.then(|| queue.backlog.ticket(sequence));
+    let Some(ticket) = ticket.flatten() else { return };
     let arguments = [event, COMPLETE as usize, complete as *const () as usize, ticket.0 as usize];
     if queue.dispatch.call(Call::clSetEventCallback, &arguments) && queue.quirks.calls_back_at_once
     {
-        tracer.channel.region.progress.mark(ticket, Mark::Watched);
+        mark(tracer, ticket, Mark::Watched);
     }
+}
+
+fn mark(tracer: &Tracer, ticket: Ticket, mark: Mark) {
+    let region = tracer.channel.region;
+    region.progress.mark(&region.command_logs, ticket, mark);
 }
 
 /// For a callback of the program's on a command of `queue`. It need not run before a flush.

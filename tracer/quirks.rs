@@ -39,6 +39,8 @@ pub struct Quirks {
     pub forgets_released_events: bool,
     /// A program's handle is invalid from its last release on, even while it has kernels.
     pub forgets_released_programs: bool,
+    /// A failed command's event is freed while the driver still uses it, unless someone holds it.
+    pub frees_failed_events: bool,
     /// Against the specification, a queue's empty property list reads as none.
     pub forgets_empty_property_list: bool,
 }
@@ -50,6 +52,7 @@ impl Quirks {
         let [is_nvidia, is_oclgrind, is_rusticl, is_clover, is_intel_cpu] =
             ["NVIDIA CUDA", "Oclgrind", "rusticl", "Clover", "Intel(R) OpenCL"]
                 .map(|name| platform == name.as_bytes());
+        let is_pocl = platform == b"Portable Computing Language";
         let info = Call::clGetDeviceInfo;
         let lacks_timer =
             is_rusticl && dispatch.value(info, &[device, TIMER_RESOLUTION]) == Some(0u64);
@@ -66,13 +69,14 @@ impl Quirks {
             can_switch_profiling: is_nvidia,
             can_use_twin: !is_oclgrind && version.as_slice() >= b"OpenCL 1.2",
             shuns_forced_profiling: is_rusticl && !lacks_timer,
-            times_only_end_of_replay: is_intel_cpu || platform == b"Portable Computing Language",
+            times_only_end_of_replay: is_intel_cpu || is_pocl,
             always_gives_timestamps: is_oclgrind || lacks_timer,
             checks_timestamp_name_first: is_clover,
             needs_callbacks: is_rusticl,
             waits_for_flush: is_rusticl,
             forgets_released_events: is_intel_cpu,
             forgets_released_programs: is_intel_cpu,
+            frees_failed_events: is_pocl,
             forgets_empty_property_list: is_nvidia,
         }
     }

@@ -161,7 +161,7 @@ mod tests {
         fn new() -> Self {
             // SAFETY: zeros are valid atomics.
             let log = unsafe { Box::<CommandLog>::new_zeroed().assume_init() };
-            log.restart(1, 0, true);
+            log.restart(1, 1, 0, true);
             Self(log, CommandLogReader::default())
         }
 

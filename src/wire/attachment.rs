@@ -29,6 +29,8 @@ pub struct Control {
     pub drivers: [AtomicU64; MAX_DRIVERS],
     /// An address in each loader, or 0.
     pub loaders: [AtomicU64; MAX_DRIVERS],
+    /// How many slots a dispatch table has at least, if one of those loaders keeps it.
+    pub loader_slots: AtomicU64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -12,16 +12,18 @@ pub const LOGGED_COMMANDS: usize = 8_192;
 const REFUSED: u64 = 0xffff;
 
 #[repr(C, align(64))]
-pub struct CommandLog {
+pub struct CommandLog<const ENTRIES: usize = LOGGED_COMMANDS> {
     /// The queue's number, or 0. A released queue's log stays until another queue needs it.
     pub queue: AtomicU64,
+    /// Differs for each queue that gets a log. Queues' numbers start again at each attachment.
+    pub tenancy: AtomicU64,
     pub device: AtomicU64,
     pub is_in_order: AtomicU64,
     /// How many commands have been written. A command's sequence number is the count before it.
     pub enqueued: AtomicU64,
     /// The commands with lower sequence numbers are known to have finished.
     pub finished: AtomicU64,
-    entries: [[AtomicU64; 2]; LOGGED_COMMANDS],
+    entries: [[AtomicU64; 2]; ENTRIES],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,13 +38,21 @@ pub struct LoggedCommand {
     pub detail: u32,
 }
 
-impl CommandLog {
+impl<const ENTRIES: usize> CommandLog<ENTRIES> {
+    #[cfg(test)]
+    pub fn empty() -> Self {
+        let [queue, tenancy, device, is_in_order, enqueued, finished] = Default::default();
+        let entries = std::array::from_fn(|_| Default::default());
+        Self { queue, tenancy, device, is_in_order, enqueued, finished, entries }
+    }
+
     /// Gives the log to another queue.
-    pub fn restart(&self, queue: u32, device: u32, is_in_order: bool) {
+    pub fn restart(&self, tenancy: u64, queue: u32, device: u32, is_in_order: bool) {
         self.queue.store(0, Relaxed);
         fence(Release);
         self.enqueued.store(0, Relaxed);
         self.finished.store(0, Relaxed);
+        self.tenancy.store(tenancy, Relaxed);
         self.device.store(device.into(), Relaxed);
         self.is_in_order.store(is_in_order.into(), Relaxed);
         self.queue.store(queue.into(), Release);
@@ -69,7 +79,7 @@ impl CommandLog {
     pub fn sequences(&self) -> std::ops::Range<u64> {
         let end = self.enqueued.load(Acquire);
         // The oldest entry is the one that is being replaced.
-        end.saturating_sub(LOGGED_COMMANDS as u64 - 1)..end
+        end.saturating_sub(ENTRIES as u64 - 1)..end
     }
 
     /// `None` if the command was refused or has been overwritten. Check `queue` afterwards.
@@ -87,7 +97,7 @@ impl CommandLog {
     }
 
     fn entry(&self, sequence: u64) -> &[AtomicU64; 2] {
-        &self.entries[sequence as usize % LOGGED_COMMANDS]
+        &self.entries[sequence as usize % ENTRIES]
     }
 }
 
@@ -96,21 +106,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_reader_gets_each_command_whole_or_not_at_all() {
-        // SAFETY: zeros are valid atomics.
-        let log = unsafe { Box::<CommandLog>::new_zeroed().assume_init() };
+    fn the_latest_commands_are_read_back_but_for_refused_ones() {
+        let log = CommandLog::<4>::empty();
         let command =
             |at: u64| LoggedCommand { enqueued_at: at, series: 1, stack: 2, detail: at as u32 };
-        let count = 20 * LOGGED_COMMANDS as u64;
-        std::thread::scope(|scope| {
-            scope.spawn(|| (0..count).for_each(|sequence| log.write(sequence, command(sequence))));
-            while log.sequences().end < count {
-                let oldest = log.sequences().start;
-                assert!(log.read(oldest).is_none_or(|read| read == command(oldest)));
-            }
-        });
-        log.mark_refused(count - 1);
-        let read = [0, count - 2, count - 1, count].map(|sequence| log.read(sequence));
-        assert_eq!(read, [None, Some(command(count - 2)), None, None]);
+        (0..10).for_each(|sequence| log.write(sequence, command(sequence)));
+        // The first has been overwritten by command 9.
+        [5, 8].into_iter().for_each(|sequence| log.mark_refused(sequence));
+        let read = Vec::from_iter((0..12).filter_map(|sequence| log.read(sequence)));
+        assert_eq!(read, [command(7), command(9)]);
     }
 }

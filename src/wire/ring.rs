@@ -6,7 +6,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-// tests/ring_ordering includes this file with a checked type in its place.
+// tests/orderings includes this file with a checked type in its place.
 use super::AtomicU64;
 
 const WORD: usize = size_of::<u64>();

@@ -29,7 +29,7 @@ pub struct Progress {
 }
 
 /// Names a logged command in one word, which a callback can carry. From the top: 5 bits of its log,
-/// 19 of its queue, 38 of its sequence number, and 2 that are left for its [`Mark`].
+/// 19 of that log's tenancy, 38 of its sequence number, and 2 that are left for its [`Mark`].
 #[derive(Clone, Copy)]
 pub struct Ticket(pub u64);
 
@@ -41,17 +41,25 @@ pub enum Mark {
 }
 
 impl Ticket {
-    pub fn new(log: usize, queue: u32, sequence: u64) -> Self {
-        Self((log as u64) << 59 | u64::from(queue) << 45 >> 5 | sequence << 26 >> 24)
+    pub fn new(index: usize, log: &CommandLog, sequence: u64) -> Self {
+        Self((index as u64) << 59 | log.tenancy.load(Relaxed) << 45 >> 5 | sequence << 26 >> 24)
+    }
+
+    /// Whether its log still belongs to its queue.
+    fn is_current(self, logs: &[CommandLog; COMMAND_LOGS]) -> bool {
+        let index = (self.0 >> 59) as usize % COMMAND_LOGS;
+        Self::new(index, &logs[index], 0).0 >> 40 == self.0 >> 40
     }
 }
 
 impl Progress {
     /// A complete command stays so, since its callback may come before it is marked as watched.
-    pub fn mark(&self, ticket: Ticket, mark: Mark) {
+    /// A callback may also come after its log has passed to another queue, whose marks it must leave.
+    pub fn mark(&self, logs: &[CommandLog; COMMAND_LOGS], ticket: Ticket, mark: Mark) {
         let (word, complete) = (self.word(ticket), ticket.0 | Mark::Complete as u64);
-        let change = |old| (old != complete).then_some(ticket.0 | mark as u64);
-        let _ = word.fetch_update(Release, Relaxed, change);
+        let change =
+            |old| (old != complete && ticket.is_current(logs)).then_some(ticket.0 | mark as u64);
+        let _ = word.fetch_update(Release, Acquire, change);
     }
 
     fn has(&self, ticket: Ticket, mark: Mark) -> bool {
@@ -118,7 +126,7 @@ impl Unfinished {
     ) {
         let (queue @ 1.., held) = (log.queue.load(Acquire) as u32, log.sequences()) else { return };
         let is_in_order = log.is_in_order.load(Relaxed) != 0;
-        let has = |sequence, mark| region.progress.has(Ticket::new(index, queue, sequence), mark);
+        let has = |sequence, mark| region.progress.has(Ticket::new(index, log, sequence), mark);
         let mut first = log.finished.load(Relaxed);
         if is_in_order {
             let latest = (first.max(held.start)..held.end).rfind(|&it| has(it, Mark::Complete));
@@ -176,7 +184,12 @@ mod tests {
         // SAFETY: zeros are valid atomics.
         let region = unsafe { Box::<Region>::new_zeroed().assume_init() };
         let log = &region.command_logs[31];
-        log.restart(7, 0, is_in_order);
+        let mark = |ticket, mark| region.progress.mark(&region.command_logs, ticket, mark);
+        // Of a queue that had the log before, with the same number in an earlier attachment.
+        log.restart(1, 7, 0, is_in_order);
+        let stale = [0, 1, 2, 3, 4].map(|at| Ticket::new(31, log, at));
+        mark(stale[4], Mark::Complete);
+        log.restart(2, 7, 0, is_in_order);
         for at in 0..5 {
             log.write(
                 at,
@@ -184,9 +197,8 @@ mod tests {
             );
         }
         log.finished.store(1, Relaxed);
-        // Of a queue that had the log before.
-        region.progress.mark(Ticket::new(31, 6, 4), Mark::Complete);
-        marks.iter().for_each(|&(at, mark)| region.progress.mark(Ticket::new(31, 7, at), mark));
+        marks.iter().for_each(|&(at, kind)| mark(Ticket::new(31, log, at), kind));
+        stale.into_iter().for_each(|late| mark(late, Mark::Complete));
         let listed = Unfinished::of(&region).listed;
         listed.iter().map(|it| (it.series, it.may_have_started, it.is_next)).collect()
     }

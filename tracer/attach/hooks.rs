@@ -1,6 +1,6 @@
 //! The functions that go into dispatch tables: one for each call and driver.
 
-use super::references;
+use super::current;
 use crate::dispatch::{self, Dispatch, ROUTES, with_arguments};
 use crate::event_overrides;
 use crate::hooks::has_shortcut;
@@ -23,7 +23,7 @@ unsafe fn receive<const HAS_SHORTCUT: bool>(
 ) -> usize {
     // SAFETY: the route has the function that was in this call's slot.
     let pass_on = || unsafe {
-        match references::enter() {
+        match current::enter() {
             Some(_reference) => intercept::core::<HAS_SHORTCUT>(route, call, arguments),
             None => dispatch::invoke(Dispatch(route).function(call), arguments),
         }

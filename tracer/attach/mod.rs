@@ -4,6 +4,7 @@
 //! heartbeat stops, restores them, and ends. The library stays, and serves the next attachment.
 
 pub mod adoption;
+mod current;
 mod hooks;
 mod references;
 mod session;
@@ -12,13 +13,15 @@ mod tables;
 use std::ffi::c_int;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{self, AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use crate::lock::{SpinLock, try_lock};
+use crate::state::Tracer;
 use crate::wire::attachment::{Control, LEASE_MS, MAX_DRIVERS, Phase, TOKEN_IS_EXACT};
 use crate::{guard, sanitizer, system};
-pub use references::{Reference, ReferenceCount, is_open};
+pub use current::{ReferenceCount, is_open};
+pub use references::Reference;
 use session::{Session, Sessions};
 pub use tables::is_of_same_driver;
 
@@ -36,6 +39,7 @@ static CONTROL: Control = Control {
     heartbeat: AtomicU64::new(0),
     drivers: [const { AtomicU64::new(0) }; MAX_DRIVERS],
     loaders: [const { AtomicU64::new(0) }; MAX_DRIVERS],
+    loader_slots: AtomicU64::new(0),
 };
 
 static IS_INJECTED: AtomicBool = AtomicBool::new(false);
@@ -54,6 +58,16 @@ unsafe extern "C" {
 #[inline]
 pub fn is_injected() -> bool {
     IS_INJECTED.load(Relaxed)
+}
+
+/// For code that runs outside any traced call, and so has no reference. It takes no lock.
+pub fn with_tracer(visit: impl FnOnce(&Tracer)) {
+    // In this order, since an injected copy says so before it has a tracer.
+    if let Some(tracer) = Tracer::current().filter(|_| !is_injected()) {
+        visit(tracer);
+    } else if let Some((_reference, open)) = current::OPEN.enter() {
+        visit(open.tracer);
+    }
 }
 
 /// The whole life of the injected thread, which has all signals blocked.
@@ -111,13 +125,17 @@ fn serve(token: u64) -> Phase {
 
     let has_table = was_accepted && with_sessions(|_| patch_tables(&session)) == Some(true);
     if has_table {
-        let (started_at, mut hold) = (system::now(), session.hold_queue_changes());
+        let (started_at, mut hold) = (system::now(), Some(session.hold_queue_changes()));
         session.open();
         publish_phase(Phase::Tracing, token);
         wait_until(WATCH_INTERVAL_MS, || {
             hold.take_if(|_| system::now() - started_at >= session::SETTLING_NS);
             !is_wanted()
         });
+    }
+    // Calls must pass the hooks for as long as one that has changed a queue is blocked.
+    while !session.end_queue_changes() && !IS_EXITING.load(Relaxed) {
+        std::thread::sleep(CLEANUP_INTERVAL);
     }
     with_sessions(|sessions| sessions.close(session));
     if was_accepted && !has_table { Phase::NoTable } else { Phase::Detached }
@@ -129,7 +147,8 @@ fn patch_tables(session: &Session) -> bool {
     };
     // A loader may own a table, and frees it when the program closes that loader.
     addresses(&CONTROL.loaders).for_each(|loader| _ = tables::pin(loader));
-    tables::patch(session.tracer(), addresses(&CONTROL.drivers))
+    let loader_slots = CONTROL.loader_slots.load(Relaxed) as usize;
+    tables::patch(session.tracer(), addresses(&CONTROL.drivers), loader_slots)
 }
 
 /// Gives up when the heartbeat has stopped. Sleeps are counted, since the clock runs on while the
@@ -156,7 +175,7 @@ extern "C" fn stop_for_exit(_status: c_int, _: usize) {
 
 /// A child has the changed tables, and no thread to change them back. Its calls pass through.
 extern "C" fn detach_in_child() {
-    references::close();
+    current::OPEN.close();
     IS_FORKED.store(true, Relaxed);
     IS_SERVING.store(false, Relaxed);
     publish_phase(Phase::Detached, 0);

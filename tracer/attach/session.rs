@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::fs::File;
 use std::ptr;
 
-use super::references::{self, ReferenceCount};
+use super::current::{OPEN, OpenTracer, ReferenceCount};
 use super::tables;
 use crate::channel::Channel;
 use crate::state::Tracer;
@@ -55,28 +55,33 @@ impl SessionMemory {
 
 /// It is leaked unless it is given to [`Sessions::close`].
 pub struct Session {
-    tracer: &'static Tracer,
+    open: &'static OpenTracer,
     memory: SessionMemory,
 }
 
 impl Session {
     pub fn tracer(&self) -> &'static Tracer {
-        self.tracer
+        self.open.tracer
     }
 
-    pub fn hold_queue_changes(&self) -> Option<profiling::GateGuard<'static>> {
-        self.tracer.queue_changes.try_exclusive()
+    pub fn hold_queue_changes(&self) -> profiling::GateGuard<'static> {
+        self.tracer().queue_changes.hold()
+    }
+
+    /// Says whether each queue is as the program made it, and will stay so.
+    pub fn end_queue_changes(&self) -> bool {
+        self.tracer().queue_changes.close_and_wait()
     }
 
     pub fn open(&self) {
-        Tracer::set_current(Some(self.tracer));
-        self.memory.references.open(self.tracer);
+        Tracer::set_current(Some(self.tracer()));
+        OPEN.open(self.memory.references, self.open);
     }
 
     /// Releases the tracer's events and twins. It never names a queue of the program's, which may
     /// be released unseen at any time now.
     fn release_objects(&self) {
-        for queue in self.tracer.pending_queues.all() {
+        for queue in self.tracer().pending_queues.all() {
             queue.backlog.with_timed(|timed| {
                 timed
                     .drain(..)
@@ -90,10 +95,11 @@ impl Session {
         self.release_objects();
         // Dropping a memory object reports its release, which cltop must not read.
         self.memory.clear();
-        let series = self.tracer.series_table.all();
+        let series = self.tracer().series_table.all();
         // SAFETY: these are leaked boxes, and their last user has gone.
         unsafe {
-            drop(Box::from_raw(ptr::from_ref(self.tracer).cast_mut()));
+            drop(Box::from_raw(ptr::from_ref(self.tracer()).cast_mut()));
+            drop(Box::from_raw(ptr::from_ref(self.open).cast_mut()));
             series.into_iter().for_each(|it| drop(Box::from_raw(ptr::from_ref(it).cast_mut())));
         }
         self.memory.clear();
@@ -106,11 +112,12 @@ pub struct Sessions {
     closed: Vec<Session>,
     free_memory: Vec<SessionMemory>,
     has_open: bool,
+    openings: u64,
 }
 
 impl Sessions {
     pub const fn new() -> Self {
-        Self { closed: Vec::new(), free_memory: Vec::new(), has_open: false }
+        Self { closed: Vec::new(), free_memory: Vec::new(), has_open: false, openings: 0 }
     }
 
     pub fn create(&mut self, is_exact: bool) -> Option<(Session, File)> {
@@ -118,21 +125,22 @@ impl Sessions {
         let (mut channel, file) = Channel::create()?;
         let memory = self.free_memory.pop_if(|memory| memory.adopt(&mut channel));
         let memory = memory.unwrap_or_else(|| SessionMemory {
-            references: Box::leak(Box::default()),
+            references: Box::leak(Box::new(ReferenceCount::new())),
             region: channel.region,
         });
         let tracer =
             Box::leak(Box::new(Tracer::for_attachment(channel, memory.references, is_exact)));
         self.has_open = true;
-        Some((Session { tracer, memory }, file))
+        self.openings += 1;
+        let open = Box::leak(Box::new(OpenTracer { tracer, opening: self.openings }));
+        Some((Session { open, memory }, file))
     }
 
+    /// It follows [`Session::end_queue_changes`].
     pub fn close(&mut self, session: Session) {
-        let tracer = session.tracer;
-        // A queue is changed only under this gate, so after this each is as the program made it.
-        tracer.queue_changes.close();
+        let tracer = session.tracer();
         tracer.pending_queues.all().iter().for_each(|queue| pending::collect(tracer, queue, None));
-        references::close();
+        OPEN.close();
         Tracer::set_current(None);
         tables::restore(|call| !event_overrides::CALLS.contains(&call));
         session.release_objects();

@@ -15,7 +15,7 @@ use crate::wire::attachment::MAX_DRIVERS;
 /// table that the loader uses, which is its own.
 const LOADER_OWNS_TABLE: usize = 0x4f50_454e_434c_3331;
 const PLATFORM_VERSION: usize = 0x0901;
-/// A table may end with its driver's version.
+/// A driver's own table may end with its version.
 const SLOTS_BY_VERSION: [(&[u8], usize); 8] = [
     (b"OpenCL 3.1", 150),
     (b"OpenCL 3.0", 149),
@@ -55,12 +55,13 @@ pub fn pin(address: usize) -> bool {
     system::library_at(address).is_some_and(|library| !system::pin(&library).is_null())
 }
 
-/// Takes the drivers' `clGetExtensionFunctionAddress`, and says whether it patched any table.
-pub fn patch(tracer: &Tracer, drivers: impl Iterator<Item = usize>) -> bool {
+/// Takes the drivers' `clGetExtensionFunctionAddress` and the length of a table that a loader
+/// keeps. Says whether it patched any table.
+pub fn patch(tracer: &Tracer, drivers: impl Iterator<Item = usize>, loader_slots: usize) -> bool {
     let mut has_patched = false;
     for platform in drivers.filter(|&driver| pin(driver)).flat_map(platforms) {
         // SAFETY: the driver has just given this platform.
-        let is_patched = unsafe { patch_table_of(platform) }.is_some();
+        let is_patched = unsafe { patch_table_of(platform, loader_slots) }.is_some();
         if !is_patched {
             tracer.note_untraced("a platform whose calls cannot be intercepted by attaching");
         }
@@ -86,15 +87,15 @@ fn platforms(get_function_address: usize) -> Vec<usize> {
 
 /// # Safety
 /// `platform` is a driver's.
-unsafe fn patch_table_of(platform: usize) -> Option<()> {
+unsafe fn patch_table_of(platform: usize, loader_slots: usize) -> Option<()> {
     // SAFETY: an object begins with its table, and has the second word if that has the tag.
-    let table = unsafe {
+    let (table, most_slots) = unsafe {
         let (own, second) =
             (*(platform as *const usize), (platform as *const usize).wrapping_add(1));
         if own != 0 && *(own as *const usize) == LOADER_OWNS_TABLE && *second != 0 {
-            *second
+            (*second, loader_slots)
         } else {
-            own
+            (own, usize::MAX)
         }
     };
     let is_free_or_same =
@@ -110,7 +111,7 @@ unsafe fn patch_table_of(platform: usize) -> Option<()> {
     save_original(Call::clGetPlatformInfo);
     let version = dispatch.text(Call::clGetPlatformInfo, &[platform, PLATFORM_VERSION], usize::MAX);
     let &(_, slots) = SLOTS_BY_VERSION.iter().find(|(least, _)| version.as_slice() >= *least)?;
-    calls().filter(|&call| (call as usize) < slots).for_each(save_original);
+    calls().filter(|&call| (call as usize) < slots.min(most_slots)).for_each(save_original);
     exchange(driver, |call| Some((dispatch.function(call), hooks::address(driver, call))))
 }
 

@@ -223,7 +223,8 @@ pub fn get_profiling_info(tracer: &Tracer, it: &mut Invocation) {
 pub fn set_user_status(tracer: &Tracer, it: &Invocation) {
     let [event, status] = it.arguments();
     if (status as i32) < COMPLETE {
-        tracer.queue_changes.close();
+        // A command that is still on its way after the wait may be waiting for this very call.
+        let _ = tracer.queue_changes.close_and_wait();
     }
     if status as i32 <= COMPLETE {
         tracer.events.with(event, |event| {

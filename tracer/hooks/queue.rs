@@ -93,7 +93,7 @@ pub fn find(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Arc<Qu
         // All threads must share one gate, so a thread that comes second takes the first one's.
         match tracer.queues.insert_if_absent(handle, queue.clone()) {
             true => tracer.pending_queues.watch(queue),
-            false => mark_released(tracer, &queue),
+            false => mark_released(&queue),
         }
         known()
     })
@@ -126,9 +126,7 @@ fn describe(
     } else {
         device::note_timing_method(tracer, method);
     }
-    let log = tracer.command_logs.claim(tracer.channel.region);
-    log.inspect(|(_, log)| log.restart(id, device, is_in_order));
-    Some(Arc::new(Queue {
+    let queue = Arc::new(Queue {
         id,
         handle,
         dispatch,
@@ -140,17 +138,18 @@ fn describe(
         extra_references: AtomicU32::new(0),
         quirks,
         profiling: Profiling::new(method, is_on && forced.is_none(), is_on),
-        backlog: Backlog::new(log),
+        backlog: Backlog::default(),
         own_properties: forced.and_then(|it| it.own_properties).map(|list| match list[..] {
             [0] if quirks.forgets_empty_property_list => Vec::new(),
             _ => list,
         }),
-    }))
+    });
+    tracer.command_logs.assign(tracer.channel.region, &queue);
+    Some(queue)
 }
 
-fn mark_released(tracer: &Tracer, queue: &Queue) {
+fn mark_released(queue: &Queue) {
     queue.is_released.store(true, Relaxed);
-    queue.backlog.log.inspect(|&(index, _)| tracer.command_logs.release(index));
 }
 
 pub fn create(tracer: &Tracer, it: &mut Invocation) {
@@ -190,7 +189,10 @@ fn create_timed(
     }
     let Some(handle) = it.created() else { return };
     if let Some(queue) = describe(tracer, it.dispatch, handle, forced) {
-        tracer.queues.insert(handle, queue.clone()).inspect(|stale| mark_released(tracer, stale));
+        if let Some(stale) = tracer.queues.insert(handle, queue.clone()) {
+            mark_released(&stale);
+            profiling::close(&stale);
+        }
         tracer.pending_queues.watch(queue);
     }
 }
@@ -232,7 +234,7 @@ pub fn release(tracer: &'static Tracer, it: &mut Invocation) {
     let Some(queue) = released::release(tracer, it, ObjectKind::Queue, &tracer.queues) else {
         return;
     };
-    mark_released(tracer, &queue);
+    mark_released(&queue);
     tracer.capturing.borrowed.wait_until_retained(&queue);
     it.forward();
     profiling::close(&queue);

@@ -1,15 +1,17 @@
-//! Checks the ring's memory ordering with loom, which tries each interleaving that is allowed.
+//! The ring between the tracer and cltop.
 
 #[allow(dead_code, reason = "only the way from writer to reader is checked here")]
 #[path = "../../src/wire/ring.rs"]
-mod ring;
+mod real;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use loom::cell::Cell;
 use loom::thread;
-use ring::{Ring, RingReader, RingWriter};
+use real::{Ring, RingReader, RingWriter};
+
+use crate::Reached;
 
 /// Takes the place of the ring's atomics. A relaxed access also touches a plain cell, so loom
 /// reports a race if a word is read before it is published, or reused before it has been read.
@@ -45,7 +47,7 @@ fn entry(number: u8) -> [u8; 20] {
 
 #[test]
 fn no_word_is_read_too_early_or_overwritten_too_soon() {
-    static HAS_WRAPPED: std::sync::Once = std::sync::Once::new();
+    static HAS_WRAPPED: Reached = Reached::new();
     loom::model(|| {
         let ring = Arc::new(Ring::<8>::empty());
         let writers_ring = ring.clone();
@@ -62,8 +64,8 @@ fn no_word_is_read_too_early_or_overwritten_too_soon() {
         drain();
         assert_eq!(received, sent);
         if sent.len() == 3 {
-            HAS_WRAPPED.call_once(|| ());
+            HAS_WRAPPED.note();
         }
     });
-    assert!(HAS_WRAPPED.is_completed());
+    HAS_WRAPPED.assert();
 }

@@ -1,0 +1,43 @@
+//! The only way from a call or a callback to the present attachment's tracer.
+
+use std::ptr;
+use std::sync::atomic::AtomicPtr;
+
+use super::references::{self, OpenCount, Reference};
+use crate::state::Tracer;
+use crate::thread::{self, Thread};
+use crate::{guard, sanitizer};
+
+pub type ReferenceCount = references::ReferenceCount<OpenTracer>;
+
+pub struct OpenTracer {
+    pub tracer: &'static Tracer,
+    /// Counts attachments, since a later one's tracer may have the address of a freed one.
+    pub opening: u64,
+}
+
+/// While it is closed, calls are only passed on.
+pub static OPEN: OpenCount<OpenTracer> = OpenCount(AtomicPtr::new(ptr::null_mut()));
+
+pub fn is_open() -> bool {
+    OPEN.is_open()
+}
+
+/// A reference for one call, if calls are being traced. The thread's [`Thread`] is then that tracer's.
+#[inline]
+pub fn enter() -> Option<Reference> {
+    let (reference, open) = OPEN.enter()?;
+    if Thread::current().is_none_or(|thread| thread.opening.get() != open.opening) {
+        start_thread(open);
+    }
+    Some(reference)
+}
+
+#[cold]
+fn start_thread(open: &OpenTracer) {
+    let replace = || {
+        thread::discard();
+        Thread::start(open.tracer).opening.set(open.opening);
+    };
+    sanitizer::unobserved(|| guard::completes(replace));
+}

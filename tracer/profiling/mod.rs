@@ -1,0 +1,202 @@
+//! Gets a command's timestamps from the driver, by the queue's [`TimingMethod`].
+
+mod enqueue_lock;
+mod gate;
+mod twin;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{self, AtomicBool};
+
+use crate::dispatch::SUCCESS;
+use crate::hooks::queue::{PROFILING, Queue};
+use crate::invocation::Invocation;
+use crate::state::Tracer;
+use crate::wire::{Call, TimingMethod};
+use enqueue_lock::EnqueueLock;
+pub use gate::{Gate, GateGuard};
+use twin::TwinSlot;
+
+pub struct Profiling {
+    pub method: TimingMethod,
+    /// Whether the program has asked for it, and whether the driver has it on.
+    pub is_wanted: AtomicBool,
+    pub is_on: AtomicBool,
+    /// Switching is not thread-safe, and a command that another thread enqueued while one goes
+    /// through the twin could run at the same time as the timed one.
+    enqueues: EnqueueLock,
+    twin: TwinSlot,
+}
+
+impl Profiling {
+    pub fn new(method: TimingMethod, is_wanted: bool, is_on: bool) -> Self {
+        let (is_wanted, is_on) = (is_wanted.into(), is_on.into());
+        Self {
+            method,
+            is_wanted,
+            is_on,
+            enqueues: EnqueueLock::default(),
+            twin: TwinSlot::default(),
+        }
+    }
+
+    /// Whether the driver has it on without the program's knowledge.
+    pub fn is_hidden(&self) -> bool {
+        self.is_on.load(Relaxed) && !self.is_wanted.load(Relaxed)
+    }
+}
+
+/// What became of a command.
+#[derive(Default)]
+pub struct Enqueued {
+    /// An event with timestamps, of which the tracer holds a reference.
+    pub timed_event: Option<usize>,
+    /// The program's own event has timestamps that it has not asked for.
+    pub has_hidden_timestamps: bool,
+    pub is_on_twin: bool,
+}
+
+/// Makes the call. `blocking_flag` is the position of that argument, if it is set.
+#[inline(always)]
+pub fn enqueue(
+    tracer: &Tracer,
+    it: &mut Invocation,
+    queue: &Queue,
+    should_time: bool,
+    blocking_flag: Option<usize>,
+) -> Enqueued {
+    let profiling = &queue.profiling;
+    let needs_on = should_time || profiling.is_wanted.load(Relaxed);
+    let needs_change = needs_on != profiling.is_on.load(Relaxed);
+    let mut reader = match profiling.method {
+        TimingMethod::Switched if !tracer.is_attached() => {
+            // While other threads enqueue, it stays as it is until a later command.
+            if needs_change && let Some(_alone) = profiling.enqueues.try_exclusive() {
+                switch(queue, needs_on);
+            }
+            Some(profiling.enqueues.shared())
+        }
+        TimingMethod::Switched | TimingMethod::TwinQueue => {
+            let alone = || profiling.enqueues.try_exclusive();
+            if should_time
+                && needs_change
+                && let Some(enqueued) = profile_one(tracer, it, queue, blocking_flag, alone)
+            {
+                return enqueued;
+            }
+            Some(profiling.enqueues.shared())
+        }
+        _ => None,
+    };
+    if let Some(joined) = reader.as_mut().and_then(|reader| reader.joined.take())
+        && let Some(enqueued) = follow_to_twin(tracer, it, queue, blocking_flag, joined)
+    {
+        return enqueued;
+    }
+    let has_hidden_timestamps = profiling.is_hidden();
+    let has_timestamps = profiling.is_on.load(Relaxed) || profiling.method == TimingMethod::Own;
+    let timed_event = if should_time && has_timestamps {
+        forward_with_event(it, |_| ())
+    } else {
+        it.forward();
+        None
+    };
+    Enqueued { timed_event, has_hidden_timestamps, is_on_twin: false }
+}
+
+/// Makes a call that enqueues something which is never timed.
+pub fn enqueue_untimed(tracer: &Tracer, it: &mut Invocation, queue: &Queue) -> Enqueued {
+    enqueue(tracer, it, queue, false, None)
+}
+
+#[inline(never)]
+fn switch(queue: &Queue, is_on: bool) {
+    let arguments = [queue.handle, PROFILING, is_on.into(), 0];
+    if queue.dispatch.call(Call::clSetCommandQueueProperty, &arguments) {
+        queue.profiling.is_on.store(is_on, Relaxed);
+    }
+}
+
+/// Makes the call, and returns a reference of the tracer's own to its event.
+#[inline(never)]
+fn forward_with_event(it: &mut Invocation, change: impl FnOnce(&mut [usize])) -> Option<usize> {
+    let (position, mut own_event) = (it.last_position(), 0usize);
+    let [event_out] = it.arguments_from(position);
+    let succeeded = it.forward_changed(|arguments| {
+        change(arguments);
+        if event_out == 0 {
+            arguments[position] = &raw mut own_event as usize;
+        }
+    });
+    if !succeeded || event_out == 0 {
+        return (succeeded && own_event != 0).then_some(own_event);
+    }
+    // SAFETY: the driver has just written the event there.
+    let event = unsafe { *(event_out as *const usize) };
+    it.dispatch.call(Call::clRetainEvent, &[event]).then_some(event)
+}
+
+/// Times a command of a queue without profiling, and leaves the queue as it was. `None` if the call
+/// has not been made. `lock` keeps other threads' commands from the queue meanwhile.
+#[inline(never)]
+fn profile_one<'a>(
+    tracer: &Tracer,
+    it: &mut Invocation,
+    queue: &Queue,
+    blocking_flag: Option<usize>,
+    lock: impl FnOnce() -> Option<GateGuard<'a>>,
+) -> Option<Enqueued> {
+    let is_on_twin = queue.profiling.method == TimingMethod::TwinQueue;
+    // The wait comes afterwards, so that other threads can use the queue meanwhile.
+    let unblock = |arguments: &mut [usize]| {
+        blocking_flag.into_iter().for_each(|position| arguments[position] = 0);
+    };
+    let event = {
+        let _changing = tracer.queue_changes.try_enter()?;
+        let _alone = lock()?;
+        if is_on_twin {
+            twin::enqueue(it, queue, unblock)?
+        } else {
+            switch(queue, true);
+            queue.profiling.is_on.load(Relaxed).then_some(())?;
+            let event = forward_with_event(it, unblock);
+            switch(queue, false);
+            event
+        }
+    };
+    if let Some(event) = event.filter(|_| blocking_flag.is_some())
+        && let status = wait_for(queue, event)
+        && status != SUCCESS
+    {
+        it.fail(status);
+    }
+    Some(Enqueued { timed_event: event, has_hidden_timestamps: true, is_on_twin })
+}
+
+/// For a command whose queue has another thread's stuck on its way through the twin. This one goes
+/// there too, or the two could run at once. `None` if the call has not been made.
+#[cold]
+fn follow_to_twin(
+    tracer: &Tracer,
+    it: &mut Invocation,
+    queue: &Queue,
+    blocking_flag: Option<usize>,
+    joined: GateGuard,
+) -> Option<Enqueued> {
+    // The first must fail without an event, and the second's queue is not its first argument.
+    let can_move = !matches!(it.call, Call::clEnqueueMarker | Call::clEnqueueCommandBufferKHR);
+    (can_move && queue.profiling.method == TimingMethod::TwinQueue).then_some(())?;
+    let mut enqueued = profile_one(tracer, it, queue, blocking_flag, || Some(joined))?;
+    if let Some(event) = enqueued.timed_event.take() {
+        queue.dispatch.call(Call::clReleaseEvent, &[event]);
+    }
+    Some(enqueued)
+}
+
+fn wait_for(queue: &Queue, event: usize) -> i32 {
+    queue.dispatch.status(Call::clWaitForEvents, &[1, &raw const event as usize])
+}
+
+/// Lets go of the queue's twin, which would keep its context alive.
+pub fn close(queue: &Queue) {
+    queue.profiling.twin.close();
+}

@@ -1,0 +1,115 @@
+//! A second queue, which has profiling, for single commands of a queue that has none.
+
+use std::sync::Arc;
+
+use super::{forward_with_event, wait_for};
+use crate::dispatch::{self, Dispatch};
+use crate::hooks::event;
+use crate::hooks::queue::{PROFILING, Queue};
+use crate::invocation::Invocation;
+use crate::lock::{SpinLock, try_lock};
+use crate::pending::COMPLETE;
+use crate::wire::Call;
+
+/// Each call that uses the twin shares it, and the last to let go releases it.
+struct Twin {
+    dispatch: Dispatch,
+    handle: usize,
+}
+
+impl Drop for Twin {
+    fn drop(&mut self) {
+        self.dispatch.call(Call::clReleaseCommandQueue, &[self.handle]);
+    }
+}
+
+/// Empty until the twin is needed. It then has none if that could not be created, or was closed.
+#[derive(Default)]
+pub struct TwinSlot(SpinLock<Option<Option<Arc<Twin>>>>);
+
+impl TwinSlot {
+    fn get(&self, queue: &Queue) -> Option<Arc<Twin>> {
+        let known = try_lock(&self.0)?.clone();
+        known.unwrap_or_else(|| {
+            let created = create(queue);
+            try_lock(&self.0)?.get_or_insert_with(|| created.clone()).clone()
+        })
+    }
+
+    pub fn close(&self) {
+        drop(try_lock(&self.0).map(|mut twin| twin.replace(None)));
+    }
+}
+
+fn create(queue: &Queue) -> Option<Arc<Twin>> {
+    let function = queue.dispatch.function(Call::clCreateCommandQueue);
+    let arguments = [queue.context, queue.device_handle, PROFILING, 0];
+    // SAFETY: the table holds that call's function, and these are its arguments.
+    let handle = (function != 0).then(|| unsafe { dispatch::invoke(function, &arguments) })?;
+    (handle != 0).then(|| Arc::new(Twin { dispatch: queue.dispatch, handle }))
+}
+
+/// Runs the command on the twin, after all that the program's queue holds and before all that it is
+/// given later. Gives its event, or `None` if the call has not been made.
+pub fn enqueue(
+    it: &mut Invocation,
+    queue: &Queue,
+    change: impl FnOnce(&mut [usize]),
+) -> Option<Option<usize>> {
+    let dispatch = queue.dispatch;
+    let barrier = |on: usize, event: usize| {
+        Link::enqueue(queue, Call::clEnqueueBarrierWithWaitList, on, &[event]).is_some()
+    };
+    // Drivers differ in how a failure spreads between queues.
+    if event::has_unset_user_event() {
+        return None;
+    }
+    let twin = queue.profiling.twin.get(queue)?;
+    let marker = Link::enqueue(queue, Call::clEnqueueMarkerWithWaitList, queue.handle, &[])?;
+    let is_ordered =
+        dispatch.call(Call::clFlush, &[queue.handle]) && barrier(twin.handle, marker.event);
+    drop(marker);
+    is_ordered.then_some(())?;
+
+    let event = forward_with_event(it, |arguments| {
+        arguments[0] = twin.handle;
+        change(arguments);
+    });
+    dispatch.call(Call::clFlush, &[twin.handle]);
+    if let Some(event) = event.filter(|&event| !barrier(queue.handle, event)) {
+        wait_for(queue, event);
+    }
+    Some(event)
+}
+
+/// A marker or a barrier that joins the two queues.
+struct Link<'a> {
+    queue: &'a Queue,
+    event: usize,
+}
+
+impl<'a> Link<'a> {
+    fn enqueue(queue: &'a Queue, call: Call, on: usize, after: &[usize]) -> Option<Self> {
+        let (list, mut event) = (after.first().map_or(0, |_| after.as_ptr() as usize), 0usize);
+        let arguments = [on, after.len(), list, &raw mut event as usize];
+        queue.dispatch.call(call, &arguments).then(|| Self { queue, event })
+    }
+}
+
+/// The program may yet fail a user event that the tracer has never seen, even after a detach. Where
+/// the driver would then use a freed event, the link's is kept until it succeeds, or else for good.
+impl Drop for Link<'_> {
+    fn drop(&mut self) {
+        extern "C" fn release(event: usize, status: i32, route: usize) {
+            if status == COMPLETE {
+                Dispatch(route).call(Call::clReleaseEvent, &[event]);
+            }
+        }
+
+        let Queue { dispatch, quirks, .. } = self.queue;
+        let arguments = [self.event, COMPLETE as usize, release as *const () as usize, dispatch.0];
+        if !(quirks.frees_failed_events && dispatch.call(Call::clSetEventCallback, &arguments)) {
+            dispatch.call(Call::clReleaseEvent, &[self.event]);
+        }
+    }
+}
