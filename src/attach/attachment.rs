@@ -5,7 +5,7 @@ use std::io;
 use std::mem::offset_of;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Weak, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -17,6 +17,8 @@ use super::{Refusal, libraries};
 use crate::wire::attachment::{CONTROL_SYMBOL, Control, LEASE_MS, Phase, TOKEN_IS_EXACT};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(LEASE_MS / 20);
+/// For all the steps together, each of which has a shorter one.
+const ATTACH_TIMEOUT: Duration = Duration::from_secs(10);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -45,25 +47,42 @@ impl Attachment {
         if !inject::is_supported() {
             return Err(Refusal::Architecture);
         }
-        let (target, image) = (Arc::new(Target::open(pid)?), Image::new(tracer));
-        let modules = modules::modules(&target, &modules::mappings(&target)?);
-        let libraries = libraries::find(&target, &modules)?;
+        // Some requests to the kernel wait for the process without limit. A thread that is left in
+        // one changes nothing for good: an attachment that nobody receives ends at once.
+        let (sender, outcome) = mpsc::channel();
+        let attach = move || {
+            let target = Arc::new(Target::open(pid)?);
+            Self::inject_into(&target, &Image::new(tracer), is_exact)
+                .map_err(|refusal| departure(&target).unwrap_or(refusal))
+        };
+        thread::Builder::new().name("attach".into()).spawn(move || drop(sender.send(attach())))?;
+        outcome.recv_timeout(ATTACH_TIMEOUT).unwrap_or(Err(Refusal::Stuck))
+    }
+
+    fn inject_into(
+        target: &Arc<Target>,
+        image: &Image,
+        is_exact: bool,
+    ) -> Result<(Arc<Self>, File), Refusal> {
+        let modules = modules::modules(target, &modules::mappings(target)?);
+        let libraries = libraries::find(target, &modules)?;
         let loaded = modules.iter().find(|module| module.name.contains(&image.name));
-        if let Some(control) = loaded.and_then(|tracer| RemoteControl::of(&target, tracer)) {
+        if let Some(control) = loaded.and_then(|tracer| RemoteControl::of(target, tracer)) {
             control.wait_until_free()?;
         }
         let token = fastrand::u64(1..1 << 62) << 1 | if is_exact { TOKEN_IS_EXACT } else { 0 };
-        let injected = inject::inject(&target, &modules, loaded, &image, token)?;
-        let control = wait_for(|| RemoteControl::answering(&target, &image, &injected, token))?;
+        let injected = inject::inject(target, &modules, loaded, image, token)?;
+        let control = wait_for(|| RemoteControl::answering(target, image, &injected, token))?;
         if control.phase()? != Phase::Offered as u64 {
             return Err(Refusal::OutOfResources("create the shared memory".into()));
         }
 
         let attachment = Arc::new(Self { control, token });
         let control = &attachment.control;
-        let file = open_memory_file(&target, control.read(offset_of!(Control, descriptor))?)?;
+        let file = open_memory_file(target, control.read(offset_of!(Control, descriptor))?)?;
         control.write(offset_of!(Control, drivers), &libraries.drivers)?;
         control.write(offset_of!(Control, loaders), &libraries.loaders)?;
+        control.write(offset_of!(Control, loader_slots), &[libraries.loader_slots])?;
         control.write(offset_of!(Control, wanted), &[token])?;
         let weak = Arc::downgrade(&attachment);
         thread::Builder::new().name("heartbeat".into()).spawn(move || beat(&weak))?;
@@ -97,6 +116,12 @@ impl Drop for Attachment {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+/// What has become of a program that is no longer there. That explains any other refusal.
+fn departure(target: &Target) -> Option<Refusal> {
+    let has_program = || target.path("exe").read_link().is_ok();
+    (!target.has_memory()).then(|| if has_program() { Refusal::Replaced } else { Refusal::Ended })
 }
 
 /// It has a thread of its own, since the reader may block on a slow screen or disk.
@@ -155,10 +180,8 @@ impl RemoteControl {
         token: u64,
     ) -> Result<Option<Self>, Refusal> {
         injected.failure(target).map_or(Ok(()), Err)?;
+        target.has_memory().then_some(()).ok_or(Refusal::Ended)?;
         let mut mappings = modules::mappings(target)?;
-        if mappings.is_empty() {
-            return Err(Refusal::Ended);
-        }
         mappings.retain(|mapping| mapping.path.contains(&image.name));
         let tracers = modules::modules(target, &mappings);
         let mut controls = tracers.iter().filter_map(|tracer| Self::of(target, tracer));

@@ -73,6 +73,9 @@ pub fn inject(
     let mut request = Request {
         blocked_signals: BLOCKED_SIGNALS,
         errno_location: function("__errno_location")?,
+        pthread_attr_init: function("pthread_attr_init")?,
+        pthread_attr_getstacksize: function("pthread_attr_getstacksize")?,
+        pthread_attr_setstacksize: function("pthread_attr_setstacksize")?,
         pthread_create: function("pthread_create")?,
         argument: token,
         ..Request::default()
@@ -87,10 +90,7 @@ pub fn inject(
             (request.function, request.payload_bytes) = (stub + LAYOUT.load, header.bytes);
         }
     }
-    let injection = Injection { target, safe_points, stub, request, payload, image };
-    // The end of this thread lets go of whatever it still traces.
-    let outcome = std::thread::scope(|scope| scope.spawn(|| injection.try_threads()).join());
-    let payload = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    let payload = Injection { target, safe_points, stub, request, payload, image }.try_threads()?;
     Ok(Injected { payload, token })
 }
 
@@ -103,8 +103,8 @@ fn stub_address(modules: &[Module]) -> Option<u64> {
     };
     let mut paddings =
         modules.iter().filter(is_system).chain(modules.first()).map(|it| &it.padding);
-    paddings
-        .find_map(|it| it.end.checked_sub(stub::code().len() as u64).filter(|&at| at >= it.start))
+    let bytes = size_of_val(stub::code()) as u64;
+    paddings.find_map(|it| it.end.checked_sub(bytes).filter(|&at| at >= it.start))
 }
 
 fn payload_header(target: &Target, image: &Image, functions: [u64; 3], token: u64) -> Payload {
@@ -160,13 +160,17 @@ impl Injection<'_> {
             let threads =
                 safe_point::candidates(self.target, start.elapsed() >= LAST_RESORT_AFTER)?;
             for thread in threads.into_iter().take_while(|_| Instant::now() < deadline) {
-                match self.try_thread(thread, deadline) {
+                // Only the end of the tracing thread lets go of a tracee in every case. One that an
+                // `exec` has killed holds that up until then, and the `exec` holds up the next seizure.
+                let attempt = || self.try_thread(thread, deadline);
+                let outcome = std::thread::scope(|scope| scope.spawn(attempt).join());
+                match outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
                     Ok(Attempt::Started { payload }) => return Ok(payload),
                     Ok(Attempt::NotSafe) | Err(Refusal::Ended) => {}
                     Err(refusal) => return Err(refusal),
                 }
             }
-            self.target.live_threads().next().ok_or(Refusal::Ended)?;
+            self.target.has_memory().then_some(()).ok_or(Refusal::Ended)?;
             std::thread::sleep(PAUSE_BETWEEN_ROUNDS);
         }
         Err(Refusal::NoSafePoint)
@@ -209,7 +213,7 @@ impl Injection<'_> {
     fn run_stub(&self, mut tracee: Tracee, original: &Registers) -> Result<Attempt, Refusal> {
         let resumed = ptrace::as_resumed(original);
         let request_at = original.rsp - RED_ZONE - size_of::<Request>() as u64;
-        self.target.write(self.stub, stub::code())?;
+        tracee.write_code(self.stub, stub::code())?;
         self.target.write(
             request_at,
             bytemuck::bytes_of(&Request { resume_at: resumed.rip, ..self.request }),
@@ -230,10 +234,11 @@ impl Injection<'_> {
                 Stop::Group => return Err(Refusal::Stopped(self.target.pid)),
                 _ => continue,
             }
-            let Registers { rip, rax, .. } = tracee.registers()?;
+            let Registers { rip, rax, rsi, .. } = tracee.registers()?;
             let has_returned = system_call_stops % 2 == 0;
+            let has_mapped_payload = rsi == self.request.payload_bytes && rax as i64 > 0;
             match rip.wrapping_sub(self.stub) {
-                at if has_returned && at == LAYOUT.after_mapping && rax as i64 > 0 => {
+                at if has_returned && at == LAYOUT.after_mapping && has_mapped_payload => {
                     self.fill_payload(*payload.insert(rax))?;
                 }
                 at if has_returned && at == LAYOUT.after_unblocking => break,

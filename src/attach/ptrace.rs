@@ -101,6 +101,14 @@ impl Tracee {
         self.request(PTRACE_SETREGS, 0, std::ptr::from_ref(registers) as usize).map(drop)
     }
 
+    /// Writes to its process's code. A kernel may be set to refuse that through `/proc/PID/mem`.
+    pub fn write_code(&self, address: u64, words: &[u64]) -> io::Result<()> {
+        let addresses = (address as usize..).step_by(size_of::<u64>());
+        addresses
+            .zip(words)
+            .try_for_each(|(at, &word)| self.request(PTRACE_POKETEXT, at, word as usize).map(drop))
+    }
+
     /// Its registers, after undoing the failure of a call that only the stop has interrupted.
     pub fn registers_to_resume(&self) -> io::Result<Registers> {
         let mut registers = self.registers()?;

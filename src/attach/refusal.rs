@@ -1,6 +1,7 @@
 //! Why a process is not attached to. Each message names the cause, and then the fix.
 
 use std::io;
+use std::io::ErrorKind::{NotFound, UnexpectedEof, WriteZero};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
@@ -8,6 +9,8 @@ pub enum Refusal {
     NoProcess,
     #[error("it has ended")]
     Ended,
+    #[error("it has just called exec. Try again once the new program uses OpenCL")]
+    Replaced,
     #[error(
         "its main thread has ended, and with it cltop's view of its memory. Start it with `cltop run`"
     )]
@@ -87,6 +90,11 @@ pub enum Refusal {
          loading a library. Try again"
     )]
     NoAnswer,
+    #[error(
+        "the kernel did not let cltop look at it in time. It may be stuck in exec, or on a file \
+         system that does not answer. Try again"
+    )]
+    Stuck,
     #[error("attaching works on x86-64 only. Start the program with `cltop run`")]
     Architecture,
     #[error(transparent)]
@@ -96,7 +104,7 @@ pub enum Refusal {
 impl From<io::Error> for Refusal {
     fn from(error: io::Error) -> Self {
         let has_ended = error.raw_os_error() == Some(libc::ESRCH)
-            || matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof);
+            || matches!(error.kind(), NotFound | UnexpectedEof | WriteZero);
         if has_ended { Self::Ended } else { Self::Io(error) }
     }
 }

@@ -10,10 +10,7 @@ use libc::*;
 use super::modules::{Mapping, Module};
 use super::ptrace::{self, Registers};
 use super::target::Target;
-use super::unwind;
-
-/// For the stub and `pthread_create`, with a wide margin.
-const STACK_BYTES: u64 = 32 << 10;
+use super::{stub, unwind};
 
 /// Calls that lose nothing by being interrupted. A write or a receive might return short.
 #[rustfmt::skip]
@@ -95,13 +92,11 @@ impl<'a> SafePoints<'a> {
                 .is_some_and(|frames| self.holds_no_lock(&frames, is_waiting))
     }
 
-    /// A coroutine's stack may be tiny. A thread's own ends in its control block.
+    /// A guard page is a mapping of its own.
     fn has_stack_room(&self, registers: &Registers) -> bool {
-        self.mappings.iter().any(|Mapping { range, path, .. }| {
+        self.mappings.iter().any(|Mapping { range, .. }| {
             range.contains(&registers.rsp)
-                && registers.rsp - range.start >= STACK_BYTES
-                && (path == "[stack]"
-                    || range.contains(&registers.fs_base) && registers.rsp < registers.fs_base)
+                && registers.rsp - range.start >= stub::BORROWED_STACK_BYTES
         })
     }
 

@@ -2,8 +2,9 @@
 //!
 //! `start_thread` runs on one of the program's threads. It starts a new thread, and then puts back
 //! every register, `errno` and the signal mask, and goes on where the thread was. It needs no help
-//! from cltop for any of that, so cltop may be killed at any instruction. `load` runs on the new
-//! thread, which holds no lock and so may call `dlopen`.
+//! from cltop for any of that, so cltop may be killed at any instruction. It works on a stack of its
+//! own, since the thread's may be a coroutine's. `load` runs on the new thread, which holds no lock
+//! and so may call `dlopen`.
 
 use std::mem::offset_of;
 
@@ -13,9 +14,22 @@ use bytemuck::{Pod, Zeroable};
 pub const RED_ZONE: u64 = 128;
 /// x87, SSE, AVX and AVX-512. The C library leaves all later state alone.
 const SAVED_STATE: u32 = 0xff;
-const SAVED_STATE_BYTES: usize = 4096;
-const STATE_HEADER: usize = 512;
+/// All that `start_thread` takes of the thread's stack: twelve registers and a return address.
+pub const BORROWED_STACK_BYTES: u64 = RED_ZONE + size_of::<Request>() as u64 + 13 * 8;
+/// Of its own stack. A sanitizer's `pthread_create` takes far more than the C library's.
+const STACK_BYTES: usize = 256 << 10;
+/// The new thread has this on top of the default, which may be tiny, or taken up by thread-locals.
+const EXTRA_STACK_BYTES: usize = 1 << 20;
 pub const PATH_BYTES: usize = 96;
+
+/// Lies at the top of the stub's own stack.
+#[repr(C, align(64))]
+struct Frame {
+    saved_state: [u8; 4096],
+    attributes: libc::pthread_attr_t,
+    default_stack_bytes: u64,
+    new_thread: u64,
+}
 
 /// Lies on the stack, just below the red zone.
 #[derive(Clone, Copy, Default)]
@@ -25,13 +39,15 @@ pub struct Request {
     pub blocked_signals: u64,
     pub own_signal_mask: u64,
     pub errno_location: u64,
+    pub pthread_attr_init: u64,
+    pub pthread_attr_getstacksize: u64,
+    pub pthread_attr_setstacksize: u64,
     pub pthread_create: u64,
     /// The new thread's function and its argument.
     pub function: u64,
     pub argument: u64,
     /// If not 0, this much is mapped for a [`Payload`], which becomes the argument.
     pub payload_bytes: u64,
-    pub new_thread: u64,
     /// 0, or an error number of either sign.
     pub error: u64,
 }
@@ -75,16 +91,22 @@ std::arch::global_asm!(
     blocked_signals = const offset_of!(Request, blocked_signals),
     own_signal_mask = const offset_of!(Request, own_signal_mask),
     errno_location = const offset_of!(Request, errno_location),
+    pthread_attr_init = const offset_of!(Request, pthread_attr_init),
+    pthread_attr_getstacksize = const offset_of!(Request, pthread_attr_getstacksize),
+    pthread_attr_setstacksize = const offset_of!(Request, pthread_attr_setstacksize),
     pthread_create = const offset_of!(Request, pthread_create),
     function = const offset_of!(Request, function),
     argument = const offset_of!(Request, argument),
     payload_bytes = const offset_of!(Request, payload_bytes),
-    new_thread = const offset_of!(Request, new_thread),
     request_error = const offset_of!(Request, error),
     above_return_address = const size_of::<Request>() as u64 - 8 + RED_ZONE,
     saved_state = const SAVED_STATE,
-    saved_state_bytes = const SAVED_STATE_BYTES,
-    state_header = const STATE_HEADER,
+    stack_bytes = const STACK_BYTES,
+    extra_stack_bytes = const EXTRA_STACK_BYTES,
+    frame_bytes = const size_of::<Frame>(),
+    attributes = const offset_of!(Frame, attributes),
+    default_stack_bytes = const offset_of!(Frame, default_stack_bytes),
+    new_thread = const offset_of!(Frame, new_thread),
     image = const size_of::<Payload>(),
     image_bytes = const offset_of!(Payload, image_bytes),
     pthread_detach = const offset_of!(Payload, pthread_detach),
@@ -126,11 +148,11 @@ pub struct Layout {
 unsafe extern "C" {
     #[link_name = "cltop_stub_layout"]
     pub safe static LAYOUT: Layout;
-    static cltop_stub: u8;
+    static cltop_stub: u64;
 }
 
 /// It begins with `start_thread`, and runs at any address.
-pub fn code() -> &'static [u8] {
-    // SAFETY: the assembler has measured it.
-    unsafe { std::slice::from_raw_parts(&raw const cltop_stub, LAYOUT.bytes as usize) }
+pub fn code() -> &'static [u64] {
+    // SAFETY: the assembler has aligned and measured it.
+    unsafe { std::slice::from_raw_parts(&raw const cltop_stub, LAYOUT.bytes as usize / 8) }
 }

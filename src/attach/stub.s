@@ -3,6 +3,7 @@
 .globl cltop_stub, cltop_stub_layout
 .hidden cltop_stub, cltop_stub_layout
 
+.p2align 3
 // start_thread. The stack pointer is at a Request, which rbp then holds.
 cltop_stub:
     pushfq
@@ -17,13 +18,11 @@ cltop_stub:
     mov eax, {SYS_rt_sigprocmask}
     syscall
 
+    mov esi, {stack_bytes}
+    call .Lmap
+    js .Lunblock
+    lea rsp, [rax + {stack_bytes} - {frame_bytes}]
     cld
-    sub rsp, {saved_state_bytes}
-    and rsp, -64
-    lea rdi, [rsp + {state_header}]
-    mov ecx, 64
-    xor eax, eax
-    rep stosb
     mov eax, {saved_state}
     xor edx, edx
     xsave64 [rsp]
@@ -33,23 +32,23 @@ cltop_stub:
     mov rsi, [rbp + {payload_bytes}]
     test rsi, rsi
     jz .Lcreate
-    xor edi, edi
-    mov edx, {read_write}
-    mov r10d, {private_anonymous}
-    or r8, -1
-    xor r9d, r9d
-    mov eax, {SYS_mmap}
-    syscall
-.Lafter_mapping:
-    mov [rbp + {request_error}], rax
-    test rax, rax
+    call .Lmap
     js .Lrestore
     mov [rbp + {argument}], rax
     cmp qword ptr [rax], 0
     je .Lunmap
 .Lcreate:
-    lea rdi, [rbp + {new_thread}]
-    xor esi, esi
+    lea rdi, [rsp + {attributes}]
+    call [rbp + {pthread_attr_init}]
+    lea rdi, [rsp + {attributes}]
+    lea rsi, [rsp + {default_stack_bytes}]
+    call [rbp + {pthread_attr_getstacksize}]
+    lea rdi, [rsp + {attributes}]
+    mov rsi, [rsp + {default_stack_bytes}]
+    add rsi, {extra_stack_bytes}
+    call [rbp + {pthread_attr_setstacksize}]
+    lea rdi, [rsp + {new_thread}]
+    lea rsi, [rsp + {attributes}]
     mov rdx, [rbp + {function}]
     mov rcx, [rbp + {argument}]
     call [rbp + {pthread_create}]
@@ -69,8 +68,14 @@ cltop_stub:
     mov eax, {saved_state}
     xor edx, edx
     xrstor64 [rsp]
+    lea rdi, [rsp + {frame_bytes} - {stack_bytes}]
     lea rsp, [rbp - 12 * 8]
+    mov esi, {stack_bytes}
+    mov eax, {SYS_munmap}
+    syscall
+.Lunblock:
     lea rsi, [rbp + {own_signal_mask}]
+    xor edx, edx
     mov edi, {SIG_SETMASK}
     mov r10d, 8
     mov eax, {SYS_rt_sigprocmask}
@@ -81,6 +86,20 @@ cltop_stub:
     .endr
     popfq
     ret {above_return_address}
+
+// Maps rsi bytes. A failure sets the sign flag, and is the request's error.
+.Lmap:
+    xor edi, edi
+    mov edx, {read_write}
+    mov r10d, {private_anonymous}
+    or r8, -1
+    xor r9d, r9d
+    mov eax, {SYS_mmap}
+    syscall
+.Lafter_mapping:
+    mov [rbp + {request_error}], rax
+    test rax, rax
+    ret
 
 // load(payload). rbx is the payload, rbp the descriptor, and r12 the library or an error.
 .Lload:
@@ -168,9 +187,10 @@ cltop_stub:
     jmp rdx
 .Lreturn:
     ret
+// ptrace writes whole words.
+.p2align 3
 .Lend:
 
-.p2align 3
 cltop_stub_layout:
     .quad .Lafter_mapping - cltop_stub
     .quad .Lafter_unblocking - cltop_stub

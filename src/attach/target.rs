@@ -50,6 +50,12 @@ impl Target {
         }
     }
 
+    /// False once the process has ended or called `exec`.
+    pub fn has_memory(&self) -> bool {
+        // A bad address is an error, and only an address space that is gone reads as empty.
+        !matches!(self.memory.read_at(&mut [0], 0), Ok(0))
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         format!("/proc/{}/{name}", self.pid).into()
     }

@@ -4,11 +4,11 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use crate::job::{self, Job};
-use crate::support::{Driver, Run, Sandbox, Signal, assert_contains};
+use crate::support::{Driver, Sandbox, Signal, assert_contains};
 use crate::{cycles, launches};
 
 #[test]
-fn programs_that_spin_allocate_sleep_take_signals_and_have_threads_stay_right() {
+fn programs_of_each_kind_stay_right_through_attachments_at_random_moments() {
     let mut random = fastrand::Rng::with_seed(12);
     for mode in cycles::MODES {
         let sandbox = cycles::sandbox_for(mode);
@@ -20,15 +20,16 @@ fn programs_that_spin_allocate_sleep_take_signals_and_have_threads_stay_right() 
 
 #[test]
 fn nothing_piles_up_from_one_attachment_to_the_next() {
-    let (sandbox, mut random) = (job::without_driver_threads(), fastrand::Rng::with_seed(12));
-    let job = Job::start(&sandbox, "launch");
+    let (sandbox, mut random) = (cycles::sandbox_for("launch"), fastrand::Rng::with_seed(12));
+    let mut job = Job::start(&sandbox, "launch");
     cycles::run(&sandbox, &job, 3, &mut random);
-    let before = (job.descriptors(), cycles::memory_bytes(&job));
+    let before = (job.descriptors(), cycles::memory_bytes(&job), cycles::heap_bytes(&mut job));
     cycles::run(&sandbox, &job, 8, &mut random);
     assert_eq!(job.descriptors(), before.0);
     assert!(!job.maps().contains("memfd:cltop ("));
     // One tracer's own tables take more than this.
     assert!(cycles::memory_bytes(&job) < before.1 + (256 << 10));
+    assert!(cycles::heap_bytes(&mut job) < before.2 + 4096);
     job.finish();
 }
 
@@ -68,23 +69,30 @@ fn the_tracer_goes_quiet_when_cltop_is_killed() {
     job.finish();
 }
 
-/// A preloaded library kills cltop at its Nth ptrace request, for each N in turn. `nap` leaves out
-/// `epoll_wait`, which the kernel fails at any stop that nobody is left to undo.
+/// `nap` leaves out `epoll_wait`, which the kernel fails at any stop that nobody is left to undo.
 #[test]
 fn cltop_may_be_killed_at_each_step_of_the_injection() {
-    let killer =
-        crate::support::compile::library("attach/programs/killer.c", "killer.so", &["-ldl"]);
     let sandbox = job::without_driver_threads();
     let gets_through = |&step: &usize| {
         let job = Job::start(&sandbox, ["idle", "nap", "spin"][step % 3]);
-        let mut command = job.attach_command(&sandbox, &["--duration", "0.01"]);
-        command.env("LD_PRELOAD", &killer).env("FATAL_REQUEST", step.to_string());
-        let status = command.run().status;
+        let status = job.attach_with_mishap(&sandbox, "kill", step).status;
         job.finish();
         status.success()
     };
     let steps = (1..200).find(gets_through);
     assert!(steps > Some(10), "{steps:?}");
+}
+
+#[test]
+fn the_program_may_call_exec_at_any_step_of_the_injection() {
+    let sandbox = Sandbox::new();
+    let mut job = Job::start(&sandbox, "idle");
+    for step in [1, 2, 3, 4, 5, 8, 13, 21] {
+        let refusal = job.attach_with_mishap(&sandbox, "exec", step).exits_with(1);
+        assert_contains(&refusal.stderr, "it has just called exec");
+        job.ask("launch 1000");
+    }
+    job.finish();
 }
 
 #[test]

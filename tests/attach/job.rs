@@ -7,7 +7,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Run, Running, Sandbox, compile, is_alive, wait_for, wait_until};
+use crate::support::{Finished, Run, Running, Sandbox, compile, is_alive, wait_for, wait_until};
 
 pub fn steady() -> PathBuf {
     compile::program("attach/programs/steady.c", &["-O2", "-lOpenCL"])
@@ -17,6 +17,13 @@ pub fn steady() -> PathBuf {
 pub fn without_driver_threads() -> Sandbox {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("POCL_DEVICES", "basic");
+    sandbox
+}
+
+/// glibc then overwrites freed memory, so that a later use shows. Its per-thread cache would not.
+pub fn perturbed(mut sandbox: Sandbox) -> Sandbox {
+    sandbox.set_env("MALLOC_PERTURB_", "165");
+    sandbox.set_env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
     sandbox
 }
 
@@ -64,6 +71,14 @@ impl Job {
     pub fn attach_command(&self, sandbox: &Sandbox, options: &[&str]) -> Command {
         sandbox
             .cltop(&[&["attach", &self.pid.to_string(), "-o", "attached.json"], options].concat())
+    }
+
+    /// A preloaded library causes a mishap at cltop's ptrace request of that number.
+    pub fn attach_with_mishap(&self, sandbox: &Sandbox, mishap: &str, request: usize) -> Finished {
+        let meddler = compile::library("attach/programs/meddler.c", "meddler.so", &["-ldl"]);
+        let mut command = self.attach_command(sandbox, &["--duration", "0.01"]);
+        command.env("LD_PRELOAD", meddler).env("MISHAP", mishap);
+        command.env("AT_REQUEST", request.to_string()).run()
     }
 
     /// Returns once cltop says that it is attached.

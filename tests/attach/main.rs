@@ -5,6 +5,7 @@
 mod cycles;
 mod harmless;
 mod job;
+mod lifetimes;
 mod reach;
 mod refusals;
 #[path = "../support/mod.rs"]

@@ -108,6 +108,15 @@ fn a_program_that_comes_to_no_safe_point_is_let_go() {
 }
 
 #[test]
+fn a_request_that_the_kernel_never_answers() {
+    let sandbox = Sandbox::new();
+    let job = Job::start(&sandbox, "idle");
+    // The thread is stopped by then.
+    assert_contains(&job.attach_with_mishap(&sandbox, "hang", 3).exits_with(1).stderr, "stuck");
+    job.finish();
+}
+
+#[test]
 fn another_user_s_process() {
     let sandbox = Sandbox::new();
     let cltop = sandbox.install(crate::support::CLTOP, "cltop");

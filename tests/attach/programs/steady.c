@@ -4,8 +4,10 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <errno.h>
+#include <limits.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -15,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -28,11 +31,13 @@
 /* `step` is 8 bytes, like a handle, and is given a number that looks like an address. */
 static const char *SOURCE = "kernel void advance(global uint *values, ulong step) {"
                             "    values[get_global_id(0)] += (uint)(step >> 20) & 1; }";
+static cl_device_id device;
 static cl_context context;
 static cl_command_queue queue;
 static cl_program program;
 static atomic_int is_over, signals_taken;
 static cl_event kept[KEPT];
+static char **command_line;
 
 struct job { cl_kernel kernel; cl_mem values; cl_uint launches; };
 
@@ -169,10 +174,14 @@ static void forbid(int call, int threads) {
     REQUIRE(!syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, threads, &(struct sock_fprog){4, filter}));
 }
 
+#include "awkward.h"
+
 static void wait_in_handler(int number) {
     puts("in a handler");
-    REQUIRE(number == SIGUSR1 && poll(&(struct pollfd){0, POLLIN}, 1, -1) == 1);
+    wait_for_input();
 }
+
+static void start_again(void) { REQUIRE(!execv(command_line[0], command_line)); }
 
 static void answer(const char *request, struct job *job) {
     /* A loader calls through the table that an object begins with. */
@@ -206,15 +215,18 @@ static void answer(const char *request, struct job *job) {
         if (!fork()) exit(clRetainContext(context));
         REQUIRE(wait(&status) > 0 && status == 0);
     }
+    if (!strcmp(request, "exec\n")) start_again();
+    if (!strcmp(request, "measure heap\n")) printf("%zu\n", mallinfo2().uordblks + mallinfo2().hblkhd);
+    answer_awkward(request);
     printf("done: %s", request);
 }
 
 int main(int count, char **arguments) {
     const char *mode = count > 1 ? arguments[1] : "";
     cl_platform_id platform;
-    cl_device_id device;
     sigset_t counted;
     pthread_t workers[8];
+    command_line = arguments;
     setvbuf(stdout, NULL, _IOLBF, 0), setvbuf(stdin, NULL, _IONBF, 0);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
     sigemptyset(&counted), sigaddset(&counted, SIGRTMIN), sigprocmask(SIG_BLOCK, &counted, NULL);
@@ -230,9 +242,10 @@ int main(int count, char **arguments) {
     struct job job = new_job();
     step(&job);
     REQUIRE(clCreateBuffer(context, 0, 1 << 22, NULL, NULL));
-    int worker_count = strcmp(mode, "threads") ? 0 : 8, is_idle = !strcmp(mode, "idle");
-    for (int i = 0; i < worker_count; i++) pthread_create(&workers[i], NULL, work, NULL);
-    double spun = spin(), longest = 0;
+    int is_idle = !strcmp(mode, "idle"), is_blocked = !strcmp(mode, "blocked");
+    int worker_count = is_blocked ? 2 : strcmp(mode, "threads") ? 0 : 8;
+    for (int i = 0; i < worker_count; i++) pthread_create(&workers[i], NULL, is_blocked ? wait_long : work, NULL);
+    double spun = spin(), longest = 0, ready_at = now();
     puts("ready");
 
     for (char request[64];;) {
@@ -248,6 +261,8 @@ int main(int count, char **arguments) {
         else if (!strcmp(mode, "sleep")) sleep_in_each_way(1);
         else if (!strcmp(mode, "nap")) sleep_in_each_way(0);
         else if (!strcmp(mode, "signals")) take_signals();
+        else if (!strcmp(mode, "callbacks")) launch_with_callbacks(&job);
+        else if (!strcmp(mode, "exec") && start > ready_at + 0.5) start_again();
         else usleep(1000);
         if (now() - start > longest) longest = now() - start;
     }
