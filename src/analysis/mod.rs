@@ -1,5 +1,6 @@
 //! Pure functions of snapshots.
 
+pub mod agreement;
 pub mod busy;
 pub mod call_tree;
 pub mod callers;

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::analysis::{busy, findings};
+use crate::analysis::busy;
+use crate::analysis::findings::{self, Excuses, Findings};
 use crate::bench::Plan;
 use crate::cli::attachments::Attachments;
 use crate::cli::bench_policy::{self, BenchPolicy};
@@ -36,6 +37,7 @@ pub struct Collector {
     pub attachments: Attachments,
     pub capturing: CaptureSession,
     options: CollectorOptions,
+    excuses: Excuses,
     sink: EventSink,
     policy: BenchPolicy,
     monitor: SensorMonitor,
@@ -66,6 +68,7 @@ impl Collector {
             policy: BenchPolicy::start(settings, options.bench_at_start, sink.clone())?,
             monitor: SensorMonitor::start(settings.refresh, sink.clone()),
             options,
+            excuses: settings.excuses.clone(),
             sink,
             subscriber: None,
             uncached: BTreeSet::new(),
@@ -195,7 +198,8 @@ impl Collector {
 
     pub fn tick(&mut self) {
         self.store.tick(clock::now());
-        self.store.set_findings(findings::find(self.store.snapshot()));
+        let Findings { listed, excused } = findings::judge(self.store.snapshot(), &self.excuses);
+        self.store.set_findings(listed, excused);
         self.capturing.captures.tick(self.store.snapshot());
         self.policy.update(&mut self.store);
         if self.trimmed_at.elapsed() >= TRIM_INTERVAL {

@@ -3,6 +3,7 @@
 mod color;
 mod document;
 mod environment;
+mod excuses;
 mod settings;
 mod theme;
 mod theme_file;

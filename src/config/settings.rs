@@ -5,10 +5,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::document::{self, LocatedString, TomlDocument, TomlEntry};
-use super::{ColorDepth, ConfigError, environment};
+use super::{ColorDepth, ConfigError, environment, excuses};
+use crate::analysis::findings::Excuses;
 use crate::model::SiteRules;
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "version",
     "theme",
     "colors",
@@ -20,6 +21,7 @@ const KEYS: [&str; 11] = [
     "trailing_empty_kernel",
     "skip_frames",
     "own_frames",
+    "excuse",
 ];
 
 const MAX_FRAME_RULES: usize = 64;
@@ -51,6 +53,7 @@ pub struct Settings {
     /// `None` leaves it to each device's quirks.
     pub trailing_empty_kernel: Option<bool>,
     pub site_rules: SiteRules,
+    pub excuses: Excuses,
 }
 
 impl Default for Settings {
@@ -65,6 +68,7 @@ impl Default for Settings {
             bench_at_start: true,
             trailing_empty_kernel: None,
             site_rules: SiteRules::default(),
+            excuses: Excuses::default(),
         }
     }
 }
@@ -73,11 +77,13 @@ impl Settings {
     /// Gives the defaults if there is no file.
     pub fn load() -> Result<Self, ConfigError> {
         match super::directory().map(|directory| directory.join("config.toml")) {
-            Some(path) if path.symlink_metadata().is_ok() => {
-                Self::parse(&path, &document::read(&path)?)
-            }
+            Some(path) if path.symlink_metadata().is_ok() => Self::read(&path),
             _ => Ok(Self::default()),
         }
+    }
+
+    pub fn read(path: &Path) -> Result<Self, ConfigError> {
+        Self::parse(path, &document::read(path)?)
     }
 
     /// For a run without the screen. A typo in the config file must not stop a batch job.
@@ -105,6 +111,7 @@ impl Settings {
                 "trailing_empty_kernel" => settings.trailing_empty_kernel = bool_or_auto(&entry)?,
                 "skip_frames" => settings.site_rules.skipped = name_parts(&entry)?,
                 "own_frames" => settings.site_rules.own = name_parts(&entry)?,
+                "excuse" => settings.excuses = excuses::parse(&entry, &KEYS)?,
                 _ => return Err(entry.unknown_key(KEYS)),
             }
         }
@@ -151,6 +158,7 @@ mod tests {
             bench_at_start: false,
             trailing_empty_kernel: Some(true),
             site_rules: SiteRules::default(),
+            excuses: Excuses::default(),
         };
         assert_eq!(settings, expected);
     }

@@ -1,12 +1,14 @@
 //! Findings as text.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use crate::model::{Frame, Role, Snapshot, Stack, text};
+use crate::model::{Finding, Frame, Role, Snapshot, Stack, text};
 
 /// A site is often a helper, and its callers tell more.
 const CALLERS_SHOWN: usize = 3;
+const EXCUSED_SHOWN: usize = 8;
 
 /// Writes nothing if there are none.
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
@@ -27,7 +29,17 @@ pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
             writeln!(out, "  {}", text::line(detail))?;
         }
     }
-    Ok(())
+    excused(snapshot).iter().try_for_each(|line| writeln!(out, "\n{}", text::line(line)))
+}
+
+/// `Excused: leak at load (sim.c:30), api-error at probe (sim.c:12).`
+fn excused(snapshot: &Snapshot) -> Option<String> {
+    let name = |it: &Finding| format!("{} at {}", it.rule, it.place.as_deref().unwrap_or("?"));
+    let names = BTreeSet::from_iter(snapshot.excused.iter().map(name));
+    let more = names.len().checked_sub(EXCUSED_SHOWN).filter(|&more| more > 0);
+    let shown =
+        names.into_iter().take(EXCUSED_SHOWN).chain(more.map(|it| format!("and {it} more")));
+    shown.reduce(|list, name| format!("{list}, {name}")).map(|list| format!("Excused: {list}."))
 }
 
 /// The user's functions that lead to the site, up to `main` or the first one without a name.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::table::{Align, TextTable};
 use crate::model::{
-    Kernel, KernelVariant, Loop, Nanos, Process, SlowStep, Snapshot, StepCommand, text,
+    Kernel, KernelVariant, Loop, Nanos, Process, SlowStep, Snapshot, SpanKind, StepCommand, text,
 };
 use crate::units::{self, duration, estimate, or_unknown};
 
@@ -12,6 +12,8 @@ use crate::units::{self, duration, estimate, or_unknown};
 const PROCESSES_SHOWN: usize = 8;
 const COMMANDS_SHOWN: usize = 60;
 const SLOWEST_SHOWN: usize = 3;
+/// Nobody looks for steps in fewer launches.
+const MIN_UNEXPLAINED_LAUNCHES: f64 = 16.0;
 
 /// `198 of ~1.20 ms (p99 ~1.41 ms), each with 31 commands, marked by forces`.
 pub fn headline(found: &Loop) -> String {
@@ -24,6 +26,39 @@ pub fn headline(found: &Loop) -> String {
         if found.commands_per_step() < 1.5 { "command" } else { "commands" },
         found.marker_text(),
     )
+}
+
+/// The headline of the loop that took the second most time.
+pub fn second_loop(process: &Process) -> Option<String> {
+    let mut loops = Vec::from_iter(&process.loops);
+    loops.sort_by_key(|found| found.total_ns);
+    let headline = headline(loops.iter().nth_back(1)?);
+    Some(match loops.len() - 2 {
+        0 => headline,
+        more => {
+            format!("{headline}; and {}", units::plural(more as u64, "more loop", "more loops"))
+        }
+    })
+}
+
+/// Why a quarter or more of a process's launches are in no step.
+pub fn missing(snapshot: &Snapshot, process: &Process) -> Option<String> {
+    let rows = snapshot.kernels.iter().filter(|row| row.process == process.id);
+    let launches: f64 =
+        rows.map(|row| row.launches.saturating_sub(row.replayed_launches) as f64).sum();
+    let in_loop = |found: &Loop| {
+        let kernels = found.commands.iter().filter(|command| command.kind == SpanKind::Kernel);
+        let per_step: f64 = kernels.map(|command| found.per_step(command.count)).sum();
+        // The first and the last step are not measured.
+        per_step * found.steps.saturating_add(2) as f64
+    };
+    let outside = launches - process.loops.iter().map(in_loop).sum::<f64>();
+    (outside >= MIN_UNEXPLAINED_LAUNCHES.max(launches / 4.0)).then(|| {
+        format!(
+            "{} of the launches are in no regular loop that is long enough to time; see --step",
+            units::percent(outside / launches)
+        )
+    })
 }
 
 /// The time before the first measured step. A window has left start-up out already.

@@ -7,8 +7,8 @@ use nix::sys::signal::Signal;
 
 use super::table::{Align, TextTable};
 use super::{findings, steps};
-use crate::analysis::unfinished;
 use crate::analysis::wall_time::{self, WallTime};
+use crate::analysis::{agreement, unfinished};
 use crate::model::{
     BuildTime, BusyDoubt, Ending, Kernel, NOT_ATTACHED, Nanos, Process, Role, Snapshot, Transfer,
     text,
@@ -123,6 +123,7 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
         format!("{} with {} ({}×)", failed.call, failed.error, grouped(failed.count))
     });
     let has_no_launch = !process.has_window() && process.has_launched_nothing(snapshot);
+    let split = wall_time::of(snapshot, process);
     let facts = [
         ("Kernels", has_no_launch.then(|| "it launched no kernel".to_owned())),
         ("Window", process.window_text(snapshot.now_ns)),
@@ -138,9 +139,12 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
         ("Sampling", process.sampling_warning()),
         ("Host", host),
         ("Builds", builds.map(BuildTime::text)),
-        ("Wall time", wall_time::of(snapshot, process).and_then(shares)),
+        ("Wall time", split.and_then(shares)),
+        ("", split.and_then(|time| agreement::kernel_note(snapshot, process, &time))),
         ("Start-up", steps::start_up(process)),
         ("Steps", process.main_loop().map(steps::headline)),
+        ("", steps::second_loop(process)),
+        ("No steps", steps::missing(snapshot, process)),
         ("Memory", memory),
         ("On device", process.sensed_peak_text()),
         ("Unreleased", unreleased(process).filter(|_| !process.attached)),

@@ -60,8 +60,15 @@ pub struct Buffer {
     pub id: u64,
     /// A buffer, an image, SVM or another kind of memory.
     pub kind: BufferKind,
-    /// The first device of its context.
+    /// Its context's device. In a context of several, the first on which a command used it.
     pub device: DeviceId,
+    /// The further devices on which commands have used it. It counts on each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_devices: Vec<DeviceId>,
+    /// Its context has several devices, and no command has used it. It counts on none of them, and
+    /// `device` is only one of the context's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_unplaced: bool,
     /// The bytes in use, which is less than the capacity in a growable array.
     pub size_bytes: u64,
     /// The bytes requested from the driver.

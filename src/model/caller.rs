@@ -49,13 +49,16 @@ pub struct StackShare {
     pub process: ProcessId,
     /// The `id` of one of the process's stacks, or 0.
     pub stack: u32,
-    /// How many commands the timed ones stand for.
+    /// How many commands the sampled ones stand for.
     pub count: u64,
     /// Their time from START to END.
     pub running_ns: Nanos,
+    /// While a size's shares are being collected, how many commands `running_ns` stands for.
+    #[serde(skip)]
+    pub timed_weight: u64,
 }
 
-/// A row's timed commands by stack, each counted as often as it stands for. Only their proportions
+/// A row's sampled commands by stack, each counted as often as it stands for. Only their proportions
 /// count: the row's own totals are divided by them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StackShares(Vec<StackShare>);
@@ -79,6 +82,7 @@ impl StackShares {
                 let share = &mut self.0[at];
                 share.count = share.count.saturating_add(more.count);
                 share.running_ns = share.running_ns.saturating_add(more.running_ns);
+                share.timed_weight = share.timed_weight.saturating_add(more.timed_weight);
             }
             Err(at) => self.0.insert(at, more),
         }
@@ -94,6 +98,21 @@ impl StackShares {
             let unknown = StackShare { process: ProcessId::default(), stack: 0, ..share };
             self.add(if self.0.len() < Self::MAX_MERGED { share } else { unknown });
         }
+    }
+
+    /// Gives each stack the mean time of its timed commands for all that it has counted, or the
+    /// mean of all stacks if none of its own was timed.
+    pub fn extrapolated(&self) -> Self {
+        let sum =
+            |figure: fn(&StackShare) -> u64| self.iter().map(figure).fold(0, u64::saturating_add);
+        let all = (sum(|share| share.running_ns), sum(|share| share.timed_weight));
+        let extrapolate = |share: &StackShare| {
+            let own = (share.running_ns, share.timed_weight);
+            let (ns, weight) = if share.timed_weight > 0 { own } else { all };
+            let running_ns = (ns as f64 / weight.max(1) as f64 * share.count as f64) as Nanos;
+            StackShare { running_ns, timed_weight: 0, ..*share }
+        };
+        Self(self.iter().map(extrapolate).collect())
     }
 
     pub fn reject_timings(&mut self) {
@@ -132,7 +151,13 @@ mod tests {
     fn shares(process: u64, weights: &[u64]) -> StackShares {
         let mut shares = StackShares::default();
         for (&count, stack) in weights.iter().zip(1..) {
-            shares.add(StackShare { process: ProcessId(process), stack, count, running_ns: count });
+            shares.add(StackShare {
+                process: ProcessId(process),
+                stack,
+                count,
+                running_ns: count,
+                timed_weight: 0,
+            });
         }
         shares
     }
@@ -150,6 +175,17 @@ mod tests {
             assert!(parts.iter().zip(&weights).all(is_near));
         }
         assert_eq!(apportion(u64::MAX, [u64::MAX; 2].into_iter()).sum::<u64>(), u64::MAX);
+    }
+
+    #[test]
+    fn a_stacks_time_follows_its_count_and_not_its_luck_in_the_sample() {
+        let mut shares = StackShares::default();
+        for (stack, timed_weight, each_ns) in [(1, 500, 10), (2, 1300, 28), (3, 0, 0)] {
+            let (count, running_ns) = (900, timed_weight * each_ns);
+            shares.add(StackShare { stack, count, running_ns, timed_weight, ..Default::default() });
+        }
+        let each = Vec::from_iter(shares.extrapolated().iter().map(|share| share.running_ns / 900));
+        assert_eq!(each, [10, 28, 23]);
     }
 
     #[test]

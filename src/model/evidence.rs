@@ -124,4 +124,7 @@ pub struct SuspectCall {
     pub cause: Option<String>,
     /// Known for builds.
     pub total_ns: Option<Nanos>,
+    /// How many kernels the process had launched when it last created an object before the latest
+    /// such call. A failed build follows the creation of its program.
+    pub launches_before: Option<u64>,
 }

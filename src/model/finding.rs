@@ -28,9 +28,23 @@ pub struct Finding {
     pub time_ns: Option<Nanos>,
     /// The memory that a fix could save.
     pub bytes: Option<u64>,
+    /// Other rules that hold at this place, and have no finding of their own. A gate counts them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<String>,
+    /// It is not urgent, and is ranked after the others.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_minor: bool,
+    /// It rests on a time that is near the rule's threshold, on either side. It trips no gate.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_borderline: bool,
 }
 
 impl Finding {
+    /// Whether it fails a gate on that rule.
+    pub fn trips(&self, rule: &str) -> bool {
+        !self.is_borderline && (self.rule == rule || self.also.iter().any(|other| other == rule))
+    }
+
     /// What findings are ranked by. A second weighs as much as a gigabyte.
     pub fn at_stake(&self) -> Option<u64> {
         self.time_ns.max(self.bytes)

@@ -75,12 +75,30 @@ pub struct Growth {
     pub longest_pause: u64,
 }
 
+/// The events of one kernel and work size, of one kind and rough size of transfer, or of all else.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct EventGroup {
+    /// The label of the kernel, if they are of launches.
+    pub kernel: Option<String>,
+    /// The `id` of the stack that most of them came from at their latest high, or 0. It is from a
+    /// sample.
+    pub stack: u32,
+    /// How many have not been released.
+    pub live: u64,
+    /// The rise of `live`, if it has had several steps. Not every high is a step.
+    pub growth: Option<Growth>,
+}
+
 /// What the rules about objects rest on. It covers the process's whole run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ObjectEvidence {
     /// How many kernels the process has launched.
     pub launches: u64,
+    /// The kinds of command of which it has held 16 events or more.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<EventGroup>,
     /// Calls that were given a released handle.
     pub uses_after_release: Vec<UseAfterRelease>,
     /// Commands that used a mapped memory object.
@@ -177,6 +195,18 @@ pub enum ObjectEvent {
     Released(ObjectOrigin),
     /// The process's launches so far, in their place among its creations.
     LaunchesCounted(u64),
+    /// The program holds more events of a series than ever. `None` is for those of no series.
+    EventsPeaked {
+        series: Option<u32>,
+        kernel: Option<String>,
+        stack: u32,
+        live: u64,
+    },
+    /// How many it holds now.
+    EventsCounted {
+        series: Option<u32>,
+        live: u64,
+    },
     UsedAfterRelease(Box<UseAfterRelease>),
     UsedWhileMapped(Box<UseWhileMapped>),
     MappingsCounted {

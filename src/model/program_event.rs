@@ -44,6 +44,13 @@ pub struct StackTrace {
     pub frames: Vec<Arc<Frame>>,
 }
 
+/// A command's stack, and how many commands it stands for among the callers.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct CallerSample {
+    pub stack: u32,
+    pub count: u64,
+}
+
 /// One transfer, by the ids of the memory objects at its ends.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct BufferTransfer {
@@ -73,6 +80,11 @@ pub enum ProgramEvent {
     },
     /// The store fills in `pid` and `process`.
     BufferCreated(Buffer),
+    /// In a context of several devices, a command on this one was the first there to use a buffer.
+    BufferPlaced {
+        id: u64,
+        device: DeviceId,
+    },
     /// A growable array's size changed within its capacity.
     BufferResized {
         id: u64,
@@ -148,7 +160,13 @@ pub enum ProgramEvent {
         /// On the host's clock.
         enqueued_ns: Option<Nanos>,
         /// A worker takes none.
-        stack: Option<u32>,
+        stack: Option<CallerSample>,
+    },
+    /// The stack of a command that was not timed.
+    CallerSampled {
+        device: DeviceId,
+        work: Work,
+        caller: CallerSample,
     },
     /// A stack has spent this much more time blocked.
     Waited {

@@ -52,6 +52,9 @@ pub struct Snapshot {
     pub timeline: Vec<Lane>,
     /// The most at stake first.
     pub findings: Vec<Finding>,
+    /// The findings that the settings excuse. No gate counts them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub excused: Vec<Finding>,
     /// Null unless the program's output went to the live view.
     pub output: Option<ProgramOutput>,
     /// Details that tracers could not pass on, over all processes.

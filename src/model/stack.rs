@@ -190,6 +190,8 @@ pub struct AllocationStats {
     pub unused_live: CountAndBytes,
     /// Those that were released without any kernel or command having been given them.
     pub unused_released: CountAndBytes,
+    /// How many were first given to some kernel, or were transferred, since the latest was created.
+    pub used_since_latest: u64,
     /// Reads and writes of 256 bytes or less that followed another one on the same object, with no
     /// launch between them.
     #[serde(rename = "piecemeal")]
@@ -213,6 +215,7 @@ impl AllocationStats {
             most_live_bytes,
             unused_live,
             unused_released,
+            used_since_latest,
             small_transfers,
             small_transfer_runs,
             pageable,
@@ -224,6 +227,7 @@ impl AllocationStats {
         self.most_live_bytes = self.most_live_bytes.saturating_add(most_live_bytes);
         self.unused_live.add(unused_live);
         self.unused_released.add(unused_released);
+        self.used_since_latest = self.used_since_latest.saturating_add(used_since_latest);
         self.small_transfers.add(small_transfers);
         self.small_transfer_runs = self.small_transfer_runs.saturating_add(small_transfer_runs);
         self.pageable.add(pageable);
@@ -242,6 +246,7 @@ impl AllocationStats {
             most_live_bytes: _,
             unused_live: _,
             unused_released: _,
+            used_since_latest: _,
             array_growth: _,
         } = self;
         (*small_transfers, *small_transfer_runs, *pageable) = Default::default();

@@ -132,7 +132,8 @@ pub fn shares_by_stack<'a>(
     let mut all = StackShares::default();
     for stratum in strata {
         let total_ns = estimate_total(&stratum.durations(), stratum.commands());
-        stratum.by_stack.divide(stratum.commands(), total_ns).for_each(|share| all.add(share));
+        let shares = stratum.by_stack.extrapolated();
+        shares.divide(stratum.commands(), total_ns).for_each(|share| all.add(share));
     }
     Some(all)
 }

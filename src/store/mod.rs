@@ -116,8 +116,8 @@ impl Store {
     }
 
     /// Stores the findings that were computed from the snapshot.
-    pub fn set_findings(&mut self, findings: Vec<Finding>) {
-        self.snapshot.findings = findings;
+    pub fn set_findings(&mut self, findings: Vec<Finding>, excused: Vec<Finding>) {
+        (self.snapshot.findings, self.snapshot.excused) = (findings, excused);
     }
 
     /// Resets counts, timings and peaks. What is still allocated stays.
@@ -144,6 +144,7 @@ impl Store {
             device_memory: _,
             timeline: _,
             findings: _,
+            excused: _,
             output: _,
             dropped_records: _,
             ranks: _,

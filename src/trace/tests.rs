@@ -66,7 +66,7 @@ fn read_back(seed: u64, write: impl Fn(&mut Rng, &File, &Region, &mut RingWriter
         store.apply(events);
     }
     store.tick(u64::MAX / 2);
-    store.set_findings(crate::analysis::findings::find(store.snapshot()));
+    store.set_findings(crate::analysis::findings::find(store.snapshot()), Vec::new());
     summary::write(&mut Vec::new(), store.snapshot()).unwrap();
     json::write(Vec::new(), store.snapshot()).unwrap();
     store

@@ -1,6 +1,6 @@
 //! Turns one process's records into events.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::clock::{DeviceClock, HostTimestamps};
 use super::devices::DeviceMap;
@@ -8,8 +8,8 @@ use super::objects;
 use super::spans::{QueueLane, SpanBuilder};
 use super::stacks;
 use crate::model::{
-    self, Buffer, Build, DeviceId, KernelId, KernelResources, KernelVariant, MemoryFlags,
-    OTHER_KERNELS, ProgramEvent, Timestamps, Work, WorkSize, text,
+    self, Buffer, Build, CallerSample, DeviceId, KernelId, KernelResources, KernelVariant,
+    MemoryFlags, OTHER_KERNELS, ObjectEvent, ProgramEvent, Timestamps, Work, WorkSize, text,
 };
 use crate::wire::{self, Record};
 
@@ -20,6 +20,8 @@ pub struct Translator {
     clocks: FxHashMap<DeviceId, DeviceClock>,
     names: FxHashMap<u32, KernelId>,
     series: FxHashMap<u32, (DeviceId, Work)>,
+    /// The series whose untimed commands have a sample of stacks of their own.
+    with_sampled_callers: FxHashSet<u32>,
     pub spans: SpanBuilder,
 }
 
@@ -83,6 +85,21 @@ impl Translator {
             Record::NotFinite(found) => ProgramEvent::NotFinite(self.not_finite(found)?),
             Record::Untraced(untraced) => ProgramEvent::Untraced(text::name(&untraced.feature)),
             Record::Allocated(allocated) => ProgramEvent::BufferCreated(self.buffer(allocated)?),
+            Record::Placed(wire::Placed { id, device }) => {
+                ProgramEvent::BufferPlaced { id, device: self.device(device)? }
+            }
+            Record::EventsPeaked(peaked) => self.events_peaked(peaked)?,
+            Record::CallerSampled(wire::CallerSampled { series, stack, count }) => {
+                let (device, work) = self.work(series, 0)?;
+                self.with_sampled_callers.insert(series);
+                let caller = CallerSample { stack: stacks::known_or_0(stack), count: count.into() };
+                out.extend((count > 0).then_some(ProgramEvent::CallerSampled {
+                    device,
+                    work,
+                    caller,
+                }));
+                return Some(());
+            }
             Record::Released(wire::Released { id, at }) => ProgramEvent::BufferReleased { id, at },
             Record::Moved(wire::Moved { from, to, bytes, pattern }) => {
                 ProgramEvent::Transferred(model::BufferTransfer { from, to, bytes, pattern })
@@ -131,7 +148,7 @@ impl Translator {
                     work,
                     timestamps,
                     enqueued_ns: Some(start),
-                    stack: Some(stacks::known_or_0(stack)),
+                    stack: Some(CallerSample { stack: stacks::known_or_0(stack), count: 1 }),
                     weight: 1,
                 }
             }
@@ -159,8 +176,18 @@ impl Translator {
     }
 
     fn buffer(&self, allocated: wire::Allocated) -> Option<Buffer> {
-        let wire::Allocated { id, kind, device, bytes, flags, parent, extent, stack, at } =
-            allocated;
+        let wire::Allocated {
+            id,
+            kind,
+            device,
+            bytes,
+            flags,
+            parent,
+            extent,
+            stack,
+            at,
+            is_unplaced,
+        } = allocated;
         let sides = |extent: [u64; 3]| {
             let sides = extent.iter().filter(|&&side| side > 0).map(u64::to_string);
             sides.collect::<Vec<_>>().join("x").into()
@@ -170,6 +197,7 @@ impl Translator {
             id,
             kind,
             device: self.device(device)?,
+            is_unplaced,
             size_bytes: bytes,
             capacity_bytes: bytes,
             flags: MemoryFlags(flags),
@@ -180,6 +208,17 @@ impl Translator {
             stack: Some(below(stack, wire::MAX_STACKS + 1)?).filter(|_| !is_older),
             ..Buffer::default()
         })
+    }
+
+    fn events_peaked(&self, peaked: wire::EventsPeaked) -> Option<ProgramEvent> {
+        let wire::EventsPeaked { series, stack, live } = peaked;
+        let kernel = match series.map(|series| self.series.get(&series)) {
+            Some(None) => return None,
+            Some(Some((_, Work::Kernel { kernel, .. }))) => Some(kernel.to_string()),
+            _ => None,
+        };
+        let stack = stacks::known_or_0(stack);
+        Some(ProgramEvent::Object(ObjectEvent::EventsPeaked { series, kernel, stack, live }))
     }
 
     fn not_finite(&self, found: wire::NotFinite) -> Option<model::NotFinite> {
@@ -257,12 +296,13 @@ impl Translator {
             out.push(ProgramEvent::TimerUnreliable { device });
         }
         self.spans.timed(queue, &timed, clock.host_interval(timestamps, host_times), out);
+        let count = if self.with_sampled_callers.contains(&series) { 1 } else { weight.max(1) };
         out.push(ProgramEvent::Timed {
             device,
             work,
             timestamps,
             enqueued_ns: Some(enqueued[0]),
-            stack: Some(stacks::known_or_0(stack)),
+            stack: Some(CallerSample { stack: stacks::known_or_0(stack), count: count.into() }),
             weight: weight.max(1).into(),
         });
         Some(())

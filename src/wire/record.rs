@@ -188,6 +188,13 @@ records! {
         extent: Option<[u64; 3]>,
         stack: u32,
         at: u64,
+        /// Its context has several devices, so it is on none until `Placed` says so.
+        is_unplaced: bool,
+    }
+    /// A command on this device was the first there to use the object.
+    Placed(Memory) {
+        id: u64,
+        device: u32,
     }
     /// Comes before any stack that passes through the executable or library.
     ModuleSeen(Memory) {
@@ -228,6 +235,20 @@ records! {
     /// The launches so far. It comes before a creation.
     LaunchesCounted(Detail) {
         launches: u64,
+    }
+    /// The program holds more events of a series, or of no series, than before.
+    EventsPeaked(Detail) {
+        series: Option<u32>,
+        /// The stack that keeps the most of them.
+        stack: u32,
+        live: u64,
+    }
+    /// An untimed command stands for `count` of those of its series. After the first such record,
+    /// which has a count of 0, a timed command stands only for itself among the callers.
+    CallerSampled(Detail) {
+        series: u32,
+        stack: u32,
+        count: u32,
     }
     /// Comes before the call, which the driver may not survive.
     UsedAfterRelease(Detail) {

@@ -8,7 +8,7 @@ fn the_fixed_example_gives_the_same_answer_and_no_finding() {
     let sandbox = Sandbox::new();
     let run = |source| trace(&sandbox, &compile_with(&sandbox, "cc", source, &["-g"]), &[]);
     let (slow, before) = run("examples/springs.c");
-    assert_eq!(rules_of(&before), ["growth", "leak", "tiny-transfers"], "{}", slow.stderr);
+    assert_eq!(rules_of(&before), ["leak", "tiny-transfers"], "{}", slow.stderr);
     let guide = include_str!("../../docs/guide.md");
     for leak in findings(&before, "leak") {
         assert_contains(guide, leak["message"].as_str().unwrap());

@@ -122,6 +122,14 @@ fn api_error() {
 }
 
 #[test]
+fn a_failed_build_is_minor_only_if_the_program_goes_on_launching() {
+    let recovered = check("fallback_build");
+    says(&recovered, "api-error", "The program went on to make 3 launches.");
+    assert_eq!(findings(&recovered, "api-error")[0]["is_minor"], true);
+    assert_eq!(findings(&check("failed_build"), "api-error")[0]["is_minor"], Value::Null);
+}
+
+#[test]
 fn rebuild() {
     says(&check("rebuild"), "rebuild", "built again 7 times at build (fixture.h:");
     near_misses(&["variants", "other_headers", "other_contexts"]);

@@ -102,7 +102,7 @@ fn a_stripped_program_gives_offsets_until_its_debug_file_is_linked() {
     let bare = site(&snapshot, 100);
     assert_eq!((&bare["function"], &bare["line"]), (&Value::Null, &Value::Null));
     let offset = format!("{:#x}", bare["offset"].as_u64().unwrap());
-    assert!(finished.stderr.contains(&format!("from sites+{offset} were never released")));
+    assert!(finished.stderr.contains(&format!("from sites+{offset}")));
     let found = sandbox.command("addr2line").args(["-fe", "sites.debug", &offset]).run().success();
     assert_eq!(found.stdout.lines().next(), Some("helper"));
 

@@ -1,5 +1,6 @@
 //! The lives of objects, from real programs on PoCL: each rule's cases, and its near misses.
 
+mod holdings;
 mod lifetimes;
 mod misuse;
 #[path = "../support/mod.rs"]

@@ -163,7 +163,18 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
     let storage = storage.unwrap_or_else(|| Arc::new(Storage::new(channel, device, bytes)));
     let stack = if at == BEFORE_ATTACHING { 0 } else { tracer.stack() };
     objects::report_launches(tracer);
-    channel.send(Allocated { id, kind, device, bytes, flags, parent, extent, stack, at });
+    channel.send(Allocated {
+        id,
+        kind,
+        device,
+        bytes,
+        flags,
+        parent,
+        extent,
+        stack,
+        at,
+        is_unplaced: false,
+    });
     tracer.memory_generation.fetch_add(1, Relaxed);
     Memory {
         id,

@@ -2,11 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
+use super::margin::Margin;
 use super::phrases::times;
 use super::{Rule, TracedProcess, rebuilds};
 use crate::analysis::sites;
 use crate::model::clock::MILLISECOND;
-use crate::model::{CallIssue, FailedCall, Finding, Nanos, SuspectCall, add_known};
+use crate::model::{CallIssue, Ending, FailedCall, Finding, Nanos, SuspectCall, add_known};
 use crate::units;
 
 /// A second build of one source is often for a second context.
@@ -14,6 +15,19 @@ const MIN_REBUILDS: u64 = 2;
 /// A driver's cache can make them cheap. Then it takes many.
 const MIN_REBUILD_TIME: Nanos = 10 * MILLISECOND;
 const MANY_REBUILDS: u64 = 7;
+
+/// Programs provoke these to probe a compiler, or to try a cached binary or a faster variant.
+const BUILD_ERRORS: [&str; 7] = [
+    "CL_BUILD_PROGRAM_FAILURE",
+    "CL_COMPILE_PROGRAM_FAILURE",
+    "CL_LINK_PROGRAM_FAILURE",
+    "CL_INVALID_BUILD_OPTIONS",
+    "CL_INVALID_COMPILER_OPTIONS",
+    "CL_INVALID_LINKER_OPTIONS",
+    "CL_INVALID_BINARY",
+];
+const RECOVERED: &str = "Check that the program has not lost a feature or a faster kernel. If it \
+                         expects the failure, excuse it in cltop's settings.";
 
 pub fn find(traced: &TracedProcess) -> Vec<Finding> {
     let mut calls = by_site(traced);
@@ -35,6 +49,7 @@ fn by_site(traced: &TracedProcess) -> Vec<SuspectCall> {
             });
         let all = &mut calls[row];
         all.count = all.count.saturating_add(suspect.count);
+        all.launches_before = all.launches_before.max(suspect.launches_before);
         all.total_ns = add_known(all.total_ns, suspect.total_ns);
     }
     calls
@@ -59,11 +74,11 @@ fn failures_without_a_site(traced: &TracedProcess) -> impl Iterator<Item = Suspe
 }
 
 fn to_finding(traced: &TracedProcess, suspect: &SuspectCall) -> Option<Finding> {
-    let SuspectCall { issue, call, stack, count, total_ns, cause, kernel: _, argument: _ } =
-        suspect;
+    let SuspectCall { issue, call, stack, count, total_ns, cause, .. } = suspect;
     let site = traced.site_of(*stack);
     let at = site.map(|site| format!(" at {site}")).unwrap_or_default();
     let often = times(*count);
+    let later_launches = launches_after_recovery(traced, suspect);
     let (rule, message, advice) = match issue {
         CallIssue::ZeroSize => (
             Rule::ZeroSize,
@@ -80,13 +95,17 @@ fn to_finding(traced: &TracedProcess, suspect: &SuspectCall) -> Option<Finding> 
         CallIssue::Failed { error } => {
             let lead = if *count == 1 { ":" } else { ". The first time:" };
             let cause = cause.as_ref().map(|cause| format!("{lead} {cause}")).unwrap_or_default();
-            (Rule::ApiError, format!("{call} failed with {error} {often}{at}{cause}."), fix(error))
-        }
-        CallIssue::Rebuild { of } => {
-            let is_slow = *count >= MIN_REBUILDS && *total_ns >= Some(MIN_REBUILD_TIME);
-            if !is_slow && *count < MANY_REBUILDS {
-                return None;
+            let message = format!("{call} failed with {error} {often}{at}{cause}.");
+            match later_launches.map(|count| units::plural(count, "launch", "launches")) {
+                Some(launches) => {
+                    let message = format!("{message} The program went on to make {launches}.");
+                    (Rule::ApiError, message, RECOVERED)
+                }
+                None => (Rule::ApiError, message, fix(error)),
             }
+        }
+        CallIssue::Rebuild { .. } if *count < MIN_REBUILDS => return None,
+        CallIssue::Rebuild { of } => {
             let time = units::or_unknown(*total_ns, units::duration);
             let program = rebuilds::program(traced, *of);
             (
@@ -96,12 +115,29 @@ fn to_finding(traced: &TracedProcess, suspect: &SuspectCall) -> Option<Finding> 
             )
         }
     };
-    Some(Finding {
+    let finding = Finding {
         place: Some(site.map_or_else(|| call.clone(), ToString::to_string)),
         stack: site.map(|_| *stack),
         time_ns: *total_ns,
+        is_minor: later_launches.is_some(),
         ..traced.finding(rule, message, advice)
-    })
+    };
+    match rule == Rule::Rebuild && *count < MANY_REBUILDS {
+        true => Margin::of((*total_ns)?, MIN_REBUILD_TIME).judge(finding),
+        false => Some(finding),
+    }
+}
+
+/// The launches after a failed build, if there were any and the program has not failed since.
+fn launches_after_recovery(traced: &TracedProcess, suspect: &SuspectCall) -> Option<u64> {
+    let is_build =
+        matches!(&suspect.issue, CallIssue::Failed { error } if BUILD_ERRORS.contains(&&**error));
+    let is_well = matches!(
+        traced.process.ending,
+        None | Some(Ending::Detached | Ending::Exited { status: None | Some(0) })
+    );
+    let later = traced.process.evidence.objects.launches.checked_sub(suspect.launches_before?)?;
+    (is_build && is_well && later > 0).then_some(later)
 }
 
 fn fix(error: &str) -> &'static str {

@@ -1,117 +1,147 @@
 //! `growth`: a site held more and more as the program worked, whatever became of it at the exit.
 
+use super::events::{self, EventSite};
 use super::objects::{at_site, names};
 use super::phrases::buffers;
-use super::{Rule, TracedProcess};
+use super::{Rule, TracedProcess, rises};
 use crate::analysis::objects::{self, ObjectSite};
 use crate::analysis::sites::Site;
-use crate::model::{CountAndBytes, Finding, Growth};
+use crate::model::{CountAndBytes, Finding, Growth, ObjectKind};
 use crate::units;
 
-const MIN_STEPS: u64 = 32;
 /// Small buffers count only in numbers.
 const MIN_BYTES: u64 = 1 << 20;
-const MIN_SMALL_BUFFERS: u64 = 1000;
 
 const ADVICE: &str = "Look for a list or cache that keeps each one. Release what is no longer \
                       needed, or give it a limit.";
 
-pub fn find(traced: &TracedProcess) -> Vec<Finding> {
+pub struct GrowingSite {
+    pub finding: Finding,
+    /// The finding's message, for another finding that has named the site.
+    pub evidence: String,
+}
+
+/// The rise of one kind of object at one site.
+struct Rise {
+    /// `memory`, ``kernels (`scale`)``.
+    subject: String,
+    from: String,
+    to: String,
+    launches: u64,
+    /// `64 kernels`.
+    held: String,
+    is_released: bool,
+    /// Without its message.
+    finding: Finding,
+}
+
+pub fn find(traced: &TracedProcess) -> Vec<GrowingSite> {
     // A lost release looks like growth.
     if traced.process.memory_incomplete {
         return Vec::new();
     }
-    let mut findings =
-        Vec::from_iter(traced.sites.iter().filter_map(|site| of_memory(traced, site)));
-    // What grows at one place has one cause, so the place's first finding lists the rest.
-    let mut others = vec![Vec::new(); findings.len()];
-    for mut site in objects::by_site(traced.process, |stack| traced.site_of(stack)) {
-        site.groups.retain(|group| steady(traced, group.growth).is_some());
-        let Some(rise) = total(site.groups.iter().filter_map(|group| group.growth)) else {
-            continue;
+    let memory = traced.sites.iter().filter_map(|site| of_memory(traced, site));
+    let objects = objects::by_site(traced.process, |stack| traced.site_of(stack));
+    let objects = objects.into_iter().filter_map(|site| of_objects(traced, site));
+    let events = events::by_site(traced).into_iter().filter_map(|site| of_events(traced, &site));
+    // What grows at one place has one cause, so the place's first rise lists the rest.
+    let mut places: Vec<(Rise, Vec<String>)> = Vec::new();
+    for rise in memory.chain(objects).chain(events) {
+        let is_here = |(first, _): &&mut (Rise, _)| {
+            rise.finding.stack.is_some() && first.finding.place == rise.finding.place
         };
-        let place = site.frame.map(|_| site.name());
-        match findings.iter().position(|it| place.is_some() && it.place == place) {
-            Some(at) => {
-                let count = units::grouped(rise.1.count);
-                others[at].push(format!("{count} {}s", site.kind.name()));
-            }
-            None => {
-                findings.push(of_objects(traced, &site, rise));
-                others.push(Vec::new());
-            }
+        match places.iter_mut().find(is_here) {
+            Some((_, others)) => others.push(rise.held),
+            None => places.push((rise, Vec::new())),
         }
     }
-    for (finding, others) in findings.iter_mut().zip(others).filter(|(_, it)| !it.is_empty()) {
-        finding.message += &format!(" That place also came to hold {}.", others.join(", "));
-    }
-    findings
+    places.into_iter().map(|(rise, others)| describe(rise, &others)).collect()
 }
 
-/// Loading data ends early, and a cache that fills up levels off.
-fn steady(traced: &TracedProcess, growth: Option<Growth>) -> Option<Growth> {
-    growth.filter(|growth| {
-        let launches = traced.process.evidence.objects.launches.max(growth.last_launch);
-        let span = growth.last_launch.saturating_sub(growth.first_launch);
-        growth.steps >= MIN_STEPS
-            && span >= launches - launches / 3
-            && launches - growth.last_launch <= launches / 10
-            && growth.longest_pause <= span / 4
-    })
+fn describe(rise: Rise, others: &[String]) -> GrowingSite {
+    let Rise { subject, from, to, launches, is_released, finding, held: _ } = rise;
+    let launches = units::plural(launches, "launch", "launches");
+    let mut grew = format!("grew steadily, from {from} to {to}, over {launches}.");
+    if is_released {
+        grew += " They were released only after that.";
+    }
+    if !others.is_empty() {
+        grew += &format!(" That place also came to hold {}.", others.join(", "));
+    }
+    let message =
+        format!("Live {subject} from {} {grew}", finding.place.as_deref().unwrap_or_default());
+    let evidence = format!("Its live {subject} {grew}");
+    GrowingSite { finding: Finding { message, ..finding }, evidence }
 }
 
 /// The sum of some rises: where they began and ended, and the launches of the longest.
-type TotalRise = (CountAndBytes, CountAndBytes, String);
-
-fn total(rises: impl Iterator<Item = Growth>) -> Option<TotalRise> {
+fn total(rises: impl Iterator<Item = Growth>) -> Option<(CountAndBytes, CountAndBytes, u64)> {
     let (mut from, mut to, mut span) = (CountAndBytes::default(), CountAndBytes::default(), None);
     for rise in rises {
         from.add(rise.from);
         to.add(rise.to);
         span = span.max(Some(rise.last_launch.saturating_sub(rise.first_launch)));
     }
-    Some((from, to, units::plural(span?, "launch", "launches")))
+    Some((from, to, span?))
 }
 
-fn of_memory(traced: &TracedProcess, site: &Site) -> Option<Finding> {
-    let rises = site.stacks.iter().filter_map(|it| Some((it.id, steady(traced, it.growth)?)));
-    let (stack, _) = rises.clone().max_by_key(|(_, rise)| rise.to.bytes)?;
-    let (from, to, launches) = total(rises.map(|(_, rise)| rise))?;
+fn steady(traced: &TracedProcess, growth: Option<Growth>) -> Option<Growth> {
+    growth.filter(|&rise| rises::is_steady(traced, rise))
+}
+
+fn blank_finding(traced: &TracedProcess) -> Finding {
+    traced.finding(Rule::Growth, String::new(), ADVICE)
+}
+
+fn of_memory(traced: &TracedProcess, site: &Site) -> Option<Rise> {
+    let rising = site.stacks.iter().filter_map(|stack| {
+        let rise = steady(traced, stack.growth).filter(|_| !rises::is_data(traced, stack))?;
+        Some((stack.id, rise))
+    });
+    let (stack, _) = rising.clone().max_by_key(|(_, rise)| rise.to.bytes)?;
+    let (from, to, launches) = total(rising.map(|(_, rise)| rise))?;
     let bytes = to.bytes.saturating_sub(from.bytes);
-    (bytes >= MIN_BYTES || to.count >= MIN_SMALL_BUFFERS).then(|| {
-        let message = format!(
-            "Live memory from {} grew steadily, from {} to {}, over {launches}.{}",
-            site.name(),
-            buffers(from),
-            buffers(to),
-            fate(site.stats.live.count)
-        );
-        Finding {
+    (bytes >= MIN_BYTES || to.count >= rises::MANY).then(|| Rise {
+        subject: "memory".to_owned(),
+        from: buffers(from),
+        to: buffers(to),
+        launches,
+        held: buffers(to),
+        is_released: site.stats.live.count == 0,
+        finding: Finding {
             place: Some(site.name()),
             stack: site.frame.map(|_| stack),
             bytes: Some(bytes),
-            ..traced.finding(Rule::Growth, message, ADVICE)
-        }
+            ..blank_finding(traced)
+        },
     })
 }
 
-fn of_objects(
-    traced: &TracedProcess,
-    site: &ObjectSite,
-    (from, to, launches): TotalRise,
-) -> Finding {
-    let message = format!(
-        "Live {}s{} from {} grew steadily, from {} to {}, over {launches}.{}",
-        site.kind.name(),
-        names(site, |it| it.peak),
-        site.name(),
-        units::grouped(from.count),
-        units::grouped(to.count),
-        fate(site.sum(|it| it.live))
-    );
-    at_site(traced, site, |it| it.peak, traced.finding(Rule::Growth, message, ADVICE))
+fn of_objects(traced: &TracedProcess, mut site: ObjectSite) -> Option<Rise> {
+    site.groups.retain(|group| steady(traced, group.growth).is_some());
+    let (from, to, launches) = total(site.groups.iter().filter_map(|group| group.growth))?;
+    Some(Rise {
+        subject: format!("{}s{}", site.kind.name(), names(&site, |it| it.peak)),
+        from: units::grouped(from.count),
+        to: units::grouped(to.count),
+        launches,
+        held: site.kind.counted(to.count),
+        is_released: site.sum(|it| it.live) == 0,
+        finding: at_site(traced, &site, |it| it.peak, blank_finding(traced)),
+    })
 }
 
-fn fate(live: u64) -> &'static str {
-    if live == 0 { " They were released only after that." } else { "" }
+/// The tracer reports only some of the highs, so the last one may fall short of the peak.
+fn of_events(traced: &TracedProcess, site: &EventSite) -> Option<Rise> {
+    let rising = site.groups.iter().filter_map(|group| steady(traced, group.growth));
+    let (from, to, launches) = total(rising)?;
+    (to.count >= rises::MANY).then(|| Rise {
+        subject: "events".to_owned(),
+        from: units::grouped(from.count),
+        to: format!("at least {}", units::grouped(to.count)),
+        launches,
+        held: format!("at least {}", ObjectKind::Event.counted(to.count)),
+        is_released: site.live() == 0,
+        finding: site.place(blank_finding(traced)),
+    })
 }

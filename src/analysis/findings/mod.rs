@@ -6,9 +6,13 @@
 
 mod bottleneck;
 mod calls;
+mod events;
+mod excuses;
 mod gaps;
 mod growth;
+mod holdings;
 mod leaks;
+mod margin;
 mod misuse;
 mod not_finite;
 mod objects;
@@ -16,6 +20,7 @@ mod phrases;
 mod rebuilds;
 #[cfg(test)]
 mod recorded_tests;
+mod rises;
 mod rule;
 #[cfg(test)]
 mod tests;
@@ -28,9 +33,10 @@ mod waste;
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::{Finding, NOT_ATTACHED, Snapshot};
+pub use excuses::Excuses;
 use gaps::Gap;
 pub use gaps::undecided;
 pub use not_finite::describe as describe_not_finite;
@@ -44,42 +50,71 @@ const BAD_CALLS: [Rule; 3] = [Rule::ApiError, Rule::ZeroSize, Rule::UnbuiltProgr
 const NOT_LISTED: &str = "more of this rule are not listed.";
 
 /// The findings of all traced processes, the most at stake first.
-pub fn find(snapshot: &Snapshot) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(not_attached(snapshot));
-    findings.extend(of_evicted_processes(snapshot));
+pub struct Findings {
+    pub listed: Vec<Finding>,
+    pub excused: Vec<Finding>,
+}
+
+pub fn judge(snapshot: &Snapshot, excuses: &Excuses) -> Findings {
+    let mut listed = Vec::from_iter(not_attached(snapshot));
+    listed.extend(of_evicted_processes(snapshot));
+    let mut excused = Vec::new();
     for traced in TracedProcess::all(snapshot) {
-        let first = findings.len();
-        findings.extend(not_finite::find(&traced));
-        findings.extend(bottleneck::find(&traced));
-        findings.extend(transfers::pageable(&traced));
-        findings.extend(leaks::find(&traced));
-        findings.extend(objects::find(&traced));
-        findings.extend(growth::find(&traced));
-        findings.extend(misuse::find(&traced));
-        findings.extend(waste::find(&traced));
-        findings.extend(transfers::tiny(&traced));
-        findings.extend(trailing::find(&traced));
-        findings.extend(calls::find(&traced));
-        findings.extend(unfinished::find(&traced));
-        findings.extend(timestamps::find(&traced));
         let silenced = silenced_rules(&traced);
-        findings.extract_if(first.., |it| silenced.contains(&it.rule.as_str())).for_each(drop);
+        let mut admit = |finding: Finding| {
+            if silenced.contains(&finding.rule.as_str()) {
+                return None;
+            }
+            if excuses.cover(&finding, finding.stack.and_then(|stack| traced.site_of(stack))) {
+                excused.push(finding);
+                return None;
+            }
+            Some(finding)
+        };
+        listed.extend(holdings::find(&traced, &mut admit));
+        listed.extend(of_other_rules(&traced).into_iter().filter_map(admit));
     }
+    Findings { listed: ranked(listed), excused: ranked(excused) }
+}
+
+#[cfg(test)]
+pub fn find(snapshot: &Snapshot) -> Vec<Finding> {
+    judge(snapshot, &Excuses::default()).listed
+}
+
+fn of_other_rules(traced: &TracedProcess) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    findings.extend(not_finite::find(traced));
+    findings.extend(bottleneck::find(traced));
+    findings.extend(transfers::pageable(traced));
+    findings.extend(objects::recreations(traced));
+    findings.extend(misuse::find(traced));
+    findings.extend(waste::find(traced));
+    findings.extend(transfers::tiny(traced));
+    findings.extend(trailing::find(traced));
+    findings.extend(calls::find(traced));
+    findings.extend(unfinished::find(traced));
+    findings.extend(timestamps::find(traced));
+    findings
+}
+
+fn ranked(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.sort_by_key(|finding| Reverse(priority(finding)));
     limit_per_rule(findings)
 }
 
 /// A crash or a hang comes first, then what may cause one, then bad calls: a program that gives up
 /// at an error leaves leaks and unused buffers behind. `host-bound` names no cause, and another
-/// finding often is its cause, so it comes last.
+/// finding often is its cause, so only minor findings follow it.
 pub fn priority(finding: &Finding) -> u64 {
     match finding.rule == Rule::HostBound.name() {
-        true => 0,
+        _ if finding.is_minor => u64::from(finding.rule != Rule::Leak.name()),
+        true => 2,
         _ if MISUSES.iter().any(|rule| finding.rule == rule.name()) => u64::MAX - 1,
         _ if [Rule::Crash, Rule::Hang].iter().any(|rule| finding.rule == rule.name()) => u64::MAX,
         _ if finding.rule == Rule::NotFinite.name() => u64::MAX - 1,
         _ if BAD_CALLS.iter().any(|rule| finding.rule == rule.name()) => u64::MAX - 2,
-        false => finding.at_stake().unwrap_or(0).min(u64::MAX - 4) + 1,
+        false => finding.at_stake().unwrap_or(0).min(u64::MAX - 6) + 3,
     }
 }
 
@@ -94,6 +129,7 @@ fn limit_per_rule(findings: Vec<Finding>) -> Vec<Finding> {
     let mut left: FxHashMap<String, usize> = FxHashMap::default();
     findings.iter().for_each(|finding| *left.entry(finding.rule.clone()).or_default() += 1);
     let mut seen: FxHashMap<String, usize> = FxHashMap::default();
+    let mut others = FxHashSet::default();
     let keep = |mut finding: Finding| {
         let position = seen.entry(finding.rule.clone()).or_default();
         *position += 1;
@@ -102,7 +138,9 @@ fn limit_per_rule(findings: Vec<Finding>) -> Vec<Finding> {
         {
             finding.message += &format!(" {more} {NOT_LISTED}");
         }
-        (*position <= MAX_FINDINGS_PER_RULE).then_some(finding)
+        // A gate on another rule may rest on this finding alone.
+        let is_first_of_another = finding.also.iter().any(|rule| others.insert(rule.clone()));
+        (*position <= MAX_FINDINGS_PER_RULE || is_first_of_another).then_some(finding)
     };
     findings.into_iter().filter_map(keep).collect()
 }

@@ -1,7 +1,8 @@
 //! `leak` and `recreate` for kernels, programs, queues and contexts.
 
+use super::leaks::Leak;
 use super::phrases::times;
-use super::{Rule, TracedProcess};
+use super::{Rule, TracedProcess, rises};
 use crate::analysis::objects::{self, ObjectSite};
 use crate::model::{Finding, LiveObjects, ObjectGroup, ObjectKind};
 use crate::units;
@@ -11,30 +12,43 @@ const MIN_UNRELEASED: u64 = 16;
 /// The same, where the sites and names are not known.
 const MIN_UNRELEASED_TOTAL: u64 = 1000;
 const MIN_RECREATIONS: u64 = 20;
+/// Creating them costs too little to act on, below this share of the working time.
+const MINOR_SHARE: f64 = 0.01;
 
 const RELEASE: &str = "Create it once and reuse it, or release each one after its last use.";
 
-pub fn find(traced: &TracedProcess) -> Vec<Finding> {
+pub fn leaks(traced: &TracedProcess) -> Vec<Leak> {
     if traced.process.memory_incomplete {
         return leaks_of_totals(traced);
     }
     let sites = objects::by_site(traced.process, |stack| traced.site_of(stack));
-    sites.iter().flat_map(|site| [leak(traced, site), recreate(traced, site)]).flatten().collect()
+    sites.iter().filter_map(|site| leak(traced, site)).collect()
 }
 
-fn leak(traced: &TracedProcess, site: &ObjectSite) -> Option<Finding> {
+pub fn recreations(traced: &TracedProcess) -> Vec<Finding> {
+    if traced.process.memory_incomplete {
+        return Vec::new();
+    }
+    let sites = objects::by_site(traced.process, |stack| traced.site_of(stack));
+    sites.iter().filter_map(|site| recreate(traced, site)).collect()
+}
+
+fn leak(traced: &TracedProcess, site: &ObjectSite) -> Option<Leak> {
     // A helper that creates each kernel once is not at fault, however many kernels there are.
     let repeats = site.sum(|group| if group.live > 1 { group.live } else { 0 });
     (traced.has_exited() && repeats >= MIN_UNRELEASED).then(|| {
-        let (objects, names) =
-            (site.kind.counted(site.sum(|it| it.live)), names(site, |it| it.live));
-        let message = format!("{objects}{names} from {} were never released.", site.name());
-        at_site(traced, site, |it| it.live, traced.finding(Rule::Leak, message, RELEASE))
+        let objects = site.kind.counted(site.sum(|it| it.live));
+        let what = format!("{objects}{} from {}", names(site, |it| it.live), site.name());
+        let finding = traced.finding(Rule::Leak, format!("{what} were never released."), RELEASE);
+        let piles_up = repeats >= rises::MANY
+            || site.groups.iter().any(|group| rises::goes_on(traced, group.growth));
+        let finding = at_site(traced, site, |it| it.live, finding);
+        Leak { finding, held: (!piles_up).then_some(what) }
     })
 }
 
 /// At a site, a lost release looks like a leak. The program's own totals stay exact.
-fn leaks_of_totals(traced: &TracedProcess) -> Vec<Finding> {
+fn leaks_of_totals(traced: &TracedProcess) -> Vec<Leak> {
     use ObjectKind::{Context, Kernel, Program, Queue};
     let LiveObjects { kernels, programs, queues, contexts, events: _ } =
         traced.process.live_objects.filter(|_| traced.has_exited()).unwrap_or_default();
@@ -44,7 +58,7 @@ fn leaks_of_totals(traced: &TracedProcess) -> Vec<Finding> {
             "{} were never released. Records were lost, so the place is not known.",
             kind.counted(live)
         );
-        traced.finding(Rule::Leak, message, RELEASE)
+        Leak { finding: traced.finding(Rule::Leak, message, RELEASE), held: None }
     };
     totals.into_iter().filter(|&(_, live)| live >= MIN_UNRELEASED_TOTAL).map(finding).collect()
 }
@@ -79,8 +93,10 @@ fn recreate(traced: &TracedProcess, site: &ObjectSite) -> Option<Finding> {
         site.name(),
         units::duration(time_ns)
     );
-    let finding =
-        Finding { time_ns: Some(time_ns), ..traced.finding(Rule::Recreate, message, advice) };
+    let is_minor =
+        traced.time.is_some_and(|time| (time_ns as f64) < time.working() as f64 * MINOR_SHARE);
+    let finding = traced.finding(Rule::Recreate, message, advice);
+    let finding = Finding { time_ns: Some(time_ns), is_minor, ..finding };
     Some(at_site(traced, site, recreations, finding))
 }
 

@@ -25,3 +25,11 @@ pub fn times(count: u64) -> String {
 pub fn about(time: Nanos) -> String {
     units::estimate(units::duration(time), true)
 }
+
+/// Follows a time of transfers that has the calls' overhead in it.
+pub fn calls_and_device(device_ns: Nanos) -> String {
+    format!(
+        " Their table counts only the {} on the device; the rest went on enqueueing and waiting.",
+        about(device_ns)
+    )
+}

@@ -14,7 +14,8 @@ fn exited(id: u64) -> Process {
 }
 
 fn stack(id: u32, stats: AllocationStats) -> Stack {
-    let site = Some(Frame { line: Some(id), ..Frame::default() }.into());
+    let site =
+        Some(Frame { file: Some("sim.c".into()), line: Some(id), ..Frame::default() }.into());
     let stats = AllocationStats { created: CountAndBytes::one(1), ..stats };
     Stack { process: ProcessId(1), id, site, stats, ..Stack::default() }
 }
@@ -24,6 +25,13 @@ fn holding(id: u32, bytes: u64) -> Stack {
         id,
         AllocationStats { live: CountAndBytes { count: 2, bytes }, ..AllocationStats::default() },
     )
+}
+
+/// It has created a buffer after each of a few launches, up to the last.
+fn leaking(id: u32, bytes: u64) -> Stack {
+    let to = CountAndBytes { count: 2, bytes };
+    let growth = Growth { to, steps: 4, last_launch: 100, ..Growth::default() };
+    Stack { growth: Some(growth), ..holding(id, bytes) }
 }
 
 /// A second in which the host waited for `waiting` and 10,000 kernels ran for `running`.
@@ -51,12 +59,58 @@ fn rules(snapshot: &Snapshot) -> Vec<String> {
     find(snapshot).into_iter().map(|finding| finding.rule).collect()
 }
 
+/// The rules, with `?` after a borderline one.
+fn verdicts(snapshot: &Snapshot) -> String {
+    let verdict = |it: Finding| if it.trips(&it.rule) { it.rule } else { it.rule + "?" };
+    Vec::from_iter(find(snapshot).into_iter().map(verdict)).join(" ")
+}
+
 #[test]
-fn a_cause_must_take_more_than_half() {
-    assert_eq!(rules(&launching(490, 1000)), ["launch-bound"]);
-    assert!(rules(&launching(510, 1000)).is_empty());
-    assert_eq!(rules(&launching(20, 200)), ["host-bound"]);
-    assert!(rules(&launching(480, 520)).is_empty());
+fn a_cause_must_take_clearly_more_than_half_and_is_borderline_on_both_sides_of_that() {
+    let with_kernels = |running_ms| verdicts(&launching(running_ms, 1000));
+    assert_eq!(
+        [390, 490, 510, 610].map(with_kernels),
+        ["launch-bound", "launch-bound?", "launch-bound?", ""]
+    );
+    assert_eq!(verdicts(&launching(20, 200)), "host-bound");
+    assert_eq!(verdicts(&launching(20, 510)), "launch-bound? host-bound?");
+    assert_eq!(verdicts(&launching(620, 640)), "");
+}
+
+#[test]
+fn noise_of_a_tenth_changes_no_verdict_at_the_threshold_and_never_turns_none_into_a_clear_one() {
+    let mut random = fastrand::Rng::with_seed(21);
+    for overhead_ms in (200..=800).step_by(25) {
+        let mut run = |_| {
+            let noisy = overhead_ms * random.u64(90..=110) / 100;
+            verdicts(&launching(1000 - noisy, 1000))
+        };
+        let seen = std::collections::BTreeSet::from_iter((0..30).map(&mut run));
+        assert!(!(seen.contains("") && seen.contains("launch-bound")), "{overhead_ms}: {seen:?}");
+        assert!(overhead_ms != 500 || seen.len() == 1, "{seen:?}");
+    }
+}
+
+#[test]
+fn one_pause_in_a_loop_that_keeps_the_device_busy_is_not_host_bound() {
+    let with_pauses = |pauses: u64| {
+        let mut snapshot = launching(200, 200);
+        let commands = vec![StepCommand { count: 9_998, queue: Some(1), ..StepCommand::default() }];
+        snapshot.processes[0].loops = vec![Loop {
+            steps: 9_998,
+            step_ns: 20_000,
+            total_ns: SECOND,
+            device_ns: 200 * MILLISECOND,
+            slowest: vec![SlowStep {
+                duration_ns: 800 * MILLISECOND / pauses,
+                ..Default::default()
+            }],
+            commands,
+            ..Loop::default()
+        }];
+        verdicts(&snapshot)
+    };
+    assert_eq!([1, 4].map(with_pauses), ["", "host-bound"]);
 }
 
 #[test]
@@ -64,17 +118,44 @@ fn a_host_that_only_enqueues_is_the_limit_unless_the_device_stays_busy() {
     let enqueueing = |running_ms| {
         let mut snapshot = launching(running_ms, 0);
         snapshot.processes[0].host_time.as_mut().unwrap().enqueueing_ns = SECOND;
-        rules(&snapshot)
+        verdicts(&snapshot)
     };
-    assert_eq!(enqueueing(890), ["launch-bound"]);
-    assert!(enqueueing(910).is_empty());
+    assert_eq!([870, 900, 930].map(enqueueing), ["launch-bound", "launch-bound?", ""]);
 }
 
 #[test]
-fn a_specific_finding_ranks_above_host_bound() {
+fn a_specific_finding_ranks_above_host_bound_and_what_is_merely_held_below() {
     let mut snapshot = launching(20, 200);
-    snapshot.stacks.push(holding(1, 64));
-    assert_eq!(rules(&snapshot), ["leak", "host-bound"]);
+    snapshot.stacks = vec![holding(1, 1 << 40), leaking(2, 64)];
+    let ranked = Vec::from_iter(find(&snapshot).into_iter().map(|it| (it.rule, it.bytes)));
+    let expected = [("leak", Some(64)), ("host-bound", None), ("leak", Some(1 << 40))];
+    assert_eq!(ranked, expected.map(|(rule, bytes)| (rule.to_owned(), bytes)));
+}
+
+#[test]
+fn an_excuse_takes_one_site_out_of_what_is_held_and_one_rule_off_a_site() {
+    let mut snapshot = launching(900, 1000);
+    snapshot.stacks = vec![holding(1, 4), holding(2, 8), leaking(3, 2 * MIB)];
+    snapshot.stacks[2].growth.as_mut().unwrap().steps = 99;
+    let judged = |rule, line: u32| {
+        let place = snapshot.stacks[line as usize - 1].site.as_ref().unwrap().to_string();
+        let listed = judge(&snapshot, &Excuses(vec![(rule, place)])).listed.into_iter();
+        Vec::from_iter(listed.map(|it| format!("{} {:?} {}", it.rule, it.also, it.bytes.unwrap())))
+    };
+    assert_eq!(judged(Rule::Leak, 2), [r#"leak ["growth"] 2097152"#, "leak [] 4"]);
+    assert_eq!(judged(Rule::Leak, 3), ["growth [] 2097152", "leak [] 12"]);
+    assert_eq!(judged(Rule::Growth, 3), ["leak [] 2097152", "leak [] 12"]);
+}
+
+#[test]
+fn a_transfers_finding_says_how_much_of_its_time_the_rows_show() {
+    let mut snapshot = launching(0, 1000);
+    let (process, total_ns) = (ProcessId(1), Some(30 * MILLISECOND));
+    snapshot.kernels.clear();
+    snapshot.transfers = vec![Transfer { process, count: 10_000, total_ns, ..Transfer::default() }];
+    let message = &find(&snapshot)[0].message;
+    assert!(message.starts_with("Transfers took ~1.00 s"), "{message}");
+    assert!(message.contains("Their table counts only the ~30.0 ms on the device"), "{message}");
 }
 
 #[test]
@@ -130,14 +211,16 @@ fn pageable_memory_is_blamed_only_where_pinned_memory_would_be_faster() {
         vec![pinned(4096, 0.4), pinned(5_000_000, 10.0), pinned(20_000_000, 30.0)];
     assert_eq!(find(&snapshot)[0].time_ns, Some(150 * MILLISECOND));
     assert!(find(&snapshot)[0].message.ends_with("reaches 20.0 GB/s on this device."));
-    snapshot.benchmarks = vec![pinned(16 * MIB, 6.0)];
+    snapshot.benchmarks = vec![pinned(16 * MIB, 7.5)];
+    assert_eq!(verdicts(&snapshot), "pageable-transfers?");
+    snapshot.benchmarks = vec![pinned(16 * MIB, 5.5)];
     assert!(rules(&snapshot).is_empty());
 }
 
 #[test]
 fn lost_records_silence_the_rules_that_rest_on_them() {
     let mut snapshot = launching(20, 1000);
-    snapshot.stacks.push(holding(1, MIB));
+    snapshot.stacks.push(leaking(1, MIB));
     snapshot.stacks[0].stats.unused_live = CountAndBytes::one(MIB / 2);
     assert_eq!(rules(&snapshot), ["launch-bound", "leak", "unused-buffer"]);
     snapshot.processes[0].dropped_records = 1;
@@ -151,7 +234,7 @@ fn lost_records_silence_the_rules_that_rest_on_them() {
 #[test]
 fn growth_is_steady_only_if_it_lasts_and_never_dips() {
     let grows = |bytes_at: fn(u64) -> u64| {
-        let mut stack = holding(1, bytes_at(100));
+        let mut stack = leaking(1, bytes_at(100));
         (0..=100).for_each(|second| stack.live_bytes.record(second * SECOND, bytes_at(second)));
         let processes = vec![Process { id: ProcessId(1), ..Process::default() }];
         let now_ns = 100 * SECOND;
@@ -166,9 +249,29 @@ fn growth_is_steady_only_if_it_lasts_and_never_dips() {
 }
 
 #[test]
+fn steady_loading_is_no_leak_and_no_growth_with_or_without_launches() {
+    let running = |steps: Option<u64>, kinds: &[TransferKind]| {
+        let (mut stack, process) = (leaking(1, 100 * MIB), ProcessId(1));
+        stack.growth = stack.growth.zip(steps).map(|(rise, steps)| Growth { steps, ..rise });
+        (0..=100).for_each(|second| stack.live_bytes.record(second * SECOND, second * MIB));
+        let row = |&kind| Transfer { process, kind, bytes: 100 * MIB, ..Transfer::default() };
+        rules(&Snapshot {
+            now_ns: 100 * SECOND,
+            processes: vec![Process { id: process, ..Process::default() }],
+            transfers: kinds.iter().map(row).collect(),
+            stacks: vec![stack],
+            ..Snapshot::default()
+        })
+    };
+    assert!(running(None, &[]).is_empty());
+    assert!(running(Some(99), &[TransferKind::Write]).is_empty());
+    assert_eq!(running(Some(99), &[TransferKind::Write, TransferKind::Read]), ["leak"]);
+}
+
+#[test]
 fn a_flood_of_one_rule_hides_no_other_and_outlives_its_process() {
     let mut snapshot = launching(20, 1000);
-    snapshot.stacks = (1..=50).map(|id| holding(id, u64::from(id) << 30)).collect();
+    snapshot.stacks = (1..=50).map(|id| leaking(id, u64::from(id) << 30)).collect();
     snapshot.findings = find(&snapshot);
     let [first, .., last_leak, other] = &snapshot.findings[..] else { panic!() };
     assert_eq!((snapshot.findings.len(), first.bytes), (21, Some(50 << 30)));

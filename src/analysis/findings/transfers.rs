@@ -1,12 +1,14 @@
 //! `tiny-transfers` and `pageable-transfers`: data that is moved the slow way.
 
-use super::phrases::about;
+use super::margin::Margin;
+use super::phrases::{about, calls_and_device};
 use super::{Rule, TracedProcess};
-use crate::analysis::wall_time;
+use crate::analysis::{agreement, wall_time};
 use crate::model::clock::MILLISECOND;
 use crate::model::{CountAndBytes, Device, DeviceType, Finding, Nanos, Transfer, TransferKind};
 use crate::units;
 
+const SMALL_BYTES: u64 = 256;
 const MIN_SMALL_TRANSFERS: u64 = 500;
 /// A few arguments or results for each launch are normal, unlike a loop over an array.
 const MIN_SMALL_TRANSFERS_PER_RUN: u64 = 3;
@@ -28,16 +30,20 @@ pub fn tiny(traced: &TracedProcess) -> impl Iterator<Item = Finding> {
             return None;
         }
         let count_of_all = count.saturating_add(site.stats.small_transfer_runs);
+        let device_ns = (mean_small_transfer(traced) * count_of_all as f64) as Nanos;
         let time_ns = traced.time.map(|time| {
             let all: f64 = traced.transfers.iter().map(|row| wall_time::weight(row)).sum();
-            (time.transfers as f64 * (count_of_all as f64 / all).min(1.0)) as Nanos
+            let overhead = time.transfer_overhead as f64 * (count_of_all as f64 / all).min(1.0);
+            device_ns.saturating_add(overhead as Nanos).min(time.transfers)
         });
+        let has_overhead = |&time: &Nanos| time > device_ns && agreement::differ(time, device_ns);
         let message = format!(
-            "Buffers from {} were read or written {} at a time, {} times{}.",
+            "Buffers from {} were read or written {} at a time, {} times{}.{}",
             site.name(),
             units::bytes(bytes / count),
             units::grouped(count_of_all),
-            time_ns.map(|time| format!(", which took {}", about(time))).unwrap_or_default()
+            time_ns.map(|time| format!(", which took {}", about(time))).unwrap_or_default(),
+            time_ns.filter(has_overhead).map(|_| calls_and_device(device_ns)).unwrap_or_default()
         );
         let advice =
             "Gather the elements in host memory and move them in one call, or map the buffer.";
@@ -52,10 +58,23 @@ pub fn tiny(traced: &TracedProcess) -> impl Iterator<Item = Finding> {
     })
 }
 
+/// The mean time on the device of the reads and writes that may be small ones.
+fn mean_small_transfer(traced: &TracedProcess) -> f64 {
+    let sizes = traced.transfers.iter().filter(crosses).flat_map(|row| &row.sizes);
+    let small = sizes.filter(|size| size.from_bytes.is_some_and(|bytes| bytes <= SMALL_BYTES));
+    let timed = small.filter_map(|size| Some((size.running.mean()?, size.count as f64)));
+    let (total, count) =
+        timed.fold((0.0, 0.0), |sum, (mean, count)| (sum.0 + mean * count, sum.1 + count));
+    total / f64::max(count, 1.0)
+}
+
+fn crosses(row: &&&Transfer) -> bool {
+    matches!(row.kind, TransferKind::Read | TransferKind::Write)
+}
+
 pub fn pageable(traced: &TracedProcess) -> Option<Finding> {
     let mut pageable = CountAndBytes::default();
     traced.sites.iter().for_each(|site| pageable.add(site.stats.pageable));
-    let crosses = |row: &&&Transfer| matches!(row.kind, TransferKind::Read | TransferKind::Write);
     let most = traced.transfers.iter().filter(crosses).max_by_key(|row| row.bytes)?;
     let device = traced.snapshot.device(most.device)?;
     if pageable.count < MIN_PAGEABLE_TRANSFERS || !has_its_own_memory(device) {
@@ -66,12 +85,10 @@ pub fn pageable(traced: &TracedProcess) -> Option<Finding> {
     let time = (pageable.bytes as f64 / speed) as Nanos;
     let name = format!("transfer.{}.pinned", most.kind.name());
     let pinned = traced.baseline(device.id, &name, pageable.bytes / pageable.count);
-    let is_slow =
-        pinned.map_or(speed < MAX_PAGEABLE_BANDWIDTH, |pinned| pinned > speed * MIN_PINNED_SPEEDUP);
-    let share = time as f64 / traced.time?.working() as f64;
-    if !is_slow || time < MIN_PAGEABLE_TIME || share < MIN_PAGEABLE_SHARE {
-        return None;
-    }
+    let least =
+        MIN_PAGEABLE_TIME.max((traced.time?.working() as f64 * MIN_PAGEABLE_SHARE) as Nanos);
+    let fastest = pinned.map_or(MAX_PAGEABLE_BANDWIDTH, |pinned| pinned / MIN_PINNED_SPEEDUP);
+    let margin = Margin::of(time, least.max((pageable.bytes as f64 / fastest) as Nanos));
 
     let site = traced.sites.iter().max_by_key(|site| site.stats.pageable.bytes)?;
     let rate = |speed: f64| units::bandwidth(speed * 1e9);
@@ -90,7 +107,7 @@ pub fn pageable(traced: &TracedProcess) -> Option<Finding> {
     let finding =
         traced.finding_at(site, |it| it.pageable.bytes, Rule::PageableTransfers, message, advice);
     let saved = pinned.map_or(time, |pinned| (time as f64 * (1.0 - speed / pinned)) as Nanos);
-    Some(Finding { time_ns: Some(saved), ..finding })
+    margin.judge(Finding { time_ns: Some(saved), ..finding })
 }
 
 fn has_its_own_memory(device: &Device) -> bool {

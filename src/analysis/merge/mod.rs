@@ -71,6 +71,7 @@ impl Merger {
             stacks,
             timeline,
             findings,
+            excused,
             dropped_records,
             ranks,
             cltop_version: _,
@@ -95,6 +96,7 @@ impl Merger {
         if now_ns >= merged.now_ns {
             (merged.now_ns, merged.taken_at) = (now_ns, taken_at);
         }
+        merged.excused.extend(excused.into_iter().take(MAX_FINDINGS - merged.excused.len()));
         merged.processes.extend(processes);
         merged.dropped_records = merged.dropped_records.saturating_add(dropped_records);
         match ranks.is_empty() {
@@ -176,7 +178,8 @@ impl Merger {
                     key,
                     finding,
                     |worst, one| {
-                        if one.at_stake() > worst.at_stake() {
+                        let weight = |it: &Finding| (!it.is_minor, it.at_stake());
+                        if weight(&one) > weight(worst) {
                             *worst = one;
                         }
                     },

@@ -56,7 +56,7 @@ impl FailOnGate {
 
     fn tripped(&self, findings: &[Finding]) -> impl Iterator<Item = Rule> {
         Rule::ALL.into_iter().filter(move |rule| {
-            let is_found = findings.iter().any(|finding| finding.rule == rule.name());
+            let is_found = findings.iter().any(|finding| finding.trips(rule.name()));
             self.rules.contains(rule) && (is_found || self.latched.contains(rule))
         })
     }

@@ -22,6 +22,8 @@ pub struct BufferTable {
     successors: FxHashMap<u64, (u64, u64)>,
     /// The growth so far of each object that has replaced a smaller one.
     growth_chains: FxHashMap<u64, ArrayGrowth>,
+    /// In contexts of several devices, those that each object with storage of its own counts on.
+    placements: FxHashMap<u64, Vec<DeviceId>>,
 }
 
 /// What is needed to release an object. A program may hold millions, so it is kept small.
@@ -33,6 +35,8 @@ struct BufferEntry {
     /// storage.
     ref_count: u32,
     stack: Option<u32>,
+    /// How many objects its stack had created when it was last used.
+    used_after: u32,
     is_released: bool,
     is_unused: bool,
 }
@@ -81,7 +85,11 @@ impl BufferTable {
             }
             None => {
                 let bytes = buffer.capacity_bytes;
-                update_live_bytes(snapshot, owner, peaks, buffer.device, |live| {
+                let devices = match buffer.is_unplaced {
+                    true => self.placements.entry(buffer.id).or_default(),
+                    false => std::slice::from_ref(&buffer.device),
+                };
+                update_live_bytes(snapshot, owner, peaks, devices, |live| {
                     live.saturating_add(bytes)
                 });
                 Backing::Own { bytes }
@@ -100,6 +108,7 @@ impl BufferTable {
             row,
             ref_count: 1,
             stack,
+            used_after: 0,
             is_released: false,
             is_unused,
         };
@@ -107,6 +116,7 @@ impl BufferTable {
             let one = CountAndBytes::one(allocation.own_bytes());
             stats.created.add(one);
             stats.live.add(one);
+            stats.used_since_latest = 0;
             stats.most_live_bytes = stats.most_live_bytes.max(stats.live.bytes);
             if is_unused {
                 stats.unused_live.add(one);
@@ -153,7 +163,9 @@ impl BufferTable {
             match backing {
                 Backing::SharedWith { parent } => held = parent,
                 Backing::Own { bytes } => {
-                    update_live_bytes(snapshot, owner, peaks, device, |live| {
+                    let placed = self.placements.remove(&held);
+                    let devices = placed.as_deref().unwrap_or(std::slice::from_ref(&device));
+                    update_live_bytes(snapshot, owner, peaks, devices, |live| {
                         live.saturating_sub(bytes)
                     });
                     let freed = CountAndBytes { count: 0, bytes };
@@ -162,6 +174,34 @@ impl BufferTable {
             }
         }
         row.map(|row| row as usize)
+    }
+
+    /// Books an object, and the whole of the storage that it shares, to a device that has used it.
+    pub fn place(
+        &mut self,
+        snapshot: &mut Snapshot,
+        owner: usize,
+        peaks: &mut DevicePeaks,
+        mut id: u64,
+        device: DeviceId,
+    ) -> Option<()> {
+        let bytes = loop {
+            if let Some(buffer) = self.buffer_row(snapshot, id) {
+                if std::mem::take(&mut buffer.is_unplaced) {
+                    buffer.device = device;
+                } else if buffer.device != device && !buffer.other_devices.contains(&device) {
+                    buffer.other_devices.push(device);
+                }
+            }
+            match self.by_id.get(&id)?.backing {
+                Backing::SharedWith { parent } => id = parent,
+                Backing::Own { bytes } => break bytes,
+            }
+        };
+        let devices = self.placements.get_mut(&id).filter(|devices| !devices.contains(&device))?;
+        devices.push(device);
+        update_device_bytes(snapshot, owner, peaks, device, |live| live.saturating_add(bytes));
+        Some(())
     }
 
     pub fn buffer_row<'a>(&self, snapshot: &'a mut Snapshot, id: u64) -> Option<&'a mut Buffer> {
@@ -173,8 +213,27 @@ impl BufferTable {
     }
 }
 
-/// Changes the live bytes of a process, of its share of a device, and of the device.
+/// Changes the live bytes of a process, and of each device that the storage counts on.
 fn update_live_bytes(
+    snapshot: &mut Snapshot,
+    owner: usize,
+    peaks: &mut DevicePeaks,
+    devices: &[DeviceId],
+    change: impl Fn(u64) -> u64,
+) {
+    let process = &mut snapshot.processes[owner];
+    // With releases missing, a sum would only grow. The tracer's counters are used instead.
+    if !process.memory_incomplete {
+        process.live_bytes = change(process.live_bytes);
+        process.peak_bytes = process.peak_bytes.max(process.live_bytes);
+    }
+    for &device in devices {
+        update_device_bytes(snapshot, owner, peaks, device, &change);
+    }
+}
+
+/// Changes a process's share of a device, and the device's total.
+fn update_device_bytes(
     snapshot: &mut Snapshot,
     owner: usize,
     peaks: &mut DevicePeaks,
@@ -182,12 +241,9 @@ fn update_live_bytes(
     change: impl Fn(u64) -> u64,
 ) {
     let process = &mut snapshot.processes[owner];
-    // With releases missing, a sum would only grow. The tracer's counters are used instead.
     if process.memory_incomplete {
         return;
     }
-    process.live_bytes = change(process.live_bytes);
-    process.peak_bytes = process.peak_bytes.max(process.live_bytes);
     let share = process.memory.entry(device).or_default();
     share.set(change(share.live_bytes));
     if process.is_running() {

@@ -3,12 +3,29 @@
 use rustc_hash::FxHashSet;
 
 use super::Programs;
-use crate::model::{Caller, ProcessId, Snapshot, StackShare, Timestamps};
+use crate::model::{Caller, CallerSample, ProcessId, Snapshot, StackShare, Timestamps};
 
-/// What a timed command, which stands for `weight` of its kind, adds to its stack.
-pub fn share(process: ProcessId, stack: u32, timestamps: Timestamps, weight: u64) -> StackShare {
-    let running_ns = timestamps.running_ns().unwrap_or(0).saturating_mul(weight);
-    StackShare { process, stack, count: weight, running_ns }
+/// What an untimed command adds to its stack.
+pub fn untimed_share(
+    process: ProcessId,
+    CallerSample { stack, count }: CallerSample,
+) -> StackShare {
+    StackShare { process, stack, count, ..StackShare::default() }
+}
+
+/// What a timed command, whose time stands for `weight` of its kind, adds to its stack.
+pub fn share(
+    process: ProcessId,
+    caller: CallerSample,
+    timestamps: Timestamps,
+    weight: u64,
+) -> StackShare {
+    let running_ns = timestamps.running_ns().map(|ns| ns.saturating_mul(weight));
+    StackShare {
+        running_ns: running_ns.unwrap_or(0),
+        timed_weight: running_ns.map_or(0, |_| weight),
+        ..untimed_share(process, caller)
+    }
 }
 
 impl Programs {

@@ -5,8 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::callers;
 use crate::model::clock::SECOND;
 use crate::model::{
-    DeviceId, Kernel, KernelId, Nanos, OTHER_KERNELS, Snapshot, TimeSeries, Timestamps, Transfer,
-    TransferKind, Work,
+    CallerSample, DeviceId, Kernel, KernelId, Nanos, OTHER_KERNELS, Snapshot, TimeSeries,
+    Timestamps, Transfer, TransferKind, Work,
 };
 
 /// Past this many rows, a process's new kernels share one row for each device.
@@ -158,6 +158,30 @@ impl CommandRows {
         }
     }
 
+    pub fn count_caller(
+        &mut self,
+        snapshot: &mut Snapshot,
+        owner: usize,
+        stale: &mut StaleRows,
+        device: DeviceId,
+        work: &Work,
+        caller: CallerSample,
+    ) {
+        let share = callers::untimed_share(snapshot.processes[owner].id, caller);
+        match work {
+            Work::Kernel { kernel, work_size } => {
+                let row = self.kernel(snapshot, owner, device, kernel);
+                snapshot.kernels[row].shape(*work_size).by_stack.add(share);
+                stale.kernels.insert(row);
+            }
+            Work::Transfer { kind, from_bytes, bytes: _ } => {
+                let row = self.transfer(snapshot, owner, device, *kind);
+                snapshot.transfers[row].size(*from_bytes).by_stack.add(share);
+                stale.transfers.insert(row);
+            }
+        }
+    }
+
     pub fn time(
         &mut self,
         snapshot: &mut Snapshot,
@@ -165,7 +189,7 @@ impl CommandRows {
         stale: &mut StaleRows,
         device: DeviceId,
         work: &Work,
-        (timestamps, weight, stack): (Timestamps, u64, Option<u32>),
+        (timestamps, weight, stack): (Timestamps, u64, Option<CallerSample>),
     ) {
         let process = snapshot.processes[owner].id;
         let share = stack.map(|stack| callers::share(process, stack, timestamps, weight));

@@ -13,6 +13,7 @@ pub fn record_suspect_call(process: &mut Process, call: SuspectCall) {
     };
     if let Some(old) = recorded.iter_mut().find(is_same) {
         old.count = old.count.saturating_add(call.count);
+        old.launches_before = call.launches_before;
         old.total_ns = add_known(old.total_ns, call.total_ns);
         return;
     }

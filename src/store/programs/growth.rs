@@ -3,7 +3,7 @@
 use crate::model::{CountAndBytes, Growth};
 
 /// Shorter rises stay out of the snapshot.
-const MIN_LISTED_STEPS: u64 = 8;
+const MIN_LISTED_STEPS: u64 = 4;
 
 #[derive(Default)]
 pub struct GrowthTracker(Option<Growth>);

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::{
-    Nanos, Process, ProcessId, ProgramEvent, Role, Snapshot, StackBuild, WindowEdge,
+    Nanos, Process, ProcessId, ProgramEvent, Role, Snapshot, StackBuild, SuspectCall, WindowEdge,
 };
 use buffers::{BufferTable, DevicePeaks};
 use busy::BusyTimes;
@@ -107,6 +107,9 @@ impl Programs {
                     objects.record_allocation(stack);
                 }
             }
+            ProgramEvent::BufferPlaced { id, device } => {
+                allocations.place(snapshot, row, peaks, id, device);
+            }
             ProgramEvent::Object(event) => objects.apply(process, event),
             ProgramEvent::BufferResized { id, size_bytes } => {
                 if let Some(buffer) = allocations.buffer_row(snapshot, id) {
@@ -125,7 +128,10 @@ impl Programs {
                 allocations.stacks.describe(&mut snapshot.stacks, id, stack, trace);
                 self.symbolized.insert((id, stack));
             }
-            ProgramEvent::Suspect(call) => evidence::record_suspect_call(process, call),
+            ProgramEvent::Suspect(call) => {
+                let call = SuspectCall { launches_before: Some(objects.launches), ..call };
+                evidence::record_suspect_call(process, call);
+            }
             ProgramEvent::Overheads(overheads) => process.evidence.overheads = overheads,
             ProgramEvent::Checked(outcome) => {
                 process.evidence.check.get_or_insert_default().count(outcome)
@@ -177,6 +183,9 @@ impl Programs {
             }
             ProgramEvent::Timed { device, work, timestamps, weight, stack, enqueued_ns: _ } => {
                 commands.time(snapshot, row, stale, device, &work, (timestamps, weight, stack));
+            }
+            ProgramEvent::CallerSampled { device, work, caller } => {
+                commands.count_caller(snapshot, row, stale, device, &work, caller);
             }
             ProgramEvent::Waited { stack, wait, end_ns: _ } => {
                 allocations.stacks.add_wait(&mut snapshot.stacks, id, stack, wait);

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::growth::GrowthTracker;
 use crate::model::{
-    CountAndBytes, ObjectEvent, ObjectGroup, ObjectOrigin, Process, ProgramEvent, Stack,
-    UseWhileMapped, Work,
+    CountAndBytes, EventGroup, ObjectEvent, ObjectGroup, ObjectOrigin, Process, ProgramEvent,
+    Stack, UseWhileMapped, Work,
 };
 
 /// Past this many, new origins share a row for each kind, which has no site.
@@ -19,7 +19,17 @@ pub struct ObjectTable {
     /// By stack.
     memory_growth: FxHashMap<u32, GrowthTracker>,
     /// The launches before the latest creation.
-    launches: u64,
+    pub launches: u64,
+    /// By series.
+    events: FxHashMap<Option<u32>, HeldEvents>,
+}
+
+#[derive(Default)]
+struct HeldEvents {
+    /// The tracer's counter, which may be read before the record that adds the row.
+    live: u64,
+    row: Option<usize>,
+    growth: GrowthTracker,
 }
 
 impl ObjectTable {
@@ -41,6 +51,24 @@ impl ObjectTable {
                 group.live = group.live.saturating_sub(1);
             }
             ObjectEvent::LaunchesCounted(launches) => self.launches = self.launches.max(launches),
+            ObjectEvent::EventsPeaked { series, kernel, stack, live } => {
+                let (held, groups) = (self.events.entry(series).or_default(), &mut evidence.events);
+                let growth =
+                    held.growth.record(CountAndBytes { count: live, bytes: 0 }, self.launches);
+                let group = EventGroup { kernel, stack, live: held.live, growth };
+                match held.row {
+                    Some(row) => groups[row] = group,
+                    None => {
+                        held.row = Some(groups.len());
+                        groups.push(group);
+                    }
+                }
+            }
+            ObjectEvent::EventsCounted { series, live } => {
+                let held = self.events.entry(series).or_default();
+                held.live = live;
+                held.row.inspect(|&row| evidence.events[row].live = live);
+            }
             ObjectEvent::UsedAfterRelease(used) => {
                 let uses = &mut evidence.uses_after_release;
                 if uses.len() < MAX_MISUSES && !uses.contains(&used) {

@@ -259,7 +259,8 @@ fn a_process_that_starts_inside_the_window_is_measured_whole() {
 fn of_size(size: u64, count: u64, (ns, weight): (Nanos, u64), stack: u32) -> Vec<ProgramEvent> {
     let work_size = Some(WorkSize { global: [size, 0, 0], ..WorkSize::default() });
     let timestamps = Timestamps { queued: 10, submit: 20, start: 30, end: 30 + ns };
-    let (device, stack, mut events) = (DEVICE, Some(stack), Vec::new());
+    let (device, stack, mut events) =
+        (DEVICE, Some(crate::model::CallerSample { stack, count: weight }), Vec::new());
     let launch = Work::Kernel { kernel: "k".into(), work_size };
     for work in [launch, Work::one_transfer(TransferKind::Read, size)] {
         events.push(ProgramEvent::Counted { device, work: work.clone(), count });

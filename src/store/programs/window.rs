@@ -57,6 +57,7 @@ impl WindowFilter {
         let holds = |span: &Span| window.contains(&span.queued_ns.unwrap_or(span.start_ns));
         let is_admitted = match &mut event {
             ProgramEvent::Counted { .. }
+            | ProgramEvent::CallerSampled { .. }
             | ProgramEvent::SamplingError(_)
             | ProgramEvent::Replayed { .. }
             | ProgramEvent::TrailingLaunch { .. }
@@ -106,6 +107,7 @@ impl WindowFilter {
             | ProgramEvent::Ended { .. }
             | ProgramEvent::RanExitHandlers
             | ProgramEvent::BufferCreated(_)
+            | ProgramEvent::BufferPlaced { .. }
             | ProgramEvent::BufferResized { .. }
             | ProgramEvent::BufferMoved { .. }
             | ProgramEvent::BufferBound { .. }

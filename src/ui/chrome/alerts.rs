@@ -57,7 +57,7 @@ pub fn lines(snapshot: &Snapshot, styles: &Styles, width: u16) -> Vec<Line<'stat
     if let Some(first) = blocked.first() {
         lines.push(alert(StyleRole::Accent, blocked.len(), format!("Blocked in {first}")));
     }
-    if let Some(finding) = snapshot.findings.first() {
+    if let Some(finding) = snapshot.findings.first().filter(|finding| !finding.is_minor) {
         lines.push(alert(StyleRole::Warning, snapshot.findings.len(), finding.message.clone()));
     }
     if let Some((name, window)) =

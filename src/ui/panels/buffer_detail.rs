@@ -36,7 +36,11 @@ fn write(content: &mut TextContent, snapshot: &Snapshot, buffer: &Buffer) {
     buffer.label.iter().for_each(|label| content.field("Label", &**label));
     content.field("Owner", owners::label_of(snapshot, buffer.process));
     let device = snapshot.device(buffer.device).map_or("", |device| &device.name);
-    content.field("Device", format!("{} {device}", buffer.device));
+    let others = String::from_iter(buffer.other_devices.iter().map(|id| format!(", and {id}")));
+    match buffer.is_unplaced {
+        true => content.field("Device", "none of its context's has used it yet"),
+        false => content.field("Device", format!("{} {device}{others}", buffer.device)),
+    };
     content.field("Flags", format!("{} ({:#x})", buffer.flags.names().join(", "), buffer.flags.0));
 
     content.heading("Storage");

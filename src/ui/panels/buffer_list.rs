@@ -46,7 +46,7 @@ impl RowSource for BufferList {
             .max_width(22).optional(4).sortable(|row, _| SortKey::Ascending(row.flags.0)),
         Column::<Self>::left("OWNER", 13, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
             .max_width(20).optional(5).sortable(|row, list| SortKey::Text(list.owners.label(row.process))),
-        Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
+        Column::<Self>::left("DEV", 3, |cell| cell.dim(device_text(cell.row)))
             .max_width(4).optional(6).sortable(|row, _| device_sort_key(row.device)),
         Column::<Self>::right("AGE", 7, |cell| cell.text(buffer_detail::age(cell.snapshot, cell.row)))
             .optional(1).sortable(|row, _| SortKey::Ascending(row.created_ns)),
@@ -125,4 +125,10 @@ impl RowSource for BufferList {
     fn open(&self, buffer: &Buffer) -> Option<Box<dyn ScreenPage>> {
         Some(buffer_detail::open(buffer))
     }
+}
+
+/// `+` stands for further devices.
+fn device_text(buffer: &Buffer) -> String {
+    let more = if buffer.other_devices.is_empty() { "" } else { "+" };
+    units::or_unknown((!buffer.is_unplaced).then_some(buffer.device), |id| format!("{id}{more}"))
 }

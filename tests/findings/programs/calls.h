@@ -83,3 +83,16 @@ static void two_builds(void) {
     clReleaseProgram(second);
     launch_spin(counter, 0);
 }
+
+static void failed_build(void) {
+    const char *source = "kernel void fast(global no_such_type *x) {}";
+    launch_spin(counter, 0);
+    cl_program fast = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    clBuildProgram(fast, 1, &device, "", NULL, NULL);
+    clReleaseProgram(fast);
+}
+
+static void fallback_build(void) {
+    failed_build();
+    REPEAT(3) launch_spin(counter, 0);
+}

@@ -13,7 +13,7 @@
     X(upload_once) X(slow_host) X(overlapped_host) X(slow_start_and_end) X(element_by_element)    \
     X(flag_per_launch) X(trailing) X(trailing_work) X(empty_apart) X(parked_thread)               \
     X(rare_long_launches) X(short_then_long) X(other_headers) X(other_contexts) X(two_builds)     \
-    X(long_in_a_batch) X(other_queue)
+    X(long_in_a_batch) X(other_queue) X(fallback_build) X(failed_build)
 
 int main(int argc, char **argv) {
     RUN_CHOSEN_CASE();

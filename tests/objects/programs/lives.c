@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "lifetimes.h"
+#include "holdings.h"
 #include "mappings.h"
 
 static void work_in_child(void) {
@@ -23,7 +24,8 @@ static void idle_and_fresh_children(void) {
     X(bounded_memory) X(stale_argument) X(stale_read) X(stale_kernel) X(stale_event)             \
     X(released_twice) X(reused_handles) X(held_by_the_driver) X(mapped_while_written)            \
     X(mapped_transfers) X(mapped_apart) X(work_in_child) X(idle_and_fresh_children)              \
-    X(unused_in_turn) X(rebuild) X(shared_site) X(growing_together)
+    X(unused_in_turn) X(rebuild) X(shared_site) X(growing_together) X(loads_and_holds)           \
+    X(leaks_and_holds) X(event_list) X(event_batches)
 
 int main(int argc, char **argv) {
     RUN_CHOSEN_CASE();

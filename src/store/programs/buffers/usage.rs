@@ -53,10 +53,14 @@ impl BufferTable {
     /// Returns the object's stack.
     pub(super) fn mark_used(&mut self, snapshot: &mut Snapshot, id: u64) -> Option<u32> {
         let allocation = self.by_id.get_mut(&id).filter(|allocation| !allocation.is_released)?;
-        if std::mem::take(&mut allocation.is_unused) {
-            let stats = &mut self.stacks.get_mut(&mut snapshot.stacks, allocation.stack)?.stats;
+        let is_first_use = std::mem::take(&mut allocation.is_unused);
+        let stats = &mut self.stacks.get_mut(&mut snapshot.stacks, allocation.stack)?.stats;
+        if is_first_use {
             stats.unused_live.remove(CountAndBytes::one(allocation.own_bytes()));
         }
+        let created = stats.created.count as u32;
+        stats.used_since_latest +=
+            u64::from(std::mem::replace(&mut allocation.used_after, created) != created);
         allocation.stack
     }
 

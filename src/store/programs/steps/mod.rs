@@ -31,6 +31,11 @@ const MAX_LOOPS: usize = 8;
 const MAX_QUEUES: usize = 4096;
 /// A loop is listed if it has this share of the process's commands or of its time.
 const MIN_SHARE: f64 = 0.05;
+/// A loop of fewer steps than this may be the passes of one algorithm, and needs a larger share.
+const FEW_STEPS: u64 = 16;
+const MIN_SHARE_OF_FEW: f64 = 0.15;
+/// A loop has ended once this many steps' worth of commands have had no typical step.
+const MISSED_STEPS: usize = 3;
 /// No loop is listed unless all together have this share.
 const MIN_SHARE_OF_ALL: f64 = 0.5;
 
@@ -179,24 +184,42 @@ impl StepTracker {
         }
     }
 
-    fn period(&self) -> Option<Period> {
+    fn period(&self) -> Option<(Period, usize)> {
         let commands = self.held.iter().filter(|entry| entry.is_command());
         let commands: Vec<_> = commands.map(|entry| entry.name).collect();
-        period::find(&commands, |name| self.names.is_kernel(name))
+        period::earliest(&commands, |name| self.names.is_kernel(name))
     }
 
     /// Ends the current loop, and looks for one in the held entries. At least one of them goes.
     fn search(&mut self) {
         self.cursor = None;
         let before = self.held.len();
-        if let Some(period) = self.period() {
+        if let Some((period, searched)) = self.period() {
             self.begin(period);
-            std::mem::take(&mut self.held).into_iter().for_each(|entry| self.cut(entry));
+            self.cut_held(period, searched);
         }
         if self.held.len() == before {
             self.cursor = None;
-            self.held.drain(..before.div_ceil(2));
+            // The last entries are worth a finer search, since a short program has no others.
+            self.held.drain(..before.div_ceil(if before < SEARCH_LENGTH { 4 } else { 2 }));
         }
+    }
+
+    /// Past the `searched` commands it stops where the loop does, and leaves the rest to a new search.
+    fn cut_held(&mut self, period: Period, searched: usize) {
+        let mut entries = std::mem::take(&mut self.held).into_iter();
+        let (mut commands, mut last_step_at) = (0, 0);
+        for entry in entries.by_ref() {
+            commands += usize::from(entry.is_command());
+            self.cut(entry);
+            if self.held.len() == 1 {
+                last_step_at = commands;
+            } else if commands > searched.max(last_step_at + MISSED_STEPS * period.length) {
+                self.cursor = None;
+                break;
+            }
+        }
+        self.held.extend(entries);
     }
 
     /// A loop that the program returns to is continued.
@@ -254,7 +277,10 @@ impl StepTracker {
         };
         let is_listed = |it: &&LoopTotals| match self.chosen {
             Some(_) => it.totals.steps > 0,
-            None => it.totals.steps as usize + 2 >= MIN_STEPS && share(it) >= MIN_SHARE,
+            None if it.totals.steps < FEW_STEPS => {
+                it.totals.steps as usize + 2 >= MIN_STEPS && share(it) >= MIN_SHARE_OF_FEW
+            }
+            None => share(it) >= MIN_SHARE,
         };
         let listed = self.loops.iter().filter(is_listed).filter(|it| it.is_measurable());
         if self.chosen.is_none() && listed.clone().map(share).sum::<f64>() < MIN_SHARE_OF_ALL {

@@ -10,6 +10,8 @@ use rustc_hash::FxHashMap;
 pub const MIN_STEPS: usize = 8;
 /// The share of commands that the typical step must account for.
 const MIN_FIT: f64 = 0.9;
+/// No smaller part of the commands is searched on its own.
+const MAX_PARTS: usize = 16;
 
 /// A kernel that begins a step. If it is launched several times in a step, the command before it
 /// tells which launch that is.
@@ -26,8 +28,24 @@ pub struct Period {
     pub length: usize,
 }
 
-/// The period of a loop that holds at least half of `commands`.
-pub fn find(commands: &[u32], is_kernel: impl Fn(u32) -> bool) -> Option<Period> {
+/// The period of the first loop, and the number of commands of which that loop holds half.
+pub fn earliest(commands: &[u32], is_kernel: impl Fn(u32) -> bool) -> Option<(Period, usize)> {
+    let (mut found, mut end) = (None, commands.len());
+    while end >= MIN_STEPS.max(commands.len() / MAX_PARTS) {
+        end = match find(&commands[..end], &is_kernel) {
+            Some((period, start)) => {
+                found = Some((period, end));
+                // What comes just before the first marker is the start of that step.
+                if start > 2 * period.length { start } else { 0 }
+            }
+            None => end / 2,
+        };
+    }
+    found
+}
+
+/// The period of a loop that holds at least half of `commands`, and where its first marker is.
+fn find(commands: &[u32], is_kernel: impl Fn(u32) -> bool) -> Option<(Period, usize)> {
     let mut starts = FxHashMap::<Marker, Vec<usize>>::default();
     for (at, &kernel) in commands.iter().enumerate().filter(|&(_, &it)| is_kernel(it)) {
         let previous = at.checked_sub(1).map(|before| Some(commands[before]));
@@ -50,7 +68,8 @@ pub fn find(commands: &[u32], is_kernel: impl Fn(u32) -> bool) -> Option<Period>
     candidates.sort_by_key(|(it, starts)| (it.length, it.marker.follows.is_some(), starts[0]));
     // Markers of one period fit equally well.
     candidates.dedup_by_key(|(it, starts)| (it.length, starts.len()));
-    candidates.into_iter().find(|(_, starts)| repeats(commands, starts)).map(|(period, _)| period)
+    let (period, starts) = candidates.into_iter().find(|(_, starts)| repeats(commands, starts))?;
+    Some((period, starts[0]))
 }
 
 fn repeats(commands: &[u32], starts: &[usize]) -> bool {
@@ -93,7 +112,7 @@ mod tests {
     /// Small letters are kernels. Gives the marker, with what it follows, and the length.
     fn period(letters: &str) -> Option<(String, usize)> {
         let commands: Vec<u32> = letters.chars().map(u32::from).collect();
-        let Period { marker, length } = find(&commands, |it| it >= 'a'.into())?;
+        let (Period { marker, length }, _) = find(&commands, |it| it >= 'a'.into())?;
         let letters = marker.follows.into_iter().chain([marker.kernel]);
         Some((letters.filter_map(char::from_u32).collect(), length))
     }

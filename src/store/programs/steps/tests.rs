@@ -145,3 +145,22 @@ fn looking_during_the_run_changes_nothing() {
     }
     assert_eq!(watched.loops(), Program::new(None).run("abc", 4_000).loops());
 }
+
+#[test]
+fn two_short_loops_both_have_steps_whatever_their_lengths() {
+    let mut random = fastrand::Rng::with_seed(21);
+    for _ in 0..200 {
+        let (first, second) = (random.u64(20..120), random.u64(20..120));
+        let set_up = &"WxWyWWz"[..random.usize(..8)];
+        let program = Program::new(None).run(set_up, 1).run("abR", first as usize).run("Wu", 1);
+        let loops = program.run("cdeR", second as usize).run("vR", 1).loops();
+        let expected = [("a".to_owned(), first - 2, 36), ("c".to_owned(), second - 2, 48)];
+        assert_eq!(loops, expected, "after {set_up:?}");
+    }
+}
+
+#[test]
+fn a_short_loop_between_two_runs_of_another_is_no_step_of_that_one() {
+    let loops = Program::new(None).run("ab", 60).run("cde", 30).run("ab", 60).loops();
+    assert_eq!(loops, [("a".to_owned(), 116, 24), ("c".to_owned(), 28, 36)]);
+}

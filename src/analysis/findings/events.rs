@@ -1,0 +1,123 @@
+//! `leak` for events, and the sites that keep them.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use super::leaks::{self, Leak};
+use super::phrases::were;
+use super::{Rule, TracedProcess, rises};
+use crate::analysis::sites::{self, UNKNOWN_SITE};
+use crate::model::{EventGroup, Finding, Frame};
+use crate::units;
+
+/// Programs commonly leave the latest event of a queue or an array to the exit.
+const MIN_PILED_UP: u64 = 16;
+const RELEASE: &str =
+    "Call clReleaseEvent on each event that a command returns, or pass NULL where none is needed.";
+
+/// The events that one place has asked for and kept.
+pub struct EventSite<'a> {
+    frame: Option<&'a Frame>,
+    /// Never empty. The one with the most live events comes first.
+    pub groups: Vec<&'a EventGroup>,
+}
+
+impl EventSite<'_> {
+    pub fn name(&self) -> String {
+        self.frame.map_or_else(|| UNKNOWN_SITE.to_owned(), Frame::to_string)
+    }
+
+    pub fn live(&self) -> u64 {
+        self.groups.iter().map(|group| group.live).fold(0, u64::saturating_add)
+    }
+
+    pub fn place(&self, finding: Finding) -> Finding {
+        let stack = self.frame.map(|_| self.groups[0].stack);
+        Finding { place: Some(self.name()), stack, ..finding }
+    }
+}
+
+/// Those with the most live events first.
+pub fn by_site<'a>(traced: &TracedProcess<'a>) -> Vec<EventSite<'a>> {
+    let mut groups = Vec::from_iter(&traced.process.evidence.objects.events);
+    groups.sort_by_key(|group| Reverse(group.live));
+    let (mut found, mut rows) = (Vec::new(), FxHashMap::default());
+    for group in groups {
+        let frame = traced.site_of(group.stack);
+        let row = *rows.entry(frame.map(sites::identity)).or_insert_with(|| {
+            found.push(EventSite { frame, groups: Vec::new() });
+            found.len() - 1
+        });
+        found[row].groups.push(group);
+    }
+    found.sort_by_key(|site| Reverse(site.live()));
+    found
+}
+
+pub fn leaks(traced: &TracedProcess) -> Vec<Leak> {
+    let live = traced.process.live_objects.map_or(0, |live| live.events);
+    let mut sites = by_site(traced);
+    sites.retain(|site| site.frame.is_some() && site.live() >= MIN_PILED_UP);
+    if !traced.has_exited() {
+        return Vec::from_iter(growing(traced, live, sites.first()));
+    }
+    let placed = sites.iter().map(EventSite::live).fold(0, u64::saturating_add);
+    let at_sites = sites.iter().map(|site| {
+        let finding = located(traced, site, never_released(site.live()));
+        Leak { finding, held: None }
+    });
+    let rest = Some(live.saturating_sub(placed)).filter(|&rest| rest > 0).map(|rest| {
+        let finding = traced.finding(Rule::Leak, never_released(rest), RELEASE);
+        let finding = Finding { place: Some("events".to_owned()), ..finding };
+        Leak {
+            finding: if sites.is_empty() { with_source(traced, rest, finding) } else { finding },
+            held: (rest < MIN_PILED_UP).then(|| counted(rest)),
+        }
+    });
+    at_sites.chain(rest).collect()
+}
+
+/// A deep queue holds some hundreds of events for good reason.
+fn growing(traced: &TracedProcess, live: u64, site: Option<&EventSite>) -> Option<Leak> {
+    let site = site.filter(|_| live >= rises::MANY)?;
+    let history = &traced.process.evidence.live_events;
+    let rate = units::count(leaks::steady_rate(traced, |time| history.at(time))?);
+    let message =
+        format!("{} are not released, and keep growing by {rate} a second.", counted(live));
+    let goes_on = site.groups.iter().any(|group| rises::goes_on(traced, group.growth));
+    goes_on.then(|| Leak { finding: located(traced, site, message), held: None })
+}
+
+fn counted(events: u64) -> String {
+    units::plural(events, "event", "events")
+}
+
+fn never_released(events: u64) -> String {
+    format!("{} {} never released.", counted(events), were(events))
+}
+
+fn located(traced: &TracedProcess, site: &EventSite, mut message: String) -> Finding {
+    if let Some(kernel) = &site.groups[0].kernel {
+        let own = site.groups.iter().filter(|group| group.kernel.as_ref() == Some(kernel));
+        let count = units::grouped(own.map(|group| group.live).fold(0, u64::saturating_add));
+        message += &format!(" {count} came from launches of `{kernel}`.");
+    }
+    message += &format!(" Their site is {}.", site.name());
+    site.place(traced.finding(Rule::Leak, message, RELEASE))
+}
+
+/// Without a site, the counters still say which commands most of them came from.
+fn with_source(traced: &TracedProcess, live: u64, mut finding: Finding) -> Finding {
+    let kernels = (traced.kernels.iter())
+        .map(|row| (row.live_events, format!("launches of `{}`", row.label()), row.label()));
+    let transfers = traced.transfers.iter().map(|row| {
+        let place = format!("{} commands", row.kind.name());
+        (row.live_events, place.clone(), place)
+    });
+    if let Some((count @ 1.., source, name)) = kernels.chain(transfers).max() {
+        finding.message += &format!(" {} came from {source}.", units::grouped(count.min(live)));
+        finding.place = Some(name);
+    }
+    finding
+}
