@@ -3,19 +3,28 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::ensure;
+use anyhow::bail;
 
 use super::Status;
-use crate::analysis::diff;
+use super::status::UsageError;
+use crate::analysis::diff::{self, Method};
 use crate::formats::{comparison, json};
-use crate::model::text;
+use crate::model::{Snapshot, text};
 
 #[derive(Debug, clap::Args)]
+#[command(
+    override_usage = "cltop diff [OPTIONS] <OLD> <NEW>\n       cltop diff [OPTIONS] <OLD>... --vs <NEW>..."
+)]
 pub struct Args {
-    /// The snapshot to compare against
-    old: PathBuf,
-    /// The snapshot to judge
-    new: PathBuf,
+    /// The snapshot to compare against and the one to judge, or with --vs, those to compare against
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The snapshots to judge. With several runs a side, their spread is the noise
+    #[arg(long, value_name = "NEW", num_args = 1..)]
+    vs: Vec<PathBuf>,
+    /// Compare only exact figures: launches, work-items, transfers, bytes, builds, buffers and peak memory
+    #[arg(long, conflicts_with = "drift")]
+    counts: bool,
     /// Exit with status 3 if a figure is clearly worse by more than this, or a finding is new
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
@@ -28,7 +37,7 @@ pub struct Args {
     /// Print the comparison as Markdown, to paste into a pull request
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
-    /// List the rows with no clear change too
+    /// List the rows with no clear change, or a negligible one, too
     #[arg(long)]
     all: bool,
 }
@@ -41,42 +50,52 @@ fn percent(typed: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let (old, new) = (json::load(&args.old)?, json::load(&args.new)?);
-    let compared = diff::compare(&old, &new, args.drift.map(|percent| percent / 100.0));
-    let regressions = args.fail_above.map(|limit| compared.regressions(limit)).unwrap_or_default();
+    let (old, new) = match (&args.files[..], &args.vs[..]) {
+        ([_, _], []) => args.files.split_at(1),
+        (_, []) => {
+            let usage = "give two snapshots, or put --vs between the old ones and the new";
+            return Err(UsageError(usage.to_owned()).into());
+        }
+        sides => sides,
+    };
+    let method =
+        Method { drift: args.drift.map(|percent| percent / 100.0), counts_only: args.counts };
+    let compared = diff::compare_runs(&load_side(old)?, &load_side(new)?, method);
+    let gate = args.fail_above.map(|limit| compared.gate(limit)).unwrap_or_default();
 
     let out = &mut io::stdout().lock();
     let printed = match args.json {
-        true => comparison::write_json(out, &compared, args.fail_above, !regressions.is_empty()),
-        false if args.markdown => {
-            comparison::write_markdown(out, &compared, &regressions, args.all)
-        }
+        true => comparison::write_json(out, &compared, args.fail_above, &gate),
+        false if args.markdown => comparison::write_markdown(out, &compared, &gate, args.all),
         false => comparison::write_text(out, &compared, args.all),
     };
-    // A regression sets the exit status even if printing failed with a broken pipe.
-    for regression in &regressions {
-        let _ = writeln!(io::stderr(), "cltop: {}", text::line(regression));
-    }
-    if !regressions.is_empty() {
+    // The gate sets the exit status even if printing failed with a broken pipe.
+    gate.outweighed.iter().chain(&gate.regressions).for_each(|line| report(line));
+    if !gate.regressions.is_empty() {
         return Ok(Status::GATE_TRIPPED);
     }
-    if args.fail_above.is_some() {
-        ensure!(
-            !compared.changes.is_empty(),
-            "--fail-above has nothing to judge: the snapshots have no figure in common"
-        );
-        ensure!(
-            compared.old.was_stopped || !compared.new.cut_short,
-            "--fail-above cannot pass a run that was unfinished, killed or failed, unless the old \
-             one was unfinished or killed too"
-        );
-        ensure!(
-            !compared.misses_dominant_kernel(),
-            "--fail-above cannot judge: the dominant kernel has another name, and neither totals \
-             nor steps are compared"
-        );
+    if let Some(reason) = gate.cannot_judge {
+        bail!("--fail-above cannot judge: {}", text::line(&reason));
     }
     Ok(printed.map(|()| Status::SUCCESS)?)
+}
+
+/// A run that is given twice counts once, since it would pass for two that agree exactly.
+fn load_side(files: &[PathBuf]) -> anyhow::Result<Vec<Snapshot>> {
+    let mut runs = Vec::new();
+    for file in files {
+        // These are most of a file, and are not compared.
+        let run = Snapshot { timeline: Vec::new(), buffers: Vec::new(), ..json::load(file)? };
+        match runs.contains(&run) {
+            true => report(&format!("{} repeats an earlier file, and is left out", file.display())),
+            false => runs.push(run),
+        }
+    }
+    Ok(runs)
+}
+
+fn report(line: &str) {
+    let _ = writeln!(io::stderr(), "cltop: {}", text::line(line));
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::table::{Align, TextTable};
 use crate::analysis::diff::{
-    Change, ComparedItem, Comparison, FindingChange, ItemKind, UnpairedItem,
+    Change, ComparedItem, Comparison, FindingChange, GateOutcome, UnpairedItem,
 };
 use crate::model::text;
 use crate::units;
@@ -17,6 +17,8 @@ struct DiffFile<'a> {
     version: u64,
     fail_above_percent: Option<f64>,
     gate_tripped: bool,
+    /// Why the gate does not pass, even if it has not tripped.
+    cannot_judge: Option<&'a str>,
     #[serde(flatten)]
     comparison: &'a Comparison,
 }
@@ -25,10 +27,16 @@ pub fn write_json(
     out: &mut dyn Write,
     comparison: &Comparison,
     fail_above_percent: Option<f64>,
-    gate_tripped: bool,
+    gate: &GateOutcome,
 ) -> io::Result<()> {
-    let file =
-        DiffFile { format: "cltop-diff", version: 1, fail_above_percent, gate_tripped, comparison };
+    let file = DiffFile {
+        format: "cltop-diff",
+        version: 1,
+        fail_above_percent,
+        gate_tripped: !gate.regressions.is_empty(),
+        cannot_judge: gate.cannot_judge.as_deref(),
+        comparison,
+    };
     serde_json::to_writer_pretty(&mut *out, &file)?;
     writeln!(out)
 }
@@ -65,7 +73,7 @@ impl Report {
         let names_devices = comparison.spans_devices();
         let row = |change: &Change| row(change, names_devices);
         let (rows, folded): (Vec<_>, Vec<_>) =
-            comparison.rows().partition(|it| shows_all || it.is_clear());
+            comparison.rows().partition(|it| shows_all || it.matters());
         let setup = comparison.setup.iter().map(|change| {
             let [old, new] = [&change.old, &change.new].map(|it| it.as_deref().unwrap_or("none"));
             format!("The {} changed: {old} → {new}", change.what)
@@ -96,7 +104,7 @@ impl Report {
             headline: comparison.headline(),
             overall: comparison.overall.iter().map(row).collect(),
             findings: findings.collect(),
-            notes: setup.chain(comparison.caveats()).collect(),
+            notes: setup.chain(comparison.caveats()).chain(comparison.sensitivity()).collect(),
             side_by_side: comparison.side_by_side.as_ref().map(|it| it.rows(names_devices)),
             rows: rows.into_iter().map(row).collect(),
             folded: folded.into_iter().map(row).collect(),
@@ -105,21 +113,26 @@ impl Report {
     }
 
     fn folded_text(&self) -> String {
-        format!("{} with no clear change", units::plural(self.folded.len() as u64, "row", "rows"))
+        format!(
+            "{} with no clear change, or a negligible one",
+            units::plural(self.folded.len() as u64, "row", "rows")
+        )
     }
 }
 
 fn row(change: &Change, names_devices: bool) -> Row {
-    let metric = if change.item.kind == ItemKind::Run { "" } else { change.metric.name() };
+    let is_negligible = change.is_clear() && change.negligible;
     let counts = change.count_change().filter(|_| change.is_clear()).map(|it| format!(" ({it})"));
     [
         change.item.label(names_devices),
-        metric.to_owned(),
+        change.metric_text().to_owned(),
         change.text(change.old),
         change.text(change.new),
         change.ratio_text(),
         change.range_text(),
-        change.verdict_text() + &counts.unwrap_or_default(),
+        change.verdict_text()
+            + &counts.unwrap_or_default()
+            + if is_negligible { ", negligible" } else { "" },
     ]
 }
 
@@ -149,11 +162,11 @@ pub fn write_text(out: &mut dyn Write, comparison: &Comparison, shows_all: bool)
     write_paragraphs(out, paragraphs)
 }
 
-/// GitHub's flavour. `regressions` are what tripped the gate.
+/// GitHub's flavour.
 pub fn write_markdown(
     out: &mut dyn Write,
     comparison: &Comparison,
-    regressions: &[String],
+    gate: &GateOutcome,
     shows_all: bool,
 ) -> io::Result<()> {
     let report = Report::of(comparison, shows_all);
@@ -162,10 +175,15 @@ pub fn write_markdown(
         _ => format!("**{title}**\n\n{}", bullets(items)),
     };
     let mut paragraphs = vec![
-        format!("**{}**\n", report.headline.clone().unwrap_or_else(|| comparison.conclusion())),
+        format!(
+            "**{}**\n",
+            report.headline.as_deref().map_or_else(|| comparison.conclusion(), escape)
+        ),
         markdown_table(&report.overall),
         bullets(&[&report.findings[..], &report.notes].concat()),
-        titled("The gate tripped", regressions),
+        titled("The gate tripped", &gate.regressions),
+        titled("The gate cannot judge", gate.cannot_judge.as_slice()),
+        bullets(&gate.outweighed),
         report.side_by_side.as_ref().map(markdown_side_by_side).unwrap_or_default(),
         markdown_table(&report.rows),
     ];

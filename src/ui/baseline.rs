@@ -63,7 +63,7 @@ impl BaselineSnapshot {
 
     fn compare(&self, mut old: Snapshot, mut new: Snapshot, current: &Snapshot) -> Vec<Change> {
         (old.devices, new.devices) = (self.devices.clone(), identities(&current.devices));
-        diff::compare(&old, &new, None).changes
+        diff::compare(&old, &new).changes
     }
 }
 

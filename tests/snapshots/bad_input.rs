@@ -112,6 +112,8 @@ fn extreme_numbers_crash_no_command() {
         sandbox.run(&["diff", "odd.json", &fixture(original)]).success();
         sandbox.run(&["diff", "--json", &fixture(original), "odd.json"]).success().json();
         let other = fixture(crate::GPU_SLOWER_RUN);
+        let method = ["--all", "--counts"][round / 2 % 2];
+        sandbox.run(&["diff", method, "odd.json", &other, "--vs", "odd.json", &other]).success();
         sandbox.run(&["export", "odd.json", &other, "--format=text"]).success();
 
         let mut view = sandbox.terminal(&["view", "odd.json"], 132, 40);

@@ -115,6 +115,89 @@ fn a_gate_with_nothing_to_judge_fails() {
 }
 
 #[test]
+fn a_gate_does_not_pass_a_run_that_set_up_and_launched_nothing() {
+    let sandbox = Sandbox::new();
+    record(&sandbox, "old.json", 20, 10);
+    record(&sandbox, "new.json", 0, 10);
+    for method in ["--drift=10", "--counts"] {
+        // A limit that no noise reaches.
+        let arguments = ["diff", "old.json", "new.json", "--fail-above=1e9", "--json", method];
+        let judged = sandbox.run(&arguments).exits_with(1);
+        assert_contains(&judged.stderr, "cannot judge: the new run launched no kernel");
+        assert_eq!(judged.json()["cannot_judge"], "the new run launched no kernel");
+    }
+}
+
+#[test]
+fn one_slow_write_in_equal_runs_is_folded_away() {
+    let sandbox = Sandbox::with_drivers(&[]);
+    for (file, write_ns) in [("old.json", 383_000), ("new.json", 2_010_000)] {
+        let mut run = fixture_json(GPU_RUN);
+        let mut transfers = run["transfers"].as_array_mut().unwrap().iter_mut();
+        let write = transfers.find(|row| row["kind"] == "write").unwrap();
+        write["total_ns"] = write_ns.into();
+        write.as_object_mut().unwrap().remove("running");
+        sandbox.write(file, run.to_string());
+    }
+    let report = sandbox.run(&["diff", "old.json", "new.json", "--fail-above=5"]).success().stdout;
+    assert!(report.starts_with("No clear change in wall time (0."), "{report}");
+    assert!(!report.contains("transfer write"), "{report}");
+    assert_contains(&report, "With one run a side, a slowdown shows only above");
+    assert_contains(&sandbox.run(&["diff", "old.json", "new.json", "--all"]).stdout, "2.01 ms");
+}
+
+#[test]
+fn counts_judge_several_real_runs_a_side_whatever_their_times() {
+    let sandbox = Sandbox::new();
+    for (file, steps, spin) in [("a", 20, 10), ("b", 20, 10), ("slow", 20, 500), ("more", 25, 10)] {
+        let cpu_use = record(&sandbox, file, steps, spin)["host"]["cpu_use"].take();
+        let [cores, elapsed, program] =
+            ["cores", "elapsed_ns", "program_ns"].map(|key| cpu_use[key].as_u64().unwrap());
+        assert!((1..=cores * elapsed).contains(&program), "{cpu_use}");
+    }
+    let judge =
+        |new| sandbox.run(&["diff", "--counts", "--fail-above=0", "--json", "a", "b", "--vs", new]);
+    let same = judge("slow").success().json();
+    assert_eq!([&same["old_runs"], &same["new_runs"]], [2, 1]);
+    let more = judge("more").exits_with(3);
+    assert_contains(&more.stderr, "kernel forces: count 25% more");
+    let overall = &more.json()["overall"];
+    let (bodies, floats) = (4096.0, 4.0 * 4096.0);
+    for (name, expected) in [
+        ("launches", [40.0, 50.0]),
+        ("work-items", [40.0 * bodies, 50.0 * bodies]),
+        ("transfers", [3.0, 4.0]),
+        ("bytes transferred", [3.0 * floats, 4.0 * floats]),
+        ("builds", [1.0; 2]),
+        ("buffers", [2.0; 2]),
+        ("peak memory", [floats + 4_194_304.0; 2]),
+    ] {
+        assert_eq!(
+            ["old", "new"].map(|side| row(overall, "name", name)[side].clone()),
+            expected,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn sides_need_vs_between_them_and_a_repeated_file_counts_once() {
+    let sandbox = Sandbox::with_drivers(&[]);
+    let [old, new] = [GPU_RUN, GPU_SLOWER_RUN].map(fixture);
+    for files in [
+        &["diff", &old][..],
+        &["diff", &old, &old, &new],
+        &["diff", &old, "--vs"],
+        &["diff", "--vs", &new],
+    ] {
+        assert_contains(&sandbox.run(files).exits_with(2).stderr, "--vs");
+    }
+    let repeated = sandbox.run(&["diff", &old, &old, "--vs", &new, "--json"]).success();
+    assert_contains(&repeated.stderr, "repeats an earlier file");
+    assert_eq!(repeated.json(), sandbox.run(&["diff", &old, &new, "--json"]).json());
+}
+
+#[test]
 fn a_gate_does_not_pass_a_killed_run_or_a_benchmark_that_failed() {
     let sandbox = Sandbox::with_drivers(&[]);
     let mut killed = fixture_json(GPU_RUN);

@@ -164,7 +164,7 @@ fn every_figure_covers_the_window_and_the_program_runs_on() {
 
     let compared = sandbox.run(&["diff", "run.json", "run.json", "--fail-above=5"]).success();
     assert!(
-        compared.stdout.starts_with("No clear change in time per step."),
+        compared.stdout.starts_with("No clear change in time per step ("),
         "{}",
         compared.stdout
     );

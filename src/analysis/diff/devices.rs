@@ -2,8 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::SetupChange;
+use serde::Serialize;
+
 use crate::model::{Device, Snapshot};
+
+/// A difference in what the two runs ran on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct SetupChange {
+    /// `device`, `driver` or `host`.
+    pub what: &'static str,
+    pub old: Option<String>,
+    pub new: Option<String>,
+}
 
 #[derive(Default)]
 pub struct DevicePairing {

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::statistics::Statistics;
-use super::{ItemKind, Metric, UnpairedItem};
+use super::item::ItemKind;
+use super::unpaired::UnpairedItem;
 use crate::units;
 
 /// Of the time of a run's kernels.
@@ -19,12 +19,6 @@ pub struct SideBySide {
     /// Whether both runs are whole, so that totals and counts may be divided.
     #[serde(skip)]
     pub has_totals: bool,
-}
-
-pub fn kernel_time(statistics: &Statistics) -> f64 {
-    let kernels = statistics.by_item.iter().filter(|(item, _)| item.kind == ItemKind::Kernel);
-    let all = kernels.flat_map(|(_, statistics)| statistics);
-    all.filter(|it| it.metric == Metric::Total).map(|it| it.value).sum()
 }
 
 impl SideBySide {

@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::Comparison;
 use crate::analysis::findings::Rule;
 use crate::model::{Finding, Snapshot};
 
@@ -24,22 +23,37 @@ pub struct FindingChange {
     pub gated: bool,
 }
 
-pub fn compare(comparison: &mut Comparison, [old, new]: [&Snapshot; 2]) {
-    // Another release has other rules, and a partial run had less chance to break them.
-    let is_fair = old.cltop_version == new.cltop_version
-        && !(comparison.old.cut_short
-            || comparison.old.windowed
-            || comparison.old.dropped_records > 0);
-    // These runs fail the gate as ones that it cannot judge, which has a status of its own.
-    let is_fair = is_fair && !comparison.changes.is_empty() && !comparison.new.cut_short;
+/// Those gained and those lost: the ones that every run of a side has, and no run of the other.
+pub fn compare(
+    old: &[Snapshot],
+    new: &[Snapshot],
+    can_judge: bool,
+) -> (Vec<FindingChange>, Vec<FindingChange>) {
+    // Another release has other rules.
+    let is_fair =
+        can_judge && old.iter().chain(new).all(|run| run.cltop_version == new[0].cltop_version);
     let change = |finding: &Finding, may_trip: bool| FindingChange {
         rule: finding.rule.clone(),
         place: finding.place.clone(),
         message: finding.message.clone(),
         gated: may_trip && TIMING_RULES.iter().all(|rule| rule.name() != finding.rule),
     };
-    comparison.findings_gained = only_in(new, old).map(|it| change(it, is_fair)).collect();
-    comparison.findings_lost = only_in(old, new).map(|it| change(it, false)).collect();
+    let gained = only_in_side(new, old).into_iter().map(|finding| change(finding, is_fair));
+    let lost = only_in_side(old, new).into_iter().map(|finding| change(finding, false));
+    (gained.collect(), lost.collect())
+}
+
+/// Of each rule, as many as are unpaired in every pair of runs.
+fn only_in_side<'a>(runs: &'a [Snapshot], others: &[Snapshot]) -> Vec<&'a Finding> {
+    let pairs = runs.iter().flat_map(|run| others.iter().map(move |other| (run, other)));
+    let unpaired = pairs.map(|(run, other)| Vec::from_iter(only_in(run, other)));
+    let in_both = |mut kept: Vec<&'a Finding>, mut more: Vec<&'a Finding>| {
+        kept.retain(|finding| {
+            more.iter().position(|it| it.rule == finding.rule).map(|at| more.remove(at)).is_some()
+        });
+        kept
+    };
+    unpaired.reduce(in_both).unwrap_or_default()
 }
 
 /// Findings pair by rule and place. Edits move lines, so those left pair by rule alone.

@@ -1,51 +1,179 @@
-//! What `--fail-above` trips on.
+//! What `--fail-above` trips on, and what it cannot judge.
 
-use super::overall::{BUILD, DEVICE, HOST, MEMORY, STEP, WALL};
-use super::{Change, ChangeVerdict, Comparison};
+use super::change::{Change, ChangeVerdict};
+use super::comparison::Comparison;
+use super::counts::MEMORY;
+use super::item::{ItemKind, Metric};
+use super::missing::MissingData;
+use super::overall::{BUILD, CPU, DEVICE, HOST, STEP, WALL, WORK};
+use super::uncertainty::HOST_DRIFT;
+use crate::units;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct GateOutcome {
+    /// A line for each thing that trips the gate.
+    pub regressions: Vec<String>,
+    /// A line for each slower part that does not, since the whole is faster.
+    pub outweighed: Vec<String>,
+    /// Why the lack of regressions proves nothing.
+    pub cannot_judge: Option<String>,
+}
 
 impl Comparison {
-    /// A line for each thing that trips the gate. `limit` is in percent.
-    pub fn regressions(&self, limit: f64) -> Vec<String> {
+    /// `limit` is in percent.
+    pub fn gate(&self, limit: f64) -> GateOutcome {
         let (fraction, names_devices) = (limit / 100.0, self.spans_devices());
-        let above = |what: String, change: &Change| {
-            format!("{what} {}, above the limit of {limit}%", change.verdict_text())
-        };
         let overall = self.overall.iter().filter(|it| self.trips_overall(it, fraction));
-        let overall = overall.map(|it| above(format!("{}:", it.item.name), it));
-        let rows = self
-            .worse_than(fraction)
-            .map(|it| above(format!("{}: {}", it.item.label(names_devices), it.metric.name()), it));
+        let rows = self.changes.iter().filter(|it| self.trips_row(it, fraction));
+        let is_faster = self.is_faster_as_a_whole(fraction);
+        let (outweighed, tripping): (Vec<_>, Vec<_>) =
+            overall.chain(rows).partition(|change| is_faster && is_device_work(change));
+
+        let describe = |change: &Change| {
+            let what = [change.item.label(names_devices) + ":", change.metric_text().to_owned()];
+            format!("{} {}", what.join(" ").trim_end(), change.verdict_text())
+        };
+        let tripping =
+            tripping.iter().map(|it| format!("{}, above the limit of {limit}%", describe(it)));
         let failed = self.failed.iter().map(|it| format!("{} failed", it.label(names_devices)));
         let findings = self.findings_gained.iter().filter(|it| it.gated);
         let findings = findings.map(|it| format!("new finding {}: {}", it.rule, it.message));
-        overall.chain(rows).chain(failed).chain(findings).collect()
-    }
-
-    /// Whether a dominant kernel has changed its name, and no figure that is compared includes it.
-    pub fn misses_dominant_kernel(&self) -> bool {
-        self.side_by_side.is_some() && [DEVICE, STEP].iter().all(|it| self.figure(it).is_none())
+        let excuse =
+            |it| format!("{}, which passes since the whole run took less time", describe(it));
+        GateOutcome {
+            regressions: tripping.chain(failed).chain(findings).collect(),
+            outweighed: outweighed.into_iter().map(excuse).collect(),
+            cannot_judge: self.why_not_judged(),
+        }
     }
 
     fn trips_overall(&self, change: &Change, fraction: f64) -> bool {
-        let matters = match change.item.name.as_str() {
+        let is_longer = |name| self.figure(name).filter(|figure| figure.worse_by > fraction);
+        let matters = || match change.item.name.as_str() {
             // Each program's peak is a row of its own.
             MEMORY => self.changes.iter().all(|row| (row.old, row.new) != (change.old, change.new)),
             // Host time also grows when faster kernels hide less of it, and a build may be a tiny
             // part of a run. So these count only if the run is longer by more than the limit too.
-            BUILD | HOST => self.figure(WALL).is_some_and(|wall| wall.worse_by > fraction),
-            _ => true,
+            BUILD | HOST => is_longer(WALL).is_some(),
+            // A busy host hardly moves these. They show that the runs differ, so a time need not.
+            WORK | CPU => {
+                is_longer(DEVICE).is_some_and(|device| !device.negligible)
+                    || is_longer(WALL).is_some()
+                    || self.is_longer_at_medians(fraction)
+            }
+            _ => !change.negligible,
         };
-        matters && change.is_worse_by(fraction)
+        change.is_worse_by(fraction) && matters()
     }
 
-    /// The rows that are clearly worse, and by more than `fraction`.
-    pub fn worse_than(&self, fraction: f64) -> impl Iterator<Item = &Change> {
-        self.changes.iter().filter(move |it| it.is_worse_by(fraction))
+    /// Whether the device time grows if each command takes its median, which outliers do not move.
+    fn is_longer_at_medians(&self, fraction: f64) -> bool {
+        let medians =
+            self.changes.iter().filter(|it| it.item.is_command() && it.metric == Metric::Median);
+        let old: f64 = medians.clone().map(|it| it.old * it.old_count as f64).sum();
+        let new: f64 = medians.map(|it| it.new * it.new_count as f64).sum();
+        let added_ns = new - old;
+        added_ns > fraction * old && self.is_real_share(added_ns)
+    }
+
+    fn trips_row(&self, row: &Change, fraction: f64) -> bool {
+        if !row.is_worse_by(fraction) || row.time_at_stake().is_none() {
+            return row.is_worse_by(fraction);
+        }
+        let total =
+            self.changes.iter().find(|it| it.item == row.item && it.metric == Metric::Total);
+        let added_ns = total.map_or(row.added_ns(), |total| total.added_ns().min(row.added_ns()));
+        // Fewer and longer launches raise the median, and add nothing.
+        let is_batched = total.is_some()
+            && row.metric == Metric::Median
+            && row.ratio_low * (row.new_count as f64) < row.old_count as f64;
+        !is_batched && added_ns > fraction * self.sizes[0].device_ns && self.is_real_share(added_ns)
+    }
+
+    fn is_faster_as_a_whole(&self, fraction: f64) -> bool {
+        let [wall, step, device] = [WALL, STEP, DEVICE].map(|name| self.figure(name));
+        let is_better = |change: &Change| change.verdict == ChangeVerdict::Better;
+        let is_slower = wall.is_some_and(|wall| wall.verdict == ChangeVerdict::Worse)
+            || step.is_some_and(|step| step.worse_by > fraction);
+        let shortens_the_loop = |step: &Change| {
+            !self.has_totals()
+                || step.new * (step.new_count as f64) < step.old * step.old_count as f64
+        };
+        !is_slower
+            && (wall.is_some_and(|wall| self.is_shorter(wall))
+                || step.is_some_and(|step| is_better(step) && shortens_the_loop(step))
+                || device.is_some_and(is_better))
+    }
+
+    fn is_shorter(&self, wall: &Change) -> bool {
+        let [old, new] = self.sizes;
+        // As many builds in less time mean a warmer cache, which says nothing of the program.
+        let build = self.figure(BUILD).filter(|_| new.builds >= old.builds);
+        let cached_ns = build.map_or(0.0, |build| (build.old - build.new).max(0.0));
+        let ratio = (wall.new + cached_ns) / wall.old;
+        // Start-up makes the range of a short run's wall time wide. The working time has none.
+        let are_both_shorter =
+            ratio.max(new.working_ns / old.working_ns) < 1.0 / (1.0 + HOST_DRIFT);
+        // More work in less time is likelier to be noise, so it has to be clear.
+        let has_more_work = self.figure(WORK).is_some_and(|work| work.worse_by > 0.0);
+        ratio * wall.ratio_high / wall.ratio < 1.0 || are_both_shorter && !has_more_work
+    }
+
+    pub(super) fn why_not_judged(&self) -> Option<String> {
+        if self.changes.is_empty() && self.failed.is_empty() {
+            return Some("the snapshots have no figure in common".to_owned());
+        }
+        // Medians and steps are all that a program which never ends can be judged by.
+        let is_endless = self.old.was_stopped && self.new.was_stopped && !self.method.counts_only;
+        let gap = |(side, missing): (String, &MissingData)| {
+            let what = match missing {
+                MissingData { cut_short: true, .. } if !is_endless => {
+                    "was unfinished, killed or failed".to_owned()
+                }
+                MissingData { no_process: true, .. } => "has no traced process".to_owned(),
+                MissingData { no_launch: true, .. } => "launched no kernel".to_owned(),
+                MissingData { missed_process: Some(why), .. } => {
+                    format!("was not traced whole: {why}")
+                }
+                MissingData { dropped_records: lost @ 1.., .. } => {
+                    format!("lost {}", units::plural(*lost, "record", "records"))
+                }
+                MissingData { windowed: true, .. } if self.method.counts_only => {
+                    "has counts for only a part of its time".to_owned()
+                }
+                _ => return None,
+            };
+            Some(format!("{side} {what}"))
+        };
+        self.named_sides()
+            .into_iter()
+            .rev()
+            .find_map(gap)
+            .or_else(|| self.why_kernels_are_not_judged())
+    }
+
+    fn why_kernels_are_not_judged(&self) -> Option<String> {
+        if self.method.counts_only || self.figure(STEP).is_some() {
+            return None;
+        }
+        let is_any_compared =
+            self.changes.iter().any(|change| change.item.kind == ItemKind::Kernel);
+        let is_any_untimed = self.not_compared.iter().any(|item| item.kind == ItemKind::Kernel);
+        let has_any_vanished = self.vanished.iter().any(|it| it.item.kind == ItemKind::Kernel);
+        let is_renamed = self.side_by_side.is_some() || has_any_vanished && !is_any_compared;
+        if is_any_untimed && !is_any_compared {
+            return Some("no kernel has a time on both sides. --counts needs none".to_owned());
+        }
+        (is_renamed && self.figure(DEVICE).is_none()).then(|| {
+            "the dominant kernel has another name, and neither totals nor steps are compared"
+                .to_owned()
+        })
     }
 }
 
-impl Change {
-    fn is_worse_by(&self, fraction: f64) -> bool {
-        self.verdict == ChangeVerdict::Worse && self.worse_by > fraction
-    }
+/// Whether it is a part of the run's time that a faster whole makes up for.
+fn is_device_work(change: &Change) -> bool {
+    let is_whole_run = change.item.kind == ItemKind::Run;
+    change.time_at_stake().is_some()
+        || is_whole_run && [DEVICE, WORK, CPU].contains(&change.item.name.as_str())
 }

@@ -1,82 +1,88 @@
-//! The figures of a whole run, which say whether it is faster.
+//! The times of a whole run, which say whether it is faster.
 
-use super::statistics::{self, Statistic, Statistics};
+use super::busy_host::runs_on_cpu;
+use super::change::Change;
+use super::comparison::{Comparison, RunSize};
+use super::counts::{self, MEMORY, add_figure};
+use super::item::{ComparedItem, ItemKind, Metric, Quantity};
+use super::side::Side;
+use super::spread::mean;
+use super::statistics::{Statistic, Statistics};
 use super::uncertainty::{self, DEVICE_DRIFT, HOST_DRIFT, RUN_DRIFT_NS, START_UP_DRIFT};
-use super::{Change, ComparedItem, Comparison, ItemKind, Metric, Quantity, change};
+use super::work;
 use crate::analysis::wall_time;
-use crate::model::{DeviceType, Distribution, Loop, Process, Role, Snapshot, Unit};
+use crate::model::{DeviceType, Loop, Process, Role, Snapshot};
 
 pub const WALL: &str = "wall time";
 pub const STEP: &str = "time per step";
 pub const DEVICE: &str = "device time";
 pub const BUILD: &str = "build time";
 pub const HOST: &str = "host time";
-pub const MEMORY: &str = "peak memory";
+pub const CPU: &str = "CPU time";
+pub const WORK: &str = "device work";
 
 /// Steps correspond if their number, or the launches of a marker in each, agree this closely.
 const STEP_TOLERANCE: f64 = 0.1;
 
-impl Comparison {
-    pub(super) fn figure(&self, name: &str) -> Option<&Change> {
-        self.overall.iter().find(|change| change.item.name == name)
-    }
-}
+pub fn compare(comparison: &mut Comparison, sides: &[Side; 2]) {
+    let (drift, has_totals) = (comparison.method.drift, comparison.has_totals());
+    comparison.sizes = sides.each_ref().map(size);
+    let work = work::at_old_speed(sides, drift).filter(|_| has_totals).and_then(|[old, new]| {
+        let item = ComparedItem::named(ItemKind::Run, WORK);
+        Change::of(&item, [&old, &new], comparison.method.for_whole_run())
+    });
+    comparison.steps_not_compared = mismatch(sides, has_totals, work.as_ref());
+    let has_steps = comparison.steps_not_compared.is_none();
 
-pub fn compare(
-    comparison: &mut Comparison,
-    runs: [(&Snapshot, &Statistics); 2],
-    has_totals: bool,
-    drift: Option<f64>,
-) {
-    let (snapshots, statistics) = (runs.map(|(it, _)| it), runs.map(|(_, it)| it));
-    let times = snapshots.map(|snapshot| RunTimes::of(snapshot).filter(|_| has_totals));
-    let host_drift = drift.unwrap_or(HOST_DRIFT);
-    // The lesser of the two, so that a regression does not widen its own range.
-    let total = |value: fn(&RunTimes) -> Option<f64>, one_time: fn(&RunTimes) -> f64| {
-        let [old, new] = [times[0].as_ref()?, times[1].as_ref()?];
-        let allowance = RUN_DRIFT_NS + START_UP_DRIFT * one_time(old).min(one_time(new));
-        let values = [value(old)?, value(new)?];
-        let drift = host_drift + allowance / values[0].min(values[1]).max(1.0);
-        Some(values.map(|value| Statistic { drift, ..duration(Metric::Total, value) }))
+    // `times` gives the figure, and the one-time costs in it.
+    let total = |times: fn(RunTimes) -> Option<[f64; 2]>| {
+        move |snapshot: &Snapshot, run: &Statistics| {
+            let [value, one_time] = times(RunTimes::of(snapshot).filter(|_| has_totals)?)?;
+            Some(Statistic {
+                drift: drift.unwrap_or(HOST_DRIFT),
+                slowdown: run.slowdown,
+                delay_ns: RUN_DRIFT_NS + START_UP_DRIFT * one_time,
+                ..Statistic::exact(Metric::Total, Quantity::TIME, value)
+            })
+        }
     };
-    let loops = snapshots.map(main_loop);
-    comparison.steps_not_compared = mismatch(loops, has_totals);
-    let steps = both([0, 1].map(|side| Some(step(snapshots[side], loops[side]?, drift))));
-    let figures = [
-        (WALL, total(|it| Some(it.wall), |it| it.builds + it.outside)),
-        (STEP, steps.filter(|_| comparison.steps_not_compared.is_none())),
-        (DEVICE, both(statistics.map(device)).filter(|_| has_totals)),
-        (BUILD, total(|it| Some(it.builds), |it| it.builds)),
-        (HOST, total(|it| it.host, |it| it.outside)),
-        (MEMORY, both(statistics.map(memory))),
-    ];
-    comparison.overall.extend(figures.into_iter().filter_map(|(name, figures)| {
-        let (kind, name, [old, new]) = (ItemKind::Run, name.to_owned(), figures?);
-        let item = ComparedItem { kind, name, variant: None, device: None, size_bytes: None };
-        change_from_any(&item, old, new)
-    }));
-}
-
-/// A time of zero has no ratio, so it is judged as one of 1 ns.
-fn change_from_any(item: &ComparedItem, old: Statistic, new: Statistic) -> Option<Change> {
-    let values = [old.value, new.value];
-    if !values.contains(&0.0) || old.metric != Metric::Total {
-        return change(item, &old, &new);
+    let wall = total(|it| Some([it.wall, it.builds + it.outside]));
+    add_figure(comparison, sides, WALL, wall);
+    add_figure(comparison, sides, STEP, |snapshot, run| {
+        step(snapshot, run, drift).filter(|_| has_steps)
+    });
+    add_figure(comparison, sides, DEVICE, |_, run| device(run).filter(|_| has_totals));
+    add_figure(comparison, sides, BUILD, total(|it| Some([it.builds, it.builds])));
+    add_figure(comparison, sides, HOST, total(|it| Some([it.host?, it.outside])));
+    add_figure(comparison, sides, MEMORY, |_, run| run.highest_peak());
+    // It is a single sample like the wall time, and has the same allowances.
+    add_figure(comparison, sides, CPU, |snapshot, run| {
+        let cpu_use = snapshot.host.cpu_use.filter(|_| runs_on_cpu(snapshot))?;
+        Some(Statistic { value: cpu_use.program_ns as f64, ..wall(snapshot, run)? })
+    });
+    for at in 0..comparison.overall.len() {
+        let change = &comparison.overall[at];
+        comparison.overall[at].negligible = [STEP, DEVICE].contains(&change.item.name.as_str())
+            && !comparison.is_real_share(change.added_ns().abs());
     }
-    let [judged_old, judged_new] =
-        [old, new].map(|it| Statistic { value: it.value.max(1.0), ..it });
-    let ([old, new], judged) = (values, change(item, &judged_old, &judged_new)?);
-    let (ratio, worse_by) = if old == new { (1.0, 0.0) } else { (new / old, new / old - 1.0) };
-    Some(Change { old, new, ratio, ratio_low: ratio, ratio_high: ratio, worse_by, ..judged })
+
+    // Work is listed where it shows a change that the device time fits, but does not show itself.
+    let is_hidden = |work: &Change| {
+        let fits = |device: &Change| (device.ratio_low..=device.ratio_high).contains(&work.ratio);
+        work.is_clear() && comparison.figure(DEVICE).is_some_and(|it| !it.matters() && fits(it))
+    };
+    let work = work.filter(is_hidden);
+    comparison.overall.extend(work);
 }
 
-fn both<T>([old, new]: [Option<T>; 2]) -> Option<[T; 2]> {
-    Some([old?, new?])
-}
-
-fn duration(metric: Metric, value: f64) -> Statistic {
-    let (unit, durations) = (Quantity::Measured(Unit::Nanoseconds), Distribution::default());
-    Statistic { metric, unit, value, noise: 0.0, drift: 0.0, count: 1, estimated: false, durations }
+fn size(side: &Side) -> RunSize {
+    let device_ns = side.device_time();
+    let working = |snapshot| RunTimes::working(snapshot).unwrap_or(device_ns);
+    RunSize {
+        device_ns,
+        working_ns: mean(side.snapshots.iter().map(working)),
+        builds: mean(side.snapshots.iter().filter_map(counts::builds)),
+    }
 }
 
 fn traced(snapshot: &Snapshot) -> impl Iterator<Item = &Process> + Clone {
@@ -97,7 +103,9 @@ impl RunTimes {
     fn of(snapshot: &Snapshot) -> Option<Self> {
         let start = traced(snapshot).map(|it| it.started_ns).min()?;
         let end = traced(snapshot).filter_map(|it| it.ended_ns).max()?;
-        let wall = end.checked_sub(start)? as f64;
+        // Processes may pause at the same time, so only the longest pause is surely cltop's.
+        let paused = traced(snapshot).map(|it| it.evidence.pauses().total_ns()).max()?;
+        let wall = end.checked_sub(start)?.saturating_sub(paused) as f64;
         let mut times = Self { wall, builds: 0.0, host: None, outside: 0.0 };
         for process in traced(snapshot) {
             let overheads = process.evidence.overheads;
@@ -108,68 +116,99 @@ impl RunTimes {
         }
         Some(times)
     }
+
+    fn working(snapshot: &Snapshot) -> Option<f64> {
+        let splits = traced(snapshot).filter_map(|process| wall_time::of(snapshot, process));
+        splits.map(|split| split.working() as f64).reduce(|sum, time| sum + time)
+    }
 }
 
 fn main_loop(snapshot: &Snapshot) -> Option<&Loop> {
     traced(snapshot).filter_map(Process::main_loop).max_by_key(|it| it.total_ns)
 }
 
-/// Why the two runs' steps cannot be compared, if either has any.
-fn mismatch(loops: [Option<&Loop>; 2], has_totals: bool) -> Option<String> {
-    let [old, new] = match loops {
+/// Why the two sides' steps cannot be compared, if a run has any.
+fn mismatch(sides: &[Side; 2], has_totals: bool, work: Option<&Change>) -> Option<String> {
+    let loops =
+        sides.each_ref().map(|side| Vec::from_iter(side.snapshots.iter().filter_map(main_loop)));
+    let only = |runs| Some(format!("Only {runs} steps, so they are not compared."));
+    let first = match loops.each_ref().map(|side| side.first()) {
         [None, None] => return None,
-        [None, _] => return Some("Only the new run has steps, so they are not compared.".into()),
-        [_, None] => return Some("Only the old run has steps, so they are not compared.".into()),
-        [Some(old), Some(new)] => [old, new],
+        [None, _] => return only("the new run has"),
+        [_, None] => return only("the old run has"),
+        _ if sides.iter().zip(&loops).any(|(side, found)| found.len() < side.snapshots.len()) => {
+            return only("some of the runs have");
+        }
+        [Some(first), _] => first,
     };
-    let agree = |one: f64, other: f64| (one - other).abs() <= STEP_TOLERANCE * one.max(other);
-    let is_shared =
-        |it: &Loop| agree(old.launches_per_step(&it.marker), new.launches_per_step(&it.marker));
-    let are_as_many = has_totals && agree(old.steps as f64, new.steps as f64);
-    (!is_shared(old) && !is_shared(new) && !are_as_many).then(|| {
-        format!(
+    let corresponds = |other: &Loop| {
+        let is_shared = |it: &Loop| {
+            agree(first.launches_per_step(&it.marker), other.launches_per_step(&it.marker))
+        };
+        is_shared(first)
+            || is_shared(other)
+            || has_totals && agree(first.steps as f64, other.steps as f64)
+    };
+    if let Some(other) = loops.iter().flatten().find(|other| !corresponds(other)) {
+        return Some(format!(
             "The steps are marked by {} and by {}, and do not correspond. Record both with --step.",
-            old.marker_text(),
-            new.marker_text()
+            first.marker_text(),
+            other.marker_text()
+        ));
+    }
+    let [old, new] = loops.each_ref().map(|side| mean(side.iter().map(|it| it.steps as f64)));
+    // Twice the tolerance, so that work and steps which grow alike never fall on two sides of it.
+    let is_regrouped = |work: &Change| {
+        agree(work.old, work.new) && (old - new).abs() > 2.0 * STEP_TOLERANCE * old.max(new)
+    };
+    work.is_some_and(is_regrouped).then(|| {
+        format!(
+            "The same work is done in {old:.0} and in {new:.0} steps, so they are not compared."
         )
     })
 }
 
+fn agree(one: f64, other: f64) -> bool {
+    (one - other).abs() <= STEP_TOLERANCE * one.max(other)
+}
+
 /// Neighbouring steps are not independent samples, so the noise is that of the groups.
-fn step(snapshot: &Snapshot, found: &Loop, drift: Option<f64>) -> Statistic {
+fn step(snapshot: &Snapshot, run: &Statistics, drift: Option<f64>) -> Option<Statistic> {
+    let found = main_loop(snapshot)?;
     let kernels = snapshot.kernels.iter().filter(|kernel| *kernel.name == *found.marker);
     let mut devices = kernels.filter_map(|kernel| snapshot.device(kernel.device));
     let is_on_gpu = devices.next().is_some_and(|device| device.kind != DeviceType::Cpu);
-    let is_device_bound = is_on_gpu && found.usual().device_ns >= found.usual().total_ns / 2;
+    let gpu_ns = if is_on_gpu { found.usual().device_ns } else { 0 };
+    let is_device_bound = is_on_gpu && gpu_ns >= found.usual().total_ns / 2;
     let usual_drift = if is_device_bound { DEVICE_DRIFT } else { HOST_DRIFT };
+    let host_share = (1.0 - gpu_ns as f64 / found.usual().total_ns.max(1) as f64).max(0.0);
     let noise = uncertainty::of_interquartile_mean(&found.group_means());
-    Statistic {
+    Some(Statistic {
         noise: noise.unwrap_or(uncertainty::without_histogram(found.steps)),
         drift: drift.unwrap_or(usual_drift) + uncertainty::of_each_command(found.step_ns),
+        slowdown: run.slowdown * host_share,
         count: found.steps,
         estimated: found.estimated,
         durations: found.durations.clone(),
-        ..duration(Metric::Median, found.step_ns as f64)
-    }
-}
-
-/// The rows' noise is independent, and their drift is not.
-fn device(statistics: &Statistics) -> Option<Statistic> {
-    let totals = || statistics.by_item.values().flatten().filter(|it| it.metric == Metric::Total);
-    let value = totals().map(|it| it.value).reduce(|sum, value| sum + value)?;
-    let known = || totals().filter(|it| it.value > 0.0);
-    Some(Statistic {
-        noise: known().map(|it| it.noise * it.value).fold(0.0, f64::hypot) / value,
-        drift: known().map(|it| it.drift * it.value).sum::<f64>() / value,
-        count: totals().map(|it| it.count).fold(0, u64::saturating_add),
-        estimated: totals().any(|it| it.estimated),
-        ..duration(Metric::Total, value)
+        ..Statistic::exact(Metric::Median, Quantity::TIME, found.step_ns as f64)
     })
 }
 
-/// The highest of any process.
-fn memory(statistics: &Statistics) -> Option<Statistic> {
-    let peaks = statistics.by_item.values().flatten().filter(|it| it.metric == Metric::Peak);
-    let highest = peaks.max_by(|one, other| one.value.total_cmp(&other.value))?;
-    Some(statistics::peak(highest.value as u64, highest.count))
+/// The rows' noise is independent, and their drift is not.
+fn device(run: &Statistics) -> Option<Statistic> {
+    let totals = run.all(Metric::Total);
+    let value = totals.clone().map(|it| it.value).reduce(|sum, value| sum + value)?;
+    let known = totals.clone().filter(|it| it.value > 0.0);
+    let weighted =
+        |part: fn(&Statistic) -> f64| known.clone().map(move |it| part(it) * it.value / value);
+    Some(Statistic {
+        noise: weighted(|it| it.noise).fold(0.0, f64::hypot),
+        drift: weighted(|it| it.drift).sum(),
+        slowdown: weighted(|it| it.slowdown).sum(),
+        // A delay cannot have added more to a row than the row's whole time.
+        delay_ns: known.clone().map(|it| it.delay_ns.min(it.value)).fold(0.0, f64::max),
+        count: totals.clone().map(|it| it.count).fold(0, u64::saturating_add),
+        estimated: totals.clone().any(|it| it.estimated),
+        ..Statistic::exact(Metric::Total, Quantity::TIME, value)
+    })
 }

@@ -2,29 +2,56 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::uncertainty::{self, DEVICE_DRIFT, HOST_DRIFT};
+use super::busy_host;
+use super::item::{ComparedItem, ItemKind, Metric, Quantity};
+use super::uncertainty::{self, DEVICE_DRIFT, ENOUGH_SAMPLES, HOST_DRIFT, TIME_SLICE_NS};
 use super::variants::PairedVariants;
-use super::{ComparedItem, ItemKind, Metric, Quantity};
 use crate::model::{
-    BenchStatus, Benchmark, DeviceId, DeviceType, Distribution, Group, Nanos, Role, Snapshot,
-    Stratum, Unit, add_known,
+    BenchStatus, Benchmark, DeviceId, DeviceType, Distribution, Group, Kernel, Nanos, Role,
+    Snapshot, Stratum, add_known,
 };
 
+/// A figure of one run, with the allowances for how far that of an equal run could be from it.
+#[derive(Clone)]
 pub struct Statistic {
     pub metric: Metric,
     pub unit: Quantity,
     pub value: f64,
+    /// A fraction of the value, as are the next two.
     pub noise: f64,
     pub drift: f64,
+    /// What other programs on the host may have added.
+    pub slowdown: f64,
+    /// What a single hold-up may add, whatever the value.
+    pub delay_ns: f64,
     pub count: u64,
     pub estimated: bool,
     pub durations: Distribution,
+}
+
+impl Statistic {
+    pub fn exact(metric: Metric, unit: Quantity, value: f64) -> Self {
+        Self {
+            metric,
+            unit,
+            value,
+            noise: 0.0,
+            drift: 0.0,
+            slowdown: 0.0,
+            delay_ns: 0.0,
+            count: 1,
+            estimated: false,
+            durations: Distribution::default(),
+        }
+    }
 }
 
 pub struct Statistics {
     pub by_item: BTreeMap<ComparedItem, Vec<Statistic>>,
     /// The benchmarks that failed.
     pub failed: BTreeSet<ComparedItem>,
+    /// What other programs may have added to any time on the host, as a fraction.
+    pub slowdown: f64,
 }
 
 /// The commands of one item, over all processes and all devices of one name.
@@ -39,7 +66,10 @@ struct CommandTotals {
     /// The noise of the total, from the sizes that have times, and how many commands those hold.
     noise_by_size_ns: f64,
     count_by_size: u64,
-    drift: f64,
+    /// Work-items or bytes, and how many of the commands those are known for.
+    amount: f64,
+    count_of_amount: u64,
+    uses_host: bool,
 }
 
 pub fn of(
@@ -52,10 +82,10 @@ pub fn of(
         let device = snapshot.device(device).map(|device| rename_device(&device.name));
         ComparedItem { kind, name: name.to_owned(), variant: None, device, size_bytes }
     };
-    let drift_of = |device: DeviceId, involves_host: bool| {
-        let is_host = snapshot.device(device).is_none_or(|device| device.kind == DeviceType::Cpu);
-        drift.unwrap_or(if involves_host || is_host { HOST_DRIFT } else { DEVICE_DRIFT })
-    };
+    let is_cpu =
+        |device| snapshot.device(device).is_none_or(|device| device.kind == DeviceType::Cpu);
+    let drift_of = |uses_host| drift.unwrap_or(if uses_host { HOST_DRIFT } else { DEVICE_DRIFT });
+    let slowdown = busy_host::slowdown(snapshot);
     // A worker sizes its work to the device's speed, so only its results are comparable.
     let (workers, traced): (Vec<_>, Vec<_>) =
         snapshot.processes.iter().partition(|process| process.role == Role::Worker);
@@ -71,7 +101,8 @@ pub fn of(
             commands.entry(ComparedItem { variant: variants.variant(row), ..kernel }).or_default();
         all.add(row.launches, row.timed, row.total_ns, &row.phases.running);
         row.strata().for_each(|stratum| all.add_size(stratum));
-        (all.stated_median_ns, all.drift) = (row.p50_ns, drift_of(row.device, false));
+        all.add_work_items(row);
+        (all.stated_median_ns, all.uses_host) = (row.p50_ns, is_cpu(row.device));
     }
     for row in snapshot.transfers.iter().filter(|row| is_listed(row.process, row.count)) {
         let all = commands
@@ -79,21 +110,20 @@ pub fn of(
             .or_default();
         all.add(row.count, row.timed, row.total_ns, &row.running);
         row.strata().for_each(|stratum| all.add_size(stratum));
-        all.drift = drift_of(row.device, true);
+        all.add_amount(row.bytes as f64, row.count);
+        all.uses_host = true;
     }
-    let mut statistics: BTreeMap<_, _> =
-        commands.into_iter().map(|(item, all)| (item, all.statistics())).collect();
+    let figures = |(item, all): (ComparedItem, CommandTotals)| {
+        let times = all.times(drift_of(all.uses_host), slowdown);
+        let figures = Vec::from_iter(times.chain(all.counts(item.kind)));
+        (item, figures)
+    };
+    let mut statistics: BTreeMap<_, _> = commands.into_iter().map(figures).collect();
 
     for process in
         traced.iter().filter(|process| process.buffers_created > 0 || process.peak_bytes > 0)
     {
-        let item = ComparedItem {
-            kind: ItemKind::Memory,
-            name: process.name().to_owned(),
-            variant: None,
-            device: None,
-            size_bytes: None,
-        };
+        let item = ComparedItem::named(ItemKind::Memory, process.name());
         let highest: &mut Vec<Statistic> = statistics.entry(item).or_default();
         if !process.memory_incomplete
             && !process.attached
@@ -114,18 +144,25 @@ pub fn of(
     let mut failed = BTreeSet::new();
     for (item, result) in worst {
         let is_on_device = matches!(result.group(), Some(Group::Compute | Group::Memory));
-        let statistic = benchmark(result, drift_of(result.device, !is_on_device));
+        let statistic = benchmark(result, drift_of(!is_on_device || is_cpu(result.device)));
         failed.extend((result.status == BenchStatus::Failed).then(|| item.clone()));
         statistics.insert(item, statistic.into_iter().collect());
     }
-    Statistics { by_item: statistics, failed }
+    Statistics { by_item: statistics, failed, slowdown }
 }
 
 impl Statistics {
-    /// The item of the peak memory, if only one program has any.
-    pub fn only_program(&self) -> Option<ComparedItem> {
-        let mut programs = self.by_item.keys().filter(|item| item.kind == ItemKind::Memory);
-        programs.next().filter(|_| programs.next().is_none()).cloned()
+    pub fn get(&self, item: &ComparedItem, metric: Metric) -> Option<&Statistic> {
+        self.by_item.get(item)?.iter().find(|it| it.metric == metric)
+    }
+
+    pub fn all(&self, metric: Metric) -> impl Iterator<Item = &Statistic> + Clone {
+        self.by_item.values().flatten().filter(move |it| it.metric == metric)
+    }
+
+    /// Of any process.
+    pub fn highest_peak(&self) -> Option<Statistic> {
+        self.all(Metric::Peak).max_by(|one, other| one.value.total_cmp(&other.value)).cloned()
     }
 }
 
@@ -135,6 +172,19 @@ impl CommandTotals {
         self.timed = self.timed.saturating_add(timed);
         self.total_ns = add_known(self.total_ns, total_ns);
         self.durations.merge(durations);
+    }
+
+    fn add_amount(&mut self, amount: f64, commands: u64) {
+        self.amount += amount;
+        self.count_of_amount = self.count_of_amount.saturating_add(commands);
+    }
+
+    fn add_work_items(&mut self, kernel: &Kernel) {
+        for shape in &kernel.shapes {
+            let Some(size) = shape.work_size else { continue };
+            let each: f64 = size.global.iter().map(|&length| length.max(1) as f64).product();
+            self.add_amount(each * shape.launches as f64, shape.launches);
+        }
     }
 
     fn add_size(&mut self, stratum: Stratum) {
@@ -152,20 +202,21 @@ impl CommandTotals {
     }
 
     /// The median shows a slower command. The total also shows more of them, or a longer tail.
-    fn statistics(self) -> Vec<Statistic> {
+    fn times(&self, drift: f64, slowdown: f64) -> impl Iterator<Item = Statistic> {
         let samples = uncertainty::effective_samples(self.timed, self.count);
         let median = self.durations.median().or(self.stated_median_ns);
         let mean = self.total_ns.map(|total| total / self.count.max(1));
         let statistic = |metric, value: Option<Nanos>, each: Option<Nanos>, noise: Option<f64>| {
+            let is_moved_by_one = metric == Metric::Total || samples < ENOUGH_SAMPLES;
             Some(Statistic {
-                metric,
-                unit: Quantity::Measured(Unit::Nanoseconds),
-                value: value? as f64,
                 noise: noise.unwrap_or(uncertainty::without_histogram(self.timed)),
-                drift: self.drift + uncertainty::of_each_command(each?),
+                drift: drift + uncertainty::of_each_command(each?),
+                slowdown: if self.uses_host { slowdown } else { 0.0 },
+                delay_ns: if self.uses_host && is_moved_by_one { TIME_SLICE_NS } else { 0.0 },
                 count: self.count,
                 estimated: self.timed < self.count,
                 durations: self.durations.clone(),
+                ..Statistic::exact(metric, Quantity::TIME, value? as f64)
             })
         };
         let median = statistic(
@@ -175,34 +226,38 @@ impl CommandTotals {
             uncertainty::of_median(&self.durations, samples),
         );
         let total = statistic(Metric::Total, self.total_ns, mean, self.noise_of_total(samples));
-        median.into_iter().chain(total).collect()
+        median.into_iter().chain(total)
+    }
+
+    fn counts(&self, kind: ItemKind) -> impl Iterator<Item = Statistic> {
+        let exact = |metric, unit, value| Statistic {
+            count: self.count,
+            ..Statistic::exact(metric, unit, value)
+        };
+        let amount = (self.count_of_amount == self.count).then(|| match kind {
+            ItemKind::Kernel => exact(Metric::WorkItems, Quantity::Count, self.amount),
+            _ => exact(Metric::Bytes, Quantity::Bytes, self.amount),
+        });
+        [exact(Metric::Count, Quantity::Count, self.count as f64)].into_iter().chain(amount)
     }
 }
 
 /// Requested bytes are exact.
-pub fn peak(bytes: u64, buffers: u64) -> Statistic {
-    Statistic {
-        metric: Metric::Peak,
-        unit: Quantity::Bytes,
-        value: bytes as f64,
-        noise: 0.0,
-        drift: 0.0,
-        count: buffers,
-        estimated: false,
-        durations: Distribution::default(),
-    }
+fn peak(bytes: u64, buffers: u64) -> Statistic {
+    Statistic { count: buffers, ..Statistic::exact(Metric::Peak, Quantity::Bytes, bytes as f64) }
 }
 
 fn benchmark(result: &Benchmark, drift: f64) -> Option<Statistic> {
     let noise = uncertainty::of_median(&result.durations, result.samples);
     Some(Statistic {
-        metric: Metric::Median,
-        unit: Quantity::Measured(result.unit),
-        value: result.reliable_median()?,
         noise: noise.unwrap_or(uncertainty::without_histogram(result.samples)),
         drift,
         count: result.samples,
-        estimated: false,
         durations: result.durations.clone(),
+        ..Statistic::exact(
+            Metric::Median,
+            Quantity::Measured(result.unit),
+            result.reliable_median()?,
+        )
     })
 }

@@ -1,3 +1,5 @@
+mod gate;
+
 use super::*;
 use crate::model::*;
 
@@ -24,7 +26,11 @@ fn run(device: &str, durations: impl IntoIterator<Item = Nanos>) -> Snapshot {
 }
 
 fn verdicts(old: &Snapshot, new: &Snapshot) -> Vec<ChangeVerdict> {
-    compare(old, new, None).changes.iter().map(|change| change.verdict).collect()
+    compare(old, new).changes.iter().map(|change| change.verdict).collect()
+}
+
+fn worse_than(comparison: &Comparison, fraction: f64) -> usize {
+    comparison.changes.iter().filter(|change| change.is_worse_by(fraction)).count()
 }
 
 #[test]
@@ -42,7 +48,7 @@ fn noisy_drifting_runs_pass_when_equal_and_fail_when_a_tenth_slower() {
     for _ in 0..100 {
         let old = noisy(1.0);
         assert_eq!(verdicts(&old, &noisy(1.0)), [ChangeVerdict::NoClearChange; 2]);
-        assert_eq!(compare(&old, &noisy(1.1), None).worse_than(0.05).count(), 2);
+        assert_eq!(worse_than(&compare(&old, &noisy(1.1)), 0.05), 2);
         assert_eq!(verdicts(&old, &noisy(0.9)), [ChangeVerdict::Better; 2]);
     }
 }
@@ -51,7 +57,8 @@ fn noisy_drifting_runs_pass_when_equal_and_fail_when_a_tenth_slower() {
 fn many_samples_do_not_remove_the_allowance_for_drift() {
     let (old, new) = (run("0:0", vec![100_000; 100_000]), run("0:0", vec![101_500; 100_000]));
     assert_eq!(verdicts(&old, &new), [ChangeVerdict::NoClearChange; 2]);
-    assert_eq!(compare(&old, &new, Some(0.0)).worse_than(0.01).count(), 2);
+    let without_drift = Method { drift: Some(0.0), ..Method::default() };
+    assert_eq!(worse_than(&compare_runs(&[old], &[new], without_drift), 0.01), 2);
 }
 
 #[test]
@@ -71,7 +78,7 @@ fn tiny_kernels_do_not_hide_a_longer_tail_or_many_more_launches() {
     let process = &mut new.processes[0];
     (process.first_command_ns, process.last_command_ns, process.sampling_error_ns) =
         (Some(0), Some(9), 5);
-    assert!(compare(&old, &new, None).caveats()[0].contains("in doubt"));
+    assert!(compare(&old, &new).caveats()[0].contains("in doubt"));
 }
 
 #[test]
@@ -92,7 +99,7 @@ fn more_launches_show_in_the_total_alone() {
 fn another_device_and_driver_are_compared_and_named() {
     let (old, mut new) = (run("0:0", vec![50_000; 100]), run("1:2", vec![25_000; 100]));
     (new.devices[0].name, new.devices[0].driver_version) = ("newer card".into(), "2".into());
-    let comparison = compare(&old, &new, None);
+    let comparison = compare(&old, &new);
     assert_eq!(
         comparison.setup.iter().map(|change| change.what).collect::<Vec<_>>(),
         ["device", "driver"]
@@ -104,13 +111,13 @@ fn another_device_and_driver_are_compared_and_named() {
 fn renamed_and_untimed_kernels_are_listed_not_compared() {
     let (old, mut renamed) = (run("0:0", [9]), run("0:0", [9]));
     renamed.kernels[0].name = "other".into();
-    let comparison = compare(&old, &renamed, None);
+    let comparison = compare(&old, &renamed);
     assert_eq!(
         (&comparison.vanished[0].item.name[..], &comparison.appeared[0].item.name[..]),
         ("k", "other")
     );
     for unusable in [run("0:0", []), run("0:0", [0])] {
-        let comparison = compare(&unusable, &old, None);
+        let comparison = compare(&unusable, &old);
         assert_eq!((comparison.changes.len(), comparison.not_compared.len()), (0, 1));
     }
 }
@@ -130,14 +137,14 @@ fn a_lower_rate_or_a_failure_is_worse_on_any_card_of_a_model() {
         Snapshot { benchmarks: vec![result], kernels: vec![], ..run("0:0", []) }
     };
     let old = measured(100.0, BenchStatus::Ok);
-    let comparison = compare(&old, &measured(80.0, BenchStatus::Ok), None);
+    let comparison = compare(&old, &measured(80.0, BenchStatus::Ok));
     assert_eq!(
         (comparison.changes[0].verdict, comparison.changes[0].worse_by),
         (ChangeVerdict::Worse, 0.25)
     );
     let failed = measured(80.0, BenchStatus::Failed);
-    assert_eq!(compare(&old, &failed, None).failed.len(), 1);
-    assert_eq!(compare(&failed, &failed, None).failed.len(), 0);
+    assert_eq!(compare(&old, &failed).failed.len(), 1);
+    assert_eq!(compare(&failed, &failed).failed.len(), 0);
 
     let (mut two_cards, id) = (old.clone(), "0:1".parse().unwrap());
     two_cards.devices.push(Device { id, ..old.devices[0].clone() });
@@ -146,7 +153,7 @@ fn a_lower_rate_or_a_failure_is_worse_on_any_card_of_a_model() {
         median: Some(50.0),
         ..old.benchmarks[0].clone()
     });
-    assert_eq!(compare(&old, &two_cards, None).changes[0].ratio, 0.5);
+    assert_eq!(compare(&old, &two_cards).changes[0].ratio, 0.5);
 }
 
 #[test]
@@ -155,12 +162,12 @@ fn peak_memory_is_exact_and_survives_a_renamed_program() {
         let process = Process { command: vec![name.into()], peak_bytes, ..Process::default() };
         Snapshot { processes: vec![process], ..Snapshot::default() }
     };
-    let comparison = compare(&peak("./old", 100), &peak("./new", 105), None);
-    assert_eq!((comparison.worse_than(0.04).count(), comparison.worse_than(0.05).count()), (1, 0));
+    let comparison = compare(&peak("./old", 100), &peak("./new", 105));
+    assert_eq!((worse_than(&comparison, 0.04), worse_than(&comparison, 0.05)), (1, 0));
 
     let mut with_helper = peak("./sim", 900);
     with_helper.processes.extend(peak("./helper", 5).processes);
-    assert_eq!(compare(&peak("./sim", 100), &with_helper, None).changes[0].ratio, 9.0);
+    assert_eq!(compare(&peak("./sim", 100), &with_helper).changes[0].ratio, 9.0);
 }
 
 #[test]
@@ -171,9 +178,7 @@ fn a_run_that_was_cut_short_is_not_called_better() {
         let mut half = run("0:0", vec![50_000; 100]);
         (half.processes[0].started_ns, half.processes[0].ending) = (1, ending);
         assert_eq!(verdicts(&whole, &half), [ChangeVerdict::NoClearChange]);
-        assert!(
-            compare(&whole, &half, None).caveats()[0].starts_with("The new run was unfinished")
-        );
+        assert!(compare(&whole, &half).caveats()[0].starts_with("The new run was unfinished"));
     }
 }
 
@@ -181,7 +186,7 @@ fn a_run_that_was_cut_short_is_not_called_better() {
 fn runs_that_end_with_the_same_status_are_compared_whole_with_a_warning() {
     let mut exhausted = run("0:0", vec![50_000; 200]);
     exhausted.processes[0].ending = Some(Ending::Exited { status: Some(1) });
-    let comparison = compare(&exhausted, &exhausted, None);
+    let comparison = compare(&exhausted, &exhausted);
     assert!(comparison.changes.iter().any(|it| it.metric == Metric::Total));
     assert!(comparison.caveats()[0].starts_with("Both runs ended with status 1"));
 }
@@ -197,7 +202,7 @@ fn a_mix_of_sizes_is_no_noise_in_the_total() {
         row.summarize();
         Snapshot { transfers: vec![row], ..Snapshot::default() }
     };
-    let comparison = compare(&reads(100 * MILLISECOND), &reads(80 * MILLISECOND), None);
+    let comparison = compare(&reads(100 * MILLISECOND), &reads(80 * MILLISECOND));
     let total = comparison.changes.iter().find(|it| it.metric == Metric::Total).unwrap();
     assert_eq!(total.verdict, ChangeVerdict::Better);
 }
@@ -224,39 +229,39 @@ fn a_tenth_more_time_per_step_is_caught_through_noise_and_hiccups_and_equal_runs
     let mut noisy = |scale: f64| {
         let (drift, hiccup) = (0.99 + 0.02 * random.f64(), random.usize(..100));
         let step =
-            |at| 2e5 * scale * drift * if at == hiccup { 30.0 } else { 0.9 + 0.2 * random.f64() };
+            |at| 1e6 * scale * drift * if at == hiccup { 30.0 } else { 0.9 + 0.2 * random.f64() };
         whole_run(0, Vec::from_iter((0..100).map(step).map(|ns| ns as Nanos)))
     };
     for _ in 0..50 {
         let old = noisy(1.0);
-        assert_eq!(compare(&old, &noisy(1.0), None).regressions(5.0), [""; 0]);
-        assert!(compare(&old, &noisy(1.1), None).regressions(5.0)[0].starts_with("time per step"));
+        assert_eq!(compare(&old, &noisy(1.0)).gate(5.0).regressions, [""; 0]);
+        assert!(compare(&old, &noisy(1.1)).gate(5.0).regressions[0].starts_with("time per step"));
     }
 }
 
 #[test]
 fn build_time_trips_the_gate_only_if_it_makes_the_run_longer() {
     let with_builds = |ms: Nanos| whole_run(ms * MILLISECOND, [MILLISECOND; 16]);
-    let comparison = compare(&with_builds(50), &with_builds(3_000), None);
+    let comparison = compare(&with_builds(50), &with_builds(3_000));
     assert!(comparison.headline().unwrap().starts_with("The new run is slower"));
-    assert!(comparison.regressions(5.0)[1].starts_with("build time"));
-    let small_part = compare(&with_builds(50), &with_builds(250), None);
+    assert!(comparison.gate(5.0).regressions[1].starts_with("build time"));
+    let small_part = compare(&with_builds(50), &with_builds(250));
     assert!(small_part.headline().unwrap().ends_with("but 400% more build time."));
-    assert_eq!(small_part.regressions(15.0), [""; 0]);
+    assert_eq!(small_part.gate(15.0).regressions, [""; 0]);
 }
 
 #[test]
 fn a_time_of_zero_is_shown_as_zero_without_a_ratio_and_is_still_judged() {
     let with_builds = |ms: Nanos| whole_run(ms * MILLISECOND, [MILLISECOND; 16]);
     let row = |old, new| {
-        let comparison = compare(&with_builds(old), &with_builds(new), None);
+        let comparison = compare(&with_builds(old), &with_builds(new));
         let it = comparison.figure(overall::BUILD).unwrap();
         [it.text(it.old), it.text(it.new), it.ratio_text(), it.verdict_text()].join(", ")
     };
     assert_eq!(row(0, 0), "0 ns, 0 ns, –, no clear change");
     assert_eq!(row(0, 900), "0 ns, 900 ms, –, 900 ms more");
     assert_eq!(row(900, 0), "900 ms, 0 ns, –, 100% less");
-    let regressions = compare(&with_builds(0), &with_builds(900), None).regressions(5.0);
+    let regressions = compare(&with_builds(0), &with_builds(900)).gate(5.0).regressions;
     assert!(regressions[1].starts_with("build time: 900 ms more"));
 }
 
@@ -265,7 +270,7 @@ fn a_kernel_that_ran_only_outside_both_windows_is_not_listed() {
     let mut windowed = run("0:0", [9]);
     windowed.processes[0].window = Some(Window::default());
     windowed.kernels.push(Kernel { name: "set_up".into(), ..Kernel::default() });
-    assert!(compare(&windowed, &windowed, None).not_compared.is_empty());
+    assert!(compare(&windowed, &windowed).not_compared.is_empty());
 }
 
 #[test]
@@ -279,15 +284,15 @@ fn a_moved_finding_is_not_new_and_one_about_shares_of_time_does_not_trip_the_gat
         Snapshot { findings: findings.iter().map(finding).collect(), ..run("0:0", [9]) }
     };
     let old = with(&[("leak", "a.c:1"), ("regrow", "a.c:5")]);
-    let moved = compare(&old, &with(&[("leak", "a.c:2"), ("host-bound", "sim")]), None);
+    let moved = compare(&old, &with(&[("leak", "a.c:2"), ("host-bound", "sim")]));
     assert_eq!(
         (&*moved.findings_gained[0].rule, &*moved.findings_lost[0].rule),
         ("host-bound", "regrow")
     );
-    assert_eq!(moved.regressions(5.0), [""; 0]);
-    let second = compare(&old, &with(&[("leak", "b.c:9"), ("leak", "a.c:1")]), None);
+    assert_eq!(moved.gate(5.0).regressions, [""; 0]);
+    let second = compare(&old, &with(&[("leak", "b.c:9"), ("leak", "a.c:1")]));
     assert_eq!(
-        (second.findings_gained[0].place.as_deref(), second.regressions(5.0).len()),
+        (second.findings_gained[0].place.as_deref(), second.gate(5.0).regressions.len()),
         (Some("b.c:9"), 1)
     );
 }

@@ -1,9 +1,11 @@
 //! A comparison as text, for both the command line and the screen.
 
-use super::{
-    Change, ChangeVerdict, ComparedItem, Comparison, ItemKind, Metric, MissingData, Quantity,
-    UnpairedItem, overall,
-};
+use super::change::{Change, ChangeVerdict};
+use super::comparison::Comparison;
+use super::counts::MEMORY;
+use super::item::{ComparedItem, ItemKind, Metric, Quantity};
+use super::missing::MissingData;
+use super::unpaired::UnpairedItem;
 use crate::model::Unit;
 use crate::units;
 
@@ -13,6 +15,9 @@ impl Metric {
             Self::Median => "median",
             Self::Total => "total",
             Self::Peak => "peak",
+            Self::Count => "count",
+            Self::WorkItems => "work-items",
+            Self::Bytes => "bytes",
         }
     }
 }
@@ -45,8 +50,10 @@ impl UnpairedItem {
     /// `12.0 ms in 200 launches`.
     pub fn cost_text(&self) -> Option<String> {
         let (one, many) = self.item.command_words();
-        let time = units::estimate(units::duration(self.total_ns?), self.estimated);
-        Some(format!("{time} in {}", units::plural(self.count?, one, many)))
+        let count = units::plural(self.count?, one, many);
+        let time =
+            self.total_ns.map(|total| units::estimate(units::duration(total), self.estimated));
+        Some(time.map_or_else(|| count.clone(), |time| format!("{time} in {count}")))
     }
 }
 
@@ -55,13 +62,23 @@ impl Change {
     pub fn text(&self, value: f64) -> String {
         let text = match self.unit {
             Quantity::Bytes => units::bytes(value as u64),
+            Quantity::Count => units::grouped(value.round() as u64),
             Quantity::Measured(Unit::Nanoseconds) if value == 0.0 => units::duration(0),
             Quantity::Measured(unit) => unit.text(value),
         };
         units::estimate(text, self.estimated)
     }
 
-    fn has_zero(&self) -> bool {
+    /// Empty for a figure of the whole run, whose name says what it is.
+    pub fn metric_text(&self) -> &'static str {
+        if self.item.kind == ItemKind::Run { "" } else { self.metric.name() }
+    }
+
+    fn is_exact(&self) -> bool {
+        matches!(self.unit, Quantity::Bytes | Quantity::Count) && self.ratio_low == self.ratio_high
+    }
+
+    pub(super) fn has_zero(&self) -> bool {
         self.old == 0.0 || self.new == 0.0
     }
 
@@ -72,7 +89,7 @@ impl Change {
 
     pub fn range_text(&self) -> String {
         match self.ratio_low < self.ratio_high {
-            _ if self.has_zero() => units::UNKNOWN.to_owned(),
+            _ if self.has_zero() && !self.is_exact() => units::UNKNOWN.to_owned(),
             true => {
                 format!("{} to {}", units::number(self.ratio_low), units::number(self.ratio_high))
             }
@@ -84,6 +101,7 @@ impl Change {
     pub fn verdict_text(&self) -> String {
         let (worse, better) = match self.unit {
             Quantity::Bytes => ("more", "less"),
+            Quantity::Count => ("more", "fewer"),
             _ if self.item.kind == ItemKind::Run => ("more", "less"),
             Quantity::Measured(Unit::Nanoseconds) => ("slower", "less time"),
             Quantity::Measured(_) => ("slower", "faster"),
@@ -93,6 +111,9 @@ impl Change {
             ChangeVerdict::Worse => format!("{} {worse}", units::percent(self.worse_by)),
             ChangeVerdict::Better => {
                 format!("{} {better}", units::percent((self.ratio - 1.0).abs()))
+            }
+            ChangeVerdict::NoClearChange if self.is_exact() && self.old == self.new => {
+                "same".to_owned()
             }
             ChangeVerdict::NoClearChange => "no clear change".to_owned(),
         }
@@ -117,27 +138,39 @@ impl Comparison {
         devices.next().is_some_and(|first| devices.any(|other| other != first))
     }
 
-    /// A sentence for each thing that the two snapshots lack.
+    /// `the old run`, or of several `an old run`, and what that side lacks. The new side follows.
+    pub(super) fn named_sides(&self) -> [(String, &MissingData); 2] {
+        [("an", "old", self.old_runs, &self.old), ("a", "new", self.new_runs, &self.new)].map(
+            |(article, side, runs, missing)| {
+                (format!("{} {side} run", if runs == 1 { "the" } else { article }), missing)
+            },
+        )
+    }
+
+    /// A sentence for each thing that the snapshots lack.
     pub fn caveats(&self) -> Vec<String> {
-        let of = |(side, missing): (&str, MissingData)| {
-            let cut_short = missing.cut_short.then(|| {
-                format!(
-                    "The {side} run was unfinished, killed or failed, so totals are not compared."
-                )
-            });
-            let lost = (missing.dropped_records > 0).then(|| {
-                let records = units::plural(missing.dropped_records, "record", "records");
-                format!("The {side} run lost {records}, so its times rest on fewer commands.")
-            });
-            let doubt = (missing.has_sampling_error).then(|| {
-                format!("The {side} run's sampled times are in doubt. Record it with --exact.")
-            });
-            let window = missing.windowed.then(|| {
-                format!("The {side} run's figures cover only a window, so totals are not compared.")
-            });
-            cut_short.into_iter().chain(window).chain(doubt).chain(lost)
+        let of = |(run, missing): (String, &MissingData)| {
+            let run = run[..1].to_uppercase() + &run[1..];
+            let records = units::plural(missing.dropped_records, "record", "records");
+            let is_in_doubt = missing.has_sampling_error && !self.method.counts_only;
+            let missed = missing.missed_process.as_ref();
+            [
+                missing.cut_short.then(|| {
+                    format!("{run} was unfinished, killed or failed, so totals are not compared.")
+                }),
+                missing.windowed.then(|| {
+                    format!("{run}'s figures cover only a window, so totals are not compared.")
+                }),
+                is_in_doubt.then(|| {
+                    format!("{run}'s sampled times are in doubt. Record it with --exact.")
+                }),
+                (missing.dropped_records > 0)
+                    .then(|| format!("{run} lost {records}, so its figures may be incomplete.")),
+                missing.no_launch.then(|| format!("{run} launched no kernel.")),
+                missed.map(|why| format!("{run} was not traced whole: {why}.")),
+            ]
         };
-        let sides = [("old", self.old), ("new", self.new)].into_iter().flat_map(of);
+        let sides = self.named_sides().into_iter().flat_map(of).flatten();
         let renamed = self.side_by_side.as_ref().map(|_| {
             "The main kernel is another one, so these figures hold only if both runs did the same \
              work. Runs that stop after a set time do not."
@@ -150,41 +183,22 @@ impl Comparison {
         sides.chain(failed).chain(self.steps_not_compared.clone()).chain(renamed).collect()
     }
 
-    /// The answer to "is it faster?", if both runs have a wall time or a time per step.
-    pub fn headline(&self) -> Option<String> {
-        let speeds: Vec<_> =
-            [overall::WALL, overall::STEP].into_iter().filter_map(|it| self.figure(it)).collect();
-        let has = |verdict| speeds.iter().any(|it| it.verdict == verdict);
-        let answer = match (has(ChangeVerdict::Worse), has(ChangeVerdict::Better)) {
-            (true, true) => "The result is mixed".to_owned(),
-            (true, false) => "The new run is slower".to_owned(),
-            (false, true) => "The new run is faster".to_owned(),
-            (false, false) => {
-                let names = speeds.iter().map(|it| it.item.name.clone());
-                format!("No clear change in {}", names.reduce(|a, b| format!("{a} or {b}"))?)
-            }
-        };
-        let clear = self.overall.iter().filter(|it| it.is_clear());
-        let reasons: Vec<_> =
-            clear.map(|it| format!("{} {}", it.verdict_text(), it.item.name)).collect();
-        Some(match (reasons.is_empty(), speeds.iter().any(|it| it.is_clear())) {
-            (true, _) => format!("{answer}."),
-            (false, true) => format!("{answer}: {}.", reasons.join(", ")),
-            (false, false) => format!("{answer}, but {}.", reasons.join(", ")),
-        })
-    }
-
     /// The rows below the whole run's. A single program's peak memory is among those already.
     pub fn rows(&self) -> impl Iterator<Item = &Change> {
         let is_memory = |it: &&Change| it.item.kind == ItemKind::Memory;
-        let is_listed = self.figure(overall::MEMORY).is_some()
-            && self.changes.iter().filter(is_memory).count() == 1;
+        let is_listed =
+            self.figure(MEMORY).is_some() && self.changes.iter().filter(is_memory).count() == 1;
         self.changes.iter().filter(move |it| !(is_listed && is_memory(it)))
     }
 
     pub fn conclusion(&self) -> String {
-        let all = || self.overall.iter().chain(self.rows());
-        let count = |verdict| all().filter(|change| change.verdict == verdict).count();
+        let verdicts =
+            self.overall.iter().chain(self.rows()).map(|change| match change.negligible {
+                true => ChangeVerdict::NoClearChange,
+                false => change.verdict,
+            });
+        let verdicts = Vec::from_iter(verdicts);
+        let count = |verdict| verdicts.iter().filter(|&&it| it == verdict).count();
         let [worse, better, same] =
             [ChangeVerdict::Worse, ChangeVerdict::Better, ChangeVerdict::NoClearChange].map(count);
         match [worse + self.failed.len(), better, same] {
@@ -193,7 +207,9 @@ impl Comparison {
                 format!("No clear change in {}.", units::plural(same as u64, "figure", "figures"))
             }
             [worse, better, same] => {
-                format!("{worse} worse, {better} better, {same} with no clear change.")
+                format!(
+                    "{worse} worse, {better} better, {same} with no clear change or a negligible one."
+                )
             }
         }
     }

@@ -1,4 +1,4 @@
-//! How far a figure could be from that of an equal run, as a fraction of it.
+//! How far the figure of a single run could be from that of an equal run, as a fraction of it.
 //!
 //! Noise shrinks with more samples. Drift does not: clocks, memory placement and neighbours shift
 //! all of one run's samples together.
@@ -12,7 +12,7 @@ const T_95_OF_GROUPS: f64 = 2.365;
 /// The tracer times each of a series' first commands, and then a sample.
 const FIRST_COMMANDS: u64 = 64;
 /// With fewer samples, not even the least and the greatest bound a median with 99% confidence.
-const ENOUGH_SAMPLES: u64 = 8;
+pub(super) const ENOUGH_SAMPLES: u64 = 8;
 /// What one sample is assumed to be off by when there are too few to tell.
 const SINGLE_SAMPLE_NOISE: f64 = 0.2;
 /// A first command also pays for cold caches and lazy allocation.
@@ -26,6 +26,8 @@ pub const HOST_DRIFT: f64 = 0.10;
 pub const START_UP_DRIFT: f64 = 0.5;
 /// A run's wall time is one sample, which a few scheduling delays or disk reads move by this much.
 pub const RUN_DRIFT_NS: f64 = 100e6;
+/// A command on the host can lose its core for a time slice of the scheduler, however short it is.
+pub const TIME_SLICE_NS: f64 = 10e6;
 /// The cost of starting and timestamping a command drifts too, whatever its length: from run to
 /// run, one tiny kernel's median on an H100 lay between 3.2 and 4.3 µs.
 const COMMAND_DRIFT_NS: f64 = 1200.0;

@@ -11,7 +11,7 @@ use crate::model::{Kernel, KernelVariant, Snapshot};
 pub struct PairedVariants<'a>(BTreeSet<&'a str>);
 
 impl<'a> PairedVariants<'a> {
-    pub fn of(old: &'a Snapshot, new: &Snapshot) -> Self {
+    pub fn of(old: &'a [Snapshot], new: &[Snapshot]) -> Self {
         let in_new = by_name(new);
         let paired = by_name(old)
             .into_iter()
@@ -24,9 +24,9 @@ impl<'a> PairedVariants<'a> {
     }
 }
 
-fn by_name(snapshot: &Snapshot) -> BTreeMap<&str, BTreeSet<KernelVariant>> {
+fn by_name(runs: &[Snapshot]) -> BTreeMap<&str, BTreeSet<KernelVariant>> {
     let mut variants = BTreeMap::<_, BTreeSet<_>>::new();
-    for kernel in &snapshot.kernels {
+    for kernel in runs.iter().flat_map(|run| &run.kernels) {
         variants.entry(kernel.name.as_str()).or_default().insert(kernel.variant);
     }
     variants
@@ -50,7 +50,7 @@ mod tests {
     }
 
     fn ratios(old: &[u64], new: &[u64]) -> Vec<(String, f64)> {
-        let changes = compare(&run(old), &run(new), None).changes.into_iter();
+        let changes = compare(&run(old), &run(new)).changes.into_iter();
         let totals = changes.filter(|change| change.metric == Metric::Total);
         totals.map(|change| (change.item.label(false), change.ratio)).collect()
     }

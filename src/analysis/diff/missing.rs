@@ -1,0 +1,110 @@
+//! What a side's snapshots lack.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::analysis::findings::{self, Rule};
+use crate::model::{Ending, Process, Role, Snapshot};
+
+/// The signals of a program's own faults, as opposed to those that stop it from outside.
+const FAULTS: [i32; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT];
+
+/// The ways in which any snapshot of a side is an incomplete record of its run.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct MissingData {
+    /// A program was still running, was killed, or failed with a status that the other side lacks.
+    /// Totals are then not compared.
+    pub cut_short: bool,
+    /// Every run was stopped from outside, as a server is.
+    #[serde(skip)]
+    pub was_stopped: bool,
+    /// A program's exit status, if one was not 0.
+    #[serde(skip)]
+    pub failure: Option<i32>,
+    /// There were signs that the sample missed long commands.
+    #[serde(rename = "doubtful")]
+    pub has_sampling_error: bool,
+    pub dropped_records: u64,
+    /// The statistics cover only a window of the run, or the time since cltop attached. Totals are
+    /// then not compared.
+    pub windowed: bool,
+    /// Why a process that may have used OpenCL is not in the figures.
+    pub missed_process: Option<String>,
+    /// A run has no traced process, while others do.
+    pub no_process: bool,
+    /// A run launched no kernel, while others did.
+    pub no_launch: bool,
+}
+
+impl MissingData {
+    pub(super) fn of(runs: &[Snapshot], others: &[Snapshot]) -> Self {
+        let processes = || runs.iter().flat_map(traced);
+        // A killed child and one that calls `_exit` both end as `Vanished`, so compare the counts.
+        let usually_vanished = others.iter().map(vanished).max().unwrap_or(0);
+        let is_unfinished =
+            |run: &Snapshot| traced(run).any(is_stopped) || vanished(run) > usually_vanished;
+        // Some programs always fail, as hashcat does when it has tried every password.
+        let has_new_failure = !failures(runs).is_subset(&failures(others));
+        Self {
+            cut_short: runs.iter().any(is_unfinished) || has_new_failure,
+            was_stopped: runs.iter().all(is_unfinished) && !processes().any(has_crashed),
+            failure: failures(runs).pop_first(),
+            has_sampling_error: processes().any(|process| process.sampling_warning().is_some()),
+            dropped_records: runs
+                .iter()
+                .map(|run| run.dropped_records)
+                .fold(0, u64::saturating_add),
+            windowed: processes().any(|process| process.has_window() || process.attached),
+            missed_process: runs.iter().find_map(missed_process),
+            no_process: !runs.iter().all(is_traced) && runs.iter().chain(others).any(is_traced),
+            no_launch: !runs.iter().all(has_launches)
+                && runs.iter().chain(others).any(has_launches),
+        }
+    }
+
+    pub(super) fn has_totals(&self) -> bool {
+        !self.cut_short && !self.windowed
+    }
+}
+
+fn traced(run: &Snapshot) -> impl Iterator<Item = &Process> {
+    run.processes.iter().filter(|process| process.role == Role::Traced)
+}
+
+fn is_traced(run: &Snapshot) -> bool {
+    traced(run).next().is_some()
+}
+
+/// Failed calls are counted exactly in every process that is traced, so only a missed process leaves
+/// their rule undecided.
+fn missed_process(run: &Snapshot) -> Option<String> {
+    findings::undecided(run, &[Rule::ApiError]).pop().map(|(_, reason)| reason)
+}
+
+fn vanished(run: &Snapshot) -> usize {
+    traced(run).filter(|process| process.ending == Some(Ending::Vanished)).count()
+}
+
+fn is_stopped(process: &Process) -> bool {
+    // A file with only the core fields has no times and no endings.
+    let is_running = process.is_running() && process.started_ns > 0;
+    is_running || matches!(process.ending, Some(Ending::Killed { .. }))
+}
+
+fn has_crashed(process: &Process) -> bool {
+    matches!(process.ending, Some(Ending::Killed { signal }) if FAULTS.contains(&signal))
+}
+
+fn failures(runs: &[Snapshot]) -> BTreeSet<i32> {
+    let failure = |process: &Process| match process.ending? {
+        Ending::Exited { status } => status.filter(|&status| status != 0),
+        _ => None,
+    };
+    runs.iter().flat_map(traced).filter_map(failure).collect()
+}
+
+fn has_launches(run: &Snapshot) -> bool {
+    let is_worker = |id| run.process(id).is_some_and(|process| process.role == Role::Worker);
+    run.kernels.iter().any(|kernel| kernel.launches > 0 && !is_worker(kernel.process))
+}
