@@ -37,6 +37,9 @@ def parse_options() -> argparse.Namespace:
     installing = parser.add_mutually_exclusive_group()
     installing.add_argument("--install-only", action="store_true", help="stop after installing")
     installing.add_argument("--no-install", action="store_true", help="run those that are present")
+    for column in COLUMNS:
+        if column.add_options:
+            column.add_options(parser)
     return parser.parse_args()
 
 
@@ -68,6 +71,9 @@ def print_table(programs: list[Program], options: argparse.Namespace, directory:
         cells = [measure(column, runner, options) for column in columns]
         print_row(program.name, columns, [cell.text for cell in cells])
         failures += [f"{program.name}: {failure}" for cell in cells for failure in cell.failures]
+    for conclusion in (column.conclude() for column in columns if column.conclude):
+        print(f"\n{conclusion.text}")
+        failures += conclusion.failures
     return failures if has_run else ["no program is present"]
 
 

@@ -1,6 +1,6 @@
 """What a column of the table is."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -23,3 +23,7 @@ class Column:
     width: int = 10
     # Whether it is measured when `--columns` is not given.
     is_default: bool = True
+    # Adds the options that only it reads.
+    add_options: Callable[[ArgumentParser], None] | None = None
+    # Judges the field as a whole, after the last program. Its text is printed under the table.
+    conclude: Callable[[], Cell] | None = None
