@@ -9,14 +9,19 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Buffer, Growth, Kernel, KernelVariant, Nanos, ProcessId, Snapshot, StackBuild, StackWait,
-    kernel_ids, text,
+    fold_template_arguments, kernel_ids, text,
 };
+
+/// A longer function is shown without its template arguments.
+const MAX_FUNCTION_CHARS: usize = 60;
+const SYSTEM_HEADERS: [&str; 3] =
+    ["/usr/include/", "/usr/local/include/", "/usr/local/cuda/include/"];
 
 /// A stack frame.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Frame {
-    /// Demangled, without its parameters.
+    /// Demangled, without its parameters. Past 256 characters, `<…>` stands for template arguments.
     pub function: Option<String>,
     /// The path of the source file.
     pub file: Option<String>,
@@ -51,10 +56,17 @@ impl Frame {
             .or(path.rsplit_once("-packages/").and_then(|(_, it)| it.split('/').next()))
     }
 
-    /// The Python package, or else the file of the library, that it is in.
+    /// What follows `include` in an installed header's path, up to the next slash.
+    pub fn header_library(&self) -> Option<&str> {
+        let file = self.file.as_deref()?;
+        SYSTEM_HEADERS.iter().find_map(|directory| file.strip_prefix(directory))?.split('/').next()
+    }
+
+    /// The library of headers, the Python package, or else the file of the library, that it is in.
     pub fn library(&self) -> Option<&str> {
         let path = self.module.as_deref().or(self.file.as_deref())?;
-        self.python_package().filter(|_| self.is_python()).or(path.rsplit('/').next())
+        let package = self.python_package().filter(|_| self.is_python());
+        self.header_library().or(package).or(path.rsplit('/').next())
     }
 
     /// A line that the compiler has inlined or unrolled has many addresses, and is still one place.
@@ -65,11 +77,18 @@ impl Frame {
         }
     }
 
-    /// As it displays, but where there are too few columns, an offset gives way first, and then the
-    /// function's name.
+    /// As it displays, but where there are too few columns, template arguments give way first, then
+    /// an offset, and then the function's name.
     pub fn shortened(&self, columns: usize) -> String {
         const MIN_FUNCTION_COLUMNS: usize = 8;
-        let (whole, function) = (self.to_string(), self.function.as_deref().unwrap_or_default());
+        let whole = self.to_string();
+        if whole.chars().count() <= columns {
+            return text::shorten(&whole, columns);
+        }
+        let function = self.function.as_deref().map(|name| fold_template_arguments(name, 0));
+        let folded = Self { function, ..self.clone() };
+        let (whole, function) =
+            (folded.to_string(), folded.function.as_deref().unwrap_or_default());
         if self.line.is_none() && !function.is_empty() && whole.chars().count() > columns {
             let module = self.module.as_deref().and_then(|path| path.rsplit('/').next());
             let named = module.map(|module| format!("{function} ({module})"));
@@ -102,9 +121,10 @@ impl fmt::Display for Frame {
                 file.or(module).map(name).or(offset.map(|address| format!("{address:#x}")))
             }
         };
-        match (&self.function, place) {
+        let function = self.function.as_deref();
+        match (function.map(|name| fold_template_arguments(name, MAX_FUNCTION_CHARS)), place) {
             (Some(function), Some(place)) => write!(out, "{function} ({place})"),
-            (Some(function), None) => out.write_str(function),
+            (Some(function), None) => out.write_str(&function),
             (None, place) => out.write_str(place.as_deref().unwrap_or("?")),
         }
     }

@@ -7,7 +7,7 @@ use addr2line::{Loader, gimli};
 use cpp_demangle::DemangleOptions;
 use object::{Object, ReadCache};
 
-use crate::model::{Frame, demangle_cpp, text};
+use crate::model::{Frame, demangle_cpp, fold_template_arguments, text};
 
 /// Where distributions install debug information.
 const DEBUG_DIRECTORY: &str = "/usr/lib/debug";
@@ -92,11 +92,12 @@ impl ModuleFile {
     }
 }
 
-/// Without parameters or a result type.
+/// Without parameters or a result type, and without template arguments if they would have it cut.
 fn demangled(name: &str) -> String {
     let as_cpp = || demangle_cpp(name, &DemangleOptions::new().no_params().no_return_type());
     let as_rust = name.starts_with('_').then(|| addr2line::demangle(name, gimli::DW_LANG_Rust));
-    as_rust.flatten().or_else(as_cpp).unwrap_or_else(|| name.to_owned())
+    let whole = as_rust.flatten().or_else(as_cpp).unwrap_or_else(|| name.to_owned());
+    fold_template_arguments(&whole, text::MAX_NAME_CHARS)
 }
 
 fn inspect<T>(
@@ -124,5 +125,6 @@ mod tests {
         ] {
             assert_eq!(demangled(name), shown);
         }
+        assert_eq!(demangled(&format!("_ZN4gridI300{:x>300}E5relaxEv", "")), "grid<…>::relax");
     }
 }

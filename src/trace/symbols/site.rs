@@ -147,7 +147,9 @@ pub fn is_in_package(path: &str) -> bool {
 
 fn is_installed(frame: &Frame) -> bool {
     let is_in_system = |path: &str| SYSTEM_DIRECTORIES.iter().any(|it| path.starts_with(it));
-    frame.package.is_some() || paths(frame).any(|path| is_in_package(path) || is_in_system(path))
+    frame.package.is_some()
+        || frame.header_library().is_some()
+        || paths(frame).any(|path| is_in_package(path) || is_in_system(path))
 }
 
 #[cfg(test)]
@@ -203,6 +205,26 @@ mod tests {
         assert_eq!(library(&PYTHON[2..]).unwrap(), "pyFAI, at integrate (azim.py:1)");
         assert_eq!(library(&PYTHON).unwrap(), "solve (libsolver.so)");
         assert_eq!(library(&[PYTHON[3], PYTHON[6], PYTHON[4]]), None);
+    }
+
+    #[test]
+    fn an_installed_header_is_a_library_although_it_is_compiled_into_the_program() {
+        let solve = format!("vcl::solve<{}>", ["vcl::matrix<float>"; 4].join(","));
+        for directory in ["/usr/include", "/usr/local/include"] {
+            let header = format!("{solve} {directory}/viennacl/linalg/cg.hpp /home/me/sim");
+            let frames = [&header, "main /home/me/include/sim.hpp /home/me/sim"];
+            let StackTrace { site, library_site, .. } = trace_of(&frames, &SiteRules::default());
+            assert_eq!(site.unwrap().to_string(), "main (sim.hpp:1)");
+            let stack = crate::model::Stack { library_site, ..Default::default() };
+            assert_eq!(stack.library_text().unwrap(), "viennacl, at vcl::solve<…> (cg.hpp:1)");
+        }
+    }
+
+    #[test]
+    fn template_arguments_give_way_before_the_name_does() {
+        let site = trace_of(&["grid<float,3>::relax a.cpp /sim"], &SiteRules::default()).site;
+        let shown = [30, 29].map(|columns| site.as_ref().unwrap().shortened(columns));
+        assert_eq!(shown, ["grid<float,3>::relax (a.cpp:1)", "grid<…>::relax (a.cpp:1)"]);
     }
 
     #[test]
