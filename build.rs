@@ -45,6 +45,8 @@ fn main() {
             // Function symbols stay, so that a backtrace through the tracer can be read.
             .arg("-Wl,--strip-debug")
             .args(["-shared", "-Wl,--gc-sections,-Bsymbolic,-z,nodelete,-z,defs"])
+            // Binding a symbol at its first use would take kilobytes of the program's stack.
+            .arg("-Wl,-z,now")
             .args(["-Wl,-u,cltop_library_starts", "-Xlinker", "--version-script", "-Xlinker"])
             .args([script, "-o".into(), out.join(file), archive.clone()])
             .args(flags)

@@ -9,7 +9,7 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::guard;
+use crate::{guard, valgrind};
 
 /// It is never touched, and so never resident, until an allocation fails.
 const RESERVE_BYTES: usize = 8 << 20;
@@ -51,7 +51,11 @@ unsafe impl GlobalAlloc for WithReserve {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: passed on to the caller.
         let block = unsafe { System.alloc(layout) };
-        if block.is_null() { take_from_reserve(layout) } else { block }
+        if block.is_null() {
+            return take_from_reserve(layout);
+        }
+        valgrind::note_allocation(block);
+        block
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
@@ -61,6 +65,7 @@ unsafe impl GlobalAlloc for WithReserve {
             let end = start + layout.size().next_multiple_of(RESERVE_ALIGNMENT);
             let _ = USED_BYTES.compare_exchange(end, start, AcqRel, Relaxed);
         } else {
+            valgrind::note_free(block);
             // SAFETY: passed on to the caller.
             unsafe { System.dealloc(block, layout) };
         }

@@ -3,14 +3,15 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use crate::sanitizer;
 use crate::wire::Call;
 use crate::wire::attachment::MAX_DRIVERS;
 use crate::wire::call::CORE_SLOTS;
+use crate::{sanitizer, side_stack};
 
 /// Each loader in the process has one.
 pub const ROUTES: usize = 4;
 pub const SUCCESS: i32 = 0;
+pub const OUT_OF_HOST_MEMORY: i32 = -6;
 pub const INVALID_VALUE: i32 = -30;
 pub const INVALID_OPERATION: i32 = -59;
 pub const MAX_ARGUMENTS: usize = 14;
@@ -82,6 +83,54 @@ pub unsafe fn invoke_inline(function: usize, arguments: &[usize]) -> usize {
     unreachable!("no OpenCL call has more arguments")
 }
 
+/// For a call of the tracer's own, in which the driver may take any amount of stack.
+///
+/// # Safety
+/// As for [`invoke`].
+#[inline(never)]
+pub unsafe fn invoke_deep(function: usize, arguments: &[usize]) -> Option<usize> {
+    // SAFETY: passed on to the caller.
+    side_stack::run(|| unsafe { invoke(function, arguments) })
+}
+
+/// These only read or set a field, and some are made for many commands.
+fn is_shallow(call: Call) -> bool {
+    use Call::*;
+    matches!(
+        call,
+        clGetEventProfilingInfo
+            | clGetMemObjectInfo
+            | clGetImageInfo
+            | clGetKernelInfo
+            | clGetCommandQueueInfo
+            | clSetCommandQueueProperty
+            | clSetKernelArg
+            | clRetainEvent
+            | clRetainMemObject
+    )
+}
+
+/// These stay on the program's stack, since a virtual machine's callback fails on any other.
+fn may_call_back(call: Call) -> bool {
+    use Call::*;
+    matches!(
+        call,
+        clGetEventInfo
+            | clSetEventCallback
+            | clSetUserEventStatus
+            | clFlush
+            | clFinish
+            | clWaitForEvents
+            | clReleaseEvent
+            | clReleaseMemObject
+            | clReleaseCommandQueue
+            | clReleaseContext
+            | clEnqueueMarker
+            | clEnqueueMarkerWithWaitList
+            | clEnqueueBarrierWithWaitList
+    )
+}
+
 /// What lies beyond the tracer on one route: a loader, or the next layer.
 ///
 /// Its methods take handles that the program has just used, or that the tracer holds.
@@ -106,11 +155,27 @@ impl Dispatch {
     /// Makes a call of the tracer's own. Old drivers crash on calls newer than they are.
     #[inline(never)]
     pub fn status(self, call: Call, arguments: &[usize]) -> i32 {
-        match self.function(call) {
-            0 => INVALID_OPERATION,
-            // SAFETY: the table holds this call's function, and callers follow its signature.
-            function => unsafe { invoke(function, arguments) as i32 },
-        }
+        // SAFETY: the table holds this call's function, and callers follow its signature.
+        let result = unsafe {
+            match self.function(call) {
+                0 => return INVALID_OPERATION,
+                function if is_shallow(call) => Some(invoke(function, arguments)),
+                function if may_call_back(call) => {
+                    Some(side_stack::leave(|| invoke(function, arguments)))
+                }
+                function => invoke_deep(function, arguments),
+            }
+        };
+        result.map_or(OUT_OF_HOST_MEMORY, |status| status as i32)
+    }
+
+    /// Makes a call of the tracer's own that gives a handle. `arguments` lack the one for the status.
+    pub fn create(self, call: Call, arguments: &[usize]) -> Result<usize, i32> {
+        let mut status = OUT_OF_HOST_MEMORY;
+        let arguments = [arguments, &[&raw mut status as usize]].concat();
+        let function = Some(self.function(call)).filter(|&it| it != 0).ok_or(INVALID_OPERATION)?;
+        // SAFETY: the table holds this call's function, and callers follow its signature.
+        unsafe { invoke_deep(function, &arguments) }.filter(|&handle| handle != 0).ok_or(status)
     }
 
     /// A `clGet…Info` call. `subject` is the arguments up to and including the query's name.

@@ -22,6 +22,7 @@ pub unsafe fn core<const HAS_SHORTCUT: bool>(
     unsafe {
         // As a constant, it keeps the shortcuts' code out of the other entry points.
         if HAS_SHORTCUT
+            && !sanitizer::is_present()
             && let Some(()) = hooks::shortcut(
                 call,
                 arguments,
@@ -55,6 +56,7 @@ pub unsafe fn trace(call: Call, dispatch: Dispatch, function: usize, arguments: 
     // SAFETY: passed on to the caller.
     let it = &mut unsafe { Invocation::new(call, dispatch, function, arguments) };
     let Some(thread) = Thread::current().or_else(first_call) else { return it.result() };
+    it.shown_call = thread.shown_call;
     let _in_flight = thread.enter(call, &raw const *it as usize);
     sanitizer::unobserved(|| {
         let run = || match &thread.tracer.check {

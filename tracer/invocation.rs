@@ -1,15 +1,24 @@
 //! One call of the program's, on its way to the driver.
 
 use std::ffi::CStr;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::dispatch::{self, Dispatch, INVALID_OPERATION, MAX_ARGUMENTS, SUCCESS};
 use crate::wire::call::Convention;
-use crate::wire::{Call, RETURNED_NULL};
+use crate::wire::{Call, IN_TRACER, RETURNED_NULL};
+use crate::{guard, side_stack};
+
+/// Takes the place of a thread's slot where there is none.
+pub static NOT_SHOWN: AtomicU64 = AtomicU64::new(0);
 
 pub struct Invocation<'a> {
     pub call: Call,
     /// Where the tracer's own questions about this call's objects go.
     pub dispatch: Dispatch,
+    /// Where cltop looks after a crash, to tell the tracer's fault from the driver's.
+    pub shown_call: &'static AtomicU64,
+    is_on_side_stack: bool,
     convention: Convention,
     function: usize,
     arguments: &'a [usize],
@@ -29,6 +38,8 @@ impl<'a> Invocation<'a> {
         Self {
             call,
             dispatch,
+            shown_call: &NOT_SHOWN,
+            is_on_side_stack: false,
             convention: call.convention(),
             function,
             arguments,
@@ -66,7 +77,10 @@ impl<'a> Invocation<'a> {
             return self.forward_any();
         };
         // SAFETY: see `new`.
-        self.answer(unsafe { dispatch::invoke_inline(self.function, arguments) });
+        self.answer(self.in_driver(
+            #[inline(always)]
+            || unsafe { dispatch::invoke_inline(self.function, arguments) },
+        ));
         self.status == SUCCESS
     }
 
@@ -76,7 +90,7 @@ impl<'a> Invocation<'a> {
             return self.forward_changed(|_| ());
         }
         // SAFETY: see `new`.
-        self.answer(unsafe { dispatch::invoke(self.function, self.arguments) });
+        self.answer(self.in_driver(|| unsafe { dispatch::invoke(self.function, self.arguments) }));
         self.status == SUCCESS
     }
 
@@ -108,7 +122,7 @@ impl<'a> Invocation<'a> {
                     *status = INVALID_OPERATION;
                     0
                 }
-                function => dispatch::invoke(function, arguments),
+                function => self.in_driver(|| dispatch::invoke(function, arguments)),
             };
             self.result = Some(result);
             self.status = match convention {
@@ -119,6 +133,21 @@ impl<'a> Invocation<'a> {
                 _ => SUCCESS,
             };
         }
+    }
+
+    /// Runs a hook that is deep throughout. The call itself is still made on the program's stack.
+    pub fn on_side_stack(&mut self, hook: impl FnOnce(&mut Self)) {
+        self.is_on_side_stack = true;
+        side_stack::run(|| hook(self)).unwrap_or_else(|| guard::bail_out());
+    }
+
+    #[inline(always)]
+    fn in_driver(&self, invoke: impl FnOnce() -> usize) -> usize {
+        let call = self.call as u64 + 1;
+        self.shown_call.store(call, Relaxed);
+        let result = if self.is_on_side_stack { side_stack::leave(invoke) } else { invoke() };
+        self.shown_call.store(call | IN_TRACER, Relaxed);
+        result
     }
 
     /// Gives the program this result in place of the driver's.

@@ -2,7 +2,8 @@
 //!
 //! It is a guest. It uses only the standard library, and it never prints, waits for cltop or the
 //! device, holds a spinlock across a driver call, or lets a panic out. A hook that cannot lock or
-//! allocate gives up, and the program's call is made all the same.
+//! allocate gives up, and the program's call is made all the same. docs/architecture.md has the
+//! rules that keep it from harming a program.
 //!
 //! A call comes in through [`layer`] or [`forwarder`], passes [`intercept`], and reaches the hook
 //! for its subject in [`hooks`].
@@ -21,6 +22,7 @@ mod event_overrides;
 mod failure;
 mod forwarder;
 mod guard;
+mod handover;
 mod hooks;
 mod intercept;
 mod invocation;
@@ -40,9 +42,11 @@ mod registry;
 mod sampler;
 mod sanitizer;
 mod series;
+mod side_stack;
 mod stacks;
 mod state;
 mod system;
 mod thread;
+mod valgrind;
 #[path = "../src/wire/mod.rs"]
 mod wire;

@@ -14,7 +14,7 @@ use crate::object::Object;
 use crate::state::Tracer;
 use crate::wire::call::CORE_SLOTS;
 use crate::wire::{Call, LAYER_FILE, NOTES_FILE, Note, NoteKind};
-use crate::{entry, guard, intercept, layer, system};
+use crate::{entry, guard, intercept, layer, side_stack, system};
 
 /// Python wheels rename the loader that they bundle, to `libOpenCL-<hash>.so.1`.
 const FILE_PREFIX: &[u8] = b"libOpenCL";
@@ -154,10 +154,10 @@ pub fn files(dispatch: Dispatch, object: usize) -> [Vec<u8>; 2] {
 fn note(kind: NoteKind, library: &Path, detail: &[u8]) {
     let note =
         Note { pid: std::process::id(), kind, library: library.as_os_str().as_bytes(), detail };
-    system::without_cancellation(|| {
+    side_stack::run(|| {
         let file = system::own_file()?.with_file_name(NOTES_FILE);
         let mut file = OpenOptions::new().append(true).open(file).ok()?;
-        let (bytes, length) = (note.encode(), file.metadata().ok()?.len());
+        let (bytes, length) = (note.encode(), system::inode_and_size(&file)?.1);
         let limit = system::file_size_limit().min(Note::MAX_FILE_BYTES);
         (length + bytes.len() as u64 <= limit).then(|| file.write_all(&bytes).ok())?
     });

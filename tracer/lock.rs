@@ -72,7 +72,7 @@ pub fn retry<R>(mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
         if tries < SPINS {
             std::hint::spin_loop();
         } else {
-            system::without_cancellation(|| std::thread::sleep(BACKOFF));
+            system::sleep(BACKOFF);
         }
         attempt()
     })

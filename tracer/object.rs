@@ -6,6 +6,8 @@ use std::slice;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Release;
 
+use crate::system::mprotect;
+
 pub const PT_LOAD: u32 = 1;
 const PT_DYNAMIC: u32 = 2;
 const PT_GNU_RELRO: u32 = 0x6474_e552;
@@ -33,7 +35,6 @@ unsafe extern "C" {
         visit: unsafe extern "C" fn(&Object, usize, *mut c_void) -> c_int,
         data: *mut c_void,
     ) -> c_int;
-    fn mprotect(start: usize, bytes: usize, access: c_int) -> c_int;
     safe fn sysconf(name: c_int) -> c_long;
 }
 
@@ -97,6 +98,11 @@ pub fn find_map<T, F: FnMut(&Object) -> Option<T>>(visit: F) -> Option<T> {
     // SAFETY: `step` gets the pair whose type it was made for.
     unsafe { dl_iterate_phdr(step::<T, F>, (&raw mut search).cast()) };
     search.1
+}
+
+/// Runs `body`, which must neither unwind nor load an object, under the linker's lock.
+pub fn while_none_unloads<R>(mut body: impl FnMut() -> R) -> Option<R> {
+    find_map(|_| Some(body()))
 }
 
 impl Object {

@@ -170,7 +170,7 @@ fn report_by_callback(tracer: &'static Tracer, queue: &Arc<Queue>, pending: Pend
                 let end = timestamp(&queue, pending.event, END);
                 report(tracer, &queue, &pending, end, system::now());
             };
-            if status == COMPLETE && !guard::completes(finish) {
+            if status == COMPLETE && !tracer.channel.as_callback(|| guard::completes(finish)) {
                 tracer.channel.count_loss();
             }
             if queue.quirks.forgets_released_events {

@@ -23,7 +23,7 @@ pub fn watch(tracer: &Tracer, queue: &Queue, sequence: u64, event: usize) {
     extern "C" fn complete(_event: usize, status: i32, ticket: u64) {
         if status <= COMPLETE {
             attach::with_tracer(|tracer| {
-                mark(tracer, Ticket(ticket), Mark::Complete);
+                tracer.channel.as_callback(|| mark(tracer, Ticket(ticket), Mark::Complete));
                 tracer.channel.region.progress.completions.fetch_add(1, Relaxed);
             });
         }

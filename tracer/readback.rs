@@ -16,6 +16,7 @@ use crate::hooks::kernel::Kernel;
 use crate::hooks::memory::{SIZE, TYPE};
 use crate::hooks::queue::Queue;
 use crate::pending::{self, COMPLETE, EXECUTION_STATUS};
+use crate::side_stack;
 use crate::stacks::waits::Wait;
 use crate::state::Tracer;
 use crate::thread::Thread;
@@ -273,7 +274,8 @@ fn read_chunk(
             complete(queue, hold, |event| {
                 let arguments = [queue.handle, 0, to, address + offset, bytes, 0, 0, event];
                 // SAFETY: the driver gave this function for that name, and these are its arguments.
-                unsafe { dispatch::invoke(copy, &arguments) as i32 }
+                unsafe { dispatch::invoke_deep(copy, &arguments) }
+                    .map_or(dispatch::OUT_OF_HOST_MEMORY, |status| status as i32)
             })?;
         }
     }
@@ -289,7 +291,7 @@ fn usm_copy(queue: &Queue) -> Option<usize> {
     let look_up = queue.dispatch.function(Call::clGetExtensionFunctionAddressForPlatform);
     let arguments = [platform, c"clEnqueueMemcpyINTEL".as_ptr() as usize];
     // SAFETY: the table holds that call's function, and these are its arguments.
-    let function = (look_up != 0).then(|| unsafe { dispatch::invoke(look_up, &arguments) });
+    let function = (look_up != 0).then(|| unsafe { dispatch::invoke_deep(look_up, &arguments) })?;
     function.filter(|&function| function != 0)
 }
 
@@ -308,14 +310,9 @@ impl<'a> Staging<'a> {
         if flags.unwrap_or(0) & HOST_WRITE_ONLY_OR_NO_ACCESS == 0 {
             return Ok(None);
         }
-        let mut status = SUCCESS;
-        let arguments = [queue.context, READ_WRITE, bytes, 0, &raw mut status as usize];
-        // SAFETY: every driver has this call, and these are its arguments.
-        match unsafe { dispatch::invoke(queue.dispatch.function(Call::clCreateBuffer), &arguments) }
-        {
-            0 => Err(Error::Failed(status)),
-            handle => Ok(Some(Self { queue, handle })),
-        }
+        let handle =
+            queue.dispatch.create(Call::clCreateBuffer, &[queue.context, READ_WRITE, bytes, 0]);
+        Ok(Some(Self { queue, handle: handle.map_err(Error::Failed)? }))
     }
 }
 
@@ -385,10 +382,10 @@ fn wait(queue: &Queue, event: usize, deadline: u64) -> Result<(), Error> {
                 return Err(Error::UserEvent);
             }
             _ if start + waited_ns >= deadline => return Err(Error::TimedOut),
-            _ if waited_ns < SPIN_NS => std::thread::yield_now(),
+            _ if waited_ns < SPIN_NS => std::hint::spin_loop(),
             _ => {
                 let pause = Duration::from_nanos((waited_ns / 8).min(MAX_SLEEP_NS));
-                system::without_cancellation(|| std::thread::sleep(pause));
+                side_stack::sleep(pause);
             }
         }
     }

@@ -1,18 +1,25 @@
-//! Hides the tracer's own memory accesses from ThreadSanitizer, in a program that is built with it.
+//! Hides the tracer's own memory accesses from ThreadSanitizer and valgrind.
 //!
-//! It sees the tracer's calls to `malloc` and `memcpy` but not its atomics, and would report races.
-//! Telling it of the locks instead would order the program's threads and hide their real races.
+//! ThreadSanitizer sees the tracer's calls to `malloc` and `memcpy` but not its atomics, and would
+//! report races. Telling it of the locks instead would order the program's threads and hide their
+//! real races. Valgrind would report the tracer for comparing a kernel's argument, padding and all,
+//! with its earlier value, and for checking pages that hold nothing yet.
 
 use std::cell::Cell;
 use std::ffi::{c_char, c_int};
 use std::sync::OnceLock;
 
-use crate::system;
+use crate::{system, valgrind};
 
 type Annotation = extern "C" fn(file: *const c_char, line: c_int);
 
-/// The functions that end and begin ignoring. In ThreadSanitizer they cover writes too.
-static ANNOTATIONS: OnceLock<[Annotation; 2]> = OnceLock::new();
+enum Observer {
+    /// With the functions that end and begin ignoring. They cover writes too.
+    ThreadSanitizer([Annotation; 2]),
+    Valgrind,
+}
+
+static OBSERVER: OnceLock<Observer> = OnceLock::new();
 
 thread_local! {
     static IS_IGNORED: Cell<bool> = const { Cell::new(false) };
@@ -25,8 +32,16 @@ pub fn detect() {
     if let (Some(_), Some(end), Some(begin)) = (tsan, end, begin) {
         // SAFETY: that is these functions' signature.
         let as_function = |address| unsafe { std::mem::transmute::<usize, Annotation>(address) };
-        let _ = ANNOTATIONS.set([end, begin].map(as_function));
+        let _ = OBSERVER.set(Observer::ThreadSanitizer([end, begin].map(as_function)));
+    } else if valgrind::is_running() {
+        let _ = OBSERVER.set(Observer::Valgrind);
     }
+}
+
+/// Whether all of the tracer's code must run [`unobserved`].
+#[inline(always)]
+pub fn is_present() -> bool {
+    OBSERVER.get().is_some()
 }
 
 /// Runs the tracer's own code.
@@ -44,20 +59,25 @@ pub fn observed<R>(body: impl FnOnce() -> R) -> R {
 /// Nothing is restored on unwinding, which starts in observed code and ends in the program.
 #[inline(always)]
 fn while_ignored<R>(is_ignored: bool, body: impl FnOnce() -> R) -> R {
-    let before = ANNOTATIONS.get().map(|annotations| set_ignored(annotations, is_ignored));
+    let before = OBSERVER.get().map(|observer| set_ignored(observer, is_ignored));
     let result = body();
-    if let Some((before, annotations)) = before.zip(ANNOTATIONS.get()) {
-        set_ignored(annotations, before);
+    if let Some((before, observer)) = before.zip(OBSERVER.get()) {
+        set_ignored(observer, before);
     }
     result
 }
 
 #[cold]
 #[inline(never)]
-fn set_ignored(annotations: &[Annotation; 2], is_ignored: bool) -> bool {
+fn set_ignored(observer: &Observer, is_ignored: bool) -> bool {
     let before = IS_IGNORED.replace(is_ignored);
     if before != is_ignored {
-        annotations[usize::from(is_ignored)](c"".as_ptr(), 0);
+        match observer {
+            Observer::ThreadSanitizer(annotations) => {
+                annotations[usize::from(is_ignored)](c"".as_ptr(), 0)
+            }
+            Observer::Valgrind => valgrind::mute(is_ignored),
+        }
     }
     before
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::channel::Channel;
 use crate::lock::{SpinLock, lock};
-use crate::registry::Sharded;
+use crate::registry::{Hashing, Sharded};
 use crate::sampler::{Sampler, SamplingBudget};
 use crate::wire::{
     KernelNamed, KernelSeries, MAX_DEVICES, MAX_KERNEL_NAMES, MAX_SERIES, SeriesCounts,
@@ -73,7 +73,7 @@ pub struct SeriesTable {
 struct Definitions {
     series: u32,
     /// The variants of each name, as a hash of their code and their number.
-    names: HashMap<Box<[u8]>, Vec<(u64, u32)>>,
+    names: HashMap<Box<[u8]>, Vec<(u64, u32)>, Hashing>,
     name_bytes: usize,
     kernels: Vec<Name>,
     /// The counter of each kernel series.

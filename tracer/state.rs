@@ -6,14 +6,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
-use std::{env, fs, ptr};
+use std::{env, ptr};
 
 use crate::attach::{self, ReferenceCount};
 use crate::backlog::CommandLogs;
 use crate::capture::{self, Capturing};
-use crate::channel::{self, Channel};
+use crate::channel::Channel;
 use crate::check::Check;
 use crate::failure::Failures;
+use crate::handover::{self, Handover};
 use crate::hooks::command_buffer::CommandBuffers;
 use crate::hooks::device::Devices;
 use crate::hooks::event::Event;
@@ -26,11 +27,11 @@ use crate::lock::{SpinLock, lock};
 use crate::objects::{Objects, fork};
 use crate::pending::PendingQueues;
 use crate::profiling::Gate;
-use crate::registry::Registry;
+use crate::registry::{Hashing, Registry};
 use crate::series::SeriesTable;
 use crate::stacks::{self, Stacks};
 use crate::wire::{self, Started, Untraced};
-use crate::{guard, sanitizer, system, thread};
+use crate::{guard, sanitizer, side_stack, system, thread};
 
 const MAX_COMMAND_BYTES: usize = 32 << 10;
 const MAX_UNTRACED_FEATURES: usize = 64;
@@ -70,7 +71,7 @@ pub struct Tracer {
     pub capturing: Capturing,
     pub failures: Failures,
     stacks: Stacks,
-    untraced: SpinLock<HashSet<String>>,
+    untraced: SpinLock<HashSet<String, Hashing>>,
     /// It is last, since the others write to it when they are dropped.
     pub channel: Channel,
 }
@@ -84,8 +85,8 @@ impl Tracer {
         }
         let mut tracer = Self::current();
         if tracer.is_none() && !IS_OFF.load(Relaxed) {
-            sanitizer::detect();
-            let attach = || tracer = system::without_cancellation(Self::attach);
+            side_stack::run(sanitizer::detect);
+            let attach = || tracer = side_stack::run(Self::attach).flatten();
             sanitizer::unobserved(|| guard::completes(attach));
         }
         tracer
@@ -104,7 +105,7 @@ impl Tracer {
         let attached = directory.as_deref().map(Path::new).and_then(|directory| {
             let attached = Self::attach_to(directory);
             if attached.is_none() {
-                channel::report_miss(directory);
+                handover::report_miss(directory);
             }
             attached
         });
@@ -146,11 +147,11 @@ impl Tracer {
 
     fn attach_to(directory: &Path) -> Option<&'static Self> {
         Self::install_handlers();
-        let (channel, file) = Channel::create()?;
+        let (channel, handover) = Handover::prepare(directory)?;
         capture::arm_if_requested(channel.region, directory);
         let tracer = Box::into_raw(Box::new(Self::new(channel)));
         if TRACER.compare_exchange(ptr::null_mut(), tracer, AcqRel, Acquire).is_ok()
-            && channel::hand_over(&file, directory).is_none()
+            && handover.finish(directory).is_none()
         {
             TRACER.store(ptr::null_mut(), Release);
         }
@@ -158,7 +159,8 @@ impl Tracer {
     }
 
     fn new(channel: Channel) -> Self {
-        let mut command = fs::read("/proc/self/cmdline").unwrap_or_default();
+        system::note_process_id();
+        let mut command = system::read_file("/proc/self/cmdline".as_ref()).unwrap_or_default();
         command.truncate(MAX_COMMAND_BYTES);
         channel.send(Started { command, rank: wire::rank(), at: system::now() });
         let (live, memory) = (&channel.region.live, &channel.region.memory);
@@ -216,7 +218,7 @@ extern "C" fn forget_parent() {
 /// The driver may be half gone by now, so nothing more is asked of it. Hooks keep working for the
 /// destructors that follow.
 extern "C" fn note_exit(status: c_int, _: usize) {
-    if let Some(tracer) = Tracer::current() {
+    attach::with_tracer(|tracer| {
         tracer.channel.region.exit.store(wire::EXITED | u64::from(status as u8), Relaxed);
-    }
+    });
 }

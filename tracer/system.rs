@@ -1,9 +1,20 @@
-//! The parts of the C library that the standard library does not wrap.
+//! What the tracer asks of the system.
+//!
+//! A program may confine itself with seccomp, and be killed for a call that it never makes. So the
+//! tracer keeps to calls that every driver needs: those for memory, `futex` and `rt_sigprocmask`,
+//! and, seldom after the first OpenCL call, those that read a file. The standard library's sleeps,
+//! file metadata and randomly keyed maps make others.
 
 use std::ffi::{CStr, CString, OsString, c_char, c_int, c_long, c_uint, c_void};
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::ptr;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 pub const RTLD_LAZY: c_int = 1;
 const RTLD_NOLOAD: c_int = 4;
@@ -11,6 +22,19 @@ const RTLD_NODELETE: c_int = 0x1000;
 const PTHREAD_CANCEL_DISABLE: c_int = 1;
 const RLIMIT_FSIZE: c_int = 1;
 const CLOCK_MONOTONIC: c_int = 1;
+const AT_RANDOM: usize = 25;
+const FUTEX_WAIT_PRIVATE: usize = 128;
+const SIG_BLOCK: c_int = 0;
+const SIG_SETMASK: c_int = 2;
+/// SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS. A blocked one would skip its handler.
+const FAULTS: [u32; 7] = [4, 5, 6, 7, 8, 11, 31];
+const EINTR: isize = 4;
+const EAGAIN: isize = 11;
+const ETIMEDOUT: isize = 110;
+/// The smallest page of any system. A larger one is a whole number of these.
+pub const PAGE_BYTES: usize = 4096;
+
+static PROCESS_ID: AtomicU32 = AtomicU32::new(0);
 
 #[repr(C)]
 struct DlInfo {
@@ -40,7 +64,13 @@ unsafe extern "C" {
     pub safe fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int;
     pub fn connect(socket: c_int, address: *const c_void, size: c_uint) -> c_int;
     pub fn sendmsg(socket: c_int, message: *const c_void, flags: c_int) -> isize;
-    pub safe fn gettid() -> c_int;
+    pub fn mprotect(start: usize, bytes: usize, access: c_int) -> c_int;
+    pub fn munmap(start: usize, bytes: usize) -> c_int;
+    fn fstat(file: c_int, out: *mut [u64; 18]) -> c_int;
+    pub safe fn getauxval(kind: usize) -> usize;
+    safe fn pthread_self() -> usize;
+    fn pthread_getcpuclockid(thread: usize, out: *mut c_int) -> c_int;
+    fn pthread_sigmask(how: c_int, new: *const SignalSet, old: *mut SignalSet) -> c_int;
     fn pthread_setcancelstate(state: c_int, before: *mut c_int) -> c_int;
     fn pthread_key_create(key: *mut c_uint, destructor: extern "C" fn(*mut c_void)) -> c_int;
     pub safe fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
@@ -66,6 +96,118 @@ pub fn thread_id() -> usize {
     pointer
 }
 
+/// The kernel's id of the calling thread. The id of its CPU clock holds it, and takes no system call.
+pub fn gettid() -> c_int {
+    let mut clock = 0;
+    // SAFETY: the thread is alive, and the pointer is to a local.
+    unsafe { pthread_getcpuclockid(pthread_self(), &mut clock) };
+    !(clock >> 3)
+}
+
+/// For a process's first OpenCL call, so that [`is_main_thread`] need not ask later.
+pub fn note_process_id() {
+    PROCESS_ID.store(std::process::id(), Relaxed);
+}
+
+pub fn is_main_thread() -> bool {
+    gettid() as u32 == PROCESS_ID.load(Relaxed)
+}
+
+/// An address above every frame of the calling thread, in the same mapping. The kernel puts random
+/// bytes at the top of the first stack, and glibc puts a thread's descriptor at the top of the others.
+pub fn stack_top() -> usize {
+    if is_main_thread() { getauxval(AT_RANDOM) } else { pthread_self() }
+}
+
+/// Waits for up to `timeout` if the word at `address` is `expected`. It leaves `errno` alone.
+fn futex_wait(address: usize, expected: u32, timeout: Duration) -> isize {
+    let timeout = [timeout.as_secs(), timeout.subsec_nanos().into()];
+    let result;
+    // SAFETY: the kernel checks the address, and writes nothing.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!(
+            "syscall", inout("rax") 202isize => result, in("rdi") address,
+            in("rsi") FUTEX_WAIT_PRIVATE, in("rdx") u64::from(expected), in("r10") &timeout,
+            out("rcx") _, out("r11") _, options(nostack),
+        );
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!(
+            "svc 0", in("x8") 98usize, inout("x0") address => result, in("x1") FUTEX_WAIT_PRIVATE,
+            in("x2") u64::from(expected), in("x3") &timeout, options(nostack),
+        );
+    }
+    result
+}
+
+/// Whether the page that holds `address` can be read. `futex` reads a word in order to compare it.
+pub fn is_readable(address: usize) -> bool {
+    // No lock has this value, so the call never takes a wake-up that is meant for the program.
+    let unlikely = u32::from_le_bytes(*b"cl\xfft");
+    matches!(-futex_wait(address & !3, unlikely, Duration::ZERO), 0 | EINTR | EAGAIN | ETIMEDOUT)
+}
+
+/// It is no cancellation point. A signal may cut it short.
+pub fn sleep(duration: Duration) {
+    let word = 0u32;
+    futex_wait(&raw const word as usize, word, duration);
+}
+
+pub fn read_file(path: &Path) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    // Without `take`, it would ask for the file's size with `statx`.
+    without_cancellation(|| File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)).ok()?;
+    Some(bytes)
+}
+
+/// A file's inode and size.
+pub fn inode_and_size(file: &File) -> Option<(u64, u64)> {
+    let mut status = [0; 18];
+    // SAFETY: there is room for a `stat`, in which these fields have the same place on each processor.
+    (unsafe { fstat(file.as_raw_fd(), &mut status) } == 0).then(|| (status[1], status[6]))
+}
+
+type SignalSet = [u64; 16];
+
+/// Holds back the calling thread's cancellation and its signals, other than faults, until it is dropped.
+pub struct Shield {
+    /// The kernel knows 64 signals.
+    mask: u64,
+    cancel_state: c_int,
+}
+
+impl Shield {
+    pub fn raise() -> Self {
+        let held = FAULTS.iter().fold(u64::MAX, |set, signal| set & !(1 << (signal - 1)));
+        Self::swap(SIG_BLOCK, held, PTHREAD_CANCEL_DISABLE)
+    }
+
+    pub fn lowered(&self, body: impl FnOnce()) {
+        let _raised_again = Self::swap(SIG_SETMASK, self.mask, self.cancel_state);
+        body();
+    }
+
+    /// Gives what the thread had before.
+    #[inline(never)]
+    fn swap(how: c_int, mask: u64, mut cancel_state: c_int) -> Self {
+        let mut sets: [SignalSet; 2] = [[0; _]; 2];
+        let [new, old] = &mut sets;
+        new[0] = mask;
+        // SAFETY: both have the layout of a `sigset_t`, and the state is one that exists.
+        unsafe {
+            pthread_sigmask(how, new, old);
+            pthread_setcancelstate(cancel_state, &mut cancel_state);
+        }
+        Self { mask: old[0], cancel_state }
+    }
+}
+
+impl Drop for Shield {
+    fn drop(&mut self) {
+        std::mem::forget(Self::swap(SIG_SETMASK, self.mask, self.cancel_state));
+    }
+}
+
 /// Nanoseconds on the monotonic clock.
 #[inline(always)]
 pub fn now() -> u64 {
@@ -75,7 +217,7 @@ pub fn now() -> u64 {
     time[0] as u64 * 1_000_000_000 + time[1] as u64
 }
 
-/// For code that sleeps or uses files. The standard library cannot be unwound by `pthread_cancel`.
+/// For code that uses files. The standard library cannot be unwound by `pthread_cancel`.
 pub fn without_cancellation<R>(body: impl FnOnce() -> R) -> R {
     struct Restore(c_int);
     impl Drop for Restore {
@@ -131,4 +273,22 @@ pub fn file_size_limit() -> u64 {
     // SAFETY: `limit` has the layout of an `rlimit`.
     unsafe { getrlimit(RLIMIT_FSIZE, &mut limit) };
     limit[0]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_avoids_a_system_call_gives_the_same_answer() {
+        // SAFETY: it takes no argument.
+        assert_eq!(gettid(), unsafe { libc::gettid() });
+        let file = File::open("/proc/self/exe").unwrap();
+        let metadata = file.metadata().unwrap();
+        let inode = std::os::unix::fs::MetadataExt::ino(&metadata);
+        assert_eq!(inode_and_size(&file), Some((inode, metadata.len())));
+        let start = now();
+        sleep(Duration::from_millis(2));
+        assert!(now() - start >= 2_000_000);
+    }
 }

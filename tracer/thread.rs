@@ -12,11 +12,12 @@ use crate::cache::{Cache, spread};
 use crate::hooks::argument::ResolvedArgument;
 use crate::hooks::kernel::CachedKernel;
 use crate::hooks::queue::Queue;
+use crate::invocation::NOT_SHOWN;
 use crate::series::{Key, Series};
 use crate::stacks::waits::WaitSampler;
 use crate::state::Tracer;
-use crate::wire::{Call, THREAD_SLOTS, ThreadSlot};
-use crate::{sanitizer, system};
+use crate::wire::{Call, IN_TRACER, THREAD_SLOTS, ThreadSlot};
+use crate::{guard, sanitizer, side_stack, system};
 
 /// Its destructor runs when a thread ends but, unlike a Rust thread-local's, not before the exit
 /// handlers.
@@ -39,6 +40,8 @@ pub struct Thread {
     pub slot: &'static ThreadSlot,
     /// False for the threads past the limit, which share the last slot.
     pub owns_slot: bool,
+    /// [`ThreadSlot::call`], if it owns its slot.
+    pub shown_call: &'static AtomicU64,
     /// The stack address of the innermost call in flight, or 0.
     pub frame: Cell<usize>,
     pub waits: WaitSampler,
@@ -65,6 +68,12 @@ impl Thread {
     /// For a thread's first call.
     #[cold]
     pub fn start(tracer: &'static Tracer) -> &'static Self {
+        // Its caches are built on the stack before they are moved to the heap.
+        side_stack::run(|| Self::create(tracer)).unwrap_or_else(|| guard::bail_out())
+    }
+
+    #[inline(never)]
+    fn create(tracer: &'static Tracer) -> &'static Self {
         let slots = &tracer.channel.region.threads;
         let id = system::gettid() as u64;
         let own = slots[..THREAD_SLOTS - 1]
@@ -75,6 +84,7 @@ impl Thread {
             tracer,
             slot: own.unwrap_or(&slots[THREAD_SLOTS - 1]),
             owns_slot: own.is_some(),
+            shown_call: own.map_or(&NOT_SHOWN, |slot| &slot.call),
             frame: Cell::new(0),
             waits: WaitSampler::new(),
             latest_launch: Cell::default(),
@@ -104,16 +114,9 @@ impl Thread {
         // A callback may call OpenCL from inside another call, which is then further up the stack.
         // One that is not has been left by `longjmp`.
         let outer_frame = Some(self.frame.replace(frame)).filter(|&outer| outer > frame);
-        let outer_call = outer_frame.map_or(0, |_| self.slot.call.load(Relaxed));
-        self.show_call(call as u64 + 1);
+        let outer_call = outer_frame.map_or(0, |_| self.shown_call.load(Relaxed));
+        self.shown_call.store((call as u64 + 1) | IN_TRACER, Relaxed);
         InFlight { thread: self, outer_call, outer_frame: outer_frame.unwrap_or(0) }
-    }
-
-    #[inline(always)]
-    fn show_call(&self, call: u64) {
-        if self.owns_slot {
-            self.slot.call.store(call, Relaxed);
-        }
     }
 }
 
@@ -128,7 +131,7 @@ impl Drop for InFlight<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         self.thread.frame.set(self.outer_frame);
-        self.thread.show_call(self.outer_call);
+        self.thread.shown_call.store(self.outer_call, Relaxed);
     }
 }
 

@@ -122,6 +122,8 @@ pub struct UnfinishedWork {
     pub unset_user_events: u64,
     /// A queue with no `clFlush` or `clFinish` since one of its unsubmitted commands got a callback.
     pub unflushed_queue: Option<u32>,
+    /// When it died, a thread was running cltop's tracer, and not the driver on the program's behalf.
+    pub was_in_tracer: bool,
 }
 
 /// The first call whose status said that an earlier command had failed on the device.

@@ -29,7 +29,7 @@ impl BuildClock {
     pub fn poll(&mut self, region: &Region, now: Nanos, out: &mut Vec<ProgramEvent>) {
         for slot in &region.threads {
             let started_at = slot.wait_started_at.load(Acquire);
-            let call = slot.call.load(Relaxed).checked_sub(1).and_then(Call::from_number);
+            let call = slot.call_in_flight();
             if started_at & BUILDING != 0 && call.is_some_and(Call::is_build) {
                 let stack = slot.wait_stack.load(Relaxed) as u32;
                 self.add(call, stack, [started_at & !BUILDING, now], out);

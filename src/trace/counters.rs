@@ -158,8 +158,8 @@ fn host_time(region: &Region, now: Nanos) -> HostTime {
 
 /// The calls that the process's threads are in, each named once.
 pub fn calls_in_flight(region: &Region) -> Vec<String> {
-    let call = |slot: &ThreadSlot| Call::from_number(slot.call.load(Relaxed).checked_sub(1)?);
-    let mut names: Vec<_> = region.threads.iter().filter_map(call).map(Call::name).collect();
+    let mut names: Vec<_> =
+        region.threads.iter().filter_map(ThreadSlot::call_in_flight).map(Call::name).collect();
     names.sort_unstable();
     names.dedup();
     names.into_iter().map(str::to_owned).collect()

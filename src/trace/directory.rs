@@ -4,7 +4,6 @@ use std::fs::{self, File, Permissions};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::{env, process};
 
@@ -12,11 +11,13 @@ use anyhow::{bail, ensure};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 
+use super::listener::RegionListener;
 use super::procfs;
-use crate::wire::{LAYER_FILE, MISSED_FILE, NOTES_FILE, Note, PRELOAD_FILE, SOCKET_FILE};
+use crate::wire::{LAYER_FILE, MISSED_FILE, NOTES_FILE, Note, PRELOAD_FILE};
 
 pub const TRACER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.so"));
 const PRELOAD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+pub const SUPPRESSIONS_FILE: &str = "valgrind.supp";
 /// cltop's start time follows it in the name. No process of the run is older than that.
 const PREFIX: &str = "cltop-run-";
 /// The dynamic linker splits its lists at these, or expands them, and has no way to quote.
@@ -34,7 +35,7 @@ pub struct RunDirectory {
 
 impl RunDirectory {
     /// Creates it under the first usable parent, and removes stale directories of earlier runs.
-    pub fn create() -> anyhow::Result<(Self, UnixListener)> {
+    pub fn create() -> anyhow::Result<(Self, RegionListener)> {
         let mut errors = String::new();
         for parent in candidate_parents() {
             remove_stale(&parent);
@@ -46,7 +47,7 @@ impl RunDirectory {
         bail!("no directory can hold the tracer; name one in TMPDIR{errors}")
     }
 
-    fn create_in(parent: &Path) -> anyhow::Result<(Self, UnixListener)> {
+    fn create_in(parent: &Path) -> anyhow::Result<(Self, RegionListener)> {
         // The linker's lists of mapped files have no links in them.
         let parent = parent.canonicalize()?;
         let is_plain = !parent.as_os_str().as_bytes().iter().any(|it| SPECIAL_BYTES.contains(it));
@@ -62,10 +63,10 @@ impl RunDirectory {
         let inside = |name| directory.path().join(name);
         fs::write(inside(LAYER_FILE), TRACER)?;
         fs::write(inside(PRELOAD_FILE), PRELOAD)?;
+        fs::write(inside(SUPPRESSIONS_FILE), include_str!("valgrind.supp"))?;
         File::create(inside(NOTES_FILE))?;
         File::create(inside(MISSED_FILE))?;
-        let listener = UnixListener::bind(inside(SOCKET_FILE))?;
-        listener.set_nonblocking(true)?;
+        let listener = RegionListener::start_in(directory.path())?;
         Ok((Self { path: directory.keep(), _lock: lock, is_deserted: false }, listener))
     }
 

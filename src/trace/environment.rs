@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
+use super::directory::SUPPRESSIONS_FILE;
 use crate::wire::{DIRECTORY_VARIABLE, EXACT_VARIABLE, LAYER_FILE, PRELOAD_FILE};
 
 /// The variables to set, given those that the program would `inherit`.
@@ -11,7 +12,7 @@ pub fn with_tracer(
     directory: &Path,
     is_exact: bool,
     inherit: impl Fn(&str) -> Option<OsString>,
-) -> [(&'static str, OsString); 5] {
+) -> [(&'static str, OsString); 6] {
     // Under another `cltop run`, two tracers would count each call twice.
     let outer = inherit(DIRECTORY_VARIABLE).filter(|outer| !outer.is_empty());
     let inherited = |name| {
@@ -27,7 +28,11 @@ pub fn with_tracer(
     };
     let first = |name, own: &OsStr| (name, join([Some(own.into()), inherited(name)]));
     let last = |name, own: &OsStr| (name, join([inherited(name), Some(own.into())]));
+    let mut valgrind_options = inherit("VALGRIND_OPTS").unwrap_or_default();
+    valgrind_options
+        .extend([" --suppressions=".as_ref(), directory.join(SUPPRESSIONS_FILE).as_os_str()]);
     [
+        ("VALGRIND_OPTS", valgrind_options),
         (DIRECTORY_VARIABLE, directory.into()),
         (EXACT_VARIABLE, if is_exact { "1" } else { "0" }.into()),
         // The last layer is nearest the program, so it sees the program's calls and no layer's.

@@ -4,16 +4,21 @@ use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
 
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, getsockopt, recvmsg, sockopt};
 
 use super::mapping::MappedRegion;
+use super::spare_regions::SpareRegions;
+use crate::wire::SOCKET_FILE;
 
 /// Connections past this many wait in the socket, so that cltop keeps descriptors to spare.
 const MAX_CONNECTIONS: usize = 128;
 
 pub struct RegionListener {
     listener: UnixListener,
+    /// Without them, confined processes go untraced.
+    spare_regions: Option<SpareRegions>,
     /// Those that have connected and not yet sent.
     connections: Vec<UnixStream>,
     /// How many connections sent something other than a valid region.
@@ -21,8 +26,11 @@ pub struct RegionListener {
 }
 
 impl RegionListener {
-    pub fn new(listener: UnixListener) -> Self {
-        Self { listener, connections: Vec::new(), refused: 0 }
+    pub fn start_in(directory: &Path) -> io::Result<Self> {
+        let listener = UnixListener::bind(directory.join(SOCKET_FILE))?;
+        listener.set_nonblocking(true)?;
+        let spare_regions = SpareRegions::offer(directory).ok();
+        Ok(Self { listener, spare_regions, connections: Vec::new(), refused: 0 })
     }
 
     /// The pids and regions of the processes that have connected since the last call. It never
@@ -42,9 +50,17 @@ impl RegionListener {
                 false
             });
             if !may_have_more || self.connections.len() == MAX_CONNECTIONS {
-                return new_regions;
+                break;
             }
         }
+        // These come last, since a filter outlives `exec`, and a pid's latest region is its live one.
+        for (pid, region) in self.spare_regions.iter_mut().flat_map(SpareRegions::newly_claimed) {
+            match region {
+                Ok(region) => new_regions.push((pid, region)),
+                Err(_) => self.refused += 1,
+            }
+        }
+        new_regions
     }
 }
 

@@ -24,6 +24,7 @@ mod placement;
 mod process_reader;
 mod procfs;
 mod spans;
+mod spare_regions;
 mod stacks;
 mod suspect_calls;
 mod symbols;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::os::unix::net::UnixListener;
 use std::process::{Child, ExitStatus};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
@@ -53,7 +52,7 @@ pub struct Monitor {
 impl Monitor {
     pub fn new(
         directory: RunDirectory,
-        listener: UnixListener,
+        listener: RegionListener,
         program: Arc<Mutex<Child>>,
         program_name: OsString,
         site_rules: SiteRules,
@@ -62,7 +61,7 @@ impl Monitor {
     ) -> Self {
         Self {
             directory,
-            listener: RegionListener::new(listener),
+            listener,
             program,
             program_name,
             status: None,

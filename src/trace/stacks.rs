@@ -45,6 +45,9 @@ impl StackCollector {
             && build_id.len() <= MAX_BUILD_ID_BYTES
         {
             let path = PathBuf::from(OsString::from_vec(path.clone()));
+            // Below /proc is a container's root, whose links would lead to this machine's files.
+            let resolved = (!path.starts_with("/proc")).then(|| path.canonicalize().ok());
+            let path = resolved.flatten().unwrap_or(path);
             self.modules
                 .insert((*module).into(), ModuleFile { path, build_id: build_id.clone() }.into());
         }

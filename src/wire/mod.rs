@@ -25,6 +25,7 @@ mod ring;
 #[cfg(test)]
 mod ring_tests;
 mod rocm;
+pub mod seccomp;
 pub mod source;
 mod unfinished;
 

@@ -1,9 +1,10 @@
 //! The layout of a traced process's shared memory. It is all atomics, so any bytes are valid.
 
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::capture::Mailbox;
-use super::{ArgumentLog, COMMAND_LOGS, CommandLog, FailureCounts, Progress, Ring};
+use super::{ArgumentLog, COMMAND_LOGS, Call, CommandLog, FailureCounts, Progress, Ring};
 
 pub const MAGIC: u64 = u64::from_le_bytes(*b"cltop\0\0\x01");
 /// A series is the commands that are counted and sampled together: one kernel with one work size,
@@ -20,6 +21,8 @@ pub const PYTHON_MODULE: u64 = u32::MAX as u64;
 pub const GUESSED_STACK: u64 = 1 << 32;
 /// Marks [`ThreadSlot::wait_started_at`] as the start of a build.
 pub const BUILDING: u64 = 1 << 63;
+/// Marks [`ThreadSlot::call`] while the tracer is at work, and not the driver on the program's call.
+pub const IN_TRACER: u64 = 1 << 32;
 /// The kernels that are remembered for one memory object or stack.
 pub const MAX_BOUND_KERNELS: usize = 32;
 /// Live threads past this many share the last slot, which shows no call in flight.
@@ -39,6 +42,8 @@ pub struct Region {
     pub dropped_memory_records: AtomicU64,
     /// Twice the number of the latest `ChoiceAsked` that cltop has answered, plus 1 for yes.
     pub choice: AtomicU64,
+    /// How many of the tracer's callbacks the driver is running.
+    pub callbacks_running: AtomicU64,
     pub live: LiveCounts,
     pub memory: MemoryCounts,
     pub threads: [ThreadSlot; THREAD_SLOTS],
@@ -49,6 +54,14 @@ pub struct Region {
     pub progress: Progress,
     pub ring: Ring<RING_WORDS>,
     pub capture: Mailbox,
+}
+
+impl Region {
+    /// Whether any thread is running the tracer's code.
+    pub fn is_in_tracer(&self) -> bool {
+        self.callbacks_running.load(Relaxed) > 0
+            || self.threads.iter().any(ThreadSlot::is_in_tracer)
+    }
 }
 
 #[repr(C, align(64))]
@@ -79,7 +92,7 @@ pub struct ByteCounts {
 pub struct ThreadSlot {
     /// The id of the thread that has it, or 0. The totals below pass on to its next owner.
     pub owner: AtomicU64,
-    /// One more than the number of the call in flight, or 0.
+    /// One more than the number of the call in flight, perhaps with [`IN_TRACER`], or else 0.
     pub call: AtomicU64,
     /// When the call in flight began, if it is one that blocks, or else 0. It is written last,
     /// perhaps with [`BUILDING`].
@@ -90,6 +103,16 @@ pub struct ThreadSlot {
     pub waits: AtomicU64,
     pub building_ns: AtomicU64,
     pub enqueueing_ns: AtomicU64,
+}
+
+impl ThreadSlot {
+    pub fn call_in_flight(&self) -> Option<Call> {
+        Call::from_number((self.call.load(Relaxed) & !IN_TRACER).checked_sub(1)?)
+    }
+
+    fn is_in_tracer(&self) -> bool {
+        self.call_in_flight().is_some() && self.call.load(Relaxed) & IN_TRACER != 0
+    }
 }
 
 #[repr(C)]

@@ -1,7 +1,7 @@
 //! All of a launch but the contents of its memory.
 
+use std::env;
 use std::os::unix::ffi::OsStringExt;
-use std::{env, fs};
 
 use super::memory::Extent;
 use super::{Launch, arguments, unsupported};
@@ -52,9 +52,8 @@ pub fn of(
     if version[..] >= b"OpenCL 2"[..] && may_have_variables && variable_bytes() > Some(0usize) {
         omissions.push("Variables at program scope are not captured, and start afresh.".into());
     }
-    let (mut command, directory) = system::without_cancellation(|| {
-        (fs::read("/proc/self/cmdline").unwrap_or_default(), env::current_dir().unwrap_or_default())
-    });
+    let mut command = system::read_file("/proc/self/cmdline".as_ref()).unwrap_or_default();
+    let directory = env::current_dir().unwrap_or_default();
     command.truncate(MAX_COMMAND_BYTES);
     let description = Description {
         command,

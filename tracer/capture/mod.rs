@@ -23,6 +23,7 @@ use crate::invocation::{Invocation, array, narrow};
 use crate::readback::listener::Listener;
 use crate::readback::{self, as_pause};
 use crate::state::Tracer;
+use crate::system;
 use crate::thread::Thread;
 use crate::wire::Region;
 use crate::wire::capture::{
@@ -46,7 +47,7 @@ pub struct Capturing {
 
 /// A program may launch its first kernel before cltop has seen its shared memory.
 pub fn arm_if_requested(region: &Region, directory: &Path) {
-    if directory.join(REQUEST_FILE).exists() {
+    if system::read_file(&directory.join(REQUEST_FILE)).is_some() {
         region.capture.request.store(FIRST_REQUEST, Relaxed);
     }
 }
@@ -71,14 +72,23 @@ pub fn launch(thread: &Thread, it: &mut Invocation, forward: fn(&Thread, &mut In
     let found = Launch::of(thread, it).and_then(|launch| Some((schedule::watch(&launch)?, launch)));
     let Some((watched, launch)) = found else { return forward(thread, it) };
     let numbers = watched.count();
-    let begun = begin(thread, &launch, &watched, numbers, it);
-    forward(thread, it);
-    if it.status() != SUCCESS {
-        watched.uncount();
+    let forward = |it: &mut Invocation| {
+        forward(thread, it);
+        if it.status() != SUCCESS {
+            watched.uncount();
+        }
+    };
+    let request = launch.tracer.channel.region.capture.request.load(Relaxed);
+    if watched.is_due(request, numbers) == Some(false) || watched.is_still_blocked(request) {
+        return forward(it);
     }
-    if let Some(capture) = begun {
-        capture.end(thread, &launch, &watched, it);
-    }
+    it.on_side_stack(|it| {
+        let begun = begin(thread, &launch, &watched, (request, numbers), it);
+        forward(it);
+        if let Some(capture) = begun {
+            capture.end(thread, &launch, &watched, it);
+        }
+    });
 }
 
 impl Launch {
@@ -104,13 +114,9 @@ fn begin(
     thread: &Thread,
     launch: &Launch,
     watched: &Watched,
-    numbers: [u64; 2],
+    (request, numbers): (u64, [u64; 2]),
     it: &Invocation,
 ) -> Option<Capture> {
-    let request = launch.tracer.channel.region.capture.request.load(Relaxed);
-    if watched.is_due(request, numbers) == Some(false) || watched.is_still_blocked(request) {
-        return None;
-    }
     let (conversation, id) = (Conversation::open(launch.tracer)?, watched.id(numbers));
     let seen = Message::Seen { id: id.clone() };
     watched.schedule(request, as_pause(launch.tracer, || conversation.ask(&seen))?);

@@ -8,6 +8,7 @@ use crate::allocator;
 use crate::hooks::kernel::{self, Kernel};
 use crate::invocation::{Invocation, array, narrow};
 use crate::lock::{SpinLock, lock};
+use crate::registry::Hashing;
 use crate::state::Tracer;
 use crate::thread::Thread;
 
@@ -20,10 +21,10 @@ const MAX_HANDLES: usize = 4096;
 
 #[derive(Default)]
 pub struct Notes {
-    samplers: SpinLock<HashSet<usize>>,
-    specialized_programs: SpinLock<HashSet<usize>>,
+    samplers: SpinLock<HashSet<usize, Hashing>>,
+    specialized_programs: SpinLock<HashSet<usize, Hashing>>,
     /// By the kernel's address, which the weak reference keeps from being reused.
-    reach: SpinLock<HashMap<usize, (Weak<Kernel>, Reach)>>,
+    reach: SpinLock<HashMap<usize, (Weak<Kernel>, Reach), Hashing>>,
 }
 
 /// What a kernel may use besides its arguments.
@@ -36,7 +37,7 @@ pub struct Reach {
     pub has_any_usm: [bool; 3],
 }
 
-fn remember(set: &SpinLock<HashSet<usize>>, handle: usize) {
+fn remember(set: &SpinLock<HashSet<usize, Hashing>>, handle: usize) {
     allocator::require_room();
     let mut set = lock(set);
     if set.len() < MAX_HANDLES {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicUsize, fence};
+use std::time::Duration;
 
 use super::Launch;
 use crate::hooks::queue::Queue;
@@ -21,7 +22,7 @@ impl Borrowed {
     pub fn wait_until_retained(&self, queue: &Queue) {
         fence(SeqCst);
         while self.0.load(SeqCst) == queue.handle {
-            std::thread::yield_now();
+            system::sleep(Duration::from_micros(50));
         }
     }
 

@@ -7,6 +7,7 @@ use crate::allocator;
 use crate::dispatch::Dispatch;
 use crate::hooks::device;
 use crate::lock::{SpinLock, lock};
+use crate::registry::Hashing;
 use crate::state::Tracer;
 use crate::wire::Call;
 
@@ -14,7 +15,7 @@ const DEVICES: usize = 0x1163;
 
 /// The programs that the tracer has a reference to.
 #[derive(Default)]
-pub struct KeptPrograms(SpinLock<HashSet<usize>>);
+pub struct KeptPrograms(SpinLock<HashSet<usize, Hashing>>);
 
 /// Call it before a program's last release is passed on.
 pub fn keep(tracer: &Tracer, dispatch: Dispatch, program: usize) {

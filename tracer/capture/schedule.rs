@@ -19,7 +19,7 @@ const FUNCTION_NAME: usize = 0x1190;
 pub struct Schedule {
     /// By the number of the kernel's name and code.
     kernels: SpinLock<HashMap<u32, Arc<Watched>, Hashing>>,
-    launches_by_name: SpinLock<HashMap<Vec<u8>, Arc<AtomicU64>>>,
+    launches_by_name: SpinLock<HashMap<Vec<u8>, Arc<AtomicU64>, Hashing>>,
 }
 
 pub struct Watched {

@@ -15,6 +15,7 @@ use crate::hooks::kernel::Kernel;
 use crate::hooks::queue::Queue;
 use crate::readback::frees::Hold;
 use crate::readback::{Contents, Error};
+use crate::registry::Hashing;
 use crate::state::Tracer;
 use crate::wire::{Argument, CheckOutcome, NotFinite};
 
@@ -43,14 +44,14 @@ pub struct Inspector {
     baselines: Vec<Baseline>,
     scanners: Vec<Scanner>,
     /// By the number of the kernel's name and code.
-    signatures: HashMap<u32, Signature>,
+    signatures: HashMap<u32, Signature, Hashing>,
     typedefs: Typedefs,
     /// Kernels, and whether they only passed values on.
-    reported: HashSet<(u32, bool)>,
+    reported: HashSet<(u32, bool), Hashing>,
     /// Some report has had NaN. One of infinities alone does not explain the NaN of later launches.
     has_reported_nan: bool,
     /// Kernels that have been reported for leaving values in place.
-    keepers: HashSet<u32>,
+    keepers: HashSet<u32, Hashing>,
 }
 
 // SAFETY: no `Rc` leaves the lock that it is kept under.

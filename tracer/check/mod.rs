@@ -25,6 +25,8 @@ use crate::hooks::{self, event};
 use crate::invocation::{Invocation, array, narrow};
 use crate::lock::{SpinLock, lock};
 use crate::readback::{self, Error, TIMEOUT_SECONDS, as_pause};
+use crate::registry::Hashing;
+use crate::side_stack;
 use crate::state::Tracer;
 use crate::system;
 use crate::thread::Thread;
@@ -48,7 +50,7 @@ pub struct Check {
     settled_at: AtomicU64,
     /// A callback has held up the driver, probably waiting for a lock of the enqueueing thread.
     has_given_up: AtomicBool,
-    launches: SpinLock<HashMap<u32, u64>>,
+    launches: SpinLock<HashMap<u32, u64, Hashing>>,
 }
 
 type Turn<'a> = Result<MutexGuard<'a, Inspector>, CheckOutcome>;
@@ -82,13 +84,15 @@ impl Check {
             | clEnqueueBarrier
             | clEnqueueBarrierWithWaitList => hook(thread, it),
             // It need not name its queue. Taking a turn waits for them all.
-            clEnqueueCommandBufferKHR => {
+            clEnqueueCommandBufferKHR => it.on_side_stack(|it| {
                 let queues = thread.tracer.pending_queues.all();
                 self.unchecked(&queues, || hook(thread, it));
                 drop(self.turn(thread.tracer));
                 thread.tracer.channel.send(Checked { outcome: CheckOutcome::CommandBuffer });
+            }),
+            call if call.name().starts_with("clEnqueue") => {
+                it.on_side_stack(|it| self.command(thread, it))
             }
-            call if call.name().starts_with("clEnqueue") => self.command(thread, it),
             _ => hook(thread, it),
         }
     }
@@ -213,7 +217,7 @@ impl Check {
             } else if system::now() > deadline {
                 return Err(CheckOutcome::TimedOut);
             }
-            system::without_cancellation(|| std::thread::sleep(TURN_POLL_INTERVAL));
+            side_stack::sleep(TURN_POLL_INTERVAL);
         };
         let disturbances = self.disturbances.load(SeqCst);
         if disturbances != self.settled_at.load(SeqCst) {

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use crate::dispatch::{self, Dispatch, INVALID_OPERATION, SUCCESS};
+use crate::dispatch::{Dispatch, SUCCESS};
 use crate::hooks::queue::Queue;
 use crate::readback::Error;
 use crate::wire::Call::{self, *};
@@ -22,13 +22,8 @@ impl Owned {
         [call, release]: [Call; 2],
         arguments: &[usize],
     ) -> Result<Self, Error> {
-        let (dispatch, mut status) = (beside.dispatch, INVALID_OPERATION);
-        let arguments = [arguments, &[&raw mut status as usize]].concat();
-        // SAFETY: every driver has these calls, and the callers follow their signatures.
-        match unsafe { dispatch::invoke(dispatch.function(call), &arguments) } {
-            0 => Err(Error::Failed(status)),
-            handle => Ok(Self { handle, dispatch, release }),
-        }
+        let handle = beside.dispatch.create(call, arguments).map_err(Error::Failed)?;
+        Ok(Self { handle, dispatch: beside.dispatch, release })
     }
 
     pub fn queue(beside: &Queue) -> Result<Self, Error> {

@@ -12,6 +12,7 @@ use super::view::Format;
 use crate::hooks::program;
 use crate::hooks::queue::Queue;
 use crate::parameters;
+use crate::registry::Hashing;
 use crate::state::Tracer;
 use crate::wire::Call::*;
 use crate::wire::Parameter;
@@ -51,7 +52,7 @@ pub struct TypedParameter {
 
 /// The types that have been resolved, by the hash of their program's code and their name.
 #[derive(Default)]
-pub struct Typedefs(HashMap<(u64, String), Option<Format>>);
+pub struct Typedefs(HashMap<(u64, String), Option<Format>, Hashing>);
 
 pub fn kernel_name(queue: &Queue, kernel: usize) -> Vec<u8> {
     queue.dispatch.text(clGetKernelInfo, &[kernel, FUNCTION_NAME], usize::MAX)

@@ -12,9 +12,10 @@ use crate::hooks::kernel::Kernel;
 use crate::invocation::{Invocation, narrow};
 use crate::lock::{SpinLock, lock};
 use crate::parameters::{self, SourceBudget};
+use crate::registry::Hashing;
 use crate::state::Tracer;
 use crate::wire::{Call, DeviceFailed, Failed, FirstLaunched, Unfinished};
-use crate::{allocator, guard};
+use crate::{allocator, guard, side_stack};
 use roles::Role;
 
 const DEVICE_NOT_AVAILABLE: i32 = -2;
@@ -31,9 +32,9 @@ type Key = (Call, i32, u32, Option<u32>, Option<u32>);
 #[derive(Default)]
 pub struct Failures {
     /// Evidence is gathered once for each of these, so that a loop of failures stays cheap.
-    explained: SpinLock<HashSet<Key>>,
+    explained: SpinLock<HashSet<Key, Hashing>>,
     /// The kernels whose parameters cltop has been told of.
-    announced: SpinLock<HashSet<u32>>,
+    announced: SpinLock<HashSet<u32, Hashing>>,
     source_budget: SourceBudget,
     has_device_failed: AtomicBool,
 }
@@ -71,7 +72,7 @@ fn report(tracer: &Tracer, it: &Invocation) {
         let mut explained = lock(&tracer.failures.explained);
         explained.len() < MAX_EXPLAINED && explained.insert((call, status, stack, kernel, argument))
     };
-    let evidence = is_first.then(|| evidence::gather(tracer, it));
+    let evidence = is_first.then(|| side_stack::run(|| evidence::gather(tracer, it))).flatten();
     tracer.channel.send(Failed { call, status, stack, kernel, argument, evidence });
 
     if is_first && blames_the_device(tracer, it) {

@@ -13,6 +13,7 @@ use crate::allocator;
 use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow};
 use crate::lock::{SpinLock, lock};
+use crate::registry::Hashing;
 use crate::series::{Key, Series};
 use crate::state::Tracer;
 use crate::thread::Thread;
@@ -27,7 +28,7 @@ const NAME_VERSION_BYTES: usize = 68;
 const FIRST_LENIENT_VERSION: u32 = 9 << 12 | 7;
 
 #[derive(Default)]
-pub struct CommandBuffers(SpinLock<HashMap<usize, CommandBuffer>>);
+pub struct CommandBuffers(SpinLock<HashMap<usize, CommandBuffer, Hashing>>);
 
 struct CommandBuffer {
     references: u32,

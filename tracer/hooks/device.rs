@@ -12,6 +12,7 @@ use crate::wire::{
     Call, DeviceSeen, LibrariesUsed, MAX_DEVICES, ObjectKind, TimingChosen, TimingMethod,
     UNKNOWN_PCI_DOMAIN, amd_gpu_index,
 };
+use crate::{guard, side_stack};
 use crate::{loader, pending};
 
 const PLATFORM_NAME: usize = 0x0902;
@@ -41,10 +42,18 @@ pub struct Devices {
 }
 
 pub fn number(tracer: &Tracer, dispatch: Dispatch, device: usize) -> u32 {
-    let position = |known: &[usize], device| known.iter().position(|&other| other == device);
     if let Some(number) = position(&lock(&tracer.devices.roots), device) {
         return number as u32;
     }
+    side_stack::run(|| number_of_root(tracer, dispatch, device))
+        .unwrap_or_else(|| guard::bail_out())
+}
+
+fn position(known: &[usize], device: usize) -> Option<usize> {
+    known.iter().position(|&other| other == device)
+}
+
+fn number_of_root(tracer: &Tracer, dispatch: Dispatch, device: usize) -> u32 {
     let parent = |&child: &usize| {
         dispatch.value(Call::clGetDeviceInfo, &[child, PARENT_DEVICE]).filter(|&parent| parent != 0)
     };

@@ -48,7 +48,7 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
 fn run_checked(thread: &Thread, it: &mut Invocation) {
     let tracer = thread.tracer;
     released::check_arguments(thread, it);
-    let hook = |it: &mut Invocation| run_hook(thread, it);
+    let hook = |it: &mut Invocation| hook_of(it.call)(thread, it);
     match it.call {
         clCreateContext | clCreateContextFromType => {
             objects::create(tracer, it, (ObjectKind::Context, &tracer.contexts), hook);
@@ -70,96 +70,118 @@ fn run_checked(thread: &Thread, it: &mut Invocation) {
     released::note_answer(tracer, it);
 }
 
-fn run_hook(thread: &Thread, it: &mut Invocation) {
-    let tracer = thread.tracer;
-    match it.call {
-        clCreateContext | clCreateContextFromType => device::create_context(tracer, it),
-        clRetainContext => retain(&tracer.contexts, it),
-        clReleaseContext => device::release_context(tracer, it),
+/// Each is a function of its own, so that a call takes no stack for the others' sake.
+fn hook_of(call: Call) -> fn(&Thread, &mut Invocation) {
+    match call {
+        clCreateContext | clCreateContextFromType => {
+            |thread, it| device::create_context(thread.tracer, it)
+        }
+        clRetainContext => |thread, it| retain(&thread.tracer.contexts, it),
+        clReleaseContext => |thread, it| device::release_context(thread.tracer, it),
 
-        clCreateCommandQueue => queue::create(tracer, it),
+        clCreateCommandQueue => |thread, it| queue::create(thread.tracer, it),
         clCreateCommandQueueWithProperties | clCreateCommandQueueWithPropertiesKHR => {
-            queue::create_with_properties(tracer, it);
-        }
-        clRetainCommandQueue => retain(&tracer.queues, it),
-        clReleaseCommandQueue => queue::release(tracer, it),
-        clGetCommandQueueInfo => queue::get_info(tracer, it),
-        clSetCommandQueueProperty => queue::set_property(tracer, it),
-        clFlush => progress::note_flush(thread, it),
-        clFinish => {
-            progress::note_flush(thread, it);
-            queue::finish(thread, it);
-        }
-
-        clCreateUserEvent => {
-            progress::create_user_event(tracer, it);
-            event::create_user(tracer, it);
-        }
-        clCreateEventFromGLsyncKHR | clCreateEventFromEGLSyncKHR => {
-            event::create_user(tracer, it);
-        }
-        clSetUserEventStatus => {
-            event::set_user_status(tracer, it);
-            progress::set_user_event(tracer, it);
-        }
-        clRetainEvent => retain(&tracer.events, it),
-        clReleaseEvent => _ = released::release(tracer, it, ObjectKind::Event, &tracer.events),
-        clSetEventCallback => event::set_callback(tracer, it),
-        clWaitForEvents => event::wait(thread, it),
-        clGetEventInfo => event::get_info(thread, it),
-        clGetEventProfilingInfo => event::get_profiling_info(tracer, it),
-
-        clCreateProgramWithSource => create(&tracer.programs, it),
-        clCreateProgramWithBinary | clCreateProgramWithIL => program::create_compiled(tracer, it),
-        clCreateProgramWithBuiltInKernels => program::create_built_in(tracer, it),
-        clGetProgramInfo => program::get_info(tracer, it),
-        clRetainProgram => retain(&tracer.programs, it),
-        clReleaseProgram => {
-            if released::release(tracer, it, ObjectKind::Program, &tracer.programs).is_some() {
-                capture::programs::keep(tracer, it.dispatch, it.arguments::<1>()[0]);
+            |thread, it| {
+                queue::create_with_properties(thread.tracer, it);
             }
         }
-        clBuildProgram | clCompileProgram | clLinkProgram => program::build(thread, it),
+        clRetainCommandQueue => |thread, it| retain(&thread.tracer.queues, it),
+        clReleaseCommandQueue => |thread, it| queue::release(thread.tracer, it),
+        clGetCommandQueueInfo => |thread, it| queue::get_info(thread.tracer, it),
+        clSetCommandQueueProperty => |thread, it| queue::set_property(thread.tracer, it),
+        clFlush => |thread, it| progress::note_flush(thread, it),
+        clFinish => |thread, it| {
+            progress::note_flush(thread, it);
+            queue::finish(thread, it);
+        },
 
-        clCreateKernel => kernel::create(tracer, it),
-        clCloneKernel => kernel::clone(tracer, it),
-        clCreateKernelsInProgram => kernel::create_all(tracer, it),
-        clRetainKernel => retain(&tracer.kernels, it),
-        clReleaseKernel => kernel::release(tracer, it),
-        clSetKernelArg => argument::set(thread, it),
+        clCreateUserEvent => |thread, it| {
+            progress::create_user_event(thread.tracer, it);
+            event::create_user(thread.tracer, it);
+        },
+        clCreateEventFromGLsyncKHR | clCreateEventFromEGLSyncKHR => |thread, it| {
+            event::create_user(thread.tracer, it);
+        },
+        clSetUserEventStatus => |thread, it| {
+            event::set_user_status(thread.tracer, it);
+            progress::set_user_event(thread.tracer, it);
+        },
+        clRetainEvent => |thread, it| retain(&thread.tracer.events, it),
+        clReleaseEvent => |thread, it| {
+            _ = released::release(thread.tracer, it, ObjectKind::Event, &thread.tracer.events)
+        },
+        clSetEventCallback => |thread, it| event::set_callback(thread.tracer, it),
+        clWaitForEvents => event::wait,
+        clGetEventInfo => event::get_info,
+        clGetEventProfilingInfo => |thread, it| event::get_profiling_info(thread.tracer, it),
+
+        clCreateProgramWithSource => |thread, it| create(&thread.tracer.programs, it),
+        clCreateProgramWithBinary | clCreateProgramWithIL => {
+            |thread, it| program::create_compiled(thread.tracer, it)
+        }
+        clCreateProgramWithBuiltInKernels => {
+            |thread, it| program::create_built_in(thread.tracer, it)
+        }
+        clGetProgramInfo => |thread, it| program::get_info(thread.tracer, it),
+        clRetainProgram => |thread, it| retain(&thread.tracer.programs, it),
+        clReleaseProgram => |thread, it| {
+            if released::release(thread.tracer, it, ObjectKind::Program, &thread.tracer.programs)
+                .is_some()
+            {
+                capture::programs::keep(thread.tracer, it.dispatch, it.arguments::<1>()[0]);
+            }
+        },
+        clBuildProgram | clCompileProgram | clLinkProgram => program::build,
+
+        clCreateKernel => |thread, it| kernel::create(thread.tracer, it),
+        clCloneKernel => |thread, it| kernel::clone(thread.tracer, it),
+        clCreateKernelsInProgram => |thread, it| kernel::create_all(thread.tracer, it),
+        clRetainKernel => |thread, it| retain(&thread.tracer.kernels, it),
+        clReleaseKernel => |thread, it| kernel::release(thread.tracer, it),
+        clSetKernelArg => argument::set,
         clSetKernelArgSVMPointer | clSetKernelArgMemPointerINTEL => {
-            argument::set_pointer(thread, it)
+            |thread, it| argument::set_pointer(thread, it)
         }
-        clSetKernelExecInfo => capture::notes::set_reach(thread, it),
-        clSetProgramSpecializationConstant => {
-            capture::notes::specialize(tracer, it);
-            program::specialize(tracer, it)
-        }
+        clSetKernelExecInfo => capture::notes::set_reach,
+        clSetProgramSpecializationConstant => |thread, it| {
+            capture::notes::specialize(thread.tracer, it);
+            program::specialize(thread.tracer, it)
+        },
         clCreateSampler | clCreateSamplerWithProperties => {
-            capture::notes::create_sampler(tracer, it)
+            |thread, it| capture::notes::create_sampler(thread.tracer, it)
         }
-        clEnqueueNativeKernel => kernel::launch_native(thread, it),
+        clEnqueueNativeKernel => kernel::launch_native,
 
         clCreateBuffer
         | clCreateBufferNV
         | clCreateBufferWithProperties
-        | clCreateBufferWithPropertiesINTEL => memory::create_buffer(tracer, it),
-        clCreateSubBuffer => memory::create_queried(tracer, it, BufferKind::SubBuffer),
+        | clCreateBufferWithPropertiesINTEL => {
+            |thread, it| memory::create_buffer(thread.tracer, it)
+        }
+        clCreateSubBuffer => {
+            |thread, it| memory::create_queried(thread.tracer, it, BufferKind::SubBuffer)
+        }
         clCreateImage | clCreateImage2D | clCreateImage3D | clCreateImageWithProperties => {
-            memory::create_queried(tracer, it, BufferKind::Image);
+            |thread, it| {
+                memory::create_queried(thread.tracer, it, BufferKind::Image);
+            }
         }
-        clCreatePipe => memory::create_queried(tracer, it, BufferKind::Pipe),
-        clRetainMemObject => retain(&tracer.memory, it),
-        clReleaseMemObject => memory::release(tracer, it),
-        clSetMemObjectDestructorCallback => memory::set_destructor(tracer, it),
+        clCreatePipe => |thread, it| memory::create_queried(thread.tracer, it, BufferKind::Pipe),
+        clRetainMemObject => |thread, it| retain(&thread.tracer.memory, it),
+        clReleaseMemObject => |thread, it| memory::release(thread.tracer, it),
+        clSetMemObjectDestructorCallback => |thread, it| memory::set_destructor(thread.tracer, it),
         clSVMAlloc | clHostMemAllocINTEL | clDeviceMemAllocINTEL | clSharedMemAllocINTEL => {
-            memory::allocate(tracer, it);
+            |thread, it| {
+                memory::allocate(thread.tracer, it);
+            }
         }
-        clSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL => memory::free(tracer, it),
-        clEnqueueSVMFree => memory::enqueue_free(thread, it),
+        clSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL => {
+            |thread, it| memory::free(thread.tracer, it)
+        }
+        clEnqueueSVMFree => memory::enqueue_free,
 
-        clEnqueueMapBuffer | clEnqueueMapImage | clEnqueueSVMMap => transfer::map(thread, it),
-        clEnqueueUnmapMemObject | clEnqueueSVMUnmap => transfer::unmap(thread, it),
+        clEnqueueMapBuffer | clEnqueueMapImage | clEnqueueSVMMap => transfer::map,
+        clEnqueueUnmapMemObject | clEnqueueSVMUnmap => transfer::unmap,
         clEnqueueMarker
         | clEnqueueMarkerWithWaitList
         | clEnqueueBarrierWithWaitList
@@ -167,24 +189,26 @@ fn run_hook(thread: &Thread, it: &mut Invocation) {
         | clEnqueueReleaseGLObjects
         | clEnqueueAcquireEGLObjectsKHR
         | clEnqueueReleaseEGLObjectsKHR
-        | clEnqueueMemAdviseINTEL => _ = command::enqueue_uncounted(thread, it),
+        | clEnqueueMemAdviseINTEL => |thread, it| _ = command::enqueue_uncounted(thread, it),
 
-        clGetExtensionFunctionAddress | clGetExtensionFunctionAddressForPlatform => {
-            extension::look_up(tracer, it);
-        }
-        clCreateCommandBufferKHR => command_buffer::create(tracer, it),
-        clRetainCommandBufferKHR => command_buffer::retain(tracer, it),
-        clReleaseCommandBufferKHR => command_buffer::release(tracer, it),
-        clCommandNDRangeKernelKHR => command_buffer::record_launch(thread, it),
-        clEnqueueCommandBufferKHR => command_buffer::replay(thread, it),
+        clGetExtensionFunctionAddress | clGetExtensionFunctionAddressForPlatform => |thread, it| {
+            extension::look_up(thread.tracer, it);
+        },
+        clCreateCommandBufferKHR => |thread, it| command_buffer::create(thread.tracer, it),
+        clRetainCommandBufferKHR => |thread, it| command_buffer::retain(thread.tracer, it),
+        clReleaseCommandBufferKHR => |thread, it| command_buffer::release(thread.tracer, it),
+        clCommandNDRangeKernelKHR => command_buffer::record_launch,
+        clEnqueueCommandBufferKHR => command_buffer::replay,
         clCreateFromGLBuffer
         | clCreateFromGLTexture
         | clCreateFromGLTexture2D
         | clCreateFromGLTexture3D
         | clCreateFromGLRenderbuffer
-        | clCreateFromEGLImageKHR => tracer.note_untraced("memory shared with OpenGL or EGL"),
+        | clCreateFromEGLImageKHR => {
+            |thread, _| thread.tracer.note_untraced("memory shared with OpenGL or EGL")
+        }
 
-        _ => transfer::enqueue_if_one(thread, it),
+        _ => transfer::enqueue_if_one,
     }
 }
 

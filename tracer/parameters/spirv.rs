@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::registry::Hashing;
 use crate::wire::Parameter;
 
 const MAGIC: u32 = 0x0723_0203;
@@ -31,7 +32,8 @@ const MAX_TYPE_BYTES: usize = 256;
 pub fn parameters(module: &[u8], kernel: &[u8]) -> Option<Vec<Parameter>> {
     let words = Vec::from_iter(module.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)));
     let mut rest = words.get(HEADER_WORDS..).filter(|_| words[0] == MAGIC)?;
-    let (mut names, mut types, mut constants) = (HashMap::new(), HashMap::new(), HashSet::new());
+    let (mut names, mut types) = (HashMap::<_, _, Hashing>::default(), HashMap::default());
+    let mut constants = HashSet::<_, Hashing>::default();
     let (mut entry, mut is_inside, mut parameters) = (None, false, Vec::new());
     loop {
         let first = *rest.first()?;
@@ -60,7 +62,11 @@ pub fn parameters(module: &[u8], kernel: &[u8]) -> Option<Vec<Parameter>> {
 }
 
 /// As OpenCL C spells it.
-fn type_name(opcode: u32, operands: &[u32], types: &HashMap<u32, String>) -> Option<String> {
+fn type_name(
+    opcode: u32,
+    operands: &[u32],
+    types: &HashMap<u32, String, Hashing>,
+) -> Option<String> {
     let name = match (opcode, operands) {
         (TYPE_VOID, _) => "void",
         (TYPE_INT, [8, _]) => "uchar",

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{forward_with_event, wait_for};
-use crate::dispatch::{self, Dispatch};
+use crate::dispatch::Dispatch;
 use crate::hooks::event;
 use crate::hooks::queue::{PROFILING, Queue};
 use crate::invocation::Invocation;
@@ -42,11 +42,9 @@ impl TwinSlot {
 }
 
 fn create(queue: &Queue) -> Option<Arc<Twin>> {
-    let function = queue.dispatch.function(Call::clCreateCommandQueue);
-    let arguments = [queue.context, queue.device_handle, PROFILING, 0];
-    // SAFETY: the table holds that call's function, and these are its arguments.
-    let handle = (function != 0).then(|| unsafe { dispatch::invoke(function, &arguments) })?;
-    (handle != 0).then(|| Arc::new(Twin { dispatch: queue.dispatch, handle }))
+    let arguments = [queue.context, queue.device_handle, PROFILING];
+    let handle = queue.dispatch.create(Call::clCreateCommandQueue, &arguments).ok()?;
+    Some(Arc::new(Twin { dispatch: queue.dispatch, handle }))
 }
 
 /// Runs the command on the twin, after all that the program's queue holds and before all that it is

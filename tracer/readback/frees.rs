@@ -12,6 +12,8 @@ use crate::dispatch::{self, Dispatch, SUCCESS};
 use crate::invocation::Invocation;
 use crate::lock::{SpinLock, lock, try_lock};
 use crate::pending::COMPLETE;
+use crate::registry::Hashing;
+use crate::side_stack;
 use crate::wire::Call;
 use crate::{guard, sanitizer, system};
 
@@ -25,7 +27,7 @@ pub struct Frees(SpinLock<State>);
 
 #[derive(Default)]
 struct State {
-    held: HashMap<usize, Weak<OnceLock<Free>>>,
+    held: HashMap<usize, Weak<OnceLock<Free>>, Hashing>,
     deadline: Option<u64>,
     /// What threads are giving to `clEnqueueSVMFree`. It leaves its table only if the call succeeds.
     enqueueing: Vec<usize>,
@@ -88,7 +90,7 @@ impl Frees {
                 break hold;
             }
             drop(hold);
-            system::without_cancellation(|| std::thread::sleep(POLL_INTERVAL));
+            side_stack::sleep(POLL_INTERVAL);
         };
         if let Some(free) = Free::new(it.dispatch, it.function(), context, pointer) {
             it.answer(SUCCESS as usize);

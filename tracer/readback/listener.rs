@@ -5,6 +5,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::side_stack;
 use crate::state::Tracer;
 use crate::system;
 use crate::wire::DIRECTORY_VARIABLE;
@@ -42,7 +43,7 @@ impl Listener {
                 }
             }
             let sleep = (slept / 8).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
-            system::without_cancellation(|| std::thread::sleep(sleep));
+            side_stack::sleep(sleep);
             slept += sleep;
         }
     }

@@ -1,7 +1,10 @@
 //! Numbers the program's stacks, and describes each one to cltop once.
 
+mod cache;
+mod call_frames;
 mod modules;
 mod python;
+mod readable;
 mod unwind;
 pub mod waits;
 
@@ -14,10 +17,11 @@ use crate::channel::Channel;
 use crate::lock::{Guard, SpinLock, lock, try_lock};
 use crate::registry::Hashing;
 use crate::wire::{MAX_FRAMES, MAX_STACKS, ModuleSeen, PYTHON_MODULE, StackSeen, Untraced};
-use crate::{allocator, system};
-use modules::Module;
+use crate::{allocator, guard, object, side_stack};
+use cache::{Known, StackCache};
+use modules::{Module, ProgramPath};
 use python::{Interpreter, PythonFrame, PythonLines};
-use unwind::{Known, StackCache};
+use unwind::Registers;
 
 /// Stands for a stack that could not be read, or that came past the limit.
 const UNKNOWN: u32 = 0;
@@ -25,6 +29,9 @@ const UNKNOWN: u32 = 0;
 /// Held while the dynamic linker's lock may be, and across `fork`. A child that was forked while
 /// another thread held the linker's lock would hang in its next `dlopen`.
 static IN_LINKER: SpinLock<()> = SpinLock::new(());
+
+/// They outlive an attachment, so that the next one leaks no more. Only a holder of [`IN_LINKER`] locks it.
+static INTERPRETERS: SpinLock<Vec<&'static Interpreter>> = SpinLock::new(Vec::new());
 
 thread_local! {
     static HELD_FOR_FORK: Cell<Option<ManuallyDrop<Guard<'static, ()>>>> = const { Cell::new(None) };
@@ -50,9 +57,9 @@ struct StackTable {
     /// By the address that each is loaded at, as long as none has been unloaded.
     loaded: HashMap<usize, LoadedModule, Hashing>,
     unloads: u64,
+    program: ProgramPath,
     /// Each module's path and build id. They count from 1, and 0 is code outside all of them.
-    modules: HashMap<(Vec<u8>, Vec<u8>), u32>,
-    interpreters: Vec<&'static Interpreter>,
+    modules: HashMap<(Vec<u8>, Vec<u8>), u32, Hashing>,
     /// By a hash of their frames.
     stacks: HashMap<u64, u32, Hashing>,
 }
@@ -80,8 +87,18 @@ impl Stacks {
             Known::Stack(stack) => Some(stack),
             Known::InPython(interpreter) => self.recall_mixed(channel, interpreter, path),
         });
-        let walk = || system::without_cancellation(|| self.walk(channel, anchor, unloads));
-        stack.or_else(|| allocator::has_room().then(walk)?).unwrap_or(UNKNOWN)
+        if stack.is_some() || !allocator::has_room() {
+            return stack.unwrap_or(UNKNOWN);
+        }
+        let (start, mut stack) = (Registers::here(), None);
+        side_stack::run(|| {
+            let _held = try_lock(&IN_LINKER)?;
+            object::while_none_unloads(|| {
+                // SAFETY: that holds in here.
+                guard::completes(|| stack = unsafe { self.walk(channel, start, anchor, unloads) })
+            })
+        });
+        stack.unwrap_or(UNKNOWN)
     }
 
     #[inline(never)]
@@ -91,16 +108,31 @@ impl Stacks {
         try_lock(&self.cache)?.recall_mixed(path, Hashing::default().hash_one(python))
     }
 
+    /// # Safety
+    /// No object may be unloaded meanwhile.
     #[inline(never)]
-    fn walk(&self, channel: &Channel, anchor: usize, unloads: u64) -> Option<u32> {
-        let _held = try_lock(&IN_LINKER)?;
-        let links = unwind::walk(anchor);
+    unsafe fn walk(
+        &self,
+        channel: &Channel,
+        start: Registers,
+        anchor: usize,
+        unloads: u64,
+    ) -> Option<u32> {
+        // SAFETY: passed on to the caller.
+        let mut links = unsafe { unwind::walk(start) };
         // One byte back is inside the call, and so on its line.
         let mut calls: Vec<usize> = links.iter().map(|link| link.returns_to - 1).collect();
         // The executable may be Python even if the unwinder does not get that far.
         let modules = modules::holding(&[&calls[..], &[modules::entry_point()]].concat());
         let modules = lock(&self.known).load(channel, modules, unloads);
         let module_of = |address| modules.iter().find(|(module, _)| module.holds(address));
+        // A word that points at no known code is junk, or as good as junk.
+        if links
+            .pop_if(|last| !last.is_described && module_of(last.returns_to - 1).is_none())
+            .is_some()
+        {
+            calls.pop();
+        }
         calls.retain(|&call| module_of(call).is_none_or(|(module, _)| !module.is_tracer()));
         let native = |call: usize| match module_of(call) {
             Some((module, loaded)) => {
@@ -183,7 +215,7 @@ impl StackTable {
     fn number(&mut self, channel: &Channel, module: &Module) -> u32 {
         let next = self.modules.len() as u32 + 1;
         let is_wanted = !module.is_tracer() && self.modules.len() < MAX_STACKS;
-        let Some(path) = is_wanted.then(|| module.path()).flatten() else { return 0 };
+        let Some(path) = is_wanted.then(|| module.path(&self.program)).flatten() else { return 0 };
         *self.modules.entry((path, module.build_id.clone())).or_insert_with_key(|identity| {
             let (path, build_id) = identity.clone();
             channel.send(ModuleSeen { module: next, path, build_id });
@@ -191,16 +223,14 @@ impl StackTable {
         })
     }
 
-    fn interpreter(&mut self, channel: &Channel, module: &Module) -> Option<&'static Interpreter> {
-        let Ok(found) = Interpreter::find(module)? else {
+    fn interpreter(&self, channel: &Channel, module: &Module) -> Option<&'static Interpreter> {
+        let Ok(found) = Interpreter::find(module, &self.program)? else {
             channel.send(Untraced { feature: b"lines of this build of Python".into() });
             return None;
         };
-        if !self.interpreters.contains(&&found) {
-            self.interpreters.push(Box::leak(Box::new(found)));
-            return self.interpreters.last().copied();
-        }
-        self.interpreters.iter().copied().find(|&known| *known == found)
+        let mut interpreters = lock(&INTERPRETERS);
+        let known = interpreters.iter().copied().find(|&known| *known == found);
+        Some(known.unwrap_or_else(|| interpreters.push_mut(Box::leak(Box::new(found)))))
     }
 
     fn stack(&mut self, channel: &Channel, mut frames: Vec<[u64; 2]>) -> u32 {

@@ -1,18 +1,16 @@
 //! The executable and the libraries that are loaded now.
 
 use std::ops::Range;
-use std::{fs, slice};
+use std::slice;
 
+use crate::attach;
 use crate::object::{self, Object, PT_LOAD};
+use crate::system::{self, getauxval};
 
 const PT_NOTE: u32 = 4;
 const PF_X: u32 = 1;
 const AT_ENTRY: usize = 9;
 const NT_GNU_BUILD_ID: usize = 3;
-
-unsafe extern "C" {
-    safe fn getauxval(kind: usize) -> usize;
-}
 
 /// An address in the executable's code.
 pub fn entry_point() -> usize {
@@ -22,6 +20,15 @@ pub fn entry_point() -> usize {
 /// How many libraries the process has unloaded.
 pub fn unloads() -> u64 {
     object::find_map(|loaded| Some(loaded.unloads)).unwrap_or(0)
+}
+
+/// The executable's file. It is looked up at once, since the program may forbid that later.
+pub struct ProgramPath(Option<Vec<u8>>);
+
+impl Default for ProgramPath {
+    fn default() -> Self {
+        Self(mapped_path(entry_point()))
+    }
 }
 
 pub struct Module {
@@ -72,11 +79,24 @@ impl Module {
         self.holds(unloads as fn() -> u64 as usize)
     }
 
-    /// The kernel is asked, since the dynamic linker's name may be relative to a directory that the
-    /// program has left, and is empty for the executable.
-    pub fn path(&self) -> Option<Vec<u8>> {
-        path_at(&fs::read("/proc/self/maps").ok()?, self.code.start)
+    /// The dynamic linker's name is empty for the executable. The kernel is asked about a name that
+    /// depends on the working directory or on a descriptor, since those may have changed. It is
+    /// also asked after an attach, since cltop cannot follow a container's links.
+    pub fn path(&self, program: &ProgramPath) -> Option<Vec<u8>> {
+        let name = self.object.file().to_bytes();
+        let is_lasting = name.starts_with(b"/")
+            && !name.starts_with(b"/proc/")
+            && !name.starts_with(b"/dev/fd/");
+        match name {
+            _ if self.holds(entry_point()) => program.0.clone(),
+            _ if is_lasting && !attach::is_injected() => Some(name.to_vec()),
+            _ => mapped_path(self.code.start),
+        }
     }
+}
+
+fn mapped_path(address: usize) -> Option<Vec<u8>> {
+    path_at(&system::read_file("/proc/self/maps".as_ref())?, address)
 }
 
 fn path_at(maps: &[u8], address: usize) -> Option<Vec<u8>> {

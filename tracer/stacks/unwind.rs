@@ -1,203 +1,235 @@
-//! Reads the calling thread's return addresses.
+//! Reads the calling thread's return addresses. It needs no frame pointers.
 //!
-//! The unwinder needs no frame pointers, but it interprets a table for each frame, which is slow.
-//! So a [`StackCache`] keeps where on the stack it found each address. The addresses so far tell where
-//! the next one lies, and a stack that has been seen before takes one read and one look-up a frame.
+//! libgcc's unwinder trusts the stack, and reads wherever its words point. This one takes each word
+//! for junk until it has been checked, and junk ends the walk.
 
-use std::collections::HashMap;
-use std::ffi::{c_int, c_void};
-use std::hash::BuildHasher;
-
-use super::python::Interpreter;
-use crate::registry::Hashing;
-use crate::system;
+use super::call_frames::{self, Base, FrameDescription, REGISTERS, Rule, STACK_POINTER};
+use super::readable::StackReader;
+use crate::side_stack;
 use crate::wire::MAX_FRAMES;
 
 /// The tracer's own frames come on top of those that are kept.
 const MAX_LINKS: usize = MAX_FRAMES + 8;
 /// With the repeats of a function that calls itself, which `MAX_LINKS` does not count.
 const MAX_DEPTH: usize = 4 * MAX_FRAMES;
-/// This keeps the cache to about 3 MiB. When it is full, it starts afresh.
-const MAX_STEPS: usize = 100_000;
-const CONTINUE: c_int = 0;
-const END_OF_STACK: c_int = 5;
+/// The DWARF numbers of the registers that [`Registers::here`] saves. Calls preserve no others.
+#[cfg(target_arch = "x86_64")]
+const SAVED: [usize; 7] = [3, 6, 7, 12, 13, 14, 15];
+#[cfg(target_arch = "aarch64")]
+const SAVED: [usize; 13] = [19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31];
 
-#[allow(improper_ctypes, reason = "the walk is only handed back")]
-unsafe extern "C" {
-    fn _Unwind_Backtrace(
-        visit: extern "C" fn(*mut c_void, &mut Walk) -> c_int,
-        walk: &mut Walk,
-    ) -> c_int;
-    fn _Unwind_GetIPInfo(context: *mut c_void, was_interrupted: &mut c_int) -> usize;
-    fn _Unwind_GetCFA(context: *mut c_void) -> usize;
+/// Where a walk begins. The function that took them must not return before it ends.
+#[derive(Clone, Copy)]
+pub struct Registers {
+    instruction: usize,
+    saved: [usize; SAVED.len()],
+}
+
+impl Registers {
+    #[inline(always)]
+    pub fn here() -> Self {
+        let mut saved = [0; SAVED.len()];
+        let instruction;
+        // SAFETY: it writes only `saved`.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::asm!(
+                "mov [rax], rbx", "mov [rax + 8], rbp", "mov [rax + 16], rsp",
+                "mov [rax + 24], r12", "mov [rax + 32], r13", "mov [rax + 40], r14",
+                "mov [rax + 48], r15", "lea rax, [rip]", "nop",
+                inout("rax") saved.as_mut_ptr() => instruction, options(nostack, preserves_flags),
+            );
+            #[cfg(target_arch = "aarch64")]
+            std::arch::asm!(
+                "stp x19, x20, [x0]", "stp x21, x22, [x0, #16]", "stp x23, x24, [x0, #32]",
+                "stp x25, x26, [x0, #48]", "stp x27, x28, [x0, #64]", "stp x29, x30, [x0, #80]",
+                "mov x1, sp", "str x1, [x0, #96]", "adr x0, .",
+                inout("x0") saved.as_mut_ptr() => instruction, out("x1") _,
+                options(nostack, preserves_flags),
+            );
+        }
+        Self { instruction, saved }
+    }
 }
 
 pub struct ReturnAddress {
     pub returns_to: usize,
-    /// Where x86-64 keeps that address: just below the caller's stack pointer.
-    slot: usize,
+    /// Where on the stack that address lies, if a call put it there.
+    pub slot: Option<usize>,
     /// A signal interrupted the code there, which made no call.
     pub was_interrupted: bool,
+    /// Its code has call frame information. If not, it is the last, and may be junk.
+    pub is_described: bool,
 }
 
-struct Walk {
-    links: Vec<ReturnAddress>,
-    /// How many are the same as the one before.
-    repeats: usize,
-}
+/// The registers of one call, as far as they are known.
+struct Frame([Option<usize>; REGISTERS]);
 
-/// The calls that lead to the function which holds the local variable at `anchor`.
-#[inline(never)]
-pub fn walk(anchor: usize) -> Vec<ReturnAddress> {
-    extern "C" fn visit(context: *mut c_void, Walk { links, repeats }: &mut Walk) -> c_int {
-        let mut was_interrupted = 0;
-        // SAFETY: the unwinder has given this context.
-        let (returns_to, frame) =
-            unsafe { (_Unwind_GetIPInfo(context, &mut was_interrupted), _Unwind_GetCFA(context)) };
-        if returns_to != 0 {
-            let slot = frame.wrapping_sub(size_of::<usize>());
-            *repeats += usize::from(links.last().is_some_and(|it| it.returns_to == returns_to));
-            links.push(ReturnAddress { returns_to, slot, was_interrupted: was_interrupted != 0 });
-        }
-        let has_room = links.len() < MAX_DEPTH.min(MAX_LINKS + *repeats);
-        if returns_to != 0 && has_room { CONTINUE } else { END_OF_STACK }
+impl Frame {
+    /// A rule's value, and the address that it was read from.
+    fn evaluate(
+        &self,
+        rule: Option<Rule>,
+        frame_address: Option<usize>,
+        stack: &mut StackReader,
+    ) -> Option<(usize, Option<usize>)> {
+        let Rule { base, offset, loads } = rule?;
+        let base = match base {
+            Base::Frame => frame_address?,
+            Base::Register(register) => (*self.0.get(register)?)?,
+        };
+        let start = (base.checked_add_signed(offset)?, None);
+        (0..loads).try_fold(start, |(address, _), _| Some((stack.word(address)?, Some(address))))
     }
-    let mut walk = Walk { links: Vec::with_capacity(MAX_DEPTH), repeats: 0 };
-    // SAFETY: `visit` is given `walk` back, and does not unwind.
-    unsafe { _Unwind_Backtrace(visit, &mut walk) };
-    let mut links = walk.links;
-    // On aarch64 the word below the caller's stack pointer may hold the anchor itself.
-    let is_below_anchor = |link: &&ReturnAddress| link.slot + size_of::<usize>() <= anchor;
-    links.drain(..links.iter().take_while(is_below_anchor).count());
+
+    /// The caller's frame, where the call returns to, and the slot of that.
+    fn caller(
+        &self,
+        FrameDescription { rules, return_register, is_signal_return }: &FrameDescription,
+        stack: &mut StackReader,
+    ) -> Option<(Self, usize, Option<usize>)> {
+        let address = Some(self.evaluate(rules.frame, None, stack)?.0);
+        let (word, slot) = self.evaluate(rules.registers[*return_register], address, stack)?;
+        let caller = Self(rules.registers.map(|rule| Some(self.evaluate(rule, address, stack)?.0)));
+        let [inner, outer] = [self, &caller].map(|frame| frame.0[STACK_POINTER]);
+        let may_change_stacks =
+            *is_signal_return || side_stack::holds(inner?) || side_stack::holds(outer?);
+        let returns_to = without_signature(word);
+        let slot = slot.filter(|_| !is_signal_return && returns_to == word);
+        (returns_to != 0 && (outer? >= inner? || may_change_stacks))
+            .then_some((caller, returns_to, slot))
+    }
+}
+
+/// The calls that lead to the function which took `start`, the innermost first.
+///
+/// # Safety
+/// No object may be unloaded meanwhile, since junk may point into any.
+pub unsafe fn walk(start: Registers) -> Vec<ReturnAddress> {
+    let mut frame = Frame([None; REGISTERS]);
+    for (register, value) in SAVED.into_iter().zip(start.saved) {
+        frame.0[register] = Some(value);
+    }
+    let mut stack = StackReader::new(frame.0[STACK_POINTER].unwrap_or(0));
+    let (mut links, mut repeats) = (Vec::<ReturnAddress>::new(), 0);
+    // SAFETY: passed on to the caller.
+    let mut next = unsafe { call_frames::describe(start.instruction) };
+    while links.len() < MAX_DEPTH.min(MAX_LINKS + repeats)
+        && let Some(description) = next
+        && let Some((caller, returns_to, slot)) = frame.caller(&description, &mut stack)
+    {
+        let was_interrupted = description.is_signal_return;
+        // A call may be its function's last instruction, so its own rules are one byte back.
+        // SAFETY: passed on to the caller.
+        next = unsafe { call_frames::describe(returns_to - usize::from(!was_interrupted)) };
+        repeats += usize::from(links.last().is_some_and(|link| link.returns_to == returns_to));
+        links.push(ReturnAddress {
+            returns_to,
+            slot,
+            was_interrupted,
+            is_described: next.is_some(),
+        });
+        frame = caller;
+    }
     links
 }
 
-#[derive(Clone, Copy)]
-enum CacheEntry {
-    Read { slot: usize },
-    Done(Known),
-}
-
-/// What is known of a path.
-#[derive(Clone, Copy)]
-pub enum Known {
-    Stack(u32),
-    /// Many Python lines share it, so the stack depends on the interpreter's frames too.
-    InPython(&'static Interpreter),
-}
-
-/// What comes next after each path: a hash of the thread, the anchor, and the links so far.
-#[derive(Default)]
-pub struct StackCache {
-    steps: HashMap<u64, CacheEntry, Hashing>,
-    unloads: u64,
-}
-
-impl StackCache {
-    /// The calling thread's path. Once a library has been unloaded, an address may mean something else.
-    pub fn recall(&mut self, anchor: usize, unloads: u64) -> Option<(u64, Known)> {
-        if std::mem::replace(&mut self.unloads, unloads) != unloads {
-            self.steps.clear();
-        }
-        let mut path = extend(0, system::thread_id(), anchor);
-        loop {
-            match *self.steps.get(&path)? {
-                CacheEntry::Done(known) => return Some((path, known)),
-                // SAFETY: this thread has been at this depth in the same calls before, and then
-                // the slot was in the next frame up.
-                CacheEntry::Read { slot } => path = extend(path, slot, unsafe { read(slot) }),
-            }
-        }
-    }
-
-    /// Keeps nothing if an address is not in its slot, as in a signal handler.
-    pub fn remember(&mut self, anchor: usize, links: &[ReturnAddress], known: Known) {
-        // SAFETY: each slot is in a frame that the unwinder has just passed.
-        let is_in_slot = |link: &ReturnAddress| unsafe { read(link.slot) } == link.returns_to;
-        if !cfg!(target_arch = "x86_64")
-            || !links.iter().all(|it| !it.was_interrupted && is_in_slot(it))
-        {
-            return;
-        }
-        let mut path = extend(0, system::thread_id(), anchor);
-        for &ReturnAddress { returns_to, slot, .. } in links {
-            self.insert(path, CacheEntry::Read { slot });
-            path = extend(path, slot, returns_to);
-        }
-        self.insert(path, CacheEntry::Done(known));
-    }
-
-    /// The stack that a path makes with the Python frames that have this hash.
-    pub fn recall_mixed(&self, path: u64, frames: u64) -> Option<u32> {
-        match self.steps.get(&extend(path, 0, frames as usize))? {
-            &CacheEntry::Done(Known::Stack(stack)) => Some(stack),
-            _ => None,
-        }
-    }
-
-    pub fn remember_mixed(&mut self, path: u64, frames: u64, stack: u32) {
-        self.insert(extend(path, 0, frames as usize), CacheEntry::Done(Known::Stack(stack)));
-    }
-
-    fn insert(&mut self, path: u64, entry: CacheEntry) {
-        if self.steps.len() > MAX_STEPS {
-            self.steps.clear();
-        }
-        self.steps.insert(path, entry);
-    }
-}
-
-fn extend(path: u64, first: usize, second: usize) -> u64 {
-    Hashing::default().hash_one((path, first as u64, second as u64))
-}
-
-/// # Safety
-/// `slot` is on the calling thread's stack.
-unsafe fn read(slot: usize) -> usize {
-    // SAFETY: passed on to the caller.
-    usize::from_ne_bytes(unsafe { (slot as *const [u8; size_of::<usize>()]).read_volatile() })
+/// aarch64 may sign a return address in its upper bits.
+fn without_signature(address: usize) -> usize {
+    if cfg!(target_arch = "aarch64") { address & ((1 << 48) - 1) } else { address }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::ffi::{c_int, c_void};
     use std::hint::black_box;
+    use std::sync::Mutex;
 
     use super::*;
+    use crate::system::{self, PAGE_BYTES};
 
-    /// Says whether the cache knew the stack, having checked its answer against the unwinder's.
-    #[inline(never)]
-    fn look(cache: &mut StackCache, seen: &mut Vec<Vec<usize>>) -> bool {
-        let marker = 0u8;
-        let anchor = black_box(&raw const marker) as usize;
-        let links = walk(anchor);
-        let addresses: Vec<_> = links.iter().map(|link| link.returns_to).collect();
-        let recalled = cache.recall(anchor, 0);
-        match recalled {
-            Some((_, Known::Stack(stack))) => assert_eq!(seen[stack as usize], addresses),
-            _ => {
-                cache.remember(anchor, &links, Known::Stack(seen.len() as u32));
-                seen.push(addresses);
-            }
-        }
-        recalled.is_some()
+    unsafe extern "C" {
+        fn backtrace(addresses: *mut usize, room: c_int) -> c_int;
     }
 
-    /// Each bit of `route` chooses one of two calls at the same depth.
+    /// The callers by this unwinder and by the C library's.
     #[inline(never)]
-    fn descend(route: u32, cache: &mut StackCache, seen: &mut Vec<Vec<usize>>) -> bool {
-        match route {
-            1 => look(cache, seen),
-            _ if route & 1 == 0 => black_box(descend(route >> 1, cache, seen)),
-            _ => !black_box(!descend(route >> 1, cache, seen)),
-        }
+    fn both() -> [Vec<usize>; 2] {
+        let mut theirs = vec![0; MAX_LINKS];
+        // SAFETY: there is that much room, and no test unloads a library.
+        let (count, ours) =
+            unsafe { (backtrace(theirs.as_mut_ptr(), MAX_LINKS as _), walk(Registers::here())) };
+        [ours.iter().map(|link| link.returns_to).collect(), theirs[1..count as usize].to_vec()]
+    }
+
+    #[inline(never)]
+    fn from_a_realigned_frame() -> [Vec<usize>; 2] {
+        #[repr(align(256))]
+        struct Aligned(#[allow(dead_code, reason = "it only takes room")] u8);
+        let local = Aligned(0);
+        black_box(&local);
+        black_box(both())
     }
 
     #[test]
-    fn the_memo_gives_what_the_unwinder_would() {
-        let (mut cache, mut seen, mut random) =
-            (StackCache::default(), vec![], fastrand::Rng::with_seed(2));
-        let recalled = (0..2000).filter(|_| descend(random.u32(1..64), &mut cache, &mut seen));
-        let recalled = recalled.count();
-        assert_eq!(recalled, if cfg!(target_arch = "x86_64") { 2000 - 63 } else { 0 });
+    fn a_sound_stack_gives_what_the_c_library_finds() {
+        static FOUND: Mutex<Vec<[Vec<usize>; 2]>> = Mutex::new(Vec::new());
+        extern "C" fn look(_: c_int) {
+            FOUND.lock().unwrap().push(from_a_realigned_frame());
+        }
+        unsafe extern "C" fn compare(_: *const c_void, _: *const c_void) -> c_int {
+            look(0);
+            0
+        }
+        look(0);
+        side_stack::run(|| look(0));
+        // SAFETY: the array has two bytes, and the handler runs inside `raise`.
+        unsafe {
+            libc::qsort([0u8; 2].as_mut_ptr().cast(), 2, 1, Some(compare));
+            // On aarch64 a signal's return has no call frame information.
+            if cfg!(target_arch = "x86_64") {
+                libc::signal(libc::SIGSTKFLT, look as *const () as usize);
+                libc::raise(libc::SIGSTKFLT);
+            }
+        }
+        for [ours, theirs] in FOUND.lock().unwrap().iter() {
+            assert!(ours.len() > 4);
+            assert_eq!(ours, theirs);
+        }
+    }
+
+    /// The stack is one page between two that cannot be read.
+    #[test]
+    fn a_walk_over_junk_ends_without_a_fault() {
+        const GUARD: usize = 64 << 10;
+        // SAFETY: the mapping is new.
+        let stack = unsafe {
+            let start =
+                system::mmap(0, 3 * GUARD, 0, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0);
+            system::mprotect(start as usize + GUARD, GUARD, libc::PROT_READ | libc::PROT_WRITE);
+            let top = (start as usize + 2 * GUARD - PAGE_BYTES) as *mut usize;
+            std::slice::from_raw_parts_mut(top, PAGE_BYTES / size_of::<usize>())
+        };
+        let (start, code) = (stack.as_ptr() as usize, from_a_realigned_frame().concat());
+        let (mut random, mut followed) = (fastrand::Rng::with_seed(20), 0);
+        let mut junk = || match random.u8(..10) {
+            0..=4 => code[random.usize(..code.len())],
+            5 => code[random.usize(..code.len())] + random.usize(..1 << 16),
+            6 | 7 => start - 256 + 8 * random.usize(..600),
+            8 => random.usize(..),
+            _ => random.usize(..3),
+        };
+        for round in 0..3_000 {
+            stack.fill_with(&mut junk);
+            let saved = SAVED.map(|register| match register {
+                STACK_POINTER => start + round * 8 % PAGE_BYTES,
+                _ => junk(),
+            });
+            // SAFETY: no test unloads a library.
+            let links = unsafe { walk(Registers { instruction: junk(), saved }) };
+            assert!(links.iter().rev().skip(1).all(|link| link.is_described));
+            followed += links.len();
+        }
+        assert!(followed > 500, "the junk led nowhere: {followed}");
     }
 }

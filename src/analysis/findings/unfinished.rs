@@ -69,7 +69,7 @@ fn death(traced: &TracedProcess) -> Option<Finding> {
     let (snapshot, process) = (traced.snapshot, traced.process);
     let signal = unfinished::fatal_fault(process)?;
     let work = process.unfinished.as_ref().filter(|_| process.device_failure.is_none())?;
-    if work.count == 0 && process.last_calls.is_empty() {
+    if work.count == 0 && process.last_calls.is_empty() && !work.was_in_tracer {
         return None;
     }
     let is_on_gpu = |command: &UnfinishedCommand| {
@@ -80,6 +80,15 @@ fn death(traced: &TracedProcess) -> Option<Finding> {
     let calls = Some(process.last_calls.join(" and ")).filter(|calls| !calls.is_empty());
     let is_blamed = !matches!(verdict, Verdict::Nothing);
     let host = match (&calls, is_blamed) {
+        (calls, _) if work.was_in_tracer && !is_running => {
+            let during = calls.as_ref().map(|calls| format!(", in {calls}")).unwrap_or_default();
+            match is_blamed {
+                true => format!(
+                    "A thread was in cltop's tracer{during}, which may itself have crashed."
+                ),
+                false => format!("It died inside cltop's tracer{during}."),
+            }
+        }
         (Some(calls), true) if is_running => format!("The host was in {calls} at the time."),
         (Some(calls), true) => format!("The host was in {calls}, which may itself have crashed."),
         (Some(calls), false) => format!("It died inside {calls}."),
@@ -101,6 +110,9 @@ fn death(traced: &TracedProcess) -> Option<Finding> {
             "Check that the transfer's host memory is large enough, and lives until it finishes."
         }
         _ if is_blamed => advice_for_kernel,
+        _ if work.was_in_tracer => {
+            "Run the program without cltop. If it survives, the fault is cltop's: please report it."
+        }
         _ if process.last_calls.iter().any(|call| BUILDS.contains(&call.as_str())) => {
             "The driver's compiler crashed. Check the build's options, such as a path with a \
             space, and try the source on another driver."

@@ -39,7 +39,7 @@ impl BlockedCalls {
 
     fn call(&mut self, index: usize, slot: &ThreadSlot, now: Nanos) -> Option<BlockedCall> {
         let before = self.others.remove(&index);
-        let call = Call::from_number(slot.call.load(Relaxed).checked_sub(1)?)?;
+        let call = slot.call_in_flight()?;
         let (kind, since, stack) = match slot.wait_started_at.load(Acquire) {
             0 if !is_counted_enqueue(call) => return None,
             0 => {

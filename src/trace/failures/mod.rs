@@ -124,7 +124,8 @@ impl FailureReader {
     ) {
         self.latest_arguments(region, translator, out);
         if has_died || self.was_blocked {
-            let work = self.describe(&Unfinished::of(region), translator);
+            let mut work = self.describe(&Unfinished::of(region), translator);
+            work.was_in_tracer = has_died && region.is_in_tracer();
             out.push(ProgramEvent::Unfinished(Some(work)));
         }
     }

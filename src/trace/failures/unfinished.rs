@@ -46,6 +46,7 @@ impl FailureReader {
             expected_ns: unfinished.counts.iter().try_fold(0, add).filter(|_| is_comparable),
             unset_user_events: unfinished.unset_user_events,
             unflushed_queue: Some(unfinished.unflushed_queue).filter(|&queue| queue != 0),
+            was_in_tracer: false,
             commands,
         }
     }

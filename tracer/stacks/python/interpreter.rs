@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::layout::Layout;
 use super::memory::Memory;
-use crate::stacks::modules::Module;
+use crate::stacks::modules::{Module, ProgramPath};
 use crate::system;
 
 const FINAL_RELEASE: u8 = 0xf0;
@@ -37,19 +37,18 @@ pub struct ThreadState {
 
 impl Interpreter {
     /// `None` if the module holds no CPython, and an error if its frames cannot be read.
-    pub fn find(module: &Module) -> Option<Result<Self, ()>> {
+    pub fn find(module: &Module, program: &ProgramPath) -> Option<Result<Self, ()>> {
         let evaluator = module.object.export("_PyEval_EvalFrameDefault")?;
-        Some(Self::describe(module, evaluator).ok_or(()))
+        Some(Self::describe(module, &module.path(program).unwrap_or_default(), evaluator).ok_or(()))
     }
 
-    fn describe(module: &Module, evaluator: Range<usize>) -> Option<Self> {
+    fn describe(module: &Module, path: &[u8], evaluator: Range<usize>) -> Option<Self> {
         let address = |name: &str| module.object.export(name).map(|symbol| symbol.start);
         // `--with-trace-refs` moves the fields of every object.
         if address("PyModule_Create2TraceRefs").is_some() {
             return None;
         }
         let layout = Layout::of(minor_version(address)?, address("_Py_DecRefShared").is_some())?;
-        let path = module.path().unwrap_or_default();
         let name = path.rsplit(|&byte| byte == b'/').next()?;
         let is_only_python = name.starts_with(b"python") || name.starts_with(b"libpython");
         Some(Self {
@@ -66,7 +65,7 @@ impl Interpreter {
     /// `None` for a thread that Python does not know, and once Python is shutting down.
     ///
     /// Only a thread itself changes its frames, and they keep their code alive. That leaves two
-    /// dangers, in which reads are checked. A signal may have interrupted the change of a frame.
+    /// dangers, in which the kernel does the reading. A signal may have interrupted the change of a frame.
     /// And the thread that started Python frees the others' frames when it shuts Python down,
     /// which it can do while they do not hold the GIL.
     pub fn thread_state(&self, is_in_signal_handler: bool) -> Option<ThreadState> {
@@ -82,7 +81,7 @@ impl Interpreter {
         let memory = match !is_in_signal_handler && (is_running || is_python_main_thread(address)) {
             // SAFETY: see above.
             true => unsafe { Memory::direct() },
-            false => Memory::checked(),
+            false => Memory::through_kernel(),
         };
         Some(ThreadState { address, is_running: is_running && !is_in_signal_handler, memory })
     }
@@ -94,9 +93,10 @@ fn is_python_main_thread(state: usize) -> bool {
         static ANSWER: std::cell::Cell<(usize, bool)> = const { std::cell::Cell::new((0, false)) };
     }
     if ANSWER.get().0 != state {
-        let is_main = system::gettid() as u32 == std::process::id();
-        // Where the kernel refuses checked reads, the main thread is taken to have started Python.
-        let has_older = || Memory::checked().word(state + OLDER_STATE).is_some_and(|it| it != 0);
+        let is_main = system::is_main_thread();
+        // Where the kernel refuses to read, the main thread is taken to have started Python.
+        let has_older =
+            || Memory::through_kernel().word(state + OLDER_STATE).is_some_and(|it| it != 0);
         ANSWER.set((state, is_main && !has_older()));
     }
     ANSWER.get().1

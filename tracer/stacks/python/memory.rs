@@ -3,11 +3,18 @@
 use std::ffi::{c_int, c_ulong};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::system;
+use crate::side_stack;
+use crate::system::{self, PAGE_BYTES};
+use crate::wire::seccomp::ThreadStatus;
 
 const WORD: usize = size_of::<usize>();
-const PR_GET_SECCOMP: c_int = 21;
+
+/// Pages in which a read has been found to work, each in the entry of its number. They stop the junk
+/// that an unknown build of Python would lead to, for less than a system call a word.
+static CHECKED_PAGES: [AtomicUsize; 1024] = [const { AtomicUsize::new(usize::MAX) }; _];
 
 unsafe extern "C" {
     fn process_vm_readv(
@@ -18,15 +25,14 @@ unsafe extern "C" {
         remote_count: c_ulong,
         flags: c_ulong,
     ) -> isize;
-    fn prctl(option: c_int, ...) -> c_int;
 }
 
 pub struct Memory {
-    /// Reads go through the kernel, which reports a bad address in place of a crash.
-    checked: Option<CheckedReader>,
+    /// The kernel reports an address that goes away during the read, in place of a crash.
+    kernel: Option<KernelReader>,
 }
 
-enum CheckedReader {
+enum KernelReader {
     SystemCall {
         thread: c_int,
     },
@@ -36,21 +42,14 @@ enum CheckedReader {
 
 impl Memory {
     /// # Safety
-    /// Every address that is read must stay mapped meanwhile.
+    /// The interpreter must keep its frames, and all that they point to, meanwhile.
     pub unsafe fn direct() -> Self {
-        Self { checked: None }
+        Self { kernel: None }
     }
 
-    pub fn checked() -> Self {
-        // SAFETY: this option takes no argument.
-        let reader = if unsafe { prctl(PR_GET_SECCOMP) } == 0 {
-            // The thread's id still works once the main thread has ended.
-            CheckedReader::SystemCall { thread: system::gettid() }
-        } else {
-            let open = || File::open("/proc/thread-self/mem").ok();
-            CheckedReader::MemoryFile(system::without_cancellation(open))
-        };
-        Self { checked: Some(reader) }
+    pub fn through_kernel() -> Self {
+        let reader = side_stack::run(KernelReader::open);
+        Self { kernel: Some(reader.unwrap_or(KernelReader::MemoryFile(None))) }
     }
 
     #[inline]
@@ -58,10 +57,11 @@ impl Memory {
         if address < 4096 || !address.is_multiple_of(WORD) {
             return None;
         }
-        match &self.checked {
+        match &self.kernel {
             Some(reader) => reader.gather(&[[address, size_of_val(out)]], out),
             None => {
-                // SAFETY: whoever made `self` has vouched for the address.
+                is_checked(address, size_of_val(out)).then_some(())?;
+                // SAFETY: the words have been checked, and whoever made `self` vouches that they stay.
                 (0..out.len()).for_each(|index| out[index] = unsafe { load(address, index) });
                 Some(())
             }
@@ -75,6 +75,18 @@ impl Memory {
     }
 }
 
+#[inline]
+fn is_checked(address: usize, bytes: usize) -> bool {
+    let Some(end) = address.checked_add(bytes) else { return false };
+    (address / PAGE_BYTES..end.div_ceil(PAGE_BYTES)).all(|page| {
+        let entry = &CHECKED_PAGES[page % CHECKED_PAGES.len()];
+        entry.load(Relaxed) == page || {
+            let is_readable = system::is_readable(page * PAGE_BYTES);
+            is_readable.then(|| entry.store(page, Relaxed)).is_some()
+        }
+    })
+}
+
 /// # Safety
 /// The word is mapped.
 #[inline]
@@ -83,7 +95,18 @@ unsafe fn load(address: usize, index: usize) -> usize {
     unsafe { (address as *const usize).add(index).read_volatile() }
 }
 
-impl CheckedReader {
+impl KernelReader {
+    fn open() -> Self {
+        // Any thread may give this one a filter at any time, and a filter may forbid `prctl`.
+        let status = ThreadStatus::read(system::read_file);
+        if status.is_some_and(|status| status.filters == 0) {
+            // The thread's id still works once the main thread has ended.
+            Self::SystemCall { thread: system::gettid() }
+        } else {
+            Self::MemoryFile(File::open("/proc/thread-self/mem").ok())
+        }
+    }
+
     /// Each span is an address and a number of bytes.
     fn gather(&self, spans: &[[usize; 2]], out: &mut [usize]) -> Option<()> {
         // SAFETY: any bytes make valid words.
@@ -106,7 +129,7 @@ impl CheckedReader {
     }
 }
 
-impl Drop for CheckedReader {
+impl Drop for KernelReader {
     fn drop(&mut self) {
         if let Self::MemoryFile(file) = self {
             system::without_cancellation(|| drop(file.take()));
@@ -149,14 +172,14 @@ impl ReadLog {
     /// Stops at the first difference. So it reads only what the first reader would read again.
     #[inline]
     pub fn still_holds(&self, memory: &Memory) -> bool {
-        if let Some(reader) = &memory.checked {
+        if let Some(reader) = &memory.kernel {
             let mut now = vec![0; self.words.len()];
             return reader.gather(&self.spans, &mut now).is_some() && now == self.words;
         }
         let mut rest = &self.words[..];
         self.spans.iter().all(|&[address, bytes]| {
             let words = rest.split_off(..bytes / WORD).unwrap_or_default();
-            // SAFETY: whoever made `memory` has vouched for the address.
+            // SAFETY: the address was checked when it was logged, and the words before it still lead there.
             words.iter().enumerate().all(|(index, &word)| unsafe { load(address, index) } == word)
         })
     }
@@ -164,18 +187,16 @@ impl ReadLog {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
     use super::*;
 
     fn through_file() -> Memory {
-        Memory { checked: Some(CheckedReader::MemoryFile(File::open("/proc/self/mem").ok())) }
+        Memory { kernel: Some(KernelReader::MemoryFile(File::open("/proc/self/mem").ok())) }
     }
 
     #[test]
     fn a_log_holds_until_a_word_changes() {
         // SAFETY: only `words` is read.
-        for memory in &[unsafe { Memory::direct() }, Memory::checked(), through_file()] {
+        for memory in &[unsafe { Memory::direct() }, Memory::through_kernel(), through_file()] {
             let (words, mut log) = ([0x61, 0x62, 7, 9].map(AtomicUsize::new), ReadLog::default());
             let start = words.as_ptr() as usize;
             assert_eq!(log.bytes(memory, start, 9).unwrap(), b"a\0\0\0\0\0\0\0b");
@@ -188,8 +209,9 @@ mod tests {
     }
 
     #[test]
-    fn a_checked_read_of_unmapped_memory_fails() {
-        for memory in [Memory::checked(), through_file()] {
+    fn a_read_of_unmapped_memory_fails() {
+        // SAFETY: nothing is there to go away.
+        for memory in [unsafe { Memory::direct() }, Memory::through_kernel(), through_file()] {
             assert_eq!([8192, 1 << 60].map(|address| memory.word(address)), [None, None]);
         }
     }

@@ -11,11 +11,11 @@ mod memory;
 
 use std::collections::HashMap;
 
-use crate::allocator;
 use crate::channel::Channel;
 use crate::lock::{SpinLock, lock};
-use crate::registry::Sharded;
+use crate::registry::{Hashing, Sharded};
 use crate::wire::{MAX_FRAMES, MAX_PYTHON_LINES, PythonLineSeen};
+use crate::{allocator, side_stack};
 use code::{CodeReader, SourceLine};
 pub use interpreter::Interpreter;
 use interpreter::ThreadState;
@@ -48,7 +48,7 @@ struct Instruction {
 
 #[derive(Default)]
 struct LineNumbers {
-    numbers: HashMap<SourceLine, u32>,
+    numbers: HashMap<SourceLine, u32, Hashing>,
     text_bytes: usize,
 }
 
@@ -124,7 +124,7 @@ impl PythonLines {
         channel: &Channel,
         layout: &Layout,
         memory: &Memory,
-        key @ (code, offset): (usize, isize),
+        key: (usize, isize),
     ) -> Option<Option<u32>> {
         if let Some(known) = self.instructions.shard(&key).get(&key)
             && known.evidence.still_holds(memory)
@@ -134,6 +134,16 @@ impl PythonLines {
         if !allocator::has_room() {
             return None;
         }
+        side_stack::run(|| self.read_line(channel, layout, memory, key))?
+    }
+
+    fn read_line(
+        &self,
+        channel: &Channel,
+        layout: &Layout,
+        memory: &Memory,
+        key @ (code, offset): (usize, isize),
+    ) -> Option<Option<u32>> {
         let mut reader = CodeReader { layout, memory, log: ReadLog::default() };
         let line = reader.line(code, offset)?.map(|line| self.number(channel, line));
         let mut shard = self.instructions.shard(&key);
@@ -173,7 +183,7 @@ fn instruction_offset(
         Position::Index { at, unit } => return Some(frame[at / 8] as i32 as isize * unit as isize),
         Position::PointerIntoCopy if let index @ 1.. = frame[FRAME_COPY_INDEX / 8] as u32 => {
             // Another thread may replace the list of copies, and free it unless this one is running.
-            let memory = if state.is_running { &state.memory } else { &Memory::checked() };
+            let memory = if state.is_running { &state.memory } else { &Memory::through_kernel() };
             let copies = memory.word(fields.checked_add(CODE_COPIES)?)?;
             memory.word(copies.checked_add(8 + 8 * index as usize)?)?
         }
