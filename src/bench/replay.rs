@@ -71,6 +71,8 @@ pub enum ReplayRequest {
     Time { launches: Vec<TimedLaunch>, budget: Nanos },
     /// Restores, and launches unless `restores_only`, back to back. Answered by `Looped`.
     Loop { variant: Variant, restores_only: bool, duration: Nanos },
+    /// What these names of types stand for in a source. Answered by `FloatTypes`.
+    FloatTypes { build: BuildInput, names: Vec<String> },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -81,6 +83,8 @@ pub enum ReplayReply {
     Looped {
         iterations: u64,
     },
+    /// `None` for a type that is not floating-point.
+    FloatTypes(Vec<Option<String>>),
     /// The request cannot be met, and the worker is still sound.
     Rejected(String),
 }
@@ -132,6 +136,7 @@ impl Replayer {
             ReplayRequest::Loop { variant, restores_only, duration } => {
                 self.repeat(&variant, restores_only, duration)
             }
+            ReplayRequest::FloatTypes { build, names } => self.float_types(&build, &names),
         };
         outcome.or_else(|error| match error.downcast_ref() {
             Some(Error::Rejected(why)) => Ok(ReplayReply::Rejected(why.clone())),
@@ -148,6 +153,11 @@ impl Replayer {
         // SAFETY: cltop made the file for this run, and reads it only after the reply.
         self.device.download(&mut unsafe { MmapMut::map_mut(&file) }?)?;
         Ok(ReplayReply::Ran(kernel.description.clone()))
+    }
+
+    fn float_types(&self, build: &BuildInput, names: &[String]) -> anyhow::Result<ReplayReply> {
+        let source = fs::read(&build.code).context("cannot read the code")?;
+        Ok(ReplayReply::FloatTypes(self.device.float_types(&source, &build.options, names)?))
     }
 
     fn time(&mut self, launches: &[TimedLaunch], budget: Nanos) -> anyhow::Result<ReplayReply> {

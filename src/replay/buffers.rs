@@ -14,6 +14,7 @@ use super::unpacked_capture::{RunOutput, UnpackedCapture};
 use crate::capture::{AllocationKind, ArgumentValue, Launch};
 use crate::opencl::replay::Parameter;
 use crate::units;
+use crate::wire::source::is_word_character;
 
 const CL_MEM_WRITE_ONLY: u64 = 1 << 1;
 
@@ -80,6 +81,19 @@ pub struct ArgumentReport {
     element: Option<Element>,
 }
 
+impl ArgumentReport {
+    /// The name of the type that it points to, if that may be a typedef and is not resolved.
+    pub(super) fn unresolved_pointee(&self) -> Option<&str> {
+        let name =
+            self.type_name.as_deref().filter(|_| self.element.is_none())?.strip_suffix('*')?;
+        Some(name.trim()).filter(|name| *name != "void" && name.chars().all(is_word_character))
+    }
+
+    pub(super) fn resolve(&mut self, built_in: Option<&str>) {
+        self.element = built_in.and_then(Element::parse);
+    }
+}
+
 impl BufferReport {
     fn new(
         data: &Arc<UnpackedCapture>,
@@ -88,7 +102,6 @@ impl BufferReport {
         range: Range<usize>,
         element: Option<Element>,
     ) -> Self {
-        let element = element.filter(|it| range.len().is_multiple_of(it.scalar.bytes()));
         let element = element.unwrap_or(Element::untyped(range.len()));
         let (changed_bytes, changes) =
             data.after(allocation).map_or_else(Default::default, |after| {
@@ -307,10 +320,11 @@ fn of_argument(
         }
         _ => None,
     };
-    let (element, range) = (
-        image.map(Element::of_image).or(argument.element),
-        range.start as usize..range.end as usize,
-    );
+    let (start, bytes) = (range.start as usize, (range.end - range.start) as usize);
+    let element = image.map(Element::of_image).or(argument.element);
+    let element = element.filter(|it| it.scalar.bytes() <= bytes);
+    // A pool may give out an odd size. The bytes past the last whole value become a gap.
+    let range = start..start + bytes - element.map_or(0, |it| bytes % it.scalar.bytes());
     let mut buffer = BufferReport::new(data, argument.name.clone(), allocation, range, element);
     let (rows, is_even) = match image.and_then(|image| image.region()) {
         Some([_, rows, slices]) => (rows * slices, true),

@@ -9,7 +9,9 @@ use serde::Serialize;
 use super::source;
 use super::unpacked_capture::{RunOutput, UnpackedCapture};
 use crate::analysis::diff::uncertainty;
-use crate::bench::replay::{Durations, ReplayReply, ReplayRequest, TimedLaunch, Variant};
+use crate::bench::replay::{
+    BuildInput, Durations, ReplayReply, ReplayRequest, TimedLaunch, Variant,
+};
 use crate::model::clock::MILLISECOND;
 use crate::model::{Clock, DeviceType, Distribution, Nanos};
 use crate::opencl::replay::KernelDescription;
@@ -108,6 +110,18 @@ impl Runner {
             duration,
         })? {
             ReplayReply::Looped { iterations } => Ok(iterations),
+            other => bail!("the worker answered {other:?}"),
+        }
+    }
+
+    /// Asks the compiler which floating-point types the names stand for.
+    pub fn float_types(
+        &mut self,
+        build: &BuildInput,
+        names: Vec<String>,
+    ) -> anyhow::Result<Vec<Option<String>>> {
+        match self.request(ReplayRequest::FloatTypes { build: build.clone(), names })? {
+            ReplayReply::FloatTypes(types) => Ok(types),
             other => bail!("the worker answered {other:?}"),
         }
     }

@@ -1,5 +1,7 @@
 //! A kernel's parameters, and reading them from its source where the driver does not give them.
 
+pub mod type_probe;
+
 use super::source::{definitions, enclosed, is_word_character, without_comments};
 
 const SCALARS: [(&str, u32); 11] = [

@@ -125,6 +125,27 @@ fn includes_come_from_the_file() {
 }
 
 #[test]
+fn floats_are_known_behind_a_conditional_typedef_and_in_a_buffer_of_odd_size() {
+    let source = "#if WIDE\ntypedef double2 real;\n#else\ntypedef float real;\n#endif
+        typedef struct { float x; } point;
+        kernel void k(global real *a, global point *b, global float *odd) { odd[0] = 1; }";
+    let capture = |last: u8| {
+        let mut capture = CaptureBuilder::new("k", source, &[1])
+            .input(&[0; 16])
+            .input(&[0; 4])
+            .output(&[0; 7], &[&1.0_f32.to_le_bytes()[..], &[0, 0, last]].concat());
+        capture.launch.program.options = "-DWIDE=1".into();
+        sandbox_with(&capture)
+    };
+    let report = replay(&capture(0), &[], 0);
+    assert_eq!([0, 1, 2].map(|at| &report["buffers"][at]["type"]), ["double2", "words", "float"]);
+    assert_eq!(
+        replay(&capture(9), &["--tolerance", "1"], 3)["buffers"][3]["difference"]["values"],
+        1
+    );
+}
+
+#[test]
 #[cfg(target_arch = "x86_64")]
 fn a_kernel_that_differs_from_itself_gets_a_tolerance() {
     // Atomics race only when the machine lets them, so the cycle counter varies the sum.

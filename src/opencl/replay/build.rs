@@ -12,6 +12,7 @@ use super::{Error, ReplayDevice, Result};
 use crate::capture::CodeKind;
 use crate::model::text;
 use crate::opencl::call::checked;
+use crate::wire::type_probe;
 
 const MAX_LOG_LINES: usize = 40;
 
@@ -83,6 +84,28 @@ impl ReplayDevice {
             writable,
             description: KernelDescription { parameters, resources },
         })
+    }
+
+    /// The built-in floating-point type that each name stands for in the source, if any.
+    pub fn float_types(
+        &self,
+        source: &[u8],
+        options: &str,
+        names: &[String],
+    ) -> Result<Vec<Option<String>>> {
+        let probes = type_probe::source(names.iter().map(String::as_str));
+        let code = [source, b"\n", probes.as_bytes()].concat();
+        let (program, _) = program(&self.context, self.handle, CodeKind::Source, &code, options)?;
+        let answer = |index| {
+            let name = type_probe::kernel_name(index);
+            let kernel = checked("clCreateKernel", || Kernel::create(&program, &name)).ok()?;
+            let ask = || kernel.get_compile_work_group_size(self.handle);
+            let size = checked("clGetKernelWorkGroupInfo", ask).ok()?;
+            let found = type_probe::answer(*size.first_chunk()?)?;
+            let lanes = if found.lanes > 1 { found.lanes.to_string() } else { String::new() };
+            Some(format!("{}{lanes}", found.scalar))
+        };
+        Ok((0..names.len()).map(answer).collect())
     }
 
     /// It came with OpenCL 2.1, and is optional in 3.0.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Session;
 use super::candidate::Candidate;
+use crate::bench::replay::BuildInput;
 use crate::capture::CodeKind;
 use crate::opencl::replay::{Grid, KernelDescription};
 use crate::replay::buffers::{self, BufferReport};
@@ -70,7 +71,22 @@ impl Session<'_> {
             (&self.runner.data, description.map_or(&[][..], |it| &it.parameters));
         self.blank.arguments =
             buffers::arguments(&data.launch, parameters, candidate.scan.as_deref());
-        self.blank.buffers = buffers::of(data, &self.blank.arguments, parameters);
+        if self.has_parameters && candidate.variant.build.kind == CodeKind::Source {
+            self.resolve_typedefs(&candidate.variant.build);
+        }
+        self.blank.buffers = buffers::of(&self.runner.data, &self.blank.arguments, parameters);
+    }
+
+    /// Asks the compiler about the types that `#if` and macros hide. If it fails, they stay words.
+    fn resolve_typedefs(&mut self, build: &BuildInput) {
+        let arguments = self.blank.arguments.iter_mut();
+        let (names, unresolved): (Vec<_>, Vec<_>) =
+            arguments.filter_map(|it| Some((it.unresolved_pointee()?.to_owned(), it))).unzip();
+        if !names.is_empty()
+            && let Ok(types) = self.runner.float_types(build, names)
+        {
+            unresolved.into_iter().zip(types).for_each(|(it, found)| it.resolve(found.as_deref()));
+        }
     }
 }
 
