@@ -2,7 +2,7 @@
 //!
 //! It is a guest. It uses only the standard library, and it never prints, waits for cltop or the
 //! device, holds a spinlock across a driver call, or lets a panic out. A hook that cannot lock or
-//! allocate gives up, and the program's call is made all the same. docs/architecture.md has the
+//! allocate gives up, and the program's call is made all the same. docs/internals/tracer-rules.md has the
 //! rules that keep it from harming a program.
 //!
 //! A call comes in through [`layer`] or [`forwarder`], passes [`intercept`], and reaches the hook

@@ -16,7 +16,7 @@ use crate::sampler::Observation;
 use crate::series::Series;
 use crate::state::Tracer;
 use crate::wire::{Call, SamplingError, Timed, UntimedRun};
-use crate::{allocator, guard, sanitizer, system};
+use crate::{allocator, guard, sanitizer, side_stack, system};
 
 pub const EXECUTION_STATUS: usize = 0x11d3;
 pub const COMPLETE: i32 = 0;
@@ -170,6 +170,8 @@ fn report_by_callback(tracer: &'static Tracer, queue: &Arc<Queue>, pending: Pend
                 let end = timestamp(&queue, pending.event, END);
                 report(tracer, &queue, &pending, end, system::now());
             };
+            // If the command has ended already, this runs inside the hook.
+            let finish = || side_stack::run(finish).unwrap_or_else(|| guard::bail_out());
             if status == COMPLETE && !tracer.channel.as_callback(|| guard::completes(finish)) {
                 tracer.channel.count_loss();
             }

@@ -1,8 +1,9 @@
 /* Two layers that measure how much of the program's stack the layer between them takes.
  *
  * The upper one paints the stack before each call, and afterwards finds the lowest byte that has
- * changed. The lower one paints over what the driver takes for the program's own call. What the
- * driver takes for the tracer's calls counts. At the exit, each call's most goes to stack-use.txt.
+ * changed. The lower one finds how much the driver takes for the program's own call, which it would
+ * take untraced too, and that is subtracted. What the driver takes for the tracer's calls counts.
+ * At the exit, each call's most goes to stack-use.txt.
  *
  * Build it plain for the upper layer, and with -DLOWER, linked to that, for the lower one. */
 #include <stdint.h>
@@ -38,7 +39,7 @@ static const word PAINT = 0xa5a5a5a5a5a5a5a5;
 static function next_of[2][SLOTS];
 static char extensions[SLOTS][64];
 static _Atomic size_t most[SLOTS];
-static __thread struct call { int slot; volatile word *top, *lowest; } *current;
+static __thread struct call { int slot; volatile word *top, *lowest; size_t untraced_words; } *current;
 
 /* These two call nothing, so nothing of theirs lies below their own frames. */
 static __attribute__((noinline)) void paint(struct call *call) {
@@ -65,20 +66,24 @@ static word wrap(int is_upper, const char *name, word found) {
 }
 
 static __attribute__((noinline)) word pass(int is_upper, int slot, PARAMETERS) {
-    struct call *outer = current, own = {slot, __builtin_frame_address(0), __builtin_frame_address(0)};
-    int is_programs_call = !is_upper && outer && outer->slot == slot;
-    if (outer && (is_upper || is_programs_call)) scan(outer);
-    if (is_upper) paint(current = &own);
-    if (is_programs_call) current = NULL;
+    struct call *outer = current, own = {slot, __builtin_frame_address(0), __builtin_frame_address(0), 0};
+    int is_programs_call = !is_upper && outer && outer->slot == slot && !outer->untraced_words;
+    int is_measured = is_upper || is_programs_call;
+    if (is_measured && outer) scan(outer);
+    if (is_measured) paint(&own);
+    if (is_measured) current = is_upper ? &own : NULL;
     word result = next_of[is_upper][slot](ARGUMENTS);
+    if (is_measured) scan(&own);
     if (is_upper) {
-        scan(&own);
-        size_t used = (own.top - own.lowest) * sizeof(word), before = most[slot];
-        while (used > before && !__atomic_compare_exchange_n(&most[slot], &before, used, 0, 0, 0)) {}
+        size_t more = (own.top - own.lowest - own.untraced_words) * sizeof(word), before = most[slot];
+        while (more > before && !__atomic_compare_exchange_n(&most[slot], &before, more, 0, 0, 0)) {}
+    } else if (is_programs_call) {
+        outer->untraced_words = own.top - own.lowest;
+        if (own.lowest < outer->lowest) outer->lowest = own.lowest;
     }
     current = outer;
     if (slot == LOOK_UP_FOR_PLATFORM) result = wrap(is_upper, (const char *)b, result);
-    if (outer && (is_upper || is_programs_call)) paint(outer);
+    if (is_measured && outer) paint(outer);
     return result;
 }
 
