@@ -116,14 +116,14 @@ impl SeriesTable {
         *name_bytes += name.len();
         names.entry(name.as_slice().into()).or_default().push((code, kernel));
         kernels.push(Name::default());
-        channel.send(KernelNamed { kernel, name, variant });
+        channel.send(KernelNamed { kernel, name, variant, code });
         Some(kernel)
     }
 
-    /// Which of the kernels with this name has that number, from 0.
-    pub fn variant(&self, name: &[u8], kernel: u32) -> Option<u32> {
+    /// The hash of the code of the kernel that has this name and number.
+    pub fn code(&self, name: &[u8], kernel: u32) -> Option<u64> {
         let definitions = lock(&self.definitions);
-        definitions.names.get(name)?.iter().position(|&(_, it)| it == kernel).map(|at| at as u32)
+        definitions.names.get(name)?.iter().find(|&&(_, it)| it == kernel).map(|&(code, _)| code)
     }
 
     /// True once for each name and device, and again for each newer build.

@@ -56,6 +56,8 @@ pub struct Tracer {
     pub queues: Registry<Arc<Queue>>,
     pub programs: Registry<Program>,
     pub builds: AtomicU64,
+    /// The hashes of the sources that cltop has been sent.
+    pub sent_sources: SpinLock<Vec<u64>>,
     pub kernels: Registry<Arc<Kernel>>,
     pub events: Registry<Event>,
     pub memory: Registry<Memory>,
@@ -175,6 +177,7 @@ impl Tracer {
             contexts: Registry::new(&live.contexts),
             queues: Registry::new(&live.queues),
             programs: Registry::new(&live.programs),
+            sent_sources: SpinLock::default(),
             builds: AtomicU64::new(0),
             kernels: Registry::new(&live.kernels),
             events: Registry::new(&live.events),

@@ -50,7 +50,7 @@ impl ObjectSite<'_> {
         let mut groups = Vec::from_iter(self.groups.iter().filter(|group| weight(group) > 0));
         groups.sort_by_key(|group| Reverse(weight(group)));
         let mut seen = rustc_hash::FxHashSet::default();
-        groups.retain(|group| seen.insert((&group.kernel, group.variant)));
+        groups.retain(|group| seen.insert(&group.kernel));
         name_list(&Vec::from_iter(groups.iter().filter_map(|group| group.kernel_label())))
     }
 }

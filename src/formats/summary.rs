@@ -221,6 +221,11 @@ fn kernels(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
         ]);
     }
     write_table(out, &table, rows.len(), "kernels")?;
+    if let Some(row) = rows.iter().take(ROWS_SHOWN).find(|row| !row.variant.is_first()) {
+        let note =
+            "shares its name with an earlier kernel, and has another source or other options";
+        line(out, &format!("{} {note}.", row.label()))?;
+    }
     for note in rows.iter().take(ROWS_SHOWN).filter_map(steps::first_launch) {
         line(out, &note)?;
     }

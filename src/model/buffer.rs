@@ -92,7 +92,7 @@ pub struct Buffer {
     pub transfers_in: u64,
     /// How many transfers came out of it. Only a traced program's are counted.
     pub transfers_out: u64,
-    /// The first 32 kernels that it was an argument of.
+    /// The first 32 launched kernels that it was an argument of.
     pub kernels: Vec<Arc<str>>,
     /// The variants of `kernels`, in the same order. Those past its end are 1.
     #[serde(skip_serializing_if = "Vec::is_empty")]

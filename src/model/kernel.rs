@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Caller, DeviceId, Distribution, KernelArgument, KernelId, KernelVariant, Nanos, Phases,
-    ProcessId, StackShares, Stratum, TimeSeries, add_known, estimate_total, reweighted,
+    Caller, CodeHash, DeviceId, Distribution, KernelArgument, KernelId, KernelVariant, Nanos,
+    Phases, ProcessId, StackShares, Stratum, TimeSeries, add_known, estimate_total, reweighted,
     shares_by_stack,
 };
 
@@ -73,26 +73,6 @@ pub struct KernelResources {
     pub local_memory_bytes: Option<u64>,
 }
 
-/// One compilation of a program.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Build {
-    /// The `id` of the process that built it.
-    pub process: ProcessId,
-    /// Counts the process's builds from 1.
-    pub id: u64,
-    /// Whether the call returned success.
-    pub succeeded: bool,
-    /// The time in the call.
-    pub duration_ns: Nanos,
-    /// The options that the call was given.
-    pub options: String,
-    /// The compiler's output. A long one is cut, and starts at its first error.
-    pub log: String,
-    /// Null for programs made from binaries.
-    pub source: Option<String>,
-}
-
 /// All launches of one kernel by one process on one device.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -105,8 +85,10 @@ pub struct Kernel {
     pub device: DeviceId,
     /// Whole, and mangled if the program has it so.
     pub name: String,
-    /// Which of the process's kernels of this name it is, from 1.
+    /// Which of the run's kernels of this name it is, from 1.
     pub variant: KernelVariant,
+    /// Tells it from others of its name, in any process or run. Null in older files.
+    pub code: Option<CodeHash>,
     /// Always exact.
     pub launches: u64,
     /// Launches whose duration was kept. With fewer than `launches`, the times are estimates.
@@ -230,6 +212,7 @@ impl Kernel {
             device: _,
             name: _,
             variant: _,
+            code,
             p50_ns: _,
             p90_ns: _,
             p99_ns: _,
@@ -242,6 +225,7 @@ impl Kernel {
             first_ns,
             earlier_ns: _,
         } = other;
+        self.code = self.code.or(*code);
         self.first_ns = self.first_ns.max(*first_ns);
         self.by_stack.merge((self.launches, self.total_ns), by_stack, (*launches, *total_ns));
         self.callers = Caller::group(self.callers.iter().chain(callers).cloned());
@@ -289,6 +273,7 @@ impl Kernel {
             device: _,
             name: _,
             variant: _,
+            code: _,
             live_events: _,
             resources: _,
             arguments: _,
@@ -322,6 +307,7 @@ impl Kernel {
             device: _,
             name: _,
             variant: _,
+            code: _,
             launches: _,
             replayed_launches: _,
             trailing_launches: _,

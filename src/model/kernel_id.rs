@@ -15,7 +15,7 @@ const LABEL_COLUMNS: usize = 72;
 /// Back-references let a short mangled name stand for gigabytes.
 const MAX_DEMANGLED_BYTES: usize = 16 << 10;
 
-/// Counts, from 1, a process's kernels that have one name and differ in source or build options.
+/// Counts, from 1, the kernels that have one name and differ in source or build options.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]

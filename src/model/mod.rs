@@ -9,6 +9,7 @@
 mod argument;
 mod benchmark;
 mod buffer;
+mod build;
 mod build_time;
 mod caller;
 mod check;
@@ -38,11 +39,13 @@ mod timeline;
 mod timing;
 mod transfer;
 mod unfinished;
+mod variants;
 mod window;
 
 pub use argument::*;
 pub use benchmark::*;
 pub use buffer::*;
+pub use build::*;
 pub use build_time::*;
 pub use caller::*;
 pub use check::*;
@@ -70,6 +73,7 @@ pub use timeline::*;
 pub use timing::*;
 pub use transfer::*;
 pub use unfinished::*;
+pub use variants::*;
 pub use window::*;
 
 pub use crate::wire::{BufferKind, ObjectKind, TimingMethod, TransferKind, TransferPattern};

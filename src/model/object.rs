@@ -37,7 +37,8 @@ pub struct ObjectGroup {
     pub stack: u32,
     /// The name of the kernels.
     pub kernel: Option<Arc<str>>,
-    /// The variant of `kernel`.
+    /// Tells apart kernels of one name, in the order of their creation. They may never be launched,
+    /// so it is not the `variant` of their row in `kernels`.
     pub variant: KernelVariant,
     /// How many were created.
     pub created: u64,
@@ -53,7 +54,7 @@ pub struct ObjectGroup {
 
 impl ObjectGroup {
     pub fn kernel_label(&self) -> Option<String> {
-        self.kernel.as_deref().map(|name| self.variant.label(name))
+        self.kernel.as_deref().map(|name| KernelVariant::FIRST.label(name))
     }
 }
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BlockedCall, Buffer, Build, CheckOutcome, DeviceFailure, DeviceId, Ending, FailedCall, Frame,
-    HostTime, KernelArgument, KernelId, KernelResources, LiveObjects, MemoryUse, Nanos, NotFinite,
-    ObjectEvent, Overheads, Role, Span, StackWait, SuspectCall, Timestamps, TimingMethod,
-    TransferKind, TransferPattern, UnfinishedWork, WorkSize,
+    BlockedCall, Buffer, Build, CheckOutcome, CodeHash, DeviceFailure, DeviceId, Ending,
+    FailedCall, Frame, HostTime, KernelArgument, KernelId, KernelResources, LiveObjects, MemoryUse,
+    Nanos, NotFinite, ObjectEvent, Overheads, Role, Span, StackWait, SuspectCall, Timestamps,
+    TimingMethod, TransferKind, TransferPattern, UnfinishedWork, WorkSize,
 };
 
 /// What a command does.
@@ -97,10 +97,11 @@ pub enum ProgramEvent {
         bytes_out: u64,
     },
     Transferred(BufferTransfer),
-    /// A buffer became an argument of a kernel.
+    /// A buffer became an argument of a kernel. If that has yet to be launched, the event names
+    /// none, and comes again at the first launch.
     BufferBound {
         id: u64,
-        kernel: KernelId,
+        kernel: Option<KernelId>,
     },
     /// Comes before the stack's first use, and again with its symbols.
     StackSeen {
@@ -128,6 +129,7 @@ pub enum ProgramEvent {
     KernelDescribed {
         device: DeviceId,
         kernel: KernelId,
+        code: Option<CodeHash>,
         resources: KernelResources,
         build: Option<u64>,
     },

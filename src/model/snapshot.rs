@@ -39,6 +39,8 @@ pub struct Snapshot {
     /// A row for each kernel, process and device.
     pub kernels: Vec<Kernel>,
     /// The processes' compilations of programs.
+    #[serde(with = "super::build")]
+    #[schemars(with = "Vec<Build>")]
     pub builds: Vec<Build>,
     /// A row for each kind of transfer, process and device.
     pub transfers: Vec<Transfer>,

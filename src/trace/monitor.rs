@@ -13,6 +13,7 @@ use super::escapes::EscapeWatch;
 use super::listener::RegionListener;
 use super::process_reader::ProcessReader;
 use super::symbols::Symbolizer;
+use super::translate::kernel_names::SharedVariants;
 use super::{Captures, RunState, WindowSchedule, not_traced};
 use crate::model::{Device, Event, EventSink, SiteRules, clock};
 use crate::wire::Note;
@@ -44,6 +45,7 @@ pub struct Monitor {
     symbolizer: Symbolizer,
     devices: Option<DeviceMap>,
     readers: Vec<ProcessReader>,
+    variants: SharedVariants,
     window: WindowSchedule,
     traced_pids: BTreeSet<u32>,
     escapes: EscapeWatch,
@@ -70,6 +72,7 @@ impl Monitor {
             sink,
             devices: None,
             readers: Vec::new(),
+            variants: SharedVariants::default(),
             window: WindowSchedule::default(),
             traced_pids: BTreeSet::new(),
             escapes: EscapeWatch::new(),
@@ -141,6 +144,7 @@ impl Monitor {
             // After `exec`, the same pid connects again.
             self.readers.iter_mut().filter(|old| old.pid == pid).for_each(|old| old.end(None));
             let reader = self.readers.push_mut(ProcessReader::new(pid, region));
+            reader.share_variants(&self.variants);
             self.captures.watch(reader.capture_source());
             self.traced_pids.insert(pid);
         }

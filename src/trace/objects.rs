@@ -1,16 +1,15 @@
 //! Turns the records about objects' lives into events.
 
-use rustc_hash::FxHashMap;
-
+use super::translate::kernel_names::KernelNames;
 use crate::model::{
-    Fork, KernelId, MappingCounts, ObjectEvent, ObjectOrigin, UseAfterRelease, UseWhileMapped,
+    Fork, MappingCounts, ObjectEvent, ObjectOrigin, UseAfterRelease, UseWhileMapped,
 };
 use crate::wire::{self, Record};
 
 /// `None` for a record of another subject.
-pub fn event(record: &Record, names: &FxHashMap<u32, KernelId>) -> Option<ObjectEvent> {
-    let id = |kernel: Option<u32>| names.get(&kernel?).cloned();
-    let label = |kernel| id(kernel).map(|id| id.to_string());
+pub fn event(record: &Record, names: &KernelNames) -> Option<ObjectEvent> {
+    let id = |kernel: Option<u32>| names.object_id(kernel?);
+    let label = |kernel: Option<u32>| names.id(kernel?).map(ToString::to_string);
     Some(match *record {
         Record::ObjectCreated(wire::ObjectCreated { kind, stack, kernel, duration_ns }) => {
             let origin = ObjectOrigin { kind, stack, kernel: id(kernel) };

@@ -15,6 +15,7 @@ use super::stacks::StackCollector;
 use super::suspect_calls::SuspectCallDetector;
 use super::symbols::Symbolizer;
 use super::translate::Translator;
+use super::translate::kernel_names::SharedVariants;
 use crate::model::{
     Ending, Event, Nanos, Problem, ProcessId, ProgramEvent, Role, clock, is_kernel_called, text,
 };
@@ -83,6 +84,11 @@ impl ProcessReader {
         Self { is_attached: true, root, overheads, ..Self::new(pid, region) }
     }
 
+    /// For a process that is one of several. Call it before [`Self::capture_source`].
+    pub fn share_variants(&mut self, variants: &SharedVariants) {
+        self.translator.names.variants = variants.clone();
+    }
+
     pub fn capture_source(&self) -> CaptureSource {
         CaptureSource {
             process: self.id,
@@ -90,6 +96,7 @@ impl ProcessReader {
             region: Arc::downgrade(&self.region),
             root: self.root.as_deref().unwrap_or("/").into(),
             is_attached: self.is_attached,
+            variants: self.translator.names.variants.clone(),
         }
     }
 

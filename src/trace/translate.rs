@@ -1,5 +1,7 @@
 //! Turns one process's records into events.
 
+pub mod kernel_names;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::clock::{DeviceClock, HostTimestamps};
@@ -8,17 +10,18 @@ use super::objects;
 use super::spans::{QueueLane, SpanBuilder};
 use super::stacks;
 use crate::model::{
-    self, Buffer, Build, CallerSample, DeviceId, KernelId, KernelResources, KernelVariant,
-    MemoryFlags, OTHER_KERNELS, ObjectEvent, ProgramEvent, Timestamps, Work, WorkSize, text,
+    self, Buffer, Build, CallerSample, CodeHash, DeviceId, KernelId, KernelResources, MemoryFlags,
+    ObjectEvent, ProgramEvent, Timestamps, Work, WorkSize, text,
 };
 use crate::wire::{self, Record};
+use kernel_names::KernelNames;
 
 /// What the numbers in a process's records stand for.
 #[derive(Default)]
 pub struct Translator {
     devices: FxHashMap<u32, DeviceId>,
     clocks: FxHashMap<DeviceId, DeviceClock>,
-    names: FxHashMap<u32, KernelId>,
+    pub names: KernelNames,
     series: FxHashMap<u32, (DeviceId, Work)>,
     /// The series whose untimed commands have a sample of stacks of their own.
     with_sampled_callers: FxHashSet<u32>,
@@ -36,7 +39,7 @@ impl Translator {
     }
 
     pub fn kernel(&self, number: u32) -> Option<&KernelId> {
-        self.names.get(&number)
+        self.names.id(number)
     }
 
     /// What a series counts, for commands that moved `bytes` in all.
@@ -64,17 +67,15 @@ impl Translator {
                 self.devices.insert(number, devices.identify(&seen)?);
                 return Some(());
             }
-            Record::KernelNamed(wire::KernelNamed { kernel, name, variant }) => {
-                let name = text::line(&text::from_c(&name)).into();
-                let id = KernelId { name, variant: KernelVariant(variant.checked_add(1)?) };
-                self.names.insert(below(kernel, wire::MAX_KERNEL_NAMES)?, id);
+            Record::KernelNamed(named) => {
+                below(named.kernel, wire::MAX_KERNEL_NAMES)?;
+                self.names.add(named);
                 return Some(());
             }
             Record::KernelSeries(wire::KernelSeries { series, device, kernel, work_size }) => {
-                let name = kernel.and_then(|kernel| self.names.get(&kernel).cloned());
                 let work_size = work_size
                     .map(|[a, b, c, d, e, f]| WorkSize { global: [a, b, c], local: [d, e, f] });
-                let kernel = name.unwrap_or_else(|| OTHER_KERNELS.into());
+                let kernel = self.names.launch(kernel, out);
                 return self.define(series, device, Work::Kernel { kernel, work_size });
             }
             Record::TransferSeries(wire::TransferSeries { series, device, kind, from_bytes }) => {
@@ -104,13 +105,7 @@ impl Translator {
             Record::Moved(wire::Moved { from, to, bytes, pattern }) => {
                 ProgramEvent::Transferred(model::BufferTransfer { from, to, bytes, pattern })
             }
-            Record::Bound(wire::Bound { id, kernel }) => {
-                let name = kernel.and_then(|kernel| self.names.get(&kernel).cloned());
-                ProgramEvent::BufferBound {
-                    id,
-                    kernel: name.unwrap_or_else(|| OTHER_KERNELS.into()),
-                }
-            }
+            Record::Bound(wire::Bound { id, kernel }) => self.names.bind(kernel, id),
             Record::ObjectCreated(_)
             | Record::ObjectReleased(_)
             | Record::LaunchesCounted(_)
@@ -120,7 +115,7 @@ impl Translator {
             | Record::Forked(_) => ProgramEvent::Object(objects::event(&record, &self.names)?),
             Record::Trailed(wire::Trailed { kernel, device }) => ProgramEvent::TrailingLaunch {
                 device: self.device(device)?,
-                kernel: self.names.get(&kernel)?.clone(),
+                kernel: self.names.id(kernel)?.clone(),
             },
             // `StackCollector`, `SuspectCallDetector` and `FailureReader` handle these.
             Record::ModuleSeen(_)
@@ -235,7 +230,7 @@ impl Translator {
             ..
         } = found;
         Some(model::NotFinite {
-            kernel: self.names.get(&found.kernel)?.name.to_string(),
+            kernel: self.names.id(found.kernel)?.name.to_string(),
             stack: stacks::known_or_0(found.stack),
             declaration: text::name(&found.declaration),
             launch,
@@ -261,7 +256,8 @@ impl Translator {
         } = described;
         Some(ProgramEvent::KernelDescribed {
             device: self.device(device)?,
-            kernel: self.names.get(&kernel)?.clone(),
+            kernel: self.names.id(kernel)?.clone(),
+            code: self.names.code(kernel),
             resources: KernelResources {
                 work_group_limit,
                 private_memory_bytes,
@@ -320,7 +316,11 @@ fn build(built: wire::Built) -> Build {
         duration_ns: built.duration_ns,
         options: text::from_c(&built.options),
         log: text::from_c(&built.log),
-        source: Some(text::from_c(&built.source)).filter(|source| !source.is_empty()),
+        source: Some(text::from_c(&built.source))
+            .filter(|source| !source.is_empty())
+            .map(Into::into),
+        source_hash: built.source_hash.map(CodeHash),
+        source_is_cut: built.source_is_cut,
         ..Build::default()
     }
 }

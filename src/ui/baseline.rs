@@ -5,14 +5,14 @@ use rustc_hash::FxHashMap;
 
 use super::styles::{StyleRole, Styles};
 use crate::analysis::diff::{self, Change, ChangeVerdict, Metric};
-use crate::model::{Benchmark, Device, Kernel, KernelId, Snapshot};
+use crate::model::{Benchmark, Device, Kernel, Snapshot};
 use crate::units;
 
 /// Rows are compared one at a time as they are drawn, so a frame never pays for the whole file.
 pub struct BaselineSnapshot {
     pub name: String,
     devices: Vec<Device>,
-    kernels: FxHashMap<KernelId, Vec<Kernel>>,
+    kernels: FxHashMap<String, Vec<Kernel>>,
     benchmarks: Vec<Benchmark>,
 }
 
@@ -22,7 +22,8 @@ impl BaselineSnapshot {
         snapshot.take_workers();
         let mut kernels = FxHashMap::<_, Vec<_>>::default();
         for kernel in snapshot.kernels {
-            kernels.entry(kernel.id()).or_default().push(timings(&kernel));
+            let row = Kernel { variant: kernel.variant, code: kernel.code, ..timings(&kernel) };
+            kernels.entry(kernel.name).or_default().push(row);
         }
         Self {
             name,
@@ -32,22 +33,34 @@ impl BaselineSnapshot {
         }
     }
 
+    /// The rows with the kernel's code. A name's only variant may have been edited since, and an older
+    /// file has no codes, so those go by number.
+    fn counterparts(&self, kernel: &Kernel) -> impl Iterator<Item = &Kernel> {
+        let rows = self.kernels.get(&kernel.name).map_or(&[][..], Vec::as_slice);
+        let (code, variant) = (kernel.code, kernel.variant);
+        let has_code = code.is_some() && rows.iter().any(|old| old.code == code);
+        let is_alone = rows.iter().all(|old| old.variant.is_first());
+        rows.iter().filter(move |old| match has_code {
+            true => old.code == code,
+            false => old.variant == variant && (is_alone || old.code.and(code).is_none()),
+        })
+    }
+
     /// The changes of the median and of the total.
     pub fn kernel_changes(&self, snapshot: &Snapshot, kernel: &Kernel) -> Vec<Change> {
-        let kernels = self.kernels.get(&kernel.id()).cloned().unwrap_or_default();
+        let kernels = self.counterparts(kernel).map(timings).collect();
         let new = Snapshot { kernels: vec![timings(kernel)], ..Snapshot::default() };
         self.compare(Snapshot { kernels, ..Snapshot::default() }, new, snapshot)
     }
 
-    /// The kernel's median divided by that of the baseline's kernel of the same name and variant. It is cheap
-    /// enough to sort every row by.
+    /// The kernel's median divided by the baseline's. It is cheap enough to sort every row by.
     pub fn median_ratio(&self, kernel: &Kernel) -> Option<f64> {
-        let old = self.kernels.get(&kernel.id())?.iter().find_map(|old| old.p50_ns)?;
+        let old = self.counterparts(kernel).find_map(|old| old.p50_ns)?;
         Some(kernel.p50_ns? as f64 / old.max(1) as f64)
     }
 
     pub fn has_kernel(&self, kernel: &Kernel) -> bool {
-        self.kernels.contains_key(&kernel.id())
+        self.counterparts(kernel).next().is_some()
     }
 
     pub fn has_benchmarks(&self) -> bool {
@@ -107,4 +120,33 @@ fn timings(kernel: &Kernel) -> Kernel {
     let mut row = Kernel { device, name, launches, timed, total_ns, p50_ns, ..Kernel::default() };
     row.phases.running.clone_from(&kernel.phases.running);
     row
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{CodeHash, KernelVariant};
+
+    #[test]
+    fn a_kernel_is_compared_with_the_same_code_or_with_its_name_s_only_variant() {
+        let kernel = |name: &str, variant, code: Option<u64>, p50_ns| Kernel {
+            name: name.into(),
+            variant: KernelVariant(variant),
+            code: code.map(CodeHash),
+            p50_ns: Some(p50_ns),
+            ..Kernel::default()
+        };
+        let kernels = vec![
+            kernel("k", 1, Some(7), 10),
+            kernel("k", 2, Some(8), 20),
+            kernel("edited", 1, Some(7), 25),
+            kernel("older", 1, None, 10),
+            kernel("older", 2, None, 50),
+        ];
+        let old = BaselineSnapshot::new(String::new(), Snapshot { kernels, ..Snapshot::default() });
+        let new = [("k", 1, 8), ("k", 2, 7), ("k", 2, 9), ("edited", 1, 9), ("older", 2, 9)];
+        let ratios = new
+            .map(|(name, variant, code)| old.median_ratio(&kernel(name, variant, Some(code), 100)));
+        assert_eq!(ratios, [Some(5.0), Some(10.0), None, Some(4.0), Some(2.0)]);
+    }
 }

@@ -209,7 +209,7 @@ kinds!(CodeKind { Source, Il, Binary });
 fields! {
     LaunchId {
         name: Vec<u8>,
-        variant: u32,
+        code: u64,
         /// From 1, among the launches of this variant and of all with its name.
         numbers: [u64; 2],
     }
@@ -267,7 +267,7 @@ mod tests {
 
     #[test]
     fn a_changed_message_is_refused_or_read_without_harm() {
-        let id = LaunchId { name: b"k".into(), variant: 1, numbers: [2, 300] };
+        let id = LaunchId { name: b"k".into(), code: 1, numbers: [2, 300] };
         let obstacle = Obstacle::Unsupported { reason: b"why".into() };
         let (message, mut bytes) = (Message::Failed { id, obstacle }, Vec::new());
         message.put(&mut bytes);

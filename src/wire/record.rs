@@ -119,8 +119,10 @@ records! {
     KernelNamed(Definition) {
         kernel: u32,
         name: Vec<u8>,
-        /// Counts, from 0, the kernels of this name that differ in source or options.
+        /// Counts, from 0, the kernels of this name that the process created with different code.
         variant: u32,
+        /// A hash of its source, binary or IL, its options and its specialization constants.
+        code: u64,
     }
     /// The files behind a device. Either may be empty.
     LibrariesUsed(Definition) {
@@ -319,7 +321,11 @@ records! {
         duration_ns: u64,
         options: Vec<u8>,
         log: Vec<u8>,
+        /// Empty if it succeeded, and an earlier build had the same.
         source: Vec<u8>,
+        /// Of the whole source, if it has one.
+        source_hash: Option<u64>,
+        source_is_cut: bool,
         /// A hash of the whole source, the options and the devices, if it succeeded from source.
         fingerprint: Option<u64>,
         call: Call,
@@ -448,7 +454,7 @@ mod tests {
             evidence: None,
         };
         assert_eq!(Record::decode(&encoded(&failed)), Some(Record::Failed(failed)));
-        let named = KernelNamed { kernel: 1, name: b"\xff\0".to_vec(), variant: 2 };
+        let named = KernelNamed { kernel: 1, name: b"\xff\0".to_vec(), variant: 2, code: 7 };
         assert_eq!(Record::decode(&encoded(&named)), Some(Record::KernelNamed(named)));
     }
 

@@ -24,7 +24,7 @@ pub struct Schedule {
 
 pub struct Watched {
     name: Vec<u8>,
-    variant: u32,
+    code: u64,
     /// Of this variant, and of all with its name.
     launches: [Arc<AtomicU64>; 2],
     /// The request under which cltop was last asked, and its reply.
@@ -44,7 +44,7 @@ pub fn watch(launch: &Launch) -> Option<Arc<Watched>> {
     let name = launch.queue.dispatch.text(Call::clGetKernelInfo, &subject, usize::MAX);
     let of_name = lock(&schedule.launches_by_name).entry(name.clone()).or_default().clone();
     let watched = Watched {
-        variant: launch.tracer.series_table.variant(&name, number)?,
+        code: launch.tracer.series_table.code(&name, number)?,
         name,
         launches: [Arc::default(), of_name],
         due: SpinLock::default(),
@@ -65,7 +65,7 @@ impl Watched {
     }
 
     pub fn id(&self, numbers: [u64; 2]) -> LaunchId {
-        LaunchId { name: self.name.clone(), variant: self.variant, numbers }
+        LaunchId { name: self.name.clone(), code: self.code, numbers }
     }
 
     pub fn schedule(&self, request: u64, reply: [u64; 2]) {

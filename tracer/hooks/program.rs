@@ -1,16 +1,16 @@
 //! Programs and their builds.
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::patterns;
 use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow, string};
+use crate::lock::lock;
 use crate::stacks::waits::Wait;
 use crate::state::Tracer;
 use crate::thread::Thread;
-use crate::wire::{Blocked, Built, Call, Misuse, build_log};
+use crate::wire::{Blocked, Built, Call, Misuse, RING_WORDS, build_log};
 use crate::{allocator, system};
 
 const CONTEXT: usize = 0x1161;
@@ -18,11 +18,15 @@ const DEVICES: usize = 0x1163;
 const SOURCE: usize = 0x1164;
 const BINARY_SIZES_AND_BINARIES: [usize; 2] = [0x1165, 0x1166];
 const KERNEL_COUNT_AND_NAMES: [usize; 2] = [0x1167, 0x1168];
+const BUILD_OPTIONS: usize = 0x1182;
 const BUILD_LOG: usize = 0x1183;
 const BUILD_SUCCEEDED_OR_FAILED: [i32; 4] = [0, -11, -15, -17];
 const MAX_OPTIONS_BYTES: usize = 8 << 10;
 const MAX_LOG_BYTES: usize = 32 << 10;
-const MAX_SOURCE_BYTES: usize = 256 << 10;
+/// Half of the ring, since the tracer cannot wait for cltop to make room.
+const MAX_SOURCE_BYTES: usize = RING_WORDS * size_of::<u64>() / 2;
+/// Further sources are sent with each of their builds.
+const MAX_REMEMBERED_SOURCES: usize = 4096;
 
 #[derive(Default)]
 pub struct Program {
@@ -31,15 +35,37 @@ pub struct Program {
     /// A hash of its source, binary or IL. A source's is taken when it is first needed.
     content: Option<u64>,
     /// A hash of its latest build's options and specialization constants.
-    options: u64,
+    options: Option<u64>,
     /// A hash of the value of each specialization constant that has been set, by its id.
     constants: BTreeMap<usize, u64>,
 }
 
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+/// FNV-1a. Snapshots keep these hashes, so they must be the same in every release.
+fn hash(bytes: &[u8]) -> u64 {
+    let add = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, add)
+}
+
+fn combined(hashes: impl IntoIterator<Item = u64>) -> u64 {
+    hash(&Vec::from_iter(hashes.into_iter().flat_map(u64::to_le_bytes)))
+}
+
+fn options_hash(options: &[u8], constants: &BTreeMap<usize, u64>) -> u64 {
+    let constants = constants.iter().flat_map(|(&id, &value)| [id as u64, value]);
+    combined([hash(options)].into_iter().chain(constants))
+}
+
+/// For a program that was built before attaching.
+fn ask_for_options(dispatch: Dispatch, program: usize) -> u64 {
+    let options =
+        dispatch.first_handle(Call::clGetProgramInfo, &[program, DEVICES]).map(|device| {
+            dispatch.text(
+                Call::clGetProgramBuildInfo,
+                &[program, device, BUILD_OPTIONS],
+                usize::MAX,
+            )
+        });
+    options_hash(&options.unwrap_or_default(), &BTreeMap::new())
 }
 
 /// Tells apart kernels that have one name and differ in source, options or specialization.
@@ -47,11 +73,11 @@ pub fn code_hash(tracer: &Tracer, dispatch: Dispatch, program: usize) -> u64 {
     let known = tracer.programs.with(program, |program| (program.content, program.options));
     let (content, options) = known.unwrap_or_default();
     let content = content.unwrap_or_else(|| {
-        let content = hash(dispatch.bytes(Call::clGetProgramInfo, &[program, SOURCE]));
+        let content = hash(&dispatch.text(Call::clGetProgramInfo, &[program, SOURCE], usize::MAX));
         tracer.programs.with(program, |program| program.content = Some(content));
         content
     });
-    hash((content, options))
+    combined([content, options.unwrap_or_else(|| ask_for_options(dispatch, program))])
 }
 
 /// For `clCreateProgramWithBinary` and `clCreateProgramWithIL`.
@@ -125,7 +151,9 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
     let stack = tracer.stack();
     // SAFETY: the options are a C string.
     let options = unsafe { string(options) };
-    tracer.programs.with(subject, |program| program.options = hash((options, &program.constants)));
+    tracer
+        .programs
+        .with(subject, |program| program.options = Some(options_hash(options, &program.constants)));
     let set_has_kernels = |has_kernels| {
         tracer.programs.with(subject, |it| std::mem::replace(&mut it.has_kernels, has_kernels))
     };
@@ -141,9 +169,8 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
         let [count, list] = it.arguments_from(4);
         // SAFETY: the list holds `count` programs.
         let inputs = unsafe { array::<usize>(list, narrow(count)) }.iter();
-        let content =
-            hash(Vec::from_iter(inputs.map(|&input| code_hash(tracer, it.dispatch, input))));
-        let (content, options) = (Some(content), hash(options));
+        let content = combined(inputs.map(|&input| code_hash(tracer, it.dispatch, input)));
+        let (content, options) = (Some(content), Some(hash(options)));
         let linked = Program { has_kernels: succeeded, content, options, ..Program::default() };
         tracer.programs.insert(program, linked);
     }
@@ -153,19 +180,25 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
     // SAFETY: the list holds `device_count` devices.
     let devices: &[usize] = unsafe { array(devices, narrow(device_count)) };
     let (mut log, mut source, mut fingerprint) = (Vec::new(), Vec::new(), None);
+    let (mut source_hash, mut source_is_cut) = (None, false);
     // Any other failure means wrong arguments, which are not for the tracer to try again.
     if is_known && BUILD_SUCCEEDED_OR_FAILED.contains(&it.status()) {
         let dispatch = it.dispatch;
         source = dispatch.text(Call::clGetProgramInfo, &[program, SOURCE], usize::MAX);
+        source_hash = (!source.is_empty()).then(|| hash(&source));
         let [header_count] = it.arguments_from(4);
         let has_headers = it.call == Call::clCompileProgram && narrow(header_count) > 0;
-        if succeeded && !source.is_empty() && !has_headers {
+        if let Some(source_hash) = source_hash.filter(|_| succeeded && !has_headers) {
             // A program cannot be shared between contexts.
             let home = [CONTEXT, DEVICES]
-                .map(|name| dispatch.bytes(Call::clGetProgramInfo, &[program, name]));
-            fingerprint = Some(hash((&source, options, devices, home, it.call)));
+                .map(|name| hash(&dispatch.bytes(Call::clGetProgramInfo, &[program, name])));
+            let parts = [source_hash, hash(options), it.call as u64].into_iter().chain(home);
+            fingerprint = Some(combined(parts.chain(devices.iter().map(|&device| device as u64))));
         }
-        source.truncate(MAX_SOURCE_BYTES);
+        source_is_cut = source.len() > MAX_SOURCE_BYTES;
+        // The explanation of a failure quotes the source that comes with it.
+        let is_repeat = succeeded && source_hash.is_some_and(|hash| was_sent(tracer, hash));
+        source.truncate(if is_repeat { 0 } else { MAX_SOURCE_BYTES });
         let first = || dispatch.first_handle(Call::clGetProgramInfo, &[program, DEVICES]);
         if let Some(device) = devices.first().copied().or_else(first) {
             let subject = [program, device, BUILD_LOG];
@@ -181,8 +214,20 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
         options,
         log,
         source,
+        source_hash,
+        source_is_cut,
         fingerprint,
         call: it.call,
         stack,
     });
+}
+
+/// False for the first build of a source. Repeats of a long one would fill the ring.
+fn was_sent(tracer: &Tracer, source_hash: u64) -> bool {
+    let mut sent = lock(&tracer.sent_sources);
+    let is_known = sent.contains(&source_hash);
+    if !is_known && sent.len() < MAX_REMEMBERED_SOURCES {
+        sent.push(source_hash);
+    }
+    is_known
 }

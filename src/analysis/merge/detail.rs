@@ -1,12 +1,13 @@
 //! The rows that cannot be added up: buffers, stacks, builds and timelines.
 
-use crate::model::{Nanos, Problem, Snapshot};
+use crate::model::{Nanos, Problem, Snapshot, source_bytes};
 use crate::units;
 
 /// A small job's detail fits whole. A large one's would grow with the number of files.
 const MAX_ROWS: usize = 200_000;
-/// A build holds its source, which weighs about as much as this many other rows.
-const ROWS_PER_BUILD: usize = 200;
+/// A build holds its log and options, which may weigh as much as this many other rows.
+const ROWS_PER_BUILD: usize = 100;
+const SOURCE_BYTES_PER_ROW: usize = 512;
 
 /// The detail of the first files, as far as it fits, and always that of the slowest.
 #[derive(Default)]
@@ -22,7 +23,9 @@ impl DetailRows {
     pub fn offer(&mut self, file: Snapshot, device_ns: Option<Nanos>) {
         let spans: usize = file.timeline.iter().map(|lane| lane.spans.len()).sum();
         let frames: usize = file.stacks.iter().map(|stack| stack.frames.len() + 1).sum();
-        let rows = file.buffers.len() + spans + frames + file.builds.len() * ROWS_PER_BUILD;
+        let sources = source_bytes(&file.builds) / SOURCE_BYTES_PER_ROW;
+        let rows =
+            file.buffers.len() + spans + frames + file.builds.len() * ROWS_PER_BUILD + sources;
         let is_slowest = device_ns > self.slowest_ns;
         if is_slowest {
             self.slowest_ns = device_ns;

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use super::findings;
 use crate::model::{
     Benchmark, DeviceId, Finding, Kernel, KernelId, Problem, ProcessId, Rank, Snapshot, Transfer,
-    TransferKind, add_known, same_model,
+    TransferKind, VariantNumbers, add_known, same_model,
 };
 use detail::DetailRows;
 
@@ -35,6 +35,7 @@ pub struct Merger {
     clock_origin: Option<i128>,
     file_of: FxHashMap<ProcessId, String>,
     kernels: FxHashMap<(DeviceId, KernelId), usize>,
+    variants: VariantNumbers,
     transfers: FxHashMap<(DeviceId, TransferKind), usize>,
     benchmarks: FxHashMap<(DeviceId, String, Option<u64>), usize>,
     findings: FxHashMap<(String, Option<String>), usize>,
@@ -57,6 +58,7 @@ impl Merger {
         }
         self.align_clock(&mut snapshot);
         self.merged.adopt_devices(&mut snapshot, same_model);
+        snapshot.renumber_variants(&mut self.variants);
         let rank = rank_of(file, &snapshot);
         let Snapshot {
             taken_at,

@@ -82,7 +82,7 @@ impl EventLog {
 
     pub fn described(&mut self, kernel: KernelId, resources: KernelResources, build: u64) {
         let (device, build) = (self.device, Some(build));
-        self.push(ProgramEvent::KernelDescribed { device, kernel, resources, build });
+        self.push(ProgramEvent::KernelDescribed { device, kernel, code: None, resources, build });
     }
 
     pub fn count(&mut self, work: &Work) {

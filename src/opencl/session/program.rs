@@ -61,7 +61,7 @@ impl ClProgram<Unbuilt> {
             duration_ns,
             options: options.to_string_lossy().into_owned(),
             log,
-            source: Some(source),
+            source: Some(source.into()),
             ..Build::default()
         });
         match outcome {

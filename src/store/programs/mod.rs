@@ -1,6 +1,7 @@
 //! The part of the state that belongs to processes.
 
 mod buffers;
+mod builds;
 mod busy;
 mod callers;
 mod commands;
@@ -31,9 +32,6 @@ use objects::ObjectTable;
 use steps::StepTracker;
 use timeline::LaneRows;
 use window::WindowFilter;
-
-/// Builds past this many, over all processes, are counted in host time but not listed.
-const MAX_BUILDS: usize = 2_000;
 
 /// The indexes of the processes that report to this store.
 #[derive(Default)]
@@ -123,7 +121,9 @@ impl Programs {
                 }
             }
             ProgramEvent::Transferred(transfer) => allocations.transfer(snapshot, transfer),
-            ProgramEvent::BufferBound { id, kernel } => allocations.bind(snapshot, id, &kernel),
+            ProgramEvent::BufferBound { id, kernel } => {
+                allocations.bind(snapshot, id, kernel.as_ref())
+            }
             ProgramEvent::StackSeen { stack, trace } => {
                 allocations.stacks.describe(&mut snapshot.stacks, id, stack, trace);
                 self.symbolized.insert((id, stack));
@@ -156,11 +156,15 @@ impl Programs {
             }
             ProgramEvent::Built(mut build) => {
                 build.process = id;
-                if snapshot.builds.len() < MAX_BUILDS {
-                    snapshot.builds.push(build);
-                }
+                builds::add(&mut snapshot.builds, build);
             }
-            ProgramEvent::KernelDescribed { device, kernel: launched, mut resources, build } => {
+            ProgramEvent::KernelDescribed {
+                device,
+                kernel: launched,
+                code,
+                mut resources,
+                build,
+            } => {
                 if snapshot.device(device).is_some_and(|it| it.has_placeholder_private_memory()) {
                     resources.private_memory_bytes = None;
                 }
@@ -168,7 +172,7 @@ impl Programs {
                 let kernel = &mut snapshot.kernels[kernel];
                 if kernel.is(&launched) {
                     kernel.builds += u64::from(build.is_some() && build != kernel.build);
-                    (kernel.resources, kernel.build) = (resources, build);
+                    (kernel.code, kernel.resources, kernel.build) = (code, resources, build);
                 }
             }
             ProgramEvent::Counted { device, work, count } => {

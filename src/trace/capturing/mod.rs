@@ -14,6 +14,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::mapping::MappedRegion;
+use super::translate::kernel_names::SharedVariants;
 use crate::capture::Timing;
 use crate::model::{KernelId, ProcessId, Shape, Snapshot, WorkSize};
 use crate::wire::capture::FIRST_REQUEST;
@@ -37,6 +38,7 @@ pub struct CaptureSource {
     /// What its paths start from.
     pub(super) root: PathBuf,
     pub(super) is_attached: bool,
+    pub(super) variants: SharedVariants,
 }
 
 /// A clause for the user, perhaps with more lines. `Err` is a failure.

@@ -11,9 +11,10 @@ use super::file::BackgroundWriter;
 use super::requests::{Candidate, Claim};
 use super::{CaptureSource, Captures, Received, launch};
 use crate::capture::{CodeKind, Error, MAX_CODE_BYTES, Timing};
-use crate::model::{KernelId, KernelVariant, WorkSize, text};
+use crate::model::{CodeHash, KernelId, WorkSize, text};
 use crate::opencl::error;
 use crate::trace::mapping::MappedRegion;
+use crate::trace::translate::kernel_names::kernel_name;
 use crate::units;
 use crate::wire::capture::{
     ACCEPT, DECLINE, Description, Field, LaunchId, Message, Obstacle, Packet, PacketKind,
@@ -101,8 +102,7 @@ impl Receiver {
     }
 
     fn candidate(&self, id: &LaunchId) -> Candidate {
-        let variant = KernelVariant(id.variant.saturating_add(1));
-        let kernel = KernelId { name: text::name(&id.name).into(), variant };
+        let kernel = self.source.variants.id(kernel_name(&id.name), CodeHash(id.code));
         Candidate { process: self.source.process, kernel, numbers: id.numbers }
     }
 

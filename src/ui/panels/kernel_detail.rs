@@ -138,10 +138,7 @@ fn write_name(content: &mut TextContent, snapshot: &Snapshot, kernel: &Kernel) {
     if name != kernel.name {
         content.field("Mangled", &kernel.name);
     }
-    let is_sibling = |other: &&Kernel| {
-        (other.process, other.device, &other.name) == (kernel.process, kernel.device, &kernel.name)
-            && other.variant != kernel.variant
-    };
+    let is_sibling = |other: &&Kernel| other.name == kernel.name && other.variant != kernel.variant;
     if let Some(other) = snapshot.kernels.iter().filter(is_sibling).min_by_key(|it| it.variant) {
         let builds = source::build_of(snapshot, kernel).zip(source::build_of(snapshot, other));
         let difference = match builds {
@@ -283,8 +280,12 @@ fn write_build(content: &mut TextContent, build: &Build, source: Option<&(String
     content.heading("Build log");
     content.text(StyleRole::Warning, build.log.trim());
     content.heading("Source");
+    if build.source_is_cut {
+        content.text(StyleRole::Warning, "The source was not kept whole. A capture has all of it.");
+    }
     match source {
         Some((text, first_line)) => content.listing(text, *first_line),
+        None if build.source_is_cut => {}
         None => content.text(StyleRole::Dim, "The program was not made from source text."),
     }
 }

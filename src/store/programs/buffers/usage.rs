@@ -7,8 +7,9 @@ use crate::model::{
 use crate::store::programs::stacks::add_kernel;
 
 impl BufferTable {
-    pub fn bind(&mut self, snapshot: &mut Snapshot, id: u64, kernel: &KernelId) {
+    pub fn bind(&mut self, snapshot: &mut Snapshot, id: u64, kernel: Option<&KernelId>) {
         let stack = self.mark_used(snapshot, id);
+        let Some(kernel) = kernel else { return };
         if let Some(stack) = self.stacks.get_mut(&mut snapshot.stacks, stack) {
             add_kernel(&mut stack.kernels, &mut stack.kernel_variants, kernel);
             stack.kernel_buffers.resize(stack.kernels.len(), CountAndBytes::default());
