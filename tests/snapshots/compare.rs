@@ -126,6 +126,8 @@ fn a_gate_does_not_pass_a_run_that_set_up_and_launched_nothing() {
         assert_contains(&judged.stderr, "cannot judge: the new run launched no kernel");
         assert_eq!(judged.json()["cannot_judge"], "the new run launched no kernel");
     }
+    let report = sandbox.run(&["diff", "old.json", "new.json"]).success().stdout;
+    assert!(report.starts_with("The new run launched no kernel."), "{report}");
 }
 
 #[test]

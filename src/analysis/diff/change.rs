@@ -178,10 +178,10 @@ fn margins(runs: [&[Statistic]; 2], judged: [f64; 2], strictness: Strictness) ->
 /// From the allowances for how much equal runs differ. A busy host only ever slows a run.
 fn assumed_margins(runs: [&[Statistic]; 2], judged: [f64; 2]) -> [f64; 2] {
     let [noise, drift] = [means(runs, |run| run.noise), means(runs, |run| run.drift)];
+    let margin = 1.0 + noise[0].hypot(noise[1]) + drift[0].max(drift[1]);
     // The lesser delay, so that a regression does not widen its own range.
-    let delay = means(runs, |run| run.delay_ns);
-    let delay = delay[0].min(delay[1]) / judged[0].min(judged[1]);
-    let margin = 1.0 + noise[0].hypot(noise[1]) + drift[0].max(drift[1]) + delay;
+    let [old_delay, new_delay] = means(runs, |run| run.delay_ns);
+    let [below, above] = judged.map(|value| margin + old_delay.min(new_delay) / value);
     let [old_slowdown, new_slowdown] = means(runs, |run| run.slowdown);
-    [margin * (1.0 + new_slowdown), margin * (1.0 + old_slowdown)]
+    [below * (1.0 + new_slowdown), above * (1.0 + old_slowdown)]
 }

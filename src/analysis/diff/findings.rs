@@ -36,7 +36,9 @@ pub fn compare(
         rule: finding.rule.clone(),
         place: finding.place.clone(),
         message: finding.message.clone(),
-        gated: may_trip && TIMING_RULES.iter().all(|rule| rule.name() != finding.rule),
+        gated: may_trip
+            && !finding.is_borderline
+            && TIMING_RULES.iter().all(|rule| rule.name() != finding.rule),
     };
     let gained = only_in_side(new, old).into_iter().map(|finding| change(finding, is_fair));
     let lost = only_in_side(old, new).into_iter().map(|finding| change(finding, false));
@@ -47,23 +49,28 @@ pub fn compare(
 fn only_in_side<'a>(runs: &'a [Snapshot], others: &[Snapshot]) -> Vec<&'a Finding> {
     let pairs = runs.iter().flat_map(|run| others.iter().map(move |other| (run, other)));
     let unpaired = pairs.map(|(run, other)| Vec::from_iter(only_in(run, other)));
-    let in_both = |mut kept: Vec<&'a Finding>, mut more: Vec<&'a Finding>| {
-        kept.retain(|finding| {
-            more.iter().position(|it| it.rule == finding.rule).map(|at| more.remove(at)).is_some()
-        });
-        kept
+    let in_both = |kept: Vec<&'a Finding>, mut more: Vec<&'a Finding>| {
+        let weaker = |finding: &'a Finding| {
+            let other = more.remove(more.iter().position(|it| it.rule == finding.rule)?);
+            Some(if other.is_borderline { other } else { finding })
+        };
+        kept.into_iter().filter_map(weaker).collect()
     };
     unpaired.reduce(in_both).unwrap_or_default()
 }
 
-/// Findings pair by rule and place. Edits move lines, so those left pair by rule alone.
+/// Findings pair by rule and place. Edits move lines, so those left pair by rule alone. A minor
+/// finding may stand for what was an urgent one, but excuses none.
 fn only_in<'a>(run: &'a Snapshot, other: &Snapshot) -> impl Iterator<Item = &'a Finding> {
     let (mut own, mut others) = (Vec::from_iter(&run.findings), Vec::from_iter(&other.findings));
-    for needs_place in [true, false] {
-        own.retain(|it| {
-            let is_same = |other: &&Finding| {
-                other.rule == it.rule && (!needs_place || other.place == it.place)
-            };
+    let tests: [fn(&Finding, &Finding) -> bool; 3] = [
+        |own, other| own.is_minor == other.is_minor && own.place == other.place,
+        |own, other| own.is_minor == other.is_minor,
+        |own, _| own.is_minor,
+    ];
+    for is_counterpart in tests {
+        own.retain(|own| {
+            let is_same = |other: &&Finding| other.rule == own.rule && is_counterpart(own, other);
             others.iter().position(is_same).map(|at| others.remove(at)).is_none()
         });
     }

@@ -4,11 +4,15 @@ use super::busy_host::BusyHost;
 use super::change::{Change, ChangeVerdict};
 use super::comparison::Comparison;
 use super::overall::{BUILD, DEVICE, HOST, STEP, WALL};
+use super::text::capitalized;
 use crate::units;
 
 impl Comparison {
     /// `None` if the sides have neither a wall time nor a time per step, nor counts to compare.
     pub fn headline(&self) -> Option<String> {
+        if let Some((run, _)) = self.named_sides().iter().rfind(|(_, missing)| missing.no_launch) {
+            return Some(format!("{} launched no kernel.", capitalized(run)));
+        }
         if self.method.counts_only {
             return self.headline_of_counts();
         }

@@ -150,7 +150,7 @@ impl Comparison {
     /// A sentence for each thing that the snapshots lack.
     pub fn caveats(&self) -> Vec<String> {
         let of = |(run, missing): (String, &MissingData)| {
-            let run = run[..1].to_uppercase() + &run[1..];
+            let run = capitalized(&run);
             let records = units::plural(missing.dropped_records, "record", "records");
             let is_in_doubt = missing.has_sampling_error && !self.method.counts_only;
             let missed = missing.missed_process.as_ref();
@@ -166,7 +166,6 @@ impl Comparison {
                 }),
                 (missing.dropped_records > 0)
                     .then(|| format!("{run} lost {records}, so its figures may be incomplete.")),
-                missing.no_launch.then(|| format!("{run} launched no kernel.")),
                 missed.map(|why| format!("{run} was not traced whole: {why}.")),
             ]
         };
@@ -213,4 +212,9 @@ impl Comparison {
             }
         }
     }
+}
+
+/// For a phrase of cltop's own, which starts with an ASCII letter.
+pub(super) fn capitalized(phrase: &str) -> String {
+    phrase[..1].to_uppercase() + &phrase[1..]
 }

@@ -330,3 +330,16 @@ fn a_finding_is_new_only_if_every_new_run_has_it_and_no_old_one() {
     assert!(is_new([false; 3], [true; 3]));
     assert!(!is_new([false; 3], [true, false, true]) && !is_new([false, true, false], [true; 3]));
 }
+
+#[test]
+fn a_borderline_finding_does_not_trip_and_a_minor_one_excuses_no_urgent_one() {
+    let with = |is_minor, is_borderline| {
+        let leak = Finding { rule: "leak".into(), is_minor, is_borderline, ..Finding::default() };
+        Snapshot { findings: vec![leak], ..program(&[launches(100, 5.0)], 0) }
+    };
+    let [urgent, minor, borderline] = [with(false, false), with(true, false), with(false, true)];
+    let clean = program(&[launches(100, 5.0)], 0);
+    assert!(trips(&compare(&clean, &minor)) && trips(&compare(&minor, &urgent)));
+    assert!(!trips(&compare(&urgent, &minor)) && !trips(&compare(&clean, &borderline)));
+    assert!(!trips(&compare_runs(&[clean], &[urgent, borderline], Method::default())));
+}
