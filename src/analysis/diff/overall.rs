@@ -23,6 +23,8 @@ pub const WORK: &str = "device work";
 
 /// Steps correspond if their number, or the launches of a marker in each, agree this closely.
 const STEP_TOLERANCE: f64 = 0.1;
+/// A thread runs at no less than half speed while its core's other hardware thread is busy.
+const SHARED_CORE_SLOWDOWN: f64 = 1.0;
 
 pub fn compare(comparison: &mut Comparison, sides: &[Side; 2]) {
     let (drift, has_totals) = (comparison.method.drift, comparison.has_totals());
@@ -55,10 +57,11 @@ pub fn compare(comparison: &mut Comparison, sides: &[Side; 2]) {
     add_figure(comparison, sides, BUILD, total(|it| Some([it.builds, it.builds])));
     add_figure(comparison, sides, HOST, total(|it| Some([it.host?, it.outside])));
     add_figure(comparison, sides, MEMORY, |_, run| run.highest_peak());
-    // It is a single sample like the wall time, and has the same allowances.
     add_figure(comparison, sides, CPU, |snapshot, run| {
         let cpu_use = snapshot.host.cpu_use.filter(|_| runs_on_cpu(snapshot))?;
-        Some(Statistic { value: cpu_use.program_ns as f64, ..wall(snapshot, run)? })
+        // It is a single sample like the wall time. But waiting for a core does not add to it.
+        let slowdown = run.slowdown.min(SHARED_CORE_SLOWDOWN);
+        Some(Statistic { value: cpu_use.program_ns as f64, slowdown, ..wall(snapshot, run)? })
     });
     for at in 0..comparison.overall.len() {
         let change = &comparison.overall[at];

@@ -224,6 +224,13 @@ fn a_busy_host_is_named_and_excuses_only_the_side_that_it_slowed() {
     assert!(host.starts_with("The host was busy: others used 1.0 of 2 cores on the new side."));
     assert!(trips(&compare(&fast, &busy(&program(&[launches(1600, 5.0)], 0)))));
 
+    let swamped = |each_ms: f64| {
+        let mut run = with_load(program(&[launches(1000, each_ms)], 0), 16, 15);
+        run.host.cpu_use.as_mut().unwrap().program_ns = (each_ms * 2e8) as Nanos;
+        run
+    };
+    assert!(compare(&swamped(1.0), &swamped(4.0)).gate(5.0).regressions[0].starts_with("CPU time"));
+
     let sides = [vec![fast; 5], vec![busy(&slow); 5]];
     assert!(!trips(&compare_runs(&sides[0], &sides[1], Method::default())));
 }
