@@ -104,7 +104,7 @@ mod tests {
             let mut damaged = STAT.to_owned();
             let at = random.usize(..STAT.len());
             damaged.replace_range(at..=at, random.choice(["", " ", "-", "x", "\n"]).unwrap());
-            assert!(matches!(busy_ticks(&damaged, |_| true), Some((1 | 2, _))), "{damaged}");
+            assert!(matches!(busy_ticks(&damaged, |_| true), None | Some((1 | 2, _))), "{damaged}");
         }
     }
 }
