@@ -2,8 +2,9 @@
 //!
 //! A command is written before the driver sees it, so it is there if the driver crashes or hangs.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, fence};
+// tests/orderings includes this file with loom's atomics in their place.
+use super::atomic::Ordering::{Acquire, Relaxed, Release};
+use super::atomic::{AtomicU64, fence};
 
 /// Live queues past this many have no log.
 pub const COMMAND_LOGS: usize = 32;
@@ -98,22 +99,5 @@ impl<const ENTRIES: usize> CommandLog<ENTRIES> {
 
     fn entry(&self, sequence: u64) -> &[AtomicU64; 2] {
         &self.entries[sequence as usize % ENTRIES]
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_latest_commands_are_read_back_but_for_refused_ones() {
-        let log = CommandLog::<4>::empty();
-        let command =
-            |at: u64| LoggedCommand { enqueued_at: at, series: 1, stack: 2, detail: at as u32 };
-        (0..10).for_each(|sequence| log.write(sequence, command(sequence)));
-        // The first has been overwritten by command 9.
-        [5, 8].into_iter().for_each(|sequence| log.mark_refused(sequence));
-        let read = Vec::from_iter((0..12).filter_map(|sequence| log.read(sequence)));
-        assert_eq!(read, [command(7), command(9)]);
     }
 }

@@ -29,7 +29,7 @@ pub mod seccomp;
 pub mod source;
 mod unfinished;
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{self, AtomicU64};
 
 pub use argument_log::*;
 pub use call::Call;

@@ -79,6 +79,13 @@ fn a_crash_while_opencl_is_idle_is_said_to_be_so() {
 }
 
 #[test]
+fn a_released_queue_s_late_commands_count_in_its_own_log_and_in_no_other() {
+    Traced::case("crash_beside_released_queue").says("crash", &["was running kernel `reorder`"]);
+    let summary = Traced::case("abort_after_released_queue").finished.stderr;
+    assert_contains(&summary, "Crash       no command was unfinished");
+}
+
+#[test]
 fn a_crash_in_the_driver_names_the_call() {
     let traced = Traced::case_in(&faulty_pocl::sandbox(&[("CRASH", "clCreateBuffer")]), "probing");
     traced.says("crash", &["It died inside clCreateBuffer."]);

@@ -2,6 +2,7 @@
 //!
 //! Each model includes the product's own file, which takes its atomics from its parent module.
 
+mod command_log;
 mod detaching;
 mod profiling;
 mod ring;

@@ -135,3 +135,29 @@ static void failed_event(void) {
     clSetUserEventStatus(gate, -1);
     clWaitForEvents(1, &gate);
 }
+
+// A job releases its queue before its commands have run, and then many queues come and go. The
+// last of them, which stays, would be the next to get the job's log.
+static void finish_job_late(void) {
+    cl_event done, gate = clCreateUserEvent(context, NULL);
+    queue = clCreateCommandQueue(context, device, 0, NULL);
+    clEnqueueBarrierWithWaitList(queue, 1, &gate, NULL);
+    REPEAT(20) launch_spin(counter, 1);
+    clEnqueueMarkerWithWaitList(queue, 0, NULL, &done);
+    REPEAT(31) {
+        clReleaseCommandQueue(queue);
+        queue = clCreateCommandQueue(context, device, 0, NULL);
+    }
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    clWaitForEvents(1, &done);
+}
+
+static void crash_beside_released_queue(void) {
+    finish_job_late();
+    out_of_bounds();
+}
+
+static void abort_after_released_queue(void) {
+    finish_job_late();
+    abort();
+}
