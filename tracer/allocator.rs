@@ -1,4 +1,5 @@
-//! The tracer's allocator: the C library's, with a reserve for when that fails.
+//! The tracer's allocator: the C library's, with a reserve for when that fails. An injected tracer
+//! tries its own heap first.
 //!
 //! Rust aborts on a failed allocation, and a program may well recover from running out of memory.
 //! The reserve lets the current hook finish. Whatever would add to the tracer's memory for good
@@ -9,6 +10,7 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+use crate::attach::heap;
 use crate::{guard, valgrind};
 
 /// It is never touched, and so never resident, until an allocation fails.
@@ -46,9 +48,12 @@ fn take_from_reserve(layout: Layout) -> *mut u8 {
         .map_or(std::ptr::null_mut(), |start| reserve_start().wrapping_add(start))
 }
 
-// SAFETY: a block is either the system's or a part of the reserve that nothing else has.
+// SAFETY: a block is the heap's, the system's, or a part of the reserve that nothing else has.
 unsafe impl GlobalAlloc for WithReserve {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if let Some(block) = heap::get().and_then(|heap| heap.allocate(layout)) {
+            return block;
+        }
         // SAFETY: passed on to the caller.
         let block = unsafe { System.alloc(layout) };
         if block.is_null() {
@@ -59,6 +64,10 @@ unsafe impl GlobalAlloc for WithReserve {
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: passed on to the caller.
+        if heap::get().is_some_and(|heap| unsafe { heap.free(block) }) {
+            return;
+        }
         let start = (block as usize).wrapping_sub(reserve_start() as usize);
         if start < RESERVE_BYTES {
             // Only the latest block can be taken back, which is enough for temporary ones.

@@ -169,17 +169,12 @@ extern "C" fn end(thread: *mut c_void) {
     sanitizer::unobserved(|| drop(thread));
 }
 
-/// Lets go of what the calling thread has kept from an earlier attachment. A call of that time that
-/// is still in flight keeps it for good.
-pub fn discard() {
+/// What the calling thread has kept from an earlier attachment. A call in flight may still use it.
+pub fn take() -> Option<Box<Thread>> {
     let thread = CURRENT.get().cast_mut();
     forget();
-    // SAFETY: `start` leaked this box, and only a call in flight still uses it.
-    unsafe {
-        if thread.as_ref().is_some_and(|thread| thread.frame.get() == 0) {
-            drop(Box::from_raw(thread));
-        }
-    }
+    // SAFETY: `start` leaked this box, and the thread's end no longer frees it.
+    (!thread.is_null()).then(|| unsafe { Box::from_raw(thread) })
 }
 
 /// For a forked child, whose thread must leave its parent's slot alone.

@@ -13,7 +13,7 @@ const DATA: u64 = (PROT_READ | PROT_WRITE) as u64;
 
 /// What the stub, the C library and the tracer call, with the arguments that filters look at.
 #[rustfmt::skip]
-const NEEDED: [(&str, c_long, [u64; 3]); 27] = [
+const NEEDED: [(&str, c_long, [u64; 3]); 28] = [
     ("clone", SYS_clone, [THREAD_FLAGS, 0, 0]), ("mmap", SYS_mmap, [0, 0, DATA]),
     ("mmap of code", SYS_mmap, [0, 0, CODE]), ("mprotect", SYS_mprotect, [0, 0, DATA]),
     ("munmap", SYS_munmap, [0; 3]), ("madvise", SYS_madvise, [0, 0, MADV_DONTNEED as u64]),
@@ -27,7 +27,7 @@ const NEEDED: [(&str, c_long, [u64; 3]); 27] = [
     ("clock_nanosleep", SYS_clock_nanosleep, [0; 3]), ("getrandom", SYS_getrandom, [0; 3]),
     ("set_robust_list", SYS_set_robust_list, [0; 3]), ("exit", SYS_exit, [0; 3]),
     ("restart_syscall", SYS_restart_syscall, [0; 3]), ("getpid", SYS_getpid, [0; 3]),
-    ("mremap", SYS_mremap, [0; 3]),
+    ("mremap", SYS_mremap, [0; 3]), ("madvise", SYS_madvise, [0, 0, MADV_NOHUGEPAGE as u64]),
 ];
 /// Their callers cope with an error.
 #[rustfmt::skip]

@@ -4,6 +4,7 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 
 use super::references::{self, OpenCount, Reference};
+use crate::lock::{SpinLock, try_lock};
 use crate::state::Tracer;
 use crate::thread::{self, Thread};
 use crate::{guard, sanitizer};
@@ -18,6 +19,9 @@ pub struct OpenTracer {
 
 /// While it is closed, calls are only passed on.
 pub static OPEN: OpenCount<OpenTracer> = OpenCount(AtomicPtr::new(ptr::null_mut()));
+
+/// What threads had in earlier attachments. A call from that time may be further up their stacks.
+static RETIRED: SpinLock<Vec<Box<Thread>>> = SpinLock::new(Vec::new());
 
 pub fn is_open() -> bool {
     OPEN.is_open()
@@ -36,8 +40,23 @@ pub fn enter() -> Option<Reference> {
 #[cold]
 fn start_thread(open: &OpenTracer) {
     let replace = || {
-        thread::discard();
+        if let Some(former) = thread::take() {
+            retire(former);
+        }
         Thread::start(open.tracer).opening.set(open.opening);
     };
     sanitizer::unobserved(|| guard::completes(replace));
+}
+
+fn retire(thread: Box<Thread>) {
+    match try_lock(&RETIRED) {
+        Some(mut retired) => retired.push(thread),
+        None => std::mem::forget(thread),
+    }
+}
+
+/// `has_calls` says whether the attachment with that opening may still have any in flight.
+pub fn free_retired_threads(has_calls: impl Fn(u64) -> bool) {
+    let is_unused = |thread: &mut Box<Thread>| !has_calls(thread.opening.get());
+    drop(try_lock(&RETIRED).map(|mut retired| Vec::from_iter(retired.extract_if(.., is_unused))));
 }

@@ -5,6 +5,7 @@
 
 pub mod adoption;
 mod current;
+pub mod heap;
 mod hooks;
 mod references;
 mod session;
@@ -109,6 +110,7 @@ fn with_sessions<R>(work: impl FnOnce(&mut Sessions) -> R) -> Option<R> {
 
 fn serve(token: u64) -> Phase {
     let is_first = !IS_INJECTED.swap(true, Relaxed);
+    heap::start();
     let created = with_sessions(|sessions| sessions.create(token & TOKEN_IS_EXACT != 0));
     if is_first {
         // It comes after the tracer's other exit handler, and so runs before that.

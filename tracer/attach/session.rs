@@ -4,8 +4,8 @@ use std::ffi::c_int;
 use std::fs::File;
 use std::ptr;
 
-use super::current::{OPEN, OpenTracer, ReferenceCount};
-use super::tables;
+use super::current::{self, OPEN, OpenTracer, ReferenceCount};
+use super::{heap, tables};
 use crate::channel::Channel;
 use crate::state::Tracer;
 use crate::wire::{Call, Region};
@@ -151,7 +151,15 @@ impl Sessions {
     /// Frees what is no longer used, and says whether that was all.
     pub fn free_unused(&mut self) -> bool {
         let unused = self.closed.extract_if(.., |session| session.memory.references.is_zero());
+        let were_free = self.free_memory.len();
         self.free_memory.extend(unused.map(Session::free));
+        current::free_retired_threads(|opening| {
+            self.has_open && opening == self.openings
+                || self.closed.iter().any(|session| session.open.opening == opening)
+        });
+        if self.free_memory.len() > were_free {
+            heap::get().inspect(|heap| heap.give_back());
+        }
         let is_done = self.closed.is_empty() && event_overrides::are_all_released();
         if is_done && !self.has_open {
             tables::restore(|_| true);

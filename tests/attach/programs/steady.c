@@ -152,6 +152,8 @@ static void take_signals(void) {
     }
     while (signals_taken < 8) sigsuspend(&others);
     for (int i = 0; i < 8; i++) timer_delete(timers[i]);
+    /* On a busy machine, a signal would otherwise be pending at nearly every stop. */
+    usleep(5000);
 }
 
 static void *briefly(void *job) { return step(job), NULL; }
