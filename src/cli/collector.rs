@@ -14,7 +14,8 @@ use crate::cli::status::UsageError;
 use crate::config::Settings;
 use crate::formats::baseline;
 use crate::model::{
-    self, DeviceId, Discovery, Event, EventSink, Problem, SelectError, Snapshot, clock,
+    self, DeviceId, Discovery, Event, EventSink, MAX_PROCESSES, Problem, ProgramEvent, SelectError,
+    Snapshot, clock,
 };
 use crate::sensors::SensorMonitor;
 use crate::share::{Publisher, Subscriber};
@@ -47,6 +48,7 @@ pub struct Collector {
     /// Devices that were busy when the user started their running benchmarks.
     busy_at_start: BTreeSet<DeviceId>,
     trimmed_at: Instant,
+    started_since_tick: usize,
 }
 
 impl Collector {
@@ -74,6 +76,7 @@ impl Collector {
             uncached: BTreeSet::new(),
             busy_at_start: BTreeSet::new(),
             trimmed_at: Instant::now(),
+            started_since_tick: 0,
         })
     }
 
@@ -179,7 +182,14 @@ impl Collector {
         }
         let has_new_device = events.iter().any(|event| matches!(event, Event::Device(_)));
         let has_discovery = events.iter().any(|event| matches!(event, Event::Discovered(_)));
+        let is_start =
+            |event: &&Event| matches!(event, Event::Program(_, ProgramEvent::Started { .. }));
+        self.started_since_tick += events.iter().filter(is_start).count();
         self.store.apply(events);
+        // A process must have its findings before the store folds it away.
+        if self.started_since_tick >= MAX_PROCESSES / 2 {
+            self.tick();
+        }
         if has_discovery {
             self.attachments.name_devices(self.store.snapshot());
         }
@@ -197,6 +207,7 @@ impl Collector {
     }
 
     pub fn tick(&mut self) {
+        self.started_since_tick = 0;
         self.store.tick(clock::now());
         let Findings { listed, excused } = findings::judge(self.store.snapshot(), &self.excuses);
         self.store.set_findings(listed, excused);

@@ -251,9 +251,6 @@ pub struct Property {
 
 /// The `source` of a problem that says why some processes of a run were not traced.
 pub const NOT_TRACED: &str = "not traced";
-/// How such a problem's message ends where nothing shows that an OpenCL call was missed.
-pub const NO_CALL_SEEN: &str = "made no OpenCL call that cltop could see.";
-pub const OUTLIVED_THE_RUN: &str = "outlived the run. Later OpenCL calls are not counted.";
 
 /// A driver that failed, or something wrong with the installation.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

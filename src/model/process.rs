@@ -14,6 +14,11 @@ use crate::units;
 /// The `source` of the problem that says why no process of a run was traced.
 pub const NOT_ATTACHED: &str = "nothing was traced";
 
+/// Past this many, the processes that ended first are folded into one row.
+pub const MAX_PROCESSES: usize = 2_000;
+/// That row's `command`.
+pub const EARLIER_PROCESSES: &str = "(earlier processes)";
+
 /// Tells processes apart where pids repeat: after `exec`, after reuse, and across hosts. It is a
 /// random number below 2^53. 0 stands for no single process.
 #[derive(
@@ -63,7 +68,7 @@ pub enum Role {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", tag = "how")]
 pub enum Ending {
-    /// It returned from `main` or called `exit`. Only a parent learns the status.
+    /// It returned from `main` or called `exit`. With a known status, it may have called `_exit`.
     Exited {
         /// The exit status, where it is known.
         status: Option<i32>,
@@ -261,6 +266,9 @@ impl Process {
 
     /// `sim (4211)`. A rank comes first, where a narrow column still shows it.
     pub fn label(&self) -> String {
+        if self.is_folded() {
+            return EARLIER_PROCESSES.to_owned();
+        }
         let rank = self.rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default();
         format!("{rank}{} ({})", self.name(), self.pid)
     }
@@ -275,6 +283,10 @@ impl Process {
                 "times may be off by {time}; use --exact. A few commands ran far longer than usual."
             )
         })
+    }
+
+    pub fn is_folded(&self) -> bool {
+        self.pid == 0 && self.command == [EARLIER_PROCESSES]
     }
 
     pub fn is_running(&self) -> bool {

@@ -124,6 +124,8 @@ pub struct UnfinishedWork {
     pub unflushed_queue: Option<u32>,
     /// When it died, a thread was running cltop's tracer, and not the driver on the program's behalf.
     pub was_in_tracer: bool,
+    /// The default size of its threads' stacks. Null while it runs.
+    pub thread_stack_bytes: Option<u64>,
 }
 
 /// The first call whose status said that an earlier command had failed on the device.

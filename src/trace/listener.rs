@@ -5,9 +5,12 @@ use std::io::{self, IoSliceMut};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
+use std::process::ExitStatus;
 
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, getsockopt, recvmsg, sockopt};
+use rustc_hash::FxHashMap;
 
+use super::exit_watch::ExitWatch;
 use super::mapping::MappedRegion;
 use super::spare_regions::SpareRegions;
 use crate::wire::SOCKET_FILE;
@@ -21,6 +24,7 @@ pub struct RegionListener {
     spare_regions: Option<SpareRegions>,
     /// Those that have connected and not yet sent.
     connections: Vec<UnixStream>,
+    exit_watches: FxHashMap<u32, ExitWatch>,
     /// How many connections sent something other than a valid region.
     pub refused: u64,
 }
@@ -30,7 +34,13 @@ impl RegionListener {
         let listener = UnixListener::bind(directory.join(SOCKET_FILE))?;
         listener.set_nonblocking(true)?;
         let spare_regions = SpareRegions::offer(directory).ok();
-        Ok(Self { listener, spare_regions, connections: Vec::new(), refused: 0 })
+        Ok(Self {
+            listener,
+            spare_regions,
+            connections: Vec::new(),
+            exit_watches: FxHashMap::default(),
+            refused: 0,
+        })
     }
 
     /// The pids and regions of the processes that have connected since the last call. It never
@@ -45,7 +55,10 @@ impl RegionListener {
                 match receive(connection) {
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => return true,
                     Err(_) => self.refused += 1,
-                    Ok(region) => new_regions.push(region),
+                    Ok((pid, region)) => {
+                        self.exit_watches.insert(pid, ExitWatch::of_peer(connection));
+                        new_regions.push((pid, region));
+                    }
                 }
                 false
             });
@@ -56,11 +69,19 @@ impl RegionListener {
         // These come last, since a filter outlives `exec`, and a pid's latest region is its live one.
         for (pid, region) in self.spare_regions.iter_mut().flat_map(SpareRegions::newly_claimed) {
             match region {
-                Ok(region) => new_regions.push((pid, region)),
+                Ok(region) => {
+                    self.exit_watches.insert(pid, ExitWatch::of_pid(pid));
+                    new_regions.push((pid, region));
+                }
                 Err(_) => self.refused += 1,
             }
         }
         new_regions
+    }
+
+    /// How one of those processes ended, if Linux tells. Call it once, when the process has gone.
+    pub fn take_status(&mut self, pid: u32) -> Option<ExitStatus> {
+        self.exit_watches.remove(&pid)?.status(pid)
     }
 }
 

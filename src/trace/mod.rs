@@ -12,6 +12,7 @@ mod devices;
 mod directory;
 mod environment;
 mod escapes;
+mod exit_watch;
 mod failures;
 mod listener;
 mod mapping;

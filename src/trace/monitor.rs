@@ -151,7 +151,7 @@ impl Monitor {
         for reader in self.readers.iter_mut().filter(|reader| reader.is_running()) {
             if reader.pid != pid || self.status.is_some() {
                 if reader.is_gone() {
-                    reader.end(None);
+                    reader.end(self.listener.take_status(reader.pid).map(Into::into));
                 }
             } else if let Some(status) = status {
                 reader.end(Some(status.into()));

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{getegid, geteuid};
 
 use super::no_platform;
-use crate::model::{NO_CALL_SEEN, NOT_ATTACHED, NOT_TRACED, OUTLIVED_THE_RUN, Problem, text};
+use crate::model::{NOT_ATTACHED, NOT_TRACED, Problem, text};
 use crate::units;
 use crate::wire::{Note, NoteKind};
 
@@ -118,7 +118,7 @@ fn nothing_attached(program: &OsStr, missed: u64) -> Problem {
             ("is a 32-bit program, and the tracer is 64-bit.".to_owned(), "Trace a 64-bit build.")
         }
         _ => (
-            NO_CALL_SEEN.to_owned(),
+            "made no OpenCL call that cltop could see.".to_owned(),
             "Check that it is set to use OpenCL. If it starts other programs, they must keep the \
              environment (sudo, ssh and containers do not): put `cltop run` right before them.",
         ),
@@ -132,7 +132,7 @@ fn missed(processes: u64) -> Option<Problem> {
 }
 
 fn left_running(processes: usize) -> Option<Problem> {
-    not_traced(processes as u64, OUTLIVED_THE_RUN)
+    not_traced(processes as u64, "outlived the run. Later OpenCL calls are not counted.")
 }
 
 fn not_traced(processes: u64, what: &str) -> Option<Problem> {

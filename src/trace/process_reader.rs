@@ -30,6 +30,7 @@ pub struct ProcessReader {
     id: ProcessId,
     pub pid: u32,
     start_time: Option<u64>,
+    thread_stack_bytes: Option<u64>,
     region: Arc<MappedRegion>,
     reader: RingReader,
     backlog: VecDeque<Record>,
@@ -45,7 +46,7 @@ pub struct ProcessReader {
     is_attached: bool,
     /// What its paths start from, if it is in another mount namespace.
     root: Option<String>,
-    /// When it was found to have ended, and how, if cltop is its parent.
+    /// When it was found to have ended, and how, if that is known.
     end: Option<(Nanos, Option<Ending>)>,
     /// Invalid records that have not been reported yet.
     unreadable: u64,
@@ -59,6 +60,7 @@ impl ProcessReader {
             id: ProcessId::random(),
             pid,
             start_time: procfs::start_time(pid),
+            thread_stack_bytes: procfs::thread_stack_bytes(pid),
             region: Arc::new(region),
             reader: RingReader::default(),
             backlog: VecDeque::new(),
@@ -180,6 +182,9 @@ impl ProcessReader {
                 let has_died = !has_exited && ending != Some(Ending::Detached)
                     || matches!(ending, Some(Ending::Killed { .. }));
                 self.failures.finish(&self.region, &self.translator, has_died, &mut events);
+                if let Some(ProgramEvent::Unfinished(Some(work))) = events.last_mut() {
+                    work.thread_stack_bytes = self.thread_stack_bytes;
+                }
                 self.translator.spans.rest(at, has_exited, &mut events);
             }
             events.extend(self.end.filter(|_| has_exited).map(|_| ProgramEvent::RanExitHandlers));

@@ -2,8 +2,11 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::ExitStatus;
 
+use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::geteuid;
 
 /// When a living process started, in clock ticks. With the pid, it tells processes apart.
@@ -11,9 +14,28 @@ pub fn start_time(pid: u32) -> Option<u64> {
     Stat::of(pid).filter(|stat| !stat.has_ended).map(|stat| stat.start)
 }
 
+/// How a process ended, until its parent reaps it.
+pub fn zombie_status(pid: u32) -> Option<ExitStatus> {
+    Stat::of(pid).filter(|stat| stat.has_ended)?.exit_code.map(ExitStatus::from_raw)
+}
+
+/// The stack that the C library gives a thread of the process by default. Once the process has
+/// gone, cltop's own limit, which it inherited, stands in.
+pub fn thread_stack_bytes(pid: u32) -> Option<u64> {
+    /// glibc's choice on x86-64.
+    const IF_UNLIMITED: u64 = 2 << 20;
+    let limits = String::from_utf8_lossy(&read(pid, "limits")).into_owned();
+    let limit = match limits.lines().find_map(|line| line.strip_prefix("Max stack size")) {
+        Some(row) => row.split_whitespace().next()?.parse().unwrap_or(libc::RLIM_INFINITY),
+        None => getrlimit(Resource::RLIMIT_STACK).ok()?.0,
+    };
+    Some(if limit == libc::RLIM_INFINITY { IF_UNLIMITED } else { limit })
+}
+
 struct Stat {
     start: u64,
     has_ended: bool,
+    exit_code: Option<i32>,
     /// Its new program has no environment yet. Linux says the same of one that cltop may not read.
     may_be_in_exec: bool,
 }
@@ -26,14 +48,16 @@ impl Stat {
     fn parse(stat: &str) -> Option<Self> {
         let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
         // Numbered as in proc(5).
-        let [state, flags, threads, start, env_end] =
-            [3, 9, 20, 22, 51].map(|number| fields.get(number - 3).copied());
+        let [state, flags, threads, start, wchan, env_end, exit_code] =
+            [3, 9, 20, 22, 35, 51, 52].map(|number| fields.get(number - 3).copied());
         let without_memory = i64::from(libc::PF_KTHREAD | libc::PF_EXITING);
         let has_memory = flags?.parse::<i64>().ok()? & without_memory == 0;
         Some(Self {
             start: start?.parse().ok()?,
             // A process whose main thread has exited looks like a zombie while the others run.
             has_ended: matches!(state?, "Z" | "X") && matches!(threads?, "0" | "1"),
+            // Both are 0 for a process that cltop may not read.
+            exit_code: exit_code.filter(|_| wchan != Some("0")).and_then(|code| code.parse().ok()),
             may_be_in_exec: has_memory && env_end == Some("0"),
         })
     }

@@ -38,8 +38,35 @@ kinds! {
         FormatCount, SupportedOrder,
         // The process's state.
         LiveBytes, FailedUserEvents,
+        // How many devices of any type a platform has that had none of the wanted type.
+        PlatformDevices,
     }
 }
+
+/// An environment variable that decides which devices a platform has.
+pub struct DeviceVariable {
+    /// How the platform's name starts.
+    pub platform: &'static str,
+    pub name: &'static str,
+    /// Without it, the platform usually has no devices.
+    pub is_needed: bool,
+}
+
+const fn variable(platform: &'static str, name: &'static str, is_needed: bool) -> DeviceVariable {
+    DeviceVariable { platform, name, is_needed }
+}
+
+/// No other variable is recorded, since an environment holds secrets.
+pub const DEVICE_VARIABLES: [DeviceVariable; 8] = [
+    variable("rusticl", "RUSTICL_ENABLE", true),
+    variable("Clover", "LP_CL", false),
+    variable("Portable Computing Language", "POCL_DEVICES", false),
+    variable("NVIDIA", "CUDA_VISIBLE_DEVICES", false),
+    variable("AMD", "ROCR_VISIBLE_DEVICES", false),
+    variable("AMD", "GPU_DEVICE_ORDINAL", false),
+    variable("AMD", "HSA_OVERRIDE_GFX_VERSION", false),
+    variable("Intel", "ZE_AFFINITY_MASK", false),
+];
 
 fields! {
     /// What a kernel declares, and what its arguments are set to.
@@ -54,10 +81,12 @@ fields! {
     FailureEvidence {
         facts: Vec<(Fact, u64)>,
         kernel: Option<KernelState>,
-        /// A kernel's name, or build options.
+        /// A kernel's name, build options, or the name of a platform that had no such device.
         given_text: Vec<u8>,
         /// The names of the kernels that the program has, between semicolons.
         kernel_names: Vec<u8>,
+        /// `NAME=VALUE` and a zero byte for each of [`DEVICE_VARIABLES`] that is set.
+        environment: Vec<u8>,
     }
 }
 

@@ -2,6 +2,7 @@
 
 #[path = "../drivers/faulty_pocl/mod.rs"]
 mod faulty_pocl;
+mod gates;
 mod refused;
 mod reports;
 #[path = "../support/mod.rs"]

@@ -40,7 +40,7 @@ fn it_fails_if_a_loss_may_hide_a_named_rules_finding() {
 }
 
 #[test]
-fn it_fails_if_the_tracer_was_kept_out_and_passes_a_program_without_opencl() {
+fn it_fails_if_the_tracer_was_kept_out() {
     let run = |script| {
         Sandbox::new()
             .cltop(&["run", "--fail-on=leak", "--", "sh", "-c", script])
@@ -51,7 +51,6 @@ fn it_fails_if_the_tracer_was_kept_out_and_passes_a_program_without_opencl() {
         let stderr = run(script).exits_with(1).stderr;
         assert_contains(stderr.lines().last().unwrap(), "cannot check leak: ");
     }
-    run("true").success();
 }
 
 #[test]

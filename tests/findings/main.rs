@@ -33,11 +33,12 @@ fn findings<'a>(snapshot: &'a Value, rule: &str) -> Vec<&'a Value> {
 const TIMING_RULES: [&str; 4] =
     ["launch-bound", "transfer-bound", "host-bound", "pageable-transfers"];
 
-/// The rules that have findings, sorted and each once, without [`TIMING_RULES`].
+/// The rules that have findings, sorted and each once, without [`TIMING_RULES`]. Many cases need
+/// no kernel, so `no-launch` is left out too.
 fn rules_of(snapshot: &Value) -> Vec<&str> {
     let findings = snapshot["findings"].as_array().unwrap().iter();
     let mut rules: Vec<_> = findings.map(|finding| finding["rule"].as_str().unwrap()).collect();
-    rules.retain(|rule| !TIMING_RULES.contains(rule));
+    rules.retain(|rule| !TIMING_RULES.contains(rule) && *rule != "no-launch");
     rules.sort_unstable();
     rules.dedup();
     rules

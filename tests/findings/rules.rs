@@ -27,7 +27,7 @@ fn check(case: &str) -> Value {
         let [message, advice] = ["message", "advice"].map(|key| finding[key].as_str().unwrap());
         assert_contains(&finished.stderr, message);
         assert_contains(&finished.stderr, advice);
-        assert!(finding["place"].is_string(), "{finding}");
+        assert!(finding["place"].is_string() || finding["rule"] == "no-launch", "{finding}");
     }
     snapshot
 }

@@ -42,7 +42,8 @@ impl Traced {
 
     fn rules(&self) -> Vec<&str> {
         let mut rules = Vec::from_iter(self.findings().map(|it| it["rule"].as_str().unwrap()));
-        rules.retain(|rule| !TIMING_RULES.contains(rule));
+        // Many cases need no kernel.
+        rules.retain(|rule| !TIMING_RULES.contains(rule) && *rule != "no-launch");
         rules.sort_unstable();
         rules.dedup();
         rules

@@ -2,6 +2,7 @@
 //!
 //! The driver is asked only about objects that are known to be live, since it may crash on others.
 
+use std::env;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::roles::{self, Role};
@@ -10,7 +11,9 @@ use crate::hooks::kernel::Kernel;
 use crate::invocation::{Invocation, array, narrow, string};
 use crate::parameters;
 use crate::state::Tracer;
-use crate::wire::{BufferKind, Call, Fact, FailureEvidence, KernelState, Parameter};
+use crate::wire::{
+    BufferKind, Call, DEVICE_VARIABLES, Fact, FailureEvidence, KernelState, Parameter,
+};
 
 const SVM_CAPABILITIES: usize = 0x1053;
 const CONTEXT_DEVICES: usize = 0x1081;
@@ -34,9 +37,14 @@ const READ_ONLY: u64 = 1 << 2;
 const KERNEL_NAMES: usize = 0x1168;
 const KERNEL_CONTEXT: usize = 0x1193;
 const EVENT_CONTEXT: usize = 0x11d4;
+const PLATFORM_NAME: usize = 0x0902;
+const CONTEXT_PLATFORM: u64 = 0x1084;
+const ALL_TYPES: usize = 0xffff_ffff;
+const DEVICE_NOT_FOUND: i32 = -1;
 const INVALID_CONTEXT: i32 = -34;
 const INVALID_KERNEL_NAME: i32 = -46;
 const MAX_TEXT_BYTES: usize = 4 << 10;
+const MAX_VALUE_CHARS: usize = 100;
 const MAX_EVENTS: usize = 64;
 const MAX_FORMATS: usize = 1_024;
 const MAX_PROPERTIES: usize = 16;
@@ -91,6 +99,9 @@ pub fn gather(tracer: &Tracer, it: &Invocation) -> FailureEvidence {
             let answer = collector.ask(Call::clGetDeviceInfo, device, SVM_CAPABILITIES);
             collector.add(Fact::SvmCapabilities, [answer.unwrap_or(0)]);
         }
+    }
+    if it.status() == DEVICE_NOT_FOUND {
+        collector.searched_platform();
     }
     let region = tracer.channel.region;
     collector.add(Fact::LiveBytes, [region.memory.bytes.live.load(Relaxed)]);
@@ -207,6 +218,31 @@ impl Collector<'_> {
         let dispatch = self.it.dispatch;
         let first = || dispatch.first_handle(Call::clGetContextInfo, &[context, CONTEXT_DEVICES]);
         self.device = self.device.or_else(first);
+    }
+
+    /// The status shows that the platform is valid. Only the loader knows which a null one is.
+    fn searched_platform(&mut self) {
+        let properties = Vec::from_iter(self.known(Fact::Property));
+        let named = properties.as_chunks().0.iter().find(|[key, _]| *key == CONTEXT_PLATFORM);
+        let platform = match self.it.call {
+            Call::clGetDeviceIDs => self.it.arguments::<1>()[0],
+            _ => named.map_or(0, |[_, platform]| *platform as usize),
+        };
+        if platform == 0 {
+            return;
+        }
+        let (dispatch, mut count) = (self.it.dispatch, 0u32);
+        self.evidence.given_text =
+            dispatch.text(Call::clGetPlatformInfo, &[platform, PLATFORM_NAME], MAX_TEXT_BYTES);
+        dispatch.call(Call::clGetDeviceIDs, &[platform, ALL_TYPES, 0, 0, &raw mut count as usize]);
+        self.add(Fact::PlatformDevices, [count.into()]);
+        for name in DEVICE_VARIABLES.map(|variable| variable.name) {
+            if let Some(value) = env::var_os(name) {
+                let value =
+                    String::from_iter(value.to_string_lossy().chars().take(MAX_VALUE_CHARS));
+                self.evidence.environment.extend([name, "=", &value, "\0"].concat().bytes());
+            }
+        }
     }
 
     fn named_device(&mut self, device: usize) {

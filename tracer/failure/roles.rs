@@ -121,6 +121,7 @@ pub fn of(call: Call) -> &'static [Role] {
         clSetKernelArgSVMPointer => &[Kernel, INDEX, POINTER],
 
         clCreateContext => &[Properties, COUNT, POINTER, Word(Callback), Word(CallbackData)],
+        clGetDeviceIDs => &[Skip, Word(DeviceType)],
         clCreateContextFromType => &[Properties, Word(DeviceType), Word(Callback), Word(CallbackData)],
         clCreateCommandQueue => &[Context, Device, Word(QueueFlags)],
         clCreateCommandQueueWithProperties | clCreateCommandQueueWithPropertiesKHR => {

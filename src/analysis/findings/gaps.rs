@@ -1,7 +1,8 @@
 //! The ways in which a process's evidence can be incomplete.
 
 use super::{Rule, TracedProcess, timestamps};
-use crate::model::{NO_CALL_SEEN, NOT_ATTACHED, NOT_TRACED, OUTLIVED_THE_RUN, Problem, Snapshot};
+use crate::analysis::unfinished::fatal_fault;
+use crate::model::{Ending, NOT_ATTACHED, NOT_TRACED, Process, Role, Snapshot};
 use crate::units;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,16 +19,22 @@ pub enum Gap {
     Serialized,
     /// The outputs of some launches were not inspected.
     Uninspected,
+    /// It ended holding buffers or events, with no chance to release them.
+    CutShort,
+    /// It may have crashed, or it did and no OpenCL work was to blame.
+    UnexplainedEnd,
 }
 
 impl Gap {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 8] = [
         Self::LostRecords,
         Self::Untraced,
         Self::NoTimes,
         Self::DoubtfulSample,
         Self::Serialized,
         Self::Uninspected,
+        Self::CutShort,
+        Self::UnexplainedEnd,
     ];
 
     /// The process's gaps, each with a phrase that follows its name.
@@ -58,9 +65,36 @@ impl Gap {
                     format!("had {} skipped: {reason}", units::plural(count, "launch", "launches"))
                 }),
             },
+            Self::CutShort => {
+                let holds = process.live_buffers > 0
+                    || process.live_objects.is_some_and(|live| live.events > 0);
+                let has_ended = process.ending.is_some_and(|ending| ending != Ending::Detached);
+                (holds && has_ended && !traced.has_exited())
+                    .then(|| "ended without running its exit handlers".to_owned())
+            }
+            Self::UnexplainedEnd => unexplained_end(process),
             Self::DoubtfulSample => (process.sampling_warning())
                 .map(|_| "has sampled times that are in doubt; use --exact".to_owned()),
         }
+    }
+}
+
+/// A script or a pipe hides a child's status, so the gate must not pass over it.
+fn unexplained_end(process: &Process) -> Option<String> {
+    if let Some(signal) = fatal_fault(process) {
+        return Some(format!("was killed by {signal} while OpenCL was idle"));
+    }
+    let was_busy = !process.last_calls.is_empty()
+        || process.unfinished.as_ref().is_some_and(|work| work.count > 0);
+    match process.ending.filter(|_| was_busy)? {
+        Ending::Vanished => {
+            Some("ended with work unfinished, and cltop could not learn how".to_owned())
+        }
+        // As a program's own handler of a fault does.
+        Ending::Exited { status: Some(status @ 1..) } if !process.evidence.ran_exit_handlers => {
+            Some(format!("called _exit({status}) with work unfinished"))
+        }
+        _ => None,
     }
 }
 
@@ -69,19 +103,54 @@ pub fn undecided(snapshot: &Snapshot, rules: &[Rule]) -> Vec<(Rule, String)> {
     let gaps: Vec<_> = TracedProcess::all(snapshot)
         .flat_map(|traced| Gap::of(&traced).into_iter().map(move |gap| (traced.process, gap)))
         .collect();
-    let missed = snapshot.problems.iter().find(|problem| is_missed_process(problem));
-    let reason = |rule: Rule| {
-        if let Some(problem) = missed.filter(|_| rule != Rule::NotAttached) {
-            return Some((rule, problem.message.trim_end_matches('.').to_owned()));
-        }
+    let missed = missed_process(snapshot);
+    let of_a_process = |rule: Rule| {
         let (process, (_, phrase)) = gaps.iter().find(|(_, (gap, _))| rule.may_miss_with(*gap))?;
-        Some((rule, format!("{} {phrase}", process.label())))
+        Some(format!("{} {phrase}", process.label()))
     };
-    Rule::ALL.into_iter().filter(|rule| rules.contains(rule)).filter_map(reason).collect()
+    let reason = |rule: Rule| match rule {
+        Rule::NotAttached => None,
+        Rule::NoLaunch if has_launched(snapshot) => None,
+        _ if missed.is_some() => missed.map(str::to_owned),
+        Rule::NoLaunch => {
+            of_a_process(rule).or_else(|| Some("only a part of the run was counted".to_owned()))
+        }
+        _ if has_only_probed(snapshot) => {
+            Some("the run looked for a device and used none".to_owned())
+        }
+        _ => of_a_process(rule),
+    };
+    let asked = Rule::ALL.into_iter().filter(|rule| rules.contains(rule));
+    asked.filter_map(|rule| Some((rule, reason(rule)?))).collect()
 }
 
-/// Whether the tracer was kept out of a process that may have used OpenCL.
-fn is_missed_process(Problem { source, message, .. }: &Problem) -> bool {
-    [NOT_ATTACHED, NOT_TRACED].contains(&source.as_str())
-        && ![NO_CALL_SEEN, OUTLIVED_THE_RUN].iter().any(|harmless| message.ends_with(harmless))
+/// Why the run may have made OpenCL calls that cltop did not see.
+pub(super) fn missed_process(snapshot: &Snapshot) -> Option<&str> {
+    let mut problems = snapshot.problems.iter();
+    let problem =
+        problems.find(|problem| [NOT_ATTACHED, NOT_TRACED].contains(&&*problem.source))?;
+    Some(problem.message.trim_end_matches('.'))
+}
+
+/// The traced processes that are known to have called OpenCL.
+pub(super) fn callers(snapshot: &Snapshot) -> impl Iterator<Item = &Process> {
+    snapshot
+        .processes
+        .iter()
+        .filter(|process| process.role == Role::Traced && process.started_ns > 0)
+}
+
+/// After a reset of the statistics, the rows of earlier launches are still there.
+pub(super) fn has_launched(snapshot: &Snapshot) -> bool {
+    let is_workers = |id| snapshot.process(id).is_some_and(|process| process.role == Role::Worker);
+    let mut rows = snapshot.kernels.iter();
+    rows.any(|row| (row.launches > 0 || snapshot.reset_ns.is_some()) && !is_workers(row.process))
+}
+
+/// Then the code that the rules are about never ran.
+fn has_only_probed(snapshot: &Snapshot) -> bool {
+    let is_probe = |process: &Process| {
+        process.drivers.is_empty() && process.buffers_created == 0 && process.dropped_records == 0
+    };
+    callers(snapshot).next().is_some() && callers(snapshot).all(is_probe) && !has_launched(snapshot)
 }

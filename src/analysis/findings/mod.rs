@@ -8,20 +8,25 @@ mod bottleneck;
 mod calls;
 mod events;
 mod excuses;
+#[cfg(test)]
+mod folding_tests;
 mod gaps;
 mod growth;
 mod holdings;
 mod leaks;
 mod margin;
 mod misuse;
+mod no_launch;
 mod not_finite;
 mod objects;
 mod phrases;
+mod private_arrays;
 mod rebuilds;
 #[cfg(test)]
 mod recorded_tests;
 mod rises;
 mod rule;
+mod stack_overflow;
 #[cfg(test)]
 mod tests;
 mod timestamps;
@@ -57,9 +62,10 @@ pub struct Findings {
 
 pub fn judge(snapshot: &Snapshot, excuses: &Excuses) -> Findings {
     let mut listed = Vec::from_iter(not_attached(snapshot));
+    listed.extend(no_launch::find(snapshot));
     listed.extend(of_evicted_processes(snapshot));
     let mut excused = Vec::new();
-    for traced in TracedProcess::all(snapshot) {
+    for traced in TracedProcess::all(snapshot).filter(|traced| !traced.process.is_folded()) {
         let silenced = silenced_rules(&traced);
         let mut admit = |finding: Finding| {
             if silenced.contains(&finding.rule.as_str()) {

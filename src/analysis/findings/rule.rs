@@ -1,7 +1,8 @@
 //! The list of rules, and the evidence that each needs.
 
 use super::gaps::Gap::{
-    self, DoubtfulSample, LostRecords, NoTimes, Serialized, Uninspected, Untraced,
+    self, CutShort, DoubtfulSample, LostRecords, NoTimes, Serialized, UnexplainedEnd, Uninspected,
+    Untraced,
 };
 
 /// Defines [`Rule`] from one entry for each rule.
@@ -37,7 +38,7 @@ macro_rules! rules {
 
 rules! {
     Leak "leak" "Buffers, events or many other objects are never released."
-        silenced_by [] weakened_by [],
+        silenced_by [] weakened_by [CutShort],
     Growth "growth" "A site holds more and more memory or objects."
         silenced_by [] weakened_by [LostRecords],
     Recreate "recreate" "A kernel, queue or context is created again and again."
@@ -59,7 +60,7 @@ rules! {
     ApiError "api-error" "A call fails."
         silenced_by [] weakened_by [],
     Crash "crash" "The program dies, or its device fails, with work unfinished."
-        silenced_by [] weakened_by [],
+        silenced_by [] weakened_by [UnexplainedEnd],
     Hang "hang" "A call is blocked for long while nothing finishes."
         silenced_by [] weakened_by [],
     NotFinite "not-finite" "Under --check, a kernel makes NaN or infinity."
@@ -80,6 +81,8 @@ rules! {
         silenced_by [] weakened_by [LostRecords],
     BadTimestamps "bad-timestamps" "A driver's event timestamps are invalid."
         silenced_by [] weakened_by [LostRecords],
+    NoLaunch "no-launch" "The run used OpenCL and launched no kernel."
+        silenced_by [LostRecords, Untraced] weakened_by [],
     NotAttached "not-attached" "No process was traced."
         silenced_by [] weakened_by [],
 }

@@ -1,6 +1,6 @@
 //! `crash` and `hang`: work that never finished.
 
-use super::{Rule, TracedProcess};
+use super::{Rule, TracedProcess, stack_overflow};
 use crate::analysis::unfinished::{self, Verdict};
 use crate::model::clock::SECOND;
 use crate::model::{
@@ -61,7 +61,12 @@ fn kernel_fault(traced: &TracedProcess, verdict: &Verdict) -> (Option<String>, &
         let text = format!("`{}` is no live memory object.", argument.name.as_ref()?);
         is_all_seen.then_some((Some(text), NO_MEMORY))
     };
-    let fault = verdict.suspect().and_then(|it| too_much_local(it).or_else(|| no_memory(it)));
+    let overflow = |command| {
+        stack_overflow::explain(traced, command).map(|(text, advice)| (Some(text), advice))
+    };
+    let fault = verdict.suspect().and_then(|command| {
+        too_much_local(command).or_else(|| no_memory(command)).or_else(|| overflow(command))
+    });
     fault.unwrap_or((None, OUT_OF_BOUNDS))
 }
 

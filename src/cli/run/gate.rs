@@ -26,12 +26,11 @@ impl FailOnGate {
         Self { rules: rules.to_vec(), latched: Vec::new() }
     }
 
-    /// Call it before a reset of the statistics, which clears the evidence of every rule but
-    /// `leak`.
+    /// Call it before a reset of the statistics, which clears the evidence of most rules.
     pub fn latch(&mut self, findings: &[Finding]) {
         self.latched = self
             .tripped(findings)
-            .filter(|&rule| !matches!(rule, Rule::Leak | Rule::Growth))
+            .filter(|&rule| !matches!(rule, Rule::Leak | Rule::Growth | Rule::NoLaunch))
             .collect();
     }
 

@@ -3,13 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::{ProcessIndex, Programs};
-use crate::model::{Ending, Process, ProcessId, Snapshot};
+use crate::model::{EARLIER_PROCESSES, Ending, MAX_PROCESSES, Process, ProcessId, Snapshot};
 
-/// Past this many, the processes that ended first are folded into one row.
-pub const MAX_PROCESSES: usize = 2_000;
 /// Folding reindexes every row, so it is done for many processes at once.
 const EVICTION_BATCH: usize = MAX_PROCESSES / 10;
-const EARLIER_PROCESSES: &str = "(earlier processes)";
 
 impl Programs {
     /// Replaces the processes that another cltop has reported before, and adds its new ones.
@@ -62,8 +59,7 @@ impl Programs {
         let id = self.earlier_processes;
         let ProcessIndex { row, commands, .. } = self.indexes.entry(id).or_insert_with(|| {
             let command = vec![EARLIER_PROCESSES.to_owned()];
-            let ending = Some(Ending::Vanished);
-            snapshot.processes.push(Process { id, command, ending, ..Process::default() });
+            snapshot.processes.push(Process { id, command, ..Process::default() });
             ProcessIndex { row: snapshot.processes.len() - 1, ..ProcessIndex::default() }
         });
         for process in &evicted.processes {
@@ -104,13 +100,18 @@ impl Programs {
     }
 }
 
+/// Those that did not exit in the usual way go last, since reports and gates need their endings.
 fn oldest_ended(
     snapshot: &Snapshot,
     is_evictable: impl Fn(ProcessId) -> bool,
 ) -> impl Iterator<Item = ProcessId> {
     let candidates = snapshot.processes.iter().filter(|process| is_evictable(process.id));
-    let mut ended: Vec<_> =
-        candidates.filter_map(|process| Some((process.ended_ns?, process.id))).collect();
+    let order = |process: &Process| {
+        let has_exited = process.evidence.ran_exit_handlers
+            && matches!(process.ending, Some(Ending::Exited { .. }));
+        Some(((!has_exited, process.ended_ns?), process.id))
+    };
+    let mut ended: Vec<_> = candidates.filter_map(order).collect();
     ended.sort_unstable();
     ended.into_iter().take(EVICTION_BATCH).map(|(_, id)| id)
 }

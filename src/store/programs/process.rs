@@ -49,9 +49,9 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
         command: _,
         host: _,
         rank: _,
-        started_ns: _,
-        ended_ns: _,
-        ending: _,
+        started_ns,
+        ended_ns,
+        ending,
         last_calls: _,
         blocked_calls: _,
         unfinished: _,
@@ -66,12 +66,23 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
         host_time: _,
         recorded_build_time: _,
         timing_methods: _,
-        loaders: _,
-        drivers: _,
-        evidence: _,
+        loaders,
+        drivers,
+        evidence,
         window: _,
         loops: _,
     } = one;
+    let is_first = total.ending.is_none();
+    total.started_ns = if is_first { *started_ns } else { total.started_ns.min(*started_ns) };
+    total.ended_ns = total.ended_ns.max(*ended_ns);
+    total.ending = [total.ending, *ending].into_iter().flatten().reduce(common_ending);
+    total.evidence.ran_exit_handlers =
+        evidence.ran_exit_handlers && (is_first || total.evidence.ran_exit_handlers);
+    let (sum, more) = (total.recorded_build_time.get_or_insert_default(), one.build_time());
+    sum.calls_ns = sum.calls_ns.saturating_add(more.calls_ns);
+    sum.first_launches_ns = sum.first_launches_ns.saturating_add(more.first_launches_ns);
+    loaders.iter().for_each(|loader| add_libraries(total, loader.clone(), String::new()));
+    drivers.iter().for_each(|driver| add_libraries(total, String::new(), driver.clone()));
     total.buffers_created += buffers_created;
     total.live_buffers += live_buffers;
     total.live_bytes = total.live_bytes.saturating_add(*live_bytes);
@@ -82,6 +93,17 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
     total.dropped_records = total.dropped_records.saturating_add(*dropped_records);
     failed_calls.iter().for_each(|failure| count_failure(total, failure.clone()));
     untraced.iter().for_each(|feature| add_untraced(total, feature.clone()));
+}
+
+/// A death is not hidden among exits.
+fn common_ending(one: Ending, other: Ending) -> Ending {
+    match (one, other) {
+        (Ending::Exited { .. }, Ending::Exited { .. }) if one != other => {
+            Ending::Exited { status: None }
+        }
+        (Ending::Exited { .. }, _) => other,
+        _ => one,
+    }
 }
 
 /// Restarts the peaks and the counts of failures. `BusyTimes` restarts the busy fraction, and

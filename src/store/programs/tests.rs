@@ -1,6 +1,5 @@
 use super::buffers::MAX_LISTED_BUFFERS;
 use super::commands::MAX_KERNEL_ROWS;
-use super::eviction::MAX_PROCESSES;
 use crate::model::clock::SECOND;
 use crate::model::*;
 use crate::store::Store;

@@ -6,7 +6,7 @@
 use cl3::error_codes::*;
 
 use super::facts::Facts;
-use super::{arguments, creation, launch, memory, options};
+use super::{arguments, creation, launch, memory, no_device, options};
 use crate::model::text;
 use crate::wire::{Call, Fact, FailureEvidence};
 
@@ -34,6 +34,9 @@ pub fn explain(
     kernel: Option<&str>,
     evidence: &FailureEvidence,
 ) -> String {
+    if status == CL_DEVICE_NOT_FOUND {
+        return no_device::explain(evidence);
+    }
     let facts = &Facts(&evidence.facts);
     let kernel = kernel.map_or("the kernel".to_owned(), |name| format!("`{name}`"));
     let is_launch = matches!(call, Call::clEnqueueNDRangeKernel | Call::clEnqueueTask);

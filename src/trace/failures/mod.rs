@@ -9,6 +9,7 @@ mod creation;
 mod facts;
 mod launch;
 mod memory;
+mod no_device;
 mod options;
 mod unfinished;
 

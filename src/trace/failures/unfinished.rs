@@ -47,6 +47,7 @@ impl FailureReader {
             unset_user_events: unfinished.unset_user_events,
             unflushed_queue: Some(unfinished.unflushed_queue).filter(|&queue| queue != 0),
             was_in_tracer: false,
+            thread_stack_bytes: None,
             commands,
         }
     }
