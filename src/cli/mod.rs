@@ -17,6 +17,7 @@ mod packaging;
 mod replay;
 mod run;
 mod serve;
+mod settings;
 mod status;
 #[cfg(test)]
 mod tests;

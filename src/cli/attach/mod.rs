@@ -17,6 +17,7 @@ use super::collector::{Collector, CollectorOptions};
 use super::event_loop::{EventQueue, Ticker};
 use super::live::ScreenArgs;
 use super::run::{PathTemplate, SnapshotSaver};
+use super::settings::SettingsArgs;
 use crate::config::Settings;
 use crate::formats::summary;
 use crate::model::{Event, EventSink};
@@ -49,6 +50,8 @@ pub struct Args {
     capture: CaptureArgs,
     #[command(flatten)]
     screen: ScreenArgs,
+    #[command(flatten)]
+    settings: SettingsArgs,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -61,7 +64,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let output = args.output.as_deref().map(PathTemplate::writable).transpose()?;
     let captures = args.capture.plan(&[&args.output])?;
     let has_screen = !args.no_tui && io::stdin().is_terminal() && io::stdout().is_terminal();
-    let settings = if has_screen { Settings::load()? } else { Settings::load_or_warn() };
+    let settings = args.settings.load(has_screen)?;
     let is_interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, Arc::clone(&is_interrupted))?;

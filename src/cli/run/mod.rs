@@ -19,6 +19,7 @@ use std::process::Command;
 use super::Status;
 use super::capture::CaptureArgs;
 use super::live::ScreenArgs;
+use super::settings::SettingsArgs;
 use super::status::UsageError;
 use crate::analysis::findings::Rule;
 pub use saving::{PathTemplate, SnapshotSaver};
@@ -49,6 +50,8 @@ pub struct Args {
     capture: CaptureArgs,
     #[command(flatten)]
     screen: ScreenArgs,
+    #[command(flatten)]
+    settings: SettingsArgs,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,

@@ -5,12 +5,11 @@ use super::session::RunSession;
 use super::signals::{self, Placement, SignalForwarder};
 use crate::cli::Status;
 use crate::cli::event_loop::EventQueue;
-use crate::config::Settings;
 
 pub fn run(args: &Args) -> anyhow::Result<Status> {
     let forwarder = SignalForwarder::listen(&args.command, Placement::SharedGroup)?;
     let (queue, sink) = EventQueue::new();
-    let settings = Settings::load_or_warn();
+    let settings = args.settings.load(false)?;
     let mut session = RunSession::start(args, &settings, args.program(), forwarder, sink)?;
     let status = session.wait(|timeout| queue.receive(timeout))?;
     session.finish(status).inspect(|_| signals::die_if_interrupted(status))

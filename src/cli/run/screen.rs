@@ -9,13 +9,12 @@ use super::Args;
 use super::session::RunSession;
 use super::signals::{self, Placement, SignalForwarder};
 use crate::cli::Status;
-use crate::config::Settings;
 use crate::console::OutputCapture;
 use crate::model::{Event, ProgramOutput, Snapshot};
 use crate::ui::{Backend, BackendCommand, Notice};
 
 pub fn run(args: &Args) -> anyhow::Result<Status> {
-    let settings = Settings::load()?;
+    let settings = args.settings.load(true)?;
     let forwarder = SignalForwarder::listen(&args.command, Placement::OwnSession)?;
     let screen = args.screen.open(&settings)?;
     let forwarder = forwarder.observed_by(screen.signal_sink());
