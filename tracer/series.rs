@@ -2,12 +2,15 @@
 //!
 //! Past its limits a series is coarser, so counts stay right in bounded memory.
 
+mod callers;
+
 use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::channel::Channel;
 use crate::lock::{SpinLock, lock};
+use crate::objects::events::EventLedger;
 use crate::registry::{Hashing, Sharded};
 use crate::sampler::{Sampler, SamplingBudget};
 use crate::wire::{
@@ -15,6 +18,7 @@ use crate::wire::{
     TransferKind, TransferSeries,
 };
 use crate::{allocator, system};
+use callers::CallerSampler;
 
 /// Of all kernel names together.
 const MAX_NAME_BYTES: usize = 4 << 20;
@@ -51,6 +55,8 @@ pub struct Series {
     pub id: u32,
     pub counts: &'static SeriesCounts,
     pub sampler: Sampler,
+    pub callers: CallerSampler,
+    pub events: EventLedger,
 }
 
 impl Series {
@@ -67,6 +73,8 @@ pub struct SeriesTable {
     series: Sharded<Key, &'static Series>,
     definitions: SpinLock<Definitions>,
     pub budget: SamplingBudget,
+    /// The stacks that have been taken of untimed commands.
+    pub caller_stacks: AtomicU64,
 }
 
 #[derive(Default)]
@@ -94,6 +102,7 @@ impl SeriesTable {
             series: Sharded::new(),
             definitions: SpinLock::default(),
             budget: SamplingBudget::default(),
+            caller_stacks: AtomicU64::new(0),
         }
     }
 
@@ -185,7 +194,8 @@ impl SeriesTable {
         }
         let counts = &channel.region.series[id as usize];
         let sampler = Sampler::new(system::now());
-        let series = Box::leak(Box::new(Series { id, counts, sampler }));
+        let (callers, events) = Default::default();
+        let series = Box::leak(Box::new(Series { id, counts, sampler, callers, events }));
         self.series.shard(&key).insert(key, series);
         series
     }

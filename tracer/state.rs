@@ -16,7 +16,7 @@ use crate::check::Check;
 use crate::failure::Failures;
 use crate::handover::{self, Handover};
 use crate::hooks::command_buffer::CommandBuffers;
-use crate::hooks::device::Devices;
+use crate::hooks::device::{ContextDevices, Devices};
 use crate::hooks::event::Event;
 use crate::hooks::kernel::Kernel;
 use crate::hooks::memory::{Memory, Pointers};
@@ -51,8 +51,7 @@ pub struct Tracer {
     pub devices: Devices,
     pub series_table: SeriesTable,
     pub pending_queues: PendingQueues,
-    /// Each context's first device.
-    pub contexts: Registry<u32>,
+    pub contexts: Registry<ContextDevices>,
     pub queues: Registry<Arc<Queue>>,
     pub programs: Registry<Program>,
     pub builds: AtomicU64,
@@ -198,7 +197,10 @@ impl Tracer {
 
     /// The number of the calling thread's stack.
     pub fn stack(&self) -> u32 {
-        self.stacks.current(&self.channel)
+        let start = system::now();
+        let stack = self.stacks.current(&self.channel);
+        self.channel.region.stacks_ns.fetch_add(system::now() - start, Relaxed);
+        stack
     }
 
     /// Says, once, that the program uses something that the figures leave out.

@@ -25,7 +25,8 @@ pub struct WallTime {
     /// Enqueueing launches and waiting for them, while the device did nothing.
     pub launch_overhead: Nanos,
     pub host: Nanos,
-    /// The part of `host` before the first launch and after the last command.
+    /// The part of `host` before the first launch, after the last command, and in which the tracer
+    /// took stacks.
     pub host_outside: Nanos,
     /// Enqueueing launches while the device worked, so part of `kernels` or `transfers`.
     pub launching_meanwhile: Nanos,
@@ -133,7 +134,7 @@ pub fn split(
         ..WallTime::default()
     };
     time.host = (whole as Nanos).saturating_sub(time.total());
-    time.host_outside = outside.min(time.host);
+    time.host_outside = outside.saturating_add(process.evidence.stacks_ns).min(time.host);
     let is_running = |work: &UnfinishedWork| {
         work.unset_user_events == 0 && work.commands.iter().any(|it| it.is_launch)
     };
@@ -240,6 +241,15 @@ mod tests {
         let kernel = Kernel { launches: 10, total_ns: Some(100), ..Kernel::default() };
         let time = split(&process, &[&kernel], &[], 1000).unwrap();
         assert_eq!([time.kernels, time.host_between(), time.host_outside], [100, 100, 50]);
+    }
+
+    #[test]
+    fn taking_stacks_is_not_the_programs_work_between_commands() {
+        let mut process = process(100, 0);
+        process.evidence.stacks_ns = 850;
+        let kernel = Kernel { launches: 10, total_ns: Some(100), ..Kernel::default() };
+        let time = split(&process, &[&kernel], &[], 1000);
+        assert_eq!(time.map(|time| (time.host_between(), time.working())), Some((50, 150)));
     }
 
     #[test]

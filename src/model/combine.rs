@@ -255,6 +255,7 @@ fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
     let Evidence {
         live_events,
         ran_exit_handlers: _,
+        stacks_ns: _,
         device_time: _,
         overheads: _,
         reset: _,

@@ -12,6 +12,8 @@ pub struct Evidence {
     pub ran_exit_handlers: bool,
     /// Its one-time costs on the host.
     pub overheads: Overheads,
+    /// The time in which the tracer took stacks, summed over threads.
+    pub stacks_ns: Nanos,
     /// Null while the busy share is not known.
     pub device_time: Option<DeviceTime>,
     /// Set if the user has reset the statistics since the process started.

@@ -112,6 +112,8 @@ pub enum ProgramEvent {
     Object(ObjectEvent),
     /// The totals so far.
     Overheads(Overheads),
+    /// The tracer has spent this much more time taking stacks.
+    TookStacks(Nanos),
     /// A launch of one work-item came straight after another kernel's.
     TrailingLaunch {
         device: DeviceId,

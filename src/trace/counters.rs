@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::failures::error_name;
 use super::translate::Translator;
 use crate::model::{
-    FailedCall, HostTime, LiveObjects, MemoryTotals, MemoryUse, Nanos, ProgramEvent, Work,
+    FailedCall, HostTime, LiveObjects, MemoryTotals, MemoryUse, Nanos, ObjectEvent, ProgramEvent,
+    Work,
 };
 use crate::wire::{BUILDING, ByteCounts, Call, Region, ThreadSlot};
 
@@ -18,6 +19,9 @@ const MAX_COUNT: u64 = 1 << 48;
 pub struct CounterReader {
     /// Each series' commands, bytes, live events and replayed launches.
     series: Vec<[u64; 4]>,
+    /// The live events that belong to no series.
+    other_events: u64,
+    stacks_ns: u64,
     failures: Vec<u64>,
     dropped: u64,
     dropped_memory: u64,
@@ -55,6 +59,7 @@ impl CounterReader {
                 && let Some((device, work)) = translator.work(series, 0)
             {
                 out.push(ProgramEvent::EventsHeld { device, work, change });
+                out.push(events_counted(Some(series), held));
             }
             let count = advance(commands, &counts.commands, MAX_COUNT, &mut self.is_corrupt);
             let bytes = advance(bytes, &counts.bytes, u64::MAX, &mut self.is_corrupt);
@@ -82,6 +87,14 @@ impl CounterReader {
             }
         }
         let totals @ (live_objects, host_time) = (live_objects(region), host_time(region, now));
+        let in_series = self.series.iter().map(|&[_, _, events, _]| events).sum();
+        let others = live_objects.events.saturating_sub(in_series);
+        if std::mem::replace(&mut self.other_events, others) != others {
+            out.push(events_counted(None, others));
+        }
+        let stacks_ns =
+            advance(&mut self.stacks_ns, &region.stacks_ns, u64::MAX, &mut self.is_corrupt);
+        out.extend((stacks_ns > 0).then_some(ProgramEvent::TookStacks(stacks_ns)));
         if self.totals.replace(totals) != Some(totals) {
             out.push(ProgramEvent::Totals { live_objects, host_time });
         }
@@ -109,6 +122,10 @@ impl CounterReader {
         let is_new = self.memory.replace(totals.clone()).as_ref() != Some(&totals);
         (is_new || follows_events).then_some(ProgramEvent::MemoryCounted(totals))
     }
+}
+
+fn events_counted(series: Option<u32>, live: u64) -> ProgramEvent {
+    ProgramEvent::Object(ObjectEvent::EventsCounted { series, live })
 }
 
 /// How far a counter has risen past `reported`, which is then updated.

@@ -44,6 +44,8 @@ pub struct Region {
     pub choice: AtomicU64,
     /// How many of the tracer's callbacks the driver is running.
     pub callbacks_running: AtomicU64,
+    /// The time that threads have spent taking their stacks.
+    pub stacks_ns: AtomicU64,
     pub live: LiveCounts,
     pub memory: MemoryCounts,
     pub threads: [ThreadSlot; THREAD_SLOTS],

@@ -58,6 +58,13 @@ fn sampled_callers_add_up_to_the_exact_totals() {
 }
 
 #[test]
+fn the_first_thousands_of_commands_are_counted_by_line_although_few_are_timed() {
+    let (_, snapshot) = run(&Sandbox::new(), &[], "450");
+    assert_eq!(callers(&snapshot), [[at("// often"), 1350], [at("// seldom"), 450]]);
+    assert!(snapshot["processes"][0]["evidence"]["stacks_ns"].as_u64() > Some(0));
+}
+
+#[test]
 fn deep_recursion_does_not_cost_a_stack_its_outer_frames() {
     let program = compile::program("callers/programs/recursion.c", &["-g", "-O0", "-lOpenCL"]);
     let (_, snapshot) = trace(&Sandbox::new(), &[], &program, &["3", "100", "200", "100", "5000"]);

@@ -43,3 +43,13 @@ fn a_site_that_piles_up_is_reported_once_above_more_that_is_held_and_trips_both_
         .says(&format!("{} were never released. Its live memory grew steadily", at("// PILES UP")));
     gate("growth", "leaks_and_holds", 3);
 }
+
+#[test]
+fn kept_events_grow_at_the_line_that_keeps_them_and_batches_do_not() {
+    let traced = trace("event_list", &["growth"]);
+    for marker in ["// KEPT", "// MARKED"] {
+        traced.says(&format!("Live events from event_list {} grew steadily", at(marker)));
+    }
+    assert_eq!(traced.findings().filter(|it| it["rule"] == "growth").count(), 2);
+    trace("event_batches", &[]);
+}

@@ -8,13 +8,15 @@ use super::queue::{self, Queue};
 use crate::backlog::SCHEDULER_DELAY_NS;
 use crate::dispatch::SUCCESS;
 use crate::invocation::Invocation;
+use crate::objects::events::HeldEvent;
 use crate::objects::released;
 use crate::pending::{self, Pending};
 use crate::sampler::Choice;
 use crate::series::Series;
 use crate::stacks::waits::Wait;
+use crate::state::Tracer;
 use crate::thread::Thread;
-use crate::wire::{Blocked, Call, LoggedCommand};
+use crate::wire::{Blocked, Call, CallerSampled, LoggedCommand};
 use crate::{backlog, profiling, progress, system};
 
 pub struct Command {
@@ -100,7 +102,18 @@ fn enqueue_as(
     }
 
     series.count(bytes);
-    event::register(tracer, it, || CommandEvent::new(queue, Some((sequence, series)), &enqueued));
+    match weight {
+        Some(_) if series.callers.turns_on(stack) => report_caller(tracer, series, 0),
+        Some(_) => {}
+        None => {
+            let count = series.callers.choose(&tracer.series_table.caller_stacks);
+            count.inspect(|&count| report_caller(tracer, series, count));
+        }
+    }
+    event::register(tracer, it, || {
+        let held = HeldEvent::of_series(tracer, series, stack);
+        CommandEvent::new(queue, Some(sequence), held, &enqueued)
+    });
     match (weight, enqueued.timed_event) {
         (Some(weight), Some(event)) => {
             if blocking_flag.is_none() {
@@ -133,12 +146,19 @@ fn enqueue_as(
     true
 }
 
+#[cold]
+fn report_caller(tracer: &Tracer, series: &Series, count: u32) {
+    tracer.channel.send(CallerSampled { series: series.id, stack: tracer.stack(), count });
+}
+
 /// For a command that is neither a kernel nor a transfer. Only its event is of interest.
 pub fn enqueue_uncounted(thread: &Thread, it: &mut Invocation) -> bool {
     let Some(queue) = &queue::of(thread, it) else { return it.forward() };
     let enqueued = profiling::enqueue_untimed(thread.tracer, it, queue);
     if it.status() == SUCCESS {
-        event::register(thread.tracer, it, || CommandEvent::new(queue, None, &enqueued));
+        event::register(thread.tracer, it, || {
+            CommandEvent::new(queue, None, HeldEvent::other(thread.tracer), &enqueued)
+        });
     }
     it.status() == SUCCESS
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::command::{self, Command};
 use super::event::{self, Event};
 use super::queue::{self, Queue};
-use super::{argument::Arguments, kernel};
+use super::{argument::Arguments, kernel, memory};
 use crate::allocator;
 use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow};
@@ -68,6 +68,7 @@ pub fn record_launch(thread: &Thread, it: &mut Invocation) {
     let device = lock(&tracer.command_buffers.0).get(&handle).map(|known| known.queue.device);
     let Some(device) = device.filter(|_| it.forward()) else { return };
     let Some(cached) = &mut kernel::find(thread, it.dispatch, kernel) else { return };
+    memory::place_arguments(tracer, &cached.kernel, device);
     let series = cached.series(tracer, device, kernel::work_size_at(it, 4).0);
     if let Some(known) = lock(&tracer.command_buffers.0).get_mut(&handle) {
         let launches = Arc::make_mut(&mut known.launches);

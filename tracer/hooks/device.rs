@@ -144,22 +144,39 @@ pub fn note_timing_method(tracer: &Tracer, method: TimingMethod) {
     }
 }
 
-/// The device that a context's memory is booked to, which is its first.
-pub fn of_context(tracer: &Tracer, dispatch: Dispatch, context: usize) -> u32 {
-    tracer
-        .contexts
-        .with(context, |device| *device)
-        .unwrap_or_else(|| first(tracer, dispatch, context))
+#[derive(Clone, Copy)]
+pub struct ContextDevices {
+    /// The device of its first queue, or until it has one, its first device.
+    pub main: u32,
+    has_queue: bool,
+    /// Its memory is then booked to the devices that use it.
+    pub are_several: bool,
 }
 
-fn first(tracer: &Tracer, dispatch: Dispatch, context: usize) -> u32 {
-    let device = dispatch.first_handle(Call::clGetContextInfo, &[context, CONTEXT_DEVICES]);
-    device.map_or(0, |device| number(tracer, dispatch, device))
+pub fn of_context(tracer: &Tracer, dispatch: Dispatch, context: usize) -> ContextDevices {
+    let known = tracer.contexts.with(context, |devices| *devices);
+    known.unwrap_or_else(|| ask_for_devices(tracer, dispatch, context))
+}
+
+fn ask_for_devices(tracer: &Tracer, dispatch: Dispatch, context: usize) -> ContextDevices {
+    let list = dispatch.bytes(Call::clGetContextInfo, &[context, CONTEXT_DEVICES]);
+    let (handles, _) = list.as_chunks();
+    let main =
+        handles.first().map_or(0, |&first| number(tracer, dispatch, usize::from_ne_bytes(first)));
+    ContextDevices { main, has_queue: false, are_several: handles.len() > 1 }
+}
+
+pub fn note_queue(tracer: &Tracer, context: usize, device: u32) {
+    tracer.contexts.with(context, |devices| {
+        if !std::mem::replace(&mut devices.has_queue, true) {
+            devices.main = device;
+        }
+    });
 }
 
 pub fn create_context(tracer: &Tracer, it: &mut Invocation) {
     if let Some(context) = it.created() {
-        tracer.contexts.insert(context, first(tracer, it.dispatch, context));
+        tracer.contexts.insert(context, ask_for_devices(tracer, it.dispatch, context));
     }
 }
 

@@ -10,10 +10,10 @@ use crate::callbacks;
 use crate::dispatch::SUCCESS;
 use crate::event_overrides::{self, Override};
 use crate::invocation::{Invocation, array, narrow};
+use crate::objects::events::HeldEvent;
 use crate::pending::{COMPLETE, EXECUTION_STATUS};
 use crate::profiling::Enqueued;
 use crate::progress;
-use crate::series::Series;
 use crate::stacks::waits::Wait;
 use crate::state::Tracer;
 use crate::system;
@@ -25,10 +25,15 @@ const TIMESTAMP_NAMES: std::ops::RangeInclusive<usize> = 0x1280..=0x1284;
 pub const PROFILING_INFO_NOT_AVAILABLE: i32 = -7;
 
 pub enum Event {
-    User(Option<UnsetStatus>),
+    User(UserEvent),
     Command(CommandEvent),
     /// Of a command whose queue is not known.
     Other,
+}
+
+pub struct UserEvent {
+    unset: Option<UnsetStatus>,
+    _held: HeldEvent,
 }
 
 static UNSET_USER_EVENTS: AtomicUsize = AtomicUsize::new(0);
@@ -47,38 +52,37 @@ pub fn has_unset_user_event() -> bool {
     UNSET_USER_EVENTS.load(Relaxed) > 0
 }
 
-pub fn create_user(tracer: &Tracer, it: &mut Invocation) {
+pub fn create_user(tracer: &'static Tracer, it: &mut Invocation) {
     let Some(event) = it.created() else { return };
     let unset = (it.call == Call::clCreateUserEvent).then(|| {
         UNSET_USER_EVENTS.fetch_add(1, Relaxed);
         UnsetStatus
     });
-    tracer.events.insert(event, Event::User(unset));
+    tracer.events.insert(event, Event::User(UserEvent { unset, _held: HeldEvent::other(tracer) }));
 }
 
 pub struct CommandEvent {
     queue: Arc<Queue>,
     /// How many of the queue's logged commands lead up to it, itself included.
     commands: u64,
-    series: Option<&'static Series>,
+    _held: HeldEvent,
     /// Untraced, the program would be told that there are none.
     withholds_timestamps: bool,
     is_on_twin: bool,
 }
 
 impl CommandEvent {
-    /// `logged` is the command's sequence number and series.
+    /// `sequence` is the command's place in its queue's log, if it has one.
     pub fn new(
         queue: &Arc<Queue>,
-        logged: Option<(u64, &'static Series)>,
+        sequence: Option<u64>,
+        held: HeldEvent,
         enqueued: &Enqueued,
     ) -> Self {
-        let (sequence, series) = logged.unzip();
-        series.inspect(|series| _ = series.counts.live_events.fetch_add(1, Relaxed));
         Self {
             queue: queue.clone(),
             commands: sequence.map_or_else(|| queue.backlog.enqueued(), |sequence| sequence + 1),
-            series,
+            _held: held,
             withholds_timestamps: enqueued.has_hidden_timestamps
                 && !queue.quirks.always_gives_timestamps,
             is_on_twin: enqueued.is_on_twin,
@@ -89,12 +93,6 @@ impl CommandEvent {
         let Self { withholds_timestamps, is_on_twin, .. } = *self;
         (is_on_twin || withholds_timestamps)
             .then_some(Override { queue: self.queue.handle, withholds_timestamps })
-    }
-}
-
-impl Drop for CommandEvent {
-    fn drop(&mut self) {
-        self.series.inspect(|series| _ = series.counts.live_events.fetch_sub(1, Relaxed));
     }
 }
 
@@ -228,7 +226,7 @@ pub fn set_user_status(tracer: &Tracer, it: &Invocation) {
     }
     if status as i32 <= COMPLETE {
         tracer.events.with(event, |event| {
-            if let Event::User(unset) = event {
+            if let Event::User(UserEvent { unset, .. }) = event {
                 *unset = None;
             }
         });

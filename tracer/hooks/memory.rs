@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::device::ContextDevices;
+use super::kernel::Kernel;
 use super::patterns::{self, SmallTransfers};
 use super::{command, device};
 use crate::channel::Channel;
@@ -11,6 +13,7 @@ use crate::dispatch::Dispatch;
 use crate::invocation::{Invocation, array, narrow};
 use crate::lock::{SpinLock, lock};
 use crate::objects::mapped::{self, MapHistory, Mapping};
+use crate::objects::storage::Storage;
 use crate::objects::{self, launches, released};
 use crate::readback::frees::Frees;
 use crate::series::Key;
@@ -18,7 +21,7 @@ use crate::state::Tracer;
 use crate::thread::Thread;
 use crate::wire::attachment::BEFORE_ATTACHING;
 use crate::wire::{
-    Allocated, BufferKind, ByteCounts, Call, CopiedAtCreation, Misuse, Moved, ObjectKind, Released,
+    Allocated, BufferKind, Call, CopiedAtCreation, Misuse, Moved, ObjectKind, Placed, Released,
     TransferKind, TransferPattern,
 };
 use crate::{allocator, pending, system};
@@ -33,34 +36,6 @@ const BUFFER_TYPE: u32 = 0x10f0;
 const PIPE_TYPE: u32 = 0x10f7;
 const USE_HOST_PTR: u64 = 1 << 3;
 const COPY_HOST_PTR: u64 = 1 << 5;
-
-/// Bytes that count as live until the last object that shares them is released.
-struct Storage {
-    accounts: [&'static ByteCounts; 2],
-    bytes: u64,
-}
-
-impl Storage {
-    fn new(channel: &Channel, device: u32, bytes: u64) -> Self {
-        let memory = &channel.region.memory;
-        let accounts = [&memory.bytes, &memory.bytes_by_device[device as usize]];
-        for account in accounts {
-            let live = account.live.fetch_add(bytes, Relaxed).wrapping_add(bytes);
-            if live > account.peak.load(Relaxed) {
-                account.peak.fetch_max(live, Relaxed);
-            }
-        }
-        Self { accounts, bytes }
-    }
-}
-
-impl Drop for Storage {
-    fn drop(&mut self) {
-        for account in self.accounts {
-            account.live.fetch_sub(self.bytes, Relaxed);
-        }
-    }
-}
 
 /// Dropping it reports the release.
 pub struct Memory {
@@ -81,6 +56,8 @@ pub struct Memory {
     has_destructor: bool,
     /// Other objects have been made from it.
     has_children: bool,
+    /// A bit for each device that has yet to use it. None is set in a context of one device.
+    unplaced: u32,
     storage: Arc<Storage>,
     channel: &'static Channel,
 }
@@ -89,6 +66,21 @@ impl Memory {
     /// The bytes of the storage that it has or shares.
     pub fn storage_bytes(&self) -> u64 {
         self.storage.bytes
+    }
+
+    /// For each command that uses it.
+    #[inline(always)]
+    pub fn place(&mut self, device: u32) {
+        if self.unplaced >> device & 1 == 1 {
+            self.place_first_time(device);
+        }
+    }
+
+    #[cold]
+    fn place_first_time(&mut self, device: u32) {
+        self.unplaced &= !(1 << device);
+        self.storage.place(device);
+        self.channel.send(Placed { id: self.id, device });
     }
 
     fn share(&mut self) -> (u64, Arc<Storage>) {
@@ -144,7 +136,7 @@ impl Pointers {
 /// What a call has made.
 struct NewObject {
     kind: BufferKind,
-    device: u32,
+    devices: ContextDevices,
     bytes: u64,
     flags: u64,
     parent: Option<(u64, Arc<Storage>)>,
@@ -152,7 +144,8 @@ struct NewObject {
 }
 
 fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
-    let NewObject { kind, device, bytes, flags, parent, extent } = request;
+    let NewObject { kind, devices, bytes, flags, parent, extent } = request;
+    let (device, is_unplaced) = (devices.main, devices.are_several);
     allocator::require_room();
     let channel = &tracer.channel;
     let id = channel.region.memory.created.fetch_add(1, Relaxed).wrapping_add(1);
@@ -160,7 +153,10 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
         && parent.is_none()
         && flags & (USE_HOST_PTR | COPY_HOST_PTR) == 0;
     let (parent, storage) = parent.unzip();
-    let storage = storage.unwrap_or_else(|| Arc::new(Storage::new(channel, device, bytes)));
+    let storage = storage.unwrap_or_else(|| Arc::new(Storage::new(channel, bytes)));
+    if !is_unplaced {
+        storage.place(device);
+    }
     let stack = if at == BEFORE_ATTACHING { 0 } else { tracer.stack() };
     objects::report_launches(tracer);
     channel.send(Allocated {
@@ -173,7 +169,7 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
         extent,
         stack,
         at,
-        is_unplaced: false,
+        is_unplaced,
     });
     tracer.memory_generation.fetch_add(1, Relaxed);
     Memory {
@@ -189,6 +185,7 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
         is_blank,
         has_destructor: false,
         has_children: false,
+        unplaced: if is_unplaced { u32::MAX } else { 0 },
         storage,
         channel,
     }
@@ -196,7 +193,7 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
 
 /// Registers a `cl_mem` that was made by a call which began at `start`.
 fn register(tracer: &'static Tracer, handle: usize, request: NewObject, start: u64) {
-    let NewObject { device, bytes, flags, .. } = request;
+    let NewObject { devices: ContextDevices { main: device, .. }, bytes, flags, .. } = request;
     // Objects that share storage inherit the flag, but copy nothing.
     let copied_by = (flags & COPY_HOST_PTR != 0 && request.parent.is_none()).then(system::now);
     let memory = record(tracer, request, start);
@@ -234,7 +231,7 @@ pub fn create_buffer(tracer: &'static Tracer, it: &mut Invocation) {
     let parent = (flags & USE_HOST_PTR != 0).then(|| tracer.pointers.with(host, Memory::share));
     let request = NewObject {
         kind: BufferKind::Buffer,
-        device: device::of_context(tracer, it.dispatch, context),
+        devices: device::of_context(tracer, it.dispatch, context),
         bytes: bytes as u64,
         flags,
         parent: parent.flatten(),
@@ -276,11 +273,21 @@ fn query(tracer: &Tracer, dispatch: Dispatch, handle: usize, kind: BufferKind) -
     let is_image = kind == BufferKind::Image;
     NewObject {
         kind,
-        device: device::of_context(tracer, dispatch, info(CONTEXT) as usize),
+        devices: device::of_context(tracer, dispatch, info(CONTEXT) as usize),
         bytes: info(SIZE),
         flags: info(FLAGS),
         parent: tracer.memory.with(info(ASSOCIATED_OBJECT) as usize, Memory::share),
         extent: is_image.then(|| IMAGE_EXTENT.map(|name| ask(Call::clGetImageInfo, name))),
+    }
+}
+
+/// Books the memory that a kernel's arguments are set to, to the device that it is launched on.
+pub fn place_arguments(tracer: &Tracer, kernel: &Kernel, device: u32) {
+    for (_, object, id) in kernel.arguments.memory_objects() {
+        let place = |memory: &mut Memory| (memory.id == id).then(|| memory.place(device));
+        if tracer.memory.with(object, place).flatten().is_none() {
+            tracer.pointers.with(object, place);
+        }
     }
 }
 
@@ -321,12 +328,12 @@ pub fn allocate(tracer: &'static Tracer, it: &mut Invocation) {
         patterns::suspect(tracer, it, Misuse::ZeroSize);
     }
     let Some(pointer) = it.created() else { return };
-    let device = match device {
-        0 => device::of_context(tracer, it.dispatch, context),
-        device => device::number(tracer, it.dispatch, device),
-    };
+    let mut devices = device::of_context(tracer, it.dispatch, context);
+    if device != 0 {
+        (devices.main, devices.are_several) = (device::number(tracer, it.dispatch, device), false);
+    }
     let (bytes, flags) = (bytes as u64, flags as u64);
-    let request = NewObject { kind, device, bytes, flags, parent: None, extent: None };
+    let request = NewObject { kind, devices, bytes, flags, parent: None, extent: None };
     // The address may be that of an allocation whose freeing went round the tracer.
     tracer.pointers.free(tracer, pointer);
     lock(&tracer.pointers.allocations).insert(pointer, record(tracer, request, system::now()));

@@ -32,6 +32,8 @@ pub struct Queue {
     pub context: usize,
     pub device: u32,
     pub device_handle: usize,
+    /// Its context has other devices too.
+    pub has_peers: bool,
     pub is_in_order: bool,
     pub is_released: AtomicBool,
     /// References of the program's that the registry does not count.
@@ -126,6 +128,8 @@ fn describe(
     } else {
         device::note_timing_method(tracer, method);
     }
+    device::note_queue(tracer, context, device);
+    let has_peers = device::of_context(tracer, dispatch, context).are_several;
     let queue = Arc::new(Queue {
         id,
         handle,
@@ -133,6 +137,7 @@ fn describe(
         context,
         device,
         device_handle,
+        has_peers,
         is_in_order,
         is_released: AtomicBool::new(false),
         extra_references: AtomicU32::new(0),

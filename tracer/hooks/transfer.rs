@@ -106,6 +106,7 @@ fn enqueue(thread: &Thread, it: &mut Invocation, transfer: &Transfer) -> bool {
     let mut pattern = if is_pageable { TransferPattern::Pageable } else { TransferPattern::Plain };
     let mut look_up = |end: Endpoint, writes| {
         let found = end.with(tracer, |memory| {
+            memory.place(queue.device);
             pattern =
                 host.and_then(|_| tracer.patterns.small_transfer(memory, bytes)).unwrap_or(pattern);
             (memory.id, !memory.mappings.is_empty())

@@ -2,6 +2,7 @@
 //!
 //! A thread's cached kernel has the generation at which it was last found sound. A launch compares
 //! that, in place of reading whether the kernel is released, so the check adds nothing to it.
+//! In a context of several devices every launch comes here, to book its memory to its device.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -9,6 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::{mapped, released};
 use crate::cache::Borrowed;
 use crate::hooks::kernel::{self, CachedKernel};
+use crate::hooks::memory;
 use crate::hooks::queue::Queue;
 use crate::invocation::Invocation;
 use crate::thread::Thread;
@@ -79,6 +81,9 @@ pub fn checked_kernel<'a>(
             Some(_) => {}
         }
     }
-    cached.checked_at = if any_is_mapped { UNCHECKED } else { generation };
+    if queue.has_peers {
+        memory::place_arguments(tracer, kernel, queue.device);
+    }
+    cached.checked_at = if any_is_mapped || queue.has_peers { UNCHECKED } else { generation };
     Some(cached)
 }

@@ -1,10 +1,12 @@
 //! The lives of objects: where each is created, and what the program does with it out of turn.
 
 pub mod access;
+pub mod events;
 pub mod fork;
 pub mod launches;
 pub mod mapped;
 pub mod released;
+pub mod storage;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -29,6 +31,7 @@ pub struct Objects {
     event_stacks: AtomicU32,
     /// The program may hold a `cl_program` that the tracer has not been given.
     has_unseen_programs: AtomicBool,
+    other_events: events::OtherEvents,
 }
 
 /// Where a kernel, program, queue or context was created. Dropping it reports the release.

@@ -33,6 +33,7 @@ pub fn record_history(process: &mut Process, now: Nanos) {
 pub fn reset(evidence: &mut Evidence, after_ns: Nanos) {
     let Evidence {
         overheads,
+        stacks_ns,
         reset,
         suspect_calls,
         ran_exit_handlers: _,
@@ -42,5 +43,6 @@ pub fn reset(evidence: &mut Evidence, after_ns: Nanos) {
         check: _,
     } = evidence;
     suspect_calls.clear();
+    *stacks_ns = 0;
     *reset = Some(Reset { after_ns, overheads: *overheads, ..Reset::default() });
 }

@@ -133,6 +133,9 @@ impl Programs {
                 evidence::record_suspect_call(process, call);
             }
             ProgramEvent::Overheads(overheads) => process.evidence.overheads = overheads,
+            ProgramEvent::TookStacks(ns) => {
+                process.evidence.stacks_ns = process.evidence.stacks_ns.saturating_add(ns)
+            }
             ProgramEvent::Checked(outcome) => {
                 process.evidence.check.get_or_insert_default().count(outcome)
             }

@@ -62,6 +62,7 @@ impl WindowFilter {
             | ProgramEvent::Replayed { .. }
             | ProgramEvent::TrailingLaunch { .. }
             | ProgramEvent::Overheads(_)
+            | ProgramEvent::TookStacks(_)
             | ProgramEvent::Suspect(_)
             | ProgramEvent::Failed(_) => is_open,
             ProgramEvent::Timed { enqueued_ns, .. } => {
