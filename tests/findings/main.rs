@@ -1,5 +1,6 @@
 //! Findings and call sites, from real programs on PoCL.
 
+mod excuses;
 #[path = "../drivers/faulty_pocl/mod.rs"]
 mod faulty_pocl;
 mod gate;

@@ -3,6 +3,7 @@
 mod holdings;
 mod lifetimes;
 mod misuse;
+mod placement;
 #[path = "../support/mod.rs"]
 mod support;
 
