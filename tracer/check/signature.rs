@@ -5,7 +5,6 @@
 
 use std::collections::HashMap;
 use std::ffi::CString;
-use std::fmt::Write;
 
 use super::owned::Owned;
 use super::view::Format;
@@ -15,34 +14,13 @@ use crate::parameters;
 use crate::registry::Hashing;
 use crate::state::Tracer;
 use crate::wire::Call::*;
-use crate::wire::Parameter;
+use crate::wire::{Numeric, Parameter, type_probe};
 
 const PROGRAM_SOURCE: usize = 0x1164;
 const BUILD_OPTIONS: usize = 0x1182;
 const FUNCTION_NAME: usize = 0x1190;
 const PROGRAM: usize = 0x1194;
 const COMPILE_WORK_GROUP_SIZE: usize = 0x11b1;
-
-/// A probe kernel's required work-group size is the bytes and the lanes of a type, or 1 and 1.
-const PROBE_MACROS: &str = "
-#define CLTOP_IS(t, u) __builtin_types_compatible_p(t, u)
-#define CLTOP_LANES(t, s) (CLTOP_IS(t, s) + 2 * CLTOP_IS(t, s##2) + 3 * CLTOP_IS(t, s##3) \\
-    + 4 * CLTOP_IS(t, s##4) + 8 * CLTOP_IS(t, s##8) + 16 * CLTOP_IS(t, s##16))
-#ifdef cl_khr_fp16
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-#define CLTOP_HALF(t) CLTOP_LANES(t, half)
-#else
-#define CLTOP_HALF(t) CLTOP_IS(t, half)
-#endif
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#define CLTOP_DOUBLE(t) CLTOP_LANES(t, double)
-#else
-#define CLTOP_DOUBLE(t) 0
-#endif
-#define CLTOP_FLOAT(t) CLTOP_LANES(t, float)
-#define CLTOP_ANY(t) (CLTOP_HALF(t) + CLTOP_FLOAT(t) + CLTOP_DOUBLE(t))
-";
 
 pub struct TypedParameter {
     pub parameter: Parameter,
@@ -79,7 +57,8 @@ impl Typedefs {
             parameters.iter().filter(|it| may_be_typedef(it)).map(key).collect();
         unknown.retain(|key| !self.0.contains_key(key));
         if !unknown.is_empty() {
-            let formats = probe(queue, program, unknown.iter().map(|(_, name)| name.as_str()))?;
+            let names = Vec::from_iter(unknown.iter().map(|(_, name)| name.as_str()));
+            let formats = probe(queue, program, &names)?;
             self.0.extend(unknown.into_iter().zip(formats));
         }
         let typed = |parameter: Parameter| {
@@ -108,30 +87,17 @@ fn may_be_typedef(parameter: &Parameter) -> bool {
         && !OPAQUE.contains(&base)
 }
 
-fn probe<'a>(
-    queue: &Queue,
-    program: usize,
-    types: impl Iterator<Item = &'a str>,
-) -> Option<Vec<Option<Format>>> {
-    let (mut source, mut names) = (PROBE_MACROS.to_owned(), Vec::new());
-    for t in types {
-        let name = format!("cltop_probe_{}", names.len());
-        let bytes =
-            format!("CLTOP_HALF({t}) ? 2 : CLTOP_FLOAT({t}) ? 4 : CLTOP_DOUBLE({t}) ? 8 : 1");
-        let size = format!("reqd_work_group_size({bytes}, CLTOP_ANY({t}) + !CLTOP_ANY({t}), 1)");
-        writeln!(source, "__kernel __attribute__(({size})) void {name}(void) {{}}").ok()?;
-        names.push(CString::new(name).ok()?);
-    }
-    let copy = rebuild(queue, program, &source, "")?;
-    let answer = |name: &CString| {
-        let kernel = copy.kernel(queue, name).ok()?;
+fn probe(queue: &Queue, program: usize, types: &[&str]) -> Option<Vec<Option<Format>>> {
+    let copy = rebuild(queue, program, &type_probe::source(types.iter().copied()), "")?;
+    let answer = |index| {
+        let kernel =
+            copy.kernel(queue, &CString::new(type_probe::kernel_name(index)).ok()?).ok()?;
         let subject = [kernel.handle, queue.device_handle, COMPILE_WORK_GROUP_SIZE];
         let size: [usize; 3] = queue.dispatch.value(clGetKernelWorkGroupInfo, &subject)?;
-        let [scalar_bytes, lanes, _] = size.map(|it| it as u32);
-        (lanes > 0)
-            .then_some(matches!(scalar_bytes, 2 | 4 | 8).then_some(Format { scalar_bytes, lanes }))
+        let format = |it: Numeric| Format { scalar_bytes: it.scalar_bytes, lanes: it.lanes };
+        (size[1] > 0).then(|| type_probe::answer(size).map(format))
     };
-    names.iter().map(answer).collect()
+    (0..types.len()).map(answer).collect()
 }
 
 fn rebuild(queue: &Queue, program: usize, more_source: &str, more_options: &str) -> Option<Owned> {
