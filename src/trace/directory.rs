@@ -8,11 +8,13 @@ use std::path::{Path, PathBuf};
 use std::{env, process};
 
 use anyhow::{bail, ensure};
+use nix::sys::stat::Mode;
 use nix::sys::statvfs::{FsFlags, statvfs};
-use nix::unistd::geteuid;
+use nix::unistd::{geteuid, mkfifo};
 
 use super::listener::RegionListener;
 use super::procfs;
+use crate::wire::capture::ALIVE_FILE;
 use crate::wire::{LAYER_FILE, MISSED_FILE, NOTES_FILE, Note, PRELOAD_FILE};
 
 pub const TRACER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.so"));
@@ -29,6 +31,8 @@ pub struct RunDirectory {
     path: PathBuf,
     /// Tells other cltops that it is in use.
     _lock: File,
+    /// Tells the tracers that cltop lives.
+    _alive: File,
     /// It stays so, which saves further searches of all processes.
     is_deserted: bool,
 }
@@ -66,8 +70,14 @@ impl RunDirectory {
         fs::write(inside(SUPPRESSIONS_FILE), include_str!("valgrind.supp"))?;
         File::create(inside(NOTES_FILE))?;
         File::create(inside(MISSED_FILE))?;
+        mkfifo(&inside(ALIVE_FILE), Mode::S_IRUSR | Mode::S_IWUSR)?;
+        // Opening only for writing would wait for a reader.
+        let alive = File::options().read(true).write(true).open(inside(ALIVE_FILE))?;
         let listener = RegionListener::start_in(directory.path())?;
-        Ok((Self { path: directory.keep(), _lock: lock, is_deserted: false }, listener))
+        Ok((
+            Self { path: directory.keep(), _lock: lock, _alive: alive, is_deserted: false },
+            listener,
+        ))
     }
 
     pub fn path(&self) -> &Path {

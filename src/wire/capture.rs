@@ -16,6 +16,8 @@ use super::record::fields;
 
 /// In the run's directory. While it exists, a new process starts with [`FIRST_REQUEST`].
 pub const REQUEST_FILE: &str = "capture";
+/// A FIFO in the run's directory. cltop has it open for writing for as long as it lives.
+pub const ALIVE_FILE: &str = "alive";
 pub const FIRST_REQUEST: u64 = 1;
 pub const PACKET_BYTES: usize = 2 << 20;
 /// The tracer gives up the capture if cltop has not taken a packet within this time.

@@ -147,14 +147,15 @@ fn a_kernel_is_chosen_by_its_mangled_or_its_demangled_name() {
 #[test]
 fn a_dead_cltop_is_not_waited_for() {
     let sandbox = Sandbox::new();
-    let program = compile::program("check/programs/orphan.c", &["-lOpenCL", "-rdynamic"]);
+    let program = compile::program("check/programs/orphan.c", &["-lOpenCL"]);
     let cltop = sandbox.cltop(&["run", "--no-tui", "--check=a", "--"]).arg(program).start();
     wait_until("the program's start", || cltop.stdout().contains("waiting for go"));
     cltop.signal(Signal::SIGKILL);
     sandbox.write("go", "");
-    let slept = || cltop.stdout().split_once("slept ")?.1.split_once(" s")?.0.parse::<f64>().ok();
-    let seconds = wait_for("the program's result", slept);
-    assert!(seconds > 0.0 && seconds < 4.0, "{seconds}");
+    let slept = || cltop.stdout().split_once("slept ")?.1.split_once(' ')?.0.parse::<u32>().ok();
+    let sleeps = wait_for("the program's result", slept);
+    // No sleep is longer than 2 ms, so the whole time limit takes 2,500.
+    assert!((10..1000).contains(&sleeps), "{sleeps}");
 }
 
 #[test]

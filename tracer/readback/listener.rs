@@ -2,6 +2,8 @@
 
 use std::env;
 use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,21 +11,21 @@ use crate::side_stack;
 use crate::state::Tracer;
 use crate::system;
 use crate::wire::DIRECTORY_VARIABLE;
-use crate::wire::capture::TIMEOUT_SECONDS;
+use crate::wire::capture::{ALIVE_FILE, TIMEOUT_SECONDS};
 
+const O_NONBLOCK: i32 = 0o4000;
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
 const LONGEST_SLEEP: Duration = Duration::from_millis(2);
 /// A live cltop usually answers sooner, and is then not looked for.
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Listener {
-    /// The run's directory, which cltop keeps locked for as long as it lives.
-    directory: Option<PathBuf>,
+    fifo: Option<PathBuf>,
 }
 
 impl Default for Listener {
     fn default() -> Self {
-        Self { directory: env::var_os(DIRECTORY_VARIABLE).map(PathBuf::from) }
+        Self { fifo: env::var_os(DIRECTORY_VARIABLE).map(|it| PathBuf::from(it).join(ALIVE_FILE)) }
     }
 }
 
@@ -48,8 +50,11 @@ impl Listener {
         }
     }
 
+    /// Without a writer, a FIFO is at its end. Asking so takes no call that a seccomp filter forbids.
     fn is_dead(&self) -> bool {
-        let is_unlocked = |path| File::open(path).is_ok_and(|it| it.try_lock_shared().is_ok());
-        system::without_cancellation(|| self.directory.as_ref().is_some_and(is_unlocked))
+        let Some(path) = &self.fifo else { return false };
+        let read =
+            || File::options().read(true).custom_flags(O_NONBLOCK).open(path)?.read(&mut [0]);
+        system::without_cancellation(|| matches!(read(), Ok(0)))
     }
 }
