@@ -84,6 +84,16 @@ fn map() -> Option<usize> {
     }
 }
 
+/// Visits the memory of each stack that no thread is on, and keeps threads off it meanwhile.
+pub fn for_each_idle(visit: impl Fn(std::ops::Range<usize>)) {
+    let used = STACKS.iter().take(EVER_CLAIMED.load(Relaxed));
+    for stack in used.filter(|stack| !stack.is_busy.swap(true, Acquire)).map(Claimed) {
+        if let start @ 1.. = stack.0.start.load(Relaxed) {
+            visit(start..start + STACK_BYTES);
+        }
+    }
+}
+
 fn holding(address: usize) -> Option<&'static SideStack> {
     let holds = |start| start != 0 && address.wrapping_sub(start) < STACK_BYTES;
     STACKS.iter().take(EVER_CLAIMED.load(Relaxed)).find(|stack| holds(stack.start.load(Relaxed)))
@@ -229,6 +239,18 @@ mod tests {
         };
         let thread = std::thread::Builder::new().stack_size(64 << 10).spawn(work).unwrap();
         assert_eq!(thread.join().unwrap(), Some((true, Some(1 << 20))));
+    }
+
+    #[test]
+    fn a_stack_is_idle_only_while_no_thread_is_on_it() {
+        let is_idle = |address| {
+            let found = std::cell::Cell::new(false);
+            for_each_idle(|stack| found.set(found.get() || stack.contains(&address)));
+            found.get()
+        };
+        let (address, was_idle) = run(|| (here(), is_idle(here()))).unwrap();
+        // Another test may have it for a while.
+        assert!(!was_idle && lock::retry(|| is_idle(address).then_some(())).is_some());
     }
 
     #[test]

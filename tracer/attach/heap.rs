@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use crate::system;
+use crate::{side_stack, system};
 
 const PAGE_BYTES: usize = 4096;
 const WORD_BITS: usize = u64::BITS as usize;
@@ -55,6 +55,15 @@ pub fn start() {
     {
         let _ = HEAP.set(heap);
     }
+}
+
+/// Gives the system the pages that nothing uses, of the heap and of the tracer's stacks.
+pub fn give_back() {
+    get().inspect(|heap| heap.give_back());
+    side_stack::for_each_idle(|stack| {
+        // SAFETY: an idle stack holds nothing.
+        _ = unsafe { madvise(stack.start, stack.len(), MADV_DONTNEED) }
+    });
 }
 
 #[inline]
@@ -120,7 +129,7 @@ impl Heap {
     }
 
     /// Gives the system each page that has no block in use. It claims the blocks meanwhile.
-    pub fn give_back(&self) {
+    fn give_back(&self) {
         for (number, class) in self.classes.iter().enumerate() {
             let bytes = SMALLEST_BYTES << number;
             let blocks = PAGE_BYTES.div_ceil(bytes);

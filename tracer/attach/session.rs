@@ -158,7 +158,7 @@ impl Sessions {
                 || self.closed.iter().any(|session| session.open.opening == opening)
         });
         if self.free_memory.len() > were_free {
-            heap::get().inspect(|heap| heap.give_back());
+            heap::give_back();
         }
         let is_done = self.closed.is_empty() && event_overrides::are_all_released();
         if is_done && !self.has_open {
