@@ -34,7 +34,7 @@ fn a_file_that_is_short_or_could_shrink_is_refused() {
 /// and the rest are extreme. It knows no record's layout, so it covers new ones too.
 fn any_record(random: &mut Rng) -> Vec<u8> {
     loop {
-        let mut bytes = vec![random.u8(..32)];
+        let mut bytes = vec![random.u8(..64)];
         for _ in 0..40 {
             if Record::decode(&bytes).is_some() {
                 return bytes;
@@ -80,10 +80,15 @@ fn push_records(random: &mut Rng, _: &File, region: &Region, writer: &mut RingWr
 
 #[test]
 fn records_of_any_content_reach_the_store_without_a_panic() {
-    let stores: Vec<_> = (0..12).map(|seed| read_back(seed, push_records)).collect();
-    let kernels = stores.iter().flat_map(|store| &store.snapshot().kernels);
-    assert!(kernels.map(|kernel| kernel.timed + kernel.rejected).sum::<u64>() > 0);
-    assert!(stores.iter().all(|store| !store.snapshot().processes[0].is_running()));
+    // Few seeds get as far as a timed kernel, and each change to a record changes which.
+    let (mut seed, mut has_timed_kernel) = (0, false);
+    while seed < 12 || !has_timed_kernel {
+        assert!(seed < 200, "no record reached a kernel's times");
+        let store = read_back(seed, push_records);
+        assert!(!store.snapshot().processes[0].is_running());
+        has_timed_kernel |= store.snapshot().kernels.iter().any(|it| it.timed + it.rejected > 0);
+        seed += 1;
+    }
 }
 
 #[test]
