@@ -197,3 +197,17 @@ pub struct CpuUse {
     /// The CPU time of all else but cltop, with what a hypervisor gave to other machines.
     pub others_ns: Nanos,
 }
+
+impl CpuUse {
+    /// Of the cores. Less is the system's own work and the error of its clock ticks.
+    const BUSY_SHARE: f64 = 0.2;
+
+    /// How many cores others kept busy on average, if that is enough to slow the program.
+    pub fn cores_of_others(self) -> Option<f64> {
+        let Self { cores, elapsed_ns, program_ns, others_ns } = self;
+        // Ticks are coarse, and can add up to more time than the program left.
+        let left = f64::from(cores) - program_ns.max(1) as f64 / elapsed_ns as f64;
+        let busy = (others_ns as f64 / elapsed_ns as f64).min(left);
+        (cores > 0 && elapsed_ns > 0 && busy > Self::BUSY_SHARE * f64::from(cores)).then_some(busy)
+    }
+}

@@ -3,11 +3,7 @@
 use serde::Serialize;
 
 use super::spread::mean;
-use crate::model::{CpuUse, DeviceType, Snapshot};
-
-/// Of the cores. Less is the system's own work and the error of its clock ticks, which the
-/// allowance for drift covers.
-const BUSY_SHARE: f64 = 0.2;
+use crate::model::{DeviceType, Snapshot};
 
 /// The load that was not the program's or cltop's.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -26,16 +22,8 @@ impl BusyHost {
     }
 
     fn of_run(run: &Snapshot) -> Option<Self> {
-        let busy = Self::measured(run)?;
-        (busy.busy_cores > BUSY_SHARE * f64::from(busy.cores)).then_some(busy)
-    }
-
-    fn measured(run: &Snapshot) -> Option<Self> {
-        let CpuUse { cores, elapsed_ns, program_ns, others_ns } = run.host.cpu_use?;
-        // Ticks are coarse, and can add up to more time than the program left.
-        let left = f64::from(cores) - program_ns.max(1) as f64 / elapsed_ns as f64;
-        let busy_cores = (others_ns as f64 / elapsed_ns as f64).min(left);
-        (cores > 0 && elapsed_ns > 0).then_some(Self { cores, busy_cores: busy_cores.max(0.0) })
+        let cpu_use = run.host.cpu_use?;
+        Some(Self { cores: cpu_use.cores, busy_cores: cpu_use.cores_of_others()? })
     }
 }
 

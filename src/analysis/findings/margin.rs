@@ -24,7 +24,8 @@ impl Margin {
     pub fn judge(self, mut finding: Finding) -> Option<Finding> {
         if self.0 < 1.0 + NEAR {
             (finding.is_borderline, finding.is_minor) = (true, true);
-            finding.message += " This is too near the rule's threshold to trip a gate.";
+            finding.message +=
+                " A time behind this is too near the rule's threshold to trip a gate.";
         }
         (self.0 >= 1.0 - NEAR).then_some(finding)
     }

@@ -92,6 +92,18 @@ fn noise_of_a_tenth_changes_no_verdict_at_the_threshold_and_never_turns_none_int
 }
 
 #[test]
+fn on_a_busy_host_only_a_clear_cause_is_reported_and_it_names_the_load() {
+    let busy = |running_ms| {
+        let mut snapshot = launching(running_ms, 1000);
+        snapshot.host.cpu_use =
+            Some(CpuUse { cores: 2, elapsed_ns: SECOND, program_ns: SECOND, others_ns: SECOND });
+        find(&snapshot)
+    };
+    assert_eq!(busy(500), []);
+    assert!(busy(100)[0].message.contains("Other programs took 50% of the host's cores"));
+}
+
+#[test]
 fn one_pause_in_a_loop_that_keeps_the_device_busy_is_not_host_bound() {
     let with_pauses = |pauses: u64| {
         let mut snapshot = launching(200, 200);
