@@ -55,7 +55,14 @@ fn every_key_of_the_schema_has_a_description() {
 fn files_of_every_released_version_open_whole_without_any_driver() {
     let sandbox = Sandbox::with_drivers(&[]);
     for file in [GPU_RUN, GPU_SLOWER_RUN, GPU_LIVE, DETACHED] {
-        assert_kept(&fixture_json(file), &reopen(&sandbox, &fixture(file)), file);
+        let mut stored = fixture_json(file);
+        // The screen shows all of it, but no new file gets an untraced process's arguments or owner.
+        let sensors = stored["sensors"].as_array_mut().unwrap().iter_mut();
+        let users = sensors.flat_map(|sensors| sensors["latest"]["users"].as_array_mut().unwrap());
+        for bystander in users.filter(|user| user["name"] == "hashcat") {
+            (bystander["command"], bystander["user"]) = (json!([]), Value::Null);
+        }
+        assert_kept(&stored, &reopen(&sandbox, &fixture(file)), file);
     }
 }
 
