@@ -5,7 +5,7 @@ use std::fs;
 
 use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGSTOP, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1};
 
-use crate::support::{CLTOP, Sandbox, Terminal, compile, key, wait_until};
+use crate::support::{CLTOP, Run, Sandbox, Terminal, compile, key, wait_until};
 
 /// A program that logs its signals, under a cltop that leads a session in a terminal.
 struct Job {
@@ -173,4 +173,27 @@ fn a_shells_job_control_sees_the_program() {
     terminal.wait_until("another stop", stops(2));
     terminal.send("fg; echo status$?\ntwo\n");
     assert!(terminal.wait_for("status0").contains("TWO"));
+}
+
+#[test]
+fn cltop_stops_with_a_program_that_stops_itself_and_goes_on_with_it() {
+    let sandbox = Sandbox::new();
+    let script = "echo $$ >pid; for stop in TSTP TTIN TTOU; do echo $stop >next; kill -$stop $$; done; exit 7";
+    let mut job = sandbox.cltop(&["run", "--no-tui", "sh", "-c", script]).start();
+    let cltop = job.pid() as i32;
+    for stop in ["TSTP", "TTIN", "TTOU"] {
+        wait_until("both to stop", || {
+            sandbox.path("next").exists()
+                && sandbox.read("next").trim() == stop
+                && is_stopped(sandbox.read("pid").trim().parse().unwrap())
+                && is_stopped(job.pid())
+        });
+        let target = match stop {
+            "TSTP" => -cltop,
+            "TTIN" => cltop,
+            _ => sandbox.read("pid").trim().parse().unwrap(),
+        };
+        send(target, SIGCONT);
+    }
+    job.finish().exits_with(7);
 }

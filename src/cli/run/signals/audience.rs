@@ -93,6 +93,10 @@ impl Pairing {
         self.early.extend((!is_paired).then_some((sighting, now + WINDOW)));
     }
 
+    pub fn is_holding(&self, signal: c_int) -> bool {
+        self.waiting.iter().any(|waiting| waiting.arrival.signal == signal)
+    }
+
     /// When [`Self::settle`] next has something to do.
     pub fn next_due(&self) -> Option<Instant> {
         let sightings = self.early.iter().map(|&(_, due)| due);

@@ -108,7 +108,10 @@ impl SignalForwarder {
             for (arrival, audience) in pairing.settle(read_at) {
                 program.pass_on(arrival, audience);
             }
-            program.follow_stop();
+            // A program that waits for the SIGCONT that cltop holds is as good as running.
+            if !pairing.is_holding(SIGCONT) {
+                program.follow_stop(self.witnesses.last());
+            }
         }
     }
 
@@ -123,7 +126,7 @@ impl SignalForwarder {
         let _ = poll(&mut sources, timeout);
     }
 
-    /// Without those that are about cltop's own writes, children and CPU time.
+    /// Without those that are about cltop's own writes, children and CPU time, or from a witness.
     fn arrivals(&self) -> Vec<Arrival> {
         let all = std::iter::from_fn(|| self.signals.read_signal().ok()?).map(|info| Arrival {
             signal: info.ssi_signo as c_int,
@@ -133,6 +136,7 @@ impl SignalForwarder {
         });
         let is_own = |arrival: &Arrival| {
             arrival.sender == process::id()
+                || self.witnesses.iter().any(|witness| witness.has_pid(arrival.sender))
                 || arrival.code > 0 && matches!(arrival.signal, SIGCHLD | SIGXCPU)
         };
         all.filter(|arrival| !is_own(arrival)).collect()
@@ -212,10 +216,19 @@ impl Recipient {
     }
 
     /// The shell sees cltop alone, and must take the terminal back just when the program has stopped.
-    fn follow_stop(&mut self) {
-        let is_stopped = || self.tracing.while_running(witness::is_stopped) == Some(true);
-        if let Some(stop) = self.stop.take_if(|_| is_stopped()) {
-            stop_cltop_if(stop, is_stopped);
+    fn follow_stop(&mut self, witness: Option<&Witness>) {
+        let stop_signal = || self.tracing.while_running(witness::stop_signal).flatten();
+        let Some(stopped_by) = stop_signal() else { return };
+        // In raw mode a program reads Ctrl-Z as a key, and stops only itself.
+        let is_job_control = self.placement == Placement::SharedGroup
+            && STOP_SIGNALS.contains(&(stopped_by as c_int));
+        if let Some(stop) = self.stop.take().or(is_job_control.then_some(stopped_by)) {
+            let watch = |program| witness.iter().for_each(|witness| witness.watch(program));
+            stop_cltop_if(stop, || {
+                watch(Some(Pid::from_raw(self.tracing.pid() as i32)));
+                stop_signal().is_some()
+            });
+            watch(None);
         }
     }
 }

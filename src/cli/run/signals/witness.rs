@@ -2,10 +2,11 @@
 //! sent to, but a witness gets it too if it was sent to the witness's group or to the whole job.
 //!
 //! The witness writes a byte for each signal, its number. cltop may write a higher byte, which the
-//! witness repeats once it has reported all that it got before.
+//! witness repeats once it has reported all that it got before. It may also write [`WATCH`] and a
+//! pid: a stopped cltop cannot see its program go on, so the witness then continues cltop.
 
 use std::ffi::{CStr, OsStr, OsString, c_int};
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
@@ -28,6 +29,8 @@ use super::audience::{Audience, Sighting};
 
 const NAME: &CStr = c"signal-witness";
 const FIRST_QUESTION: u8 = 0x80;
+const WATCH: u8 = 0;
+const WATCH_INTERVAL_MS: u8 = 100;
 /// Only a frozen witness takes this long.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -96,6 +99,17 @@ impl Witness {
         Ok(())
     }
 
+    /// Has it send cltop SIGCONT once `program` is no longer stopped. `None` takes that back.
+    pub fn watch(&self, program: Option<Pid>) {
+        let message = [&[WATCH][..], &program.map_or(0, Pid::as_raw).to_ne_bytes()].concat();
+        let flags = MsgFlags::MSG_NOSIGNAL | MsgFlags::MSG_DONTWAIT;
+        let _ = send(self.socket.as_raw_fd(), &message, flags);
+    }
+
+    pub fn has_pid(&self, pid: u32) -> bool {
+        self.pid.as_raw() as u32 == pid
+    }
+
     /// What to poll for sightings.
     pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         (!self.has_ended).then(|| self.socket.as_fd())
@@ -119,7 +133,7 @@ impl Witness {
 
     /// Like [`Self::reported`], but waits until it has reported all that it has got.
     pub fn catch_up(&mut self) -> Vec<Sighting> {
-        if is_stopped(self.pid) {
+        if stop_signal(self.pid).is_some() {
             let _ = kill(self.pid, Signal::SIGCONT);
         }
         self.question = self.question.wrapping_add(1) | FIRST_QUESTION;
@@ -139,9 +153,22 @@ impl Witness {
     }
 }
 
-pub fn is_stopped(child: Pid) -> bool {
+/// The signal that has stopped a child, while it is stopped.
+pub fn stop_signal(child: Pid) -> Option<Signal> {
     let flags = WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
-    matches!(waitid(Id::Pid(child), flags), Ok(WaitStatus::Stopped(..)))
+    match waitid(Id::Pid(child), flags) {
+        Ok(WaitStatus::Stopped(_, signal)) => Some(signal),
+        _ => None,
+    }
+}
+
+/// For a process that is not a child. Its first thread may have ended, so any thread counts.
+fn has_stopped_thread(pid: i32) -> bool {
+    let mut threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    threads.any(|thread| {
+        let stat = fs::read(thread.path().join("stat")).unwrap_or_default();
+        matches!(stat.rsplit(|&byte| byte == b')').next(), Some([b' ', b'T' | b't', ..]))
+    })
 }
 
 /// Passes on the bytes that come before the answer.
@@ -161,10 +188,15 @@ pub fn serve() -> io::Result<()> {
     let signals = SignalFd::with_flags(&SigSet::all(), SfdFlags::SFD_NONBLOCK)?;
     let socket = io::stdin();
     let report = |byte: u8| send(socket.as_raw_fd(), &[byte], MsgFlags::MSG_NOSIGNAL);
+    let (cltop, mut watched) = (getppid(), None);
     loop {
         let mut ready =
             [socket.as_fd(), signals.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-        poll(&mut ready, PollTimeout::NONE)?;
+        let timeout = PollTimeout::from(watched.map(|_| WATCH_INTERVAL_MS));
+        let is_idle = poll(&mut ready, timeout)? == 0;
+        if is_idle && watched.take_if(|&mut pid| !has_stopped_thread(pid)).is_some() {
+            kill(cltop, Signal::SIGCONT)?;
+        }
         let mut question = [0];
         let is_asked = match recv(socket.as_raw_fd(), &mut question, MsgFlags::MSG_DONTWAIT) {
             Ok(0) => return Ok(()),
@@ -172,11 +204,15 @@ pub fn serve() -> io::Result<()> {
             received => received? > 0,
         };
         while let Some(signal) = signals.read_signal()? {
-            if signal.ssi_pid != getppid().as_raw() as u32 {
+            if signal.ssi_pid != cltop.as_raw() as u32 {
                 report(signal.ssi_signo as u8)?;
             }
         }
-        if is_asked {
+        if is_asked && question == [WATCH] {
+            let mut pid = [0; 4];
+            recv(socket.as_raw_fd(), &mut pid, MsgFlags::MSG_WAITALL)?;
+            watched = Some(i32::from_ne_bytes(pid)).filter(|&pid| pid != 0);
+        } else if is_asked {
             report(question[0])?;
         }
     }
