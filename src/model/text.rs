@@ -1,5 +1,6 @@
 //! Makes text from drivers, programs and files safe to show.
 
+mod secret_names;
 mod secrets;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};

@@ -22,13 +22,34 @@ pub fn fit_to_share(snapshot: &Snapshot) -> Snapshot {
             user.command.truncate(if user.is_cltop_worker() { 2 } else { 0 });
         }
     }
+    if let Some(output) = &mut shared.output {
+        for line in output.lines.iter_mut().chain([&mut output.unfinished_line]) {
+            *line = mask_secrets([line.as_str()]).concat();
+        }
+    }
     shared
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{DeviceUser, Ending, Reading, Sensors};
+    use crate::model::{DeviceUser, Ending, ProgramOutput, Reading, Sensors};
+
+    #[test]
+    fn secrets_that_the_program_printed_are_masked() {
+        let printed = |secret| ProgramOutput {
+            earlier_lines: 3,
+            lines: [
+                format!("+ ./sim --password {secret} postgres://ann:{secret}@db/x"),
+                "  it's \"done\" (3 of 4)\\".into(),
+                "--- PASS: adds".into(),
+            ]
+            .into(),
+            unfinished_line: format!("TOKEN={secret}"),
+        };
+        let snapshot = Snapshot { output: Some(printed("abc")), ..Snapshot::default() };
+        assert_eq!(fit_to_share(&snapshot).output, Some(printed("***")));
+    }
 
     #[test]
     fn only_traced_processes_keep_their_arguments_and_owner() {

@@ -1,25 +1,14 @@
-//! Masks passwords and tokens in command lines, which people share along with cltop's files.
+//! Masks passwords and tokens in command lines and output, which people share along with cltop's files.
 
 use std::ops::Range;
 
+use super::secret_names::{ends_in_secret_label, ends_in_secret_name, is_name_character};
+
 const MASK: &str = "***";
-/// A name is a secret's if it ends in one of these, as `PGPASSWORD` and `--hf-token` do.
-const SECRET_ENDINGS: [&str; 8] = [
-    "password",
-    "passwd",
-    "passphrase",
-    "token",
-    "secret",
-    "apikey",
-    "credentials",
-    "authorization",
-];
-/// These count only as a name's whole last word, which spares `--bypass`.
-const SECRET_WORDS: [&str; 5] = ["pass", "pw", "pwd", "auth", "credential"];
-/// `key` is a secret after one of these.
-const KINDS_OF_KEY: [&str; 6] = ["api", "access", "secret", "private", "auth", "license"];
 /// What ends a word in a script, besides white space.
 const OPERATORS: &str = ";&|()<>`";
+/// Their value is `user:password`.
+const LOGIN_OPTIONS: [&str; 3] = ["-u", "--user", "--proxy-user"];
 /// Text that is quoted more deeply than this is masked whole.
 const MAX_NESTING: usize = 12;
 
@@ -34,6 +23,8 @@ pub fn mask_secrets(words: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Str
 enum NextWord {
     Plain,
     Secret,
+    /// A secret follows if this starts with `=` or `:`.
+    Sign,
     /// `user:password`.
     Login,
     Script,
@@ -41,15 +32,18 @@ enum NextWord {
 
 impl NextWord {
     fn after(word: &str) -> Self {
+        // Programs print their arguments as lists too.
+        let word = word.trim_matches(['[', ',']);
         let is_option = word.starts_with('-') && word.chars().all(is_name_character);
-        let is_label = word.strip_suffix([':', '=']).is_some_and(ends_in_secret_name);
+        let is_label = ends_in_secret_label(word);
         match word {
-            "-u" | "--user" | "--proxy-user" => Self::Login,
+            _ if LOGIN_OPTIONS.contains(&word) => Self::Login,
             _ if is_option && word.starts_with("--no-") => Self::Plain,
             _ if is_option && ends_in_secret_name(word) || is_label && !word.starts_with('-') => {
                 Self::Secret
             }
             _ if is_option && word.ends_with('c') && word.len() <= 5 => Self::Script,
+            _ if ends_in_secret_name(word) => Self::Sign,
             _ => Self::Plain,
         }
     }
@@ -64,7 +58,13 @@ impl Masker {
     fn word(&mut self, word: &str) -> String {
         let role = std::mem::replace(&mut self.next, NextWord::after(word));
         let is_compound = word.contains(|c| is_separator(c) || matches!(c, '\'' | '"' | '\\'));
+        let signs = &word[..word.len() - word.trim_start_matches(is_sign).len()];
         match role {
+            NextWord::Secret | NextWord::Sign if !word.is_empty() && signs == word => {
+                self.next = NextWord::Secret;
+                word.to_owned()
+            }
+            NextWord::Sign if !signs.is_empty() => format!("{signs}{MASK}"),
             NextWord::Secret if word == "Bearer" || word == "Basic" => {
                 self.next = NextWord::Secret;
                 word.to_owned()
@@ -75,8 +75,9 @@ impl Masker {
             }
             NextWord::Script if is_compound => self.script(word),
             _ if let Some(value) = leading_secret(word) => format!("{}{MASK}", &word[..value]),
-            _ if is_compound => self.script(&mask_leading_url(word)),
-            _ => mask_assignment(&mask_urls(word)),
+            _ if let Some(user) = before_login_password(word) => format!("{user}:{MASK}"),
+            _ if is_compound => self.script(&mask_leading_url(&mask_data_source(word))),
+            _ => mask_assignment(&mask_urls(&mask_data_source(word))),
         }
     }
 
@@ -104,8 +105,8 @@ fn is_separator(c: char) -> bool {
     c.is_whitespace() || OPERATORS.contains(c)
 }
 
-fn is_name_character(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.')
+fn is_sign(c: char) -> bool {
+    matches!(c, '=' | ':')
 }
 
 /// Each word's place, and its text without quotes. A quote that is left open, as in a command line
@@ -142,33 +143,10 @@ fn shell_words_of(script: &str) -> Vec<(Range<usize>, String)> {
     words
 }
 
-fn ends_in_secret_name(text: &str) -> bool {
-    let name = &text[text.trim_end_matches(is_name_character).len()..];
-    let mut words = vec![String::new()];
-    let mut is_after_lower_case = false;
-    for c in name.chars() {
-        if !c.is_ascii_alphanumeric() || c.is_ascii_uppercase() && is_after_lower_case {
-            words.push(String::new());
-        }
-        is_after_lower_case = c.is_ascii_lowercase();
-        if let Some(word) = words.last_mut().filter(|_| c.is_ascii_alphanumeric()) {
-            word.push(c.to_ascii_lowercase());
-        }
-    }
-    match &words[..] {
-        [.., kind, last] if last == "key" => KINDS_OF_KEY.contains(&kind.as_str()),
-        [.., last] => {
-            SECRET_WORDS.contains(&last.as_str())
-                || SECRET_ENDINGS.iter().any(|end| last.ends_with(end))
-        }
-        [] => false,
-    }
-}
-
 /// Where the value starts after each `name=` and `name:` whose name is a secret's.
 fn secret_values(word: &str) -> impl Iterator<Item = usize> {
-    let signs = word.match_indices(['=', ':']).map(|(at, _)| at);
-    signs.filter(|&at| ends_in_secret_name(&word[..at]) && at + 1 < word.len()).map(|at| at + 1)
+    let signs = word.match_indices(is_sign).map(|(at, _)| at);
+    signs.filter(|&at| ends_in_secret_label(&word[..=at]) && at + 1 < word.len()).map(|at| at + 1)
 }
 
 /// In a word such as `--password=a b` or `Authorization: Bearer x`, all the rest is the secret.
@@ -183,6 +161,28 @@ fn mask_assignment(word: &str) -> String {
         |value: usize| word[value..].strip_prefix(MASK).is_some_and(|rest| rest.starts_with('@'));
     let value = secret_values(word).find(|&value| !is_login(value));
     value.map_or_else(|| word.to_owned(), |value| format!("{}{MASK}", &word[..value]))
+}
+
+/// The `--user=ann` of `--user=ann:password`.
+fn before_login_password(word: &str) -> Option<&str> {
+    let (before, _) = word.split_once(':')?;
+    LOGIN_OPTIONS.contains(&before.split_once('=')?.0).then_some(before)
+}
+
+/// Go's `user:password@tcp(host)/db`. Unquoted in a script, the word ends before the bracket.
+fn mask_data_source(word: &str) -> String {
+    let is_network = |&(at, _): &(usize, &str)| {
+        matches!(word[at + 1..].split(['(', '@']).next(), Some("tcp" | "tcp4" | "tcp6" | "unix"))
+    };
+    if let Some((at, _)) = word.rmatch_indices('@').find(is_network)
+        && let Some((user, password)) = word[..at].split_once(':')
+        && user.chars().all(|c| is_name_character(c) || c == '=')
+        && !password.starts_with(' ')
+        && !password.starts_with("//")
+    {
+        return format!("{user}:{MASK}{}", &word[at..]);
+    }
+    word.to_owned()
 }
 
 /// A URL that is a word of its own may have any character in its password.
@@ -213,7 +213,9 @@ fn mask_login(address: &str, is_web: bool) -> Option<String> {
         return (is_web && !login.contains('/')).then(|| format!("{MASK}@{host}"));
     };
     let is_port = password.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
-    (!is_port && !user.contains(['/', '['])).then(|| format!("{user}:{MASK}@{host}"))
+    // `admin:1234/x@camera` is a login, and `example.org:8080/x@y` is not.
+    let is_host = is_port && (user.contains('.') || user == "localhost");
+    (!is_host && !user.contains(['/', '['])).then(|| format!("{user}:{MASK}@{host}"))
 }
 
 #[cfg(test)]
@@ -221,7 +223,7 @@ mod tests {
     use super::*;
 
     /// Each spelling of a secret, as words in which `%` stands for it.
-    const SPELLINGS: [&[&str]; 16] = [
+    const SPELLINGS: [&[&str]; 28] = [
         &["--password", "%"],
         &["--password=%"],
         &["-passwd", "%"],
@@ -238,20 +240,40 @@ mod tests {
         &["postgres://ann:%@db/x"],
         &["--url=redis://:%@db:6379"],
         &["jdbc:mysql://ann:%@db"],
+        &["--user=ann:%"],
+        &["password", "=", "%"],
+        &["password", ":%"],
+        &["OPENAI_KEY=%"],
+        &["--encryption-key", "%"],
+        &["-decryption_key", "%"],
+        &["DB_PASSWORD_PROD=%"],
+        &["SECRET_KEY_BASE=%"],
+        &["--password1", "%"],
+        &["--dbpass=%"],
+        &["--dsn=ann:%@tcp(db)/x"],
+        &["rtsp://admin:1234/%@camera"],
     ];
-    const HARMLESS: [&str; 14] = [
+    const HARMLESS: [&str; 22] = [
         "./sim",
         "--max-tokens=5",
         "--password-file",
         "--no-password",
         "--bypass",
+        "--max-tokens",
+        "--sort-key",
+        "--passes",
+        "--token-limit",
+        "-force_key_frames",
+        "SECRET_KEY_PATH=a",
+        "token.c:12",
+        "PASS: a",
         "--key",
         "token",
         "it's",
         "a b;c",
         "é\\",
         "",
-        "http://host:8080/a@b",
+        "http://example.org:8080/a@b",
         "ssh://git@host/x",
         "http://[::1]/a@b",
     ];
@@ -319,12 +341,16 @@ mod tests {
             ("get https://x-token:abc@host/a", "get https://x-token:***@host/a"),
             ("get 'http://h/?api_key=abc&n=1'", "get 'http://h/?api_key=***&n=1'"),
             ("login(password=\"a b\", n=1)", "login('password=***' n=1)"),
+            ("password = \"a b\"", "password = ***"),
+            ("get 'http://h/?X-Amz-Signature=abc'", "get 'http://h/?X-Amz-Signature=***'"),
+            ("dial ann:abc@tcp(h)/db", "dial ann:***@tcp(h)/db"),
+            ("['sim', '--token', 'abc', '-n']", "['sim', '--token', *** '-n']"),
             ("sim --use-token --fast", "sim --use-token --fast"),
             ("sim --token 'cut sho", "sim --token ***"),
         ] {
             assert_eq!(mask_secrets(["sh", "-c", script]), ["sh", "-c", masked]);
         }
-        for json in [r#"{"token": "abc"}"#, r#"{"n":1,"token":"abc"}"#] {
+        for json in [r#"{"token": "abc"}"#, r#"{"token" : "abc"}"#, r#"{"n":1,"token":"abc"}"#] {
             assert!(!mask_secrets([json])[0].contains("abc"));
         }
     }
