@@ -221,11 +221,7 @@ fn kernels(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
         ]);
     }
     write_table(out, &table, rows.len(), "kernels")?;
-    if let Some(row) = rows.iter().take(ROWS_SHOWN).find(|row| !row.variant.is_first()) {
-        let note =
-            "shares its name with an earlier kernel, and has another source or other options";
-        line(out, &format!("{} {note}.", row.label()))?;
-    }
+    variants(out, &rows)?;
     for note in rows.iter().take(ROWS_SHOWN).filter_map(steps::first_launch) {
         line(out, &note)?;
     }
@@ -237,6 +233,28 @@ fn kernels(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
             plural(count, "launch had", "launches had")
         ),
     }
+}
+
+/// Says which is which, for the variants among the rows shown and the first of each of their names.
+fn variants(out: &mut dyn Write, rows: &[Kernel]) -> io::Result<()> {
+    let mut listed =
+        Vec::from_iter(rows.iter().take(ROWS_SHOWN).filter(|row| !row.variant.is_first()));
+    let Some(example) = listed.first() else { return Ok(()) };
+    let note = "shares its name with an earlier kernel, and has another source or other options";
+    line(out, &format!("{} {note}.", example.label()))?;
+    let names = Vec::from_iter(listed.iter().map(|&row| &row.name));
+    listed.extend(rows.iter().filter(|row| row.variant.is_first() && names.contains(&&row.name)));
+    listed.sort_by_key(|&row| (&row.name, row.variant.0));
+    listed.dedup_by_key(|row| row.id());
+    for row in listed {
+        let code = row.code.map(|code| format!("code {}", code.short()));
+        let site = row.main_site().map(|site| format!("launched at {site}"));
+        let facts = Vec::from_iter(code.into_iter().chain(site));
+        if !facts.is_empty() {
+            line(out, &format!("  {}: {}", row.label(), facts.join(", ")))?;
+        }
+    }
+    Ok(())
 }
 
 fn transfers(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Caller, CodeHash, DeviceId, Distribution, KernelArgument, KernelId, KernelVariant, Nanos,
-    Phases, ProcessId, StackShares, Stratum, TimeSeries, add_known, estimate_total, reweighted,
-    shares_by_stack,
+    Caller, CodeHash, DeviceId, Distribution, Frame, KernelArgument, KernelId, KernelVariant,
+    Nanos, Phases, ProcessId, StackShares, Stratum, TimeSeries, add_known, estimate_total,
+    reweighted, shares_by_stack,
 };
 
 /// The name of the benchmarks' kernel that does nothing.
@@ -157,6 +157,11 @@ impl Kernel {
 
     pub fn full_label(&self) -> String {
         self.variant.full_label(&self.name)
+    }
+
+    /// The site that launched it most often.
+    pub fn main_site(&self) -> Option<&Frame> {
+        self.callers.iter().find_map(|caller| caller.site.as_deref())
     }
 
     /// Those that the program enqueued one by one.

@@ -22,6 +22,13 @@ const MAX_NAMES: usize = 100_000;
 #[serde(into = "String", try_from = "String")]
 pub struct CodeHash(pub u64);
 
+impl CodeHash {
+    /// Its first six digits.
+    pub fn short(self) -> String {
+        format!("{:06x}", self.0 >> 40)
+    }
+}
+
 impl fmt::Display for CodeHash {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{:016x}", self.0)

@@ -11,7 +11,9 @@ use super::app::App;
 use super::ascii;
 use super::baseline::BaselineSnapshot;
 use crate::config::{Settings, Themes};
-use crate::model::{Frame, Process, ProcessId, Snapshot, StackWait};
+use crate::model::{
+    Caller, CodeHash, Frame, KernelVariant, Process, ProcessId, Snapshot, StackWait,
+};
 
 /// A traced program, and its device's benchmarks.
 fn file() -> Value {
@@ -91,6 +93,20 @@ fn a_kernel_lists_a_site_of_several_stacks_once() {
     }));
     let screen = screen_after(&snapshot, &[KeyCode::Char('3'), KeyCode::Enter]);
     assert_eq!(screen.matches("load_grid (sim.c:36): 512 KiB in 2 buffers").count(), 1, "{screen}");
+}
+
+#[test]
+fn the_overview_tells_what_a_variant_is() {
+    let mut snapshot: Snapshot = serde_json::from_value(file()).unwrap();
+    let site = Frame { file: Some("/src/b.c".into()), line: Some(7), ..Frame::default() };
+    let kernel = &mut snapshot.kernels[0];
+    (kernel.name, kernel.variant) = ("copy".into(), KernelVariant(2));
+    kernel.code = Some(CodeHash(0x0abc_de12_3456_7890));
+    kernel.callers = vec![Caller { site: Some(site.into()), ..Caller::default() }];
+    let themes = Themes::load_from(None, &Settings::default(), None).unwrap();
+    let screen = text(&draw(&mut App::new(themes, false, None), &snapshot, 80, 24));
+    assert!(screen.contains("copy #2 0abcde b.c:7"), "{screen}");
+    assert!(screen.contains("#N: same name, other code"), "{screen}");
 }
 
 #[test]

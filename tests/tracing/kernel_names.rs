@@ -51,6 +51,10 @@ fn a_variant_is_known_by_its_code_in_every_process_run_and_merged_file() {
     let [second, third] = [json!([1, 2, rows[0][2]]), json!([2, 3, THIRD_CODE])];
     assert_eq!(rows, [&second, &second, &third, &third].map(Value::clone));
     assert_contains(&both.stderr, "\nk #2 shares its name with an earlier kernel");
+    for (label, row) in [("k", &second), ("k #2", &third)] {
+        let code = &row[2].as_str().unwrap()[..6];
+        assert_contains(&both.stderr, &format!("\n  {label}: code {code}, launched at "));
+    }
 
     let merged = sandbox.run(&["export", "alone.json", "trace.json", "--format", "json"]);
     let merged: Value = serde_json::from_str(&merged.success().stdout).unwrap();

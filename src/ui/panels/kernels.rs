@@ -4,13 +4,15 @@ use std::rc::Rc;
 
 use ratatui::layout::Rect;
 use ratatui::text::Line;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use unicode_width::UnicodeWidthStr;
 
 use super::common::{device_sort_key, fit_count, how_to_trace};
 use super::kernel_detail;
 use super::owners::Owners;
 use crate::model::{
-    DeviceId, EMPTY_KERNEL, Kernel, KernelId, Nanos, ProcessId, Snapshot, add_known, text,
+    CodeHash, DeviceId, EMPTY_KERNEL, Frame, Kernel, KernelId, Nanos, ProcessId, Snapshot,
+    add_known, text,
 };
 use crate::ui::baseline::{self, BaselineSnapshot};
 use crate::ui::canvas::Canvas;
@@ -76,6 +78,7 @@ pub struct KernelList {
     is_estimated: bool,
     was_reset: bool,
     has_untimed_worker: bool,
+    names_with_variants: FxHashSet<String>,
 }
 
 impl KernelList {
@@ -87,8 +90,10 @@ impl KernelList {
         let compared =
             self.baseline.as_ref().map(|old| format!("CHANGE is of P50, since {}", old.name));
         let untimed = self.has_untimed_worker.then(|| "dashes: host-timed, see Bench".to_owned());
+        let variants =
+            (!self.names_with_variants.is_empty()).then(|| "#N: same name, other code".to_owned());
         let border = Border::new(StyleRole::KernelsBorder, "Kernels")
-            .bottom_right(compared.or(untimed).unwrap_or_default());
+            .bottom_right(compared.or(untimed).or(variants).unwrap_or_default());
         let total =
             units::estimate(units::or_unknown(self.total, units::duration), self.is_estimated);
         match self.launches {
@@ -155,6 +160,9 @@ impl RowSource for KernelList {
             self.launches = self.launches.saturating_add(kernel.launches);
             self.total = add_known(self.total, kernel.total_ns);
             self.is_estimated |= kernel.is_estimated();
+            if !kernel.variant.is_first() && !self.names_with_variants.contains(&kernel.name) {
+                self.names_with_variants.insert(kernel.name.clone());
+            }
         }
     }
 
@@ -198,8 +206,23 @@ impl RowSource for KernelList {
 fn name(cell: &CellContext<KernelList>) -> Line<'static> {
     match cell.source.is_pinned(cell.row) {
         true => cell.styled(StyleRole::Accent, format!("◆ {}", cell.row.name)),
+        false if cell.source.names_with_variants.contains(&cell.row.name) => variant_name(cell),
         false => cell.text(text::shorten(&cell.row.full_label(), cell.width.into())),
     }
+}
+
+/// The label, its code's hash, and the place of its launch if there is room.
+fn variant_name(cell: &CellContext<KernelList>) -> Line<'static> {
+    let width = usize::from(cell.width);
+    let mut origin =
+        cell.row.code.map(CodeHash::short).map_or_else(String::new, |code| format!(" {code}"));
+    let label = text::shorten(&cell.row.full_label(), width.saturating_sub(origin.len()));
+    let place =
+        cell.row.main_site().map(|site| format!(" {}", Frame { function: None, ..site.clone() }));
+    origin.extend(place.filter(|place| label.width() + origin.len() + place.width() <= width));
+    let mut line = cell.text(label);
+    line.extend(cell.dim(origin).spans);
+    line
 }
 
 fn time(cell: &CellContext<KernelList>, time: Option<Nanos>) -> Line<'static> {
