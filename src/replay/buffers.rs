@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::allowance::Precision;
 use super::comparison::{self, Difference, Tolerance};
-use super::element::Element;
+use super::element::{Element, Scalar};
 use super::scale::Reference;
 use super::source_scan::SourceScan;
 use super::statistics::{Marks, Statistics};
@@ -162,9 +163,18 @@ impl BufferReport {
         self.difference.as_ref().is_none_or(|it| it.beyond_tolerance == 0)
     }
 
-    /// Whether `--tolerance` applies to it.
+    /// `None` if `--tolerance` does not apply to it.
+    pub fn precision(&self) -> Option<Precision> {
+        match self.element.scalar {
+            Scalar::F16 => Some(Precision::Half),
+            Scalar::F32 => Some(Precision::Float),
+            Scalar::F64 => Some(Precision::Double),
+            _ => self.is_image.then_some(Precision::Pixel),
+        }
+    }
+
     pub fn takes_tolerance(&self) -> bool {
-        self.element.scalar.is_float() || self.is_image
+        self.precision().is_some()
     }
 
     /// Whether to list it. Memory outside the arguments matters only if something wrote to it.
@@ -200,7 +210,7 @@ impl BufferReport {
     pub(super) fn compared_with(&self, output: &Arc<RunOutput>) -> Self {
         let sides = self.reference().zip(self.part_of(output));
         let compare =
-            |(reference, replayed)| comparison::compare(reference, replayed, self.tolerance);
+            |(reference, replayed)| comparison::compare(reference, replayed, &self.tolerance);
         let (difference, output) = (sides.and_then(compare), Some(Arc::clone(output)));
         Self { difference, output, replayed: None, ..self.clone() }
     }

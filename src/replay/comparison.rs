@@ -1,9 +1,10 @@
-//! Compares a buffer with the captured one, and derives a tolerance from the kernel's own runs.
+//! Compares a buffer with the captured one.
 
 #[cfg(test)]
 mod tests;
 
 use std::cell::LazyCell;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -14,31 +15,26 @@ use super::statistics::Marks;
 
 /// Equal blocks of this size are skipped at the speed of `memcmp`.
 const BLOCK_BYTES: usize = 4096;
-/// A few runs show only part of the variation.
-const VARIATION_MARGIN: f64 = 4.0;
-/// A tolerance above this share of a value would pass real mistakes.
-const MAX_RELATIVE_TOLERANCE: f64 = 0.01;
 
 /// What counts as equal. The default is exact. Shares are of a value's [`Scale`].
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Tolerance {
-    /// From how the kernel's own runs vary. An error must be within both.
+    /// From how the kernel's own runs vary. An error must be within both, or within the first if
+    /// the value is noisy.
     pub absolute: f64,
     pub relative: f64,
     /// The share that the user allows besides.
     pub allowed: f64,
     /// The runs wrote the same values to different places, as when an atomic counter picks them.
     pub is_any_order: bool,
-    /// It is so wide that a match says little.
+    /// Some values are noisy: they vary so much that a match says little about them.
     pub is_loose: bool,
-}
-
-/// How runs of one kernel differ from its first, in one buffer.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Variation {
-    largest: f64,
-    largest_relative: f64,
-    has_other_values: bool,
+    /// Which values were seen to be. Empty if none was.
+    #[serde(skip)]
+    pub noisy: Arc<Vec<bool>>,
+    /// How many more may be.
+    #[serde(skip)]
+    pub unseen_noisy: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -48,6 +44,8 @@ pub struct Difference {
     pub beyond_tolerance: u64,
     /// Those beyond it that lie where the captured launch changed nothing.
     pub stray_values: u64,
+    /// Those beyond it that hold what they did before the launch, if the run left out most writes.
+    pub unwritten_values: u64,
     /// The first beyond the tolerance, or else the first of all.
     pub first: DifferingValue,
     /// Likewise, the one with the largest relative error.
@@ -55,12 +53,16 @@ pub struct Difference {
     /// Infinite where only one side is NaN.
     pub max_error: f64,
     pub max_relative_error: f64,
-    /// A written value that is smaller is measured against this.
+    /// A written value that is smaller is measured against this, or less among tiny neighbours.
     pub floor: f64,
     /// The share that accepts the errors, if they are rounding.
     pub rounding_tolerance: Option<f64>,
+    /// The largest error beyond the tolerance.
     #[serde(skip)]
-    pub is_worst_below_floor: bool,
+    pub max_failing_error: f64,
+    /// What the worst value is measured against, if not its own size.
+    #[serde(skip)]
+    pub worst_floor: Option<f64>,
     #[serde(skip)]
     pub marks: Marks,
     /// The largest relative error in each mark's block.
@@ -78,53 +80,62 @@ pub struct DifferingValue {
 }
 
 impl Tolerance {
-    fn accepts(&self, distance: f64, relative: f64) -> bool {
+    /// At most how many values a match says little about.
+    pub fn unchecked_values(&self) -> usize {
+        self.noisy.iter().filter(|&&is_noisy| is_noisy).count() + self.unseen_noisy
+    }
+
+    fn is_noisy(&self, index: usize) -> bool {
+        self.noisy.get(index) == Some(&true)
+    }
+
+    fn allows(&self, relative: f64) -> bool {
         self.allowed > 0.0 && relative <= self.allowed
-            || distance <= self.absolute && (self.is_loose || relative <= self.relative)
     }
-}
 
-impl Variation {
-    pub fn add(&mut self, reference: Reference, first: &[u8], other: &[u8]) {
-        let (element, mut hash_difference) = (reference.element, 0_u64);
-        let scale = LazyCell::new(|| reference.scale());
-        for_each_difference(element, first, other, |index, distance| {
-            self.largest = self.largest.max(distance);
-            self.largest_relative = self.largest_relative.max(scale.relative(index, distance));
-            hash_difference =
-                hash_difference.wrapping_add(hash_delta(element, first, other, index));
+    /// Whether the values that only noise would excuse, and that showed none, are few enough.
+    fn covers_unseen_noise(&self, scale: &Scale, replayed: &[u8]) -> bool {
+        let (Reference { element, after, .. }, mut unseen) = (scale.reference, 0);
+        for_each_difference(element, after, replayed, |index, distance| {
+            let is_steady = scale.relative(index, distance) <= self.relative.max(self.allowed);
+            unseen += usize::from(!is_steady && !self.is_noisy(index));
         });
-        self.has_other_values |= hash_difference != 0;
-    }
-
-    pub fn tolerance(self) -> Tolerance {
-        if !self.has_other_values {
-            return Tolerance { is_any_order: self.largest > 0.0, ..Tolerance::default() };
-        }
-        let [absolute, relative] =
-            [self.largest, self.largest_relative].map(|largest| largest * VARIATION_MARGIN);
-        let is_loose = relative > MAX_RELATIVE_TOLERANCE;
-        Tolerance { absolute, relative, is_loose, ..Tolerance::default() }
+        unseen <= self.unseen_noisy
     }
 }
 
 /// `None` if all values are equal.
-pub fn compare(reference: Reference, replayed: &[u8], tolerance: Tolerance) -> Option<Difference> {
+pub fn compare(reference: Reference, replayed: &[u8], tolerance: &Tolerance) -> Option<Difference> {
     let Reference { element, after: captured, .. } = reference;
     let scale = LazyCell::new(|| reference.scale());
     let mut marks = Marks::for_count(captured.len() / element.scalar.bytes());
     let (mut values, mut beyond, mut stray_values, mut first_beyond) = (0, 0, 0, None);
     let (mut max_error, mut hash_difference, mut sums) = (0.0_f64, 0_u64, ErrorSums::default());
     let (mut mark_errors, mut worst) = (Vec::new(), ((false, 0.0, 0.0), 0));
+    let (mut unwritten_values, mut max_failing_error) = (0, 0.0_f64);
+    let lacks_writes = LazyCell::new(|| lacks_most_writes(reference, replayed));
+    let may_be_noise = LazyCell::new(|| {
+        tolerance.unseen_noisy > 0 && tolerance.covers_unseen_noise(&scale, replayed)
+    });
     for_each_difference(element, captured, replayed, |index, distance| {
         let relative = scale.relative(index, distance);
         marks.add(index);
         mark_errors.resize(marks.indices.len(), 0.0);
         mark_errors.last_mut().into_iter().for_each(|error| *error = relative.max(*error));
-        sums.add(&reference, replayed, index, relative);
         (values, max_error) = (values + 1, max_error.max(distance));
-        let is_beyond = !tolerance.accepts(distance, relative);
+        let is_in_range = distance <= tolerance.absolute;
+        let is_steady = is_in_range && relative <= tolerance.relative;
+        let is_noise = is_in_range && !is_steady && (tolerance.is_noisy(index) || *may_be_noise);
+        if !is_noise {
+            sums.add(&reference, replayed, index, relative);
+        }
+        let is_variation = is_steady || is_noise;
+        let is_unwritten =
+            !is_variation && reference.moved(replayed, index) == 0.0 && *lacks_writes;
+        let is_beyond = is_unwritten || !(is_variation || tolerance.allows(relative));
         if is_beyond {
+            unwritten_values += u64::from(is_unwritten);
+            max_failing_error = max_failing_error.max(distance);
             beyond += 1;
             stray_values += u64::from(!reference.is_written(index));
             first_beyond.get_or_insert(index);
@@ -145,15 +156,30 @@ pub fn compare(reference: Reference, replayed: &[u8], tolerance: Tolerance) -> O
         beyond_tolerance: if is_reordered { 0 } else { beyond },
         stray_values: if is_reordered { 0 } else { stray_values },
         first: DifferingValue::at(first, &scale, replayed),
-        is_worst_below_floor: scale.is_below_floor(worst.index),
+        unwritten_values: if is_reordered { 0 } else { unwritten_values },
+        max_failing_error,
+        worst_floor: scale.floor_at(worst.index),
         worst,
         max_error,
         max_relative_error: mark_errors.iter().copied().fold(0.0, f64::max),
         floor: scale.floor,
-        rounding_tolerance: sums.tolerance(&reference),
+        rounding_tolerance: sums.tolerance(&reference).filter(|_| unwritten_values == 0),
         marks,
         mark_errors,
     })
+}
+
+/// Whether a run changed at most half as many values as the captured launch. Rounding may move
+/// other values than it did there, as in a solver that has converged, but it moves about as many.
+fn lacks_most_writes(reference: Reference, replayed: &[u8]) -> bool {
+    let zeros = LazyCell::new(|| vec![0; replayed.len()]);
+    let before = reference.before.unwrap_or_else(|| zeros.as_slice());
+    let [captured, replayed] = [reference.after, replayed].map(|after| {
+        let mut changed = 0_u64;
+        for_each_difference(reference.element, before, after, |_, _| changed += 1);
+        changed
+    });
+    2 * replayed <= captured
 }
 
 impl DifferingValue {
@@ -196,7 +222,7 @@ fn differing_blocks(left: &[u8], right: &[u8]) -> impl Iterator<Item = std::ops:
     blocks.filter(|block| left[block.clone()] != right[block.clone()])
 }
 
-fn for_each_difference(
+pub fn for_each_difference(
     element: Element,
     left: &[u8],
     right: &[u8],
@@ -214,7 +240,7 @@ fn for_each_difference(
 }
 
 /// These sum to 0 over two buffers with the same values in any order: an additive multiset hash.
-fn hash_delta(element: Element, left: &[u8], right: &[u8], index: usize) -> u64 {
+pub fn hash_delta(element: Element, left: &[u8], right: &[u8], index: usize) -> u64 {
     let hash = |bytes| fastrand::Rng::with_seed(element.scalar.bits(bytes, index)).u64(..);
     hash(left).wrapping_sub(hash(right))
 }

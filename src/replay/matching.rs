@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::allowance::Allowance;
 use super::buffers::{BufferReport, Stage};
-use super::comparison::{self, Variation};
+use super::comparison;
 use super::runner::Runner;
 use super::unpacked_capture::RunOutput;
+use super::variation::Variation;
 use crate::bench::replay::Variant;
 
 /// The runs that a kernel is compared with itself over: if nothing suggests that it varies, if
@@ -65,18 +67,29 @@ pub fn derive_tolerances(
     Ok(())
 }
 
-/// Allows floats and pixels an error of this share of each value.
-pub fn allow(buffers: &mut [BufferReport], share: f64) {
-    let tolerant = buffers.iter_mut().filter(|it| it.takes_tolerance());
-    tolerant.for_each(|buffer| buffer.tolerance.allowed = share);
+pub fn allow(buffers: &mut [BufferReport], allowance: Allowance) {
+    for buffer in buffers {
+        buffer.tolerance.allowed = buffer.precision().map_or(0.0, |it| allowance.share(it));
+    }
 }
 
-/// The share that would make the buffers match, if all that keeps them from it is rounding.
-pub fn rounding_tolerance(buffers: &[BufferReport]) -> Option<f64> {
-    let differing = buffers.iter().filter(|it| !it.matches());
-    let shares: Option<Vec<_>> =
-        differing.map(|it| it.difference.as_ref()?.rounding_tolerance).collect();
-    shares?.into_iter().reduce(f64::max)
+/// What would make the buffers match, if all that keeps them from it is rounding. It names the
+/// types if the kernel can write several, since one type's rounding is a mistake in a finer one.
+pub fn rounding_tolerance(buffers: &[BufferReport]) -> Option<Allowance> {
+    let first = buffers.iter().find(|it| !it.matches())?.precision()?;
+    let mut allowance = Allowance::default();
+    for buffer in buffers {
+        let Some(difference) = &buffer.difference else { continue };
+        if !buffer.matches() {
+            allowance.widen(buffer.precision()?, difference.rounding_tolerance?);
+        } else if let Some(precision) = buffer.precision() {
+            let share = difference.rounding_tolerance.unwrap_or(f64::INFINITY);
+            allowance.widen(precision, share.min(buffer.tolerance.allowed));
+        }
+    }
+    let writable = buffers.iter().filter(|it| !it.is_read_only);
+    let has_one_type = writable.filter_map(BufferReport::precision).all(|it| it == first);
+    Some(if has_one_type { Allowance::everywhere(allowance.share(first)) } else { allowance })
 }
 
 /// Where a launch rewrote what was there, an edit that leaves those writes out would match. This

@@ -3,6 +3,7 @@
 //! A session thread drives a worker and fills in a [`Report`]. The screen and the text report both
 //! show its [`sections`].
 
+mod allowance;
 mod buffers;
 mod comparison;
 mod counters;
@@ -25,10 +26,12 @@ mod source_scan;
 mod statistics;
 mod tuning;
 mod unpacked_capture;
+mod variation;
 mod verdict;
 mod watch;
 mod work_group_sizes;
 
+pub use allowance::Allowance;
 pub use buffers::{BufferReport, Stage};
 pub use element::number_text;
 pub use report::Report;

@@ -12,6 +12,16 @@ const MAX_SHARE_OF_UPDATE: f64 = 0.01;
 /// Rounding moves a pixel only where it lay on the edge between two steps.
 const MAX_SHARE_OF_PIXELS: f64 = 0.01;
 
+/// A few units in the last place, and what long sums and cancellation add up to. `None` for integers.
+pub fn limits(scalar: Scalar) -> Option<(f64, f64)> {
+    match scalar {
+        Scalar::F16 => Some((1e-3, 1e-3)),
+        Scalar::F32 => Some((1e-6, 1e-4)),
+        Scalar::F64 => Some((2e-15, 1e-12)),
+        _ => None,
+    }
+}
+
 /// Sums over a buffer's differing values.
 #[derive(Default)]
 pub struct ErrorSums {
@@ -40,12 +50,11 @@ impl ErrorSums {
 
     /// `None` unless the errors are rounding.
     pub fn tolerance(&self, reference: &Reference) -> Option<f64> {
-        // A few units in the last place, and what long sums and cancellation add up to.
-        let (last_places, accumulated): (f64, f64) = match reference.element.scalar {
-            Scalar::F16 => (1e-3, 1e-3),
-            Scalar::F32 => (1e-6, 1e-4),
-            Scalar::F64 => (2e-15, 1e-12),
-            _ => return self.pixel_tolerance(reference),
+        if self.count == 0 {
+            return None;
+        }
+        let Some((last_places, accumulated)) = limits(reference.element.scalar) else {
+            return self.pixel_tolerance(reference);
         };
         // A slightly wrong constant moves all values the same way.
         let leans = self.count >= MIN_ERRORS_TO_LEAN

@@ -2,6 +2,7 @@
 //!
 //! A result that cancels to almost nothing has the rounding error of its terms, so values near zero
 //! need the floor. It is a low quantile of what the launch wrote, which no few values can raise.
+//! Such a result lies among larger ones. Where its neighbours are tiny too, they lower the floor.
 
 use super::element::{Element, Scalar};
 
@@ -9,6 +10,11 @@ use super::element::{Element, Scalar};
 const QUANTILE: u64 = 10;
 /// Sizes are counted by their exponent and the first three bits of their fraction.
 const BIN_SHIFT: u32 = 49;
+/// The elements on each side of a value that count as its neighbours.
+const NEIGHBOURS: usize = 4;
+/// The floor is at most this many times the neighbours' size. A smooth field that crosses zero
+/// needs the room, and a value that is wholly wrong still counts as 1%.
+const MAX_FLOOR_OVER_NEIGHBOURS: f64 = 100.0;
 /// A cache line.
 pub const LINE_BYTES: usize = 64;
 
@@ -37,10 +43,15 @@ impl<'a> Reference<'a> {
 
     /// How far the launch moved a value.
     pub fn update(&self, index: usize) -> f64 {
+        self.moved(self.after, index)
+    }
+
+    /// How far a run that left `output` moved it.
+    pub fn moved(&self, output: &[u8], index: usize) -> f64 {
         let scalar = self.element.scalar;
         match self.before {
-            Some(before) => scalar.distance(before, self.after, index),
-            None => scalar.value(self.after, index).abs(),
+            Some(before) => scalar.distance(before, output, index),
+            None => scalar.value(output, index).abs(),
         }
     }
 
@@ -51,6 +62,23 @@ impl<'a> Reference<'a> {
         let line = start..self.after.len().min(start + LINE_BYTES);
         let zeros = &[0; LINE_BYTES][..line.len()];
         self.before.map_or(zeros, |before| &before[line.clone()]) != &self.after[line]
+    }
+
+    /// The median size of the nonzero values around this one, in its lane.
+    fn neighbours_size(&self, index: usize) -> Option<f64> {
+        let Element { scalar, lanes, .. } = self.element;
+        let (mut sizes, mut count) = ([0.0; 2 * NEIGHBOURS], 0);
+        let places = (1..=NEIGHBOURS)
+            .flat_map(|step| [index.checked_sub(step * lanes), Some(index + step * lanes)]);
+        for place in places.flatten().filter(|&place| place < self.after.len() / scalar.bytes()) {
+            let size = scalar.value(self.after, place).abs();
+            if size > 0.0 {
+                sizes[count] = size;
+                count += 1;
+            }
+        }
+        sizes[..count].sort_unstable_by(f64::total_cmp);
+        Some(sizes[count.checked_sub(1)? / 2])
     }
 
     fn floor(&self) -> f64 {
@@ -77,11 +105,20 @@ impl<'a> Reference<'a> {
 }
 
 impl Scale<'_> {
-    /// Memory that the launch left alone has no floor, so that a stray store shows however small it is.
-    pub fn is_below_floor(&self, index: usize) -> bool {
+    /// What the value is measured against, if that is more than its own size. Memory that the launch
+    /// left alone has no floor, so that a stray store shows however small it is.
+    pub fn floor_at(&self, index: usize) -> Option<f64> {
         let reference = &self.reference;
-        reference.element.scalar.value(reference.after, index).abs() < self.floor
-            && (reference.full_scale.is_some() || reference.is_written(index))
+        let own = reference.element.scalar.value(reference.after, index).abs();
+        let floor = Some(self.floor).filter(|&floor| own < floor)?;
+        if reference.full_scale.is_some() {
+            return Some(floor);
+        }
+        reference.is_written(index).then(|| {
+            let local = own.max(reference.neighbours_size(index).unwrap_or(0.0));
+            // A zero among zeros has no size to go by.
+            if local > 0.0 { floor.min(local * MAX_FLOOR_OVER_NEIGHBOURS) } else { floor }
+        })
     }
 
     /// A distance from the captured value, as a share of its size.
@@ -96,6 +133,6 @@ impl Scale<'_> {
             Scalar::F64 if own > 0.0 => own.max(f64::MIN_POSITIVE),
             _ => own,
         };
-        distance / if self.is_below_floor(index) { size.max(self.floor) } else { size }
+        distance / size.max(self.floor_at(index).unwrap_or(0.0))
     }
 }

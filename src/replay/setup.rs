@@ -29,7 +29,7 @@ pub struct ReplayOptions {
     pub build_options: Option<String>,
     pub local: Option<Vec<u64>>,
     pub global: Option<Vec<u64>>,
-    pub tolerance: Option<f64>,
+    pub tolerance: Option<super::Allowance>,
     pub is_quick: bool,
     pub uses_counters: bool,
     pub tunes: bool,

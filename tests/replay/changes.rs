@@ -65,6 +65,37 @@ fn rounding_passes_only_with_a_tolerance() {
 }
 
 #[test]
+fn the_tolerance_suggested_for_floats_does_not_loosen_doubles() {
+    let source = "kernel void k(global float *f, global double *d) { *f = 1.0f; *d = 0.1; }";
+    let capture = CaptureBuilder::new("k", source, &[1])
+        .output(&[0; 4], &1.0_f32.to_le_bytes())
+        .output(&[0; 8], &0.1_f64.to_le_bytes());
+    let (sandbox, rounded) = (sandbox_with(&capture), source.replace("1.0f", "1.0000001f"));
+    sandbox.write("single.cl", rounded.replace("0.1;", "0.1f;"));
+    sandbox.write("edit.cl", rounded);
+    let text = sandbox.run(&["replay", "k.clcap", "--source", "edit.cl"]).exits_with(3).stdout;
+    assert_contains(&text, "--tolerance float=1e-6 accepts it");
+    for (edit, tolerance, status) in
+        [("edit.cl", "float=1e-6", 0), ("single.cl", "float=1e-6", 3), ("single.cl", "1e-6", 0)]
+    {
+        replay(&sandbox, &["--source", edit, "--tolerance", tolerance], status);
+    }
+}
+
+#[test]
+fn the_report_says_what_was_not_written_and_quotes_no_error_within_tolerance() {
+    let source = "kernel void k(global float *x) { x[0] += 1e6f; x[1] += 0.25f; x[2] += 0.25f; }";
+    let (before, after) = ([0.0_f32, 1e6, 1e6], [1e6_f32, 1e6 + 0.25, 1e6 + 0.25]);
+    let capture = CaptureBuilder::new("k", source, &[1]);
+    let sandbox = sandbox_with(&capture.output(cast_slice(&before), cast_slice(&after)));
+    sandbox.write("edit.cl", "kernel void k(global float *x) { x[0] += 1000007.0f; }");
+    let command = ["replay", "k.clcap", "--source", "edit.cl", "--tolerance", "1e-5"];
+    let text = sandbox.run(&command).exits_with(3).stdout;
+    assert_contains(&text, "2 of 3 values differ, by up to 0.2500");
+    assert_contains(&text, "2 of them not written");
+}
+
+#[test]
 fn watching_answers_each_save_and_outlives_errors_crashes_and_hangs() {
     let mut sandbox = sandbox_with(&scale());
     sandbox.set_env("CLTOP_DRIVER_TIMEOUT", "8");

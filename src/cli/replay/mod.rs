@@ -30,9 +30,9 @@ pub struct Args {
     /// Use this global size, for an edit that gives each work-item more or less to do
     #[arg(long, value_name = "X,Y,Z", value_parser = parse_sizes)]
     global: Option<WorkSizes>,
-    /// Accept errors in floats and pixels up to this share of each value
-    #[arg(long, value_name = "SHARE", value_parser = parse_share)]
-    tolerance: Option<f64>,
+    /// Accept errors in floats and pixels up to this share of each value; float=1e-6,double=1e-15 sets it by type
+    #[arg(long, value_name = "SHARE")]
+    tolerance: Option<crate::replay::Allowance>,
     /// Search work-group sizes and build options
     #[arg(long)]
     tune: bool,
@@ -69,14 +69,6 @@ fn parse_sizes(text: &str) -> Result<WorkSizes, &'static str> {
         .filter(|it| it.len() <= 3)
         .map(WorkSizes)
         .ok_or("give one to three whole numbers, such as 16,16")
-}
-
-fn parse_share(text: &str) -> Result<f64, &'static str> {
-    text.trim()
-        .parse()
-        .ok()
-        .filter(|it| (0.0..=1.0).contains(it))
-        .ok_or("give a number from 0 to 1, such as 1e-6")
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {

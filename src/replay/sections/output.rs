@@ -2,7 +2,7 @@
 
 use super::{Section, Tone};
 use crate::replay::buffers::BufferReport;
-use crate::replay::comparison::{Difference, DifferingValue, Tolerance};
+use crate::replay::comparison::{Difference, DifferingValue};
 use crate::replay::element::number_text;
 use crate::replay::matching;
 use crate::replay::report::Report;
@@ -42,7 +42,7 @@ pub(super) fn add_rows(section: &mut Section, report: &Report) {
         };
         let text = match &buffer.difference {
             Some(difference) => Some(difference_text(buffer, difference)),
-            None => tolerance_text(buffer.tolerance).filter(|_| buffer.tolerance.is_loose),
+            None => tolerance_text(buffer).filter(|_| buffer.tolerance.is_loose),
         };
         text.into_iter().for_each(|text| section.toned(&buffer.name, tone, text));
     }
@@ -50,17 +50,24 @@ pub(super) fn add_rows(section: &mut Section, report: &Report) {
 }
 
 fn difference_text(buffer: &BufferReport, difference: &Difference) -> String {
-    let count = if buffer.matches() { difference.values } else { difference.beyond_tolerance };
+    let (count, max_error) = match buffer.matches() {
+        true => (difference.values, difference.max_error),
+        false => (difference.beyond_tolerance, difference.max_failing_error),
+    };
     let mut text = format!(
         "{} of {} differ, by up to {}",
         grouped(count),
         plural(buffer.count() as u64, "value", "values"),
-        number_text(difference.max_error)
+        number_text(max_error)
     );
-    text.extend(tolerance_text(buffer.tolerance).map(|it| format!("; {it}")));
+    text.extend(tolerance_text(buffer).map(|it| format!("; {it}")));
     if difference.stray_values > 0 && !buffer.matches() {
         let count = grouped(difference.stray_values);
         text += &format!("\n{count} of them where the captured launch changed nothing");
+    }
+    if difference.unwritten_values > 0 {
+        let count = grouped(difference.unwritten_values);
+        text += &format!("\n{count} of them not written: unchanged since before the launch");
     }
     let line = |title, value: &DifferingValue| {
         let place = buffer.index_text(value.index);
@@ -69,7 +76,7 @@ fn difference_text(buffer: &BufferReport, difference: &Difference) -> String {
     if !buffer.matches() {
         text += &line("first", &difference.first);
     }
-    if !buffer.tolerance.is_any_order && !buffer.tolerance.is_loose {
+    if !buffer.tolerance.is_any_order && !(buffer.tolerance.is_loose && buffer.matches()) {
         text += &line("worst", &difference.worst);
         text.extend(error_text(buffer, difference));
     }
@@ -78,27 +85,37 @@ fn difference_text(buffer: &BufferReport, difference: &Difference) -> String {
 
 /// The worst value's error, with what it is a share of.
 fn error_text(buffer: &BufferReport, difference: &Difference) -> Option<String> {
-    let Difference { worst, floor, .. } = difference;
-    let size = match difference.is_worst_below_floor {
-        true => format!("the floor, {}", number_text(*floor)),
-        false => "its size".to_owned(),
-    };
-    let error = worst.relative_error;
-    (buffer.takes_tolerance() && error.is_finite()).then(|| {
-        let word = if error < 1.0 { "of" } else { "times" };
-        format!(", off by {} {word} {size}", number_text(error))
+    let error = difference.worst.relative_error;
+    let share = number_text(error);
+    (buffer.takes_tolerance() && error.is_finite()).then(|| match difference.worst_floor {
+        Some(floor) => format!(
+            ", off by {}. A value this small is measured against {}, so that counts as {share}",
+            number_text(error * floor),
+            number_text(floor)
+        ),
+        None if error < 1.0 => format!(", off by {share} of its size"),
+        None => format!(", off by {share} times its size"),
     })
 }
 
-fn tolerance_text(tolerance: Tolerance) -> Option<String> {
-    Some(match tolerance {
-        it if it.is_any_order => "its order varies from run to run".to_owned(),
-        it if it.is_loose => "it varies too much from run to run to be checked".to_owned(),
-        it => {
-            let share = Some(it.allowed.max(it.relative)).filter(|&share| share > 0.0)?;
-            format!("the tolerance is {} of a value", number_text(share))
+fn tolerance_text(buffer: &BufferReport) -> Option<String> {
+    let tolerance = &buffer.tolerance;
+    if tolerance.is_any_order {
+        return Some("its order varies from run to run".to_owned());
+    }
+    let share = tolerance.allowed.max(tolerance.relative);
+    let limit =
+        (share > 0.0).then(|| format!("the tolerance is {} of a value", number_text(share)));
+    let noisy = match tolerance.unchecked_values() {
+        0 => return limit,
+        count if count >= buffer.count() => {
+            return Some("it varies too much from run to run to be checked".to_owned());
         }
-    })
+        count => plural(count as u64, "value varies", "values vary"),
+    };
+    let rest = limit.map(|limit| format!(", and elsewhere {limit}")).unwrap_or_default();
+    let bound = if tolerance.unseen_noisy > 0 { "up to " } else { "" };
+    Some(format!("{bound}{noisy} too much from run to run to be checked{rest}"))
 }
 
 fn notes(report: &Report) -> impl Iterator<Item = String> {
@@ -111,6 +128,6 @@ fn notes(report: &Report) -> impl Iterator<Item = String> {
         None => (differs && report.device.is_captured_device).then_some(UNCHANGED),
     };
     let rounding = matching::rounding_tolerance(&report.buffers)
-        .map(|share| format!("That is as small as rounding. --tolerance {share:.0e} accepts it."));
+        .map(|flag| format!("That is as small as rounding. --tolerance {flag} accepts it."));
     cause.map(str::to_owned).into_iter().chain(rounding)
 }

@@ -242,7 +242,7 @@ impl<'a> Session<'a> {
             self.options
                 .tolerance
                 .into_iter()
-                .for_each(|share| matching::allow(&mut self.blank.buffers, share));
+                .for_each(|allowance| matching::allow(&mut self.blank.buffers, allowance));
         }
         self.report.arguments.clone_from(&self.blank.arguments);
         if self.options.is_quick {

@@ -27,7 +27,10 @@ impl Session<'_> {
         let (variant, buffers) = (&self.original.variant, &mut self.blank.buffers);
         let uses_atomics = self.original.scan.as_ref().is_none_or(|scan| scan.uses_atomics());
         matching::derive_tolerances(&mut self.runner, (variant, &output), uses_atomics, buffers)?;
-        self.options.tolerance.into_iter().for_each(|share| matching::allow(buffers, share));
+        self.options
+            .tolerance
+            .into_iter()
+            .for_each(|allowance| matching::allow(buffers, allowance));
         let matches = matching::all_match(&matching::compare_all(buffers, &output));
         self.original_matches = Some(matches);
         // The verdict, too, needs to know what such a launch writes.
