@@ -16,6 +16,13 @@ pub(super) fn parse(section: &TomlEntry, settings: &[&str]) -> Result<Excuses, C
         let rule = Rule::ALL.into_iter().find(|rule| rule.name().eq_ignore_ascii_case(entry.key));
         let unknown = || unknown_name_message("rule", entry.key, Rule::ALL.map(Rule::name));
         let rule = rule.ok_or_else(|| entry.error(unknown()))?;
+        if !rule.has_places() {
+            let name = rule.name();
+            return Err(entry.error(format!(
+                "{name} is about the whole run, so it has no place to excuse; leave it out of \
+                 --fail-on"
+            )));
+        }
         for typed in entry.words(0..=MAX_PLACES)? {
             excuses.push((rule, place(typed)?));
         }
@@ -60,6 +67,7 @@ mod tests {
         for (line, message) in [
             ("api_error = ['a']", r#"unknown rule "api_error"; did you mean "api-error"?"#),
             ("mouse = false", "mouse must come before [excuse]"),
+            ("no-launch = ['sim']", "no-launch is about the whole run"),
             ("leak = 'a'", "leak must be a list"),
             ("leak = [41]", "leak must be text in quotes"),
             ("leak = ['*.py']", "a place is the whole name of"),

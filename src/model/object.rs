@@ -85,6 +85,9 @@ pub struct EventGroup {
     /// The `id` of the stack that most of them came from at their latest high, or 0. It is from a
     /// sample.
     pub stack: u32,
+    /// The other stacks that kept some of them then, by the same sample.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_stacks: Vec<u32>,
     /// How many have not been released.
     pub live: u64,
     /// The rise of `live`, if it has had several steps. Not every high is a step.
@@ -201,6 +204,7 @@ pub enum ObjectEvent {
         series: Option<u32>,
         kernel: Option<String>,
         stack: u32,
+        other_stacks: Vec<u32>,
         live: u64,
     },
     /// How many it holds now.

@@ -210,7 +210,7 @@ pub struct AllocationStats {
     pub unused_live: CountAndBytes,
     /// Those that were released without any kernel or command having been given them.
     pub unused_released: CountAndBytes,
-    /// How many were first given to some kernel, or were transferred, since the latest was created.
+    /// How many were first given to some kernel, or were read from, since the latest was created.
     pub used_since_latest: u64,
     /// Reads and writes of 256 bytes or less that followed another one on the same object, with no
     /// launch between them.

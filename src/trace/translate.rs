@@ -206,14 +206,15 @@ impl Translator {
     }
 
     fn events_peaked(&self, peaked: wire::EventsPeaked) -> Option<ProgramEvent> {
-        let wire::EventsPeaked { series, stack, live } = peaked;
+        let wire::EventsPeaked { series, stack, other_stacks, live } = peaked;
         let kernel = match series.map(|series| self.series.get(&series)) {
             Some(None) => return None,
             Some(Some((_, Work::Kernel { kernel, .. }))) => Some(kernel.to_string()),
             _ => None,
         };
         let stack = stacks::known_or_0(stack);
-        Some(ProgramEvent::Object(ObjectEvent::EventsPeaked { series, kernel, stack, live }))
+        let peak = ObjectEvent::EventsPeaked { series, kernel, stack, other_stacks, live };
+        Some(ProgramEvent::Object(peak))
     }
 
     fn not_finite(&self, found: wire::NotFinite) -> Option<model::NotFinite> {

@@ -243,6 +243,7 @@ records! {
         series: Option<u32>,
         /// The stack that keeps the most of them.
         stack: u32,
+        other_stacks: Vec<u32>,
         live: u64,
     }
     /// An untimed command stands for `count` of those of its series. After the first such record,

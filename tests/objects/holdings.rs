@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Run, Sandbox};
+use crate::support::{Run, Sandbox, assert_contains};
 use crate::{lives, place, trace};
 
 fn at(marker: &str) -> String {
@@ -52,4 +52,25 @@ fn kept_events_grow_at_the_line_that_keeps_them_and_batches_do_not() {
     }
     assert_eq!(traced.findings().filter(|it| it["rule"] == "growth").count(), 2);
     trace("event_batches", &[]);
+}
+
+#[test]
+fn a_fill_before_each_release_does_not_make_growth_loaded_data() {
+    gate("growth", "wipes_at_the_end", 3);
+}
+
+#[test]
+fn events_that_two_lines_keep_need_an_excuse_for_both() {
+    let excusing = |markers: &[&str]| {
+        let sandbox = Sandbox::new();
+        let lines = Vec::from_iter(markers.iter().map(|it| at(it).replace(['(', ')'], "")));
+        sandbox.write("ci.toml", format!("[excuse]\nleak = {lines:?}\ngrowth = {lines:?}\n"));
+        let options = ["run", "--config", "ci.toml", "--fail-on", "leak,growth", "--"];
+        sandbox.cltop(&options).arg(lives()).arg("two_event_leaks").run()
+    };
+    let stderr = excusing(&["// KNOWN"]).exits_with(3).stderr;
+    assert_contains(&stderr, &format!("Most are from two_event_leaks {}.", at("// KNOWN")));
+    assert_contains(&stderr, &format!("some were from two_event_leaks {}.", at("// FRESH")));
+    assert_contains(&stderr, "tripped by leak, growth");
+    excusing(&["// KNOWN", "// FRESH"]).success();
 }

@@ -98,10 +98,13 @@ impl HeldEvent {
             self.book_to(tracer.stack());
         }
         // A single one may be this event, which its caller is about to release.
-        let keeper = lock(&self.ledger.by_stack).iter().copied().max_by_key(|&(_, count)| count);
-        let stack = keeper.filter(|&(_, count)| count > 1).map_or(0, |(stack, _)| stack);
+        let mut keepers = lock(&self.ledger.by_stack).clone();
+        keepers.retain(|&(_, count)| count > 1);
+        let stack = keepers.iter().max_by_key(|&&(_, count)| count).map_or(0, |&(stack, _)| stack);
+        let other_stacks =
+            keepers.iter().map(|&(other, _)| other).filter(|&other| other != stack).collect();
         report_launches(tracer);
-        tracer.channel.send(EventsPeaked { series, stack, live });
+        tracer.channel.send(EventsPeaked { series, stack, other_stacks, live });
     }
 
     #[cold]

@@ -47,6 +47,9 @@ pub struct RunSize {
     /// The wall time without builds, setting up and shutting down. It is summed over processes.
     pub working_ns: f64,
     pub builds: f64,
+    pub wall_without_builds_ns: f64,
+    /// The fraction by which other programs may have slowed it.
+    pub slowdown: f64,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]

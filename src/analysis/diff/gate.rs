@@ -6,8 +6,13 @@ use super::counts::MEMORY;
 use super::item::{ItemKind, Metric};
 use super::missing::MissingData;
 use super::overall::{BUILD, CPU, DEVICE, HOST, STEP, WALL, WORK};
-use super::uncertainty::HOST_DRIFT;
+use super::uncertainty::{HOST_DRIFT, RUN_DRIFT_NS};
 use crate::units;
+
+/// A run that takes this many times as long does not pass, even if noise could explain it.
+const SUSPECT_RATIO: f64 = 2.0;
+/// The most that a busier host raises that ratio by. A change of load alone often doubles a time.
+const MAX_LOAD_ALLOWANCE: f64 = 1.5;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct GateOutcome {
@@ -40,11 +45,44 @@ impl Comparison {
         let findings = findings.map(|it| format!("new finding {}: {}", it.rule, it.message));
         let excuse =
             |it| format!("{}, which passes since the whole run took less time", describe(it));
+        let regressions = Vec::from_iter(tripping.chain(failed).chain(findings));
+        let unclear =
+            self.large_unclear_slowdown(fraction).filter(|_| regressions.is_empty() && !is_faster);
         GateOutcome {
-            regressions: tripping.chain(failed).chain(findings).collect(),
+            regressions,
             outweighed: outweighed.into_iter().map(excuse).collect(),
-            cannot_judge: self.why_not_judged(),
+            cannot_judge: self.why_not_judged().or(unclear),
         }
+    }
+
+    /// The old and the new wall time without builds, which a cold cache lengthens. If the new run
+    /// makes fewer builds, what that saves is its own gain.
+    fn walls_without_builds(&self) -> Option<[f64; 2]> {
+        let (wall, [old, new]) = (self.figure(WALL)?, self.sizes);
+        let saved_ns = match new.builds < old.builds {
+            true => {
+                (wall.old - old.wall_without_builds_ns) - (wall.new - new.wall_without_builds_ns)
+            }
+            false => 0.0,
+        };
+        Some([old.wall_without_builds_ns + saved_ns.max(0.0), new.wall_without_builds_ns])
+    }
+
+    fn large_unclear_slowdown(&self, fraction: f64) -> Option<String> {
+        let (name, [old, new], added_ns) = match self.walls_without_builds() {
+            Some([old, new]) => ("wall time without builds", [old, new], new - old),
+            None => self.figure(STEP).map(|step| (STEP, [step.old, step.new], step.added_ns()))?,
+        };
+        let busier = (1.0 + self.sizes[1].slowdown) / (1.0 + self.sizes[0].slowdown);
+        let ratio = SUSPECT_RATIO * busier.clamp(1.0, MAX_LOAD_ALLOWANCE);
+        let is_large = new >= old * ratio.max(1.0 + 2.0 * fraction);
+        (is_large && added_ns > RUN_DRIFT_NS && !self.method.counts_only).then(|| {
+            let [old, new] = [old, new].map(|time| units::duration(time as u64));
+            format!(
+                "the {name} went from {old} to {new}, which may be noise. Give more runs a side \
+                 with --vs, or use --counts"
+            )
+        })
     }
 
     fn trips_overall(&self, change: &Change, fraction: f64) -> bool {
@@ -54,7 +92,10 @@ impl Comparison {
             MEMORY => self.changes.iter().all(|row| (row.old, row.new) != (change.old, change.new)),
             // Host time also grows when faster kernels hide less of it, and a build may be a tiny
             // part of a run. So these count only if the run is longer by more than the limit too.
-            BUILD | HOST => is_longer(WALL).is_some(),
+            BUILD => is_longer(WALL).is_some(),
+            HOST => {
+                self.walls_without_builds().is_some_and(|[old, new]| new - old > fraction * old)
+            }
             // A busy host hardly moves these. They show that the runs differ, so a time need not.
             WORK | CPU => {
                 is_longer(DEVICE).is_some_and(|device| !device.negligible)

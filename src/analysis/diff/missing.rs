@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::analysis::findings::{self, Rule};
+use crate::analysis::findings;
 use crate::model::{Ending, Process, Role, Snapshot};
 
 /// The signals of a program's own faults, as opposed to those that stop it from outside.
@@ -13,7 +13,7 @@ const FAULTS: [i32; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFP
 /// The ways in which any snapshot of a side is an incomplete record of its run.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct MissingData {
-    /// A program was still running, was killed, or failed with a status that the other side lacks.
+    /// A program was still running, was killed, or failed with a status that another run lacks.
     /// Totals are then not compared.
     pub cut_short: bool,
     /// Every run was stopped from outside, as a server is.
@@ -45,18 +45,20 @@ impl MissingData {
         let is_unfinished =
             |run: &Snapshot| traced(run).any(is_stopped) || vanished(run) > usually_vanished;
         // Some programs always fail, as hashcat does when it has tried every password.
-        let has_new_failure = !failures(runs).is_subset(&failures(others));
+        let statuses = BTreeSet::from_iter(runs.iter().flat_map(failures));
+        let has_odd_failure =
+            runs.iter().chain(others).any(|run| !statuses.is_subset(&failures(run)));
         Self {
-            cut_short: runs.iter().any(is_unfinished) || has_new_failure,
+            cut_short: runs.iter().any(is_unfinished) || has_odd_failure,
             was_stopped: runs.iter().all(is_unfinished) && !processes().any(has_crashed),
-            failure: failures(runs).pop_first(),
+            failure: statuses.first().copied(),
             has_sampling_error: processes().any(|process| process.sampling_warning().is_some()),
             dropped_records: runs
                 .iter()
                 .map(|run| run.dropped_records)
                 .fold(0, u64::saturating_add),
             windowed: processes().any(|process| process.has_window() || process.attached),
-            missed_process: runs.iter().find_map(missed_process),
+            missed_process: runs.iter().find_map(findings::gap_of_the_run).map(str::to_owned),
             no_process: !runs.iter().all(is_traced) && runs.iter().chain(others).any(is_traced),
             no_launch: !runs.iter().all(has_launches)
                 && runs.iter().chain(others).any(has_launches),
@@ -76,12 +78,6 @@ fn is_traced(run: &Snapshot) -> bool {
     traced(run).next().is_some()
 }
 
-/// Failed calls are counted exactly in every process that is traced, so only a missed process leaves
-/// their rule undecided.
-fn missed_process(run: &Snapshot) -> Option<String> {
-    findings::undecided(run, &[Rule::ApiError]).pop().map(|(_, reason)| reason)
-}
-
 fn vanished(run: &Snapshot) -> usize {
     traced(run).filter(|process| process.ending == Some(Ending::Vanished)).count()
 }
@@ -96,12 +92,12 @@ fn has_crashed(process: &Process) -> bool {
     matches!(process.ending, Some(Ending::Killed { signal }) if FAULTS.contains(&signal))
 }
 
-fn failures(runs: &[Snapshot]) -> BTreeSet<i32> {
+fn failures(run: &Snapshot) -> BTreeSet<i32> {
     let failure = |process: &Process| match process.ending? {
         Ending::Exited { status } => status.filter(|&status| status != 0),
         _ => None,
     };
-    runs.iter().flat_map(traced).filter_map(failure).collect()
+    traced(run).filter_map(failure).collect()
 }
 
 fn has_launches(run: &Snapshot) -> bool {

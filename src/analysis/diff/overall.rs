@@ -85,6 +85,10 @@ fn size(side: &Side) -> RunSize {
         device_ns,
         working_ns: mean(side.snapshots.iter().map(working)),
         builds: mean(side.snapshots.iter().filter_map(counts::builds)),
+        slowdown: mean(side.statistics.iter().map(|run| run.slowdown)),
+        wall_without_builds_ns: mean(
+            side.snapshots.iter().filter_map(RunTimes::wall_without_builds),
+        ),
     }
 }
 
@@ -118,6 +122,17 @@ impl RunTimes {
             split.inspect(|it| *times.host.get_or_insert(0.0) += it.host as f64);
         }
         Some(times)
+    }
+
+    fn wall_without_builds(snapshot: &Snapshot) -> Option<f64> {
+        let Self { wall, builds, .. } = Self::of(snapshot)?;
+        let lifetime = |process: &Process| {
+            let lived = process.ended_ns?.saturating_sub(process.started_ns);
+            Some(lived.saturating_sub(process.evidence.pauses().total_ns()) as f64)
+        };
+        // Processes that run at the same time also build at the same time.
+        let at_once = (traced(snapshot).filter_map(lifetime).sum::<f64>() / wall).max(1.0);
+        Some((wall - builds / at_once).max(0.0))
     }
 
     fn working(snapshot: &Snapshot) -> Option<f64> {

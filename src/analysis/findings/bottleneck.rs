@@ -36,20 +36,17 @@ pub fn find(traced: &TracedProcess) -> Vec<Finding> {
     let causes = Vec::from_iter(causes.into_iter().flatten());
     let clear = causes.iter().find(|finding| !finding.is_borderline).cloned();
     // Waiting for a core looks like overhead or the host's work, and alone makes a cause borderline.
-    match (clear, load_of_others(traced)) {
+    match (clear, traced.load_of_others()) {
         (None, None) => causes,
         (None, Some(_)) => Vec::new(),
         (Some(mut finding), load) => {
-            finding.message.extend(load);
+            let sentence = |share| {
+                format!(" Other programs took {share} of the host's cores, which adds to that.")
+            };
+            finding.message.extend(load.map(sentence));
             vec![finding]
         }
     }
-}
-
-fn load_of_others(traced: &TracedProcess) -> Option<String> {
-    let cpu_use = traced.snapshot.host.cpu_use?;
-    let share = units::percent(cpu_use.cores_of_others()? / f64::from(cpu_use.cores));
-    Some(format!(" Other programs took {share} of the host's cores, which adds to that."))
 }
 
 fn dominance(time: &WallTime, part: Nanos, least: Nanos) -> Margin {

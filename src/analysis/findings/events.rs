@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::leaks::{self, Leak};
 use super::phrases::were;
@@ -23,13 +23,30 @@ pub struct EventSite<'a> {
     pub groups: Vec<&'a EventGroup>,
 }
 
-impl EventSite<'_> {
+impl<'a> EventSite<'a> {
     pub fn name(&self) -> String {
         self.frame.map_or_else(|| UNKNOWN_SITE.to_owned(), Frame::to_string)
     }
 
     pub fn live(&self) -> u64 {
         self.groups.iter().map(|group| group.live).fold(0, u64::saturating_add)
+    }
+
+    /// The other places that keep events of the same commands. They are counted with this one's.
+    fn others(&self, traced: &TracedProcess<'a>) -> Vec<&'a Frame> {
+        let mut seen = FxHashSet::from_iter(self.frame.map(sites::identity));
+        let stacks = self.groups.iter().flat_map(|group| &group.other_stacks);
+        let frames = stacks.filter_map(|&stack| traced.site_of(stack));
+        frames.filter(|&frame| seen.insert(sites::identity(frame))).collect()
+    }
+
+    /// A sentence that names those places, or nothing.
+    pub fn others_text(&self, traced: &TracedProcess<'a>) -> String {
+        let names = Vec::from_iter(self.others(traced).into_iter().map(Frame::to_string));
+        match names.is_empty() {
+            true => String::new(),
+            false => format!(" When the most were held, some were from {}.", names.join(", ")),
+        }
     }
 
     pub fn place(&self, finding: Finding) -> Finding {
@@ -53,6 +70,13 @@ pub fn by_site<'a>(traced: &TracedProcess<'a>) -> Vec<EventSite<'a>> {
     }
     found.sort_by_key(|site| Reverse(site.live()));
     found
+}
+
+/// The places besides its own whose events a finding counts.
+pub fn other_sites<'a>(traced: &TracedProcess<'a>, finding: &Finding) -> Vec<&'a Frame> {
+    let is_about_events = [Rule::Leak, Rule::Growth].map(Rule::name).contains(&&*finding.rule);
+    let is_its = |site: &EventSite| is_about_events && finding.place == Some(site.name());
+    by_site(traced).into_iter().find(is_its).map(|site| site.others(traced)).unwrap_or_default()
 }
 
 pub fn leaks(traced: &TracedProcess) -> Vec<Leak> {
@@ -103,7 +127,7 @@ fn located(traced: &TracedProcess, site: &EventSite, mut message: String) -> Fin
         let count = units::grouped(own.map(|group| group.live).fold(0, u64::saturating_add));
         message += &format!(" {count} came from launches of `{kernel}`.");
     }
-    message += &format!(" Their site is {}.", site.name());
+    message += &format!(" Most are from {}.{}", site.name(), site.others_text(traced));
     site.place(traced.finding(Rule::Leak, message, RELEASE))
 }
 

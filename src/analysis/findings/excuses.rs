@@ -10,11 +10,19 @@ pub struct Excuses(pub Vec<(Rule, String)>);
 impl Excuses {
     /// `site` is that of the finding's stack.
     pub(super) fn cover(&self, finding: &Finding, site: Option<&Frame>) -> bool {
-        let mut own = self.0.iter().filter(|(rule, _)| rule.name() == finding.rule);
-        own.any(|(_, typed)| {
-            finding.place.as_ref().is_some_and(|place| place.to_lowercase() == *typed)
-                || site.is_some_and(|site| names(typed, site))
-        })
+        let place = finding.place.as_ref().map(|place| place.to_lowercase());
+        self.places(&finding.rule).any(|typed| Some(typed) == place.as_deref())
+            || site.is_some_and(|site| self.cover_site(&finding.rule, site))
+    }
+
+    pub(super) fn cover_site(&self, rule: &str, site: &Frame) -> bool {
+        let whole = site.to_string().to_lowercase();
+        self.places(rule).any(|typed| typed == whole || names(typed, site))
+    }
+
+    fn places(&self, rule: &str) -> impl Iterator<Item = &str> {
+        let own = self.0.iter().filter(move |(excused, _)| excused.name() == rule);
+        own.map(|(_, typed)| typed.as_str())
     }
 }
 

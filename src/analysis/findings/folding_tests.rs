@@ -36,8 +36,6 @@ fn the_row_has_real_times_and_neither_repeats_a_finding_nor_hides_a_death() {
     let findings = find(snapshot);
     let errors = findings.iter().filter(|finding| finding.rule == Rule::ApiError.name());
     assert_eq!(Vec::from_iter(errors.map(|finding| finding.pid)), [Some(1)]);
-    let [(Rule::Crash, reason)] = &undecided(snapshot, &[Rule::Leak, Rule::Crash])[..] else {
-        panic!()
-    };
+    let [(Rule::Crash, reason)] = &undecided(snapshot, &[Rule::Crash])[..] else { panic!() };
     assert!(reason.starts_with("test (2) was killed by SIGSEGV"), "{reason}");
 }

@@ -1,9 +1,13 @@
 //! The ways in which a process's evidence can be incomplete.
 
+use nix::sys::signal::Signal;
+
 use super::{Rule, TracedProcess, timestamps};
-use crate::analysis::unfinished::fatal_fault;
 use crate::model::{Ending, NOT_ATTACHED, NOT_TRACED, Process, Role, Snapshot};
 use crate::units;
+
+/// How a script stops a server that has done its work.
+const REQUESTS_TO_STOP: [i32; 3] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Gap {
@@ -21,12 +25,14 @@ pub enum Gap {
     Uninspected,
     /// It ended holding buffers or events, with no chance to release them.
     CutShort,
-    /// It may have crashed, or it did and no OpenCL work was to blame.
-    UnexplainedEnd,
+    /// It died, or may have, so the rest of its code never ran. That weakens every rule.
+    EarlyEnd,
+    /// Other programs took enough of the cores to change where its time went.
+    BusyHost,
 }
 
 impl Gap {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::LostRecords,
         Self::Untraced,
         Self::NoTimes,
@@ -34,7 +40,8 @@ impl Gap {
         Self::Serialized,
         Self::Uninspected,
         Self::CutShort,
-        Self::UnexplainedEnd,
+        Self::EarlyEnd,
+        Self::BusyHost,
     ];
 
     /// The process's gaps, each with a phrase that follows its name.
@@ -72,7 +79,9 @@ impl Gap {
                 (holds && has_ended && !traced.has_exited())
                     .then(|| "ended without running its exit handlers".to_owned())
             }
-            Self::UnexplainedEnd => unexplained_end(process),
+            Self::EarlyEnd => early_end(process),
+            Self::BusyHost => (traced.load_of_others())
+                .map(|share| format!("ran while other programs took {share} of the host's cores")),
             Self::DoubtfulSample => (process.sampling_warning())
                 .map(|_| "has sampled times that are in doubt; use --exact".to_owned()),
         }
@@ -80,13 +89,17 @@ impl Gap {
 }
 
 /// A script or a pipe hides a child's status, so the gate must not pass over it.
-fn unexplained_end(process: &Process) -> Option<String> {
-    if let Some(signal) = fatal_fault(process) {
-        return Some(format!("was killed by {signal} while OpenCL was idle"));
-    }
+fn early_end(process: &Process) -> Option<String> {
     let was_busy = !process.last_calls.is_empty()
         || process.unfinished.as_ref().is_some_and(|work| work.count > 0);
-    match process.ending.filter(|_| was_busy)? {
+    match process.ending? {
+        Ending::Killed { signal } if was_busy || !REQUESTS_TO_STOP.contains(&signal) => {
+            let name = Signal::try_from(signal)
+                .map_or_else(|_| format!("signal {signal}"), |known| known.to_string());
+            let when = if was_busy { "with work unfinished" } else { "while OpenCL was idle" };
+            Some(format!("was killed by {name} {when}"))
+        }
+        _ if !was_busy => None,
         Ending::Vanished => {
             Some("ended with work unfinished, and cltop could not learn how".to_owned())
         }
@@ -115,13 +128,17 @@ pub fn undecided(snapshot: &Snapshot, rules: &[Rule]) -> Vec<(Rule, String)> {
         Rule::NoLaunch => {
             of_a_process(rule).or_else(|| Some("only a part of the run was counted".to_owned()))
         }
-        _ if has_only_probed(snapshot) => {
-            Some("the run looked for a device and used none".to_owned())
-        }
-        _ => of_a_process(rule),
+        _ => of_a_process(rule).or_else(|| gap_of_the_run(snapshot).map(str::to_owned)),
     };
     let asked = Rule::ALL.into_iter().filter(|rule| rules.contains(rule));
     asked.filter_map(|rule| Some((rule, reason(rule)?))).collect()
+}
+
+/// Why the run proves nothing, however complete the evidence of each traced process is.
+pub fn gap_of_the_run(snapshot: &Snapshot) -> Option<&str> {
+    let probed =
+        || has_only_probed(snapshot).then_some("the run looked for a device and used none");
+    missed_process(snapshot).or_else(probed)
 }
 
 /// Why the run may have made OpenCL calls that cltop did not see.
@@ -147,10 +164,15 @@ pub(super) fn has_launched(snapshot: &Snapshot) -> bool {
     rows.any(|row| (row.launches > 0 || snapshot.reset_ns.is_some()) && !is_workers(row.process))
 }
 
-/// Then the code that the rules are about never ran.
+/// No launch, buffer or build. Then the code that the rules are about never ran.
 fn has_only_probed(snapshot: &Snapshot) -> bool {
     let is_probe = |process: &Process| {
-        process.drivers.is_empty() && process.buffers_created == 0 && process.dropped_records == 0
+        // The count of buffers covers only a window, but none is created without a driver.
+        let has_no_buffer =
+            process.buffers_created == 0 && (!process.has_window() || process.drivers.is_empty());
+        let has_built = process.build_time().total_ns() > 0
+            || snapshot.builds.iter().any(|build| build.process == process.id);
+        has_no_buffer && !has_built && process.dropped_records == 0
     };
-    callers(snapshot).next().is_some() && callers(snapshot).all(is_probe) && !has_launched(snapshot)
+    !has_launched(snapshot) && callers(snapshot).next().is_some() && callers(snapshot).all(is_probe)
 }

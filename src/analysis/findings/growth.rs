@@ -31,6 +31,8 @@ struct Rise {
     /// `64 kernels`.
     held: String,
     is_released: bool,
+    /// A sentence on other places that the figures include, or nothing.
+    other_places: String,
     /// Without its message.
     finding: Finding,
 }
@@ -59,7 +61,7 @@ pub fn find(traced: &TracedProcess) -> Vec<GrowingSite> {
 }
 
 fn describe(rise: Rise, others: &[String]) -> GrowingSite {
-    let Rise { subject, from, to, launches, is_released, finding, held: _ } = rise;
+    let Rise { subject, from, to, launches, is_released, other_places, finding, held: _ } = rise;
     let launches = units::plural(launches, "launch", "launches");
     let mut grew = format!("grew steadily, from {from} to {to}, over {launches}.");
     if is_released {
@@ -69,7 +71,8 @@ fn describe(rise: Rise, others: &[String]) -> GrowingSite {
         grew += &format!(" That place also came to hold {}.", others.join(", "));
     }
     let message =
-        format!("Live {subject} from {} {grew}", finding.place.as_deref().unwrap_or_default());
+        format!("Live {subject} from {} {grew}", finding.place.as_deref().unwrap_or_default())
+            + &other_places;
     let evidence = format!("Its live {subject} {grew}");
     GrowingSite { finding: Finding { message, ..finding }, evidence }
 }
@@ -108,6 +111,7 @@ fn of_memory(traced: &TracedProcess, site: &Site) -> Option<Rise> {
         launches,
         held: buffers(to),
         is_released: site.stats.live.count == 0,
+        other_places: String::new(),
         finding: Finding {
             place: Some(site.name()),
             stack: site.frame.map(|_| stack),
@@ -127,6 +131,7 @@ fn of_objects(traced: &TracedProcess, mut site: ObjectSite) -> Option<Rise> {
         launches,
         held: site.kind.counted(to.count),
         is_released: site.sum(|it| it.live) == 0,
+        other_places: String::new(),
         finding: at_site(traced, &site, |it| it.peak, blank_finding(traced)),
     })
 }
@@ -142,6 +147,7 @@ fn of_events(traced: &TracedProcess, site: &EventSite) -> Option<Rise> {
         launches,
         held: format!("at least {}", ObjectKind::Event.counted(to.count)),
         is_released: site.live() == 0,
+        other_places: site.others_text(traced),
         finding: site.place(blank_finding(traced)),
     })
 }

@@ -40,10 +40,10 @@ use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{Finding, NOT_ATTACHED, Snapshot};
+use crate::model::{Finding, Frame, NOT_ATTACHED, Snapshot};
 pub use excuses::Excuses;
 use gaps::Gap;
-pub use gaps::undecided;
+pub use gaps::{gap_of_the_run, undecided};
 pub use not_finite::describe as describe_not_finite;
 pub use rule::Rule;
 use traced_process::TracedProcess;
@@ -71,7 +71,10 @@ pub fn judge(snapshot: &Snapshot, excuses: &Excuses) -> Findings {
             if silenced.contains(&finding.rule.as_str()) {
                 return None;
             }
-            if excuses.cover(&finding, finding.stack.and_then(|stack| traced.site_of(stack))) {
+            let is_excused_at = |site: &Frame| excuses.cover_site(&finding.rule, site);
+            if excuses.cover(&finding, finding.stack.and_then(|stack| traced.site_of(stack)))
+                && events::other_sites(&traced, &finding).into_iter().all(is_excused_at)
+            {
                 excused.push(finding);
                 return None;
             }

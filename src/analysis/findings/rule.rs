@@ -1,8 +1,8 @@
 //! The list of rules, and the evidence that each needs.
 
 use super::gaps::Gap::{
-    self, CutShort, DoubtfulSample, LostRecords, NoTimes, Serialized, UnexplainedEnd, Uninspected,
-    Untraced,
+    self, BusyHost, CutShort, DoubtfulSample, EarlyEnd, LostRecords, NoTimes, Serialized,
+    Uninspected, Untraced,
 };
 
 /// Defines [`Rule`] from one entry for each rule.
@@ -60,19 +60,22 @@ rules! {
     ApiError "api-error" "A call fails."
         silenced_by [] weakened_by [],
     Crash "crash" "The program dies, or its device fails, with work unfinished."
-        silenced_by [] weakened_by [UnexplainedEnd],
+        silenced_by [] weakened_by [LostRecords],
     Hang "hang" "A call is blocked for long while nothing finishes."
-        silenced_by [] weakened_by [],
+        silenced_by [] weakened_by [LostRecords],
     NotFinite "not-finite" "Under --check, a kernel makes NaN or infinity."
         silenced_by [] weakened_by [LostRecords, Uninspected],
     Rebuild "rebuild" "The same source is built again."
         silenced_by [] weakened_by [LostRecords],
     LaunchBound "launch-bound" "Launching takes most of the time, and leaves the device idle."
-        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized] weakened_by [],
+        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized]
+        weakened_by [BusyHost],
     TransferBound "transfer-bound" "Transfers take most of the time."
-        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized] weakened_by [],
+        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized]
+        weakened_by [BusyHost],
     HostBound "host-bound" "The device waits for the host most of the time."
-        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized] weakened_by [],
+        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized]
+        weakened_by [BusyHost],
     TinyTransfers "tiny-transfers" "A buffer is read or written a few bytes at a time."
         silenced_by [] weakened_by [LostRecords],
     PageableTransfers "pageable-transfers" "Large transfers use host memory that is not pinned."
@@ -88,11 +91,16 @@ rules! {
 }
 
 impl Rule {
+    /// Whether its findings have a place, by which they can be excused.
+    pub fn has_places(self) -> bool {
+        !matches!(self, Self::NoLaunch | Self::NotAttached)
+    }
+
     pub(super) fn is_silenced_by(self, gap: Gap) -> bool {
         self.gaps().0.contains(&gap)
     }
 
     pub(super) fn may_miss_with(self, gap: Gap) -> bool {
-        self.is_silenced_by(gap) || self.gaps().1.contains(&gap)
+        gap == EarlyEnd || self.is_silenced_by(gap) || self.gaps().1.contains(&gap)
     }
 }

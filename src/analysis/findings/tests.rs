@@ -186,6 +186,47 @@ fn each_gap_leaves_undecided_only_the_rules_that_need_its_evidence() {
     assert_eq!(untraced, ["unused-buffer", "host-bound"]);
     assert_eq!(undecided_with(|it| it.kernels[0].total_ns = None), ["host-bound"]);
     assert_eq!(undecided_with(|it| it.kernels[0].rejected = 10_000), ["host-bound"]);
+    let busy = undecided_with(|it| {
+        it.host.cpu_use =
+            Some(CpuUse { cores: 2, elapsed_ns: SECOND, program_ns: SECOND, others_ns: SECOND });
+    });
+    assert_eq!(busy, ["host-bound"]);
+}
+
+#[test]
+fn lost_records_may_hide_a_crash_or_a_hang() {
+    let mut snapshot = launching(900, 1000);
+    snapshot.processes[0].dropped_records = 1;
+    assert_eq!(undecided(&snapshot, &[Rule::Crash, Rule::Hang]).len(), 2);
+}
+
+#[test]
+fn a_death_leaves_every_rule_undecided_unless_an_idle_process_was_asked_to_stop() {
+    let asked = [Rule::Growth, Rule::ApiError, Rule::Crash, Rule::Hang];
+    let undecided_after = |signal, calls: &[&str]| {
+        let mut snapshot = launching(900, 1000);
+        snapshot.processes[0].ending = Some(Ending::Killed { signal });
+        snapshot.processes[0].last_calls = calls.iter().map(|&call| call.to_owned()).collect();
+        undecided(&snapshot, &asked).len()
+    };
+    for signal in [libc::SIGSEGV, libc::SIGKILL, libc::SIGPIPE] {
+        assert_eq!(undecided_after(signal, &[]), asked.len(), "{signal}");
+    }
+    assert_eq!(undecided_after(libc::SIGTERM, &["clFinish"]), asked.len());
+    assert_eq!(undecided_after(libc::SIGTERM, &[]), 0);
+}
+
+#[test]
+fn a_context_without_a_launch_a_buffer_or_a_build_passes_no_gate() {
+    let is_decided = |work: fn(&mut Snapshot)| {
+        let process = Process { started_ns: 1, drivers: vec!["pocl".into()], ..exited(1) };
+        let mut snapshot = Snapshot { processes: vec![process], ..Snapshot::default() };
+        work(&mut snapshot);
+        undecided(&snapshot, &[Rule::Leak]).is_empty()
+    };
+    assert!(!is_decided(|_| ()));
+    assert!(is_decided(|run| run.processes[0].buffers_created = 1));
+    assert!(is_decided(|run| run.builds.push(Build { process: ProcessId(1), ..Build::default() })));
 }
 
 #[test]

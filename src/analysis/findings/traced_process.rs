@@ -9,6 +9,7 @@ use crate::model::{
     AllocationStats, BenchStatus, DeviceId, Ending, Finding, Frame, Kernel, Process, ProcessId,
     Role, Snapshot, Stack, Transfer,
 };
+use crate::units;
 
 pub struct TracedProcess<'a> {
     pub snapshot: &'a Snapshot,
@@ -77,6 +78,12 @@ impl<'a> TracedProcess<'a> {
     pub fn has_exited(&self) -> bool {
         self.process.evidence.ran_exit_handlers
             && matches!(self.process.ending, Some(Ending::Exited { .. }))
+    }
+
+    /// The share of the cores that other programs took, if that is enough to slow it.
+    pub fn load_of_others(&self) -> Option<String> {
+        let cpu_use = self.snapshot.host.cpu_use?;
+        Some(units::percent(cpu_use.cores_of_others()? / f64::from(cpu_use.cores)))
     }
 
     pub fn launches(&self) -> u64 {

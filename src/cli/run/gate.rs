@@ -26,7 +26,7 @@ impl FailOnGate {
         Self { rules: rules.to_vec(), latched: Vec::new() }
     }
 
-    /// Call it before a reset of the statistics, which clears the evidence of most rules.
+    /// Call it before a reset of the statistics, which clears the evidence of some rules.
     pub fn latch(&mut self, findings: &[Finding]) {
         self.latched = self
             .tripped(findings)

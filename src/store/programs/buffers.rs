@@ -75,7 +75,10 @@ impl BufferTable {
             let stack = self.stacks.row(&mut snapshot.stacks, buffer.process, id);
             (buffer.stack, buffer.site) = (Some(stack.id), stack.site.clone());
         }
-        buffer.parent.and_then(|parent| self.mark_used(snapshot, parent));
+        if let Some(parent) = buffer.parent {
+            self.mark_used(snapshot, parent);
+            self.count_return(snapshot, parent);
+        }
 
         let parent = buffer.parent.and_then(|parent| Some((parent, self.by_id.get_mut(&parent)?)));
         let backing = match parent {

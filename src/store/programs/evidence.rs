@@ -35,14 +35,13 @@ pub fn reset(evidence: &mut Evidence, after_ns: Nanos) {
         overheads,
         stacks_ns,
         reset,
-        suspect_calls,
+        suspect_calls: _,
         ran_exit_handlers: _,
         live_events: _,
         objects: _,
         device_time: _,
         check: _,
     } = evidence;
-    suspect_calls.clear();
     *stacks_ns = 0;
     *reset = Some(Reset { after_ns, overheads: *overheads, ..Reset::default() });
 }

@@ -51,11 +51,11 @@ impl ObjectTable {
                 group.live = group.live.saturating_sub(1);
             }
             ObjectEvent::LaunchesCounted(launches) => self.launches = self.launches.max(launches),
-            ObjectEvent::EventsPeaked { series, kernel, stack, live } => {
+            ObjectEvent::EventsPeaked { series, kernel, stack, other_stacks, live } => {
                 let (held, groups) = (self.events.entry(series).or_default(), &mut evidence.events);
                 let growth =
                     held.growth.record(CountAndBytes { count: live, bytes: 0 }, self.launches);
-                let group = EventGroup { kernel, stack, live: held.live, growth };
+                let group = EventGroup { kernel, stack, other_stacks, live: held.live, growth };
                 match held.row {
                     Some(row) => groups[row] = group,
                     None => {

@@ -106,7 +106,7 @@ fn common_ending(one: Ending, other: Ending) -> Ending {
     }
 }
 
-/// Restarts the peaks and the counts of failures. `BusyTimes` restarts the busy fraction, and
+/// Restarts the peaks. `BusyTimes` restarts the busy fraction, and
 /// `WindowFilter` the host time.
 pub fn reset(process: &mut Process, now: Nanos) {
     let Process {
@@ -118,7 +118,7 @@ pub fn reset(process: &mut Process, now: Nanos) {
         sampling_error_ns,
         host_time: _,
         recorded_build_time,
-        failed_calls,
+        failed_calls: _,
         evidence,
         id: _,
         pid: _,
@@ -151,7 +151,6 @@ pub fn reset(process: &mut Process, now: Nanos) {
     } = process;
     (*peak_bytes, *sensed_peak_bytes) = (*live_bytes, None);
     memory.values_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);
-    failed_calls.clear();
     *recorded_build_time = Some(Default::default());
     *sampling_error_ns = 0;
     super::evidence::reset(evidence, now.saturating_sub(*started_ns));

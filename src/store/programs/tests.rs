@@ -247,6 +247,22 @@ fn a_wait_or_a_build_across_an_edge_of_the_window_counts_once_for_its_part_insid
 }
 
 #[test]
+fn bad_calls_count_on_both_sides_of_the_window() {
+    let bad_calls = || {
+        let failed = crate::model::FailedCall { count: 1, ..Default::default() };
+        let suspect = crate::model::SuspectCall { count: 1, ..Default::default() };
+        [ProgramEvent::Failed(failed), ProgramEvent::Suspect(suspect)]
+    };
+    let mut store = traced();
+    tell(&mut store, 1, bad_calls());
+    store.apply([Event::Window { edge: WindowEdge::Open, at: 100 }]);
+    store.apply([Event::Window { edge: WindowEdge::Close, at: 200 }]);
+    tell(&mut store, 1, bad_calls());
+    let process = &store.snapshot().processes[0];
+    assert_eq!([process.failed_calls[0].count, process.evidence.suspect_calls[0].count], [2; 2]);
+}
+
+#[test]
 fn a_process_that_starts_inside_the_window_is_measured_whole() {
     let mut store = Store::new();
     store.apply([Event::Window { edge: WindowEdge::Open, at: 0 }]);

@@ -1,6 +1,7 @@
 //! Keeps a process's statistics to its window. A command belongs to it if it was enqueued in it.
 //!
-//! Live objects are followed throughout, since a leak is a fact about the whole run.
+//! Live objects and bad calls are followed throughout, since a leak or an error is a fact about
+//! the whole run.
 
 use std::ops::Range;
 
@@ -62,9 +63,7 @@ impl WindowFilter {
             | ProgramEvent::Replayed { .. }
             | ProgramEvent::TrailingLaunch { .. }
             | ProgramEvent::Overheads(_)
-            | ProgramEvent::TookStacks(_)
-            | ProgramEvent::Suspect(_)
-            | ProgramEvent::Failed(_) => is_open,
+            | ProgramEvent::TookStacks(_) => is_open,
             ProgramEvent::Timed { enqueued_ns, .. } => {
                 enqueued_ns.map_or(is_open, |at| window.contains(&at))
             }
@@ -117,6 +116,8 @@ impl WindowFilter {
             | ProgramEvent::EventsHeld { .. }
             | ProgramEvent::StackSeen { .. }
             | ProgramEvent::Built(_)
+            | ProgramEvent::Suspect(_)
+            | ProgramEvent::Failed(_)
             | ProgramEvent::KernelDescribed { .. }
             | ProgramEvent::ArgumentsSeen { .. }
             | ProgramEvent::TimerUnreliable { .. }

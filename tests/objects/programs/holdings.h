@@ -32,6 +32,29 @@ static void event_list(void) {
     REPEAT(2000) clReleaseEvent(kept[turn]), clReleaseEvent(marked[turn]);
 }
 
+static void two_event_leaks(void) {
+    cl_event event;
+    size_t one = 1;
+    launch_spin(counter, 0);
+    REPEAT(2000) {
+        clEnqueueNDRangeKernel(queue, spin, 1, NULL, &one, NULL, 0, NULL, &event);  // KNOWN
+        if (turn % 4) continue;
+        clEnqueueNDRangeKernel(queue, spin, 1, NULL, &one, NULL, 0, NULL, &event);  // FRESH
+        CHECK(clFinish(queue));
+    }
+}
+
+static void wipes_at_the_end(void) {
+    cl_mem kept[64];
+    const int zero = 0;
+    REPEAT(64) launch_spin(kept[turn] = allocate(64 * KIB), 0);
+    REPEAT(64) {
+        CHECK(clEnqueueFillBuffer(queue, kept[turn], &zero, sizeof zero, 0, 64, 0, NULL, NULL));
+        CHECK(clFinish(queue));
+        clReleaseMemObject(kept[turn]);
+    }
+}
+
 static void event_batches(void) {
     static cl_event events[1200];
     launch_spin(counter, 0);

@@ -350,3 +350,50 @@ fn a_borderline_finding_does_not_trip_and_a_minor_one_excuses_no_urgent_one() {
     assert!(!trips(&compare(&urgent, &minor)) && !trips(&compare(&clean, &borderline)));
     assert!(!trips(&compare_runs(&[clean], &[urgent, borderline], Method::default())));
 }
+
+#[test]
+fn a_large_slowdown_that_noise_hides_is_not_judged() {
+    let swamped = |host_ms| with_load(program(&[launches(100, 1.0)], host_ms), 16, 15);
+    let judge = |host_ms, limit| compare(&swamped(200), &swamped(host_ms)).gate(limit);
+    let hidden = judge(1200, 5.0);
+    assert_eq!(hidden.regressions, [""; 0]);
+    let why = hidden.cannot_judge.unwrap();
+    assert!(why.starts_with("the wall time without builds went from 300 ms to 1.30 s"), "{why}");
+    assert_eq!([judge(400, 5.0), judge(1200, 400.0)], [Default::default(), Default::default()]);
+
+    let quiet = program(&[launches(100, 1.0)], 200);
+    let is_judged = |old, new_ms| compare(old, &swamped(new_ms)).gate(5.0).cannot_judge.is_none();
+    let busy = swamped(200);
+    assert!(is_judged(&quiet, 650) && !is_judged(&busy, 650) && !is_judged(&quiet, 900));
+
+    let cold = with_builds(swamped(200), 1, 1000);
+    assert_eq!(compare(&with_builds(swamped(200), 1, 50), &cold).gate(5.0).cannot_judge, None);
+}
+
+#[test]
+fn a_cold_build_hides_no_host_time_but_fewer_builds_make_up_for_it() {
+    let run = |host_ms, builds, build_ms| {
+        with_builds(program(&[launches(100, 1.0)], host_ms), builds, build_ms)
+    };
+    let new = [(); 3].map(|()| run(1000, 1, 100));
+    let judge = |old: [Snapshot; 3]| compare_runs(&old, &new, Method::default()).gate(5.0);
+    let cold = judge([9_000, 100, 100].map(|build_ms| run(50, 1, build_ms)));
+    assert!(cold.regressions[0].starts_with("host time"), "{cold:?}");
+    assert_eq!(judge([(); 3].map(|()| run(50, 40, 9_000))), Default::default());
+}
+
+#[test]
+fn a_failing_status_passes_only_if_every_run_has_it() {
+    let side = |statuses: [i32; 2]| {
+        statuses.map(|status| {
+            let mut run = program(&[launches(100, 5.0)], 0);
+            run.processes[0].ending = Some(Ending::Exited { status: Some(status) });
+            run
+        })
+    };
+    let is_judged = |old, new| {
+        compare_runs(&side(old), &side(new), Method::default()).gate(5.0).cannot_judge.is_none()
+    };
+    assert!(is_judged([1, 1], [1, 1]));
+    assert!(!is_judged([0, 1], [1, 1]) && !is_judged([1, 1], [1, 0]) && !is_judged([0, 1], [0, 1]));
+}

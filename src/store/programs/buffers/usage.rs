@@ -9,6 +9,7 @@ use crate::store::programs::stacks::add_kernel;
 impl BufferTable {
     pub fn bind(&mut self, snapshot: &mut Snapshot, id: u64, kernel: Option<&KernelId>) {
         let stack = self.mark_used(snapshot, id);
+        self.count_return(snapshot, id);
         let Some(kernel) = kernel else { return };
         if let Some(stack) = self.stacks.get_mut(&mut snapshot.stacks, stack) {
             add_kernel(&mut stack.kernels, &mut stack.kernel_variants, kernel);
@@ -46,6 +47,9 @@ impl BufferTable {
             }
             stats.small_transfer_runs += u64::from(pattern == TransferPattern::SecondSmall);
         }
+        if let Some(from) = from {
+            self.count_return(snapshot, from);
+        }
         if let Some((from, to)) = from.zip(to) {
             self.record_copy(from, to, bytes);
         }
@@ -59,10 +63,17 @@ impl BufferTable {
         if is_first_use {
             stats.unused_live.remove(CountAndBytes::one(allocation.own_bytes()));
         }
+        allocation.stack
+    }
+
+    /// The program has gone back to the object's contents. A fill or a write needs none of them.
+    pub(super) fn count_return(&mut self, snapshot: &mut Snapshot, id: u64) -> Option<()> {
+        let allocation = self.by_id.get_mut(&id).filter(|allocation| !allocation.is_released)?;
+        let stats = &mut self.stacks.get_mut(&mut snapshot.stacks, allocation.stack)?.stats;
         let created = stats.created.count as u32;
         stats.used_since_latest +=
             u64::from(std::mem::replace(&mut allocation.used_after, created) != created);
-        allocation.stack
+        Some(())
     }
 
     /// A copy into a newer and larger object may be a step in the growth of an array.
