@@ -94,6 +94,9 @@ def is_right(cltop: Path, check: Check, equal: list[Path], heavier: list[Path], 
         new = draw.sample(heavier, check.runs_a_side)
     command = [cltop, "diff", "--fail-above", "5", *check.options, *old, "--vs", *new]
     judged = subprocess.run(command, capture_output=True, text=True)
+    # That is a wrong verdict on sound runs. Any other refusal means that the pool is faulty.
+    if "may be noise" in judged.stderr:
+        return False
     if judged.returncode not in (PASSED, TRIPPED):
         raise RunFailed(f"{check.name}: {judged.stderr.strip()}")
     return (judged.returncode == TRIPPED) == check.has_more_work
