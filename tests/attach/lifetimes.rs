@@ -42,7 +42,9 @@ fn an_older_user_event_may_fail_behind_the_twin_before_or_after_the_detach() {
         job.ask("block a new queue");
         let mut cltop = Some(attach_and_settle(&sandbox, &job));
         job.ask("launch behind it");
-        cltop.take_if(|_| detaches_first).map(detach);
+        if let Some(cltop) = cltop.take_if(|_| detaches_first) {
+            detach(cltop);
+        }
         assert_contains(&job.ask("fail it"), &"failed\n".repeat(4));
         job.ask("launch 1000");
         job.finish();

@@ -280,7 +280,8 @@ fn counts_that_vary_between_runs_are_judged_by_their_spread() {
 
 #[test]
 fn one_run_that_cannot_be_judged_fails_either_gate_on_either_side() {
-    let faults: [(fn(&mut Snapshot), &str); 6] = [
+    type Damage = fn(&mut Snapshot);
+    let faults: [(Damage, &str); 6] = [
         (|run| run.kernels.clear(), "launched no kernel"),
         (|run| *run = Snapshot::default(), "has no traced process"),
         (|run| run.dropped_records = 3, "lost 3 records"),
