@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::attach::heap;
-use crate::{guard, valgrind};
+use crate::{guard, side_stack, valgrind};
 
 /// It is never touched, and so never resident, until an allocation fails.
 const RESERVE_BYTES: usize = 8 << 20;
@@ -55,7 +55,7 @@ unsafe impl GlobalAlloc for WithReserve {
             return block;
         }
         // SAFETY: passed on to the caller.
-        let block = unsafe { System.alloc(layout) };
+        let block = side_stack::leave(|| unsafe { System.alloc(layout) });
         if block.is_null() {
             return take_from_reserve(layout);
         }
@@ -76,7 +76,7 @@ unsafe impl GlobalAlloc for WithReserve {
         } else {
             valgrind::note_free(block);
             // SAFETY: passed on to the caller.
-            unsafe { System.dealloc(block, layout) };
+            side_stack::leave(|| unsafe { System.dealloc(block, layout) });
         }
     }
 }
@@ -84,7 +84,7 @@ unsafe impl GlobalAlloc for WithReserve {
 /// Whether the tracer may keep more memory.
 #[inline]
 pub fn has_room() -> bool {
-    !IS_SHORT.load(Relaxed) || has_recovered()
+    !IS_SHORT.load(Relaxed) || side_stack::leave(has_recovered)
 }
 
 /// Leaves the hook while memory is short.

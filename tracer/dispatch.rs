@@ -83,22 +83,24 @@ pub unsafe fn invoke_inline(function: usize, arguments: &[usize]) -> usize {
     unreachable!("no OpenCL call has more arguments")
 }
 
-/// For a call of the tracer's own, in which the driver may take any amount of stack.
+/// Makes a call of the tracer's own on the program's stack, whichever stack the thread is on.
 ///
 /// # Safety
 /// As for [`invoke`].
-#[inline(never)]
-pub unsafe fn invoke_deep(function: usize, arguments: &[usize]) -> Option<usize> {
+#[inline]
+pub unsafe fn invoke_own(function: usize, arguments: &[usize]) -> usize {
     // SAFETY: passed on to the caller.
-    side_stack::run(|| unsafe { invoke(function, arguments) })
+    side_stack::leave(|| unsafe { invoke(function, arguments) })
 }
 
-/// These only read or set a field, and some are made for many commands.
-fn is_shallow(call: Call) -> bool {
+/// Whether the driver may take more stack than a hook may. The exceptions are shallow, and are made
+/// for many commands or may run the program's callbacks.
+fn is_deep(call: Call) -> bool {
     use Call::*;
-    matches!(
+    !matches!(
         call,
-        clGetEventProfilingInfo
+        clGetEventInfo
+            | clGetEventProfilingInfo
             | clGetMemObjectInfo
             | clGetImageInfo
             | clGetKernelInfo
@@ -107,15 +109,6 @@ fn is_shallow(call: Call) -> bool {
             | clSetKernelArg
             | clRetainEvent
             | clRetainMemObject
-    )
-}
-
-/// These stay on the program's stack, since a virtual machine's callback fails on any other.
-fn may_call_back(call: Call) -> bool {
-    use Call::*;
-    matches!(
-        call,
-        clGetEventInfo
             | clSetEventCallback
             | clSetUserEventStatus
             | clFlush
@@ -155,27 +148,28 @@ impl Dispatch {
     /// Makes a call of the tracer's own. Old drivers crash on calls newer than they are.
     #[inline(never)]
     pub fn status(self, call: Call, arguments: &[usize]) -> i32 {
+        self.own_call(call, arguments).map_or_else(|status| status, |status| status as i32)
+    }
+
+    #[inline(always)]
+    fn own_call(self, call: Call, arguments: &[usize]) -> Result<usize, i32> {
         // SAFETY: the table holds this call's function, and callers follow its signature.
-        let result = unsafe {
+        unsafe {
             match self.function(call) {
-                0 => return INVALID_OPERATION,
-                function if is_shallow(call) => Some(invoke(function, arguments)),
-                function if may_call_back(call) => {
-                    Some(side_stack::leave(|| invoke(function, arguments)))
+                0 => Err(INVALID_OPERATION),
+                function if is_deep(call) => {
+                    side_stack::run(|| invoke(function, arguments)).ok_or(OUT_OF_HOST_MEMORY)
                 }
-                function => invoke_deep(function, arguments),
+                function => Ok(invoke_own(function, arguments)),
             }
-        };
-        result.map_or(OUT_OF_HOST_MEMORY, |status| status as i32)
+        }
     }
 
     /// Makes a call of the tracer's own that gives a handle. `arguments` lack the one for the status.
     pub fn create(self, call: Call, arguments: &[usize]) -> Result<usize, i32> {
         let mut status = OUT_OF_HOST_MEMORY;
         let arguments = [arguments, &[&raw mut status as usize]].concat();
-        let function = Some(self.function(call)).filter(|&it| it != 0).ok_or(INVALID_OPERATION)?;
-        // SAFETY: the table holds this call's function, and callers follow its signature.
-        unsafe { invoke_deep(function, &arguments) }.filter(|&handle| handle != 0).ok_or(status)
+        Some(self.own_call(call, &arguments)?).filter(|&handle| handle != 0).ok_or(status)
     }
 
     /// A `clGet…Info` call. `subject` is the arguments up to and including the query's name.

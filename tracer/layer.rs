@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::dispatch::{Dispatch, INVALID_VALUE, OUT_OF_HOST_MEMORY, ROUTES, SUCCESS};
+use crate::dispatch::{Dispatch, INVALID_VALUE, ROUTES, SUCCESS};
 use crate::hooks::answer_query;
 use crate::wire::Call;
 use crate::wire::call::CORE_SLOTS;
-use crate::{entry, side_stack, system};
+use crate::{entry, system};
 
 const LAYER_API_VERSION: u32 = 0x4240;
 const LAYER_NAME: u32 = 0x4241;
@@ -54,12 +54,9 @@ unsafe extern "C" fn clInitLayer(
         table[slot].store(hook, Relaxed);
     }
     // Programs close the loader, and the tracer may hold events longer than that.
-    let pin_owners = || {
-        let owners: BTreeSet<_> = next.iter().filter_map(|&at| system::library_at(at)).collect();
-        owners.iter().for_each(|library| _ = system::pin(library));
-    };
-    if side_stack::run(pin_owners).is_none() {
-        return OUT_OF_HOST_MEMORY;
+    let owners: BTreeSet<_> = next.iter().filter_map(|&at| system::library_at(at)).collect();
+    for library in owners {
+        system::pin(&library);
     }
     // SAFETY: the loader passes pointers to its own variables.
     unsafe { (*slots_out, *table_out) = (next.len() as u32, table.as_ptr().cast()) };

@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
-use crate::{guard, system};
+use crate::{guard, side_stack, system};
 
 const FREE: usize = 0;
 /// Someone has waited for the holder in vain, so that nobody else need. It is no thread's id.
@@ -72,7 +72,7 @@ pub fn retry<R>(mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
         if tries < SPINS {
             std::hint::spin_loop();
         } else {
-            system::sleep(BACKOFF);
+            side_stack::sleep(BACKOFF);
         }
         attempt()
     })

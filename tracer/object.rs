@@ -6,6 +6,7 @@ use std::slice;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Release;
 
+use crate::side_stack;
 use crate::system::mprotect;
 
 pub const PT_LOAD: u32 = 1;
@@ -96,7 +97,7 @@ pub fn find_map<T, F: FnMut(&Object) -> Option<T>>(visit: F) -> Option<T> {
     }
     let mut search = (visit, None);
     // SAFETY: `step` gets the pair whose type it was made for.
-    unsafe { dl_iterate_phdr(step::<T, F>, (&raw mut search).cast()) };
+    side_stack::leave(|| unsafe { dl_iterate_phdr(step::<T, F>, (&raw mut search).cast()) });
     search.1
 }
 

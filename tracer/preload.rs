@@ -10,7 +10,6 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::object::{self, Object};
-use crate::side_stack;
 use crate::system::{self, RTLD_LAZY};
 use crate::wire::{Call, LAYER_FILE};
 
@@ -49,7 +48,7 @@ extern "C" fn cltop_library_starts() {
         unseen.start = position + 1;
         // SAFETY: it is this thread's own variable.
         let errno = unsafe { *__errno_location() };
-        side_stack::run(|| pass_to_tracer(&library));
+        system::without_cancellation(|| pass_to_tracer(&library));
         // SAFETY: as above.
         unsafe { *__errno_location() = errno };
     }

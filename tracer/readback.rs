@@ -37,7 +37,6 @@ const IMAGE_2D_ARRAY: u32 = 0x10f3;
 const IMAGE_1D_ARRAY: u32 = 0x10f5;
 const READ_WRITE: usize = 1;
 const HOST_WRITE_ONLY_OR_NO_ACCESS: u64 = 1 << 7 | 1 << 9;
-const OUT_OF_HOST_MEMORY: i32 = -6;
 /// A multiple of every element's size.
 const CHUNK_BYTES: usize = 4 << 20;
 /// A sleep overshoots by a tenth of a millisecond, which would show beside a short kernel.
@@ -210,7 +209,9 @@ pub fn read(
         _ => CHUNK_BYTES.min(range.len()),
     };
     let mut chunk = Vec::new();
-    chunk.try_reserve_exact(chunk_bytes).map_err(|_| Error::Failed(OUT_OF_HOST_MEMORY))?;
+    chunk
+        .try_reserve_exact(chunk_bytes)
+        .map_err(|_| Error::Failed(dispatch::OUT_OF_HOST_MEMORY))?;
     chunk.resize(chunk_bytes, 0);
     let staging = Staging::if_needed(queue, contents, chunk_bytes)?;
     let mut offset = range.start;
@@ -274,8 +275,7 @@ fn read_chunk(
             complete(queue, hold, |event| {
                 let arguments = [queue.handle, 0, to, address + offset, bytes, 0, 0, event];
                 // SAFETY: the driver gave this function for that name, and these are its arguments.
-                unsafe { dispatch::invoke_deep(copy, &arguments) }
-                    .map_or(dispatch::OUT_OF_HOST_MEMORY, |status| status as i32)
+                unsafe { dispatch::invoke_own(copy, &arguments) as i32 }
             })?;
         }
     }
@@ -291,7 +291,7 @@ fn usm_copy(queue: &Queue) -> Option<usize> {
     let look_up = queue.dispatch.function(Call::clGetExtensionFunctionAddressForPlatform);
     let arguments = [platform, c"clEnqueueMemcpyINTEL".as_ptr() as usize];
     // SAFETY: the table holds that call's function, and these are its arguments.
-    let function = (look_up != 0).then(|| unsafe { dispatch::invoke_deep(look_up, &arguments) })?;
+    let function = (look_up != 0).then(|| unsafe { dispatch::invoke_own(look_up, &arguments) });
     function.filter(|&function| function != 0)
 }
 

@@ -3,7 +3,11 @@
 //! A hook may take 4 KiB of the program's stack, since a coroutine may have little more to spare.
 //! A collector that stops a thread with a signal scans from its stack pointer to the end of its own
 //! stack, so no such signal is let in while the thread is here. That makes a switch cost two system
-//! calls, which keeps it off the path of an ordinary command. Long work can [`leave`] for a while.
+//! calls, which keeps it off the path of an ordinary command.
+//!
+//! A thread that the collector has stopped may hold any lock, and the collector then waits for this
+//! one. So whatever can wait for a lock must [`leave`] first: `malloc`, the linker, and the driver
+//! wherever its depth allows.
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
@@ -12,7 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::time::Duration;
 
 use crate::system::{self, Shield};
-use crate::{lock, valgrind};
+use crate::valgrind;
 
 /// As much as a thread has by default, since a driver's compiler runs here under `--check`. Only
 /// the pages that are touched take memory.
@@ -59,6 +63,15 @@ impl Claimed {
         let position = STACKS.iter().position(|stack| !stack.is_busy.swap(true, Acquire))?;
         EVER_CLAIMED.fetch_max(position + 1, Relaxed);
         Some(Self(&STACKS[position]))
+    }
+
+    /// For a second at most.
+    #[cold]
+    fn after_waiting() -> Option<Self> {
+        (0..1000).find_map(|_| {
+            system::sleep(Duration::from_millis(1));
+            Self::any()
+        })
     }
 
     fn top(&self) -> Option<usize> {
@@ -117,8 +130,8 @@ fn run_erased(body: &mut dyn FnMut()) -> Option<()> {
         body();
         return Some(());
     }
+    let stack = Claimed::any().or_else(Claimed::after_waiting)?;
     let mut visit = Visit { stack_pointer: 0, shield: Shield::raise() };
-    let stack = Claimed::any().or_else(|| lock::retry(Claimed::any))?;
     let top = stack.top()?;
     // SAFETY: this thread alone has the stack.
     unsafe {
@@ -128,11 +141,13 @@ fn run_erased(body: &mut dyn FnMut()) -> Option<()> {
             body();
         });
     }
+    // A signal that is let in may never return here.
+    drop(stack);
     Some(())
 }
 
 /// Runs `body` on the program's stack, with the program's signal mask, wherever the thread is now.
-/// It is for the program's own call, whatever may run its callbacks, and waits.
+/// A virtual machine's callback needs that too.
 #[inline(always)]
 pub fn leave<R>(body: impl FnOnce() -> R) -> R {
     match holding(&raw const body as usize) {
@@ -220,7 +235,7 @@ mod tests {
     use std::hint::black_box;
 
     use super::*;
-    use crate::guard;
+    use crate::{guard, lock};
 
     fn here() -> usize {
         let marker = 0u8;

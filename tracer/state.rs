@@ -86,7 +86,7 @@ impl Tracer {
         }
         let mut tracer = Self::current();
         if tracer.is_none() && !IS_OFF.load(Relaxed) {
-            side_stack::run(sanitizer::detect);
+            sanitizer::detect();
             let attach = || tracer = side_stack::run(Self::attach).flatten();
             sanitizer::unobserved(|| guard::completes(attach));
         }
@@ -147,7 +147,7 @@ impl Tracer {
     }
 
     fn attach_to(directory: &Path) -> Option<&'static Self> {
-        Self::install_handlers();
+        side_stack::leave(Self::install_handlers);
         let (channel, handover) = Handover::prepare(directory)?;
         capture::arm_if_requested(channel.region, directory);
         let tracer = Box::into_raw(Box::new(Self::new(channel)));

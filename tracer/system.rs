@@ -23,11 +23,15 @@ const PTHREAD_CANCEL_DISABLE: c_int = 1;
 const RLIMIT_FSIZE: c_int = 1;
 const CLOCK_MONOTONIC: c_int = 1;
 const AT_RANDOM: usize = 25;
+const SYS_FUTEX: usize = if cfg!(target_arch = "aarch64") { 98 } else { 202 };
+const SYS_RT_SIGPROCMASK: usize = if cfg!(target_arch = "aarch64") { 135 } else { 14 };
 const FUTEX_WAIT_PRIVATE: usize = 128;
-const SIG_BLOCK: c_int = 0;
-const SIG_SETMASK: c_int = 2;
+const SIG_BLOCK: usize = 0;
+const SIG_SETMASK: usize = 2;
 /// SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS. A blocked one would skip its handler.
 const FAULTS: [u32; 7] = [4, 5, 6, 7, 8, 11, 31];
+/// The C library's own, for cancellation and for `setuid`, which waits for every thread.
+const LIBRARY_SIGNALS: [u32; 2] = [32, 33];
 const EINTR: isize = 4;
 const EAGAIN: isize = 11;
 const ETIMEDOUT: isize = 110;
@@ -70,7 +74,6 @@ unsafe extern "C" {
     pub safe fn getauxval(kind: usize) -> usize;
     safe fn pthread_self() -> usize;
     fn pthread_getcpuclockid(thread: usize, out: *mut c_int) -> c_int;
-    fn pthread_sigmask(how: c_int, new: *const SignalSet, old: *mut SignalSet) -> c_int;
     fn pthread_setcancelstate(state: c_int, before: *mut c_int) -> c_int;
     fn pthread_key_create(key: *mut c_uint, destructor: extern "C" fn(*mut c_void)) -> c_int;
     pub safe fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
@@ -119,25 +122,35 @@ pub fn stack_top() -> usize {
     if is_main_thread() { getauxval(AT_RANDOM) } else { pthread_self() }
 }
 
-/// Waits for up to `timeout` if the word at `address` is `expected`. It leaves `errno` alone.
-fn futex_wait(address: usize, expected: u32, timeout: Duration) -> isize {
-    let timeout = [timeout.as_secs(), timeout.subsec_nanos().into()];
+/// It takes no stack, and leaves `errno` alone.
+///
+/// # Safety
+/// The arguments are right for that call.
+#[inline(always)]
+unsafe fn system_call(number: usize, [first, second, third, fourth]: [usize; 4]) -> isize {
     let result;
-    // SAFETY: the kernel checks the address, and writes nothing.
+    // SAFETY: passed on to the caller.
     unsafe {
         #[cfg(target_arch = "x86_64")]
         std::arch::asm!(
-            "syscall", inout("rax") 202isize => result, in("rdi") address,
-            in("rsi") FUTEX_WAIT_PRIVATE, in("rdx") u64::from(expected), in("r10") &timeout,
-            out("rcx") _, out("r11") _, options(nostack),
+            "syscall", inout("rax") number => result, in("rdi") first, in("rsi") second,
+            in("rdx") third, in("r10") fourth, out("rcx") _, out("r11") _, options(nostack),
         );
         #[cfg(target_arch = "aarch64")]
         std::arch::asm!(
-            "svc 0", in("x8") 98usize, inout("x0") address => result, in("x1") FUTEX_WAIT_PRIVATE,
-            in("x2") u64::from(expected), in("x3") &timeout, options(nostack),
+            "svc 0", in("x8") number, inout("x0") first => result, in("x1") second,
+            in("x2") third, in("x3") fourth, options(nostack),
         );
     }
     result
+}
+
+/// Waits for up to `timeout` if the word at `address` is `expected`.
+fn futex_wait(address: usize, expected: u32, timeout: Duration) -> isize {
+    let timeout = [timeout.as_secs(), timeout.subsec_nanos().into()];
+    let arguments = [address, FUTEX_WAIT_PRIVATE, expected as usize, &raw const timeout as usize];
+    // SAFETY: the kernel checks the address, and writes nothing.
+    unsafe { system_call(SYS_FUTEX, arguments) }
 }
 
 /// Whether the page that holds `address` can be read. `futex` reads a word in order to compare it.
@@ -167,8 +180,6 @@ pub fn inode_and_size(file: &File) -> Option<(u64, u64)> {
     (unsafe { fstat(file.as_raw_fd(), &mut status) } == 0).then(|| (status[1], status[6]))
 }
 
-type SignalSet = [u64; 16];
-
 /// Holds back the calling thread's cancellation and its signals, other than faults, until it is dropped.
 pub struct Shield {
     /// The kernel knows 64 signals.
@@ -178,7 +189,10 @@ pub struct Shield {
 
 impl Shield {
     pub fn raise() -> Self {
-        let held = FAULTS.iter().fold(u64::MAX, |set, signal| set & !(1 << (signal - 1)));
+        let held = FAULTS
+            .iter()
+            .chain(&LIBRARY_SIGNALS)
+            .fold(u64::MAX, |set, signal| set & !(1 << (signal - 1)));
         Self::swap(SIG_BLOCK, held, PTHREAD_CANCEL_DISABLE)
     }
 
@@ -188,17 +202,15 @@ impl Shield {
     }
 
     /// Gives what the thread had before.
-    #[inline(never)]
-    fn swap(how: c_int, mask: u64, mut cancel_state: c_int) -> Self {
-        let mut sets: [SignalSet; 2] = [[0; _]; 2];
-        let [new, old] = &mut sets;
-        new[0] = mask;
-        // SAFETY: both have the layout of a `sigset_t`, and the state is one that exists.
+    fn swap(how: usize, mask: u64, mut cancel_state: c_int) -> Self {
+        let mut old = 0u64;
+        let arguments = [how, &raw const mask as usize, &raw mut old as usize, size_of_val(&mask)];
+        // SAFETY: the pointers are to locals, and the state is one that exists.
         unsafe {
-            pthread_sigmask(how, new, old);
+            system_call(SYS_RT_SIGPROCMASK, arguments);
             pthread_setcancelstate(cancel_state, &mut cancel_state);
         }
-        Self { mask: old[0], cancel_state }
+        Self { mask: old, cancel_state }
     }
 }
 

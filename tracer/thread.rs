@@ -69,7 +69,9 @@ impl Thread {
     #[cold]
     pub fn start(tracer: &'static Tracer) -> &'static Self {
         // Its caches are built on the stack before they are moved to the heap.
-        side_stack::run(|| Self::create(tracer)).unwrap_or_else(|| guard::bail_out())
+        let thread = side_stack::run(|| Self::create(tracer)).unwrap_or_else(|| guard::bail_out());
+        set_current(thread);
+        thread
     }
 
     #[inline(never)]
@@ -79,7 +81,7 @@ impl Thread {
         let own = slots[..THREAD_SLOTS - 1]
             .iter()
             .find(|slot| slot.owner.compare_exchange(0, id, Acquire, Relaxed).is_ok());
-        let thread = Box::leak(Box::new(Self {
+        Box::leak(Box::new(Self {
             opening: Cell::new(0),
             tracer,
             slot: own.unwrap_or(&slots[THREAD_SLOTS - 1]),
@@ -92,9 +94,7 @@ impl Thread {
             kernels: Cache::new(),
             resolved_arguments: Cache::new(),
             transfer_series: Cache::new(),
-        }));
-        set_current(thread);
-        thread
+        }))
     }
 
     /// Adds to one of this thread's counters.

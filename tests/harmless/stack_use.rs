@@ -99,6 +99,13 @@ fn attaching_takes_little_of_a_coroutines_stack() {
 }
 
 #[test]
+fn a_collector_can_stop_every_thread_and_finds_each_on_its_own_stack() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("MALLOC_ARENA_MAX", "1");
+    assert_eq!(trace(&sandbox, &[&built("harmless/programs/collector.c")]).stdout, "collected\n");
+}
+
+#[test]
 fn junk_on_a_stack_ends_the_walk() {
     for seed in ["1", "2", "3"] {
         let traced = trace(&Sandbox::new(), &[&stacks(), "junk", seed]);

@@ -60,7 +60,7 @@ fn number_of_root(tracer: &Tracer, dispatch: Dispatch, device: usize) -> u32 {
     let lineage = std::iter::successors(Some(device), parent).take(MAX_PARTITION_DEPTH);
     let root = lineage.last().unwrap_or(device);
     let description = describe(dispatch, root);
-    let [loader, driver] = loader::files(dispatch, root);
+    let [loader, driver] = side_stack::leave(|| loader::files(dispatch, root));
 
     let mut known = lock(&tracer.devices.roots);
     position(&known, root).unwrap_or_else(|| {

@@ -91,12 +91,11 @@ impl Stacks {
             return stack.unwrap_or(UNKNOWN);
         }
         let (start, mut stack) = (Registers::here(), None);
-        side_stack::run(|| {
-            let _held = try_lock(&IN_LINKER)?;
-            object::while_none_unloads(|| {
-                // SAFETY: that holds in here.
-                guard::completes(|| stack = unsafe { self.walk(channel, start, anchor, unloads) })
-            })
+        let Some(_held) = try_lock(&IN_LINKER) else { return UNKNOWN };
+        object::while_none_unloads(|| {
+            // SAFETY: that holds in here.
+            let walk = || unsafe { self.walk(channel, start, anchor, unloads) };
+            guard::completes(|| stack = side_stack::run(walk).flatten())
         });
         stack.unwrap_or(UNKNOWN)
     }
