@@ -148,7 +148,9 @@ fn enqueue_as(
 
 #[cold]
 fn report_caller(tracer: &Tracer, series: &Series, count: u32) {
-    tracer.channel.send(CallerSampled { series: series.id, stack: tracer.stack(), count });
+    let stack = tracer.stack();
+    series.callers.note(stack);
+    tracer.channel.send(CallerSampled { series: series.id, stack, count });
 }
 
 /// For a command that is neither a kernel nor a transfer. Only its event is of interest.

@@ -15,6 +15,9 @@ const FINE_DIVISOR: u64 = 2048;
 /// For when a process has taken [`FINE_STACKS`], as one with many such series soon has.
 const COARSE_DIVISOR: u64 = 256;
 const FINE_STACKS: u64 = 8192;
+/// For when [`STEADY_STACKS`] in a row have been the same, as after a warm-up from another line.
+const STEADY_DIVISOR: u64 = 32;
+const STEADY_STACKS: u32 = 64;
 const LONGEST_BLOCK: u64 = 1 << 20;
 
 /// Threads may lose each other's updates of the atomics, which moves a sample and biases nothing.
@@ -23,6 +26,9 @@ pub struct CallerSampler {
     /// The untimed commands up to and including the next chosen one. 0 while it is off.
     countdown: AtomicU32,
     first_stack: AtomicU32,
+    latest_stack: AtomicU32,
+    /// How many chosen commands in a row have had `latest_stack`.
+    repeats: AtomicU32,
     blocks: SpinLock<Blocks>,
 }
 
@@ -58,14 +64,25 @@ impl CallerSampler {
         }
     }
 
+    /// Takes the stack of a chosen command.
+    pub fn note(&self, stack: u32) {
+        let is_same = self.latest_stack.swap(stack, Relaxed) == stack;
+        let repeats = if is_same { self.repeats.load(Relaxed).saturating_add(1) } else { 0 };
+        self.repeats.store(repeats, Relaxed);
+    }
+
     #[cold]
     fn end_block(&self, taken: &AtomicU64) -> u32 {
         let Blocks { random, commands, before, after } = &mut *lock(&self.blocks);
         let (weight, left) = (*before + 1 + *after, *after);
         *commands += u64::from(weight);
         let is_fine = taken.fetch_add(1, Relaxed) < FINE_STACKS;
-        let length = 1 + *commands / if is_fine { FINE_DIVISOR } else { COARSE_DIVISOR };
-        let length = length.min(LONGEST_BLOCK);
+        let divisor = match self.repeats.load(Relaxed) {
+            STEADY_STACKS.. => STEADY_DIVISOR,
+            _ if is_fine => FINE_DIVISOR,
+            _ => COARSE_DIVISOR,
+        };
+        let length = (1 + *commands / divisor).min(LONGEST_BLOCK);
         *before = (split_mix(random) % length) as u32;
         *after = length as u32 - 1 - *before;
         self.countdown.store(left + *before + 1, Relaxed);
@@ -94,6 +111,20 @@ mod tests {
     fn a_series_of_one_stack_takes_none() {
         let sampler = CallerSampler::default();
         assert!((0..100).all(|_| !sampler.turns_on(7) && sampler.choose(&0.into()).is_none()));
+    }
+
+    #[test]
+    fn lines_that_follow_each_other_take_few_stacks_and_are_counted_closely() {
+        let (sampler, taken, mut counts) = (CallerSampler::default(), 0.into(), [0u32; 2]);
+        assert!(!sampler.turns_on(1) && sampler.turns_on(2));
+        for line in [0, 1].into_iter().flat_map(|line| std::iter::repeat_n(line, 50_000)) {
+            if let Some(count) = sampler.choose(&taken) {
+                sampler.note(line as u32 + 1);
+                counts[line] += count;
+            }
+        }
+        assert!(counts.iter().all(|count| count.abs_diff(50_000) < 5_000), "{counts:?}");
+        assert!(taken.into_inner() < 500);
     }
 
     #[test]
