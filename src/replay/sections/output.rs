@@ -76,7 +76,7 @@ fn difference_text(buffer: &BufferReport, difference: &Difference) -> String {
     if !buffer.matches() {
         text += &line("first", &difference.first);
     }
-    if !buffer.tolerance.is_any_order && !(buffer.tolerance.is_loose && buffer.matches()) {
+    if !(buffer.tolerance.is_any_order || buffer.tolerance.is_loose && buffer.matches()) {
         text += &line("worst", &difference.worst);
         text.extend(error_text(buffer, difference));
     }
