@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::owners;
-use crate::analysis::wall_time;
+use crate::analysis::{agreement, wall_time};
 use crate::model::Process;
 use crate::ui::canvas::Canvas;
 use crate::ui::styles::StyleRole;
@@ -33,7 +33,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
     let busy = units::or_unknown(process.device_busy_fraction, units::percent);
     let busy = units::estimate(busy, canvas.snapshot.is_sampled(process.id));
     let doubt = process.busy_doubt().map(|doubt| format!(", {}", doubt.tag())).unwrap_or_default();
+    let caption = agreement::kernel_caption(canvas.snapshot, process, &time);
+    let footnote = caption.map(|caption| format!("* {caption}")).unwrap_or_default();
     let inside = (border.summary(units::duration(time.total())).top_right(owners::label(process)))
+        .bottom_left(footnote)
         .bottom_right(format!("device busy {busy}{doubt}"))
         .draw(canvas, area);
     let has_times = inside.width >= 44;
@@ -51,5 +54,9 @@ pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
         }));
         line
     };
-    canvas.lines(inside, time.parts().into_iter().zip(ROLES).map(part));
+    let mut parts = time.parts();
+    if caption.is_some() {
+        parts[0].0 = "kernels*";
+    }
+    canvas.lines(inside, parts.into_iter().zip(ROLES).map(part));
 }
