@@ -38,9 +38,16 @@ pub fn cache(name: &str) -> PathBuf {
 
 /// The Python environment that `scripts/test` fills, with pyopencl and NVIDIA's loader.
 pub fn venv() -> PathBuf {
+    needs_more_than_pocl("Python's packages");
     let venv = repository("target/test-tools/venv");
     assert!(venv.exists(), "{} is missing: run scripts/test", venv.display());
     venv
+}
+
+/// Keeps `scripts/test --quick` true on a machine that has everything.
+fn needs_more_than_pocl(what: &str) {
+    let is_quick = std::env::var_os("CLTOP_TEST_ONLY_POCL").is_some();
+    assert!(!is_quick, "this test needs {what}: add it to quick_skips in scripts/test");
 }
 
 /// What follows `cargo bench --`. `None` under `cargo test --all-targets`, which starts benchmarks too.

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use tempfile::TempDir;
 
-use super::{CLTOP, Finished, Run, Terminal, cache, repository, venv};
+use super::{CLTOP, Finished, Run, Terminal, cache, needs_more_than_pocl, repository, venv};
 
 /// The real drivers that `scripts/test` installs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,6 +36,9 @@ impl Driver {
 
     /// What its `.icd` file holds.
     pub fn library(self) -> String {
+        if self != Self::Pocl {
+            needs_more_than_pocl(self.icd_name());
+        }
         let missing = || -> ! { panic!("{self:?} is not installed: run scripts/test") };
         let unregistered = match self {
             Self::Oclgrind => PathBuf::from("/usr/lib/oclgrind/liboclgrind-rt-icd.so"),
@@ -191,6 +194,7 @@ impl Sandbox {
     /// Like [`Self::command`], but as root in a new mount namespace, after the shell has run `setup`.
     /// There, `$1` is `program`. The checkout may lie below any directory that `setup` mounts over.
     pub fn isolated(&self, setup: &str, program: impl AsRef<OsStr>) -> Command {
+        needs_more_than_pocl("a mount namespace");
         let mut command = self.command("unshare");
         if !nix::unistd::geteuid().is_root() {
             command.args(["--map-root-user", "--map-auto"]);
