@@ -2,7 +2,6 @@
 
 mod analysis;
 mod attach;
-mod bench;
 mod capture;
 mod cli;
 mod config;
@@ -10,10 +9,12 @@ mod console;
 mod formats;
 mod model;
 mod opencl;
+mod protocol;
 mod replay;
 mod sensors;
 mod share;
 mod store;
+mod supervisor;
 mod trace;
 mod ui;
 mod units;

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::busy;
-use crate::bench::{self, Plan};
 use crate::config::Settings;
 use crate::model::clock::{self, SECOND};
 use crate::model::{Device, DeviceId, Event, EventSink, Nanos, Snapshot, WorkerState};
+use crate::protocol::{BenchOptions, Plan};
 use crate::share::Subscriber;
 use crate::store::Store;
-use crate::worker::{self, Supervisor};
+use crate::supervisor::{self, Supervisor};
 
 /// How long to wait for sensors and other cltops to report whether a device is busy.
 const BUSY_CHECK_TIMEOUT: Nanos = 3 * SECOND;
@@ -36,9 +36,9 @@ pub struct BenchPolicy {
 impl BenchPolicy {
     /// Discovers the devices in the background.
     pub fn start(settings: &Settings, auto_start: bool, sink: EventSink) -> std::io::Result<Self> {
-        let bench = bench::Options { trailing_empty_kernel: settings.trailing_empty_kernel };
+        let bench = BenchOptions { trailing_empty_kernel: settings.trailing_empty_kernel };
         let supervisor =
-            Supervisor::start(worker::SupervisorOptions { bench, keep_sampling: true }, sink)?;
+            Supervisor::start(supervisor::SupervisorOptions { bench, keep_sampling: true }, sink)?;
         Ok(Self { supervisor, auto_start, discovered_at: None, states: BTreeMap::new() })
     }
 

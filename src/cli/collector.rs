@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use crate::analysis::busy;
 use crate::analysis::findings::{self, Excuses, Findings};
-use crate::bench::Plan;
 use crate::cli::attachments::Attachments;
 use crate::cli::bench_policy::{self, BenchPolicy};
 use crate::cli::capture::CaptureSession;
@@ -17,6 +16,7 @@ use crate::model::{
     self, DeviceId, Discovery, Event, EventSink, MAX_PROCESSES, Problem, ProgramEvent, SelectError,
     Snapshot, clock,
 };
+use crate::protocol::Plan;
 use crate::sensors::SensorMonitor;
 use crate::share::{Publisher, Subscriber};
 use crate::store::Store;

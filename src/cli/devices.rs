@@ -9,7 +9,7 @@ use crate::formats::json;
 use crate::formats::table::{Align, TextTable};
 use crate::model::{self, Device, Discovery, Event, Property};
 use crate::store::Store;
-use crate::{sensors, units, worker};
+use crate::{sensors, supervisor, units};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let mut discovery = worker::discover();
+    let mut discovery = supervisor::discover();
     for problem in &discovery.problems {
         write_problem(&mut io::stderr(), "warning", problem)?;
     }

@@ -14,8 +14,8 @@ use crate::model::{DeviceId, DeviceType, Discovery, Event, EventSink, Problem, t
 use crate::sensors::SensorMonitor;
 use crate::share::Subscriber;
 use crate::store::Store;
+use crate::supervisor::{self, InstallationReport};
 use crate::units;
-use crate::worker::{self, InstallationReport};
 
 /// How long to wait for sensors and other cltops to report whether a device is busy.
 const BUSY_CHECK_TIMEOUT: Duration = Duration::from_secs(2);
@@ -24,7 +24,7 @@ const BUSY_CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Args {}
 
 pub fn run(_args: Args) -> anyhow::Result<Status> {
-    let mut report = worker::diagnose();
+    let mut report = supervisor::diagnose();
     report.compare_environments();
     let InstallationReport { discovery, notes, .. } = &report;
     let out = &mut io::stdout().lock();

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use super::Status;
 use super::collector::{Collector, CollectorOptions};
 use super::files::file_name;
-use crate::bench::Plan;
 use crate::config::{Settings, Themes};
 use crate::formats::json;
 use crate::model::{Event, Snapshot};
+use crate::protocol::Plan;
 use crate::ui::{Backend, BackendCommand, BaselineSnapshot, Notice, Screen};
 
 #[derive(Debug, clap::Args)]

@@ -9,6 +9,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    crate::worker::child::serve(args.temp_directory)?;
+    crate::worker::serve(args.temp_directory)?;
     Ok(Status::SUCCESS)
 }

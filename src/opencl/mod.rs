@@ -1,11 +1,5 @@
-//! Safe access to OpenCL drivers. Only the worker process calls them.
+//! What OpenCL's error codes and answers mean, and what drivers get wrong. Nothing here calls one.
 
-pub mod call;
 pub mod error;
-pub mod library;
 pub mod properties;
-pub mod query;
 pub mod quirks;
-pub mod replay;
-pub mod session;
-pub mod trial;

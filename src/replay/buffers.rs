@@ -13,7 +13,7 @@ use super::source_scan::SourceScan;
 use super::statistics::{Marks, Statistics};
 use super::unpacked_capture::{RunOutput, UnpackedCapture};
 use crate::capture::{AllocationKind, ArgumentValue, Launch};
-use crate::opencl::replay::Parameter;
+use crate::protocol::Parameter;
 use crate::units;
 use crate::wire::source::is_word_character;
 

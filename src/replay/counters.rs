@@ -12,9 +12,9 @@ use anyhow::{Context, ensure};
 use serde::Serialize;
 
 use super::runner::Runner;
-use crate::bench::replay::Variant;
 use crate::model::Nanos;
 use crate::model::clock::MILLISECOND;
+use crate::protocol::Variant;
 use crate::sensors::GpmSampler;
 
 /// How long the work runs before its interval starts.

@@ -8,7 +8,7 @@ use super::occupancy::Occupancy;
 use super::peaks::Peaks;
 use crate::capture::Launch;
 use crate::model::Nanos;
-use crate::opencl::replay::Resources;
+use crate::protocol::Resources;
 
 /// Copies and writes can beat the peak, which is measured by reading, by about this much.
 const PEAK_MARGIN: f64 = 1.5;

@@ -9,7 +9,7 @@ use super::comparison;
 use super::runner::Runner;
 use super::unpacked_capture::RunOutput;
 use super::variation::Variation;
-use crate::bench::replay::Variant;
+use crate::protocol::Variant;
 
 /// The runs that a kernel is compared with itself over: if nothing suggests that it varies, if
 /// something does, and while it still does not match.

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-use crate::opencl::replay::Resources;
+use crate::protocol::Resources;
 
 const WARP: u64 = 32;
 /// A multiprocessor's registers are in equal parts, and a warp takes them in units from one part.

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::source;
 use crate::model::Device;
-use crate::opencl::replay::Grid;
+use crate::protocol::Grid;
 
 const LOG: &str = "oclgrind.log";
 /// Oclgrind stops at 1,000 messages of about 500 bytes.

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use crate::bench::Plan;
 use crate::formats::baseline;
 use crate::model::Benchmark;
-use crate::worker::ReplayWorker;
+use crate::protocol::Plan;
+use crate::supervisor::ReplayWorker;
 
 const WANTED: [&str; 3] = ["memory.global", "compute.fp32", "compute.fp64"];
 

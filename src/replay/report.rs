@@ -10,7 +10,7 @@ use super::tuning::{Best, Tuning};
 use super::verdict::Verdict;
 use crate::capture::{DeviceIdentity, Timing};
 use crate::model::{DeviceId, Nanos};
-use crate::opencl::replay::Grid;
+use crate::protocol::Grid;
 
 /// It describes the kernel with the user's changes, if there are any.
 #[derive(Clone, Serialize)]

@@ -9,13 +9,12 @@ use serde::Serialize;
 use super::source;
 use super::unpacked_capture::{RunOutput, UnpackedCapture};
 use crate::analysis::diff::uncertainty;
-use crate::bench::replay::{
-    BuildInput, Durations, ReplayReply, ReplayRequest, TimedLaunch, Variant,
-};
 use crate::model::clock::MILLISECOND;
 use crate::model::{Clock, DeviceType, Distribution, Nanos};
-use crate::opencl::replay::KernelDescription;
-use crate::worker::ReplayWorker;
+use crate::protocol::{
+    BuildInput, Durations, KernelDescription, ReplayReply, ReplayRequest, TimedLaunch, Variant,
+};
+use crate::supervisor::ReplayWorker;
 
 /// For a figure that is reported.
 pub const FULL_BUDGET: Nanos = 400 * MILLISECOND;

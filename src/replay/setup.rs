@@ -11,11 +11,10 @@ use anyhow::{Context, bail};
 use super::oclgrind;
 use super::runner::Runner;
 use super::unpacked_capture::UnpackedCapture;
-use crate::bench::replay::CaptureFiles;
 use crate::capture::{ArgumentValue, DeviceIdentity, Launch};
 use crate::model::{self, Device, DeviceType};
-use crate::opencl::replay::Grid;
-use crate::worker::ReplayDevices;
+use crate::protocol::{CaptureFiles, Grid};
+use crate::supervisor::ReplayDevices;
 
 const DEADLINE: Duration = Duration::from_secs(20);
 /// A simulator takes about a second for 100,000 simple work-items.

@@ -7,10 +7,9 @@ use super::buffers::BufferReport;
 use super::matching;
 use super::runner::{BRIEF_BUDGET, FULL_BUDGET, Runner, Speedup};
 use super::work_group_sizes;
-use crate::bench::replay::Variant;
 use crate::capture::{ArgumentValue, CodeKind, Launch};
 use crate::model::Nanos;
-use crate::opencl::replay::{Grid, Resources};
+use crate::protocol::{Grid, Resources, Variant};
 
 const LOOSENING: [&str; 4] = [
     "-cl-mad-enable",

@@ -1,67 +1,52 @@
-//! Has a worker build and run a trivial kernel on one device, and explains a failure.
+//! Builds and runs a trivial kernel, to show that a listed device works.
 
-use super::diagnosis::{self, problem};
-use super::discovery::InstallationReport;
-use super::failure::WorkerFailure;
-use super::process::WorkerProcess;
-use super::protocol::{WorkerReply, WorkerRequest};
-use super::watchdog::WorkerTask;
-use crate::model::{Device, Problem, text};
-use crate::opencl::trial::{TrialFailure, TrialStep};
+use std::sync::mpsc;
 
-const MAX_LOG_COLUMNS: usize = 600;
-const REINSTALL: &str = "Reinstall the driver, with the compiler and libraries that it needs.";
+use cl3::types::cl_device_id;
 
-impl InstallationReport {
-    pub fn try_kernel(&self, device: &Device) -> Result<(), Problem> {
-        let (what, fix) = match self.ask_worker(device) {
-            Ok((WorkerReply::Tried(Ok(())), _)) => return Ok(()),
-            Ok((WorkerReply::Tried(Err(failure)), printed)) => explain(&failure, printed),
-            Ok((WorkerReply::Refused(why) | WorkerReply::NoLoader(why), _)) => {
-                (format!("cannot be opened: {why}."), "Run `cltop doctor` again.".to_owned())
-            }
-            Ok(_) => ("corrupted its worker's messages.".to_owned(), REINSTALL.to_owned()),
-            Err(failure) => {
-                let is_building =
-                    failure.call.as_ref().is_some_and(|it| it.name == "clBuildProgram");
-                let (verb, fix) = if is_building {
-                    ("build", REINSTALL)
-                } else {
-                    ("run", diagnosis::UPDATE_THE_DRIVER)
-                };
-                (
-                    format!("cannot {verb} a trivial kernel: the driver {failure}."),
-                    diagnosis::fix_for(&failure, fix),
-                )
-            }
-        };
-        let source = self.source(device.id.platform).unwrap_or(&device.platform_name);
-        Err(problem(source, format!("Device {} ({}) {what}", device.id, device.name), fix))
-    }
+use super::driver::{
+    self, Argument, ClProgram, ClQueue, ClSession, DeviceArray, NdRange, QueueOrder,
+};
+use crate::model::{Device, Event, EventSink, ProcessId, ProgramEvent, clock};
+use crate::protocol::{TrialFailure, TrialStep};
 
-    /// The reply, and the last line that the driver printed.
-    fn ask_worker(&self, device: &Device) -> Result<(WorkerReply, Option<String>), WorkerFailure> {
-        let mut process = WorkerProcess::start(&self.visible, WorkerTask::Measuring)?;
-        process.request(&WorkerRequest::ListPlatforms, None)?;
-        let request = WorkerRequest::TryKernel { device: Box::new(device.clone()) };
-        Ok((process.request(&request, None)?, process.last_output_line()))
-    }
+const SOURCE: &str = include_str!("../../kernels/build.cl");
+
+pub fn run(handle: cl_device_id, device: &Device) -> Result<(), TrialFailure> {
+    let (sender, events) = mpsc::channel();
+    let sink = EventSink::new(move |batch| _ = sender.send(batch));
+    // A driver's cache would hide a broken compiler, so the source is new each time.
+    let constant = clock::now() as u32 | 1;
+    let mut step = TrialStep::Open;
+    let error = match store_constant(handle, device, sink, constant, &mut step) {
+        Ok(stored) if stored == constant => return Ok(()),
+        Ok(stored) => format!("it stored {stored} in place of {constant}"),
+        Err(driver::Error::Build(_)) => "clBuildProgram failed".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    let build_log = events.try_iter().flatten().find_map(|event| match event {
+        Event::Program(_, ProgramEvent::Built(build)) if !build.succeeded => Some(build.log),
+        _ => None,
+    });
+    Err(TrialFailure { step, error, build_log: build_log.unwrap_or_default() })
 }
 
-fn explain(failure: &TrialFailure, printed: Option<String>) -> (String, String) {
-    let (what, fix) = match failure.step {
-        TrialStep::Open => (
-            "cannot be opened",
-            "See whether another program holds it or its memory, and what the kernel log says.",
-        ),
-        TrialStep::Build => ("cannot build a trivial kernel", REINSTALL),
-        TrialStep::Run => ("cannot run a trivial kernel", REINSTALL),
-    };
-    let mut message = format!("{what}: {}.", failure.error);
-    let log = failure.build_log.split_whitespace().collect::<Vec<_>>().join(" ");
-    if !log.is_empty() {
-        message += &format!(" The build log says “{}”.", text::shorten(&log, MAX_LOG_COLUMNS));
-    }
-    message.extend(printed.map(|line| format!(" The driver last printed “{line}”.")));
-    (message, fix.to_owned())
+fn store_constant(
+    handle: cl_device_id,
+    device: &Device,
+    sink: EventSink,
+    constant: u32,
+    step: &mut TrialStep,
+) -> driver::Result<u32> {
+    let session = ClSession::open(handle, device, ProcessId::default(), sink)?;
+    let queue = ClQueue::new(&session, QueueOrder::InOrder, None)?;
+    *step = TrialStep::Build;
+    let source = format!("#define CONSTANT {constant}u\n{SOURCE}");
+    let kernel = ClProgram::new(&session, source)?.build()?.kernel("store_constant")?;
+    *step = TrialStep::Run;
+    let out = DeviceArray::fixed(&session, "trial", 1)?;
+    queue.write(&out, 0, &[0])?;
+    kernel.bind(&[Argument::Array(&out)])?;
+    queue.launch(&kernel, NdRange::ONE_ITEM)?;
+    Ok(queue.fetch(&out, 0, 1)?[0])
 }

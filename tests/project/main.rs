@@ -100,9 +100,29 @@ fn only_the_commands_that_open_the_screen_import_ui() {
     );
 }
 
+/// With the next test, this keeps drivers out of the screen's process.
+#[test]
+fn only_the_worker_command_imports_worker() {
+    let mut graph = imports::of_crate();
+    graph.retain(|module, imports| {
+        top_level(module) != "worker" && imports.iter().any(|import| top_level(import) == "worker")
+    });
+    assert_eq!(Vec::from_iter(graph.keys()), ["cli::worker"]);
+}
+
+#[test]
+fn only_worker_opens_the_opencl_loader() {
+    let mut modules: Vec<_> = sources()
+        .into_iter()
+        .filter_map(|(module, _, text)| text.contains("load_library").then_some(module))
+        .collect();
+    modules.dedup();
+    assert_eq!(modules, ["worker"]);
+}
+
 #[test]
 fn each_library_stays_in_its_module() {
-    let homes = [("ratatui", "ui"), ("opencl3", "opencl"), ("nvml_wrapper", "sensors")];
+    let homes = [("ratatui", "ui"), ("nvml_wrapper", "sensors")];
     for (module, path, text) in sources() {
         for (library, home) in homes {
             let is_used = text

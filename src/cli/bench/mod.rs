@@ -15,14 +15,14 @@ use super::Status;
 use super::doctor::write_problem;
 use super::event_loop::EventQueue;
 use super::status::UsageError;
-use crate::bench::{self, Plan};
 use crate::config::Settings;
 use crate::formats::{baseline, bench_report, json, output};
 use crate::model::{self, BenchStatus, DeviceId, Event, Group, Snapshot, WorkerState, clock};
+use crate::protocol::{BenchOptions, Plan};
 use crate::sensors::SensorMonitor;
 use crate::store::Store;
+use crate::supervisor::{self, Supervisor};
 use crate::units;
-use crate::worker::{self, Supervisor};
 
 /// How soon a signal is noticed.
 const SIGNAL_POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -79,7 +79,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         Some(when) => (when != AutoSwitch::Auto).then_some(when == AutoSwitch::On),
         None => settings.trailing_empty_kernel,
     };
-    let mut run = BenchSession::start(bench::Options { trailing_empty_kernel })?;
+    let mut run = BenchSession::start(BenchOptions { trailing_empty_kernel })?;
     run.process_events_until(|snapshot| !snapshot.discovering);
     let devices = selected_devices(run.store.snapshot(), args.device.as_deref())
         .inspect_err(|_| warn_of_problems(run.store.snapshot()))?;
@@ -170,13 +170,13 @@ struct BenchSession {
 }
 
 impl BenchSession {
-    fn start(bench: bench::Options) -> io::Result<Self> {
+    fn start(bench: BenchOptions) -> io::Result<Self> {
         let signal = Arc::default();
         for number in [SIGINT, SIGTERM, SIGHUP] {
             signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)?;
         }
         let (queue, sink) = EventQueue::new();
-        let options = worker::SupervisorOptions { bench, keep_sampling: false };
+        let options = supervisor::SupervisorOptions { bench, keep_sampling: false };
         let supervisor = Supervisor::start(options, sink.clone())?;
         let monitor = SensorMonitor::start(SENSOR_INTERVAL, sink);
         Ok(Self { store: Store::new(), queue, supervisor, monitor, signal })

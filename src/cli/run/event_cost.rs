@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use crate::analysis::busy;
-use crate::bench::Plan;
 use crate::cli::collector::Collector;
 use crate::formats::baseline;
 use crate::model::{
     Benchmark, BusyDoubt, Device, DeviceId, DeviceType, EVENT_COST, Event, Process, Snapshot,
     WorkerState,
 };
+use crate::protocol::Plan;
 
 /// A shorter run is not worth the delay.
 const MIN_LAUNCHES: u64 = 1_000;

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::bench::replay::{BuildInput, Variant};
-use crate::opencl::replay::Grid;
+use crate::protocol::{BuildInput, Grid, Variant};
 use crate::replay::source::StagedCode;
 use crate::replay::source_scan::SourceScan;
 

@@ -1,9 +1,8 @@
 //! Gathers the evidence for a verdict, and says why the time is not the traced one.
 
 use super::{Candidate, Session};
-use crate::bench::replay::TimedLaunch;
 use crate::model::{Clock, DeviceType, Nanos};
-use crate::opencl::replay::{Grid, KernelDescription};
+use crate::protocol::{Grid, KernelDescription, TimedLaunch};
 use crate::replay::limit_evidence::{Footprint, LimitEvidence};
 use crate::replay::report::Report;
 use crate::replay::runner::BRIEF_BUDGET;

@@ -19,8 +19,7 @@ use super::tuning::{self, Tuner, Tuning};
 use super::unpacked_capture::RunOutput;
 use super::watch::Watcher;
 use super::{matching, oclgrind};
-use crate::bench::replay::{TimedLaunch, Variant};
-use crate::opencl::replay::{Grid, KernelDescription};
+use crate::protocol::{Grid, KernelDescription, TimedLaunch, Variant};
 
 pub struct Session<'a> {
     runner: Runner,

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use super::Session;
 use super::candidate::Candidate;
-use crate::bench::replay::BuildInput;
 use crate::capture::CodeKind;
-use crate::opencl::replay::{Grid, KernelDescription};
+use crate::protocol::{BuildInput, Grid, KernelDescription};
 use crate::replay::buffers::{self, BufferReport};
 use crate::replay::report::{Captured, ReplayedOn, Report};
 use crate::replay::runner::Runner;

@@ -1,0 +1,21 @@
+//! Starts worker processes, holds them to deadlines, and explains their failures.
+
+mod bench_worker;
+mod diagnosis;
+mod discovery;
+mod environments;
+mod failure;
+mod handle;
+mod icd;
+mod isolation;
+mod packages;
+mod process;
+mod property_scan;
+mod replay_worker;
+mod scheduler;
+mod trial;
+mod watchdog;
+
+pub use discovery::{InstallationReport, diagnose, discover};
+pub use handle::{Supervisor, SupervisorOptions};
+pub use replay_worker::{ReplayDevices, ReplayWorker};

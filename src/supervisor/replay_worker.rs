@@ -1,0 +1,151 @@
+//! The worker that replays a capture on one device. After a crash or a hang, the next request
+//! starts a new one.
+
+use std::ffi::OsString;
+use std::io::PipeReader;
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use anyhow::{anyhow, bail};
+
+use super::bench_worker::BenchWorker;
+use super::discovery::{InstallationReport, diagnose_until};
+use super::failure::WorkerFailure;
+use super::icd::VisibleDrivers;
+use super::process::{self, WorkerProcess};
+use super::watchdog::{BUSY_POLL_INTERVAL, TIMEOUT_VARIABLE, WorkerTask};
+use crate::model::{Benchmark, Device, Discovery, Event, ProcessId};
+use crate::protocol::{
+    BenchOptions, CaptureFiles, DeviceLimits, Plan, ReplayReply, ReplayRequest, WorkerReply,
+    WorkerRequest,
+};
+
+/// The installation's devices, from which a replay picks one.
+pub struct ReplayDevices {
+    report: InstallationReport,
+    quit: PipeReader,
+}
+
+pub struct ReplayWorker {
+    pub device: Device,
+    files: CaptureFiles,
+    environment: Vec<(&'static str, OsString)>,
+    /// How long one driver call may take.
+    deadline: Duration,
+    visible: VisibleDrivers,
+    quit: PipeReader,
+    process: Option<(WorkerProcess, DeviceLimits)>,
+}
+
+impl ReplayDevices {
+    /// Every wait, here and in the worker, ends once the other end of `quit` is closed.
+    pub fn discover(quit: PipeReader) -> Self {
+        Self { report: diagnose_until(Some(quit.as_fd())), quit }
+    }
+
+    pub fn discovery(&self) -> &Discovery {
+        &self.report.discovery
+    }
+
+    pub fn into_worker(
+        self,
+        device: Device,
+        files: CaptureFiles,
+        environment: Vec<(&'static str, OsString)>,
+        deadline: Duration,
+    ) -> ReplayWorker {
+        let (visible, quit) = (self.report.visible, self.quit);
+        ReplayWorker { device, files, environment, deadline, visible, quit, process: None }
+    }
+}
+
+impl ReplayWorker {
+    pub fn limits(&mut self) -> anyhow::Result<DeviceLimits> {
+        let running = self.take_process()?;
+        Ok(self.process.insert(running).1)
+    }
+
+    pub fn request(&mut self, request: ReplayRequest) -> anyhow::Result<ReplayReply> {
+        let (mut process, limits) = self.take_process()?;
+        let reply = self.ask(&mut process, &WorkerRequest::Replay(request))?;
+        self.process = Some((process, limits));
+        match reply {
+            WorkerReply::Replayed(ReplayReply::Rejected(why)) => bail!(why),
+            WorkerReply::Replayed(reply) => Ok(reply),
+            _ => bail!("the worker answered another question"),
+        }
+    }
+
+    /// Ends the process, which frees the device.
+    pub fn stop(&mut self) {
+        self.process = None;
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        process::wait([], Some(self.quit.as_fd()), Some(Duration::ZERO))
+    }
+
+    /// Runs benchmarks in a worker of their own, and returns those that it finished.
+    pub fn benchmark(&self, plans: Vec<Plan>) -> Vec<Benchmark> {
+        let (mut events, id) = (Vec::new(), ProcessId::default());
+        let opened = BenchWorker::open(
+            &self.device,
+            id,
+            &self.visible,
+            BenchOptions::default(),
+            &mut events,
+        );
+        let Ok(mut worker) = opened else { return Vec::new() };
+        let mut plans = plans.into_iter();
+        loop {
+            if worker.running_plan.is_none() {
+                let Some(plan) = plans.next() else { break };
+                worker.run(plan);
+            }
+            let timeout = if worker.has_backlog { Duration::ZERO } else { BUSY_POLL_INTERVAL };
+            let is_quitting =
+                process::wait([&worker.process], Some(self.quit.as_fd()), Some(timeout));
+            if is_quitting || worker.poll(&mut events).is_err() {
+                break;
+            }
+        }
+        let row = |event| if let Event::Measured(row) = event { Some(row) } else { None };
+        events.into_iter().filter_map(row).collect()
+    }
+
+    fn take_process(&mut self) -> anyhow::Result<(WorkerProcess, DeviceLimits)> {
+        if let Some(running) = self.process.take() {
+            return Ok(running);
+        }
+        anyhow::ensure!(!self.is_interrupted(), "cltop is quitting");
+        let task = WorkerTask::Replaying { deadline: self.deadline };
+        let mut process =
+            WorkerProcess::start_with(&self.visible, task, &self.environment).map_err(explain)?;
+        self.ask(&mut process, &WorkerRequest::ListPlatforms)?;
+        let (device, files) = (Box::new(self.device.clone()), self.files.clone());
+        match self.ask(&mut process, &WorkerRequest::Load { device, files })? {
+            WorkerReply::Replayed(ReplayReply::Loaded(limits)) => Ok((process, limits)),
+            _ => bail!("the worker answered another question"),
+        }
+    }
+
+    fn ask(
+        &self,
+        process: &mut WorkerProcess,
+        request: &WorkerRequest,
+    ) -> anyhow::Result<WorkerReply> {
+        match process.request(request, Some(self.quit.as_fd())).map_err(explain)? {
+            WorkerReply::Refused(why) | WorkerReply::NoLoader(why) => bail!(why),
+            reply => Ok(reply),
+        }
+    }
+}
+
+fn explain(failure: WorkerFailure) -> anyhow::Error {
+    match failure.is_hang() {
+        true => {
+            anyhow!("the run {failure}. If it is only slow, set {TIMEOUT_VARIABLE} to more seconds")
+        }
+        false => anyhow!("the run {failure}"),
+    }
+}
