@@ -9,10 +9,10 @@ use std::sync::{Arc, Weak, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::image::Image;
 use super::inject::{self, Injected};
 use super::modules::{self, Module};
 use super::target::Target;
+use super::tracer_image::Image;
 use super::{Refusal, libraries};
 use crate::wire::attachment::{CONTROL_SYMBOL, Control, LEASE_MS, Phase, TOKEN_IS_EXACT};
 

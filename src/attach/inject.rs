@@ -4,12 +4,12 @@ use std::io;
 use std::mem::offset_of;
 use std::time::{Duration, Instant};
 
-use super::image::Image;
 use super::modules::{self, Module};
 use super::ptrace::{self, Registers, Stop, Tracee};
 use super::safe_point::{self, SafePoints};
 use super::stub::{self, LAYOUT, PATH_BYTES, Payload, RED_ZONE, Request};
 use super::target::{self, Target};
+use super::tracer_image::Image;
 use super::{Refusal, seccomp};
 use crate::model::text;
 use crate::wire::attachment::ENTRY_SYMBOL;

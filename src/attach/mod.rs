@@ -7,11 +7,11 @@
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only the refusal is left"))]
 
 mod attachment;
-mod image;
 mod libraries;
 mod modules;
 mod refusal;
 mod target;
+mod tracer_image;
 
 #[cfg(target_arch = "x86_64")]
 mod inject;

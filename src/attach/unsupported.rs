@@ -1,9 +1,9 @@
 //! Stands in for `inject` on processors that have no stub.
 
 use super::Refusal;
-use super::image::Image;
 use super::modules::Module;
 use super::target::Target;
+use super::tracer_image::Image;
 
 pub enum Injected {}
 

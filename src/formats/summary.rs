@@ -7,8 +7,9 @@ use nix::sys::signal::Signal;
 
 use super::table::{Align, TextTable};
 use super::{findings, steps};
+use crate::analysis::agreement;
+use crate::analysis::suspect_command;
 use crate::analysis::wall_time::{self, WallTime};
-use crate::analysis::{agreement, unfinished};
 use crate::model::{
     BuildTime, BusyDoubt, Ending, Kernel, NOT_ATTACHED, Nanos, Process, Role, Snapshot, Transfer,
     text,
@@ -127,10 +128,10 @@ fn describe(out: &mut dyn Write, snapshot: &Snapshot, process: &Process) -> io::
     let facts = [
         ("Kernels", has_no_launch.then(|| "it launched no kernel".to_owned())),
         ("Window", process.window_text(snapshot.now_ns)),
-        ("Crash", unfinished::idle_crash_text(process).map(str::to_owned)),
+        ("Crash", suspect_command::idle_crash_text(process).map(str::to_owned)),
         ("Last call", list(process.last_calls.iter().cloned())),
         ("Blocked", process.blocked_text(snapshot)),
-        ("Unfinished", process.unfinished.as_ref().and_then(unfinished::names)),
+        ("Unfinished", process.unfinished.as_ref().and_then(suspect_command::names)),
         ("Device", busy),
         ("Caution", process.busy_doubt().map(BusyDoubt::explanation)),
         ("Loader", list(process.loaders.iter().cloned())),

@@ -8,11 +8,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Captures;
-use super::devices::DeviceMap;
-use super::directory::TRACER;
-use super::mapping::MappedRegion;
 use super::monitor::POLL_INTERVAL;
 use super::process_reader::ProcessReader;
+use super::records::device_map::DeviceMap;
+use super::records::mapped_region::MappedRegion;
+use super::setup::run_directory::TRACER;
 use super::symbols::Symbolizer;
 use crate::attach::{Attachment, Refusal, TracerState};
 use crate::model::{Device, Ending, EventSink, SiteRules};

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::failures::error_name;
-use super::translate::Translator;
+use super::records::translate::Translator;
 use crate::model::{
     FailedCall, HostTime, LiveObjects, MemoryTotals, MemoryUse, Nanos, ObjectEvent, ProgramEvent,
     Work,

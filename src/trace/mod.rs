@@ -3,36 +3,19 @@
 //! All that a program hands over is untrusted: it may have corrupted the shared memory.
 
 mod attached;
-mod builds;
-mod capturing;
-mod clock;
-mod command_logs;
+mod captures;
 mod counters;
-mod devices;
-mod directory;
-mod environment;
-mod escapes;
-mod exit_watch;
 mod failures;
-mod listener;
-mod mapping;
 mod monitor;
-mod no_platform;
-mod not_traced;
-mod objects;
-mod overheads;
-mod placement;
 mod process_reader;
 mod procfs;
-mod spans;
-mod spare_regions;
-mod stacks;
-mod suspect_calls;
+mod records;
+mod setup;
 mod symbols;
 #[cfg(test)]
 mod tests;
-mod translate;
-mod window;
+mod untraced;
+mod window_schedule;
 
 use std::ffi::OsString;
 use std::io;
@@ -47,10 +30,11 @@ use nix::unistd::Pid;
 
 use crate::model::{Device, EventSink, SiteRules};
 pub use attached::{AttachState, AttachedProcess, AttachedTracing, CannotAttach};
-pub use capturing::{CaptureReport, Captures, Destination, LaunchSelector};
-use directory::RunDirectory;
+pub use captures::{CaptureReport, Captures, Destination, LaunchSelector};
 use monitor::{Monitor, MonitorRequest};
-pub use window::WindowSchedule;
+use setup::environment;
+use setup::run_directory::RunDirectory;
+pub use window_schedule::WindowSchedule;
 
 /// The state of a run. Each change is reported after the events that led to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

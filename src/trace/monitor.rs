@@ -7,14 +7,15 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::devices::DeviceMap;
-use super::directory::RunDirectory;
-use super::escapes::EscapeWatch;
-use super::listener::RegionListener;
 use super::process_reader::ProcessReader;
+use super::records::device_map::DeviceMap;
+use super::records::kernel_names::SharedVariants;
+use super::setup::listener::RegionListener;
+use super::setup::run_directory::RunDirectory;
 use super::symbols::Symbolizer;
-use super::translate::kernel_names::SharedVariants;
-use super::{Captures, RunState, WindowSchedule, not_traced};
+use super::untraced::escaped_children::EscapeWatch;
+use super::untraced::reasons;
+use super::{Captures, RunState, WindowSchedule};
 use crate::model::{Device, Event, EventSink, SiteRules, clock};
 use crate::wire::Note;
 
@@ -185,7 +186,7 @@ impl Monitor {
     fn report_untraced(self) {
         self.symbolizer.finish();
         let notes = self.directory.notes();
-        let problems = not_traced::problems(&not_traced::Outcome {
+        let problems = reasons::problems(&reasons::Outcome {
             program: &self.program_name,
             traced: &self.traced_pids,
             missed: self.directory.missed_processes() + self.listener.refused,

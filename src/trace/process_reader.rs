@@ -4,18 +4,18 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::capturing::CaptureSource;
+use super::captures::CaptureSource;
 use super::counters::{self, CounterReader};
-use super::devices::DeviceMap;
 use super::failures::FailureReader;
-use super::mapping::MappedRegion;
-use super::overheads::OverheadEstimator;
 use super::procfs;
-use super::stacks::StackCollector;
-use super::suspect_calls::SuspectCallDetector;
+use super::records::device_map::DeviceMap;
+use super::records::kernel_names::SharedVariants;
+use super::records::mapped_region::MappedRegion;
+use super::records::overheads::OverheadEstimator;
+use super::records::stack_collector::StackCollector;
+use super::records::suspect_calls::SuspectCallDetector;
+use super::records::translate::Translator;
 use super::symbols::Symbolizer;
-use super::translate::Translator;
-use super::translate::kernel_names::SharedVariants;
 use crate::model::{
     Ending, Event, Nanos, Problem, ProcessId, ProgramEvent, Role, clock, is_kernel_called, text,
 };

@@ -8,9 +8,9 @@ use fastrand::Rng;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
-use super::devices::DeviceMap;
-use super::mapping::MappedRegion;
 use super::process_reader::ProcessReader;
+use super::records::device_map::DeviceMap;
+use super::records::mapped_region::MappedRegion;
 use crate::formats::{json, summary};
 use crate::store::Store;
 use crate::wire::{MAGIC, Record, Region, RingWriter};

@@ -1,10 +1,10 @@
 //! `growth`: a site held more and more as the program worked, whatever became of it at the exit.
 
-use super::events::{self, EventSite};
-use super::objects::{at_site, names};
+use super::event_leaks::{self, EventSite};
+use super::object_leaks::{at_site, names};
 use super::phrases::buffers;
 use super::{Rule, TracedProcess, rises};
-use crate::analysis::objects::{self, ObjectSite};
+use crate::analysis::object_sites::{self, ObjectSite};
 use crate::analysis::sites::Site;
 use crate::model::{CountAndBytes, Finding, Growth, ObjectKind};
 use crate::units;
@@ -43,9 +43,10 @@ pub fn find(traced: &TracedProcess) -> Vec<GrowingSite> {
         return Vec::new();
     }
     let memory = traced.sites.iter().filter_map(|site| of_memory(traced, site));
-    let objects = objects::by_site(traced.process, |stack| traced.site_of(stack));
+    let objects = object_sites::by_site(traced.process, |stack| traced.site_of(stack));
     let objects = objects.into_iter().filter_map(|site| of_objects(traced, site));
-    let events = events::by_site(traced).into_iter().filter_map(|site| of_events(traced, &site));
+    let events =
+        event_leaks::by_site(traced).into_iter().filter_map(|site| of_events(traced, &site));
     // What grows at one place has one cause, so the place's first rise lists the rest.
     let mut places: Vec<(Rise, Vec<String>)> = Vec::new();
     for rise in memory.chain(objects).chain(events) {

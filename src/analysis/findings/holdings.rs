@@ -2,9 +2,11 @@
 
 use std::cmp::Reverse;
 
+use super::event_leaks;
 use super::growth::{self, GrowingSite};
-use super::leaks::{self, Leak};
-use super::{Rule, TracedProcess, events, objects};
+use super::memory_leaks::{self, Leak};
+use super::object_leaks;
+use super::{Rule, TracedProcess};
 use crate::model::Finding;
 use crate::units;
 
@@ -17,7 +19,7 @@ pub fn find(
     traced: &TracedProcess,
     mut admit: impl FnMut(Finding) -> Option<Finding>,
 ) -> Vec<Finding> {
-    let all = [leaks::find(traced), objects::leaks(traced), events::leaks(traced)];
+    let all = [memory_leaks::find(traced), object_leaks::leaks(traced), event_leaks::leaks(traced)];
     let admitted = |leak: Leak| Some(Leak { finding: admit(leak.finding)?, ..leak });
     let mut leaks = Vec::from_iter(all.into_iter().flatten().filter_map(admitted));
     let mut findings = Vec::new();

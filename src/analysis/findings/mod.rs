@@ -6,19 +6,20 @@
 
 mod bottleneck;
 mod calls;
-mod events;
+mod crash_and_hang;
+mod event_leaks;
 mod excuses;
 #[cfg(test)]
 mod folding_tests;
 mod gaps;
 mod growth;
 mod holdings;
-mod leaks;
 mod margin;
+mod memory_leaks;
 mod misuse;
 mod no_launch;
 mod not_finite;
-mod objects;
+mod object_leaks;
 mod phrases;
 mod private_arrays;
 mod rebuilds;
@@ -33,7 +34,6 @@ mod timestamps;
 mod traced_process;
 mod trailing;
 mod transfers;
-mod unfinished;
 mod waste;
 
 use std::cmp::Reverse;
@@ -73,7 +73,7 @@ pub fn judge(snapshot: &Snapshot, excuses: &Excuses) -> Findings {
             }
             let is_excused_at = |site: &Frame| excuses.cover_site(&finding.rule, site);
             if excuses.cover(&finding, finding.stack.and_then(|stack| traced.site_of(stack)))
-                && events::other_sites(&traced, &finding).into_iter().all(is_excused_at)
+                && event_leaks::other_sites(&traced, &finding).into_iter().all(is_excused_at)
             {
                 excused.push(finding);
                 return None;
@@ -96,13 +96,13 @@ fn of_other_rules(traced: &TracedProcess) -> Vec<Finding> {
     findings.extend(not_finite::find(traced));
     findings.extend(bottleneck::find(traced));
     findings.extend(transfers::pageable(traced));
-    findings.extend(objects::recreations(traced));
+    findings.extend(object_leaks::recreations(traced));
     findings.extend(misuse::find(traced));
     findings.extend(waste::find(traced));
     findings.extend(transfers::tiny(traced));
     findings.extend(trailing::find(traced));
     findings.extend(calls::find(traced));
-    findings.extend(unfinished::find(traced));
+    findings.extend(crash_and_hang::find(traced));
     findings.extend(timestamps::find(traced));
     findings
 }

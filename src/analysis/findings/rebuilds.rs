@@ -1,7 +1,7 @@
 //! Names the program of a `rebuild` finding.
 
 use super::TracedProcess;
-use crate::analysis::objects::name_list;
+use crate::analysis::object_sites::name_list;
 use crate::model::text;
 use crate::wire::source::{is_word_character, without_comments};
 

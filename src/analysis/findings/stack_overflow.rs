@@ -5,7 +5,8 @@
 
 use super::TracedProcess;
 use super::private_arrays::{self, PrivateArray};
-use crate::analysis::{source, unfinished};
+use crate::analysis::kernel_source;
+use crate::analysis::suspect_command;
 use crate::model::UnfinishedCommand;
 use crate::units;
 
@@ -23,11 +24,12 @@ pub fn explain(
         .snapshot
         .device(launch.device)
         .filter(|device| device.has_placeholder_private_memory())?;
-    unfinished::fatal_fault(traced.process).filter(|&signal| signal as i32 == libc::SIGSEGV)?;
+    suspect_command::fatal_fault(traced.process)
+        .filter(|&signal| signal as i32 == libc::SIGSEGV)?;
     let stack_bytes = traced.process.unfinished.as_ref()?.thread_stack_bytes?;
     let mut kernels = traced.kernels.iter().filter(|kernel| kernel.device == launch.device);
     let kernel = kernels.find(|kernel| kernel.label() == launch.name)?;
-    let build = source::build_of(traced.snapshot, kernel)?;
+    let build = kernel_source::build_of(traced.snapshot, kernel)?;
     let arrays = private_arrays::find(build.source.as_deref()?, &build.options, &kernel.name);
 
     let size = launch.work_size?;

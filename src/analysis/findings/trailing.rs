@@ -2,7 +2,7 @@
 
 use super::phrases::{about, times};
 use super::{Rule, TracedProcess};
-use crate::analysis::source;
+use crate::analysis::kernel_source;
 use crate::model::{Finding, Kernel, Nanos, Quirk};
 use crate::units;
 
@@ -54,7 +54,7 @@ pub fn find(traced: &TracedProcess) -> Option<Finding> {
 }
 
 fn is_empty(traced: &TracedProcess, kernel: &Kernel) -> bool {
-    match source::of(traced.snapshot, kernel).and_then(|source| source.body) {
+    match kernel_source::of(traced.snapshot, kernel).and_then(|source| source.body) {
         Some(body) => matches!(body.trim(), "" | ";" | "return;"),
         None => EMPTY_KERNEL_NAMES.iter().any(|word| kernel.name.to_lowercase().contains(word)),
     }

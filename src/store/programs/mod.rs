@@ -8,9 +8,9 @@ mod commands;
 mod eviction;
 mod evidence;
 mod growth;
-mod objects;
+mod object_table;
+mod over_time;
 mod process;
-mod progress;
 mod stacks;
 mod steps;
 #[cfg(test)]
@@ -28,7 +28,7 @@ use crate::model::{
 use buffers::{BufferTable, DevicePeaks};
 use busy::BusyTimes;
 use commands::{CommandRows, StaleRows};
-use objects::ObjectTable;
+use object_table::ObjectTable;
 use steps::StepTracker;
 use timeline::LaneRows;
 use window::WindowFilter;
@@ -86,7 +86,7 @@ impl Programs {
         };
         let (row, stale, peaks) = (*row, &mut self.stale, &mut self.peaks);
         let process = &mut snapshot.processes[row];
-        objects::count_launches(process, &event);
+        object_table::count_launches(process, &event);
         let Some(event) = window.admit(process, event) else { return };
         match event {
             ProgramEvent::Started { .. } => unreachable!("handled above"),

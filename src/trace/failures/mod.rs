@@ -17,7 +17,7 @@ use std::sync::atomic::Ordering::Acquire;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::translate::Translator;
+use super::records::translate::Translator;
 use crate::model::clock::MILLISECOND;
 use crate::model::{
     BlockedIn, CallIssue, CallStack, DeviceFailure, Nanos, ProgramEvent, SuspectCall, Work, text,

@@ -2,7 +2,7 @@
 
 use super::{FailureReader, arguments};
 use crate::model::{CallStack, Nanos, Precedent, UnfinishedCommand, UnfinishedWork, Work};
-use crate::trace::translate::Translator;
+use crate::trace::records::translate::Translator;
 use crate::wire::{self, Timed, Unfinished};
 
 /// What is known of a series of launches.

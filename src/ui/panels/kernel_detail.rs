@@ -9,7 +9,7 @@ use ratatui::layout::Rect;
 
 use super::common::WIDE;
 use super::{buffer_detail, latency, owners, site_detail, stacks};
-use crate::analysis::source;
+use crate::analysis::kernel_source;
 use crate::model::{
     Build, CountAndBytes, DeviceId, Kernel, KernelArgument, KernelId, KernelVariant, Nanos,
     ProcessId, Shape, Snapshot, WorkSize,
@@ -61,9 +61,11 @@ pub fn open(kernel: &Kernel, baseline: Option<Rc<BaselineSnapshot>>) -> Box<dyn 
             write_arguments(content, kernel);
             write_sizes_and_resources(content, kernel);
             write_buffers(content, snapshot, kernel);
-            if let Some(build) = source::build_of(snapshot, kernel) {
-                let find =
-                    || source::of(snapshot, kernel).map(|it| (it.text.to_owned(), it.first_line));
+            if let Some(build) = kernel_source::build_of(snapshot, kernel) {
+                let find = || {
+                    kernel_source::of(snapshot, kernel)
+                        .map(|it| (it.text.to_owned(), it.first_line))
+                };
                 write_build(content, build, listing.get_or_init(find).as_ref());
             }
         }
@@ -140,7 +142,8 @@ fn write_name(content: &mut TextContent, snapshot: &Snapshot, kernel: &Kernel) {
     }
     let is_sibling = |other: &&Kernel| other.name == kernel.name && other.variant != kernel.variant;
     if let Some(other) = snapshot.kernels.iter().filter(is_sibling).min_by_key(|it| it.variant) {
-        let builds = source::build_of(snapshot, kernel).zip(source::build_of(snapshot, other));
+        let builds =
+            kernel_source::build_of(snapshot, kernel).zip(kernel_source::build_of(snapshot, other));
         let difference = match builds {
             Some((own, other)) if own.options == other.options => "source",
             Some((own, other)) if own.source == other.source => "build options",

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::objects;
+use crate::analysis::object_sites;
 use crate::model::{ObjectKind, Process, Snapshot};
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::text_view::TextContent;
@@ -14,7 +14,7 @@ pub fn write(content: &mut TextContent, snapshot: &Snapshot, process: &Process) 
     let Some(live) = process.live_objects else { return };
     let stacks = snapshot.stacks.iter().filter(|stack| stack.process == process.id);
     let frames: FxHashMap<_, _> = stacks.map(|stack| (stack.id, stack.site.as_deref())).collect();
-    let sites = objects::by_site(process, |stack| *frames.get(&stack)?);
+    let sites = object_sites::by_site(process, |stack| *frames.get(&stack)?);
 
     content.heading("Live objects");
     content.field("Events", units::grouped(live.events));

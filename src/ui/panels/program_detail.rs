@@ -4,7 +4,7 @@ use nix::sys::signal::Signal;
 
 use super::common::elapsed;
 use super::{objects, owners};
-use crate::analysis::unfinished;
+use crate::analysis::suspect_command;
 use crate::analysis::wall_time;
 use crate::model::{Ending, Process, Snapshot};
 use crate::ui::page::ScreenPage;
@@ -19,7 +19,7 @@ pub fn open(process: &Process) -> Box<dyn ScreenPage> {
         Some(process) => {
             write_lifecycle(content, snapshot, process);
             content.heading("Unfinished commands, the oldest first");
-            let lines = |work| unfinished::lines(snapshot, process, work, None);
+            let lines = |work| suspect_command::lines(snapshot, process, work, None);
             content.text(
                 StyleRole::Text,
                 &process.unfinished.as_ref().map(lines).unwrap_or_default().join("\n"),
@@ -75,7 +75,7 @@ fn write_lifecycle(content: &mut TextContent, snapshot: &Snapshot, process: &Pro
         _ => state,
     };
     content.styled_field(role, "State", state);
-    if let Some(text) = unfinished::idle_crash_text(process) {
+    if let Some(text) = suspect_command::idle_crash_text(process) {
         content.styled_field(StyleRole::Error, "Crash", text);
     }
     if !process.last_calls.is_empty() {

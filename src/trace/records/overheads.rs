@@ -7,11 +7,11 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use self::pauses::PauseSorter;
-use super::builds::BuildClock;
+use super::build_clock::BuildClock;
 use crate::model::clock::MILLISECOND;
 use crate::model::{Nanos, Overheads, ProgramEvent};
 use crate::wire::{self, Record};
+use pauses::PauseSorter;
 
 /// No compiler is quicker than this. A shorter delay is a launch's ordinary overhead.
 const MIN_WARM_UP: Nanos = MILLISECOND;

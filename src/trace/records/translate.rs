@@ -1,20 +1,18 @@
 //! Turns one process's records into events.
 
-pub mod kernel_names;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::clock::{DeviceClock, HostTimestamps};
-use super::devices::DeviceMap;
-use super::objects;
+use super::device_clock::{DeviceClock, HostTimestamps};
+use super::device_map::DeviceMap;
+use super::kernel_names::KernelNames;
+use super::object_events;
 use super::spans::{QueueLane, SpanBuilder};
-use super::stacks;
+use super::stack_collector;
 use crate::model::{
     self, Buffer, Build, CallerSample, CodeHash, DeviceId, KernelId, KernelResources, MemoryFlags,
     ObjectEvent, ProgramEvent, Timestamps, Work, WorkSize, text,
 };
 use crate::wire::{self, Record};
-use kernel_names::KernelNames;
 
 /// What the numbers in a process's records stand for.
 #[derive(Default)]
@@ -93,7 +91,8 @@ impl Translator {
             Record::CallerSampled(wire::CallerSampled { series, stack, count }) => {
                 let (device, work) = self.work(series, 0)?;
                 self.with_sampled_callers.insert(series);
-                let caller = CallerSample { stack: stacks::known_or_0(stack), count: count.into() };
+                let caller =
+                    CallerSample { stack: stack_collector::known_or_0(stack), count: count.into() };
                 out.extend((count > 0).then_some(ProgramEvent::CallerSampled {
                     device,
                     work,
@@ -112,7 +111,9 @@ impl Translator {
             | Record::UsedAfterRelease(_)
             | Record::UsedWhileMapped(_)
             | Record::MappingsCounted(_)
-            | Record::Forked(_) => ProgramEvent::Object(objects::event(&record, &self.names)?),
+            | Record::Forked(_) => {
+                ProgramEvent::Object(object_events::event(&record, &self.names)?)
+            }
             Record::Trailed(wire::Trailed { kernel, device }) => ProgramEvent::TrailingLaunch {
                 device: self.device(device)?,
                 kernel: self.names.id(kernel)?.clone(),
@@ -143,7 +144,10 @@ impl Translator {
                     work,
                     timestamps,
                     enqueued_ns: Some(start),
-                    stack: Some(CallerSample { stack: stacks::known_or_0(stack), count: 1 }),
+                    stack: Some(CallerSample {
+                        stack: stack_collector::known_or_0(stack),
+                        count: 1,
+                    }),
                     weight: 1,
                 }
             }
@@ -212,7 +216,7 @@ impl Translator {
             Some(Some((_, Work::Kernel { kernel, .. }))) => Some(kernel.to_string()),
             _ => None,
         };
-        let stack = stacks::known_or_0(stack);
+        let stack = stack_collector::known_or_0(stack);
         let peak = ObjectEvent::EventsPeaked { series, kernel, stack, other_stacks, live };
         Some(ProgramEvent::Object(peak))
     }
@@ -232,7 +236,7 @@ impl Translator {
         } = found;
         Some(model::NotFinite {
             kernel: self.names.id(found.kernel)?.name.to_string(),
-            stack: stacks::known_or_0(found.stack),
+            stack: stack_collector::known_or_0(found.stack),
             declaration: text::name(&found.declaration),
             launch,
             argument,
@@ -299,7 +303,10 @@ impl Translator {
             work,
             timestamps,
             enqueued_ns: Some(enqueued[0]),
-            stack: Some(CallerSample { stack: stacks::known_or_0(stack), count: count.into() }),
+            stack: Some(CallerSample {
+                stack: stack_collector::known_or_0(stack),
+                count: count.into(),
+            }),
             weight: weight.max(1).into(),
         });
         Some(())

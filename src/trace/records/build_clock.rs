@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use super::stacks;
+use super::stack_collector;
 use crate::model::{Nanos, ProgramEvent};
 use crate::wire::{self, BUILDING, Call, Record, Region};
 
@@ -45,7 +45,7 @@ impl BuildClock {
         during: [Nanos; 2],
         out: &mut Vec<ProgramEvent>,
     ) -> Nanos {
-        let (parts, stack) = (self.claim(during), stacks::known_or_0(stack));
+        let (parts, stack) = (self.claim(during), stack_collector::known_or_0(stack));
         let call = || call.map(|call| call.name().to_owned());
         out.extend(parts.iter().map(|&during| ProgramEvent::Compiled {
             stack,

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::leaks::{self, Leak};
+use super::memory_leaks::{self, Leak};
 use super::phrases::were;
 use super::{Rule, TracedProcess, rises};
 use crate::analysis::sites::{self, UNKNOWN_SITE};
@@ -106,7 +106,7 @@ pub fn leaks(traced: &TracedProcess) -> Vec<Leak> {
 fn growing(traced: &TracedProcess, live: u64, site: Option<&EventSite>) -> Option<Leak> {
     let site = site.filter(|_| live >= rises::MANY)?;
     let history = &traced.process.evidence.live_events;
-    let rate = units::count(leaks::steady_rate(traced, |time| history.at(time))?);
+    let rate = units::count(memory_leaks::steady_rate(traced, |time| history.at(time))?);
     let message =
         format!("{} are not released, and keep growing by {rate} a second.", counted(live));
     let goes_on = site.groups.iter().any(|group| rises::goes_on(traced, group.growth));

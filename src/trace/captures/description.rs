@@ -10,7 +10,7 @@ use crate::capture::{
     Program,
 };
 use crate::model::{WorkSize, text};
-use crate::trace::devices;
+use crate::trace::records::device_map;
 use crate::wire::capture::{self as wire, Description, ImageFormat, List, Storage, Value};
 
 const IMAGE_1D_ARRAY: u32 = 0x10f5;
@@ -38,7 +38,7 @@ pub fn translate(kernel: &str, description: Description, root: &Path) -> Result<
             format!("These are included under #if, and were not found: {names}.")
         }));
     }
-    let device = devices::describe(&description.device);
+    let device = device_map::describe(&description.device);
     let given = |List(sizes): List<u64>| Some(sizes).filter(|it| !it.is_empty());
     let command = String::from_utf8_lossy(&description.command);
     Ok(Launch {

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use super::directory::SUPPRESSIONS_FILE;
+use super::run_directory::SUPPRESSIONS_FILE;
 use crate::wire::{DIRECTORY_VARIABLE, EXACT_VARIABLE, LAYER_FILE, PRELOAD_FILE};
 
 /// The variables to set, given those that the program would `inherit`.

@@ -9,7 +9,7 @@ use std::process::ExitStatus;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::socket::{getsockopt, sockopt};
 
-use super::procfs;
+use crate::trace::procfs;
 
 /// From Linux 6.15, a pidfd keeps the status after the parent has reaped the process.
 pub struct ExitWatch(Option<OwnedFd>);

@@ -1,6 +1,6 @@
 //! Turns the records about objects' lives into events.
 
-use super::translate::kernel_names::KernelNames;
+use super::kernel_names::KernelNames;
 use crate::model::{
     Fork, MappingCounts, ObjectEvent, ObjectOrigin, UseAfterRelease, UseWhileMapped,
 };

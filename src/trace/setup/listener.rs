@@ -11,8 +11,8 @@ use nix::sys::socket::{ControlMessageOwned, MsgFlags, getsockopt, recvmsg, socko
 use rustc_hash::FxHashMap;
 
 use super::exit_watch::ExitWatch;
-use super::mapping::MappedRegion;
 use super::spare_regions::SpareRegions;
+use crate::trace::records::mapped_region::MappedRegion;
 use crate::wire::SOCKET_FILE;
 
 /// Connections past this many wait in the socket, so that cltop keeps descriptors to spare.

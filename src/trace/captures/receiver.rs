@@ -7,14 +7,15 @@ use std::sync::atomic::Ordering::Release;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::file::BackgroundWriter;
+use super::description;
+use super::destination::BackgroundWriter;
 use super::requests::{Candidate, Claim};
-use super::{CaptureSource, Captures, Received, launch};
+use super::{CaptureSource, Captures, Received};
 use crate::capture::{CodeKind, Error, MAX_CODE_BYTES, Timing};
 use crate::model::{CodeHash, KernelId, WorkSize, text};
 use crate::opencl::error;
-use crate::trace::mapping::MappedRegion;
-use crate::trace::translate::kernel_names::kernel_name;
+use crate::trace::records::kernel_names::kernel_name;
+use crate::trace::records::mapped_region::MappedRegion;
 use crate::units;
 use crate::wire::capture::{
     ACCEPT, DECLINE, Description, Field, LaunchId, Message, Obstacle, Packet, PacketKind,
@@ -109,7 +110,7 @@ impl Receiver {
     fn begin(&mut self, id: &LaunchId, description: Description) -> [u64; 2] {
         let (since, candidate) = (Instant::now(), self.candidate(id));
         let name = String::from_utf8_lossy(&id.name);
-        let mut launch = match launch::translate(&name, description, &self.source.root) {
+        let mut launch = match description::translate(&name, description, &self.source.root) {
             Ok(launch) => launch,
             Err(why) => {
                 self.source_problem = Some(why);
@@ -134,7 +135,8 @@ impl Receiver {
         let path = self.captures.state().reserve_path(&kernel, self.source.pid);
         match BackgroundWriter::create(&path, &launch) {
             Ok(writer) => {
-                let (work_size, data_bytes) = (launch::work_size(&launch), launch.data_bytes());
+                let (work_size, data_bytes) =
+                    (description::work_size(&launch), launch.data_bytes());
                 let notes = launch.omissions;
                 self.current = Some(Transfer {
                     claim,

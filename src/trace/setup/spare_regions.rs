@@ -12,7 +12,7 @@ use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::resource::{Resource, getrlimit};
 
-use super::mapping::MappedRegion;
+use crate::trace::records::mapped_region::MappedRegion;
 use crate::wire::seccomp::{Claims, OFFER_FILE, Offer, SPARE_REGIONS, ThreadStatus, region_offset};
 
 pub struct SpareRegions {

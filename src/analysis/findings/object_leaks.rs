@@ -1,9 +1,9 @@
 //! `leak` and `recreate` for kernels, programs, queues and contexts.
 
-use super::leaks::Leak;
+use super::memory_leaks::Leak;
 use super::phrases::times;
 use super::{Rule, TracedProcess, rises};
-use crate::analysis::objects::{self, ObjectSite};
+use crate::analysis::object_sites::{self, ObjectSite};
 use crate::model::{Finding, LiveObjects, ObjectGroup, ObjectKind};
 use crate::units;
 
@@ -21,7 +21,7 @@ pub fn leaks(traced: &TracedProcess) -> Vec<Leak> {
     if traced.process.memory_incomplete {
         return leaks_of_totals(traced);
     }
-    let sites = objects::by_site(traced.process, |stack| traced.site_of(stack));
+    let sites = object_sites::by_site(traced.process, |stack| traced.site_of(stack));
     sites.iter().filter_map(|site| leak(traced, site)).collect()
 }
 
@@ -29,7 +29,7 @@ pub fn recreations(traced: &TracedProcess) -> Vec<Finding> {
     if traced.process.memory_incomplete {
         return Vec::new();
     }
-    let sites = objects::by_site(traced.process, |stack| traced.site_of(stack));
+    let sites = object_sites::by_site(traced.process, |stack| traced.site_of(stack));
     sites.iter().filter_map(|site| recreate(traced, site)).collect()
 }
 

@@ -1,7 +1,7 @@
 //! `crash` and `hang`: work that never finished.
 
 use super::{Rule, TracedProcess, stack_overflow};
-use crate::analysis::unfinished::{self, Verdict};
+use crate::analysis::suspect_command::{self, Verdict};
 use crate::model::clock::SECOND;
 use crate::model::{
     BlockedCall, BlockedIn, CallStack, DeviceType, Ending, Finding, Nanos, UnfinishedCommand,
@@ -72,7 +72,7 @@ fn kernel_fault(traced: &TracedProcess, verdict: &Verdict) -> (Option<String>, &
 
 fn death(traced: &TracedProcess) -> Option<Finding> {
     let (snapshot, process) = (traced.snapshot, traced.process);
-    let signal = unfinished::fatal_fault(process)?;
+    let signal = suspect_command::fatal_fault(process)?;
     let work = process.unfinished.as_ref().filter(|_| process.device_failure.is_none())?;
     if work.count == 0 && process.last_calls.is_empty() && !work.was_in_tracer {
         return None;
@@ -209,7 +209,8 @@ fn report<const N: usize>(
     verdict: &Verdict,
     call: CallStack,
 ) -> Finding {
-    let names = unfinished::names(work).filter(|_| work.count > 1 || verdict.suspect().is_none());
+    let names =
+        suspect_command::names(work).filter(|_| work.count > 1 || verdict.suspect().is_none());
     let names = names.map(|names| format!("Unfinished, the oldest first: {names}."));
     let message = Vec::from_iter(sentences.into_iter().chain([names]).flatten()).join(" ");
     let suspect = verdict.suspect();
@@ -222,7 +223,7 @@ fn report<const N: usize>(
             .or(site.map(ToString::to_string))
             .or_else(last_call),
         stack: site.map(|_| stack),
-        commands: unfinished::lines(traced.snapshot, traced.process, work, suspect),
+        commands: suspect_command::lines(traced.snapshot, traced.process, work, suspect),
         ..traced.finding(rule, message, advice)
     }
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::symbols::{self, Address, ModuleFile};
 use crate::model::{Frame, ProgramEvent, StackWait, text};
+use crate::trace::symbols::{self, Address, ModuleFile};
 use crate::wire::{self, Record};
 
 const MAX_PATH_BYTES: usize = 4096;

@@ -13,7 +13,7 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{geteuid, mkfifo};
 
 use super::listener::RegionListener;
-use super::procfs;
+use crate::trace::procfs;
 use crate::wire::capture::ALIVE_FILE;
 use crate::wire::{LAYER_FILE, MISSED_FILE, NOTES_FILE, Note, PRELOAD_FILE};
 

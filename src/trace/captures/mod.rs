@@ -1,8 +1,8 @@
 //! Captures launches of traced processes. docs/capture.md describes it.
 
-mod file;
+mod description;
+mod destination;
 mod includes;
-mod launch;
 mod receiver;
 mod requests;
 mod selector;
@@ -13,13 +13,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::mapping::MappedRegion;
-use super::translate::kernel_names::SharedVariants;
+use super::records::kernel_names::SharedVariants;
+use super::records::mapped_region::MappedRegion;
 use crate::capture::Timing;
 use crate::model::{KernelId, ProcessId, Shape, Snapshot, WorkSize};
 use crate::wire::capture::FIRST_REQUEST;
-use file::BackgroundWriter;
-pub use file::Destination;
+use destination::BackgroundWriter;
+pub use destination::Destination;
 use receiver::Receiver;
 use requests::{Claim, Requests};
 pub use selector::LaunchSelector;
