@@ -16,6 +16,7 @@ mod live;
 mod packaging;
 mod replay;
 mod run;
+mod screen;
 mod serve;
 mod settings;
 mod status;

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::live::{self, ScreenArgs};
+use super::screen::{self, LiveViewArgs};
 use super::{Status, files};
 use crate::config::Settings;
-use crate::model::{Event, Snapshot};
+use crate::model::Snapshot;
 use crate::ui::{Backend, BackendCommand, Notice};
 use crate::units;
 
@@ -15,7 +15,7 @@ pub struct Args {
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    screen: ScreenArgs,
+    screen: LiveViewArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
@@ -25,7 +25,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         several => units::plural(several.len() as u64, "file", "files"),
     };
     let screen = args.screen.open(&Settings::load()?)?.of_file(name);
-    Ok(live::status(screen.run(&mut saved)?))
+    Ok(screen::status(screen.run(&mut saved)?))
 }
 
 /// A backend whose snapshot and clock never change.
@@ -36,13 +36,7 @@ impl Backend for SavedSnapshot {
         &self.0
     }
 
-    fn receive(&mut self, _: Vec<Event>) -> anyhow::Result<()> {
-        Ok(())
-    }
-
-    fn tick(&mut self) {}
-
-    fn perform(&mut self, _: BackendCommand) -> Notice {
-        Notice::Failed("This is a saved snapshot. That key works in the live view.".into())
+    fn perform(&mut self, _: BackendCommand) -> Option<Notice> {
+        Some(Notice::Failed("This is a saved snapshot. That key works in the live view.".into()))
     }
 }

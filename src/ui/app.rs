@@ -1,22 +1,19 @@
-//! The screen's state (open panel, overlay, zoom, pause), and how input changes it.
-
-use std::rc::Rc;
+//! The frame's state (open tab, overlay, zoom, pause), and how input changes it.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::ascii;
-use super::baseline::BaselineSnapshot;
 use super::canvas::Canvas;
 use super::chrome::{self, Footer};
-use super::effect::{BackendCommand, Effect, Notice};
-use super::keys::{self, Action, Motion};
-use super::overlays::{OVERLAYS, confirm_quit};
+use super::effect::{Effect, Notice};
+use super::keys::{Action, Motion};
+use super::overlays::{confirm_quit, export, help};
 use super::page::Reaction;
 use super::page_stack::PageStack;
-use super::panels::{self, PANELS, Panel};
 use super::styles::Styles;
+use super::tab_set::{self, Tab, TabSet};
 use super::widgets::history::ChartWindow;
 use crate::config::Themes;
 use crate::formats::export::Format;
@@ -31,9 +28,9 @@ pub struct App {
     pub file: Option<String>,
     themes: Themes,
     is_ascii: bool,
-    /// One for each of `PANELS`.
-    panels: Vec<PageStack>,
-    panel: usize,
+    tab_set: Box<dyn TabSet>,
+    tabs: Vec<Tab>,
+    open_tab: usize,
     overlay: Option<PageStack>,
     is_typing: bool,
     is_paused: bool,
@@ -44,20 +41,15 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(themes: Themes, is_ascii: bool, baseline: Option<BaselineSnapshot>) -> Self {
+    pub fn new(themes: Themes, is_ascii: bool, tab_set: impl TabSet + 'static) -> Self {
         let problem = themes.problems().first().map(|why| format!("A theme was left out: {why}"));
-        let baseline = baseline.map(Rc::new);
-        let open = |panel: &Panel| {
-            let mut page = (panel.open)();
-            baseline.iter().for_each(|baseline| page.compare_with(baseline));
-            PageStack::new(page)
-        };
-        Self {
+        let mut app = Self {
             file: None,
             themes,
             is_ascii,
-            panels: PANELS.iter().map(open).collect(),
-            panel: 0,
+            tabs: tab_set.open_tabs(),
+            tab_set: Box::new(tab_set),
+            open_tab: 0,
             overlay: None,
             is_typing: false,
             is_paused: false,
@@ -65,7 +57,9 @@ impl App {
             notice: problem.map(Notice::Failed),
             notice_since: None,
             buttons: Vec::new(),
-        }
+        };
+        app.tab_set.action_under_way().inspect(|&action| app.show_results_of(action));
+        app
     }
 
     pub fn is_paused(&self) -> bool {
@@ -74,7 +68,11 @@ impl App {
 
     /// Marks all pages stale. Call it whenever the snapshot has changed.
     pub fn invalidate(&mut self) {
-        self.panels.iter_mut().chain(&mut self.overlay).for_each(PageStack::invalidate);
+        self.tabs
+            .iter_mut()
+            .map(|tab| &mut tab.pages)
+            .chain(&mut self.overlay)
+            .for_each(PageStack::invalidate);
     }
 
     pub fn notify(&mut self, notice: Notice) {
@@ -91,9 +89,9 @@ impl App {
         self.notice.take_if(|notice| matches!(notice, Notice::Done(_)) && shown_for >= NOTICE_TIME);
     }
 
-    /// The pages that receive keys: the overlay's if one is open, or else the panel's.
+    /// The pages that receive keys: the overlay's if one is open, or else the tab's.
     fn active_pages(&mut self) -> &mut PageStack {
-        self.overlay.as_mut().unwrap_or(&mut self.panels[self.panel])
+        self.overlay.as_mut().unwrap_or(&mut self.tabs[self.open_tab].pages)
     }
 
     pub fn key(&mut self, key: KeyEvent, snapshot: &Snapshot) -> Option<Effect> {
@@ -101,7 +99,7 @@ impl App {
         if self.is_typing && self.type_key(key) {
             return None;
         }
-        self.handle(keys::action(key)?, snapshot)
+        self.handle(self.tab_set.keymap().action(key)?, snapshot)
     }
 
     /// Returns whether the filter consumed the key.
@@ -132,8 +130,12 @@ impl App {
             MouseEventKind::ScrollUp => -WHEEL_ROWS,
             _ => return None,
         };
-        self.active_pages().focus_at(position);
-        self.handle(Action::Move(Motion::Rows(rows)), snapshot)
+        let (pages, motion) = (self.active_pages(), Motion::Rows(rows));
+        if pages.page(snapshot).scroll_at(position, motion) {
+            return None;
+        }
+        pages.focus_at(position);
+        self.handle(Action::Move(motion), snapshot)
     }
 
     fn click(&mut self, position: Position, snapshot: &Snapshot) -> Option<Effect> {
@@ -151,14 +153,16 @@ impl App {
 
     fn handle(&mut self, action: Action, snapshot: &Snapshot) -> Option<Effect> {
         self.is_typing &= matches!(action, Action::Move(_));
-        if let Action::Sort(_) | Action::Reverse = action {
-            self.active_pages().sort(if let Action::Sort(direction) = action {
-                Some(direction)
-            } else {
-                None
-            });
-            return None;
+        match action {
+            Action::Sort(direction) => self.active_pages().sort(Some(direction)),
+            Action::Reverse => self.active_pages().sort(None),
+            _ => return self.offer(action, snapshot),
         }
+        None
+    }
+
+    /// Offers the action to the page, then to the tab set, and then to the frame.
+    fn offer(&mut self, action: Action, snapshot: &Snapshot) -> Option<Effect> {
         if let Some(reaction) = self.active_pages().page(snapshot).handle(action, snapshot) {
             let effect = if let Reaction::CloseWith(effect) = &reaction {
                 Some(effect.clone())
@@ -169,71 +173,72 @@ impl App {
             self.overlay.take_if(|_| is_closed);
             return effect;
         }
-        if let Some(overlay) = OVERLAYS.iter().find(|overlay| overlay.opened_by == action) {
-            self.overlay = Some(PageStack::new((overlay.open)()));
-            return None;
-        }
-        match action {
-            Action::Quit => return Some(Effect::Quit),
-            Action::Save => return Some(Effect::Save(Format::Json)),
-            Action::Redraw => return Some(Effect::Redraw),
-            Action::Suspend => return Some(Effect::Suspend),
-            Action::ResetStatistics => {
-                return Some(Effect::Command(BackendCommand::ResetStatistics));
+        let page = self.tabs[self.open_tab].pages.page(snapshot);
+        match self.tab_set.command(action, page, snapshot) {
+            Some(Ok(command)) => {
+                self.show_results_of(action);
+                return Some(Effect::Command(command));
             }
-            Action::Attach => match self.active_pages().page(snapshot).pid(snapshot) {
-                Some(pid) => {
-                    return Some(Effect::Command(BackendCommand::ToggleAttachment { pid }));
-                }
-                None => {
-                    self.notify(Notice::Failed("Select a process in panel 1 or 2 first.".into()))
-                }
-            },
-            Action::Capture => match self.active_pages().page(snapshot).kernel(snapshot) {
-                Some(kernel) => {
-                    let (process, kernel) = (kernel.process, kernel.id());
-                    return Some(Effect::Command(BackendCommand::ToggleCapture {
-                        process,
-                        kernel,
-                    }));
-                }
-                None => self.notify(Notice::Failed("Select a kernel in panel 3 first.".into())),
-            },
-            Action::Bench | Action::FullBench => {
-                let device = self.panels[self.panel].page(snapshot).device(snapshot);
-                let is_full = action == Action::FullBench;
-                return Some(Effect::Command(BackendCommand::Bench { device, is_full }));
-            }
-            Action::Panel(direction) => self
-                .show(direction.neighbour(&panels::with_tabs(snapshot, self.panel), self.panel)?),
-            Action::Show(digit) => self.show(PANELS.iter().position(|panel| panel.digit == digit)?),
-            Action::Filter => self.is_typing = self.active_pages().focused(snapshot).is_some(),
-            Action::Pause => self.is_paused = !self.is_paused,
-            Action::ZoomIn => self.window.zoom_in(),
-            Action::ZoomOut => self.window.zoom_out(),
-            Action::Theme => {
-                self.themes.advance();
-                self.notify(Notice::Done(format!("Theme: {}", self.themes.current().name)));
-            }
-            _ => {
-                let is_closed = self.active_pages().navigate(action, snapshot);
-                self.overlay.take_if(|_| is_closed);
-            }
+            Some(Err(why)) => self.notify(Notice::Failed(why.into())),
+            None => return self.handle_in_frame(action, snapshot),
         }
         None
     }
 
-    fn show(&mut self, panel: usize) {
-        if panel == self.panel {
-            self.panels[panel].close_drilldowns();
+    fn handle_in_frame(&mut self, action: Action, snapshot: &Snapshot) -> Option<Effect> {
+        use Action::*;
+        match action {
+            Quit => return Some(Effect::Quit),
+            Save => return Some(Effect::Save(Format::Json)),
+            Redraw => return Some(Effect::Redraw),
+            Suspend => return Some(Effect::Suspend),
+            Help => self.overlay = Some(PageStack::new(help::open(self.tab_set.keymap()))),
+            Export => self.overlay = Some(PageStack::new(export::open())),
+            Panel(direction) => {
+                let listed = tab_set::listed(&self.tabs, self.open_tab, snapshot);
+                self.show(direction.neighbour(&listed, self.open_tab)?);
+            }
+            Show(digit) => {
+                self.show((1..=self.tabs.len()).position(|tab| tab == usize::from(digit))?)
+            }
+            Filter => self.is_typing = self.active_pages().focused(snapshot).is_some(),
+            Pause => self.is_paused = !self.is_paused,
+            ZoomIn => self.window.zoom_in(),
+            ZoomOut => self.window.zoom_out(),
+            Theme => {
+                self.themes.advance();
+                self.notify(Notice::Done(format!("Theme: {}", self.themes.current().name)));
+            }
+            Move(_) | Focus(_) | Open | Back | WholeStacks => {
+                let is_closed = self.active_pages().navigate(action, snapshot);
+                self.overlay.take_if(|_| is_closed);
+            }
+            // Only some pages have a use for these.
+            Sort(_) | Reverse | Invert | Steps | NextMark | Yes | No => {}
+            // These are commands of a tab set.
+            Attach | Capture | Bench | FullBench | ResetStatistics | EditSource | Tune | Rerun => {}
         }
-        if let Some(&mut chosen @ Some(_)) = self.panels[self.panel].root().device_choice() {
-            for other in &mut self.panels {
-                other.root().device_choice().into_iter().for_each(|choice| *choice = chosen);
-                other.invalidate();
+        None
+    }
+
+    fn show_results_of(&mut self, action: Action) {
+        if let Some(tab) = self.tabs.iter().position(|tab| tab.opened_by == Some(action)) {
+            self.show(tab);
+        }
+    }
+
+    fn show(&mut self, tab: usize) {
+        let leaving = &mut self.tabs[self.open_tab].pages;
+        if tab == self.open_tab {
+            leaving.close_drilldowns();
+        }
+        if let Some(&mut chosen @ Some(_)) = leaving.root().device_choice() {
+            for Tab { pages, .. } in &mut self.tabs {
+                pages.root().device_choice().into_iter().for_each(|choice| *choice = chosen);
+                pages.invalidate();
             }
         }
-        (self.panel, self.overlay) = (panel, None);
+        (self.open_tab, self.overlay) = (tab, None);
     }
 
     pub fn draw(&mut self, buffer: &mut Buffer, snapshot: &Snapshot) {
@@ -250,19 +255,20 @@ impl App {
             buttons: Vec::new(),
         };
         canvas.clear(area);
-        if let Some([body, footer]) = chrome::draw_chrome(&mut canvas, self.panel, self.is_paused) {
-            let panel = &mut self.panels[self.panel];
+        let tab_set = &*self.tab_set;
+        let areas = chrome::draw(&mut canvas, tab_set, &self.tabs, self.open_tab, self.is_paused);
+        if let Some([body, footer]) = areas {
+            let tab = &mut self.tabs[self.open_tab].pages;
             let chrome_buttons = canvas.buttons.len();
-            panel.draw(&mut canvas, body);
-            let device = panel.page(snapshot).device(snapshot);
+            tab.draw(&mut canvas, body);
             if let Some(overlay) = &mut self.overlay {
                 canvas.buttons.truncate(chrome_buttons);
                 overlay.draw(&mut canvas, body);
             }
             Footer {
-                has_overlay: self.overlay.is_some(),
-                active_pages: self.overlay.as_mut().unwrap_or(panel),
-                device,
+                tab_set,
+                tab,
+                overlay: self.overlay.as_mut(),
                 is_typing: self.is_typing,
                 is_paused: self.is_paused,
                 notice: self.notice.as_ref(),

@@ -2,6 +2,7 @@
 
 use crate::formats::export::Format;
 use crate::model::{DeviceId, KernelId, ProcessId};
+use crate::replay::ReplayCommand;
 
 /// What the event loop must do in response to input.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -35,6 +36,7 @@ pub enum BackendCommand {
         process: ProcessId,
         kernel: KernelId,
     },
+    Replay(ReplayCommand),
 }
 
 /// A message above the footer. The next key clears it.

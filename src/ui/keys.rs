@@ -10,8 +10,8 @@ pub enum Action {
     Open,
     Back,
     Panel(Direction),
-    /// The panel with this digit.
-    Show(char),
+    /// The tab with this digit, from 1.
+    Show(u8),
     Filter,
     Sort(Direction),
     Reverse,
@@ -29,6 +29,10 @@ pub enum Action {
     Save,
     Export,
     ResetStatistics,
+    EditSource,
+    Tune,
+    Rerun,
+    NextMark,
     Theme,
     Redraw,
     Suspend,
@@ -84,7 +88,16 @@ enum KeyPress {
     Control(char),
 }
 
+/// A key may have one meaning in the live view and another in a replay.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Keymap {
+    Live,
+    Replay,
+}
+
 pub struct KeyBinding {
+    /// `None` if all keymaps have it.
+    only_in: Option<Keymap>,
     keys: &'static [(KeyPress, Action)],
     /// The keys as the help writes them.
     pub label: &'static str,
@@ -107,6 +120,10 @@ impl KeyBinding {
         self.keys[0].1
     }
 
+    const fn only_in(self, keymap: Keymap) -> Self {
+        Self { only_in: Some(keymap), ..self }
+    }
+
     const fn with_hint(self, keys: &'static str, word: &'static str, drop_order: u8) -> Self {
         Self { hint: Some(Hint { keys, word: Some(word), drop_order }), ..self }
     }
@@ -121,7 +138,7 @@ const fn bind(
     help: &'static str,
     keys: &'static [(KeyPress, Action)],
 ) -> KeyBinding {
-    KeyBinding { keys, label, help, hint: None }
+    KeyBinding { only_in: None, keys, label, help, hint: None }
 }
 
 const fn letter(letter: char) -> KeyPress {
@@ -129,8 +146,8 @@ const fn letter(letter: char) -> KeyPress {
 }
 
 #[rustfmt::skip]
-pub const BINDINGS: &[KeyBinding] = {
-    use {Action::*, KeyPress::*, KeyCode as Code, Motion::*, Direction::*};
+const BINDINGS: &[KeyBinding] = {
+    use {Action::*, Keymap::*, KeyPress::*, KeyCode as Code, Motion::*, Direction::*};
     &[
         bind("↑ ↓ k j", "Move by a row", &[
             (Plain(Code::Down), Move(Rows(1))), (letter('j'), Move(Rows(1))),
@@ -157,30 +174,38 @@ pub const BINDINGS: &[KeyBinding] = {
         bind("/", "Filter the rows by words", &[(letter('/'), Filter)]).with_hint("/", "filter", 3),
         bind("< >", "Sort by another column", &[
             (letter('>'), Sort(Next)), (letter('<'), Sort(Previous)),
-        ]).with_hint("<>", "sort", 5),
-        bind("I", "Reverse the order", &[(letter('I'), Reverse)]),
-        bind("v", "Show the callers top-down or bottom-up", &[(letter('v'), Invert)]).with_page_hint("v", 2),
+        ]).with_hint("<>", "sort", 5).only_in(Live),
+        bind("I", "Reverse the order", &[(letter('I'), Reverse)]).only_in(Live),
+        bind("v", "Show the callers top-down or bottom-up", &[(letter('v'), Invert)]).with_page_hint("v", 2).only_in(Live),
         bind("w", "Show whole stacks, or only your own frames", &[(letter('w'), WholeStacks)])
-            .with_hint("w", "whole stack", 2),
+            .with_hint("w", "whole stack", 2).only_in(Live),
         bind("+ -", "Show less or more time in the charts", &[
             (letter('+'), ZoomIn), (letter('='), ZoomIn), (letter('-'), ZoomOut),
-        ]).with_hint("+-", "zoom", 8),
+        ]).with_hint("+-", "zoom", 8).only_in(Live),
         bind("a", "Attach to the selected process, or detach from it", &[(letter('a'), Attach)])
-            .with_hint("a", "attach", 1),
+            .with_hint("a", "attach", 1).only_in(Live),
         bind("c", "Capture the selected kernel's next launch; or cancel", &[(letter('c'), Capture)])
-            .with_hint("c", "capture", 2),
-        bind("S", "On the timeline: show the program's steps", &[(letter('S'), Steps)]).with_page_hint("S", 2),
+            .with_hint("c", "capture", 2).only_in(Live),
+        bind("S", "On the timeline: show the program's steps", &[(letter('S'), Steps)]).with_page_hint("S", 2).only_in(Live),
         bind("b", "Run the quick benchmarks, even on a busy device; or cancel", &[(letter('b'), Bench)])
-            .with_hint("b", "bench", 2),
-        bind("B", "Run all benchmarks; or cancel", &[(letter('B'), FullBench)]).with_page_hint("B", 2),
+            .with_hint("b", "bench", 2).only_in(Live),
+        bind("B", "Run all benchmarks; or cancel", &[(letter('B'), FullBench)]).with_page_hint("B", 2).only_in(Live),
         bind("s", "Save a snapshot as cltop-<time>.json", &[(letter('s'), Save)])
-            .with_hint("s", "save", 2),
+            .with_hint("s", "save", 2).only_in(Live),
         bind("e", "Export as CSV, a Chrome trace, histograms, text or folded stacks", &[(letter('e'), Export)])
-            .with_hint("e", "export", 7),
+            .with_hint("e", "export", 7).only_in(Live),
         bind("Space", "Pause the view; collecting goes on", &[(letter(' '), Pause)])
-            .with_hint("space", "pause", 6),
+            .with_hint("space", "pause", 6).only_in(Live),
+        bind("n", "Go to the next value that the buffer's map marks", &[(letter('n'), NextMark)])
+            .with_page_hint("n", 2).only_in(Replay),
+        bind("w", "Write the source to a file, and replay each save of it", &[(letter('w'), EditSource)])
+            .with_hint("w", "edit source", 1).only_in(Replay),
+        bind("u", "Tune the work-group size and the build options", &[(letter('u'), Tune)])
+            .with_hint("u", "tune", 2).only_in(Replay),
+        bind("r", "Run the launch again", &[(letter('r'), Rerun)])
+            .with_hint("r", "run again", 2).only_in(Replay),
         bind("t", "Next theme", &[(letter('t'), Theme)]).with_hint("t", "theme", 9),
-        bind("Ctrl-R", "Reset the statistics", &[(Control('r'), ResetStatistics)]),
+        bind("Ctrl-R", "Reset the statistics", &[(Control('r'), ResetStatistics)]).only_in(Live),
         bind("Ctrl-L", "Redraw the screen", &[(Control('l'), Redraw)]),
         bind("Ctrl-Z", "Suspend to the shell", &[(Control('z'), Suspend)]),
         bind("? F1", "This help", &[(letter('?'), Help), (Plain(Code::F(1)), Help)])
@@ -190,21 +215,27 @@ pub const BINDINGS: &[KeyBinding] = {
         ]).with_hint("q", "quit", 0),
         bind("y n", "On quitting: end the traced program, or let it finish", &[
             (letter('y'), Yes), (letter('n'), No),
-        ]),
+        ]).only_in(Live),
     ]
 };
 
-pub fn action(event: KeyEvent) -> Option<Action> {
-    let key = match event.code {
-        _ if event.modifiers.contains(KeyModifiers::ALT) => return None,
-        KeyCode::Char(letter) if event.modifiers.contains(KeyModifiers::CONTROL) => {
-            KeyPress::Control(letter)
-        }
-        KeyCode::Char(digit @ '1'..='9') => return Some(Action::Show(digit)),
-        code => KeyPress::Plain(code),
-    };
-    let mut bound = BINDINGS.iter().flat_map(|binding| binding.keys);
-    bound.find(|&&(bound, _)| bound == key).map(|&(_, action)| action)
+impl Keymap {
+    pub fn bindings(self) -> impl Iterator<Item = &'static KeyBinding> {
+        BINDINGS.iter().filter(move |binding| binding.only_in.is_none_or(|only| only == self))
+    }
+
+    pub fn action(self, event: KeyEvent) -> Option<Action> {
+        let key = match event.code {
+            _ if event.modifiers.contains(KeyModifiers::ALT) => return None,
+            KeyCode::Char(letter) if event.modifiers.contains(KeyModifiers::CONTROL) => {
+                KeyPress::Control(letter)
+            }
+            KeyCode::Char(digit @ '1'..='9') => return Some(Action::Show(digit as u8 - b'0')),
+            code => KeyPress::Plain(code),
+        };
+        let mut bound = self.bindings().flat_map(|binding| binding.keys);
+        bound.find(|&&(bound, _)| bound == key).map(|&(_, action)| action)
+    }
 }
 
 #[cfg(test)]
@@ -213,9 +244,11 @@ mod tests {
 
     #[test]
     fn no_key_is_bound_twice() {
-        let keys: Vec<_> = BINDINGS.iter().flat_map(|binding| binding.keys).collect();
-        for (index, (key, _)) in keys.iter().enumerate() {
-            assert!(keys[..index].iter().all(|(earlier, _)| earlier != key), "{key:?}");
+        for keymap in [Keymap::Live, Keymap::Replay] {
+            let keys: Vec<_> = keymap.bindings().flat_map(|binding| binding.keys).collect();
+            for (index, (key, _)) in keys.iter().enumerate() {
+                assert!(keys[..index].iter().all(|(earlier, _)| earlier != key), "{key:?}");
+            }
         }
     }
 
@@ -231,7 +264,7 @@ mod tests {
             (Right, Focus(Next)), (Char('l'), Focus(Next)),
             (Left, Focus(Previous)), (Char('h'), Focus(Previous)),
             (Enter, Open), (Esc, Back), (Tab, Panel(Next)), (BackTab, Panel(Previous)),
-            (Char('1'), Show('1')), (Char('8'), Show('8')), (Char('/'), Filter),
+            (Char('1'), Show(1)), (Char('8'), Show(8)), (Char('/'), Filter),
             (Char('>'), Sort(Next)), (Char('<'), Sort(Previous)), (Char('I'), Reverse),
             (Char('+'), ZoomIn), (Char('='), ZoomIn), (Char('-'), ZoomOut),
             (Char('b'), Bench), (Char('B'), FullBench), (Char('s'), Save), (Char('e'), Export),
@@ -239,17 +272,20 @@ mod tests {
             (Char('q'), Quit), (F(10), Quit), (Char('y'), Yes), (Char('n'), No),
         ];
         for (code, expected) in plain {
-            assert_eq!(action(code.into()), Some(expected), "{code:?}");
+            assert_eq!(Keymap::Live.action(code.into()), Some(expected), "{code:?}");
         }
         for (letter, expected) in [('r', ResetStatistics), ('l', Redraw), ('z', Suspend), ('c', Quit)] {
-            assert_eq!(action(KeyEvent::new(Char(letter), KeyModifiers::CONTROL)), Some(expected));
+            assert_eq!(Keymap::Live.action(KeyEvent::new(Char(letter), KeyModifiers::CONTROL)), Some(expected));
+        }
+        for (letter, expected) in [('w', EditSource), ('u', Tune), ('r', Rerun), ('n', NextMark), ('t', Theme), ('q', Quit)] {
+            assert_eq!(Keymap::Replay.action(Char(letter).into()), Some(expected));
         }
     }
 
     #[test]
     fn the_manual_lists_every_binding() {
         let manual = include_str!("../../docs/usage.md");
-        for KeyBinding { label, .. } in BINDINGS {
+        for KeyBinding { label, .. } in Keymap::Live.bindings() {
             let keys: Vec<_> = label.split(' ').map(|key| format!("`{key}`")).collect();
             assert!(manual.contains(&format!("| {} |", keys.join(" "))), "{label}");
         }

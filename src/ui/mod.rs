@@ -1,6 +1,6 @@
 //! The screen.
 //!
-//! [`App`](app::App) holds the screen's state. It turns input into effects, draws a snapshot, and
+//! [`App`](app::App) is the frame around a [`TabSet`]. It turns input into effects, draws, and
 //! does no I/O. [`Screen`] connects it to the terminal and to a [`Backend`], which has the data.
 
 mod app;
@@ -13,13 +13,15 @@ mod escapes;
 mod filter;
 mod input;
 mod keys;
+mod live;
 mod overlays;
 mod page;
 mod page_stack;
 mod panels;
-pub mod replay;
+mod replay;
 mod screen;
 mod styles;
+mod tab_set;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -27,4 +29,7 @@ mod widgets;
 
 pub use baseline::BaselineSnapshot;
 pub use effect::{BackendCommand, Notice};
+pub use live::LiveTabs;
+pub use replay::{ReplayTabs, SharedReplay};
 pub use screen::{Backend, Screen};
+pub use tab_set::TabSet;

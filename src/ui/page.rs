@@ -29,6 +29,11 @@ pub trait ScreenPage {
         None
     }
 
+    /// Lets the page take a turn of the wheel over something that is not one of its lists.
+    fn scroll_at(&mut self, _position: Position, _motion: Motion) -> bool {
+        false
+    }
+
     /// Footer hints for the actions that this page overrides.
     fn hints(&self) -> &'static [(Action, &'static str)] {
         &[]

@@ -1,6 +1,5 @@
 //! The event loop that connects the terminal, the backend and the [`App`].
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -11,9 +10,9 @@ use anyhow::Context;
 use signal_hook::consts::{SIGCONT, SIGHUP};
 
 use super::app::App;
-use super::baseline::BaselineSnapshot;
 use super::effect::{BackendCommand, Effect, Notice};
 use super::input::{self, Input};
+use super::tab_set::TabSet;
 use super::terminal::Terminal;
 use crate::config::{Settings, Themes};
 use crate::formats::export::Format;
@@ -30,12 +29,19 @@ pub trait Backend {
     fn snapshot(&self) -> &Snapshot;
 
     /// Handles events that were sent to the screen's sink. An error ends the view.
-    fn receive(&mut self, events: Vec<Event>) -> anyhow::Result<()>;
+    fn receive(&mut self, _events: Vec<Event>) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    /// Called after each call of the screen's [waker](Screen::waker). An error ends the view.
+    fn wake(&mut self) -> anyhow::Result<()> {
+        Ok(())
+    }
 
     /// Called at each refresh, and before saving.
-    fn tick(&mut self);
+    fn tick(&mut self) {}
 
-    fn perform(&mut self, command: BackendCommand) -> Notice;
+    fn perform(&mut self, command: BackendCommand) -> Option<Notice>;
 
     /// The name of a program that this cltop started, while it runs. Quitting then asks about it.
     fn running_program(&self) -> Option<String> {
@@ -54,7 +60,8 @@ pub trait Backend {
 enum LoopMessage {
     Input(Input),
     /// Input is waiting in its own queue.
-    Wake,
+    InputWaits,
+    WakeBackend,
     Events(Vec<Event>),
     Notice(Notice),
 }
@@ -90,25 +97,21 @@ impl Screen {
     pub fn open(
         settings: &Settings,
         themes: Themes,
-        baseline: Option<BaselineSnapshot>,
+        tab_set: impl TabSet + 'static,
     ) -> anyhow::Result<Self> {
-        anyhow::ensure!(
-            io::stdin().is_terminal() && io::stdout().is_terminal(),
-            "the live view needs a terminal; `cltop devices` and `cltop bench` print text or JSON"
-        );
         let (sender, receiver) = mpsc::sync_channel(BACKLOG);
         let ((input_sender, input), waker) = (mpsc::channel(), sender.clone());
         let forward = move |input| {
             let was_sent = input_sender.send(input).is_ok();
             // If the queue is full, the loop is awake.
-            let _ = waker.try_send(LoopMessage::Wake);
+            let _ = waker.try_send(LoopMessage::InputWaits);
             was_sent
         };
         input::forward_signals(forward.clone())?;
         let terminal = Terminal::take(settings.mouse).context("cannot set up the terminal")?;
         input::forward_terminal(forward.clone());
         let forward_input = Arc::new(forward);
-        let (app, refresh) = (App::new(themes, settings.ascii, baseline), settings.refresh);
+        let (app, refresh) = (App::new(themes, settings.ascii, tab_set), settings.refresh);
         Ok(Self {
             app,
             terminal,
@@ -132,6 +135,12 @@ impl Screen {
     pub fn sink(&self) -> EventSink {
         let sender = self.sender.clone();
         EventSink::new(move |events| _ = sender.send(LoopMessage::Events(events)))
+    }
+
+    /// For a backend whose news are not events, and wait in a queue of its own.
+    pub fn waker(&self) -> impl Fn() + Send + 'static {
+        let sender = self.sender.clone();
+        move || _ = sender.send(LoopMessage::WakeBackend)
     }
 
     /// For a caller that blocks signals and reads them itself, so that the screen's handlers never run.
@@ -191,7 +200,12 @@ impl Screen {
                     self.invalidate_unless_paused();
                     continue;
                 }
-                LoopMessage::Wake => continue,
+                LoopMessage::InputWaits => continue,
+                LoopMessage::WakeBackend => {
+                    backend.wake()?;
+                    next_tick = Instant::now();
+                    None
+                }
                 LoopMessage::Input(Input::Key(key)) => self.app.key(key, snapshot),
                 LoopMessage::Input(Input::Mouse(mouse)) => self.app.mouse(mouse, snapshot),
                 LoopMessage::Input(Input::Resized | Input::Signal(SIGCONT)) => Some(Effect::Redraw),
@@ -216,7 +230,7 @@ impl Screen {
                 Some(Effect::Suspend) => self.terminal.suspend()?,
                 Some(Effect::Save(format)) => self.save(format, backend),
                 Some(Effect::Command(command)) => {
-                    self.app.notify(backend.perform(command));
+                    backend.perform(command).into_iter().for_each(|notice| self.app.notify(notice));
                     self.invalidate_unless_paused();
                 }
                 None => {}

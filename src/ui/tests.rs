@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::app::App;
 use super::ascii;
 use super::baseline::BaselineSnapshot;
+use super::live::LiveTabs;
 use crate::config::{Settings, Themes};
 use crate::model::{
     Caller, CodeHash, Frame, KernelVariant, Process, ProcessId, Snapshot, StackWait,
@@ -26,7 +27,8 @@ fn file() -> Value {
 
 fn app(baseline: &Snapshot) -> App {
     let themes = Themes::load_from(None, &Settings::default(), None).unwrap();
-    App::new(themes, false, Some(BaselineSnapshot::new("old.json".into(), baseline.clone())))
+    let baseline = BaselineSnapshot::new("old.json".into(), baseline.clone());
+    App::new(themes, false, LiveTabs { baseline: Some(baseline.into()) })
 }
 
 fn draw(app: &mut App, snapshot: &Snapshot, width: u16, height: u16) -> Buffer {
@@ -104,7 +106,8 @@ fn the_overview_tells_what_a_variant_is() {
     kernel.code = Some(CodeHash(0x0abc_de12_3456_7890));
     kernel.callers = vec![Caller { site: Some(site.into()), ..Caller::default() }];
     let themes = Themes::load_from(None, &Settings::default(), None).unwrap();
-    let screen = text(&draw(&mut App::new(themes, false, None), &snapshot, 80, 24));
+    let screen =
+        text(&draw(&mut App::new(themes, false, LiveTabs { baseline: None }), &snapshot, 80, 24));
     assert!(screen.contains("copy #2 0abcde b.c:7"), "{screen}");
     assert!(screen.contains("#N: same name, other code"), "{screen}");
 }

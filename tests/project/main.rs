@@ -84,7 +84,7 @@ fn imports_within_ui_point_one_way() {
 fn no_file_of_ui_is_on_an_import_cycle() {
     let mut graph = imports::of_crate();
     graph.retain(|module, _| top_level(module) == "ui");
-    assert!(graph["ui::app"].contains("ui::panels"));
+    assert!(graph["ui::live"].contains("ui::panels"));
     assert_eq!(imports::in_cycles(graph), [""; 0]);
 }
 
@@ -96,7 +96,13 @@ fn only_the_commands_that_open_the_screen_import_ui() {
     });
     assert_eq!(
         Vec::from_iter(graph.keys()),
-        ["cli::attach::screen", "cli::live", "cli::replay", "cli::run::screen", "cli::view"]
+        [
+            "cli::attach::screen",
+            "cli::replay::screen",
+            "cli::run::screen",
+            "cli::screen",
+            "cli::view"
+        ]
     );
 }
 

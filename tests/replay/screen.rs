@@ -33,6 +33,11 @@ fn a_key_writes_the_source_and_a_wrong_edit_shows_where_it_differs() {
         }
     }
     terminal.wait_for("Press u");
+    terminal.send("?");
+    let help = terminal.wait_for("Run the launch again");
+    assert!(!help.contains("benchmarks"), "{help}");
+    terminal.send("1/no such row\r");
+    terminal.wait_for("Nothing matches");
     terminal.send("q");
     assert_eq!(terminal.wait_for_exit().code(), Some(3));
     terminal.assert_restored();

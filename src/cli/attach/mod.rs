@@ -3,7 +3,7 @@
 mod candidates;
 mod screen;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,8 +15,8 @@ use super::Status;
 use super::capture::CaptureArgs;
 use super::collector::{Collector, CollectorOptions};
 use super::event_loop::{EventQueue, Ticker};
-use super::live::ScreenArgs;
 use super::run::{PathTemplate, SnapshotSaver};
+use super::screen::{LiveViewArgs, has_terminal};
 use super::settings::SettingsArgs;
 use crate::config::Settings;
 use crate::formats::summary;
@@ -49,7 +49,7 @@ pub struct Args {
     #[command(flatten)]
     capture: CaptureArgs,
     #[command(flatten)]
-    screen: ScreenArgs,
+    screen: LiveViewArgs,
     #[command(flatten)]
     settings: SettingsArgs,
 }
@@ -63,7 +63,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let Some(pid) = args.pid else { return candidates::list() };
     let output = args.output.as_deref().map(PathTemplate::writable).transpose()?;
     let captures = args.capture.plan(&[&args.output])?;
-    let has_screen = !args.no_tui && io::stdin().is_terminal() && io::stdout().is_terminal();
+    let has_screen = !args.no_tui && has_terminal();
     let settings = args.settings.load(has_screen)?;
     let is_interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {

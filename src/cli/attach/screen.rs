@@ -2,14 +2,14 @@
 
 use super::AttachSession;
 use crate::cli::Status;
-use crate::cli::live::ScreenArgs;
+use crate::cli::screen::LiveViewArgs;
 use crate::config::Settings;
 use crate::model::{Event, EventSink, Snapshot};
 use crate::ui::{Backend, BackendCommand, Notice};
 
 /// Returns once the view has been closed and all has been detached.
 pub fn run(
-    args: &ScreenArgs,
+    args: &LiveViewArgs,
     settings: &Settings,
     start: impl FnOnce(EventSink) -> anyhow::Result<AttachSession>,
 ) -> anyhow::Result<AttachSession> {
@@ -36,7 +36,7 @@ impl Backend for AttachSession {
         self.refresh();
     }
 
-    fn perform(&mut self, command: BackendCommand) -> Notice {
+    fn perform(&mut self, command: BackendCommand) -> Option<Notice> {
         self.collector.perform(command)
     }
 

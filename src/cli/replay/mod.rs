@@ -1,15 +1,15 @@
 //! `cltop replay`.
 
+mod outcome;
 mod plain;
+mod screen;
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use super::status::UsageError;
-use super::{Status, live};
-use crate::config::{Settings, Themes};
-use crate::replay::{self, BadOption, ReplayOptions, Report, UnpackedCapture};
-use crate::ui;
+use super::screen::{ThemeArgs, has_terminal};
+use super::status::{Status, UsageError};
+use crate::config::Settings;
+use crate::replay::{self, BadOption, ReplayOptions, UnpackedCapture};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -54,9 +54,8 @@ pub struct Args {
     /// Print the report as JSON; with --watch, a line for each save
     #[arg(long)]
     json: bool,
-    /// The colours: dark, light, colorblind, ansi16, mono, aurora, ember, or a theme of your own
-    #[arg(long, value_name = "NAME")]
-    theme: Option<String>,
+    #[command(flatten)]
+    theme: ThemeArgs,
 }
 
 #[derive(Debug, Clone)]
@@ -64,9 +63,9 @@ struct WorkSizes(Vec<u64>);
 
 fn parse_sizes(text: &str) -> Result<WorkSizes, &'static str> {
     let sizes: Option<Vec<_>> =
-        text.split([',', 'x', 'X', '×']).map(|it| it.trim().parse().ok()).collect();
+        text.split([',', 'x', 'X', '×']).map(|size| size.trim().parse().ok()).collect();
     sizes
-        .filter(|it| it.len() <= 3)
+        .filter(|sizes| sizes.len() <= 3)
         .map(WorkSizes)
         .ok_or("give one to three whole numbers, such as 16,16")
 }
@@ -89,26 +88,13 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         tunes: args.tune,
         watches: args.watch,
     };
-    let has_screen =
-        !args.no_tui && !args.json && io::stdin().is_terminal() && io::stdout().is_terminal();
+    let has_screen = !args.no_tui && !args.json && has_terminal();
     let outcome = options.check(&data.launch).and_then(|()| match has_screen {
-        true => {
-            let themes = Themes::load(&settings, args.theme.as_deref())?;
-            let (report, signal) = ui::replay::run(&settings, themes, data, options)?;
-            Ok(report.filter(|_| signal.is_none()).map_or(live::status(signal), |it| status(&it)))
-        }
+        true => screen::run(&args.theme, &settings, data, options),
         false => plain::run(data, options, args.json),
     });
     outcome.map_err(|error| match error.downcast::<BadOption>() {
         Ok(bad) => UsageError(bad.to_string()).into(),
         Err(other) => other,
     })
-}
-
-fn status(report: &Report) -> Status {
-    match report.matches {
-        _ if report.error.is_some() => Status::FAILED,
-        Some(false) => Status::GATE_TRIPPED,
-        _ => Status::SUCCESS,
-    }
 }

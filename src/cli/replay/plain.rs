@@ -10,6 +10,7 @@ use anyhow::bail;
 use indicatif::ProgressBar;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::outcome;
 use crate::cli::Status;
 use crate::model::text;
 use crate::replay::{
@@ -52,7 +53,7 @@ pub fn run(data: UnpackedCapture, options: ReplayOptions, is_json: bool) -> anyh
                     (false, false) => sections::write(out, &[sections::verdict(&report)]),
                 })?;
                 if !watches {
-                    return Ok(super::status(&report));
+                    return Ok(outcome::status(&report));
                 }
                 let watched = report.watched.as_deref().unwrap_or_default();
                 if std::mem::take(&mut is_first) {

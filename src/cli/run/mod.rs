@@ -12,13 +12,12 @@ mod signals;
 mod steps;
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal};
 use std::path::{self, PathBuf};
 use std::process::Command;
 
 use super::Status;
 use super::capture::CaptureArgs;
-use super::live::ScreenArgs;
+use super::screen::{LiveViewArgs, has_terminal};
 use super::settings::SettingsArgs;
 use super::status::UsageError;
 use crate::analysis::findings::Rule;
@@ -49,7 +48,7 @@ pub struct Args {
     #[command(flatten)]
     capture: CaptureArgs,
     #[command(flatten)]
-    screen: ScreenArgs,
+    screen: LiveViewArgs,
     #[command(flatten)]
     settings: SettingsArgs,
     /// The program and its arguments
@@ -72,9 +71,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     if output.is_some() && output == trace {
         return Err(UsageError("-o and --trace name the same file".to_owned()).into());
     }
-    // An MPI launcher may give its ranks a terminal to print to, but never one to read from.
-    let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-    match has_terminal && !args.no_tui {
+    match has_terminal() && !args.no_tui {
         true => screen::run(&args),
         false => plain::run(&args),
     }

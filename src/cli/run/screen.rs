@@ -70,7 +70,7 @@ impl Backend for RunSession {
         self.refresh();
     }
 
-    fn perform(&mut self, command: BackendCommand) -> Notice {
+    fn perform(&mut self, command: BackendCommand) -> Option<Notice> {
         if matches!(command, BackendCommand::ResetStatistics) {
             self.collector.tick();
             self.gate.latch(&self.collector.snapshot().findings);

@@ -3,20 +3,18 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use crate::model::DeviceId;
 use crate::ui::canvas::{Canvas, width};
 use crate::ui::effect::Notice;
-use crate::ui::keys::{Action, BINDINGS};
+use crate::ui::keys::Action;
 use crate::ui::page_stack::PageStack;
-use crate::ui::panels::device_users::running_traced;
 use crate::ui::styles::StyleRole;
+use crate::ui::tab_set::TabSet;
 use crate::ui::widgets::prose;
 
 pub struct Footer<'a> {
-    pub active_pages: &'a mut PageStack,
-    pub has_overlay: bool,
-    /// The device that the `b` key benchmarks.
-    pub device: Option<DeviceId>,
+    pub tab_set: &'a dyn TabSet,
+    pub tab: &'a mut PageStack,
+    pub overlay: Option<&'a mut PageStack>,
     pub is_typing: bool,
     pub is_paused: bool,
     pub notice: Option<&'a Notice>,
@@ -34,9 +32,13 @@ impl Footer<'_> {
         }
     }
 
+    fn active_pages(&mut self) -> &mut PageStack {
+        self.overlay.as_deref_mut().unwrap_or(self.tab)
+    }
+
     fn draw_filter(&mut self, canvas: &mut Canvas, row: Rect) {
         let styles = canvas.styles;
-        let Some(list) = self.active_pages.focused(canvas.snapshot) else { return };
+        let Some(list) = self.active_pages().focused(canvas.snapshot) else { return };
         let typed = list.state().filter.typed().to_owned();
         let prompt = Line::from_iter([
             styles.span(StyleRole::Hotkey, "/"),
@@ -53,45 +55,21 @@ impl Footer<'_> {
     fn draw_hints(&mut self, canvas: &mut Canvas, row: Rect) {
         let (styles, snapshot) = (canvas.styles, canvas.snapshot);
         let mut hints = Vec::new();
-        for binding in BINDINGS {
+        for binding in self.tab_set.keymap().bindings() {
             let (Some(hint), action) = (&binding.hint, binding.action()) else { continue };
             let own =
-                self.active_pages.page(snapshot).hints().iter().find(|&&(own, _)| own == action);
+                self.active_pages().page(snapshot).hints().iter().find(|&&(own, _)| own == action);
             let word = match (action, own, hint.word) {
-                (Action::Bench | Action::FullBench | Action::Pause | Action::Attach, ..)
-                    if canvas.file.is_some() =>
-                {
-                    continue;
-                }
                 (_, Some(&(_, word)), _) => word,
                 (_, _, None) => continue,
-                (Action::ZoomIn, ..) if self.has_overlay || !canvas.has_chart => continue,
-                (Action::Back, ..) if self.has_overlay => "close",
-                _ if !self.active_pages.supports(action, snapshot) => continue,
-                (Action::Attach, _, Some(word)) => {
-                    match self.active_pages.page(snapshot).pid(snapshot) {
-                        Some(pid) => match running_traced(snapshot, pid) {
-                            Some(process) if process.attached => "detach",
-                            Some(_) => continue,
-                            None => word,
-                        },
-                        None => continue,
-                    }
-                }
-                (Action::Capture, _, Some(word)) => {
-                    let kernel = self.active_pages.page(snapshot).kernel(snapshot);
-                    let is_traced = |pid| running_traced(snapshot, pid).is_some();
-                    match canvas.file.is_none()
-                        && kernel.and_then(|it| it.pid).is_some_and(is_traced)
-                    {
-                        true => word,
-                        false => continue,
-                    }
-                }
+                (Action::ZoomIn, ..) if self.overlay.is_some() || !canvas.has_chart => continue,
+                (Action::Back, ..) if self.overlay.is_some() => "close",
+                _ if !self.active_pages().supports(action, snapshot) => continue,
                 (Action::Pause, ..) if self.is_paused => "resume",
-                (Action::Bench, ..) if snapshot.is_measuring(self.device) => "cancel",
                 (.., Some(word)) => word,
             };
+            let page = self.tab.page(snapshot);
+            let Some(word) = self.tab_set.hint(action, word, page, canvas) else { continue };
             let word = styles.span(StyleRole::Dim, format!(" {word}"));
             let line = Line::from_iter([styles.span(StyleRole::Hotkey, hint.keys), word]);
             hints.push((

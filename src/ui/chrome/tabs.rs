@@ -5,8 +5,8 @@ use ratatui::text::Line;
 
 use crate::ui::canvas::{Canvas, width};
 use crate::ui::keys::Action;
-use crate::ui::panels::{self, PANELS};
 use crate::ui::styles::StyleRole;
+use crate::ui::tab_set::{self, Tab};
 
 /// Layouts of the row, widest first: the "cltop" label, whether neighbouring tabs share their
 /// padding, and the titles of inactive tabs.
@@ -26,20 +26,20 @@ enum Titles {
 }
 
 /// Returns the unused part of the row.
-pub fn draw(canvas: &mut Canvas, row: Rect, open: usize) -> Rect {
-    let (styles, with_tabs) = (canvas.styles, panels::with_tabs(canvas.snapshot, open));
+pub fn draw(canvas: &mut Canvas, row: Rect, tabs: &[Tab], open: usize) -> Rect {
+    let (styles, listed) = (canvas.styles, tab_set::listed(tabs, open, canvas.snapshot));
     let lay_out = |(name, is_tight, titles): (&'static str, bool, Titles)| {
         let tab = |&index: &usize| {
             let title = match if index == open { Titles::Whole } else { titles } {
-                Titles::Whole => format!(" {}", PANELS[index].title),
-                Titles::Short => format!(" {}", PANELS[index].short_title),
+                Titles::Whole => format!(" {}", tabs[index].title),
+                Titles::Short => format!(" {}", tabs[index].short_title),
                 Titles::Hidden => String::new(),
             };
-            let digit = styles.span(StyleRole::Hotkey, PANELS[index].digit.to_string());
+            let digit = styles.span(StyleRole::Hotkey, (index + 1).to_string());
             let end = if is_tight { "" } else { " " };
             Line::from_iter([" ".into(), digit, styles.span(StyleRole::Text, title + end)])
         };
-        (name, is_tight, with_tabs.iter().map(tab).collect::<Vec<_>>())
+        (name, is_tight, listed.iter().map(tab).collect::<Vec<_>>())
     };
     let fits = |(name, _, tabs): &(&str, bool, Vec<Line>)| {
         name.len() + tabs.iter().map(Line::width).sum::<usize>() <= row.width.into()
@@ -49,10 +49,10 @@ pub fn draw(canvas: &mut Canvas, row: Rect, open: usize) -> Rect {
 
     canvas.line(row, styles.span(StyleRole::Accent, name));
     let (mut x, mut active) = (row.x + name.len() as u16, Rect::ZERO);
-    for (index, tab) in with_tabs.iter().copied().zip(tabs) {
+    for (index, tab) in listed.iter().copied().zip(tabs) {
         let area = Rect { x, width: width(&tab), ..row };
         canvas.line(area, tab);
-        canvas.buttons.push((area, Action::Show(PANELS[index].digit)));
+        canvas.buttons.push((area, Action::Show(index as u8 + 1)));
         if index == open {
             active = Rect { width: area.width + u16::from(is_tight), ..area };
         }

@@ -4,7 +4,7 @@ use ratatui::layout::{Constraint, Rect};
 
 use crate::model::Snapshot;
 use crate::ui::canvas::Canvas;
-use crate::ui::keys::{Action, BINDINGS};
+use crate::ui::keys::{Action, Keymap};
 use crate::ui::page::{List, Reaction, ScreenPage};
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
@@ -15,15 +15,18 @@ const WIDTH: u16 = 80;
 
 struct HelpOverlay(TextView);
 
-pub fn open() -> Box<dyn ScreenPage> {
-    Box::new(HelpOverlay(TextView::new(write)))
+pub fn open(keymap: Keymap) -> Box<dyn ScreenPage> {
+    Box::new(HelpOverlay(TextView::new(move |content, _| write(content, keymap))))
 }
 
-fn write(content: &mut TextContent, _: &Snapshot) {
-    BINDINGS.iter().for_each(|binding| content.field(binding.label, binding.help));
+fn write(content: &mut TextContent, keymap: Keymap) {
+    keymap.bindings().for_each(|binding| content.field(binding.label, binding.help));
     content.heading("Mouse");
     content.field("Click", "A tab, a hint, a column to sort by, or a row; again opens it");
     content.field("Wheel", "Move in the box under the pointer");
+    if keymap == Keymap::Replay {
+        return;
+    }
     content.heading("Marks");
     content.field("~", "An estimate from a sample, or an unreliable result");
     content.field(units::UNKNOWN, "Not known: there is no such sensor, or nothing was timed");

@@ -34,7 +34,7 @@ pub fn chart(snapshot: &Snapshot, device: DeviceId) -> HistoryChart<'_> {
 
 pub fn draw(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
     let (styles, snapshot) = (canvas.styles, canvas.snapshot);
-    let border = Border::new(StyleRole::BenchBorder, "Empty-kernel latency").hotkey('6');
+    let border = Border::new(StyleRole::BenchBorder, "Empty-kernel latency").hotkey(6);
     let Some(device) = device else {
         let inside = border.draw(canvas, area);
         return prose::note(canvas, inside, "It is measured on the selected device.");

@@ -1,4 +1,4 @@
-//! The panels and their drilldowns. A new panel is a file and a row of [`PANELS`].
+//! The live view's panels and their drilldowns. A new panel is a file and a row of [`tabs`].
 
 mod bench;
 mod buffer_detail;
@@ -33,36 +33,19 @@ mod utilization;
 mod wall_time;
 mod worker_status;
 
-use super::page::ScreenPage;
-use crate::model::Snapshot;
+use super::tab_set::Tab;
+use crate::analysis;
 
-pub struct Panel {
-    pub digit: char,
-    pub title: &'static str,
-    /// For a tab where not all titles fit.
-    pub short_title: &'static str,
-    pub open: fn() -> Box<dyn ScreenPage>,
-}
-
-pub const PANELS: &[Panel] = &[
-    Panel { digit: '1', title: "Overview", short_title: "Over", open: overview::open },
-    Panel { digit: '2', title: "Devices", short_title: "Dev", open: devices::open },
-    Panel { digit: '3', title: "Kernels", short_title: "Kern", open: kernels::open },
-    Panel { digit: '4', title: "Buffers", short_title: "Buf", open: buffers::open },
-    Panel { digit: '5', title: "Timeline", short_title: "Time", open: timeline::open },
-    Panel { digit: '6', title: "Bench", short_title: "Bench", open: bench::open },
-    Panel { digit: '7', title: "Findings", short_title: "Find", open: findings::open },
-    Panel { digit: '8', title: "Output", short_title: "Out", open: output::open },
-    Panel { digit: '9', title: "Callers", short_title: "Calls", open: callers::open },
-];
-
-/// The indices of the panels that get a tab. Only a traced program has output and callers.
-pub fn with_tabs(snapshot: &Snapshot, open: usize) -> Vec<usize> {
-    let has_tab = |&index: &usize| match PANELS[index].title {
-        _ if index == open => true,
-        "Output" => snapshot.output.is_some(),
-        "Callers" => crate::analysis::callers::are_known(snapshot),
-        _ => true,
-    };
-    (0..PANELS.len()).filter(has_tab).collect()
+pub fn tabs() -> Vec<Tab> {
+    vec![
+        Tab::new("Overview", "Over", overview::open()),
+        Tab::new("Devices", "Dev", devices::open()),
+        Tab::new("Kernels", "Kern", kernels::open()),
+        Tab::new("Buffers", "Buf", buffers::open()),
+        Tab::new("Timeline", "Time", timeline::open()),
+        Tab::new("Bench", "Bench", bench::open()),
+        Tab::new("Findings", "Find", findings::open()),
+        Tab::new("Output", "Out", output::open()).listed_if(|snapshot| snapshot.output.is_some()),
+        Tab::new("Callers", "Calls", callers::open()).listed_if(analysis::callers::are_known),
+    ]
 }

@@ -115,7 +115,7 @@ impl ScreenPage for OverviewPanel {
         let [devices, users, chart_area, kernels, timeline, memory, programs] =
             self.arrange(canvas, area, !charts.is_empty());
 
-        let mut border = Border::new(StyleRole::DevicesBorder, "Devices").hotkey('2');
+        let mut border = Border::new(StyleRole::DevicesBorder, "Devices").hotkey(2);
         if let Some(id) = device.filter(|&id| is_held_back(snapshot, id) && program.is_none()) {
             let (_, reason) = worker_status::describe(snapshot, id);
             border = border.summary(canvas.styles.span(StyleRole::Dim, reason));
@@ -137,7 +137,7 @@ impl ScreenPage for OverviewPanel {
                 self.ranks.draw(canvas, chart_area, Border::new(StyleRole::BenchBorder, "Ranks"))
             }
         }
-        let border = self.kernels.source.border().hotkey('3');
+        let border = self.kernels.source.border().hotkey(3);
         self.kernels.draw(canvas, kernels, border);
         self.timeline.draw(canvas, timeline);
         let [buffers, transfers] = layout::split(
@@ -148,7 +148,7 @@ impl ScreenPage for OverviewPanel {
                 _ => 52,
             },
         );
-        self.buffers.draw(canvas, buffers, buffers::border(canvas).hotkey('4'));
+        self.buffers.draw(canvas, buffers, buffers::border(canvas).hotkey(4));
         self.transfers.draw(canvas, transfers, transfers::border());
         self.programs.draw(canvas, programs, Border::new(StyleRole::Border, "Traced programs"));
     }

@@ -1,28 +1,73 @@
-//! How near a kernel is to the device's peaks: meters, and the roofline.
+//! The Limits tab. How near a kernel is to the device's peaks: meters, and the roofline.
 
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
+use super::state::SharedReplay;
+use super::text_box;
 use crate::model::Unit;
-use crate::replay::Report;
+use crate::replay::{Report, sections};
 use crate::ui::canvas::Canvas;
-use crate::ui::styles::{StyleRole, Styles};
+use crate::ui::page::{List, ScreenPage};
+use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
 use crate::ui::widgets::plot::{LogLogPlot, PlotCurve};
-use crate::ui::widgets::{bars, prose};
+use crate::ui::widgets::text_view::TextView;
+use crate::ui::widgets::{bars, layout, prose};
 use crate::units;
 
-pub const MIN_PLOT_HEIGHT: u16 = 10;
+/// From here two boxes stand side by side.
+pub const WIDE: u16 = 110;
+const MIN_PLOT_HEIGHT: u16 = 10;
 /// For the evidence and the roofline together.
 pub const MIN_HEIGHT: u16 = 14;
 const LABEL_WIDTH: u16 = 11;
 
-pub fn verdict_border(styles: &Styles, report: &Report) -> Border {
-    let border = Border::new(StyleRole::FindingsBorder, report.verdict.title());
-    let Some(fraction) = report.verdict.peak_fraction else { return border };
-    let mut meter = bars::percent_meter(styles, Some(fraction), 26);
-    meter.push_span(styles.span(StyleRole::Dim, " of the peak"));
-    border.summary(meter)
+pub struct LimitsPage {
+    replay: SharedReplay,
+    evidence: TextView,
+    buffers: TextView,
+}
+
+pub fn open(replay: &SharedReplay) -> Box<dyn ScreenPage> {
+    Box::new(LimitsPage::new(replay))
+}
+
+impl LimitsPage {
+    pub fn new(replay: &SharedReplay) -> Self {
+        Self {
+            replay: replay.clone(),
+            evidence: text_box::new(replay, |report| vec![sections::evidence(report)]),
+            buffers: text_box::new(replay, |report| vec![sections::buffers(report)]),
+        }
+    }
+}
+
+impl ScreenPage for LimitsPage {
+    fn lists(&mut self) -> Vec<&mut dyn List> {
+        vec![&mut self.evidence, &mut self.buffers]
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        let Some(report) = self.replay.report_or_note(canvas, area) else { return };
+        if report.evidence.is_none() {
+            return prose::note(canvas, area, &report.verdict.reason);
+        }
+        let [text, chart] = if area.width >= WIDE {
+            layout::split(area, 50)
+        } else {
+            let room = area.height.saturating_sub(MIN_PLOT_HEIGHT).max(area.height / 2);
+            layout::cut(area, self.evidence.height(area.width).min(room))
+        };
+        let [upper, spare] = layout::cut(text, self.evidence.height(text.width));
+        let [meters, rest] = layout::cut(spare, meters_height(&report, spare.height));
+        self.evidence.draw(canvas, upper, Border::new(StyleRole::DevicesBorder, "Evidence"));
+        draw_meters(canvas, meters, &report);
+        if rest.height >= 4 && !report.buffers.is_empty() {
+            self.buffers.draw(canvas, rest, Border::new(StyleRole::BuffersBorder, "Buffers"));
+        }
+        draw_roofline(canvas, chart, &report);
+    }
 }
 
 fn meters(report: &Report) -> Vec<(&'static str, f64)> {
@@ -42,13 +87,13 @@ fn meters(report: &Report) -> Vec<(&'static str, f64)> {
 }
 
 /// 0 unless there are meters and they all fit.
-pub fn meters_height(report: &Report, spare: u16) -> u16 {
+fn meters_height(report: &Report, spare: u16) -> u16 {
     Some(meters(report).len() as u16 + 2)
         .filter(|&height| height > 2 && height <= spare)
         .unwrap_or(0)
 }
 
-pub fn draw_meters(canvas: &mut Canvas, area: Rect, report: &Report) {
+fn draw_meters(canvas: &mut Canvas, area: Rect, report: &Report) {
     let (styles, inside) = (
         canvas.styles,
         Border::new(StyleRole::TransfersBorder, "Share of the peak").draw(canvas, area),
@@ -66,7 +111,7 @@ pub fn draw_meters(canvas: &mut Canvas, area: Rect, report: &Report) {
     canvas.lines(inside, meters(report).into_iter().map(line));
 }
 
-pub fn draw_roofline(canvas: &mut Canvas, area: Rect, report: &Report) {
+fn draw_roofline(canvas: &mut Canvas, area: Rect, report: &Report) {
     let border = Border::new(StyleRole::BenchBorder, "Roofline").top_right("by FLOP per byte");
     let inside = border.draw(canvas, area);
     let Some(evidence) = &report.evidence else { return };
@@ -84,8 +129,8 @@ pub fn draw_roofline(canvas: &mut Canvas, area: Rect, report: &Report) {
         ),
         None => ("this kernel's place is unknown", Vec::new()),
     };
-    let first = points.first().map_or(ridge, |it| it.0).min(ridge / 64.0);
-    let last = points.last().map_or(ridge, |it| it.0 * 2.0).max(ridge * 8.0);
+    let first = points.first().map_or(ridge, |&(intensity, _)| intensity).min(ridge / 64.0);
+    let last = points.last().map_or(ridge, |(intensity, _)| intensity * 2.0).max(ridge * 8.0);
     let outline = vec![(first, first * slope), (ridge, roof), (last, roof)];
     let curves = [
         PlotCurve { name: format!("memory and {name} peaks"), points: outline, is_selected: false },

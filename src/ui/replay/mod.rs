@@ -1,72 +1,79 @@
-//! The screen of `cltop replay`: its event loop.
+//! The tabs of `cltop replay`. Their pages read a [`SharedReplay`], and ignore the snapshot.
 
-mod app;
-mod buffer_page;
-mod charts;
+mod buffer_charts;
+mod buffer_table;
+mod buffers;
 mod heat_map;
 mod limits;
+mod state;
+mod summary;
 mod text_box;
+mod tuning;
 
-use std::sync::{Arc, mpsc};
+use ratatui::text::Line;
 
-use anyhow::Context;
-use signal_hook::consts::{SIGCONT, SIGHUP};
+pub use state::SharedReplay;
 
-use self::app::{ReplayApp, ReplayEffect};
-use super::input::{self, Input};
-use super::terminal::Terminal;
-use crate::config::{Settings, Themes};
-use crate::replay::{ReplayOptions, ReplayUpdate, Report, SessionThread, UnpackedCapture};
+use super::canvas::Canvas;
+use super::effect::BackendCommand;
+use super::keys::{Action, Keymap};
+use super::page::ScreenPage;
+use super::styles::StyleRole;
+use super::tab_set::{Tab, TabSet};
+use crate::model::Snapshot;
+use crate::replay::{ReplayCommand, sections};
 
-enum ReplayMessage {
-    Input(Input),
-    Update(ReplayUpdate),
+pub struct ReplayTabs {
+    pub replay: SharedReplay,
+    /// Whether the replay begins with tuning.
+    pub tunes: bool,
 }
 
-/// Runs until the user quits. Returns the last report, and the signal if one ended it.
-pub fn run(
-    settings: &Settings,
-    themes: Themes,
-    data: UnpackedCapture,
-    options: ReplayOptions,
-) -> anyhow::Result<(Option<Arc<Report>>, Option<i32>)> {
-    let (sender, messages) = mpsc::channel();
-    let updates = sender.clone();
-    let forward = move |input| sender.send(ReplayMessage::Input(input)).is_ok();
-    input::forward_signals(forward.clone())?;
-    let mut app = ReplayApp::new(themes, settings.ascii, options.tunes);
-    let session = SessionThread::start(data, options, move |update| {
-        _ = updates.send(ReplayMessage::Update(update))
-    })?;
-    let mut terminal = Terminal::take(settings.mouse).context("cannot set up the terminal")?;
-    input::forward_terminal(forward);
-    loop {
-        match terminal.draw(|buffer| app.draw(buffer)) {
-            // The terminal hung up, but SIGHUP went to another process.
-            Err(error) if error.raw_os_error() == Some(libc::EIO) => {
-                return Ok((app.report, Some(SIGHUP)));
-            }
-            outcome => outcome.context("cannot draw")?,
-        }
-        for message in [messages.recv()?].into_iter().chain(messages.try_iter()) {
-            let effect = match message {
-                ReplayMessage::Update(update) => app.update(update).map(|()| None)?,
-                ReplayMessage::Input(Input::Key(key)) => app.key(key),
-                ReplayMessage::Input(Input::Mouse(mouse)) => app.mouse(mouse),
-                ReplayMessage::Input(Input::Resized | Input::Signal(SIGCONT)) => {
-                    Some(ReplayEffect::Redraw)
-                }
-                ReplayMessage::Input(Input::Signal(signal)) => {
-                    return Ok((app.report, Some(signal)));
-                }
-            };
-            match effect {
-                Some(ReplayEffect::Command(command)) => session.send(command),
-                Some(ReplayEffect::Redraw) => terminal.reinitialize()?,
-                Some(ReplayEffect::Suspend) => terminal.suspend()?,
-                Some(ReplayEffect::Quit) => return Ok((app.report, None)),
-                None => {}
-            }
-        }
+impl TabSet for ReplayTabs {
+    fn open_tabs(&self) -> Vec<Tab> {
+        vec![
+            Tab::new("Summary", "Sum", summary::open(&self.replay)),
+            Tab::new("Limits", "Lim", limits::open(&self.replay)),
+            Tab::new("Buffers", "Buf", buffers::open(&self.replay)),
+            Tab::new("Tuning", "Tune", tuning::open(&self.replay)).opened_by(Action::Tune),
+        ]
+    }
+
+    fn action_under_way(&self) -> Option<Action> {
+        self.tunes.then_some(Action::Tune)
+    }
+
+    fn keymap(&self) -> Keymap {
+        Keymap::Replay
+    }
+
+    fn status(&self, _: &Canvas, is_brief: bool) -> Option<(StyleRole, String)> {
+        let report = self.replay.report()?;
+        let brief = format!("{} on {}", report.kernel, report.device.id);
+        Some((StyleRole::Accent, if is_brief { brief } else { sections::title(&report) }))
+    }
+
+    fn alerts(&self, canvas: &Canvas) -> Vec<Line<'static>> {
+        let Some(report) = self.replay.report() else { return Vec::new() };
+        let (role, text) = match (self.replay.work(), &report.watched) {
+            (Some(work), _) => (StyleRole::Accent, format!(" {work}…")),
+            (_, Some(file)) => (StyleRole::Good, format!(" Edit {file}; each save is replayed")),
+            _ => return Vec::new(),
+        };
+        vec![canvas.styles.span(role, text).into()]
+    }
+
+    fn command(
+        &self,
+        action: Action,
+        _: &mut dyn ScreenPage,
+        _: &Snapshot,
+    ) -> Option<Result<BackendCommand, &'static str>> {
+        Some(Ok(BackendCommand::Replay(match action {
+            Action::EditSource => ReplayCommand::Edit,
+            Action::Rerun => ReplayCommand::Rerun,
+            Action::Tune => ReplayCommand::Tune,
+            _ => return None,
+        })))
     }
 }

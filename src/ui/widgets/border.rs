@@ -12,7 +12,7 @@ use crate::ui::styles::StyleRole;
 pub struct Border {
     role: StyleRole,
     title: String,
-    digit: Option<char>,
+    digit: Option<u8>,
     summary: Line<'static>,
     top_right: String,
     bottom_left: Line<'static>,
@@ -26,7 +26,7 @@ impl Border {
     }
 
     /// The digit of the panel that has the details.
-    pub fn hotkey(self, digit: char) -> Self {
+    pub fn hotkey(self, digit: u8) -> Self {
         Self { digit: Some(digit), ..self }
     }
 

@@ -71,6 +71,12 @@ pub fn split(area: Rect, percent: u32) -> [Rect; 2] {
     [Rect { width: left, ..area }, Rect { x: area.x + left, width: area.width - left, ..area }]
 }
 
+/// The first `height` rows, and the rest.
+pub fn cut(area: Rect, height: u16) -> [Rect; 2] {
+    let height = height.min(area.height);
+    [Rect { height, ..area }, Rect { y: area.y + height, height: area.height - height, ..area }]
+}
+
 /// `count` boxes in rows of at most `per_row`. Each row is filled, however few it has.
 pub fn grid(area: Rect, count: usize, per_row: usize) -> Vec<Rect> {
     let rows = count.div_ceil(per_row.max(1));

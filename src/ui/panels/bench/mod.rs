@@ -77,7 +77,7 @@ impl ScreenPage for BenchPanel {
         self.devices.draw(
             canvas,
             devices,
-            Border::new(StyleRole::DevicesBorder, "Devices").hotkey('2'),
+            Border::new(StyleRole::DevicesBorder, "Devices").hotkey(2),
         );
 
         let [table, chart, explanation] =

@@ -55,7 +55,7 @@ impl TimelinePreview {
 
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         if !area.is_empty() {
-            lanes::draw(&mut self.0, canvas, area, border().hotkey('5'));
+            lanes::draw(&mut self.0, canvas, area, border().hotkey(5));
         }
     }
 }

@@ -46,7 +46,9 @@ fn stages(buffer: &BufferReport) -> Vec<(&'static str, Stage)> {
         ("AFTER", Stage::After, buffer.changed_bytes > 0),
         ("REPLAYED", Stage::Replayed, buffer.difference.is_some()),
     ];
-    all.into_iter().filter(|it| it.2).map(|it| (it.0, it.1)).collect()
+    all.into_iter()
+        .filter_map(|(heading, stage, differs)| differs.then_some((heading, stage)))
+        .collect()
 }
 
 /// Enough for the longest value of the buffer's type.

@@ -1,19 +1,16 @@
-//! The status text: paused, the file's name, or the traced program.
-
-use ratatui::text::Line;
+//! The status text: the file's name, or the traced program.
 
 use crate::model;
 use crate::ui::canvas::Canvas;
 use crate::ui::panels::{owners, program_detail};
 use crate::ui::styles::StyleRole;
 
-/// `None` in a live view that is not paused and has traced no program.
-pub fn line(canvas: &Canvas, is_paused: bool, is_brief: bool) -> Option<Line<'static>> {
+/// `None` in a live view that has traced no program.
+pub fn of(canvas: &Canvas, is_brief: bool) -> Option<(StyleRole, String)> {
     let processes = canvas.snapshot.processes.iter();
     let traced = processes.filter(|process| process.role == model::Role::Traced);
     let running: Vec<_> = traced.clone().filter(|process| process.is_running()).collect();
-    let (role, text) = match (canvas.file, &running[..]) {
-        _ if is_paused => (StyleRole::Warning, "PAUSED".to_owned()),
+    Some(match (canvas.file, &running[..]) {
         (Some(name), _) => (StyleRole::Accent, name.to_owned()),
         (_, [process]) if is_brief => (StyleRole::Good, format!("● {}", process.name())),
         (_, [process]) => (StyleRole::Good, format!("tracing {}", owners::label(process))),
@@ -23,6 +20,5 @@ pub fn line(canvas: &Canvas, is_paused: bool, is_brief: bool) -> Option<Line<'st
             let (role, state) = program_detail::state(last);
             (role, format!("{}: {state}", last.name()))
         }
-    };
-    Some(Line::from(canvas.styles.span(role, format!(" {text} "))).right_aligned())
+    })
 }
