@@ -1,4 +1,4 @@
-//! The library that cltop injects into a traced program. docs/tracing.md describes it.
+//! The library that cltop injects into a traced program. See docs/internals/injection.md.
 //!
 //! It is a guest. It uses only the standard library, and it never prints, waits for cltop or the
 //! device, holds a spinlock across a driver call, or lets a panic out. A hook that cannot lock or

@@ -1,4 +1,4 @@
-//! What the tracer must do differently on each driver. docs/tracing.md gives the evidence.
+//! What the tracer must do differently on each driver. See docs/internals/timing.md.
 
 use crate::dispatch::Dispatch;
 use crate::hooks::device;

@@ -1,5 +1,5 @@
-//! Puts the tracer into a running process, and takes it out of the way again. docs/attach.md
-//! describes how.
+//! Puts the tracer into a running process, and takes it out of the way again.
+//! docs/internals/injection.md describes how.
 //!
 //! The process is untrusted, and may belong to another user. It is given nothing but the tracer's
 //! code: no descriptor, and no file that cltop has made.

@@ -1,6 +1,6 @@
 //! The capture file: one kernel launch with its program, arguments and memory.
 //!
-//! docs/replay.md gives the layout. The fuzz target compiles this directory on its own, so it
+//! docs/internals/judging.md gives the layout. The fuzz target compiles this directory alone, so it
 //! imports nothing of the crate but `units`.
 
 mod image;

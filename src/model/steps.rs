@@ -1,4 +1,4 @@
-//! The sequences of commands that a program repeats. docs/steps.md explains how they are found.
+//! The sequences of commands that a program repeats. See docs/internals/timing.md.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! What limits a kernel, and what to try. docs/replay.md gives the rules in order.
+//! What limits a kernel, and what to try. docs/internals/judging.md gives the rules in order.
 
 use serde::Serialize;
 

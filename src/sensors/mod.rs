@@ -1,4 +1,4 @@
-//! Load, memory, temperature, power and clocks of devices and the host. See docs/sensors.md.
+//! Load, memory, temperature, power and clocks of devices and the host. See docs/devices.md.
 
 mod cpu_meter;
 mod cpu_temperature;

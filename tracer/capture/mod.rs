@@ -1,4 +1,4 @@
-//! Hands cltop one launch with its program, arguments and memory. docs/capture.md describes it.
+//! Hands cltop one launch with its program, arguments and memory. See docs/kernels.md.
 //!
 //! The tracer waits for cltop here, but only while cltop asks for a launch.
 

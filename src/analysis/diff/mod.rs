@@ -1,4 +1,4 @@
-//! Compares the snapshots of two sides, the old and the new. docs/snapshots.md explains the method.
+//! Compares the snapshots of two sides, the old and the new. See docs/internals/judging.md.
 
 mod busy_host;
 mod change;

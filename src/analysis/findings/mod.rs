@@ -1,4 +1,4 @@
-//! Computes the findings of a snapshot. docs/findings.md gives each rule's thresholds and blind
+//! Computes the findings of a snapshot. docs/findings.md gives each rule's meaning and blind
 //! spots.
 //!
 //! A false alarm costs more than silence, so a rule says nothing where a gap in its evidence could

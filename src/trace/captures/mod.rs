@@ -1,4 +1,4 @@
-//! Captures launches of traced processes. docs/capture.md describes it.
+//! Captures launches of traced processes. See docs/kernels.md.
 
 mod description;
 mod destination;
