@@ -11,6 +11,7 @@ mod model;
 mod opencl;
 mod protocol;
 mod replay;
+mod report;
 mod sensors;
 mod share;
 mod store;

@@ -6,8 +6,8 @@ use super::Status;
 use super::doctor::{write_problem, write_wrapped};
 use super::status::UsageError;
 use crate::formats::json;
-use crate::formats::table::{Align, TextTable};
 use crate::model::{self, Device, Discovery, Event, Property};
+use crate::report::{Align, Table};
 use crate::store::Store;
 use crate::{sensors, supervisor, units};
 
@@ -69,7 +69,7 @@ pub(super) fn title(device: &Device) -> String {
 }
 
 fn write_list(out: &mut dyn Write, discovery: &Discovery) -> io::Result<()> {
-    let mut table = TextTable::new([
+    let mut table = Table::new([
         ("ID", Align::Left),
         ("NAME", Align::Left),
         ("TYPE", Align::Left),
@@ -90,7 +90,7 @@ fn write_list(out: &mut dyn Write, discovery: &Discovery) -> io::Result<()> {
             device.platform_name.clone(),
         ]);
     }
-    table.write(out)?;
+    write!(out, "{table}")?;
     // With no device at all, a warning has already named the empty platforms.
     let empty = discovery.platforms.iter().filter(|platform| platform.device_count == 0);
     for platform in empty.filter(|_| !discovery.devices.is_empty()) {

@@ -7,9 +7,10 @@ use anyhow::bail;
 
 use super::Status;
 use super::status::UsageError;
-use crate::analysis::diff::{self, Method};
+use crate::analysis::diff::{self, GateOutcome, Method};
 use crate::formats::{comparison, json};
 use crate::model::{Snapshot, text};
+use crate::report;
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -64,10 +65,14 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let gate = args.fail_above.map(|limit| compared.gate(limit)).unwrap_or_default();
 
     let out = &mut io::stdout().lock();
+    let document = |gate: &GateOutcome| report::comparison::document(&compared, gate, args.all);
     let printed = match args.json {
         true => comparison::write_json(out, &compared, args.fail_above, &gate),
-        false if args.markdown => comparison::write_markdown(out, &compared, &gate, args.all),
-        false => comparison::write_text(out, &compared, args.all),
+        false if args.markdown => {
+            out.write_all(report::markdown::render(&document(&gate)).as_bytes())
+        }
+        // A terminal shows the gate's lines on standard error.
+        false => out.write_all(report::text::render(&document(&GateOutcome::default())).as_bytes()),
     };
     // The gate sets the exit status even if printing failed with a broken pipe.
     gate.outweighed.iter().chain(&gate.regressions).for_each(|line| report(line));

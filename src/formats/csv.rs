@@ -4,8 +4,8 @@ use std::io::Write;
 
 use serde::Serialize;
 
-use super::summary;
 use crate::model::{BenchStatus, BufferKind, Clock, DeviceId, Frame, Nanos, Snapshot, Unit, text};
+use crate::report;
 
 /// Without it, Excel reads the file in the system's code page.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -69,7 +69,7 @@ fn programs(snapshot: &Snapshot) -> impl Iterator<Item = CsvRow> {
         host: process.host.as_deref().map(cell),
         rank: process.rank,
         ending: Some(
-            summary::ending_text(process)
+            report::process::ending_text(process)
                 + if process.attached { " (attached: memory is partial)" } else { "" },
         ),
         dropped_records: Some(process.dropped_records),

@@ -2,8 +2,9 @@
 
 use std::io::Write;
 
-use super::{chrome_trace, csv, folded, hlog, json, report};
+use super::{chrome_trace, csv, folded, hlog, json};
 use crate::model::Snapshot;
+use crate::report::{full, markdown, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -19,6 +20,8 @@ pub enum Format {
     Text,
     /// Time by call stack, for flame graphs
     Folded,
+    /// The same report as `text`, for GitHub
+    Markdown,
 }
 
 impl Format {
@@ -30,6 +33,7 @@ impl Format {
             Self::Hlog => "hlog",
             Self::Text => "txt",
             Self::Folded => "folded",
+            Self::Markdown => "md",
         }
     }
 
@@ -39,7 +43,10 @@ impl Format {
             Self::Csv => csv::write(out, snapshot)?,
             Self::Trace => chrome_trace::write(out, snapshot)?,
             Self::Hlog => hlog::write(out, snapshot)?,
-            Self::Text => report::write(out, snapshot)?,
+            Self::Text => out.write_all(text::render(&full::document(snapshot)).as_bytes())?,
+            Self::Markdown => {
+                out.write_all(markdown::render(&full::document(snapshot)).as_bytes())?
+            }
             Self::Folded => folded::write(out, snapshot)?,
         }
         Ok(())

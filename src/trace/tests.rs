@@ -11,7 +11,8 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use super::process_reader::ProcessReader;
 use super::records::device_map::DeviceMap;
 use super::records::mapped_region::MappedRegion;
-use crate::formats::{json, summary};
+use crate::formats::json;
+use crate::report::summary;
 use crate::store::Store;
 use crate::wire::{MAGIC, Record, Region, RingWriter};
 
@@ -67,7 +68,7 @@ fn read_back(seed: u64, write: impl Fn(&mut Rng, &File, &Region, &mut RingWriter
     }
     store.tick(u64::MAX / 2);
     store.set_findings(crate::analysis::findings::find(store.snapshot()), Vec::new());
-    summary::write(&mut Vec::new(), store.snapshot()).unwrap();
+    assert!(!summary::text(store.snapshot()).contains('\x1b'));
     json::write(Vec::new(), store.snapshot()).unwrap();
     store
 }

@@ -84,14 +84,6 @@ pub fn median(changes: Vec<Change>) -> Option<Change> {
     changes.into_iter().find(|change| change.metric == Metric::Median)
 }
 
-pub fn role(change: &Change) -> StyleRole {
-    match change.verdict {
-        ChangeVerdict::Worse => StyleRole::Error,
-        ChangeVerdict::Better => StyleRole::Good,
-        ChangeVerdict::NoClearChange => StyleRole::Dim,
-    }
-}
-
 /// `+12%`, `-30%`, `4.10×`, or `same` where the change is within its uncertainty.
 pub fn cell(styles: &Styles, change: Option<&Change>) -> Line<'static> {
     let Some(change) = change else { return styles.span(StyleRole::Dim, units::UNKNOWN).into() };
@@ -100,7 +92,7 @@ pub fn cell(styles: &Styles, change: Option<&Change>) -> Line<'static> {
         ratio @ 2.0.. => format!("{}×", units::number(ratio)),
         ratio => format!("{:+.0}%", (ratio - 1.0) * 100.0),
     };
-    styles.span(role(change), text).into()
+    styles.span(crate::report::kernel::change_tone(change).into(), text).into()
 }
 
 fn identities(devices: &[Device]) -> Vec<Device> {

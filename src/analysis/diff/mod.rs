@@ -30,7 +30,6 @@ use crate::model::Snapshot;
 use busy_host::BusyHost;
 pub use change::{Change, ChangeVerdict};
 pub use comparison::{Comparison, Method};
-pub use findings::FindingChange;
 pub use gate::GateOutcome;
 pub use item::{ComparedItem, Metric};
 use missing::MissingData;

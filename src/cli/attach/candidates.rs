@@ -5,13 +5,13 @@ use std::io::{self, Write};
 use nix::unistd::geteuid;
 
 use crate::cli::Status;
-use crate::formats::table::{Align, TextTable};
+use crate::report::{Align, Table};
 use crate::{sensors, units};
 
 pub fn list() -> anyhow::Result<Status> {
     let mut processes = sensors::opencl_processes();
     processes.sort_by_key(|process| process.pid);
-    let mut table = TextTable::new([
+    let mut table = Table::new([
         ("PID", Align::Right),
         ("USER", Align::Left),
         ("CPU", Align::Right),
@@ -29,7 +29,7 @@ pub fn list() -> anyhow::Result<Status> {
     }
     match processes.is_empty() {
         true => writeln!(io::stderr(), "No process has an OpenCL driver loaded.")?,
-        false => table.write(&mut io::stdout())?,
+        false => write!(io::stdout(), "{table}")?,
     }
     if !geteuid().is_root() {
         writeln!(io::stderr(), "Other users' processes show only with sudo.")?;

@@ -19,8 +19,8 @@ use super::run::{PathTemplate, SnapshotSaver};
 use super::screen::{LiveViewArgs, has_terminal};
 use super::settings::SettingsArgs;
 use crate::config::Settings;
-use crate::formats::summary;
 use crate::model::{Event, EventSink};
+use crate::report::summary;
 use crate::sensors;
 use crate::share::Publisher;
 use crate::trace::AttachedProcess;
@@ -147,8 +147,7 @@ impl AttachSession {
         self.collector.tick();
         let snapshot = self.collector.snapshot();
         let saved = self.saver.map(|saver| saver.finish(snapshot));
-        let mut text = Vec::new();
-        summary::write(&mut text, snapshot)?;
+        let text = summary::text(snapshot).into_bytes();
         // It fails harmlessly after a hang-up.
         let _ = io::stderr().write_all(&text);
         self.publisher.into_iter().for_each(|publisher| publisher.finish(snapshot));

@@ -16,9 +16,10 @@ use super::doctor::write_problem;
 use super::event_loop::EventQueue;
 use super::status::UsageError;
 use crate::config::Settings;
-use crate::formats::{baseline, bench_report, json, output};
+use crate::formats::{baseline, json, output};
 use crate::model::{self, BenchStatus, DeviceId, Event, Group, Snapshot, WorkerState, clock};
 use crate::protocol::{BenchOptions, Plan};
+use crate::report;
 use crate::sensors::SensorMonitor;
 use crate::store::Store;
 use crate::supervisor::{self, Supervisor};
@@ -105,13 +106,9 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let shown = if args.json {
         json::write(&mut out, snapshot)
     } else {
-        let style = bench_report::ReportOptions {
-            ascii: settings.ascii,
-            explain: args.explain,
-            sizes: args.sizes,
-        };
-        bench_report::write(&mut out, snapshot, style)
-            .and_then(|()| write_totals(&mut out, snapshot, measured))
+        let options = report::bench::ReportOptions { explain: args.explain, sizes: args.sizes };
+        let text = report::bench::text(snapshot, options, settings.ascii);
+        out.write_all(text.as_bytes()).and_then(|()| write_totals(&mut out, snapshot, measured))
     };
     let shown = shown.and_then(|()| out.flush());
     saved?;

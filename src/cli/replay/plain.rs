@@ -16,6 +16,7 @@ use crate::model::text;
 use crate::replay::{
     ReplayOptions, ReplayUpdate, Report, SessionThread, UnpackedCapture, sections,
 };
+use crate::report::Document;
 
 const SIGNAL_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -50,7 +51,7 @@ pub fn run(data: UnpackedCapture, options: ReplayOptions, is_json: bool) -> anyh
                 progress.suspend(|| match (is_json, is_first) {
                     (true, _) => write_json(out, &report),
                     (false, true) => write_whole(out, &report),
-                    (false, false) => sections::write(out, &[sections::verdict(&report)]),
+                    (false, false) => write(out, &sections::verdict(&report)),
                 })?;
                 if !watches {
                     return Ok(outcome::status(&report));
@@ -78,13 +79,16 @@ fn write_json(out: &mut dyn Write, report: &Report) -> io::Result<()> {
 fn write_whole(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     use sections::{buffers, evidence, faults, launch, result, tuning, verdict};
     writeln!(out, "{}", sections::title(report))?;
-    sections::write(out, &[verdict, result, faults].map(|section| section(report)))?;
-    sections::write(out, &tuning(report))?;
-    sections::write(out, &[evidence, buffers, launch].map(|section| section(report)))
+    let parts = [verdict, result, faults, tuning, evidence, buffers, launch];
+    write(out, &parts.map(|part| part(report)).into_iter().collect())
 }
 
 fn write_answer(out: &mut dyn Write, report: &Report) -> io::Result<()> {
-    let mut result = sections::result(report);
-    result.heading = format!("Saved at {}", report.change.as_ref().map_or("", |it| &it.at));
-    sections::write(out, &[result, sections::faults(report)])
+    let heading = format!("Saved at {}", report.change.as_ref().map_or("", |it| &it.at));
+    let parts = [sections::result(report).titled(heading), sections::faults(report)];
+    write(out, &Document::from_iter(parts))
+}
+
+fn write(out: &mut dyn Write, document: &Document) -> io::Result<()> {
+    write!(out, "\n{}", crate::report::text::render(document))
 }

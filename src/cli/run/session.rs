@@ -22,8 +22,8 @@ use crate::cli::collector::{Collector, CollectorOptions};
 use crate::cli::event_loop::Ticker;
 use crate::cli::{Status, files};
 use crate::config::Settings;
-use crate::formats::summary;
 use crate::model::{Event, EventSink, Host};
+use crate::report::summary;
 use crate::sensors::{self, CpuMeter};
 use crate::share::Publisher;
 use crate::trace::{RunState, Tracing};
@@ -204,8 +204,7 @@ impl RunSession {
         let saved = self.saver.map(|saver| saver.finish(snapshot));
         let recorded = self.recorder.map(TraceRecorder::finish);
         // One write, since other ranks share the stream. It fails harmlessly after a hang-up.
-        let mut text = Vec::new();
-        summary::write(&mut text, snapshot)?;
+        let mut text = summary::text(snapshot).into_bytes();
         text.extend(self.check.summary(snapshot).bytes());
         let (verdict, reasons) = self.gate.verdict(snapshot);
         text.extend(reasons.bytes());

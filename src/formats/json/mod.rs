@@ -14,11 +14,7 @@ use serde::Serialize;
 use super::output;
 use crate::model::{Ending, Process, Snapshot};
 pub use read::load;
-
-const FORMAT: &str = "cltop-snapshot";
-/// Rises when an older reader would misread a file, or refuse it for a new value of an enum.
-/// New keys and new rules do not raise it.
-const LATEST_VERSION: u64 = 2;
+use read::{FORMAT, LATEST_VERSION};
 
 /// A snapshot as cltop writes it. Readers ignore keys that they do not know.
 #[derive(Serialize, JsonSchema)]

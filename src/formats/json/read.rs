@@ -8,9 +8,13 @@ use std::path::Path;
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::Deserialize;
 
-use super::{FORMAT, LATEST_VERSION};
 use crate::model::{ProcessId, Snapshot};
 use crate::units;
+
+pub const FORMAT: &str = "cltop-snapshot";
+/// Rises when an older reader would misread a file, or refuse it for a new value of an enum.
+/// New keys and new rules do not raise it.
+pub const LATEST_VERSION: u64 = 2;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 /// `{}` is two bytes in a file and hundreds in memory, so the size limit alone would not do.

@@ -1,6 +1,6 @@
 //! The metrics of devices, their sensors and their benchmarks.
 
-use super::Exposition;
+use super::exposition::Exposition;
 use crate::model::clock::SECOND;
 use crate::model::{Benchmark, Reading, Snapshot, Unit, WorkerState};
 

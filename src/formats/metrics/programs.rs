@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use prometheus::CounterVec;
 
-use super::{Exposition, label, options};
+use super::exposition::{Exposition, label, options};
 use crate::model::clock::SECOND;
 use crate::model::{Nanos, Process, ProcessId, Role, Snapshot, text};
 

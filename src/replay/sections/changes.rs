@@ -1,45 +1,45 @@
 //! The user's earlier changes, and the tuner's.
 
 use super::output::{match_caveat, match_tone};
-use super::{Section, Tone};
 use crate::replay::element::number_text;
 use crate::replay::report::Report;
 use crate::replay::runner::Speedup;
 use crate::replay::tuning::Trial;
+use crate::report::{Document, Tone};
 use crate::units::{duration, or_unknown};
 
 /// The newest first.
-pub fn history(report: &Report) -> Section {
-    let mut section = Section::new("Your changes");
+pub fn history(report: &Report) -> Document {
+    let mut section = Document::new("Your changes");
     for change in report.history.iter().rev() {
-        let speed = change.speedup.map_or(String::new(), |it| {
-            format!("{}, {}, ", or_unknown(change.median_ns, duration), speedup_text(it))
+        let speed = change.speedup.map_or(String::new(), |speedup| {
+            format!("{}, {}, ", or_unknown(change.median_ns, duration), speedup_text(speedup))
         });
         let (tone, outcome) = match change.matches {
             _ if change.has_failed => (Tone::Bad, "failed"),
             Some(true) => (
-                change.speedup.map_or(Tone::Plain, |it| speedup_tone(it, change.matches)),
+                change.speedup.map_or(Tone::Plain, |speedup| speedup_tone(speedup, change.matches)),
                 "matches",
             ),
             Some(false) => (Tone::Bad, "differs"),
             None => (Tone::Warning, "no output to compare"),
         };
-        section.toned(&change.at, tone, format!("{speed}{outcome}"));
+        section.toned_fact(tone, &change.at, format!("{speed}{outcome}"));
     }
     section
 }
 
-pub fn tuning(report: &Report) -> [Section; 3] {
+pub fn tuning(report: &Report) -> Document {
     let [mut best, mut trials, mut loosened] =
-        ["Tuning", "Trials", "With looser arithmetic"].map(Section::new);
-    let Some(tuning) = &report.tuning else { return [best, trials, loosened] };
+        ["Tuning", "Trials", "With looser arithmetic"].map(Document::new);
+    let Some(tuning) = &report.tuning else { return best };
     match &tuning.best {
         Some(found) if found.changes.is_empty() => {
-            best.add("best", "nothing that matches is clearly faster")
+            best.fact("best", "nothing that matches is clearly faster")
         }
-        Some(found) => best.toned(
-            "best",
+        Some(found) => best.toned_fact(
             match_tone(report),
+            "best",
             format!(
                 "{}: {}, and it matches{}",
                 found.changes.join(" and "),
@@ -52,10 +52,10 @@ pub fn tuning(report: &Report) -> [Section; 3] {
     best.known("size", tuning.fixed_size_reason, |reason| format!("left alone: {reason}"));
     tuning.trials.iter().for_each(|trial| trial_row(&mut trials, trial, false));
     tuning.loosened.iter().for_each(|trial| trial_row(&mut loosened, trial, true));
-    [best, trials, loosened]
+    Document::from_iter([best, trials, loosened])
 }
 
-fn trial_row(section: &mut Section, trial: &Trial, shows_error: bool) {
+fn trial_row(section: &mut Document, trial: &Trial, shows_error: bool) {
     let error = match trial.max_relative_error {
         Some(0.0) if shows_error => "; the same output".to_owned(),
         Some(f64::INFINITY) if shows_error => "; a value is wholly different".to_owned(),
@@ -70,22 +70,24 @@ fn trial_row(section: &mut Section, trial: &Trial, shows_error: bool) {
         ),
         _ => (Tone::Bad, "the output differs".to_owned()),
     };
-    section.toned(&trial.change, tone, text);
+    section.toned_fact(tone, &trial.change, text);
 }
 
 pub(super) fn speedup_text(speedup: Speedup) -> String {
-    let (factor, word) = match speedup {
-        it if it.is_faster() => (it.ratio, "faster"),
-        it if it.is_slower() => (1.0 / it.ratio, "slower"),
-        it => (it.ratio, "as fast, no clear change"),
-    };
-    format!("{factor:.2}× ±{:.2} {word}", factor * speedup.uncertainty)
+    let Speedup { ratio, uncertainty } = speedup;
+    if !speedup.is_faster() && !speedup.is_slower() {
+        let [least, most] = [ratio / (1.0 + uncertainty), ratio * (1.0 + uncertainty)];
+        return format!("no clear change ({least:.2}× to {most:.2}× as fast)");
+    }
+    let (factor, word) =
+        if speedup.is_faster() { (ratio, "faster") } else { (1.0 / ratio, "slower") };
+    format!("{factor:.2}× ±{:.2} {word}", factor * uncertainty)
 }
 
 pub(super) fn speedup_tone(speedup: Speedup, matches: Option<bool>) -> Tone {
     match speedup {
-        it if it.is_faster() && matches == Some(true) => Tone::Good,
-        it if it.is_slower() => Tone::Warning,
+        _ if speedup.is_faster() && matches == Some(true) => Tone::Good,
+        _ if speedup.is_slower() => Tone::Warning,
         _ => Tone::Plain,
     }
 }

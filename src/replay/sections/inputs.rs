@@ -1,15 +1,15 @@
 //! The launch's buffers, sizes and arguments.
 
-use super::Section;
 use crate::replay::buffers::{BufferReport, Stage};
 use crate::replay::element::number_text;
 use crate::replay::report::Report;
 use crate::replay::statistics::Statistics;
 use crate::replay::tuning::sizes_text;
+use crate::report::Document;
 use crate::units::{self, bytes, percent, plural};
 
-pub fn buffers(report: &Report) -> Section {
-    let mut section = Section::new("Buffers");
+pub fn buffers(report: &Report) -> Document {
+    let mut section = Document::new("Buffers");
     for buffer in report.notable_buffers() {
         let mut lines = vec![buffer_summary(buffer)];
         let stages = [
@@ -22,7 +22,7 @@ pub fn buffers(report: &Report) -> Section {
                 buffer.statistics(stage).map(|it| format!("{name}{}", statistics_text(it))),
             );
         }
-        section.add(&buffer.name, lines.join("\n"));
+        section.fact(&buffer.name, lines.join("\n"));
     }
     section
 }
@@ -58,15 +58,15 @@ pub fn statistics_text(statistics: &Statistics) -> String {
     counts.chain(range).collect::<Vec<_>>().join(", ")
 }
 
-pub fn launch(report: &Report) -> Section {
-    let (mut section, captured) = (Section::new("Launch"), &report.captured);
+pub fn launch(report: &Report) -> Document {
+    let (mut section, captured) = (Document::new("Launch"), &report.captured);
     let number =
         captured.launch.map(|it| format!(", launch {}", units::grouped(it))).unwrap_or_default();
     section.known("program", Some(&captured.command).filter(|it| !it.is_empty()), |it| {
         format!("{it}{number}")
     });
     let local = report.grid.local.as_deref().map_or("left to the driver".to_owned(), sizes_text);
-    section.add("sizes", format!("global {}, local {local}", sizes_text(&report.grid.global)));
+    section.fact("sizes", format!("global {}, local {local}", sizes_text(&report.grid.global)));
     section.known(
         "options",
         Some(report.options.trim()).filter(|it| !it.is_empty()),
@@ -74,7 +74,7 @@ pub fn launch(report: &Report) -> Section {
     );
     for argument in &report.arguments {
         let type_name = argument.type_name.as_ref().map(|it| format!("{it}: ")).unwrap_or_default();
-        section.add(&argument.name, format!("{type_name}{}", argument.value));
+        section.fact(&argument.name, format!("{type_name}{}", argument.value));
     }
     section
 }

@@ -1,33 +1,33 @@
 //! The evidence for the verdict.
 
-use super::Section;
 use crate::model::Unit;
 use crate::replay::limit_evidence::{LEAST_DRAM_SHARE, LimitEvidence};
 use crate::replay::report::Report;
+use crate::report::Document;
 use crate::units::{self, bandwidth, bytes, duration, or_unknown, percent, plural};
 
-pub fn evidence(report: &Report) -> Section {
-    let mut section = Section::new("Evidence");
+pub fn evidence(report: &Report) -> Document {
+    let mut section = Document::new("Evidence");
     let Some(evidence) = &report.evidence else { return section };
     let (resources, footprint) = (&evidence.resources, evidence.footprint);
     let groups = evidence
         .work_groups
         .map_or("groups that the driver sizes".to_owned(), |it| plural(it, "group", "groups"));
     let units = plural(evidence.compute_units, "compute unit", "compute units");
-    section.add(
+    section.fact(
         "work",
         format!("{} in {groups}, on {units}", plural(evidence.work_items, "item", "items")),
     );
     let spills = resources.spill_bytes.map(|it| {
         if it == 0 { ", no spills".to_owned() } else { format!(", spilling {}", bytes(it)) }
     });
-    section.add(
+    section.fact(
         "registers",
         or_unknown(resources.registers, units::grouped) + &spills.unwrap_or_default(),
     );
     let [private, local] = [resources.private_memory_bytes, resources.local_memory_bytes]
         .map(|it| or_unknown(it, bytes));
-    section.add("memory", format!("{private} private, {local} local"));
+    section.fact("memory", format!("{private} private, {local} local"));
     let possible = evidence.occupancy.map(|it| {
         let limiter = it.limiter.map(|it| format!(", limited by {}", it.name()));
         format!("{} possible{}", percent(it.fraction), limiter.unwrap_or_default())
@@ -35,8 +35,8 @@ pub fn evidence(report: &Report) -> Section {
     let achieved =
         evidence.counters.map(|it| format!("{} achieved", percent(it.occupancy_fraction)));
     let occupancy = achieved.into_iter().chain(possible).reduce(|a, b| format!("{a}, {b}"));
-    section.add("occupancy", or_unknown(occupancy, |it| it));
-    section.add(
+    section.fact("occupancy", or_unknown(occupancy, |it| it));
+    section.fact(
         "buffers",
         format!(
             "{}, of which it changes {}",
@@ -52,18 +52,18 @@ pub fn evidence(report: &Report) -> Section {
     section
 }
 
-fn traffic_rows(section: &mut Section, evidence: &LimitEvidence) {
+fn traffic_rows(section: &mut Document, evidence: &LimitEvidence) {
     let peak = or_unknown(evidence.peaks.bytes_per_second, bandwidth);
     let rates = match evidence.single_pass_rates().map(bandwidth) {
         [least, most] if least == most => least,
         [least, most] => format!("{least} to {most}"),
     };
-    section.add(
+    section.fact(
         if evidence.can_touch_all() { "one pass" } else { "its writes" },
         format!("{rates}; the peak is {peak}"),
     );
     if let Some((counters, share)) = evidence.counters.zip(evidence.dram_share()) {
-        section.add(
+        section.fact(
             "DRAM",
             format!(
                 "{}, {} of the peak",
@@ -74,7 +74,7 @@ fn traffic_rows(section: &mut Section, evidence: &LimitEvidence) {
         let [fp32, fp64, integer] =
             [counters.fp32_fraction, counters.fp64_fraction, counters.integer_fraction]
                 .map(percent);
-        section.add("arithmetic", format!("FP32 {fp32}, FP64 {fp64}, integer {integer}"));
+        section.fact("arithmetic", format!("FP32 {fp32}, FP64 {fp64}, integer {integer}"));
     }
     let flops = |rate: f64| Unit::Gflops.text(rate / 1e9);
     section.known(

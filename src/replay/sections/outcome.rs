@@ -1,15 +1,16 @@
 //! Whether the kernel ran, matched and was faster, and what Oclgrind found.
 
 use super::changes::{speedup_text, speedup_tone};
-use super::{Section, Tone, output};
+use super::output;
 use crate::model::Clock;
 use crate::replay::report::{Change, Report};
+use crate::report::{Document, Tone};
 use crate::units::{self, duration, or_unknown, plural};
 
-pub fn result(report: &Report) -> Section {
-    let mut section = Section::new("Result");
+pub fn result(report: &Report) -> Document {
+    let mut section = Document::new("Result");
     if let Some(error) = &report.error {
-        section.toned("failed", Tone::Bad, error);
+        section.toned_fact(Tone::Bad, "failed", error);
     }
     output::add_rows(&mut section, report);
     if let Some(change @ Change { speedup: Some(speedup), original_median_ns: Some(old), .. }) =
@@ -17,7 +18,7 @@ pub fn result(report: &Report) -> Section {
     {
         let times = format!("{} → {}", duration(*old), or_unknown(report.median_ns, duration));
         let text = format!("{}: {times}, with {}", speedup_text(*speedup), change.description);
-        section.toned("change", speedup_tone(*speedup, report.matches), text);
+        section.toned_fact(speedup_tone(*speedup, report.matches), "change", text);
     }
     section.known("time", report.time, |time| {
         let clock = if time.clock == Clock::Host { ", on the host's clock" } else { "" };
@@ -39,30 +40,30 @@ pub fn result(report: &Report) -> Section {
             )
         },
     );
-    report.notes.iter().for_each(|note| section.toned("note", Tone::Warning, note));
+    report.notes.iter().for_each(|note| section.toned_fact(Tone::Warning, "note", note));
     section
 }
 
-pub fn faults(report: &Report) -> Section {
-    let mut section = Section::new("Oclgrind's findings");
+pub fn faults(report: &Report) -> Document {
+    let mut section = Document::new("Oclgrind's findings");
     for fault in &report.faults {
         let times = if fault.count > 1 {
             format!(", {} times", units::grouped(fault.count))
         } else {
             String::new()
         };
-        section.toned("", Tone::Bad, format!("{}{times}", fault.message));
+        section.items(Tone::Bad, [format!("{}{times}", fault.message)]);
         for place in &fault.places {
             // A `#line` may give a long path from the program's build.
             let name = place.file.as_deref().and_then(|file| file.rsplit('/').next());
             let label = name
                 .map_or(format!("line {}", place.line), |name| format!("{name}:{}", place.line));
-            section.add(&label, format!("{}\n{}", place.code, place.entity));
+            section.fact(&label, format!("{}\n{}", place.code, place.entity));
         }
     }
     if report.faults.is_empty() && report.error.is_none() && report.time.is_none() {
         let scope = if report.matches.is_none() { " in those two work-groups" } else { "" };
-        section.toned("", Tone::Good, format!("No bad access and no race{scope}."));
+        section.items(Tone::Good, [format!("No bad access and no race{scope}.")]);
     }
     section
 }

@@ -1,11 +1,11 @@
 //! Whether the output matches, and where and by how much it does not.
 
-use super::{Section, Tone};
 use crate::replay::buffers::BufferReport;
 use crate::replay::comparison::{Difference, DifferingValue};
 use crate::replay::element::number_text;
 use crate::replay::matching;
 use crate::replay::report::Report;
+use crate::report::{Document, Tone};
 use crate::units::{grouped, plural};
 
 const OVERLAPPED: &str = "Other commands ran during the capture, and may have written this memory. \
@@ -21,7 +21,7 @@ pub(super) fn match_caveat(report: &Report) -> &'static str {
     if matching::has_unchecked(&report.buffers) { ", where it can be checked" } else { "" }
 }
 
-pub(super) fn add_rows(section: &mut Section, report: &Report) {
+pub(super) fn add_rows(section: &mut Document, report: &Report) {
     let Some(matches) = report.matches else { return };
     let how = match match_caveat(report) {
         "" if report.buffers.iter().all(|it| it.difference.is_none()) => " exactly",
@@ -29,10 +29,12 @@ pub(super) fn add_rows(section: &mut Section, report: &Report) {
         caveat => caveat,
     };
     match matches {
-        true => {
-            section.toned("output", match_tone(report), format!("matches the captured one{how}"))
-        }
-        false => section.toned("output", Tone::Bad, "differs from the captured one"),
+        true => section.toned_fact(
+            match_tone(report),
+            "output",
+            format!("matches the captured one{how}"),
+        ),
+        false => section.toned_fact(Tone::Bad, "output", "differs from the captured one"),
     }
     for buffer in &report.buffers {
         let tone = match buffer.tolerance.is_loose {
@@ -44,9 +46,9 @@ pub(super) fn add_rows(section: &mut Section, report: &Report) {
             Some(difference) => Some(difference_text(buffer, difference)),
             None => tolerance_text(buffer).filter(|_| buffer.tolerance.is_loose),
         };
-        text.into_iter().for_each(|text| section.toned(&buffer.name, tone, text));
+        text.into_iter().for_each(|text| section.toned_fact(tone, &buffer.name, text));
     }
-    notes(report).for_each(|note| section.toned("note", Tone::Warning, note));
+    notes(report).for_each(|note| section.toned_fact(Tone::Warning, "note", note));
 }
 
 fn difference_text(buffer: &BufferReport, difference: &Difference) -> String {

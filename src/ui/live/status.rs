@@ -1,8 +1,8 @@
 //! The status text: the file's name, or the traced program.
 
 use crate::model;
+use crate::report::process;
 use crate::ui::canvas::Canvas;
-use crate::ui::panels::{owners, program_detail};
 use crate::ui::styles::StyleRole;
 
 /// `None` in a live view that has traced no program.
@@ -13,12 +13,12 @@ pub fn of(canvas: &Canvas, is_brief: bool) -> Option<(StyleRole, String)> {
     Some(match (canvas.file, &running[..]) {
         (Some(name), _) => (StyleRole::Accent, name.to_owned()),
         (_, [process]) if is_brief => (StyleRole::Good, format!("● {}", process.name())),
-        (_, [process]) => (StyleRole::Good, format!("tracing {}", owners::label(process))),
+        (_, [process]) => (StyleRole::Good, format!("tracing {}", process::label(process))),
         (_, [_, ..]) => (StyleRole::Good, format!("tracing {} programs", running.len())),
         (_, []) => {
             let last = traced.max_by_key(|process| process.ended_ns)?;
-            let (role, state) = program_detail::state(last);
-            (role, format!("{}: {state}", last.name()))
+            let (tone, state) = process::state(last);
+            (tone.into(), format!("{}: {state}", last.name()))
         }
     })
 }

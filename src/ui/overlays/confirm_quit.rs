@@ -19,10 +19,10 @@ struct ConfirmQuit {
 }
 
 pub fn open(program: &str) -> Box<dyn ScreenPage> {
-    let answers = TextView::new(|content, _| {
-        content.field("y", "End it and quit (as does q again)");
-        content.field("n", "Close the view, and wait here for it to finish");
-        content.field("Esc", "Stay");
+    let answers = TextView::new(|document, _| {
+        document.fact("y", "End it and quit (as does q again)");
+        document.fact("n", "Close the view, and wait here for it to finish");
+        document.fact("Esc", "Stay");
     });
     Box::new(ConfirmQuit { title: format!("End {program}? It is still running"), answers })
 }

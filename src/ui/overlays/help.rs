@@ -3,12 +3,13 @@
 use ratatui::layout::{Constraint, Rect};
 
 use crate::model::Snapshot;
+use crate::report::Document;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Action, Keymap};
 use crate::ui::page::{List, Reaction, ScreenPage};
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
-use crate::ui::widgets::text_view::{TextContent, TextView};
+use crate::ui::widgets::text_view::TextView;
 use crate::units;
 
 const WIDTH: u16 = 80;
@@ -16,21 +17,21 @@ const WIDTH: u16 = 80;
 struct HelpOverlay(TextView);
 
 pub fn open(keymap: Keymap) -> Box<dyn ScreenPage> {
-    Box::new(HelpOverlay(TextView::new(move |content, _| write(content, keymap))))
+    Box::new(HelpOverlay(TextView::new(move |document, _| write(document, keymap))))
 }
 
-fn write(content: &mut TextContent, keymap: Keymap) {
-    keymap.bindings().for_each(|binding| content.field(binding.label, binding.help));
-    content.heading("Mouse");
-    content.field("Click", "A tab, a hint, a column to sort by, or a row; again opens it");
-    content.field("Wheel", "Move in the box under the pointer");
+fn write(document: &mut Document, keymap: Keymap) {
+    keymap.bindings().for_each(|binding| document.fact(binding.label, binding.help));
+    document.heading("Mouse");
+    document.fact("Click", "A tab, a hint, a column to sort by, or a row; again opens it");
+    document.fact("Wheel", "Move in the box under the pointer");
     if keymap == Keymap::Replay {
         return;
     }
-    content.heading("Marks");
-    content.field("~", "An estimate from a sample, or an unreliable result");
-    content.field(units::UNKNOWN, "Not known: there is no such sensor, or nothing was timed");
-    content.field("◆", "The empty kernel, whose time is the cost of any launch");
+    document.heading("Marks");
+    document.fact("~", "An estimate from a sample, or an unreliable result");
+    document.fact(units::UNKNOWN, "Not known: there is no such sensor, or nothing was timed");
+    document.fact("◆", "The empty kernel, whose time is the cost of any launch");
 }
 
 impl ScreenPage for HelpOverlay {

@@ -6,6 +6,7 @@ use super::buffer_detail;
 use super::common::{device_sort_key, how_to_trace};
 use super::owners::Owners;
 use crate::model::{Buffer, ProcessId, Snapshot};
+use crate::report::buffer;
 use crate::ui::filter::Filter;
 use crate::ui::page::ScreenPage;
 use crate::ui::widgets::table::{Column, RowSource, SortKey};
@@ -22,8 +23,8 @@ pub struct BufferList {
 impl BufferList {
     /// The text that a filter searches.
     fn text(&self, buffer: &Buffer) -> String {
-        let (kind, flags) = (buffer_detail::kind_name(buffer.kind), buffer.flags.names().join(" "));
-        let (owner, origin) = (self.owners.label(buffer.process), buffer_detail::origin(buffer));
+        let (kind, flags) = (buffer::kind_name(buffer.kind), buffer.flags.names().join(" "));
+        let (owner, origin) = (self.owners.label(buffer.process), buffer::origin(buffer));
         format!("{kind} {flags} {owner} {} {}", buffer.device, origin.unwrap_or_default())
     }
 }
@@ -40,7 +41,7 @@ impl RowSource for BufferList {
             .sortable(|row, _| SortKey::Descending(row.size_bytes)),
         Column::<Self>::right("CAPACITY", 9, |cell| cell.text(units::bytes(cell.row.capacity_bytes)))
             .optional(6).sortable(|row, _| SortKey::Descending(row.capacity_bytes)),
-        Column::<Self>::left("KIND", 10, |cell| cell.text(buffer_detail::kind_name(cell.row.kind)))
+        Column::<Self>::left("KIND", 10, |cell| cell.text(buffer::kind_name(cell.row.kind)))
             .optional(8).sortable(|row, _| SortKey::Ascending(row.kind as u64)),
         Column::<Self>::left("FLAGS", 5, |cell| cell.text(cell.row.flags.names().join(" ")))
             .max_width(22).optional(4).sortable(|row, _| SortKey::Ascending(row.flags.0)),
@@ -48,13 +49,13 @@ impl RowSource for BufferList {
             .max_width(20).optional(5).sortable(|row, list| SortKey::Text(list.owners.label(row.process))),
         Column::<Self>::left("DEV", 3, |cell| cell.dim(device_text(cell.row)))
             .max_width(4).optional(6).sortable(|row, _| device_sort_key(row.device)),
-        Column::<Self>::right("AGE", 7, |cell| cell.text(buffer_detail::age(cell.snapshot, cell.row)))
+        Column::<Self>::right("AGE", 7, |cell| cell.text(buffer::age(cell.snapshot, cell.row)))
             .optional(1).sortable(|row, _| SortKey::Ascending(row.created_ns)),
         Column::<Self>::right("IN", 9, |cell| cell.text(units::bytes(cell.row.bytes_in)))
             .optional(7).sortable(|row, _| SortKey::Descending(row.bytes_in)),
         Column::<Self>::right("OUT", 9, |cell| cell.text(units::bytes(cell.row.bytes_out)))
             .optional(7).sortable(|row, _| SortKey::Descending(row.bytes_out)),
-        Column::<Self>::left("FROM", 24, |cell| cell.known(buffer_detail::origin(cell.row), String::from))
+        Column::<Self>::left("FROM", 24, |cell| cell.known(buffer::origin(cell.row), String::from))
             .max_width(60).sortable(|row, _| {
                 let function = row.site.as_ref().and_then(|site| site.function.as_deref());
                 function.or(row.label.as_deref()).map_or(SortKey::Unknown, SortKey::Text)

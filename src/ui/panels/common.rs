@@ -1,7 +1,6 @@
 //! Constants and cell formats that several panels share.
 
-use crate::model::clock::SECOND;
-use crate::model::{DeviceId, Nanos, Role, Snapshot};
+use crate::model::{DeviceId, Role, Snapshot};
 use crate::ui::widgets::table::SortKey;
 use crate::units;
 
@@ -24,12 +23,4 @@ pub fn fit_count(count: u64, width: u16) -> String {
     Some(units::grouped(count))
         .filter(|digits| digits.len() <= width.into())
         .unwrap_or_else(|| units::count(count as f64))
-}
-
-/// In whole seconds, since the snapshot's clock moves only at each refresh.
-pub fn elapsed(from: Nanos, to: Nanos) -> String {
-    match to.saturating_sub(from) {
-        time if time < 120 * SECOND => format!("{} s", time / SECOND),
-        time => units::duration(time),
-    }
 }

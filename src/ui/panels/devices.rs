@@ -5,8 +5,9 @@ use ratatui::layout::Rect;
 use super::device_list::DeviceList;
 use super::device_users::{self, DeviceUserList};
 use super::tiles::{self, Tile};
-use super::{device_detail, gauges, latency, problems};
+use super::{gauges, latency, problems};
 use crate::model::{DeviceId, Snapshot};
+use crate::report::{Document, device};
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Action;
 use crate::ui::page::{List, Reaction, ScreenPage};
@@ -14,7 +15,7 @@ use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
 use crate::ui::widgets::layout::{self, HeightRequest};
 use crate::ui::widgets::table::TableView;
-use crate::ui::widgets::text_view::{TextContent, TextView};
+use crate::ui::widgets::text_view::TextView;
 use crate::units;
 
 struct DevicesPanel {
@@ -29,24 +30,24 @@ pub fn open() -> Box<dyn ScreenPage> {
         devices: TableView::default(),
         status: TextView::new(status_builder(None)),
         users: TableView::default(),
-        problems: TextView::new(problems::write),
+        problems: TextView::new(device::write_problems),
     })
 }
 
-fn status_builder(device: Option<DeviceId>) -> impl Fn(&mut TextContent, &Snapshot) {
-    move |content, snapshot| {
+fn status_builder(device: Option<DeviceId>) -> impl Fn(&mut Document, &Snapshot) {
+    move |document, snapshot| {
         if let Some(device) = device.and_then(|id| snapshot.device(id)) {
-            device_detail::write_status(content, snapshot, device);
+            device::write_status(document, snapshot, device);
         }
-        write_platforms(content, snapshot);
+        write_platforms(document, snapshot);
     }
 }
 
-fn write_platforms(content: &mut TextContent, snapshot: &Snapshot) {
-    content.heading("Platforms");
+fn write_platforms(document: &mut Document, snapshot: &Snapshot) {
+    document.heading("Platforms");
     for platform in &snapshot.platforms {
         let devices = units::plural(platform.device_count.into(), "device", "devices");
-        content.field(platform.index.to_string(), format!("{}, {devices}", platform.name));
+        document.fact(platform.index.to_string(), format!("{}, {devices}", platform.name));
     }
 }
 

@@ -4,10 +4,11 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::common::how_to_trace;
-use super::owners::{self, Owners};
-use super::{stacks, wall_time};
+use super::owners::Owners;
+use super::wall_time;
 use crate::analysis::findings;
-use crate::model::{self, Finding, ProcessId, Snapshot, Stack};
+use crate::model::{self, Finding, ProcessId, Snapshot};
+use crate::report::finding::{estimated_time, write};
 use crate::ui::canvas::Canvas;
 use crate::ui::filter::Filter;
 use crate::ui::page::{List, ScreenPage};
@@ -16,7 +17,7 @@ use crate::ui::widgets::border::Border;
 use crate::ui::widgets::layout::{self, HeightRequest};
 use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey, TableView};
 use crate::ui::widgets::text_page;
-use crate::ui::widgets::text_view::{TextContent, TextView};
+use crate::ui::widgets::text_view::TextView;
 use crate::units;
 
 struct FindingsPanel {
@@ -29,7 +30,7 @@ struct FindingsPanel {
 pub fn open() -> Box<dyn ScreenPage> {
     Box::new(FindingsPanel {
         findings: TableView::default(),
-        details: TextView::new(|_, _| {}),
+        details: TextView::default(),
         shown_finding: None,
     })
 }
@@ -51,40 +52,10 @@ impl ScreenPage for FindingsPanel {
         self.findings.draw(canvas, table, border.bottom_right("the most at stake first"));
         let border = Border::new(StyleRole::FindingsBorder, &finding.rule);
         if self.shown_finding.replace(finding.clone()).as_ref() != Some(&finding) {
-            let build = move |content: &mut TextContent, snapshot: &Snapshot| {
-                write(content, snapshot, &finding)
-            };
+            let build = move |document: &mut _, snapshot: &_| write(document, snapshot, &finding);
             self.details.set_content(build, canvas.snapshot);
         }
         self.details.draw(canvas, details, border);
-    }
-}
-
-fn estimated_time(time_ns: u64) -> String {
-    units::estimate(units::duration(time_ns), true)
-}
-
-fn at_stake(finding: &Finding) -> Option<String> {
-    let parts = [finding.time_ns.map(estimated_time), finding.bytes.map(units::bytes)];
-    parts.into_iter().flatten().reduce(|time, bytes| format!("{time}, {bytes}"))
-}
-
-fn write(content: &mut TextContent, snapshot: &Snapshot, finding: &Finding) {
-    content.field("Evidence", &finding.message);
-    finding.advice.iter().for_each(|advice| content.styled_field(StyleRole::Good, "Try", advice));
-    finding.place.iter().for_each(|place| content.field("Place", place));
-    let stack = finding.stack.and_then(|id| snapshot.stack(finding.process, id));
-    stack.and_then(Stack::library_text).inspect(|place| content.field("Inside", place));
-    at_stake(finding)
-        .into_iter()
-        .for_each(|at_stake| content.styled_field(StyleRole::Warning, "At stake", at_stake));
-    let process = snapshot.process(finding.process);
-    process.into_iter().for_each(|process| content.field("Program", owners::label(process)));
-    content.heading("Unfinished commands, the oldest first");
-    content.text(StyleRole::Text, &finding.commands.join("\n"));
-    if let Some(stack) = stack {
-        content.heading("Stack");
-        stacks::write(content, stack);
     }
 }
 
@@ -150,8 +121,8 @@ impl RowSource for FindingList {
 
     fn open(&self, finding: &Finding) -> Option<Box<dyn ScreenPage>> {
         let (title, finding) = (format!("Finding {}", finding.rule), finding.clone());
-        Some(text_page::open(StyleRole::FindingsBorder, title, move |content, snapshot| {
-            write(content, snapshot, &finding)
+        Some(text_page::open(StyleRole::FindingsBorder, title, move |document, snapshot| {
+            write(document, snapshot, &finding)
         }))
     }
 }

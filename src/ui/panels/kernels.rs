@@ -226,7 +226,7 @@ fn variant_name(cell: &CellContext<KernelList>) -> Line<'static> {
 }
 
 fn time(cell: &CellContext<KernelList>, time: Option<Nanos>) -> Line<'static> {
-    cell.text(kernel_detail::time(cell.row, time))
+    cell.text(crate::report::kernel::time(cell.row, time))
 }
 
 fn share(cell: &CellContext<KernelList>) -> Line<'static> {

@@ -4,8 +4,8 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::common::HOW_TO_BENCH;
-use super::worker_status;
 use crate::model::{DeviceId, Distribution, Nanos, Phases, Snapshot, WorkerState};
+use crate::report::device::worker_state;
 use crate::ui::canvas::Canvas;
 use crate::ui::styles::{GradientRole, StyleRole, Styles};
 use crate::ui::widgets::border::Border;
@@ -39,7 +39,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
         let inside = border.draw(canvas, area);
         return prose::note(canvas, inside, "It is measured on the selected device.");
     };
-    let (role, state) = worker_status::describe(snapshot, device);
+    let (tone, state) = worker_state(snapshot, device);
     let border = border.summary(device.to_string());
     let Some(worker) = snapshot.worker(device).filter(|worker| worker.round_trips.weight() > 0)
     else {
@@ -50,7 +50,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
         WorkerState::Sampling => {
             border.bottom_right(units::plural(worker.round_trips.weight(), "launch", "launches"))
         }
-        _ => border.bottom_left(styles.span(role, state)),
+        _ => border.bottom_left(styles.span(tone.into(), state)),
     };
     let inside = border.draw(canvas, area);
     let phases = medians(&worker.phases, worker.round_trips.median());

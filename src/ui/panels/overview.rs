@@ -13,8 +13,9 @@ use super::ranks::RankList;
 use super::tiles::{self, Tile};
 use super::timeline::TimelinePreview;
 use super::transfers::{self, TransferList};
-use super::{buffers, gauges, problems, worker_status};
+use super::{buffers, gauges, problems};
 use crate::model::{DeviceId, Process, Role, Snapshot, WorkerState};
+use crate::report::device;
 use crate::ui::baseline::BaselineSnapshot;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Action;
@@ -50,7 +51,7 @@ pub fn open() -> Box<dyn ScreenPage> {
         programs: TableView::default(),
         ranks: TableView::default(),
         timeline: TimelinePreview::default(),
-        problems: TextView::new(problems::write),
+        problems: TextView::new(device::write_problems),
     })
 }
 
@@ -117,7 +118,7 @@ impl ScreenPage for OverviewPanel {
 
         let mut border = Border::new(StyleRole::DevicesBorder, "Devices").hotkey(2);
         if let Some(id) = device.filter(|&id| is_held_back(snapshot, id) && program.is_none()) {
-            let (_, reason) = worker_status::describe(snapshot, id);
+            let (_, reason) = device::worker_state(snapshot, id);
             border = border.summary(canvas.styles.span(StyleRole::Dim, reason));
         }
         self.devices.draw(

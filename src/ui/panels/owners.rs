@@ -3,19 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::model::{Nanos, Process, ProcessId, Role, Snapshot};
+use crate::report::process::label;
 use crate::units;
-
-/// `sim (4211)`, or `worker` for cltop's own.
-pub fn label(process: &Process) -> String {
-    match process.role {
-        Role::Worker => "worker".to_owned(),
-        Role::Traced => process.label(),
-    }
-}
-
-pub fn label_of(snapshot: &Snapshot, id: ProcessId) -> String {
-    units::or_unknown(snapshot.process(id), label)
-}
 
 /// The labels of a snapshot's processes, for tables that look up one for each row.
 #[derive(Default)]

@@ -6,15 +6,7 @@ use crate::model::Snapshot;
 use crate::ui::canvas::Canvas;
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
-use crate::ui::widgets::text_view::{TextContent, TextView};
-
-pub fn write(content: &mut TextContent, snapshot: &Snapshot) {
-    for problem in &snapshot.problems {
-        content.heading(&problem.source);
-        content.styled_field(StyleRole::Warning, "Problem", &problem.message);
-        problem.fix.iter().for_each(|fix| content.field("Fix", fix));
-    }
-}
+use crate::ui::widgets::text_view::TextView;
 
 /// Whether the drivers have answered, and there is nothing but problems to show.
 pub fn fill_the_panel(snapshot: &Snapshot) -> bool {

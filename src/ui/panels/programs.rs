@@ -5,6 +5,7 @@ use ratatui::text::Line;
 use super::common::{fit_count, how_to_trace};
 use super::program_detail;
 use crate::model::{self, Nanos, Process, ProcessId, Snapshot};
+use crate::report::process;
 use crate::ui::filter::Filter;
 use crate::ui::page::ScreenPage;
 use crate::ui::styles::StyleRole;
@@ -27,7 +28,7 @@ impl RowSource for ProgramList {
             .max_width(70).sortable(|row, _| SortKey::Text(row.name())),
         Column::<Self>::left("STATE", 9, state)
             .max_width(12).sortable(|row, _| SortKey::Descending(row.ended_ns.unwrap_or(Nanos::MAX))),
-        Column::<Self>::right("TIME", 7, |cell| cell.text(program_detail::run_time(cell.snapshot, cell.row)))
+        Column::<Self>::right("TIME", 7, |cell| cell.text(process::run_time(cell.snapshot, cell.row)))
             .optional(5).sortable(|row, _| SortKey::Ascending(row.started_ns)),
         Column::<Self>::right("DEVICE BUSY", 12, |cell| bars::percent_meter(cell.styles, cell.row.device_busy_fraction, cell.width))
             .max_width(26).optional(2).sortable(|row, _| SortKey::descending_f64(row.device_busy_fraction)),
@@ -55,7 +56,7 @@ impl RowSource for ProgramList {
 
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Process) -> bool {
         |process| {
-            let (_, state) = program_detail::state(process);
+            let (_, state) = process::state(process);
             filter.accepts(&format!("{} {} {state}", process.pid, process.command.join(" ")))
         }
     }
@@ -74,8 +75,8 @@ impl RowSource for ProgramList {
 }
 
 fn state(cell: &CellContext<ProgramList>) -> Line<'static> {
-    let (role, state) = program_detail::state(cell.row);
-    cell.styled(role, state)
+    let (tone, state) = process::state(cell.row);
+    cell.styled(tone.into(), state)
 }
 
 fn memory(cell: &CellContext<ProgramList>, bytes: u64) -> Line<'static> {

@@ -3,19 +3,16 @@
 use ratatui::layout::Rect;
 
 use super::buffer_list::BufferList;
-use super::{owners, stacks};
 use crate::analysis::sites::{self, Site};
-use crate::model::{CountAndBytes, ProcessId, Snapshot, kernel_ids};
+use crate::model::{ProcessId, Snapshot};
+use crate::report::{self, Tone};
 use crate::ui::canvas::Canvas;
 use crate::ui::page::{List, ScreenPage};
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
 use crate::ui::widgets::layout::{self, HeightRequest};
 use crate::ui::widgets::table::TableView;
-use crate::ui::widgets::text_view::{TextContent, TextView};
-use crate::units;
-
-const MAX_STACKS: usize = 20;
+use crate::ui::widgets::text_view::TextView;
 
 struct SiteDetail {
     process: ProcessId,
@@ -27,9 +24,9 @@ struct SiteDetail {
 }
 
 pub fn open(process: ProcessId, stack: u32) -> Box<dyn ScreenPage> {
-    let details = TextView::new(move |content, snapshot| match find(snapshot, process, stack) {
-        Some(site) => write(content, snapshot, &site),
-        None => content.text(StyleRole::Dim, "This site is no longer listed."),
+    let details = TextView::new(move |document, snapshot| match find(snapshot, process, stack) {
+        Some(site) => report::buffer::write_site(document, snapshot, &site),
+        None => document.paragraph(Tone::Dim, "This site is no longer listed."),
     });
     Box::new(SiteDetail {
         process,
@@ -73,33 +70,5 @@ impl ScreenPage for SiteDetail {
             buffers,
             Border::new(StyleRole::BuffersBorder, "Its live buffers"),
         );
-    }
-}
-
-pub fn bytes_in_buffers(total: CountAndBytes) -> String {
-    format!("{} in {}", units::bytes(total.bytes), units::plural(total.count, "buffer", "buffers"))
-}
-
-fn write(content: &mut TextContent, snapshot: &Snapshot, site: &Site) {
-    content.field("Program", owners::label_of(snapshot, site.process));
-    content.field("Live", bytes_in_buffers(site.stats.live));
-    let peak = units::or_unknown(snapshot.process(site.process), |it| units::bytes(it.peak_bytes));
-    content.field(
-        "At the peak",
-        format!("{}, of the program's {peak}", bytes_in_buffers(site.stats.at_peak)),
-    );
-    content.field("Created", bytes_in_buffers(site.stats.created));
-    let mut kernels: Vec<_> = site
-        .stacks
-        .iter()
-        .flat_map(|stack| kernel_ids(&stack.kernels, &stack.kernel_variants))
-        .collect();
-    kernels.sort_unstable();
-    kernels.dedup();
-    stacks::write_kernels(content, kernels);
-    for (stack, number) in site.stacks.iter().take(MAX_STACKS).zip(1..) {
-        let live = bytes_in_buffers(stack.stats.live);
-        content.heading(format!("Stack {number} of {}: {live}", site.stacks.len()));
-        stacks::write(content, stack);
     }
 }

@@ -3,9 +3,9 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::owners;
 use crate::analysis::{agreement, wall_time};
 use crate::model::Process;
+use crate::report::process::label;
 use crate::ui::canvas::Canvas;
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
@@ -21,7 +21,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
     let styles = canvas.styles;
     let border = Border::new(StyleRole::TimelineBorder, "Where the time went");
     let Some((process, time)) =
-        process.and_then(|it| Some((it, wall_time::of(canvas.snapshot, it)?)))
+        process.and_then(|process| Some((process, wall_time::of(canvas.snapshot, process)?)))
     else {
         let inside = border.draw(canvas, area);
         let reason = match canvas.snapshot.ranks.is_empty() {
@@ -35,7 +35,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
     let doubt = process.busy_doubt().map(|doubt| format!(", {}", doubt.tag())).unwrap_or_default();
     let caption = agreement::kernel_caption(canvas.snapshot, process, &time);
     let footnote = caption.map(|caption| format!("* {caption}")).unwrap_or_default();
-    let inside = (border.summary(units::duration(time.total())).top_right(owners::label(process)))
+    let inside = (border.summary(units::duration(time.total())).top_right(label(process)))
         .bottom_left(footnote)
         .bottom_right(format!("device busy {busy}{doubt}"))
         .draw(canvas, area);

@@ -7,14 +7,14 @@ use super::state::SharedReplay;
 use super::text_box;
 use crate::model::Unit;
 use crate::replay::{Report, sections};
+use crate::report::{Plot, PlotCurve, XAxis};
 use crate::ui::canvas::Canvas;
 use crate::ui::page::{List, ScreenPage};
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
-use crate::ui::widgets::plot::{LogLogPlot, PlotCurve};
+use crate::ui::widgets::plot::LogLogPlot;
 use crate::ui::widgets::text_view::TextView;
 use crate::ui::widgets::{bars, layout, prose};
-use crate::units;
 
 /// From here two boxes stand side by side.
 pub const WIDE: u16 = 110;
@@ -37,8 +37,8 @@ impl LimitsPage {
     pub fn new(replay: &SharedReplay) -> Self {
         Self {
             replay: replay.clone(),
-            evidence: text_box::new(replay, |report| vec![sections::evidence(report)]),
-            buffers: text_box::new(replay, |report| vec![sections::buffers(report)]),
+            evidence: text_box::new(replay, sections::evidence),
+            buffers: text_box::new(replay, sections::buffers),
         }
     }
 }
@@ -132,17 +132,15 @@ fn draw_roofline(canvas: &mut Canvas, area: Rect, report: &Report) {
     let first = points.first().map_or(ridge, |&(intensity, _)| intensity).min(ridge / 64.0);
     let last = points.last().map_or(ridge, |(intensity, _)| intensity * 2.0).max(ridge * 8.0);
     let outline = vec![(first, first * slope), (ridge, roof), (last, roof)];
-    let curves = [
-        PlotCurve { name: format!("memory and {name} peaks"), points: outline, is_selected: false },
-        PlotCurve { name: name_of_kernel.to_owned(), points, is_selected: true },
-    ];
-    let format_x = |intensity: f64| {
-        if intensity < 1.0 {
-            format!("1/{:.0}", intensity.recip())
-        } else {
-            units::count(intensity)
-        }
+    let curve = |name: String, points: Vec<(f64, f64)>| {
+        let points =
+            points.into_iter().map(|(intensity, flops)| (intensity, flops / 1e9)).collect();
+        PlotCurve { name, points, marks: None }
     };
-    let format_y = |flops: f64| Unit::Gflops.text(flops / 1e9).replace("FLOPS", "F/s");
-    LogLogPlot { curves: &curves, format_x: &format_x, format_y: &format_y }.draw(canvas, inside);
+    let curves = vec![
+        curve(format!("memory and {name} peaks"), outline),
+        curve(name_of_kernel.into(), points),
+    ];
+    let plot = &Plot { x: XAxis::OperationsPerByte, y: Unit::Gflops, is_from_zero: false, curves };
+    LogLogPlot { plot, selected: name_of_kernel }.draw(canvas, inside);
 }

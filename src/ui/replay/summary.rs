@@ -6,7 +6,8 @@ use super::limits::{self, LimitsPage};
 use super::state::SharedReplay;
 use super::text_box;
 use crate::replay::Report;
-use crate::replay::sections::{self, Section};
+use crate::replay::sections;
+use crate::report::Document;
 use crate::ui::canvas::Canvas;
 use crate::ui::page::{List, ScreenPage};
 use crate::ui::styles::{StyleRole, Styles};
@@ -27,17 +28,17 @@ struct SummaryPage {
 pub fn open(replay: &SharedReplay) -> Box<dyn ScreenPage> {
     Box::new(SummaryPage {
         replay: replay.clone(),
-        verdict: text_box::new(replay, |report| vec![sections::verdict(report)]),
+        verdict: text_box::new(replay, sections::verdict),
         result: text_box::new(replay, result),
-        launch: text_box::new(replay, |report| vec![sections::launch(report)]),
+        launch: text_box::new(replay, sections::launch),
         result_and_launch: text_box::new(replay, |report| {
-            result(report).into_iter().chain([sections::launch(report)]).collect()
+            Document::from_iter([result(report), sections::launch(report)])
         }),
         limits: LimitsPage::new(replay),
     })
 }
 
-fn result(report: &Report) -> Vec<Section> {
+fn result(report: &Report) -> Document {
     let history = (report.history.len() > 1).then(|| sections::history(report));
     [sections::result(report), sections::faults(report)].into_iter().chain(history).collect()
 }

@@ -2,34 +2,15 @@
 
 use super::state::SharedReplay;
 use crate::replay::Report;
-use crate::replay::sections::{Section, Tone};
-use crate::ui::styles::StyleRole;
+use crate::report::Document;
 use crate::ui::widgets::text_view::TextView;
 
 /// The first section's heading is left to the border.
-pub fn new(replay: &SharedReplay, sections: fn(&Report) -> Vec<Section>) -> TextView {
+pub fn new(replay: &SharedReplay, build: fn(&Report) -> Document) -> TextView {
     let replay = replay.clone();
-    TextView::new(move |content, _| {
-        let Some(report) = replay.report() else { return };
-        for (index, section) in sections(&report).iter().enumerate() {
-            if index > 0 {
-                content.heading(&section.heading);
-            }
-            for (label, tone, text) in &section.rows {
-                match label.is_empty() {
-                    true => content.text(role(*tone), text),
-                    false => content.styled_field(role(*tone), label, text),
-                }
-            }
+    TextView::new(move |document, _| {
+        if let Some(report) = replay.report() {
+            *document = build(&report).titled("");
         }
     })
-}
-
-fn role(tone: Tone) -> StyleRole {
-    match tone {
-        Tone::Plain => StyleRole::Text,
-        Tone::Good => StyleRole::Good,
-        Tone::Warning => StyleRole::Warning,
-        Tone::Bad => StyleRole::Error,
-    }
 }

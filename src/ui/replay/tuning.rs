@@ -21,7 +21,7 @@ struct TuningPage {
 }
 
 pub fn open(replay: &SharedReplay) -> Box<dyn ScreenPage> {
-    let trials = text_box::new(replay, |report| sections::tuning(report).into());
+    let trials = text_box::new(replay, sections::tuning);
     Box::new(TuningPage { replay: replay.clone(), trials })
 }
 

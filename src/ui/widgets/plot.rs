@@ -5,21 +5,14 @@ use ratatui::text::{Line, Span};
 
 use super::braille::BrailleGrid;
 use super::prose;
+use crate::report::{Plot, PlotCurve};
 use crate::ui::canvas::{Canvas, width};
 use crate::ui::styles::StyleRole;
 
-pub struct PlotCurve {
-    pub name: String,
-    /// In order of x. A point that is not positive has no place on these axes and is left out.
-    pub points: Vec<(f64, f64)>,
-    /// It is drawn last, over the others.
-    pub is_selected: bool,
-}
-
 pub struct LogLogPlot<'a> {
-    pub curves: &'a [PlotCurve],
-    pub format_x: &'a dyn Fn(f64) -> String,
-    pub format_y: &'a dyn Fn(f64) -> String,
+    pub plot: &'a Plot,
+    /// The name of the curve that is drawn last, over the others.
+    pub selected: &'a str,
 }
 
 struct LogAxis {
@@ -45,11 +38,10 @@ impl LogAxis {
     }
 }
 
-impl PlotCurve {
-    fn plottable(&self) -> impl Iterator<Item = (f64, f64)> + Clone {
-        let fits = |value: f64| value > 0.0 && value.is_finite();
-        self.points.iter().copied().filter(move |&(x, y)| fits(x) && fits(y))
-    }
+/// A point that is not positive has no place on these axes.
+fn plottable(curve: &PlotCurve) -> impl Iterator<Item = (f64, f64)> + Clone {
+    let fits = |value: f64| value > 0.0 && value.is_finite();
+    curve.points.iter().copied().filter(move |&(x, y)| fits(x) && fits(y))
 }
 
 impl LogLogPlot<'_> {
@@ -58,13 +50,13 @@ impl LogLogPlot<'_> {
     /// Each curve has a letter as well as a colour, in the legend and on the curve.
     pub fn draw(&self, canvas: &mut Canvas, area: Rect) {
         let styles = canvas.styles;
-        let points = self.curves.iter().flat_map(PlotCurve::plottable);
+        let points = self.plot.curves.iter().flat_map(plottable);
         let axes =
             LogAxis::over(points.clone().map(|(x, _)| x)).zip(LogAxis::over(points.map(|p| p.1)));
         let Some((x_axis, y_axis)) = axes else {
             return prose::note(canvas, area, "nothing to plot");
         };
-        let has_several = self.curves.len() > 1;
+        let has_several = self.plot.curves.len() > 1;
         let legend = if has_several { self.legend(canvas, area.width) } else { Vec::new() };
         let below = legend.len() as u16 + 1;
         if area.width < Self::LABEL_WIDTH + 12 || area.height < below + 2 {
@@ -81,12 +73,12 @@ impl LogLogPlot<'_> {
 
         let mut dots = BrailleGrid::new(plot_area);
         let mut letters = Vec::new();
-        let mut curves: Vec<_> = self.curves.iter().enumerate().collect();
-        curves.sort_by_key(|(_, curve)| curve.is_selected);
+        let mut curves: Vec<_> = self.plot.curves.iter().enumerate().collect();
+        curves.sort_by_key(|(_, curve)| curve.name == self.selected);
         for (index, curve) in curves {
             let to_dot =
                 |(x, y)| (x_axis.position(x, dots.width()), y_axis.position(y, dots.height()));
-            let path: Vec<_> = curve.plottable().map(to_dot).collect();
+            let path: Vec<_> = plottable(curve).map(to_dot).collect();
             path.windows(2).for_each(|pair| dots.line(pair[0], pair[1], styles.series(index)));
             // Curves often end together, so each is lettered at a different point.
             let lettered = path.iter().rev().cycle().nth(index).filter(|_| has_several);
@@ -109,7 +101,9 @@ impl LogLogPlot<'_> {
             canvas.put(plot_area.x - 1, y, tick, styles.style(StyleRole::Border));
             if is_labelled {
                 let value = y_axis.exponent_at(1.0 - f64::from(row) / f64::from(last_row)).exp2();
-                let label = Line::from(styles.span(StyleRole::Dim, (self.format_y)(value)));
+                // The whole word is too wide for the labels.
+                let label = self.plot.y.text(value).replace("FLOPS", "F/s");
+                let label = Line::from(styles.span(StyleRole::Dim, label));
                 let area = Rect::new(plot_area.x - 1 - Self::LABEL_WIDTH, y, Self::LABEL_WIDTH, 1);
                 canvas.line(area, label.right_aligned());
             }
@@ -117,7 +111,7 @@ impl LogLogPlot<'_> {
         let mut free_until = plot_area.right() + 2;
         for exponent in (x_axis.low.ceil() as i32..=x_axis.high.floor() as i32).rev() {
             let value = f64::from(exponent).exp2();
-            let label = Line::from(styles.span(StyleRole::Dim, (self.format_x)(value)));
+            let label = Line::from(styles.span(StyleRole::Dim, self.plot.x.label(value)));
             let centre = plot_area.x + x_axis.position(value, plot_area.width.into()) as u16;
             let last_start = plot_area.right().saturating_sub(width(&label));
             let start = centre.saturating_sub(width(&label) / 2).min(last_start);
@@ -131,11 +125,11 @@ impl LogLogPlot<'_> {
     fn legend(&self, canvas: &Canvas, room: u16) -> Vec<Line<'static>> {
         let styles = canvas.styles;
         let entry = |(index, curve): (usize, &PlotCurve)| {
-            let role = if curve.is_selected { StyleRole::Title } else { StyleRole::Dim };
+            let role = if curve.name == self.selected { StyleRole::Title } else { StyleRole::Dim };
             let letter = Span::styled(letter(index).to_string(), styles.series(index).bold());
             Line::from_iter([letter, styles.span(role, format!(" {}", curve.name))])
         };
-        prose::flow(self.curves.iter().enumerate().map(entry), room)
+        prose::flow(self.plot.curves.iter().enumerate().map(entry), room)
     }
 }
 

@@ -3,8 +3,9 @@
 use ratatui::layout::Rect;
 
 use super::border::Border;
-use super::text_view::{TextContent, TextView};
+use super::text_view::TextView;
 use crate::model::Snapshot;
+use crate::report::Document;
 use crate::ui::canvas::Canvas;
 use crate::ui::page::{List, ScreenPage};
 use crate::ui::styles::StyleRole;
@@ -18,7 +19,7 @@ struct TextPage {
 pub fn open(
     role: StyleRole,
     title: String,
-    build: impl Fn(&mut TextContent, &Snapshot) + 'static,
+    build: impl Fn(&mut Document, &Snapshot) + 'static,
 ) -> Box<dyn ScreenPage> {
     Box::new(TextPage { role, title, text_view: TextView::new(build) })
 }

@@ -1,4 +1,4 @@
-//! Labelled fields and text under headings, in a scrollable box that can be filtered.
+//! The screen's renderer of documents: a scrollable box that can be filtered.
 
 use ratatui::layout::Rect;
 use ratatui::text::Line;
@@ -7,76 +7,50 @@ use unicode_width::UnicodeWidthStr;
 use super::border::{self, Border};
 use super::prose;
 use crate::model::Snapshot;
+use crate::report::{Block, Document, Tone, text, text_plot};
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Action, Motion};
 use crate::ui::page::{List, ListState};
 use crate::ui::styles::StyleRole;
 
-#[derive(Debug, PartialEq)]
-enum TextItem {
-    Heading(String),
-    /// A search also finds it by its `alias`.
-    Field {
-        label: String,
-        value: String,
-        role: StyleRole,
-        alias: String,
-    },
-    Text(StyleRole, String),
-    /// A line of source, and its number.
-    Code(String, String),
+impl From<Tone> for StyleRole {
+    fn from(tone: Tone) -> Self {
+        match tone {
+            Tone::Plain => Self::Text,
+            Tone::Dim => Self::Dim,
+            Tone::Strong => Self::Title,
+            Tone::Good => Self::Good,
+            Tone::Warning => Self::Warning,
+            Tone::Bad => Self::Error,
+        }
+    }
 }
 
-/// The headings, fields and text that a text view shows.
-#[derive(Debug, Default, PartialEq)]
-pub struct TextContent {
-    items: Vec<TextItem>,
-    has_stacks: bool,
-    shows_whole_stacks: bool,
+/// A part of a block that the filter keeps or drops whole, before it is wrapped.
+struct Entry<'a> {
+    label: String,
+    /// The columns before the text.
+    indent: u16,
+    tone: Tone,
+    text: String,
+    alias: &'a str,
 }
 
-impl TextContent {
-    /// Notes that a call stack follows, and says whether all its frames are wanted.
-    pub fn begin_stack(&mut self) -> bool {
-        self.has_stacks = true;
-        self.shows_whole_stacks
-    }
-
-    /// A heading with nothing under it is not shown.
-    pub fn heading(&mut self, heading: impl Into<String>) {
-        self.items.push(TextItem::Heading(heading.into()));
-    }
-
-    pub fn field(&mut self, label: impl Into<String>, value: impl Into<String>) {
-        self.styled_field(StyleRole::Text, label, value);
-    }
-
-    pub fn styled_field(
-        &mut self,
-        role: StyleRole,
-        label: impl Into<String>,
-        value: impl Into<String>,
-    ) {
-        let (label, value) = (label.into(), value.into());
-        self.items.push(TextItem::Field { label, value, role, alias: String::new() });
-    }
-
-    pub fn aliased_field(&mut self, label: &str, value: &str, alias: &str) {
-        let [label, value, alias] = [label, value, alias].map(str::to_owned);
-        self.items.push(TextItem::Field { label, value, role: StyleRole::Text, alias });
-    }
-
-    pub fn listing(&mut self, source: &str, first_line: usize) {
-        let digits = (first_line + source.lines().count()).to_string().len();
-        let code = |(line, number): (&str, usize)| {
-            TextItem::Code(format!("{number:>digits$}"), line.replace('\t', "    "))
-        };
-        self.items.extend(source.lines().zip(first_line..).map(code));
-    }
-
-    pub fn text(&mut self, role: StyleRole, text: &str) {
-        self.items
-            .extend(text.lines().map(|line| TextItem::Text(role, line.replace('\t', "    "))));
+fn entries(block: &Block, label_width: u16) -> Vec<Entry<'_>> {
+    let entry = |tone, indent, label, text| Entry { label, indent, tone, text, alias: "" };
+    let lines = |tone, text: &str| {
+        text.lines().map(|line| entry(tone, 0, String::new(), line.replace('\t', "    "))).collect()
+    };
+    match block {
+        Block::Fact { label, value, tone, alias } => {
+            vec![Entry { alias, ..entry(*tone, label_width, label.clone(), value.clone()) }]
+        }
+        Block::Paragraph(tone, text) | Block::Item(tone, text) => lines(*tone, text),
+        Block::Code(source, first_line) => text::numbered(source, *first_line)
+            .map(|(number, line)| entry(Tone::Plain, number.len() as u16 + 2, number, line))
+            .collect(),
+        Block::Table(table) => lines(Tone::Plain, &table.to_string()),
+        Block::Plot(plot) => lines(Tone::Plain, &text_plot::render(plot)),
     }
 }
 
@@ -87,12 +61,12 @@ struct WrappedRow {
     text: Option<(StyleRole, String)>,
 }
 
-type ContentBuilder = Box<dyn Fn(&mut TextContent, &Snapshot)>;
+type ContentBuilder = Box<dyn Fn(&mut Document, &Snapshot)>;
 
 pub struct TextView {
     build: ContentBuilder,
     state: ListState,
-    content: TextContent,
+    content: Document,
     /// The content as it was last wrapped, and for what width and filter.
     rows: Vec<WrappedRow>,
     wrapped_for: Option<(u16, String)>,
@@ -100,16 +74,22 @@ pub struct TextView {
     page: usize,
 }
 
+impl Default for TextView {
+    fn default() -> Self {
+        Self::new(|_, _| {})
+    }
+}
+
 impl TextView {
     /// A wide box flows its rows into columns of at least this width.
     const COLUMN_WIDTH: u16 = 76;
     const GUTTER: u16 = 3;
 
-    pub fn new(build: impl Fn(&mut TextContent, &Snapshot) + 'static) -> Self {
+    pub fn new(build: impl Fn(&mut Document, &Snapshot) + 'static) -> Self {
         Self {
             build: Box::new(build),
             state: ListState::default(),
-            content: TextContent::default(),
+            content: Document::default(),
             rows: Vec::new(),
             wrapped_for: None,
             offset: 0,
@@ -120,7 +100,7 @@ impl TextView {
     /// Replaces the content. The filter is kept.
     pub fn set_content(
         &mut self,
-        build: impl Fn(&mut TextContent, &Snapshot) + 'static,
+        build: impl Fn(&mut Document, &Snapshot) + 'static,
         snapshot: &Snapshot,
     ) {
         self.build = Box::new(build);
@@ -189,43 +169,36 @@ impl TextView {
             Some((_, filter)) if filter != wanted.1 => self.offset = 0,
             _ => {}
         }
-        let label_widths = self.content.items.iter().map(|item| match item {
-            TextItem::Field { label, .. } => label.width() + 2,
+        let blocks = self.content.sections().flat_map(|section| &section.blocks);
+        let label_widths = blocks.map(|block| match block {
+            Block::Fact { label, .. } => label.width() + 2,
             _ => 0,
         });
         let label_width = label_widths.max().unwrap_or(0).min(usize::from(width / 2)) as u16;
         self.rows.clear();
-        let (mut heading, mut is_heading_due) = ("", false);
-        for item in &self.content.items {
-            let (label, text, role, alias) = match item {
-                TextItem::Heading(text) => {
-                    (heading, is_heading_due) = (text, true);
-                    continue;
-                }
-                TextItem::Field { label, value, role, alias } => (&**label, value, *role, &**alias),
-                TextItem::Text(role, text) => ("", text, *role, ""),
-                TextItem::Code(number, text) => (&**number, text, StyleRole::Text, ""),
-            };
-            if !self.state.filter.accepts(&format!("{heading} {label} {text} {alias}")) {
-                continue;
-            }
-            if std::mem::take(&mut is_heading_due) {
+        for section in self.content.sections() {
+            let heading = &section.heading;
+            let mut kept =
+                Vec::from_iter(section.blocks.iter().flat_map(|block| entries(block, label_width)));
+            kept.retain(|Entry { label, text, alias, .. }| {
+                self.state.filter.accepts(&format!("{heading} {label} {text} {alias}"))
+            });
+            if !kept.is_empty() {
                 self.rows.extend((!self.rows.is_empty()).then(WrappedRow::default));
-                self.rows.push(WrappedRow { label: heading.to_owned(), text: None });
+                let headings = prose::wrap(heading, width).into_iter();
+                self.rows.extend(headings.map(|label| WrappedRow { label, text: None }));
             }
-            let indent = match item {
-                TextItem::Field { .. } => label_width,
-                TextItem::Code(number, _) => number.len() as u16 + 2,
-                _ => 0,
-            };
-            let labels = prose::wrap(label, indent.saturating_sub(2));
-            let texts = prose::wrap(text, width.saturating_sub(indent));
-            for index in 0..labels.len().max(texts.len()).max(1) {
-                let [label, text] =
-                    [&labels, &texts].map(|rows| rows.get(index).map_or("", |row| row));
-                let padding = " ".repeat(usize::from(indent).saturating_sub(label.width()));
-                let label = format!("{label}{padding}");
-                self.rows.push(WrappedRow { label, text: Some((role, text.to_owned())) });
+            for Entry { label, indent, tone, text, .. } in kept {
+                let labels = prose::wrap(&label, indent.saturating_sub(2));
+                let texts = prose::wrap(&text, width.saturating_sub(indent));
+                for index in 0..labels.len().max(texts.len()).max(1) {
+                    let [label, text] =
+                        [&labels, &texts].map(|rows| rows.get(index).map_or("", |row| row));
+                    let padding = " ".repeat(usize::from(indent).saturating_sub(label.width()));
+                    let label = format!("{label}{padding}");
+                    self.rows
+                        .push(WrappedRow { label, text: Some((tone.into(), text.to_owned())) });
+                }
             }
         }
     }
@@ -237,8 +210,8 @@ impl List for TextView {
     }
 
     fn refresh(&mut self, snapshot: &Snapshot) {
-        let shows_whole_stacks = self.state.shows_whole_stacks;
-        let mut content = TextContent { shows_whole_stacks, ..TextContent::default() };
+        let mut content = Document::default();
+        content.shows_whole_stacks = self.state.shows_whole_stacks;
         (self.build)(&mut content, snapshot);
         self.state.has_stacks = content.has_stacks;
         if content != self.content {

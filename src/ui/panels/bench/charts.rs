@@ -5,11 +5,12 @@ use ratatui::layout::Rect;
 use crate::analysis::curves;
 use crate::analysis::roofline::{self, Roofline};
 use crate::model::{Benchmark, Group, Unit};
+use crate::report::bench;
 use crate::ui::canvas::Canvas;
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
 use crate::ui::widgets::histogram;
-use crate::ui::widgets::plot::{LogLogPlot, PlotCurve};
+use crate::ui::widgets::plot::LogLogPlot;
 use crate::units;
 
 /// A plot of fewer rows has no room for a legend, and shows one curve.
@@ -39,46 +40,23 @@ pub fn draw_samples(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
 
 /// The row's curve among its siblings: `transfer.write.pinned` among all of `transfer.write`.
 fn draw_sweep(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
-    let family = row.name.rsplit_once('.').map_or("", |(family, _)| family);
-    let curves: Vec<_> = curves::all(canvas.snapshot, row.device)
-        .iter()
-        .filter(|curve| curve.unit == row.unit)
-        .filter(|curve| curve.name == row.name || area.height >= MIN_ROWS_FOR_LEGEND)
-        .filter_map(|curve| {
-            let (_, name) = curve.name.rsplit_once('.').filter(|&(other, _)| other == family)?;
-            let points = curve.points().into_iter();
-            Some(PlotCurve {
-                name: name.to_owned(),
-                points: points.map(|point| (point.size_bytes as f64, point.value)).collect(),
-                is_selected: curve.name == row.name,
-            })
-        })
-        .collect();
-    let title = if curves.len() > 1 { family } else { &row.name };
+    let split = |name| str::rsplit_once(name, '.').unwrap_or(("", name));
+    let (family, selected) = split(&row.name);
+    let curves = curves::all(canvas.snapshot, row.device);
+    let siblings = (curves.iter())
+        .filter(|curve| curve.unit == row.unit && split(curve.name).0 == family)
+        .filter(|curve| curve.name == row.name || area.height >= MIN_ROWS_FOR_LEGEND);
+    let plot = &bench::sweeps(row.unit, siblings);
+    let title = if plot.curves.len() > 1 { family } else { &row.name };
     let inside = Border::new(StyleRole::BenchBorder, title).top_right("by size").draw(canvas, area);
-    let format_x = &|size: f64| units::bytes(size as u64);
-    LogLogPlot { curves: &curves, format_x, format_y: &|value| row.unit.text(value) }
-        .draw(canvas, inside);
+    LogLogPlot { plot, selected }.draw(canvas, inside);
 }
 
 fn draw_roofline(canvas: &mut Canvas, area: Rect, roofline: &Roofline, selected: &str) {
-    let [min, max] = roofline.intensities();
-    let curves: Vec<_> = (roofline.roofs.iter())
-        .map(|roof| PlotCurve {
-            name: roof.name.to_owned(),
-            points: [min, roof.ridge, max]
-                .map(|intensity| (intensity, roofline.attainable(roof, intensity)))
-                .into(),
-            is_selected: selected.strip_prefix("compute.") == Some(roof.name),
-        })
-        .collect();
     let inside = Border::new(StyleRole::BenchBorder, "Roofline")
         .summary(format!("memory {}", Unit::GigabytesPerSecond.text(roofline.bandwidth)))
         .bottom_right("operations per byte")
         .draw(canvas, area);
-    let format_x = &|intensity: f64| {
-        if intensity < 1.0 { format!("1/{}", 1.0 / intensity) } else { intensity.to_string() }
-    };
-    LogLogPlot { curves: &curves, format_x, format_y: &|rate| Unit::Gops.text(rate) }
-        .draw(canvas, inside);
+    let selected = selected.strip_prefix("compute.").unwrap_or_default();
+    LogLogPlot { plot: &bench::roofs(roofline), selected }.draw(canvas, inside);
 }

@@ -13,8 +13,8 @@ use ratatui::text::Line;
 use self::results::ResultList;
 use super::device_list::DeviceList;
 use super::problems;
-use super::worker_status;
 use crate::model::{DeviceId, Snapshot, WorkerState};
+use crate::report::device;
 use crate::ui::baseline::BaselineSnapshot;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Action;
@@ -34,7 +34,7 @@ struct BenchPanel {
 }
 
 pub fn open() -> Box<dyn ScreenPage> {
-    let problems = TextView::new(problems::write);
+    let problems = TextView::new(device::write_problems);
     Box::new(BenchPanel { results: TableView::default(), devices: TableView::default(), problems })
 }
 
@@ -123,8 +123,8 @@ fn border(canvas: &Canvas, device: Option<DeviceId>) -> Border {
         }
         None | Some(WorkerState::Off | WorkerState::Sampling) => border,
         Some(_) => {
-            let (role, state) = worker_status::describe(snapshot, device.id);
-            border.bottom_left(styles.span(role, state))
+            let (tone, state) = device::worker_state(snapshot, device.id);
+            border.bottom_left(styles.span(tone.into(), state))
         }
     }
 }

@@ -7,12 +7,12 @@ use ratatui::text::{Line, Span};
 use super::{cells, detail};
 use crate::analysis::curves;
 use crate::model::{BenchStatus, Benchmark, DeviceId, Snapshot};
+use crate::report::device::worker_state;
 use crate::ui::baseline::{self, BaselineSnapshot};
 use crate::ui::filter::Filter;
 use crate::ui::page::ScreenPage;
 use crate::ui::panels::common::HOW_TO_BENCH;
 use crate::ui::panels::device_list;
-use crate::ui::panels::worker_status;
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::bars;
 use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
@@ -103,7 +103,7 @@ impl RowSource for ResultList {
 
     fn empty_message(&self, snapshot: &Snapshot) -> String {
         match self.device {
-            Some(device) => worker_status::describe(snapshot, device).1,
+            Some(device) => worker_state(snapshot, device).1,
             None => device_list::no_devices_message(snapshot).to_owned(),
         }
     }

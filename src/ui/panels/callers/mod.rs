@@ -7,6 +7,7 @@ use ratatui::layout::Rect;
 use crate::analysis::call_tree::{Label, Node, Orientation};
 use crate::analysis::callers::Times;
 use crate::model::Snapshot;
+use crate::report::Document;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Action;
 use crate::ui::page::{List, Reaction, ScreenPage};
@@ -14,7 +15,7 @@ use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
 use crate::ui::widgets::layout::{self, HeightRequest};
 use crate::ui::widgets::table::TableView;
-use crate::ui::widgets::text_view::{TextContent, TextView};
+use crate::ui::widgets::text_view::TextView;
 use crate::units;
 use rows::CallerRows;
 
@@ -26,7 +27,7 @@ struct CallersPanel {
 }
 
 pub fn open() -> Box<dyn ScreenPage> {
-    Box::new(CallersPanel { tree: TableView::default(), details: TextView::new(|_, _| ()) })
+    Box::new(CallersPanel { tree: TableView::default(), details: TextView::default() })
 }
 
 impl ScreenPage for CallersPanel {
@@ -88,8 +89,8 @@ impl ScreenPage for CallersPanel {
             [rows::device_time, rows::waiting_time, rows::build_time].map(|it| it(source.total));
         let border = Border::new(StyleRole::KernelsBorder, title)
             .summary(format!("device {device}  waiting {waiting}  builds {builds}"));
-        let write = move |content: &mut TextContent, _: &Snapshot| {
-            fields.iter().flatten().for_each(|(label, value)| content.field(label, value));
+        let write = move |document: &mut Document, _: &Snapshot| {
+            fields.iter().flatten().for_each(|(label, value)| document.fact(label, value));
         };
         self.details.set_content(write, canvas.snapshot);
         let below = HeightRequest::between(4, (area.height / 4).max(6)).only_if(name.is_some());

@@ -8,14 +8,15 @@ use ratatui::text::{Line, Span as Text};
 use super::labels::{lane_name, span_title};
 use super::palette::Palette;
 use crate::model::{DeviceId, Kernel, Lane, Nanos, ProcessId, Snapshot, Span, SpanKind};
+use crate::report::{Document, kernel, process};
 use crate::ui::baseline::BaselineSnapshot;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Action;
 use crate::ui::page::{List, Reaction, ScreenPage};
-use crate::ui::panels::{kernel_detail, owners};
+use crate::ui::panels::kernel_detail;
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
-use crate::ui::widgets::text_view::{TextContent, TextView};
+use crate::ui::widgets::text_view::TextView;
 use crate::units;
 
 const FIGURE_WIDTH: usize = 10;
@@ -109,9 +110,9 @@ impl SelectedCommand {
         })
     }
 
-    fn write(&self, content: &mut TextContent, snapshot: &Snapshot) {
+    fn write(&self, document: &mut Document, snapshot: &Snapshot) {
         let (span, time) = (&self.span, |time| units::or_unknown(time, units::duration));
-        content.field("What", match span.kind {
+        document.fact("What", match span.kind {
             SpanKind::Kernel => "a kernel",
             SpanKind::Transfer => "a transfer",
             SpanKind::Wait => "a host thread waited for the device",
@@ -126,26 +127,26 @@ impl SelectedCommand {
             }
         });
         let device = self.device.map(|device| format!(" on {device}")).unwrap_or_default();
-        let owner = owners::label_of(snapshot, self.process);
-        content.field("Where", format!("{}{device} of {owner}", self.lane));
+        let owner = process::owner(snapshot, self.process);
+        document.fact("Where", format!("{}{device} of {owner}", self.lane));
         let started = snapshot.process(self.process).map(|process| process.started_ns);
         let since = started.and_then(|started| span.start_ns.checked_sub(started));
-        content.field("Started", format!("{} into the program", time(since)));
-        content.field("Took", took(span));
+        document.fact("Started", format!("{} into the program", time(since)));
+        document.fact("Took", took(span));
         queue_delay(span)
             .into_iter()
-            .for_each(|it| content.field("Queued for", before(span, Some(it))));
-        content.field("Gap before", before(span, self.gap));
+            .for_each(|it| document.fact("Queued for", before(span, Some(it))));
+        document.fact("Gap before", before(span, self.gap));
         if let Some(busy) = span.busy_ns.filter(|_| span.estimate_of.is_none()) {
-            content.field("Commands", units::grouped(span.commands));
-            content.field("Device busy", units::estimate(units::duration(busy), true));
+            document.fact("Commands", units::grouped(span.commands));
+            document.fact("Device busy", units::estimate(units::duration(busy), true));
         }
         if let Some(bytes) = span.bytes {
-            content.field("Bytes", units::bytes(bytes));
+            document.fact("Bytes", units::bytes(bytes));
         }
         if let Some(kernel) = self.kernel(snapshot) {
-            content.heading("All its launches");
-            kernel_detail::write_times(content, kernel);
+            document.heading("All its launches");
+            kernel::write_times(document, kernel);
         }
     }
 }
@@ -165,7 +166,7 @@ pub fn open(
     let command =
         SelectedCommand { span, process, device, lane: lane_name(lane), gap: gap(lane, index) };
     let copy = command.clone();
-    let details = TextView::new(move |content, snapshot| copy.write(content, snapshot));
+    let details = TextView::new(move |document, snapshot| copy.write(document, snapshot));
     Box::new(CommandDetail { command, details, baseline })
 }
 

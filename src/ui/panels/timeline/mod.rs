@@ -121,7 +121,7 @@ impl ScreenPage for TimelinePanel {
         );
         let process = self.viewport.lane(snapshot).and_then(|lane| snapshot.process(lane.process));
         let steps = process.and_then(Process::main_loop).map(|found| {
-            let time = crate::formats::steps::time(found, Some(found.step_ns));
+            let time = crate::report::steps::time(found, Some(found.step_ns));
             format!("S: {time} a step")
         });
         lanes::draw(

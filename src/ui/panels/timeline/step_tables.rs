@@ -5,10 +5,9 @@ use std::cmp::Reverse;
 use ratatui::text::{Line, Span as Text};
 
 use super::palette::Palette;
-use crate::formats::steps;
 use crate::model::{Loop, Process, ProcessId, SlowStep, Snapshot, Span, StepCommand};
+use crate::report::{process, steps};
 use crate::ui::filter::Filter;
-use crate::ui::panels::owners;
 use crate::ui::styles::GradientRole;
 use crate::ui::widgets::bars;
 use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
@@ -56,7 +55,7 @@ impl RowSource for LoopList {
     fn prepare(&mut self, snapshot: &Snapshot) {
         let row = |process: &Process, found: &Loop| LoopRow {
             process: process.id,
-            owner: owners::label(process),
+            owner: process::label(process),
             found: found.clone(),
         };
         let processes = snapshot.processes.iter();

@@ -5,8 +5,8 @@ use ratatui::text::{Line, Span as Text};
 
 use super::palette::Palette;
 use super::step_tables::{CommandList, LoopList, SlowestList};
-use crate::formats::steps::time;
 use crate::model::{Loop, Snapshot};
+use crate::report::steps::time;
 use crate::ui::canvas::Canvas;
 use crate::ui::page::{List, ScreenPage};
 use crate::ui::panels::common::WIDE;

@@ -1,51 +1,43 @@
 //! Line plots in plain text, 80 columns wide. Letters tell the lines apart, since there is no colour.
 
-use std::io::{self, Write};
+use crate::report::plot::Plot;
 
 const COLUMNS: usize = 62;
+const ROWS: usize = 10;
 const LABEL_COLUMNS: usize = 11;
 /// Columns from one label of the x axis to the next, at least.
 const LABEL_PITCH: usize = 9;
 /// The bit of each dot in a braille character, by row and column.
 const DOTS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
 
-pub struct TextPlot<'a> {
-    pub title: &'a str,
-    pub rows: usize,
-    /// Logarithmic, and labelled at powers of two.
-    pub x: TextAxis<'a>,
-    pub y: TextAxis<'a>,
-    pub lines: &'a [PlotLine],
+/// It is nothing if there is no line to draw.
+pub fn render(plot: &Plot) -> String {
+    let points = || plot.curves.iter().flat_map(|curve| &curve.points);
+    let x = Axis::over(points().map(|&(x, _)| x), true);
+    let y = Axis::over(points().map(|&(_, y)| y), !plot.is_from_zero);
+    if x.has_extent() && y.has_extent() { TextPlot { plot, x, y }.text() } else { String::new() }
 }
 
-pub struct PlotLine {
-    pub points: Vec<(f64, f64)>,
-    pub marks: Vec<(f64, f64, char)>,
+struct TextPlot<'a> {
+    plot: &'a Plot,
+    x: Axis,
+    y: Axis,
 }
 
-pub struct TextAxis<'a> {
+struct Axis {
     /// Exponents of two if it is logarithmic.
     ends: [f64; 2],
     is_logarithmic: bool,
-    label: Box<dyn Fn(f64) -> String + 'a>,
 }
 
-impl<'a> TextAxis<'a> {
-    pub fn from_zero(
-        values: impl IntoIterator<Item = f64>,
-        label: impl Fn(f64) -> String + 'a,
-    ) -> Self {
-        let ends = [0.0, values.into_iter().fold(0.0, f64::max)];
-        Self { ends, is_logarithmic: false, label: Box::new(label) }
-    }
-
-    pub fn logarithmic(
-        values: impl IntoIterator<Item = f64>,
-        label: impl Fn(f64) -> String + 'a,
-    ) -> Self {
+impl Axis {
+    fn over(values: impl Iterator<Item = f64>, is_logarithmic: bool) -> Self {
         let widen = |[low, high]: [f64; 2], value: f64| [low.min(value), high.max(value)];
-        let ends = values.into_iter().map(f64::log2).fold([f64::MAX, f64::MIN], widen);
-        Self { ends, is_logarithmic: true, label: Box::new(label) }
+        let ends = match is_logarithmic {
+            true => values.map(f64::log2).fold([f64::MAX, f64::MIN], widen),
+            false => [0.0, values.fold(0.0, f64::max)],
+        };
+        Self { ends, is_logarithmic }
     }
 
     fn has_extent(&self) -> bool {
@@ -58,24 +50,20 @@ impl<'a> TextAxis<'a> {
         ((value - self.ends[0]) / (self.ends[1] - self.ends[0])).clamp(0.0, 1.0)
     }
 
-    fn label_at(&self, fraction: f64) -> String {
+    fn value_at(&self, fraction: f64) -> f64 {
         let value = self.ends[0] + fraction * (self.ends[1] - self.ends[0]);
-        (self.label)(if self.is_logarithmic { value.exp2() } else { value })
+        if self.is_logarithmic { value.exp2() } else { value }
     }
 }
 
 impl TextPlot<'_> {
-    /// Writes nothing if there is no line to draw.
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        if !self.x.has_extent() || !self.y.has_extent() {
-            return Ok(());
-        }
-        writeln!(out, "\n{}", self.title)?;
+    fn text(&self) -> String {
+        let mut text = String::new();
         for (row, cells) in self.cells().iter().enumerate() {
-            let label = self.y.label_at(1.0 - row as f64 / (self.rows - 1) as f64);
+            let label = self.plot.y.text(self.y.value_at(1.0 - row as f64 / (ROWS - 1) as f64));
             let (label, edge) = if row % 3 == 0 { (label.as_str(), '┤') } else { ("", '│') };
             let cells: String = cells.iter().collect();
-            writeln!(out, "{label:>LABEL_COLUMNS$} {edge}{}", cells.trim_end())?;
+            text += &format!("{label:>LABEL_COLUMNS$} {edge}{}\n", cells.trim_end());
         }
         let (mut edge, mut labels) = (['─'; COLUMNS], String::new());
         for (column, label) in self.ticks() {
@@ -83,13 +71,13 @@ impl TextPlot<'_> {
             let end = LABEL_COLUMNS + 2 + column + label.len().div_ceil(2);
             labels += &format!("{label:>0$}", end.saturating_sub(labels.len()));
         }
-        writeln!(out, "{:LABEL_COLUMNS$} └{}\n{labels}", "", String::from_iter(edge))
+        format!("{text}{:LABEL_COLUMNS$} └{}\n{labels}\n", "", String::from_iter(edge))
     }
 
     /// The dot at a point. The ends of each axis lie in the middle of a cell, beside their labels.
     fn dot(&self, x: f64, y: f64) -> (f64, f64) {
         let across = 0.5 + self.x.fraction(x) * (2 * (COLUMNS - 1)) as f64;
-        let down = 1.5 + (1.0 - self.y.fraction(y)) * (4 * (self.rows - 1)) as f64;
+        let down = 1.5 + (1.0 - self.y.fraction(y)) * (4 * (ROWS - 1)) as f64;
         (across, down)
     }
 
@@ -99,8 +87,8 @@ impl TextPlot<'_> {
     }
 
     fn cells(&self) -> Vec<[char; COLUMNS]> {
-        let mut dots = vec![[0_u8; COLUMNS]; self.rows];
-        for pair in self.lines.iter().flat_map(|line| line.points.windows(2)) {
+        let mut dots = vec![[0_u8; COLUMNS]; ROWS];
+        for pair in self.plot.curves.iter().flat_map(|curve| curve.points.windows(2)) {
             let [from, to] = [pair[0], pair[1]].map(|(x, y)| self.dot(x, y));
             let steps = (to.0 - from.0).abs().max((to.1 - from.1).abs()).ceil().max(1.0);
             for along in (0..=steps as usize).map(|step| step as f64 / steps) {
@@ -112,9 +100,10 @@ impl TextPlot<'_> {
         let braille = |dots| char::from_u32(0x2800 + u32::from(dots)).filter(|_| dots != 0_u8);
         let mut cells: Vec<_> =
             dots.iter().map(|row| row.map(|dots| braille(dots).unwrap_or(' '))).collect();
-        for &(x, y, mark) in self.lines.iter().flat_map(|line| &line.marks) {
-            let (column, row) = self.cell(x, y);
-            cells[row][column] = mark;
+        for (mark, points) in self.plot.curves.iter().flat_map(|curve| &curve.marks) {
+            for (column, row) in points.iter().map(|&(x, y)| self.cell(x, y)) {
+                cells[row][column] = *mark;
+            }
         }
         cells
     }
@@ -124,7 +113,7 @@ impl TextPlot<'_> {
         let step = ((high - low) * LABEL_PITCH as f64 / (COLUMNS - 1) as f64).ceil() as usize;
         (low.ceil() as i32..=high.floor() as i32).step_by(step.max(1)).map(|exponent| {
             let value = f64::from(exponent).exp2();
-            (self.cell(value, 1.0).0, (self.x.label)(value))
+            (self.cell(value, 1.0).0, self.plot.x.label(value))
         })
     }
 }

@@ -15,10 +15,8 @@ fn row(name: &str, size_bytes: Option<u64>, unit: Unit, median: f64) -> Benchmar
     }
 }
 
-fn report(benchmarks: Vec<Benchmark>, options: ReportOptions) -> String {
-    let mut out = Vec::new();
-    write(&mut out, &Snapshot { benchmarks, ..Snapshot::default() }, options).unwrap();
-    String::from_utf8(out).unwrap()
+fn report(benchmarks: Vec<Benchmark>) -> String {
+    text(&Snapshot { benchmarks, ..Snapshot::default() }, ReportOptions::default(), false)
 }
 
 fn suite() -> Vec<Benchmark> {
@@ -43,15 +41,13 @@ fn suite() -> Vec<Benchmark> {
 
 #[test]
 fn a_whole_report() {
-    insta::assert_snapshot!(report(suite(), ReportOptions::default()));
+    insta::assert_snapshot!(report(suite()));
 }
 
 #[test]
 fn ascii_changes_characters_and_no_column() {
-    let [plain, fancy] = [true, false]
-        .map(|ascii| report(suite(), ReportOptions { ascii, ..ReportOptions::default() }));
+    let plain = String::from_iter(report(suite()).chars().map(in_ascii));
     assert!(plain.is_ascii() && !plain.contains('?'), "{plain}");
-    assert_eq!(plain.chars().count(), fancy.chars().count());
     assert!(plain.lines().all(|line| line.len() <= 80), "{plain}");
 }
 
@@ -71,7 +67,7 @@ fn any_figures_from_a_file_give_a_harmless_report() {
                 ..row(name, size, Unit::GigabytesPerSecond, figure)
             }
         };
-        let text = report((0..12).map(&mut any_row).collect(), ReportOptions::default());
+        let text = report((0..12).map(&mut any_row).collect());
         assert!(!text.contains('\x1b'), "{text}");
     }
 }
@@ -82,6 +78,6 @@ fn a_note_names_its_sizes_in_rising_order_however_they_were_stored() {
         note: Some("on one core".into()),
         ..row("memory.bandwidth", Some(size), Unit::GigabytesPerSecond, 1.0)
     };
-    let text = report([8192, 16_384, 4096].map(noted).into(), ReportOptions::default());
+    let text = report([8192, 16_384, 4096].map(noted).into());
     assert!(text.contains("memory.bandwidth at 4 KiB to 16 KiB: on one core"), "{text}");
 }

@@ -1,15 +1,13 @@
-//! A program's steps as text, for reports and the screen.
+//! A program's steps.
 
-use std::io::{self, Write};
-
-use super::table::{Align, TextTable};
+use super::document::{Document, Tone};
+use super::table::Table;
 use crate::model::{
-    Kernel, KernelVariant, Loop, Nanos, Process, SlowStep, Snapshot, SpanKind, StepCommand, text,
+    Kernel, KernelVariant, Loop, Nanos, Process, SlowStep, Snapshot, SpanKind, StepCommand,
 };
 use crate::units::{self, duration, estimate, or_unknown};
 
 /// A saved snapshot has the rest.
-const PROCESSES_SHOWN: usize = 8;
 const COMMANDS_SHOWN: usize = 60;
 const SLOWEST_SHOWN: usize = 3;
 /// Nobody looks for steps in fewer launches.
@@ -115,41 +113,30 @@ pub fn cause(found: &Loop, step: &SlowStep) -> Option<String> {
     is_known.then(|| format!("{} {}", time(found, Some(step.longest_ns)), step.longest))
 }
 
-pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
-    let with_loops = snapshot.processes.iter().filter(|process| !process.loops.is_empty());
-    for process in with_loops.take(PROCESSES_SHOWN) {
-        for found in &process.loops {
-            let (label, after) = (process.label(), duration(found.after_ns));
-            let title = format!("Steps of {label} from {after} on: {}", headline(found));
-            writeln!(out, "\n{}", text::line(&title))?;
-            write_loop(out, found)?;
+pub fn write(document: &mut Document, process: &Process) {
+    for found in &process.loops {
+        document.heading(format!(
+            "Steps of {} from {} on: {}",
+            process.label(),
+            duration(found.after_ns),
+            headline(found)
+        ));
+        let mut table =
+            Table::of_figures(&["COMMAND", "ON"], &["PER STEP", "GAP", "EACH", "SHARE"]);
+        for command in found.commands.iter().take(COMMANDS_SHOWN) {
+            let (often, share) =
+                (frequency(found, command), or_unknown(found.share(command), units::percent));
+            table.push([name(command), lane(command), often, gap(command), each(command), share]);
+        }
+        document.table(table);
+        document.remainder(found.commands.len(), COMMANDS_SHOWN, "commands");
+        for step in found.slowest.iter().take(SLOWEST_SHOWN) {
+            let (number, took) = (units::grouped(step.number), time(found, Some(step.duration_ns)));
+            let cause = cause(found, step).map(|cause| format!(" Its longest part: {cause}."));
+            document.paragraph(
+                Tone::Plain,
+                format!("Step {number} took {took}.{}", cause.unwrap_or_default()),
+            );
         }
     }
-    Ok(())
-}
-
-fn write_loop(out: &mut dyn Write, found: &Loop) -> io::Result<()> {
-    let mut table = TextTable::new([
-        ("COMMAND", Align::Left),
-        ("ON", Align::Left),
-        ("PER STEP", Align::Right),
-        ("GAP", Align::Right),
-        ("EACH", Align::Right),
-        ("SHARE", Align::Right),
-    ]);
-    for it in found.commands.iter().take(COMMANDS_SHOWN) {
-        let share = or_unknown(found.share(it), units::percent);
-        table.push([name(it), lane(it), frequency(found, it), gap(it), each(it), share]);
-    }
-    table.write(out)?;
-    if let more @ 1.. = found.commands.len().saturating_sub(COMMANDS_SHOWN) {
-        writeln!(out, "… and {more} more commands")?;
-    }
-    for step in found.slowest.iter().take(SLOWEST_SHOWN) {
-        let (number, took) = (units::grouped(step.number), time(found, Some(step.duration_ns)));
-        let cause = cause(found, step).map(|cause| format!(" Its longest part: {cause}."));
-        let line = format!("Step {number} took {took}.{}", cause.unwrap_or_default());
-        writeln!(out, "{}", text::line(&line))?;
-    }
-    Ok(())
 }

@@ -1,44 +1,82 @@
-//! Findings as text.
+//! Findings: a list of all, and a page for one.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
 use std::sync::Arc;
 
-use crate::model::{Finding, Frame, Role, Snapshot, Stack, text};
+use super::document::{Document, Tone};
+use super::{process, stack};
+use crate::model::{Finding, Frame, Nanos, Role, Snapshot, Stack};
+use crate::units;
 
 /// A site is often a helper, and its callers tell more.
 const CALLERS_SHOWN: usize = 3;
 const EXCUSED_SHOWN: usize = 8;
 
-/// Writes nothing if there are none.
-pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
-    if !snapshot.findings.is_empty() {
-        writeln!(out, "\nFINDINGS")?;
-    }
-    let has_many = snapshot.processes.iter().filter(|it| it.role == Role::Traced).count() > 1;
+pub fn write_all(document: &mut Document, snapshot: &Snapshot) {
+    document.heading("FINDINGS");
+    let has_many =
+        snapshot.processes.iter().filter(|process| process.role == Role::Traced).count() > 1;
     for finding in &snapshot.findings {
         let process = snapshot.process(finding.process).filter(|_| has_many);
         let owner = process.map(|process| format!(" in {} ({})", process.name(), process.pid));
         let headline =
             format!("{}{}: {}", finding.rule, owner.unwrap_or_default(), finding.message);
-        writeln!(out, "{}", text::line(&headline))?;
-        let stack = finding.stack.and_then(|id| snapshot.stack(finding.process, id));
-        let library = stack.and_then(Stack::library_text).map(|place| format!("Inside {place}."));
-        let places = [library, stack.and_then(|it| callers(it).or_else(|| named_neighbours(it)))];
-        for detail in places.iter().flatten().chain(&finding.commands).chain(&finding.advice) {
-            writeln!(out, "  {}", text::line(detail))?;
-        }
+        document.paragraph(Tone::Plain, headline);
+        let callers = stack_of(snapshot, finding)
+            .and_then(|stack| callers(stack).or_else(|| named_neighbours(stack)));
+        write_explanation(document, snapshot, finding, callers);
     }
-    excused(snapshot).iter().try_for_each(|line| writeln!(out, "\n{}", text::line(line)))
+    document.heading("");
+    document.paragraph(Tone::Dim, excused(snapshot).unwrap_or_default());
+}
+
+pub fn write(document: &mut Document, snapshot: &Snapshot, finding: &Finding) {
+    document.paragraph(Tone::Plain, &finding.message);
+    write_explanation(document, snapshot, finding, None);
+    document.heading("");
+    let place = finding.place.as_ref().filter(|&place| !finding.message.contains(place));
+    document.facts(Tone::Plain, "Place", place);
+    let at_stake = [finding.time_ns.map(estimated_time), finding.bytes.map(units::bytes)];
+    document.toned_fact(
+        Tone::Warning,
+        "At stake",
+        Vec::from_iter(at_stake.into_iter().flatten()).join(", "),
+    );
+    document.known("Program", snapshot.process(finding.process), process::label);
+    document.heading("Stack");
+    stack_of(snapshot, finding).inspect(|frames| stack::write(document, frames));
+}
+
+/// What follows a finding's message: where it is, the unfinished commands, and what to try.
+fn write_explanation(
+    document: &mut Document,
+    snapshot: &Snapshot,
+    finding: &Finding,
+    callers: Option<String>,
+) {
+    let library = stack_of(snapshot, finding).and_then(Stack::library_text);
+    document.items(Tone::Plain, library.map(|place| format!("Inside {place}.")));
+    document.items(Tone::Plain, callers.iter().chain(&finding.commands));
+    document.items(Tone::Good, &finding.advice);
+}
+
+pub fn estimated_time(time_ns: Nanos) -> String {
+    units::estimate(units::duration(time_ns), true)
+}
+
+fn stack_of<'a>(snapshot: &'a Snapshot, finding: &Finding) -> Option<&'a Stack> {
+    snapshot.stack(finding.process, finding.stack?)
 }
 
 /// `Excused: leak at load (sim.c:30), api-error at probe (sim.c:12).`
 fn excused(snapshot: &Snapshot) -> Option<String> {
-    let name = |it: &Finding| format!("{} at {}", it.rule, it.place.as_deref().unwrap_or("?"));
+    let name = |finding: &Finding| {
+        format!("{} at {}", finding.rule, finding.place.as_deref().unwrap_or("?"))
+    };
     let names = BTreeSet::from_iter(snapshot.excused.iter().map(name));
     let more = names.len().checked_sub(EXCUSED_SHOWN).filter(|&more| more > 0);
     let shown =
-        names.into_iter().take(EXCUSED_SHOWN).chain(more.map(|it| format!("and {it} more")));
+        names.into_iter().take(EXCUSED_SHOWN).chain(more.map(|count| format!("and {count} more")));
     shown.reduce(|list, name| format!("{list}, {name}")).map(|list| format!("Excused: {list}."))
 }
 

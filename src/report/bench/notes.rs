@@ -1,14 +1,13 @@
 //! The notes under a group's tables.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Write};
 
-use super::distinct;
-use crate::model::{BenchStatus, Benchmark, text};
+use crate::model::{BenchStatus, Benchmark};
+use crate::report::document::{Document, Tone};
 use crate::units;
 
 /// Writes each note once, however many rows carry it.
-pub fn write(out: &mut dyn Write, rows: &[&Benchmark]) -> io::Result<()> {
+pub fn write(document: &mut Document, rows: &[&Benchmark]) {
     let mut notes: Vec<(String, Vec<&Benchmark>)> = Vec::new();
     let mut indices = BTreeMap::new();
     for &row in rows {
@@ -20,10 +19,8 @@ pub fn write(out: &mut dyn Write, rows: &[&Benchmark]) -> io::Result<()> {
             notes[index].1.push(row);
         }
     }
-    for (note, rows) in notes {
-        writeln!(out, "  {}", text::line(&format!("{}: {note}", row_names(&rows))))?;
-    }
-    Ok(())
+    let lines = notes.iter().map(|(note, rows)| format!("{}: {note}", row_names(rows)));
+    document.items(Tone::Plain, lines);
 }
 
 fn notes_of(row: &Benchmark) -> Vec<String> {
@@ -46,7 +43,7 @@ fn row_names(rows: &[&Benchmark]) -> String {
     let sizes: Vec<_> = sizes.into_iter().map(units::bytes).collect();
     let family = |name: &str| name.rfind('.').map(|end| name[..end].to_owned());
     let after =
-        |pair: &[&str]| match family(pair[1]).filter(|it| Some(it) == family(pair[0]).as_ref()) {
+        |pair: &[&str]| match family(pair[1]).filter(|own| Some(own) == family(pair[0]).as_ref()) {
             Some(shared) => format!(", {}", &pair[1][shared.len()..]),
             None => format!(", {}", pair[1]),
         };
@@ -58,11 +55,17 @@ fn row_names(rows: &[&Benchmark]) -> String {
     }
 }
 
-pub fn explain(out: &mut dyn Write, rows: &[&Benchmark]) -> io::Result<()> {
+pub fn explain(document: &mut Document, rows: &[&Benchmark]) {
     let explained = rows.iter().filter_map(|row| Some((row.name.as_str(), row.explanation()?)));
     for alike in distinct(explained).chunk_by(|one, next| one.1 == next.1) {
         let names: Vec<_> = alike.iter().map(|&(name, _)| name).collect();
-        writeln!(out, "\n  {}\n    {}", text::line(&names.join(", ")), alike[0].1)?;
+        document.heading(names.join(", "));
+        document.items(Tone::Plain, [alike[0].1]);
     }
-    Ok(())
+}
+
+/// Each item once, in the order of first appearance.
+pub fn distinct<T: Copy + Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut seen = std::collections::BTreeSet::new();
+    items.into_iter().filter(|&item| seen.insert(item)).collect()
 }

@@ -1,21 +1,16 @@
 //! The report's tables.
 
-use std::io::{self, Write};
-
 use crate::analysis::curves::Curve;
-use crate::formats::table::Align::{Left, Right};
-use crate::formats::table::TextTable;
-use crate::model::{Benchmark, Clock, Unit, text};
+use crate::model::{Benchmark, Clock, Unit};
+use crate::report::document::{Document, Tone};
+use crate::report::table::Align::{Left, Right};
+use crate::report::table::Table;
 use crate::units::{self, or_unknown};
 
 const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
-pub fn rows<'a>(out: &mut dyn Write, rows: impl Iterator<Item = &'a Benchmark>) -> io::Result<()> {
-    let mut rows = rows.peekable();
-    if rows.peek().is_none() {
-        return Ok(());
-    }
-    let mut table = TextTable::new([
+pub fn rows<'a>(document: &mut Document, rows: impl Iterator<Item = &'a Benchmark>) {
+    let mut table = Table::new([
         ("BENCHMARK", Left),
         ("MEDIAN", Right),
         ("SPREAD", Right),
@@ -32,29 +27,20 @@ pub fn rows<'a>(out: &mut dyn Write, rows: impl Iterator<Item = &'a Benchmark>) 
             or_unknown(row.clock, |clock| clock.name().to_owned()),
         ]);
     }
-    writeln!(out)?;
-    table.write(out)
+    document.table(table);
 }
 
-pub fn transfers(out: &mut dyn Write, curves: &[&Curve]) -> io::Result<()> {
+pub fn transfers(document: &mut Document, curves: &[&Curve]) {
     if curves.is_empty() {
-        return Ok(());
+        return;
     }
     let has_lower_end = curves.iter().any(|curve| curve.lower_end().is_some());
-    let has_link = curves.iter().any(|curve| curve.link_share().is_some());
-    let mut table = TextTable::new([
-        ("TRANSFER", Left),
-        ("BY SIZE", Left),
-        ("PEAK", Right),
-        ("AT", Right),
-        (if has_lower_end { "LARGEST" } else { "" }, Right),
-        ("HALF AT", Right),
-        ("LATENCY", Right),
-        (if has_link { "LINK" } else { "" }, Right),
-    ]);
+    let mut table = Table::of_figures(
+        &["TRANSFER", "BY SIZE"],
+        &["PEAK", "AT", "LARGEST", "HALF AT", "LATENCY", "LINK"],
+    );
     for curve in curves {
         let peak = curve.peak();
-        let link = or_unknown(curve.link_share(), units::percent);
         table.push([
             curve.name.trim_start_matches("transfer.").to_owned(),
             sparkline(curve),
@@ -63,21 +49,19 @@ pub fn transfers(out: &mut dyn Write, curves: &[&Curve]) -> io::Result<()> {
             curve.lower_end().map(|last| curve.unit.text(last.value)).unwrap_or_default(),
             or_unknown(curve.half_peak_bytes(), units::bytes),
             or_unknown(curve.latency_ns(), |time| Unit::Nanoseconds.text(time)),
-            if has_link { link } else { String::new() },
+            curve.link_share().map(units::percent).unwrap_or_default(),
         ]);
     }
-    writeln!(out)?;
-    table.write(out)?;
-    if has_lower_end {
-        writeln!(out, "  Where the largest size is much slower, the peak is a cache's.")?;
-    }
+    document.table(table);
+    let caution = "Where the largest size is much slower, the peak is a cache's.";
+    document.items(Tone::Plain, has_lower_end.then_some(caution));
     let by_events = |curve: &&&Curve| curve.rows.iter().any(|row| row.clock == Some(Clock::Event));
-    let names: Vec<_> =
-        curves.iter().filter(by_events).map(|curve| text::line(curve.name)).collect();
-    match names.join(" and ") {
-        names if names.is_empty() => writeln!(out, "  All on the host's clock."),
-        names => writeln!(out, "  On the host's clock, but {names} by events."),
-    }
+    let names: Vec<_> = curves.iter().filter(by_events).map(|curve| curve.name).collect();
+    let clocks = match names.join(" and ") {
+        names if names.is_empty() => "All on the host's clock.".to_owned(),
+        names => format!("Timed on the host's clock, except {names}, by events."),
+    };
+    document.items(Tone::Plain, [clocks]);
 }
 
 /// A column for each size, against the curve's own peak. `x` has no figure to rely on.

@@ -1,0 +1,26 @@
+//! What cltop tells people. A builder turns data into a [`Document`] once, and the screen, plain
+//! text and Markdown each render any document.
+
+pub mod bench;
+pub mod buffer;
+pub mod comparison;
+pub mod device;
+mod document;
+pub mod finding;
+pub mod full;
+pub mod kernel;
+mod objects;
+mod plot;
+pub mod process;
+pub mod ranks;
+mod render;
+mod stack;
+pub mod steps;
+pub mod summary;
+mod table;
+mod totals;
+
+pub use document::{Block, Document, Tone};
+pub use plot::{Plot, PlotCurve, XAxis};
+pub use render::{markdown, text, text_plot};
+pub use table::{Align, Table};

@@ -1,0 +1,32 @@
+//! The files of a merged snapshot, which are sorted slowest first.
+
+use super::document::{Document, Tone};
+use super::table::Table;
+use crate::model::Rank;
+use crate::units;
+
+/// A large job is summarized by its slowest few ranks and its fastest.
+const SLOWEST_SHOWN: usize = 8;
+
+pub fn write(document: &mut Document, ranks: &[Rank]) {
+    let Some(verdict) = Rank::slowest_of(ranks) else { return };
+    document.heading(verdict);
+    let mut table = Table::of_figures(&["RANK"], &["DEVICE TIME", "WALL TIME", "LAUNCHES", "PEAK"]);
+    let (slowest, rest) = ranks.split_at(ranks.len().min(SLOWEST_SHOWN));
+    for rank in slowest.iter().chain(rest.last()) {
+        table.push([
+            rank.name(),
+            rank.device_time_text(),
+            units::or_unknown(rank.wall_ns, units::duration),
+            units::grouped(rank.launches),
+            units::bytes(rank.peak_bytes),
+        ]);
+    }
+    document.table(table);
+    if let between @ 1.. = rest.len().saturating_sub(1) {
+        document.paragraph(
+            Tone::Dim,
+            format!("The last row is the fastest; {between} more lie between."),
+        );
+    }
+}

@@ -1,0 +1,7 @@
+//! Documents as text and as Markdown. The screen's renderer is `ui::widgets::text_view`.
+
+pub mod markdown;
+#[cfg(test)]
+mod tests;
+pub mod text;
+pub mod text_plot;

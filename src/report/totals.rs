@@ -1,0 +1,152 @@
+//! The tables of a run's kernels and transfers, summed over its processes, the costliest first.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::document::{Document, Tone};
+use super::process::Depth;
+use super::table::Table;
+use super::{kernel, steps};
+use crate::model::{DeviceId, Kernel, Nanos, Role, Snapshot, Transfer};
+use crate::units::{self, duration, estimate, grouped, or_unknown, plural};
+
+/// A saved snapshot has the rest.
+const ROWS_IN_FULL: usize = 20;
+const ROWS_IN_SUMMARY: usize = 8;
+/// A summary leaves out transfers with less than this share of the device's time.
+const MIN_TRANSFER_SHARE: f64 = 0.01;
+
+pub fn write(document: &mut Document, snapshot: &Snapshot, depth: Depth) {
+    let workers = snapshot.processes.iter().filter(|process| process.role == Role::Worker);
+    let workers = Vec::from_iter(workers.map(|it| it.id));
+    let kernels = snapshot.kernels.iter().filter(|row| !workers.contains(&row.process)).cloned();
+    let mut kernels = merged(kernels, |row| (row.device, row.id()), Kernel::merge);
+    kernels.retain(|row| row.launches > 0);
+    kernels.sort_by_key(|row| Reverse((row.steady_total_ns(), row.launches)));
+    let transfers =
+        snapshot.transfers.iter().filter(|row| !workers.contains(&row.process)).cloned();
+    let mut transfers = merged(transfers, |row| (row.device, row.kind), Transfer::merge);
+    transfers.retain(|row| row.count > 0);
+    transfers.sort_by_key(|row| Reverse((row.total_ns, row.bytes)));
+
+    let devices = kernels.iter().map(|it| it.device).chain(transfers.iter().map(|it| it.device));
+    let layout = Layout { depth, has_several_devices: BTreeSet::from_iter(devices).len() > 1 };
+    let kernels_ns = sum(kernels.iter().map(|it| it.total_ns));
+    if depth == Depth::Summary {
+        let least = (kernels_ns + sum(transfers.iter().map(|it| it.total_ns))) * MIN_TRANSFER_SHARE;
+        transfers.retain(|row| row.total_ns.is_none_or(|total| total as f64 >= least));
+    }
+    write_kernels(document, &kernels, kernels_ns, &layout);
+    write_transfers(document, &transfers, &layout);
+}
+
+/// Which rows and columns are shown. A table leaves out a column of empty cells.
+struct Layout {
+    depth: Depth,
+    has_several_devices: bool,
+}
+
+impl Layout {
+    fn rows(&self) -> usize {
+        if self.depth == Depth::Full { ROWS_IN_FULL } else { ROWS_IN_SUMMARY }
+    }
+
+    fn device(&self, id: DeviceId) -> String {
+        if self.has_several_devices { id.to_string() } else { String::new() }
+    }
+
+    fn timed(&self, count: u64) -> String {
+        if self.depth == Depth::Full { grouped(count) } else { String::new() }
+    }
+}
+
+fn sum(times: impl Iterator<Item = Option<Nanos>>) -> f64 {
+    times.flatten().map(|ns| ns as f64).sum()
+}
+
+/// The rows, with those of one key merged.
+fn merged<T: Clone, K: Ord>(
+    rows: impl Iterator<Item = T>,
+    key: impl Fn(&T) -> K,
+    merge: impl Fn(&mut T, &T),
+) -> Vec<T> {
+    let mut merged = std::collections::BTreeMap::new();
+    for row in rows {
+        merged.entry(key(&row)).and_modify(|all| merge(all, &row)).or_insert(row);
+    }
+    merged.into_values().collect()
+}
+
+fn write_kernels(document: &mut Document, rows: &[Kernel], all_ns: f64, layout: &Layout) {
+    let shown = &rows[..rows.len().min(layout.rows())];
+    let mut table = Table::of_figures(
+        &["KERNEL", "DEVICE"],
+        &["LAUNCHES", "TIMED", "TOTAL", "SHARE", "P50", "P99"],
+    );
+    for row in shown {
+        let share = row.total_ns.filter(|_| all_ns > 0.0).map(|ns| ns as f64 / all_ns);
+        table.push([
+            row.label(),
+            layout.device(row.device),
+            grouped(row.launches),
+            layout.timed(row.timed),
+            kernel::time(row, row.total_ns),
+            or_unknown(share, units::percent),
+            kernel::time(row, row.p50_ns),
+            kernel::time(row, row.p99_ns),
+        ]);
+    }
+    document.heading("");
+    document.table(table);
+    document.remainder(rows.len(), shown.len(), "kernels");
+    write_variants(document, rows, shown.len());
+    for note in shown.iter().filter_map(steps::first_launch) {
+        document.paragraph(Tone::Plain, note);
+    }
+    if let count @ 1.. = rows.iter().map(|row| row.rejected).fold(0, u64::saturating_add) {
+        let launches = plural(count, "launch had", "launches had");
+        document.paragraph(Tone::Warning, format!("{launches} timestamps that made no sense."));
+    }
+}
+
+/// Says which is which, for the variants among the rows shown and the first of each of their names.
+fn write_variants(document: &mut Document, rows: &[Kernel], shown: usize) {
+    let mut listed = Vec::from_iter(rows.iter().take(shown).filter(|row| !row.variant.is_first()));
+    let Some(example) = listed.first() else { return };
+    let note = "shares its name with an earlier kernel, and has another source or other options";
+    document.paragraph(Tone::Plain, format!("{} {note}.", example.label()));
+    let names = Vec::from_iter(listed.iter().map(|&row| &row.name));
+    listed.extend(rows.iter().filter(|row| row.variant.is_first() && names.contains(&&row.name)));
+    listed.sort_by_key(|&row| (&row.name, row.variant.0));
+    listed.dedup_by_key(|row| row.id());
+    for row in listed {
+        let code = row.code.map(|code| format!("code {}", code.short()));
+        let site = row.main_site().map(|site| format!("launched at {site}"));
+        let facts = Vec::from_iter(code.into_iter().chain(site));
+        if !facts.is_empty() {
+            document.items(Tone::Plain, [format!("{}: {}", row.label(), facts.join(", "))]);
+        }
+    }
+}
+
+fn write_transfers(document: &mut Document, rows: &[Transfer], layout: &Layout) {
+    let mut table = Table::of_figures(
+        &["TRANSFER", "DEVICE"],
+        &["COUNT", "TIMED", "TOTAL", "BYTES", "BANDWIDTH"],
+    );
+    for row in rows.iter().take(layout.rows()) {
+        let bandwidth = row.bandwidth().map(|gigabytes| gigabytes * 1e9);
+        table.push([
+            row.kind.name().to_owned(),
+            layout.device(row.device),
+            grouped(row.count),
+            layout.timed(row.timed),
+            estimate(or_unknown(row.total_ns, duration), row.is_estimated()),
+            units::bytes(row.bytes),
+            estimate(or_unknown(bandwidth, units::bandwidth), row.is_estimated()),
+        ]);
+    }
+    document.heading("");
+    document.table(table);
+    document.remainder(rows.len(), layout.rows(), "rows");
+}
