@@ -14,7 +14,7 @@ const PROCESSES_SHOWN: usize = 8;
 /// What is printed after a run. A blank line sets it apart from the program's own output.
 pub fn text(snapshot: &Snapshot) -> String {
     let mut document = Document::default();
-    write_run(&mut document, snapshot, Depth::Full);
+    write_run(&mut document, snapshot, Depth::Summary);
     let gap = if document.sections().next().is_some() { "\n" } else { "" };
     document.heading("");
     // `NOT_ATTACHED` is already among the findings.

@@ -66,7 +66,10 @@ fn a_spirv_kernel_has_its_sycl_name_and_a_row_for_each_specialization() {
 #[test]
 fn a_step_is_chosen_and_shown_by_the_demangled_name() {
     let options = ["--step", "main::scale", "--", &cases(), "spirv", "0", "0"];
-    assert_contains(&command(&sandbox(), &options).run().success().stderr, "marked by main::scale");
+    assert_contains(
+        &command(&sandbox(), &options).run().success().stderr,
+        "a step starts at main::scale",
+    );
 }
 
 #[test]

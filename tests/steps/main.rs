@@ -65,7 +65,7 @@ fn a_sampled_run_shows_every_command_in_order_and_its_step() {
     let commands = rows(&found["commands"]);
     assert_eq!(names(commands), ["clear", "forces", "integrate", "read", "clEnqueueReadBuffer"]);
     assert_eq!([1, 3].map(|at| number(&commands[at]["count"])), [2 * 1498, 29]);
-    assert_contains(&summary, "each with 4 commands, marked by clear");
+    assert_contains(&summary, "each with 4 commands; a step starts at clear");
 
     let trace = sandbox.read_json("trace.json");
     let slices = names(rows(&trace["traceEvents"]));
