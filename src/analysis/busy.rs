@@ -41,7 +41,7 @@ pub fn has_other_users(snapshot: &Snapshot, device: DeviceId) -> bool {
 /// Whether cltop's own load can be separated from the rest. If not, only a check before the
 /// benchmarks start is valid.
 pub fn is_known_while_measuring(snapshot: &Snapshot, device: DeviceId) -> bool {
-    snapshot.sensors(Some(device)).is_some_and(|it| it.latest.own_load_fraction.is_some())
+    snapshot.sensors(Some(device)).is_some_and(|sensors| sensors.latest.own_load_fraction.is_some())
 }
 
 /// A running traced program that has buffers or commands on the device, or on a duplicate of it.

@@ -103,7 +103,8 @@ impl CallTree {
 impl Node {
     /// The costliest first.
     pub fn ranked_activities(&self) -> Vec<(&Activity, Times)> {
-        let mut ranked: Vec<_> = self.activities.iter().map(|(it, &times)| (it, times)).collect();
+        let mut ranked: Vec<_> =
+            self.activities.iter().map(|(activity, &times)| (activity, times)).collect();
         ranked.sort_by_key(|&(_, times)| sort_key(times));
         ranked
     }
@@ -182,7 +183,8 @@ mod tests {
         let costs: Vec<_> = stacks.iter().zip(1..).map(cost).collect();
         for orientation in [Orientation::TopDown, Orientation::BottomUp] {
             let tree = CallTree::new(&costs, orientation, false);
-            let sum = |list: &[usize]| list.iter().map(|&it| tree.nodes[it].times.device_ns).sum();
+            let sum =
+                |list: &[usize]| list.iter().map(|&node| tree.nodes[node].times.device_ns).sum();
             assert_eq!(200 * 201 / 2u64, sum(&tree.roots));
             for Node { times, children, .. } in &tree.nodes {
                 let below: u64 = sum(children);
@@ -192,7 +194,7 @@ mod tests {
                 } else {
                     below <= times.device_ns
                 });
-                assert!(children.is_sorted_by_key(|&it| sort_key(tree.nodes[it].times)));
+                assert!(children.is_sorted_by_key(|&child| sort_key(tree.nodes[child].times)));
             }
         }
     }

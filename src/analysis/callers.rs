@@ -78,7 +78,7 @@ pub fn are_known(snapshot: &Snapshot) -> bool {
 /// The costs of the traced programs. The device times add up to their kernels' and transfers'.
 pub fn costs(snapshot: &Snapshot) -> Vec<Cost<'_>> {
     let stacks: FxHashMap<_, _> =
-        snapshot.stacks.iter().map(|it| ((it.process, it.id), it)).collect();
+        snapshot.stacks.iter().map(|stack| ((stack.process, stack.id), stack)).collect();
     let workers = snapshot.processes.iter().filter(|process| process.role == Role::Worker);
     let workers: FxHashSet<_> = workers.map(|process| process.id).collect();
     let cost = |owner, activity: &Activity, is_device_estimated, share: StackShare| Cost {
@@ -104,7 +104,8 @@ pub fn costs(snapshot: &Snapshot) -> Vec<Cost<'_>> {
         costs.extend(shares.map(|share| cost(row.process, &activity, row.is_estimated(), share)));
     }
     // Once some waits are left out, they may have been any stack's.
-    let sampled = snapshot.stacks.iter().filter(|it| it.waits.iter().any(|wait| wait.is_estimate));
+    let sampled =
+        snapshot.stacks.iter().filter(|stack| stack.waits.iter().any(|wait| wait.is_estimate));
     let sampled: FxHashSet<_> = sampled.map(|stack| stack.process).collect();
     for stack in &snapshot.stacks {
         let is_waiting_estimated = sampled.contains(&stack.process);

@@ -51,10 +51,12 @@ pub enum Verdict<'a> {
 impl<'a> Verdict<'a> {
     /// Chooses among the commands that may have started and that `could_cause` it.
     pub fn of(work: &'a UnfinishedWork, could_cause: impl Fn(&UnfinishedCommand) -> bool) -> Self {
-        let started = work.commands.iter().filter(|it| it.may_have_started && could_cause(it));
+        let started =
+            work.commands.iter().filter(|command| command.may_have_started && could_cause(command));
         let started = Vec::from_iter(started);
         let launches = Vec::from_iter(started.iter().copied().filter(|it| it.is_launch));
-        let new = Vec::from_iter(launches.iter().filter(|it| it.precedent != Precedent::Same));
+        let new =
+            Vec::from_iter(launches.iter().filter(|launch| launch.precedent != Precedent::Same));
         match (&started[..], &launches[..], &new[..]) {
             ([], ..) => Self::Nothing,
             ([oldest, ..], ..) if work.is_partial => Self::CannotTell(oldest),
@@ -103,7 +105,8 @@ fn change(command: &UnfinishedCommand) -> Option<String> {
     };
     let arguments = command.arguments.as_ref()?;
     let KernelArgument { name, value, .. } = arguments.get(*index)?;
-    let name = name.as_ref().map_or_else(|| format!("argument {index}"), |it| format!("`{it}`"));
+    let name =
+        name.as_ref().map_or_else(|| format!("argument {index}"), |name| format!("`{name}`"));
     let is_left_out = arguments.len() > MAX_ARGUMENTS_IN_VERDICT;
     let now = if is_left_out { format!(", and not {value}") } else { String::new() };
     Some(format!(" In an earlier launch that finished, {name} was {earlier_value}{now}."))
@@ -163,7 +166,7 @@ pub fn lines(
     work: &UnfinishedWork,
     suspect: Option<&UnfinishedCommand>,
 ) -> Vec<String> {
-    let has_queues = work.commands.iter().any(|it| it.queue != work.commands[0].queue);
+    let has_queues = work.commands.iter().any(|command| command.queue != work.commands[0].queue);
     let line = |(number, command): (usize, &UnfinishedCommand)| {
         let state = match suspect {
             Some(suspect) if std::ptr::eq(suspect, command) => "suspect",
@@ -215,14 +218,18 @@ mod tests {
             idle_crash_text(&process).is_some()
         };
         assert!(is_cleared(|_| ()));
-        assert!(!is_cleared(|it| it.ending = Some(Ending::Killed { signal: 9 })));
-        assert!(!is_cleared(|it| it.last_calls.push("clFinish".into())));
-        assert!(!is_cleared(|it| it.untraced.push("native kernels".into())));
-        assert!(!is_cleared(|it| it.unfinished.as_mut().unwrap().count = 1));
-        assert!(!is_cleared(|it| it.unfinished.as_mut().unwrap().is_partial = true));
-        assert!(!is_cleared(|it| {
+        assert!(!is_cleared(|process| process.ending = Some(Ending::Killed { signal: 9 })));
+        assert!(!is_cleared(|process| process.last_calls.push("clFinish".into())));
+        assert!(!is_cleared(|process| process.untraced.push("native kernels".into())));
+        assert!(!is_cleared(|process| process.unfinished.as_mut().unwrap().count = 1));
+        assert!(!is_cleared(|process| process.unfinished.as_mut().unwrap().is_partial = true));
+        assert!(!is_cleared(|process| {
             let peak = COMMAND_LOGS as u64 + 1;
-            it.objects.push(ObjectGroup { kind: ObjectKind::Queue, peak, ..Default::default() });
+            process.objects.push(ObjectGroup {
+                kind: ObjectKind::Queue,
+                peak,
+                ..Default::default()
+            });
         }));
     }
 }

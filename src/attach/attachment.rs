@@ -86,7 +86,9 @@ impl Attachment {
         control.write(offset_of!(Control, wanted), &[token])?;
         let weak = Arc::downgrade(&attachment);
         thread::Builder::new().name("heartbeat".into()).spawn(move || beat(&weak))?;
-        match wait_for(|| Ok(Some(control.phase()?).filter(|&it| it != Phase::Offered as u64)))? {
+        match wait_for(|| {
+            Ok(Some(control.phase()?).filter(|&phase| phase != Phase::Offered as u64))
+        })? {
             phase if phase == Phase::Tracing as u64 => Ok((attachment, file)),
             phase if phase == Phase::NoTable as u64 => Err(Refusal::NoTable),
             _ => Err(Refusal::NoAnswer),
@@ -95,7 +97,7 @@ impl Attachment {
 
     /// Asks the tracer to detach, and does not wait.
     pub fn end(&self) {
-        if self.control.read(offset_of!(Control, wanted)).is_ok_and(|it| it == self.token) {
+        if self.control.read(offset_of!(Control, wanted)).is_ok_and(|wanted| wanted == self.token) {
             // If it fails, the process is gone.
             let _ = self.control.write(offset_of!(Control, wanted), &[0]);
         }
@@ -127,8 +129,9 @@ fn departure(target: &Target) -> Option<Refusal> {
 /// It has a thread of its own, since the reader may block on a slow screen or disk.
 fn beat(attachment: &Weak<Attachment>) {
     for count in 1.. {
-        let write =
-            |it: Arc<Attachment>| it.control.write(offset_of!(Control, heartbeat), &[count]).ok();
+        let write = |attachment: Arc<Attachment>| {
+            attachment.control.write(offset_of!(Control, heartbeat), &[count]).ok()
+        };
         if attachment.upgrade().and_then(write).is_none() {
             return;
         }
@@ -185,7 +188,9 @@ impl RemoteControl {
         mappings.retain(|mapping| mapping.path.contains(&image.name));
         let tracers = modules::modules(target, &mappings);
         let mut controls = tracers.iter().filter_map(|tracer| Self::of(target, tracer));
-        Ok(controls.find(|it| it.read(offset_of!(Control, token)).is_ok_and(|it| it == token)))
+        Ok(controls.find(|control| {
+            control.read(offset_of!(Control, token)).is_ok_and(|found| found == token)
+        }))
     }
 
     /// The lease of a cltop that was killed has to run out.

@@ -34,8 +34,10 @@ impl Injected {
     /// Why the tracer could not be loaded, for as long as the thread keeps that.
     pub fn failure(&self, target: &Target) -> Option<Refusal> {
         // Once the payload has been freed, its address may be anything's.
-        let payload =
-            target.read::<Payload>(self.payload?).ok().filter(|it| it.token == self.token)?;
+        let payload = target
+            .read::<Payload>(self.payload?)
+            .ok()
+            .filter(|payload| payload.token == self.token)?;
         Some(Refusal::CannotLoad(match payload.error as i64 {
             0 => return None,
             error @ ..0 => os_error(error as u64).to_string(),
@@ -63,7 +65,7 @@ pub fn inject(
 ) -> Result<Injected, Refusal> {
     let mappings = modules::mappings(target)?;
     let safe_points = SafePoints::new(target, &mappings, modules);
-    let c_library = || modules.iter().filter(|it| safe_point::is_c_library(it));
+    let c_library = || modules.iter().filter(|module| safe_point::is_c_library(module));
     // A sanitizer stands in for `malloc`, and must hear of each thread.
     let function = |name| {
         let mut owners = safe_points.allocators.iter().copied().chain(c_library());
@@ -96,15 +98,15 @@ pub fn inject(
 
 /// Padding in a module that stays loaded: the C library's, the dynamic linker's, or else the lowest.
 fn stub_address(modules: &[Module]) -> Option<u64> {
-    let is_system = |it: &&Module| {
-        safe_point::is_c_library(it)
-            || safe_point::is_dynamic_linker(it)
-            || it.name.starts_with("libm.so")
+    let is_system = |module: &&Module| {
+        safe_point::is_c_library(module)
+            || safe_point::is_dynamic_linker(module)
+            || module.name.starts_with("libm.so")
     };
     let mut paddings =
         modules.iter().filter(is_system).chain(modules.first()).map(|it| &it.padding);
     let bytes = size_of_val(stub::code()) as u64;
-    paddings.find_map(|it| it.end.checked_sub(bytes).filter(|&at| at >= it.start))
+    paddings.find_map(|padding| padding.end.checked_sub(bytes).filter(|&at| at >= padding.start))
 }
 
 fn payload_header(target: &Target, image: &Image, functions: [u64; 3], token: u64) -> Payload {
@@ -183,7 +185,7 @@ impl Injection<'_> {
         }
         let mut tracee = Tracee::seize(thread).map_err(|error| {
             // A thread that is ending cannot be traced either.
-            match self.target.status(thread).is_ok_and(|it| !it.has_ended()) {
+            match self.target.status(thread).is_ok_and(|status| !status.has_ended()) {
                 true => target::denial(self.target.pid, error),
                 false => Refusal::Ended,
             }

@@ -63,11 +63,13 @@ pub struct Module {
 
 /// Devices' mappings are never executable, and so are never read.
 pub fn modules(target: &Target, mappings: &[Mapping]) -> Vec<Module> {
-    let code =
-        mappings.iter().enumerate().filter(|(_, it)| it.is_executable && !it.path.is_empty());
+    let code = mappings
+        .iter()
+        .enumerate()
+        .filter(|(_, mapping)| mapping.is_executable && !mapping.path.is_empty());
     let mut starts: Vec<_> = code
         .filter_map(|(at, code)| {
-            mappings[..=at].iter().rfind(|it| it.offset == 0 && it.path == code.path)
+            mappings[..=at].iter().rfind(|mapping| mapping.offset == 0 && mapping.path == code.path)
         })
         .collect();
     starts.dedup();
@@ -96,16 +98,16 @@ fn segments(target: &Target, start: u64) -> Option<Vec<Segment>> {
 impl Module {
     fn read(target: &Target, start: &Mapping) -> Option<Self> {
         let segments = segments(target, start.range.start)?;
-        let of_kind = |kind| segments.iter().filter(move |it| it.kind == kind);
+        let of_kind = |kind| segments.iter().filter(move |segment| segment.kind == kind);
         let bias = start
             .range
             .start
             .checked_sub(of_kind(PT_LOAD).next()?.addresses.start & !(PAGE - 1))?;
-        let executable = || of_kind(PT_LOAD).filter(|it| it.flags & PF_X != 0);
+        let executable = || of_kind(PT_LOAD).filter(|segment| segment.flags & PF_X != 0);
         let code = executable().next()?.addresses.start..executable().next_back()?.addresses.end;
         let page_end = code.end.checked_next_multiple_of(PAGE)?;
         let is_shared =
-            of_kind(PT_LOAD).any(|it| (code.end..page_end).contains(&it.addresses.start));
+            of_kind(PT_LOAD).any(|segment| (code.end..page_end).contains(&segment.addresses.start));
         let placed =
             |range: Range<u64>| Some(bias.checked_add(range.start)?..bias.checked_add(range.end)?);
 
@@ -116,7 +118,7 @@ impl Module {
         // The dynamic linker adds the bias in place, unless the section is read-only.
         let table = |tag| {
             let &[_, address] =
-                entries.iter().take_while(|it| it[0] != 0).find(|it| it[0] == tag)?;
+                entries.iter().take_while(|entry| entry[0] != 0).find(|entry| entry[0] == tag)?;
             if address < bias { bias.checked_add(address) } else { Some(address) }
         };
         Some(Self {
@@ -126,7 +128,7 @@ impl Module {
             code: placed(code)?,
             unwind_index: of_kind(PT_GNU_EH_FRAME)
                 .next()
-                .and_then(|it| bias.checked_add(it.addresses.start)),
+                .and_then(|segment| bias.checked_add(segment.addresses.start)),
             strings: table(DT_STRTAB)?,
             symbols: table(DT_SYMTAB)?,
             gnu_hash: table(DT_GNU_HASH),
@@ -205,12 +207,12 @@ mod tests {
         let target = Target::open(std::process::id()).unwrap();
         let mappings = mappings(&target).unwrap();
         let found = modules(&target, &mappings);
-        let libc = found.iter().find(|it| it.name.starts_with("libc.so")).unwrap();
+        let libc = found.iter().find(|module| module.name.starts_with("libc.so")).unwrap();
         assert_eq!(libc.function(&target, "getpid"), Some(libc::getpid as *const () as u64));
         assert_eq!([libc.function(&target, "getpi"), libc.function(&target, "stdout")], [None; 2]);
 
         // The vDSO is a whole library in a few pages.
-        let vdso = mappings.iter().find(|it| it.path == "[vdso]").unwrap();
+        let vdso = mappings.iter().find(|mapping| mapping.path == "[vdso]").unwrap();
         let (mut original, mut random) = (vec![0; 4096], fastrand::Rng::with_seed(12));
         target.read_into(vdso.range.start, &mut original).unwrap();
         let mut survivors = 0;
@@ -228,7 +230,7 @@ mod tests {
             };
             let module = Module::read(&target, &mapping);
             survivors += usize::from(
-                module.and_then(|it| it.symbol(&target, "__vdso_clock_gettime")).is_some(),
+                module.and_then(|module| module.symbol(&target, "__vdso_clock_gettime")).is_some(),
             );
         }
         assert!((1..500).contains(&survivors), "{survivors}");

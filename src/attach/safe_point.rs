@@ -32,7 +32,7 @@ pub fn candidates(target: &Target, is_last_resort: bool) -> std::io::Result<Vec<
             return Some((1, thread));
         };
         let mut arguments =
-            fields.filter_map(|it| u64::from_str_radix(it.strip_prefix("0x")?, 16).ok());
+            fields.filter_map(|field| u64::from_str_radix(field.strip_prefix("0x")?, 16).ok());
         let (second, third) = (arguments.nth(1)?, arguments.next()?);
         let rank = if ptrace::fails_when_stopped(call) { 2 } else { 0 };
         (is_wait(call, second, third) && (rank == 0 || is_last_resort)).then_some((rank, thread))
@@ -71,8 +71,10 @@ pub fn is_dynamic_linker(module: &Module) -> bool {
 
 impl<'a> SafePoints<'a> {
     pub fn new(target: &'a Target, mappings: &'a [Mapping], modules: &'a [Module]) -> Self {
-        let is_allocator = |it: &&Module| {
-            !is_c_library(it) && !is_dynamic_linker(it) && it.function(target, "malloc").is_some()
+        let is_allocator = |module: &&Module| {
+            !is_c_library(module)
+                && !is_dynamic_linker(module)
+                && module.function(target, "malloc").is_some()
         };
         Self {
             target,
@@ -102,13 +104,13 @@ impl<'a> SafePoints<'a> {
 
     fn holds_no_lock(&self, frames: &[&Module], is_waiting: bool) -> bool {
         let is_allocator =
-            |module: &Module| self.allocators.iter().any(|it| it.code == module.code);
-        if frames.iter().any(|it| is_dynamic_linker(it) || is_allocator(it)) {
+            |module: &Module| self.allocators.iter().any(|allocator| allocator.code == module.code);
+        if frames.iter().any(|module| is_dynamic_linker(module) || is_allocator(module)) {
             return false;
         }
         // Beyond the outermost frame, the C library may start the thread and make its wait. Elsewhere
         // it has called back, perhaps under a lock or on the way to `exit` or `fork`.
-        let in_library: Vec<_> = frames.iter().map(|it| is_c_library(it)).collect();
+        let in_library: Vec<_> = frames.iter().map(|module| is_c_library(module)).collect();
         let mut rest = in_library.split_last().map_or(&[][..], |(_, rest)| rest);
         let mut starters = 0;
         while let [inner @ .., true] = rest {

@@ -39,7 +39,7 @@ const TRIED: [(&str, c_long); 6] = [
 /// `tracee` is `thread`, stopped. The tracer also runs in the others, whose filters cannot be read.
 pub fn check(target: &Target, thread: u32, tracee: &Tracee) -> Result<(), Refusal> {
     let status = target.status(thread)?;
-    let filters = |it: &Status| ["Seccomp", "Seccomp_filters"].map(|name| it.number(name));
+    let filters = |status: &Status| ["Seccomp", "Seccomp_filters"].map(|name| status.number(name));
     if target.live_threads().any(|other| filters(&other) != filters(&status)) {
         return Err(Refusal::SeccompDiffers);
     }
@@ -64,7 +64,7 @@ pub fn check(target: &Target, thread: u32, tracee: &Tracee) -> Result<(), Refusa
 fn forbidden(filters: &[Vec<sock_filter>]) -> Option<&'static str> {
     let passes = |call, arguments, may_fail: bool| {
         filters.iter().all(|filter| {
-            match run(filter, call, arguments).map(|it| it & SECCOMP_RET_ACTION_FULL) {
+            match run(filter, call, arguments).map(|action| action & SECCOMP_RET_ACTION_FULL) {
                 Some(SECCOMP_RET_ALLOW | SECCOMP_RET_LOG) => true,
                 Some(SECCOMP_RET_ERRNO) => may_fail,
                 _ => false,

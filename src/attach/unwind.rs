@@ -94,10 +94,12 @@ fn entry_for(target: &Target, index: u64, address: u64) -> Option<u64> {
 /// Gives its address, the entry's offset in it, and its bytes.
 fn entries(target: &Target, entry: u64) -> Option<(u64, usize, Vec<u8>)> {
     let [length, back] = target.read::<[u32; 2]>(entry).ok()?;
-    let offset =
-        back.checked_sub(4).filter(|&it| it < MAX_SECTION_BYTES && length < MAX_ENTRY_BYTES)?;
+    let offset = back
+        .checked_sub(4)
+        .filter(|&offset| offset < MAX_SECTION_BYTES && length < MAX_ENTRY_BYTES)?;
     let start = entry.checked_sub(offset.into())?;
-    let common_length = target.read::<u32>(start).ok().filter(|&it| it < MAX_ENTRY_BYTES)?;
+    let common_length =
+        target.read::<u32>(start).ok().filter(|&length| length < MAX_ENTRY_BYTES)?;
     let mut bytes = vec![0; (offset + 4 + length) as usize];
     let (before, own) = bytes.split_at_mut(offset as usize);
     target.read_into(start, before.get_mut(..4 + common_length as usize)?).ok()?;

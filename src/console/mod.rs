@@ -45,7 +45,8 @@ impl OutputCapture {
         let (stop_sender, stopped) = mpsc::channel::<()>();
         let problem_sink = sink.clone();
         thread::spawn(move || {
-            let lines = relay.stderr.take().into_iter().flat_map(|it| BufReader::new(it).lines());
+            let lines =
+                relay.stderr.take().into_iter().flat_map(|pipe| BufReader::new(pipe).lines());
             for message in lines.map_while(Result::ok) {
                 let fix = Some("Make room in the temporary directory, or set TMPDIR.".to_owned());
                 problem_sink.send(Event::Problem(Problem {

@@ -170,9 +170,10 @@ impl Benchmark {
 
     /// Compares two results of one benchmark. A failure is worse than any slow result.
     pub fn is_worse_than(&self, other: &Self) -> bool {
-        let severity = |it: &Self| {
-            let cost = |median: f64| if it.unit == Unit::Nanoseconds { median } else { -median };
-            (it.status == BenchStatus::Failed, it.median.map(cost))
+        let severity = |benchmark: &Self| {
+            let cost =
+                |median: f64| if benchmark.unit == Unit::Nanoseconds { median } else { -median };
+            (benchmark.status == BenchStatus::Failed, benchmark.median.map(cost))
         };
         severity(self) > severity(other)
     }

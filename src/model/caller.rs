@@ -193,7 +193,8 @@ mod tests {
         let mut merged = shares(1, &[1, 3]);
         merged.merge((400, Some(40)), &shares(2, &[50]), (50, Some(5)));
         merged.merge((450, Some(45)), &StackShares::default(), (7, None));
-        let parts = merged.divide(457, Some(45)).map(|it| (it.stack, it.count, it.running_ns));
+        let parts =
+            merged.divide(457, Some(45)).map(|part| (part.stack, part.count, part.running_ns));
         assert_eq!(Vec::from_iter(parts), [(0, 7, 0), (1, 100, 10), (2, 300, 30), (1, 50, 5)]);
     }
 }

@@ -58,8 +58,8 @@ impl Check {
     }
 
     pub fn record(&mut self, found: NotFinite) {
-        let kind = |it: &NotFinite| (it.source.is_some(), it.is_kept);
-        let alike = self.not_finite.iter().filter(|it| kind(it) == kind(&found));
+        let kind = |found: &NotFinite| (found.source.is_some(), found.is_kept);
+        let alike = self.not_finite.iter().filter(|known| kind(known) == kind(&found));
         if alike.count() < MAX_NOT_FINITE {
             self.not_finite.push(found);
         }

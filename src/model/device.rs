@@ -194,7 +194,8 @@ impl Device {
     /// Whether its driver answers queries and does not report it as unavailable.
     pub fn is_usable(&self) -> bool {
         let answer = |query: &str| self.properties.iter().find(|property| property.query == query);
-        let is_unavailable = answer("CL_DEVICE_AVAILABLE").is_some_and(|it| it.number == Some(0));
+        let is_unavailable =
+            answer("CL_DEVICE_AVAILABLE").is_some_and(|property| property.number == Some(0));
         answer("CL_DEVICE_TYPE").is_some() && !is_unavailable
     }
 

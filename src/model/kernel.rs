@@ -287,8 +287,9 @@ impl Kernel {
             first_ns,
             earlier_ns,
         } = self;
-        earlier_ns
-            .extend(shapes.iter().filter_map(|it| Some((it.work_size, it.running.median()?))));
+        earlier_ns.extend(
+            shapes.iter().filter_map(|shape| Some((shape.work_size, shape.running.median()?))),
+        );
         *first_ns = None;
         (*callers, *by_stack) = Default::default();
         (*launches, *replayed_launches, *trailing_launches) = (0, 0, 0);
@@ -343,12 +344,12 @@ impl Kernel {
     }
 
     pub fn strata(&self) -> impl ExactSizeIterator<Item = Stratum<'_>> + Clone {
-        (self.shapes.iter()).map(|it| Stratum {
-            count: it.launches,
-            timed: it.timed,
-            running: &it.running,
-            by_stack: &it.by_stack,
-            earlier_ns: self.earlier_ns.get(&it.work_size).copied(),
+        (self.shapes.iter()).map(|shape| Stratum {
+            count: shape.launches,
+            timed: shape.timed,
+            running: &shape.running,
+            by_stack: &shape.by_stack,
+            earlier_ns: self.earlier_ns.get(&shape.work_size).copied(),
         })
     }
 

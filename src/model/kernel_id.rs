@@ -89,7 +89,9 @@ pub fn is_kernel_called(name: &str, typed: &str) -> bool {
 /// SYCL names a kernel with the mangled name of a type, and C++ for OpenCL with a function's.
 fn demangled(name: &str) -> Cow<'_, str> {
     let whole = demangle_cpp(name, &DemangleOptions::new());
-    whole.map_or(name.into(), |it| it.trim_start_matches("typeinfo name for ").to_owned().into())
+    whole.map_or(name.into(), |demangled| {
+        demangled.trim_start_matches("typeinfo name for ").to_owned().into()
+    })
 }
 
 /// `None` unless it is a mangled name. A C name such as `f` would pass for a mangled type.

@@ -239,7 +239,9 @@ pub struct Process {
 impl Process {
     /// Its failed calls, without harmless probing.
     pub fn failures(&self) -> impl Iterator<Item = &FailedCall> {
-        self.failed_calls.iter().filter(|it| !FailedCall::is_probe(&it.call, &it.error))
+        self.failed_calls
+            .iter()
+            .filter(|failure| !FailedCall::is_probe(&failure.call, &failure.error))
     }
 
     /// How its commands are timed, as a phrase.

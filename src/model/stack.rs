@@ -53,7 +53,7 @@ impl Frame {
         let path = self.module.as_deref().or(self.file.as_deref())?;
         self.package
             .as_deref()
-            .or(path.rsplit_once("-packages/").and_then(|(_, it)| it.split('/').next()))
+            .or(path.rsplit_once("-packages/").and_then(|(_, inside)| inside.split('/').next()))
     }
 
     /// What follows `include` in an installed header's path, up to the next slash.
@@ -346,15 +346,17 @@ impl Snapshot {
 
     /// The live buffers that have been arguments of a kernel.
     pub fn buffers_of<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = &'a Buffer> {
-        self.buffers.iter().filter(|it| {
-            it.process == kernel.process && lists_kernel(&it.kernels, &it.kernel_variants, kernel)
+        self.buffers.iter().filter(|buffer| {
+            buffer.process == kernel.process
+                && lists_kernel(&buffer.kernels, &buffer.kernel_variants, kernel)
         })
     }
 
     /// The stacks whose buffers, live or released, have been arguments of a kernel.
     pub fn stacks_of<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = &'a Stack> {
-        self.stacks.iter().filter(|it| {
-            it.process == kernel.process && lists_kernel(&it.kernels, &it.kernel_variants, kernel)
+        self.stacks.iter().filter(|stack| {
+            stack.process == kernel.process
+                && lists_kernel(&stack.kernels, &stack.kernel_variants, kernel)
         })
     }
 }
@@ -376,7 +378,7 @@ mod tests {
         frame.function = Some("step".into());
         assert_eq!(frame.to_string(), "step (sim+0x11c9)");
         assert_eq!(
-            [17, 16, 9].map(|it| frame.shortened(it)),
+            [17, 16, 9].map(|columns| frame.shortened(columns)),
             ["step (sim+0x11c9)", "step (sim)", "step"]
         );
         (frame.file, frame.line) = (Some("/src/sim.c".into()), Some(140));

@@ -100,7 +100,7 @@ impl StepCommand {
     /// Its totals in the typical steps, or in all if those lack it.
     pub fn usual(&self) -> StepCommandTotals {
         let Self { count, total_ns, gap_ns, .. } = *self;
-        self.typical.filter(|it| it.count > 0).unwrap_or(StepCommandTotals {
+        self.typical.filter(|typical| typical.count > 0).unwrap_or(StepCommandTotals {
             count,
             total_ns,
             gap_ns,
@@ -171,7 +171,7 @@ impl Loop {
 
     /// Without them, `device_ns` and `idle_ns` say nothing.
     pub fn has_device_times(&self) -> bool {
-        self.commands.iter().any(|it| it.queue.is_some() && it.total_ns.is_some())
+        self.commands.iter().any(|command| command.queue.is_some() && command.total_ns.is_some())
     }
 
     /// A command's part of `step_ns`. One that no typical step has is no part of it.
@@ -192,8 +192,10 @@ impl Loop {
 
     /// How often a kernel is launched in a step, on average.
     pub fn launches_per_step(&self, kernel: &str) -> f64 {
-        let own = self.commands.iter().filter(|it| it.kind == SpanKind::Kernel);
-        own.filter(|it| *it.name == *kernel).map(|it| self.per_step(it.count)).sum()
+        let own = self.commands.iter().filter(|command| command.kind == SpanKind::Kernel);
+        own.filter(|command| *command.name == *kernel)
+            .map(|command| self.per_step(command.count))
+            .sum()
     }
 
     /// The kernels and transfers of an average step.

@@ -117,7 +117,7 @@ pub fn reweighted<'a>(
     let is_whole = strata.clone().map(|it| it.timed).fold(0, u64::saturating_add) == timed;
     (strata.len() > 1 && is_whole && timed > 0).then(|| {
         let mut all = Distribution::default();
-        strata.for_each(|it| all.merge(&it.durations()));
+        strata.for_each(|stratum| all.merge(&stratum.durations()));
         all
     })
 }
@@ -128,7 +128,7 @@ pub fn reweighted<'a>(
 pub fn shares_by_stack<'a>(
     strata: impl Iterator<Item = Stratum<'a>> + Clone,
 ) -> Option<StackShares> {
-    strata.clone().find(|it| !it.by_stack.is_empty())?;
+    strata.clone().find(|stratum| !stratum.by_stack.is_empty())?;
     let mut all = StackShares::default();
     for stratum in strata {
         let total_ns = estimate_total(&stratum.durations(), stratum.commands());
@@ -182,7 +182,10 @@ mod tests {
             let all = reweighted(strata.clone(), 9 * 71).unwrap();
             let count = sizes.iter().map(|it| it.0).sum();
             assert_eq!(all.weight(), count);
-            assert_eq!(estimate_total(&all, count), Some(sizes.iter().map(|it| it.0 * it.1).sum()));
+            assert_eq!(
+                estimate_total(&all, count),
+                Some(sizes.iter().map(|size| size.0 * size.1).sum())
+            );
             assert_eq!(reweighted(strata, 9 * 71 + 1), None);
         }
     }

@@ -97,7 +97,7 @@ impl Transfer {
     pub fn size(&mut self, from_bytes: Option<u64>) -> &mut TransferSize {
         let from_bytes = from_bytes.map(|bytes| bytes.checked_ilog2().map_or(0, |bits| 1 << bits));
         let at =
-            self.sizes.iter().position(|it| it.from_bytes == from_bytes).unwrap_or_else(|| {
+            self.sizes.iter().position(|size| size.from_bytes == from_bytes).unwrap_or_else(|| {
                 self.sizes.push(TransferSize { from_bytes, ..TransferSize::default() });
                 self.sizes.len() - 1
             });
@@ -105,12 +105,12 @@ impl Transfer {
     }
 
     pub fn strata(&self) -> impl ExactSizeIterator<Item = Stratum<'_>> + Clone {
-        (self.sizes.iter()).map(|it| Stratum {
-            count: it.count,
-            timed: it.timed,
-            running: &it.running,
-            by_stack: &it.by_stack,
-            earlier_ns: self.earlier_ns.get(&it.from_bytes).copied(),
+        (self.sizes.iter()).map(|size| Stratum {
+            count: size.count,
+            timed: size.timed,
+            running: &size.running,
+            by_stack: &size.by_stack,
+            earlier_ns: self.earlier_ns.get(&size.from_bytes).copied(),
         })
     }
 
@@ -169,8 +169,9 @@ impl Transfer {
             live_events: _,
             earlier_ns,
         } = self;
-        earlier_ns
-            .extend(sizes.iter().filter_map(|it| Some((it.from_bytes, it.running.median()?))));
+        earlier_ns.extend(
+            sizes.iter().filter_map(|size| Some((size.from_bytes, size.running.median()?))),
+        );
         *by_stack = StackShares::default();
         (*count, *bytes, *timed, *rejected) = (0, 0, 0, 0);
         (*total_ns, *running, *sizes, *bytes_per_second) = Default::default();

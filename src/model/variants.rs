@@ -62,7 +62,8 @@ impl VariantNumbers {
         if !codes.contains(&code) && codes.len() < MAX_VARIANTS {
             codes.push(code);
         }
-        let number = codes.iter().position(|&it| it == code).map_or(MAX_VARIANTS, |at| at + 1);
+        let number =
+            codes.iter().position(|&known| known == code).map_or(MAX_VARIANTS, |at| at + 1);
         KernelId { name, variant: KernelVariant(number as u32) }
     }
 }
@@ -87,8 +88,10 @@ impl Snapshot {
         for span in self.timeline.iter_mut().flat_map(|lane| &mut lane.spans) {
             span.variant = renumbered(KernelId { name: span.name.clone(), variant: span.variant });
         }
-        let of_buffers = self.buffers.iter_mut().map(|it| (&it.kernels, &mut it.kernel_variants));
-        let of_stacks = self.stacks.iter_mut().map(|it| (&it.kernels, &mut it.kernel_variants));
+        let of_buffers =
+            self.buffers.iter_mut().map(|buffer| (&buffer.kernels, &mut buffer.kernel_variants));
+        let of_stacks =
+            self.stacks.iter_mut().map(|stack| (&stack.kernels, &mut stack.kernel_variants));
         for (names, variants) in of_buffers.chain(of_stacks) {
             *variants = kernel_ids(names, variants).map(renumbered).collect();
         }

@@ -18,14 +18,19 @@ impl CpuTemperature {
 
     /// The hottest socket's, in degrees Celsius.
     pub fn read(&self) -> Option<f64> {
-        self.0.iter().filter_map(number::<i32>).max().map(|it| f64::from(it) / 1e3)
+        self.0
+            .iter()
+            .filter_map(number::<i32>)
+            .max()
+            .map(|millidegrees| f64::from(millidegrees) / 1e3)
     }
 }
 
 fn input_file(chip: &Path) -> Option<PathBuf> {
     let labelled = |prefix| {
         let label = |channel| text(chip.join(format!("temp{channel}_label")));
-        (1..=LAST_CHANNEL).find(|&channel| label(channel).is_some_and(|it| it.starts_with(prefix)))
+        (1..=LAST_CHANNEL)
+            .find(|&channel| label(channel).is_some_and(|text| text.starts_with(prefix)))
     };
     let channel = match text(chip.join("name"))?.trim() {
         "coretemp" => labelled("Package")?,

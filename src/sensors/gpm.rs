@@ -64,10 +64,11 @@ impl GpmSampler {
     pub fn lap(&mut self) -> Option<Utilization> {
         let (first, started) =
             std::mem::replace(&mut self.last, sample(&self.card, self.instance))?;
-        let (last, _) = self.last.as_ref().filter(|it| it.1 - started > Self::MIN_INTERVAL)?;
+        let (last, _) =
+            self.last.as_ref().filter(|sample| sample.1 - started > Self::MIN_INTERVAL)?;
         let results = gpm_metrics_get(self.card.nvml(), &first, last, &METRICS).ok()?;
         let fraction = |metric| {
-            let percent = results.iter().flatten().find(|it| it.metric_id == metric)?.value;
+            let percent = results.iter().flatten().find(|result| result.metric_id == metric)?.value;
             (percent.is_finite() && percent >= 0.0).then(|| percent.min(100.0) / 100.0)
         };
         let [dram_bandwidth, compute_units, occupancy, fp32, fp64, integer] = METRICS.map(fraction);

@@ -92,7 +92,11 @@ impl HostSensors {
         let before = std::mem::take(&mut self.users);
         let mut users = Vec::new();
         for (&pid, process) in &process_scan.processes {
-            if process.libraries.as_ref().is_none_or(|it| it.opencl != OpenClUse::Driver) {
+            if process
+                .libraries
+                .as_ref()
+                .is_none_or(|libraries| libraries.opencl != OpenClUse::Driver)
+            {
                 continue;
             }
             // A process without memory is a zombie.
@@ -135,8 +139,10 @@ impl OwnCpuTime {
         };
         let workers = process_scan.processes.values().filter(|process| process.is_worker);
         let workers: f64 = workers.filter_map(|worker| with_children(&worker.directory)).sum();
-        let traced_children =
-            process_scan.processes.iter().filter(|(_, it)| it.is_child && !it.is_worker);
+        let traced_children = process_scan
+            .processes
+            .iter()
+            .filter(|(_, process)| process.is_child && !process.is_worker);
         Self {
             seconds: with_children(own_directory).map(|own| own + workers),
             traced_children: traced_children.map(|(&pid, _)| pid).collect(),

@@ -79,7 +79,8 @@ impl NvmlCard {
             [self.device.running_compute_processes(), self.device.running_graphics_processes()];
         // A process that both computes and draws is on both lists, with all its memory on each.
         let processes = lists.into_iter().flatten().flatten();
-        let memory: BTreeMap<_, _> = processes.map(|it| (it.pid, it.used_gpu_memory)).collect();
+        let memory: BTreeMap<_, _> =
+            processes.map(|process| (process.pid, process.used_gpu_memory)).collect();
         if memory.is_empty() {
             return Vec::new();
         }

@@ -30,8 +30,9 @@ pub fn create(directory: &Path) -> anyhow::Result<()> {
 }
 
 pub fn is_private(directory: &Path) -> bool {
-    fs::symlink_metadata(directory)
-        .is_ok_and(|it| it.is_dir() && it.uid() == geteuid().as_raw() && it.mode() & 0o077 == 0)
+    fs::symlink_metadata(directory).is_ok_and(|file| {
+        file.is_dir() && file.uid() == geteuid().as_raw() && file.mode() & 0o077 == 0
+    })
 }
 
 /// A directory's mode does not keep root out, and root's programs are not this user's.

@@ -46,7 +46,7 @@ impl FinalSnapshot {
         };
         line.extend(&byte[..count]);
         // SAFETY: the kernel has just made the descriptor, and nothing else owns it.
-        descriptor.map(|it| Self(unsafe { File::from_raw_fd(it) }))
+        descriptor.map(|descriptor| Self(unsafe { File::from_raw_fd(descriptor) }))
     }
 
     pub fn write(&self, line: &[u8]) -> io::Result<()> {

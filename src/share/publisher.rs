@@ -69,7 +69,9 @@ impl Publisher {
     pub fn publish(&mut self, snapshot: &Snapshot) {
         self.accept_clients();
         let mut shared = None;
-        for client in self.clients.iter().filter(|it| it.is_ready.swap(false, Ordering::Relaxed)) {
+        for client in
+            self.clients.iter().filter(|client| client.is_ready.swap(false, Ordering::Relaxed))
+        {
             let shared = shared.get_or_insert_with(|| Arc::new(traced_part(snapshot)));
             // A disconnected client is removed by the next `accept_clients`.
             let _ = client.snapshots.send(Arc::clone(shared));
@@ -81,7 +83,8 @@ impl Publisher {
         self.accept_clients();
         if !self.clients.is_empty() {
             // Without it, a client says that the figures stop early.
-            let _ = to_line(&traced_part(snapshot)).and_then(|it| self.final_snapshot.write(&it));
+            let _ =
+                to_line(&traced_part(snapshot)).and_then(|line| self.final_snapshot.write(&line));
         }
     }
 

@@ -57,7 +57,7 @@ impl Store {
             Event::Sensed { device, at, reading } => {
                 // A CPU device's sensor gives all that a process holds, with or without OpenCL.
                 let known = device.and_then(|id| snapshot.device(id));
-                if known.is_some_and(|it| it.kind != DeviceType::Cpu) {
+                if known.is_some_and(|device| device.kind != DeviceType::Cpu) {
                     record_sensed_peaks(&mut snapshot.processes, &reading.users);
                 }
                 let new = || Sensors { device, ..Sensors::default() };
@@ -178,9 +178,10 @@ impl From<Snapshot> for Store {
 }
 
 fn record_sensed_peaks(processes: &mut [Process], users: &[DeviceUser]) {
-    let is_measured =
-        |it: &Process| it.is_running() && it.window.is_none_or(|it| it.until_ns.is_none());
-    for process in processes.iter_mut().filter(|it| is_measured(it)) {
+    let is_measured = |process: &Process| {
+        process.is_running() && process.window.is_none_or(|window| window.until_ns.is_none())
+    };
+    for process in processes.iter_mut().filter(|process| is_measured(process)) {
         let held = users.iter().find(|it| it.pid == process.pid).and_then(|it| it.memory_bytes);
         process.sensed_peak_bytes = process.sensed_peak_bytes.max(held);
     }

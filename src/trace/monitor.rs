@@ -97,7 +97,7 @@ impl Monitor {
             self.poll_processes();
             pause = if self.read() { Duration::ZERO } else { self.pause() };
 
-            let running = self.readers.iter().filter(|it| it.is_running()).count();
+            let running = self.readers.iter().filter(|reader| reader.is_running()).count();
             // Nothing is read until the devices have their ids.
             let has_unread = running < self.readers.len() || running > 0 && self.devices.is_none();
             match self.status {

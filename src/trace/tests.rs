@@ -87,7 +87,8 @@ fn records_of_any_content_reach_the_store_without_a_panic() {
         assert!(seed < 200, "no record reached a kernel's times");
         let store = read_back(seed, push_records);
         assert!(!store.snapshot().processes[0].is_running());
-        has_timed_kernel |= store.snapshot().kernels.iter().any(|it| it.timed + it.rejected > 0);
+        has_timed_kernel |=
+            store.snapshot().kernels.iter().any(|kernel| kernel.timed + kernel.rejected > 0);
         seed += 1;
     }
 }

@@ -69,13 +69,14 @@ impl Change {
         let all = || runs.into_iter().flatten();
         let [old, new] = means(runs, |run| run.value);
         let may_be_zero = item.kind == ItemKind::Run || metric.is_count();
-        let judged = [old, new].map(|it| if it == 0.0 && may_be_zero { NEAR_ZERO } else { it });
+        let judged =
+            [old, new].map(|value| if value == 0.0 && may_be_zero { NEAR_ZERO } else { value });
         let [below, above] = margins(runs, judged, strictness);
         let ratio = judged[1] / judged[0];
         let (low, high) = (ratio / below, ratio * above);
         let is_usable = |bound: f64| bound.is_normal() && bound > 0.0;
         if runs[0].is_empty()
-            || all().any(|it| it.unit != unit)
+            || all().any(|run| run.unit != unit)
             || ![low, high].into_iter().all(is_usable)
         {
             return None;
@@ -91,7 +92,7 @@ impl Change {
             _ => [ratio, low, high],
         };
         let [old_count, new_count] =
-            means(runs, |run| run.count as f64).map(|it| it.round() as u64);
+            means(runs, |run| run.count as f64).map(|count| count.round() as u64);
         Some(Self {
             item: item.clone(),
             metric,
@@ -162,7 +163,8 @@ fn margins(runs: [&[Statistic]; 2], judged: [f64; 2], strictness: Strictness) ->
     let least = if is_exact { 1.0 } else { 1.0 + strictness.drift.unwrap_or(DEVICE_DRIFT) };
     let measured = spread::margin([&values[0], &values[1]], strictness.chance).max(least);
     // Nor does it show that the host was busier for all runs of one side.
-    let [old_slowdown, new_slowdown] = means(runs, |run| run.slowdown).map(|it| 1.0 + it);
+    let [old_slowdown, new_slowdown] =
+        means(runs, |run| run.slowdown).map(|slowdown| 1.0 + slowdown);
     let busier = [new_slowdown / old_slowdown, old_slowdown / new_slowdown];
     let measured = busier.map(|factor| measured * factor.max(1.0));
     if count >= ENOUGH_RUNS {

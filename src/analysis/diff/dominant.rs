@@ -28,9 +28,10 @@ impl SideBySide {
         kernel_times: [f64; 2],
         has_totals: bool,
     ) -> Option<Self> {
-        let time = |it: &UnpairedItem| it.total_ns.unwrap_or(0) as f64;
+        let time = |unpaired: &UnpairedItem| unpaired.total_ns.unwrap_or(0) as f64;
         let [old, new] = unpaired.map(|items| {
-            let mut kernels = items.iter().filter(|it| it.item.kind == ItemKind::Kernel);
+            let mut kernels =
+                items.iter().filter(|unpaired| unpaired.item.kind == ItemKind::Kernel);
             let all: f64 = kernels.clone().map(time).sum();
             kernels.next().filter(|longest| time(longest) > SOLE_SHARE * all).cloned()
         });

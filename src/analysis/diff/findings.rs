@@ -51,7 +51,7 @@ fn only_in_side<'a>(runs: &'a [Snapshot], others: &[Snapshot]) -> Vec<&'a Findin
     let unpaired = pairs.map(|(run, other)| Vec::from_iter(only_in(run, other)));
     let in_both = |kept: Vec<&'a Finding>, mut more: Vec<&'a Finding>| {
         let weaker = |finding: &'a Finding| {
-            let other = more.remove(more.iter().position(|it| it.rule == finding.rule)?);
+            let other = more.remove(more.iter().position(|other| other.rule == finding.rule)?);
             Some(if other.is_borderline { other } else { finding })
         };
         kept.into_iter().filter_map(weaker).collect()

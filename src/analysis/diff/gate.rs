@@ -28,8 +28,8 @@ impl Comparison {
     /// `limit` is in percent.
     pub fn gate(&self, limit: f64) -> GateOutcome {
         let (fraction, names_devices) = (limit / 100.0, self.spans_devices());
-        let overall = self.overall.iter().filter(|it| self.trips_overall(it, fraction));
-        let rows = self.changes.iter().filter(|it| self.trips_row(it, fraction));
+        let overall = self.overall.iter().filter(|change| self.trips_overall(change, fraction));
+        let rows = self.changes.iter().filter(|change| self.trips_row(change, fraction));
         let is_faster = self.is_faster_as_a_whole(fraction);
         let (outweighed, tripping): (Vec<_>, Vec<_>) =
             overall.chain(rows).partition(|change| is_faster && is_device_work(change));
@@ -38,13 +38,16 @@ impl Comparison {
             let what = [change.item.label(names_devices) + ":", change.metric_text().to_owned()];
             format!("{} {}", what.join(" ").trim_end(), change.verdict_text())
         };
-        let tripping =
-            tripping.iter().map(|it| format!("{}, above the limit of {limit}%", describe(it)));
-        let failed = self.failed.iter().map(|it| format!("{} failed", it.label(names_devices)));
+        let tripping = tripping
+            .iter()
+            .map(|change| format!("{}, above the limit of {limit}%", describe(change)));
+        let failed = self.failed.iter().map(|item| format!("{} failed", item.label(names_devices)));
         let findings = self.findings_gained.iter().filter(|it| it.gated);
-        let findings = findings.map(|it| format!("new finding {}: {}", it.rule, it.message));
-        let excuse =
-            |it| format!("{}, which passes since the whole run took less time", describe(it));
+        let findings =
+            findings.map(|finding| format!("new finding {}: {}", finding.rule, finding.message));
+        let excuse = |change| {
+            format!("{}, which passes since the whole run took less time", describe(change))
+        };
         let regressions = Vec::from_iter(tripping.chain(failed).chain(findings));
         let unclear =
             self.large_unclear_slowdown(fraction).filter(|_| regressions.is_empty() && !is_faster);
@@ -109,10 +112,12 @@ impl Comparison {
 
     /// Whether the device time grows if each command takes its median, which outliers do not move.
     fn is_longer_at_medians(&self, fraction: f64) -> bool {
-        let medians =
-            self.changes.iter().filter(|it| it.item.is_command() && it.metric == Metric::Median);
-        let old: f64 = medians.clone().map(|it| it.old * it.old_count as f64).sum();
-        let new: f64 = medians.map(|it| it.new * it.new_count as f64).sum();
+        let medians = self
+            .changes
+            .iter()
+            .filter(|change| change.item.is_command() && change.metric == Metric::Median);
+        let old: f64 = medians.clone().map(|change| change.old * change.old_count as f64).sum();
+        let new: f64 = medians.map(|change| change.new * change.new_count as f64).sum();
         let added_ns = new - old;
         added_ns > fraction * old && self.is_real_share(added_ns)
     }
@@ -121,8 +126,10 @@ impl Comparison {
         if !row.is_worse_by(fraction) || row.time_at_stake().is_none() {
             return row.is_worse_by(fraction);
         }
-        let total =
-            self.changes.iter().find(|it| it.item == row.item && it.metric == Metric::Total);
+        let total = self
+            .changes
+            .iter()
+            .find(|change| change.item == row.item && change.metric == Metric::Total);
         let added_ns = total.map_or(row.added_ns(), |total| total.added_ns().min(row.added_ns()));
         // Fewer and longer launches raise the median, and add nothing.
         let is_batched = total.is_some()
@@ -200,7 +207,8 @@ impl Comparison {
         let is_any_compared =
             self.changes.iter().any(|change| change.item.kind == ItemKind::Kernel);
         let is_any_untimed = self.not_compared.iter().any(|item| item.kind == ItemKind::Kernel);
-        let has_any_vanished = self.vanished.iter().any(|it| it.item.kind == ItemKind::Kernel);
+        let has_any_vanished =
+            self.vanished.iter().any(|unpaired| unpaired.item.kind == ItemKind::Kernel);
         let is_renamed = self.side_by_side.is_some() || has_any_vanished && !is_any_compared;
         if is_any_untimed && !is_any_compared {
             return Some("no kernel has a time on both sides. --counts needs none".to_owned());

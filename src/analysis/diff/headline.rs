@@ -17,14 +17,17 @@ impl Comparison {
             return self.headline_of_counts();
         }
         let speeds = Vec::from_iter([WALL, STEP].into_iter().filter_map(|name| self.figure(name)));
-        let has = |verdict| speeds.iter().any(|it| it.verdict == verdict && it.matters());
+        let has =
+            |verdict| speeds.iter().any(|change| change.verdict == verdict && change.matters());
         let reasons = self.reasons();
         let (answer, direction) = match (has(ChangeVerdict::Worse), has(ChangeVerdict::Better)) {
             (true, true) => ("The result is mixed", -self.figure(STEP)?.worse_by),
             (true, false) => ("The new run is slower", -1.0),
             (false, true) => ("The new run is faster", 1.0),
             (false, false) => {
-                let ranges = speeds.iter().map(|it| format!("{} ({})", it.item.name, factors(it)));
+                let ranges = speeds
+                    .iter()
+                    .map(|change| format!("{} ({})", change.item.name, factors(change)));
                 let ranges = ranges.reduce(|one, other| format!("{one} or {other}"))?;
                 let but = reasons.map(|reasons| format!(", but {reasons}")).unwrap_or_default();
                 return Some(format!("No clear change in {ranges}{but}."));
@@ -37,7 +40,8 @@ impl Comparison {
 
     fn headline_of_counts(&self) -> Option<String> {
         let unpaired = self.appeared.len() + self.vanished.len();
-        let is_same = self.overall.iter().chain(&self.changes).all(|it| it.old == it.new);
+        let is_same =
+            self.overall.iter().chain(&self.changes).all(|change| change.old == change.new);
         self.has_totals().then(|| match self.reasons() {
             Some(reasons) => format!("The counts differ: {reasons}."),
             None if unpaired > 0 => "The counts differ in what appeared or vanished.".to_owned(),
@@ -48,10 +52,10 @@ impl Comparison {
 
     /// The whole run's clear changes, or else the largest of a row.
     fn reasons(&self) -> Option<String> {
-        let clear = self.overall.iter().filter(|it| it.matters());
-        let reasons = clear.map(|it| format!("{} {}", it.verdict_text(), it.item.name));
+        let clear = self.overall.iter().filter(|change| change.matters());
+        let reasons = clear.map(|change| format!("{} {}", change.verdict_text(), change.item.name));
         reasons.reduce(|one, other| format!("{one}, {other}")).or_else(|| {
-            let row = self.rows().find(|it| it.matters())?;
+            let row = self.rows().find(|change| change.matters())?;
             let label = row.item.label(self.spans_devices());
             Some(format!("the {} of {label} is {}", row.metric.name(), row.verdict_text()))
         })
@@ -85,8 +89,12 @@ impl Comparison {
     /// Sentences on how small a slowdown could have been seen, and on a busy host.
     pub fn sensitivity(&self) -> Vec<String> {
         let times = [WALL, STEP, DEVICE].into_iter().filter_map(|name| self.figure(name));
-        let least = times.filter(|it| !it.has_zero()).map(|it| {
-            format!("{} in {}", units::percent(it.ratio / it.ratio_low - 1.0), it.item.name)
+        let least = times.filter(|change| !change.has_zero()).map(|change| {
+            format!(
+                "{} in {}",
+                units::percent(change.ratio / change.ratio_low - 1.0),
+                change.item.name
+            )
         });
         let Some(least) = least.reduce(|one, other| format!("{one}, {other}")) else {
             return Vec::new();

@@ -48,14 +48,14 @@ pub fn compare(comparison: &mut Comparison, sides: &[Side; 2]) {
             })
         }
     };
-    let wall = total(|it| Some([it.wall, it.builds + it.outside]));
+    let wall = total(|times| Some([times.wall, times.builds + times.outside]));
     add_figure(comparison, sides, WALL, wall);
     add_figure(comparison, sides, STEP, |snapshot, run| {
         step(snapshot, run, drift).filter(|_| has_steps)
     });
     add_figure(comparison, sides, DEVICE, |_, run| device(run).filter(|_| has_totals));
-    add_figure(comparison, sides, BUILD, total(|it| Some([it.builds, it.builds])));
-    add_figure(comparison, sides, HOST, total(|it| Some([it.host?, it.outside])));
+    add_figure(comparison, sides, BUILD, total(|times| Some([times.builds, times.builds])));
+    add_figure(comparison, sides, HOST, total(|times| Some([times.host?, times.outside])));
     add_figure(comparison, sides, MEMORY, |_, run| run.highest_peak());
     add_figure(comparison, sides, CPU, |snapshot, run| {
         let cpu_use = snapshot.host.cpu_use.filter(|_| runs_on_cpu(snapshot))?;
@@ -72,7 +72,8 @@ pub fn compare(comparison: &mut Comparison, sides: &[Side; 2]) {
     // Work is listed where it shows a change that the device time fits, but does not show itself.
     let is_hidden = |work: &Change| {
         let fits = |device: &Change| (device.ratio_low..=device.ratio_high).contains(&work.ratio);
-        work.is_clear() && comparison.figure(DEVICE).is_some_and(|it| !it.matters() && fits(it))
+        work.is_clear()
+            && comparison.figure(DEVICE).is_some_and(|device| !device.matters() && fits(device))
     };
     let work = work.filter(is_hidden);
     comparison.overall.extend(work);
@@ -94,7 +95,10 @@ fn size(side: &Side) -> RunSize {
 
 fn traced(snapshot: &Snapshot) -> impl Iterator<Item = &Process> + Clone {
     // A file with only the core fields has no times.
-    snapshot.processes.iter().filter(|it| it.role == Role::Traced && it.started_ns > 0)
+    snapshot
+        .processes
+        .iter()
+        .filter(|process| process.role == Role::Traced && process.started_ns > 0)
 }
 
 /// All but `wall` are summed over processes.
@@ -111,7 +115,7 @@ impl RunTimes {
         let start = traced(snapshot).map(|it| it.started_ns).min()?;
         let end = traced(snapshot).filter_map(|it| it.ended_ns).max()?;
         // Processes may pause at the same time, so only the longest pause is surely cltop's.
-        let paused = traced(snapshot).map(|it| it.evidence.pauses().total_ns()).max()?;
+        let paused = traced(snapshot).map(|process| process.evidence.pauses().total_ns()).max()?;
         let wall = end.checked_sub(start)?.saturating_sub(paused) as f64;
         let mut times = Self { wall, builds: 0.0, host: None, outside: 0.0 };
         for process in traced(snapshot) {
@@ -119,7 +123,7 @@ impl RunTimes {
             times.builds += process.build_time().total_ns() as f64;
             let split = wall_time::of(snapshot, process);
             times.outside += split.map_or(overheads.lead_in_ns, |it| it.host_outside) as f64;
-            split.inspect(|it| *times.host.get_or_insert(0.0) += it.host as f64);
+            split.inspect(|split| *times.host.get_or_insert(0.0) += split.host as f64);
         }
         Some(times)
     }
@@ -160,8 +164,8 @@ fn mismatch(sides: &[Side; 2], has_totals: bool, work: Option<&Change>) -> Optio
         [Some(first), _] => first,
     };
     let corresponds = |other: &Loop| {
-        let is_shared = |it: &Loop| {
-            agree(first.launches_per_step(&it.marker), other.launches_per_step(&it.marker))
+        let is_shared = |found: &Loop| {
+            agree(first.launches_per_step(&found.marker), other.launches_per_step(&found.marker))
         };
         is_shared(first)
             || is_shared(other)
@@ -174,7 +178,7 @@ fn mismatch(sides: &[Side; 2], has_totals: bool, work: Option<&Change>) -> Optio
             other.marker_text()
         ));
     }
-    let [old, new] = loops.each_ref().map(|side| mean(side.iter().map(|it| it.steps as f64)));
+    let [old, new] = loops.each_ref().map(|side| mean(side.iter().map(|found| found.steps as f64)));
     // Twice the tolerance, so that work and steps which grow alike never fall on two sides of it.
     let is_regrouped = |work: &Change| {
         agree(work.old, work.new) && (old - new).abs() > 2.0 * STEP_TOLERANCE * old.max(new)
@@ -216,15 +220,16 @@ fn step(snapshot: &Snapshot, run: &Statistics, drift: Option<f64>) -> Option<Sta
 fn device(run: &Statistics) -> Option<Statistic> {
     let totals = run.all(Metric::Total);
     let value = totals.clone().map(|it| it.value).reduce(|sum, value| sum + value)?;
-    let known = totals.clone().filter(|it| it.value > 0.0);
-    let weighted =
-        |part: fn(&Statistic) -> f64| known.clone().map(move |it| part(it) * it.value / value);
+    let known = totals.clone().filter(|total| total.value > 0.0);
+    let weighted = |part: fn(&Statistic) -> f64| {
+        known.clone().map(move |total| part(total) * total.value / value)
+    };
     Some(Statistic {
         noise: weighted(|it| it.noise).fold(0.0, f64::hypot),
         drift: weighted(|it| it.drift).sum(),
         slowdown: weighted(|it| it.slowdown).sum(),
         // A delay cannot have added more to a row than the row's whole time.
-        delay_ns: known.clone().map(|it| it.delay_ns.min(it.value)).fold(0.0, f64::max),
+        delay_ns: known.clone().map(|total| total.delay_ns.min(total.value)).fold(0.0, f64::max),
         count: totals.clone().map(|it| it.count).fold(0, u64::saturating_add),
         estimated: totals.clone().any(|it| it.estimated),
         ..Statistic::exact(Metric::Total, Quantity::TIME, value)

@@ -14,7 +14,8 @@ pub fn compare(comparison: &mut Comparison, sides: &[Side; 2]) {
     let (old_items, new_items) = (old.items(), new.items());
     let counts_only = comparison.method.counts_only;
     let paired = old_items.intersection(&new_items).copied();
-    let paired = Vec::from_iter(paired.filter(|it| !counts_only || it.kind != ItemKind::Benchmark));
+    let paired =
+        Vec::from_iter(paired.filter(|item| !counts_only || item.kind != ItemKind::Benchmark));
     let device_time = old.device_time() + new.device_time();
     for &item in &paired {
         if new.has_failed(item) && !old.has_failed(item) {

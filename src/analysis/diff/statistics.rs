@@ -153,11 +153,11 @@ pub fn of(
 
 impl Statistics {
     pub fn get(&self, item: &ComparedItem, metric: Metric) -> Option<&Statistic> {
-        self.by_item.get(item)?.iter().find(|it| it.metric == metric)
+        self.by_item.get(item)?.iter().find(|statistic| statistic.metric == metric)
     }
 
     pub fn all(&self, metric: Metric) -> impl Iterator<Item = &Statistic> + Clone {
-        self.by_item.values().flatten().filter(move |it| it.metric == metric)
+        self.by_item.values().flatten().filter(move |statistic| statistic.metric == metric)
     }
 
     /// Of any process.
@@ -188,7 +188,9 @@ impl CommandTotals {
     }
 
     fn add_size(&mut self, stratum: Stratum) {
-        if let Some(noise_ns) = uncertainty::of_stratum_ns(stratum).filter(|it| it.is_finite()) {
+        if let Some(noise_ns) =
+            uncertainty::of_stratum_ns(stratum).filter(|noise| noise.is_finite())
+        {
             self.noise_by_size_ns = self.noise_by_size_ns.hypot(noise_ns);
             self.count_by_size = self.count_by_size.saturating_add(stratum.count);
         }

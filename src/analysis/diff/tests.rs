@@ -187,7 +187,7 @@ fn runs_that_end_with_the_same_status_are_compared_whole_with_a_warning() {
     let mut exhausted = run("0:0", vec![50_000; 200]);
     exhausted.processes[0].ending = Some(Ending::Exited { status: Some(1) });
     let comparison = compare(&exhausted, &exhausted);
-    assert!(comparison.changes.iter().any(|it| it.metric == Metric::Total));
+    assert!(comparison.changes.iter().any(|change| change.metric == Metric::Total));
     assert!(comparison.caveats()[0].starts_with("Both runs ended with status 1"));
 }
 
@@ -203,7 +203,7 @@ fn a_mix_of_sizes_is_no_noise_in_the_total() {
         Snapshot { transfers: vec![row], ..Snapshot::default() }
     };
     let comparison = compare(&reads(100 * MILLISECOND), &reads(80 * MILLISECOND));
-    let total = comparison.changes.iter().find(|it| it.metric == Metric::Total).unwrap();
+    let total = comparison.changes.iter().find(|change| change.metric == Metric::Total).unwrap();
     assert_eq!(total.verdict, ChangeVerdict::Better);
 }
 

@@ -25,7 +25,7 @@ impl UnpairedItem {
     pub(super) fn only_in(side: &Side, other: &Side) -> Vec<Self> {
         let (own, others) = (side.items(), other.items());
         let mut items = Vec::from_iter(own.difference(&others).map(|item| Self::new(side, item)));
-        items.sort_by_key(|it| Reverse(it.total_ns));
+        items.sort_by_key(|item| Reverse(item.total_ns));
         items
     }
 

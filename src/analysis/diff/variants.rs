@@ -59,7 +59,7 @@ fn pair(runs: &[Variants]) -> Option<Variants> {
     let first = runs.first().filter(|first| first.len() > 1)?;
     let is_shared = |identity: &Identity| runs.iter().all(|run| run.contains_key(identity));
     let edited = BTreeSet::from_iter(
-        first.iter().filter(|(it, _)| !is_shared(it)).map(|(_, &number)| number),
+        first.iter().filter(|(code, _)| !is_shared(code)).map(|(_, &number)| number),
     );
     if edited.len() > 1 || runs.iter().any(|run| run.len() != first.len()) {
         return None;

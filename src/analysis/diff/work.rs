@@ -17,7 +17,7 @@ pub fn at_old_speed(sides: &[Side; 2], drift: Option<f64>) -> Option<[Vec<Statis
         let all_runs = || sides.iter().flat_map(|side| &side.statistics);
         let is_known = |metric: &Metric| {
             let mut runs = all_runs().filter(|run| run.by_item.contains_key(item));
-            runs.all(|run| run.get(item, *metric).is_some_and(|it| it.value > 0.0))
+            runs.all(|run| run.get(item, *metric).is_some_and(|statistic| statistic.value > 0.0))
         };
         let Some(metric) =
             [Metric::WorkItems, Metric::Bytes, Metric::Count].into_iter().find(is_known)

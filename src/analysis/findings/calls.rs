@@ -60,7 +60,8 @@ fn failures_without_a_site(traced: &TracedProcess) -> impl Iterator<Item = Suspe
     let suspect = &traced.process.evidence.suspect_calls;
     traced.process.failed_calls.iter().filter_map(|failure| {
         let issue = CallIssue::Failed { error: failure.error.clone() };
-        let recorded = suspect.iter().filter(|it| it.issue == issue && it.call == failure.call);
+        let recorded =
+            suspect.iter().filter(|call| call.issue == issue && call.call == failure.call);
         let recorded = recorded.map(|it| it.count).fold(0, u64::saturating_add);
         let (call, count) = (failure.call.clone(), failure.count.saturating_sub(recorded));
         // While it runs, the counter is ahead of the records.

@@ -47,7 +47,10 @@ fn lost_device(traced: &TracedProcess) -> Option<Finding> {
 fn kernel_fault(traced: &TracedProcess, verdict: &Verdict) -> (Option<String>, &'static str) {
     let too_much_local = |command: &UnfinishedCommand| {
         let properties = &traced.snapshot.device(command.device)?.properties;
-        let limit = properties.iter().find(|it| it.query == "CL_DEVICE_LOCAL_MEM_SIZE")?.number?;
+        let limit = properties
+            .iter()
+            .find(|property| property.query == "CL_DEVICE_LOCAL_MEM_SIZE")?
+            .number?;
         let [asked, has] = [command.local_bytes, limit].map(units::bytes);
         let text = format!("Its arguments ask for {asked} of local memory; the device has {has}.");
         (command.local_bytes > limit).then_some((Some(text), "Ask for less local memory."))
@@ -143,8 +146,8 @@ fn hang(traced: &TracedProcess) -> Option<Finding> {
             && work.unset_user_events > 0
             && !matches!(process.ending, Some(Ending::Killed { .. }))
     };
-    let calls = process.blocked_calls.iter().filter(|it| it.kind != BlockedIn::Build);
-    let call = calls.filter(|it| !is_parked(it)).min_by_key(|it| !it.stalled_ns)?;
+    let calls = process.blocked_calls.iter().filter(|call| call.kind != BlockedIn::Build);
+    let call = calls.filter(|call| !is_parked(call)).min_by_key(|call| !call.stalled_ns)?;
     let least = match (process.ending, work.expected_ns) {
         (Some(Ending::Exited { status: Some(0) }), _) => return None,
         (None | Some(Ending::Detached), Some(_)) => MIN_STALL,
@@ -219,7 +222,7 @@ fn report<const N: usize>(
     let last_call = || traced.process.last_calls.first().cloned();
     Finding {
         place: suspect
-            .map(|it| it.name.clone())
+            .map(|command| command.name.clone())
             .or(site.map(ToString::to_string))
             .or_else(last_call),
         stack: site.map(|_| stack),

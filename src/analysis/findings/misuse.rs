@@ -9,7 +9,7 @@ use crate::units;
 pub fn find(traced: &TracedProcess) -> Vec<Finding> {
     let mut findings = uses_after_release(traced);
     findings.extend(mapped_uses_by_site(traced).iter().map(|used| mapped_in_use(traced, used)));
-    findings.extend(traced.process.evidence.objects.fork.map(|it| fork(traced, it)));
+    findings.extend(traced.process.evidence.objects.fork.map(|forked| fork(traced, forked)));
     findings
 }
 

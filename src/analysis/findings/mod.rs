@@ -156,7 +156,8 @@ fn limit_per_rule(findings: Vec<Finding>) -> Vec<Finding> {
 
 /// The store folds the oldest of thousands of processes into one row. Their findings are kept.
 fn of_evicted_processes(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
-    let is_evicted = |it: &&Finding| it.pid.is_some() && snapshot.process(it.process).is_none();
+    let is_evicted =
+        |finding: &&Finding| finding.pid.is_some() && snapshot.process(finding.process).is_none();
     snapshot.findings.iter().filter(is_evicted).cloned()
 }
 

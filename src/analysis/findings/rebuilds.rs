@@ -10,7 +10,8 @@ const MAX_OPTIONS_COLUMNS: usize = 120;
 /// `` The program with `a`, `b` and the options `-O2` ``, for a build's `id`.
 pub fn program(traced: &TracedProcess, id: u64) -> String {
     let mut builds = traced.snapshot.builds.iter();
-    let Some(build) = builds.find(|it| (it.process, it.id) == (traced.process.id, id)) else {
+    let Some(build) = builds.find(|build| (build.process, build.id) == (traced.process.id, id))
+    else {
         return "The same source with the same options".to_owned();
     };
     let options = match build.options.trim() {

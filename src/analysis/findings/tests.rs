@@ -61,7 +61,9 @@ fn rules(snapshot: &Snapshot) -> Vec<String> {
 
 /// The rules, with `?` after a borderline one.
 fn verdicts(snapshot: &Snapshot) -> String {
-    let verdict = |it: Finding| if it.trips(&it.rule) { it.rule } else { it.rule + "?" };
+    let verdict = |finding: Finding| {
+        if finding.trips(&finding.rule) { finding.rule } else { finding.rule + "?" }
+    };
     Vec::from_iter(find(snapshot).into_iter().map(verdict)).join(" ")
 }
 
@@ -139,7 +141,8 @@ fn a_host_that_only_enqueues_is_the_limit_unless_the_device_stays_busy() {
 fn a_specific_finding_ranks_above_host_bound_and_what_is_merely_held_below() {
     let mut snapshot = launching(20, 200);
     snapshot.stacks = vec![holding(1, 1 << 40), leaking(2, 64)];
-    let ranked = Vec::from_iter(find(&snapshot).into_iter().map(|it| (it.rule, it.bytes)));
+    let ranked =
+        Vec::from_iter(find(&snapshot).into_iter().map(|finding| (finding.rule, finding.bytes)));
     let expected = [("leak", Some(64)), ("host-bound", None), ("leak", Some(1 << 40))];
     assert_eq!(ranked, expected.map(|(rule, bytes)| (rule.to_owned(), bytes)));
 }
@@ -152,7 +155,9 @@ fn an_excuse_takes_one_site_out_of_what_is_held_and_one_rule_off_a_site() {
     let judged = |rule, line: u32| {
         let place = snapshot.stacks[line as usize - 1].site.as_ref().unwrap().to_string();
         let listed = judge(&snapshot, &Excuses(vec![(rule, place)])).listed.into_iter();
-        Vec::from_iter(listed.map(|it| format!("{} {:?} {}", it.rule, it.also, it.bytes.unwrap())))
+        Vec::from_iter(listed.map(|finding| {
+            format!("{} {:?} {}", finding.rule, finding.also, finding.bytes.unwrap())
+        }))
     };
     assert_eq!(judged(Rule::Leak, 2), [r#"leak ["growth"] 2097152"#, "leak [] 4"]);
     assert_eq!(judged(Rule::Leak, 3), ["growth [] 2097152", "leak [] 12"]);
@@ -180,14 +185,14 @@ fn each_gap_leaves_undecided_only_the_rules_that_need_its_evidence() {
         Vec::from_iter(undecided(&snapshot, &asked).into_iter().map(|(rule, _)| rule.name()))
     };
     assert!(undecided_with(|_| ()).is_empty());
-    let lost = undecided_with(|it| it.processes[0].dropped_records = 1);
+    let lost = undecided_with(|run| run.processes[0].dropped_records = 1);
     assert_eq!(lost, ["unused-buffer", "zero-size", "host-bound"]);
-    let untraced = undecided_with(|it| it.processes[0].untraced.push("pipes".into()));
+    let untraced = undecided_with(|run| run.processes[0].untraced.push("pipes".into()));
     assert_eq!(untraced, ["unused-buffer", "host-bound"]);
-    assert_eq!(undecided_with(|it| it.kernels[0].total_ns = None), ["host-bound"]);
-    assert_eq!(undecided_with(|it| it.kernels[0].rejected = 10_000), ["host-bound"]);
-    let busy = undecided_with(|it| {
-        it.host.cpu_use =
+    assert_eq!(undecided_with(|run| run.kernels[0].total_ns = None), ["host-bound"]);
+    assert_eq!(undecided_with(|run| run.kernels[0].rejected = 10_000), ["host-bound"]);
+    let busy = undecided_with(|run| {
+        run.host.cpu_use =
             Some(CpuUse { cores: 2, elapsed_ns: SECOND, program_ns: SECOND, others_ns: SECOND });
     });
     assert_eq!(busy, ["host-bound"]);

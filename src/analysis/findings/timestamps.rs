@@ -18,7 +18,7 @@ pub fn find(traced: &TracedProcess) -> Vec<Finding> {
     });
     let transfers = traced.transfers.iter();
     let transfers =
-        transfers.map(|it| (it.device, it.rejected, it.timed.saturating_add(it.rejected)));
+        transfers.map(|row| (row.device, row.rejected, row.timed.saturating_add(row.rejected)));
     let mut devices: BTreeMap<DeviceId, [u64; 2]> = BTreeMap::new();
     for (device, rejected, sampled) in kernels.chain(transfers) {
         let [all_rejected, all_sampled] = devices.entry(device).or_default();

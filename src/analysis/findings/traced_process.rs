@@ -96,10 +96,11 @@ impl<'a> TracedProcess<'a> {
             row.device == device && row.name == name && row.status == BenchStatus::Ok
         });
         let points = rows.filter_map(|row| {
-            Some((row.size_bytes.unwrap_or(size_bytes), row.median.filter(|&it| it > 0.0)?))
+            Some((row.size_bytes.unwrap_or(size_bytes), row.median.filter(|&median| median > 0.0)?))
         });
-        let below = points.clone().filter(|it| it.0 <= size_bytes).max_by_key(|it| it.0);
-        let above = points.filter(|it| it.0 > size_bytes).min_by_key(|it| it.0);
+        let below =
+            points.clone().filter(|point| point.0 <= size_bytes).max_by_key(|point| point.0);
+        let above = points.filter(|point| point.0 > size_bytes).min_by_key(|point| point.0);
         let Some(((from, low), (to, high))) = below.zip(above) else {
             return below.or(above).map(|(_, median)| median);
         };

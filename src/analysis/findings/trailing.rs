@@ -45,7 +45,7 @@ pub fn find(traced: &TracedProcess) -> Option<Finding> {
         cost.unwrap_or_default()
     );
     let device = traced.snapshot.device(kernel.device);
-    let advice = match device.is_some_and(|it| it.has_quirk(Quirk::TRAILING_EMPTY_KERNEL)) {
+    let advice = match device.is_some_and(|device| device.has_quirk(Quirk::TRAILING_EMPTY_KERNEL)) {
         true => "This device needs it, so keep it. Fewer, larger launches make it cheaper.",
         false => "This device is not known to need it. Turn it off, and check the results.",
     };

@@ -111,6 +111,7 @@ pub fn pageable(traced: &TracedProcess) -> Option<Finding> {
 }
 
 fn has_its_own_memory(device: &Device) -> bool {
-    let unified = device.properties.iter().find(|it| it.query == "CL_DEVICE_HOST_UNIFIED_MEMORY");
-    device.kind != DeviceType::Cpu && unified.is_some_and(|it| it.number == Some(0))
+    let unified =
+        device.properties.iter().find(|property| property.query == "CL_DEVICE_HOST_UNIFIED_MEMORY");
+    device.kind != DeviceType::Cpu && unified.is_some_and(|property| property.number == Some(0))
 }

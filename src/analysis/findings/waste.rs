@@ -43,7 +43,7 @@ fn unused(traced: &TracedProcess, site: &Site) -> Option<Finding> {
         were(unused.count)
     );
     let advice = "Remove the allocation, or make it only when it is needed.";
-    let weight = |it: &AllocationStats| it.unused_released.bytes.max(it.unused_live.bytes);
+    let weight = |stats: &AllocationStats| stats.unused_released.bytes.max(stats.unused_live.bytes);
     let finding = traced.finding_at(site, weight, Rule::UnusedBuffer, message, advice);
     Some(Finding { bytes: Some(bytes), ..finding })
 }

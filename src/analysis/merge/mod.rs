@@ -180,7 +180,7 @@ impl Merger {
                     key,
                     finding,
                     |worst, one| {
-                        let weight = |it: &Finding| (!it.is_minor, it.at_stake());
+                        let weight = |finding: &Finding| (!finding.is_minor, finding.at_stake());
                         if weight(&one) > weight(worst) {
                             *worst = one;
                         }

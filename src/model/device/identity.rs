@@ -37,7 +37,8 @@ fn find(
     theirs: &Device,
     is_match: impl Fn(&Device, &Device, bool) -> bool,
 ) -> Option<DeviceId> {
-    let matches = ours.iter().filter(|it| is_match(it, theirs, it.id.device == theirs.id.device));
+    let matches =
+        ours.iter().filter(|own| is_match(own, theirs, own.id.device == theirs.id.device));
     matches.map(|device| device.id).min_by_key(|&id| id != theirs.id)
 }
 

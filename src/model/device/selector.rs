@@ -48,7 +48,10 @@ fn matching<'a>(devices: &'a [Device], wanted: &str) -> Vec<&'a Device> {
             });
             let part = filter(&|device| device.full_name().to_lowercase().contains(wanted));
             let platform = filter(&|device| device.platform_name.to_lowercase().contains(wanted));
-            [whole, part, platform].into_iter().find(|it| !it.is_empty()).unwrap_or_default()
+            [whole, part, platform]
+                .into_iter()
+                .find(|matches| !matches.is_empty())
+                .unwrap_or_default()
         }
     }
 }
@@ -92,7 +95,7 @@ mod tests {
     fn a_platform_selects_only_if_no_name_does() {
         let mut devices = devices();
         devices[2].platform_name = "rusticl".to_owned();
-        let ids = ["Rusticl", "ti"].map(|it| select(&devices, it).unwrap().id.to_string());
+        let ids = ["Rusticl", "ti"].map(|typed| select(&devices, typed).unwrap().id.to_string());
         assert_eq!(ids, ["2:0", "1:1"]);
     }
 

@@ -51,6 +51,8 @@ impl Autosuspend {
 
     fn drives_a_display(&self) -> bool {
         let connectors = self.node.iter().flat_map(|node| node.read_dir()).flatten().flatten();
-        connectors.filter_map(|it| text(it.path().join("enabled"))).any(|it| it.trim() == "enabled")
+        connectors
+            .filter_map(|connector| text(connector.path().join("enabled")))
+            .any(|state| state.trim() == "enabled")
     }
 }

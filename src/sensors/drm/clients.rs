@@ -50,8 +50,10 @@ impl DrmClient {
         let pairs = fdinfo.lines().filter_map(|line| line.strip_prefix("drm-")?.split_once(':'));
         let values: BTreeMap<&str, &str> = pairs.map(|(key, value)| (key, value.trim())).collect();
         match device {
-            ClientsOf::PciAddress(address) => values.get("pdev").filter(|&it| it == address)?,
-            ClientsOf::Driver(name) => values.get("driver").filter(|&it| it == name)?,
+            ClientsOf::PciAddress(address) => {
+                values.get("pdev").filter(|&value| value == address)?
+            }
+            ClientsOf::Driver(name) => values.get("driver").filter(|&value| value == name)?,
         };
         let amount = |key: &str| values.get(key).copied().and_then(amount);
         let engine = |name| {

@@ -93,11 +93,14 @@ impl DrmCard {
         reading.users = users;
         let has_rocm_users = self.kfd.as_ref().is_some_and(|kfd| kfd.add_users(&mut reading.users));
         let is_used = has_rocm_users || clients_load.is_some_and(|load| load > 0.0);
-        if !is_used && self.autosuspend.as_ref().is_some_and(|it| it.is_paused(now)) {
+        if !is_used
+            && self.autosuspend.as_ref().is_some_and(|autosuspend| autosuspend.is_paused(now))
+        {
             let note = "the card was idle, and is left alone so that it can sleep";
             return Reading { note: Some(note.to_owned()), ..reading };
         }
-        let percent = number::<u8>(self.directory.join("gpu_busy_percent")).filter(|&it| it <= 100);
+        let percent =
+            number::<u8>(self.directory.join("gpu_busy_percent")).filter(|&percent| percent <= 100);
         reading.load_fraction = percent.map(|percent| f64::from(percent) / 100.0).or(clients_load);
         match &mut self.autosuspend {
             Some(autosuspend) if is_used || percent > Some(0) => autosuspend.cancel(),

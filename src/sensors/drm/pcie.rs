@@ -11,11 +11,12 @@ const GIGATRANSFERS: [f64; 6] = [2.5, 5.0, 8.0, 16.0, 32.0, 64.0];
 /// `None` for a GPU inside the processor, which has no port above it.
 pub fn link(card: &Path) -> Option<PcieLink> {
     let card = card.canonicalize().ok()?;
-    let chain: Vec<&Path> = card.ancestors().take_while(|it| it.join("vendor").exists()).collect();
+    let chain: Vec<&Path> =
+        card.ancestors().take_while(|device| device.join("vendor").exists()).collect();
     // Skip the switch inside the card, whose links are nominal: Arc's report 2.5 GT/s x1.
     let (_root_port, below) = chain.split_last()?;
     let vendor = text(card.join("vendor"));
-    let inside = below.iter().take_while(|it| text(it.join("vendor")) == vendor).count();
+    let inside = below.iter().take_while(|device| text(device.join("vendor")) == vendor).count();
     let links = chain[inside.checked_sub(1)?..].iter().map(|port| max_link(port));
     links.collect::<Option<Vec<_>>>()?.into_iter().reduce(|a, b| PcieLink {
         generation: a.generation.min(b.generation),

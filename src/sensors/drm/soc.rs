@@ -41,8 +41,9 @@ pub struct SocGpu {
 impl SocGpu {
     /// `None` unless the kernel has exactly one GPU of the family that OpenCL's name is from.
     pub fn find(root: &Path, device_name: &str) -> Option<Self> {
-        let is_of_family =
-            |driver: &&KernelDriver| driver.devices.iter().any(|it| device_name.starts_with(it));
+        let is_of_family = |driver: &&KernelDriver| {
+            driver.devices.iter().any(|prefix| device_name.starts_with(prefix))
+        };
         let bound = |driver: &'static KernelDriver| {
             let links = entries(&root.join("sys/bus/platform/drivers").join(driver.directory));
             links.filter(|link| link.join("driver").exists()).map(move |link| (driver, link))
@@ -51,14 +52,16 @@ impl SocGpu {
         let [(driver, directory)] = found.try_into().ok()?;
         let zones = numbered(root.join("sys/class/thermal"), "thermal_zone").into_iter();
         let is_gpu =
-            |zone: &PathBuf| text(zone.join("type")).is_some_and(|it| it.starts_with("gpu"));
+            |zone: &PathBuf| text(zone.join("type")).is_some_and(|kind| kind.starts_with("gpu"));
         Some(Self {
             timing_bit: driver.timing_bit,
-            clock_file: entries(&directory.join("devfreq")).next().map(|it| it.join("cur_freq")),
+            clock_file: entries(&directory.join("devfreq"))
+                .next()
+                .map(|entry| entry.join("cur_freq")),
             temperature_files: zones
                 .map(|it| it.1)
                 .filter(is_gpu)
-                .map(|it| it.join("temp"))
+                .map(|zone| zone.join("temp"))
                 .collect(),
             clients: DrmClients::new(ClientsOf::Driver(driver.name), false),
             queues: BTreeMap::new(),
@@ -74,7 +77,7 @@ impl SocGpu {
         let mut reading = Reading {
             source: "drm".to_owned(),
             load_fraction: self.v3d_load().or(clients_load),
-            temperature_celsius: millidegrees.map(|it| f64::from(it) / 1e3),
+            temperature_celsius: millidegrees.map(|millidegrees| f64::from(millidegrees) / 1e3),
             core_clock_mhz: hertz.map(|hertz| (hertz as f64 / 1e6).round() as u32),
             users,
             ..Reading::default()
@@ -83,7 +86,7 @@ impl SocGpu {
         // Without the file, the kernel has a switch that only root can read, and counters that
         // stand still while it is off.
         if let Some(bit) = self.timing_bit
-            && number::<u32>(&profiling).map_or(clients_load == Some(0.0), |it| it & bit == 0)
+            && number::<u32>(&profiling).map_or(clients_load == Some(0.0), |flags| flags & bit == 0)
         {
             reading.load_fraction = None;
             reading.users.iter_mut().for_each(|user| user.load_fraction = None);
@@ -164,7 +167,7 @@ mod tests {
             let it = read(&root, device_name, driver, engine);
             let figures = (it.load_fraction, it.core_clock_mhz, it.temperature_celsius);
             assert_eq!(figures, (Some(0.25), Some(800), Some(48.5)), "{driver}");
-            let users: Vec<_> = it.users.iter().map(|it| (it.pid, it.memory_bytes)).collect();
+            let users: Vec<_> = it.users.iter().map(|user| (user.pid, user.memory_bytes)).collect();
             assert_eq!(users, [(7, Some(2 << 20))], "{driver}");
         }
     }

@@ -172,7 +172,8 @@ impl BufferTable {
                         live.saturating_sub(bytes)
                     });
                     let freed = CountAndBytes { count: 0, bytes };
-                    self.stacks.change(&mut snapshot.stacks, stack, |it| it.live.remove(freed));
+                    self.stacks
+                        .change(&mut snapshot.stacks, stack, |stats| stats.live.remove(freed));
                 }
             }
         }

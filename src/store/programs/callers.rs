@@ -37,7 +37,9 @@ impl Programs {
                 |share: &StackShare| self.symbolized.contains(&(share.process, share.stack));
             let kernels = snapshot.kernels.iter().enumerate();
             rows.extend(
-                kernels.filter(|(_, it)| it.by_stack.iter().any(is_symbolized)).map(|(row, _)| row),
+                kernels
+                    .filter(|(_, kernel)| kernel.by_stack.iter().any(is_symbolized))
+                    .map(|(row, _)| row),
             );
         }
         rows

@@ -168,7 +168,10 @@ impl Programs {
                 mut resources,
                 build,
             } => {
-                if snapshot.device(device).is_some_and(|it| it.has_placeholder_private_memory()) {
+                if snapshot
+                    .device(device)
+                    .is_some_and(|device| device.has_placeholder_private_memory())
+                {
                     resources.private_memory_bytes = None;
                 }
                 let kernel = commands.kernel(snapshot, row, device, &launched);

@@ -78,7 +78,7 @@ impl ObjectTable {
             ObjectEvent::UsedWhileMapped(used) => add_use(&mut evidence.uses_while_mapped, *used),
             ObjectEvent::MappingsCounted { buffer, counts } => {
                 let uses = evidence.uses_while_mapped.iter_mut();
-                uses.filter(|it| it.buffer == buffer).for_each(|it| it.mappings = counts);
+                uses.filter(|used| used.buffer == buffer).for_each(|used| used.mappings = counts);
             }
             ObjectEvent::Forked(fork) => evidence.fork = Some(fork),
         }

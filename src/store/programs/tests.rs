@@ -160,7 +160,9 @@ fn an_unreliable_timer_rejects_each_earlier_sample_once() {
     let samples = [(30, 130), (30, 130), (15, 130), (30, 29)];
     let samples = samples.map(|(start, end)| timed("k", start, end, 1));
     tell(&mut store, 1, [launched("k", 20)].into_iter().chain(samples));
-    let counts = |store: &Store| store.snapshot().kernels.first().map(|it| (it.timed, it.rejected));
+    let counts = |store: &Store| {
+        store.snapshot().kernels.first().map(|kernel| (kernel.timed, kernel.rejected))
+    };
     assert_eq!(counts(&store), Some((3, 2)));
     tell(&mut store, 1, [ProgramEvent::TimerUnreliable { device: DEVICE }]);
     assert_eq!(counts(&store), Some((0, 4)));
@@ -291,7 +293,7 @@ fn shares(store: &Store) -> Vec<(u32, u64, Nanos)> {
     let (kernel, read) = (&store.snapshot().kernels[0], &store.snapshot().transfers[0]);
     let shares = Vec::from_iter(kernel.by_stack.divide(kernel.launches, kernel.total_ns));
     assert_eq!(shares, Vec::from_iter(read.by_stack.divide(read.count, read.total_ns)));
-    shares.iter().map(|it| (it.stack, it.count, it.running_ns)).collect()
+    shares.iter().map(|share| (share.stack, share.count, share.running_ns)).collect()
 }
 
 #[test]

@@ -17,7 +17,8 @@ const IMAGE_1D_ARRAY: u32 = 0x10f5;
 
 /// `root` is what the process's paths start from. The error says why the binary is needed.
 pub fn translate(kernel: &str, description: Description, root: &Path) -> Result<Launch, String> {
-    let mut omissions: Vec<_> = description.omissions.0.iter().map(|it| text::from_c(it)).collect();
+    let mut omissions: Vec<_> =
+        description.omissions.0.iter().map(|text| text::from_c(text)).collect();
     let mut program = Program {
         kind: match description.code_kind {
             wire::CodeKind::Source => CodeKind::Source,
@@ -39,7 +40,7 @@ pub fn translate(kernel: &str, description: Description, root: &Path) -> Result<
         }));
     }
     let device = device_map::describe(&description.device);
-    let given = |List(sizes): List<u64>| Some(sizes).filter(|it| !it.is_empty());
+    let given = |List(sizes): List<u64>| Some(sizes).filter(|sizes| !sizes.is_empty());
     let command = String::from_utf8_lossy(&description.command);
     Ok(Launch {
         kernel: kernel.to_owned(),
@@ -87,7 +88,7 @@ fn argument(wire::Argument { name, type_name, value }: wire::Argument) -> Argume
             ArgumentValue::BufferImage { allocation, offset, image, row_pitch }
         }
     };
-    let known = |bytes: Vec<u8>| Some(text::name(&bytes)).filter(|it| !it.is_empty());
+    let known = |bytes: Vec<u8>| Some(text::name(&bytes)).filter(|name| !name.is_empty());
     Argument { name: known(name), type_name: known(type_name), value }
 }
 

@@ -35,7 +35,8 @@ impl Destination {
             Self::File(path) => return path(pid),
             Self::Directory(directory) => directory,
         };
-        let plain = |it: char| if it.is_ascii_alphanumeric() { it } else { '_' };
+        let plain =
+            |character: char| if character.is_ascii_alphanumeric() { character } else { '_' };
         let mut stem: String = kernel.name.chars().take(MAX_STEM_CHARACTERS).map(plain).collect();
         stem.extend((!kernel.variant.is_first()).then(|| format!(".v{}", kernel.variant.0)));
         stem.extend(rank().map(|rank| format!(".rank{rank}")));

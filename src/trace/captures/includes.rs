@@ -36,7 +36,7 @@ impl SearchPath {
                 Some("") => words.next().map(String::as_str),
                 joined => joined,
             };
-            directories.extend(directory.map(|it| working_directory.join(it)));
+            directories.extend(directory.map(|directory| working_directory.join(directory)));
         }
         directories.push(working_directory.to_owned());
         Self { root: root.to_owned(), directories }
@@ -62,7 +62,8 @@ pub fn collect(source: &str, search: &SearchPath) -> Result<Includes, String> {
     while let Some((text, included_by, directory, is_optional)) = pending.pop() {
         for (operand, is_conditional) in directives(&text) {
             let is_optional = is_optional || is_conditional;
-            let name = operand.strip_prefix(['"', '<']).and_then(|it| it.split(['"', '>']).next());
+            let name =
+                operand.strip_prefix(['"', '<']).and_then(|inside| inside.split(['"', '>']).next());
             let beside = directory.as_deref().filter(|_| operand.starts_with('"'));
             let Some((name, (path, own))) =
                 name.and_then(|name| Some((name, collector.search.find(name, beside)?)))
@@ -70,7 +71,7 @@ pub fn collect(source: &str, search: &SearchPath) -> Result<Includes, String> {
                 if !is_optional {
                     return Err(format!("cltop cannot find the file for #include {operand}"));
                 }
-                if !includes.doubtful.iter().any(|it| it == operand) {
+                if !includes.doubtful.iter().any(|known| known == operand) {
                     includes.doubtful.push(operand.to_owned());
                 }
                 continue;
@@ -104,7 +105,7 @@ impl Collector<'_> {
         count: usize,
     ) -> Result<Option<(String, bool)>, String> {
         let names = self.files.entry(fs::canonicalize(path).unwrap_or(path.into())).or_default();
-        if names.iter().any(|it| it == name) {
+        if names.iter().any(|known| known == name) {
             return Ok(None);
         }
         names.push(name.to_owned());
@@ -133,7 +134,9 @@ fn directives(text: &str) -> Vec<(&str, bool)> {
         } else if directive.starts_with("endif") {
             depth = depth.saturating_sub(1);
         } else if let Some(rest) = directive.strip_prefix("include") {
-            found.extend(line.get(line.len() - rest.len()..).map(|it| (it.trim(), depth > 0)));
+            found.extend(
+                line.get(line.len() - rest.len()..).map(|operand| (operand.trim(), depth > 0)),
+            );
         }
     }
     found
@@ -165,7 +168,8 @@ mod tests {
         let source = "#include \"one.h\"\n # include <three.h> // why\n/*\n#include \"no.h\"\n*/
             #ifdef A\n#include \"four.h\"\n#include <none.h>\n#endif";
         let Includes { found, doubtful } = collect_in(&files, source).unwrap();
-        let listed: Vec<_> = found.iter().map(|it| (&*it.name, it.included_by)).collect();
+        let listed: Vec<_> =
+            found.iter().map(|include| (&*include.name, include.included_by)).collect();
         let tops = [("one.h", None), ("three.h", None), ("four.h", None)];
         assert_eq!(listed, [&tops[..], &[("two.h", Some(1)), ("two.h", Some(0))]].concat());
         assert_eq!([&found[3].text, &found[4].text], ["another", "beside"]);

@@ -121,7 +121,8 @@ impl Captures {
     /// Asks for a kernel's next launch, or takes that back. Returns what to tell the user.
     pub fn toggle(&self, process: ProcessId, kernel: &KernelId) -> Option<String> {
         let mut state = self.state();
-        let is_it = |it: &CaptureSource| it.process == process && it.region.strong_count() > 0;
+        let is_it =
+            |source: &CaptureSource| source.process == process && source.region.strong_count() > 0;
         state.sources.iter().find(|(source, _)| is_it(source))?;
         if state.requests.withdraw(process, kernel) {
             return Some(format!("No longer waiting for {kernel}"));
@@ -196,7 +197,8 @@ impl Captures {
     pub fn finish(&self, snapshot: &Snapshot) -> bool {
         let deadline = Instant::now() + RECEIVER_TIMEOUT;
         let is_closing = |(source, thread): &(CaptureSource, Option<JoinHandle<()>>)| {
-            source.region.strong_count() <= 1 && thread.as_ref().is_some_and(|it| !it.is_finished())
+            source.region.strong_count() <= 1
+                && thread.as_ref().is_some_and(|thread| !thread.is_finished())
         };
         while self.state().sources.iter().any(is_closing) && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));
@@ -216,7 +218,8 @@ impl Captures {
 /// The captured launch runs on an idle device with a cold cache, so its own time is the last resort.
 fn timing(received: &Received, snapshot: &Snapshot) -> Timing {
     let kernels = snapshot.kernels.iter();
-    let kernels = kernels.filter(|it| it.process == received.process && it.is(&received.kernel));
+    let kernels =
+        kernels.filter(|kernel| kernel.process == received.process && kernel.is(&received.kernel));
     let shapes = kernels.flat_map(|kernel| &kernel.shapes);
     let shapes = shapes.filter(|shape| shape.work_size == Some(received.work_size));
     let was_overlapped = received.was_overlapped;

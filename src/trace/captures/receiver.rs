@@ -121,7 +121,7 @@ impl Receiver {
         let kernel = candidate.kernel;
         launch.number = claim.numbers.filter(|_| !self.source.is_attached).map(|[it, _]| it);
         if launch.program.kind == CodeKind::Binary
-            && !launch.omissions.iter().any(|it| it == SPECIALIZED)
+            && !launch.omissions.iter().any(|omission| omission == SPECIALIZED)
         {
             let why = self.source_problem.take().map(|why| text::line(&why));
             let why = why.as_deref().unwrap_or(

@@ -74,7 +74,7 @@ impl Request {
             return Vec::new();
         }
         let mut launches = BTreeMap::new();
-        for kernel in snapshot.kernels.iter().filter(|it| selector.matches(&it.id())) {
+        for kernel in snapshot.kernels.iter().filter(|kernel| selector.matches(&kernel.id())) {
             let variant = (!selector.counts_by_name()).then_some(kernel.variant);
             *launches.entry((kernel.process, &kernel.name, variant)).or_insert(0) +=
                 kernel.launches;
@@ -115,7 +115,8 @@ impl Requests {
     /// Takes back a request from the screen that is still open, and says whether there was one.
     pub fn withdraw(&mut self, process: ProcessId, kernel: &KernelId) -> bool {
         let launch = Candidate { process, kernel: kernel.clone(), numbers: [0; 2] };
-        let request = self.0.iter_mut().find(|it| it.process.is_some() && it.wants(&launch));
+        let request =
+            self.0.iter_mut().find(|request| request.process.is_some() && request.wants(&launch));
         request.map(|request| request.settled.insert((process, launch.kernel))).is_some()
     }
 

@@ -39,7 +39,7 @@ impl LaunchSelector {
 fn glob(pattern: &str, name: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inside = name.strip_prefix(start).and_then(|it| it.strip_suffix(end));
+    let inside = name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
     let skip_past = |rest, part| Some(str::split_once(rest, part)?.1);
     inside.and_then(|inside| middle.split('*').try_fold(inside, skip_past)).is_some()
 }
@@ -56,13 +56,14 @@ impl FromStr for LaunchSelector {
             }
             _ => (typed, 1),
         };
-        let numbered =
-            kernel.rsplit_once('#').and_then(|(name, it)| Some((name, it.trim().parse().ok()?)));
+        let numbered = kernel
+            .rsplit_once('#')
+            .and_then(|(name, variant)| Some((name, variant.trim().parse().ok()?)));
         let pattern = numbered.map_or(kernel, |(name, _)| name).trim().to_owned();
         if pattern.is_empty() {
             return Err("give a kernel's name, as in saxpy or saxpy:10");
         }
-        Ok(Self { pattern, variant: numbered.map(|(_, it)| KernelVariant(it)), number })
+        Ok(Self { pattern, variant: numbered.map(|(_, variant)| KernelVariant(variant)), number })
     }
 }
 

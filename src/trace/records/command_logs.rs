@@ -73,16 +73,19 @@ impl CommandLogReader {
         until: Nanos,
     ) -> Option<impl ExactSizeIterator<Item = UntimedCommand>> {
         let WaitingCommands { commands, reported, .. } = self.queues.get_mut(&queue)?;
-        let is_stale =
-            |it: &mut UntimedCommand| it.enqueued_at < run.since.saturating_sub(MAX_LATENESS);
+        let is_stale = |command: &mut UntimedCommand| {
+            command.enqueued_at < run.since.saturating_sub(MAX_LATENESS)
+        };
         while commands.pop_front_if(is_stale).is_some() {}
-        let first = commands.partition_point(|it| it.enqueued_at < run.since);
-        let end = commands.partition_point(|it| it.enqueued_at <= until).max(first);
+        let first = commands.partition_point(|command| command.enqueued_at < run.since);
+        let end = commands.partition_point(|command| command.enqueued_at <= until).max(first);
         // Threads that share a queue may finish their calls in another order than they began them.
         let count = usize::try_from(run.commands).ok().filter(|&count| count <= end);
         let found = count.map(|count| first.min(end - count)..first.min(end - count) + count);
         let whole = found.filter(|found| {
-            commands.range(found.clone()).all(|it| !it.follows_loss || it.enqueued_at == run.since)
+            commands
+                .range(found.clone())
+                .all(|command| !command.follows_loss || command.enqueued_at == run.since)
         });
         let Some(found) = whole else {
             commands.drain(first..end);
@@ -106,7 +109,11 @@ impl CommandLogReader {
     /// commands are known to have finished.
     pub fn take_rest(&mut self) -> impl Iterator<Item = (u32, Vec<UntimedCommand>, u64)> {
         self.queues.drain().map(|(queue, WaitingCommands { commands, reported, finished, .. })| {
-            (queue, commands.into_iter().filter(|it| it.sequence >= reported).collect(), finished)
+            (
+                queue,
+                commands.into_iter().filter(|command| command.sequence >= reported).collect(),
+                finished,
+            )
         })
     }
 }
@@ -116,8 +123,8 @@ impl WaitingCommands {
     fn copy(&mut self, log: &CommandLog, queue: u32, from: u64) -> u64 {
         let held = log.sequences();
         // A command is logged before the driver sees it, so the newest may have been refused since.
-        let is_refused = |it: &mut UntimedCommand| {
-            log.read(it.sequence).is_none() && log.sequences().contains(&it.sequence)
+        let is_refused = |command: &mut UntimedCommand| {
+            log.read(command.sequence).is_none() && log.sequences().contains(&command.sequence)
         };
         self.commands.pop_back_if(is_refused);
         let (before, finished) = (self.commands.len(), log.finished.load(Relaxed));

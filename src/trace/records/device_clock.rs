@@ -49,7 +49,8 @@ impl DeviceClock {
         }
         let lifetime = host_times.seen.saturating_sub(host_times.enqueued[0]);
         let is_too_long = |interval: Option<Nanos>| {
-            interval.is_some_and(|it| it / TOLERANCE > lifetime.saturating_add(MILLISECOND))
+            interval
+                .is_some_and(|interval| interval / TOLERANCE > lifetime.saturating_add(MILLISECOND))
         };
         if is_too_long(timestamps.running_ns()) {
             timestamps.end = 0;

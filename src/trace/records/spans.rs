@@ -140,10 +140,13 @@ impl SpanBuilder {
         let longest_gap = self.usual_gap.value.unwrap_or(0);
         for (queue, mut rest, finished) in self.logs.take_rest() {
             rest.retain(|command| has_exited || command.sequence < finished);
-            let first = rest.first().and_then(|it| self.series.get(usize::from(it.series)));
+            let first =
+                rest.first().and_then(|command| self.series.get(usize::from(command.series)));
             let Some(Some(SeriesEstimate { device, .. })) = first else { continue };
-            let mut commands: Vec<_> =
-                rest.into_iter().map_while(|it| estimate_logged(&self.series, it)).collect();
+            let mut commands: Vec<_> = rest
+                .into_iter()
+                .map_while(|command| estimate_logged(&self.series, command))
+                .collect();
             let start = self.free_from.get(&queue).copied().unwrap_or(0);
             placement::place(&mut commands, Bounds { start, end: Nanos::MAX, longest_gap });
             commands.retain(|span| span.end_ns <= end);

@@ -18,7 +18,7 @@ pub fn with_tracer(
     let inherited = |name| {
         let list = inherit(name).filter(|list| !list.is_empty())?;
         let is_outer =
-            |entry: &[u8]| outer.as_ref().is_some_and(|it| entry.starts_with(it.as_bytes()));
+            |entry: &[u8]| outer.as_ref().is_some_and(|outer| entry.starts_with(outer.as_bytes()));
         let entries = list.as_bytes().split(|&byte| byte == b':');
         let entries: Vec<_> = entries.filter(|entry| !is_outer(entry)).collect();
         (!entries.is_empty()).then(|| OsString::from_vec(entries.join(&b':')))

@@ -94,8 +94,10 @@ fn receive(connection: &UnixStream) -> io::Result<(u32, MappedRegion)> {
         return Err(io::ErrorKind::InvalidData.into());
     };
     // SAFETY: the kernel has just made these descriptors, and nothing else owns them.
-    let files: Vec<_> =
-        descriptors.into_iter().map(|it| unsafe { File::from_raw_fd(it) }).collect();
+    let files: Vec<_> = descriptors
+        .into_iter()
+        .map(|descriptor| unsafe { File::from_raw_fd(descriptor) })
+        .collect();
     // SO_PEERCRED is right across pid namespaces, but gVisor returns the caller's own pid.
     let peer = getsockopt(connection, sockopt::PeerCredentials)?.pid() as u32;
     let pid = if peer == std::process::id() { u32::from_ne_bytes(own_pid) } else { peer };

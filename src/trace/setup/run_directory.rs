@@ -54,7 +54,8 @@ impl RunDirectory {
     fn create_in(parent: &Path) -> anyhow::Result<(Self, RegionListener)> {
         // The linker's lists of mapped files have no links in them.
         let parent = parent.canonicalize()?;
-        let is_plain = !parent.as_os_str().as_bytes().iter().any(|it| SPECIAL_BYTES.contains(it));
+        let is_plain =
+            !parent.as_os_str().as_bytes().iter().any(|byte| SPECIAL_BYTES.contains(byte));
         ensure!(is_plain, "the dynamic linker cannot take a path with a space, ':', ';' or '$'");
         ensure!(!statvfs(&parent)?.flags().contains(FsFlags::ST_NOEXEC), "it is mounted noexec");
 
@@ -149,9 +150,11 @@ fn remove_if_unused(directory: &Path, users: usize) {
 
 fn remove_stale(parent: &Path) {
     let entries = parent.canonicalize().and_then(fs::read_dir).into_iter().flatten().flatten();
-    for entry in entries.filter(|it| it.file_name().as_bytes().starts_with(PREFIX.as_bytes())) {
+    for entry in entries.filter(|entry| entry.file_name().as_bytes().starts_with(PREFIX.as_bytes()))
+    {
         let directory = entry.path();
-        let is_own = entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == geteuid().as_raw());
+        let is_own =
+            entry.metadata().is_ok_and(|file| file.is_dir() && file.uid() == geteuid().as_raw());
         // A directory gets the tracer only after its lock.
         if is_own
             && directory.join(LAYER_FILE).exists()

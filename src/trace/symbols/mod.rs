@@ -89,7 +89,9 @@ fn serve(waiting: &Receiver<SymbolRequest>, sink: &EventSink, rules: &SiteRules)
         let symbols = addresses.iter().flat_map(|address| look_up(&mut open, address));
         let mut symbols = Vec::from_iter(symbols);
         if symbols.iter().any(|symbol| symbol.frame.is_python()) {
-            symbols.iter_mut().for_each(|it| it.frame.package = packages.package_of(&it.frame));
+            symbols
+                .iter_mut()
+                .for_each(|symbol| symbol.frame.package = packages.package_of(&symbol.frame));
         }
         let trace = site::trace(symbols, rules);
         sink.send(Event::Program(process, ProgramEvent::StackSeen { stack, trace }));

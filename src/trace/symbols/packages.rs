@@ -28,8 +28,9 @@ impl InstalledPackages {
 
 /// Each line of a `.dist-info/RECORD` starts with the path of an installed file.
 fn claimed_in(directory: &Path) -> HashSet<String> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten().map(|it| it.path());
-    let records = entries.filter(|path| path.extension().is_some_and(|it| it == "dist-info"));
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path());
+    let records =
+        entries.filter(|path| path.extension().is_some_and(|extension| extension == "dist-info"));
     let mut names = HashSet::new();
     for record in records.filter_map(|path| fs::read_to_string(path.join("RECORD")).ok()) {
         names.extend(

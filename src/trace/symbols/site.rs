@@ -45,8 +45,10 @@ enum Owner {
 
 /// Leaves out the loader's frames, and marks those that are less the user's than the site.
 pub fn trace(symbols: Vec<Symbol>, rules: &SiteRules) -> StackTrace {
-    let symbols: Vec<_> =
-        symbols.into_iter().skip_while(|it| library_name(&it.frame) == Some("libOpenCL")).collect();
+    let symbols: Vec<_> = symbols
+        .into_iter()
+        .skip_while(|symbol| library_name(&symbol.frame) == Some("libOpenCL"))
+        .collect();
     let has_python = symbols.iter().any(|symbol| symbol.frame.is_python());
     let owners: Vec<_> = symbols.iter().map(|symbol| owner(symbol, rules, has_python)).collect();
     let best = owners.iter().min();
@@ -146,7 +148,8 @@ pub fn is_in_package(path: &str) -> bool {
 }
 
 fn is_installed(frame: &Frame) -> bool {
-    let is_in_system = |path: &str| SYSTEM_DIRECTORIES.iter().any(|it| path.starts_with(it));
+    let is_in_system =
+        |path: &str| SYSTEM_DIRECTORIES.iter().any(|directory| path.starts_with(directory));
     frame.package.is_some()
         || frame.header_library().is_some()
         || paths(frame).any(|path| is_in_package(path) || is_in_system(path))

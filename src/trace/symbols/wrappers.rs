@@ -26,7 +26,7 @@ pub fn is_wrapper(function: &str) -> bool {
     let is_generic = |(index, word): (usize, &String)| {
         [&VERBS[..], &WEAK_VERBS, &CALL_VERBS, &GENERIC_WORDS]
             .iter()
-            .any(|it| it.contains(&word.as_str()))
+            .any(|words| words.contains(&word.as_str()))
             || index == 0 && word.len() <= MAX_PREFIX_LETTERS
     };
     CALL_PREFIXES.iter().any(|prefix| name.contains(prefix))

@@ -43,5 +43,6 @@ pub fn explain(loader: &str, vendors: &str) -> Problem {
 
 fn registered(vendors: &str) -> u64 {
     let files = fs::read_dir(vendors).into_iter().flatten().flatten();
-    files.filter(|file| file.path().extension().is_some_and(|it| it == "icd")).count() as u64
+    files.filter(|file| file.path().extension().is_some_and(|extension| extension == "icd")).count()
+        as u64
 }

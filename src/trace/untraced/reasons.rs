@@ -149,7 +149,7 @@ fn find(program: &OsStr) -> Option<PathBuf> {
     }
     env::split_paths(&env::var_os("PATH")?)
         .map(|directory| directory.join(program))
-        .find(|it| it.is_file())
+        .find(|path| path.is_file())
 }
 
 fn is_setuid_or_setgid(file: &Path) -> bool {

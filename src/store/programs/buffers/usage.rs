@@ -14,8 +14,8 @@ impl BufferTable {
         if let Some(stack) = self.stacks.get_mut(&mut snapshot.stacks, stack) {
             add_kernel(&mut stack.kernels, &mut stack.kernel_variants, kernel);
             stack.kernel_buffers.resize(stack.kernels.len(), CountAndBytes::default());
-            let at =
-                kernel_ids(&stack.kernels, &stack.kernel_variants).position(|it| it == *kernel);
+            let at = kernel_ids(&stack.kernels, &stack.kernel_variants)
+                .position(|known| known == *kernel);
             let bytes = self.by_id.get(&id).map_or(0, BufferEntry::own_bytes);
             at.inspect(|&at| stack.kernel_buffers[at].add(CountAndBytes::one(bytes)));
         }

@@ -53,7 +53,8 @@ impl BusyTimes {
     /// Adds a run of untimed commands. If they have been placed one by one, by when they were
     /// enqueued, that shows better than chance does how they overlap other queues'.
     pub fn add_run(&mut self, process: ProcessId, run: &Span, commands: &[Span]) {
-        let are_placed = !commands.is_empty() && commands.iter().all(|it| it.busy_ns.is_some());
+        let are_placed =
+            !commands.is_empty() && commands.iter().all(|totals| totals.busy_ns.is_some());
         let spans = &mut self.running.entry(process).or_default().spans;
         let finest = if are_placed { commands } else { std::slice::from_ref(run) };
         finest.iter().for_each(|span| spans.add(span));
@@ -63,7 +64,9 @@ impl BusyTimes {
     /// Brings the processes that have had commands up to date. Their rows' totals must be.
     pub fn summarize(&mut self, snapshot: &mut Snapshot, row: impl Fn(ProcessId) -> Option<usize>) {
         let measured = snapshot.benchmarks.iter().filter(|result| result.name == EVENT_COST);
-        let costs = measured.filter_map(|it| Some((it.device, it.reliable_median()?))).collect();
+        let costs = measured
+            .filter_map(|benchmark| Some((benchmark.device, benchmark.reliable_median()?)))
+            .collect();
         if costs != self.event_costs {
             self.event_costs = costs;
             self.changed.extend(snapshot.processes.iter().map(|process| process.id));
@@ -72,8 +75,10 @@ impl BusyTimes {
             let Some(row) = row(id) else { continue };
             let only = totals.devices.iter().next().filter(|_| totals.devices.len() == 1);
             let device = only.copied().filter(|&device| !is_cpu(snapshot, device));
-            let sensors =
-                snapshot.sensors.iter().find(|it| device.is_some() && it.device == device);
+            let sensors = snapshot
+                .sensors
+                .iter()
+                .find(|sensors| device.is_some() && sensors.device == device);
             let process = &mut snapshot.processes[row];
             if let Some(time) = self.running.get_mut(&id) {
                 time.write_to(process, sensors);

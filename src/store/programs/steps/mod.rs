@@ -120,7 +120,7 @@ impl StepTracker {
                 Entry { start: entry.called, work: None, gap: 0, is_estimated: true, ..*entry };
         }
         let loops = self.loops.iter_mut();
-        loops.filter(|it| it.has_command(is_on_device)).for_each(LoopTotals::restart);
+        loops.filter(|totals| totals.has_command(is_on_device)).for_each(LoopTotals::restart);
     }
 
     /// The loops so far, with their times counted from `origin`.
@@ -224,14 +224,15 @@ impl StepTracker {
 
     /// A loop that the program returns to is continued.
     fn begin(&mut self, period: Period) {
-        let current = self.loops.iter().position(|it| it.period == period).unwrap_or_else(|| {
-            if self.loops.len() == MAX_LOOPS {
-                let shortest = (0..MAX_LOOPS).min_by_key(|&at| self.loops[at].totals.total_ns);
-                self.loops.remove(shortest.unwrap_or(0));
-            }
-            self.loops.push(LoopTotals::new(period));
-            self.loops.len() - 1
-        });
+        let current =
+            self.loops.iter().position(|totals| totals.period == period).unwrap_or_else(|| {
+                if self.loops.len() == MAX_LOOPS {
+                    let shortest = (0..MAX_LOOPS).min_by_key(|&at| self.loops[at].totals.total_ns);
+                    self.loops.remove(shortest.unwrap_or(0));
+                }
+                self.loops.push(LoopTotals::new(period));
+                self.loops.len() - 1
+            });
         self.cursor = Some(Cursor { current, ..Cursor::default() });
     }
 
@@ -241,7 +242,8 @@ impl StepTracker {
         let Some(cursor) = self.cursor.as_mut().filter(|_| entry.is_command()) else { return };
         let Period { marker, length } = self.loops[cursor.current].period;
         let previous = cursor.previous.replace(entry.name);
-        if entry.name != marker.kernel || marker.follows.is_some_and(|it| previous != Some(it)) {
+        if entry.name != marker.kernel || marker.follows.is_some_and(|name| previous != Some(name))
+        {
             cursor.length += 1;
             return;
         }
@@ -271,21 +273,21 @@ impl StepTracker {
 
     fn summaries(&self, origin: Nanos) -> Vec<Loop> {
         let [start, end] = self.extent.unwrap_or_default();
-        let share = |it: &LoopTotals| {
-            let of_time = it.totals.total_ns as f64 / end.saturating_sub(start).max(1) as f64;
-            of_time.max(it.commands as f64 / self.commands.max(1) as f64)
+        let share = |totals: &LoopTotals| {
+            let of_time = totals.totals.total_ns as f64 / end.saturating_sub(start).max(1) as f64;
+            of_time.max(totals.commands as f64 / self.commands.max(1) as f64)
         };
-        let is_listed = |it: &&LoopTotals| match self.chosen {
-            Some(_) => it.totals.steps > 0,
-            None if it.totals.steps < FEW_STEPS => {
-                it.totals.steps as usize + 2 >= MIN_STEPS && share(it) >= MIN_SHARE_OF_FEW
+        let is_listed = |totals: &&LoopTotals| match self.chosen {
+            Some(_) => totals.totals.steps > 0,
+            None if totals.totals.steps < FEW_STEPS => {
+                totals.totals.steps as usize + 2 >= MIN_STEPS && share(totals) >= MIN_SHARE_OF_FEW
             }
-            None => share(it) >= MIN_SHARE,
+            None => share(totals) >= MIN_SHARE,
         };
-        let listed = self.loops.iter().filter(is_listed).filter(|it| it.is_measurable());
+        let listed = self.loops.iter().filter(is_listed).filter(|totals| totals.is_measurable());
         if self.chosen.is_none() && listed.clone().map(share).sum::<f64>() < MIN_SHARE_OF_ALL {
             return Vec::new();
         }
-        listed.map(|it| it.summary(&self.names, origin)).collect()
+        listed.map(|totals| totals.summary(&self.names, origin)).collect()
     }
 }

@@ -65,9 +65,11 @@ fn find(commands: &[u32], is_kernel: impl Fn(u32) -> bool) -> Option<(Period, us
             .then_some((Period { marker, length }, starts))
     };
     let mut candidates: Vec<_> = starts.into_iter().filter_map(candidate).collect();
-    candidates.sort_by_key(|(it, starts)| (it.length, it.marker.follows.is_some(), starts[0]));
+    candidates.sort_by_key(|(period, starts)| {
+        (period.length, period.marker.follows.is_some(), starts[0])
+    });
     // Markers of one period fit equally well.
-    candidates.dedup_by_key(|(it, starts)| (it.length, starts.len()));
+    candidates.dedup_by_key(|(period, starts)| (period.length, starts.len()));
     let (period, starts) = candidates.into_iter().find(|(_, starts)| repeats(commands, starts))?;
     Some((period, starts[0]))
 }
@@ -112,7 +114,7 @@ mod tests {
     /// Small letters are kernels. Gives the marker, with what it follows, and the length.
     fn period(letters: &str) -> Option<(String, usize)> {
         let commands: Vec<u32> = letters.chars().map(u32::from).collect();
-        let (Period { marker, length }, _) = find(&commands, |it| it >= 'a'.into())?;
+        let (Period { marker, length }, _) = find(&commands, |name| name >= 'a'.into())?;
         let letters = marker.follows.into_iter().chain([marker.kernel]);
         Some((letters.filter_map(char::from_u32).collect(), length))
     }

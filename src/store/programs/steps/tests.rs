@@ -39,7 +39,7 @@ impl Program {
 
     fn loops(self) -> Vec<(String, u64, Nanos)> {
         let loops = self.tracker.finish(0).into_iter();
-        loops.map(|it| (it.marker_text(), it.steps, it.step_ns)).collect()
+        loops.map(|found| (found.marker_text(), found.steps, found.step_ns)).collect()
     }
 }
 
@@ -49,7 +49,8 @@ fn a_step_has_its_commands_in_order_and_start_up_is_left_out() {
     let found = &program.run("ab_bcR", 1).run("abbcR", 30).tracker.finish(0)[0];
     assert_eq!((found.steps, found.step_ns, found.total_ns), (60, 60, 60 * 60 + 1_000));
     assert_eq!((found.device_ns, found.idle_ns), (60 * 50, 60 * 10 + 1_000));
-    let rows: Vec<_> = found.commands.iter().map(|it| (&*it.name, it.count / 60)).collect();
+    let rows: Vec<_> =
+        found.commands.iter().map(|command| (&*command.name, command.count / 60)).collect();
     assert_eq!(rows, [("a", 1), ("b", 2), ("c", 1), ("R", 1)]);
     let slowest = &found.slowest[0];
     assert_eq!((slowest.number, slowest.duration_ns), (33, 1_060));
@@ -95,7 +96,10 @@ fn a_hiccup_changes_neither_the_time_per_step_nor_the_shares_of_it() {
         (found.step_ns, usual.idle_ns * 6, usual.device_ns * 6 / 5),
         (48, usual.total_ns, usual.total_ns)
     );
-    let shares = found.commands.iter().map(|it| found.share(it).map(|it| (it * 48.0).round()));
+    let shares = found
+        .commands
+        .iter()
+        .map(|command| found.share(command).map(|share| (share * 48.0).round()));
     assert_eq!(Vec::from_iter(shares), [Some(10.0), Some(20.0), Some(10.0), None]);
     assert_eq!(found.commands[3].usual().total_ns, Some(10));
 }

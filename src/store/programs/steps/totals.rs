@@ -74,7 +74,9 @@ impl LoopTotals {
     }
 
     pub fn has_command(&self, is_wanted: impl Fn(u32) -> bool) -> bool {
-        (0..).zip(&self.occurrences).any(|(name, it)| !it.rows.is_empty() && is_wanted(name))
+        (0..)
+            .zip(&self.occurrences)
+            .any(|(name, occurrences)| !occurrences.rows.is_empty() && is_wanted(name))
     }
 
     pub fn skip(&mut self) {
@@ -87,7 +89,7 @@ impl LoopTotals {
         // Markers on different queues may start out of order, and a run without names may hide one.
         let duration = next.start.checked_sub(step[0].start);
         let Some(duration) =
-            duration.filter(|_| step.iter().all(|it| it.kind != SpanKind::Untimed))
+            duration.filter(|_| step.iter().all(|entry| entry.kind != SpanKind::Untimed))
         else {
             return;
         };
@@ -212,13 +214,16 @@ impl LoopTotals {
         let mut summary = Loop {
             typical: Some(StepTotals { total_ns, device_ns, idle_ns, waiting_ns }),
             marker: names.name(self.period.marker.kernel).clone(),
-            marker_follows: self.period.marker.follows.map(|it| names.name(it).clone()),
+            marker_follows: self.period.marker.follows.map(|name| names.name(name).clone()),
             after_ns: self.first_start.map_or(0, |start| start.saturating_sub(origin)),
             step_ns: self.totals.interquartile_mean(),
             commands: rows.into_iter().map(command).collect(),
             ..self.totals.clone()
         };
-        summary.slowest.iter_mut().for_each(|it| it.after_ns = it.after_ns.saturating_sub(origin));
+        summary
+            .slowest
+            .iter_mut()
+            .for_each(|step| step.after_ns = step.after_ns.saturating_sub(origin));
         summary
     }
 }
@@ -232,8 +237,8 @@ fn closing_gap(step: &[Entry], next: &Entry) -> Nanos {
     if next.queue == step[0].queue {
         return next.gap;
     }
-    let on_queue = step.iter().filter(|it| it.queue == step[0].queue);
-    let end = on_queue.filter_map(|it| Some(it.start.saturating_add(it.work?))).max();
+    let on_queue = step.iter().filter(|entry| entry.queue == step[0].queue);
+    let end = on_queue.filter_map(|entry| Some(entry.start.saturating_add(entry.work?))).max();
     end.map_or(0, |end| next.start.saturating_sub(end))
 }
 
@@ -241,7 +246,7 @@ fn closing_gap(step: &[Entry], next: &Entry) -> Nanos {
 fn longest_part(step: &[Entry], next: &Entry, names: &Names) -> (String, Nanos) {
     let work = step.iter().filter(|it| it.kind != SpanKind::Wait).max_by_key(|it| it.work);
     let work = work.unwrap_or(next);
-    let on_queue = step[1..].iter().filter(|it| it.queue == step[0].queue);
+    let on_queue = step[1..].iter().filter(|entry| entry.queue == step[0].queue);
     let gap = on_queue.chain([next]).max_by_key(|it| it.gap).unwrap_or(next);
     let label = |entry: &Entry| KernelVariant::FIRST.label(names.name(entry.name));
     match work.work.unwrap_or(0) {

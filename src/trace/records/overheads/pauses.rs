@@ -48,7 +48,9 @@ mod tests {
     #[test]
     fn a_pause_finds_its_place_however_late_the_commands_are_reported() {
         let mut sorter = PauseSorter::default();
-        [[0, 1], [20, 22], [40, 44], [60, 68]].into_iter().for_each(|it| sorter.add_pause(it));
+        [[0, 1], [20, 22], [40, 44], [60, 68]]
+            .into_iter()
+            .for_each(|pause| sorter.add_pause(pause));
         [10, 30, 50].into_iter().for_each(|at| sorter.add_command(at));
         assert_eq!(sorter.totals, Pauses { before_ns: 1, between_ns: 6, after_ns: 8 });
     }
