@@ -5,6 +5,8 @@ mod imports;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use imports::top_level;
+
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
@@ -45,10 +47,6 @@ fn ui_layers() -> Vec<Vec<String>> {
     cells.map(|(names, _)| names.split("`, `").map(String::from).collect()).collect()
 }
 
-fn top_level(module: &str) -> &str {
-    module.split("::").next().unwrap()
-}
-
 #[test]
 fn imports_point_one_way() {
     let layers = layers();
@@ -56,7 +54,7 @@ fn imports_point_one_way() {
         let layer = layers.iter().position(|layer| layer == top_level(module));
         layer.unwrap_or_else(|| panic!("{module} is not in docs/architecture.md"))
     };
-    for (module, imports) in imports::of_crate() {
+    for (module, imports) in imports::of_crate("src") {
         let own = layer(&module);
         for import in imports {
             assert!(layer(&import) <= own, "{module} imports {import}");
@@ -72,7 +70,7 @@ fn imports_within_ui_point_one_way() {
         let layer = layers.iter().position(|layer| layer.iter().any(|it| it == name));
         Some(layer.unwrap_or_else(|| panic!("{module} is not in docs/architecture.md")))
     };
-    for (module, imports) in imports::of_crate() {
+    for (module, imports) in imports::of_crate("src") {
         let Some(own) = layer(&module) else { continue };
         for import in imports {
             assert!(layer(&import).is_none_or(|it| it <= own), "{module} imports {import}");
@@ -82,15 +80,15 @@ fn imports_within_ui_point_one_way() {
 
 #[test]
 fn no_file_of_ui_is_on_an_import_cycle() {
-    let mut graph = imports::of_crate();
+    let mut graph = imports::of_crate("src");
     graph.retain(|module, _| top_level(module) == "ui");
     assert!(graph["ui::live"].contains("ui::panels"));
-    assert_eq!(imports::in_cycles(graph), [""; 0]);
+    assert_eq!(imports::circles(&graph), [""; 0]);
 }
 
 #[test]
 fn only_the_commands_that_open_the_screen_import_ui() {
-    let mut graph = imports::of_crate();
+    let mut graph = imports::of_crate("src");
     graph.retain(|module, imports| {
         top_level(module) != "ui" && imports.iter().any(|import| top_level(import) == "ui")
     });
@@ -109,7 +107,7 @@ fn only_the_commands_that_open_the_screen_import_ui() {
 /// With the next test, this keeps drivers out of the screen's process.
 #[test]
 fn only_the_worker_command_imports_worker() {
-    let mut graph = imports::of_crate();
+    let mut graph = imports::of_crate("src");
     graph.retain(|module, imports| {
         top_level(module) != "worker" && imports.iter().any(|import| top_level(import) == "worker")
     });
