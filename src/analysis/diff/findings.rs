@@ -2,17 +2,8 @@
 
 use serde::Serialize;
 
-use crate::analysis::findings::Rule;
+use crate::analysis::findings::{Basis, Rule};
 use crate::model::{Finding, Snapshot};
-
-/// These follow shares of time. They come and go between equal runs, and with a faster kernel.
-const TIMING_RULES: [Rule; 5] = [
-    Rule::LaunchBound,
-    Rule::TransferBound,
-    Rule::HostBound,
-    Rule::PageableTransfers,
-    Rule::BadTimestamps,
-];
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct FindingChange {
@@ -38,7 +29,7 @@ pub fn compare(
         message: finding.message.clone(),
         gated: may_trip
             && !finding.is_borderline
-            && TIMING_RULES.iter().all(|rule| rule.name() != finding.rule),
+            && Rule::named(&finding.rule).is_none_or(|rule| rule.basis() != Basis::Timing),
     };
     let gained = only_in_side(new, old).into_iter().map(|finding| change(finding, is_fair));
     let lost = only_in_side(old, new).into_iter().map(|finding| change(finding, false));

@@ -1,35 +1,14 @@
-//! The ways in which a process's evidence can be incomplete.
+//! Finds the gaps in a process's evidence, and the rules that they leave undecided.
 
 use nix::sys::signal::Signal;
 
+use super::rule::Gap;
 use super::{Rule, TracedProcess, timestamps};
 use crate::model::{Ending, NOT_ATTACHED, NOT_TRACED, Process, Role, Snapshot};
 use crate::units;
 
 /// How a script stops a server that has done its work.
 const REQUESTS_TO_STOP: [i32; 3] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Gap {
-    /// Records were dropped. The counts of commands, memory and failed calls stay exact.
-    LostRecords,
-    /// The program uses a feature whose commands or memory cltop does not see.
-    Untraced,
-    /// A device's timestamps are invalid, or no launch of some kernel was timed.
-    NoTimes,
-    /// The sample may have missed long commands.
-    DoubtfulSample,
-    /// `--check` ran its commands one at a time, and took time of its own.
-    Serialized,
-    /// The outputs of some launches were not inspected.
-    Uninspected,
-    /// It ended holding buffers or events, with no chance to release them.
-    CutShort,
-    /// It died, or may have, so the rest of its code never ran. That weakens every rule.
-    EarlyEnd,
-    /// Other programs took enough of the cores to change where its time went.
-    BusyHost,
-}
 
 impl Gap {
     const ALL: [Self; 9] = [

@@ -42,16 +42,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::{Finding, Frame, NOT_ATTACHED, Snapshot};
 pub use excuses::Excuses;
-use gaps::Gap;
+
 pub use gaps::{gap_of_the_run, undecided};
 pub use not_finite::describe as describe_not_finite;
-pub use rule::Rule;
+pub use rule::{Basis, Rule};
+use rule::{Gap, Severity};
 use traced_process::TracedProcess;
 
 /// The limit is for each rule, so that one rule's findings never hide another's from a gate.
 const MAX_FINDINGS_PER_RULE: usize = 20;
-const MISUSES: [Rule; 3] = [Rule::UseAfterRelease, Rule::MappedInUse, Rule::Fork];
-const BAD_CALLS: [Rule; 3] = [Rule::ApiError, Rule::ZeroSize, Rule::UnbuiltProgram];
 const NOT_LISTED: &str = "more of this rule are not listed.";
 
 /// The findings of all traced processes, the most at stake first.
@@ -91,40 +90,50 @@ pub fn find(snapshot: &Snapshot) -> Vec<Finding> {
     judge(snapshot, &Excuses::default()).listed
 }
 
+/// Calls each finder in turn, and fails to compile if a rule has none.
+macro_rules! run_finders {
+    ($traced:ident, $($($rule:ident)|+ => $finder:path,)* [$($other:ident),+]) => {{
+        let _ = |rule: Rule| match rule {
+            $($(Rule::$rule)|+)|* | $(Rule::$other)|+ => (),
+        };
+        std::iter::empty()$(.chain($finder($traced)))*.collect()
+    }};
+}
+
+/// Findings of equal priority are listed in this order.
 fn of_other_rules(traced: &TracedProcess) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    findings.extend(not_finite::find(traced));
-    findings.extend(bottleneck::find(traced));
-    findings.extend(transfers::pageable(traced));
-    findings.extend(object_leaks::recreations(traced));
-    findings.extend(misuse::find(traced));
-    findings.extend(waste::find(traced));
-    findings.extend(transfers::tiny(traced));
-    findings.extend(trailing::find(traced));
-    findings.extend(calls::find(traced));
-    findings.extend(crash_and_hang::find(traced));
-    findings.extend(timestamps::find(traced));
-    findings
+    run_finders! { traced,
+        NotFinite => not_finite::find,
+        LaunchBound | TransferBound | HostBound => bottleneck::find,
+        PageableTransfers => transfers::pageable,
+        Recreate => object_leaks::recreations,
+        UseAfterRelease | MappedInUse | Fork => misuse::find,
+        UnusedBuffer | Regrow => waste::find,
+        TinyTransfers => transfers::tiny,
+        TrailingKernel => trailing::find,
+        ZeroSize | UnbuiltProgram | ApiError | Rebuild => calls::find,
+        Crash | Hang => crash_and_hang::find,
+        BadTimestamps => timestamps::find,
+        // `judge` finds these itself.
+        [Leak, Growth, NoLaunch, NotAttached]
+    }
+}
+
+/// The higher, the earlier it is listed.
+pub fn priority(finding: &Finding) -> u64 {
+    match Rule::named(&finding.rule).map(Rule::severity) {
+        _ if finding.is_minor => u64::from(finding.rule != Rule::Leak.name()),
+        Some(Severity::Fatal) => u64::MAX,
+        Some(Severity::Corrupting) => u64::MAX - 1,
+        Some(Severity::BadCall) => u64::MAX - 2,
+        Some(Severity::ByStake) | None => finding.at_stake().unwrap_or(0).min(u64::MAX - 6) + 3,
+        Some(Severity::Symptom) => 2,
+    }
 }
 
 fn ranked(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.sort_by_key(|finding| Reverse(priority(finding)));
     limit_per_rule(findings)
-}
-
-/// A crash or a hang comes first, then what may cause one, then bad calls: a program that gives up
-/// at an error leaves leaks and unused buffers behind. `host-bound` names no cause, and another
-/// finding often is its cause, so only minor findings follow it.
-pub fn priority(finding: &Finding) -> u64 {
-    match finding.rule == Rule::HostBound.name() {
-        _ if finding.is_minor => u64::from(finding.rule != Rule::Leak.name()),
-        true => 2,
-        _ if MISUSES.iter().any(|rule| finding.rule == rule.name()) => u64::MAX - 1,
-        _ if [Rule::Crash, Rule::Hang].iter().any(|rule| finding.rule == rule.name()) => u64::MAX,
-        _ if finding.rule == Rule::NotFinite.name() => u64::MAX - 1,
-        _ if BAD_CALLS.iter().any(|rule| finding.rule == rule.name()) => u64::MAX - 2,
-        false => finding.at_stake().unwrap_or(0).min(u64::MAX - 6) + 3,
-    }
 }
 
 fn silenced_rules(traced: &TracedProcess) -> Vec<&'static str> {

@@ -1,16 +1,17 @@
-//! The list of rules, and the evidence that each needs.
+//! The list of rules, with all that the rest of cltop knows about each.
 
-use super::gaps::Gap::{
-    self, BusyHost, CutShort, DoubtfulSample, EarlyEnd, LostRecords, NoTimes, Serialized,
-    Uninspected, Untraced,
+use Gap::{
+    BusyHost, CutShort, DoubtfulSample, EarlyEnd, LostRecords, NoTimes, Serialized, Uninspected,
+    Untraced,
 };
 
-/// Defines [`Rule`] from one entry for each rule.
+/// Defines [`Rule`] from one entry for each rule: its name and description, its [`Severity`],
+/// [`Basis`] and [`Subject`], and its [`Gap`]s.
 ///
 /// With a gap in `silenced_by`, a finding could be false, so the rule has none. With one in
 /// `weakened_by`, its findings hold, but it may miss some. Either way it cannot pass a gate.
 macro_rules! rules {
-    ($($variant:ident $name:literal $description:literal
+    ($($variant:ident $name:literal $description:literal $severity:ident $basis:ident $subject:ident
         silenced_by $silencing:tt weakened_by $weakening:tt,)*) => {
         /// Scripts name these in `--fail-on`, and read them in snapshots.
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,9 +23,19 @@ macro_rules! rules {
             pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
 
             pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)*
-                }
+                [$($name),*][self as usize]
+            }
+
+            pub(super) fn severity(self) -> Severity {
+                [$(Severity::$severity),*][self as usize]
+            }
+
+            pub fn basis(self) -> Basis {
+                [$(Basis::$basis),*][self as usize]
+            }
+
+            pub fn has_places(self) -> bool {
+                [$(Subject::$subject),*][self as usize] == Subject::Place
             }
 
             fn gaps(self) -> (&'static [Gap], &'static [Gap]) {
@@ -38,62 +49,118 @@ macro_rules! rules {
 
 rules! {
     Leak "leak" "Buffers, events or many other objects are never released."
-        silenced_by [] weakened_by [CutShort],
+        ByStake FinalState Place silenced_by [] weakened_by [CutShort],
     Growth "growth" "A site holds more and more memory or objects."
-        silenced_by [] weakened_by [LostRecords],
+        ByStake FinalState Place silenced_by [] weakened_by [LostRecords],
     Recreate "recreate" "A kernel, queue or context is created again and again."
-        silenced_by [] weakened_by [LostRecords],
+        ByStake Events Place silenced_by [] weakened_by [LostRecords],
     UseAfterRelease "use-after-release" "A released handle is used or released again."
-        silenced_by [Untraced] weakened_by [LostRecords],
+        Corrupting Events Place silenced_by [Untraced] weakened_by [LostRecords],
     MappedInUse "mapped-in-use" "A command uses a buffer while it is mapped."
-        silenced_by [] weakened_by [LostRecords, Untraced],
+        Corrupting Events Place silenced_by [] weakened_by [LostRecords, Untraced],
     Fork "fork" "A forked child uses OpenCL after its parent has."
-        silenced_by [] weakened_by [],
+        Corrupting Events Place silenced_by [] weakened_by [],
     UnusedBuffer "unused-buffer" "A buffer is allocated and never used."
-        silenced_by [LostRecords, Untraced] weakened_by [],
+        ByStake Events Place silenced_by [LostRecords, Untraced] weakened_by [],
     Regrow "regrow" "An array grows in small steps, and is copied at each."
-        silenced_by [] weakened_by [LostRecords],
+        ByStake Events Place silenced_by [] weakened_by [LostRecords],
     ZeroSize "zero-size" "A call is given a size of 0."
-        silenced_by [] weakened_by [LostRecords],
+        BadCall Events Place silenced_by [] weakened_by [LostRecords],
     UnbuiltProgram "unbuilt-program" "Kernels are requested from a program that is not built."
-        silenced_by [] weakened_by [LostRecords],
+        BadCall Events Place silenced_by [] weakened_by [LostRecords],
     ApiError "api-error" "A call fails."
-        silenced_by [] weakened_by [],
+        BadCall Events Place silenced_by [] weakened_by [],
     Crash "crash" "The program dies, or its device fails, with work unfinished."
-        silenced_by [] weakened_by [LostRecords],
+        Fatal Events Place silenced_by [] weakened_by [LostRecords],
     Hang "hang" "A call is blocked for long while nothing finishes."
-        silenced_by [] weakened_by [LostRecords],
+        Fatal Events Place silenced_by [] weakened_by [LostRecords],
     NotFinite "not-finite" "Under --check, a kernel makes NaN or infinity."
-        silenced_by [] weakened_by [LostRecords, Uninspected],
+        Corrupting Events Place silenced_by [] weakened_by [LostRecords, Uninspected],
     Rebuild "rebuild" "The same source is built again."
-        silenced_by [] weakened_by [LostRecords],
+        ByStake Events Place silenced_by [] weakened_by [LostRecords],
     LaunchBound "launch-bound" "Launching takes most of the time, and leaves the device idle."
-        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized]
-        weakened_by [BusyHost],
+        ByStake Timing Place
+        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized] weakened_by [BusyHost],
     TransferBound "transfer-bound" "Transfers take most of the time."
-        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized]
-        weakened_by [BusyHost],
+        ByStake Timing Place
+        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized] weakened_by [BusyHost],
     HostBound "host-bound" "The device waits for the host most of the time."
-        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized]
-        weakened_by [BusyHost],
+        Symptom Timing Place
+        silenced_by [LostRecords, Untraced, NoTimes, DoubtfulSample, Serialized] weakened_by [BusyHost],
     TinyTransfers "tiny-transfers" "A buffer is read or written a few bytes at a time."
-        silenced_by [] weakened_by [LostRecords],
+        ByStake Events Place silenced_by [] weakened_by [LostRecords],
     PageableTransfers "pageable-transfers" "Large transfers use host memory that is not pinned."
-        silenced_by [NoTimes] weakened_by [LostRecords],
+        ByStake Timing Place silenced_by [NoTimes] weakened_by [LostRecords],
     TrailingKernel "trailing-kernel" "An empty kernel follows each launch."
-        silenced_by [] weakened_by [LostRecords],
+        ByStake Events Place silenced_by [] weakened_by [LostRecords],
     BadTimestamps "bad-timestamps" "A driver's event timestamps are invalid."
-        silenced_by [] weakened_by [LostRecords],
+        ByStake Timing Place silenced_by [] weakened_by [LostRecords],
     NoLaunch "no-launch" "The run used OpenCL and launched no kernel."
-        silenced_by [LostRecords, Untraced] weakened_by [],
+        ByStake FinalState Run silenced_by [LostRecords, Untraced] weakened_by [],
     NotAttached "not-attached" "No process was traced."
-        silenced_by [] weakened_by [],
+        ByStake Events Run silenced_by [] weakened_by [],
+}
+
+/// Where a rule's findings are listed, from first to last. Minor findings follow them all.
+#[derive(Clone, Copy)]
+pub enum Severity {
+    Fatal,
+    /// It may cause a crash or a wrong result.
+    Corrupting,
+    /// A program that gives up at an error leaves leaks and unused buffers behind.
+    BadCall,
+    /// By the time or the memory that a fix could save.
+    ByStake,
+    /// It names no cause, and another finding often is its cause.
+    Symptom,
+}
+
+/// What a rule is judged on, which decides how gates treat it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Basis {
+    /// What has happened. It trips `--fail-on` even if the statistics are reset afterwards.
+    Events,
+    /// Measured times. As `Events`, but equal runs differ, so it does not fail `cltop diff`.
+    Timing,
+    /// How things stand, which the rest of the run may change. Only the end counts.
+    FinalState,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Subject {
+    /// A site, kernel or device, by which the settings can excuse a finding.
+    Place,
+    /// The whole run. Its findings cannot be excused.
+    Run,
+}
+
+/// A way in which a process's evidence can be incomplete.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Gap {
+    /// Records were dropped. The counts of commands, memory and failed calls stay exact.
+    LostRecords,
+    /// The program uses a feature whose commands or memory cltop does not see.
+    Untraced,
+    /// A device's timestamps are invalid, or no launch of some kernel was timed.
+    NoTimes,
+    /// The sample may have missed long commands.
+    DoubtfulSample,
+    /// `--check` ran its commands one at a time, and took time of its own.
+    Serialized,
+    /// The outputs of some launches were not inspected.
+    Uninspected,
+    /// It ended holding buffers or events, with no chance to release them.
+    CutShort,
+    /// It died, or may have, so the rest of its code never ran. That weakens every rule.
+    EarlyEnd,
+    /// Other programs took enough of the cores to change where its time went.
+    BusyHost,
 }
 
 impl Rule {
-    /// Whether its findings have a place, by which they can be excused.
-    pub fn has_places(self) -> bool {
-        !matches!(self, Self::NoLaunch | Self::NotAttached)
+    /// `None` for a rule of a later release, in a file.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|rule| rule.name() == name)
     }
 
     pub(super) fn is_silenced_by(self, gap: Gap) -> bool {
@@ -102,5 +169,21 @@ impl Rule {
 
     pub(super) fn may_miss_with(self, gap: Gap) -> bool {
         gap == EarlyEnd || self.is_silenced_by(gap) || self.gaps().1.contains(&gap)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_describes_every_rule() {
+        let manual = include_str!("../../../docs/findings.md");
+        for name in Rule::ALL.map(Rule::name) {
+            let is_entry = |line: &str| {
+                line.trim_start_matches(['|', '#', '-', ' ']).starts_with(&format!("`{name}`"))
+            };
+            assert!(manual.lines().any(is_entry), "docs/findings.md has no entry for `{name}`");
+        }
     }
 }

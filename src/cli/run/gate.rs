@@ -2,7 +2,7 @@
 
 use clap::builder::PossibleValue;
 
-use crate::analysis::findings::{self, Rule};
+use crate::analysis::findings::{self, Basis, Rule};
 use crate::cli::Status;
 use crate::model::{Finding, Snapshot, text};
 
@@ -28,10 +28,8 @@ impl FailOnGate {
 
     /// Call it before a reset of the statistics, which clears the evidence of some rules.
     pub fn latch(&mut self, findings: &[Finding]) {
-        self.latched = self
-            .tripped(findings)
-            .filter(|&rule| !matches!(rule, Rule::Leak | Rule::Growth | Rule::NoLaunch))
-            .collect();
+        self.latched =
+            self.tripped(findings).filter(|rule| rule.basis() != Basis::FinalState).collect();
     }
 
     /// The exit status, and the lines that give the reason for a failure.
