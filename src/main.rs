@@ -9,6 +9,7 @@ mod console;
 mod formats;
 mod model;
 mod opencl;
+mod procfs;
 mod protocol;
 mod replay;
 mod report;

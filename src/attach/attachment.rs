@@ -64,7 +64,7 @@ impl Attachment {
         image: &Image,
         is_exact: bool,
     ) -> Result<(Arc<Self>, File), Refusal> {
-        let modules = modules::modules(target, &modules::mappings(target)?);
+        let modules = modules::modules(target, &target.proc.mappings()?);
         let libraries = libraries::find(target, &modules)?;
         let loaded = modules.iter().find(|module| module.name.contains(&image.name));
         if let Some(control) = loaded.and_then(|tracer| RemoteControl::of(target, tracer)) {
@@ -122,7 +122,7 @@ impl Drop for Attachment {
 
 /// What has become of a program that is no longer there. That explains any other refusal.
 fn departure(target: &Target) -> Option<Refusal> {
-    let has_program = || target.path("exe").read_link().is_ok();
+    let has_program = || target.proc.path("exe").read_link().is_ok();
     (!target.has_memory()).then(|| if has_program() { Refusal::Replaced } else { Refusal::Ended })
 }
 
@@ -153,7 +153,7 @@ fn wait_for<T>(mut poll: impl FnMut() -> Result<Option<T>, Refusal>) -> Result<T
 /// The process chooses the descriptor. It is opened for real only if it is a memory file, since
 /// opening a device or a pipe has effects.
 fn open_memory_file(target: &Target, descriptor: u64) -> io::Result<File> {
-    let path = target.path(&format!("fd/{descriptor}"));
+    let path = target.proc.path(&format!("fd/{descriptor}"));
     let handle = File::options().read(true).custom_flags(libc::O_PATH).open(path)?;
     let path = format!("/proc/self/fd/{}", handle.as_raw_fd());
     if !handle.metadata()?.is_file()
@@ -184,7 +184,7 @@ impl RemoteControl {
     ) -> Result<Option<Self>, Refusal> {
         injected.failure(target).map_or(Ok(()), Err)?;
         target.has_memory().then_some(()).ok_or(Refusal::Ended)?;
-        let mut mappings = modules::mappings(target)?;
+        let mut mappings = target.proc.mappings()?;
         mappings.retain(|mapping| mapping.path.contains(&image.name));
         let tracers = modules::modules(target, &mappings);
         let mut controls = tracers.iter().filter_map(|tracer| Self::of(target, tracer));

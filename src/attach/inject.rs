@@ -4,7 +4,7 @@ use std::io;
 use std::mem::offset_of;
 use std::time::{Duration, Instant};
 
-use super::modules::{self, Module};
+use super::modules::Module;
 use super::ptrace::{self, Registers, Stop, Tracee};
 use super::safe_point::{self, SafePoints};
 use super::stub::{self, LAYOUT, PATH_BYTES, Payload, RED_ZONE, Request};
@@ -63,7 +63,7 @@ pub fn inject(
     image: &Image,
     token: u64,
 ) -> Result<Injected, Refusal> {
-    let mappings = modules::mappings(target)?;
+    let mappings = target.proc.mappings()?;
     let safe_points = SafePoints::new(target, &mappings, modules);
     let c_library = || modules.iter().filter(|module| safe_point::is_c_library(module));
     // A sanitizer stands in for `malloc`, and must hear of each thread.
@@ -112,10 +112,10 @@ fn stub_address(modules: &[Module]) -> Option<u64> {
 fn payload_header(target: &Target, image: &Image, functions: [u64; 3], token: u64) -> Payload {
     let c_string = |text: String| std::array::from_fn(|at| *text.as_bytes().get(at).unwrap_or(&0));
     // `dlopen` takes only a path. Without /proc, the program writes and removes a file of its own.
-    let (create_call, create_flags, name) = if target.path("root/proc/self").is_symlink() {
+    let (create_call, create_flags, name) = if target.proc.path("root/proc/self").is_symlink() {
         (libc::SYS_memfd_create, libc::MFD_CLOEXEC as i32, image.name.clone())
     } else {
-        let exists = |directory: &&str| target.path(&format!("root{directory}")).is_dir();
+        let exists = |directory: &&str| target.proc.path(&format!("root{directory}")).is_dir();
         let directory = ["/tmp", "/var/tmp", "/dev/shm"].into_iter().find(exists).unwrap_or(".");
         let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_EXCL | libc::O_CLOEXEC;
         (libc::SYS_open, flags, format!("{directory}/{}-{token:x}", image.name))
@@ -179,13 +179,13 @@ impl Injection<'_> {
     }
 
     fn try_thread(&self, thread: u32, deadline: Instant) -> Result<Attempt, Refusal> {
-        let status = self.target.status(thread)?;
+        let status = self.target.proc.thread(thread).status()?;
         if status.field("x86_Thread_features").contains("shstk") {
             return Err(Refusal::ShadowStack);
         }
         let mut tracee = Tracee::seize(thread).map_err(|error| {
             // A thread that is ending cannot be traced either.
-            match self.target.status(thread).is_ok_and(|status| !status.has_ended()) {
+            match self.target.proc.thread(thread).status().is_ok_and(|status| !status.has_ended()) {
                 true => target::denial(self.target.pid, error),
                 false => Refusal::Ended,
             }

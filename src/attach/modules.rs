@@ -2,9 +2,9 @@
 //! another mount namespace, or have been replaced since. All that is read is untrusted.
 
 use std::ops::Range;
-use std::{fs, io};
 
 use super::target::Target;
+use crate::procfs::Mapping;
 
 const PAGE: u64 = 4096;
 const PT_LOAD: u32 = 1;
@@ -18,32 +18,6 @@ const DT_GNU_HASH: u64 = 0x6fff_fef5;
 const MAX_SEGMENTS: u64 = 64;
 const MAX_DYNAMIC_ENTRIES: u64 = 1024;
 const MAX_CHAIN: usize = 1024;
-
-/// A line of `/proc/PID/maps`.
-#[derive(Debug, PartialEq)]
-pub struct Mapping {
-    pub range: Range<u64>,
-    is_executable: bool,
-    offset: u64,
-    pub path: String,
-}
-
-pub fn mappings(target: &Target) -> io::Result<Vec<Mapping>> {
-    let maps = fs::read(target.path("maps"))?;
-    Ok(String::from_utf8_lossy(&maps).lines().filter_map(parse_mapping).collect())
-}
-
-fn parse_mapping(line: &str) -> Option<Mapping> {
-    let number = |text| u64::from_str_radix(text, 16).ok();
-    let mut fields = line.splitn(6, ' ');
-    let (start, end) = fields.next()?.split_once('-')?;
-    Some(Mapping {
-        range: number(start)?..number(end)?,
-        is_executable: fields.next()?.contains('x'),
-        offset: number(fields.next()?)?,
-        path: fields.nth(2).unwrap_or_default().trim_start().to_owned(),
-    })
-}
 
 pub struct Module {
     /// Its file's name, without the directory.
@@ -192,20 +166,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_mapping_s_path_may_have_spaces_or_be_missing() {
-        let named = parse_mapping("1000-2000 r-xp 00003000 08:01 12    /my app/sim (deleted)");
-        let path = "/my app/sim (deleted)".to_owned();
-        assert_eq!(
-            named,
-            Some(Mapping { range: 0x1000..0x2000, is_executable: true, offset: 0x3000, path })
-        );
-        assert_eq!(parse_mapping("2000-3000 rw-p 00000000 00:00 0").unwrap().path, "");
-    }
-
-    #[test]
     fn symbols_are_found_where_the_dynamic_linker_finds_them_and_damage_is_survived() {
         let target = Target::open(std::process::id()).unwrap();
-        let mappings = mappings(&target).unwrap();
+        let mappings = target.proc.mappings().unwrap();
         let found = modules(&target, &mappings);
         let libc = found.iter().find(|module| module.name.starts_with("libc.so")).unwrap();
         assert_eq!(libc.function(&target, "getpid"), Some(libc::getpid as *const () as u64));

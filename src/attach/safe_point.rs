@@ -3,14 +3,13 @@
 //! That takes the locks of the allocator, the dynamic linker and the C library. So the thread must
 //! be in none of them, at any depth, except to wait for something outside them.
 
-use std::fs;
-
 use libc::*;
 
-use super::modules::{Mapping, Module};
+use super::modules::Module;
 use super::ptrace::{self, Registers};
 use super::target::Target;
 use super::{stub, unwind};
+use crate::procfs::Mapping;
 
 /// Calls that lose nothing by being interrupted. A write or a receive might return short.
 #[rustfmt::skip]
@@ -25,8 +24,7 @@ const WAITS: [c_long; 19] = [
 /// fail if cltop were killed just then.
 pub fn candidates(target: &Target, is_last_resort: bool) -> std::io::Result<Vec<u32>> {
     let rank = |thread: u32| {
-        let text = fs::read_to_string(target.path(&format!("task/{thread}/syscall")));
-        let text = text.unwrap_or_default();
+        let text = target.proc.thread(thread).text("syscall");
         let mut fields = text.split_whitespace();
         let Some(call @ 0..) = fields.next().and_then(|call| call.parse().ok()) else {
             return Some((1, thread));
@@ -37,7 +35,7 @@ pub fn candidates(target: &Target, is_last_resort: bool) -> std::io::Result<Vec<
         let rank = if ptrace::fails_when_stopped(call) { 2 } else { 0 };
         (is_wait(call, second, third) && (rank == 0 || is_last_resort)).then_some((rank, thread))
     };
-    let mut ranked: Vec<_> = target.threads()?.into_iter().filter_map(rank).collect();
+    let mut ranked: Vec<_> = target.proc.thread_ids()?.into_iter().filter_map(rank).collect();
     ranked.sort_by_key(|&(rank, thread)| (rank, thread == target.pid));
     Ok(ranked.into_iter().map(|(_, thread)| thread).collect())
 }

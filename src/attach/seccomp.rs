@@ -4,7 +4,8 @@ use libc::*;
 
 use super::Refusal;
 use super::ptrace::Tracee;
-use super::target::{Status, Target};
+use super::target::Target;
+use crate::procfs::{ProcDir, Status};
 
 const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
 const THREAD_FLAGS: u64 = 0x003d_0f00;
@@ -38,9 +39,10 @@ const TRIED: [(&str, c_long); 6] = [
 
 /// `tracee` is `thread`, stopped. The tracer also runs in the others, whose filters cannot be read.
 pub fn check(target: &Target, thread: u32, tracee: &Tracee) -> Result<(), Refusal> {
-    let status = target.status(thread)?;
+    let status = target.proc.thread(thread).status()?;
     let filters = |status: &Status| ["Seccomp", "Seccomp_filters"].map(|name| status.number(name));
-    if target.live_threads().any(|other| filters(&other) != filters(&status)) {
+    let mut threads = target.proc.threads().filter_map(|other| other.status().ok());
+    if threads.any(|other| !other.has_ended() && filters(&other) != filters(&status)) {
         return Err(Refusal::SeccompDiffers);
     }
     match status.number("Seccomp") {
@@ -54,7 +56,7 @@ pub fn check(target: &Target, thread: u32, tracee: &Tracee) -> Result<(), Refusa
         }
         // With no more filters than cltop, it has their container's, under which cltop makes these calls too.
         Err(_) => {
-            let own = Status::read("self")?.number("Seccomp_filters");
+            let own = ProcDir::of("self").status()?.number("Seccomp_filters");
             let is_shared = own.is_some() && own == status.number("Seccomp_filters");
             is_shared.then_some(()).ok_or(Refusal::SeccompUnreadable)
         }

@@ -3,17 +3,18 @@
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::PathBuf;
 
 use bytemuck::Pod;
 use nix::unistd::{Uid, User, geteuid};
 
 use super::Refusal;
+use crate::procfs::ProcDir;
 
 const CAP_SYS_PTRACE: u32 = 19;
 
 pub struct Target {
     pub pid: u32,
+    pub proc: ProcDir,
     /// It stays with this address space, whatever becomes of the pid.
     memory: File,
 }
@@ -21,7 +22,8 @@ pub struct Target {
 impl Target {
     /// Makes the checks that need no ptrace, and keeps other cltops away until it is dropped.
     pub fn open(pid: u32) -> Result<Self, Refusal> {
-        let status = Status::read(&pid.to_string()).map_err(|_| Refusal::NoProcess)?;
+        let proc = ProcDir::of(pid);
+        let status = proc.status().map_err(|_| Refusal::NoProcess)?;
         if let Some(process) = status.number("Tgid").filter(|&process| process != pid) {
             return Err(Refusal::Thread(process));
         }
@@ -33,20 +35,21 @@ impl Target {
             Some('T') => return Err(Refusal::Stopped(pid)),
             _ => {}
         }
-        let opened = File::options().read(true).write(true).open(format!("/proc/{pid}/mem"));
+        let opened = File::options().read(true).write(true).open(proc.path("mem"));
         let memory = opened.map_err(|error| denial(pid, error))?;
         if let Err(TryLockError::WouldBlock) = memory.try_lock() {
             return Err(Refusal::AlreadyAttached);
         }
-        let target = Self { pid, memory };
-        let tracer_of =
-            |thread| target.status(thread).ok()?.number("TracerPid").filter(|&it| it != 0);
-        match target.threads()?.into_iter().find_map(tracer_of) {
+
+        let tracer_of = |thread| {
+            proc.thread(thread).status().ok()?.number("TracerPid").filter(|&tracer| tracer != 0)
+        };
+        match proc.thread_ids()?.into_iter().find_map(tracer_of) {
             Some(tracer) => {
-                let name = Status::read(&tracer.to_string()).unwrap_or_default();
+                let name = ProcDir::of(tracer).status().unwrap_or_default();
                 Err(Refusal::Debugger(format!("{}, pid {tracer}", name.field("Name"))))
             }
-            None => Ok(target),
+            None => Ok(Self { pid, proc, memory }),
         }
     }
 
@@ -54,24 +57,6 @@ impl Target {
     pub fn has_memory(&self) -> bool {
         // A bad address is an error, and only an address space that is gone reads as empty.
         !matches!(self.memory.read_at(&mut [0], 0), Ok(0))
-    }
-
-    pub fn path(&self, name: &str) -> PathBuf {
-        format!("/proc/{}/{name}", self.pid).into()
-    }
-
-    pub fn threads(&self) -> io::Result<Vec<u32>> {
-        let entries = fs::read_dir(self.path("task"))?.flatten();
-        Ok(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect())
-    }
-
-    pub fn live_threads(&self) -> impl Iterator<Item = Status> {
-        let threads = self.threads().unwrap_or_default().into_iter();
-        threads.filter_map(|thread| self.status(thread).ok()).filter(|it| !it.has_ended())
-    }
-
-    pub fn status(&self, thread: u32) -> io::Result<Status> {
-        Status::read(&format!("{}/task/{thread}", self.pid))
     }
 
     pub fn read<T: Pod>(&self, address: u64) -> io::Result<T> {
@@ -95,37 +80,13 @@ impl Target {
     }
 }
 
-/// A `status` file.
-#[derive(Default)]
-pub struct Status(String);
-
-impl Status {
-    pub fn read(directory: &str) -> io::Result<Self> {
-        let bytes = fs::read(format!("/proc/{directory}/status"))?;
-        Ok(Self(String::from_utf8_lossy(&bytes).into_owned()))
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.field("State").starts_with(['Z', 'X'])
-    }
-
-    /// Empty if this kernel has no such field.
-    pub fn field(&self, name: &str) -> &str {
-        let value = self.0.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
-        value.unwrap_or_default().trim()
-    }
-
-    pub fn number(&self, name: &str) -> Option<u32> {
-        self.field(name).split_whitespace().next()?.parse().ok()
-    }
-}
-
 /// Finds out why the kernel has refused access to a process.
 pub fn denial(pid: u32, error: io::Error) -> Refusal {
     if error.kind() != io::ErrorKind::PermissionDenied {
         return error.into();
     }
-    let [own, theirs] = ["self", &pid.to_string()].map(|it| Status::read(it).unwrap_or_default());
+    let [own, theirs] =
+        [ProcDir::of("self"), ProcDir::of(pid)].map(|process| process.status().unwrap_or_default());
     let capabilities = u64::from_str_radix(own.field("CapEff"), 16).unwrap_or(0);
     let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
     let user = geteuid().as_raw();
@@ -134,7 +95,8 @@ pub fn denial(pid: u32, error: io::Error) -> Refusal {
         is_privileged: capabilities >> CAP_SYS_PTRACE & 1 == 1,
         other_user: theirs.number("Uid").filter(|&owner| owner != user),
         // The kernel gives root the files of a process that is not dumpable.
-        is_dumpable: fs::metadata(format!("/proc/{pid}/mem")).is_ok_and(|it| it.uid() == user),
+        is_dumpable: fs::metadata(ProcDir::of(pid).path("mem"))
+            .is_ok_and(|file| file.uid() == user),
     }
     .refusal()
 }

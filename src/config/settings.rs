@@ -76,7 +76,7 @@ impl Default for Settings {
 impl Settings {
     /// Gives the defaults if there is no file.
     pub fn load() -> Result<Self, ConfigError> {
-        match super::directory().map(|directory| directory.join("config.toml")) {
+        match super::directory::directory().map(|directory| directory.join("config.toml")) {
             Some(path) if path.symlink_metadata().is_ok() => Self::read(&path),
             _ => Ok(Self::default()),
         }

@@ -34,7 +34,7 @@ pub struct Themes {
 impl Themes {
     /// Starts at `requested` (from the command line), else at the settings' theme.
     pub fn load(settings: &Settings, requested: Option<&str>) -> Result<Self, ConfigError> {
-        let directory = super::directory().map(|directory| directory.join("themes"));
+        let directory = super::directory::directory().map(|directory| directory.join("themes"));
         Self::load_from(directory.as_deref(), settings, requested)
     }
 

@@ -8,7 +8,7 @@ use nvml_wrapper::enum_wrappers::device::Clock;
 use nvml_wrapper::enums::gpm::GpmMetricId;
 use nvml_wrapper::gpm::{GpmSample, gpm_metrics_get};
 
-use super::nvml;
+use super::nvml_library;
 use crate::model::{Device, Utilization};
 
 const METRICS: [GpmMetricId; 6] = [
@@ -34,8 +34,12 @@ impl GpmSampler {
 
     /// Starts the first interval. `None` unless the device is an NVIDIA card with GPM.
     pub fn start(device: &Device) -> Option<Self> {
-        let nvml = nvml::open(Path::new(nvml::LIBRARY)).ok()?;
-        Self::on_card(nvml::handle(nvml, device.uuid.as_deref(), device.pci_address.as_deref())?)
+        let nvml = nvml_library::open(Path::new(nvml_library::LIBRARY)).ok()?;
+        Self::on_card(nvml_library::handle(
+            nvml,
+            device.uuid.as_deref(),
+            device.pci_address.as_deref(),
+        )?)
     }
 
     /// `None` for a card that MIG has divided, whose figures would include other instances' work.

@@ -8,8 +8,9 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use super::cpu_temperature::CpuTemperature;
 use super::kernel_files;
-use super::process_scan::{ProcStat, ProcessScan};
+use super::process_scan::ProcessScan;
 use crate::model::{DeviceUser, Host, OpenClUse, Reading, text};
+use crate::procfs::{ProcDir, Stat};
 
 /// The clock is a mean over this many cores at most, as each costs a file read.
 const CLOCK_SAMPLES: usize = 8;
@@ -32,10 +33,10 @@ pub struct HostSensors {
     system: Option<System>,
     temperature: CpuTemperature,
     clock_files: Vec<PathBuf>,
-    own_directory: PathBuf,
+    own_directory: ProcDir,
     own_time: OwnCpuTime,
     /// By pid: the last status of each process that has an OpenCL driver mapped.
-    users: BTreeMap<u32, ProcStat>,
+    users: BTreeMap<u32, Stat>,
     pub read_at: Instant,
 }
 
@@ -44,7 +45,7 @@ impl HostSensors {
         let cores = kernel_files::numbered(root.join("sys/devices/system/cpu"), "cpu");
         let sampled = cores.iter().step_by(cores.len().div_ceil(CLOCK_SAMPLES).max(1));
         let files = sampled.map(|(_, core)| core.join("cpufreq/scaling_cur_freq"));
-        let own_directory = root.join("proc/self");
+        let own_directory = ProcDir(root.join("proc/self"));
         let usage = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing().with_usage());
         Self {
             temperature: CpuTemperature::find(root),
@@ -100,9 +101,7 @@ impl HostSensors {
                 continue;
             }
             // A process without memory is a zombie.
-            if let Some(stat) =
-                ProcStat::read(&process.directory).filter(|stat| stat.resident_bytes > 0)
-            {
+            if let Some(stat) = process.directory.stat().filter(|stat| stat.resident_bytes > 0) {
                 let used = before.get(&pid).map(|then| stat.cpu_seconds - then.cpu_seconds);
                 let load = used.map(|seconds| (seconds / core_seconds).clamp(0.0, 1.0));
                 self.users.insert(pid, stat);
@@ -133,9 +132,9 @@ struct OwnCpuTime {
 }
 
 impl OwnCpuTime {
-    fn read(own_directory: &Path, process_scan: &ProcessScan) -> Self {
-        let with_children = |directory: &Path| {
-            ProcStat::read(directory).map(|stat| stat.cpu_seconds + stat.children_cpu_seconds)
+    fn read(own_directory: &ProcDir, process_scan: &ProcessScan) -> Self {
+        let with_children = |directory: &ProcDir| {
+            directory.stat().map(|stat| stat.cpu_seconds + stat.children_cpu_seconds)
         };
         let workers = process_scan.processes.values().filter(|process| process.is_worker);
         let workers: f64 = workers.filter_map(|worker| with_children(&worker.directory)).sum();
@@ -173,7 +172,7 @@ mod tests {
             root.process(9, "exe", 1, 4 * ticks);
             root.write("proc/9/cmdline", "cltop\0worker\0");
             process_scan.update(Instant::now());
-            OwnCpuTime::read(&root.path("proc/self"), &process_scan)
+            OwnCpuTime::read(&ProcDir(root.path("proc/self")), &process_scan)
         };
         root.process(7, "sim", own, 0);
         let first = own_time(0);

@@ -10,6 +10,7 @@ mod host;
 mod kernel_files;
 mod libraries;
 mod nvml;
+mod nvml_library;
 mod process_names;
 mod process_scan;
 mod reader;
@@ -27,7 +28,7 @@ use reader::{SensorReader, WatchedDevice};
 /// The processes that have an OpenCL driver loaded, with their resident memory and their share of
 /// all cores. It takes 0.2 s, to measure that share. Without root it sees only the user's own.
 pub fn opencl_processes() -> Vec<DeviceUser> {
-    let mut reader = SensorReader::new("/".into(), nvml::LIBRARY.into());
+    let mut reader = SensorReader::new("/".into(), nvml_library::LIBRARY.into());
     reader.read_host();
     thread::sleep(sysinfo::MINIMUM_CPU_UPDATE_INTERVAL);
     reader.read_host().users.into_iter().filter(|user| !user.is_cltop_worker()).collect()
@@ -54,7 +55,7 @@ impl SensorMonitor {
 }
 
 fn run(interval: Duration, sink: &EventSink, requests: &Receiver<Vec<WatchedDevice>>) {
-    let mut reader = SensorReader::new("/".into(), nvml::LIBRARY.into());
+    let mut reader = SensorReader::new("/".into(), nvml_library::LIBRARY.into());
     sink.send(Event::Host(host()));
     let mut due = reader.ready_at();
     loop {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::Path;
 
 use nix::unistd::{Uid, User};
 
-use super::kernel_files;
+use crate::procfs::ProcDir;
+
 use super::process_scan::ProcessScan;
 use crate::model::{DeviceUser, text};
 
@@ -17,13 +17,13 @@ const MAX_COMMAND_BYTES: usize = 1024;
 #[derive(Default)]
 pub struct ProcessNames {
     /// By pid: the processes of this reading, and those of the one before.
-    current: BTreeMap<u32, Names>,
-    previous: BTreeMap<u32, Names>,
+    current: BTreeMap<u32, Identity>,
+    previous: BTreeMap<u32, Identity>,
     /// By uid. Looking one up may ask a directory server.
     accounts: BTreeMap<u32, String>,
 }
 
-struct Names {
+struct Identity {
     name: String,
     command: Vec<String>,
     account: Option<String>,
@@ -55,16 +55,20 @@ impl ProcessNames {
         }
     }
 
-    fn read(&mut self, pid: u32, process_scan: &mut ProcessScan) -> Option<Names> {
+    fn read(&mut self, pid: u32, process_scan: &mut ProcessScan) -> Option<Identity> {
         let directory = process_scan.processes.get(&pid)?.directory.clone();
-        let name = text::name(&fs::read(directory.join("comm")).ok()?);
+        let name = text::name(&fs::read(directory.path("comm")).ok()?);
         // A new name means an `exec`, or another process with the same pid.
         if let Some(known) = self.previous.remove(&pid).filter(|known| known.name == name) {
             return Some(known);
         }
         process_scan.inspect_now(pid);
-        let account = real_uid(&directory).map(|uid| self.account(uid));
-        Some(Names { name, command: command(&directory), account })
+        let account = directory
+            .status()
+            .ok()
+            .and_then(|status| status.number("Uid"))
+            .map(|uid| self.account(uid));
+        Some(Identity { name, command: command(&directory), account })
     }
 
     fn account(&mut self, uid: u32) -> String {
@@ -76,15 +80,9 @@ impl ProcessNames {
     }
 }
 
-fn real_uid(directory: &Path) -> Option<u32> {
-    let status = kernel_files::text(directory.join("status"))?;
-    let uids = status.lines().find_map(|line| line.strip_prefix("Uid:"))?;
-    uids.split_whitespace().next()?.parse().ok()
-}
-
-fn command(directory: &Path) -> Vec<String> {
+fn command(directory: &ProcDir) -> Vec<String> {
     let mut bytes = Vec::new();
-    let _ = File::open(directory.join("cmdline"))
+    let _ = File::open(directory.path("cmdline"))
         .and_then(|file| file.take(MAX_COMMAND_BYTES as u64 + 1).read_to_end(&mut bytes));
     if bytes.len() > MAX_COMMAND_BYTES {
         bytes.truncate(MAX_COMMAND_BYTES);

@@ -4,14 +4,14 @@
 //! it appears and then with exponential backoff, and a token bucket limits the CPU time.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use nix::time::ClockId;
-use nix::unistd::{SysconfVar, sysconf};
 
 use super::kernel_files;
 use super::libraries::MappedLibraries;
+use crate::procfs::ProcDir;
 
 /// The token bucket's rate, as a fraction of one core, and its capacity.
 const CPU_FRACTION: f64 = 0.0005;
@@ -21,7 +21,7 @@ const MAX_DOUBLINGS: u32 = 6;
 
 #[derive(Debug)]
 pub struct ScannedProcess {
-    pub directory: PathBuf,
+    pub directory: ProcDir,
     pub is_child: bool,
     pub is_worker: bool,
     /// `None` if its memory map cannot be read.
@@ -30,33 +30,6 @@ pub struct ScannedProcess {
     pub drm_files: Vec<PathBuf>,
     inspections: u32,
     due: Instant,
-}
-
-/// From `/proc/PID/stat`.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct ProcStat {
-    parent: u32,
-    pub cpu_seconds: f64,
-    /// The CPU time of the children that it has waited for.
-    pub children_cpu_seconds: f64,
-    pub resident_bytes: u64,
-}
-
-impl ProcStat {
-    pub fn read(directory: &Path) -> Option<Self> {
-        let unit = |name| u64::try_from(sysconf(name).ok()??).ok();
-        let stat = kernel_files::text(directory.join("stat"))?;
-        // Field 2 is the name, which may hold spaces and brackets. The numbers are those of proc(5).
-        let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-        let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
-        let seconds = |number| Some(field(number)? as f64 / unit(SysconfVar::CLK_TCK)? as f64);
-        Some(Self {
-            parent: field(4)?.try_into().ok()?,
-            cpu_seconds: seconds(14)? + seconds(15)?,
-            children_cpu_seconds: seconds(16)? + seconds(17)?,
-            resident_bytes: field(24)?.checked_mul(unit(SysconfVar::PAGE_SIZE)?)?,
-        })
-    }
 }
 
 pub struct ProcessScan {
@@ -91,11 +64,11 @@ impl ProcessScan {
         let mut before = std::mem::take(&mut self.processes);
         for (pid, directory) in kernel_files::numbered(&self.proc, "") {
             let mut process =
-                before.remove(&pid).unwrap_or_else(|| ScannedProcess::new(directory, now));
+                before.remove(&pid).unwrap_or_else(|| ScannedProcess::new(ProcDir(directory), now));
             if process.is_child && !process.is_worker {
                 // Checked on each update, because a child may not have called `exec` yet.
-                let arguments = kernel_files::text(process.directory.join("cmdline"));
-                process.is_worker = arguments.is_some_and(|all| all.starts_with("cltop\0worker\0"));
+                process.is_worker =
+                    process.directory.text("cmdline").starts_with("cltop\0worker\0");
             }
             self.processes.insert(pid, process);
         }
@@ -140,9 +113,8 @@ impl ProcessScan {
 }
 
 impl ScannedProcess {
-    fn new(directory: PathBuf, now: Instant) -> Self {
-        let is_child =
-            ProcStat::read(&directory).is_some_and(|stat| stat.parent == std::process::id());
+    fn new(directory: ProcDir, now: Instant) -> Self {
+        let is_child = directory.stat().is_some_and(|stat| stat.parent == std::process::id());
         let (libraries, drm_files) = Default::default();
         Self {
             directory,
@@ -158,13 +130,12 @@ impl ScannedProcess {
     fn inspect(&mut self, finds_drm_files: bool, now: Instant) {
         self.due = now + Duration::from_secs(1 << self.inspections);
         self.inspections = MAX_DOUBLINGS.min(self.inspections + 1);
-        let maps = kernel_files::text(self.directory.join("maps"));
-        self.libraries = maps.as_deref().map(MappedLibraries::parse);
+        self.libraries = self.directory.read("maps").ok().as_deref().map(MappedLibraries::parse);
         self.drm_files.clear();
         if finds_drm_files {
-            for (descriptor, link) in kernel_files::numbered(self.directory.join("fd"), "") {
+            for (descriptor, link) in kernel_files::numbered(self.directory.path("fd"), "") {
                 if link.read_link().is_ok_and(|file| file.starts_with("/dev/dri")) {
-                    self.drm_files.push(self.directory.join(format!("fdinfo/{descriptor}")));
+                    self.drm_files.push(self.directory.path(&format!("fdinfo/{descriptor}")));
                 }
             }
         }
@@ -179,14 +150,6 @@ fn thread_cpu_seconds() -> f64 {
 mod tests {
     use super::*;
     use crate::sensors::fixture::FakeRoot;
-
-    #[test]
-    fn a_name_with_brackets_does_not_shift_the_fields() {
-        let root = FakeRoot::new();
-        root.process(7, "a) S 9 (\x1b", 3, 250);
-        let stat = ProcStat::read(&root.path("proc/7")).unwrap();
-        assert_eq!((stat.parent, stat.cpu_seconds), (3, 2.5));
-    }
 
     #[test]
     fn a_driver_that_is_loaded_late_is_found_at_the_next_inspection() {

@@ -10,7 +10,7 @@ use sysinfo::MINIMUM_CPU_UPDATE_INTERVAL;
 use super::host::HostSensors;
 use super::process_names::ProcessNames;
 use super::process_scan::ProcessScan;
-use super::{drm, libraries, nvml};
+use super::{drm, libraries, nvml, nvml_library};
 use crate::model::{Device, DeviceId, DeviceType, DeviceUser, Event, Reading, Vendor, clock};
 
 const MAX_USERS: usize = 256;
@@ -134,7 +134,7 @@ impl SensorReader {
         }
         let drm = || Some(SensorBackend::Drm(Box::new(drm::DrmCard::find(&self.root, address?)?)));
         if device.vendor == Vendor::Nvidia && uuid.or(address).is_some() {
-            return match self.nvml.get_or_insert_with(|| nvml::open(&self.nvml_library)) {
+            return match self.nvml.get_or_insert_with(|| nvml_library::open(&self.nvml_library)) {
                 Ok(nvml) => nvml::NvmlCard::find(nvml, uuid, address)
                     .map(SensorBackend::Nvml)
                     .ok_or_else(|| "NVML knows no card with its UUID or PCI address".to_owned()),

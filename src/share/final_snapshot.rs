@@ -29,10 +29,10 @@ impl FinalSnapshot {
         Ok(())
     }
 
-    /// Takes the stream's first byte, which it adds to `line`. Earlier releases send no file.
-    pub fn receive_from(stream: &UnixStream, line: &mut Vec<u8>) -> Option<Self> {
+    /// Takes the stream's first byte, which carries the file.
+    pub fn receive_from(stream: &UnixStream) -> Option<Self> {
         let (mut byte, mut control) = ([0], nix::cmsg_space!(RawFd));
-        let (count, descriptor) = loop {
+        let descriptor = loop {
             let (parts, flags) = (&mut [IoSliceMut::new(&mut byte)], MsgFlags::MSG_CMSG_CLOEXEC);
             let message = match recvmsg::<()>(stream.as_raw_fd(), parts, Some(&mut control), flags)
             {
@@ -40,11 +40,11 @@ impl FinalSnapshot {
                 message => message.ok()?,
             };
             break match message.cmsgs().ok().and_then(|mut all| all.next()) {
-                Some(ControlMessageOwned::ScmRights(all)) => (message.bytes, all.first().copied()),
-                _ => (message.bytes, None),
+                Some(ControlMessageOwned::ScmRights(all)) => all.first().copied(),
+                _ => None,
             };
         };
-        line.extend(&byte[..count]);
+
         // SAFETY: the kernel has just made the descriptor, and nothing else owns it.
         descriptor.map(|descriptor| Self(unsafe { File::from_raw_fd(descriptor) }))
     }

@@ -14,6 +14,7 @@ use tempfile::TempPath;
 use super::directory;
 use super::final_snapshot::FinalSnapshot;
 use crate::model::{Device, Snapshot};
+use crate::procfs::ProcDir;
 
 /// The pause after a snapshot is this many times its serialisation time, which limits sending to a
 /// tenth of a core.
@@ -100,7 +101,7 @@ impl Publisher {
 /// Goes by the pid in the name, since connecting would make a live cltop serialise a snapshot.
 fn is_stale(socket: &Path) -> bool {
     let pid = socket.file_name().and_then(|name| name.to_str()?.split_once('-'));
-    pid.is_some_and(|(pid, _)| !Path::new("/proc").join(pid).exists())
+    pid.is_some_and(|(pid, _)| !ProcDir::of(pid).0.exists())
 }
 
 fn to_line(snapshot: &Snapshot) -> io::Result<Vec<u8>> {

@@ -93,7 +93,7 @@ fn problem(message: String, fix: Option<&str>) -> Event {
 
 fn receive_snapshots(stream: UnixStream, sink: &EventSink) {
     let (mut line, mut last_complete) = (Vec::new(), Vec::new());
-    let final_snapshot = FinalSnapshot::receive_from(&stream, &mut line);
+    let final_snapshot = FinalSnapshot::receive_from(&stream);
     let mut reader = BufReader::new(stream);
     let streamed = iter::from_fn(|| {
         let is_whole = reader.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n");

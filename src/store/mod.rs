@@ -1,6 +1,7 @@
 //! Folds events into bounded state.
 
 mod programs;
+mod rows;
 
 use crate::model::clock::{self, MILLISECOND};
 use crate::model::{
@@ -9,6 +10,7 @@ use crate::model::{
     same_hardware,
 };
 use programs::Programs;
+use rows::row;
 
 /// Rates are taken about once a second, however often `tick` is called.
 const MIN_RATE_INTERVAL: Nanos = 900 * MILLISECOND;
@@ -196,15 +198,6 @@ fn record_latency(worker: &mut Worker, sample: &LatencySample) {
     if let Some(timestamps) = sample.timestamps {
         worker.phases.record(timestamps, 1);
     }
-}
-
-/// The matching row of a short list, added if there is none.
-fn row<T>(rows: &mut Vec<T>, matches: impl Fn(&T) -> bool, new: impl FnOnce() -> T) -> &mut T {
-    let at = rows.iter().position(matches).unwrap_or_else(|| {
-        rows.push(new());
-        rows.len() - 1
-    });
-    &mut rows[at]
 }
 
 #[cfg(test)]

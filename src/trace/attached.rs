@@ -16,6 +16,7 @@ use super::setup::run_directory::TRACER;
 use super::symbols::Symbolizer;
 use crate::attach::{Attachment, Refusal, TracerState};
 use crate::model::{Device, Ending, EventSink, SiteRules};
+use crate::procfs::ProcDir;
 
 /// A tracer that takes longer, as in a stopped program, detaches unwatched.
 const DETACH_TIMEOUT: Duration = Duration::from_secs(3);
@@ -44,14 +45,6 @@ impl AttachedProcess {
         };
         attach().map_err(|refusal| CannotAttach { pid, refusal })
     }
-}
-
-/// What the process's paths start from, if they mean other files than cltop's.
-fn foreign_root(pid: u32) -> Option<String> {
-    let identity = |path: String| fs::metadata(path).map(|it| (it.dev(), it.ino())).ok();
-    let differs =
-        |name| identity(format!("/proc/{pid}/{name}")) != identity(format!("/proc/self/{name}"));
-    differs("ns/mnt").then(|| format!("/proc/{pid}/root"))
 }
 
 /// Each is reported after the events that led to it.
@@ -172,4 +165,12 @@ fn follow(
             return outcome;
         }
     }
+}
+
+/// What the process's paths start from, if they mean other files than cltop's.
+fn foreign_root(pid: u32) -> Option<String> {
+    let [theirs, own] = [ProcDir::of(pid), ProcDir::of("self")].map(|process| {
+        fs::metadata(process.path("ns/mnt")).map(|file| (file.dev(), file.ino())).ok()
+    });
+    (theirs != own).then(|| ProcDir::of(pid).path("root").display().to_string())
 }

@@ -8,7 +8,7 @@ mod counters;
 mod failures;
 mod monitor;
 mod process_reader;
-mod procfs;
+
 mod records;
 mod setup;
 mod symbols;
@@ -22,7 +22,7 @@ use std::io;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
+use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::thread;
 
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
@@ -31,19 +31,11 @@ use nix::unistd::Pid;
 use crate::model::{Device, EventSink, SiteRules};
 pub use attached::{AttachState, AttachedProcess, AttachedTracing, CannotAttach};
 pub use captures::{CaptureReport, Captures, Destination, LaunchSelector};
-use monitor::{Monitor, MonitorRequest};
+pub use monitor::RunState;
+use monitor::{Monitor, MonitorRequest, lock};
 use setup::environment;
 use setup::run_directory::RunDirectory;
 pub use window_schedule::WindowSchedule;
-
-/// The state of a run. Each change is reported after the events that led to it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum RunState {
-    /// The program has ended, and this many of its children still use OpenCL.
-    Waiting { processes: usize },
-    /// The program and its traced children have ended. No events follow.
-    Finished(ExitStatus),
-}
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot run {}", program.display())]
@@ -161,8 +153,4 @@ fn wake_at_exit(pid: u32, requests: Weak<mpsc::Sender<MonitorRequest>>) {
         let _ = waitid(Id::Pid(Pid::from_raw(pid as i32)), without_reaping);
         requests.upgrade().map(|requests| requests.send(MonitorRequest::Wake))
     });
-}
-
-fn lock(program: &Mutex<Child>) -> MutexGuard<'_, Child> {
-    program.lock().unwrap_or_else(PoisonError::into_inner)
 }

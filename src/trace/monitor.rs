@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::process::{Child, ExitStatus};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::process_reader::ProcessReader;
@@ -15,7 +15,7 @@ use super::setup::run_directory::RunDirectory;
 use super::symbols::Symbolizer;
 use super::untraced::escaped_children::EscapeWatch;
 use super::untraced::reasons;
-use super::{Captures, RunState, WindowSchedule};
+use super::{Captures, WindowSchedule};
 use crate::model::{Device, Event, EventSink, SiteRules, clock};
 use crate::wire::Note;
 
@@ -26,6 +26,15 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(25);
 const FAST_POLL_INTERVAL: Duration = Duration::from_millis(8);
 /// How long a child that outlives the program has to call OpenCL. A daemon never does.
 const GRACE_PERIOD: Duration = Duration::from_secs(2);
+
+/// The state of a run. Each change is reported after the events that led to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RunState {
+    /// The program has ended, and this many of its children still use OpenCL.
+    Waiting { processes: usize },
+    /// The program and its traced children have ended. No events follow.
+    Finished(ExitStatus),
+}
 
 pub enum MonitorRequest {
     NameDevices(Vec<Device>),
@@ -135,7 +144,7 @@ impl Monitor {
     fn poll_processes(&mut self) {
         // Get the status first, so that every region of an ended program is accepted below.
         let (pid, status) = {
-            let mut program = super::lock(&self.program);
+            let mut program = lock(&self.program);
             (program.id(), program.try_wait().ok().flatten())
         };
         if status.is_none() {
@@ -197,4 +206,8 @@ impl Monitor {
         self.sink
             .send_all(problems.into_iter().map(Event::Problem).chain([Event::RunEnded]).collect());
     }
+}
+
+pub fn lock(program: &Mutex<Child>) -> MutexGuard<'_, Child> {
+    program.lock().unwrap_or_else(PoisonError::into_inner)
 }

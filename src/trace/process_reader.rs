@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use super::captures::CaptureSource;
 use super::counters::{self, CounterReader};
 use super::failures::FailureReader;
-use super::procfs;
+use crate::procfs::ProcDir;
+
 use super::records::device_map::DeviceMap;
 use super::records::kernel_names::SharedVariants;
 use super::records::mapped_region::MappedRegion;
@@ -59,8 +60,8 @@ impl ProcessReader {
         Self {
             id: ProcessId::random(),
             pid,
-            start_time: procfs::start_time(pid),
-            thread_stack_bytes: procfs::thread_stack_bytes(pid),
+            start_time: ProcDir::of(pid).start_time(),
+            thread_stack_bytes: thread_stack_bytes(pid),
             region: Arc::new(region),
             reader: RingReader::default(),
             backlog: VecDeque::new(),
@@ -113,7 +114,7 @@ impl ProcessReader {
 
     /// Whether its pid now names no process, or another one.
     pub fn is_gone(&self) -> bool {
-        self.start_time.is_none() || procfs::start_time(self.pid) != self.start_time
+        self.start_time.is_none() || ProcDir::of(self.pid).start_time() != self.start_time
     }
 
     pub fn end(&mut self, ending: Option<Ending>) {
@@ -267,4 +268,13 @@ fn answer(region: &Region, ChoiceAsked { question, name, chosen }: &ChoiceAsked)
     let name = text::from_c(name);
     let is_chosen = chosen.iter().any(|typed| is_kernel_called(&name, &text::from_c(typed)));
     region.choice.store(u64::from(*question) << 1 | u64::from(is_chosen), Release);
+}
+
+/// The stack that the C library gives a thread of the process by default. Once the process has
+/// gone, cltop's own limit, which it inherited, stands in.
+fn thread_stack_bytes(pid: u32) -> Option<u64> {
+    /// glibc's choice on x86-64.
+    const IF_UNLIMITED: u64 = 2 << 20;
+    let limit = ProcDir::of(pid).stack_limit().or_else(|| ProcDir::of("self").stack_limit())?;
+    Some(if limit == libc::RLIM_INFINITY { IF_UNLIMITED } else { limit })
 }

@@ -22,13 +22,13 @@ fn with_nvml() -> FakeRoot {
     let root = FakeRoot::new();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sensors/nvml.c");
     let mut compiler = Command::new("cc");
-    compiler.args(["-shared", "-fPIC", source, "-o"]).arg(root.path(nvml::LIBRARY));
+    compiler.args(["-shared", "-fPIC", source, "-o"]).arg(root.path(nvml_library::LIBRARY));
     assert!(compiler.status().unwrap().success());
     root
 }
 
 fn read<const N: usize>(root: &FakeRoot, devices: [Device; N]) -> [Reading; N] {
-    let mut reader = SensorReader::new(root.path(""), root.path(nvml::LIBRARY));
+    let mut reader = SensorReader::new(root.path(""), root.path(nvml_library::LIBRARY));
     reader.watch(WatchedDevice::all(&devices));
     let has_nvidia = devices.iter().any(|device| device.vendor == Vendor::Nvidia);
     assert_eq!(reader.nvml.is_some(), has_nvidia);
@@ -135,9 +135,10 @@ fn a_pid_from_outside_a_container_does_not_take_a_local_name() {
 #[test]
 fn gpm_gives_nothing_for_too_short_an_interval() {
     let root = with_nvml();
-    let nvml = nvml::open(&root.path(nvml::LIBRARY)).unwrap();
+    let nvml = nvml_library::open(&root.path(nvml_library::LIBRARY)).unwrap();
     let started = Instant::now();
-    let mut sampler = GpmSampler::on_card(nvml::handle(nvml, Some(UUID), None).unwrap()).unwrap();
+    let mut sampler =
+        GpmSampler::on_card(nvml_library::handle(nvml, Some(UUID), None).unwrap()).unwrap();
     assert!(sampler.lap().is_none() || started.elapsed() > GpmSampler::MIN_INTERVAL);
     std::thread::sleep(GpmSampler::MIN_INTERVAL);
     assert_eq!(sampler.lap().unwrap().occupancy_fraction, Some(0.51));
@@ -146,8 +147,8 @@ fn gpm_gives_nothing_for_too_short_an_interval() {
 #[test]
 fn gpm_samples_a_mig_instance_and_not_its_card() {
     let root = with_nvml();
-    let nvml = nvml::open(&root.path(nvml::LIBRARY)).unwrap();
-    let instance = nvml::handle(nvml, Some(&"1".repeat(32)), None).unwrap();
+    let nvml = nvml_library::open(&root.path(nvml_library::LIBRARY)).unwrap();
+    let instance = nvml_library::handle(nvml, Some(&"1".repeat(32)), None).unwrap();
     let mut sampler = GpmSampler::on_card(instance).unwrap();
     std::thread::sleep(GpmSampler::MIN_INTERVAL);
     assert_eq!(sampler.lap().unwrap().occupancy_fraction, Some(0.25));

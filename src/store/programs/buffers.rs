@@ -8,7 +8,7 @@ use super::stacks::StackRows;
 use crate::model::{
     ArrayGrowth, Buffer, BufferKind, CountAndBytes, DeviceId, DeviceMemory, Snapshot, TimeSeries,
 };
-use crate::store::row;
+use crate::store::rows::row;
 
 /// Past this many, a new buffer is in every total but has no row of its own.
 pub const MAX_LISTED_BUFFERS: usize = 100_000;

@@ -1,32 +1,9 @@
-//! Books sampled commands to their stacks, and lists each kernel's callers.
+//! Lists each kernel's callers.
 
 use rustc_hash::FxHashSet;
 
 use super::Programs;
-use crate::model::{Caller, CallerSample, ProcessId, Snapshot, StackShare, Timestamps};
-
-/// What an untimed command adds to its stack.
-pub fn untimed_share(
-    process: ProcessId,
-    CallerSample { stack, count }: CallerSample,
-) -> StackShare {
-    StackShare { process, stack, count, ..StackShare::default() }
-}
-
-/// What a timed command, whose time stands for `weight` of its kind, adds to its stack.
-pub fn share(
-    process: ProcessId,
-    caller: CallerSample,
-    timestamps: Timestamps,
-    weight: u64,
-) -> StackShare {
-    let running_ns = timestamps.running_ns().map(|ns| ns.saturating_mul(weight));
-    StackShare {
-        running_ns: running_ns.unwrap_or(0),
-        timed_weight: running_ns.map_or(0, |_| weight),
-        ..untimed_share(process, caller)
-    }
-}
+use crate::model::{Caller, Snapshot, StackShare};
 
 impl Programs {
     /// The rows with new launches, or with a stack that has new symbols.

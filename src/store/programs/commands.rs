@@ -2,12 +2,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::callers;
 use crate::model::clock::SECOND;
 use crate::model::{
     CallerSample, DeviceId, Kernel, KernelId, Nanos, OTHER_KERNELS, Snapshot, TimeSeries,
     Timestamps, Transfer, TransferKind, Work,
 };
+use crate::model::{ProcessId, StackShare};
 
 /// Past this many rows, a process's new kernels share one row for each device.
 pub const MAX_KERNEL_ROWS: usize = 20_000;
@@ -167,7 +167,7 @@ impl CommandRows {
         work: &Work,
         caller: CallerSample,
     ) {
-        let share = callers::untimed_share(snapshot.processes[owner].id, caller);
+        let share = untimed_share(snapshot.processes[owner].id, caller);
         match work {
             Work::Kernel { kernel, work_size } => {
                 let row = self.kernel(snapshot, owner, device, kernel);
@@ -192,7 +192,7 @@ impl CommandRows {
         (timestamps, weight, stack): (Timestamps, u64, Option<CallerSample>),
     ) {
         let process = snapshot.processes[owner].id;
-        let share = stack.map(|stack| callers::share(process, stack, timestamps, weight));
+        let share = stack.map(|stack| timed_share(process, stack, timestamps, weight));
         match work {
             Work::Kernel { kernel, work_size } => {
                 let row = self.kernel(snapshot, owner, device, kernel);
@@ -273,5 +273,25 @@ impl CommandRows {
         self.transfers
             .entry((transfer.device, transfer.kind))
             .and_modify(|counter| counter.row = row);
+    }
+}
+
+/// What an untimed command adds to its stack.
+fn untimed_share(process: ProcessId, CallerSample { stack, count }: CallerSample) -> StackShare {
+    StackShare { process, stack, count, ..StackShare::default() }
+}
+
+/// What a timed command, whose time stands for `weight` of its kind, adds to its stack.
+fn timed_share(
+    process: ProcessId,
+    caller: CallerSample,
+    timestamps: Timestamps,
+    weight: u64,
+) -> StackShare {
+    let running_ns = timestamps.running_ns().map(|ns| ns.saturating_mul(weight));
+    StackShare {
+        running_ns: running_ns.unwrap_or(0),
+        timed_weight: running_ns.map_or(0, |_| weight),
+        ..untimed_share(process, caller)
     }
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::description;
 use super::destination::BackgroundWriter;
 use super::requests::{Candidate, Claim};
-use super::{CaptureSource, Captures, Received};
+use super::state::{CaptureSource, Received, SharedState};
 use crate::capture::{CodeKind, Error, MAX_CODE_BYTES, Timing};
 use crate::model::{CodeHash, KernelId, WorkSize, text};
 use crate::opencl::error;
@@ -30,16 +30,16 @@ const IDLE_SLEEP: Duration = Duration::from_millis(50);
 const MAX_MESSAGE_BYTES: usize = 2 * MAX_CODE_BYTES as usize;
 
 pub struct Receiver {
-    captures: Captures,
+    state: SharedState,
     source: CaptureSource,
     message: Vec<u8>,
     /// Why the binary has been asked for in place of the source.
     source_problem: Option<String>,
-    current: Option<Transfer>,
+    current: Option<Incoming>,
 }
 
 /// A capture whose contents are arriving.
-struct Transfer {
+struct Incoming {
     claim: Claim,
     kernel: KernelId,
     path: PathBuf,
@@ -51,16 +51,15 @@ struct Transfer {
 }
 
 impl Receiver {
-    pub fn new(captures: Captures, source: CaptureSource) -> Self {
-        Self { captures, source, message: Vec::new(), source_problem: None, current: None }
+    pub fn new(state: SharedState, source: CaptureSource) -> Self {
+        Self { state, source, message: Vec::new(), source_problem: None, current: None }
     }
 
     /// Returns once the process's reader has let go of the region.
     pub fn run(mut self, region: Arc<MappedRegion>) {
         let (mailbox, mut heard_at) = (&region.capture, Instant::now());
         while Arc::strong_count(&region) > 1 {
-            let request =
-                self.captures.state().request(self.source.process, self.current.is_some());
+            let request = self.state.lock().request(self.source.process, self.current.is_some());
             mailbox.request.store(request, Release);
             match mailbox.peek() {
                 Some(packet) => {
@@ -92,7 +91,7 @@ impl Receiver {
             Some(Message::Seen { id }) => {
                 self.abandon("cltop did not answer the program in time");
                 self.source_problem = None;
-                return self.captures.state().requests.schedule(&self.candidate(&id));
+                return self.state.lock().requests.schedule(&self.candidate(&id));
             }
             Some(Message::Launch { id, description }) => return self.begin(&id, *description),
             Some(Message::Finished { was_alone }) => self.finish(was_alone),
@@ -117,7 +116,7 @@ impl Receiver {
                 return SEND_BINARY;
             }
         };
-        let Some(claim) = self.captures.state().requests.claim(&candidate) else { return DECLINE };
+        let Some(claim) = self.state.lock().requests.claim(&candidate) else { return DECLINE };
         let kernel = candidate.kernel;
         launch.number = claim.numbers.filter(|_| !self.source.is_attached).map(|[it, _]| it);
         if launch.program.kind == CodeKind::Binary
@@ -132,13 +131,13 @@ impl Receiver {
                 .omissions
                 .push(format!("It has the device's binary and no source, since {why}."));
         }
-        let path = self.captures.state().reserve_path(&kernel, self.source.pid);
+        let path = self.state.lock().reserve_path(&kernel, self.source.pid);
         match BackgroundWriter::create(&path, &launch) {
             Ok(writer) => {
                 let (work_size, data_bytes) =
                     (description::work_size(&launch), launch.data_bytes());
                 let notes = launch.omissions;
-                self.current = Some(Transfer {
+                self.current = Some(Incoming {
                     claim,
                     kernel,
                     path,
@@ -151,7 +150,7 @@ impl Receiver {
                 ACCEPT
             }
             Err(error) => {
-                self.captures.report_failure(&kernel, &claim, &describe_error(&path, &error));
+                self.state.lock().report_failure(&kernel, &claim, &describe_error(&path, &error));
                 DECLINE
             }
         }
@@ -161,17 +160,17 @@ impl Receiver {
         if self.current.as_ref().is_some_and(|current| current.writer.write(bytes)) {
             return ACCEPT;
         }
-        if let Some(Transfer { claim, kernel, path, writer, .. }) = self.current.take()
+        if let Some(Incoming { claim, kernel, path, writer, .. }) = self.current.take()
             && let Err(error) = writer.commit(Timing::default())
         {
-            self.captures.report_failure(&kernel, &claim, &describe_error(&path, &error));
+            self.state.lock().report_failure(&kernel, &claim, &describe_error(&path, &error));
         }
         DECLINE
     }
 
     fn finish(&mut self, was_alone: bool) {
         let Some(transfer) = self.current.take() else { return };
-        let Transfer { claim, kernel, path, writer, work_size, data_bytes, mut notes, since } =
+        let Incoming { claim, kernel, path, writer, work_size, data_bytes, mut notes, since } =
             transfer;
         let mut subject = format!("a launch of {kernel}");
         if let Some([number, asked]) = claim.numbers {
@@ -200,13 +199,13 @@ impl Receiver {
             was_overlapped: !was_alone,
             at,
         };
-        self.captures.state().received.push(received);
+        self.state.lock().received.push(received);
     }
 
     fn fail(&mut self, id: &LaunchId, obstacle: Obstacle) {
         let candidate = self.candidate(id);
         let claim = self.current.take().map(|transfer| transfer.claim);
-        let Some(claim) = claim.or_else(|| self.captures.state().requests.claim(&candidate)) else {
+        let Some(claim) = claim.or_else(|| self.state.lock().requests.claim(&candidate)) else {
             return;
         };
         let name = |code| error::Error { call: "", code }.name();
@@ -233,14 +232,14 @@ impl Receiver {
             Obstacle::Unsupported { reason } => (text::line(&text::from_c(&reason)), true),
         };
         match is_final {
-            true => self.captures.report_failure(&candidate.kernel, &claim, &why),
-            false => self.captures.state().postpone(claim, &why),
+            true => self.state.lock().report_failure(&candidate.kernel, &claim, &why),
+            false => self.state.lock().postpone(claim, &why),
         }
     }
 
     fn abandon(&mut self, why: &str) {
         if let Some(transfer) = self.current.take() {
-            self.captures.state().postpone(transfer.claim, why);
+            self.state.lock().postpone(transfer.claim, why);
         }
     }
 }

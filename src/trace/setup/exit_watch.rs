@@ -9,7 +9,7 @@ use std::process::ExitStatus;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::socket::{getsockopt, sockopt};
 
-use crate::trace::procfs;
+use crate::procfs::ProcDir;
 
 /// From Linux 6.15, a pidfd keeps the status after the parent has reaped the process.
 pub struct ExitWatch(Option<OwnedFd>);
@@ -37,7 +37,8 @@ impl ExitWatch {
     /// Call it once the process has ended.
     pub fn status(self, pid: u32) -> Option<ExitStatus> {
         // In this order, since the parent may reap it at any moment.
-        let unreaped = procfs::zombie_status(pid);
+        let unreaped =
+            ProcDir::of(pid).stat().and_then(|stat| stat.wait_status).map(ExitStatus::from_raw);
         match self.info() {
             Some(info) if info.mask & u64::from(libc::PIDFD_INFO_EXIT) != 0 => {
                 Some(ExitStatus::from_raw(info.exit_code))

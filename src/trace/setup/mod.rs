@@ -1,5 +1,6 @@
 //! Brings the tracer into a program, and receives each process's shared memory.
 
+pub mod directory_users;
 pub mod environment;
 pub mod exit_watch;
 pub mod listener;

@@ -12,8 +12,9 @@ use nix::sys::stat::Mode;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{geteuid, mkfifo};
 
+use super::directory_users;
 use super::listener::RegionListener;
-use crate::trace::procfs;
+use crate::procfs::ProcDir;
 use crate::wire::capture::ALIVE_FILE;
 use crate::wire::{LAYER_FILE, MISSED_FILE, NOTES_FILE, Note, PRELOAD_FILE};
 
@@ -59,7 +60,7 @@ impl RunDirectory {
         ensure!(is_plain, "the dynamic linker cannot take a path with a space, ':', ';' or '$'");
         ensure!(!statvfs(&parent)?.flags().contains(FsFlags::ST_NOEXEC), "it is mounted noexec");
 
-        let prefix = format!("{PREFIX}{}-", procfs::start_time(process::id()).unwrap_or(0));
+        let prefix = format!("{PREFIX}{}-", ProcDir::of(process::id()).start_time().unwrap_or(0));
         let mut builder = tempfile::Builder::new();
         let directory = builder.prefix(&prefix).permissions(Permissions::from_mode(0o700));
         let directory = directory.tempdir_in(parent)?;
@@ -104,13 +105,13 @@ impl RunDirectory {
 
     /// Whether a process may yet call OpenCL.
     pub fn is_in_use(&self) -> bool {
-        procfs::is_any_using_or_in_exec(&self.path, started_at(&self.path))
+        directory_users::is_any_using_or_in_exec(&self.path, started_at(&self.path))
     }
 
     /// Whether it is certain that no process of the run is left, not even in the middle of `exec`.
     /// Call it once the program has ended.
     pub fn check_deserted(&mut self) -> bool {
-        self.is_deserted = !procfs::may_any_use(&self.path, started_at(&self.path));
+        self.is_deserted = !directory_users::may_any_use(&self.path, started_at(&self.path));
         self.is_deserted
     }
 }
@@ -138,7 +139,7 @@ fn started_at(directory: &Path) -> u64 {
 }
 
 fn users(directory: &Path) -> usize {
-    procfs::count_using(directory, started_at(directory))
+    directory_users::count(directory, started_at(directory))
 }
 
 fn remove_if_unused(directory: &Path, users: usize) {

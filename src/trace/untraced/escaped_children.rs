@@ -1,10 +1,11 @@
 //! Notices descendants of the program that use OpenCL and have lost the tracer's variables.
 
 use std::collections::BTreeSet;
-use std::fs;
+
 use std::time::{Duration, Instant};
 
 use crate::model::text;
+use crate::procfs::ProcDir;
 use crate::wire::PRELOAD_FILE;
 
 /// Short runs are searched often, and long ones seldom.
@@ -33,26 +34,16 @@ impl EscapeWatch {
         let mut waiting = vec![program];
         for _ in 0..MAX_PROCESSES {
             let Some(pid) = waiting.pop() else { break };
-            let lacks_tracer = |file| !read(pid, file).contains(PRELOAD_FILE);
+            let process = ProcDir::of(pid);
+            let lacks_tracer = |file| !process.text(file).contains(PRELOAD_FILE);
             // Reading the maps holds up a process, so that comes last.
             if lacks_tracer("environ")
-                && read(pid, "maps").contains("/libOpenCL")
+                && process.text("maps").contains("/libOpenCL")
                 && lacks_tracer("maps")
             {
-                self.found.insert((pid, text::line(read(pid, "comm").trim_end())));
+                self.found.insert((pid, text::line(process.text("comm").trim_end())));
             }
-            waiting.extend(children(pid));
+            waiting.extend(process.children());
         }
     }
-}
-
-fn read(pid: u32, file: &str) -> String {
-    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default()).into()
-}
-
-fn children(pid: u32) -> Vec<u32> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists: Vec<_> =
-        threads.flat_map(|it| fs::read_to_string(it.path().join("children"))).collect();
-    lists.iter().flat_map(|list| list.split_whitespace()).flat_map(str::parse).collect()
 }

@@ -6,7 +6,7 @@
 //! pid: a stopped cltop cannot see its program go on, so the witness then continues cltop.
 
 use std::ffi::{CStr, OsStr, OsString, c_int};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
@@ -26,6 +26,7 @@ use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::{Pid, getppid, setpgid};
 
 use super::audience::{Audience, Sighting};
+use crate::procfs::ProcDir;
 
 const NAME: &CStr = c"signal-witness";
 const FIRST_QUESTION: u8 = 0x80;
@@ -164,11 +165,7 @@ pub fn stop_signal(child: Pid) -> Option<Signal> {
 
 /// For a process that is not a child. Its first thread may have ended, so any thread counts.
 fn has_stopped_thread(pid: i32) -> bool {
-    let mut threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    threads.any(|thread| {
-        let stat = fs::read(thread.path().join("stat")).unwrap_or_default();
-        matches!(stat.rsplit(|&byte| byte == b')').next(), Some([b' ', b'T' | b't', ..]))
-    })
+    ProcDir::of(pid).threads().any(|thread| thread.stat().is_some_and(|stat| stat.is_stopped))
 }
 
 /// Passes on the bytes that come before the answer.
