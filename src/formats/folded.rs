@@ -10,7 +10,8 @@ use crate::model::{Snapshot, text};
 
 /// Device, waiting and build time overlap, so each is a tower of its own.
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
-    let labels: FxHashMap<_, _> = snapshot.processes.iter().map(|it| (it.id, it.label())).collect();
+    let labels: FxHashMap<_, _> =
+        snapshot.processes.iter().map(|process| (process.id, process.label())).collect();
     // Ranks run the same code, so their stacks are added up.
     let names_processes = labels.len() > 1 && snapshot.ranks.is_empty();
     let mut lines = BTreeMap::new();

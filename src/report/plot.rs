@@ -23,7 +23,7 @@ impl XAxis {
 pub struct Plot {
     pub x: XAxis,
     pub y: Unit,
-    /// Otherwise the y axis is logarithmic too, as it always is in the screen's charts.
+    /// Otherwise the y axis is logarithmic too.
     pub is_from_zero: bool,
     pub curves: Vec<PlotCurve>,
 }

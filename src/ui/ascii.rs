@@ -2,38 +2,11 @@
 
 use ratatui::buffer::Buffer;
 
+use crate::report::text::in_ascii;
+
 pub fn convert(buffer: &mut Buffer) {
     for cell in buffer.content.iter_mut().filter(|cell| !cell.symbol().is_ascii()) {
-        let symbol = cell.symbol().chars().next().map_or('?', replacement);
+        let symbol = cell.symbol().chars().next().map_or('?', in_ascii);
         cell.set_char(symbol);
-    }
-}
-
-fn replacement(symbol: char) -> char {
-    match symbol {
-        '─' | '–' | '—' | '−' => '-',
-        '│' => '|',
-        '╭' | '╮' | '╰' | '╯' | '┤' | '├' | '┬' | '└' => '+',
-        '█' | '■' | '▇' | '▆' | '┃' => '#',
-        '▪' | '▅' | '▄' | '▓' => '=',
-        '▏' | '▃' | '▒' => ':',
-        '░' => '%',
-        '▚' => '&',
-        '▂' | '·' | '…' => '.',
-        '▁' => '_',
-        '▸' | '▹' | '→' | '›' => '>',
-        '←' => '<',
-        '↑' | '▲' => '^',
-        '↓' | '▼' | '▾' => 'v',
-        '◆' | '●' => '*',
-        '×' => 'x',
-        'µ' => 'u',
-        '°' | '±' => ' ',
-        '\u{2800}'..='\u{28ff}' => match (symbol as u32 & 0xff).count_ones() {
-            0..=2 => '.',
-            3..=6 => ':',
-            _ => '#',
-        },
-        _ => '?',
     }
 }

@@ -184,10 +184,10 @@ impl Comparison {
 
     /// The rows below the whole run's. A single program's peak memory is among those already.
     pub fn rows(&self) -> impl Iterator<Item = &Change> {
-        let is_memory = |it: &&Change| it.item.kind == ItemKind::Memory;
+        let is_memory = |change: &&Change| change.item.kind == ItemKind::Memory;
         let is_listed =
             self.figure(MEMORY).is_some() && self.changes.iter().filter(is_memory).count() == 1;
-        self.changes.iter().filter(move |it| !(is_listed && is_memory(it)))
+        self.changes.iter().filter(move |change| !(is_listed && is_memory(change)))
     }
 
     pub fn conclusion(&self) -> String {
@@ -197,7 +197,7 @@ impl Comparison {
                 false => change.verdict,
             });
         let verdicts = Vec::from_iter(verdicts);
-        let count = |verdict| verdicts.iter().filter(|&&it| it == verdict).count();
+        let count = |verdict| verdicts.iter().filter(|&&other| other == verdict).count();
         let [worse, better, same] =
             [ChangeVerdict::Worse, ChangeVerdict::Better, ChangeVerdict::NoClearChange].map(count);
         match [worse + self.failed.len(), better, same] {

@@ -1,4 +1,4 @@
-//! The snapshot file. docs/snapshots.md describes it.
+//! The snapshot file. docs/files.md describes it.
 
 mod privacy;
 mod read;
@@ -61,9 +61,9 @@ pub fn schema() -> Schema {
 
 /// An enum's tag has no field that a doc comment could go on.
 fn describe_tags(schema: &mut Schema) {
-    let properties = schema.get_mut("properties").and_then(|it| it.as_object_mut());
-    let keys = properties.into_iter().flat_map(|it| it.values_mut());
-    for tag in keys.filter_map(|it| it.as_object_mut()).filter(|it| it.contains_key("const")) {
+    let properties = schema.get_mut("properties").and_then(|value| value.as_object_mut());
+    let keys = properties.into_iter().flat_map(|object| object.values_mut());
+    for tag in keys.filter_map(|key| key.as_object_mut()).filter(|key| key.contains_key("const")) {
         tag.entry("description").or_insert("Which of the alternatives this is.".into());
     }
 }

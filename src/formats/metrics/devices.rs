@@ -7,39 +7,47 @@ use crate::model::{Benchmark, Reading, Snapshot, Unit, WorkerState};
 type Sensor = (&'static str, &'static str, fn(&Reading) -> Option<f64>);
 
 const SENSORS: [Sensor; 14] = [
-    ("device_load_ratio", "The share of the time that the device was busy.", |it| it.load_fraction),
-    ("device_memory_used_bytes", "Memory in use, by any program.", |it| {
-        Some(it.memory_used_bytes? as f64)
+    ("device_load_ratio", "The share of the time that the device was busy.", |reading| {
+        reading.load_fraction
     }),
-    ("device_memory_size_bytes", "The memory that the device's sensor reports in all.", |it| {
-        Some(it.memory_total_bytes? as f64)
+    ("device_memory_used_bytes", "Memory in use, by any program.", |reading| {
+        Some(reading.memory_used_bytes? as f64)
     }),
-    ("device_temperature_celsius", "The device's temperature.", |it| it.temperature_celsius),
-    ("device_power_watts", "The power that the device draws.", |it| it.power_watts),
-    ("device_power_limit_watts", "The power that the device may draw.", |it| it.power_limit_watts),
-    ("device_core_clock_hertz", "The clock of the device's cores.", |it| {
-        Some(f64::from(it.core_clock_mhz?) * 1e6)
+    (
+        "device_memory_size_bytes",
+        "The memory that the device's sensor reports in all.",
+        |reading| Some(reading.memory_total_bytes? as f64),
+    ),
+    ("device_temperature_celsius", "The device's temperature.", |reading| {
+        reading.temperature_celsius
     }),
-    ("device_memory_clock_hertz", "The clock of the device's memory.", |it| {
-        Some(f64::from(it.memory_clock_mhz?) * 1e6)
+    ("device_power_watts", "The power that the device draws.", |reading| reading.power_watts),
+    ("device_power_limit_watts", "The power that the device may draw.", |reading| {
+        reading.power_limit_watts
     }),
-    ("device_dram_bandwidth_ratio", "The share of the memory's bandwidth in use.", |it| {
-        it.utilization?.dram_bandwidth_fraction
+    ("device_core_clock_hertz", "The clock of the device's cores.", |reading| {
+        Some(f64::from(reading.core_clock_mhz?) * 1e6)
     }),
-    ("device_compute_units_ratio", "The share of the compute units that are busy.", |it| {
-        it.utilization?.compute_units_fraction
+    ("device_memory_clock_hertz", "The clock of the device's memory.", |reading| {
+        Some(f64::from(reading.memory_clock_mhz?) * 1e6)
     }),
-    ("device_occupancy_ratio", "Active warps, as a share of the most that fit.", |it| {
-        it.utilization?.occupancy_fraction
+    ("device_dram_bandwidth_ratio", "The share of the memory's bandwidth in use.", |reading| {
+        reading.utilization?.dram_bandwidth_fraction
     }),
-    ("device_fp32_ratio", "The share of the time spent on FP32 arithmetic.", |it| {
-        it.utilization?.fp32_fraction
+    ("device_compute_units_ratio", "The share of the compute units that are busy.", |reading| {
+        reading.utilization?.compute_units_fraction
     }),
-    ("device_fp64_ratio", "The share of the time spent on FP64 arithmetic.", |it| {
-        it.utilization?.fp64_fraction
+    ("device_occupancy_ratio", "Active warps, as a share of the most that fit.", |reading| {
+        reading.utilization?.occupancy_fraction
     }),
-    ("device_integer_ratio", "The share of the time spent on integer arithmetic.", |it| {
-        it.utilization?.integer_fraction
+    ("device_fp32_ratio", "The share of the time spent on FP32 arithmetic.", |reading| {
+        reading.utilization?.fp32_fraction
+    }),
+    ("device_fp64_ratio", "The share of the time spent on FP64 arithmetic.", |reading| {
+        reading.utilization?.fp64_fraction
+    }),
+    ("device_integer_ratio", "The share of the time spent on integer arithmetic.", |reading| {
+        reading.utilization?.integer_fraction
     }),
 ];
 

@@ -1,4 +1,4 @@
-//! Prometheus metrics. docs/clusters.md lists them.
+//! Prometheus metrics. docs/files.md lists them.
 
 mod devices;
 mod exposition;

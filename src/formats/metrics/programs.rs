@@ -89,7 +89,7 @@ impl ProgramCounters {
             .collect();
 
         let later_variants = snapshot.kernels.iter().filter(|kernel| !kernel.variant.is_first());
-        let shared_names: HashSet<_> = later_variants.map(|it| (it.process, &it.name)).collect();
+        let shared_names: HashSet<_> = later_variants.map(|row| (row.process, &row.name)).collect();
         for kernel in &snapshot.kernels {
             let Some((_, program)) = programs.get(&kernel.process) else { continue };
             let pair =

@@ -5,7 +5,7 @@ use crate::replay::element::number_text;
 use crate::replay::report::Report;
 use crate::replay::statistics::Statistics;
 use crate::replay::tuning::sizes_text;
-use crate::report::Document;
+use crate::report::{Document, Tone};
 use crate::units::{self, bytes, percent, plural};
 
 pub fn buffers(report: &Report) -> Document {
@@ -19,7 +19,7 @@ pub fn buffers(report: &Report) -> Document {
         ];
         for (name, stage, _) in stages.into_iter().filter(|it| it.2) {
             lines.extend(
-                buffer.statistics(stage).map(|it| format!("{name}{}", statistics_text(it))),
+                buffer.statistics(stage).map(|values| format!("{name}{}", statistics_text(values))),
             );
         }
         section.fact(&buffer.name, lines.join("\n"));
@@ -41,39 +41,43 @@ fn buffer_summary(buffer: &BufferReport) -> String {
 }
 
 pub fn statistics_text(statistics: &Statistics) -> String {
-    let range =
-        match [statistics.min, statistics.max, statistics.mean].map(|it| it.map(number_text)) {
-            [Some(min), ..] if statistics.min == statistics.max => Some(format!(
-                "{} {min}",
-                if statistics.nans + statistics.infinities > 0 { "the rest" } else { "all" }
-            )),
-            [Some(min), Some(max), Some(mean)] => Some(format!("{min} to {max}, mean {mean}")),
-            _ => None,
-        };
+    let range = match [statistics.min, statistics.max, statistics.mean]
+        .map(|figure| figure.map(number_text))
+    {
+        [Some(min), ..] if statistics.min == statistics.max => Some(format!(
+            "{} {min}",
+            if statistics.nans + statistics.infinities > 0 { "the rest" } else { "all" }
+        )),
+        [Some(min), Some(max), Some(mean)] => Some(format!("{min} to {max}, mean {mean}")),
+        _ => None,
+    };
     let counts =
         [(statistics.nans, "NaN", "NaNs"), (statistics.infinities, "infinity", "infinities")];
-    let counts =
-        counts.into_iter().filter(|it| it.0 > 0).map(|(count, one, many)| plural(count, one, many));
+    let counts = counts
+        .into_iter()
+        .filter(|count| count.0 > 0)
+        .map(|(count, one, many)| plural(count, one, many));
     // The counts come first, since a narrow screen cuts the end.
     counts.chain(range).collect::<Vec<_>>().join(", ")
 }
 
 pub fn launch(report: &Report) -> Document {
     let (mut section, captured) = (Document::new("Launch"), &report.captured);
-    let number =
-        captured.launch.map(|it| format!(", launch {}", units::grouped(it))).unwrap_or_default();
-    section.known("program", Some(&captured.command).filter(|it| !it.is_empty()), |it| {
-        format!("{it}{number}")
-    });
+    let number = captured
+        .launch
+        .map(|number| format!(", launch {}", units::grouped(number)))
+        .unwrap_or_default();
+    section.facts(
+        Tone::Plain,
+        "program",
+        (!captured.command.is_empty()).then(|| format!("{}{number}", captured.command)),
+    );
     let local = report.grid.local.as_deref().map_or("left to the driver".to_owned(), sizes_text);
     section.fact("sizes", format!("global {}, local {local}", sizes_text(&report.grid.global)));
-    section.known(
-        "options",
-        Some(report.options.trim()).filter(|it| !it.is_empty()),
-        str::to_owned,
-    );
+    section.fact("options", report.options.trim());
     for argument in &report.arguments {
-        let type_name = argument.type_name.as_ref().map(|it| format!("{it}: ")).unwrap_or_default();
+        let type_name =
+            argument.type_name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
         section.fact(&argument.name, format!("{type_name}{}", argument.value));
     }
     section

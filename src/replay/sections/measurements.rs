@@ -10,32 +10,28 @@ pub fn evidence(report: &Report) -> Document {
     let mut section = Document::new("Evidence");
     let Some(evidence) = &report.evidence else { return section };
     let (resources, footprint) = (&evidence.resources, evidence.footprint);
-    let groups = evidence
-        .work_groups
-        .map_or("groups that the driver sizes".to_owned(), |it| plural(it, "group", "groups"));
+    let groups = evidence.work_groups.map_or("groups that the driver sizes".to_owned(), |count| {
+        plural(count, "group", "groups")
+    });
     let units = plural(evidence.compute_units, "compute unit", "compute units");
     section.fact(
         "work",
         format!("{} in {groups}, on {units}", plural(evidence.work_items, "item", "items")),
     );
-    let spills = resources.spill_bytes.map(|it| {
-        if it == 0 { ", no spills".to_owned() } else { format!(", spilling {}", bytes(it)) }
+    let spills = resources.spill_bytes.map(|spilled| match spilled {
+        0 => "no spills".to_owned(),
+        _ => format!("spilling {}", bytes(spilled)),
     });
-    section.fact(
-        "registers",
-        or_unknown(resources.registers, units::grouped) + &spills.unwrap_or_default(),
-    );
-    let [private, local] = [resources.private_memory_bytes, resources.local_memory_bytes]
-        .map(|it| or_unknown(it, bytes));
-    section.fact("memory", format!("{private} private, {local} local"));
-    let possible = evidence.occupancy.map(|it| {
-        let limiter = it.limiter.map(|it| format!(", limited by {}", it.name()));
-        format!("{} possible{}", percent(it.fraction), limiter.unwrap_or_default())
-    });
+    section.fact("registers", known([resources.registers.map(units::grouped), spills]));
+    let private = resources.private_memory_bytes.map(|size| format!("{} private", bytes(size)));
+    let local = resources.local_memory_bytes.map(|size| format!("{} local", bytes(size)));
+    section.fact("memory", known([private, local]));
     let achieved =
-        evidence.counters.map(|it| format!("{} achieved", percent(it.occupancy_fraction)));
-    let occupancy = achieved.into_iter().chain(possible).reduce(|a, b| format!("{a}, {b}"));
-    section.fact("occupancy", or_unknown(occupancy, |it| it));
+        evidence.counters.map(|counters| percent(counters.occupancy_fraction) + " achieved");
+    let possible = evidence.occupancy.map(|most| percent(most.fraction) + " possible");
+    let limiter =
+        evidence.occupancy.and_then(|most| Some(format!("limited by {}", most.limiter?.name())));
+    section.fact("occupancy", known([achieved, possible, limiter]));
     section.fact(
         "buffers",
         format!(
@@ -50,6 +46,10 @@ pub fn evidence(report: &Report) -> Document {
         format!("{}, and {} with these work sizes", duration(one), duration(all))
     });
     section
+}
+
+fn known<const PARTS: usize>(parts: [Option<String>; PARTS]) -> String {
+    Vec::from_iter(parts.into_iter().flatten()).join(", ")
 }
 
 fn traffic_rows(section: &mut Document, evidence: &LimitEvidence) {
@@ -88,7 +88,8 @@ fn traffic_rows(section: &mut Document, evidence: &LimitEvidence) {
             );
             match evidence.roofline_point() {
                 Some((intensity, rate)) => {
-                    let is_bound = evidence.dram_share().is_some_and(|it| it < LEAST_DRAM_SHARE);
+                    let is_bound =
+                        evidence.dram_share().is_some_and(|share| share < LEAST_DRAM_SHARE);
                     let mark = if is_bound { "over " } else { "~" };
                     format!(
                         "~{} at {mark}{} FLOP/B; {ridge}",

@@ -36,7 +36,7 @@ pub fn result(report: &Report) -> Document {
             format!(
                 "{}{}",
                 duration(traced),
-                report.time_note.as_ref().map(|it| format!(". {it}")).unwrap_or_default()
+                report.time_note.as_ref().map(|note| format!(". {note}")).unwrap_or_default()
             )
         },
     );

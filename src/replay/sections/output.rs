@@ -24,7 +24,7 @@ pub(super) fn match_caveat(report: &Report) -> &'static str {
 pub(super) fn add_rows(section: &mut Document, report: &Report) {
     let Some(matches) = report.matches else { return };
     let how = match match_caveat(report) {
-        "" if report.buffers.iter().all(|it| it.difference.is_none()) => " exactly",
+        "" if report.buffers.iter().all(|buffer| buffer.difference.is_none()) => " exactly",
         "" => ", within its tolerance",
         caveat => caveat,
     };
@@ -62,7 +62,7 @@ fn difference_text(buffer: &BufferReport, difference: &Difference) -> String {
         plural(buffer.count() as u64, "value", "values"),
         number_text(max_error)
     );
-    text.extend(tolerance_text(buffer).map(|it| format!("; {it}")));
+    text.extend(tolerance_text(buffer).map(|tolerance| format!("; {tolerance}")));
     if difference.stray_values > 0 && !buffer.matches() {
         let count = grouped(difference.stray_values);
         text += &format!("\n{count} of them where the captured launch changed nothing");
@@ -121,7 +121,8 @@ fn tolerance_text(buffer: &BufferReport) -> Option<String> {
 }
 
 fn notes(report: &Report) -> impl Iterator<Item = String> {
-    let has_original_failed = report.change.as_ref().map(|it| it.original_matches == Some(false));
+    let has_original_failed =
+        report.change.as_ref().map(|change| change.original_matches == Some(false));
     let differs = report.matches == Some(false);
     let cause = match has_original_failed {
         Some(false) => None,

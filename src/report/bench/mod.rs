@@ -6,6 +6,7 @@ mod tables;
 
 pub use self::charts::{roofs, sweeps};
 use super::document::{Document, Tone};
+use super::render::text;
 use crate::analysis::{curves, roofline};
 use crate::model::{Benchmark, DeviceId, Group, Snapshot};
 
@@ -20,8 +21,8 @@ pub struct ReportOptions {
 pub fn text(snapshot: &Snapshot, options: ReportOptions, is_ascii: bool) -> String {
     let mut document = Document::default();
     write(&mut document, snapshot, options);
-    let text = super::render::text::render(&document);
-    if is_ascii { text.chars().map(in_ascii).collect() } else { text }
+    let text = text::render(&document);
+    if is_ascii { text.chars().map(text::in_ascii).collect() } else { text }
 }
 
 pub fn write(document: &mut Document, snapshot: &Snapshot, options: ReportOptions) {
@@ -71,25 +72,6 @@ fn write_device(
         }
     }
     roofline::of(snapshot, id).inspect(|roofline| charts::write_roofline(document, roofline));
-}
-
-/// One character for one, so that columns stay where they are.
-fn in_ascii(symbol: char) -> char {
-    match symbol {
-        '─' | '–' => '-',
-        '│' | '┤' => '|',
-        '└' | '┬' => '+',
-        '▁' => '_',
-        '▂' | '▃' | '\u{2800}'..='\u{28ff}' => '.',
-        '▄' | '▅' => ':',
-        '▆' | '▇' => '=',
-        '█' => '#',
-        '±' => ' ',
-        'µ' => 'u',
-        '×' => 'x',
-        _ if symbol.is_ascii() => symbol,
-        _ => '?',
-    }
 }
 
 #[cfg(test)]

@@ -46,7 +46,7 @@ fn a_whole_report() {
 
 #[test]
 fn ascii_changes_characters_and_no_column() {
-    let plain = String::from_iter(report(suite()).chars().map(in_ascii));
+    let plain = String::from_iter(report(suite()).chars().map(text::in_ascii));
     assert!(plain.is_ascii() && !plain.contains('?'), "{plain}");
     assert!(plain.lines().all(|line| line.len() <= 80), "{plain}");
 }

@@ -57,3 +57,34 @@ pub fn numbered(source: &str, first_line: usize) -> impl Iterator<Item = (String
         (format!("{number:>digits$}"), text::line(&line.replace('\t', "    ")))
     })
 }
+
+/// One character for one, so that columns stay where they are.
+pub fn in_ascii(symbol: char) -> char {
+    match symbol {
+        '─' | '–' | '—' | '−' => '-',
+        '│' => '|',
+        '╭' | '╮' | '╰' | '╯' | '┤' | '├' | '┬' | '└' => '+',
+        '█' | '■' | '▇' | '▆' | '┃' => '#',
+        '▪' | '▅' | '▄' | '▓' => '=',
+        '▏' | '▃' | '▒' => ':',
+        '░' => '%',
+        '▚' => '&',
+        '▂' | '·' | '…' => '.',
+        '▁' => '_',
+        '▸' | '▹' | '→' | '›' => '>',
+        '←' => '<',
+        '↑' | '▲' => '^',
+        '↓' | '▼' | '▾' => 'v',
+        '◆' | '●' => '*',
+        '×' => 'x',
+        'µ' => 'u',
+        '°' | '±' => ' ',
+        '\u{2800}'..='\u{28ff}' => match (symbol as u32 & 0xff).count_ones() {
+            0..=2 => '.',
+            3..=6 => ':',
+            _ => '#',
+        },
+        _ if symbol.is_ascii() => symbol,
+        _ => '?',
+    }
+}

@@ -1,27 +1,107 @@
-//! Line plots in plain text, 80 columns wide. Letters tell the lines apart, since there is no colour.
+//! A plot as a grid of characters, which text prints as it is and the screen colours.
 
-use crate::report::plot::Plot;
+use crate::report::plot::{Plot, PlotCurve};
 
-const COLUMNS: usize = 62;
-const ROWS: usize = 10;
-const LABEL_COLUMNS: usize = 11;
 /// Columns from one label of the x axis to the next, at least.
 const LABEL_PITCH: usize = 9;
 /// The bit of each dot in a braille character, by row and column.
-const DOTS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
+const DOTS: [[u32; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
+const NO_DOTS: u32 = 0x2800;
 
-/// It is nothing if there is no line to draw.
-pub fn render(plot: &Plot) -> String {
-    let points = || plot.curves.iter().flat_map(|curve| &curve.points);
-    let x = Axis::over(points().map(|&(x, _)| x), true);
-    let y = Axis::over(points().map(|&(_, y)| y), !plot.is_from_zero);
-    if x.has_extent() && y.has_extent() { TextPlot { plot, x, y }.text() } else { String::new() }
+/// What a character belongs to.
+#[derive(Debug, Clone, Copy)]
+pub enum Ink {
+    Axis,
+    Label,
+    Curve(usize),
 }
 
-struct TextPlot<'a> {
-    plot: &'a Plot,
-    x: Axis,
-    y: Axis,
+/// At a size that suits 80 columns. It is nothing if there is no point to draw.
+pub fn render(plot: &Plot) -> String {
+    let line = |row: Vec<(char, Ink)>| {
+        String::from_iter(row.iter().map(|it| it.0)).trim_end().to_owned() + "\n"
+    };
+    grid(plot, [76, 11], "").into_iter().flatten().map(line).collect()
+}
+
+/// `None` without a point or without room. The curve named `on_top` is drawn over the others.
+pub fn grid(
+    plot: &Plot,
+    [width, height]: [usize; 2],
+    on_top: &str,
+) -> Option<Vec<Vec<(char, Ink)>>> {
+    let points = || plot.curves.iter().flat_map(plottable);
+    let x_axis = Axis::over(points().map(|(x, _)| x), true)?;
+    let y_axis = Axis::over(points().map(|(_, y)| y), !plot.is_from_zero)?;
+    let last_row = height.checked_sub(2).filter(|&row| row > 0)?;
+    let label = |row: usize| {
+        let is_labelled =
+            row == 0 || row == last_row || row.is_multiple_of(3) && row + 1 != last_row;
+        is_labelled.then(|| plot.y.text(y_axis.value_at(1.0 - row as f64 / last_row as f64)))
+    };
+    let margin = (0..=last_row).filter_map(label).map(|text| text.chars().count()).max()? + 1;
+    let last_column = width.checked_sub(margin + 2).filter(|&column| column > LABEL_PITCH)?;
+    // In dots. The ends of each axis lie in the middle of a cell, beside their labels.
+    let dot = |(x, y)| {
+        let across = 0.5 + x_axis.fraction(x) * (2 * last_column) as f64;
+        [
+            across + (2 * (margin + 1)) as f64,
+            1.5 + (1.0 - y_axis.fraction(y)) * (4 * last_row) as f64,
+        ]
+    };
+
+    let mut grid = vec![vec![(' ', Ink::Label); width]; height];
+    let put = |row: &mut [(char, Ink)], text: &str| {
+        row.iter_mut().zip(text.chars()).for_each(|(cell, symbol)| cell.0 = symbol);
+    };
+    for (row, cells) in grid[..=last_row].iter_mut().enumerate() {
+        put(cells, &format!("{:>1$}", label(row).unwrap_or_default(), margin - 1));
+        cells[margin] = (if label(row).is_some() { '┤' } else { '│' }, Ink::Axis);
+    }
+    let [low, high] = x_axis.ends;
+    let step = ((high - low) * LABEL_PITCH as f64 / last_column as f64).ceil() as usize;
+    for exponent in (low.ceil() as i32..=high.floor() as i32).rev().step_by(step.max(1)) {
+        let value = f64::from(exponent).exp2();
+        let (text, centre) = (plot.x.label(value), dot((value, 1.0))[0] as usize / 2);
+        let start = centre.saturating_sub(text.len() / 2).min(width.saturating_sub(text.len()));
+        let cells = &mut grid[last_row + 1][start..];
+        if cells.iter().take(text.len() + 1).all(|cell| cell.0 == ' ') {
+            put(cells, &text);
+        }
+    }
+
+    let mut curves = Vec::from_iter(plot.curves.iter().enumerate());
+    curves.sort_by_key(|(_, curve)| curve.name == on_top);
+    for &(index, curve) in &curves {
+        let path = Vec::from_iter(plottable(curve).map(dot));
+        for (from, to) in path.iter().zip(path.iter().skip(1).chain(path.last())) {
+            let steps = (to[0] - from[0]).abs().max((to[1] - from[1]).abs()).ceil().max(1.0);
+            for along in (0..=steps as usize).map(|step| step as f64 / steps) {
+                let [across, down] = [0, 1]
+                    .map(|axis| (from[axis] + along * (to[axis] - from[axis])).round() as usize);
+                let cell = &mut grid[down / 4][across / 2];
+                let dots = u32::from(cell.0).max(NO_DOTS) | DOTS[down % 4][across % 2];
+                *cell = (char::from_u32(dots)?, Ink::Curve(index));
+            }
+        }
+    }
+    for (index, curve) in curves {
+        let Some((mark, points)) = &curve.marks else { continue };
+        for [across, down] in points.iter().copied().filter(is_plottable).map(dot) {
+            grid[down.round() as usize / 4][across.round() as usize / 2] =
+                (*mark, Ink::Curve(index));
+        }
+    }
+    Some(grid)
+}
+
+/// Other points have no place on a logarithmic axis.
+fn is_plottable(&(x, y): &(f64, f64)) -> bool {
+    [x, y].iter().all(|value| *value > 0.0 && value.is_finite())
+}
+
+fn plottable(curve: &PlotCurve) -> impl Iterator<Item = (f64, f64)> {
+    curve.points.iter().copied().filter(is_plottable)
 }
 
 struct Axis {
@@ -31,17 +111,14 @@ struct Axis {
 }
 
 impl Axis {
-    fn over(values: impl Iterator<Item = f64>, is_logarithmic: bool) -> Self {
-        let widen = |[low, high]: [f64; 2], value: f64| [low.min(value), high.max(value)];
-        let ends = match is_logarithmic {
-            true => values.map(f64::log2).fold([f64::MAX, f64::MIN], widen),
-            false => [0.0, values.fold(0.0, f64::max)],
-        };
-        Self { ends, is_logarithmic }
-    }
-
-    fn has_extent(&self) -> bool {
-        (f64::MIN_POSITIVE..f64::MAX).contains(&(self.ends[1] - self.ends[0]))
+    /// A logarithmic axis spans a factor of two or more, so that noise does not look like a trend.
+    fn over(values: impl Iterator<Item = f64>, is_logarithmic: bool) -> Option<Self> {
+        let widen = |[low, high]: [f64; 2], [value, _]: [f64; 2]| [low.min(value), high.max(value)];
+        let [low, high] = values.map(|value| [value; 2]).reduce(widen)?;
+        let margin = (1.0 - (high.log2() - low.log2())).max(0.0) / 2.0;
+        let ends =
+            if is_logarithmic { [low.log2() - margin, high.log2() + margin] } else { [0.0, high] };
+        Some(Self { ends, is_logarithmic })
     }
 
     /// From 0 to 1.
@@ -53,67 +130,5 @@ impl Axis {
     fn value_at(&self, fraction: f64) -> f64 {
         let value = self.ends[0] + fraction * (self.ends[1] - self.ends[0]);
         if self.is_logarithmic { value.exp2() } else { value }
-    }
-}
-
-impl TextPlot<'_> {
-    fn text(&self) -> String {
-        let mut text = String::new();
-        for (row, cells) in self.cells().iter().enumerate() {
-            let label = self.plot.y.text(self.y.value_at(1.0 - row as f64 / (ROWS - 1) as f64));
-            let (label, edge) = if row % 3 == 0 { (label.as_str(), '┤') } else { ("", '│') };
-            let cells: String = cells.iter().collect();
-            text += &format!("{label:>LABEL_COLUMNS$} {edge}{}\n", cells.trim_end());
-        }
-        let (mut edge, mut labels) = (['─'; COLUMNS], String::new());
-        for (column, label) in self.ticks() {
-            edge[column] = '┬';
-            let end = LABEL_COLUMNS + 2 + column + label.len().div_ceil(2);
-            labels += &format!("{label:>0$}", end.saturating_sub(labels.len()));
-        }
-        format!("{text}{:LABEL_COLUMNS$} └{}\n{labels}\n", "", String::from_iter(edge))
-    }
-
-    /// The dot at a point. The ends of each axis lie in the middle of a cell, beside their labels.
-    fn dot(&self, x: f64, y: f64) -> (f64, f64) {
-        let across = 0.5 + self.x.fraction(x) * (2 * (COLUMNS - 1)) as f64;
-        let down = 1.5 + (1.0 - self.y.fraction(y)) * (4 * (ROWS - 1)) as f64;
-        (across, down)
-    }
-
-    fn cell(&self, x: f64, y: f64) -> (usize, usize) {
-        let (across, down) = self.dot(x, y);
-        (across.round() as usize / 2, down.round() as usize / 4)
-    }
-
-    fn cells(&self) -> Vec<[char; COLUMNS]> {
-        let mut dots = vec![[0_u8; COLUMNS]; ROWS];
-        for pair in self.plot.curves.iter().flat_map(|curve| curve.points.windows(2)) {
-            let [from, to] = [pair[0], pair[1]].map(|(x, y)| self.dot(x, y));
-            let steps = (to.0 - from.0).abs().max((to.1 - from.1).abs()).ceil().max(1.0);
-            for along in (0..=steps as usize).map(|step| step as f64 / steps) {
-                let across = (from.0 + along * (to.0 - from.0)).round() as usize;
-                let down = (from.1 + along * (to.1 - from.1)).round() as usize;
-                dots[down / 4][across / 2] |= DOTS[down % 4][across % 2];
-            }
-        }
-        let braille = |dots| char::from_u32(0x2800 + u32::from(dots)).filter(|_| dots != 0_u8);
-        let mut cells: Vec<_> =
-            dots.iter().map(|row| row.map(|dots| braille(dots).unwrap_or(' '))).collect();
-        for (mark, points) in self.plot.curves.iter().flat_map(|curve| &curve.marks) {
-            for (column, row) in points.iter().map(|&(x, y)| self.cell(x, y)) {
-                cells[row][column] = *mark;
-            }
-        }
-        cells
-    }
-
-    fn ticks(&self) -> impl Iterator<Item = (usize, String)> {
-        let [low, high] = self.x.ends;
-        let step = ((high - low) * LABEL_PITCH as f64 / (COLUMNS - 1) as f64).ceil() as usize;
-        (low.ceil() as i32..=high.floor() as i32).step_by(step.max(1)).map(|exponent| {
-            let value = f64::from(exponent).exp2();
-            (self.cell(value, 1.0).0, self.plot.x.label(value))
-        })
     }
 }

@@ -39,7 +39,7 @@ pub fn open(process: ProcessId, stack: u32) -> Box<dyn ScreenPage> {
 
 fn find(snapshot: &Snapshot, process: ProcessId, stack: u32) -> Option<Site<'_>> {
     let is_match =
-        |site: &Site| site.process == process && site.stacks.iter().any(|it| it.id == stack);
+        |site: &Site| site.process == process && site.stacks.iter().any(|other| other.id == stack);
     sites::group(snapshot).into_iter().find(is_match)
 }
 

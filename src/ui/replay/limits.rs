@@ -12,7 +12,7 @@ use crate::ui::canvas::Canvas;
 use crate::ui::page::{List, ScreenPage};
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
-use crate::ui::widgets::plot::LogLogPlot;
+use crate::ui::widgets::plot;
 use crate::ui::widgets::text_view::TextView;
 use crate::ui::widgets::{bars, layout, prose};
 
@@ -141,6 +141,7 @@ fn draw_roofline(canvas: &mut Canvas, area: Rect, report: &Report) {
         curve(format!("memory and {name} peaks"), outline),
         curve(name_of_kernel.into(), points),
     ];
-    let plot = &Plot { x: XAxis::OperationsPerByte, y: Unit::Gflops, is_from_zero: false, curves };
-    LogLogPlot { plot, selected: name_of_kernel }.draw(canvas, inside);
+    let roofline =
+        Plot { x: XAxis::OperationsPerByte, y: Unit::Gflops, is_from_zero: false, curves };
+    plot::draw(canvas, inside, roofline, name_of_kernel);
 }

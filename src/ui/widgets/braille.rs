@@ -35,14 +35,6 @@ impl BrailleGrid {
         }
     }
 
-    pub fn line(&mut self, from: (usize, usize), to: (usize, usize), style: Style) {
-        let length = from.0.abs_diff(to.0).max(from.1.abs_diff(to.1)).max(1);
-        for step in 0..=length {
-            let between = |from, to| (from * (length - step) + to * step + length / 2) / length;
-            self.set(between(from.0, to.0), between(from.1, to.1), style);
-        }
-    }
-
     pub fn draw(&self, canvas: &mut Canvas) {
         let positions = self.area.rows().rev().flat_map(Rect::positions);
         for (position, &(bits, style)) in positions.zip(&self.cells).filter(|(_, cell)| cell.0 != 0)

@@ -10,7 +10,7 @@ use crate::ui::canvas::Canvas;
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
 use crate::ui::widgets::histogram;
-use crate::ui::widgets::plot::LogLogPlot;
+use crate::ui::widgets::plot;
 use crate::units;
 
 /// A plot of fewer rows has no room for a legend, and shows one curve.
@@ -46,10 +46,10 @@ fn draw_sweep(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
     let siblings = (curves.iter())
         .filter(|curve| curve.unit == row.unit && split(curve.name).0 == family)
         .filter(|curve| curve.name == row.name || area.height >= MIN_ROWS_FOR_LEGEND);
-    let plot = &bench::sweeps(row.unit, siblings);
-    let title = if plot.curves.len() > 1 { family } else { &row.name };
+    let sweeps = bench::sweeps(row.unit, siblings);
+    let title = if sweeps.curves.len() > 1 { family } else { &row.name };
     let inside = Border::new(StyleRole::BenchBorder, title).top_right("by size").draw(canvas, area);
-    LogLogPlot { plot, selected }.draw(canvas, inside);
+    plot::draw(canvas, inside, sweeps, selected);
 }
 
 fn draw_roofline(canvas: &mut Canvas, area: Rect, roofline: &Roofline, selected: &str) {
@@ -58,5 +58,5 @@ fn draw_roofline(canvas: &mut Canvas, area: Rect, roofline: &Roofline, selected:
         .bottom_right("operations per byte")
         .draw(canvas, area);
     let selected = selected.strip_prefix("compute.").unwrap_or_default();
-    LogLogPlot { plot: &bench::roofs(roofline), selected }.draw(canvas, inside);
+    plot::draw(canvas, inside, bench::roofs(roofline), selected);
 }
