@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use super::run::PathTemplate;
+use super::saving::PathTemplate;
 use super::status::UsageError;
 use crate::formats::output;
 use crate::model::{KernelId, ProcessId, Role, Snapshot};
@@ -16,11 +16,11 @@ use crate::trace::{CaptureReport, Captures, Destination, LaunchSelector};
 
 #[derive(Debug, clap::Args)]
 pub struct CaptureArgs {
-    /// Save this kernel's Nth launch, by default its first, for `cltop replay`. * stands for any
-    /// text, and the option may be repeated
+    /// Save a launch of this kernel for `cltop replay`: the Nth, or else the first. In KERNEL, *
+    /// matches any text. Repeat the option for several kernels
     #[arg(long, value_name = "KERNEL[:N]")]
     capture: Vec<LaunchSelector>,
-    /// Save it to this file, or in this directory, in place of KERNEL.clcap
+    /// The file or directory to save captures in [default: KERNEL.clcap]
     #[arg(long, value_name = "FILE")]
     capture_to: Option<PathBuf>,
 }
@@ -53,7 +53,7 @@ impl CaptureArgs {
             return Err(UsageError(why).into());
         }
         let absolute = |path: &Path| std::path::absolute(path).ok();
-        if others.iter().flat_map(|it| it.as_deref()).any(|it| absolute(it) == absolute(path)) {
+        if others.iter().copied().flatten().any(|other| absolute(other) == absolute(path)) {
             return Err(UsageError(format!("another option names {name} too")).into());
         }
         ensure!(!output::is_stream(path), "cannot write {name}: a capture needs a regular file");

@@ -8,7 +8,8 @@ use crate::analysis::busy;
 use crate::analysis::findings::{self, Excuses, Findings};
 use crate::cli::attachments::Attachments;
 use crate::cli::bench_policy::{self, BenchPolicy};
-use crate::cli::capture::CaptureSession;
+use crate::cli::capture::{CapturePlan, CaptureSession};
+use crate::cli::saving::SnapshotSaver;
 use crate::cli::status::UsageError;
 use crate::config::Settings;
 use crate::formats::baseline;
@@ -17,7 +18,7 @@ use crate::model::{
     Snapshot, clock,
 };
 use crate::protocol::Plan;
-use crate::sensors::SensorMonitor;
+use crate::sensors::{self, SensorMonitor};
 use crate::share::{Publisher, Subscriber};
 use crate::store::Store;
 
@@ -37,6 +38,9 @@ pub struct Collector {
     pub store: Store,
     pub attachments: Attachments,
     pub capturing: CaptureSession,
+    /// Lets other cltops watch the program of `run` or `attach`.
+    pub publisher: Option<Publisher>,
+    pub saver: Option<SnapshotSaver>,
     options: CollectorOptions,
     excuses: Excuses,
     sink: EventSink,
@@ -72,6 +76,8 @@ impl Collector {
             options,
             excuses: settings.excuses.clone(),
             sink,
+            publisher: None,
+            saver: None,
             subscriber: None,
             uncached: BTreeSet::new(),
             busy_at_start: BTreeSet::new(),
@@ -80,14 +86,24 @@ impl Collector {
         })
     }
 
-    /// Lets other cltops see this one's programs. If that fails, it is listed as a problem.
-    pub fn start_publishing(&mut self) -> Option<Publisher> {
+    /// For `run` and `attach`, which show one program and run no benchmark unasked.
+    pub fn start_for_program(
+        settings: &Settings,
+        captures: CapturePlan,
+        sink: EventSink,
+    ) -> anyhow::Result<Self> {
+        let options =
+            CollectorOptions { device: None, bench_at_start: false, other_programs: false };
+        let mut collector = Self::start(settings, options, sink)?;
+        collector.store.apply([Event::Host(sensors::host())]);
+        collector.capturing.follow(captures);
         let report = |error| {
             let message = format!("Another cltop cannot watch this run: {error:#}.");
             let problem = Problem { source: "sharing".into(), message, fix: None };
-            self.store.apply([Event::Problem(problem)]);
+            collector.store.apply([Event::Problem(problem)]);
         };
-        Publisher::start().map_err(report).ok()
+        collector.publisher = Publisher::start().map_err(report).ok();
+        Ok(collector)
     }
 
     fn on_discovery(&mut self, discovery: &mut Discovery) -> anyhow::Result<()> {
@@ -204,6 +220,14 @@ impl Collector {
     /// Call it last. Says whether all that `--capture` asked for was saved.
     pub fn finish_captures(&mut self) -> bool {
         self.capturing.finish(self.store.snapshot())
+    }
+
+    /// Ticks, and then shares and saves the snapshot.
+    pub fn refresh(&mut self) {
+        self.tick();
+        let snapshot = self.store.snapshot();
+        self.publisher.iter_mut().for_each(|publisher| publisher.publish(snapshot));
+        self.saver.iter_mut().for_each(|saver| saver.checkpoint(snapshot));
     }
 
     pub fn tick(&mut self) {

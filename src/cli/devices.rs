@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::Status;
-use super::doctor::{write_problem, write_wrapped};
 use super::status::UsageError;
+use super::wrapped_text::{write_problem, write_wrapped};
 use crate::formats::json;
 use crate::model::{self, Device, Discovery, Event, Property};
 use crate::report::{Align, Table};

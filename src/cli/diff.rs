@@ -17,10 +17,10 @@ use crate::report;
     override_usage = "cltop diff [OPTIONS] <OLD> <NEW>\n       cltop diff [OPTIONS] <OLD>... --vs <NEW>..."
 )]
 pub struct Args {
-    /// The snapshot to compare against and the one to judge, or with --vs, those to compare against
+    /// The old snapshot and the new one. With --vs, all of these are old
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The snapshots to judge. With several runs a side, their spread is the noise
+    /// The new snapshots. Given several runs of each version, cltop measures the noise from them
     #[arg(long, value_name = "NEW", num_args = 1..)]
     vs: Vec<PathBuf>,
     /// Compare only exact figures: launches, work-items, transfers, bytes, builds, buffers and peak memory
@@ -29,7 +29,7 @@ pub struct Args {
     /// Exit with status 3 if a figure is clearly worse by more than this, or a finding is new
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
-    /// How much equal runs differ on this machine [default: 2 for work on a GPU, else 10]
+    /// The percentage by which identical runs differ on this machine [default: 2 for work on a GPU, else 10]
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     drift: Option<f64>,
     /// Print the comparison as JSON
@@ -38,7 +38,7 @@ pub struct Args {
     /// Print the comparison as Markdown, to paste into a pull request
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
-    /// List the rows with no clear change, or a negligible one, too
+    /// Also list the rows whose change is unclear or negligible
     #[arg(long)]
     all: bool,
 }

@@ -16,6 +16,7 @@ mod live;
 mod packaging;
 mod replay;
 mod run;
+mod saving;
 mod screen;
 mod serve;
 mod settings;
@@ -24,19 +25,19 @@ mod status;
 mod tests;
 mod view;
 mod worker;
+mod wrapped_text;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::console::relay;
 use status::Status;
 
 /// top for OpenCL: devices, live buffers, kernel timings and benchmarks on one screen
 ///
-/// Without a command, cltop opens the live view: all devices, and all programs that this user is
-/// tracing.
+/// Without a command, cltop opens the live view of all devices and of the programs that you trace.
 #[derive(Debug, Parser)]
 #[command(version, args_conflicts_with_subcommands = true, after_long_help = status::HELP)]
 struct Cli {
@@ -54,11 +55,11 @@ enum CliCommand {
     Bench(bench::Args),
     /// Trace a program's buffers, kernels and transfers
     Run(run::Args),
-    /// Run a captured launch again: check it, see what limits it, and try changes
+    /// Run a captured kernel launch again, to see what limits it and to try changes
     Replay(replay::Args),
-    /// Trace a program that is already running, and then let it go
+    /// Trace a program that is already running, without restarting it
     Attach(attach::Args),
-    /// Open snapshots in the live view's panels
+    /// Open saved snapshots on the screen
     View(view::Args),
     /// Convert and merge snapshots
     Export(export::Args),
@@ -99,8 +100,8 @@ pub fn main() -> ExitCode {
         Some(CliCommand::Diff(args)) => diff::run(args),
         Some(CliCommand::Serve(args)) => serve::run(args),
         Some(CliCommand::Doctor(args)) => doctor::run(args),
-        Some(CliCommand::Completions { shell }) => packaging::completions(shell),
-        Some(CliCommand::Man) => packaging::man(),
+        Some(CliCommand::Completions { shell }) => packaging::completions(Cli::command(), shell),
+        Some(CliCommand::Man) => packaging::man(Cli::command()),
         Some(CliCommand::Schema) => packaging::schema(),
         Some(CliCommand::Worker(args)) => worker::run(args),
         Some(CliCommand::Relay) => relay::run().map(|()| Status::SUCCESS).map_err(Into::into),

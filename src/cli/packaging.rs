@@ -2,24 +2,24 @@
 
 use std::io::{self, Write};
 
-use clap::CommandFactory;
+use clap::Command;
 use clap_mangen::Man;
 
-use super::{Cli, Status, status};
+use super::status::{self, Status};
 use crate::formats::json;
 
-pub fn completions(shell: clap_complete::Shell) -> anyhow::Result<Status> {
+pub fn completions(mut cltop: Command, shell: clap_complete::Shell) -> anyhow::Result<Status> {
     // clap_complete panics on a failed write, so it gets a buffer.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "cltop", &mut script);
+    clap_complete::generate(shell, &mut cltop, "cltop", &mut script);
     io::stdout().write_all(&script)?;
     Ok(Status::SUCCESS)
 }
 
 /// One page, with a section for each command after the common ones.
-pub fn man() -> anyhow::Result<Status> {
+pub fn man(cltop: Command) -> anyhow::Result<Status> {
     let out = &mut io::stdout().lock();
-    let mut cltop = Cli::command().disable_help_subcommand(true);
+    let mut cltop = cltop.disable_help_subcommand(true);
     cltop.build();
     let page = Man::new(cltop.clone());
     page.render_title(out)?;

@@ -68,7 +68,7 @@ impl Backend for Collector {
     }
 
     fn tick(&mut self) {
-        Collector::tick(self);
+        self.refresh();
     }
 
     fn take_notice(&mut self) -> Option<Notice> {

@@ -21,7 +21,7 @@ const REFRESH: Duration = Duration::from_secs(1);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// HOST:PORT, or a port on loopback. Metrics have no authentication, so widen it with care
+    /// HOST:PORT, or only a port, for this machine alone. Anyone who can connect can read the metrics
     #[arg(long, value_name = "ADDRESS", default_value_t = format!("127.0.0.1:{DEFAULT_PORT}"), value_parser = address)]
     listen: String,
     /// Run the quick suite on each idle device, then keep sampling its launch latency

@@ -26,6 +26,7 @@ const WHEEL_ROWS: isize = 3;
 pub struct App {
     /// The name of the snapshot file being viewed. `None` in the live view.
     pub file: Option<String>,
+    pub has_run_ended: bool,
     themes: Themes,
     is_ascii: bool,
     tab_set: Box<dyn TabSet>,
@@ -45,6 +46,7 @@ impl App {
         let problem = themes.problems().first().map(|why| format!("A theme was left out: {why}"));
         let mut app = Self {
             file: None,
+            has_run_ended: false,
             themes,
             is_ascii,
             tabs: tab_set.open_tabs(),
@@ -251,6 +253,7 @@ impl App {
             styles,
             window,
             file,
+            has_run_ended: self.has_run_ended,
             has_chart: false,
             buttons: Vec::new(),
         };

@@ -48,6 +48,11 @@ pub trait Backend {
         None
     }
 
+    /// Whether `cltop run`'s program has ended, with all that it started.
+    fn has_run_ended(&self) -> bool {
+        false
+    }
+
     /// The user has answered that the program is to end with the view.
     fn end_program(&mut self) {}
 
@@ -172,6 +177,7 @@ impl Screen {
             if next_tick <= Instant::now() {
                 backend.tick();
                 backend.take_notice().into_iter().for_each(|notice| self.app.notify(notice));
+                self.app.has_run_ended = backend.has_run_ended();
                 self.app.tick(clock::now());
                 self.invalidate_unless_paused();
                 next_tick = Instant::now() + self.refresh;

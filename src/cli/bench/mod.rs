@@ -12,9 +12,9 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use self::progress::BenchProgress;
 use super::Status;
-use super::doctor::write_problem;
 use super::event_loop::EventQueue;
 use super::status::UsageError;
+use super::wrapped_text::write_problem;
 use crate::config::Settings;
 use crate::formats::{baseline, json, output};
 use crate::model::{self, BenchStatus, DeviceId, Event, Group, Snapshot, WorkerState, clock};
@@ -36,7 +36,7 @@ pub struct Args {
     /// Measure only this device: platform:device, gpu, cpu, or part of its name
     #[arg(short, long)]
     device: Option<String>,
-    /// Take about a second and at most 256 MiB: launches and transfers, unless --only says more
+    /// Take about a second and at most 256 MiB. Without --only, this measures launches and transfers
     #[arg(long)]
     quick: bool,
     /// Run only these groups: launch, transfer, alloc, memory, compute

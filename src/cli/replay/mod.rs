@@ -30,13 +30,13 @@ pub struct Args {
     /// Use this global size, for an edit that gives each work-item more or less to do
     #[arg(long, value_name = "X,Y,Z", value_parser = parse_sizes)]
     global: Option<WorkSizes>,
-    /// Accept errors in floats and pixels up to this share of each value; float=1e-6,double=1e-15 sets it by type
+    /// The relative error to accept in floats and pixels: 1e-6, or by type, as in float=1e-6,double=1e-15
     #[arg(long, value_name = "SHARE")]
     tolerance: Option<crate::replay::Allowance>,
     /// Search work-group sizes and build options
     #[arg(long)]
     tune: bool,
-    /// Replay each time the source is saved; without --source, write it out first
+    /// Replay each time the source file is saved. Without --source, the captured source is written to a file first
     #[arg(long)]
     watch: bool,
     /// Only write the captured source to this file, with its includes beside it
@@ -45,13 +45,13 @@ pub struct Args {
     /// On Oclgrind, run only the first and last work-group
     #[arg(long)]
     quick: bool,
-    /// Judge without the card's counters, which also count other programs' work
+    /// Ignore the GPU's hardware counters, since they include other programs' work
     #[arg(long)]
     no_gpm: bool,
     /// Print a report in place of the screen
     #[arg(long)]
     no_tui: bool,
-    /// Print the report as JSON; with --watch, a line for each save
+    /// Print the report as JSON. With --watch, each save prints one line
     #[arg(long)]
     json: bool,
     #[command(flatten)]

@@ -13,7 +13,7 @@ const UNINITIALISED: &str = "saw no kernel make those, but cannot tell a NaN tha
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct CheckArgs {
-    /// Wait for each command, and find the first kernel that makes NaN or infinity: of all, or of these
+    /// Find the first kernel that writes NaN or infinity, among all or among those named. This waits for each command
     #[arg(long, value_name = "KERNEL,…", num_args = 0..=1, require_equals = true)]
     check: Option<Vec<String>>,
 }

@@ -1,6 +1,6 @@
 //! A run without the live view: the program keeps its streams, and a summary follows.
 
-use super::Args;
+use super::args::Args;
 use super::session::RunSession;
 use super::signals::{self, Placement, SignalForwarder};
 use crate::cli::Status;

@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command as Program, Stdio};
 
-use super::Args;
+use super::args::Args;
 use super::session::RunSession;
 use super::signals::{self, Placement, SignalForwarder};
 use crate::cli::Status;
@@ -80,6 +80,10 @@ impl Backend for RunSession {
 
     fn running_program(&self) -> Option<String> {
         self.status().is_none().then(|| self.name.clone())
+    }
+
+    fn has_run_ended(&self) -> bool {
+        self.status().is_some()
     }
 
     fn end_program(&mut self) {

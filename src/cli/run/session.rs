@@ -10,22 +10,22 @@ use nix::sys::signal::Signal::{self, SIGKILL, SIGTERM};
 use nix::sys::signal::killpg;
 use nix::unistd::Pid;
 
+use super::args::Args;
 use super::check::CheckArgs;
+use super::event_cost;
 use super::gate::FailOnGate;
 use super::recorder::TraceRecorder;
-use super::saving::{PathTemplate, SnapshotSaver};
 use super::signals::SignalForwarder;
 use super::signals::witness::WitnessProcess;
 use super::steps::StepArgs;
-use super::{Args, event_cost};
-use crate::cli::collector::{Collector, CollectorOptions};
+use crate::cli::collector::Collector;
 use crate::cli::event_loop::Ticker;
+use crate::cli::saving::{PathTemplate, SnapshotSaver};
 use crate::cli::{Status, files};
 use crate::config::Settings;
 use crate::model::{Event, EventSink, Host};
 use crate::report::summary;
-use crate::sensors::{self, CpuMeter};
-use crate::share::Publisher;
+use crate::sensors::CpuMeter;
 use crate::trace::{RunState, Tracing};
 use crate::units;
 
@@ -42,8 +42,6 @@ pub struct RunSession {
     _witnesses: Vec<WitnessProcess>,
     progress: Arc<Mutex<Option<RunState>>>,
     kill_at: Option<Instant>,
-    publisher: Option<Publisher>,
-    saver: Option<SnapshotSaver>,
     recorder: Option<TraceRecorder>,
     cpu_meter: Option<CpuMeter>,
     steps: StepArgs,
@@ -63,14 +61,9 @@ impl RunSession {
         let output = args.output.as_deref().map(PathTemplate::writable).transpose()?;
         let trace = args.trace.as_deref().map(PathTemplate::writable).transpose()?;
         let captures = args.capture.plan(&[&args.output, &args.trace])?;
-        let options =
-            CollectorOptions { device: None, bench_at_start: false, other_programs: false };
         let cpu_meter = CpuMeter::start();
-        let mut collector = Collector::start(settings, options, sink.clone())?;
-        collector.store.apply([Event::Host(sensors::host())]);
-        collector.capturing.follow(captures);
+        let mut collector = Collector::start_for_program(settings, captures, sink.clone())?;
         let captures = collector.capturing.captures.clone();
-        let publisher = collector.start_publishing();
 
         let name = files::file_name(Path::new(program.get_program()));
         forwarder.prepare(&mut program)?;
@@ -85,11 +78,10 @@ impl RunSession {
                 sink.wake();
             })?;
         args.steps.apply(&mut collector.store, &tracing);
+        collector.saver = output.map(|pattern| SnapshotSaver::new(pattern.path(tracing.pid())));
         Ok(Self {
             _witnesses: forwarder.forward_to(tracing.clone()),
-            saver: output.map(|pattern| SnapshotSaver::new(pattern.path(tracing.pid()))),
             recorder: trace.map(|pattern| TraceRecorder::start(pattern.path(tracing.pid()))),
-            publisher,
             gate: FailOnGate::new(&args.fail_on),
             steps: args.steps.clone(),
             check: args.check.clone(),
@@ -125,10 +117,7 @@ impl RunSession {
     }
 
     pub fn refresh(&mut self) {
-        self.collector.tick();
-        let snapshot = self.collector.snapshot();
-        self.publisher.iter_mut().for_each(|publisher| publisher.publish(snapshot));
-        self.saver.iter_mut().for_each(|saver| saver.checkpoint(snapshot));
+        self.collector.refresh();
         if self.kill_at.take_if(|at| *at <= Instant::now()).is_some() {
             self.signal_group(SIGKILL);
         }
@@ -168,7 +157,8 @@ impl RunSession {
         let (mut ticker, mut announced) = (Ticker::new(TICK_INTERVAL), None);
         loop {
             // A saved snapshot must list the devices.
-            let awaits_discovery = self.saver.is_some() && self.collector.snapshot().discovering;
+            let awaits_discovery =
+                self.collector.saver.is_some() && self.collector.snapshot().discovering;
             let status = self.status().filter(|_| !awaits_discovery);
             let timeout = if status.is_some() { Duration::ZERO } else { ticker.remaining() };
             match (receive(timeout), status) {
@@ -200,8 +190,8 @@ impl RunSession {
     /// Saves, prints the summary, and gives cltop's exit status.
     pub fn finish(mut self, program: ExitStatus) -> anyhow::Result<Status> {
         self.collector.tick();
-        let snapshot = self.collector.snapshot();
-        let saved = self.saver.map(|saver| saver.finish(snapshot));
+        let snapshot = self.collector.store.snapshot();
+        let saved = self.collector.saver.take().map(|saver| saver.finish(snapshot));
         let recorded = self.recorder.map(TraceRecorder::finish);
         // One write, since other ranks share the stream. It fails harmlessly after a hang-up.
         let mut text = summary::text(snapshot).into_bytes();
@@ -209,7 +199,7 @@ impl RunSession {
         let (verdict, reasons) = self.gate.verdict(snapshot);
         text.extend(reasons.bytes());
         let _ = io::stderr().write_all(&text);
-        if let Some(publisher) = self.publisher {
+        if let Some(publisher) = self.collector.publisher.take() {
             publisher.finish(snapshot);
         }
         let mut status = Status::from(program);

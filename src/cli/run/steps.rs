@@ -11,13 +11,13 @@ const NAMES_SUGGESTED: usize = 5;
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct StepArgs {
-    /// Begin a step at each launch of this kernel, instead of looking for the period
+    /// Begin a step at each launch of this kernel, instead of detecting the steps
     #[arg(long, value_name = "KERNEL")]
     step: Option<String>,
     /// Start the statistics this long after the program starts
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     delay: Option<Duration>,
-    /// Stop the statistics this long after the delay and the first OpenCL call. The program runs on
+    /// Collect statistics for this long, from the end of --delay or the first OpenCL call, whichever is later. The program keeps running
     #[arg(long, value_name = "SECONDS", value_parser = positive_seconds)]
     duration: Option<Duration>,
 }
