@@ -259,7 +259,8 @@ impl App {
         };
         canvas.clear(area);
         let tab_set = &*self.tab_set;
-        let areas = chrome::draw(&mut canvas, tab_set, &self.tabs, self.open_tab, self.is_paused);
+        let areas =
+            chrome::draw(&mut canvas, tab_set, &mut self.tabs, self.open_tab, self.is_paused);
         if let Some([body, footer]) = areas {
             let tab = &mut self.tabs[self.open_tab].pages;
             let chrome_buttons = canvas.buttons.len();

@@ -39,6 +39,11 @@ pub trait ScreenPage {
         &[]
     }
 
+    /// Whether it lists the findings, so that no alert need repeat the first.
+    fn lists_findings(&self, _canvas: &Canvas) -> bool {
+        false
+    }
+
     /// Called once on each panel, if the user gave a baseline.
     fn compare_with(&mut self, _baseline: &Rc<BaselineSnapshot>) {}
 

@@ -26,7 +26,7 @@ pub trait TabSet {
     fn status(&self, canvas: &Canvas, is_brief: bool) -> Option<(StyleRole, String)>;
 
     /// The rows between the page and the footer, the most important first.
-    fn alerts(&self, canvas: &Canvas) -> Vec<Line<'static>>;
+    fn alerts(&self, page: &dyn ScreenPage, canvas: &Canvas) -> Vec<Line<'static>>;
 
     /// What an action on this page asks of the backend, or why it cannot.
     fn command(

@@ -8,9 +8,15 @@ use crate::{position_of, screen_after, selected, view, with_files};
 fn tab_goes_round_the_panels() {
     let sandbox = with_files();
     let mut terminal = view(&sandbox, &["sim.json"], 80, 24);
-    for title in
-        ["Devices", "Kernels", "Call sites", "Timeline", "Benchmarks", "Findings", "2 Devices"]
-    {
+    for title in [
+        "Devices",
+        "Kernels",
+        "Call sites",
+        "Timeline",
+        "Benchmarks",
+        "Findings",
+        "Traced programs",
+    ] {
         assert_contains(
             screen_after(&mut terminal, TAB).lines().nth(1).unwrap(),
             &format!("╭ {title}"),

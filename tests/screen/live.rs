@@ -140,6 +140,9 @@ fn a_leak_is_shown_with_its_site_and_a_reset_keeps_the_live_buffers() {
     let sandbox = Sandbox::new();
     let mut terminal = sandbox.terminal(&["run", "--", &sim(), "30"], 160, 45);
     terminal.wait_for("has ended");
+    let overview = terminal.wait_for("╭ 7 Findings");
+    assert_eq!(overview.matches("were never released").count(), 1, "{overview}");
+    assert!(!overview.contains("0:0 load"), "{overview}");
     terminal.send("7");
     terminal.wait_for("leak");
     assert_contains(

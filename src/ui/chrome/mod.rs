@@ -21,7 +21,7 @@ const MIN_HEIGHT: u16 = 10;
 pub fn draw(
     canvas: &mut Canvas,
     tab_set: &dyn TabSet,
-    tabs: &[Tab],
+    tabs: &mut [Tab],
     open: usize,
     is_paused: bool,
 ) -> Option<[Rect; 2]> {
@@ -52,7 +52,7 @@ pub fn draw(
             canvas.lines(spare, host.filter(fits));
         }
     }
-    let mut alerts = tab_set.alerts(canvas);
+    let mut alerts = tab_set.alerts(tabs[open].pages.page(canvas.snapshot), canvas);
     alerts.truncate(usize::from(height / 8));
     let body = Rect { y: 1, height: height - 2 - alerts.len() as u16, ..area };
     canvas.lines(Rect { y: body.bottom(), ..area }, alerts);

@@ -2,14 +2,16 @@
 
 use ratatui::text::Line;
 
-use crate::model::{Rank, Role, Snapshot};
-use crate::ui::styles::{StyleRole, Styles};
+use crate::model::{Rank, Role};
+use crate::ui::canvas::Canvas;
+use crate::ui::styles::StyleRole;
 use crate::ui::widgets::prose;
 use crate::units;
 
 const MAX_PREFIX_WIDTH: u16 = " ! (1 of 10) ".len() as u16;
 
-pub fn lines(snapshot: &Snapshot, styles: &Styles, width: u16) -> Vec<Line<'static>> {
+pub fn lines(canvas: &Canvas, with_finding: bool) -> Vec<Line<'static>> {
+    let (snapshot, styles, width) = (canvas.snapshot, canvas.styles, canvas.buffer.area.width);
     let alert = |role, count: usize, message: String| {
         let more = (count > 1).then(|| styles.span(StyleRole::Dim, format!("(1 of {count}) ")));
         let parts =
@@ -57,7 +59,9 @@ pub fn lines(snapshot: &Snapshot, styles: &Styles, width: u16) -> Vec<Line<'stat
     if let Some(first) = blocked.first() {
         lines.push(alert(StyleRole::Accent, blocked.len(), format!("Blocked in {first}")));
     }
-    if let Some(finding) = snapshot.findings.first().filter(|finding| !finding.is_minor) {
+    if let Some(finding) =
+        snapshot.findings.first().filter(|finding| with_finding && !finding.is_minor)
+    {
         lines.push(alert(StyleRole::Warning, snapshot.findings.len(), finding.message.clone()));
     }
     if let Some((name, window)) =

@@ -38,8 +38,8 @@ impl TabSet for LiveTabs {
         status::of(canvas, is_brief)
     }
 
-    fn alerts(&self, canvas: &Canvas) -> Vec<Line<'static>> {
-        alerts::lines(canvas.snapshot, canvas.styles, canvas.buffer.area.width)
+    fn alerts(&self, page: &dyn ScreenPage, canvas: &Canvas) -> Vec<Line<'static>> {
+        alerts::lines(canvas, !page.lists_findings(canvas))
     }
 
     fn command(

@@ -47,13 +47,21 @@ impl ScreenPage for BuffersPanel {
         let [buffers, sites, below] = layout::stack(
             area,
             [
-                HeightRequest::between(5, 7).growing(1),
+                if self.buffers.is_empty() {
+                    HeightRequest::exactly(4)
+                } else {
+                    HeightRequest::between(5, 7).growing(1)
+                },
                 sites.only_if(!self.sites.is_empty()),
-                HeightRequest::between(5, below),
+                HeightRequest::between(5, below).only_if(has_history || !self.transfers.is_empty()),
             ],
         );
         let [sites, buffers, below] = layout::reorder(area, [sites, buffers, below]);
-        let percent = if area.width < WIDE { 50 } else { 40 };
+        let percent = match self.transfers.is_empty() {
+            true => 100,
+            false if area.width < WIDE => 50,
+            false => 40,
+        };
         let [charts, transfers] = layout::split(below, if has_history { percent } else { 0 });
         self.sites.draw(canvas, sites, Border::new(StyleRole::BuffersBorder, "Call sites"));
         self.buffers.draw(canvas, buffers, border(canvas));

@@ -15,6 +15,7 @@ use crate::units;
 #[derive(Default)]
 pub struct DeviceList {
     readings: FxHashMap<DeviceId, Reading>,
+    has_worker: bool,
 }
 
 impl DeviceList {
@@ -80,6 +81,19 @@ impl RowSource for DeviceList {
     fn prepare(&mut self, snapshot: &Snapshot) {
         let sensors = snapshot.sensors.iter();
         self.readings = sensors.filter_map(|one| Some((one.device?, one.latest.clone()))).collect();
+        self.has_worker = snapshot.workers.iter().any(|worker| worker.state != WorkerState::Off);
+    }
+
+    fn has_column(&self, title: &str) -> bool {
+        let mut readings = self.readings.values();
+        match title {
+            "LOAD" => readings.any(|reading| reading.load_fraction.is_some()),
+            "TEMP" => readings.any(|reading| reading.temperature_celsius.is_some()),
+            "POWER" => readings.any(|reading| reading.power_watts.is_some()),
+            "CLOCK" => readings.any(|reading| reading.core_clock_mhz.is_some()),
+            "WORKER" => self.has_worker,
+            _ => true,
+        }
     }
 
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Device) -> bool {

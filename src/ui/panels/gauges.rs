@@ -39,9 +39,15 @@ pub fn memory_fraction(reading: &Reading) -> Option<f64> {
     Some(reading.memory_used_bytes? as f64 / total as f64)
 }
 
-/// The host's load and memory, as a border caption.
+/// The host's load and memory, as a border caption. Empty if the only device is the host itself.
 pub fn host_line(styles: &Styles, snapshot: &Snapshot) -> Line<'static> {
-    let Some(sensors) = snapshot.sensors(None) else { return Line::default() };
+    let is_host =
+        |id| snapshot.sensors(Some(id)).is_some_and(|sensors| sensors.latest.source == "host");
+    let sensors = match &snapshot.devices[..] {
+        [only] if is_host(only.id) => None,
+        _ => snapshot.sensors(None),
+    };
+    let Some(sensors) = sensors else { return Line::default() };
     let reading = &sensors.latest;
     let memory = used_of_total(reading.memory_used_bytes, reading.memory_total_bytes);
     let mut line = Line::from(styles.span(StyleRole::Dim, "host  cpu "));

@@ -174,6 +174,7 @@ impl RowSource for KernelList {
         match title {
             "PROCESS" => self.owners.are_several_unmerged(),
             "DEV" => self.has_several_devices,
+            "/s" | "LAST MINUTE" => self.owners.is_any_running(),
             "CHANGE" => self.baseline.is_some(),
             _ => true,
         }

@@ -1,5 +1,6 @@
 //! Panel 1: a summary of the other panels.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use ratatui::layout::Rect;
@@ -13,9 +14,10 @@ use super::ranks::RankList;
 use super::tiles::{self, Tile};
 use super::timeline::TimelinePreview;
 use super::transfers::{self, TransferList};
-use super::{buffers, gauges, problems};
+use super::{buffers, gauges, problems, wall_time};
+use crate::analysis;
 use crate::model::{DeviceId, Process, Role, Snapshot, WorkerState};
-use crate::report::device;
+use crate::report::{Document, Tone, device};
 use crate::ui::baseline::BaselineSnapshot;
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::Action;
@@ -28,6 +30,8 @@ use crate::ui::widgets::text_view::TextView;
 
 /// Six meters and their border.
 const TILE_HEIGHT: u16 = 8;
+/// Five parts and their border.
+const WALL_TIME_HEIGHT: u16 = 7;
 
 struct OverviewPanel {
     devices: TableView<DeviceList>,
@@ -38,6 +42,7 @@ struct OverviewPanel {
     programs: TableView<ProgramList>,
     ranks: TableView<RankList>,
     timeline: TimelinePreview,
+    findings: TextView,
     problems: TextView,
 }
 
@@ -51,15 +56,24 @@ pub fn open() -> Box<dyn ScreenPage> {
         programs: TableView::default(),
         ranks: TableView::default(),
         timeline: TimelinePreview::default(),
+        findings: TextView::new(write_findings),
         problems: TextView::new(device::write_problems),
     })
 }
 
 impl ScreenPage for OverviewPanel {
     fn lists(&mut self) -> Vec<&mut dyn List> {
-        let Self { devices, users, ranks, kernels, buffers, transfers, programs, problems, .. } =
-            self;
-        vec![devices, users, ranks, kernels, buffers, transfers, programs, problems]
+        vec![
+            &mut self.devices,
+            &mut self.users,
+            &mut self.ranks,
+            &mut self.kernels,
+            &mut self.buffers,
+            &mut self.transfers,
+            &mut self.programs,
+            &mut self.findings,
+            &mut self.problems,
+        ]
     }
 
     fn refresh(&mut self, snapshot: &Snapshot) {
@@ -86,7 +100,11 @@ impl ScreenPage for OverviewPanel {
 
     fn pid(&mut self, snapshot: &Snapshot) -> Option<u32> {
         if self.programs.state().is_focused || self.users.state().area.is_empty() {
-            return self.programs.selected(snapshot).filter(|it| it.is_running()).map(|it| it.pid);
+            return self
+                .programs
+                .selected(snapshot)
+                .filter(|program| program.is_running())
+                .map(|it| it.pid);
         }
         device_users::selected_pid(&mut self.users, snapshot)
     }
@@ -100,6 +118,10 @@ impl ScreenPage for OverviewPanel {
         Some(&mut self.devices.followed)
     }
 
+    fn lists_findings(&self, canvas: &Canvas) -> bool {
+        is_finished(canvas) && !problems::fill_the_panel(canvas.snapshot)
+    }
+
     fn compare_with(&mut self, baseline: &Rc<BaselineSnapshot>) {
         self.kernels.source.baseline = Some(Rc::clone(baseline));
     }
@@ -109,8 +131,55 @@ impl ScreenPage for OverviewPanel {
         if problems::fill_the_panel(snapshot) {
             return problems::draw(&mut self.problems, canvas, area);
         }
-        let device = self.device(snapshot);
-        let program = self.programs.selected(snapshot).and_then(|it| snapshot.process(it.id));
+        match is_finished(canvas) {
+            true => self.draw_finished(canvas, area),
+            false => self.draw_live(canvas, area),
+        }
+    }
+}
+
+impl OverviewPanel {
+    /// What a run came to. Sensors say nothing about that, and stay on the Devices panel.
+    fn draw_finished(&mut self, canvas: &mut Canvas, area: Rect) {
+        let (snapshot, third) = (canvas.snapshot, area.height / 3);
+        let program = self.programs.selected(snapshot).and_then(|row| snapshot.process(row.id));
+        let is_merged = !self.ranks.is_empty();
+        let has_time =
+            program.is_some_and(|program| analysis::wall_time::of(snapshot, program).is_some());
+        let owners = if is_merged { self.ranks.height() } else { self.programs.height() };
+        let (findings, kernels) = (self.findings.height(area.width), self.kernels.height());
+        let memory = self.buffers.height().max(self.transfers.height());
+        // The boxes that can be long come first, so that they get room before the others appear.
+        let long = |height: u16| HeightRequest::between(height.min(third.max(5)), height);
+        let [findings, kernels, owners, time, memory, timeline] = layout::stack(
+            area,
+            [
+                long(findings).only_if(!snapshot.findings.is_empty()),
+                long(kernels).only_if(!self.kernels.is_empty()),
+                HeightRequest::between(4, owners.min(third.max(4))),
+                HeightRequest::exactly(WALL_TIME_HEIGHT).only_if(has_time),
+                HeightRequest::between(4, memory).only_if(self.has_memory()),
+                HeightRequest::between(7, self.timeline.height(third)),
+            ],
+        );
+        let [owners, findings, kernels, time, timeline, memory] =
+            layout::reorder(area, [owners, findings, kernels, time, timeline, memory]);
+        let title = if is_merged { "Ranks" } else { "Traced programs" };
+        let devices = canvas.styles.span(StyleRole::Dim, used_devices(snapshot));
+        let border = Border::new(StyleRole::Border, title).summary(devices);
+        match is_merged {
+            true => self.ranks.draw(canvas, owners, border),
+            false => self.programs.draw(canvas, owners, border),
+        }
+        let border = Border::new(StyleRole::FindingsBorder, "Findings").hotkey(7);
+        self.findings.draw(canvas, findings, border);
+        wall_time::draw(canvas, time, program);
+        self.draw_commands(canvas, [kernels, timeline, memory]);
+    }
+
+    fn draw_live(&mut self, canvas: &mut Canvas, area: Rect) {
+        let (snapshot, device) = (canvas.snapshot, self.device(canvas.snapshot));
+        let program = self.programs.selected(snapshot).and_then(|row| snapshot.process(row.id));
         let per_row = (area.width / 40).clamp(1, if program.is_some() { 3 } else { 4 });
         let charts = charts(snapshot, device, program, per_row);
         let [devices, users, chart_area, kernels, timeline, memory, programs] =
@@ -138,6 +207,11 @@ impl ScreenPage for OverviewPanel {
                 self.ranks.draw(canvas, chart_area, Border::new(StyleRole::BenchBorder, "Ranks"))
             }
         }
+        self.draw_commands(canvas, [kernels, timeline, memory]);
+        self.programs.draw(canvas, programs, Border::new(StyleRole::Border, "Traced programs"));
+    }
+
+    fn draw_commands(&mut self, canvas: &mut Canvas, [kernels, timeline, memory]: [Rect; 3]) {
         let border = self.kernels.source.border().hotkey(3);
         self.kernels.draw(canvas, kernels, border);
         self.timeline.draw(canvas, timeline);
@@ -151,18 +225,19 @@ impl ScreenPage for OverviewPanel {
         );
         self.buffers.draw(canvas, buffers, buffers::border(canvas).hotkey(4));
         self.transfers.draw(canvas, transfers, transfers::border());
-        self.programs.draw(canvas, programs, Border::new(StyleRole::Border, "Traced programs"));
     }
-}
 
-impl OverviewPanel {
+    fn has_memory(&self) -> bool {
+        !(self.buffers.is_empty() && self.transfers.is_empty())
+    }
+
     /// The rows of the screen from the top: devices, processes, charts, kernels, timeline, memory
     /// and traced programs. A box with nothing in it gets none.
     fn arrange(&self, canvas: &Canvas, area: Rect, has_charts: bool) -> [Rect; 7] {
         let (snapshot, is_live) = (canvas.snapshot, canvas.file.is_none());
         let (fifth, third) = (area.height / 5, area.height / 3);
         let is_tracing = !self.programs.is_empty();
-        let is_running = |it: &Process| it.role == Role::Traced && it.is_running();
+        let is_running = |process: &Process| process.role == Role::Traced && process.is_running();
         // A small screen has room for processes or charts. Outside `cltop run`, what runs now
         // matters more than the time of a program that has ended.
         let users_replace_charts = is_tracing
@@ -202,9 +277,7 @@ impl OverviewPanel {
                     .only_if(has_charts),
                 HeightRequest::between(4, memory.min(fifth.max(5)))
                     .growing(u16::from(memory > fifth && is_tracing))
-                    .only_if(
-                        shows_commands && !(self.buffers.is_empty() && self.transfers.is_empty()),
-                    ),
+                    .only_if(shows_commands && self.has_memory()),
                 HeightRequest::between(4, self.programs.height().min(fifth.max(4)))
                     .only_if(is_tracing && area.height > 24),
                 HeightRequest::between(7, self.timeline.height(area.height / 4))
@@ -216,8 +289,36 @@ impl OverviewPanel {
     }
 }
 
+/// Whether the view is of a saved or ended run, in which no traced program still runs.
+fn is_finished(canvas: &Canvas) -> bool {
+    let mut traced =
+        canvas.snapshot.processes.iter().filter(|process| process.role == Role::Traced);
+    (canvas.has_run_ended || canvas.file.is_some())
+        && traced.clone().next().is_some()
+        && !traced.any(Process::is_running)
+}
+
+/// `on 0:0 NAME`, for the devices that ran kernels or transfers.
+fn used_devices(snapshot: &Snapshot) -> String {
+    let kernels = snapshot.kernels.iter().map(|kernel| kernel.device);
+    let ids = BTreeSet::from_iter(kernels.chain(snapshot.transfers.iter().map(|it| it.device)));
+    let devices = ids.into_iter().filter_map(|id| snapshot.device(id));
+    let names =
+        Vec::from_iter(devices.map(|device| format!("{} {}", device.id, device.full_name())));
+    if names.is_empty() { String::new() } else { format!("on {}", names.join(", ")) }
+}
+
+fn write_findings(document: &mut Document, snapshot: &Snapshot) {
+    for finding in &snapshot.findings {
+        let tone = if finding.is_minor { Tone::Plain } else { Tone::Warning };
+        document.toned_fact(tone, &finding.rule, &finding.message);
+    }
+}
+
 fn is_held_back(snapshot: &Snapshot, device: DeviceId) -> bool {
-    snapshot.worker(device).is_some_and(|it| matches!(it.state, WorkerState::HeldBack { .. }))
+    snapshot
+        .worker(device)
+        .is_some_and(|worker| matches!(worker.state, WorkerState::HeldBack { .. }))
 }
 
 /// The selected device's sensors and latency, and the selected program's time. The host's sensors
@@ -235,8 +336,9 @@ fn charts<'a>(
             format!("{owner} {name}")
         })
     };
-    let mut all =
-        Some(of_sensors(device)).filter(|it| !it.is_empty()).unwrap_or_else(|| of_sensors(None));
+    let mut all = Some(of_sensors(device))
+        .filter(|tiles| !tiles.is_empty())
+        .unwrap_or_else(|| of_sensors(None));
     let has_meters = matches!(all.get(1), Some(Tile::Utilization(..)));
     let mut next = all.len().min(1 + usize::from(has_meters));
     if let Some(program) = program {
@@ -249,7 +351,7 @@ fn charts<'a>(
         next += 1;
     }
     let has_round_trips =
-        |&id: &DeviceId| snapshot.worker(id).is_some_and(|it| it.round_trips.weight() > 0);
+        |&id: &DeviceId| snapshot.worker(id).is_some_and(|worker| worker.round_trips.weight() > 0);
     if let Some(device) = device.filter(has_round_trips) {
         all.insert(next, Tile::Latency(device));
     }

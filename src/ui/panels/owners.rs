@@ -35,6 +35,11 @@ impl Owners {
         self.processes.get(&id).is_some_and(|&(_, role, _)| role == Role::Worker)
     }
 
+    /// Whether a process still runs, so that rates and recent history have values.
+    pub fn is_any_running(&self) -> bool {
+        self.processes.values().any(|(.., ended_ns)| ended_ns.is_none())
+    }
+
     /// Like [`Self::are_several`], but false in a merged snapshot, where kernels and transfers are
     /// summed over processes.
     pub fn are_several_unmerged(&self) -> bool {

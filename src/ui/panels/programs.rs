@@ -14,7 +14,9 @@ use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
 use crate::units;
 
 #[derive(Default)]
-pub struct ProgramList;
+pub struct ProgramList {
+    has_errors: bool,
+}
 
 impl RowSource for ProgramList {
     type Row = Process;
@@ -48,6 +50,14 @@ impl RowSource for ProgramList {
 
     fn key(&self, process: &Process) -> Self::Key {
         (process.started_ns, process.id)
+    }
+
+    fn prepare(&mut self, snapshot: &Snapshot) {
+        self.has_errors = snapshot.processes.iter().any(|process| failed_calls(process) > 0);
+    }
+
+    fn has_column(&self, title: &str) -> bool {
+        title != "ERRORS" || self.has_errors
     }
 
     fn includes(&self, process: &Process) -> bool {

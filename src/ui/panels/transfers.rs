@@ -68,6 +68,7 @@ impl RowSource for TransferList {
     fn has_column(&self, title: &str) -> bool {
         match title {
             "PROCESS" => self.owners.are_several_unmerged(),
+            "NOW" | "LAST MINUTE" => self.owners.is_any_running(),
             "DEV" => self.has_several_devices,
             _ => true,
         }

@@ -53,7 +53,7 @@ impl TabSet for ReplayTabs {
         Some((StyleRole::Accent, if is_brief { brief } else { sections::title(&report) }))
     }
 
-    fn alerts(&self, canvas: &Canvas) -> Vec<Line<'static>> {
+    fn alerts(&self, _: &dyn ScreenPage, canvas: &Canvas) -> Vec<Line<'static>> {
         let Some(report) = self.replay.report() else { return Vec::new() };
         let (role, text) = match (self.replay.work(), &report.watched) {
             (Some(work), _) => (StyleRole::Accent, format!(" {work}…")),

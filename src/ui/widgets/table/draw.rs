@@ -48,6 +48,7 @@ impl<S: RowSource> TableView<S> {
         match self.order.len() {
             0 => String::new(),
             count if count < self.unfiltered => format!("{cursor}/{listed} of {all}"),
+            1 => String::new(),
             _ => format!("{cursor}/{listed}"),
         }
     }
