@@ -18,6 +18,7 @@ mod replay;
 mod run;
 mod saving;
 mod screen;
+mod seconds;
 mod serve;
 mod settings;
 mod status;

@@ -95,7 +95,9 @@ impl PageStack {
             }
             Action::Back => !self.below.is_empty() || self.is_filtered(snapshot),
             Action::Move(_) | Action::Open | Action::Filter | Action::Sort(_) => {
-                self.focused(snapshot).is_some_and(|list| list.supports(action, snapshot))
+                self.focused(snapshot).is_some_and(|list| {
+                    !list.state().area.is_empty() && list.supports(action, snapshot)
+                })
             }
             _ => true,
         }

@@ -18,6 +18,7 @@ use super::collector::Collector;
 use super::event_loop::EventQueue;
 use super::saving::{PathTemplate, SnapshotSaver};
 use super::screen::{LiveViewArgs, has_terminal};
+use super::seconds::positive_seconds;
 use super::settings::SettingsArgs;
 use crate::trace::AttachedProcess;
 
@@ -30,7 +31,7 @@ pub struct Args {
     #[arg(long, requires = "pid")]
     no_tui: bool,
     /// Detach after this many seconds
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, requires = "pid")]
+    #[arg(long, value_name = "SECONDS", value_parser = positive_seconds, requires = "pid")]
     duration: Option<Duration>,
     /// Time every command, not a sample. This slows programs that launch many short kernels
     #[arg(long, requires = "pid")]
@@ -44,12 +45,6 @@ pub struct Args {
     screen: LiveViewArgs,
     #[command(flatten)]
     settings: SettingsArgs,
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration =
-        text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("it must be a number of seconds above 0")
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::cli::seconds::{positive_seconds, seconds};
 use crate::model::{KernelVariant, Problem, Role, Snapshot, is_kernel_called};
 use crate::store::Store;
 use crate::trace::{Tracing, WindowSchedule};
@@ -20,16 +21,6 @@ pub struct StepArgs {
     /// Collect statistics for this long, from the end of --delay or the first OpenCL call, whichever is later. The program keeps running
     #[arg(long, value_name = "SECONDS", value_parser = positive_seconds)]
     duration: Option<Duration>,
-}
-
-fn seconds(typed: &str) -> Result<Duration, &'static str> {
-    let number = typed.trim().trim_end_matches('s').parse().ok();
-    (number.and_then(|number| Duration::try_from_secs_f64(number).ok()))
-        .ok_or("give a number of seconds, such as 5 or 0.5")
-}
-
-fn positive_seconds(typed: &str) -> Result<Duration, &'static str> {
-    Some(seconds(typed)?).filter(|it| !it.is_zero()).ok_or("give more than 0 seconds")
 }
 
 impl StepArgs {

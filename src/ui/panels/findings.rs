@@ -40,6 +40,10 @@ impl ScreenPage for FindingsPanel {
         vec![&mut self.findings, &mut self.details]
     }
 
+    fn lists_findings(&self, _: &Canvas) -> bool {
+        true
+    }
+
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let selected = self.findings.selected(canvas.snapshot).cloned();
         let border = Border::new(StyleRole::FindingsBorder, "Findings");

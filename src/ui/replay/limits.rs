@@ -19,8 +19,6 @@ use crate::ui::widgets::{bars, layout, prose};
 /// From here two boxes stand side by side.
 pub const WIDE: u16 = 110;
 const MIN_PLOT_HEIGHT: u16 = 10;
-/// For the evidence and the roofline together.
-pub const MIN_HEIGHT: u16 = 14;
 const LABEL_WIDTH: u16 = 11;
 
 pub struct LimitsPage {
@@ -64,6 +62,7 @@ impl ScreenPage for LimitsPage {
         self.evidence.draw(canvas, upper, Border::new(StyleRole::DevicesBorder, "Evidence"));
         draw_meters(canvas, meters, &report);
         if rest.height >= 4 && !report.buffers.is_empty() {
+            let [rest, _] = layout::cut(rest, self.buffers.height(rest.width));
             self.buffers.draw(canvas, rest, Border::new(StyleRole::BuffersBorder, "Buffers"));
         }
         draw_roofline(canvas, chart, &report);

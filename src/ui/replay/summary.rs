@@ -1,4 +1,4 @@
-//! The Summary tab: the verdict, the result and the launch, and the limits if there is room.
+//! The Summary tab: the verdict, the result and the launch, and on a wide screen the limits.
 
 use ratatui::layout::Rect;
 
@@ -15,13 +15,14 @@ use crate::ui::widgets::border::Border;
 use crate::ui::widgets::text_view::TextView;
 use crate::ui::widgets::{bars, layout};
 
+/// One row and its border.
+const MIN_BOX_HEIGHT: u16 = 3;
+
 struct SummaryPage {
     replay: SharedReplay,
     verdict: TextView,
     result: TextView,
     launch: TextView,
-    /// For a narrow screen.
-    result_and_launch: TextView,
     limits: LimitsPage,
 }
 
@@ -31,9 +32,6 @@ pub fn open(replay: &SharedReplay) -> Box<dyn ScreenPage> {
         verdict: text_box::new(replay, sections::verdict),
         result: text_box::new(replay, result),
         launch: text_box::new(replay, sections::launch),
-        result_and_launch: text_box::new(replay, |report| {
-            Document::from_iter([result(report), sections::launch(report)])
-        }),
         limits: LimitsPage::new(replay),
     })
 }
@@ -45,34 +43,27 @@ fn result(report: &Report) -> Document {
 
 impl ScreenPage for SummaryPage {
     fn lists(&mut self) -> Vec<&mut dyn List> {
-        let Self { result_and_launch, result, launch, verdict, limits, .. } = self;
-        let mut lists: Vec<&mut dyn List> = vec![result_and_launch, result, launch];
-        lists.extend(limits.lists());
-        lists.push(verdict);
+        let mut lists: Vec<&mut dyn List> = vec![&mut self.result, &mut self.launch];
+        lists.extend(self.limits.lists());
+        lists.push(&mut self.verdict);
         lists
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let Some(report) = self.replay.report_or_note(canvas, area) else { return };
-        let (has_verdict, is_wide) = (report.evidence.is_some(), area.width >= limits::WIDE);
-        let verdict_height = self.verdict.height(area.width).min(area.height / 2);
-        let [top, rest] = layout::cut(area, if has_verdict { verdict_height } else { 0 });
-        self.verdict.draw(canvas, top, verdict_border(canvas.styles, &report));
-        let needed = match is_wide {
-            true => self.result.height(area.width / 2).max(self.launch.height(area.width / 2)),
-            false => self.result_and_launch.height(area.width),
-        };
-        let [middle, bottom] = layout::cut(rest, needed);
-        let border = Border::new(StyleRole::KernelsBorder, "Result");
-        if is_wide {
-            let [left, right] = layout::split(middle, 50);
-            self.result.draw(canvas, left, border);
-            self.launch.draw(canvas, right, Border::new(StyleRole::BuffersBorder, "Launch"));
-        } else {
-            self.result_and_launch.draw(canvas, middle, border);
-        }
-        if has_verdict && bottom.height >= limits::MIN_HEIGHT {
-            self.limits.draw(canvas, bottom);
+        let has_verdict = report.evidence.is_some();
+        let has_limits = has_verdict && area.width >= limits::WIDE;
+        let [text, limits] = layout::split(area, if has_limits { 50 } else { 100 });
+        let verdict_height = self.verdict.height(text.width).min(text.height / 2);
+        let [verdict, rest] = layout::cut(text, if has_verdict { verdict_height } else { 0 });
+        let room = rest.height.saturating_sub(MIN_BOX_HEIGHT).max(MIN_BOX_HEIGHT);
+        let [result, rest] = layout::cut(rest, self.result.height(text.width).min(room));
+        let [launch, _] = layout::cut(rest, self.launch.height(text.width));
+        self.verdict.draw(canvas, verdict, verdict_border(canvas.styles, &report));
+        self.result.draw(canvas, result, Border::new(StyleRole::KernelsBorder, "Result"));
+        self.launch.draw(canvas, launch, Border::new(StyleRole::BuffersBorder, "Launch"));
+        if has_limits {
+            self.limits.draw(canvas, limits);
         }
     }
 }

@@ -110,7 +110,7 @@ impl TextView {
     /// The height that shows all content in a box of this width, including the border.
     pub fn height(&mut self, box_width: u16) -> u16 {
         self.wrap(box_width.saturating_sub(4));
-        (self.rows.len() + 2).try_into().unwrap_or(u16::MAX)
+        (self.rows.len().max(1) + 2).try_into().unwrap_or(u16::MAX)
     }
 
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, border: Border) {
