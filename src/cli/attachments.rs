@@ -28,11 +28,9 @@ impl Attachments {
             tracing.detach();
             return Ok(format!("Detaching from {pid}"));
         }
-        if snapshot
-            .processes
-            .iter()
-            .any(|it| it.pid == pid && it.is_running() && it.role == Role::Worker)
-        {
+        if snapshot.processes.iter().any(|process| {
+            process.pid == pid && process.is_running() && process.role == Role::Worker
+        }) {
             return Err(format!("{pid} is cltop's own worker, which is shown already"));
         }
         self.start(pid, move || AttachedProcess::attach(pid, false), None, snapshot);

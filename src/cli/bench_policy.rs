@@ -104,7 +104,7 @@ fn has_active_worker(snapshot: &Snapshot, device: DeviceId) -> bool {
     use WorkerState::{Measuring, Queued, Sampling};
     snapshot
         .worker(device)
-        .is_some_and(|it| matches!(it.state, Queued | Measuring { .. } | Sampling))
+        .is_some_and(|worker| matches!(worker.state, Queued | Measuring { .. } | Sampling))
 }
 
 /// The usable devices, without duplicates.

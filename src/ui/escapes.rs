@@ -30,7 +30,9 @@ pub fn write<'a>(
         let style = Some((cell.fg, cell.bg, cell.modifier));
         if std::mem::replace(&mut current_style, style) != style {
             out.extend(b"\x1b[0");
-            for (_, code) in MODIFIERS.iter().filter(|(it, _)| cell.modifier.contains(*it)) {
+            for (_, code) in
+                MODIFIERS.iter().filter(|(modifier, _)| cell.modifier.contains(*modifier))
+            {
                 write!(out, ";{code}")?;
             }
             write_color(out, 30, cell.fg)?;

@@ -37,9 +37,10 @@ impl Filter {
 /// Nearly all names are ASCII, which is searched without allocating.
 fn contains_word(text: &str, word: &str) -> bool {
     match text.is_ascii() {
-        true => {
-            text.as_bytes().windows(word.len()).any(|it| it.eq_ignore_ascii_case(word.as_bytes()))
-        }
+        true => text
+            .as_bytes()
+            .windows(word.len())
+            .any(|window| window.eq_ignore_ascii_case(word.as_bytes())),
         false => text.to_lowercase().contains(word),
     }
 }

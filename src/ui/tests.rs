@@ -173,7 +173,9 @@ fn corrupt(value: &mut Value, key: &str, random: &mut Rng) {
             items.clear()
         }
         Value::Array(items) => items.iter_mut().for_each(|item| corrupt(item, key, random)),
-        Value::Object(fields) => fields.iter_mut().for_each(|(key, it)| corrupt(it, key, random)),
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(key, field)| corrupt(field, key, random))
+        }
         _ => {}
     }
 }

@@ -40,7 +40,8 @@ impl CheckArgs {
 
     /// The chosen kernels that a finished run never launched.
     pub fn problems(&self, snapshot: &Snapshot) -> Vec<Problem> {
-        let is_known = |name| snapshot.kernels.iter().any(|it| is_kernel_called(&it.name, name));
+        let is_known =
+            |name| snapshot.kernels.iter().any(|kernel| is_kernel_called(&kernel.name, name));
         let unknown = self.kernels().filter(|name| !is_known(name));
         let problem = |name| Problem {
             source: SOURCE.into(),
@@ -52,29 +53,30 @@ impl CheckArgs {
 
     /// What was inspected and what was not, so that silence can be judged.
     pub fn summary(&self, snapshot: &Snapshot) -> String {
-        let checks = || snapshot.processes.iter().filter_map(|it| it.evidence.check.as_ref());
+        let checks =
+            || snapshot.processes.iter().filter_map(|process| process.evidence.check.as_ref());
         let launches = |count| units::plural(count, "launch", "launches");
-        let inspected = checks().filter_map(|it| it.launches.get(&CheckOutcome::Inspected));
+        let inspected = checks().filter_map(|check| check.launches.get(&CheckOutcome::Inspected));
         let inspected: u64 = inspected.sum();
         let found = || checks().flat_map(|check| &check.not_finite);
-        let is_clean = inspected > 0 && found().all(|it| it.source.is_some());
+        let is_clean = inspected > 0 && found().all(|buffer| buffer.source.is_some());
         let verdict = if is_clean { ", and none made NaN or infinity" } else { "" };
         let mut lines = vec![format!("inspected {}{verdict}.", launches(inspected))];
         let mut missed = std::collections::BTreeMap::<_, u64>::new();
         checks()
-            .flat_map(|it| it.missed())
+            .flat_map(|check| check.missed())
             .for_each(|(count, why)| *missed.entry(why).or_default() += count);
         lines.extend(
             missed.iter().map(|(why, &count)| format!("skipped {}: {why}.", launches(count))),
         );
         // An infinity that a kernel made does not account for NaN elsewhere.
-        let is_nan_explained = found().any(|it| it.source.is_none() && it.nans > 0);
-        let kept = found().filter(|it| it.is_kept && !is_nan_explained).take(KEEPERS_NAMED);
+        let is_nan_explained = found().any(|buffer| buffer.source.is_none() && buffer.nans > 0);
+        let kept = found().filter(|buffer| buffer.is_kept && !is_nan_explained).take(KEEPERS_NAMED);
         let kept = Vec::from_iter(kept.map(findings::describe_not_finite));
         lines.extend(kept.iter().map(|what| format!("notes: {what}")));
         lines.extend((!kept.is_empty()).then(|| UNINITIALISED.to_owned()));
-        lines.extend(found().filter(|it| !it.is_kept).find_map(|it| {
-            let (what, source) = (findings::describe_not_finite(it), it.source?);
+        lines.extend(found().filter(|buffer| !buffer.is_kept).find_map(|buffer| {
+            let (what, source) = (findings::describe_not_finite(buffer), buffer.source?);
             Some(format!(
                 "blames no kernel for this: {what} Argument {source} already held such values."
             ))

@@ -90,13 +90,13 @@ mod tests {
     #[test]
     fn only_a_lone_program_of_many_short_launches_has_its_device_measured() {
         assert!(is_needed(|_| ()));
-        assert!(!is_needed(|it| it.processes[0].rank = Some(0)));
-        assert!(!is_needed(|it| it.processes[0].last_command_ns = Some(100 * SECOND)));
-        assert!(!is_needed(|it| it.kernels[0].launches = MIN_LAUNCHES - 1));
-        assert!(!is_needed(|it| {
+        assert!(!is_needed(|snapshot| snapshot.processes[0].rank = Some(0)));
+        assert!(!is_needed(|snapshot| snapshot.processes[0].last_command_ns = Some(100 * SECOND)));
+        assert!(!is_needed(|snapshot| snapshot.kernels[0].launches = MIN_LAUNCHES - 1));
+        assert!(!is_needed(|snapshot| {
             let latest = Reading { load_fraction: Some(1.0), ..Reading::default() };
             let device = Some(DeviceId::default());
-            it.sensors.push(Sensors { device, latest, ..Sensors::default() });
+            snapshot.sensors.push(Sensors { device, latest, ..Sensors::default() });
         }));
     }
 }

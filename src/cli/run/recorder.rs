@@ -86,7 +86,7 @@ fn write<W: Write>(
             if let ProgramEvent::Estimated { queue, device, commands, .. } = &event {
                 commands
                     .iter()
-                    .try_for_each(|it| trace.span(id, Some(*queue), Some(*device), it))?;
+                    .try_for_each(|span| trace.span(id, Some(*queue), Some(*device), span))?;
                 continue;
             }
             let is_new = matches!(event, ProgramEvent::Started { .. });

@@ -46,8 +46,9 @@ impl StepArgs {
                 (message, "Give a shorter delay.")
             }
             Some(opened) => {
-                let traced = snapshot.processes.iter().filter(|it| it.role == Role::Traced);
-                let late = traced.map(|it| it.started_ns).min()?.checked_sub(opened)?;
+                let traced =
+                    snapshot.processes.iter().filter(|process| process.role == Role::Traced);
+                let late = traced.map(|kernel| kernel.started_ns).min()?.checked_sub(opened)?;
                 let first = units::duration(delay.saturating_add(late));
                 let message = format!(
                     "The first OpenCL call came after {first}, so the delay left nothing out."
@@ -69,12 +70,13 @@ impl StepArgs {
                 format!("`{name}` was launched {times}, which gave no whole step after the first.")
             }
         };
-        let mut kernels: Vec<_> = snapshot.kernels.iter().filter(|it| it.launches > 0).collect();
+        let mut kernels: Vec<_> =
+            snapshot.kernels.iter().filter(|kernel| kernel.launches > 0).collect();
         kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.launches));
         let names: Vec<_> = kernels
             .iter()
             .take(NAMES_SUGGESTED)
-            .map(|it| KernelVariant::FIRST.full_label(&it.name))
+            .map(|kernel| KernelVariant::FIRST.full_label(&kernel.name))
             .collect();
         let fix = (!names.is_empty()).then(|| format!("The most launched: {}.", names.join(", ")));
         Some(Problem { source: "--step".into(), message, fix })

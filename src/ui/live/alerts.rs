@@ -45,8 +45,10 @@ pub fn lines(canvas: &Canvas, with_finding: bool) -> Vec<Line<'static>> {
     if let Some(first) = untraced.clone().next() {
         lines.push(alert(StyleRole::Warning, untraced.count(), format!("Not traced: {first}")));
     }
-    let traced = snapshot.processes.iter().rev().filter(|it| it.role == Role::Traced);
-    let doubts = Vec::from_iter(traced.clone().filter_map(|it| Some((it, it.sampling_warning()?))));
+    let traced = snapshot.processes.iter().rev().filter(|process| process.role == Role::Traced);
+    let doubts = Vec::from_iter(
+        traced.clone().filter_map(|process| Some((process, process.sampling_warning()?))),
+    );
     if let Some((process, doubt)) = doubts.first() {
         let message = match traced.clone().count() {
             1 => format!("Sampled {doubt}"),
@@ -64,8 +66,9 @@ pub fn lines(canvas: &Canvas, with_finding: bool) -> Vec<Line<'static>> {
     {
         lines.push(alert(StyleRole::Warning, snapshot.findings.len(), finding.message.clone()));
     }
-    if let Some((name, window)) =
-        traced.filter_map(|it| Some((it.name(), it.window_text(snapshot.now_ns)?))).next()
+    if let Some((name, window)) = traced
+        .filter_map(|process| Some((process.name(), process.window_text(snapshot.now_ns)?)))
+        .next()
     {
         lines.push(alert(StyleRole::Accent, 1, format!("{name}: {window}")));
     }

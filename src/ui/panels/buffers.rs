@@ -78,7 +78,8 @@ fn draw_memory_charts(canvas: &mut Canvas, area: Rect, devices: &[DeviceMemory])
     shown.sort_by_key(|memory| memory.device);
     for (area, memory) in layout::grid(area, shown.len(), shown.len()).into_iter().zip(&shown) {
         let mut processes = canvas.snapshot.processes.iter();
-        let is_partial = processes.any(|it| it.attached && it.memory.contains_key(&memory.device));
+        let is_partial = processes
+            .any(|process| process.attached && process.memory.contains_key(&memory.device));
         let meaning = if is_partial { "requested, partial" } else { "requested" };
         let mut border = Border::new(StyleRole::BuffersBorder, format!("On {}", memory.device))
             .summary(format!(

@@ -74,14 +74,14 @@ pub fn follow_attached(table: &mut TableView<DeviceUserList>) {
 }
 
 fn is_same_hardware(snapshot: &Snapshot, one: DeviceId, other: DeviceId) -> bool {
-    let is_host = |id| latest(snapshot, Some(id)).is_some_and(|it| it.source == "host");
+    let is_host = |id| latest(snapshot, Some(id)).is_some_and(|reading| reading.source == "host");
     let address = |id| snapshot.device(id)?.pci_address.as_ref();
     is_host(one) && is_host(other) || address(one).is_some() && address(one) == address(other)
 }
 
 fn are_devices_read(snapshot: &Snapshot) -> bool {
     !snapshot.discovering
-        && snapshot.devices.iter().all(|it| snapshot.sensors(Some(it.id)).is_some())
+        && snapshot.devices.iter().all(|device| snapshot.sensors(Some(device.id)).is_some())
 }
 
 fn latest(snapshot: &Snapshot, device: Option<DeviceId>) -> Option<&Reading> {
@@ -101,7 +101,7 @@ impl RowSource for DeviceUserList {
         Column::<Self>::left("COMMAND", 17, command)
             .max_width(300).sortable(|row, _| row.user.name.as_deref().map_or(SortKey::Unknown, SortKey::Text)),
         Column::<Self>::left("OPENCL", 6, opencl)
-            .optional(2).sortable(|row, _| SortKey::descending(row.user.opencl.map(|it| it as u64))),
+            .optional(2).sortable(|row, _| SortKey::descending(row.user.opencl.map(|opencl| opencl as u64))),
         Column::<Self>::left("DEVICE", 6, devices)
             .optional(3).sortable(|row, _| row.devices.first().map_or(SortKey::Unknown, |&id| device_sort_key(id))),
         Column::<Self>::right("", 14, |cell| bars::meter(cell.styles, GradientRole::Load, cell.row.user.load_fraction, cell.width))
@@ -125,7 +125,8 @@ impl RowSource for DeviceUserList {
         let users = |device| latest(snapshot, device).into_iter().flat_map(|it| &it.users);
         let only = self.only;
         let devices = snapshot.devices.iter();
-        for device in devices.filter(|it| only.map_or(it.duplicate_of.is_none(), |id| id == it.id))
+        for device in devices
+            .filter(|device| only.map_or(device.duplicate_of.is_none(), |id| id == device.id))
         {
             for user in users(Some(device.id)) {
                 let is_same = |row: &&mut UserRow| {
@@ -196,7 +197,8 @@ fn command(cell: &CellContext<DeviceUserList>) -> Line<'static> {
     };
     let all = arguments.join(" ");
     let line = with_arguments(&all);
-    match arguments.first().filter(|first| !first.starts_with('-')).and_then(|it| it.rfind('/')) {
+    match arguments.first().filter(|first| !first.starts_with('-')).and_then(|path| path.rfind('/'))
+    {
         Some(slash) if line.width() > cell.width.into() => {
             with_arguments(&format!("…{}", &all[slash..]))
         }

@@ -52,7 +52,7 @@ impl RowSource for SiteList {
         Column::<Self>::left("SITE", 20, name)
             .max_width(60).sortable(|row, _| {
                 let frame = row.frame.as_deref();
-                frame.and_then(|it| it.function.as_deref().or(it.module.as_deref())).map_or(SortKey::Unknown, SortKey::Text)
+                frame.and_then(|frame| frame.function.as_deref().or(frame.module.as_deref())).map_or(SortKey::Unknown, SortKey::Text)
             }),
         Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
             .max_width(20).optional(5).sortable(|row, list| SortKey::Text(list.owners.label(row.process))),
@@ -88,7 +88,7 @@ impl RowSource for SiteList {
                 stats: site.stats,
                 stacks: stacks
                     .clone()
-                    .filter_map(|it| snapshot.stacks.element_offset(it))
+                    .filter_map(|stack| snapshot.stacks.element_offset(stack))
                     .collect(),
                 first_stack: stacks.map(|stack| stack.id).min().unwrap_or(0),
                 growth: ended.is_none().then(|| site.growth(now)),
@@ -117,7 +117,10 @@ impl RowSource for SiteList {
 fn name(cell: &CellContext<SiteList>) -> Line<'static> {
     let frame = cell.row.frame.as_deref();
     cell.text(
-        frame.map_or_else(|| sites::UNKNOWN_SITE.to_owned(), |it| it.shortened(cell.width.into())),
+        frame.map_or_else(
+            || sites::UNKNOWN_SITE.to_owned(),
+            |frame| frame.shortened(cell.width.into()),
+        ),
     )
 }
 

@@ -83,7 +83,7 @@ impl HeatMap<'_> {
                 sample(cell / columns, step / SAMPLES, rows, row_count) * row_length
                     + sample(cell % columns, step % SAMPLES, columns, row_length)
             };
-            let indices = (0..SAMPLES * SAMPLES).map(index).filter(|&it| it < count);
+            let indices = (0..SAMPLES * SAMPLES).map(index).filter(|&index| index < count);
             let (symbol, style) = match (indices.clone().next(), self.level(indices)) {
                 _ if let Some(error) = marked[cell] => self.marked_cell(styles, error),
                 (None, _) => continue,
@@ -110,8 +110,10 @@ impl HeatMap<'_> {
         let ((bytes, statistics), element) = (self.values?, self.buffer.element);
         let values =
             indices.map(|at| element.scalar.value(bytes, at - usize::from(element.is_padding(at))));
-        let levels: Vec<_> =
-            values.filter(|it| it.is_finite()).map(|it| statistics.position(it)).collect();
+        let levels: Vec<_> = values
+            .filter(|value| value.is_finite())
+            .map(|value| statistics.position(value))
+            .collect();
         (!levels.is_empty()).then(|| levels.iter().sum::<f64>() / levels.len() as f64)
     }
 }

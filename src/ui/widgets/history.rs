@@ -40,11 +40,11 @@ impl ChartWindow {
     }
 
     pub fn zoom_in(&mut self) {
-        self.choose(WINDOWS.into_iter().rfind(|&it| it < self.shown));
+        self.choose(WINDOWS.into_iter().rfind(|&window| window < self.shown));
     }
 
     pub fn zoom_out(&mut self) {
-        self.choose(WINDOWS.into_iter().find(|&it| it > self.shown));
+        self.choose(WINDOWS.into_iter().find(|&window| window > self.shown));
     }
 
     fn choose(&mut self, seconds: Option<u64>) {

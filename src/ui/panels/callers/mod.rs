@@ -85,8 +85,8 @@ impl ScreenPage for CallersPanel {
             Orientation::TopDown => "Callers, top-down",
             Orientation::BottomUp => "Callers, bottom-up",
         };
-        let [device, waiting, builds] =
-            [rows::device_time, rows::waiting_time, rows::build_time].map(|it| it(source.total));
+        let [device, waiting, builds] = [rows::device_time, rows::waiting_time, rows::build_time]
+            .map(|time_of| time_of(source.total));
         let border = Border::new(StyleRole::KernelsBorder, title)
             .summary(format!("device {device}  waiting {waiting}  builds {builds}"));
         let write = move |document: &mut Document, _: &Snapshot| {

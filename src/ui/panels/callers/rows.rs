@@ -124,7 +124,8 @@ impl RowSource for CallerRows {
 
     fn prepare(&mut self, _: &Snapshot) {
         self.rows.clear();
-        let mut next = Vec::from_iter(self.tree.roots.iter().rev().map(|&it| (it, 0, 0, false)));
+        let mut next =
+            Vec::from_iter(self.tree.roots.iter().rev().map(|&root| (root, 0, 0, false)));
         while let Some((index, depth, chain_depth, is_only_child)) = next.pop() {
             let node = &self.tree.nodes[index];
             let is_unfolded = self.is_unfolded(node);
@@ -132,7 +133,9 @@ impl RowSource for CallerRows {
             if is_unfolded {
                 let has_one = node.children.len() == 1;
                 let below = chain_depth + usize::from(!(is_only_child && has_one));
-                next.extend(node.children.iter().rev().map(|&it| (it, depth + 1, below, has_one)));
+                next.extend(
+                    node.children.iter().rev().map(|&child| (child, depth + 1, below, has_one)),
+                );
             }
         }
         self.max_depth = self.rows.iter().map(|row| row.depth).max().unwrap_or(0);

@@ -81,7 +81,10 @@ mod tests {
         let span = |&(kind, start_ns, end_ns)| Span { kind, start_ns, end_ns, ..Span::default() };
         let lane = Lane { spans: spans.iter().map(span).collect(), ..Lane::default() };
         let activities = by_column(&lane, &TimeScale { range: 100..140, columns: 4 });
-        activities.iter().map(|it| (it.busy, it.dominant.is_some(), it.has_unknown)).collect()
+        activities
+            .iter()
+            .map(|activity| (activity.busy, activity.dominant.is_some(), activity.has_unknown))
+            .collect()
     }
 
     #[test]

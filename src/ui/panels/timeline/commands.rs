@@ -80,7 +80,8 @@ pub fn draw(
         let (texture, style) = palette.style(styles, span);
         let name =
             Line::from_iter([Text::styled(format!("{texture} "), style), span_title(span).into()]);
-        let [gap, queue_delay] = [gap(lane, index), queue_delay(span)].map(|it| before(span, it));
+        let [gap, queue_delay] =
+            [gap(lane, index), queue_delay(span)].map(|time| before(span, time));
         let bytes = span.bytes.map(units::bytes).unwrap_or_default();
         row(canvas, area, name, [took(span), gap, queue_delay, bytes], StyleRole::Text);
         if index == selected {
@@ -135,7 +136,7 @@ impl SelectedCommand {
         document.fact("Took", took(span));
         queue_delay(span)
             .into_iter()
-            .for_each(|it| document.fact("Queued for", before(span, Some(it))));
+            .for_each(|time| document.fact("Queued for", before(span, Some(time))));
         document.fact("Gap before", before(span, self.gap));
         if let Some(busy) = span.busy_ns.filter(|_| span.estimate_of.is_none()) {
             document.fact("Commands", units::grouped(span.commands));

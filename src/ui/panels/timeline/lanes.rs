@@ -165,7 +165,10 @@ fn draw_label(
     let below = [owner.map(String::from), on_device].into_iter().flatten();
     canvas.lines(
         area,
-        [name].into_iter().chain(below.map(|it| styles.span(StyleRole::Dim, it))).map(Line::from),
+        [name]
+            .into_iter()
+            .chain(below.map(|text| styles.span(StyleRole::Dim, text)))
+            .map(Line::from),
     );
 }
 

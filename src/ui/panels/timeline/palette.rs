@@ -38,23 +38,25 @@ impl Palette {
         }
         kernels.sort_by_key(|kernel| Reverse(kernel.steady_total_ns()));
         let hottest: Vec<KernelKey> =
-            kernels.iter().map(|it| (it.name.as_str().into(), it.variant)).collect();
-        self.hottest.iter_mut().for_each(|slot| _ = slot.take_if(|it| !hottest.contains(it)));
+            kernels.iter().map(|kernel| (kernel.name.as_str().into(), kernel.variant)).collect();
+        self.hottest.iter_mut().for_each(|slot| _ = slot.take_if(|key| !hottest.contains(key)));
         for kernel in hottest {
-            if !self.hottest.iter().flatten().any(|it| *it == kernel)
+            if !self.hottest.iter().flatten().any(|key| *key == kernel)
                 && let Some(free) = self.hottest.iter_mut().find(|slot| slot.is_none())
             {
                 *free = Some(kernel);
             }
         }
         let colored =
-            self.hottest.iter().zip(0..).filter_map(|(it, color)| Some((it.clone()?, color)));
+            self.hottest.iter().zip(0..).filter_map(|(slot, color)| Some((slot.clone()?, color)));
         self.colors = colored.collect();
         for (kernel, neighbours) in neighbours(snapshot) {
             let taken: Vec<_> =
-                neighbours.iter().filter_map(|it| self.colors.get(it).copied()).collect();
+                neighbours.iter().filter_map(|key| self.colors.get(key).copied()).collect();
             let first = default_color(&kernel.0);
-            let free = (first..first + COLORS).map(|it| it % COLORS).find(|it| !taken.contains(it));
+            let free = (first..first + COLORS)
+                .map(|color| color % COLORS)
+                .find(|color| !taken.contains(color));
             self.colors.entry(kernel).or_insert(free.unwrap_or(first));
         }
     }
@@ -116,7 +118,7 @@ mod tests {
         let mut buffer = ratatui::buffer::Buffer::with_lines([textures]);
         crate::ui::ascii::convert(&mut buffer);
         let symbols =
-            std::collections::BTreeSet::from_iter(buffer.content.iter().map(|it| it.symbol()));
+            std::collections::BTreeSet::from_iter(buffer.content.iter().map(|cell| cell.symbol()));
         assert!(symbols.len() == 5 && !symbols.contains("?"), "{symbols:?}");
     }
 

@@ -59,8 +59,9 @@ impl RowSource for LoopList {
             found: found.clone(),
         };
         let processes = snapshot.processes.iter();
-        self.0 =
-            processes.flat_map(|it| it.loops.iter().map(move |found| row(it, found))).collect();
+        self.0 = processes
+            .flat_map(|process| process.loops.iter().map(move |found| row(process, found)))
+            .collect();
         self.0.sort_by_key(|row| Reverse(row.found.total_ns));
     }
 

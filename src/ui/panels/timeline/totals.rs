@@ -39,7 +39,8 @@ pub fn draw(
     let latest = lane.spans.iter().map(|span| {
         (span, span, if span.subject() == SpanKind::Untimed { "not timed" } else { &*span.name })
     });
-    let in_view = earlier.chain(latest).filter(|(it, ..)| it.end_ns >= start && it.start_ns <= end);
+    let in_view =
+        earlier.chain(latest).filter(|(span, ..)| span.end_ns >= start && span.start_ns <= end);
     for (span, shown, name) in in_view {
         let (_, count, time, is_estimated) =
             totals.entry((name, shown.variant)).or_insert((shown, 0, 0, false));

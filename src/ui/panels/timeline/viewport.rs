@@ -132,7 +132,7 @@ impl Viewport {
         self.freeze(snapshot).span = span;
         let Range { start, end } = self.range(snapshot);
         if let Some(span) =
-            self.span(snapshot).filter(|it| it.end_ns <= start || it.start_ns >= end)
+            self.span(snapshot).filter(|span| span.end_ns <= start || span.start_ns >= end)
         {
             self.freeze(snapshot).end = middle(span).saturating_add((end - start) / 2);
         }
@@ -199,7 +199,7 @@ fn lengths() -> impl Iterator<Item = Nanos> {
     let decades = std::iter::successors(Some(MICROSECOND), |decade| Some(decade * 10));
     decades
         .flat_map(|decade| [decade, decade * 2, decade * 5])
-        .take_while(|&it| it <= MAX_VIEW_LENGTH)
+        .take_while(|&length| length <= MAX_VIEW_LENGTH)
 }
 
 fn middle(span: &Span) -> Nanos {
