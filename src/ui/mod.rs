@@ -18,6 +18,7 @@ mod overlays;
 mod page;
 mod page_stack;
 mod panels;
+mod prelude;
 mod replay;
 mod screen;
 mod styles;

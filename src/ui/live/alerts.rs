@@ -1,12 +1,7 @@
 //! The rows under the panel: gaps in the data, the latest problem and the top finding.
 
-use ratatui::text::Line;
-
 use crate::model::{Rank, Role};
-use crate::ui::canvas::Canvas;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::prose;
-use crate::units;
+use crate::ui::prelude::*;
 
 const MAX_PREFIX_WIDTH: u16 = " ! (1 of 10) ".len() as u16;
 

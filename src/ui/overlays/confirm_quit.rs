@@ -1,15 +1,9 @@
 //! On quitting, asks whether to end a traced program that is still running.
 
-use ratatui::layout::{Constraint, Rect};
+use ratatui::layout::Constraint;
 
-use crate::model::Snapshot;
-use crate::ui::canvas::Canvas;
 use crate::ui::effect::Effect;
-use crate::ui::keys::Action;
-use crate::ui::page::{List, Reaction, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::text_view::TextView;
+use crate::ui::prelude::*;
 
 const WIDTH: u16 = 62;
 

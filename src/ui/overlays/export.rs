@@ -1,18 +1,11 @@
 //! The menu of formats to save in.
 
 use clap::ValueEnum;
-use ratatui::layout::{Constraint, Rect};
+use ratatui::layout::Constraint;
 
 use crate::formats::export::Format;
-use crate::model::Snapshot;
-use crate::ui::canvas::Canvas;
 use crate::ui::effect::Effect;
-use crate::ui::filter::Filter;
-use crate::ui::keys::Action;
-use crate::ui::page::{List, Reaction, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::table::{Column, RowSource, TableView};
+use crate::ui::prelude::*;
 
 const WIDTH: u16 = 72;
 

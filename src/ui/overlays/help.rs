@@ -1,16 +1,10 @@
 //! The keys, and what the marks mean.
 
-use ratatui::layout::{Constraint, Rect};
+use ratatui::layout::Constraint;
 
-use crate::model::Snapshot;
 use crate::report::Document;
-use crate::ui::canvas::Canvas;
-use crate::ui::keys::{Action, Keymap};
-use crate::ui::page::{List, Reaction, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::text_view::TextView;
-use crate::units;
+use crate::ui::keys::Keymap;
+use crate::ui::prelude::*;
 
 const WIDTH: u16 = 80;
 

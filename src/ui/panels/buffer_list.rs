@@ -5,12 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::buffer_detail;
 use super::common::{device_sort_key, how_to_trace};
 use super::owners::Owners;
-use crate::model::{Buffer, ProcessId, Snapshot};
+use crate::model::{Buffer, ProcessId};
 use crate::report::buffer;
-use crate::ui::filter::Filter;
-use crate::ui::page::ScreenPage;
-use crate::ui::widgets::table::{Column, RowSource, SortKey};
-use crate::units;
+use crate::ui::prelude::*;
 
 #[derive(Default)]
 pub struct BufferList {
@@ -33,6 +30,7 @@ impl RowSource for BufferList {
     type Row = Buffer;
     type Key = (u64, ProcessId);
     const SORTED_BY: Option<&str> = Some("SIZE");
+    const EMPTY_MESSAGE: &str = "No buffer is live.";
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("ID", 7, |cell| cell.dim(format!("#{}", cell.row.id)))
@@ -46,9 +44,9 @@ impl RowSource for BufferList {
         Column::<Self>::left("FLAGS", 5, |cell| cell.text(cell.row.flags.names().join(" ")))
             .max_width(22).optional(4).sortable(|row, _| SortKey::Ascending(row.flags.0)),
         Column::<Self>::left("OWNER", 13, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
-            .max_width(20).optional(5).sortable(|row, list| SortKey::Text(list.owners.label(row.process))),
+            .max_width(20).optional(5).sortable(|row, list| SortKey::Text(list.owners.label(row.process))).only_if(|list| list.stacks.is_none()),
         Column::<Self>::left("DEV", 3, |cell| cell.dim(device_text(cell.row)))
-            .max_width(4).optional(6).sortable(|row, _| device_sort_key(row.device)),
+            .max_width(4).optional(6).sortable(|row, _| device_sort_key(row.device)).only_if(|list| list.has_several_devices),
         Column::<Self>::right("AGE", 7, |cell| cell.text(buffer::age(cell.snapshot, cell.row)))
             .optional(1).sortable(|row, _| SortKey::Ascending(row.created_ns)),
         Column::<Self>::right("IN", 9, |cell| cell.text(units::bytes(cell.row.bytes_in)))
@@ -59,7 +57,7 @@ impl RowSource for BufferList {
             .max_width(60).sortable(|row, _| {
                 let function = row.site.as_ref().and_then(|site| site.function.as_deref());
                 function.or(row.label.as_deref()).map_or(SortKey::Unknown, SortKey::Text)
-            }),
+            }).only_if(|list| list.stacks.is_none()),
     ];
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Buffer] {
@@ -77,14 +75,6 @@ impl RowSource for BufferList {
     fn prepare(&mut self, snapshot: &Snapshot) {
         self.owners = Owners::of(snapshot);
         self.has_several_devices = snapshot.device_memory.len() > 1;
-    }
-
-    fn has_column(&self, title: &str) -> bool {
-        match title {
-            "DEV" => self.has_several_devices,
-            "OWNER" | "FROM" => self.stacks.is_none(),
-            _ => true,
-        }
     }
 
     fn includes(&self, buffer: &Buffer) -> bool {
@@ -117,10 +107,6 @@ impl RowSource for BufferList {
 
     fn empty_advice(&self, snapshot: &Snapshot) -> &'static str {
         how_to_trace(snapshot)
-    }
-
-    fn empty_message(&self, _: &Snapshot) -> String {
-        "No buffer is live.".to_owned()
     }
 
     fn open(&self, buffer: &Buffer) -> Option<Box<dyn ScreenPage>> {

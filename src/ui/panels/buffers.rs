@@ -1,22 +1,13 @@
 //! Panel 4: live memory objects by call site and one by one, the totals over time, and transfers.
 
-use ratatui::layout::Rect;
-use ratatui::text::Line;
-
 use super::buffer_list::BufferList;
 use super::common::WIDE;
 use super::gauges;
 use super::sites::SiteList;
 use super::transfers::{self, TransferList};
-use crate::model::{DeviceId, DeviceMemory, Snapshot};
-use crate::ui::canvas::Canvas;
-use crate::ui::page::{List, ScreenPage};
-use crate::ui::styles::{GradientRole, StyleRole};
-use crate::ui::widgets::border::Border;
+use crate::model::{DeviceId, DeviceMemory};
+use crate::ui::prelude::*;
 use crate::ui::widgets::history::HistoryChart;
-use crate::ui::widgets::layout::{self, HeightRequest};
-use crate::ui::widgets::table::TableView;
-use crate::units;
 
 #[derive(Default)]
 struct BuffersPanel {

@@ -1,12 +1,10 @@
 //! Constants and cell formats that several panels share.
 
-use crate::model::{DeviceId, Role, Snapshot};
-use crate::ui::widgets::table::SortKey;
-use crate::units;
+use crate::model::{DeviceId, Role};
+use crate::ui::prelude::*;
 
 /// From this width on, boxes that are stacked at 80 columns sit side by side.
 pub const WIDE: u16 = 130;
-pub const HOW_TO_BENCH: &str = "Press b to run the benchmarks.";
 
 /// Advice for an empty table, shown until a program has been traced.
 pub fn how_to_trace(snapshot: &Snapshot) -> &'static str {

@@ -1,16 +1,10 @@
 //! The table of devices.
 
-use ratatui::text::Line;
 use rustc_hash::FxHashMap;
 
 use super::{device_detail, gauges};
-use crate::model::{Device, DeviceId, DeviceType, Reading, Snapshot, WorkerState};
-use crate::ui::filter::Filter;
-use crate::ui::page::ScreenPage;
-use crate::ui::styles::{GradientRole, StyleRole};
-use crate::ui::widgets::bars;
-use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
-use crate::units;
+use crate::model::{Device, DeviceId, DeviceType, Reading, WorkerState};
+use crate::ui::prelude::*;
 
 #[derive(Default)]
 pub struct DeviceList {
@@ -21,6 +15,10 @@ pub struct DeviceList {
 impl DeviceList {
     fn reading<T>(&self, device: &Device, value: fn(&Reading) -> Option<T>) -> Option<T> {
         self.readings.get(&device.id).and_then(value)
+    }
+
+    fn has<T>(&self, value: fn(&Reading) -> Option<T>) -> bool {
+        self.readings.values().any(|reading| value(reading).is_some())
     }
 
     fn load(&self, device: &Device) -> Option<f64> {
@@ -58,16 +56,17 @@ impl RowSource for DeviceList {
         Column::<Self>::left("TYPE", 4, |cell| cell.dim(type_name(cell.row.kind)))
             .optional(5).sortable(|row, _| SortKey::Text(row.kind.label())),
         Column::<Self>::right("LOAD", 13, |cell| bars::percent_meter(cell.styles, cell.source.load(cell.row), cell.width))
-            .max_width(30).sortable(|row, list| SortKey::descending_f64(list.load(row))),
+            .max_width(30).sortable(|row, list| SortKey::descending_f64(list.load(row))).only_if(|list| list.has(|reading| reading.load_fraction)),
         Column::<Self>::right("MEMORY", 16, memory)
             .max_width(32).optional(1).sortable(|row, list| SortKey::descending(list.used(row))),
         Column::<Self>::right("TEMP", 5, |cell| cell.known(cell.source.temperature(cell.row), gauges::celsius))
-            .optional(3).sortable(|row, list| SortKey::descending_f64(list.temperature(row))),
+            .optional(3).sortable(|row, list| SortKey::descending_f64(list.temperature(row))).only_if(|list| list.has(|reading| reading.temperature_celsius)),
         Column::<Self>::right("POWER", 6, |cell| cell.known(cell.source.power(cell.row), gauges::watts))
-            .optional(6).sortable(|row, list| SortKey::descending_f64(list.power(row))),
+            .optional(6).sortable(|row, list| SortKey::descending_f64(list.power(row))).only_if(|list| list.has(|reading| reading.power_watts)),
         Column::<Self>::right("CLOCK", 8, |cell| cell.known(cell.source.clock(cell.row), gauges::megahertz))
-            .optional(6).sortable(|row, list| SortKey::descending_f64(list.clock(row))),
-        Column::<Self>::left("WORKER", 8, worker).max_width(9).optional(4),
+            .optional(6).sortable(|row, list| SortKey::descending_f64(list.clock(row))).only_if(|list| list.has(|reading| reading.core_clock_mhz)),
+        Column::<Self>::left("WORKER", 8, worker).max_width(9).optional(4)
+            .only_if(|list| list.has_worker),
     ];
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Device] {
@@ -82,18 +81,6 @@ impl RowSource for DeviceList {
         let sensors = snapshot.sensors.iter();
         self.readings = sensors.filter_map(|one| Some((one.device?, one.latest.clone()))).collect();
         self.has_worker = snapshot.workers.iter().any(|worker| worker.state != WorkerState::Off);
-    }
-
-    fn has_column(&self, title: &str) -> bool {
-        let mut readings = self.readings.values();
-        match title {
-            "LOAD" => readings.any(|reading| reading.load_fraction.is_some()),
-            "TEMP" => readings.any(|reading| reading.temperature_celsius.is_some()),
-            "POWER" => readings.any(|reading| reading.power_watts.is_some()),
-            "CLOCK" => readings.any(|reading| reading.core_clock_mhz.is_some()),
-            "WORKER" => self.has_worker,
-            _ => true,
-        }
     }
 
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Device) -> bool {

@@ -1,16 +1,9 @@
 //! The table of the processes that use the devices, traced or not.
 
-use ratatui::text::Line;
-
 use super::common::device_sort_key;
 use super::program_detail;
-use crate::model::{DeviceId, DeviceUser, OpenClUse, Process, Reading, Role, Snapshot};
-use crate::ui::filter::Filter;
-use crate::ui::page::{List, ScreenPage};
-use crate::ui::styles::{GradientRole, StyleRole};
-use crate::ui::widgets::bars;
-use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey, TableView};
-use crate::units;
+use crate::model::{DeviceId, DeviceUser, OpenClUse, Process, Reading, Role};
+use crate::ui::prelude::*;
 
 /// One process on one piece of hardware.
 pub struct UserRow {
@@ -103,7 +96,7 @@ impl RowSource for DeviceUserList {
         Column::<Self>::left("OPENCL", 6, opencl)
             .optional(2).sortable(|row, _| SortKey::descending(row.user.opencl.map(|opencl| opencl as u64))),
         Column::<Self>::left("DEVICE", 6, devices)
-            .optional(3).sortable(|row, _| row.devices.first().map_or(SortKey::Unknown, |&id| device_sort_key(id))),
+            .optional(3).sortable(|row, _| row.devices.first().map_or(SortKey::Unknown, |&id| device_sort_key(id))).only_if(|list| list.only.is_none()),
         Column::<Self>::right("", 14, |cell| bars::meter(cell.styles, GradientRole::Load, cell.row.user.load_fraction, cell.width))
             .max_width(20).optional(5),
         Column::<Self>::right("LOAD", 5, |cell| cell.known(cell.row.user.load_fraction, units::percent))
@@ -149,10 +142,6 @@ impl RowSource for DeviceUserList {
                 self.add(snapshot, &user, Vec::new());
             }
         }
-    }
-
-    fn has_column(&self, title: &str) -> bool {
-        title != "DEVICE" || self.only.is_none()
     }
 
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a UserRow) -> bool {

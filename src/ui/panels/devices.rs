@@ -1,22 +1,12 @@
 //! Panel 2: every device, with the selected one's history and users.
 
-use ratatui::layout::Rect;
-
 use super::device_list::DeviceList;
 use super::device_users::{self, DeviceUserList};
 use super::tiles::{self, Tile};
 use super::{gauges, latency, problems};
-use crate::model::{DeviceId, Snapshot};
+use crate::model::DeviceId;
 use crate::report::{Document, device};
-use crate::ui::canvas::Canvas;
-use crate::ui::keys::Action;
-use crate::ui::page::{List, Reaction, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::layout::{self, HeightRequest};
-use crate::ui::widgets::table::TableView;
-use crate::ui::widgets::text_view::TextView;
-use crate::units;
+use crate::ui::prelude::*;
 
 struct DevicesPanel {
     devices: TableView<DeviceList>,

@@ -78,7 +78,7 @@ impl RowSource for FindingList {
             .sortable(|row, _| SortKey::Text(&row.rule)),
         Column::<Self>::right("AT STAKE", 9, most_at_stake).optional(1).sortable(|row, _| SortKey::Descending(findings::priority(row))),
         Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
-            .max_width(20).optional(2).sortable(|row, list| SortKey::Text(list.owners.label(row.process))),
+            .max_width(20).optional(2).sortable(|row, list| SortKey::Text(list.owners.label(row.process))).only_if(|list| list.owners.are_several()),
         Column::<Self>::left("PLACE", 14, |cell| cell.known(cell.row.place.clone(), String::from))
             .max_width(44).sortable(|row, _| row.place.as_deref().map_or(SortKey::Unknown, SortKey::Text)),
         Column::<Self>::left("EVIDENCE", 50, |cell| cell.dim(&cell.row.message)).max_width(200).optional(3),
@@ -94,10 +94,6 @@ impl RowSource for FindingList {
 
     fn prepare(&mut self, snapshot: &Snapshot) {
         self.owners = Owners::of(snapshot);
-    }
-
-    fn has_column(&self, title: &str) -> bool {
-        title != "PROCESS" || self.owners.are_several()
     }
 
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Finding) -> bool {

@@ -1,12 +1,8 @@
 //! The sensors of a device or the host, as meters and charts.
 
-use ratatui::text::Line;
-
-use crate::model::{DeviceId, Reading, Snapshot, TimeSeries};
-use crate::ui::styles::{GradientRole, StyleRole, Styles};
-use crate::ui::widgets::bars;
+use crate::model::{DeviceId, Reading, TimeSeries};
+use crate::ui::prelude::*;
 use crate::ui::widgets::history::HistoryChart;
-use crate::units;
 
 pub fn celsius(degrees: f64) -> String {
     format!("{degrees:.0}°C")

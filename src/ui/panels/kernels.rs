@@ -2,8 +2,6 @@
 
 use std::rc::Rc;
 
-use ratatui::layout::Rect;
-use ratatui::text::Line;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_width::UnicodeWidthStr;
 
@@ -11,19 +9,11 @@ use super::common::{device_sort_key, fit_count, how_to_trace};
 use super::kernel_detail;
 use super::owners::Owners;
 use crate::model::{
-    CodeHash, DeviceId, EMPTY_KERNEL, Frame, Kernel, KernelId, Nanos, ProcessId, Snapshot,
-    add_known, text,
+    CodeHash, DeviceId, EMPTY_KERNEL, Frame, Kernel, KernelId, Nanos, ProcessId, add_known, text,
 };
 use crate::ui::baseline::{self, BaselineSnapshot};
-use crate::ui::canvas::Canvas;
-use crate::ui::filter::Filter;
-use crate::ui::page::{List, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::layout::{self, HeightRequest};
-use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey, TableView};
-use crate::ui::widgets::{bars, history};
-use crate::units;
+use crate::ui::prelude::*;
+use crate::ui::widgets::history;
 
 struct KernelsPanel(TableView<KernelList>);
 
@@ -113,24 +103,25 @@ impl RowSource for KernelList {
     type Row = Kernel;
     type Key = (KernelId, DeviceId, ProcessId);
     const SORTED_BY: Option<&str> = Some("TOTAL");
+    const EMPTY_MESSAGE: &str = "No kernel has run.";
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("NAME", 20, name).max_width(44).sortable(|row, _| SortKey::Text(&row.name)),
         Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
-            .max_width(20).optional(4).sortable(|row, list| SortKey::Text(list.owners.label(row.process))),
+            .max_width(20).optional(4).sortable(|row, list| SortKey::Text(list.owners.label(row.process))).only_if(|list| list.owners.are_several_unmerged()),
         Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
-            .max_width(4).optional(3).sortable(|row, _| device_sort_key(row.device)),
+            .max_width(4).optional(3).sortable(|row, _| device_sort_key(row.device)).only_if(|list| list.has_several_devices),
         Column::<Self>::right("LAUNCHES", 10, |cell| cell.text(fit_count(cell.row.launches, cell.width)))
             .max_width(11).optional(1).sortable(|row, _| SortKey::Descending(row.launches)),
         Column::<Self>::right("/s", 5, |cell| cell.known(cell.row.launches_per_second.latest(), units::count))
-            .optional(6).sortable(|row, _| SortKey::descending_f64(row.launches_per_second.latest())),
+            .optional(6).sortable(|row, _| SortKey::descending_f64(row.launches_per_second.latest())).only_if(|list| list.owners.is_any_running()),
         Column::<Self>::right("TOTAL", 8, |cell| time(cell, cell.row.total_ns))
             .sortable(|row, _| SortKey::descending(row.steady_total_ns())),
         Column::<Self>::right("SHARE", 10, share).max_width(26).optional(2),
         Column::<Self>::right("P50", 8, |cell| time(cell, cell.row.p50_ns))
             .sortable(|row, _| SortKey::descending(row.p50_ns)),
         Column::<Self>::right("CHANGE", 6, change)
-            .sortable(|row, list| SortKey::descending_f64(list.baseline_of(row).and_then(|old| old.median_ratio(row)))),
+            .sortable(|row, list| SortKey::descending_f64(list.baseline_of(row).and_then(|old| old.median_ratio(row)))).only_if(|list| list.baseline.is_some()),
         Column::<Self>::right("P90", 8, |cell| time(cell, cell.row.p90_ns))
             .optional(9).sortable(|row, _| SortKey::descending(row.p90_ns)),
         Column::<Self>::right("P99", 8, |cell| time(cell, cell.row.p99_ns))
@@ -139,7 +130,7 @@ impl RowSource for KernelList {
             .optional(8).sortable(|row, _| SortKey::descending(row.max_ns)),
         Column::<Self>::right("LAST MINUTE", 12, |cell| {
             history::last_minute(cell.styles, &cell.row.launches_per_second, cell.snapshot.now_ns, cell.width)
-        }).max_width(40).optional(7),
+        }).max_width(40).optional(7).only_if(|list| list.owners.is_any_running()),
     ];
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Kernel] {
@@ -170,16 +161,6 @@ impl RowSource for KernelList {
         kernel.name == EMPTY_KERNEL && self.owners.is_worker(kernel.process)
     }
 
-    fn has_column(&self, title: &str) -> bool {
-        match title {
-            "PROCESS" => self.owners.are_several_unmerged(),
-            "DEV" => self.has_several_devices,
-            "/s" | "LAST MINUTE" => self.owners.is_any_running(),
-            "CHANGE" => self.baseline.is_some(),
-            _ => true,
-        }
-    }
-
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Kernel) -> bool {
         let mut devices = FxHashMap::default();
         move |kernel| {
@@ -193,10 +174,6 @@ impl RowSource for KernelList {
 
     fn empty_advice(&self, snapshot: &Snapshot) -> &'static str {
         how_to_trace(snapshot)
-    }
-
-    fn empty_message(&self, _: &Snapshot) -> String {
-        "No kernel has run.".to_owned()
     }
 
     fn open(&self, kernel: &Kernel) -> Option<Box<dyn ScreenPage>> {

@@ -1,18 +1,10 @@
 //! The empty kernel's round trip, and the phases of any command.
 
-use ratatui::layout::Rect;
-use ratatui::text::Line;
-
-use super::common::HOW_TO_BENCH;
-use crate::model::{DeviceId, Distribution, Nanos, Phases, Snapshot, WorkerState};
+use crate::model::{DeviceId, Distribution, Nanos, Phases, WorkerState};
 use crate::report::device::worker_state;
-use crate::ui::canvas::Canvas;
-use crate::ui::styles::{GradientRole, StyleRole, Styles};
-use crate::ui::widgets::border::Border;
+use crate::ui::prelude::*;
+use crate::ui::widgets::histogram;
 use crate::ui::widgets::history::HistoryChart;
-use crate::ui::widgets::layout::{self, HeightRequest};
-use crate::ui::widgets::{bars, histogram, prose};
-use crate::units;
 
 /// Each phase has a texture as well as a colour.
 const PHASES: [(&str, StyleRole, &str); 4] = [
@@ -32,20 +24,12 @@ pub fn chart(snapshot: &Snapshot, device: DeviceId) -> HistoryChart<'_> {
     }
 }
 
-pub fn draw(canvas: &mut Canvas, area: Rect, device: Option<DeviceId>) {
+pub fn draw(canvas: &mut Canvas, area: Rect, device: DeviceId) {
     let (styles, snapshot) = (canvas.styles, canvas.snapshot);
     let border = Border::new(StyleRole::BenchBorder, "Empty-kernel latency").hotkey(6);
-    let Some(device) = device else {
-        let inside = border.draw(canvas, area);
-        return prose::note(canvas, inside, "It is measured on the selected device.");
-    };
+    let Some(worker) = snapshot.worker(device) else { return };
     let (tone, state) = worker_state(snapshot, device);
     let border = border.summary(device.to_string());
-    let Some(worker) = snapshot.worker(device).filter(|worker| worker.round_trips.weight() > 0)
-    else {
-        let inside = border.draw(canvas, area);
-        return prose::note_with_advice(canvas, inside, &state, HOW_TO_BENCH);
-    };
     let border = match worker.state {
         WorkerState::Sampling => {
             border.bottom_right(units::plural(worker.round_trips.weight(), "launch", "launches"))

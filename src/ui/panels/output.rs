@@ -1,16 +1,10 @@
 //! What the traced program has printed.
 
-use ratatui::layout::Rect;
-use ratatui::text::Line;
-
-use crate::model::{ProgramOutput, Snapshot};
-use crate::ui::canvas::Canvas;
-use crate::ui::keys::{Action, Motion};
-use crate::ui::page::{List, ListState, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::{self, Border};
-use crate::ui::widgets::prose;
-use crate::units;
+use crate::model::ProgramOutput;
+use crate::ui::keys::Motion;
+use crate::ui::page::ListState;
+use crate::ui::prelude::*;
+use crate::ui::widgets::border;
 
 pub fn open() -> Box<dyn ScreenPage> {
     Box::new(OutputPanel::default())

@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use ratatui::layout::Rect;
-
 use super::buffer_list::BufferList;
 use super::device_list::DeviceList;
 use super::device_users::{self, DeviceUserList};
@@ -16,17 +14,10 @@ use super::timeline::TimelinePreview;
 use super::transfers::{self, TransferList};
 use super::{buffers, gauges, problems, wall_time};
 use crate::analysis;
-use crate::model::{DeviceId, Process, Role, Snapshot, WorkerState};
+use crate::model::{DeviceId, Process, Role, WorkerState};
 use crate::report::{Document, Tone, device};
 use crate::ui::baseline::BaselineSnapshot;
-use crate::ui::canvas::Canvas;
-use crate::ui::keys::Action;
-use crate::ui::page::{List, Reaction, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::layout::{self, HeightRequest};
-use crate::ui::widgets::table::TableView;
-use crate::ui::widgets::text_view::TextView;
+use crate::ui::prelude::*;
 
 /// Six meters and their border.
 const TILE_HEIGHT: u16 = 8;

@@ -1,17 +1,10 @@
 //! The table of traced programs.
 
-use ratatui::text::Line;
-
 use super::common::{fit_count, how_to_trace};
 use super::program_detail;
-use crate::model::{self, Nanos, Process, ProcessId, Snapshot};
+use crate::model::{self, Nanos, Process, ProcessId};
 use crate::report::process;
-use crate::ui::filter::Filter;
-use crate::ui::page::ScreenPage;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::bars;
-use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
-use crate::units;
+use crate::ui::prelude::*;
 
 #[derive(Default)]
 pub struct ProgramList {
@@ -22,6 +15,7 @@ impl RowSource for ProgramList {
     type Row = Process;
     type Key = (Nanos, ProcessId);
     const SORTED_BY: Option<&str> = Some("STATE");
+    const EMPTY_MESSAGE: &str = "No program was traced.";
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("PID", 7, |cell| cell.dim(cell.row.pid.to_string()))
@@ -41,7 +35,7 @@ impl RowSource for ProgramList {
         Column::<Self>::right("PEAK", 10, |cell| memory(cell, cell.row.peak_bytes))
             .optional(4).sortable(|row, _| SortKey::Descending(row.peak_bytes)),
         Column::<Self>::right("ERRORS", 6, errors)
-            .optional(3).sortable(|row, _| SortKey::Descending(failed_calls(row))),
+            .optional(3).sortable(|row, _| SortKey::Descending(failed_calls(row))).only_if(|list| list.has_errors),
     ];
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Process] {
@@ -54,10 +48,6 @@ impl RowSource for ProgramList {
 
     fn prepare(&mut self, snapshot: &Snapshot) {
         self.has_errors = snapshot.processes.iter().any(|process| failed_calls(process) > 0);
-    }
-
-    fn has_column(&self, title: &str) -> bool {
-        title != "ERRORS" || self.has_errors
     }
 
     fn includes(&self, process: &Process) -> bool {
@@ -73,10 +63,6 @@ impl RowSource for ProgramList {
 
     fn empty_advice(&self, snapshot: &Snapshot) -> &'static str {
         how_to_trace(snapshot)
-    }
-
-    fn empty_message(&self, _: &Snapshot) -> String {
-        "No program was traced.".to_owned()
     }
 
     fn open(&self, process: &Process) -> Option<Box<dyn ScreenPage>> {

@@ -1,14 +1,8 @@
 //! The table of the files in a merged snapshot.
 
-use ratatui::text::Line;
-
 use super::common::fit_count;
-use crate::model::{self, Nanos, Snapshot};
-use crate::ui::filter::Filter;
-use crate::ui::styles::GradientRole;
-use crate::ui::widgets::bars;
-use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
-use crate::units;
+use crate::model::{self, Nanos};
+use crate::ui::prelude::*;
 
 #[derive(Default)]
 pub struct RankList {

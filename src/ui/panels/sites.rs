@@ -2,19 +2,12 @@
 
 use std::sync::Arc;
 
-use ratatui::text::Line;
-
 use super::common::fit_count;
 use super::owners::Owners;
 use super::site_detail;
 use crate::analysis::sites::{self, Site};
-use crate::model::{self, AllocationStats, Nanos, ProcessId, Snapshot};
-use crate::ui::filter::Filter;
-use crate::ui::page::ScreenPage;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::bars;
-use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
-use crate::units;
+use crate::model::{self, AllocationStats, Nanos, ProcessId};
+use crate::ui::prelude::*;
 
 pub struct SiteRow {
     process: ProcessId,
@@ -55,7 +48,7 @@ impl RowSource for SiteList {
                 frame.and_then(|frame| frame.function.as_deref().or(frame.module.as_deref())).map_or(SortKey::Unknown, SortKey::Text)
             }),
         Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
-            .max_width(20).optional(5).sortable(|row, list| SortKey::Text(list.owners.label(row.process))),
+            .max_width(20).optional(5).sortable(|row, list| SortKey::Text(list.owners.label(row.process))).only_if(|list| list.owners.are_several()),
         Column::<Self>::right("LIVE", 9, |cell| cell.text(units::bytes(cell.row.stats.live.bytes)))
             .sortable(|row, _| SortKey::Descending(row.stats.live.bytes)),
         Column::<Self>::right("COUNT", 7, |cell| cell.text(fit_count(cell.row.stats.live.count, cell.width)))
@@ -64,7 +57,8 @@ impl RowSource for SiteList {
             .optional(2).sortable(|row, _| SortKey::Descending(row.stats.at_peak.bytes)),
         Column::<Self>::right("CREATED", 9, |cell| cell.dim(fit_count(cell.row.stats.created.count, cell.width)))
             .optional(6).sortable(|row, _| SortKey::Descending(row.stats.created.count)),
-        Column::<Self>::right("GROWTH", 12, growth).optional(1).sortable(|row, _| SortKey::descending_f64(row.growth)),
+        Column::<Self>::right("GROWTH", 12, growth).optional(1).sortable(|row, _| SortKey::descending_f64(row.growth))
+            .only_if(|list| list.owners.is_any_running()),
         Column::<Self>::right("LAST MINUTE", 12, history).max_width(30).optional(4),
     ];
 
@@ -96,10 +90,6 @@ impl RowSource for SiteList {
             }
         };
         self.rows = sites::group(snapshot).into_iter().map(row).collect();
-    }
-
-    fn has_column(&self, title: &str) -> bool {
-        title != "PROCESS" || self.owners.are_several()
     }
 
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a SiteRow) -> bool {

@@ -1,14 +1,11 @@
 //! A grid of the small boxes about one device. Only those with something to show get a place.
 
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::{Constraint, Layout};
 
 use super::{gauges, latency, utilization, wall_time};
-use crate::model::{DeviceId, Process, Snapshot, Utilization};
-use crate::ui::canvas::Canvas;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
+use crate::model::{DeviceId, Process, Utilization};
+use crate::ui::prelude::*;
 use crate::ui::widgets::history::HistoryChart;
-use crate::ui::widgets::layout;
 
 pub enum Tile<'a> {
     Chart(String, HistoryChart<'a>),
@@ -34,7 +31,7 @@ impl Tile<'_> {
             }
             Self::Utilization(title, parts) => utilization::draw(canvas, area, title, parts),
             Self::WallTime(process) => wall_time::draw(canvas, area, Some(process)),
-            Self::Latency(device) => latency::draw(canvas, area, Some(device)),
+            Self::Latency(device) => latency::draw(canvas, area, device),
         }
     }
 }

@@ -1,16 +1,10 @@
 //! The table of transfers.
 
-use ratatui::text::Line;
-
 use super::common::{device_sort_key, fit_count, how_to_trace};
 use super::owners::Owners;
-use crate::model::{DeviceId, Nanos, ProcessId, Snapshot, Transfer, TransferKind};
-use crate::ui::filter::Filter;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
+use crate::model::{DeviceId, Nanos, ProcessId, Transfer, TransferKind};
+use crate::ui::prelude::*;
 use crate::ui::widgets::history;
-use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
-use crate::units;
 
 pub fn border() -> Border {
     Border::new(StyleRole::TransfersBorder, "Transfers")
@@ -26,14 +20,15 @@ impl RowSource for TransferList {
     type Row = Transfer;
     type Key = (TransferKind, DeviceId, ProcessId);
     const SORTED_BY: Option<&str> = Some("BYTES");
+    const EMPTY_MESSAGE: &str = "No data was transferred.";
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("KIND", 7, |cell| cell.text(cell.row.kind.name()))
             .sortable(|row, _| SortKey::Text(row.kind.name())),
         Column::<Self>::left("PROCESS", 11, |cell| cell.dim(cell.source.owners.label(cell.row.process)))
-            .max_width(20).optional(3).sortable(|row, list| SortKey::Text(list.owners.label(row.process))),
+            .max_width(20).optional(3).sortable(|row, list| SortKey::Text(list.owners.label(row.process))).only_if(|list| list.owners.are_several_unmerged()),
         Column::<Self>::left("DEV", 3, |cell| cell.dim(cell.row.device.to_string()))
-            .max_width(4).optional(2).sortable(|row, _| device_sort_key(row.device)),
+            .max_width(4).optional(2).sortable(|row, _| device_sort_key(row.device)).only_if(|list| list.has_several_devices),
         Column::<Self>::right("COUNT", 9, |cell| cell.text(fit_count(cell.row.count, cell.width)))
             .optional(4).sortable(|row, _| SortKey::Descending(row.count)),
         Column::<Self>::right("BYTES", 9, |cell| cell.text(units::bytes(cell.row.bytes)))
@@ -45,10 +40,10 @@ impl RowSource for TransferList {
         Column::<Self>::right("BANDWIDTH", 10, speed)
             .optional(1).sortable(|row, _| SortKey::descending_f64(row.bandwidth())),
         Column::<Self>::right("NOW", 9, |cell| cell.known(cell.row.bytes_per_second.latest(), units::bandwidth))
-            .optional(7).sortable(|row, _| SortKey::descending_f64(row.bytes_per_second.latest())),
+            .optional(7).sortable(|row, _| SortKey::descending_f64(row.bytes_per_second.latest())).only_if(|list| list.owners.is_any_running()),
         Column::<Self>::right("LAST MINUTE", 12, |cell| {
             history::last_minute(cell.styles, &cell.row.bytes_per_second, cell.snapshot.now_ns, cell.width)
-        }).max_width(60).optional(6),
+        }).max_width(60).optional(6).only_if(|list| list.owners.is_any_running()),
     ];
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Transfer] {
@@ -65,15 +60,6 @@ impl RowSource for TransferList {
         self.has_several_devices = transfers.iter().any(|row| row.device != transfers[0].device);
     }
 
-    fn has_column(&self, title: &str) -> bool {
-        match title {
-            "PROCESS" => self.owners.are_several_unmerged(),
-            "NOW" | "LAST MINUTE" => self.owners.is_any_running(),
-            "DEV" => self.has_several_devices,
-            _ => true,
-        }
-    }
-
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Transfer) -> bool {
         |row| {
             filter.accepts(&format!(
@@ -87,10 +73,6 @@ impl RowSource for TransferList {
 
     fn empty_advice(&self, snapshot: &Snapshot) -> &'static str {
         how_to_trace(snapshot)
-    }
-
-    fn empty_message(&self, _: &Snapshot) -> String {
-        "No data was transferred.".to_owned()
     }
 }
 

@@ -1,13 +1,7 @@
 //! How much of each part of a device is in use.
 
-use ratatui::layout::Rect;
-use ratatui::text::Line;
-
 use crate::model::Utilization;
-use crate::ui::canvas::Canvas;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::bars;
-use crate::ui::widgets::border::Border;
+use crate::ui::prelude::*;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, title: String, utilization: Utilization) {
     let styles = canvas.styles;

@@ -1,12 +1,7 @@
 //! A buffer's histogram, and its values side by side.
 
-use ratatui::layout::Rect;
-use ratatui::text::Line;
-
 use crate::replay::{BufferReport, Stage, Statistics, number_text};
-use crate::ui::canvas::Canvas;
-use crate::ui::styles::{GradientRole, StyleRole};
-use crate::ui::widgets::{bars, prose};
+use crate::ui::prelude::*;
 
 const INDEX_WIDTH: usize = 12;
 

@@ -2,15 +2,9 @@
 
 use std::sync::Arc;
 
-use ratatui::text::Line;
-
 use super::state::SharedReplay;
-use crate::model::Snapshot;
 use crate::replay::{BufferReport, Report, Stage, sections};
-use crate::ui::filter::Filter;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::table::{CellContext, Column, RowSource};
-use crate::units;
+use crate::ui::prelude::*;
 
 #[derive(Clone)]
 pub struct BufferRow {
@@ -33,13 +27,15 @@ impl RowSource for ReplayedBuffers {
     type Row = BufferRow;
     type Key = usize;
     const SORTED_BY: Option<&str> = None;
+    const EMPTY_MESSAGE: &str = "The kernel has no buffers.";
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("NAME", 8, |cell| toned(cell, cell.row.buffer().name.clone())).max_width(24),
         Column::<Self>::left("TYPE", 8, |cell| cell.dim(&cell.row.buffer().type_name)).optional(2),
         Column::<Self>::right("SIZE", 9, |cell| cell.text(units::bytes(cell.row.buffer().bytes))).optional(3),
         Column::<Self>::right("CHANGED", 7, changed).optional(1),
-        Column::<Self>::right("DIFFER", 6, differing),
+        Column::<Self>::right("DIFFER", 6, differing)
+            .only_if(|list| list.rows.iter().any(|row| row.buffer().difference.is_some())),
         Column::<Self>::left("VALUES", 20, values).max_width(200).optional(4),
     ];
 
@@ -57,16 +53,8 @@ impl RowSource for ReplayedBuffers {
         self.rows = notable.map(|index| BufferRow { report: Arc::clone(&report), index }).collect();
     }
 
-    fn has_column(&self, title: &str) -> bool {
-        title != "DIFFER" || self.rows.iter().any(|row| row.buffer().difference.is_some())
-    }
-
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a BufferRow) -> bool {
         |row| filter.accepts_parts(&[&row.buffer().name, &row.buffer().type_name])
-    }
-
-    fn empty_message(&self, _: &Snapshot) -> String {
-        "The kernel has no buffers.".to_owned()
     }
 }
 

@@ -1,22 +1,14 @@
 //! The Buffers tab: a table of the buffers, and a look inside the selected one.
 
-use ratatui::layout::{Constraint, Layout, Position, Rect};
-use ratatui::text::Line;
+use ratatui::layout::{Constraint, Layout, Position};
 
 use super::buffer_charts;
 use super::buffer_table::{BufferRow, ReplayedBuffers};
 use super::heat_map::{self, HeatMap};
 use super::state::SharedReplay;
-use crate::model::Snapshot;
 use crate::replay::{BufferReport, Stage, number_text};
-use crate::ui::canvas::Canvas;
-use crate::ui::keys::{Action, Direction, Motion};
-use crate::ui::page::{List, Reaction, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::layout;
-use crate::ui::widgets::table::TableView;
-use crate::units;
+use crate::ui::keys::{Direction, Motion};
+use crate::ui::prelude::*;
 
 /// What the heat map and the histogram show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,12 +1,10 @@
 //! A buffer as a picture: its values in shades, with marks over them.
 
-use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::replay::{BufferReport, Statistics};
-use crate::ui::canvas::Canvas;
-use crate::ui::styles::{GradientRole, StyleRole, Styles};
+use crate::ui::prelude::*;
 
 const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
 /// The values sampled along each side of a cell.

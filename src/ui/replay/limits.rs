@@ -1,20 +1,12 @@
 //! The Limits tab. How near a kernel is to the device's peaks: meters, and the roofline.
 
-use ratatui::layout::Rect;
-use ratatui::text::Line;
-
 use super::state::SharedReplay;
 use super::text_box;
 use crate::model::Unit;
 use crate::replay::{Report, sections};
 use crate::report::{Plot, PlotCurve, XAxis};
-use crate::ui::canvas::Canvas;
-use crate::ui::page::{List, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
+use crate::ui::prelude::*;
 use crate::ui::widgets::plot;
-use crate::ui::widgets::text_view::TextView;
-use crate::ui::widgets::{bars, layout, prose};
 
 /// From here two boxes stand side by side.
 pub const WIDE: u16 = 110;

@@ -4,12 +4,9 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use ratatui::layout::Rect;
-
 use crate::replay::{ReplayUpdate, Report};
-use crate::ui::canvas::Canvas;
 use crate::ui::effect::Notice;
-use crate::ui::widgets::prose;
+use crate::ui::prelude::*;
 
 /// Clones share the state.
 #[derive(Clone, Default)]

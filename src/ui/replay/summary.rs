@@ -1,19 +1,12 @@
 //! The Summary tab: the verdict, the result and the launch, and on a wide screen the limits.
 
-use ratatui::layout::Rect;
-
 use super::limits::{self, LimitsPage};
 use super::state::SharedReplay;
 use super::text_box;
 use crate::replay::Report;
 use crate::replay::sections;
 use crate::report::Document;
-use crate::ui::canvas::Canvas;
-use crate::ui::page::{List, ScreenPage};
-use crate::ui::styles::{StyleRole, Styles};
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::text_view::TextView;
-use crate::ui::widgets::{bars, layout};
+use crate::ui::prelude::*;
 
 /// One row and its border.
 const MIN_BOX_HEIGHT: u16 = 3;

@@ -1,16 +1,9 @@
 //! The Tuning tab: the work-group sizes and build options that were tried.
 
-use ratatui::layout::Rect;
-
 use super::state::SharedReplay;
 use super::text_box;
 use crate::replay::sections;
-use crate::ui::canvas::Canvas;
-use crate::ui::page::{List, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::prose;
-use crate::ui::widgets::text_view::TextView;
+use crate::ui::prelude::*;
 
 const HOW_TO_TUNE: &str = "Press u to search work-group sizes and build options.\n\
     A setting is recommended only if its output matches.";

@@ -11,7 +11,6 @@ use crate::report::device::worker_state;
 use crate::ui::baseline::{self, BaselineSnapshot};
 use crate::ui::filter::Filter;
 use crate::ui::page::ScreenPage;
-use crate::ui::panels::common::HOW_TO_BENCH;
 use crate::ui::panels::device_list;
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::bars;
@@ -44,7 +43,8 @@ impl RowSource for ResultList {
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("BENCHMARK", 25, name).max_width(42).sortable(|_, _| SortKey::Ascending(0)),
         Column::<Self>::right("RESULT", 11, |cell| cells::result(cell.styles, &cell.row.headline)),
-        Column::<Self>::right("CHANGE", 6, change),
+        Column::<Self>::right("CHANGE", 6, change)
+            .only_if(|list| list.baseline.as_deref().is_some_and(BaselineSnapshot::has_benchmarks)),
         Column::<Self>::right("AT", 7, |cell| cell.dim(cell.row.headline.size_bytes.map(units::bytes).unwrap_or_default()))
             .optional(5),
         Column::<Self>::left("BY SIZE", 10, |cell| bars::sparkline(cell.styles, &bars::downsample(&cell.row.figures, cell.width)))
@@ -86,10 +86,6 @@ impl RowSource for ResultList {
         self.entries.sort_by_key(|entry| entry.headline.group());
     }
 
-    fn has_column(&self, title: &str) -> bool {
-        title != "CHANGE" || self.baseline.as_deref().is_some_and(BaselineSnapshot::has_benchmarks)
-    }
-
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a ResultRow) -> bool {
         |entry| {
             let cached = if entry.headline.cached { "cached" } else { "" };
@@ -98,7 +94,7 @@ impl RowSource for ResultList {
     }
 
     fn empty_advice(&self, _: &Snapshot) -> &'static str {
-        HOW_TO_BENCH
+        "Press b to run the benchmarks."
     }
 
     fn empty_message(&self, snapshot: &Snapshot) -> String {

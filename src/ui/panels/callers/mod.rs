@@ -2,21 +2,10 @@
 
 mod rows;
 
-use ratatui::layout::Rect;
-
 use crate::analysis::call_tree::{Label, Node, Orientation};
 use crate::analysis::callers::Times;
-use crate::model::Snapshot;
 use crate::report::Document;
-use crate::ui::canvas::Canvas;
-use crate::ui::keys::Action;
-use crate::ui::page::{List, Reaction, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::layout::{self, HeightRequest};
-use crate::ui::widgets::table::TableView;
-use crate::ui::widgets::text_view::TextView;
-use crate::units;
+use crate::ui::prelude::*;
 use rows::CallerRows;
 
 const MAX_ACTIVITIES: usize = 100;

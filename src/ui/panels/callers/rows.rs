@@ -1,18 +1,13 @@
 //! The call tree as the rows of a table.
 
-use ratatui::text::Line;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::call_tree::{CallTree, Label, Node, Orientation};
 use crate::analysis::callers::{self, Cost, Times};
 use crate::analysis::sites::UNKNOWN_SITE;
-use crate::model::{Nanos, Snapshot};
-use crate::ui::filter::Filter;
+use crate::model::Nanos;
 use crate::ui::panels::common::fit_count;
-use crate::ui::styles::{GradientRole, StyleRole};
-use crate::ui::widgets::bars;
-use crate::ui::widgets::table::{CellContext, Column, RowSource};
-use crate::units;
+use crate::ui::prelude::*;
 
 /// A line with this share of any time starts unfolded in the top-down tree.
 const NOTABLE_SHARE: f64 = 0.05;
@@ -107,12 +102,9 @@ impl RowSource for CallerRows {
         Column::<Self>::right("SHARE", 5, |cell| share(cell, 0)).max_width(18).optional(1),
         Column::<Self>::right("WAITING", 8, |cell| cell.text(waiting_time(times(cell)))),
         Column::<Self>::right("SHARE", 5, |cell| share(cell, 1)).max_width(18).optional(2),
-        Column::<Self>::right("BUILDS", 8, |cell| cell.text(build_time(times(cell)))),
+        Column::<Self>::right("BUILDS", 8, |cell| cell.text(build_time(times(cell))))
+            .only_if(|list| list.total.building_ns > 0),
     ];
-
-    fn has_column(&self, title: &str) -> bool {
-        title != "BUILDS" || self.total.building_ns > 0
-    }
 
     fn rows<'a>(&'a self, _: &'a Snapshot) -> &'a [CallerRow] {
         &self.rows

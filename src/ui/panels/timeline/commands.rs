@@ -2,22 +2,15 @@
 
 use std::rc::Rc;
 
-use ratatui::layout::Rect;
-use ratatui::text::{Line, Span as Text};
+use ratatui::text::Span as Text;
 
 use super::labels::{lane_name, span_title};
 use super::palette::Palette;
-use crate::model::{DeviceId, Kernel, Lane, Nanos, ProcessId, Snapshot, Span, SpanKind};
+use crate::model::{DeviceId, Kernel, Lane, Nanos, ProcessId, Span, SpanKind};
 use crate::report::{Document, kernel, process};
 use crate::ui::baseline::BaselineSnapshot;
-use crate::ui::canvas::Canvas;
-use crate::ui::keys::Action;
-use crate::ui::page::{List, Reaction, ScreenPage};
 use crate::ui::panels::kernel_detail;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::text_view::TextView;
-use crate::units;
+use crate::ui::prelude::*;
 
 const FIGURE_WIDTH: usize = 10;
 const MIN_NAME_WIDTH: usize = 14;

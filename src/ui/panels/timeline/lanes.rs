@@ -2,20 +2,17 @@
 
 use std::ops::Range;
 
-use ratatui::layout::Rect;
-use ratatui::text::{Line, Span as Text};
+use ratatui::text::Span as Text;
 
 use super::activity::{self, TimeScale};
 use super::labels::{lane_name, span_title};
 use super::palette::{ESTIMATED, Palette};
 use super::viewport::Viewport;
-use crate::model::{Lane, Nanos, Process, Snapshot, Span, SpanKind};
-use crate::ui::canvas::{Canvas, width};
+use crate::model::{Lane, Nanos, Process, Span, SpanKind};
+use crate::ui::canvas::width;
 use crate::ui::panels::common::how_to_trace;
-use crate::ui::styles::{StyleRole, Styles};
-use crate::ui::widgets::border::{self, Border};
-use crate::ui::widgets::{bars, prose};
-use crate::units;
+use crate::ui::prelude::*;
+use crate::ui::widgets::border;
 
 /// A lane's bars and the row of names below them take at most this many rows.
 const MAX_LANE_HEIGHT: u16 = 5;

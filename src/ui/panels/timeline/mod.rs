@@ -12,19 +12,13 @@ mod viewport;
 
 use std::rc::Rc;
 
-use ratatui::layout::Rect;
-
 use self::viewport::Viewport;
 use super::wall_time;
-use crate::model::{DeviceId, Process, Snapshot};
+use crate::model::{DeviceId, Process};
 use crate::ui::baseline::BaselineSnapshot;
-use crate::ui::canvas::Canvas;
-use crate::ui::keys::{Action, Direction, Motion};
-use crate::ui::page::{List, Reaction, ScreenPage};
+use crate::ui::keys::{Direction, Motion};
 use crate::ui::panels::common::WIDE;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::layout::{self, HeightRequest};
+use crate::ui::prelude::*;
 
 #[derive(Default)]
 struct TimelinePanel {

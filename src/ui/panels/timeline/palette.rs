@@ -7,8 +7,8 @@ use std::sync::Arc;
 use ratatui::style::Style;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::model::{KernelVariant, Snapshot, Span, SpanKind};
-use crate::ui::styles::{StyleRole, Styles};
+use crate::model::{KernelVariant, Span, SpanKind};
+use crate::ui::prelude::*;
 
 /// As many as the built-in themes have.
 const COLORS: usize = 7;

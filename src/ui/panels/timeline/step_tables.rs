@@ -2,16 +2,12 @@
 
 use std::cmp::Reverse;
 
-use ratatui::text::{Line, Span as Text};
+use ratatui::text::Span as Text;
 
 use super::palette::Palette;
-use crate::model::{Loop, Process, ProcessId, SlowStep, Snapshot, Span, StepCommand};
+use crate::model::{Loop, Process, ProcessId, SlowStep, Span, StepCommand};
 use crate::report::{process, steps};
-use crate::ui::filter::Filter;
-use crate::ui::styles::GradientRole;
-use crate::ui::widgets::bars;
-use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
-use crate::units;
+use crate::ui::prelude::*;
 
 #[derive(Clone)]
 pub struct LoopRow {
@@ -34,6 +30,8 @@ impl RowSource for LoopList {
     type Row = LoopRow;
     type Key = (ProcessId, u64);
     const SORTED_BY: Option<&str> = None;
+    const EMPTY_MESSAGE: &str = "No sequence of commands repeats. `cltop run --step KERNEL` begins a step at each launch of \
+         that kernel.";
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::left("MARKED BY", 16, |cell| cell.text(cell.row.found.marker_text())).max_width(50),
@@ -67,12 +65,6 @@ impl RowSource for LoopList {
 
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a LoopRow) -> bool {
         |row| filter.accepts(&format!("{} {}", row.found.marker_text(), row.owner))
-    }
-
-    fn empty_message(&self, _: &Snapshot) -> String {
-        "No sequence of commands repeats. `cltop run --step KERNEL` begins a step at each launch of \
-         that kernel."
-            .to_owned()
     }
 }
 

@@ -1,21 +1,14 @@
 //! The Steps view: a step's time and spread, its commands in order, and the slowest steps.
 
-use ratatui::layout::Rect;
-use ratatui::text::{Line, Span as Text};
+use ratatui::text::Span as Text;
 
 use super::palette::Palette;
 use super::step_tables::{CommandList, LoopList, SlowestList};
-use crate::model::{Loop, Snapshot};
+use crate::model::Loop;
 use crate::report::steps::time;
-use crate::ui::canvas::Canvas;
-use crate::ui::page::{List, ScreenPage};
 use crate::ui::panels::common::WIDE;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::layout::{self, HeightRequest};
-use crate::ui::widgets::table::TableView;
-use crate::ui::widgets::{bars, histogram};
-use crate::units;
+use crate::ui::prelude::*;
+use crate::ui::widgets::histogram;
 
 const LABEL_WIDTH: usize = 11;
 const SUMMARY_HEIGHT: u16 = 8;

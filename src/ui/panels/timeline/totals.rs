@@ -3,17 +3,13 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use ratatui::layout::Rect;
-use ratatui::text::{Line, Span as Text};
+use ratatui::text::Span as Text;
 use rustc_hash::FxHashMap;
 
 use super::labels::lane_name;
 use super::palette::Palette;
 use crate::model::{Lane, Nanos, Span, SpanKind};
-use crate::ui::canvas::Canvas;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::units;
+use crate::ui::prelude::*;
 
 const MIN_WIDTH: u16 = 28;
 /// A narrower box leaves out the counts.

@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Position;
 
 use super::labels::lane_name;
 use super::palette::Palette;
 use crate::model::clock::{MICROSECOND, MILLISECOND, SECOND};
-use crate::model::{Lane, Nanos, ProcessId, Snapshot, Span};
-use crate::ui::keys::{Action, Direction, Motion};
-use crate::ui::page::{List, ListState};
+use crate::model::{Lane, Nanos, ProcessId, Span};
+use crate::ui::keys::{Direction, Motion};
+use crate::ui::page::ListState;
 use crate::ui::panels::owners::Owners;
+use crate::ui::prelude::*;
 
 /// Until the user zooms, the view is long enough for about this many commands.
 const COMMANDS_IN_VIEW: u64 = 16;

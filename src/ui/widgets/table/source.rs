@@ -17,6 +17,7 @@ pub trait RowSource: Sized + 'static {
     const COLUMNS: &'static [Column<Self>];
     /// The title of the column that it starts sorted by. Without one, rows keep their order.
     const SORTED_BY: Option<&'static str>;
+    const EMPTY_MESSAGE: &'static str = "Nothing is listed.";
 
     fn rows<'a>(&'a self, snapshot: &'a Snapshot) -> &'a [Self::Row];
 
@@ -39,11 +40,6 @@ pub trait RowSource: Sized + 'static {
         false
     }
 
-    /// Whether the column applies to the current rows.
-    fn has_column(&self, _title: &str) -> bool {
-        true
-    }
-
     /// A predicate for the rows that pass the filter.
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Self::Row) -> bool;
 
@@ -52,9 +48,9 @@ pub trait RowSource: Sized + 'static {
         ""
     }
 
-    /// The message that an empty table shows.
+    /// For a table whose message depends on why it is empty.
     fn empty_message(&self, _snapshot: &Snapshot) -> String {
-        "Nothing is listed.".to_owned()
+        Self::EMPTY_MESSAGE.to_owned()
     }
 
     fn open(&self, _row: &Self::Row) -> Option<Box<dyn ScreenPage>> {
@@ -97,6 +93,7 @@ pub struct Column<S: RowSource> {
     pub title: &'static str,
     pub(super) render: CellRenderer<S>,
     pub(super) sort_key: Option<SortKeyFn<S>>,
+    pub(super) applies: fn(&S) -> bool,
     pub(super) is_right_aligned: bool,
     pub(super) min_width: u16,
     pub(super) max_width: u16,
@@ -110,6 +107,7 @@ impl<S: RowSource> Column<S> {
             title,
             render,
             sort_key: None,
+            applies: |_| true,
             is_right_aligned: false,
             min_width,
             max_width,
@@ -128,6 +126,11 @@ impl<S: RowSource> Column<S> {
     /// Lets a narrow table drop this column. The highest `drop_order` goes first.
     pub const fn optional(self, drop_order: u8) -> Self {
         Self { drop_order, ..self }
+    }
+
+    /// Leaves the column out when it has nothing to say about the current rows.
+    pub const fn only_if(self, applies: fn(&S) -> bool) -> Self {
+        Self { applies, ..self }
     }
 
     pub const fn sortable(self, sort_key: SortKeyFn<S>) -> Self {

@@ -10,7 +10,7 @@ pub(super) fn fit<S: RowSource>(
     required: Option<usize>,
 ) -> Vec<(usize, u16, u16)> {
     let columns = S::COLUMNS;
-    let listed = columns.iter().enumerate().filter(|(_, column)| source.has_column(column.title));
+    let listed = columns.iter().enumerate().filter(|(_, column)| (column.applies)(source));
     let mut widths: Vec<_> = listed.map(|(index, column)| (index, column.min_width)).collect();
     let needed = |widths: &[(usize, u16)], gap: u16| {
         widths.iter().map(|&(_, width)| width + gap).sum::<u16>().saturating_sub(gap)
