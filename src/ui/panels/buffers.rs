@@ -39,12 +39,14 @@ impl ScreenPage for BuffersPanel {
             area,
             [
                 if self.buffers.is_empty() {
-                    HeightRequest::exactly(4)
+                    HeightRequest::exactly(3)
                 } else {
                     HeightRequest::between(5, 7).growing(1)
                 },
                 sites.only_if(!self.sites.is_empty()),
-                HeightRequest::between(5, below).only_if(has_history || !self.transfers.is_empty()),
+                HeightRequest::between(5, below)
+                    .growing(u16::from(self.buffers.is_empty() && has_history))
+                    .only_if(has_history || !self.transfers.is_empty()),
             ],
         );
         let [sites, buffers, below] = layout::reorder(area, [sites, buffers, below]);

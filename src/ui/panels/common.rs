@@ -22,3 +22,25 @@ pub fn fit_count(count: u64, width: u16) -> String {
         .filter(|digits| digits.len() <= width.into())
         .unwrap_or_else(|| units::count(count as f64))
 }
+
+/// The program without its directory, then its arguments. If they do not fit, a first argument that is
+/// a path loses its directory too, since it is often a script.
+pub fn command_line(styles: &Styles, command: &[String], width: u16) -> Line<'static> {
+    let Some((program, arguments)) = command.split_first() else { return Line::default() };
+    // A program that rewrites its title has its arguments in the first word too.
+    let path = program.split(' ').next().unwrap_or_default();
+    let program = &program[path.rfind('/').map_or(0, |slash| slash + 1)..];
+    let with_arguments = |arguments: &str| {
+        let program = styles.span(StyleRole::Title, program.to_owned());
+        Line::from_iter([program, styles.span(StyleRole::Text, format!(" {arguments}"))])
+    };
+    let all = arguments.join(" ");
+    let line = with_arguments(&all);
+    let script = arguments.first().filter(|first| !first.starts_with('-'));
+    match script.and_then(|path| path.rfind('/')) {
+        Some(slash) if line.width() > width.into() => {
+            with_arguments(&format!("…{}", &all[slash..]))
+        }
+        _ => line,
+    }
+}

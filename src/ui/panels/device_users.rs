@@ -1,6 +1,6 @@
 //! The table of the processes that use the devices, traced or not.
 
-use super::common::device_sort_key;
+use super::common::{command_line, device_sort_key};
 use super::program_detail;
 use crate::model::{DeviceId, DeviceUser, OpenClUse, Process, Reading, Role};
 use crate::ui::prelude::*;
@@ -166,32 +166,11 @@ impl RowSource for DeviceUserList {
     }
 }
 
-/// The program without its directory, then its arguments. If they do not fit, a first argument that is
-/// a path loses its directory too, since it is often a script.
 fn command(cell: &CellContext<DeviceUserList>) -> Line<'static> {
-    let user = &cell.row.user;
-    if user.is_cltop_worker() {
-        return cell.dim("cltop's benchmark worker");
-    }
-    let Some((program, arguments)) = user.command.split_first() else {
-        return cell.known(user.name.clone(), String::from);
-    };
-    // A program that rewrites its title has its arguments in the first word too.
-    let path = program.split(' ').next().unwrap_or_default();
-    let program = &program[path.rfind('/').map_or(0, |slash| slash + 1)..];
-    let with_arguments = |arguments: &str| {
-        let mut line = cell.styled(StyleRole::Title, program);
-        line.push_span(cell.styles.span(StyleRole::Text, format!(" {arguments}")));
-        line
-    };
-    let all = arguments.join(" ");
-    let line = with_arguments(&all);
-    match arguments.first().filter(|first| !first.starts_with('-')).and_then(|path| path.rfind('/'))
-    {
-        Some(slash) if line.width() > cell.width.into() => {
-            with_arguments(&format!("…{}", &all[slash..]))
-        }
-        _ => line,
+    match &cell.row.user {
+        user if user.is_cltop_worker() => cell.dim("cltop's benchmark worker"),
+        user if user.command.is_empty() => cell.known(user.name.clone(), String::from),
+        user => command_line(cell.styles, &user.command, cell.width),
     }
 }
 

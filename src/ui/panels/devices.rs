@@ -100,7 +100,7 @@ impl ScreenPage for DevicesPanel {
             (area.width / 26).min(3),
             if has_meters { 7 } else { 4 },
         );
-        let [status, users] = layout::split(details, 40);
+        let [status, users] = layout::split(details, if self.users.is_empty() { 100 } else { 40 });
         let title = device.map_or("Device".to_owned(), |id| format!("Device {id}"));
         self.status.draw(canvas, status, Border::new(StyleRole::Border, title));
         self.users.draw(canvas, users, Border::new(StyleRole::Border, "Processes on it"));
@@ -118,7 +118,7 @@ impl DevicesPanel {
     }
 }
 
-/// Charts the sensors that the device has. The table shows a dash for the others.
+/// Charts the sensors that the device has.
 fn charts(snapshot: &Snapshot, device: Option<DeviceId>) -> Vec<Tile<'_>> {
     let Some(id) = device else { return Vec::new() };
     let mut all = tiles::of_sensors(snapshot, device, str::to_owned);

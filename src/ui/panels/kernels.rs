@@ -40,11 +40,10 @@ impl ScreenPage for KernelsPanel {
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let has_selection = self.0.selected(canvas.snapshot).is_some();
-        let preview = HeightRequest::between(7, (area.height / 3).clamp(8, 16));
-        let [table, preview] = layout::stack(
-            area,
-            [HeightRequest::exactly(8).growing(1), preview.only_if(has_selection)],
-        );
+        let preview = HeightRequest::exactly((area.height / 3).clamp(8, 16));
+        let table = HeightRequest::between(8, self.0.height()).growing(u16::from(!has_selection));
+        let [table, preview] =
+            layout::stack(area, [table, preview.growing(1).only_if(has_selection)]);
         let border = self.0.source.border();
         self.0.draw(canvas, table, border);
         if let Some(kernel) = self.0.selected(canvas.snapshot) {

@@ -12,7 +12,7 @@ use super::ranks::RankList;
 use super::tiles::{self, Tile};
 use super::timeline::TimelinePreview;
 use super::transfers::{self, TransferList};
-use super::{buffers, gauges, problems, wall_time};
+use super::{buffers, gauges, kernel_detail, problems, wall_time};
 use crate::analysis;
 use crate::model::{DeviceId, Process, Role, WorkerState};
 use crate::report::{Document, Tone, device};
@@ -142,7 +142,7 @@ impl OverviewPanel {
         let memory = self.buffers.height().max(self.transfers.height());
         // The boxes that can be long come first, so that they get room before the others appear.
         let long = |height: u16| HeightRequest::between(height.min(third.max(5)), height);
-        let [findings, kernels, owners, time, memory, timeline] = layout::stack(
+        let [findings, kernels, owners, time, memory, timeline, durations] = layout::stack(
             area,
             [
                 long(findings).only_if(!snapshot.findings.is_empty()),
@@ -151,10 +151,11 @@ impl OverviewPanel {
                 HeightRequest::exactly(WALL_TIME_HEIGHT).only_if(has_time),
                 HeightRequest::between(4, memory).only_if(self.has_memory()),
                 HeightRequest::between(7, self.timeline.height(third)),
+                HeightRequest::exactly(8).growing(1).only_if(!self.kernels.is_empty()),
             ],
         );
-        let [owners, findings, kernels, time, timeline, memory] =
-            layout::reorder(area, [owners, findings, kernels, time, timeline, memory]);
+        let [owners, findings, kernels, durations, time, timeline, memory] =
+            layout::reorder(area, [owners, findings, kernels, durations, time, timeline, memory]);
         let title = if is_merged { "Ranks" } else { "Traced programs" };
         let devices = canvas.styles.span(StyleRole::Dim, used_devices(snapshot));
         let border = Border::new(StyleRole::Border, title).summary(devices);
@@ -165,6 +166,9 @@ impl OverviewPanel {
         let border = Border::new(StyleRole::FindingsBorder, "Findings").hotkey(7);
         self.findings.draw(canvas, findings, border);
         wall_time::draw(canvas, time, program);
+        if let Some(kernel) = self.kernels.selected(snapshot).filter(|_| !durations.is_empty()) {
+            kernel_detail::draw_charts(canvas, durations, kernel, None);
+        }
         self.draw_commands(canvas, [kernels, timeline, memory]);
     }
 

@@ -1,6 +1,6 @@
 //! The table of traced programs.
 
-use super::common::{fit_count, how_to_trace};
+use super::common::{command_line, fit_count, how_to_trace};
 use super::program_detail;
 use crate::model::{self, Nanos, Process, ProcessId};
 use crate::report::process;
@@ -20,7 +20,7 @@ impl RowSource for ProgramList {
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("PID", 7, |cell| cell.dim(cell.row.pid.to_string()))
             .sortable(|row, _| SortKey::Ascending(row.pid.into())),
-        Column::<Self>::left("COMMAND", 14, |cell| cell.text(shell_words::join(&cell.row.command)))
+        Column::<Self>::left("COMMAND", 24, |cell| command_line(cell.styles, &cell.row.command, cell.width))
             .max_width(70).sortable(|row, _| SortKey::Text(row.name())),
         Column::<Self>::left("STATE", 9, state)
             .max_width(12).sortable(|row, _| SortKey::Descending(row.ended_ns.unwrap_or(Nanos::MAX))),
