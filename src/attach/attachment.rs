@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::inject::{self, Injected};
 use super::modules::{self, Module};
 use super::target::Target;
-use super::tracer_image::Image;
+use super::tracer_image::TracerImage;
 use super::{Refusal, libraries};
 use crate::wire::attachment::{CONTROL_SYMBOL, Control, LEASE_MS, Phase, TOKEN_IS_EXACT};
 
@@ -52,7 +52,7 @@ impl Attachment {
         let (sender, outcome) = mpsc::channel();
         let attach = move || {
             let target = Arc::new(Target::open(pid)?);
-            Self::inject_into(&target, &Image::new(tracer), is_exact)
+            Self::inject_into(&target, &TracerImage::new(tracer), is_exact)
                 .map_err(|refusal| departure(&target).unwrap_or(refusal))
         };
         thread::Builder::new().name("attach".into()).spawn(move || drop(sender.send(attach())))?;
@@ -61,7 +61,7 @@ impl Attachment {
 
     fn inject_into(
         target: &Arc<Target>,
-        image: &Image,
+        image: &TracerImage,
         is_exact: bool,
     ) -> Result<(Arc<Self>, File), Refusal> {
         let modules = modules::modules(target, &target.proc.mappings()?);
@@ -178,7 +178,7 @@ impl RemoteControl {
     /// The one whose tracer has taken up `token`, if any has yet.
     fn answering(
         target: &Arc<Target>,
-        image: &Image,
+        image: &TracerImage,
         injected: &Injected,
         token: u64,
     ) -> Result<Option<Self>, Refusal> {

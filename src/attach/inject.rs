@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use super::modules::Module;
 use super::ptrace::{self, Registers, Stop, Tracee};
 use super::safe_point::{self, SafePoints};
-use super::stub::{self, LAYOUT, PATH_BYTES, Payload, RED_ZONE, Request};
+use super::stub::{self, LAYOUT, PATH_BYTES, Payload, RED_ZONE, StubRequest};
 use super::target::{self, Target};
-use super::tracer_image::Image;
+use super::tracer_image::TracerImage;
 use super::{Refusal, seccomp};
 use crate::model::text;
 use crate::wire::attachment::ENTRY_SYMBOL;
@@ -60,7 +60,7 @@ pub fn inject(
     target: &Target,
     modules: &[Module],
     loaded: Option<&Module>,
-    image: &Image,
+    image: &TracerImage,
     token: u64,
 ) -> Result<Injected, Refusal> {
     let mappings = target.proc.mappings()?;
@@ -72,7 +72,7 @@ pub fn inject(
         owners.find_map(|module| module.function(target, name)).ok_or(Refusal::NotGlibc)
     };
     let stub = stub_address(modules).ok_or(Refusal::NoSafePoint)?;
-    let mut request = Request {
+    let mut request = StubRequest {
         blocked_signals: BLOCKED_SIGNALS,
         errno_location: function("__errno_location")?,
         pthread_attr_init: function("pthread_attr_init")?,
@@ -80,7 +80,7 @@ pub fn inject(
         pthread_attr_setstacksize: function("pthread_attr_setstacksize")?,
         pthread_create: function("pthread_create")?,
         argument: token,
-        ..Request::default()
+        ..StubRequest::default()
     };
     let mut payload = None;
     match loaded.and_then(|tracer| tracer.function(target, ENTRY_SYMBOL)) {
@@ -109,7 +109,12 @@ fn stub_address(modules: &[Module]) -> Option<u64> {
     paddings.find_map(|padding| padding.end.checked_sub(bytes).filter(|&at| at >= padding.start))
 }
 
-fn payload_header(target: &Target, image: &Image, functions: [u64; 3], token: u64) -> Payload {
+fn payload_header(
+    target: &Target,
+    image: &TracerImage,
+    functions: [u64; 3],
+    token: u64,
+) -> Payload {
     let c_string = |text: String| std::array::from_fn(|at| *text.as_bytes().get(at).unwrap_or(&0));
     // `dlopen` takes only a path. Without /proc, the program writes and removes a file of its own.
     let (create_call, create_flags, name) = if target.proc.path("root/proc/self").is_symlink() {
@@ -143,9 +148,9 @@ struct Injection<'a> {
     target: &'a Target,
     safe_points: SafePoints<'a>,
     stub: u64,
-    request: Request,
+    request: StubRequest,
     payload: Option<Payload>,
-    image: &'a Image,
+    image: &'a TracerImage,
 }
 
 enum Attempt {
@@ -214,11 +219,11 @@ impl Injection<'_> {
     /// Each write leaves a thread that is right without another.
     fn run_stub(&self, mut tracee: Tracee, original: &Registers) -> Result<Attempt, Refusal> {
         let resumed = ptrace::as_resumed(original);
-        let request_at = original.rsp - RED_ZONE - size_of::<Request>() as u64;
+        let request_at = original.rsp - RED_ZONE - size_of::<StubRequest>() as u64;
         tracee.write_code(self.stub, stub::code())?;
         self.target.write(
             request_at,
-            bytemuck::bytes_of(&Request { resume_at: resumed.rip, ..self.request }),
+            bytemuck::bytes_of(&StubRequest { resume_at: resumed.rip, ..self.request }),
         )?;
         tracee.set_registers(&Registers { rip: self.stub, rsp: request_at, ..resumed })?;
 
@@ -247,7 +252,7 @@ impl Injection<'_> {
                 _ => {}
             }
         }
-        let error = self.target.read::<u64>(request_at + offset_of!(Request, error) as u64)?;
+        let error = self.target.read::<u64>(request_at + offset_of!(StubRequest, error) as u64)?;
         // The stub would restart an interrupted call even after a signal that came meanwhile. Given
         // the old registers at a stop like the first, the kernel decides as it would have then.
         tracee.interrupt()?;

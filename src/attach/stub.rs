@@ -15,7 +15,7 @@ pub const RED_ZONE: u64 = 128;
 /// x87, SSE, AVX and AVX-512. The C library leaves all later state alone.
 const SAVED_STATE: u32 = 0xff;
 /// All that `start_thread` takes of the thread's stack: twelve registers and a return address.
-pub const BORROWED_STACK_BYTES: u64 = RED_ZONE + size_of::<Request>() as u64 + 13 * 8;
+pub const BORROWED_STACK_BYTES: u64 = RED_ZONE + size_of::<StubRequest>() as u64 + 13 * 8;
 /// Of its own stack. A sanitizer's `pthread_create` takes far more than the C library's.
 const STACK_BYTES: usize = 256 << 10;
 /// The new thread has this on top of the default, which may be tiny, or taken up by thread-locals.
@@ -24,7 +24,7 @@ pub const PATH_BYTES: usize = 96;
 
 /// Lies at the top of the stub's own stack.
 #[repr(C, align(64))]
-struct Frame {
+struct StubFrame {
     saved_state: [u8; 4096],
     attributes: libc::pthread_attr_t,
     default_stack_bytes: u64,
@@ -34,7 +34,7 @@ struct Frame {
 /// Lies on the stack, just below the red zone.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Request {
+pub struct StubRequest {
     pub resume_at: u64,
     pub blocked_signals: u64,
     pub own_signal_mask: u64,
@@ -78,9 +78,9 @@ pub struct Payload {
 }
 
 // SAFETY: both are integers without padding.
-unsafe impl Zeroable for Request {}
+unsafe impl Zeroable for StubRequest {}
 // SAFETY: see above.
-unsafe impl Pod for Request {}
+unsafe impl Pod for StubRequest {}
 // SAFETY: see above.
 unsafe impl Zeroable for Payload {}
 // SAFETY: see above.
@@ -88,25 +88,25 @@ unsafe impl Pod for Payload {}
 
 std::arch::global_asm!(
     include_str!("stub.s"),
-    blocked_signals = const offset_of!(Request, blocked_signals),
-    own_signal_mask = const offset_of!(Request, own_signal_mask),
-    errno_location = const offset_of!(Request, errno_location),
-    pthread_attr_init = const offset_of!(Request, pthread_attr_init),
-    pthread_attr_getstacksize = const offset_of!(Request, pthread_attr_getstacksize),
-    pthread_attr_setstacksize = const offset_of!(Request, pthread_attr_setstacksize),
-    pthread_create = const offset_of!(Request, pthread_create),
-    function = const offset_of!(Request, function),
-    argument = const offset_of!(Request, argument),
-    payload_bytes = const offset_of!(Request, payload_bytes),
-    request_error = const offset_of!(Request, error),
-    above_return_address = const size_of::<Request>() as u64 - 8 + RED_ZONE,
+    blocked_signals = const offset_of!(StubRequest, blocked_signals),
+    own_signal_mask = const offset_of!(StubRequest, own_signal_mask),
+    errno_location = const offset_of!(StubRequest, errno_location),
+    pthread_attr_init = const offset_of!(StubRequest, pthread_attr_init),
+    pthread_attr_getstacksize = const offset_of!(StubRequest, pthread_attr_getstacksize),
+    pthread_attr_setstacksize = const offset_of!(StubRequest, pthread_attr_setstacksize),
+    pthread_create = const offset_of!(StubRequest, pthread_create),
+    function = const offset_of!(StubRequest, function),
+    argument = const offset_of!(StubRequest, argument),
+    payload_bytes = const offset_of!(StubRequest, payload_bytes),
+    request_error = const offset_of!(StubRequest, error),
+    above_return_address = const size_of::<StubRequest>() as u64 - 8 + RED_ZONE,
     saved_state = const SAVED_STATE,
     stack_bytes = const STACK_BYTES,
     extra_stack_bytes = const EXTRA_STACK_BYTES,
-    frame_bytes = const size_of::<Frame>(),
-    attributes = const offset_of!(Frame, attributes),
-    default_stack_bytes = const offset_of!(Frame, default_stack_bytes),
-    new_thread = const offset_of!(Frame, new_thread),
+    frame_bytes = const size_of::<StubFrame>(),
+    attributes = const offset_of!(StubFrame, attributes),
+    default_stack_bytes = const offset_of!(StubFrame, default_stack_bytes),
+    new_thread = const offset_of!(StubFrame, new_thread),
     image = const size_of::<Payload>(),
     image_bytes = const offset_of!(Payload, image_bytes),
     pthread_detach = const offset_of!(Payload, pthread_detach),

@@ -6,7 +6,7 @@ use object::{Object, ObjectSymbol};
 
 use crate::wire::attachment::ENTRY_SYMBOL;
 
-pub struct Image {
+pub struct TracerImage {
     pub bytes: &'static [u8],
     /// The offset of its entry point.
     pub entry: u64,
@@ -14,7 +14,7 @@ pub struct Image {
     pub name: String,
 }
 
-impl Image {
+impl TracerImage {
     pub fn new(tracer: &'static [u8]) -> Self {
         let file = object::File::parse(tracer).expect("build.rs has linked it");
         let entry = file.dynamic_symbols().find(|symbol| symbol.name() == Ok(ENTRY_SYMBOL));

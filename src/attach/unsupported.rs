@@ -3,7 +3,7 @@
 use super::Refusal;
 use super::modules::Module;
 use super::target::Target;
-use super::tracer_image::Image;
+use super::tracer_image::TracerImage;
 
 pub enum Injected {}
 
@@ -21,7 +21,7 @@ pub fn inject(
     _: &Target,
     _: &[Module],
     _: Option<&Module>,
-    _: &Image,
+    _: &TracerImage,
     _: u64,
 ) -> Result<Injected, Refusal> {
     Err(Refusal::Architecture)

@@ -18,12 +18,12 @@ const MAX_ENTRY_BYTES: u32 = 1 << 16;
 const MAX_SECTION_BYTES: u32 = 1 << 28;
 
 /// In DWARF's order.
-type Frame = [u64; RETURN_ADDRESS + 1];
+type FrameRegisters = [u64; RETURN_ADDRESS + 1];
 
 /// The module of each frame, the innermost first. `None` unless the walk reaches the thread's
 /// start. It does not pass a signal handler's frame, or code without tables.
 pub fn walk<'a>(target: &Target, modules: &'a [Module], r: &Registers) -> Option<Vec<&'a Module>> {
-    let mut frame: Frame = [
+    let mut frame: FrameRegisters = [
         r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12,
         r.r13, r.r14, r.r15, r.rip,
     ];
@@ -42,7 +42,12 @@ pub fn walk<'a>(target: &Target, modules: &'a [Module], r: &Registers) -> Option
 }
 
 /// `Some(None)` for the outermost frame.
-fn caller(target: &Target, module: &Module, address: u64, frame: &Frame) -> Option<Option<Frame>> {
+fn caller(
+    target: &Target,
+    module: &Module,
+    address: u64,
+    frame: &FrameRegisters,
+) -> Option<Option<FrameRegisters>> {
     let (start, offset, bytes) =
         entries(target, entry_for(target, module.unwind_index?, address)?)?;
     let (section, bases) =

@@ -59,14 +59,14 @@ pub enum AttachState {
     ProcessEnded,
 }
 
-enum Request {
+enum AttachRequest {
     NameDevices(Vec<Device>),
     Detach,
 }
 
 /// Dropping it detaches.
 pub struct AttachedTracing {
-    requests: Sender<Request>,
+    requests: Sender<AttachRequest>,
     attachment: Arc<OnceLock<Weak<Attachment>>>,
 }
 
@@ -96,11 +96,11 @@ impl AttachedTracing {
 
     pub fn name_devices(&self, devices: &[Device]) {
         // After the end, nobody listens.
-        let _ = self.requests.send(Request::NameDevices(devices.to_vec()));
+        let _ = self.requests.send(AttachRequest::NameDevices(devices.to_vec()));
     }
 
     pub fn detach(&self) {
-        let _ = self.requests.send(Request::Detach);
+        let _ = self.requests.send(AttachRequest::Detach);
     }
 }
 
@@ -116,7 +116,7 @@ fn follow(
     duration: Option<Duration>,
     site_rules: SiteRules,
     sink: &EventSink,
-    requests: &Receiver<Request>,
+    requests: &Receiver<AttachRequest>,
 ) -> AttachState {
     let AttachedProcess { attachment, mut reader, since } = process;
     let symbolizer = Symbolizer::start(sink.clone(), site_rules);
@@ -125,10 +125,10 @@ fn follow(
     loop {
         let mut is_over = duration.is_some_and(|duration| since.elapsed() >= duration);
         match requests.recv_timeout(pause) {
-            Ok(Request::NameDevices(named)) => {
+            Ok(AttachRequest::NameDevices(named)) => {
                 _ = devices.get_or_insert_with(|| DeviceMap::new(named))
             }
-            Ok(Request::Detach) => is_over = true,
+            Ok(AttachRequest::Detach) => is_over = true,
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return AttachState::Detached,
         }

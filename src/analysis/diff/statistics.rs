@@ -56,7 +56,7 @@ pub struct Statistics {
 
 /// The commands of one item, over all processes and all devices of one name.
 #[derive(Default)]
-struct CommandTotals {
+struct PooledRows {
     count: u64,
     timed: u64,
     total_ns: Option<Nanos>,
@@ -91,7 +91,7 @@ pub fn of(
         snapshot.processes.iter().partition(|process| process.role == Role::Worker);
     let workers: HashSet<_> = workers.iter().map(|process| process.id).collect();
 
-    let mut commands = BTreeMap::<ComparedItem, CommandTotals>::new();
+    let mut commands = BTreeMap::<ComparedItem, PooledRows>::new();
     // What ran only outside a window has a row without commands.
     let has_window = traced.iter().any(|process| process.has_window());
     let is_listed = |process, count: u64| !workers.contains(&process) && (count > 0 || !has_window);
@@ -113,7 +113,7 @@ pub fn of(
         all.add_amount(row.bytes as f64, row.count);
         all.uses_host = true;
     }
-    let figures = |(item, all): (ComparedItem, CommandTotals)| {
+    let figures = |(item, all): (ComparedItem, PooledRows)| {
         let times = all.times(drift_of(all.uses_host), slowdown);
         let figures = Vec::from_iter(times.chain(all.counts(item.kind)));
         (item, figures)
@@ -166,7 +166,7 @@ impl Statistics {
     }
 }
 
-impl CommandTotals {
+impl PooledRows {
     fn add(&mut self, count: u64, timed: u64, total_ns: Option<Nanos>, durations: &Distribution) {
         self.count = self.count.saturating_add(count);
         self.timed = self.timed.saturating_add(timed);

@@ -24,7 +24,7 @@ pub struct PrivateArray {
 pub fn find(program: &str, options: &str, kernel: &str) -> Vec<PrivateArray> {
     let code = without_comments(program);
     let Some(definition) = definitions(&code, kernel).next() else { return Vec::new() };
-    let (names, body) = (Names::of(&code, options), &code[definition.body]);
+    let (names, body) = (Aliases::of(&code, options), &code[definition.body]);
     let (mut arrays, mut end) = (Vec::new(), 0);
     for statement in body.split_inclusive([';', '{', '}']) {
         end += statement.len();
@@ -39,7 +39,7 @@ pub fn find(program: &str, options: &str, kernel: &str) -> Vec<PrivateArray> {
 }
 
 /// The names and bytes of the arrays in a statement such as `float a[4][N], i, b[8];`.
-fn declared(statement: &str, names: &Names) -> Option<Vec<(String, u64)>> {
+fn declared(statement: &str, names: &Aliases) -> Option<Vec<(String, u64)>> {
     let lines = statement.lines().filter(|line| !line.trim_start().starts_with('#'));
     let statement = Vec::from_iter(lines).join(" ");
     let head = statement.split(['[', '=', ',']).next()?.trim_end();
@@ -71,9 +71,9 @@ fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
 }
 
 /// What macros and typedefs stand for. `None` for a name with several meanings, as under `#if`.
-struct Names<'a>(FxHashMap<&'a str, Option<&'a str>>);
+struct Aliases<'a>(FxHashMap<&'a str, Option<&'a str>>);
 
-impl<'a> Names<'a> {
+impl<'a> Aliases<'a> {
     fn of(code: &'a str, options: &'a str) -> Self {
         let in_code =
             code.lines().map(str::trim).filter_map(|line| match line.strip_prefix("typedef ") {

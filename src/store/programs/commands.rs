@@ -30,7 +30,7 @@ impl RateCounter {
         Self { row, last_total: 0 }
     }
 
-    fn record_rate(&mut self, series: &mut TimeSeries, total: u64, period: Period) {
+    fn record_rate(&mut self, series: &mut TimeSeries, total: u64, period: RateInterval) {
         let added = total.saturating_sub(self.last_total);
         self.last_total = total;
         // An ended program's chart stops at its first zero, so that its history stays in view.
@@ -42,7 +42,7 @@ impl RateCounter {
 }
 
 #[derive(Clone, Copy)]
-struct Period {
+struct RateInterval {
     now: Nanos,
     elapsed: Nanos,
     is_running: bool,
@@ -242,7 +242,7 @@ impl CommandRows {
     }
 
     pub fn update_rates(&mut self, snapshot: &mut Snapshot, elapsed: Nanos, is_running: bool) {
-        let period = Period { now: snapshot.now_ns, elapsed, is_running };
+        let period = RateInterval { now: snapshot.now_ns, elapsed, is_running };
         for counter in self.kernels.values_mut() {
             let kernel = &mut snapshot.kernels[counter.row];
             counter.record_rate(&mut kernel.launches_per_second, kernel.launches, period);

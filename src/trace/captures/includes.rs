@@ -55,7 +55,7 @@ impl SearchPath {
 
 /// The error says why the source cannot be built without the original files.
 pub fn collect(source: &str, search: &SearchPath) -> Result<Includes, String> {
-    let mut collector = Collector { search, files: HashMap::new(), room: MAX_BYTES };
+    let mut collector = IncludeFinder { search, files: HashMap::new(), room: MAX_BYTES };
     let mut includes = Includes::default();
     // Each text, its index, its directory, and whether the build may have skipped it.
     let mut pending = vec![(source.to_owned(), None, None::<PathBuf>, false)];
@@ -89,14 +89,14 @@ pub fn collect(source: &str, search: &SearchPath) -> Result<Includes, String> {
     Ok(includes)
 }
 
-struct Collector<'a> {
+struct IncludeFinder<'a> {
     search: &'a SearchPath,
     /// The names that each file has been included by.
     files: HashMap<PathBuf, Vec<String>>,
     room: u64,
 }
 
-impl Collector<'_> {
+impl IncludeFinder<'_> {
     /// The text, and whether it is yet to be searched. `None` if it is there under this name.
     fn read(
         &mut self,

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::description;
 use super::destination::BackgroundWriter;
-use super::requests::{Candidate, Claim};
+use super::requests::{Claim, OfferedLaunch};
 use super::state::{CaptureSource, Received, SharedState};
 use crate::capture::{CodeKind, Error, MAX_CODE_BYTES, Timing};
 use crate::model::{CodeHash, KernelId, WorkSize, text};
@@ -101,9 +101,9 @@ impl Receiver {
         DECLINE
     }
 
-    fn candidate(&self, id: &LaunchId) -> Candidate {
+    fn candidate(&self, id: &LaunchId) -> OfferedLaunch {
         let kernel = self.source.variants.id(kernel_name(&id.name), CodeHash(id.code));
-        Candidate { process: self.source.process, kernel, numbers: id.numbers }
+        OfferedLaunch { process: self.source.process, kernel, numbers: id.numbers }
     }
 
     fn begin(&mut self, id: &LaunchId, description: Description) -> [u64; 2] {

@@ -11,7 +11,7 @@ const NAMES_SUGGESTED: usize = 5;
 
 /// One launch in one process.
 #[derive(Debug, Clone)]
-pub struct Candidate {
+pub struct OfferedLaunch {
     pub process: ProcessId,
     pub kernel: KernelId,
     /// Among the launches of its variant, and of its name.
@@ -20,7 +20,7 @@ pub struct Candidate {
 
 type Subject = (ProcessId, KernelId);
 
-pub struct Request {
+pub struct CaptureRequest {
     selector: LaunchSelector,
     /// The one process that it is for, if it comes from the screen.
     process: Option<ProcessId>,
@@ -41,15 +41,15 @@ pub struct Claim {
 }
 
 #[derive(Default)]
-pub struct Requests(Vec<Request>);
+pub struct Requests(Vec<CaptureRequest>);
 
-impl Request {
+impl CaptureRequest {
     fn is_open(&self, process: ProcessId) -> bool {
         self.process.is_none_or(|own| own == process)
             && (self.selector.is_wildcard() || self.settled.is_empty())
     }
 
-    fn wants(&self, launch: &Candidate) -> bool {
+    fn wants(&self, launch: &OfferedLaunch) -> bool {
         self.is_open(launch.process)
             && self.selector.matches(&launch.kernel)
             && !self.settled.contains(&(launch.process, launch.kernel.clone()))
@@ -109,12 +109,12 @@ impl Request {
 impl Requests {
     pub fn add(&mut self, selector: LaunchSelector, process: Option<ProcessId>) {
         let (settled, postponed) = Default::default();
-        self.0.push(Request { selector, process, settled, postponed });
+        self.0.push(CaptureRequest { selector, process, settled, postponed });
     }
 
     /// Takes back a request from the screen that is still open, and says whether there was one.
     pub fn withdraw(&mut self, process: ProcessId, kernel: &KernelId) -> bool {
-        let launch = Candidate { process, kernel: kernel.clone(), numbers: [0; 2] };
+        let launch = OfferedLaunch { process, kernel: kernel.clone(), numbers: [0; 2] };
         let request =
             self.0.iter_mut().find(|request| request.process.is_some() && request.wants(&launch));
         request.map(|request| request.settled.insert((process, launch.kernel))).is_some()
@@ -130,7 +130,7 @@ impl Requests {
     }
 
     /// The reply to the tracer: the first launch that is wanted, by each of its two counts.
-    pub fn schedule(&self, launch: &Candidate) -> [u64; 2] {
+    pub fn schedule(&self, launch: &OfferedLaunch) -> [u64; 2] {
         let mut due = [NEVER; 2];
         for request in self.0.iter().filter(|request| request.wants(launch)) {
             due[request.counter()] = due[request.counter()].min(request.selector.number);
@@ -139,7 +139,7 @@ impl Requests {
     }
 
     /// `None` if nobody wants the launch, as when another process came first.
-    pub fn claim(&mut self, launch: &Candidate) -> Option<Claim> {
+    pub fn claim(&mut self, launch: &OfferedLaunch) -> Option<Claim> {
         let subject = (launch.process, launch.kernel.clone());
         let mut claim = Claim { requests: Vec::new(), subject, numbers: None, delay: None };
         for (index, request) in self.0.iter_mut().enumerate() {
@@ -165,7 +165,7 @@ impl Requests {
 
     /// What has not been captured, and whether the command line asked for it.
     pub fn disappointments(&self, snapshot: &Snapshot) -> Vec<(String, bool)> {
-        let of_request = |request: &Request| {
+        let of_request = |request: &CaptureRequest| {
             let is_required = request.process.is_none();
             request.disappointments(snapshot).into_iter().map(move |why| (why, is_required))
         };

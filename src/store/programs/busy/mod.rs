@@ -35,7 +35,7 @@ struct BusyTime {
 
 /// The totals of one process's kernels and transfers.
 #[derive(Default)]
-struct CommandTotals {
+struct WorkTotals {
     work_ns: Nanos,
     event_cost_ns: Nanos,
     uncorrected_launches: u64,
@@ -90,9 +90,9 @@ impl BusyTimes {
         }
     }
 
-    fn take_changed(&mut self, snapshot: &Snapshot) -> FxHashMap<ProcessId, CommandTotals> {
+    fn take_changed(&mut self, snapshot: &Snapshot) -> FxHashMap<ProcessId, WorkTotals> {
         let mut all: FxHashMap<_, _> =
-            self.changed.drain().map(|id| (id, CommandTotals::default())).collect();
+            self.changed.drain().map(|id| (id, WorkTotals::default())).collect();
         if all.is_empty() {
             return all;
         }
@@ -158,7 +158,7 @@ impl BusyTime {
     }
 }
 
-fn correct(process: &mut Process, totals: &CommandTotals) {
+fn correct(process: &mut Process, totals: &WorkTotals) {
     let evidence = &mut process.evidence;
     let interval = process.first_command_ns.zip(process.last_command_ns);
     let Some((time, (first, last))) = evidence.device_time.as_mut().zip(interval) else { return };

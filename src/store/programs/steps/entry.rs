@@ -14,7 +14,7 @@ pub struct Entry {
     pub work: Option<Nanos>,
     /// Since the end of its queue's previous command.
     pub gap: Nanos,
-    /// An index into [`Names`].
+    /// An index into [`CommandNames`].
     pub name: u32,
     /// 0 for the host.
     pub queue: u32,
@@ -30,12 +30,12 @@ impl Entry {
 
 /// Numbers the distinct commands. A kernel on two devices is two commands.
 #[derive(Default, Clone)]
-pub struct Names {
+pub struct CommandNames {
     numbers: FxHashMap<Arc<str>, Vec<u32>>,
     commands: Vec<(Arc<str>, SpanKind, Option<DeviceId>)>,
 }
 
-impl Names {
+impl CommandNames {
     pub fn number(&mut self, span: &Span, device: Option<DeviceId>) -> u32 {
         let is_same = |&&number: &&u32| {
             let (_, kind, on) = self.commands[number as usize];

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 use crate::model::clock::MILLISECOND;
 use crate::model::{DeviceId, Loop, Nanos, Span, SpanKind, is_kernel_called};
-use entry::{Entry, Names};
+use entry::{CommandNames, Entry};
 use period::{MIN_STEPS, Marker, Period};
 use totals::LoopTotals;
 
@@ -45,7 +45,7 @@ pub struct StepTracker {
     chosen: Option<Arc<str>>,
     /// By a name's number, since demangling at each launch would be slow.
     is_chosen: FxHashMap<u32, bool>,
-    names: Names,
+    names: CommandNames,
     free_from: FxHashMap<u32, Nanos>,
     unsorted: Vec<Entry>,
     latest_call: Nanos,

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::blocks::BlockSums;
-use super::entry::{Entry, Names};
+use super::entry::{CommandNames, Entry};
 use super::period::Period;
 use crate::model::{
     KernelVariant, Loop, Nanos, SlowStep, SpanKind, StepCommand, StepCommandTotals, StepTotals,
@@ -31,7 +31,7 @@ pub struct LoopTotals {
     block: Block,
     /// As the fields of [`StepTotals`].
     sums: BlockSums<4>,
-    rows: Vec<Row>,
+    rows: Vec<CommandRow>,
     /// By the commands' numbers.
     occurrences: Vec<Occurrences>,
 }
@@ -45,7 +45,7 @@ struct Block {
 }
 
 #[derive(Clone)]
-struct Row {
+struct CommandRow {
     command: StepCommand,
     /// The sum and the count of its positions in steps.
     positions: (u64, u64),
@@ -84,7 +84,7 @@ impl LoopTotals {
     }
 
     /// `step` begins with its marker, and `next` is the next step's.
-    pub fn add(&mut self, step: &[Entry], next: &Entry, names: &Names) {
+    pub fn add(&mut self, step: &[Entry], next: &Entry, names: &CommandNames) {
         self.seen += 1;
         // Markers on different queues may start out of order, and a run without names may hide one.
         let duration = next.start.checked_sub(step[0].start);
@@ -104,7 +104,7 @@ impl LoopTotals {
             let gap = if position == 0 { next.gap } else { entry.gap };
             let work = entry.work.unwrap_or(0);
             if let Some(row) = row {
-                let Row { command, sums, .. } = &mut self.rows[row];
+                let CommandRow { command, sums, .. } = &mut self.rows[row];
                 sums.add(block, [1, work, gap]);
                 command.count += 1;
                 command.timed += u64::from(!entry.is_estimated);
@@ -147,7 +147,7 @@ impl LoopTotals {
     }
 
     /// The row of a command's next occurrence in the current step.
-    fn row(&mut self, entry: &Entry, position: usize, names: &Names) -> Option<usize> {
+    fn row(&mut self, entry: &Entry, position: usize, names: &CommandNames) -> Option<usize> {
         let at = entry.name as usize;
         if self.occurrences.len() <= at {
             self.occurrences.resize(at + 1, Occurrences::default());
@@ -162,7 +162,7 @@ impl LoopTotals {
             let queue = queue.filter(|_| entry.is_command());
             let command = StepCommand { kind: entry.kind, name, queue, ..StepCommand::default() };
             occurrences.rows.push(self.rows.len());
-            self.rows.push(Row { command, positions: (0, 0), sums: BlockSums::default() });
+            self.rows.push(CommandRow { command, positions: (0, 0), sums: BlockSums::default() });
         }
         occurrences.used = occurrences.rows.len().min(occurrences.used + 1);
         let row = occurrences.rows[occurrences.used.checked_sub(1)?];
@@ -196,13 +196,13 @@ impl LoopTotals {
     }
 
     /// With its times counted from `origin`.
-    pub fn summary(&self, names: &Names, origin: Nanos) -> Loop {
+    pub fn summary(&self, names: &CommandNames, origin: Nanos) -> Loop {
         let mut rows: Vec<_> = self.rows.iter().collect();
-        let position = |row: &Row| row.positions.0 as f64 / row.positions.1 as f64;
+        let position = |row: &CommandRow| row.positions.0 as f64 / row.positions.1 as f64;
         rows.sort_by(|one, other| position(one).total_cmp(&position(other)));
         rows.sort_by_key(|row| self.totals.is_occasional(&row.command));
         let blocks = self.totals.typical_blocks();
-        let command = |Row { command, sums, .. }: &Row| {
+        let command = |CommandRow { command, sums, .. }: &CommandRow| {
             let [count, total_ns, gap_ns] = sums.total(&blocks);
             let total_ns = command.total_ns.and((count > 0).then_some(total_ns));
             StepCommand {
@@ -243,7 +243,7 @@ fn closing_gap(step: &[Entry], next: &Entry) -> Nanos {
 }
 
 /// A wait is never the cause. A gap that a build fills for the most part is put down to the build.
-fn longest_part(step: &[Entry], next: &Entry, names: &Names) -> (String, Nanos) {
+fn longest_part(step: &[Entry], next: &Entry, names: &CommandNames) -> (String, Nanos) {
     let work = step.iter().filter(|it| it.kind != SpanKind::Wait).max_by_key(|it| it.work);
     let work = work.unwrap_or(next);
     let on_queue = step[1..].iter().filter(|entry| entry.queue == step[0].queue);
