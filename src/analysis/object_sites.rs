@@ -2,10 +2,8 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
-
-use super::sites::{self, UNKNOWN_SITE};
-use crate::model::{Frame, ObjectGroup, ObjectKind, Process};
+use super::sites::UNKNOWN_SITE;
+use crate::model::{Frame, ObjectGroup, ObjectKind, Process, group_by};
 use crate::units;
 
 const MAX_NAMES: usize = 3;
@@ -23,15 +21,10 @@ pub fn by_site<'a>(
     process: &'a Process,
     site_of: impl Fn(u32) -> Option<&'a Frame>,
 ) -> Vec<ObjectSite<'a>> {
-    let (mut found, mut rows) = (Vec::new(), FxHashMap::default());
-    for group in &process.objects {
-        let (kind, frame) = (group.kind, site_of(group.stack));
-        let row = *rows.entry((kind, frame.map(sites::identity))).or_insert_with(|| {
-            found.push(ObjectSite { kind, frame, groups: Vec::new() });
-            found.len() - 1
-        });
-        found[row].groups.push(group);
-    }
+    let place = |group: &&ObjectGroup| (group.kind, site_of(group.stack).map(Frame::place));
+    let mut found = Vec::from_iter(group_by(&process.objects, place).into_iter().map(|groups| {
+        ObjectSite { kind: groups[0].kind, frame: site_of(groups[0].stack), groups }
+    }));
     found.sort_by_cached_key(|site| Reverse((site.sum(|it| it.live), site.sum(|it| it.created))));
     found
 }

@@ -2,10 +2,8 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
-
 use crate::model::clock::SECOND;
-use crate::model::{AllocationStats, Frame, Nanos, ProcessId, Snapshot, Stack};
+use crate::model::{AllocationStats, Frame, Nanos, ProcessId, Snapshot, Stack, group_by};
 
 pub const UNKNOWN_SITE: &str = "(unknown site)";
 
@@ -22,34 +20,19 @@ pub struct Site<'a> {
 
 /// The sites that have allocated, those with the most live bytes first.
 pub fn group(snapshot: &Snapshot) -> Vec<Site<'_>> {
-    let mut sites = Vec::new();
-    let mut rows = FxHashMap::default();
-    for stack in snapshot.stacks.iter().filter(|stack| stack.stats.created.count > 0) {
-        let (process, frame) = (stack.process, stack.site.as_deref());
-        let row = *rows.entry((process, frame.map(identity))).or_insert_with(|| {
-            sites.push(Site {
-                process,
-                frame,
-                stats: AllocationStats::default(),
-                stacks: Vec::new(),
-            });
-            sites.len() - 1
-        });
-        sites[row].stats.add(&stack.stats);
-        sites[row].stacks.push(stack);
-    }
+    let stacks = snapshot.stacks.iter().filter(|stack| stack.stats.created.count > 0);
+    let groups =
+        group_by(stacks, |&stack| (stack.process, stack.site.as_deref().map(Frame::place)));
     let weight = |stats: &AllocationStats| Reverse((stats.live.bytes, stats.created.bytes));
-    for site in &mut sites {
-        site.stacks.sort_by_key(|stack| weight(&stack.stats));
+    let mut sites = Vec::from_iter(groups.into_iter().map(|mut stacks| {
+        let mut stats = AllocationStats::default();
+        stacks.iter().for_each(|stack| stats.add(&stack.stats));
+        stacks.sort_by_key(|stack| weight(&stack.stats));
         // A template's line has a function for each of its instances.
-        site.frame = site.stacks[0].site.as_deref();
-    }
+        Site { process: stacks[0].process, frame: stacks[0].site.as_deref(), stats, stacks }
+    }));
     sites.sort_by_key(|site| weight(&site.stats));
     sites
-}
-
-pub fn identity(frame: &Frame) -> (Option<&str>, Option<u64>) {
-    frame.place()
 }
 
 impl Site<'_> {

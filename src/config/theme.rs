@@ -76,35 +76,33 @@ impl Theme {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct BorderStyles {
-    pub normal: Style,
-    pub focused: Style,
-    pub devices: Style,
-    pub kernels: Style,
-    pub buffers: Style,
-    pub transfers: Style,
-    pub timeline: Style,
-    pub benchmarks: Style,
-    pub findings: Style,
+/// Defines the struct for one section of a theme's file. Its fields are the section's roles.
+macro_rules! section {
+    ($(#[$doc:meta])* $name:ident of $kind:ty: $($role:ident),+) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub struct $name {
+            $(pub $role: $kind,)+
+        }
+
+        impl $name {
+            pub(super) const ROLES: &[&str] = &[$(stringify!($role)),+];
+
+            pub(super) fn resolve<E>(of: impl Fn(&str) -> Result<$kind, E>) -> Result<Self, E> {
+                Ok(Self { $($role: of(stringify!($role))?),+ })
+            }
+        }
+    };
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Gradients {
-    pub load: Gradient,
-    pub memory: Gradient,
-    pub temperature: Gradient,
-    pub power: Gradient,
-    pub latency: Gradient,
+section! {
+    BorderStyles of Style:
+    normal, focused, devices, kernels, buffers, transfers, timeline, benchmarks, findings
 }
-
-/// The parts of a command's round trip.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct PhaseStyles {
-    pub queued: Style,
-    pub submitted: Style,
-    pub running: Style,
-    pub wake: Style,
+section! { Gradients of Gradient: load, memory, temperature, power, latency }
+section! {
+    /// The parts of a command's round trip.
+    PhaseStyles of Style: queued, submitted, running, wake
 }
 
 #[cfg(test)]

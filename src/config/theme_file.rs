@@ -28,22 +28,9 @@ const SECTIONS: [(&str, &[&str]); 4] = [
             "series",
         ],
     ),
-    (
-        "border",
-        &[
-            "normal",
-            "focused",
-            "devices",
-            "kernels",
-            "buffers",
-            "transfers",
-            "timeline",
-            "benchmarks",
-            "findings",
-        ],
-    ),
-    ("gradient", &["load", "memory", "temperature", "power", "latency"]),
-    ("phase", &["queued", "submitted", "running", "wake"]),
+    ("border", BorderStyles::ROLES),
+    ("gradient", Gradients::ROLES),
+    ("phase", PhaseStyles::ROLES),
 ];
 
 /// The words of a style that are not colours.
@@ -141,30 +128,9 @@ impl ThemeFile {
             error: style("screen.error")?,
             track: style("screen.track")?,
             series: self.roles["screen.series"].iter().map(shown).collect::<Result<_, _>>()?,
-            border: BorderStyles {
-                normal: style("border.normal")?,
-                focused: style("border.focused")?,
-                devices: style("border.devices")?,
-                kernels: style("border.kernels")?,
-                buffers: style("border.buffers")?,
-                transfers: style("border.transfers")?,
-                timeline: style("border.timeline")?,
-                benchmarks: style("border.benchmarks")?,
-                findings: style("border.findings")?,
-            },
-            gradient: Gradients {
-                load: gradient("gradient.load")?,
-                memory: gradient("gradient.memory")?,
-                temperature: gradient("gradient.temperature")?,
-                power: gradient("gradient.power")?,
-                latency: gradient("gradient.latency")?,
-            },
-            phase: PhaseStyles {
-                queued: style("phase.queued")?,
-                submitted: style("phase.submitted")?,
-                running: style("phase.running")?,
-                wake: style("phase.wake")?,
-            },
+            border: BorderStyles::resolve(|role| style(&format!("border.{role}")))?,
+            gradient: Gradients::resolve(|role| gradient(&format!("gradient.{role}")))?,
+            phase: PhaseStyles::resolve(|role| style(&format!("phase.{role}")))?,
         })
     }
 

@@ -3,12 +3,11 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::distribution::apportion;
-use super::{Frame, Nanos, ProcessId, add_known};
+use super::{Frame, Nanos, ProcessId, add_known, group_by};
 
 /// The launches of a kernel from one call site. They are estimates if the kernel's times are.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,16 +25,12 @@ impl Caller {
     /// Adds up those of one site, and puts the most launches first.
     pub fn group(callers: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let callers: Vec<_> = callers.into_iter().collect();
-        let (mut grouped, mut rows) = (Vec::new(), FxHashMap::default());
-        for Self { site, launches, total_ns } in &callers {
-            let row = *rows.entry(site.as_deref().map(Frame::place)).or_insert_with(|| {
-                grouped.push(Self { site: site.clone(), ..Self::default() });
-                grouped.len() - 1
-            });
-            let sum = &mut grouped[row];
-            sum.launches = sum.launches.saturating_add(*launches);
-            sum.total_ns = add_known(sum.total_ns, *total_ns);
-        }
+        let groups = group_by(&callers, |&caller| caller.site.as_deref().map(Frame::place));
+        let mut grouped = Vec::from_iter(groups.iter().map(|group| Self {
+            site: group[0].site.clone(),
+            launches: group.iter().map(|caller| caller.launches).fold(0, u64::saturating_add),
+            total_ns: group.iter().map(|caller| caller.total_ns).fold(None, add_known),
+        }));
         grouped.sort_by_key(|caller| Reverse(caller.launches));
         grouped
     }

@@ -9,6 +9,21 @@ use super::{
 impl Snapshot {
     /// Moves the chosen processes out, with all their rows.
     pub fn take_processes(&mut self, chosen: impl Fn(ProcessId) -> bool) -> Self {
+        let mut taken = Self::default();
+        self.move_rows(&mut taken, chosen);
+        taken.dropped_records =
+            taken.processes.iter().map(|row| row.dropped_records).fold(0, u64::saturating_add);
+        self.dropped_records = self.dropped_records.saturating_sub(taken.dropped_records);
+        taken
+    }
+
+    /// Adds another snapshot's processes, with all their rows.
+    pub fn append_processes(&mut self, mut other: Self) {
+        other.move_rows(self, |_| true);
+        self.dropped_records = self.dropped_records.saturating_add(other.dropped_records);
+    }
+
+    fn move_rows(&mut self, to: &mut Self, chosen: impl Fn(ProcessId) -> bool) {
         let Self {
             processes,
             kernels,
@@ -17,7 +32,7 @@ impl Snapshot {
             buffers,
             stacks,
             timeline,
-            dropped_records,
+            dropped_records: _,
             cltop_version: _,
             taken_at: _,
             now_ns: _,
@@ -36,18 +51,13 @@ impl Snapshot {
             ranks: _,
             discovering: _,
         } = self;
-        let mut taken = Self::default();
-        taken.processes.extend(processes.extract_if(.., |row| chosen(row.id)));
-        taken.kernels.extend(kernels.extract_if(.., |row| chosen(row.process)));
-        taken.builds.extend(builds.extract_if(.., |row| chosen(row.process)));
-        taken.transfers.extend(transfers.extract_if(.., |row| chosen(row.process)));
-        taken.buffers.extend(buffers.extract_if(.., |row| chosen(row.process)));
-        taken.stacks.extend(stacks.extract_if(.., |row| chosen(row.process)));
-        taken.timeline.extend(timeline.extract_if(.., |row| chosen(row.process)));
-        taken.dropped_records =
-            taken.processes.iter().map(|row| row.dropped_records).fold(0, u64::saturating_add);
-        *dropped_records = dropped_records.saturating_sub(taken.dropped_records);
-        taken
+        to.processes.extend(processes.extract_if(.., |row| chosen(row.id)));
+        to.kernels.extend(kernels.extract_if(.., |row| chosen(row.process)));
+        to.builds.extend(builds.extract_if(.., |row| chosen(row.process)));
+        to.transfers.extend(transfers.extract_if(.., |row| chosen(row.process)));
+        to.buffers.extend(buffers.extract_if(.., |row| chosen(row.process)));
+        to.stacks.extend(stacks.extract_if(.., |row| chosen(row.process)));
+        to.timeline.extend(timeline.extract_if(.., |row| chosen(row.process)));
     }
 
     /// Moves cltop's own workers out, which leaves the traced programs.
@@ -55,45 +65,6 @@ impl Snapshot {
         let workers = self.processes.iter().filter(|process| process.role == Role::Worker);
         let workers: HashSet<ProcessId> = workers.map(|process| process.id).collect();
         self.take_processes(|id| workers.contains(&id))
-    }
-
-    /// Adds another snapshot's processes, with all their rows.
-    pub fn append_processes(&mut self, other: Self) {
-        let Self {
-            processes,
-            kernels,
-            builds,
-            transfers,
-            buffers,
-            stacks,
-            timeline,
-            dropped_records,
-            cltop_version: _,
-            taken_at: _,
-            now_ns: _,
-            reset_ns: _,
-            host: _,
-            platforms: _,
-            devices: _,
-            problems: _,
-            sensors: _,
-            workers: _,
-            benchmarks: _,
-            device_memory: _,
-            findings: _,
-            excused: _,
-            output: _,
-            ranks: _,
-            discovering: _,
-        } = other;
-        self.processes.extend(processes);
-        self.kernels.extend(kernels);
-        self.builds.extend(builds);
-        self.transfers.extend(transfers);
-        self.buffers.extend(buffers);
-        self.stacks.extend(stacks);
-        self.timeline.extend(timeline);
-        self.dropped_records = self.dropped_records.saturating_add(dropped_records);
     }
 
     /// Gives `other`'s rows the ids that their devices have here. A device that `find` does not

@@ -191,12 +191,15 @@ impl Device {
         })
     }
 
+    /// The driver's answer to a query such as `CL_DEVICE_LOCAL_MEM_SIZE`.
+    pub fn number(&self, query: &str) -> Option<u64> {
+        self.properties.iter().find(|property| property.query == query)?.number
+    }
+
     /// Whether its driver answers queries and does not report it as unavailable.
     pub fn is_usable(&self) -> bool {
-        let answer = |query: &str| self.properties.iter().find(|property| property.query == query);
-        let is_unavailable =
-            answer("CL_DEVICE_AVAILABLE").is_some_and(|property| property.number == Some(0));
-        answer("CL_DEVICE_TYPE").is_some() && !is_unavailable
+        self.properties.iter().any(|property| property.query == "CL_DEVICE_TYPE")
+            && self.number("CL_DEVICE_AVAILABLE") != Some(0)
     }
 
     /// PoCL answers `CL_KERNEL_PRIVATE_MEM_SIZE` with one constant for every kernel on a CPU.

@@ -1,13 +1,13 @@
 //! `zero-size`, `unbuilt-program`, `api-error` and `rebuild`: calls that should not have been made.
 
-use rustc_hash::FxHashMap;
-
 use super::margin::Margin;
 use super::phrases::times;
 use super::{Rule, TracedProcess, rebuilds};
-use crate::analysis::sites;
+
 use crate::model::clock::MILLISECOND;
-use crate::model::{CallIssue, Ending, FailedCall, Finding, Nanos, SuspectCall, add_known};
+use crate::model::{
+    CallIssue, Ending, FailedCall, Finding, Frame, Nanos, SuspectCall, add_known, group_by,
+};
 use crate::units;
 
 /// A second build of one source is often for a second context.
@@ -37,22 +37,17 @@ pub fn find(traced: &TracedProcess) -> Vec<Finding> {
 
 /// Adds up the calls that different stacks made from one place.
 fn by_site(traced: &TracedProcess) -> Vec<SuspectCall> {
-    let mut calls: Vec<SuspectCall> = Vec::new();
-    let mut rows = FxHashMap::default();
-    for suspect in &traced.process.evidence.suspect_calls {
-        let site = traced.site_of(suspect.stack).map(sites::identity);
-        let row = *rows
-            .entry((&suspect.issue, &suspect.call, &suspect.kernel, suspect.argument, site))
-            .or_insert_with(|| {
-                calls.push(SuspectCall { count: 0, total_ns: None, ..suspect.clone() });
-                calls.len() - 1
-            });
-        let all = &mut calls[row];
-        all.count = all.count.saturating_add(suspect.count);
-        all.launches_before = all.launches_before.max(suspect.launches_before);
-        all.total_ns = add_known(all.total_ns, suspect.total_ns);
-    }
-    calls
+    let groups = group_by(&traced.process.evidence.suspect_calls, |&suspect| {
+        let site = traced.site_of(suspect.stack).map(Frame::place);
+        (&suspect.issue, &suspect.call, &suspect.kernel, suspect.argument, site)
+    });
+    let sum = |group: Vec<&SuspectCall>| SuspectCall {
+        count: group.iter().map(|call| call.count).fold(0, u64::saturating_add),
+        launches_before: group.iter().filter_map(|call| call.launches_before).max(),
+        total_ns: group.iter().map(|call| call.total_ns).fold(None, add_known),
+        ..group[0].clone()
+    };
+    groups.into_iter().map(sum).collect()
 }
 
 /// Failures whose records were lost, or came past the limit on suspect calls, are still counted.

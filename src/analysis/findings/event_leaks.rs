@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::memory_leaks::{self, Leak};
 use super::phrases::were;
 use super::{Rule, TracedProcess, rises};
-use crate::analysis::sites::{self, UNKNOWN_SITE};
-use crate::model::{EventGroup, Finding, Frame};
+use crate::analysis::sites::UNKNOWN_SITE;
+use crate::model::{EventGroup, Finding, Frame, group_by};
 use crate::units;
 
 /// Programs commonly leave the latest event of a queue or an array to the exit.
@@ -34,10 +34,10 @@ impl<'a> EventSite<'a> {
 
     /// The other places that keep events of the same commands. They are counted with this one's.
     fn others(&self, traced: &TracedProcess<'a>) -> Vec<&'a Frame> {
-        let mut seen = FxHashSet::from_iter(self.frame.map(sites::identity));
+        let mut seen = FxHashSet::from_iter(self.frame.map(Frame::place));
         let stacks = self.groups.iter().flat_map(|group| &group.other_stacks);
         let frames = stacks.filter_map(|&stack| traced.site_of(stack));
-        frames.filter(|&frame| seen.insert(sites::identity(frame))).collect()
+        frames.filter(|&frame| seen.insert(frame.place())).collect()
     }
 
     /// A sentence that names those places, or nothing.
@@ -59,15 +59,12 @@ impl<'a> EventSite<'a> {
 pub fn by_site<'a>(traced: &TracedProcess<'a>) -> Vec<EventSite<'a>> {
     let mut groups = Vec::from_iter(&traced.process.evidence.objects.events);
     groups.sort_by_key(|group| Reverse(group.live));
-    let (mut found, mut rows) = (Vec::new(), FxHashMap::default());
-    for group in groups {
-        let frame = traced.site_of(group.stack);
-        let row = *rows.entry(frame.map(sites::identity)).or_insert_with(|| {
-            found.push(EventSite { frame, groups: Vec::new() });
-            found.len() - 1
-        });
-        found[row].groups.push(group);
-    }
+    let groups = group_by(groups, |group| traced.site_of(group.stack).map(Frame::place));
+    let mut found = Vec::from_iter(
+        groups
+            .into_iter()
+            .map(|groups| EventSite { frame: traced.site_of(groups[0].stack), groups }),
+    );
     found.sort_by_key(|site| Reverse(site.live()));
     found
 }

@@ -2,8 +2,10 @@
 
 use super::phrases::times;
 use super::{Rule, TracedProcess};
-use crate::analysis::sites;
-use crate::model::{Finding, Fork, MappingCounts, UseAfterRelease, UseWhileMapped};
+
+use crate::model::{
+    Finding, Fork, Frame, MappingCounts, UseAfterRelease, UseWhileMapped, group_by,
+};
 use crate::units;
 
 pub fn find(traced: &TracedProcess) -> Vec<Finding> {
@@ -34,7 +36,7 @@ fn uses_after_release(traced: &TracedProcess) -> Vec<Finding> {
     uses.sort_by_key(|used| used.release_stack == 0);
     let mut seen = rustc_hash::FxHashSet::default();
     uses.retain(|used| {
-        let site = traced.site_of(used.stack).map(sites::identity);
+        let site = traced.site_of(used.stack).map(Frame::place);
         seen.insert((&used.call, used.kind, used.argument, site))
     });
     uses.into_iter().map(|used| use_after_release(traced, used)).collect()
@@ -71,21 +73,17 @@ fn use_after_release(traced: &TracedProcess, used: &UseAfterRelease) -> Finding 
 }
 
 fn mapped_uses_by_site(traced: &TracedProcess) -> Vec<UseWhileMapped> {
-    let site = |used: &UseWhileMapped| traced.site_of(used.stack).map(sites::identity);
-    let mut all: Vec<UseWhileMapped> = Vec::new();
-    for new in &traced.process.evidence.objects.uses_while_mapped {
-        let is_same = |old: &&mut UseWhileMapped| {
-            (&old.call, &old.kernel, site(old)) == (&new.call, &new.kernel, site(new))
-        };
-        match all.iter_mut().find(is_same) {
-            Some(old) => {
-                old.count = old.count.saturating_add(new.count);
-                old.has_other_buffers |= new.has_other_buffers || old.buffer != new.buffer;
-            }
-            None => all.push(new.clone()),
-        }
-    }
-    all
+    let groups = group_by(&traced.process.evidence.objects.uses_while_mapped, |&used| {
+        (&used.call, &used.kernel, traced.site_of(used.stack).map(Frame::place))
+    });
+    let sum = |group: Vec<&UseWhileMapped>| UseWhileMapped {
+        count: group.iter().map(|used| used.count).fold(0, u64::saturating_add),
+        has_other_buffers: group
+            .iter()
+            .any(|used| used.has_other_buffers || used.buffer != group[0].buffer),
+        ..group[0].clone()
+    };
+    groups.into_iter().map(sum).collect()
 }
 
 fn mapped_in_use(traced: &TracedProcess, used: &UseWhileMapped) -> Finding {

@@ -111,7 +111,5 @@ pub fn pageable(traced: &TracedProcess) -> Option<Finding> {
 }
 
 fn has_its_own_memory(device: &Device) -> bool {
-    let unified =
-        device.properties.iter().find(|property| property.query == "CL_DEVICE_HOST_UNIFIED_MEMORY");
-    device.kind != DeviceType::Cpu && unified.is_some_and(|property| property.number == Some(0))
+    device.kind != DeviceType::Cpu && device.number("CL_DEVICE_HOST_UNIFIED_MEMORY") == Some(0)
 }

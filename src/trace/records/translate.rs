@@ -7,7 +7,7 @@ use super::device_map::DeviceMap;
 use super::kernel_names::KernelNames;
 use super::object_events;
 use super::spans::{QueueLane, SpanBuilder};
-use super::stack_collector;
+use super::stack_collector::known_or_0;
 use crate::model::{
     self, Buffer, Build, CallerSample, CodeHash, DeviceId, KernelId, KernelResources, MemoryFlags,
     ObjectEvent, ProgramEvent, Timestamps, Work, WorkSize, text,
@@ -91,8 +91,7 @@ impl Translator {
             Record::CallerSampled(wire::CallerSampled { series, stack, count }) => {
                 let (device, work) = self.work(series, 0)?;
                 self.with_sampled_callers.insert(series);
-                let caller =
-                    CallerSample { stack: stack_collector::known_or_0(stack), count: count.into() };
+                let caller = CallerSample { stack: known_or_0(stack), count: count.into() };
                 out.extend((count > 0).then_some(ProgramEvent::CallerSampled {
                     device,
                     work,
@@ -144,10 +143,7 @@ impl Translator {
                     work,
                     timestamps,
                     enqueued_ns: Some(start),
-                    stack: Some(CallerSample {
-                        stack: stack_collector::known_or_0(stack),
-                        count: 1,
-                    }),
+                    stack: Some(CallerSample { stack: known_or_0(stack), count: 1 }),
                     weight: 1,
                 }
             }
@@ -175,18 +171,7 @@ impl Translator {
     }
 
     fn buffer(&self, allocated: wire::Allocated) -> Option<Buffer> {
-        let wire::Allocated {
-            id,
-            kind,
-            device,
-            bytes,
-            flags,
-            parent,
-            extent,
-            stack,
-            at,
-            is_unplaced,
-        } = allocated;
+        let wire::Allocated { id, kind, device, bytes, parent, extent, stack, at, .. } = allocated;
         let sides = |extent: [u64; 3]| {
             let sides = extent.iter().filter(|&&side| side > 0).map(u64::to_string);
             sides.collect::<Vec<_>>().join("x").into()
@@ -196,10 +181,10 @@ impl Translator {
             id,
             kind,
             device: self.device(device)?,
-            is_unplaced,
+            is_unplaced: allocated.is_unplaced,
             size_bytes: bytes,
             capacity_bytes: bytes,
-            flags: MemoryFlags(flags),
+            flags: MemoryFlags(allocated.flags),
             parent,
             label: extent.map(sides),
             predates_attach: is_older,
@@ -216,75 +201,45 @@ impl Translator {
             Some(Some((_, Work::Kernel { kernel, .. }))) => Some(kernel.to_string()),
             _ => None,
         };
-        let stack = stack_collector::known_or_0(stack);
+        let stack = known_or_0(stack);
         let peak = ObjectEvent::EventsPeaked { series, kernel, stack, other_stacks, live };
         Some(ProgramEvent::Object(peak))
     }
 
     fn not_finite(&self, found: wire::NotFinite) -> Option<model::NotFinite> {
-        let wire::NotFinite {
-            launch,
-            argument,
-            nans,
-            infinities,
-            element,
-            lane,
-            pixel,
-            source,
-            is_kept,
-            ..
-        } = found;
         Some(model::NotFinite {
             kernel: self.names.id(found.kernel)?.name.to_string(),
-            stack: stack_collector::known_or_0(found.stack),
+            stack: known_or_0(found.stack),
             declaration: text::name(&found.declaration),
-            launch,
-            argument,
-            nans,
-            infinities,
-            element,
-            lane,
-            pixel,
-            source,
-            is_kept,
+            launch: found.launch,
+            argument: found.argument,
+            nans: found.nans,
+            infinities: found.infinities,
+            element: found.element,
+            lane: found.lane,
+            pixel: found.pixel,
+            source: found.source,
+            is_kept: found.is_kept,
         })
     }
 
     fn description(&self, described: wire::KernelDescribed) -> Option<ProgramEvent> {
-        let wire::KernelDescribed {
-            kernel,
-            device,
-            build,
-            work_group_limit,
-            private_memory_bytes,
-            local_memory_bytes,
-        } = described;
         Some(ProgramEvent::KernelDescribed {
-            device: self.device(device)?,
-            kernel: self.names.id(kernel)?.clone(),
-            code: self.names.code(kernel),
+            device: self.device(described.device)?,
+            kernel: self.names.id(described.kernel)?.clone(),
+            code: self.names.code(described.kernel),
             resources: KernelResources {
-                work_group_limit,
-                private_memory_bytes,
-                local_memory_bytes,
+                work_group_limit: described.work_group_limit,
+                private_memory_bytes: described.private_memory_bytes,
+                local_memory_bytes: described.local_memory_bytes,
             },
-            build,
+            build: described.build,
         })
     }
 
     fn timed(&mut self, timed: wire::Timed, out: &mut Vec<ProgramEvent>) -> Option<()> {
-        let wire::Timed {
-            series,
-            queue,
-            sequence: _,
-            weight,
-            bytes,
-            stack,
-            timestamps,
-            enqueued,
-            seen,
-            untimed_before: _,
-        } = timed;
+        let wire::Timed { series, queue, weight, bytes, stack, timestamps, enqueued, seen, .. } =
+            timed;
         let [queued, submit, start, end] = timestamps;
         let (device, work) = self.work(series, bytes)?;
         let (queue, host_times) =
@@ -303,10 +258,7 @@ impl Translator {
             work,
             timestamps,
             enqueued_ns: Some(enqueued[0]),
-            stack: Some(CallerSample {
-                stack: stack_collector::known_or_0(stack),
-                count: count.into(),
-            }),
+            stack: Some(CallerSample { stack: known_or_0(stack), count: count.into() }),
             weight: weight.max(1).into(),
         });
         Some(())
