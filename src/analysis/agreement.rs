@@ -49,7 +49,7 @@ pub fn kernel_note(snapshot: &Snapshot, process: &Process, time: &WallTime) -> O
         let [wall, rows] =
             [time.kernels, rows_ns].map(|ns| units::estimate(units::duration(ns), true));
         let reason = why_rows_exceed(process, rows_ns, time.kernels);
-        format!("kernels have {wall} of that and {rows} in their table, since {reason}")
+        format!("kernels take {wall} of it; their table shows {rows}, since {reason}")
     })
 }
 
@@ -97,7 +97,7 @@ mod tests {
         assert_eq!(note(520, 20, 0), None);
         assert_eq!(
             note(900, 390, 10).unwrap(),
-            "kernels have ~500 ns of that and ~900 ns in their table, since commands overlap"
+            "kernels take ~500 ns of it; their table shows ~900 ns, since commands overlap"
         );
         assert!(note(900, 200, 200).unwrap().ends_with("own cost, and commands overlap"));
         assert!(note(600, 0, 0).unwrap().contains("since each estimates the untimed"));

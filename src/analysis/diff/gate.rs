@@ -82,8 +82,8 @@ impl Comparison {
         (is_large && added_ns > RUN_DRIFT_NS && !self.method.counts_only).then(|| {
             let [old, new] = [old, new].map(|time| units::duration(time as u64));
             format!(
-                "the {name} went from {old} to {new}, which may be noise. Give more runs a side \
-                 with --vs, or use --counts"
+                "the {name} went from {old} to {new}, which may be noise. Give more runs for each \
+                 side with --vs, or use --counts"
             )
         })
     }
@@ -211,7 +211,7 @@ impl Comparison {
             self.vanished.iter().any(|unpaired| unpaired.item.kind == ItemKind::Kernel);
         let is_renamed = self.side_by_side.is_some() || has_any_vanished && !is_any_compared;
         if is_any_untimed && !is_any_compared {
-            return Some("no kernel has a time on both sides. --counts needs none".to_owned());
+            return Some("no kernel was timed on both sides. Try --counts".to_owned());
         }
         (is_renamed && self.figure(DEVICE).is_none()).then(|| {
             "the dominant kernel has another name, and neither totals nor steps are compared"

@@ -119,7 +119,7 @@ impl Comparison {
             Some(format!("{busy_cores:.1} of {cores} on the {side} side"))
         });
         let loads = loads.reduce(|old, new| format!("{old} and {new}"))?;
-        Some(format!("The host was busy: others used {loads}. --counts does not depend on that."))
+        Some(format!("The host was busy: others used {loads}. That does not affect --counts."))
     }
 }
 

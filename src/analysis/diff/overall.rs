@@ -173,7 +173,8 @@ fn mismatch(sides: &[Side; 2], has_totals: bool, work: Option<&Change>) -> Optio
     };
     if let Some(other) = loops.iter().flatten().find(|other| !corresponds(other)) {
         return Some(format!(
-            "The steps are marked by {} and by {}, and do not correspond. Record both with --step.",
+            "A step starts at {} in one run and at {} in another, so steps are not compared. \
+             Record both with --step.",
             first.marker_text(),
             other.marker_text()
         ));

@@ -41,7 +41,9 @@ pub fn find(traced: &TracedProcess) -> Vec<Finding> {
         (None, Some(_)) => Vec::new(),
         (Some(mut finding), load) => {
             let sentence = |share| {
-                format!(" Other programs took {share} of the host's cores, which adds to that.")
+                format!(
+                    " Other programs took {share} of the host's cores, which adds to this time."
+                )
             };
             finding.message.extend(load.map(sentence));
             vec![finding]
@@ -91,7 +93,7 @@ fn launch_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
     let each = (row_each as f64 * time.kernels as f64 / in_rows.max(1) as f64) as Nanos;
     let in_table = agreement::differ(each, row_each).then(|| {
         let reason = agreement::why_rows_exceed(traced.process, in_rows, time.kernels);
-        format!(" The table of kernels has {} each, since {reason}.", about(row_each))
+        format!(" The table of kernels shows {} a launch, since {reason}.", about(row_each))
     });
     let is_batched = waits < launches / 10;
     let round_trip = traced.baseline(kernel.device, "launch.empty.round_trip", 0);
@@ -155,7 +157,7 @@ fn transfer_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
             "Create the buffers once, and keep the data on the device between launches."
         }
         TransferKind::Copy | TransferKind::Fill => {
-            "Swap buffers in place of copying them, and clear only what is read."
+            "Swap buffers instead of copying them, and clear only what is read."
         }
         _ => "Keep the data on the device between launches, and move only what has changed.",
     };
@@ -169,7 +171,7 @@ fn transfer_rows(traced: &TracedProcess, spent: Nanos) -> Option<String> {
     let rows = traced.transfers.iter().filter_map(|row| row.total_ns).fold(0, u64::saturating_add);
     agreement::differ(spent, rows).then(|| match rows < spent {
         true => calls_and_device(rows),
-        false => format!(" Their table has {}, since commands overlap.", about(rows)),
+        false => format!(" The table of transfers shows {}, since they overlap.", about(rows)),
     })
 }
 
@@ -199,8 +201,8 @@ fn host_bound(traced: &TracedProcess, time: &WallTime) -> Option<Finding> {
     );
     let advice = match between / commands < MIN_HOST_WORK {
         true => {
-            "That is little for each command, so it may be the cost of issuing it: a binding's \
-                 own code, setting arguments, or polling. Use fewer, larger commands."
+            "The gaps are short, so they may be the cost of issuing commands: a binding's own \
+             code, setting arguments, or polling. Use fewer, larger commands."
         }
         false => {
             "Profile the host's code, and enqueue the next work before doing it, so that the \

@@ -45,7 +45,7 @@ impl<'a> EventSite<'a> {
         let names = Vec::from_iter(self.others(traced).into_iter().map(Frame::to_string));
         match names.is_empty() {
             true => String::new(),
-            false => format!(" When the most were held, some were from {}.", names.join(", ")),
+            false => format!(" At the peak, some of the events were from {}.", names.join(", ")),
         }
     }
 

@@ -66,7 +66,7 @@ fn describe(rise: Rise, others: &[String]) -> GrowingSite {
     let launches = units::plural(launches, "launch", "launches");
     let mut grew = format!("grew steadily, from {from} to {to}, over {launches}.");
     if is_released {
-        grew += " They were released only after that.";
+        grew += " They were released, but only after the growth had ended.";
     }
     if !others.is_empty() {
         grew += &format!(" That place also came to hold {}.", others.join(", "));

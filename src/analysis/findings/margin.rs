@@ -25,7 +25,7 @@ impl Margin {
         if self.0 < 1.0 + NEAR {
             (finding.is_borderline, finding.is_minor) = (true, true);
             finding.message +=
-                " A time behind this is too near the rule's threshold to trip a gate.";
+                " The measured time is too near the rule's threshold to fail a gate.";
         }
         (self.0 >= 1.0 - NEAR).then_some(finding)
     }

@@ -5,8 +5,8 @@ use crate::model::{Finding, KernelVariant, NotFinite};
 use crate::units;
 
 const ADVICE: &str = "Look for a division by zero, an overflow, a log, sqrt or pow out of its \
-    domain, or a read of uninitialised memory. If the values are meant, name the other kernels in \
-    --check=KERNEL,….";
+    domain, or a read of uninitialised memory. If the kernel is meant to write such values, check \
+    only the other kernels, with --check=KERNEL,….";
 
 pub fn find(traced: &TracedProcess) -> Vec<Finding> {
     let all = traced.process.evidence.check.iter().flat_map(|check| &check.not_finite);

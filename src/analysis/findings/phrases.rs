@@ -29,7 +29,8 @@ pub fn about(time: Nanos) -> String {
 /// Follows a time of transfers that has the calls' overhead in it.
 pub fn calls_and_device(device_ns: Nanos) -> String {
     format!(
-        " Their table counts only the {} on the device; the rest went on enqueueing and waiting.",
+        " The table of transfers shows only their {} on the device. The rest was spent \
+         enqueueing and waiting.",
         about(device_ns)
     )
 }

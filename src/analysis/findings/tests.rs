@@ -172,7 +172,7 @@ fn a_transfers_finding_says_how_much_of_its_time_the_rows_show() {
     snapshot.transfers = vec![Transfer { process, count: 10_000, total_ns, ..Transfer::default() }];
     let message = &find(&snapshot)[0].message;
     assert!(message.starts_with("Transfers took ~1.00 s"), "{message}");
-    assert!(message.contains("Their table counts only the ~30.0 ms on the device"), "{message}");
+    assert!(message.contains("shows only their ~30.0 ms on the device"), "{message}");
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn regrow(traced: &TracedProcess, site: &Site) -> Option<Finding> {
         return None;
     }
     let message = format!(
-        "An array from {} grew {}, from {} to {}, by allocate, copy and release, which copied {}.",
+        "An array from {} grew {}, from {} to {}, and was copied each time: {} in all.",
         site.name(),
         times(copies.count),
         units::bytes(first_bytes),

@@ -114,7 +114,7 @@ impl IncludeFinder<'_> {
             .and_then(|file| file.take(self.room + 1).read_to_end(&mut bytes))
             .map_err(|error| format!("cltop cannot read {name}: {error}"))?;
         let room = self.room.checked_sub(bytes.len() as u64).filter(|_| count < MAX_FILES);
-        self.room = room.ok_or("the included files pass 3 MiB or 4,096 files")?;
+        self.room = room.ok_or("the included files exceed 3 MiB or 4,096 files")?;
         let text = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned();
         Ok(Some((text, names.len() == 1)))
     }

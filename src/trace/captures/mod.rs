@@ -54,7 +54,7 @@ impl Captures {
         state.requests.add(LaunchSelector::next_launch_of(kernel), Some(process));
         state.revision += 1;
         self.start_receivers(&mut state);
-        Some(format!("Capturing the next launch of {kernel}. c again cancels."))
+        Some(format!("Capturing the next launch of {kernel}. Press c again to cancel."))
     }
 
     pub(super) fn watch(&self, source: CaptureSource) {

@@ -71,7 +71,7 @@ fn reasons(outcome: &Outcome) -> BTreeMap<(String, &'static str), BTreeSet<u32>>
                 "Use Oclgrind as a driver: name liboclgrind-rt-icd.so in OCL_ICD_VENDORS.",
             ),
             NoteKind::NoLoader => (
-                format!("had OpenCL functions from {library}, which is no ICD loader, so cltop stayed out."),
+                format!("had OpenCL functions from {library}, which is no ICD loader, so it went untraced."),
                 "Register the driver in /etc/OpenCL/vendors, and have the program use a loader.",
             ),
             NoteKind::NotRedirected => (
@@ -80,7 +80,7 @@ fn reasons(outcome: &Outcome) -> BTreeMap<(String, &'static str), BTreeSet<u32>>
             ),
             NoteKind::NoLayer => (
                 format!("used the loader {library}, which did not start cltop's layer."),
-                "If the program sets OPENCL_LAYERS itself, it must keep what that held.",
+                "If the program sets OPENCL_LAYERS itself, it must keep cltop's entry there.",
             ),
             NoteKind::NoPlatform => return None,
         };
