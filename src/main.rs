@@ -1,4 +1,4 @@
-//! `top` for OpenCL. docs/architecture.md explains how the modules fit together.
+//! `top` for OpenCL. docs/internals/architecture.md explains how the modules fit together.
 
 mod analysis;
 mod attach;

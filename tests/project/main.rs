@@ -20,9 +20,9 @@ fn files(path: &Path, extension: &str) -> Vec<PathBuf> {
     }
 }
 
-/// The modules in the order of the table in docs/architecture.md.
+/// The modules in the order of the table in docs/internals/architecture.md.
 fn layers() -> Vec<String> {
-    let text = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let text = fs::read_to_string(root().join("docs/internals/architecture.md")).unwrap();
     let names = text.lines().filter_map(|line| line.strip_prefix("| `src/")?.split_once('`'));
     names.map(|(name, _)| name.trim_end_matches(".rs").to_owned()).collect()
 }
@@ -39,9 +39,9 @@ fn sources() -> Vec<(String, PathBuf, String)> {
     files(&src, "rs").into_iter().map(describe).filter(|(module, ..)| module != "main").collect()
 }
 
-/// The modules of `ui`, a row for each layer, from the table in docs/architecture.md.
+/// The modules of `ui`, a row for each layer, from the table in docs/internals/architecture.md.
 fn ui_layers() -> Vec<Vec<String>> {
-    let text = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let text = fs::read_to_string(root().join("docs/internals/architecture.md")).unwrap();
     let section = text.split("\n## ").find(|it| it.starts_with("Inside `src/ui`")).unwrap();
     let cells = section.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
     cells.map(|(names, _)| names.split("`, `").map(String::from).collect()).collect()
@@ -52,7 +52,7 @@ fn imports_point_one_way() {
     let layers = layers();
     let layer = |module: &str| {
         let layer = layers.iter().position(|layer| layer == top_level(module));
-        layer.unwrap_or_else(|| panic!("{module} is not in docs/architecture.md"))
+        layer.unwrap_or_else(|| panic!("{module} is not in docs/internals/architecture.md"))
     };
     for (module, imports) in imports::of_crate("src") {
         let own = layer(&module);
@@ -68,7 +68,7 @@ fn imports_within_ui_point_one_way() {
     let layer = |module: &str| {
         let name = top_level(module.strip_prefix("ui::")?);
         let layer = layers.iter().position(|layer| layer.iter().any(|it| it == name));
-        Some(layer.unwrap_or_else(|| panic!("{module} is not in docs/architecture.md")))
+        Some(layer.unwrap_or_else(|| panic!("{module} is not in docs/internals/architecture.md")))
     };
     for (module, imports) in imports::of_crate("src") {
         let Some(own) = layer(&module) else { continue };
