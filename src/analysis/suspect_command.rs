@@ -3,8 +3,8 @@
 use nix::sys::signal::Signal::{self, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
 
 use crate::model::{
-    Ending, KernelArgument, ObjectKind, Precedent, Process, Snapshot, UnfinishedCommand,
-    UnfinishedWork, arguments_text,
+    BlockedCall, CallStack, Ending, KernelArgument, ObjectKind, Precedent, Process, Snapshot,
+    UnfinishedCommand, UnfinishedWork, arguments_text,
 };
 use crate::units;
 use crate::wire::COMMAND_LOGS;
@@ -144,7 +144,7 @@ fn describe(
     let parts = [size, command.bytes.map(units::bytes), arguments];
     let parts = parts.into_iter().flatten().reduce(|all, part| format!("{all}; {part}"));
     let parts = parts.map(|parts| format!(" ({parts})")).unwrap_or_default();
-    let at = Some(command.stack.at(snapshot, process)).filter(|at| !at.is_empty());
+    let at = Some(at_site(command.stack, snapshot, process)).filter(|at| !at.is_empty());
     let at = at.map(|at| format!(", enqueued{at}")).unwrap_or_default();
     format!("{}{}{parts}{at}", if command.is_launch { "kernel " } else { "" }, name(command))
 }
@@ -179,6 +179,20 @@ pub fn lines(
     let more = work.count.saturating_sub(work.commands.len() as u64);
     let more = (more > 0).then(|| format!("… and {} later", units::grouped(more)));
     (1..).zip(&work.commands).map(line).chain(more).collect()
+}
+
+/// ` at step (sim.c:140)`, or nothing.
+pub fn at_site(call: CallStack, snapshot: &Snapshot, process: &Process) -> String {
+    let site = snapshot.stack(process.id, call.id).and_then(|stack| stack.site.as_ref());
+    let doubt = if call.is_guessed { " probably" } else { "" };
+    site.map(|site| format!("{doubt} at {site}")).unwrap_or_default()
+}
+
+/// `clFinish for 4.10 s at step (sim.c:140)`.
+pub fn blocked_call_text(blocked: &BlockedCall, snapshot: &Snapshot, process: &Process) -> String {
+    let (time, at) =
+        (units::duration(blocked.duration_ns), at_site(blocked.stack, snapshot, process));
+    format!("{} for {time}{at}", blocked.call)
 }
 
 #[cfg(test)]

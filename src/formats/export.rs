@@ -20,7 +20,7 @@ pub enum Format {
     Text,
     /// Time by call stack, for flame graphs
     Folded,
-    /// The same report as `text`, for GitHub
+    /// The same report as text, for GitHub
     Markdown,
 }
 

@@ -1,6 +1,5 @@
 //! Benchmark results, and what each device's worker is doing.
 
-mod explanation;
 mod group;
 
 use schemars::JsonSchema;
@@ -200,13 +199,6 @@ impl Benchmark {
         Some((self.p75? - self.p25?) / 2.0 / median)
     }
 
-    /// `±1.2%`, or a dash.
-    pub fn spread_text(&self) -> String {
-        units::or_unknown(self.spread(), |spread| {
-            format!("±{:.*}%", usize::from(spread < 1.0), spread * 100.0)
-        })
-    }
-
     /// The separate notes in `note`.
     pub fn notes(&self) -> impl Iterator<Item = &str> {
         self.note.iter().flat_map(|note| note.split("; "))
@@ -222,11 +214,6 @@ impl Benchmark {
 
     pub fn was_disturbed(&self) -> bool {
         self.notes().any(|note| note == DISTURBED)
-    }
-
-    /// What the row measures. `None` for a name from another version of cltop.
-    pub fn explanation(&self) -> Option<&'static str> {
-        explanation::of(&self.name)
     }
 }
 

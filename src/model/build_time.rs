@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Nanos, Process, Reset};
-use crate::units;
 
 /// A moment counts once, however many threads or queues were compiling.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -35,16 +34,6 @@ impl BuildTime {
 
     pub fn total_ns(self) -> Nanos {
         self.calls_ns.saturating_add(self.first_launches_ns)
-    }
-
-    /// `1.20 s`, or `~1.50 s, with ~300 ms at first launches`.
-    pub fn text(self) -> String {
-        let total = units::duration(self.total_ns());
-        match self.first_launches_ns {
-            0 => total,
-            _ if self.calls_ns == 0 => format!("~{total}, all at first launches"),
-            part => format!("~{total}, with ~{} at first launches", units::duration(part)),
-        }
     }
 }
 

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use super::clock::MICROSECOND;
 use super::{Nanos, Process};
-use crate::units;
 
 /// The benchmark that measures how much of a kernel's START to END belongs to its event.
 pub const EVENT_COST: &str = "launch.event.cost";
@@ -79,28 +78,6 @@ impl DeviceTime {
 pub enum BusyDoubt {
     Uncorrected,
     SensorDisagrees { load: f64 },
-}
-
-impl BusyDoubt {
-    pub fn tag(self) -> String {
-        match self {
-            Self::Uncorrected => "uncorrected".to_owned(),
-            Self::SensorDisagrees { load } => format!("sensor says {}", units::percent(load)),
-        }
-    }
-
-    pub fn explanation(self) -> String {
-        match self {
-            Self::Uncorrected => "the busy share is uncorrected, so may be too high. Run `cltop \
-                                  bench --quick` once on the idle device."
-                .to_owned(),
-            Self::SensorDisagrees { load } => format!(
-                "the device's sensor says {} busy. It counts other programs too, and may not count \
-                 transfers.",
-                units::percent(load)
-            ),
-        }
-    }
 }
 
 impl Process {

@@ -244,23 +244,6 @@ impl Process {
             .filter(|failure| !FailedCall::is_probe(&failure.call, &failure.error))
     }
 
-    /// How its commands are timed, as a phrase.
-    pub fn timing_text(&self) -> Option<String> {
-        let phrases = self.timing_methods.iter().map(|method| match method {
-            TimingMethod::Own => "by its queue's own profiling",
-            TimingMethod::Switched => "by switching profiling on for each timed command",
-            TimingMethod::TwinQueue => "on a twin queue that has profiling",
-            TimingMethod::Forced => "by forcing profiling on its queue",
-            TimingMethod::Unavailable => "not at all where a queue cannot be given profiling",
-        });
-        Some(Vec::from_iter(phrases).join("; ")).filter(|text| !text.is_empty())
-    }
-
-    pub fn sensed_peak_text(&self) -> Option<String> {
-        let held = units::bytes(self.sensed_peak_bytes?);
-        Some(format!("{held} at the sensor's highest reading, with the driver's own memory"))
-    }
-
     /// The program's file name.
     pub fn name(&self) -> &str {
         self.command.first().and_then(|program| program.rsplit('/').next()).unwrap_or("?")

@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Nanos;
-use crate::units;
 
 /// What one of several merged files contributed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,25 +33,5 @@ impl Rank {
     pub fn name(&self) -> String {
         let name = self.rank.map_or_else(|| self.file.clone(), |rank| format!("rank {rank}"));
         self.host.as_ref().map_or_else(|| name.clone(), |host| format!("{name} on {host}"))
-    }
-
-    pub fn device_time_text(&self) -> String {
-        units::estimate(units::or_unknown(self.device_ns, units::duration), self.estimated)
-    }
-
-    /// A sentence about the first of `ranks`, which are sorted slowest first.
-    pub fn slowest_of(ranks: &[Self]) -> Option<String> {
-        let slowest = ranks.first().filter(|rank| rank.device_ns.is_some())?;
-        let median = ranks[ranks.len() / 2].device_ns.filter(|&time| time > 0);
-        let ratio = slowest.device_ns.zip(median).map(|(time, median)| {
-            format!(", {}× the median", units::number(time as f64 / median as f64))
-        });
-        Some(format!(
-            "Slowest of {}: {}, with {} on the device{}",
-            units::grouped(ranks.len() as u64),
-            slowest.name(),
-            slowest.device_time_text(),
-            ratio.unwrap_or_default(),
-        ))
     }
 }

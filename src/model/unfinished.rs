@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceId, KernelArgument, Nanos, Process, Snapshot, WorkSize};
-use crate::units;
+use super::{DeviceId, KernelArgument, Nanos, WorkSize};
 
 /// Where a call was made.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -14,15 +13,6 @@ pub struct CallStack {
     pub id: u32,
     /// No stack was taken of this call, so it is that of an earlier one like it.
     pub is_guessed: bool,
-}
-
-impl CallStack {
-    /// ` at step (sim.c:140)`, or nothing.
-    pub fn at(self, snapshot: &Snapshot, process: &Process) -> String {
-        let site = snapshot.stack(process.id, self.id).and_then(|stack| stack.site.as_ref());
-        let doubt = if self.is_guessed { " probably" } else { "" };
-        site.map(|site| format!("{doubt} at {site}")).unwrap_or_default()
-    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -49,14 +39,6 @@ pub struct BlockedCall {
     pub stalled_ns: Nanos,
     /// Where it was made.
     pub stack: CallStack,
-}
-
-impl BlockedCall {
-    /// `clFinish for 4.10 s at step (sim.c:140)`.
-    pub fn text(&self, snapshot: &Snapshot, process: &Process) -> String {
-        let (time, at) = (units::duration(self.duration_ns), self.stack.at(snapshot, process));
-        format!("{} for {time}{at}", self.call)
-    }
 }
 
 /// How a launch compares with the finished ones of its kernel and work size in its queue's log.
@@ -140,22 +122,4 @@ pub struct DeviceFailure {
     pub stack: CallStack,
     /// The commands that had not finished by then.
     pub unfinished: UnfinishedWork,
-}
-
-impl Process {
-    /// Whether it is known never to have launched a kernel.
-    pub fn has_launched_nothing(&self, snapshot: &Snapshot) -> bool {
-        self.untraced.is_empty()
-            && self.dropped_records == 0
-            && !snapshot.kernels.iter().any(|kernel| kernel.process == self.id)
-    }
-
-    /// Its longest blocked call, and how many others there are.
-    pub fn blocked_text(&self, snapshot: &Snapshot) -> Option<String> {
-        let text = self.blocked_calls.first()?.text(snapshot, self);
-        Some(match self.blocked_calls.len() as u64 - 1 {
-            0 => text,
-            more => format!("{text}, and {}", units::plural(more, "other call", "other calls")),
-        })
-    }
 }

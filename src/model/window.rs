@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Nanos, Process};
-use crate::units;
 
 /// Its times count from the process's start.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -38,30 +37,11 @@ impl Process {
     }
 
     /// When its statistics were last reset, since its start. Older files have only the evidence.
-    fn reset_after(&self) -> Option<Nanos> {
+    pub fn reset_after(&self) -> Option<Nanos> {
         (self.window.map(|window| window.from_ns)).or(self.evidence.reset.map(|it| it.after_ns))
     }
 
     pub fn has_window(&self) -> bool {
         self.reset_after().is_some()
-    }
-
-    /// How much time its statistics cover.
-    fn measured_ns(&self, now: Nanos) -> Nanos {
-        self.measured_until(now).saturating_sub(self.measured_from())
-    }
-
-    /// What its statistics cover, unless that is the whole run.
-    pub fn window_text(&self, now: Nanos) -> Option<String> {
-        let from = self.reset_after()?;
-        Some(match self.measured_ns(now) {
-            0 => "it did not run in the window that the figures cover".to_owned(),
-            length => format!(
-                "the figures cover only {}, from {} to {} after its first OpenCL call",
-                units::duration(length),
-                units::duration(from),
-                units::duration(from.saturating_add(length)),
-            ),
-        })
     }
 }

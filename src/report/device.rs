@@ -6,7 +6,7 @@ use crate::units;
 
 pub fn write(document: &mut Document, snapshot: &Snapshot, device: &Device) {
     document.heading("Status");
-    write_status(document, snapshot, device);
+    write_state(document, snapshot, device);
     document.heading("Known quirks");
     for quirk in &device.quirks {
         document.toned_fact(Tone::Warning, &quirk.name, &quirk.description);
@@ -22,7 +22,13 @@ pub fn write(document: &mut Document, snapshot: &Snapshot, device: &Device) {
     }
 }
 
+/// For a small box, which has room only for the names of the quirks.
 pub fn write_status(document: &mut Document, snapshot: &Snapshot, device: &Device) {
+    write_state(document, snapshot, device);
+    document.fact("Quirks", Vec::from_iter(device.quirks.iter().map(|it| &*it.name)).join(", "));
+}
+
+fn write_state(document: &mut Document, snapshot: &Snapshot, device: &Device) {
     let (tone, state) = worker_state(snapshot, device.id);
     document.toned_fact(tone, "Worker", state);
     if let Some(original) = device.duplicate_of {

@@ -10,6 +10,7 @@ pub mod finding;
 pub mod full;
 pub mod kernel;
 mod objects;
+pub mod phrases;
 mod plot;
 pub mod process;
 pub mod ranks;

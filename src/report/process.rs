@@ -6,13 +6,11 @@ use std::collections::BTreeSet;
 use nix::sys::signal::Signal;
 
 use super::document::{Document, Tone};
-use super::{objects, steps};
+use super::{objects, phrases, steps};
 use crate::analysis::wall_time::{self, WallTime};
 use crate::analysis::{agreement, suspect_command};
 use crate::model::clock::SECOND;
-use crate::model::{
-    BuildTime, BusyDoubt, Ending, Nanos, Process, ProcessId, Role, Snapshot, TimingMethod,
-};
+use crate::model::{Ending, Nanos, Process, ProcessId, Role, Snapshot, TimingMethod};
 use crate::units::{self, duration, estimate, grouped, plural};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,13 +39,21 @@ pub fn write(document: &mut Document, snapshot: &Snapshot, process: &Process, de
 }
 
 fn write_trouble(document: &mut Document, snapshot: &Snapshot, process: &Process, depth: Depth) {
-    let has_no_launch = !process.has_window() && process.has_launched_nothing(snapshot);
+    let is_seen_whole =
+        !process.has_window() && process.untraced.is_empty() && process.dropped_records == 0;
+    // A merged row may be any process's.
+    let owners = [process.id, ProcessId::default()];
+    let has_no_launch =
+        is_seen_whole && !snapshot.kernels.iter().any(|row| owners.contains(&row.process));
     document.facts(Tone::Warning, "Kernels", has_no_launch.then_some("it launched no kernel"));
     document.facts(Tone::Plain, "Window", process.window_text(snapshot.now_ns));
     document.facts(Tone::Bad, "Crash", suspect_command::idle_crash_text(process));
     document.toned_fact(Tone::Bad, "Last call", process.last_calls.join(", "));
     if depth == Depth::Full {
-        let calls = process.blocked_calls.iter().map(|call| call.text(snapshot, process));
+        let calls = process
+            .blocked_calls
+            .iter()
+            .map(|call| suspect_command::blocked_call_text(call, snapshot, process));
         document.facts(Tone::Warning, "Blocked in", calls);
     } else {
         document.facts(Tone::Warning, "Blocked in", process.blocked_text(snapshot));
@@ -77,7 +83,7 @@ fn write_time(document: &mut Document, snapshot: &Snapshot, process: &Process, d
         let share = estimate(units::percent(fraction), snapshot.is_sampled(process.id));
         format!("{share} of the time from the first command to the last")
     });
-    document.facts(Tone::Warning, "Caution", process.busy_doubt().map(BusyDoubt::explanation));
+    document.facts(Tone::Warning, "Caution", process.busy_doubt().map(phrases::doubt));
     document.facts(Tone::Warning, "Sampling", process.sampling_warning());
     let split = wall_time::of(snapshot, process);
     document.known("Wall time", split, |time| shares(time, depth));
@@ -88,7 +94,7 @@ fn write_time(document: &mut Document, snapshot: &Snapshot, process: &Process, d
     );
     if depth == Depth::Full || split.is_none() {
         let builds = Some(process.build_time()).filter(|time| time.total_ns() > 0);
-        document.known("Builds", builds, BuildTime::text);
+        document.known("Builds", builds, phrases::build_time);
     }
     document.known("Steps", process.main_loop(), steps::headline);
     if depth == Depth::Summary {
@@ -154,7 +160,12 @@ fn write_memory(document: &mut Document, process: &Process, depth: Depth) {
             let [live, peak] = [memory.live_bytes, memory.peak_bytes].map(units::bytes);
             document.fact("", format!("on {device}: {live} live, {peak} at the peak"));
         }
-        document.facts(Tone::Plain, "On device", process.sensed_peak_text());
+        document.known("On device", process.sensed_peak_bytes, |held| {
+            format!(
+                "{} at the sensor's highest reading, with the driver's own memory",
+                units::bytes(held)
+            )
+        });
     }
     let buffers = (process.live_buffers > 0).then(|| {
         let count = plural(process.live_buffers, "buffer", "buffers");
@@ -184,7 +195,11 @@ fn write_setup(document: &mut Document, snapshot: &Snapshot, process: &Process, 
     let has_died_in_a_call = !process.last_calls.is_empty();
     if is_full {
         document.fact("Command", shell_words::join(&process.command));
-        document.facts(Tone::Plain, "Host", &process.host);
+        document.facts(
+            Tone::Plain,
+            "Host",
+            process.host.iter().filter(|_| process.host != snapshot.host.name),
+        );
     }
     if is_full || process.loaders.len() > 1 {
         document.fact("Loader", process.loaders.join(", "));
@@ -193,7 +208,7 @@ fn write_setup(document: &mut Document, snapshot: &Snapshot, process: &Process, 
         document.fact("Driver", process.drivers.join(", "));
     }
     if is_full || is_timing_in_doubt {
-        document.facts(Tone::Plain, "Timed", process.timing_text());
+        document.facts(Tone::Plain, "Timed", phrases::timing(process));
     }
 }
 

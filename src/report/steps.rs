@@ -13,10 +13,10 @@ const SLOWEST_SHOWN: usize = 3;
 /// Nobody looks for steps in fewer launches.
 const MIN_UNEXPLAINED_LAUNCHES: f64 = 16.0;
 
-/// `198 of ~1.20 ms (p99 ~1.41 ms), each with 31 commands; a step starts at forces`.
+/// `198, typically 1.20 ms long (p99 1.41 ms), each with 31 commands; a step starts at forces`.
 pub fn headline(found: &Loop) -> String {
     format!(
-        "{} of {} (p99 {}), each with {} {}; a step starts at {}",
+        "{}, typically {} long (p99 {}), each with {} {}; a step starts at {}",
         units::grouped(found.steps),
         time(found, Some(found.step_ns)),
         time(found, found.durations.quantile(0.99)),

@@ -41,6 +41,8 @@ pub fn write_run(document: &mut Document, snapshot: &Snapshot, depth: Depth) {
     document.remainder(processes.len(), PROCESSES_SHOWN, "processes");
     finding::write_all(document, snapshot);
     if !processes.is_empty() {
+        document
+            .paragraph(Tone::Good, if snapshot.findings.is_empty() { "No findings." } else { "" });
         totals::write(document, snapshot, depth);
     }
     if depth == Depth::Full {

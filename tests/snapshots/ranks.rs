@@ -29,6 +29,7 @@ fn four_mpi_ranks_merge_and_the_slowest_is_named() {
 
     let report = sandbox.run(&with_files(&["export", "--format=text"])).success();
     assert_contains(&report.stdout, "Slowest of 4: rank 2");
+    assert!(!report.stdout.contains("launched no kernel"), "{}", report.stdout);
     sandbox.terminal(&with_files(&["view"]), 160, 45).wait_for("rank 2");
 }
 

@@ -26,7 +26,9 @@ fn a_linked_program_is_traced_through_its_own_loader() {
             ["loaders", "drivers"].map(|key| traced.process()[key][0].as_str().unwrap());
         assert_contains(&traced.stdout, fs::canonicalize(loader).unwrap().to_str().unwrap());
         assert_contains(driver, "/libpocl.so");
-        assert_contains(&traced.stderr, &format!("Loader      {loader}\n  Driver      {driver}\n"));
+        let report = sandbox.run(&["export", SNAPSHOT, "--format=text"]).success().stdout;
+        assert_contains(&report, &format!("Loader      {loader}\n  Driver      {driver}\n"));
+        assert!(!traced.stderr.contains(driver), "{}", traced.stderr);
         assert_eq!(traced.launches(), [10]);
         assert_eq!(traced.kernel("count")["timed"], 10);
         assert_eq!(traced.problems(), "[]");

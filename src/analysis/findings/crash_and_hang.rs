@@ -32,7 +32,7 @@ fn lost_device(traced: &TracedProcess) -> Option<Finding> {
     let failure = traced.process.device_failure.as_ref()?;
     let verdict = Verdict::of(&failure.unfinished, |command| command.is_launch);
     let (fault, advice) = kernel_fault(traced, &verdict);
-    let at = failure.stack.at(traced.snapshot, traced.process);
+    let at = suspect_command::at_site(failure.stack, traced.snapshot, traced.process);
     let sentences = [
         Some(format!("The device failed: {} returned {}{at}.", failure.call, failure.error)),
         Some("That is how a driver reports the fault of an earlier command.".to_owned()),
@@ -161,7 +161,10 @@ fn hang(traced: &TracedProcess) -> Option<Finding> {
         true => ("is", "The program has been blocked in"),
         false => ("was", "When the trace ended, the program had been blocked in"),
     };
-    let (blocked, stalled) = (call.text(snapshot, process), units::duration(call.stalled_ns));
+    let (blocked, stalled) = (
+        suspect_command::blocked_call_text(call, snapshot, process),
+        units::duration(call.stalled_ns),
+    );
     let verdict = Verdict::of(work, |_| true);
     let events = units::plural(work.unset_user_events, "user event", "user events");
     let (evidence, advice) = match (work.unset_user_events, work.expected_ns) {

@@ -1,10 +1,12 @@
 //! Benchmark results: tables, plots of the sweeps, and the roofline.
 
 mod charts;
+mod explanation;
 mod notes;
 mod tables;
 
 pub use self::charts::{roofs, sweeps};
+pub use self::notes::about;
 use super::document::{Document, Tone};
 use super::render::text;
 use crate::analysis::{curves, roofline};

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{BenchStatus, Benchmark};
+use super::explanation;
+use crate::analysis::curves;
+use crate::model::{BenchStatus, Benchmark, Snapshot};
 use crate::report::document::{Document, Tone};
 use crate::units;
 
@@ -56,7 +58,8 @@ fn row_names(rows: &[&Benchmark]) -> String {
 }
 
 pub fn explain(document: &mut Document, rows: &[&Benchmark]) {
-    let explained = rows.iter().filter_map(|row| Some((row.name.as_str(), row.explanation()?)));
+    let explained =
+        rows.iter().filter_map(|row| Some((row.name.as_str(), explanation::of(&row.name)?)));
     for alike in distinct(explained).chunk_by(|one, next| one.1 == next.1) {
         let names: Vec<_> = alike.iter().map(|&(name, _)| name).collect();
         document.heading(names.join(", "));
@@ -68,4 +71,16 @@ pub fn explain(document: &mut Document, rows: &[&Benchmark]) {
 pub fn distinct<T: Copy + Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut seen = std::collections::BTreeSet::new();
     items.into_iter().filter(|&item| seen.insert(item)).collect()
+}
+
+/// One result. Its own notes come first, since a small box cuts off the rest.
+pub fn about(snapshot: &Snapshot, row: &Benchmark) -> Document {
+    let mut document = Document::default();
+    let tone = if row.status == BenchStatus::Ok { Tone::Dim } else { Tone::Warning };
+    document.paragraph(tone, notes_of(row).join("; "));
+    document.items(Tone::Plain, explanation::of(&row.name));
+    let curves = curves::all(snapshot, row.device);
+    let curve = curves.iter().find(|curve| curve.name == row.name);
+    document.items(Tone::Good, curve.map(curves::Curve::summary));
+    document
 }

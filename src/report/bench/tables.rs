@@ -70,3 +70,12 @@ fn sparkline(curve: &Curve) -> String {
     let level = |figure: f64| LEVELS[((figure / peak * 7.0).round() as usize).min(7)];
     curve.rows.iter().map(|row| row.reliable_median().map_or('x', level)).collect()
 }
+
+impl Benchmark {
+    /// `±1.2%`, or a dash.
+    pub fn spread_text(&self) -> String {
+        or_unknown(self.spread(), |spread| {
+            format!("±{:.*}%", usize::from(spread < 1.0), spread * 100.0)
+        })
+    }
+}

@@ -5,6 +5,7 @@ use ratatui::text::Line;
 
 use crate::analysis::{agreement, wall_time};
 use crate::model::Process;
+use crate::report::phrases;
 use crate::report::process::label;
 use crate::ui::canvas::Canvas;
 use crate::ui::styles::StyleRole;
@@ -32,7 +33,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
     };
     let busy = units::or_unknown(process.device_busy_fraction, units::percent);
     let busy = units::estimate(busy, canvas.snapshot.is_sampled(process.id));
-    let doubt = process.busy_doubt().map(|doubt| format!(", {}", doubt.tag())).unwrap_or_default();
+    let doubt = process
+        .busy_doubt()
+        .map(|doubt| format!(", {}", phrases::doubt_tag(doubt)))
+        .unwrap_or_default();
     let caption = agreement::kernel_caption(canvas.snapshot, process, &time);
     let footnote = caption.map(|caption| format!("* {caption}")).unwrap_or_default();
     let inside = (border.summary(units::duration(time.total())).top_right(label(process)))
@@ -58,5 +62,5 @@ pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
     if caption.is_some() {
         parts[0].0 = "kernels*";
     }
-    canvas.lines(inside, parts.into_iter().zip(ROLES).map(part));
+    canvas.lines(inside, parts.into_iter().zip(ROLES).filter(|((_, time), _)| *time > 0).map(part));
 }

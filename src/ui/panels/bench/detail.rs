@@ -4,16 +4,16 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::{cells, charts};
-use crate::analysis::curves;
-use crate::model::{BenchStatus, Benchmark, DeviceId, Snapshot};
+use crate::model::{Benchmark, DeviceId, Snapshot};
+use crate::report::bench;
 use crate::ui::canvas::Canvas;
 use crate::ui::filter::Filter;
 use crate::ui::page::{List, ScreenPage};
 use crate::ui::styles::StyleRole;
 use crate::ui::widgets::border::Border;
 use crate::ui::widgets::layout::{self, HeightRequest};
-use crate::ui::widgets::prose;
 use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey, TableView};
+use crate::ui::widgets::text_view::TextView;
 use crate::units;
 
 struct BenchDetail(TableView<SizeList>);
@@ -47,29 +47,10 @@ impl ScreenPage for BenchDetail {
     }
 }
 
-/// The result's own note comes first, since a small box cuts off the rest.
 pub fn draw_explanation(canvas: &mut Canvas, area: Rect, row: &Benchmark) {
-    let styles = canvas.styles;
-    let day = row.measured_at.as_deref().and_then(|time| time.split('T').next());
-    let cached = format!("cached on {}", day.unwrap_or("an earlier run"));
-    let border = Border::new(StyleRole::Border, "What it measures");
-    let inside = border.bottom_right(if row.cached { &cached } else { "" }).draw(canvas, area);
-    let curves = curves::all(canvas.snapshot, row.device);
-    let curve = curves.iter().find(|curve| curve.name == row.name);
-    let paragraphs = [
-        (
-            if row.status == BenchStatus::Ok { StyleRole::Dim } else { StyleRole::Warning },
-            row.note.clone(),
-        ),
-        (StyleRole::Text, row.explanation().map(str::to_owned)),
-        (StyleRole::Good, curve.map(curves::Curve::summary)),
-    ];
-    let mut lines = Vec::new();
-    for (role, text) in paragraphs {
-        let rows = prose::wrap(&text.unwrap_or_default(), inside.width);
-        lines.extend(rows.into_iter().map(|row| Line::from(styles.span(role, row))));
-    }
-    canvas.lines(inside, lines);
+    let (mut view, about) = (TextView::default(), bench::about(canvas.snapshot, row));
+    view.set_content(move |document, _| document.clone_from(&about), canvas.snapshot);
+    view.draw(canvas, area, Border::new(StyleRole::Border, "What it measures"));
 }
 
 struct SizeList {

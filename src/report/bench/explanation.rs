@@ -50,6 +50,7 @@ const EXPLANATIONS: &[(&str, &str)] = &[
     ("compute.int8_dot", "Dot products of four bytes with an addition, each counted as eight operations."),
 ];
 
+/// `None` for a name from another version of cltop.
 pub fn of(name: &str) -> Option<&'static str> {
     let covers = |key: &str| key == name || key.ends_with('.') && name.starts_with(key);
     EXPLANATIONS.iter().find(|(key, _)| covers(key)).map(|&(_, text)| text)
