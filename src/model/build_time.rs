@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Nanos, Process, Reset};
+use super::Nanos;
 
 /// A moment counts once, however many threads or queues were compiling.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -34,21 +34,5 @@ impl BuildTime {
 
     pub fn total_ns(self) -> Nanos {
         self.calls_ns.saturating_add(self.first_launches_ns)
-    }
-}
-
-impl Process {
-    /// In an older file, or after a loss of records, the tracer's counter stands in. It adds up threads.
-    pub fn build_time(&self) -> BuildTime {
-        self.recorded_build_time.filter(|_| self.dropped_records == 0).unwrap_or_else(|| {
-            let Reset { host_time, overheads, after_ns: _ } =
-                self.evidence.reset.unwrap_or_default();
-            let (calls, warm_up) =
-                (self.host_time.unwrap_or_default(), self.evidence.overheads.warm_up_ns);
-            BuildTime {
-                calls_ns: calls.building_ns.saturating_sub(host_time.building_ns),
-                first_launches_ns: warm_up.saturating_sub(overheads.warm_up_ns),
-            }
-        })
     }
 }

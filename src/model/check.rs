@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use crate::wire::CheckOutcome;
+use crate::wire::CheckOutcome;
 
 /// Of findings, of launches that passed values on, and of those that kept them.
 const MAX_NOT_FINITE: usize = 64;

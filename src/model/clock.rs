@@ -15,3 +15,8 @@ pub fn now() -> Nanos {
     let time = clock_gettime(ClockId::CLOCK_MONOTONIC).expect("Linux has a monotonic clock");
     Duration::from(time).as_nanos() as Nanos
 }
+
+/// The sum of the totals that are known.
+pub fn add_known(left: Option<Nanos>, right: Option<Nanos>) -> Option<Nanos> {
+    left.into_iter().chain(right).reduce(Nanos::saturating_add)
+}

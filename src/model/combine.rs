@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use rustc_hash::FxHashMap;
+
 use super::{
-    Buffer, Device, DeviceId, Evidence, Nanos, Process, ProcessId, Role, Snapshot, Span, Stack,
+    Buffer, Device, DeviceId, Evidence, KernelId, KernelVariant, Nanos, Process, ProcessId, Role,
+    Snapshot, Span, Stack, VariantNumbers, kernel_ids,
 };
 
 impl Snapshot {
@@ -179,6 +182,34 @@ impl Snapshot {
             .flat_map(span_times)
             .for_each(shift);
         shift(now_ns);
+    }
+
+    /// Gives its kernels the numbers that their code has in other snapshots. An older file's stay.
+    pub fn renumber_variants(&mut self, numbers: &mut VariantNumbers) {
+        let rows = self.kernels.iter().filter_map(|row| Some((row.id(), row.code?)));
+        let mut rows = Vec::from_iter(rows);
+        rows.sort_unstable();
+        let changes: FxHashMap<KernelId, KernelVariant> = (rows.into_iter())
+            .map(|(old, code)| (old.clone(), numbers.id(old.name, code).variant))
+            .filter(|(old, new)| old.variant != *new)
+            .collect();
+        if changes.is_empty() {
+            return;
+        }
+        let renumbered = |old: KernelId| changes.get(&old).copied().unwrap_or(old.variant);
+        for row in &mut self.kernels {
+            row.variant = renumbered(row.id());
+        }
+        for span in self.timeline.iter_mut().flat_map(|lane| &mut lane.spans) {
+            span.variant = renumbered(KernelId { name: span.name.clone(), variant: span.variant });
+        }
+        let of_buffers =
+            self.buffers.iter_mut().map(|buffer| (&buffer.kernels, &mut buffer.kernel_variants));
+        let of_stacks =
+            self.stacks.iter_mut().map(|stack| (&stack.kernels, &mut stack.kernel_variants));
+        for (names, variants) in of_buffers.chain(of_stacks) {
+            *variants = kernel_ids(names, variants).map(renumbered).collect();
+        }
     }
 }
 

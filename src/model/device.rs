@@ -1,16 +1,10 @@
 //! Devices and what their drivers say about them.
 
-mod identity;
-mod selector;
-
 use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-pub use identity::*;
-pub use selector::*;
 
 /// `platform:device`, numbered as `clinfo -l` does.
 #[derive(

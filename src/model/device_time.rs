@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Nanos;
 use super::clock::MICROSECOND;
-use super::{Nanos, Process};
 
 /// The benchmark that measures how much of a kernel's START to END belongs to its event.
 pub const EVENT_COST: &str = "launch.event.cost";
@@ -71,6 +71,15 @@ impl DeviceTime {
         // Two queues overlap in proportion to the load of each.
         (kept * sum - kept * kept * (sum - union)).min(union)
     }
+
+    /// `share` is the busy share of the `elapsed_ns` between the first command and the last.
+    pub fn doubt(&self, share: f64, elapsed_ns: Nanos) -> Option<BusyDoubt> {
+        let likely_cost = self.uncorrected_launches.saturating_mul(USUAL_EVENT_COST);
+        if likely_cost.min(self.union_ns) as f64 > elapsed_ns as f64 * TOLERANCE {
+            return Some(BusyDoubt::Uncorrected);
+        }
+        self.sensor_load?.contradict(share).map(|load| BusyDoubt::SensorDisagrees { load })
+    }
 }
 
 /// Why a busy share may be off by more than a few points.
@@ -78,18 +87,6 @@ impl DeviceTime {
 pub enum BusyDoubt {
     Uncorrected,
     SensorDisagrees { load: f64 },
-}
-
-impl Process {
-    pub fn busy_doubt(&self) -> Option<BusyDoubt> {
-        let (time, share) = (self.evidence.device_time?, self.device_busy_fraction?);
-        let elapsed = self.last_command_ns?.saturating_sub(self.first_command_ns?) as f64;
-        let likely_cost = time.uncorrected_launches.saturating_mul(USUAL_EVENT_COST);
-        if likely_cost.min(time.union_ns) as f64 > elapsed * TOLERANCE {
-            return Some(BusyDoubt::Uncorrected);
-        }
-        time.sensor_load?.contradict(share).map(|load| BusyDoubt::SensorDisagrees { load })
-    }
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ChangeHistory, Check, DeviceTime, HostTime, Nanos, ObjectEvidence};
+use super::{ChangeHistory, Check, DeviceTime, Nanos, ObjectEvidence};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -129,4 +129,18 @@ pub struct SuspectCall {
     /// How many kernels the process had launched when it last created an object before the latest
     /// such call. A failed build follows the creation of its program.
     pub launches_before: Option<u64>,
+}
+
+/// Time that the program's threads spent inside OpenCL calls, summed over threads.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct HostTime {
+    /// In calls that wait for the device, blocking transfers too.
+    pub waiting_ns: Nanos,
+    /// How many such calls there were.
+    pub waits: u64,
+    /// In calls that compile.
+    pub building_ns: Nanos,
+    /// In calls that enqueue a command and do not wait for it.
+    pub enqueueing_ns: Nanos,
 }

@@ -6,6 +6,7 @@
 //! Code that merges, resets, moves or shifts a struct destructures it without `..`. A new field is
 //! then a compile error in each place that must decide what happens to it.
 
+mod allocation_stats;
 mod argument;
 mod benchmark;
 mod buffer;
@@ -16,16 +17,20 @@ mod check;
 pub mod clock;
 mod combine;
 mod device;
+mod device_identity;
+mod device_selector;
 mod device_time;
 mod distribution;
 mod event;
 mod evidence;
 mod finding;
+mod frame;
 mod grouping;
 mod kernel;
 mod kernel_id;
 mod object;
 mod process;
+mod process_id;
 mod program_event;
 mod program_output;
 mod rank;
@@ -39,10 +44,11 @@ mod time_series;
 mod timeline;
 mod timing;
 mod transfer;
-mod unfinished;
+mod unfinished_work;
 mod variants;
 mod window;
 
+pub use allocation_stats::*;
 pub use argument::*;
 pub use benchmark::*;
 pub use buffer::*;
@@ -50,18 +56,22 @@ pub use build::*;
 pub use build_time::*;
 pub use caller::*;
 pub use check::*;
-pub use clock::Nanos;
+pub use clock::{Nanos, add_known};
 pub use device::*;
+pub use device_identity::*;
+pub use device_selector::*;
 pub use device_time::*;
 pub use distribution::*;
 pub use event::*;
 pub use evidence::*;
 pub use finding::*;
+pub use frame::*;
 pub use grouping::*;
 pub use kernel::*;
 pub use kernel_id::*;
 pub use object::*;
 pub use process::*;
+pub use process_id::*;
 pub use program_event::*;
 pub use program_output::*;
 pub use rank::*;
@@ -74,8 +84,10 @@ pub use time_series::*;
 pub use timeline::*;
 pub use timing::*;
 pub use transfer::*;
-pub use unfinished::*;
+pub use unfinished_work::*;
 pub use variants::*;
 pub use window::*;
 
-pub use crate::wire::{BufferKind, ObjectKind, TimingMethod, TransferKind, TransferPattern};
+pub use crate::wire::{
+    BufferKind, CheckOutcome, ObjectKind, TimingMethod, TransferKind, TransferPattern,
+};

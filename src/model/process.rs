@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BlockedCall, BuildTime, DeviceFailure, DeviceId, Evidence, Loop, MemoryUse, Nanos, ObjectGroup,
-    TimingMethod, UnfinishedWork, Window,
+    BlockedCall, BuildTime, BusyDoubt, DeviceFailure, DeviceId, Evidence, HostTime, Loop,
+    MemoryUse, Nanos, ObjectGroup, ProcessId, Reset, TimingMethod, UnfinishedWork, Window,
 };
 use crate::units;
 
@@ -18,30 +18,6 @@ pub const NOT_ATTACHED: &str = "nothing was traced";
 pub const MAX_PROCESSES: usize = 2_000;
 /// That row's `command`.
 pub const EARLIER_PROCESSES: &str = "(earlier processes)";
-
-/// Tells processes apart where pids repeat: after `exec`, after reuse, and across hosts. It is a
-/// random number below 2^53. 0 stands for no single process.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-pub struct ProcessId(pub u64);
-
-impl ProcessId {
-    pub fn random() -> Self {
-        Self(fastrand::u64(1..1 << 53))
-    }
-}
 
 #[derive(
     Debug,
@@ -106,20 +82,6 @@ pub struct LiveObjects {
     pub programs: u64,
     /// Live `cl_context`s.
     pub contexts: u64,
-}
-
-/// Time that the program's threads spent inside OpenCL calls, summed over threads.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct HostTime {
-    /// In calls that wait for the device, blocking transfers too.
-    pub waiting_ns: Nanos,
-    /// How many such calls there were.
-    pub waits: u64,
-    /// In calls that compile.
-    pub building_ns: Nanos,
-    /// In calls that enqueue a command and do not wait for it.
-    pub enqueueing_ns: Nanos,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -276,5 +238,57 @@ impl Process {
 
     pub fn is_running(&self) -> bool {
         self.ending.is_none()
+    }
+
+    /// In an older file, or after a loss of records, the tracer's counter stands in. It adds up threads.
+    pub fn build_time(&self) -> BuildTime {
+        self.recorded_build_time.filter(|_| self.dropped_records == 0).unwrap_or_else(|| {
+            let Reset { host_time, overheads, after_ns: _ } =
+                self.evidence.reset.unwrap_or_default();
+            let (calls, warm_up) =
+                (self.host_time.unwrap_or_default(), self.evidence.overheads.warm_up_ns);
+            BuildTime {
+                calls_ns: calls.building_ns.saturating_sub(host_time.building_ns),
+                first_launches_ns: warm_up.saturating_sub(overheads.warm_up_ns),
+            }
+        })
+    }
+
+    /// The earliest moment that its statistics cover.
+    pub fn measured_from(&self) -> Nanos {
+        self.started_ns.saturating_add(self.reset_after().unwrap_or(0))
+    }
+
+    /// The latest moment that its statistics cover.
+    pub fn measured_until(&self, now: Nanos) -> Nanos {
+        let closed = self.window.and_then(|window| window.until_ns);
+        let closed = closed.map_or(Nanos::MAX, |until| self.started_ns.saturating_add(until));
+        // The clock advances once a second, and commands arrive in between.
+        let now = now.max(self.last_command_ns.unwrap_or(0));
+        self.ended_ns.unwrap_or(now).min(closed)
+    }
+
+    /// When its statistics were last reset, since its start. Older files have only the evidence.
+    pub fn reset_after(&self) -> Option<Nanos> {
+        (self.window.map(|window| window.from_ns)).or(self.evidence.reset.map(|it| it.after_ns))
+    }
+
+    pub fn has_window(&self) -> bool {
+        self.reset_after().is_some()
+    }
+
+    /// The loop that it spent the most time in.
+    pub fn main_loop(&self) -> Option<&Loop> {
+        self.loops.iter().max_by_key(|it| it.total_ns)
+    }
+
+    pub fn busy_doubt(&self) -> Option<BusyDoubt> {
+        let elapsed_ns = self.last_command_ns?.saturating_sub(self.first_command_ns?);
+        self.evidence.device_time?.doubt(self.device_busy_fraction?, elapsed_ns)
+    }
+
+    /// Whether it returned from `main` or called `exit`, and so could release what it held.
+    pub fn has_exited(&self) -> bool {
+        self.evidence.ran_exit_handlers && matches!(self.ending, Some(Ending::Exited { .. }))
     }
 }

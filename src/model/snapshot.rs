@@ -1,11 +1,14 @@
 //! Everything that cltop knows at one moment.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Benchmark, Buffer, Build, Device, DeviceId, DeviceMemory, Finding, Host, Kernel, Lane, Nanos,
-    Platform, Problem, Process, ProcessId, ProgramOutput, Rank, Sensors, Stack, Transfer, Worker,
+    Benchmark, Buffer, Build, Device, DeviceId, DeviceMemory, Finding, Host, Kernel, KernelVariant,
+    Lane, Nanos, Platform, Problem, Process, ProcessId, ProgramOutput, Rank, Sensors, Stack,
+    Transfer, Worker, kernel_ids,
 };
 
 /// What the panels show and the files hold.
@@ -111,4 +114,28 @@ impl Snapshot {
     pub fn worker(&self, device: DeviceId) -> Option<&Worker> {
         self.workers.iter().find(|worker| worker.device == device)
     }
+
+    pub fn stack(&self, process: ProcessId, id: u32) -> Option<&Stack> {
+        self.stacks.iter().find(|stack| (stack.process, stack.id) == (process, id))
+    }
+
+    /// The live buffers that have been arguments of a kernel.
+    pub fn buffers_of<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = &'a Buffer> {
+        self.buffers.iter().filter(|buffer| {
+            buffer.process == kernel.process
+                && lists_kernel(&buffer.kernels, &buffer.kernel_variants, kernel)
+        })
+    }
+
+    /// The stacks whose buffers, live or released, have been arguments of a kernel.
+    pub fn stacks_of<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = &'a Stack> {
+        self.stacks.iter().filter(|stack| {
+            stack.process == kernel.process
+                && lists_kernel(&stack.kernels, &stack.kernel_variants, kernel)
+        })
+    }
+}
+
+fn lists_kernel(names: &[Arc<str>], variants: &[KernelVariant], kernel: &Kernel) -> bool {
+    kernel_ids(names, variants).any(|id| kernel.is(&id))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Distribution, KernelVariant, Nanos, Process, SpanKind};
+use super::{Distribution, KernelVariant, Nanos, SpanKind};
 
 /// Enough that a few disturbed groups can be left out, and few enough that each group holds the work
 /// that a program does only now and then.
@@ -209,12 +209,5 @@ impl Loop {
         let label = |name| KernelVariant::FIRST.label(name);
         let follows = self.marker_follows.as_ref().map(|name| format!(" after {}", label(name)));
         format!("{}{}", label(&self.marker), follows.unwrap_or_default())
-    }
-}
-
-impl Process {
-    /// The loop that it spent the most time in.
-    pub fn main_loop(&self) -> Option<&Loop> {
-        self.loops.iter().max_by_key(|it| it.total_ns)
     }
 }

@@ -138,11 +138,6 @@ pub fn shares_by_stack<'a>(
     Some(all)
 }
 
-/// The sum of the totals that are known.
-pub fn add_known(left: Option<Nanos>, right: Option<Nanos>) -> Option<Nanos> {
-    left.into_iter().chain(right).reduce(Nanos::saturating_add)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

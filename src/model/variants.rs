@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{KernelId, KernelVariant, Snapshot, kernel_ids};
+use super::{KernelId, KernelVariant};
 
 /// Further kernels of one name count as the last of these.
 const MAX_VARIANTS: usize = 64;
@@ -65,36 +65,6 @@ impl VariantNumbers {
         let number =
             codes.iter().position(|&known| known == code).map_or(MAX_VARIANTS, |at| at + 1);
         KernelId { name, variant: KernelVariant(number as u32) }
-    }
-}
-
-impl Snapshot {
-    /// Gives its kernels the numbers that their code has in other snapshots. An older file's stay.
-    pub fn renumber_variants(&mut self, numbers: &mut VariantNumbers) {
-        let rows = self.kernels.iter().filter_map(|row| Some((row.id(), row.code?)));
-        let mut rows = Vec::from_iter(rows);
-        rows.sort_unstable();
-        let changes: FxHashMap<KernelId, KernelVariant> = (rows.into_iter())
-            .map(|(old, code)| (old.clone(), numbers.id(old.name, code).variant))
-            .filter(|(old, new)| old.variant != *new)
-            .collect();
-        if changes.is_empty() {
-            return;
-        }
-        let renumbered = |old: KernelId| changes.get(&old).copied().unwrap_or(old.variant);
-        for row in &mut self.kernels {
-            row.variant = renumbered(row.id());
-        }
-        for span in self.timeline.iter_mut().flat_map(|lane| &mut lane.spans) {
-            span.variant = renumbered(KernelId { name: span.name.clone(), variant: span.variant });
-        }
-        let of_buffers =
-            self.buffers.iter_mut().map(|buffer| (&buffer.kernels, &mut buffer.kernel_variants));
-        let of_stacks =
-            self.stacks.iter_mut().map(|stack| (&stack.kernels, &mut stack.kernel_variants));
-        for (names, variants) in of_buffers.chain(of_stacks) {
-            *variants = kernel_ids(names, variants).map(renumbered).collect();
-        }
     }
 }
 
