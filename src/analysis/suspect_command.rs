@@ -12,7 +12,7 @@ use crate::wire::COMMAND_LOGS;
 /// Any other signal comes from outside, and says nothing about the program's work.
 const FAULTS: [Signal; 7] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS];
 const NAMES_LISTED: usize = 6;
-/// More would push the rest of a verdict off a small screen. [`lines`] has them all.
+/// More would push the rest of a finding off a small screen. [`lines`] has them all.
 const MAX_ARGUMENTS_IN_VERDICT: usize = 6;
 
 /// The signal that killed the process, if it was of its own making.
@@ -37,7 +37,7 @@ pub fn idle_crash_text(process: &Process) -> Option<&'static str> {
     )
 }
 
-pub enum Verdict<'a> {
+pub enum Blame<'a> {
     /// No command that may have started could be the cause.
     Nothing,
     /// The driver's callbacks leave only this one.
@@ -48,7 +48,7 @@ pub enum Verdict<'a> {
     CannotTell(&'a UnfinishedCommand),
 }
 
-impl<'a> Verdict<'a> {
+impl<'a> Blame<'a> {
     /// Chooses among the commands that may have started and that `could_cause` it.
     pub fn of(work: &'a UnfinishedWork, could_cause: impl Fn(&UnfinishedCommand) -> bool) -> Self {
         let started =
@@ -68,7 +68,7 @@ impl<'a> Verdict<'a> {
                 Self::Suspect(only, "the only launch that may have been running".into())
             }
             (_, _, [only]) => {
-                Self::Suspect(only, "the others had finished before with like arguments".into())
+                Self::Suspect(only, "the others had finished before with similar arguments".into())
             }
             ([oldest, ..], ..) => Self::CannotTell(launches.first().unwrap_or(oldest)),
         }
@@ -84,7 +84,7 @@ impl<'a> Verdict<'a> {
     /// Its sentences. `verb` is "is" or "was".
     pub fn text(&self, snapshot: &Snapshot, process: &Process, verb: &str) -> Option<String> {
         let describe = |command| describe(snapshot, process, command, MAX_ARGUMENTS_IN_VERDICT);
-        let verdict = match self {
+        let blame = match self {
             Self::Nothing => return None,
             Self::Running(command) => format!("The device {verb} running {}.", describe(command)),
             Self::Suspect(command, why) => format!("The suspect is {}: {why}.", describe(command)),
@@ -95,7 +95,7 @@ impl<'a> Verdict<'a> {
                 )
             }
         };
-        Some(verdict + &self.suspect().and_then(change).unwrap_or_default())
+        Some(blame + &self.suspect().and_then(change).unwrap_or_default())
     }
 }
 
@@ -212,7 +212,7 @@ mod tests {
         };
         let (snapshot, process) = (Snapshot::default(), Process::default());
         assert_eq!(
-            Verdict::Running(&command).text(&snapshot, &process, "was").unwrap(),
+            Blame::Running(&command).text(&snapshot, &process, "was").unwrap(),
             "The device was running kernel `k` (25 arguments). In an earlier launch that \
              finished, argument 3 was 0, and not 103."
         );

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Benchmark, Buffer, Build, Device, DeviceId, DeviceMemory, Finding, Host, Kernel, KernelVariant,
-    Lane, Nanos, Platform, Problem, Process, ProcessId, ProgramOutput, Rank, Sensors, Stack,
+    Lane, Nanos, Platform, Problem, Process, ProcessId, ProgramOutput, Rank, Role, Sensors, Stack,
     Transfer, Worker, kernel_ids,
 };
 
@@ -133,6 +133,11 @@ impl Snapshot {
             stack.process == kernel.process
                 && lists_kernel(&stack.kernels, &stack.kernel_variants, kernel)
         })
+    }
+
+    /// The processes without cltop's own workers.
+    pub fn traced(&self) -> impl DoubleEndedIterator<Item = &Process> + Clone {
+        self.processes.iter().filter(|process| process.role == Role::Traced)
     }
 }
 

@@ -32,7 +32,7 @@ fn a_late_crash_is_pinned_on_the_launch_whose_argument_changed() {
 
 #[test]
 fn an_argument_that_explains_the_crash_is_named() {
-    Traced::case("null_buffer").says("crash", &["x = null", "`x` is no live memory object."]);
+    Traced::case("null_buffer").says("crash", &["x = null", "`x` is not a live memory object."]);
     Traced::case("too_much_local")
         .says("crash", &["ask for 1 GiB of local memory; the device has"]);
 }

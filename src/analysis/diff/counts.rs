@@ -7,7 +7,7 @@ use super::comparison::Comparison;
 use super::item::{ComparedItem, ItemKind, Metric, Quantity};
 use super::side::Side;
 use super::statistics::{Statistic, Statistics};
-use crate::model::{Role, Snapshot};
+use crate::model::Snapshot;
 
 pub const MEMORY: &str = "peak memory";
 
@@ -67,12 +67,11 @@ pub fn builds(snapshot: &Snapshot) -> Option<f64> {
     for (process, id) in listed.chain(launched) {
         latest.entry(process).and_modify(|latest| *latest = id.max(*latest)).or_insert(id);
     }
-    let traced = snapshot.processes.iter().filter(|process| process.role == Role::Traced);
-    let counts = traced.filter_map(|process| latest.get(&process.id));
+
+    let counts = snapshot.traced().filter_map(|process| latest.get(&process.id));
     snapshot.ranks.is_empty().then(|| counts.fold(0.0, |sum, &count| sum + count as f64))
 }
 
 fn buffers(snapshot: &Snapshot) -> f64 {
-    let traced = snapshot.processes.iter().filter(|process| process.role == Role::Traced);
-    traced.fold(0.0, |sum, process| sum + process.buffers_created as f64)
+    snapshot.traced().fold(0.0, |sum, process| sum + process.buffers_created as f64)
 }

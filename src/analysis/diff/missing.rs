@@ -39,11 +39,11 @@ pub struct MissingData {
 
 impl MissingData {
     pub(super) fn of(runs: &[Snapshot], others: &[Snapshot]) -> Self {
-        let processes = || runs.iter().flat_map(traced);
+        let processes = || runs.iter().flat_map(Snapshot::traced);
         // A killed child and one that calls `_exit` both end as `Vanished`, so compare the counts.
         let usually_vanished = others.iter().map(vanished).max().unwrap_or(0);
         let is_unfinished =
-            |run: &Snapshot| traced(run).any(is_stopped) || vanished(run) > usually_vanished;
+            |run: &Snapshot| run.traced().any(is_stopped) || vanished(run) > usually_vanished;
         // Some programs always fail, as hashcat does when it has tried every password.
         let statuses = BTreeSet::from_iter(runs.iter().flat_map(failures));
         let has_odd_failure =
@@ -70,16 +70,12 @@ impl MissingData {
     }
 }
 
-fn traced(run: &Snapshot) -> impl Iterator<Item = &Process> {
-    run.processes.iter().filter(|process| process.role == Role::Traced)
-}
-
 fn is_traced(run: &Snapshot) -> bool {
-    traced(run).next().is_some()
+    run.traced().next().is_some()
 }
 
 fn vanished(run: &Snapshot) -> usize {
-    traced(run).filter(|process| process.ending == Some(Ending::Vanished)).count()
+    run.traced().filter(|process| process.ending == Some(Ending::Vanished)).count()
 }
 
 fn is_stopped(process: &Process) -> bool {
@@ -97,7 +93,7 @@ fn failures(run: &Snapshot) -> BTreeSet<i32> {
         Ending::Exited { status } => status.filter(|&status| status != 0),
         _ => None,
     };
-    traced(run).filter_map(failure).collect()
+    run.traced().filter_map(failure).collect()
 }
 
 fn has_launches(run: &Snapshot) -> bool {

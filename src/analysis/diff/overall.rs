@@ -11,7 +11,7 @@ use super::statistics::{Statistic, Statistics};
 use super::uncertainty::{self, DEVICE_DRIFT, HOST_DRIFT, RUN_DRIFT_NS, START_UP_DRIFT};
 use super::work;
 use crate::analysis::wall_time;
-use crate::model::{DeviceType, Loop, Process, Role, Snapshot};
+use crate::model::{DeviceType, Loop, Process, Snapshot};
 
 pub const WALL: &str = "wall time";
 pub const STEP: &str = "time per step";
@@ -95,10 +95,7 @@ fn size(side: &Side) -> RunSize {
 
 fn traced(snapshot: &Snapshot) -> impl Iterator<Item = &Process> + Clone {
     // A file with only the core fields has no times.
-    snapshot
-        .processes
-        .iter()
-        .filter(|process| process.role == Role::Traced && process.started_ns > 0)
+    snapshot.traced().filter(|process| process.started_ns > 0)
 }
 
 /// All but `wall` are summed over processes.

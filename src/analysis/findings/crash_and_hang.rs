@@ -1,7 +1,7 @@
 //! `crash` and `hang`: work that never finished.
 
 use super::{Rule, TracedProcess, stack_overflow};
-use crate::analysis::suspect_command::{self, Verdict};
+use crate::analysis::suspect_command::{self, Blame};
 use crate::model::clock::SECOND;
 use crate::model::{
     BlockedCall, BlockedIn, CallStack, DeviceType, Ending, Finding, Nanos, UnfinishedCommand,
@@ -30,27 +30,23 @@ pub fn find(traced: &TracedProcess) -> Vec<Finding> {
 
 fn lost_device(traced: &TracedProcess) -> Option<Finding> {
     let failure = traced.process.device_failure.as_ref()?;
-    let verdict = Verdict::of(&failure.unfinished, |command| command.is_launch);
-    let (fault, advice) = kernel_fault(traced, &verdict);
+    let blame = Blame::of(&failure.unfinished, |command| command.is_launch);
+    let (fault, advice) = kernel_fault(traced, &blame);
     let at = suspect_command::at_site(failure.stack, traced.snapshot, traced.process);
     let sentences = [
         Some(format!("The device failed: {} returned {}{at}.", failure.call, failure.error)),
         Some("That is how a driver reports the fault of an earlier command.".to_owned()),
-        Some(verdict.text(traced.snapshot, traced.process, "was")?),
+        Some(blame.text(traced.snapshot, traced.process, "was")?),
         fault,
     ];
     let work = &failure.unfinished;
-    Some(report(traced, Rule::Crash, sentences, advice, work, &verdict, failure.stack))
+    Some(report(traced, Rule::Crash, sentences, advice, work, &blame, failure.stack))
 }
 
 /// What the suspect's arguments show to be wrong, if anything, and the advice for it.
-fn kernel_fault(traced: &TracedProcess, verdict: &Verdict) -> (Option<String>, &'static str) {
+fn kernel_fault(traced: &TracedProcess, blame: &Blame) -> (Option<String>, &'static str) {
     let too_much_local = |command: &UnfinishedCommand| {
-        let properties = &traced.snapshot.device(command.device)?.properties;
-        let limit = properties
-            .iter()
-            .find(|property| property.query == "CL_DEVICE_LOCAL_MEM_SIZE")?
-            .number?;
+        let limit = traced.snapshot.device(command.device)?.number("CL_DEVICE_LOCAL_MEM_SIZE")?;
         let [asked, has] = [command.local_bytes, limit].map(units::bytes);
         let text = format!("Its arguments ask for {asked} of local memory; the device has {has}.");
         (command.local_bytes > limit).then_some((Some(text), "Ask for less local memory."))
@@ -61,13 +57,13 @@ fn kernel_fault(traced: &TracedProcess, verdict: &Verdict) -> (Option<String>, &
             && !traced.process.attached
             && !traced.process.memory_incomplete;
         let argument = command.arguments.as_ref()?.get(command.without_memory?)?;
-        let text = format!("`{}` is no live memory object.", argument.name.as_ref()?);
+        let text = format!("`{}` is not a live memory object.", argument.name.as_ref()?);
         is_all_seen.then_some((Some(text), NO_MEMORY))
     };
     let overflow = |command| {
         stack_overflow::explain(traced, command).map(|(text, advice)| (Some(text), advice))
     };
-    let fault = verdict.suspect().and_then(|command| {
+    let fault = blame.suspect().and_then(|command| {
         too_much_local(command).or_else(|| no_memory(command)).or_else(|| overflow(command))
     });
     fault.unwrap_or((None, OUT_OF_BOUNDS))
@@ -83,10 +79,10 @@ fn death(traced: &TracedProcess) -> Option<Finding> {
     let is_on_gpu = |command: &UnfinishedCommand| {
         snapshot.device(command.device).is_some_and(|device| device.kind == DeviceType::Gpu)
     };
-    let verdict = Verdict::of(work, |command| !(command.is_launch && is_on_gpu(command)));
-    let is_running = matches!(verdict, Verdict::Running(_));
+    let blame = Blame::of(work, |command| !(command.is_launch && is_on_gpu(command)));
+    let is_running = matches!(blame, Blame::Running(_));
     let calls = Some(process.last_calls.join(" and ")).filter(|calls| !calls.is_empty());
-    let is_blamed = !matches!(verdict, Verdict::Nothing);
+    let is_blamed = !matches!(blame, Blame::Nothing);
     let host = match (&calls, is_blamed) {
         (calls, _) if work.was_in_tracer && !is_running => {
             let during = calls.as_ref().map(|calls| format!(", in {calls}")).unwrap_or_default();
@@ -105,15 +101,15 @@ fn death(traced: &TracedProcess) -> Option<Finding> {
         }
         (None, false) => "No thread was in an OpenCL call.".to_owned(),
     };
-    let (fault, advice_for_kernel) = kernel_fault(traced, &verdict);
+    let (fault, advice_for_kernel) = kernel_fault(traced, &blame);
     let sentences = [
         Some(format!("The program was killed by {signal}.")),
-        verdict.text(snapshot, process, "was"),
+        blame.text(snapshot, process, "was"),
         fault,
         Some(host),
-        (!is_blamed && work.count > 0).then(|| "A kernel on a GPU raises no signal.".to_owned()),
+        (!is_blamed && work.count > 0).then(|| "A GPU kernel cannot cause that signal.".to_owned()),
     ];
-    let advice = match verdict.suspect() {
+    let advice = match blame.suspect() {
         Some(command) if !command.is_launch => {
             "Check that the transfer's host memory is large enough, and lives until it finishes."
         }
@@ -133,7 +129,7 @@ fn death(traced: &TracedProcess) -> Option<Finding> {
             "Run the program in a debugger. Check that host memory outlives the commands that use it."
         }
     };
-    Some(report(traced, Rule::Crash, sentences, advice, work, &verdict, CallStack::default()))
+    Some(report(traced, Rule::Crash, sentences, advice, work, &blame, CallStack::default()))
 }
 
 fn hang(traced: &TracedProcess) -> Option<Finding> {
@@ -165,7 +161,7 @@ fn hang(traced: &TracedProcess) -> Option<Finding> {
         suspect_command::blocked_call_text(call, snapshot, process),
         units::duration(call.stalled_ns),
     );
-    let verdict = Verdict::of(work, |_| true);
+    let blame = Blame::of(work, |_| true);
     let events = units::plural(work.unset_user_events, "user event", "user events");
     let (evidence, advice) = match (work.unset_user_events, work.expected_ns) {
         (1.., _) if let Some(queue) = work.unflushed_queue => (
@@ -198,10 +194,10 @@ fn hang(traced: &TracedProcess) -> Option<Finding> {
     };
     let sentences = [
         Some(format!("{state} {blocked}, with no command known to finish for {stalled}.")),
-        verdict.text(snapshot, process, verb),
+        blame.text(snapshot, process, verb),
         Some(evidence),
     ];
-    let finding = report(traced, Rule::Hang, sentences, advice, work, &verdict, call.stack);
+    let finding = report(traced, Rule::Hang, sentences, advice, work, &blame, call.stack);
     Some(Finding { time_ns: Some(call.stalled_ns), ..finding })
 }
 
@@ -212,14 +208,14 @@ fn report<const N: usize>(
     sentences: [Option<String>; N],
     advice: &str,
     work: &UnfinishedWork,
-    verdict: &Verdict,
+    blame: &Blame,
     call: CallStack,
 ) -> Finding {
     let names =
-        suspect_command::names(work).filter(|_| work.count > 1 || verdict.suspect().is_none());
+        suspect_command::names(work).filter(|_| work.count > 1 || blame.suspect().is_none());
     let names = names.map(|names| format!("Unfinished, the oldest first: {names}."));
     let message = Vec::from_iter(sentences.into_iter().chain([names]).flatten()).join(" ");
-    let suspect = verdict.suspect();
+    let suspect = blame.suspect();
     let stack = suspect.map_or(call, |command| command.stack).id;
     let site = traced.site_of(stack);
     let last_call = || traced.process.last_calls.first().cloned();

@@ -80,7 +80,7 @@ pub fn leaks(traced: &TracedProcess) -> Vec<Leak> {
     let live = traced.process.live_objects.map_or(0, |live| live.events);
     let mut sites = by_site(traced);
     sites.retain(|site| site.frame.is_some() && site.live() >= MIN_PILED_UP);
-    if !traced.has_exited() {
+    if !traced.process.has_exited() {
         return Vec::from_iter(growing(traced, live, sites.first()));
     }
     let placed = sites.iter().map(EventSite::live).fold(0, u64::saturating_add);

@@ -55,7 +55,7 @@ impl Gap {
                 let holds = process.live_buffers > 0
                     || process.live_objects.is_some_and(|live| live.events > 0);
                 let has_ended = process.ending.is_some_and(|ending| ending != Ending::Detached);
-                (holds && has_ended && !traced.has_exited())
+                (holds && has_ended && !traced.process.has_exited())
                     .then(|| "ended without running its exit handlers".to_owned())
             }
             Self::EarlyEnd => early_end(process),
@@ -130,10 +130,7 @@ pub(super) fn missed_process(snapshot: &Snapshot) -> Option<&str> {
 
 /// The traced processes that are known to have called OpenCL.
 pub(super) fn callers(snapshot: &Snapshot) -> impl Iterator<Item = &Process> {
-    snapshot
-        .processes
-        .iter()
-        .filter(|process| process.role == Role::Traced && process.started_ns > 0)
+    snapshot.traced().filter(|process| process.started_ns > 0)
 }
 
 /// After a reset of the statistics, the rows of earlier launches are still there.

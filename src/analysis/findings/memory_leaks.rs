@@ -33,7 +33,7 @@ pub fn find(traced: &TracedProcess) -> Vec<Leak> {
 fn of_totals(traced: &TracedProcess) -> Option<Finding> {
     let Process { live_buffers: count, live_bytes: bytes, .. } = *traced.process;
     // After attaching, the totals have older objects too.
-    (count > 0 && traced.has_exited() && !traced.process.attached).then(|| {
+    (count > 0 && traced.process.has_exited() && !traced.process.attached).then(|| {
         let message = format!(
             "{} {} never released. Records were lost, so the place is not known.",
             buffers(CountAndBytes { count, bytes }),
@@ -49,7 +49,8 @@ fn of_site(traced: &TracedProcess, site: &Site) -> Option<Leak> {
         let count = stack.stats.live.count;
         let has_not_fallen = stack.growth.is_some_and(|rise| count > rise.to.count / 2);
         let is_rising = has_not_fallen && rises::goes_on(traced, stack.growth);
-        (is_rising || count >= rises::MANY && traced.has_exited()) && !rises::is_data(traced, stack)
+        (is_rising || count >= rises::MANY && traced.process.has_exited())
+            && !rises::is_data(traced, stack)
     };
     let piles_up = site.stacks.iter().any(piles_up);
     let what = || match live.count {
@@ -57,11 +58,13 @@ fn of_site(traced: &TracedProcess, site: &Site) -> Option<Leak> {
         _ => format!("{} from {}", buffers(live), site.name()),
     };
     let message = match live.count {
-        0 if live.bytes > 0 && traced.has_exited() => format!(
+        0 if live.bytes > 0 && traced.process.has_exited() => format!(
             "{} stayed allocated for sub-buffers or images that were never released.",
             what()
         ),
-        count @ 1.. if traced.has_exited() => format!("{} {} never released.", what(), were(count)),
+        count @ 1.. if traced.process.has_exited() => {
+            format!("{} {} never released.", what(), were(count))
+        }
         2.. if piles_up => {
             let rate = steady_rate(traced, |time| site.live_bytes_at(time))?;
             let rate = units::bytes(rate.ceil() as u64);

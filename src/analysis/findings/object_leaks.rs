@@ -36,7 +36,7 @@ pub fn recreations(traced: &TracedProcess) -> Vec<Finding> {
 fn leak(traced: &TracedProcess, site: &ObjectSite) -> Option<Leak> {
     // A helper that creates each kernel once is not at fault, however many kernels there are.
     let repeats = site.sum(|group| if group.live > 1 { group.live } else { 0 });
-    (traced.has_exited() && repeats >= MIN_UNRELEASED).then(|| {
+    (traced.process.has_exited() && repeats >= MIN_UNRELEASED).then(|| {
         let objects = site.kind.counted(site.sum(|it| it.live));
         let what = format!("{objects}{} from {}", names(site, |it| it.live), site.name());
         let finding = traced.finding(Rule::Leak, format!("{what} were never released."), RELEASE);
@@ -51,7 +51,7 @@ fn leak(traced: &TracedProcess, site: &ObjectSite) -> Option<Leak> {
 fn leaks_of_totals(traced: &TracedProcess) -> Vec<Leak> {
     use ObjectKind::{Context, Kernel, Program, Queue};
     let LiveObjects { kernels, programs, queues, contexts, events: _ } =
-        traced.process.live_objects.filter(|_| traced.has_exited()).unwrap_or_default();
+        traced.process.live_objects.filter(|_| traced.process.has_exited()).unwrap_or_default();
     let totals = [(Kernel, kernels), (Program, programs), (Queue, queues), (Context, contexts)];
     let finding = |(kind, live): (ObjectKind, u64)| {
         let message = format!(

@@ -6,8 +6,8 @@ use super::Rule;
 use crate::analysis::sites::{self, Site};
 use crate::analysis::wall_time::{self, WallTime};
 use crate::model::{
-    AllocationStats, BenchStatus, DeviceId, Ending, Finding, Frame, Kernel, Process, ProcessId,
-    Role, Snapshot, Stack, Transfer,
+    AllocationStats, BenchStatus, DeviceId, Finding, Frame, Kernel, Process, ProcessId, Snapshot,
+    Stack, Transfer,
 };
 use crate::units;
 
@@ -28,8 +28,7 @@ impl<'a> TracedProcess<'a> {
         let mut transfers = by_process(&snapshot.transfers, |row| row.process);
         let mut stacks = by_process(&snapshot.stacks, |row| row.process);
         let mut sites = by_process(sites::group(snapshot), |site| site.process);
-        let traced = snapshot.processes.iter().filter(|process| process.role == Role::Traced);
-        traced.map(move |process| {
+        snapshot.traced().map(move |process| {
             let kernels = kernels.remove(&process.id).unwrap_or_default();
             let transfers = transfers.remove(&process.id).unwrap_or_default();
             let stacks = stacks.remove(&process.id).into_iter().flatten();
@@ -72,12 +71,6 @@ impl<'a> TracedProcess<'a> {
 
     pub fn site_of(&self, stack: u32) -> Option<&'a Frame> {
         self.stacks.get(&stack)?.site.as_deref()
-    }
-
-    /// Whether it had the chance to release what it held.
-    pub fn has_exited(&self) -> bool {
-        self.process.evidence.ran_exit_handlers
-            && matches!(self.process.ending, Some(Ending::Exited { .. }))
     }
 
     /// The share of the cores that other programs took, if that is enough to slow it.

@@ -18,7 +18,7 @@ pub fn find(traced: &TracedProcess) -> impl Iterator<Item = Finding> {
 
 fn unused(traced: &TracedProcess, site: &Site) -> Option<Finding> {
     let mut unused = site.stats.unused_released;
-    if traced.has_exited() {
+    if traced.process.has_exited() {
         unused.add(site.stats.unused_live);
     }
     // An attached tracer does not see extension calls, which may have used it.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{ProcessIndex, Programs};
-use crate::model::{EARLIER_PROCESSES, Ending, MAX_PROCESSES, Process, ProcessId, Snapshot};
+use crate::model::{EARLIER_PROCESSES, MAX_PROCESSES, Process, ProcessId, Snapshot};
 
 /// Folding reindexes every row, so it is done for many processes at once.
 const EVICTION_BATCH: usize = MAX_PROCESSES / 10;
@@ -106,11 +106,7 @@ fn oldest_ended(
     is_evictable: impl Fn(ProcessId) -> bool,
 ) -> impl Iterator<Item = ProcessId> {
     let candidates = snapshot.processes.iter().filter(|process| is_evictable(process.id));
-    let order = |process: &Process| {
-        let has_exited = process.evidence.ran_exit_handlers
-            && matches!(process.ending, Some(Ending::Exited { .. }));
-        Some(((!has_exited, process.ended_ns?), process.id))
-    };
+    let order = |process: &Process| Some(((!process.has_exited(), process.ended_ns?), process.id));
     let mut ended: Vec<_> = candidates.filter_map(order).collect();
     ended.sort_unstable();
     ended.into_iter().take(EVICTION_BATCH).map(|(_, id)| id)
