@@ -133,18 +133,11 @@ impl AllocationStats {
 
     /// Clears the counts of transfers. The store restarts `at_peak`.
     pub fn reset(&mut self) {
+        #[rustfmt::skip]
         let Self {
-            small_transfers,
-            small_transfer_runs,
-            pageable,
-            created: _,
-            live: _,
-            at_peak: _,
-            most_live_bytes: _,
-            unused_live: _,
-            unused_released: _,
-            used_since_latest: _,
-            array_growth: _,
+            small_transfers, small_transfer_runs, pageable,
+            created: _, live: _, at_peak: _, most_live_bytes: _, unused_live: _, unused_released: _,
+            used_since_latest: _, array_growth: _,
         } = self;
         (*small_transfers, *small_transfer_runs, *pageable) = Default::default();
     }

@@ -27,32 +27,12 @@ impl Snapshot {
     }
 
     fn move_rows(&mut self, to: &mut Self, chosen: impl Fn(ProcessId) -> bool) {
+        #[rustfmt::skip]
         let Self {
-            processes,
-            kernels,
-            builds,
-            transfers,
-            buffers,
-            stacks,
-            timeline,
-            dropped_records: _,
-            cltop_version: _,
-            taken_at: _,
-            now_ns: _,
-            reset_ns: _,
-            host: _,
-            platforms: _,
-            devices: _,
-            problems: _,
-            sensors: _,
-            workers: _,
-            benchmarks: _,
-            device_memory: _,
-            findings: _,
-            excused: _,
-            output: _,
-            ranks: _,
-            discovering: _,
+            processes, kernels, builds, transfers, buffers, stacks, timeline,
+            dropped_records: _, cltop_version: _, taken_at: _, now_ns: _, reset_ns: _, host: _,
+            platforms: _, devices: _, problems: _, sensors: _, workers: _, benchmarks: _,
+            device_memory: _, findings: _, excused: _, output: _, ranks: _, discovering: _,
         } = self;
         to.processes.extend(processes.extract_if(.., |row| chosen(row.id)));
         to.kernels.extend(kernels.extract_if(.., |row| chosen(row.process)));
@@ -99,32 +79,13 @@ impl Snapshot {
     }
 
     fn renumber_devices(&mut self, renumber: impl Fn(&mut DeviceId)) {
+        #[rustfmt::skip]
         let Self {
-            sensors,
-            workers,
-            benchmarks,
-            processes,
-            kernels,
-            transfers,
-            buffers,
-            device_memory,
+            sensors, workers, benchmarks, processes, kernels, transfers, buffers, device_memory,
             timeline,
-            cltop_version: _,
-            taken_at: _,
-            now_ns: _,
-            reset_ns: _,
-            host: _,
-            platforms: _,
-            devices: _,
-            problems: _,
-            builds: _,
-            stacks: _,
-            findings: _,
-            excused: _,
-            output: _,
-            dropped_records: _,
-            ranks: _,
-            discovering: _,
+            cltop_version: _, taken_at: _, now_ns: _, reset_ns: _, host: _, platforms: _,
+            devices: _, problems: _, builds: _, stacks: _, findings: _, excused: _, output: _,
+            dropped_records: _, ranks: _, discovering: _,
         } = self;
         let ids = (kernels.iter_mut().map(|row| &mut row.device))
             .chain(transfers.iter_mut().map(|row| &mut row.device))
@@ -145,31 +106,12 @@ impl Snapshot {
 
     /// Moves the times of processes and their rows onto another host's clock.
     pub fn shift_processes(&mut self, by_ns: i64) {
+        #[rustfmt::skip]
         let Self {
-            now_ns,
-            processes,
-            buffers,
-            stacks,
-            timeline,
-            cltop_version: _,
-            taken_at: _,
-            reset_ns: _,
-            host: _,
-            platforms: _,
-            devices: _,
-            problems: _,
-            sensors: _,
-            workers: _,
-            benchmarks: _,
-            kernels: _,
-            builds: _,
-            transfers: _,
-            device_memory: _,
-            findings: _,
-            excused: _,
-            output: _,
-            dropped_records: _,
-            ranks: _,
+            now_ns, processes, buffers, stacks, timeline,
+            cltop_version: _, taken_at: _, reset_ns: _, host: _, platforms: _, devices: _,
+            problems: _, sensors: _, workers: _, benchmarks: _, kernels: _, builds: _, transfers: _,
+            device_memory: _, findings: _, excused: _, output: _, dropped_records: _, ranks: _,
             discovering: _,
         } = self;
         let shift = |time: &mut Nanos| *time = time.saturating_add_signed(by_ns);
@@ -214,120 +156,53 @@ impl Snapshot {
 }
 
 fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
+    #[rustfmt::skip]
     let Process {
-        started_ns,
-        ended_ns,
-        first_command_ns,
-        last_command_ns,
-        evidence,
-        id: _,
-        pid: _,
-        role: _,
-        command: _,
-        host: _,
-        rank: _,
-        ending: _,
-        last_calls: _,
-        blocked_calls: _,
-        unfinished: _,
-        device_failure: _,
-        buffers_created: _,
-        live_buffers: _,
-        live_bytes: _,
-        peak_bytes: _,
-        sensed_peak_bytes: _,
-        memory: _,
-        memory_incomplete: _,
-        attached: _,
-        device_busy_fraction: _,
-        sampling_error_ns: _,
-        live_objects: _,
-        objects: _,
-        host_time: _,
-        recorded_build_time: _,
-        failed_calls: _,
-        untraced: _,
-        timing_methods: _,
-        loaders: _,
-        drivers: _,
-        dropped_records: _,
-        window: _,
-        loops: _,
+        started_ns, ended_ns, first_command_ns, last_command_ns, evidence,
+        id: _, pid: _, role: _, command: _, host: _, rank: _, ending: _, last_calls: _,
+        blocked_calls: _, unfinished: _, device_failure: _, buffers_created: _, live_buffers: _,
+        live_bytes: _, peak_bytes: _, sensed_peak_bytes: _, memory: _, memory_incomplete: _,
+        attached: _, device_busy_fraction: _, sampling_error_ns: _, live_objects: _, objects: _,
+        host_time: _, recorded_build_time: _, failed_calls: _, untraced: _, timing_methods: _,
+        loaders: _, drivers: _, dropped_records: _, window: _, loops: _,
     } = process;
+    #[rustfmt::skip]
     let Evidence {
         live_events,
-        ran_exit_handlers: _,
-        stacks_ns: _,
-        device_time: _,
-        overheads: _,
-        reset: _,
-        suspect_calls: _,
-        objects: _,
-        check: _,
+        ran_exit_handlers: _, stacks_ns: _, device_time: _, overheads: _, reset: _,
+        suspect_calls: _, objects: _, check: _,
     } = evidence;
     let known = [ended_ns, first_command_ns, last_command_ns].into_iter().flatten();
     known.chain([started_ns]).chain(live_events.times())
 }
 
 fn creation_time(buffer: &mut Buffer) -> &mut Nanos {
+    #[rustfmt::skip]
     let Buffer {
         created_ns,
-        predates_attach: _,
-        other_devices: _,
-        is_unplaced: _,
-        pid: _,
-        process: _,
-        id: _,
-        kind: _,
-        device: _,
-        size_bytes: _,
-        capacity_bytes: _,
-        flags: _,
-        parent: _,
-        label: _,
-        bytes_in: _,
-        bytes_out: _,
-        transfers_in: _,
-        transfers_out: _,
-        kernels: _,
-        kernel_variants: _,
-        site: _,
+        predates_attach: _, other_devices: _, is_unplaced: _, pid: _, process: _, id: _, kind: _,
+        device: _, size_bytes: _, capacity_bytes: _, flags: _, parent: _, label: _, bytes_in: _,
+        bytes_out: _, transfers_in: _, transfers_out: _, kernels: _, kernel_variants: _, site: _,
         stack: _,
     } = buffer;
     created_ns
 }
 
 fn stack_times(stack: &mut Stack) -> impl Iterator<Item = &mut Nanos> {
+    #[rustfmt::skip]
     let Stack {
         live_bytes,
-        process: _,
-        id: _,
-        site: _,
-        frames: _,
-        stats: _,
-        waits: _,
-        kernels: _,
-        kernel_variants: _,
-        kernel_buffers: _,
-        growth: _,
-        library_site: _,
-        builds: _,
+        process: _, id: _, site: _, frames: _, stats: _, waits: _, kernels: _, kernel_variants: _,
+        kernel_buffers: _, growth: _, library_site: _, builds: _,
     } = stack;
     live_bytes.times()
 }
 
 fn span_times(span: &mut Span) -> impl Iterator<Item = &mut Nanos> {
+    #[rustfmt::skip]
     let Span {
-        start_ns,
-        end_ns,
-        queued_ns,
-        kind: _,
-        name: _,
-        variant: _,
-        bytes: _,
-        commands: _,
-        busy_ns: _,
-        estimate_of: _,
+        start_ns, end_ns, queued_ns,
+        kind: _, name: _, variant: _, bytes: _, commands: _, busy_ns: _, estimate_of: _,
     } = span;
     queued_ns.iter_mut().chain([start_ns, end_ns])
 }

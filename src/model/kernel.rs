@@ -199,35 +199,12 @@ impl Kernel {
 
     /// Adds another row's launches. Totals add, since the rows may be sampled at different rates.
     pub fn merge(&mut self, other: &Self) {
+        #[rustfmt::skip]
         let Self {
-            callers,
-            by_stack,
-            launches,
-            timed,
-            rejected,
-            partly_rejected,
-            replayed_launches,
-            trailing_launches,
-            live_events,
-            total_ns,
-            phases,
-            shapes,
-            pid: _,
-            process: _,
-            device: _,
-            name: _,
-            variant: _,
-            code,
-            p50_ns: _,
-            p90_ns: _,
-            p99_ns: _,
-            max_ns: _,
-            resources: _,
-            arguments: _,
-            build: _,
-            builds: _,
-            launches_per_second: _,
-            first_ns,
+            callers, by_stack, launches, timed, rejected, partly_rejected, replayed_launches,
+            trailing_launches, live_events, total_ns, phases, shapes, code, first_ns,
+            pid: _, process: _, device: _, name: _, variant: _, p50_ns: _, p90_ns: _, p99_ns: _,
+            max_ns: _, resources: _, arguments: _, build: _, builds: _, launches_per_second: _,
             earlier_ns: _,
         } = other;
         self.code = self.code.or(*code);
@@ -256,36 +233,13 @@ impl Kernel {
 
     /// Clears the counts and timings. What describes the kernel, or is still live, stays.
     pub fn reset(&mut self) {
+        #[rustfmt::skip]
         let Self {
-            callers,
-            by_stack,
-            launches,
-            timed,
-            rejected,
-            partly_rejected,
-            replayed_launches,
-            trailing_launches,
-            total_ns,
-            p50_ns,
-            p90_ns,
-            p99_ns,
-            max_ns,
-            phases,
-            shapes,
-            launches_per_second,
-            pid: _,
-            process: _,
-            device: _,
-            name: _,
-            variant: _,
-            code: _,
-            live_events: _,
-            resources: _,
-            arguments: _,
-            build: _,
-            builds: _,
-            first_ns,
-            earlier_ns,
+            callers, by_stack, launches, timed, rejected, partly_rejected, replayed_launches,
+            trailing_launches, total_ns, p50_ns, p90_ns, p99_ns, max_ns, phases, shapes,
+            launches_per_second, first_ns, earlier_ns,
+            pid: _, process: _, device: _, name: _, variant: _, code: _, live_events: _,
+            resources: _, arguments: _, build: _, builds: _,
         } = self;
         earlier_ns.extend(
             shapes.iter().filter_map(|shape| Some((shape.work_size, shape.running.median()?))),
@@ -300,36 +254,14 @@ impl Kernel {
 
     /// Counts every timed launch as rejected, for a device whose clock proved unreliable.
     pub fn reject_timings(&mut self) {
+        #[rustfmt::skip]
         let Self {
-            callers,
-            by_stack,
-            timed,
-            rejected,
-            partly_rejected,
-            phases,
-            shapes,
-            pid: _,
-            process: _,
-            device: _,
-            name: _,
-            variant: _,
-            code: _,
-            launches: _,
-            replayed_launches: _,
-            trailing_launches: _,
-            live_events: _,
-            total_ns: _,
-            p50_ns: _,
-            p90_ns: _,
-            p99_ns: _,
-            max_ns: _,
-            resources: _,
-            arguments: _,
-            build: _,
-            builds: _,
-            launches_per_second: _,
-            first_ns,
+            callers, by_stack, timed, rejected, partly_rejected, phases, shapes, first_ns,
             earlier_ns,
+            pid: _, process: _, device: _, name: _, variant: _, code: _, launches: _,
+            replayed_launches: _, trailing_launches: _, live_events: _, total_ns: _, p50_ns: _,
+            p90_ns: _, p99_ns: _, max_ns: _, resources: _, arguments: _, build: _, builds: _,
+            launches_per_second: _,
         } = self;
         earlier_ns.clear();
         *first_ns = None;

@@ -116,22 +116,10 @@ impl Transfer {
 
     /// Adds another row's transfers.
     pub fn merge(&mut self, other: &Self) {
+        #[rustfmt::skip]
         let Self {
-            by_stack,
-            count,
-            bytes,
-            timed,
-            rejected,
-            live_events,
-            total_ns,
-            running,
-            sizes,
-            pid: _,
-            process: _,
-            device: _,
-            kind: _,
-            bytes_per_second: _,
-            earlier_ns: _,
+            by_stack, count, bytes, timed, rejected, live_events, total_ns, running, sizes,
+            pid: _, process: _, device: _, kind: _, bytes_per_second: _, earlier_ns: _,
         } = other;
         self.by_stack.merge((self.count, self.total_ns), by_stack, (*count, *total_ns));
         self.count = self.count.saturating_add(*count);
@@ -179,22 +167,11 @@ impl Transfer {
 
     /// Counts every timed transfer as rejected, for a device whose clock proved unreliable.
     pub fn reject_timings(&mut self) {
+        #[rustfmt::skip]
         let Self {
-            by_stack,
-            timed,
-            rejected,
-            running,
-            sizes,
-            pid: _,
-            process: _,
-            device: _,
-            kind: _,
-            count: _,
-            bytes: _,
-            live_events: _,
-            total_ns: _,
+            by_stack, timed, rejected, running, sizes, earlier_ns,
+            pid: _, process: _, device: _, kind: _, count: _, bytes: _, live_events: _, total_ns: _,
             bytes_per_second: _,
-            earlier_ns,
         } = self;
         earlier_ns.clear();
         by_stack.reject_timings();

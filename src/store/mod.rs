@@ -125,32 +125,13 @@ impl Store {
     /// Resets counts, timings and peaks. What is still allocated stays.
     pub fn reset_statistics(&mut self) {
         // The tables of processes are reset through `programs`, which knows their rows.
+        #[rustfmt::skip]
         let Snapshot {
-            now_ns,
-            reset_ns,
-            workers,
-            cltop_version: _,
-            taken_at: _,
-            host: _,
-            platforms: _,
-            devices: _,
-            problems: _,
-            sensors: _,
-            benchmarks: _,
-            processes: _,
-            kernels: _,
-            builds: _,
-            transfers: _,
-            buffers: _,
-            stacks: _,
-            device_memory: _,
-            timeline: _,
-            findings: _,
-            excused: _,
-            output: _,
-            dropped_records: _,
-            ranks: _,
-            discovering: _,
+            now_ns, reset_ns, workers,
+            cltop_version: _, taken_at: _, host: _, platforms: _, devices: _, problems: _,
+            sensors: _, benchmarks: _, processes: _, kernels: _, builds: _, transfers: _,
+            buffers: _, stacks: _, device_memory: _, timeline: _, findings: _, excused: _,
+            output: _, dropped_records: _, ranks: _, discovering: _,
         } = &mut self.snapshot;
         *reset_ns = Some(*now_ns);
         for Worker { round_trips, phases, device: _, state: _, round_trip_ns: _ } in workers {

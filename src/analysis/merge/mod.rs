@@ -60,32 +60,12 @@ impl Merger {
         self.merged.adopt_devices(&mut snapshot, same_model);
         snapshot.renumber_variants(&mut self.variants);
         let rank = rank_of(file, &snapshot);
+        #[rustfmt::skip]
         let Snapshot {
-            taken_at,
-            now_ns,
-            problems,
-            benchmarks,
-            processes,
-            kernels,
-            builds,
-            transfers,
-            buffers,
-            stacks,
-            timeline,
-            findings,
-            excused,
-            dropped_records,
-            ranks,
-            cltop_version: _,
-            reset_ns: _,
-            host: _,
-            platforms: _,
-            devices: _,
-            sensors: _,
-            workers: _,
-            device_memory: _,
-            output: _,
-            discovering: _,
+            taken_at, now_ns, problems, benchmarks, processes, kernels, builds, transfers, buffers,
+            stacks, timeline, findings, excused, dropped_records, ranks,
+            cltop_version: _, reset_ns: _, host: _, platforms: _, devices: _, sensors: _,
+            workers: _, device_memory: _, output: _, discovering: _,
         } = snapshot;
         self.add_commands(kernels, transfers);
         self.add_benchmarks(benchmarks, &rank);

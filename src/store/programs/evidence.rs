@@ -31,15 +31,10 @@ pub fn record_history(process: &mut Process, now: Nanos) {
 }
 
 pub fn reset(evidence: &mut Evidence, after_ns: Nanos) {
+    #[rustfmt::skip]
     let Evidence {
-        overheads,
-        stacks_ns,
-        reset,
-        suspect_calls: _,
-        ran_exit_handlers: _,
-        live_events: _,
-        objects: _,
-        device_time: _,
+        overheads, stacks_ns, reset,
+        suspect_calls: _, ran_exit_handlers: _, live_events: _, objects: _, device_time: _,
         check: _,
     } = evidence;
     *stacks_ns = 0;

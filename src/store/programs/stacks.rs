@@ -122,20 +122,11 @@ impl StackRows {
     pub fn reset(&mut self, all: &mut [Stack]) {
         self.mark_peak(all);
         for &row in self.rows.values() {
+            #[rustfmt::skip]
             let Stack {
-                stats,
-                waits,
-                builds,
-                library_site: _,
-                process: _,
-                id: _,
-                site: _,
-                frames: _,
-                live_bytes: _,
-                kernels: _,
-                kernel_variants: _,
-                kernel_buffers: _,
-                growth: _,
+                stats, waits, builds,
+                library_site: _, process: _, id: _, site: _, frames: _, live_bytes: _, kernels: _,
+                kernel_variants: _, kernel_buffers: _, growth: _,
             } = &mut all[row];
             stats.reset();
             waits.clear();
