@@ -47,7 +47,8 @@ impl Image {
     pub fn bytes_with_pitch(&self, row_pitch: u64) -> Option<u64> {
         let [width, rows, slices] = self.region()?;
         let row = width.checked_mul(self.pixel_bytes.into())?;
-        let pitch = if row_pitch == 0 { row } else { Some(row_pitch).filter(|&it| it >= row)? };
+        let pitch =
+            if row_pitch == 0 { row } else { Some(row_pitch).filter(|&pitch| pitch >= row)? };
         pitch.checked_mul(rows)?.checked_mul(slices)
     }
 }

@@ -144,12 +144,15 @@ pub struct Sections {
 
 impl Launch {
     pub fn data_bytes(&self) -> u64 {
-        self.allocations.iter().fold(0, |sum, it| sum.saturating_add(it.bytes))
+        self.allocations.iter().fold(0, |sum, allocation| sum.saturating_add(allocation.bytes))
     }
 
     /// The length of the contents of a valid launch.
     pub fn contents_bytes(&self) -> u64 {
-        self.allocations.iter().map(|it| it.bytes * (1 + u64::from(it.has_after))).sum()
+        self.allocations
+            .iter()
+            .map(|allocation| allocation.bytes * (1 + u64::from(allocation.has_after)))
+            .sum()
     }
 
     /// The contents are every allocation before the launch, then those with `has_after` after it.
@@ -159,9 +162,9 @@ impl Launch {
             start..*next
         };
         let (mut before, mut after) = (0, self.data_bytes() as usize);
-        let sections = self.allocations.iter().map(|it| Sections {
-            before: take(&mut before, it.bytes),
-            after: it.has_after.then(|| take(&mut after, it.bytes)),
+        let sections = self.allocations.iter().map(|allocation| Sections {
+            before: take(&mut before, allocation.bytes),
+            after: allocation.has_after.then(|| take(&mut after, allocation.bytes)),
         });
         sections.collect()
     }

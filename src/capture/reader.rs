@@ -6,8 +6,8 @@ use std::io::{self, BufRead, ErrorKind, Read, Write};
 use lz4_flex::frame::FrameDecoder;
 use serde::de::DeserializeOwned;
 
+use super::format::{Error, MAGIC, MAX_CODE_BYTES, MAX_DESCRIPTION_BYTES, VERSION, check_size};
 use super::launch::{Launch, Timing};
-use super::{Error, MAGIC, MAX_CODE_BYTES, MAX_DESCRIPTION_BYTES, VERSION, check_size};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Capture {

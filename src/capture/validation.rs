@@ -1,7 +1,7 @@
 //! The checks that let replay index and allocate by a launch's numbers.
 
+use super::format::{Error, MAX_CODE_BYTES, MAX_DATA_BYTES, check_size};
 use super::launch::{Allocation, AllocationKind, ArgumentValue, Launch};
-use super::{Error, MAX_CODE_BYTES, MAX_DATA_BYTES, check_size};
 
 /// For arguments, allocations and includes, each.
 const MAX_ITEMS: usize = 4096;
@@ -23,7 +23,10 @@ impl Launch {
         require(!has_nul, "the kernel's name or options hold a NUL")?;
         require(!self.program.code.is_empty(), "the program has no code")?;
         let mut parents = includes.iter().filter_map(|it| it.included_by);
-        require(parents.all(|it| it < includes.len()), "an include's parent does not exist")?;
+        require(
+            parents.all(|parent| parent < includes.len()),
+            "an include's parent does not exist",
+        )?;
         self.check_work_sizes()?;
         for (index, allocation) in self.allocations.iter().enumerate() {
             check_allocation(allocation).map_err(|why| format!("allocation {index} {why}"))?;
@@ -38,10 +41,13 @@ impl Launch {
         let dimensions = self.global.len();
         require((1..=3).contains(&dimensions), "the work size does not have 1 to 3 dimensions")?;
         let mut others = self.local.iter().chain(&self.offset);
-        require(others.all(|it| it.len() == dimensions), "the work sizes differ in dimensions")?;
+        require(
+            others.all(|sizes| sizes.len() == dimensions),
+            "the work sizes differ in dimensions",
+        )?;
         for sizes in self.local.iter().chain([&self.global]) {
-            let items = sizes.iter().try_fold(1u64, |product, &it| product.checked_mul(it));
-            require(items.is_some_and(|it| it > 0), "a work size is 0 or overflows")?;
+            let items = sizes.iter().try_fold(1u64, |product, &size| product.checked_mul(size));
+            require(items.is_some_and(|count| count > 0), "a work size is 0 or overflows")?;
         }
         let mut ends = self.offset.iter().flatten().zip(&self.global);
         require(ends.all(|(a, b)| a.checked_add(*b).is_some()), "the work offset overflows")

@@ -8,8 +8,8 @@ use atomic_write_file::AtomicWriteFile;
 use atomic_write_file::unix::OpenOptionsExt as _;
 use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
 
+use super::format::{Error, MAGIC, MAX_DESCRIPTION_BYTES, VERSION, check_size};
 use super::launch::{Launch, Timing};
-use super::{Error, MAGIC, MAX_DESCRIPTION_BYTES, VERSION, check_size};
 
 /// Takes the contents through [`Write`], in the order of [`Launch::sections`].
 pub struct Writer<W: Write = AtomicWriteFile> {

@@ -1,6 +1,6 @@
 //! A driver call that failed.
 
-use opencl3::error_codes::{ClError, error_text};
+use cl3::error_codes::error_text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("{call} returned {} ({code})", self.name())]
@@ -13,23 +13,6 @@ impl Error {
     /// Such as `CL_OUT_OF_RESOURCES`.
     pub fn name(&self) -> &'static str {
         error_text(self.code)
-    }
-}
-
-/// An OpenCL status as cl3 or opencl3 gives it.
-pub trait Code {
-    fn code(self) -> i32;
-}
-
-impl Code for i32 {
-    fn code(self) -> i32 {
-        self
-    }
-}
-
-impl Code for ClError {
-    fn code(self) -> i32 {
-        self.0
     }
 }
 

@@ -51,7 +51,7 @@ pub enum WorkerReply {
     Answered(InfoValue),
     Inspected(Inspection),
     Platforms(Vec<PlatformIdentity>),
-    Tried(Result<(), TrialFailure>),
+    Tried(Result<(), TrivialKernelFailure>),
     Refused(String),
     Events(Vec<Event>),
     PlanDone,
@@ -87,15 +87,15 @@ pub struct PlatformIdentity {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum TrialStep {
+pub enum TrivialKernelStep {
     Open,
     Build,
     Run,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TrialFailure {
-    pub step: TrialStep,
+pub struct TrivialKernelFailure {
+    pub step: TrivialKernelStep,
     pub error: String,
     pub build_log: String,
 }

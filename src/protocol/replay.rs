@@ -78,6 +78,7 @@ pub enum TimedLaunch {
 pub struct Durations {
     /// There is at least one.
     pub sorted: Vec<Nanos>,
+    pub median_ns: Nanos,
     pub clock: Clock,
     /// The median from the enqueue to the end of the wait.
     pub round_trip_ns: Nanos,

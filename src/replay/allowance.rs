@@ -71,7 +71,7 @@ fn parse_share(text: &str) -> Result<f64, &'static str> {
     text.trim()
         .parse()
         .ok()
-        .filter(|it| (0.0..=1.0).contains(it))
+        .filter(|share| (0.0..=1.0).contains(share))
         .ok_or("give a number from 0 to 1, such as 1e-6")
 }
 

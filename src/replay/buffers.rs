@@ -160,7 +160,7 @@ impl BufferReport {
     }
 
     pub fn matches(&self) -> bool {
-        self.difference.as_ref().is_none_or(|it| it.beyond_tolerance == 0)
+        self.difference.as_ref().is_none_or(|difference| difference.beyond_tolerance == 0)
     }
 
     /// `None` if `--tolerance` does not apply to it.
@@ -264,7 +264,8 @@ fn value_text(launch: &Launch, value: &ArgumentValue, element: Option<Element>) 
             format!("{} by value", units::bytes(bytes.len() as u64))
         }
         ArgumentValue::Bytes(bytes) => {
-            let element = element.filter(|it| it.lanes * it.scalar.bytes() == bytes.len());
+            let element =
+                element.filter(|element| element.lanes * element.scalar.bytes() == bytes.len());
             element.unwrap_or(Element::untyped(bytes.len())).text(bytes)
         }
         ArgumentValue::Local { bytes } => format!("{} of local memory", units::bytes(*bytes)),
@@ -302,7 +303,7 @@ pub fn of(
                 && (other.range.start < this.range.end && this.range.start < other.range.end)
         };
         buffers[index].aliases =
-            buffers.iter().filter(overlaps).map(|it| it.name.clone()).take(8).collect();
+            buffers.iter().filter(overlaps).map(|other| other.name.clone()).take(8).collect();
     }
     for (allocation, whole) in launch.allocations.iter().enumerate() {
         for gap in gaps(&buffers, allocation, whole.bytes as usize) {
@@ -332,9 +333,9 @@ fn of_argument(
     };
     let (start, bytes) = (range.start as usize, (range.end - range.start) as usize);
     let element = image.map(Element::of_image).or(argument.element);
-    let element = element.filter(|it| it.scalar.bytes() <= bytes);
+    let element = element.filter(|element| element.scalar.bytes() <= bytes);
     // A pool may give out an odd size. The bytes past the last whole value become a gap.
-    let range = start..start + bytes - element.map_or(0, |it| bytes % it.scalar.bytes());
+    let range = start..start + bytes - element.map_or(0, |element| bytes % element.scalar.bytes());
     let mut buffer = BufferReport::new(data, argument.name.clone(), allocation, range, element);
     let (rows, is_even) = match image.and_then(|image| image.region()) {
         Some([_, rows, slices]) => (rows * slices, true),
@@ -343,8 +344,8 @@ fn of_argument(
             (items / launch.global[0], (buffer.count() as u64).is_multiple_of(items))
         }
     };
-    buffer.row_length =
-        Some(buffer.count() / rows.max(1) as usize).filter(|&it| is_even && rows > 1 && it > 0);
+    buffer.row_length = Some(buffer.count() / rows.max(1) as usize)
+        .filter(|&width| is_even && rows > 1 && width > 0);
     (buffer.argument, buffer.is_image) = (Some(index), image.is_some());
     buffer.full_scale = image.and_then(Element::full_scale);
     buffer.is_read_only |= parameter.is_some_and(|it| it.is_read_only);
@@ -358,8 +359,8 @@ pub(super) fn gaps<'a>(
     allocation: usize,
     bytes: usize,
 ) -> Vec<Range<usize>> {
-    let own = buffers.into_iter().filter(|it| it.allocation == allocation);
-    let mut ranges: Vec<_> = own.map(|it| (it.range.start, it.range.end)).collect();
+    let own = buffers.into_iter().filter(|buffer| buffer.allocation == allocation);
+    let mut ranges: Vec<_> = own.map(|buffer| (buffer.range.start, buffer.range.end)).collect();
     ranges.sort_unstable();
     let mut covered = 0;
     let gap_before = |(start, end): (usize, usize)| {

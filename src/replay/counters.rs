@@ -51,7 +51,7 @@ pub fn measure(
             Ok(1)
         };
         let (used, seconds) = per_iteration(sampler, rest)?;
-        anyhow::Ok(used.iter().all(|it| it / seconds < MAX_IDLE_USE))
+        anyhow::Ok(used.iter().all(|busy| busy / seconds < MAX_IDLE_USE))
     };
     // The first look may still see cltop's own work.
     ensure!(is_idle()? || is_idle()?, "another program is using the card");
@@ -109,5 +109,5 @@ fn per_iteration(
         used.integer_fraction,
     ];
     ensure!(parts.iter().all(Option::is_some), "the card left figures out");
-    Ok((parts.map(|it| it.unwrap_or(0.0) * seconds), seconds))
+    Ok((parts.map(|share| share.unwrap_or(0.0) * seconds), seconds))
 }

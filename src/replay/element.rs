@@ -93,7 +93,7 @@ impl Scalar {
     /// All NaNs are equal, and so are the two zeros. A NaN is infinitely far from a number.
     pub fn distance(self, left: &[u8], right: &[u8], index: usize) -> f64 {
         if !self.is_float() {
-            let [left, right] = [left, right].map(|it| self.integer(self.bits(it, index)));
+            let [left, right] = [left, right].map(|bytes| self.integer(self.bits(bytes, index)));
             return left.abs_diff(right) as f64;
         }
         match (self.value(left, index), self.value(right, index)) {
@@ -140,7 +140,7 @@ impl Element {
     pub fn parse(type_name: &str) -> Option<Self> {
         let declaration = format!("{} name", type_name.replace("atomic_", ""));
         let Numeric { scalar, lanes, .. } = Parameter::parse(&declaration)?.numeric()?;
-        let scalar = NAMES.iter().find(|it| it.0 == scalar)?.1;
+        let scalar = NAMES.iter().find(|named| named.0 == scalar)?.1;
         Some(Self { scalar, lanes: lanes.next_power_of_two() as usize, has_padding: lanes == 3 })
     }
 
@@ -149,8 +149,9 @@ impl Element {
         use Scalar::*;
         // By channel type, from `CL_SNORM_INT8` to `CL_FLOAT`.
         let scalars = [I8, I16, U8, U16, U16, U16, U32, I8, I16, I32, U8, U16, U32, F16, F32];
-        let scalar =
-            scalars.get(image.channel_type.wrapping_sub(0x10D0) as usize).map_or(U8, |&it| it);
+        let scalar = scalars
+            .get(image.channel_type.wrapping_sub(0x10D0) as usize)
+            .map_or(U8, |&scalar| scalar);
         Self::of(scalar, (image.pixel_bytes as usize / scalar.bytes()).max(1))
     }
 
@@ -162,7 +163,8 @@ impl Element {
     }
 
     pub fn name(self) -> String {
-        let base = NAMES.iter().find(|it| it.1 == self.scalar).map_or("words", |it| it.0);
+        let base =
+            NAMES.iter().find(|named| named.1 == self.scalar).map_or("words", |named| named.0);
         match self.lanes - usize::from(self.has_padding) {
             1 => base.to_owned(),
             lanes => format!("{base}{lanes}"),

@@ -28,7 +28,7 @@ pub fn all_match(buffers: &[BufferReport]) -> bool {
 
 /// Whether some buffer varies too much for a match to say anything about it.
 pub fn has_unchecked(buffers: &[BufferReport]) -> bool {
-    buffers.iter().any(|it| it.tolerance.is_loose)
+    buffers.iter().any(|buffer| buffer.tolerance.is_loose)
 }
 
 /// Sets each tolerance from how further runs of the captured kernel differ from `first`.
@@ -55,7 +55,7 @@ pub fn derive_tolerances(
         for (buffer, variation) in buffers.iter_mut().zip(&variations) {
             buffer.tolerance = variation.tolerance();
         }
-        let varies = buffers.iter().any(|it| it.tolerance != Default::default());
+        let varies = buffers.iter().any(|buffer| buffer.tolerance != Default::default());
         let is_done = match wanted == RUNS[0] {
             true => is_exact && !varies && !uses_atomics,
             false => !(varies || uses_atomics) || all_match(&compare_all(buffers, first)),
@@ -69,14 +69,15 @@ pub fn derive_tolerances(
 
 pub fn allow(buffers: &mut [BufferReport], allowance: Allowance) {
     for buffer in buffers {
-        buffer.tolerance.allowed = buffer.precision().map_or(0.0, |it| allowance.share(it));
+        buffer.tolerance.allowed =
+            buffer.precision().map_or(0.0, |precision| allowance.share(precision));
     }
 }
 
 /// What would make the buffers match, if all that keeps them from it is rounding. It names the
 /// types if the kernel can write several, since one type's rounding is a mistake in a finer one.
 pub fn rounding_tolerance(buffers: &[BufferReport]) -> Option<Allowance> {
-    let first = buffers.iter().find(|it| !it.matches())?.precision()?;
+    let first = buffers.iter().find(|buffer| !buffer.matches())?.precision()?;
     let mut allowance = Allowance::default();
     for buffer in buffers {
         let Some(difference) = &buffer.difference else { continue };
@@ -87,8 +88,9 @@ pub fn rounding_tolerance(buffers: &[BufferReport]) -> Option<Allowance> {
             allowance.widen(precision, share.min(buffer.tolerance.allowed));
         }
     }
-    let writable = buffers.iter().filter(|it| !it.is_read_only);
-    let has_one_type = writable.filter_map(BufferReport::precision).all(|it| it == first);
+    let writable = buffers.iter().filter(|buffer| !buffer.is_read_only);
+    let has_one_type =
+        writable.filter_map(BufferReport::precision).all(|precision| precision == first);
     Some(if has_one_type { Allowance::everywhere(allowance.share(first)) } else { allowance })
 }
 
@@ -103,9 +105,10 @@ pub fn find_outputs(
     buffers: &[BufferReport],
 ) -> Vec<usize> {
     let writable: Vec<_> =
-        buffers.iter().filter(|it| it.argument.is_some() && !it.is_read_only).collect();
+        buffers.iter().filter(|buffer| buffer.argument.is_some() && !buffer.is_read_only).collect();
     let is_candidate = |buffer: &BufferReport| {
-        let is_alone = buffers.iter().filter(|it| it.allocation == buffer.allocation).count() == 1;
+        let is_alone =
+            buffers.iter().filter(|other| other.allocation == buffer.allocation).count() == 1;
         let is_safe =
             buffer.is_write_only || buffer.element.scalar.is_float() || writable.len() == 1;
         let sides = buffer.contents(Stage::Before).zip(buffer.contents(Stage::After));
@@ -115,7 +118,7 @@ pub fn find_outputs(
             && sides.is_some_and(|(before, after)| comparison::keeps_a_nonzero_line(before, after))
     };
     let mut variant = original.clone();
-    for buffer in writable.iter().filter(|it| is_candidate(it)) {
+    for buffer in writable.iter().filter(|buffer| is_candidate(buffer)) {
         variant.cleared.push(buffer.allocation);
         if !runner.run(&variant).is_ok_and(|(output, _)| all_match(&compare_all(buffers, &output)))
         {

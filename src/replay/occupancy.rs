@@ -69,7 +69,7 @@ pub fn of(
         (local_kib * 1024 / local_bytes, OccupancyLimiter::LocalMemory),
     ]
     .into_iter()
-    .min_by_key(|it| it.0)?;
+    .min_by_key(|limit| limit.0)?;
     if groups_per_unit < groups as f64 {
         let fraction = groups_per_unit * warps as f64 / max_warps as f64;
         return Some(Occupancy { fraction, limiter: Some(OccupancyLimiter::GlobalSize) });

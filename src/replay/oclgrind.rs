@@ -77,7 +77,7 @@ pub fn faults(directory: &Path, code: &Path) -> Vec<KernelFault> {
         parse(&source::without_staging_paths(&String::from_utf8_lossy(&log), directory));
     // Oclgrind's own quotation is that line of the main text, even in a header or after a `#line`.
     let files = source::read_staged(code, directory);
-    for place in faults.iter_mut().flat_map(|it| &mut it.places) {
+    for place in faults.iter_mut().flat_map(|fault| &mut fault.places) {
         let mut lines = files.iter().flat_map(|(name, text)| numbered_lines(name.as_deref(), text));
         // It may leave out the directories that a path shares with the working one.
         let is_file = |name: Option<&str>| match (name, &place.file) {
@@ -85,7 +85,7 @@ pub fn faults(directory: &Path, code: &Path) -> Vec<KernelFault> {
             (name, file) => name.is_none() && file.is_none(),
         };
         let found = lines.find(|&(name, line, _)| line == place.line && is_file(name));
-        place.code = found.map_or("", |it| it.2.trim()).to_owned();
+        place.code = found.map_or("", |found| found.2.trim()).to_owned();
     }
     faults
 }
@@ -117,7 +117,7 @@ fn line_directive(line: &str) -> Option<(u32, Option<&str>)> {
 fn parse(log: &str) -> Vec<KernelFault> {
     let (mut messages, mut entity) = (Vec::<KernelFault>::new(), "");
     for line in log.lines() {
-        if line.starts_with(|it: char| !it.is_whitespace()) {
+        if line.starts_with(|c: char| !c.is_whitespace()) {
             let message = line
                 .split(" address 0x")
                 .next()
@@ -142,7 +142,8 @@ fn parse(log: &str) -> Vec<KernelFault> {
         }
     }
     let lines_of = |fault: &KernelFault| {
-        let mut lines: Vec<_> = fault.places.iter().map(|it| (it.file.clone(), it.line)).collect();
+        let mut lines: Vec<_> =
+            fault.places.iter().map(|place| (place.file.clone(), place.line)).collect();
         lines.sort();
         lines
     };
@@ -150,7 +151,7 @@ fn parse(log: &str) -> Vec<KernelFault> {
     for message in messages {
         match faults
             .iter_mut()
-            .find(|it| it.message == message.message && lines_of(it) == lines_of(&message))
+            .find(|known| known.message == message.message && lines_of(known) == lines_of(&message))
         {
             Some(fault) => fault.count += 1,
             None => faults.push(message),

@@ -31,7 +31,7 @@ pub fn of(worker: &ReplayWorker, before_measuring: impl FnOnce()) -> Peaks {
     }
     let peak = |name| {
         let median = rows.iter().find(|row| row.name == name).and_then(Benchmark::reliable_median);
-        median.filter(|&it| it > 0.0).map(|it| it * 1e9)
+        median.filter(|&rate| rate > 0.0).map(|rate| rate * 1e9)
     };
     let [bytes_per_second, fp32_flops, fp64_flops] = WANTED.map(peak);
     Peaks { bytes_per_second, fp32_flops, fp64_flops }

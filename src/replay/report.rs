@@ -88,7 +88,7 @@ pub struct Change {
 impl Captured {
     /// The program's typical launch if it is known, since a single one may be cold.
     pub fn traced_ns(&self) -> Option<Nanos> {
-        self.timing.traced_median_ns.or(self.timing.duration_ns).filter(|&it| it > 0)
+        self.timing.traced_median_ns.or(self.timing.duration_ns).filter(|&ns| ns > 0)
     }
 }
 

@@ -38,7 +38,7 @@ pub struct ErrorSums {
 impl ErrorSums {
     pub fn add(&mut self, reference: &Reference, replayed: &[u8], index: usize, relative: f64) {
         let [old, new] =
-            [reference.after, replayed].map(|it| reference.element.scalar.value(it, index));
+            [reference.after, replayed].map(|bytes| reference.element.scalar.value(bytes, index));
         self.count += 1;
         self.worst = self.worst.max(relative);
         self.relative += relative;

@@ -84,7 +84,8 @@ impl Runner {
         new: &Variant,
         budget: Nanos,
     ) -> anyhow::Result<(Measurement, Measurement, Speedup)> {
-        let [old, new] = self.time([old, new].map(|it| TimedLaunch::Warm(it.clone())), budget)?;
+        let [old, new] =
+            self.time([old, new].map(|variant| TimedLaunch::Warm(variant.clone())), budget)?;
         // Taking turns cancels drift in time, but not where each build's code and data lie.
         let is_cpu = self.worker.device.kind == DeviceType::Cpu;
         let floor = if is_cpu { uncertainty::HOST_DRIFT } else { uncertainty::DEVICE_DRIFT } / 2.0;
@@ -134,12 +135,11 @@ impl Runner {
 }
 
 impl Measurement {
-    fn of(Durations { sorted, clock, round_trip_ns }: &Durations) -> Self {
+    fn of(&Durations { ref sorted, median_ns, clock, round_trip_ns }: &Durations) -> Self {
         let (mut distribution, runs) = (Distribution::default(), sorted.len() as u64);
         sorted.iter().for_each(|&duration| distribution.record(duration.max(1), 1));
         let uncertainty = uncertainty::of_median(&distribution, runs).unwrap_or(1.0);
-        let median_ns = sorted[sorted.len() / 2].midpoint(sorted[(sorted.len() - 1) / 2]);
-        Self { median_ns, uncertainty, runs, clock: *clock, round_trip_ns: *round_trip_ns }
+        Self { median_ns, uncertainty, runs, clock, round_trip_ns }
     }
 }
 

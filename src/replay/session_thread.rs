@@ -1,4 +1,4 @@
-//! The thread that runs a session, and the messages to and from it.
+//! The thread that runs a session.
 
 use std::io::{self, PipeWriter};
 use std::sync::Arc;
@@ -9,37 +9,14 @@ use std::time::Duration;
 use anyhow::Context;
 use tempfile::TempDir;
 
-use super::report::Report;
 use super::session::Session;
 use super::setup::{self, ReplayOptions};
 use super::unpacked_capture::UnpackedCapture;
+use super::updates::{ReplayCommand, ReplayUpdate};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 /// How long quitting waits for the worker to be killed. It dies with cltop in any case.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(300);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ReplayCommand {
-    Rerun,
-    Tune,
-    /// Writes the source out, unless there is a file already, and replays each save of it.
-    Edit,
-}
-
-pub enum ReplayUpdate {
-    /// What the session has begun to do.
-    Working(String),
-    /// The match and the time are in. The verdict is still to come.
-    Answered(Arc<Report>),
-    /// More of the report is in.
-    Progressed(Arc<Report>),
-    /// The report is whole, and the session waits for a command or a save.
-    Finished(Arc<Report>),
-    /// A command could not be carried out.
-    Refused(String),
-    /// The session has ended.
-    Failed(anyhow::Error),
-}
 
 /// Dropping it ends the session and its worker.
 pub struct SessionThread {

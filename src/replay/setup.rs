@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 
+use super::allowance::Allowance;
 use super::oclgrind;
 use super::runner::Runner;
 use super::unpacked_capture::UnpackedCapture;
@@ -28,7 +29,7 @@ pub struct ReplayOptions {
     pub build_options: Option<String>,
     pub local: Option<Vec<u64>>,
     pub global: Option<Vec<u64>>,
-    pub tolerance: Option<super::Allowance>,
+    pub tolerance: Option<Allowance>,
     pub is_quick: bool,
     pub uses_counters: bool,
     pub tunes: bool,
@@ -55,8 +56,10 @@ impl ReplayOptions {
             }
             Ok((0..dimensions).map(|axis| *sizes.get(axis).unwrap_or(&1)).collect::<Vec<_>>())
         };
-        let global =
-            self.global.as_ref().map_or(Ok(launch.global.clone()), |it| fit("--global", it))?;
+        let global = self
+            .global
+            .as_ref()
+            .map_or(Ok(launch.global.clone()), |sizes| fit("--global", sizes))?;
         let local = match &self.local {
             None => launch.local.clone(),
             Some(sizes) if sizes.iter().all(|&size| size == 0) => None,

@@ -67,7 +67,7 @@ pub fn stage(
 
 /// Makes the compiler's messages name the user's file, and not the driver's copy of it.
 fn line_directive(file: &Path) -> String {
-    let is_special = |it: char| it == '"' || it == '\\' || it.is_control();
+    let is_special = |c: char| c == '"' || c == '\\' || c.is_control();
     format!("#line 1 \"{}\"\n", file.to_string_lossy().replace(is_special, "_"))
 }
 
@@ -96,7 +96,8 @@ impl Stager<'_> {
                 rewritten += line;
                 continue;
             };
-            let named = operand.strip_prefix(['"', '<']).and_then(|it| it.split_once(['"', '>']));
+            let named =
+                operand.strip_prefix(['"', '<']).and_then(|rest| rest.split_once(['"', '>']));
             match (named.map(|(name, _)| self.file(name, parent)).transpose()?.flatten(), named) {
                 (Some(path), Some((_, rest))) => {
                     rewritten += &format!("#include \"{}\"{rest}", path.display())
@@ -116,9 +117,10 @@ impl Stager<'_> {
             named().find(|&index| self.includes[index].included_by == parent).or(named().next());
         // One file beside the edit cannot stand for two headers of one name.
         let is_unique = named().all(|index| {
-            Some(&self.includes[index].text) == captured.map(|it| &self.includes[it].text)
+            Some(&self.includes[index].text) == captured.map(|other| &self.includes[other].text)
         });
-        let own = self.beside.map(|it| it.join(name)).filter(|it| is_unique && it.is_file());
+        let own =
+            self.beside.map(|path| path.join(name)).filter(|path| is_unique && path.is_file());
         let text = match (&own, captured) {
             (Some(own), _) => read(own)?,
             (None, Some(index)) => self.includes[index].text.clone(),
@@ -129,7 +131,7 @@ impl Stager<'_> {
         if let Some(file) = self.files.iter().find(|file| file.text == text) {
             return Ok(Some(file.path.clone()));
         }
-        let plain = |it: char| if it.is_ascii_alphanumeric() || it == '.' { it } else { '_' };
+        let plain = |c: char| if c.is_ascii_alphanumeric() || c == '.' { c } else { '_' };
         let file_name: String =
             name.rsplit('/').next().unwrap_or(name).chars().take(100).map(plain).collect();
         let path = self.directory.join(format!("{}-{file_name}", self.files.len()));
@@ -146,11 +148,12 @@ fn include_operand(line: &str) -> Option<&str> {
 pub fn without_staging_paths(message: &str, root: &Path) -> String {
     let root = format!("{}/", root.display());
     // Debug information leaves out the directories that a path shares with the working one.
-    let tails = root.match_indices('/').map(|(at, _)| &root[at + 1..]).filter(|it| !it.is_empty());
+    let tails =
+        root.match_indices('/').map(|(at, _)| &root[at + 1..]).filter(|tail| !tail.is_empty());
     [&*root].into_iter().chain(tails).fold(message.to_owned(), |message, root| {
         let mut parts = message.split(root);
         let first = parts.next().unwrap_or_default().to_owned();
-        let is_numbering = |it: char| it.is_ascii_digit() || it == '/';
+        let is_numbering = |c: char| c.is_ascii_digit() || c == '/';
         parts.fold(first, |text, part| {
             text + part.trim_start_matches(is_numbering).trim_start_matches('-')
         })
@@ -194,7 +197,7 @@ pub fn write_out(program: &Program, path: &Path) -> anyhow::Result<()> {
     // The names come from the file, so none may lead out of the directory or to a hidden file.
     let stays_below =
         |name: &str| name.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));
-    for include in program.includes.iter().filter(|it| stays_below(&it.name)) {
+    for include in program.includes.iter().filter(|include| stays_below(&include.name)) {
         let path = path.with_file_name(&include.name);
         if path.symlink_metadata().is_err() {
             create(&path, include.text.as_bytes())?;
@@ -213,7 +216,7 @@ fn create(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
 
 /// `KERNEL.cl`, in a new directory if there are includes, and numbered if the name is taken.
 pub fn free_name(launch: &Launch) -> PathBuf {
-    let plain = |it: char| if it.is_ascii_alphanumeric() { it } else { '_' };
+    let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
     let stem: String = launch.kernel.chars().take(100).map(plain).collect();
     let has_includes = !launch.program.includes.is_empty();
     let candidate = |number| {
@@ -221,7 +224,7 @@ pub fn free_name(launch: &Launch) -> PathBuf {
         PathBuf::from(format!("{stem}{suffix}{}", if has_includes { "" } else { ".cl" }))
     };
     let free =
-        (1_u32..).map(candidate).find(|it| it.symlink_metadata().is_err()).unwrap_or_default();
+        (1_u32..).map(candidate).find(|path| path.symlink_metadata().is_err()).unwrap_or_default();
     if has_includes { free.join(format!("{stem}.cl")) } else { free }
 }
 

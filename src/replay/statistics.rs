@@ -83,7 +83,7 @@ impl Statistics {
         let picks = (0..count).step_by(stride).map(|at| random.usize(at..count.min(at + stride)));
         let mut histogram = vec![0; BINS];
         for value in
-            picks.filter(|&at| !element.is_padding(at)).map(value).filter(|it| it.is_finite())
+            picks.filter(|&at| !element.is_padding(at)).map(value).filter(|value| value.is_finite())
         {
             histogram[((found.position(value) * BINS as f64) as usize).min(BINS - 1)] += 1;
         }

@@ -96,7 +96,7 @@ impl Tuner<'_> {
         let local = variant
             .grid
             .local
-            .map_or([0; 3], |it| std::array::from_fn(|axis| *it.get(axis).unwrap_or(&1)));
+            .map_or([0; 3], |local| std::array::from_fn(|axis| *local.get(axis).unwrap_or(&1)));
         Tuning {
             best: Some(Best { local, options: variant.build.options, speedup, changes }),
             ..tuning
@@ -106,8 +106,11 @@ impl Tuner<'_> {
     /// Another size makes a kernel that counts on its own read and write out of bounds.
     fn fixed_size_reason(&self, launch: &Launch) -> Option<&'static str> {
         // NVIDIA reports a few bytes for a kernel that has none.
-        let has_local_memory = self.resources.local_memory_bytes.is_none_or(|it| it > 8)
-            || launch.arguments.iter().any(|it| matches!(it.value, ArgumentValue::Local { .. }));
+        let has_local_memory = self.resources.local_memory_bytes.is_none_or(|bytes| bytes > 8)
+            || launch
+                .arguments
+                .iter()
+                .any(|argument| matches!(argument.value, ArgumentValue::Local { .. }));
         match self.uses_work_groups {
             _ if self.resources.has_required_size => Some("the kernel requires its size"),
             Some(false) => None,
@@ -125,9 +128,9 @@ impl Tuner<'_> {
             (resources.work_group_limit.unwrap_or(1), resources.preferred_multiple.unwrap_or(1));
         let sizes = work_group_sizes::candidates(global, limit, multiple).into_iter().map(Some);
         let variant = |local: Option<Vec<u64>>| {
-            let change = local
-                .as_deref()
-                .map_or("the driver's size".to_owned(), |it| format!("local {}", sizes_text(it)));
+            let change = local.as_deref().map_or("the driver's size".to_owned(), |sizes| {
+                format!("local {}", sizes_text(sizes))
+            });
             (change, Variant { grid: Grid { global: global.clone(), local }, ..self.start.clone() })
         };
         sizes.chain([None]).filter(|size| size != local).map(variant).collect()
@@ -137,7 +140,7 @@ impl Tuner<'_> {
     fn exact_options(&self, base: &Variant) -> Vec<(String, Variant)> {
         let options = &base.build.options;
         let mut added = Vec::new();
-        if ["-cl-std=CL2", "-cl-std=CL3"].iter().any(|it| options.contains(it)) {
+        if ["-cl-std=CL2", "-cl-std=CL3"].iter().any(|standard| options.contains(standard)) {
             added.push("-cl-uniform-work-group-size".to_owned());
         }
         if self.runner.worker.device.vendor == crate::model::Vendor::Nvidia {
@@ -150,9 +153,9 @@ impl Tuner<'_> {
         }
         added.retain(|option| !options.contains(option) && base.build.kind != CodeKind::Binary);
         let mut variants: Vec<_> =
-            added.into_iter().map(|it| (it.clone(), with_option(base, &it))).collect();
+            added.into_iter().map(|option| (option.clone(), with_option(base, &option))).collect();
         let (removed, kept): (Vec<_>, Vec<_>) =
-            options.split(' ').partition(|it| DEBUGGING.contains(it));
+            options.split(' ').partition(|option| DEBUGGING.contains(option));
         if !removed.is_empty() {
             let mut variant = base.clone();
             variant.build.options = kept.join(" ");
@@ -175,8 +178,8 @@ impl Tuner<'_> {
             ranked.extend(
                 trial
                     .speedup
-                    .filter(|it| it.ratio > best.1.ratio)
-                    .map(|it| (it.ratio, tuning.trials.len(), added, variant)),
+                    .filter(|speedup| speedup.ratio > best.1.ratio)
+                    .map(|speedup| (speedup.ratio, tuning.trials.len(), added, variant)),
             );
             tuning.trials.push(trial);
         }
@@ -185,8 +188,9 @@ impl Tuner<'_> {
             let change = tuning.trials[index].change.clone();
             (self.on_progress)(tuning, &format!("{change} again"));
             tuning.trials[index] = self.trial(&change, &variant, FULL_BUDGET, false);
-            let is_better =
-                |it: &Speedup| Speedup { ratio: it.ratio / best.1.ratio, ..*it }.is_faster();
+            let is_better = |speedup: &Speedup| {
+                Speedup { ratio: speedup.ratio / best.1.ratio, ..*speedup }.is_faster()
+            };
             if let Some(speedup) = tuning.trials[index].speedup.filter(is_better) {
                 (best.0, best.1) = (variant, speedup);
                 return best.2.push(added);
@@ -206,8 +210,9 @@ impl Tuner<'_> {
         };
         let mut attempt = || {
             let buffers = matching::compare_all(self.buffers, &self.runner.run(variant)?.0);
-            let errors =
-                buffers.iter().filter_map(|it| Some(it.difference.as_ref()?.max_relative_error));
+            let errors = buffers
+                .iter()
+                .filter_map(|buffer| Some(buffer.difference.as_ref()?.max_relative_error));
             (trial.matches, trial.max_relative_error) =
                 (Some(matching::all_match(&buffers)), Some(errors.fold(0.0, f64::max)));
             if may_differ || trial.matches == Some(true) {

@@ -18,7 +18,7 @@ pub struct Watcher {
 impl Watcher {
     /// A file that is already watched keeps any save that has not been reported.
     pub fn add(&mut self, path: &Path) {
-        if !self.paths.iter().any(|it| it == path) {
+        if !self.paths.iter().any(|known| known == path) {
             self.paths.push(path.to_owned());
             self.reported.push(version(path));
         }

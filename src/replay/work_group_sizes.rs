@@ -14,15 +14,15 @@ pub fn candidates(global: &[u64], limit: u64, multiple: u64) -> Vec<Vec<u64>> {
     let mut sizes = vec![Vec::new()];
     for &length in global {
         let extend = |size: &Vec<u64>| {
-            let divisors = (1..=limit / items(size)).filter(|&it| length.is_multiple_of(it));
-            divisors.map(|it| [&size[..], &[it]].concat()).collect::<Vec<_>>()
+            let divisors = (1..=limit / items(size)).filter(|&side| length.is_multiple_of(side));
+            divisors.map(|side| [&size[..], &[side]].concat()).collect::<Vec<_>>()
         };
         sizes = sizes.iter().flat_map(extend).collect();
     }
-    let largest = sizes.iter().map(|it| items(it)).max().unwrap_or(1);
-    let widest = sizes.iter().map(|it| it[0]).max().unwrap_or(1);
+    let largest = sizes.iter().map(|shape| items(shape)).max().unwrap_or(1);
+    let widest = sizes.iter().map(|shape| shape[0]).max().unwrap_or(1);
     // Very small groups idle most lanes, and very narrow ones scatter their accesses.
-    sizes.retain(|it| items(it) >= (largest / 32).min(32) && it[0] >= (widest / 8).min(4));
+    sizes.retain(|shape| items(shape) >= (largest / 32).min(32) && shape[0] >= (widest / 8).min(4));
     let cost = |size: &Vec<u64>| {
         let waste = items(size).next_multiple_of(multiple) - items(size);
         (waste * 1000 / items(size), !size[0].is_power_of_two(), size.get(2).copied())
@@ -34,9 +34,9 @@ pub fn candidates(global: &[u64], limit: u64, multiple: u64) -> Vec<Vec<u64>> {
     }
     let mut sizes: Vec<_> = shapes.into_values().collect();
     // The usual best is about 256 items, 32 wide.
-    sizes.sort_by_key(|it| items(it).ilog2().abs_diff(8) + it[0].ilog2().abs_diff(5));
+    sizes.sort_by_key(|shape| items(shape).ilog2().abs_diff(8) + shape[0].ilog2().abs_diff(5));
     sizes.truncate(MAX_SIZES);
-    sizes.sort_by_key(|it| (items(it), it[0]));
+    sizes.sort_by_key(|shape| (items(shape), shape[0]));
     sizes
 }
 

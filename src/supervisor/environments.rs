@@ -53,17 +53,19 @@ impl InstallationReport {
     fn compare(&mut self, loader: &EnvironmentLoader, subject: &str, seen: &[PlatformIdentity]) {
         let own = &self.discovery.platforms;
         let working = own.iter().filter(|platform| platform.device_count > 0);
-        let missed = working.filter(|it| seen.iter().all(|other| other.name != it.name));
-        let missed: BTreeSet<_> = missed.map(|it| it.name.clone()).collect();
-        let is_own = |it: &PlatformIdentity| {
-            own.iter().any(|own| own.name == it.name && own.version == it.version)
+        let missed =
+            working.filter(|platform| seen.iter().all(|other| other.name != platform.name));
+        let missed: BTreeSet<_> = missed.map(|platform| platform.name.clone()).collect();
+        let is_own = |platform: &PlatformIdentity| {
+            own.iter().any(|own| own.name == platform.name && own.version == platform.version)
         };
-        let added = seen.iter().filter(|it| !is_own(it));
-        let added: BTreeSet<_> = added.map(|it| format!("{} ({})", it.name, it.version)).collect();
+        let added = seen.iter().filter(|platform| !is_own(platform));
+        let added: BTreeSet<_> =
+            added.map(|platform| format!("{} ({})", platform.name, platform.version)).collect();
 
         let registry = IcdRegistry::read();
         let vendors = loader.conda_vendors.as_ref().filter(|_| registry.redirected_by.is_none());
-        let place = vendors.map(|it| format!(" in {}", it.display())).unwrap_or_default();
+        let place = vendors.map(|path| format!(" in {}", path.display())).unwrap_or_default();
         let list = |names: BTreeSet<String>| Vec::from_iter(names).join(", ");
         let source = loader.file.display();
         if !missed.is_empty() {
@@ -92,7 +94,9 @@ impl InstallationReport {
                 list(added)
             );
             let fix = match vendors {
-                Some(it) => format!("To list or benchmark it, set {VENDORS}={}/.", it.display()),
+                Some(path) => {
+                    format!("To list or benchmark it, set {VENDORS}={}/.", path.display())
+                }
                 None => format!("To list or benchmark it, name its .icd file in {VENDORS}."),
             };
             self.notes.push(problem(&source, message, fix));
@@ -114,12 +118,15 @@ impl EnvironmentLoader {
 fn loaders() -> Vec<EnvironmentLoader> {
     let (mut loaders, mut real_files) = (Vec::new(), BTreeSet::new());
     for (variable, kind) in ENVIRONMENTS {
-        let Some(prefix) = env::var_os(variable).filter(|it| !it.is_empty()) else { continue };
+        let Some(prefix) = env::var_os(variable).filter(|value| !value.is_empty()) else {
+            continue;
+        };
         let (prefix, lib) = (Path::new(&prefix), Path::new(&prefix).join("lib"));
         let mut directories = vec![lib.clone()];
         for packages in entries(&lib, "python").map(|python| python.join("site-packages")) {
-            directories.extend(["pyopencl/.libs", "pyopencl.libs"].map(|it| packages.join(it)));
-            directories.extend(entries(&packages.join("nvidia"), "").map(|it| it.join("lib")));
+            directories.extend(["pyopencl/.libs", "pyopencl.libs"].map(|name| packages.join(name)));
+            directories
+                .extend(entries(&packages.join("nvidia"), "").map(|package| package.join("lib")));
         }
         for directory in directories {
             let is_condas = directory == lib && prefix.join("conda-meta").is_dir();
@@ -127,7 +134,7 @@ fn loaders() -> Vec<EnvironmentLoader> {
             // The others are links to it, or copies.
             let file = entries(&directory, LOADER_PREFIX)
                 .filter(|file| {
-                    file.file_name().is_some_and(|it| it.to_string_lossy().contains(".so"))
+                    file.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"))
                 })
                 .max_by_key(|file| file.ends_with(diagnosis::LOADER))
                 .filter(|file| file.canonicalize().is_ok_and(|real| real_files.insert(real)));
@@ -139,5 +146,6 @@ fn loaders() -> Vec<EnvironmentLoader> {
 
 fn entries(directory: &Path, prefix: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
     let all = directory.read_dir().into_iter().flatten().flatten();
-    all.filter(move |it| it.file_name().to_string_lossy().starts_with(prefix)).map(|it| it.path())
+    all.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
+        .map(|entry| entry.path())
 }

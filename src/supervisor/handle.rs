@@ -9,19 +9,12 @@ use std::thread;
 use std::time::Duration;
 
 use super::discovery::diagnose_until;
-use super::scheduler::{Scheduler, SupervisorCommand};
+use super::scheduler::{Scheduler, SupervisorCommand, SupervisorOptions};
 use crate::model::{DeviceId, Event, EventSink};
-use crate::protocol::{BenchOptions, Plan};
+use crate::protocol::Plan;
 
 /// How long quitting waits for the workers to be killed. They die with cltop in any case.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(300);
-
-#[derive(Debug, Clone, Copy, Default)]
-pub struct SupervisorOptions {
-    pub bench: BenchOptions,
-    /// Whether a worker stays after its plan, and times the empty kernel about once a second.
-    pub keep_sampling: bool,
-}
 
 /// No method blocks. Dropping it ends all workers.
 pub struct Supervisor {

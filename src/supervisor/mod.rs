@@ -13,9 +13,10 @@ mod process;
 mod property_scan;
 mod replay_worker;
 mod scheduler;
-mod trial;
+mod trivial_kernel;
 mod watchdog;
 
 pub use discovery::{InstallationReport, diagnose, discover};
-pub use handle::{Supervisor, SupervisorOptions};
+pub use handle::Supervisor;
 pub use replay_worker::{ReplayDevices, ReplayWorker};
+pub use scheduler::SupervisorOptions;

@@ -10,14 +10,20 @@ use std::time::Duration;
 
 use super::bench_worker::{BenchWorker, WorkerError};
 use super::discovery::InstallationReport;
-use super::handle::SupervisorOptions;
 use super::process;
 use super::watchdog::{BUSY_POLL_INTERVAL, IDLE_POLL_INTERVAL};
 use crate::model::{Device, DeviceId, Event, EventSink, Problem, ProcessId, WorkerState};
-use crate::protocol::Plan;
+use crate::protocol::{BenchOptions, Plan};
 
 /// A plan is abandoned after this many crashes, since no single benchmark is then at fault.
 const MAX_CRASHES_PER_PLAN: u32 = 3;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct SupervisorOptions {
+    pub bench: BenchOptions,
+    /// Whether a worker stays after its plan, and times the empty kernel about once a second.
+    pub keep_sampling: bool,
+}
 
 pub enum SupervisorCommand {
     Bench(DeviceId, Plan),
@@ -129,7 +135,7 @@ impl Scheduler {
         }
         self.workers
             .values_mut()
-            .filter(|it| is_selected(it.device.id))
+            .filter(|worker| is_selected(worker.device.id))
             .for_each(BenchWorker::cancel);
     }
 

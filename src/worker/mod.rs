@@ -8,6 +8,6 @@ mod driver;
 mod replay;
 mod samples;
 mod serve;
-mod trial;
+mod trivial_kernel;
 
 pub use serve::serve;

@@ -1,6 +1,7 @@
-//! The durations that a benchmark has collected, and when they are enough.
+//! The durations that a benchmark or a replay has collected, and when they are enough.
 
 use crate::model::Nanos;
+use crate::model::clock::MICROSECOND;
 
 /// Bounds the memory and the events that one row takes.
 const MAX_SAMPLES: usize = 500;
@@ -42,6 +43,11 @@ impl Samples {
         Some(below + (above - below) * position.fract())
     }
 
+    /// 0 without samples.
+    pub fn median(&self) -> Nanos {
+        self.quantile(0.5).unwrap_or(0.0) as Nanos
+    }
+
     /// Half the width of the median's 95% confidence interval, as a fraction of the median: the
     /// notch of a box plot (McGill, Tukey and Larsen, 1978).
     fn margin(&self) -> Option<f64> {
@@ -61,12 +67,23 @@ impl Samples {
     }
 }
 
+impl Extend<Nanos> for Samples {
+    fn extend<T: IntoIterator<Item = Nanos>>(&mut self, durations: T) {
+        durations.into_iter().for_each(|duration| self.add(Some(duration)));
+    }
+}
+
 impl FromIterator<Nanos> for Samples {
     fn from_iter<T: IntoIterator<Item = Nanos>>(durations: T) -> Self {
-        let mut samples = Self::default();
-        durations.into_iter().for_each(|duration| samples.add(Some(duration)));
-        samples
+        let mut sorted = Vec::from_iter(durations);
+        sorted.sort_unstable();
+        Self { sorted, rejected: 0 }
     }
+}
+
+/// Whether `interval` is within the host's wait, allowing for clock drift and timer resolution.
+pub fn fits_within(interval: Nanos, host: Nanos) -> bool {
+    interval <= host + host / 20 + 2 * MICROSECOND
 }
 
 #[cfg(test)]

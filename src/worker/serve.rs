@@ -19,10 +19,10 @@ use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{dup2_stdin, dup2_stdout, getpid};
 
-use super::bench::Runner;
+use super::bench::Suite;
 use super::driver::{call, library, query};
 use super::replay::Replayer;
-use super::trial;
+use super::trivial_kernel;
 use crate::model::{Device, DeviceId, EventSink};
 use crate::protocol::{self, CallPage, QueryTarget, ReplayReply, WorkerReply, WorkerRequest};
 
@@ -43,7 +43,7 @@ pub fn serve(temp_directory: Option<PathBuf>) -> anyhow::Result<()> {
         replies: ReplySender(Arc::new(Mutex::new(channel))),
         platforms: Vec::new(),
         devices: HashMap::new(),
-        runner: None,
+        suite: None,
         replayer: None,
     };
     loop {
@@ -111,7 +111,7 @@ struct RequestHandler {
     replies: ReplySender,
     platforms: Vec<cl_platform_id>,
     devices: HashMap<u32, Vec<cl_device_id>>,
-    runner: Option<Runner>,
+    suite: Option<Suite>,
     replayer: Option<Replayer>,
 }
 
@@ -149,16 +149,16 @@ impl RequestHandler {
             WorkerRequest::AskLoader { loader } => library::platforms_of(&loader)
                 .map_or_else(WorkerReply::NoLoader, WorkerReply::Platforms),
             WorkerRequest::TryKernel { device } => {
-                WorkerReply::Tried(trial::run(self.same_device(&device)?, &device))
+                WorkerReply::Tried(trivial_kernel::run(self.same_device(&device)?, &device))
             }
             WorkerRequest::Open { device, options, process_id } => {
                 let (handle, replies) = (self.same_device(&device)?, self.replies.clone());
                 let sink = EventSink::new(move |events| replies.send(&WorkerReply::Events(events)));
-                self.runner = Some(Runner::open(handle, &device, &options, process_id, sink)?);
+                self.suite = Some(Suite::open(handle, &device, &options, process_id, sink)?);
                 return Ok(None);
             }
             WorkerRequest::Run(plan) => {
-                self.runner.as_ref().context("the device is not open")?.run(&plan, cancel);
+                self.suite.as_ref().context("the device is not open")?.run(&plan, cancel);
                 WorkerReply::PlanDone
             }
             WorkerRequest::Cancel => return Ok(None),
@@ -174,7 +174,7 @@ impl RequestHandler {
     }
 
     fn sample_latency(&self) -> anyhow::Result<Option<WorkerReply>> {
-        self.runner.as_ref().map(Runner::sample_latency).transpose()?;
+        self.suite.as_ref().map(Suite::sample_latency).transpose()?;
         Ok(None)
     }
 

@@ -80,7 +80,8 @@ fn version(packed: u64) -> String {
 impl ValueFormat {
     /// The text, and the number where the answer is one. `None` if its size is wrong for its kind.
     pub fn decode(self, bytes: &[u8]) -> Option<(String, Option<u64>)> {
-        let scalar = |show: &dyn Fn(u64) -> String| number(bytes).map(|it| (show(it), Some(it)));
+        let scalar =
+            |show: &dyn Fn(u64) -> String| number(bytes).map(|value| (show(value), Some(value)));
         let named = |value, names| choice(value, names).unwrap_or_else(|| format!("{value:#x}"));
         let text = match self {
             Self::Bool => return scalar(&|value| if value == 0 { "no" } else { "yes" }.to_owned()),

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use cl3::ext::*;
 
-use super::{KfdTopology, PropertySet, format, structures};
+use super::kfd::KfdTopology;
+use super::set::PropertySet;
+use super::{format, structures};
 use crate::model::{Device, DeviceId, DeviceType, Platform, Vendor};
 use crate::wire::amd_gpu_index;
 

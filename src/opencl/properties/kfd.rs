@@ -20,7 +20,8 @@ impl KfdTopology {
     /// it too.
     pub fn read(root: &Path) -> Self {
         let nodes = root.join("sys/class/kfd/kfd/topology/nodes");
-        let nodes = (0..).map(|index| nodes.join(index.to_string())).take_while(|it| it.exists());
+        let nodes =
+            (0..).map(|index| nodes.join(index.to_string())).take_while(|node| node.exists());
         Self(nodes.filter_map(|node| gpu(&node)).collect())
     }
 

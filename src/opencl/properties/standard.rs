@@ -1,9 +1,9 @@
 //! The queries of OpenCL itself and of its cross-vendor extensions, in display order.
 
-use super::Requirement::{self, Since, SinceOr, With};
 use super::format::ValueFormat::*;
 use super::structures::*;
-use super::{Groups, PIXELS, POINTER, row};
+use super::table::Requirement::{self, Since, SinceOr, With};
+use super::table::{Groups, PIXELS, POINTER, row};
 
 const UUID: Requirement = With("cl_khr_device_uuid");
 const DOT: Requirement = With("cl_khr_integer_dot_product");

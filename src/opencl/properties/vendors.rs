@@ -1,9 +1,9 @@
 //! The queries of vendors' own extensions, in display order.
 
-use super::Requirement::{self, With};
 use super::format::ValueFormat::*;
 use super::structures::*;
-use super::{Groups, PIXELS, POINTER, row};
+use super::table::Requirement::{self, With};
+use super::table::{Groups, PIXELS, POINTER, row};
 
 const NVIDIA: Requirement = With("cl_nv_device_attribute_query");
 const AMD: Requirement = With("cl_amd_device_attribute_query");

@@ -179,7 +179,9 @@ fn a_dark_region_is_measured_against_its_own_values() {
         let size = |index: usize| if index % period < width { 1e-7 } else { 100.0 };
         let after = Vec::from_iter((0..4096).map(|index| size(index) * (1.0 + random.f32())));
         let dark_times = |factor: f32| {
-            Vec::from_iter(after.iter().map(|&it| if it < 1.0 { it * factor } else { it }))
+            Vec::from_iter(
+                after.iter().map(|&value| if value < 1.0 { value * factor } else { value }),
+            )
         };
         for factor in [0.0, 1.1, 100.0, 1000.0] {
             let found = floats(None, &after, &dark_times(factor), 1e-4);

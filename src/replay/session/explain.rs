@@ -1,13 +1,14 @@
 //! Gathers the evidence for a verdict, and says why the time is not the traced one.
 
-use super::{Candidate, Session};
+use super::Session;
+use super::candidate::Candidate;
 use crate::model::{Clock, DeviceType, Nanos};
 use crate::protocol::{Grid, KernelDescription, TimedLaunch};
 use crate::replay::limit_evidence::{Footprint, LimitEvidence};
 use crate::replay::report::Report;
 use crate::replay::runner::BRIEF_BUDGET;
-use crate::replay::session_thread::ReplayUpdate;
 use crate::replay::source_scan::SourceScan;
+use crate::replay::updates::ReplayUpdate;
 use crate::replay::verdict::{self, Verdict};
 use crate::replay::{counters, occupancy, peaks};
 use crate::sensors::GpmSampler;
@@ -51,9 +52,12 @@ impl Session<'_> {
         let (limits, device, grid) =
             (runner.worker.limits()?, runner.worker.device.clone(), &variant.grid);
         // These need a compiler and spare memory, and a verdict can do without them.
-        let empty =
-            runner.time([TimedLaunch::Empty(Grid::one_item())], BRIEF_BUDGET).ok().map(|[it]| it);
-        let mut median = |launch| runner.time([launch], BRIEF_BUDGET).ok().map(|[it]| it.median_ns);
+        let empty = runner
+            .time([TimedLaunch::Empty(Grid::one_item())], BRIEF_BUDGET)
+            .ok()
+            .map(|[time]| time);
+        let mut median =
+            |launch| runner.time([launch], BRIEF_BUDGET).ok().map(|[time]| time.median_ns);
         let footprint = Footprint::of(&data.launch, &self.report.buffers, &variant.cleared);
         let occupancy = || {
             let (capability, size) = (limits.compute_capability?, grid.group_size()?);

@@ -9,16 +9,18 @@ use std::sync::Arc;
 
 use self::candidate::Candidate;
 use super::peaks::Peaks;
-use super::report::{Change, Report};
+use super::report::{Captured, Change, ReplayedOn, Report};
 use super::runner::{FULL_BUDGET, Runner};
-use super::session_thread::{ReplayCommand, ReplayUpdate};
-use super::setup::ReplayOptions;
+use super::setup::{self, ReplayOptions};
 use super::source;
 use super::source_scan::SourceScan;
 use super::tuning::{self, Tuner, Tuning};
 use super::unpacked_capture::RunOutput;
+use super::updates::{ReplayCommand, ReplayUpdate};
+use super::verdict::Verdict;
 use super::watch::Watcher;
 use super::{matching, oclgrind};
+use crate::capture::CodeKind;
 use crate::protocol::{Grid, KernelDescription, TimedLaunch, Variant};
 
 pub struct Session<'a> {
@@ -52,7 +54,7 @@ impl<'a> Session<'a> {
         let code = source::stage(&launch.program, None, &runner.directory.join("0"))?;
         let grid = Grid { global: launch.global.clone(), local: launch.local.clone() };
         let original = Candidate::new(&launch.kernel, &code, launch.program.options.clone(), grid);
-        let blank = original::blank_report(&runner);
+        let blank = blank_report(&runner);
         let mut session = Self {
             is_simulated: oclgrind::is_oclgrind(&runner.worker.device),
             runner,
@@ -119,7 +121,7 @@ impl<'a> Session<'a> {
             .program
             .includes
             .iter()
-            .for_each(|it| self.watcher.add(&path.with_file_name(&it.name)));
+            .for_each(|include| self.watcher.add(&path.with_file_name(&include.name)));
         self.blank.watched = Some(path.display().to_string());
         self.report.watched.clone_from(&self.blank.watched);
         self.options.source = Some(path);
@@ -135,9 +137,9 @@ impl<'a> Session<'a> {
     fn change_description(&self) -> String {
         let options = &self.options;
         let sizes = |name, sizes: &Option<Vec<u64>>| {
-            sizes.as_ref().map(|it| format!("{name} {}", tuning::sizes_text(it)))
+            sizes.as_ref().map(|sizes| format!("{name} {}", tuning::sizes_text(sizes)))
         };
-        let source = options.source.as_deref().map(Path::display).map(|it| it.to_string());
+        let source = options.source.as_deref().map(Path::display).map(|path| path.to_string());
         let parts = [
             source,
             options.build_options.clone(),
@@ -209,7 +211,7 @@ impl<'a> Session<'a> {
             .buffers
             .iter_mut()
             .zip(&mut self.blank.buffers)
-            .filter(|it| it.0.is_notable())
+            .filter(|(buffer, _)| buffer.is_notable())
         {
             buffer.inspect();
             (blank.before, blank.after) = (buffer.before.clone(), buffer.after.clone());
@@ -260,15 +262,17 @@ impl<'a> Session<'a> {
 
     fn time(&mut self, variant: &Variant) -> anyhow::Result<()> {
         self.announce("Timing");
-        let time = match self.report.change.as_mut().filter(|it| it.original_matches.is_some()) {
-            Some(change) => {
-                let (old, new, speedup) =
-                    self.runner.compare(&self.original.variant, variant, FULL_BUDGET)?;
-                (change.original_median_ns, change.speedup) = (Some(old.median_ns), Some(speedup));
-                new
-            }
-            None => self.runner.time([TimedLaunch::Warm(variant.clone())], FULL_BUDGET)?[0],
-        };
+        let time =
+            match self.report.change.as_mut().filter(|change| change.original_matches.is_some()) {
+                Some(change) => {
+                    let (old, new, speedup) =
+                        self.runner.compare(&self.original.variant, variant, FULL_BUDGET)?;
+                    (change.original_median_ns, change.speedup) =
+                        (Some(old.median_ns), Some(speedup));
+                    new
+                }
+                None => self.runner.time([TimedLaunch::Warm(variant.clone())], FULL_BUDGET)?[0],
+            };
         (self.report.time, self.report.median_ns) = (Some(time), Some(time.median_ns));
         Ok(())
     }
@@ -306,5 +310,45 @@ impl<'a> Session<'a> {
         }
         .tune();
         (self.report.best, self.report.tuning) = (tuning.best.clone(), Some(tuning));
+    }
+}
+
+fn blank_report(runner: &Runner) -> Report {
+    let (launch, device) = (&runner.data.launch, &runner.worker.device);
+    let is_captured_device = setup::is_same_model(device, &launch.device);
+    let mut notes = launch.omissions.clone();
+    if launch.program.kind == CodeKind::Binary && !is_captured_device {
+        notes.push(format!(
+            "The program is a binary for {}. Another device needs --source.",
+            launch.device.name
+        ));
+    }
+    Report {
+        kernel: launch.kernel.clone(),
+        median_ns: None,
+        matches: None,
+        verdict: Verdict::unknown(""),
+        best: None,
+        error: None,
+        change: None,
+        device: ReplayedOn { id: device.id, name: device.name.clone(), is_captured_device },
+        grid: Grid { global: launch.global.clone(), local: launch.local.clone() },
+        options: launch.program.options.clone(),
+        time: None,
+        captured: Captured {
+            command: launch.command.clone(),
+            launch: launch.number,
+            device: launch.device.clone(),
+            timing: runner.data.timing,
+        },
+        time_note: None,
+        evidence: None,
+        faults: Vec::new(),
+        tuning: None,
+        notes,
+        arguments: Vec::new(),
+        buffers: Vec::new(),
+        history: Vec::new(),
+        watched: None,
     }
 }

@@ -5,13 +5,10 @@ use std::sync::Arc;
 use super::Session;
 use super::candidate::Candidate;
 use crate::capture::CodeKind;
-use crate::protocol::{BuildInput, Grid, KernelDescription};
+use crate::protocol::{BuildInput, KernelDescription};
 use crate::replay::buffers::{self, BufferReport};
-use crate::replay::report::{Captured, ReplayedOn, Report};
-use crate::replay::runner::Runner;
+use crate::replay::matching;
 use crate::replay::unpacked_capture::RunOutput;
-use crate::replay::verdict::Verdict;
-use crate::replay::{matching, setup};
 
 impl Session<'_> {
     /// Runs the captured kernel, and finds how closely it repeats itself.
@@ -50,7 +47,9 @@ impl Session<'_> {
         self.announce("Looking for outputs that the launch only rewrote");
         let (variant, buffers) = (&mut self.original.variant, &mut self.blank.buffers);
         variant.cleared = matching::find_outputs(&mut self.runner, variant, buffers);
-        buffers.iter_mut().for_each(|it| it.is_cleared = variant.cleared.contains(&it.allocation));
+        buffers
+            .iter_mut()
+            .for_each(|buffer| buffer.is_cleared = variant.cleared.contains(&buffer.allocation));
         if let Some((candidate, _)) = &mut self.current {
             candidate.variant.cleared.clone_from(&variant.cleared);
         }
@@ -82,65 +81,32 @@ impl Session<'_> {
     /// Asks the compiler about the types that `#if` and macros hide. If it fails, they stay words.
     fn resolve_typedefs(&mut self, build: &BuildInput) {
         let arguments = self.blank.arguments.iter_mut();
-        let (names, unresolved): (Vec<_>, Vec<_>) =
-            arguments.filter_map(|it| Some((it.unresolved_pointee()?.to_owned(), it))).unzip();
+        let (names, unresolved): (Vec<_>, Vec<_>) = arguments
+            .filter_map(|argument| Some((argument.unresolved_pointee()?.to_owned(), argument)))
+            .unzip();
         if !names.is_empty()
             && let Ok(types) = self.runner.float_types(build, names)
         {
-            unresolved.into_iter().zip(types).for_each(|(it, found)| it.resolve(found.as_deref()));
+            unresolved
+                .into_iter()
+                .zip(types)
+                .for_each(|(argument, found)| argument.resolve(found.as_deref()));
         }
     }
 }
 
-pub fn blank_report(runner: &Runner) -> Report {
-    let (launch, device) = (&runner.data.launch, &runner.worker.device);
-    let is_captured_device = setup::is_same_model(device, &launch.device);
-    let mut notes = launch.omissions.clone();
-    if launch.program.kind == CodeKind::Binary && !is_captured_device {
-        notes.push(format!(
-            "The program is a binary for {}. Another device needs --source.",
-            launch.device.name
-        ));
-    }
-    Report {
-        kernel: launch.kernel.clone(),
-        median_ns: None,
-        matches: None,
-        verdict: Verdict::unknown(""),
-        best: None,
-        error: None,
-        change: None,
-        device: ReplayedOn { id: device.id, name: device.name.clone(), is_captured_device },
-        grid: Grid { global: launch.global.clone(), local: launch.local.clone() },
-        options: launch.program.options.clone(),
-        time: None,
-        captured: Captured {
-            command: launch.command.clone(),
-            launch: launch.number,
-            device: launch.device.clone(),
-            timing: runner.data.timing,
-        },
-        time_note: None,
-        evidence: None,
-        faults: Vec::new(),
-        tuning: None,
-        notes,
-        arguments: Vec::new(),
-        buffers: Vec::new(),
-        history: Vec::new(),
-        watched: None,
-    }
-}
-
 fn changes_nothing(buffers: &[BufferReport]) -> bool {
-    !buffers.is_empty() && buffers.iter().all(|it| it.changed_bytes == 0)
+    !buffers.is_empty() && buffers.iter().all(|buffer| buffer.changed_bytes == 0)
 }
 
 fn rewriting_note(buffers: &[BufferReport], cleared: &[usize]) -> Option<String> {
     const UNCHECKED: &str = "The captured launch changed no buffer, so a kernel that does nothing \
         would match too. Capture one that changes something, such as an earlier one.";
-    let names: Vec<_> =
-        buffers.iter().filter(|it| cleared.contains(&it.allocation)).map(|it| &*it.name).collect();
+    let names: Vec<_> = buffers
+        .iter()
+        .filter(|buffer| cleared.contains(&buffer.allocation))
+        .map(|buffer| &*buffer.name)
+        .collect();
     if names.is_empty() {
         return changes_nothing(buffers).then(|| UNCHECKED.to_owned());
     }

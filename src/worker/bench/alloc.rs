@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::rc::Rc;
 
+use super::error::{Error, Result};
 use super::harness::{Harness, stopwatch};
-use super::job::{Job, Measurement};
+use super::job::Job;
+use super::measurement::Measurement;
+use super::random_data;
 use super::spot_checks::{OnDevice, SpotChecks};
-use super::{Error, Result, random_data};
 use crate::model::{Clock, Nanos, Unit, clock};
 use crate::units;
-use crate::worker::driver::{ClQueue, DeviceArray, WORD};
+use crate::worker::driver::{DeviceArray, Queue, WORD};
 
 const SIZES: [usize; 4] = [4 << 10, 256 << 10, 4 << 20, 64 << 20];
 const PIECES: usize = 256;
@@ -55,7 +57,7 @@ fn allocation_times(harness: &Harness, len: usize) -> Result<Vec<AllocationTimes
     let spot_checks = SpotChecks::write_random(&mut OnDevice(queue, &source), len)?;
     let time_one = || -> Result<AllocationTimes> {
         let start = clock::now();
-        let array = DeviceArray::fixed(queue.session(), "allocation", len)?;
+        let array = DeviceArray::fixed(queue.context(), "allocation", len)?;
         let create = clock::now() - start;
         let first_touch = stopwatch(|| queue.copy(&source, &array)?.wait())?;
         spot_checks.verify(&OnDevice(queue, &array))?;
@@ -85,7 +87,7 @@ fn grow(harness: &Harness, reserves: bool) -> Result<Measurement> {
             SpotChecks::computed(array.len(), expected).verify(&OnDevice(queue, &array))?;
         }
         match grown {
-            Err(Error::Session(error)) if error.is_out_of_memory() && array.len() > 0 => {
+            Err(Error::Driver(error)) if error.is_out_of_memory() && array.len() > 0 => {
                 let kept = units::bytes((array.len() * WORD) as u64);
                 Err(Error::Failed(format!("out of memory: {error}; the array kept its {kept}")))
             }
@@ -96,7 +98,7 @@ fn grow(harness: &Harness, reserves: bool) -> Result<Measurement> {
 }
 
 fn append_pieces(
-    queue: &ClQueue,
+    queue: &Queue,
     array: &mut DeviceArray,
     piece_len: usize,
     reserves: bool,

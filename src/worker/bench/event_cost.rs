@@ -4,13 +4,14 @@
 //! one occupies the device. An event makes it read longer: somewhat in such a backlog, and more on
 //! an idle device. A program's launches are a mix, so the cost is the mean of the two.
 
-use super::fixture::{Fixture, MAX_ROUNDS};
+use super::error::{Error, Result};
+use super::fixture::Fixture;
 use super::harness::{Harness, stopwatch};
-use super::job::Measurement;
-use super::{Error, Result};
+use super::measurement::Measurement;
+use super::spin::MAX_ROUNDS;
 use crate::model::clock::MILLISECOND;
 use crate::model::{Clock, Nanos, Timestamps};
-use crate::worker::driver::{ClQueue, NdRange, QueueOrder};
+use crate::worker::driver::{NdRange, Queue, QueueOrder};
 use crate::worker::samples::{Samples, StopRule};
 
 /// Enough that the gaps next to the events at their ends hardly count.
@@ -40,11 +41,11 @@ pub fn measure(harness: &Harness) -> Result<Measurement> {
     harness.sample(STOP_RULE, Clock::Event, || sample(fixture, &queue))
 }
 
-fn launch_untimed(fixture: &Fixture, queue: &ClQueue) -> Result<()> {
+fn launch_untimed(fixture: &Fixture, queue: &Queue) -> Result<()> {
     Ok((0..UNTIMED_LAUNCHES).try_for_each(|_| queue.launch(&fixture.empty, NdRange::ONE_ITEM))?)
 }
 
-fn sample(fixture: &Fixture, queue: &ClQueue) -> Result<Option<Nanos>> {
+fn sample(fixture: &Fixture, queue: &Queue) -> Result<Option<Nanos>> {
     let timed = |kernel| queue.launch_with_event(kernel, NdRange::ONE_ITEM, None);
     let long = timed(&fixture.spin.kernel)?;
     launch_untimed(fixture, queue)?;

@@ -1,25 +1,20 @@
 //! The queue, kernels and buffers that all benchmarks on one device share.
 
-use std::ffi::CStr;
 use std::rc::Rc;
 
-use super::{Result, expect_word, random_data, timer};
+use super::error::Result;
+use super::spin::SpinKernel;
+use super::{random_data, timer};
 use crate::model::EMPTY_KERNEL;
-use crate::worker::driver::{
-    Argument, Built, ClKernel, ClProgram, ClQueue, ClSession, DeviceArray, QueueOrder,
-};
+use crate::worker::driver::{Context, DeviceArray, Kernel, Program, Queue, QueueOrder};
 
-/// llvmpipe ends any loop after 65,535 iterations, without an error.
-pub const MAX_ROUNDS: u32 = 1 << 15;
-/// `TIMES_64` in the kernels.
-pub const STEPS_PER_ROUND: u32 = 64;
 /// Covers the largest table that a kernel takes from the seeds.
 const SEED_WORDS: usize = 1 << 13;
 
 pub struct Fixture {
-    pub queue: ClQueue,
-    pub launch_program: ClProgram<Built>,
-    pub empty: Rc<ClKernel>,
+    pub queue: Queue,
+    pub launch_program: Program,
+    pub empty: Rc<Kernel>,
     pub spin: SpinKernel,
     /// The first words of [`random_data::BLOCK`].
     pub seeds: DeviceArray<'static>,
@@ -29,22 +24,16 @@ pub struct Fixture {
     pub has_trailing_kernel: bool,
 }
 
-/// The `spin` kernel and the word that it repeatedly hashes.
-pub struct SpinKernel {
-    pub kernel: ClKernel,
-    pub state: DeviceArray<'static>,
-}
-
 impl Fixture {
-    pub fn new(session: &ClSession, has_trailing_kernel: bool) -> Result<Self> {
-        let launch_program = build(session, include_str!("../../../kernels/launch.cl"))?;
+    pub fn new(context: &Context, has_trailing_kernel: bool) -> Result<Self> {
+        let launch_program = build(context, include_str!("../../../kernels/launch.cl"), "")?;
         let empty = Rc::new(launch_program.kernel(EMPTY_KERNEL)?);
-        let queue = ClQueue::new(
-            session,
+        let queue = Queue::new(
+            context,
             QueueOrder::InOrder,
             has_trailing_kernel.then(|| Rc::clone(&empty)),
         )?;
-        let state = DeviceArray::fixed(session, "launch results", 1)?;
+        let state = DeviceArray::fixed(context, "launch results", 1)?;
         queue.write(&state, 0, &[fastrand::u32(..)])?;
         let spin = SpinKernel { kernel: launch_program.kernel("spin")?, state };
         let mut seeds = DeviceArray::new("random seeds");
@@ -52,7 +41,7 @@ impl Fixture {
 
         let timer::TimerCheck { fault: timer_fault, is_simulator } = timer::check(&queue, &spin)?;
         if timer_fault.is_none() {
-            session.trust_timer();
+            context.trust_timer();
         }
         Ok(Self {
             queue,
@@ -66,54 +55,17 @@ impl Fixture {
         })
     }
 
-    pub fn session(&self) -> &ClSession {
-        self.queue.session()
+    pub fn context(&self) -> &Context {
+        self.queue.context()
     }
 
-    pub fn new_queue(&self, order: QueueOrder, has_trailing_kernel: bool) -> Result<ClQueue> {
-        Ok(ClQueue::new(
-            self.session(),
-            order,
-            has_trailing_kernel.then(|| Rc::clone(&self.empty)),
-        )?)
-    }
-
-    pub fn word(&self, array: &DeviceArray, index: usize) -> Result<u32> {
-        Ok(self.queue.fetch(array, index, 1)?[0])
+    pub fn new_queue(&self, order: QueueOrder, has_trailing_kernel: bool) -> Result<Queue> {
+        Ok(Queue::new(self.context(), order, has_trailing_kernel.then(|| Rc::clone(&self.empty)))?)
     }
 }
 
-impl SpinKernel {
-    pub fn bind(&self, rounds: u32) -> Result<()> {
-        Ok(self.kernel.bind(&[Argument::Array(&self.state), Argument::Uint(rounds)])?)
-    }
-
-    /// Checks that `launches` runs the kernel `count` times, each after the one before.
-    pub fn check(
-        &self,
-        fixture: &Fixture,
-        count: usize,
-        launches: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let start = fastrand::u32(..);
-        fixture.queue.write(&self.state, 0, &[start])?;
-        fixture.queue.finish()?;
-        launches()?;
-        let hash = |x: u32, _| (x ^ x >> 15).wrapping_mul(0x2c1b_3c6d).wrapping_add(1);
-        let expected = (0..count * STEPS_PER_ROUND as usize).fold(start, hash);
-        expect_word(fixture.word(&self.state, 0)?, expected)
-    }
-}
-
-pub fn build(session: &ClSession, source: &str) -> Result<ClProgram<Built>> {
-    build_with_options(session, source, c"")
-}
-
-pub fn build_with_options(
-    session: &ClSession,
-    source: &str,
-    options: &'static CStr,
-) -> Result<ClProgram<Built>> {
+/// Builds a benchmark's source after the macros that all of them share.
+pub fn build(context: &Context, source: &str, options: &str) -> Result<Program> {
     let source = format!("{}\n{source}", include_str!("../../../kernels/common.cl"));
-    Ok(ClProgram::new(session, source)?.with_options(options).build()?)
+    Ok(Program::from_source(context, &source, options)?)
 }

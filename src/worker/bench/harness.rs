@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::error::{Error, Result};
 use super::fixture::Fixture;
-use super::job::Measurement;
-use super::{Error, Result, timer};
+use super::measurement::Measurement;
 use crate::model::clock::{self, MILLISECOND};
 use crate::model::{Clock, Nanos};
-use crate::worker::driver::{ClKernel, CommandEvent, DeviceArray, Limits, NdRange};
-use crate::worker::samples::{Samples, StopRule};
+use crate::worker::driver::{CommandEvent, DeviceArray, Kernel, Limits, NdRange};
+use crate::worker::samples::{Samples, StopRule, fits_within};
 
 /// Takes the samples for all jobs of one run, within that run's size and time limits.
 pub struct Harness<'a> {
@@ -33,7 +33,7 @@ pub fn stopwatch<E>(work: impl FnOnce() -> Result<(), E>) -> Result<Nanos, E> {
 
 impl Harness<'_> {
     pub fn limits(&self) -> &Limits {
-        self.fixture.session().limits()
+        self.fixture.context().limits()
     }
 
     /// For one size of a sweep.
@@ -70,7 +70,7 @@ impl Harness<'_> {
         let spare = self.spares.borrow_mut().pop().filter(|spare| spare.len() >= len);
         let mut array = match spare {
             Some(spare) => spare,
-            None => DeviceArray::fixed(self.fixture.session(), "benchmark data", len)?,
+            None => DeviceArray::fixed(self.fixture.context(), "benchmark data", len)?,
         };
         array.resize(&self.fixture.queue, len)?;
         Ok(array)
@@ -142,7 +142,7 @@ impl Harness<'_> {
     pub fn time_launches(
         &self,
         stop_rule: StopRule,
-        kernel: &ClKernel,
+        kernel: &Kernel,
         range: NdRange,
     ) -> Result<Measurement> {
         self.time_on_device(stop_rule, || {
@@ -183,5 +183,5 @@ fn time_event(enqueue: impl FnOnce() -> Result<CommandEvent>) -> Result<Option<N
     let command = enqueue()?;
     command.wait()?;
     let host = clock::now() - start;
-    Ok(command.timestamps()?.running_ns().filter(|&running| timer::fits_within(running, host)))
+    Ok(command.timestamps()?.running_ns().filter(|&running| fits_within(running, host)))
 }

@@ -1,13 +1,16 @@
 //! What it costs to start a kernel.
 
+use super::error::{Error, Result, expect_word};
 use super::fixture::{self, Fixture};
 use super::harness::{Harness, stopwatch};
-use super::job::{Job, Measurement};
-use super::{Error, Result, event_cost, expect_word, random_data, timer};
+use super::job::Job;
+use super::measurement::Measurement;
+use super::{event_cost, random_data};
 use crate::model::clock::{self, MILLISECOND};
 use crate::model::{Clock, EVENT_COST, Nanos, Timestamps, Unit};
-use crate::worker::driver::{Argument, ClQueue, DeviceArray, NdRange, QueueOrder};
-use crate::worker::samples::StopRule;
+use crate::worker::driver::{Argument, DeviceArray, NdRange, Queue, QueueOrder};
+use crate::worker::samples::{StopRule, fits_within};
+use crate::worker::trivial_kernel;
 
 /// Long enough that the one wait at the end of a batch hardly counts.
 const BATCH_TIME: Nanos = 4 * MILLISECOND;
@@ -97,11 +100,11 @@ fn phase(harness: &Harness, interval: fn(Timestamps) -> Option<Nanos>) -> Result
         let start = clock::now();
         let timestamps = queue.launch_with_event(empty, NdRange::ONE_ITEM, None)?.timestamps()?;
         let host = clock::now() - start;
-        Ok(interval(timestamps).filter(|&interval| timer::fits_within(interval, host)))
+        Ok(interval(timestamps).filter(|&interval| fits_within(interval, host)))
     })
 }
 
-fn out_of_order_queue(harness: &Harness) -> Result<ClQueue> {
+fn out_of_order_queue(harness: &Harness) -> Result<Queue> {
     if !harness.limits().has_out_of_order_queues {
         return Err(Error::Unsupported("out-of-order queues"));
     }
@@ -109,7 +112,7 @@ fn out_of_order_queue(harness: &Harness) -> Result<ClQueue> {
 }
 
 /// Calls `launch` `count` times, then waits once.
-fn batch(queue: &ClQueue, count: usize, mut launch: impl FnMut() -> Result<()>) -> Result<()> {
+fn batch(queue: &Queue, count: usize, mut launch: impl FnMut() -> Result<()>) -> Result<()> {
     (0..count).try_for_each(|_| launch())?;
     Ok(queue.finish()?)
 }
@@ -127,7 +130,7 @@ fn time_batches(
     Ok(harness.time_on_host(harness.single_rule(), || batch(count))?.with_amount(count))
 }
 
-fn batched(harness: &Harness, queue: &ClQueue) -> Result<Measurement> {
+fn batched(harness: &Harness, queue: &Queue) -> Result<Measurement> {
     let launch = || Ok(queue.launch(&harness.fixture.empty, NdRange::ONE_ITEM)?);
     time_batches(harness, |count| batch(queue, count, launch))
 }
@@ -138,7 +141,7 @@ fn batched_with_events(harness: &Harness) -> Result<Measurement> {
     time_batches(harness, |count| batch(queue, count, launch))
 }
 
-fn spin_batch(fixture: &Fixture, queue: &ClQueue, count: usize) -> Result<()> {
+fn spin_batch(fixture: &Fixture, queue: &Queue, count: usize) -> Result<()> {
     batch(queue, count, || Ok(queue.launch(&fixture.spin.kernel, NdRange::ONE_ITEM)?))
 }
 
@@ -153,7 +156,7 @@ fn trailing_kernel_cost(harness: &Harness) -> Result<Measurement> {
         let plain = stopwatch(|| spin_batch(fixture, &without, count))?;
         Ok(Some(stopwatch(|| spin_batch(fixture, &with, count))?.saturating_sub(plain)))
     })?;
-    fixture.spin.check(fixture, count, || spin_batch(fixture, &with, count))?;
+    fixture.spin.check(&fixture.queue, count, || spin_batch(fixture, &with, count))?;
     let note =
         fixture.has_trailing_kernel.then(|| "the workaround is on for the other rows".to_owned());
     Ok(measurement.with_amount(count).with_note(note))
@@ -162,7 +165,7 @@ fn trailing_kernel_cost(harness: &Harness) -> Result<Measurement> {
 fn chain(harness: &Harness, links: impl Fn(usize) -> Result<()>) -> Result<Measurement> {
     let (fixture, count) = (harness.fixture, BATCH_LAUNCHES.0);
     fixture.spin.bind(1)?;
-    fixture.spin.check(fixture, count, || links(count))?;
+    fixture.spin.check(&fixture.queue, count, || links(count))?;
     time_batches(harness, links)
 }
 
@@ -196,16 +199,15 @@ fn with_arguments(harness: &Harness, count: usize) -> Result<Measurement> {
     };
     let measurement = time_batches(harness, |launches| batch(queue, launches, launch))?;
     let sum = numbers.iter().fold(0_u32, |sum, &number| sum.wrapping_add(number));
-    expect_word(harness.fixture.word(&spin.state, 0)?, sum)?;
+    expect_word(harness.fixture.queue.word(&spin.state, 0)?, sum)?;
     Ok(measurement)
 }
 
 /// The launch is part of the sample because some drivers finish compiling only then.
 fn build(fixture: &Fixture, constant: u32) -> Result<()> {
-    let source =
-        format!("#define CONSTANT {constant}u\n{}", include_str!("../../../kernels/build.cl"));
-    let kernel = fixture::build(fixture.session(), &source)?.kernel("store_constant")?;
+    let source = trivial_kernel::source(constant);
+    let kernel = fixture::build(fixture.context(), &source, "")?.kernel("store_constant")?;
     kernel.bind(&[Argument::Array(&fixture.spin.state)])?;
     fixture.queue.launch(&kernel, NdRange::ONE_ITEM)?;
-    expect_word(fixture.word(&fixture.spin.state, 0)?, constant)
+    expect_word(fixture.queue.word(&fixture.spin.state, 0)?, constant)
 }

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::sync::LazyLock;
 use std::thread;
 
-use crate::worker::driver::{ClQueue, DeviceArray, Result};
+use crate::worker::driver::{DeviceArray, Queue, Result};
 
 /// Larger buffers repeat a block of this many words. Generating every word would take longer than
 /// the transfers being measured.
@@ -33,7 +33,7 @@ pub fn fill(words: &mut [u32]) {
 }
 
 /// Grows the array to at least `len` words.
-pub fn append(queue: &ClQueue, array: &mut DeviceArray, len: usize) -> Result<()> {
+pub fn append(queue: &Queue, array: &mut DeviceArray, len: usize) -> Result<()> {
     array.reserve(queue, len)?;
     while array.len() < len {
         array.extend(queue, &BLOCK[..BLOCK_WORDS.min(len - array.len())])?;

@@ -1,8 +1,8 @@
 //! Verifies a benchmark's output by comparing a few words with their expected values. Comparing
 //! whole buffers would take longer than the benchmark.
 
-use super::{Result, expect_word};
-use crate::worker::driver::{ClQueue, DeviceArray, SvmBuffer};
+use super::error::{Result, expect_word};
+use crate::worker::driver::{DeviceArray, Queue, Svm, WORD};
 
 /// Besides the first and the last word.
 const RANDOM_INDICES: usize = 6;
@@ -68,11 +68,11 @@ impl WordAccess for [u32] {
     }
 }
 
-pub struct OnDevice<'a>(pub &'a ClQueue, pub &'a DeviceArray<'a>);
+pub struct OnDevice<'a>(pub &'a Queue, pub &'a DeviceArray<'a>);
 
 impl WordAccess for OnDevice<'_> {
     fn word(&self, index: usize) -> Result<u32> {
-        Ok(self.0.fetch(self.1, index, 1)?[0])
+        Ok(self.0.word(self.1, index)?)
     }
 
     fn set_word(&mut self, index: usize, word: u32) -> Result<()> {
@@ -82,14 +82,16 @@ impl WordAccess for OnDevice<'_> {
     }
 }
 
-impl WordAccess for SvmBuffer<'_> {
+pub struct InSvm<'a>(pub &'a Queue, pub &'a Svm);
+
+impl WordAccess for InSvm<'_> {
     fn word(&self, index: usize) -> Result<u32> {
         let mut word = [0];
-        self.read(index, &mut word)?;
+        self.1.read(self.0, index * WORD, &mut word)?;
         Ok(word[0])
     }
 
     fn set_word(&mut self, index: usize, word: u32) -> Result<()> {
-        Ok(self.write(index, &[word])?)
+        Ok(self.1.write(self.0, index * WORD, &[word])?)
     }
 }

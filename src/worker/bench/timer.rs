@@ -1,11 +1,12 @@
 //! Checks a device's event timestamps against the host's clock, and detects simulators.
 
-use super::Result;
-use super::fixture::{MAX_ROUNDS, STEPS_PER_ROUND, SpinKernel};
+use super::error::Result;
+use super::spin::{MAX_ROUNDS, STEPS_PER_ROUND, SpinKernel};
 use crate::model::clock::{self, MICROSECOND, MILLISECOND};
 use crate::model::{Nanos, Timestamps};
 use crate::units;
-use crate::worker::driver::{ClQueue, NdRange};
+use crate::worker::driver::{NdRange, Queue};
+use crate::worker::samples::fits_within;
 
 /// Host load can disturb any launch, so the clocks need to agree in only one of this many.
 const ATTEMPTS: usize = 24;
@@ -26,7 +27,7 @@ pub struct TimerCheck {
 }
 
 /// Times ever longer kernels on both clocks, until the two agree.
-pub fn check(queue: &ClQueue, spin: &SpinKernel) -> Result<TimerCheck> {
+pub fn check(queue: &Queue, spin: &SpinKernel) -> Result<TimerCheck> {
     let launch = |rounds| -> Result<(Timestamps, Nanos)> {
         spin.bind(rounds)?;
         let start = clock::now();
@@ -80,11 +81,6 @@ fn validate(timestamps: Timestamps, host: Nanos, steps: f64) -> Result<Nanos, St
         return Ok(running);
     }
     Err(format!("it gave {} for a kernel of {}", units::duration(running), units::duration(host)))
-}
-
-/// Whether `interval` is within the host's wait, allowing for clock drift and timer resolution.
-pub fn fits_within(interval: Nanos, host: Nanos) -> bool {
-    interval <= host + host / 20 + 2 * MICROSECOND
 }
 
 #[cfg(test)]

@@ -1,12 +1,12 @@
 //! Finds the kernel variant, work-group size and amount of work that suit a device.
 
-use super::Result;
-use super::fixture::MAX_ROUNDS;
+use super::error::Result;
 use super::harness::Harness;
-use super::job::Measurement;
+use super::measurement::Measurement;
+use super::spin::MAX_ROUNDS;
 use crate::model::Nanos;
 use crate::model::clock::MILLISECOND;
-use crate::worker::driver::{ClKernel, NdRange};
+use crate::worker::driver::{Kernel, NdRange};
 use crate::worker::samples::StopRule;
 
 /// How long to measure a variant: briefly in a trial, and longer for the winner.
@@ -80,7 +80,7 @@ impl LaunchSize {
     /// Adds work-groups up to `most` of them, and then rounds, until a launch takes about `time`.
     pub fn calibrate(
         harness: &Harness,
-        kernel: &ClKernel,
+        kernel: &Kernel,
         most: NdRange,
         time: Nanos,
         bind: impl Fn(u32) -> Result<()>,
@@ -101,7 +101,7 @@ impl LaunchSize {
 }
 
 /// As many groups as `items` fill, of the size nearest `group_size` that the kernel allows.
-pub fn range(kernel: &ClKernel, items: usize, group_size: usize) -> NdRange {
+pub fn range(kernel: &Kernel, items: usize, group_size: usize) -> NdRange {
     let group_size = kernel.group_size(group_size.min(items));
     NdRange { groups: items / group_size, group_size }
 }

@@ -1,48 +1,19 @@
 //! A growable array of 32-bit words in device memory.
 
-use std::ptr;
+use std::{ptr, slice};
 
-use cl3::memory::CL_MEM_READ_WRITE;
-use cl3::types::{cl_mem, cl_mem_flags};
+use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION, CL_MEM_READ_WRITE};
+use cl3::types::cl_mem;
 
-use super::{ClQueue, ClSession, Error, Result};
-use crate::model::{BufferKind, ProgramEvent, clock};
+use super::buffer::MemObject;
+use super::context::Context;
+use super::error::{Error, Result, check_range};
+use super::queue::{CommandEvent, Queue};
+use super::transfer::Completion;
+use crate::model::{ProgramEvent, TransferKind};
 
 /// Bytes in an element.
 pub const WORD: usize = size_of::<u32>();
-
-/// A memory object, released when dropped.
-pub(super) struct MemObject {
-    session: ClSession,
-    pub raw: cl_mem,
-    pub id: u64,
-}
-
-impl MemObject {
-    pub fn buffer(
-        session: &ClSession,
-        flags: cl_mem_flags,
-        bytes: usize,
-        label: &str,
-    ) -> Result<Self> {
-        let raw = create!(clCreateBuffer(session.0.handle, flags, bytes, ptr::null_mut()))?;
-        let id = session.event_log().created(BufferKind::Buffer, flags, bytes, label);
-        Ok(Self::adopt(session, raw, id))
-    }
-
-    pub fn adopt(session: &ClSession, raw: cl_mem, id: u64) -> Self {
-        Self { session: session.clone(), raw, id }
-    }
-}
-
-impl Drop for MemObject {
-    fn drop(&mut self) {
-        release!(clReleaseMemObject(self.raw));
-        self.session
-            .event_log()
-            .push(ProgramEvent::BufferReleased { id: self.id, at: clock::now() });
-    }
-}
 
 enum ArrayStorage<'owner> {
     /// OpenCL has no buffer of size zero.
@@ -67,10 +38,11 @@ impl DeviceArray<'static> {
 
     /// An array of `len` undefined words that never moves to a larger buffer. Drivers may leave the
     /// real allocation, and its failure, to the first use.
-    pub fn fixed(session: &ClSession, label: &'static str, len: usize) -> Result<Self> {
+    pub fn fixed(context: &Context, label: &'static str, len: usize) -> Result<Self> {
+        let bytes = len.saturating_mul(WORD);
         let storage = match len {
             0 => ArrayStorage::Nothing,
-            _ => ArrayStorage::Owned(allocate(session, len, label)?),
+            _ => ArrayStorage::Owned(MemObject::buffer(context, CL_MEM_READ_WRITE, bytes, label)?),
         };
         Ok(Self { storage, label, len, capacity: len, can_grow: false })
     }
@@ -90,16 +62,16 @@ impl DeviceArray<'_> {
 
     /// Makes room for `wanted` words in all, at least doubling the capacity if it must grow. After
     /// a failure the array is as it was.
-    pub fn reserve(&mut self, queue: &ClQueue, wanted: usize) -> Result<()> {
+    pub fn reserve(&mut self, queue: &Queue, wanted: usize) -> Result<()> {
         if wanted <= self.capacity {
             return Ok(());
         }
         if !self.can_grow {
             return Err(Error::FixedCapacity { wanted, capacity: self.capacity });
         }
-        let largest = queue.session.limits().max_allocation / WORD;
+        let largest = queue.context().limits().max_allocation / WORD;
         let capacity = self.capacity.saturating_mul(2).min(largest).max(wanted);
-        let grown = DeviceArray::fixed(&queue.session, self.label, capacity)?;
+        let grown = DeviceArray::fixed(queue.context(), self.label, capacity)?;
         // Memory may run out only at first use, so the old buffer stays until the new one was used.
         match self.len {
             0 => queue.write(&grown, 0, &[0])?,
@@ -111,7 +83,7 @@ impl DeviceArray<'_> {
     }
 
     /// New words are undefined.
-    pub fn resize(&mut self, queue: &ClQueue, len: usize) -> Result<()> {
+    pub fn resize(&mut self, queue: &Queue, len: usize) -> Result<()> {
         self.reserve(queue, len)?;
         if len != self.len {
             self.set_len(len);
@@ -120,7 +92,7 @@ impl DeviceArray<'_> {
     }
 
     /// After a failure the array holds what it held before.
-    pub fn extend(&mut self, queue: &ClQueue, words: &[u32]) -> Result<()> {
+    pub fn extend(&mut self, queue: &Queue, words: &[u32]) -> Result<()> {
         let start = self.len;
         self.resize(queue, start + words.len())?;
         queue.write(self, start, words).inspect_err(|_| self.set_len(start))
@@ -128,9 +100,9 @@ impl DeviceArray<'_> {
 
     fn set_len(&mut self, len: usize) {
         self.len = len;
-        if let ArrayStorage::Owned(MemObject { session, id, .. }) = &self.storage {
+        if let ArrayStorage::Owned(MemObject { context, id, .. }) = &self.storage {
             let size_bytes = (len * WORD) as u64;
-            session.event_log().push(ProgramEvent::BufferResized { id: *id, size_bytes });
+            context.log(|log| log.push(ProgramEvent::BufferResized { id: *id, size_bytes }));
         }
     }
 
@@ -149,132 +121,130 @@ impl DeviceArray<'_> {
 
     /// The buffer that holds these words, or `None` if there are none to move.
     pub(super) fn check(&self, start: usize, count: usize) -> Result<Option<&MemObject>> {
-        if start.checked_add(count).is_none_or(|end| end > self.len) {
-            return Err(Error::OutOfRange { start, count, len: self.len });
-        }
+        check_range(start, count, self.len)?;
         Ok(self.mem_object().filter(|_| count > 0))
     }
 }
 
-fn allocate(session: &ClSession, words: usize, label: &str) -> Result<MemObject> {
-    MemObject::buffer(session, CL_MEM_READ_WRITE, words.saturating_mul(WORD), label)
+/// What the host does with mapped memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MapAccess {
+    Read,
+    /// Every word is replaced, so the driver need not fetch the old ones.
+    Overwrite,
+}
+
+/// Commands that move an array's words. Ranges are checked, and moving nothing calls no driver.
+impl Queue {
+    /// May return as soon as `words` can be reused, before the device has them.
+    pub fn write(&self, array: &DeviceArray, start: usize, words: &[u32]) -> Result<()> {
+        self.enqueue_write(array, start, words, Completion::Return)
+    }
+
+    pub fn read(&self, array: &DeviceArray, start: usize, words: &mut [u32]) -> Result<()> {
+        self.enqueue_read(array, start, words, Completion::Return)
+    }
+
+    pub fn write_with_event(&self, array: &DeviceArray, words: &[u32]) -> Result<CommandEvent> {
+        let mut command = self.transfer_event(TransferKind::Write, size_of_val(words));
+        self.enqueue_write(array, 0, words, Completion::Event(&mut command))?;
+        Ok(command)
+    }
+
+    pub fn read_with_event(&self, array: &DeviceArray, words: &mut [u32]) -> Result<CommandEvent> {
+        let mut command = self.transfer_event(TransferKind::Read, size_of_val(words));
+        self.enqueue_read(array, 0, words, Completion::Event(&mut command))?;
+        Ok(command)
+    }
+
+    pub fn word(&self, array: &DeviceArray, index: usize) -> Result<u32> {
+        Ok(self.fetch(array, index, 1)?[0])
+    }
+
+    pub fn fetch(&self, array: &DeviceArray, start: usize, count: usize) -> Result<Vec<u32>> {
+        array.check(start, count)?;
+        let mut words = vec![0; count];
+        self.read(array, start, &mut words)?;
+        Ok(words)
+    }
+
+    /// Writes on this queue while `other` reads, and waits for both.
+    pub fn exchange(
+        &self,
+        other: &Queue,
+        (written, outgoing): (&DeviceArray, &[u32]),
+        (read, incoming): (&DeviceArray, &mut [u32]),
+    ) -> Result<()> {
+        let started = self
+            .enqueue_write(written, 0, outgoing, Completion::Later)
+            .and_then(|()| self.flush())
+            .and_then(|()| other.enqueue_read(read, 0, incoming, Completion::Later));
+        // Whatever failed, the driver must be done with both slices before they are given back.
+        started.and(other.finish()).and(self.finish())
+    }
+
+    /// Copies all of `from` to the start of `to`.
+    pub fn copy(&self, from: &DeviceArray, to: &DeviceArray) -> Result<CommandEvent> {
+        let bytes = from.len * WORD;
+        let mut command = self.transfer_event(TransferKind::Copy, bytes);
+        if let Some((from, to)) = from.check(0, from.len)?.zip(to.check(0, from.len)?) {
+            to.copy_from(self, from, 0..bytes, Some(&mut command))?;
+        }
+        Ok(command)
+    }
+
+    /// Needs OpenCL 1.2.
+    pub fn fill(&self, array: &DeviceArray, word: u32) -> Result<CommandEvent> {
+        match array.check(0, array.len)? {
+            Some(buffer) => buffer.fill(self, &word.to_ne_bytes(), array.len * WORD),
+            None => Ok(self.transfer_event(TransferKind::Fill, 0)),
+        }
+    }
+
+    /// Maps the array, passes its words to `visit`, unmaps it and waits for that.
+    pub fn with_mapped(
+        &self,
+        array: &DeviceArray,
+        access: MapAccess,
+        visit: impl FnOnce(&mut [u32]),
+    ) -> Result<()> {
+        let Some(buffer) = array.check(0, array.len)? else {
+            visit(&mut []);
+            return Ok(());
+        };
+        let flags = match access {
+            MapAccess::Read => CL_MAP_READ,
+            MapAccess::Overwrite if self.context().limits().version < (1, 2) => CL_MAP_WRITE,
+            MapAccess::Overwrite => CL_MAP_WRITE_INVALIDATE_REGION,
+        };
+        let words = buffer.map(self, flags, array.len * WORD)?;
+        // SAFETY: the driver mapped this many words, which stay until the unmap below.
+        visit(unsafe { slice::from_raw_parts_mut(words.cast(), array.len) });
+        buffer.unmap(self, words, array.len * WORD)
+    }
+
+    fn enqueue_write(
+        &self,
+        to: &DeviceArray,
+        at: usize,
+        words: &[u32],
+        end: Completion,
+    ) -> Result<()> {
+        let buffer = to.check(at, words.len())?;
+        buffer.map_or(Ok(()), |buffer| buffer.enqueue_write(self, at * WORD, words, end))
+    }
+
+    fn enqueue_read(
+        &self,
+        from: &DeviceArray,
+        at: usize,
+        words: &mut [u32],
+        end: Completion,
+    ) -> Result<()> {
+        let buffer = from.check(at, words.len())?;
+        buffer.map_or(Ok(()), |buffer| buffer.enqueue_read(self, at * WORD, words, end))
+    }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::super::testing::pocl;
-    use super::super::{Argument, ClProgram, NdRange, QueueOrder};
-    use super::*;
-
-    fn queue(session: &ClSession) -> ClQueue {
-        ClQueue::new(session, QueueOrder::InOrder, None).unwrap()
-    }
-
-    fn contents(queue: &ClQueue, array: &DeviceArray) -> Vec<u32> {
-        queue.fetch(array, 0, array.len()).unwrap()
-    }
-
-    #[test]
-    fn an_empty_array_is_never_created_moved_or_released() {
-        let (session, events) = pocl();
-        let queue = queue(&session);
-        let mut growable = DeviceArray::new("growable");
-        let fixed = DeviceArray::fixed(&session, "fixed", 0).unwrap();
-        growable.extend(&queue, &[]).unwrap();
-        queue.copy(&growable, &fixed).unwrap().wait().unwrap();
-        queue.fill(&fixed, 7).unwrap().wait().unwrap();
-        assert_eq!(contents(&queue, &fixed.borrow(0).unwrap()), [0; 0]);
-        drop((growable, fixed));
-        assert_eq!(events(), []);
-    }
-
-    #[test]
-    fn a_kernel_sees_an_empty_array_as_null() {
-        let (session, _) = pocl();
-        let queue = queue(&session);
-        let source =
-            "kernel void is_null(global uint *out, global uint *in) { *out = in ? 1 : 2; }";
-        let program = ClProgram::new(&session, source.into()).unwrap().build().unwrap();
-        let kernel = program.kernel("is_null").unwrap();
-        let out = DeviceArray::fixed(&session, "out", 1).unwrap();
-        kernel.bind(&[Argument::Array(&out), Argument::Array(&DeviceArray::new("in"))]).unwrap();
-        queue.launch(&kernel, NdRange::ONE_ITEM).unwrap();
-        assert_eq!(contents(&queue, &out), [2]);
-    }
-
-    #[test]
-    fn it_grows_like_a_vec_and_releases_all_that_it_created() {
-        let (session, events) = pocl();
-        let queue = queue(&session);
-        let mut random = fastrand::Rng::with_seed(5);
-        let (mut array, mut model) = (DeviceArray::new("grown"), Vec::new());
-        for _ in 0..200 {
-            let capacity = array.capacity;
-            if random.u8(..10) == 0 {
-                model.truncate(random.usize(..=model.len()));
-                array.resize(&queue, model.len()).unwrap();
-            } else {
-                let words: Vec<_> = (0..random.usize(..40)).map(|_| random.u32(..)).collect();
-                array.extend(&queue, &words).unwrap();
-                model.extend(words);
-            }
-            let needed =
-                if model.len() > capacity { model.len().max(2 * capacity) } else { capacity };
-            assert_eq!(array.capacity, needed);
-            assert_eq!(contents(&queue, &array), model);
-        }
-        drop(array);
-        let (mut created, mut released) = (Vec::new(), Vec::new());
-        for event in events() {
-            match event {
-                ProgramEvent::BufferCreated(buffer) => created.push(buffer.id),
-                ProgramEvent::BufferReleased { id, .. } => released.push(id),
-                _ => {}
-            }
-        }
-        assert!(created.len() > 2);
-        assert_eq!(created, released);
-    }
-
-    #[test]
-    fn fixed_and_borrowed_arrays_refuse_to_grow_and_a_borrower_releases_nothing() {
-        let (session, events) = pocl();
-        let queue = queue(&session);
-        let mut fixed = DeviceArray::fixed(&session, "fixed", 3).unwrap();
-        fixed.resize(&queue, 0).unwrap();
-        fixed.extend(&queue, &[1, 2, 3]).unwrap();
-        assert!(matches!(fixed.extend(&queue, &[4]), Err(Error::FixedCapacity { .. })));
-
-        let mut borrowed = fixed.borrow(2).unwrap();
-        queue.fill(&borrowed, 9).unwrap().wait().unwrap();
-        assert!(matches!(borrowed.resize(&queue, 3), Err(Error::FixedCapacity { .. })));
-        drop(borrowed);
-        assert_eq!(contents(&queue, &fixed), [9, 9, 3]);
-        assert!(!events().iter().any(|event| matches!(event, ProgramEvent::BufferReleased { .. })));
-    }
-
-    #[test]
-    fn ranges_are_checked_against_the_size_and_not_the_capacity() {
-        let (session, _) = pocl();
-        let queue = queue(&session);
-        let mut array = DeviceArray::new("short");
-        array.reserve(&queue, 100).unwrap();
-        array.extend(&queue, &[1, 2]).unwrap();
-        for start in [1, 3, usize::MAX] {
-            assert!(matches!(queue.write(&array, start, &[0, 0]), Err(Error::OutOfRange { .. })));
-            assert!(matches!(queue.fetch(&array, start, 2), Err(Error::OutOfRange { .. })));
-        }
-        assert!(array.borrow(3).is_err());
-        assert!(queue.copy(&array, &array.borrow(1).unwrap()).is_err());
-    }
-
-    #[test]
-    fn a_refused_allocation_leaves_the_contents() {
-        let (session, _) = pocl();
-        let queue = queue(&session);
-        let mut array = DeviceArray::new("kept");
-        array.extend(&queue, &[1, 2, 3]).unwrap();
-        assert!(matches!(array.resize(&queue, usize::MAX / 2), Err(Error::Driver(_))));
-        assert_eq!(contents(&queue, &array), [1, 2, 3]);
-    }
-}
+mod tests;

@@ -1,4 +1,4 @@
-//! Buffers a session's events, so that sending them does not disturb a measurement.
+//! Buffers a context's events, so that sending them does not disturb a measurement.
 
 use crate::model::{
     Buffer, BufferKind, Build, DeviceId, Event, EventSink, KernelId, KernelResources, MemoryFlags,
@@ -56,6 +56,10 @@ impl EventLog {
             ..Buffer::default()
         }));
         self.buffers
+    }
+
+    pub fn released(&mut self, id: u64) {
+        self.push(ProgramEvent::BufferReleased { id, at: clock::now() });
     }
 
     pub fn moved(&mut self, buffer: u64, bytes_in: usize, bytes_out: usize) {

@@ -6,8 +6,10 @@ use std::slice;
 use cl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE};
 use memmap2::{Advice, MmapMut};
 
-use super::array::MemObject;
-use super::{ClQueue, Error, Result, WORD};
+use super::array::WORD;
+use super::buffer::MemObject;
+use super::error::{Error, Result};
+use super::queue::Queue;
 
 const PAGE: usize = 4096;
 
@@ -40,7 +42,7 @@ impl DerefMut for PageableMemory {
 /// Memory that the device can reach directly. OpenCL's way to get it is to map a buffer that was
 /// made with `CL_MEM_ALLOC_HOST_PTR`, and to use the pointer in transfers to other buffers.
 pub struct PinnedMemory<'queue> {
-    queue: &'queue ClQueue,
+    queue: &'queue Queue,
     buffer: MemObject,
     words: *mut u32,
     len: usize,
@@ -51,9 +53,10 @@ pub struct PinnedMemory<'queue> {
 
 impl<'queue> PinnedMemory<'queue> {
     /// It starts on a page boundary, if the driver allows a buffer with room for that.
-    pub fn new(queue: &'queue ClQueue, len: usize) -> Result<Self> {
+    pub fn new(queue: &'queue Queue, len: usize) -> Result<Self> {
         let (exact, padded) = (Self::map(queue, len)?, len + PAGE / WORD);
-        if exact.words.addr() % PAGE == 0 || padded * WORD > queue.session.limits().max_allocation {
+        if exact.words.addr() % PAGE == 0 || padded * WORD > queue.context().limits().max_allocation
+        {
             return Ok(exact);
         }
         drop(exact);
@@ -62,10 +65,10 @@ impl<'queue> PinnedMemory<'queue> {
         Ok(memory)
     }
 
-    fn map(queue: &'queue ClQueue, len: usize) -> Result<Self> {
+    fn map(queue: &'queue Queue, len: usize) -> Result<Self> {
         let flags = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
-        let buffer = MemObject::buffer(&queue.session, flags, len * WORD, "pinned host memory")?;
-        let words = queue.map(&buffer, CL_MAP_READ | CL_MAP_WRITE, len)?;
+        let buffer = MemObject::buffer(queue.context(), flags, len * WORD, "pinned host memory")?;
+        let words = buffer.map(queue, CL_MAP_READ | CL_MAP_WRITE, len * WORD)?.cast();
         Ok(Self { queue, buffer, words, len, skipped: 0, usable: len })
     }
 }
@@ -91,6 +94,6 @@ impl DerefMut for PinnedMemory<'_> {
 impl Drop for PinnedMemory<'_> {
     fn drop(&mut self) {
         // The release that follows frees the memory even if this fails.
-        let _ = self.queue.unmap(&self.buffer, self.words, self.len);
+        let _ = self.buffer.unmap(self.queue, self.words.cast(), self.len * WORD);
     }
 }

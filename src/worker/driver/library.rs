@@ -8,6 +8,7 @@ use cl3::types::cl_platform_id;
 
 use super::{call, query};
 use crate::model::text;
+use crate::opencl::error::Error;
 use crate::protocol::{Inspection, PlatformIdentity};
 
 type GetPlatformIds = unsafe extern "C" fn(u32, *mut cl_platform_id, *mut u32) -> i32;
@@ -68,7 +69,7 @@ fn list_platforms(name: &'static str, function: GetPlatformIds) -> Vec<cl_platfo
         // SAFETY: `list` has room for `count` handles, and either pointer may be null.
         match call::announced(name, || unsafe { function(count, list, count_out) }) {
             0 => Ok(()),
-            code => Err(code),
+            code => Err(Error { call: name, code }),
         }
     });
     listed.unwrap_or_default().handles

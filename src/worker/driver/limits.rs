@@ -1,10 +1,11 @@
-//! What a device can do, as far as the benchmarks need to know.
+//! What a device can do, as far as a worker needs to know.
 
 use cl3::device as cl;
 use cl3::types::cl_device_id;
 
-use super::call;
+use super::query;
 use crate::model::{Device, DeviceType, text};
+use crate::opencl::properties::parse_version;
 
 #[derive(Debug, Clone)]
 pub struct Limits {
@@ -21,6 +22,8 @@ pub struct Limits {
     pub max_image: Option<[usize; 2]>,
     pub has_out_of_order_queues: bool,
     pub has_svm: bool,
+    /// SPIR-V came with OpenCL 2.1, and is optional in 3.0.
+    pub takes_spirv: bool,
     /// 32-bit lanes in the device's vector registers.
     pub lanes: usize,
     /// NVIDIA's major and minor number.
@@ -30,16 +33,13 @@ pub struct Limits {
 
 impl Limits {
     pub fn query(handle: cl_device_id, device: &Device) -> Self {
-        let bytes = |query| {
-            call::checked("clGetDeviceInfo", || cl::get_device_data(handle, query))
-                .unwrap_or_default()
-        };
+        let bytes = |query| query::device_info(handle, query).unwrap_or_default().bytes;
         let number = |query| match bytes(query) {
             four if four.len() == 4 => bytemuck::pod_read_unaligned::<u32>(&four) as usize,
             eight if eight.len() == 8 => bytemuck::pod_read_unaligned::<u64>(&eight) as usize,
             _ => 0,
         };
-        let version = version(&text::from_c(&bytes(cl::CL_DEVICE_VERSION))).unwrap_or((1, 0));
+        let version = parse_version(&text::from_c(&bytes(cl::CL_DEVICE_VERSION))).unwrap_or((1, 0));
         let queues = number(cl::CL_DEVICE_QUEUE_ON_HOST_PROPERTIES) as u64;
         let first_dimension = bytes(cl::CL_DEVICE_MAX_WORK_ITEM_SIZES)
             .first_chunk()
@@ -60,6 +60,8 @@ impl Limits {
                 & cl3::command_queue::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
                 != 0,
             has_svm: version >= (2, 0) && number(cl::CL_DEVICE_SVM_CAPABILITIES) != 0,
+            takes_spirv: version >= (2, 1)
+                && text::from_c(&bytes(cl::CL_DEVICE_IL_VERSION)).contains("SPIR-V"),
             lanes: number(cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT).clamp(1, 16).next_power_of_two(),
             compute_capability: None,
             extensions: text::from_c(&bytes(cl::CL_DEVICE_EXTENSIONS)),
@@ -74,10 +76,4 @@ impl Limits {
     pub fn has(&self, extension: &str) -> bool {
         self.extensions.split_whitespace().any(|name| name == extension)
     }
-}
-
-/// From `OpenCL 1.2 vendor text`.
-fn version(text: &str) -> Option<(u32, u32)> {
-    let (major, minor) = text.split_whitespace().nth(1)?.split_once('.')?;
-    Some((major.parse().ok()?, minor.parse().ok()?))
 }

@@ -1,95 +1,100 @@
-//! Programs. Some drivers crash when asked for the kernels of a program that was never built, so
-//! only a `Program<Built>` has the method that asks.
+//! Programs. Some drivers crash when asked for the kernels of a program that was never built, so a
+//! `Program` exists only once its build has succeeded.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::ptr;
 
-use cl3::program::{CL_PROGRAM_BUILD_LOG, get_program_build_data};
+use cl3::program::{self as cl, CL_PROGRAM_BINARIES, CL_PROGRAM_BUILD_LOG};
 use cl3::types::cl_program;
 
-use super::call::checked;
-use super::{ClKernel, ClSession, Error, Result};
+use super::call::announced;
+use super::context::Context;
+use super::error::{Error, Result};
+use super::kernel::Kernel;
+use crate::capture::CodeKind;
 use crate::model::{Build, clock, text};
 use crate::wire::build_log;
 
-/// The most of a build log that is kept.
+/// The most of a build log that goes into an event.
 const LOG_BYTES: usize = 1 << 16;
 
-pub struct Unbuilt {
-    source: String,
-    options: &'static CStr,
-}
-
-/// The state of a program whose build succeeded.
-pub struct Built {
-    id: u64,
-}
-
-pub struct ClProgram<State> {
-    handle: Handle,
-    state: State,
-}
-
-struct Handle {
-    session: ClSession,
+pub struct Program {
+    pub context: Context,
     raw: cl_program,
+    /// In the event log.
+    build_id: u64,
+    /// What the compiler printed.
+    pub log: String,
 }
 
-impl ClProgram<Unbuilt> {
-    pub fn new(session: &ClSession, source: String) -> Result<Self> {
-        let (mut text, length) = (source.as_ptr().cast(), source.len());
-        let raw = create!(clCreateProgramWithSource(session.0.handle, 1, &raw mut text, &length))?;
-        let state = Unbuilt { source, options: c"" };
-        Ok(Self { handle: Handle { session: session.clone(), raw }, state })
+impl Program {
+    pub fn from_source(context: &Context, source: &str, options: &str) -> Result<Self> {
+        Self::build(context, CodeKind::Source, source.as_bytes(), options)
     }
 
-    pub fn with_options(mut self, options: &'static CStr) -> Self {
-        self.state.options = options;
-        self
-    }
-
-    pub fn build(self) -> Result<ClProgram<Built>> {
-        let Self { handle, state: Unbuilt { source, options } } = self;
-        let (device, start) = (handle.session.0.device, clock::now());
+    /// Fails with `Error::Call` if the driver refuses the code, and `Error::Build` if its compiler does.
+    pub fn build(context: &Context, kind: CodeKind, code: &[u8], options: &str) -> Result<Self> {
+        let (device, raw) = (context.device(), create(context, kind, code)?);
+        let mut program = Self { context: context.clone(), raw, build_id: 0, log: String::new() };
+        let (c_options, start) = (c_string(options), clock::now());
         let outcome =
-            call!(clBuildProgram(handle.raw, 1, &device, options.as_ptr(), None, ptr::null_mut()));
+            call!(clBuildProgram(raw, 1, &device, c_options.as_ptr(), None, ptr::null_mut()));
         let duration_ns = clock::now() - start;
-        let log = handle.log();
-        let first_error = log.lines().find(|line| line.contains("error")).map(text::line);
-        let id = handle.session.event_log().built(Build {
-            succeeded: outcome.is_ok(),
-            duration_ns,
-            options: options.to_string_lossy().into_owned(),
-            log,
-            source: Some(source.into()),
-            ..Build::default()
+        let ask = || cl::get_program_build_data(raw, device, CL_PROGRAM_BUILD_LOG);
+        let log = text::from_c(&announced("clGetProgramBuildInfo", ask).unwrap_or_default());
+        program.build_id = context.log(|events| {
+            events.built(Build {
+                succeeded: outcome.is_ok(),
+                duration_ns,
+                options: options.to_owned(),
+                log: text::lines(
+                    text::from_c(build_log::excerpt(log.as_bytes(), LOG_BYTES)).trim(),
+                ),
+                source: (kind == CodeKind::Source).then(|| text::from_c(code).into()),
+                ..Build::default()
+            })
         });
-        match outcome {
-            Ok(()) => Ok(ClProgram { handle, state: Built { id } }),
-            Err(error) => Err(first_error.map_or(error.into(), Error::Build)),
+        if let Err(call) = outcome {
+            return Err(Error::Build { call, log });
         }
+        program.log = log;
+        Ok(program)
+    }
+
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let c_name = c_string(name);
+        let raw = create!(clCreateKernel(self.raw, c_name.as_ptr()))?;
+        Ok(Kernel::adopt(&self.context, raw, name, self.build_id))
+    }
+
+    /// The device's code, which `build` takes as `CodeKind::Binary`.
+    pub fn binary(&self) -> Option<Vec<u8>> {
+        let ask = || cl::get_program_info(self.raw, CL_PROGRAM_BINARIES);
+        announced("clGetProgramInfo", ask).ok()?.to_vec_vec_uchar().pop()
     }
 }
 
-impl ClProgram<Built> {
-    pub fn kernel(&self, name: &str) -> Result<ClKernel> {
-        let c_name = CString::new(name).expect("kernel names are identifiers");
-        let raw = create!(clCreateKernel(self.handle.raw, c_name.as_ptr()))?;
-        Ok(ClKernel::adopt(&self.handle.session, raw, name, self.state.id))
-    }
+fn create(context: &Context, kind: CodeKind, code: &[u8]) -> Result<cl_program> {
+    let (raw, device, start, length) = (context.raw(), context.device(), code.as_ptr(), code.len());
+    Ok(match kind {
+        CodeKind::Source => {
+            // A length of 0 tells the driver to look for a NUL.
+            let source = format!("{}\0", String::from_utf8_lossy(code));
+            let (start, length) = (source.as_ptr().cast(), source.len() - 1);
+            create!(clCreateProgramWithSource(raw, 1, &start, &length))
+        }
+        CodeKind::Il => create!(clCreateProgramWithIL(raw, start.cast(), length)),
+        CodeKind::Binary => {
+            create!(clCreateProgramWithBinary(raw, 1, &device, &length, &start, ptr::null_mut()))
+        }
+    }?)
 }
 
-impl Handle {
-    /// Empty if the driver has none.
-    fn log(&self) -> String {
-        let whole = checked("clGetProgramBuildInfo", || {
-            get_program_build_data(self.raw, self.session.0.device, CL_PROGRAM_BUILD_LOG)
-        });
-        text::lines(text::from_c(build_log::excerpt(&whole.unwrap_or_default(), LOG_BYTES)).trim())
-    }
+fn c_string(text: &str) -> CString {
+    CString::new(text::from_c(text.as_bytes())).expect("it was cut at its first NUL")
 }
 
-impl Drop for Handle {
+impl Drop for Program {
     fn drop(&mut self) {
         release!(clReleaseProgram(self.raw));
     }
@@ -101,21 +106,29 @@ mod tests {
     use super::*;
     use crate::model::ProgramEvent;
 
+    const BROKEN: &str = "kernel void broken() { nonsense; }";
+
     #[test]
     fn a_failed_build_gives_the_compilers_complaint_and_no_program() {
-        let (session, events) = pocl();
-        let unbuilt =
-            ClProgram::new(&session, "kernel void broken() { nonsense; }".into()).unwrap();
-        let error = unbuilt.build().err().unwrap().to_string();
+        let (context, events) = pocl();
+        let error = Program::from_source(&context, BROKEN, "").err().unwrap().to_string();
         assert!(error.contains("nonsense"), "{error}");
         assert!(matches!(&events()[..], [ProgramEvent::Built(build)] if !build.succeeded));
     }
 
     #[test]
     fn an_error_is_found_after_more_warnings_than_are_kept() {
-        let warnings = format!("#warning {:x<300}\n", "").repeat(1000);
-        let source = format!("{warnings}kernel void broken() {{ nonsense; }}");
-        let error = ClProgram::new(&pocl().0, source).unwrap().build().err().unwrap().to_string();
+        let source = format!("#warning {:x<300}\n", "").repeat(1000) + BROKEN;
+        let error = Program::from_source(&pocl().0, &source, "").err().unwrap().to_string();
         assert!(error.contains("nonsense"), "{error}");
+    }
+
+    #[test]
+    fn a_programs_binary_builds_again() {
+        let (context, _) = pocl();
+        let program =
+            Program::from_source(&context, "kernel void two(int a, int b) {}", "").unwrap();
+        let again = Program::build(&context, CodeKind::Binary, &program.binary().unwrap(), "");
+        assert_eq!(again.unwrap().kernel("two").unwrap().parameter_count().unwrap(), 2);
     }
 }

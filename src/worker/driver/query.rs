@@ -4,14 +4,10 @@
 use std::ffi::c_void;
 use std::{io, ptr};
 
-use cl3::error_codes::{
-    CL_DEVICE_NOT_FOUND, CL_OUT_OF_HOST_MEMORY, CL_PLATFORM_NOT_FOUND_KHR, CL_SUCCESS,
-    DLOPEN_FUNCTION_NOT_AVAILABLE, DLOPEN_RUNTIME_LOAD_FAILED,
-};
+use cl3::error_codes::{CL_DEVICE_NOT_FOUND, CL_OUT_OF_HOST_MEMORY, CL_PLATFORM_NOT_FOUND_KHR};
 use cl3::types::{cl_device_id, cl_platform_id};
 use memmap2::MmapMut;
 
-use super::call;
 use crate::opencl::error::Error;
 use crate::protocol::{InfoValue, MAX_HANDLES};
 
@@ -42,16 +38,19 @@ fn map_with_guard_page(size: usize) -> io::Result<MmapMut> {
 
 /// Lets `write` fill `size` bytes, and notices if it goes further.
 fn guarded(
+    call: &'static str,
     size: usize,
-    write: impl FnOnce(*mut c_void) -> Result<(), i32>,
-) -> Result<InfoValue, i32> {
+    write: impl FnOnce(*mut c_void) -> Result<(), Error>,
+) -> Result<InfoValue, Error> {
     static UNTOUCHED: [u8; RED_ZONE_BYTES] = [CANARY; RED_ZONE_BYTES];
     if size == 0 {
         return Ok(InfoValue::default());
     }
     let fits = size <= MAX_INFO_BYTES;
-    let mut map =
-        fits.then(|| map_with_guard_page(size).ok()).flatten().ok_or(CL_OUT_OF_HOST_MEMORY)?;
+    let mut map = fits
+        .then(|| map_with_guard_page(size).ok())
+        .flatten()
+        .ok_or(Error { call, code: CL_OUT_OF_HOST_MEMORY })?;
     map[size..][..RED_ZONE_BYTES].copy_from_slice(&UNTOUCHED);
     write(map.as_mut_ptr().cast())?;
     let red_zone = &map[size..][..RED_ZONE_BYTES];
@@ -62,52 +61,38 @@ fn guarded(
     })
 }
 
-/// Makes a call through the loader. `None` from it stands for a function that the loader lacks.
-fn through_loader(
-    name: &'static str,
-    call: impl FnOnce(&cl3::OpenClRuntime) -> Option<i32>,
-) -> Result<(), i32> {
-    let loader = cl3::load_library().as_ref().map_err(|_| DLOPEN_RUNTIME_LOAD_FAILED)?;
-    match call::announced(name, || call(loader)) {
-        Some(CL_SUCCESS) => Ok(()),
-        status => Err(status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE)),
-    }
-}
-
 /// Asks for an answer's size, and then for the answer.
-fn info(
+pub(super) fn info(
     call: &'static str,
-    get: impl Fn(&cl3::OpenClRuntime, usize, *mut c_void, *mut usize) -> Option<i32>,
+    get: impl Fn(usize, *mut c_void, *mut usize) -> Result<(), Error>,
 ) -> Result<InfoValue, Error> {
-    let get = |size, value, size_out| through_loader(call, |cl| get(cl, size, value, size_out));
     let mut size = 0;
-    get(0, ptr::null_mut(), &raw mut size)
-        .and_then(|()| guarded(size, |value| get(size, value, ptr::null_mut())))
-        .map_err(|code| Error { call, code })
+    get(0, ptr::null_mut(), &raw mut size)?;
+    guarded(call, size, |value| get(size, value, ptr::null_mut()))
 }
 
 pub fn platform_info(platform: cl_platform_id, query: u32) -> Result<InfoValue, Error> {
-    info("clGetPlatformInfo", |cl, size, value, size_out| {
-        cl.clGetPlatformInfo(platform, query, size, value, size_out)
+    info("clGetPlatformInfo", |size, value, size_out| {
+        call!(clGetPlatformInfo(platform, query, size, value, size_out))
     })
 }
 
 pub fn device_info(device: cl_device_id, query: u32) -> Result<InfoValue, Error> {
-    info("clGetDeviceInfo", |cl, size, value, size_out| {
-        cl.clGetDeviceInfo(device, query, size, value, size_out)
+    info("clGetDeviceInfo", |size, value, size_out| {
+        call!(clGetDeviceInfo(device, query, size, value, size_out))
     })
 }
 
 /// Asks how many handles there are, and then for the handles. Having none is no error.
 pub(super) fn handles(
     call: &'static str,
-    get: impl Fn(u32, *mut *mut c_void, *mut u32) -> Result<(), i32>,
+    get: impl Fn(u32, *mut *mut c_void, *mut u32) -> Result<(), Error>,
 ) -> Result<Handles, Error> {
     let mut reported = 0;
     let answer = get(0, ptr::null_mut(), &raw mut reported).and_then(|()| {
         let count = reported.min(MAX_HANDLES);
         let size = count as usize * size_of::<usize>();
-        guarded(size, |list| get(count, list.cast(), ptr::null_mut()))
+        guarded(call, size, |list| get(count, list.cast(), ptr::null_mut()))
     });
     match answer {
         Ok(InfoValue { bytes, overrun_bytes }) => {
@@ -115,23 +100,22 @@ pub(super) fn handles(
             let handles = addresses.map(ptr::with_exposed_provenance_mut).collect();
             Ok(Handles { handles, reported, overrun_bytes })
         }
-        Err(CL_PLATFORM_NOT_FOUND_KHR | CL_DEVICE_NOT_FOUND) => Ok(Handles::default()),
-        Err(code) => Err(Error { call, code }),
+        Err(Error { code: CL_PLATFORM_NOT_FOUND_KHR | CL_DEVICE_NOT_FOUND, .. }) => {
+            Ok(Handles::default())
+        }
+        Err(error) => Err(error),
     }
 }
 
 pub fn platforms() -> Result<Handles, Error> {
-    const CALL: &str = "clGetPlatformIDs";
-    handles(CALL, |count, list, count_out| {
-        through_loader(CALL, |cl| cl.clGetPlatformIDs(count, list, count_out))
+    handles("clGetPlatformIDs", |count, list, count_out| {
+        call!(clGetPlatformIDs(count, list, count_out))
     })
 }
 
 pub fn devices(platform: cl_platform_id) -> Result<Handles, Error> {
-    const CALL: &str = "clGetDeviceIDs";
-    let all = cl3::device::CL_DEVICE_TYPE_ALL;
-    handles(CALL, |count, list, count_out| {
-        through_loader(CALL, |cl| cl.clGetDeviceIDs(platform, all, count, list, count_out))
+    handles("clGetDeviceIDs", |count, list, count_out| {
+        call!(clGetDeviceIDs(platform, cl3::device::CL_DEVICE_TYPE_ALL, count, list, count_out))
     })
 }
 
@@ -139,8 +123,8 @@ pub fn devices(platform: cl_platform_id) -> Result<Handles, Error> {
 mod tests {
     use super::*;
 
-    fn answer(size: usize, written: usize) -> Result<InfoValue, i32> {
-        guarded(size, |value| {
+    fn answer(size: usize, written: usize) -> Result<InfoValue, Error> {
+        guarded("clGetDeviceInfo", size, |value| {
             // SAFETY: the tests stay within the buffer and its red zone.
             unsafe { value.write_bytes(7, written) };
             Ok(())
@@ -162,6 +146,6 @@ mod tests {
 
     #[test]
     fn an_absurd_size_is_refused() {
-        assert_eq!(answer(usize::MAX, 0), Err(CL_OUT_OF_HOST_MEMORY));
+        assert_eq!(answer(usize::MAX, 0).unwrap_err().code, CL_OUT_OF_HOST_MEMORY);
     }
 }

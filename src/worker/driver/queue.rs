@@ -6,11 +6,12 @@ use std::rc::Rc;
 use cl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE};
 use cl3::error_codes::CL_INVALID_QUEUE_PROPERTIES;
 use cl3::event as cl;
-use cl3::types::{cl_command_queue, cl_command_queue_properties, cl_event};
+use cl3::types::{cl_command_queue, cl_event};
 
-use super::{ClKernel, ClSession, NdRange, Result};
+use super::context::Context;
+use super::error::Result;
+use super::kernel::{Kernel, LaunchSizes, NdRange};
 use crate::model::{Timestamps, Work};
-use crate::opencl::error::Error as DriverError;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum QueueOrder {
@@ -18,103 +19,85 @@ pub enum QueueOrder {
     OutOfOrder,
 }
 
-pub struct ClQueue {
-    pub(super) session: ClSession,
+pub struct Queue {
+    context: Context,
     pub(super) raw: cl_command_queue,
     pub has_profiling: bool,
-    trailing_kernel: Option<Rc<ClKernel>>,
-}
-
-/// Creates a queue from its profiling flag, and says whether that was set. rusticl refuses it on a
-/// device without timestamps.
-pub fn with_profiling_if_possible<Queue>(
-    create: impl Fn(cl_command_queue_properties) -> Result<Queue, DriverError>,
-) -> Result<(Queue, bool), DriverError> {
-    match create(CL_QUEUE_PROFILING_ENABLE) {
-        Err(error) if error.code == CL_INVALID_QUEUE_PROPERTIES => Ok((create(0)?, false)),
-        outcome => Ok((outcome?, true)),
-    }
+    trailing_kernel: Option<Rc<Kernel>>,
 }
 
 /// The `cl_event` of an enqueued command.
 pub struct CommandEvent {
-    session: ClSession,
+    context: Context,
     /// Null for a transfer of nothing, which is never enqueued.
     event: cl_event,
     work: Work,
 }
 
-impl ClQueue {
+impl Queue {
     /// One work-item of `trailing_kernel` follows each launch of any other kernel. AMD's Southern Islands
     /// cards on amdgpu-pro give wrong results without that.
     pub fn new(
-        session: &ClSession,
+        context: &Context,
         order: QueueOrder,
-        trailing_kernel: Option<Rc<ClKernel>>,
+        trailing_kernel: Option<Rc<Kernel>>,
     ) -> Result<Self> {
         let ordering = match order {
             QueueOrder::InOrder => 0,
             QueueOrder::OutOfOrder => CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
         };
         // The OpenCL 1 call, because its successor hangs or crashes older drivers.
-        let (raw, has_profiling) = with_profiling_if_possible(|profiling| {
-            create!(clCreateCommandQueue(session.0.handle, session.0.device, profiling | ordering))
-        })?;
-        Ok(Self { session: session.clone(), raw, has_profiling, trailing_kernel })
+        let create = |flags| create!(clCreateCommandQueue(context.raw(), context.device(), flags));
+        let (raw, has_profiling) = match create(ordering | CL_QUEUE_PROFILING_ENABLE) {
+            // rusticl refuses profiling on a device without timestamps.
+            Err(error) if error.code == CL_INVALID_QUEUE_PROPERTIES => (create(ordering)?, false),
+            outcome => (outcome?, true),
+        };
+        Ok(Self { context: context.clone(), raw, has_profiling, trailing_kernel })
     }
 
-    pub fn session(&self) -> &ClSession {
-        &self.session
+    pub fn context(&self) -> &Context {
+        &self.context
     }
 
-    pub fn launch(&self, kernel: &ClKernel, range: NdRange) -> Result<()> {
-        self.enqueue(kernel, range, None, ptr::null_mut())?;
-        self.enqueue_trailing_kernel(kernel)
+    pub fn launch(&self, kernel: &Kernel, sizes: impl Into<LaunchSizes>) -> Result<()> {
+        self.enqueue(kernel, sizes.into(), None, ptr::null_mut())
     }
 
     /// The event is the launch's alone: the trailing kernel is outside it.
     pub fn launch_with_event(
         &self,
-        kernel: &ClKernel,
-        range: NdRange,
+        kernel: &Kernel,
+        sizes: impl Into<LaunchSizes>,
         after: Option<&CommandEvent>,
     ) -> Result<CommandEvent> {
-        let mut command = CommandEvent::new(&self.session, kernel.work(range));
-        self.enqueue(kernel, range, after, command.event_slot())?;
-        self.enqueue_trailing_kernel(kernel)?;
+        let sizes = sizes.into();
+        let mut command = CommandEvent::new(&self.context, kernel.work(sizes));
+        self.enqueue(kernel, sizes, after, command.slot())?;
         Ok(command)
-    }
-
-    fn enqueue_trailing_kernel(&self, launched: &ClKernel) -> Result<()> {
-        match &self.trailing_kernel {
-            Some(trailing_kernel) if trailing_kernel.raw != launched.raw => {
-                self.enqueue(trailing_kernel, NdRange::ONE_ITEM, None, ptr::null_mut())
-            }
-            _ => Ok(()),
-        }
     }
 
     fn enqueue(
         &self,
-        kernel: &ClKernel,
-        range: NdRange,
+        kernel: &Kernel,
+        sizes: LaunchSizes,
         after: Option<&CommandEvent>,
         event: *mut cl_event,
     ) -> Result<()> {
         let (waits, wait_list) = after.map_or((0, ptr::null()), |last| (1, &raw const last.event));
+        let [offset, local] = [&sizes.offset, &sizes.local]
+            .map(|sizes| sizes.as_ref().map_or(ptr::null(), |sizes| sizes.as_ptr()));
+        let (dimensions, global) = (sizes.dimensions, sizes.global.as_ptr());
         call!(clEnqueueNDRangeKernel(
-            self.raw,
-            kernel.raw,
-            1,
-            ptr::null(),
-            &range.items(),
-            &range.group_size,
-            waits,
-            wait_list,
-            event,
+            self.raw, kernel.raw, dimensions, offset, global, local, waits, wait_list, event
         ))?;
-        self.session.event_log().count(&kernel.work(range));
-        Ok(())
+        self.context.log(|log| log.count(&kernel.work(sizes)));
+        match &self.trailing_kernel {
+            Some(trailing) if trailing.raw != kernel.raw => {
+                self.launch(trailing, NdRange::ONE_ITEM)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn flush(&self) -> Result<()> {
@@ -126,18 +109,18 @@ impl ClQueue {
     }
 }
 
-impl Drop for ClQueue {
+impl Drop for Queue {
     fn drop(&mut self) {
         release!(clReleaseCommandQueue(self.raw));
     }
 }
 
 impl CommandEvent {
-    pub(super) fn new(session: &ClSession, work: Work) -> Self {
-        Self { session: session.clone(), event: ptr::null_mut(), work }
+    pub(super) fn new(context: &Context, work: Work) -> Self {
+        Self { context: context.clone(), event: ptr::null_mut(), work }
     }
 
-    pub(super) fn event_slot(&mut self) -> *mut cl_event {
+    pub(super) fn slot(&mut self) -> *mut cl_event {
         &raw mut self.event
     }
 
@@ -155,19 +138,14 @@ impl CommandEvent {
             return Ok(Timestamps::default());
         }
         self.wait()?;
-        let query_value = |query| {
-            let mut timestamp = 0_u64;
-            let into = (&raw mut timestamp).cast();
-            call!(clGetEventProfilingInfo(self.event, query, 8, into, ptr::null_mut()))
-                .map_or(0, |()| timestamp)
-        };
+        let stamp = |query| get!(u64, clGetEventProfilingInfo(self.event, query)).unwrap_or(0);
         let timestamps = Timestamps {
-            queued: query_value(cl::CL_PROFILING_COMMAND_QUEUED),
-            submit: query_value(cl::CL_PROFILING_COMMAND_SUBMIT),
-            start: query_value(cl::CL_PROFILING_COMMAND_START),
-            end: query_value(cl::CL_PROFILING_COMMAND_END),
+            queued: stamp(cl::CL_PROFILING_COMMAND_QUEUED),
+            submit: stamp(cl::CL_PROFILING_COMMAND_SUBMIT),
+            start: stamp(cl::CL_PROFILING_COMMAND_START),
+            end: stamp(cl::CL_PROFILING_COMMAND_END),
         };
-        self.session.event_log().time(&self.work, timestamps);
+        self.context.log(|log| log.time(&self.work, timestamps));
         Ok(timestamps)
     }
 }
@@ -182,19 +160,19 @@ impl Drop for CommandEvent {
 
 #[cfg(test)]
 mod tests {
-    use super::super::ClProgram;
+    use super::super::Program;
     use super::super::testing::pocl;
     use super::*;
     use crate::model::ProgramEvent;
 
     #[test]
     fn the_trailing_kernel_follows_each_launch_and_is_never_the_one_timed() {
-        let (session, events) = pocl();
-        session.trust_timer();
+        let (context, events) = pocl();
+        context.trust_timer();
         let source = "kernel void trailer() {} kernel void real() {}";
-        let program = ClProgram::new(&session, source.into()).unwrap().build().unwrap();
+        let program = Program::from_source(&context, source, "").unwrap();
         let trailing_kernel = Rc::new(program.kernel("trailer").unwrap());
-        let queue = ClQueue::new(&session, QueueOrder::InOrder, Some(trailing_kernel)).unwrap();
+        let queue = Queue::new(&context, QueueOrder::InOrder, Some(trailing_kernel)).unwrap();
         let real = program.kernel("real").unwrap();
 
         queue.launch(&real, NdRange::ONE_ITEM).unwrap();

@@ -1,130 +1,113 @@
-//! The worker's side of `cltop replay`: it runs and times a captured launch.
+//! Answers the requests about one captured launch.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::Path;
 use std::rc::Rc;
 
-use anyhow::Context;
+use anyhow::Result;
+use cl3::error_codes::{CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE};
 use cl3::types::cl_device_id;
 use memmap2::{Mmap, MmapMut};
 
-use super::{BuiltKernel, Error, LaunchTime, ReplayDevice};
+use super::allocations::Allocations;
+use super::build::{self, BuiltKernel};
+use super::probes::Probes;
+use super::rejected::Rejected;
+use super::timing::{self, LaunchTime};
+use crate::capture::Launch;
 use crate::model::clock::{self, MILLISECOND};
-use crate::model::{Clock, Device, Nanos};
+use crate::model::{Device, Nanos, Quirk};
 use crate::protocol::{
-    BuildInput, CaptureFiles, DeviceLimits, Durations, ReplayReply, ReplayRequest, TimedLaunch,
-    Variant,
+    BuildInput, CaptureFiles, DeviceLimits, KernelDescription, ReplayReply, ReplayRequest,
+    TimedLaunch, Variant,
 };
-use crate::worker::samples::{Samples, StopRule};
+use crate::worker::driver::{Context, Error, LaunchSizes, Queue, QueueOrder};
 
 /// The captured kernel, an edit, and the builds that tuning compares.
 const KEPT_BUILDS: usize = 12;
-/// With fewer, a median has no interval.
-const WANTED_SAMPLES: usize = 8;
 
 pub struct Replayer {
+    launch: Launch,
     /// The most recently used is last.
     builds: Vec<(BuildInput, Rc<BuiltKernel>)>,
     /// What was cleared in the last upload.
     uploaded: Option<Vec<usize>>,
     /// The kernel that ran last, whose writes are still there.
     last_run: Option<Rc<BuiltKernel>>,
-    device: ReplayDevice,
+    /// Built at first use, since a replay can do without a compiler.
+    probes: Option<Probes>,
+    allocations: Allocations,
+    queue: Queue,
 }
 
 impl Replayer {
-    pub fn open(
-        handle: cl_device_id,
-        device: &Device,
-        files: &CaptureFiles,
-    ) -> anyhow::Result<Self> {
+    pub fn open(handle: cl_device_id, device: &Device, files: &CaptureFiles) -> Result<Self> {
         let launch = serde_json::from_slice(&fs::read(&files.launch)?)?;
         // SAFETY: cltop made the file, which has no name, and never writes to it again.
         let contents = unsafe { Mmap::map(&File::open(&files.contents)?) }?;
-        let device = ReplayDevice::open(handle, device, launch, contents)?;
-        Ok(Self { builds: Vec::new(), uploaded: None, last_run: None, device })
+        let context = Context::open(handle, device, None)?;
+        let empty = || Probes::build(&context).map(|probes| Rc::new(probes.empty));
+        let trailing_kernel =
+            device.has_quirk(Quirk::TRAILING_EMPTY_KERNEL).then(empty).transpose()?;
+        let queue = Queue::new(&context, QueueOrder::InOrder, trailing_kernel)?;
+        let allocations = Allocations::create(&context, &launch, contents)?;
+        let (builds, uploaded, last_run, probes) = Default::default();
+        Ok(Self { launch, builds, uploaded, last_run, probes, allocations, queue })
     }
 
     pub fn limits(&self) -> DeviceLimits {
-        let limits = self.device.limits();
+        let limits = self.queue.context().limits();
         DeviceLimits {
             cache_bytes: limits.cache as u64,
             compute_capability: limits.compute_capability,
         }
     }
 
-    pub fn handle(&mut self, request: ReplayRequest) -> anyhow::Result<ReplayReply> {
+    pub fn handle(&mut self, request: ReplayRequest) -> Result<ReplayReply> {
         let outcome = match request {
-            ReplayRequest::Run { variant, output } => self.run(&variant, output),
-            ReplayRequest::Time { launches, budget } => self.time(&launches, budget),
+            ReplayRequest::Run { variant, output } => {
+                self.run(&variant, &output).map(ReplayReply::Ran)
+            }
+            ReplayRequest::Time { launches, budget } => {
+                let round = || launches.iter().map(|launch| self.time_once(launch)).collect();
+                timing::in_rounds(budget, round).map(ReplayReply::Timed)
+            }
             ReplayRequest::Loop { variant, restores_only, duration } => {
                 self.repeat(&variant, restores_only, duration)
             }
-            ReplayRequest::FloatTypes { build, names } => self.float_types(&build, &names),
+            ReplayRequest::FloatTypes { build, names } => {
+                build::float_types(self.queue.context(), &build, &names)
+                    .map(ReplayReply::FloatTypes)
+            }
         };
-        outcome.or_else(|error| match error.downcast_ref() {
-            Some(Error::Rejected(why)) => Ok(ReplayReply::Rejected(why.clone())),
-            _ => Err(error),
-        })
+        outcome.or_else(|error| rejection(&error).map(ReplayReply::Rejected).ok_or(error))
     }
 
-    fn run(&mut self, variant: &Variant, output: PathBuf) -> anyhow::Result<ReplayReply> {
+    fn run(&mut self, variant: &Variant, output: &Path) -> Result<KernelDescription> {
         // An earlier edit may have written where it should not.
         self.uploaded = None;
-        let kernel = self.prepare(variant)?;
-        self.device.run(&kernel, &variant.grid)?;
+        let (built, sizes) = self.prepare(variant)?;
+        timing::launch(&self.queue, &built.kernel, sizes)?;
         let file = File::options().read(true).write(true).open(output)?;
         // SAFETY: cltop made the file for this run, and reads it only after the reply.
-        self.device.download(&mut unsafe { MmapMut::map_mut(&file) }?)?;
-        Ok(ReplayReply::Ran(kernel.description.clone()))
+        self.allocations.download(&self.queue, &mut unsafe { MmapMut::map_mut(&file) }?)?;
+        Ok(built.description.clone())
     }
 
-    fn float_types(&self, build: &BuildInput, names: &[String]) -> anyhow::Result<ReplayReply> {
-        let source = fs::read(&build.code).context("cannot read the code")?;
-        Ok(ReplayReply::FloatTypes(self.device.float_types(&source, &build.options, names)?))
-    }
-
-    fn time(&mut self, launches: &[TimedLaunch], budget: Nanos) -> anyhow::Result<ReplayReply> {
-        let round = |this: &mut Self| -> anyhow::Result<Vec<_>> {
-            launches.iter().map(|launch| this.time_once(launch)).collect()
-        };
-        // The first round may compile. A GPU then needs a while to raise its clocks.
-        round(self)?;
-        let (warm_at, mut rounds) = (clock::now() + budget / 8, Vec::new());
-        while clock::now() < warm_at {
-            rounds = vec![round(self)?];
-        }
-        let (start, stop_rule) = (clock::now(), StopRule { budget, tolerance: 0.005 });
-        loop {
-            rounds.push(round(self)?);
-            // Checking only now and then keeps the sorting out of the budget.
-            if rounds.len() > 32 && !rounds.len().is_multiple_of(16) {
-                continue;
-            }
-            let (elapsed, (samples, clock)) = (clock::now() - start, collect(&rounds));
-            let has_interval = rounds.len() >= WANTED_SAMPLES || elapsed > 4 * budget;
-            if has_interval && samples.iter().all(|it| it.are_enough(stop_rule, elapsed)) {
-                let durations = |(it, on_host): (&Samples, Samples)| Durations {
-                    sorted: it.durations().into(),
-                    clock,
-                    round_trip_ns: on_host.quantile(0.5).unwrap_or(0.0) as Nanos,
-                };
-                let both = samples.iter().zip(of_each(&rounds, |time| Some(time.host_ns)));
-                return Ok(ReplayReply::Timed(both.map(durations).collect()));
-            }
-        }
-    }
-
-    fn time_once(&mut self, launch: &TimedLaunch) -> anyhow::Result<LaunchTime> {
+    fn time_once(&mut self, launch: &TimedLaunch) -> Result<LaunchTime> {
         let variant = match launch {
-            TimedLaunch::Empty(grid) => return Ok(self.device.run_empty(grid)?),
             TimedLaunch::Warm(variant) | TimedLaunch::Cold(variant) => variant,
+            TimedLaunch::Empty(grid) => {
+                let (probes, queue) = self.probes()?;
+                return Ok(timing::launch(queue, &probes.empty, LaunchSizes::new(grid, None))?);
+            }
         };
-        let kernel = self.prepare(variant)?;
+        let (built, sizes) = self.prepare(variant)?;
         if matches!(launch, TimedLaunch::Cold(_)) {
-            self.device.evict_caches()?;
+            let (probes, queue) = self.probes()?;
+            probes.evict_caches(queue)?;
         }
-        Ok(self.device.run(&kernel, &variant.grid)?)
+        Ok(timing::launch(&self.queue, &built.kernel, sizes)?)
     }
 
     fn repeat(
@@ -132,18 +115,18 @@ impl Replayer {
         variant: &Variant,
         restores_only: bool,
         duration: Nanos,
-    ) -> anyhow::Result<ReplayReply> {
-        let kernel = self.prepare(variant)?;
+    ) -> Result<ReplayReply> {
+        let (built, sizes) = self.prepare(variant)?;
         let (end, mut batch, mut iterations) = (clock::now() + duration, 1, 0);
         while clock::now() < end {
             let start = clock::now();
             for _ in 0..batch {
-                self.device.restore(&kernel)?;
+                self.allocations.restore(&self.queue, &built.writable)?;
                 if !restores_only {
-                    self.device.enqueue(&kernel, &variant.grid)?;
+                    self.queue.launch(&built.kernel, sizes)?;
                 }
             }
-            self.device.finish()?;
+            self.queue.finish()?;
             iterations += batch;
             batch *= if clock::now() - start < 2 * MILLISECOND { 2 } else { 1 };
         }
@@ -151,39 +134,44 @@ impl Replayer {
     }
 
     /// Builds and uploads where that has not been done, and restores the inputs for a run.
-    fn prepare(&mut self, variant: &Variant) -> anyhow::Result<Rc<BuiltKernel>> {
+    fn prepare(&mut self, variant: &Variant) -> Result<(Rc<BuiltKernel>, LaunchSizes)> {
         let input = &variant.build;
-        let kernel = match self.builds.iter().position(|(built, _)| built == input) {
+        let built = match self.builds.iter().position(|(kept, _)| kept == input) {
             Some(index) => self.builds.remove(index).1,
             None => {
-                let code = fs::read(&input.code).context("cannot read the code")?;
-                Rc::new(self.device.build(input.kind, &code, &input.options)?)
+                let program = build::program(self.queue.context(), input)?;
+                Rc::new(BuiltKernel::new(&program, &self.launch, &self.allocations)?)
             }
         };
-        self.builds.push((input.clone(), Rc::clone(&kernel)));
+        self.builds.push((input.clone(), Rc::clone(&built)));
         self.builds.drain(..self.builds.len().saturating_sub(KEPT_BUILDS));
         if self.uploaded.as_ref() != Some(&variant.cleared) {
-            self.device.upload(&variant.cleared)?;
+            self.allocations.upload(&self.queue, &variant.cleared)?;
             (self.uploaded, self.last_run) = (Some(variant.cleared.clone()), None);
         }
-        if let Some(last) = self.last_run.replace(Rc::clone(&kernel)) {
-            self.device.restore(&last)?;
+        if let Some(last) = self.last_run.replace(Rc::clone(&built)) {
+            self.allocations.restore(&self.queue, &last.writable)?;
         }
-        Ok(kernel)
+        Ok((built, LaunchSizes::new(&variant.grid, self.launch.offset.as_deref())))
+    }
+
+    fn probes(&mut self) -> Result<(&mut Probes, &Queue)> {
+        let probes = self.probes.take().map_or_else(|| Probes::build(self.queue.context()), Ok)?;
+        Ok((self.probes.insert(probes), &self.queue))
     }
 }
 
-/// Each launch's samples. They are all on the host's clock unless most events are valid.
-fn collect(rounds: &[Vec<LaunchTime>]) -> (Vec<Samples>, Clock) {
-    match of_each(rounds, |time| time.event_ns) {
-        valid if valid.iter().all(|it| it.durations().len() * 2 > rounds.len()) => {
-            (valid, Clock::Event)
+/// Why the request was refused, if the context is still sound.
+fn rejection(error: &anyhow::Error) -> Option<String> {
+    match error.downcast_ref() {
+        Some(Error::Call(call))
+            if [CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE].contains(&call.code) =>
+        {
+            Some(format!(
+                "{call}: the work-group size must divide the global size, and suit the kernel and \
+                 the device"
+            ))
         }
-        _ => (of_each(rounds, |time| Some(time.host_ns)), Clock::Host),
+        _ => error.downcast_ref().map(Rejected::to_string),
     }
-}
-
-fn of_each(rounds: &[Vec<LaunchTime>], pick: fn(&LaunchTime) -> Option<Nanos>) -> Vec<Samples> {
-    let of_launch = |index| rounds.iter().filter_map(|round| pick(&round[index])).collect();
-    (0..rounds[0].len()).map(of_launch).collect()
 }

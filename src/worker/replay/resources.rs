@@ -1,69 +1,37 @@
 //! What a built kernel takes of a compute unit. Each vendor tells registers and spills its own way.
 
-use cl3::kernel as cl;
-use cl3::types::cl_device_id;
-use opencl3::kernel::Kernel;
-use opencl3::program::Program;
+use cl3::kernel::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE as PREFERRED_MULTIPLE;
 
 use crate::protocol::Resources;
-use crate::worker::driver::Limits;
-use crate::worker::driver::call::checked;
+use crate::worker::driver::{Kernel, Program};
 
 const CL_KERNEL_SPILL_MEM_SIZE_INTEL: u32 = 0x4109;
 const WIDEST_SUB_GROUP: usize = 64;
 
-impl Resources {
-    pub(super) fn query(
-        program: &Program,
-        kernel: &Kernel,
-        name: &str,
-        log: &str,
-        device: cl_device_id,
-        limits: &Limits,
-    ) -> Self {
-        let number = |query| {
-            let ask = || cl::get_kernel_work_group_data(kernel.get(), device, query);
-            Some(u64::from_ne_bytes(*checked("clGetKernelWorkGroupInfo", ask).ok()?.first_chunk()?))
-        };
-        let (registers, spill_bytes) = if limits.has("cl_amd_device_attribute_query") {
-            let binaries =
-                checked("clGetProgramInfo", || program.get_binaries()).unwrap_or_default();
-            let value = |key| amd_metadata(binaries.first()?, name, key);
-            (value(".vgpr_count"), value(".vgpr_spill_count").map(|registers| registers * 4))
-        } else if limits.has("cl_intel_required_subgroup_size") {
-            let width = sub_group_size(kernel, device, limits);
-            (None, per_work_item(number(CL_KERNEL_SPILL_MEM_SIZE_INTEL), width))
-        } else {
-            (ptxas_figure(log, name, " registers"), ptxas_figure(log, name, " bytes spill stores"))
-        };
-        Self {
-            registers,
-            spill_bytes,
-            private_memory_bytes: number(cl::CL_KERNEL_PRIVATE_MEM_SIZE),
-            local_memory_bytes: number(cl::CL_KERNEL_LOCAL_MEM_SIZE),
-            work_group_limit: number(cl::CL_KERNEL_WORK_GROUP_SIZE),
-            preferred_multiple: number(cl::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE),
-            has_required_size: number(cl::CL_KERNEL_COMPILE_WORK_GROUP_SIZE)
-                .is_some_and(|it| it > 0),
-        }
-    }
-}
-
-/// The work-items that share a hardware thread. The preferred multiple is twice that on cards that
-/// fuse execution units.
-fn sub_group_size(kernel: &Kernel, device: cl_device_id, limits: &Limits) -> Option<u64> {
-    let (query, group) = (cl::CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, [WIDEST_SUB_GROUP]);
-    let ask = || {
-        cl::get_kernel_sub_group_info(
-            kernel.get(),
-            device,
-            query,
-            size_of_val(&group),
-            group.as_ptr().cast(),
-        )
+pub fn of(program: &Program, kernel: &Kernel, name: &str) -> Resources {
+    let limits = program.context.limits();
+    let (registers, spill_bytes) = if limits.has("cl_amd_device_attribute_query") {
+        let binary = program.binary().unwrap_or_default();
+        let value = |key| amd_metadata(&binary, name, key);
+        (value(".vgpr_count"), value(".vgpr_spill_count").map(|registers| registers * 4))
+    } else if limits.has("cl_intel_required_subgroup_size") {
+        // The preferred multiple is twice this on cards that fuse execution units.
+        let width = kernel.sub_group_size(WIDEST_SUB_GROUP);
+        (None, per_work_item(kernel.work_group_info(CL_KERNEL_SPILL_MEM_SIZE_INTEL), width))
+    } else {
+        let figure = |unit| ptxas_figure(&program.log, name, unit);
+        (figure(" registers"), figure(" bytes spill stores"))
     };
-    let answer = (limits.version >= (2, 1)).then(|| checked("clGetKernelSubGroupInfo", ask))?;
-    Some(answer.ok()?.to_size() as u64)
+    let standard = kernel.resources();
+    Resources {
+        registers,
+        spill_bytes,
+        private_memory_bytes: standard.private_memory_bytes,
+        local_memory_bytes: standard.local_memory_bytes,
+        work_group_limit: standard.work_group_limit,
+        preferred_multiple: kernel.work_group_info(PREFERRED_MULTIPLE),
+        has_required_size: kernel.required_group_size().is_some_and(|[first, ..]| first > 0),
+    }
 }
 
 /// Intel gives the spills of a hardware thread.
@@ -77,7 +45,8 @@ fn per_work_item(thread_bytes: Option<u64>, sub_group_size: Option<u64>) -> Opti
 /// The number before `unit` in the kernel's part of the log that `-cl-nv-verbose` gives.
 fn ptxas_figure(log: &str, kernel: &str, unit: &str) -> Option<u64> {
     let mut entries = log.split("Compiling entry function '");
-    let entry = entries.find(|it| it.split_once('\'').is_some_and(|it| it.0 == kernel))?;
+    let entry =
+        entries.find(|entry| entry.split_once('\'').is_some_and(|(name, _)| name == kernel))?;
     entry.split_once(unit)?.0.rsplit(' ').next()?.parse().ok()
 }
 
@@ -85,7 +54,10 @@ fn ptxas_figure(log: &str, kernel: &str, unit: &str) -> Option<u64> {
 /// start with `.v` follow its `.symbol`.
 fn amd_metadata(binary: &[u8], kernel: &str, key: &str) -> Option<u64> {
     fn after<'a>(bytes: &'a [u8], part: &[u8]) -> Option<&'a [u8]> {
-        bytes.windows(part.len()).position(|it| it == part).map(|at| &bytes[at + part.len()..])
+        bytes
+            .windows(part.len())
+            .position(|window| window == part)
+            .map(|at| &bytes[at + part.len()..])
     }
     let header = match u8::try_from(kernel.len() + ".kd".len()).ok()? {
         length @ ..32 => vec![0xa0 | length],

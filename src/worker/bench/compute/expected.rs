@@ -1,7 +1,8 @@
 //! What the kernels of `compute.cl` must produce, computed on the host.
 
-use super::{Arithmetic, Variant};
-use crate::worker::bench::{Error, Result, expect_word, random_data};
+use super::arithmetic::{Arithmetic, Variant};
+use crate::worker::bench::error::{Error, Result, expect_word};
+use crate::worker::bench::random_data;
 use crate::worker::driver::Argument;
 
 /// Work-items repeat their seeds after this many.

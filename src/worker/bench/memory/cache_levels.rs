@@ -5,10 +5,11 @@ use std::iter::successors;
 use super::working_set::{self, AccessPattern, WorkingSet};
 use crate::model::Nanos;
 use crate::model::clock::MILLISECOND;
-use crate::worker::bench::fixture::{MAX_ROUNDS, STEPS_PER_ROUND};
+use crate::worker::bench::error::{Result, expect_word};
 use crate::worker::bench::harness::Harness;
-use crate::worker::bench::job::Measurement;
-use crate::worker::bench::{Result, expect_word, tuning};
+use crate::worker::bench::measurement::Measurement;
+use crate::worker::bench::spin::{MAX_ROUNDS, STEPS_PER_ROUND};
+use crate::worker::bench::tuning;
 use crate::worker::driver::{Argument, NdRange, WORD};
 
 const SMALLEST_BYTES: usize = 4 << 10;
@@ -115,6 +116,6 @@ pub fn latency(harness: &Harness, working_set: &WorkingSet, bytes: usize) -> Res
 
     let next = |line: u32, _| line.wrapping_mul(multiplier).wrapping_add(increment) & mask;
     let line = (0..all_steps % lines).fold(0, next);
-    expect_word(harness.fixture.word(position, 0)?, line * LINE_WORDS as u32)?;
+    expect_word(harness.fixture.queue.word(position, 0)?, line * LINE_WORDS as u32)?;
     Ok(measurement.with_amount(steps(rounds)))
 }

@@ -2,11 +2,12 @@
 
 use super::working_set::{self, AccessPattern, WorkPerItem, WorkingSet};
 use crate::units;
+use crate::worker::bench::error::Result;
 use crate::worker::bench::harness::Harness;
-use crate::worker::bench::job::Measurement;
+use crate::worker::bench::measurement::Measurement;
 use crate::worker::bench::spot_checks::{OnDevice, SpotChecks};
-use crate::worker::bench::{Result, tuning};
-use crate::worker::driver::{Argument, ClKernel, WORD};
+use crate::worker::bench::tuning;
+use crate::worker::driver::{Argument, Kernel, WORD};
 use crate::worker::samples::StopRule;
 
 /// The best that `measure` gets from the kernels whose names start with `prefix`, over `bytes`.
@@ -14,7 +15,7 @@ fn tuned(
     harness: &Harness,
     working_set: &WorkingSet,
     (prefix, bytes): (&str, usize),
-    measure: impl Fn(&ClKernel, AccessPattern, StopRule) -> Result<Measurement>,
+    measure: impl Fn(&Kernel, AccessPattern, StopRule) -> Result<Measurement>,
 ) -> Result<Measurement> {
     let measurement = tuning::best(
         harness,

@@ -1,11 +1,13 @@
 //! Bandwidth of local memory.
 
-use crate::worker::bench::fixture::{self, STEPS_PER_ROUND};
+use crate::worker::bench::error::{Error, Result};
+use crate::worker::bench::fixture;
 use crate::worker::bench::harness::Harness;
-use crate::worker::bench::job::Measurement;
+use crate::worker::bench::measurement::Measurement;
+use crate::worker::bench::random_data;
+use crate::worker::bench::spin::STEPS_PER_ROUND;
 use crate::worker::bench::spot_checks::{OnDevice, SpotChecks};
 use crate::worker::bench::tuning::{self, LaunchSize};
-use crate::worker::bench::{Error, Result, random_data};
 use crate::worker::driver::{Argument, DeviceArray, WORD};
 
 /// As in `local.cl`.
@@ -17,9 +19,10 @@ pub fn read(harness: &Harness) -> Result<Measurement> {
     if harness.limits().local_memory < TILE_WORDS * WORD {
         return Err(Error::Unsupported("8 KiB of local memory"));
     }
-    let program = fixture::build(fixture.session(), include_str!("../../../../kernels/local.cl"))?;
+    let program =
+        fixture::build(fixture.context(), include_str!("../../../../kernels/local.cl"), "")?;
     let items = tuning::items_to_fill(harness).min(harness.largest_buffer / WORD);
-    let sums = DeviceArray::fixed(fixture.session(), "sums", items)?;
+    let sums = DeviceArray::fixed(fixture.context(), "sums", items)?;
     tuning::best(harness, &[2, 4, 8, 16], |width: usize, group_size, settings| {
         let kernel = program.kernel(&format!("local_{width}"))?;
         let most = tuning::range(&kernel, items, group_size);

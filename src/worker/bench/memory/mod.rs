@@ -10,9 +10,10 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use self::working_set::WorkingSet;
-use super::Result;
+use super::error::Result;
 use super::harness::Harness;
-use super::job::{Job, Measurement};
+use super::job::Job;
+use super::measurement::Measurement;
 use crate::model::Unit;
 
 pub fn jobs<'a>(harness: &'a Harness) -> Vec<Job<'a>> {

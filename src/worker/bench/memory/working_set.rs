@@ -5,11 +5,12 @@ use std::cell::Cell;
 use crate::model::Nanos;
 use crate::model::clock::MILLISECOND;
 use crate::units;
+use crate::worker::bench::error::Result;
 use crate::worker::bench::harness::Harness;
-use crate::worker::bench::job::Measurement;
+use crate::worker::bench::measurement::Measurement;
 use crate::worker::bench::spot_checks::{OnDevice, SpotChecks};
-use crate::worker::bench::{Result, fixture, tuning};
-use crate::worker::driver::{Argument, Built, ClKernel, ClProgram, DeviceArray, NdRange, WORD};
+use crate::worker::bench::{fixture, tuning};
+use crate::worker::driver::{Argument, DeviceArray, Kernel, NdRange, Program, WORD};
 use crate::worker::samples::StopRule;
 
 /// The longest that one launch over the working set should take.
@@ -23,7 +24,7 @@ const FOUND_WORDS: usize = 1024;
 const LANES: [u32; 4] = [1, 0x85eb_ca6b, 0xc2b2_ae35, 0x27d4_eb2e];
 
 pub struct WorkingSet {
-    pub program: ClProgram<Built>,
+    pub program: Program,
     pub data: DeviceArray<'static>,
     /// A reading kernel writes here when a work-item's sum equals the expected one.
     found: DeviceArray<'static>,
@@ -69,7 +70,7 @@ impl WorkPerItem {
 
 impl AccessPattern {
     /// Visits each of the first `bytes` once.
-    pub fn pass(kernel: &ClKernel, per_item: WorkPerItem, group_size: usize, bytes: usize) -> Self {
+    pub fn pass(kernel: &Kernel, per_item: WorkPerItem, group_size: usize, bytes: usize) -> Self {
         let vectors = bytes / WORD / per_item.width;
         let steps = per_item.steps.min(vectors);
         let range = tuning::range(kernel, vectors / steps, group_size);
@@ -87,7 +88,7 @@ impl AccessPattern {
             .map(|number| Argument::Uint(number as u32))
     }
 
-    pub fn bind(self, kernel: &ClKernel, first: Argument, second: Argument) -> Result<()> {
+    pub fn bind(self, kernel: &Kernel, first: Argument, second: Argument) -> Result<()> {
         Ok(kernel.bind(&[&[first, second][..], &self.layout()].concat())?)
     }
 
@@ -129,11 +130,11 @@ pub fn largest_bytes(harness: &Harness) -> usize {
 
 impl WorkingSet {
     pub fn new(harness: &Harness) -> Result<Self> {
-        let (session, largest) = (harness.fixture.session(), largest_bytes(harness));
+        let (context, largest) = (harness.fixture.context(), largest_bytes(harness));
         let mut working_set = Self {
-            program: fixture::build(session, include_str!("../../../../kernels/memory.cl"))?,
+            program: fixture::build(context, include_str!("../../../../kernels/memory.cl"), "")?,
             data: harness.large_array(largest / WORD)?,
-            found: DeviceArray::fixed(session, "sums", FOUND_WORDS)?,
+            found: DeviceArray::fixed(context, "sums", FOUND_WORDS)?,
             bytes: 0,
             pattern: Cell::new((0, 0)),
         };
@@ -166,12 +167,7 @@ impl WorkingSet {
         self.pattern.set((0, 0));
     }
 
-    pub fn bind_reading(
-        &self,
-        kernel: &ClKernel,
-        access: AccessPattern,
-        wanted: u32,
-    ) -> Result<()> {
+    pub fn bind_reading(&self, kernel: &Kernel, access: AccessPattern, wanted: u32) -> Result<()> {
         let arrays = [&self.data, &self.found].map(Argument::Array);
         Ok(kernel.bind(&[&arrays[..], &access.layout(), &[Argument::Uint(wanted)]].concat())?)
     }
@@ -181,7 +177,7 @@ impl WorkingSet {
         &self,
         harness: &Harness,
         stop_rule: StopRule,
-        (kernel, access): (&ClKernel, AccessPattern),
+        (kernel, access): (&Kernel, AccessPattern),
         seed: u32,
     ) -> Result<Measurement> {
         let item = fastrand::usize(..access.range.items());

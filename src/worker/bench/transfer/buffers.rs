@@ -5,11 +5,10 @@
 
 use std::ops::DerefMut;
 
+use crate::worker::bench::error::Result;
 use crate::worker::bench::harness::Harness;
-use crate::worker::bench::{Result, random_data};
-use crate::worker::driver::{
-    self, ClQueue, DeviceArray, PageableMemory, PinnedMemory, SvmBuffer, WORD,
-};
+use crate::worker::bench::random_data;
+use crate::worker::driver::{self, DeviceArray, PageableMemory, PinnedMemory, Queue, Svm, WORD};
 
 /// How many times larger memory gets when it must grow.
 const GROWTH: usize = 16;
@@ -26,12 +25,12 @@ pub struct TransferBuffers<'a> {
     source: DeviceArray<'static>,
     destination: DeviceArray<'static>,
     host: HostBuffers<'a>,
-    svm: Option<SvmBuffer<'a>>,
+    svm: Option<Svm>,
 }
 
 /// One kind at a time, which leaves more of the host's memory to others.
 struct HostBuffers<'a> {
-    queue: &'a ClQueue,
+    queue: &'a Queue,
     most: usize,
     pageable: Option<PageableMemory>,
     pinned: Option<PinnedMemory<'a>>,
@@ -77,16 +76,13 @@ impl<'a> TransferBuffers<'a> {
     }
 
     /// An SVM buffer of at least `len` words and at most `most`, and `len` pinned ones.
-    pub fn svm_and_pinned(
-        &mut self,
-        len: usize,
-        most: usize,
-    ) -> Result<(&mut SvmBuffer<'a>, &mut [u32])> {
-        let svm = match self.svm.take().filter(|svm| svm.len() >= len) {
+    pub fn svm_and_pinned(&mut self, len: usize, most: usize) -> Result<(&Svm, &mut [u32])> {
+        let svm = match self.svm.take().filter(|svm| svm.bytes() >= len * WORD) {
             Some(svm) => svm,
             None => {
-                let svm = SvmBuffer::new(self.host.queue, padded_len(len, most))?;
-                svm.write(0, self.host.words(svm.len(), HostMemoryKind::Pinned)?)?;
+                let (queue, room) = (self.host.queue, padded_len(len, most));
+                let svm = Svm::new(queue.context(), 0, room * WORD, "transfer")?;
+                svm.write(queue, 0, self.host.words(room, HostMemoryKind::Pinned)?)?;
                 svm
             }
         };
@@ -135,7 +131,7 @@ fn padded_len(len: usize, most: usize) -> usize {
 }
 
 /// Reserves spare capacity if possible, and otherwise exactly `len`.
-fn reserve_padded(queue: &ClQueue, array: &mut DeviceArray, len: usize, most: usize) -> Result<()> {
+fn reserve_padded(queue: &Queue, array: &mut DeviceArray, len: usize, most: usize) -> Result<()> {
     Ok(array.reserve(queue, padded_len(len, most)).or_else(|_| array.reserve(queue, len))?)
 }
 

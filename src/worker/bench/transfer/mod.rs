@@ -6,10 +6,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use self::buffers::{HostMemoryKind, TransferBuffers};
+use super::error::{Error, Result};
 use super::harness::Harness;
-use super::job::{Job, Measurement};
-use super::spot_checks::{OnDevice, SpotChecks};
-use super::{Error, Result};
+use super::job::Job;
+use super::measurement::Measurement;
+use super::spot_checks::{InSvm, OnDevice, SpotChecks};
 use crate::model::clock::MILLISECOND;
 use crate::model::{Nanos, Unit};
 use crate::units;
@@ -246,13 +247,13 @@ fn svm(
     if is_write {
         let spot_checks = SpotChecks::write_random(words, len)?;
         measurement = harness.time_on_host(stop_rule(harness, len), || {
-            Ok(shared.write(0, words).and(queue.finish())?)
+            Ok(shared.write(queue, 0, words).and(queue.finish())?)
         })?;
-        spot_checks.verify(shared)?;
+        spot_checks.verify(&InSvm(queue, shared))?;
     } else {
-        let spot_checks = SpotChecks::write_random(shared, len)?;
+        let spot_checks = SpotChecks::write_random(&mut InSvm(queue, shared), len)?;
         measurement =
-            harness.time_on_host(stop_rule(harness, len), || Ok(shared.read(0, words)?))?;
+            harness.time_on_host(stop_rule(harness, len), || Ok(shared.read(queue, 0, words)?))?;
         spot_checks.verify(words)?;
     }
     Ok(measurement)

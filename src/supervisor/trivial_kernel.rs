@@ -6,7 +6,7 @@ use super::failure::WorkerFailure;
 use super::process::WorkerProcess;
 use super::watchdog::WorkerTask;
 use crate::model::{Device, Problem, text};
-use crate::protocol::{TrialFailure, TrialStep, WorkerReply, WorkerRequest};
+use crate::protocol::{TrivialKernelFailure, TrivialKernelStep, WorkerReply, WorkerRequest};
 
 const MAX_LOG_COLUMNS: usize = 600;
 const REINSTALL: &str = "Reinstall the driver, with the compiler and libraries that it needs.";
@@ -22,7 +22,7 @@ impl InstallationReport {
             Ok(_) => ("corrupted its worker's messages.".to_owned(), REINSTALL.to_owned()),
             Err(failure) => {
                 let is_building =
-                    failure.call.as_ref().is_some_and(|it| it.name == "clBuildProgram");
+                    failure.call.as_ref().is_some_and(|call| call.name == "clBuildProgram");
                 let (verb, fix) = if is_building {
                     ("build", REINSTALL)
                 } else {
@@ -47,14 +47,14 @@ impl InstallationReport {
     }
 }
 
-fn explain(failure: &TrialFailure, printed: Option<String>) -> (String, String) {
+fn explain(failure: &TrivialKernelFailure, printed: Option<String>) -> (String, String) {
     let (what, fix) = match failure.step {
-        TrialStep::Open => (
+        TrivialKernelStep::Open => (
             "cannot be opened",
             "See whether another program holds it or its memory, and what the kernel log says.",
         ),
-        TrialStep::Build => ("cannot build a trivial kernel", REINSTALL),
-        TrialStep::Run => ("cannot run a trivial kernel", REINSTALL),
+        TrivialKernelStep::Build => ("cannot build a trivial kernel", REINSTALL),
+        TrivialKernelStep::Run => ("cannot run a trivial kernel", REINSTALL),
     };
     let mut message = format!("{what}: {}.", failure.error);
     let log = failure.build_log.split_whitespace().collect::<Vec<_>>().join(" ");

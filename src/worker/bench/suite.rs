@@ -5,21 +5,20 @@ use std::sync::atomic::AtomicBool;
 
 use cl3::types::cl_device_id;
 
+use super::error::Result;
 use super::fixture::Fixture;
 use super::harness::Harness;
 use super::job::Job;
-use super::{Result, alloc, compute, launch, memory, transfer};
+use super::{alloc, compute, launch, memory, transfer};
 use crate::model::{
     Benchmark, Device, DeviceId, Event, EventSink, Group, LatencySample, ProcessId, Quirk,
     WorkerState, clock,
 };
 use crate::protocol::{BenchOptions, Plan};
-use crate::worker::driver::{ClSession, Limits, NdRange};
+use crate::worker::driver::{Context, EventLog, Limits, MAX_COMMAND_BYTES, NdRange};
 
 const ROUND_TRIPS_PER_SAMPLE: usize = 7;
 
-/// Larger commands have hung a driver.
-const LARGEST_BUFFER: usize = 1 << 30;
 /// With three at most alive at once, the quick suite stays under 256 MiB.
 const LARGEST_QUICK_BUFFER: usize = 32 << 20;
 /// A CPU's transfer is one core copying memory. Going on to 1 GiB would add a third to the whole
@@ -28,13 +27,13 @@ const LARGEST_CPU_TRANSFER: usize = 256 << 20;
 const LARGEST_SIMULATOR_BUFFER: usize = 1 << 20;
 const SMALLEST_BUFFER: usize = 64 << 10;
 
-pub struct Runner {
+pub struct Suite {
     fixture: Fixture,
     device: DeviceId,
     sink: EventSink,
 }
 
-impl Runner {
+impl Suite {
     /// Creates a context on the device, builds the launch kernels and checks the event timer.
     pub fn open(
         handle: cl_device_id,
@@ -44,12 +43,13 @@ impl Runner {
         sink: EventSink,
     ) -> Result<Self> {
         let needs_trailing_kernel = || device.has_quirk(Quirk::TRAILING_EMPTY_KERNEL);
-        let session = ClSession::open(handle, device, process, sink.clone())?;
+        let context =
+            Context::open(handle, device, Some(EventLog::new(device.id, process, sink.clone())))?;
         let fixture = Fixture::new(
-            &session,
+            &context,
             options.trailing_empty_kernel.unwrap_or_else(needs_trailing_kernel),
         )?;
-        session.report();
+        context.send_events();
         Ok(Self { fixture, device: device.id, sink })
     }
 
@@ -57,10 +57,10 @@ impl Runner {
     pub fn run(&self, plan: &Plan, cancel: &AtomicBool) {
         let (fixture, device) = (&self.fixture, self.device);
         let largest_buffer =
-            largest_buffer(fixture.session().limits(), plan.quick, fixture.is_simulator);
-        let is_capped = fixture.session().limits().is_cpu && plan.groups != [Group::Transfer];
+            largest_buffer(fixture.context().limits(), plan.quick, fixture.is_simulator);
+        let is_capped = fixture.context().limits().is_cpu && plan.groups != [Group::Transfer];
         let largest_transfer =
-            largest_buffer.min(if is_capped { LARGEST_CPU_TRANSFER } else { LARGEST_BUFFER });
+            largest_buffer.min(if is_capped { LARGEST_CPU_TRANSFER } else { MAX_COMMAND_BYTES });
         let (quick, spares) = (plan.quick, RefCell::default());
         let harness = Harness { fixture, quick, largest_buffer, largest_transfer, cancel, spares };
         let groups = Group::ALL.into_iter().filter(|group| plan.groups.contains(group));
@@ -69,7 +69,7 @@ impl Runner {
             groups.flat_map(|group| jobs(group, &harness)).filter(is_wanted).collect();
         let total = jobs.len() as u32;
         let emit = |row| {
-            fixture.session().report();
+            fixture.context().send_events();
             let measured_at = Some(format!("{:.3}", jiff::Timestamp::now()));
             self.sink.send(Event::Measured(Benchmark { device, measured_at, ..row }));
         };
@@ -82,7 +82,7 @@ impl Runner {
             }
         }
         harness.spares.take();
-        fixture.session().report();
+        fixture.context().send_events();
     }
 
     /// Times a few round trips of the empty kernel.
@@ -98,7 +98,7 @@ impl Runner {
             None => Some(queue.launch_with_event(empty, NdRange::ONE_ITEM, None)?.timestamps()?),
             Some(_) => None,
         };
-        self.fixture.session().report();
+        self.fixture.context().send_events();
         let sample = LatencySample { at: clock::now(), round_trips, timestamps };
         self.sink.send(Event::Latency { device: self.device, sample });
         Ok(())
@@ -120,7 +120,7 @@ fn largest_buffer(limits: &Limits, quick: bool, is_simulator: bool) -> usize {
     let wanted = match (is_simulator, quick) {
         (true, _) => LARGEST_SIMULATOR_BUFFER,
         (_, true) => LARGEST_QUICK_BUFFER,
-        _ => LARGEST_BUFFER,
+        _ => MAX_COMMAND_BYTES,
     };
     let bounds = [limits.max_allocation, limits.global_memory / 8, free_host_memory() / 8];
     // 0 means that the driver or the host did not report the limit.
