@@ -32,7 +32,7 @@ pub fn read(mut input: impl Read, contents: &mut impl Write) -> Result<Capture, 
     match is_frame_over {
         true if end == MAGIC => Ok(Capture { launch, timing }),
         true if MAGIC.starts_with(&end) => Err(Error::Truncated),
-        _ => Err(Error::Damaged("it goes on past its end".to_owned())),
+        _ => Err(Error::Damaged("there is more data past its end".to_owned())),
     }
 }
 

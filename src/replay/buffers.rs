@@ -10,8 +10,8 @@ use super::comparison::{self, Difference, Tolerance};
 use super::element::{Element, Scalar};
 use super::scale::Reference;
 use super::source_scan::SourceScan;
-use super::statistics::{Marks, Statistics};
 use super::unpacked_capture::{RunOutput, UnpackedCapture};
+use super::value_statistics::{Marks, Statistics};
 use crate::capture::{AllocationKind, ArgumentValue, Launch};
 use crate::protocol::Parameter;
 use crate::units;
@@ -104,14 +104,10 @@ impl BufferReport {
         element: Option<Element>,
     ) -> Self {
         let element = element.unwrap_or(Element::untyped(range.len()));
-        let (changed_bytes, changes) =
-            data.after(allocation).map_or_else(Default::default, |after| {
-                comparison::changed_lines(
-                    element,
-                    &data.before(allocation)[range.clone()],
-                    &after[range.clone()],
-                )
-            });
+        let before = &data.before(allocation)[range.clone()];
+        let changed =
+            |after: &[u8]| comparison::changed_lines(element, before, &after[range.clone()]);
+        let (changed_bytes, changes) = data.after(allocation).map(changed).unwrap_or_default();
         Self {
             name,
             argument: None,
@@ -243,12 +239,8 @@ pub fn arguments(
             Element::parse(name).or_else(|| Element::parse(&scan?.resolve_type(name)?))
         });
         let name = captured.name.clone().or(built.name).unwrap_or_else(|| format!("arg{index}"));
-        ArgumentReport {
-            name,
-            type_name,
-            value: value_text(launch, &captured.value, element),
-            element,
-        }
+        let value = value_text(launch, &captured.value, element);
+        ArgumentReport { name, type_name, value, element }
     };
     (0..launch.arguments.len()).map(describe).collect()
 }

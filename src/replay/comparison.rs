@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::element::Element;
 use super::rounding::ErrorSums;
 use super::scale::{LINE_BYTES, Reference, Scale};
-use super::statistics::Marks;
+use super::value_statistics::Marks;
 
 /// Equal blocks of this size are skipped at the speed of `memcmp`.
 const BLOCK_BYTES: usize = 4096;

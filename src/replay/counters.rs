@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::runner::Runner;
@@ -44,7 +44,7 @@ pub fn measure(
     runner: &mut Runner,
     variant: &Variant,
     kernel_ns: Nanos,
-) -> anyhow::Result<Counters> {
+) -> Result<Counters> {
     let mut is_idle = || {
         let rest = || {
             thread::sleep(Duration::from_nanos(LOOP_SLICE));
@@ -82,8 +82,8 @@ pub fn measure(
 /// The interval lies well inside the loop. One that merely encloses it gave half the true use.
 fn per_iteration(
     sampler: &mut GpmSampler,
-    mut iterate: impl FnMut() -> anyhow::Result<u64> + Send,
-) -> anyhow::Result<([f64; 5], f64)> {
+    mut iterate: impl FnMut() -> Result<u64> + Send,
+) -> Result<([f64; 5], f64)> {
     let is_sampled = AtomicBool::new(false);
     let (used, seconds) = thread::scope(|scope| {
         let looping = scope.spawn(|| {
@@ -100,7 +100,7 @@ fn per_iteration(
         is_sampled.store(true, Ordering::Relaxed);
         (used, looping.join().expect("the loop does not panic"))
     });
-    let (seconds, used) = (seconds?, used.context("the card gave no figures")?);
+    let (seconds, used) = (seconds?, used.context("the card returned no counters")?);
     let parts = [
         used.dram_bandwidth_fraction,
         used.occupancy_fraction,
@@ -108,6 +108,6 @@ fn per_iteration(
         used.fp64_fraction,
         used.integer_fraction,
     ];
-    ensure!(parts.iter().all(Option::is_some), "the card left figures out");
+    ensure!(parts.iter().all(Option::is_some), "the card returned only some of them");
     Ok((parts.map(|share| share.unwrap_or(0.0) * seconds), seconds))
 }

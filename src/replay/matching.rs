@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
+
 use super::allowance::Allowance;
 use super::buffers::{BufferReport, Stage};
 use super::comparison;
@@ -37,7 +39,7 @@ pub fn derive_tolerances(
     (original, first): (&Variant, &Arc<RunOutput>),
     uses_atomics: bool,
     buffers: &mut [BufferReport],
-) -> anyhow::Result<()> {
+) -> Result<()> {
     let (start, mut variations) = (Instant::now(), vec![Variation::default(); buffers.len()]);
     let is_exact = all_match(&compare_all(buffers, first));
     let mut runs = 1;
@@ -67,7 +69,8 @@ pub fn derive_tolerances(
     Ok(())
 }
 
-pub fn allow(buffers: &mut [BufferReport], allowance: Allowance) {
+pub fn allow(buffers: &mut [BufferReport], allowance: Option<Allowance>) {
+    let Some(allowance) = allowance else { return };
     for buffer in buffers {
         buffer.tolerance.allowed =
             buffer.precision().map_or(0.0, |precision| allowance.share(precision));

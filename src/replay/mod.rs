@@ -5,6 +5,7 @@
 
 mod allowance;
 mod buffers;
+mod code_files;
 mod comparison;
 mod counters;
 mod element;
@@ -21,12 +22,11 @@ pub mod sections;
 mod session;
 mod session_thread;
 mod setup;
-mod source;
 mod source_scan;
-mod statistics;
 mod tuning;
 mod unpacked_capture;
 mod updates;
+mod value_statistics;
 mod variation;
 mod verdict;
 mod watch;
@@ -34,11 +34,11 @@ mod work_group_sizes;
 
 pub use allowance::Allowance;
 pub use buffers::{BufferReport, Stage};
+pub use code_files::write_out as write_source;
 pub use element::number_text;
 pub use report::Report;
 pub use session_thread::SessionThread;
 pub use setup::{BadOption, ReplayOptions};
-pub use source::write_out as write_source;
-pub use statistics::Statistics;
 pub use unpacked_capture::UnpackedCapture;
 pub use updates::{ReplayCommand, ReplayUpdate};
+pub use value_statistics::Statistics;

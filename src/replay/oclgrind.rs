@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::source;
+use super::code_files;
 use crate::model::Device;
 use crate::protocol::Grid;
 
@@ -40,12 +40,9 @@ pub fn is_oclgrind(device: &Device) -> bool {
 
 /// What `--quick` leaves unchecked.
 pub fn quick_note(grid: &Grid) -> String {
-    let hint = match grid.local {
-        Some(_) => "",
-        None => {
-            " Oclgrind gives each one work-item; --local checks more, and finds races between them."
-        }
-    };
+    let hint = " Without a work-group size, Oclgrind puts one work-item in each group. \
+                --local checks more work-items, and finds races between them.";
+    let hint = if grid.local.is_none() { hint } else { "" };
     format!("Only the first and last work-group ran, so the output is not compared.{hint}")
 }
 
@@ -74,9 +71,9 @@ pub fn faults(directory: &Path, code: &Path) -> Vec<KernelFault> {
     let _ = File::open(directory.join(LOG))
         .and_then(|file| file.take(MAX_LOG_BYTES).read_to_end(&mut log));
     let mut faults =
-        parse(&source::without_staging_paths(&String::from_utf8_lossy(&log), directory));
+        parse(&code_files::without_staging_paths(&String::from_utf8_lossy(&log), directory));
     // Oclgrind's own quotation is that line of the main text, even in a header or after a `#line`.
-    let files = source::read_staged(code, directory);
+    let files = code_files::read_staged(code, directory);
     for place in faults.iter_mut().flat_map(|fault| &mut fault.places) {
         let mut lines = files.iter().flat_map(|(name, text)| numbered_lines(name.as_deref(), text));
         // It may leave out the directories that a path shares with the working one.
@@ -118,27 +115,17 @@ fn parse(log: &str) -> Vec<KernelFault> {
     let (mut messages, mut entity) = (Vec::<KernelFault>::new(), "");
     for line in log.lines() {
         if line.starts_with(|c: char| !c.is_whitespace()) {
-            let message = line
-                .split(" address 0x")
-                .next()
-                .unwrap_or(line)
-                .replace(" at global", " in global");
-            let message =
-                message.replace(" at local", " in local").replace(" at private", " in private");
+            let mut message = line.split(" address 0x").next().unwrap_or(line).to_owned();
+            for space in ["global", "local", "private"] {
+                message = message.replace(&format!(" at {space}"), &format!(" in {space}"));
+            }
             messages.push(KernelFault { message, count: 1, places: Vec::new() });
             entity = "";
         } else if let Some((_, named)) = line.split_once("ntity:") {
             entity = named.trim();
-        } else if let Some((line, file)) = place(line) {
-            let file = (file != "input.cl").then(|| file.to_owned());
-            messages.last_mut().into_iter().for_each(|it| {
-                it.places.push(FaultPlace {
-                    file: file.clone(),
-                    line,
-                    code: String::new(),
-                    entity: entity.to_owned(),
-                })
-            });
+        } else if let Some(((line, file), message)) = place(line).zip(messages.last_mut()) {
+            let (file, entity) = ((file != "input.cl").then(|| file.to_owned()), entity.to_owned());
+            message.places.push(FaultPlace { file, line, code: String::new(), entity });
         }
     }
     let lines_of = |fault: &KernelFault| {

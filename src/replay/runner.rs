@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use serde::Serialize;
 
-use super::source;
+use super::code_files;
 use super::unpacked_capture::{RunOutput, UnpackedCapture};
 use crate::analysis::diff::uncertainty;
 use crate::model::clock::MILLISECOND;
@@ -20,6 +20,9 @@ use crate::supervisor::ReplayWorker;
 pub const FULL_BUDGET: Nanos = 400 * MILLISECOND;
 /// For a figure that only ranks or bounds.
 pub const BRIEF_BUDGET: Nanos = 80 * MILLISECOND;
+
+/// The memory after one launch, and what the driver says of its kernel.
+pub type Run = (Arc<RunOutput>, KernelDescription);
 
 pub struct Runner {
     pub worker: ReplayWorker,
@@ -49,10 +52,7 @@ pub struct Speedup {
 }
 
 impl Runner {
-    pub fn run(
-        &mut self,
-        variant: &Variant,
-    ) -> anyhow::Result<(Arc<RunOutput>, KernelDescription)> {
+    pub fn run(&mut self, variant: &Variant) -> Result<Run> {
         let data = Arc::clone(&self.data);
         let (output, description) = RunOutput::of_run(&data.launch, |output| {
             match self.request(ReplayRequest::Run { variant: variant.clone(), output })? {
@@ -68,7 +68,7 @@ impl Runner {
         &mut self,
         launches: [TimedLaunch; N],
         budget: Nanos,
-    ) -> anyhow::Result<[Measurement; N]> {
+    ) -> Result<[Measurement; N]> {
         match self.request(ReplayRequest::Time { launches: launches.into(), budget })? {
             ReplayReply::Timed(all) if all.len() == N => {
                 Ok(std::array::from_fn(|index| Measurement::of(&all[index])))
@@ -83,18 +83,15 @@ impl Runner {
         old: &Variant,
         new: &Variant,
         budget: Nanos,
-    ) -> anyhow::Result<(Measurement, Measurement, Speedup)> {
+    ) -> Result<(Measurement, Measurement, Speedup)> {
         let [old, new] =
             self.time([old, new].map(|variant| TimedLaunch::Warm(variant.clone())), budget)?;
         // Taking turns cancels drift in time, but not where each build's code and data lie.
         let is_cpu = self.worker.device.kind == DeviceType::Cpu;
         let floor = if is_cpu { uncertainty::HOST_DRIFT } else { uncertainty::DEVICE_DRIFT } / 2.0;
         let ratio = old.median_ns.max(1) as f64 / new.median_ns.max(1) as f64;
-        Ok((
-            old,
-            new,
-            Speedup { ratio, uncertainty: old.uncertainty.hypot(new.uncertainty).max(floor) },
-        ))
+        let uncertainty = old.uncertainty.hypot(new.uncertainty).max(floor);
+        Ok((old, new, Speedup { ratio, uncertainty }))
     }
 
     /// Returns how many times the loop ran.
@@ -103,12 +100,9 @@ impl Runner {
         variant: &Variant,
         restores_only: bool,
         duration: Nanos,
-    ) -> anyhow::Result<u64> {
-        match self.request(ReplayRequest::Loop {
-            variant: variant.clone(),
-            restores_only,
-            duration,
-        })? {
+    ) -> Result<u64> {
+        let variant = variant.clone();
+        match self.request(ReplayRequest::Loop { variant, restores_only, duration })? {
             ReplayReply::Looped { iterations } => Ok(iterations),
             other => bail!("the worker answered {other:?}"),
         }
@@ -119,18 +113,16 @@ impl Runner {
         &mut self,
         build: &BuildInput,
         names: Vec<String>,
-    ) -> anyhow::Result<Vec<Option<String>>> {
+    ) -> Result<Vec<Option<String>>> {
         match self.request(ReplayRequest::FloatTypes { build: build.clone(), names })? {
             ReplayReply::FloatTypes(types) => Ok(types),
             other => bail!("the worker answered {other:?}"),
         }
     }
 
-    fn request(&mut self, request: ReplayRequest) -> anyhow::Result<ReplayReply> {
-        let reply = self.worker.request(request);
-        reply.map_err(|error| {
-            anyhow!(source::without_staging_paths(&error.to_string(), &self.directory))
-        })
+    fn request(&mut self, request: ReplayRequest) -> Result<ReplayReply> {
+        let tidy = |message: String| code_files::without_staging_paths(&message, &self.directory);
+        self.worker.request(request).map_err(|error| anyhow!(tidy(error.to_string())))
     }
 }
 

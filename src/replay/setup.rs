@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::PipeReader;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +16,7 @@ use super::unpacked_capture::UnpackedCapture;
 use crate::capture::{ArgumentValue, DeviceIdentity, Launch};
 use crate::model::{self, Device, DeviceType};
 use crate::protocol::{CaptureFiles, Grid};
-use crate::supervisor::ReplayDevices;
+use crate::supervisor::{self, ReplayWorker};
 
 const DEADLINE: Duration = Duration::from_secs(20);
 /// A simulator takes about a second for 100,000 simple work-items.
@@ -73,9 +74,9 @@ impl ReplayOptions {
         self.grid(launch)?;
         for (index, argument) in launch.arguments.iter().enumerate() {
             if let ArgumentValue::Missing { reason } = &argument.value {
+                let kernel = &launch.kernel;
                 bail!(
-                    "{} cannot be replayed, since argument {index} was not captured: {reason}",
-                    launch.kernel
+                    "{kernel} cannot be replayed, since argument {index} was not captured: {reason}"
                 );
             }
         }
@@ -89,31 +90,24 @@ pub fn start_runner(
     directory: &Path,
     quit: PipeReader,
 ) -> anyhow::Result<Runner> {
-    let devices = ReplayDevices::discover(quit);
-    let device =
-        choose(&devices.discovery().devices, &data.launch.device, options.device.as_deref())?
-            .clone();
+    let installation = supervisor::diagnose_until(Some(quit.as_fd()));
+    let devices = &installation.discovery.devices;
+    let device = choose(devices, &data.launch.device, options.device.as_deref())?.clone();
     let files =
         CaptureFiles { launch: directory.join("launch.json"), contents: data.contents_path() };
     fs::write(&files.launch, serde_json::to_vec(&data.launch)?)?;
     let (environment, deadline) = if oclgrind::is_oclgrind(&device) {
-        (
-            oclgrind::environment(directory, data.launch.data_bytes(), options.is_quick),
-            SIMULATOR_DEADLINE,
-        )
+        let bytes = data.launch.data_bytes();
+        (oclgrind::environment(directory, bytes, options.is_quick), SIMULATOR_DEADLINE)
     } else if options.is_quick {
         bail!(BadOption(format!("--quick is for Oclgrind, and the device is {}", device.name)));
     } else {
-        let captured = Duration::from_nanos(
-            data.timing.duration_ns.max(data.timing.traced_median_ns).unwrap_or(0),
-        );
+        let captured_ns = data.timing.duration_ns.max(data.timing.traced_median_ns).unwrap_or(0);
+        let deadline = (10 * Duration::from_nanos(captured_ns)).clamp(DEADLINE, SIMULATOR_DEADLINE);
         // A build that NVIDIA finds in its cache has an empty log, and so no count of registers.
-        (
-            vec![("CUDA_CACHE_DISABLE", "1".into())],
-            (10 * captured).clamp(DEADLINE, SIMULATOR_DEADLINE),
-        )
+        (vec![("CUDA_CACHE_DISABLE", "1".into())], deadline)
     };
-    let worker = devices.into_worker(device, files, environment, deadline);
+    let worker = ReplayWorker::new(installation, device, files, environment, deadline, quit);
     Ok(Runner { worker, data: Arc::clone(data), directory: directory.to_owned() })
 }
 
@@ -128,25 +122,18 @@ fn choose<'a>(
     wanted: Option<&str>,
 ) -> anyhow::Result<&'a Device> {
     if let Some(wanted) = wanted {
-        let hint = match wanted.eq_ignore_ascii_case("oclgrind") {
-            true => {
-                "\nTo register Oclgrind, set OCL_ICD_VENDORS to the path of liboclgrind-rt-icd.so."
-            }
-            false => "",
-        };
-        return Ok(
-            model::select(devices, wanted).map_err(|error| BadOption(format!("{error}{hint}")))?
-        );
+        let hint =
+            "\nTo register Oclgrind, set OCL_ICD_VENDORS to the path of liboclgrind-rt-icd.so.";
+        let hint = if wanted.eq_ignore_ascii_case("oclgrind") { hint } else { "" };
+        let found = model::select(devices, wanted);
+        return Ok(found.map_err(|error| BadOption(format!("{error}{hint}")))?);
     }
     let distance = |device: &&Device| {
         let is_same_card =
             (&device.uuid, &device.pci_address) == (&captured.uuid, &captured.pci_address);
-        (
-            !is_same_model(device, captured),
-            !is_same_card,
-            oclgrind::is_oclgrind(device),
-            device.kind != DeviceType::Gpu,
-        )
+        let (is_simulated, is_gpu) =
+            (oclgrind::is_oclgrind(device), device.kind == DeviceType::Gpu);
+        (!is_same_model(device, captured), !is_same_card, is_simulated, !is_gpu)
     };
     let nearest = devices.iter().filter(|device| device.is_usable()).min_by_key(distance);
     nearest.context("there is no OpenCL device; `cltop doctor` says why")

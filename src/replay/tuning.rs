@@ -45,9 +45,9 @@ pub struct Best {
     pub changes: Vec<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Trial {
-    /// All in which it differs from the kernel that tuning began with.
+    /// How it differs from the kernel that tuning began with.
     pub change: String,
     pub matches: Option<bool>,
     pub max_relative_error: Option<f64>,
@@ -69,38 +69,38 @@ pub struct Tuner<'a> {
     pub on_progress: &'a dyn Fn(&Tuning, &str),
 }
 
+/// The fastest variant so far.
+struct Leader {
+    variant: Variant,
+    speedup: Speedup,
+    changes: Vec<String>,
+}
+
 impl Tuner<'_> {
     pub fn tune(&mut self) -> Tuning {
         let fixed_size_reason = self.fixed_size_reason(&self.runner.data.launch);
         let mut tuning = Tuning { fixed_size_reason, ..Tuning::default() };
-        let mut best = (self.start.clone(), Speedup { ratio: 1.0, uncertainty: 0.0 }, Vec::new());
+        let speedup = Speedup { ratio: 1.0, uncertainty: 0.0 };
+        let mut best = Leader { variant: self.start.clone(), speedup, changes: Vec::new() };
         if fixed_size_reason.is_none() {
             self.improve(&mut tuning, &mut best, self.sizes());
         }
-        let options = self.exact_options(&best.0);
+        let options = self.exact_options(&best.variant);
         self.improve(&mut tuning, &mut best, options);
-        let (variant, speedup, changes) = best;
+        let Leader { variant, speedup, changes } = best;
         let is_new = |option: &&str| {
             variant.build.kind != CodeKind::Binary && !variant.build.options.contains(option)
         };
         for option in LOOSENING.into_iter().filter(is_new) {
             let change = on_top_of(&changes, option);
             (self.on_progress)(&tuning, &change);
-            tuning.loosened.push(self.trial(
-                &change,
-                &with_option(&variant, option),
-                FULL_BUDGET / 2,
-                true,
-            ));
+            let variant = with_option(&variant, option);
+            tuning.loosened.push(self.trial(&change, &variant, FULL_BUDGET / 2, true));
         }
-        let local = variant
-            .grid
-            .local
-            .map_or([0; 3], |local| std::array::from_fn(|axis| *local.get(axis).unwrap_or(&1)));
-        Tuning {
-            best: Some(Best { local, options: variant.build.options, speedup, changes }),
-            ..tuning
-        }
+        let padded = |local: Vec<u64>| [0, 1, 2].map(|axis| *local.get(axis).unwrap_or(&1));
+        let local = variant.grid.local.map_or([0; 3], padded);
+        tuning.best = Some(Best { local, options: variant.build.options, speedup, changes });
+        tuning
     }
 
     /// Another size makes a kernel that counts on its own read and write out of bounds.
@@ -167,20 +167,17 @@ impl Tuner<'_> {
     fn improve(
         &mut self,
         tuning: &mut Tuning,
-        best: &mut (Variant, Speedup, Vec<String>),
+        best: &mut Leader,
         candidates: Vec<(String, Variant)>,
     ) {
         let mut ranked = Vec::new();
         for (added, variant) in candidates {
-            let change = on_top_of(&best.2, &added);
+            let change = on_top_of(&best.changes, &added);
             (self.on_progress)(tuning, &change);
             let trial = self.trial(&change, &variant, BRIEF_BUDGET, false);
-            ranked.extend(
-                trial
-                    .speedup
-                    .filter(|speedup| speedup.ratio > best.1.ratio)
-                    .map(|speedup| (speedup.ratio, tuning.trials.len(), added, variant)),
-            );
+            if let Some(faster) = trial.speedup.filter(|own| own.ratio > best.speedup.ratio) {
+                ranked.push((faster.ratio, tuning.trials.len(), added, variant));
+            }
             tuning.trials.push(trial);
         }
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -189,25 +186,17 @@ impl Tuner<'_> {
             (self.on_progress)(tuning, &format!("{change} again"));
             tuning.trials[index] = self.trial(&change, &variant, FULL_BUDGET, false);
             let is_better = |speedup: &Speedup| {
-                Speedup { ratio: speedup.ratio / best.1.ratio, ..*speedup }.is_faster()
+                Speedup { ratio: speedup.ratio / best.speedup.ratio, ..*speedup }.is_faster()
             };
             if let Some(speedup) = tuning.trials[index].speedup.filter(is_better) {
-                (best.0, best.1) = (variant, speedup);
-                return best.2.push(added);
+                (best.variant, best.speedup) = (variant, speedup);
+                return best.changes.push(added);
             }
         }
     }
 
     fn trial(&mut self, change: &str, variant: &Variant, budget: Nanos, may_differ: bool) -> Trial {
-        let change = change.to_owned();
-        let mut trial = Trial {
-            change,
-            matches: None,
-            max_relative_error: None,
-            median_ns: None,
-            speedup: None,
-            error: None,
-        };
+        let mut trial = Trial { change: change.to_owned(), ..Trial::default() };
         let mut attempt = || {
             let buffers = matching::compare_all(self.buffers, &self.runner.run(variant)?.0);
             let errors = buffers

@@ -25,13 +25,10 @@ pub enum WorkerError {
 
 impl WorkerError {
     pub fn message(&self, device: &Device) -> String {
+        let driver = &device.platform_name;
         match self {
-            Self::Failed(failure) => {
-                format!("The driver {} {failure}.", device.platform_name)
-            }
-            Self::Refused(reason) => {
-                format!("The driver {} failed: {reason}.", device.platform_name)
-            }
+            Self::Failed(failure) => format!("The driver {driver} {failure}."),
+            Self::Refused(reason) => format!("The driver {driver} failed: {reason}."),
         }
     }
 
@@ -72,18 +69,9 @@ impl BenchWorker {
         let started = ProgramEvent::Started { pid, role, command, rank: None, at };
         events.push(Event::Program(process_id, started));
         process.send(&WorkerRequest::ListPlatforms);
-        process.send(&WorkerRequest::Open {
-            device: Box::new(device.clone()),
-            options,
-            process_id,
-        });
-        Ok(Self {
-            device: device.clone(),
-            process,
-            process_id,
-            running_plan: None,
-            has_backlog: false,
-        })
+        let device = device.clone();
+        process.send(&WorkerRequest::Open { device: device.clone().into(), options, process_id });
+        Ok(Self { device, process, process_id, running_plan: None, has_backlog: false })
     }
 
     pub fn run(&mut self, plan: Plan) {
@@ -165,9 +153,7 @@ impl BenchWorker {
         };
         let in_flight = call.filter(|call| !call.has_returned());
         let last_calls = in_flight.map(|call| call.name.clone()).into_iter().collect();
-        Event::Program(
-            self.process_id,
-            ProgramEvent::Ended { ending, last_calls, at: clock::now() },
-        )
+        let ended = ProgramEvent::Ended { ending, last_calls, at: clock::now() };
+        Event::Program(self.process_id, ended)
     }
 }

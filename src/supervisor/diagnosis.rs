@@ -108,7 +108,7 @@ pub fn broken_registration(driver: &IcdEntry, inspection: Option<Inspection>) ->
     let (message, fix) = match (&driver.library, inspection) {
         (Err(reason), _) => (
             format!("The file cannot be read: {reason}."),
-            "Make it a file that all can read".into(),
+            "Make it a regular file that everyone can read".into(),
         ),
         _ if name.is_empty() => {
             ("The file names no library.".into(), "Write the driver's library in it".into())
@@ -151,7 +151,7 @@ pub fn skipped_by_loader(driver: &IcdEntry) -> Problem {
                 "Some loaders ignore {FILENAMES}: write {name} in an .icd file in {DEFAULT_DIRECTORY}."
             )
         }
-        _ => format!("If {VENDORS} is set, let it name a directory and end in a slash."),
+        _ => format!("If {VENDORS} is set, set it to a directory, with a slash at the end."),
     };
     problem(driver, format!("The driver {name} has a platform, but the loader skips it."), fix)
 }
@@ -176,7 +176,11 @@ pub fn no_devices(source: &str, platform: &Platform, others_have_some: bool) -> 
 
 pub fn unusable(source: &str, device: &Device) -> Problem {
     let message = format!("Device {} ({}) is not available.", device.id, device.name);
-    problem(source, message, "See whether another program holds it, and what the kernel log says.")
+    problem(
+        source,
+        message,
+        "Check whether another program is using the device, and read the kernel log.",
+    )
 }
 
 /// The GPU nodes under `dev` that this user may not open. Drivers then list no device, silently.
@@ -211,8 +215,10 @@ fn no_permission(node: &Path) -> Problem {
                  the container with `--group-add {gid}`."
             )
         }
-        None => "Give it to the group render with mode 0660 in a udev rule, and join that group."
-            .to_owned(),
+        None => {
+            "Add a udev rule that gives the node group render and mode 0660, and join that group."
+                .to_owned()
+        }
     };
     let message = format!("You have no permission to open the device node {}.", node.display());
     problem(node.display(), message, fix)

@@ -29,6 +29,11 @@ impl InstallationReport {
     pub fn source(&self, platform: u32) -> Option<&str> {
         self.sources.get(platform as usize)?.as_deref()
     }
+
+    /// The device's `.icd` file or library, or else its platform's name.
+    pub(super) fn source_of<'a>(&'a self, device: &'a Device) -> &'a str {
+        self.source(device.id.platform).unwrap_or(&device.platform_name)
+    }
 }
 
 /// Blocks until every driver has answered or timed out.
@@ -42,7 +47,7 @@ pub fn diagnose() -> InstallationReport {
 }
 
 /// Gives up once `quit` is readable.
-pub(super) fn diagnose_until(quit: Option<BorrowedFd>) -> InstallationReport {
+pub fn diagnose_until(quit: Option<BorrowedFd>) -> InstallationReport {
     let (registry, mut report) = (IcdRegistry::read(), InstallationReport::default());
     let problems = &mut report.discovery.problems;
     problems.extend(watchdog::configured_timeout().err());
@@ -122,11 +127,8 @@ impl InstallationReport {
     fn add_platform(&mut self, scanned: ScannedPlatform, any_has_devices: bool) {
         let ScannedPlatform { platform, faults, devices } = scanned;
         let source = self.source(platform.index).unwrap_or(&platform.name).to_owned();
-        self.add_faults(
-            &source,
-            &format!("Platform {} ({}): ", platform.index, platform.name),
-            &faults,
-        );
+        let prefix = format!("Platform {} ({}): ", platform.index, platform.name);
+        self.add_faults(&source, &prefix, &faults);
         if platform.device_count == 0 && faults.failures.is_empty() {
             self.notes.push(diagnosis::no_devices(&source, &platform, any_has_devices));
         }
@@ -151,7 +153,7 @@ impl InstallationReport {
     fn duplicate_note(&self, device: &Device) -> Option<Problem> {
         let (copy, original) = (device.id.platform, device.duplicate_of?.platform);
         Some(Problem {
-            source: self.source(copy).unwrap_or(&device.platform_name).to_owned(),
+            source: self.source_of(device).to_owned(),
             message: format!("The driver is registered twice: platform {copy} repeats {original}."),
             fix: Some("Remove one of its registrations.".to_owned()),
         })

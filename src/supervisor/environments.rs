@@ -83,7 +83,7 @@ impl InstallationReport {
             // Not every loader takes a single file in the variable.
             let fix = match registry.location.is_dir() {
                 true => format!("Set {VENDORS}={}{package}.", location.display()),
-                false => format!("Let {VENDORS} name a directory and end in a slash."),
+                false => format!("Set {VENDORS} to a directory, with a slash at the end."),
             };
             self.discovery.problems.push(problem(&source, message, fix));
         }

@@ -79,7 +79,9 @@ impl fmt::Display for WorkerFailure {
                 format!("hung {place} (no answer for {})", units::duration(limit.as_nanos() as u64))
             }
             FailureCause::InvalidReply => format!("corrupted its worker's messages {place}"),
-            FailureCause::NotStarted(reason) => format!("got no worker process: {reason}"),
+            FailureCause::NotStarted(reason) => {
+                format!("was not tried, since no worker process started: {reason}")
+            }
             FailureCause::Interrupted => format!("was interrupted {place}"),
         };
         match &self.last_output_line {

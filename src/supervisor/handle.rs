@@ -1,30 +1,23 @@
 //! The interface to the supervisor thread, which discovers and benchmarks devices.
 
-use std::io::{self, PipeWriter, Write};
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::Mutex;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
-use std::time::Duration;
+use std::sync::mpsc::{self, Sender};
 
 use super::discovery::diagnose_until;
+use super::process;
 use super::scheduler::{Scheduler, SupervisorCommand, SupervisorOptions};
+use super::thread::InterruptibleThread;
 use crate::model::{DeviceId, Event, EventSink};
 use crate::protocol::Plan;
-
-/// How long quitting waits for the workers to be killed. They die with cltop in any case.
-const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// No method blocks. Dropping it ends all workers.
 pub struct Supervisor {
     commands: Sender<SupervisorCommand>,
     /// Wakes the thread, which sleeps in `poll`.
     waker: UnixStream,
-    /// Closing this interrupts discovery.
-    quit: Option<PipeWriter>,
-    /// Disconnects when the thread has cleaned up.
-    ended: Mutex<Receiver<()>>,
+    _thread: InterruptibleThread,
 }
 
 impl Supervisor {
@@ -34,17 +27,14 @@ impl Supervisor {
         let (waker, wakeups) = UnixStream::pair()?;
         waker.set_nonblocking(true)?;
         wakeups.set_nonblocking(true)?;
-        let (quitting, quit) = io::pipe()?;
-        let (running, ended) = mpsc::channel();
-        thread::Builder::new().name("supervisor".to_owned()).spawn(move || {
-            let _running = running;
-            let report = diagnose_until(Some(quitting.as_fd()));
-            if !super::process::wait([], Some(quitting.as_fd()), Some(Duration::ZERO)) {
+        let thread = InterruptibleThread::spawn("supervisor", move |quit| {
+            let report = diagnose_until(Some(quit.as_fd()));
+            if !process::is_readable(quit.as_fd()) {
                 sink.send(Event::Discovered(report.discovery.clone()));
                 Scheduler::new(report, options).run(&receiver, &wakeups, &sink);
             }
         })?;
-        Ok(Self { commands, waker, quit: Some(quit), ended: Mutex::new(ended) })
+        Ok(Self { commands, waker, _thread: thread })
     }
 
     /// Queues a plan. Devices are measured one at a time, so that they do not disturb each other.
@@ -71,10 +61,6 @@ impl Supervisor {
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
-        self.quit = None;
         self.send(SupervisorCommand::Quit);
-        if let Ok(ended) = self.ended.get_mut() {
-            let _ = ended.recv_timeout(SHUTDOWN_TIMEOUT);
-        }
     }
 }

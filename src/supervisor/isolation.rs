@@ -84,12 +84,8 @@ fn try_each_alone(drivers: &[IcdEntry], quit: Option<BorrowedFd>) -> Vec<Option<
         |driver: &IcdEntry| list(VisibleDrivers::Only(vec![driver.clone()]), quit).err();
     let try_all = |some: &[IcdEntry]| -> Vec<_> {
         thread::scope(|scope| {
-            let tries: Vec<_> =
-                some.iter().map(|one| scope.spawn(move || try_alone(one))).collect();
-            tries
-                .into_iter()
-                .map(|one| one.join().expect("trying a driver does not panic"))
-                .collect()
+            let tries = Vec::from_iter(some.iter().map(|one| scope.spawn(move || try_alone(one))));
+            tries.into_iter().map(|one| one.join().expect("a try does not panic")).collect()
         })
     };
     drivers.chunks(MAX_CONCURRENT).flat_map(try_all).collect()

@@ -13,10 +13,12 @@ mod process;
 mod property_scan;
 mod replay_worker;
 mod scheduler;
+mod thread;
 mod trivial_kernel;
 mod watchdog;
 
-pub use discovery::{InstallationReport, diagnose, discover};
+pub use discovery::{InstallationReport, diagnose, diagnose_until, discover};
 pub use handle::Supervisor;
-pub use replay_worker::{ReplayDevices, ReplayWorker};
+pub use replay_worker::ReplayWorker;
 pub use scheduler::SupervisorOptions;
+pub use thread::InterruptibleThread;

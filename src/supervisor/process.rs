@@ -145,18 +145,13 @@ impl WorkerProcess {
         }
     }
 
-    /// Waits for the reply to the request that was sent last.
-    pub fn reply(&mut self, quit: Option<BorrowedFd>) -> Result<WorkerReply, WorkerFailure> {
-        self.receive(None, quit)?.ok_or_else(|| FailureCause::Interrupted.into())
-    }
-
     pub fn request(
         &mut self,
         request: &WorkerRequest,
         quit: Option<BorrowedFd>,
     ) -> Result<WorkerReply, WorkerFailure> {
         self.send(request);
-        self.reply(quit)
+        self.receive(None, quit)?.ok_or_else(|| FailureCause::Interrupted.into())
     }
 
     /// Empties the pipe, so that drivers never block on it, and keeps the last bytes.
@@ -234,6 +229,10 @@ fn command(channel: UnixStream, mut page: File) -> io::Result<Command> {
         });
     }
     Ok(command)
+}
+
+pub fn is_readable(fd: BorrowedFd) -> bool {
+    wait([], Some(fd), Some(Duration::ZERO))
 }
 
 /// Sleeps until a worker or `other` has something to read, and says whether `other` has.

@@ -54,8 +54,8 @@ impl QueryFaults {
                 count => format!(" and {}", units::plural(count, "other query", "other queries")),
             };
             let text = format!(
-                "The driver wrote up to {} past the end of the buffer for {query}{others}. Slack \
-                 in the buffer absorbed the overrun.",
+                "The driver wrote up to {} past the end of the buffer for {query}{others}. cltop \
+                 leaves spare room there, so nothing was harmed.",
                 units::plural(*bytes as u64, "byte", "bytes")
             );
             quirk("query-overrun", text)

@@ -9,22 +9,16 @@ use std::time::Duration;
 use anyhow::{anyhow, bail};
 
 use super::bench_worker::BenchWorker;
-use super::discovery::{InstallationReport, diagnose_until};
+use super::discovery::InstallationReport;
 use super::failure::WorkerFailure;
 use super::icd::VisibleDrivers;
 use super::process::{self, WorkerProcess};
 use super::watchdog::{BUSY_POLL_INTERVAL, TIMEOUT_VARIABLE, WorkerTask};
-use crate::model::{Benchmark, Device, Discovery, Event, ProcessId};
+use crate::model::{Benchmark, Device, Event, ProcessId};
 use crate::protocol::{
     BenchOptions, CaptureFiles, DeviceLimits, Plan, ReplayReply, ReplayRequest, WorkerReply,
     WorkerRequest,
 };
-
-/// The installation's devices, from which a replay picks one.
-pub struct ReplayDevices {
-    report: InstallationReport,
-    quit: PipeReader,
-}
 
 pub struct ReplayWorker {
     pub device: Device,
@@ -37,29 +31,20 @@ pub struct ReplayWorker {
     process: Option<(WorkerProcess, DeviceLimits)>,
 }
 
-impl ReplayDevices {
-    /// Every wait, here and in the worker, ends once the other end of `quit` is closed.
-    pub fn discover(quit: PipeReader) -> Self {
-        Self { report: diagnose_until(Some(quit.as_fd())), quit }
-    }
-
-    pub fn discovery(&self) -> &Discovery {
-        &self.report.discovery
-    }
-
-    pub fn into_worker(
-        self,
+impl ReplayWorker {
+    /// Every wait for the worker ends once `quit` is readable.
+    pub fn new(
+        installation: InstallationReport,
         device: Device,
         files: CaptureFiles,
         environment: Vec<(&'static str, OsString)>,
         deadline: Duration,
-    ) -> ReplayWorker {
-        let (visible, quit) = (self.report.visible, self.quit);
-        ReplayWorker { device, files, environment, deadline, visible, quit, process: None }
+        quit: PipeReader,
+    ) -> Self {
+        let visible = installation.visible;
+        Self { device, files, environment, deadline, visible, quit, process: None }
     }
-}
 
-impl ReplayWorker {
     pub fn limits(&mut self) -> anyhow::Result<DeviceLimits> {
         let running = self.take_process()?;
         Ok(self.process.insert(running).1)
@@ -72,17 +57,13 @@ impl ReplayWorker {
         match reply {
             WorkerReply::Replayed(ReplayReply::Rejected(why)) => bail!(why),
             WorkerReply::Replayed(reply) => Ok(reply),
-            _ => bail!("the worker answered another question"),
+            _ => bail!("the worker sent an unexpected reply"),
         }
     }
 
     /// Ends the process, which frees the device.
     pub fn stop(&mut self) {
         self.process = None;
-    }
-
-    pub fn is_interrupted(&self) -> bool {
-        process::wait([], Some(self.quit.as_fd()), Some(Duration::ZERO))
     }
 
     /// Runs benchmarks in a worker of their own, and returns those that it finished.
@@ -117,7 +98,7 @@ impl ReplayWorker {
         if let Some(running) = self.process.take() {
             return Ok(running);
         }
-        anyhow::ensure!(!self.is_interrupted(), "cltop is quitting");
+        anyhow::ensure!(!process::is_readable(self.quit.as_fd()), "cltop is quitting");
         let task = WorkerTask::Replaying { deadline: self.deadline };
         let mut process =
             WorkerProcess::start_with(&self.visible, task, &self.environment).map_err(explain)?;
@@ -125,7 +106,7 @@ impl ReplayWorker {
         let (device, files) = (Box::new(self.device.clone()), self.files.clone());
         match self.ask(&mut process, &WorkerRequest::Load { device, files })? {
             WorkerReply::Replayed(ReplayReply::Loaded(limits)) => Ok((process, limits)),
-            _ => bail!("the worker answered another question"),
+            _ => bail!("the worker sent an unexpected reply"),
         }
     }
 
@@ -142,10 +123,6 @@ impl ReplayWorker {
 }
 
 fn explain(failure: WorkerFailure) -> anyhow::Error {
-    match failure.is_hang() {
-        true => {
-            anyhow!("the run {failure}. If it is only slow, set {TIMEOUT_VARIABLE} to more seconds")
-        }
-        false => anyhow!("the run {failure}"),
-    }
+    let hint = format!(". If it is only slow, set {TIMEOUT_VARIABLE} to more seconds");
+    anyhow!("the run {failure}{}", if failure.is_hang() { &hint } else { "" })
 }

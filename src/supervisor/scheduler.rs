@@ -150,10 +150,8 @@ impl Scheduler {
             && let Some(Job { device: id, plan, crashes }) = self.queue.pop_front()
         {
             let Some(device) = self.report.discovery.devices.iter().find(|one| one.id == id) else {
-                self.set_state(
-                    id,
-                    WorkerState::Failed { message: format!("There is no device {id}.") },
-                );
+                let message = format!("There is no device {id}.");
+                self.set_state(id, WorkerState::Failed { message });
                 continue;
             };
             let process_id = *self.process_ids.entry(id).or_insert_with(ProcessId::random);
@@ -220,11 +218,7 @@ impl Scheduler {
     fn report_error(&mut self, device: &Device, error: &WorkerError) {
         let message = error.message(device);
         self.events.push(Event::Problem(Problem {
-            source: self
-                .report
-                .source(device.id.platform)
-                .unwrap_or(&device.platform_name)
-                .to_owned(),
+            source: self.report.source_of(device).to_owned(),
             message: format!("Device {} ({}): {message}", device.id, device.name),
             fix: error.fix(),
         }));

@@ -21,20 +21,15 @@ impl InstallationReport {
             }
             Ok(_) => ("corrupted its worker's messages.".to_owned(), REINSTALL.to_owned()),
             Err(failure) => {
-                let is_building =
-                    failure.call.as_ref().is_some_and(|call| call.name == "clBuildProgram");
-                let (verb, fix) = if is_building {
-                    ("build", REINSTALL)
-                } else {
-                    ("run", diagnosis::UPDATE_THE_DRIVER)
+                let (verb, fix) = match failure.call.as_ref().map(|call| call.name.as_str()) {
+                    Some("clBuildProgram") => ("build", REINSTALL),
+                    _ => ("run", diagnosis::UPDATE_THE_DRIVER),
                 };
-                (
-                    format!("cannot {verb} a trivial kernel: the driver {failure}."),
-                    diagnosis::fix_for(&failure, fix),
-                )
+                let what = format!("cannot {verb} a trivial kernel: the driver {failure}.");
+                (what, diagnosis::fix_for(&failure, fix))
             }
         };
-        let source = self.source(device.id.platform).unwrap_or(&device.platform_name);
+        let source = self.source_of(device);
         Err(problem(source, format!("Device {} ({}) {what}", device.id, device.name), fix))
     }
 
@@ -51,7 +46,7 @@ fn explain(failure: &TrivialKernelFailure, printed: Option<String>) -> (String, 
     let (what, fix) = match failure.step {
         TrivialKernelStep::Open => (
             "cannot be opened",
-            "See whether another program holds it or its memory, and what the kernel log says.",
+            "Check whether another program is using the device or its memory, and read the kernel log.",
         ),
         TrivialKernelStep::Build => ("cannot build a trivial kernel", REINSTALL),
         TrivialKernelStep::Run => ("cannot run a trivial kernel", REINSTALL),

@@ -37,7 +37,9 @@ pub fn configured_timeout() -> Result<Option<Duration>, Problem> {
     let text = text.to_string_lossy();
     let problem = || Problem {
         source: TIMEOUT_VARIABLE.to_owned(),
-        message: format!("{text:?} is not a number of seconds, so the usual deadlines hold."),
+        message: format!(
+            "{text:?} is not a number of seconds, so cltop uses its default deadlines."
+        ),
         fix: Some("Set it to a number from 0.1 to 86400, or unset it.".to_owned()),
     };
     (!text.is_empty()).then(|| parse_timeout(&text).ok_or_else(problem)).transpose()

@@ -3,8 +3,8 @@
 use crate::replay::buffers::{BufferReport, Stage};
 use crate::replay::element::number_text;
 use crate::replay::report::Report;
-use crate::replay::statistics::Statistics;
 use crate::replay::tuning::sizes_text;
+use crate::replay::value_statistics::Statistics;
 use crate::report::{Document, Tone};
 use crate::units::{self, bytes, percent, plural};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::protocol::{BuildInput, Grid, Variant};
-use crate::replay::source::StagedCode;
+use crate::replay::code_files::StagedCode;
 use crate::replay::source_scan::SourceScan;
 
 #[derive(Clone)]

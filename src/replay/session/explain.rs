@@ -1,5 +1,7 @@
 //! Gathers the evidence for a verdict, and says why the time is not the traced one.
 
+use anyhow::Result;
+
 use super::Session;
 use super::candidate::Candidate;
 use crate::model::{Clock, DeviceType, Nanos};
@@ -38,15 +40,12 @@ impl Session<'_> {
         candidate: &Candidate,
         description: KernelDescription,
         duration_ns: Nanos,
-    ) -> anyhow::Result<LimitEvidence> {
+    ) -> Result<LimitEvidence> {
         let publish = self.publish;
-        let announce = || {
-            publish(ReplayUpdate::Working(
-                "Measuring the device's peaks, which are then kept".to_owned(),
-            ))
-        };
+        const MEASURING: &str = "Measuring the device's peak speeds, which is needed only once";
+        let announce = || publish(ReplayUpdate::Working(MEASURING.to_owned()));
         let peaks = *self.peaks.get_or_insert_with(|| peaks::of(&self.runner.worker, announce));
-        self.announce("Looking for what limits it");
+        self.announce("Looking for what limits the kernel");
         let data = std::sync::Arc::clone(&self.runner.data);
         let (variant, runner) = (&candidate.variant, &mut self.runner);
         let (limits, device, grid) =
@@ -123,12 +122,12 @@ fn time_note(report: &Report) -> Option<String> {
         _ if !report.device.is_captured_device => format!("It was traced on {}.", report.captured.device.name),
         _ if time.clock == Clock::Host => "The device's timestamps are not usable, so this time includes the launch and the wait.".to_owned(),
         _ if is_short => "The difference is less than the cost of one launch.".to_owned(),
-        _ if is_noise => "The runs vary by more than the difference. Something else may be using the device.".to_owned(),
-Some(cold) if replayed < traced => format!("Replays find their data in a warm cache. With a cold one it takes {}.", units::duration(cold)),
+        _ if is_noise => "The replayed runs vary by more than they differ from the traced time. Something else may be using the device.".to_owned(),
+        Some(cold) if replayed < traced => format!("Replays find their data in a warm cache. With a cold one it takes {}.", units::duration(cold)),
         _ if replayed < traced && report.captured.timing.traced_median_ns.is_none() => {
-            "The traced time is of one launch, which may have paid for first use of its code and memory, or for low clocks.".to_owned()
+            "Only one launch was traced. It may have been slowed by the first use of its code and memory, or by low clocks.".to_owned()
         }
-        _ if replayed < traced => "In the program it may share the device with other work, or get other data in other launches.".to_owned(),
-        _ => "In the program its inputs may still be in the cache from the kernel before, or other launches may get easier data.".to_owned(),
+        _ if replayed < traced => "In the program, the kernel may share the device with other work, or other launches may get different data.".to_owned(),
+        _ => "In the program, the kernel before may leave this kernel's inputs in the cache, or other launches may get easier data.".to_owned(),
     })
 }

@@ -7,15 +7,16 @@ mod original;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::Result;
+
 use self::candidate::Candidate;
+use super::code_files;
 use super::peaks::Peaks;
 use super::report::{Captured, Change, ReplayedOn, Report};
-use super::runner::{FULL_BUDGET, Runner};
+use super::runner::{FULL_BUDGET, Run, Runner};
 use super::setup::{self, ReplayOptions};
-use super::source;
 use super::source_scan::SourceScan;
 use super::tuning::{self, Tuner, Tuning};
-use super::unpacked_capture::RunOutput;
 use super::updates::{ReplayCommand, ReplayUpdate};
 use super::verdict::Verdict;
 use super::watch::Watcher;
@@ -49,9 +50,9 @@ impl<'a> Session<'a> {
         runner: Runner,
         options: ReplayOptions,
         publish: &'a dyn Fn(ReplayUpdate),
-    ) -> anyhow::Result<Self> {
+    ) -> Result<Self> {
         let launch = &runner.data.launch;
-        let code = source::stage(&launch.program, None, &runner.directory.join("0"))?;
+        let code = code_files::stage(&launch.program, None, &runner.directory.join("0"))?;
         let grid = Grid { global: launch.global.clone(), local: launch.local.clone() };
         let original = Candidate::new(&launch.kernel, &code, launch.program.options.clone(), grid);
         let blank = blank_report(&runner);
@@ -110,18 +111,16 @@ impl<'a> Session<'a> {
         (self.publish)(ReplayUpdate::Working(work.to_owned()));
     }
 
-    fn watch(&mut self) -> anyhow::Result<()> {
+    fn watch(&mut self) -> Result<()> {
         let launch = &self.runner.data.launch;
-        let path = self.options.source.clone().unwrap_or_else(|| source::free_name(launch));
+        let path = self.options.source.clone().unwrap_or_else(|| code_files::free_name(launch));
         if self.options.source.is_none() {
-            source::write_out(&launch.program, &path)?;
+            code_files::write_out(&launch.program, &path)?;
         }
         self.watcher.add(&path);
-        launch
-            .program
-            .includes
-            .iter()
-            .for_each(|include| self.watcher.add(&path.with_file_name(&include.name)));
+        for include in &launch.program.includes {
+            self.watcher.add(&path.with_file_name(&include.name));
+        }
         self.blank.watched = Some(path.display().to_string());
         self.report.watched.clone_from(&self.blank.watched);
         self.options.source = Some(path);
@@ -155,13 +154,13 @@ impl<'a> Session<'a> {
     }
 
     /// The captured kernel with the user's changes, reading their files now.
-    fn candidate(&mut self) -> anyhow::Result<Candidate> {
+    fn candidate(&mut self) -> Result<Candidate> {
         let (launch, mut candidate) = (&self.runner.data.launch, self.original.clone());
         if self.options.source.is_some() || self.options.build_options.is_some() {
             self.staged_edits += 1;
 
             let edit = self.options.source.as_deref();
-            let code = source::stage(&launch.program, edit, &self.latest_code())?;
+            let code = code_files::stage(&launch.program, edit, &self.latest_code())?;
             code.inputs.iter().for_each(|path| self.watcher.add(path));
             let added = self.options.build_options.as_deref().unwrap_or_default();
             let options = format!("{} {added}", launch.program.options).trim().to_owned();
@@ -173,7 +172,7 @@ impl<'a> Session<'a> {
     }
 
     /// `first_run` is the captured kernel's, which need not be repeated if nothing is changed.
-    fn replay(&mut self, first_run: Option<anyhow::Result<(Arc<RunOutput>, KernelDescription)>>) {
+    fn replay(&mut self, first_run: Option<Result<Run>>) {
         if self.has_changes() {
             self.clear_rewritten_outputs();
         }
@@ -206,22 +205,14 @@ impl<'a> Session<'a> {
         self.send(ReplayUpdate::Answered);
         self.explain();
         self.announce("Reading the buffers");
-        for (buffer, blank) in self
-            .report
-            .buffers
-            .iter_mut()
-            .zip(&mut self.blank.buffers)
-            .filter(|(buffer, _)| buffer.is_notable())
-        {
+        let pairs = self.report.buffers.iter_mut().zip(&mut self.blank.buffers);
+        for (buffer, blank) in pairs.filter(|(buffer, _)| buffer.is_notable()) {
             buffer.inspect();
             (blank.before, blank.after) = (buffer.before.clone(), buffer.after.clone());
         }
     }
 
-    fn run_and_time(
-        &mut self,
-        first_run: Option<anyhow::Result<(Arc<RunOutput>, KernelDescription)>>,
-    ) -> anyhow::Result<()> {
+    fn run_and_time(&mut self, first_run: Option<Result<Run>>) -> Result<()> {
         let candidate = self.candidate()?;
         let variant = &candidate.variant;
         (self.report.grid, self.report.options) =
@@ -240,10 +231,7 @@ impl<'a> Session<'a> {
         let (output, description) = first_run.unwrap_or_else(|| self.runner.run(variant))?;
         if !self.has_parameters {
             self.describe_arguments(Some(&description), &candidate);
-            self.options
-                .tolerance
-                .into_iter()
-                .for_each(|allowance| matching::allow(&mut self.blank.buffers, allowance));
+            matching::allow(&mut self.blank.buffers, self.options.tolerance);
         }
         self.report.arguments.clone_from(&self.blank.arguments);
         if self.options.is_quick {
@@ -260,7 +248,7 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn time(&mut self, variant: &Variant) -> anyhow::Result<()> {
+    fn time(&mut self, variant: &Variant) -> Result<()> {
         self.announce("Timing");
         let time =
             match self.report.change.as_mut().filter(|change| change.original_matches.is_some()) {
@@ -279,25 +267,18 @@ impl<'a> Session<'a> {
 
     fn tune(&mut self) {
         self.clear_rewritten_outputs();
-        let ready = self
-            .current
-            .as_ref()
-            .filter(|_| self.report.matches == Some(true) && !self.is_simulated);
-        let Some((candidate, description)) = ready else {
-            let why = if self.is_simulated {
-                "a simulator's times mean nothing"
-            } else {
-                "the kernel must first run and match"
+        let is_ready = self.report.matches == Some(true) && !self.is_simulated;
+        let Some((candidate, description)) = self.current.as_ref().filter(|_| is_ready) else {
+            let why = match self.is_simulated {
+                true => "a simulator's times mean nothing",
+                false => "the kernel must first run and match the capture",
             };
             return (self.publish)(ReplayUpdate::Refused(format!("Nothing was tuned: {why}.")));
         };
         let (publish, report) = (self.publish, &self.report);
         let on_progress = |tuning: &Tuning, change: &str| {
-            publish(ReplayUpdate::Progressed(Arc::new(Report {
-                tuning: Some(tuning.clone()),
-                best: None,
-                ..report.clone()
-            })));
+            let report = Report { tuning: Some(tuning.clone()), best: None, ..report.clone() };
+            publish(ReplayUpdate::Progressed(Arc::new(report)));
             publish(ReplayUpdate::Working(format!("Trying {change}")));
         };
         let tuning = Tuner {

@@ -1,6 +1,6 @@
 //! What a session learns once, from the captured kernel as it is.
 
-use std::sync::Arc;
+use anyhow::Result;
 
 use super::Session;
 use super::candidate::Candidate;
@@ -8,25 +8,22 @@ use crate::capture::CodeKind;
 use crate::protocol::{BuildInput, KernelDescription};
 use crate::replay::buffers::{self, BufferReport};
 use crate::replay::matching;
-use crate::replay::unpacked_capture::RunOutput;
+use crate::replay::runner::Run;
 
 impl Session<'_> {
     /// Runs the captured kernel, and finds how closely it repeats itself.
-    pub(super) fn run_original(&mut self) -> anyhow::Result<(Arc<RunOutput>, KernelDescription)> {
+    pub(super) fn run_original(&mut self) -> Result<Run> {
         self.announce("Building and running the captured kernel");
         let first_run = self.runner.run(&self.original.variant);
         let note = |error: &anyhow::Error| format!("The captured kernel itself fails: {error}");
         self.blank.notes.extend(first_run.as_ref().err().filter(|_| self.has_changes()).map(note));
         let (output, description) = first_run?;
         self.describe_arguments(Some(&description), &self.original.clone());
-        self.announce("Comparing the kernel with itself");
+        self.announce("Checking whether the kernel repeats its own output");
         let (variant, buffers) = (&self.original.variant, &mut self.blank.buffers);
         let uses_atomics = self.original.scan.as_ref().is_none_or(|scan| scan.uses_atomics());
         matching::derive_tolerances(&mut self.runner, (variant, &output), uses_atomics, buffers)?;
-        self.options
-            .tolerance
-            .into_iter()
-            .for_each(|allowance| matching::allow(buffers, allowance));
+        matching::allow(buffers, self.options.tolerance);
         let matches = matching::all_match(&matching::compare_all(buffers, &output));
         self.original_matches = Some(matches);
         // The verdict, too, needs to know what such a launch writes.
@@ -44,7 +41,7 @@ impl Session<'_> {
         {
             return;
         }
-        self.announce("Looking for outputs that the launch only rewrote");
+        self.announce("Looking for outputs that held their result before the launch");
         let (variant, buffers) = (&mut self.original.variant, &mut self.blank.buffers);
         variant.cleared = matching::find_outputs(&mut self.runner, variant, buffers);
         buffers
@@ -101,7 +98,7 @@ fn changes_nothing(buffers: &[BufferReport]) -> bool {
 
 fn rewriting_note(buffers: &[BufferReport], cleared: &[usize]) -> Option<String> {
     const UNCHECKED: &str = "The captured launch changed no buffer, so a kernel that does nothing \
-        would match too. Capture one that changes something, such as an earlier one.";
+        would match too. Capture a launch that changes something, such as an earlier one.";
     let names: Vec<_> = buffers
         .iter()
         .filter(|buffer| cleared.contains(&buffer.allocation))
@@ -111,7 +108,7 @@ fn rewriting_note(buffers: &[BufferReport], cleared: &[usize]) -> Option<String>
         return changes_nothing(buffers).then(|| UNCHECKED.to_owned());
     }
     Some(format!(
-        "The captured launch rewrote values that were there already, so each run starts with zeros in {}.",
+        "The captured launch wrote values that were already there. To show that a kernel writes them, each run starts with zeros in {}.",
         names.join(", ")
     ))
 }

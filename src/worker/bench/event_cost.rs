@@ -33,8 +33,7 @@ pub fn measure(harness: &Harness) -> Result<Measurement> {
     })?;
     let spin = |rounds: usize| {
         fixture.spin.bind(rounds as u32)?;
-        queue.launch(&fixture.spin.kernel, NdRange::ONE_ITEM)?;
-        Ok(queue.finish()?)
+        Ok(queue.launch_and_finish(&fixture.spin.kernel, NdRange::ONE_ITEM)?)
     };
     let rounds = harness.calibrate(batch_ns * MARGIN, MAX_ROUNDS as usize, spin)?;
     fixture.spin.bind(rounds as u32)?;

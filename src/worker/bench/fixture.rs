@@ -28,11 +28,8 @@ impl Fixture {
     pub fn new(context: &Context, has_trailing_kernel: bool) -> Result<Self> {
         let launch_program = build(context, include_str!("../../../kernels/launch.cl"), "")?;
         let empty = Rc::new(launch_program.kernel(EMPTY_KERNEL)?);
-        let queue = Queue::new(
-            context,
-            QueueOrder::InOrder,
-            has_trailing_kernel.then(|| Rc::clone(&empty)),
-        )?;
+        let trailing_kernel = has_trailing_kernel.then(|| Rc::clone(&empty));
+        let queue = Queue::new(context, QueueOrder::InOrder, trailing_kernel)?;
         let state = DeviceArray::fixed(context, "launch results", 1)?;
         queue.write(&state, 0, &[fastrand::u32(..)])?;
         let spin = SpinKernel { kernel: launch_program.kernel("spin")?, state };
@@ -60,7 +57,8 @@ impl Fixture {
     }
 
     pub fn new_queue(&self, order: QueueOrder, has_trailing_kernel: bool) -> Result<Queue> {
-        Ok(Queue::new(self.context(), order, has_trailing_kernel.then(|| Rc::clone(&self.empty)))?)
+        let trailing_kernel = has_trailing_kernel.then(|| Rc::clone(&self.empty));
+        Ok(Queue::new(self.context(), order, trailing_kernel)?)
     }
 }
 

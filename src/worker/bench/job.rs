@@ -34,13 +34,8 @@ impl<'a> Job<'a> {
         sizes: Vec<usize>,
         measure: impl FnMut(usize) -> Result<Measurement> + 'a,
     ) -> Self {
-        Self {
-            name: name.to_owned(),
-            unit,
-            sizes,
-            time_limit: Nanos::MAX,
-            measure: Box::new(measure),
-        }
+        let (name, measure) = (name.to_owned(), Box::new(measure));
+        Self { name, unit, sizes, time_limit: Nanos::MAX, measure }
     }
 
     pub fn with_time_limit(self, time_limit: Nanos) -> Self {

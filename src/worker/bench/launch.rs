@@ -79,8 +79,7 @@ pub fn jobs<'a>(harness: &'a Harness) -> Vec<Job<'a>> {
 }
 
 pub fn round_trip(fixture: &Fixture, range: NdRange) -> Result<()> {
-    fixture.queue.launch(&fixture.empty, range)?;
-    Ok(fixture.queue.finish()?)
+    Ok(fixture.queue.launch_and_finish(&fixture.empty, range)?)
 }
 
 fn round_trip_with_event(harness: &Harness) -> Result<Measurement> {

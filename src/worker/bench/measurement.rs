@@ -67,7 +67,7 @@ impl Measurement {
             notes.push(format!("{rejected} of {all} had impossible timestamps and were left out"));
         }
         let is_too_short = self.samples.quantile(0.25) == Some(0.0);
-        notes.extend(is_too_short.then(|| "too short to tell from nothing".to_owned()));
+        notes.extend(is_too_short.then(|| "too short to measure".to_owned()));
         let is_reliable = !self.is_unreliable && !is_too_short && kept > rejected;
         Benchmark {
             status: if is_reliable { BenchStatus::Ok } else { BenchStatus::Unreliable },

@@ -42,13 +42,10 @@ impl Suite {
         process: ProcessId,
         sink: EventSink,
     ) -> Result<Self> {
-        let needs_trailing_kernel = || device.has_quirk(Quirk::TRAILING_EMPTY_KERNEL);
-        let context =
-            Context::open(handle, device, Some(EventLog::new(device.id, process, sink.clone())))?;
-        let fixture = Fixture::new(
-            &context,
-            options.trailing_empty_kernel.unwrap_or_else(needs_trailing_kernel),
-        )?;
+        let log = EventLog::new(device.id, process, sink.clone());
+        let context = Context::open(handle, device, Some(log))?;
+        let has_quirk = device.has_quirk(Quirk::TRAILING_EMPTY_KERNEL);
+        let fixture = Fixture::new(&context, options.trailing_empty_kernel.unwrap_or(has_quirk))?;
         context.send_events();
         Ok(Self { fixture, device: device.id, sink })
     }

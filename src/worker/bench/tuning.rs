@@ -51,15 +51,8 @@ pub fn best<Variant: Copy>(
             (best, best_rate) = ((variant, size), rate);
         }
     }
-    measure(
-        best.0,
-        best.1,
-        TuningSettings {
-            stop_rule: harness.peak_rule(),
-            launch_time: 12 * MILLISECOND,
-            is_trial: false,
-        },
-    )
+    let (stop_rule, launch_time) = (harness.peak_rule(), 12 * MILLISECOND);
+    measure(best.0, best.1, TuningSettings { stop_rule, launch_time, is_trial: false })
 }
 
 /// The work-items and loop iterations of one launch.
@@ -92,8 +85,7 @@ impl LaunchSize {
         };
         let amount = harness.calibrate(time, full * MAX_ROUNDS as usize, |amount| {
             bind(launch_size(amount).rounds)?;
-            harness.fixture.queue.launch(kernel, launch_size(amount).range)?;
-            Ok(harness.fixture.queue.finish()?)
+            Ok(harness.fixture.queue.launch_and_finish(kernel, launch_size(amount).range)?)
         })?;
         bind(launch_size(amount).rounds)?;
         Ok(launch_size(amount))

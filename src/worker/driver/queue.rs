@@ -64,6 +64,10 @@ impl Queue {
         self.enqueue(kernel, sizes.into(), None, ptr::null_mut())
     }
 
+    pub fn launch_and_finish(&self, kernel: &Kernel, range: NdRange) -> Result<()> {
+        self.launch(kernel, range).and_then(|()| self.finish())
+    }
+
     /// The event is the launch's alone: the trailing kernel is outside it.
     pub fn launch_with_event(
         &self,

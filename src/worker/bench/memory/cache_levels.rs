@@ -75,8 +75,7 @@ pub fn bandwidth(harness: &Harness, working_set: &WorkingSet, bytes: usize) -> R
     let seed = working_set.prepare(harness, bytes)?;
     let passes = harness.calibrate(LAUNCH_TIME, max_passes, |passes| {
         working_set.bind_reading(&kernel, access(passes), 0)?;
-        harness.fixture.queue.launch(&kernel, access(passes).range)?;
-        Ok(harness.fixture.queue.finish()?)
+        Ok(harness.fixture.queue.launch_and_finish(&kernel, access(passes).range)?)
     })?;
     let measurement =
         working_set.time_reading(harness, harness.sweep_rule(), (&kernel, access(passes)), seed)?;

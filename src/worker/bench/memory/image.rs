@@ -55,8 +55,7 @@ pub fn read(harness: &Harness, working_set: &WorkingSet) -> Result<Measurement> 
 
     let whole = tuning::range(&kernel, sums.len(), if fixture.is_simulator { 2 } else { 128 });
     let groups = harness.calibrate(working_set::LONGEST_PASS, whole.groups, |groups| {
-        fixture.queue.launch(&kernel, NdRange { groups, ..whole })?;
-        Ok(fixture.queue.finish()?)
+        Ok(fixture.queue.launch_and_finish(&kernel, NdRange { groups, ..whole })?)
     })?;
     let range = NdRange { groups, ..whole };
     let column_sum = |item: usize| {

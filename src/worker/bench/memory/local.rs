@@ -17,7 +17,7 @@ const STRIDE: usize = 8;
 pub fn read(harness: &Harness) -> Result<Measurement> {
     let fixture = harness.fixture;
     if harness.limits().local_memory < TILE_WORDS * WORD {
-        return Err(Error::Unsupported("8 KiB of local memory"));
+        return Err(Error::Unsupported("local memory of 8 KiB or more"));
     }
     let program =
         fixture::build(fixture.context(), include_str!("../../../../kernels/local.cl"), "")?;
@@ -28,13 +28,9 @@ pub fn read(harness: &Harness) -> Result<Measurement> {
         let most = tuning::range(&kernel, items, group_size);
         let LaunchSize { range, rounds } =
             LaunchSize::calibrate(harness, &kernel, most, settings.launch_time, |rounds| {
-                let (sums, seeds) = (Argument::Array(&sums), Argument::Array(&fixture.seeds));
-                Ok(kernel.bind(&[
-                    sums,
-                    seeds,
-                    Argument::Uint(STRIDE as u32),
-                    Argument::Uint(rounds),
-                ])?)
+                let [sums, seeds] = [&sums, &fixture.seeds].map(Argument::Array);
+                let [stride, rounds] = [STRIDE as u32, rounds].map(Argument::Uint);
+                Ok(kernel.bind(&[sums, seeds, stride, rounds])?)
             })?;
         let reads = (rounds * STEPS_PER_ROUND) as usize;
         let item = fastrand::usize(..range.items());

@@ -155,8 +155,7 @@ impl WorkingSet {
             let access =
                 AccessPattern::pass(&kernel, per_item, tuning::group_sizes(harness)[0], bytes);
             access.bind(&kernel, Argument::Array(&self.data), Argument::Uint(seed))?;
-            harness.fixture.queue.launch(&kernel, access.range)?;
-            harness.fixture.queue.finish()?;
+            harness.fixture.queue.launch_and_finish(&kernel, access.range)?;
             self.pattern.set((seed, bytes));
         }
         Ok(self.pattern.get().0)

@@ -10,11 +10,11 @@ use super::error::{Error, Result};
 use super::harness::Harness;
 use super::job::Job;
 use super::measurement::Measurement;
-use super::spot_checks::{InSvm, OnDevice, SpotChecks};
+use super::spot_checks::{InSvm, OnDevice, SpotChecks, WordAccess};
 use crate::model::clock::MILLISECOND;
 use crate::model::{Nanos, Unit};
 use crate::units;
-use crate::worker::driver::{MapAccess, QueueOrder, WORD};
+use crate::worker::driver::{self, MapAccess, QueueOrder, WORD};
 use crate::worker::samples::StopRule;
 
 /// Enough for 1 GiB at 2 GB/s.
@@ -29,61 +29,64 @@ const LARGEST_SVM: usize = 256 << 20;
 /// The memory has all been touched, so the warm-up moves only a part of it.
 const WARM_UP_WORDS: usize = (64 << 20) / WORD;
 
+/// How data gets between the host and the device.
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    Pageable,
+    Mapped,
+    Pinned,
+    Svm,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Write,
+    Read,
+}
+
 /// Measures one size, given in words.
-type MeasureTransfer = fn(&Harness, &mut TransferBuffers, usize) -> Result<Measurement>;
+type MeasureTransfer = Box<dyn Fn(&Harness, &mut TransferBuffers, usize) -> Result<Measurement>>;
 
 pub fn jobs<'a>(harness: &'a Harness) -> Vec<Job<'a>> {
-    use HostMemoryKind::{Pageable, Pinned};
     let buffers = Rc::new(RefCell::new(TransferBuffers::new(harness)));
-    let sweep = |name, (smallest, largest), longest, measure: MeasureTransfer| {
+    // The quick suite leaves out the less common transfers.
+    let sweep = |name: &str, is_common: bool, sizes, measure: MeasureTransfer| {
         let buffers = Rc::clone(&buffers);
-        Job::sweep(name, Unit::GigabytesPerSecond, sizes(smallest, largest), move |bytes| {
+        let job = Job::sweep(name, Unit::GigabytesPerSecond, sizes, move |bytes| {
             Ok(measure(harness, &mut buffers.borrow_mut(), bytes / WORD)?.with_amount(bytes))
-        })
-        .with_time_limit(if harness.quick { LONGEST_QUICK_TRANSFER } else { longest })
+        });
+        let longest = if is_common { LONGEST_TRANSFER } else { LONGEST_SECONDARY_TRANSFER };
+        let longest = if harness.quick { LONGEST_QUICK_TRANSFER } else { longest };
+        (is_common || !harness.quick).then(|| job.with_time_limit(longest))
     };
-    let largest = harness.largest_transfer;
-    let primary = |name, measure| sweep(name, (WORD, largest), LONGEST_TRANSFER, measure);
-    let secondary = |name, sizes, measure| {
-        (!harness.quick).then(|| sweep(name, sizes, LONGEST_SECONDARY_TRANSFER, measure))
-    };
-    let (all, shared) = ((WORD, largest), (WORD, largest_svm(harness)));
-    let for_map = Rc::clone(&buffers);
+    let (largest, mut jobs) = (harness.largest_transfer, Vec::new());
     // Grouped by kind of host memory, since only one kind is allocated at a time.
-    let jobs = [
-        primary("transfer.write.pageable", |harness, buffers, len| {
-            write(harness, buffers, len, Pageable)
-        })
-        .into(),
-        primary("transfer.read.pageable", |harness, buffers, len| {
-            read(harness, buffers, len, Pageable)
-        })
-        .into(),
-        secondary("transfer.write.mapped", all, write_mapped),
-        secondary("transfer.read.mapped", all, read_mapped),
-        primary("transfer.write.pinned", |harness, buffers, len| {
-            write(harness, buffers, len, Pinned)
-        })
-        .into(),
-        primary("transfer.read.pinned", |harness, buffers, len| {
-            read(harness, buffers, len, Pinned)
-        })
-        .into(),
-        secondary("transfer.write.svm", shared, |harness, buffers, len| {
-            svm(harness, buffers, len, true)
-        }),
-        secondary("transfer.read.svm", shared, |harness, buffers, len| {
-            svm(harness, buffers, len, false)
-        }),
-        secondary("transfer.duplex", (4 * WORD, largest), duplex),
-        Job::single("transfer.map", Unit::Nanoseconds, move || {
-            map(harness, &mut for_map.borrow_mut())
-        })
-        .into(),
-        primary("transfer.copy", copy).into(),
-        secondary("transfer.fill", all, fill),
-    ];
-    jobs.into_iter().flatten().collect()
+    for (route, kind, is_common, largest) in [
+        (Route::Pageable, "pageable", true, largest),
+        (Route::Mapped, "mapped", false, largest),
+        (Route::Pinned, "pinned", true, largest),
+        (Route::Svm, "svm", false, largest_svm(harness)),
+    ] {
+        for (direction, verb) in [(Direction::Write, "write"), (Direction::Read, "read")] {
+            let measure: MeasureTransfer = Box::new(move |harness, buffers, len| match route {
+                Route::Svm => with_svm(harness, buffers, len, direction),
+                _ => with_buffer(harness, buffers, len, direction, route),
+            });
+            jobs.extend(sweep(
+                &format!("transfer.{verb}.{kind}"),
+                is_common,
+                sizes(WORD, largest),
+                measure,
+            ));
+        }
+    }
+    jobs.extend(sweep("transfer.duplex", false, sizes(4 * WORD, largest), Box::new(duplex)));
+    let for_map = Rc::clone(&buffers);
+    let measure_map = move || map(harness, &mut for_map.borrow_mut());
+    jobs.push(Job::single("transfer.map", Unit::Nanoseconds, measure_map));
+    jobs.extend(sweep("transfer.copy", true, sizes(WORD, largest), Box::new(copy)));
+    jobs.extend(sweep("transfer.fill", false, sizes(WORD, largest), Box::new(fill)));
+    jobs
 }
 
 fn largest_svm(harness: &Harness) -> usize {
@@ -98,68 +101,85 @@ fn sizes(smallest: usize, largest: usize) -> Vec<usize> {
 
 /// The largest size is the curve's peak, so it gets more time.
 fn stop_rule(harness: &Harness, len: usize) -> StopRule {
-    let sweep_rule = harness.sweep_rule();
-    if len * WORD == harness.largest_transfer {
-        StopRule { budget: 2 * sweep_rule.budget, ..sweep_rule }
-    } else {
-        sweep_rule
-    }
+    let rule = harness.sweep_rule();
+    let is_peak = len * WORD == harness.largest_transfer;
+    StopRule { budget: if is_peak { 2 * rule.budget } else { rule.budget }, ..rule }
 }
 
-/// The largest pinned transfer measures the PCIe link, whose speed varies, so it gets more time.
-fn host_stop_rule(harness: &Harness, len: usize, host: HostMemoryKind) -> StopRule {
-    let is_links_peak =
-        matches!(host, HostMemoryKind::Pinned) && len * WORD == harness.largest_transfer;
-    let has_link = !harness.limits().is_cpu;
-    if is_links_peak && has_link && !harness.quick {
-        harness.peak_rule()
-    } else {
-        stop_rule(harness, len)
-    }
-}
-
-fn write(
+fn with_buffer(
     harness: &Harness,
     buffers: &mut TransferBuffers,
     len: usize,
-    host: HostMemoryKind,
+    direction: Direction,
+    route: Route,
 ) -> Result<Measurement> {
-    let queue = &harness.fixture.queue;
+    let (queue, is_pinned) = (&harness.fixture.queue, route == Route::Pinned);
+    let host = if is_pinned { HostMemoryKind::Pinned } else { HostMemoryKind::Pageable };
     let (array, words) = buffers.array_and_host(len, host)?;
-    let spot_checks = SpotChecks::write_random(words, len)?;
-    let mut is_warm = false;
-    let measurement = harness.time_on_host(host_stop_rule(harness, len, host), || {
+    // The largest pinned transfer measures the PCIe link, whose speed varies, so it gets more time.
+    let is_links_peak = is_pinned && len * WORD == harness.largest_transfer;
+    let is_long = is_links_peak && !harness.limits().is_cpu && !harness.quick;
+    let stop_rule = if is_long { harness.peak_rule() } else { stop_rule(harness, len) };
+    let (mut is_warm, part) = (false, ..len.min(WARM_UP_WORDS));
+    time_and_check(harness, stop_rule, direction, words, OnDevice(queue, &array), |words| {
         // An event lengthens a small transfer, so only the warm-up has one, for the panels.
-        if std::mem::replace(&mut is_warm, true) {
-            queue.write(&array, 0, words)?;
-        } else {
-            queue.write_with_event(&array, &words[..len.min(WARM_UP_WORDS)])?.timestamps()?;
+        let has_event = !std::mem::replace(&mut is_warm, true);
+        match direction {
+            Direction::Write if route == Route::Mapped => {
+                queue.with_mapped(&array, MapAccess::Overwrite, |to| to.copy_from_slice(words))
+            }
+            Direction::Read if route == Route::Mapped => {
+                queue.with_mapped(&array, MapAccess::Read, |from| words.copy_from_slice(from))
+            }
+            Direction::Write if has_event => {
+                queue.write_with_event(&array, &words[part])?.timestamps().and(queue.finish())
+            }
+            Direction::Read if has_event => {
+                queue.read_with_event(&array, &mut words[part])?.timestamps().map(drop)
+            }
+            Direction::Write => queue.write(&array, 0, words).and_then(|()| queue.finish()),
+            Direction::Read => queue.read(&array, 0, words),
         }
-        Ok(queue.finish()?)
-    })?;
-    spot_checks.verify(&OnDevice(queue, &array))?;
-    Ok(measurement)
+    })
 }
 
-fn read(
+fn with_svm(
     harness: &Harness,
     buffers: &mut TransferBuffers,
     len: usize,
-    host: HostMemoryKind,
+    direction: Direction,
 ) -> Result<Measurement> {
-    let queue = &harness.fixture.queue;
-    let (array, words) = buffers.array_and_host(len, host)?;
-    let spot_checks = SpotChecks::write_random(&mut OnDevice(queue, &array), len)?;
-    let mut is_warm = false;
-    let measurement = harness.time_on_host(host_stop_rule(harness, len, host), || {
-        if std::mem::replace(&mut is_warm, true) {
-            queue.read(&array, 0, words)?;
-        } else {
-            queue.read_with_event(&array, &mut words[..len.min(WARM_UP_WORDS)])?.timestamps()?;
-        }
-        Ok(())
-    })?;
-    spot_checks.verify(words)?;
+    if !harness.limits().has_svm {
+        return Err(Error::Unsupported("shared virtual memory"));
+    }
+    let (queue, stop_rule) = (&harness.fixture.queue, stop_rule(harness, len));
+    let (svm, words) = buffers.svm_and_pinned(len, largest_svm(harness) / WORD)?;
+    time_and_check(harness, stop_rule, direction, words, InSvm(queue, svm), |words| match direction
+    {
+        Direction::Write => svm.write(queue, 0, words).and(queue.finish()),
+        Direction::Read => svm.read(queue, 0, words),
+    })
+}
+
+/// Times `transfer` between the host's `words` and `device`, and checks that some of them arrived.
+fn time_and_check(
+    harness: &Harness,
+    stop_rule: StopRule,
+    direction: Direction,
+    words: &mut [u32],
+    mut device: impl WordAccess,
+    mut transfer: impl FnMut(&mut [u32]) -> driver::Result<()>,
+) -> Result<Measurement> {
+    let len = words.len();
+    let spot_checks = match direction {
+        Direction::Write => SpotChecks::write_random(words, len)?,
+        Direction::Read => SpotChecks::write_random(&mut device, len)?,
+    };
+    let measurement = harness.time_on_host(stop_rule, || Ok(transfer(words)?))?;
+    match direction {
+        Direction::Write => spot_checks.verify(&device)?,
+        Direction::Read => spot_checks.verify(words)?,
+    }
     Ok(measurement)
 }
 
@@ -198,64 +218,6 @@ fn duplex(harness: &Harness, buffers: &mut TransferBuffers, len: usize) -> Resul
     })?;
     sent.verify(&OnDevice(queue, &to))?;
     fetched.verify(incoming)?;
-    Ok(measurement)
-}
-
-fn write_mapped(
-    harness: &Harness,
-    buffers: &mut TransferBuffers,
-    len: usize,
-) -> Result<Measurement> {
-    let queue = &harness.fixture.queue;
-    let (array, words) = buffers.array_and_host(len, HostMemoryKind::Pageable)?;
-    let spot_checks = SpotChecks::write_random(words, len)?;
-    let measurement = harness.time_on_host(stop_rule(harness, len), || {
-        Ok(queue
-            .with_mapped(&array, MapAccess::Overwrite, |mapped| mapped.copy_from_slice(words))?)
-    })?;
-    spot_checks.verify(&OnDevice(queue, &array))?;
-    Ok(measurement)
-}
-
-fn read_mapped(
-    harness: &Harness,
-    buffers: &mut TransferBuffers,
-    len: usize,
-) -> Result<Measurement> {
-    let queue = &harness.fixture.queue;
-    let (array, words) = buffers.array_and_host(len, HostMemoryKind::Pageable)?;
-    let spot_checks = SpotChecks::write_random(&mut OnDevice(queue, &array), len)?;
-    let measurement = harness.time_on_host(stop_rule(harness, len), || {
-        Ok(queue.with_mapped(&array, MapAccess::Read, |mapped| words.copy_from_slice(mapped))?)
-    })?;
-    spot_checks.verify(words)?;
-    Ok(measurement)
-}
-
-fn svm(
-    harness: &Harness,
-    buffers: &mut TransferBuffers,
-    len: usize,
-    is_write: bool,
-) -> Result<Measurement> {
-    if !harness.limits().has_svm {
-        return Err(Error::Unsupported("shared virtual memory"));
-    }
-    let queue = &harness.fixture.queue;
-    let (shared, words) = buffers.svm_and_pinned(len, largest_svm(harness) / WORD)?;
-    let measurement;
-    if is_write {
-        let spot_checks = SpotChecks::write_random(words, len)?;
-        measurement = harness.time_on_host(stop_rule(harness, len), || {
-            Ok(shared.write(queue, 0, words).and(queue.finish())?)
-        })?;
-        spot_checks.verify(&InSvm(queue, shared))?;
-    } else {
-        let spot_checks = SpotChecks::write_random(&mut InSvm(queue, shared), len)?;
-        measurement =
-            harness.time_on_host(stop_rule(harness, len), || Ok(shared.read(queue, 0, words)?))?;
-        spot_checks.verify(words)?;
-    }
     Ok(measurement)
 }
 

@@ -39,13 +39,8 @@ pub fn stage(
         }
         None => {
             fs::write(&path, &program.code)?;
-            return Ok(StagedCode {
-                kind: program.kind,
-                path,
-                text: None,
-                is_partial: true,
-                inputs: Vec::new(),
-            });
+            let (kind, inputs) = (program.kind, Vec::new());
+            return Ok(StagedCode { kind, path, text: None, is_partial: true, inputs });
         }
     };
     let inputs = Vec::from_iter(edit.map(Path::to_owned));
