@@ -49,31 +49,22 @@ fn write_trouble(document: &mut Document, snapshot: &Snapshot, process: &Process
     document.facts(Tone::Plain, "Window", process.window_text(snapshot.now_ns));
     document.facts(Tone::Bad, "Crash", suspect_command::idle_crash_text(process));
     document.toned_fact(Tone::Bad, "Last call", process.last_calls.join(", "));
+    let blocked = process.blocked_calls.iter();
+    let blocked = blocked.map(|call| suspect_command::blocked_call_text(call, snapshot, process));
+    let unfinished = process.unfinished.as_ref().and_then(suspect_command::names);
     if depth == Depth::Full {
-        let calls = process
-            .blocked_calls
-            .iter()
-            .map(|call| suspect_command::blocked_call_text(call, snapshot, process));
-        document.facts(Tone::Warning, "Blocked in", calls);
+        document.facts(Tone::Warning, "Blocked in", blocked);
     } else {
         document.facts(Tone::Warning, "Blocked in", process.blocked_text(snapshot));
-        document.facts(
-            Tone::Warning,
-            "Unfinished",
-            process.unfinished.as_ref().and_then(suspect_command::names),
-        );
+        document.facts(Tone::Warning, "Unfinished", unfinished);
     }
     let failures = process.failures().map(|failed| {
         format!("{} with {} ({}×)", failed.call, failed.error, grouped(failed.count))
     });
     document.toned_fact(Tone::Bad, "Failed", list(failures));
     document.toned_fact(Tone::Warning, "Not traced", process.untraced.join(", "));
-    if depth == Depth::Full && process.dropped_records > 0 {
-        document.toned_fact(
-            Tone::Warning,
-            "Lost",
-            plural(process.dropped_records, "record", "records"),
-        );
+    if let (Depth::Full, lost @ 1..) = (depth, process.dropped_records) {
+        document.toned_fact(Tone::Warning, "Lost", plural(lost, "record", "records"));
     }
 }
 
@@ -87,11 +78,8 @@ fn write_time(document: &mut Document, snapshot: &Snapshot, process: &Process, d
     document.facts(Tone::Warning, "Sampling", process.sampling_warning());
     let split = wall_time::of(snapshot, process);
     document.known("Wall time", split, |time| shares(time, depth));
-    document.facts(
-        Tone::Dim,
-        "",
-        split.and_then(|time| agreement::kernel_note(snapshot, process, &time)),
-    );
+    let note = split.and_then(|time| agreement::kernel_note(snapshot, process, &time));
+    document.facts(Tone::Dim, "", note);
     if depth == Depth::Full || split.is_none() {
         let builds = Some(process.build_time()).filter(|time| time.total_ns() > 0);
         document.known("Builds", builds, phrases::build_time);
@@ -104,11 +92,9 @@ fn write_time(document: &mut Document, snapshot: &Snapshot, process: &Process, d
     document.facts(Tone::Plain, "No steps", steps::missing(snapshot, process));
     document.facts(Tone::Plain, "Start-up", steps::start_up(process));
     document.known("Host time", process.host_time, |host| {
-        let (waiting, waits) = (duration(host.waiting_ns), plural(host.waits, "wait", "waits"));
-        format!(
-            "{waiting} in {waits}, {} enqueueing, over all threads",
-            duration(host.enqueueing_ns)
-        )
+        let [waiting, enqueueing] = [host.waiting_ns, host.enqueueing_ns].map(duration);
+        let waits = plural(host.waits, "wait", "waits");
+        format!("{waiting} in {waits}, {enqueueing} enqueueing, over all threads")
     });
 }
 
@@ -121,12 +107,8 @@ fn device_names(snapshot: &Snapshot, process: &Process) -> Vec<String> {
     if ids.is_empty() {
         ids.extend(process.memory.keys());
     }
-    let name = |id| {
-        snapshot
-            .device(id)
-            .map_or(format!("{id}"), |device| format!("{} ({id})", device.full_name()))
-    };
-    ids.into_iter().map(name).collect()
+    let name = |id| snapshot.device(id).map_or("unknown".to_owned(), |device| device.full_name());
+    ids.into_iter().map(|id| format!("{} ({id})", name(id))).collect()
 }
 
 /// The largest first. A summary leaves out what is under 1%.
@@ -146,11 +128,8 @@ fn write_memory(document: &mut Document, process: &Process, depth: Depth) {
     if process.buffers_created > 0 || process.peak_bytes > 0 {
         let peak = units::bytes(process.peak_bytes);
         let buffers = plural(process.buffers_created, "buffer", "buffers");
-        let how = if process.attached {
-            "seen (partial: only those used since attaching)"
-        } else {
-            "created"
-        };
+        let partial = "seen (partial: only those used since attaching)";
+        let how = if process.attached { partial } else { "created" };
         let gap =
             if process.memory_incomplete { " (the list of buffers is incomplete)" } else { "" };
         document.fact("Memory", format!("{peak} requested at the peak, {buffers} {how}{gap}"));
@@ -160,11 +139,8 @@ fn write_memory(document: &mut Document, process: &Process, depth: Depth) {
             let [live, peak] = [memory.live_bytes, memory.peak_bytes].map(units::bytes);
             document.fact("", format!("on {device}: {live} live, {peak} at the peak"));
         }
-        document.known("On device", process.sensed_peak_bytes, |held| {
-            format!(
-                "{} at the sensor's highest reading, with the driver's own memory",
-                units::bytes(held)
-            )
+        document.known("On device", process.sensed_peak_bytes.map(units::bytes), |held| {
+            format!("{held} at the sensor's highest reading, with the driver's own memory")
         });
     }
     let buffers = (process.live_buffers > 0).then(|| {
@@ -195,11 +171,8 @@ fn write_setup(document: &mut Document, snapshot: &Snapshot, process: &Process, 
     let has_died_in_a_call = !process.last_calls.is_empty();
     if is_full {
         document.fact("Command", shell_words::join(&process.command));
-        document.facts(
-            Tone::Plain,
-            "Host",
-            process.host.iter().filter(|_| process.host != snapshot.host.name),
-        );
+        let other_host = process.host.iter().filter(|_| process.host != snapshot.host.name);
+        document.facts(Tone::Plain, "Host", other_host);
     }
     if is_full || process.loaders.len() > 1 {
         document.fact("Loader", process.loaders.join(", "));
@@ -225,10 +198,7 @@ pub fn ending_text(process: &Process) -> String {
         None => "is running".to_owned(),
         Some(Ending::Exited { status: None }) => "exited".to_owned(),
         Some(Ending::Exited { status: Some(status) }) => format!("exited with status {status}"),
-        Some(Ending::Killed { signal }) => match Signal::try_from(signal) {
-            Ok(signal) => format!("was killed by {signal}"),
-            Err(_) => format!("was killed by signal {signal}"),
-        },
+        Some(Ending::Killed { signal }) => format!("was killed by {}", signal_name(signal)),
         Some(Ending::Detached) => "was left running".to_owned(),
         Some(Ending::Vanished) => "ended by a signal, _exit or exec".to_owned(),
     }
@@ -241,17 +211,18 @@ pub fn state(process: &Process) -> (Tone, String) {
         Some(Ending::Detached) => (Tone::Dim, "detached".to_owned()),
         Some(Ending::Exited { status: None | Some(0) }) => (Tone::Dim, "exited".to_owned()),
         Some(Ending::Exited { status: Some(status) }) => (Tone::Bad, format!("exit {status}")),
-        Some(Ending::Killed { signal }) => {
-            let name = Signal::try_from(signal).map(|signal| signal.to_string());
-            (Tone::Bad, name.unwrap_or_else(|_| format!("signal {signal}")))
-        }
+        Some(Ending::Killed { signal }) => (Tone::Bad, signal_name(signal)),
         Some(Ending::Vanished) => (Tone::Warning, "vanished".to_owned()),
     }
 }
 
+fn signal_name(number: i32) -> String {
+    Signal::try_from(number).map_or(format!("signal {number}"), |signal| signal.to_string())
+}
+
 pub fn run_time(snapshot: &Snapshot, process: &Process) -> String {
     match process.ended_ns {
-        Some(ended) => units::duration(ended.saturating_sub(process.started_ns)),
+        Some(_) => duration(lifetime(snapshot, process)),
         None => elapsed(process.started_ns, snapshot.now_ns),
     }
 }

@@ -123,9 +123,8 @@ fn write_variants(document: &mut Document, rows: &[Kernel], shown: usize) {
         let code = row.code.map(|code| format!("code {}", code.short()));
         let site = row.main_site().map(|site| format!("launched at {site}"));
         let facts = Vec::from_iter(code.into_iter().chain(site));
-        if !facts.is_empty() {
-            document.items(Tone::Plain, [format!("{}: {}", row.label(), facts.join(", "))]);
-        }
+        let line = format!("{}: {}", row.label(), facts.join(", "));
+        document.items(Tone::Plain, (!facts.is_empty()).then_some(line));
     }
 }
 

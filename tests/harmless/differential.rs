@@ -1,7 +1,7 @@
 //! Random calls from several threads give the same statuses, data and callbacks traced and untraced.
 
 use crate::support::{Driver, Run, Sandbox, assert_contains, compile};
-use crate::trace::{number, trace};
+use crate::trace::{SNAPSHOT, number, trace};
 
 /// `options` follow the seed. `method` is how the sampled run must have timed commands.
 fn compare(sandbox: &Sandbox, seeds: &[&str], options: &[&str], method: &str) {
@@ -17,7 +17,10 @@ fn compare(sandbox: &Sandbox, seeds: &[&str], options: &[&str], method: &str) {
             assert_eq!(traced.stdout.len(), untraced.len());
             assert!(number(&traced.kernel("stir")["launches"]) > 100);
             if mode == "--" {
-                assert_contains(&traced.stderr, method);
+                assert_contains(
+                    &sandbox.run(&["export", SNAPSHOT, "--format=text"]).success().stdout,
+                    method,
+                );
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Things that ordinary programs do, each of which a tracer can turn into a crash or a hang.
 
 use crate::support::{Driver, Run, Sandbox, assert_contains, compile};
-use crate::trace::{Trace, command, trace, trace_unchanged};
+use crate::trace::{SNAPSHOT, Trace, command, trace, trace_unchanged};
 
 fn built(flags: &[&str]) -> String {
     let flags = [&["-lOpenCL", "-ldl"], flags].concat();
@@ -79,7 +79,10 @@ fn nothing_is_asked_that_would_flush_on_amds_and_intels_drivers() {
     for (mode, own_queries) in [("--", "0"), ("--exact", "0"), ("--", "2")] {
         let traced = trace(&sandbox, &[mode, &built(&[]), "unfinished", own_queries]);
         assert_eq!(traced.stdout, format!("counted 200\n{own_queries} flushes\n"));
-        assert_contains(&traced.stderr, "forcing profiling");
+        assert_contains(
+            &sandbox.run(&["export", SNAPSHOT, "--format=text"]).success().stdout,
+            "forcing profiling",
+        );
     }
 }
 

@@ -48,7 +48,7 @@ fn usm_is_traced_through_intels_own_loader() {
     let (mut sandbox, library) = (sandbox(), Driver::Intel.library());
     sandbox.set_env("LD_LIBRARY_PATH", Path::new(&library).parent().unwrap());
     let traced = trace_unchanged(&sandbox, &[&cases(), "kinds"]);
-    assert_contains(&traced.stderr, "intel/lib/libOpenCL.so");
+    assert_contains(&traced.process()["loaders"].to_string(), "intel/lib/libOpenCL.so");
     assert_usm_is_exact(&traced);
 }
 

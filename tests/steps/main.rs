@@ -159,7 +159,7 @@ fn every_figure_covers_the_window_and_the_program_runs_on() {
     assert!(
         by_stack <= until - number(&process["started_ns"]) - number(&process["window"]["from_ns"])
     );
-    assert!(!summary.contains("Builds") && !summary.contains("\nclear "), "{summary}");
+    assert!(!summary.contains("builds ") && !summary.contains("\nclear "), "{summary}");
     assert_contains(&summary, "2 buffers (at most 1 MiB at a time)");
 
     let compared = sandbox.run(&["diff", "run.json", "run.json", "--fail-above=5"]).success();

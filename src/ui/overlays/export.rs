@@ -47,7 +47,7 @@ impl RowSource for FormatList {
     type Key = u8;
     const SORTED_BY: Option<&str> = None;
     const COLUMNS: &[Column<Self>] = &[
-        Column::<Self>::left("FORMAT", 6, |cell| {
+        Column::<Self>::left("FORMAT", 8, |cell| {
             cell.styled(StyleRole::Title, name_and_help(*cell.row).0)
         }),
         Column::<Self>::left("HOLDS", 20, |cell| cell.text(name_and_help(*cell.row).1))
