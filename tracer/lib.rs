@@ -2,51 +2,31 @@
 //!
 //! It is a guest. It uses only the standard library, and it never prints, waits for cltop or the
 //! device, holds a spinlock across a driver call, or lets a panic out. A hook that cannot lock or
-//! allocate gives up, and the program's call is made all the same. docs/internals/tracer-rules.md has the
-//! rules that keep it from harming a program.
+//! allocate gives up, and the program's call is made all the same. docs/internals/tracer-rules.md
+//! has the rules that keep it from harming a program.
 //!
-//! A call comes in through [`layer`] or [`forwarder`], passes [`intercept`], and reaches the hook
-//! for its subject in [`hooks`].
+//! | Directory | Its job |
+//! |---|---|
+//! | [`entry`], [`attach`] | The ways in: as the program starts, or while it runs |
+//! | [`core`] | What each call and command passes: enter, count, log, sample. Read it first |
+//! | [`hooks`] | What is done about each call, by subject |
+//! | [`objects`] | The lives of OpenCL's objects, and their use out of turn |
+//! | [`profiling`] | Gets timestamps from a queue that has none |
+//! | [`failure`] | The evidence of a failed call, a crash or a hang |
+//! | [`inspection`] | `--check` and captures, which alone wait for the device |
+//! | [`stacks`], [`driver`], [`runtime`] | Support, which imports nothing from the rows above |
+//! | [`wire`] | What cltop shares: the records, and the table of OpenCL's calls |
 
-mod allocator;
 mod attach;
-mod backlog;
-mod cache;
-mod callbacks;
-mod capture;
-mod channel;
-mod check;
-mod dispatch;
+mod core;
+mod driver;
 mod entry;
-mod event_overrides;
 mod failure;
-mod forwarder;
-mod guard;
-mod handover;
 mod hooks;
-mod intercept;
-mod invocation;
-mod layer;
-mod loader;
-mod lock;
-mod object;
+mod inspection;
 mod objects;
-mod parameters;
-mod pending;
-mod preload;
 mod profiling;
-mod progress;
-mod quirks;
-mod readback;
-mod registry;
-mod sampler;
-mod sanitizer;
-mod series;
-mod side_stack;
+mod runtime;
 mod stacks;
-mod state;
-mod system;
-mod thread;
-mod valgrind;
 #[path = "../src/wire/mod.rs"]
 mod wire;

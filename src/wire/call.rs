@@ -210,6 +210,11 @@ macro_rules! define_calls {
 with_calls!(define_calls);
 
 impl Call {
+    #[inline]
+    pub fn is_launch(self) -> bool {
+        matches!(self, Self::clEnqueueNDRangeKernel | Self::clEnqueueTask)
+    }
+
     /// Whether a thread that is blocked in it waits for the compiler, and not for a device.
     #[inline]
     pub fn is_build(self) -> bool {

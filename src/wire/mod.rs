@@ -14,7 +14,7 @@ pub mod call;
 pub mod capture;
 mod command_log;
 mod facts;
-mod failures;
+mod failure_counts;
 mod field;
 mod kinds;
 mod note;
@@ -35,7 +35,7 @@ pub use argument_log::*;
 pub use call::Call;
 pub use command_log::*;
 pub use facts::*;
-pub use failures::*;
+pub use failure_counts::*;
 #[cfg(test)]
 #[allow(unused_imports, reason = "only cltop's tests use it, and not the tracer's")]
 pub use field::Field;

@@ -28,16 +28,19 @@ impl Reached {
     }
 }
 
-/// In place of the tracer's. Any wait may run out of time.
-mod lock {
-    pub fn retry<R>(mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
-        attempt().or_else(attempt)
+/// In place of the tracer's.
+mod runtime {
+    /// Any wait may run out of time.
+    pub mod lock {
+        pub fn retry<R>(mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
+            attempt().or_else(attempt)
+        }
     }
-}
 
-/// In place of the tracer's. The threads share a gate, which is the harder case.
-mod system {
-    pub fn thread_id() -> usize {
-        0
+    /// The threads share a gate, which is the harder case.
+    pub mod system {
+        pub fn thread_id() -> usize {
+            0
+        }
     }
 }

@@ -7,11 +7,11 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::tables;
-use crate::dispatch::Dispatch;
+use super::dispatch_tables;
+use crate::core::invocation::{Invocation, narrow};
+use crate::core::thread::Thread;
+use crate::driver::dispatch::Dispatch;
 use crate::hooks::{kernel, memory, queue};
-use crate::invocation::{Invocation, narrow};
-use crate::thread::Thread;
 use crate::wire::Call::*;
 
 const KERNEL_CONTEXT: usize = 0x1193;
@@ -28,7 +28,7 @@ pub fn adopt_arguments(thread: &Thread, it: &Invocation) {
         HEAP_ADDRESSES.contains(&value)
             && value.is_multiple_of(align_of::<usize>())
             && tracer.memory.with(value, |_| ()).is_none()
-            && tables::is_of_same_driver(value, first)
+            && dispatch_tables::is_of_same_driver(value, first)
     };
     let memory_objects = match it.call {
         // Were a retain not counted, its release would end the object for the tracer.

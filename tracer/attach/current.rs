@@ -4,10 +4,10 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 
 use super::references::{self, OpenCount, Reference};
-use crate::lock::{SpinLock, try_lock};
-use crate::state::Tracer;
-use crate::thread::{self, Thread};
-use crate::{guard, sanitizer};
+use crate::core::state::Tracer;
+use crate::core::thread::{self, Thread};
+use crate::runtime::lock::{SpinLock, try_lock};
+use crate::runtime::{guard, sanitizer};
 
 pub type ReferenceCount = references::ReferenceCount<OpenTracer>;
 

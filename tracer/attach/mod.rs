@@ -5,11 +5,10 @@
 
 pub mod adoption;
 mod current;
-pub mod heap;
-mod hooks;
+mod dispatch_tables;
 mod references;
 mod session;
-mod tables;
+mod slot_functions;
 
 use std::ffi::c_int;
 use std::os::fd::AsRawFd;
@@ -17,14 +16,15 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{self, AtomicBool, AtomicU64};
 use std::time::Duration;
 
-use crate::lock::{SpinLock, try_lock};
-use crate::state::Tracer;
+use self::session::{Session, Sessions};
+use crate::core::state::Tracer;
+use crate::runtime::lock::{SpinLock, try_lock};
+use crate::runtime::system::{self, IS_INJECTED};
+use crate::runtime::{guard, heap, sanitizer};
 use crate::wire::attachment::{Control, LEASE_MS, MAX_DRIVERS, Phase, TOKEN_IS_EXACT};
-use crate::{guard, sanitizer, system};
 pub use current::{ReferenceCount, is_open};
+pub use dispatch_tables::is_of_same_driver;
 pub use references::Reference;
-use session::{Session, Sessions};
-pub use tables::is_of_same_driver;
 
 const OFFER_INTERVAL_MS: u64 = 1;
 const WATCH_INTERVAL_MS: u64 = 25;
@@ -43,7 +43,6 @@ static CONTROL: Control = Control {
     loader_slots: AtomicU64::new(0),
 };
 
-static IS_INJECTED: AtomicBool = AtomicBool::new(false);
 static IS_SERVING: AtomicBool = AtomicBool::new(false);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
@@ -55,16 +54,10 @@ unsafe extern "C" {
     fn prctl(option: c_int, ...) -> c_int;
 }
 
-/// Whether this copy of the tracer was injected.
-#[inline]
-pub fn is_injected() -> bool {
-    IS_INJECTED.load(Relaxed)
-}
-
 /// For code that runs outside any traced call, and so has no reference. It takes no lock.
 pub fn with_tracer(visit: impl FnOnce(&Tracer)) {
     // In this order, since an injected copy says so before it has a tracer.
-    if let Some(tracer) = Tracer::current().filter(|_| !is_injected()) {
+    if let Some(tracer) = Tracer::current().filter(|_| !system::is_injected()) {
         visit(tracer);
     } else if let Some((_reference, open)) = current::OPEN.enter() {
         visit(open.tracer);
@@ -148,9 +141,9 @@ fn patch_tables(session: &Session) -> bool {
         list.iter().map(|address| address.load(Relaxed) as usize).filter(|&address| address != 0)
     };
     // A loader may own a table, and frees it when the program closes that loader.
-    addresses(&CONTROL.loaders).for_each(|loader| _ = tables::pin(loader));
+    addresses(&CONTROL.loaders).for_each(|loader| _ = dispatch_tables::pin(loader));
     let loader_slots = CONTROL.loader_slots.load(Relaxed) as usize;
-    tables::patch(session.tracer(), addresses(&CONTROL.drivers), loader_slots)
+    dispatch_tables::patch(session.tracer(), addresses(&CONTROL.drivers), loader_slots)
 }
 
 /// Gives up when the heartbeat has stopped. Sleeps are counted, since the clock runs on while the

@@ -6,7 +6,7 @@ use std::ptr;
 use super::atomic::AtomicPtr;
 use super::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::profiling::{Gate, GateGuard};
-use crate::system;
+use crate::runtime::system;
 
 const GATE_BITS: u32 = 5;
 

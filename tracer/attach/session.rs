@@ -5,11 +5,14 @@ use std::fs::File;
 use std::ptr;
 
 use super::current::{self, OPEN, OpenTracer, ReferenceCount};
-use super::{heap, tables};
-use crate::channel::Channel;
-use crate::state::Tracer;
+use super::dispatch_tables;
+use crate::core::pending;
+use crate::core::state::Tracer;
+use crate::hooks::event_overrides;
+use crate::profiling;
+use crate::runtime::channel::Channel;
+use crate::runtime::{heap, system};
 use crate::wire::{Call, Region};
-use crate::{event_overrides, pending, profiling, system};
 
 /// A call that read its table before that was changed passes no gate, so queues are left as they
 /// are for this long.
@@ -142,7 +145,7 @@ impl Sessions {
         tracer.pending_queues.all().iter().for_each(|queue| pending::collect(tracer, queue, None));
         OPEN.close();
         Tracer::set_current(None);
-        tables::restore(|call| !event_overrides::CALLS.contains(&call));
+        dispatch_tables::restore(|call| !event_overrides::CALLS.contains(&call));
         session.release_objects();
         self.has_open = false;
         self.closed.push(session);
@@ -162,7 +165,7 @@ impl Sessions {
         }
         let is_done = self.closed.is_empty() && event_overrides::are_all_released();
         if is_done && !self.has_open {
-            tables::restore(|_| true);
+            dispatch_tables::restore(|_| true);
         }
         is_done
     }

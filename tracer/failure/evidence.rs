@@ -6,11 +6,11 @@ use std::env;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::roles::{self, Role};
+use crate::core::invocation::{Invocation, array, narrow, string};
+use crate::core::state::Tracer;
+use crate::driver::kernel_parameters;
 use crate::hooks::event::{COMMAND_QUEUE, Event};
 use crate::hooks::kernel::Kernel;
-use crate::invocation::{Invocation, array, narrow, string};
-use crate::parameters;
-use crate::state::Tracer;
 use crate::wire::{
     BufferKind, Call, DEVICE_VARIABLES, Fact, FailureEvidence, KernelState, Parameter,
 };
@@ -340,7 +340,7 @@ impl Collector<'_> {
             return self.unknown(Fact::UnknownKernel, handle);
         };
         self.evidence.kernel =
-            Some(kernel_state(&kernel, parameters::of(self.it.dispatch, handle)));
+            Some(kernel_state(&kernel, kernel_parameters::of(self.it.dispatch, handle)));
         self.add(Fact::KernelContext, self.ask(Call::clGetKernelInfo, handle, KERNEL_CONTEXT));
         if let Some(device) = self.device.filter(|_| self.it.status() != INVALID_CONTEXT) {
             self.limits(&KERNEL_LIMITS, Call::clGetKernelWorkGroupInfo, &[handle, device]);

@@ -1,21 +1,22 @@
 //! Reports a failed call with its evidence, and a kernel's parameters in case it crashes.
 
 mod evidence;
+pub mod progress;
 mod roles;
 
 use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::dispatch::Dispatch;
+use crate::core::invocation::{Invocation, narrow};
+use crate::core::state::Tracer;
+use crate::driver::dispatch::Dispatch;
+use crate::driver::kernel_parameters::{self, SourceBudget};
 use crate::hooks::kernel::Kernel;
-use crate::invocation::{Invocation, narrow};
-use crate::lock::{SpinLock, lock};
-use crate::parameters::{self, SourceBudget};
-use crate::registry::Hashing;
-use crate::state::Tracer;
+use crate::runtime::lock::{SpinLock, lock};
+use crate::runtime::sharded::Hashing;
+use crate::runtime::{allocator, guard, side_stack};
 use crate::wire::{Call, DeviceFailed, Failed, FirstLaunched, Unfinished};
-use crate::{allocator, guard, side_stack};
 use roles::Role;
 
 const DEVICE_NOT_AVAILABLE: i32 = -2;
@@ -45,7 +46,8 @@ pub fn announce(tracer: &Tracer, dispatch: Dispatch, handle: usize, kernel: &Ker
     if allocator::has_room()
         && kernel.name.is_some_and(|name| lock(&tracer.failures.announced).insert(name))
     {
-        let parameters = parameters::within(&tracer.failures.source_budget, dispatch, handle);
+        let parameters =
+            kernel_parameters::within(&tracer.failures.source_budget, dispatch, handle);
         let state = evidence::kernel_state(kernel, parameters);
         tracer.channel.send(FirstLaunched { series, state });
     }

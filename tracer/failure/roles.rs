@@ -1,6 +1,6 @@
 //! What each argument of a call is, as far as the evidence of a failure needs it.
 
-use crate::invocation::Invocation;
+use crate::core::invocation::Invocation;
 use crate::wire::Call::{self, *};
 use crate::wire::Fact::{self, *};
 

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::kernel::{self, Kernel};
 use super::memory::Memory;
-use crate::dispatch::SUCCESS;
-use crate::invocation::{Invocation, array, narrow};
-use crate::lock::{SpinLock, lock};
+use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::state::Tracer;
+use crate::core::thread::Thread;
+use crate::driver::dispatch::SUCCESS;
 use crate::objects::mapped;
-use crate::state::Tracer;
-use crate::thread::Thread;
+use crate::runtime::lock::{SpinLock, lock};
 use crate::wire::{Argument, Bound, MAX_ARGUMENTS, MAX_BOUND_KERNELS};
 
 /// Longer values are not compared, and are kept apart.

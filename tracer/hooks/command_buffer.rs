@@ -5,18 +5,20 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::command::{self, Command};
+use super::argument::Arguments;
 use super::event::{self, Event};
 use super::queue::{self, Queue};
-use super::{argument::Arguments, kernel, memory};
-use crate::allocator;
-use crate::dispatch::Dispatch;
-use crate::invocation::{Invocation, array, narrow};
-use crate::lock::{SpinLock, lock};
-use crate::registry::Hashing;
-use crate::series::{Key, Series};
-use crate::state::Tracer;
-use crate::thread::Thread;
+use super::{kernel, memory};
+use crate::core::command::{self, Command};
+use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::launch;
+use crate::core::series::{Key, Series};
+use crate::core::state::Tracer;
+use crate::core::thread::Thread;
+use crate::driver::dispatch::Dispatch;
+use crate::runtime::allocator;
+use crate::runtime::lock::{SpinLock, lock};
+use crate::runtime::sharded::Hashing;
 use crate::wire::{Call, TimingMethod};
 
 const NAME: &str = "(command buffer)";
@@ -69,7 +71,7 @@ pub fn record_launch(thread: &Thread, it: &mut Invocation) {
     let Some(device) = device.filter(|_| it.forward()) else { return };
     let Some(cached) = &mut kernel::find(thread, it.dispatch, kernel) else { return };
     memory::place_arguments(tracer, &cached.kernel, device);
-    let series = cached.series(tracer, device, kernel::work_size_at(it, 4).0);
+    let series = cached.series(tracer, device, launch::work_size_at(it, 4).0);
     if let Some(known) = lock(&tracer.command_buffers.0).get_mut(&handle) {
         let launches = Arc::make_mut(&mut known.launches);
         match launches.iter_mut().find(|(other, _)| other.id == series.id) {

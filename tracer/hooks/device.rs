@@ -2,20 +2,20 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::dispatch::Dispatch;
-use crate::invocation::Invocation;
-use crate::lock::{SpinLock, lock};
+use crate::core::invocation::Invocation;
+use crate::core::pending;
+use crate::core::state::Tracer;
+use crate::driver::dispatch::Dispatch;
+use crate::driver::quirks::Quirks;
+use crate::entry::loader;
 use crate::objects::released;
-use crate::quirks::Quirks;
-use crate::state::Tracer;
+use crate::runtime::lock::{SpinLock, lock};
+use crate::runtime::{guard, side_stack};
 use crate::wire::{
     Call, DeviceSeen, LibrariesUsed, MAX_DEVICES, ObjectKind, TimingChosen, TimingMethod,
     UNKNOWN_PCI_DOMAIN, amd_gpu_index,
 };
-use crate::{guard, side_stack};
-use crate::{loader, pending};
 
-const PLATFORM_NAME: usize = 0x0902;
 const TYPE: usize = 0x1000;
 const GLOBAL_MEM_SIZE: usize = 0x101f;
 const NAME: usize = 0x102b;
@@ -94,7 +94,7 @@ pub fn describe(dispatch: Dispatch, device: usize) -> DeviceSeen {
     DeviceSeen {
         device: 0,
         name: dispatch.text(info, &[device, NAME], MAX_NAME_BYTES),
-        platform_name: platform_name(dispatch, device),
+        platform_name: dispatch.platform_name(device),
         kind: dispatch.value(info, &[device, TYPE]).unwrap_or(0),
         position,
         uuid: uuid.flatten().map(Vec::from).unwrap_or_default(),
@@ -113,12 +113,6 @@ fn amd_topology(dispatch: Dispatch, device: usize) -> Option<[u64; 4]> {
 pub fn has_extension(dispatch: Dispatch, device: usize, name: &str) -> bool {
     let extensions = dispatch.text(Call::clGetDeviceInfo, &[device, EXTENSIONS], usize::MAX);
     extensions.split(|&byte| byte == b' ').any(|extension| extension == name.as_bytes())
-}
-
-pub fn platform_name(dispatch: Dispatch, device: usize) -> Vec<u8> {
-    let platform = dispatch.value(Call::clGetDeviceInfo, &[device, PLATFORM]);
-    let name = |it| dispatch.text(Call::clGetPlatformInfo, &[it, PLATFORM_NAME], MAX_NAME_BYTES);
-    platform.map(name).unwrap_or_default()
 }
 
 pub fn quirks(tracer: &Tracer, dispatch: Dispatch, device: usize) -> Quirks {

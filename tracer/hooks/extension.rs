@@ -3,11 +3,11 @@
 
 use std::sync::OnceLock;
 
-use crate::dispatch::{Dispatch, ROUTES};
-use crate::entry;
-use crate::invocation::{Invocation, string};
+use crate::core::invocation::{Invocation, string};
+use crate::core::state::Tracer;
+use crate::driver::dispatch::{Dispatch, ROUTES};
+use crate::entry::functions;
 use crate::objects::released;
-use crate::state::Tracer;
 use crate::wire::Call;
 use crate::wire::call::CORE_SLOTS;
 
@@ -44,7 +44,7 @@ pub fn look_up(tracer: &Tracer, it: &mut Invocation) {
         let bindings = &BINDINGS[(call as usize).checked_sub(CORE_SLOTS)?];
         let route =
             bindings.iter().position(|binding| *binding.get_or_init(|| wanted) == wanted)?;
-        Some(entry::address(route, call))
+        Some(functions::address(route, call))
     });
     if call.is_none() && name.starts_with("clCreateProgram") {
         released::ignore_programs(tracer);

@@ -4,21 +4,20 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use super::argument::{self, Arguments, same_words};
-use super::command::{self, Command};
-use super::queue::{self, Queue};
-use super::{patterns, program};
-use crate::cache::Borrowed;
-use crate::dispatch::Dispatch;
-use crate::failure;
-use crate::invocation::{Invocation, array, narrow};
-use crate::objects::access::WrittenArguments;
-use crate::objects::{Creation, launches, released};
-use crate::series::{Key, Series};
-use crate::state::Tracer;
-use crate::thread::Thread;
-use crate::wire::{Call, KernelDescribed, Misuse, ObjectKind};
-use crate::{allocator, capture};
+use super::argument::{Arguments, same_words};
+use super::program;
+use super::queue::Queue;
+use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::series::{Key, Series};
+use crate::core::state::Tracer;
+use crate::core::thread::Thread;
+use crate::driver::dispatch::Dispatch;
+use crate::inspection::capture;
+use crate::objects::written_arguments::WrittenArguments;
+use crate::objects::{Creation, launch_checks, released};
+use crate::runtime::allocator;
+use crate::runtime::thread_cache::Borrowed;
+use crate::wire::{Call, KernelDescribed, ObjectKind};
 
 const FUNCTION_NAME: usize = 0x1190;
 const NUM_ARGS: usize = 0x1191;
@@ -26,7 +25,7 @@ const PROGRAM: usize = 0x1194;
 const WORK_GROUP_SIZE: usize = 0x11b0;
 const LOCAL_MEM_SIZE: usize = 0x11b2;
 const PRIVATE_MEM_SIZE: usize = 0x11b4;
-const NATIVE_KERNEL: &str = "(native kernel)";
+
 const NO_DEVICE: u32 = u32::MAX;
 
 pub struct Kernel {
@@ -35,7 +34,7 @@ pub struct Kernel {
     pub program: usize,
     build: Option<u64>,
     /// The device of its latest successful launch.
-    launched_on: AtomicU32,
+    pub launched_on: AtomicU32,
     /// Tells the threads' caches that its handle may come to mean another kernel.
     is_released: AtomicBool,
     pub arguments: Arguments,
@@ -44,9 +43,9 @@ pub struct Kernel {
 
 /// A kernel in a thread's cache.
 pub struct CachedKernel {
-    handle: usize,
+    pub handle: usize,
     pub kernel: Arc<Kernel>,
-    /// The [`launches::generation`] at which it and its arguments were last found sound.
+    /// The [`launch_checks::generation`] at which it and its arguments were last found sound.
     pub checked_at: u64,
     /// The device and work size of the thread's latest launch of it, and their series.
     latest_launch: Option<(u32, [u64; 6], &'static Series)>,
@@ -94,7 +93,7 @@ fn load(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Box<Cached
     Some(Box::new(CachedKernel {
         handle,
         kernel,
-        checked_at: launches::UNCHECKED,
+        checked_at: launch_checks::UNCHECKED,
         latest_launch: None,
     }))
 }
@@ -132,7 +131,7 @@ fn register_new(
 
 fn mark_released(kernel: &Kernel) {
     kernel.is_released.store(true, Relaxed);
-    launches::check_again();
+    launch_checks::check_again();
 }
 
 pub fn create(tracer: &'static Tracer, it: &mut Invocation) {
@@ -157,7 +156,7 @@ pub fn clone(tracer: &'static Tracer, it: &mut Invocation) {
 pub fn release(tracer: &Tracer, it: &Invocation) {
     if let Some(kernel) = released::release(tracer, it, ObjectKind::Kernel, &tracer.kernels) {
         mark_released(&kernel);
-        capture::programs::release_if_unused(tracer, it.dispatch, kernel.program);
+        capture::kept_programs::release_if_unused(tracer, it.dispatch, kernel.program);
     }
 }
 
@@ -177,82 +176,9 @@ pub fn create_all(tracer: &'static Tracer, it: &mut Invocation) {
     }
 }
 
-#[inline(never)]
-pub fn launch(thread: &Thread, it: &mut Invocation) {
-    let (tracer, [_queue, handle]) = (thread.tracer, it.arguments());
-    let Some(queue) = &queue::of(thread, it) else { return };
-    let cached = thread.kernels.get(handle, |cached| {
-        cached.handle == handle && cached.checked_at == launches::generation()
-    });
-    let Some(cached) = &mut cached.or_else(|| launches::checked_kernel(thread, it, queue)) else {
-        return;
-    };
-    let (work_size, items) = work_size(it);
-    let series = cached.series(tracer, queue.device, work_size);
-    let kernel = &cached.kernel;
-    if items == Some(0) {
-        patterns::suspect(tracer, it, Misuse::ZeroSize);
-    }
-    let is_first = kernel.launched_on.load(Relaxed) != queue.device;
-    if is_first {
-        failure::announce(tracer, it.dispatch, handle, kernel, series.id);
-    }
-    let detail = kernel.arguments.publish(tracer);
-    if !command::enqueue(
-        thread,
-        it,
-        queue,
-        &Command { series, bytes: 0, detail, blocking_flag: None },
-    ) {
-        return;
-    }
-    patterns::launched(thread, queue, kernel.name, items == Some(1));
-    if is_first {
-        kernel.launched_on.store(queue.device, Relaxed);
-        describe(tracer, queue, handle, kernel);
-    }
-}
-
-pub fn launch_native(thread: &Thread, it: &mut Invocation) {
-    let tracer = thread.tracer;
-    let Some(queue) = &queue::of(thread, it) else { return };
-    let name = tracer.series_table.name(&tracer.channel, NATIVE_KERNEL.into(), 0);
-    let key = Key::Kernel { device: queue.device, name, work_size: None };
-    let series = tracer.series_table.series(&tracer.channel, key);
-    let detail = Arguments::new(0).publish(tracer);
-    let command = Command { series, bytes: 0, detail, blocking_flag: None };
-    if command::enqueue(thread, it, queue, &command) {
-        patterns::launched(thread, queue, name, false);
-        argument::bind_native(tracer, it, name);
-    }
-}
-
-/// The global and local sizes, and the number of work-items if the dimensions are valid.
-#[inline(always)]
-fn work_size(it: &Invocation) -> ([u64; 6], Option<u64>) {
-    if it.call == Call::clEnqueueTask {
-        return ([1, 0, 0, 1, 0, 0], Some(1));
-    }
-    work_size_at(it, 2)
-}
-
-/// As [`work_size`], for a call that has the number of dimensions at `position`.
-#[inline(always)]
-pub fn work_size_at(it: &Invocation, position: usize) -> ([u64; 6], Option<u64>) {
-    let [dimensions, _offset, global, local] = it.arguments_from(position);
-    let dimensions = Some(narrow(dimensions)).filter(|&count| count <= 3).unwrap_or(0);
-    // SAFETY: each list is null or has a size for each dimension.
-    let lists: [&[u64]; 2] = unsafe { [array(global, dimensions), array(local, dimensions)] };
-    let [[x, y, z], [a, b, c]] =
-        lists.map(|list| [0, 1, 2].map(|at| list.get(at).map_or(0, |&it| it)));
-    let items =
-        [None, Some(x), Some(x.saturating_mul(y)), Some(x.saturating_mul(y).saturating_mul(z))];
-    ([x, y, z, a, b, c], items[dimensions])
-}
-
 /// Local memory depends on the arguments, so this waits for a launch.
 #[cold]
-fn describe(tracer: &Tracer, queue: &Queue, handle: usize, kernel: &Kernel) {
+pub fn describe(tracer: &Tracer, queue: &Queue, handle: usize, kernel: &Kernel) {
     let is_new =
         |&name: &u32| tracer.series_table.needs_description(name, kernel.build, queue.device);
     let Some(name) = kernel.name.filter(is_new) else { return };

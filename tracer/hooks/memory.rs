@@ -4,27 +4,27 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::device::ContextDevices;
+use super::device::{self, ContextDevices};
 use super::kernel::Kernel;
 use super::patterns::{self, SmallTransfers};
-use super::{command, device};
-use crate::channel::Channel;
-use crate::dispatch::Dispatch;
-use crate::invocation::{Invocation, array, narrow};
-use crate::lock::{SpinLock, lock};
+use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::series::Key;
+use crate::core::state::Tracer;
+use crate::core::thread::Thread;
+use crate::core::{command, pending};
+use crate::driver::dispatch::Dispatch;
+use crate::inspection::readback::frees::Frees;
 use crate::objects::mapped::{self, MapHistory, Mapping};
 use crate::objects::storage::Storage;
-use crate::objects::{self, launches, released};
-use crate::readback::frees::Frees;
-use crate::series::Key;
-use crate::state::Tracer;
-use crate::thread::Thread;
+use crate::objects::{self, launch_checks, released};
+use crate::runtime::channel::Channel;
+use crate::runtime::lock::{SpinLock, lock};
+use crate::runtime::{allocator, system};
 use crate::wire::attachment::BEFORE_ATTACHING;
 use crate::wire::{
     Allocated, BufferKind, Call, CopiedAtCreation, Misuse, Moved, ObjectKind, Placed, Released,
     TransferKind, TransferPattern,
 };
-use crate::{allocator, pending, system};
 
 pub const TYPE: usize = 0x1100;
 const FLAGS: usize = 0x1101;
@@ -308,7 +308,7 @@ pub fn release(tracer: &'static Tracer, it: &Invocation) {
     });
     mapped::report_counts(tracer, &memory, true);
     if !memory.kernels.is_empty() {
-        launches::check_again();
+        launch_checks::check_again();
     }
     tracer.memory_generation.fetch_add(1, Relaxed);
     if memory.has_destructor {

@@ -4,10 +4,11 @@
 //! makes the call itself if it has work to do afterwards, and otherwise the call follows it.
 
 pub mod argument;
-mod command;
+pub mod callbacks;
 pub mod command_buffer;
 pub mod device;
 pub mod event;
+pub mod event_overrides;
 pub mod extension;
 pub mod kernel;
 pub mod memory;
@@ -17,13 +18,14 @@ pub mod queue;
 mod transfer;
 
 use crate::attach::adoption;
-use crate::capture;
-use crate::dispatch::{INVALID_VALUE, SUCCESS};
-use crate::invocation::Invocation;
+use crate::core::invocation::Invocation;
+use crate::core::thread::Thread;
+use crate::core::{command, launch};
+use crate::driver::dispatch::{INVALID_VALUE, SUCCESS};
+use crate::failure::progress;
+use crate::inspection::capture;
+use crate::objects::registry::Registry;
 use crate::objects::{self, released};
-use crate::progress;
-use crate::registry::Registry;
-use crate::thread::Thread;
 use crate::wire::Call::{self, *};
 use crate::wire::{BufferKind, ObjectKind};
 
@@ -34,10 +36,7 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
         adoption::adopt_arguments(thread, it);
     }
     match it.call {
-        clEnqueueNDRangeKernel | clEnqueueTask if capture::is_armed(tracer) => {
-            capture::launch(thread, it, kernel::launch);
-        }
-        clEnqueueNDRangeKernel | clEnqueueTask => kernel::launch(thread, it),
+        clEnqueueNDRangeKernel | clEnqueueTask => launch::launch(thread, it),
         clEnqueueReadBuffer | clEnqueueWriteBuffer | clEnqueueCopyBuffer | clEnqueueFillBuffer
         | clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL => transfer::enqueue_if_one(thread, it),
         _ => run_checked(thread, it),
@@ -128,7 +127,7 @@ fn hook_of(call: Call) -> fn(&Thread, &mut Invocation) {
             if released::release(thread.tracer, it, ObjectKind::Program, &thread.tracer.programs)
                 .is_some()
             {
-                capture::programs::keep(thread.tracer, it.dispatch, it.arguments::<1>()[0]);
+                capture::kept_programs::keep(thread.tracer, it.dispatch, it.arguments::<1>()[0]);
             }
         },
         clBuildProgram | clCompileProgram | clLinkProgram => program::build,
@@ -150,7 +149,7 @@ fn hook_of(call: Call) -> fn(&Thread, &mut Invocation) {
         clCreateSampler | clCreateSamplerWithProperties => {
             |thread, it| capture::notes::create_sampler(thread.tracer, it)
         }
-        clEnqueueNativeKernel => kernel::launch_native,
+        clEnqueueNativeKernel => launch::launch_native,
 
         clCreateBuffer
         | clCreateBufferNV

@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::memory::Memory;
 use super::queue::Queue;
-use crate::invocation::Invocation;
-use crate::lock::{SpinLock, lock};
-use crate::state::Tracer;
-use crate::thread::Thread;
+use crate::core::invocation::Invocation;
+use crate::core::state::Tracer;
+use crate::core::thread::Thread;
+use crate::runtime::lock::{SpinLock, lock};
 use crate::wire::{Misuse, Suspected, Trailed, TransferPattern};
 
 const LARGEST_SMALL_TRANSFER: u64 = 256;

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::patterns;
-use crate::dispatch::Dispatch;
-use crate::invocation::{Invocation, array, narrow, string};
-use crate::lock::lock;
-use crate::stacks::waits::Wait;
-use crate::state::Tracer;
-use crate::thread::Thread;
+use crate::core::invocation::{Invocation, array, narrow, string};
+use crate::core::state::Tracer;
+use crate::core::thread::Thread;
+use crate::core::waits::Wait;
+use crate::driver::dispatch::Dispatch;
+use crate::runtime::lock::lock;
+use crate::runtime::{allocator, system};
 use crate::wire::{Blocked, Built, Call, Misuse, RING_WORDS, build_log};
-use crate::{allocator, system};
 
 const CONTEXT: usize = 0x1161;
 const DEVICES: usize = 0x1163;

@@ -4,18 +4,19 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use super::{answer_query, command, device};
-use crate::backlog::{self, Backlog};
-use crate::cache::Borrowed;
-use crate::dispatch::{Dispatch, SUCCESS};
-use crate::invocation::{Invocation, narrow};
+use super::{answer_query, device};
+use crate::core::backlog::{self, Backlog};
+use crate::core::invocation::{Invocation, narrow};
+use crate::core::state::Tracer;
+use crate::core::thread::Thread;
+use crate::core::{command, pending};
+use crate::driver::dispatch::{Dispatch, SUCCESS};
+use crate::driver::quirks::Quirks;
 use crate::objects::released;
 use crate::profiling::{self, Profiling};
-use crate::quirks::Quirks;
-use crate::state::Tracer;
-use crate::thread::Thread;
+use crate::runtime::thread_cache::Borrowed;
+use crate::runtime::{allocator, system};
 use crate::wire::{Call, ObjectKind, TimingMethod};
-use crate::{allocator, pending, system};
 
 const CONTEXT: usize = 0x1090;
 const DEVICE: usize = 0x1091;

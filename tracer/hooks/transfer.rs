@@ -1,14 +1,14 @@
 //! Commands that move data: how many bytes, from where and to where.
 
-use super::command::{self, Command};
 use super::memory::{self, Memory};
 use super::{patterns, queue};
-use crate::invocation::{Invocation, array, narrow};
+use crate::core::command::{self, Command};
+use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::series::{Key, Series};
+use crate::core::state::Tracer;
+use crate::core::thread::Thread;
 use crate::objects::mapped::{self, Mapping};
 use crate::objects::released;
-use crate::series::{Key, Series};
-use crate::state::Tracer;
-use crate::thread::Thread;
 use crate::wire::Call::{self, *};
 use crate::wire::{BufferKind, Misuse, Moved, ObjectKind, TransferKind, TransferPattern};
 

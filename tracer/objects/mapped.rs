@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use super::launches::MappedArgument;
+use super::launch_checks::MappedArgument;
+use crate::core::invocation::Invocation;
+use crate::core::state::Tracer;
 use crate::hooks::event;
 use crate::hooks::kernel::Kernel;
 use crate::hooks::memory::Memory;
 use crate::hooks::queue::Queue;
-use crate::invocation::Invocation;
-use crate::state::Tracer;
 use crate::wire::{BufferKind, Call, MappingsCounted, UsedWhileMapped};
 
 const READ_ONLY: u64 = 1 << 2;

@@ -1,21 +1,22 @@
 //! The lives of objects: where each is created, and what the program does with it out of turn.
 
-pub mod access;
-pub mod events;
 pub mod fork;
-pub mod launches;
+pub mod held_events;
+pub mod launch_checks;
 pub mod mapped;
+pub mod registry;
 pub mod released;
 pub mod storage;
+pub mod written_arguments;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use crate::channel::Channel;
-use crate::invocation::Invocation;
-use crate::registry::Registry;
-use crate::state::Tracer;
-use crate::system;
+use self::registry::Registry;
+use crate::core::invocation::Invocation;
+use crate::core::state::Tracer;
+use crate::runtime::channel::Channel;
+use crate::runtime::system;
 use crate::wire::{LaunchesCounted, ObjectCreated, ObjectKind, ObjectReleased};
 
 /// Summing the launches reads about this many counters for each creation, on average.
@@ -31,7 +32,7 @@ pub struct Objects {
     event_stacks: AtomicU32,
     /// The program may hold a `cl_program` that the tracer has not been given.
     has_unseen_programs: AtomicBool,
-    other_events: events::OtherEvents,
+    other_events: held_events::OtherEvents,
 }
 
 /// Where a kernel, program, queue or context was created. Dropping it reports the release.

@@ -2,12 +2,12 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::dispatch::SUCCESS;
+use super::registry::{Registry, Release, Tombstone};
+use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::state::Tracer;
+use crate::core::thread::Thread;
+use crate::driver::dispatch::SUCCESS;
 use crate::hooks::kernel::Kernel;
-use crate::invocation::{Invocation, array, narrow};
-use crate::registry::{Registry, Release, Tombstone};
-use crate::state::Tracer;
-use crate::thread::Thread;
 use crate::wire::Call::{self, *};
 use crate::wire::ObjectKind::{self, Context, Event, Memory, Program, Queue};
 use crate::wire::UsedAfterRelease;

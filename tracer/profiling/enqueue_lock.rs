@@ -6,7 +6,7 @@
 use super::atomic::AtomicU64;
 use super::atomic::Ordering::{Acquire, Relaxed};
 use super::gate::GateGuard;
-use crate::lock;
+use crate::runtime::lock;
 
 /// The bits below count readers, and those from here writers.
 const WRITER: u64 = 1 << 32;

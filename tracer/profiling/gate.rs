@@ -3,7 +3,7 @@
 // tests/orderings includes this file with loom's atomics in their place.
 use super::atomic::AtomicU64;
 use super::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::lock;
+use crate::runtime::lock;
 
 /// The bits below count the threads inside, and those from here the holds.
 const HOLD: u64 = 1 << 32;

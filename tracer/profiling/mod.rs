@@ -7,14 +7,14 @@ mod twin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{self, AtomicBool};
 
-use crate::dispatch::SUCCESS;
+use self::twin::TwinSlot;
+use crate::core::invocation::Invocation;
+use crate::core::state::Tracer;
+use crate::driver::dispatch::SUCCESS;
 use crate::hooks::queue::{PROFILING, Queue};
-use crate::invocation::Invocation;
-use crate::state::Tracer;
 use crate::wire::{Call, TimingMethod};
 use enqueue_lock::EnqueueLock;
 pub use gate::{Gate, GateGuard};
-use twin::TwinSlot;
 
 pub struct Profiling {
     pub method: TimingMethod,

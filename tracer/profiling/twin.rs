@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::{forward_with_event, wait_for};
-use crate::dispatch::Dispatch;
+use crate::core::invocation::Invocation;
+use crate::core::pending::COMPLETE;
+use crate::driver::dispatch::Dispatch;
 use crate::hooks::event;
 use crate::hooks::queue::{PROFILING, Queue};
-use crate::invocation::Invocation;
-use crate::lock::{SpinLock, try_lock};
-use crate::pending::COMPLETE;
+use crate::runtime::lock::{SpinLock, try_lock};
 use crate::wire::Call;
 
 /// Each call that uses the twin shares it, and the last to let go releases it.

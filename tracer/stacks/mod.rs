@@ -1,27 +1,26 @@
 //! Numbers the program's stacks, and describes each one to cltop once.
 
-mod cache;
 mod call_frames;
 mod modules;
 mod python;
 mod readable;
+mod stack_cache;
 mod unwind;
-pub mod waits;
 
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::ManuallyDrop;
 
-use crate::channel::Channel;
-use crate::lock::{Guard, SpinLock, lock, try_lock};
-use crate::registry::Hashing;
+use self::modules::{Module, ProgramPath};
+use self::python::{Interpreter, PythonFrame, PythonLines};
+use self::unwind::Registers;
+use crate::runtime::channel::Channel;
+use crate::runtime::lock::{Guard, SpinLock, lock, try_lock};
+use crate::runtime::sharded::Hashing;
+use crate::runtime::{allocator, elf, guard, side_stack};
 use crate::wire::{MAX_FRAMES, MAX_STACKS, ModuleSeen, PYTHON_MODULE, StackSeen, Untraced};
-use crate::{allocator, guard, object, side_stack};
-use cache::{Known, StackCache};
-use modules::{Module, ProgramPath};
-use python::{Interpreter, PythonFrame, PythonLines};
-use unwind::Registers;
+use stack_cache::{Known, StackCache};
 
 /// Stands for a stack that could not be read, or that came past the limit.
 const UNKNOWN: u32 = 0;
@@ -92,7 +91,7 @@ impl Stacks {
         }
         let (start, mut stack) = (Registers::here(), None);
         let Some(_held) = try_lock(&IN_LINKER) else { return UNKNOWN };
-        object::while_none_unloads(|| {
+        elf::while_none_unloads(|| {
             // SAFETY: that holds in here.
             let walk = || unsafe { self.walk(channel, start, anchor, unloads) };
             guard::completes(|| stack = side_stack::run(walk).flatten())

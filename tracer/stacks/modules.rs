@@ -3,9 +3,8 @@
 use std::ops::Range;
 use std::slice;
 
-use crate::attach;
-use crate::object::{self, Object, PT_LOAD};
-use crate::system::{self, getauxval};
+use crate::runtime::elf::{self, Object, PT_LOAD};
+use crate::runtime::system::{self, getauxval};
 
 const PT_NOTE: u32 = 4;
 const PF_X: u32 = 1;
@@ -19,7 +18,7 @@ pub fn entry_point() -> usize {
 
 /// How many libraries the process has unloaded.
 pub fn unloads() -> u64 {
-    object::find_map(|loaded| Some(loaded.unloads)).unwrap_or(0)
+    elf::find_map(|loaded| Some(loaded.unloads)).unwrap_or(0)
 }
 
 /// The executable's file. It is looked up at once, since the program may forbid that later.
@@ -40,7 +39,7 @@ pub struct Module {
 /// The modules whose code holds any of the addresses, which must stay loaded while they are used.
 pub fn holding(addresses: &[usize]) -> Vec<Module> {
     let mut modules = Vec::new();
-    object::find_map(|loaded| {
+    elf::find_map(|loaded| {
         for (_, code) in loaded.segments(PT_LOAD).filter(|(flags, _)| flags & PF_X != 0) {
             if !addresses.iter().any(|address| code.contains(address)) {
                 continue;
@@ -89,7 +88,7 @@ impl Module {
             && !name.starts_with(b"/dev/fd/");
         match name {
             _ if self.holds(entry_point()) => program.0.clone(),
-            _ if is_lasting && !attach::is_injected() => Some(name.to_vec()),
+            _ if is_lasting && !system::is_injected() => Some(name.to_vec()),
             _ => mapped_path(self.code.start),
         }
     }

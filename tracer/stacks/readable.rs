@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use crate::system::{self, PAGE_BYTES};
+use crate::runtime::system::{self, PAGE_BYTES};
 
 /// A stack pointer further than this below the top of a thread's stack is on another stack.
 const MAX_STACK_BYTES: usize = 64 << 20;

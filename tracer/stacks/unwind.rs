@@ -5,7 +5,7 @@
 
 use super::call_frames::{self, Base, FrameDescription, REGISTERS, Rule, STACK_POINTER};
 use super::readable::StackReader;
-use crate::side_stack;
+use crate::runtime::side_stack;
 use crate::wire::MAX_FRAMES;
 
 /// The tracer's own frames come on top of those that are kept.
@@ -146,7 +146,7 @@ mod tests {
     use std::sync::Mutex;
 
     use super::*;
-    use crate::system::{self, PAGE_BYTES};
+    use crate::runtime::system::{self, PAGE_BYTES};
 
     unsafe extern "C" {
         fn backtrace(addresses: *mut usize, room: c_int) -> c_int;

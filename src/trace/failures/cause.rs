@@ -5,8 +5,10 @@
 
 use cl3::error_codes::*;
 
-use super::facts::Facts;
-use super::{arguments, creation, launch, memory, no_device, options};
+use super::fact_list::Facts;
+use super::{
+    argument_text, build_options, creation_rules, launch_limits, memory_limits, no_device,
+};
 use crate::model::text;
 use crate::wire::{Call, Fact, FailureEvidence};
 
@@ -44,18 +46,18 @@ pub fn explain(
     let (mut values, mut reasons) = (Vec::new(), Vec::from_iter(bad_handle(facts, status)));
     match &evidence.kernel {
         Some(state) if !is_launch => {
-            return arguments::explain_refusal(facts, state, &kernel, status);
+            return argument_text::explain_refusal(facts, state, &kernel, status);
         }
         Some(state) if status == CL_INVALID_KERNEL_ARGS => {
-            reasons = arguments::explain_unset(state, &kernel);
+            reasons = argument_text::explain_unset(state, &kernel);
             values.extend(reasons.is_empty().then_some(kernel));
         }
         _ if is_launch => {
             values.extend(evidence.kernel.is_some().then_some(kernel));
-            values.extend(launch::values(facts));
+            values.extend(launch_limits::values(facts));
             reasons.extend(of_launch(facts, status));
         }
-        _ if let Some((given, broken)) = creation::explain(facts, call, status) => {
+        _ if let Some((given, broken)) = creation_rules::explain(facts, call, status) => {
             values = given;
             reasons.extend(broken);
         }
@@ -67,18 +69,18 @@ pub fn explain(
         }
         _ if !given_text.is_empty() => {
             values.push(format!("options `{given_text}`"));
-            reasons.extend(options::stray_word(&given_text));
+            reasons.extend(build_options::stray_word(&given_text));
             if reasons.is_empty() && is_of_options(status) {
-                reasons.extend(options::not_standard(&given_text));
+                reasons.extend(build_options::not_standard(&given_text));
             }
         }
         _ => {
-            values = memory::values(facts);
-            match memory::negative(facts) {
+            values = memory_limits::values(facts);
+            match memory_limits::negative(facts) {
                 Some(reason) => reasons.push(reason),
                 None => reasons.extend(of_memory(facts, call, status)),
             }
-            reasons.extend(memory::unsupported_format(facts));
+            reasons.extend(memory_limits::unsupported_format(facts));
         }
     }
     reasons.extend(of_any_call(facts, call, status));
@@ -116,20 +118,25 @@ fn bad_handle(facts: &Facts, status: i32) -> Option<String> {
 
 fn of_launch(facts: &Facts, status: i32) -> Vec<String> {
     match status {
-        CL_INVALID_WORK_DIMENSION => Vec::from_iter(launch::dimensions(facts)),
+        CL_INVALID_WORK_DIMENSION => Vec::from_iter(launch_limits::dimensions(facts)),
         CL_INVALID_GLOBAL_WORK_SIZE | CL_INVALID_GLOBAL_OFFSET => {
-            Vec::from_iter(launch::global_size(facts))
+            Vec::from_iter(launch_limits::global_size(facts))
         }
-        CL_INVALID_WORK_GROUP_SIZE | CL_INVALID_WORK_ITEM_SIZE => match launch::local_size(facts) {
-            broken if broken.is_empty() => {
-                Vec::from_iter(launch::remainder(facts).or_else(|| launch::null_local_size(facts)))
+        CL_INVALID_WORK_GROUP_SIZE | CL_INVALID_WORK_ITEM_SIZE => {
+            match launch_limits::local_size(facts) {
+                broken if broken.is_empty() => Vec::from_iter(
+                    launch_limits::remainder(facts)
+                        .or_else(|| launch_limits::null_local_size(facts)),
+                ),
+                broken => broken,
             }
-            broken => broken,
-        },
+        }
         CL_OUT_OF_RESOURCES | CL_INVALID_VALUE => {
-            let shape = launch::dimensions(facts).or_else(|| launch::local_memory(facts));
-            let global = facts.one(Fact::Dimensions).and_then(|_| launch::global_size(facts));
-            shape.or(global).into_iter().chain(launch::local_size(facts)).collect()
+            let shape =
+                launch_limits::dimensions(facts).or_else(|| launch_limits::local_memory(facts));
+            let global =
+                facts.one(Fact::Dimensions).and_then(|_| launch_limits::global_size(facts));
+            shape.or(global).into_iter().chain(launch_limits::local_size(facts)).collect()
         }
         _ => Vec::new(),
     }
@@ -138,19 +145,21 @@ fn of_launch(facts: &Facts, status: i32) -> Vec<String> {
 fn of_memory(facts: &Facts, call: Call, status: i32) -> Vec<String> {
     Vec::from_iter(match status {
         CL_INVALID_VALUE => {
-            return memory::bad_values(facts)
+            return memory_limits::bad_values(facts)
                 .into_iter()
-                .chain(memory::image_size(facts))
+                .chain(memory_limits::image_size(facts))
                 .collect();
         }
-        CL_INVALID_BUFFER_SIZE | CL_MEM_OBJECT_ALLOCATION_FAILURE => memory::allocation_size(facts),
-        CL_INVALID_MEM_OBJECT => memory::wrong_kind(facts, call),
-        CL_INVALID_HOST_PTR => memory::host_pointer(facts),
-        CL_MISALIGNED_SUB_BUFFER_OFFSET => memory::alignment(facts),
-        CL_MEM_COPY_OVERLAP => memory::overlap(facts),
-        CL_INVALID_IMAGE_SIZE | CL_INVALID_IMAGE_DESCRIPTOR => memory::image_size(facts),
+        CL_INVALID_BUFFER_SIZE | CL_MEM_OBJECT_ALLOCATION_FAILURE => {
+            memory_limits::allocation_size(facts)
+        }
+        CL_INVALID_MEM_OBJECT => memory_limits::wrong_kind(facts, call),
+        CL_INVALID_HOST_PTR => memory_limits::host_pointer(facts),
+        CL_MISALIGNED_SUB_BUFFER_OFFSET => memory_limits::alignment(facts),
+        CL_MEM_COPY_OVERLAP => memory_limits::overlap(facts),
+        CL_INVALID_IMAGE_SIZE | CL_INVALID_IMAGE_DESCRIPTOR => memory_limits::image_size(facts),
         CL_INVALID_OPERATION => {
-            memory::forbidden(facts, call).or_else(|| memory::image_size(facts))
+            memory_limits::forbidden(facts, call).or_else(|| memory_limits::image_size(facts))
         }
         _ => None,
     })
@@ -158,7 +167,9 @@ fn of_memory(facts: &Facts, call: Call, status: i32) -> Vec<String> {
 
 fn of_any_call(facts: &Facts, call: Call, status: i32) -> Option<String> {
     match status {
-        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => memory::memory_in_use(facts),
+        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => {
+            memory_limits::memory_in_use(facts)
+        }
         // NVIDIA gives the second status for a kernel and a queue of different contexts.
         CL_INVALID_CONTEXT | CL_INVALID_KERNEL_ARGS => mixed_contexts(facts),
         CL_PROFILING_INFO_NOT_AVAILABLE => no_times(facts).map(str::to_owned),
@@ -182,7 +193,7 @@ fn mixed_contexts(facts: &Facts) -> Option<String> {
     };
     let mut objects = (of("the queue", Fact::QueueContext))
         .chain(of("the kernel", Fact::KernelContext))
-        .chain(memory::contexts(facts))
+        .chain(memory_limits::contexts(facts))
         .chain(of("an event of the wait list", Fact::EventContext));
     let (first, context) = objects.next()?;
     let (other, _) = objects.find(|(_, other)| *other != context)?;

@@ -1,22 +1,24 @@
 //! The evidence of what goes wrong: the causes of failed calls, kernels' arguments, and the work
 //! that was unfinished at a crash or is in a hang.
 
-mod arguments;
+mod argument_text;
 mod blocked;
-mod build_log;
+mod build_options;
 mod cause;
-mod creation;
-mod facts;
-mod launch;
-mod memory;
+mod compiler_errors;
+mod creation_rules;
+mod fact_list;
+mod launch_limits;
+mod memory_limits;
 mod no_device;
-mod options;
-mod unfinished;
+mod unfinished_work;
 
 use std::sync::atomic::Ordering::Acquire;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::blocked::BlockedCalls;
+use self::unfinished_work::SeriesHistory;
 use super::records::translate::Translator;
 use crate::model::clock::MILLISECOND;
 use crate::model::{
@@ -24,9 +26,7 @@ use crate::model::{
 };
 use crate::opencl::error::Error;
 use crate::wire::{self, COMMAND_LOGS, Call, Parameter, Record, Region, Unfinished};
-use arguments::MemorySizes;
-use blocked::BlockedCalls;
-use unfinished::SeriesHistory;
+use argument_text::MemorySizes;
 
 /// How often the command logs are read for arguments and unfinished commands.
 const SCAN_INTERVAL: Nanos = 500 * MILLISECOND;
@@ -66,9 +66,9 @@ impl FailureReader {
             Record::Built(built) if !built.succeeded => {
                 let [log, source, options] =
                     [&built.log, &built.source, &built.options].map(|it| text::from_c(it));
-                let errors = build_log::summary(&log, &source);
+                let errors = compiler_errors::summary(&log, &source);
                 self.build_errors =
-                    errors.map(|it| (built.stack, build_log::with_options(it, &options)));
+                    errors.map(|it| (built.stack, compiler_errors::with_options(it, &options)));
             }
             Record::FirstLaunched(first) => self.first_launch(first)?,
             Record::KernelDescribed(described) => {
@@ -197,7 +197,8 @@ impl FailureReader {
         let (device, Work::Kernel { kernel, .. }) = translator.work(series, 0)? else {
             return None;
         };
-        let arguments = arguments::describe(arguments, self.parameters_of(series), &self.memory);
+        let arguments =
+            argument_text::describe(arguments, self.parameters_of(series), &self.memory);
         Some(ProgramEvent::ArgumentsSeen { device, kernel, arguments })
     }
 

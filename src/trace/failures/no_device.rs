@@ -2,7 +2,7 @@
 
 use std::env;
 
-use super::facts::Facts;
+use super::fact_list::Facts;
 use crate::model::text;
 use crate::units;
 use crate::wire::{DEVICE_VARIABLES, Fact, FailureEvidence};

@@ -1,7 +1,7 @@
 //! Gives an instruction of a code object its function, file and line.
 
+use super::checked_memory::{Memory, ReadLog};
 use super::layout::Layout;
-use super::memory::{Memory, ReadLog};
 
 const OBJECT_TYPE: usize = 8;
 const OBJECT_LENGTH: usize = 16;

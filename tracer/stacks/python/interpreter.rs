@@ -4,10 +4,10 @@ use std::ffi::{CStr, c_char, c_int};
 use std::mem::transmute;
 use std::ops::Range;
 
+use super::checked_memory::Memory;
 use super::layout::Layout;
-use super::memory::Memory;
+use crate::runtime::system;
 use crate::stacks::modules::{Module, ProgramPath};
-use crate::system;
 
 const FINAL_RELEASE: u8 = 0xf0;
 /// In a thread state: the one that was made before it.

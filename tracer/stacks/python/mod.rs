@@ -3,24 +3,24 @@
 //! CPython's functions for frames need the GIL, and allocate. Taking the GIL could deadlock, so none
 //! of them is used, no object is changed, and no Python code runs.
 
+mod checked_memory;
 mod code;
 mod interpreter;
 mod layout;
 mod lines;
-mod memory;
 
 use std::collections::HashMap;
 
-use crate::channel::Channel;
-use crate::lock::{SpinLock, lock};
-use crate::registry::{Hashing, Sharded};
+use self::checked_memory::{Memory, ReadLog};
+use self::interpreter::ThreadState;
+use self::layout::{CODE_COPIES, Entry, FRAME_COPY_INDEX, FRAME_POINTER, Layout, Position};
+use crate::runtime::channel::Channel;
+use crate::runtime::lock::{SpinLock, lock};
+use crate::runtime::sharded::{Hashing, Sharded};
+use crate::runtime::{allocator, side_stack};
 use crate::wire::{MAX_FRAMES, MAX_PYTHON_LINES, PythonLineSeen};
-use crate::{allocator, side_stack};
 use code::{CodeReader, SourceLine};
 pub use interpreter::Interpreter;
-use interpreter::ThreadState;
-use layout::{CODE_COPIES, Entry, FRAME_COPY_INDEX, FRAME_POINTER, Layout, Position};
-use memory::{Memory, ReadLog};
 
 /// Owners from this one on mark frames that hold no code of the program's.
 const SHIM_OWNER: u8 = 3;

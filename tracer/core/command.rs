@@ -1,0 +1,194 @@
+//! What all commands have in common: being logged, counted, perhaps timed, and perhaps waited for.
+
+use std::sync::Arc;
+
+use super::backlog::{self, SCHEDULER_DELAY_NS};
+use super::invocation::Invocation;
+use super::pending::{self, Pending};
+use super::sampler::Choice;
+use super::series::Series;
+use super::state::Tracer;
+use super::thread::Thread;
+use super::waits::Wait;
+use crate::driver::dispatch::SUCCESS;
+use crate::failure::progress;
+use crate::hooks::command_buffer;
+use crate::hooks::event::{self, CommandEvent};
+use crate::hooks::queue::{self, Queue};
+use crate::objects::held_events::HeldEvent;
+use crate::objects::released;
+use crate::profiling;
+use crate::runtime::system;
+use crate::wire::{Blocked, Call, CallerSampled, LoggedCommand};
+
+pub struct Command {
+    pub series: &'static Series,
+    pub bytes: u64,
+    /// See [`LoggedCommand::detail`].
+    pub detail: u32,
+    /// The position of the argument that makes the call block, if it is set.
+    pub blocking_flag: Option<usize>,
+}
+
+/// Makes the call, and says whether it succeeded.
+#[inline(always)]
+pub fn enqueue(
+    thread: &Thread,
+    it: &mut Invocation,
+    queue: &Arc<Queue>,
+    command: &Command,
+) -> bool {
+    let (tracer, now) = (thread.tracer, system::now());
+    let choice = match tracer.is_exact {
+        true => Choice::Time(1),
+        false => command.series.sampler.choose(now, &tracer.series_table.budget),
+    };
+    // Each has a copy of the code below, so that an untimed command runs through few instructions.
+    match choice {
+        Choice::Skip => enqueue_as(Choice::Skip, now, thread, it, queue, command),
+        _ => enqueue_chosen(choice, now, thread, it, queue, command),
+    }
+}
+
+#[inline(never)]
+fn enqueue_chosen(
+    choice: Choice,
+    now: u64,
+    thread: &Thread,
+    it: &mut Invocation,
+    queue: &Arc<Queue>,
+    command: &Command,
+) -> bool {
+    enqueue_as(choice, now, thread, it, queue, command)
+}
+
+#[inline(always)]
+fn enqueue_as(
+    choice: Choice,
+    mut start: u64,
+    thread: &Thread,
+    it: &mut Invocation,
+    queue: &Arc<Queue>,
+    &Command { series, bytes, detail, blocking_flag }: &Command,
+) -> bool {
+    let (tracer, estimated_ns) = (thread.tracer, series.sampler.mean_duration_ns());
+    let weight = choice
+        .weight()
+        .filter(|_| pending::has_room(tracer) && command_buffer::can_be_timed(it, queue));
+    let (mut stack, mut start_marker) = (0, None);
+    if weight.is_some() {
+        stack = tracer.stack();
+        start = system::now();
+        start_marker = command_buffer::mark_start(it, queue);
+    }
+    let wait = blocking_flag.map(|_| Wait::begin(thread, it.call, start, weight.map(|_| stack)));
+    wait.as_ref().inspect(|wait| start = wait.start);
+    let logged =
+        LoggedCommand { enqueued_at: start, series: series.id as u16, stack: stack as u16, detail };
+    let untimed_ns = weight.is_none().then_some(estimated_ns);
+    let sequence = queue.backlog.begin(logged, untimed_ns);
+
+    let enqueued = profiling::enqueue(tracer, it, queue, weight.is_some(), blocking_flag);
+    let during @ [_, end] = [start, system::now()];
+    match wait {
+        Some(wait) => note_wait(thread, wait, end),
+        None => thread.add(|slot| &slot.enqueueing_ns, end - start),
+    }
+    if it.status() != SUCCESS {
+        queue.backlog.mark_refused(sequence, untimed_ns);
+        released::check_refused_wait_list(tracer, it);
+        for event in enqueued.timed_event.into_iter().chain(start_marker) {
+            it.dispatch.call(Call::clReleaseEvent, &[event]);
+        }
+        return false;
+    }
+
+    series.count(bytes);
+    match weight {
+        Some(_) if series.callers.turns_on(stack) => report_caller(tracer, series, 0),
+        Some(_) => {}
+        None => {
+            let count = series.callers.choose(&tracer.series_table.caller_stacks);
+            count.inspect(|&count| report_caller(tracer, series, count));
+        }
+    }
+    event::register(tracer, it, || {
+        let held = HeldEvent::of_series(tracer, series, stack);
+        CommandEvent::new(queue, Some(sequence), held, &enqueued)
+    });
+    match (weight, enqueued.timed_event) {
+        (Some(weight), Some(event)) => {
+            if blocking_flag.is_none() {
+                progress::watch(tracer, queue, sequence, event);
+            }
+            let (enqueued, untimed_before) = (during, queue.backlog.take_untimed());
+            let timed = Pending {
+                event,
+                start_marker,
+                sequence,
+                series,
+                weight,
+                bytes,
+                stack,
+                enqueued,
+                untimed_before,
+            };
+            pending::add(tracer, queue, timed);
+        }
+        (Some(_), None) => queue.backlog.add_untimed(start, estimated_ns),
+        (None, _) => {}
+    }
+    match blocking_flag {
+        Some(_) => note_finished(thread, queue, Some(sequence + 1), during),
+        None if choice == Choice::Skip && bytes == 0 && end - start > SCHEDULER_DELAY_NS => {
+            backlog::launch_stalled(tracer, queue, during);
+        }
+        None => pending::poll(tracer, end, choice == Choice::TimeUntilOneFinishes),
+    }
+    true
+}
+
+#[cold]
+fn report_caller(tracer: &Tracer, series: &Series, count: u32) {
+    let stack = tracer.stack();
+    series.callers.note(stack);
+    tracer.channel.send(CallerSampled { series: series.id, stack, count });
+}
+
+/// For a command that is neither a kernel nor a transfer. Only its event is of interest.
+pub fn enqueue_uncounted(thread: &Thread, it: &mut Invocation) -> bool {
+    let Some(queue) = &queue::of(thread, it) else { return it.forward() };
+    let enqueued = profiling::enqueue_untimed(thread.tracer, it, queue);
+    if it.status() == SUCCESS {
+        event::register(thread.tracer, it, || {
+            CommandEvent::new(queue, None, HeldEvent::other(thread.tracer), &enqueued)
+        });
+    }
+    it.status() == SUCCESS
+}
+
+/// A wait has shown that a command has finished, which `count` commands of its queue lead up to.
+pub fn note_finished(thread: &Thread, queue: &Queue, count: Option<u64>, wait: [u64; 2]) {
+    let count = count.filter(|_| queue.is_in_order);
+    count.inspect(|&count| queue.backlog.mark_finished(count));
+    pending::after_wait(thread.tracer, queue, wait[1]);
+    if count == Some(queue.backlog.enqueued()) {
+        backlog::drained(thread.tracer, queue, wait);
+    }
+}
+
+/// Makes a call that only waits, and returns its start and end.
+pub fn wait(thread: &Thread, it: &mut Invocation) -> [u64; 2] {
+    let wait = Wait::begin(thread, it.call, system::now(), None);
+    it.forward();
+    let during @ [_, end] = [wait.start, system::now()];
+    note_wait(thread, wait, end);
+    during
+}
+
+fn note_wait(thread: &Thread, wait: Wait, end: u64) {
+    thread.add(|slot| &slot.waiting_ns, end - wait.start);
+    thread.add(|slot| &slot.waits, 1);
+    thread.tracer.channel.send(Blocked { call: wait.call, during: [wait.start, end] });
+    wait.end(end);
+}

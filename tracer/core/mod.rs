@@ -1,0 +1,20 @@
+//! The path that is always on. A launch takes these steps:
+//!
+//! 1. [`intercept`] finds the calling [`thread`], and wraps the arguments in an [`invocation`].
+//! 2. [`launch`] finds the queue, the kernel and its [`series`] in that thread's caches.
+//! 3. [`command`] asks the series' [`sampler`] whether to time it, logs it in the queue's
+//!    [`backlog`], makes the call, and counts it.
+//! 4. A timed command is [`pending`] until a later call reads its timestamps.
+
+pub mod backlog;
+mod caller_sampler;
+pub mod command;
+pub mod intercept;
+pub mod invocation;
+pub mod launch;
+pub mod pending;
+pub mod sampler;
+pub mod series;
+pub mod state;
+pub mod thread;
+pub mod waits;

@@ -1,0 +1,6 @@
+//! Calling the driver, and asking it questions.
+
+pub mod dispatch;
+pub mod kernel_parameters;
+pub mod quirks;
+mod spirv;

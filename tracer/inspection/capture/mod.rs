@@ -1,0 +1,217 @@
+//! Hands cltop one launch with its program, arguments and memory. See docs/kernels.md.
+//!
+//! The tracer waits for cltop here, but only while cltop asks for a launch.
+
+mod conversation;
+mod description;
+pub mod kept_programs;
+pub mod notes;
+mod other_queues;
+mod saved_arguments;
+mod saved_memory;
+mod schedule;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use self::other_queues::CommandCounts;
+use self::saved_memory::Extent;
+use self::schedule::{Schedule, Watched};
+use super::readback::cltop_watch::Listener;
+use super::readback::{self, as_pause};
+use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::state::Tracer;
+use crate::core::thread::Thread;
+use crate::driver::dispatch::SUCCESS;
+use crate::hooks;
+use crate::hooks::kernel::{self, Kernel};
+use crate::hooks::queue::{self, Queue};
+use crate::runtime::system;
+use crate::wire::Region;
+use crate::wire::capture::{
+    ACCEPT, FIRST_REQUEST, LaunchId, Message, Obstacle, REQUEST_FILE, SEND_BINARY,
+};
+use conversation::Conversation;
+
+#[derive(Default)]
+pub struct Capturing {
+    /// The thread that has the mailbox, or 0.
+    speaker: AtomicUsize,
+    schedule: Schedule,
+    notes: notes::Notes,
+    listener: Listener,
+    programs: kept_programs::KeptPrograms,
+    pub borrowed: other_queues::Borrowed,
+}
+
+/// A program may launch its first kernel before cltop has seen its shared memory.
+pub fn arm_if_requested(region: &Region, directory: &Path) {
+    if system::read_file(&directory.join(REQUEST_FILE)).is_some() {
+        region.capture.request.store(FIRST_REQUEST, Relaxed);
+    }
+}
+
+#[inline(always)]
+pub fn is_armed(tracer: &Tracer) -> bool {
+    tracer.channel.region.capture.request.load(Relaxed) != 0
+}
+
+/// One call of `clEnqueueNDRangeKernel` or `clEnqueueTask`.
+struct Launch {
+    tracer: &'static Tracer,
+    queue: Arc<Queue>,
+    kernel: Arc<Kernel>,
+    handle: usize,
+}
+
+/// Runs the call's hook, and captures a launch that is due.
+#[inline(always)]
+pub fn run(thread: &Thread, it: &mut Invocation) {
+    let is_watched = it.call.is_launch() && is_armed(thread.tracer);
+    if is_watched { launch(thread, it) } else { hooks::run(thread, it) }
+}
+
+#[inline(never)]
+fn launch(thread: &Thread, it: &mut Invocation) {
+    let found = Launch::of(thread, it).and_then(|launch| Some((schedule::watch(&launch)?, launch)));
+    let Some((watched, launch)) = found else { return hooks::run(thread, it) };
+    let numbers = watched.count();
+    let forward = |it: &mut Invocation| {
+        hooks::run(thread, it);
+        if it.status() != SUCCESS {
+            watched.uncount();
+        }
+    };
+    let request = launch.tracer.channel.region.capture.request.load(Relaxed);
+    if watched.is_due(request, numbers) == Some(false) || watched.is_still_blocked(request) {
+        return forward(it);
+    }
+    it.on_side_stack(|it| {
+        let begun = begin(thread, &launch, &watched, (request, numbers), it);
+        forward(it);
+        if let Some(capture) = begun {
+            capture.end(thread, &launch, &watched, it);
+        }
+    });
+}
+
+impl Launch {
+    fn of(thread: &Thread, it: &Invocation) -> Option<Self> {
+        let [_queue, handle] = it.arguments();
+        let queue = Arc::clone(&*queue::of(thread, it)?);
+        let kernel = kernel::find(thread, it.dispatch, handle)?.kernel.clone();
+        Some(Self { tracer: thread.tracer, queue, kernel, handle })
+    }
+}
+
+/// What is left to do once the launch has been enqueued.
+struct Capture {
+    conversation: Conversation,
+    id: LaunchId,
+    /// The memory whose contents have been sent once.
+    extents: Result<Vec<Extent>, Obstacle>,
+    commands: CommandCounts,
+}
+
+/// `None` if cltop does not want this launch.
+fn begin(
+    thread: &Thread,
+    launch: &Launch,
+    watched: &Watched,
+    (request, numbers): (u64, [u64; 2]),
+    it: &Invocation,
+) -> Option<Capture> {
+    let (conversation, id) = (Conversation::open(launch.tracer)?, watched.id(numbers));
+    let seen = Message::Seen { id: id.clone() };
+    watched.schedule(request, as_pause(launch.tracer, || conversation.ask(&seen))?);
+    watched.is_due(request, numbers).filter(|&is_due| is_due)?;
+    let mut commands = CommandCounts::of(launch);
+    let [count, list] = it.arguments_from(it.last_position() - 2);
+    // SAFETY: the list holds `count` events.
+    let wait_list = unsafe { array(list, narrow(count)) };
+    let finished = readback::finish_as_wait(thread, it.call, &launch.queue, wait_list);
+    let extents = finished.map_err(Obstacle::from).and_then(|()| {
+        commands.finish_others(launch);
+        as_pause(launch.tracer, || send_start(launch, &conversation, &id, it))
+    });
+    let extents = extents.transpose()?;
+    Some(Capture { conversation, id, extents, commands })
+}
+
+/// `None` if cltop has declined, or is gone.
+fn send_start(
+    launch: &Launch,
+    conversation: &Conversation,
+    id: &LaunchId,
+    it: &Invocation,
+) -> Result<Option<Vec<Extent>>, Obstacle> {
+    for wants_binary in [false, true] {
+        let (description, extents) = description::of(launch, it, wants_binary)?;
+        match conversation.ask(&Message::Launch { id: id.clone(), description }) {
+            Some(ACCEPT) => {
+                return Ok(send_contents(launch, conversation, &extents)?.then_some(extents));
+            }
+            Some(SEND_BINARY) => {}
+            _ => break,
+        }
+    }
+    Ok(None)
+}
+
+/// Says whether cltop took it all.
+fn send_contents(
+    launch: &Launch,
+    conversation: &Conversation,
+    extents: &[Extent],
+) -> Result<bool, Obstacle> {
+    let mut is_wanted = true;
+    for Extent { contents, hold, range, .. } in extents {
+        readback::read(&launch.queue, (contents, hold.as_ref()), range.clone(), |chunk| {
+            is_wanted = conversation.send_contents(chunk);
+            is_wanted
+        })?;
+        if !is_wanted {
+            break;
+        }
+    }
+    Ok(is_wanted)
+}
+
+impl Capture {
+    fn end(self, thread: &Thread, launch: &Launch, watched: &Watched, it: &Invocation) {
+        let (Self { conversation, id, extents, commands }, status) = (self, it.status());
+        let send_end = || {
+            if status != SUCCESS {
+                return Err(Obstacle::LaunchRefused { status });
+            }
+            let extents = extents?;
+            readback::finish_as_wait(thread, it.call, &launch.queue, &[])?;
+            as_pause(launch.tracer, || send_contents(launch, &conversation, &extents))
+        };
+        let message = match send_end() {
+            Ok(false) => return,
+            Ok(true) => Message::Finished { was_alone: commands.was_alone(launch) },
+            Err(obstacle) => {
+                watched.set_blocked(obstacle == Obstacle::UserEvent {});
+                Message::Failed { id, obstacle }
+            }
+        };
+        conversation.ask(&message);
+    }
+}
+
+impl From<readback::Error> for Obstacle {
+    fn from(error: readback::Error) -> Self {
+        match error {
+            readback::Error::UserEvent => Self::UserEvent {},
+            readback::Error::TimedOut => Self::TimedOut { seconds: readback::TIMEOUT_SECONDS },
+            readback::Error::Failed(status) => Self::CommandFailed { status },
+        }
+    }
+}
+
+fn unsupported(reason: impl Into<String>) -> Obstacle {
+    Obstacle::Unsupported { reason: reason.into().into_bytes() }
+}

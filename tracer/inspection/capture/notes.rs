@@ -1,0 +1,101 @@
+//! What a capture needs and no query gives, noted from calls that are rare.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Weak};
+
+use super::Launch;
+use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::state::Tracer;
+use crate::core::thread::Thread;
+use crate::hooks::kernel::{self, Kernel};
+use crate::runtime::allocator;
+use crate::runtime::lock::{SpinLock, lock};
+use crate::runtime::sharded::Hashing;
+
+const SVM_POINTERS: usize = 0x11b6;
+const USM_POINTERS: usize = 0x4203;
+const SYSTEM_SVM: usize = 0x11b7;
+const INDIRECT_USM: std::ops::RangeInclusive<usize> = 0x4200..=0x4202;
+/// Handles are not forgotten at their release, so each set stops growing here.
+const MAX_HANDLES: usize = 4096;
+
+#[derive(Default)]
+pub struct Notes {
+    samplers: SpinLock<HashSet<usize, Hashing>>,
+    specialized_programs: SpinLock<HashSet<usize, Hashing>>,
+    /// By the kernel's address, which the weak reference keeps from being reused.
+    reach: SpinLock<HashMap<usize, (Weak<Kernel>, Reach), Hashing>>,
+}
+
+/// What a kernel may use besides its arguments.
+#[derive(Default, Clone)]
+pub struct Reach {
+    /// SVM's list, and USM's.
+    pub pointers: [Vec<usize>; 2],
+    pub has_system_svm: bool,
+    /// For host, device and shared allocations.
+    pub has_any_usm: [bool; 3],
+}
+
+fn remember(set: &SpinLock<HashSet<usize, Hashing>>, handle: usize) {
+    allocator::require_room();
+    let mut set = lock(set);
+    if set.len() < MAX_HANDLES {
+        set.insert(handle);
+    }
+}
+
+pub fn create_sampler(tracer: &Tracer, it: &mut Invocation) {
+    it.created().inspect(|&sampler| remember(&tracer.capturing.notes.samplers, sampler));
+}
+
+pub fn specialize(tracer: &Tracer, it: &Invocation) {
+    let [program] = it.arguments();
+    remember(&tracer.capturing.notes.specialized_programs, program);
+}
+
+/// For `clSetKernelExecInfo`.
+pub fn set_reach(thread: &Thread, it: &mut Invocation) {
+    let [handle, name, size, value] = it.arguments();
+    let Some(cached) = it.forward().then(|| kernel::find(thread, it.dispatch, handle)).flatten()
+    else {
+        return;
+    };
+    allocator::require_room();
+    // SAFETY: the driver has just read that many bytes there.
+    let value: &[u8] = unsafe { array(value, size) };
+    let is_on = value.iter().any(|&byte| byte != 0);
+    let mut all = lock(&thread.tracer.capturing.notes.reach);
+    if all.len() == all.capacity() {
+        all.retain(|_, (kernel, _)| kernel.strong_count() > 0);
+    }
+    let entry = all.entry(Arc::as_ptr(&cached.kernel) as usize);
+    let (_, reach) = entry.or_insert_with(|| (Arc::downgrade(&cached.kernel), Reach::default()));
+    match narrow(name) {
+        name @ (SVM_POINTERS | USM_POINTERS) => {
+            let list = &mut reach.pointers[usize::from(name == USM_POINTERS)];
+            list.clear();
+            list.extend(value.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)));
+        }
+        SYSTEM_SVM => reach.has_system_svm = is_on,
+        name if INDIRECT_USM.contains(&name) => {
+            reach.has_any_usm[name - INDIRECT_USM.start()] = is_on;
+        }
+        _ => {}
+    }
+}
+
+impl Launch {
+    pub(super) fn reach(&self) -> Reach {
+        let all = lock(&self.tracer.capturing.notes.reach);
+        all.get(&(Arc::as_ptr(&self.kernel) as usize)).map(|it| it.1.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn is_sampler(&self, handle: usize) -> bool {
+        lock(&self.tracer.capturing.notes.samplers).contains(&handle)
+    }
+
+    pub(super) fn is_specialized(&self, program: usize) -> bool {
+        lock(&self.tracer.capturing.notes.specialized_programs).contains(&program)
+    }
+}

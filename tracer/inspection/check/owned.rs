@@ -1,0 +1,69 @@
+//! OpenCL objects of the tracer's own. The program never sees them, and they are not counted.
+
+use std::ffi::CStr;
+
+use crate::driver::dispatch::{Dispatch, SUCCESS};
+use crate::hooks::queue::Queue;
+use crate::inspection::readback::Error;
+use crate::wire::Call::{self, *};
+
+const READ_WRITE: usize = 1;
+
+/// Dropping it releases the object.
+pub struct Owned {
+    pub handle: usize,
+    dispatch: Dispatch,
+    release: Call,
+}
+
+impl Owned {
+    fn create(
+        beside: &Queue,
+        [call, release]: [Call; 2],
+        arguments: &[usize],
+    ) -> Result<Self, Error> {
+        let handle = beside.dispatch.create(call, arguments).map_err(Error::Failed)?;
+        Ok(Self { handle, dispatch: beside.dispatch, release })
+    }
+
+    pub fn queue(beside: &Queue) -> Result<Self, Error> {
+        let arguments = [beside.context, beside.device_handle, 0];
+        Self::create(beside, [clCreateCommandQueue, clReleaseCommandQueue], &arguments)
+    }
+
+    pub fn buffer(beside: &Queue, bytes: usize) -> Result<Self, Error> {
+        let arguments = [beside.context, READ_WRITE, bytes, 0];
+        Self::create(beside, [clCreateBuffer, clReleaseMemObject], &arguments)
+    }
+
+    /// A program that is built for the queue's device.
+    pub fn program(beside: &Queue, source: &[u8], options: &[u8]) -> Result<Self, Error> {
+        let (text, length) = (source.as_ptr(), source.len());
+        let arguments = [beside.context, 1, &raw const text as usize, &raw const length as usize];
+        let program =
+            Self::create(beside, [clCreateProgramWithSource, clReleaseProgram], &arguments)?;
+        // Some compilers print their warnings to the program's standard error.
+        let options = [options, b" -w\0"].concat();
+        let device = &raw const beside.device_handle as usize;
+        let arguments = [program.handle, 1, device, options.as_ptr() as usize, 0, 0];
+        succeeded(beside.dispatch.status(clBuildProgram, &arguments)).map(|()| program)
+    }
+
+    pub fn kernel(&self, beside: &Queue, name: &CStr) -> Result<Self, Error> {
+        Self::create(
+            beside,
+            [clCreateKernel, clReleaseKernel],
+            &[self.handle, name.as_ptr() as usize],
+        )
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        self.dispatch.call(self.release, &[self.handle]);
+    }
+}
+
+pub fn succeeded(status: i32) -> Result<(), Error> {
+    if status == SUCCESS { Ok(()) } else { Err(Error::Failed(status)) }
+}

@@ -1,0 +1,94 @@
+//! This process's shared memory: mapping it, and writing records.
+
+use std::ffi::c_int;
+use std::fs::File;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::lock::{Guard, SpinLock, try_lock};
+use super::system;
+use crate::wire::{self, Encode, Priority, Region, RingWriter};
+
+const MFD_CLOEXEC_AND_SEALING: u32 = 1 | 2;
+const F_ADD_SEALS: c_int = 1033;
+const F_SEAL_SHRINK_AND_GROW: c_int = 2 | 4;
+const PROT_READ_WRITE: c_int = 1 | 2;
+const MAP_SHARED: c_int = 1;
+
+pub struct Channel {
+    pub region: &'static Region,
+    writer: SpinLock<RingWriter>,
+}
+
+impl Channel {
+    /// The file is in no file system, so it needs no room in one and leaves nothing behind. Its
+    /// seals let cltop map it without fear of truncation.
+    pub fn create() -> Option<(Self, File)> {
+        let size = size_of::<Region>();
+        if system::file_size_limit() < size as u64 {
+            return None;
+        }
+        // SAFETY: the calls get valid pointers, and the new descriptor gets one owner.
+        let file = unsafe {
+            let descriptor = system::memfd_create(c"cltop".as_ptr(), MFD_CLOEXEC_AND_SEALING);
+            let file = (descriptor >= 0).then(|| File::from_raw_fd(descriptor))?;
+            file.set_len(size as u64).ok()?;
+            system::fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK_AND_GROW);
+            file
+        };
+        // SAFETY: the file is as long as a region, and sealed.
+        Some((unsafe { Self::within(&file, 0) }?, file))
+    }
+
+    /// # Safety
+    /// The file has a region's bytes at `offset`, and cannot shrink.
+    pub unsafe fn within(file: &File, offset: usize) -> Option<Self> {
+        // SAFETY: passed on to the caller. Any bytes are a valid `Region`.
+        let region: &Region = unsafe { map_shared(file, offset) }?;
+        region.magic.store(wire::MAGIC, Relaxed);
+        Some(Self { region, writer: SpinLock::default() })
+    }
+
+    /// Writes a record, or counts it as lost.
+    pub fn send<R: Encode>(&self, record: R) {
+        let (ring, room) = (&self.region.ring, R::PRIORITY.eighths());
+        let push =
+            |mut writer: Guard<RingWriter>| writer.push(ring, room, |out| record.encode(out));
+        match (try_lock(&self.writer).is_some_and(push), R::PRIORITY) {
+            (true, _) => {}
+            (false, Priority::Memory) => self.count_memory_loss(),
+            (false, _) => self.count_loss(),
+        }
+    }
+
+    /// Runs a callback's work, so that a crash in it is not taken for the driver's.
+    pub fn as_callback<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.region.callbacks_running.fetch_add(1, Relaxed);
+        let result = work();
+        self.region.callbacks_running.fetch_sub(1, Relaxed);
+        result
+    }
+
+    /// For a loss that may have been an allocation or a release.
+    pub fn count_memory_loss(&self) {
+        self.count_loss();
+        self.region.dropped_memory_records.fetch_add(1, Relaxed);
+    }
+
+    pub fn count_loss(&self) {
+        self.region.dropped_records.fetch_add(1, Relaxed);
+    }
+}
+
+/// The mapping is never removed.
+///
+/// # Safety
+/// The file has a `T` at `offset` that others may change, and cannot shrink.
+pub unsafe fn map_shared<T>(file: &File, offset: usize) -> Option<&'static T> {
+    let (size, descriptor) = (size_of::<T>(), file.as_raw_fd());
+    // SAFETY: passed on to the caller.
+    unsafe {
+        let address = system::mmap(0, size, PROT_READ_WRITE, MAP_SHARED, descriptor, offset as _);
+        (address != -1).then(|| &*(address as *const T))
+    }
+}

@@ -1,0 +1,15 @@
+//! What any guest in a process needs. Nothing here calls OpenCL.
+
+pub mod allocator;
+pub mod channel;
+pub mod elf;
+pub mod guard;
+pub mod handover;
+pub mod heap;
+pub mod lock;
+pub mod sanitizer;
+pub mod sharded;
+pub mod side_stack;
+pub mod system;
+pub mod thread_cache;
+pub mod valgrind;
