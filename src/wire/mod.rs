@@ -12,6 +12,7 @@ pub mod attachment;
 pub mod build_log;
 pub mod call;
 pub mod capture;
+pub mod cl;
 mod command_log;
 mod facts;
 mod failure_counts;
@@ -32,7 +33,7 @@ mod unfinished;
 use std::sync::atomic::{self, AtomicU64};
 
 pub use argument_log::*;
-pub use call::Call;
+pub use call::{Call, Role};
 pub use command_log::*;
 pub use facts::*;
 pub use failure_counts::*;

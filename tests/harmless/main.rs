@@ -1,7 +1,7 @@
 //! A traced program behaves as it does untraced.
 
 #[allow(dead_code, reason = "only the list of calls is used")]
-#[path = "../../src/wire/call.rs"]
+#[path = "../../src/wire/call/mod.rs"]
 mod call;
 #[path = "../support/mod.rs"]
 mod support;

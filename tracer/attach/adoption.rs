@@ -13,17 +13,17 @@ use crate::core::thread::Thread;
 use crate::driver::dispatch::Dispatch;
 use crate::hooks::{kernel, memory, queue};
 use crate::wire::Call::*;
+use crate::wire::{Role, cl};
 
-const KERNEL_CONTEXT: usize = 0x1193;
-const ARGUMENT_ADDRESS_SPACE: usize = 0x1196;
-const GLOBAL_AND_CONSTANT: [u32; 2] = [0x119b, 0x119d];
-const MEMORY_TYPES: RangeInclusive<u32> = 0x10f0..=0x10f7;
+const GLOBAL_AND_CONSTANT: [u32; 2] =
+    [cl::KERNEL_ARG_ADDRESS_GLOBAL, cl::KERNEL_ARG_ADDRESS_CONSTANT];
+const MEMORY_TYPES: RangeInclusive<u32> = cl::MEM_OBJECT_BUFFER..=cl::MEM_OBJECT_PIPE;
 const HEAP_ADDRESSES: Range<usize> = 1 << 16..1 << 47;
 
 /// Runs before the call's hook.
 #[inline(never)]
 pub fn adopt_arguments(thread: &Thread, it: &Invocation) {
-    let (tracer, dispatch, [first]) = (thread.tracer, it.dispatch, it.arguments());
+    let (tracer, dispatch, first) = (thread.tracer, it.dispatch, it.subject());
     let is_unknown_object = |value: usize| {
         HEAP_ADDRESSES.contains(&value)
             && value.is_multiple_of(align_of::<usize>())
@@ -35,7 +35,8 @@ pub fn adopt_arguments(thread: &Thread, it: &Invocation) {
         clRetainCommandQueue => return drop(queue::find(tracer, dispatch, first)),
         clRetainKernel => return drop(kernel::find(thread, dispatch, first)),
         clSetKernelArg => {
-            let [kernel, index, size, value] = it.arguments();
+            let [kernel, index, size, value] =
+                it.each([Role::Kernel, Role::Index, Role::Size, Role::Value]);
             // SAFETY: the value is null, or has that size.
             let read = || unsafe { (value as *const usize).read_unaligned() };
             if let Some(word) = (value != 0 && size == size_of::<usize>()).then(read)
@@ -46,26 +47,10 @@ pub fn adopt_arguments(thread: &Thread, it: &Invocation) {
             }
             return;
         }
-        clRetainMemObject | clCreateSubBuffer => 0..1,
-        clEnqueueReadBuffer
-        | clEnqueueReadBufferRect
-        | clEnqueueReadImage
-        | clEnqueueWriteBuffer
-        | clEnqueueWriteBufferRect
-        | clEnqueueWriteImage
-        | clEnqueueFillBuffer
-        | clEnqueueFillImage
-        | clEnqueueMapBuffer
-        | clEnqueueMapImage
-        | clEnqueueUnmapMemObject => 1..2,
-        clEnqueueCopyBuffer
-        | clEnqueueCopyBufferRect
-        | clEnqueueCopyImage
-        | clEnqueueCopyImageToBuffer
-        | clEnqueueCopyBufferToImage => 1..3,
-        _ => return,
+        clRetainMemObject | clCreateSubBuffer => [Some(first), None],
+        _ => [it.object_read(), it.object_written()],
     };
-    for [handle] in memory_objects.map(|position| it.arguments_from(position)) {
+    for handle in memory_objects.into_iter().flatten() {
         if is_unknown_object(handle) {
             memory::adopt(tracer, dispatch, handle);
         }
@@ -75,10 +60,10 @@ pub fn adopt_arguments(thread: &Thread, it: &Invocation) {
 /// An argument that points to one of the driver's objects may yet be a sampler, or a number.
 fn is_memory_argument(dispatch: Dispatch, kernel: usize, index: usize, value: usize) -> bool {
     // Most programs are built without the option that keeps this.
-    let space = dispatch.value(clGetKernelArgInfo, &[kernel, index, ARGUMENT_ADDRESS_SPACE]);
-    let context = || dispatch.value::<usize>(clGetKernelInfo, &[kernel, KERNEL_CONTEXT]);
-    let kind = || dispatch.value(clGetMemObjectInfo, &[value, memory::TYPE]);
+    let space = dispatch.value(&[kernel, index, cl::KERNEL_ARG_ADDRESS_QUALIFIER]);
+    let context = || dispatch.value::<usize>(&[kernel, cl::KERNEL_CONTEXT]);
+    let kind = || dispatch.value(&[value, cl::MEM_TYPE]);
     space.is_none_or(|space| GLOBAL_AND_CONSTANT.contains(&space))
         && kind().is_some_and(|kind| MEMORY_TYPES.contains(&kind))
-        && dispatch.value(clGetMemObjectInfo, &[value, memory::CONTEXT]) == context()
+        && dispatch.value(&[value, cl::MEM_CONTEXT]) == context()
 }

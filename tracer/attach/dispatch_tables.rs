@@ -6,15 +6,16 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::slot_functions;
 use crate::core::state::Tracer;
-use crate::driver::dispatch::{self, Dispatch, ROUTES, SUCCESS};
-use crate::runtime::system;
-use crate::wire::Call;
+use crate::driver::dispatch::{self, Dispatch, ROUTES};
+use crate::runtime::system::{
+    self, __errno_location, PROT_READ, PROT_READ_WRITE, SYS_FUTEX, getpagesize, mprotect,
+};
 use crate::wire::attachment::MAX_DRIVERS;
+use crate::wire::{Call, cl};
 
 /// In a table's first slot under `cl_khr_icd` 2.0. An object's second word then leads to the
 /// table that the loader uses, which is its own.
 const LOADER_OWNS_TABLE: usize = 0x4f50_454e_434c_3331;
-const PLATFORM_VERSION: usize = 0x0901;
 /// A driver's own table may end with its version.
 const SLOTS_BY_VERSION: [(&[u8], usize); 8] = [
     (b"OpenCL 3.1", 150),
@@ -33,9 +34,6 @@ const NEVER_PATCHED: [Call; 4] = [
     Call::clGetExtensionFunctionAddress,
     Call::clGetExtensionFunctionAddressForPlatform,
 ];
-const PROT_READ: c_int = 1;
-const PROT_READ_WRITE: c_int = 1 | 2;
-const SYS_FUTEX: c_long = if cfg!(target_arch = "x86_64") { 202 } else { 98 };
 const FUTEX_CMP_REQUEUE_PRIVATE: c_int = 4 | 128;
 const FUTEX_WAKE_OP_PRIVATE: c_int = 5 | 128;
 const FUTEX_OP_ADD_ZERO: c_int = 1 << 28;
@@ -44,10 +42,8 @@ const FUTEX_OP_ADD_ZERO: c_int = 1 << 28;
 static TABLES: [AtomicUsize; MAX_DRIVERS] = [const { AtomicUsize::new(0) }; MAX_DRIVERS];
 
 unsafe extern "C" {
-    fn mprotect(at: usize, size: usize, access: c_int) -> c_int;
-    fn syscall(number: c_long, ...) -> c_long;
-    safe fn getpagesize() -> c_int;
-    safe fn __errno_location() -> *mut c_int;
+
+    fn syscall(number: usize, ...) -> c_long;
 }
 
 /// Keeps the library at `address` loaded, and says whether there is one.
@@ -76,7 +72,8 @@ fn platforms(get_function_address: usize) -> Vec<usize> {
     // SAFETY: these are the two functions that `cl_khr_icd` demands of a driver.
     let has_answered = unsafe {
         let function = dispatch::invoke(get_function_address, &[name as usize]);
-        let ask = |arguments: [usize; 3]| dispatch::invoke(function, &arguments) as i32 == SUCCESS;
+        let ask =
+            |arguments: [usize; 3]| dispatch::invoke(function, &arguments) as i32 == cl::SUCCESS;
         function != 0
             && ask([0, 0, &raw mut count as usize])
             && ask([list.len().min(count as usize), list.as_mut_ptr() as usize, 0])
@@ -109,7 +106,7 @@ unsafe fn patch_table_of(platform: usize, loader_slots: usize) -> Option<()> {
         }
     };
     save_original(Call::clGetPlatformInfo);
-    let version = dispatch.text(Call::clGetPlatformInfo, &[platform, PLATFORM_VERSION], usize::MAX);
+    let version = dispatch.text(&[platform, cl::PLATFORM_VERSION]);
     let &(_, slots) = SLOTS_BY_VERSION.iter().find(|(least, _)| version.as_slice() >= *least)?;
     calls().filter(|&call| (call as usize) < slots.min(most_slots)).for_each(save_original);
     exchange(driver, |call| Some((dispatch.function(call), slot_functions::address(driver, call))))
@@ -126,10 +123,7 @@ pub fn restore(is_chosen: impl Fn(Call) -> bool) {
 }
 
 fn calls() -> impl Iterator<Item = Call> {
-    Call::ALL
-        .iter()
-        .copied()
-        .filter(|call| slot_functions::is_core(*call) && !NEVER_PATCHED.contains(call))
+    Call::ALL.iter().copied().filter(|call| call.is_core() && !NEVER_PATCHED.contains(call))
 }
 
 fn slot(table: usize, call: Call) -> &'static AtomicUsize {

@@ -11,14 +11,14 @@ use crate::core::state::Tracer;
 use crate::hooks::event_overrides;
 use crate::profiling;
 use crate::runtime::channel::Channel;
-use crate::runtime::{heap, system};
+use crate::runtime::heap;
+use crate::runtime::system::{self, MAP_PRIVATE_ANONYMOUS_NORESERVE, PROT_READ_WRITE};
 use crate::wire::{Call, Region};
 
 /// A call that read its table before that was changed passes no gate, so queues are left as they
 /// are for this long.
 pub const SETTLING_NS: u64 = 50_000_000;
-const PROT_READ_WRITE: c_int = 1 | 2;
-const MAP_PRIVATE_FIXED_ANONYMOUS_NORESERVE: c_int = 0x02 | 0x10 | 0x20 | 0x4000;
+const MAP_FIXED: c_int = 0x10;
 const MREMAP_MAYMOVE_FIXED: c_int = 1 | 2;
 
 unsafe extern "C" {
@@ -36,7 +36,7 @@ impl SessionMemory {
     /// Puts untouched memory where the shared memory was.
     fn clear(self) {
         let (at, flags) =
-            (ptr::from_ref(self.region) as usize, MAP_PRIVATE_FIXED_ANONYMOUS_NORESERVE);
+            (ptr::from_ref(self.region) as usize, MAP_FIXED | MAP_PRIVATE_ANONYMOUS_NORESERVE);
         // SAFETY: the range is a region's, and zeros are a valid one.
         unsafe { system::mmap(at, size_of::<Region>(), PROT_READ_WRITE, flags, -1, 0) };
     }

@@ -2,15 +2,11 @@
 
 use super::current;
 use crate::core::intercept;
-use crate::driver::dispatch::{self, Dispatch, ROUTES, with_arguments};
+use crate::driver::dispatch::{self, Dispatch, ROUTES};
 use crate::hooks::{event_overrides, has_shortcut};
 use crate::wire::Call;
 use crate::wire::attachment::MAX_DRIVERS;
-use crate::wire::call::{CORE_SLOTS, with_calls};
-
-pub fn is_core(call: Call) -> bool {
-    (call as usize) < CORE_SLOTS
-}
+use crate::wire::call::{with_calls, with_endings};
 
 /// # Safety
 /// `arguments` are what the program gave `call`.
@@ -36,7 +32,7 @@ unsafe fn receive<const HAS_SHORTCUT: bool>(
 }
 
 macro_rules! hook {
-    ($name:ident [$($argument:ident)*]) => {
+    ($name:ident $($argument:ident $_role:ident $($_type:literal)?),*) => {
         #[allow(non_snake_case, reason = "OpenCL's own names")]
         unsafe extern "C-unwind" fn $name<const DRIVER: usize>($($argument: usize),*) -> usize {
             /// The drivers share this, so that each adds only a jump.
@@ -53,8 +49,8 @@ macro_rules! hook {
 }
 
 macro_rules! hooks {
-    (core { $($_slot:literal $name:ident $arity:tt $_convention:ident,)* } extensions $_rest:tt) => {
-        $(with_arguments!($arity hook $name);)*
+    (core { $($_n:literal $_f:ident $name:ident $list:tt $(-> $_r:literal)?;)* } extensions $_rest:tt) => {
+        $(with_endings!(hook $name $list);)*
 
         /// 0 for an extension's call, which is in no table.
         pub fn address(driver: usize, call: Call) -> usize {

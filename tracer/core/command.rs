@@ -10,7 +10,6 @@ use super::series::Series;
 use super::state::Tracer;
 use super::thread::Thread;
 use super::waits::Wait;
-use crate::driver::dispatch::SUCCESS;
 use crate::failure::progress;
 use crate::hooks::command_buffer;
 use crate::hooks::event::{self, CommandEvent};
@@ -19,7 +18,7 @@ use crate::objects::held_events::HeldEvent;
 use crate::objects::released;
 use crate::profiling;
 use crate::runtime::system;
-use crate::wire::{Blocked, Call, CallerSampled, LoggedCommand};
+use crate::wire::{Blocked, Call, CallerSampled, LoggedCommand, cl};
 
 pub struct Command {
     pub series: &'static Series,
@@ -94,7 +93,7 @@ fn enqueue_as(
         Some(wait) => note_wait(thread, wait, end),
         None => thread.add(|slot| &slot.enqueueing_ns, end - start),
     }
-    if it.status() != SUCCESS {
+    if it.status() != cl::SUCCESS {
         queue.backlog.mark_refused(sequence, untimed_ns);
         released::check_refused_wait_list(tracer, it);
         for event in enqueued.timed_event.into_iter().chain(start_marker) {
@@ -159,12 +158,12 @@ fn report_caller(tracer: &Tracer, series: &Series, count: u32) {
 pub fn enqueue_uncounted(thread: &Thread, it: &mut Invocation) -> bool {
     let Some(queue) = &queue::of(thread, it) else { return it.forward() };
     let enqueued = profiling::enqueue_untimed(thread.tracer, it, queue);
-    if it.status() == SUCCESS {
+    if it.status() == cl::SUCCESS {
         event::register(thread.tracer, it, || {
             CommandEvent::new(queue, None, HeldEvent::other(thread.tracer), &enqueued)
         });
     }
-    it.status() == SUCCESS
+    it.status() == cl::SUCCESS
 }
 
 /// A wait has shown that a command has finished, which `count` commands of its queue lead up to.

@@ -3,10 +3,10 @@
 use super::invocation::Invocation;
 use super::state::Tracer;
 use super::thread::Thread;
-use crate::driver::dispatch::{self, Dispatch, SUCCESS};
+use crate::driver::dispatch::{self, Dispatch};
 use crate::hooks::{self, extension};
 use crate::runtime::{guard, sanitizer};
-use crate::wire::Call;
+use crate::wire::{Call, cl};
 use crate::{failure, inspection};
 
 /// # Safety
@@ -28,10 +28,10 @@ pub unsafe fn core<const HAS_SHORTCUT: bool>(
                 call,
                 arguments,
                 #[inline(always)]
-                || dispatch::invoke_inline(function, arguments) as i32 == SUCCESS,
+                || dispatch::invoke_inline(function, arguments) as i32 == cl::SUCCESS,
             )
         {
-            return SUCCESS as usize;
+            return cl::SUCCESS as usize;
         }
         trace(call, dispatch, function, arguments)
     }
@@ -68,7 +68,7 @@ pub unsafe fn trace(call: Call, dispatch: Dispatch, function: usize, arguments: 
             thread.tracer.channel.count_memory_loss();
         }
         let result = it.result();
-        if it.status() != SUCCESS {
+        if it.status() != cl::SUCCESS {
             failure::note(thread.tracer, it);
         }
         result

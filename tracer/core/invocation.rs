@@ -4,10 +4,10 @@ use std::ffi::CStr;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::driver::dispatch::{self, Dispatch, INVALID_OPERATION, MAX_ARGUMENTS, SUCCESS};
+use crate::driver::dispatch::{self, Dispatch, MAX_ARGUMENTS};
 use crate::runtime::{guard, side_stack};
 use crate::wire::call::Convention;
-use crate::wire::{Call, IN_TRACER, RETURNED_NULL};
+use crate::wire::{Call, IN_TRACER, RETURNED_NULL, Role, cl};
 
 /// Takes the place of a thread's slot where there is none.
 pub static NOT_SHOWN: AtomicU64 = AtomicU64::new(0);
@@ -40,31 +40,70 @@ impl<'a> Invocation<'a> {
             dispatch,
             shown_call: &NOT_SHOWN,
             is_on_side_stack: false,
-            convention: call.convention(),
+            convention: call.layout().convention,
             function,
             arguments,
             result: None,
-            status: SUCCESS,
+            status: cl::SUCCESS,
         }
     }
 
-    /// The first `N` arguments.
-    pub fn arguments<const N: usize>(&self) -> [usize; N] {
-        self.arguments_from(0)
+    /// The first argument, which is the handle that a call is about, or a command's queue.
+    #[inline(always)]
+    pub fn subject(&self) -> usize {
+        self.arguments[0]
     }
 
-    pub fn arguments_from<const N: usize>(&self, first: usize) -> [usize; N] {
-        std::array::from_fn(|at| self.arguments[first + at])
+    /// In the order of the call's parameters.
+    #[inline(always)]
+    pub fn arguments(&self) -> &'a [usize] {
+        self.arguments
+    }
+
+    #[inline(always)]
+    pub fn find(&self, role: Role) -> Option<usize> {
+        self.call.position(role).map(|position| self.arguments[position])
+    }
+
+    /// For a role that the call has.
+    #[inline(always)]
+    pub fn position(&self, role: Role) -> usize {
+        self.call.position(role).unwrap_or_else(|| guard::bail_out())
+    }
+
+    #[inline(always)]
+    pub fn get(&self, role: Role) -> usize {
+        self.arguments[self.position(role)]
+    }
+
+    pub fn each<const N: usize>(&self, roles: [Role; N]) -> [usize; N] {
+        roles.map(|role| self.get(role))
+    }
+
+    /// The list that follows a count.
+    ///
+    /// # Safety
+    /// As for [`array`].
+    pub unsafe fn list(&self, count: Role) -> &'a [usize] {
+        let position = self.position(count);
+        // SAFETY: passed on to the caller.
+        unsafe { array(self.arguments[position + 1], narrow(self.arguments[position])) }
+    }
+
+    /// The buffer or image that a transfer reads or maps.
+    pub fn object_read(&self) -> Option<usize> {
+        self.find(Role::BufferRead).or(self.find(Role::ImageRead))
+    }
+
+    /// The one that it writes or unmaps.
+    pub fn object_written(&self) -> Option<usize> {
+        let roles = [Role::BufferWritten, Role::ImageWritten, Role::Unmapped];
+        roles.into_iter().find_map(|role| self.find(role))
     }
 
     /// What implements the call, or 0.
     pub fn function(&self) -> usize {
         self.function
-    }
-
-    /// The position of the last argument, not counting a pointer for the status.
-    pub fn last_position(&self) -> usize {
-        self.arguments.len() - 1 - usize::from(self.convention == Convention::Handle)
     }
 
     /// Makes the call as it is, and says whether it succeeded.
@@ -81,7 +120,7 @@ impl<'a> Invocation<'a> {
             #[inline(always)]
             || unsafe { dispatch::invoke_inline(self.function, arguments) },
         ));
-        self.status == SUCCESS
+        self.status == cl::SUCCESS
     }
 
     #[inline(never)]
@@ -91,7 +130,13 @@ impl<'a> Invocation<'a> {
         }
         // SAFETY: see `new`.
         self.answer(self.in_driver(|| unsafe { dispatch::invoke(self.function, self.arguments) }));
-        self.status == SUCCESS
+        self.status == cl::SUCCESS
+    }
+
+    /// Makes the call with one other argument, and says whether it succeeded.
+    pub fn forward_with(&mut self, role: Role, value: usize) -> bool {
+        let position = self.position(role);
+        self.forward_changed(|arguments| arguments[position] = value)
     }
 
     /// Makes the call with changed arguments, and says whether it succeeded.
@@ -101,13 +146,13 @@ impl<'a> Invocation<'a> {
         arguments.copy_from_slice(self.arguments);
         change(arguments);
         self.invoke(arguments);
-        self.status == SUCCESS
+        self.status == cl::SUCCESS
     }
 
     #[inline(never)]
     fn invoke(&mut self, arguments: &mut [usize]) {
         let convention = self.convention;
-        let mut own_status = SUCCESS;
+        let mut own_status = cl::SUCCESS;
         let mut status = &raw mut own_status;
         match arguments.last_mut().filter(|_| convention == Convention::Handle) {
             Some(last @ 0) => *last = status as usize,
@@ -117,9 +162,9 @@ impl<'a> Invocation<'a> {
         // SAFETY: see `new`. `status` is the program's own pointer, or one to a local.
         unsafe {
             let result = match self.function {
-                0 if convention == Convention::Status => INVALID_OPERATION as usize,
+                0 if convention == Convention::Status => cl::INVALID_OPERATION as usize,
                 0 => {
-                    *status = INVALID_OPERATION;
+                    *status = cl::INVALID_OPERATION;
                     0
                 }
                 function => self.in_driver(|| dispatch::invoke(function, arguments)),
@@ -130,7 +175,7 @@ impl<'a> Invocation<'a> {
                 // A failed link may still give a program, for its log.
                 Convention::Handle if result == 0 || self.call == Call::clLinkProgram => *status,
                 Convention::Other if result == 0 && self.call == Call::clSVMAlloc => RETURNED_NULL,
-                _ => SUCCESS,
+                _ => cl::SUCCESS,
             };
         }
     }
@@ -162,9 +207,8 @@ impl<'a> Invocation<'a> {
     pub fn fail(&mut self, status: i32) {
         self.status = status;
         self.result = Some(status as usize);
-        if self.convention == Convention::Handle {
+        if let Some(status_out) = self.find(Role::StatusOut) {
             self.result = Some(0);
-            let [status_out] = self.arguments_from(self.last_position() + 1);
             // SAFETY: it is null, or the program's own pointer for the status.
             if let Some(status_out) = unsafe { (status_out as *mut i32).as_mut() } {
                 *status_out = status;

@@ -10,13 +10,16 @@ use crate::failure;
 use crate::hooks::argument::{self, Arguments};
 use crate::hooks::{kernel, patterns, queue};
 use crate::objects::launch_checks;
-use crate::wire::{Call, Misuse};
+use crate::wire::{Call, Misuse, Role};
 
+const KERNEL: usize = Call::clEnqueueNDRangeKernel.positions([Role::Kernel])[0];
+const _: () = assert!(KERNEL == Call::clEnqueueTask.positions([Role::Kernel])[0]);
+pub const WORK_SIZE: [Role; 3] = [Role::Dimensions, Role::GlobalSize, Role::LocalSize];
 const NATIVE_KERNEL: &str = "(native kernel)";
 
 #[inline(never)]
 pub fn launch(thread: &Thread, it: &mut Invocation) {
-    let (tracer, [_queue, handle]) = (thread.tracer, it.arguments());
+    let (tracer, handle) = (thread.tracer, it.arguments()[KERNEL]);
     let Some(queue) = &queue::of(thread, it) else { return };
     let cached = thread.kernels.get(handle, |cached| {
         cached.handle == handle && cached.checked_at == launch_checks::generation()
@@ -71,13 +74,13 @@ fn work_size(it: &Invocation) -> ([u64; 6], Option<u64>) {
     if it.call == Call::clEnqueueTask {
         return ([1, 0, 0, 1, 0, 0], Some(1));
     }
-    work_size_at(it, 2)
+    let positions = const { Call::clEnqueueNDRangeKernel.positions(WORK_SIZE) };
+    work_size_of(positions.map(|position| it.arguments()[position]))
 }
 
-/// As [`work_size`], for a call that has the number of dimensions at `position`.
+/// As [`work_size`], from the arguments that have the roles of [`WORK_SIZE`].
 #[inline(always)]
-pub fn work_size_at(it: &Invocation, position: usize) -> ([u64; 6], Option<u64>) {
-    let [dimensions, _offset, global, local] = it.arguments_from(position);
+pub fn work_size_of([dimensions, global, local]: [usize; 3]) -> ([u64; 6], Option<u64>) {
     let dimensions = Some(narrow(dimensions)).filter(|&count| count <= 3).unwrap_or(0);
     // SAFETY: each list is null or has a size for each dimension.
     let lists: [&[u64]; 2] = unsafe { [array(global, dimensions), array(local, dimensions)] };

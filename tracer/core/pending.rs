@@ -16,12 +16,10 @@ use crate::attach::{Reference, ReferenceCount};
 use crate::hooks::queue::Queue;
 use crate::runtime::lock::{SpinLock, lock};
 use crate::runtime::{allocator, guard, sanitizer, side_stack, system};
-use crate::wire::{Call, SamplingError, Timed, UntimedRun};
+use crate::wire::{Call, SamplingError, Timed, UntimedRun, cl};
 
-pub const EXECUTION_STATUS: usize = 0x11d3;
-pub const COMPLETE: i32 = 0;
-const QUEUED_SUBMIT_START: [usize; 3] = [0x1280, 0x1281, 0x1282];
-const END: usize = 0x1283;
+const QUEUED_SUBMIT_START: [usize; 3] =
+    [cl::PROFILING_COMMAND_QUEUED, cl::PROFILING_COMMAND_SUBMIT, cl::PROFILING_COMMAND_START];
 
 /// Drivers slow down when thousands of events are held.
 const MAX_PENDING: usize = 4096;
@@ -167,12 +165,12 @@ fn report_by_callback(tracer: &'static Tracer, queue: &Arc<Queue>, pending: Pend
             let (_reference, tracer, queue, pending) = *unsafe { Box::from_raw(data) };
             tracer.pending_queues.pending.fetch_sub(1, Relaxed);
             let finish = || {
-                let end = timestamp(&queue, pending.event, END);
+                let end = timestamp(&queue, pending.event, cl::PROFILING_COMMAND_END);
                 report(tracer, &queue, &pending, end, system::now());
             };
             // If the command has ended already, this runs inside the hook.
             let finish = || side_stack::run(finish).unwrap_or_else(|| guard::bail_out());
-            if status == COMPLETE && !tracer.channel.as_callback(|| guard::completes(finish)) {
+            if status == cl::COMPLETE && !tracer.channel.as_callback(|| guard::completes(finish)) {
                 tracer.channel.count_loss();
             }
             if queue.quirks.forgets_released_events {
@@ -187,7 +185,7 @@ fn report_by_callback(tracer: &'static Tracer, queue: &Arc<Queue>, pending: Pend
     let event = pending.event;
     let reference = tracer.references.map(ReferenceCount::hold);
     let data: *mut Data = Box::into_raw(Box::new((reference, tracer, queue.clone(), pending)));
-    let arguments = [event, COMPLETE as usize, complete as *const () as usize, data as usize];
+    let arguments = [event, cl::COMPLETE as usize, complete as *const () as usize, data as usize];
     if !queue.dispatch.call(Call::clSetEventCallback, &arguments) {
         // SAFETY: the driver has not taken it.
         let (.., pending) = *unsafe { Box::from_raw(data) };
@@ -230,11 +228,13 @@ enum State {
 
 /// The status is asked only of a command that `is_due` and has no END.
 fn inspect(queue: &Queue, pending: &Pending, is_due: bool) -> State {
-    let status = || queue.dispatch.value(Call::clGetEventInfo, &[pending.event, EXECUTION_STATUS]);
-    match timestamp(queue, pending.event, END) {
+    let status = || queue.dispatch.value(&[pending.event, cl::EVENT_COMMAND_EXECUTION_STATUS]);
+    match timestamp(queue, pending.event, cl::PROFILING_COMMAND_END) {
         0 if !is_due => State::Unfinished,
         0 => match status() {
-            Some(COMPLETE) => State::Finished { end: timestamp(queue, pending.event, END) },
+            Some(cl::COMPLETE) => {
+                State::Finished { end: timestamp(queue, pending.event, cl::PROFILING_COMMAND_END) }
+            }
             Some(1..) => State::Unfinished,
             _ => State::Failed,
         },
@@ -244,7 +244,7 @@ fn inspect(queue: &Queue, pending: &Pending, is_due: bool) -> State {
 
 /// 0 if there is none, which is also what Oclgrind gives for an unfinished command.
 fn timestamp(queue: &Queue, event: usize, name: usize) -> u64 {
-    queue.dispatch.value(Call::clGetEventProfilingInfo, &[event, name]).unwrap_or(0)
+    queue.dispatch.value(&[event, name]).unwrap_or(0)
 }
 
 fn report(tracer: &Tracer, queue: &Queue, pending: &Pending, end: u64, seen: u64) {
@@ -263,7 +263,7 @@ fn report(tracer: &Tracer, queue: &Queue, pending: &Pending, end: u64, seen: u64
         QUEUED_SUBMIT_START.map(|name| timestamp(queue, event, name));
     if let Some(marker) = start_marker {
         // PoCL stamps a replay's QUEUED last, when its first commands may already have run.
-        start = timestamp(queue, marker, END);
+        start = timestamp(queue, marker, cl::PROFILING_COMMAND_END);
         (queued, submit) = (queued.min(start), start);
     }
     if queue.is_in_order {

@@ -35,7 +35,6 @@ use crate::runtime::{guard, sanitizer, side_stack, system};
 use crate::stacks::{self, Stacks};
 use crate::wire::{self, Started, Untraced};
 
-const MAX_COMMAND_BYTES: usize = 32 << 10;
 const MAX_UNTRACED_FEATURES: usize = 64;
 
 static TRACER: AtomicPtr<Tracer> = AtomicPtr::new(ptr::null_mut());
@@ -163,8 +162,8 @@ impl Tracer {
 
     fn new(channel: Channel) -> Self {
         system::note_process_id();
-        let mut command = system::read_file("/proc/self/cmdline".as_ref()).unwrap_or_default();
-        command.truncate(MAX_COMMAND_BYTES);
+        let command = system::command_line();
+
         channel.send(Started { command, rank: wire::rank(), at: system::now() });
         let (live, memory) = (&channel.region.live, &channel.region.memory);
         Self {

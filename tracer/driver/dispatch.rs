@@ -4,18 +4,12 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::runtime::{sanitizer, side_stack};
-use crate::wire::Call;
 use crate::wire::attachment::MAX_DRIVERS;
 use crate::wire::call::CORE_SLOTS;
+use crate::wire::{Call, cl};
 
 /// Each loader in the process has one.
 pub const ROUTES: usize = 4;
-pub const SUCCESS: i32 = 0;
-pub const OUT_OF_HOST_MEMORY: i32 = -6;
-pub const INVALID_VALUE: i32 = -30;
-pub const INVALID_OPERATION: i32 = -59;
-const DEVICE_PLATFORM: usize = 0x1031;
-const PLATFORM_NAME: usize = 0x0902;
 pub const MAX_ARGUMENTS: usize = 14;
 /// Some drivers write past the size that they reported.
 const SLACK: usize = 256;
@@ -23,27 +17,6 @@ const SLACK: usize = 256;
 /// After those of loaders come the routes of the drivers that an attachment has patched.
 static TABLES: [[AtomicUsize; CORE_SLOTS]; ROUTES + MAX_DRIVERS] =
     [const { [const { AtomicUsize::new(0) }; CORE_SLOTS] }; _];
-
-/// Gives `$then!` its own arguments and then `$count` names for a function's.
-#[rustfmt::skip]
-macro_rules! with_arguments {
-    (0 $then:ident $($own:tt)*) => { $then! { $($own)* [] } };
-    (1 $then:ident $($own:tt)*) => { $then! { $($own)* [a] } };
-    (2 $then:ident $($own:tt)*) => { $then! { $($own)* [a b] } };
-    (3 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c] } };
-    (4 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d] } };
-    (5 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e] } };
-    (6 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f] } };
-    (7 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g] } };
-    (8 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h] } };
-    (9 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i] } };
-    (10 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j] } };
-    (11 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j k] } };
-    (12 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j k l] } };
-    (13 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j k l m] } };
-    (14 $then:ident $($own:tt)*) => { $then! { $($own)* [a b c d e f g h i j k l m n] } };
-}
-pub(crate) use with_arguments;
 
 /// Calls an OpenCL function. Each of OpenCL's arguments and results is an integer or a pointer,
 /// which 64-bit Linux passes in one word. The upper half of a 32-bit one is junk.
@@ -67,8 +40,9 @@ pub unsafe fn invoke_inline(function: usize, arguments: &[usize]) -> usize {
             usize
         };
     }
+    // One branch for each length, from that of this list down to 0.
     macro_rules! call {
-        ([$($name:ident)*]) => {
+        (@exactly $($name:ident)*) => {
             if let &[$($name),*] = arguments {
                 type Function = unsafe extern "C-unwind" fn($(word!($name)),*) -> usize;
                 // SAFETY: the caller vouches for the function and its arguments.
@@ -77,11 +51,10 @@ pub unsafe fn invoke_inline(function: usize, arguments: &[usize]) -> usize {
                 });
             }
         };
+        () => { call!(@exactly) };
+        ($first:ident $($rest:ident)*) => { call!(@exactly $first $($rest)*); call!($($rest)*) };
     }
-    macro_rules! call_with_any_of {
-        ($($count:tt)*) => { $(with_arguments!($count call);)* };
-    }
-    call_with_any_of!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14);
+    call!(a b c d e f g h i j k l m n);
     unreachable!("no OpenCL call has more arguments")
 }
 
@@ -97,32 +70,17 @@ pub unsafe fn invoke_own(function: usize, arguments: &[usize]) -> usize {
 
 /// Whether the driver may take more stack than a hook may. The exceptions are shallow, and are made
 /// for many commands or may run the program's callbacks.
+#[rustfmt::skip]
 fn is_deep(call: Call) -> bool {
     use Call::*;
     !matches!(
         call,
-        clGetEventInfo
-            | clGetEventProfilingInfo
-            | clGetMemObjectInfo
-            | clGetImageInfo
-            | clGetKernelInfo
-            | clGetCommandQueueInfo
-            | clSetCommandQueueProperty
-            | clSetKernelArg
-            | clRetainEvent
-            | clRetainMemObject
-            | clSetEventCallback
-            | clSetUserEventStatus
-            | clFlush
-            | clFinish
-            | clWaitForEvents
-            | clReleaseEvent
-            | clReleaseMemObject
-            | clReleaseCommandQueue
-            | clReleaseContext
-            | clEnqueueMarker
-            | clEnqueueMarkerWithWaitList
-            | clEnqueueBarrierWithWaitList
+        clGetEventInfo | clGetEventProfilingInfo | clGetMemObjectInfo | clGetImageInfo
+        | clGetKernelInfo | clGetCommandQueueInfo | clSetCommandQueueProperty | clSetKernelArg
+        | clRetainEvent | clRetainMemObject | clSetEventCallback | clSetUserEventStatus | clFlush
+        | clFinish | clWaitForEvents | clReleaseEvent | clReleaseMemObject | clReleaseCommandQueue
+        | clReleaseContext | clEnqueueMarker | clEnqueueMarkerWithWaitList
+        | clEnqueueBarrierWithWaitList
     )
 }
 
@@ -144,7 +102,7 @@ impl Dispatch {
 
     /// Makes a call of the tracer's own, and says whether it succeeded.
     pub fn call(self, call: Call, arguments: &[usize]) -> bool {
-        self.status(call, arguments) == SUCCESS
+        self.status(call, arguments) == cl::SUCCESS
     }
 
     /// Makes a call of the tracer's own. Old drivers crash on calls newer than they are.
@@ -158,9 +116,9 @@ impl Dispatch {
         // SAFETY: the table holds this call's function, and callers follow its signature.
         unsafe {
             match self.function(call) {
-                0 => Err(INVALID_OPERATION),
+                0 => Err(cl::INVALID_OPERATION),
                 function if is_deep(call) => {
-                    side_stack::run(|| invoke(function, arguments)).ok_or(OUT_OF_HOST_MEMORY)
+                    side_stack::run(|| invoke(function, arguments)).ok_or(cl::OUT_OF_HOST_MEMORY)
                 }
                 function => Ok(invoke_own(function, arguments)),
             }
@@ -169,20 +127,14 @@ impl Dispatch {
 
     /// Makes a call of the tracer's own that gives a handle. `arguments` lack the one for the status.
     pub fn create(self, call: Call, arguments: &[usize]) -> Result<usize, i32> {
-        let mut status = OUT_OF_HOST_MEMORY;
+        let mut status = cl::OUT_OF_HOST_MEMORY;
         let arguments = [arguments, &[&raw mut status as usize]].concat();
         Some(self.own_call(call, &arguments)?).filter(|&handle| handle != 0).ok_or(status)
     }
 
     /// A `clGet…Info` call. `subject` is the arguments up to and including the query's name.
-    fn ask(
-        self,
-        call: Call,
-        subject: &[usize],
-        size: usize,
-        value: usize,
-        size_out: usize,
-    ) -> bool {
+    fn ask(self, subject: &[usize], size: usize, value: usize, size_out: usize) -> bool {
+        let Some(call) = cl::call_for(subject[subject.len() - 1]) else { return false };
         let mut arguments = [0; 6];
         let (start, end) = arguments.split_at_mut(subject.len());
         start.copy_from_slice(subject);
@@ -191,41 +143,51 @@ impl Dispatch {
     }
 
     /// An answer of fixed size. `T` is an integer, or an array of them.
-    pub fn value<T: Default>(self, call: Call, subject: &[usize]) -> Option<T> {
+    pub fn value<T: Default>(self, subject: &[usize]) -> Option<T> {
         let mut value = T::default();
-        self.ask(call, subject, size_of::<T>(), &raw mut value as usize, 0).then_some(value)
+        self.ask(subject, size_of::<T>(), &raw mut value as usize, 0).then_some(value)
     }
 
     /// An answer of any size, or nothing.
-    pub fn bytes(self, call: Call, subject: &[usize]) -> Vec<u8> {
+    pub fn bytes(self, subject: &[usize]) -> Vec<u8> {
         let mut size = 0usize;
         let mut bytes = Vec::new();
-        if self.ask(call, subject, 0, 0, &raw mut size as usize)
+        if self.ask(subject, 0, 0, &raw mut size as usize)
             && size > 0
             && bytes.try_reserve_exact(size.saturating_add(SLACK)).is_ok()
         {
             bytes.resize(size + SLACK, 0);
-            let has_answer = self.ask(call, subject, size, bytes.as_mut_ptr() as usize, 0);
+            let has_answer = self.ask(subject, size, bytes.as_mut_ptr() as usize, 0);
             bytes.truncate(if has_answer { size } else { 0 });
         }
         bytes
     }
 
+    /// A C string.
+    pub fn text(self, subject: &[usize]) -> Vec<u8> {
+        self.text_within(subject, usize::MAX)
+    }
+
+    /// A C string, with what is not UTF-8 replaced.
+    pub fn string(self, subject: &[usize]) -> String {
+        String::from_utf8_lossy(&self.text(subject)).into_owned()
+    }
+
     /// At most `limit` bytes of a C string.
-    pub fn text(self, call: Call, subject: &[usize], limit: usize) -> Vec<u8> {
-        let mut text = self.bytes(call, subject);
+    pub fn text_within(self, subject: &[usize], limit: usize) -> Vec<u8> {
+        let mut text = self.bytes(subject);
         text.truncate(text.iter().take(limit).take_while(|&&byte| byte != 0).count());
         text
     }
 
     pub fn platform_name(self, device: usize) -> Vec<u8> {
-        let platform = self.value(Call::clGetDeviceInfo, &[device, DEVICE_PLATFORM]);
-        let name = |platform| self.text(Call::clGetPlatformInfo, &[platform, PLATFORM_NAME], 1024);
+        let platform = self.value(&[device, cl::DEVICE_PLATFORM]);
+        let name = |platform| self.text_within(&[platform, cl::PLATFORM_NAME], 1024);
         platform.map(name).unwrap_or_default()
     }
 
     /// The first of a list of handles.
-    pub fn first_handle(self, call: Call, subject: &[usize]) -> Option<usize> {
-        self.bytes(call, subject).first_chunk().copied().map(usize::from_ne_bytes)
+    pub fn first_handle(self, subject: &[usize]) -> Option<usize> {
+        self.bytes(subject).first_chunk().copied().map(usize::from_ne_bytes)
     }
 }

@@ -8,26 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::dispatch::Dispatch;
 use super::spirv;
-use crate::wire::{Call, MAX_ARGUMENTS, Parameter, parameters_in_source};
+use crate::wire::{MAX_ARGUMENTS, Parameter, cl, parameters_in_source};
 
-const DEVICE_VERSION: usize = 0x102f;
-const PROGRAM_DEVICES: usize = 0x1163;
-const PROGRAM_SOURCE: usize = 0x1164;
-const PROGRAM_IL: usize = 0x1169;
-const BUILD_OPTIONS: usize = 0x1182;
-const FUNCTION_NAME: usize = 0x1190;
-const NUM_ARGS: usize = 0x1191;
-const PROGRAM: usize = 0x1194;
-const ADDRESS_QUALIFIER: usize = 0x1196;
-const ACCESS_QUALIFIER: usize = 0x1197;
-const TYPE_NAME: usize = 0x1198;
-const TYPE_QUALIFIER: usize = 0x1199;
-const NAME: usize = 0x119a;
-const GLOBAL: u32 = 0x119b;
-const LOCAL: u32 = 0x119c;
-const CONSTANT: u32 = 0x119d;
-const READ_ONLY: u32 = 0x11a0;
-const CONST: u64 = 1;
 const MAX_TEXT_BYTES: usize = 256;
 /// Each kernel costs a pass over its program's source, which for thousands in one takes many seconds.
 const MAX_SOURCE_BYTES_READ: usize = 128 << 20;
@@ -47,50 +29,50 @@ impl SourceBudget {
 /// `None` if they are unknown. This may read the whole source or SPIR-V module, so keep the answer.
 pub fn of(dispatch: Dispatch, kernel: usize) -> Option<Vec<Parameter>> {
     within(&SourceBudget::default(), dispatch, kernel).or_else(|| {
-        let program = dispatch.value(Call::clGetKernelInfo, &[kernel, PROGRAM])?;
-        let module = dispatch.bytes(Call::clGetProgramInfo, &[program, PROGRAM_IL]);
-        let name = dispatch.text(Call::clGetKernelInfo, &[kernel, FUNCTION_NAME], usize::MAX);
-        let count = dispatch.value::<u32>(Call::clGetKernelInfo, &[kernel, NUM_ARGS])?;
+        let program = dispatch.value(&[kernel, cl::KERNEL_PROGRAM])?;
+        let module = dispatch.bytes(&[program, cl::PROGRAM_IL]);
+        let name = dispatch.text(&[kernel, cl::KERNEL_FUNCTION_NAME]);
+        let count = dispatch.value::<u32>(&[kernel, cl::KERNEL_NUM_ARGS])?;
         spirv::parameters(&module, &name).filter(|all| all.len() == count as usize)
     })
 }
 
 /// From the driver or the source, which is left unread once the budget is spent.
 pub fn within(budget: &SourceBudget, dispatch: Dispatch, kernel: usize) -> Option<Vec<Parameter>> {
-    let count = dispatch.value::<u32>(Call::clGetKernelInfo, &[kernel, NUM_ARGS])? as usize;
-    let program = dispatch.value(Call::clGetKernelInfo, &[kernel, PROGRAM])?;
-    let device = dispatch.first_handle(Call::clGetProgramInfo, &[program, PROGRAM_DEVICES])?;
-    let text = |call, subject: &[usize]| {
-        String::from_utf8_lossy(&dispatch.text(call, subject, usize::MAX)).into_owned()
-    };
-    let has_query = *text(Call::clGetDeviceInfo, &[device, DEVICE_VERSION]) >= *"OpenCL 1.2";
+    let count = dispatch.value::<u32>(&[kernel, cl::KERNEL_NUM_ARGS])? as usize;
+    let program = dispatch.value(&[kernel, cl::KERNEL_PROGRAM])?;
+    let device = dispatch.first_handle(&[program, cl::PROGRAM_DEVICES])?;
+
+    let has_query = *dispatch.string(&[device, cl::DEVICE_VERSION]) >= *"OpenCL 1.2";
     let ask = |index| from_driver(dispatch, kernel, index);
     let given = has_query.then(|| (0..count.min(MAX_ARGUMENTS)).map(ask).collect());
     given.flatten().or_else(|| {
-        let source = budget.read(|| text(Call::clGetProgramInfo, &[program, PROGRAM_SOURCE]))?;
-        let options = text(Call::clGetProgramBuildInfo, &[program, device, BUILD_OPTIONS]);
-        let name = text(Call::clGetKernelInfo, &[kernel, FUNCTION_NAME]);
+        let source = budget.read(|| dispatch.string(&[program, cl::PROGRAM_SOURCE]))?;
+        let options = dispatch.string(&[program, device, cl::PROGRAM_BUILD_OPTIONS]);
+        let name = dispatch.string(&[kernel, cl::KERNEL_FUNCTION_NAME]);
         parameters_in_source(&source, &options, &name, count)
     })
 }
 
 fn from_driver(dispatch: Dispatch, kernel: usize, index: usize) -> Option<Parameter> {
-    let call = Call::clGetKernelArgInfo;
     let text = |query| {
-        let text = String::from_utf8(dispatch.text(call, &[kernel, index, query], MAX_TEXT_BYTES));
+        let text = String::from_utf8(dispatch.text_within(&[kernel, index, query], MAX_TEXT_BYTES));
         text.ok().filter(|text| !text.is_empty())
     };
-    let (type_name, name) = (text(TYPE_NAME)?, text(NAME)?);
-    let space = match dispatch.value(call, &[kernel, index, ADDRESS_QUALIFIER])? {
+    let (type_name, name) = (text(cl::KERNEL_ARG_TYPE_NAME)?, text(cl::KERNEL_ARG_NAME)?);
+    let space = match dispatch.value(&[kernel, index, cl::KERNEL_ARG_ADDRESS_QUALIFIER])? {
         _ if !type_name.contains('*') => "",
-        GLOBAL => "global",
-        LOCAL => "local",
-        CONSTANT => "constant",
+        cl::KERNEL_ARG_ADDRESS_GLOBAL => "global",
+        cl::KERNEL_ARG_ADDRESS_LOCAL => "local",
+        cl::KERNEL_ARG_ADDRESS_CONSTANT => "constant",
         _ => "",
     };
     let is_read_only = space == "constant"
-        || dispatch.value(call, &[kernel, index, ACCESS_QUALIFIER]) == Some(READ_ONLY)
-        || dispatch.value(call, &[kernel, index, TYPE_QUALIFIER]).unwrap_or(0) & CONST != 0;
+        || dispatch.value(&[kernel, index, cl::KERNEL_ARG_ACCESS_QUALIFIER])
+            == Some(cl::KERNEL_ARG_ACCESS_READ_ONLY)
+        || dispatch.value(&[kernel, index, cl::KERNEL_ARG_TYPE_QUALIFIER]).unwrap_or(0)
+            & cl::KERNEL_ARG_TYPE_CONST
+            != 0;
     Some(Parameter { is_read_only, ..Parameter::parse(&format!("{space} {type_name} {name}"))? })
 }
 

@@ -1,14 +1,7 @@
 //! What the tracer must do differently on each driver. See docs/internals/timing.md.
 
 use super::dispatch::Dispatch;
-use crate::wire::{Call, TimingMethod};
-
-const PLATFORM_VERSION: usize = 0x0901;
-const TYPE: usize = 0x1000;
-const CPU: u64 = 1 << 1;
-const PLATFORM: usize = 0x1031;
-const TIMER_RESOLUTION: usize = 0x1025;
-const VERSION: usize = 0x102f;
+use crate::wire::{TimingMethod, cl};
 
 #[derive(Clone, Copy)]
 pub struct Quirks {
@@ -52,17 +45,18 @@ impl Quirks {
             ["NVIDIA CUDA", "Oclgrind", "rusticl", "Clover", "Intel(R) OpenCL"]
                 .map(|name| platform == name.as_bytes());
         let is_pocl = platform == b"Portable Computing Language";
-        let info = Call::clGetDeviceInfo;
-        let lacks_timer =
-            is_rusticl && dispatch.value(info, &[device, TIMER_RESOLUTION]) == Some(0u64);
-        let version = dispatch.text(info, &[device, VERSION], b"OpenCL 1.2".len());
+        let lacks_timer = is_rusticl
+            && dispatch.value(&[device, cl::DEVICE_PROFILING_TIMER_RESOLUTION]) == Some(0u64);
+        let version = dispatch.text_within(&[device, cl::DEVICE_VERSION], b"OpenCL 1.2".len());
         let platform_version = dispatch
-            .value(info, &[device, PLATFORM])
-            .map(|it| dispatch.text(Call::clGetPlatformInfo, &[it, PLATFORM_VERSION], 64));
+            .value(&[device, cl::DEVICE_PLATFORM])
+            .map(|it| dispatch.text_within(&[it, cl::PLATFORM_VERSION], 64));
         Self {
             runs_in_process: !is_rusticl
                 && !is_clover
-                && dispatch.value(info, &[device, TYPE]).is_some_and(|kind: u64| kind & !1 == CPU),
+                && dispatch
+                    .value(&[device, cl::DEVICE_TYPE])
+                    .is_some_and(|kind: u64| kind & !1 == cl::DEVICE_TYPE_CPU),
             calls_back_at_once: platform_version
                 .is_some_and(|it| it.starts_with(b"OpenCL 3.0 PoCL 3.")),
             can_switch_profiling: is_nvidia,

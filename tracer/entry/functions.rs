@@ -3,9 +3,9 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::driver::dispatch::{ROUTES, with_arguments};
+use crate::driver::dispatch::ROUTES;
 use crate::wire::Call;
-use crate::wire::call::with_calls;
+use crate::wire::call::{with_calls, with_endings};
 
 static NEXT_ROUTE: AtomicUsize = AtomicUsize::new(0);
 
@@ -15,7 +15,7 @@ pub fn claim_route() -> Option<usize> {
 }
 
 macro_rules! entry_point {
-    ($name:ident $handler:ident [$($argument:ident)*]) => {
+    (($name:ident $handler:ident) $($argument:ident $_role:ident $($_type:literal)?),*) => {
         #[allow(non_snake_case, reason = "OpenCL's own names")]
         unsafe extern "C-unwind" fn $name<const ROUTE: usize>($($argument: usize),*) -> usize {
             // SAFETY: the arguments are the program's own for this call.
@@ -31,8 +31,8 @@ macro_rules! entry_point {
 }
 
 macro_rules! entry_points {
-    ($($handler:ident { $($_number:literal $name:ident $arity:tt $_convention:ident,)* })*) => {
-        $($(with_arguments!($arity entry_point $name $handler);)*)*
+    ($($handler:ident { $($_n:literal $_f:ident $name:ident $list:tt $(-> $_r:literal)?;)* })*) => {
+        $($(with_endings!(entry_point ($name $handler) $list);)*)*
 
         pub fn address(route: usize, call: Call) -> usize {
             let by_route: [*const (); ROUTES] = match call {

@@ -5,14 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::functions;
-use crate::driver::dispatch::{Dispatch, INVALID_VALUE, ROUTES, SUCCESS};
+use crate::driver::dispatch::{Dispatch, ROUTES};
 use crate::hooks::answer_query;
 use crate::runtime::system;
-use crate::wire::Call;
 use crate::wire::call::CORE_SLOTS;
-
-const LAYER_API_VERSION: u32 = 0x4240;
-const LAYER_NAME: u32 = 0x4241;
+use crate::wire::{Call, cl};
 
 static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 /// The loader fills the slots that stay null from the next table.
@@ -26,9 +23,9 @@ pub fn has_started() -> bool {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clGetLayerInfo(name: u32, size: usize, value: usize, size_out: usize) -> i32 {
     let answer: &[u8] = match name {
-        LAYER_API_VERSION => &100u32.to_ne_bytes(),
-        LAYER_NAME => b"cltop\0",
-        _ => return INVALID_VALUE,
+        cl::LAYER_API_VERSION => &100u32.to_ne_bytes(),
+        cl::LAYER_NAME => b"cltop\0",
+        _ => return cl::INVALID_VALUE,
     };
     // SAFETY: the loader passes a query's usual arguments.
     unsafe { answer_query(answer, [size, value, size_out]) }
@@ -42,9 +39,9 @@ unsafe extern "C" fn clInitLayer(
     slots_out: *mut u32,
     table_out: *mut *const usize,
 ) -> i32 {
-    let Some(route) = functions::claim_route() else { return INVALID_VALUE };
+    let Some(route) = functions::claim_route() else { return cl::INVALID_VALUE };
     if next.is_null() || slots_out.is_null() || table_out.is_null() {
-        return INVALID_VALUE;
+        return cl::INVALID_VALUE;
     }
     // SAFETY: the loader's table has `slots` entries.
     let next = unsafe { std::slice::from_raw_parts(next, CORE_SLOTS.min(slots as usize)) };
@@ -62,7 +59,7 @@ unsafe extern "C" fn clInitLayer(
     // SAFETY: the loader passes pointers to its own variables.
     unsafe { (*slots_out, *table_out) = (next.len() as u32, table.as_ptr().cast()) };
     HAS_STARTED.store(true, Relaxed);
-    SUCCESS
+    cl::SUCCESS
 }
 
 /// Newer loaders look only for this one. No properties are defined.

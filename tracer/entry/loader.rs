@@ -12,11 +12,10 @@ use super::forwarder::{self, Redirection};
 use super::{functions, layer};
 use crate::core::intercept;
 use crate::core::state::Tracer;
-use crate::driver::dispatch::{self, Dispatch, ROUTES, SUCCESS};
+use crate::driver::dispatch::{self, Dispatch, ROUTES};
 use crate::runtime::elf::Object;
 use crate::runtime::{guard, side_stack, system};
-use crate::wire::call::CORE_SLOTS;
-use crate::wire::{Call, LAYER_FILE, NOTES_FILE, Note, NoteKind};
+use crate::wire::{Call, LAYER_FILE, NOTES_FILE, Note, NoteKind, cl};
 
 /// Python wheels rename the loader that they bundle, to `libOpenCL-<hash>.so.1`.
 const FILE_PREFIX: &[u8] = b"libOpenCL";
@@ -25,7 +24,6 @@ const VENDORS: &str = "OpenCL/vendors";
 const LAYERS_VARIABLE: &str = "OPENCL_LAYERS";
 /// In the order in which the loaders that know them heed them.
 const VENDORS_VARIABLES: [&str; 2] = ["OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"];
-const PLATFORM_NOT_FOUND: i32 = -1001;
 
 static LOADERS: [OnceLock<Loader>; ROUTES] = [const { OnceLock::new() }; ROUTES];
 
@@ -85,7 +83,7 @@ fn hook_loader(library: &Object, file: &Path, vendors: &[u8]) -> Option<()> {
         redirections.push(Redirection { call, from, to: watcher });
     } else {
         let route = functions::claim_route()?;
-        for &call in Call::ALL.iter().filter(|&&call| (call as usize) < CORE_SLOTS) {
+        for &call in Call::ALL.iter().filter(|call| call.is_core()) {
             let Some(from) = library.function(call.name()) else { continue };
             let next = if call == Call::clGetPlatformIDs { watcher } else { from };
             Dispatch(route).set(call as usize, next);
@@ -104,15 +102,15 @@ unsafe extern "C-unwind" fn watch<const LOADER: usize>(
     count: usize,
 ) -> usize {
     extern "C" fn no_platforms(_room: usize, _list: usize, _count: usize) -> isize {
-        PLATFORM_NOT_FOUND as isize
+        cl::PLATFORM_NOT_FOUND_KHR as isize
     }
-    let Some(loader) = LOADERS[LOADER].get() else { return PLATFORM_NOT_FOUND as usize };
+    let Some(loader) = LOADERS[LOADER].get() else { return cl::PLATFORM_NOT_FOUND_KHR as usize };
     let arguments = [room, list, count];
     // SAFETY: these are the program's own arguments for that call.
     let result = unsafe { dispatch::invoke(loader.list_platforms, &arguments) };
     let is_unseen = loader.takes_layer && !layer::has_started();
     match result as i32 {
-        PLATFORM_NOT_FOUND => {
+        cl::PLATFORM_NOT_FOUND_KHR => {
             guard::completes(|| note(NoteKind::NoPlatform, &loader.file, &loader.vendors()));
             // Without a driver, ocl-icd starts no layer.
             if is_unseen {
@@ -123,7 +121,9 @@ unsafe extern "C-unwind" fn watch<const LOADER: usize>(
                 };
             }
         }
-        SUCCESS if is_unseen => _ = guard::completes(|| note(NoteKind::NoLayer, &loader.file, b"")),
+        cl::SUCCESS if is_unseen => {
+            _ = guard::completes(|| note(NoteKind::NoLayer, &loader.file, b""))
+        }
         _ => {}
     }
     result
@@ -145,7 +145,7 @@ pub fn files(dispatch: Dispatch, object: usize) -> [Vec<u8>; 2] {
         name.is_some_and(|name| name.as_bytes().starts_with(FILE_PREFIX))
     };
     // Other layers may stand in for some of its functions.
-    let calls = Call::ALL.iter().filter(|&&call| (call as usize) < CORE_SLOTS);
+    let calls = Call::ALL.iter().filter(|call| call.is_core());
     let loader = calls.filter_map(|&call| file(dispatch.function(call))).find(is_loader);
     // SAFETY: an OpenCL object begins with a pointer to its driver's table.
     let driver = unsafe { (object as *const usize).as_ref() }.and_then(|&table| file(table));

@@ -5,17 +5,17 @@
 //! So the linker chooses each library and symbol as it does untraced. `LD_AUDIT` would tell of
 //! libraries too, but programs with much thread-local storage cannot start under it.
 
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CString, c_char};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::runtime::elf::{self, Object};
-use crate::runtime::system::{self, RTLD_LAZY};
+use crate::runtime::system::{self, __errno_location, RTLD_LAZY};
 use crate::wire::{Call, LAYER_FILE};
 
 unsafe extern "C" {
     static environ: *const *const c_char;
-    safe fn __errno_location() -> *mut c_int;
+
 }
 
 static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);

@@ -2,7 +2,6 @@
 
 mod evidence;
 pub mod progress;
-mod roles;
 
 use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
@@ -16,13 +15,8 @@ use crate::hooks::kernel::Kernel;
 use crate::runtime::lock::{SpinLock, lock};
 use crate::runtime::sharded::Hashing;
 use crate::runtime::{allocator, guard, side_stack};
-use crate::wire::{Call, DeviceFailed, Failed, FirstLaunched, Unfinished};
-use roles::Role;
+use crate::wire::{Call, DeviceFailed, Failed, FirstLaunched, Role, Unfinished, cl};
 
-const DEVICE_NOT_AVAILABLE: i32 = -2;
-const OUT_OF_RESOURCES: i32 = -5;
-const ERROR_IN_WAIT_LIST: i32 = -14;
-const INVALID_COMMAND_QUEUE: i32 = -36;
 /// NVIDIA's status for an illegal access by a kernel.
 const NVIDIA_FAULT: i32 = -9999;
 const MAX_EXPLAINED: usize = 1_024;
@@ -68,8 +62,9 @@ pub fn note(tracer: &Tracer, it: &Invocation) {
 fn report(tracer: &Tracer, it: &Invocation) {
     let (call, status, stack) = (it.call, it.status(), tracer.stack());
     let name = |handle| tracer.kernels.with(handle, |kernel| kernel.name)?;
-    let kernel = roles::find(it, Role::Kernel).and_then(name);
-    let argument = roles::find(it, roles::INDEX).map(|index| narrow(index) as u32);
+    let find = |role| it.find(role).filter(|_| call.is_explained());
+    let kernel = find(Role::Kernel).and_then(name);
+    let argument = find(Role::Index).map(|index| narrow(index) as u32);
     let is_first = allocator::has_room() && {
         let mut explained = lock(&tracer.failures.explained);
         explained.len() < MAX_EXPLAINED && explained.insert((call, status, stack, kernel, argument))
@@ -89,15 +84,17 @@ fn report(tracer: &Tracer, it: &Invocation) {
 /// Whether the status is how drivers say that an earlier command has failed.
 fn blames_the_device(tracer: &Tracer, it: &Invocation) -> bool {
     let is_live = |queue| tracer.queues.with(queue, |_| ()).is_some();
-    let has_queue = roles::find(it, Role::Queue).is_some_and(is_live);
+    let has_queue = it.call.is_explained() && it.find(Role::Queue).is_some_and(is_live);
     let is_of_commands = has_queue || it.call == Call::clWaitForEvents;
     match it.status() {
         NVIDIA_FAULT => true,
-        DEVICE_NOT_AVAILABLE => is_of_commands,
-        INVALID_COMMAND_QUEUE => has_queue,
+        cl::DEVICE_NOT_AVAILABLE => is_of_commands,
+        cl::INVALID_COMMAND_QUEUE => has_queue,
         // A launch that needs too many registers gets this status too.
-        OUT_OF_RESOURCES => is_of_commands && roles::find(it, Role::Kernel).is_none(),
-        ERROR_IN_WAIT_LIST => tracer.channel.region.progress.user_events_failed.load(Relaxed) == 0,
+        cl::OUT_OF_RESOURCES => is_of_commands && !it.call.has(Role::Kernel),
+        cl::EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST => {
+            tracer.channel.region.progress.user_events_failed.load(Relaxed) == 0
+        }
         _ => false,
     }
 }

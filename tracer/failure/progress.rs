@@ -8,20 +8,17 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::attach;
 use crate::core::invocation::Invocation;
-use crate::core::pending::{COMPLETE, EXECUTION_STATUS};
 use crate::core::state::Tracer;
 use crate::core::thread::Thread;
 use crate::hooks::queue::{self, Queue};
-use crate::wire::{Call, Mark, Ticket};
-
-const QUEUED: i32 = 3;
+use crate::wire::{Call, Mark, Role, Ticket, cl};
 
 /// For a timed command that has just been enqueued, and that nobody has waited for.
 pub fn watch(tracer: &Tracer, queue: &Queue, sequence: u64, event: usize) {
     /// It takes no lock and allocates nothing, so the driver may call it from anywhere. It keeps no
     /// reference to the tracer, since some drivers never call back for a command that fails.
     extern "C" fn complete(_event: usize, status: i32, ticket: u64) {
-        if status <= COMPLETE {
+        if status <= cl::COMPLETE {
             attach::with_tracer(|tracer| {
                 tracer.channel.as_callback(|| mark(tracer, Ticket(ticket), Mark::Complete));
                 tracer.channel.region.progress.completions.fetch_add(1, Relaxed);
@@ -31,7 +28,8 @@ pub fn watch(tracer: &Tracer, queue: &Queue, sequence: u64, event: usize) {
 
     let ticket = queue.quirks.runs_in_process.then(|| queue.backlog.ticket(sequence));
     let Some(ticket) = ticket.flatten() else { return };
-    let arguments = [event, COMPLETE as usize, complete as *const () as usize, ticket.0 as usize];
+    let arguments =
+        [event, cl::COMPLETE as usize, complete as *const () as usize, ticket.0 as usize];
     if queue.dispatch.call(Call::clSetEventCallback, &arguments) && queue.quirks.calls_back_at_once
     {
         mark(tracer, ticket, Mark::Watched);
@@ -46,8 +44,8 @@ fn mark(tracer: &Tracer, ticket: Ticket, mark: Mark) {
 /// For a callback of the program's on a command of `queue`. It need not run before a flush.
 pub fn note_callback(tracer: &Tracer, queue: &Queue, event: usize) {
     // If this waits for a running command, so does the program's own call.
-    let status = || queue.dispatch.value(Call::clGetEventInfo, &[event, EXECUTION_STATUS]);
-    if queue.quirks.waits_for_flush && status() == Some(QUEUED) {
+    let status = || queue.dispatch.value(&[event, cl::EVENT_COMMAND_EXECUTION_STATUS]);
+    if queue.quirks.waits_for_flush && status() == Some(cl::QUEUED) {
         tracer.channel.region.progress.unflushed_queue.store(queue.id.into(), Relaxed);
     }
 }
@@ -62,16 +60,10 @@ pub fn note_flush(thread: &Thread, it: &Invocation) {
     }
 }
 
-pub fn create_user_event(tracer: &Tracer, it: &mut Invocation) {
-    if it.created().is_some() {
-        tracer.channel.region.progress.user_events_created.fetch_add(1, Relaxed);
-    }
-}
-
 /// A failure is counted first, since it may end another thread's wait at once.
 pub fn set_user_event(tracer: &Tracer, it: &mut Invocation) {
-    let (progress, [_event, status]) = (&tracer.channel.region.progress, it.arguments());
-    progress.user_events_failed.fetch_add(u64::from((status as i32) < COMPLETE), Relaxed);
+    let (progress, status) = (&tracer.channel.region.progress, it.get(Role::Status));
+    progress.user_events_failed.fetch_add(u64::from((status as i32) < cl::COMPLETE), Relaxed);
     if it.forward() {
         progress.user_events_set.fetch_add(1, Relaxed);
     }

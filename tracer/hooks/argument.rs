@@ -9,10 +9,9 @@ use super::memory::Memory;
 use crate::core::invocation::{Invocation, array, narrow};
 use crate::core::state::Tracer;
 use crate::core::thread::Thread;
-use crate::driver::dispatch::SUCCESS;
 use crate::objects::mapped;
 use crate::runtime::lock::{SpinLock, lock};
-use crate::wire::{Argument, Bound, MAX_ARGUMENTS, MAX_BOUND_KERNELS};
+use crate::wire::{Argument, Bound, Call, MAX_ARGUMENTS, MAX_BOUND_KERNELS, Role, cl};
 
 /// Longer values are not compared, and are kept apart.
 const INLINE_WORDS: usize = 4;
@@ -181,7 +180,9 @@ pub unsafe fn set_again(
     arguments: &[usize],
     forward: impl FnOnce() -> bool,
 ) -> Option<()> {
-    let &[handle, index, size, value] = arguments else { return None };
+    const POSITIONS: [usize; 4] =
+        Call::clSetKernelArg.positions([Role::Kernel, Role::Index, Role::Size, Role::Value]);
+    let [handle, index, size, value] = POSITIONS.map(|position| arguments[position]);
     let kernel = &thread.kernels.get(handle, |cached| cached.is_for(handle))?.kernel;
     let slot = kernel.arguments.slots.get(narrow(index))?;
     let word = |at: usize| {
@@ -221,12 +222,14 @@ pub unsafe fn set_again(
 }
 
 pub fn set(thread: &Thread, it: &mut Invocation) {
-    let (tracer, [handle, index, size, value]) = (thread.tracer, it.arguments());
+    let [handle, index, size, value] =
+        it.each([Role::Kernel, Role::Index, Role::Size, Role::Value]);
+    let tracer = thread.tracer;
     let generation = tracer.memory_generation.load(Relaxed);
     it.forward();
     let Some(cached) = kernel::find(thread, it.dispatch, handle) else { return };
     let (kernel, index) = (&cached.kernel, narrow(index));
-    if it.status() != SUCCESS {
+    if it.status() != cl::SUCCESS {
         return kernel.arguments.refuse(index, size, it.status());
     }
     if value == 0 {
@@ -250,11 +253,12 @@ pub fn set(thread: &Thread, it: &mut Invocation) {
 
 /// For an SVM or USM pointer.
 pub fn set_pointer(thread: &Thread, it: &mut Invocation) {
-    let (tracer, [handle, index, pointer]) = (thread.tracer, it.arguments());
+    let [handle, index, pointer] = it.each([Role::Kernel, Role::Index, Role::Value]);
+    let tracer = thread.tracer;
     it.forward();
     let Some(cached) = kernel::find(thread, it.dispatch, handle) else { return };
     let (kernel, index) = (&cached.kernel, narrow(index));
-    if it.status() != SUCCESS {
+    if it.status() != cl::SUCCESS {
         return kernel.arguments.refuse(index, size_of::<usize>(), it.status());
     }
     let known =
@@ -266,9 +270,8 @@ pub fn set_pointer(thread: &Thread, it: &mut Invocation) {
 
 /// After a successful `clEnqueueNativeKernel`.
 pub fn bind_native(tracer: &Tracer, it: &Invocation, name: Option<u32>) {
-    let [count, list] = it.arguments_from(4);
     // SAFETY: the list holds `count` objects.
-    for &handle in unsafe { array::<usize>(list, narrow(count)) } {
+    for &handle in unsafe { it.list(Role::Count) } {
         tracer.memory.with(handle, |memory| note_use(tracer, memory, name));
     }
 }

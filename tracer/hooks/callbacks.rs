@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::event_overrides::Hold;
 use crate::core::invocation::Invocation;
 use crate::driver::dispatch;
+use crate::wire::Role;
 
 thread_local!(static DEPTH: Cell<u32> = const { Cell::new(0) });
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
@@ -27,10 +28,11 @@ pub fn is_any_running() -> bool {
 
 /// Makes a `clSetEventCallback` call, with [`trampoline`] before the program's function.
 pub fn set(it: &mut Invocation, hold: Option<Hold>) {
-    let [_event, _status, function @ (1..), data] = it.arguments() else { return };
+    let [function @ (1..), data] = it.each([Role::Callback, Role::CallbackData]) else { return };
     let own: *mut Callback = Box::into_raw(Box::new(([function, data], hold)));
     let replacement = [trampoline as *const () as usize, own as usize];
-    if !it.forward_changed(|arguments| arguments[2..].copy_from_slice(&replacement)) {
+    let position = it.position(Role::Callback);
+    if !it.forward_changed(|arguments| arguments[position..].copy_from_slice(&replacement)) {
         // SAFETY: the driver has refused it, and keeps no copy.
         drop(unsafe { Box::from_raw(own) });
     }

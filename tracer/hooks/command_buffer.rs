@@ -10,7 +10,7 @@ use super::event::{self, Event};
 use super::queue::{self, Queue};
 use super::{kernel, memory};
 use crate::core::command::{self, Command};
-use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::invocation::Invocation;
 use crate::core::launch;
 use crate::core::series::{Key, Series};
 use crate::core::state::Tracer;
@@ -19,11 +19,9 @@ use crate::driver::dispatch::Dispatch;
 use crate::runtime::allocator;
 use crate::runtime::lock::{SpinLock, lock};
 use crate::runtime::sharded::Hashing;
-use crate::wire::{Call, TimingMethod};
+use crate::wire::{Call, Role, TimingMethod, cl};
 
 const NAME: &str = "(command buffer)";
-const INCOMPATIBLE_COMMAND_QUEUE: i32 = -1140;
-const EXTENSIONS_WITH_VERSION: usize = 0x1060;
 /// A `cl_name_version` is a 32-bit version and a name.
 const NAME_VERSION_BYTES: usize = 68;
 /// From 0.9.7, a replay's queue may have other properties than the recording's.
@@ -41,7 +39,7 @@ struct CommandBuffer {
 }
 
 pub fn create(tracer: &Tracer, it: &mut Invocation) {
-    let [_count, queues] = it.arguments();
+    let queues = it.get(Role::Queues);
     let Some(handle) = it.created() else { return };
     // SAFETY: the driver has accepted the list, which has a queue at least.
     let Some(queue) = queue::find(tracer, it.dispatch, unsafe { *(queues as *const usize) }) else {
@@ -53,12 +51,12 @@ pub fn create(tracer: &Tracer, it: &mut Invocation) {
 }
 
 pub fn retain(tracer: &Tracer, it: &Invocation) {
-    let [handle] = it.arguments();
+    let handle = it.subject();
     lock(&tracer.command_buffers.0).entry(handle).and_modify(|known| known.references += 1);
 }
 
 pub fn release(tracer: &Tracer, it: &Invocation) {
-    let ([handle], mut all) = (it.arguments(), lock(&tracer.command_buffers.0));
+    let (handle, mut all) = (it.subject(), lock(&tracer.command_buffers.0));
     match all.get_mut(&handle) {
         Some(CommandBuffer { references: more @ 2.., .. }) => *more -= 1,
         _ => _ = all.remove(&handle),
@@ -66,12 +64,13 @@ pub fn release(tracer: &Tracer, it: &Invocation) {
 }
 
 pub fn record_launch(thread: &Thread, it: &mut Invocation) {
-    let (tracer, [handle, _queue, _properties, kernel]) = (thread.tracer, it.arguments());
+    let [handle, kernel] = it.each([Role::CommandBuffer, Role::Kernel]);
+    let tracer = thread.tracer;
     let device = lock(&tracer.command_buffers.0).get(&handle).map(|known| known.queue.device);
     let Some(device) = device.filter(|_| it.forward()) else { return };
     let Some(cached) = &mut kernel::find(thread, it.dispatch, kernel) else { return };
     memory::place_arguments(tracer, &cached.kernel, device);
-    let series = cached.series(tracer, device, launch::work_size_at(it, 4).0);
+    let series = cached.series(tracer, device, launch::work_size_of(it.each(launch::WORK_SIZE)).0);
     if let Some(known) = lock(&tracer.command_buffers.0).get_mut(&handle) {
         let launches = Arc::make_mut(&mut known.launches);
         match launches.iter_mut().find(|(other, _)| other.id == series.id) {
@@ -82,17 +81,17 @@ pub fn record_launch(thread: &Thread, it: &mut Invocation) {
 }
 
 pub fn replay(thread: &Thread, it: &mut Invocation) {
-    let (tracer, [count, queues, handle]) = (thread.tracer, it.arguments());
+    let (tracer, handle) = (thread.tracer, it.get(Role::CommandBuffer));
     let known = lock(&tracer.command_buffers.0)
         .get(&handle)
         .map(|it| (it.queue.clone(), it.launches.clone()));
     // SAFETY: the list is null or holds `count` queues.
-    let given = unsafe { array::<usize>(queues, narrow(count)) }.first();
+    let given = unsafe { it.list(Role::Count) }.first();
     let Some((recorded_for, launches)) = known else { return replay_unknown(tracer, it) };
     let queue = given.and_then(|&handle| queue::find(tracer, it.dispatch, handle));
     let queue = queue.as_ref().unwrap_or(&recorded_for);
     if differ_only_untraced(queue, &recorded_for) && needs_equal_queues(it.dispatch, queue) {
-        return it.fail(INCOMPATIBLE_COMMAND_QUEUE);
+        return it.fail(cl::INCOMPATIBLE_COMMAND_QUEUE_KHR);
     }
 
     // Command buffers with the same launches share a row.
@@ -133,8 +132,7 @@ fn differ_only_untraced(one: &Queue, other: &Queue) -> bool {
 }
 
 fn needs_equal_queues(dispatch: Dispatch, queue: &Queue) -> bool {
-    let list =
-        dispatch.bytes(Call::clGetDeviceInfo, &[queue.device_handle, EXTENSIONS_WITH_VERSION]);
+    let list = dispatch.bytes(&[queue.device_handle, cl::DEVICE_EXTENSIONS_WITH_VERSION]);
     list.chunks(NAME_VERSION_BYTES).filter_map(<[u8]>::split_first_chunk).any(|(version, name)| {
         name.starts_with(b"cl_khr_command_buffer\0")
             && u32::from_ne_bytes(*version) < FIRST_LENIENT_VERSION
@@ -153,7 +151,7 @@ pub fn mark_start(it: &Invocation, queue: &Queue) -> Option<usize> {
     if it.call != Call::clEnqueueCommandBufferKHR || !queue.quirks.times_only_end_of_replay {
         return None;
     }
-    let ([count, wait_list], mut marker) = (it.arguments_from(3), 0usize);
+    let ([count, wait_list], mut marker) = (it.each([Role::WaitCount, Role::WaitList]), 0usize);
     let arguments = [queue.handle, count, wait_list, &raw mut marker as usize];
     it.dispatch.call(Call::clEnqueueMarkerWithWaitList, &arguments).then_some(marker)
 }

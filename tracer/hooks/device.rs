@@ -13,21 +13,10 @@ use crate::runtime::lock::{SpinLock, lock};
 use crate::runtime::{guard, side_stack};
 use crate::wire::{
     Call, DeviceSeen, LibrariesUsed, MAX_DEVICES, ObjectKind, TimingChosen, TimingMethod,
-    UNKNOWN_PCI_DOMAIN, amd_gpu_index,
+    UNKNOWN_PCI_DOMAIN, amd_gpu_index, cl,
 };
 
-const TYPE: usize = 0x1000;
-const GLOBAL_MEM_SIZE: usize = 0x101f;
-const NAME: usize = 0x102b;
-const EXTENSIONS: usize = 0x1030;
-const PLATFORM: usize = 0x1031;
-const PARENT_DEVICE: usize = 0x1042;
-const UUID: usize = 0x106a;
-const PCI_BUS_INFO: usize = 0x410f;
-const TOPOLOGY_AMD: usize = 0x4037;
 const TOPOLOGY_TYPE_PCIE_AMD: u32 = 1;
-const CONTEXT_DEVICES: usize = 0x1081;
-const ALL_TYPES: usize = 0xffff_ffff;
 const MAX_NAME_BYTES: usize = 1024;
 const MAX_PARTITION_DEPTH: usize = 8;
 
@@ -55,7 +44,7 @@ fn position(known: &[usize], device: usize) -> Option<usize> {
 
 fn number_of_root(tracer: &Tracer, dispatch: Dispatch, device: usize) -> u32 {
     let parent = |&child: &usize| {
-        dispatch.value(Call::clGetDeviceInfo, &[child, PARENT_DEVICE]).filter(|&parent| parent != 0)
+        dispatch.value(&[child, cl::DEVICE_PARENT_DEVICE]).filter(|&parent| parent != 0)
     };
     let lineage = std::iter::successors(Some(device), parent).take(MAX_PARTITION_DEPTH);
     let root = lineage.last().unwrap_or(device);
@@ -76,14 +65,15 @@ fn number_of_root(tracer: &Tracer, dispatch: Dispatch, device: usize) -> u32 {
 }
 
 pub fn describe(dispatch: Dispatch, device: usize) -> DeviceSeen {
-    let info = Call::clGetDeviceInfo;
     let has = |name| has_extension(dispatch, device, name);
-    let uuid = has("cl_khr_device_uuid").then(|| dispatch.value::<[u8; 16]>(info, &[device, UUID]));
-    let pci = has("cl_khr_pci_bus_info").then(|| dispatch.value(info, &[device, PCI_BUS_INFO]));
+    let uuid = has("cl_khr_device_uuid")
+        .then(|| dispatch.value::<[u8; 16]>(&[device, cl::DEVICE_UUID_KHR]));
+    let pci =
+        has("cl_khr_pci_bus_info").then(|| dispatch.value(&[device, cl::DEVICE_PCI_BUS_INFO_KHR]));
 
-    let platform = dispatch.value(info, &[device, PLATFORM]).unwrap_or(0);
+    let platform = dispatch.value(&[device, cl::DEVICE_PLATFORM]).unwrap_or(0);
     let mut siblings = [0usize; 256];
-    let list = [platform, ALL_TYPES, siblings.len(), siblings.as_mut_ptr() as usize, 0];
+    let list = [platform, cl::DEVICE_TYPE_ALL, siblings.len(), siblings.as_mut_ptr() as usize, 0];
     dispatch.call(Call::clGetDeviceIDs, &list);
     let mut position = siblings.iter().position(|&sibling| sibling == device).map(|at| at as u32);
     let mut pci = pci.flatten().map(|address: [u32; 4]| address.map(u64::from));
@@ -93,25 +83,25 @@ pub fn describe(dispatch: Dispatch, device: usize) -> DeviceSeen {
     }
     DeviceSeen {
         device: 0,
-        name: dispatch.text(info, &[device, NAME], MAX_NAME_BYTES),
+        name: dispatch.text_within(&[device, cl::DEVICE_NAME], MAX_NAME_BYTES),
         platform_name: dispatch.platform_name(device),
-        kind: dispatch.value(info, &[device, TYPE]).unwrap_or(0),
+        kind: dispatch.value(&[device, cl::DEVICE_TYPE]).unwrap_or(0),
         position,
         uuid: uuid.flatten().map(Vec::from).unwrap_or_default(),
         pci,
-        global_memory_bytes: dispatch.value(info, &[device, GLOBAL_MEM_SIZE]),
+        global_memory_bytes: dispatch.value(&[device, cl::DEVICE_GLOBAL_MEM_SIZE]),
     }
 }
 
 /// ROCm has no other query that tells identical cards apart.
 fn amd_topology(dispatch: Dispatch, device: usize) -> Option<[u64; 4]> {
-    let answer: [u32; 6] = dispatch.value(Call::clGetDeviceInfo, &[device, TOPOLOGY_AMD])?;
+    let answer: [u32; 6] = dispatch.value(&[device, cl::DEVICE_TOPOLOGY_AMD])?;
     let [_, bus, slot, function] = answer[5].to_ne_bytes().map(u64::from);
     (answer[0] == TOPOLOGY_TYPE_PCIE_AMD).then_some([UNKNOWN_PCI_DOMAIN, bus, slot, function])
 }
 
 pub fn has_extension(dispatch: Dispatch, device: usize, name: &str) -> bool {
-    let extensions = dispatch.text(Call::clGetDeviceInfo, &[device, EXTENSIONS], usize::MAX);
+    let extensions = dispatch.text(&[device, cl::DEVICE_EXTENSIONS]);
     extensions.split(|&byte| byte == b' ').any(|extension| extension == name.as_bytes())
 }
 
@@ -153,7 +143,7 @@ pub fn of_context(tracer: &Tracer, dispatch: Dispatch, context: usize) -> Contex
 }
 
 fn ask_for_devices(tracer: &Tracer, dispatch: Dispatch, context: usize) -> ContextDevices {
-    let list = dispatch.bytes(Call::clGetContextInfo, &[context, CONTEXT_DEVICES]);
+    let list = dispatch.bytes(&[context, cl::CONTEXT_DEVICES]);
     let (handles, _) = list.as_chunks();
     let main =
         handles.first().map_or(0, |&first| number(tracer, dispatch, usize::from_ne_bytes(first)));
@@ -175,7 +165,7 @@ pub fn create_context(tracer: &Tracer, it: &mut Invocation) {
 }
 
 pub fn release_context(tracer: &'static Tracer, it: &Invocation) {
-    let [context] = it.arguments();
+    let context = it.subject();
     if released::release(tracer, it, ObjectKind::Context, &tracer.contexts).is_some() {
         pending::release_events(tracer, |queue| {
             queue.context == context && queue.is_released.load(Relaxed)

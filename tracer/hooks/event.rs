@@ -8,21 +8,18 @@ use super::callbacks;
 use super::event_overrides::{self, Override};
 use super::queue::Queue;
 use crate::core::command;
-use crate::core::invocation::{Invocation, array, narrow};
-use crate::core::pending::{COMPLETE, EXECUTION_STATUS};
+use crate::core::invocation::{Invocation, narrow};
 use crate::core::state::Tracer;
 use crate::core::thread::Thread;
 use crate::core::waits::Wait;
-use crate::driver::dispatch::SUCCESS;
 use crate::failure::progress;
 use crate::objects::held_events::HeldEvent;
 use crate::profiling::Enqueued;
 use crate::runtime::system;
-use crate::wire::Call;
+use crate::wire::{Call, Role, cl};
 
-pub const COMMAND_QUEUE: usize = 0x11d0;
-const TIMESTAMP_NAMES: std::ops::RangeInclusive<usize> = 0x1280..=0x1284;
-pub const PROFILING_INFO_NOT_AVAILABLE: i32 = -7;
+const TIMESTAMP_NAMES: std::ops::RangeInclusive<usize> =
+    cl::PROFILING_COMMAND_QUEUED..=cl::PROFILING_COMMAND_COMPLETE;
 
 pub enum Event {
     User(UserEvent),
@@ -55,6 +52,7 @@ pub fn has_unset_user_event() -> bool {
 pub fn create_user(tracer: &'static Tracer, it: &mut Invocation) {
     let Some(event) = it.created() else { return };
     let unset = (it.call == Call::clCreateUserEvent).then(|| {
+        tracer.channel.region.progress.user_events_created.fetch_add(1, Relaxed);
         UNSET_USER_EVENTS.fetch_add(1, Relaxed);
         UnsetStatus
     });
@@ -113,9 +111,8 @@ pub fn register(tracer: &Tracer, it: &Invocation, describe: impl FnOnce() -> Com
 /// The event that a successful call has given the program.
 #[inline]
 pub fn given_by(it: &Invocation) -> Option<usize> {
-    let [event_out] = it.arguments_from(it.last_position());
     // SAFETY: the driver has just written the event there.
-    unsafe { (event_out as *const usize).as_ref() }.copied()
+    unsafe { (it.get(Role::EventOut) as *const usize).as_ref() }.copied()
 }
 
 /// `read` runs under a lock, so it must not call the driver.
@@ -141,7 +138,7 @@ fn answers_once_released(tracer: &Tracer, event: usize) -> Option<Override> {
 }
 
 pub fn set_callback(tracer: &Tracer, it: &mut Invocation) {
-    let [event] = it.arguments();
+    let event = it.subject();
     // Without a user event to set, a late callback holds up no OpenCL call.
     if has_unset_user_event()
         && let Some(queue) = with_command(tracer, event, |it| Some(it.queue.clone()))
@@ -155,15 +152,14 @@ pub fn set_callback(tracer: &Tracer, it: &mut Invocation) {
 }
 
 pub fn wait(thread: &Thread, it: &mut Invocation) {
-    let [count, list] = it.arguments();
     // SAFETY: the list holds `count` events.
-    let events: &[usize] = unsafe { array(list, narrow(count)) };
+    let events = unsafe { it.list(Role::WaitCount) };
     let is_user_event =
         |&event| thread.tracer.events.with(event, |it| matches!(it, Event::User(_)));
     // Whoever waits for user events alone waits for the host, not for a device.
     if !events.iter().all(|event| is_user_event(event) == Some(true)) {
         let during = command::wait(thread, it);
-        note_finished(thread, events, it.status() == SUCCESS, during);
+        note_finished(thread, events, it.status() == cl::SUCCESS, during);
     } else {
         let _shown = Wait::begin(thread, it.call, system::now(), None);
         it.forward();
@@ -171,17 +167,19 @@ pub fn wait(thread: &Thread, it: &mut Invocation) {
 }
 
 pub fn get_info(thread: &Thread, it: &mut Invocation) {
-    let [event, name, _size, value] = it.arguments();
+    let [event, name, value] = it.each([Role::Event, Role::Query, Role::AnswerOut]);
     if !it.forward() || value == 0 {
         return;
     }
     match narrow(name) {
         // A program that polls has its timings collected when it learns that a command is complete.
         // SAFETY: the driver has just written a status there.
-        EXECUTION_STATUS if unsafe { (value as *const i32).read_unaligned() } == COMPLETE => {
+        cl::EVENT_COMMAND_EXECUTION_STATUS
+            if unsafe { (value as *const i32).read_unaligned() } == cl::COMPLETE =>
+        {
             note_finished(thread, &[event], true, [system::now(); 2]);
         }
-        COMMAND_QUEUE => {
+        cl::EVENT_COMMAND_QUEUE => {
             if let Some(Override { queue, .. }) = answers(thread.tracer, event) {
                 // SAFETY: the driver has just written a queue's handle there.
                 unsafe { (value as *mut usize).write_unaligned(queue) };
@@ -205,7 +203,7 @@ fn note_finished(thread: &Thread, events: &[usize], succeeded: bool, wait: [u64;
 }
 
 pub fn get_profiling_info(tracer: &Tracer, it: &mut Invocation) {
-    let [event, name] = it.arguments();
+    let [event, name] = it.each([Role::Event, Role::Query]);
     let is_known = TIMESTAMP_NAMES.contains(&narrow(name));
     let is_withheld = |it: &CommandEvent| {
         it.withholds_timestamps && (is_known || !it.queue.quirks.checks_timestamp_name_first)
@@ -213,22 +211,23 @@ pub fn get_profiling_info(tracer: &Tracer, it: &mut Invocation) {
     let once_released = || Some(answers_once_released(tracer, event)?.withholds_timestamps);
     if with_command(tracer, event, |it| Some(is_withheld(it))).or_else(once_released) == Some(true)
     {
-        it.answer(PROFILING_INFO_NOT_AVAILABLE as usize);
+        it.answer(cl::PROFILING_INFO_NOT_AVAILABLE as usize);
     }
 }
 
 /// Drivers differ in how a failure spreads between queues, so the twin is not used after one.
-pub fn set_user_status(tracer: &Tracer, it: &Invocation) {
-    let [event, status] = it.arguments();
-    if (status as i32) < COMPLETE {
+pub fn set_user_status(tracer: &Tracer, it: &mut Invocation) {
+    let [event, status] = it.each([Role::Event, Role::Status]);
+    if (status as i32) < cl::COMPLETE {
         // A command that is still on its way after the wait may be waiting for this very call.
         let _ = tracer.queue_changes.close_and_wait();
     }
-    if status as i32 <= COMPLETE {
+    if status as i32 <= cl::COMPLETE {
         tracer.events.with(event, |event| {
             if let Event::User(UserEvent { unset, .. }) = event {
                 *unset = None;
             }
         });
     }
+    progress::set_user_event(tracer, it);
 }

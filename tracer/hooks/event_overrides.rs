@@ -8,13 +8,11 @@ use std::collections::BTreeMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::event::{COMMAND_QUEUE, PROFILING_INFO_NOT_AVAILABLE};
 use crate::attach;
 use crate::core::invocation::narrow;
-use crate::driver::dispatch::SUCCESS;
 use crate::runtime::lock::{SpinLock, lock, try_lock};
 use crate::runtime::sanitizer;
-use crate::wire::Call;
+use crate::wire::{Call, Role, cl};
 
 pub const CALLS: [Call; 4] = [
     Call::clGetEventInfo,
@@ -76,13 +74,14 @@ pub unsafe fn receive(call: Call, arguments: &[usize], pass_on: impl FnOnce() ->
     if call == Call::clGetEventProfilingInfo && answers.is_some_and(|it| it.withholds_timestamps) {
         // A tracer counts the failure.
         attach::is_open().then(pass_on);
-        return PROFILING_INFO_NOT_AVAILABLE as usize;
+        return cl::PROFILING_INFO_NOT_AVAILABLE as usize;
     }
     let result = pass_on();
-    if let (Call::clGetEventInfo, Some(answers), &[_, name, _, value @ (1..), _]) =
-        (call, answers, arguments)
-        && narrow(name) == COMMAND_QUEUE
-        && result as i32 == SUCCESS
+    let argument = |role| call.position(role).map_or(0, |position| arguments[position]);
+    if let (Call::clGetEventInfo, Some(answers), value @ 1..) =
+        (call, answers, argument(Role::AnswerOut))
+        && narrow(argument(Role::Query)) == cl::EVENT_COMMAND_QUEUE
+        && result as i32 == cl::SUCCESS
     {
         // SAFETY: the driver has just written a queue's handle there.
         unsafe { (value as *mut usize).write_unaligned(answers.queue) };

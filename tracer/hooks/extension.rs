@@ -8,10 +8,10 @@ use crate::core::state::Tracer;
 use crate::driver::dispatch::{Dispatch, ROUTES};
 use crate::entry::functions;
 use crate::objects::released;
-use crate::wire::Call;
-use crate::wire::call::CORE_SLOTS;
+use crate::wire::call::{CALL_NUMBERS, CORE_SLOTS};
+use crate::wire::{Call, Role};
 
-const EXTENSION_CALLS: usize = Call::ALL[Call::ALL.len() - 1] as usize + 1 - CORE_SLOTS;
+const EXTENSION_CALLS: usize = CALL_NUMBERS - CORE_SLOTS;
 /// Parts of the names of functions that allocate memory, or enqueue or record commands.
 const UNTRACED_NAME_PARTS: [&str; 8] = [
     "Enqueue",
@@ -35,9 +35,8 @@ pub fn binding(route: usize, call: Call) -> (Dispatch, usize) {
 
 pub fn look_up(tracer: &Tracer, it: &mut Invocation) {
     let Some(function) = it.created() else { return };
-    let [name] = it.arguments_from(it.last_position());
-    // SAFETY: the last argument is the function's name.
-    let name = String::from_utf8_lossy(unsafe { string(name) });
+    // SAFETY: the argument is the function's name.
+    let name = String::from_utf8_lossy(unsafe { string(it.get(Role::Name)) });
     let call = Call::ALL.iter().copied().find(|call| call.name() == name);
     let entry_point = call.and_then(|call| {
         let wanted = (it.dispatch, function);
@@ -49,7 +48,7 @@ pub fn look_up(tracer: &Tracer, it: &mut Invocation) {
     if call.is_none() && name.starts_with("clCreateProgram") {
         released::ignore_programs(tracer);
     }
-    let is_core = call.is_some_and(|call| (call as usize) < CORE_SLOTS);
+    let is_core = call.is_some_and(Call::is_core);
     if let Some(address) = entry_point {
         it.answer(address);
     } else if !is_core && allocates_or_enqueues(&name) {

@@ -17,14 +17,7 @@ use crate::objects::written_arguments::WrittenArguments;
 use crate::objects::{Creation, launch_checks, released};
 use crate::runtime::allocator;
 use crate::runtime::thread_cache::Borrowed;
-use crate::wire::{Call, KernelDescribed, ObjectKind};
-
-const FUNCTION_NAME: usize = 0x1190;
-const NUM_ARGS: usize = 0x1191;
-const PROGRAM: usize = 0x1194;
-const WORK_GROUP_SIZE: usize = 0x11b0;
-const LOCAL_MEM_SIZE: usize = 0x11b2;
-const PRIVATE_MEM_SIZE: usize = 0x11b4;
+use crate::wire::{KernelDescribed, ObjectKind, Role, cl};
 
 const NO_DEVICE: u32 = u32::MAX;
 
@@ -100,9 +93,9 @@ fn load(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Box<Cached
 
 fn register(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Arc<Kernel>> {
     allocator::require_room();
-    let program = dispatch.value(Call::clGetKernelInfo, &[handle, PROGRAM])?;
-    let name = dispatch.text(Call::clGetKernelInfo, &[handle, FUNCTION_NAME], usize::MAX);
-    let count = dispatch.value::<u32>(Call::clGetKernelInfo, &[handle, NUM_ARGS]).unwrap_or(0);
+    let program = dispatch.value(&[handle, cl::KERNEL_PROGRAM])?;
+    let name = dispatch.text(&[handle, cl::KERNEL_FUNCTION_NAME]);
+    let count = dispatch.value::<u32>(&[handle, cl::KERNEL_NUM_ARGS]).unwrap_or(0);
     let code = program::code_hash(tracer, dispatch, program);
     let kernel = Arc::new(Kernel {
         name: tracer.series_table.name(&tracer.channel, name, code),
@@ -143,7 +136,7 @@ pub fn create(tracer: &'static Tracer, it: &mut Invocation) {
 }
 
 pub fn clone(tracer: &'static Tracer, it: &mut Invocation) {
-    let [original] = it.arguments();
+    let original = it.subject();
     let creation = &mut Creation::begin(ObjectKind::Kernel);
     if let Some(clone) =
         it.created().and_then(|handle| register_new(tracer, it.dispatch, handle, creation))
@@ -161,12 +154,12 @@ pub fn release(tracer: &Tracer, it: &Invocation) {
 }
 
 pub fn create_all(tracer: &'static Tracer, it: &mut Invocation) {
-    let [_program, room, kernels, count_out] = it.arguments();
+    let [room, kernels, count_out] = it.each([Role::Room, Role::ListOut, Role::CountOut]);
     program::expect_built(tracer, it);
     let creation = &mut Creation::begin(ObjectKind::Kernel);
     let mut own_count = 0u32;
     let count_out = if count_out == 0 { &raw mut own_count as usize } else { count_out };
-    if kernels != 0 && it.forward_changed(|arguments| arguments[3] = count_out) {
+    if kernels != 0 && it.forward_with(Role::CountOut, count_out) {
         // SAFETY: the driver has just written the count, and that many kernels.
         let handles =
             unsafe { array(kernels, narrow(room).min(*(count_out as *const u32) as usize)) };
@@ -182,15 +175,13 @@ pub fn describe(tracer: &Tracer, queue: &Queue, handle: usize, kernel: &Kernel) 
     let is_new =
         |&name: &u32| tracer.series_table.needs_description(name, kernel.build, queue.device);
     let Some(name) = kernel.name.filter(is_new) else { return };
-    let ask = |query| {
-        queue.dispatch.value(Call::clGetKernelWorkGroupInfo, &[handle, queue.device_handle, query])
-    };
+    let ask = |query| queue.dispatch.value(&[handle, queue.device_handle, query]);
     tracer.channel.send(KernelDescribed {
         kernel: name,
         device: queue.device,
         build: kernel.build,
-        work_group_limit: ask(WORK_GROUP_SIZE),
-        private_memory_bytes: ask(PRIVATE_MEM_SIZE),
-        local_memory_bytes: ask(LOCAL_MEM_SIZE),
+        work_group_limit: ask(cl::KERNEL_WORK_GROUP_SIZE),
+        private_memory_bytes: ask(cl::KERNEL_PRIVATE_MEM_SIZE),
+        local_memory_bytes: ask(cl::KERNEL_LOCAL_MEM_SIZE),
     });
 }

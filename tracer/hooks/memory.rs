@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::device::{self, ContextDevices};
 use super::kernel::Kernel;
 use super::patterns::{self, SmallTransfers};
-use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::invocation::Invocation;
 use crate::core::series::Key;
 use crate::core::state::Tracer;
 use crate::core::thread::Thread;
@@ -22,20 +22,11 @@ use crate::runtime::lock::{SpinLock, lock};
 use crate::runtime::{allocator, system};
 use crate::wire::attachment::BEFORE_ATTACHING;
 use crate::wire::{
-    Allocated, BufferKind, Call, CopiedAtCreation, Misuse, Moved, ObjectKind, Placed, Released,
-    TransferKind, TransferPattern,
+    Allocated, BufferKind, CopiedAtCreation, Misuse, Moved, ObjectKind, Placed, Released, Role,
+    TransferKind, TransferPattern, cl,
 };
 
-pub const TYPE: usize = 0x1100;
-const FLAGS: usize = 0x1101;
-pub const SIZE: usize = 0x1102;
-pub const CONTEXT: usize = 0x1106;
-const ASSOCIATED_OBJECT: usize = 0x1107;
-const IMAGE_EXTENT: [usize; 3] = [0x1114, 0x1115, 0x1116];
-const BUFFER_TYPE: u32 = 0x10f0;
-const PIPE_TYPE: u32 = 0x10f7;
-const USE_HOST_PTR: u64 = 1 << 3;
-const COPY_HOST_PTR: u64 = 1 << 5;
+const IMAGE_EXTENT: [usize; 3] = [cl::IMAGE_WIDTH, cl::IMAGE_HEIGHT, cl::IMAGE_DEPTH];
 
 /// Dropping it reports the release.
 pub struct Memory {
@@ -151,7 +142,7 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
     let id = channel.region.memory.created.fetch_add(1, Relaxed).wrapping_add(1);
     let is_blank = matches!(kind, BufferKind::Buffer | BufferKind::Image)
         && parent.is_none()
-        && flags & (USE_HOST_PTR | COPY_HOST_PTR) == 0;
+        && flags & (cl::MEM_USE_HOST_PTR | cl::MEM_COPY_HOST_PTR) == 0;
     let (parent, storage) = parent.unzip();
     let storage = storage.unwrap_or_else(|| Arc::new(Storage::new(channel, bytes)));
     if !is_unplaced {
@@ -195,7 +186,8 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
 fn register(tracer: &'static Tracer, handle: usize, request: NewObject, start: u64) {
     let NewObject { devices: ContextDevices { main: device, .. }, bytes, flags, .. } = request;
     // Objects that share storage inherit the flag, but copy nothing.
-    let copied_by = (flags & COPY_HOST_PTR != 0 && request.parent.is_none()).then(system::now);
+    let copied_by =
+        (flags & cl::MEM_COPY_HOST_PTR != 0 && request.parent.is_none()).then(system::now);
     let memory = record(tracer, request, start);
     if let Some(end) = copied_by {
         let channel = &tracer.channel;
@@ -219,16 +211,15 @@ fn register(tracer: &'static Tracer, handle: usize, request: NewObject, start: u
 }
 
 pub fn create_buffer(tracer: &'static Tracer, it: &mut Invocation) {
-    let [context] = it.arguments();
-    let [bytes, host] = it.arguments_from(it.last_position() - 1);
-    let has_properties = !matches!(it.call, Call::clCreateBuffer | Call::clCreateBufferNV);
-    let [flags] = it.arguments_from(1 + usize::from(has_properties)).map(|flags| flags as u64);
+    let [context, bytes, host] = it.each([Role::Context, Role::Size, Role::HostStorage]);
+    let flags = it.get(Role::MemoryFlags) as u64;
     if bytes == 0 {
         patterns::suspect(tracer, it, Misuse::ZeroSize);
     }
     let start = system::now();
     let Some(handle) = it.created() else { return };
-    let parent = (flags & USE_HOST_PTR != 0).then(|| tracer.pointers.with(host, Memory::share));
+    let parent =
+        (flags & cl::MEM_USE_HOST_PTR != 0).then(|| tracer.pointers.with(host, Memory::share));
     let request = NewObject {
         kind: BufferKind::Buffer,
         devices: device::of_context(tracer, it.dispatch, context),
@@ -250,17 +241,16 @@ pub fn create_queried(tracer: &'static Tracer, it: &mut Invocation, kind: Buffer
 /// Registers an object that is older than the attachment, and those whose storage it shares.
 #[cold]
 pub fn adopt(tracer: &'static Tracer, dispatch: Dispatch, handle: usize) {
-    let info = Call::clGetMemObjectInfo;
-    let Some(object_type) = dispatch.value::<u32>(info, &[handle, TYPE]) else { return };
-    let parent = dispatch.value::<usize>(info, &[handle, ASSOCIATED_OBJECT]).unwrap_or(0);
+    let Some(object_type) = dispatch.value::<u32>(&[handle, cl::MEM_TYPE]) else { return };
+    let parent = dispatch.value::<usize>(&[handle, cl::MEM_ASSOCIATED_MEMOBJECT]).unwrap_or(0);
     let is_unknown = parent != 0 && tracer.memory.with(parent, |_| ()).is_none();
     if is_unknown {
         adopt(tracer, dispatch, parent);
     }
     let kind = match (object_type, parent) {
-        (BUFFER_TYPE, 0) => BufferKind::Buffer,
-        (BUFFER_TYPE, _) => BufferKind::SubBuffer,
-        (PIPE_TYPE, _) => BufferKind::Pipe,
+        (cl::MEM_OBJECT_BUFFER, 0) => BufferKind::Buffer,
+        (cl::MEM_OBJECT_BUFFER, _) => BufferKind::SubBuffer,
+        (cl::MEM_OBJECT_PIPE, _) => BufferKind::Pipe,
         _ => BufferKind::Image,
     };
     let memory = record(tracer, query(tracer, dispatch, handle, kind), BEFORE_ATTACHING);
@@ -268,16 +258,16 @@ pub fn adopt(tracer: &'static Tracer, dispatch: Dispatch, handle: usize) {
 }
 
 fn query(tracer: &Tracer, dispatch: Dispatch, handle: usize, kind: BufferKind) -> NewObject {
-    let ask = |call, name| dispatch.value::<u64>(call, &[handle, name]).unwrap_or(0);
-    let info = |name| ask(Call::clGetMemObjectInfo, name);
+    let info = |name| dispatch.value::<u64>(&[handle, name]).unwrap_or(0);
+
     let is_image = kind == BufferKind::Image;
     NewObject {
         kind,
-        devices: device::of_context(tracer, dispatch, info(CONTEXT) as usize),
-        bytes: info(SIZE),
-        flags: info(FLAGS),
-        parent: tracer.memory.with(info(ASSOCIATED_OBJECT) as usize, Memory::share),
-        extent: is_image.then(|| IMAGE_EXTENT.map(|name| ask(Call::clGetImageInfo, name))),
+        devices: device::of_context(tracer, dispatch, info(cl::MEM_CONTEXT) as usize),
+        bytes: info(cl::MEM_SIZE),
+        flags: info(cl::MEM_FLAGS),
+        parent: tracer.memory.with(info(cl::MEM_ASSOCIATED_MEMOBJECT) as usize, Memory::share),
+        extent: is_image.then(|| IMAGE_EXTENT.map(info)),
     }
 }
 
@@ -292,12 +282,11 @@ pub fn place_arguments(tracer: &Tracer, kernel: &Kernel, device: u32) {
 }
 
 pub fn set_destructor(tracer: &Tracer, it: &Invocation) {
-    let [handle] = it.arguments();
-    tracer.memory.with(handle, |memory| memory.has_destructor = true);
+    tracer.memory.with(it.subject(), |memory| memory.has_destructor = true);
 }
 
 pub fn release(tracer: &'static Tracer, it: &Invocation) {
-    let [handle] = it.arguments();
+    let handle = it.subject();
     let Some(memory) = released::release(tracer, it, ObjectKind::Memory, &tracer.memory) else {
         return;
     };
@@ -316,14 +305,10 @@ pub fn release(tracer: &'static Tracer, it: &Invocation) {
     }
 }
 
-pub fn allocate(tracer: &'static Tracer, it: &mut Invocation) {
-    let [context, second, third, fourth] = it.arguments();
-    let (kind, bytes, flags, device) = match it.call {
-        Call::clSVMAlloc => (BufferKind::Svm, third, second, 0),
-        Call::clHostMemAllocINTEL => (BufferKind::UsmHost, third, 0, 0),
-        Call::clDeviceMemAllocINTEL => (BufferKind::UsmDevice, fourth, 0, second),
-        _ => (BufferKind::UsmShared, fourth, 0, second),
-    };
+pub fn allocate(tracer: &'static Tracer, it: &mut Invocation, kind: BufferKind) {
+    let [context, bytes] = it.each([Role::Context, Role::Size]);
+    let [flags, device] =
+        [Role::MemoryFlags, Role::HomeDevice].map(|role| it.find(role).unwrap_or(0));
     if bytes == 0 {
         patterns::suspect(tracer, it, Misuse::ZeroSize);
     }
@@ -341,7 +326,7 @@ pub fn allocate(tracer: &'static Tracer, it: &mut Invocation) {
 }
 
 pub fn free(tracer: &Tracer, it: &mut Invocation) {
-    let [_context, pointer] = it.arguments();
+    let pointer = it.get(Role::Freed);
     // In this order, a reader has either missed the allocation or holds this call up.
     tracer.pointers.free(tracer, pointer);
     tracer.pointers.frees.free(it);
@@ -349,9 +334,9 @@ pub fn free(tracer: &Tracer, it: &mut Invocation) {
 
 /// Where the program gives a function to free them, that function's own call is what counts.
 pub fn enqueue_free(thread: &Thread, it: &mut Invocation) {
-    let (tracer, [_queue, count, list, own_function]) = (thread.tracer, it.arguments());
+    let (tracer, own_function) = (thread.tracer, it.get(Role::Callback));
     // SAFETY: the list holds `count` pointers.
-    let pointers: &[usize] = unsafe { array(list, narrow(count)) };
+    let pointers = unsafe { it.list(Role::Count) };
     let reservation = tracer.pointers.frees.reserve(if own_function == 0 { pointers } else { &[] });
     // By the time the call returns, another thread may have been given the same address.
     let id = |pointer| tracer.pointers.with(pointer, |memory| memory.id);

@@ -1,7 +1,7 @@
 //! What the tracer does about each call, by subject.
 //!
-//! A hook names the arguments that it needs by their position in the OpenCL specification. It
-//! makes the call itself if it has work to do afterwards, and otherwise the call follows it.
+//! A hook asks for its arguments by their roles in the table of calls. It makes the call itself if
+//! it has work to do afterwards, and otherwise the call follows it.
 
 pub mod argument;
 pub mod callbacks;
@@ -21,13 +21,14 @@ use crate::attach::adoption;
 use crate::core::invocation::Invocation;
 use crate::core::thread::Thread;
 use crate::core::{command, launch};
-use crate::driver::dispatch::{INVALID_VALUE, SUCCESS};
 use crate::failure::progress;
-use crate::inspection::capture;
+use crate::inspection::capture::notes;
 use crate::objects::registry::Registry;
 use crate::objects::{self, released};
+use crate::wire::BufferKind::{Image, Pipe, SubBuffer, Svm, UsmDevice, UsmHost, UsmShared};
 use crate::wire::Call::{self, *};
-use crate::wire::{BufferKind, ObjectKind};
+use crate::wire::ObjectKind::{Context, Event, Program, Queue};
+use crate::wire::{Role, cl};
 
 #[inline(always)]
 pub fn run(thread: &Thread, it: &mut Invocation) {
@@ -38,7 +39,7 @@ pub fn run(thread: &Thread, it: &mut Invocation) {
     match it.call {
         clEnqueueNDRangeKernel | clEnqueueTask => launch::launch(thread, it),
         clEnqueueReadBuffer | clEnqueueWriteBuffer | clEnqueueCopyBuffer | clEnqueueFillBuffer
-        | clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL => transfer::enqueue_if_one(thread, it),
+        | clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL => transfer::run(thread, it),
         _ => run_checked(thread, it),
     }
 }
@@ -48,167 +49,127 @@ fn run_checked(thread: &Thread, it: &mut Invocation) {
     let tracer = thread.tracer;
     released::check_arguments(thread, it);
     let hook = |it: &mut Invocation| hook_of(it.call)(thread, it);
-    match it.call {
-        clCreateContext | clCreateContextFromType => {
-            objects::create(tracer, it, (ObjectKind::Context, &tracer.contexts), hook);
-        }
-        clCreateCommandQueue
-        | clCreateCommandQueueWithProperties
-        | clCreateCommandQueueWithPropertiesKHR => {
-            objects::create(tracer, it, (ObjectKind::Queue, &tracer.queues), hook);
-        }
-        clCreateProgramWithSource
-        | clCreateProgramWithBinary
-        | clCreateProgramWithIL
-        | clCreateProgramWithBuiltInKernels
-        | clLinkProgram => {
-            objects::create(tracer, it, (ObjectKind::Program, &tracer.programs), hook);
-        }
+    match it.call.layout().created {
+        Some(Role::Context) => objects::create(tracer, it, (Context, &tracer.contexts), hook),
+        Some(Role::Queue) => objects::create(tracer, it, (Queue, &tracer.queues), hook),
+        Some(Role::Program) => objects::create(tracer, it, (Program, &tracer.programs), hook),
         _ => hook(it),
     }
     released::note_answer(tracer, it);
 }
 
-/// Each is a function of its own, so that a call takes no stack for the others' sake.
-fn hook_of(call: Call) -> fn(&Thread, &mut Invocation) {
-    match call {
-        clCreateContext | clCreateContextFromType => {
-            |thread, it| device::create_context(thread.tracer, it)
-        }
-        clRetainContext => |thread, it| retain(&thread.tracer.contexts, it),
-        clReleaseContext => |thread, it| device::release_context(thread.tracer, it),
-
-        clCreateCommandQueue => |thread, it| queue::create(thread.tracer, it),
-        clCreateCommandQueueWithProperties | clCreateCommandQueueWithPropertiesKHR => {
-            |thread, it| {
-                queue::create_with_properties(thread.tracer, it);
+/// Makes each arm a function of its own, so that a call takes no stack for the others' sake.
+macro_rules! hooks {
+    (|$thread:ident, $tracer:ident, $invocation:ident| $($calls:pat => $hook:expr,)*) => {
+        #[allow(unused_variables, reason = "few hooks need all three")]
+        fn hook_of(call: Call) -> fn(&Thread, &mut Invocation) {
+            match call {
+                $($calls => |$thread, $invocation| { let $tracer = $thread.tracer; _ = $hook },)*
             }
         }
-        clRetainCommandQueue => |thread, it| retain(&thread.tracer.queues, it),
-        clReleaseCommandQueue => |thread, it| queue::release(thread.tracer, it),
-        clGetCommandQueueInfo => |thread, it| queue::get_info(thread.tracer, it),
-        clSetCommandQueueProperty => |thread, it| queue::set_property(thread.tracer, it),
-        clFlush => |thread, it| progress::note_flush(thread, it),
-        clFinish => |thread, it| {
-            progress::note_flush(thread, it);
-            queue::finish(thread, it);
-        },
+    };
+}
 
-        clCreateUserEvent => |thread, it| {
-            progress::create_user_event(thread.tracer, it);
-            event::create_user(thread.tracer, it);
-        },
-        clCreateEventFromGLsyncKHR | clCreateEventFromEGLSyncKHR => |thread, it| {
-            event::create_user(thread.tracer, it);
-        },
-        clSetUserEventStatus => |thread, it| {
-            event::set_user_status(thread.tracer, it);
-            progress::set_user_event(thread.tracer, it);
-        },
-        clRetainEvent => |thread, it| retain(&thread.tracer.events, it),
-        clReleaseEvent => |thread, it| {
-            _ = released::release(thread.tracer, it, ObjectKind::Event, &thread.tracer.events)
-        },
-        clSetEventCallback => |thread, it| event::set_callback(thread.tracer, it),
-        clWaitForEvents => event::wait,
-        clGetEventInfo => event::get_info,
-        clGetEventProfilingInfo => |thread, it| event::get_profiling_info(thread.tracer, it),
+// It has no wildcard, so a new row of the table does not compile until it has an arm here.
+hooks! {
+    |thread, tracer, it|
+    clCreateContext | clCreateContextFromType => device::create_context(tracer, it),
+    clRetainContext => retain(&tracer.contexts, it),
+    clReleaseContext => device::release_context(tracer, it),
 
-        clCreateProgramWithSource => |thread, it| create(&thread.tracer.programs, it),
-        clCreateProgramWithBinary | clCreateProgramWithIL => {
-            |thread, it| program::create_compiled(thread.tracer, it)
-        }
-        clCreateProgramWithBuiltInKernels => {
-            |thread, it| program::create_built_in(thread.tracer, it)
-        }
-        clGetProgramInfo => |thread, it| program::get_info(thread.tracer, it),
-        clRetainProgram => |thread, it| retain(&thread.tracer.programs, it),
-        clReleaseProgram => |thread, it| {
-            if released::release(thread.tracer, it, ObjectKind::Program, &thread.tracer.programs)
-                .is_some()
-            {
-                capture::kept_programs::keep(thread.tracer, it.dispatch, it.arguments::<1>()[0]);
-            }
-        },
-        clBuildProgram | clCompileProgram | clLinkProgram => program::build,
+    clCreateCommandQueue => queue::create(tracer, it),
+    clCreateCommandQueueWithProperties | clCreateCommandQueueWithPropertiesKHR =>
+        queue::create_with_properties(tracer, it),
+    clRetainCommandQueue => retain(&tracer.queues, it),
+    clReleaseCommandQueue => queue::release(tracer, it),
+    clGetCommandQueueInfo => queue::get_info(tracer, it),
+    clSetCommandQueueProperty => queue::set_property(tracer, it),
+    clFlush => progress::note_flush(thread, it),
+    clFinish => queue::finish(thread, it),
 
-        clCreateKernel => |thread, it| kernel::create(thread.tracer, it),
-        clCloneKernel => |thread, it| kernel::clone(thread.tracer, it),
-        clCreateKernelsInProgram => |thread, it| kernel::create_all(thread.tracer, it),
-        clRetainKernel => |thread, it| retain(&thread.tracer.kernels, it),
-        clReleaseKernel => |thread, it| kernel::release(thread.tracer, it),
-        clSetKernelArg => argument::set,
-        clSetKernelArgSVMPointer | clSetKernelArgMemPointerINTEL => {
-            |thread, it| argument::set_pointer(thread, it)
-        }
-        clSetKernelExecInfo => capture::notes::set_reach,
-        clSetProgramSpecializationConstant => |thread, it| {
-            capture::notes::specialize(thread.tracer, it);
-            program::specialize(thread.tracer, it)
-        },
-        clCreateSampler | clCreateSamplerWithProperties => {
-            |thread, it| capture::notes::create_sampler(thread.tracer, it)
-        }
-        clEnqueueNativeKernel => launch::launch_native,
+    clCreateUserEvent | clCreateEventFromGLsyncKHR | clCreateEventFromEGLSyncKHR =>
+        event::create_user(tracer, it),
+    clSetUserEventStatus => event::set_user_status(tracer, it),
+    clRetainEvent => retain(&tracer.events, it),
+    clReleaseEvent => released::release(tracer, it, Event, &tracer.events),
+    clSetEventCallback => event::set_callback(tracer, it),
+    clWaitForEvents => event::wait(thread, it),
+    clGetEventInfo => event::get_info(thread, it),
+    clGetEventProfilingInfo => event::get_profiling_info(tracer, it),
 
-        clCreateBuffer
-        | clCreateBufferNV
-        | clCreateBufferWithProperties
-        | clCreateBufferWithPropertiesINTEL => {
-            |thread, it| memory::create_buffer(thread.tracer, it)
-        }
-        clCreateSubBuffer => {
-            |thread, it| memory::create_queried(thread.tracer, it, BufferKind::SubBuffer)
-        }
-        clCreateImage | clCreateImage2D | clCreateImage3D | clCreateImageWithProperties => {
-            |thread, it| {
-                memory::create_queried(thread.tracer, it, BufferKind::Image);
-            }
-        }
-        clCreatePipe => |thread, it| memory::create_queried(thread.tracer, it, BufferKind::Pipe),
-        clRetainMemObject => |thread, it| retain(&thread.tracer.memory, it),
-        clReleaseMemObject => |thread, it| memory::release(thread.tracer, it),
-        clSetMemObjectDestructorCallback => |thread, it| memory::set_destructor(thread.tracer, it),
-        clSVMAlloc | clHostMemAllocINTEL | clDeviceMemAllocINTEL | clSharedMemAllocINTEL => {
-            |thread, it| {
-                memory::allocate(thread.tracer, it);
-            }
-        }
-        clSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL => {
-            |thread, it| memory::free(thread.tracer, it)
-        }
-        clEnqueueSVMFree => memory::enqueue_free,
+    clCreateProgramWithSource | clCreateProgramWithBuiltInKernels => program::create(tracer, it),
+    clCreateProgramWithBinary | clCreateProgramWithIL =>
+        program::create_compiled(tracer, it),
+    clGetProgramInfo => program::get_info(tracer, it),
+    clRetainProgram => retain(&tracer.programs, it),
+    clReleaseProgram => program::release(tracer, it),
+    clBuildProgram | clCompileProgram | clLinkProgram => program::build(thread, it),
+    clSetProgramSpecializationConstant => program::specialize(tracer, it),
 
-        clEnqueueMapBuffer | clEnqueueMapImage | clEnqueueSVMMap => transfer::map,
-        clEnqueueUnmapMemObject | clEnqueueSVMUnmap => transfer::unmap,
-        clEnqueueMarker
-        | clEnqueueMarkerWithWaitList
-        | clEnqueueBarrierWithWaitList
-        | clEnqueueAcquireGLObjects
-        | clEnqueueReleaseGLObjects
-        | clEnqueueAcquireEGLObjectsKHR
-        | clEnqueueReleaseEGLObjectsKHR
-        | clEnqueueMemAdviseINTEL => |thread, it| _ = command::enqueue_uncounted(thread, it),
+    clCreateKernel => kernel::create(tracer, it),
+    clCloneKernel => kernel::clone(tracer, it),
+    clCreateKernelsInProgram => kernel::create_all(tracer, it),
+    clRetainKernel => retain(&tracer.kernels, it),
+    clReleaseKernel => kernel::release(tracer, it),
+    clSetKernelArg => argument::set(thread, it),
+    clSetKernelArgSVMPointer | clSetKernelArgMemPointerINTEL =>
+        argument::set_pointer(thread, it),
+    clSetKernelExecInfo => notes::set_reach(thread, it),
+    clCreateSampler | clCreateSamplerWithProperties => notes::create_sampler(tracer, it),
+    clEnqueueNDRangeKernel | clEnqueueTask => launch::launch(thread, it),
+    clEnqueueNativeKernel => launch::launch_native(thread, it),
 
-        clGetExtensionFunctionAddress | clGetExtensionFunctionAddressForPlatform => |thread, it| {
-            extension::look_up(thread.tracer, it);
-        },
-        clCreateCommandBufferKHR => |thread, it| command_buffer::create(thread.tracer, it),
-        clRetainCommandBufferKHR => |thread, it| command_buffer::retain(thread.tracer, it),
-        clReleaseCommandBufferKHR => |thread, it| command_buffer::release(thread.tracer, it),
-        clCommandNDRangeKernelKHR => command_buffer::record_launch,
-        clEnqueueCommandBufferKHR => command_buffer::replay,
-        clCreateFromGLBuffer
-        | clCreateFromGLTexture
-        | clCreateFromGLTexture2D
-        | clCreateFromGLTexture3D
-        | clCreateFromGLRenderbuffer
-        | clCreateFromEGLImageKHR => {
-            |thread, _| thread.tracer.note_untraced("memory shared with OpenGL or EGL")
-        }
+    clCreateBuffer | clCreateBufferNV | clCreateBufferWithProperties
+    | clCreateBufferWithPropertiesINTEL => memory::create_buffer(tracer, it),
+    clCreateSubBuffer => memory::create_queried(tracer, it, SubBuffer),
+    clCreateImage | clCreateImage2D | clCreateImage3D | clCreateImageWithProperties =>
+        memory::create_queried(tracer, it, Image),
+    clCreatePipe => memory::create_queried(tracer, it, Pipe),
+    clCreateFromGLBuffer | clCreateFromGLTexture | clCreateFromGLTexture2D | clCreateFromGLTexture3D
+    | clCreateFromGLRenderbuffer | clCreateFromEGLImageKHR =>
+        tracer.note_untraced("memory shared with OpenGL or EGL"),
+    clRetainMemObject => retain(&tracer.memory, it),
+    clReleaseMemObject => memory::release(tracer, it),
+    clSetMemObjectDestructorCallback => memory::set_destructor(tracer, it),
+    clSVMAlloc => memory::allocate(tracer, it, Svm),
+    clHostMemAllocINTEL => memory::allocate(tracer, it, UsmHost),
+    clDeviceMemAllocINTEL => memory::allocate(tracer, it, UsmDevice),
+    clSharedMemAllocINTEL => memory::allocate(tracer, it, UsmShared),
+    clSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL => memory::free(tracer, it),
+    clEnqueueSVMFree => memory::enqueue_free(thread, it),
 
-        _ => transfer::enqueue_if_one,
-    }
+    clEnqueueReadBuffer | clEnqueueReadBufferRect | clEnqueueReadImage | clEnqueueWriteBuffer
+    | clEnqueueWriteBufferRect | clEnqueueWriteImage | clEnqueueCopyBuffer | clEnqueueCopyBufferRect
+    | clEnqueueCopyImage | clEnqueueCopyImageToBuffer | clEnqueueCopyBufferToImage
+    | clEnqueueFillBuffer | clEnqueueFillImage | clEnqueueSVMMemFill | clEnqueueMemFillINTEL
+    | clEnqueueMemsetINTEL | clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL | clEnqueueMigrateMemObjects
+    | clEnqueueSVMMigrateMem | clEnqueueMigrateMemINTEL => transfer::run(thread, it),
+    clEnqueueMapBuffer | clEnqueueMapImage | clEnqueueSVMMap => transfer::map(thread, it),
+    clEnqueueUnmapMemObject | clEnqueueSVMUnmap => transfer::unmap(thread, it),
+    clEnqueueMarker | clEnqueueMarkerWithWaitList | clEnqueueBarrierWithWaitList
+    | clEnqueueAcquireGLObjects | clEnqueueReleaseGLObjects | clEnqueueAcquireEGLObjectsKHR
+    | clEnqueueReleaseEGLObjectsKHR | clEnqueueMemAdviseINTEL =>
+        command::enqueue_uncounted(thread, it),
+
+    clGetExtensionFunctionAddress | clGetExtensionFunctionAddressForPlatform =>
+        extension::look_up(tracer, it),
+    clCreateCommandBufferKHR => command_buffer::create(tracer, it),
+    clRetainCommandBufferKHR => command_buffer::retain(tracer, it),
+    clReleaseCommandBufferKHR => command_buffer::release(tracer, it),
+    clCommandNDRangeKernelKHR => command_buffer::record_launch(thread, it),
+    clEnqueueCommandBufferKHR => command_buffer::replay(thread, it),
+
+    // These need only what every call gets: the check of its handle, and a count of its failures.
+    clGetPlatformIDs | clGetPlatformInfo | clGetDeviceIDs | clGetDeviceInfo | clGetContextInfo
+    | clGetSupportedImageFormats | clGetMemObjectInfo | clGetImageInfo | clGetPipeInfo
+    | clRetainSampler | clReleaseSampler | clGetSamplerInfo | clGetProgramBuildInfo
+    | clUnloadCompiler | clUnloadPlatformCompiler | clGetKernelInfo | clGetKernelArgInfo
+    | clGetKernelWorkGroupInfo | clGetKernelSubGroupInfo | clGetKernelSubGroupInfoKHR
+    | clGetKernelSuggestedLocalWorkSize | clEnqueueWaitForEvents | clEnqueueBarrier
+    | clGetGLObjectInfo | clGetGLTextureInfo | clGetGLContextInfoKHR | clCreateSubDevices
+    | clRetainDevice | clReleaseDevice | clCreateSubDevicesEXT | clRetainDeviceEXT
+    | clReleaseDeviceEXT | clGetDeviceAndHostTimer | clGetHostTimer | clSetProgramReleaseCallback
+    | clSetContextDestructorCallback | clSetDefaultDeviceCommandQueue => (),
 }
 
 /// Programs make these calls many times for each launch.
@@ -238,16 +199,9 @@ pub unsafe fn shortcut(
     }
 }
 
-fn create<T: Default>(registry: &Registry<T>, it: &mut Invocation) {
-    if let Some(handle) = it.created() {
-        registry.insert(handle, T::default());
-    }
-}
-
 fn retain<T>(registry: &Registry<T>, it: &mut Invocation) {
-    let [handle] = it.arguments();
     if it.forward() {
-        registry.retain(handle);
+        registry.retain(it.subject());
     }
 }
 
@@ -257,7 +211,7 @@ fn retain<T>(registry: &Registry<T>, it: &mut Invocation) {
 /// The array holds the last three arguments of such a call.
 pub unsafe fn answer_query(answer: &[u8], [size, value, size_out]: [usize; 3]) -> i32 {
     if value != 0 && size < answer.len() {
-        return INVALID_VALUE;
+        return cl::INVALID_VALUE;
     }
     // SAFETY: each pointer is null, or has room for what is written.
     unsafe {
@@ -268,5 +222,5 @@ pub unsafe fn answer_query(answer: &[u8], [size, value, size_out]: [usize; 3]) -
             *(size_out as *mut usize) = answer.len();
         }
     }
-    SUCCESS
+    cl::SUCCESS
 }

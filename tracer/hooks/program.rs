@@ -9,18 +9,16 @@ use crate::core::state::Tracer;
 use crate::core::thread::Thread;
 use crate::core::waits::Wait;
 use crate::driver::dispatch::Dispatch;
+use crate::inspection::capture::{kept_programs, notes};
+use crate::objects::released;
 use crate::runtime::lock::lock;
 use crate::runtime::{allocator, system};
-use crate::wire::{Blocked, Built, Call, Misuse, RING_WORDS, build_log};
+use crate::wire::{Blocked, Built, Call, Misuse, ObjectKind, RING_WORDS, Role, build_log, cl};
 
-const CONTEXT: usize = 0x1161;
-const DEVICES: usize = 0x1163;
-const SOURCE: usize = 0x1164;
-const BINARY_SIZES_AND_BINARIES: [usize; 2] = [0x1165, 0x1166];
-const KERNEL_COUNT_AND_NAMES: [usize; 2] = [0x1167, 0x1168];
-const BUILD_OPTIONS: usize = 0x1182;
-const BUILD_LOG: usize = 0x1183;
-const BUILD_SUCCEEDED_OR_FAILED: [i32; 4] = [0, -11, -15, -17];
+const BINARY_SIZES_AND_BINARIES: [usize; 2] = [cl::PROGRAM_BINARY_SIZES, cl::PROGRAM_BINARIES];
+const KERNEL_COUNT_AND_NAMES: [usize; 2] = [cl::PROGRAM_NUM_KERNELS, cl::PROGRAM_KERNEL_NAMES];
+const BUILD_SUCCEEDED_OR_FAILED: [i32; 4] =
+    [cl::SUCCESS, cl::BUILD_PROGRAM_FAILURE, cl::COMPILE_PROGRAM_FAILURE, cl::LINK_PROGRAM_FAILURE];
 const MAX_OPTIONS_BYTES: usize = 8 << 10;
 const MAX_LOG_BYTES: usize = 32 << 10;
 /// Half of the ring, since the tracer cannot wait for cltop to make room.
@@ -57,14 +55,9 @@ fn options_hash(options: &[u8], constants: &BTreeMap<usize, u64>) -> u64 {
 
 /// For a program that was built before attaching.
 fn ask_for_options(dispatch: Dispatch, program: usize) -> u64 {
-    let options =
-        dispatch.first_handle(Call::clGetProgramInfo, &[program, DEVICES]).map(|device| {
-            dispatch.text(
-                Call::clGetProgramBuildInfo,
-                &[program, device, BUILD_OPTIONS],
-                usize::MAX,
-            )
-        });
+    let options = dispatch
+        .first_handle(&[program, cl::PROGRAM_DEVICES])
+        .map(|device| dispatch.text(&[program, device, cl::PROGRAM_BUILD_OPTIONS]));
     options_hash(&options.unwrap_or_default(), &BTreeMap::new())
 }
 
@@ -73,7 +66,7 @@ pub fn code_hash(tracer: &Tracer, dispatch: Dispatch, program: usize) -> u64 {
     let known = tracer.programs.with(program, |program| (program.content, program.options));
     let (content, options) = known.unwrap_or_default();
     let content = content.unwrap_or_else(|| {
-        let content = hash(&dispatch.text(Call::clGetProgramInfo, &[program, SOURCE], usize::MAX));
+        let content = hash(&dispatch.text(&[program, cl::PROGRAM_SOURCE]));
         tracer.programs.with(program, |program| program.content = Some(content));
         content
     });
@@ -83,22 +76,21 @@ pub fn code_hash(tracer: &Tracer, dispatch: Dispatch, program: usize) -> u64 {
 /// For `clCreateProgramWithBinary` and `clCreateProgramWithIL`.
 pub fn create_compiled(tracer: &Tracer, it: &mut Invocation) {
     let Some(handle) = it.created() else { return };
-    let [_context, second, third, fourth] = it.arguments();
     // SAFETY: the driver has just read the IL, or a length and a binary for each device.
     let content: &[u8] = unsafe {
-        match it.call {
-            Call::clCreateProgramWithIL => array(second, third),
-            _ => {
-                let [binaries] = it.arguments_from(4);
-                array(*(binaries as *const usize), *(fourth as *const usize))
+        match it.find(Role::Binaries) {
+            Some(binaries) => {
+                array(*(binaries as *const usize), *(it.get(Role::Sizes) as *const usize))
             }
+            None => array(it.get(Role::HostRead), it.get(Role::Size)),
         }
     };
     tracer.programs.insert(handle, Program { content: Some(hash(content)), ..Program::default() });
 }
 
 pub fn specialize(tracer: &Tracer, it: &mut Invocation) {
-    let [program, id, size, value] = it.arguments();
+    let [program, id, size, value] = it.each([Role::Program, Role::Index, Role::Size, Role::Value]);
+    notes::specialize(tracer, program);
     if it.forward() {
         allocator::require_room();
         // SAFETY: the driver has just read that many bytes there.
@@ -107,14 +99,21 @@ pub fn specialize(tracer: &Tracer, it: &mut Invocation) {
     }
 }
 
-pub fn create_built_in(tracer: &Tracer, it: &mut Invocation) {
+pub fn create(tracer: &Tracer, it: &mut Invocation) {
     if let Some(handle) = it.created() {
-        tracer.programs.insert(handle, Program { has_kernels: true, ..Program::default() });
+        let has_kernels = it.call == Call::clCreateProgramWithBuiltInKernels;
+        tracer.programs.insert(handle, Program { has_kernels, ..Program::default() });
+    }
+}
+
+pub fn release(tracer: &Tracer, it: &Invocation) {
+    if released::release(tracer, it, ObjectKind::Program, &tracer.programs).is_some() {
+        kept_programs::keep(tracer, it.dispatch, it.subject());
     }
 }
 
 pub fn get_info(tracer: &Tracer, it: &mut Invocation) {
-    let [_program, name] = it.arguments();
+    let name = it.get(Role::Query);
     if KERNEL_COUNT_AND_NAMES.contains(&narrow(name)) {
         expect_built(tracer, it);
     } else if BINARY_SIZES_AND_BINARIES.contains(&narrow(name))
@@ -138,19 +137,16 @@ fn forward_as_build(thread: &Thread, it: &mut Invocation, stack: u32) -> (bool, 
 
 /// For a call that asks for the kernels of its first argument.
 pub fn expect_built(tracer: &Tracer, it: &Invocation) {
-    let [program] = it.arguments();
-    if tracer.programs.with(program, |program| program.has_kernels) == Some(false) {
+    if tracer.programs.with(it.subject(), |program| program.has_kernels) == Some(false) {
         patterns::suspect(tracer, it, Misuse::UnbuiltProgram);
     }
 }
 
-/// `clBuildProgram`, `clCompileProgram` and `clLinkProgram` begin with the same arguments, but for
-/// the first.
+/// For `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
 pub fn build(thread: &Thread, it: &mut Invocation) {
-    let (tracer, [subject, device_count, devices, options]) = (thread.tracer, it.arguments());
-    let stack = tracer.stack();
+    let (tracer, subject, stack) = (thread.tracer, it.subject(), thread.tracer.stack());
     // SAFETY: the options are a C string.
-    let options = unsafe { string(options) };
+    let options = unsafe { string(it.get(Role::Options)) };
     tracer
         .programs
         .with(subject, |program| program.options = Some(options_hash(options, &program.constants)));
@@ -166,9 +162,8 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
 
     let program = if it.call == Call::clLinkProgram { it.result() } else { subject };
     if it.call == Call::clLinkProgram && program != 0 {
-        let [count, list] = it.arguments_from(4);
         // SAFETY: the list holds `count` programs.
-        let inputs = unsafe { array::<usize>(list, narrow(count)) }.iter();
+        let inputs = unsafe { it.list(Role::Count) }.iter();
         let content = combined(inputs.map(|&input| code_hash(tracer, it.dispatch, input)));
         let (content, options) = (Some(content), Some(hash(options)));
         let linked = Program { has_kernels: succeeded, content, options, ..Program::default() };
@@ -177,21 +172,20 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
     allocator::require_room();
     let build = tracer.builds.fetch_add(1, Relaxed) + 1;
     let is_known = tracer.programs.with(program, |it| it.latest_build = Some(build)).is_some();
-    // SAFETY: the list holds `device_count` devices.
-    let devices: &[usize] = unsafe { array(devices, narrow(device_count)) };
+    // SAFETY: the list holds that many devices.
+    let devices = unsafe { it.list(Role::DeviceCount) };
     let (mut log, mut source, mut fingerprint) = (Vec::new(), Vec::new(), None);
     let (mut source_hash, mut source_is_cut) = (None, false);
     // Any other failure means wrong arguments, which are not for the tracer to try again.
     if is_known && BUILD_SUCCEEDED_OR_FAILED.contains(&it.status()) {
         let dispatch = it.dispatch;
-        source = dispatch.text(Call::clGetProgramInfo, &[program, SOURCE], usize::MAX);
+        source = dispatch.text(&[program, cl::PROGRAM_SOURCE]);
         source_hash = (!source.is_empty()).then(|| hash(&source));
-        let [header_count] = it.arguments_from(4);
-        let has_headers = it.call == Call::clCompileProgram && narrow(header_count) > 0;
+        let has_headers = it.find(Role::HeaderCount).is_some_and(|count| narrow(count) > 0);
         if let Some(source_hash) = source_hash.filter(|_| succeeded && !has_headers) {
             // A program cannot be shared between contexts.
-            let home = [CONTEXT, DEVICES]
-                .map(|name| hash(&dispatch.bytes(Call::clGetProgramInfo, &[program, name])));
+            let home = [cl::PROGRAM_CONTEXT, cl::PROGRAM_DEVICES]
+                .map(|name| hash(&dispatch.bytes(&[program, name])));
             let parts = [source_hash, hash(options), it.call as u64].into_iter().chain(home);
             fingerprint = Some(combined(parts.chain(devices.iter().map(|&device| device as u64))));
         }
@@ -199,10 +193,10 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
         // The explanation of a failure quotes the source that comes with it.
         let is_repeat = succeeded && source_hash.is_some_and(|hash| was_sent(tracer, hash));
         source.truncate(if is_repeat { 0 } else { MAX_SOURCE_BYTES });
-        let first = || dispatch.first_handle(Call::clGetProgramInfo, &[program, DEVICES]);
+        let first = || dispatch.first_handle(&[program, cl::PROGRAM_DEVICES]);
         if let Some(device) = devices.first().copied().or_else(first) {
-            let subject = [program, device, BUILD_LOG];
-            let whole = dispatch.text(Call::clGetProgramBuildInfo, &subject, usize::MAX);
+            let subject = [program, device, cl::PROGRAM_BUILD_LOG];
+            let whole = dispatch.text(&subject);
             log = build_log::excerpt(&whole, MAX_LOG_BYTES).to_vec();
         }
     }

@@ -10,21 +10,14 @@ use crate::core::invocation::{Invocation, narrow};
 use crate::core::state::Tracer;
 use crate::core::thread::Thread;
 use crate::core::{command, pending};
-use crate::driver::dispatch::{Dispatch, SUCCESS};
+use crate::driver::dispatch::Dispatch;
 use crate::driver::quirks::Quirks;
+use crate::failure::progress;
 use crate::objects::released;
 use crate::profiling::{self, Profiling};
 use crate::runtime::thread_cache::Borrowed;
 use crate::runtime::{allocator, system};
-use crate::wire::{Call, ObjectKind, TimingMethod};
-
-const CONTEXT: usize = 0x1090;
-const DEVICE: usize = 0x1091;
-const PROPERTIES: usize = 0x1093;
-const PROPERTIES_ARRAY: usize = 0x1098;
-const OUT_OF_ORDER: usize = 1 << 0;
-pub const PROFILING: usize = 1 << 1;
-const ON_DEVICE: usize = 1 << 2;
+use crate::wire::{ObjectKind, Role, TimingMethod, cl};
 
 pub struct Queue {
     pub id: u32,
@@ -79,7 +72,7 @@ pub fn count_reference(
 /// The queue that the call names first. With none, the driver will refuse the call.
 #[inline(always)]
 pub fn of<'a>(thread: &'a Thread, it: &Invocation) -> Option<Borrowed<'a, Arc<Queue>>> {
-    let ([handle], dispatch) = (it.arguments(), it.dispatch);
+    let (handle, dispatch) = (it.subject(), it.dispatch);
     let load = || {
         released::check(thread.tracer, it, ObjectKind::Queue, handle);
         find(thread.tracer, dispatch, handle)
@@ -113,18 +106,22 @@ fn describe(
     handle: usize,
     forced: Option<Forced>,
 ) -> Option<Arc<Queue>> {
-    let ask = |name| dispatch.value::<usize>(Call::clGetCommandQueueInfo, &[handle, name]);
-    let (context, device_handle, properties) = (ask(CONTEXT)?, ask(DEVICE)?, ask(PROPERTIES)?);
+    let ask = |name| dispatch.value::<usize>(&[handle, name]);
+    let (context, device_handle, properties) =
+        (ask(cl::QUEUE_CONTEXT)?, ask(cl::QUEUE_DEVICE)?, ask(cl::QUEUE_PROPERTIES)?);
     let (id, device) =
         (tracer.pending_queues.next_id(), device::number(tracer, dispatch, device_handle));
-    let (is_in_order, is_on) = (properties & OUT_OF_ORDER == 0, properties & PROFILING != 0);
+    let (is_in_order, is_on) = (
+        properties & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0,
+        properties & cl::QUEUE_PROFILING_ENABLE != 0,
+    );
     let quirks = device::quirks(tracer, dispatch, device_handle);
     let method = match (is_on, &forced) {
         (true, Some(_)) => TimingMethod::Forced,
         (true, None) => TimingMethod::Own,
         (false, _) => quirks.method_without_profiling(is_in_order),
     };
-    if properties & ON_DEVICE != 0 {
+    if properties & cl::QUEUE_ON_DEVICE != 0 {
         tracer.note_untraced("kernels enqueued by the device");
     } else {
         device::note_timing_method(tracer, method);
@@ -159,19 +156,19 @@ fn mark_released(queue: &Queue) {
 }
 
 pub fn create(tracer: &Tracer, it: &mut Invocation) {
-    let [_context, _device, properties] = it.arguments();
-    create_timed(tracer, it, properties, properties | PROFILING, None);
+    let properties = it.get(Role::QueueFlags);
+    create_timed(tracer, it, properties, properties | cl::QUEUE_PROFILING_ENABLE, None);
 }
 
 pub fn create_with_properties(tracer: &Tracer, it: &mut Invocation) {
-    let [_context, _device, list] = it.arguments();
+    let list = it.get(Role::Properties);
     // SAFETY: the list is null, or key and value pairs up to a key of 0.
     let own = unsafe { read_list(list as *const usize) };
     let (properties, profiled) = with_profiling(&own);
     create_timed(tracer, it, properties, profiled.as_ptr() as usize, Some(own));
 }
 
-/// Where profiling must be forced, tries `profiled` as the third argument before the program's own.
+/// Where profiling must be forced, tries `profiled` in place of the program's bits or list.
 fn create_timed(
     tracer: &Tracer,
     it: &mut Invocation,
@@ -179,16 +176,19 @@ fn create_timed(
     profiled: usize,
     own_properties: Option<Vec<usize>>,
 ) {
-    let [_context, device] = it.arguments();
+    let device = it.get(Role::Device);
     allocator::require_room();
     let mut forced = None;
     // Forced profiling could not be undone at a detach.
-    if properties & (PROFILING | ON_DEVICE) == 0
+    if properties & (cl::QUEUE_PROFILING_ENABLE | cl::QUEUE_ON_DEVICE) == 0
         && !tracer.is_attached()
-        && device::quirks(tracer, it.dispatch, device)
-            .forces_profiling(properties & OUT_OF_ORDER == 0, tracer.is_exact)
+        && device::quirks(tracer, it.dispatch, device).forces_profiling(
+            properties & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0,
+            tracer.is_exact,
+        )
     {
-        match it.forward_changed(|arguments| arguments[2] = profiled) {
+        let role = if own_properties.is_some() { Role::Properties } else { Role::QueueFlags };
+        match it.forward_with(role, profiled) {
             true => forced = Some(Forced { own_properties }),
             false => _ = it.forward(),
         }
@@ -223,17 +223,17 @@ unsafe fn read_list(mut at: *const usize) -> Vec<usize> {
 /// The bits that a list asks for, and the list with profiling among them.
 fn with_profiling(list: &[usize]) -> (usize, Vec<usize>) {
     let mut pairs = list.as_chunks::<2>().0.to_vec();
-    let at = pairs.iter().position(|&[key, _]| key == PROPERTIES).unwrap_or_else(|| {
-        pairs.push([PROPERTIES, 0]);
+    let at = pairs.iter().position(|&[key, _]| key == cl::QUEUE_PROPERTIES).unwrap_or_else(|| {
+        pairs.push([cl::QUEUE_PROPERTIES, 0]);
         pairs.len() - 1
     });
     let asked = pairs[at][1];
-    pairs[at][1] |= PROFILING;
+    pairs[at][1] |= cl::QUEUE_PROFILING_ENABLE;
     (asked, [pairs.as_flattened(), &[0]].concat())
 }
 
 pub fn release(tracer: &'static Tracer, it: &mut Invocation) {
-    let [handle] = it.arguments();
+    let handle = it.subject();
     if tracer.queues.with(handle, |queue| queue.drop_extra_reference()) == Some(true) {
         return;
     }
@@ -255,18 +255,22 @@ pub fn release(tracer: &'static Tracer, it: &mut Invocation) {
 }
 
 pub fn get_info(tracer: &Tracer, it: &mut Invocation) {
-    let [handle, name, size, value, size_out] = it.arguments();
+    let [handle, name, value] = it.each([Role::Queue, Role::Query, Role::AnswerOut]);
+    let (room, out) = (it.position(Role::AnswerRoom), it.position(Role::AnswerOut));
     let Some(queue) = tracer.queues.with(handle, |queue| queue.clone()) else { return };
     match (narrow(name), &queue.own_properties) {
-        (PROPERTIES, _) if it.forward() && value != 0 => {
+        (cl::QUEUE_PROPERTIES, _) if it.forward() && value != 0 => {
             // SAFETY: the driver has just written the bits there.
             unsafe { show_wanted_profiling(&queue, value) };
         }
         // The trial call finds out whether the driver knows this query at all.
-        (PROPERTIES_ARRAY, Some(list)) if it.forward_changed(|call| call[2..4].fill(0)) => {
+        (cl::QUEUE_PROPERTIES_ARRAY, Some(list))
+            if it.forward_changed(|call| call[room..=out].fill(0)) =>
+        {
             let answer: Vec<u8> = list.iter().flat_map(|word| word.to_ne_bytes()).collect();
+            let own = it.each([Role::AnswerRoom, Role::AnswerOut, Role::AnswerSizeOut]);
             // SAFETY: these are the query's own arguments.
-            it.answer(unsafe { answer_query(&answer, [size, value, size_out]) } as usize);
+            it.answer(unsafe { answer_query(&answer, own) } as usize);
         }
         _ => {}
     }
@@ -275,28 +279,32 @@ pub fn get_info(tracer: &Tracer, it: &mut Invocation) {
 /// # Safety
 /// `bits` points to a queue's properties.
 unsafe fn show_wanted_profiling(queue: &Queue, bits: usize) {
-    let wanted = if queue.profiling.is_wanted.load(Relaxed) { PROFILING } else { 0 };
+    let wanted =
+        if queue.profiling.is_wanted.load(Relaxed) { cl::QUEUE_PROFILING_ENABLE } else { 0 };
     let bits = bits as *mut usize;
     // SAFETY: passed on to the caller.
-    unsafe { bits.write_unaligned(bits.read_unaligned() & !PROFILING | wanted) };
+    unsafe { bits.write_unaligned(bits.read_unaligned() & !cl::QUEUE_PROFILING_ENABLE | wanted) };
 }
 
 /// OpenCL 1.0's way to switch profiling. Under `cltop run`, the driver's setting is only ever
 /// switched on.
 pub fn set_property(tracer: &Tracer, it: &mut Invocation) {
-    let [handle, bits, enable, old_bits] = it.arguments();
-    let Some(queue) = find(tracer, it.dispatch, handle) else { return };
+    let [bits, enable, old_bits] = it.each([Role::QueueFlags, Role::Switch, Role::OtherOut]);
+    let Some(queue) = find(tracer, it.dispatch, it.subject()) else { return };
     let enables = narrow(enable) != 0;
     // After a detach, nothing would hide the difference.
     let is_passed_on = enables || tracer.is_attached();
-    if !it.forward_changed(|arguments| arguments[1] &= if is_passed_on { !0 } else { !PROFILING }) {
+    if !it.forward_with(
+        Role::QueueFlags,
+        if is_passed_on { bits } else { bits & !cl::QUEUE_PROFILING_ENABLE },
+    ) {
         return;
     }
     if old_bits != 0 {
         // SAFETY: the driver has just written the bits there.
         unsafe { show_wanted_profiling(&queue, old_bits) };
     }
-    if bits & PROFILING != 0 {
+    if bits & cl::QUEUE_PROFILING_ENABLE != 0 {
         queue.profiling.is_wanted.store(enables, Relaxed);
         if is_passed_on {
             queue.profiling.is_on.store(enables, Relaxed);
@@ -305,10 +313,11 @@ pub fn set_property(tracer: &Tracer, it: &mut Invocation) {
 }
 
 pub fn finish(thread: &Thread, it: &mut Invocation) {
+    progress::note_flush(thread, it);
     let Some(queue) = &of(thread, it) else { return };
     let commands = queue.backlog.enqueued();
     let during = command::wait(thread, it);
-    if it.status() == SUCCESS {
+    if it.status() == cl::SUCCESS {
         queue.backlog.mark_finished(commands);
     }
     pending::after_wait(thread.tracer, queue, during[1]);
@@ -321,8 +330,11 @@ mod tests {
 
     #[test]
     fn profiling_joins_the_bits_and_never_repeats_their_key() {
-        assert_eq!(with_profiling(&[]), (0, vec![PROPERTIES, 2, 0]));
-        assert_eq!(with_profiling(&[7, 0, 0]), (0, vec![7, 0, PROPERTIES, 2, 0]));
-        assert_eq!(with_profiling(&[PROPERTIES, 1, 7, 9, 0]), (1, vec![PROPERTIES, 3, 7, 9, 0]));
+        assert_eq!(with_profiling(&[]), (0, vec![cl::QUEUE_PROPERTIES, 2, 0]));
+        assert_eq!(with_profiling(&[7, 0, 0]), (0, vec![7, 0, cl::QUEUE_PROPERTIES, 2, 0]));
+        assert_eq!(
+            with_profiling(&[cl::QUEUE_PROPERTIES, 1, 7, 9, 0]),
+            (1, vec![cl::QUEUE_PROPERTIES, 3, 7, 9, 0])
+        );
     }
 }

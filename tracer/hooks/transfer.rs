@@ -1,6 +1,6 @@
 //! Commands that move data: how many bytes, from where and to where.
 
-use super::memory::{self, Memory};
+use super::memory::Memory;
 use super::{patterns, queue};
 use crate::core::command::{self, Command};
 use crate::core::invocation::{Invocation, array, narrow};
@@ -9,12 +9,10 @@ use crate::core::state::Tracer;
 use crate::core::thread::Thread;
 use crate::objects::mapped::{self, Mapping};
 use crate::objects::released;
-use crate::wire::Call::{self, *};
-use crate::wire::{BufferKind, Misuse, Moved, ObjectKind, TransferKind, TransferPattern};
+use crate::wire::{
+    BufferKind, Call, Misuse, Moved, ObjectKind, Role, TransferKind, TransferPattern, cl,
+};
 
-const IMAGE_ELEMENT_SIZE: usize = 0x1111;
-const MAP_WRITE: usize = 1 << 1;
-const MAP_WRITE_INVALIDATE: usize = 1 << 2;
 /// A program that maps an object again and again without unmapping must not grow the tracer.
 const MAX_MAPPINGS: usize = 1024;
 
@@ -27,6 +25,16 @@ enum Endpoint {
 }
 
 impl Endpoint {
+    fn read_by(it: &Invocation) -> Self {
+        let pointer = || it.find(Role::SharedRead).map_or(Self::Elsewhere, Self::Pointer);
+        it.object_read().map_or_else(pointer, Self::Object)
+    }
+
+    fn written_by(it: &Invocation) -> Self {
+        let pointer = || it.find(Role::SharedWritten).map_or(Self::Elsewhere, Self::Pointer);
+        it.object_written().map_or_else(pointer, Self::Object)
+    }
+
     fn with<R>(self, tracer: &Tracer, read: impl FnOnce(&mut Memory) -> R) -> Option<R> {
         match self {
             Self::Elsewhere => None,
@@ -41,60 +49,47 @@ struct Transfer {
     from: Endpoint,
     to: Endpoint,
     bytes: u64,
-    /// The position of the argument that may make the call block.
-    blocking_flag: Option<usize>,
 }
 
+/// For a read, write, copy, fill or migration. Its row says which it is.
 #[inline(never)]
-pub fn enqueue_if_one(thread: &Thread, it: &mut Invocation) {
-    if let Some(transfer) = describe(thread.tracer, it) {
-        enqueue(thread, it, &transfer);
-    }
+pub fn run(thread: &Thread, it: &mut Invocation) {
+    use Endpoint::{Elsewhere, Pointer};
+    let (tracer, from, to) = (thread.tracer, Endpoint::read_by(it), Endpoint::written_by(it));
+    let kind = match (from, to) {
+        (Elsewhere, Elsewhere) => TransferKind::Migrate,
+        (_, Elsewhere) => TransferKind::Read,
+        (Elsewhere, _) if it.call.has(Role::HostRead) => TransferKind::Write,
+        (Elsewhere, _) => TransferKind::Fill,
+        (Pointer(_), _) => direction(tracer, from, to),
+        _ => TransferKind::Copy,
+    };
+    let bytes = match it.call {
+        Call::clEnqueueMigrateMemObjects => objects_bytes(it),
+        Call::clEnqueueSVMMigrateMem => allocations_bytes(tracer, it),
+        _ => stated_bytes(it),
+    };
+    enqueue(thread, it, &Transfer { kind, from, to, bytes });
 }
 
-fn describe(tracer: &Tracer, it: &Invocation) -> Option<Transfer> {
-    use Endpoint::{Elsewhere, Object, Pointer};
-    use TransferKind::{Copy, Fill, Migrate, Read, Write};
+fn stated_bytes(it: &Invocation) -> u64 {
+    let Some(region) = it.find(Role::Region) else { return it.get(Role::Size) as u64 };
+    // SAFETY: a region is three sizes.
+    let sides: &[u64] = unsafe { array(region, 3) };
+    let volume = sides.iter().copied().reduce(u64::saturating_mul).unwrap_or(0);
+    let pixel_bytes = |image| it.dispatch.value(&[image, cl::IMAGE_ELEMENT_SIZE]).unwrap_or(0);
+    let image = it.find(Role::ImageRead).or(it.find(Role::ImageWritten));
+    volume.saturating_mul(image.map_or(1, pixel_bytes))
+}
 
-    let at = |position| it.arguments_from::<1>(position)[0];
-    let size = |position| at(position) as u64;
-    let pixels = |image, region| volume(at(region)).saturating_mul(pixel_bytes(it, at(image)));
-    let read = |bytes| (Read, Object(at(1)), Elsewhere, bytes, Some(2));
-    let write = |bytes| (Write, Elsewhere, Object(at(1)), bytes, Some(2));
-    let copy = |bytes| (Copy, Object(at(1)), Object(at(2)), bytes, None);
-    let fill = |endpoint, bytes| (Fill, Elsewhere, endpoint, bytes, None);
-    let migrate = |bytes| (Migrate, Elsewhere, Elsewhere, bytes, None);
-    let (kind, from, to, bytes, blocking_flag) = match it.call {
-        clEnqueueReadBuffer => read(size(4)),
-        clEnqueueReadBufferRect => read(volume(at(5))),
-        clEnqueueReadImage => read(pixels(1, 4)),
-        clEnqueueWriteBuffer => write(size(4)),
-        clEnqueueWriteBufferRect => write(volume(at(5))),
-        clEnqueueWriteImage => write(pixels(1, 4)),
-        clEnqueueCopyBuffer => copy(size(5)),
-        clEnqueueCopyBufferRect => copy(volume(at(5))),
-        clEnqueueCopyImage => copy(pixels(1, 5)),
-        clEnqueueCopyImageToBuffer => copy(pixels(1, 4)),
-        clEnqueueCopyBufferToImage => copy(pixels(2, 5)),
-        clEnqueueFillBuffer => fill(Object(at(1)), size(5)),
-        clEnqueueFillImage => fill(Object(at(1)), pixels(1, 4)),
-        clEnqueueSVMMemFill | clEnqueueMemFillINTEL => fill(Pointer(at(1)), size(4)),
-        clEnqueueMemsetINTEL => fill(Pointer(at(1)), size(3)),
-        clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL => {
-            let (to, from) = (Pointer(at(2)), Pointer(at(3)));
-            (direction(tracer, from, to), from, to, size(4), Some(1))
-        }
-        clEnqueueMigrateMemObjects => migrate(objects_bytes(it)),
-        clEnqueueSVMMigrateMem => migrate(allocations_bytes(tracer, it)),
-        clEnqueueMigrateMemINTEL => migrate(size(2)),
-        _ => return None,
-    };
-    Some(Transfer { kind, from, to, bytes, blocking_flag })
+/// The position of the argument that makes the call block, if it is set.
+fn blocking_flag(it: &Invocation) -> Option<usize> {
+    it.call.position(Role::Blocking).filter(|&position| narrow(it.arguments()[position]) != 0)
 }
 
 fn enqueue(thread: &Thread, it: &mut Invocation, transfer: &Transfer) -> bool {
-    let (tracer, &Transfer { kind, from, to, bytes, blocking_flag }) = (thread.tracer, transfer);
-    let blocking_flag = blocking_flag.filter(|&at| narrow(it.arguments_from::<1>(at)[0]) != 0);
+    let (tracer, &Transfer { kind, from, to, bytes }) = (thread.tracer, transfer);
+    let blocking_flag = blocking_flag(it);
     let Some(queue) = &queue::of(thread, it) else { return false };
     if bytes == 0 && states_its_size(it.call) {
         patterns::suspect(tracer, it, Misuse::ZeroSize);
@@ -145,56 +140,31 @@ fn series(thread: &Thread, device: u32, kind: TransferKind, bytes: u64) -> &'sta
 
 /// Of other calls, the tracer works out the size, and gets 0 if it cannot.
 fn states_its_size(call: Call) -> bool {
-    matches!(
-        call,
-        clEnqueueReadBuffer
-            | clEnqueueWriteBuffer
-            | clEnqueueCopyBuffer
-            | clEnqueueFillBuffer
-            | clEnqueueMapBuffer
-            | clEnqueueReadBufferRect
-            | clEnqueueWriteBufferRect
-            | clEnqueueCopyBufferRect
-            | clEnqueueSVMMemcpy
-            | clEnqueueSVMMemFill
-            | clEnqueueSVMMap
-    )
+    call.is_core() && !call.has_image() && (call.has(Role::Size) || call.has(Role::Region))
 }
 
 /// The host's end of a read or write.
 fn host_memory(it: &Invocation, kind: TransferKind) -> Option<usize> {
-    let position = match (it.call, kind) {
-        (clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL, TransferKind::Read) => 2,
-        (clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL, TransferKind::Write) => 3,
-        // It comes before the wait list and the event.
-        (_, TransferKind::Read | TransferKind::Write) => it.last_position() - 3,
-        _ => return None,
-    };
-    Some(it.arguments_from::<1>(position)[0])
+    match kind {
+        TransferKind::Read => it.find(Role::HostWritten).or(it.find(Role::SharedWritten)),
+        TransferKind::Write => it.find(Role::HostRead).or(it.find(Role::SharedRead)),
+        _ => None,
+    }
 }
 
 /// A map takes bytes out of an object, unless it discards them. Unmapping puts written ones in.
 pub fn map(thread: &Thread, it: &mut Invocation) {
-    let (tracer, [queue, first, second, third, fourth, fifth]) = (thread.tracer, it.arguments());
-    let (endpoint, blocking_flag, flags, bytes) = match it.call {
-        clEnqueueSVMMap => (Endpoint::Pointer(third), 1, second, fourth as u64),
-        clEnqueueMapBuffer => (Endpoint::Object(first), 2, third, fifth as u64),
-        _ => (
-            Endpoint::Object(first),
-            2,
-            third,
-            volume(fifth).saturating_mul(pixel_bytes(it, first)),
-        ),
-    };
-    let from = if flags & MAP_WRITE_INVALIDATE == 0 { endpoint } else { Endpoint::Elsewhere };
+    let (tracer, [queue, flags]) = (thread.tracer, it.each([Role::Queue, Role::MapFlags]));
+    let (endpoint, bytes) = (Endpoint::read_by(it), stated_bytes(it));
+    let from =
+        if flags & cl::MAP_WRITE_INVALIDATE_REGION == 0 { endpoint } else { Endpoint::Elsewhere };
     let (kind, to) = (TransferKind::Map, Endpoint::Elsewhere);
-    if enqueue(thread, it, &Transfer { kind, from, to, bytes, blocking_flag: Some(blocking_flag) })
-    {
-        let pointer = if it.call == clEnqueueSVMMap { third } else { it.result() };
+    if enqueue(thread, it, &Transfer { kind, from, to, bytes }) {
+        let pointer = it.find(Role::SharedRead).unwrap_or_else(|| it.result());
         tracer.patterns.mapped(pointer, bytes);
-        let is_written = flags & (MAP_WRITE | MAP_WRITE_INVALIDATE) != 0;
-        let offset = if it.call == clEnqueueMapBuffer { fourth as u64 } else { 0 };
-        let was_blocking = narrow(it.arguments_from::<1>(blocking_flag)[0]) != 0;
+        let is_written = flags & (cl::MAP_WRITE | cl::MAP_WRITE_INVALIDATE_REGION) != 0;
+        let offset = it.find(Role::ReadOffset).unwrap_or(0) as u64;
+        let was_blocking = blocking_flag(it).is_some();
         let mapping = Mapping { pointer, offset, bytes, is_written, was_blocking, queue, stack: 0 };
         let wants_stack = endpoint.with(tracer, |memory| {
             memory.mappings.truncate(MAX_MAPPINGS - 1);
@@ -208,17 +178,14 @@ pub fn map(thread: &Thread, it: &mut Invocation) {
 }
 
 pub fn unmap(thread: &Thread, it: &mut Invocation) {
-    let (tracer, [_queue, first, second]) = (thread.tracer, it.arguments());
-    let (endpoint, pointer) = match it.call {
-        clEnqueueSVMUnmap => (Endpoint::Pointer(first), first),
-        _ => (Endpoint::Object(first), second),
-    };
+    let (tracer, pointer) = (thread.tracer, it.get(Role::MappedPointer));
+    let endpoint = it.object_written().map_or(Endpoint::Pointer(pointer), Endpoint::Object);
     let mapping =
         endpoint.with(tracer, |memory| mapped::take_mapping(tracer, memory, pointer)).flatten();
     let to = if mapping.is_some_and(|it| it.is_written) { endpoint } else { Endpoint::Elsewhere };
     let (kind, from, bytes) =
         (TransferKind::Unmap, Endpoint::Elsewhere, mapping.map_or(0, |it| it.bytes));
-    if !enqueue(thread, it, &Transfer { kind, from, to, bytes, blocking_flag: None }) {
+    if !enqueue(thread, it, &Transfer { kind, from, to, bytes }) {
         endpoint
             .with(tracer, |memory| mapping.map(|it| mapped::restore_mapping(tracer, memory, it)));
     }
@@ -236,31 +203,19 @@ fn direction(tracer: &Tracer, from: Endpoint, to: Endpoint) -> TransferKind {
     }
 }
 
-fn volume(region: usize) -> u64 {
-    // SAFETY: a region is three sizes.
-    let sides: &[u64] = unsafe { array(region, 3) };
-    sides.iter().copied().reduce(u64::saturating_mul).unwrap_or(0)
-}
-
-fn pixel_bytes(it: &Invocation, image: usize) -> u64 {
-    it.dispatch.value(Call::clGetImageInfo, &[image, IMAGE_ELEMENT_SIZE]).unwrap_or(0)
-}
-
 fn objects_bytes(it: &Invocation) -> u64 {
-    let [_queue, count, list] = it.arguments();
     // SAFETY: the list holds `count` objects.
-    let objects: &[usize] = unsafe { array(list, narrow(count)) };
-    let size =
-        |&object| it.dispatch.value::<u64>(Call::clGetMemObjectInfo, &[object, memory::SIZE]);
+    let objects = unsafe { it.list(Role::Count) };
+    let size = |&object| it.dispatch.value::<u64>(&[object, cl::MEM_SIZE]);
     objects.iter().filter_map(size).sum()
 }
 
 /// A size that is 0 or missing stands for the whole allocation.
 fn allocations_bytes(tracer: &Tracer, it: &Invocation) -> u64 {
-    let [_queue, count, pointers, sizes] = it.arguments();
     // SAFETY: each list is null or holds `count` values.
-    let (pointers, sizes): (&[usize], &[u64]) =
-        unsafe { (array(pointers, narrow(count)), array(sizes, narrow(count))) };
+    let pointers = unsafe { it.list(Role::Count) };
+    // SAFETY: as above.
+    let sizes: &[u64] = unsafe { array(it.get(Role::Sizes), pointers.len()) };
     let size = |(at, &pointer): (usize, &usize)| match sizes.get(at) {
         Some(&size @ 1..) => Some(size),
         _ => tracer.pointers.with(pointer, |memory| memory.storage_bytes()),

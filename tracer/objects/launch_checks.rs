@@ -14,7 +14,7 @@ use crate::hooks::kernel::{self, CachedKernel};
 use crate::hooks::memory;
 use crate::hooks::queue::Queue;
 use crate::runtime::thread_cache::Borrowed;
-use crate::wire::ObjectKind;
+use crate::wire::{ObjectKind, Role};
 
 /// No generation has this number.
 pub const UNCHECKED: u64 = u64::MAX;
@@ -63,7 +63,7 @@ pub fn checked_kernel<'a>(
     it: &Invocation,
     queue: &Queue,
 ) -> Option<Borrowed<'a, Box<CachedKernel>>> {
-    let (tracer, [_queue, handle]) = (thread.tracer, it.arguments());
+    let (tracer, handle) = (thread.tracer, it.get(Role::Kernel));
     let generation = HAZARDS.generation.load(Acquire);
     let any_is_mapped = HAZARDS.mapped_arguments.load(Relaxed) > 0;
     let mut cached = thread.kernels.get(handle, |cached| cached.is_for(handle)).or_else(|| {

@@ -9,9 +9,8 @@ use crate::hooks::event;
 use crate::hooks::kernel::Kernel;
 use crate::hooks::memory::Memory;
 use crate::hooks::queue::Queue;
-use crate::wire::{BufferKind, Call, MappingsCounted, UsedWhileMapped};
+use crate::wire::{BufferKind, MappingsCounted, Role, UsedWhileMapped, cl};
 
-const READ_ONLY: u64 = 1 << 2;
 /// An object's later maps take no stack, unless it has been misused.
 const MAPS_WITH_STACKS: u64 = 4;
 
@@ -119,16 +118,9 @@ pub fn check_transfer(
     handle: usize,
     writes: bool,
 ) {
-    let positions = match it.call {
-        Call::clEnqueueReadBuffer | Call::clEnqueueWriteBuffer => Some([3, 4]),
-        Call::clEnqueueCopyBuffer => Some([3 + usize::from(writes), 5]),
-        Call::clEnqueueFillBuffer => Some([4, 5]),
-        _ => None,
-    };
-    let range = positions.map(|positions| {
-        let [offset, bytes] = positions.map(|at| it.arguments_from::<1>(at)[0] as u64);
-        offset..offset.saturating_add(bytes)
-    });
+    let offset = it.find(if writes { Role::WrittenOffset } else { Role::ReadOffset });
+    let range = offset.zip(it.find(Role::Size));
+    let range = range.map(|(offset, bytes)| offset as u64..offset.saturating_add(bytes) as u64);
     let found =
         tracer.memory.with(handle, |memory| conflict(memory, queue, range.as_ref(), writes));
     if let Some(mapping) = found.flatten() {
@@ -146,13 +138,10 @@ pub fn check_launch(
     (index, handle): (usize, usize),
 ) -> bool {
     let find = |writes: bool| {
-        let writes = |memory: &Memory| writes && memory.flags & READ_ONLY == 0;
+        let writes = |memory: &Memory| writes && memory.flags & cl::MEM_READ_ONLY == 0;
         tracer.memory.with(handle, |memory| conflict(memory, queue, None, writes(memory)))?
     };
-    let is_written = || {
-        let [_queue, kernel_handle] = it.arguments();
-        kernel.written.is_written(it.dispatch, kernel_handle, index)
-    };
+    let is_written = || kernel.written.is_written(it.dispatch, it.get(Role::Kernel), index);
     let found = find(false).or_else(|| find(true).filter(|_| is_written()));
     found.inspect(|&mapping| report(tracer, it, handle, mapping, Some((kernel, index)))).is_some()
 }

@@ -3,25 +3,14 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::registry::{Registry, Release, Tombstone};
-use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::invocation::{Invocation, narrow};
 use crate::core::state::Tracer;
 use crate::core::thread::Thread;
-use crate::driver::dispatch::SUCCESS;
 use crate::hooks::kernel::Kernel;
-use crate::wire::Call::{self, *};
+use crate::wire::Call::*;
 use crate::wire::ObjectKind::{self, Context, Event, Memory, Program, Queue};
-use crate::wire::UsedAfterRelease;
+use crate::wire::{Role, UsedAfterRelease, cl};
 
-const INVALID_EVENT_WAIT_LIST: i32 = -57;
-const ARGUMENT_ADDRESS_SPACE: usize = 0x1196;
-const PRIVATE: u32 = 0x119e;
-/// Of a queue, a memory object, a sampler, a program, a kernel and an event.
-const CONTEXT_QUERIES: [usize; 6] = [0x1090, 0x1106, 0x1151, 0x1161, 0x1193, 0x11d4];
-/// Of a memory object and an image.
-const PARENT_QUERIES: [usize; 2] = [0x1107, 0x1118];
-/// The device's default queue, and an event's.
-const QUEUE_QUERIES: [usize; 2] = [0x1095, 0x11d0];
-const KERNEL_PROGRAM: usize = 0x1194;
 /// Some programs release an event for each launch, and a stack for each would slow them. The count
 /// starts again after each use of a released event.
 const MAX_EVENT_STACKS: u32 = 1000;
@@ -33,7 +22,7 @@ pub fn release<T>(
     kind: ObjectKind,
     registry: &Registry<T>,
 ) -> Option<T> {
-    let [handle] = it.arguments();
+    let handle = it.subject();
     match registry.release(handle) {
         Release::NotLast => None,
         Release::Again(tombstone) => {
@@ -58,93 +47,61 @@ pub fn release<T>(
 /// notice a released handle.
 pub fn check_arguments(thread: &Thread, it: &Invocation) {
     let (tracer, call) = (thread.tracer, it.call);
-    let check_at = |position, kind| {
-        let [handle] = it.arguments_from(position);
-        let is_cached = match kind {
-            Queue => thread.queues.get(handle, |queue| queue.is_for(handle)).is_some(),
-            ObjectKind::Kernel => thread.kernels.get(handle, |it| it.is_for(handle)).is_some(),
-            _ => false,
-        };
-        if !is_cached {
-            check(tracer, it, kind, handle);
-        }
-    };
-    first_argument(call).inspect(|&kind| check_at(0, kind));
-    match call {
-        clEnqueueMapBuffer
-        | clEnqueueMapImage
-        | clEnqueueUnmapMemObject
-        | clEnqueueReadImage
-        | clEnqueueWriteImage
-        | clEnqueueFillImage => check_at(1, Memory),
-        clEnqueueCopyImage | clEnqueueCopyImageToBuffer | clEnqueueCopyBufferToImage => {
-            (1..3).for_each(|position| check_at(position, Memory));
-        }
-        clWaitForEvents => check_events(tracer, it, 0),
-        clEnqueueWaitForEvents | clEnqueueMarkerWithWaitList | clEnqueueBarrierWithWaitList => {
-            check_events(tracer, it, 1);
-        }
-        clSetKernelArg => check_value(tracer, it),
-        clSetEventCallback => tracer.events.mark_callback(it.arguments::<1>()[0]),
-        // Its callback may be given the new program before the call returns.
-        clLinkProgram if it.arguments_from(6) != [0] => ignore_programs(tracer),
+    let handle = || it.subject();
+    let has_own_check = call.has(Role::Released) || call.has(Role::EventOut) || call == clFinish;
+    match call.layout().subject.filter(|_| !has_own_check) {
+        Some(Role::Queue)
+            if thread.queues.get(handle(), |queue| queue.is_for(handle())).is_some() => {}
+        Some(Role::Kernel)
+            if thread.kernels.get(handle(), |own| own.is_for(handle())).is_some() => {}
+        Some(Role::Context) => check(tracer, it, Context, handle()),
+        Some(Role::Queue) => check(tracer, it, Queue, handle()),
+        Some(Role::Program) => check(tracer, it, Program, handle()),
+        Some(Role::Kernel) => check(tracer, it, ObjectKind::Kernel, handle()),
+        Some(Role::Memory) => check(tracer, it, Memory, handle()),
+        Some(Role::Event) => check(tracer, it, Event, handle()),
         _ => {}
     }
-}
-
-fn first_argument(call: Call) -> Option<ObjectKind> {
-    #[rustfmt::skip]
-    let kind = match call {
-        clRetainContext | clGetContextInfo | clCreateCommandQueue
-        | clCreateCommandQueueWithProperties | clCreateBuffer | clCreateBufferWithProperties
-        | clCreateImage | clCreateImage2D | clCreateImage3D | clCreateImageWithProperties
-        | clCreatePipe | clCreateSampler | clCreateSamplerWithProperties | clCreateUserEvent
-        | clCreateProgramWithSource | clCreateProgramWithBinary | clCreateProgramWithIL
-        | clCreateProgramWithBuiltInKernels | clLinkProgram | clSVMAlloc | clSVMFree => Context,
-        clRetainCommandQueue | clGetCommandQueueInfo | clFlush | clEnqueueBarrier
-        | clEnqueueWaitForEvents => Queue,
-        clRetainMemObject | clGetMemObjectInfo | clGetImageInfo | clCreateSubBuffer
-        | clSetMemObjectDestructorCallback => Memory,
-        clRetainProgram | clBuildProgram | clCompileProgram | clGetProgramInfo
-        | clGetProgramBuildInfo | clCreateKernel | clCreateKernelsInProgram => Program,
-        clRetainKernel | clCloneKernel | clSetKernelArg | clSetKernelArgSVMPointer
-        | clSetKernelExecInfo | clGetKernelInfo | clGetKernelArgInfo
-        | clGetKernelWorkGroupInfo => ObjectKind::Kernel,
-        clRetainEvent | clGetEventInfo | clGetEventProfilingInfo | clSetEventCallback
-        | clSetUserEventStatus => Event,
-        _ => return None,
-    };
-    Some(kind)
+    if call.has_image() || call.has(Role::MapFlags) || call.has(Role::Unmapped) {
+        let objects = it.object_read().into_iter().chain(it.object_written());
+        objects.for_each(|object| check(tracer, it, Memory, object));
+    }
+    match call {
+        _ if call.has(Role::WaitList) && call.only_orders() => check_events(tracer, it),
+        clSetKernelArg => check_value(tracer, it),
+        clSetEventCallback => tracer.events.mark_callback(handle()),
+        // Its callback may be given the new program before the call returns.
+        clLinkProgram if it.get(Role::Callback) != 0 => ignore_programs(tracer),
+        _ => {}
+    }
 }
 
 /// Runs after the same hooks. A handle that a query returns is valid, even if the program has
 /// released all its references.
 pub fn note_answer(tracer: &Tracer, it: &mut Invocation) {
-    let name = || narrow(it.arguments::<2>()[1]);
     let kind = match it.call {
         // A sampler may take a memory object's address, and is an argument of the same size.
         clCreateSampler | clCreateSamplerWithProperties => {
             it.created().map(|sampler| find(tracer, Memory, sampler, mark_held));
             return;
         }
-        clGetCommandQueueInfo
-        | clGetMemObjectInfo
-        | clGetImageInfo
-        | clGetSamplerInfo
-        | clGetProgramInfo
-        | clGetKernelInfo
-        | clGetEventInfo => match name() {
-            name if CONTEXT_QUERIES.contains(&name) => Context,
-            name if PARENT_QUERIES.contains(&name) => Memory,
-            name if QUEUE_QUERIES.contains(&name) => Queue,
-            KERNEL_PROGRAM => Program,
+        _ if let Some(name) = it.find(Role::Query) => match narrow(name) {
+            cl::QUEUE_CONTEXT
+            | cl::MEM_CONTEXT
+            | cl::SAMPLER_CONTEXT
+            | cl::PROGRAM_CONTEXT
+            | cl::KERNEL_CONTEXT
+            | cl::EVENT_CONTEXT => Context,
+            cl::MEM_ASSOCIATED_MEMOBJECT | cl::IMAGE_BUFFER => Memory,
+            cl::QUEUE_DEVICE_DEFAULT | cl::EVENT_COMMAND_QUEUE => Queue,
+            cl::KERNEL_PROGRAM => Program,
             _ => return,
         },
         _ => return,
     };
-    let [_subject, _name, size, value] = it.arguments();
+    let [size, value] = it.each([Role::AnswerRoom, Role::AnswerOut]);
     it.result();
-    if it.status() == SUCCESS && value != 0 && size >= size_of::<usize>() {
+    if it.status() == cl::SUCCESS && value != 0 && size >= size_of::<usize>() {
         // SAFETY: the driver has just written a handle there.
         find(tracer, kind, unsafe { (value as *const usize).read_unaligned() }, mark_held);
     }
@@ -205,11 +162,9 @@ pub fn check(tracer: &Tracer, it: &Invocation, kind: ObjectKind, handle: usize) 
     }
 }
 
-/// `position` is that of the count, which the list follows.
-fn check_events(tracer: &Tracer, it: &Invocation, position: usize) {
-    let [count, list] = it.arguments_from(position);
+fn check_events(tracer: &Tracer, it: &Invocation) {
     // SAFETY: the list holds `count` events.
-    for &event in unsafe { array::<usize>(list, narrow(count)) } {
+    for &event in unsafe { it.list(Role::WaitCount) } {
         check(tracer, it, Event, event);
     }
 }
@@ -217,13 +172,14 @@ fn check_events(tracer: &Tracer, it: &Invocation, position: usize) {
 /// A launch or transfer cannot afford a look at its wait list, unless the driver has refused that.
 #[cold]
 pub fn check_refused_wait_list(tracer: &Tracer, it: &Invocation) {
-    if it.status() == INVALID_EVENT_WAIT_LIST {
-        check_events(tracer, it, it.last_position() - 2);
+    if it.status() == cl::INVALID_EVENT_WAIT_LIST {
+        check_events(tracer, it);
     }
 }
 
 fn check_value(tracer: &Tracer, it: &Invocation) {
-    let [kernel, index, size, value] = it.arguments();
+    let [kernel, index, size, value] =
+        it.each([Role::Kernel, Role::Index, Role::Size, Role::Value]);
     if value == 0 || size != size_of::<usize>() {
         return;
     }
@@ -233,8 +189,8 @@ fn check_value(tracer: &Tracer, it: &Invocation) {
     let Some(name) = tracer.kernels.with(kernel, |kernel| kernel.name) else { return };
     let index = narrow(index);
     // A number may equal the address. So may a queue for the device, which took it later.
-    let space = it.dispatch.value(clGetKernelArgInfo, &[kernel, index, ARGUMENT_ADDRESS_SPACE]);
-    if space != Some(PRIVATE) && tracer.queues.with(word, |_| ()).is_none() {
+    let space = it.dispatch.value(&[kernel, index, cl::KERNEL_ARG_ADDRESS_QUALIFIER]);
+    if space != Some(cl::KERNEL_ARG_ADDRESS_PRIVATE) && tracer.queues.with(word, |_| ()).is_none() {
         report(tracer, it, Memory, Tombstone { kernel: name, ..tombstone }, Some(index));
     }
 }

@@ -5,11 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::driver::dispatch::Dispatch;
 use crate::wire::source::{definitions, enclosed, is_word_character, without_comments};
-use crate::wire::{Call, Parameter};
+use crate::wire::{Parameter, cl};
 
-const PROGRAM_SOURCE: usize = 0x1164;
-const FUNCTION_NAME: usize = 0x1190;
-const PROGRAM: usize = 0x1194;
 const ASSIGNMENTS: [&str; 12] =
     ["++", "--", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="];
 
@@ -24,12 +21,9 @@ impl WrittenArguments {
     /// False where the source does not tell.
     pub fn is_written(&self, dispatch: Dispatch, kernel: usize, index: usize) -> bool {
         if !self.is_known.load(Relaxed) {
-            let text = |call, subject: [usize; 2]| {
-                String::from_utf8_lossy(&dispatch.text(call, &subject, usize::MAX)).into_owned()
-            };
-            let bits = dispatch.value(Call::clGetKernelInfo, &[kernel, PROGRAM]).and_then(|it| {
-                let source = text(Call::clGetProgramInfo, [it, PROGRAM_SOURCE]);
-                written_in(&source, &text(Call::clGetKernelInfo, [kernel, FUNCTION_NAME]))
+            let bits = dispatch.value(&[kernel, cl::KERNEL_PROGRAM]).and_then(|program| {
+                let source = dispatch.string(&[program, cl::PROGRAM_SOURCE]);
+                written_in(&source, &dispatch.string(&[kernel, cl::KERNEL_FUNCTION_NAME]))
             });
             self.bits.store(bits.unwrap_or(0), Relaxed);
             self.is_known.store(true, Relaxed);

@@ -10,9 +10,8 @@ use std::sync::atomic::{self, AtomicBool};
 use self::twin::TwinSlot;
 use crate::core::invocation::Invocation;
 use crate::core::state::Tracer;
-use crate::driver::dispatch::SUCCESS;
-use crate::hooks::queue::{PROFILING, Queue};
-use crate::wire::{Call, TimingMethod};
+use crate::hooks::queue::Queue;
+use crate::wire::{Call, Role, TimingMethod, cl};
 use enqueue_lock::EnqueueLock;
 pub use gate::{Gate, GateGuard};
 
@@ -110,7 +109,7 @@ pub fn enqueue_untimed(tracer: &Tracer, it: &mut Invocation, queue: &Queue) -> E
 
 #[inline(never)]
 fn switch(queue: &Queue, is_on: bool) {
-    let arguments = [queue.handle, PROFILING, is_on.into(), 0];
+    let arguments = [queue.handle, cl::QUEUE_PROFILING_ENABLE, is_on.into(), 0];
     if queue.dispatch.call(Call::clSetCommandQueueProperty, &arguments) {
         queue.profiling.is_on.store(is_on, Relaxed);
     }
@@ -119,8 +118,8 @@ fn switch(queue: &Queue, is_on: bool) {
 /// Makes the call, and returns a reference of the tracer's own to its event.
 #[inline(never)]
 fn forward_with_event(it: &mut Invocation, change: impl FnOnce(&mut [usize])) -> Option<usize> {
-    let (position, mut own_event) = (it.last_position(), 0usize);
-    let [event_out] = it.arguments_from(position);
+    let (position, mut own_event) = (it.position(Role::EventOut), 0usize);
+    let event_out = it.get(Role::EventOut);
     let succeeded = it.forward_changed(|arguments| {
         change(arguments);
         if event_out == 0 {
@@ -165,7 +164,7 @@ fn profile_one<'a>(
     };
     if let Some(event) = event.filter(|_| blocking_flag.is_some())
         && let status = wait_for(queue, event)
-        && status != SUCCESS
+        && status != cl::SUCCESS
     {
         it.fail(status);
     }

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use super::{forward_with_event, wait_for};
 use crate::core::invocation::Invocation;
-use crate::core::pending::COMPLETE;
 use crate::driver::dispatch::Dispatch;
 use crate::hooks::event;
-use crate::hooks::queue::{PROFILING, Queue};
+use crate::hooks::queue::Queue;
 use crate::runtime::lock::{SpinLock, try_lock};
-use crate::wire::Call;
+use crate::wire::{Call, cl};
 
 /// Each call that uses the twin shares it, and the last to let go releases it.
 struct Twin {
@@ -42,7 +41,7 @@ impl TwinSlot {
 }
 
 fn create(queue: &Queue) -> Option<Arc<Twin>> {
-    let arguments = [queue.context, queue.device_handle, PROFILING];
+    let arguments = [queue.context, queue.device_handle, cl::QUEUE_PROFILING_ENABLE];
     let handle = queue.dispatch.create(Call::clCreateCommandQueue, &arguments).ok()?;
     Some(Arc::new(Twin { dispatch: queue.dispatch, handle }))
 }
@@ -99,13 +98,14 @@ impl<'a> Link<'a> {
 impl Drop for Link<'_> {
     fn drop(&mut self) {
         extern "C" fn release(event: usize, status: i32, route: usize) {
-            if status == COMPLETE {
+            if status == cl::COMPLETE {
                 Dispatch(route).call(Call::clReleaseEvent, &[event]);
             }
         }
 
         let Queue { dispatch, quirks, .. } = self.queue;
-        let arguments = [self.event, COMPLETE as usize, release as *const () as usize, dispatch.0];
+        let arguments =
+            [self.event, cl::COMPLETE as usize, release as *const () as usize, dispatch.0];
         if !(quirks.frees_failed_events && dispatch.call(Call::clSetEventCallback, &arguments)) {
             dispatch.call(Call::clReleaseEvent, &[self.event]);
         }

@@ -6,13 +6,12 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::lock::{Guard, SpinLock, try_lock};
-use super::system;
+use super::system::{self, PROT_READ_WRITE};
 use crate::wire::{self, Encode, Priority, Region, RingWriter};
 
 const MFD_CLOEXEC_AND_SEALING: u32 = 1 | 2;
 const F_ADD_SEALS: c_int = 1033;
 const F_SEAL_SHRINK_AND_GROW: c_int = 2 | 4;
-const PROT_READ_WRITE: c_int = 1 | 2;
 const MAP_SHARED: c_int = 1;
 
 pub struct Channel {

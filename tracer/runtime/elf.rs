@@ -1,13 +1,13 @@
 //! A program or library as the dynamic linker has loaded it: its symbols and its bindings.
 
-use std::ffi::{CStr, c_char, c_int, c_long, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::Range;
 use std::slice;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Release;
 
 use super::side_stack;
-use super::system::mprotect;
+use super::system::{PROT_READ, PROT_READ_WRITE, getpagesize, mprotect};
 
 pub const PT_LOAD: u32 = 1;
 const PT_DYNAMIC: u32 = 2;
@@ -24,9 +24,7 @@ const DT_JMPREL: usize = 23;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 const DT_RELACOUNT: usize = 0x6fff_fff9;
 const STT_FUNC: u8 = 2;
-const PROT_READ: c_int = 1;
-const PROT_WRITE: c_int = 2;
-const SC_PAGESIZE: c_int = 30;
+
 /// The relocations that store a symbol's address: in data, in the GOT and for the PLT.
 const ADDRESS_RELOCATIONS: [u32; 3] =
     if cfg!(target_arch = "aarch64") { [257, 1025, 1026] } else { [1, 6, 7] };
@@ -36,7 +34,7 @@ unsafe extern "C" {
         visit: unsafe extern "C" fn(&Object, usize, *mut c_void) -> c_int,
         data: *mut c_void,
     ) -> c_int;
-    safe fn sysconf(name: c_int) -> c_long;
+
 }
 
 /// The start of a `dl_phdr_info`. It is valid while the object stays loaded.
@@ -229,14 +227,14 @@ impl Object {
     pub fn write(&self, slot: usize, value: usize) -> Option<()> {
         self.segments(PT_LOAD).find(|(flags, it)| flags & PF_W != 0 && it.contains(&slot))?;
         slot.is_multiple_of(size_of::<usize>()).then_some(())?;
-        let page_bytes = sysconf(SC_PAGESIZE) as usize;
+        let page_bytes = getpagesize() as usize;
         let page = |address: usize| address & !(page_bytes - 1);
         let is_protected = (self.segments(PT_GNU_RELRO))
             .any(|(_, it)| (page(it.start)..page(it.end)).contains(&slot));
         // SAFETY: the word is aligned and in the object's data, whose protection is put back.
         unsafe {
             let allow = |access| !is_protected || mprotect(page(slot), page_bytes, access) == 0;
-            allow(PROT_READ | PROT_WRITE).then_some(())?;
+            allow(PROT_READ_WRITE).then_some(())?;
             AtomicUsize::from_ptr(slot as *mut usize).store(value, Release);
             allow(PROT_READ);
         }

@@ -11,9 +11,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use super::{side_stack, system};
+use super::side_stack;
+use super::system::{self, MAP_PRIVATE_ANONYMOUS_NORESERVE, PAGE_BYTES, PROT_READ_WRITE};
 
-const PAGE_BYTES: usize = 4096;
 const WORD_BITS: usize = u64::BITS as usize;
 /// A page's bits are then all in one word.
 const SMALLEST_BYTES: usize = PAGE_BYTES / WORD_BITS;
@@ -23,8 +23,6 @@ const SPAN_BYTES: usize = 4 << 20;
 const HEAP_BYTES: usize = CLASSES * SPAN_BYTES;
 /// It bounds the search for a free block.
 const MAX_WORDS: usize = 128;
-const PROT_READ_WRITE: c_int = 1 | 2;
-const MAP_PRIVATE_ANONYMOUS_NORESERVE: c_int = 0x02 | 0x20 | 0x4000;
 const MADV_DONTNEED: c_int = 4;
 const MADV_NOHUGEPAGE: c_int = 15;
 const FREED_BYTE: u8 = 0xa5;

@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::time::Duration;
 
-use super::system::{self, Shield};
+use super::system::{self, PROT_READ_WRITE, Shield};
 use super::valgrind;
 
 /// As much as a thread has by default, since a driver's compiler runs here under `--check`. Only
@@ -24,7 +24,6 @@ const STACK_BYTES: usize = 8 << 20;
 /// The lowest part stays inaccessible. It is one page of the largest size.
 const GUARD_BYTES: usize = 64 << 10;
 const MAX_STACKS: usize = 64;
-const PROT_READ_WRITE: c_int = 1 | 2;
 const MAP_PRIVATE_ANONYMOUS_NORESERVE_STACK: c_int = 0x02 | 0x20 | 0x4000 | 0x2_0000;
 
 /// Each is mapped when it is first needed, and stays.

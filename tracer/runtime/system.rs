@@ -17,13 +17,16 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 pub const RTLD_LAZY: c_int = 1;
+pub const PROT_READ: c_int = 1;
+pub const PROT_READ_WRITE: c_int = 1 | 2;
+pub const MAP_PRIVATE_ANONYMOUS_NORESERVE: c_int = 0x02 | 0x20 | 0x4000;
 const RTLD_NOLOAD: c_int = 4;
 const RTLD_NODELETE: c_int = 0x1000;
 const PTHREAD_CANCEL_DISABLE: c_int = 1;
 const RLIMIT_FSIZE: c_int = 1;
 const CLOCK_MONOTONIC: c_int = 1;
 const AT_RANDOM: usize = 25;
-const SYS_FUTEX: usize = if cfg!(target_arch = "aarch64") { 98 } else { 202 };
+pub const SYS_FUTEX: usize = if cfg!(target_arch = "aarch64") { 98 } else { 202 };
 const SYS_RT_SIGPROCMASK: usize = if cfg!(target_arch = "aarch64") { 135 } else { 14 };
 const FUTEX_WAIT_PRIVATE: usize = 128;
 const SIG_BLOCK: usize = 0;
@@ -73,6 +76,8 @@ unsafe extern "C" {
     pub fn munmap(start: usize, bytes: usize) -> c_int;
     fn fstat(file: c_int, out: *mut [u64; 18]) -> c_int;
     pub safe fn getauxval(kind: usize) -> usize;
+    pub safe fn getpagesize() -> c_int;
+    pub safe fn __errno_location() -> *mut c_int;
     safe fn pthread_self() -> usize;
     fn pthread_getcpuclockid(thread: usize, out: *mut c_int) -> c_int;
     fn pthread_setcancelstate(state: c_int, before: *mut c_int) -> c_int;
@@ -178,6 +183,13 @@ pub fn read_file(path: &Path) -> Option<Vec<u8>> {
     // Without `take`, it would ask for the file's size with `statx`.
     without_cancellation(|| File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)).ok()?;
     Some(bytes)
+}
+
+/// The program's arguments, each followed by a NUL. Very long ones are cut short.
+pub fn command_line() -> Vec<u8> {
+    let mut command = read_file("/proc/self/cmdline".as_ref()).unwrap_or_default();
+    command.truncate(32 << 10);
+    command
 }
 
 /// A file's inode and size.

@@ -7,13 +7,8 @@ use rustc_hash::FxHashMap;
 use super::fact_list::{Facts, byte_count};
 use crate::model::{BufferKind, KernelArgument, text};
 use crate::units;
-use crate::wire::{Allocated, Argument, Fact, KernelState, Numeric, Parameter};
+use crate::wire::{Allocated, Argument, Fact, KernelState, Numeric, Parameter, cl};
 
-const INVALID_MEM_OBJECT: i32 = -38;
-const INVALID_SAMPLER: i32 = -41;
-const INVALID_ARG_INDEX: i32 = -49;
-const INVALID_ARG_VALUE: i32 = -50;
-const INVALID_ARG_SIZE: i32 = -51;
 const HANDLE_BYTES: u64 = 8;
 const MAX_SIZES: usize = 1 << 16;
 /// A program may release a buffer while a launch that uses it is unfinished.
@@ -175,12 +170,14 @@ fn fault(parameter: Option<&Parameter>, status: i32, size: u64, is_null: Option<
             format!("{got} and takes {HANDLE_BYTES}, the size of a cl_sampler")
         }
         (_, Some(takes)) if takes != size => format!("{got} and takes {takes}"),
-        (INVALID_ARG_SIZE, _) => format!("{got}, which is not the size of its type"),
-        (INVALID_ARG_VALUE, _) if is_null == Some(true) => {
+        (cl::INVALID_ARG_SIZE, _) => format!("{got}, which is not the size of its type"),
+        (cl::INVALID_ARG_VALUE, _) if is_null == Some(true) => {
             "got a null pointer for its value".into()
         }
-        (INVALID_MEM_OBJECT, _) => "got a value that is no live memory object of its kind".into(),
-        (INVALID_SAMPLER, _) => "got a value that is no live sampler".to_owned(),
+        (cl::INVALID_MEM_OBJECT, _) => {
+            "got a value that is no live memory object of its kind".into()
+        }
+        (cl::INVALID_SAMPLER, _) => "got a value that is no live sampler".to_owned(),
         _ => format!("{got} that the driver refused"),
     }
 }
@@ -188,7 +185,7 @@ fn fault(parameter: Option<&Parameter>, status: i32, size: u64, is_null: Option<
 /// For a failed `clSetKernelArg`.
 pub fn explain_refusal(facts: &Facts, state: &KernelState, kernel: &str, status: i32) -> String {
     let (index, count) = (facts.one(Fact::Index).unwrap_or(0), state.arguments.len() as u64);
-    if status == INVALID_ARG_INDEX {
+    if status == cl::INVALID_ARG_INDEX {
         let has = units::plural(count, "parameter", "parameters");
         return format!("argument {index} was set, but {kernel} has {has}, counted from 0");
     }

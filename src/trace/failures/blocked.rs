@@ -66,15 +66,11 @@ impl BlockedCalls {
 }
 
 /// The calls that add to their thread's `enqueueing_ns` as they return.
+#[rustfmt::skip]
 fn is_counted_enqueue(call: Call) -> bool {
     matches!(
         call,
-        clEnqueueNDRangeKernel
-            | clEnqueueTask
-            | clEnqueueReadBuffer
-            | clEnqueueWriteBuffer
-            | clEnqueueCopyBuffer
-            | clEnqueueFillBuffer
-            | clEnqueueUnmapMemObject
+        clEnqueueNDRangeKernel | clEnqueueTask | clEnqueueReadBuffer | clEnqueueWriteBuffer
+        | clEnqueueCopyBuffer | clEnqueueFillBuffer | clEnqueueUnmapMemObject
     )
 }

@@ -41,7 +41,7 @@ pub fn explain(
     }
     let facts = &Facts(&evidence.facts);
     let kernel = kernel.map_or("the kernel".to_owned(), |name| format!("`{name}`"));
-    let is_launch = matches!(call, Call::clEnqueueNDRangeKernel | Call::clEnqueueTask);
+    let is_launch = call.is_launch();
     let given_text = text::from_c(&evidence.given_text);
     let (mut values, mut reasons) = (Vec::new(), Vec::from_iter(bad_handle(facts, status)));
     match &evidence.kernel {

@@ -7,20 +7,13 @@ use super::memory_limits;
 use crate::units;
 use crate::wire::Call::{self, *};
 use crate::wire::Fact::*;
+use crate::wire::cl;
 
-const QUEUE_PROPERTIES: u64 = 0x1093;
-const PROPERTY_NAMES: [(u64, &str); 10] = [
-    (0x1084, "CL_CONTEXT_PLATFORM"),
-    (0x1085, "CL_CONTEXT_INTEROP_USER_SYNC"),
-    (QUEUE_PROPERTIES, "CL_QUEUE_PROPERTIES"),
-    (0x1094, "CL_QUEUE_SIZE"),
-    (0x1096, "CL_QUEUE_PRIORITY_KHR"),
-    (0x1097, "CL_QUEUE_THROTTLE_KHR"),
-    (0x2008, "CL_GL_CONTEXT_KHR"),
-    (0x2009, "CL_EGL_DISPLAY_KHR"),
-    (0x200a, "CL_GLX_DISPLAY_KHR"),
-    (0x2030, "CL_CONTEXT_MEMORY_INITIALIZE_KHR"),
-];
+const QUEUE_PROPERTIES: u64 = cl::QUEUE_PROPERTIES as u64;
+const PROPERTY_NAMES: [(usize, &str); 10] = cl::named! {
+    CONTEXT_PLATFORM CONTEXT_INTEROP_USER_SYNC QUEUE_PROPERTIES QUEUE_SIZE QUEUE_PRIORITY_KHR
+    QUEUE_THROTTLE_KHR GL_CONTEXT_KHR EGL_DISPLAY_KHR GLX_DISPLAY_KHR CONTEXT_MEMORY_INITIALIZE_KHR
+};
 /// By bit.
 const QUEUE_FLAGS: [&str; 4] = [
     "CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE",
@@ -28,8 +21,8 @@ const QUEUE_FLAGS: [&str; 4] = [
     "CL_QUEUE_ON_DEVICE",
     "CL_QUEUE_ON_DEVICE_DEFAULT",
 ];
-const OUT_OF_ORDER: u64 = 1;
-const ON_DEVICE: u64 = 1 << 2;
+const OUT_OF_ORDER: u64 = cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE as u64;
+const ON_DEVICE: u64 = cl::QUEUE_ON_DEVICE as u64;
 const DEVICE_TYPES: [&str; 5] = [
     "CL_DEVICE_TYPE_DEFAULT",
     "CL_DEVICE_TYPE_CPU",
@@ -37,11 +30,7 @@ const DEVICE_TYPES: [&str; 5] = [
     "CL_DEVICE_TYPE_ACCELERATOR",
     "CL_DEVICE_TYPE_CUSTOM",
 ];
-const ALL_DEVICE_TYPES: u64 = 0xffff_ffff;
-const FINE_GRAIN: u64 = 1 << 10;
-const ATOMICS: u64 = 1 << 11;
-const HAS_FINE_GRAIN: u64 = 1 << 1;
-const HAS_ATOMICS: u64 = 1 << 3;
+const ALL_DEVICE_TYPES: u64 = cl::DEVICE_TYPE_ALL as u64;
 
 /// The values and the reasons. `None` for any other call.
 pub fn explain(facts: &Facts, call: Call, status: i32) -> Option<(Vec<String>, Vec<String>)> {
@@ -72,7 +61,7 @@ fn properties(facts: &Facts) -> Vec<[u64; 2]> {
 }
 
 fn property_name(key: u64) -> String {
-    let known = PROPERTY_NAMES.iter().find(|(other, _)| *other == key);
+    let known = PROPERTY_NAMES.iter().find(|(other, _)| *other as u64 == key);
     known.map_or_else(|| format!("property {key:#x}"), |(_, name)| (*name).to_owned())
 }
 
@@ -97,7 +86,8 @@ fn context(facts: &Facts, status: i32) -> (Vec<String>, Vec<String>) {
     });
     let values = count.into_iter().chain(kind).chain(property_values(facts)).collect();
     let has_stray_data = facts.one(Callback) == Some(0) && facts.one(CallbackData) > Some(0);
-    let names_platform = properties(facts).iter().any(|[key, _]| *key == PROPERTY_NAMES[0].0);
+    let names_platform =
+        properties(facts).iter().any(|[key, _]| *key == cl::CONTEXT_PLATFORM as u64);
     let reasons = match status {
         CL_INVALID_VALUE => holding([
             (facts.one(Count) == Some(0), "the count of devices must not be 0"),
@@ -153,10 +143,13 @@ fn svm(facts: &Facts) -> (Vec<String>, Vec<String>) {
     reasons.extend(holding([
         (facts.one(UnknownContext) == Some(0), "the context is null"),
         (abilities == Some(0), "the device has no SVM"),
-        (lacks(FINE_GRAIN, HAS_FINE_GRAIN), "the device has no fine-grained SVM"),
-        (lacks(ATOMICS, HAS_ATOMICS), "the device has no SVM atomics"),
         (
-            flags & (ATOMICS | FINE_GRAIN) == ATOMICS,
+            lacks(cl::MEM_SVM_FINE_GRAIN_BUFFER, cl::DEVICE_SVM_FINE_GRAIN_BUFFER),
+            "the device has no fine-grained SVM",
+        ),
+        (lacks(cl::MEM_SVM_ATOMICS, cl::DEVICE_SVM_ATOMICS), "the device has no SVM atomics"),
+        (
+            flags & (cl::MEM_SVM_ATOMICS | cl::MEM_SVM_FINE_GRAIN_BUFFER) == cl::MEM_SVM_ATOMICS,
             "CL_MEM_SVM_ATOMICS needs CL_MEM_SVM_FINE_GRAIN_BUFFER",
         ),
         (alignment > 0 && !alignment.is_power_of_two(), "the alignment must be a power of 2"),

@@ -1,27 +1,17 @@
 //! The limits that a refused allocation or transfer broke.
 
 use super::fact_list::{Facts, byte_count, extent};
-use crate::wire::Call::{self, *};
 use crate::wire::Fact::{self, *};
+use crate::wire::{Call, Role, cl};
 use crate::{model, units};
 
-const READ_WRITE: u64 = 1;
 const KERNEL_ACCESS: u64 = 0b111;
-const USE_HOST_PTR: u64 = 1 << 3;
-const ALLOC_HOST_PTR: u64 = 1 << 4;
-const COPY_HOST_PTR: u64 = 1 << 5;
-const HOST_WRITE_ONLY: u64 = 1 << 7;
-const HOST_READ_ONLY: u64 = 1 << 8;
-const HOST_NO_ACCESS: u64 = 1 << 9;
-const HOST_ACCESS: u64 = HOST_WRITE_ONLY | HOST_READ_ONLY | HOST_NO_ACCESS;
-const MAP_READ: u64 = 1;
-const IMAGE_3D: u64 = 0x10f2;
-const IMAGE_1D_ARRAY: u64 = 0x10f5;
-const IMAGE_1D_BUFFER: u64 = 0x10f6;
-const FIRST_CHANNEL_ORDER: u64 = 0x10b0;
+const HOST_ACCESS: u64 = cl::MEM_HOST_WRITE_ONLY | cl::MEM_HOST_READ_ONLY | cl::MEM_HOST_NO_ACCESS;
+const MAP_READ: u64 = cl::MAP_READ as u64;
+const FIRST_CHANNEL_ORDER: u64 = cl::R as u64;
 const CHANNEL_ORDERS: &str = "R A RG RA RGB RGBA BGRA ARGB INTENSITY LUMINANCE Rx RGx RGBx DEPTH DEPTH_STENCIL sRGB sRGBx \
      sRGBA sBGRA ABGR";
-const FIRST_CHANNEL_TYPE: u64 = 0x10d0;
+const FIRST_CHANNEL_TYPE: u64 = cl::SNORM_INT8 as u64;
 const CHANNEL_TYPES: &str = "SNORM_INT8 SNORM_INT16 UNORM_INT8 UNORM_INT16 UNORM_SHORT_565 UNORM_SHORT_555 \
      UNORM_INT_101010 SIGNED_INT8 SIGNED_INT16 SIGNED_INT32 UNSIGNED_INT8 UNSIGNED_INT16 \
      UNSIGNED_INT32 HALF_FLOAT FLOAT";
@@ -132,10 +122,14 @@ fn offset_name(facts: &Facts) -> &'static str {
     if facts.one(DestinationId).is_some() { "source offset" } else { "offset" }
 }
 
+fn image_type(facts: &Facts) -> Option<u32> {
+    facts.one(ImageType).map(|kind| kind as u32)
+}
+
 fn image_sides(facts: &Facts) -> Vec<u64> {
-    let used = match facts.one(ImageType) {
-        None | Some(IMAGE_3D) => 3,
-        Some(0x10f1 | 0x10f3) => 2,
+    let used = match image_type(facts) {
+        None | Some(cl::MEM_OBJECT_IMAGE3D) => 3,
+        Some(cl::MEM_OBJECT_IMAGE2D | cl::MEM_OBJECT_IMAGE2D_ARRAY) => 2,
         _ => 1,
     };
     facts.list(ImageExtent).into_iter().take(used).collect()
@@ -180,7 +174,7 @@ pub fn negative(facts: &Facts) -> Option<String> {
 fn short_pitch(facts: &Facts) -> Option<String> {
     let [width, height, _] = facts.list(Region)[..] else { return None };
     // The second side of a 1D array's region counts layers, and each layer is one row.
-    let height = if facts.one(ImageType) == Some(IMAGE_1D_ARRAY) { 1 } else { height };
+    let height = if image_type(facts) == Some(cl::MEM_OBJECT_IMAGE1D_ARRAY) { 1 } else { height };
     let row_bytes = width.checked_mul(facts.one(PixelBytes).unwrap_or(1))?;
     let short = |what: &str, pitch: u64, least: u64| {
         let [has, needs] = [pitch, least].map(byte_count);
@@ -197,12 +191,11 @@ fn short_pitch(facts: &Facts) -> Option<String> {
 
 /// A buffer where the call takes an image, or the reverse.
 pub fn wrong_kind(facts: &Facts, call: Call) -> Option<String> {
-    let are_images = match call {
-        clEnqueueCopyImageToBuffer => [true, false],
-        clEnqueueCopyBufferToImage => [false, true],
-        clEnqueueUnmapMemObject => return None,
-        _ => [call.name().ends_with("Image"); 2],
-    };
+    let first = call.has_image() && !call.has(Role::BufferRead);
+    let are_images = [first, call.has(Role::ImageWritten)];
+    if call.has(Role::Unmapped) {
+        return None;
+    }
     let is_wrong = |(side, is_image): &(&Side, bool)| facts.one(side.extent).is_some() != *is_image;
     SIDES.iter().zip(are_images).filter(is_wrong).find_map(|(side, is_image)| {
         let wanted = if is_image { "an image" } else { "a buffer" };
@@ -214,8 +207,9 @@ pub fn wrong_kind(facts: &Facts, call: Call) -> Option<String> {
 fn wider_than_parent(facts: &Facts) -> Option<String> {
     let (own, parent) = (facts.one(Flags)?, facts.one(MemoryFlags)?);
     let differs = |kinds: u64| own & kinds != 0 && own & kinds != parent & kinds;
-    let for_kernels = parent & KERNEL_ACCESS > READ_WRITE && differs(KERNEL_ACCESS);
-    let for_host = parent & HOST_ACCESS != 0 && own & HOST_NO_ACCESS == 0 && differs(HOST_ACCESS);
+    let for_kernels = parent & KERNEL_ACCESS > cl::MEM_READ_WRITE && differs(KERNEL_ACCESS);
+    let for_host =
+        parent & HOST_ACCESS != 0 && own & cl::MEM_HOST_NO_ACCESS == 0 && differs(HOST_ACCESS);
     let flags = model::MemoryFlags(parent).names().join(", ");
     (for_kernels || for_host).then(|| format!("the flags allow more than its parent's ({flags})"))
 }
@@ -238,7 +232,8 @@ pub fn bad_values(facts: &Facts) -> Vec<String> {
     note(flags.is_none() && facts.list(Pointer).contains(&0), "a pointer is null");
     let flags = flags.unwrap_or(0);
     note(
-        flags & USE_HOST_PTR != 0 && flags & (ALLOC_HOST_PTR | COPY_HOST_PTR) != 0,
+        flags & cl::MEM_USE_HOST_PTR != 0
+            && flags & (cl::MEM_ALLOC_HOST_PTR | cl::MEM_COPY_HOST_PTR) != 0,
         "CL_MEM_USE_HOST_PTR excludes CL_MEM_ALLOC_HOST_PTR and CL_MEM_COPY_HOST_PTR",
     );
     if let Some(pattern) = facts.one(PatternSize) {
@@ -268,7 +263,7 @@ pub fn memory_in_use(facts: &Facts) -> Option<String> {
 }
 
 pub fn host_pointer(facts: &Facts) -> Option<String> {
-    let is_wanted = facts.one(Flags)? & (USE_HOST_PTR | COPY_HOST_PTR) != 0;
+    let is_wanted = facts.one(Flags)? & (cl::MEM_USE_HOST_PTR | cl::MEM_COPY_HOST_PTR) != 0;
     let flags = "CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR";
     match (facts.one(Pointer)? != 0, is_wanted) {
         (true, false) => Some(format!("a host pointer was given without {flags}")),
@@ -296,7 +291,7 @@ pub fn image_size(facts: &Facts) -> Option<String> {
     }
     let limits = facts.list(match sides.len() {
         3 => MaxImage3d,
-        _ if facts.one(ImageType) == Some(IMAGE_1D_BUFFER) => MaxImageBuffer,
+        _ if image_type(facts) == Some(cl::MEM_OBJECT_IMAGE1D_BUFFER) => MaxImageBuffer,
         _ => MaxImage2d,
     });
     let is_over = sides.iter().zip(&limits).any(|(side, &limit)| *side > limit && limit > 0);
@@ -308,15 +303,13 @@ pub fn forbidden(facts: &Facts, call: Call) -> Option<String> {
     if facts.one(ImageFormat).is_some() && facts.one(HasImages) == Some(0) {
         return Some("the device has no images".to_owned());
     }
-    let (reads, writes) = match call {
-        clEnqueueReadBuffer | clEnqueueReadBufferRect | clEnqueueReadImage => (true, false),
-        clEnqueueWriteBuffer | clEnqueueWriteBufferRect | clEnqueueWriteImage => (false, true),
-        _ => facts.one(MapFlags).map(|flags| (flags & MAP_READ != 0, flags > MAP_READ))?,
-    };
+    let given = (call.has(Role::HostWritten), call.has(Role::HostRead));
+    let (reads, writes) =
+        facts.one(MapFlags).map_or(given, |flags| (flags & MAP_READ != 0, flags > MAP_READ));
     let flags = facts.one(MemoryFlags)?;
-    let barred = |wanted: bool, flag: u64| wanted && flags & (flag | HOST_NO_ACCESS) != 0;
-    let verb = barred(reads, HOST_WRITE_ONLY).then_some("read");
-    let verb = verb.or(barred(writes, HOST_READ_ONLY).then_some("write"))?;
+    let barred = |wanted: bool, flag: u64| wanted && flags & (flag | cl::MEM_HOST_NO_ACCESS) != 0;
+    let verb = barred(reads, cl::MEM_HOST_WRITE_ONLY).then_some("read");
+    let verb = verb.or(barred(writes, cl::MEM_HOST_READ_ONLY).then_some("write"))?;
     let flags = model::MemoryFlags(flags).names().join(", ");
     Some(format!("its flags ({flags}) do not let the host {verb} it"))
 }

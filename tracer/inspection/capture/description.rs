@@ -8,21 +8,10 @@ use super::{Launch, saved_arguments, unsupported};
 use crate::core::invocation::{Invocation, array, narrow};
 use crate::hooks::device;
 use crate::runtime::system;
-use crate::wire::Call;
 use crate::wire::capture::{CodeKind, Description, List, Obstacle, SPECIALIZED};
+use crate::wire::{Call, Role, cl};
 
-const DRIVER_VERSION: usize = 0x102d;
-const DEVICE_VERSION: usize = 0x102f;
-const DEVICES: usize = 0x1163;
-const SOURCE: usize = 0x1164;
-const BINARY_SIZES: usize = 0x1165;
-const BINARIES: usize = 0x1166;
-const IL: usize = 0x1169;
-const BUILD_OPTIONS: usize = 0x1182;
-const GLOBAL_VARIABLE_BYTES: usize = 0x1185;
-const PROGRAM: usize = 0x1194;
-const MAX_COMMAND_BYTES: usize = 32 << 10;
-const NO_CODE: &str = "the driver gives neither source, IL nor a binary for it";
+const NO_CODE: &str = "the driver gives neither source, cl::PROGRAM_IL nor a binary for it";
 const RELEASED_PROGRAM: &str = "the driver gives no code for it, as Intel's runtime for CPUs does \
     once a program object is released; start the program with `cltop run`";
 
@@ -35,31 +24,31 @@ pub fn of(
     let [offset, global, local] = work_sizes(it)?.map(List);
     let mut omissions = Vec::new();
     let (arguments, extents) = saved_arguments::of(launch, &mut omissions)?;
-    let program = dispatch.value(Call::clGetKernelInfo, &[launch.handle, PROGRAM]).unwrap_or(0);
+    let program = dispatch.value(&[launch.handle, cl::KERNEL_PROGRAM]).unwrap_or(0);
     let (code_kind, code) = code(launch, program, wants_binary).ok_or_else(|| {
         unsupported(if launch.tracer.is_attached() { RELEASED_PROGRAM } else { NO_CODE })
     })?;
     if code_kind == CodeKind::Binary && launch.is_specialized(program) {
         omissions.push(SPECIALIZED.into());
     }
-    let build_info = Call::clGetProgramBuildInfo;
-    let options = dispatch.text(build_info, &[program, device, BUILD_OPTIONS], usize::MAX);
-    let version = dispatch.text(Call::clGetDeviceInfo, &[device, DEVICE_VERSION], usize::MAX);
-    let variable_bytes = || dispatch.value(build_info, &[program, device, GLOBAL_VARIABLE_BYTES]);
+    let options = dispatch.text(&[program, device, cl::PROGRAM_BUILD_OPTIONS]);
+    let version = dispatch.text(&[device, cl::DEVICE_VERSION]);
+    let variable_bytes =
+        || dispatch.value(&[program, device, cl::PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE]);
     // Only OpenCL C 2 and later have variables at program scope.
     let may_have_variables = code_kind != CodeKind::Source
         || ["-cl-std=CL2", "-cl-std=CL3"].iter().any(|it| contains(&options, it));
     if version[..] >= b"OpenCL 2"[..] && may_have_variables && variable_bytes() > Some(0usize) {
         omissions.push("Variables at program scope are not captured, and start afresh.".into());
     }
-    let mut command = system::read_file("/proc/self/cmdline".as_ref()).unwrap_or_default();
+    let command = system::command_line();
     let directory = env::current_dir().unwrap_or_default();
-    command.truncate(MAX_COMMAND_BYTES);
+
     let description = Description {
         command,
         directory: directory.into_os_string().into_vec(),
         device: device::describe(dispatch, device),
-        driver_version: dispatch.text(Call::clGetDeviceInfo, &[device, DRIVER_VERSION], usize::MAX),
+        driver_version: dispatch.text(&[device, cl::DRIVER_VERSION]),
         code_kind,
         code,
         options,
@@ -82,22 +71,23 @@ fn work_sizes(it: &Invocation) -> Result<[Vec<u64>; 3], Obstacle> {
     if it.call == Call::clEnqueueTask {
         return Ok([vec![], vec![1], vec![1]]);
     }
-    let [_queue, _kernel, dimensions, offset, global, local] = it.arguments();
-    let dimensions = Some(narrow(dimensions)).filter(|&count| count <= 3).unwrap_or(0);
+    let lists = it.each([Role::GlobalOffset, Role::GlobalSize, Role::LocalSize]);
+    let dimensions =
+        Some(narrow(it.get(Role::Dimensions))).filter(|&count| count <= 3).unwrap_or(0);
     // SAFETY: each list is null or has a size for each dimension.
-    let lists = [offset, global, local].map(|list| unsafe { array(list, dimensions) }.to_vec());
+    let lists = lists.map(|list| unsafe { array(list, dimensions) }.to_vec());
     let has_items = !lists[1].is_empty() && !lists[1].contains(&0);
     has_items.then_some(lists).ok_or_else(|| unsupported("the launch has no work-items"))
 }
 
 fn code(launch: &Launch, program: usize, wants_binary: bool) -> Option<(CodeKind, Vec<u8>)> {
-    let (dispatch, info) = (launch.queue.dispatch, Call::clGetProgramInfo);
+    let dispatch = launch.queue.dispatch;
     let found = |kind, code: Vec<u8>| (!code.is_empty()).then_some((kind, code));
-    let source = || found(CodeKind::Source, dispatch.text(info, &[program, SOURCE], usize::MAX));
+    let source = || found(CodeKind::Source, dispatch.text(&[program, cl::PROGRAM_SOURCE]));
     let il = || {
         // The constants' values cannot be asked for, but the binary has them. An empty answer may
         // be a lone NUL.
-        let il = dispatch.bytes(info, &[program, IL]);
+        let il = dispatch.bytes(&[program, cl::PROGRAM_IL]);
         found(CodeKind::Il, il).filter(|(_, il)| il.len() > 1 && !launch.is_specialized(program))
     };
     let portable = (!wants_binary).then(|| source().or_else(il)).flatten();
@@ -105,13 +95,16 @@ fn code(launch: &Launch, program: usize, wants_binary: bool) -> Option<(CodeKind
 }
 
 fn binary(launch: &Launch, program: usize) -> Option<Vec<u8>> {
-    let (dispatch, info) = (launch.queue.dispatch, Call::clGetProgramInfo);
+    let dispatch = launch.queue.dispatch;
     let words = |name| {
-        let bytes = dispatch.bytes(info, &[program, name]);
+        let bytes = dispatch.bytes(&[program, name]);
         Vec::from_iter(bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)))
     };
     // A sub-device is not listed, and has its parent's binary.
-    let own = words(DEVICES).iter().position(|&it| it == launch.queue.device_handle).unwrap_or(0);
+    let own = words(cl::PROGRAM_DEVICES)
+        .iter()
+        .position(|&it| it == launch.queue.device_handle)
+        .unwrap_or(0);
     // Some drivers write every device's binary, even where the pointer is null.
     let with_room = |size| {
         let mut binary = Vec::new();
@@ -120,9 +113,10 @@ fn binary(launch: &Launch, program: usize) -> Option<Vec<u8>> {
         Some(binary)
     };
     let mut binaries: Vec<_> =
-        words(BINARY_SIZES).into_iter().map(with_room).collect::<Option<_>>()?;
+        words(cl::PROGRAM_BINARY_SIZES).into_iter().map(with_room).collect::<Option<_>>()?;
     let address = |it: &mut Vec<u8>| if it.is_empty() { 0 } else { it.as_mut_ptr() as usize };
     let pointers: Vec<_> = binaries.iter_mut().map(address).collect();
-    let arguments = [program, BINARIES, size_of_val(&pointers[..]), pointers.as_ptr() as usize, 0];
-    dispatch.call(info, &arguments).then(|| binaries.into_iter().nth(own))?
+    let arguments =
+        [program, cl::PROGRAM_BINARIES, size_of_val(&pointers[..]), pointers.as_ptr() as usize, 0];
+    dispatch.call(Call::clGetProgramInfo, &arguments).then(|| binaries.into_iter().nth(own))?
 }

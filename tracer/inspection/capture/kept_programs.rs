@@ -9,9 +9,7 @@ use crate::hooks::device;
 use crate::runtime::allocator;
 use crate::runtime::lock::{SpinLock, lock};
 use crate::runtime::sharded::Hashing;
-use crate::wire::Call;
-
-const DEVICES: usize = 0x1163;
+use crate::wire::{Call, cl};
 
 /// The programs that the tracer has a reference to.
 #[derive(Default)]
@@ -24,7 +22,7 @@ pub fn keep(tracer: &Tracer, dispatch: Dispatch, program: usize) {
         return;
     }
     allocator::require_room();
-    let device = dispatch.first_handle(Call::clGetProgramInfo, &[program, DEVICES]);
+    let device = dispatch.first_handle(&[program, cl::PROGRAM_DEVICES]);
     if device.is_some_and(|it| device::quirks(tracer, dispatch, it).forgets_released_programs)
         && dispatch.call(Call::clRetainProgram, &[program])
     {

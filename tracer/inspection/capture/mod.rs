@@ -21,18 +21,17 @@ use self::saved_memory::Extent;
 use self::schedule::{Schedule, Watched};
 use super::readback::cltop_watch::Listener;
 use super::readback::{self, as_pause};
-use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::invocation::Invocation;
 use crate::core::state::Tracer;
 use crate::core::thread::Thread;
-use crate::driver::dispatch::SUCCESS;
 use crate::hooks;
 use crate::hooks::kernel::{self, Kernel};
 use crate::hooks::queue::{self, Queue};
 use crate::runtime::system;
-use crate::wire::Region;
 use crate::wire::capture::{
     ACCEPT, FIRST_REQUEST, LaunchId, Message, Obstacle, REQUEST_FILE, SEND_BINARY,
 };
+use crate::wire::{Region, Role, cl};
 use conversation::Conversation;
 
 #[derive(Default)]
@@ -80,7 +79,7 @@ fn launch(thread: &Thread, it: &mut Invocation) {
     let numbers = watched.count();
     let forward = |it: &mut Invocation| {
         hooks::run(thread, it);
-        if it.status() != SUCCESS {
+        if it.status() != cl::SUCCESS {
             watched.uncount();
         }
     };
@@ -99,7 +98,7 @@ fn launch(thread: &Thread, it: &mut Invocation) {
 
 impl Launch {
     fn of(thread: &Thread, it: &Invocation) -> Option<Self> {
-        let [_queue, handle] = it.arguments();
+        let handle = it.get(Role::Kernel);
         let queue = Arc::clone(&*queue::of(thread, it)?);
         let kernel = kernel::find(thread, it.dispatch, handle)?.kernel.clone();
         Some(Self { tracer: thread.tracer, queue, kernel, handle })
@@ -128,9 +127,9 @@ fn begin(
     watched.schedule(request, as_pause(launch.tracer, || conversation.ask(&seen))?);
     watched.is_due(request, numbers).filter(|&is_due| is_due)?;
     let mut commands = CommandCounts::of(launch);
-    let [count, list] = it.arguments_from(it.last_position() - 2);
+
     // SAFETY: the list holds `count` events.
-    let wait_list = unsafe { array(list, narrow(count)) };
+    let wait_list = unsafe { it.list(Role::WaitCount) };
     let finished = readback::finish_as_wait(thread, it.call, &launch.queue, wait_list);
     let extents = finished.map_err(Obstacle::from).and_then(|()| {
         commands.finish_others(launch);
@@ -183,7 +182,7 @@ impl Capture {
     fn end(self, thread: &Thread, launch: &Launch, watched: &Watched, it: &Invocation) {
         let (Self { conversation, id, extents, commands }, status) = (self, it.status());
         let send_end = || {
-            if status != SUCCESS {
+            if status != cl::SUCCESS {
                 return Err(Obstacle::LaunchRefused { status });
             }
             let extents = extents?;

@@ -11,11 +11,11 @@ use crate::hooks::kernel::{self, Kernel};
 use crate::runtime::allocator;
 use crate::runtime::lock::{SpinLock, lock};
 use crate::runtime::sharded::Hashing;
+use crate::wire::{Role, cl};
 
-const SVM_POINTERS: usize = 0x11b6;
-const USM_POINTERS: usize = 0x4203;
-const SYSTEM_SVM: usize = 0x11b7;
-const INDIRECT_USM: std::ops::RangeInclusive<usize> = 0x4200..=0x4202;
+const INDIRECT_USM: std::ops::RangeInclusive<usize> =
+    cl::KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL
+        ..=cl::KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL;
 /// Handles are not forgotten at their release, so each set stops growing here.
 const MAX_HANDLES: usize = 4096;
 
@@ -49,14 +49,14 @@ pub fn create_sampler(tracer: &Tracer, it: &mut Invocation) {
     it.created().inspect(|&sampler| remember(&tracer.capturing.notes.samplers, sampler));
 }
 
-pub fn specialize(tracer: &Tracer, it: &Invocation) {
-    let [program] = it.arguments();
+pub fn specialize(tracer: &Tracer, program: usize) {
     remember(&tracer.capturing.notes.specialized_programs, program);
 }
 
 /// For `clSetKernelExecInfo`.
 pub fn set_reach(thread: &Thread, it: &mut Invocation) {
-    let [handle, name, size, value] = it.arguments();
+    let [handle, name, size, value] =
+        it.each([Role::Kernel, Role::Setting, Role::Size, Role::Value]);
     let Some(cached) = it.forward().then(|| kernel::find(thread, it.dispatch, handle)).flatten()
     else {
         return;
@@ -72,12 +72,13 @@ pub fn set_reach(thread: &Thread, it: &mut Invocation) {
     let entry = all.entry(Arc::as_ptr(&cached.kernel) as usize);
     let (_, reach) = entry.or_insert_with(|| (Arc::downgrade(&cached.kernel), Reach::default()));
     match narrow(name) {
-        name @ (SVM_POINTERS | USM_POINTERS) => {
-            let list = &mut reach.pointers[usize::from(name == USM_POINTERS)];
+        name @ (cl::KERNEL_EXEC_INFO_SVM_PTRS | cl::KERNEL_EXEC_INFO_USM_PTRS_INTEL) => {
+            let list =
+                &mut reach.pointers[usize::from(name == cl::KERNEL_EXEC_INFO_USM_PTRS_INTEL)];
             list.clear();
             list.extend(value.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)));
         }
-        SYSTEM_SVM => reach.has_system_svm = is_on,
+        cl::KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => reach.has_system_svm = is_on,
         name if INDIRECT_USM.contains(&name) => {
             reach.has_any_usm[name - INDIRECT_USM.start()] = is_on;
         }

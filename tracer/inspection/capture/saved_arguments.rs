@@ -5,10 +5,10 @@ use super::{Launch, unsupported};
 use crate::attach;
 use crate::driver::kernel_parameters;
 use crate::wire::capture::{self, Obstacle, Value};
-use crate::wire::{Argument, Call, Parameter};
+use crate::wire::{Argument, Parameter, cl};
 
-const NUM_ARGS: usize = 0x1191;
-const SAMPLER_SETTINGS: [usize; 3] = [0x1152, 0x1153, 0x1154];
+const SAMPLER_SETTINGS: [usize; 3] =
+    [cl::SAMPLER_NORMALIZED_COORDS, cl::SAMPLER_ADDRESSING_MODE, cl::SAMPLER_FILTER_MODE];
 const WORD: usize = size_of::<usize>();
 
 enum Resolved {
@@ -22,7 +22,7 @@ pub fn of(
     omissions: &mut Vec<String>,
 ) -> Result<(Vec<capture::Argument>, Vec<Extent>), Obstacle> {
     let dispatch = launch.queue.dispatch;
-    let count = dispatch.value::<u32>(Call::clGetKernelInfo, &[launch.handle, NUM_ARGS]);
+    let count = dispatch.value::<u32>(&[launch.handle, cl::KERNEL_NUM_ARGS]);
     let parameters = kernel_parameters::of(dispatch, launch.handle).unwrap_or_default();
     let resolve = |index| {
         let parameter = parameters.get(index);
@@ -129,7 +129,7 @@ fn object(
 }
 
 fn sampler(launch: &Launch, handle: usize) -> Result<Resolved, &'static str> {
-    let ask = |name| launch.queue.dispatch.value::<u32>(Call::clGetSamplerInfo, &[handle, name]);
+    let ask = |name| launch.queue.dispatch.value::<u32>(&[handle, name]);
     let [Some(normalized), Some(addressing_mode), Some(filter_mode)] = SAMPLER_SETTINGS.map(ask)
     else {
         return Err("is a sampler that the driver does not describe");

@@ -3,20 +3,11 @@
 use std::ops::Range;
 
 use super::Launch;
-use crate::hooks::memory::TYPE;
 use crate::inspection::readback::frees::Hold;
 use crate::inspection::readback::{Contents, ImageShape};
 use crate::wire::capture::{Allocation, ImageFormat, Storage, Value};
-use crate::wire::{BufferKind, Call};
+use crate::wire::{BufferKind, cl};
 
-const FLAGS: usize = 0x1101;
-const HOST_POINTER: usize = 0x1103;
-const ASSOCIATED_OBJECT: usize = 0x1107;
-const OFFSET: usize = 0x1108;
-const ROW_PITCH: usize = 0x1112;
-const BUFFER_TYPE: u32 = 0x10f0;
-const PIPE_TYPE: u32 = 0x10f7;
-const USE_HOST_PTR: u64 = 1 << 3;
 const USM_KINDS: [BufferKind; 3] =
     [BufferKind::UsmHost, BufferKind::UsmDevice, BufferKind::UsmShared];
 const UNDESCRIBED: &str = "is memory that the driver does not describe";
@@ -60,8 +51,8 @@ impl View {
     /// The error completes "argument 2 …".
     pub fn of_object(launch: &Launch, handle: usize) -> Result<Self, &'static str> {
         match object_type(launch, handle).ok_or(UNDESCRIBED)? {
-            PIPE_TYPE => return Err("is a pipe, which the host cannot read"),
-            BUFFER_TYPE => Self::of_buffer(launch, handle, true),
+            cl::MEM_OBJECT_PIPE => return Err("is a pipe, which the host cannot read"),
+            cl::MEM_OBJECT_BUFFER => Self::of_buffer(launch, handle, true),
             _ => Self::of_image(launch, handle),
         }
         .ok_or(UNDESCRIBED)
@@ -70,18 +61,18 @@ impl View {
     fn of_buffer(launch: &Launch, handle: usize, may_be_svm: bool) -> Option<Self> {
         let (contents, flags) =
             (Contents::of_buffer(&launch.queue, handle)?, flags(launch, handle));
-        let host =
-            (may_be_svm && flags & USE_HOST_PTR != 0).then(|| ask(launch, handle, HOST_POINTER));
+        let host = (may_be_svm && flags & cl::MEM_USE_HOST_PTR != 0)
+            .then(|| ask(launch, handle, cl::MEM_HOST_PTR));
         if let Some(svm) = host.and_then(|pointer| Self::of_pointer(launch, pointer)) {
             return Some(Self {
                 range: svm.range.start..svm.range.start + contents.bytes(),
                 ..svm
             });
         }
-        match ask(launch, handle, ASSOCIATED_OBJECT) {
+        match ask(launch, handle, cl::MEM_ASSOCIATED_MEMOBJECT) {
             0 => Some(Self::whole(contents, flags, None)),
             parent => {
-                let start = ask(launch, handle, OFFSET);
+                let start = ask(launch, handle, cl::MEM_OFFSET);
                 let range = start..start + contents.bytes();
                 let extent = Self::of_buffer(launch, parent, false)?.extent;
                 Some(Self { extent: Extent { range: range.clone(), ..extent }, range, image: None })
@@ -91,12 +82,12 @@ impl View {
 
     fn of_image(launch: &Launch, handle: usize) -> Option<Self> {
         let contents = Contents::of_image(&launch.queue, handle)?;
-        match (contents, ask(launch, handle, ASSOCIATED_OBJECT)) {
+        match (contents, ask(launch, handle, cl::MEM_ASSOCIATED_MEMOBJECT)) {
             (Contents::Image { shape, .. }, parent @ 1..)
-                if object_type(launch, parent) == Some(BUFFER_TYPE) =>
+                if object_type(launch, parent) == Some(cl::MEM_OBJECT_BUFFER) =>
             {
-                let subject = [handle, ROW_PITCH];
-                let pitch = launch.queue.dispatch.value(Call::clGetImageInfo, &subject)?;
+                let subject = [handle, cl::IMAGE_ROW_PITCH];
+                let pitch = launch.queue.dispatch.value(&subject)?;
                 // An image of one row must be created without a pitch.
                 let pitch = if shape.region[1] > 1 { pitch } else { 0 };
                 Some(Self {
@@ -162,7 +153,7 @@ pub fn has_image_views(launch: &Launch, extents: &[Extent]) -> bool {
         Contents::Image { handle, .. } => Some(handle),
         _ => None,
     }));
-    images.iter().any(|&image| images.contains(&ask(launch, image, ASSOCIATED_OBJECT)))
+    images.iter().any(|&image| images.contains(&ask(launch, image, cl::MEM_ASSOCIATED_MEMOBJECT)))
 }
 
 /// The addresses of the host, device and shared allocations, as far as each kind `is_wanted`.
@@ -173,15 +164,15 @@ pub fn usm_allocations(launch: &Launch, is_wanted: [bool; 3]) -> Vec<usize> {
 
 /// 0 if there is no answer.
 fn ask(launch: &Launch, handle: usize, name: usize) -> usize {
-    launch.queue.dispatch.value(Call::clGetMemObjectInfo, &[handle, name]).unwrap_or(0)
+    launch.queue.dispatch.value(&[handle, name]).unwrap_or(0)
 }
 
 fn flags(launch: &Launch, handle: usize) -> u64 {
-    ask(launch, handle, FLAGS) as u64
+    ask(launch, handle, cl::MEM_FLAGS) as u64
 }
 
 fn object_type(launch: &Launch, handle: usize) -> Option<u32> {
-    launch.queue.dispatch.value(Call::clGetMemObjectInfo, &[handle, TYPE])
+    launch.queue.dispatch.value(&[handle, cl::MEM_TYPE])
 }
 
 fn format(shape: ImageShape) -> ImageFormat {

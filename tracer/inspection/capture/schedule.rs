@@ -10,10 +10,8 @@ use crate::hooks::event;
 use crate::runtime::allocator;
 use crate::runtime::lock::{SpinLock, lock};
 use crate::runtime::sharded::Hashing;
-use crate::wire::Call;
 use crate::wire::capture::LaunchId;
-
-const FUNCTION_NAME: usize = 0x1190;
+use crate::wire::cl;
 
 #[derive(Default)]
 pub struct Schedule {
@@ -40,8 +38,8 @@ pub fn watch(launch: &Launch) -> Option<Arc<Watched>> {
         return Some(known.clone());
     }
     allocator::require_room();
-    let subject = [launch.handle, FUNCTION_NAME];
-    let name = launch.queue.dispatch.text(Call::clGetKernelInfo, &subject, usize::MAX);
+    let subject = [launch.handle, cl::KERNEL_FUNCTION_NAME];
+    let name = launch.queue.dispatch.text(&subject);
     let of_name = lock(&schedule.launches_by_name).entry(name.clone()).or_default().clone();
     let watched = Watched {
         code: launch.tracer.series_table.code(&name, number)?,

@@ -22,17 +22,16 @@ use self::inspector::{Inspector, Launch};
 use self::view::Extent;
 use super::capture;
 use super::readback::{self, Error, TIMEOUT_SECONDS, as_pause};
-use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::invocation::Invocation;
 use crate::core::state::Tracer;
 use crate::core::thread::Thread;
-use crate::driver::dispatch::SUCCESS;
 use crate::hooks::queue::Queue;
 use crate::hooks::{callbacks, event};
 use crate::runtime::lock::{SpinLock, lock};
 use crate::runtime::sharded::Hashing;
 use crate::runtime::{side_stack, system};
 use crate::wire::Call::*;
-use crate::wire::{self, CheckOutcome, Checked, NotFinite};
+use crate::wire::{self, CheckOutcome, Checked, NotFinite, Role, cl};
 use choice::Choice;
 
 const TURN_POLL_INTERVAL: Duration = Duration::from_micros(50);
@@ -75,11 +74,7 @@ impl Check {
     pub fn run(&self, thread: &Thread, it: &mut Invocation) {
         match it.call {
             clReleaseContext | clReleaseMemObject => self.release(thread, it),
-            clEnqueueMarker
-            | clEnqueueMarkerWithWaitList
-            | clEnqueueWaitForEvents
-            | clEnqueueBarrier
-            | clEnqueueBarrierWithWaitList => hook(thread, it),
+            call if call.only_orders() => hook(thread, it),
             // It need not name its queue. Taking a turn waits for them all.
             clEnqueueCommandBufferKHR => it.on_side_stack(|it| {
                 let queues = thread.tracer.pending_queues.all();
@@ -95,7 +90,7 @@ impl Check {
     }
 
     fn release(&self, thread: &Thread, it: &mut Invocation) {
-        let (tracer, [handle]) = (thread.tracer, it.arguments());
+        let (tracer, handle) = (thread.tracer, it.subject());
         let id = || tracer.memory.with(handle, |memory| memory.id);
         let old_id = id();
         hook(thread, it);
@@ -109,19 +104,14 @@ impl Check {
     }
 
     fn command(&self, thread: &Thread, it: &mut Invocation) {
-        let (tracer, [queue, subject]) = (thread.tracer, it.arguments());
+        let (tracer, handle) = (thread.tracer, it.find(Role::Kernel).unwrap_or(0));
         // Only handles that are known to be live are shown to the driver.
-        let Some(queue) = tracer.queues.with(queue, |queue| queue.clone()) else {
+        let Some(queue) = tracer.queues.with(it.subject(), |queue| queue.clone()) else {
             return self.unchecked(&[], || hook(thread, it));
         };
-        let is_launch = matches!(it.call, clEnqueueNDRangeKernel | clEnqueueTask);
-        let kernel = is_launch.then(|| tracer.kernels.with(subject, |it| it.clone())).flatten();
-        let launch = kernel.as_deref().map(|kernel| Launch {
-            tracer,
-            queue: &queue,
-            kernel,
-            handle: subject,
-        });
+        let kernel = tracer.kernels.with(handle, |kernel| kernel.clone());
+        let launch =
+            kernel.as_deref().map(|kernel| Launch { tracer, queue: &queue, kernel, handle });
         let result = match self.turn(tracer) {
             Ok(mut inspector) => self.checked(thread, it, &queue, launch.as_ref(), &mut inspector),
             Err(outcome) => {
@@ -129,7 +119,7 @@ impl Check {
                 Err(outcome)
             }
         };
-        let Some(kernel) = kernel.filter(|_| it.status() == SUCCESS) else { return };
+        let Some(kernel) = kernel.filter(|_| it.status() == cl::SUCCESS) else { return };
         let number = kernel.name.map_or(0, |name| {
             *lock(&self.launches).entry(name).and_modify(|count| *count += 1).or_insert(1)
         });
@@ -156,7 +146,7 @@ impl Check {
             }
         };
         hook(thread, it);
-        if it.status() != SUCCESS {
+        if it.status() != cl::SUCCESS {
             return Ok(None);
         }
         if let Err(error) = readback::finish_as_wait(thread, it.call, queue, &[]) {
@@ -254,26 +244,11 @@ fn hook(thread: &Thread, it: &mut Invocation) {
 
 /// Drops the baselines of what a command other than a launch may write.
 fn forget_written(thread: &Thread, it: &Invocation, inspector: &mut Inspector) {
-    let [_queue, first, second] = it.arguments();
+    let written = it.object_written();
     let objects = match it.call {
-        clEnqueueReadBuffer
-        | clEnqueueReadBufferRect
-        | clEnqueueReadImage
-        | clEnqueueMapBuffer
-        | clEnqueueMapImage => &[][..],
-        clEnqueueWriteBuffer
-        | clEnqueueWriteBufferRect
-        | clEnqueueWriteImage
-        | clEnqueueFillBuffer
-        | clEnqueueFillImage
-        | clEnqueueUnmapMemObject => &[first],
-        clEnqueueCopyBuffer
-        | clEnqueueCopyBufferRect
-        | clEnqueueCopyImage
-        | clEnqueueCopyImageToBuffer
-        | clEnqueueCopyBufferToImage => &[second],
         // SAFETY: the list holds that many objects.
-        clEnqueueMigrateMemObjects => unsafe { array(second, narrow(first)) },
+        clEnqueueMigrateMemObjects => unsafe { it.list(Role::Count) },
+        _ if written.or(it.object_read()).is_some() => written.as_slice(),
         _ => return inspector.forget_all(thread.tracer),
     };
     for &handle in objects {

@@ -2,12 +2,11 @@
 
 use std::ffi::CStr;
 
-use crate::driver::dispatch::{Dispatch, SUCCESS};
+use crate::driver::dispatch::Dispatch;
 use crate::hooks::queue::Queue;
 use crate::inspection::readback::Error;
 use crate::wire::Call::{self, *};
-
-const READ_WRITE: usize = 1;
+use crate::wire::cl;
 
 /// Dropping it releases the object.
 pub struct Owned {
@@ -32,7 +31,7 @@ impl Owned {
     }
 
     pub fn buffer(beside: &Queue, bytes: usize) -> Result<Self, Error> {
-        let arguments = [beside.context, READ_WRITE, bytes, 0];
+        let arguments = [beside.context, cl::MEM_READ_WRITE as usize, bytes, 0];
         Self::create(beside, [clCreateBuffer, clReleaseMemObject], &arguments)
     }
 
@@ -65,5 +64,5 @@ impl Drop for Owned {
 }
 
 pub fn succeeded(status: i32) -> Result<(), Error> {
-    if status == SUCCESS { Ok(()) } else { Err(Error::Failed(status)) }
+    if status == cl::SUCCESS { Ok(()) } else { Err(Error::Failed(status)) }
 }

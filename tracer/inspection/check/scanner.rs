@@ -5,11 +5,9 @@ use super::view::View;
 use crate::hooks::queue::Queue;
 use crate::inspection::readback::{self, Contents, Error};
 use crate::wire::Call::*;
+use crate::wire::cl;
 
 const SOURCE: &str = include_str!("scan.cl");
-const DEVICE_TYPE: usize = 0x1000;
-const DEVICE_TYPE_CPU: u64 = 1 << 1;
-const COMPUTE_UNITS: usize = 0x1002;
 const BLOCK_BYTES: usize = 16;
 /// The kernel counts in 32 bits.
 const PIECE_BYTES: usize = 1 << 31;
@@ -82,9 +80,9 @@ struct Piece {
 impl Scanner {
     pub fn new(beside: &Queue) -> Result<Self, Error> {
         let (dispatch, device) = (beside.dispatch, beside.device_handle);
-        let kind = dispatch.value::<u64>(clGetDeviceInfo, &[device, DEVICE_TYPE]);
-        let is_cpu = kind.unwrap_or(0) & DEVICE_TYPE_CPU != 0;
-        let units = dispatch.value::<u32>(clGetDeviceInfo, &[device, COMPUTE_UNITS]).unwrap_or(1);
+        let kind = dispatch.value::<u64>(&[device, cl::DEVICE_TYPE]);
+        let is_cpu = kind.unwrap_or(0) & cl::DEVICE_TYPE_CPU != 0;
+        let units = dispatch.value::<u32>(&[device, cl::DEVICE_MAX_COMPUTE_UNITS]).unwrap_or(1);
         let options: &[u8] = if is_cpu { b"-DCPU" } else { b"" };
         let platform = dispatch.platform_name(device);
         Ok(Self {

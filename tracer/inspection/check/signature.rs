@@ -13,14 +13,8 @@ use crate::driver::kernel_parameters;
 use crate::hooks::program;
 use crate::hooks::queue::Queue;
 use crate::runtime::sharded::Hashing;
-use crate::wire::Call::*;
-use crate::wire::{Numeric, Parameter, type_probe};
 
-const PROGRAM_SOURCE: usize = 0x1164;
-const BUILD_OPTIONS: usize = 0x1182;
-const FUNCTION_NAME: usize = 0x1190;
-const PROGRAM: usize = 0x1194;
-const COMPILE_WORK_GROUP_SIZE: usize = 0x11b1;
+use crate::wire::{Numeric, Parameter, cl, type_probe};
 
 pub struct TypedParameter {
     pub parameter: Parameter,
@@ -33,7 +27,7 @@ pub struct TypedParameter {
 pub struct Typedefs(HashMap<(u64, String), Option<Format>, Hashing>);
 
 pub fn kernel_name(queue: &Queue, kernel: usize) -> Vec<u8> {
-    queue.dispatch.text(clGetKernelInfo, &[kernel, FUNCTION_NAME], usize::MAX)
+    queue.dispatch.text(&[kernel, cl::KERNEL_FUNCTION_NAME])
 }
 
 impl Typedefs {
@@ -45,7 +39,7 @@ impl Typedefs {
         kernel: usize,
     ) -> Option<Vec<TypedParameter>> {
         let dispatch = queue.dispatch;
-        let program = dispatch.value(clGetKernelInfo, &[kernel, PROGRAM])?;
+        let program = dispatch.value(&[kernel, cl::KERNEL_PROGRAM])?;
         let parameters = kernel_parameters::of(dispatch, kernel).or_else(|| {
             let name = CString::new(kernel_name(queue, kernel)).ok()?;
             let copy = rebuild(queue, program, "", " -cl-kernel-arg-info")?;
@@ -92,8 +86,8 @@ fn probe(queue: &Queue, program: usize, types: &[&str]) -> Option<Vec<Option<For
     let answer = |index| {
         let kernel =
             copy.kernel(queue, &CString::new(type_probe::kernel_name(index)).ok()?).ok()?;
-        let subject = [kernel.handle, queue.device_handle, COMPILE_WORK_GROUP_SIZE];
-        let size: [usize; 3] = queue.dispatch.value(clGetKernelWorkGroupInfo, &subject)?;
+        let subject = [kernel.handle, queue.device_handle, cl::KERNEL_COMPILE_WORK_GROUP_SIZE];
+        let size: [usize; 3] = queue.dispatch.value(&subject)?;
         let format = |it: Numeric| Format { scalar_bytes: it.scalar_bytes, lanes: it.lanes };
         (size[1] > 0).then(|| type_probe::answer(size).map(format))
     };
@@ -101,10 +95,9 @@ fn probe(queue: &Queue, program: usize, types: &[&str]) -> Option<Vec<Option<For
 }
 
 fn rebuild(queue: &Queue, program: usize, more_source: &str, more_options: &str) -> Option<Owned> {
-    let text = |call, subject: &[usize]| queue.dispatch.text(call, subject, usize::MAX);
     let source =
-        Some(text(clGetProgramInfo, &[program, PROGRAM_SOURCE])).filter(|it| !it.is_empty())?;
-    let options = text(clGetProgramBuildInfo, &[program, queue.device_handle, BUILD_OPTIONS]);
+        Some(queue.dispatch.text(&[program, cl::PROGRAM_SOURCE])).filter(|it| !it.is_empty())?;
+    let options = queue.dispatch.text(&[program, queue.device_handle, cl::PROGRAM_BUILD_OPTIONS]);
     let source = [&source, &b"\n"[..], more_source.as_bytes()].concat();
     Owned::program(queue, &source, &[&options, more_options.as_bytes()].concat()).ok()
 }

@@ -4,19 +4,9 @@ use std::ops::Range;
 
 use crate::core::state::Tracer;
 use crate::driver::dispatch::Dispatch;
-use crate::hooks::memory::SIZE;
 use crate::inspection::readback::Contents;
 use crate::inspection::readback::frees::Hold;
-use crate::wire::Call::clGetMemObjectInfo;
-
-const FLAGS: usize = 0x1101;
-const ASSOCIATED_OBJECT: usize = 0x1107;
-const OFFSET: usize = 0x1108;
-const WRITE_ONLY: u64 = 1 << 1;
-const READ_ONLY: u64 = 1 << 2;
-const USE_HOST_PTR: u64 = 1 << 3;
-const HALF_CHANNELS: u32 = 0x10dd;
-const FLOAT_CHANNELS: u32 = 0x10de;
+use crate::wire::cl;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Format {
@@ -33,12 +23,11 @@ pub struct Extent {
 
 impl Extent {
     pub fn of_object(dispatch: Dispatch, handle: usize) -> Self {
-        let ask =
-            |object, name| dispatch.value(clGetMemObjectInfo, &[object, name]).unwrap_or(0usize);
+        let ask = |object, name| dispatch.value(&[object, name]).unwrap_or(0usize);
         let (mut root, mut start, mut bytes) = (handle, 0, usize::MAX);
-        while let parent @ 1.. = ask(root, ASSOCIATED_OBJECT) {
+        while let parent @ 1.. = ask(root, cl::MEM_ASSOCIATED_MEMOBJECT) {
             // An image covers all of its parent.
-            (start, bytes) = (ask(root, OFFSET), ask(root, SIZE));
+            (start, bytes) = (ask(root, cl::MEM_OFFSET), ask(root, cl::MEM_SIZE));
             root = parent;
         }
         Self { root, bytes: start..start.saturating_add(bytes) }
@@ -90,8 +79,8 @@ impl View {
             Contents::Pointer { .. } => (None, declared?),
             Contents::Image { handle, shape } => {
                 let scalar_bytes = match shape.channel_type {
-                    HALF_CHANNELS => 2,
-                    FLOAT_CHANNELS => 4,
+                    cl::HALF_FLOAT => 2,
+                    cl::FLOAT => 4,
                     _ => return None,
                 };
                 (
@@ -100,8 +89,8 @@ impl View {
                 )
             }
         };
-        let flags = handle.and_then(|handle| dispatch.value(clGetMemObjectInfo, &[handle, FLAGS]));
-        let flags: u64 = flags.unwrap_or(USE_HOST_PTR);
+        let flags = handle.and_then(|handle| dispatch.value(&[handle, cl::MEM_FLAGS]));
+        let flags: u64 = flags.unwrap_or(cl::MEM_USE_HOST_PTR);
         let is_mapped = handle.and_then(|it| tracer.memory.with(it, |it| !it.mappings.is_empty()));
         Some(Self {
             argument,
@@ -110,9 +99,9 @@ impl View {
             hold,
             format,
             extent: Extent::of(dispatch, &contents),
-            is_read_only: is_const || flags & READ_ONLY != 0,
-            is_write_only: flags & WRITE_ONLY != 0,
-            is_shared_with_host: flags & USE_HOST_PTR != 0 || is_mapped == Some(true),
+            is_read_only: is_const || flags & cl::MEM_READ_ONLY != 0,
+            is_write_only: flags & cl::MEM_WRITE_ONLY != 0,
+            is_shared_with_host: flags & cl::MEM_USE_HOST_PTR != 0 || is_mapped == Some(true),
         })
     }
 }

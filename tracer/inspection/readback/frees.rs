@@ -9,14 +9,12 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use crate::core::invocation::Invocation;
-use crate::core::pending::COMPLETE;
-use crate::driver::dispatch::{self, Dispatch, SUCCESS};
+use crate::driver::dispatch::{self, Dispatch};
 use crate::runtime::lock::{SpinLock, lock, try_lock};
 use crate::runtime::sharded::Hashing;
 use crate::runtime::{guard, sanitizer, side_stack, system};
-use crate::wire::Call;
+use crate::wire::{Call, Role, cl};
 
-const QUEUE_CONTEXT: usize = 0x1090;
 /// For all frees together, from the first one after a hold began.
 const MAX_WAIT_NS: u64 = 1_000_000_000;
 const POLL_INTERVAL: Duration = Duration::from_micros(200);
@@ -79,7 +77,7 @@ impl Frees {
 
     /// For a call that frees at once. It answers the call if the free has to be postponed.
     pub fn free(&self, it: &mut Invocation) {
-        let [context, pointer] = it.arguments();
+        let [context, pointer] = it.each([Role::Context, Role::Freed]);
         let hold = loop {
             let mut state = lock(&self.0);
             let Some(hold) = state.hold_of(pointer) else { return };
@@ -92,7 +90,7 @@ impl Frees {
             side_stack::sleep(POLL_INTERVAL);
         };
         if let Some(free) = Free::new(it.dispatch, it.function(), context, pointer) {
-            it.answer(SUCCESS as usize);
+            it.answer(cl::SUCCESS as usize);
             _ = hold.0.set(free);
         }
     }
@@ -113,8 +111,10 @@ impl Hold {
             in_callback(|| drop(unsafe { Arc::from_raw(hold) }));
         }
         let (function, hold) = (complete as *const () as usize, Arc::into_raw(self.0.clone()));
-        dispatch
-            .call(Call::clSetEventCallback, &[event, COMPLETE as usize, function, hold as usize]);
+        dispatch.call(
+            Call::clSetEventCallback,
+            &[event, cl::COMPLETE as usize, function, hold as usize],
+        );
     }
 }
 
@@ -148,12 +148,12 @@ impl Reservation<'_> {
         if self.allocations.iter().all(|(_, hold)| hold.is_none()) {
             return enqueue(it);
         }
-        let mut arguments: [usize; 8] = it.arguments();
-        let context =
-            it.dispatch.value(Call::clGetCommandQueueInfo, &[arguments[0], QUEUE_CONTEXT]);
+        let mut arguments = it.arguments().to_vec();
+        let context = it.dispatch.value(&[it.subject(), cl::QUEUE_CONTEXT]);
         let data: *mut QueuedFrees =
             Box::into_raw(Box::new((it.dispatch, context.unwrap_or(0), self.allocations.clone())));
-        (arguments[3], arguments[4]) = (free_queued as *const () as usize, data as usize);
+        arguments[it.position(Role::Callback)] = free_queued as *const () as usize;
+        arguments[it.position(Role::CallbackData)] = data as usize;
         // SAFETY: these are the program's arguments, with a function that takes that data.
         let mut changed =
             unsafe { Invocation::new(it.call, it.dispatch, it.function(), &arguments) };
@@ -161,11 +161,11 @@ impl Reservation<'_> {
         let mut enqueue = Some(enqueue);
         guard::completes(|| _ = enqueue.take().map(|enqueue| enqueue(&mut changed)));
         it.answer(changed.result());
-        if it.status() != SUCCESS {
+        if it.status() != cl::SUCCESS {
             // SAFETY: the driver has refused it, and keeps no copy.
             drop(unsafe { Box::from_raw(data) });
         }
-        it.status() == SUCCESS
+        it.status() == cl::SUCCESS
     }
 }
 

@@ -10,33 +10,18 @@ use std::ops::Range;
 use std::time::Duration;
 
 use self::frees::Hold;
-use crate::core::backlog;
-use crate::core::pending::{self, COMPLETE, EXECUTION_STATUS};
 use crate::core::state::Tracer;
 use crate::core::thread::Thread;
 use crate::core::waits::Wait;
-use crate::driver::dispatch::{self, SUCCESS};
-use crate::hooks::event::{self, COMMAND_QUEUE};
+use crate::core::{backlog, pending};
+use crate::driver::dispatch;
+use crate::hooks::event;
 use crate::hooks::kernel::Kernel;
-use crate::hooks::memory::{SIZE, TYPE};
 use crate::hooks::queue::Queue;
 use crate::runtime::{side_stack, system};
-use crate::wire::{Argument, BufferKind, Call, Paused};
+use crate::wire::{Argument, BufferKind, Call, Paused, cl};
 
-const DEVICE_PLATFORM: usize = 0x1031;
-const FLAGS: usize = 0x1101;
-const IMAGE_FORMAT: usize = 0x1110;
-const PIXEL_BYTES: usize = 0x1111;
-const WIDTH: usize = 0x1114;
-const HEIGHT: usize = 0x1115;
-const DEPTH: usize = 0x1116;
-const ARRAY_SIZE: usize = 0x1117;
-const IMAGE_2D: u32 = 0x10f1;
-const IMAGE_3D: u32 = 0x10f2;
-const IMAGE_2D_ARRAY: u32 = 0x10f3;
-const IMAGE_1D_ARRAY: u32 = 0x10f5;
-const READ_WRITE: usize = 1;
-const HOST_WRITE_ONLY_OR_NO_ACCESS: u64 = 1 << 7 | 1 << 9;
+const HOST_WRITE_ONLY_OR_NO_ACCESS: u64 = cl::MEM_HOST_WRITE_ONLY | cl::MEM_HOST_NO_ACCESS;
 /// A multiple of every element's size.
 const CHUNK_BYTES: usize = 4 << 20;
 /// A sleep overshoots by a tenth of a millisecond, which would show beside a short kernel.
@@ -111,23 +96,24 @@ impl Contents {
     }
 
     pub fn of_buffer(queue: &Queue, handle: usize) -> Option<Self> {
-        let bytes = queue.dispatch.value(Call::clGetMemObjectInfo, &[handle, SIZE])?;
+        let bytes = queue.dispatch.value(&[handle, cl::MEM_SIZE])?;
         Some(Self::Buffer { handle, bytes })
     }
 
     pub fn of_image(queue: &Queue, handle: usize) -> Option<Self> {
-        let (dispatch, call) = (queue.dispatch, Call::clGetImageInfo);
-        let object_type = dispatch.value(Call::clGetMemObjectInfo, &[handle, TYPE])?;
-        let [channel_order, channel_type] = dispatch.value(call, &[handle, IMAGE_FORMAT])?;
-        let ask = |name| dispatch.value::<usize>(call, &[handle, name]);
+        let dispatch = queue.dispatch;
+        let object_type = dispatch.value(&[handle, cl::MEM_TYPE])?;
+        let [channel_order, channel_type] = dispatch.value(&[handle, cl::IMAGE_FORMAT])?;
+        let ask = |name| dispatch.value::<usize>(&[handle, name]);
         let [rows, slices] = match object_type {
-            IMAGE_1D_ARRAY => [ask(ARRAY_SIZE)?, 1],
-            IMAGE_2D => [ask(HEIGHT)?, 1],
-            IMAGE_2D_ARRAY => [ask(HEIGHT)?, ask(ARRAY_SIZE)?],
-            IMAGE_3D => [ask(HEIGHT)?, ask(DEPTH)?],
+            cl::MEM_OBJECT_IMAGE1D_ARRAY => [ask(cl::IMAGE_ARRAY_SIZE)?, 1],
+            cl::MEM_OBJECT_IMAGE2D => [ask(cl::IMAGE_HEIGHT)?, 1],
+            cl::MEM_OBJECT_IMAGE2D_ARRAY => [ask(cl::IMAGE_HEIGHT)?, ask(cl::IMAGE_ARRAY_SIZE)?],
+            cl::MEM_OBJECT_IMAGE3D => [ask(cl::IMAGE_HEIGHT)?, ask(cl::IMAGE_DEPTH)?],
             _ => [1, 1],
         };
-        let (pixel_bytes, region) = (ask(PIXEL_BYTES)?, [ask(WIDTH)?, rows, slices]);
+        let (pixel_bytes, region) =
+            (ask(cl::IMAGE_ELEMENT_SIZE)?, [ask(cl::IMAGE_WIDTH)?, rows, slices]);
         let shape = ImageShape { object_type, channel_order, channel_type, pixel_bytes, region };
         Some(Self::Image { handle, shape })
     }
@@ -209,9 +195,7 @@ pub fn read(
         _ => CHUNK_BYTES.min(range.len()),
     };
     let mut chunk = Vec::new();
-    chunk
-        .try_reserve_exact(chunk_bytes)
-        .map_err(|_| Error::Failed(dispatch::OUT_OF_HOST_MEMORY))?;
+    chunk.try_reserve_exact(chunk_bytes).map_err(|_| Error::Failed(cl::OUT_OF_HOST_MEMORY))?;
     chunk.resize(chunk_bytes, 0);
     let staging = Staging::if_needed(queue, contents, chunk_bytes)?;
     let mut offset = range.start;
@@ -271,7 +255,7 @@ fn read_chunk(
             enqueue(Call::clEnqueueSVMMemcpy, &[0, to, address + offset, bytes])?;
         }
         (Contents::Pointer { address, is_usm: true, .. }, _) => {
-            let copy = usm_copy(queue).ok_or(Error::Failed(dispatch::INVALID_OPERATION))?;
+            let copy = usm_copy(queue).ok_or(Error::Failed(cl::INVALID_OPERATION))?;
             complete(queue, hold, |event| {
                 let arguments = [queue.handle, 0, to, address + offset, bytes, 0, 0, event];
                 // SAFETY: the driver gave this function for that name, and these are its arguments.
@@ -286,8 +270,8 @@ fn read_chunk(
 }
 
 fn usm_copy(queue: &Queue) -> Option<usize> {
-    let subject = [queue.device_handle, DEVICE_PLATFORM];
-    let platform = queue.dispatch.value(Call::clGetDeviceInfo, &subject)?;
+    let subject = [queue.device_handle, cl::DEVICE_PLATFORM];
+    let platform = queue.dispatch.value(&subject)?;
     let look_up = queue.dispatch.function(Call::clGetExtensionFunctionAddressForPlatform);
     let arguments = [platform, c"clEnqueueMemcpyINTEL".as_ptr() as usize];
     // SAFETY: the table holds that call's function, and these are its arguments.
@@ -306,12 +290,13 @@ impl<'a> Staging<'a> {
         let (Contents::Buffer { handle, .. } | Contents::Image { handle, .. }) = *of else {
             return Ok(None);
         };
-        let flags = queue.dispatch.value::<u64>(Call::clGetMemObjectInfo, &[handle, FLAGS]);
+        let flags = queue.dispatch.value::<u64>(&[handle, cl::MEM_FLAGS]);
         if flags.unwrap_or(0) & HOST_WRITE_ONLY_OR_NO_ACCESS == 0 {
             return Ok(None);
         }
-        let handle =
-            queue.dispatch.create(Call::clCreateBuffer, &[queue.context, READ_WRITE, bytes, 0]);
+        let handle = queue
+            .dispatch
+            .create(Call::clCreateBuffer, &[queue.context, cl::MEM_READ_WRITE as usize, bytes, 0]);
         Ok(Some(Self { queue, handle: handle.map_err(Error::Failed)? }))
     }
 }
@@ -340,7 +325,7 @@ fn complete_by(
 ) -> Result<(), Error> {
     let mut event = 0usize;
     let status = enqueue(&raw mut event as usize);
-    if status != SUCCESS {
+    if status != cl::SUCCESS {
         return Err(Error::Failed(status));
     }
     let outcome = wait(queue, event, deadline);
@@ -354,26 +339,26 @@ fn complete_by(
 
 /// `event` may be of another queue on the same driver.
 fn wait(queue: &Queue, event: usize, deadline: u64) -> Result<(), Error> {
-    let (dispatch, info) = (queue.dispatch, Call::clGetEventInfo);
-    let status = || dispatch.value::<i32>(info, &[event, EXECUTION_STATUS]);
+    let dispatch = queue.dispatch;
+    let status = || dispatch.value::<i32>(&[event, cl::EVENT_COMMAND_EXECUTION_STATUS]);
     // A complete event's queue may be gone.
-    if status().is_some_and(|status| status > COMPLETE)
-        && let Some(owner @ 1..) = dispatch.value::<usize>(info, &[event, COMMAND_QUEUE])
+    if status().is_some_and(|status| status > cl::COMPLETE)
+        && let Some(owner @ 1..) = dispatch.value::<usize>(&[event, cl::EVENT_COMMAND_QUEUE])
     {
         dispatch.call(Call::clFlush, &[owner]);
     }
     let start = system::now();
     loop {
-        match status().unwrap_or(dispatch::INVALID_VALUE) {
+        match status().unwrap_or(cl::INVALID_VALUE) {
             // Only a wait makes what the command wrote visible. It returns at once.
-            COMPLETE => {
+            cl::COMPLETE => {
                 return match dispatch.status(Call::clWaitForEvents, &[1, &raw const event as usize])
                 {
-                    SUCCESS => Ok(()),
+                    cl::SUCCESS => Ok(()),
                     failure => Err(Error::Failed(failure)),
                 };
             }
-            failure @ ..COMPLETE => return Err(Error::Failed(failure)),
+            failure @ ..cl::COMPLETE => return Err(Error::Failed(failure)),
             _ => {}
         }
         let waited_ns = system::now() - start;
