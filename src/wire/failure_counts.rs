@@ -19,7 +19,7 @@ impl FailureCounts {
         let wanted = (call as u64 + 1) << 32 | u64::from(status as u32);
         let claim = |key: &AtomicU64| {
             key.compare_exchange(0, wanted, Relaxed, Relaxed)
-                .map_or_else(|it| it == wanted, |_| true)
+                .map_or_else(|other| other == wanted, |_| true)
         };
         self.0.iter().find(|[key, _]| claim(key)).map(|[_, count]| count)
     }

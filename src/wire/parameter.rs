@@ -53,7 +53,7 @@ impl Parameter {
     pub fn parse(declaration: &str) -> Option<Self> {
         let is_plain = |c: char| is_word_character(c) || c.is_whitespace() || c == '*';
         let declaration = without_bounds(declaration)?;
-        let declaration = Some(declaration.trim()).filter(|it| it.chars().all(is_plain))?;
+        let declaration = Some(declaration.trim()).filter(|text| text.chars().all(is_plain))?;
         let type_text = declaration.trim_end_matches(is_word_character);
         let name = &declaration[type_text.len()..];
         // Only qualifiers follow a `*`.
@@ -119,7 +119,8 @@ fn without_bounds(declaration: &str) -> Option<String> {
     if flat.len() == declaration.len() {
         return Some(flat);
     }
-    if let Some((base, inner)) = flat.trim_end().strip_suffix(')').and_then(|it| it.split_once('('))
+    if let Some((base, inner)) =
+        flat.trim_end().strip_suffix(')').and_then(|text| text.split_once('('))
     {
         return inner.trim_start().starts_with('*').then(|| format!("{base}{inner}"));
     }
@@ -143,7 +144,8 @@ pub fn parameters_in_source(
 ) -> Option<Vec<Parameter>> {
     let code = without_comments(source);
     let macros = macro_names(&code, options);
-    let mut lists = definitions(&code, kernel).map(|it| parse_list(&code[it.parameters], &macros));
+    let mut lists =
+        definitions(&code, kernel).map(|found| parse_list(&code[found.parameters], &macros));
     let first = lists.next()??;
     let is_sure = lists.all(|other| other.as_ref() == Some(&first)) && !macros.contains(&kernel);
     (is_sure && first.len() == count).then_some(first)
@@ -183,7 +185,11 @@ mod tests {
 
     fn read(source: &str, options: &str, count: usize) -> Option<Vec<String>> {
         let list = parameters_in_source(source, options, "k", count)?;
-        Some(list.iter().map(|it| format!("{} {}", it.type_name, it.name)).collect())
+        Some(
+            list.iter()
+                .map(|parameter| format!("{} {}", parameter.type_name, parameter.name))
+                .collect(),
+        )
     }
 
     #[test]
@@ -239,8 +245,8 @@ mod tests {
             list.unwrap()[0].numeric().map(Numeric::bytes)
         };
         let known = ["int a", "float3 a", "global double *a", "unsigned char a"];
-        assert_eq!(known.map(|it| bytes(it, "")), [4, 16, 8, 1].map(Some));
-        assert_eq!(["real a", "int32 a", "long long a"].map(|it| bytes(it, "")), [None; 3]);
+        assert_eq!(known.map(|text| bytes(text, "")), [4, 16, 8, 1].map(Some));
+        assert_eq!(["real a", "int32 a", "long long a"].map(|text| bytes(text, "")), [None; 3]);
         assert_eq!(bytes("float a", "-D float=double"), None);
     }
 

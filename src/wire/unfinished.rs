@@ -129,13 +129,15 @@ impl Unfinished {
         let has = |sequence, mark| region.progress.has(Ticket::new(index, log, sequence), mark);
         let mut first = log.finished.load(Relaxed);
         if is_in_order {
-            let latest = (first.max(held.start)..held.end).rfind(|&it| has(it, Mark::Complete));
+            let latest =
+                (first.max(held.start)..held.end).rfind(|&sequence| has(sequence, Mark::Complete));
             first = latest.map_or(first, |latest| latest + 1);
         }
         let is_whole = first >= held.start;
         self.is_partial |= !is_whole;
         let earlier = (held.start..first.min(held.end)).rev().take(COMPARED_COMMANDS);
-        let unfinished = (first.max(held.start)..held.end).filter(|&it| !has(it, Mark::Complete));
+        let unfinished =
+            (first.max(held.start)..held.end).filter(|&sequence| !has(sequence, Mark::Complete));
         let unfinished = unfinished.filter_map(|sequence| Some((sequence, log.read(sequence)?)));
         let mut may_have_started = true;
         for (position, (sequence, command)) in unfinished.enumerate() {
@@ -200,7 +202,10 @@ mod tests {
         marks.iter().for_each(|&(at, kind)| mark(Ticket::new(31, log, at), kind));
         stale.into_iter().for_each(|late| mark(late, Mark::Complete));
         let listed = Unfinished::of(&region).listed;
-        listed.iter().map(|it| (it.series, it.may_have_started, it.is_next)).collect()
+        listed
+            .iter()
+            .map(|command| (command.series, command.may_have_started, command.is_next))
+            .collect()
     }
 
     #[test]

@@ -8,9 +8,8 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::dispatch_tables;
-use crate::core::invocation::{Invocation, narrow};
-use crate::core::thread::Thread;
-use crate::driver::dispatch::Dispatch;
+use crate::core::{Invocation, Thread, narrow};
+use crate::driver::Dispatch;
 use crate::hooks::{kernel, memory, queue};
 use crate::wire::Call::*;
 use crate::wire::{Role, cl};
@@ -22,21 +21,21 @@ const HEAP_ADDRESSES: Range<usize> = 1 << 16..1 << 47;
 
 /// Runs before the call's hook.
 #[inline(never)]
-pub fn adopt_arguments(thread: &Thread, it: &Invocation) {
-    let (tracer, dispatch, first) = (thread.tracer, it.dispatch, it.subject());
+pub fn adopt_arguments(thread: &Thread, invocation: &Invocation) {
+    let (tracer, dispatch, first) = (thread.tracer, invocation.dispatch, invocation.subject());
     let is_unknown_object = |value: usize| {
         HEAP_ADDRESSES.contains(&value)
             && value.is_multiple_of(align_of::<usize>())
             && tracer.memory.with(value, |_| ()).is_none()
             && dispatch_tables::is_of_same_driver(value, first)
     };
-    let memory_objects = match it.call {
+    let memory_objects = match invocation.call {
         // Were a retain not counted, its release would end the object for the tracer.
         clRetainCommandQueue => return drop(queue::find(tracer, dispatch, first)),
         clRetainKernel => return drop(kernel::find(thread, dispatch, first)),
         clSetKernelArg => {
             let [kernel, index, size, value] =
-                it.each([Role::Kernel, Role::Index, Role::Size, Role::Value]);
+                invocation.each([Role::Kernel, Role::Index, Role::Size, Role::Value]);
             // SAFETY: the value is null, or has that size.
             let read = || unsafe { (value as *const usize).read_unaligned() };
             if let Some(word) = (value != 0 && size == size_of::<usize>()).then(read)
@@ -48,7 +47,7 @@ pub fn adopt_arguments(thread: &Thread, it: &Invocation) {
             return;
         }
         clRetainMemObject | clCreateSubBuffer => [Some(first), None],
-        _ => [it.object_read(), it.object_written()],
+        _ => [invocation.object_read(), invocation.object_written()],
     };
     for handle in memory_objects.into_iter().flatten() {
         if is_unknown_object(handle) {

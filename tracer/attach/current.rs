@@ -4,10 +4,8 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 
 use super::references::{self, OpenCount, Reference};
-use crate::core::state::Tracer;
-use crate::core::thread::{self, Thread};
-use crate::runtime::lock::{SpinLock, try_lock};
-use crate::runtime::{guard, sanitizer};
+use crate::core::{Thread, Tracer, thread};
+use crate::runtime::{SpinLock, guard, sanitizer, try_lock};
 
 pub type ReferenceCount = references::ReferenceCount<OpenTracer>;
 

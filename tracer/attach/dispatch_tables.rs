@@ -5,8 +5,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::slot_functions;
-use crate::core::state::Tracer;
-use crate::driver::dispatch::{self, Dispatch, ROUTES};
+use crate::core::Tracer;
+use crate::driver::Dispatch;
+use crate::driver::dispatch::{self, ROUTES};
 use crate::runtime::system::{
     self, __errno_location, PROT_READ, PROT_READ_WRITE, SYS_FUTEX, getpagesize, mprotect,
 };

@@ -17,10 +17,9 @@ use std::sync::atomic::{self, AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use self::session::{Session, Sessions};
-use crate::core::state::Tracer;
-use crate::runtime::lock::{SpinLock, try_lock};
+use crate::core::Tracer;
 use crate::runtime::system::{self, IS_INJECTED};
-use crate::runtime::{guard, heap, sanitizer};
+use crate::runtime::{SpinLock, guard, heap, sanitizer, try_lock};
 use crate::wire::attachment::{Control, LEASE_MS, MAX_DRIVERS, Phase, TOKEN_IS_EXACT};
 pub use current::{ReferenceCount, is_open};
 pub use dispatch_tables::is_of_same_driver;
@@ -97,7 +96,9 @@ fn publish_phase(phase: Phase, token: u64) {
 fn with_sessions<R>(work: impl FnOnce(&mut Sessions) -> R) -> Option<R> {
     let mut sessions = try_lock(&SESSIONS).filter(|_| !IS_EXITING.load(SeqCst))?;
     let (mut work, mut result) = (Some(work), None);
-    sanitizer::unobserved(|| guard::completes(|| result = work.take().map(|it| it(&mut sessions))));
+    sanitizer::unobserved(|| {
+        guard::completes(|| result = work.take().map(|work| work(&mut sessions)))
+    });
     result
 }
 

@@ -6,13 +6,11 @@ use std::ptr;
 
 use super::current::{self, OPEN, OpenTracer, ReferenceCount};
 use super::dispatch_tables;
-use crate::core::pending;
-use crate::core::state::Tracer;
+use crate::core::{Tracer, pending};
 use crate::hooks::event_overrides;
 use crate::profiling;
-use crate::runtime::channel::Channel;
-use crate::runtime::heap;
 use crate::runtime::system::{self, MAP_PRIVATE_ANONYMOUS_NORESERVE, PROT_READ_WRITE};
+use crate::runtime::{Channel, heap};
 use crate::wire::{Call, Region};
 
 /// A call that read its table before that was changed passes no gate, so queues are left as they
@@ -44,7 +42,7 @@ impl SessionMemory {
     /// Moves a new channel's mapping here, and says whether that worked.
     fn adopt(self, channel: &mut Channel) -> bool {
         let ([from, to], size) = (
-            [channel.region, self.region].map(|it| ptr::from_ref(it) as usize),
+            [channel.region, self.region].map(|region| ptr::from_ref(region) as usize),
             size_of::<Region>(),
         );
         // SAFETY: both ranges are regions, and nothing else knows of the new one.
@@ -86,9 +84,9 @@ impl Session {
     fn release_objects(&self) {
         for queue in self.tracer().pending_queues.all() {
             queue.backlog.with_timed(|timed| {
-                timed
-                    .drain(..)
-                    .for_each(|it| _ = queue.dispatch.call(Call::clReleaseEvent, &[it.event]));
+                timed.drain(..).for_each(|pending| {
+                    _ = queue.dispatch.call(Call::clReleaseEvent, &[pending.event])
+                });
             });
             profiling::close(&queue);
         }
@@ -103,7 +101,9 @@ impl Session {
         unsafe {
             drop(Box::from_raw(ptr::from_ref(self.tracer()).cast_mut()));
             drop(Box::from_raw(ptr::from_ref(self.open).cast_mut()));
-            series.into_iter().for_each(|it| drop(Box::from_raw(ptr::from_ref(it).cast_mut())));
+            series
+                .into_iter()
+                .for_each(|series| drop(Box::from_raw(ptr::from_ref(series).cast_mut())));
         }
         self.memory.clear();
         self.memory

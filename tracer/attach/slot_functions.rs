@@ -2,7 +2,8 @@
 
 use super::current;
 use crate::core::intercept;
-use crate::driver::dispatch::{self, Dispatch, ROUTES};
+use crate::driver::Dispatch;
+use crate::driver::dispatch::{self, ROUTES};
 use crate::hooks::{event_overrides, has_shortcut};
 use crate::wire::Call;
 use crate::wire::attachment::MAX_DRIVERS;

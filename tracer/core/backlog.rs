@@ -8,8 +8,8 @@ use std::sync::{Arc, Weak};
 
 use super::pending::{self, Pending};
 use super::state::Tracer;
-use crate::hooks::queue::Queue;
-use crate::runtime::lock::{SpinLock, lock, try_lock};
+use crate::hooks::Queue;
+use crate::runtime::{SpinLock, lock, try_lock};
 use crate::wire::{
     COMMAND_LOGS, CommandLog, Drained, LoggedCommand, Region, SamplingError, Ticket, UntimedRun,
 };
@@ -37,8 +37,10 @@ impl CommandLogs {
         let turns = (first..first + COMMAND_LOGS).map(|turn| turn % COMMAND_LOGS);
         let vacant = turns
             .map(|index| (index, tenants[index].upgrade()))
-            .filter(|(_, tenant)| tenant.as_ref().is_none_or(|it| it.is_released.load(Relaxed)))
-            .min_by_key(|(_, tenant)| tenant.as_ref().is_some_and(|it| it.backlog.is_busy()));
+            .filter(|(_, tenant)| {
+                tenant.as_ref().is_none_or(|queue| queue.is_released.load(Relaxed))
+            })
+            .min_by_key(|(_, tenant)| tenant.as_ref().is_some_and(|queue| queue.backlog.is_busy()));
         let Some((index, former)) = vacant else { return };
         if let Some(former) = former {
             lock(&former.backlog.unreported).log = None;
@@ -202,7 +204,7 @@ pub fn launch_stalled(tracer: &Tracer, queue: &Queue, [start, end]: [u64; 2]) {
     }
     let untimed_ns: u64 = {
         let Unreported { timed, untimed, .. } = &*lock(&queue.backlog.unreported);
-        let runs = timed.iter().map(|it| &it.untimed_before).chain([untimed]).flatten();
+        let runs = timed.iter().map(|pending| &pending.untimed_before).chain([untimed]).flatten();
         runs.map(|run| run.estimated_ns).sum()
     };
     let timed_before = tracer.pending_queues.timed_ns();

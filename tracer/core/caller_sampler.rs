@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::sampler::split_mix;
-use crate::runtime::lock::{SpinLock, lock};
+use crate::runtime::{SpinLock, lock};
 
 /// A block is this fraction of the commands before it, so the cost grows with their logarithm.
 const FINE_DIVISOR: u64 = 2048;
@@ -98,7 +98,7 @@ mod tests {
     fn run(lines: usize, turns: usize) -> (Vec<u64>, u64) {
         let (sampler, taken, mut counts) = (CallerSampler::default(), 0.into(), vec![0; lines]);
         assert_eq!(
-            [1, 0, 1, 2, 3].map(|it| sampler.turns_on(it)),
+            [1, 0, 1, 2, 3].map(|stack| sampler.turns_on(stack)),
             [false, false, false, true, false]
         );
         for line in (0..lines).cycle().take(lines * turns) {

@@ -11,9 +11,8 @@ use super::state::Tracer;
 use super::thread::Thread;
 use super::waits::Wait;
 use crate::failure::progress;
-use crate::hooks::command_buffer;
 use crate::hooks::event::{self, CommandEvent};
-use crate::hooks::queue::{self, Queue};
+use crate::hooks::{Queue, command_buffer, queue};
 use crate::objects::held_events::HeldEvent;
 use crate::objects::released;
 use crate::profiling;
@@ -33,7 +32,7 @@ pub struct Command {
 #[inline(always)]
 pub fn enqueue(
     thread: &Thread,
-    it: &mut Invocation,
+    invocation: &mut Invocation,
     queue: &Arc<Queue>,
     command: &Command,
 ) -> bool {
@@ -44,8 +43,8 @@ pub fn enqueue(
     };
     // Each has a copy of the code below, so that an untimed command runs through few instructions.
     match choice {
-        Choice::Skip => enqueue_as(Choice::Skip, now, thread, it, queue, command),
-        _ => enqueue_chosen(choice, now, thread, it, queue, command),
+        Choice::Skip => enqueue_as(Choice::Skip, now, thread, invocation, queue, command),
+        _ => enqueue_chosen(choice, now, thread, invocation, queue, command),
     }
 }
 
@@ -54,11 +53,11 @@ fn enqueue_chosen(
     choice: Choice,
     now: u64,
     thread: &Thread,
-    it: &mut Invocation,
+    invocation: &mut Invocation,
     queue: &Arc<Queue>,
     command: &Command,
 ) -> bool {
-    enqueue_as(choice, now, thread, it, queue, command)
+    enqueue_as(choice, now, thread, invocation, queue, command)
 }
 
 #[inline(always)]
@@ -66,38 +65,39 @@ fn enqueue_as(
     choice: Choice,
     mut start: u64,
     thread: &Thread,
-    it: &mut Invocation,
+    invocation: &mut Invocation,
     queue: &Arc<Queue>,
     &Command { series, bytes, detail, blocking_flag }: &Command,
 ) -> bool {
     let (tracer, estimated_ns) = (thread.tracer, series.sampler.mean_duration_ns());
     let weight = choice
         .weight()
-        .filter(|_| pending::has_room(tracer) && command_buffer::can_be_timed(it, queue));
+        .filter(|_| pending::has_room(tracer) && command_buffer::can_be_timed(invocation, queue));
     let (mut stack, mut start_marker) = (0, None);
     if weight.is_some() {
         stack = tracer.stack();
         start = system::now();
-        start_marker = command_buffer::mark_start(it, queue);
+        start_marker = command_buffer::mark_start(invocation, queue);
     }
-    let wait = blocking_flag.map(|_| Wait::begin(thread, it.call, start, weight.map(|_| stack)));
+    let wait =
+        blocking_flag.map(|_| Wait::begin(thread, invocation.call, start, weight.map(|_| stack)));
     wait.as_ref().inspect(|wait| start = wait.start);
     let logged =
         LoggedCommand { enqueued_at: start, series: series.id as u16, stack: stack as u16, detail };
     let untimed_ns = weight.is_none().then_some(estimated_ns);
     let sequence = queue.backlog.begin(logged, untimed_ns);
 
-    let enqueued = profiling::enqueue(tracer, it, queue, weight.is_some(), blocking_flag);
+    let enqueued = profiling::enqueue(tracer, invocation, queue, weight.is_some(), blocking_flag);
     let during @ [_, end] = [start, system::now()];
     match wait {
         Some(wait) => note_wait(thread, wait, end),
         None => thread.add(|slot| &slot.enqueueing_ns, end - start),
     }
-    if it.status() != cl::SUCCESS {
+    if invocation.status() != cl::SUCCESS {
         queue.backlog.mark_refused(sequence, untimed_ns);
-        released::check_refused_wait_list(tracer, it);
+        released::check_refused_wait_list(tracer, invocation);
         for event in enqueued.timed_event.into_iter().chain(start_marker) {
-            it.dispatch.call(Call::clReleaseEvent, &[event]);
+            invocation.dispatch.call(Call::clReleaseEvent, &[event]);
         }
         return false;
     }
@@ -111,7 +111,7 @@ fn enqueue_as(
             count.inspect(|&count| report_caller(tracer, series, count));
         }
     }
-    event::register(tracer, it, || {
+    event::register(tracer, invocation, || {
         let held = HeldEvent::of_series(tracer, series, stack);
         CommandEvent::new(queue, Some(sequence), held, &enqueued)
     });
@@ -155,15 +155,15 @@ fn report_caller(tracer: &Tracer, series: &Series, count: u32) {
 }
 
 /// For a command that is neither a kernel nor a transfer. Only its event is of interest.
-pub fn enqueue_uncounted(thread: &Thread, it: &mut Invocation) -> bool {
-    let Some(queue) = &queue::of(thread, it) else { return it.forward() };
-    let enqueued = profiling::enqueue_untimed(thread.tracer, it, queue);
-    if it.status() == cl::SUCCESS {
-        event::register(thread.tracer, it, || {
+pub fn enqueue_uncounted(thread: &Thread, invocation: &mut Invocation) -> bool {
+    let Some(queue) = &queue::of(thread, invocation) else { return invocation.forward() };
+    let enqueued = profiling::enqueue_untimed(thread.tracer, invocation, queue);
+    if invocation.status() == cl::SUCCESS {
+        event::register(thread.tracer, invocation, || {
             CommandEvent::new(queue, None, HeldEvent::other(thread.tracer), &enqueued)
         });
     }
-    it.status() == cl::SUCCESS
+    invocation.status() == cl::SUCCESS
 }
 
 /// A wait has shown that a command has finished, which `count` commands of its queue lead up to.
@@ -177,9 +177,9 @@ pub fn note_finished(thread: &Thread, queue: &Queue, count: Option<u64>, wait: [
 }
 
 /// Makes a call that only waits, and returns its start and end.
-pub fn wait(thread: &Thread, it: &mut Invocation) -> [u64; 2] {
-    let wait = Wait::begin(thread, it.call, system::now(), None);
-    it.forward();
+pub fn wait(thread: &Thread, invocation: &mut Invocation) -> [u64; 2] {
+    let wait = Wait::begin(thread, invocation.call, system::now(), None);
+    invocation.forward();
     let during @ [_, end] = [wait.start, system::now()];
     note_wait(thread, wait, end);
     during

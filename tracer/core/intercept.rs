@@ -3,7 +3,7 @@
 use super::invocation::Invocation;
 use super::state::Tracer;
 use super::thread::Thread;
-use crate::driver::dispatch::{self, Dispatch};
+use crate::driver::{Dispatch, dispatch};
 use crate::hooks::{self, extension};
 use crate::runtime::{guard, sanitizer};
 use crate::wire::{Call, cl};
@@ -55,21 +55,21 @@ pub unsafe fn extensions<const HAS_SHORTCUT: bool>(
 #[inline(never)]
 pub unsafe fn trace(call: Call, dispatch: Dispatch, function: usize, arguments: &[usize]) -> usize {
     // SAFETY: passed on to the caller.
-    let it = &mut unsafe { Invocation::new(call, dispatch, function, arguments) };
-    let Some(thread) = Thread::current().or_else(first_call) else { return it.result() };
-    it.shown_call = thread.shown_call;
-    let _in_flight = thread.enter(call, &raw const *it as usize);
+    let invocation = &mut unsafe { Invocation::new(call, dispatch, function, arguments) };
+    let Some(thread) = Thread::current().or_else(first_call) else { return invocation.result() };
+    invocation.shown_call = thread.shown_call;
+    let _in_flight = thread.enter(call, &raw const *invocation as usize);
     sanitizer::unobserved(|| {
         let run = || match inspection::is_wanted(thread.tracer, call) {
-            false => hooks::run(thread, it),
-            true => inspection::run(thread, it),
+            false => hooks::run(thread, invocation),
+            true => inspection::run(thread, invocation),
         };
         if !guard::completes(run) {
             thread.tracer.channel.count_memory_loss();
         }
-        let result = it.result();
-        if it.status() != cl::SUCCESS {
-            failure::note(thread.tracer, it);
+        let result = invocation.result();
+        if invocation.status() != cl::SUCCESS {
+            failure::note(thread.tracer, invocation);
         }
         result
     })

@@ -4,7 +4,8 @@ use std::ffi::CStr;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::driver::dispatch::{self, Dispatch, MAX_ARGUMENTS};
+use crate::driver::Dispatch;
+use crate::driver::dispatch::{self, MAX_ARGUMENTS};
 use crate::runtime::{guard, side_stack};
 use crate::wire::call::Convention;
 use crate::wire::{Call, IN_TRACER, RETURNED_NULL, Role, cl};

@@ -18,30 +18,31 @@ pub const WORK_SIZE: [Role; 3] = [Role::Dimensions, Role::GlobalSize, Role::Loca
 const NATIVE_KERNEL: &str = "(native kernel)";
 
 #[inline(never)]
-pub fn launch(thread: &Thread, it: &mut Invocation) {
-    let (tracer, handle) = (thread.tracer, it.arguments()[KERNEL]);
-    let Some(queue) = &queue::of(thread, it) else { return };
+pub fn launch(thread: &Thread, invocation: &mut Invocation) {
+    let (tracer, handle) = (thread.tracer, invocation.arguments()[KERNEL]);
+    let Some(queue) = &queue::of(thread, invocation) else { return };
     let cached = thread.kernels.get(handle, |cached| {
         cached.handle == handle && cached.checked_at == launch_checks::generation()
     });
-    let Some(cached) = &mut cached.or_else(|| launch_checks::checked_kernel(thread, it, queue))
+    let Some(cached) =
+        &mut cached.or_else(|| launch_checks::checked_kernel(thread, invocation, queue))
     else {
         return;
     };
-    let (work_size, items) = work_size(it);
+    let (work_size, items) = work_size(invocation);
     let series = cached.series(tracer, queue.device, work_size);
     let kernel = &cached.kernel;
     if items == Some(0) {
-        patterns::suspect(tracer, it, Misuse::ZeroSize);
+        patterns::suspect(tracer, invocation, Misuse::ZeroSize);
     }
     let is_first = kernel.launched_on.load(Relaxed) != queue.device;
     if is_first {
-        failure::announce(tracer, it.dispatch, handle, kernel, series.id);
+        failure::announce(tracer, invocation.dispatch, handle, kernel, series.id);
     }
     let detail = kernel.arguments.publish(tracer);
     if !command::enqueue(
         thread,
-        it,
+        invocation,
         queue,
         &Command { series, bytes: 0, detail, blocking_flag: None },
     ) {
@@ -54,28 +55,28 @@ pub fn launch(thread: &Thread, it: &mut Invocation) {
     }
 }
 
-pub fn launch_native(thread: &Thread, it: &mut Invocation) {
+pub fn launch_native(thread: &Thread, invocation: &mut Invocation) {
     let tracer = thread.tracer;
-    let Some(queue) = &queue::of(thread, it) else { return };
+    let Some(queue) = &queue::of(thread, invocation) else { return };
     let name = tracer.series_table.name(&tracer.channel, NATIVE_KERNEL.into(), 0);
     let key = Key::Kernel { device: queue.device, name, work_size: None };
     let series = tracer.series_table.series(&tracer.channel, key);
     let detail = Arguments::new(0).publish(tracer);
     let command = Command { series, bytes: 0, detail, blocking_flag: None };
-    if command::enqueue(thread, it, queue, &command) {
+    if command::enqueue(thread, invocation, queue, &command) {
         patterns::launched(thread, queue, name, false);
-        argument::bind_native(tracer, it, name);
+        argument::bind_native(tracer, invocation, name);
     }
 }
 
 /// The global and local sizes, and the number of work-items if the dimensions are valid.
 #[inline(always)]
-fn work_size(it: &Invocation) -> ([u64; 6], Option<u64>) {
-    if it.call == Call::clEnqueueTask {
+fn work_size(invocation: &Invocation) -> ([u64; 6], Option<u64>) {
+    if invocation.call == Call::clEnqueueTask {
         return ([1, 0, 0, 1, 0, 0], Some(1));
     }
     let positions = const { Call::clEnqueueNDRangeKernel.positions(WORK_SIZE) };
-    work_size_of(positions.map(|position| it.arguments()[position]))
+    work_size_of(positions.map(|position| invocation.arguments()[position]))
 }
 
 /// As [`work_size`], from the arguments that have the roles of [`WORK_SIZE`].
@@ -85,7 +86,7 @@ pub fn work_size_of([dimensions, global, local]: [usize; 3]) -> ([u64; 6], Optio
     // SAFETY: each list is null or has a size for each dimension.
     let lists: [&[u64]; 2] = unsafe { [array(global, dimensions), array(local, dimensions)] };
     let [[x, y, z], [a, b, c]] =
-        lists.map(|list| [0, 1, 2].map(|at| list.get(at).map_or(0, |&it| it)));
+        lists.map(|list| [0, 1, 2].map(|at| list.get(at).map_or(0, |&size| size)));
     let items =
         [None, Some(x), Some(x.saturating_mul(y)), Some(x.saturating_mul(y).saturating_mul(z))];
     ([x, y, z, a, b, c], items[dimensions])

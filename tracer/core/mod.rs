@@ -18,3 +18,7 @@ pub mod series;
 pub mod state;
 pub mod thread;
 pub mod waits;
+
+pub use invocation::{Invocation, array, narrow, string};
+pub use state::Tracer;
+pub use thread::Thread;

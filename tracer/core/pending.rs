@@ -13,9 +13,8 @@ use super::sampler::Observation;
 use super::series::Series;
 use super::state::Tracer;
 use crate::attach::{Reference, ReferenceCount};
-use crate::hooks::queue::Queue;
-use crate::runtime::lock::{SpinLock, lock};
-use crate::runtime::{allocator, guard, sanitizer, side_stack, system};
+use crate::hooks::Queue;
+use crate::runtime::{SpinLock, allocator, guard, lock, sanitizer, side_stack, system};
 use crate::wire::{Call, SamplingError, Timed, UntimedRun, cl};
 
 const QUEUED_SUBMIT_START: [usize; 3] =

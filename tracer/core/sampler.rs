@@ -13,7 +13,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::runtime::lock::{SpinLock, lock};
+use crate::runtime::{SpinLock, lock};
 
 const NS_PER_TIMING: u64 = 1_000_000;
 const OUTLIER_NS_PER_TIMING: u64 = 250_000;

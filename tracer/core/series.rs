@@ -9,10 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::caller_sampler;
 use super::sampler::{Sampler, SamplingBudget};
 use crate::objects::held_events::EventLedger;
-use crate::runtime::channel::Channel;
-use crate::runtime::lock::{SpinLock, lock};
-use crate::runtime::sharded::{Hashing, Sharded};
-use crate::runtime::{allocator, system};
+use crate::runtime::sharded::Sharded;
+use crate::runtime::{Channel, Hashing, SpinLock, allocator, lock, system};
 use crate::wire::{
     KernelNamed, KernelSeries, MAX_DEVICES, MAX_KERNEL_NAMES, MAX_SERIES, SeriesCounts,
     TransferKind, TransferSeries,
@@ -131,7 +129,12 @@ impl SeriesTable {
     /// The hash of the code of the kernel that has this name and number.
     pub fn code(&self, name: &[u8], kernel: u32) -> Option<u64> {
         let definitions = lock(&self.definitions);
-        definitions.names.get(name)?.iter().find(|&&(_, it)| it == kernel).map(|&(code, _)| code)
+        definitions
+            .names
+            .get(name)?
+            .iter()
+            .find(|&&(_, number)| number == kernel)
+            .map(|&(code, _)| code)
     }
 
     /// True once for each name and device, and again for each newer build.

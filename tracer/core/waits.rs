@@ -123,7 +123,8 @@ impl<'a> Wait<'a> {
         let site = thread.waits.site(key);
         let is_new_site = site.get().0 != key;
         if stack.is_none()
-            && (thread.tracer.is_exact || thread.waits.update(|it| it.admits(start, is_new_site)))
+            && (thread.tracer.is_exact
+                || thread.waits.update(|schedule| schedule.admits(start, is_new_site)))
         {
             let (taken, end) = take_stack(thread, start);
             (stack, start) = (Some(taken), end);
@@ -131,7 +132,7 @@ impl<'a> Wait<'a> {
         stack.inspect(|&stack| site.set((key, stack)));
         let guess = if is_new_site { 0 } else { site.get().1 };
         let outer =
-            [&thread.slot.wait_started_at, &thread.slot.wait_stack].map(|it| it.load(Relaxed));
+            [&thread.slot.wait_started_at, &thread.slot.wait_stack].map(|word| word.load(Relaxed));
         let started_at = if call.is_build() { start | BUILDING } else { start };
         publish(thread, [started_at, stack.map_or(u64::from(guess) | GUESSED_STACK, u64::from)]);
         Self { thread, call, start, stack, outer }
@@ -141,8 +142,10 @@ impl<'a> Wait<'a> {
     #[inline]
     pub fn end(self, end: u64) {
         let Self { thread, call, start, stack, .. } = self;
-        let ns =
-            stack.map_or_else(|| thread.waits.update(|it| it.weigh(end - start)), |_| end - start);
+        let ns = stack.map_or_else(
+            || thread.waits.update(|schedule| schedule.weigh(end - start)),
+            |_| end - start,
+        );
         if ns > 0 {
             let stack = stack.unwrap_or_else(|| take_stack(thread, end).0);
             let is_estimate = thread.waits.schedule.get().has_skipped;
@@ -170,7 +173,7 @@ fn publish(thread: &Thread, [started_at, stack]: [u64; 2]) {
 #[inline(never)]
 fn take_stack(thread: &Thread, now: u64) -> (u32, u64) {
     let (stack, end) = (thread.tracer.stack(), system::now());
-    thread.waits.update(|it| it.note_cost(end - now));
+    thread.waits.update(|schedule| schedule.note_cost(end - now));
     (stack, end)
 }
 

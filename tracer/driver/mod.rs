@@ -4,3 +4,5 @@ pub mod dispatch;
 pub mod kernel_parameters;
 pub mod quirks;
 mod spirv;
+
+pub use dispatch::Dispatch;

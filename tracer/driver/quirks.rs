@@ -50,7 +50,7 @@ impl Quirks {
         let version = dispatch.text_within(&[device, cl::DEVICE_VERSION], b"OpenCL 1.2".len());
         let platform_version = dispatch
             .value(&[device, cl::DEVICE_PLATFORM])
-            .map(|it| dispatch.text_within(&[it, cl::PLATFORM_VERSION], 64));
+            .map(|platform| dispatch.text_within(&[platform, cl::PLATFORM_VERSION], 64));
         Self {
             runs_in_process: !is_rusticl
                 && !is_clover
@@ -58,7 +58,7 @@ impl Quirks {
                     .value(&[device, cl::DEVICE_TYPE])
                     .is_some_and(|kind: u64| kind & !1 == cl::DEVICE_TYPE_CPU),
             calls_back_at_once: platform_version
-                .is_some_and(|it| it.starts_with(b"OpenCL 3.0 PoCL 3.")),
+                .is_some_and(|version| version.starts_with(b"OpenCL 3.0 PoCL 3.")),
             can_switch_profiling: is_nvidia,
             can_use_twin: !is_oclgrind && version.as_slice() >= b"OpenCL 1.2",
             shuns_forced_profiling: is_rusticl && !lacks_timer,

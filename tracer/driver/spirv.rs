@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::runtime::sharded::Hashing;
+use crate::runtime::Hashing;
 use crate::wire::Parameter;
 
 const MAGIC: u32 = 0x0723_0203;
@@ -45,7 +45,8 @@ pub fn parameters(module: &[u8], kernel: &[u8]) -> Option<Vec<Parameter>> {
             (DECORATE, &[id, PARAMETER_ATTRIBUTE, NO_WRITE]) => _ = constants.insert(id),
             (FUNCTION, &[_result, id, ..]) => is_inside = entry == Some(id),
             (FUNCTION_PARAMETER, &[type_id, id]) if is_inside => {
-                let name = names.get(&id).map(|name| identifier(name)).filter(|it| !it.is_empty());
+                let name =
+                    names.get(&id).map(|name| identifier(name)).filter(|name| !name.is_empty());
                 let name = name.unwrap_or_else(|| format!("arg{}", parameters.len()));
                 let mut parameter = Parameter::parse(&format!("{} {name}", types.get(&type_id)?))?;
                 parameter.is_read_only |= constants.contains(&id);
@@ -54,7 +55,8 @@ pub fn parameters(module: &[u8], kernel: &[u8]) -> Option<Vec<Parameter>> {
             (LABEL, _) if is_inside => return Some(parameters),
             (opcode, &[id, ref operands @ ..]) => {
                 let name = type_name(opcode, operands, &types);
-                types.extend(name.filter(|it| it.len() < MAX_TYPE_BYTES).map(|name| (id, name)));
+                types
+                    .extend(name.filter(|name| name.len() < MAX_TYPE_BYTES).map(|name| (id, name)));
             }
             _ => {}
         }
@@ -95,7 +97,7 @@ fn type_name(
                 // A structure that is passed by value.
                 _ => return Some("struct unnamed".to_owned()),
             };
-            let pointee = types.get(pointee).filter(|it| !it.ends_with('*'));
+            let pointee = types.get(pointee).filter(|name| !name.ends_with('*'));
             return Some(format!("{space} {}*", pointee.map_or("void", String::as_str)));
         }
         _ => return None,

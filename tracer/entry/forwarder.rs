@@ -18,7 +18,8 @@ pub fn redirect(loader: &Object, redirections: &[Redirection]) -> Option<()> {
     // Two functions with the same code may share an address, so the name counts too.
     let target = |owner: &Object, symbol: &elf::Symbol, address| {
         let name = sources.contains(&address).then(|| owner.name_of(symbol))??;
-        let is_meant = |it: &&Redirection| it.from == address && it.call.name().as_bytes() == name;
+        let is_meant =
+            |entry: &&Redirection| entry.from == address && entry.call.name().as_bytes() == name;
         redirections.iter().find(is_meant).map(|it| it.to)
     };
 

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::functions;
-use crate::driver::dispatch::{Dispatch, ROUTES};
+use crate::driver::Dispatch;
+use crate::driver::dispatch::ROUTES;
 use crate::hooks::answer_query;
 use crate::runtime::system;
 use crate::wire::call::CORE_SLOTS;

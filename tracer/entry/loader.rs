@@ -10,9 +10,9 @@ use std::sync::OnceLock;
 
 use super::forwarder::{self, Redirection};
 use super::{functions, layer};
-use crate::core::intercept;
-use crate::core::state::Tracer;
-use crate::driver::dispatch::{self, Dispatch, ROUTES};
+use crate::core::{Tracer, intercept};
+use crate::driver::Dispatch;
+use crate::driver::dispatch::{self, ROUTES};
 use crate::runtime::elf::Object;
 use crate::runtime::{guard, side_stack, system};
 use crate::wire::{Call, LAYER_FILE, NOTES_FILE, Note, NoteKind, cl};
@@ -45,7 +45,8 @@ extern "C" fn cltop_examine(library: &Object) {
             b"" => env::current_exe().unwrap_or_default(),
             name => OsStr::from_bytes(name).into(),
         };
-        let has_name = file.file_name().is_some_and(|it| it.as_bytes().starts_with(FILE_PREFIX));
+        let has_name =
+            file.file_name().is_some_and(|name| name.as_bytes().starts_with(FILE_PREFIX));
         match has_name.then(|| library.text_with(VENDORS)).flatten() {
             Some(vendors) if hook_loader(library, &file, vendors).is_some() => {}
             Some(_) => note(NoteKind::NotRedirected, &file, b""),
@@ -61,7 +62,7 @@ fn hook_loader(library: &Object, file: &Path, vendors: &[u8]) -> Option<()> {
     }
     // Scripts replace the list, and some loaders cut it short for the program's children.
     let is_listed = env::var_os(LAYERS_VARIABLE)
-        .is_some_and(|layers| env::split_paths(&layers).any(|it| it.ends_with(LAYER_FILE)));
+        .is_some_and(|layers| env::split_paths(&layers).any(|layer| layer.ends_with(LAYER_FILE)));
     let knows = |variable: &&str| library.text_with(variable).is_some();
     let loader = Loader {
         bias: library.bias,
@@ -132,7 +133,8 @@ unsafe extern "C-unwind" fn watch<const LOADER: usize>(
 impl Loader {
     /// Where it looks for drivers.
     fn vendors(&self) -> Vec<u8> {
-        let chosen = self.vendors_variables.iter().flat_map(env::var_os).find(|it| !it.is_empty());
+        let chosen =
+            self.vendors_variables.iter().flat_map(env::var_os).find(|value| !value.is_empty());
         chosen.map_or_else(|| self.built_in_vendors.clone(), OsStringExt::into_vec)
     }
 }

@@ -5,11 +5,10 @@
 use std::env;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::core::invocation::{Invocation, array, narrow, string};
-use crate::core::state::Tracer;
+use crate::core::{Invocation, Tracer, array, narrow, string};
 use crate::driver::kernel_parameters;
+use crate::hooks::Kernel;
 use crate::hooks::event::Event;
-use crate::hooks::kernel::Kernel;
 use crate::wire::call::CallParameter;
 use crate::wire::{
     BufferKind, Call, DEVICE_VARIABLES, Fact, FailureEvidence, KernelState, Parameter, Role, cl,
@@ -57,31 +56,32 @@ const DESTINATION: [Fact; 5] = {
 
 struct Collector<'a> {
     tracer: &'a Tracer,
-    it: &'a Invocation<'a>,
+    invocation: &'a Invocation<'a>,
     evidence: FailureEvidence,
     device: Option<usize>,
     /// A handle is not live, so the driver may have stopped before it followed any pointer.
     has_bad_handle: bool,
 }
 
-pub fn gather(tracer: &Tracer, it: &Invocation) -> FailureEvidence {
+pub fn gather(tracer: &Tracer, invocation: &Invocation) -> FailureEvidence {
     let evidence = FailureEvidence::default();
-    let mut collector = Collector { tracer, it, evidence, device: None, has_bad_handle: false };
-    if it.call.is_explained() {
-        for (parameter, &value) in it.call.parameters().iter().zip(it.arguments()) {
+    let mut collector =
+        Collector { tracer, invocation, evidence, device: None, has_bad_handle: false };
+    if invocation.call.is_explained() {
+        for (parameter, &value) in invocation.call.parameters().iter().zip(invocation.arguments()) {
             collector.argument(parameter, value);
         }
     }
     if let Some(device) = collector.device {
         collector.limits(&DEVICE_LIMITS, &[device]);
         collector.supported_formats();
-        if it.call == Call::clSVMAlloc {
+        if invocation.call == Call::clSVMAlloc {
             // A device of OpenCL 1.2 refuses the query.
             let answer = collector.ask(device, cl::DEVICE_SVM_CAPABILITIES);
             collector.add(Fact::SvmCapabilities, [answer.unwrap_or(0)]);
         }
     }
-    if it.status() == cl::DEVICE_NOT_FOUND {
+    if invocation.status() == cl::DEVICE_NOT_FOUND {
         collector.searched_platform();
     }
     let region = tracer.channel.region;
@@ -101,11 +101,11 @@ impl Collector<'_> {
     }
 
     fn known(&self, fact: Fact) -> impl Iterator<Item = u64> {
-        self.evidence.facts.iter().filter(move |it| it.0 == fact).map(|it| it.1)
+        self.evidence.facts.iter().filter(move |pair| pair.0 == fact).map(|it| it.1)
     }
 
     fn ask(&self, handle: usize, query: usize) -> Option<u64> {
-        self.it.dispatch.value(&[handle, query])
+        self.invocation.dispatch.value(&[handle, query])
     }
 
     fn unknown(&mut self, fact: Fact, handle: usize) {
@@ -115,7 +115,8 @@ impl Collector<'_> {
 
     /// The values at one of the program's pointers.
     fn read<T: Copy>(&self, pointer: usize, count: usize) -> Vec<T> {
-        let pointer = Some(pointer).filter(|it| !self.has_bad_handle && it % align_of::<T>() == 0);
+        let pointer =
+            Some(pointer).filter(|pointer| !self.has_bad_handle && pointer % align_of::<T>() == 0);
         // SAFETY: each caller gives the count that the specification promises for that argument.
         unsafe { array(pointer.unwrap_or(0), count) }.to_vec()
     }
@@ -126,11 +127,11 @@ impl Collector<'_> {
 
     fn argument(&mut self, parameter: &CallParameter, value: usize) {
         use Role::*;
-        let (tracer, call) = (self.tracer, self.it.call);
+        let (tracer, call) = (self.tracer, self.invocation.call);
         let value = if parameter.c_type == "cl_uint" { narrow(value) } else { value };
-        let dimensions = self.it.find(Dimensions).map(narrow).filter(|&count| count <= 3);
+        let dimensions = self.invocation.find(Dimensions).map(narrow).filter(|&count| count <= 3);
         // What is written is a destination only in a copy. Otherwise it is the call's one object.
-        let is_copy = self.it.object_read().is_some();
+        let is_copy = self.invocation.object_read().is_some();
         let written = |first, second| if is_copy { second } else { first };
         match parameter.role {
             ReadOffset => self.word(Fact::Offset, value),
@@ -185,7 +186,7 @@ impl Collector<'_> {
             Options | KernelName => self.text(value),
             Properties => self.properties(value),
             Device => self.named_device(value),
-            WaitCount => self.events(value, self.it.get(WaitList)),
+            WaitCount => self.events(value, self.invocation.get(WaitList)),
             Event => self.profiled_event(value),
             Context if tracer.contexts.with(value, |_| ()).is_some() => {
                 self.choose_device(value);
@@ -195,13 +196,15 @@ impl Collector<'_> {
                 self.word(Fact::LiveProgram, value);
             }
             Program => self.unknown(Fact::UnknownProgram, value),
-            Queue => match tracer.queues.with(value, |it| (it.context, it.device_handle)) {
-                Some((context, device)) => {
-                    self.device = Some(device);
-                    self.add(Fact::QueueContext, [context as u64]);
+            Queue => {
+                match tracer.queues.with(value, |queue| (queue.context, queue.device_handle)) {
+                    Some((context, device)) => {
+                        self.device = Some(device);
+                        self.add(Fact::QueueContext, [context as u64]);
+                    }
+                    None => self.unknown(Fact::UnknownQueue, value),
                 }
-                None => self.unknown(Fact::UnknownQueue, value),
-            },
+            }
             Kernel => self.kernel(value),
             BufferWritten | ImageWritten if is_copy => self.memory(value, DESTINATION),
             Memory | BufferRead | ImageRead | BufferWritten | ImageWritten | Unmapped => {
@@ -217,7 +220,7 @@ impl Collector<'_> {
 
     /// For a call without a queue, the limits are those of the context's first device.
     fn choose_device(&mut self, context: usize) {
-        let dispatch = self.it.dispatch;
+        let dispatch = self.invocation.dispatch;
         let first = || dispatch.first_handle(&[context, cl::CONTEXT_DEVICES]);
         self.device = self.device.or_else(first);
     }
@@ -227,12 +230,14 @@ impl Collector<'_> {
         let properties = Vec::from_iter(self.known(Fact::Property));
         let named =
             properties.as_chunks().0.iter().find(|[key, _]| *key as usize == cl::CONTEXT_PLATFORM);
-        let platform =
-            self.it.find(Role::Platform).unwrap_or(named.map_or(0, |pair| pair[1] as usize));
+        let platform = self
+            .invocation
+            .find(Role::Platform)
+            .unwrap_or(named.map_or(0, |pair| pair[1] as usize));
         if platform == 0 {
             return;
         }
-        let (dispatch, mut count) = (self.it.dispatch, 0u32);
+        let (dispatch, mut count) = (self.invocation.dispatch, 0u32);
         self.evidence.given_text =
             dispatch.text_within(&[platform, cl::PLATFORM_NAME], MAX_TEXT_BYTES);
         dispatch.call(
@@ -253,8 +258,8 @@ impl Collector<'_> {
         if self.has_bad_handle {
             return;
         }
-        let context = self.it.get(Role::Context);
-        let own = self.it.dispatch.bytes(&[context, cl::CONTEXT_DEVICES]);
+        let context = self.invocation.get(Role::Context);
+        let own = self.invocation.dispatch.bytes(&[context, cl::CONTEXT_DEVICES]);
         self.device = own.as_chunks().0.contains(&device.to_ne_bytes()).then_some(device);
         self.add(Fact::ForeignDevice, self.device.is_none().then_some(device as u64));
     }
@@ -274,8 +279,8 @@ impl Collector<'_> {
         // SAFETY: the argument is a C string.
         let text = unsafe { string(if self.has_bad_handle { 0 } else { pointer }) };
         self.evidence.given_text = text[..text.len().min(MAX_TEXT_BYTES)].to_vec();
-        if self.it.status() == cl::INVALID_KERNEL_NAME && !self.has_bad_handle {
-            let (dispatch, program) = (self.it.dispatch, self.it.subject());
+        if self.invocation.status() == cl::INVALID_KERNEL_NAME && !self.has_bad_handle {
+            let (dispatch, program) = (self.invocation.dispatch, self.invocation.subject());
             self.evidence.kernel_names =
                 dispatch.text_within(&[program, cl::PROGRAM_KERNEL_NAMES], MAX_TEXT_BYTES);
         }
@@ -291,14 +296,14 @@ impl Collector<'_> {
             if self.tracer.events.with(event, |_| ()).is_none() {
                 return self.add(Fact::UnknownEvent, [event as u64, index as u64]);
             }
-            if self.it.status() == cl::INVALID_CONTEXT {
+            if self.invocation.status() == cl::INVALID_CONTEXT {
                 self.add(Fact::EventContext, self.ask(event, cl::EVENT_CONTEXT));
             }
         }
     }
 
     fn profiled_event(&mut self, event: usize) {
-        match self.tracer.events.with(event, |it| matches!(it, Event::User(_))) {
+        match self.tracer.events.with(event, |event| matches!(event, Event::User(_))) {
             None => self.unknown(Fact::UnknownEvent, event),
             Some(true) => self.add(Fact::IsUserEvent, [1]),
             Some(false) => {
@@ -306,7 +311,7 @@ impl Collector<'_> {
                 let queue = self.ask(event, cl::EVENT_COMMAND_QUEUE).unwrap_or(0);
                 let queues = &self.tracer.queues;
                 let is_wanted =
-                    queues.with(queue as usize, |it| it.profiling.is_wanted.load(Relaxed));
+                    queues.with(queue as usize, |queue| queue.profiling.is_wanted.load(Relaxed));
                 self.add(Fact::QueueHasProfiling, is_wanted.map(u64::from));
             }
         }
@@ -315,7 +320,7 @@ impl Collector<'_> {
     /// Drivers refuse a format that they lack with all sorts of statuses.
     fn supported_formats(&mut self) {
         let Some(channel_type) = self.known(Fact::ImageFormat).nth(1) else { return };
-        let kind = match self.it.call {
+        let kind = match self.invocation.call {
             Call::clCreateImage2D => cl::MEM_OBJECT_IMAGE2D,
             Call::clCreateImage3D => cl::MEM_OBJECT_IMAGE3D,
             _ => self.known(Fact::ImageType).next().unwrap_or(0) as u32,
@@ -328,11 +333,12 @@ impl Collector<'_> {
         let flags = self.known(Fact::Flags).next().unwrap_or(0);
         let access =
             [cl::MEM_READ_ONLY, cl::MEM_WRITE_ONLY].into_iter().find(|access| flags & access != 0);
-        let (access, context) = (access.unwrap_or(cl::MEM_READ_WRITE) as usize, self.it.subject());
+        let (access, context) =
+            (access.unwrap_or(cl::MEM_READ_WRITE) as usize, self.invocation.subject());
         let (mut formats, mut count) = (vec![[0u32; 2]; MAX_FORMATS], 0u32);
         let [list, count_out] = [formats.as_mut_ptr() as usize, &raw mut count as usize];
         let arguments = [context, access, kind as usize, MAX_FORMATS, list, count_out];
-        if self.it.dispatch.call(Call::clGetSupportedImageFormats, &arguments)
+        if self.invocation.dispatch.call(Call::clGetSupportedImageFormats, &arguments)
             && let Some(formats) = formats.get(..count as usize)
         {
             let alike = formats.iter().filter(|[_, other]| u64::from(*other) == channel_type);
@@ -346,15 +352,18 @@ impl Collector<'_> {
             return self.unknown(Fact::UnknownKernel, handle);
         };
         self.evidence.kernel =
-            Some(kernel_state(&kernel, kernel_parameters::of(self.it.dispatch, handle)));
+            Some(kernel_state(&kernel, kernel_parameters::of(self.invocation.dispatch, handle)));
         self.add(Fact::KernelContext, self.ask(handle, cl::KERNEL_CONTEXT));
-        if let Some(device) = self.device.filter(|_| self.it.status() != cl::INVALID_CONTEXT) {
+        if let Some(device) =
+            self.device.filter(|_| self.invocation.status() != cl::INVALID_CONTEXT)
+        {
             self.limits(&KERNEL_LIMITS, &[handle, device]);
         }
     }
 
     fn memory(&mut self, handle: usize, [id_fact, bytes, flags, extent, context]: [Fact; 5]) {
-        let Some((id, kind)) = self.tracer.memory.with(handle, |it| (it.id, it.kind)) else {
+        let Some((id, kind)) = self.tracer.memory.with(handle, |memory| (memory.id, memory.kind))
+        else {
             return self.unknown(Fact::UnknownMemory, handle);
         };
         self.add(id_fact, [id]);
@@ -371,7 +380,7 @@ impl Collector<'_> {
     /// The extent is as a region has it: layers take the next dimension, and an unused one is 1.
     fn image(&mut self, handle: usize, extent: Fact) {
         let subject = [handle, cl::MEM_TYPE];
-        let kind = self.it.dispatch.value::<u32>(&subject);
+        let kind = self.invocation.dispatch.value::<u32>(&subject);
         let queries = match kind {
             Some(cl::MEM_OBJECT_IMAGE1D_ARRAY) => {
                 [cl::IMAGE_WIDTH, cl::IMAGE_ARRAY_SIZE, cl::IMAGE_DEPTH]
@@ -390,7 +399,7 @@ impl Collector<'_> {
 
     fn limits(&mut self, limits: &[(Fact, usize, usize)], subject: &[usize]) {
         for &(fact, query, width) in limits {
-            let answer = self.it.dispatch.bytes(&[subject, &[query]].concat());
+            let answer = self.invocation.dispatch.bytes(&[subject, &[query]].concat());
             let little_endian = |bytes: &[u8]| {
                 bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
             };

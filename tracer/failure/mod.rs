@@ -7,14 +7,11 @@ use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::core::invocation::{Invocation, narrow};
-use crate::core::state::Tracer;
-use crate::driver::dispatch::Dispatch;
+use crate::core::{Invocation, Tracer, narrow};
+use crate::driver::Dispatch;
 use crate::driver::kernel_parameters::{self, SourceBudget};
-use crate::hooks::kernel::Kernel;
-use crate::runtime::lock::{SpinLock, lock};
-use crate::runtime::sharded::Hashing;
-use crate::runtime::{allocator, guard, side_stack};
+use crate::hooks::Kernel;
+use crate::runtime::{Hashing, SpinLock, allocator, guard, lock, side_stack};
 use crate::wire::{Call, DeviceFailed, Failed, FirstLaunched, Role, Unfinished, cl};
 
 /// NVIDIA's status for an illegal access by a kernel.
@@ -49,30 +46,31 @@ pub fn announce(tracer: &Tracer, dispatch: Dispatch, handle: usize, kernel: &Ker
 
 /// The count is in shared memory, so that it is right even if the record is lost.
 #[cold]
-pub fn note(tracer: &Tracer, it: &Invocation) {
-    match tracer.channel.region.failures.counter(it.call, it.status()) {
+pub fn note(tracer: &Tracer, invocation: &Invocation) {
+    match tracer.channel.region.failures.counter(invocation.call, invocation.status()) {
         Some(count) => _ = count.fetch_add(1, Relaxed),
         None => tracer.channel.count_loss(),
     }
-    if !guard::completes(|| report(tracer, it)) {
+    if !guard::completes(|| report(tracer, invocation)) {
         tracer.channel.count_loss();
     }
 }
 
-fn report(tracer: &Tracer, it: &Invocation) {
-    let (call, status, stack) = (it.call, it.status(), tracer.stack());
+fn report(tracer: &Tracer, invocation: &Invocation) {
+    let (call, status, stack) = (invocation.call, invocation.status(), tracer.stack());
     let name = |handle| tracer.kernels.with(handle, |kernel| kernel.name)?;
-    let find = |role| it.find(role).filter(|_| call.is_explained());
+    let find = |role| invocation.find(role).filter(|_| call.is_explained());
     let kernel = find(Role::Kernel).and_then(name);
     let argument = find(Role::Index).map(|index| narrow(index) as u32);
     let is_first = allocator::has_room() && {
         let mut explained = lock(&tracer.failures.explained);
         explained.len() < MAX_EXPLAINED && explained.insert((call, status, stack, kernel, argument))
     };
-    let evidence = is_first.then(|| side_stack::run(|| evidence::gather(tracer, it))).flatten();
+    let evidence =
+        is_first.then(|| side_stack::run(|| evidence::gather(tracer, invocation))).flatten();
     tracer.channel.send(Failed { call, status, stack, kernel, argument, evidence });
 
-    if is_first && blames_the_device(tracer, it) {
+    if is_first && blames_the_device(tracer, invocation) {
         // Refused commands would soon push the unfinished ones out of their logs.
         let unfinished = Unfinished::of(tracer.channel.region);
         if !unfinished.listed.is_empty() && !tracer.failures.has_device_failed.swap(true, Relaxed) {
@@ -82,16 +80,17 @@ fn report(tracer: &Tracer, it: &Invocation) {
 }
 
 /// Whether the status is how drivers say that an earlier command has failed.
-fn blames_the_device(tracer: &Tracer, it: &Invocation) -> bool {
+fn blames_the_device(tracer: &Tracer, invocation: &Invocation) -> bool {
     let is_live = |queue| tracer.queues.with(queue, |_| ()).is_some();
-    let has_queue = it.call.is_explained() && it.find(Role::Queue).is_some_and(is_live);
-    let is_of_commands = has_queue || it.call == Call::clWaitForEvents;
-    match it.status() {
+    let has_queue =
+        invocation.call.is_explained() && invocation.find(Role::Queue).is_some_and(is_live);
+    let is_of_commands = has_queue || invocation.call == Call::clWaitForEvents;
+    match invocation.status() {
         NVIDIA_FAULT => true,
         cl::DEVICE_NOT_AVAILABLE => is_of_commands,
         cl::INVALID_COMMAND_QUEUE => has_queue,
         // A launch that needs too many registers gets this status too.
-        cl::OUT_OF_RESOURCES => is_of_commands && !it.call.has(Role::Kernel),
+        cl::OUT_OF_RESOURCES => is_of_commands && !invocation.call.has(Role::Kernel),
         cl::EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST => {
             tracer.channel.region.progress.user_events_failed.load(Relaxed) == 0
         }

@@ -7,10 +7,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::attach;
-use crate::core::invocation::Invocation;
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
-use crate::hooks::queue::{self, Queue};
+use crate::core::{Invocation, Thread, Tracer};
+use crate::hooks::{Queue, queue};
 use crate::wire::{Call, Mark, Role, Ticket, cl};
 
 /// For a timed command that has just been enqueued, and that nobody has waited for.
@@ -51,20 +49,20 @@ pub fn note_callback(tracer: &Tracer, queue: &Queue, event: usize) {
 }
 
 /// For `clFlush` and `clFinish`.
-pub fn note_flush(thread: &Thread, it: &Invocation) {
+pub fn note_flush(thread: &Thread, invocation: &Invocation) {
     let unflushed = &thread.tracer.channel.region.progress.unflushed_queue;
     if unflushed.load(Relaxed) != 0
-        && let Some(queue) = queue::of(thread, it)
+        && let Some(queue) = queue::of(thread, invocation)
     {
         let _ = unflushed.compare_exchange(queue.id.into(), 0, Relaxed, Relaxed);
     }
 }
 
 /// A failure is counted first, since it may end another thread's wait at once.
-pub fn set_user_event(tracer: &Tracer, it: &mut Invocation) {
-    let (progress, status) = (&tracer.channel.region.progress, it.get(Role::Status));
+pub fn set_user_event(tracer: &Tracer, invocation: &mut Invocation) {
+    let (progress, status) = (&tracer.channel.region.progress, invocation.get(Role::Status));
     progress.user_events_failed.fetch_add(u64::from((status as i32) < cl::COMPLETE), Relaxed);
-    if it.forward() {
+    if invocation.forward() {
         progress.user_events_set.fetch_add(1, Relaxed);
     }
 }

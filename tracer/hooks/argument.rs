@@ -6,11 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::kernel::{self, Kernel};
 use super::memory::Memory;
-use crate::core::invocation::{Invocation, array, narrow};
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
+use crate::core::{Invocation, Thread, Tracer, array, narrow};
 use crate::objects::mapped;
-use crate::runtime::lock::{SpinLock, lock};
+use crate::runtime::{SpinLock, lock};
 use crate::wire::{Argument, Bound, Call, MAX_ARGUMENTS, MAX_BOUND_KERNELS, Role, cl};
 
 /// Longer values are not compared, and are kept apart.
@@ -62,7 +60,7 @@ impl Arguments {
             let bytes = load(&self.slots.get(index)?.value).map(u64::to_le_bytes);
             return Some(bytes.as_flattened()[..size].to_vec());
         }
-        lock(&self.long_values).iter().find(|(at, _)| *at == index).map(|(_, it)| it.to_vec())
+        lock(&self.long_values).iter().find(|(at, _)| *at == index).map(|(_, value)| value.to_vec())
     }
 
     /// The index, handle and id of each that is set to a memory object.
@@ -221,16 +219,16 @@ pub unsafe fn set_again(
     Some(())
 }
 
-pub fn set(thread: &Thread, it: &mut Invocation) {
+pub fn set(thread: &Thread, invocation: &mut Invocation) {
     let [handle, index, size, value] =
-        it.each([Role::Kernel, Role::Index, Role::Size, Role::Value]);
+        invocation.each([Role::Kernel, Role::Index, Role::Size, Role::Value]);
     let tracer = thread.tracer;
     let generation = tracer.memory_generation.load(Relaxed);
-    it.forward();
-    let Some(cached) = kernel::find(thread, it.dispatch, handle) else { return };
+    invocation.forward();
+    let Some(cached) = kernel::find(thread, invocation.dispatch, handle) else { return };
     let (kernel, index) = (&cached.kernel, narrow(index));
-    if it.status() != cl::SUCCESS {
-        return kernel.arguments.refuse(index, size, it.status());
+    if invocation.status() != cl::SUCCESS {
+        return kernel.arguments.refuse(index, size, invocation.status());
     }
     if value == 0 {
         let argument = Argument::Null { size: saturated(size) };
@@ -252,14 +250,14 @@ pub fn set(thread: &Thread, it: &mut Invocation) {
 }
 
 /// For an SVM or USM pointer.
-pub fn set_pointer(thread: &Thread, it: &mut Invocation) {
-    let [handle, index, pointer] = it.each([Role::Kernel, Role::Index, Role::Value]);
+pub fn set_pointer(thread: &Thread, invocation: &mut Invocation) {
+    let [handle, index, pointer] = invocation.each([Role::Kernel, Role::Index, Role::Value]);
     let tracer = thread.tracer;
-    it.forward();
-    let Some(cached) = kernel::find(thread, it.dispatch, handle) else { return };
+    invocation.forward();
+    let Some(cached) = kernel::find(thread, invocation.dispatch, handle) else { return };
     let (kernel, index) = (&cached.kernel, narrow(index));
-    if it.status() != cl::SUCCESS {
-        return kernel.arguments.refuse(index, size_of::<usize>(), it.status());
+    if invocation.status() != cl::SUCCESS {
+        return kernel.arguments.refuse(index, size_of::<usize>(), invocation.status());
     }
     let known =
         tracer.pointers.with_offset(pointer, |memory, offset| bind(tracer, memory, kernel, offset));
@@ -269,9 +267,9 @@ pub fn set_pointer(thread: &Thread, it: &mut Invocation) {
 }
 
 /// After a successful `clEnqueueNativeKernel`.
-pub fn bind_native(tracer: &Tracer, it: &Invocation, name: Option<u32>) {
+pub fn bind_native(tracer: &Tracer, invocation: &Invocation, name: Option<u32>) {
     // SAFETY: the list holds `count` objects.
-    for &handle in unsafe { it.list(Role::Count) } {
+    for &handle in unsafe { invocation.list(Role::Count) } {
         tracer.memory.with(handle, |memory| note_use(tracer, memory, name));
     }
 }

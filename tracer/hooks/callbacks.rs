@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::event_overrides::Hold;
-use crate::core::invocation::Invocation;
+use crate::core::Invocation;
 use crate::driver::dispatch;
 use crate::wire::Role;
 
@@ -27,12 +27,15 @@ pub fn is_any_running() -> bool {
 }
 
 /// Makes a `clSetEventCallback` call, with [`trampoline`] before the program's function.
-pub fn set(it: &mut Invocation, hold: Option<Hold>) {
-    let [function @ (1..), data] = it.each([Role::Callback, Role::CallbackData]) else { return };
+pub fn set(invocation: &mut Invocation, hold: Option<Hold>) {
+    let [function @ (1..), data] = invocation.each([Role::Callback, Role::CallbackData]) else {
+        return;
+    };
     let own: *mut Callback = Box::into_raw(Box::new(([function, data], hold)));
     let replacement = [trampoline as *const () as usize, own as usize];
-    let position = it.position(Role::Callback);
-    if !it.forward_changed(|arguments| arguments[position..].copy_from_slice(&replacement)) {
+    let position = invocation.position(Role::Callback);
+    if !invocation.forward_changed(|arguments| arguments[position..].copy_from_slice(&replacement))
+    {
         // SAFETY: the driver has refused it, and keeps no copy.
         drop(unsafe { Box::from_raw(own) });
     }

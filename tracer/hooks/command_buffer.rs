@@ -10,15 +10,10 @@ use super::event::{self, Event};
 use super::queue::{self, Queue};
 use super::{kernel, memory};
 use crate::core::command::{self, Command};
-use crate::core::invocation::Invocation;
-use crate::core::launch;
 use crate::core::series::{Key, Series};
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
-use crate::driver::dispatch::Dispatch;
-use crate::runtime::allocator;
-use crate::runtime::lock::{SpinLock, lock};
-use crate::runtime::sharded::Hashing;
+use crate::core::{Invocation, Thread, Tracer, launch};
+use crate::driver::Dispatch;
+use crate::runtime::{Hashing, SpinLock, allocator, lock};
 use crate::wire::{Call, Role, TimingMethod, cl};
 
 const NAME: &str = "(command buffer)";
@@ -38,11 +33,13 @@ struct CommandBuffer {
     launches: Arc<Vec<(&'static Series, u64)>>,
 }
 
-pub fn create(tracer: &Tracer, it: &mut Invocation) {
-    let queues = it.get(Role::Queues);
-    let Some(handle) = it.created() else { return };
+pub fn create(tracer: &Tracer, invocation: &mut Invocation) {
+    let queues = invocation.get(Role::Queues);
+    let Some(handle) = invocation.created() else { return };
     // SAFETY: the driver has accepted the list, which has a queue at least.
-    let Some(queue) = queue::find(tracer, it.dispatch, unsafe { *(queues as *const usize) }) else {
+    let Some(queue) =
+        queue::find(tracer, invocation.dispatch, unsafe { *(queues as *const usize) })
+    else {
         return;
     };
     allocator::require_room();
@@ -50,27 +47,28 @@ pub fn create(tracer: &Tracer, it: &mut Invocation) {
     lock(&tracer.command_buffers.0).insert(handle, created);
 }
 
-pub fn retain(tracer: &Tracer, it: &Invocation) {
-    let handle = it.subject();
+pub fn retain(tracer: &Tracer, invocation: &Invocation) {
+    let handle = invocation.subject();
     lock(&tracer.command_buffers.0).entry(handle).and_modify(|known| known.references += 1);
 }
 
-pub fn release(tracer: &Tracer, it: &Invocation) {
-    let (handle, mut all) = (it.subject(), lock(&tracer.command_buffers.0));
+pub fn release(tracer: &Tracer, invocation: &Invocation) {
+    let (handle, mut all) = (invocation.subject(), lock(&tracer.command_buffers.0));
     match all.get_mut(&handle) {
         Some(CommandBuffer { references: more @ 2.., .. }) => *more -= 1,
         _ => _ = all.remove(&handle),
     }
 }
 
-pub fn record_launch(thread: &Thread, it: &mut Invocation) {
-    let [handle, kernel] = it.each([Role::CommandBuffer, Role::Kernel]);
+pub fn record_launch(thread: &Thread, invocation: &mut Invocation) {
+    let [handle, kernel] = invocation.each([Role::CommandBuffer, Role::Kernel]);
     let tracer = thread.tracer;
     let device = lock(&tracer.command_buffers.0).get(&handle).map(|known| known.queue.device);
-    let Some(device) = device.filter(|_| it.forward()) else { return };
-    let Some(cached) = &mut kernel::find(thread, it.dispatch, kernel) else { return };
+    let Some(device) = device.filter(|_| invocation.forward()) else { return };
+    let Some(cached) = &mut kernel::find(thread, invocation.dispatch, kernel) else { return };
     memory::place_arguments(tracer, &cached.kernel, device);
-    let series = cached.series(tracer, device, launch::work_size_of(it.each(launch::WORK_SIZE)).0);
+    let series =
+        cached.series(tracer, device, launch::work_size_of(invocation.each(launch::WORK_SIZE)).0);
     if let Some(known) = lock(&tracer.command_buffers.0).get_mut(&handle) {
         let launches = Arc::make_mut(&mut known.launches);
         match launches.iter_mut().find(|(other, _)| other.id == series.id) {
@@ -80,18 +78,19 @@ pub fn record_launch(thread: &Thread, it: &mut Invocation) {
     }
 }
 
-pub fn replay(thread: &Thread, it: &mut Invocation) {
-    let (tracer, handle) = (thread.tracer, it.get(Role::CommandBuffer));
+pub fn replay(thread: &Thread, invocation: &mut Invocation) {
+    let (tracer, handle) = (thread.tracer, invocation.get(Role::CommandBuffer));
     let known = lock(&tracer.command_buffers.0)
         .get(&handle)
-        .map(|it| (it.queue.clone(), it.launches.clone()));
+        .map(|known| (known.queue.clone(), known.launches.clone()));
     // SAFETY: the list is null or holds `count` queues.
-    let given = unsafe { it.list(Role::Count) }.first();
-    let Some((recorded_for, launches)) = known else { return replay_unknown(tracer, it) };
-    let queue = given.and_then(|&handle| queue::find(tracer, it.dispatch, handle));
+    let given = unsafe { invocation.list(Role::Count) }.first();
+    let Some((recorded_for, launches)) = known else { return replay_unknown(tracer, invocation) };
+    let queue = given.and_then(|&handle| queue::find(tracer, invocation.dispatch, handle));
     let queue = queue.as_ref().unwrap_or(&recorded_for);
-    if differ_only_untraced(queue, &recorded_for) && needs_equal_queues(it.dispatch, queue) {
-        return it.fail(cl::INCOMPATIBLE_COMMAND_QUEUE_KHR);
+    if differ_only_untraced(queue, &recorded_for) && needs_equal_queues(invocation.dispatch, queue)
+    {
+        return invocation.fail(cl::INCOMPATIBLE_COMMAND_QUEUE_KHR);
     }
 
     // Command buffers with the same launches share a row.
@@ -106,7 +105,7 @@ pub fn replay(thread: &Thread, it: &mut Invocation) {
     let detail = Arguments::new(0).publish(tracer);
     if command::enqueue(
         thread,
-        it,
+        invocation,
         queue,
         &Command { series, bytes: 0, detail, blocking_flag: None },
     ) {
@@ -116,10 +115,10 @@ pub fn replay(thread: &Thread, it: &mut Invocation) {
     }
 }
 
-fn replay_unknown(tracer: &Tracer, it: &mut Invocation) {
-    if it.forward() {
+fn replay_unknown(tracer: &Tracer, invocation: &mut Invocation) {
+    if invocation.forward() {
         tracer.note_untraced("a command buffer that was recorded out of sight");
-        event::given_by(it).map(|event| tracer.events.insert(event, Event::Other));
+        event::given_by(invocation).map(|event| tracer.events.insert(event, Event::Other));
     }
 }
 
@@ -140,18 +139,20 @@ fn needs_equal_queues(dispatch: Dispatch, queue: &Queue) -> bool {
 }
 
 /// Whether this call can be timed on this queue. Only a replay may not.
-pub fn can_be_timed(it: &Invocation, queue: &Queue) -> bool {
-    it.call != Call::clEnqueueCommandBufferKHR
+pub fn can_be_timed(invocation: &Invocation, queue: &Queue) -> bool {
+    invocation.call != Call::clEnqueueCommandBufferKHR
         || queue.profiling.method != TimingMethod::TwinQueue
             && (queue.is_in_order || !queue.quirks.times_only_end_of_replay)
 }
 
 /// A marker whose END stands for the START of the replay that follows, where that is needed.
-pub fn mark_start(it: &Invocation, queue: &Queue) -> Option<usize> {
-    if it.call != Call::clEnqueueCommandBufferKHR || !queue.quirks.times_only_end_of_replay {
+pub fn mark_start(invocation: &Invocation, queue: &Queue) -> Option<usize> {
+    if invocation.call != Call::clEnqueueCommandBufferKHR || !queue.quirks.times_only_end_of_replay
+    {
         return None;
     }
-    let ([count, wait_list], mut marker) = (it.each([Role::WaitCount, Role::WaitList]), 0usize);
+    let ([count, wait_list], mut marker) =
+        (invocation.each([Role::WaitCount, Role::WaitList]), 0usize);
     let arguments = [queue.handle, count, wait_list, &raw mut marker as usize];
-    it.dispatch.call(Call::clEnqueueMarkerWithWaitList, &arguments).then_some(marker)
+    invocation.dispatch.call(Call::clEnqueueMarkerWithWaitList, &arguments).then_some(marker)
 }

@@ -2,15 +2,12 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::core::invocation::Invocation;
-use crate::core::pending;
-use crate::core::state::Tracer;
-use crate::driver::dispatch::Dispatch;
+use crate::core::{Invocation, Tracer, pending};
+use crate::driver::Dispatch;
 use crate::driver::quirks::Quirks;
 use crate::entry::loader;
 use crate::objects::released;
-use crate::runtime::lock::{SpinLock, lock};
-use crate::runtime::{guard, side_stack};
+use crate::runtime::{SpinLock, guard, lock, side_stack};
 use crate::wire::{
     Call, DeviceSeen, LibrariesUsed, MAX_DEVICES, ObjectKind, TimingChosen, TimingMethod,
     UNKNOWN_PCI_DOMAIN, amd_gpu_index, cl,
@@ -158,15 +155,15 @@ pub fn note_queue(tracer: &Tracer, context: usize, device: u32) {
     });
 }
 
-pub fn create_context(tracer: &Tracer, it: &mut Invocation) {
-    if let Some(context) = it.created() {
-        tracer.contexts.insert(context, ask_for_devices(tracer, it.dispatch, context));
+pub fn create_context(tracer: &Tracer, invocation: &mut Invocation) {
+    if let Some(context) = invocation.created() {
+        tracer.contexts.insert(context, ask_for_devices(tracer, invocation.dispatch, context));
     }
 }
 
-pub fn release_context(tracer: &'static Tracer, it: &Invocation) {
-    let context = it.subject();
-    if released::release(tracer, it, ObjectKind::Context, &tracer.contexts).is_some() {
+pub fn release_context(tracer: &'static Tracer, invocation: &Invocation) {
+    let context = invocation.subject();
+    if released::release(tracer, invocation, ObjectKind::Context, &tracer.contexts).is_some() {
         pending::release_events(tracer, |queue| {
             queue.context == context && queue.is_released.load(Relaxed)
         });

@@ -7,11 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::callbacks;
 use super::event_overrides::{self, Override};
 use super::queue::Queue;
-use crate::core::command;
-use crate::core::invocation::{Invocation, narrow};
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
 use crate::core::waits::Wait;
+use crate::core::{Invocation, Thread, Tracer, command, narrow};
 use crate::failure::progress;
 use crate::objects::held_events::HeldEvent;
 use crate::profiling::Enqueued;
@@ -49,9 +46,9 @@ pub fn has_unset_user_event() -> bool {
     UNSET_USER_EVENTS.load(Relaxed) > 0
 }
 
-pub fn create_user(tracer: &'static Tracer, it: &mut Invocation) {
-    let Some(event) = it.created() else { return };
-    let unset = (it.call == Call::clCreateUserEvent).then(|| {
+pub fn create_user(tracer: &'static Tracer, invocation: &mut Invocation) {
+    let Some(event) = invocation.created() else { return };
+    let unset = (invocation.call == Call::clCreateUserEvent).then(|| {
         tracer.channel.region.progress.user_events_created.fetch_add(1, Relaxed);
         UNSET_USER_EVENTS.fetch_add(1, Relaxed);
         UnsetStatus
@@ -96,8 +93,8 @@ impl CommandEvent {
 
 /// Notes the event that a successful call has given the program, if it asked for one.
 #[inline]
-pub fn register(tracer: &Tracer, it: &Invocation, describe: impl FnOnce() -> CommandEvent) {
-    if let Some(event) = given_by(it) {
+pub fn register(tracer: &Tracer, invocation: &Invocation, describe: impl FnOnce() -> CommandEvent) {
+    if let Some(event) = given_by(invocation) {
         let command = describe();
         if tracer.is_attached()
             && let Some(answers) = command.answers()
@@ -110,9 +107,9 @@ pub fn register(tracer: &Tracer, it: &Invocation, describe: impl FnOnce() -> Com
 
 /// The event that a successful call has given the program.
 #[inline]
-pub fn given_by(it: &Invocation) -> Option<usize> {
+pub fn given_by(invocation: &Invocation) -> Option<usize> {
     // SAFETY: the driver has just written the event there.
-    unsafe { (it.get(Role::EventOut) as *const usize).as_ref() }.copied()
+    unsafe { (invocation.get(Role::EventOut) as *const usize).as_ref() }.copied()
 }
 
 /// `read` runs under a lock, so it must not call the driver.
@@ -137,38 +134,38 @@ fn answers_once_released(tracer: &Tracer, event: usize) -> Option<Override> {
     event_overrides::find(event).filter(|_| tracer.events.with(event, |_| ()).is_none())
 }
 
-pub fn set_callback(tracer: &Tracer, it: &mut Invocation) {
-    let event = it.subject();
+pub fn set_callback(tracer: &Tracer, invocation: &mut Invocation) {
+    let event = invocation.subject();
     // Without a user event to set, a late callback holds up no OpenCL call.
     if has_unset_user_event()
-        && let Some(queue) = with_command(tracer, event, |it| Some(it.queue.clone()))
+        && let Some(queue) = with_command(tracer, event, |command| Some(command.queue.clone()))
     {
         progress::note_callback(tracer, &queue, event);
     }
     let hold = answers(tracer, event).map(|answers| event_overrides::hold(event, answers));
     if hold.is_some() || tracer.check.is_some() {
-        callbacks::set(it, hold);
+        callbacks::set(invocation, hold);
     }
 }
 
-pub fn wait(thread: &Thread, it: &mut Invocation) {
+pub fn wait(thread: &Thread, invocation: &mut Invocation) {
     // SAFETY: the list holds `count` events.
-    let events = unsafe { it.list(Role::WaitCount) };
+    let events = unsafe { invocation.list(Role::WaitCount) };
     let is_user_event =
-        |&event| thread.tracer.events.with(event, |it| matches!(it, Event::User(_)));
+        |&event| thread.tracer.events.with(event, |event| matches!(event, Event::User(_)));
     // Whoever waits for user events alone waits for the host, not for a device.
     if !events.iter().all(|event| is_user_event(event) == Some(true)) {
-        let during = command::wait(thread, it);
-        note_finished(thread, events, it.status() == cl::SUCCESS, during);
+        let during = command::wait(thread, invocation);
+        note_finished(thread, events, invocation.status() == cl::SUCCESS, during);
     } else {
-        let _shown = Wait::begin(thread, it.call, system::now(), None);
-        it.forward();
+        let _shown = Wait::begin(thread, invocation.call, system::now(), None);
+        invocation.forward();
     }
 }
 
-pub fn get_info(thread: &Thread, it: &mut Invocation) {
-    let [event, name, value] = it.each([Role::Event, Role::Query, Role::AnswerOut]);
-    if !it.forward() || value == 0 {
+pub fn get_info(thread: &Thread, invocation: &mut Invocation) {
+    let [event, name, value] = invocation.each([Role::Event, Role::Query, Role::AnswerOut]);
+    if !invocation.forward() || value == 0 {
         return;
     }
     match narrow(name) {
@@ -193,8 +190,11 @@ fn note_finished(thread: &Thread, events: &[usize], succeeded: bool, wait: [u64;
     // Lists are mostly of one queue's events, the latest last.
     let mut noted = (0, 0);
     for &event in events.iter().rev() {
-        let is_news = |it: &CommandEvent| it.queue.id != noted.0 || it.commands > noted.1;
-        let progress = |it: &CommandEvent| is_news(it).then(|| (it.queue.clone(), it.commands));
+        let is_news =
+            |command: &CommandEvent| command.queue.id != noted.0 || command.commands > noted.1;
+        let progress = |command: &CommandEvent| {
+            is_news(command).then(|| (command.queue.clone(), command.commands))
+        };
         if let Some((queue, commands)) = with_command(thread.tracer, event, progress) {
             noted = (queue.id, commands);
             command::note_finished(thread, &queue, succeeded.then_some(commands), wait);
@@ -202,22 +202,24 @@ fn note_finished(thread: &Thread, events: &[usize], succeeded: bool, wait: [u64;
     }
 }
 
-pub fn get_profiling_info(tracer: &Tracer, it: &mut Invocation) {
-    let [event, name] = it.each([Role::Event, Role::Query]);
+pub fn get_profiling_info(tracer: &Tracer, invocation: &mut Invocation) {
+    let [event, name] = invocation.each([Role::Event, Role::Query]);
     let is_known = TIMESTAMP_NAMES.contains(&narrow(name));
-    let is_withheld = |it: &CommandEvent| {
-        it.withholds_timestamps && (is_known || !it.queue.quirks.checks_timestamp_name_first)
+    let is_withheld = |command: &CommandEvent| {
+        command.withholds_timestamps
+            && (is_known || !command.queue.quirks.checks_timestamp_name_first)
     };
     let once_released = || Some(answers_once_released(tracer, event)?.withholds_timestamps);
-    if with_command(tracer, event, |it| Some(is_withheld(it))).or_else(once_released) == Some(true)
+    if with_command(tracer, event, |command| Some(is_withheld(command))).or_else(once_released)
+        == Some(true)
     {
-        it.answer(cl::PROFILING_INFO_NOT_AVAILABLE as usize);
+        invocation.answer(cl::PROFILING_INFO_NOT_AVAILABLE as usize);
     }
 }
 
 /// Drivers differ in how a failure spreads between queues, so the twin is not used after one.
-pub fn set_user_status(tracer: &Tracer, it: &mut Invocation) {
-    let [event, status] = it.each([Role::Event, Role::Status]);
+pub fn set_user_status(tracer: &Tracer, invocation: &mut Invocation) {
+    let [event, status] = invocation.each([Role::Event, Role::Status]);
     if (status as i32) < cl::COMPLETE {
         // A command that is still on its way after the wait may be waiting for this very call.
         let _ = tracer.queue_changes.close_and_wait();
@@ -229,5 +231,5 @@ pub fn set_user_status(tracer: &Tracer, it: &mut Invocation) {
             }
         });
     }
-    progress::set_user_event(tracer, it);
+    progress::set_user_event(tracer, invocation);
 }

@@ -9,9 +9,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::attach;
-use crate::core::invocation::narrow;
-use crate::runtime::lock::{SpinLock, lock, try_lock};
-use crate::runtime::sanitizer;
+use crate::core::narrow;
+use crate::runtime::{SpinLock, lock, sanitizer, try_lock};
 use crate::wire::{Call, Role, cl};
 
 pub const CALLS: [Call; 4] = [

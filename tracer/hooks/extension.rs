@@ -3,9 +3,9 @@
 
 use std::sync::OnceLock;
 
-use crate::core::invocation::{Invocation, string};
-use crate::core::state::Tracer;
-use crate::driver::dispatch::{Dispatch, ROUTES};
+use crate::core::{Invocation, Tracer, string};
+use crate::driver::Dispatch;
+use crate::driver::dispatch::ROUTES;
 use crate::entry::functions;
 use crate::objects::released;
 use crate::wire::call::{CALL_NUMBERS, CORE_SLOTS};
@@ -33,13 +33,13 @@ pub fn binding(route: usize, call: Call) -> (Dispatch, usize) {
     BINDINGS[call as usize - CORE_SLOTS][route].get().copied().unwrap_or((Dispatch(0), 0))
 }
 
-pub fn look_up(tracer: &Tracer, it: &mut Invocation) {
-    let Some(function) = it.created() else { return };
+pub fn look_up(tracer: &Tracer, invocation: &mut Invocation) {
+    let Some(function) = invocation.created() else { return };
     // SAFETY: the argument is the function's name.
-    let name = String::from_utf8_lossy(unsafe { string(it.get(Role::Name)) });
+    let name = String::from_utf8_lossy(unsafe { string(invocation.get(Role::Name)) });
     let call = Call::ALL.iter().copied().find(|call| call.name() == name);
     let entry_point = call.and_then(|call| {
-        let wanted = (it.dispatch, function);
+        let wanted = (invocation.dispatch, function);
         let bindings = &BINDINGS[(call as usize).checked_sub(CORE_SLOTS)?];
         let route =
             bindings.iter().position(|binding| *binding.get_or_init(|| wanted) == wanted)?;
@@ -50,7 +50,7 @@ pub fn look_up(tracer: &Tracer, it: &mut Invocation) {
     }
     let is_core = call.is_some_and(Call::is_core);
     if let Some(address) = entry_point {
-        it.answer(address);
+        invocation.answer(address);
     } else if !is_core && allocates_or_enqueues(&name) {
         tracer.note_untraced(&format!("{name}, which it looked up"));
     }

@@ -7,11 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use super::argument::{Arguments, same_words};
 use super::program;
 use super::queue::Queue;
-use crate::core::invocation::{Invocation, array, narrow};
 use crate::core::series::{Key, Series};
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
-use crate::driver::dispatch::Dispatch;
+use crate::core::{Invocation, Thread, Tracer, array, narrow};
+use crate::driver::Dispatch;
 use crate::inspection::capture;
 use crate::objects::written_arguments::WrittenArguments;
 use crate::objects::{Creation, launch_checks, released};
@@ -127,44 +125,46 @@ fn mark_released(kernel: &Kernel) {
     launch_checks::check_again();
 }
 
-pub fn create(tracer: &'static Tracer, it: &mut Invocation) {
-    program::expect_built(tracer, it);
+pub fn create(tracer: &'static Tracer, invocation: &mut Invocation) {
+    program::expect_built(tracer, invocation);
     let creation = &mut Creation::begin(ObjectKind::Kernel);
-    if let Some(handle) = it.created() {
-        register_new(tracer, it.dispatch, handle, creation);
+    if let Some(handle) = invocation.created() {
+        register_new(tracer, invocation.dispatch, handle, creation);
     }
 }
 
-pub fn clone(tracer: &'static Tracer, it: &mut Invocation) {
-    let original = it.subject();
+pub fn clone(tracer: &'static Tracer, invocation: &mut Invocation) {
+    let original = invocation.subject();
     let creation = &mut Creation::begin(ObjectKind::Kernel);
-    if let Some(clone) =
-        it.created().and_then(|handle| register_new(tracer, it.dispatch, handle, creation))
+    if let Some(clone) = invocation
+        .created()
+        .and_then(|handle| register_new(tracer, invocation.dispatch, handle, creation))
         && let Some(original) = tracer.kernels.with(original, |kernel| kernel.clone())
     {
         clone.arguments.copy_from(&original.arguments);
     }
 }
 
-pub fn release(tracer: &Tracer, it: &Invocation) {
-    if let Some(kernel) = released::release(tracer, it, ObjectKind::Kernel, &tracer.kernels) {
+pub fn release(tracer: &Tracer, invocation: &Invocation) {
+    if let Some(kernel) = released::release(tracer, invocation, ObjectKind::Kernel, &tracer.kernels)
+    {
         mark_released(&kernel);
-        capture::kept_programs::release_if_unused(tracer, it.dispatch, kernel.program);
+        capture::kept_programs::release_if_unused(tracer, invocation.dispatch, kernel.program);
     }
 }
 
-pub fn create_all(tracer: &'static Tracer, it: &mut Invocation) {
-    let [room, kernels, count_out] = it.each([Role::Room, Role::ListOut, Role::CountOut]);
-    program::expect_built(tracer, it);
+pub fn create_all(tracer: &'static Tracer, invocation: &mut Invocation) {
+    let [room, kernels, count_out] = invocation.each([Role::Room, Role::ListOut, Role::CountOut]);
+    program::expect_built(tracer, invocation);
     let creation = &mut Creation::begin(ObjectKind::Kernel);
     let mut own_count = 0u32;
     let count_out = if count_out == 0 { &raw mut own_count as usize } else { count_out };
-    if kernels != 0 && it.forward_with(Role::CountOut, count_out) {
+    if kernels != 0 && invocation.forward_with(Role::CountOut, count_out) {
         // SAFETY: the driver has just written the count, and that many kernels.
         let handles =
             unsafe { array(kernels, narrow(room).min(*(count_out as *const u32) as usize)) };
         for &handle in handles {
-            register_new(tracer, it.dispatch, handle, creation);
+            register_new(tracer, invocation.dispatch, handle, creation);
         }
     }
 }

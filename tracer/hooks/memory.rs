@@ -7,19 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::device::{self, ContextDevices};
 use super::kernel::Kernel;
 use super::patterns::{self, SmallTransfers};
-use crate::core::invocation::Invocation;
 use crate::core::series::Key;
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
-use crate::core::{command, pending};
-use crate::driver::dispatch::Dispatch;
+use crate::core::{Invocation, Thread, Tracer, command, pending};
+use crate::driver::Dispatch;
 use crate::inspection::readback::frees::Frees;
 use crate::objects::mapped::{self, MapHistory, Mapping};
 use crate::objects::storage::Storage;
 use crate::objects::{self, launch_checks, released};
-use crate::runtime::channel::Channel;
-use crate::runtime::lock::{SpinLock, lock};
-use crate::runtime::{allocator, system};
+use crate::runtime::{Channel, SpinLock, allocator, lock, system};
 use crate::wire::attachment::BEFORE_ATTACHING;
 use crate::wire::{
     Allocated, BufferKind, CopiedAtCreation, Misuse, Moved, ObjectKind, Placed, Released, Role,
@@ -210,19 +205,19 @@ fn register(tracer: &'static Tracer, handle: usize, request: NewObject, start: u
     tracer.memory.insert(handle, memory);
 }
 
-pub fn create_buffer(tracer: &'static Tracer, it: &mut Invocation) {
-    let [context, bytes, host] = it.each([Role::Context, Role::Size, Role::HostStorage]);
-    let flags = it.get(Role::MemoryFlags) as u64;
+pub fn create_buffer(tracer: &'static Tracer, invocation: &mut Invocation) {
+    let [context, bytes, host] = invocation.each([Role::Context, Role::Size, Role::HostStorage]);
+    let flags = invocation.get(Role::MemoryFlags) as u64;
     if bytes == 0 {
-        patterns::suspect(tracer, it, Misuse::ZeroSize);
+        patterns::suspect(tracer, invocation, Misuse::ZeroSize);
     }
     let start = system::now();
-    let Some(handle) = it.created() else { return };
+    let Some(handle) = invocation.created() else { return };
     let parent =
         (flags & cl::MEM_USE_HOST_PTR != 0).then(|| tracer.pointers.with(host, Memory::share));
     let request = NewObject {
         kind: BufferKind::Buffer,
-        devices: device::of_context(tracer, it.dispatch, context),
+        devices: device::of_context(tracer, invocation.dispatch, context),
         bytes: bytes as u64,
         flags,
         parent: parent.flatten(),
@@ -232,10 +227,10 @@ pub fn create_buffer(tracer: &'static Tracer, it: &mut Invocation) {
 }
 
 /// For objects whose size, flags or parent only the driver knows.
-pub fn create_queried(tracer: &'static Tracer, it: &mut Invocation, kind: BufferKind) {
+pub fn create_queried(tracer: &'static Tracer, invocation: &mut Invocation, kind: BufferKind) {
     let start = system::now();
-    let Some(handle) = it.created() else { return };
-    register(tracer, handle, query(tracer, it.dispatch, handle, kind), start);
+    let Some(handle) = invocation.created() else { return };
+    register(tracer, handle, query(tracer, invocation.dispatch, handle, kind), start);
 }
 
 /// Registers an object that is older than the attachment, and those whose storage it shares.
@@ -281,13 +276,14 @@ pub fn place_arguments(tracer: &Tracer, kernel: &Kernel, device: u32) {
     }
 }
 
-pub fn set_destructor(tracer: &Tracer, it: &Invocation) {
-    tracer.memory.with(it.subject(), |memory| memory.has_destructor = true);
+pub fn set_destructor(tracer: &Tracer, invocation: &Invocation) {
+    tracer.memory.with(invocation.subject(), |memory| memory.has_destructor = true);
 }
 
-pub fn release(tracer: &'static Tracer, it: &Invocation) {
-    let handle = it.subject();
-    let Some(memory) = released::release(tracer, it, ObjectKind::Memory, &tracer.memory) else {
+pub fn release(tracer: &'static Tracer, invocation: &Invocation) {
+    let handle = invocation.subject();
+    let Some(memory) = released::release(tracer, invocation, ObjectKind::Memory, &tracer.memory)
+    else {
         return;
     };
     tracer.memory.tombstone(handle, |tombstone| {
@@ -305,17 +301,18 @@ pub fn release(tracer: &'static Tracer, it: &Invocation) {
     }
 }
 
-pub fn allocate(tracer: &'static Tracer, it: &mut Invocation, kind: BufferKind) {
-    let [context, bytes] = it.each([Role::Context, Role::Size]);
+pub fn allocate(tracer: &'static Tracer, invocation: &mut Invocation, kind: BufferKind) {
+    let [context, bytes] = invocation.each([Role::Context, Role::Size]);
     let [flags, device] =
-        [Role::MemoryFlags, Role::HomeDevice].map(|role| it.find(role).unwrap_or(0));
+        [Role::MemoryFlags, Role::HomeDevice].map(|role| invocation.find(role).unwrap_or(0));
     if bytes == 0 {
-        patterns::suspect(tracer, it, Misuse::ZeroSize);
+        patterns::suspect(tracer, invocation, Misuse::ZeroSize);
     }
-    let Some(pointer) = it.created() else { return };
-    let mut devices = device::of_context(tracer, it.dispatch, context);
+    let Some(pointer) = invocation.created() else { return };
+    let mut devices = device::of_context(tracer, invocation.dispatch, context);
     if device != 0 {
-        (devices.main, devices.are_several) = (device::number(tracer, it.dispatch, device), false);
+        (devices.main, devices.are_several) =
+            (device::number(tracer, invocation.dispatch, device), false);
     }
     let (bytes, flags) = (bytes as u64, flags as u64);
     let request = NewObject { kind, devices, bytes, flags, parent: None, extent: None };
@@ -325,23 +322,25 @@ pub fn allocate(tracer: &'static Tracer, it: &mut Invocation, kind: BufferKind) 
     tracer.channel.region.memory.live.fetch_add(1, Relaxed);
 }
 
-pub fn free(tracer: &Tracer, it: &mut Invocation) {
-    let pointer = it.get(Role::Freed);
+pub fn free(tracer: &Tracer, invocation: &mut Invocation) {
+    let pointer = invocation.get(Role::Freed);
     // In this order, a reader has either missed the allocation or holds this call up.
     tracer.pointers.free(tracer, pointer);
-    tracer.pointers.frees.free(it);
+    tracer.pointers.frees.free(invocation);
 }
 
 /// Where the program gives a function to free them, that function's own call is what counts.
-pub fn enqueue_free(thread: &Thread, it: &mut Invocation) {
-    let (tracer, own_function) = (thread.tracer, it.get(Role::Callback));
+pub fn enqueue_free(thread: &Thread, invocation: &mut Invocation) {
+    let (tracer, own_function) = (thread.tracer, invocation.get(Role::Callback));
     // SAFETY: the list holds `count` pointers.
-    let pointers = unsafe { it.list(Role::Count) };
+    let pointers = unsafe { invocation.list(Role::Count) };
     let reservation = tracer.pointers.frees.reserve(if own_function == 0 { pointers } else { &[] });
     // By the time the call returns, another thread may have been given the same address.
     let id = |pointer| tracer.pointers.with(pointer, |memory| memory.id);
     let freed: Vec<_> = pointers.iter().map(|&pointer| (pointer, id(pointer))).collect();
-    if reservation.enqueue(it, |it| command::enqueue_uncounted(thread, it)) && own_function == 0 {
+    if reservation.enqueue(invocation, |invocation| command::enqueue_uncounted(thread, invocation))
+        && own_function == 0
+    {
         for (pointer, _) in freed.into_iter().filter(|&(pointer, old)| id(pointer) == old) {
             tracer.pointers.free(tracer, pointer);
         }

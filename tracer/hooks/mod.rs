@@ -17,45 +17,52 @@ pub mod program;
 pub mod queue;
 mod transfer;
 
+pub use kernel::Kernel;
+pub use memory::Memory;
+pub use queue::Queue;
+
 use crate::attach::adoption;
-use crate::core::invocation::Invocation;
-use crate::core::thread::Thread;
-use crate::core::{command, launch};
+use crate::core::{Invocation, Thread, command, launch};
 use crate::failure::progress;
 use crate::inspection::capture::notes;
 use crate::objects::registry::Registry;
 use crate::objects::{self, released};
 use crate::wire::BufferKind::{Image, Pipe, SubBuffer, Svm, UsmDevice, UsmHost, UsmShared};
 use crate::wire::Call::{self, *};
-use crate::wire::ObjectKind::{Context, Event, Program, Queue};
-use crate::wire::{Role, cl};
+use crate::wire::{ObjectKind, Role, cl};
 
 #[inline(always)]
-pub fn run(thread: &Thread, it: &mut Invocation) {
+pub fn run(thread: &Thread, invocation: &mut Invocation) {
     let tracer = thread.tracer;
     if tracer.is_attached() {
-        adoption::adopt_arguments(thread, it);
+        adoption::adopt_arguments(thread, invocation);
     }
-    match it.call {
-        clEnqueueNDRangeKernel | clEnqueueTask => launch::launch(thread, it),
+    match invocation.call {
+        clEnqueueNDRangeKernel | clEnqueueTask => launch::launch(thread, invocation),
         clEnqueueReadBuffer | clEnqueueWriteBuffer | clEnqueueCopyBuffer | clEnqueueFillBuffer
-        | clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL => transfer::run(thread, it),
-        _ => run_checked(thread, it),
+        | clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL => transfer::run(thread, invocation),
+        _ => run_checked(thread, invocation),
     }
 }
 
 #[inline(never)]
-fn run_checked(thread: &Thread, it: &mut Invocation) {
+fn run_checked(thread: &Thread, invocation: &mut Invocation) {
     let tracer = thread.tracer;
-    released::check_arguments(thread, it);
-    let hook = |it: &mut Invocation| hook_of(it.call)(thread, it);
-    match it.call.layout().created {
-        Some(Role::Context) => objects::create(tracer, it, (Context, &tracer.contexts), hook),
-        Some(Role::Queue) => objects::create(tracer, it, (Queue, &tracer.queues), hook),
-        Some(Role::Program) => objects::create(tracer, it, (Program, &tracer.programs), hook),
-        _ => hook(it),
+    released::check_arguments(thread, invocation);
+    let hook = |invocation: &mut Invocation| hook_of(invocation.call)(thread, invocation);
+    match invocation.call.layout().created {
+        Some(Role::Context) => {
+            objects::create(tracer, invocation, (ObjectKind::Context, &tracer.contexts), hook)
+        }
+        Some(Role::Queue) => {
+            objects::create(tracer, invocation, (ObjectKind::Queue, &tracer.queues), hook)
+        }
+        Some(Role::Program) => {
+            objects::create(tracer, invocation, (ObjectKind::Program, &tracer.programs), hook)
+        }
+        _ => hook(invocation),
     }
-    released::note_answer(tracer, it);
+    released::note_answer(tracer, invocation);
 }
 
 /// Makes each arm a function of its own, so that a call takes no stack for the others' sake.
@@ -72,92 +79,92 @@ macro_rules! hooks {
 
 // It has no wildcard, so a new row of the table does not compile until it has an arm here.
 hooks! {
-    |thread, tracer, it|
-    clCreateContext | clCreateContextFromType => device::create_context(tracer, it),
-    clRetainContext => retain(&tracer.contexts, it),
-    clReleaseContext => device::release_context(tracer, it),
+    |thread, tracer, invocation|
+    clCreateContext | clCreateContextFromType => device::create_context(tracer, invocation),
+    clRetainContext => retain(&tracer.contexts, invocation),
+    clReleaseContext => device::release_context(tracer, invocation),
 
-    clCreateCommandQueue => queue::create(tracer, it),
+    clCreateCommandQueue => queue::create(tracer, invocation),
     clCreateCommandQueueWithProperties | clCreateCommandQueueWithPropertiesKHR =>
-        queue::create_with_properties(tracer, it),
-    clRetainCommandQueue => retain(&tracer.queues, it),
-    clReleaseCommandQueue => queue::release(tracer, it),
-    clGetCommandQueueInfo => queue::get_info(tracer, it),
-    clSetCommandQueueProperty => queue::set_property(tracer, it),
-    clFlush => progress::note_flush(thread, it),
-    clFinish => queue::finish(thread, it),
+        queue::create_with_properties(tracer, invocation),
+    clRetainCommandQueue => retain(&tracer.queues, invocation),
+    clReleaseCommandQueue => queue::release(tracer, invocation),
+    clGetCommandQueueInfo => queue::get_info(tracer, invocation),
+    clSetCommandQueueProperty => queue::set_property(tracer, invocation),
+    clFlush => progress::note_flush(thread, invocation),
+    clFinish => queue::finish(thread, invocation),
 
     clCreateUserEvent | clCreateEventFromGLsyncKHR | clCreateEventFromEGLSyncKHR =>
-        event::create_user(tracer, it),
-    clSetUserEventStatus => event::set_user_status(tracer, it),
-    clRetainEvent => retain(&tracer.events, it),
-    clReleaseEvent => released::release(tracer, it, Event, &tracer.events),
-    clSetEventCallback => event::set_callback(tracer, it),
-    clWaitForEvents => event::wait(thread, it),
-    clGetEventInfo => event::get_info(thread, it),
-    clGetEventProfilingInfo => event::get_profiling_info(tracer, it),
+        event::create_user(tracer, invocation),
+    clSetUserEventStatus => event::set_user_status(tracer, invocation),
+    clRetainEvent => retain(&tracer.events, invocation),
+    clReleaseEvent => released::release(tracer, invocation, ObjectKind::Event, &tracer.events),
+    clSetEventCallback => event::set_callback(tracer, invocation),
+    clWaitForEvents => event::wait(thread, invocation),
+    clGetEventInfo => event::get_info(thread, invocation),
+    clGetEventProfilingInfo => event::get_profiling_info(tracer, invocation),
 
-    clCreateProgramWithSource | clCreateProgramWithBuiltInKernels => program::create(tracer, it),
+    clCreateProgramWithSource | clCreateProgramWithBuiltInKernels => program::create(tracer, invocation),
     clCreateProgramWithBinary | clCreateProgramWithIL =>
-        program::create_compiled(tracer, it),
-    clGetProgramInfo => program::get_info(tracer, it),
-    clRetainProgram => retain(&tracer.programs, it),
-    clReleaseProgram => program::release(tracer, it),
-    clBuildProgram | clCompileProgram | clLinkProgram => program::build(thread, it),
-    clSetProgramSpecializationConstant => program::specialize(tracer, it),
+        program::create_compiled(tracer, invocation),
+    clGetProgramInfo => program::get_info(tracer, invocation),
+    clRetainProgram => retain(&tracer.programs, invocation),
+    clReleaseProgram => program::release(tracer, invocation),
+    clBuildProgram | clCompileProgram | clLinkProgram => program::build(thread, invocation),
+    clSetProgramSpecializationConstant => program::specialize(tracer, invocation),
 
-    clCreateKernel => kernel::create(tracer, it),
-    clCloneKernel => kernel::clone(tracer, it),
-    clCreateKernelsInProgram => kernel::create_all(tracer, it),
-    clRetainKernel => retain(&tracer.kernels, it),
-    clReleaseKernel => kernel::release(tracer, it),
-    clSetKernelArg => argument::set(thread, it),
+    clCreateKernel => kernel::create(tracer, invocation),
+    clCloneKernel => kernel::clone(tracer, invocation),
+    clCreateKernelsInProgram => kernel::create_all(tracer, invocation),
+    clRetainKernel => retain(&tracer.kernels, invocation),
+    clReleaseKernel => kernel::release(tracer, invocation),
+    clSetKernelArg => argument::set(thread, invocation),
     clSetKernelArgSVMPointer | clSetKernelArgMemPointerINTEL =>
-        argument::set_pointer(thread, it),
-    clSetKernelExecInfo => notes::set_reach(thread, it),
-    clCreateSampler | clCreateSamplerWithProperties => notes::create_sampler(tracer, it),
-    clEnqueueNDRangeKernel | clEnqueueTask => launch::launch(thread, it),
-    clEnqueueNativeKernel => launch::launch_native(thread, it),
+        argument::set_pointer(thread, invocation),
+    clSetKernelExecInfo => notes::set_reach(thread, invocation),
+    clCreateSampler | clCreateSamplerWithProperties => notes::create_sampler(tracer, invocation),
+    clEnqueueNDRangeKernel | clEnqueueTask => launch::launch(thread, invocation),
+    clEnqueueNativeKernel => launch::launch_native(thread, invocation),
 
     clCreateBuffer | clCreateBufferNV | clCreateBufferWithProperties
-    | clCreateBufferWithPropertiesINTEL => memory::create_buffer(tracer, it),
-    clCreateSubBuffer => memory::create_queried(tracer, it, SubBuffer),
+    | clCreateBufferWithPropertiesINTEL => memory::create_buffer(tracer, invocation),
+    clCreateSubBuffer => memory::create_queried(tracer, invocation, SubBuffer),
     clCreateImage | clCreateImage2D | clCreateImage3D | clCreateImageWithProperties =>
-        memory::create_queried(tracer, it, Image),
-    clCreatePipe => memory::create_queried(tracer, it, Pipe),
+        memory::create_queried(tracer, invocation, Image),
+    clCreatePipe => memory::create_queried(tracer, invocation, Pipe),
     clCreateFromGLBuffer | clCreateFromGLTexture | clCreateFromGLTexture2D | clCreateFromGLTexture3D
     | clCreateFromGLRenderbuffer | clCreateFromEGLImageKHR =>
         tracer.note_untraced("memory shared with OpenGL or EGL"),
-    clRetainMemObject => retain(&tracer.memory, it),
-    clReleaseMemObject => memory::release(tracer, it),
-    clSetMemObjectDestructorCallback => memory::set_destructor(tracer, it),
-    clSVMAlloc => memory::allocate(tracer, it, Svm),
-    clHostMemAllocINTEL => memory::allocate(tracer, it, UsmHost),
-    clDeviceMemAllocINTEL => memory::allocate(tracer, it, UsmDevice),
-    clSharedMemAllocINTEL => memory::allocate(tracer, it, UsmShared),
-    clSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL => memory::free(tracer, it),
-    clEnqueueSVMFree => memory::enqueue_free(thread, it),
+    clRetainMemObject => retain(&tracer.memory, invocation),
+    clReleaseMemObject => memory::release(tracer, invocation),
+    clSetMemObjectDestructorCallback => memory::set_destructor(tracer, invocation),
+    clSVMAlloc => memory::allocate(tracer, invocation, Svm),
+    clHostMemAllocINTEL => memory::allocate(tracer, invocation, UsmHost),
+    clDeviceMemAllocINTEL => memory::allocate(tracer, invocation, UsmDevice),
+    clSharedMemAllocINTEL => memory::allocate(tracer, invocation, UsmShared),
+    clSVMFree | clMemFreeINTEL | clMemBlockingFreeINTEL => memory::free(tracer, invocation),
+    clEnqueueSVMFree => memory::enqueue_free(thread, invocation),
 
     clEnqueueReadBuffer | clEnqueueReadBufferRect | clEnqueueReadImage | clEnqueueWriteBuffer
     | clEnqueueWriteBufferRect | clEnqueueWriteImage | clEnqueueCopyBuffer | clEnqueueCopyBufferRect
     | clEnqueueCopyImage | clEnqueueCopyImageToBuffer | clEnqueueCopyBufferToImage
     | clEnqueueFillBuffer | clEnqueueFillImage | clEnqueueSVMMemFill | clEnqueueMemFillINTEL
     | clEnqueueMemsetINTEL | clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL | clEnqueueMigrateMemObjects
-    | clEnqueueSVMMigrateMem | clEnqueueMigrateMemINTEL => transfer::run(thread, it),
-    clEnqueueMapBuffer | clEnqueueMapImage | clEnqueueSVMMap => transfer::map(thread, it),
-    clEnqueueUnmapMemObject | clEnqueueSVMUnmap => transfer::unmap(thread, it),
+    | clEnqueueSVMMigrateMem | clEnqueueMigrateMemINTEL => transfer::run(thread, invocation),
+    clEnqueueMapBuffer | clEnqueueMapImage | clEnqueueSVMMap => transfer::map(thread, invocation),
+    clEnqueueUnmapMemObject | clEnqueueSVMUnmap => transfer::unmap(thread, invocation),
     clEnqueueMarker | clEnqueueMarkerWithWaitList | clEnqueueBarrierWithWaitList
     | clEnqueueAcquireGLObjects | clEnqueueReleaseGLObjects | clEnqueueAcquireEGLObjectsKHR
     | clEnqueueReleaseEGLObjectsKHR | clEnqueueMemAdviseINTEL =>
-        command::enqueue_uncounted(thread, it),
+        command::enqueue_uncounted(thread, invocation),
 
     clGetExtensionFunctionAddress | clGetExtensionFunctionAddressForPlatform =>
-        extension::look_up(tracer, it),
-    clCreateCommandBufferKHR => command_buffer::create(tracer, it),
-    clRetainCommandBufferKHR => command_buffer::retain(tracer, it),
-    clReleaseCommandBufferKHR => command_buffer::release(tracer, it),
-    clCommandNDRangeKernelKHR => command_buffer::record_launch(thread, it),
-    clEnqueueCommandBufferKHR => command_buffer::replay(thread, it),
+        extension::look_up(tracer, invocation),
+    clCreateCommandBufferKHR => command_buffer::create(tracer, invocation),
+    clRetainCommandBufferKHR => command_buffer::retain(tracer, invocation),
+    clReleaseCommandBufferKHR => command_buffer::release(tracer, invocation),
+    clCommandNDRangeKernelKHR => command_buffer::record_launch(thread, invocation),
+    clEnqueueCommandBufferKHR => command_buffer::replay(thread, invocation),
 
     // These need only what every call gets: the check of its handle, and a count of its failures.
     clGetPlatformIDs | clGetPlatformInfo | clGetDeviceIDs | clGetDeviceInfo | clGetContextInfo
@@ -199,9 +206,9 @@ pub unsafe fn shortcut(
     }
 }
 
-fn retain<T>(registry: &Registry<T>, it: &mut Invocation) {
-    if it.forward() {
-        registry.retain(it.subject());
+fn retain<T>(registry: &Registry<T>, invocation: &mut Invocation) {
+    if invocation.forward() {
+        registry.retain(invocation.subject());
     }
 }
 

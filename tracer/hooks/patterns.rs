@@ -6,10 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::memory::Memory;
 use super::queue::Queue;
-use crate::core::invocation::Invocation;
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
-use crate::runtime::lock::{SpinLock, lock};
+use crate::core::{Invocation, Thread, Tracer};
+use crate::runtime::{SpinLock, lock};
 use crate::wire::{Misuse, Suspected, Trailed, TransferPattern};
 
 const LARGEST_SMALL_TRANSFER: u64 = 256;
@@ -95,6 +93,6 @@ pub fn launched(thread: &Thread, queue: &Queue, kernel: Option<u32>, is_one_item
 
 /// Comes before the call, which the driver may not survive.
 #[cold]
-pub fn suspect(tracer: &Tracer, it: &Invocation, misuse: Misuse) {
-    tracer.channel.send(Suspected { call: it.call, misuse, stack: tracer.stack() });
+pub fn suspect(tracer: &Tracer, invocation: &Invocation, misuse: Misuse) {
+    tracer.channel.send(Suspected { call: invocation.call, misuse, stack: tracer.stack() });
 }

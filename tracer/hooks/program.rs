@@ -4,15 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::patterns;
-use crate::core::invocation::{Invocation, array, narrow, string};
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
 use crate::core::waits::Wait;
-use crate::driver::dispatch::Dispatch;
+use crate::core::{Invocation, Thread, Tracer, array, narrow, string};
+use crate::driver::Dispatch;
 use crate::inspection::capture::{kept_programs, notes};
 use crate::objects::released;
-use crate::runtime::lock::lock;
-use crate::runtime::{allocator, system};
+use crate::runtime::{allocator, lock, system};
 use crate::wire::{Blocked, Built, Call, Misuse, ObjectKind, RING_WORDS, Role, build_log, cl};
 
 const BINARY_SIZES_AND_BINARIES: [usize; 2] = [cl::PROGRAM_BINARY_SIZES, cl::PROGRAM_BINARIES];
@@ -74,24 +71,25 @@ pub fn code_hash(tracer: &Tracer, dispatch: Dispatch, program: usize) -> u64 {
 }
 
 /// For `clCreateProgramWithBinary` and `clCreateProgramWithIL`.
-pub fn create_compiled(tracer: &Tracer, it: &mut Invocation) {
-    let Some(handle) = it.created() else { return };
+pub fn create_compiled(tracer: &Tracer, invocation: &mut Invocation) {
+    let Some(handle) = invocation.created() else { return };
     // SAFETY: the driver has just read the IL, or a length and a binary for each device.
     let content: &[u8] = unsafe {
-        match it.find(Role::Binaries) {
+        match invocation.find(Role::Binaries) {
             Some(binaries) => {
-                array(*(binaries as *const usize), *(it.get(Role::Sizes) as *const usize))
+                array(*(binaries as *const usize), *(invocation.get(Role::Sizes) as *const usize))
             }
-            None => array(it.get(Role::HostRead), it.get(Role::Size)),
+            None => array(invocation.get(Role::HostRead), invocation.get(Role::Size)),
         }
     };
     tracer.programs.insert(handle, Program { content: Some(hash(content)), ..Program::default() });
 }
 
-pub fn specialize(tracer: &Tracer, it: &mut Invocation) {
-    let [program, id, size, value] = it.each([Role::Program, Role::Index, Role::Size, Role::Value]);
+pub fn specialize(tracer: &Tracer, invocation: &mut Invocation) {
+    let [program, id, size, value] =
+        invocation.each([Role::Program, Role::Index, Role::Size, Role::Value]);
     notes::specialize(tracer, program);
-    if it.forward() {
+    if invocation.forward() {
         allocator::require_room();
         // SAFETY: the driver has just read that many bytes there.
         let value = hash(unsafe { array::<u8>(value, size) });
@@ -99,94 +97,100 @@ pub fn specialize(tracer: &Tracer, it: &mut Invocation) {
     }
 }
 
-pub fn create(tracer: &Tracer, it: &mut Invocation) {
-    if let Some(handle) = it.created() {
-        let has_kernels = it.call == Call::clCreateProgramWithBuiltInKernels;
+pub fn create(tracer: &Tracer, invocation: &mut Invocation) {
+    if let Some(handle) = invocation.created() {
+        let has_kernels = invocation.call == Call::clCreateProgramWithBuiltInKernels;
         tracer.programs.insert(handle, Program { has_kernels, ..Program::default() });
     }
 }
 
-pub fn release(tracer: &Tracer, it: &Invocation) {
-    if released::release(tracer, it, ObjectKind::Program, &tracer.programs).is_some() {
-        kept_programs::keep(tracer, it.dispatch, it.subject());
+pub fn release(tracer: &Tracer, invocation: &Invocation) {
+    if released::release(tracer, invocation, ObjectKind::Program, &tracer.programs).is_some() {
+        kept_programs::keep(tracer, invocation.dispatch, invocation.subject());
     }
 }
 
-pub fn get_info(tracer: &Tracer, it: &mut Invocation) {
-    let name = it.get(Role::Query);
+pub fn get_info(tracer: &Tracer, invocation: &mut Invocation) {
+    let name = invocation.get(Role::Query);
     if KERNEL_COUNT_AND_NAMES.contains(&narrow(name)) {
-        expect_built(tracer, it);
+        expect_built(tracer, invocation);
     } else if BINARY_SIZES_AND_BINARIES.contains(&narrow(name))
         && let Some(thread) = Thread::current()
     {
         // PoCL compiles every kernel only when it is asked for the binaries.
-        forward_as_build(thread, it, tracer.stack());
+        forward_as_build(thread, invocation, tracer.stack());
     }
 }
 
 /// Makes the call, and returns whether it succeeded and how long it took.
-fn forward_as_build(thread: &Thread, it: &mut Invocation, stack: u32) -> (bool, u64) {
-    let wait = Wait::begin(thread, it.call, system::now(), Some(stack));
-    let succeeded = it.forward();
+fn forward_as_build(thread: &Thread, invocation: &mut Invocation, stack: u32) -> (bool, u64) {
+    let wait = Wait::begin(thread, invocation.call, system::now(), Some(stack));
+    let succeeded = invocation.forward();
     let during @ [start, end] = [wait.start, system::now()];
     thread.add(|slot| &slot.building_ns, end - start);
-    thread.tracer.channel.send(Blocked { call: it.call, during });
+    thread.tracer.channel.send(Blocked { call: invocation.call, during });
     wait.end(end);
     (succeeded, end - start)
 }
 
 /// For a call that asks for the kernels of its first argument.
-pub fn expect_built(tracer: &Tracer, it: &Invocation) {
-    if tracer.programs.with(it.subject(), |program| program.has_kernels) == Some(false) {
-        patterns::suspect(tracer, it, Misuse::UnbuiltProgram);
+pub fn expect_built(tracer: &Tracer, invocation: &Invocation) {
+    if tracer.programs.with(invocation.subject(), |program| program.has_kernels) == Some(false) {
+        patterns::suspect(tracer, invocation, Misuse::UnbuiltProgram);
     }
 }
 
 /// For `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
-pub fn build(thread: &Thread, it: &mut Invocation) {
-    let (tracer, subject, stack) = (thread.tracer, it.subject(), thread.tracer.stack());
+pub fn build(thread: &Thread, invocation: &mut Invocation) {
+    let (tracer, subject, stack) = (thread.tracer, invocation.subject(), thread.tracer.stack());
     // SAFETY: the options are a C string.
-    let options = unsafe { string(it.get(Role::Options)) };
+    let options = unsafe { string(invocation.get(Role::Options)) };
     tracer
         .programs
         .with(subject, |program| program.options = Some(options_hash(options, &program.constants)));
     let set_has_kernels = |has_kernels| {
-        tracer.programs.with(subject, |it| std::mem::replace(&mut it.has_kernels, has_kernels))
+        tracer
+            .programs
+            .with(subject, |program| std::mem::replace(&mut program.has_kernels, has_kernels))
     };
     // The program's callback may ask for kernels before the call returns.
-    let had_kernels = (it.call == Call::clBuildProgram).then(|| set_has_kernels(true)).flatten();
-    let (succeeded, duration_ns) = forward_as_build(thread, it, stack);
+    let had_kernels =
+        (invocation.call == Call::clBuildProgram).then(|| set_has_kernels(true)).flatten();
+    let (succeeded, duration_ns) = forward_as_build(thread, invocation, stack);
     if !succeeded {
         had_kernels.and_then(set_has_kernels);
     }
 
-    let program = if it.call == Call::clLinkProgram { it.result() } else { subject };
-    if it.call == Call::clLinkProgram && program != 0 {
+    let program =
+        if invocation.call == Call::clLinkProgram { invocation.result() } else { subject };
+    if invocation.call == Call::clLinkProgram && program != 0 {
         // SAFETY: the list holds `count` programs.
-        let inputs = unsafe { it.list(Role::Count) }.iter();
-        let content = combined(inputs.map(|&input| code_hash(tracer, it.dispatch, input)));
+        let inputs = unsafe { invocation.list(Role::Count) }.iter();
+        let content = combined(inputs.map(|&input| code_hash(tracer, invocation.dispatch, input)));
         let (content, options) = (Some(content), Some(hash(options)));
         let linked = Program { has_kernels: succeeded, content, options, ..Program::default() };
         tracer.programs.insert(program, linked);
     }
     allocator::require_room();
     let build = tracer.builds.fetch_add(1, Relaxed) + 1;
-    let is_known = tracer.programs.with(program, |it| it.latest_build = Some(build)).is_some();
+    let is_known =
+        tracer.programs.with(program, |program| program.latest_build = Some(build)).is_some();
     // SAFETY: the list holds that many devices.
-    let devices = unsafe { it.list(Role::DeviceCount) };
+    let devices = unsafe { invocation.list(Role::DeviceCount) };
     let (mut log, mut source, mut fingerprint) = (Vec::new(), Vec::new(), None);
     let (mut source_hash, mut source_is_cut) = (None, false);
     // Any other failure means wrong arguments, which are not for the tracer to try again.
-    if is_known && BUILD_SUCCEEDED_OR_FAILED.contains(&it.status()) {
-        let dispatch = it.dispatch;
+    if is_known && BUILD_SUCCEEDED_OR_FAILED.contains(&invocation.status()) {
+        let dispatch = invocation.dispatch;
         source = dispatch.text(&[program, cl::PROGRAM_SOURCE]);
         source_hash = (!source.is_empty()).then(|| hash(&source));
-        let has_headers = it.find(Role::HeaderCount).is_some_and(|count| narrow(count) > 0);
+        let has_headers = invocation.find(Role::HeaderCount).is_some_and(|count| narrow(count) > 0);
         if let Some(source_hash) = source_hash.filter(|_| succeeded && !has_headers) {
             // A program cannot be shared between contexts.
             let home = [cl::PROGRAM_CONTEXT, cl::PROGRAM_DEVICES]
                 .map(|name| hash(&dispatch.bytes(&[program, name])));
-            let parts = [source_hash, hash(options), it.call as u64].into_iter().chain(home);
+            let parts =
+                [source_hash, hash(options), invocation.call as u64].into_iter().chain(home);
             fingerprint = Some(combined(parts.chain(devices.iter().map(|&device| device as u64))));
         }
         source_is_cut = source.len() > MAX_SOURCE_BYTES;
@@ -211,7 +215,7 @@ pub fn build(thread: &Thread, it: &mut Invocation) {
         source_hash,
         source_is_cut,
         fingerprint,
-        call: it.call,
+        call: invocation.call,
         stack,
     });
 }

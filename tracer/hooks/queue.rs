@@ -6,11 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::{answer_query, device};
 use crate::core::backlog::{self, Backlog};
-use crate::core::invocation::{Invocation, narrow};
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
-use crate::core::{command, pending};
-use crate::driver::dispatch::Dispatch;
+use crate::core::{Invocation, Thread, Tracer, command, narrow, pending};
+use crate::driver::Dispatch;
 use crate::driver::quirks::Quirks;
 use crate::failure::progress;
 use crate::objects::released;
@@ -71,10 +68,10 @@ pub fn count_reference(
 
 /// The queue that the call names first. With none, the driver will refuse the call.
 #[inline(always)]
-pub fn of<'a>(thread: &'a Thread, it: &Invocation) -> Option<Borrowed<'a, Arc<Queue>>> {
-    let (handle, dispatch) = (it.subject(), it.dispatch);
+pub fn of<'a>(thread: &'a Thread, invocation: &Invocation) -> Option<Borrowed<'a, Arc<Queue>>> {
+    let (handle, dispatch) = (invocation.subject(), invocation.dispatch);
     let load = || {
-        released::check(thread.tracer, it, ObjectKind::Queue, handle);
+        released::check(thread.tracer, invocation, ObjectKind::Queue, handle);
         find(thread.tracer, dispatch, handle)
     };
     thread.queues.get_or_load(handle, |queue| queue.is_for(handle), load)
@@ -155,46 +152,46 @@ fn mark_released(queue: &Queue) {
     queue.is_released.store(true, Relaxed);
 }
 
-pub fn create(tracer: &Tracer, it: &mut Invocation) {
-    let properties = it.get(Role::QueueFlags);
-    create_timed(tracer, it, properties, properties | cl::QUEUE_PROFILING_ENABLE, None);
+pub fn create(tracer: &Tracer, invocation: &mut Invocation) {
+    let properties = invocation.get(Role::QueueFlags);
+    create_timed(tracer, invocation, properties, properties | cl::QUEUE_PROFILING_ENABLE, None);
 }
 
-pub fn create_with_properties(tracer: &Tracer, it: &mut Invocation) {
-    let list = it.get(Role::Properties);
+pub fn create_with_properties(tracer: &Tracer, invocation: &mut Invocation) {
+    let list = invocation.get(Role::Properties);
     // SAFETY: the list is null, or key and value pairs up to a key of 0.
     let own = unsafe { read_list(list as *const usize) };
     let (properties, profiled) = with_profiling(&own);
-    create_timed(tracer, it, properties, profiled.as_ptr() as usize, Some(own));
+    create_timed(tracer, invocation, properties, profiled.as_ptr() as usize, Some(own));
 }
 
 /// Where profiling must be forced, tries `profiled` in place of the program's bits or list.
 fn create_timed(
     tracer: &Tracer,
-    it: &mut Invocation,
+    invocation: &mut Invocation,
     properties: usize,
     profiled: usize,
     own_properties: Option<Vec<usize>>,
 ) {
-    let device = it.get(Role::Device);
+    let device = invocation.get(Role::Device);
     allocator::require_room();
     let mut forced = None;
     // Forced profiling could not be undone at a detach.
     if properties & (cl::QUEUE_PROFILING_ENABLE | cl::QUEUE_ON_DEVICE) == 0
         && !tracer.is_attached()
-        && device::quirks(tracer, it.dispatch, device).forces_profiling(
+        && device::quirks(tracer, invocation.dispatch, device).forces_profiling(
             properties & cl::QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0,
             tracer.is_exact,
         )
     {
         let role = if own_properties.is_some() { Role::Properties } else { Role::QueueFlags };
-        match it.forward_with(role, profiled) {
+        match invocation.forward_with(role, profiled) {
             true => forced = Some(Forced { own_properties }),
-            false => _ = it.forward(),
+            false => _ = invocation.forward(),
         }
     }
-    let Some(handle) = it.created() else { return };
-    if let Some(queue) = describe(tracer, it.dispatch, handle, forced) {
+    let Some(handle) = invocation.created() else { return };
+    if let Some(queue) = describe(tracer, invocation.dispatch, handle, forced) {
         if let Some(stale) = tracer.queues.insert(handle, queue.clone()) {
             mark_released(&stale);
             profiling::close(&stale);
@@ -232,17 +229,18 @@ fn with_profiling(list: &[usize]) -> (usize, Vec<usize>) {
     (asked, [pairs.as_flattened(), &[0]].concat())
 }
 
-pub fn release(tracer: &'static Tracer, it: &mut Invocation) {
-    let handle = it.subject();
+pub fn release(tracer: &'static Tracer, invocation: &mut Invocation) {
+    let handle = invocation.subject();
     if tracer.queues.with(handle, |queue| queue.drop_extra_reference()) == Some(true) {
         return;
     }
-    let Some(queue) = released::release(tracer, it, ObjectKind::Queue, &tracer.queues) else {
+    let Some(queue) = released::release(tracer, invocation, ObjectKind::Queue, &tracer.queues)
+    else {
         return;
     };
     mark_released(&queue);
     tracer.capturing.borrowed.wait_until_retained(&queue);
-    it.forward();
+    invocation.forward();
     profiling::close(&queue);
     pending::collect(tracer, &queue, None);
     backlog::drained(tracer, &queue, [system::now(); 2]);
@@ -254,23 +252,23 @@ pub fn release(tracer: &'static Tracer, it: &mut Invocation) {
     }
 }
 
-pub fn get_info(tracer: &Tracer, it: &mut Invocation) {
-    let [handle, name, value] = it.each([Role::Queue, Role::Query, Role::AnswerOut]);
-    let (room, out) = (it.position(Role::AnswerRoom), it.position(Role::AnswerOut));
+pub fn get_info(tracer: &Tracer, invocation: &mut Invocation) {
+    let [handle, name, value] = invocation.each([Role::Queue, Role::Query, Role::AnswerOut]);
+    let (room, out) = (invocation.position(Role::AnswerRoom), invocation.position(Role::AnswerOut));
     let Some(queue) = tracer.queues.with(handle, |queue| queue.clone()) else { return };
     match (narrow(name), &queue.own_properties) {
-        (cl::QUEUE_PROPERTIES, _) if it.forward() && value != 0 => {
+        (cl::QUEUE_PROPERTIES, _) if invocation.forward() && value != 0 => {
             // SAFETY: the driver has just written the bits there.
             unsafe { show_wanted_profiling(&queue, value) };
         }
         // The trial call finds out whether the driver knows this query at all.
         (cl::QUEUE_PROPERTIES_ARRAY, Some(list))
-            if it.forward_changed(|call| call[room..=out].fill(0)) =>
+            if invocation.forward_changed(|call| call[room..=out].fill(0)) =>
         {
             let answer: Vec<u8> = list.iter().flat_map(|word| word.to_ne_bytes()).collect();
-            let own = it.each([Role::AnswerRoom, Role::AnswerOut, Role::AnswerSizeOut]);
+            let own = invocation.each([Role::AnswerRoom, Role::AnswerOut, Role::AnswerSizeOut]);
             // SAFETY: these are the query's own arguments.
-            it.answer(unsafe { answer_query(&answer, own) } as usize);
+            invocation.answer(unsafe { answer_query(&answer, own) } as usize);
         }
         _ => {}
     }
@@ -288,13 +286,14 @@ unsafe fn show_wanted_profiling(queue: &Queue, bits: usize) {
 
 /// OpenCL 1.0's way to switch profiling. Under `cltop run`, the driver's setting is only ever
 /// switched on.
-pub fn set_property(tracer: &Tracer, it: &mut Invocation) {
-    let [bits, enable, old_bits] = it.each([Role::QueueFlags, Role::Switch, Role::OtherOut]);
-    let Some(queue) = find(tracer, it.dispatch, it.subject()) else { return };
+pub fn set_property(tracer: &Tracer, invocation: &mut Invocation) {
+    let [bits, enable, old_bits] =
+        invocation.each([Role::QueueFlags, Role::Switch, Role::OtherOut]);
+    let Some(queue) = find(tracer, invocation.dispatch, invocation.subject()) else { return };
     let enables = narrow(enable) != 0;
     // After a detach, nothing would hide the difference.
     let is_passed_on = enables || tracer.is_attached();
-    if !it.forward_with(
+    if !invocation.forward_with(
         Role::QueueFlags,
         if is_passed_on { bits } else { bits & !cl::QUEUE_PROFILING_ENABLE },
     ) {
@@ -312,12 +311,12 @@ pub fn set_property(tracer: &Tracer, it: &mut Invocation) {
     }
 }
 
-pub fn finish(thread: &Thread, it: &mut Invocation) {
-    progress::note_flush(thread, it);
-    let Some(queue) = &of(thread, it) else { return };
+pub fn finish(thread: &Thread, invocation: &mut Invocation) {
+    progress::note_flush(thread, invocation);
+    let Some(queue) = &of(thread, invocation) else { return };
     let commands = queue.backlog.enqueued();
-    let during = command::wait(thread, it);
-    if it.status() == cl::SUCCESS {
+    let during = command::wait(thread, invocation);
+    if invocation.status() == cl::SUCCESS {
         queue.backlog.mark_finished(commands);
     }
     pending::after_wait(thread.tracer, queue, during[1]);

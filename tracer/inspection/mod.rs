@@ -6,9 +6,7 @@ pub mod capture;
 pub mod check;
 pub mod readback;
 
-use crate::core::invocation::Invocation;
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
+use crate::core::{Invocation, Thread, Tracer};
 use crate::wire::Call;
 
 /// The one branch by which a call leaves the core's path.
@@ -20,9 +18,9 @@ pub fn is_wanted(tracer: &Tracer, call: Call) -> bool {
 /// Stands in for [`crate::hooks::run`].
 #[cold]
 #[inline(never)]
-pub fn run(thread: &Thread, it: &mut Invocation) {
+pub fn run(thread: &Thread, invocation: &mut Invocation) {
     match &thread.tracer.check {
-        Some(check) => check.run(thread, it),
-        None => capture::run(thread, it),
+        Some(check) => check.run(thread, invocation),
+        None => capture::run(thread, invocation),
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::core::state::Tracer;
+use crate::core::Tracer;
 use crate::wire::Forked;
 
 /// The latest process to call OpenCL in this address space. `fork` copies it, and `exec` clears it.

@@ -7,10 +7,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::report_launches;
+use crate::core::Tracer;
 use crate::core::sampler::split_mix;
 use crate::core::series::Series;
-use crate::core::state::Tracer;
-use crate::runtime::lock::{SpinLock, lock};
+use crate::runtime::{SpinLock, lock};
 use crate::wire::EventsPeaked;
 
 const FIRST_REPORT: u64 = 16;

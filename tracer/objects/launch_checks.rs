@@ -8,11 +8,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{mapped, released};
-use crate::core::invocation::Invocation;
-use crate::core::thread::Thread;
+use crate::core::{Invocation, Thread};
 use crate::hooks::kernel::{self, CachedKernel};
-use crate::hooks::memory;
-use crate::hooks::queue::Queue;
+use crate::hooks::{Queue, memory};
 use crate::runtime::thread_cache::Borrowed;
 use crate::wire::{ObjectKind, Role};
 
@@ -60,23 +58,24 @@ impl Drop for MappedArgument {
 #[inline(never)]
 pub fn checked_kernel<'a>(
     thread: &'a Thread,
-    it: &Invocation,
+    invocation: &Invocation,
     queue: &Queue,
 ) -> Option<Borrowed<'a, Box<CachedKernel>>> {
-    let (tracer, handle) = (thread.tracer, it.get(Role::Kernel));
+    let (tracer, handle) = (thread.tracer, invocation.get(Role::Kernel));
     let generation = HAZARDS.generation.load(Acquire);
     let any_is_mapped = HAZARDS.mapped_arguments.load(Relaxed) > 0;
     let mut cached = thread.kernels.get(handle, |cached| cached.is_for(handle)).or_else(|| {
-        released::check(tracer, it, ObjectKind::Kernel, handle);
-        kernel::find(thread, it.dispatch, handle)
+        released::check(tracer, invocation, ObjectKind::Kernel, handle);
+        kernel::find(thread, invocation.dispatch, handle)
     })?;
     let kernel = &cached.kernel;
     let mut has_conflict = false;
     for (index, object, id) in kernel.arguments.memory_objects() {
         match tracer.memory.with(object, |memory| memory.id == id && !memory.mappings.is_empty()) {
-            None => released::check_bound(tracer, it, kernel, index, (object, id)),
+            None => released::check_bound(tracer, invocation, kernel, index, (object, id)),
             Some(true) if !has_conflict => {
-                has_conflict = mapped::check_launch(tracer, it, queue, kernel, (index, object));
+                has_conflict =
+                    mapped::check_launch(tracer, invocation, queue, kernel, (index, object));
             }
             Some(_) => {}
         }

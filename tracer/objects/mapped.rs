@@ -3,12 +3,8 @@
 use std::ops::Range;
 
 use super::launch_checks::MappedArgument;
-use crate::core::invocation::Invocation;
-use crate::core::state::Tracer;
-use crate::hooks::event;
-use crate::hooks::kernel::Kernel;
-use crate::hooks::memory::Memory;
-use crate::hooks::queue::Queue;
+use crate::core::{Invocation, Tracer};
+use crate::hooks::{Kernel, Memory, Queue, event};
 use crate::wire::{BufferKind, MappingsCounted, Role, UsedWhileMapped, cl};
 
 /// An object's later maps take no stack, unless it has been misused.
@@ -98,14 +94,16 @@ fn conflict(
     range: Option<&Range<u64>>,
     writes: bool,
 ) -> Option<Mapping> {
-    let is_touched = |it: &Mapping| match range {
+    let is_touched = |mapping: &Mapping| match range {
         Some(range) => {
-            range.start.max(it.offset) < range.end.min(it.offset.saturating_add(it.bytes))
+            range.start.max(mapping.offset)
+                < range.end.min(mapping.offset.saturating_add(mapping.bytes))
         }
-        None => it.bytes >= memory.bytes,
+        None => mapping.bytes >= memory.bytes,
     };
-    let conflicts =
-        |it: &&Mapping| (writes || it.is_written) && is_touched(it) && it.spans_commands_of(queue);
+    let conflicts = |mapping: &&Mapping| {
+        (writes || mapping.is_written) && is_touched(mapping) && mapping.spans_commands_of(queue)
+    };
     memory.mappings.iter().rfind(conflicts).copied()
 }
 
@@ -113,18 +111,18 @@ fn conflict(
 #[cold]
 pub fn check_transfer(
     tracer: &Tracer,
-    it: &Invocation,
+    invocation: &Invocation,
     queue: &Queue,
     handle: usize,
     writes: bool,
 ) {
-    let offset = it.find(if writes { Role::WrittenOffset } else { Role::ReadOffset });
-    let range = offset.zip(it.find(Role::Size));
+    let offset = invocation.find(if writes { Role::WrittenOffset } else { Role::ReadOffset });
+    let range = offset.zip(invocation.find(Role::Size));
     let range = range.map(|(offset, bytes)| offset as u64..offset.saturating_add(bytes) as u64);
     let found =
         tracer.memory.with(handle, |memory| conflict(memory, queue, range.as_ref(), writes));
     if let Some(mapping) = found.flatten() {
-        report(tracer, it, handle, mapping, None);
+        report(tracer, invocation, handle, mapping, None);
     }
 }
 
@@ -132,7 +130,7 @@ pub fn check_transfer(
 #[cold]
 pub fn check_launch(
     tracer: &Tracer,
-    it: &Invocation,
+    invocation: &Invocation,
     queue: &Queue,
     kernel: &Kernel,
     (index, handle): (usize, usize),
@@ -141,14 +139,17 @@ pub fn check_launch(
         let writes = |memory: &Memory| writes && memory.flags & cl::MEM_READ_ONLY == 0;
         tracer.memory.with(handle, |memory| conflict(memory, queue, None, writes(memory)))?
     };
-    let is_written = || kernel.written.is_written(it.dispatch, it.get(Role::Kernel), index);
+    let is_written =
+        || kernel.written.is_written(invocation.dispatch, invocation.get(Role::Kernel), index);
     let found = find(false).or_else(|| find(true).filter(|_| is_written()));
-    found.inspect(|&mapping| report(tracer, it, handle, mapping, Some((kernel, index)))).is_some()
+    found
+        .inspect(|&mapping| report(tracer, invocation, handle, mapping, Some((kernel, index))))
+        .is_some()
 }
 
 fn report(
     tracer: &Tracer,
-    it: &Invocation,
+    invocation: &Invocation,
     handle: usize,
     mapping: Mapping,
     argument: Option<(&Kernel, usize)>,
@@ -156,7 +157,7 @@ fn report(
     let stack = tracer.stack();
     tracer.memory.with(handle, |memory| {
         tracer.channel.send(UsedWhileMapped {
-            call: it.call,
+            call: invocation.call,
             kernel: argument.and_then(|(kernel, _)| kernel.name),
             argument: argument.map(|(_, index)| index as u32),
             stack,

@@ -13,10 +13,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use self::registry::Registry;
-use crate::core::invocation::Invocation;
-use crate::core::state::Tracer;
-use crate::runtime::channel::Channel;
-use crate::runtime::system;
+use crate::core::{Invocation, Tracer};
+use crate::runtime::{Channel, system};
 use crate::wire::{LaunchesCounted, ObjectCreated, ObjectKind, ObjectReleased};
 
 /// Summing the launches reads about this many counters for each creation, on average.
@@ -82,13 +80,13 @@ impl Creation {
 /// Runs a `hook` that adds the call's result to `registry`, and reports that object.
 pub fn create<T>(
     tracer: &'static Tracer,
-    it: &mut Invocation,
+    invocation: &mut Invocation,
     (kind, registry): (ObjectKind, &Registry<T>),
     hook: impl FnOnce(&mut Invocation),
 ) {
     let mut creation = Creation::begin(kind);
-    hook(it);
-    if let Some(handle) = it.created() {
+    hook(invocation);
+    if let Some(handle) = invocation.created() {
         creation.report(tracer, registry, handle, None);
     }
 }

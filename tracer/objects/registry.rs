@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Origin;
 use crate::runtime::lock::Guard;
-use crate::runtime::sharded::{Hashing, Sharded};
-use crate::runtime::{allocator, guard};
+use crate::runtime::sharded::Sharded;
+use crate::runtime::{Hashing, allocator, guard};
 
 /// A shard with fewer is not swept.
 const KEPT_TOMBSTONES: usize = 64;
@@ -105,7 +105,8 @@ impl<T> Registry<T> {
     fn shard_with_room(&self, handle: usize) -> Guard<'_, HashMap<usize, Entry<T>, Hashing>> {
         let mut shard = self.objects.shard(&handle);
         if shard.len() == shard.capacity() {
-            let released = shard.values().filter(|it| matches!(it, Entry::Released(_))).count();
+            let released =
+                shard.values().filter(|entry| matches!(entry, Entry::Released(_))).count();
             if released >= KEPT_TOMBSTONES.max(shard.len() / 2) {
                 shard.retain(|_, entry| entry.live().is_some());
             }

@@ -3,10 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::registry::{Registry, Release, Tombstone};
-use crate::core::invocation::{Invocation, narrow};
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
-use crate::hooks::kernel::Kernel;
+use crate::core::{Invocation, Thread, Tracer, narrow};
+use crate::hooks::Kernel;
 use crate::wire::Call::*;
 use crate::wire::ObjectKind::{self, Context, Event, Memory, Program, Queue};
 use crate::wire::{Role, UsedAfterRelease, cl};
@@ -18,15 +16,15 @@ const MAX_EVENT_STACKS: u32 = 1000;
 /// Counts the release of the call's first argument. Returns the object on its last release.
 pub fn release<T>(
     tracer: &Tracer,
-    it: &Invocation,
+    invocation: &Invocation,
     kind: ObjectKind,
     registry: &Registry<T>,
 ) -> Option<T> {
-    let handle = it.subject();
+    let handle = invocation.subject();
     match registry.release(handle) {
         Release::NotLast => None,
         Release::Again(tombstone) => {
-            report(tracer, it, kind, tombstone, None);
+            report(tracer, invocation, kind, tombstone, None);
             None
         }
         Release::Last(object) => {
@@ -45,47 +43,47 @@ pub fn release<T>(
 
 /// Runs before the hook of each call but launches and transfers of buffers, whose own look-ups
 /// notice a released handle.
-pub fn check_arguments(thread: &Thread, it: &Invocation) {
-    let (tracer, call) = (thread.tracer, it.call);
-    let handle = || it.subject();
+pub fn check_arguments(thread: &Thread, invocation: &Invocation) {
+    let (tracer, call) = (thread.tracer, invocation.call);
+    let handle = || invocation.subject();
     let has_own_check = call.has(Role::Released) || call.has(Role::EventOut) || call == clFinish;
     match call.layout().subject.filter(|_| !has_own_check) {
         Some(Role::Queue)
             if thread.queues.get(handle(), |queue| queue.is_for(handle())).is_some() => {}
         Some(Role::Kernel)
             if thread.kernels.get(handle(), |own| own.is_for(handle())).is_some() => {}
-        Some(Role::Context) => check(tracer, it, Context, handle()),
-        Some(Role::Queue) => check(tracer, it, Queue, handle()),
-        Some(Role::Program) => check(tracer, it, Program, handle()),
-        Some(Role::Kernel) => check(tracer, it, ObjectKind::Kernel, handle()),
-        Some(Role::Memory) => check(tracer, it, Memory, handle()),
-        Some(Role::Event) => check(tracer, it, Event, handle()),
+        Some(Role::Context) => check(tracer, invocation, Context, handle()),
+        Some(Role::Queue) => check(tracer, invocation, Queue, handle()),
+        Some(Role::Program) => check(tracer, invocation, Program, handle()),
+        Some(Role::Kernel) => check(tracer, invocation, ObjectKind::Kernel, handle()),
+        Some(Role::Memory) => check(tracer, invocation, Memory, handle()),
+        Some(Role::Event) => check(tracer, invocation, Event, handle()),
         _ => {}
     }
     if call.has_image() || call.has(Role::MapFlags) || call.has(Role::Unmapped) {
-        let objects = it.object_read().into_iter().chain(it.object_written());
-        objects.for_each(|object| check(tracer, it, Memory, object));
+        let objects = invocation.object_read().into_iter().chain(invocation.object_written());
+        objects.for_each(|object| check(tracer, invocation, Memory, object));
     }
     match call {
-        _ if call.has(Role::WaitList) && call.only_orders() => check_events(tracer, it),
-        clSetKernelArg => check_value(tracer, it),
+        _ if call.has(Role::WaitList) && call.only_orders() => check_events(tracer, invocation),
+        clSetKernelArg => check_value(tracer, invocation),
         clSetEventCallback => tracer.events.mark_callback(handle()),
         // Its callback may be given the new program before the call returns.
-        clLinkProgram if it.get(Role::Callback) != 0 => ignore_programs(tracer),
+        clLinkProgram if invocation.get(Role::Callback) != 0 => ignore_programs(tracer),
         _ => {}
     }
 }
 
 /// Runs after the same hooks. A handle that a query returns is valid, even if the program has
 /// released all its references.
-pub fn note_answer(tracer: &Tracer, it: &mut Invocation) {
-    let kind = match it.call {
+pub fn note_answer(tracer: &Tracer, invocation: &mut Invocation) {
+    let kind = match invocation.call {
         // A sampler may take a memory object's address, and is an argument of the same size.
         clCreateSampler | clCreateSamplerWithProperties => {
-            it.created().map(|sampler| find(tracer, Memory, sampler, mark_held));
+            invocation.created().map(|sampler| find(tracer, Memory, sampler, mark_held));
             return;
         }
-        _ if let Some(name) = it.find(Role::Query) => match narrow(name) {
+        _ if let Some(name) = invocation.find(Role::Query) => match narrow(name) {
             cl::QUEUE_CONTEXT
             | cl::MEM_CONTEXT
             | cl::SAMPLER_CONTEXT
@@ -99,9 +97,9 @@ pub fn note_answer(tracer: &Tracer, it: &mut Invocation) {
         },
         _ => return,
     };
-    let [size, value] = it.each([Role::AnswerRoom, Role::AnswerOut]);
-    it.result();
-    if it.status() == cl::SUCCESS && value != 0 && size >= size_of::<usize>() {
+    let [size, value] = invocation.each([Role::AnswerRoom, Role::AnswerOut]);
+    invocation.result();
+    if invocation.status() == cl::SUCCESS && value != 0 && size >= size_of::<usize>() {
         // SAFETY: the driver has just written a handle there.
         find(tracer, kind, unsafe { (value as *const usize).read_unaligned() }, mark_held);
     }
@@ -134,7 +132,7 @@ fn find(
 
 /// The tombstone of a handle that nothing known keeps valid.
 fn find_invalid(tracer: &Tracer, kind: ObjectKind, handle: usize) -> Option<Tombstone> {
-    let tombstone = find(tracer, kind, handle, |_| ()).filter(|it| !it.is_held)?;
+    let tombstone = find(tracer, kind, handle, |_| ()).filter(|found| !found.is_held)?;
     if is_held_by_another(tracer, kind, handle) {
         find(tracer, kind, handle, mark_held);
         return None;
@@ -156,30 +154,30 @@ fn is_held_by_another(tracer: &Tracer, kind: ObjectKind, handle: usize) -> bool 
 }
 
 #[inline(never)]
-pub fn check(tracer: &Tracer, it: &Invocation, kind: ObjectKind, handle: usize) {
+pub fn check(tracer: &Tracer, invocation: &Invocation, kind: ObjectKind, handle: usize) {
     if let Some(tombstone) = find_invalid(tracer, kind, handle) {
-        report(tracer, it, kind, tombstone, None);
+        report(tracer, invocation, kind, tombstone, None);
     }
 }
 
-fn check_events(tracer: &Tracer, it: &Invocation) {
+fn check_events(tracer: &Tracer, invocation: &Invocation) {
     // SAFETY: the list holds `count` events.
-    for &event in unsafe { it.list(Role::WaitCount) } {
-        check(tracer, it, Event, event);
+    for &event in unsafe { invocation.list(Role::WaitCount) } {
+        check(tracer, invocation, Event, event);
     }
 }
 
 /// A launch or transfer cannot afford a look at its wait list, unless the driver has refused that.
 #[cold]
-pub fn check_refused_wait_list(tracer: &Tracer, it: &Invocation) {
-    if it.status() == cl::INVALID_EVENT_WAIT_LIST {
-        check_events(tracer, it);
+pub fn check_refused_wait_list(tracer: &Tracer, invocation: &Invocation) {
+    if invocation.status() == cl::INVALID_EVENT_WAIT_LIST {
+        check_events(tracer, invocation);
     }
 }
 
-fn check_value(tracer: &Tracer, it: &Invocation) {
+fn check_value(tracer: &Tracer, invocation: &Invocation) {
     let [kernel, index, size, value] =
-        it.each([Role::Kernel, Role::Index, Role::Size, Role::Value]);
+        invocation.each([Role::Kernel, Role::Index, Role::Size, Role::Value]);
     if value == 0 || size != size_of::<usize>() {
         return;
     }
@@ -189,9 +187,9 @@ fn check_value(tracer: &Tracer, it: &Invocation) {
     let Some(name) = tracer.kernels.with(kernel, |kernel| kernel.name) else { return };
     let index = narrow(index);
     // A number may equal the address. So may a queue for the device, which took it later.
-    let space = it.dispatch.value(&[kernel, index, cl::KERNEL_ARG_ADDRESS_QUALIFIER]);
+    let space = invocation.dispatch.value(&[kernel, index, cl::KERNEL_ARG_ADDRESS_QUALIFIER]);
     if space != Some(cl::KERNEL_ARG_ADDRESS_PRIVATE) && tracer.queues.with(word, |_| ()).is_none() {
-        report(tracer, it, Memory, Tombstone { kernel: name, ..tombstone }, Some(index));
+        report(tracer, invocation, Memory, Tombstone { kernel: name, ..tombstone }, Some(index));
     }
 }
 
@@ -199,20 +197,26 @@ fn check_value(tracer: &Tracer, it: &Invocation) {
 #[cold]
 pub fn check_bound(
     tracer: &Tracer,
-    it: &Invocation,
+    invocation: &Invocation,
     kernel: &Kernel,
     index: usize,
     (handle, id): (usize, u64),
 ) {
-    if let Some(tombstone) = find_invalid(tracer, Memory, handle).filter(|it| it.id == id) {
-        report(tracer, it, Memory, Tombstone { kernel: kernel.name, ..tombstone }, Some(index));
+    if let Some(tombstone) = find_invalid(tracer, Memory, handle).filter(|found| found.id == id) {
+        report(
+            tracer,
+            invocation,
+            Memory,
+            Tombstone { kernel: kernel.name, ..tombstone },
+            Some(index),
+        );
     }
 }
 
 #[cold]
 fn report(
     tracer: &Tracer,
-    it: &Invocation,
+    invocation: &Invocation,
     kind: ObjectKind,
     Tombstone { creation_stack, release_stack, kernel, .. }: Tombstone,
     argument: Option<usize>,
@@ -225,7 +229,7 @@ fn report(
         tracer.objects.event_stacks.store(0, Relaxed);
     }
     tracer.channel.send(UsedAfterRelease {
-        call: it.call,
+        call: invocation.call,
         kind,
         kernel,
         argument: argument.map(|index| index as u32),

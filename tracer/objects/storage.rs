@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::runtime::channel::Channel;
+use crate::runtime::Channel;
 use crate::wire::{ByteCounts, MemoryCounts};
 
 /// It counts once for the process, and once on each device that it is placed on.

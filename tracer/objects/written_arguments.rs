@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::driver::dispatch::Dispatch;
+use crate::driver::Dispatch;
 use crate::wire::source::{definitions, enclosed, is_word_character, without_comments};
 use crate::wire::{Parameter, cl};
 
@@ -46,7 +46,7 @@ fn written_in(source: &str, kernel: &str) -> Option<u64> {
 
 fn writes(declaration: &str, parameter: &Parameter, body: &str) -> bool {
     let pointee = declaration.split('*').next().unwrap_or_default();
-    let has = |word| pointee.split_whitespace().any(|it| it.trim_start_matches("__") == word);
+    let has = |word| pointee.split_whitespace().any(|token| token.trim_start_matches("__") == word);
     if parameter.is_image() {
         return has("write_only") || has("read_write");
     }
@@ -70,9 +70,9 @@ fn is_write(before: &str, after: &str) -> bool {
         && before.ends_with(',')
         && !after.starts_with('[');
     let callee = statement.trim_end_matches(['&', ' ']).strip_suffix('(');
-    let callee = callee.and_then(|it| it.trim_end().rsplit(|c| !is_word_character(c)).next());
-    let is_atomic = callee.is_some_and(|it| {
-        (it.starts_with("atomic_") || it.starts_with("atom_")) && !it.contains("load")
+    let callee = callee.and_then(|text| text.trim_end().rsplit(|c| !is_word_character(c)).next());
+    let is_atomic = callee.is_some_and(|callee| {
+        (callee.starts_with("atomic_") || callee.starts_with("atom_")) && !callee.contains("load")
     });
     let rest = match enclosed(after, 0, ['[', ']']) {
         Some(index) => &after[index.end + 1..],

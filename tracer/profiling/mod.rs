@@ -8,9 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{self, AtomicBool};
 
 use self::twin::TwinSlot;
-use crate::core::invocation::Invocation;
-use crate::core::state::Tracer;
-use crate::hooks::queue::Queue;
+use crate::core::{Invocation, Tracer};
+use crate::hooks::Queue;
 use crate::wire::{Call, Role, TimingMethod, cl};
 use enqueue_lock::EnqueueLock;
 pub use gate::{Gate, GateGuard};
@@ -58,7 +57,7 @@ pub struct Enqueued {
 #[inline(always)]
 pub fn enqueue(
     tracer: &Tracer,
-    it: &mut Invocation,
+    invocation: &mut Invocation,
     queue: &Queue,
     should_time: bool,
     blocking_flag: Option<usize>,
@@ -78,7 +77,7 @@ pub fn enqueue(
             let alone = || profiling.enqueues.try_exclusive();
             if should_time
                 && needs_change
-                && let Some(enqueued) = profile_one(tracer, it, queue, blocking_flag, alone)
+                && let Some(enqueued) = profile_one(tracer, invocation, queue, blocking_flag, alone)
             {
                 return enqueued;
             }
@@ -87,24 +86,24 @@ pub fn enqueue(
         _ => None,
     };
     if let Some(joined) = reader.as_mut().and_then(|reader| reader.joined.take())
-        && let Some(enqueued) = follow_to_twin(tracer, it, queue, blocking_flag, joined)
+        && let Some(enqueued) = follow_to_twin(tracer, invocation, queue, blocking_flag, joined)
     {
         return enqueued;
     }
     let has_hidden_timestamps = profiling.is_hidden();
     let has_timestamps = profiling.is_on.load(Relaxed) || profiling.method == TimingMethod::Own;
     let timed_event = if should_time && has_timestamps {
-        forward_with_event(it, |_| ())
+        forward_with_event(invocation, |_| ())
     } else {
-        it.forward();
+        invocation.forward();
         None
     };
     Enqueued { timed_event, has_hidden_timestamps, is_on_twin: false }
 }
 
 /// Makes a call that enqueues something which is never timed.
-pub fn enqueue_untimed(tracer: &Tracer, it: &mut Invocation, queue: &Queue) -> Enqueued {
-    enqueue(tracer, it, queue, false, None)
+pub fn enqueue_untimed(tracer: &Tracer, invocation: &mut Invocation, queue: &Queue) -> Enqueued {
+    enqueue(tracer, invocation, queue, false, None)
 }
 
 #[inline(never)]
@@ -117,10 +116,13 @@ fn switch(queue: &Queue, is_on: bool) {
 
 /// Makes the call, and returns a reference of the tracer's own to its event.
 #[inline(never)]
-fn forward_with_event(it: &mut Invocation, change: impl FnOnce(&mut [usize])) -> Option<usize> {
-    let (position, mut own_event) = (it.position(Role::EventOut), 0usize);
-    let event_out = it.get(Role::EventOut);
-    let succeeded = it.forward_changed(|arguments| {
+fn forward_with_event(
+    invocation: &mut Invocation,
+    change: impl FnOnce(&mut [usize]),
+) -> Option<usize> {
+    let (position, mut own_event) = (invocation.position(Role::EventOut), 0usize);
+    let event_out = invocation.get(Role::EventOut);
+    let succeeded = invocation.forward_changed(|arguments| {
         change(arguments);
         if event_out == 0 {
             arguments[position] = &raw mut own_event as usize;
@@ -131,7 +133,7 @@ fn forward_with_event(it: &mut Invocation, change: impl FnOnce(&mut [usize])) ->
     }
     // SAFETY: the driver has just written the event there.
     let event = unsafe { *(event_out as *const usize) };
-    it.dispatch.call(Call::clRetainEvent, &[event]).then_some(event)
+    invocation.dispatch.call(Call::clRetainEvent, &[event]).then_some(event)
 }
 
 /// Times a command of a queue without profiling, and leaves the queue as it was. `None` if the call
@@ -139,7 +141,7 @@ fn forward_with_event(it: &mut Invocation, change: impl FnOnce(&mut [usize])) ->
 #[inline(never)]
 fn profile_one<'a>(
     tracer: &Tracer,
-    it: &mut Invocation,
+    invocation: &mut Invocation,
     queue: &Queue,
     blocking_flag: Option<usize>,
     lock: impl FnOnce() -> Option<GateGuard<'a>>,
@@ -153,11 +155,11 @@ fn profile_one<'a>(
         let _changing = tracer.queue_changes.try_enter()?;
         let _alone = lock()?;
         if is_on_twin {
-            twin::enqueue(it, queue, unblock)?
+            twin::enqueue(invocation, queue, unblock)?
         } else {
             switch(queue, true);
             queue.profiling.is_on.load(Relaxed).then_some(())?;
-            let event = forward_with_event(it, unblock);
+            let event = forward_with_event(invocation, unblock);
             switch(queue, false);
             event
         }
@@ -166,7 +168,7 @@ fn profile_one<'a>(
         && let status = wait_for(queue, event)
         && status != cl::SUCCESS
     {
-        it.fail(status);
+        invocation.fail(status);
     }
     Some(Enqueued { timed_event: event, has_hidden_timestamps: true, is_on_twin })
 }
@@ -176,15 +178,16 @@ fn profile_one<'a>(
 #[cold]
 fn follow_to_twin(
     tracer: &Tracer,
-    it: &mut Invocation,
+    invocation: &mut Invocation,
     queue: &Queue,
     blocking_flag: Option<usize>,
     joined: GateGuard,
 ) -> Option<Enqueued> {
     // The first must fail without an event, and the second's queue is not its first argument.
-    let can_move = !matches!(it.call, Call::clEnqueueMarker | Call::clEnqueueCommandBufferKHR);
+    let can_move =
+        !matches!(invocation.call, Call::clEnqueueMarker | Call::clEnqueueCommandBufferKHR);
     (can_move && queue.profiling.method == TimingMethod::TwinQueue).then_some(())?;
-    let mut enqueued = profile_one(tracer, it, queue, blocking_flag, || Some(joined))?;
+    let mut enqueued = profile_one(tracer, invocation, queue, blocking_flag, || Some(joined))?;
     if let Some(event) = enqueued.timed_event.take() {
         queue.dispatch.call(Call::clReleaseEvent, &[event]);
     }

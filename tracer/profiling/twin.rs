@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use super::{forward_with_event, wait_for};
-use crate::core::invocation::Invocation;
-use crate::driver::dispatch::Dispatch;
-use crate::hooks::event;
-use crate::hooks::queue::Queue;
-use crate::runtime::lock::{SpinLock, try_lock};
+use crate::core::Invocation;
+use crate::driver::Dispatch;
+use crate::hooks::{Queue, event};
+use crate::runtime::{SpinLock, try_lock};
 use crate::wire::{Call, cl};
 
 /// Each call that uses the twin shares it, and the last to let go releases it.
@@ -49,7 +48,7 @@ fn create(queue: &Queue) -> Option<Arc<Twin>> {
 /// Runs the command on the twin, after all that the program's queue holds and before all that it is
 /// given later. Gives its event, or `None` if the call has not been made.
 pub fn enqueue(
-    it: &mut Invocation,
+    invocation: &mut Invocation,
     queue: &Queue,
     change: impl FnOnce(&mut [usize]),
 ) -> Option<Option<usize>> {
@@ -68,7 +67,7 @@ pub fn enqueue(
     drop(marker);
     is_ordered.then_some(())?;
 
-    let event = forward_with_event(it, |arguments| {
+    let event = forward_with_event(invocation, |arguments| {
         arguments[0] = twin.handle;
         change(arguments);
     });

@@ -213,24 +213,26 @@ impl Object {
         let data = relocations(DT_RELA, DT_RELASZ).and_then(|all| all.get(relative..));
         let all = [data, relocations(DT_JMPREL, DT_PLTRELSZ)].into_iter().flatten().flatten();
         let symbols = self.table::<Symbol>(DT_SYMTAB);
-        all.filter(|it| ADDRESS_RELOCATIONS.contains(&(it.info as u32))).filter_map(move |it| {
-            let slot = self.bias.wrapping_add(it.offset);
-            // SAFETY: the linker has written that word, from that symbol.
-            unsafe {
-                let symbol = &*symbols?.add((it.info >> 32) as usize);
-                Some((slot, (slot as *const usize).read_unaligned(), symbol))
-            }
-        })
+        all.filter(|entry| ADDRESS_RELOCATIONS.contains(&(entry.info as u32))).filter_map(
+            move |entry| {
+                let slot = self.bias.wrapping_add(entry.offset);
+                // SAFETY: the linker has written that word, from that symbol.
+                unsafe {
+                    let symbol = &*symbols?.add((entry.info >> 32) as usize);
+                    Some((slot, (slot as *const usize).read_unaligned(), symbol))
+                }
+            },
+        )
     }
 
     /// Writes a word of the object's data, which the linker may have made read-only.
     pub fn write(&self, slot: usize, value: usize) -> Option<()> {
-        self.segments(PT_LOAD).find(|(flags, it)| flags & PF_W != 0 && it.contains(&slot))?;
+        self.segments(PT_LOAD).find(|(flags, range)| flags & PF_W != 0 && range.contains(&slot))?;
         slot.is_multiple_of(size_of::<usize>()).then_some(())?;
         let page_bytes = getpagesize() as usize;
         let page = |address: usize| address & !(page_bytes - 1);
         let is_protected = (self.segments(PT_GNU_RELRO))
-            .any(|(_, it)| (page(it.start)..page(it.end)).contains(&slot));
+            .any(|(_, range)| (page(range.start)..page(range.end)).contains(&slot));
         // SAFETY: the word is aligned and in the object's data, whose protection is put back.
         unsafe {
             let allow = |access| !is_protected || mprotect(page(slot), page_bytes, access) == 0;
@@ -245,8 +247,9 @@ impl Object {
     pub fn text_with(&self, part: &str) -> Option<&[u8]> {
         let constants = self.segments(PT_LOAD).filter(|(flags, _)| flags & (PF_R | PF_W) == PF_R);
         // SAFETY: the segment is mapped, and nobody writes to it.
-        let bytes = |it: Range<usize>| unsafe { slice::from_raw_parts(it.start as _, it.len()) };
-        let mut texts = constants.flat_map(|(_, it)| bytes(it).split(|&byte: &u8| byte == 0));
+        let bytes =
+            |range: Range<usize>| unsafe { slice::from_raw_parts(range.start as _, range.len()) };
+        let mut texts = constants.flat_map(|(_, range)| bytes(range).split(|&byte: &u8| byte == 0));
         texts.find(|text| text.windows(part.len()).any(|window| window == part.as_bytes()))
     }
 }
@@ -258,12 +261,13 @@ mod tests {
 
     #[test]
     fn functions_and_texts_are_found_in_the_object_that_has_them() {
-        let (libc, address) = find_map(|it| Some((*it, it.function("qsort")?))).unwrap();
+        let (libc, address) =
+            find_map(|object| Some((*object, object.function("qsort")?))).unwrap();
         assert!(libc.file().to_bytes().ends_with(b"libc.so.6"));
         assert_eq!(Some(address), system::global_symbol(c"qsort"));
         assert_eq!([libc.function("stdout"), libc.function("qsort_")], [None, None]);
         let names: Vec<_> =
-            libc.symbols().unwrap().iter().flat_map(|it| libc.name_of(it)).collect();
+            libc.symbols().unwrap().iter().flat_map(|symbol| libc.name_of(symbol)).collect();
         assert!(names.contains(&&b"qsort"[..]) && names.contains(&&b"stdout"[..]));
         assert_eq!(libc.text_with("uch file or dir"), Some(&b"No such file or directory"[..]));
     }

@@ -32,7 +32,9 @@ pub enum Handover {
 impl Handover {
     /// A channel, and the way for it to reach cltop that this thread's seccomp filters leave open.
     pub fn prepare(directory: &Path) -> Option<(Channel, Self)> {
-        if let Some(status) = ThreadStatus::read(system::read_file).filter(|it| it.filters > 0) {
+        if let Some(status) =
+            ThreadStatus::read(system::read_file).filter(|status| status.filters > 0)
+        {
             let offer = Offer::decode(&system::read_file(&directory.join(OFFER_FILE))?)?;
             if status.filters > offer.filters {
                 return Self::claim(offer, status.pid);

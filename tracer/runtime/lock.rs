@@ -61,7 +61,7 @@ fn wait_for(holder: &AtomicUsize, thread: usize) -> bool {
         other => (other == thread || other == ABANDONED).then_some(false),
     });
     outcome.unwrap_or_else(|| {
-        let _ = holder.fetch_update(Relaxed, Relaxed, |it| (it != FREE).then_some(ABANDONED));
+        let _ = holder.fetch_update(Relaxed, Relaxed, |state| (state != FREE).then_some(ABANDONED));
         false
     })
 }

@@ -13,3 +13,7 @@ pub mod side_stack;
 pub mod system;
 pub mod thread_cache;
 pub mod valgrind;
+
+pub use channel::Channel;
+pub use lock::{SpinLock, lock, try_lock};
+pub use sharded::Hashing;

@@ -33,8 +33,8 @@ impl<T, const ENTRIES: usize> Cache<T, ENTRIES> {
     /// The entry for `key`, if it `is_valid`.
     #[inline(always)]
     pub fn get(&self, key: usize, is_valid: impl Fn(&T) -> bool) -> Option<Borrowed<'_, T>> {
-        match Borrowed::take(self.entry(key)).filter(|it| is_valid(it)) {
-            None => Borrowed::take(self.second_entry(key)).filter(|it| is_valid(it)),
+        match Borrowed::take(self.entry(key)).filter(|value| is_valid(value)) {
+            None => Borrowed::take(self.second_entry(key)).filter(|value| is_valid(value)),
             found => found,
         }
     }
@@ -111,7 +111,7 @@ mod tests {
         let other = (1..).find(|&key| spread(key) % 4 == spread(0) % 4).unwrap();
         for key in [0, other].repeat(5) {
             let load = || Some(key).inspect(|_| loads.set(loads.get() + 1));
-            assert_eq!(cache.get_or_load(key, |&it| it == key, load).as_deref(), Some(&key));
+            assert_eq!(cache.get_or_load(key, |&value| value == key, load).as_deref(), Some(&key));
         }
         assert_eq!(loads.get(), 2);
     }

@@ -15,10 +15,8 @@ use std::mem::ManuallyDrop;
 use self::modules::{Module, ProgramPath};
 use self::python::{Interpreter, PythonFrame, PythonLines};
 use self::unwind::Registers;
-use crate::runtime::channel::Channel;
-use crate::runtime::lock::{Guard, SpinLock, lock, try_lock};
-use crate::runtime::sharded::Hashing;
-use crate::runtime::{allocator, elf, guard, side_stack};
+use crate::runtime::lock::{Guard, lock};
+use crate::runtime::{Channel, Hashing, SpinLock, allocator, elf, guard, side_stack, try_lock};
 use crate::wire::{MAX_FRAMES, MAX_STACKS, ModuleSeen, PYTHON_MODULE, StackSeen, Untraced};
 use stack_cache::{Known, StackCache};
 

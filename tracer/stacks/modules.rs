@@ -45,7 +45,9 @@ pub fn holding(addresses: &[usize]) -> Vec<Module> {
                 continue;
             }
             let build_id = loaded.segments(PT_NOTE).find_map(|(_, Range { start, end })| {
-                loaded.segments(PT_LOAD).find(|(_, it)| it.start <= start && end <= it.end)?;
+                loaded
+                    .segments(PT_LOAD)
+                    .find(|(_, range)| range.start <= start && end <= range.end)?;
                 // SAFETY: the notes lie in a loaded segment.
                 build_id(unsafe { slice::from_raw_parts(start as *const u8, end - start) })
             });

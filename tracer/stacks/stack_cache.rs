@@ -10,8 +10,7 @@ use std::hash::BuildHasher;
 use super::python::Interpreter;
 use super::readable::StackReader;
 use super::unwind::ReturnAddress;
-use crate::runtime::sharded::Hashing;
-use crate::runtime::{side_stack, system};
+use crate::runtime::{Hashing, side_stack, system};
 
 /// This keeps the cache to about 3 MiB. When it is full, it starts afresh.
 const MAX_STEPS: usize = 100_000;

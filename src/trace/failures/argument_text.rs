@@ -53,8 +53,8 @@ pub fn describe(
     let describe = |(index, &argument): (usize, &Argument)| {
         let parameter = parameters.get(index);
         KernelArgument {
-            name: parameter.map(|it| text::name(it.name.as_bytes())),
-            type_name: parameter.map(|it| text::name(it.type_name.as_bytes())),
+            name: parameter.map(|parameter| text::name(parameter.name.as_bytes())),
+            type_name: parameter.map(|parameter| text::name(parameter.type_name.as_bytes())),
             value: value(argument, parameter, memory),
             buffer: if let Argument::Memory { id, .. } = argument { Some(id) } else { None },
         }
@@ -84,7 +84,8 @@ pub fn value(argument: Argument, parameter: Option<&Parameter>, memory: &MemoryS
             format!("{noun} #{id}{}{}", size.unwrap_or_default(), offset.unwrap_or_default())
         }
         Argument::Value { size, bytes } => {
-            let numeric = parameter.filter(|it| !it.is_pointer()).and_then(Parameter::numeric);
+            let numeric =
+                parameter.filter(|parameter| !parameter.is_pointer()).and_then(Parameter::numeric);
             match numeric.filter(|numeric| numeric.bytes() == size) {
                 Some(numeric) => numbers(numeric, bytes),
                 None if parameter.is_some_and(Parameter::is_pointer) && bytes == [0; 8] => {
@@ -155,9 +156,11 @@ fn parameter(state: &KernelState, index: usize) -> Option<&Parameter> {
 fn fault(parameter: Option<&Parameter>, status: i32, size: u64, is_null: Option<bool>) -> String {
     let got = format!("got {}", byte_count(size));
     let is_local = parameter.is_some_and(Parameter::is_local);
-    let is_object = parameter.is_some_and(|it| it.is_pointer() || it.is_image()) && !is_local;
-    let is_sampler = parameter.is_some_and(|it| it.type_name == "sampler_t");
-    let takes = parameter.filter(|it| !it.is_pointer()).and_then(Parameter::numeric);
+    let is_object = parameter
+        .is_some_and(|parameter| parameter.is_pointer() || parameter.is_image())
+        && !is_local;
+    let is_sampler = parameter.is_some_and(|parameter| parameter.type_name == "sampler_t");
+    let takes = parameter.filter(|parameter| !parameter.is_pointer()).and_then(Parameter::numeric);
     match (status, takes.map(|numeric| u64::from(numeric.bytes()))) {
         _ if is_local && size == 0 => "got a size of 0, and local memory needs more".to_owned(),
         _ if is_local && is_null != Some(true) => {
@@ -189,7 +192,8 @@ pub fn explain_refusal(facts: &Facts, state: &KernelState, kernel: &str, status:
         let has = units::plural(count, "parameter", "parameters");
         return format!("argument {index} was set, but {kernel} has {has}, counted from 0");
     }
-    let (size, is_null) = (facts.one(Fact::Size), facts.one(Fact::Pointer).map(|it| it == 0));
+    let (size, is_null) =
+        (facts.one(Fact::Size), facts.one(Fact::Pointer).map(|pointer| pointer == 0));
     let index = index as usize;
     let fault = fault(parameter(state, index), status, size.unwrap_or(HANDLE_BYTES), is_null);
     let outcome = match state.arguments.get(index) {

@@ -46,7 +46,9 @@ pub fn not_standard(options: &str) -> Option<String> {
     let version = || words.iter().find_map(|word| word.strip_prefix("-cl-std="));
     match (0..words.len()).find(|&at| !is_standard(at)) {
         Some(at) => Some(format!("`{}` is not a standard option", words[at])),
-        None => version().map(|it| format!("all are standard, but the device may lack {it}")),
+        None => {
+            version().map(|version| format!("all are standard, but the device may lack {version}"))
+        }
     }
 }
 

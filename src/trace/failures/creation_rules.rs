@@ -136,7 +136,8 @@ fn svm(facts: &Facts) -> (Vec<String>, Vec<String>) {
     let mut values = memory_limits::values(facts);
     values.extend((alignment > 0).then(|| format!("alignment {}", byte_count(alignment))));
     let abilities = facts.one(SvmCapabilities);
-    let lacks = |flag, ability| flags & flag != 0 && abilities.is_some_and(|it| it & ability == 0);
+    let lacks =
+        |flag, ability| flags & flag != 0 && abilities.is_some_and(|bits| bits & ability == 0);
     let mut reasons =
         Vec::from_iter(memory_limits::negative(facts).or(memory_limits::allocation_size(facts)));
     reasons.extend(memory_limits::conflicting_access(flags));

@@ -50,7 +50,8 @@ pub fn local_size(facts: &Facts) -> Vec<String> {
         let product =
             if local.len() > 1 { format!("{} = ", extent(&local)) } else { String::new() };
         let device = facts.one(MaxGroupSize).filter(|&device| device > limit);
-        let device = device.map(|it| format!(" for this kernel (the device's is {})", grouped(it)));
+        let device =
+            device.map(|limit| format!(" for this kernel (the device's is {})", grouped(limit)));
         let [items, limit] = [items, limit].map(grouped);
         let device = device.unwrap_or_default();
         broken.push(format!("local {product}{items} work-items; the limit is {limit}{device}"));

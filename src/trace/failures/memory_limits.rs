@@ -105,12 +105,12 @@ pub fn values(facts: &Facts) -> Vec<String> {
     ];
     let lists = lists.map(|(name, fact)| {
         Some(facts.list(fact))
-            .filter(|it| it.iter().any(|&n| n > 0))
-            .map(|it| format!("{name} {it:?}"))
+            .filter(|list| list.iter().any(|&n| n > 0))
+            .map(|list| format!("{name} {list:?}"))
     });
-    let region = Some(facts.list(Region)).filter(|it| !it.is_empty());
+    let region = Some(facts.list(Region)).filter(|sides| !sides.is_empty());
     let region = region.map(|sides| format!("region {}", extent(&sides)));
-    let image = Some(image_sides(facts)).filter(|it| !it.is_empty());
+    let image = Some(image_sides(facts)).filter(|sides| !sides.is_empty());
     let image = image.map(|sides| format!("{} pixels", extent(&sides)));
     let flags =
         facts.one(Flags).filter(|&flags| flags > 0).map(|flags| format!("flags {flags:#x}"));
@@ -150,7 +150,7 @@ pub fn unsupported_format(facts: &Facts) -> Option<String> {
     let (orders, count) = (facts.list(SupportedOrder), facts.one(FormatCount)?);
     let [order, kind] = facts.list(ImageFormat)[..] else { return None };
     let kind = constant(CHANNEL_TYPES, FIRST_CHANNEL_TYPE, kind);
-    let names = orders.iter().map(|&it| constant(CHANNEL_ORDERS, FIRST_CHANNEL_ORDER, it));
+    let names = orders.iter().map(|&order| constant(CHANNEL_ORDERS, FIRST_CHANNEL_ORDER, order));
     let others = match names.reduce(|all, name| format!("{all}, {name}")) {
         _ if orders.contains(&order) => return None,
         _ if count == 0 => "it has no format for this kind of image".to_owned(),
@@ -215,7 +215,8 @@ fn wider_than_parent(facts: &Facts) -> Option<String> {
 }
 
 pub fn conflicting_access(flags: u64) -> Option<String> {
-    let conflicts = [KERNEL_ACCESS, HOST_ACCESS].iter().any(|it| (flags & it).count_ones() > 1);
+    let conflicts =
+        [KERNEL_ACCESS, HOST_ACCESS].iter().any(|kinds| (flags & kinds).count_ones() > 1);
     conflicts.then(|| "the flags ask for two kinds of access that exclude each other".to_owned())
 }
 

@@ -65,10 +65,10 @@ impl FailureReader {
             Record::Timed(timed) => self.series.get_mut(&timed.series)?.observe(timed),
             Record::Built(built) if !built.succeeded => {
                 let [log, source, options] =
-                    [&built.log, &built.source, &built.options].map(|it| text::from_c(it));
+                    [&built.log, &built.source, &built.options].map(|bytes| text::from_c(bytes));
                 let errors = compiler_errors::summary(&log, &source);
-                self.build_errors =
-                    errors.map(|it| (built.stack, compiler_errors::with_options(it, &options)));
+                self.build_errors = errors
+                    .map(|errors| (built.stack, compiler_errors::with_options(errors, &options)));
             }
             Record::FirstLaunched(first) => self.first_launch(first)?,
             Record::KernelDescribed(described) => {

@@ -38,7 +38,7 @@ impl FailureReader {
         };
         let add = |sum: Nanos, series| Some(sum.saturating_add(expected(series)?));
         let has_changed =
-            |it: &UnfinishedCommand| matches!(it.precedent, Precedent::Changed { .. });
+            |command: &UnfinishedCommand| matches!(command.precedent, Precedent::Changed { .. });
         let is_comparable = !commands.iter().any(has_changed);
         UnfinishedWork {
             count: unfinished.counts.iter().fold(0, |sum, [_, count]| count.saturating_add(sum)),

@@ -42,7 +42,8 @@ pub fn kernel_name(index: usize) -> String {
 
 /// From a kernel's required work-group size. `None` if the type is not floating-point.
 pub fn answer([bytes, lanes, _]: [usize; 3]) -> Option<Numeric> {
-    let mut floats = SCALARS.into_iter().filter(|it| ["half", "float", "double"].contains(&it.0));
+    let mut floats =
+        SCALARS.into_iter().filter(|scalar| ["half", "float", "double"].contains(&scalar.0));
     let (scalar, scalar_bytes) = floats.find(|&(_, size)| size as usize == bytes)?;
     Some(Numeric { scalar, scalar_bytes, lanes: lanes as u32 })
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::core::state::Tracer;
+use crate::core::Tracer;
 use crate::runtime::system;
 use crate::wire::capture::{ACCEPT, Field, Mailbox, Message, PACKET_BYTES, PacketKind};
 

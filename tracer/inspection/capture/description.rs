@@ -5,14 +5,14 @@ use std::os::unix::ffi::OsStringExt;
 
 use super::saved_memory::Extent;
 use super::{Launch, saved_arguments, unsupported};
-use crate::core::invocation::{Invocation, array, narrow};
+use crate::core::{Invocation, array, narrow};
 use crate::hooks::device;
 use crate::runtime::system;
 use crate::wire::capture::{CodeKind, Description, List, Obstacle, SPECIALIZED};
 use crate::wire::{Call, Role, cl};
 
 const NO_CODE: &str = "the driver gives neither source, cl::PROGRAM_IL nor a binary for it";
-const RELEASED_PROGRAM: &str = "the driver gives no code for it, as Intel's runtime for CPUs does \
+const RELEASED_PROGRAM: &str = "the driver gives no code for invocation, as Intel's runtime for CPUs does \
     once a program object is released; start the program with `cltop run`";
 
 pub fn of(
@@ -37,7 +37,7 @@ pub fn of(
         || dispatch.value(&[program, device, cl::PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE]);
     // Only OpenCL C 2 and later have variables at program scope.
     let may_have_variables = code_kind != CodeKind::Source
-        || ["-cl-std=CL2", "-cl-std=CL3"].iter().any(|it| contains(&options, it));
+        || ["-cl-std=CL2", "-cl-std=CL3"].iter().any(|option| contains(&options, option));
     if version[..] >= b"OpenCL 2"[..] && may_have_variables && variable_bytes() > Some(0usize) {
         omissions.push("Variables at program scope are not captured, and start afresh.".into());
     }
@@ -103,7 +103,7 @@ fn binary(launch: &Launch, program: usize) -> Option<Vec<u8>> {
     // A sub-device is not listed, and has its parent's binary.
     let own = words(cl::PROGRAM_DEVICES)
         .iter()
-        .position(|&it| it == launch.queue.device_handle)
+        .position(|&device| device == launch.queue.device_handle)
         .unwrap_or(0);
     // Some drivers write every device's binary, even where the pointer is null.
     let with_room = |size| {
@@ -114,7 +114,8 @@ fn binary(launch: &Launch, program: usize) -> Option<Vec<u8>> {
     };
     let mut binaries: Vec<_> =
         words(cl::PROGRAM_BINARY_SIZES).into_iter().map(with_room).collect::<Option<_>>()?;
-    let address = |it: &mut Vec<u8>| if it.is_empty() { 0 } else { it.as_mut_ptr() as usize };
+    let address =
+        |binary: &mut Vec<u8>| if binary.is_empty() { 0 } else { binary.as_mut_ptr() as usize };
     let pointers: Vec<_> = binaries.iter_mut().map(address).collect();
     let arguments =
         [program, cl::PROGRAM_BINARIES, size_of_val(&pointers[..]), pointers.as_ptr() as usize, 0];

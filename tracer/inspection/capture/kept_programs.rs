@@ -3,12 +3,10 @@
 
 use std::collections::HashSet;
 
-use crate::core::state::Tracer;
-use crate::driver::dispatch::Dispatch;
+use crate::core::Tracer;
+use crate::driver::Dispatch;
 use crate::hooks::device;
-use crate::runtime::allocator;
-use crate::runtime::lock::{SpinLock, lock};
-use crate::runtime::sharded::Hashing;
+use crate::runtime::{Hashing, SpinLock, allocator, lock};
 use crate::wire::{Call, cl};
 
 /// The programs that the tracer has a reference to.
@@ -23,7 +21,8 @@ pub fn keep(tracer: &Tracer, dispatch: Dispatch, program: usize) {
     }
     allocator::require_room();
     let device = dispatch.first_handle(&[program, cl::PROGRAM_DEVICES]);
-    if device.is_some_and(|it| device::quirks(tracer, dispatch, it).forgets_released_programs)
+    if device
+        .is_some_and(|device| device::quirks(tracer, dispatch, device).forgets_released_programs)
         && dispatch.call(Call::clRetainProgram, &[program])
     {
         lock(&tracer.capturing.programs.0).insert(program);

@@ -21,12 +21,8 @@ use self::saved_memory::Extent;
 use self::schedule::{Schedule, Watched};
 use super::readback::cltop_watch::Listener;
 use super::readback::{self, as_pause};
-use crate::core::invocation::Invocation;
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
-use crate::hooks;
-use crate::hooks::kernel::{self, Kernel};
-use crate::hooks::queue::{self, Queue};
+use crate::core::{Invocation, Thread, Tracer};
+use crate::hooks::{self, Kernel, Queue, kernel, queue};
 use crate::runtime::system;
 use crate::wire::capture::{
     ACCEPT, FIRST_REQUEST, LaunchId, Message, Obstacle, REQUEST_FILE, SEND_BINARY,
@@ -67,40 +63,41 @@ struct Launch {
 
 /// Runs the call's hook, and captures a launch that is due.
 #[inline(always)]
-pub fn run(thread: &Thread, it: &mut Invocation) {
-    let is_watched = it.call.is_launch() && is_armed(thread.tracer);
-    if is_watched { launch(thread, it) } else { hooks::run(thread, it) }
+pub fn run(thread: &Thread, invocation: &mut Invocation) {
+    let is_watched = invocation.call.is_launch() && is_armed(thread.tracer);
+    if is_watched { launch(thread, invocation) } else { hooks::run(thread, invocation) }
 }
 
 #[inline(never)]
-fn launch(thread: &Thread, it: &mut Invocation) {
-    let found = Launch::of(thread, it).and_then(|launch| Some((schedule::watch(&launch)?, launch)));
-    let Some((watched, launch)) = found else { return hooks::run(thread, it) };
+fn launch(thread: &Thread, invocation: &mut Invocation) {
+    let found =
+        Launch::of(thread, invocation).and_then(|launch| Some((schedule::watch(&launch)?, launch)));
+    let Some((watched, launch)) = found else { return hooks::run(thread, invocation) };
     let numbers = watched.count();
-    let forward = |it: &mut Invocation| {
-        hooks::run(thread, it);
-        if it.status() != cl::SUCCESS {
+    let forward = |invocation: &mut Invocation| {
+        hooks::run(thread, invocation);
+        if invocation.status() != cl::SUCCESS {
             watched.uncount();
         }
     };
     let request = launch.tracer.channel.region.capture.request.load(Relaxed);
     if watched.is_due(request, numbers) == Some(false) || watched.is_still_blocked(request) {
-        return forward(it);
+        return forward(invocation);
     }
-    it.on_side_stack(|it| {
-        let begun = begin(thread, &launch, &watched, (request, numbers), it);
-        forward(it);
+    invocation.on_side_stack(|invocation| {
+        let begun = begin(thread, &launch, &watched, (request, numbers), invocation);
+        forward(invocation);
         if let Some(capture) = begun {
-            capture.end(thread, &launch, &watched, it);
+            capture.end(thread, &launch, &watched, invocation);
         }
     });
 }
 
 impl Launch {
-    fn of(thread: &Thread, it: &Invocation) -> Option<Self> {
-        let handle = it.get(Role::Kernel);
-        let queue = Arc::clone(&*queue::of(thread, it)?);
-        let kernel = kernel::find(thread, it.dispatch, handle)?.kernel.clone();
+    fn of(thread: &Thread, invocation: &Invocation) -> Option<Self> {
+        let handle = invocation.get(Role::Kernel);
+        let queue = Arc::clone(&*queue::of(thread, invocation)?);
+        let kernel = kernel::find(thread, invocation.dispatch, handle)?.kernel.clone();
         Some(Self { tracer: thread.tracer, queue, kernel, handle })
     }
 }
@@ -120,7 +117,7 @@ fn begin(
     launch: &Launch,
     watched: &Watched,
     (request, numbers): (u64, [u64; 2]),
-    it: &Invocation,
+    invocation: &Invocation,
 ) -> Option<Capture> {
     let (conversation, id) = (Conversation::open(launch.tracer)?, watched.id(numbers));
     let seen = Message::Seen { id: id.clone() };
@@ -129,11 +126,11 @@ fn begin(
     let mut commands = CommandCounts::of(launch);
 
     // SAFETY: the list holds `count` events.
-    let wait_list = unsafe { it.list(Role::WaitCount) };
-    let finished = readback::finish_as_wait(thread, it.call, &launch.queue, wait_list);
+    let wait_list = unsafe { invocation.list(Role::WaitCount) };
+    let finished = readback::finish_as_wait(thread, invocation.call, &launch.queue, wait_list);
     let extents = finished.map_err(Obstacle::from).and_then(|()| {
         commands.finish_others(launch);
-        as_pause(launch.tracer, || send_start(launch, &conversation, &id, it))
+        as_pause(launch.tracer, || send_start(launch, &conversation, &id, invocation))
     });
     let extents = extents.transpose()?;
     Some(Capture { conversation, id, extents, commands })
@@ -144,10 +141,10 @@ fn send_start(
     launch: &Launch,
     conversation: &Conversation,
     id: &LaunchId,
-    it: &Invocation,
+    invocation: &Invocation,
 ) -> Result<Option<Vec<Extent>>, Obstacle> {
     for wants_binary in [false, true] {
-        let (description, extents) = description::of(launch, it, wants_binary)?;
+        let (description, extents) = description::of(launch, invocation, wants_binary)?;
         match conversation.ask(&Message::Launch { id: id.clone(), description }) {
             Some(ACCEPT) => {
                 return Ok(send_contents(launch, conversation, &extents)?.then_some(extents));
@@ -179,14 +176,14 @@ fn send_contents(
 }
 
 impl Capture {
-    fn end(self, thread: &Thread, launch: &Launch, watched: &Watched, it: &Invocation) {
-        let (Self { conversation, id, extents, commands }, status) = (self, it.status());
+    fn end(self, thread: &Thread, launch: &Launch, watched: &Watched, invocation: &Invocation) {
+        let (Self { conversation, id, extents, commands }, status) = (self, invocation.status());
         let send_end = || {
             if status != cl::SUCCESS {
                 return Err(Obstacle::LaunchRefused { status });
             }
             let extents = extents?;
-            readback::finish_as_wait(thread, it.call, &launch.queue, &[])?;
+            readback::finish_as_wait(thread, invocation.call, &launch.queue, &[])?;
             as_pause(launch.tracer, || send_contents(launch, &conversation, &extents))
         };
         let message = match send_end() {

@@ -4,13 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 
 use super::Launch;
-use crate::core::invocation::{Invocation, array, narrow};
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
-use crate::hooks::kernel::{self, Kernel};
-use crate::runtime::allocator;
-use crate::runtime::lock::{SpinLock, lock};
-use crate::runtime::sharded::Hashing;
+use crate::core::{Invocation, Thread, Tracer, array, narrow};
+use crate::hooks::{Kernel, kernel};
+use crate::runtime::{Hashing, SpinLock, allocator, lock};
 use crate::wire::{Role, cl};
 
 const INDIRECT_USM: std::ops::RangeInclusive<usize> =
@@ -45,8 +41,8 @@ fn remember(set: &SpinLock<HashSet<usize, Hashing>>, handle: usize) {
     }
 }
 
-pub fn create_sampler(tracer: &Tracer, it: &mut Invocation) {
-    it.created().inspect(|&sampler| remember(&tracer.capturing.notes.samplers, sampler));
+pub fn create_sampler(tracer: &Tracer, invocation: &mut Invocation) {
+    invocation.created().inspect(|&sampler| remember(&tracer.capturing.notes.samplers, sampler));
 }
 
 pub fn specialize(tracer: &Tracer, program: usize) {
@@ -54,10 +50,11 @@ pub fn specialize(tracer: &Tracer, program: usize) {
 }
 
 /// For `clSetKernelExecInfo`.
-pub fn set_reach(thread: &Thread, it: &mut Invocation) {
+pub fn set_reach(thread: &Thread, invocation: &mut Invocation) {
     let [handle, name, size, value] =
-        it.each([Role::Kernel, Role::Setting, Role::Size, Role::Value]);
-    let Some(cached) = it.forward().then(|| kernel::find(thread, it.dispatch, handle)).flatten()
+        invocation.each([Role::Kernel, Role::Setting, Role::Size, Role::Value]);
+    let Some(cached) =
+        invocation.forward().then(|| kernel::find(thread, invocation.dispatch, handle)).flatten()
     else {
         return;
     };
@@ -89,7 +86,9 @@ pub fn set_reach(thread: &Thread, it: &mut Invocation) {
 impl Launch {
     pub(super) fn reach(&self) -> Reach {
         let all = lock(&self.tracer.capturing.notes.reach);
-        all.get(&(Arc::as_ptr(&self.kernel) as usize)).map(|it| it.1.clone()).unwrap_or_default()
+        all.get(&(Arc::as_ptr(&self.kernel) as usize))
+            .map(|entry| entry.1.clone())
+            .unwrap_or_default()
     }
 
     pub(super) fn is_sampler(&self, handle: usize) -> bool {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, fence};
 use std::time::Duration;
 
 use super::Launch;
-use crate::hooks::queue::Queue;
+use crate::hooks::Queue;
 use crate::inspection::readback;
 use crate::runtime::system;
 use crate::wire::Call;

@@ -27,13 +27,13 @@ pub fn of(
     let resolve = |index| {
         let parameter = parameters.get(index);
         resolve(launch, index, parameter).map_err(|why| {
-            let name = parameter.map(|it| format!(" ({})", it.name)).unwrap_or_default();
+            let name = parameter.map(|known| format!(" ({})", known.name)).unwrap_or_default();
             unsupported(format!("argument {index}{name} {why}"))
         })
     };
     let resolved: Vec<_> =
         (0..count.unwrap_or(0) as usize).map(resolve).collect::<Result<_, _>>()?;
-    let views = resolved.iter().filter_map(|it| match it {
+    let views = resolved.iter().filter_map(|argument| match argument {
         Resolved::Memory(view) => Some(view.extent.clone()),
         Resolved::Plain(_) => None,
     });
@@ -44,10 +44,13 @@ pub fn of(
     let describe = |(index, resolved)| {
         let parameter: Option<&Parameter> = parameters.get(index);
         // Replay's own build resolves macros and typedefs better.
-        let built_in = parameter.filter(|it| it.numeric().is_some() || it.is_image());
+        let built_in = parameter.filter(|known| known.numeric().is_some() || known.is_image());
         capture::Argument {
-            name: parameter.map(|it| it.name.clone().into_bytes()).unwrap_or_default(),
-            type_name: built_in.and_then(|it| it.type_name.rsplit(' ').next()).unwrap_or("").into(),
+            name: parameter.map(|known| known.name.clone().into_bytes()).unwrap_or_default(),
+            type_name: built_in
+                .and_then(|known| known.type_name.rsplit(' ').next())
+                .unwrap_or("")
+                .into(),
             value: match resolved {
                 Resolved::Plain(value) => value,
                 Resolved::Memory(view) => view.value(&extents),
@@ -71,8 +74,8 @@ fn resolve(
     };
     let bytes = arguments.value(index, size).ok_or("was not recorded")?;
     let word = <[u8; WORD]>::try_from(&bytes[..]).ok().map(usize::from_ne_bytes);
-    let is_global = parameter.is_some_and(|it| {
-        ["global ", "constant "].iter().any(|space| it.type_name.starts_with(space))
+    let is_global = parameter.is_some_and(|known| {
+        ["global ", "constant "].iter().any(|space| known.type_name.starts_with(space))
     });
     Ok(Resolved::Plain(match (argument, word) {
         (Argument::Unset | Argument::Refused { .. }, _) if launch.tracer.is_attached() => {
@@ -106,7 +109,7 @@ fn resolve(
 }
 
 fn is_object(launch: &Launch, word: usize, parameter: Option<&Parameter>) -> bool {
-    let is_number = parameter.is_some_and(|it| !it.is_pointer() && it.numeric().is_some());
+    let is_number = parameter.is_some_and(|known| !known.is_pointer() && known.numeric().is_some());
     !is_number && word != 0 && attach::is_of_same_driver(word, launch.handle)
 }
 
@@ -118,11 +121,11 @@ fn object(
     parameter: Option<&Parameter>,
 ) -> Result<Resolved, &'static str> {
     match parameter {
-        Some(it) if it.is_pointer() || it.is_image() => {
+        Some(known) if known.is_pointer() || known.is_image() => {
             View::of_object(launch, handle).map(Resolved::Memory)
         }
-        Some(it) if it.type_name == "queue_t" => Err("is a device queue"),
-        Some(it) if it.type_name == "sampler_t" => sampler(launch, handle),
+        Some(known) if known.type_name == "queue_t" => Err("is a device queue"),
+        Some(known) if known.type_name == "sampler_t" => sampler(launch, handle),
         _ if launch.is_sampler(handle) => sampler(launch, handle),
         _ => Err("is an OpenCL object of unknown type, such as a device queue"),
     }
@@ -141,7 +144,7 @@ fn sampler(launch: &Launch, handle: usize) -> Result<Resolved, &'static str> {
 /// The allocations that the kernel may reach through pointers in structs and in other allocations.
 fn indirect(launch: &Launch, resolved: &[Resolved], omissions: &mut Vec<String>) -> Vec<Extent> {
     let reach = launch.reach();
-    let in_values = resolved.iter().flat_map(|it| match it {
+    let in_values = resolved.iter().flat_map(|argument| match argument {
         Resolved::Plain(Value::Bytes { bytes }) => bytes.as_chunks().0,
         _ => &[],
     });

@@ -101,7 +101,7 @@ impl View {
 
     /// `extents` come from [`merge`], and so one of them holds this view's.
     pub fn value(&self, extents: &[Extent]) -> Value {
-        let index = extents.iter().position(|it| it.overlaps(&self.extent)).unwrap_or(0);
+        let index = extents.iter().position(|other| other.overlaps(&self.extent)).unwrap_or(0);
         let (allocation, offset) =
             (index as u32, (self.range.start - extents[index].range.start) as u64);
         match self.image {
@@ -138,8 +138,8 @@ pub fn merge(extents: impl Iterator<Item = Extent>) -> Vec<Extent> {
     let mut merged: Vec<Extent> = Vec::new();
     for mut extent in extents {
         let (probe, first_overlap) =
-            (extent.clone(), merged.iter().position(|it| it.overlaps(&extent)));
-        for Extent { range, .. } in merged.extract_if(.., |it| it.overlaps(&probe)) {
+            (extent.clone(), merged.iter().position(|other| other.overlaps(&extent)));
+        for Extent { range, .. } in merged.extract_if(.., |other| other.overlaps(&probe)) {
             extent.range = extent.range.start.min(range.start)..extent.range.end.max(range.end);
         }
         merged.insert(first_overlap.unwrap_or(merged.len()), extent);
@@ -149,7 +149,7 @@ pub fn merge(extents: impl Iterator<Item = Extent>) -> Vec<Extent> {
 
 /// Whether one of the images was made from another of them.
 pub fn has_image_views(launch: &Launch, extents: &[Extent]) -> bool {
-    let images = Vec::from_iter(extents.iter().filter_map(|it| match it.contents {
+    let images = Vec::from_iter(extents.iter().filter_map(|extent| match extent.contents {
         Contents::Image { handle, .. } => Some(handle),
         _ => None,
     }));
@@ -202,11 +202,14 @@ mod tests {
             let given: Vec<_> = (0..6).map(extent).collect();
             let merged = merge(given.iter().cloned());
             for part in given.iter().chain(&merged) {
-                let holders: Vec<_> = merged.iter().filter(|it| it.overlaps(part)).collect();
+                let holders: Vec<_> = merged.iter().filter(|other| other.overlaps(part)).collect();
                 let [Extent { range, contents, .. }] = holders[..] else { panic!("not one") };
                 assert!(range.start <= part.range.start && part.range.end <= range.end);
-                let is_given =
-                    |at| given.iter().any(|it| it.contents == *contents && it.range.contains(&at));
+                let is_given = |at| {
+                    given
+                        .iter()
+                        .any(|other| other.contents == *contents && other.range.contains(&at))
+                };
                 assert!(range.clone().all(is_given));
             }
         }

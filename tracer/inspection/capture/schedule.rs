@@ -7,9 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::Launch;
 use crate::hooks::event;
-use crate::runtime::allocator;
-use crate::runtime::lock::{SpinLock, lock};
-use crate::runtime::sharded::Hashing;
+use crate::runtime::{Hashing, SpinLock, allocator, lock};
 use crate::wire::capture::LaunchId;
 use crate::wire::cl;
 

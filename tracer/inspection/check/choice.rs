@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Acquire;
 
-use crate::core::state::Tracer;
+use crate::core::Tracer;
 use crate::inspection::readback::cltop_watch::Listener;
 use crate::wire::{CHECK_SEPARATOR, CheckOutcome, ChoiceAsked};
 

@@ -11,12 +11,11 @@ use super::choice::Choice;
 use super::scanner::{COMPUTED_NAN, INFINITE, Mask, OTHER_NAN, REPLACED_NAN, Scanner, Tally};
 use super::signature::{self, TypedParameter, Typedefs};
 use super::view::{Extent, Format, View};
-use crate::core::state::Tracer;
-use crate::hooks::kernel::Kernel;
-use crate::hooks::queue::Queue;
+use crate::core::Tracer;
+use crate::hooks::{Kernel, Queue};
 use crate::inspection::readback::frees::Hold;
 use crate::inspection::readback::{Contents, Error};
-use crate::runtime::sharded::Hashing;
+use crate::runtime::Hashing;
 use crate::wire::{Argument, CheckOutcome, NotFinite};
 
 /// Past this, the oldest is scanned again when it is needed.
@@ -88,7 +87,7 @@ impl Launch<'_> {
         let (Contents::Buffer { handle, .. } | Contents::Image { handle, .. }) = contents else {
             return false;
         };
-        self.tracer.memory.with(handle, |it| std::mem::take(&mut it.is_blank)) == Some(true)
+        self.tracer.memory.with(handle, |memory| std::mem::take(&mut memory.is_blank)) == Some(true)
     }
 }
 
@@ -130,18 +129,18 @@ impl Inspector {
                     (launch.ends_blank(contents) && id > self.last_unwatched).then_some(id),
                 );
             }
-            let view = |it: &TypedParameter| {
+            let view = |typed: &TypedParameter| {
                 View::new(
                     (launch.tracer, dispatch),
                     (index, id),
                     (contents, hold),
-                    it.format,
+                    typed.format,
                     is_const,
                 )
             };
             match typed.and_then(view) {
                 Some(view) if view.is_read_only => inputs.push(view),
-                Some(view) if outputs.iter().all(|it| it.contents != contents) => {
+                Some(view) if outputs.iter().all(|view| view.contents != contents) => {
                     outputs.push(view)
                 }
                 _ => {}
@@ -173,7 +172,8 @@ impl Inspector {
     }
 
     fn scanner(&mut self, queue: &Queue) -> Result<&mut Scanner, Error> {
-        let is_for = |it: &Scanner| (it.context, it.device) == (queue.context, queue.device_handle);
+        let is_for =
+            |known: &Scanner| (known.context, known.device) == (queue.context, queue.device_handle);
         let at = self.scanners.iter().position(is_for).unwrap_or(self.scanners.len());
         if at == self.scanners.len() {
             self.scanners.push(Scanner::new(queue)?);
@@ -183,7 +183,8 @@ impl Inspector {
 
     fn take_baseline(&mut self, queue: &Queue, view: &View) -> Result<Baseline, Error> {
         let &View { id, format, .. } = view;
-        let known = self.baselines.iter().position(|it| (it.id, it.format) == (id, format));
+        let known =
+            self.baselines.iter().position(|known| (known.id, known.format) == (id, format));
         if let Some(at) = known.filter(|_| !view.is_shared_with_host) {
             return Ok(self.baselines.remove(at));
         }
@@ -234,12 +235,12 @@ impl Inspector {
         let reports =
             changed.map(|(view, tally)| describe(&prepared, view, tally, &sources, has_finding));
         let report = reports.min_by_key(|report| report.source.is_some());
-        let report = report.filter(|it| {
-            let is_explained = has_finding && (it.nans == 0 || self.has_reported_nan);
-            !(is_explained && it.source.is_some())
-                && self.reported.insert((prepared.name, it.source.is_some()))
+        let report = report.filter(|report| {
+            let is_explained = has_finding && (report.nans == 0 || self.has_reported_nan);
+            !(is_explained && report.source.is_some())
+                && self.reported.insert((prepared.name, report.source.is_some()))
         });
-        self.has_reported_nan |= report.as_ref().is_some_and(|it| it.nans > 0);
+        self.has_reported_nan |= report.as_ref().is_some_and(|report| report.nans > 0);
         Ok(report)
     }
 
@@ -251,7 +252,8 @@ impl Inspector {
         prepared: &Prepared,
         after: &[Tally],
     ) -> Result<Option<NotFinite>, Error> {
-        let has_nan = |it: &Tally| it.present[COMPUTED_NAN] > 0 || it.present[OTHER_NAN] > 0;
+        let has_nan =
+            |tally: &Tally| tally.present[COMPUTED_NAN] > 0 || tally.present[OTHER_NAN] > 0;
         let found = prepared.outputs.iter().zip(after).find(|(_, tally)| has_nan(tally));
         let Some((view, _)) = found.filter(|_| !self.has_reported_nan) else { return Ok(None) };
         if !self.keepers.insert(prepared.name) {
@@ -276,7 +278,7 @@ impl Inspector {
             is_input: view.is_read_only,
         };
         let mut sources: Vec<_> =
-            prepared.outputs.iter().zip(before).map(|(view, it)| source(view, it)).collect();
+            prepared.outputs.iter().zip(before).map(|(view, tally)| source(view, tally)).collect();
         for input in &prepared.inputs {
             // Otherwise it no longer holds what the kernel read, and the output's baseline does.
             if !prepared.outputs.iter().any(|output| output.extent.overlaps(&input.extent)) {
@@ -328,7 +330,7 @@ fn kinds_in(value: &[u8], Format { scalar_bytes, lanes }: Format) -> [bool; 3] {
         |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)) & all;
     let magnitudes =
         || value.chunks_exact(scalar_bytes as usize).take(lanes as usize).map(magnitude);
-    [magnitudes().any(|it| it == infinity), magnitudes().any(|it| it > infinity), false]
+    [magnitudes().any(|bits| bits == infinity), magnitudes().any(|bits| bits > infinity), false]
 }
 
 /// Counts the kinds that no source explains. If there are none, it counts all and names a source.
@@ -339,16 +341,21 @@ fn describe(
     sources: &[Source],
     has_finding: bool,
 ) -> NotFinite {
-    let source_of = |kind| sources.iter().find(|it| it.explains(kind, view, has_finding));
+    let source_of = |kind| sources.iter().find(|source| source.explains(kind, view, has_finding));
     let mut kinds: Vec<_> = (0..REPLACED_NAN).filter(|&kind| tally.added[kind] > 0).collect();
     let is_passed_on = kinds.iter().all(|&kind| source_of(kind).is_some());
     kinds.retain(|&kind| is_passed_on || source_of(kind).is_none());
-    let source = kinds.first().and_then(|&kind| source_of(kind)).map(|it| it.argument as u32);
+    let source =
+        kinds.first().and_then(|&kind| source_of(kind)).map(|source| source.argument as u32);
     if kinds.contains(&COMPUTED_NAN) {
         kinds.push(REPLACED_NAN);
     }
     let count = |is_nan| {
-        kinds.iter().filter(|&&it| (it != INFINITE) == is_nan).map(|&it| tally.added[it]).sum()
+        kinds
+            .iter()
+            .filter(|&&kind| (kind != INFINITE) == is_nan)
+            .map(|&kind| tally.added[kind])
+            .sum()
     };
     let first = kinds.iter().filter_map(|&kind| tally.first[kind]).min().unwrap_or(0);
     let stride = u64::from(view.format.lanes.next_power_of_two());

@@ -22,14 +22,9 @@ use self::inspector::{Inspector, Launch};
 use self::view::Extent;
 use super::capture;
 use super::readback::{self, Error, TIMEOUT_SECONDS, as_pause};
-use crate::core::invocation::Invocation;
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
-use crate::hooks::queue::Queue;
-use crate::hooks::{callbacks, event};
-use crate::runtime::lock::{SpinLock, lock};
-use crate::runtime::sharded::Hashing;
-use crate::runtime::{side_stack, system};
+use crate::core::{Invocation, Thread, Tracer};
+use crate::hooks::{Queue, callbacks, event};
+use crate::runtime::{Hashing, SpinLock, lock, side_stack, system};
 use crate::wire::Call::*;
 use crate::wire::{self, CheckOutcome, Checked, NotFinite, Role, cl};
 use choice::Choice;
@@ -71,29 +66,29 @@ impl Check {
     }
 
     #[inline(never)]
-    pub fn run(&self, thread: &Thread, it: &mut Invocation) {
-        match it.call {
-            clReleaseContext | clReleaseMemObject => self.release(thread, it),
-            call if call.only_orders() => hook(thread, it),
+    pub fn run(&self, thread: &Thread, invocation: &mut Invocation) {
+        match invocation.call {
+            clReleaseContext | clReleaseMemObject => self.release(thread, invocation),
+            call if call.only_orders() => hook(thread, invocation),
             // It need not name its queue. Taking a turn waits for them all.
-            clEnqueueCommandBufferKHR => it.on_side_stack(|it| {
+            clEnqueueCommandBufferKHR => invocation.on_side_stack(|invocation| {
                 let queues = thread.tracer.pending_queues.all();
-                self.unchecked(&queues, || hook(thread, it));
+                self.unchecked(&queues, || hook(thread, invocation));
                 drop(self.turn(thread.tracer));
                 thread.tracer.channel.send(Checked { outcome: CheckOutcome::CommandBuffer });
             }),
             call if call.name().starts_with("clEnqueue") => {
-                it.on_side_stack(|it| self.command(thread, it))
+                invocation.on_side_stack(|invocation| self.command(thread, invocation))
             }
-            _ => hook(thread, it),
+            _ => hook(thread, invocation),
         }
     }
 
-    fn release(&self, thread: &Thread, it: &mut Invocation) {
-        let (tracer, handle) = (thread.tracer, it.subject());
+    fn release(&self, thread: &Thread, invocation: &mut Invocation) {
+        let (tracer, handle) = (thread.tracer, invocation.subject());
         let id = || tracer.memory.with(handle, |memory| memory.id);
         let old_id = id();
-        hook(thread, it);
+        hook(thread, invocation);
         let is_live = id().is_some() || tracer.contexts.with(handle, |_| ()).is_some();
         if !is_live && let Some(mut inspector) = self.try_turn() {
             match old_id {
@@ -103,23 +98,25 @@ impl Check {
         }
     }
 
-    fn command(&self, thread: &Thread, it: &mut Invocation) {
-        let (tracer, handle) = (thread.tracer, it.find(Role::Kernel).unwrap_or(0));
+    fn command(&self, thread: &Thread, invocation: &mut Invocation) {
+        let (tracer, handle) = (thread.tracer, invocation.find(Role::Kernel).unwrap_or(0));
         // Only handles that are known to be live are shown to the driver.
-        let Some(queue) = tracer.queues.with(it.subject(), |queue| queue.clone()) else {
-            return self.unchecked(&[], || hook(thread, it));
+        let Some(queue) = tracer.queues.with(invocation.subject(), |queue| queue.clone()) else {
+            return self.unchecked(&[], || hook(thread, invocation));
         };
         let kernel = tracer.kernels.with(handle, |kernel| kernel.clone());
         let launch =
             kernel.as_deref().map(|kernel| Launch { tracer, queue: &queue, kernel, handle });
         let result = match self.turn(tracer) {
-            Ok(mut inspector) => self.checked(thread, it, &queue, launch.as_ref(), &mut inspector),
+            Ok(mut inspector) => {
+                self.checked(thread, invocation, &queue, launch.as_ref(), &mut inspector)
+            }
             Err(outcome) => {
-                self.unchecked(std::slice::from_ref(&queue), || hook(thread, it));
+                self.unchecked(std::slice::from_ref(&queue), || hook(thread, invocation));
                 Err(outcome)
             }
         };
-        let Some(kernel) = kernel.filter(|_| it.status() == cl::SUCCESS) else { return };
+        let Some(kernel) = kernel.filter(|_| invocation.status() == cl::SUCCESS) else { return };
         let number = kernel.name.map_or(0, |name| {
             *lock(&self.launches).entry(name).and_modify(|count| *count += 1).or_insert(1)
         });
@@ -133,7 +130,7 @@ impl Check {
     fn checked(
         &self,
         thread: &Thread,
-        it: &mut Invocation,
+        invocation: &mut Invocation,
         queue: &Arc<Queue>,
         launch: Option<&Launch>,
         inspector: &mut Inspector,
@@ -141,23 +138,23 @@ impl Check {
         let prepared = match launch {
             Some(launch) => as_pause(thread.tracer, || inspector.prepare(launch)),
             None => {
-                forget_written(thread, it, inspector);
+                forget_written(thread, invocation, inspector);
                 Err(CheckOutcome::NotChosen)
             }
         };
-        hook(thread, it);
-        if it.status() != cl::SUCCESS {
+        hook(thread, invocation);
+        if invocation.status() != cl::SUCCESS {
             return Ok(None);
         }
-        if let Err(error) = readback::finish_as_wait(thread, it.call, queue, &[]) {
+        if let Err(error) = readback::finish_as_wait(thread, invocation.call, queue, &[]) {
             self.note_unsettled(queue, error == Error::TimedOut);
             return Err(error.into());
         }
         let Some(launch) = launch else { return Ok(None) };
         // Another thread's unchecked command may have written the same memory.
         let is_alone = || self.disturbances.load(SeqCst) == self.settled_at.load(SeqCst);
-        let prepared =
-            prepared.and_then(|it| is_alone().then_some(it).ok_or(CheckOutcome::Overlapped))?;
+        let prepared = prepared
+            .and_then(|prepared| is_alone().then_some(prepared).ok_or(CheckOutcome::Overlapped))?;
         Ok(as_pause(thread.tracer, || inspector.compare(launch, prepared))?)
     }
 
@@ -237,23 +234,23 @@ impl Check {
 
 /// Runs the call's hook, and makes the call.
 #[inline(never)]
-fn hook(thread: &Thread, it: &mut Invocation) {
-    capture::run(thread, it);
-    it.result();
+fn hook(thread: &Thread, invocation: &mut Invocation) {
+    capture::run(thread, invocation);
+    invocation.result();
 }
 
 /// Drops the baselines of what a command other than a launch may write.
-fn forget_written(thread: &Thread, it: &Invocation, inspector: &mut Inspector) {
-    let written = it.object_written();
-    let objects = match it.call {
+fn forget_written(thread: &Thread, invocation: &Invocation, inspector: &mut Inspector) {
+    let written = invocation.object_written();
+    let objects = match invocation.call {
         // SAFETY: the list holds that many objects.
-        clEnqueueMigrateMemObjects => unsafe { it.list(Role::Count) },
-        _ if written.or(it.object_read()).is_some() => written.as_slice(),
+        clEnqueueMigrateMemObjects => unsafe { invocation.list(Role::Count) },
+        _ if written.or(invocation.object_read()).is_some() => written.as_slice(),
         _ => return inspector.forget_all(thread.tracer),
     };
     for &handle in objects {
         if thread.tracer.memory.with(handle, |memory| memory.is_blank = false).is_some() {
-            inspector.forget(&Extent::of_object(it.dispatch, handle));
+            inspector.forget(&Extent::of_object(invocation.dispatch, handle));
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ffi::CStr;
 
-use crate::driver::dispatch::Dispatch;
-use crate::hooks::queue::Queue;
+use crate::driver::Dispatch;
+use crate::hooks::Queue;
 use crate::inspection::readback::Error;
 use crate::wire::Call::{self, *};
 use crate::wire::cl;

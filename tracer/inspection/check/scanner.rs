@@ -2,7 +2,7 @@
 
 use super::owned::{Owned, succeeded};
 use super::view::View;
-use crate::hooks::queue::Queue;
+use crate::hooks::Queue;
 use crate::inspection::readback::{self, Contents, Error};
 use crate::wire::Call::*;
 use crate::wire::cl;
@@ -99,7 +99,7 @@ impl Scanner {
     }
 
     pub fn new_mask(&self, beside: &Queue, view: &View) -> Result<Mask, Error> {
-        let blocks = self.pieces(view).into_iter().map(|it| it.bytes.div_ceil(BLOCK_BYTES));
+        let blocks = self.pieces(view).into_iter().map(|piece| piece.bytes.div_ceil(BLOCK_BYTES));
         let buffer = Owned::buffer(beside, blocks.sum::<usize>() * size_of::<u16>())?;
         Ok(Mask { buffer, is_written: false })
     }
@@ -183,7 +183,7 @@ impl Scanner {
             }
             Contents::Image { handle, .. } => {
                 let to = self.staging(beside, piece.bytes)?;
-                let [origin, region] = piece.band.each_ref().map(|it| it.as_ptr() as usize);
+                let [origin, region] = piece.band.each_ref().map(|triple| triple.as_ptr() as usize);
                 let arguments = [queue, handle, to, origin, region, 0, 0, 0, 0];
                 succeeded(dispatch.status(clEnqueueCopyImageToBuffer, &arguments))?;
                 self.set(beside, 0, to).map(|()| 0)

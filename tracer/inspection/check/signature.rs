@@ -8,12 +8,10 @@ use std::ffi::CString;
 
 use super::owned::Owned;
 use super::view::Format;
-use crate::core::state::Tracer;
+use crate::core::Tracer;
 use crate::driver::kernel_parameters;
-use crate::hooks::program;
-use crate::hooks::queue::Queue;
-use crate::runtime::sharded::Hashing;
-
+use crate::hooks::{Queue, program};
+use crate::runtime::Hashing;
 use crate::wire::{Numeric, Parameter, cl, type_probe};
 
 pub struct TypedParameter {
@@ -48,7 +46,7 @@ impl Typedefs {
         let code = program::code_hash(tracer, dispatch, program);
         let key = |parameter: &Parameter| (code, base_type(parameter).to_owned());
         let mut unknown: Vec<_> =
-            parameters.iter().filter(|it| may_be_typedef(it)).map(key).collect();
+            parameters.iter().filter(|parameter| may_be_typedef(parameter)).map(key).collect();
         unknown.retain(|key| !self.0.contains_key(key));
         if !unknown.is_empty() {
             let names = Vec::from_iter(unknown.iter().map(|(_, name)| name.as_str()));
@@ -88,15 +86,16 @@ fn probe(queue: &Queue, program: usize, types: &[&str]) -> Option<Vec<Option<For
             copy.kernel(queue, &CString::new(type_probe::kernel_name(index)).ok()?).ok()?;
         let subject = [kernel.handle, queue.device_handle, cl::KERNEL_COMPILE_WORK_GROUP_SIZE];
         let size: [usize; 3] = queue.dispatch.value(&subject)?;
-        let format = |it: Numeric| Format { scalar_bytes: it.scalar_bytes, lanes: it.lanes };
+        let format =
+            |numeric: Numeric| Format { scalar_bytes: numeric.scalar_bytes, lanes: numeric.lanes };
         (size[1] > 0).then(|| type_probe::answer(size).map(format))
     };
     (0..types.len()).map(answer).collect()
 }
 
 fn rebuild(queue: &Queue, program: usize, more_source: &str, more_options: &str) -> Option<Owned> {
-    let source =
-        Some(queue.dispatch.text(&[program, cl::PROGRAM_SOURCE])).filter(|it| !it.is_empty())?;
+    let source = Some(queue.dispatch.text(&[program, cl::PROGRAM_SOURCE]))
+        .filter(|source| !source.is_empty())?;
     let options = queue.dispatch.text(&[program, queue.device_handle, cl::PROGRAM_BUILD_OPTIONS]);
     let source = [&source, &b"\n"[..], more_source.as_bytes()].concat();
     Owned::program(queue, &source, &[&options, more_options.as_bytes()].concat()).ok()

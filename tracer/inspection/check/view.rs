@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::core::state::Tracer;
-use crate::driver::dispatch::Dispatch;
+use crate::core::Tracer;
+use crate::driver::Dispatch;
 use crate::inspection::readback::Contents;
 use crate::inspection::readback::frees::Hold;
 use crate::wire::cl;
@@ -91,7 +91,8 @@ impl View {
         };
         let flags = handle.and_then(|handle| dispatch.value(&[handle, cl::MEM_FLAGS]));
         let flags: u64 = flags.unwrap_or(cl::MEM_USE_HOST_PTR);
-        let is_mapped = handle.and_then(|it| tracer.memory.with(it, |it| !it.mappings.is_empty()));
+        let is_mapped = handle
+            .and_then(|handle| tracer.memory.with(handle, |memory| !memory.mappings.is_empty()));
         Some(Self {
             argument,
             id,

@@ -7,7 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::core::state::Tracer;
+use crate::core::Tracer;
 use crate::runtime::{side_stack, system};
 use crate::wire::DIRECTORY_VARIABLE;
 use crate::wire::capture::{ALIVE_FILE, TIMEOUT_SECONDS};
@@ -24,7 +24,10 @@ pub struct Listener {
 
 impl Default for Listener {
     fn default() -> Self {
-        Self { fifo: env::var_os(DIRECTORY_VARIABLE).map(|it| PathBuf::from(it).join(ALIVE_FILE)) }
+        Self {
+            fifo: env::var_os(DIRECTORY_VARIABLE)
+                .map(|directory| PathBuf::from(directory).join(ALIVE_FILE)),
+        }
     }
 }
 

@@ -8,11 +8,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use crate::core::invocation::Invocation;
-use crate::driver::dispatch::{self, Dispatch};
-use crate::runtime::lock::{SpinLock, lock, try_lock};
-use crate::runtime::sharded::Hashing;
-use crate::runtime::{guard, sanitizer, side_stack, system};
+use crate::core::Invocation;
+use crate::driver::{Dispatch, dispatch};
+use crate::runtime::{Hashing, SpinLock, guard, lock, sanitizer, side_stack, system, try_lock};
 use crate::wire::{Call, Role, cl};
 
 /// For all frees together, from the first one after a hold began.
@@ -76,8 +74,8 @@ impl Frees {
     }
 
     /// For a call that frees at once. It answers the call if the free has to be postponed.
-    pub fn free(&self, it: &mut Invocation) {
-        let [context, pointer] = it.each([Role::Context, Role::Freed]);
+    pub fn free(&self, invocation: &mut Invocation) {
+        let [context, pointer] = invocation.each([Role::Context, Role::Freed]);
         let hold = loop {
             let mut state = lock(&self.0);
             let Some(hold) = state.hold_of(pointer) else { return };
@@ -89,8 +87,9 @@ impl Frees {
             drop(hold);
             side_stack::sleep(POLL_INTERVAL);
         };
-        if let Some(free) = Free::new(it.dispatch, it.function(), context, pointer) {
-            it.answer(cl::SUCCESS as usize);
+        if let Some(free) = Free::new(invocation.dispatch, invocation.function(), context, pointer)
+        {
+            invocation.answer(cl::SUCCESS as usize);
             _ = hold.0.set(free);
         }
     }
@@ -142,30 +141,34 @@ impl Reservation<'_> {
     /// allocation is held, the command keeps its place and frees through a function of the tracer's.
     pub fn enqueue(
         &self,
-        it: &mut Invocation,
+        invocation: &mut Invocation,
         enqueue: impl FnOnce(&mut Invocation) -> bool,
     ) -> bool {
         if self.allocations.iter().all(|(_, hold)| hold.is_none()) {
-            return enqueue(it);
+            return enqueue(invocation);
         }
-        let mut arguments = it.arguments().to_vec();
-        let context = it.dispatch.value(&[it.subject(), cl::QUEUE_CONTEXT]);
-        let data: *mut QueuedFrees =
-            Box::into_raw(Box::new((it.dispatch, context.unwrap_or(0), self.allocations.clone())));
-        arguments[it.position(Role::Callback)] = free_queued as *const () as usize;
-        arguments[it.position(Role::CallbackData)] = data as usize;
+        let mut arguments = invocation.arguments().to_vec();
+        let context = invocation.dispatch.value(&[invocation.subject(), cl::QUEUE_CONTEXT]);
+        let data: *mut QueuedFrees = Box::into_raw(Box::new((
+            invocation.dispatch,
+            context.unwrap_or(0),
+            self.allocations.clone(),
+        )));
+        arguments[invocation.position(Role::Callback)] = free_queued as *const () as usize;
+        arguments[invocation.position(Role::CallbackData)] = data as usize;
         // SAFETY: these are the program's arguments, with a function that takes that data.
-        let mut changed =
-            unsafe { Invocation::new(it.call, it.dispatch, it.function(), &arguments) };
+        let mut changed = unsafe {
+            Invocation::new(invocation.call, invocation.dispatch, invocation.function(), &arguments)
+        };
         // The call must not be made twice, so its result is passed on even if the hook gives up.
         let mut enqueue = Some(enqueue);
         guard::completes(|| _ = enqueue.take().map(|enqueue| enqueue(&mut changed)));
-        it.answer(changed.result());
-        if it.status() != cl::SUCCESS {
+        invocation.answer(changed.result());
+        if invocation.status() != cl::SUCCESS {
             // SAFETY: the driver has refused it, and keeps no copy.
             drop(unsafe { Box::from_raw(data) });
         }
-        it.status() == cl::SUCCESS
+        invocation.status() == cl::SUCCESS
     }
 }
 

@@ -10,14 +10,10 @@ use std::ops::Range;
 use std::time::Duration;
 
 use self::frees::Hold;
-use crate::core::state::Tracer;
-use crate::core::thread::Thread;
 use crate::core::waits::Wait;
-use crate::core::{backlog, pending};
+use crate::core::{Thread, Tracer, backlog, pending};
 use crate::driver::dispatch;
-use crate::hooks::event;
-use crate::hooks::kernel::Kernel;
-use crate::hooks::queue::Queue;
+use crate::hooks::{Kernel, Queue, event};
 use crate::runtime::{side_stack, system};
 use crate::wire::{Argument, BufferKind, Call, Paused, cl};
 
@@ -242,7 +238,7 @@ fn read_chunk(
             let rows = (bytes / row_bytes).min(height - row);
             bytes = rows * row_bytes;
             let band = [[0, row, slice], [width, rows, 1]];
-            let [origin, region] = band.each_ref().map(|it| it.as_ptr() as usize);
+            let [origin, region] = band.each_ref().map(|triple| triple.as_ptr() as usize);
             match staging {
                 None => enqueue(Call::clEnqueueReadImage, &[handle, 0, origin, region, 0, 0, to]),
                 Some(staging) => enqueue(
@@ -329,7 +325,8 @@ fn complete_by(
         return Err(Error::Failed(status));
     }
     let outcome = wait(queue, event, deadline);
-    hold.filter(|_| outcome.is_err()).inspect(|it| it.keep_until_complete(queue.dispatch, event));
+    hold.filter(|_| outcome.is_err())
+        .inspect(|hold| hold.keep_until_complete(queue.dispatch, event));
     // PoCL 3.1 crashes when a user event's failure reaches a marker whose event nobody holds.
     if outcome != Err(Error::UserEvent) {
         queue.dispatch.call(Call::clReleaseEvent, &[event]);

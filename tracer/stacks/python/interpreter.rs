@@ -96,7 +96,7 @@ fn is_python_main_thread(state: usize) -> bool {
         let is_main = system::is_main_thread();
         // Where the kernel refuses to read, the main thread is taken to have started Python.
         let has_older =
-            || Memory::through_kernel().word(state + OLDER_STATE).is_some_and(|it| it != 0);
+            || Memory::through_kernel().word(state + OLDER_STATE).is_some_and(|state| state != 0);
         ANSWER.set((state, is_main && !has_older()));
     }
     ANSWER.get().1
