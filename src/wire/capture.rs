@@ -8,11 +8,10 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::DeviceSeen;
 pub use super::field::Field;
-use super::field::numeric_field;
+use super::field::{fields, numeric_field};
 use super::kinds::kinds;
-use super::record::fields;
+use super::record::DeviceSeen;
 
 /// In the run's directory. While it exists, a new process starts with [`FIRST_REQUEST`].
 pub const REQUEST_FILE: &str = "capture";

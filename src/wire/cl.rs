@@ -20,14 +20,6 @@ macro_rules! queries {
     };
 }
 
-/// Each constant with its name in the headers.
-#[allow(unused_macros, reason = "only cltop prints them")]
-macro_rules! named {
-    ($($name:ident)*) => { [$(($crate::wire::cl::$name, concat!("CL_", stringify!($name)))),*] };
-}
-#[allow(unused_imports, reason = "only cltop prints them")]
-pub(crate) use named;
-
 queries! {
     clGetPlatformInfo { PLATFORM_VERSION = 0x0901, PLATFORM_NAME = 0x0902, }
     clGetDeviceInfo {

@@ -1,8 +1,8 @@
 //! The evidence of a failed call: the values that it was given, and the limits that apply to them.
 
-use super::field::{Field, numeric_field};
+use super::field::{Field, fields, numeric_field};
 use super::kinds::kinds;
-use super::record::fields;
+
 use super::{Argument, Parameter};
 
 kinds! {

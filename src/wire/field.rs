@@ -47,6 +47,26 @@ macro_rules! numeric_field {
 }
 pub(super) use numeric_field;
 
+/// Defines a struct whose fields travel in order.
+macro_rules! fields {
+    ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq)]
+        pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
+
+        impl Field for $name {
+            fn put(&self, out: &mut Vec<u8>) {
+                $(self.$field.put(out);)*
+            }
+
+            fn take(input: &mut &[u8]) -> Option<Self> {
+                Some(Self { $($field: Field::take(input)?,)* })
+            }
+        }
+    };
+}
+pub(super) use fields;
+
 numeric_field!(u32, u64::from, |number| u32::try_from(number).ok());
 numeric_field!(i32, |value| u64::from(value as u32), |number| Some(number as i32));
 numeric_field!(bool, u64::from, |number| Some(number != 0));

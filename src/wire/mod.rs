@@ -8,12 +8,14 @@
 #![allow(dead_code, reason = "the tracer uses the writing half and cltop the reading half")]
 
 mod argument_log;
+mod atomic;
 pub mod attachment;
 pub mod build_log;
 pub mod call;
 pub mod capture;
 pub mod cl;
 mod command_log;
+mod completions;
 mod facts;
 mod failure_counts;
 mod field;
@@ -30,11 +32,10 @@ pub mod seccomp;
 pub mod source;
 mod unfinished;
 
-use std::sync::atomic::{self, AtomicU64};
-
 pub use argument_log::*;
 pub use call::{Call, Role};
 pub use command_log::*;
+pub use completions::*;
 pub use facts::*;
 pub use failure_counts::*;
 #[cfg(test)]

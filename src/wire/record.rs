@@ -2,32 +2,14 @@
 //!
 //! Times are nanoseconds on the host's monotonic clock, except for `timestamps`. Text is raw bytes.
 
-use super::field::{Field, numeric_field};
+use super::call::Call;
+use super::facts::{FailureEvidence, KernelState};
+use super::field::{Field, fields, numeric_field};
 use super::kinds::{
     BufferKind, CheckOutcome, Misuse, ObjectKind, TimingMethod, TransferKind, TransferPattern,
     kinds,
 };
-use super::{Call, FailureEvidence, KernelState, Unfinished};
-
-/// Defines a struct whose fields travel in order.
-macro_rules! fields {
-    ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* }) => {
-        $(#[$doc])*
-        #[derive(Debug, Clone, PartialEq)]
-        pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
-
-        impl Field for $name {
-            fn put(&self, out: &mut Vec<u8>) {
-                $(self.$field.put(out);)*
-            }
-
-            fn take(input: &mut &[u8]) -> Option<Self> {
-                Some(Self { $($field: Field::take(input)?,)* })
-            }
-        }
-    };
-}
-pub(super) use fields;
+use super::unfinished::Unfinished;
 
 macro_rules! records {
     ($($(#[$doc:meta])* $name:ident($priority:ident) $fields:tt)*) => {

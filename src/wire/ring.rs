@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 // tests/orderings includes this file with a checked type in its place.
-use super::AtomicU64;
+use super::atomic::AtomicU64;
 
 const WORD: usize = size_of::<u64>();
 /// An entry is its length, its bytes, and padding up to a whole word.

@@ -5,7 +5,7 @@ mod references;
 
 use std::ptr;
 
-use loom::sync::atomic::{self, AtomicPtr};
+use loom::sync::atomic::AtomicPtr;
 use loom::thread;
 use references::{OpenCount, ReferenceCount};
 

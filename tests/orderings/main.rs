@@ -30,6 +30,8 @@ impl Reached {
 
 /// In place of the tracer's.
 mod runtime {
+    pub use loom::sync::atomic;
+
     /// Any wait may run out of time.
     pub mod lock {
         pub fn retry<R>(mut attempt: impl FnMut() -> Option<R>) -> Option<R> {

@@ -8,7 +8,6 @@ mod gate;
 use enqueue_lock::EnqueueLock;
 pub use gate::{Gate, GateGuard};
 use loom::cell::Cell;
-use loom::sync::atomic;
 use loom::thread;
 
 use crate::Reached;

@@ -13,6 +13,10 @@ use real::{Ring, RingReader, RingWriter};
 
 use crate::Reached;
 
+mod atomic {
+    pub(super) use super::AtomicU64;
+}
+
 /// Takes the place of the ring's atomics. A relaxed access also touches a plain cell, so loom
 /// reports a race if a word is read before it is published, or reused before it has been read.
 #[derive(Default)]

@@ -13,7 +13,7 @@ mod slot_functions;
 use std::ffi::c_int;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{self, AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use self::session::{Session, Sessions};

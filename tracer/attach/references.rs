@@ -2,10 +2,9 @@
 
 use std::ptr;
 
-// tests/orderings includes this file with loom's atomics in their place.
-use super::atomic::AtomicPtr;
-use super::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::profiling::{Gate, GateGuard};
+use crate::runtime::atomic::AtomicPtr;
+use crate::runtime::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::runtime::system;
 
 const GATE_BITS: u32 = 5;

@@ -88,7 +88,7 @@ impl Session {
                     _ = queue.dispatch.call(Call::clReleaseEvent, &[pending.event])
                 });
             });
-            profiling::close(&queue);
+            queue.profiling.close();
         }
     }
 

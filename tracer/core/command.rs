@@ -17,7 +17,7 @@ use crate::objects::held_events::HeldEvent;
 use crate::objects::released;
 use crate::profiling;
 use crate::runtime::system;
-use crate::wire::{Blocked, Call, CallerSampled, LoggedCommand, cl};
+use crate::wire::{Blocked, Call, CallerSampled, LoggedCommand};
 
 pub struct Command {
     pub series: &'static Series,
@@ -93,7 +93,7 @@ fn enqueue_as(
         Some(wait) => note_wait(thread, wait, end),
         None => thread.add(|slot| &slot.enqueueing_ns, end - start),
     }
-    if invocation.status() != cl::SUCCESS {
+    if !invocation.is_ok() {
         queue.backlog.mark_refused(sequence, untimed_ns);
         released::check_refused_wait_list(tracer, invocation);
         for event in enqueued.timed_event.into_iter().chain(start_marker) {
@@ -157,13 +157,13 @@ fn report_caller(tracer: &Tracer, series: &Series, count: u32) {
 /// For a command that is neither a kernel nor a transfer. Only its event is of interest.
 pub fn enqueue_uncounted(thread: &Thread, invocation: &mut Invocation) -> bool {
     let Some(queue) = &queue::of(thread, invocation) else { return invocation.forward() };
-    let enqueued = profiling::enqueue_untimed(thread.tracer, invocation, queue);
-    if invocation.status() == cl::SUCCESS {
+    let enqueued = profiling::enqueue(thread.tracer, invocation, queue, false, None);
+    if invocation.is_ok() {
         event::register(thread.tracer, invocation, || {
             CommandEvent::new(queue, None, HeldEvent::other(thread.tracer), &enqueued)
         });
     }
-    invocation.status() == cl::SUCCESS
+    invocation.is_ok()
 }
 
 /// A wait has shown that a command has finished, which `count` commands of its queue lead up to.

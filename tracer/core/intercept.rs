@@ -68,7 +68,7 @@ pub unsafe fn trace(call: Call, dispatch: Dispatch, function: usize, arguments: 
             thread.tracer.channel.count_memory_loss();
         }
         let result = invocation.result();
-        if invocation.status() != cl::SUCCESS {
+        if !invocation.is_ok() {
             failure::note(thread.tracer, invocation);
         }
         result

@@ -150,6 +150,25 @@ impl<'a> Invocation<'a> {
         self.status == cl::SUCCESS
     }
 
+    /// Makes the call, and returns a reference of the tracer's own to its event.
+    #[inline(never)]
+    pub fn forward_with_event(&mut self, change: impl FnOnce(&mut [usize])) -> Option<usize> {
+        let (position, mut own_event) = (self.position(Role::EventOut), 0usize);
+        let event_out = self.get(Role::EventOut);
+        let succeeded = self.forward_changed(|arguments| {
+            change(arguments);
+            if event_out == 0 {
+                arguments[position] = &raw mut own_event as usize;
+            }
+        });
+        if !succeeded || event_out == 0 {
+            return (succeeded && own_event != 0).then_some(own_event);
+        }
+        // SAFETY: the driver has just written the event there.
+        let event = unsafe { *(event_out as *const usize) };
+        self.dispatch.call(Call::clRetainEvent, &[event]).then_some(event)
+    }
+
     #[inline(never)]
     fn invoke(&mut self, arguments: &mut [usize]) {
         let convention = self.convention;
@@ -228,6 +247,12 @@ impl<'a> Invocation<'a> {
     /// The object that the call made, if it made one.
     pub fn created(&mut self) -> Option<usize> {
         Some(self.result()).filter(|&handle| handle != 0)
+    }
+
+    /// Whether the call has not failed.
+    #[inline(always)]
+    pub fn is_ok(&self) -> bool {
+        self.status == cl::SUCCESS
     }
 
     pub fn status(&self) -> i32 {

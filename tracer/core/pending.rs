@@ -247,17 +247,7 @@ fn timestamp(queue: &Queue, event: usize, name: usize) -> u64 {
 }
 
 fn report(tracer: &Tracer, queue: &Queue, pending: &Pending, end: u64, seen: u64) {
-    let Pending {
-        event,
-        start_marker,
-        sequence,
-        series,
-        weight,
-        bytes,
-        stack,
-        enqueued,
-        ref untimed_before,
-    } = *pending;
+    let Pending { event, start_marker, sequence, series, weight, enqueued, .. } = *pending;
     let [mut queued, mut submit, mut start] =
         QUEUED_SUBMIT_START.map(|name| timestamp(queue, event, name));
     if let Some(marker) = start_marker {
@@ -285,12 +275,12 @@ fn report(tracer: &Tracer, queue: &Queue, pending: &Pending, end: u64, seen: u64
         queue: queue.id,
         sequence,
         weight,
-        bytes,
-        stack,
+        bytes: pending.bytes,
+        stack: pending.stack,
         timestamps: [queued, submit, start, end],
         enqueued,
         seen,
-        untimed_before: untimed_before.clone(),
+        untimed_before: pending.untimed_before.clone(),
     });
     // Drivers compile at a first launch, outside its timestamps.
     let explained_ns = SLACK_PER_COMMAND_NS + if is_first { lifetime_ns } else { duration_ns };

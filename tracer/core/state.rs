@@ -23,6 +23,7 @@ use crate::hooks::program::Program;
 use crate::hooks::{Kernel, Memory, Queue};
 use crate::inspection::capture::{self, Capturing};
 use crate::inspection::check::Check;
+use crate::objects::held_events::OtherEvents;
 use crate::objects::registry::Registry;
 use crate::objects::{Objects, fork};
 use crate::profiling::Gate;
@@ -66,6 +67,7 @@ pub struct Tracer {
     pub queue_changes: Gate,
     pub patterns: Patterns,
     pub objects: Objects,
+    pub other_events: OtherEvents,
     pub capturing: Capturing,
     pub failures: Failures,
     stacks: Stacks,
@@ -185,6 +187,7 @@ impl Tracer {
             queue_changes: Gate::default(),
             patterns: Patterns::default(),
             objects: Objects::default(),
+            other_events: OtherEvents::default(),
             capturing: Capturing::default(),
             failures: Failures::default(),
             stacks: Stacks::default(),

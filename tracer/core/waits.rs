@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use super::sampler::split_mix;
 use super::thread::Thread;
 use crate::runtime::system;
+use crate::runtime::thread_cache::spread;
 use crate::wire::{BUILDING, Call, GUESSED_STACK, Waited};
 
 /// Each of the two kinds of sample then takes 0.25% of the time at most.
@@ -101,7 +102,7 @@ impl WaitSampler {
     }
 
     fn site(&self, key: usize) -> &Cell<(usize, u32)> {
-        &self.sites[(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) % CALL_SITES]
+        &self.sites[spread(key) % CALL_SITES]
     }
 }
 

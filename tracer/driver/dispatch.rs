@@ -132,6 +132,10 @@ impl Dispatch {
         Some(self.own_call(call, &arguments)?).filter(|&handle| handle != 0).ok_or(status)
     }
 
+    pub fn wait_for(self, event: usize) -> i32 {
+        self.status(Call::clWaitForEvents, &[1, &raw const event as usize])
+    }
+
     /// A `clGet…Info` call. `subject` is the arguments up to and including the query's name.
     fn ask(self, subject: &[usize], size: usize, value: usize, size_out: usize) -> bool {
         let Some(call) = cl::call_for(subject[subject.len() - 1]) else { return false };

@@ -60,7 +60,7 @@ impl Quirks {
             calls_back_at_once: platform_version
                 .is_some_and(|version| version.starts_with(b"OpenCL 3.0 PoCL 3.")),
             can_switch_profiling: is_nvidia,
-            can_use_twin: !is_oclgrind && version.as_slice() >= b"OpenCL 1.2",
+            can_use_twin: !is_oclgrind && version[..] >= b"OpenCL 1.2"[..],
             shuns_forced_profiling: is_rusticl && !lacks_timer,
             times_only_end_of_replay: is_intel_cpu || is_pocl,
             always_gives_timestamps: is_oclgrind || lacks_timer,

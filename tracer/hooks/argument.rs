@@ -9,7 +9,7 @@ use super::memory::Memory;
 use crate::core::{Invocation, Thread, Tracer, array, narrow};
 use crate::objects::mapped;
 use crate::runtime::{SpinLock, lock};
-use crate::wire::{Argument, Bound, Call, MAX_ARGUMENTS, MAX_BOUND_KERNELS, Role, cl};
+use crate::wire::{Argument, Bound, Call, MAX_ARGUMENTS, MAX_BOUND_KERNELS, Role};
 
 /// Longer values are not compared, and are kept apart.
 const INLINE_WORDS: usize = 4;
@@ -227,7 +227,7 @@ pub fn set(thread: &Thread, invocation: &mut Invocation) {
     invocation.forward();
     let Some(cached) = kernel::find(thread, invocation.dispatch, handle) else { return };
     let (kernel, index) = (&cached.kernel, narrow(index));
-    if invocation.status() != cl::SUCCESS {
+    if !invocation.is_ok() {
         return kernel.arguments.refuse(index, size, invocation.status());
     }
     if value == 0 {
@@ -256,7 +256,7 @@ pub fn set_pointer(thread: &Thread, invocation: &mut Invocation) {
     invocation.forward();
     let Some(cached) = kernel::find(thread, invocation.dispatch, handle) else { return };
     let (kernel, index) = (&cached.kernel, narrow(index));
-    if invocation.status() != cl::SUCCESS {
+    if !invocation.is_ok() {
         return kernel.arguments.refuse(index, size_of::<usize>(), invocation.status());
     }
     let known =

@@ -5,13 +5,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::argument::Arguments;
 use super::event::{self, Event};
 use super::queue::{self, Queue};
 use super::{kernel, memory};
-use crate::core::command::{self, Command};
-use crate::core::series::{Key, Series};
-use crate::core::{Invocation, Thread, Tracer, launch};
+use crate::core::series::Series;
+use crate::core::{Invocation, Thread, Tracer, command, launch};
 use crate::driver::Dispatch;
 use crate::runtime::{Hashing, SpinLock, allocator, lock};
 use crate::wire::{Call, Role, TimingMethod, cl};
@@ -100,15 +98,7 @@ pub fn replay(thread: &Thread, invocation: &mut Invocation) {
             .wrapping_mul(0x9e37_79b9_7f4a_7c15)
     });
     let name = tracer.series_table.name(&tracer.channel, NAME.into(), content);
-    let key = Key::Kernel { device: queue.device, name, work_size: None };
-    let series = tracer.series_table.series(&tracer.channel, key);
-    let detail = Arguments::new(0).publish(tracer);
-    if command::enqueue(
-        thread,
-        invocation,
-        queue,
-        &Command { series, bytes: 0, detail, blocking_flag: None },
-    ) {
+    if command::enqueue(thread, invocation, queue, &launch::named_command(tracer, queue, name)) {
         for &(series, count) in launches.iter() {
             series.counts.replayed.fetch_add(count, Relaxed);
         }

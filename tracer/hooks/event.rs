@@ -156,7 +156,7 @@ pub fn wait(thread: &Thread, invocation: &mut Invocation) {
     // Whoever waits for user events alone waits for the host, not for a device.
     if !events.iter().all(|event| is_user_event(event) == Some(true)) {
         let during = command::wait(thread, invocation);
-        note_finished(thread, events, invocation.status() == cl::SUCCESS, during);
+        note_finished(thread, events, invocation.is_ok(), during);
     } else {
         let _shown = Wait::begin(thread, invocation.call, system::now(), None);
         invocation.forward();

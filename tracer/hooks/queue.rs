@@ -11,7 +11,7 @@ use crate::driver::Dispatch;
 use crate::driver::quirks::Quirks;
 use crate::failure::progress;
 use crate::objects::released;
-use crate::profiling::{self, Profiling};
+use crate::profiling::Profiling;
 use crate::runtime::thread_cache::Borrowed;
 use crate::runtime::{allocator, system};
 use crate::wire::{ObjectKind, Role, TimingMethod, cl};
@@ -194,7 +194,7 @@ fn create_timed(
     if let Some(queue) = describe(tracer, invocation.dispatch, handle, forced) {
         if let Some(stale) = tracer.queues.insert(handle, queue.clone()) {
             mark_released(&stale);
-            profiling::close(&stale);
+            stale.profiling.close();
         }
         tracer.pending_queues.watch(queue);
     }
@@ -241,7 +241,7 @@ pub fn release(tracer: &'static Tracer, invocation: &mut Invocation) {
     mark_released(&queue);
     tracer.capturing.borrowed.wait_until_retained(&queue);
     invocation.forward();
-    profiling::close(&queue);
+    queue.profiling.close();
     pending::collect(tracer, &queue, None);
     backlog::drained(tracer, &queue, [system::now(); 2]);
     // Otherwise its events are let go with its context.
@@ -316,7 +316,7 @@ pub fn finish(thread: &Thread, invocation: &mut Invocation) {
     let Some(queue) = &of(thread, invocation) else { return };
     let commands = queue.backlog.enqueued();
     let during = command::wait(thread, invocation);
-    if invocation.status() == cl::SUCCESS {
+    if invocation.is_ok() {
         queue.backlog.mark_finished(commands);
     }
     pending::after_wait(thread.tracer, queue, during[1]);

@@ -126,12 +126,8 @@ fn enqueue(thread: &Thread, invocation: &mut Invocation, transfer: &Transfer) ->
         found.map(|(id, _)| id)
     };
     let (from, to) = (look_up(from, false), look_up(to, true));
-    if !command::enqueue(
-        thread,
-        invocation,
-        queue,
-        &Command { series, bytes, detail, blocking_flag },
-    ) {
+    let command = Command { series, bytes, detail, blocking_flag };
+    if !command::enqueue(thread, invocation, queue, &command) {
         return false;
     }
     if from.or(to).is_some() {

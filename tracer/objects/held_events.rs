@@ -51,7 +51,7 @@ impl HeldEvent {
     }
 
     pub fn other(tracer: &'static Tracer) -> Self {
-        let OtherEvents { live, created, ledger } = &tracer.objects.other_events;
+        let OtherEvents { live, created, ledger } = &tracer.other_events;
         let high = ledger.reported_high.load(Relaxed).max(FIRST_REPORT);
         let is_sampled = live.load(Relaxed) >= high
             && split_mix(&mut created.fetch_add(1, Relaxed)).is_multiple_of(OTHERS_PER_STACK);

@@ -12,10 +12,10 @@ pub mod written_arguments;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use self::registry::Registry;
+use self::registry::{Origin, Registry};
 use crate::core::{Invocation, Tracer};
-use crate::runtime::{Channel, system};
-use crate::wire::{LaunchesCounted, ObjectCreated, ObjectKind, ObjectReleased};
+use crate::runtime::system;
+use crate::wire::{LaunchesCounted, ObjectCreated, ObjectKind};
 
 /// Summing the launches reads about this many counters for each creation, on average.
 const COUNTERS_PER_CREATION: u64 = 64;
@@ -30,23 +30,6 @@ pub struct Objects {
     event_stacks: AtomicU32,
     /// The program may hold a `cl_program` that the tracer has not been given.
     has_unseen_programs: AtomicBool,
-    other_events: held_events::OtherEvents,
-}
-
-/// Where a kernel, program, queue or context was created. Dropping it reports the release.
-pub struct Origin {
-    kind: ObjectKind,
-    pub stack: u32,
-    /// The number of a kernel's name.
-    pub kernel: Option<u32>,
-    channel: &'static Channel,
-}
-
-impl Drop for Origin {
-    fn drop(&mut self) {
-        let Self { kind, stack, kernel, channel } = *self;
-        channel.send(ObjectReleased { kind, stack, kernel });
-    }
 }
 
 /// A call that creates objects of one kind.

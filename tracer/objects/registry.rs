@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Origin;
 use crate::runtime::lock::Guard;
 use crate::runtime::sharded::Sharded;
-use crate::runtime::{Hashing, allocator, guard};
+use crate::runtime::{Channel, Hashing, allocator, guard};
+use crate::wire::{ObjectKind, ObjectReleased};
 
 /// A shard with fewer is not swept.
 const KEPT_TOMBSTONES: usize = 64;
@@ -33,6 +33,22 @@ struct Live<T> {
     has_callback: bool,
     origin: Option<Origin>,
     object: T,
+}
+
+/// Where a kernel, program, queue or context was created. Dropping it reports the release.
+pub struct Origin {
+    pub kind: ObjectKind,
+    pub stack: u32,
+    /// The number of a kernel's name.
+    pub kernel: Option<u32>,
+    pub channel: &'static Channel,
+}
+
+impl Drop for Origin {
+    fn drop(&mut self) {
+        let Self { kind, stack, kernel, channel } = *self;
+        channel.send(ObjectReleased { kind, stack, kernel });
+    }
 }
 
 /// What is kept of a released object, until its handle is reused or its shard is swept.
@@ -197,6 +213,7 @@ impl<T> Registry<T> {
 mod tests {
     use super::Release::{Again, Last, NotLast};
     use super::*;
+    use crate::runtime::sharded::SHARDS;
 
     #[test]
     fn an_object_lives_until_its_last_release() {

@@ -99,7 +99,7 @@ pub fn note_answer(tracer: &Tracer, invocation: &mut Invocation) {
     };
     let [size, value] = invocation.each([Role::AnswerRoom, Role::AnswerOut]);
     invocation.result();
-    if invocation.status() == cl::SUCCESS && value != 0 && size >= size_of::<usize>() {
+    if invocation.is_ok() && value != 0 && size >= size_of::<usize>() {
         // SAFETY: the driver has just written a handle there.
         find(tracer, kind, unsafe { (value as *const usize).read_unaligned() }, mark_held);
     }

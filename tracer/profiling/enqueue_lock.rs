@@ -2,10 +2,9 @@
 //!
 //! A writer is inside a driver call, which may be waiting for the reader's thread.
 
-// tests/orderings includes this file with loom's atomics in their place.
-use super::atomic::AtomicU64;
-use super::atomic::Ordering::{Acquire, Relaxed};
 use super::gate::GateGuard;
+use crate::runtime::atomic::AtomicU64;
+use crate::runtime::atomic::Ordering::{Acquire, Relaxed};
 use crate::runtime::lock;
 
 /// The bits below count readers, and those from here writers.

@@ -1,8 +1,7 @@
 //! Counts the threads that are inside, and can keep others out. Nobody waits to enter.
 
-// tests/orderings includes this file with loom's atomics in their place.
-use super::atomic::AtomicU64;
-use super::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::runtime::atomic::AtomicU64;
+use crate::runtime::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::runtime::lock;
 
 /// The bits below count the threads inside, and those from here the holds.

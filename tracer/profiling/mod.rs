@@ -4,13 +4,13 @@ mod enqueue_lock;
 mod gate;
 mod twin;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{self, AtomicBool};
 
 use self::twin::TwinSlot;
 use crate::core::{Invocation, Tracer};
 use crate::hooks::Queue;
-use crate::wire::{Call, Role, TimingMethod, cl};
+use crate::wire::{Call, TimingMethod, cl};
 use enqueue_lock::EnqueueLock;
 pub use gate::{Gate, GateGuard};
 
@@ -35,6 +35,11 @@ impl Profiling {
             enqueues: EnqueueLock::default(),
             twin: TwinSlot::default(),
         }
+    }
+
+    /// Lets go of the queue's twin, which would keep its context alive.
+    pub fn close(&self) {
+        self.twin.close();
     }
 
     /// Whether the driver has it on without the program's knowledge.
@@ -93,17 +98,12 @@ pub fn enqueue(
     let has_hidden_timestamps = profiling.is_hidden();
     let has_timestamps = profiling.is_on.load(Relaxed) || profiling.method == TimingMethod::Own;
     let timed_event = if should_time && has_timestamps {
-        forward_with_event(invocation, |_| ())
+        invocation.forward_with_event(|_| ())
     } else {
         invocation.forward();
         None
     };
     Enqueued { timed_event, has_hidden_timestamps, is_on_twin: false }
-}
-
-/// Makes a call that enqueues something which is never timed.
-pub fn enqueue_untimed(tracer: &Tracer, invocation: &mut Invocation, queue: &Queue) -> Enqueued {
-    enqueue(tracer, invocation, queue, false, None)
 }
 
 #[inline(never)]
@@ -112,28 +112,6 @@ fn switch(queue: &Queue, is_on: bool) {
     if queue.dispatch.call(Call::clSetCommandQueueProperty, &arguments) {
         queue.profiling.is_on.store(is_on, Relaxed);
     }
-}
-
-/// Makes the call, and returns a reference of the tracer's own to its event.
-#[inline(never)]
-fn forward_with_event(
-    invocation: &mut Invocation,
-    change: impl FnOnce(&mut [usize]),
-) -> Option<usize> {
-    let (position, mut own_event) = (invocation.position(Role::EventOut), 0usize);
-    let event_out = invocation.get(Role::EventOut);
-    let succeeded = invocation.forward_changed(|arguments| {
-        change(arguments);
-        if event_out == 0 {
-            arguments[position] = &raw mut own_event as usize;
-        }
-    });
-    if !succeeded || event_out == 0 {
-        return (succeeded && own_event != 0).then_some(own_event);
-    }
-    // SAFETY: the driver has just written the event there.
-    let event = unsafe { *(event_out as *const usize) };
-    invocation.dispatch.call(Call::clRetainEvent, &[event]).then_some(event)
 }
 
 /// Times a command of a queue without profiling, and leaves the queue as it was. `None` if the call
@@ -159,13 +137,13 @@ fn profile_one<'a>(
         } else {
             switch(queue, true);
             queue.profiling.is_on.load(Relaxed).then_some(())?;
-            let event = forward_with_event(invocation, unblock);
+            let event = invocation.forward_with_event(unblock);
             switch(queue, false);
             event
         }
     };
     if let Some(event) = event.filter(|_| blocking_flag.is_some())
-        && let status = wait_for(queue, event)
+        && let status = queue.dispatch.wait_for(event)
         && status != cl::SUCCESS
     {
         invocation.fail(status);
@@ -192,13 +170,4 @@ fn follow_to_twin(
         queue.dispatch.call(Call::clReleaseEvent, &[event]);
     }
     Some(enqueued)
-}
-
-fn wait_for(queue: &Queue, event: usize) -> i32 {
-    queue.dispatch.status(Call::clWaitForEvents, &[1, &raw const event as usize])
-}
-
-/// Lets go of the queue's twin, which would keep its context alive.
-pub fn close(queue: &Queue) {
-    queue.profiling.twin.close();
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::{forward_with_event, wait_for};
 use crate::core::Invocation;
 use crate::driver::Dispatch;
 use crate::hooks::{Queue, event};
@@ -67,13 +66,13 @@ pub fn enqueue(
     drop(marker);
     is_ordered.then_some(())?;
 
-    let event = forward_with_event(invocation, |arguments| {
+    let event = invocation.forward_with_event(|arguments| {
         arguments[0] = twin.handle;
         change(arguments);
     });
     dispatch.call(Call::clFlush, &[twin.handle]);
     if let Some(event) = event.filter(|&event| !barrier(queue.handle, event)) {
-        wait_for(queue, event);
+        dispatch.wait_for(event);
     }
     Some(event)
 }

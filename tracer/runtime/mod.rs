@@ -14,6 +14,9 @@ pub mod system;
 pub mod thread_cache;
 pub mod valgrind;
 
+/// tests/orderings includes some files with loom's in their place.
+pub use std::sync::atomic;
+
 pub use channel::Channel;
 pub use lock::{SpinLock, lock, try_lock};
 pub use sharded::Hashing;

@@ -10,7 +10,11 @@ use crate::wire::Fact::*;
 use crate::wire::cl;
 
 const QUEUE_PROPERTIES: u64 = cl::QUEUE_PROPERTIES as u64;
-const PROPERTY_NAMES: [(usize, &str); 10] = cl::named! {
+/// Each constant with its name in the headers.
+macro_rules! named {
+    ($($name:ident)*) => { [$((cl::$name, concat!("CL_", stringify!($name)))),*] };
+}
+const PROPERTY_NAMES: [(usize, &str); 10] = named! {
     CONTEXT_PLATFORM CONTEXT_INTEROP_USER_SYNC QUEUE_PROPERTIES QUEUE_SIZE QUEUE_PRIORITY_KHR
     QUEUE_THROTTLE_KHR GL_CONTEXT_KHR EGL_DISPLAY_KHR GLX_DISPLAY_KHR CONTEXT_MEMORY_INITIALIZE_KHR
 };

@@ -18,7 +18,7 @@ use std::sync::atomic::Ordering::Acquire;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::blocked::BlockedCalls;
-use self::unfinished_work::SeriesHistory;
+
 use super::records::translate::Translator;
 use crate::model::clock::MILLISECOND;
 use crate::model::{
@@ -34,6 +34,25 @@ const MAX_CAUSES: usize = 2_048;
 
 /// A call and its status, stack, kernel and argument index.
 type FailureKey = (Call, i32, u32, Option<u32>, Option<u32>);
+
+/// What is known of a series of launches.
+#[derive(Default)]
+struct SeriesHistory {
+    kernel: Option<u32>,
+    longest_ns: Option<Nanos>,
+    latest_stack: u32,
+}
+
+impl SeriesHistory {
+    fn observe(&mut self, timed: &wire::Timed) {
+        let ([.., start, end], lifetime) =
+            (timed.timestamps, timed.seen.saturating_sub(timed.enqueued[0]));
+        // Where the driver's timestamps are placeholders, the host's clock gives a bound.
+        let duration = end.checked_sub(start).filter(|&ns| ns > 1).unwrap_or(lifetime);
+        self.longest_ns = self.longest_ns.max(Some(duration.min(lifetime)));
+        self.latest_stack = timed.stack;
+    }
+}
 
 #[derive(Default)]
 pub struct FailureReader {

@@ -3,26 +3,7 @@
 use super::{FailureReader, argument_text};
 use crate::model::{CallStack, Nanos, Precedent, UnfinishedCommand, UnfinishedWork, Work};
 use crate::trace::records::translate::Translator;
-use crate::wire::{self, Timed, Unfinished};
-
-/// What is known of a series of launches.
-#[derive(Default)]
-pub struct SeriesHistory {
-    pub kernel: Option<u32>,
-    longest_ns: Option<Nanos>,
-    latest_stack: u32,
-}
-
-impl SeriesHistory {
-    pub fn observe(&mut self, timed: &Timed) {
-        let ([.., start, end], lifetime) =
-            (timed.timestamps, timed.seen.saturating_sub(timed.enqueued[0]));
-        // Where the driver's timestamps are placeholders, the host's clock gives a bound.
-        let duration = end.checked_sub(start).filter(|&ns| ns > 1).unwrap_or(lifetime);
-        self.longest_ns = self.longest_ns.max(Some(duration.min(lifetime)));
-        self.latest_stack = timed.stack;
-    }
-}
+use crate::wire::{self, Unfinished};
 
 impl FailureReader {
     pub(super) fn describe(

@@ -3,8 +3,9 @@
 use std::env;
 use std::os::unix::ffi::OsStringExt;
 
+use super::saved_arguments;
 use super::saved_memory::Extent;
-use super::{Launch, saved_arguments, unsupported};
+use super::subject::{Launch, unsupported};
 use crate::core::{Invocation, array, narrow};
 use crate::hooks::device;
 use crate::runtime::system;

@@ -10,19 +10,21 @@ mod other_queues;
 mod saved_arguments;
 mod saved_memory;
 mod schedule;
+mod subject;
 
 use std::path::Path;
-use std::sync::Arc;
+
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use self::other_queues::CommandCounts;
 use self::saved_memory::Extent;
 use self::schedule::{Schedule, Watched};
+use self::subject::Launch;
 use super::readback::cltop_watch::Listener;
 use super::readback::{self, as_pause};
 use crate::core::{Invocation, Thread, Tracer};
-use crate::hooks::{self, Kernel, Queue, kernel, queue};
+use crate::hooks;
 use crate::runtime::system;
 use crate::wire::capture::{
     ACCEPT, FIRST_REQUEST, LaunchId, Message, Obstacle, REQUEST_FILE, SEND_BINARY,
@@ -53,14 +55,6 @@ pub fn is_armed(tracer: &Tracer) -> bool {
     tracer.channel.region.capture.request.load(Relaxed) != 0
 }
 
-/// One call of `clEnqueueNDRangeKernel` or `clEnqueueTask`.
-struct Launch {
-    tracer: &'static Tracer,
-    queue: Arc<Queue>,
-    kernel: Arc<Kernel>,
-    handle: usize,
-}
-
 /// Runs the call's hook, and captures a launch that is due.
 #[inline(always)]
 pub fn run(thread: &Thread, invocation: &mut Invocation) {
@@ -76,7 +70,7 @@ fn launch(thread: &Thread, invocation: &mut Invocation) {
     let numbers = watched.count();
     let forward = |invocation: &mut Invocation| {
         hooks::run(thread, invocation);
-        if invocation.status() != cl::SUCCESS {
+        if !invocation.is_ok() {
             watched.uncount();
         }
     };
@@ -91,15 +85,6 @@ fn launch(thread: &Thread, invocation: &mut Invocation) {
             capture.end(thread, &launch, &watched, invocation);
         }
     });
-}
-
-impl Launch {
-    fn of(thread: &Thread, invocation: &Invocation) -> Option<Self> {
-        let handle = invocation.get(Role::Kernel);
-        let queue = Arc::clone(&*queue::of(thread, invocation)?);
-        let kernel = kernel::find(thread, invocation.dispatch, handle)?.kernel.clone();
-        Some(Self { tracer: thread.tracer, queue, kernel, handle })
-    }
 }
 
 /// What is left to do once the launch has been enqueued.
@@ -206,8 +191,4 @@ impl From<readback::Error> for Obstacle {
             readback::Error::Failed(status) => Self::CommandFailed { status },
         }
     }
-}
-
-fn unsupported(reason: impl Into<String>) -> Obstacle {
-    Obstacle::Unsupported { reason: reason.into().into_bytes() }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 
-use super::Launch;
+use super::subject::Launch;
 use crate::core::{Invocation, Thread, Tracer, array, narrow};
 use crate::hooks::{Kernel, kernel};
 use crate::runtime::{Hashing, SpinLock, allocator, lock};

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicUsize, fence};
 use std::time::Duration;
 
-use super::Launch;
+use super::subject::Launch;
 use crate::hooks::Queue;
 use crate::inspection::readback;
 use crate::runtime::system;

@@ -1,7 +1,7 @@
 //! What each of a kernel's arguments is: a value, a sampler, or memory.
 
 use super::saved_memory::{self, Extent, View};
-use super::{Launch, unsupported};
+use super::subject::{Launch, unsupported};
 use crate::attach;
 use crate::driver::kernel_parameters;
 use crate::wire::capture::{self, Obstacle, Value};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Launch;
+use super::subject::Launch;
 use crate::inspection::readback::frees::Hold;
 use crate::inspection::readback::{Contents, ImageShape};
 use crate::wire::capture::{Allocation, ImageFormat, Storage, Value};

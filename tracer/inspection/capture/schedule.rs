@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use super::Launch;
+use super::subject::Launch;
 use crate::hooks::event;
 use crate::runtime::{Hashing, SpinLock, allocator, lock};
 use crate::wire::capture::LaunchId;

@@ -5,7 +5,7 @@
 
 mod choice;
 mod inspector;
-mod owned;
+
 mod scanner;
 mod signature;
 mod view;
@@ -26,7 +26,7 @@ use crate::core::{Invocation, Thread, Tracer};
 use crate::hooks::{Queue, callbacks, event};
 use crate::runtime::{Hashing, SpinLock, lock, side_stack, system};
 use crate::wire::Call::*;
-use crate::wire::{self, CheckOutcome, Checked, NotFinite, Role, cl};
+use crate::wire::{self, CheckOutcome, Checked, NotFinite, Role};
 use choice::Choice;
 
 const TURN_POLL_INTERVAL: Duration = Duration::from_micros(50);
@@ -116,7 +116,7 @@ impl Check {
                 Err(outcome)
             }
         };
-        let Some(kernel) = kernel.filter(|_| invocation.status() == cl::SUCCESS) else { return };
+        let Some(kernel) = kernel.filter(|_| invocation.is_ok()) else { return };
         let number = kernel.name.map_or(0, |name| {
             *lock(&self.launches).entry(name).and_modify(|count| *count += 1).or_insert(1)
         });
@@ -143,7 +143,7 @@ impl Check {
             }
         };
         hook(thread, invocation);
-        if invocation.status() != cl::SUCCESS {
+        if !invocation.is_ok() {
             return Ok(None);
         }
         if let Err(error) = readback::finish_as_wait(thread, invocation.call, queue, &[]) {

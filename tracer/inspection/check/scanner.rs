@@ -1,8 +1,8 @@
 //! Runs scan.cl over a view, in the program's context and on a queue of the tracer's own.
 
-use super::owned::{Owned, succeeded};
 use super::view::View;
 use crate::hooks::Queue;
+use crate::inspection::readback::owned::{Owned, succeeded};
 use crate::inspection::readback::{self, Contents, Error};
 use crate::wire::Call::*;
 use crate::wire::cl;

@@ -6,11 +6,11 @@
 use std::collections::HashMap;
 use std::ffi::CString;
 
-use super::owned::Owned;
 use super::view::Format;
 use crate::core::Tracer;
 use crate::driver::kernel_parameters;
 use crate::hooks::{Queue, program};
+use crate::inspection::readback::owned::Owned;
 use crate::runtime::Hashing;
 use crate::wire::{Numeric, Parameter, cl, type_probe};
 

@@ -164,11 +164,11 @@ impl Reservation<'_> {
         let mut enqueue = Some(enqueue);
         guard::completes(|| _ = enqueue.take().map(|enqueue| enqueue(&mut changed)));
         invocation.answer(changed.result());
-        if invocation.status() != cl::SUCCESS {
+        if !invocation.is_ok() {
             // SAFETY: the driver has refused it, and keeps no copy.
             drop(unsafe { Box::from_raw(data) });
         }
-        invocation.status() == cl::SUCCESS
+        invocation.is_ok()
     }
 }
 

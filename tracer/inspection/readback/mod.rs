@@ -5,11 +5,15 @@
 
 pub mod cltop_watch;
 pub mod frees;
+pub mod owned;
+
+pub use owned::Error;
 
 use std::ops::Range;
 use std::time::Duration;
 
 use self::frees::Hold;
+use self::owned::{Owned, succeeded};
 use crate::core::waits::Wait;
 use crate::core::{Thread, Tracer, backlog, pending};
 use crate::driver::dispatch;
@@ -17,7 +21,6 @@ use crate::hooks::{Kernel, Queue, event};
 use crate::runtime::{side_stack, system};
 use crate::wire::{Argument, BufferKind, Call, Paused, cl};
 
-const HOST_WRITE_ONLY_OR_NO_ACCESS: u64 = cl::MEM_HOST_WRITE_ONLY | cl::MEM_HOST_NO_ACCESS;
 /// A multiple of every element's size.
 const CHUNK_BYTES: usize = 4 << 20;
 /// A sleep overshoots by a tenth of a millisecond, which would show beside a short kernel.
@@ -26,16 +29,6 @@ const MAX_SLEEP_NS: u64 = 1_000_000;
 pub const TIMEOUT_SECONDS: u64 = 30;
 /// Once another thread has made a user event.
 const SHORT_TIMEOUT_SECONDS: u64 = 1;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Error {
-    /// A user event is unset, so the queue may be waiting for the program.
-    UserEvent,
-    /// A command did not finish in time.
-    TimedOut,
-    /// The status of a call or a command.
-    Failed(i32),
-}
 
 /// Memory that can be read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -193,7 +186,7 @@ pub fn read(
     let mut chunk = Vec::new();
     chunk.try_reserve_exact(chunk_bytes).map_err(|_| Error::Failed(cl::OUT_OF_HOST_MEMORY))?;
     chunk.resize(chunk_bytes, 0);
-    let staging = Staging::if_needed(queue, contents, chunk_bytes)?;
+    let staging = staging_for(queue, contents, chunk_bytes)?;
     let mut offset = range.start;
     while offset < range.end {
         let room = &mut chunk[..chunk_bytes.min(range.end - offset)];
@@ -214,7 +207,7 @@ pub fn read(
 fn read_chunk(
     queue: &Queue,
     (contents, hold): (&Contents, Option<&Hold>),
-    staging: Option<&Staging>,
+    staging: Option<&Owned>,
     offset: usize,
     chunk: &mut [u8],
 ) -> Result<usize, Error> {
@@ -276,31 +269,13 @@ fn usm_copy(queue: &Queue) -> Option<usize> {
 }
 
 /// A buffer through which memory is copied that the host may not read.
-struct Staging<'a> {
-    queue: &'a Queue,
-    handle: usize,
-}
-
-impl<'a> Staging<'a> {
-    fn if_needed(queue: &'a Queue, of: &Contents, bytes: usize) -> Result<Option<Self>, Error> {
-        let (Contents::Buffer { handle, .. } | Contents::Image { handle, .. }) = *of else {
-            return Ok(None);
-        };
-        let flags = queue.dispatch.value::<u64>(&[handle, cl::MEM_FLAGS]);
-        if flags.unwrap_or(0) & HOST_WRITE_ONLY_OR_NO_ACCESS == 0 {
-            return Ok(None);
-        }
-        let handle = queue
-            .dispatch
-            .create(Call::clCreateBuffer, &[queue.context, cl::MEM_READ_WRITE as usize, bytes, 0]);
-        Ok(Some(Self { queue, handle: handle.map_err(Error::Failed)? }))
-    }
-}
-
-impl Drop for Staging<'_> {
-    fn drop(&mut self) {
-        self.queue.dispatch.call(Call::clReleaseMemObject, &[self.handle]);
-    }
+fn staging_for(queue: &Queue, contents: &Contents, bytes: usize) -> Result<Option<Owned>, Error> {
+    let (Contents::Buffer { handle, .. } | Contents::Image { handle, .. }) = *contents else {
+        return Ok(None);
+    };
+    let flags = queue.dispatch.value::<u64>(&[handle, cl::MEM_FLAGS]).unwrap_or(0);
+    let is_hidden = flags & (cl::MEM_HOST_WRITE_ONLY | cl::MEM_HOST_NO_ACCESS) != 0;
+    is_hidden.then(|| Owned::buffer(queue, bytes)).transpose()
 }
 
 /// Enqueues a command, given where its event goes, and waits for it. `hold` is on the memory that it
@@ -320,10 +295,7 @@ fn complete_by(
     enqueue: impl FnOnce(usize) -> i32,
 ) -> Result<(), Error> {
     let mut event = 0usize;
-    let status = enqueue(&raw mut event as usize);
-    if status != cl::SUCCESS {
-        return Err(Error::Failed(status));
-    }
+    succeeded(enqueue(&raw mut event as usize))?;
     let outcome = wait(queue, event, deadline);
     hold.filter(|_| outcome.is_err())
         .inspect(|hold| hold.keep_until_complete(queue.dispatch, event));
@@ -348,13 +320,7 @@ fn wait(queue: &Queue, event: usize, deadline: u64) -> Result<(), Error> {
     loop {
         match status().unwrap_or(cl::INVALID_VALUE) {
             // Only a wait makes what the command wrote visible. It returns at once.
-            cl::COMPLETE => {
-                return match dispatch.status(Call::clWaitForEvents, &[1, &raw const event as usize])
-                {
-                    cl::SUCCESS => Ok(()),
-                    failure => Err(Error::Failed(failure)),
-                };
-            }
+            cl::COMPLETE => return succeeded(dispatch.wait_for(event)),
             failure @ ..cl::COMPLETE => return Err(Error::Failed(failure)),
             _ => {}
         }

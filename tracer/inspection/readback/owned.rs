@@ -4,9 +4,19 @@ use std::ffi::CStr;
 
 use crate::driver::Dispatch;
 use crate::hooks::Queue;
-use crate::inspection::readback::Error;
+
 use crate::wire::Call::{self, *};
 use crate::wire::cl;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Error {
+    /// A user event is unset, so the queue may be waiting for the program.
+    UserEvent,
+    /// A command did not finish in time.
+    TimedOut,
+    /// The status of a call or a command.
+    Failed(i32),
+}
 
 /// Dropping it releases the object.
 pub struct Owned {
