@@ -50,7 +50,6 @@ pub use record::*;
 pub use region::*;
 pub use ring::*;
 pub use rocm::*;
-pub use unfinished::*;
 
 /// Names the private directory that holds the files below.
 pub const DIRECTORY_VARIABLE: &str = "CLTOP_TRACE";

@@ -2,6 +2,7 @@
 //!
 //! Times are nanoseconds on the host's monotonic clock, except for `timestamps`. Text is raw bytes.
 
+use super::Argument;
 use super::call::Call;
 use super::facts::{FailureEvidence, KernelState};
 use super::field::{Field, fields, numeric_field};
@@ -9,7 +10,6 @@ use super::kinds::{
     BufferKind, CheckOutcome, Misuse, ObjectKind, TimingMethod, TransferKind, TransferPattern,
     kinds,
 };
-use super::unfinished::Unfinished;
 
 macro_rules! records {
     ($($(#[$doc:meta])* $name:ident($priority:ident) $fields:tt)*) => {
@@ -72,6 +72,38 @@ fields! {
         since: u64,
         /// The sum of their series' mean durations.
         estimated_ns: u64,
+    }
+}
+
+fields! {
+    UnfinishedCommand {
+        queue: u32,
+        series: u32,
+        enqueued_at: u64,
+        stack: u32,
+        /// See [`super::LoggedCommand::detail`].
+        detail: u32,
+        /// No command before it in its queue is known to be holding it back.
+        may_have_started: bool,
+        /// It is known that every command before it has finished, and that it has not.
+        is_next: bool,
+        /// Meaningless for a transfer, as are the rest.
+        arguments: Option<Vec<Argument>>,
+        /// Those of the most similar launch of its series that has finished.
+        earlier_arguments: Option<Vec<Argument>>,
+    }
+}
+
+fields! {
+    #[derive(Default)]
+    Unfinished {
+        listed: Vec<UnfinishedCommand>,
+        /// Each series, and how many of its commands are unfinished.
+        counts: Vec<[u64; 2]>,
+        /// Commands that may have started are left out, or have been overwritten in their log.
+        is_partial: bool,
+        unset_user_events: u64,
+        unflushed_queue: u32,
     }
 }
 

@@ -5,45 +5,13 @@ use std::collections::BTreeMap;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use super::field::{Field, fields};
+use super::record::{Unfinished, UnfinishedCommand};
 use super::{Argument, CommandLog, LoggedCommand, Mark, Progress, Region, Ticket};
 
 /// The oldest of each queue's are described, and the rest are counted.
-pub const LISTED_COMMANDS: usize = 16;
+const LISTED_COMMANDS: usize = 16;
 /// How far back a launch is compared with finished ones.
 const COMPARED_COMMANDS: usize = 1_024;
-
-fields! {
-    UnfinishedCommand {
-        queue: u32,
-        series: u32,
-        enqueued_at: u64,
-        stack: u32,
-        /// See [`LoggedCommand::detail`].
-        detail: u32,
-        /// No command before it in its queue is known to be holding it back.
-        may_have_started: bool,
-        /// It is known that every command before it has finished, and that it has not.
-        is_next: bool,
-        /// Meaningless for a transfer, as are the rest.
-        arguments: Option<Vec<Argument>>,
-        /// Those of the most similar launch of its series that has finished.
-        earlier_arguments: Option<Vec<Argument>>,
-    }
-}
-
-fields! {
-    #[derive(Default)]
-    Unfinished {
-        listed: Vec<UnfinishedCommand>,
-        /// Each series, and how many of its commands are unfinished.
-        counts: Vec<[u64; 2]>,
-        /// Commands that may have started are left out, or have been overwritten in their log.
-        is_partial: bool,
-        unset_user_events: u64,
-        unflushed_queue: u32,
-    }
-}
 
 impl Unfinished {
     pub fn of(region: &Region) -> Self {

@@ -20,7 +20,7 @@ const MAX_EVENTS: usize = 64;
 const MAX_FORMATS: usize = 1_024;
 const MAX_PROPERTIES: usize = 16;
 /// Khronos and the vendors take their constants from here.
-const PROPERTY_KEYS: std::ops::Range<u64> = 4096..1 << 17;
+const PROPERTY_KEYS: std::ops::Range<u64> = 0x1000..0x2_0000;
 
 /// Each with its query, and the bytes of one of its numbers.
 const KERNEL_LIMITS: [(Fact, usize, usize); 3] = [
