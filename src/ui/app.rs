@@ -18,7 +18,7 @@ use super::widgets::history::ChartWindow;
 use crate::config::Themes;
 use crate::formats::export::Format;
 use crate::model::clock::SECOND;
-use crate::model::{Nanos, Snapshot};
+use crate::model::{Nanos, Process, Role, Snapshot};
 
 const NOTICE_TIME: Nanos = 5 * SECOND;
 const WHEEL_ROWS: isize = 3;
@@ -153,23 +153,17 @@ impl App {
         wants_opening.then(|| self.handle(Action::Open, snapshot))?
     }
 
+    /// Offers the action to the page, then to the tab set, and then to the frame.
     fn handle(&mut self, action: Action, snapshot: &Snapshot) -> Option<Effect> {
         self.is_typing &= matches!(action, Action::Move(_));
-        match action {
-            Action::Sort(direction) => self.active_pages().sort(Some(direction)),
-            Action::Reverse => self.active_pages().sort(None),
-            _ => return self.offer(action, snapshot),
+        // Sorting comes first, since asking the page would refresh it and sort its rows twice.
+        if let Action::Sort(_) | Action::Reverse = action {
+            return self.handle_in_frame(action, snapshot);
         }
-        None
-    }
-
-    /// Offers the action to the page, then to the tab set, and then to the frame.
-    fn offer(&mut self, action: Action, snapshot: &Snapshot) -> Option<Effect> {
         if let Some(reaction) = self.active_pages().page(snapshot).handle(action, snapshot) {
-            let effect = if let Reaction::CloseWith(effect) = &reaction {
-                Some(effect.clone())
-            } else {
-                None
+            let effect = match &reaction {
+                Reaction::CloseWith(effect) => Some(effect.clone()),
+                _ => None,
             };
             let is_closed = self.active_pages().apply(reaction);
             self.overlay.take_if(|_| is_closed);
@@ -204,6 +198,8 @@ impl App {
                 self.show((1..=self.tabs.len()).position(|tab| tab == usize::from(digit))?)
             }
             Filter => self.is_typing = self.active_pages().focused(snapshot).is_some(),
+            Sort(direction) => self.active_pages().sort(Some(direction)),
+            Reverse => self.active_pages().sort(None),
             Pause => self.is_paused = !self.is_paused,
             ZoomIn => self.window.zoom_in(),
             ZoomOut => self.window.zoom_out(),
@@ -216,7 +212,7 @@ impl App {
                 self.overlay.take_if(|_| is_closed);
             }
             // Only some pages have a use for these.
-            Sort(_) | Reverse | Invert | Steps | NextMark | Yes | No => {}
+            Invert | Steps | NextMark | Yes | No => {}
             // These are commands of a tab set.
             Attach | Capture | Bench | FullBench | ResetStatistics | EditSource | Tune | Rerun => {}
         }
@@ -245,7 +241,11 @@ impl App {
 
     pub fn draw(&mut self, buffer: &mut Buffer, snapshot: &Snapshot) {
         let (area, styles) = (buffer.area, &Styles(self.themes.current().clone()));
-        let window = self.window.length(snapshot, self.file.is_some());
+        let mut traced = snapshot.processes.iter().filter(|process| process.role == Role::Traced);
+        let is_finished = (self.has_run_ended || self.file.is_some())
+            && traced.clone().next().is_some()
+            && !traced.any(Process::is_running);
+        let window = self.window.length(snapshot, is_finished);
         let file = self.file.as_deref();
         let mut canvas = Canvas {
             buffer,
@@ -253,7 +253,7 @@ impl App {
             styles,
             window,
             file,
-            has_run_ended: self.has_run_ended,
+            is_finished,
             has_chart: false,
             buttons: Vec::new(),
         };

@@ -19,8 +19,8 @@ pub struct Canvas<'a> {
     pub window: Nanos,
     /// The name of the snapshot file being viewed. `None` in the live view.
     pub file: Option<&'a str>,
-    /// Whether this is the view of a `cltop run` whose program has ended.
-    pub has_run_ended: bool,
+    /// Whether it shows a saved or ended run, in which no traced program still runs.
+    pub is_finished: bool,
     /// Whether anything has been drawn that `window` applies to.
     pub has_chart: bool,
     /// The clickable areas, and the action of each.

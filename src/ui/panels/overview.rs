@@ -110,7 +110,7 @@ impl ScreenPage for OverviewPanel {
     }
 
     fn lists_findings(&self, canvas: &Canvas) -> bool {
-        is_finished(canvas) && !problems::fill_the_panel(canvas.snapshot)
+        canvas.is_finished && !problems::fill_the_panel(canvas.snapshot)
     }
 
     fn compare_with(&mut self, baseline: &Rc<BaselineSnapshot>) {
@@ -122,7 +122,7 @@ impl ScreenPage for OverviewPanel {
         if problems::fill_the_panel(snapshot) {
             return problems::draw(&mut self.problems, canvas, area);
         }
-        match is_finished(canvas) {
+        match canvas.is_finished {
             true => self.draw_finished(canvas, area),
             false => self.draw_live(canvas, area),
         }
@@ -282,15 +282,6 @@ impl OverviewPanel {
         // Heights were allocated in order of priority.
         layout::reorder(area, [devices, users, charts, kernels, timeline, memory, programs])
     }
-}
-
-/// Whether the view is of a saved or ended run, in which no traced program still runs.
-fn is_finished(canvas: &Canvas) -> bool {
-    let mut traced =
-        canvas.snapshot.processes.iter().filter(|process| process.role == Role::Traced);
-    (canvas.has_run_ended || canvas.file.is_some())
-        && traced.clone().next().is_some()
-        && !traced.any(Process::is_running)
 }
 
 /// `on 0:0 NAME`, for the devices that ran kernels or transfers.

@@ -26,10 +26,8 @@ pub struct ChartWindow {
 
 impl ChartWindow {
     /// Until the user zooms, a finished run fills the charts.
-    pub fn length(&mut self, snapshot: &Snapshot, is_file: bool) -> Nanos {
+    pub fn length(&mut self, snapshot: &Snapshot, is_finished: bool) -> Nanos {
         let traced = snapshot.processes.iter().filter(|process| process.role == Role::Traced);
-        let is_run = is_file || snapshot.output.is_some();
-        let is_finished = is_run && traced.clone().all(|process| !process.is_running());
         let started = traced.map(|process| process.started_ns).min().filter(|_| is_finished);
         let fitting = started.map(|at| match snapshot.now_ns.saturating_sub(at).div_ceil(SECOND) {
             seconds @ ..=60 => seconds.max(1),
