@@ -186,7 +186,7 @@ fn hostile_names_stay_text() {
     for keys in ('1'..='7').flat_map(|panel| [panel.to_string(), ENTER.to_owned()]) {
         assert_contains(screen_after(&mut terminal, &keys).lines().last().unwrap(), "q quit");
     }
-    assert_contains(&screen_after(&mut terminal, "33"), "▸=1+1\" ?]0;…x");
+    assert_contains(&screen_after(&mut terminal, "33"), "▸=1+1\" ?]0;title…x");
     assert!(!terminal.output().contains(['\x07', '\n', '\u{9b}', '\u{202e}']));
     assert!(!terminal.output().contains("\x1b]"));
 }

@@ -7,6 +7,7 @@ use crate::ui::prelude::*;
 #[derive(Default)]
 pub struct RankList {
     slowest: Option<Nanos>,
+    has_ranks: bool,
 }
 
 impl RowSource for RankList {
@@ -16,7 +17,7 @@ impl RowSource for RankList {
     #[rustfmt::skip]
     const COLUMNS: &[Column<Self>] = &[
         Column::<Self>::right("RANK", 5, |cell| cell.known(cell.row.rank, |rank| rank.to_string()))
-            .sortable(|row, _| row.rank.map_or(SortKey::Unknown, |rank| SortKey::Ascending(rank.into()))),
+            .sortable(|row, _| row.rank.map_or(SortKey::Unknown, |rank| SortKey::Ascending(rank.into()))).only_if(|list| list.has_ranks),
         Column::<Self>::left("HOST", 8, |cell| cell.known(cell.row.host.clone(), String::from))
             .max_width(24).optional(2).sortable(|row, _| row.host.as_deref().map_or(SortKey::Unknown, SortKey::Text)),
         Column::<Self>::left("FILE", 12, |cell| cell.dim(cell.row.file.rsplit('/').next().unwrap_or_default()))
@@ -40,6 +41,7 @@ impl RowSource for RankList {
     }
 
     fn prepare(&mut self, snapshot: &Snapshot) {
+        self.has_ranks = snapshot.ranks.iter().any(|row| row.rank.is_some());
         self.slowest = snapshot.ranks.iter().filter_map(|row| row.device_ns).max();
     }
 

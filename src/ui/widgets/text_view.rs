@@ -72,6 +72,7 @@ pub struct TextView {
     wrapped_for: Option<(u16, String)>,
     offset: usize,
     page: usize,
+    is_sized_to_fit: bool,
 }
 
 impl Default for TextView {
@@ -94,6 +95,7 @@ impl TextView {
             wrapped_for: None,
             offset: 0,
             page: 0,
+            is_sized_to_fit: false,
         }
     }
 
@@ -107,8 +109,10 @@ impl TextView {
         self.refresh(snapshot);
     }
 
-    /// The height that shows all content in a box of this width, including the border.
+    /// The height that shows all content in a box of this width, including the border. It is that of
+    /// one column, so the content then stays in one.
     pub fn height(&mut self, box_width: u16) -> u16 {
+        self.is_sized_to_fit = true;
         self.wrap(box_width.saturating_sub(4));
         (self.rows.len().max(1) + 2).try_into().unwrap_or(u16::MAX)
     }
@@ -119,7 +123,8 @@ impl TextView {
         if inside.is_empty() {
             return;
         }
-        let columns = (inside.width / Self::COLUMN_WIDTH).max(1);
+        let columns =
+            if self.is_sized_to_fit { 1 } else { (inside.width / Self::COLUMN_WIDTH).max(1) };
         let width = (inside.width + Self::GUTTER) / columns - Self::GUTTER;
         self.wrap(width);
         if self.rows.is_empty() && !self.state.filter.is_empty() {
