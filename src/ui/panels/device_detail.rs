@@ -1,14 +1,8 @@
 //! The drilldown of one device: its status, quirks and properties.
 
-use ratatui::layout::Rect;
-
-use crate::model::{Device, DeviceId, Snapshot};
+use crate::model::{Device, DeviceId};
 use crate::report;
-use crate::ui::canvas::Canvas;
-use crate::ui::page::{List, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::text_view::TextView;
+use crate::ui::prelude::*;
 
 struct DeviceDetail {
     id: DeviceId,

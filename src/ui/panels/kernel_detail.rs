@@ -3,23 +3,15 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use ratatui::layout::Rect;
-
 use super::common::WIDE;
 use super::latency;
 use crate::analysis::kernel_source;
-use crate::model::{DeviceId, Kernel, KernelId, ProcessId, Snapshot};
+use crate::model::{DeviceId, Kernel, KernelId, ProcessId};
 use crate::report::{self, Tone, process};
 use crate::ui::baseline::{self, BaselineSnapshot};
-use crate::ui::canvas::Canvas;
-use crate::ui::page::{List, ScreenPage};
-use crate::ui::styles::{GradientRole, StyleRole};
-use crate::ui::widgets::border::Border;
+use crate::ui::prelude::*;
 use crate::ui::widgets::histogram;
 use crate::ui::widgets::history::HistoryChart;
-use crate::ui::widgets::layout::{self, HeightRequest};
-use crate::ui::widgets::text_view::TextView;
-use crate::units;
 
 #[derive(Clone)]
 struct KernelIdentity {

@@ -1,12 +1,6 @@
 //! What is wrong with the installation, and how to fix it.
 
-use ratatui::layout::Rect;
-
-use crate::model::Snapshot;
-use crate::ui::canvas::Canvas;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::text_view::TextView;
+use crate::ui::prelude::*;
 
 /// Whether the drivers have answered, and there is nothing but problems to show.
 pub fn fill_the_panel(snapshot: &Snapshot) -> bool {

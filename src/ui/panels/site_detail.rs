@@ -1,18 +1,10 @@
 //! One call site: its allocation totals, the stacks that lead to it, and its live buffers.
 
-use ratatui::layout::Rect;
-
 use super::buffer_list::BufferList;
 use crate::analysis::sites::{self, Site};
-use crate::model::{ProcessId, Snapshot};
+use crate::model::ProcessId;
 use crate::report::{self, Tone};
-use crate::ui::canvas::Canvas;
-use crate::ui::page::{List, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::layout::{self, HeightRequest};
-use crate::ui::widgets::table::TableView;
-use crate::ui::widgets::text_view::TextView;
+use crate::ui::prelude::*;
 
 struct SiteDetail {
     process: ProcessId,

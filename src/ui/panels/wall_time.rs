@@ -1,17 +1,10 @@
 //! Where a program's time went.
 
-use ratatui::layout::Rect;
-use ratatui::text::Line;
-
 use crate::analysis::{agreement, wall_time};
 use crate::model::Process;
 use crate::report::phrases;
 use crate::report::process::label;
-use crate::ui::canvas::Canvas;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::{bars, prose};
-use crate::units;
+use crate::ui::prelude::*;
 
 /// One for each part of the wall time, in the same order.
 const ROLES: [StyleRole; 5] =

@@ -1,10 +1,7 @@
 //! Cells that the table of results and the table of sizes share.
 
-use ratatui::text::Line;
-
 use crate::model::{BenchStatus, Benchmark, Clock};
-use crate::ui::styles::{StyleRole, Styles};
-use crate::units;
+use crate::ui::prelude::*;
 
 pub fn result(styles: &Styles, row: &Benchmark) -> Line<'static> {
     let is_fresh = row.reliable_median().is_some() && !row.cached;

@@ -1,17 +1,12 @@
 //! The chart that suits a result: its sweep, the roofline, or its samples.
 
-use ratatui::layout::Rect;
-
 use crate::analysis::curves;
 use crate::analysis::roofline::{self, Roofline};
 use crate::model::{Benchmark, Group, Unit};
 use crate::report::bench;
-use crate::ui::canvas::Canvas;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
+use crate::ui::prelude::*;
 use crate::ui::widgets::histogram;
 use crate::ui::widgets::plot;
-use crate::units;
 
 /// A plot of fewer rows has no room for a legend, and shows one curve.
 const MIN_ROWS_FOR_LEGEND: u16 = 12;

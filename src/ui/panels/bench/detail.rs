@@ -1,20 +1,9 @@
 //! One benchmark: each of its sizes, and what it measures.
 
-use ratatui::layout::Rect;
-use ratatui::text::Line;
-
 use super::{cells, charts};
-use crate::model::{Benchmark, DeviceId, Snapshot};
+use crate::model::{Benchmark, DeviceId};
 use crate::report::bench;
-use crate::ui::canvas::Canvas;
-use crate::ui::filter::Filter;
-use crate::ui::page::{List, ScreenPage};
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::layout::{self, HeightRequest};
-use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey, TableView};
-use crate::ui::widgets::text_view::TextView;
-use crate::units;
+use crate::ui::prelude::*;
 
 struct BenchDetail(TableView<SizeList>);
 

@@ -7,25 +7,14 @@ mod results;
 
 use std::rc::Rc;
 
-use ratatui::layout::Rect;
-use ratatui::text::Line;
-
 use self::results::ResultList;
 use super::device_list::DeviceList;
 use super::problems;
-use crate::model::{DeviceId, Snapshot, WorkerState};
+use crate::model::{DeviceId, WorkerState};
 use crate::report::device;
 use crate::ui::baseline::BaselineSnapshot;
-use crate::ui::canvas::Canvas;
-use crate::ui::keys::Action;
-use crate::ui::page::{List, ScreenPage};
 use crate::ui::panels::common::WIDE;
-use crate::ui::styles::{GradientRole, StyleRole};
-use crate::ui::widgets::bars;
-use crate::ui::widgets::border::Border;
-use crate::ui::widgets::layout::{self, HeightRequest};
-use crate::ui::widgets::table::TableView;
-use crate::ui::widgets::text_view::TextView;
+use crate::ui::prelude::*;
 
 struct BenchPanel {
     results: TableView<ResultList>,

@@ -2,20 +2,15 @@
 
 use std::rc::Rc;
 
-use ratatui::text::{Line, Span};
+use ratatui::text::Span;
 
 use super::{cells, detail};
 use crate::analysis::curves;
-use crate::model::{BenchStatus, Benchmark, DeviceId, Snapshot};
+use crate::model::{BenchStatus, Benchmark, DeviceId};
 use crate::report::device::worker_state;
 use crate::ui::baseline::{self, BaselineSnapshot};
-use crate::ui::filter::Filter;
-use crate::ui::page::ScreenPage;
 use crate::ui::panels::device_list;
-use crate::ui::styles::StyleRole;
-use crate::ui::widgets::bars;
-use crate::ui::widgets::table::{CellContext, Column, RowSource, SortKey};
-use crate::units;
+use crate::ui::prelude::*;
 
 pub struct ResultRow {
     /// The only result, a bandwidth sweep's peak, or another sweep's largest size.
