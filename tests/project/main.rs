@@ -79,11 +79,21 @@ fn imports_within_ui_point_one_way() {
 }
 
 #[test]
-fn no_file_of_ui_is_on_an_import_cycle() {
-    let mut graph = imports::of_crate("src");
-    graph.retain(|module, _| top_level(module) == "ui");
+fn no_module_of_cltop_has_an_import_circle() {
+    let graph = imports::of_crate("src");
     assert!(graph["ui::live"].contains("ui::panels"));
     assert_eq!(imports::circles(&graph), [""; 0]);
+}
+
+/// In `core`, `Tracer` owns the state of the files whose functions take it. In `hooks`, a queue, a
+/// kernel, an argument and a memory object each refer to the others.
+#[test]
+fn only_the_tracer_s_core_and_hooks_have_import_circles() {
+    let circles = imports::circles(&imports::of_crate("tracer"));
+    let module_of = |import: &String| import.split([':', ' ']).next().unwrap().to_owned();
+    let mut modules = Vec::from_iter(circles.iter().map(module_of));
+    modules.dedup();
+    assert_eq!(modules, ["core", "hooks"], "{circles:#?}");
 }
 
 #[test]
