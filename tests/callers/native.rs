@@ -79,6 +79,19 @@ fn deep_recursion_does_not_cost_a_stack_its_outer_frames() {
 }
 
 #[test]
+fn frames_of_varying_size_do_not_pass_for_an_earlier_stack() {
+    let program = compile::program("callers/programs/varying_frames.c", &["-g", "-O0", "-lOpenCL"]);
+    let (_, snapshot) = trace(&Sandbox::new(), &[], &program, &[]);
+    let caller = |buffer: &Value| {
+        let stack = list(&snapshot["stacks"]).iter().find(|stack| stack["id"] == buffer["stack"]);
+        let frame = list(&stack.unwrap()["frames"]).iter().find(|it| it["function"] == "outer");
+        frame.unwrap()["line"].as_u64().unwrap()
+    };
+    let lines = ["// small", "// large"].map(|comment| line("varying_frames.c", comment));
+    assert_eq!(Vec::from_iter(list(&snapshot["buffers"]).iter().map(caller)), lines.repeat(2));
+}
+
+#[test]
 fn a_flame_graph_tool_reads_the_folded_stacks() {
     let sandbox = Sandbox::new();
     let (_, snapshot) = run(&sandbox, &["--exact"], "50");

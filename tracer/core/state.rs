@@ -196,11 +196,9 @@ impl Tracer {
     }
 
     /// The number of the calling thread's stack.
+    #[inline]
     pub fn stack(&self) -> u32 {
-        let start = system::now();
-        let stack = self.stacks.current(&self.channel);
-        self.channel.region.stacks_ns.fetch_add(system::now() - start, Relaxed);
-        stack
+        self.stacks.current(&self.channel)
     }
 
     /// Says, once, that the program uses something that the figures leave out.

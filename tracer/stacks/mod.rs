@@ -11,17 +11,22 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::ManuallyDrop;
+use std::sync::atomic::Ordering::Relaxed;
 
 use self::modules::{Module, ProgramPath};
-use self::python::{Interpreter, PythonFrame, PythonLines};
+use self::python::{Interpreter, PythonFrame, PythonLines, ThreadState};
 use self::unwind::Registers;
 use crate::runtime::lock::{Guard, lock};
-use crate::runtime::{Channel, Hashing, SpinLock, allocator, elf, guard, side_stack, try_lock};
+use crate::runtime::{
+    Channel, Hashing, SpinLock, allocator, elf, guard, side_stack, system, try_lock,
+};
 use crate::wire::{MAX_FRAMES, MAX_STACKS, ModuleSeen, PYTHON_MODULE, StackSeen, Untraced};
 use stack_cache::{Known, StackCache};
 
 /// Stands for a stack that could not be read, or that came past the limit.
 const UNKNOWN: u32 = 0;
+/// The fingerprint of a thread that has no Python frames to read.
+const NO_FRAMES: u64 = 0;
 
 /// Held while the dynamic linker's lock may be, and across `fork`. A child that was forked while
 /// another thread held the linker's lock would hang in its next `dlopen`.
@@ -82,38 +87,45 @@ impl Stacks {
         };
         let stack = recalled.and_then(|(path, known)| match known {
             Known::Stack(stack) => Some(stack),
-            Known::InPython(interpreter) => self.recall_mixed(channel, interpreter, path),
+            Known::InPython(interpreter) => self.recall_mixed(interpreter, path),
         });
-        if stack.is_some() || !allocator::has_room() {
-            return stack.unwrap_or(UNKNOWN);
+        if let Some(stack) = stack {
+            return stack;
         }
-        let (start, mut stack) = (Registers::here(), None);
-        let Some(_held) = try_lock(&IN_LINKER) else { return UNKNOWN };
-        elf::while_none_unloads(|| {
-            // SAFETY: that holds in here.
-            let walk = || unsafe { self.walk(channel, start, anchor, unloads) };
-            guard::completes(|| stack = side_stack::run(walk).flatten())
-        });
-        stack.unwrap_or(UNKNOWN)
+        // The walk reads this frame, so the call must not take its place.
+        std::hint::black_box(self.learn(channel, &Registers::here(), anchor, unloads))
     }
 
     #[inline(never)]
-    fn recall_mixed(&self, channel: &Channel, interpreter: &Interpreter, path: u64) -> Option<u32> {
-        let room = &mut [PythonFrame::default(); MAX_FRAMES];
-        let python = self.python.frames(channel, interpreter, false, room);
-        try_lock(&self.cache)?.recall_mixed(path, Hashing::default().hash_one(python))
+    fn recall_mixed(&self, interpreter: &Interpreter, path: u64) -> Option<u32> {
+        let state = interpreter.thread_state(false);
+        let frames = state.as_ref().and_then(ThreadState::fingerprint).unwrap_or(NO_FRAMES);
+        let cache = try_lock(&self.cache)?;
+        let (evidence, stack) = cache.recall_mixed(path, frames)?;
+        state.is_none_or(|state| evidence.still_holds(&state.memory)).then_some(*stack)
+    }
+
+    /// Only this is timed, since reading the clock would double the cost of a known stack.
+    #[cold]
+    #[inline(never)]
+    fn learn(&self, channel: &Channel, start: &Registers, anchor: usize, unloads: u64) -> u32 {
+        let (began, mut stack) = (system::now(), None);
+        let Some(_held) = allocator::has_room().then(|| try_lock(&IN_LINKER)).flatten() else {
+            return UNKNOWN;
+        };
+        elf::while_none_unloads(|| {
+            // SAFETY: that holds in here.
+            let walk = || unsafe { self.walk(channel, *start, anchor, unloads) };
+            guard::completes(|| stack = side_stack::run(walk))
+        });
+        channel.region.stacks_ns.fetch_add(system::now() - began, Relaxed);
+        stack.unwrap_or(UNKNOWN)
     }
 
     /// # Safety
     /// No object may be unloaded meanwhile.
     #[inline(never)]
-    unsafe fn walk(
-        &self,
-        channel: &Channel,
-        start: Registers,
-        anchor: usize,
-        unloads: u64,
-    ) -> Option<u32> {
+    unsafe fn walk(&self, channel: &Channel, start: Registers, anchor: usize, unloads: u64) -> u32 {
         // SAFETY: passed on to the caller.
         let mut links = unsafe { unwind::walk(start) };
         // One byte back is inside the call, and so on its line.
@@ -140,19 +152,23 @@ impl Stacks {
         let Some(interpreter) = modules.iter().find_map(|(_, loaded)| loaded.interpreter) else {
             let stack = lock(&self.known).stack(channel, calls.into_iter().map(native).collect());
             lock(&self.cache).remember(anchor, &links, Known::Stack(stack));
-            return Some(stack);
+            return stack;
         };
-        let room = &mut [PythonFrame::default(); MAX_FRAMES];
-        let is_in_signal_handler = links.iter().any(|link| link.was_interrupted);
-        let python = self.python.frames(channel, interpreter, is_in_signal_handler, room);
+        let state = interpreter.thread_state(links.iter().any(|link| link.was_interrupted));
+        let (fingerprint, described) =
+            match state.and_then(|state| state.fingerprint().zip(Some(state))) {
+                Some((fingerprint, state)) => (fingerprint, self.python.describe(channel, &state)),
+                None => (NO_FRAMES, Some(Default::default())),
+            };
+        let python = described.as_ref().map_or(&[][..], |(frames, _)| frames);
         let stack =
             lock(&self.known).stack(channel, interleave(interpreter, &calls, python, native));
         let mut cache = lock(&self.cache);
-        cache.remember(anchor, &links, Known::InPython(interpreter));
-        if let Some((path, _)) = cache.recall(anchor, unloads) {
-            cache.remember_mixed(path, Hashing::default().hash_one(python), stack);
+        let path = cache.remember(anchor, &links, Known::InPython(interpreter));
+        if let Some((path, (_, evidence))) = path.zip(described) {
+            cache.remember_mixed(path, fingerprint, evidence, stack);
         }
-        Some(stack)
+        stack
     }
 }
 

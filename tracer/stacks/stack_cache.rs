@@ -1,25 +1,22 @@
 //! Recognises a stack that has been seen before.
 //!
-//! Unwinding interprets a table for each frame, which is slow. So the cache keeps where on the stack
-//! each return address was found. The addresses so far tell where the next one lies, and a known
-//! stack takes one read and one look-up a frame.
+//! Unwinding interprets a table for each frame, which is slow. So the cache keeps the words of the
+//! stack that a walk depended on. Those so far tell where the next one lies, so a stack that still
+//! has them all is the same stack. They are kept in runs, which are read from end to end with no
+//! look-up. A word that differs names the run that goes on from there.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 
-use super::python::Interpreter;
+use super::python::{Interpreter, ReadLog};
 use super::readable::StackReader;
 use super::unwind::ReturnAddress;
 use crate::runtime::{Hashing, side_stack, system};
 
-/// This keeps the cache to about 3 MiB. When it is full, it starts afresh.
-const MAX_STEPS: usize = 100_000;
-
-#[derive(Clone, Copy)]
-enum CacheEntry {
-    Read { slot: usize },
-    Done(Known),
-}
+/// When it holds about this much, it starts afresh.
+const MAX_BYTES: usize = 3 << 20;
+/// What an entry takes in its map and in the allocator, about.
+const ENTRY_BYTES: usize = 128;
 
 /// What is known of a path.
 #[derive(Clone, Copy)]
@@ -29,69 +26,99 @@ pub enum Known {
     InPython(&'static Interpreter),
 }
 
-/// What comes next after each path: a hash of the thread, the anchor, and the links so far.
+struct Run {
+    /// The slot and the value of each.
+    words: Box<[[usize; 2]]>,
+    end: Known,
+}
+
+/// A path is a hash of the thread, the anchor, and each word so far that differed from its run.
 #[derive(Default)]
 pub struct StackCache {
-    steps: HashMap<u64, CacheEntry, Hashing>,
+    runs: HashMap<u64, Run, Hashing>,
+    /// By path and Python frames. The log tells whether their code objects are still the same.
+    mixed: HashMap<u64, (ReadLog, u32), Hashing>,
+    bytes: usize,
     unloads: u64,
 }
 
 impl StackCache {
     /// The calling thread's path. Once a library has been unloaded, an address may mean something else.
+    #[inline]
     pub fn recall(&mut self, anchor: usize, unloads: u64) -> Option<(u64, Known)> {
-        if std::mem::replace(&mut self.unloads, unloads) != unloads {
-            self.steps.clear();
+        if self.unloads != unloads {
+            self.start_afresh(unloads);
         }
-        let mut path = extend(0, system::thread_id(), anchor);
+        let mut path = extend(0, [system::thread_id(), anchor]);
         // A coroutine's stack may have been freed since, and another one put in its place.
         let mut stack = StackReader::new(anchor);
-        loop {
-            match *self.steps.get(&path)? {
-                CacheEntry::Done(known) => return Some((path, known)),
-                CacheEntry::Read { slot } => path = extend(path, slot, stack.word(slot)?),
+        'runs: loop {
+            let run = self.runs.get(&path)?;
+            for &[slot, expected] in &run.words {
+                let word = stack.word(slot)?;
+                if word != expected {
+                    path = extend(path, [slot, word]);
+                    continue 'runs;
+                }
             }
+            return Some((path, run.end));
         }
     }
 
-    /// Keeps nothing for a walk that changes stacks, or passes a signal handler. There the addresses
-    /// so far do not tell where the next one lies.
-    pub fn remember(&mut self, anchor: usize, links: &[ReturnAddress], known: Known) {
-        if side_stack::holds(anchor)
-            || links.iter().any(|link| link.slot.is_none_or(side_stack::holds))
+    /// Gives the walk's path. Keeps nothing for a walk that changes stacks, or passes a signal
+    /// handler. There the words so far do not tell where the next one lies.
+    pub fn remember(&mut self, anchor: usize, links: &[ReturnAddress], end: Known) -> Option<u64> {
+        let words = deciding_words(links).filter(|_| !side_stack::holds(anchor))?;
+        if self.bytes > MAX_BYTES {
+            self.start_afresh(self.unloads);
+        }
+        let (mut path, mut rest) = (extend(0, [system::thread_id(), anchor]), &words[..]);
+        while let Some(run) = self.runs.get(&path)
+            && let Some(at) = run.words.iter().zip(rest).position(|(old, new)| old != new)
+            && run.words[at][0] == rest[at][0]
         {
-            return;
+            (path, rest) = (extend(path, rest[at]), &rest[at + 1..]);
         }
-        let mut path = extend(0, system::thread_id(), anchor);
-        for (slot, returns_to) in
-            links.iter().filter_map(|link| Some((link.slot?, link.returns_to)))
-        {
-            self.insert(path, CacheEntry::Read { slot });
-            path = extend(path, slot, returns_to);
+        if let Some(run) = self.runs.get(&path) {
+            // Junk at its end can make a walk that the words do not decide.
+            return (*run.words == *rest).then_some(path);
         }
-        self.insert(path, CacheEntry::Done(known));
+        self.bytes += ENTRY_BYTES + size_of_val(rest);
+        self.runs.insert(path, Run { words: rest.into(), end });
+        Some(path)
     }
 
-    /// The stack that a path makes with the Python frames that have this hash.
-    pub fn recall_mixed(&self, path: u64, frames: u64) -> Option<u32> {
-        match self.steps.get(&extend(path, 0, frames as usize))? {
-            &CacheEntry::Done(Known::Stack(stack)) => Some(stack),
-            _ => None,
-        }
+    /// The stack that a path makes with the Python frames that have this fingerprint.
+    #[inline]
+    pub fn recall_mixed(&self, path: u64, frames: u64) -> Option<&(ReadLog, u32)> {
+        self.mixed.get(&extend(path, [0, frames as usize]))
     }
 
-    pub fn remember_mixed(&mut self, path: u64, frames: u64, stack: u32) {
-        self.insert(extend(path, 0, frames as usize), CacheEntry::Done(Known::Stack(stack)));
+    pub fn remember_mixed(&mut self, path: u64, frames: u64, evidence: ReadLog, stack: u32) {
+        self.bytes += ENTRY_BYTES + evidence.size_bytes();
+        self.mixed.insert(extend(path, [0, frames as usize]), (evidence, stack));
     }
 
-    fn insert(&mut self, path: u64, entry: CacheEntry) {
-        if self.steps.len() > MAX_STEPS {
-            self.steps.clear();
-        }
-        self.steps.insert(path, entry);
+    #[cold]
+    fn start_afresh(&mut self, unloads: u64) {
+        *self = Self { unloads, ..Self::default() };
     }
 }
 
-fn extend(path: u64, first: usize, second: usize) -> u64 {
+/// The slots and values that tell this walk from any other, in the order in which it read them.
+fn deciding_words(links: &[ReturnAddress]) -> Option<Vec<[usize; 2]>> {
+    // The function that began the walk may save its registers only when it walks.
+    let innermost = links.first()?.slot?;
+    let mut words = Vec::new();
+    for link in links {
+        words.extend(link.frame_pointer.filter(|&[slot, _]| slot > innermost));
+        words.push([link.slot.filter(|&slot| !side_stack::holds(slot))?, link.returns_to]);
+    }
+    Some(words)
+}
+
+#[inline]
+fn extend(path: u64, [first, second]: [usize; 2]) -> u64 {
     Hashing::default().hash_one((path, first as u64, second as u64))
 }
 

@@ -56,48 +56,58 @@ pub struct ReturnAddress {
     pub returns_to: usize,
     /// Where on the stack that address lies, if a call put it there.
     pub slot: Option<usize>,
+    /// The slot and value of the frame pointer that led to `slot`, in a frame whose size may vary.
+    pub frame_pointer: Option<[usize; 2]>,
     /// A signal interrupted the code there, which made no call.
     pub was_interrupted: bool,
     /// Its code has call frame information. If not, it is the last, and may be junk.
     pub is_described: bool,
 }
 
+/// A value, and the address of the latest word that was read for it.
+type Recovered = (usize, Option<usize>);
+
 /// The registers of one call, as far as they are known.
-struct Frame([Option<usize>; REGISTERS]);
+struct Frame([Option<Recovered>; REGISTERS]);
 
 impl Frame {
-    /// A rule's value, and the address that it was read from.
     fn evaluate(
         &self,
         rule: Option<Rule>,
         frame_address: Option<usize>,
         stack: &mut StackReader,
-    ) -> Option<(usize, Option<usize>)> {
+    ) -> Option<Recovered> {
         let Rule { base, offset, loads } = rule?;
-        let base = match base {
-            Base::Frame => frame_address?,
+        let (base, slot) = match base {
+            Base::Frame => (frame_address?, None),
             Base::Register(register) => (*self.0.get(register)?)?,
         };
-        let start = (base.checked_add_signed(offset)?, None);
+        let start = (base.checked_add_signed(offset)?, slot);
         (0..loads).try_fold(start, |(address, _), _| Some((stack.word(address)?, Some(address))))
     }
 
-    /// The caller's frame, where the call returns to, and the slot of that.
+    /// The caller's frame, and where the call returns to.
     fn caller(
         &self,
         FrameDescription { rules, return_register, is_signal_return }: &FrameDescription,
         stack: &mut StackReader,
-    ) -> Option<(Self, usize, Option<usize>)> {
-        let address = Some(self.evaluate(rules.frame, None, stack)?.0);
+    ) -> Option<(Self, ReturnAddress)> {
+        let (address, pointer_slot) = self.evaluate(rules.frame, None, stack)?;
+        let address = Some(address);
         let (word, slot) = self.evaluate(rules.registers[*return_register], address, stack)?;
-        let caller = Self(rules.registers.map(|rule| Some(self.evaluate(rule, address, stack)?.0)));
-        let [inner, outer] = [self, &caller].map(|frame| frame.0[STACK_POINTER]);
+        let caller = Self(rules.registers.map(|rule| self.evaluate(rule, address, stack)));
+        let [inner, outer] = [self, &caller].map(|frame| Some(frame.0[STACK_POINTER]?.0));
         let may_change_stacks =
             *is_signal_return || side_stack::holds(inner?) || side_stack::holds(outer?);
         let returns_to = without_signature(word);
-        let slot = slot.filter(|_| !is_signal_return && returns_to == word);
-        (returns_to != 0 && (outer? >= inner? || may_change_stacks))
-            .then_some((caller, returns_to, slot))
+        let link = ReturnAddress {
+            returns_to,
+            slot: slot.filter(|_| !is_signal_return && returns_to == word),
+            frame_pointer: pointer_slot.and_then(|slot| Some([slot, stack.word(slot)?])),
+            was_interrupted: *is_signal_return,
+            is_described: false,
+        };
+        (returns_to != 0 && (outer? >= inner? || may_change_stacks)).then_some((caller, link))
     }
 }
 
@@ -108,27 +118,22 @@ impl Frame {
 pub unsafe fn walk(start: Registers) -> Vec<ReturnAddress> {
     let mut frame = Frame([None; REGISTERS]);
     for (register, value) in SAVED.into_iter().zip(start.saved) {
-        frame.0[register] = Some(value);
+        frame.0[register] = Some((value, None));
     }
-    let mut stack = StackReader::new(frame.0[STACK_POINTER].unwrap_or(0));
+    let mut stack = StackReader::new(frame.0[STACK_POINTER].map_or(0, |(pointer, _)| pointer));
     let (mut links, mut repeats) = (Vec::<ReturnAddress>::new(), 0);
     // SAFETY: passed on to the caller.
     let mut next = unsafe { call_frames::describe(start.instruction) };
     while links.len() < MAX_DEPTH.min(MAX_LINKS + repeats)
         && let Some(description) = next
-        && let Some((caller, returns_to, slot)) = frame.caller(&description, &mut stack)
+        && let Some((caller, link)) = frame.caller(&description, &mut stack)
     {
-        let was_interrupted = description.is_signal_return;
+        let ReturnAddress { returns_to, was_interrupted, .. } = link;
         // A call may be its function's last instruction, so its own rules are one byte back.
         // SAFETY: passed on to the caller.
         next = unsafe { call_frames::describe(returns_to - usize::from(!was_interrupted)) };
         repeats += usize::from(links.last().is_some_and(|link| link.returns_to == returns_to));
-        links.push(ReturnAddress {
-            returns_to,
-            slot,
-            was_interrupted,
-            is_described: next.is_some(),
-        });
+        links.push(ReturnAddress { is_described: next.is_some(), ..link });
         frame = caller;
     }
     links

@@ -47,6 +47,7 @@ impl Memory {
         Self { kernel: None }
     }
 
+    #[cold]
     pub fn through_kernel() -> Self {
         let reader = side_stack::run(KernelReader::open);
         Self { kernel: Some(reader.unwrap_or(KernelReader::MemoryFile(None))) }
@@ -108,6 +109,7 @@ impl KernelReader {
     }
 
     /// Each span is an address and a number of bytes.
+    #[cold]
     fn gather(&self, spans: &[[usize; 2]], out: &mut [usize]) -> Option<()> {
         // SAFETY: any bytes make valid words.
         let (_, mut out, _) = unsafe { out.align_to_mut::<u8>() };
@@ -161,6 +163,15 @@ impl ReadLog {
         memory.word(address).inspect(|&word| self.add(address, &[word]))
     }
 
+    pub fn append(&mut self, other: &Self) {
+        self.spans.extend(&other.spans);
+        self.words.extend(&other.words);
+    }
+
+    pub fn size_bytes(&self) -> usize {
+        size_of_val(&*self.spans) + size_of_val(&*self.words)
+    }
+
     fn add(&mut self, address: usize, words: &[usize]) {
         match self.spans.last_mut() {
             Some([start, bytes]) if *start + *bytes == address => *bytes += size_of_val(words),
@@ -173,8 +184,7 @@ impl ReadLog {
     #[inline]
     pub fn still_holds(&self, memory: &Memory) -> bool {
         if let Some(reader) = &memory.kernel {
-            let mut now = vec![0; self.words.len()];
-            return reader.gather(&self.spans, &mut now).is_some() && now == self.words;
+            return self.is_confirmed_by(reader);
         }
         let mut rest = &self.words[..];
         self.spans.iter().all(|&[address, bytes]| {
@@ -182,6 +192,12 @@ impl ReadLog {
             // SAFETY: the address was checked when it was logged, and the words before it still lead there.
             words.iter().enumerate().all(|(index, &word)| unsafe { load(address, index) } == word)
         })
+    }
+
+    #[cold]
+    fn is_confirmed_by(&self, reader: &KernelReader) -> bool {
+        let mut now = vec![0; self.words.len()];
+        reader.gather(&self.spans, &mut now).is_some() && now == self.words
     }
 }
 

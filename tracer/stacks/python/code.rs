@@ -48,6 +48,16 @@ impl CodeReader<'_> {
         Some(Some(SourceLine { function, file, line }))
     }
 
+    /// The words that tell the code object from any that takes its address later.
+    pub fn into_evidence(mut self, code: usize) -> Option<ReadLog> {
+        if let Some(version) = self.layout.code_version {
+            self.log = ReadLog::default();
+            // An import may give a code object another file.
+            self.integer(code, version).and(self.field(code, self.layout.code_file))?;
+        }
+        Some(self.log)
+    }
+
     fn field(&mut self, object: usize, at: usize) -> Option<usize> {
         self.log.word(self.memory, object.checked_add(self.layout.header_growth + at)?)
     }

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::checked_memory::Memory;
 use super::layout::Layout;
+use super::thread_state::ThreadState;
 use crate::runtime::system;
 use crate::stacks::modules::{Module, ProgramPath};
 
@@ -24,15 +25,6 @@ pub struct Interpreter {
     get_this_thread_state: usize,
     get_attached_state: usize,
     is_finalizing: usize,
-}
-
-/// The calling thread's state in the interpreter.
-pub struct ThreadState {
-    pub address: usize,
-    /// It holds the GIL or, in a free-threaded build, holds off a stop-the-world pause.
-    pub is_running: bool,
-    /// How its frames may be read.
-    pub memory: Memory,
 }
 
 impl Interpreter {
@@ -64,42 +56,46 @@ impl Interpreter {
 
     /// `None` for a thread that Python does not know, and once Python is shutting down.
     ///
-    /// Only a thread itself changes its frames, and they keep their code alive. That leaves two
-    /// dangers, in which the kernel does the reading. A signal may have interrupted the change of a frame.
-    /// And the thread that started Python frees the others' frames when it shuts Python down,
-    /// which it can do while they do not hold the GIL.
+    /// Only a thread itself changes its frames, and they keep their code alive. If another thread
+    /// shuts Python down, it frees this one's state, and leaves its frames and their code for ever.
+    /// So the state is read straight after a check for that, as Python does when it takes the GIL
+    /// back, and the check is made again afterwards.
+    ///
+    /// The kernel does the reading in two cases. A signal may have interrupted the change of a frame.
+    /// And a free-threaded build may collect the code of frames that it has left.
+    #[inline]
     pub fn thread_state(&self, is_in_signal_handler: bool) -> Option<ThreadState> {
         // SAFETY: those are the functions' signatures, and any thread may call them at any time.
-        let (address, is_running) = unsafe {
-            let state = |function| transmute::<usize, extern "C" fn() -> usize>(function)();
-            let own = Some(state(self.get_this_thread_state)).filter(|&own| own != 0)?;
-            if transmute::<usize, extern "C" fn() -> c_int>(self.is_finalizing)() != 0 {
-                return None;
-            }
-            (own, state(self.get_attached_state) == own)
-        };
-        let memory = match !is_in_signal_handler && (is_running || is_python_main_thread(address)) {
+        let [this_state, attached_state] = [self.get_this_thread_state, self.get_attached_state]
+            .map(|function| unsafe { transmute::<usize, extern "C" fn() -> usize>(function) });
+        // SAFETY: as above.
+        let is_finalizing =
+            unsafe { transmute::<usize, extern "C" fn() -> c_int>(self.is_finalizing) };
+        let (layout, address) = (self.layout, Some(this_state()).filter(|&own| own != 0)?);
+        let is_running = attached_state() == address;
+        let may_be_abandoned = !is_running && !is_python_main_thread(address, is_finalizing);
+        let memory = match is_in_signal_handler || may_be_abandoned && layout.is_free_threaded() {
             // SAFETY: see above.
-            true => unsafe { Memory::direct() },
-            false => Memory::through_kernel(),
+            false => unsafe { Memory::direct() },
+            true => Memory::through_kernel(),
         };
-        Some(ThreadState { address, is_running: is_running && !is_in_signal_handler, memory })
+        (is_finalizing() == 0).then_some(())?;
+        let mut top_frame = memory.word(address + layout.top_frame)?;
+        if let Some(at) = layout.top_frame_in_cframe {
+            (is_finalizing() == 0).then_some(())?;
+            top_frame = memory.word(top_frame.checked_add(at)?)?;
+        }
+        let is_running = is_running && !is_in_signal_handler;
+        let state = ThreadState { layout, top_frame, is_running, may_be_abandoned, memory };
+        (is_finalizing() == 0).then_some(state)
     }
 }
 
 /// Whether this is the process's main thread, and has the oldest thread state.
-fn is_python_main_thread(state: usize) -> bool {
-    thread_local! {
-        static ANSWER: std::cell::Cell<(usize, bool)> = const { std::cell::Cell::new((0, false)) };
-    }
-    if ANSWER.get().0 != state {
-        let is_main = system::is_main_thread();
-        // Where the kernel refuses to read, the main thread is taken to have started Python.
-        let has_older =
-            || Memory::through_kernel().word(state + OLDER_STATE).is_some_and(|state| state != 0);
-        ANSWER.set((state, is_main && !has_older()));
-    }
-    ANSWER.get().1
+fn is_python_main_thread(state: usize, is_finalizing: extern "C" fn() -> c_int) -> bool {
+    // SAFETY: it is read as in `Interpreter::thread_state`.
+    let older_state = || unsafe { Memory::direct() }.word(state + OLDER_STATE);
+    system::is_main_thread() && is_finalizing() == 0 && older_state() == Some(0)
 }
 
 /// `None` for anything but a final release of Python 3.

@@ -24,6 +24,10 @@ pub struct Layout {
     pub code_first_line: usize,
     /// Instructions before this one set the frame up, and Python's own tracebacks leave it out.
     pub code_first_traceable: Option<usize>,
+    /// `co_version`, which no two code objects share.
+    pub code_version: Option<usize>,
+    /// Shutting down frees the names that are interned, even those of a frame's code.
+    pub frees_names: bool,
     pub line_table: LineTable,
     /// Where the characters of an ASCII string begin, and of any other.
     pub characters: [usize; 2],
@@ -70,6 +74,8 @@ const V3_9: Layout = Layout {
     code_lines: 120,
     code_first_line: 40,
     code_first_traceable: None,
+    code_version: None,
+    frees_names: false,
     line_table: LineTable::Starts,
     characters: [48, 72],
     string_kind_shift: 2,
@@ -102,6 +108,8 @@ const V3_12: Layout = Layout {
     code_bytes: 192,
     code_first_line: 68,
     code_first_traceable: Some(176),
+    code_version: Some(92),
+    frees_names: true,
     characters: [40, 56],
     ..V3_11
 };
@@ -143,6 +151,10 @@ impl Layout {
             _ => return None,
         };
         cfg!(target_endian = "little").then_some(layout)
+    }
+
+    pub fn is_free_threaded(&self) -> bool {
+        self.header_growth != 0
     }
 
     /// How many words of a frame hold the fields above.
