@@ -23,6 +23,7 @@ use crate::hooks::program::Program;
 use crate::hooks::{Kernel, Memory, Queue};
 use crate::inspection::capture::{self, Capturing};
 use crate::inspection::check::Check;
+use crate::objects::generations::Generations;
 use crate::objects::held_events::OtherEvents;
 use crate::objects::registry::Registry;
 use crate::objects::{Objects, fork};
@@ -60,8 +61,7 @@ pub struct Tracer {
     pub memory: Registry<Memory>,
     pub command_buffers: CommandBuffers,
     pub pointers: Pointers,
-    /// Rises when a `cl_mem` may have come to mean something new.
-    pub memory_generation: AtomicU64,
+    pub memory_generations: Generations,
     pub command_logs: CommandLogs,
     /// Held while a command goes through a twin queue, or is given profiling for itself alone.
     pub queue_changes: Gate,
@@ -182,7 +182,7 @@ impl Tracer {
             memory: Registry::new(&memory.live),
             command_buffers: CommandBuffers::default(),
             pointers: Pointers::default(),
-            memory_generation: AtomicU64::new(0),
+            memory_generations: Generations::new(),
             command_logs: CommandLogs::default(),
             queue_changes: Gate::default(),
             patterns: Patterns::default(),

@@ -33,7 +33,7 @@ pub struct Arguments {
 struct Slot {
     size: AtomicU64,
     value: [AtomicU64; INLINE_WORDS],
-    /// [`Tracer::memory_generation`] when it was set.
+    /// The generation of its first word, as a handle, when it was set.
     generation: AtomicU64,
     argument: [AtomicU64; 2],
 }
@@ -152,7 +152,7 @@ pub fn same_words<const N: usize>(left: &[u64; N], right: &[u64; N]) -> bool {
 /// What a word has been found to be, as an argument of kernels with one name.
 #[derive(Clone, Copy)]
 pub struct ResolvedArgument {
-    /// The word, the name, and [`Tracer::memory_generation`].
+    /// The word, the name, and the word's generation as a handle.
     key: [u64; 3],
     argument: [u64; 2],
 }
@@ -200,7 +200,7 @@ pub unsafe fn set_again(
         _ => return None,
     };
     // A handle may have come to mean another object.
-    let generation = thread.tracer.memory_generation.load(Relaxed);
+    let generation = thread.tracer.memory_generations.of(words[0] as usize);
     let is_current = size != 8 || slot.generation.load(Relaxed) == generation;
     if is_current && (0..INLINE_WORDS).all(|at| slot.value[at].load(Relaxed) == words[at]) {
         return forward().then_some(());
@@ -223,7 +223,6 @@ pub fn set(thread: &Thread, invocation: &mut Invocation) {
     let [handle, index, size, value] =
         invocation.each([Role::Kernel, Role::Index, Role::Size, Role::Value]);
     let tracer = thread.tracer;
-    let generation = tracer.memory_generation.load(Relaxed);
     invocation.forward();
     let Some(cached) = kernel::find(thread, invocation.dispatch, handle) else { return };
     let (kernel, index) = (&cached.kernel, narrow(index));
@@ -232,11 +231,12 @@ pub fn set(thread: &Thread, invocation: &mut Invocation) {
     }
     if value == 0 {
         let argument = Argument::Null { size: saturated(size) };
-        return kernel.arguments.set(index, argument, size as u64 | NO_VALUE, generation);
+        return kernel.arguments.set(index, argument, size as u64 | NO_VALUE, 0);
     }
     // SAFETY: the driver has just read that many bytes there.
     let value: &[u8] = unsafe { array(value, size) };
     let [first, ..] = words(value);
+    let generation = tracer.memory_generations.of(first as usize);
     let object = || tracer.memory.with(first as usize, |memory| bind(tracer, memory, kernel, 0));
     let argument = (size == size_of::<usize>()).then(object).flatten();
     let plain = Argument::Value { size: saturated(size), bytes: first.to_le_bytes() };

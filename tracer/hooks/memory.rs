@@ -157,7 +157,6 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
         at,
         is_unplaced,
     });
-    tracer.memory_generation.fetch_add(1, Relaxed);
     Memory {
         id,
         kind,
@@ -203,6 +202,7 @@ fn register(tracer: &'static Tracer, handle: usize, request: NewObject, start: u
         });
     }
     tracer.memory.insert(handle, memory);
+    tracer.memory_generations.advance(handle);
 }
 
 pub fn create_buffer(tracer: &'static Tracer, invocation: &mut Invocation) {
@@ -250,6 +250,7 @@ pub fn adopt(tracer: &'static Tracer, dispatch: Dispatch, handle: usize) {
     };
     let memory = record(tracer, query(tracer, dispatch, handle, kind), BEFORE_ATTACHING);
     tracer.memory.insert_if_absent(handle, memory);
+    tracer.memory_generations.advance(handle);
 }
 
 fn query(tracer: &Tracer, dispatch: Dispatch, handle: usize, kind: BufferKind) -> NewObject {
@@ -295,7 +296,7 @@ pub fn release(tracer: &'static Tracer, invocation: &Invocation) {
     if !memory.kernels.is_empty() {
         launch_checks::check_again();
     }
-    tracer.memory_generation.fetch_add(1, Relaxed);
+    tracer.memory_generations.advance(handle);
     if memory.has_destructor {
         pending::release_events(tracer, |_| true);
     }

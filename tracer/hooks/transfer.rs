@@ -181,6 +181,9 @@ pub fn map(thread: &Thread, invocation: &mut Invocation) {
             memory.mappings.truncate(MAX_MAPPINGS - 1);
             mapped::note_map(tracer, memory, mapping)
         });
+        if let Endpoint::Object(handle) = endpoint {
+            tracer.memory_generations.advance(handle);
+        }
         if wants_stack == Some(true) {
             let stack = tracer.stack();
             endpoint.with(tracer, |memory| {

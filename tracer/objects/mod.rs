@@ -1,6 +1,7 @@
 //! The lives of objects: where each is created, and what the program does with it out of turn.
 
 pub mod fork;
+pub mod generations;
 pub mod held_events;
 pub mod launch_checks;
 pub mod mapped;
