@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::lines::{CountedRun, SampledRun};
 use crate::capture::CodeKind;
 use crate::model::{Clock, Nanos};
 
@@ -15,10 +16,17 @@ pub enum ReplayRequest {
     Run { variant: Variant, output: PathBuf },
     /// The launches take turns, so that drift affects them alike. Answered by `Timed`.
     Time { launches: Vec<TimedLaunch>, budget: Nanos },
-    /// Restores, and launches unless `restores_only`, back to back. Answered by `Looped`.
+    /// Restores, and launches unless `restores_only`, back to back and at least once. Answered by
+    /// `Looped`.
     Loop { variant: Variant, restores_only: bool, duration: Nanos },
     /// What these names of types stand for in a source. Answered by `FloatTypes`.
     FloatTypes { build: BuildInput, names: Vec<String> },
+    /// Like `Run`, with counters in the PTX. Answered by `Counted`.
+    CountLines { variant: Variant, output: PathBuf },
+    /// Like `Run`, through CUDA and under CUPTI's sampling. Answered by `Sampled`.
+    SampleWithCupti { variant: Variant, output: PathBuf },
+    /// Like `Run`, and then samples the worker's threads while it repeats. Answered by `Sampled`.
+    SampleWorker { variant: Variant, output: PathBuf },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -31,6 +39,8 @@ pub enum ReplayReply {
     },
     /// `None` for a type that is not floating-point.
     FloatTypes(Vec<Option<String>>),
+    Counted(CountedRun),
+    Sampled(SampledRun),
     /// The request cannot be met, and the worker is still sound.
     Rejected(String),
 }

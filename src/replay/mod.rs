@@ -10,6 +10,7 @@ mod comparison;
 mod counters;
 mod element;
 mod limit_evidence;
+mod lines;
 mod matching;
 mod occupancy;
 mod oclgrind;

@@ -1,9 +1,12 @@
 //! All that a replay has found so far. It is also what `--json` prints, so field names stay.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::buffers::{ArgumentReport, BufferReport};
 use super::limit_evidence::LimitEvidence;
+use super::lines::LineProfile;
 use super::oclgrind::KernelFault;
 use super::runner::{Measurement, Speedup};
 use super::tuning::{Best, Tuning};
@@ -36,6 +39,8 @@ pub struct Report {
     /// Why the time is not the traced one.
     pub time_note: Option<String>,
     pub evidence: Option<LimitEvidence>,
+    #[serde(flatten)]
+    pub profile: Option<Arc<LineProfile>>,
     pub faults: Vec<KernelFault>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tuning: Option<Tuning>,

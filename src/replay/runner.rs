@@ -53,14 +53,20 @@ pub struct Speedup {
 
 impl Runner {
     pub fn run(&mut self, variant: &Variant) -> Result<Run> {
+        match self.with_output(|output| ReplayRequest::Run { variant: variant.clone(), output })? {
+            (output, ReplayReply::Ran(description)) => Ok((output, description)),
+            (_, other) => bail!("the worker answered {other:?}"),
+        }
+    }
+
+    /// Makes a request that names a file for the memory after its run.
+    pub fn with_output(
+        &mut self,
+        request: impl FnOnce(PathBuf) -> ReplayRequest,
+    ) -> Result<(Arc<RunOutput>, ReplayReply)> {
         let data = Arc::clone(&self.data);
-        let (output, description) = RunOutput::of_run(&data.launch, |output| {
-            match self.request(ReplayRequest::Run { variant: variant.clone(), output })? {
-                ReplayReply::Ran(description) => Ok(description),
-                other => bail!("the worker answered {other:?}"),
-            }
-        })?;
-        Ok((Arc::new(output), description))
+        let (output, reply) = RunOutput::of_run(&data.launch, |path| self.request(request(path)))?;
+        Ok((Arc::new(output), reply))
     }
 
     /// The launches take turns.

@@ -33,6 +33,10 @@ pub struct ReplayOptions {
     pub tolerance: Option<Allowance>,
     pub is_quick: bool,
     pub uses_counters: bool,
+    /// Whether to show the source, and to sample its lines. Counts are taken either way.
+    pub wants_lines: bool,
+    /// Only launch the kernel this often.
+    pub repeats: Option<u64>,
     pub tunes: bool,
     pub watches: bool,
 }

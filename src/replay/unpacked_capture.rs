@@ -13,6 +13,8 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use crate::capture::{self, Capture, Launch, Sections, Timing};
 
 pub struct UnpackedCapture {
+    /// Its file, as the user would type it.
+    pub name: String,
     pub launch: Launch,
     pub timing: Timing,
     sections: Vec<Sections>,
@@ -28,7 +30,8 @@ impl UnpackedCapture {
             read(&mut file).with_context(|| format!("cannot replay {}", path.display()))?;
         // SAFETY: the file has no name, and nothing writes to it from now on.
         let contents = unsafe { Mmap::map(&file) }?;
-        Ok(Self { sections: launch.sections(), launch, timing, contents, file })
+        let name = path.display().to_string();
+        Ok(Self { name, sections: launch.sections(), launch, timing, contents, file })
     }
 
     pub fn contents_path(&self) -> PathBuf {

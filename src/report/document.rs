@@ -1,5 +1,6 @@
 //! What a report says, apart from how it is shown.
 
+use super::listing::Listing;
 use super::plot::Plot;
 use super::table::Table;
 
@@ -28,6 +29,7 @@ pub enum Block {
     Item(Tone, String),
     /// Source, and the number of its first line.
     Code(String, usize),
+    Listing(Listing),
     Table(Table),
     Plot(Plot),
 }
@@ -128,6 +130,7 @@ impl Document {
             | Block::Paragraph(_, text)
             | Block::Item(_, text)
             | Block::Code(text, _) => text.is_empty(),
+            Block::Listing(listing) => listing.bars.is_empty(),
             Block::Table(table) => table.is_empty(),
             Block::Plot(plot) => plot.curves.is_empty(),
         };

@@ -9,6 +9,7 @@ mod document;
 pub mod finding;
 pub mod full;
 pub mod kernel;
+mod listing;
 mod objects;
 pub mod phrases;
 mod plot;
@@ -22,6 +23,7 @@ mod table;
 mod totals;
 
 pub use document::{Block, Document, Tone};
+pub use listing::{CodeLine, LineBar, Listing};
 pub use plot::{Plot, PlotCurve, XAxis};
-pub use render::{markdown, text, text_plot};
+pub use render::{markdown, text, text_listing, text_plot};
 pub use table::{Align, Table};

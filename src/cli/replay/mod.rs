@@ -33,6 +33,13 @@ pub struct Args {
     /// The relative error to accept in floats and pixels: 1e-6, or by type, as in float=1e-6,double=1e-15
     #[arg(long, value_name = "SHARE")]
     tolerance: Option<crate::replay::Allowance>,
+    /// Print the kernel's cost by source line. The screen always has it
+    #[arg(long)]
+    lines: bool,
+    /// Only launch the kernel N times, each from the captured inputs, for a vendor's profiler
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(conflicts_with_all = ["lines", "tune", "watch", "json", "write_source"])]
+    repeat: Option<u64>,
     /// Search work-group sizes and build options
     #[arg(long)]
     tune: bool,
@@ -76,6 +83,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     if let Some(path) = &args.write_source {
         return replay::write_source(&data.launch.program, path).map(|()| Status::SUCCESS);
     }
+    let prints = args.no_tui || args.json || args.lines || args.repeat.is_some();
+    let has_screen = !prints && has_terminal();
     let options = ReplayOptions {
         device: args.device,
         source: args.source,
@@ -85,10 +94,11 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         tolerance: args.tolerance,
         is_quick: args.quick,
         uses_counters: !args.no_gpm,
+        wants_lines: args.lines || has_screen,
+        repeats: args.repeat,
         tunes: args.tune,
         watches: args.watch,
     };
-    let has_screen = !args.no_tui && !args.json && has_terminal();
     let outcome = options.check(&data.launch).and_then(|()| match has_screen {
         true => screen::run(&args.theme, &settings, data, options),
         false => plain::run(data, options, args.json),

@@ -25,6 +25,8 @@ pub fn run(data: UnpackedCapture, options: ReplayOptions, is_json: bool) -> anyh
     for number in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)?;
     }
+    let (only_repeats, wants_lines) = (options.repeats.is_some(), options.wants_lines);
+    let lines = if wants_lines { sections::lines } else { |_: &Report| Document::default() };
     let (watches, (sender, updates)) = (options.watches, mpsc::channel());
     let _session = SessionThread::start(data, options, move |update| _ = sender.send(update))?;
     // It draws only on a terminal.
@@ -49,9 +51,13 @@ pub fn run(data: UnpackedCapture, options: ReplayOptions, is_json: bool) -> anyh
             ReplayUpdate::Answered(_) | ReplayUpdate::Progressed(_) => {}
             ReplayUpdate::Finished(report) => {
                 progress.suspend(|| match (is_json, is_first) {
+                    _ if only_repeats => writeln!(out, "{}", text::lines(&report.notes.join("\n"))),
                     (true, _) => write_json(out, &report),
-                    (false, true) => write_whole(out, &report),
-                    (false, false) => write(out, &sections::verdict(&report)),
+                    (false, true) => write_whole(out, &report, lines),
+                    (false, false) => write(
+                        out,
+                        &Document::from_iter([sections::verdict(&report), lines(&report)]),
+                    ),
                 })?;
                 if !watches {
                     return Ok(outcome::status(&report));
@@ -76,10 +82,14 @@ fn write_json(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     writeln!(out, "{}", serde_json::to_string(report)?)
 }
 
-fn write_whole(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+fn write_whole(
+    out: &mut dyn Write,
+    report: &Report,
+    lines: fn(&Report) -> Document,
+) -> io::Result<()> {
     use sections::{buffers, evidence, faults, launch, result, tuning, verdict};
     writeln!(out, "{}", sections::title(report))?;
-    let parts = [verdict, result, faults, tuning, evidence, buffers, launch];
+    let parts = [verdict, lines, result, faults, tuning, evidence, buffers, launch];
     write(out, &parts.map(|part| part(report)).into_iter().collect())
 }
 

@@ -2,12 +2,14 @@
 
 mod changes;
 mod inputs;
+mod lines;
 mod measurements;
 mod outcome;
 mod output;
 
 pub use self::changes::{history, tuning};
 pub use self::inputs::{buffers, launch, statistics_text};
+pub use self::lines::{add_line_details, add_line_notes, bars_meaning, lines, listing};
 pub use self::measurements::evidence;
 pub use self::outcome::{faults, result};
 use super::report::Report;

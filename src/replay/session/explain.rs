@@ -24,7 +24,11 @@ impl Session<'_> {
         self.report.verdict = match (self.current.clone(), self.report.median_ns) {
             (Some((candidate, description)), Some(duration_ns)) => {
                 match self.gather(&candidate, description, duration_ns) {
-                    Ok(evidence) => verdict::of(self.report.evidence.insert(evidence)),
+                    Ok(evidence) => {
+                        let verdict = verdict::of(self.report.evidence.insert(evidence));
+                        self.count_lines();
+                        verdict
+                    }
                     Err(error) => Verdict::unknown(format!("Measuring failed: {error:#}.")),
                 }
             }

@@ -2,7 +2,9 @@
 
 mod candidate;
 mod explain;
+mod lines;
 mod original;
+mod repeating;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,6 +13,7 @@ use anyhow::Result;
 
 use self::candidate::Candidate;
 use super::code_files;
+use super::lines::LineMeasurements;
 use super::peaks::Peaks;
 use super::report::{Captured, Change, ReplayedOn, Report};
 use super::runner::{FULL_BUDGET, Run, Runner};
@@ -39,6 +42,8 @@ pub struct Session<'a> {
     report: Report,
     /// What the report describes, if it ran.
     current: Option<(Candidate, KernelDescription)>,
+    /// Of the code that the report describes, if it could be read.
+    lines: Option<LineMeasurements>,
     peaks: Option<Peaks>,
     watcher: Watcher,
     staged_edits: u32,
@@ -68,10 +73,16 @@ impl<'a> Session<'a> {
             has_parameters: false,
             has_sought_outputs: false,
             current: None,
+            lines: None,
             peaks: None,
             watcher: Watcher::default(),
             staged_edits: 0,
         };
+        if let Some(launches) = session.options.repeats {
+            session.repeat_for_a_profiler(launches)?;
+            session.send(ReplayUpdate::Finished);
+            return Ok(session);
+        }
         let first_run = (!session.is_simulated).then(|| session.run_original());
         if session.options.watches {
             session.watch()?;
@@ -185,7 +196,7 @@ impl<'a> Session<'a> {
             at: jiff::ZonedDateTime::now().strftime("%H:%M:%S").to_string(),
             ..Change::default()
         });
-        self.current = None;
+        (self.current, self.lines) = (None, None);
         if let Err(error) = self.run_and_time(first_run) {
             self.report.error = Some(format!("{error:#}"));
             self.describe_arguments(None, &self.original.clone());
@@ -204,6 +215,7 @@ impl<'a> Session<'a> {
         }
         self.send(ReplayUpdate::Answered);
         self.explain();
+        self.sample_lines();
         self.announce("Reading the buffers");
         let pairs = self.report.buffers.iter_mut().zip(&mut self.blank.buffers);
         for (buffer, blank) in pairs.filter(|(buffer, _)| buffer.is_notable()) {
@@ -215,6 +227,7 @@ impl<'a> Session<'a> {
     fn run_and_time(&mut self, first_run: Option<Result<Run>>) -> Result<()> {
         let candidate = self.candidate()?;
         let variant = &candidate.variant;
+        self.read_lines(variant);
         (self.report.grid, self.report.options) =
             (variant.grid.clone(), variant.build.options.clone());
         if self.is_simulated {
@@ -324,6 +337,7 @@ fn blank_report(runner: &Runner) -> Report {
         },
         time_note: None,
         evidence: None,
+        profile: None,
         faults: Vec::new(),
         tuning: None,
         notes,

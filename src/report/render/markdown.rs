@@ -1,7 +1,7 @@
 //! A document as GitHub's flavour of Markdown.
 
 use super::text::numbered;
-use super::text_plot;
+use super::{text_listing, text_plot};
 use crate::model::text;
 use crate::report::document::{Block, Document, Section, Tone};
 use crate::report::table::{Align, Table};
@@ -33,6 +33,7 @@ fn block(block: &Block) -> String {
         Block::Code(source, first_line) => fenced(&String::from_iter(
             numbered(source, *first_line).map(|(number, line)| format!("{number}  {line}\n")),
         )),
+        Block::Listing(listing) => fenced(&text_listing::render(listing)),
         Block::Table(rows) => table(rows),
         Block::Plot(plot) => fenced(&text_plot::render(plot)),
     }

@@ -4,4 +4,5 @@ pub mod markdown;
 #[cfg(test)]
 mod tests;
 pub mod text;
+pub mod text_listing;
 pub mod text_plot;

@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::text_plot;
+use super::{text_listing, text_plot};
 use crate::model::text;
 use crate::report::document::{Block, Document, Section};
 
@@ -33,6 +33,7 @@ fn section(Section { heading, blocks, how_to_unfold }: &Section) -> String {
         Block::Code(source, first_line) => (numbered(source, *first_line))
             .map(|(number, line)| format!("  {number}  {line}\n"))
             .collect(),
+        Block::Listing(listing) => text_listing::render(listing),
         Block::Table(table) => table.to_string(),
         Block::Plot(plot) => text_plot::render(plot),
     };
@@ -68,6 +69,7 @@ pub fn in_ascii(symbol: char) -> char {
         '▪' | '▅' | '▄' | '▓' => '=',
         '▏' | '▃' | '▒' => ':',
         '░' => '%',
+        '□' => 'o',
         '▚' => '&',
         '▂' | '·' | '…' => '.',
         '▁' => '_',

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::border::{self, Border};
 use super::prose;
 use crate::model::Snapshot;
-use crate::report::{Block, Document, Tone, text, text_plot};
+use crate::report::{Block, Document, Tone, text, text_listing, text_plot};
 use crate::ui::canvas::Canvas;
 use crate::ui::keys::{Action, Motion};
 use crate::ui::page::{List, ListState};
@@ -49,6 +49,7 @@ fn entries(block: &Block, label_width: u16) -> Vec<Entry<'_>> {
         Block::Code(source, first_line) => text::numbered(source, *first_line)
             .map(|(number, line)| entry(Tone::Plain, number.len() as u16 + 2, number, line))
             .collect(),
+        Block::Listing(listing) => lines(Tone::Plain, &text_listing::render(listing)),
         Block::Table(table) => lines(Tone::Plain, &table.to_string()),
         Block::Plot(plot) => lines(Tone::Plain, &text_plot::render(plot)),
     }

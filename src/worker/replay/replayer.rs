@@ -79,6 +79,11 @@ impl Replayer {
                 build::float_types(self.queue.context(), &build, &names)
                     .map(ReplayReply::FloatTypes)
             }
+            ReplayRequest::CountLines { .. } => Err(rejected!("this build cannot count lines")),
+
+            ReplayRequest::SampleWithCupti { .. } => Err(rejected!("This build cannot use CUPTI")),
+
+            ReplayRequest::SampleWorker { .. } => Err(rejected!("this build cannot sample")),
         };
         outcome.or_else(|error| rejection(&error).map(ReplayReply::Rejected).ok_or(error))
     }
@@ -118,7 +123,7 @@ impl Replayer {
     ) -> Result<ReplayReply> {
         let (built, sizes) = self.prepare(variant)?;
         let (end, mut batch, mut iterations) = (clock::now() + duration, 1, 0);
-        while clock::now() < end {
+        while iterations == 0 || clock::now() < end {
             let start = clock::now();
             for _ in 0..batch {
                 self.allocations.restore(&self.queue, &built.writable)?;
