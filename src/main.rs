@@ -11,6 +11,7 @@ mod model;
 mod opencl;
 mod procfs;
 mod protocol;
+mod ptx;
 mod replay;
 mod report;
 mod sensors;

@@ -85,11 +85,11 @@ pub fn float_types(
     Ok((0..names.len()).map(answer).collect())
 }
 
-fn read_code(input: &BuildInput) -> Result<Vec<u8>> {
+pub fn read_code(input: &BuildInput) -> Result<Vec<u8>> {
     fs::read(&input.code).context("cannot read the code")
 }
 
-fn explain(error: Error) -> anyhow::Error {
+pub fn explain(error: Error) -> anyhow::Error {
     let Error::Build { call, log } = error else {
         return rejected!("the driver does not take this code: {error}");
     };

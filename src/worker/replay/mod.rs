@@ -4,6 +4,7 @@
 mod rejected;
 mod allocations;
 mod build;
+mod lines;
 mod probes;
 mod replayer;
 mod resources;

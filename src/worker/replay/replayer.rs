@@ -11,6 +11,7 @@ use memmap2::{Mmap, MmapMut};
 
 use super::allocations::Allocations;
 use super::build::{self, BuiltKernel};
+use super::lines::counting;
 use super::probes::Probes;
 use super::rejected::Rejected;
 use super::timing::{self, LaunchTime};
@@ -18,8 +19,8 @@ use crate::capture::Launch;
 use crate::model::clock::{self, MILLISECOND};
 use crate::model::{Device, Nanos, Quirk};
 use crate::protocol::{
-    BuildInput, CaptureFiles, DeviceLimits, KernelDescription, ReplayReply, ReplayRequest,
-    TimedLaunch, Variant,
+    BuildInput, CaptureFiles, CountedRun, DeviceLimits, KernelDescription, ReplayReply,
+    ReplayRequest, TimedLaunch, Variant,
 };
 use crate::worker::driver::{Context, Error, LaunchSizes, Queue, QueueOrder};
 
@@ -79,7 +80,9 @@ impl Replayer {
                 build::float_types(self.queue.context(), &build, &names)
                     .map(ReplayReply::FloatTypes)
             }
-            ReplayRequest::CountLines { .. } => Err(rejected!("this build cannot count lines")),
+            ReplayRequest::CountLines { variant, output } => {
+                self.count_lines(&variant, &output).map(ReplayReply::Counted)
+            }
 
             ReplayRequest::SampleWithCupti { .. } => Err(rejected!("This build cannot use CUPTI")),
 
@@ -93,10 +96,22 @@ impl Replayer {
         self.uploaded = None;
         let (built, sizes) = self.prepare(variant)?;
         timing::launch(&self.queue, &built.kernel, sizes)?;
+        self.download(output)?;
+        Ok(built.description.clone())
+    }
+
+    fn count_lines(&mut self, variant: &Variant, output: &Path) -> Result<CountedRun> {
+        self.uploaded = None;
+        let (built, _) = self.prepare(variant)?;
+        let run = counting::count(&self.queue, &self.launch, &self.allocations, variant, &built)?;
+        self.download(output)?;
+        Ok(run)
+    }
+
+    fn download(&self, output: &Path) -> Result<()> {
         let file = File::options().read(true).write(true).open(output)?;
         // SAFETY: cltop made the file for this run, and reads it only after the reply.
-        self.allocations.download(&self.queue, &mut unsafe { MmapMut::map_mut(&file) }?)?;
-        Ok(built.description.clone())
+        self.allocations.download(&self.queue, &mut unsafe { MmapMut::map_mut(&file) }?)
     }
 
     fn time_once(&mut self, launch: &TimedLaunch) -> Result<LaunchTime> {

@@ -1,0 +1,21 @@
+//! NVIDIA's PTX: reads it, and rewrites a kernel to count what each of its lines does.
+//!
+//! NVIDIA's OpenCL driver gives PTX as a program's binary, and takes it back edited.
+
+mod access;
+mod blocks;
+mod cost;
+mod dataflow;
+mod instrument;
+mod parser;
+mod places;
+mod sequences;
+mod syntax;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+pub use instrument::{KernelFacts, instrument, sample_limit};
+pub use parser::parse;
+pub use syntax::Module;
+pub use tally::Tally;

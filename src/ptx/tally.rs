@@ -1,0 +1,169 @@
+//! What each of a rewritten kernel's counters stands for, and the counts that they add up to.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+
+use super::access::{Direction, MemorySpace};
+use super::cost::{Division, Unit};
+use crate::protocol::{CodePlace, CountedRun, Counts};
+
+/// The counters exist this many times, and a multiprocessor adds to one set, so that few atomics
+/// meet at an address.
+pub const STRIPES: usize = 32;
+pub const COUNTED_GROUPS: usize = 0;
+pub const COUNTED_ITEMS: usize = 1;
+
+/// A field of `Counts`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Figure {
+    Instructions(Unit),
+    ActiveLanes,
+    Divisions(Division),
+    Traffic(MemorySpace, Direction, Measure),
+}
+
+/// A field of `Traffic`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Measure {
+    Requests,
+    Lanes,
+    Bytes,
+    Sectors,
+    CacheLines,
+    LeastSectors,
+    Wavefronts,
+    LeastWavefronts,
+    Collisions,
+}
+
+/// Each unit of a counter adds `weight` to a figure of a place.
+struct Term {
+    counter: usize,
+    place: usize,
+    figure: Figure,
+    weight: u64,
+}
+
+pub struct Tally {
+    counters: usize,
+    places: HashMap<CodePlace, usize>,
+    terms: Vec<Term>,
+    has_lines: bool,
+}
+
+impl Tally {
+    pub(super) fn new(has_lines: bool) -> Self {
+        let counters = [COUNTED_GROUPS, COUNTED_ITEMS].len();
+        Self { counters, places: HashMap::new(), terms: Vec::new(), has_lines }
+    }
+
+    pub(super) fn counters(&self) -> usize {
+        self.counters
+    }
+
+    pub(super) fn new_counter(&mut self) -> usize {
+        self.counters += 1;
+        self.counters - 1
+    }
+
+    pub(super) fn place(&mut self, place: CodePlace) -> usize {
+        let next = self.places.len();
+        *self.places.entry(place).or_insert(next)
+    }
+
+    pub(super) fn add(&mut self, counter: usize, place: usize, figure: Figure, weight: u64) {
+        self.terms.push(Term { counter, place, figure, weight });
+    }
+
+    /// How many 64-bit words the kernel's buffer of counters has.
+    pub fn words(&self) -> usize {
+        self.counters * STRIPES
+    }
+
+    /// Scales the buffer's counts to a launch of this many work-items.
+    pub fn read(&self, words: &[u64], items: u64) -> Result<CountedRun> {
+        let sum = |counter| words.iter().skip(counter).step_by(self.counters).sum();
+        let sums: Vec<u64> = (0..self.counters).map(sum).collect();
+        let (counted_groups, counted_items) = (sums[COUNTED_GROUPS], sums[COUNTED_ITEMS]);
+        ensure!(
+            (1..=items).contains(&counted_items),
+            "the counters saw {counted_items} of {items} work-items"
+        );
+        let scaled =
+            |count| (u128::from(count) * u128::from(items) / u128::from(counted_items)) as u64;
+        let mut counts = vec![Counts::default(); self.places.len()];
+        for &Term { counter, place, figure, weight } in &self.terms {
+            *figure.of(&mut counts[place]) += scaled(sums[counter]) * weight;
+        }
+        let mut order: Vec<_> = self.places.iter().collect();
+        order.sort_by_key(|&(_, index)| index);
+        let places = order.into_iter().map(|(place, &index)| (place.clone(), counts[index]));
+        Ok(CountedRun {
+            places: places.filter(|(_, counts)| *counts != Counts::default()).collect(),
+            counted_groups,
+            groups: scaled(counted_groups),
+            has_lines: self.has_lines,
+        })
+    }
+}
+
+impl Figure {
+    fn of(self, counts: &mut Counts) -> &mut u64 {
+        match self {
+            Self::Instructions(unit) => instructions(counts, unit),
+            Self::ActiveLanes => &mut counts.active_lanes,
+            Self::Divisions(Division::OfIntegers) => &mut counts.integer_divisions,
+            Self::Divisions(Division::OfFloats) => &mut counts.float_divisions,
+            Self::Traffic(space, direction, measure) => traffic(counts, space, direction, measure),
+        }
+    }
+}
+
+fn instructions(Counts { instructions, .. }: &mut Counts, unit: Unit) -> &mut u64 {
+    match unit {
+        Unit::Fp32 => &mut instructions.fp32,
+        Unit::Fp64 => &mut instructions.fp64,
+        Unit::Half => &mut instructions.half,
+        Unit::Integer => &mut instructions.integer,
+        Unit::IntegerMultiply => &mut instructions.integer_multiply,
+        Unit::Special => &mut instructions.special,
+        Unit::Conversion => &mut instructions.conversion,
+        Unit::Control => &mut instructions.control,
+        Unit::Barrier => &mut instructions.barrier,
+        Unit::Warp => &mut instructions.warp,
+        Unit::Memory => &mut instructions.memory,
+        Unit::Other => &mut instructions.other,
+    }
+}
+
+fn traffic(
+    counts: &mut Counts,
+    space: MemorySpace,
+    direction: Direction,
+    measure: Measure,
+) -> &mut u64 {
+    let space = match space {
+        MemorySpace::Global => &mut counts.global,
+        MemorySpace::Constant => &mut counts.constant,
+        MemorySpace::Local => &mut counts.local,
+        MemorySpace::Private => &mut counts.private,
+        MemorySpace::Image => &mut counts.image,
+    };
+    let traffic = match direction {
+        Direction::Load => &mut space.loads,
+        Direction::Store => &mut space.stores,
+        Direction::Atomic => &mut space.atomics,
+    };
+    match measure {
+        Measure::Requests => &mut traffic.requests,
+        Measure::Lanes => &mut traffic.lanes,
+        Measure::Bytes => &mut traffic.bytes,
+        Measure::Sectors => &mut traffic.sectors,
+        Measure::CacheLines => &mut traffic.cache_lines,
+        Measure::LeastSectors => &mut traffic.least_sectors,
+        Measure::Wavefronts => &mut traffic.wavefronts,
+        Measure::LeastWavefronts => &mut traffic.least_wavefronts,
+        Measure::Collisions => &mut traffic.collisions,
+    }
+}
