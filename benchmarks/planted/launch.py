@@ -30,8 +30,7 @@ def main() -> None:
     queue = cl.CommandQueue(cl.create_some_context(interactive=False))
     values = np.random.default_rng(0).random(1 << int(sys.argv[1]), np.float32)
     for file in ("planted.cl", "shapes.cl"):
-        # Without PyOpenCL's cache, which would give the driver a binary.
-        program = cl.Program(queue.context, (HERE / file).read_text()).build(["-I", str(HERE)], cache_dir=False)
+        program = cl.Program(queue.context, (HERE / file).read_text()).build(["-I", str(HERE)])
         for kernel in program.all_kernels():
             launch(queue, kernel, values)
 

@@ -27,7 +27,7 @@ kernel void conflicts(PARAMETERS) {
     for (uint row = 0; row < 4; row++) tile[4 * warp + row][lane] = in[item] + row;
     barrier(CLK_LOCAL_MEM_FENCE);
     float sum = 0;
-    for (uint round = 0; round < ROUNDS; round++)
+    for (uint round = 0; round < 32; round++)
         sum += tile[lane][(round * (count + 1) + warp) % 32];  // conflicts
     out[item] = sum;
 }
@@ -38,7 +38,7 @@ kernel void conflicts_fixed(PARAMETERS) {
     for (uint row = 0; row < 4; row++) tile[4 * warp + row][lane] = in[item] + row;
     barrier(CLK_LOCAL_MEM_FENCE);
     float sum = 0;
-    for (uint round = 0; round < ROUNDS; round++)
+    for (uint round = 0; round < 32; round++)
         sum += tile[lane][(round * (count + 1) + warp) % 32];  // conflicts_fixed
     out[item] = sum;
 }

@@ -75,8 +75,17 @@ kernel void spaces(PARAMETERS) {
     out[item] = dot(own, common) * WEIGHTS[item % 8];  // spaces
 }
 
+// Takes so long that only a sample of its groups is counted.
+kernel void sampled(PARAMETERS) {
+    uint item = get_global_id(0);
+    float value = in[item];
+    for (uint round = 0; round < count / 16; round++)
+        value = value * 0.99f + 0.01f;  // sampled
+    out[item] = value;
+}
+
 #line 500 "template.cl"
 kernel void generated(PARAMETERS) {
     uint item = get_global_id(0);
-    out[item] = sqrt(in[item]) / (item % (count - 3) + 1);
+    out[item] = sqrt(in[item]) / (item % (count - 3) + 1);  // generated
 }
