@@ -98,6 +98,7 @@ impl Warp {
             "add" => first.wrapping_add(second),
             "sub" => first.wrapping_sub(second),
             "mul" | "mad" => first.wrapping_mul(second).wrapping_add(third),
+            "not" => (first == 0).into(),
             "and" => first & second,
             "or" => first | second,
             "xor" => first ^ second,
