@@ -62,6 +62,28 @@ pub fn duration(nanoseconds: u64) -> String {
     }
 }
 
+/// Rounds to the place of the error's first digit, but keeps one significant digit.
+pub fn round_to_error(value: f64, error: f64) -> f64 {
+    let place = 10_f64.powf(error.min(value).log10().floor());
+    if place > 0.0 { (value / place).round() * place } else { value }
+}
+
+/// A duration without the digits that its error makes meaningless: `1.2 s`, `990 ms`.
+pub fn rough_duration(nanoseconds: u64, error_ns: u64) -> String {
+    let text = duration(round_to_error(nanoseconds as f64, error_ns as f64).round() as u64);
+    let Some((figure, unit)) = text.split_once(' ') else { return text };
+    let Some((whole, decimals)) = figure.split_once('.') else { return text };
+    let (_, unit_ns) = [("µs", 1e3), ("ms", 1e6)]
+        .into_iter()
+        .find(|&(name, _)| name == unit)
+        .unwrap_or(("s", 1e9));
+    let supported = -(error_ns.min(nanoseconds) as f64 / unit_ns).log10().floor();
+    match &decimals[..decimals.len().min(supported as usize)] {
+        "" => format!("{whole} {unit}"),
+        decimals => format!("{whole}.{decimals} {unit}"),
+    }
+}
+
 /// `803`, `24.1k`, `1.45M`.
 pub fn count(count: f64) -> String {
     match scale(count, 1000.0, &["", "k", "M", "G", "T"]) {
@@ -118,6 +140,17 @@ mod tests {
         assert_eq!(
             durations.map(duration),
             ["999 ns", "18.0 µs", "1.00 ms", "38.1 s", "12m05s", "3h07m"]
+        );
+    }
+
+    #[test]
+    fn a_rough_duration_ends_at_the_first_digit_of_its_error() {
+        let rough = |error_us: u64| rough_duration(1_264_000_000, error_us * 1_000);
+        let texts = [0, 900, 30_000, 200_000, 7_000_000].map(rough);
+        assert_eq!(texts, ["1.26 s", "1.26 s", "1.26 s", "1.3 s", "1 s"]);
+        assert_eq!(
+            [987, 999, 0].map(|us| rough_duration(us * 1_000, 30_000)),
+            ["990 µs", "1.00 ms", "0 ns"]
         );
     }
 

@@ -133,6 +133,7 @@ fn path(cost: &Cost, orientation: Orientation, with_skipped: bool) -> Vec<Label>
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Total;
     use crate::model::{ProcessId, Stack};
 
     #[test]
@@ -178,21 +179,24 @@ mod tests {
             process: ProcessId(1),
             stack: Some(stack),
             activity: Activity::Kernel(format!("k{}", device_ns % 3).into()),
-            times: Times { device_ns, ..Times::default() },
+            times: Times {
+                device: Total { ns: device_ns, ..Total::default() },
+                ..Times::default()
+            },
         };
         let costs: Vec<_> = stacks.iter().zip(1..).map(cost).collect();
         for orientation in [Orientation::TopDown, Orientation::BottomUp] {
             let tree = CallTree::new(&costs, orientation, false);
             let sum =
-                |list: &[usize]| list.iter().map(|&node| tree.nodes[node].times.device_ns).sum();
+                |list: &[usize]| list.iter().map(|&node| tree.nodes[node].times.device.ns).sum();
             assert_eq!(200 * 201 / 2u64, sum(&tree.roots));
             for Node { times, children, .. } in &tree.nodes {
                 let below: u64 = sum(children);
                 let is_all_below = orientation == Orientation::TopDown && !children.is_empty();
                 assert!(if is_all_below {
-                    below == times.device_ns
+                    below == times.device.ns
                 } else {
-                    below <= times.device_ns
+                    below <= times.device.ns
                 });
                 assert!(children.is_sorted_by_key(|&child| sort_key(tree.nodes[child].times)));
             }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{Frame, Nanos, ProcessId, Role, Snapshot, Stack, StackShare, TransferKind};
+use crate::model::{
+    Frame, Nanos, ProcessId, Role, Snapshot, Stack, StackShare, Total, TransferKind,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Activity {
@@ -32,29 +34,27 @@ impl fmt::Display for Activity {
 /// A blocking transfer also waits, and a wait may be for the compiler, so these are never added.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Times {
-    pub device_ns: Nanos,
+    pub device: Total,
     pub waiting_ns: Nanos,
     pub building_ns: Nanos,
     pub commands: u64,
-    pub is_device_estimated: bool,
     pub is_waiting_estimated: bool,
     pub is_building_estimated: bool,
 }
 
 impl Times {
     pub fn add(&mut self, more: Self) {
-        self.device_ns = self.device_ns.saturating_add(more.device_ns);
+        self.device = self.device.plus(more.device);
         self.waiting_ns = self.waiting_ns.saturating_add(more.waiting_ns);
         self.building_ns = self.building_ns.saturating_add(more.building_ns);
         self.commands = self.commands.saturating_add(more.commands);
-        self.is_device_estimated |= more.is_device_estimated;
         self.is_waiting_estimated |= more.is_waiting_estimated;
         self.is_building_estimated |= more.is_building_estimated;
     }
 
     /// Device, waiting and build time.
     pub fn parts(self) -> [Nanos; 3] {
-        [self.device_ns, self.waiting_ns, self.building_ns]
+        [self.device.ns, self.waiting_ns, self.building_ns]
     }
 }
 
@@ -81,14 +81,13 @@ pub fn costs(snapshot: &Snapshot) -> Vec<Cost<'_>> {
         snapshot.stacks.iter().map(|stack| ((stack.process, stack.id), stack)).collect();
     let workers = snapshot.processes.iter().filter(|process| process.role == Role::Worker);
     let workers: FxHashSet<_> = workers.map(|process| process.id).collect();
-    let cost = |owner, activity: &Activity, is_device_estimated, share: StackShare| Cost {
+    let cost = |owner, activity: &Activity, total: Total, share: StackShare| Cost {
         process: if share.process == ProcessId::default() { owner } else { share.process },
         stack: stacks.get(&(share.process, share.stack)).copied(),
         activity: activity.clone(),
         times: Times {
-            device_ns: share.running_ns,
+            device: total.part(share.running_ns),
             commands: share.count,
-            is_device_estimated,
             ..Times::default()
         },
     };
@@ -96,12 +95,16 @@ pub fn costs(snapshot: &Snapshot) -> Vec<Cost<'_>> {
     for row in snapshot.kernels.iter().filter(|row| !workers.contains(&row.process)) {
         let activity = Activity::Kernel(row.label().into());
         let shares = row.by_stack.divide(row.launches, row.total_ns);
-        costs.extend(shares.map(|share| cost(row.process, &activity, row.is_estimated(), share)));
+        let total =
+            Total::of_row(row.total_ns.unwrap_or(0), row.total_error_ns, row.is_estimated());
+        costs.extend(shares.map(|share| cost(row.process, &activity, total, share)));
     }
     for row in snapshot.transfers.iter().filter(|row| !workers.contains(&row.process)) {
         let activity = Activity::Transfer(row.kind);
         let shares = row.by_stack.divide(row.count, row.total_ns);
-        costs.extend(shares.map(|share| cost(row.process, &activity, row.is_estimated(), share)));
+        let total =
+            Total::of_row(row.total_ns.unwrap_or(0), row.total_error_ns, row.is_estimated());
+        costs.extend(shares.map(|share| cost(row.process, &activity, total, share)));
     }
     // Once some waits are left out, they may have been any stack's.
     let sampled =

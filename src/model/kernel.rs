@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Caller, CodeHash, DeviceId, Distribution, Frame, KernelArgument, KernelId, KernelVariant,
-    Nanos, Phases, ProcessId, StackShares, Stratum, TimeSeries, add_known, estimate_total,
-    reweighted, shares_by_stack,
+    Nanos, Phases, ProcessId, Sample, StackShares, Stratum, TimeSeries, Total, WaitEvidence,
+    reweighted, shares_by_stack, total_of_row,
 };
 
 /// The name of the benchmarks' kernel that does nothing.
@@ -56,9 +56,21 @@ pub struct Shape {
     pub timed: u64,
     /// Their durations from START to END.
     pub running: Distribution,
+    /// While it is traced, the row's total and its error are made from this.
+    #[serde(skip)]
+    pub sample: Sample,
     /// While it is traced, the row's `by_stack` is made from these.
     #[serde(skip)]
     pub by_stack: StackShares,
+}
+
+impl Shape {
+    /// Adds a timed command that stands for `weight`.
+    pub fn record(&mut self, duration: Nanos, weight: u64) {
+        self.timed += 1;
+        self.running.record(duration, weight);
+        self.sample.record(duration, weight);
+    }
 }
 
 /// A kernel's resource use, as the driver reports it.
@@ -107,6 +119,9 @@ pub struct Kernel {
     pub live_events: u64,
     /// The time of all launches, from START to END.
     pub total_ns: Option<Nanos>,
+    /// Half the 95% interval of `total_ns`, and 0 if all were timed. Null if it is not known, as in
+    /// older files.
+    pub total_error_ns: Option<Nanos>,
     /// The median launch, from START to END.
     pub p50_ns: Option<Nanos>,
     /// The 90th percentile, from START to END.
@@ -136,6 +151,9 @@ pub struct Kernel {
     /// Its timed launches by the stack that enqueued them.
     #[serde(skip_serializing_if = "StackShares::is_empty")]
     pub by_stack: StackShares,
+    /// While it is traced, this bounds or widens the error.
+    #[serde(skip)]
+    pub waits: WaitEvidence,
     /// Each work size's median before the latest reset.
     #[serde(skip)]
     pub earlier_ns: BTreeMap<Option<WorkSize>, Nanos>,
@@ -167,6 +185,10 @@ impl Kernel {
     /// Those that the program enqueued one by one.
     pub fn direct_launches(&self) -> u64 {
         self.launches.saturating_sub(self.replayed_launches)
+    }
+
+    pub fn total(&self) -> Option<Total> {
+        Some(Total::of_row(self.total_ns?, self.total_error_ns, self.is_estimated()))
     }
 
     pub fn is_estimated(&self) -> bool {
@@ -202,7 +224,8 @@ impl Kernel {
         #[rustfmt::skip]
         let Self {
             callers, by_stack, launches, timed, rejected, partly_rejected, replayed_launches,
-            trailing_launches, live_events, total_ns, phases, shapes, code, first_ns,
+            trailing_launches, live_events, phases, shapes, code, first_ns, total_ns,
+            total_error_ns: _, waits: _,
             pid: _, process: _, device: _, name: _, variant: _, p50_ns: _, p90_ns: _, p99_ns: _,
             max_ns: _, resources: _, arguments: _, build: _, builds: _, launches_per_second: _,
             earlier_ns: _,
@@ -211,7 +234,7 @@ impl Kernel {
         self.first_ns = self.first_ns.max(*first_ns);
         self.by_stack.merge((self.launches, self.total_ns), by_stack, (*launches, *total_ns));
         self.callers = Caller::group(self.callers.iter().chain(callers).cloned());
-        let total_ns = add_known(self.total_ns, *total_ns);
+        let total = Total::sum([self.total(), other.total()]);
         self.launches = self.launches.saturating_add(*launches);
         self.timed = self.timed.saturating_add(*timed);
         self.rejected = self.rejected.saturating_add(*rejected);
@@ -221,14 +244,16 @@ impl Kernel {
         self.live_events = self.live_events.saturating_add(*live_events);
         self.phases.merge(phases);
         self.shapes.iter_mut().for_each(|shape| shape.by_stack = StackShares::default());
-        for Shape { work_size, launches, timed, running, by_stack: _ } in shapes {
+        for Shape { work_size, launches, timed, running, sample, by_stack: _ } in shapes {
             let shape = self.shape(*work_size);
             shape.launches = shape.launches.saturating_add(*launches);
             shape.timed = shape.timed.saturating_add(*timed);
             shape.running.merge(running);
+            shape.sample.merge(sample);
         }
         self.summarize();
-        self.total_ns = total_ns;
+        self.total_ns = total.map(|total| total.ns);
+        self.total_error_ns = total.and_then(|total| total.error_ns);
     }
 
     /// Clears the counts and timings. What describes the kernel, or is still live, stays.
@@ -237,7 +262,7 @@ impl Kernel {
         let Self {
             callers, by_stack, launches, timed, rejected, partly_rejected, replayed_launches,
             trailing_launches, total_ns, p50_ns, p90_ns, p99_ns, max_ns, phases, shapes,
-            launches_per_second, first_ns, earlier_ns,
+            launches_per_second, first_ns, earlier_ns, total_error_ns, waits,
             pid: _, process: _, device: _, name: _, variant: _, code: _, live_events: _,
             resources: _, arguments: _, build: _, builds: _,
         } = self;
@@ -245,7 +270,7 @@ impl Kernel {
             shapes.iter().filter_map(|shape| Some((shape.work_size, shape.running.median()?))),
         );
         *first_ns = None;
-        (*callers, *by_stack) = Default::default();
+        (*callers, *by_stack, *total_error_ns, *waits) = Default::default();
         (*launches, *replayed_launches, *trailing_launches) = (0, 0, 0);
         (*timed, *rejected, *partly_rejected) = (0, 0, 0);
         (*total_ns, *p50_ns, *p90_ns, *p99_ns, *max_ns) = (None, None, None, None, None);
@@ -261,7 +286,7 @@ impl Kernel {
             pid: _, process: _, device: _, name: _, variant: _, code: _, launches: _,
             replayed_launches: _, trailing_launches: _, live_events: _, total_ns: _, p50_ns: _,
             p90_ns: _, p99_ns: _, max_ns: _, resources: _, arguments: _, build: _, builds: _,
-            launches_per_second: _,
+            launches_per_second: _, total_error_ns: _, waits: _,
         } = self;
         earlier_ns.clear();
         *first_ns = None;
@@ -269,8 +294,8 @@ impl Kernel {
         callers.iter_mut().for_each(|caller| caller.total_ns = None);
         *rejected += std::mem::take(timed) - std::mem::take(partly_rejected);
         *phases = Phases::default();
-        for Shape { timed, running, work_size: _, launches: _, by_stack: _ } in shapes {
-            (*timed, *running) = Default::default();
+        for Shape { timed, running, sample, work_size: _, launches: _, by_stack: _ } in shapes {
+            (*timed, *running, *sample) = Default::default();
         }
         self.summarize();
     }
@@ -280,6 +305,7 @@ impl Kernel {
             count: shape.launches,
             timed: shape.timed,
             running: &shape.running,
+            sample: &shape.sample,
             by_stack: &shape.by_stack,
             earlier_ns: self.earlier_ns.get(&shape.work_size).copied(),
         })
@@ -294,7 +320,8 @@ impl Kernel {
             self.by_stack = by_stack;
         }
         let running = &self.phases.running;
-        self.total_ns = estimate_total(running, self.direct_launches());
+        (self.total_ns, self.total_error_ns) =
+            total_of_row(self.strata(), running, self.direct_launches(), self.waits);
         [self.p50_ns, self.p90_ns, self.p99_ns] = [0.5, 0.9, 0.99].map(|at| running.quantile(at));
         self.max_ns = running.max();
     }

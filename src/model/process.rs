@@ -158,10 +158,9 @@ pub struct Process {
     pub attached: bool,
     /// The share of the time between its first and last command in which a device worked for it.
     pub device_busy_fraction: Option<f64>,
-    /// The possible error of the sampled times: waits that the sample does not explain, and time
-    /// that is extrapolated from one outlier.
+    /// Waiting that the sampled times do not explain. It is part of its rows' `total_error_ns`.
     #[serde(rename = "doubtful_ns")]
-    pub sampling_error_ns: Nanos,
+    pub unexplained_wait_ns: Nanos,
     /// When its first command was enqueued.
     pub first_command_ns: Option<Nanos>,
     /// When its latest command ended.
@@ -220,16 +219,11 @@ impl Process {
         format!("{rank}{} ({})", self.name(), self.pid)
     }
 
-    /// A warning, if the sampling error is over a tenth of the time between its first and last
-    /// command.
-    pub fn sampling_warning(&self) -> Option<String> {
-        let working_ns = self.last_command_ns?.saturating_sub(self.first_command_ns?);
-        (self.sampling_error_ns > working_ns / 10).then(|| {
-            let time = units::duration(self.sampling_error_ns);
-            format!(
-                "times may be off by {time}; use --exact. A few commands ran far longer than usual."
-            )
-        })
+    /// Whether its unexplained waits are over a tenth of the time from its first to its last command.
+    pub fn has_doubtful_sample(&self) -> bool {
+        let interval = self.first_command_ns.zip(self.last_command_ns);
+        interval
+            .is_some_and(|(first, last)| self.unexplained_wait_ns > last.saturating_sub(first) / 10)
     }
 
     pub fn is_folded(&self) -> bool {

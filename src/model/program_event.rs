@@ -153,8 +153,8 @@ pub enum ProgramEvent {
         work: Work,
         change: i64,
     },
-    /// The estimates from sampled commands may be off by this much more.
-    SamplingError(Nanos),
+    /// A wait was this much longer than the sample of commands explains.
+    UnexplainedWait(Nanos),
     /// The timestamps of a sampled command that represents `weight` commands.
     Timed {
         device: DeviceId,

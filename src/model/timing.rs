@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Distribution, Nanos, StackShares};
+use super::{Distribution, Nanos, Sample, StackShares};
 
 /// An event's profiling timestamps as the driver gave them, on the device's clock. 0 is missing.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,6 +86,7 @@ pub struct Stratum<'a> {
     pub count: u64,
     pub timed: u64,
     pub running: &'a Distribution,
+    pub sample: &'a Sample,
     pub by_stack: &'a StackShares,
     /// Its median before the latest reset.
     pub earlier_ns: Option<Nanos>,
@@ -166,11 +167,12 @@ mod tests {
                 (count, ns, running)
             };
             let sizes = Vec::from_iter((0..9).map(stratum));
-            let by_stack = &StackShares::default();
+            let (sample, by_stack) = (&Sample::default(), &StackShares::default());
             let strata = sizes.iter().map(|&(count, _, ref running)| Stratum {
                 count,
                 timed: 71,
                 running,
+                sample,
                 by_stack,
                 earlier_ns: None,
             });

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DeviceId, Distribution, Nanos, ProcessId, StackShares, Stratum, TimeSeries, TransferKind,
-    reweighted, shares_by_stack,
+    DeviceId, Distribution, Nanos, ProcessId, Sample, StackShares, Stratum, TimeSeries, Total,
+    TransferKind, WaitEvidence, reweighted, shares_by_stack, total_of_row,
 };
 
 impl TransferKind {
@@ -36,9 +36,21 @@ pub struct TransferSize {
     pub timed: u64,
     /// Their durations from START to END.
     pub running: Distribution,
+    /// While it is traced, the row's total and its error are made from this.
+    #[serde(skip)]
+    pub sample: Sample,
     /// While it is traced, the row's `by_stack` is made from these.
     #[serde(skip)]
     pub by_stack: StackShares,
+}
+
+impl TransferSize {
+    /// Adds a timed command that stands for `weight`.
+    pub fn record(&mut self, duration: Nanos, weight: u64) {
+        self.timed += 1;
+        self.running.record(duration, weight);
+        self.sample.record(duration, weight);
+    }
 }
 
 /// All transfers of one kind by one process on one device.
@@ -65,6 +77,9 @@ pub struct Transfer {
     pub live_events: u64,
     /// START to END.
     pub total_ns: Option<Nanos>,
+    /// Half the 95% interval of `total_ns`, and 0 if all were timed. Null if it is not known, as in
+    /// older files.
+    pub total_error_ns: Option<Nanos>,
     /// Their durations from START to END.
     pub running: Distribution,
     /// The same by size, since each size is sampled on its own. Older files lack it.
@@ -75,12 +90,19 @@ pub struct Transfer {
     /// The timed transfers by the stack that enqueued them.
     #[serde(skip_serializing_if = "StackShares::is_empty")]
     pub by_stack: StackShares,
+    /// While it is traced, this bounds or widens the error.
+    #[serde(skip)]
+    pub waits: WaitEvidence,
     /// Each size's median before the latest reset.
     #[serde(skip)]
     pub earlier_ns: BTreeMap<Option<u64>, Nanos>,
 }
 
 impl Transfer {
+    pub fn total(&self) -> Option<Total> {
+        Some(Total::of_row(self.total_ns?, self.total_error_ns, self.is_estimated()))
+    }
+
     pub fn is_estimated(&self) -> bool {
         self.timed < self.count
     }
@@ -109,6 +131,7 @@ impl Transfer {
             count: size.count,
             timed: size.timed,
             running: &size.running,
+            sample: &size.sample,
             by_stack: &size.by_stack,
             earlier_ns: self.earlier_ns.get(&size.from_bytes).copied(),
         })
@@ -120,21 +143,25 @@ impl Transfer {
         let Self {
             by_stack, count, bytes, timed, rejected, live_events, total_ns, running, sizes,
             pid: _, process: _, device: _, kind: _, bytes_per_second: _, earlier_ns: _,
+            total_error_ns: _, waits: _,
         } = other;
+        let total = Total::sum([self.total(), other.total()]);
         self.by_stack.merge((self.count, self.total_ns), by_stack, (*count, *total_ns));
         self.count = self.count.saturating_add(*count);
         self.bytes = self.bytes.saturating_add(*bytes);
         self.timed = self.timed.saturating_add(*timed);
         self.rejected = self.rejected.saturating_add(*rejected);
         self.live_events = self.live_events.saturating_add(*live_events);
-        self.total_ns = super::add_known(self.total_ns, *total_ns);
+        self.total_ns = total.map(|total| total.ns);
+        self.total_error_ns = total.and_then(|total| total.error_ns);
         self.running.merge(running);
         self.sizes.iter_mut().for_each(|size| size.by_stack = StackShares::default());
-        for TransferSize { from_bytes, count, timed, running, by_stack: _ } in sizes {
+        for TransferSize { from_bytes, count, timed, running, sample, by_stack: _ } in sizes {
             let size = self.size(*from_bytes);
             size.count = size.count.saturating_add(*count);
             size.timed = size.timed.saturating_add(*timed);
             size.running.merge(running);
+            size.sample.merge(sample);
         }
     }
 
@@ -147,6 +174,8 @@ impl Transfer {
             timed,
             rejected,
             total_ns,
+            total_error_ns,
+            waits,
             running,
             sizes,
             bytes_per_second,
@@ -160,7 +189,7 @@ impl Transfer {
         earlier_ns.extend(
             sizes.iter().filter_map(|size| Some((size.from_bytes, size.running.median()?))),
         );
-        *by_stack = StackShares::default();
+        (*by_stack, *total_error_ns, *waits) = Default::default();
         (*count, *bytes, *timed, *rejected) = (0, 0, 0, 0);
         (*total_ns, *running, *sizes, *bytes_per_second) = Default::default();
     }
@@ -171,14 +200,14 @@ impl Transfer {
         let Self {
             by_stack, timed, rejected, running, sizes, earlier_ns,
             pid: _, process: _, device: _, kind: _, count: _, bytes: _, live_events: _, total_ns: _,
-            bytes_per_second: _,
+            bytes_per_second: _, total_error_ns: _, waits: _,
         } = self;
         earlier_ns.clear();
         by_stack.reject_timings();
         *rejected += std::mem::take(timed);
         *running = Distribution::default();
-        for TransferSize { timed, running, from_bytes: _, count: _, by_stack: _ } in sizes {
-            (*timed, *running) = Default::default();
+        for TransferSize { timed, running, sample, from_bytes: _, count: _, by_stack: _ } in sizes {
+            (*timed, *running, *sample) = Default::default();
         }
         self.summarize();
     }
@@ -191,7 +220,8 @@ impl Transfer {
         if let Some(by_stack) = shares_by_stack(self.strata()) {
             self.by_stack = by_stack;
         }
-        self.total_ns = super::estimate_total(&self.running, self.count);
+        (self.total_ns, self.total_error_ns) =
+            total_of_row(self.strata(), &self.running, self.count, self.waits);
     }
 }
 

@@ -10,7 +10,7 @@ use crate::analysis::kernel_source;
 use crate::analysis::sites::UNKNOWN_SITE;
 use crate::model::{
     Build, Caller, CountAndBytes, Kernel, KernelArgument, KernelVariant, Nanos, Shape, Snapshot,
-    WorkSize,
+    Total, WorkSize,
 };
 use crate::units;
 
@@ -87,12 +87,9 @@ pub fn write_times(document: &mut Document, kernel: &Kernel) {
     document.fact("Launches", format!("{launches}, of which {timed} timed"));
     let rejected = format!("{} with impossible timestamps", units::grouped(kernel.rejected));
     document.facts(Tone::Warning, "Rejected", (kernel.rejected > 0).then_some(rejected));
-    if kernel.total_ns.is_none() {
-        return;
-    }
+    let Some(total) = kernel.total().map(Total::full_text) else { return };
     let running = &kernel.phases.running;
-    let [total, mean, min, p50, p90, p99, max] = [
-        kernel.total_ns,
+    let [mean, min, p50, p90, p99, max] = [
         running.mean().map(|mean| mean.round() as Nanos),
         running.min(),
         kernel.p50_ns,
@@ -209,11 +206,10 @@ fn write_callers(document: &mut Document, kernel: &Kernel) {
     document.heading("Launched from");
     for Caller { site, launches, total_ns } in kernel.callers.iter().take(MAX_CALLERS) {
         let site = site.as_deref().map_or_else(|| UNKNOWN_SITE.to_owned(), ToString::to_string);
-        let [launches, total] = [
-            units::plural(*launches, "launch", "launches"),
-            units::or_unknown(*total_ns, units::duration),
-        ]
-        .map(|figure| units::estimate(figure, kernel.is_estimated()));
+        let launches = units::plural(*launches, "launch", "launches");
+        let launches = units::estimate(launches, kernel.is_estimated());
+        let total = kernel.total().zip(*total_ns).map(|(all, ns)| all.part(ns));
+        let total = units::or_unknown(total, Total::full_text);
         document.paragraph(Tone::Plain, format!("{site}: {launches}, {total}"));
     }
     document.remainder(kernel.callers.len(), MAX_CALLERS, "lines");

@@ -75,7 +75,11 @@ fn write_time(document: &mut Document, snapshot: &Snapshot, process: &Process, d
         format!("{share} of the time from the first command to the last")
     });
     document.facts(Tone::Warning, "Caution", process.busy_doubt().map(phrases::doubt));
-    document.facts(Tone::Warning, "Sampling", process.sampling_warning());
+    let unexplained = process.has_doubtful_sample().then(|| {
+        let time = duration(process.unexplained_wait_ns);
+        format!("the timed commands do not explain {time} of waiting; use --exact")
+    });
+    document.facts(Tone::Warning, "Sampling", unexplained);
     let split = wall_time::of(snapshot, process);
     document.known("Wall time", split, |time| shares(time, depth));
     let note = split.and_then(|time| agreement::kernel_note(snapshot, process, &time));

@@ -7,8 +7,8 @@ use super::document::{Document, Tone};
 use super::process::Depth;
 use super::table::Table;
 use super::{kernel, steps};
-use crate::model::{DeviceId, Kernel, Nanos, Role, Snapshot, Transfer};
-use crate::units::{self, duration, estimate, grouped, or_unknown, plural};
+use crate::model::{DeviceId, Kernel, Role, Snapshot, Total, Transfer};
+use crate::units::{self, estimate, grouped, or_unknown, plural};
 
 /// A saved snapshot has the rest.
 const ROWS_IN_FULL: usize = 20;
@@ -31,12 +31,13 @@ pub fn write(document: &mut Document, snapshot: &Snapshot, depth: Depth) {
 
     let devices = kernels.iter().map(|it| it.device).chain(transfers.iter().map(|it| it.device));
     let layout = Layout { depth, has_several_devices: BTreeSet::from_iter(devices).len() > 1 };
-    let kernels_ns = sum(kernels.iter().map(|it| it.total_ns));
+    let of_kernels = Total::sum(kernels.iter().map(Kernel::total)).unwrap_or_default();
     if depth == Depth::Summary {
-        let least = (kernels_ns + sum(transfers.iter().map(|it| it.total_ns))) * MIN_TRANSFER_SHARE;
+        let of_transfers = Total::sum(transfers.iter().map(Transfer::total)).unwrap_or_default();
+        let least = of_kernels.plus(of_transfers).ns as f64 * MIN_TRANSFER_SHARE;
         transfers.retain(|row| row.total_ns.is_none_or(|total| total as f64 >= least));
     }
-    write_kernels(document, &kernels, kernels_ns, &layout);
+    write_kernels(document, &kernels, of_kernels, &layout);
     write_transfers(document, &transfers, &layout);
 }
 
@@ -60,10 +61,6 @@ impl Layout {
     }
 }
 
-fn sum(times: impl Iterator<Item = Option<Nanos>>) -> f64 {
-    times.flatten().map(|ns| ns as f64).sum()
-}
-
 /// The rows, with those of one key merged.
 fn merged<T: Clone, K: Ord>(
     rows: impl Iterator<Item = T>,
@@ -77,20 +74,21 @@ fn merged<T: Clone, K: Ord>(
     merged.into_values().collect()
 }
 
-fn write_kernels(document: &mut Document, rows: &[Kernel], all_ns: f64, layout: &Layout) {
+fn write_kernels(document: &mut Document, rows: &[Kernel], all: Total, layout: &Layout) {
     let shown = &rows[..rows.len().min(layout.rows())];
     let mut table = Table::of_figures(
         &["KERNEL", "DEVICE"],
-        &["LAUNCHES", "TIMED", "TOTAL", "SHARE", "P50", "P99"],
+        &["LAUNCHES", "TIMED", "TOTAL", "MARGIN", "SHARE", "P50", "P99"],
     );
     for row in shown {
-        let share = row.total_ns.filter(|_| all_ns > 0.0).map(|ns| ns as f64 / all_ns);
+        let share = row.total().and_then(|total| total.share_of(all));
         table.push([
             row.label(),
             layout.device(row.device),
             grouped(row.launches),
             layout.timed(row.timed),
-            kernel::time(row, row.total_ns),
+            or_unknown(row.total(), Total::text),
+            row.total().and_then(Total::margin).unwrap_or_default(),
             or_unknown(share, units::percent),
             kernel::time(row, row.p50_ns),
             kernel::time(row, row.p99_ns),
@@ -131,7 +129,7 @@ fn write_variants(document: &mut Document, rows: &[Kernel], shown: usize) {
 fn write_transfers(document: &mut Document, rows: &[Transfer], layout: &Layout) {
     let mut table = Table::of_figures(
         &["TRANSFER", "DEVICE"],
-        &["COUNT", "TIMED", "TOTAL", "BYTES", "BANDWIDTH"],
+        &["COUNT", "TIMED", "TOTAL", "MARGIN", "BYTES", "BANDWIDTH"],
     );
     for row in rows.iter().take(layout.rows()) {
         let bandwidth = row.bandwidth().map(|gigabytes| gigabytes * 1e9);
@@ -140,7 +138,8 @@ fn write_transfers(document: &mut Document, rows: &[Transfer], layout: &Layout) 
             layout.device(row.device),
             grouped(row.count),
             layout.timed(row.timed),
-            estimate(or_unknown(row.total_ns, duration), row.is_estimated()),
+            or_unknown(row.total(), Total::text),
+            row.total().and_then(Total::margin).unwrap_or_default(),
             units::bytes(row.bytes),
             estimate(or_unknown(bandwidth, units::bandwidth), row.is_estimated()),
         ]);

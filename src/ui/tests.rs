@@ -112,17 +112,6 @@ fn the_overview_tells_what_a_variant_is() {
     assert!(screen.contains("#N: same name, other code"), "{screen}");
 }
 
-#[test]
-fn the_sampling_warning_names_its_program_among_several() {
-    let mut snapshot: Snapshot = serde_json::from_value(file()).unwrap();
-    let doubtful = &mut snapshot.processes[0];
-    doubtful.sampling_error_ns = 60_000_000_000;
-    let named = format!("! {}: sampled times may be off by", doubtful.label());
-    assert!(screen_after(&snapshot, &[]).contains("! Sampled times may be off by"));
-    snapshot.processes.push(Process { id: ProcessId(1), ..Process::default() });
-    assert!(screen_after(&snapshot, &[]).contains(&named));
-}
-
 /// The fixture, with each stack reached through these functions, the innermost first.
 fn called_from(functions: &[&str]) -> Snapshot {
     let mut snapshot: Snapshot = serde_json::from_value(file()).unwrap();

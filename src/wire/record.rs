@@ -370,8 +370,8 @@ records! {
         run: UntimedRun,
         at: u64,
     }
-    /// The estimates from sampled commands may be off by this much more.
-    SamplingError(Detail) {
+    /// A wait was this much longer than the sample of commands explains.
+    UnexplainedWait(Detail) {
         ns: u64,
     }
     /// A thread was in a call that waits or builds.

@@ -11,7 +11,7 @@ use super::state::Tracer;
 use crate::hooks::Queue;
 use crate::runtime::{SpinLock, lock, try_lock};
 use crate::wire::{
-    COMMAND_LOGS, CommandLog, Drained, LoggedCommand, Region, SamplingError, Ticket, UntimedRun,
+    COMMAND_LOGS, CommandLog, Drained, LoggedCommand, Region, Ticket, UnexplainedWait, UntimedRun,
 };
 
 /// A wait may outlast the commands before it by this much for each, and by one scheduling delay.
@@ -216,6 +216,7 @@ pub fn launch_stalled(tracer: &Tracer, queue: &Queue, [start, end]: [u64; 2]) {
 fn doubt_sample(tracer: &Tracer, unexplained_ns: u64) {
     if unexplained_ns > SCHEDULER_DELAY_NS {
         tracer.series_table.budget.boost(unexplained_ns);
-        tracer.channel.send(SamplingError { ns: unexplained_ns });
+        tracer.series_table.all().iter().for_each(|series| series.sampler.interrupt());
+        tracer.channel.send(UnexplainedWait { ns: unexplained_ns });
     }
 }

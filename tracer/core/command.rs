@@ -36,10 +36,11 @@ pub fn enqueue(
     queue: &Arc<Queue>,
     command: &Command,
 ) -> bool {
-    let (tracer, now) = (thread.tracer, system::now());
+    let (tracer, now, sampler) = (thread.tracer, system::now(), &command.series.sampler);
     let choice = match tracer.is_exact {
         true => Choice::Time(1),
-        false => command.series.sampler.choose(now, &tracer.series_table.budget),
+        false if sampler.skips() => Choice::Skip,
+        false => sampler.choose(now, &tracer.series_table.budget, queue.quirks.runs_in_process),
     };
     // Each has a copy of the code below, so that an untimed command runs through few instructions.
     match choice {

@@ -9,13 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use super::backlog::SLACK_PER_COMMAND_NS;
-use super::sampler::Observation;
 use super::series::Series;
 use super::state::Tracer;
 use crate::attach::{Reference, ReferenceCount};
 use crate::hooks::Queue;
 use crate::runtime::{SpinLock, allocator, guard, lock, sanitizer, side_stack, system};
-use crate::wire::{Call, SamplingError, Timed, UntimedRun, cl};
+use crate::wire::{Call, Timed, UntimedRun, cl};
 
 const QUEUED_SUBMIT_START: [usize; 3] =
     [cl::PROFILING_COMMAND_QUEUED, cl::PROFILING_COMMAND_SUBMIT, cl::PROFILING_COMMAND_START];
@@ -261,15 +260,7 @@ fn report(tracer: &Tracer, queue: &Queue, pending: &Pending, end: u64, seen: u64
     // Whatever the driver says, it took no longer than the host saw it take.
     let lifetime_ns = seen.saturating_sub(enqueued[0]);
     let duration_ns = end.saturating_sub(start).min(lifetime_ns);
-    let Observation { is_first, is_outlier } = series.sampler.observe(duration_ns);
-    if is_outlier {
-        tracer.series_table.budget.boost(duration_ns);
-        // It stands for its block, which may have had no other like it.
-        if weight > 1 {
-            let ns = duration_ns.saturating_mul(u64::from(weight - 1));
-            tracer.channel.send(SamplingError { ns });
-        }
-    }
+    let is_first = series.sampler.observe(duration_ns);
     tracer.channel.send(Timed {
         series: series.id,
         queue: queue.id,

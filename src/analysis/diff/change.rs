@@ -44,6 +44,9 @@ pub struct Change {
     pub estimated: bool,
     /// Whether the time that it adds or saves is too small a part of the run to matter.
     pub negligible: bool,
+    /// The larger of the two figures' sampling errors, which limits the digits that are shown.
+    #[serde(skip)]
+    pub error: f64,
     /// The old and the new durations, for drawing.
     #[serde(skip)]
     pub durations: [Distribution; 2],
@@ -112,6 +115,7 @@ impl Change {
             },
             verdict,
             estimated: all().any(|run| run.estimated),
+            error: all().map(|run| run.error).fold(0.0, f64::max),
             negligible: false,
             durations: runs.map(|side| {
                 let mut all = Distribution::default();

@@ -24,7 +24,7 @@ pub struct MissingData {
     pub failure: Option<i32>,
     /// There were signs that the sample missed long commands.
     #[serde(rename = "doubtful")]
-    pub has_sampling_error: bool,
+    pub has_doubtful_sample: bool,
     pub dropped_records: u64,
     /// The statistics cover only a window of the run, or the time since cltop attached. Totals are
     /// then not compared.
@@ -52,7 +52,7 @@ impl MissingData {
             cut_short: runs.iter().any(is_unfinished) || has_odd_failure,
             was_stopped: runs.iter().all(is_unfinished) && !processes().any(has_crashed),
             failure: statuses.first().copied(),
-            has_sampling_error: processes().any(|process| process.sampling_warning().is_some()),
+            has_doubtful_sample: processes().any(Process::has_doubtful_sample),
             dropped_records: runs
                 .iter()
                 .map(|run| run.dropped_records)

@@ -229,6 +229,7 @@ fn device(run: &Statistics) -> Option<Statistic> {
         // A delay cannot have added more to a row than the row's whole time.
         delay_ns: known.clone().map(|total| total.delay_ns.min(total.value)).fold(0.0, f64::max),
         count: totals.clone().map(|it| it.count).fold(0, u64::saturating_add),
+        error: totals.clone().map(|it| it.error).fold(0.0, f64::hypot),
         estimated: totals.clone().any(|it| it.estimated),
         ..Statistic::exact(Metric::Total, Quantity::TIME, value)
     })

@@ -8,7 +8,7 @@ use super::uncertainty::{self, DEVICE_DRIFT, ENOUGH_SAMPLES, HOST_DRIFT, TIME_SL
 use super::variants::PairedVariants;
 use crate::model::{
     BenchStatus, Benchmark, DeviceId, DeviceType, Distribution, Group, Kernel, Nanos, Role,
-    Snapshot, Stratum, add_known,
+    Snapshot, Stratum, Total,
 };
 
 /// A figure of one run, with the allowances for how far that of an equal run could be from it.
@@ -24,6 +24,8 @@ pub struct Statistic {
     pub slowdown: f64,
     /// What a single hold-up may add, whatever the value.
     pub delay_ns: f64,
+    /// Half the 95% interval of a sampled total, in the value's unit.
+    pub error: f64,
     pub count: u64,
     pub estimated: bool,
     pub durations: Distribution,
@@ -39,6 +41,7 @@ impl Statistic {
             drift: 0.0,
             slowdown: 0.0,
             delay_ns: 0.0,
+            error: 0.0,
             count: 1,
             estimated: false,
             durations: Distribution::default(),
@@ -59,7 +62,7 @@ pub struct Statistics {
 struct PooledRows {
     count: u64,
     timed: u64,
-    total_ns: Option<Nanos>,
+    total: Option<Total>,
     /// Stands in for the histogram in a file that has only the core fields.
     stated_median_ns: Option<Nanos>,
     durations: Distribution,
@@ -99,7 +102,7 @@ pub fn of(
         let kernel = item(ItemKind::Kernel, &row.name, row.device, None);
         let all =
             commands.entry(ComparedItem { variant: variants.variant(row), ..kernel }).or_default();
-        all.add(row.launches, row.timed, row.total_ns, &row.phases.running);
+        all.add(row.launches, row.timed, row.total(), &row.phases.running);
         row.strata().for_each(|stratum| all.add_size(stratum));
         all.add_work_items(row);
         (all.stated_median_ns, all.uses_host) = (row.p50_ns, is_cpu(row.device));
@@ -108,7 +111,7 @@ pub fn of(
         let all = commands
             .entry(item(ItemKind::Transfer, row.kind.name(), row.device, None))
             .or_default();
-        all.add(row.count, row.timed, row.total_ns, &row.running);
+        all.add(row.count, row.timed, row.total(), &row.running);
         row.strata().for_each(|stratum| all.add_size(stratum));
         all.add_amount(row.bytes as f64, row.count);
         all.uses_host = true;
@@ -167,10 +170,10 @@ impl Statistics {
 }
 
 impl PooledRows {
-    fn add(&mut self, count: u64, timed: u64, total_ns: Option<Nanos>, durations: &Distribution) {
+    fn add(&mut self, count: u64, timed: u64, total: Option<Total>, durations: &Distribution) {
         self.count = self.count.saturating_add(count);
         self.timed = self.timed.saturating_add(timed);
-        self.total_ns = add_known(self.total_ns, total_ns);
+        self.total = Total::sum([self.total, total]);
         self.durations.merge(durations);
     }
 
@@ -199,15 +202,16 @@ impl PooledRows {
     /// Sizes with few commands each are assumed to be noisy, so the pooled figure may be the lower.
     fn noise_of_total(&self, samples: u64) -> Option<f64> {
         let pooled = uncertainty::of_total(&self.durations, samples)?;
-        let total = self.total_ns.filter(|_| self.count_by_size == self.count);
-        Some(total.map_or(pooled, |total| pooled.min(self.noise_by_size_ns / total as f64)))
+        let total = self.total.filter(|_| self.count_by_size == self.count);
+        Some(total.map_or(pooled, |total| pooled.min(self.noise_by_size_ns / total.ns as f64)))
     }
 
     /// The median shows a slower command. The total also shows more of them, or a longer tail.
     fn times(&self, drift: f64, slowdown: f64) -> impl Iterator<Item = Statistic> {
         let samples = uncertainty::effective_samples(self.timed, self.count);
         let median = self.durations.median().or(self.stated_median_ns);
-        let mean = self.total_ns.map(|total| total / self.count.max(1));
+        let total_ns = self.total.map(|total| total.ns);
+        let mean = total_ns.map(|total| total / self.count.max(1));
         let statistic = |metric, value: Option<Nanos>, each: Option<Nanos>, noise: Option<f64>| {
             let is_moved_by_one = metric == Metric::Total || samples < ENOUGH_SAMPLES;
             Some(Statistic {
@@ -227,7 +231,14 @@ impl PooledRows {
             median,
             uncertainty::of_median(&self.durations, samples),
         );
-        let total = statistic(Metric::Total, self.total_ns, mean, self.noise_of_total(samples));
+        let total = statistic(Metric::Total, total_ns, mean, self.noise_of_total(samples));
+        // Even exact totals differ between runs, so a smaller error does not lower the noise.
+        let error = self.total.and_then(|total| total.error_ns).unwrap_or(0) as f64;
+        let total = total.map(|total| Statistic {
+            noise: total.noise.max(error / total.value.max(1.0)),
+            error,
+            ..total
+        });
         median.into_iter().chain(total)
     }
 

@@ -76,9 +76,32 @@ fn tiny_kernels_do_not_hide_a_longer_tail_or_many_more_launches() {
     assert_eq!(verdicts(&old, &new)[1], ChangeVerdict::Worse);
 
     let process = &mut new.processes[0];
-    (process.first_command_ns, process.last_command_ns, process.sampling_error_ns) =
+    (process.first_command_ns, process.last_command_ns, process.unexplained_wait_ns) =
         (Some(0), Some(9), 5);
     assert!(compare(&old, &new).caveats()[0].contains("in doubt"));
+}
+
+#[test]
+fn a_total_within_its_error_is_no_clear_change_and_shows_few_digits() {
+    let sampled = |each_ns, error_ns| {
+        let mut snapshot = run("0:0", vec![each_ns; 5_000]);
+        let kernel = &mut snapshot.kernels[0];
+        (kernel.timed, kernel.total_error_ns) = (1_000, Some(error_ns));
+        snapshot
+    };
+    let total = |error_ns| {
+        let comparison = compare(&sampled(246_000, error_ns), &sampled(302_000, error_ns));
+        let change = &comparison.changes[1];
+        [change.text(change.old), change.verdict_text()]
+    };
+    assert_eq!(total(1_000_000), ["~1.23 s", "23% slower"]);
+    assert_eq!(total(300_000_000), ["~1.2 s", "no clear change"]);
+}
+
+#[test]
+fn a_huge_change_reads_as_a_ratio() {
+    let comparison = compare(&run("0:0", vec![2_000; 99]), &run("0:0", vec![90_000_000; 99]));
+    assert_eq!(comparison.changes[1].verdict_text(), "45,000× as slow");
 }
 
 #[test]

@@ -9,6 +9,9 @@ use super::unpaired::UnpairedItem;
 use crate::model::Unit;
 use crate::units;
 
+/// From this change on, a ratio is easier to read than a percentage.
+const LARGEST_PERCENTAGE: f64 = 9.0;
+
 impl Metric {
     pub fn name(self) -> &'static str {
         match self {
@@ -64,6 +67,9 @@ impl Change {
             Quantity::Bytes => units::bytes(value as u64),
             Quantity::Count => units::grouped(value.round() as u64),
             Quantity::Measured(Unit::Nanoseconds) if value == 0.0 => units::duration(0),
+            Quantity::Measured(Unit::Nanoseconds) if self.error > 0.0 => {
+                units::rough_duration(value as u64, self.error as u64)
+            }
             Quantity::Measured(unit) => unit.text(value),
         };
         units::estimate(text, self.estimated)
@@ -97,7 +103,7 @@ impl Change {
         }
     }
 
-    /// `10% slower`, `25% less`, `no clear change`.
+    /// `10% slower`, `12.5× as slow`, `25% less`, `no clear change`.
     pub fn verdict_text(&self) -> String {
         let (worse, better) = match self.unit {
             Quantity::Bytes => ("more", "less"),
@@ -108,6 +114,17 @@ impl Change {
         };
         match self.verdict {
             ChangeVerdict::Worse if self.has_zero() => format!("{} {worse}", self.text(self.new)),
+            ChangeVerdict::Worse if self.worse_by >= LARGEST_PERCENTAGE => {
+                let word = match (worse, self.unit) {
+                    ("slower", _) => "slow",
+                    (_, Quantity::Count) => "many",
+                    _ => "much",
+                };
+                format!("{}× as {word}", units::number(1.0 + self.worse_by))
+            }
+            ChangeVerdict::Better if self.ratio - 1.0 >= LARGEST_PERCENTAGE && !self.has_zero() => {
+                format!("{} as fast", self.ratio_text())
+            }
             ChangeVerdict::Worse => format!("{} {worse}", units::percent(self.worse_by)),
             ChangeVerdict::Better => {
                 format!("{} {better}", units::percent((self.ratio - 1.0).abs()))
@@ -152,7 +169,7 @@ impl Comparison {
         let of = |(run, missing): (String, &MissingData)| {
             let run = capitalized(&run);
             let records = units::plural(missing.dropped_records, "record", "records");
-            let is_in_doubt = missing.has_sampling_error && !self.method.counts_only;
+            let is_in_doubt = missing.has_doubtful_sample && !self.method.counts_only;
             let missed = missing.missed_process.as_ref();
             [
                 missing.cut_short.then(|| {

@@ -61,8 +61,8 @@ impl Gap {
             Self::EarlyEnd => early_end(process),
             Self::BusyHost => (traced.load_of_others())
                 .map(|share| format!("ran while other programs took {share} of the host's cores")),
-            Self::DoubtfulSample => (process.sampling_warning())
-                .map(|_| "has sampled times that are in doubt; use --exact".to_owned()),
+            Self::DoubtfulSample => (process.has_doubtful_sample())
+                .then(|| "has sampled times that are in doubt; use --exact".to_owned()),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::waits::WaitLedger;
 use crate::model::clock::SECOND;
 use crate::model::{
     CallerSample, DeviceId, Kernel, KernelId, Nanos, OTHER_KERNELS, Snapshot, TimeSeries,
@@ -11,23 +12,28 @@ use crate::model::{ProcessId, StackShare};
 
 /// Past this many rows, a process's new kernels share one row for each device.
 pub const MAX_KERNEL_ROWS: usize = 20_000;
+/// A wait may have been for any row that had a command within this time of the process's latest.
+const RECENT: Nanos = SECOND;
 
 /// Where one process's kernels and transfers are in the snapshot.
 #[derive(Default)]
 pub struct CommandRows {
     kernels: FxHashMap<(DeviceId, KernelId), RateCounter>,
     transfers: FxHashMap<(DeviceId, TransferKind), RateCounter>,
+    pub waits: WaitLedger,
+    counted_at: Nanos,
 }
 
 struct RateCounter {
     row: usize,
     /// The launches or bytes when the rate was last taken.
     last_total: u64,
+    counted_at: Nanos,
 }
 
 impl RateCounter {
     fn new(row: usize) -> Self {
-        Self { row, last_total: 0 }
+        Self { row, last_total: 0, counted_at: 0 }
     }
 
     fn record_rate(&mut self, series: &mut TimeSeries, total: u64, period: RateInterval) {
@@ -138,11 +144,16 @@ impl CommandRows {
         work: &Work,
         count: u64,
     ) {
+        let now = snapshot.now_ns;
         let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
+        let note_time = |counter: &mut RateCounter| counter.counted_at = now;
+        self.counted_at = now;
+        self.waits.note_count();
         match work {
             Work::Kernel { kernel, work_size } => {
                 let row = self.kernel(snapshot, owner, device, kernel);
                 let kernel = &mut snapshot.kernels[row];
+                self.kernels.entry((device, kernel.id())).and_modify(note_time);
                 add(&mut kernel.launches, count);
                 add(&mut kernel.shape(*work_size).launches, count);
                 stale.kernels.insert(row);
@@ -150,6 +161,7 @@ impl CommandRows {
             Work::Transfer { kind, bytes, from_bytes } => {
                 let row = self.transfer(snapshot, owner, device, *kind);
                 let transfer = &mut snapshot.transfers[row];
+                self.transfers.entry((device, *kind)).and_modify(note_time);
                 add(&mut transfer.count, count);
                 add(&mut transfer.bytes, *bytes);
                 add(&mut transfer.size(*from_bytes).count, count);
@@ -206,9 +218,7 @@ impl CommandRows {
                     }
                     kernel.timed += 1;
                     kernel.partly_rejected += u64::from(is_rejected);
-                    let shape = kernel.shape(*work_size);
-                    shape.timed += 1;
-                    shape.running.record(duration, weight);
+                    kernel.shape(*work_size).record(duration, weight);
                 }
                 stale.kernels.insert(row);
             }
@@ -220,14 +230,34 @@ impl CommandRows {
                     Some(duration) => {
                         transfer.timed += 1;
                         transfer.running.record(duration, weight);
-                        let size = transfer.size(*from_bytes);
-                        size.timed += 1;
-                        size.running.record(duration, weight);
+                        transfer.size(*from_bytes).record(duration, weight);
                     }
                     None => transfer.rejected += 1,
                 }
                 stale.transfers.insert(row);
             }
+        }
+    }
+
+    /// Gives the latest waits' evidence to the sampled rows that they may have been for.
+    pub fn apply_waits(&mut self, snapshot: &mut Snapshot, stale: &mut StaleRows) {
+        let untimed = || {
+            let kernels = self.kernels.values().map(|counter| &snapshot.kernels[counter.row]);
+            let transfers = self.transfers.values().map(|counter| &snapshot.transfers[counter.row]);
+            (kernels.map(|row| row.direct_launches().saturating_sub(row.timed)))
+                .chain(transfers.map(|row| row.count.saturating_sub(row.timed)))
+                .fold(0, u64::saturating_add)
+        };
+        let Some(news) = self.waits.take_news(untimed) else { return };
+        let is_recent =
+            |counter: &&RateCounter| counter.counted_at.saturating_add(RECENT) >= self.counted_at;
+        for &RateCounter { row, .. } in self.kernels.values().filter(is_recent) {
+            snapshot.kernels[row].waits.add(news);
+            stale.kernels.extend(snapshot.kernels[row].is_estimated().then_some(row));
+        }
+        for &RateCounter { row, .. } in self.transfers.values().filter(is_recent) {
+            snapshot.transfers[row].waits.add(news);
+            stale.transfers.extend(snapshot.transfers[row].is_estimated().then_some(row));
         }
     }
 
@@ -254,6 +284,7 @@ impl CommandRows {
     }
 
     pub fn reset(&mut self, snapshot: &mut Snapshot) {
+        self.waits = WaitLedger::default();
         for counter in self.kernels.values_mut() {
             snapshot.kernels[counter.row].reset();
             counter.last_total = 0;

@@ -16,6 +16,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod waits;
 mod window;
 
 use std::sync::Arc;
@@ -188,8 +189,9 @@ impl Programs {
                 let held = commands.live_events(snapshot, row, device, &work);
                 *held = held.saturating_add_signed(change);
             }
-            ProgramEvent::SamplingError(ns) => {
-                process.sampling_error_ns = process.sampling_error_ns.saturating_add(ns)
+            ProgramEvent::UnexplainedWait(ns) => {
+                process.unexplained_wait_ns = process.unexplained_wait_ns.saturating_add(ns);
+                commands.waits.add_unexplained(ns);
             }
             ProgramEvent::Timed { device, work, timestamps, weight, stack, enqueued_ns: _ } => {
                 commands.time(snapshot, row, stale, device, &work, (timestamps, weight, stack));
@@ -212,12 +214,16 @@ impl Programs {
                 self.busy.invalidate(&snapshot.processes[row]);
             }
             ProgramEvent::Span { queue, device, span } => {
+                commands.waits.add_span(&span);
                 self.busy.add(id, &span);
                 self.add_spans(snapshot, (id, queue), device, [span]);
             }
-            ProgramEvent::Estimated { queue, device, run, commands } => {
-                run.iter().for_each(|run| self.busy.add_run(id, run, &commands));
-                self.add_spans(snapshot, (id, Some(queue)), Some(device), commands);
+            ProgramEvent::Estimated { queue, device, run, commands: placed } => {
+                if let Some(run) = &run {
+                    commands.waits.add_span(run);
+                    self.busy.add_run(id, run, &placed);
+                }
+                self.add_spans(snapshot, (id, Some(queue)), Some(device), placed);
             }
             ProgramEvent::MemoryCounted(totals) => {
                 process::set_memory(process, totals);
@@ -290,6 +296,9 @@ impl Programs {
 
     /// Brings the totals and percentiles of the rows that changed up to date.
     pub fn summarize(&mut self, snapshot: &mut Snapshot) {
+        for index in self.indexes.values_mut() {
+            index.commands.apply_waits(snapshot, &mut self.stale);
+        }
         let changed = self.kernels_with_new_callers(snapshot);
         self.stale.summarize(snapshot);
         self.list_callers(snapshot, changed);

@@ -38,7 +38,7 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
         attached, failed_calls, untraced, dropped_records, started_ns, ended_ns, ending, loaders,
         drivers, evidence,
         id: _, pid: _, role: _, command: _, host: _, rank: _, last_calls: _, blocked_calls: _,
-        unfinished: _, device_failure: _, memory: _, device_busy_fraction: _, sampling_error_ns: _,
+        unfinished: _, device_failure: _, memory: _, device_busy_fraction: _, unexplained_wait_ns: _,
         first_command_ns: _, last_command_ns: _, live_objects: _, objects: _, host_time: _,
         recorded_build_time: _, timing_methods: _, window: _, loops: _,
     } = one;
@@ -81,7 +81,7 @@ fn common_ending(one: Ending, other: Ending) -> Ending {
 pub fn reset(process: &mut Process, now: Nanos) {
     #[rustfmt::skip]
     let Process {
-        started_ns, live_bytes, peak_bytes, sensed_peak_bytes, memory, sampling_error_ns,
+        started_ns, live_bytes, peak_bytes, sensed_peak_bytes, memory, unexplained_wait_ns,
         recorded_build_time, evidence,
         host_time: _, failed_calls: _, id: _, pid: _, role: _, command: _, host: _, rank: _,
         ended_ns: _, ending: _, last_calls: _, blocked_calls: _, unfinished: _, device_failure: _,
@@ -93,7 +93,7 @@ pub fn reset(process: &mut Process, now: Nanos) {
     (*peak_bytes, *sensed_peak_bytes) = (*live_bytes, None);
     memory.values_mut().for_each(|memory| memory.peak_bytes = memory.live_bytes);
     *recorded_build_time = Some(Default::default());
-    *sampling_error_ns = 0;
+    *unexplained_wait_ns = 0;
     super::evidence::reset(evidence, now.saturating_sub(*started_ns));
 }
 

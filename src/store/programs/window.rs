@@ -59,7 +59,7 @@ impl WindowFilter {
         let is_admitted = match &mut event {
             ProgramEvent::Counted { .. }
             | ProgramEvent::CallerSampled { .. }
-            | ProgramEvent::SamplingError(_)
+            | ProgramEvent::UnexplainedWait(_)
             | ProgramEvent::Replayed { .. }
             | ProgramEvent::TrailingLaunch { .. }
             | ProgramEvent::Overheads(_)

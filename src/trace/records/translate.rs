@@ -133,7 +133,9 @@ impl Translator {
                 let queue = QueueLane { number: queue, device: self.device(device)? };
                 self.spans.drained(queue, &run, at)
             }
-            Record::SamplingError(wire::SamplingError { ns }) => ProgramEvent::SamplingError(ns),
+            Record::UnexplainedWait(wire::UnexplainedWait { ns }) => {
+                ProgramEvent::UnexplainedWait(ns)
+            }
             Record::Blocked(wire::Blocked { call, during }) => self.spans.blocked(call, during),
             Record::CopiedAtCreation(wire::CopiedAtCreation { series, bytes, during, stack }) => {
                 let ((device, work), [start, end]) = (self.work(series, bytes)?, during);

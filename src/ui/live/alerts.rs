@@ -40,17 +40,6 @@ pub fn lines(canvas: &Canvas, with_finding: bool) -> Vec<Line<'static>> {
     if let Some(first) = untraced.clone().next() {
         lines.push(alert(StyleRole::Warning, untraced.count(), format!("Not traced: {first}")));
     }
-    let traced = snapshot.processes.iter().rev().filter(|process| process.role == Role::Traced);
-    let doubts = Vec::from_iter(
-        traced.clone().filter_map(|process| Some((process, process.sampling_warning()?))),
-    );
-    if let Some((process, doubt)) = doubts.first() {
-        let message = match traced.clone().count() {
-            1 => format!("Sampled {doubt}"),
-            _ => format!("{}: sampled {doubt}", process.label()),
-        };
-        lines.push(alert(StyleRole::Warning, doubts.len(), message));
-    }
     let running = snapshot.processes.iter().filter(|process| process.is_running());
     let blocked = Vec::from_iter(running.filter_map(|process| process.blocked_text(snapshot)));
     if let Some(first) = blocked.first() {

@@ -9,7 +9,7 @@ use super::common::{device_sort_key, fit_count, how_to_trace};
 use super::kernel_detail;
 use super::owners::Owners;
 use crate::model::{
-    CodeHash, DeviceId, EMPTY_KERNEL, Frame, Kernel, KernelId, Nanos, ProcessId, add_known, text,
+    CodeHash, DeviceId, EMPTY_KERNEL, Frame, Kernel, KernelId, Nanos, ProcessId, Total, text,
 };
 use crate::ui::baseline::{self, BaselineSnapshot};
 use crate::ui::prelude::*;
@@ -63,8 +63,8 @@ pub struct KernelList {
     owners: Owners,
     has_several_devices: bool,
     launches: u64,
-    total: Option<Nanos>,
-    is_estimated: bool,
+    total: Option<Total>,
+    has_margins: bool,
     was_reset: bool,
     has_untimed_worker: bool,
     names_with_variants: FxHashSet<String>,
@@ -83,8 +83,7 @@ impl KernelList {
             (!self.names_with_variants.is_empty()).then(|| "#N: same name, other code".to_owned());
         let border = Border::new(StyleRole::KernelsBorder, "Kernels")
             .bottom_right(compared.or(untimed).or(variants).unwrap_or_default());
-        let total =
-            units::estimate(units::or_unknown(self.total, units::duration), self.is_estimated);
+        let total = units::or_unknown(self.total, Total::full_text);
         match self.launches {
             0 => border,
             count => {
@@ -114,8 +113,10 @@ impl RowSource for KernelList {
             .max_width(11).optional(1).sortable(|row, _| SortKey::Descending(row.launches)),
         Column::<Self>::right("/s", 5, |cell| cell.known(cell.row.launches_per_second.latest(), units::count))
             .optional(6).sortable(|row, _| SortKey::descending_f64(row.launches_per_second.latest())).only_if(|list| list.owners.is_any_running()),
-        Column::<Self>::right("TOTAL", 8, |cell| time(cell, cell.row.total_ns))
+        Column::<Self>::right("TOTAL", 8, |cell| cell.known(cell.row.total(), Total::text))
             .sortable(|row, _| SortKey::descending(row.steady_total_ns())),
+        Column::<Self>::right("", 5, |cell| cell.dim(cell.row.total().and_then(Total::margin).unwrap_or_default()))
+            .only_if(|list| list.has_margins),
         Column::<Self>::right("SHARE", 10, share).max_width(26).optional(2),
         Column::<Self>::right("P50", 8, |cell| time(cell, cell.row.p50_ns))
             .sortable(|row, _| SortKey::descending(row.p50_ns)),
@@ -148,8 +149,8 @@ impl RowSource for KernelList {
             self.has_several_devices |= kernel.device != snapshot.kernels[0].device;
             self.has_untimed_worker |= kernel.timed == 0 && self.owners.is_worker(kernel.process);
             self.launches = self.launches.saturating_add(kernel.launches);
-            self.total = add_known(self.total, kernel.total_ns);
-            self.is_estimated |= kernel.is_estimated();
+            self.total = Total::sum([self.total, kernel.total()]);
+            self.has_margins |= kernel.total().is_some_and(Total::has_margin);
             if !kernel.variant.is_first() && !self.names_with_variants.contains(&kernel.name) {
                 self.names_with_variants.insert(kernel.name.clone());
             }
@@ -207,8 +208,8 @@ fn time(cell: &CellContext<KernelList>, time: Option<Nanos>) -> Line<'static> {
 }
 
 fn share(cell: &CellContext<KernelList>) -> Line<'static> {
-    let times = cell.row.total_ns.zip(cell.source.total.filter(|&total| total > 0));
-    bars::percent_meter(cell.styles, times.map(|(own, all)| own as f64 / all as f64), cell.width)
+    let share = cell.row.total().zip(cell.source.total).and_then(|(own, all)| own.share_of(all));
+    bars::percent_meter(cell.styles, share, cell.width)
 }
 
 fn change(cell: &CellContext<KernelList>) -> Line<'static> {

@@ -2,7 +2,7 @@
 
 use super::common::{device_sort_key, fit_count, how_to_trace};
 use super::owners::Owners;
-use crate::model::{DeviceId, Nanos, ProcessId, Transfer, TransferKind};
+use crate::model::{DeviceId, Nanos, ProcessId, Total, Transfer, TransferKind};
 use crate::ui::prelude::*;
 use crate::ui::widgets::history;
 
@@ -14,6 +14,7 @@ pub fn border() -> Border {
 pub struct TransferList {
     owners: Owners,
     has_several_devices: bool,
+    has_margins: bool,
 }
 
 impl RowSource for TransferList {
@@ -33,8 +34,10 @@ impl RowSource for TransferList {
             .optional(4).sortable(|row, _| SortKey::Descending(row.count)),
         Column::<Self>::right("BYTES", 9, |cell| cell.text(units::bytes(cell.row.bytes)))
             .sortable(|row, _| SortKey::Descending(row.bytes)),
-        Column::<Self>::right("TOTAL", 8, |cell| time(cell, cell.row.total_ns))
+        Column::<Self>::right("TOTAL", 8, |cell| cell.known(cell.row.total(), Total::text))
             .optional(5).sortable(|row, _| SortKey::descending(row.total_ns)),
+        Column::<Self>::right("", 5, |cell| cell.dim(cell.row.total().and_then(Total::margin).unwrap_or_default()))
+            .optional(5).only_if(|list| list.has_margins),
         Column::<Self>::right("P50", 8, |cell| time(cell, cell.row.running.median()))
             .optional(8).sortable(|row, _| SortKey::descending(row.running.median())),
         Column::<Self>::right("BANDWIDTH", 10, speed)
@@ -58,6 +61,7 @@ impl RowSource for TransferList {
         let transfers = &snapshot.transfers;
         self.owners = Owners::of(snapshot);
         self.has_several_devices = transfers.iter().any(|row| row.device != transfers[0].device);
+        self.has_margins = transfers.iter().filter_map(Transfer::total).any(Total::has_margin);
     }
 
     fn matcher<'a>(&'a self, filter: &'a Filter) -> impl FnMut(&'a Transfer) -> bool {

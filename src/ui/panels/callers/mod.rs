@@ -109,6 +109,7 @@ fn describe(times: Times) -> String {
         return rows::waiting_time(times);
     }
     let commands = units::plural(times.commands, "command", "commands");
-    let commands = units::estimate(commands, times.is_device_estimated);
-    format!("{} in {commands}", rows::device_time(times))
+    let commands = units::estimate(commands, times.device.is_estimated);
+    let margin = times.device.margin().map(|margin| format!(" {margin}")).unwrap_or_default();
+    format!("{}{margin} in {commands}", rows::device_time(times))
 }

@@ -99,6 +99,8 @@ impl RowSource for CallerRows {
         Column::<Self>::left("CALLER", 34, caller).max_width(110),
         Column::<Self>::right("COMMANDS", 9, commands).optional(3),
         Column::<Self>::right("DEVICE", 8, |cell| cell.text(device_time(times(cell)))),
+        Column::<Self>::right("", 5, |cell| cell.dim(times(cell).device.margin().unwrap_or_default()))
+            .only_if(|list| list.rows.iter().any(|row| list.node(row).times.device.has_margin())),
         Column::<Self>::right("SHARE", 5, |cell| share(cell, 0)).max_width(18).optional(1),
         Column::<Self>::right("WAITING", 8, |cell| cell.text(waiting_time(times(cell)))),
         Column::<Self>::right("SHARE", 5, |cell| share(cell, 1)).max_width(18).optional(2),
@@ -156,7 +158,7 @@ pub fn name(node: &Node) -> String {
 }
 
 pub fn device_time(times: Times) -> String {
-    time(times.device_ns, times.is_device_estimated)
+    units::or_unknown(Some(times.device).filter(|total| total.ns > 0), Total::text)
 }
 
 pub fn waiting_time(times: Times) -> String {
@@ -213,8 +215,8 @@ fn caller(cell: &CellContext<CallerRows>) -> Line<'static> {
 }
 
 fn commands(cell: &CellContext<CallerRows>) -> Line<'static> {
-    let Times { commands, is_device_estimated, .. } = times(cell);
-    let text = |count| units::estimate(fit_count(count, cell.width - 1), is_device_estimated);
+    let Times { commands, device, .. } = times(cell);
+    let text = |count| units::estimate(fit_count(count, cell.width - 1), device.is_estimated);
     cell.known(Some(commands).filter(|&count| count > 0), text)
 }
 

@@ -1,0 +1,269 @@
+//! Chooses which commands of a series to time.
+//!
+//! A timing costs the program microseconds, so a process earns them at a fixed rate while it works.
+//! Its series share them in proportion to their commands times their durations' standard deviation,
+//! which gives the sum of their totals the least error (Neyman allocation). A series's commands are
+//! taken in blocks. One of each block, chosen at random so as not to fall in step with a loop,
+//! stands for the block.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::runtime::{SpinLock, lock};
+use crate::wire::{ENOUGH_TIMINGS, FIRST_TIMINGS};
+
+/// About 1% of the time: a timing costs some 25 µs on a GPU, and 4 µs on a CPU.
+const GPU_NS_PER_TIMING: u64 = 3_000_000;
+const CPU_NS_PER_TIMING: u64 = 400_000;
+/// Commands of this length are all timed.
+const LONG_COMMAND_NS: u64 = 1_000_000;
+/// A wait that the sample does not explain earns a timing for each so much of it.
+const UNEXPLAINED_NS_PER_TIMING: u64 = 250_000;
+/// An idle process earns no more timings than this, however long it is idle.
+const MOST_EARNED_IDLE: u64 = 4;
+/// What the budget keeps of its past at each timing, so that it follows about the latest 256.
+const BUDGET_MEMORY: f64 = 1.0 - 1.0 / 256.0;
+/// No sample stands for more than this, nor for more than this fraction of the commands before it.
+const LONGEST_BLOCK: u64 = 1024;
+const COMMANDS_PER_BLOCK_LENGTH: u64 = 8;
+/// The least standard deviation that is assumed, as a fraction of the mean: while rare long
+/// commands may have been missed, and afterwards.
+const UNPROVEN_SPREAD: f64 = 1.0;
+const LEAST_SPREAD: f64 = 0.1;
+/// A series takes no more timings than it needs for this standard error of its total.
+const ENOUGH_ERROR: f64 = 0.005;
+/// The moving average covers about this many of the latest durations.
+const AVERAGE_WINDOW: u64 = 32;
+/// A series is active for about a second after its latest timing.
+const EPOCH_SHIFT: u32 = 30;
+
+/// The timings that all series of a process share.
+#[derive(Default)]
+pub struct SamplingBudget {
+    /// How many more commands to time, in any series, because of an unexplained wait.
+    extra_timings: AtomicU64,
+    ledger: SpinLock<Ledger>,
+}
+
+#[derive(Default)]
+struct Ledger {
+    updated_at: u64,
+    /// Enqueued work for which the time has not passed yet. A host that waits for it is not idle.
+    queued_ns: u64,
+    /// The timings earned lately, and the sum of the standard deviations of the commands meanwhile.
+    earned: f64,
+    deviations_ns: f64,
+    epoch: u64,
+    /// The series seen in the epoch, and in the one before.
+    active_series: [u64; 2],
+}
+
+impl SamplingBudget {
+    /// Has the next commands timed, once their samplers have been [interrupted](Sampler::interrupt).
+    pub fn boost(&self, unexplained_ns: u64) {
+        self.extra_timings.fetch_max(unexplained_ns / UNEXPLAINED_NS_PER_TIMING, Relaxed);
+    }
+
+    fn take_extra_timing(&self) -> bool {
+        self.extra_timings.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+    }
+}
+
+impl Ledger {
+    /// Counts a series as active, unless `joined` is the present epoch. Returns how many are.
+    fn join(&mut self, now: u64, joined: &mut Option<u64>) -> u64 {
+        if now >> EPOCH_SHIFT > self.epoch {
+            (self.epoch, self.active_series) = (now >> EPOCH_SHIFT, [0, self.active_series[0]]);
+        }
+        self.active_series[0] += u64::from(joined.replace(self.epoch) != Some(self.epoch));
+        self.active_series[0].max(self.active_series[1])
+    }
+
+    /// Enters a block. Returns the sum of standard deviations that one timing has to cover.
+    fn enter(&mut self, now: u64, ns_per_timing: u64, work_ns: u64, deviations_ns: f64) -> f64 {
+        let elapsed = now.saturating_sub(self.updated_at);
+        let queued_ns = self.queued_ns.saturating_add(work_ns);
+        let worked = elapsed.min(queued_ns.saturating_add(MOST_EARNED_IDLE * ns_per_timing));
+        self.updated_at = self.updated_at.max(now);
+        self.queued_ns = queued_ns.saturating_sub(elapsed);
+        self.earned = self.earned * BUDGET_MEMORY + worked as f64 / ns_per_timing as f64;
+        self.deviations_ns = self.deviations_ns * BUDGET_MEMORY + deviations_ns;
+        self.deviations_ns / self.earned
+    }
+}
+
+/// Most commands only count `skip` down. Threads may lose each other's updates of it, which moves
+/// a sample and biases nothing.
+#[derive(Default)]
+#[repr(C)]
+pub struct Sampler {
+    /// The commands before the next chosen one.
+    skip: AtomicU32,
+    /// A moving average.
+    mean_duration_ns: AtomicU64,
+    state: SpinLock<State>,
+}
+
+#[derive(Default)]
+struct State {
+    random: u64,
+    /// The latest epoch in which it was counted as active.
+    epoch: Option<u64>,
+    /// Those that have been timed, or stood for.
+    commands: u64,
+    observed: u64,
+    spread: Spread,
+    /// The length of the block that has the next chosen command, and how many follow that one.
+    block: u32,
+    after_chosen: u32,
+    /// When `skip` was set, and to what.
+    planned_at: u64,
+    planned_skip: u32,
+    /// What was left of `skip` when it was interrupted.
+    interrupted_skip: u32,
+}
+
+/// The mean and the variance of all durations so far, by Welford's method.
+#[derive(Default)]
+struct Spread {
+    count: u64,
+    mean_ns: f64,
+    squared_deviations: f64,
+}
+
+impl Spread {
+    fn add(&mut self, duration_ns: f64) {
+        let from_earlier_mean = duration_ns - self.mean_ns;
+        self.count += 1;
+        self.mean_ns += from_earlier_mean / self.count as f64;
+        self.squared_deviations += from_earlier_mean * (duration_ns - self.mean_ns);
+    }
+
+    /// The standard deviation to plan with, as a fraction of the mean.
+    fn assumed(&self) -> f64 {
+        let least = if self.count < ENOUGH_TIMINGS { UNPROVEN_SPREAD } else { LEAST_SPREAD };
+        let deviation_ns = (self.squared_deviations / self.count.max(1) as f64).sqrt();
+        least.max(deviation_ns / self.mean_ns.max(1.0))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    Skip,
+    /// It stands for this many commands.
+    Time(u32),
+    /// It is timed only because no command has been seen to finish.
+    TimeUntilOneFinishes,
+}
+
+impl Choice {
+    pub fn weight(self) -> Option<u32> {
+        match self {
+            Self::Skip => None,
+            Self::Time(weight) => Some(weight),
+            Self::TimeUntilOneFinishes => Some(1),
+        }
+    }
+}
+
+impl Sampler {
+    pub fn new(seed: u64) -> Self {
+        let state = SpinLock::new(State { random: seed, ..State::default() });
+        Self { state, ..Self::default() }
+    }
+
+    /// Whether the next command goes untimed. If not, [`Self::choose`] decides.
+    #[inline(always)]
+    pub fn skips(&self) -> bool {
+        let left = self.skip.load(Relaxed).checked_sub(1);
+        left.inspect(|&left| self.skip.store(left, Relaxed)).is_some()
+    }
+
+    #[cold]
+    pub fn choose(&self, now: u64, budget: &SamplingBudget, is_on_cpu: bool) -> Choice {
+        let state = &mut *lock(&self.state);
+        let is_new = state.commands < FIRST_TIMINGS;
+        // Until one has finished, they may all be long.
+        if state.observed == 0 && !is_new {
+            return Choice::TimeUntilOneFinishes;
+        }
+        let is_long = self.mean_duration_ns() >= LONG_COMMAND_NS;
+        if is_new || is_long || budget.take_extra_timing() {
+            (state.commands, state.planned_at) = (state.commands + 1, now);
+            return Choice::Time(1);
+        }
+        let skip = std::mem::take(&mut state.interrupted_skip).max(self.skip.load(Relaxed));
+        if let Some(left) = skip.checked_sub(1) {
+            self.skip.store(left, Relaxed);
+            return Choice::Skip;
+        }
+        let weight = state.block.max(1);
+        state.commands += u64::from(weight);
+        let ns_per_timing = if is_on_cpu { CPU_NS_PER_TIMING } else { GPU_NS_PER_TIMING };
+        let block = self.next_block(state, &mut lock(&budget.ledger), now, ns_per_timing);
+        let before_chosen = (split_mix(&mut state.random) % u64::from(block)) as u32;
+        (state.planned_at, state.planned_skip) = (now, state.after_chosen + before_chosen);
+        (state.block, state.after_chosen) = (block, block - 1 - before_chosen);
+        self.skip.store(state.planned_skip, Relaxed);
+        Choice::Time(weight)
+    }
+
+    fn next_block(
+        &self,
+        state: &mut State,
+        ledger: &mut Ledger,
+        now: u64,
+        ns_per_timing: u64,
+    ) -> u32 {
+        let (commands, spread) = (u64::from(state.block.max(1)), state.spread.assumed());
+        let deviation_ns = spread * state.spread.mean_ns.max(1.0);
+        let work_ns = commands.saturating_mul(self.mean_duration_ns());
+        let covered_ns = ledger.enter(now, ns_per_timing, work_ns, commands as f64 * deviation_ns);
+        // A series so rare that an even share of the budget pays for all of it gets an exact total.
+        let gap_ns = now.saturating_sub(state.planned_at) / u64::from(state.planned_skip + 1);
+        if gap_ns >= ns_per_timing * ledger.join(now, &mut state.epoch) {
+            return 1;
+        }
+        let affordable = covered_ns / deviation_ns;
+        let precise_enough = state.commands as f64 * (ENOUGH_ERROR / spread).powi(2);
+        let longest = LONGEST_BLOCK.min(state.commands / COMMANDS_PER_BLOCK_LENGTH);
+        ((affordable.max(precise_enough) + 0.5) as u64).clamp(1, longest) as u32
+    }
+
+    /// Has the next command go to [`Self::choose`]. The block goes on afterwards.
+    pub fn interrupt(&self) {
+        let state = &mut *lock(&self.state);
+        state.interrupted_skip = state.interrupted_skip.max(self.skip.swap(0, Relaxed));
+    }
+
+    /// Takes a timed command's duration, and says whether it is the first.
+    pub fn observe(&self, duration_ns: u64) -> bool {
+        let state = &mut *lock(&self.state);
+        state.observed += 1;
+        // The first may have compiled, so it counts only until there is a second.
+        if state.observed == 2 {
+            state.spread = Spread::default();
+        }
+        state.spread.add(duration_ns as f64);
+        let window = AVERAGE_WINDOW.min(state.spread.count);
+        let earlier = self.mean_duration_ns() * (window - 1);
+        self.mean_duration_ns.store((earlier + duration_ns + window / 2) / window, Relaxed);
+        state.observed == 1
+    }
+
+    #[inline(always)]
+    pub fn mean_duration_ns(&self) -> u64 {
+        self.mean_duration_ns.load(Relaxed)
+    }
+}
+
+/// The next random number of SplitMix64.
+pub fn split_mix(state: &mut u64) -> u64 {
+    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let mixed = (*state ^ *state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    mixed ^ mixed >> 31
+}
+
+#[cfg(test)]
+mod tests;

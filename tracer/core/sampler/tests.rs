@@ -1,0 +1,117 @@
+use super::*;
+
+/// A timed launch.
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Timing {
+    kernel: usize,
+    ns: u64,
+    weight: u32,
+}
+
+fn choose(sampler: &Sampler, now: u64, budget: &SamplingBudget) -> Choice {
+    if sampler.skips() { Choice::Skip } else { sampler.choose(now, budget, false) }
+}
+
+/// Runs kernels in turn. `launch` gives a launch's duration, and the idle time after it.
+fn run(kernels: usize, launches: usize, launch: impl Fn(usize) -> [u64; 2]) -> Vec<Timing> {
+    let (budget, mut now) = (SamplingBudget::default(), 1 << 40);
+    let samplers: Vec<_> = (0..kernels as u64).map(Sampler::new).collect();
+    let enqueue = |number| {
+        let (kernel, [ns, idle_ns]) = (number % kernels, launch(number));
+        let choice = choose(&samplers[kernel], now, &budget);
+        now += ns + idle_ns;
+        let weight = choice.weight()?;
+        samplers[kernel].observe(ns);
+        Some(Timing { kernel, ns, weight })
+    };
+    (0..launches).filter_map(enqueue).collect()
+}
+
+/// 150 µs in one launch of ten, at random, and otherwise 6 µs.
+fn skewed(number: usize) -> u64 {
+    if split_mix(&mut (number as u64)).is_multiple_of(10) { 150_000 } else { 6_000 }
+}
+
+#[test]
+fn long_kernels_and_rare_ones_are_always_timed() {
+    assert_eq!(run(3, 900, |_| [1_500_000, 0]).len(), 900);
+    assert_eq!(run(2, 900, |number| [[100, 900_000][number % 2], 4_000_000]).len(), 900);
+}
+
+#[test]
+fn an_unexplained_wait_adds_timings_in_proportion_and_the_block_goes_on() {
+    let (budget, sampler) = (SamplingBudget::default(), Sampler::new(1));
+    sampler.observe(5_000);
+    let next = |turn: u64| choose(&sampler, turn * 10_000, &budget);
+    let turn = (5_000..).find(|&turn| next(turn) == Choice::Skip).unwrap();
+    let left = sampler.skip.load(Relaxed) as usize;
+    budget.boost(100_000_000);
+    sampler.interrupt();
+    let choices = Vec::from_iter((turn..).take(401 + left).map(next));
+    assert_eq!(choices[..400], [Choice::Time(1); 400]);
+    assert_eq!(choices[400..400 + left], vec![Choice::Skip; left]);
+    assert!(matches!(choices[400 + left], Choice::Time(2..)));
+}
+
+#[test]
+fn the_budget_holds_however_many_kernels_share_it() {
+    for kernels in [1, 5, 20] {
+        let timed = run(kernels, 1_000_000, |number| [skewed(number), 0]).len();
+        let earned = 1_000_000 * 20_400 / GPU_NS_PER_TIMING as usize;
+        let most = earned * 11 / 10 + kernels * 100;
+        assert!((earned * 8 / 10..most).contains(&timed), "{timed} with {kernels} kernels");
+    }
+}
+
+#[test]
+fn idle_time_earns_little_and_waiting_for_the_device_earns_in_full() {
+    let steady = run(1, 400_000, |number| [skewed(number), 0]).len();
+    let pause = |number| if number % 4_000 == 0 { 900_000_000 } else { 0 };
+    let paused = run(1, 400_000, |number| [skewed(number), pause(number)]).len();
+    assert!(paused < steady * 13 / 10, "{paused} for {steady}");
+
+    let (budget, sampler) = (SamplingBudget::default(), Sampler::new(1));
+    let is_timed = |number: &usize| {
+        let batch_start = (number / 4_000 * 4_000) as u64 * 20_400;
+        let choice = choose(&sampler, batch_start + *number as u64 % 4_000 * 2_000, &budget);
+        choice.weight().inspect(|_| _ = sampler.observe(skewed(*number))).is_some()
+    };
+    let batched = (0..400_000).filter(is_timed).count();
+    assert!(batched > steady * 7 / 10, "{batched} for {steady}");
+}
+
+#[test]
+fn timings_go_to_the_kernel_whose_durations_vary() {
+    let duration = |number| if number % 2 == 0 { skewed(number) } else { 20_400 };
+    let timed = run(2, 1_000_000, |number| [duration(number), 0]);
+    let varying = timed.iter().filter(|timing| timing.kernel == 0).count();
+    assert!(varying > 4 * (timed.len() - varying), "{varying} of {}", timed.len());
+}
+
+#[test]
+fn a_steady_kernel_takes_fewer_timings_than_it_has_earned() {
+    let timed = run(1, 400_000, |_| [150_000, 0]).len();
+    assert!(timed < 400_000 * 150_000 / GPU_NS_PER_TIMING as usize / 5, "{timed}");
+}
+
+#[test]
+fn weights_give_the_total_even_of_a_periodic_kernel() {
+    for period in [2, 16, 25, 50, 64, 256] {
+        let duration = |number| if number % period == 0 { 40_000 } else { 10_000 };
+        let truth: u64 = (0..500_000).map(duration).sum();
+        let timed = run(1, 500_000, |number| [duration(number), 0]);
+        let estimate: u64 = timed.iter().map(|timing| timing.ns * u64::from(timing.weight)).sum();
+        assert!(estimate.abs_diff(truth) < truth / 25, "{estimate} for {truth}");
+    }
+}
+
+#[test]
+fn no_weight_is_large_beside_those_before_it_and_they_add_up_to_the_launches() {
+    let mut launches = 0;
+    for Timing { weight, .. } in run(1, 200_000, |_| [1_000, 0]) {
+        let longest = (launches / COMMANDS_PER_BLOCK_LENGTH).clamp(1, LONGEST_BLOCK);
+        assert!(u64::from(weight) <= longest, "{weight} after {launches}");
+        launches += u64::from(weight);
+    }
+    assert!(launches.abs_diff(200_000) < LONGEST_BLOCK);
+}
