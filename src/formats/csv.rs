@@ -43,6 +43,7 @@ struct CsvRow {
     dropped_records: Option<u64>,
     detail: Option<String>,
     variant: Option<u32>,
+    total_error_ns: Option<Nanos>,
 }
 
 pub fn write(out: &mut dyn Write, snapshot: &Snapshot) -> anyhow::Result<()> {
@@ -97,6 +98,7 @@ fn programs(snapshot: &Snapshot) -> impl Iterator<Item = CsvRow> {
         timed: Some(kernel.timed),
         rejected: Some(kernel.rejected),
         total_ns: kernel.total_ns,
+        total_error_ns: kernel.total_error_ns,
         p50_ns: kernel.p50_ns,
         p90_ns: kernel.p90_ns,
         p99_ns: kernel.p99_ns,
@@ -109,6 +111,7 @@ fn programs(snapshot: &Snapshot) -> impl Iterator<Item = CsvRow> {
         timed: Some(transfer.timed),
         rejected: Some(transfer.rejected),
         total_ns: transfer.total_ns,
+        total_error_ns: transfer.total_error_ns,
         p50_ns: transfer.running.median(),
         p90_ns: transfer.running.quantile(0.9),
         p99_ns: transfer.running.quantile(0.99),

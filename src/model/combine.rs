@@ -162,7 +162,7 @@ fn process_times(process: &mut Process) -> impl Iterator<Item = &mut Nanos> {
         id: _, pid: _, role: _, command: _, host: _, rank: _, ending: _, last_calls: _,
         blocked_calls: _, unfinished: _, device_failure: _, buffers_created: _, live_buffers: _,
         live_bytes: _, peak_bytes: _, sensed_peak_bytes: _, memory: _, memory_incomplete: _,
-        attached: _, device_busy_fraction: _, unexplained_wait_ns: _, live_objects: _, objects: _,
+        attached: _, device_busy_fraction: _, device_busy_range: _, unexplained_wait_ns: _, live_objects: _, objects: _,
         host_time: _, recorded_build_time: _, failed_calls: _, untraced: _, timing_methods: _,
         loaders: _, drivers: _, dropped_records: _, window: _, loops: _,
     } = process;

@@ -11,7 +11,10 @@ pub const EVENT_COST: &str = "launch.event.cost";
 /// Only for judging whether the unmeasured cost may matter. It is about what an H100 has.
 const USUAL_EVENT_COST: Nanos = 3 * MICROSECOND;
 /// An error of the busy share that is not worth a warning.
-const TOLERANCE: f64 = 0.05;
+pub const BUSY_TOLERANCE: f64 = 0.05;
+/// The events' cost may be off by this share of it. It is about a third as much behind other work
+/// as on an idle device, and the measured cost is the mean of the two.
+const EVENT_COST_ERROR: f64 = 0.5;
 const MIN_READINGS: u64 = 3;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -53,7 +56,7 @@ impl LoadReadings {
         let count = Some(self.count).filter(|&count| count >= MIN_READINGS)? as f64;
         let mean = self.sum / count;
         let variance = (self.sum_of_squares - self.sum * mean).max(0.0) / (count - 1.0);
-        ((mean - share).abs() > TOLERANCE + 2.0 * (variance / count).sqrt()).then_some(mean)
+        ((mean - share).abs() > BUSY_TOLERANCE + 2.0 * (variance / count).sqrt()).then_some(mean)
     }
 }
 
@@ -72,10 +75,20 @@ impl DeviceTime {
         (kept * sum - kept * kept * (sum - union)).min(union)
     }
 
+    /// The least and the most that [`Self::busy_ns`] may be, if `work_ns` is known to `error_ns`.
+    pub fn busy_range_ns(&self, work_ns: Nanos, error_ns: Nanos) -> [f64; 2] {
+        let error = (self.event_cost_ns as f64 * EVENT_COST_ERROR).hypot(error_ns as f64);
+        // Where queues overlap, only a part of any work shows in the union.
+        let shown = error * self.union_ns as f64 / self.sum_ns.max(1) as f64;
+        let spare = work_ns.saturating_sub(self.event_cost_ns).saturating_sub(self.sum_ns) as f64;
+        let busy = self.busy_ns(work_ns);
+        [(busy - (shown - spare).max(0.0)).max(0.0), busy + shown]
+    }
+
     /// `share` is the busy share of the `elapsed_ns` between the first command and the last.
     pub fn doubt(&self, share: f64, elapsed_ns: Nanos) -> Option<BusyDoubt> {
         let likely_cost = self.uncorrected_launches.saturating_mul(USUAL_EVENT_COST);
-        if likely_cost.min(self.union_ns) as f64 > elapsed_ns as f64 * TOLERANCE {
+        if likely_cost.min(self.union_ns) as f64 > elapsed_ns as f64 * BUSY_TOLERANCE {
             return Some(BusyDoubt::Uncorrected);
         }
         self.sensor_load?.contradict(share).map(|load| BusyDoubt::SensorDisagrees { load })
@@ -101,6 +114,19 @@ mod tests {
     fn the_cost_comes_off_an_idle_queue_and_leaves_a_full_one_full() {
         assert_eq!(busy(600, 600, 600, 300), 300.0);
         assert_eq!(busy(1000, 1000, 1300, 300), 1000.0);
+    }
+
+    #[test]
+    fn the_range_has_the_errors_of_the_sample_and_of_the_cost() {
+        let time = |event_cost_ns| DeviceTime {
+            union_ns: 600,
+            sum_ns: 600,
+            event_cost_ns,
+            ..DeviceTime::default()
+        };
+        assert_eq!(time(0).busy_range_ns(600, 0), [600.0; 2]);
+        assert_eq!(time(0).busy_range_ns(600, 30), [570.0, 630.0]);
+        assert_eq!(time(80).busy_range_ns(600, 30), [470.0, 570.0]);
     }
 
     #[test]

@@ -6,10 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BlockedCall, BuildTime, BusyDoubt, DeviceFailure, DeviceId, Evidence, HostTime, Loop,
-    MemoryUse, Nanos, ObjectGroup, ProcessId, Reset, TimingMethod, UnfinishedWork, Window,
+    BUSY_TOLERANCE, BlockedCall, BuildTime, BusyDoubt, DeviceFailure, DeviceId, Evidence, HostTime,
+    Loop, MemoryUse, Nanos, ObjectGroup, ProcessId, Reset, TimingMethod, UnfinishedWork, Window,
 };
-use crate::units;
 
 /// The `source` of the problem that says why no process of a run was traced.
 pub const NOT_ATTACHED: &str = "nothing was traced";
@@ -158,6 +157,8 @@ pub struct Process {
     pub attached: bool,
     /// The share of the time between its first and last command in which a device worked for it.
     pub device_busy_fraction: Option<f64>,
+    /// The least and the most that it may be, given the errors of the sample and of the events' cost.
+    pub device_busy_range: Option<[f64; 2]>,
     /// Waiting that the sampled times do not explain. It is part of its rows' `total_error_ns`.
     #[serde(rename = "doubtful_ns")]
     pub unexplained_wait_ns: Nanos,
@@ -274,6 +275,13 @@ impl Process {
     /// The loop that it spent the most time in.
     pub fn main_loop(&self) -> Option<&Loop> {
         self.loops.iter().max_by_key(|it| it.total_ns)
+    }
+
+    /// The busy share's range, if it reaches more than a few points from the share.
+    pub fn wide_busy_range(&self) -> Option<[f64; 2]> {
+        let share = self.device_busy_fraction?;
+        self.device_busy_range
+            .filter(|range| range.iter().any(|end| (end - share).abs() > BUSY_TOLERANCE))
     }
 
     pub fn busy_doubt(&self) -> Option<BusyDoubt> {

@@ -7,7 +7,7 @@ use crate::wire::{ENOUGH_TIMINGS, FIRST_TIMINGS};
 /// The rare commands that a small sample has to allow for take this many times the usual duration.
 const UNSEEN_FACTOR: f64 = 25.0;
 /// That allowance fades over this many timings, up to [`ENOUGH_TIMINGS`].
-const UNSEEN_FADING: f64 = 100.0;
+const UNSEEN_FADING: f64 = 80.0;
 /// A smaller error is not shown.
 const NOTABLE_ERROR: f64 = 0.05;
 

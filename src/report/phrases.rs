@@ -51,6 +51,15 @@ pub fn build_time(time: BuildTime) -> String {
     }
 }
 
+/// `62%`, `~62%`, or `~50 to 70%` where it is not known to a few points.
+pub fn busy_share(snapshot: &Snapshot, process: &Process) -> Option<String> {
+    let share = units::percent(process.device_busy_fraction?);
+    Some(match process.wide_busy_range() {
+        Some([least, most]) => format!("~{:.0} to {:.0}%", least * 100.0, most * 100.0),
+        None => units::estimate(share, snapshot.is_sampled(process.id)),
+    })
+}
+
 pub fn doubt_tag(doubt: BusyDoubt) -> String {
     match doubt {
         BusyDoubt::Uncorrected => "uncorrected".to_owned(),

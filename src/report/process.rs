@@ -11,7 +11,7 @@ use crate::analysis::wall_time::{self, WallTime};
 use crate::analysis::{agreement, suspect_command};
 use crate::model::clock::SECOND;
 use crate::model::{Ending, Nanos, Process, ProcessId, Role, Snapshot, TimingMethod};
-use crate::units::{self, duration, estimate, grouped, plural};
+use crate::units::{self, duration, grouped, plural};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -70,8 +70,7 @@ fn write_trouble(document: &mut Document, snapshot: &Snapshot, process: &Process
 
 fn write_time(document: &mut Document, snapshot: &Snapshot, process: &Process, depth: Depth) {
     document.facts(Tone::Plain, "Device", device_names(snapshot, process));
-    document.known("Busy", process.device_busy_fraction, |fraction| {
-        let share = estimate(units::percent(fraction), snapshot.is_sampled(process.id));
+    document.known("Busy", phrases::busy_share(snapshot, process), |share| {
         format!("{share} of the time from the first command to the last")
     });
     document.facts(Tone::Warning, "Caution", process.busy_doubt().map(phrases::doubt));

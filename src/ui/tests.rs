@@ -12,9 +12,7 @@ use super::ascii;
 use super::baseline::BaselineSnapshot;
 use super::live::LiveTabs;
 use crate::config::{Settings, Themes};
-use crate::model::{
-    Caller, CodeHash, Frame, KernelVariant, Process, ProcessId, Snapshot, StackWait,
-};
+use crate::model::{Caller, CodeHash, Frame, KernelVariant, Snapshot, StackWait};
 
 /// A traced program, and its device's benchmarks.
 fn file() -> Value {

@@ -54,7 +54,7 @@ pub use rocm::*;
 /// The first commands of a series are all timed.
 pub const FIRST_TIMINGS: u64 = 64;
 /// With this many timings, a series is unlikely to hide long commands that come once in a hundred.
-pub const ENOUGH_TIMINGS: u64 = 464;
+pub const ENOUGH_TIMINGS: u64 = 320;
 
 /// Names the private directory that holds the files below.
 pub const DIRECTORY_VARIABLE: &str = "CLTOP_TRACE";

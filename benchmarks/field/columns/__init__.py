@@ -1,5 +1,5 @@
 """The table's columns, in order. Each module here defines one."""
 
-from . import attached, edits, findings, gate, overhead, traced
+from . import accuracy, attached, edits, findings, gate, overhead, traced
 
-COLUMNS = [traced.COLUMN, attached.COLUMN, overhead.COLUMN, findings.COLUMN, gate.COLUMN, edits.COLUMN]
+COLUMNS = [traced.COLUMN, attached.COLUMN, overhead.COLUMN, findings.COLUMN, accuracy.COLUMN, gate.COLUMN, edits.COLUMN]

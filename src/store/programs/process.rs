@@ -38,7 +38,7 @@ pub fn merge_ended(total: &mut Process, one: &Process) {
         attached, failed_calls, untraced, dropped_records, started_ns, ended_ns, ending, loaders,
         drivers, evidence,
         id: _, pid: _, role: _, command: _, host: _, rank: _, last_calls: _, blocked_calls: _,
-        unfinished: _, device_failure: _, memory: _, device_busy_fraction: _, unexplained_wait_ns: _,
+        unfinished: _, device_failure: _, memory: _, device_busy_fraction: _, device_busy_range: _, unexplained_wait_ns: _,
         first_command_ns: _, last_command_ns: _, live_objects: _, objects: _, host_time: _,
         recorded_build_time: _, timing_methods: _, window: _, loops: _,
     } = one;
@@ -86,7 +86,7 @@ pub fn reset(process: &mut Process, now: Nanos) {
         host_time: _, failed_calls: _, id: _, pid: _, role: _, command: _, host: _, rank: _,
         ended_ns: _, ending: _, last_calls: _, blocked_calls: _, unfinished: _, device_failure: _,
         buffers_created: _, live_buffers: _, memory_incomplete: _, attached: _,
-        device_busy_fraction: _, first_command_ns: _, last_command_ns: _, live_objects: _,
+        device_busy_fraction: _, device_busy_range: _, first_command_ns: _, last_command_ns: _, live_objects: _,
         objects: _, untraced: _, timing_methods: _, loaders: _, drivers: _, dropped_records: _,
         window: _, loops: _,
     } = process;

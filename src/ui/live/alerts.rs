@@ -50,6 +50,7 @@ pub fn lines(canvas: &Canvas, with_finding: bool) -> Vec<Line<'static>> {
     {
         lines.push(alert(StyleRole::Warning, snapshot.findings.len(), finding.message.clone()));
     }
+    let traced = snapshot.processes.iter().rev().filter(|process| process.role == Role::Traced);
     if let Some((name, window)) = traced
         .filter_map(|process| Some((process.name(), process.window_text(snapshot.now_ns)?)))
         .next()

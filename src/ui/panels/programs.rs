@@ -26,7 +26,7 @@ impl RowSource for ProgramList {
             .max_width(12).sortable(|row, _| SortKey::Descending(row.ended_ns.unwrap_or(Nanos::MAX))),
         Column::<Self>::right("TIME", 7, |cell| cell.text(process::run_time(cell.snapshot, cell.row)))
             .optional(5).sortable(|row, _| SortKey::Ascending(row.started_ns)),
-        Column::<Self>::right("DEVICE BUSY", 12, |cell| bars::percent_meter(cell.styles, cell.row.device_busy_fraction, cell.width))
+        Column::<Self>::right("DEVICE BUSY", 12, busy)
             .max_width(26).optional(2).sortable(|row, _| SortKey::descending_f64(row.device_busy_fraction)),
         Column::<Self>::right("BUFFERS", 9, |cell| cell.text(fit_count(cell.row.live_buffers, cell.width)))
             .optional(6).sortable(|row, _| SortKey::Descending(row.live_buffers)),
@@ -93,4 +93,13 @@ fn errors(cell: &CellContext<ProgramList>) -> Line<'static> {
         if count > 0 { StyleRole::Error } else { StyleRole::Dim },
         fit_count(count, cell.width),
     )
+}
+
+fn busy(cell: &CellContext<ProgramList>) -> Line<'static> {
+    let fraction = cell.row.device_busy_fraction;
+    let Some([least, most]) = cell.row.wide_busy_range() else {
+        return bars::percent_meter(cell.styles, fraction, cell.width);
+    };
+    let range = format!("{:.0}–{:.0}%", least * 100.0, most * 100.0);
+    bars::meter_with(cell.styles, GradientRole::Load, fraction, &range, 7, cell.width)
 }

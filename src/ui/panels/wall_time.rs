@@ -24,8 +24,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, process: Option<&Process>) {
         };
         return prose::note(canvas, inside, reason);
     };
-    let busy = units::or_unknown(process.device_busy_fraction, units::percent);
-    let busy = units::estimate(busy, canvas.snapshot.is_sampled(process.id));
+    let busy = units::or_unknown(phrases::busy_share(canvas.snapshot, process), String::from);
     let doubt = process
         .busy_doubt()
         .map(|doubt| format!(", {}", phrases::doubt_tag(doubt)))

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use crate::runtime::{SpinLock, lock};
 use crate::wire::{ENOUGH_TIMINGS, FIRST_TIMINGS};
 
-/// About 1% of the time: a timing costs some 25 µs on a GPU, and 4 µs on a CPU.
+/// Under 1% of the time: a timing costs 15 to 25 µs on a GPU, and 4 µs on a CPU.
 const GPU_NS_PER_TIMING: u64 = 3_000_000;
 const CPU_NS_PER_TIMING: u64 = 400_000;
 /// Commands of this length are all timed.
@@ -25,7 +25,7 @@ const MOST_EARNED_IDLE: u64 = 4;
 const BUDGET_MEMORY: f64 = 1.0 - 1.0 / 256.0;
 /// No sample stands for more than this, nor for more than this fraction of the commands before it.
 const LONGEST_BLOCK: u64 = 1024;
-const COMMANDS_PER_BLOCK_LENGTH: u64 = 8;
+const COMMANDS_PER_BLOCK_LENGTH: u64 = 4;
 /// The least standard deviation that is assumed, as a fraction of the mean: while rare long
 /// commands may have been missed, and afterwards.
 const UNPROVEN_SPREAD: f64 = 1.0;

@@ -37,6 +37,7 @@ struct BusyTime {
 #[derive(Default)]
 struct WorkTotals {
     work_ns: Nanos,
+    error_ns: f64,
     event_cost_ns: Nanos,
     uncorrected_launches: u64,
     devices: FxHashSet<DeviceId>,
@@ -101,6 +102,7 @@ impl BusyTimes {
             let Some(totals) = all.get_mut(&kernel.process) else { continue };
             let total_ns = kernel.total_ns.unwrap_or(0);
             add(&mut totals.work_ns, total_ns);
+            totals.error_ns = totals.error_ns.hypot(kernel.total_error_ns.unwrap_or(0) as f64);
             totals.devices.insert(kernel.device);
             match self.event_costs.get(&kernel.device) {
                 Some(each) => {
@@ -114,6 +116,7 @@ impl BusyTimes {
         for transfer in &snapshot.transfers {
             let Some(totals) = all.get_mut(&transfer.process) else { continue };
             add(&mut totals.work_ns, transfer.total_ns.unwrap_or(0));
+            totals.error_ns = totals.error_ns.hypot(transfer.total_error_ns.unwrap_or(0) as f64);
             totals.devices.insert(transfer.device);
         }
         all
@@ -141,7 +144,7 @@ impl BusyTime {
         let interval = self.spans.interval();
         (process.first_command_ns, process.last_command_ns) = interval.unzip();
         let earlier = process.evidence.device_time.take().and_then(|time| time.sensor_load);
-        process.device_busy_fraction = None;
+        (process.device_busy_fraction, process.device_busy_range) = (None, None);
         let times = self.spans.union_and_sum().filter(|_| !self.is_invalid);
         let Some(((union_ns, sum_ns), (first, last))) = times.zip(interval) else { return };
         let sensor_load = sensors.map(|sensors| {
@@ -167,9 +170,13 @@ fn correct(process: &mut Process, totals: &WorkTotals) {
     // The copies that create a buffer count as transfers, but are on no queue.
     let at_reset = evidence.reset.unwrap_or_default().overheads.creation_copies_ns;
     let copies = evidence.overheads.creation_copies_ns.saturating_sub(at_reset);
-    let busy_ns = time.busy_ns(totals.work_ns.saturating_sub(copies));
+    let work_ns = totals.work_ns.saturating_sub(copies);
+    let range_ns = time.busy_range_ns(work_ns, totals.error_ns as Nanos);
+    let busy_ns = time.busy_ns(work_ns);
     let span = last.saturating_sub(first).saturating_sub(evidence.pauses().between_ns).max(1);
-    process.device_busy_fraction = (last > first).then(|| (busy_ns / span as f64).clamp(0.0, 1.0));
+    let share = |ns: f64| (ns / span as f64).clamp(0.0, 1.0);
+    (process.device_busy_fraction, process.device_busy_range) =
+        (last > first).then(|| (share(busy_ns), range_ns.map(share))).unzip();
 }
 
 fn is_cpu(snapshot: &Snapshot, device: DeviceId) -> bool {

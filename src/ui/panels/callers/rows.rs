@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::call_tree::{CallTree, Label, Node, Orientation};
 use crate::analysis::callers::{self, Cost, Times};
 use crate::analysis::sites::UNKNOWN_SITE;
-use crate::model::Nanos;
+use crate::model::{Nanos, Total};
 use crate::ui::panels::common::fit_count;
 use crate::ui::prelude::*;
 
@@ -86,7 +86,11 @@ impl CallerRows {
     /// Of the device, waiting and build time.
     fn shares(&self, node: &Node) -> [Option<f64>; 3] {
         let (parts, wholes) = (node.times.parts(), self.total.parts());
-        std::array::from_fn(|at| (parts[at] > 0).then(|| parts[at] as f64 / wholes[at] as f64))
+        let share = |at: usize| match at {
+            0 => node.times.device.share_of(self.total.device),
+            _ => Some(parts[at] as f64 / wholes[at] as f64),
+        };
+        std::array::from_fn(|at| share(at).filter(|_| parts[at] > 0))
     }
 }
 
