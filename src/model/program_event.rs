@@ -97,6 +97,11 @@ pub enum ProgramEvent {
         bytes_out: u64,
     },
     Transferred(BufferTransfer),
+    /// An earlier transfer has been made this many more times, at no known place among the events.
+    TransferRepeated {
+        transfer: BufferTransfer,
+        count: u64,
+    },
     /// A buffer became an argument of a kernel. If that has yet to be launched, the event names
     /// none, and comes again at the first launch.
     BufferBound {

@@ -15,6 +15,7 @@ use super::records::mapped_region::MappedRegion;
 use super::records::overheads::OverheadEstimator;
 use super::records::stack_collector::StackCollector;
 use super::records::suspect_calls::SuspectCallDetector;
+use super::records::tallies::TallyReader;
 use super::records::translate::Translator;
 use super::symbols::Symbolizer;
 use crate::model::{
@@ -41,6 +42,7 @@ pub struct ProcessReader {
     failures: FailureReader,
     overheads: OverheadEstimator,
     counters: CounterReader,
+    tallies: TallyReader,
     /// When its counters were last read. A window's edge is put there, so that counts and times agree.
     pub counted_at: Nanos,
     has_started: bool,
@@ -71,6 +73,7 @@ impl ProcessReader {
             failures: FailureReader::default(),
             overheads: OverheadEstimator::default(),
             counters: CounterReader::default(),
+            tallies: TallyReader::default(),
             counted_at: 0,
             has_started: false,
             is_attached: false,
@@ -163,6 +166,7 @@ impl ProcessReader {
             events.extend(self.suspect_calls.observe(&record));
             events.extend(self.failures.observe(&record, &self.translator));
             self.overheads.observe(&record, &mut events);
+            self.tallies.observe(&record, &self.region, &mut events);
             let is_valid = self.translator.translate(record, devices, &mut events).is_some();
             self.unreadable += u64::from(!is_valid);
         }
@@ -171,6 +175,7 @@ impl ProcessReader {
         self.overheads.build_clock.poll(&self.region, now, &mut events);
         self.counted_at = clock::now();
         self.counters.read(&self.region, &self.translator, now, &mut events);
+        self.tallies.read(&self.region, &mut events);
         self.failures.poll(&self.region, &self.translator, now, &mut events);
         let corruption = self.corruption(&mut events);
         if self.has_lost_memory_records {

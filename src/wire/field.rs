@@ -1,4 +1,4 @@
-//! The encoding of a record's fields: LEB128 numbers, and byte strings after their length.
+//! The encoding of a record's fields: numbers of varying length, and byte strings after their length.
 
 use super::Call;
 
@@ -8,27 +8,32 @@ pub trait Field: Sized {
     fn take(input: &mut &[u8]) -> Option<Self>;
 }
 
+/// A number of up to 56 bits takes a byte for each 7, and the zeros at its low end count the bytes
+/// after the first. A larger one follows a zero byte. Unlike LEB128, that is written with no loop.
 impl Field for u64 {
+    #[inline(never)]
     fn put(&self, out: &mut Vec<u8>) {
-        let mut rest = *self;
-        while rest >= 0x80 {
-            out.push(rest as u8 | 0x80);
-            rest >>= 7;
+        let more_bytes = (self | 1).ilog2() as usize / 7;
+        if more_bytes >= size_of::<Self>() {
+            return put_large(*self, out);
         }
-        out.push(rest as u8);
+        let end = out.len() + 1 + more_bytes;
+        out.extend_from_slice(&((self << 1 | 1) << more_bytes).to_le_bytes());
+        out.truncate(end);
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
-        let mut value = 0;
-        for shift in (0..u64::BITS).step_by(7) {
-            let byte = *input.split_off_first()?;
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(value);
-            }
-        }
-        None
+        let more_bytes = input.first()?.trailing_zeros() as usize;
+        let (bytes, mut word) = (input.split_off(..=more_bytes)?, [0; size_of::<u128>()]);
+        word[..bytes.len()].copy_from_slice(bytes);
+        Some((u128::from_le_bytes(word) >> (more_bytes + 1).min(size_of::<Self>())) as Self)
     }
+}
+
+#[cold]
+fn put_large(number: u64, out: &mut Vec<u8>) {
+    out.push(0);
+    out.extend(number.to_le_bytes());
 }
 
 /// A field that travels as a number.
@@ -117,5 +122,19 @@ impl<T: Field> Field for Option<T> {
 
     fn take(input: &mut &[u8]) -> Option<Self> {
         if bool::take(input)? { T::take(input).map(Some) } else { Some(None) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_of_every_length_come_back_in_turn() {
+        let numbers = Vec::from_iter((0..64).flat_map(|bit| [1u64 << bit, u64::MAX >> bit, 0]));
+        let mut bytes = Vec::new();
+        numbers.put(&mut bytes);
+        let mut input = &bytes[..];
+        assert_eq!((Field::take(&mut input), input.len()), (Some(numbers), 0));
     }
 }

@@ -30,6 +30,7 @@ mod ring_tests;
 mod rocm;
 pub mod seccomp;
 pub mod source;
+mod tally;
 mod unfinished;
 
 pub use argument_log::*;
@@ -50,6 +51,7 @@ pub use record::*;
 pub use region::*;
 pub use ring::*;
 pub use rocm::*;
+pub use tally::*;
 
 /// The first commands of a series are all timed.
 pub const FIRST_TIMINGS: u64 = 64;

@@ -307,6 +307,13 @@ records! {
         bytes: u64,
         pattern: TransferPattern,
     }
+    /// From now on, this one of `Region::tallies` counts a thread's reads or writes of one size.
+    TallyOpened(Detail) {
+        tally: u32,
+        id: u64,
+        is_read: bool,
+        bytes: u64,
+    }
     /// A memory object was an argument of this kernel for the first time.
     Bound(Detail) {
         id: u64,

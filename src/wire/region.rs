@@ -4,7 +4,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::capture::Mailbox;
-use super::{ArgumentLog, COMMAND_LOGS, Call, CommandLog, FailureCounts, Progress, Ring};
+use super::{
+    ArgumentLog, COMMAND_LOGS, Call, CommandLog, FailureCounts, MAX_TALLIES, Progress, Ring, Tally,
+};
 
 pub const MAGIC: u64 = u64::from_le_bytes(*b"cltop\0\0\x01");
 /// A series is the commands that are counted and sampled together: one kernel with one work size,
@@ -50,6 +52,7 @@ pub struct Region {
     pub memory: MemoryCounts,
     pub threads: [ThreadSlot; THREAD_SLOTS],
     pub series: [SeriesCounts; MAX_SERIES],
+    pub tallies: [Tally; MAX_TALLIES],
     pub failures: FailureCounts,
     pub command_logs: [CommandLog; COMMAND_LOGS],
     pub argument_log: ArgumentLog,

@@ -51,21 +51,22 @@ impl RingWriter {
         fill: impl FnOnce(&mut Vec<u8>),
     ) -> bool {
         self.entry.clear();
-        self.entry.extend([0; PREFIX]);
+        self.entry.extend_from_slice(&[0; PREFIX]);
         fill(&mut self.entry);
         let length = (self.entry.len() - PREFIX) as u32;
         self.entry[..PREFIX].copy_from_slice(&length.to_le_bytes());
-        self.entry.resize(self.entry.len().next_multiple_of(WORD), 0);
+        // This completes the last word, and what is left over is not sent.
+        self.entry.extend_from_slice(&[0; WORD - 1]);
 
         let (words, _) = self.entry.as_chunks::<WORD>();
         let used = self.position.wrapping_sub(ring.read.0.load(Acquire));
         if used.saturating_add(words.len() as u64) > (WORDS / 8 * eighths) as u64 {
             return false;
         }
-        for &word in words {
-            ring.word(self.position).store(u64::from_le_bytes(word), Relaxed);
-            self.position += 1;
+        for (position, &word) in (self.position..).zip(words) {
+            ring.word(position).store(u64::from_le_bytes(word), Relaxed);
         }
+        self.position += words.len() as u64;
         ring.written.0.store(self.position, Release);
         true
     }

@@ -4,6 +4,7 @@ mod holdings;
 mod lifetimes;
 mod misuse;
 mod placement;
+mod repeats;
 #[path = "../support/mod.rs"]
 mod support;
 

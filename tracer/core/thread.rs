@@ -15,6 +15,7 @@ use super::waits::WaitSampler;
 use crate::hooks::Queue;
 use crate::hooks::argument::ResolvedArgument;
 use crate::hooks::kernel::CachedKernel;
+use crate::hooks::repeats::Repeat;
 use crate::runtime::thread_cache::{Cache, spread};
 use crate::runtime::{guard, sanitizer, side_stack, system};
 use crate::wire::{Call, IN_TRACER, THREAD_SLOTS, ThreadSlot};
@@ -51,6 +52,7 @@ pub struct Thread {
     pub kernels: Cache<Box<CachedKernel>, 1024>,
     pub resolved_arguments: Cache<ResolvedArgument, 256>,
     pub transfer_series: Cache<(Key, &'static Series), 16>,
+    pub repeats: Cache<Repeat, 32>,
 }
 
 impl Thread {
@@ -94,6 +96,7 @@ impl Thread {
             kernels: Cache::new(),
             resolved_arguments: Cache::new(),
             transfer_series: Cache::new(),
+            repeats: Cache::new(),
         }))
     }
 

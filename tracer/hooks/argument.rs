@@ -9,7 +9,7 @@ use super::memory::Memory;
 use crate::core::{Invocation, Thread, Tracer, array, narrow};
 use crate::objects::mapped;
 use crate::runtime::{SpinLock, lock};
-use crate::wire::{Argument, Bound, Call, MAX_ARGUMENTS, MAX_BOUND_KERNELS, Role};
+use crate::wire::{Argument, Bound, Call, MAX_ARGUMENTS, Role};
 
 /// Longer values are not compared, and are kept apart.
 const INLINE_WORDS: usize = 4;
@@ -280,8 +280,7 @@ fn bind(tracer: &Tracer, memory: &mut Memory, kernel: &Kernel, offset: usize) ->
 }
 
 fn note_use(tracer: &Tracer, memory: &mut Memory, kernel: Option<u32>) {
-    if memory.kernels.len() < MAX_BOUND_KERNELS && !memory.kernels.contains(&kernel) {
-        memory.kernels.push(kernel);
+    if memory.kernels.insert(kernel) {
         mapped::watch_launches(memory);
         tracer.channel.send(Bound { id: memory.id, kernel });
     }

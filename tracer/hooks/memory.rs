@@ -1,18 +1,19 @@
 //! Memory objects, and the SVM and USM allocations that are bare pointers.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::device::{self, ContextDevices};
 use super::kernel::Kernel;
-use super::patterns::{self, SmallTransfers};
+use super::patterns;
 use crate::core::series::Key;
 use crate::core::{Invocation, Thread, Tracer, command, pending};
 use crate::driver::Dispatch;
 use crate::inspection::readback::frees::Frees;
+use crate::objects::bound_kernels::BoundKernels;
 use crate::objects::mapped::{self, MapHistory, Mapping};
-use crate::objects::storage::Storage;
+use crate::objects::registry::Tombstone;
+use crate::objects::storage::Share;
 use crate::objects::{self, launch_checks, released};
 use crate::runtime::{Channel, SpinLock, allocator, lock, system};
 use crate::wire::attachment::BEFORE_ATTACHING;
@@ -33,9 +34,7 @@ pub struct Memory {
     pub stack: u32,
     pub mappings: Vec<Mapping>,
     pub map_history: MapHistory,
-    /// The names of the kernels that it has been an argument of.
-    pub kernels: Vec<Option<u32>>,
-    pub small_transfers: SmallTransfers,
+    pub kernels: BoundKernels,
     /// Nothing has written it. Only `--check` keeps this up to date.
     pub is_blank: bool,
     /// The program can tell when the driver frees it.
@@ -44,7 +43,7 @@ pub struct Memory {
     has_children: bool,
     /// A bit for each device that has yet to use it. None is set in a context of one device.
     unplaced: u32,
-    storage: Arc<Storage>,
+    storage: Share,
     channel: &'static Channel,
 }
 
@@ -69,9 +68,9 @@ impl Memory {
         self.channel.send(Placed { id: self.id, device });
     }
 
-    fn share(&mut self) -> (u64, Arc<Storage>) {
+    fn share(&mut self) -> (u64, Share) {
         (self.has_children, self.is_blank) = (true, false);
-        (self.id, self.storage.clone())
+        (self.id, self.storage.split())
     }
 }
 
@@ -125,7 +124,7 @@ struct NewObject {
     devices: ContextDevices,
     bytes: u64,
     flags: u64,
-    parent: Option<(u64, Arc<Storage>)>,
+    parent: Option<(u64, Share)>,
     extent: Option<[u64; 3]>,
 }
 
@@ -139,10 +138,14 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
         && parent.is_none()
         && flags & (cl::MEM_USE_HOST_PTR | cl::MEM_COPY_HOST_PTR) == 0;
     let (parent, storage) = parent.unzip();
-    let storage = storage.unwrap_or_else(|| Arc::new(Storage::new(channel, bytes)));
-    if !is_unplaced {
-        storage.place(device);
-    }
+    let placed_on = (!is_unplaced).then_some(device);
+    let storage = match storage {
+        Some(shared) => {
+            placed_on.inspect(|&device| shared.place(device));
+            shared
+        }
+        None => Share::new(channel, bytes, placed_on),
+    };
     let stack = if at == BEFORE_ATTACHING { 0 } else { tracer.stack() };
     objects::report_launches(tracer);
     channel.send(Allocated {
@@ -165,8 +168,7 @@ fn record(tracer: &'static Tracer, request: NewObject, at: u64) -> Memory {
         stack,
         mappings: Vec::new(),
         map_history: MapHistory::default(),
-        kernels: Vec::new(),
-        small_transfers: SmallTransfers::default(),
+        kernels: BoundKernels::NONE,
         is_blank,
         has_destructor: false,
         has_children: false,
@@ -192,7 +194,7 @@ fn register(tracer: &'static Tracer, handle: usize, request: NewObject, start: u
             series: series.id,
             bytes,
             during: [start, end],
-            stack: tracer.stack(),
+            stack: memory.stack,
         });
         channel.send(Moved {
             from: None,
@@ -205,19 +207,25 @@ fn register(tracer: &'static Tracer, handle: usize, request: NewObject, start: u
     tracer.memory_generations.advance(handle);
 }
 
+#[inline(never)]
 pub fn create_buffer(tracer: &'static Tracer, invocation: &mut Invocation) {
-    let [context, bytes, host] = invocation.each([Role::Context, Role::Size, Role::HostStorage]);
+    let (context, bytes) = (invocation.subject(), invocation.get(Role::Size));
     let flags = invocation.get(Role::MemoryFlags) as u64;
+    let devices = tracer.contexts.with(context, |devices| *devices);
+    if devices.is_none() {
+        released::check(tracer, invocation, ObjectKind::Context, context);
+    }
     if bytes == 0 {
         patterns::suspect(tracer, invocation, Misuse::ZeroSize);
     }
     let start = system::now();
     let Some(handle) = invocation.created() else { return };
-    let parent =
-        (flags & cl::MEM_USE_HOST_PTR != 0).then(|| tracer.pointers.with(host, Memory::share));
+    let parent = (flags & cl::MEM_USE_HOST_PTR != 0)
+        .then(|| tracer.pointers.with(invocation.get(Role::HostStorage), Memory::share));
     let request = NewObject {
         kind: BufferKind::Buffer,
-        devices: device::of_context(tracer, invocation.dispatch, context),
+        devices: devices
+            .unwrap_or_else(|| device::of_context(tracer, invocation.dispatch, context)),
         bytes: bytes as u64,
         flags,
         parent: parent.flatten(),
@@ -281,18 +289,20 @@ pub fn set_destructor(tracer: &Tracer, invocation: &Invocation) {
     tracer.memory.with(invocation.subject(), |memory| memory.has_destructor = true);
 }
 
+#[inline(never)]
 pub fn release(tracer: &'static Tracer, invocation: &Invocation) {
-    let handle = invocation.subject();
-    let Some(memory) = released::release(tracer, invocation, ObjectKind::Memory, &tracer.memory)
+    let (handle, kind) = (invocation.subject(), ObjectKind::Memory);
+    let describe = |memory: &Memory, tombstone: &mut Tombstone| {
+        (tombstone.id, tombstone.creation_stack) = (memory.id, memory.stack);
+        // A sub-buffer or an image keeps its parent alive.
+        tombstone.is_held = memory.has_children && memory.storage.has_others();
+    };
+    let Some(memory) =
+        &released::release_and_describe(tracer, invocation, kind, &tracer.memory, describe)
     else {
         return;
     };
-    tracer.memory.tombstone(handle, |tombstone| {
-        (tombstone.id, tombstone.creation_stack) = (memory.id, memory.stack);
-        // A sub-buffer or an image keeps its parent alive.
-        tombstone.is_held = memory.has_children && Arc::strong_count(&memory.storage) > 1;
-    });
-    mapped::report_counts(tracer, &memory, true);
+    mapped::report_counts(tracer, memory, true);
     if !memory.kernels.is_empty() {
         launch_checks::check_again();
     }

@@ -15,6 +15,7 @@ pub mod memory;
 pub mod patterns;
 pub mod program;
 pub mod queue;
+pub mod repeats;
 mod transfer;
 
 pub use kernel::Kernel;
@@ -39,8 +40,18 @@ pub fn run(thread: &Thread, invocation: &mut Invocation) {
     }
     match invocation.call {
         clEnqueueNDRangeKernel | clEnqueueTask => launch::launch(thread, invocation),
-        clEnqueueReadBuffer | clEnqueueWriteBuffer | clEnqueueCopyBuffer | clEnqueueFillBuffer
-        | clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL => transfer::run(thread, invocation),
+        clEnqueueReadBuffer | clEnqueueWriteBuffer => transfer::read_or_write(thread, invocation),
+        clEnqueueReadBufferRect
+        | clEnqueueWriteBufferRect
+        | clEnqueueCopyBuffer
+        | clEnqueueFillBuffer
+        | clEnqueueSVMMemcpy
+        | clEnqueueMemcpyINTEL => transfer::run(thread, invocation),
+        clCreateBuffer
+        | clCreateBufferNV
+        | clCreateBufferWithProperties
+        | clCreateBufferWithPropertiesINTEL => memory::create_buffer(tracer, invocation),
+        clReleaseMemObject => memory::release(tracer, invocation),
         _ => run_checked(thread, invocation),
     }
 }

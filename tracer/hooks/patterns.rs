@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::memory::Memory;
 use super::queue::Queue;
 use crate::core::{Invocation, Thread, Tracer};
 use crate::runtime::{SpinLock, lock};
@@ -14,21 +13,26 @@ const LARGEST_SMALL_TRANSFER: u64 = 256;
 /// Below this, drivers gain little from pinned memory.
 const SMALLEST_PAGEABLE: u64 = 1 << 20;
 const MAX_MAPPED_RANGES: usize = 4096;
+const SMALL_RUNS: usize = 1024;
 
 #[derive(Default)]
 pub struct Patterns {
     /// A small transfer makes it odd and a launch makes it even, so launches alone only read it.
     epoch: AtomicU64,
+    small_runs: SmallRuns,
     /// The start and end of the large ranges that the driver has mapped. They are never forgotten,
     /// since programs go on using a pinned pointer after they have unmapped it.
     mapped: SpinLock<BTreeMap<usize, usize>>,
 }
 
-/// An object's small transfers since the latest launch.
-#[derive(Default)]
-pub struct SmallTransfers {
-    epoch: u64,
-    count: u64,
+/// Each object's small transfers since the latest launch, by its id. A word has the low half of
+/// the id, the low 30 bits of the epoch, and in two bits the count, which stops at 2.
+struct SmallRuns(Box<[AtomicU64; SMALL_RUNS]>);
+
+impl Default for SmallRuns {
+    fn default() -> Self {
+        Self(Box::new([const { AtomicU64::new(0) }; _]))
+    }
 }
 
 impl Patterns {
@@ -49,28 +53,38 @@ impl Patterns {
             || mapped.range(..=pointer).rev().take(8).any(|(_, &end)| pointer < end)
     }
 
-    /// For each read and write of an object.
-    pub fn small_transfer(&self, memory: &mut Memory, bytes: u64) -> Option<TransferPattern> {
-        if !(1..=LARGEST_SMALL_TRANSFER).contains(&bytes) {
-            return None;
+    #[inline(always)]
+    fn small_transfer(&self, id: u64) -> TransferPattern {
+        let epoch = self.epoch.load(Relaxed);
+        if epoch & 1 == 0 {
+            self.epoch.store(epoch + 1, Relaxed);
         }
-        let (epoch, small_transfers) = (self.epoch.load(Relaxed) | 1, &mut memory.small_transfers);
-        self.epoch.store(epoch, Relaxed);
-        let before = if small_transfers.epoch == epoch { small_transfers.count } else { 0 };
-        *small_transfers = SmallTransfers { epoch, count: before + 1 };
-        match before {
-            0 => None,
-            1 => Some(TransferPattern::SecondSmall),
-            _ => Some(TransferPattern::LaterSmall),
-        }
+        let run = id << 32 | u64::from((epoch as u32 | 1) << 2);
+        let entry = &self.small_runs.0[id as usize % SMALL_RUNS];
+        let (pattern, count) = match entry.load(Relaxed) ^ run {
+            2 => return TransferPattern::LaterSmall,
+            1 => (TransferPattern::SecondSmall, 2),
+            _ => (TransferPattern::Plain, 1),
+        };
+        entry.store(run | count, Relaxed);
+        pattern
     }
 }
 
-/// Whether a read or write is large, and its host memory is none that the driver has provided.
-pub fn is_pageable(tracer: &Tracer, host: usize, bytes: u64) -> bool {
-    bytes >= SMALLEST_PAGEABLE
-        && !tracer.patterns.may_be_mapped(host)
-        && tracer.pointers.with(host, |_| ()).is_none()
+/// For each read and write of the object `id`.
+#[inline(always)]
+pub fn of_transfer(tracer: &Tracer, id: u64, host: usize, bytes: u64) -> TransferPattern {
+    match bytes {
+        1..=LARGEST_SMALL_TRANSFER => tracer.patterns.small_transfer(id),
+        SMALLEST_PAGEABLE.. if is_pageable(tracer, host) => TransferPattern::Pageable,
+        _ => TransferPattern::Plain,
+    }
+}
+
+/// Whether host memory is none that the driver has provided.
+#[inline(never)]
+fn is_pageable(tracer: &Tracer, host: usize) -> bool {
+    !tracer.patterns.may_be_mapped(host) && tracer.pointers.with(host, |_| ()).is_none()
 }
 
 /// For each successful launch.

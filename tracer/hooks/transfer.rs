@@ -1,7 +1,8 @@
 //! Commands that move data: how many bytes, from where and to where.
 
 use super::memory::Memory;
-use super::{patterns, queue};
+use super::repeats::{ALWAYS_CHECKED, HostTransfer, Repeat};
+use super::{Queue, patterns, queue};
 use crate::core::command::{self, Command};
 use crate::core::series::{Key, Series};
 use crate::core::{Invocation, Thread, Tracer, array, narrow};
@@ -34,6 +35,10 @@ impl Endpoint {
         invocation.object_written().map_or_else(pointer, Self::Object)
     }
 
+    fn handle(self) -> Option<usize> {
+        if let Self::Object(handle) = self { Some(handle) } else { None }
+    }
+
     fn with<R>(self, tracer: &Tracer, read: impl FnOnce(&mut Memory) -> R) -> Option<R> {
         match self {
             Self::Elsewhere => None,
@@ -48,6 +53,42 @@ struct Transfer {
     from: Endpoint,
     to: Endpoint,
     bytes: u64,
+}
+
+/// For `clEnqueueReadBuffer` and `clEnqueueWriteBuffer`, which programs repeat the most.
+#[inline(never)]
+pub fn read_or_write(thread: &Thread, invocation: &mut Invocation) {
+    const READ: [usize; 4] = Call::clEnqueueReadBuffer.positions([
+        Role::BufferRead,
+        Role::Blocking,
+        Role::Size,
+        Role::HostWritten,
+    ]);
+    const WRITE: [usize; 4] = Call::clEnqueueWriteBuffer.positions([
+        Role::BufferWritten,
+        Role::Blocking,
+        Role::Size,
+        Role::HostRead,
+    ]);
+    let is_read = invocation.call == Call::clEnqueueReadBuffer;
+    let (positions, arguments) = (if is_read { READ } else { WRITE }, invocation.arguments());
+    let [handle, blocks, bytes, host] = positions.map(|position| arguments[position]);
+    let (bytes, blocking_flag) = (bytes as u64, (narrow(blocks) != 0).then_some(positions[1]));
+    let Some(queue) = queue::of(thread, invocation) else { return };
+    let transfer = HostTransfer { handle, bytes, device: queue.device, is_read };
+    let Some(repeat) = Repeat::find(thread, transfer) else {
+        drop(queue);
+        return run(thread, invocation);
+    };
+    let pattern = patterns::of_transfer(thread.tracer, repeat.id, host, bytes);
+    let command = Command { series: repeat.series, bytes, detail: detail(bytes), blocking_flag };
+    if command::enqueue(thread, invocation, &queue, &command) {
+        repeat.count(thread, pattern);
+    }
+}
+
+fn detail(bytes: u64) -> u32 {
+    u32::try_from(bytes).unwrap_or(u32::MAX)
 }
 
 /// For a read, write, copy, fill or migration. Its row says which it is.
@@ -101,39 +142,61 @@ fn enqueue(thread: &Thread, invocation: &mut Invocation, transfer: &Transfer) ->
         patterns::suspect(tracer, invocation, Misuse::ZeroSize);
     }
     let series = series(thread, queue.device, kind, bytes);
-    let detail = u32::try_from(bytes).unwrap_or(u32::MAX);
-    let host = host_memory(invocation, kind);
-    let is_pageable = host.is_some_and(|host| patterns::is_pageable(tracer, host, bytes));
-    let mut pattern = if is_pageable { TransferPattern::Pageable } else { TransferPattern::Plain };
-    let mut look_up = |end: Endpoint, writes| {
-        let found = end.with(tracer, |memory| {
-            memory.place(queue.device);
-            pattern =
-                host.and_then(|_| tracer.patterns.small_transfer(memory, bytes)).unwrap_or(pattern);
-            (memory.id, !memory.mappings.is_empty())
-        });
-        match (end, found) {
-            (Endpoint::Object(handle), None) => {
-                released::check(tracer, invocation, ObjectKind::Memory, handle)
-            }
-            (Endpoint::Object(handle), Some((_, true)))
-                if !matches!(kind, TransferKind::Map | TransferKind::Unmap) =>
-            {
-                mapped::check_transfer(tracer, invocation, queue, handle, writes);
-            }
-            _ => {}
-        }
-        found.map(|(id, _)| id)
-    };
-    let (from, to) = (look_up(from, false), look_up(to, true));
-    let command = Command { series, bytes, detail, blocking_flag };
+    let host_end = host_memory(invocation, kind);
+    let generation =
+        from.handle().or(to.handle()).map(|handle| (handle, tracer.memory_generations.of(handle)));
+    let [from, to] = [(from, false), (to, true)]
+        .map(|(end, writes)| look_up(tracer, invocation, queue, kind, end, writes));
+    let object = if kind == TransferKind::Write { to.or(from) } else { from.or(to) };
+    let pattern = host_end.zip(object).map_or(TransferPattern::Plain, |(host, (id, _))| {
+        patterns::of_transfer(tracer, id, host, bytes)
+    });
+    let command = Command { series, bytes, detail: detail(bytes), blocking_flag };
     if !command::enqueue(thread, invocation, queue, &command) {
         return false;
     }
-    if from.or(to).is_some() {
-        tracer.channel.send(Moved { from, to, bytes, pattern });
+    match (object, host_end.and(generation)) {
+        (Some((id, is_mapped)), Some((handle, generation))) => {
+            let transfer =
+                HostTransfer { handle, bytes, device: queue.device, is_read: from.is_some() };
+            let generation = if is_mapped || bytes == 0 { ALWAYS_CHECKED } else { generation };
+            Repeat::learn(thread, transfer, generation, id, series).count(thread, pattern);
+        }
+        (Some(_), None) => {
+            let [from, to] = [from, to].map(|end| end.map(|(id, _)| id));
+            tracer.channel.send(Moved { from, to, bytes, pattern });
+        }
+        (None, _) => {}
     }
     true
+}
+
+/// Checks one end of a transfer. Gives the id of the object there, and whether that is mapped.
+/// [`released::check_arguments`] has seen to the calls that map, unmap or name an image.
+#[inline(always)]
+fn look_up(
+    tracer: &Tracer,
+    invocation: &Invocation,
+    queue: &Queue,
+    kind: TransferKind,
+    end: Endpoint,
+    writes: bool,
+) -> Option<(u64, bool)> {
+    let found = end.with(tracer, |memory| {
+        memory.place(queue.device);
+        (memory.id, !memory.mappings.is_empty())
+    });
+    match (end.handle(), found) {
+        _ if matches!(kind, TransferKind::Map | TransferKind::Unmap) => {}
+        (Some(handle), None) if !invocation.call.has_image() => {
+            released::check(tracer, invocation, ObjectKind::Memory, handle)
+        }
+        (Some(handle), Some((_, true))) => {
+            mapped::check_transfer(tracer, invocation, queue, handle, writes)
+        }
+        _ => {}
+    }
+    found
 }
 
 fn series(thread: &Thread, device: u32, kind: TransferKind, bytes: u64) -> &'static Series {
@@ -181,7 +244,7 @@ pub fn map(thread: &Thread, invocation: &mut Invocation) {
             memory.mappings.truncate(MAX_MAPPINGS - 1);
             mapped::note_map(tracer, memory, mapping)
         });
-        if let Endpoint::Object(handle) = endpoint {
+        if let Some(handle) = endpoint.handle() {
             tracer.memory_generations.advance(handle);
         }
         if wants_stack == Some(true) {

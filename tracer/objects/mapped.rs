@@ -68,6 +68,7 @@ fn note_change(tracer: &Tracer, memory: &mut Memory) {
 }
 
 /// Call it when the object's mappings or kernels have changed.
+#[inline]
 pub fn watch_launches(memory: &mut Memory) {
     let is_hazard = !memory.mappings.is_empty() && !memory.kernels.is_empty() && is_checked(memory);
     let watch = &mut memory.map_history.as_argument;
@@ -79,6 +80,7 @@ fn is_checked(memory: &Memory) -> bool {
     matches!(memory.kind, BufferKind::Buffer | BufferKind::SubBuffer | BufferKind::Image)
 }
 
+#[inline]
 pub fn report_counts(tracer: &Tracer, memory: &Memory, is_released: bool) {
     let MapHistory { maps, unmaps, is_misused, .. } = memory.map_history;
     if is_misused {

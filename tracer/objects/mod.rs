@@ -1,5 +1,6 @@
 //! The lives of objects: where each is created, and what the program does with it out of turn.
 
+pub mod bound_kernels;
 pub mod fork;
 pub mod generations;
 pub mod held_events;
@@ -11,7 +12,7 @@ pub mod storage;
 pub mod written_arguments;
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use self::registry::{Origin, Registry};
 use crate::core::{Invocation, Tracer};
@@ -27,6 +28,8 @@ pub struct Objects {
     /// The creation at which the launches are next summed.
     next_sum: AtomicU64,
     reported_launches: AtomicU64,
+    /// How many transfers have asked for a tally.
+    pub tallies: AtomicUsize,
     /// The releases of events whose stack has been taken.
     event_stacks: AtomicU32,
     /// The program may hold a `cl_program` that the tracer has not been given.
@@ -79,13 +82,17 @@ pub fn create<T>(
 /// does not depend on the machine's load.
 pub fn report_launches(tracer: &Tracer) {
     let Objects { creations, next_sum, reported_launches, .. } = &tracer.objects;
-    let creation = creations.fetch_add(1, Relaxed);
+    // Threads may lose each other's counts, which only puts the next sum off.
+    let creation = creations.load(Relaxed);
+    creations.store(creation + 1, Relaxed);
     if creation < next_sum.load(Relaxed) {
         return;
     }
     let (launches, counters) = tracer.series_table.launches();
     next_sum.store(creation + counters.div_ceil(COUNTERS_PER_CREATION), Relaxed);
-    if reported_launches.fetch_max(launches, Relaxed) < launches {
+    if reported_launches.load(Relaxed) < launches
+        && reported_launches.fetch_max(launches, Relaxed) < launches
+    {
         tracer.channel.send(LaunchesCounted { launches });
     }
 }

@@ -20,6 +20,18 @@ pub fn release<T>(
     kind: ObjectKind,
     registry: &Registry<T>,
 ) -> Option<T> {
+    release_and_describe(tracer, invocation, kind, registry, |_, _| ())
+}
+
+/// `describe` adds what only the object knows to its tombstone.
+#[inline(always)]
+pub fn release_and_describe<T>(
+    tracer: &Tracer,
+    invocation: &Invocation,
+    kind: ObjectKind,
+    registry: &Registry<T>,
+    describe: impl FnOnce(&T, &mut Tombstone),
+) -> Option<T> {
     let handle = invocation.subject();
     match registry.release(handle) {
         Release::NotLast => None,
@@ -34,14 +46,17 @@ pub fn release<T>(
                 && (kind != Event || stacks.fetch_update(Relaxed, Relaxed, take_one).is_ok())
             {
                 let stack = tracer.stack();
-                registry.tombstone(handle, |tombstone| tombstone.release_stack = stack);
+                registry.tombstone(handle, |tombstone| {
+                    tombstone.release_stack = stack;
+                    describe(&object, tombstone);
+                });
             }
             Some(object)
         }
     }
 }
 
-/// Runs before the hook of each call but launches and transfers of buffers, whose own look-ups
+/// Runs before the hook of each call but launches and most calls about buffers, whose own look-ups
 /// notice a released handle.
 pub fn check_arguments(thread: &Thread, invocation: &Invocation) {
     let (tracer, call) = (thread.tracer, invocation.call);

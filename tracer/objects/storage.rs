@@ -1,5 +1,7 @@
 //! Bytes that count as live until the last object that shares them is released.
 
+use std::ops::Deref;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -14,13 +16,56 @@ pub struct Storage {
     devices: AtomicU32,
 }
 
-impl Storage {
-    pub fn new(channel: &Channel, bytes: u64) -> Self {
+/// An object's part in a storage. It takes no allocation until another object shares that.
+pub enum Share {
+    Sole(Storage),
+    Joint(Arc<Storage>),
+}
+
+impl Share {
+    /// Storage of its own, on `device` or as yet on none.
+    #[inline]
+    pub fn new(channel: &Channel, bytes: u64, device: Option<u32>) -> Self {
         let counts = &channel.region.memory;
         add(&counts.bytes, bytes);
-        Self { bytes, counts, devices: AtomicU32::new(0) }
+        device.inspect(|&device| add(&counts.bytes_by_device[device as usize], bytes));
+        Self::Sole(Storage {
+            bytes,
+            counts,
+            devices: device.map_or(0, |device| 1 << device).into(),
+        })
     }
 
+    /// For another object.
+    pub fn split(&mut self) -> Self {
+        let joint = match self {
+            Self::Joint(joint) => joint.clone(),
+            Self::Sole(sole) => {
+                let empty = Storage { bytes: 0, counts: sole.counts, devices: 0.into() };
+                Arc::new(std::mem::replace(sole, empty))
+            }
+        };
+        *self = Self::Joint(joint.clone());
+        Self::Joint(joint)
+    }
+
+    pub fn has_others(&self) -> bool {
+        matches!(self, Self::Joint(joint) if Arc::strong_count(joint) > 1)
+    }
+}
+
+impl Deref for Share {
+    type Target = Storage;
+
+    fn deref(&self) -> &Storage {
+        match self {
+            Self::Sole(sole) => sole,
+            Self::Joint(joint) => joint,
+        }
+    }
+}
+
+impl Storage {
     pub fn place(&self, device: u32) {
         if self.devices.fetch_or(1 << device, Relaxed) >> device & 1 == 0 {
             add(&self.counts.bytes_by_device[device as usize], self.bytes);

@@ -49,15 +49,30 @@ impl Channel {
     }
 
     /// Writes a record, or counts it as lost.
+    #[inline]
     pub fn send<R: Encode>(&self, record: R) {
-        let (ring, room) = (&self.region.ring, R::PRIORITY.eighths());
-        let push =
-            |mut writer: Guard<RingWriter>| writer.push(ring, room, |out| record.encode(out));
-        match (try_lock(&self.writer).is_some_and(push), R::PRIORITY) {
+        self.try_send(record);
+    }
+
+    /// Also says whether it was written.
+    #[inline]
+    pub fn try_send<R: Encode>(&self, record: R) -> bool {
+        self.write(R::PRIORITY, &|out| record.encode(out))
+    }
+
+    /// All records share this code, which is then likelier to be in the processor's cache.
+    #[inline(never)]
+    fn write(&self, priority: Priority, encode: &dyn Fn(&mut Vec<u8>)) -> bool {
+        let push = |mut writer: Guard<RingWriter>| {
+            writer.push(&self.region.ring, priority.eighths(), encode)
+        };
+        let is_written = try_lock(&self.writer).is_some_and(push);
+        match (is_written, priority) {
             (true, _) => {}
             (false, Priority::Memory) => self.count_memory_loss(),
             (false, _) => self.count_loss(),
         }
+        is_written
     }
 
     /// Runs a callback's work, so that a crash in it is not taken for the driver's.

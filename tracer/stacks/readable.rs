@@ -3,7 +3,7 @@
 //! Above a coroutine's first frame lies junk, and a walk follows junk wherever it points.
 
 use std::cell::Cell;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use crate::runtime::system::{self, PAGE_BYTES};
 
@@ -14,6 +14,30 @@ const WORD: usize = size_of::<usize>();
 thread_local! {
     /// The start and end of what is known to be the thread's own stack, which outlives its calls.
     static OWN_STACK: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+}
+
+/// The slots and values of some words of a stack.
+pub struct Words {
+    words: Box<[[usize; 2]]>,
+    /// The lowest slot and the highest, so that one check covers all.
+    bounds: [usize; 2],
+}
+
+impl Words {
+    /// `None` if a slot is not aligned.
+    pub fn new(words: &[[usize; 2]]) -> Option<Self> {
+        let slots = || words.iter().map(|&[slot, _]| slot);
+        let bounds = [slots().min(), slots().max()].map(Option::unwrap_or_default);
+        slots().all(|slot| slot.is_multiple_of(WORD)).then(|| Self { words: words.into(), bounds })
+    }
+}
+
+impl Deref for Words {
+    type Target = [[usize; 2]];
+
+    fn deref(&self) -> &Self::Target {
+        &self.words
+    }
 }
 
 /// Reads for one walk. On the thread's own stack that takes no system call.
@@ -40,6 +64,31 @@ impl StackReader {
             && (self.own_frames.contains(&address) || self.check(address));
         // SAFETY: the word is aligned, and in a page that can be read.
         is_readable.then(|| unsafe { (address as *const usize).read_volatile() })
+    }
+
+    /// The slot and the new value of the first word that has changed. The outer `None` means that
+    /// one cannot be read.
+    #[inline]
+    pub fn first_change(&mut self, words: &Words) -> Option<Option<[usize; 2]>> {
+        if !words.bounds.iter().all(|slot| self.own_frames.contains(slot)) {
+            return self.first_change_elsewhere(words);
+        }
+        Some(words.iter().find_map(|&[slot, old]| {
+            // SAFETY: the slot is aligned, and in the thread's own frames.
+            let new = unsafe { (slot as *const usize).read_volatile() };
+            (new != old).then_some([slot, new])
+        }))
+    }
+
+    #[inline(never)]
+    fn first_change_elsewhere(&mut self, words: &Words) -> Option<Option<[usize; 2]>> {
+        for &[slot, old] in words.iter() {
+            let new = self.word(slot)?;
+            if new != old {
+                return Some(Some([slot, new]));
+            }
+        }
+        Some(None)
     }
 
     fn check(&mut self, address: usize) -> bool {

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::hash::BuildHasher;
 
 use super::python::{Interpreter, ReadLog};
-use super::readable::StackReader;
+use super::readable::{StackReader, Words};
 use super::unwind::ReturnAddress;
 use crate::runtime::{Hashing, side_stack, system};
 
@@ -27,8 +27,7 @@ pub enum Known {
 }
 
 struct Run {
-    /// The slot and the value of each.
-    words: Box<[[usize; 2]]>,
+    words: Words,
     end: Known,
 }
 
@@ -52,16 +51,12 @@ impl StackCache {
         let mut path = extend(0, [system::thread_id(), anchor]);
         // A coroutine's stack may have been freed since, and another one put in its place.
         let mut stack = StackReader::new(anchor);
-        'runs: loop {
+        loop {
             let run = self.runs.get(&path)?;
-            for &[slot, expected] in &run.words {
-                let word = stack.word(slot)?;
-                if word != expected {
-                    path = extend(path, [slot, word]);
-                    continue 'runs;
-                }
+            match stack.first_change(&run.words)? {
+                Some(change) => path = extend(path, change),
+                None => return Some((path, run.end)),
             }
-            return Some((path, run.end));
         }
     }
 
@@ -84,7 +79,7 @@ impl StackCache {
             return (*run.words == *rest).then_some(path);
         }
         self.bytes += ENTRY_BYTES + size_of_val(rest);
-        self.runs.insert(path, Run { words: rest.into(), end });
+        self.runs.insert(path, Run { words: Words::new(rest)?, end });
         Some(path)
     }
 

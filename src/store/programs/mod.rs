@@ -122,6 +122,9 @@ impl Programs {
                 }
             }
             ProgramEvent::Transferred(transfer) => allocations.transfer(snapshot, transfer),
+            ProgramEvent::TransferRepeated { transfer, count } => {
+                allocations.add_traffic(snapshot, transfer, count)
+            }
             ProgramEvent::BufferBound { id, kernel } => {
                 allocations.bind(snapshot, id, kernel.as_ref())
             }

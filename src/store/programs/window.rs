@@ -95,7 +95,8 @@ impl WindowFilter {
                 true
             }
             // A buffer's own traffic covers the whole run, but the findings about it do not.
-            ProgramEvent::Transferred(transfer) => {
+            ProgramEvent::Transferred(transfer)
+            | ProgramEvent::TransferRepeated { transfer, .. } => {
                 if !is_open && transfer.pattern != TransferPattern::AtCreation {
                     transfer.pattern = TransferPattern::Plain;
                 }

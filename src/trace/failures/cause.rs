@@ -292,7 +292,7 @@ mod tests {
         for _ in 0..5_000 {
             let mut fact = || {
                 let number = random.choice([0, 1, 3, 64, 1 << 40, u64::MAX]).unwrap();
-                Some((Fact::take(&mut &[random.u8(..90)][..])?, number))
+                Some((Fact::take(&mut &[random.u8(..90) << 1 | 1][..])?, number))
             };
             let facts = (0..120).filter_map(|_| fact()).collect();
             let arguments = vec![Argument::Unset; random.usize(..9)];

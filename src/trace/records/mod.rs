@@ -12,4 +12,5 @@ pub mod placement;
 pub mod spans;
 pub mod stack_collector;
 pub mod suspect_calls;
+pub mod tallies;
 pub mod translate;

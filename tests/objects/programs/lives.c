@@ -6,6 +6,7 @@
 #include "lifetimes.h"
 #include "holdings.h"
 #include "mappings.h"
+#include "repeats.h"
 
 static void work_in_child(void) {
     cl_uint platforms;
@@ -26,7 +27,8 @@ static void idle_and_fresh_children(void) {
     X(mapped_transfers) X(mapped_apart) X(work_in_child) X(idle_and_fresh_children)              \
     X(two_event_leaks) X(wipes_at_the_end)                                                       \
     X(unused_in_turn) X(rebuild) X(shared_site) X(growing_together) X(loads_and_holds)           \
-    X(leaks_and_holds) X(event_list) X(event_batches)
+    X(leaks_and_holds) X(event_list) X(event_batches) X(repeated_transfers)                      \
+    X(repeated_then_mapped) X(repeated_then_released)
 
 int main(int argc, char **argv) {
     RUN_CHOSEN_CASE();

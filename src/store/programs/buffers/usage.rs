@@ -25,33 +25,42 @@ impl BufferTable {
     }
 
     pub fn transfer(&mut self, snapshot: &mut Snapshot, transfer: BufferTransfer) {
-        let BufferTransfer { from, to, bytes, pattern } = transfer;
+        let BufferTransfer { from, to, bytes, .. } = transfer;
+        self.add_traffic(snapshot, transfer, 1);
+        if let Some(from) = from {
+            self.count_return(snapshot, from);
+        }
+        if let Some((from, to)) = from.zip(to) {
+            self.record_copy(from, to, bytes);
+        }
+    }
+
+    /// The part of `count` like transfers that does not depend on their order.
+    pub fn add_traffic(&mut self, snapshot: &mut Snapshot, transfer: BufferTransfer, count: u64) {
+        let BufferTransfer { from, to, pattern, .. } = transfer;
+        let bytes = transfer.bytes.saturating_mul(count);
         if let Some(buffer) = from.and_then(|id| self.buffer_row(snapshot, id)) {
             buffer.bytes_out = buffer.bytes_out.saturating_add(bytes);
-            buffer.transfers_out += 1;
+            buffer.transfers_out = buffer.transfers_out.saturating_add(count);
         }
         if let Some(buffer) = to.and_then(|id| self.buffer_row(snapshot, id)) {
             buffer.bytes_in = buffer.bytes_in.saturating_add(bytes);
-            buffer.transfers_in += 1;
+            buffer.transfers_in = buffer.transfers_in.saturating_add(count);
         }
         for id in from.into_iter().chain(to).filter(|_| pattern != TransferPattern::AtCreation) {
             let stack = self.mark_used(snapshot, id);
             let Some(stack) = self.stacks.get_mut(&mut snapshot.stacks, stack) else { continue };
             let stats = &mut stack.stats;
             match pattern {
-                TransferPattern::Pageable => stats.pageable.add(CountAndBytes::one(bytes)),
+                TransferPattern::Pageable => stats.pageable.add(CountAndBytes { count, bytes }),
                 TransferPattern::SecondSmall | TransferPattern::LaterSmall => {
-                    stats.small_transfers.add(CountAndBytes::one(bytes))
+                    stats.small_transfers.add(CountAndBytes { count, bytes })
                 }
                 TransferPattern::Plain | TransferPattern::AtCreation => {}
             }
-            stats.small_transfer_runs += u64::from(pattern == TransferPattern::SecondSmall);
-        }
-        if let Some(from) = from {
-            self.count_return(snapshot, from);
-        }
-        if let Some((from, to)) = from.zip(to) {
-            self.record_copy(from, to, bytes);
+            if pattern == TransferPattern::SecondSmall {
+                stats.small_transfer_runs = stats.small_transfer_runs.saturating_add(count);
+            }
         }
     }
 
