@@ -6,6 +6,7 @@ mod capture;
 mod cli;
 mod config;
 mod console;
+mod environments;
 mod formats;
 mod model;
 mod opencl;

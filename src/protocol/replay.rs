@@ -19,6 +19,8 @@ pub enum ReplayRequest {
     /// Restores, and launches unless `restores_only`, back to back and at least once. Answered by
     /// `Looped`.
     Loop { variant: Variant, restores_only: bool, duration: Nanos },
+    /// Restores and launches through CUDA, where NVIDIA's profilers see it. Answered by `Looped`.
+    RepeatInCuda { variant: Variant, launches: u64 },
     /// What these names of types stand for in a source. Answered by `FloatTypes`.
     FloatTypes { build: BuildInput, names: Vec<String> },
     /// Like `Run`, with counters in the PTX. Answered by `Counted`.

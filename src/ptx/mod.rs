@@ -1,10 +1,11 @@
-//! NVIDIA's PTX: reads it, and rewrites a kernel to count what each of its lines does.
+//! NVIDIA's PTX: reads it, and rewrites a kernel to count what each line does, or to run in CUDA.
 //!
 //! NVIDIA's OpenCL driver gives PTX as a program's binary, and takes it back edited.
 
 mod access;
 mod blocks;
 mod cost;
+pub mod cuda;
 mod dataflow;
 mod instrument;
 mod parser;

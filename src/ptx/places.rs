@@ -55,9 +55,7 @@ impl Module {
     pub fn drop_debug_information(&mut self) {
         self.items.retain_mut(|item| match item {
             Item::File { .. } => false,
-            Item::Directive(text) => {
-                ![".section", ".metadata_section"].iter().any(|name| text.starts_with(name))
-            }
+            Item::Directive(text) => !is_debug_section(text),
             Item::Function(function) => {
                 if let Some(body) = &mut function.body {
                     body.retain(|statement| !matches!(statement, Statement::Location(_)));
@@ -66,4 +64,8 @@ impl Module {
             }
         });
     }
+}
+
+pub fn is_debug_section(directive: &str) -> bool {
+    [".section", ".metadata_section"].iter().any(|name| directive.starts_with(name))
 }

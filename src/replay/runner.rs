@@ -114,6 +114,10 @@ impl Runner {
         }
     }
 
+    pub fn repeat_in_cuda(&mut self, variant: &Variant, launches: u64) -> Result<()> {
+        self.request(ReplayRequest::RepeatInCuda { variant: variant.clone(), launches }).map(drop)
+    }
+
     /// Asks the compiler which floating-point types the names stand for.
     pub fn float_types(
         &mut self,

@@ -13,10 +13,9 @@ use super::failure::WorkerFailure;
 use super::icd::{IcdRegistry, VENDORS, VisibleDrivers};
 use super::process::WorkerProcess;
 use super::watchdog::WorkerTask;
+use crate::environments::{self, ENVIRONMENTS, entries};
 use crate::protocol::{PlatformIdentity, WorkerReply, WorkerRequest};
 
-const ENVIRONMENTS: [(&str, &str); 2] =
-    [("CONDA_PREFIX", "conda environment"), ("VIRTUAL_ENV", "virtual environment")];
 const LOADER_PREFIX: &str = "libOpenCL";
 
 struct EnvironmentLoader {
@@ -123,11 +122,10 @@ fn loaders() -> Vec<EnvironmentLoader> {
         };
         let (prefix, lib) = (Path::new(&prefix), Path::new(&prefix).join("lib"));
         let mut directories = vec![lib.clone()];
-        for packages in entries(&lib, "python").map(|python| python.join("site-packages")) {
+        for packages in environments::package_directories(prefix) {
             directories.extend(["pyopencl/.libs", "pyopencl.libs"].map(|name| packages.join(name)));
-            directories
-                .extend(entries(&packages.join("nvidia"), "").map(|package| package.join("lib")));
         }
+        directories.extend(environments::nvidia_libraries(prefix));
         for directory in directories {
             let is_condas = directory == lib && prefix.join("conda-meta").is_dir();
             let conda_vendors = is_condas.then(|| prefix.join("etc/OpenCL/vendors"));
@@ -142,10 +140,4 @@ fn loaders() -> Vec<EnvironmentLoader> {
         }
     }
     loaders
-}
-
-fn entries(directory: &Path, prefix: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
-    let all = directory.read_dir().into_iter().flatten().flatten();
-    all.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
-        .map(|entry| entry.path())
 }

@@ -4,6 +4,7 @@
 //! its own: the supervisor reads its current call from a shared page, and kills it if it hangs.
 
 mod bench;
+mod cuda;
 mod driver;
 mod replay;
 mod samples;

@@ -15,16 +15,28 @@ fn ptxas() -> PathBuf {
     paths.find(|path| path.exists()).expect("ptxas is missing; run scripts/test --install-only")
 }
 
-/// Returns the kernel's local memory as `ptxas` words it, and its registers.
-fn assemble(ptx: &str, target: &str) -> (Option<String>, u32) {
+/// Returns its log.
+fn run_ptxas(ptx: &str, target: &str, cubin: &Path) -> String {
     // A recorded driver may be newer than the assembler, though the kernels need nothing new.
     let version = ptx.lines().find(|line| line.starts_with(".version")).unwrap();
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(ptx.replace(version, ".version 8.0").as_bytes()).unwrap();
-    let options = ["--verbose", "--gpu-name", target, "--output-file", "/dev/null"];
-    let output = Command::new(ptxas()).args(options).arg(file.path()).output().unwrap();
+    let options = ["--verbose", "--gpu-name", target, "--generate-line-info", "--output-file"];
+    let output = Command::new(ptxas()).args(options).arg(cubin).arg(file.path()).output().unwrap();
     let log = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && !log.contains("warning"), "{log}\n{ptx}");
+    log.into_owned()
+}
+
+pub fn machine_code(ptx: &str, target: &str) -> Vec<u8> {
+    let cubin = tempfile::NamedTempFile::new().unwrap();
+    run_ptxas(ptx, target, cubin.path());
+    std::fs::read(cubin).unwrap()
+}
+
+/// Returns the kernel's local memory as `ptxas` words it, and its registers.
+fn assemble(ptx: &str, target: &str) -> (Option<String>, u32) {
+    let log = run_ptxas(ptx, target, Path::new("/dev/null"));
     let usage = log.lines().find_map(|line| line.split_once("Used ")).unwrap().1;
     let local = usage.split(", ").find(|part| part.ends_with("smem")).map(str::to_owned);
     (local, usage.split(' ').next().unwrap().parse().unwrap())

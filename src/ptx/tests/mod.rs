@@ -1,4 +1,5 @@
 mod assembling;
+mod converting;
 mod counting;
 mod measuring;
 mod parsing;

@@ -66,7 +66,7 @@ pub fn announce_on(page: CallPage) {
 }
 
 /// Makes a driver call. The supervisor chooses its deadline by `name`.
-pub(super) fn announced<T>(name: &'static str, call: impl FnOnce() -> T) -> T {
+pub fn announced<T>(name: &'static str, call: impl FnOnce() -> T) -> T {
     let Some(page) = PAGE.get() else { return call() };
     page.enter(name);
     let result = call();

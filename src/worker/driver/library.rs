@@ -76,7 +76,7 @@ fn list_platforms(name: &'static str, function: GetPlatformIds) -> Vec<cl_platfo
 }
 
 /// The library stays open: drivers do not all survive being unloaded.
-fn open(library: &[u8]) -> Result<*mut c_void, String> {
+pub fn open(library: &[u8]) -> Result<*mut c_void, String> {
     let name = CString::new(library).map_err(|_| "its name holds a NUL".to_owned())?;
     // SAFETY: the name is a C string. Running a driver's initialisers is what a worker is for.
     let open = || unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY) };

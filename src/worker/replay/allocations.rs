@@ -153,7 +153,8 @@ impl Allocations {
         after.is_some_and(|after| self.contents[before] != self.contents[after])
     }
 
-    fn initial_bytes(&self, index: usize) -> Cow<'_, [u8]> {
+    /// What an allocation holds before a run.
+    pub fn initial_bytes(&self, index: usize) -> Cow<'_, [u8]> {
         let slot = &self.slots[index];
         let mut bytes = Cow::Borrowed(&self.contents[slot.sections.before.clone()]);
         if self.cleared.contains(&index) {

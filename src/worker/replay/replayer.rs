@@ -12,6 +12,7 @@ use memmap2::{Mmap, MmapMut};
 use super::allocations::Allocations;
 use super::build::{self, BuiltKernel};
 use super::lines::counting;
+use super::lines::cuda::{Libraries, PreparedLaunch};
 use super::probes::Probes;
 use super::rejected::Rejected;
 use super::timing::{self, LaunchTime};
@@ -20,7 +21,7 @@ use crate::model::clock::{self, MILLISECOND};
 use crate::model::{Device, Nanos, Quirk};
 use crate::protocol::{
     BuildInput, CaptureFiles, CountedRun, DeviceLimits, KernelDescription, ReplayReply,
-    ReplayRequest, TimedLaunch, Variant,
+    ReplayRequest, SampledRun, TimedLaunch, Variant,
 };
 use crate::worker::driver::{Context, Error, LaunchSizes, Queue, QueueOrder};
 
@@ -28,6 +29,7 @@ use crate::worker::driver::{Context, Error, LaunchSizes, Queue, QueueOrder};
 const KEPT_BUILDS: usize = 12;
 
 pub struct Replayer {
+    device: Device,
     launch: Launch,
     /// The most recently used is last.
     builds: Vec<(BuildInput, Rc<BuiltKernel>)>,
@@ -53,7 +55,16 @@ impl Replayer {
         let queue = Queue::new(&context, QueueOrder::InOrder, trailing_kernel)?;
         let allocations = Allocations::create(&context, &launch, contents)?;
         let (builds, uploaded, last_run, probes) = Default::default();
-        Ok(Self { launch, builds, uploaded, last_run, probes, allocations, queue })
+        Ok(Self {
+            device: device.clone(),
+            launch,
+            builds,
+            uploaded,
+            last_run,
+            probes,
+            allocations,
+            queue,
+        })
     }
 
     pub fn limits(&self) -> DeviceLimits {
@@ -83,8 +94,13 @@ impl Replayer {
             ReplayRequest::CountLines { variant, output } => {
                 self.count_lines(&variant, &output).map(ReplayReply::Counted)
             }
-
-            ReplayRequest::SampleWithCupti { .. } => Err(rejected!("This build cannot use CUPTI")),
+            ReplayRequest::SampleWithCupti { variant, output } => {
+                self.sample_with_cupti(&variant, &output).map(ReplayReply::Sampled)
+            }
+            ReplayRequest::RepeatInCuda { variant, launches } => self
+                .prepare_for_cuda(&variant)
+                .and_then(|prepared| prepared.repeat(launches))
+                .map(|()| ReplayReply::Looped { iterations: launches }),
 
             ReplayRequest::SampleWorker { .. } => Err(rejected!("this build cannot sample")),
         };
@@ -108,10 +124,19 @@ impl Replayer {
         Ok(run)
     }
 
+    fn sample_with_cupti(&mut self, variant: &Variant, output: &Path) -> Result<SampledRun> {
+        let libraries = Libraries::open()?;
+        self.prepare_for_cuda(variant)?.sample(libraries, &mut map_output(output)?)
+    }
+
+    fn prepare_for_cuda<'a>(&'a mut self, variant: &'a Variant) -> Result<PreparedLaunch<'a>> {
+        let (built, _) = self.prepare(variant)?;
+        let Self { device, queue, launch, allocations, .. } = self;
+        Ok(PreparedLaunch { device, queue, launch, allocations, variant, built })
+    }
+
     fn download(&self, output: &Path) -> Result<()> {
-        let file = File::options().read(true).write(true).open(output)?;
-        // SAFETY: cltop made the file for this run, and reads it only after the reply.
-        self.allocations.download(&self.queue, &mut unsafe { MmapMut::map_mut(&file) }?)
+        self.allocations.download(&self.queue, &mut map_output(output)?)
     }
 
     fn time_once(&mut self, launch: &TimedLaunch) -> Result<LaunchTime> {
@@ -179,6 +204,12 @@ impl Replayer {
         let probes = self.probes.take().map_or_else(|| Probes::build(self.queue.context()), Ok)?;
         Ok((self.probes.insert(probes), &self.queue))
     }
+}
+
+fn map_output(output: &Path) -> Result<MmapMut> {
+    let file = File::options().read(true).write(true).open(output)?;
+    // SAFETY: cltop made the file for this run, and reads it only after the reply.
+    Ok(unsafe { MmapMut::map_mut(&file) }?)
 }
 
 /// Why the request was refused, if the context is still sound.

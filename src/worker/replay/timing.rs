@@ -14,6 +14,13 @@ pub struct LaunchTime {
     host_ns: Nanos,
 }
 
+impl LaunchTime {
+    /// By the device's clock where that works.
+    pub fn best_ns(&self) -> Nanos {
+        self.event_ns.unwrap_or(self.host_ns)
+    }
+}
+
 /// Times one launch on an idle device.
 pub fn launch(queue: &Queue, kernel: &Kernel, sizes: LaunchSizes) -> driver::Result<LaunchTime> {
     queue.finish()?;
