@@ -4,7 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SIZE = 256, A = 0, B, PRODUCT, MATRICES };
+#ifndef SIZE
+#define SIZE 256
+#endif
+enum { A, B, PRODUCT, MATRICES };
 
 static float values[SIZE * SIZE];
 

@@ -13,16 +13,17 @@ kernel void saxpy(float a, global const float *x, global float *y) {
 }"""
 
 
-def main() -> None:
+def run(elements: int, launches: int) -> None:
     context = pyopencl.Context(pyopencl.get_platforms()[0].get_devices()[:1])
     queue = pyopencl.CommandQueue(context)
-    x, y = numpy.random.default_rng(1).random((2, 1 << 20), numpy.float32)
+    x, y = numpy.random.default_rng(1).random((2, elements), numpy.float32)
     buffers = [pyopencl.Buffer(context, pyopencl.mem_flags.COPY_HOST_PTR, hostbuf=values) for values in (x, y)]
     saxpy = pyopencl.Program(context, SOURCE).build().saxpy
-    for _ in range(int(sys.argv[1])):
+    for _ in range(launches):
         saxpy(queue, x.shape, None, numpy.float32(0.5), *buffers).wait()
     pyopencl.enqueue_copy(queue, y, buffers[1])
     print(hashlib.sha256(y).hexdigest())
 
 
-main()
+if __name__ == "__main__":
+    run(1 << 20, int(sys.argv[1]))

@@ -10,8 +10,12 @@
 #include <viennacl/linalg/jacobi_precond.hpp>
 #include <viennacl/vector.hpp>
 
+#ifndef SIZE
+#define SIZE 192
+#endif
+
 using Matrix = viennacl::compressed_matrix<float>;
-constexpr unsigned EDGE = 192, POINTS = EDGE * EDGE, ITERATIONS = 100;
+constexpr unsigned EDGE = SIZE, POINTS = EDGE * EDGE, ITERATIONS = 100;
 
 static std::vector<std::map<unsigned, float>> laplacian() {
     std::vector<std::map<unsigned, float>> rows(POINTS);
