@@ -89,11 +89,20 @@ fn a_kernel_that_is_skipped_fails_its_benchmark_and_no_other() {
 }
 
 #[test]
+fn cosines_that_were_not_computed_fail_their_benchmark() {
+    let results = bench(&sandbox(&[("SKIP_KERNEL", "special")]), "--quick --only compute", 1);
+    assert_eq!(results.names_with_status("failed"), ["compute.special"]);
+}
+
+#[test]
 fn every_memory_kernel_has_its_results_checked() {
     for (kernels, failed) in [
         ("re", &["memory.global", "memory.image", "memory.bandwidth"][..]),
         ("c", &["memory.global.copy", "memory.latency"]),
         ("local", &["memory.local"]),
+        ("atomic", &["memory.atomic", "memory.atomic.contended"]),
+        ("write_cached", &["memory.cache.write"]),
+        ("image_cached", &["memory.image.cached"]),
     ] {
         let results = bench(&sandbox(&[("SKIP_KERNEL", kernels)]), "--quick --only memory", 1);
         assert_eq!(results.names_with_status("failed"), failed);
@@ -110,7 +119,7 @@ fn copies_that_do_nothing_are_failures_and_not_records() {
 #[test]
 fn a_crash_fails_one_benchmark_and_the_rest_of_its_group_still_runs() {
     let results = bench(&sandbox(&[("CRASH", "clCreateImage")]), "--quick --only memory", 1);
-    assert_eq!(results.names_with_status("failed"), ["memory.image"]);
+    assert_eq!(results.names_with_status("failed"), ["memory.image", "memory.image.cached"]);
     assert!(results.row("memory.image").note_contains("clCreateImage"));
     assert_eq!(results.row("memory.latency").status, "ok");
 }

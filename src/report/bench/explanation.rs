@@ -39,8 +39,12 @@ const EXPLANATIONS: &[(&str, &str)] = &[
     ("memory.global", "A kernel reading global memory, over a working set far beyond the caches."),
     ("memory.global.write", "A kernel writing global memory, over a working set far beyond the caches."),
     ("memory.global.copy", "A kernel copying global memory. Bytes read and bytes written both count."),
+    ("memory.cache.write", "A kernel writing 1 MiB again and again, which a GPU's second-level cache holds."),
+    ("memory.atomic", "Atomic additions to neighbouring words of 1 MiB of global memory."),
+    ("memory.atomic.contended", "Atomic additions from all work-items to the 32 words of one cache line."),
     ("memory.local", "Work-groups reading their local memory."),
     ("memory.image", "A kernel reading a large 2D image of 16-byte pixels, each one once."),
+    ("memory.image.cached", "Reads of one-byte pixels from an image that fits the first-level cache."),
     ("memory.bandwidth", "A whole GPU, or one core of a CPU, reading a working set of this size again and again. Each step down is the end of a cache level."),
     ("memory.latency", "One work-item following a random chain of pointers through a working set of this size. Each step up is the end of a cache level."),
     ("compute.fp32", "Single-precision multiply-adds, each counted as two operations."),
@@ -48,6 +52,7 @@ const EXPLANATIONS: &[(&str, &str)] = &[
     ("compute.fp16", "Half-precision multiply-adds, each counted as two operations."),
     ("compute.int32", "32-bit integer multiply-adds, each counted as two operations."),
     ("compute.int8_dot", "Dot products of four bytes with an addition, each counted as eight operations."),
+    ("compute.special", "native_cos, which a GPU computes in its special-function units."),
 ];
 
 /// `None` for a name from another version of cltop.

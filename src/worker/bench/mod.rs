@@ -20,5 +20,6 @@ mod suite;
 mod timer;
 mod transfer;
 mod tuning;
+mod unit_rates;
 
 pub use self::suite::Suite;

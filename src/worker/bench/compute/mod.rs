@@ -12,6 +12,7 @@ use super::job::Job;
 use super::measurement::Measurement;
 use super::spin::STEPS_PER_ROUND;
 use super::tuning::{self, LaunchSize, TuningSettings};
+use super::unit_rates;
 use crate::model::Unit;
 use crate::worker::driver::{Argument, DeviceArray, Program, WORD};
 
@@ -26,7 +27,9 @@ pub fn jobs<'a>(harness: &'a Harness) -> Vec<Job<'a>> {
             peak(harness, arithmetic)
         })
     };
-    [Fp32, Fp64, Fp16, Int32, Int8Dot].map(job).into()
+    let special =
+        Job::single("compute.special", Unit::Gops, || unit_rates::special_functions(harness));
+    [Fp32, Fp64, Fp16, Int32, Int8Dot].map(job).into_iter().chain([special]).collect()
 }
 
 fn peak(harness: &Harness, arithmetic: Arithmetic) -> Result<Measurement> {

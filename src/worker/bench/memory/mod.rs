@@ -14,6 +14,7 @@ use super::error::Result;
 use super::harness::Harness;
 use super::job::Job;
 use super::measurement::Measurement;
+use super::unit_rates;
 use crate::model::Unit;
 
 pub fn jobs<'a>(harness: &'a Harness) -> Vec<Job<'a>> {
@@ -34,8 +35,16 @@ pub fn jobs<'a>(harness: &'a Harness) -> Vec<Job<'a>> {
         peak("memory.global", |harness, working_set, _| global::read(harness, working_set)),
         peak("memory.global.write", |harness, working_set, _| global::write(harness, working_set)),
         peak("memory.global.copy", |harness, working_set, _| global::copy(harness, working_set)),
+        Job::single("memory.cache.write", Unit::GigabytesPerSecond, || {
+            unit_rates::cached_writes(harness)
+        }),
+        Job::single("memory.atomic", Unit::Gops, || unit_rates::spread_atomics(harness)),
+        Job::single("memory.atomic.contended", Unit::Gops, || {
+            unit_rates::contended_atomics(harness)
+        }),
         Job::single("memory.local", Unit::GigabytesPerSecond, || local::read(harness)),
         peak("memory.image", |harness, working_set, _| image::read(harness, working_set)),
+        Job::single("memory.image.cached", Unit::Gops, || unit_rates::cached_pixels(harness)),
         Job::sweep(
             "memory.bandwidth",
             Unit::GigabytesPerSecond,
