@@ -29,7 +29,7 @@ COUNTS = {
     "private_array": {"private.stores.bytes": 64 * 4 * ITEMS, "private.stores.sectors": 64 * 4 * WARPS},
     "private_array_fixed": {"private.stores.bytes": 0, "global.stores.bytes": 4 * ITEMS},
     # Each round converts to double, multiplies and adds, and converts back.
-    "doubles": {"instructions.fp64": 64 * 3 * WARPS, "instructions.fp32": 0},
+    "doubles": {"instructions.fp64": 64 * 3 * WARPS, "double_conversions": 64 * 2 * WARPS, "instructions.fp32": 0},
     "doubles_fixed": {"instructions.fp64": 0, "instructions.fp32": 64 * WARPS},
     "idle_lanes": {"instructions.fp32": 512 * WARPS, "active_lanes": 512 * ITEMS // 8},
     "idle_lanes_fixed": {"instructions.fp32": 512 * WARPS // 8, "active_lanes": 512 * ITEMS // 8},

@@ -41,6 +41,8 @@ additive! {
         integer_divisions: u64,
         /// The same for divisions and roots that take more than the special-function unit.
         float_divisions: u64,
+        /// Conversions from and to double, which `instructions.fp64` includes.
+        double_conversions: u64,
         global: Space,
         constant: Space,
         local: Space,

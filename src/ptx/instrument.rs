@@ -212,6 +212,9 @@ impl Rewriter<'_> {
         if let Some(division) = cost::division(step.instruction) {
             self.tally.add(block.warps, place, Figure::Divisions(division), 1);
         }
+        if step.instruction.name() == "cvt" && step.instruction.has("f64") {
+            self.tally.add(block.warps, place, Figure::DoubleConversions, 1);
+        }
     }
 
     fn measure(&mut self, sequence: &mut Sequence, step: &Step, access: &Access, site: Site) {

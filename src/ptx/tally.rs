@@ -20,6 +20,7 @@ pub enum Figure {
     Instructions(Unit),
     ActiveLanes,
     Divisions(Division),
+    DoubleConversions,
     Traffic(MemorySpace, Direction, Measure),
 }
 
@@ -115,6 +116,7 @@ impl Figure {
             Self::ActiveLanes => &mut counts.active_lanes,
             Self::Divisions(Division::OfIntegers) => &mut counts.integer_divisions,
             Self::Divisions(Division::OfFloats) => &mut counts.float_divisions,
+            Self::DoubleConversions => &mut counts.double_conversions,
             Self::Traffic(space, direction, measure) => traffic(counts, space, direction, measure),
         }
     }

@@ -90,6 +90,10 @@ impl ArgumentReport {
         Some(name.trim()).filter(|name| *name != "void" && name.chars().all(is_word_character))
     }
 
+    pub(super) fn scalar(&self) -> Option<Scalar> {
+        self.element.map(|element| element.scalar)
+    }
+
     pub(super) fn resolve(&mut self, built_in: Option<&str>) {
         self.element = built_in.and_then(Element::parse);
     }

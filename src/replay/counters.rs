@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::runner::Runner;
 use crate::model::Nanos;
@@ -28,7 +28,7 @@ const MAX_IDLE_USE: f64 = 0.05;
 const MIN_KERNEL_SHARE: f64 = 0.05;
 
 /// Shares of the hardware's limits while the kernel runs.
-#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Counters {
     /// `None` if the memory's clock or width is not known.
     pub dram_bytes_per_second: Option<f64>,

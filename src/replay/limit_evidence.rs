@@ -1,21 +1,28 @@
 //! The measurements that a verdict rests on.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::buffers::{self, BufferReport};
 use super::counters::Counters;
+use super::device_unit::{DeviceUnit, UnitUse};
 use super::occupancy::Occupancy;
 use super::peaks::Peaks;
 use crate::capture::Launch;
 use crate::model::Nanos;
 use crate::protocol::Resources;
 
+/// A unit limits a kernel from this share of its peak, as in Nsight Compute.
+pub const NEAR_PEAK: f64 = 0.6;
+/// With fewer warps than this, a GPU waits on each instruction's latency.
+const LOW_OCCUPANCY: f64 = 0.25;
+/// One warp for each of a compute unit's schedulers.
+const MIN_ITEMS_PER_GPU_UNIT: u64 = 128;
 /// Copies and writes can beat the peak, which is measured by reading, by about this much.
 const PEAK_MARGIN: f64 = 1.5;
 /// The counters cannot tell less traffic than this share of the peak from none.
 pub const LEAST_DRAM_SHARE: f64 = 0.001;
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct LimitEvidence {
     pub duration_ns: Nanos,
     /// With the caches full of other data.
@@ -33,16 +40,19 @@ pub struct LimitEvidence {
     pub cache_bytes: u64,
     #[serde(flatten)]
     pub footprint: Footprint,
-    /// `None` without the whole source.
-    pub uses_atomics: Option<bool>,
+    pub compute_capability: Option<(usize, usize)>,
+    /// It has buffers of floats, and no argument that holds doubles.
+    pub is_single_precision: bool,
     #[serde(flatten)]
     pub resources: Resources,
     pub occupancy: Option<Occupancy>,
     pub peaks: Peaks,
     pub counters: Option<Counters>,
+    /// The busiest first. Empty if nothing was counted.
+    pub units: Vec<UnitUse>,
 }
 
-#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Footprint {
     /// All that the arguments cover.
     pub buffer_bytes: u64,
@@ -77,6 +87,26 @@ impl LimitEvidence {
         bytes as f64 * 1e9 / self.duration_ns.max(1) as f64
     }
 
+    /// Whether most compute units get a work-group, and a GPU's schedulers a warp each.
+    pub fn has_enough_work(&self) -> bool {
+        let groups = self.work_groups.unwrap_or(self.work_items);
+        let has_idle_units = self.work_items == 1 || groups.saturating_mul(2) <= self.compute_units;
+        !has_idle_units
+            && (self.is_cpu || self.work_items >= self.compute_units * MIN_ITEMS_PER_GPU_UNIT)
+    }
+
+    /// Whether enough warps run at one time to hide each other's waits.
+    pub fn fills_device(&self) -> bool {
+        let achieved = self.counters.map(|counters| counters.occupancy_fraction);
+        let occupancy = achieved.or(self.occupancy.map(|most| most.fraction));
+        self.has_enough_work() && occupancy.is_none_or(|fraction| fraction >= LOW_OCCUPANCY)
+    }
+
+    /// The work-items that run at one time, or 0 if that is not known.
+    pub fn resident_items(&self) -> u64 {
+        self.occupancy.map_or(0, |most| most.items_per_unit * self.compute_units)
+    }
+
     /// Whether it had the time to touch every byte of its buffers, with cold caches.
     pub fn can_touch_all(&self) -> bool {
         let cold_ns = self.cold_ns.unwrap_or(0).max(self.duration_ns);
@@ -99,30 +129,27 @@ impl LimitEvidence {
         Some(measured.map_or(counters.dram_fraction, |(rate, peak)| rate / peak))
     }
 
-    /// The busiest kind of arithmetic, and the share of its pipeline that it uses.
-    pub fn busiest_arithmetic(&self) -> Option<(&'static str, f64)> {
-        let Counters { fp32_fraction, fp64_fraction, integer_fraction, .. } = self.counters?;
-        let kinds =
-            [("FP32", fp32_fraction), ("FP64", fp64_fraction), ("integer", integer_fraction)];
-        kinds.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))
+    /// `None` if no unit's use is known.
+    pub fn use_of(&self, unit: DeviceUnit) -> Option<f64> {
+        let own = self.units.iter().find(|used| used.unit == unit);
+        (!self.units.is_empty()).then(|| own.map_or(0.0, |used| used.fraction))
     }
 
-    /// The roof that applies, and the operations a second under it where counters give them. Each
+    /// The roof that applies, and the operations a second under it where they were counted. Each
     /// instruction counts as a multiply-add, as in the peak.
     pub fn flops(&self) -> Option<(&'static str, f64, Option<f64>)> {
-        let (name, peak, fraction) = match self.counters {
-            Some(it) if it.fp64_fraction > it.fp32_fraction => {
-                ("FP64", self.peaks.fp64_flops?, Some(it.fp64_fraction))
-            }
-            counters => ("FP32", self.peaks.fp32_flops?, counters.map(|it| it.fp32_fraction)),
+        let [single, double] = [DeviceUnit::Fp32, DeviceUnit::Fp64].map(|unit| self.use_of(unit));
+        let (name, peak, fraction) = match double > single {
+            true => ("FP64", self.peaks.fp64_flops?, double),
+            false => ("FP32", self.peaks.fp32_flops?, single),
         };
         Some((name, peak, fraction.map(|fraction| fraction * peak)))
     }
 
     /// Operations per byte of DRAM traffic, and operations a second.
     pub fn roofline_point(&self) -> Option<(f64, f64)> {
-        let (flops, bytes) = (self.flops()?.2?, self.counters?.dram_bytes_per_second?);
-        let bytes = bytes.max(self.peaks.bytes_per_second? * LEAST_DRAM_SHARE);
+        let (flops, share) = (self.flops()?.2?, self.use_of(DeviceUnit::Dram)?);
+        let bytes = self.peaks.bytes_per_second? * share.max(LEAST_DRAM_SHARE);
         (flops > 0.0).then_some((flops / bytes, flops))
     }
 }

@@ -8,6 +8,7 @@ mod buffers;
 mod code_files;
 mod comparison;
 mod counters;
+mod device_unit;
 mod element;
 mod limit_evidence;
 mod lines;

@@ -1,7 +1,7 @@
 //! How many warps of a kernel an NVIDIA multiprocessor can hold, from the limits in CUDA's
 //! `cuda_occupancy.h` and `arch_traits.h`. Other vendors' limits cannot be queried.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::protocol::Resources;
 
@@ -10,15 +10,17 @@ const WARP: u64 = 32;
 const REGISTERS: u64 = 65_536;
 const REGISTER_UNIT: u64 = 256;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Occupancy {
     /// The share of the multiprocessor's warps.
     pub fraction: f64,
+    /// The work-items that those warps hold.
+    pub items_per_unit: u64,
     /// `None` at full occupancy.
     pub limiter: Option<OccupancyLimiter>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OccupancyLimiter {
     Registers,
@@ -70,12 +72,12 @@ pub fn of(
     ]
     .into_iter()
     .min_by_key(|limit| limit.0)?;
-    if groups_per_unit < groups as f64 {
-        let fraction = groups_per_unit * warps as f64 / max_warps as f64;
-        return Some(Occupancy { fraction, limiter: Some(OccupancyLimiter::GlobalSize) });
-    }
-    let limiter = (groups * warps < max_warps).then_some(limiter);
-    Some(Occupancy { fraction: (groups * warps) as f64 / max_warps as f64, limiter })
+    let (groups, limiter) = match groups_per_unit < groups as f64 {
+        true => (groups_per_unit, Some(OccupancyLimiter::GlobalSize)),
+        false => (groups as f64, (groups * warps < max_warps).then_some(limiter)),
+    };
+    let fraction = groups * warps as f64 / max_warps as f64;
+    Some(Occupancy { fraction, items_per_unit: (groups * group_size as f64) as u64, limiter })
 }
 
 #[cfg(test)]
@@ -121,10 +123,14 @@ mod tests {
                 ..Resources::default()
             };
             let on = |capability, groups| of(capability, &resources, group_size, groups);
-            assert_eq!(on((9, 0), 100.0), Some(Occupancy { fraction, limiter }));
+            let items_per_unit = (2048.0 * fraction) as u64;
+            assert_eq!(on((9, 0), 100.0), Some(Occupancy { fraction, items_per_unit, limiter }));
             assert_eq!(on((99, 0), 100.0), None);
             let fraction = (group_size / WARP) as f64 / 64.0;
-            assert_eq!(on((9, 0), 1.0), Some(Occupancy { fraction, limiter: Some(GlobalSize) }));
+            assert_eq!(
+                on((9, 0), 1.0),
+                Some(Occupancy { fraction, items_per_unit: group_size, limiter: Some(GlobalSize) })
+            );
         }
     }
 }

@@ -1,38 +1,153 @@
 //! The device's measured peaks, from its stored baseline or measured now.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::formats::baseline;
 use crate::model::Benchmark;
 use crate::protocol::Plan;
 use crate::supervisor::ReplayWorker;
 
-const WANTED: [&str; 3] = ["memory.global", "compute.fp32", "compute.fp64"];
+const FOR_EVERY_DEVICE: [&str; 3] = ["memory.global", "compute.fp32", "compute.fp64"];
+/// What a kernel's counts are compared with.
+const FOR_COUNTS: [&str; 7] = [
+    "memory.local",
+    "memory.cache.write",
+    "memory.atomic",
+    "memory.atomic.contended",
+    "memory.image.cached",
+    "compute.int32",
+    "compute.special",
+];
+const BY_SIZE: &str = "memory.bandwidth";
+/// A working set that is read this much faster than DRAM lies in a cache.
+const CACHED_SPEEDUP: f64 = 1.5;
 
-#[derive(Debug, Clone, Copy, Default, Serialize)]
+/// Rates are for each second.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Peaks {
     pub bytes_per_second: Option<f64>,
     pub fp32_flops: Option<f64>,
     pub fp64_flops: Option<f64>,
+    pub int32_operations: Option<f64>,
+    pub special_operations: Option<f64>,
+    pub local_bytes: Option<f64>,
+    pub cache_write_bytes: Option<f64>,
+    pub spread_atomics: Option<f64>,
+    pub contended_atomics: Option<f64>,
+    pub cached_pixels: Option<f64>,
+    /// `None` if no working set was much faster than DRAM.
+    pub last_cache: Option<Cache>,
 }
 
-/// Calls `before_measuring` if some are missing.
-pub fn of(worker: &ReplayWorker, before_measuring: impl FnOnce()) -> Peaks {
+/// The largest working set that was found to be cached. NVIDIA's driver does not report the size.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Cache {
+    pub bytes: u64,
+    pub bytes_per_second: f64,
+}
+
+/// Measures those that are not stored, after calling `before_measuring`. They are stored only if
+/// the device `is_ours` alone.
+pub fn of(
+    worker: &ReplayWorker,
+    has_counts: bool,
+    is_ours: bool,
+    before_measuring: impl FnOnce(),
+) -> Peaks {
     let mut rows = baseline::load(&worker.device);
-    let missing = WANTED.into_iter().filter(|name| rows.iter().all(|row| row.name != *name));
+    let for_counts = FOR_COUNTS.into_iter().chain([BY_SIZE]).filter(|_| has_counts);
+    let wanted = FOR_EVERY_DEVICE.into_iter().chain(for_counts);
+    let missing = wanted.filter(|name| !is_measured(&rows, name));
     let plans: Vec<_> =
         missing.map(|name| Plan { benchmark: Some(name.to_owned()), ..Plan::full() }).collect();
     if !plans.is_empty() {
         before_measuring();
         let measured = worker.benchmark(plans);
-        // Without a cache they are only measured again next time.
-        let _ = baseline::store(&worker.device, &measured);
+        if is_ours {
+            // Without a cache they are only measured again next time.
+            let _ = baseline::store(&worker.device, &measured);
+        }
         rows.extend(measured);
     }
-    let peak = |name| {
-        let median = rows.iter().find(|row| row.name == name).and_then(Benchmark::reliable_median);
-        median.filter(|&rate| rate > 0.0).map(|rate| rate * 1e9)
+    Peaks::from_rows(&rows)
+}
+
+/// A quick or interrupted sweep may end within the cache, and then does not show its size.
+fn is_measured(rows: &[Benchmark], name: &str) -> bool {
+    let mut own = rows.iter().filter(|row| row.name == name);
+    let is_uncached = |row| {
+        rate(row)
+            .zip(peak(rows, "memory.global"))
+            .is_some_and(|(own, dram)| own < dram * CACHED_SPEEDUP)
     };
-    let [bytes_per_second, fp32_flops, fp64_flops] = WANTED.map(peak);
-    Peaks { bytes_per_second, fp32_flops, fp64_flops }
+    own.any(|row| name != BY_SIZE || is_uncached(row))
+}
+
+fn rate(row: &Benchmark) -> Option<f64> {
+    row.reliable_median().filter(|&rate| rate > 0.0).map(|rate| rate * 1e9)
+}
+
+fn peak(rows: &[Benchmark], name: &str) -> Option<f64> {
+    rows.iter().find(|row| row.name == name).and_then(rate)
+}
+
+impl Peaks {
+    fn from_rows(rows: &[Benchmark]) -> Self {
+        let [bytes_per_second, fp32_flops, fp64_flops] =
+            FOR_EVERY_DEVICE.map(|name| peak(rows, name));
+        let [
+            local_bytes,
+            cache_write_bytes,
+            spread_atomics,
+            contended_atomics,
+            cached_pixels,
+            int32_operations,
+            special_operations,
+        ] = FOR_COUNTS.map(|name| peak(rows, name));
+        let last_cache = rows
+            .iter()
+            .filter(|row| row.name == BY_SIZE)
+            .filter_map(|row| Some(Cache { bytes: row.size_bytes?, bytes_per_second: rate(row)? }))
+            .filter(|cache| {
+                bytes_per_second.is_some_and(|dram| cache.bytes_per_second >= dram * CACHED_SPEEDUP)
+            })
+            .max_by_key(|cache| cache.bytes);
+        Self {
+            bytes_per_second,
+            fp32_flops,
+            fp64_flops,
+            int32_operations,
+            special_operations,
+            local_bytes,
+            cache_write_bytes,
+            spread_atomics,
+            contended_atomics,
+            cached_pixels,
+            last_cache,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_cache_ends_where_the_sweep_falls_to_the_speed_of_dram() {
+        let row = |name: &str, mebibytes: Option<u64>, median| Benchmark {
+            name: name.to_owned(),
+            size_bytes: mebibytes.map(|size| size << 20),
+            median: Some(median),
+            ..Benchmark::default()
+        };
+        let mut rows = vec![row("memory.global", None, 3000.0)];
+        rows.extend(
+            [(1, 15_000.0), (32, 8000.0)].map(|(size, rate)| row(BY_SIZE, Some(size), rate)),
+        );
+        assert!(!is_measured(&rows, BY_SIZE), "the cache may be larger");
+        rows.push(row(BY_SIZE, Some(64), 3200.0));
+        assert!(is_measured(&rows, BY_SIZE));
+        let cache = Cache { bytes: 32 << 20, bytes_per_second: 8e12 };
+        assert_eq!(Peaks::from_rows(&rows).last_cache, Some(cache));
+    }
 }

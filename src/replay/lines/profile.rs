@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::measuring::LineMeasurements;
 use super::source::KernelSource;
 use crate::protocol::{CodePlace, Counts, Samples};
+use crate::replay::device_unit::DeviceUnit;
 use crate::report::CodeLine;
 
 /// Its keys are among the report's in `--json`.
@@ -54,6 +55,8 @@ pub struct LineCost {
     /// `share` by the counts, also where there are times.
     pub counted_share: Option<f64>,
     pub causes: Vec<&'static str>,
+    /// What its counts keep busiest.
+    pub unit: Option<DeviceUnit>,
     /// These are the line's own, as `share` is.
     pub counts: Option<Counts>,
     pub samples: u64,
@@ -64,11 +67,12 @@ pub struct LineCost {
 }
 
 impl LineProfile {
-    /// `cost` weighs counts against each other, and `causes` says what is wrong with them.
+    /// `cost` weighs counts against each other, and `causes` says what is wrong with them,
+    /// and which unit they keep busiest.
     pub fn of(
         measured: &LineMeasurements,
         cost: impl Fn(&Counts) -> f64,
-        causes: impl Fn(&Counts) -> Vec<&'static str>,
+        causes: impl Fn(&Counts) -> (Vec<&'static str>, Option<DeviceUnit>),
     ) -> Self {
         let counted = measured.counted.as_ref().map_or(&[][..], |run| &run.places);
         let sampled = measured.sampled.as_ref().map_or(&[][..], |run| &run.places);
@@ -89,7 +93,7 @@ impl LineProfile {
         }
         let mut lines = Vec::from_iter(tally.lines.into_values());
         for line in &mut lines {
-            line.causes = line.counts.as_ref().map(&causes).unwrap_or_default();
+            (line.causes, line.unit) = line.counts.as_ref().map(&causes).unwrap_or_default();
         }
         lines.sort_by(|one, other| other.share.total_cmp(&one.share));
         let measure = if is_timed { Measure::Time } else { Measure::Count };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::protocol::{Counts, Space, WARP_LANES};
+use crate::replay::device_unit::DeviceUnit;
 use crate::replay::lines::{LineCost, LineProfile, Measure};
 use crate::replay::report::Report;
 use crate::report::{Block, Document, LineBar, Listing, Tone};
@@ -45,7 +46,7 @@ fn remark(line: &LineCost) -> String {
         _ if line.share * 2.0 < line.share_with_calls => "in the functions that it calls".into(),
         _ if !line.causes.is_empty() => line.causes.join(", "),
         Some((stall, _)) if stall != "running" => stall.clone(),
-        _ => String::new(),
+        _ => line.unit.map_or("", DeviceUnit::label).to_owned(),
     }
 }
 

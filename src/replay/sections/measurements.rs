@@ -1,10 +1,13 @@
 //! The evidence for the verdict.
 
 use crate::model::Unit;
+use crate::replay::device_unit::DeviceUnit;
 use crate::replay::limit_evidence::{LEAST_DRAM_SHARE, LimitEvidence};
 use crate::replay::report::Report;
 use crate::report::Document;
 use crate::units::{self, bandwidth, bytes, duration, or_unknown, percent, plural};
+
+const NOTABLE_USE: f64 = 0.01;
 
 pub fn evidence(report: &Report) -> Document {
     let mut section = Document::new("Evidence");
@@ -62,20 +65,11 @@ fn traffic_rows(section: &mut Document, evidence: &LimitEvidence) {
         if evidence.can_touch_all() { "one pass" } else { "its writes" },
         format!("{rates}; the peak is {peak}"),
     );
-    if let Some((counters, share)) = evidence.counters.zip(evidence.dram_share()) {
-        section.fact(
-            "DRAM",
-            format!(
-                "{}, {} of the peak",
-                or_unknown(counters.dram_bytes_per_second, bandwidth),
-                percent(share)
-            ),
-        );
-        let [fp32, fp64, integer] =
-            [counters.fp32_fraction, counters.fp64_fraction, counters.integer_fraction]
-                .map(percent);
-        section.fact("arithmetic", format!("FP32 {fp32}, FP64 {fp64}, integer {integer}"));
-    }
+    let uses = evidence.units.iter().filter(|used| used.fraction >= NOTABLE_USE);
+    let uses = uses.map(|used| format!("{} {}", used.unit.label(), percent(used.fraction)));
+    section.fact("of the peak", Vec::from_iter(uses).join(", "));
+    let dram = evidence.counters.and_then(|counters| counters.dram_bytes_per_second);
+    section.known("DRAM", dram, |rate| format!("{}, by the card's counters", bandwidth(rate)));
     let flops = |rate: f64| Unit::Gflops.text(rate / 1e9);
     section.known(
         "roofline",
@@ -88,8 +82,9 @@ fn traffic_rows(section: &mut Document, evidence: &LimitEvidence) {
             );
             match evidence.roofline_point() {
                 Some((intensity, rate)) => {
-                    let is_bound =
-                        evidence.dram_share().is_some_and(|share| share < LEAST_DRAM_SHARE);
+                    let is_bound = evidence
+                        .use_of(DeviceUnit::Dram)
+                        .is_some_and(|share| share < LEAST_DRAM_SHARE);
                     let mark = if is_bound { "over " } else { "~" };
                     format!(
                         "~{} at {mark}{} FLOP/B; {ridge}",

@@ -6,12 +6,13 @@ use super::Session;
 use super::candidate::Candidate;
 use crate::model::{Clock, DeviceType, Nanos};
 use crate::protocol::{Grid, KernelDescription, TimedLaunch};
+use crate::replay::element::Scalar;
 use crate::replay::limit_evidence::{Footprint, LimitEvidence};
+use crate::replay::lines::LineMethod;
 use crate::replay::report::Report;
 use crate::replay::runner::BRIEF_BUDGET;
-use crate::replay::source_scan::SourceScan;
 use crate::replay::updates::ReplayUpdate;
-use crate::replay::verdict::{self, Verdict};
+use crate::replay::verdict::Verdict;
 use crate::replay::{counters, occupancy, peaks};
 use crate::sensors::GpmSampler;
 use crate::units;
@@ -21,20 +22,20 @@ const CLOSE: f64 = 0.1;
 
 impl Session<'_> {
     pub(super) fn explain(&mut self) {
-        self.report.verdict = match (self.current.clone(), self.report.median_ns) {
+        let evidence = match (self.current.clone(), self.report.median_ns) {
             (Some((candidate, description)), Some(duration_ns)) => {
-                match self.gather(&candidate, description, duration_ns) {
-                    Ok(evidence) => {
-                        let verdict = verdict::of(self.report.evidence.insert(evidence));
-                        self.count_lines();
-                        verdict
-                    }
-                    Err(error) => Verdict::unknown(format!("Measuring failed: {error:#}.")),
-                }
+                self.count_lines();
+                let evidence = self.gather(&candidate, description, duration_ns);
+                evidence.map_err(|error| format!("Measuring failed: {error:#}."))
             }
-            (Some(_), None) => Verdict::unknown("A simulator's times mean nothing."),
-            (None, _) => Verdict::unknown("The kernel did not run."),
+            (Some(_), None) => Err("A simulator's times mean nothing.".to_owned()),
+            (None, _) => Err("The kernel did not run.".to_owned()),
         };
+        match evidence {
+            Ok(evidence) => self.report.evidence = Some(evidence),
+            Err(why) => self.report.verdict = Verdict::unknown(why),
+        }
+        self.judge_lines();
         self.report.time_note = time_note(&self.report);
         self.send(ReplayUpdate::Progressed);
     }
@@ -48,7 +49,11 @@ impl Session<'_> {
         let publish = self.publish;
         const MEASURING: &str = "Measuring the device's peak speeds, which is needed only once";
         let announce = || publish(ReplayUpdate::Working(MEASURING.to_owned()));
-        let peaks = *self.peaks.get_or_insert_with(|| peaks::of(&self.runner.worker, announce));
+        let has_counts = LineMethod::of(&self.runner.worker.device) == Some(LineMethod::Ptx);
+        let is_ours = true;
+        let peaks = *self
+            .peaks
+            .get_or_insert_with(|| peaks::of(&self.runner.worker, has_counts, is_ours, announce));
         self.announce("Looking for what limits the kernel");
         let data = std::sync::Arc::clone(&self.runner.data);
         let (variant, runner) = (&candidate.variant, &mut self.runner);
@@ -62,9 +67,13 @@ impl Session<'_> {
         let mut median =
             |launch| runner.time([launch], BRIEF_BUDGET).ok().map(|[time]| time.median_ns);
         let footprint = Footprint::of(&data.launch, &self.report.buffers, &variant.cleared);
+        // The counted run shows the work-groups that the driver chooses.
+        let counted = self.lines.as_ref().and_then(|lines| lines.counted.as_ref());
+        let work_groups = grid.groups().or(counted.map(|run| run.groups));
         let occupancy = || {
-            let (capability, size) = (limits.compute_capability?, grid.group_size()?);
-            let per_unit = grid.groups()? as f64 / f64::from(device.compute_units?.max(1));
+            let size = grid.group_size().or(grid.items().checked_div(work_groups?))?;
+            let capability = limits.compute_capability?;
+            let per_unit = work_groups? as f64 / f64::from(device.compute_units?.max(1));
             occupancy::of(capability, &description.resources, size, per_unit)
         };
         let mut evidence = LimitEvidence {
@@ -76,16 +85,18 @@ impl Session<'_> {
                 .then(|| median(TimedLaunch::Cold(variant.clone())))
                 .flatten(),
             work_items: grid.items(),
-            work_groups: grid.groups(),
+            work_groups,
             compute_units: device.compute_units.unwrap_or(1).into(),
             is_cpu: device.kind == DeviceType::Cpu,
             cache_bytes: limits.cache_bytes,
             footprint,
-            uses_atomics: candidate.uses(SourceScan::uses_atomics),
+            compute_capability: limits.compute_capability,
+            is_single_precision: is_single_precision(&self.report),
             occupancy: occupancy(),
             resources: description.resources,
             peaks,
             counters: None,
+            units: Vec::new(),
         };
         if device.has_placeholder_private_memory() {
             evidence.resources.private_memory_bytes = None;
@@ -102,6 +113,12 @@ impl Session<'_> {
         }
         Ok(evidence)
     }
+}
+
+fn is_single_precision(report: &Report) -> bool {
+    let holds = |scalar| report.buffers.iter().any(|buffer| buffer.element.scalar == scalar);
+    let has_double = report.arguments.iter().any(|argument| argument.scalar() == Some(Scalar::F64));
+    (holds(Scalar::F32) || holds(Scalar::F16)) && !holds(Scalar::F64) && !has_double
 }
 
 /// It gives a cause as a fact only where that was measured.

@@ -7,6 +7,7 @@ use crate::model::Vendor;
 use crate::protocol::Variant;
 use crate::replay::lines::{LineMeasurements, LineMethod, LineProfile};
 use crate::replay::updates::ReplayUpdate;
+use crate::replay::verdict::{self, CostModel};
 
 const REPEATS_FOR_A_PROFILER: u32 = 100;
 
@@ -21,7 +22,7 @@ impl Session<'_> {
             let mut lines = LineMeasurements::new(&self.runner, variant);
             lines.notes.extend(self.line_method().is_none().then(|| self.no_profile_note()));
             self.lines = Some(lines);
-            self.update_profile();
+            self.judge_lines();
         }
     }
 
@@ -31,7 +32,6 @@ impl Session<'_> {
             self.announce("Counting what each line does");
             let Some(lines) = &mut self.lines else { return };
             lines.count(&mut self.runner, &self.blank.buffers);
-            self.update_profile();
         }
     }
 
@@ -47,15 +47,33 @@ impl Session<'_> {
         self.announce("Timing each line");
         let Some(lines) = self.lines.as_mut().filter(|lines| lines.has_source()) else { return };
         sample(lines, &mut self.runner, &self.blank.buffers);
-        self.update_profile();
+        self.judge_lines();
         self.send(ReplayUpdate::Progressed);
     }
 
-    fn update_profile(&mut self) {
-        let Some(lines) = &self.lines else { return };
-        let profile =
-            LineProfile::of(lines, |counts| counts.instructions.total() as f64, |_| Vec::new());
-        self.report.profile = Some(Arc::new(profile));
+    /// Weighs the lines and gives the verdict, by all that has been measured so far.
+    pub(super) fn judge_lines(&mut self) {
+        let counts = self.lines.as_ref().and_then(LineMeasurements::total_counts);
+        let measured = self.report.evidence.as_ref().zip(counts);
+        let model = measured.and_then(|(evidence, counts)| CostModel::new(evidence, &counts));
+        let profile = self.lines.as_ref().map(|lines| match &model {
+            Some(model) => LineProfile::of(
+                lines,
+                |counts| model.cost(counts),
+                |counts| (model.causes(counts), model.busiest_unit(counts)),
+            ),
+            None => LineProfile::of(
+                lines,
+                |counts| counts.instructions.total() as f64,
+                |_| (Vec::new(), None),
+            ),
+        });
+        self.report.profile = profile.map(Arc::new);
+        if let Some(evidence) = &mut self.report.evidence {
+            evidence.units = verdict::unit_uses(evidence, model.as_ref());
+            let profile = self.report.profile.clone().unwrap_or_default();
+            self.report.verdict = verdict::of(evidence, model.as_ref(), &profile);
+        }
     }
 
     fn no_profile_note(&self) -> String {

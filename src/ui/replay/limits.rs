@@ -11,7 +11,8 @@ use crate::ui::widgets::plot;
 /// From here two boxes stand side by side.
 pub const WIDE: u16 = 110;
 const MIN_PLOT_HEIGHT: u16 = 10;
-const LABEL_WIDTH: u16 = 11;
+const LABEL_WIDTH: u16 = 18;
+const MOST_UNITS: usize = 5;
 
 pub struct LimitsPage {
     replay: SharedReplay,
@@ -65,16 +66,11 @@ fn meters(report: &Report) -> Vec<(&'static str, f64)> {
     let Some(evidence) = &report.evidence else { return Vec::new() };
     let one_pass =
         evidence.peaks.bytes_per_second.map(|peak| evidence.single_pass_rates()[0] / peak);
-    let counters = evidence.counters;
-    let all = [
-        ("one pass", one_pass.filter(|_| evidence.can_touch_all())),
-        ("DRAM", evidence.dram_share()),
-        ("FP32", counters.map(|it| it.fp32_fraction)),
-        ("FP64", counters.map(|it| it.fp64_fraction)),
-        ("integer", counters.map(|it| it.integer_fraction)),
-        ("occupancy", counters.map(|it| it.occupancy_fraction)),
-    ];
-    all.into_iter().filter_map(|(name, fraction)| Some((name, fraction?))).collect()
+    let one_pass = one_pass.filter(|_| evidence.can_touch_all() && evidence.units.is_empty());
+    let occupancy = evidence.counters.map(|counters| ("occupancy", counters.occupancy_fraction));
+    let busiest =
+        evidence.units.iter().take(MOST_UNITS).map(|used| (used.unit.label(), used.fraction));
+    one_pass.map(|share| ("one pass", share)).into_iter().chain(busiest).chain(occupancy).collect()
 }
 
 /// 0 unless there are meters and they all fit.

@@ -1,0 +1,14 @@
+//! What limits a kernel, and what to try. docs/internals/judging.md gives the model and the rules.
+
+mod advice;
+mod cause;
+mod conclusion;
+mod cost_model;
+mod line_names;
+mod rules;
+mod unit_rates;
+mod without_counts;
+
+pub use conclusion::Verdict;
+pub use cost_model::{CostModel, unit_uses};
+pub use rules::of;
