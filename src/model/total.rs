@@ -1,13 +1,12 @@
 //! A total time with its 95% interval, and what that is made from.
 
+use super::sample::doubt;
 use super::{Distribution, Nanos, Sample, Stratum, estimate_total};
 use crate::units;
-use crate::wire::{ENOUGH_TIMINGS, FIRST_TIMINGS};
+use crate::wire::FIRST_TIMINGS;
 
 /// The rare commands that a small sample has to allow for take this many times the usual duration.
 const UNSEEN_FACTOR: f64 = 25.0;
-/// That allowance fades over this many timings, up to [`ENOUGH_TIMINGS`].
-const UNSEEN_FADING: f64 = 80.0;
 /// A smaller error is not shown.
 const NOTABLE_ERROR: f64 = 0.05;
 
@@ -158,8 +157,7 @@ fn estimate_with_error<'a>(
 fn unseen_share(timed: u64) -> f64 {
     // The rule of three: with 95% confidence, what none of n samples shows is rarer than 3 in n.
     let frequency = 3.0 / timed.max(FIRST_TIMINGS) as f64;
-    let doubt = (ENOUGH_TIMINGS.saturating_sub(timed) as f64 / UNSEEN_FADING).min(1.0);
-    frequency * (UNSEEN_FACTOR - 1.0) * doubt
+    frequency * (UNSEEN_FACTOR - 1.0) * doubt(timed)
 }
 
 #[cfg(test)]

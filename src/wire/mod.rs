@@ -55,6 +55,8 @@ pub use tally::*;
 
 /// The first commands of a series are all timed.
 pub const FIRST_TIMINGS: u64 = 64;
+/// A timed command of weight 1 may begin a burst: up to this many consecutive ones of one weight.
+pub const LONGEST_BURST: u64 = 16;
 /// With this many timings, a series is unlikely to hide long commands that come once in a hundred.
 pub const ENOUGH_TIMINGS: u64 = 320;
 

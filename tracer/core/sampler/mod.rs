@@ -5,12 +5,17 @@
 //! which gives the sum of their totals the least error (Neyman allocation). A series's commands are
 //! taken in blocks. One of each block, chosen at random so as not to fall in step with a loop,
 //! stands for the block.
+//!
+//! On a GPU a longer block has a burst of consecutive commands timed instead, and the burst's first
+//! stands only for itself. NVIDIA's driver stamps START before it submits a kernel, so an idle
+//! device counts some of the host's time, and more when nothing has been timed lately. A burst also
+//! holds about its share of long commands that come every few steps.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::runtime::{SpinLock, lock};
-use crate::wire::{ENOUGH_TIMINGS, FIRST_TIMINGS};
+use crate::wire::{ENOUGH_TIMINGS, FIRST_TIMINGS, LONGEST_BURST};
 
 /// Under 1% of the time: a timing costs 15 to 25 µs on a GPU, and 4 µs on a CPU.
 const GPU_NS_PER_TIMING: u64 = 3_000_000;
@@ -19,19 +24,25 @@ const CPU_NS_PER_TIMING: u64 = 400_000;
 const LONG_COMMAND_NS: u64 = 1_000_000;
 /// A wait that the sample does not explain earns a timing for each so much of it.
 const UNEXPLAINED_NS_PER_TIMING: u64 = 250_000;
-/// An idle process earns no more timings than this, however long it is idle.
-const MOST_EARNED_IDLE: u64 = 4;
-/// What the budget keeps of its past at each timing, so that it follows about the latest 256.
-const BUDGET_MEMORY: f64 = 1.0 - 1.0 / 256.0;
-/// No sample stands for more than this, nor for more than this fraction of the commands before it.
-const LONGEST_BLOCK: u64 = 1024;
-const COMMANDS_PER_BLOCK_LENGTH: u64 = 4;
+/// An idle process earns no more timings than its latest block had and this many more.
+const MOST_EARNED_IDLE: u64 = 3;
+/// The shares follow the commands of about as long as it takes to earn this many timings.
+const BUDGET_MEMORY: f64 = 128.0;
+/// No command stands for more than this, nor for more than this fraction of the commands before it.
+const LARGEST_WEIGHT: u64 = 1024;
+const COMMANDS_PER_WEIGHT: u64 = 4;
+/// The limits of a block with a burst. A change of pace goes unseen for about one block.
+const LONGEST_BLOCK_NS: u64 = 250_000_000;
+const LONGEST_BLOCK: u64 = 4096;
+const COMMANDS_PER_BLOCK_LENGTH: u64 = 8;
+/// Where more than one command in this many is timed, no timing comes long after another.
+const LEAST_WEIGHT_OF_BURST: u64 = 4;
 /// The least standard deviation that is assumed, as a fraction of the mean: while rare long
 /// commands may have been missed, and afterwards.
 const UNPROVEN_SPREAD: f64 = 1.0;
 const LEAST_SPREAD: f64 = 0.1;
 /// A series takes no more timings than it needs for this standard error of its total.
-const ENOUGH_ERROR: f64 = 0.005;
+const ENOUGH_ERROR: f64 = 0.0035;
 /// The moving average covers about this many of the latest durations.
 const AVERAGE_WINDOW: u64 = 32;
 /// A series is active for about a second after its latest timing.
@@ -79,15 +90,23 @@ impl Ledger {
         self.active_series[0].max(self.active_series[1])
     }
 
-    /// Enters a block. Returns the sum of standard deviations that one timing has to cover.
-    fn enter(&mut self, now: u64, ns_per_timing: u64, work_ns: u64, deviations_ns: f64) -> f64 {
+    /// Enters a block whose commands have this mean and this standard deviation. Returns the sum of
+    /// standard deviations that one timing has to cover.
+    fn enter(&mut self, now: u64, ns_per_timing: u64, block: Block, each_ns: (u64, f64)) -> f64 {
+        let (work_ns, deviations_ns) = (
+            each_ns.0.saturating_mul(block.length().into()),
+            each_ns.1 * f64::from(block.length()),
+        );
+        let longest_idle_ns = (MOST_EARNED_IDLE + u64::from(block.timings)) * ns_per_timing;
         let elapsed = now.saturating_sub(self.updated_at);
         let queued_ns = self.queued_ns.saturating_add(work_ns);
-        let worked = elapsed.min(queued_ns.saturating_add(MOST_EARNED_IDLE * ns_per_timing));
+        let worked = elapsed.min(queued_ns.saturating_add(longest_idle_ns));
         self.updated_at = self.updated_at.max(now);
         self.queued_ns = queued_ns.saturating_sub(elapsed);
-        self.earned = self.earned * BUDGET_MEMORY + worked as f64 / ns_per_timing as f64;
-        self.deviations_ns = self.deviations_ns * BUDGET_MEMORY + deviations_ns;
+        let earned = worked as f64 / ns_per_timing as f64;
+        let memory = BUDGET_MEMORY / (BUDGET_MEMORY + earned);
+        self.earned = self.earned * memory + earned;
+        self.deviations_ns = self.deviations_ns * memory + deviations_ns;
         self.deviations_ns / self.earned
     }
 }
@@ -113,14 +132,47 @@ struct State {
     commands: u64,
     observed: u64,
     spread: Spread,
-    /// The length of the block that has the next chosen command, and how many follow that one.
-    block: u32,
+    /// The block that has the next chosen command, how many of its commands have been timed, and
+    /// how many follow those that are chosen.
+    block: Block,
+    timed_in_block: u32,
     after_chosen: u32,
     /// When `skip` was set, and to what.
     planned_at: u64,
     planned_skip: u32,
     /// What was left of `skip` when it was interrupted.
     interrupted_skip: u32,
+}
+
+/// Consecutive commands, of which some consecutive ones are timed.
+#[derive(Clone, Copy)]
+struct Block {
+    /// One, or a burst with its first command.
+    timings: u32,
+    weight: u32,
+}
+
+impl Default for Block {
+    fn default() -> Self {
+        Self { timings: 1, weight: 1 }
+    }
+}
+
+impl Block {
+    /// One that times about one command in `every`, in as long a burst as fits in `longest`.
+    fn new(every: u64, longest: u64) -> Self {
+        match (longest / every).min(LONGEST_BURST + 1) {
+            timings @ 3.. if every >= LEAST_WEIGHT_OF_BURST => {
+                let weight = LARGEST_WEIGHT.min(every * timings / (timings - 1));
+                Self { timings: timings as u32, weight: weight as u32 }
+            }
+            _ => Self { timings: 1, weight: every as u32 },
+        }
+    }
+
+    fn length(self) -> u32 {
+        if self.timings == 1 { self.weight } else { 1 + (self.timings - 1) * self.weight }
+    }
 }
 
 /// The mean and the variance of all durations so far, by Welford's method.
@@ -197,13 +249,18 @@ impl Sampler {
             self.skip.store(left, Relaxed);
             return Choice::Skip;
         }
-        let weight = state.block.max(1);
-        state.commands += u64::from(weight);
-        let ns_per_timing = if is_on_cpu { CPU_NS_PER_TIMING } else { GPU_NS_PER_TIMING };
-        let block = self.next_block(state, &mut lock(&budget.ledger), now, ns_per_timing);
-        let before_chosen = (split_mix(&mut state.random) % u64::from(block)) as u32;
+        let Block { timings, weight } = state.block;
+        state.timed_in_block += 1;
+        if state.timed_in_block < timings {
+            return Choice::Time(if state.timed_in_block == 1 { 1 } else { weight });
+        }
+        state.commands += u64::from(state.block.length());
+        let block = self.next_block(state, &mut lock(&budget.ledger), now, is_on_cpu);
+        let untimed = block.length() - block.timings;
+        let before_chosen = (split_mix(&mut state.random) % u64::from(untimed + 1)) as u32;
         (state.planned_at, state.planned_skip) = (now, state.after_chosen + before_chosen);
-        (state.block, state.after_chosen) = (block, block - 1 - before_chosen);
+        (state.block, state.timed_in_block, state.after_chosen) =
+            (block, 0, untimed - before_chosen);
         self.skip.store(state.planned_skip, Relaxed);
         Choice::Time(weight)
     }
@@ -213,21 +270,26 @@ impl Sampler {
         state: &mut State,
         ledger: &mut Ledger,
         now: u64,
-        ns_per_timing: u64,
-    ) -> u32 {
-        let (commands, spread) = (u64::from(state.block.max(1)), state.spread.assumed());
+        is_on_cpu: bool,
+    ) -> Block {
+        let ns_per_timing = if is_on_cpu { CPU_NS_PER_TIMING } else { GPU_NS_PER_TIMING };
+        let spread = state.spread.assumed();
         let deviation_ns = spread * state.spread.mean_ns.max(1.0);
-        let work_ns = commands.saturating_mul(self.mean_duration_ns());
-        let covered_ns = ledger.enter(now, ns_per_timing, work_ns, commands as f64 * deviation_ns);
+        let each_ns = (self.mean_duration_ns(), deviation_ns);
+        let affordable = ledger.enter(now, ns_per_timing, state.block, each_ns) / deviation_ns;
         // A series so rare that an even share of the budget pays for all of it gets an exact total.
-        let gap_ns = now.saturating_sub(state.planned_at) / u64::from(state.planned_skip + 1);
+        let since_planned = u64::from(state.planned_skip + state.block.timings);
+        let gap_ns = now.saturating_sub(state.planned_at) / since_planned;
         if gap_ns >= ns_per_timing * ledger.join(now, &mut state.epoch) {
-            return 1;
+            return Block::default();
         }
-        let affordable = covered_ns / deviation_ns;
         let precise_enough = state.commands as f64 * (ENOUGH_ERROR / spread).powi(2);
-        let longest = LONGEST_BLOCK.min(state.commands / COMMANDS_PER_BLOCK_LENGTH);
-        ((affordable.max(precise_enough) + 0.5) as u64).clamp(1, longest) as u32
+        let largest_weight = LARGEST_WEIGHT.min(state.commands / COMMANDS_PER_WEIGHT);
+        let every = ((affordable.max(precise_enough) + 0.5) as u64).clamp(1, largest_weight);
+        let longest = (LONGEST_BLOCK.min(state.commands / COMMANDS_PER_BLOCK_LENGTH))
+            .min(LONGEST_BLOCK_NS / gap_ns.max(1));
+        // A CPU's speed drifts with its other work, so there the timings are best spread out.
+        Block::new(every, if is_on_cpu { 0 } else { longest })
     }
 
     /// Has the next command go to [`Self::choose`]. The block goes on afterwards.

@@ -68,7 +68,7 @@ fn idle_time_earns_little_and_waiting_for_the_device_earns_in_full() {
     let steady = run(1, 400_000, |number| [skewed(number), 0]).len();
     let pause = |number| if number % 4_000 == 0 { 900_000_000 } else { 0 };
     let paused = run(1, 400_000, |number| [skewed(number), pause(number)]).len();
-    assert!(paused < steady * 13 / 10, "{paused} for {steady}");
+    assert!(paused < steady * 2, "{paused} for {steady}");
 
     let (budget, sampler) = (SamplingBudget::default(), Sampler::new(1));
     let is_timed = |number: &usize| {
@@ -91,7 +91,7 @@ fn timings_go_to_the_kernel_whose_durations_vary() {
 #[test]
 fn a_steady_kernel_takes_fewer_timings_than_it_has_earned() {
     let timed = run(1, 400_000, |_| [150_000, 0]).len();
-    assert!(timed < 400_000 * 150_000 / GPU_NS_PER_TIMING as usize / 5, "{timed}");
+    assert!(timed < 400_000 * 150_000 / GPU_NS_PER_TIMING as usize / 4, "{timed}");
 }
 
 #[test]
@@ -106,10 +106,24 @@ fn weights_give_the_total_even_of_a_periodic_kernel() {
 }
 
 #[test]
+fn bursts_find_the_share_of_long_launches_that_come_every_few_steps() {
+    let duration = |number| if number % 8 == 0 { 160_000 } else { 6_000 };
+    let timed = run(1, 40_000, |number| [duration(number), 0]);
+    let estimate: u64 = timed.iter().map(|timing| timing.ns * u64::from(timing.weight)).sum();
+    let mean = estimate / timed.iter().map(|timing| u64::from(timing.weight)).sum::<u64>();
+    assert!(timed.len() < 1_000 && mean.abs_diff(25_250) < 1_300, "{mean} from {}", timed.len());
+    let last = Vec::from_iter(
+        timed.iter().rev().map(|timing| timing.weight).skip_while(|&weight| weight > 1),
+    );
+    assert_eq!([last[0], last[17]], [1, 1]);
+    assert_eq!(last[1..17], [last[1]; 16]);
+}
+
+#[test]
 fn no_weight_is_large_beside_those_before_it_and_they_add_up_to_the_launches() {
     let mut launches = 0;
     for Timing { weight, .. } in run(1, 200_000, |_| [1_000, 0]) {
-        let longest = (launches / COMMANDS_PER_BLOCK_LENGTH).clamp(1, LONGEST_BLOCK);
+        let longest = (launches / COMMANDS_PER_WEIGHT).clamp(1, LARGEST_WEIGHT);
         assert!(u64::from(weight) <= longest, "{weight} after {launches}");
         launches += u64::from(weight);
     }
