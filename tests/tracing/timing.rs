@@ -18,6 +18,8 @@ fn long_kernels_are_all_timed_and_estimates_of_short_ones_are_marked() {
     assert_eq!(short["launches"], 20_000);
     assert!((64..20_000).contains(&number(&short["timed"])), "{}", short["timed"]);
 
+    assert!(number(&short["total_error_ns"]) > 0 && traced.kernel("slow")["total_error_ns"] == 0);
+
     let row = |name| traced.stderr.lines().position(|line| line.starts_with(name)).unwrap();
     let is_marked = |name| traced.stderr.lines().nth(row(name)).unwrap().contains('~');
     assert_eq!((is_marked("count "), is_marked("slow ")), (true, false));
@@ -34,6 +36,8 @@ fn a_launch_that_a_gpu_holds_up_puts_the_sample_in_doubt() {
     let traced = trace(&sandbox, &[&program("commands"), "launch", "20000"]);
     let doubtful_ns = number(&traced.snapshot["processes"][0]["doubtful_ns"]);
     assert!(doubtful_ns > 100_000_000, "{doubtful_ns}");
+    assert!(number(&traced.kernel("count")["total_error_ns"]) > 100_000_000);
+    assert_contains(traced.stderr.lines().find(|line| line.starts_with("count ")).unwrap(), "±");
 }
 
 #[test]
