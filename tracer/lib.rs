@@ -13,7 +13,7 @@
 //! | [`objects`] | The lives of OpenCL's objects, and their use out of turn |
 //! | [`profiling`] | Gets timestamps from a queue that has none |
 //! | [`failure`] | The evidence of a failed call, a crash or a hang |
-//! | [`inspection`] | `--check` and captures, which alone wait for the device |
+//! | [`inspection`] | `--check` and captures, which alone wait for the device, and changed kernels |
 //! | [`stacks`], [`driver`], [`runtime`] | Support, which imports nothing from the rows above |
 //! | [`wire`] | What cltop shares: the records, and the table of OpenCL's calls |
 

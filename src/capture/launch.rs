@@ -58,6 +58,20 @@ pub struct Program {
     pub includes: Vec<Include>,
     /// As the program passed them, with its `-I` directories.
     pub options: String,
+    /// Older files lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+}
+
+/// How a later run of the program knows this code again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// The hash that snapshots have as the kernel's `code`.
+    pub code: u64,
+    /// The hash of the binary that the program asked for, and so may have cached.
+    pub cached_binary: Option<u64>,
+    /// Which of the run's kernels with this name it was, from 1.
+    pub variant: u32,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -25,6 +25,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 mod view;
+mod work_sizes;
 mod worker;
 mod wrapped_text;
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Benchmark, Device, DeviceId, Discovery, Host, LatencySample, Nanos, Problem, ProcessId,
-    ProgramEvent, ProgramOutput, Reading, Snapshot, WindowEdge, WorkerState,
+    Benchmark, ChangeNews, Device, DeviceId, Discovery, Host, LatencySample, Nanos, Problem,
+    ProcessId, ProgramEvent, ProgramOutput, Reading, RunChange, Snapshot, WindowEdge, WorkerState,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,13 @@ pub enum Event {
     /// A device that a traced program uses and that discovery did not find.
     Device(Box<Device>),
     Problem(Problem),
+    /// What the user has asked to change about the run.
+    ChangesPlanned(Vec<RunChange>),
+    /// About one of those.
+    Change {
+        index: usize,
+        news: ChangeNews,
+    },
     /// It follows the last event of the program that `cltop run` started, and of its children.
     RunEnded,
     Host(Host),

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Benchmark, Buffer, Build, Device, DeviceId, DeviceMemory, Finding, Host, Kernel, KernelVariant,
-    Lane, Nanos, Platform, Problem, Process, ProcessId, ProgramOutput, Rank, Role, Sensors, Stack,
-    Transfer, Worker, kernel_ids,
+    Lane, Nanos, Platform, Problem, Process, ProcessId, ProgramOutput, Rank, Role, RunChange,
+    Sensors, Stack, Transfer, Worker, kernel_ids,
 };
 
 /// What the panels show and the files hold.
@@ -31,6 +31,9 @@ pub struct Snapshot {
     pub devices: Vec<Device>,
     /// Drivers that failed, and what else kept cltop from seeing everything.
     pub problems: Vec<Problem>,
+    /// What `--source`, `--options` and `--local` changed. A changed kernel keeps its own `code`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<RunChange>,
     /// The sensors of the host and of each device.
     pub sensors: Vec<Sensors>,
     /// cltop's own processes that measure devices.

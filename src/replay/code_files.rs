@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
+use super::origin_note;
 use crate::capture::{CodeKind, Include, Launch, MAX_CODE_BYTES, Program};
+use crate::wire::change::SourceOrigin;
 
 const PROGRAM: &str = "program";
 
@@ -58,6 +60,17 @@ pub fn stage(
         next += 1;
     }
     Ok(StagedCode { text: Some(text), ..stager.staged })
+}
+
+/// For a run of the real program: the source to build, and the code that it was written from.
+/// The program's own `-I` options find the includes that are not beside the file.
+pub fn stage_edit(
+    edit: &Path,
+    directory: &Path,
+) -> anyhow::Result<(Vec<u8>, Option<SourceOrigin>)> {
+    let source = fs::read_to_string(stage(&Program::default(), Some(edit), directory)?.path)?;
+    let origin = origin_note::read(&source);
+    Ok((source.into_bytes(), origin))
 }
 
 /// Makes the compiler's messages name the user's file, and not the driver's copy of it.
@@ -188,7 +201,7 @@ pub fn write_out(program: &Program, path: &Path) -> anyhow::Result<()> {
     if program.kind != CodeKind::Source {
         bail!("the capture has no source, since the program was built from IL or a binary");
     }
-    create(path, &program.code)?;
+    create(path, &[&program.code, origin_note::line(program).as_bytes()].concat())?;
     // The names come from the file, so none may lead out of the directory or to a hidden file.
     let stays_below =
         |name: &str| name.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));

@@ -30,6 +30,9 @@ pub struct Report {
     /// Why the kernel did not run.
     pub error: Option<String>,
     pub change: Option<Change>,
+    /// The command that tries the changes in the real program, if they match and it can.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_command: Option<String>,
     pub device: ReplayedOn,
     #[serde(flatten)]
     pub grid: Grid,

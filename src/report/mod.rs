@@ -16,6 +16,7 @@ mod plot;
 pub mod process;
 pub mod ranks;
 mod render;
+pub mod run_changes;
 mod stack;
 pub mod steps;
 pub mod summary;

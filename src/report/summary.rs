@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::document::{Document, Tone};
 use super::process::{self, Depth, lifetime};
-use super::{finding, steps, totals};
+use super::{finding, run_changes, steps, totals};
 use crate::model::{Ending, NOT_ATTACHED, Role, Snapshot};
 use crate::units::plural;
 
@@ -48,6 +48,7 @@ pub fn write_run(document: &mut Document, snapshot: &Snapshot, depth: Depth) {
     if depth == Depth::Full {
         shown().for_each(|traced| steps::write(document, traced));
     }
+    run_changes::write(document, snapshot);
     if snapshot.dropped_records > 0 {
         let records = plural(snapshot.dropped_records, "record was", "records were");
         document.heading("");

@@ -54,6 +54,12 @@ impl Store {
             }
             Event::Device(device) => snapshot.devices.push(*device),
             Event::Problem(problem) => self.add_problem(problem),
+            Event::ChangesPlanned(changes) => snapshot.changes = changes,
+            Event::Change { index, news } => {
+                if let Some(change) = snapshot.changes.get_mut(index) {
+                    change.learn(news);
+                }
+            }
             Event::RunEnded => {}
             Event::Host(host) => snapshot.host = host,
             Event::Sensed { device, at, reading } => {
@@ -131,7 +137,7 @@ impl Store {
             cltop_version: _, taken_at: _, host: _, platforms: _, devices: _, problems: _,
             sensors: _, benchmarks: _, processes: _, kernels: _, builds: _, transfers: _,
             buffers: _, stacks: _, device_memory: _, timeline: _, findings: _, excused: _,
-            output: _, dropped_records: _, ranks: _, discovering: _,
+            output: _, dropped_records: _, ranks: _, discovering: _, changes: _,
         } = &mut self.snapshot;
         *reset_ns = Some(*now_ns);
         for Worker { round_trips, phases, device: _, state: _, round_trip_ns: _ } in workers {

@@ -9,6 +9,7 @@ use super::counters::{self, CounterReader};
 use super::failures::FailureReader;
 use crate::procfs::ProcDir;
 
+use super::records::change_reader::ChangeReader;
 use super::records::device_map::DeviceMap;
 use super::records::kernel_names::SharedVariants;
 use super::records::mapped_region::MappedRegion;
@@ -19,7 +20,7 @@ use super::records::tallies::TallyReader;
 use super::records::translate::Translator;
 use super::symbols::Symbolizer;
 use crate::model::{
-    Ending, Event, Nanos, Problem, ProcessId, ProgramEvent, Role, clock, is_kernel_called, text,
+    Ending, Event, KernelSelector, Nanos, Problem, ProcessId, ProgramEvent, Role, clock, text,
 };
 use crate::wire::{self, ChoiceAsked, Record, Region, RingReader, Started};
 
@@ -40,6 +41,7 @@ pub struct ProcessReader {
     stacks: StackCollector,
     suspect_calls: SuspectCallDetector,
     failures: FailureReader,
+    changes: ChangeReader,
     overheads: OverheadEstimator,
     counters: CounterReader,
     tallies: TallyReader,
@@ -71,6 +73,7 @@ impl ProcessReader {
             stacks: StackCollector::default(),
             suspect_calls: SuspectCallDetector::default(),
             failures: FailureReader::default(),
+            changes: ChangeReader::default(),
             overheads: OverheadEstimator::default(),
             counters: CounterReader::default(),
             tallies: TallyReader::default(),
@@ -165,6 +168,7 @@ impl ProcessReader {
             events.extend(self.stacks.observe(&record));
             events.extend(self.suspect_calls.observe(&record));
             events.extend(self.failures.observe(&record, &self.translator));
+            out.extend(self.changes.observe(&record, &self.translator.names));
             self.overheads.observe(&record, &mut events);
             self.tallies.observe(&record, &self.region, &mut events);
             let is_valid = self.translator.translate(record, devices, &mut events).is_some();
@@ -177,6 +181,7 @@ impl ProcessReader {
         self.counters.read(&self.region, &self.translator, now, &mut events);
         self.tallies.read(&self.region, &mut events);
         self.failures.poll(&self.region, &self.translator, now, &mut events);
+        self.changes.poll(&self.region, out);
         let corruption = self.corruption(&mut events);
         if self.has_lost_memory_records {
             events.extend(self.counters.memory(&self.region, &self.translator, !events.is_empty()));
@@ -271,7 +276,10 @@ impl ProcessReader {
 
 fn answer(region: &Region, ChoiceAsked { question, name, chosen }: &ChoiceAsked) {
     let name = text::from_c(name);
-    let is_chosen = chosen.iter().any(|typed| is_kernel_called(&name, &text::from_c(typed)));
+    let is_chosen = |typed: &Vec<u8>| {
+        KernelSelector { pattern: text::from_c(typed), variant: None }.names(&name)
+    };
+    let is_chosen = chosen.iter().any(is_chosen);
     region.choice.store(u64::from(*question) << 1 | u64::from(is_chosen), Release);
 }
 

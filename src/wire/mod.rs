@@ -13,6 +13,7 @@ pub mod attachment;
 pub mod build_log;
 pub mod call;
 pub mod capture;
+pub mod change;
 pub mod cl;
 mod command_log;
 mod completions;

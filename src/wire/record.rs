@@ -4,6 +4,7 @@
 
 use super::Argument;
 use super::call::Call;
+use super::change::ChangeOutcome;
 use super::facts::{FailureEvidence, KernelState};
 use super::field::{Field, fields, numeric_field};
 use super::kinds::{
@@ -163,7 +164,16 @@ records! {
         kind: TransferKind,
         from_bytes: Option<u64>,
     }
-    /// Whether `--check` means the kernel with this mangled name. `Region::choice` answers.
+    /// Follows the first launch of a kernel that a change names.
+    ChangeMet(Definition) {
+        change: u32,
+        kernel: Option<u32>,
+        /// The hash of the kernel's code, or of the code that its binary is known to come from.
+        identity: u64,
+        outcome: ChangeOutcome,
+        cause: Vec<u8>,
+    }
+    /// Whether the user means the kernel with this mangled name. `Region::choice` answers.
     ChoiceAsked(Definition) {
         question: u32,
         name: Vec<u8>,
@@ -386,7 +396,7 @@ records! {
         call: Call,
         during: [u64; 2],
     }
-    /// A thread did the work of a capture or of `--check`.
+    /// A thread did the work of a capture, of `--check` or of a change.
     Paused(Detail) {
         during: [u64; 2],
     }

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::capture::Mailbox;
+use super::change::MAX_CHANGES;
 use super::{
     ArgumentLog, COMMAND_LOGS, Call, CommandLog, FailureCounts, MAX_TALLIES, Progress, Ring, Tally,
 };
@@ -58,6 +59,8 @@ pub struct Region {
     pub argument_log: ArgumentLog,
     pub progress: Progress,
     pub ring: Ring<RING_WORDS>,
+    /// The launches that each of the run's changes has applied to.
+    pub changed_launches: [AtomicU64; MAX_CHANGES],
     pub capture: Mailbox,
 }
 

@@ -22,6 +22,7 @@ use crate::hooks::patterns::Patterns;
 use crate::hooks::program::Program;
 use crate::hooks::{Kernel, Memory, Queue};
 use crate::inspection::capture::{self, Capturing};
+use crate::inspection::change::Changes;
 use crate::inspection::check::Check;
 use crate::objects::generations::Generations;
 use crate::objects::held_events::OtherEvents;
@@ -47,6 +48,7 @@ pub struct Tracer {
     pub references: Option<&'static ReferenceCount>,
     pub is_exact: bool,
     pub check: Option<Box<Check>>,
+    pub changes: Option<Box<Changes>>,
     pub devices: Devices,
     pub series_table: SeriesTable,
     pub pending_queues: PendingQueues,
@@ -120,7 +122,13 @@ impl Tracer {
         is_exact: bool,
     ) -> Self {
         Self::install_handlers();
-        Self { references: Some(references), is_exact, check: None, ..Self::new(channel) }
+        Self {
+            references: Some(references),
+            is_exact,
+            check: None,
+            changes: None,
+            ..Self::new(channel)
+        }
     }
 
     #[inline(always)]
@@ -169,6 +177,7 @@ impl Tracer {
             references: None,
             is_exact: env::var_os(wire::EXACT_VARIABLE).is_some_and(|value| value == "1"),
             check: Check::from_environment(),
+            changes: Changes::from_environment(),
             devices: Devices::default(),
             series_table: SeriesTable::new(),
             pending_queues: PendingQueues::default(),

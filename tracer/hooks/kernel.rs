@@ -1,5 +1,6 @@
 //! Kernels and their launches.
 
+use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -8,9 +9,9 @@ use super::argument::{Arguments, same_words};
 use super::program;
 use super::queue::Queue;
 use crate::core::series::{Key, Series};
-use crate::core::{Invocation, Thread, Tracer, array, narrow};
+use crate::core::{Invocation, Thread, Tracer, narrow};
 use crate::driver::Dispatch;
-use crate::inspection::capture;
+use crate::inspection::{capture, change};
 use crate::objects::written_arguments::WrittenArguments;
 use crate::objects::{Creation, launch_checks, released};
 use crate::runtime::allocator;
@@ -91,13 +92,19 @@ fn load(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Box<Cached
 
 fn register(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Arc<Kernel>> {
     allocator::require_room();
-    let program = dispatch.value(&[handle, cl::KERNEL_PROGRAM])?;
+    // A changed kernel is counted as the one that it stands for, without that one's source.
+    let original = change::original_of(tracer, handle);
+    let program = dispatch.value(&[original.unwrap_or(handle), cl::KERNEL_PROGRAM])?;
     let name = dispatch.text(&[handle, cl::KERNEL_FUNCTION_NAME]);
     let count = dispatch.value::<u32>(&[handle, cl::KERNEL_NUM_ARGS]).unwrap_or(0);
     let code = program::code_hash(tracer, dispatch, program);
     let kernel = Arc::new(Kernel {
         name: tracer.series_table.name(&tracer.channel, name, code),
-        build: tracer.programs.with(program, |program| program.latest_build).flatten(),
+        build: tracer
+            .programs
+            .with(program, |program| program.latest_build)
+            .flatten()
+            .filter(|_| original.is_none()),
         launched_on: AtomicU32::new(NO_DEVICE),
         is_released: AtomicBool::new(false),
         arguments: Arguments::new(count as usize),
@@ -154,6 +161,15 @@ pub fn release(tracer: &Tracer, invocation: &Invocation) {
 }
 
 pub fn create_all(tracer: &'static Tracer, invocation: &mut Invocation) {
+    create_all_as(tracer, invocation, |handle| handle);
+}
+
+/// The program gets what `substitute` gives for each kernel.
+pub fn create_all_as(
+    tracer: &'static Tracer,
+    invocation: &mut Invocation,
+    substitute: impl Fn(usize) -> usize,
+) {
     let [room, kernels, count_out] = invocation.each([Role::Room, Role::ListOut, Role::CountOut]);
     program::expect_built(tracer, invocation);
     let creation = &mut Creation::begin(ObjectKind::Kernel);
@@ -161,10 +177,15 @@ pub fn create_all(tracer: &'static Tracer, invocation: &mut Invocation) {
     let count_out = if count_out == 0 { &raw mut own_count as usize } else { count_out };
     if kernels != 0 && invocation.forward_with(Role::CountOut, count_out) {
         // SAFETY: the driver has just written the count, and that many kernels.
-        let handles =
-            unsafe { array(kernels, narrow(room).min(*(count_out as *const u32) as usize)) };
-        for &handle in handles {
-            register_new(tracer, invocation.dispatch, handle, creation);
+        let handles = unsafe {
+            slice::from_raw_parts_mut(
+                kernels as *mut usize,
+                narrow(room).min(*(count_out as *const u32) as usize),
+            )
+        };
+        for handle in handles {
+            *handle = substitute(*handle);
+            register_new(tracer, invocation.dispatch, *handle, creation);
         }
     }
 }

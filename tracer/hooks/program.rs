@@ -31,6 +31,8 @@ pub struct Program {
     content: Option<u64>,
     /// A hash of its latest build's options and specialization constants.
     options: Option<u64>,
+    /// The size of its first device's binary, as the program was told it.
+    binary_bytes: usize,
     /// A hash of the value of each specialization constant that has been set, by its id.
     constants: BTreeMap<usize, u64>,
 }
@@ -60,14 +62,18 @@ fn ask_for_options(dispatch: Dispatch, program: usize) -> u64 {
 
 /// Tells apart kernels that have one name and differ in source, options or specialization.
 pub fn code_hash(tracer: &Tracer, dispatch: Dispatch, program: usize) -> u64 {
-    let known = tracer.programs.with(program, |program| (program.content, program.options));
-    let (content, options) = known.unwrap_or_default();
-    let content = content.unwrap_or_else(|| {
+    let options = tracer.programs.with(program, |program| program.options).flatten();
+    let options = options.unwrap_or_else(|| ask_for_options(dispatch, program));
+    combined([content_hash(tracer, dispatch, program), options])
+}
+
+/// Of its source, binary or IL.
+pub fn content_hash(tracer: &Tracer, dispatch: Dispatch, program: usize) -> u64 {
+    tracer.programs.with(program, |program| program.content).flatten().unwrap_or_else(|| {
         let content = hash(&dispatch.text(&[program, cl::PROGRAM_SOURCE]));
         tracer.programs.with(program, |program| program.content = Some(content));
         content
-    });
-    combined([content, options.unwrap_or_else(|| ask_for_options(dispatch, program))])
+    })
 }
 
 /// For `clCreateProgramWithBinary` and `clCreateProgramWithIL`.
@@ -118,7 +124,30 @@ pub fn get_info(tracer: &Tracer, invocation: &mut Invocation) {
         && let Some(thread) = Thread::current()
     {
         // PoCL compiles every kernel only when it is asked for the binaries.
-        forward_as_build(thread, invocation, tracer.stack());
+        if forward_as_build(thread, invocation, tracer.stack()).0 {
+            note_binary(tracer, invocation);
+        }
+    }
+}
+
+/// A later run may load the binary from a cache, and is then known to have the same code.
+fn note_binary(tracer: &Tracer, invocation: &Invocation) {
+    let [program, name, room, answer] =
+        invocation.each([Role::Program, Role::Query, Role::AnswerRoom, Role::AnswerOut]);
+    if answer == 0 || room < size_of::<usize>() {
+        return;
+    }
+    // SAFETY: the driver has just used the answer, which is a list of sizes or of pointers.
+    let first = unsafe { (answer as *const usize).read_unaligned() };
+    if narrow(name) == cl::PROGRAM_BINARY_SIZES {
+        tracer.programs.with(program, |program| program.binary_bytes = first);
+    } else if let Some(size @ 1..) =
+        tracer.programs.with(program, |program| std::mem::take(&mut program.binary_bytes))
+        && first != 0
+    {
+        // SAFETY: the program has made the room that it was told to, and the driver has filled it.
+        let binary = hash(unsafe { array(first, size) });
+        notes::note_binary(tracer, code_hash(tracer, invocation.dispatch, program), binary);
     }
 }
 
@@ -145,9 +174,10 @@ pub fn build(thread: &Thread, invocation: &mut Invocation) {
     let (tracer, subject, stack) = (thread.tracer, invocation.subject(), thread.tracer.stack());
     // SAFETY: the options are a C string.
     let options = unsafe { string(invocation.get(Role::Options)) };
-    tracer
-        .programs
-        .with(subject, |program| program.options = Some(options_hash(options, &program.constants)));
+    tracer.programs.with(subject, |program| {
+        program.options = Some(options_hash(options, &program.constants));
+        program.binary_bytes = 0;
+    });
     let set_has_kernels = |has_kernels| {
         tracer
             .programs

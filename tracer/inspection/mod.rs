@@ -3,7 +3,9 @@
 //! A capture may be asked for at any time, so a few rare calls always note what it would need.
 
 pub mod capture;
+pub mod change;
 pub mod check;
+mod choice;
 pub mod readback;
 
 use crate::core::{Invocation, Thread, Tracer};
@@ -12,13 +14,23 @@ use crate::wire::Call;
 /// The one branch by which a call leaves the core's path.
 #[inline(always)]
 pub fn is_wanted(tracer: &Tracer, call: Call) -> bool {
-    tracer.check.is_some() || call.is_launch() && capture::is_armed(tracer)
+    tracer.check.is_some()
+        || tracer.changes.is_some()
+        || call.is_launch() && capture::is_armed(tracer)
 }
 
 /// Stands in for [`crate::hooks::run`].
 #[cold]
 #[inline(never)]
 pub fn run(thread: &Thread, invocation: &mut Invocation) {
+    match &thread.tracer.changes {
+        Some(changes) => changes.run(thread, invocation, inspect),
+        None => inspect(thread, invocation),
+    }
+}
+
+/// A check and a capture see a call as it has been changed.
+fn inspect(thread: &Thread, invocation: &mut Invocation) {
     match &thread.tracer.check {
         Some(check) => check.run(thread, invocation),
         None => capture::run(thread, invocation),

@@ -64,6 +64,9 @@ pub struct Comparison {
     pub old_busy_host: Option<BusyHost>,
     pub new_busy_host: Option<BusyHost>,
     pub setup: Vec<SetupChange>,
+    /// What `--source`, `--options` and `--local` changed in any run of the side, in words.
+    pub old_run_changes: Vec<String>,
+    pub new_run_changes: Vec<String>,
     /// The figures of the whole run, where both sides have them.
     pub overall: Vec<Change>,
     /// Why the time per step is not among them, if either run has steps.

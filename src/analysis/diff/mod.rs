@@ -24,9 +24,10 @@ mod unpaired;
 mod variants;
 mod work;
 
+use std::collections::BTreeSet;
 use std::slice;
 
-use crate::model::Snapshot;
+use crate::model::{RunChange, Snapshot};
 use busy_host::BusyHost;
 pub use change::{Change, ChangeVerdict};
 pub use comparison::{Comparison, Method};
@@ -64,6 +65,8 @@ pub fn compare_runs(old: &[Snapshot], new: &[Snapshot], method: Method) -> Compa
         old_busy_host: BusyHost::of(old),
         new_busy_host: BusyHost::of(new),
         setup: pairing.setup,
+        old_run_changes: run_changes(old),
+        new_run_changes: run_changes(new),
         ..Comparison::default()
     };
     match method.counts_only {
@@ -78,4 +81,11 @@ pub fn compare_runs(old: &[Snapshot], new: &[Snapshot], method: Method) -> Compa
             findings::compare(old, new, can_judge);
     }
     comparison
+}
+
+fn run_changes(runs: &[Snapshot]) -> Vec<String> {
+    let text = |change: &RunChange| {
+        change.description() + if change.errors.is_empty() { "" } else { ", which failed" }
+    };
+    BTreeSet::from_iter(runs.iter().flat_map(|run| &run.changes).map(text)).into_iter().collect()
 }

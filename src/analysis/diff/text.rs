@@ -196,7 +196,18 @@ impl Comparison {
         let failed = shared.map(|status| {
             format!("Both runs ended with status {status}, so their totals are comparable only if they got equally far.")
         });
-        sides.chain(failed).chain(self.steps_not_compared.clone()).chain(renamed).collect()
+        let changed =
+            self.named_sides().into_iter().zip([&self.old_run_changes, &self.new_run_changes]);
+        let changed =
+            changed.filter(|(_, changes)| !changes.is_empty()).map(|((run, _), changes)| {
+                format!("{} was changed by cltop: {}.", capitalized(&run), changes.join("; "))
+            });
+        changed
+            .chain(sides)
+            .chain(failed)
+            .chain(self.steps_not_compared.clone())
+            .chain(renamed)
+            .collect()
     }
 
     /// The rows below the whole run's. A single program's peak memory is among those already.

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use super::screen::{ThemeArgs, has_terminal};
 use super::status::{Status, UsageError};
+use super::work_sizes::WorkSizes;
 use crate::config::Settings;
 use crate::replay::{self, BadOption, ReplayOptions, UnpackedCapture};
 
@@ -25,10 +26,10 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     options: Option<String>,
     /// Use this work-group size; 0 leaves it to the driver
-    #[arg(long, value_name = "X,Y,Z", value_parser = parse_sizes)]
+    #[arg(long, value_name = "X,Y,Z")]
     local: Option<WorkSizes>,
     /// Use this global size, for an edit that gives each work-item more or less to do
-    #[arg(long, value_name = "X,Y,Z", value_parser = parse_sizes)]
+    #[arg(long, value_name = "X,Y,Z")]
     global: Option<WorkSizes>,
     /// The relative error to accept in floats and pixels: 1e-6, or by type, as in float=1e-6,double=1e-15
     #[arg(long, value_name = "SHARE")]
@@ -63,18 +64,6 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     theme: ThemeArgs,
-}
-
-#[derive(Debug, Clone)]
-struct WorkSizes(Vec<u64>);
-
-fn parse_sizes(text: &str) -> Result<WorkSizes, &'static str> {
-    let sizes: Option<Vec<_>> =
-        text.split([',', 'x', 'X', '×']).map(|size| size.trim().parse().ok()).collect();
-    sizes
-        .filter(|sizes| sizes.len() <= 3)
-        .map(WorkSizes)
-        .ok_or("give one to three whole numbers, such as 16,16")
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
+use super::change::ChangeArgs;
 use super::check::CheckArgs;
 use super::signals;
 use super::steps::StepArgs;
@@ -35,6 +36,8 @@ pub struct Args {
     pub steps: StepArgs,
     #[command(flatten)]
     pub capture: CaptureArgs,
+    #[command(flatten)]
+    pub change: ChangeArgs,
     #[command(flatten)]
     pub screen: LiveViewArgs,
     #[command(flatten)]

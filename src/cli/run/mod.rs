@@ -1,6 +1,7 @@
 //! `cltop run`.
 
 mod args;
+mod change;
 mod check;
 mod event_cost;
 mod gate;

@@ -11,6 +11,7 @@ use nix::sys::signal::killpg;
 use nix::unistd::Pid;
 
 use super::args::Args;
+use super::change::ChangeSession;
 use super::check::CheckArgs;
 use super::event_cost;
 use super::gate::FailOnGate;
@@ -46,6 +47,7 @@ pub struct RunSession {
     cpu_meter: Option<CpuMeter>,
     steps: StepArgs,
     check: CheckArgs,
+    changes: ChangeSession,
     pub gate: FailOnGate,
 }
 
@@ -61,8 +63,10 @@ impl RunSession {
         let output = args.output.as_deref().map(PathTemplate::writable).transpose()?;
         let trace = args.trace.as_deref().map(PathTemplate::writable).transpose()?;
         let captures = args.capture.plan(&[&args.output, &args.trace])?;
+        let changes = ChangeSession::prepare(&args.change, &mut program)?;
         let cpu_meter = CpuMeter::start();
         let mut collector = Collector::start_for_program(settings, captures, sink.clone())?;
+        collector.store.apply([changes.planned()]);
         let captures = collector.capturing.captures.clone();
 
         let name = files::file_name(Path::new(program.get_program()));
@@ -87,6 +91,7 @@ impl RunSession {
             check: args.check.clone(),
             has_announced_exit: false,
             kill_at: None,
+            changes,
             cpu_meter,
             collector,
             name,
@@ -95,7 +100,8 @@ impl RunSession {
         })
     }
 
-    pub fn apply(&mut self, events: Vec<Event>) -> anyhow::Result<()> {
+    pub fn apply(&mut self, mut events: Vec<Event>) -> anyhow::Result<()> {
+        self.changes.tidy(&mut events);
         let is_about_devices =
             |event: &Event| matches!(event, Event::Discovered(_) | Event::Device(_));
         let has_new_devices = events.iter().any(is_about_devices);
@@ -112,6 +118,8 @@ impl RunSession {
             let mut problems = self.steps.problems(self.collector.snapshot());
             problems.extend(self.check.problems(self.collector.snapshot()));
             self.collector.store.apply(problems.into_iter().map(Event::Problem));
+            let errors = self.changes.late_errors(self.collector.snapshot());
+            self.collector.store.apply(errors);
         }
         Ok(())
     }
@@ -180,6 +188,9 @@ impl RunSession {
                     writeln!(io::stderr(), "cltop: the program has ended; waiting for {others}");
             }
             self.collector.capturing.print();
+            if self.status().is_none() {
+                self.changes.announce(self.collector.snapshot());
+            }
             if ticker.is_due() {
                 self.refresh();
                 ticker.restart();
@@ -203,7 +214,8 @@ impl RunSession {
             publisher.finish(snapshot);
         }
         let mut status = Status::from(program);
-        if !self.collector.finish_captures() && status == Status::SUCCESS {
+        let has_changed = snapshot.changes.iter().all(|change| change.errors.is_empty());
+        if !(self.collector.finish_captures() && has_changed) && status == Status::SUCCESS {
             status = Status::FAILED;
         }
         for error in [saved, recorded].into_iter().flatten().filter_map(Result::err) {

@@ -40,6 +40,7 @@ pub fn result(report: &Report) -> Document {
             )
         },
     );
+    section.facts(Tone::Plain, "try it", &report.run_command);
     report.notes.iter().for_each(|note| section.toned_fact(Tone::Warning, "note", note));
     section
 }

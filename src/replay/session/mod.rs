@@ -23,7 +23,7 @@ use super::tuning::{self, Tuner, Tuning};
 use super::updates::{ReplayCommand, ReplayUpdate};
 use super::verdict::Verdict;
 use super::watch::Watcher;
-use super::{matching, oclgrind};
+use super::{matching, oclgrind, run_command};
 use crate::capture::CodeKind;
 use crate::protocol::{Grid, KernelDescription, TimedLaunch, Variant};
 
@@ -115,7 +115,11 @@ impl<'a> Session<'a> {
     }
 
     fn send(&self, update: fn(Arc<Report>) -> ReplayUpdate) {
-        (self.publish)(update(Arc::new(self.report.clone())));
+        let (launch, report) = (&self.runner.data.launch, self.report.clone());
+        let run_command = run_command::of(launch, &self.options, report.best.as_ref());
+        let is_tried = report.change.is_some() || report.best.is_some();
+        let run_command = run_command.filter(|_| is_tried && report.matches == Some(true));
+        (self.publish)(update(Arc::new(Report { run_command, ..report })));
     }
 
     fn announce(&self, work: &str) {
@@ -325,6 +329,7 @@ fn blank_report(runner: &Runner) -> Report {
         best: None,
         error: None,
         change: None,
+        run_command: None,
         device: ReplayedOn { id: device.id, name: device.name.clone(), is_captured_device },
         grid: Grid { global: launch.global.clone(), local: launch.local.clone() },
         options: launch.program.options.clone(),

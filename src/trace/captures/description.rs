@@ -27,6 +27,7 @@ pub fn translate(kernel: &str, description: Description, root: &Path) -> Result<
         },
         code: description.code,
         includes: Vec::new(),
+        origin: None,
         options: String::from_utf8_lossy(&description.options).into_owned(),
     };
     if program.kind == CodeKind::Source {

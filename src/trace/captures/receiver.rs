@@ -11,7 +11,7 @@ use super::description;
 use super::destination::BackgroundWriter;
 use super::requests::{Claim, OfferedLaunch};
 use super::state::{CaptureSource, Received, SharedState};
-use crate::capture::{CodeKind, Error, MAX_CODE_BYTES, Timing};
+use crate::capture::{CodeKind, Error, MAX_CODE_BYTES, Origin, Timing};
 use crate::model::{CodeHash, KernelId, WorkSize, text};
 use crate::opencl::error;
 use crate::trace::records::kernel_names::kernel_name;
@@ -93,7 +93,9 @@ impl Receiver {
                 self.source_problem = None;
                 return self.state.lock().requests.schedule(&self.candidate(&id));
             }
-            Some(Message::Launch { id, description }) => return self.begin(&id, *description),
+            Some(Message::Launch { id, description, cached_binary }) => {
+                return self.begin(&id, *description, cached_binary);
+            }
             Some(Message::Finished { was_alone }) => self.finish(was_alone),
             Some(Message::Failed { id, obstacle }) => self.fail(&id, obstacle),
             None => self.abandon("the program wrote over the tracer's memory"),
@@ -106,7 +108,12 @@ impl Receiver {
         OfferedLaunch { process: self.source.process, kernel, numbers: id.numbers }
     }
 
-    fn begin(&mut self, id: &LaunchId, description: Description) -> [u64; 2] {
+    fn begin(
+        &mut self,
+        id: &LaunchId,
+        description: Description,
+        cached_binary: Option<u64>,
+    ) -> [u64; 2] {
         let (since, candidate) = (Instant::now(), self.candidate(id));
         let name = String::from_utf8_lossy(&id.name);
         let mut launch = match description::translate(&name, description, &self.source.root) {
@@ -118,6 +125,8 @@ impl Receiver {
         };
         let Some(claim) = self.state.lock().requests.claim(&candidate) else { return DECLINE };
         let kernel = candidate.kernel;
+        launch.program.origin =
+            Some(Origin { code: id.code, cached_binary, variant: kernel.variant.0 });
         launch.number = claim.numbers.filter(|_| !self.source.is_attached).map(|[it, _]| it);
         if launch.program.kind == CodeKind::Binary
             && !launch.omissions.iter().any(|omission| omission == SPECIALIZED)

@@ -3,11 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::LaunchSelector;
-use crate::model::{KernelId, ProcessId, Snapshot, text};
+use crate::model::{KernelId, ProcessId, Snapshot};
 use crate::units;
 use crate::wire::capture::NEVER;
-
-const NAMES_SUGGESTED: usize = 5;
 
 /// One launch in one process.
 #[derive(Debug, Clone)]
@@ -81,7 +79,10 @@ impl CaptureRequest {
         }
         let why = match launches.into_values().max().unwrap_or(0) {
             _ if self.process.is_some() => "it was not launched again".to_owned(),
-            0 => format!("no such kernel was launched{}", self.suggestion(snapshot)),
+            0 => format!(
+                "no such kernel was launched{}",
+                self.selector.kernel.suggestion(&snapshot.kernels)
+            ),
             count if count < selector.number => {
                 let times = units::plural(count, "time", "times");
                 let launched = if selector.is_wildcard() {
@@ -94,15 +95,6 @@ impl CaptureRequest {
             _ => "cltop did not answer the program in time".to_owned(),
         };
         vec![format!("cannot capture {selector}: {why}")]
-    }
-
-    fn suggestion(&self, snapshot: &Snapshot) -> String {
-        let launched = snapshot.kernels.iter().filter(|kernel| kernel.launches > 0);
-        let names: BTreeSet<_> = launched.map(|kernel| text::line(&kernel.label())).collect();
-        let (mut names, typed) = (Vec::from_iter(names), self.selector.to_string().to_lowercase());
-        names.sort_by_cached_key(|name| strsim::levenshtein(&name.to_lowercase(), &typed));
-        names.truncate(NAMES_SUGGESTED);
-        if names.is_empty() { String::new() } else { format!("; try {}", names.join(", ")) }
     }
 }
 

@@ -3,45 +3,34 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::model::{KernelId, KernelVariant, text};
+use crate::model::{KernelId, KernelSelector};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LaunchSelector {
-    /// `*` stands for any text.
-    pattern: String,
-    variant: Option<KernelVariant>,
+    pub kernel: KernelSelector,
     /// From 1.
     pub number: u64,
 }
 
 impl LaunchSelector {
     pub(super) fn next_launch_of(kernel: &KernelId) -> Self {
-        Self { pattern: kernel.name.to_string(), variant: Some(kernel.variant), number: 1 }
+        let (pattern, variant) = (kernel.name.to_string(), Some(kernel.variant));
+        Self { kernel: KernelSelector { pattern, variant }, number: 1 }
     }
 
     /// Whether it asks for a launch of each kernel that it matches.
     pub fn is_wildcard(&self) -> bool {
-        self.pattern.contains('*')
+        self.kernel.is_wildcard()
     }
 
     /// Whether the launches of a name's variants are counted together.
     pub(super) fn counts_by_name(&self) -> bool {
-        self.variant.is_none() && !self.is_wildcard()
+        self.kernel.variant.is_none() && !self.is_wildcard()
     }
 
     pub(super) fn matches(&self, kernel: &KernelId) -> bool {
-        self.variant.is_none_or(|variant| variant == kernel.variant)
-            && (glob(&self.pattern, &kernel.name)
-                || glob(&self.pattern, &KernelVariant::FIRST.full_label(&kernel.name)))
+        self.kernel.matches(kernel)
     }
-}
-
-fn glob(pattern: &str, name: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inside = name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
-    let skip_past = |rest, part| Some(str::split_once(rest, part)?.1);
-    inside.and_then(|inside| middle.split('*').try_fold(inside, skip_past)).is_some()
 }
 
 impl FromStr for LaunchSelector {
@@ -56,27 +45,23 @@ impl FromStr for LaunchSelector {
             }
             _ => (typed, 1),
         };
-        let numbered = kernel
-            .rsplit_once('#')
-            .and_then(|(name, variant)| Some((name, variant.trim().parse().ok()?)));
-        let pattern = numbered.map_or(kernel, |(name, _)| name).trim().to_owned();
-        if pattern.is_empty() {
-            return Err("give a kernel's name, as in saxpy or saxpy:10");
-        }
-        Ok(Self { pattern, variant: numbered.map(|(_, variant)| KernelVariant(variant)), number })
+        let kernel = kernel.parse().or(Err("give a kernel's name, as in saxpy or saxpy:10"))?;
+        Ok(Self { kernel, number })
     }
 }
 
 /// The kernel, without the launch's number.
 impl fmt::Display for LaunchSelector {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.pad(&text::line(&self.variant.unwrap_or_default().label(&self.pattern)))
+        self.kernel.fmt(out)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::KernelVariant;
+    use crate::wire::change::glob;
 
     fn selects(typed: &str, name: &str, variant: u32) -> Option<u64> {
         let selector: LaunchSelector = typed.parse().unwrap();

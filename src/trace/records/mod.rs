@@ -1,6 +1,7 @@
 //! Turns the records in one process's shared memory into events.
 
 pub mod build_clock;
+pub mod change_reader;
 pub mod command_logs;
 pub mod device_clock;
 pub mod device_map;

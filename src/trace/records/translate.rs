@@ -59,7 +59,7 @@ impl Translator {
     ) -> Option<()> {
         let event = match record {
             Record::Started(_) | Record::ChoiceAsked(_) => return None,
-            Record::Paused(_) | Record::TallyOpened(_) => return Some(()),
+            Record::Paused(_) | Record::TallyOpened(_) | Record::ChangeMet(_) => return Some(()),
             Record::DeviceSeen(seen) => {
                 let number = below(seen.device, wire::MAX_DEVICES)?;
                 self.devices.insert(number, devices.identify(&seen)?);

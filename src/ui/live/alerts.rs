@@ -1,6 +1,7 @@
 //! The rows under the panel: gaps in the data, the latest problem and the top finding.
 
 use crate::model::{Rank, Role};
+use crate::report::run_changes;
 use crate::ui::prelude::*;
 
 const MAX_PREFIX_WIDTH: u16 = " ! (1 of 10) ".len() as u16;
@@ -21,6 +22,13 @@ pub fn lines(canvas: &Canvas, with_finding: bool) -> Vec<Line<'static>> {
             1,
             format!("{lost} lost, so some figures are incomplete"),
         ));
+    }
+    let errors = Vec::from_iter(snapshot.changes.iter().flat_map(|change| &change.errors));
+    if let Some(start) = errors.first().and_then(|error| error.lines().next()) {
+        lines.push(alert(StyleRole::Error, errors.len(), start.to_owned()));
+    } else if let Some(change) = snapshot.changes.first() {
+        let message = format!("Changed: {}", run_changes::headline(change));
+        lines.push(alert(StyleRole::Accent, snapshot.changes.len(), message));
     }
     // Without devices, the problems fill the panel.
     if let Some(problem) = snapshot.problems.last().filter(|_| !snapshot.devices.is_empty()) {

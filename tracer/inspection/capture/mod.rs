@@ -130,7 +130,8 @@ fn send_start(
 ) -> Result<Option<Vec<Extent>>, Obstacle> {
     for wants_binary in [false, true] {
         let (description, extents) = description::of(launch, invocation, wants_binary)?;
-        match conversation.ask(&Message::Launch { id: id.clone(), description }) {
+        let cached_binary = notes::cached_binary(launch.tracer, id.code);
+        match conversation.ask(&Message::Launch { id: id.clone(), description, cached_binary }) {
             Some(ACCEPT) => {
                 return Ok(send_contents(launch, conversation, &extents)?.then_some(extents));
             }

@@ -19,6 +19,8 @@ const MAX_HANDLES: usize = 4096;
 pub struct Notes {
     samplers: SpinLock<HashSet<usize, Hashing>>,
     specialized_programs: SpinLock<HashSet<usize, Hashing>>,
+    /// By the hash of a program's code, that of the binary that the program has asked for.
+    binaries: SpinLock<HashMap<u64, u64, Hashing>>,
     /// By the kernel's address, which the weak reference keeps from being reused.
     reach: SpinLock<HashMap<usize, (Weak<Kernel>, Reach), Hashing>>,
 }
@@ -47,6 +49,18 @@ pub fn create_sampler(tracer: &Tracer, invocation: &mut Invocation) {
 
 pub fn specialize(tracer: &Tracer, program: usize) {
     remember(&tracer.capturing.notes.specialized_programs, program);
+}
+
+pub fn note_binary(tracer: &Tracer, code: u64, binary: u64) {
+    allocator::require_room();
+    let mut binaries = lock(&tracer.capturing.notes.binaries);
+    if binaries.len() < MAX_HANDLES {
+        binaries.insert(code, binary);
+    }
+}
+
+pub fn cached_binary(tracer: &Tracer, code: u64) -> Option<u64> {
+    lock(&tracer.capturing.notes.binaries).get(&code).copied()
 }
 
 /// For `clSetKernelExecInfo`.

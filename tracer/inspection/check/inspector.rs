@@ -7,12 +7,12 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::choice::Choice;
 use super::scanner::{COMPUTED_NAN, INFINITE, Mask, OTHER_NAN, REPLACED_NAN, Scanner, Tally};
 use super::signature::{self, TypedParameter, Typedefs};
 use super::view::{Extent, Format, View};
 use crate::core::Tracer;
 use crate::hooks::{Kernel, Queue};
+use crate::inspection::choice::Choice;
 use crate::inspection::readback::frees::Hold;
 use crate::inspection::readback::{Contents, Error};
 use crate::runtime::Hashing;

@@ -3,7 +3,6 @@
 //! It stands around the hooks, which know nothing of it. Where waiting could deadlock the program,
 //! the command runs unchecked, and is waited for before the next one that is checked.
 
-mod choice;
 mod inspector;
 
 mod scanner;
@@ -21,13 +20,13 @@ use std::time::Duration;
 use self::inspector::{Inspector, Launch};
 use self::view::Extent;
 use super::capture;
+use super::choice::Choice;
 use super::readback::{self, Error, TIMEOUT_SECONDS, as_pause};
 use crate::core::{Invocation, Thread, Tracer};
 use crate::hooks::{Queue, callbacks, event};
 use crate::runtime::{Hashing, SpinLock, lock, side_stack, system};
 use crate::wire::Call::*;
 use crate::wire::{self, CheckOutcome, Checked, NotFinite, Role};
-use choice::Choice;
 
 const TURN_POLL_INTERVAL: Duration = Duration::from_micros(50);
 

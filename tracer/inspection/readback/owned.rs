@@ -1,6 +1,7 @@
 //! OpenCL objects of the tracer's own. The program never sees them, and they are not counted.
 
 use std::ffi::CStr;
+use std::mem::ManuallyDrop;
 
 use crate::driver::Dispatch;
 use crate::hooks::Queue;
@@ -26,6 +27,16 @@ pub struct Owned {
 }
 
 impl Owned {
+    /// Takes over a reference.
+    pub fn new(dispatch: Dispatch, handle: usize, release: Call) -> Self {
+        Self { handle, dispatch, release }
+    }
+
+    /// Gives the reference away.
+    pub fn into_handle(self) -> usize {
+        ManuallyDrop::new(self).handle
+    }
+
     fn create(
         beside: &Queue,
         [call, release]: [Call; 2],
@@ -59,11 +70,13 @@ impl Owned {
     }
 
     pub fn kernel(&self, beside: &Queue, name: &CStr) -> Result<Self, Error> {
-        Self::create(
-            beside,
-            [clCreateKernel, clReleaseKernel],
-            &[self.handle, name.as_ptr() as usize],
-        )
+        Self::kernel_of(beside.dispatch, self.handle, name.to_bytes())
+    }
+
+    pub fn kernel_of(dispatch: Dispatch, program: usize, name: &[u8]) -> Result<Self, Error> {
+        let name = [name, b"\0"].concat();
+        let handle = dispatch.create(clCreateKernel, &[program, name.as_ptr() as usize]);
+        Ok(Self::new(dispatch, handle.map_err(Error::Failed)?, clReleaseKernel))
     }
 }
 

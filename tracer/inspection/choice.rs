@@ -1,16 +1,18 @@
-//! Which kernels `--check=KERNEL,…` means.
+//! Which kernels the user means by a list of names.
 
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use crate::core::Tracer;
 use crate::inspection::readback::cltop_watch::Listener;
 use crate::wire::{CHECK_SEPARATOR, CheckOutcome, ChoiceAsked};
 
+static QUESTIONS: AtomicU32 = AtomicU32::new(0);
+
 #[derive(Default)]
 pub struct Choice {
     /// As the user typed them, or empty for all kernels.
     names: Vec<Vec<u8>>,
-    questions: u32,
     is_unanswered: bool,
     listener: Listener,
 }
@@ -37,8 +39,7 @@ impl Choice {
 
     /// The tracer has no demangler, so cltop compares a mangled name.
     fn ask(&mut self, tracer: &Tracer, name: Vec<u8>) -> Option<bool> {
-        self.questions += 1;
-        let question = self.questions;
+        let question = QUESTIONS.fetch_add(1, Relaxed) + 1;
         tracer.channel.send(ChoiceAsked { question, name, chosen: self.names.clone() });
         let answer = || {
             let answer = tracer.channel.region.choice.load(Acquire);

@@ -1,0 +1,59 @@
+//! What snapshots, the screen, `diff`, captures and replay say of a change.
+
+use serde_json::json;
+
+use crate::support::{Sandbox, assert_contains};
+use crate::{EDIT, USE_EDIT, capture, marks, replay, run, with_edit};
+
+#[test]
+fn diff_pairs_the_changed_kernels_and_counts_none_of_cltop_s_builds() {
+    let (sandbox, scenario) = (with_edit(EDIT), ["variants", "-DFACTOR=2", "-DFACTOR=3"]);
+    run(&sandbox, &["-o", "before.json"], &scenario).success();
+    run(&sandbox, &["-o", "after.json", "--source", "mark*=edit.cl"], &scenario).success();
+    let [before, after] = ["before.json", "after.json"].map(|file| sandbox.read_json(file));
+    let change = &after["changes"][0];
+    assert_eq!([&change["source"], &change["launches"]], [&json!("edit.cl"), &json!(2)]);
+    assert!(before["changes"].is_null());
+    assert_eq!(after["builds"].as_array().unwrap().len(), 2);
+    let pauses = after["processes"][0]["evidence"]["overheads"]["pauses"].as_object().unwrap();
+    assert!(pauses.values().any(|time| time.as_u64() > Some(0)), "{pauses:?}");
+
+    let diff = sandbox.run(&["diff", "--all", "before.json", "after.json"]).success().stdout;
+    assert_contains(&diff, "The new run was changed by cltop: mark* with edit.cl.");
+    assert_contains(&diff, "mark #2");
+    let export = sandbox.run(&["export", "--format", "text", "after.json"]).success().stdout;
+    assert_contains(&export, "mark* with edit.cl: 2 launches of mark, mark #2");
+}
+
+#[test]
+fn the_screen_says_that_the_run_is_changed() {
+    let (sandbox, program) = (with_edit(EDIT), marks());
+    let arguments = [&["run"], USE_EDIT, &["--", &program, "plain", "stop"]].concat();
+    let mut terminal = sandbox.terminal(&arguments, 80, 24);
+    terminal.wait_for("Changed: mark with edit.cl: 2 launches");
+    sandbox.write("stop", "");
+    terminal.wait_for("has ended");
+    terminal.send("q");
+    assert!(terminal.wait_for_exit().success());
+}
+
+#[test]
+fn a_capture_and_a_check_see_the_changed_launch() {
+    let sandbox = with_edit(EDIT);
+    let flags = ["--local", "mark=4", "--check", "--capture", "mark", "--capture-to", "k.clcap"];
+    let changed = run(&sandbox, &[USE_EDIT, &flags].concat(), &["plain"]).success();
+    assert_eq!(changed.stdout, "mark 11 4\nother 10 2\nmark 11 4\n");
+    let report = replay(&sandbox, &[]);
+    assert_eq!([&report["matches"], &report["local"]], [&json!(true), &json!([4])]);
+}
+
+#[test]
+fn replay_gives_the_command_that_tries_its_change() {
+    let sandbox = Sandbox::new();
+    capture(&sandbox, "mark #2", &["variants", "-DFACTOR=2", "-DFACTOR=3"]);
+    sandbox.run(&["replay", "k.clcap", "--write-source", "my edit.cl"]).success();
+    let report = replay(&sandbox, &["--source", "my edit.cl", "--options", "-DA=1 -DB"]);
+    let words = shell_words::split(report["run_command"].as_str().unwrap()).unwrap();
+    let tried = sandbox.run(&Vec::from_iter(words[1..].iter().map(String::as_str))).success();
+    assert_contains(&tried.stderr, "mark #2 with my edit.cl, -DA=1 -DB: 1 launch");
+}
