@@ -32,7 +32,6 @@ pub struct Snapshot {
     /// Drivers that failed, and what else kept cltop from seeing everything.
     pub problems: Vec<Problem>,
     /// What `--source`, `--options` and `--local` changed. A changed kernel keeps its own `code`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<RunChange>,
     /// The sensors of the host and of each device.
     pub sensors: Vec<Sensors>,

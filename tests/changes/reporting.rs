@@ -13,7 +13,7 @@ fn diff_pairs_the_changed_kernels_and_counts_none_of_cltop_s_builds() {
     let [before, after] = ["before.json", "after.json"].map(|file| sandbox.read_json(file));
     let change = &after["changes"][0];
     assert_eq!([&change["source"], &change["launches"]], [&json!("edit.cl"), &json!(2)]);
-    assert!(before["changes"].is_null());
+    assert_eq!(before["changes"], json!([]));
     assert_eq!(after["builds"].as_array().unwrap().len(), 2);
     let pauses = after["processes"][0]["evidence"]["overheads"]["pauses"].as_object().unwrap();
     assert!(pauses.values().any(|time| time.as_u64() > Some(0)), "{pauses:?}");
@@ -38,13 +38,21 @@ fn the_screen_says_that_the_run_is_changed() {
 }
 
 #[test]
-fn a_capture_and_a_check_see_the_changed_launch() {
+fn a_capture_holds_the_changed_launch() {
     let sandbox = with_edit(EDIT);
-    let flags = ["--local", "mark=4", "--check", "--capture", "mark", "--capture-to", "k.clcap"];
+    let flags = ["--local", "mark=4", "--capture", "mark", "--capture-to", "k.clcap"];
     let changed = run(&sandbox, &[USE_EDIT, &flags].concat(), &["plain"]).success();
     assert_eq!(changed.stdout, "mark 11 4\nother 10 2\nmark 11 4\n");
     let report = replay(&sandbox, &[]);
     assert_eq!([&report["matches"], &report["local"]], [&json!(true), &json!([4])]);
+}
+
+#[test]
+fn a_check_inspects_the_changed_code() {
+    let sandbox = with_edit("kernel void mark(global float *out, int n) { out[0] = NAN; }");
+    let gate = ["--check", "--fail-on", "not-finite"];
+    run(&sandbox, &gate, &["floats"]).success();
+    run(&sandbox, &[USE_EDIT, &gate].concat(), &["floats"]).exits_with(3);
 }
 
 #[test]

@@ -163,6 +163,7 @@ int main(int argc, char **argv) {
                              "kernel void set(int n) { shared = n; }";
         show_and_release(built(context, source, "-cl-std=CL2.0"));
     }
+    SCENARIO("floats") show_and_release(built(context, "kernel void mark(global float *out, int n) { out[0] = n; }", ""));
     SCENARIO("linked") show_and_release(linked());
     SCENARIO("answers") print_answers();
     CHECK(clReleaseContext(context));
