@@ -33,7 +33,7 @@ static uint64_t driver_calls;
 static uint64_t virtual_ns, virtual_ns_per_call;
 static struct { uint64_t instructions, lines, locked, clock_reads; } counts;
 static struct address { uintptr_t address; uint64_t runs, latest_step; } addresses[ADDRESSES];
-static uint64_t step_number;
+static volatile uint64_t step_number;
 
 static unsigned char *code, *data;
 static uint64_t ticks_in_driver;
@@ -150,13 +150,15 @@ static void count_steps(const struct workload *workload, int steps) {
     handle(SIGTRAP, count_instruction);
     handle(SIGSEGV, emulate_clock);
     prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
-    for (uint64_t end = virtual_ns + WARM_UP_NS; virtual_ns < end;) workload->step();
-    for (step_number = 1; step_number <= (uint64_t)steps; step_number++) {
+    /* One loop does both, since a step that came from another line would have new call stacks. */
+    for (const uint64_t warm_at = virtual_ns + WARM_UP_NS; step_number < (uint64_t)steps;) {
+        step_number += virtual_ns >= warm_at;
         memset(&counts, 0, sizeof counts);
-        set_stepping(1);
+        set_stepping(step_number > 0);
         workload->step();
         set_stepping(0);
-        printf("step %lu %lu %lu %lu\n", counts.instructions, counts.lines, counts.locked, counts.clock_reads);
+        if (step_number > 0)
+            printf("step %lu %lu %lu %lu\n", counts.instructions, counts.lines, counts.locked, counts.clock_reads);
     }
     prctl(PR_SET_TSC, PR_TSC_ENABLE);
     for (struct address *at = addresses; at < addresses + ADDRESSES; at++) {

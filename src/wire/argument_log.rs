@@ -74,14 +74,22 @@ pub struct ArgumentLog {
 
 impl ArgumentLog {
     /// Returns the entry's position.
+    #[inline]
     pub fn write(&self, arguments: impl ExactSizeIterator<Item = [u64; 2]>) -> u32 {
-        let count = arguments.len() as u64;
-        let position = self.end.fetch_add(1 + 2 * count, Relaxed) as u32;
+        let count = arguments.len().min(MAX_ARGUMENTS);
+        // An entry does not wrap around, which makes writing it far cheaper.
+        let (position, entry) = loop {
+            let position = self.end.fetch_add(1 + 2 * count as u64, Relaxed) as u32;
+            if let Some(entry) = self.words[position as usize % WORDS..].get(1..1 + 2 * count) {
+                break (position, entry);
+            }
+        };
         fence(Release);
-        for (offset, word) in (1..).zip(arguments.flatten()) {
-            self.word(position, offset).store(word, Relaxed);
+        for (words, [first, second]) in entry.as_chunks::<2>().0.iter().zip(arguments) {
+            words[0].store(first, Relaxed);
+            words[1].store(second, Relaxed);
         }
-        self.word(position, 0).store(u64::from(position) << 32 | (count + 1), Release);
+        self.word(position, 0).store(u64::from(position) << 32 | (count as u64 + 1), Release);
         position
     }
 

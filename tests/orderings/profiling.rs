@@ -8,6 +8,7 @@ mod gate;
 use enqueue_lock::EnqueueLock;
 pub use gate::{Gate, GateGuard};
 use loom::cell::Cell;
+use loom::sync::Mutex;
 use loom::thread;
 
 use crate::Reached;
@@ -64,6 +65,26 @@ fn the_end_of_a_hold_does_not_reopen_a_closed_gate() {
         failure.join().unwrap();
         assert!(gate.try_enter().is_none());
     });
+}
+
+#[test]
+fn a_lone_reader_keeps_out_a_writer_and_a_second_one() {
+    static OUTCOMES: [Reached; 3] = [const { Reached::new() }; 3];
+    loom::model(|| {
+        let (lock, backlog, queue) = leaked::<(EnqueueLock, Mutex<()>, Witness)>();
+        let enqueue = |own: usize| {
+            let reader = backlog.lock().map(|_held| lock.try_shared_alone()).unwrap();
+            reader.inspect(|_| queue.write()).inspect(|_| OUTCOMES[own].note());
+        };
+        let others = [0, 1].map(|own| thread::spawn(move || enqueue(own)));
+        let writer = backlog.lock().map(|_held| lock.try_exclusive()).unwrap();
+        match writer {
+            Some(_switching) => queue.write(),
+            None => OUTCOMES[2].note(),
+        }
+        others.into_iter().for_each(|other| other.join().unwrap());
+    });
+    OUTCOMES.iter().for_each(Reached::assert);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use std::sync::{Arc, Weak};
 use super::pending::{self, Pending};
 use super::state::Tracer;
 use crate::hooks::Queue;
+use crate::runtime::lock::lock_if_free;
 use crate::runtime::{SpinLock, lock, try_lock};
 use crate::wire::{
     COMMAND_LOGS, CommandLog, Drained, LoggedCommand, Region, Ticket, UnexplainedWait, UntimedRun,
@@ -54,6 +55,7 @@ impl CommandLogs {
 }
 
 #[derive(Default)]
+#[repr(C)]
 pub struct Backlog {
     /// The next command's sequence number. It changes only under the lock.
     enqueued: AtomicU64,
@@ -63,16 +65,17 @@ pub struct Backlog {
 }
 
 #[derive(Default)]
+#[repr(C)]
 struct Unreported {
     /// Its index, and the log. It is written only under the lock, so that it can be taken away.
     log: Option<(usize, &'static CommandLog)>,
-    timed: VecDeque<Pending>,
     /// The commands since the last timed one.
     untimed: Option<UntimedRun>,
     /// The longest wait that the untimed commands since the queue was last drained account for.
     longest_wait_ns: u64,
     /// `PendingQueues::timed_ns` at that time.
     timed_ns_when_drained: u64,
+    timed: VecDeque<Pending>,
 }
 
 impl Unreported {
@@ -90,7 +93,34 @@ impl Backlog {
     /// not be timed comes with its estimated duration.
     #[inline(always)]
     pub fn begin(&self, command: LoggedCommand, estimated_ns: Option<u64>) -> u64 {
-        let mut unreported = lock(&self.unreported);
+        self.log(&mut lock(&self.unreported), command, estimated_ns)
+    }
+
+    /// The same for an untimed command, if the lock is free and `admit`, which runs under it, agrees.
+    #[inline(always)]
+    pub fn begin_if<T>(
+        &self,
+        command: LoggedCommand,
+        estimated_ns: u64,
+        admit: impl FnOnce() -> Option<T>,
+    ) -> Option<(u64, T)> {
+        let mut unreported = lock_if_free(&self.unreported)?;
+        let admission = admit()?;
+        Some((self.log(&mut unreported, command, Some(estimated_ns)), admission))
+    }
+
+    /// Runs `body` while no command can be admitted.
+    pub fn locked<T>(&self, body: impl FnOnce() -> Option<T>) -> Option<T> {
+        try_lock(&self.unreported).and_then(|_locked| body())
+    }
+
+    #[inline(always)]
+    fn log(
+        &self,
+        unreported: &mut Unreported,
+        command: LoggedCommand,
+        estimated_ns: Option<u64>,
+    ) -> u64 {
         let sequence = self.enqueued.load(Relaxed);
         self.enqueued.store(sequence + 1, Relaxed);
         unreported.log.inspect(|(_, log)| log.write(sequence, command));

@@ -50,18 +50,21 @@ impl CallerSampler {
             && self.countdown.compare_exchange(0, 1, Relaxed, Relaxed).is_ok()
     }
 
+    /// Counts an untimed command, unless it is the one that [`Self::choose`] is to be asked about.
+    #[inline(always)]
+    pub fn skips(&self) -> bool {
+        let left = self.countdown.load(Relaxed);
+        if left > 1 {
+            self.countdown.store(left - 1, Relaxed);
+        }
+        left != 1
+    }
+
     /// How many commands an untimed one stands for, if its stack is to be taken. `taken` counts
     /// such stacks for the whole process.
     #[inline(always)]
     pub fn choose(&self, taken: &AtomicU64) -> Option<u32> {
-        match self.countdown.load(Relaxed) {
-            0 => None,
-            1 => Some(self.end_block(taken)),
-            left => {
-                self.countdown.store(left - 1, Relaxed);
-                None
-            }
-        }
+        (!self.skips()).then(|| self.end_block(taken))
     }
 
     /// Takes the stack of a chosen command.

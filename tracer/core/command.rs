@@ -15,7 +15,7 @@ use crate::hooks::event::{self, CommandEvent};
 use crate::hooks::{Queue, command_buffer, queue};
 use crate::objects::held_events::HeldEvent;
 use crate::objects::released;
-use crate::profiling;
+use crate::profiling::{self, Enqueued};
 use crate::runtime::system;
 use crate::wire::{Blocked, Call, CallerSampled, LoggedCommand};
 
@@ -36,7 +36,7 @@ pub fn enqueue(
     queue: &Arc<Queue>,
     command: &Command,
 ) -> bool {
-    let (tracer, now, sampler) = (thread.tracer, system::now(), &command.series.sampler);
+    let (tracer, now, sampler) = (thread.tracer, thread.clock.now(), &command.series.sampler);
     let choice = match tracer.is_exact {
         true => Choice::Time(1),
         false if sampler.skips() => Choice::Skip,
@@ -89,7 +89,9 @@ fn enqueue_as(
     let sequence = queue.backlog.begin(logged, untimed_ns);
 
     let enqueued = profiling::enqueue(tracer, invocation, queue, weight.is_some(), blocking_flag);
-    let during @ [_, end] = [start, system::now()];
+    // A timed command's times are compared with the device's, so they must not lag.
+    let during @ [_, end] =
+        [start, if weight.is_some() { system::now() } else { thread.clock.now() }];
     match wait {
         Some(wait) => note_wait(thread, wait, end),
         None => thread.add(|slot| &slot.enqueueing_ns, end - start),
@@ -107,15 +109,11 @@ fn enqueue_as(
     match weight {
         Some(_) if series.callers.turns_on(stack) => report_caller(tracer, series, 0),
         Some(_) => {}
-        None => {
-            let count = series.callers.choose(&tracer.series_table.caller_stacks);
-            count.inspect(|&count| report_caller(tracer, series, count));
-        }
+        None => sample_caller(tracer, series),
     }
-    event::register(tracer, invocation, || {
-        let held = HeldEvent::of_series(tracer, series, stack);
-        CommandEvent::new(queue, Some(sequence), held, &enqueued)
-    });
+    if let Some(event) = event::given_by(invocation) {
+        register_event(tracer, event, queue, (series, sequence, stack), &enqueued);
+    }
     match (weight, enqueued.timed_event) {
         (Some(weight), Some(event)) => {
             if blocking_flag.is_none() {
@@ -140,12 +138,39 @@ fn enqueue_as(
     }
     match blocking_flag {
         Some(_) => note_finished(thread, queue, Some(sequence + 1), during),
-        None if choice == Choice::Skip && bytes == 0 && end - start > SCHEDULER_DELAY_NS => {
-            backlog::launch_stalled(tracer, queue, during);
-        }
+        None if choice == Choice::Skip => follow_untimed(tracer, queue, bytes, during),
         None => pending::poll(tracer, end, choice == Choice::TimeUntilOneFinishes),
     }
     true
+}
+
+/// `stack` is 0 unless the command is timed.
+#[inline(always)]
+pub fn register_event(
+    tracer: &Tracer,
+    event: usize,
+    queue: &Arc<Queue>,
+    (series, sequence, stack): (&'static Series, u64, u32),
+    enqueued: &Enqueued,
+) {
+    let held = HeldEvent::of_series(tracer, series, stack);
+    event::register(tracer, event, CommandEvent::new(queue, Some(sequence), held, enqueued));
+}
+
+/// For a call that has enqueued an untimed command without blocking.
+#[inline]
+pub fn follow_untimed(tracer: &Tracer, queue: &Queue, bytes: u64, during @ [start, end]: [u64; 2]) {
+    match bytes == 0 && end - start > SCHEDULER_DELAY_NS {
+        true => backlog::launch_stalled(tracer, queue, during),
+        false => pending::poll(tracer, end, false),
+    }
+}
+
+/// For an untimed command.
+#[inline]
+pub fn sample_caller(tracer: &Tracer, series: &Series) {
+    let count = series.callers.choose(&tracer.series_table.caller_stacks);
+    count.inspect(|&count| report_caller(tracer, series, count));
 }
 
 #[cold]
@@ -159,12 +184,23 @@ fn report_caller(tracer: &Tracer, series: &Series, count: u32) {
 pub fn enqueue_uncounted(thread: &Thread, invocation: &mut Invocation) -> bool {
     let Some(queue) = &queue::of(thread, invocation) else { return invocation.forward() };
     let enqueued = profiling::enqueue(thread.tracer, invocation, queue, false, None);
-    if invocation.is_ok() {
-        event::register(thread.tracer, invocation, || {
-            CommandEvent::new(queue, None, HeldEvent::other(thread.tracer), &enqueued)
-        });
+    if let Some(event) = invocation.is_ok().then(|| event::given_by(invocation)).flatten() {
+        register_uncounted_event(thread.tracer, event, queue, &enqueued);
     }
     invocation.is_ok()
+}
+
+pub fn register_uncounted_event(
+    tracer: &'static Tracer,
+    event: usize,
+    queue: &Arc<Queue>,
+    enqueued: &Enqueued,
+) {
+    event::register(
+        tracer,
+        event,
+        CommandEvent::new(queue, None, HeldEvent::other(tracer), enqueued),
+    );
 }
 
 /// A wait has shown that a command has finished, which `count` commands of its queue lead up to.
@@ -177,13 +213,14 @@ pub fn note_finished(thread: &Thread, queue: &Queue, count: Option<u64>, wait: [
     }
 }
 
-/// Makes a call that only waits, and returns its start and end.
-pub fn wait(thread: &Thread, invocation: &mut Invocation) -> [u64; 2] {
-    let wait = Wait::begin(thread, invocation.call, system::now(), None);
-    invocation.forward();
-    let during @ [_, end] = [wait.start, system::now()];
+/// For a call that only waits. `forward` makes it. Returns whether it succeeded, and its start and end.
+#[inline]
+pub fn wait(thread: &Thread, call: Call, forward: &mut dyn FnMut() -> bool) -> (bool, [u64; 2]) {
+    let wait = Wait::begin(thread, call, thread.clock.now(), None);
+    let succeeded = forward();
+    let during @ [_, end] = [wait.start, thread.clock.now()];
     note_wait(thread, wait, end);
-    during
+    (succeeded, during)
 }
 
 fn note_wait(thread: &Thread, wait: Wait, end: u64) {

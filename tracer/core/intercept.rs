@@ -1,12 +1,14 @@
 //! What happens around every call: noting it as in flight, running its hook, and counting failure.
 
 use super::invocation::Invocation;
+use super::shortcut::{Shortcut, guarded};
 use super::state::Tracer;
 use super::thread::Thread;
-use crate::driver::{Dispatch, dispatch};
-use crate::hooks::{self, extension};
+use crate::driver::Dispatch;
+use crate::hooks::{self, argument, extension};
+use crate::objects::released;
 use crate::runtime::{guard, sanitizer};
-use crate::wire::{Call, cl};
+use crate::wire::{Call, Role, cl};
 use crate::{failure, inspection};
 
 /// # Safety
@@ -17,24 +19,77 @@ pub unsafe fn core<const HAS_SHORTCUT: bool>(
     call: Call,
     arguments: &[usize],
 ) -> usize {
-    let dispatch = Dispatch(route);
-    let function = dispatch.function(call);
-    // SAFETY: the route's table holds this call's function.
+    // SAFETY: passed on to the caller.
     unsafe {
         // As a constant, it keeps the shortcuts' code out of the other entry points.
-        if HAS_SHORTCUT
-            && !sanitizer::is_present()
-            && let Some(()) = hooks::shortcut(
-                call,
-                arguments,
-                #[inline(always)]
-                || dispatch::invoke_inline(function, arguments) as i32 == cl::SUCCESS,
-            )
-        {
-            return cl::SUCCESS as usize;
+        if HAS_SHORTCUT {
+            if let Some(result) = take::<false>(route, call, arguments) {
+                return result;
+            }
+            std::hint::cold_path();
         }
-        trace(call, dispatch, function, arguments)
+        match call {
+            Call::clSetKernelArg => set_changed_argument(route, arguments),
+            _ => trace(call, Dispatch(route), Dispatch(route).function(call), arguments),
+        }
     }
+}
+
+/// Its second shortcut is out of line, so that the first needs few registers.
+///
+/// # Safety
+/// `arguments` are what the program gave `clSetKernelArg`.
+#[inline(never)]
+unsafe fn set_changed_argument(route: usize, arguments: &[usize]) -> usize {
+    const CALL: Call = Call::clSetKernelArg;
+    let arguments = &arguments[..const { CALL.parameters().len() }];
+    // SAFETY: passed on to the caller.
+    unsafe {
+        take::<true>(route, CALL, arguments).unwrap_or_else(|| {
+            trace(CALL, Dispatch(route), Dispatch(route).function(CALL), arguments)
+        })
+    }
+}
+
+/// The call's result, if its shortcut has made it.
+///
+/// # Safety
+/// `arguments` are what the program gave `call`.
+#[inline(always)]
+unsafe fn take<const IS_SECOND: bool>(
+    route: usize,
+    call: Call,
+    arguments: &[usize],
+) -> Option<usize> {
+    let (thread, dispatch) = (Thread::for_shortcuts()?, Dispatch(route));
+    // SAFETY: the route's table holds this call's function.
+    unsafe {
+        let shortcut = Shortcut::new(thread, call, dispatch.function(call), arguments);
+        match if IS_SECOND { argument::change(shortcut) } else { hooks::shortcut(shortcut) }? {
+            cl::SUCCESS => Some(cl::SUCCESS as usize),
+            status => Some(note_refusal(call, dispatch, arguments, status)),
+        }
+    }
+}
+
+/// For a shortcut's call that has failed.
+///
+/// # Safety
+/// `arguments` are what the program gave `call`.
+#[cold]
+#[inline(never)]
+unsafe fn note_refusal(call: Call, dispatch: Dispatch, arguments: &[usize], status: i32) -> usize {
+    if let Some(thread) = Thread::for_shortcuts() {
+        // SAFETY: passed on to the caller.
+        let invocation = &mut unsafe { Invocation::new(call, dispatch, 0, arguments) };
+        invocation.answer(status as usize);
+        let _in_flight = thread.enter(call, &raw const *invocation as usize);
+        if call.has(Role::WaitList) {
+            guarded(thread, || released::check_refused_wait_list(thread.tracer, invocation));
+        }
+        failure::note(thread.tracer, invocation);
+    }
+    status as usize
 }
 
 /// # Safety

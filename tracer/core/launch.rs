@@ -5,28 +5,72 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use super::command::{self, Command};
 use super::invocation::{Invocation, array, narrow};
 use super::series::Key;
+use super::shortcut::Shortcut;
 use super::state::Tracer;
 use super::thread::Thread;
 use crate::failure;
-use crate::hooks::argument::{self, Arguments};
-use crate::hooks::kernel::{self, CachedKernel};
+use crate::hooks::argument;
+use crate::hooks::argument_slots::Arguments;
+use crate::hooks::kernel::{self, CachedKernel, LatestLaunch};
 use crate::hooks::{Queue, memory, patterns, queue};
+use crate::inspection::capture;
 use crate::objects::launch_checks::{self, HAZARDS};
 use crate::objects::{mapped, released};
 use crate::runtime::thread_cache::Borrowed;
-use crate::wire::{Call, Misuse, ObjectKind, Role};
+use crate::wire::{Call, Misuse, ObjectKind, Role, cl};
 
 const KERNEL: usize = Call::clEnqueueNDRangeKernel.positions([Role::Kernel])[0];
 const _: () = assert!(KERNEL == Call::clEnqueueTask.positions([Role::Kernel])[0]);
 pub const WORK_SIZE: [Role; 3] = [Role::Dimensions, Role::GlobalSize, Role::LocalSize];
 const NATIVE_KERNEL: &str = "(native kernel)";
 
+/// The shortcut for a launch with the device and work size of the kernel's latest one.
+#[inline(always)]
+pub fn repeat(shortcut: Shortcut) -> Option<i32> {
+    let (thread, handle) = (shortcut.thread, shortcut.get(Role::Kernel));
+    let _in_flight = shortcut.enter()?;
+    let (tracer, queue) = (thread.tracer, &queue::of_shortcut(shortcut)?);
+    // SAFETY: it is not used after the call.
+    let cached = unsafe { thread.kernels.peek(handle, |cached| cached.handle == handle) }?;
+    let latest = cached.latest_launch.as_ref()?;
+    let is_routine = latest.device == queue.device
+        && has_work_size(shortcut, latest)
+        && (cached.checked_at.get() == launch_checks::generation() || cached.check_again(tracer))
+        && !capture::is_armed(tracer);
+    is_routine.then_some(())?;
+    let (name, is_one_item) = (cached.kernel.name, latest.is_one_item);
+    let status =
+        shortcut.enqueue(queue, latest.series, 0, cached.kernel.arguments.publish(tracer))?;
+    if status == cl::SUCCESS {
+        patterns::launched(thread, queue, name, is_one_item);
+    }
+    Some(status)
+}
+
+#[inline(always)]
+fn has_work_size(shortcut: Shortcut, latest: &LatestLaunch) -> bool {
+    let dimensions = narrow(shortcut.get(Role::Dimensions));
+    let [global, local] = [shortcut.get(Role::GlobalSize), shortcut.get(Role::LocalSize)];
+    // SAFETY: each list is null or has a size for each dimension.
+    let size =
+        |list: usize, at| if list == 0 { 0 } else { unsafe { *(list as *const u64).add(at) } };
+    let is_same = |at: usize| {
+        size(global, at) == latest.work_size[at] && size(local, at) == latest.work_size[3 + at]
+    };
+    dimensions == latest.repeatable_dimensions.into()
+        && match dimensions {
+            1 => is_same(0),
+            0 => false,
+            _ => is_same(0) && is_same(1) && (dimensions == 2 || is_same(2)),
+        }
+}
+
 #[inline(never)]
 pub fn launch(thread: &Thread, invocation: &mut Invocation) {
     let (tracer, handle) = (thread.tracer, invocation.arguments()[KERNEL]);
     let Some(queue) = &queue::of(thread, invocation) else { return };
     let cached = thread.kernels.get(handle, |cached| {
-        cached.handle == handle && cached.checked_at == launch_checks::generation()
+        cached.handle == handle && cached.checked_at.get() == launch_checks::generation()
     });
     let Some(cached) = &mut cached.or_else(|| checked_kernel(thread, invocation, queue)) else {
         return;
@@ -50,6 +94,12 @@ pub fn launch(thread: &Thread, invocation: &mut Invocation) {
     if is_first {
         kernel.launched_on.store(queue.device, Relaxed);
         kernel::describe(tracer, queue, handle, kernel);
+    }
+    if let (Some(latest), Some(items @ 1..), false) =
+        (&mut cached.latest_launch, items, queue.has_peers)
+    {
+        latest.repeatable_dimensions = invocation.find(Role::Dimensions).unwrap_or(0) as u8;
+        latest.is_one_item = items == 1;
     }
 }
 
@@ -104,7 +154,7 @@ fn checked_kernel<'a>(
     let (tracer, handle) = (thread.tracer, invocation.get(Role::Kernel));
     let generation = HAZARDS.generation.load(Acquire);
     let any_is_mapped = HAZARDS.mapped_arguments.load(Relaxed) > 0;
-    let mut cached = thread.kernels.get(handle, |cached| cached.is_for(handle)).or_else(|| {
+    let cached = thread.kernels.get(handle, |cached| cached.is_for(handle)).or_else(|| {
         released::check(tracer, invocation, ObjectKind::Kernel, handle);
         kernel::find(thread, invocation.dispatch, handle)
     })?;
@@ -123,7 +173,7 @@ fn checked_kernel<'a>(
     if queue.has_peers {
         memory::place_arguments(tracer, kernel, queue.device);
     }
-    cached.checked_at =
-        if any_is_mapped || queue.has_peers { launch_checks::UNCHECKED } else { generation };
+    let is_always_checked = any_is_mapped || queue.has_peers;
+    cached.checked_at.set(if is_always_checked { launch_checks::UNCHECKED } else { generation });
     Some(cached)
 }

@@ -5,6 +5,8 @@
 //! 3. [`command`] asks the series' [`sampler`] whether to time it, logs it in the queue's
 //!    [`backlog`], makes the call, and counts it.
 //! 4. A timed command is [`pending`] until a later call reads its timestamps.
+//!
+//! Most launches repeat an earlier one and go untimed. They take a [`shortcut`] in place of all that.
 
 pub mod backlog;
 mod caller_sampler;
@@ -15,6 +17,7 @@ pub mod launch;
 pub mod pending;
 pub mod sampler;
 pub mod series;
+pub mod shortcut;
 pub mod state;
 pub mod thread;
 pub mod waits;

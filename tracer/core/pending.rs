@@ -13,7 +13,7 @@ use super::series::Series;
 use super::state::Tracer;
 use crate::attach::{Reference, ReferenceCount};
 use crate::hooks::Queue;
-use crate::runtime::{SpinLock, allocator, guard, lock, sanitizer, side_stack, system};
+use crate::runtime::{SpinLock, allocator, clock, guard, lock, sanitizer, side_stack, system};
 use crate::wire::{Call, Timed, UntimedRun, cl};
 
 const QUEUED_SUBMIT_START: [usize; 3] =
@@ -118,6 +118,12 @@ pub fn poll(tracer: &Tracer, now: u64, is_urgent: bool) {
     }
 }
 
+/// Whether [`poll`] has work to do, for a call that has timed nothing.
+#[inline(always)]
+pub fn is_poll_due(tracer: &Tracer, now: u64) -> bool {
+    now >= tracer.pending_queues.swept_at.load(Relaxed) + SWEEP_INTERVAL_NS
+}
+
 /// For a call that has waited for `queue`. Other queues may have finished with it.
 pub fn after_wait(tracer: &Tracer, queue: &Queue, now: u64) {
     let PendingQueues { queue_count, pending, .. } = &tracer.pending_queues;
@@ -135,9 +141,10 @@ pub fn after_wait(tracer: &Tracer, queue: &Queue, now: u64) {
 #[inline(never)]
 pub fn sweep(tracer: &Tracer, except: Option<u32>) {
     if tracer.pending_queues.pending.load(Relaxed) > 0 {
-        let queues = tracer.pending_queues.all();
-        let others = queues.iter().filter(|queue| Some(queue.id) != except);
-        others.for_each(|queue| collect(tracer, queue, None));
+        let is_due = |queue: &&Arc<Queue>| Some(queue.id) != except && queue.backlog.has_timed();
+        let due =
+            Vec::from_iter(lock(&tracer.pending_queues.queues).iter().filter(is_due).cloned());
+        due.iter().for_each(|queue| collect(tracer, queue, None));
     }
 }
 
@@ -203,7 +210,8 @@ pub fn collect(tracer: &Tracer, queue: &Queue, waited_until: Option<u64>) {
             match inspect(queue, &pending, is_due) {
                 State::Finished { end } => {
                     let seen = waited_until.filter(|&at| is_due && pending.enqueued[1] <= at);
-                    report(tracer, queue, &pending, end, seen.unwrap_or_else(system::now));
+                    let seen = seen.map(|at| at + clock::MAX_LAG_NS).unwrap_or(u64::MAX);
+                    report(tracer, queue, &pending, end, seen.min(system::now()));
                 }
                 State::Unfinished if queue.is_in_order => return timed.push_front(pending),
                 State::Unfinished => {

@@ -16,7 +16,6 @@ use crate::attach::{self, ReferenceCount};
 use crate::failure::Failures;
 use crate::hooks::command_buffer::CommandBuffers;
 use crate::hooks::device::{ContextDevices, Devices};
-use crate::hooks::event::Event;
 use crate::hooks::memory::Pointers;
 use crate::hooks::patterns::Patterns;
 use crate::hooks::program::Program;
@@ -24,6 +23,7 @@ use crate::hooks::{Kernel, Memory, Queue};
 use crate::inspection::capture::{self, Capturing};
 use crate::inspection::change::Changes;
 use crate::inspection::check::Check;
+use crate::objects::events::Events;
 use crate::objects::generations::Generations;
 use crate::objects::held_events::OtherEvents;
 use crate::objects::registry::Registry;
@@ -59,7 +59,7 @@ pub struct Tracer {
     /// The hashes of the sources that cltop has been sent.
     pub sent_sources: SpinLock<Vec<u64>>,
     pub kernels: Registry<Arc<Kernel>>,
-    pub events: Registry<Event>,
+    pub events: Events,
     pub memory: Registry<Memory>,
     pub command_buffers: CommandBuffers,
     pub pointers: Pointers,
@@ -187,7 +187,7 @@ impl Tracer {
             sent_sources: SpinLock::default(),
             builds: AtomicU64::new(0),
             kernels: Registry::new(&live.kernels),
-            events: Registry::new(&live.events),
+            events: Events::new(&live.events),
             memory: Registry::new(&memory.live),
             command_buffers: CommandBuffers::default(),
             pointers: Pointers::default(),
@@ -223,7 +223,7 @@ impl Tracer {
 /// A forked child must not write to its parent's records. If it calls OpenCL, it attaches afresh.
 extern "C" fn forget_parent() {
     stacks::after_fork();
-    thread::forget();
+    thread::forget_all();
     TRACER.store(ptr::null_mut(), Release);
 }
 

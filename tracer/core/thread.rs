@@ -16,7 +16,8 @@ use crate::hooks::Queue;
 use crate::hooks::argument::ResolvedArgument;
 use crate::hooks::kernel::CachedKernel;
 use crate::hooks::repeats::Repeat;
-use crate::runtime::thread_cache::{Cache, spread};
+use crate::runtime::clock::Clock;
+use crate::runtime::thread_cache::{Cache, place};
 use crate::runtime::{guard, sanitizer, side_stack, system};
 use crate::wire::{Call, IN_TRACER, THREAD_SLOTS, ThreadSlot};
 
@@ -24,30 +25,35 @@ use crate::wire::{Call, IN_TRACER, THREAD_SLOTS, ThreadSlot};
 /// handlers.
 static DESTRUCTOR_KEY: OnceLock<Option<u32>> = OnceLock::new();
 
-/// [`CURRENT`] by thread id, for the first thread that comes to each entry. Before glibc 2.39, a
-/// library's thread-local takes 20 ns to reach once another library has been loaded.
-static BY_ID: [(AtomicUsize, AtomicPtr<Thread>); 256] =
-    [const { (AtomicUsize::new(0), AtomicPtr::new(ptr::null_mut())) }; 256];
+const IDS: usize = 1024;
+
+/// [`CURRENT`] by thread id, for the first thread that comes to each entry and may take shortcuts.
+/// Before glibc 2.39, a library's thread-local takes 20 ns to reach once another has been loaded.
+static BY_ID: [(AtomicUsize, AtomicPtr<Thread>); IDS] =
+    [const { (AtomicUsize::new(0), AtomicPtr::new(ptr::null_mut())) }; IDS];
 
 thread_local! {
     static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
 }
 
-/// After a detach it outlives its tracer, so dropping it must not touch that.
+/// After a detach it outlives its tracer, so dropping it must not touch that. What each launch needs
+/// comes first.
+#[repr(C, align(64))]
 pub struct Thread {
-    /// Tells attachments apart, since a later one's tracer may have the address of a freed one.
-    pub opening: Cell<u64>,
     pub tracer: &'static Tracer,
     pub slot: &'static ThreadSlot,
+    /// The stack address of the innermost call in flight, or 0.
+    pub frame: Cell<usize>,
+    /// The queue and the kernel of its latest launch.
+    pub latest_launch: Cell<(u32, Option<u32>)>,
+    pub clock: Clock,
+    /// Tells attachments apart, since a later one's tracer may have the address of a freed one.
+    pub opening: Cell<u64>,
     /// False for the threads past the limit, which share the last slot.
     pub owns_slot: bool,
     /// [`ThreadSlot::call`], if it owns its slot.
     pub shown_call: &'static AtomicU64,
-    /// The stack address of the innermost call in flight, or 0.
-    pub frame: Cell<usize>,
     pub waits: WaitSampler,
-    /// The queue and the kernel of its latest launch.
-    pub latest_launch: Cell<(u32, Option<u32>)>,
     pub queues: Cache<Arc<Queue>, 16>,
     pub kernels: Cache<Box<CachedKernel>, 1024>,
     pub resolved_arguments: Cache<ResolvedArgument, 256>,
@@ -59,12 +65,19 @@ impl Thread {
     /// The calling thread, if it has made a traced call before. It may be used until it ends.
     #[inline(always)]
     pub fn current() -> Option<&'static Self> {
-        let id = system::thread_id();
-        let (owner, thread) = &BY_ID[spread(id) % BY_ID.len()];
-        let thread = if owner.load(Relaxed) == id { thread.load(Relaxed) } else { thread_local() };
         // SAFETY: the pointer is null, or a box that only this thread's end frees.
-        let thread = unsafe { thread.as_ref() }?;
+        let thread = Self::for_shortcuts().or_else(|| unsafe { thread_local().as_ref() })?;
         ptr::eq(thread.tracer, Tracer::current()?).then_some(thread)
+    }
+
+    /// The calling thread, if it may take shortcuts. It then owns its slot, and no sanitizer or
+    /// `--check` watches it. In an attachment, the caller sees to it that the tracer is current.
+    #[inline(always)]
+    pub fn for_shortcuts() -> Option<&'static Self> {
+        let id = system::thread_id();
+        let (owner, thread) = &BY_ID[place::<IDS>(id)];
+        // SAFETY: the entry's owner has put its box there, which only that thread's end frees.
+        (owner.load(Relaxed) == id).then(|| unsafe { &*thread.load(Relaxed) })
     }
 
     /// For a thread's first call.
@@ -73,6 +86,9 @@ impl Thread {
         // Its caches are built on the stack before they are moved to the heap.
         let thread = side_stack::run(|| Self::create(tracer)).unwrap_or_else(|| guard::bail_out());
         set_current(thread);
+        if thread.owns_slot && !sanitizer::is_present() && tracer.check.is_none() {
+            allow_shortcuts(thread);
+        }
         thread
     }
 
@@ -90,6 +106,7 @@ impl Thread {
             owns_slot: own.is_some(),
             shown_call: own.map_or(&NOT_SHOWN, |slot| &slot.call),
             frame: Cell::new(0),
+            clock: Clock::default(),
             waits: WaitSampler::new(),
             latest_launch: Cell::default(),
             queues: Cache::new(),
@@ -103,12 +120,27 @@ impl Thread {
     /// Adds to one of this thread's counters.
     #[inline]
     pub fn add(&self, counter: impl Fn(&ThreadSlot) -> &AtomicU64, more: u64) {
-        let counter = counter(self.slot);
         if self.owns_slot {
-            counter.store(counter.load(Relaxed).wrapping_add(more), Relaxed);
+            self.add_to_own(counter, more);
         } else {
-            counter.fetch_add(more, Relaxed);
+            counter(self.slot).fetch_add(more, Relaxed);
         }
+    }
+
+    /// The same for a thread that owns its slot.
+    #[inline(always)]
+    pub fn add_to_own(&self, counter: impl Fn(&ThreadSlot) -> &AtomicU64, more: u64) {
+        let counter = counter(self.slot);
+        counter.store(counter.load(Relaxed).wrapping_add(more), Relaxed);
+    }
+
+    /// As [`Self::enter`], for a thread that owns its slot. `None` inside another call.
+    #[inline(always)]
+    pub fn enter_outermost(&self, call: Call, frame: usize) -> Option<InFlight<'_>> {
+        (self.frame.get() == 0).then_some(())?;
+        self.frame.set(frame);
+        self.slot.call.store((call as u64 + 1) | IN_TRACER, Relaxed);
+        Some(InFlight { thread: self, shown_call: &self.slot.call, outer_call: 0, outer_frame: 0 })
     }
 
     /// Shows `call` as in flight. `frame` is the address of one of its local variables.
@@ -119,13 +151,15 @@ impl Thread {
         let outer_frame = Some(self.frame.replace(frame)).filter(|&outer| outer > frame);
         let outer_call = outer_frame.map_or(0, |_| self.shown_call.load(Relaxed));
         self.shown_call.store((call as u64 + 1) | IN_TRACER, Relaxed);
-        InFlight { thread: self, outer_call, outer_frame: outer_frame.unwrap_or(0) }
+        let (shown_call, outer_frame) = (self.shown_call, outer_frame.unwrap_or(0));
+        InFlight { thread: self, shown_call, outer_call, outer_frame }
     }
 }
 
 /// Ends a call, whether it returns or unwinds.
 pub struct InFlight<'a> {
     thread: &'a Thread,
+    shown_call: &'a AtomicU64,
     outer_call: u64,
     outer_frame: usize,
 }
@@ -134,7 +168,7 @@ impl Drop for InFlight<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         self.thread.frame.set(self.outer_frame);
-        self.thread.shown_call.store(self.outer_call, Relaxed);
+        self.shown_call.store(self.outer_call, Relaxed);
     }
 }
 
@@ -144,16 +178,24 @@ fn thread_local() -> *mut Thread {
     CURRENT.get().cast_mut()
 }
 
-fn set_current(thread: *const Thread) {
-    CURRENT.set(thread);
+fn allow_shortcuts(thread: &'static Thread) {
     let id = system::thread_id();
-    let (owner, entry) = &BY_ID[spread(id) % BY_ID.len()];
-    if owner.compare_exchange(0, id, Acquire, Relaxed).map_or_else(|other| other == id, |_| true) {
-        entry.store(thread.cast_mut(), Relaxed);
-        if thread.is_null() {
-            owner.store(0, Release);
-        }
+    let (owner, entry) = &BY_ID[place::<IDS>(id)];
+    // A signal handler on this thread must not find the entry claimed and not yet filled.
+    if owner.compare_exchange(0, usize::MAX, Acquire, Relaxed).is_ok() {
+        entry.store(ptr::from_ref(thread).cast_mut(), Relaxed);
+        owner.store(id, Release);
     }
+}
+
+fn forbid_shortcuts() {
+    let id = system::thread_id();
+    let _ = BY_ID[place::<IDS>(id)].0.compare_exchange(id, 0, Release, Relaxed);
+}
+
+fn set_current(thread: *const Thread) {
+    forbid_shortcuts();
+    CURRENT.set(thread);
     if let Some(key) = *DESTRUCTOR_KEY.get_or_init(|| system::create_thread_key(end)) {
         system::pthread_setspecific(key, thread.cast());
     }
@@ -180,9 +222,18 @@ pub fn take() -> Option<Box<Thread>> {
     (!thread.is_null()).then(|| unsafe { Box::from_raw(thread) })
 }
 
-/// For a forked child, whose thread must leave its parent's slot alone.
-pub fn forget() {
+fn forget() {
+    // An ended thread that had the same id may have left its entry.
+    forbid_shortcuts();
     if !CURRENT.get().is_null() {
         set_current(ptr::null());
     }
+}
+
+/// For a forked child, which must leave its parent's slots alone. Its new threads may get the ids of
+/// the parent's.
+pub fn forget_all() {
+    let used = BY_ID.iter().filter(|(owner, _)| owner.load(Relaxed) != 0);
+    used.for_each(|(owner, _)| owner.store(0, Relaxed));
+    forget();
 }

@@ -173,8 +173,8 @@ fn publish(thread: &Thread, [started_at, stack]: [u64; 2]) {
 /// The stack, and the time after taking it.
 #[inline(never)]
 fn take_stack(thread: &Thread, now: u64) -> (u32, u64) {
-    let (stack, end) = (thread.tracer.stack(), system::now());
-    thread.waits.update(|schedule| schedule.note_cost(end - now));
+    let (stack, end) = (thread.tracer.stack(), thread.clock.now());
+    thread.waits.update(|schedule| schedule.note_cost(end.saturating_sub(now)));
     (stack, end)
 }
 

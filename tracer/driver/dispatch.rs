@@ -35,6 +35,19 @@ pub unsafe fn invoke(function: usize, arguments: &[usize]) -> usize {
 /// As for [`invoke`].
 #[inline(always)]
 pub unsafe fn invoke_inline(function: usize, arguments: &[usize]) -> usize {
+    sanitizer::observed(
+        #[inline(always)]
+        // SAFETY: passed on to the caller.
+        || unsafe { invoke_unobserved(function, arguments) },
+    )
+}
+
+/// For a thread that no sanitizer watches.
+///
+/// # Safety
+/// As for [`invoke`].
+#[inline(always)]
+pub unsafe fn invoke_unobserved(function: usize, arguments: &[usize]) -> usize {
     macro_rules! word {
         ($_name:ident) => {
             usize
@@ -46,9 +59,7 @@ pub unsafe fn invoke_inline(function: usize, arguments: &[usize]) -> usize {
             if let &[$($name),*] = arguments {
                 type Function = unsafe extern "C-unwind" fn($(word!($name)),*) -> usize;
                 // SAFETY: the caller vouches for the function and its arguments.
-                return sanitizer::observed(|| unsafe {
-                    std::mem::transmute::<usize, Function>(function)($($name),*)
-                });
+                return unsafe { std::mem::transmute::<usize, Function>(function)($($name),*) };
             }
         };
         () => { call!(@exactly) };
@@ -96,6 +107,7 @@ impl Dispatch {
     }
 
     /// 0 if there is none.
+    #[inline(always)]
     pub fn function(self, call: Call) -> usize {
         TABLES[self.0][call as usize].load(Acquire)
     }

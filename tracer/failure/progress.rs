@@ -48,10 +48,16 @@ pub fn note_callback(tracer: &Tracer, queue: &Queue, event: usize) {
     }
 }
 
+/// Whether [`note_flush`] has anything to do.
+#[inline(always)]
+pub fn awaits_flush(tracer: &Tracer) -> bool {
+    tracer.channel.region.progress.unflushed_queue.load(Relaxed) != 0
+}
+
 /// For `clFlush` and `clFinish`.
 pub fn note_flush(thread: &Thread, invocation: &Invocation) {
     let unflushed = &thread.tracer.channel.region.progress.unflushed_queue;
-    if unflushed.load(Relaxed) != 0
+    if awaits_flush(thread.tracer)
         && let Some(queue) = queue::of(thread, invocation)
     {
         let _ = unflushed.compare_exchange(queue.id.into(), 0, Relaxed, Relaxed);

@@ -7,13 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::callbacks;
 use super::event_overrides::{self, Override};
 use super::queue::Queue;
+use crate::core::shortcut::Shortcut;
 use crate::core::waits::Wait;
 use crate::core::{Invocation, Thread, Tracer, command, narrow};
 use crate::failure::progress;
 use crate::objects::held_events::HeldEvent;
+use crate::objects::released;
 use crate::profiling::Enqueued;
-use crate::runtime::system;
-use crate::wire::{Call, Role, cl};
+use crate::wire::{Call, ObjectKind, Role, cl};
 
 const TIMESTAMP_NAMES: std::ops::RangeInclusive<usize> =
     cl::PROFILING_COMMAND_QUEUED..=cl::PROFILING_COMMAND_COMPLETE;
@@ -68,6 +69,7 @@ pub struct CommandEvent {
 
 impl CommandEvent {
     /// `sequence` is the command's place in its queue's log, if it has one.
+    #[inline(always)]
     pub fn new(
         queue: &Arc<Queue>,
         sequence: Option<u64>,
@@ -91,18 +93,39 @@ impl CommandEvent {
     }
 }
 
-/// Notes the event that a successful call has given the program, if it asked for one.
-#[inline]
-pub fn register(tracer: &Tracer, invocation: &Invocation, describe: impl FnOnce() -> CommandEvent) {
-    if let Some(event) = given_by(invocation) {
-        let command = describe();
-        if tracer.is_attached()
-            && let Some(answers) = command.answers()
-        {
-            event_overrides::add(event, answers);
-        }
-        tracer.events.insert(event, Event::Command(command));
+/// Notes the event that a successful call has given the program.
+#[inline(always)]
+pub fn register(tracer: &Tracer, event: usize, command: CommandEvent) {
+    if let Some(answers) = command.answers()
+        && tracer.is_attached()
+    {
+        event_overrides::add(event, answers);
     }
+    tracer.events.insert(event, Event::Command(command));
+}
+
+/// A shortcut. A live event can always be retained, so it is counted beforehand.
+#[inline(always)]
+pub fn retain_recent(shortcut: Shortcut) -> Option<i32> {
+    shortcut.thread.tracer.events.retain_recent(shortcut.subject())?;
+    Some(shortcut.forward())
+}
+
+/// A shortcut.
+#[inline(always)]
+pub fn release_recent(shortcut: Shortcut) -> Option<i32> {
+    let thread = shortcut.thread;
+    let _in_flight = shortcut.enter()?;
+    thread
+        .tracer
+        .events
+        .release_recent(shortcut.subject(), !released::wants_event_stack(thread.tracer))?;
+    Some(shortcut.forward_in_flight())
+}
+
+pub fn release(tracer: &Tracer, invocation: &Invocation) {
+    let registry = tracer.events.registry_for(invocation.subject());
+    released::release(tracer, invocation, ObjectKind::Event, registry);
 }
 
 /// The event that a successful call has given the program.
@@ -148,6 +171,26 @@ pub fn set_callback(tracer: &Tracer, invocation: &mut Invocation) {
     }
 }
 
+/// The shortcut for a wait for recent events of one queue.
+#[inline(always)]
+pub fn wait_for_recent(shortcut: Shortcut) -> Option<i32> {
+    let (thread, _in_flight) = (shortcut.thread, shortcut.enter()?);
+    let (mut queue, mut commands) = (None, 0);
+    for &event in shortcut.wait_list() {
+        thread.tracer.events.with_recent(event, |event| {
+            let Event::Command(command) = event else { return None };
+            commands = command.commands.max(commands);
+            Arc::ptr_eq(queue.get_or_insert_with(|| command.queue.clone()), &command.queue)
+                .then_some(())
+        })??;
+    }
+    let queue = &queue?;
+    shortcut.guard::<2>(|forward| {
+        let (succeeded, during) = command::wait(thread, Call::clWaitForEvents, forward);
+        command::note_finished(thread, queue, succeeded.then_some(commands), during);
+    })
+}
+
 pub fn wait(thread: &Thread, invocation: &mut Invocation) {
     // SAFETY: the list holds `count` events.
     let events = unsafe { invocation.list(Role::WaitCount) };
@@ -155,10 +198,11 @@ pub fn wait(thread: &Thread, invocation: &mut Invocation) {
         |&event| thread.tracer.events.with(event, |event| matches!(event, Event::User(_)));
     // Whoever waits for user events alone waits for the host, not for a device.
     if !events.iter().all(|event| is_user_event(event) == Some(true)) {
-        let during = command::wait(thread, invocation);
-        note_finished(thread, events, invocation.is_ok(), during);
+        let (succeeded, during) =
+            command::wait(thread, invocation.call, &mut || invocation.forward());
+        note_finished(thread, events, succeeded, during);
     } else {
-        let _shown = Wait::begin(thread, invocation.call, system::now(), None);
+        let _shown = Wait::begin(thread, invocation.call, thread.clock.now(), None);
         invocation.forward();
     }
 }
@@ -174,7 +218,7 @@ pub fn get_info(thread: &Thread, invocation: &mut Invocation) {
         cl::EVENT_COMMAND_EXECUTION_STATUS
             if unsafe { (value as *const i32).read_unaligned() } == cl::COMPLETE =>
         {
-            note_finished(thread, &[event], true, [system::now(); 2]);
+            note_finished(thread, &[event], true, [thread.clock.now(); 2]);
         }
         cl::EVENT_COMMAND_QUEUE => {
             if let Some(Override { queue, .. }) = answers(thread.tracer, event) {

@@ -1,17 +1,20 @@
 //! Kernels and their launches.
 
 use std::slice;
+use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use super::argument::{Arguments, same_words};
+use super::argument::same_words;
+use super::argument_slots::{Arguments, Slot};
 use super::program;
 use super::queue::Queue;
 use crate::core::series::{Key, Series};
 use crate::core::{Invocation, Thread, Tracer, narrow};
 use crate::driver::Dispatch;
 use crate::inspection::{capture, change};
+use crate::objects::launch_checks::HAZARDS;
 use crate::objects::written_arguments::WrittenArguments;
 use crate::objects::{Creation, launch_checks, released};
 use crate::runtime::allocator;
@@ -33,14 +36,25 @@ pub struct Kernel {
     pub written: WrittenArguments,
 }
 
-/// A kernel in a thread's cache.
+/// A kernel in a thread's cache, with all that a shortcut needs to repeat its latest launch.
+#[repr(C, align(64))]
 pub struct CachedKernel {
     pub handle: usize,
+    pub slots: Arc<[Slot]>,
     pub kernel: Arc<Kernel>,
     /// The [`launch_checks::generation`] at which it and its arguments were last found sound.
-    pub checked_at: u64,
-    /// The device and work size of the thread's latest launch of it, and their series.
-    latest_launch: Option<(u32, [u64; 6], &'static Series)>,
+    pub checked_at: Cell<u64>,
+    pub latest_launch: Option<LatestLaunch>,
+}
+
+#[repr(C)]
+pub struct LatestLaunch {
+    pub series: &'static Series,
+    pub device: u32,
+    /// Its number of dimensions once it has succeeded, if a shortcut may repeat it. Else 0.
+    pub repeatable_dimensions: u8,
+    pub is_one_item: bool,
+    pub work_size: [u64; 6],
 }
 
 impl CachedKernel {
@@ -51,17 +65,38 @@ impl CachedKernel {
 
     #[inline]
     pub fn series(&mut self, tracer: &Tracer, device: u32, work_size: [u64; 6]) -> &'static Series {
-        let is_same =
-            |latest: &&(u32, [u64; 6], _)| latest.0 == device && same_words(&latest.1, &work_size);
-        self.latest_launch.as_ref().filter(is_same).map(|&(.., series)| series).unwrap_or_else(
+        let is_same = |latest: &&LatestLaunch| {
+            latest.device == device && same_words(&latest.work_size, &work_size)
+        };
+        self.latest_launch.as_ref().filter(is_same).map(|latest| latest.series).unwrap_or_else(
             || {
                 let key =
                     Key::Kernel { device, name: self.kernel.name, work_size: Some(work_size) };
                 let series = tracer.series_table.series(&tracer.channel, key);
-                self.latest_launch = Some((device, work_size, series));
+                self.latest_launch = Some(LatestLaunch {
+                    series,
+                    device,
+                    repeatable_dimensions: 0,
+                    is_one_item: false,
+                    work_size,
+                });
                 series
             },
         )
+    }
+
+    /// Whether it is still sound, if that can be told without a lock. Some other kernel or memory
+    /// object has been released since it was checked.
+    #[inline(never)]
+    pub fn check_again(&self, tracer: &Tracer) -> bool {
+        let generation = HAZARDS.generation.load(Acquire);
+        let is_sound = HAZARDS.mapped_arguments.load(Relaxed) == 0
+            && self.is_for(self.handle)
+            && self.kernel.arguments.are_current(tracer);
+        if is_sound {
+            self.checked_at.set(generation);
+        }
+        is_sound
     }
 }
 
@@ -84,8 +119,9 @@ fn load(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Box<Cached
     let kernel = known.or_else(adopt)?;
     Some(Box::new(CachedKernel {
         handle,
+        slots: kernel.arguments.slots.clone(),
         kernel,
-        checked_at: launch_checks::UNCHECKED,
+        checked_at: launch_checks::UNCHECKED.into(),
         latest_launch: None,
     }))
 }
@@ -129,6 +165,7 @@ fn register_new(
 
 fn mark_released(kernel: &Kernel) {
     kernel.is_released.store(true, Relaxed);
+    kernel.arguments.forbid_shortcuts(0..);
     launch_checks::check_again();
 }
 

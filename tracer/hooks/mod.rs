@@ -4,6 +4,7 @@
 //! it has work to do afterwards, and otherwise the call follows it.
 
 pub mod argument;
+pub mod argument_slots;
 pub mod callbacks;
 pub mod command_buffer;
 pub mod device;
@@ -23,6 +24,7 @@ pub use memory::Memory;
 pub use queue::Queue;
 
 use crate::attach::adoption;
+use crate::core::shortcut::{self, Shortcut};
 use crate::core::{Invocation, Thread, command, launch};
 use crate::failure::progress;
 use crate::inspection::capture::notes;
@@ -108,8 +110,8 @@ hooks! {
     clCreateUserEvent | clCreateEventFromGLsyncKHR | clCreateEventFromEGLSyncKHR =>
         event::create_user(tracer, invocation),
     clSetUserEventStatus => event::set_user_status(tracer, invocation),
-    clRetainEvent => retain(&tracer.events, invocation),
-    clReleaseEvent => released::release(tracer, invocation, ObjectKind::Event, &tracer.events),
+    clRetainEvent => retain(tracer.events.registry_for(invocation.subject()), invocation),
+    clReleaseEvent => event::release(tracer, invocation),
     clSetEventCallback => event::set_callback(tracer, invocation),
     clWaitForEvents => event::wait(thread, invocation),
     clGetEventInfo => event::get_info(thread, invocation),
@@ -190,31 +192,34 @@ hooks! {
     | clSetContextDestructorCallback | clSetDefaultDeviceCommandQueue => (),
 }
 
-/// Programs make these calls many times for each launch.
-pub const fn has_shortcut(call: Call) -> bool {
-    matches!(call, clSetKernelArg | clRetainCommandQueue | clReleaseCommandQueue)
+macro_rules! shortcuts {
+    ($($calls:pat => $shortcut:path,)*) => {
+        pub const fn has_shortcut(call: Call) -> bool {
+            matches!(call, $($calls)|*)
+        }
+
+        /// The call's status, or `None` if it has not been made and its hook must run.
+        #[inline(always)]
+        pub fn shortcut(shortcut: Shortcut) -> Option<i32> {
+            match shortcut.call {
+                $($calls => $shortcut(shortcut),)*
+                _ => None,
+            }
+        }
+    };
 }
 
-/// `None` if the hook must run after all. `forward` makes the call, which may be made again if it
-/// fails.
-///
-/// # Safety
-/// `arguments` are what the program gave `call`.
-#[inline(always)]
-pub unsafe fn shortcut(
-    call: Call,
-    arguments: &[usize],
-    forward: impl FnOnce() -> bool,
-) -> Option<()> {
-    match call {
-        // SAFETY: passed on to the caller.
-        clSetKernelArg => unsafe { argument::set_again(Thread::current()?, arguments, forward) },
-        clRetainCommandQueue | clReleaseCommandQueue => {
-            let is_retained = call == clRetainCommandQueue;
-            queue::count_reference(Thread::current()?, arguments[0], is_retained, forward)
-        }
-        _ => None,
-    }
+shortcuts! {
+    clSetKernelArg => argument::repeat,
+    clEnqueueNDRangeKernel => launch::repeat,
+    clRetainCommandQueue => queue::retain_cached,
+    clReleaseCommandQueue => queue::release_cached,
+    clEnqueueMarker | clEnqueueMarkerWithWaitList | clEnqueueBarrierWithWaitList => shortcut::order,
+    clFlush => queue::flush_cached,
+    clFinish => queue::finish_cached,
+    clWaitForEvents => event::wait_for_recent,
+    clRetainEvent => event::retain_recent,
+    clReleaseEvent => event::release_recent,
 }
 
 fn retain<T>(registry: &Registry<T>, invocation: &mut Invocation) {

@@ -88,7 +88,7 @@ fn is_pageable(tracer: &Tracer, host: usize) -> bool {
 }
 
 /// For each successful launch.
-#[inline]
+#[inline(always)]
 pub fn launched(thread: &Thread, queue: &Queue, kernel: Option<u32>, is_one_item: bool) {
     let tracer = thread.tracer;
     let epoch = tracer.patterns.epoch.load(Relaxed);
@@ -101,6 +101,7 @@ pub fn launched(thread: &Thread, queue: &Queue, kernel: Option<u32>, is_one_item
         && latest_kernel != kernel
         && let Some(kernel) = kernel
     {
+        std::hint::cold_path();
         tracer.channel.send(Trailed { kernel, device: queue.device });
     }
 }

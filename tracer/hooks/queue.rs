@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::{answer_query, device};
 use crate::core::backlog::{self, Backlog};
+use crate::core::shortcut::Shortcut;
 use crate::core::{Invocation, Thread, Tracer, command, narrow, pending};
 use crate::driver::Dispatch;
 use crate::driver::quirks::Quirks;
@@ -14,24 +15,26 @@ use crate::objects::released;
 use crate::profiling::Profiling;
 use crate::runtime::thread_cache::Borrowed;
 use crate::runtime::{allocator, system};
-use crate::wire::{ObjectKind, Role, TimingMethod, cl};
+use crate::wire::{Call, ObjectKind, Role, TimingMethod, cl};
 
+/// What each command needs comes first.
+#[repr(C)]
 pub struct Queue {
-    pub id: u32,
     pub handle: usize,
-    pub dispatch: Dispatch,
-    pub context: usize,
+    pub id: u32,
     pub device: u32,
-    pub device_handle: usize,
+    /// References of the program's that the registry does not count.
+    extra_references: AtomicU32,
+    pub is_released: AtomicBool,
     /// Its context has other devices too.
     pub has_peers: bool,
     pub is_in_order: bool,
-    pub is_released: AtomicBool,
-    /// References of the program's that the registry does not count.
-    extra_references: AtomicU32,
-    pub quirks: Quirks,
     pub profiling: Profiling,
     pub backlog: Backlog,
+    pub dispatch: Dispatch,
+    pub context: usize,
+    pub device_handle: usize,
+    pub quirks: Quirks,
     /// The program's property list, where the driver got another.
     own_properties: Option<Vec<usize>>,
 }
@@ -48,22 +51,55 @@ impl Queue {
     }
 }
 
-/// The shortcut for retaining a queue that is in the thread's cache, and for releasing it again.
-/// The C++ bindings do so for each copy. `forward` makes the call, and says whether it succeeded.
+/// The shortcut for retaining a queue that is in the thread's cache. The C++ bindings do so for each
+/// copy. A live queue can always be retained and released, so both are counted beforehand.
 #[inline(always)]
-pub fn count_reference(
-    thread: &Thread,
-    handle: usize,
-    is_retained: bool,
-    forward: impl FnOnce() -> bool,
-) -> Option<()> {
-    let queue = thread.queues.get(handle, |queue| queue.is_for(handle))?;
-    (is_retained || queue.drop_extra_reference()).then_some(())?;
-    let succeeded = forward();
-    if succeeded == is_retained {
-        queue.extra_references.fetch_add(1, Relaxed);
-    }
-    succeeded.then_some(())
+pub fn retain_cached(shortcut: Shortcut) -> Option<i32> {
+    // SAFETY: it is not used after the call.
+    unsafe { cached(shortcut) }?.extra_references.fetch_add(1, Relaxed);
+    Some(shortcut.forward())
+}
+
+/// The shortcut for releasing it again.
+#[inline(always)]
+pub fn release_cached(shortcut: Shortcut) -> Option<i32> {
+    // SAFETY: it is not used after the call.
+    unsafe { cached(shortcut) }?.drop_extra_reference().then_some(())?;
+    Some(shortcut.forward())
+}
+
+/// The shortcut for a flush, unless some queue's is awaited.
+#[inline(always)]
+pub fn flush_cached(shortcut: Shortcut) -> Option<i32> {
+    let _in_flight = shortcut.enter()?;
+    // SAFETY: it is not used.
+    unsafe { cached(shortcut) }?;
+    (!progress::awaits_flush(shortcut.thread.tracer)).then_some(())?;
+    Some(shortcut.forward_in_flight())
+}
+
+/// The shortcut for `clFinish`.
+#[inline(always)]
+pub fn finish_cached(shortcut: Shortcut) -> Option<i32> {
+    let (_in_flight, queue) = (shortcut.enter()?, &of_shortcut(shortcut)?);
+    (!progress::awaits_flush(shortcut.thread.tracer)).then_some(())?;
+    shortcut.guard::<1>(|forward| wait_for_all(shortcut.thread, queue, forward))
+}
+
+/// # Safety
+/// As for [`crate::runtime::thread_cache::Cache::peek`].
+#[inline(always)]
+unsafe fn cached(shortcut: Shortcut<'_>) -> Option<&Arc<Queue>> {
+    let handle = shortcut.subject();
+    // SAFETY: passed on to the caller.
+    unsafe { shortcut.thread.queues.peek(handle, |queue| queue.is_for(handle)) }
+}
+
+/// The queue of a shortcut's command.
+#[inline(always)]
+pub fn of_shortcut(shortcut: Shortcut<'_>) -> Option<Borrowed<'_, Arc<Queue>>> {
+    let (thread, handle) = (shortcut.thread, shortcut.subject());
+    thread.queues.get(handle, |queue| queue.is_for(handle))
 }
 
 /// The queue that the call names first. With none, the driver will refuse the call.
@@ -314,9 +350,14 @@ pub fn set_property(tracer: &Tracer, invocation: &mut Invocation) {
 pub fn finish(thread: &Thread, invocation: &mut Invocation) {
     progress::note_flush(thread, invocation);
     let Some(queue) = &of(thread, invocation) else { return };
+    wait_for_all(thread, queue, &mut || invocation.forward());
+}
+
+/// `forward` makes the call, and says whether it succeeded.
+fn wait_for_all(thread: &Thread, queue: &Queue, forward: &mut dyn FnMut() -> bool) {
     let commands = queue.backlog.enqueued();
-    let during = command::wait(thread, invocation);
-    if invocation.is_ok() {
+    let (succeeded, during) = command::wait(thread, Call::clFinish, forward);
+    if succeeded {
         queue.backlog.mark_finished(commands);
     }
     pending::after_wait(thread.tracer, queue, during[1]);

@@ -10,7 +10,7 @@ use super::report_launches;
 use crate::core::Tracer;
 use crate::core::sampler::split_mix;
 use crate::core::series::Series;
-use crate::runtime::{SpinLock, lock};
+use crate::runtime::{SpinLock, guard, lock, try_lock};
 use crate::wire::EventsPeaked;
 
 const FIRST_REPORT: u64 = 16;
@@ -45,7 +45,7 @@ pub struct HeldEvent {
 
 impl HeldEvent {
     /// `stack` is 0 unless the command is timed.
-    #[inline]
+    #[inline(always)]
     pub fn of_series(tracer: &Tracer, series: &'static Series, stack: u32) -> Self {
         Self::new(tracer, Some(series.id), &series.counts.live_events, &series.events, stack)
     }
@@ -58,7 +58,7 @@ impl HeldEvent {
         Self::new(tracer, None, live, ledger, if is_sampled { tracer.stack() } else { 0 })
     }
 
-    #[inline]
+    #[inline(always)]
     fn new(
         tracer: &Tracer,
         series: Option<u32>,
@@ -74,7 +74,7 @@ impl HeldEvent {
         if count >= FIRST_REPORT {
             let high = ledger.reported_high.load(Relaxed);
             if count >= high.saturating_add(MIN_RISE.max(high / RISE_DIVISOR)) {
-                held.report_high(tracer, series, count);
+                held.note_high(tracer, series, count);
             }
         }
         held
@@ -91,7 +91,15 @@ impl HeldEvent {
         self.stack = stack;
     }
 
+    /// It does not panic, for the sake of shortcuts.
     #[cold]
+    #[inline(never)]
+    fn note_high(&mut self, tracer: &Tracer, series: Option<u32>, live: u64) {
+        if !guard::completes(|| self.report_high(tracer, series, live)) {
+            tracer.channel.count_loss();
+        }
+    }
+
     fn report_high(&mut self, tracer: &Tracer, series: Option<u32>, live: u64) {
         self.ledger.reported_high.store(live, Relaxed);
         if self.stack == 0 {
@@ -109,7 +117,8 @@ impl HeldEvent {
 
     #[cold]
     fn unbook(&self) {
-        lock(&self.ledger.by_stack).retain_mut(|(stack, count)| {
+        let Some(mut by_stack) = try_lock(&self.ledger.by_stack) else { return };
+        by_stack.retain_mut(|(stack, count)| {
             *count -= u64::from(*stack == self.stack);
             *count > 0
         });

@@ -1,6 +1,7 @@
 //! The lives of objects: where each is created, and what the program does with it out of turn.
 
 pub mod bound_kernels;
+pub mod events;
 pub mod fork;
 pub mod generations;
 pub mod held_events;

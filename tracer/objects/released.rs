@@ -13,6 +13,12 @@ use crate::wire::{Role, UsedAfterRelease, cl};
 /// starts again after each use of a released event.
 const MAX_EVENT_STACKS: u32 = 1000;
 
+/// Whether the next event to end is to have the stack of its release taken.
+#[inline(always)]
+pub fn wants_event_stack(tracer: &Tracer) -> bool {
+    tracer.objects.event_stacks.load(Relaxed) < MAX_EVENT_STACKS && !tracer.is_attached()
+}
+
 /// Counts the release of the call's first argument. Returns the object on its last release.
 pub fn release<T>(
     tracer: &Tracer,
@@ -82,7 +88,7 @@ pub fn check_arguments(thread: &Thread, invocation: &Invocation) {
     match call {
         _ if call.has(Role::WaitList) && call.only_orders() => check_events(tracer, invocation),
         clSetKernelArg => check_value(tracer, invocation),
-        clSetEventCallback => tracer.events.mark_callback(handle()),
+        clSetEventCallback => tracer.events.registry_for(handle()).mark_callback(handle()),
         // Its callback may be given the new program before the call returns.
         clLinkProgram if invocation.get(Role::Callback) != 0 => ignore_programs(tracer),
         _ => {}
@@ -141,7 +147,7 @@ fn find(
         Program => tracer.programs.tombstone(handle, change),
         ObjectKind::Kernel => tracer.kernels.tombstone(handle, change),
         Memory => tracer.memory.tombstone(handle, change),
-        Event => tracer.events.tombstone(handle, change),
+        Event => tracer.events.registry_if_released(handle)?.tombstone(handle, change),
     }
 }
 

@@ -11,7 +11,7 @@ use self::twin::TwinSlot;
 use crate::core::{Invocation, Tracer};
 use crate::hooks::Queue;
 use crate::wire::{Call, TimingMethod, cl};
-use enqueue_lock::EnqueueLock;
+use enqueue_lock::{EnqueueLock, LoneReader};
 pub use gate::{Gate, GateGuard};
 
 pub struct Profiling {
@@ -37,6 +37,15 @@ impl Profiling {
         }
     }
 
+    /// For an untimed command that needs no change to the queue, under the lock of its backlog.
+    #[inline(always)]
+    pub fn enter_alone(&self) -> Option<Alone<'_>> {
+        let _reader = self.enqueues.try_shared_alone()?;
+        let (is_on, is_wanted) = (self.is_on.load(Relaxed), self.is_wanted.load(Relaxed));
+        (is_on == is_wanted || self.method == TimingMethod::Forced)
+            .then_some(Alone { _reader, is_hidden: is_on != is_wanted })
+    }
+
     /// Lets go of the queue's twin, which would keep its context alive.
     pub fn close(&self) {
         self.twin.close();
@@ -46,6 +55,13 @@ impl Profiling {
     pub fn is_hidden(&self) -> bool {
         self.is_on.load(Relaxed) && !self.is_wanted.load(Relaxed)
     }
+}
+
+/// Keeps a queue as it is while a shortcut enqueues.
+pub struct Alone<'a> {
+    _reader: LoneReader<'a>,
+    /// See [`Profiling::is_hidden`].
+    pub is_hidden: bool,
 }
 
 /// What became of a command.
@@ -70,16 +86,16 @@ pub fn enqueue(
     let profiling = &queue.profiling;
     let needs_on = should_time || profiling.is_wanted.load(Relaxed);
     let needs_change = needs_on != profiling.is_on.load(Relaxed);
+    let alone = || queue.backlog.locked(|| profiling.enqueues.try_exclusive());
     let mut reader = match profiling.method {
         TimingMethod::Switched if !tracer.is_attached() => {
             // While other threads enqueue, it stays as it is until a later command.
-            if needs_change && let Some(_alone) = profiling.enqueues.try_exclusive() {
+            if needs_change && let Some(_alone) = alone() {
                 switch(queue, needs_on);
             }
             Some(profiling.enqueues.shared())
         }
         TimingMethod::Switched | TimingMethod::TwinQueue => {
-            let alone = || profiling.enqueues.try_exclusive();
             if should_time
                 && needs_change
                 && let Some(enqueued) = profile_one(tracer, invocation, queue, blocking_flag, alone)

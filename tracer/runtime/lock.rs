@@ -23,6 +23,7 @@ const BACKOFF: Duration = Duration::from_micros(50);
 const MAX_BACKOFFS: u32 = 10_000;
 
 #[derive(Default)]
+#[repr(C)]
 pub struct SpinLock<T> {
     holder: AtomicUsize,
     value: UnsafeCell<T>,
@@ -52,6 +53,13 @@ pub fn try_lock<T>(lock: &SpinLock<T>) -> Option<Guard<'_, T>> {
     let is_held = lock.holder.compare_exchange(FREE, thread, Acquire, Relaxed).is_ok()
         || wait_for(&lock.holder, thread);
     is_held.then(|| Guard(lock, PhantomData))
+}
+
+/// `None` if anybody holds the lock.
+#[inline(always)]
+pub fn lock_if_free<T>(lock: &SpinLock<T>) -> Option<Guard<'_, T>> {
+    lock.holder.compare_exchange(FREE, system::thread_id(), Acquire, Relaxed).ok()?;
+    Some(Guard(lock, PhantomData))
 }
 
 #[cold]

@@ -2,6 +2,7 @@
 
 pub mod allocator;
 pub mod channel;
+pub mod clock;
 pub mod elf;
 pub mod guard;
 pub mod handover;

@@ -1,7 +1,8 @@
-"""The field's OpenMM and PyOpenCL steps, for `benchmarks/overhead`. It takes turns as its workload.c does.
+"""The steps of the field's programs, for `benchmarks/overhead`. It takes turns as its workload.c does.
 
 Arguments: `openmm EDGE_NM` for a box of water under PME, which has about 30 short kernels a step
-on two queues, or `pyopencl` for array arithmetic, which asks for an event on every command.
+on two queues; `pyopencl` for array arithmetic, which asks for an event on every command; or
+`clesperanto` for segmenting a small image, which makes five buffers in each step.
 """
 
 import os
@@ -13,7 +14,7 @@ from pathlib import Path
 # Runs that many steps to their end.
 Steps = Callable[[int], None]
 # OpenMM sorts its atoms every 250 steps, so each turn has the same share of that.
-STEPS_AT_A_TIME = {"openmm": 250, "pyopencl": 20}
+STEPS_AT_A_TIME = {"openmm": 250, "pyopencl": 20, "clesperanto": 20}
 # The pause between turns is the benchmark's own, and cltop times each command that follows a pause.
 WARM_UP_STEPS = 2
 
@@ -42,8 +43,23 @@ def array_arithmetic() -> Steps:
     return steps
 
 
+def small_images() -> Steps:
+    import numpy
+    import pyclesperanto
+
+    image = numpy.random.default_rng(1).random((256, 256), numpy.float32)
+
+    def steps(count: int) -> None:
+        for _ in range(count):
+            smooth = pyclesperanto.gaussian_blur(pyclesperanto.push(image), sigma_x=2, sigma_y=2)
+            pyclesperanto.pull(pyclesperanto.greater_constant(pyclesperanto.sobel(smooth), scalar=0.1))
+
+    return steps
+
+
 def main() -> None:
-    steps = water_box(float(sys.argv[2])) if sys.argv[1] == "openmm" else array_arithmetic()
+    programs = {"openmm": lambda: water_box(float(sys.argv[2])), "pyopencl": array_arithmetic, "clesperanto": small_images}
+    steps = programs[sys.argv[1]]()
     for line in sys.stdin:
         steps(WARM_UP_STEPS)
         start, count = time.perf_counter_ns(), 0
