@@ -67,6 +67,7 @@ impl Priority {
 
 fields! {
     /// Consecutive commands of a queue that were counted and not timed.
+    #[derive(Default)]
     UntimedRun {
         commands: u64,
         /// When the first was enqueued.

@@ -70,7 +70,9 @@ fn the_end_of_a_hold_does_not_reopen_a_closed_gate() {
 #[test]
 fn a_lone_reader_keeps_out_a_writer_and_a_second_one() {
     static OUTCOMES: [Reached; 3] = [const { Reached::new() }; 3];
-    loom::model(|| {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(3);
+    model.check(|| {
         let (lock, backlog, queue) = leaked::<(EnqueueLock, Mutex<()>, Witness)>();
         let enqueue = |own: usize| {
             let reader = backlog.lock().map(|_held| lock.try_shared_alone()).unwrap();

@@ -70,8 +70,8 @@ struct Unreported {
     /// Its index, and the log. It is written only under the lock, so that it can be taken away.
     log: Option<(usize, &'static CommandLog)>,
     /// The commands since the last timed one.
-    untimed: Option<UntimedRun>,
-    /// The longest wait that the untimed commands since the queue was last drained account for.
+    untimed: UntimedRun,
+    /// The longest wait that earlier runs since the queue was last drained account for.
     longest_wait_ns: u64,
     /// `PendingQueues::timed_ns` at that time.
     timed_ns_when_drained: u64,
@@ -81,10 +81,19 @@ struct Unreported {
 impl Unreported {
     #[inline(always)]
     fn add_untimed(&mut self, since: u64, estimated_ns: u64) {
-        self.longest_wait_ns += 2 * estimated_ns + SLACK_PER_COMMAND_NS;
-        let run = self.untimed.get_or_insert(UntimedRun { commands: 0, since, estimated_ns: 0 });
+        let run = &mut self.untimed;
+        if run.commands == 0 {
+            std::hint::cold_path();
+            run.since = since;
+        }
         run.commands += 1;
         run.estimated_ns += estimated_ns;
+    }
+
+    fn take_untimed(&mut self) -> Option<UntimedRun> {
+        let run = Some(mem::take(&mut self.untimed)).filter(|run| run.commands > 0)?;
+        self.longest_wait_ns += 2 * run.estimated_ns + SLACK_PER_COMMAND_NS * run.commands;
+        Some(run)
     }
 }
 
@@ -133,10 +142,9 @@ impl Backlog {
     pub fn mark_refused(&self, sequence: u64, estimated_ns: Option<u64>) {
         let Unreported { untimed, log, .. } = &mut *lock(&self.unreported);
         log.inspect(|(_, log)| log.mark_refused(sequence));
-        if let Some((run, ns)) = untimed.as_mut().zip(estimated_ns) {
-            (run.commands, run.estimated_ns) =
-                (run.commands - 1, run.estimated_ns.saturating_sub(ns));
-            untimed.take_if(|run| run.commands == 0);
+        if let Some(ns) = estimated_ns.filter(|_| untimed.commands > 0) {
+            untimed.commands -= 1;
+            untimed.estimated_ns = untimed.estimated_ns.saturating_sub(ns);
         }
     }
 
@@ -175,7 +183,7 @@ impl Backlog {
     }
 
     pub fn take_untimed(&self) -> Option<UntimedRun> {
-        try_lock(&self.unreported)?.untimed.take()
+        try_lock(&self.unreported)?.take_untimed()
     }
 
     /// Gives the command back if there is no room for it.
@@ -209,9 +217,10 @@ impl Backlog {
 pub fn drained(tracer: &Tracer, queue: &Queue, [start, at]: [u64; 2]) {
     let timed_ns = tracer.pending_queues.timed_ns();
     let (untimed, longest_wait_ns, timed_before) = {
-        let Unreported { untimed, longest_wait_ns, timed_ns_when_drained, .. } =
-            &mut *lock(&queue.backlog.unreported);
-        (untimed.take(), mem::take(longest_wait_ns), mem::replace(timed_ns_when_drained, timed_ns))
+        let unreported = &mut *lock(&queue.backlog.unreported);
+        let run = unreported.take_untimed();
+        let Unreported { longest_wait_ns, timed_ns_when_drained, .. } = unreported;
+        (run, mem::take(longest_wait_ns), mem::replace(timed_ns_when_drained, timed_ns))
     };
     if let Some(run) = untimed {
         tracer.channel.send(Drained { queue: queue.id, device: queue.device, run, at });
@@ -234,7 +243,7 @@ pub fn launch_stalled(tracer: &Tracer, queue: &Queue, [start, end]: [u64; 2]) {
     }
     let untimed_ns: u64 = {
         let Unreported { timed, untimed, .. } = &*lock(&queue.backlog.unreported);
-        let runs = timed.iter().map(|pending| &pending.untimed_before).chain([untimed]).flatten();
+        let runs = timed.iter().flat_map(|pending| &pending.untimed_before).chain([untimed]);
         runs.map(|run| run.estimated_ns).sum()
     };
     let timed_before = tracer.pending_queues.timed_ns();

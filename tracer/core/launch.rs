@@ -12,6 +12,7 @@ use crate::failure;
 use crate::hooks::argument;
 use crate::hooks::argument_slots::Arguments;
 use crate::hooks::kernel::{self, CachedKernel, LatestLaunch};
+use crate::hooks::patterns::UNNAMED;
 use crate::hooks::{Queue, memory, patterns, queue};
 use crate::inspection::capture;
 use crate::objects::launch_checks::{self, HAZARDS};
@@ -32,15 +33,14 @@ pub fn repeat(shortcut: Shortcut) -> Option<i32> {
     let (tracer, queue) = (thread.tracer, &queue::of_shortcut(shortcut)?);
     // SAFETY: it is not used after the call.
     let cached = unsafe { thread.kernels.peek(handle, |cached| cached.handle == handle) }?;
-    let latest = cached.latest_launch.as_ref()?;
-    let is_routine = latest.device == queue.device
+    let (latest, series) = (&cached.latest_launch, cached.latest_launch.series?);
+    let is_routine = latest.repeatable_on == queue.device
         && has_work_size(shortcut, latest)
         && (cached.checked_at.get() == launch_checks::generation() || cached.check_again(tracer))
         && !capture::is_armed(tracer);
     is_routine.then_some(())?;
-    let (name, is_one_item) = (cached.kernel.name, latest.is_one_item);
-    let status =
-        shortcut.enqueue(queue, latest.series, 0, cached.kernel.arguments.publish(tracer))?;
+    let (name, is_one_item) = (latest.name, latest.is_one_item);
+    let status = shortcut.enqueue(queue, series, 0, cached.kernel.arguments.publish(tracer))?;
     if status == cl::SUCCESS {
         patterns::launched(thread, queue, name, is_one_item);
     }
@@ -57,12 +57,9 @@ fn has_work_size(shortcut: Shortcut, latest: &LatestLaunch) -> bool {
     let is_same = |at: usize| {
         size(global, at) == latest.work_size[at] && size(local, at) == latest.work_size[3 + at]
     };
-    dimensions == latest.repeatable_dimensions.into()
-        && match dimensions {
-            1 => is_same(0),
-            0 => false,
-            _ => is_same(0) && is_same(1) && (dimensions == 2 || is_same(2)),
-        }
+    dimensions == latest.dimensions.into()
+        && is_same(0)
+        && (dimensions == 1 || is_same(1) && (dimensions == 2 || is_same(2)))
 }
 
 #[inline(never)]
@@ -90,16 +87,17 @@ pub fn launch(thread: &Thread, invocation: &mut Invocation) {
     if !command::enqueue(thread, invocation, queue, &command) {
         return;
     }
-    patterns::launched(thread, queue, kernel.name, items == Some(1));
+    patterns::launched(thread, queue, kernel.name.unwrap_or(UNNAMED), items == Some(1));
     if is_first {
         kernel.launched_on.store(queue.device, Relaxed);
         kernel::describe(tracer, queue, handle, kernel);
     }
-    if let (Some(latest), Some(items @ 1..), false) =
-        (&mut cached.latest_launch, items, queue.has_peers)
+    if let (Some(items @ 1..), Some(dimensions), false) =
+        (items, invocation.find(Role::Dimensions), queue.has_peers)
     {
-        latest.repeatable_dimensions = invocation.find(Role::Dimensions).unwrap_or(0) as u8;
-        latest.is_one_item = items == 1;
+        let latest = &mut cached.latest_launch;
+        (latest.repeatable_on, latest.dimensions, latest.is_one_item) =
+            (queue.device, dimensions as u8, items == 1);
     }
 }
 
@@ -108,7 +106,7 @@ pub fn launch_native(thread: &Thread, invocation: &mut Invocation) {
     let Some(queue) = &queue::of(thread, invocation) else { return };
     let name = tracer.series_table.name(&tracer.channel, NATIVE_KERNEL.into(), 0);
     if command::enqueue(thread, invocation, queue, &named_command(tracer, queue, name)) {
-        patterns::launched(thread, queue, name, false);
+        patterns::launched(thread, queue, name.unwrap_or(UNNAMED), false);
         argument::bind_native(tracer, invocation, name);
     }
 }

@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::ptr;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
@@ -16,6 +16,7 @@ use crate::hooks::Queue;
 use crate::hooks::argument::ResolvedArgument;
 use crate::hooks::kernel::CachedKernel;
 use crate::hooks::repeats::Repeat;
+use crate::inspection;
 use crate::runtime::clock::Clock;
 use crate::runtime::thread_cache::{Cache, place};
 use crate::runtime::{guard, sanitizer, side_stack, system};
@@ -27,10 +28,47 @@ static DESTRUCTOR_KEY: OnceLock<Option<u32>> = OnceLock::new();
 
 const IDS: usize = 1024;
 
-/// [`CURRENT`] by thread id, for the first thread that comes to each entry and may take shortcuts.
-/// Before glibc 2.39, a library's thread-local takes 20 ns to reach once another has been loaded.
-static BY_ID: [(AtomicUsize, AtomicPtr<Thread>); IDS] =
-    [const { (AtomicUsize::new(0), AtomicPtr::new(ptr::null_mut())) }; IDS];
+/// [`CURRENT`] by thread id, for threads that may take shortcuts. Before glibc 2.39, a library's
+/// thread-local takes 20 ns to reach once another has been loaded. Most programs have one thread that
+/// calls OpenCL, whose entry takes no hashing.
+static FIRST: Entry = Entry::new();
+static BY_ID: [Entry; IDS] = [const { Entry::new() }; IDS];
+
+/// It belongs to the first thread that comes to it, until that ends.
+#[repr(align(16))]
+struct Entry {
+    owner: AtomicUsize,
+    thread: AtomicPtr<Thread>,
+}
+
+impl Entry {
+    const fn new() -> Self {
+        Self { owner: AtomicUsize::new(0), thread: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    /// Those that the calling thread may have.
+    #[inline(always)]
+    fn candidates() -> [&'static Self; 2] {
+        [&FIRST, &BY_ID[place::<IDS>(system::thread_id())]]
+    }
+
+    #[inline(always)]
+    fn own_thread(&self) -> Option<&'static Thread> {
+        // SAFETY: the entry's owner has put its box there, which only that thread's end frees.
+        (self.owner.load(Relaxed) == system::thread_id())
+            .then(|| unsafe { NonNull::new(self.thread.load(Relaxed)).unwrap_unchecked().as_ref() })
+    }
+
+    fn claim(&self, thread: &'static Thread) -> bool {
+        // A signal handler on this thread must not find the entry its own and not yet filled.
+        let is_claimed = self.owner.compare_exchange(0, usize::MAX, Acquire, Relaxed).is_ok();
+        if is_claimed {
+            self.thread.store(ptr::from_ref(thread).cast_mut(), Relaxed);
+            self.owner.store(system::thread_id(), Release);
+        }
+        is_claimed
+    }
+}
 
 thread_local! {
     static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
@@ -45,7 +83,7 @@ pub struct Thread {
     /// The stack address of the innermost call in flight, or 0.
     pub frame: Cell<usize>,
     /// The queue and the kernel of its latest launch.
-    pub latest_launch: Cell<(u32, Option<u32>)>,
+    pub latest_launch: Cell<[u32; 2]>,
     pub clock: Clock,
     /// Tells attachments apart, since a later one's tracer may have the address of a freed one.
     pub opening: Cell<u64>,
@@ -71,13 +109,15 @@ impl Thread {
     }
 
     /// The calling thread, if it may take shortcuts. It then owns its slot, and no sanitizer or
-    /// `--check` watches it. In an attachment, the caller sees to it that the tracer is current.
+    /// inspection watches it. In an attachment, the caller sees to it that the tracer is current.
     #[inline(always)]
     pub fn for_shortcuts() -> Option<&'static Self> {
-        let id = system::thread_id();
-        let (owner, thread) = &BY_ID[place::<IDS>(id)];
-        // SAFETY: the entry's owner has put its box there, which only that thread's end frees.
-        (owner.load(Relaxed) == id).then(|| unsafe { &*thread.load(Relaxed) })
+        let [first, by_id] = Entry::candidates();
+        if let Some(thread) = first.own_thread() {
+            return Some(thread);
+        }
+        std::hint::cold_path();
+        by_id.own_thread()
     }
 
     /// For a thread's first call.
@@ -86,8 +126,8 @@ impl Thread {
         // Its caches are built on the stack before they are moved to the heap.
         let thread = side_stack::run(|| Self::create(tracer)).unwrap_or_else(|| guard::bail_out());
         set_current(thread);
-        if thread.owns_slot && !sanitizer::is_present() && tracer.check.is_none() {
-            allow_shortcuts(thread);
+        if thread.owns_slot && !sanitizer::is_present() && !inspection::wants_every_call(tracer) {
+            Entry::candidates().into_iter().find(|entry| entry.claim(thread));
         }
         thread
     }
@@ -178,19 +218,10 @@ fn thread_local() -> *mut Thread {
     CURRENT.get().cast_mut()
 }
 
-fn allow_shortcuts(thread: &'static Thread) {
-    let id = system::thread_id();
-    let (owner, entry) = &BY_ID[place::<IDS>(id)];
-    // A signal handler on this thread must not find the entry claimed and not yet filled.
-    if owner.compare_exchange(0, usize::MAX, Acquire, Relaxed).is_ok() {
-        entry.store(ptr::from_ref(thread).cast_mut(), Relaxed);
-        owner.store(id, Release);
-    }
-}
-
 fn forbid_shortcuts() {
-    let id = system::thread_id();
-    let _ = BY_ID[place::<IDS>(id)].0.compare_exchange(id, 0, Release, Relaxed);
+    for entry in Entry::candidates() {
+        let _ = entry.owner.compare_exchange(system::thread_id(), 0, Release, Relaxed);
+    }
 }
 
 fn set_current(thread: *const Thread) {
@@ -233,7 +264,7 @@ fn forget() {
 /// For a forked child, which must leave its parent's slots alone. Its new threads may get the ids of
 /// the parent's.
 pub fn forget_all() {
-    let used = BY_ID.iter().filter(|(owner, _)| owner.load(Relaxed) != 0);
-    used.for_each(|(owner, _)| owner.store(0, Relaxed));
+    let used = BY_ID.iter().chain([&FIRST]).filter(|entry| entry.owner.load(Relaxed) != 0);
+    used.for_each(|entry| entry.owner.store(0, Relaxed));
     forget();
 }

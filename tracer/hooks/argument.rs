@@ -54,13 +54,15 @@ pub fn repeat(shortcut: Shortcut) -> Option<i32> {
     let slot = cached.slots.get(narrow(shortcut.get(Role::Index)))?;
     // SAFETY: the slot has the size that the driver has accepted.
     let is_same = unsafe {
-        match size {
-            _ if value == 0 => slot.is_null(size),
-            _ if !slot.has_size(size) => false,
-            8 => slot.has_word(read(value, 0)) && slot.is_current(thread.tracer),
-            4 => slot.has_word(read::<u32>(value, 0).into()),
-            16 => slot.starts_with([read(value, 0), read(value, 1)]),
-            _ => false,
+        if value == 0 {
+            std::hint::cold_path();
+            slot.is_null(size)
+        } else if size == HANDLE_BYTES {
+            slot.has_size(size) && slot.means(read(value, 0), thread.tracer)
+        } else if size == 16 {
+            slot.has_size(size) && slot.starts_with([read(value, 0), read(value, 1)])
+        } else {
+            size == 4 && slot.has_size(size) && slot.has_word(read::<u32>(value, 0).into())
         }
     };
     is_same.then(

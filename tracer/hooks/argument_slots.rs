@@ -86,11 +86,11 @@ impl Slot {
         self.argument[1].load(Relaxed) == first && self.has_word(second)
     }
 
-    /// Whether its word means what it did when it was set. A handle may come to mean another object.
+    /// Whether it has `word`, and that means what it did. A handle may come to mean another object.
     #[inline(always)]
-    pub fn is_current(&self, tracer: &Tracer) -> bool {
-        let word = self.word.load(Relaxed) as usize;
-        self.generation.load(Relaxed) == tracer.memory_generations.of(word) as u32
+    pub fn means(&self, word: u64, tracer: &Tracer) -> bool {
+        self.has_word(word)
+            && self.generation.load(Relaxed) == tracer.memory_generations.of(word as usize) as u32
     }
 
     #[inline(always)]
@@ -146,7 +146,7 @@ impl Arguments {
     /// Whether no memory object among them has been released or mapped since it was set.
     pub fn are_current(&self, tracer: &Tracer) -> bool {
         let is_memory = |slot: &&Slot| matches!(slot.get(), Argument::Memory { .. });
-        self.slots.iter().filter(is_memory).all(|slot| slot.is_current(tracer))
+        self.slots.iter().filter(is_memory).all(|slot| slot.means(slot.word.load(Relaxed), tracer))
     }
 
     /// For a clone, which starts with its original's arguments.

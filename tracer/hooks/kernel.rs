@@ -1,13 +1,14 @@
 //! Kernels and their launches.
 
-use std::slice;
 use std::cell::Cell;
+use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::argument::same_words;
 use super::argument_slots::{Arguments, Slot};
+use super::patterns::UNNAMED;
 use super::program;
 use super::queue::Queue;
 use crate::core::series::{Key, Series};
@@ -44,16 +45,20 @@ pub struct CachedKernel {
     pub kernel: Arc<Kernel>,
     /// The [`launch_checks::generation`] at which it and its arguments were last found sound.
     pub checked_at: Cell<u64>,
-    pub latest_launch: Option<LatestLaunch>,
+    pub latest_launch: LatestLaunch,
 }
 
 #[repr(C)]
 pub struct LatestLaunch {
-    pub series: &'static Series,
-    pub device: u32,
-    /// Its number of dimensions once it has succeeded, if a shortcut may repeat it. Else 0.
-    pub repeatable_dimensions: u8,
+    /// `None` before the first.
+    pub series: Option<&'static Series>,
+    /// The device, once the launch has succeeded and if a shortcut may repeat it.
+    pub repeatable_on: u32,
+    pub name: u32,
+    /// From 1 to 3, if it is repeatable.
+    pub dimensions: u8,
     pub is_one_item: bool,
+    device: u32,
     pub work_size: [u64; 6],
 }
 
@@ -65,24 +70,15 @@ impl CachedKernel {
 
     #[inline]
     pub fn series(&mut self, tracer: &Tracer, device: u32, work_size: [u64; 6]) -> &'static Series {
-        let is_same = |latest: &&LatestLaunch| {
-            latest.device == device && same_words(&latest.work_size, &work_size)
-        };
-        self.latest_launch.as_ref().filter(is_same).map(|latest| latest.series).unwrap_or_else(
-            || {
-                let key =
-                    Key::Kernel { device, name: self.kernel.name, work_size: Some(work_size) };
-                let series = tracer.series_table.series(&tracer.channel, key);
-                self.latest_launch = Some(LatestLaunch {
-                    series,
-                    device,
-                    repeatable_dimensions: 0,
-                    is_one_item: false,
-                    work_size,
-                });
-                series
-            },
-        )
+        let latest = &mut self.latest_launch;
+        let is_same = latest.device == device && same_words(&latest.work_size, &work_size);
+        latest.series.filter(|_| is_same).unwrap_or_else(|| {
+            let key = Key::Kernel { device, name: self.kernel.name, work_size: Some(work_size) };
+            let series = tracer.series_table.series(&tracer.channel, key);
+            (latest.device, latest.work_size, latest.repeatable_on) =
+                (device, work_size, NO_DEVICE);
+            latest.series.insert(series)
+        })
     }
 
     /// Whether it is still sound, if that can be told without a lock. Some other kernel or memory
@@ -120,9 +116,17 @@ fn load(tracer: &Tracer, dispatch: Dispatch, handle: usize) -> Option<Box<Cached
     Some(Box::new(CachedKernel {
         handle,
         slots: kernel.arguments.slots.clone(),
-        kernel,
         checked_at: launch_checks::UNCHECKED.into(),
-        latest_launch: None,
+        latest_launch: LatestLaunch {
+            series: None,
+            repeatable_on: NO_DEVICE,
+            name: kernel.name.unwrap_or(UNNAMED),
+            dimensions: 0,
+            is_one_item: false,
+            device: NO_DEVICE,
+            work_size: [0; 6],
+        },
+        kernel,
     }))
 }
 

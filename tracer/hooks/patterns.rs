@@ -87,20 +87,19 @@ fn is_pageable(tracer: &Tracer, host: usize) -> bool {
     !tracer.patterns.may_be_mapped(host) && tracer.pointers.with(host, |_| ()).is_none()
 }
 
+/// In place of the number of a name, past the limit on those.
+pub const UNNAMED: u32 = u32::MAX;
+
 /// For each successful launch.
 #[inline(always)]
-pub fn launched(thread: &Thread, queue: &Queue, kernel: Option<u32>, is_one_item: bool) {
+pub fn launched(thread: &Thread, queue: &Queue, kernel: u32, is_one_item: bool) {
     let tracer = thread.tracer;
     let epoch = tracer.patterns.epoch.load(Relaxed);
     if epoch & 1 == 1 {
         tracer.patterns.epoch.store(epoch + 1, Relaxed);
     }
-    let (latest_queue, latest_kernel) = thread.latest_launch.replace((queue.id, kernel));
-    if is_one_item
-        && latest_queue == queue.id
-        && latest_kernel != kernel
-        && let Some(kernel) = kernel
-    {
+    let [latest_queue, latest_kernel] = thread.latest_launch.replace([queue.id, kernel]);
+    if is_one_item && latest_kernel != kernel && latest_queue == queue.id && kernel != UNNAMED {
         std::hint::cold_path();
         tracer.channel.send(Trailed { kernel, device: queue.device });
     }

@@ -14,9 +14,13 @@ use crate::wire::Call;
 /// The one branch by which a call leaves the core's path.
 #[inline(always)]
 pub fn is_wanted(tracer: &Tracer, call: Call) -> bool {
-    tracer.check.is_some()
-        || tracer.changes.is_some()
-        || call.is_launch() && capture::is_armed(tracer)
+    wants_every_call(tracer) || call.is_launch() && capture::is_armed(tracer)
+}
+
+/// No call takes a shortcut then.
+#[inline(always)]
+pub fn wants_every_call(tracer: &Tracer) -> bool {
+    tracer.check.is_some() || tracer.changes.is_some()
 }
 
 /// Stands in for [`crate::hooks::run`].
