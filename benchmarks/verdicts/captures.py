@@ -17,6 +17,7 @@ from pathlib import Path
 
 KERNELS = 20
 KERNELS_PER_PROGRAM = 5
+ROUNDS = 5
 LAUNCH = 3
 TIMEOUT_SECONDS = 120
 HERE = Path(__file__).resolve().parent
@@ -40,7 +41,7 @@ class Candidate:
 
 def command(program: str, directory: Path, shrink: int) -> list[str]:
     if program in PYTHON_PROGRAMS:
-        return [sys.executable, str(HERE / "workloads.py"), program, str(shrink)]
+        return [sys.executable, str(HERE / "workloads.py"), program, str(shrink), str(ROUNDS)]
     compiler, source, libraries, size, argument = NATIVE_PROGRAMS[program]
     built = directory / program
     options = ["-w", f"-DSIZE={size // shrink}", "-DCL_TARGET_OPENCL_VERSION=120"]

@@ -1,14 +1,13 @@
-"""The field's Python libraries at sizes that fill a large GPU. Arguments: a workload, and a divisor of its size."""
+"""The field's Python libraries at sizes that fill a large GPU. Arguments: workload, divisor of its size, rounds."""
 
 import sys
 from pathlib import Path
 
 import numpy
 
-ROUNDS = 5
 # Two arrays of this many floats overflow every GPU's cache.
 ELEMENTS = 1 << 24
-SHRINK = int(sys.argv[2])
+SHRINK, ROUNDS = map(int, sys.argv[2:])
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "field/drivers"))
 
