@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub use super::field::Field;
+use super::field::Output;
 use super::field::{fields, numeric_field};
 use super::kinds::kinds;
 use super::record::DeviceSeen;
@@ -117,7 +118,7 @@ macro_rules! variants {
         pub enum $name { $($(#[$doc])* $variant { $($field: $type),* },)* }
 
         impl Field for $name {
-            fn put(&self, out: &mut Vec<u8>) {
+            fn put(&self, out: &mut impl Output) {
                 match self {
                     $(Self::$variant { $($field),* } => {
                         $tag::$variant.put(out);
@@ -142,7 +143,7 @@ pub const MAX_ITEMS: usize = 4097;
 pub struct List<T>(pub Vec<T>);
 
 impl<T: Field> Field for List<T> {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Output) {
         (self.0.len().min(MAX_ITEMS) as u64).put(out);
         self.0.iter().take(MAX_ITEMS).for_each(|item| item.put(out));
     }
@@ -154,7 +155,7 @@ impl<T: Field> Field for List<T> {
 }
 
 impl Field for Box<Description> {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Output) {
         Description::put(self, out);
     }
 

@@ -1,6 +1,6 @@
 //! The evidence of a failed call: the values that it was given, and the limits that apply to them.
 
-use super::field::{Field, fields, numeric_field};
+use super::field::{Field, Output, fields, numeric_field};
 use super::kinds::kinds;
 
 use super::{Argument, Parameter};
@@ -91,7 +91,7 @@ fields! {
 }
 
 impl Field for (Fact, u64) {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Output) {
         self.0.put(out);
         self.1.put(out);
     }
@@ -102,7 +102,7 @@ impl Field for (Fact, u64) {
 }
 
 impl Field for Argument {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Output) {
         self.to_words().put(out);
     }
 
@@ -112,7 +112,7 @@ impl Field for Argument {
 }
 
 impl Field for Parameter {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Output) {
         [&self.name, &self.type_name].iter().for_each(|text| text.as_bytes().to_vec().put(out));
         self.is_redefined.put(out);
         self.is_read_only.put(out);

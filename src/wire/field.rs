@@ -1,9 +1,39 @@
 //! The encoding of a record's fields: numbers of varying length, and byte strings after their length.
 
-use super::Call;
+use super::{Call, ShortEntry};
+
+/// Where encoded fields go.
+pub trait Output {
+    /// Appends the lowest `bytes` bytes of `word`.
+    fn put_part(&mut self, word: u64, bytes: usize);
+    fn put_bytes(&mut self, bytes: &[u8]);
+}
+
+impl Output for Vec<u8> {
+    #[inline(never)]
+    fn put_part(&mut self, word: u64, bytes: usize) {
+        self.extend_from_slice(&word.to_le_bytes()[..bytes]);
+    }
+
+    fn put_bytes(&mut self, bytes: &[u8]) {
+        self.extend_from_slice(bytes);
+    }
+}
+
+impl Output for ShortEntry {
+    #[inline(always)]
+    fn put_part(&mut self, word: u64, bytes: usize) {
+        self.append(word, bytes);
+    }
+
+    #[inline(always)]
+    fn put_bytes(&mut self, _: &[u8]) {
+        self.overflow();
+    }
+}
 
 pub trait Field: Sized {
-    fn put(&self, out: &mut Vec<u8>);
+    fn put(&self, out: &mut impl Output);
     /// Takes a value off the front of `input`, which may hold anything.
     fn take(input: &mut &[u8]) -> Option<Self>;
 }
@@ -11,15 +41,16 @@ pub trait Field: Sized {
 /// A number of up to 56 bits takes a byte for each 7, and the zeros at its low end count the bytes
 /// after the first. A larger one follows a zero byte. Unlike LEB128, that is written with no loop.
 impl Field for u64 {
-    #[inline(never)]
-    fn put(&self, out: &mut Vec<u8>) {
-        let more_bytes = (self | 1).ilog2() as usize / 7;
-        if more_bytes >= size_of::<Self>() {
-            return put_large(*self, out);
+    #[inline(always)]
+    fn put(&self, out: &mut impl Output) {
+        // For up to 63, this is a division by 7.
+        let more_bytes = ((self | 1).ilog2() as usize * 37) >> 8;
+        if self >> 56 == 0 {
+            out.put_part((self << 1 | 1) << more_bytes, 1 + more_bytes);
+        } else {
+            out.put_bytes(&[0]);
+            out.put_bytes(&self.to_le_bytes());
         }
-        let end = out.len() + 1 + more_bytes;
-        out.extend_from_slice(&((self << 1 | 1) << more_bytes).to_le_bytes());
-        out.truncate(end);
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
@@ -30,17 +61,12 @@ impl Field for u64 {
     }
 }
 
-#[cold]
-fn put_large(number: u64, out: &mut Vec<u8>) {
-    out.push(0);
-    out.extend(number.to_le_bytes());
-}
-
 /// A field that travels as a number.
 macro_rules! numeric_field {
     ($type:ty, $to_number:expr, $from_number:expr) => {
         impl Field for $type {
-            fn put(&self, out: &mut Vec<u8>) {
+            #[inline(always)]
+            fn put(&self, out: &mut impl $crate::wire::field::Output) {
                 u64::put(&$to_number(*self), out);
             }
 
@@ -60,7 +86,8 @@ macro_rules! fields {
         pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
 
         impl Field for $name {
-            fn put(&self, out: &mut Vec<u8>) {
+            #[inline(always)]
+            fn put(&self, out: &mut impl $crate::wire::field::Output) {
                 $(self.$field.put(out);)*
             }
 
@@ -74,13 +101,23 @@ pub(super) use fields;
 
 numeric_field!(u32, u64::from, |number| u32::try_from(number).ok());
 numeric_field!(i32, |value| u64::from(value as u32), |number| Some(number as i32));
-numeric_field!(bool, u64::from, |number| Some(number != 0));
 numeric_field!(Call, |call| call as u64, Call::from_number);
 
+impl Field for bool {
+    #[inline(always)]
+    fn put(&self, out: &mut impl Output) {
+        out.put_part(u64::from(*self), 1);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        input.split_off_first().map(|&byte| byte != 0)
+    }
+}
+
 impl Field for Vec<u8> {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Output) {
         (self.len() as u64).put(out);
-        out.extend_from_slice(self);
+        out.put_bytes(self);
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
@@ -90,7 +127,7 @@ impl Field for Vec<u8> {
 }
 
 impl<T: Field> Field for Vec<T> {
-    fn put(&self, out: &mut Vec<u8>) {
+    fn put(&self, out: &mut impl Output) {
         (self.len() as u64).put(out);
         self.iter().for_each(|item| item.put(out));
     }
@@ -101,7 +138,8 @@ impl<T: Field> Field for Vec<T> {
 }
 
 impl<const N: usize> Field for [u64; N] {
-    fn put(&self, out: &mut Vec<u8>) {
+    #[inline]
+    fn put(&self, out: &mut impl Output) {
         self.iter().for_each(|number| number.put(out));
     }
 
@@ -115,9 +153,12 @@ impl<const N: usize> Field for [u64; N] {
 }
 
 impl<T: Field> Field for Option<T> {
-    fn put(&self, out: &mut Vec<u8>) {
+    #[inline(always)]
+    fn put(&self, out: &mut impl Output) {
         self.is_some().put(out);
-        self.iter().for_each(|value| value.put(out));
+        if let Some(value) = self {
+            value.put(out);
+        }
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {

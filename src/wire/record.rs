@@ -6,7 +6,7 @@ use super::Argument;
 use super::call::Call;
 use super::change::ChangeOutcome;
 use super::facts::{FailureEvidence, KernelState};
-use super::field::{Field, fields, numeric_field};
+use super::field::{Field, Output, fields, numeric_field};
 use super::kinds::{
     BufferKind, CheckOutcome, Misuse, ObjectKind, TimingMethod, TransferKind, TransferPattern,
     kinds,
@@ -33,7 +33,8 @@ macro_rules! records {
         $(impl Encode for $name {
             const PRIORITY: Priority = Priority::$priority;
 
-            fn encode(&self, out: &mut Vec<u8>) {
+            #[inline(always)]
+            fn encode(&self, out: &mut impl Output) {
                 Tag::$name.put(out);
                 self.put(out);
             }
@@ -43,7 +44,7 @@ macro_rules! records {
 
 pub trait Encode {
     const PRIORITY: Priority;
-    fn encode(&self, out: &mut Vec<u8>);
+    fn encode(&self, out: &mut impl Output);
 }
 
 /// When cltop falls behind, detail is dropped first, and what gives counters their meaning last.
@@ -477,6 +478,40 @@ mod tests {
     }
 
     #[test]
+    fn a_short_entry_holds_the_same_bytes_or_none() {
+        let (mut random, mut fitted) = (fastrand::Rng::with_seed(6), 0);
+        for _ in 0..500 {
+            let mut number = || random.u64(..) >> random.u32(7..40);
+            let (extent, parent) = (Some([(); 3].map(|()| number())), Some(number()));
+            let [id, bytes, flags, at] = [(); 4].map(|()| number());
+            let (kind, device, stack, is_unplaced) = (BufferKind::Image, 1, number() as u32, true);
+            let record = Allocated {
+                id,
+                kind,
+                device,
+                bytes,
+                flags,
+                parent,
+                extent,
+                stack,
+                at,
+                is_unplaced,
+            };
+            let (mut entry, long) = (crate::wire::ShortEntry::default(), encoded(&record));
+            record.encode(&mut entry);
+            if let Some(words) = entry.finish() {
+                let (length, rest) = words.as_flattened().split_at(4);
+                assert_eq!(
+                    (length, &rest[..long.len()]),
+                    (&(long.len() as u32).to_le_bytes()[..], &long[..])
+                );
+                fitted += 1;
+            }
+        }
+        assert!((100..490).contains(&fitted), "{fitted}");
+    }
+
+    #[test]
     fn negative_statuses_and_raw_text_survive() {
         let failed = Failed {
             call: Call::clFinish,
@@ -493,7 +528,8 @@ mod tests {
 
     #[test]
     fn a_length_past_the_end_is_refused() {
-        let mut bytes = vec![Tag::Untraced as u8];
+        let mut bytes = Vec::new();
+        Tag::Untraced.put(&mut bytes);
         u64::MAX.put(&mut bytes);
         assert_eq!(Record::decode(&bytes), None);
     }

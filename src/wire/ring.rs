@@ -12,6 +12,7 @@ use super::atomic::AtomicU64;
 const WORD: usize = size_of::<u64>();
 /// An entry is its length, its bytes, and padding up to a whole word.
 const PREFIX: usize = size_of::<u32>();
+const SHORT_BYTES: usize = 64;
 
 /// A count of words since the start, on a cache line of its own.
 #[repr(C, align(64))]
@@ -36,6 +37,48 @@ impl<const WORDS: usize> Ring<WORDS> {
     }
 }
 
+/// An entry that is put together on the stack, with no allocation and before any lock is taken.
+#[repr(align(8))]
+pub struct ShortEntry {
+    /// The last word is room for what is written past the end.
+    bytes: [u8; SHORT_BYTES + WORD],
+    end: usize,
+}
+
+impl Default for ShortEntry {
+    #[inline(always)]
+    fn default() -> Self {
+        Self { bytes: [0; _], end: PREFIX }
+    }
+}
+
+impl ShortEntry {
+    /// Appends the lowest `bytes` bytes of `word`.
+    #[inline(always)]
+    pub fn append(&mut self, word: u64, bytes: usize) {
+        self.bytes[self.end % SHORT_BYTES..][..WORD].copy_from_slice(&word.to_le_bytes());
+        self.end += bytes;
+    }
+
+    #[inline(always)]
+    pub fn overflow(&mut self) {
+        self.end = SHORT_BYTES + 1;
+    }
+
+    /// For [`RingWriter::push_words`]. `None` if the entry has not fitted.
+    #[inline(always)]
+    pub fn finish(&mut self) -> Option<&[[u8; WORD]]> {
+        (self.end <= SHORT_BYTES).then(|| with_length(&mut self.bytes, self.end))
+    }
+}
+
+/// The words of an entry that ends at `end`, and has padding after that.
+#[inline(always)]
+fn with_length(entry: &mut [u8], end: usize) -> &[[u8; WORD]] {
+    entry[..PREFIX].copy_from_slice(&((end - PREFIX) as u32).to_le_bytes());
+    &entry.as_chunks().0[..end.div_ceil(WORD)]
+}
+
 #[derive(Default)]
 pub struct RingWriter {
     pub(super) position: u64,
@@ -50,24 +93,36 @@ impl RingWriter {
         eighths: usize,
         fill: impl FnOnce(&mut Vec<u8>),
     ) -> bool {
-        self.entry.clear();
-        self.entry.extend_from_slice(&[0; PREFIX]);
-        fill(&mut self.entry);
-        let length = (self.entry.len() - PREFIX) as u32;
-        self.entry[..PREFIX].copy_from_slice(&length.to_le_bytes());
-        // This completes the last word, and what is left over is not sent.
-        self.entry.extend_from_slice(&[0; WORD - 1]);
+        let mut entry = std::mem::take(&mut self.entry);
+        entry.clear();
+        entry.extend([0; PREFIX]);
+        fill(&mut entry);
+        let end = entry.len();
+        entry.extend([0; WORD - 1]);
+        let is_pushed = self.push_words(ring, eighths, with_length(&mut entry, end));
+        self.entry = entry;
+        is_pushed
+    }
 
-        let (words, _) = self.entry.as_chunks::<WORD>();
-        let used = self.position.wrapping_sub(ring.read.0.load(Acquire));
+    /// As [`Self::push`], for an entry that is complete.
+    #[inline(always)]
+    pub fn push_words<const WORDS: usize>(
+        &mut self,
+        ring: &Ring<WORDS>,
+        eighths: usize,
+        words: &[[u8; WORD]],
+    ) -> bool {
+        let mut position = self.position;
+        let used = position.wrapping_sub(ring.read.0.load(Acquire));
         if used.saturating_add(words.len() as u64) > (WORDS / 8 * eighths) as u64 {
             return false;
         }
-        for (position, &word) in (self.position..).zip(words) {
+        for &word in words {
             ring.word(position).store(u64::from_le_bytes(word), Relaxed);
+            position += 1;
         }
-        self.position += words.len() as u64;
-        ring.written.0.store(self.position, Release);
+        self.position = position;
+        ring.written.0.store(position, Release);
         true
     }
 }

@@ -5,9 +5,9 @@ use std::fs::File;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::lock::{Guard, SpinLock, try_lock};
+use super::lock::{SpinLock, try_lock};
 use super::system::{self, PROT_READ_WRITE};
-use crate::wire::{self, Encode, Priority, Region, RingWriter};
+use crate::wire::{self, Encode, Priority, Region, RingWriter, ShortEntry};
 
 const MFD_CLOEXEC_AND_SEALING: u32 = 1 | 2;
 const F_ADD_SEALS: c_int = 1033;
@@ -57,16 +57,31 @@ impl Channel {
     /// Also says whether it was written.
     #[inline]
     pub fn try_send<R: Encode>(&self, record: R) -> bool {
-        self.write(R::PRIORITY, &|out| record.encode(out))
+        let mut entry = ShortEntry::default();
+        record.encode(&mut entry);
+        match entry.finish() {
+            Some(words) => self.write_short(R::PRIORITY, words),
+            None => self.write_long(record),
+        }
     }
 
-    /// All records share this code, which is then likelier to be in the processor's cache.
     #[inline(never)]
-    fn write(&self, priority: Priority, encode: &dyn Fn(&mut Vec<u8>)) -> bool {
-        let push = |mut writer: Guard<RingWriter>| {
-            writer.push(&self.region.ring, priority.eighths(), encode)
-        };
-        let is_written = try_lock(&self.writer).is_some_and(push);
+    fn write_short(&self, priority: Priority, words: &[[u8; 8]]) -> bool {
+        self.write(priority, |writer| {
+            writer.push_words(&self.region.ring, priority.eighths(), words)
+        })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn write_long<R: Encode>(&self, record: R) -> bool {
+        let (ring, room) = (&self.region.ring, R::PRIORITY.eighths());
+        self.write(R::PRIORITY, |writer| writer.push(ring, room, |out| record.encode(out)))
+    }
+
+    #[inline(always)]
+    fn write(&self, priority: Priority, push: impl FnOnce(&mut RingWriter) -> bool) -> bool {
+        let is_written = try_lock(&self.writer).is_some_and(|mut writer| push(&mut writer));
         match (is_written, priority) {
             (true, _) => {}
             (false, Priority::Memory) => self.count_memory_loss(),
