@@ -157,7 +157,9 @@ impl Stacks {
         let state = interpreter.thread_state(links.iter().any(|link| link.was_interrupted));
         let (fingerprint, described) =
             match state.and_then(|state| state.fingerprint().zip(Some(state))) {
-                Some((fingerprint, state)) => (fingerprint, self.python.describe(channel, &state)),
+                Some((fingerprint, state)) => {
+                    (fingerprint, self.python.describe(channel, interpreter, &state))
+                }
                 None => (NO_FRAMES, Some(Default::default())),
             };
         let python = described.as_ref().map_or(&[][..], |(frames, _)| frames);

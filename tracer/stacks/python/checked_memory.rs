@@ -69,15 +69,49 @@ impl Memory {
         }
     }
 
+    /// The words that hold the bytes at `offsets`, in an object of which `bytes` can be read.
+    #[inline(always)]
+    pub fn fields<const N: usize>(
+        &self,
+        address: usize,
+        bytes: usize,
+        offsets: [usize; N],
+    ) -> Option<[usize; N]> {
+        if self.kernel.is_some() {
+            return self.fields_through_kernel(address, offsets);
+        }
+        (address.is_multiple_of(WORD) && is_checked(address, bytes)).then_some(())?;
+        // SAFETY: as in `read`.
+        Some(offsets.map(|at| unsafe { load(address, at.min(bytes - 1) / WORD) }))
+    }
+
+    #[cold]
+    fn fields_through_kernel<const N: usize>(
+        &self,
+        address: usize,
+        offsets: [usize; N],
+    ) -> Option<[usize; N]> {
+        let (spans, mut words) =
+            (offsets.map(|at| [address.wrapping_add(at / WORD * WORD), WORD]), [0; N]);
+        self.kernel.as_ref()?.gather(&spans, &mut words).map(|()| words)
+    }
+
     #[inline]
     pub fn word(&self, address: usize) -> Option<usize> {
-        let mut word = [0];
-        self.read(address, &mut word).map(|()| word[0])
+        self.fields(address, WORD, [0]).map(|[word]| word)
     }
 }
 
-#[inline]
+#[inline(always)]
 fn is_checked(address: usize, bytes: usize) -> bool {
+    let page = address / PAGE_BYTES;
+    address % PAGE_BYTES + bytes <= PAGE_BYTES
+        && CHECKED_PAGES[page % CHECKED_PAGES.len()].load(Relaxed) == page
+        || check_pages(address, bytes)
+}
+
+#[inline(never)]
+fn check_pages(address: usize, bytes: usize) -> bool {
     let Some(end) = address.checked_add(bytes) else { return false };
     (address / PAGE_BYTES..end.div_ceil(PAGE_BYTES)).all(|page| {
         let entry = &CHECKED_PAGES[page % CHECKED_PAGES.len()];

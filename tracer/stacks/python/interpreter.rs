@@ -63,39 +63,50 @@ impl Interpreter {
     ///
     /// The kernel does the reading in two cases. A signal may have interrupted the change of a frame.
     /// And a free-threaded build may collect the code of frames that it has left.
-    #[inline]
+    #[inline(always)]
     pub fn thread_state(&self, is_in_signal_handler: bool) -> Option<ThreadState> {
-        // SAFETY: those are the functions' signatures, and any thread may call them at any time.
-        let [this_state, attached_state] = [self.get_this_thread_state, self.get_attached_state]
-            .map(|function| unsafe { transmute::<usize, extern "C" fn() -> usize>(function) });
-        // SAFETY: as above.
-        let is_finalizing =
-            unsafe { transmute::<usize, extern "C" fn() -> c_int>(self.is_finalizing) };
-        let (layout, address) = (self.layout, Some(this_state()).filter(|&own| own != 0)?);
-        let is_running = attached_state() == address;
-        let may_be_abandoned = !is_running && !is_python_main_thread(address, is_finalizing);
-        let memory = match is_in_signal_handler || may_be_abandoned && layout.is_free_threaded() {
+        let (layout, address) = (self.layout, Some(self.own_state()).filter(|&own| own != 0)?);
+        let is_free_threaded = layout.is_free_threaded();
+        let memory = match is_in_signal_handler || is_free_threaded && self.may_abandon_thread() {
             // SAFETY: see above.
             false => unsafe { Memory::direct() },
             true => Memory::through_kernel(),
         };
-        (is_finalizing() == 0).then_some(())?;
-        let mut top_frame = memory.word(address + layout.top_frame)?;
+        let read = |address| self.is_up().then(|| memory.word(address)).flatten();
+        let mut top_frame = read(address + layout.top_frame)?;
         if let Some(at) = layout.top_frame_in_cframe {
-            (is_finalizing() == 0).then_some(())?;
-            top_frame = memory.word(top_frame.checked_add(at)?)?;
+            top_frame = read(top_frame.checked_add(at)?)?;
         }
-        let is_running = is_running && !is_in_signal_handler;
-        let state = ThreadState { layout, top_frame, is_running, may_be_abandoned, memory };
-        (is_finalizing() == 0).then_some(state)
+        let is_running =
+            is_free_threaded && !is_in_signal_handler && self.running_state() == address;
+        self.is_up().then_some(ThreadState { layout, top_frame, is_running, memory })
     }
-}
 
-/// Whether this is the process's main thread, and has the oldest thread state.
-fn is_python_main_thread(state: usize, is_finalizing: extern "C" fn() -> c_int) -> bool {
-    // SAFETY: it is read as in `Interpreter::thread_state`.
-    let older_state = || unsafe { Memory::direct() }.word(state + OLDER_STATE);
-    system::is_main_thread() && is_finalizing() == 0 && older_state() == Some(0)
+    /// Whether another thread can shut Python down while this one is in the tracer. None can if this
+    /// one is running, or is the process's main thread and has the oldest thread state.
+    #[inline(never)]
+    pub fn may_abandon_thread(&self) -> bool {
+        let own = self.own_state();
+        // SAFETY: it is read as in `thread_state`.
+        let is_oldest = || unsafe { Memory::direct() }.word(own + OLDER_STATE) == Some(0);
+        self.running_state() != own && !(system::is_main_thread() && self.is_up() && is_oldest())
+    }
+
+    fn own_state(&self) -> usize {
+        // SAFETY: that is the function's signature, and any thread may call it at any time.
+        unsafe { transmute::<usize, extern "C" fn() -> usize>(self.get_this_thread_state)() }
+    }
+
+    /// The calling thread's, if it holds the GIL or, in a free-threaded build, holds off a pause.
+    fn running_state(&self) -> usize {
+        // SAFETY: as in `own_state`.
+        unsafe { transmute::<usize, extern "C" fn() -> usize>(self.get_attached_state)() }
+    }
+
+    fn is_up(&self) -> bool {
+        // SAFETY: as in `own_state`.
+        unsafe { transmute::<usize, extern "C" fn() -> c_int>(self.is_finalizing)() == 0 }
+    }
 }
 
 /// `None` for anything but a final release of Python 3.

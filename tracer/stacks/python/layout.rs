@@ -156,12 +156,4 @@ impl Layout {
     pub fn is_free_threaded(&self) -> bool {
         self.header_growth != 0
     }
-
-    /// How many words of a frame hold the fields above.
-    pub fn frame_words(&self) -> usize {
-        match (self.position, self.entry) {
-            (Position::Index { at, .. }, _) | (_, Entry::Flag(at) | Entry::Shim(at)) => at / 8 + 1,
-            (_, Entry::Every) => FRAME_POINTER / 8 + 1,
-        }
-    }
 }

@@ -66,11 +66,12 @@ impl PythonLines {
     pub fn describe(
         &self,
         channel: &Channel,
+        interpreter: &Interpreter,
         state: &ThreadState,
     ) -> Option<(Vec<PythonFrame>, ReadLog)> {
         let (mut frames, mut evidence) = (Vec::<PythonFrame>::new(), ReadLog::default());
         let (mut logged, kernel) = (Vec::new(), LazyCell::new(Memory::through_kernel));
-        let may_lose_names = state.may_be_abandoned && state.layout.frees_names;
+        let may_lose_names = state.layout.frees_names && interpreter.may_abandon_thread();
         state.for_each_frame(|Frame { place, is_entry }| {
             if frames.len() == MAX_FRAMES {
                 return Some(());

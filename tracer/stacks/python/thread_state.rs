@@ -18,10 +18,8 @@ const MAX_DEPTH: usize = 3 * MAX_FRAMES;
 pub struct ThreadState {
     pub layout: &'static Layout,
     pub top_frame: usize,
-    /// It holds the GIL or, in a free-threaded build, holds off a stop-the-world pause.
+    /// It holds off a stop-the-world pause of a free-threaded build.
     pub is_running: bool,
-    /// Another thread may shut Python down meanwhile.
-    pub may_be_abandoned: bool,
     /// How its frames and their code objects may be read.
     pub memory: Memory,
 }
@@ -51,44 +49,47 @@ impl ThreadState {
     #[inline]
     pub fn for_each_frame(&self, mut visit: impl FnMut(Frame) -> Option<()>) -> Option<()> {
         let (layout, mut address) = (self.layout, self.top_frame);
-        let words = &mut [0; 16][..layout.frame_words()];
+        let position_at =
+            if let Position::Index { at, .. } = layout.position { at } else { FRAME_POINTER };
+        let entry_at = if let Entry::Flag(at) | Entry::Shim(at) = layout.entry { at } else { 0 };
+        let offsets = [layout.frame_caller, layout.frame_code, position_at, entry_at];
+        let bytes = position_at.max(entry_at) + 1;
         for _ in 0..MAX_DEPTH {
             if address == 0 {
                 break;
             }
-            self.memory.read(address, words)?;
-            let byte = |at: usize| (words[at / 8] >> (at % 8 * 8)) as u8;
+            let [caller, code, position, entry] = self.memory.fields(address, bytes, offsets)?;
+            let (code, entry) = (code & !TAG_BITS, (entry >> (entry_at % 8 * 8)) as u8);
             let (is_shim, is_entry) = match layout.entry {
                 Entry::Every => (false, true),
-                Entry::Flag(at) => (false, byte(at) != 0),
-                Entry::Shim(at) => (byte(at) >= SHIM_OWNER, byte(at) >= SHIM_OWNER),
+                Entry::Flag(_) => (false, entry != 0),
+                Entry::Shim(_) => (entry >= SHIM_OWNER, entry >= SHIM_OWNER),
             };
-            let code = words[layout.frame_code / 8] & !TAG_BITS;
-            let place = if is_shim { None } else { Some((code, self.offset(words, code)?)) };
+            let place =
+                if is_shim { None } else { Some((code, self.offset(address, code, position)?)) };
             visit(Frame { place, is_entry })?;
-            address = words[layout.frame_caller / 8];
+            address = caller;
         }
         Some(())
     }
 
     /// In bytes from the code's first instruction. It is negative in a frame that has not begun.
-    #[inline]
-    fn offset(&self, frame: &[usize], code: usize) -> Option<isize> {
-        let fields = code.checked_add(self.layout.header_growth)?;
+    #[inline(always)]
+    fn offset(&self, frame: usize, code: usize, position: usize) -> Option<isize> {
+        let fields = code.wrapping_add(self.layout.header_growth);
         let start = match self.layout.position {
-            Position::Index { at, unit } => {
-                return Some(frame[at / 8] as i32 as isize * unit as isize);
-            }
-            Position::PointerIntoCopy if let index @ 1.. = frame[FRAME_COPY_INDEX / 8] as u32 => {
-                self.start_of_copy(fields, index)?
-            }
-            _ => fields.checked_add(self.layout.code_bytes)?,
+            Position::Index { unit, .. } => return Some(position as i32 as isize * unit as isize),
+            Position::Pointer => fields.wrapping_add(self.layout.code_bytes),
+            Position::PointerIntoCopy => self.start_of_copy(frame, fields)?,
         };
-        Some(frame[FRAME_POINTER / 8].wrapping_sub(start) as isize)
+        Some(position.wrapping_sub(start) as isize)
     }
 
     #[inline(never)]
-    fn start_of_copy(&self, fields: usize, index: u32) -> Option<usize> {
+    fn start_of_copy(&self, frame: usize, fields: usize) -> Option<usize> {
+        let index @ 1.. = self.memory.word(frame + FRAME_COPY_INDEX)? as u32 else {
+            return fields.checked_add(self.layout.code_bytes);
+        };
         // Another thread may replace the list of copies, and free it unless this one is running.
         let memory = if self.is_running { &self.memory } else { &Memory::through_kernel() };
         let copies = memory.word(fields.checked_add(CODE_COPIES)?)?;
