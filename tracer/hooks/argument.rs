@@ -93,7 +93,10 @@ pub fn change(shortcut: Shortcut) -> Option<i32> {
     let argument = if size == HANDLE_BYTES {
         generation = thread.tracer.memory_generations.of(words[0] as usize);
         let (entry, key) = resolution(thread, kernel, [words[0], generation]);
-        entry.get().filter(|known| same_words(&known.key, &key))?.argument
+        match entry.get().filter(|known| same_words(&known.key, &key)) {
+            Some(known) => known.argument,
+            None => return change_to_new_word(shortcut, kernel, index, words[0]),
+        }
     } else {
         value.as_number().to_words()
     };
@@ -104,11 +107,35 @@ pub fn change(shortcut: Shortcut) -> Option<i32> {
     Some(status)
 }
 
+/// For a word that no kernel of this name has had, as with each new buffer.
+#[inline(never)]
+fn change_to_new_word(shortcut: Shortcut, kernel: &Kernel, index: usize, word: u64) -> Option<i32> {
+    let (_in_flight, thread) = (shortcut.enter()?, shortcut.thread);
+    // The hook adopts an older object, and reports a released one.
+    (!thread.tracer.is_attached()).then_some(())?;
+    shortcut.guard::<4>(|forward| {
+        if thread.tracer.memory.tombstone(word as usize, |_| ()).is_none() && forward() {
+            set_word(thread, kernel, index, word);
+        }
+    })
+}
+
+/// For a value that may be a handle.
+#[inline(always)]
+fn set_word(thread: &Thread, kernel: &Kernel, index: usize, word: u64) {
+    let (tracer, value) = (thread.tracer, Value { size: HANDLE_BYTES, words: [word, 0, 0, 0] });
+    let generation = tracer.memory_generations.of(word as usize);
+    let object = tracer.memory.with(word as usize, |memory| bind(tracer, memory, kernel, 0));
+    let argument = object.unwrap_or(value.as_number()).to_words();
+    kernel.arguments.set(index, value, argument, generation);
+    let (entry, key) = resolution(thread, kernel, [word, generation]);
+    entry.set(Some(ResolvedArgument { key, argument }));
+}
+
 pub fn set(thread: &Thread, invocation: &mut Invocation) {
     const POSITIONS: [usize; 4] =
         Call::clSetKernelArg.positions([Role::Kernel, Role::Index, Role::Size, Role::Value]);
     let [handle, index, size, value] = POSITIONS.map(|position| invocation.arguments()[position]);
-    let tracer = thread.tracer;
     invocation.forward();
     let Some(cached) = kernel::find(thread, invocation.dispatch, handle) else { return };
     let (kernel, index) = (&cached.kernel, narrow(index));
@@ -120,17 +147,12 @@ pub fn set(thread: &Thread, invocation: &mut Invocation) {
     }
     // SAFETY: the driver has just read that many bytes there.
     let bytes: &[u8] = unsafe { array(value, size) };
-    let value @ Value { words: [first, ..], .. } = Value::of(bytes);
-    let generation = tracer.memory_generations.of(first as usize);
-    let object = || tracer.memory.with(first as usize, |memory| bind(tracer, memory, kernel, 0));
-    let argument = (size == HANDLE_BYTES).then(object).flatten();
-    let argument = argument.unwrap_or(value.as_number()).to_words();
-    kernel.arguments.keep_if_long(index, bytes);
-    kernel.arguments.set(index, value, argument, generation);
+    let value = Value::of(bytes);
     if size == HANDLE_BYTES {
-        let (entry, key) = resolution(thread, kernel, [first, generation]);
-        entry.set(Some(ResolvedArgument { key, argument }));
+        return set_word(thread, kernel, index, value.words[0]);
     }
+    kernel.arguments.keep_if_long(index, bytes);
+    kernel.arguments.set(index, value, value.as_number().to_words(), 0);
 }
 
 /// For an SVM or USM pointer.

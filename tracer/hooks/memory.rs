@@ -7,12 +7,13 @@ use super::device::{self, ContextDevices};
 use super::kernel::Kernel;
 use super::patterns;
 use crate::core::series::Key;
+use crate::core::shortcut::Shortcut;
 use crate::core::{Invocation, Thread, Tracer, command, pending};
 use crate::driver::Dispatch;
 use crate::inspection::readback::frees::Frees;
 use crate::objects::bound_kernels::BoundKernels;
 use crate::objects::mapped::{self, MapHistory, Mapping};
-use crate::objects::registry::Tombstone;
+use crate::objects::registry::{Release, Tombstone};
 use crate::objects::storage::Share;
 use crate::objects::{self, launch_checks, released};
 use crate::runtime::{Channel, SpinLock, allocator, lock, system};
@@ -289,19 +290,36 @@ pub fn set_destructor(tracer: &Tracer, invocation: &Invocation) {
     tracer.memory.with(invocation.subject(), |memory| memory.has_destructor = true);
 }
 
-#[inline(never)]
+/// The shortcut for `clReleaseMemObject`.
+#[inline(always)]
+pub fn release_once(shortcut: Shortcut) -> Option<i32> {
+    let (_in_flight, tracer, handle) =
+        (shortcut.enter()?, shortcut.thread.tracer, shortcut.subject());
+    shortcut.guard::<1>(|forward| _ = count_release(tracer, handle) && forward())
+}
+
 pub fn release(tracer: &'static Tracer, invocation: &Invocation) {
-    let (handle, kind) = (invocation.subject(), ObjectKind::Memory);
-    let describe = |memory: &Memory, tombstone: &mut Tombstone| {
-        (tombstone.id, tombstone.creation_stack) = (memory.id, memory.stack);
-        // A sub-buffer or an image keeps its parent alive.
-        tombstone.is_held = memory.has_children && memory.storage.has_others();
+    if !count_release(tracer, invocation.subject()) {
+        released::release(tracer, invocation, ObjectKind::Memory, &tracer.memory);
+    }
+}
+
+/// False, with nothing changed, if the program has released the handle for the last time before.
+#[inline(never)]
+fn count_release(tracer: &'static Tracer, handle: usize) -> bool {
+    let release = tracer.memory.release(handle);
+    let memory = match &release {
+        Release::Last(memory) => memory,
+        Release::NotLast => return true,
+        Release::Again(_) => return false,
     };
-    let Some(memory) =
-        &released::release_and_describe(tracer, invocation, kind, &tracer.memory, describe)
-    else {
-        return;
-    };
+    let release_stack = if tracer.is_attached() { 0 } else { tracer.stack() };
+    // A sub-buffer or an image keeps its parent alive.
+    let is_held = memory.has_children && memory.storage.has_others();
+    let (id, creation_stack) = (memory.id, memory.stack);
+    tracer.memory.tombstone(handle, |tombstone| {
+        *tombstone = Tombstone { id, creation_stack, release_stack, kernel: None, is_held };
+    });
     mapped::report_counts(tracer, memory, true);
     if !memory.kernels.is_empty() {
         launch_checks::check_again();
@@ -310,6 +328,7 @@ pub fn release(tracer: &'static Tracer, invocation: &Invocation) {
     if memory.has_destructor {
         pending::release_events(tracer, |_| true);
     }
+    true
 }
 
 pub fn allocate(tracer: &'static Tracer, invocation: &mut Invocation, kind: BufferKind) {

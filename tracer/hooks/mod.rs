@@ -53,7 +53,6 @@ pub fn run(thread: &Thread, invocation: &mut Invocation) {
         | clCreateBufferNV
         | clCreateBufferWithProperties
         | clCreateBufferWithPropertiesINTEL => memory::create_buffer(tracer, invocation),
-        clReleaseMemObject => memory::release(tracer, invocation),
         _ => run_checked(thread, invocation),
     }
 }
@@ -212,6 +211,8 @@ macro_rules! shortcuts {
 shortcuts! {
     clSetKernelArg => argument::repeat,
     clEnqueueNDRangeKernel => launch::repeat,
+    clEnqueueReadBuffer | clEnqueueWriteBuffer => transfer::repeat,
+    clReleaseMemObject => memory::release_once,
     clRetainCommandQueue => queue::retain_cached,
     clReleaseCommandQueue => queue::release_cached,
     clEnqueueMarker | clEnqueueMarkerWithWaitList | clEnqueueBarrierWithWaitList => shortcut::order,

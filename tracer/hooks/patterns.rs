@@ -11,7 +11,7 @@ use crate::wire::{Misuse, Suspected, Trailed, TransferPattern};
 
 const LARGEST_SMALL_TRANSFER: u64 = 256;
 /// Below this, drivers gain little from pinned memory.
-const SMALLEST_PAGEABLE: u64 = 1 << 20;
+pub const SMALLEST_PAGEABLE: u64 = 1 << 20;
 const MAX_MAPPED_RANGES: usize = 4096;
 const SMALL_RUNS: usize = 1024;
 
@@ -53,8 +53,12 @@ impl Patterns {
             || mapped.range(..=pointer).rev().take(8).any(|(_, &end)| pointer < end)
     }
 
+    /// For a read or write of the object `id` whose host memory does not matter.
     #[inline(always)]
-    fn small_transfer(&self, id: u64) -> TransferPattern {
+    pub fn of_size(&self, id: u64, bytes: u64) -> TransferPattern {
+        if !(1..=LARGEST_SMALL_TRANSFER).contains(&bytes) {
+            return TransferPattern::Plain;
+        }
         let epoch = self.epoch.load(Relaxed);
         if epoch & 1 == 0 {
             self.epoch.store(epoch + 1, Relaxed);
@@ -75,9 +79,8 @@ impl Patterns {
 #[inline(always)]
 pub fn of_transfer(tracer: &Tracer, id: u64, host: usize, bytes: u64) -> TransferPattern {
     match bytes {
-        1..=LARGEST_SMALL_TRANSFER => tracer.patterns.small_transfer(id),
         SMALLEST_PAGEABLE.. if is_pageable(tracer, host) => TransferPattern::Pageable,
-        _ => TransferPattern::Plain,
+        _ => tracer.patterns.of_size(id, bytes),
     }
 }
 

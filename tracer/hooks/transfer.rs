@@ -1,10 +1,12 @@
 //! Commands that move data: how many bytes, from where and to where.
 
 use super::memory::Memory;
+use super::patterns::SMALLEST_PAGEABLE;
 use super::repeats::{ALWAYS_CHECKED, HostTransfer, Repeat};
 use super::{Queue, patterns, queue};
 use crate::core::command::{self, Command};
 use crate::core::series::{Key, Series};
+use crate::core::shortcut::Shortcut;
 use crate::core::{Invocation, Thread, Tracer, array, narrow};
 use crate::objects::mapped::{self, Mapping};
 use crate::objects::released;
@@ -55,7 +57,24 @@ struct Transfer {
     bytes: u64,
 }
 
-/// For `clEnqueueReadBuffer` and `clEnqueueWriteBuffer`, which programs repeat the most.
+/// The shortcut for a `clEnqueueReadBuffer` or `clEnqueueWriteBuffer` that does not block.
+#[inline(always)]
+pub fn repeat(shortcut: Shortcut) -> Option<i32> {
+    let (thread, is_read) = (shortcut.thread, shortcut.call == Call::clEnqueueReadBuffer);
+    let handle = shortcut.get(if is_read { Role::BufferRead } else { Role::BufferWritten });
+    let bytes = shortcut.get(Role::Size) as u64;
+    (narrow(shortcut.get(Role::Blocking)) == 0 && bytes < SMALLEST_PAGEABLE).then_some(())?;
+    let (_in_flight, queue) = (shortcut.enter()?, &queue::of_shortcut(shortcut)?);
+    let repeat =
+        Repeat::find(thread, HostTransfer { handle, bytes, device: queue.device, is_read })?;
+    let status = shortcut.enqueue(queue, repeat.series, bytes, detail(bytes))?;
+    if status == cl::SUCCESS {
+        repeat.count(thread, thread.tracer.patterns.of_size(repeat.id, bytes));
+    }
+    Some(status)
+}
+
+/// For the same two calls, if they block or are timed.
 #[inline(never)]
 pub fn read_or_write(thread: &Thread, invocation: &mut Invocation) {
     const READ: [usize; 4] = Call::clEnqueueReadBuffer.positions([

@@ -26,18 +26,6 @@ pub fn release<T>(
     kind: ObjectKind,
     registry: &Registry<T>,
 ) -> Option<T> {
-    release_and_describe(tracer, invocation, kind, registry, |_, _| ())
-}
-
-/// `describe` adds what only the object knows to its tombstone.
-#[inline(always)]
-pub fn release_and_describe<T>(
-    tracer: &Tracer,
-    invocation: &Invocation,
-    kind: ObjectKind,
-    registry: &Registry<T>,
-    describe: impl FnOnce(&T, &mut Tombstone),
-) -> Option<T> {
     let handle = invocation.subject();
     match registry.release(handle) {
         Release::NotLast => None,
@@ -52,10 +40,7 @@ pub fn release_and_describe<T>(
                 && (kind != Event || stacks.fetch_update(Relaxed, Relaxed, take_one).is_ok())
             {
                 let stack = tracer.stack();
-                registry.tombstone(handle, |tombstone| {
-                    tombstone.release_stack = stack;
-                    describe(&object, tombstone);
-                });
+                registry.tombstone(handle, |tombstone| tombstone.release_stack = stack);
             }
             Some(object)
         }
