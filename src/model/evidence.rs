@@ -37,6 +37,8 @@ pub struct Overheads {
     pub lead_in_ns: Nanos,
     /// The delay of the first launch of each kernel and work size, when drivers compile.
     pub warm_up_ns: Nanos,
+    /// The part of that delay at kernels that cltop changed, which no driver's cache had yet.
+    pub changed_warm_up_ns: Nanos,
     /// Copying host memory into objects as they were created.
     pub creation_copies_ns: Nanos,
     /// The time that cltop itself took, for captures and for `--check`.

@@ -26,6 +26,23 @@ fn diff_pairs_the_changed_kernels_and_counts_none_of_cltop_s_builds() {
 }
 
 #[test]
+fn what_the_driver_compiles_at_a_changed_kernel_s_first_launch_is_not_the_program_s() {
+    let mut sandbox = with_edit(EDIT);
+    sandbox.set_env("POCL_CACHE_DIR", sandbox.path("cold"));
+    run(&sandbox, &[USE_EDIT, &["-o", "run.json"]].concat(), &["plain"]).success();
+    let process = &sandbox.read_json("run.json")["processes"][0];
+    let changed = process["evidence"]["overheads"]["changed_warm_up_ns"].as_f64().unwrap();
+    let built =
+        ["calls_ns", "first_launches_ns"].map(|key| process["build_time"][key].as_f64().unwrap());
+    assert!(0.0 < changed && changed < built[1], "{changed} {built:?}");
+    let diff = sandbox.run(&["diff", "--json", "run.json", "run.json"]).success().json();
+    let figure =
+        |name: &str| diff["overall"].as_array().unwrap().iter().find(|row| row["name"] == name);
+    assert_eq!(figure("build time").unwrap()["new"], built[0] + built[1] - changed);
+    assert_eq!(figure("CPU time"), None);
+}
+
+#[test]
 fn the_screen_says_that_the_run_is_changed() {
     let (sandbox, program) = (with_edit(EDIT), marks());
     let arguments = [&["run"], USE_EDIT, &["--", &program, "plain", "stop"]].concat();

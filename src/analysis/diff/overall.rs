@@ -58,7 +58,9 @@ pub fn compare(comparison: &mut Comparison, sides: &[Side; 2]) {
     add_figure(comparison, sides, HOST, total(|times| Some([times.host?, times.outside])));
     add_figure(comparison, sides, MEMORY, |_, run| run.highest_peak());
     add_figure(comparison, sides, CPU, |snapshot, run| {
-        let cpu_use = snapshot.host.cpu_use.filter(|_| runs_on_cpu(snapshot))?;
+        // A changed run's includes the compiling of the change.
+        let is_own = runs_on_cpu(snapshot) && snapshot.changes.is_empty();
+        let cpu_use = snapshot.host.cpu_use.filter(|_| is_own)?;
         // It is a single sample like the wall time. But waiting for a core does not add to it.
         let slowdown = run.slowdown.min(SHARED_CORE_SLOWDOWN);
         Some(Statistic { value: cpu_use.program_ns as f64, slowdown, ..wall(snapshot, run)? })
@@ -98,6 +100,12 @@ fn traced(snapshot: &Snapshot) -> impl Iterator<Item = &Process> + Clone {
     snapshot.traced().filter(|process| process.started_ns > 0)
 }
 
+/// Its pauses, and what the driver compiled at the first launches of changed kernels.
+fn added_by_cltop(process: &Process) -> u64 {
+    let evidence = &process.evidence;
+    evidence.pauses().total_ns().saturating_add(evidence.overheads.changed_warm_up_ns)
+}
+
 /// All but `wall` are summed over processes.
 struct RunTimes {
     wall: f64,
@@ -112,12 +120,13 @@ impl RunTimes {
         let start = traced(snapshot).map(|it| it.started_ns).min()?;
         let end = traced(snapshot).filter_map(|it| it.ended_ns).max()?;
         // Processes may pause at the same time, so only the longest pause is surely cltop's.
-        let paused = traced(snapshot).map(|process| process.evidence.pauses().total_ns()).max()?;
+        let paused = traced(snapshot).map(added_by_cltop).max()?;
         let wall = end.checked_sub(start)?.saturating_sub(paused) as f64;
         let mut times = Self { wall, builds: 0.0, host: None, outside: 0.0 };
         for process in traced(snapshot) {
             let overheads = process.evidence.overheads;
-            times.builds += process.build_time().total_ns() as f64;
+            let builds = process.build_time().total_ns();
+            times.builds += builds.saturating_sub(overheads.changed_warm_up_ns) as f64;
             let split = wall_time::of(snapshot, process);
             times.outside += split.map_or(overheads.lead_in_ns, |it| it.host_outside) as f64;
             split.inspect(|split| *times.host.get_or_insert(0.0) += split.host as f64);
@@ -129,7 +138,7 @@ impl RunTimes {
         let Self { wall, builds, .. } = Self::of(snapshot)?;
         let lifetime = |process: &Process| {
             let lived = process.ended_ns?.saturating_sub(process.started_ns);
-            Some(lived.saturating_sub(process.evidence.pauses().total_ns()) as f64)
+            Some(lived.saturating_sub(added_by_cltop(process)) as f64)
         };
         // Processes that run at the same time also build at the same time.
         let at_once = (traced(snapshot).filter_map(lifetime).sum::<f64>() / wall).max(1.0);

@@ -5,11 +5,12 @@ mod pauses;
 
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::build_clock::BuildClock;
 use crate::model::clock::MILLISECOND;
 use crate::model::{Nanos, Overheads, ProgramEvent};
+use crate::wire::change::ChangeOutcome::{Applied, Unconfirmed};
 use crate::wire::{self, Record};
 use pauses::PauseSorter;
 
@@ -36,6 +37,9 @@ pub struct OverheadEstimator {
     in_calls_at_first_launch_ns: Option<Nanos>,
     /// When each kernel series' latest timed launch was enqueued.
     latest_launches: FxHashMap<u32, Option<Nanos>>,
+    /// The number of each series' kernel, and the numbers of those that run changed.
+    kernels: FxHashMap<u32, u32>,
+    changed_kernels: FxHashSet<u32>,
     build_ends: VecDeque<Nanos>,
     /// The latest END timestamp.
     latest_end: u64,
@@ -54,11 +58,18 @@ impl OverheadEstimator {
             Record::TransferSeries(_) => {
                 self.in_calls_at_first_command_ns.get_or_insert(self.in_calls_ns);
             }
-            Record::KernelSeries(wire::KernelSeries { series, .. }) => {
+            Record::KernelSeries(wire::KernelSeries { series, kernel, .. }) => {
                 self.in_calls_at_first_launch_ns.get_or_insert(self.in_calls_ns);
                 if (*series as usize) < wire::MAX_SERIES {
                     self.latest_launches.insert(*series, None);
+                    self.kernels.extend(kernel.map(|kernel| (*series, kernel)));
                 }
+            }
+            &Record::ChangeMet(wire::ChangeMet {
+                kernel, outcome: Applied | Unconfirmed, ..
+            }) => {
+                let is_valid = |&kernel: &u32| (kernel as usize) < wire::MAX_KERNEL_NAMES;
+                self.changed_kernels.extend(kernel.filter(is_valid));
             }
             &Record::Blocked(wire::Blocked { call, during }) => {
                 add_interval(&mut self.in_calls_ns, during);
@@ -127,6 +138,11 @@ impl OverheadEstimator {
         if is_warm_up {
             let added = self.build_clock.add(None, timed.stack, during, out);
             self.overheads.warm_up_ns = self.overheads.warm_up_ns.saturating_add(added);
+            let kernel = self.kernels.get(&timed.series);
+            if kernel.is_some_and(|kernel| self.changed_kernels.contains(kernel)) {
+                let changed = &mut self.overheads.changed_warm_up_ns;
+                *changed = changed.saturating_add(added);
+            }
         }
     }
 }
