@@ -23,7 +23,9 @@ fn another_source_or_other_options_make_another_row() {
     assert_eq!(traced.spans("kernel").iter().filter(|span| span["variant"] == 3).count(), 7);
     let csv = sandbox.run(&["export", "trace.json", "--format", "csv"]).success().stdout;
     assert_eq!(
-        csv.lines().filter(|row| row.starts_with("kernel,k,") && row.ends_with(",2")).count(),
+        csv.lines()
+            .filter(|row| row.starts_with("kernel,k,") && row.rsplit(',').nth(1) == Some("2"))
+            .count(),
         1
     );
 }

@@ -148,7 +148,24 @@ fn sampled_launches_give_a_weighted_estimate_without_the_bad_timestamps() {
     tell(&mut store, 1, [launched("k", 20)].into_iter().chain(samples));
     let kernel = &store.snapshot().kernels[0];
     assert_eq!((kernel.launches, kernel.timed, kernel.rejected), (20, 2, 1));
-    assert_eq!((kernel.total_ns, kernel.p50_ns, kernel.max_ns), (Some(380), Some(10), Some(100)));
+    assert_eq!((kernel.total_ns, kernel.p50_ns, kernel.max_ns), (Some(290), Some(10), Some(100)));
+}
+
+#[test]
+fn an_unexplained_wait_widens_the_error_of_the_sampled_rows_that_ran_then_until_a_reset() {
+    let mut store = traced();
+    let sampled =
+        |name| [launched(name, 4_000)].into_iter().chain(vec![timed(name, 30, 40, 10); 400]);
+    tell(&mut store, 1, sampled("earlier"));
+    store.tick(store.snapshot().now_ns + 5 * SECOND);
+    let exact = [launched("exact", 1), timed("exact", 30, 40, 1)];
+    tell(&mut store, 1, sampled("k").chain(exact).chain([ProgramEvent::UnexplainedWait(700)]));
+    let errors =
+        |store: &Store| Vec::from_iter(store.snapshot().kernels.iter().map(|it| it.total_error_ns));
+    assert_eq!(errors(&store), [Some(1), Some(700), Some(0)]);
+    store.reset_statistics();
+    tell(&mut store, 1, sampled("k"));
+    assert_eq!(errors(&store), [None, Some(1), None]);
 }
 
 #[test]
