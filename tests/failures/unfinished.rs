@@ -68,8 +68,7 @@ fn it_says_when_it_cannot_tell() {
 #[test]
 fn a_kernel_on_a_gpu_is_not_blamed_for_a_signal() {
     let traced = Traced::case_in(&faulty_pocl::sandbox(&[("DISCRETE", "1")]), "abort_when_busy");
-    traced
-        .says("crash", &["SIGABRT. No thread was in an OpenCL call. A kernel on a GPU raises no"]);
+    traced.says("crash", &["SIGABRT. No thread was in an OpenCL call. A GPU kernel cannot cause"]);
 }
 
 #[test]

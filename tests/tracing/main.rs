@@ -12,6 +12,7 @@ mod kernel_names;
 mod memory;
 mod reach;
 mod saving;
+mod shortcuts;
 mod timing;
 mod trace;
 mod workloads;

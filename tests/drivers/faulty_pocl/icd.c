@@ -21,6 +21,7 @@
 // FAULTY_POCL_CRASH         NAME or NAME:N: that call, or its Nth, raises SIGSEGV
 // FAULTY_POCL_HANG          NAME or NAME:N: that call, or its Nth, never returns
 // FAULTY_POCL_STALL_EVERY   every Nth launch blocks for 0.3 s, as one does while a GPU's queue is full
+// FAULTY_POCL_REFUSE_EVERY  every Nth launch is CL_OUT_OF_RESOURCES
 // FAULTY_POCL_LOG           a file that gets each call's name as a line. Two calls say more:
 //     clCreateBuffer BYTES
 //     clEnqueueNDRangeKernel KERNEL ITEMS event|no-event
@@ -115,6 +116,7 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
                 event ? "event" : "no-event");
     static atomic_size_t launches;
     if (++launches % number("FAULTY_POCL_STALL_EVERY", SIZE_MAX) == 0) usleep(300000);
+    if (launches % number("FAULTY_POCL_REFUSE_EVERY", SIZE_MAX) == 0) return CL_OUT_OF_RESOURCES;
     if (local && local[0] > number("FAULTY_POCL_GROUP_LIMIT", SIZE_MAX))
         return CL_INVALID_WORK_GROUP_SIZE;
     if (!lost_at && is("FAULTY_POCL_FAULT_KERNEL", name)) {
