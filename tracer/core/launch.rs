@@ -57,7 +57,7 @@ fn has_work_size(shortcut: Shortcut, latest: &LatestLaunch) -> bool {
     let is_same = |at: usize| {
         size(global, at) == latest.work_size[at] && size(local, at) == latest.work_size[3 + at]
     };
-    dimensions == latest.dimensions.into()
+    dimensions == usize::from(latest.dimensions)
         && is_same(0)
         && (dimensions == 1 || is_same(1) && (dimensions == 2 || is_same(2)))
 }
