@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::parameters;
 use super::recipe::{Code, Recipe, Unit, built_devices, options_of};
+use super::{parameters, variables};
 use crate::driver::Dispatch;
 use crate::inspection::readback::owned::Owned;
 use crate::runtime::{SpinLock, lock};
@@ -173,10 +173,12 @@ impl Builder<'_> {
             let options = String::from_utf8_lossy(&unit.options);
             ["-cl-std=CL2", "-cl-std=CL3", "-cl-std=CLC++"].iter().any(|std| options.contains(std))
         };
+        let declares_them =
+            |unit: &Unit| variables::are_declared_in(&String::from_utf8_lossy(&unit.source));
         let query = [program, self.devices[0], cl::PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE];
         recipe.units.iter().any(allows_them)
-            && self.is_at_least("OpenCL 2")
-            && self.dispatch.value(&query) > Some(0usize)
+            && (self.is_at_least("OpenCL 2") && self.dispatch.value(&query) > Some(0usize)
+                || recipe.units.iter().any(declares_them))
     }
 
     /// `edited` is the unit that holds the user's source. Replay needs that to be a whole program,
