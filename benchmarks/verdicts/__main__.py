@@ -13,6 +13,7 @@ import argparse
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -59,8 +60,8 @@ def share_error(timed: Json, reference: nsight.Reference) -> float:
     )
 
 
-def judge(cltop: Path, capture: Path, uses_cupti: bool) -> Outcome:
-    counted, reference = replay(cltop, capture, "counted", "--no-gpm"), nsight.reference(cltop, capture)
+def judge(cltop: Path, capture: Path, counted: Json, uses_cupti: bool) -> Outcome:
+    reference = nsight.reference(cltop, capture)
     top_lines = [line["line"] for line in counted["lines"][:TOP]]
     first = reference.lines[0][0] if reference.lines else None
     error = share_error(replay(cltop, capture, "timed"), reference) if uses_cupti and first else None
@@ -90,10 +91,15 @@ def main() -> int:
     parser.add_argument("cltop", type=Path)
     parser.add_argument("directory", type=Path)
     parser.add_argument("--no-cupti", action="store_true", help="leave out the comparison of the lines' times")
+    parser.add_argument("--jobs", type=int, default=1, help="counted replays at a time, which may disturb each other")
     args = parser.parse_args()
     captures = capture_all(args.cltop, args.directory)
+    # The first replay may measure the device's peaks, which needs it to itself.
+    reports = [replay(args.cltop, captures[0], "counted", "--no-gpm")]
+    with ThreadPoolExecutor(args.jobs) as pool:
+        reports += pool.map(lambda capture: replay(args.cltop, capture, "counted", "--no-gpm"), captures[1:])
     print(f"{'KERNEL':36} {'CLTOP':23}  {'NSIGHT COMPUTE':23}  FIRST {'COUNTED LINES':20} POINTS OFF WITH CUPTI")
-    outcomes = [judge(args.cltop, capture, not args.no_cupti) for capture in captures]
+    outcomes = [judge(args.cltop, capture, report, not args.no_cupti) for capture, report in zip(captures, reports)]
     verdicts = [outcome.has_verdict for outcome in outcomes] + [False] * (KERNELS - len(outcomes))
     targets = [
         holds("get a verdict", verdicts, LEAST_VERDICTS),

@@ -1,12 +1,14 @@
 """Captures the field's heaviest kernels at GPU sizes: captures.py CLTOP DIRECTORY
 
-They are the 20 with the longest median launch, with at most 5 from a program and one of each name. Each is saved as
-PROGRAM.KERNEL.clcap. A directory that is complete already is left as it is.
+They are the 20 that take longest for a launch, with at most 5 from a program and one of each name. The programs share
+the device, so a kernel's time is that of its fastest launch. Each is saved as PROGRAM.KERNEL.clcap. A directory that is
+complete already is left as it is.
 """
 
 import argparse
 import fcntl
 import json
+import os
 import re
 import subprocess
 import sys
@@ -35,7 +37,7 @@ SAVED = re.compile(r"^cltop: saved launch \d+ of (\w+)(?: #(\d+))? as (.+\.clcap
 class Candidate:
     program: str
     kernel: str
-    median_ns: int
+    launch_ns: int
     path: Path
 
 
@@ -56,6 +58,8 @@ def capture_program(cltop: Path, program: str, scratch: Path, shrink: int) -> li
     options = ["--no-tui", "--exact", "--capture", f"*:{LAUNCH}", "--capture-to", f"{directory}/", "-o", snapshot]
     run = subprocess.run(
         [cltop, "run", *options, "--", *command(program, directory, shrink)],
+        # A library's cache of an earlier run would give the driver a binary, which has no lines.
+        env=os.environ | {"HOME": str(directory), "XDG_CACHE_HOME": str(directory)},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
@@ -65,16 +69,16 @@ def capture_program(cltop: Path, program: str, scratch: Path, shrink: int) -> li
         print(f"{program} ended with status {run.returncode}:\n{run.stderr[-1500:]}", file=sys.stderr)
         return []
     kernels = json.loads(snapshot.read_text())["kernels"]
-    medians = {(row["name"], row["variant"]): row["p50_ns"] or 0 for row in kernels}
+    times = {(row["name"], row["variant"]): row["phases"]["running"]["min_ns"] for row in kernels if row["timed"]}
     return [
-        Candidate(program, kernel, medians.get((kernel, int(variant or 1)), 0), Path(path))
+        Candidate(program, kernel, times.get((kernel, int(variant or 1)), 0), Path(path))
         for kernel, variant, path in SAVED.findall(run.stderr)
     ]
 
 
 def heaviest(candidates: list[Candidate]) -> list[Candidate]:
     chosen: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda candidate: -candidate.median_ns):
+    for candidate in sorted(candidates, key=lambda candidate: -candidate.launch_ns):
         siblings = [other.kernel for other in chosen if other.program == candidate.program]
         if len(siblings) < KERNELS_PER_PROGRAM and candidate.kernel not in siblings:
             chosen.append(candidate)
@@ -93,7 +97,7 @@ def capture_all(cltop: Path, directory: Path, shrink: int = 1) -> list[Path]:
                 chosen = heaviest([candidate for run in runs for candidate in run])
                 for kept in chosen:
                     kept.path.rename(directory / f"{kept.program}.{kept.kernel}.clcap")
-            index.write_text("".join(f"{kept.program}.{kept.kernel}.clcap {kept.median_ns}\n" for kept in chosen))
+            index.write_text("".join(f"{kept.program}.{kept.kernel}.clcap {kept.launch_ns}\n" for kept in chosen))
     return [directory / line.split()[0] for line in index.read_text().splitlines()]
 
 
