@@ -9,8 +9,6 @@ use crate::replay::lines::{LineCost, LineProfile};
 
 /// The model cannot tell a smaller gain from none.
 const LEAST_GAIN: f64 = 1.15;
-/// Beyond this, what the model leaves out decides the gain.
-const LARGEST_GAIN: f64 = 10.0;
 
 /// The causes whose removal would help, the best first.
 pub fn on_causes(
@@ -33,7 +31,7 @@ pub fn on_causes(
         let lines = line_names::heaviest(&profile.lines, |line| saved(line).unwrap_or(0.0));
         let place = lines.map(|lines| format!(" on {}", lines.text)).unwrap_or_default();
         let text = format!(
-            "Without {}{place} it could be {} as fast. {}",
+            "Without {}{place} it could be up to {} as fast. {}",
             cause.name(),
             times(gain),
             cause.remedy()
@@ -53,11 +51,7 @@ fn gain(before: &BusyTimes, after: &BusyTimes, duration: f64, floor: f64) -> f64
 }
 
 fn times(gain: f64) -> String {
-    match gain {
-        LARGEST_GAIN.. => format!("over {LARGEST_GAIN}×"),
-        3.0.. => format!("about {gain:.0}×"),
-        _ => format!("about {gain:.1}×"),
-    }
+    if gain < 3.0 { format!("{gain:.1}×") } else { format!("{gain:.0}×") }
 }
 
 /// For a unit at its peak with no fault to blame. `uses` has the busiest first.
@@ -69,10 +63,9 @@ pub fn on_unit(uses: &[UnitUse]) -> Option<String> {
         DeviceUnit::InstructionIssue => !other.unit.is_memory(),
         unit => !unit.is_memory() && other.unit == DeviceUnit::InstructionIssue,
     };
-    let room = others.iter().find(|other| !is_relieved(other)).and_then(|next| {
-        let gain = busiest.fraction / next.fraction;
-        let text = format!(" At {} the speed, {} would limit it.", times(gain), next.unit.name());
-        (gain < LARGEST_GAIN).then_some(text)
+    let room = others.iter().find(|other| !is_relieved(other)).map(|next| {
+        let (gain, name) = (times(busiest.fraction / next.fraction), next.unit.name());
+        format!(" Up to {gain} as fast is possible before {name} limits it.")
     });
     Some(format!("{}{}", remedy(busiest.unit), room.unwrap_or_default()))
 }
@@ -92,7 +85,7 @@ pub fn remedy(unit: DeviceUnit) -> &'static str {
             "Compute fewer roots, reciprocals, exponentials and conversions: hoist them out of loops."
         }
         DeviceUnit::Fp32 | DeviceUnit::Integer | DeviceUnit::InstructionIssue => {
-            "Run fewer instructions there: compute once what does not change within a loop or between work-items."
+            "Run fewer instructions: compute once what does not change within a loop or between work-items."
         }
     }
 }

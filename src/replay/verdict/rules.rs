@@ -9,7 +9,7 @@ use crate::replay::limit_evidence::{LimitEvidence, NEAR_PEAK};
 use crate::replay::lines::{LineCost, LineProfile, Measure};
 use crate::units::{bytes, duration, percent, plural};
 
-/// Above this, more warps seldom hide more waiting.
+/// From here, more warps seldom hide more waiting.
 const AMPLE_OCCUPANCY: f64 = 0.5;
 
 pub fn of(evidence: &LimitEvidence, model: Option<&CostModel>, profile: &LineProfile) -> Verdict {
@@ -91,7 +91,7 @@ fn saturated(
             _ => "its scattered loads miss the L1 cache",
         };
         let reason = format!(
-            "If {unseen}, they explain its time, and nothing else does. They load {name}{place}."
+            "If {unseen}, they explain its time, and nothing else does. They keep {name} busy{place}."
         );
         Verdict { peak_fraction: None, ..Verdict::by_unit(busiest, reason) }
     } else {
@@ -165,17 +165,16 @@ fn waiting(evidence: &LimitEvidence, model: Option<&CostModel>) -> Option<Verdic
     if let Some(unseen) = unseen {
         return Some(Verdict::unknown(format!("{usage}, but {unseen}.")));
     }
-    let occupancy = evidence.occupancy.filter(|most| most.fraction <= AMPLE_OCCUPANCY);
+    let occupancy = evidence.occupancy.filter(|most| most.fraction < AMPLE_OCCUPANCY);
     let held = occupancy.and_then(|most| Some((percent(most.fraction), most.limiter?.name())));
     let advice = match held {
         Some((share, limiter)) => {
             format!("Let more warps run at once: only {share} can, because of {limiter}.")
         }
-        None => {
-            "Keep more in flight: give each work-item several independent loads or sums.".to_owned()
-        }
+        None => "The counts do not show what it waits for. With CUPTI, the lines do.".to_owned(),
     };
-    let reason = format!("{usage}, so its warps mostly wait for results.");
+    let reason =
+        format!("{usage}. So its warps mostly wait, or a few of them have most of the work.");
     Some(Verdict::new(Limit::Latency, reason).with_advice([advice + &room(evidence)]))
 }
 
