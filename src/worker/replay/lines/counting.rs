@@ -6,12 +6,13 @@ use cl3::memory::CL_MEM_READ_WRITE;
 use super::ptx_build;
 use crate::capture::{AllocationKind, ArgumentValue, CodeKind, Launch};
 use crate::model::Nanos;
-use crate::model::clock::{self, MILLISECOND};
+use crate::model::clock::MILLISECOND;
 use crate::protocol::{CountedRun, Grid, Variant};
 use crate::ptx::{self, KernelFacts, Tally};
 use crate::worker::driver::{Argument, Kernel, LaunchSizes, MemObject, Program, Queue};
 use crate::worker::replay::allocations::Allocations;
 use crate::worker::replay::build::{self, BuiltKernel};
+use crate::worker::replay::timing;
 
 /// The sample of the first run, which shows how long the kernel takes.
 const FIRST_GROUPS: f64 = 64.0;
@@ -99,11 +100,7 @@ impl CountingKernel {
         self.counters.write(queue, 0, bytemuck::cast_slice(&words))?;
         self.kernel.set(self.first_added, Argument::Memory(&self.counters))?;
         self.kernel.set(self.first_added + 1, Argument::Uint(ptx::sample_limit(share)))?;
-        queue.finish()?;
-        let start = clock::now();
-        queue.launch(&self.kernel, self.sizes)?;
-        queue.finish()?;
-        let duration = clock::now() - start;
+        let duration = timing::launch(queue, &self.kernel, self.sizes)?.best_ns();
         self.counters.read(queue, 0, bytemuck::cast_slice_mut(&mut words))?;
         let run = self.tally.read(&words, self.items).map_err(|cause| rejected!("{cause}"))?;
         Ok((run, duration))
