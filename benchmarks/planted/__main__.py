@@ -64,6 +64,8 @@ def main() -> int:
     cltop, failures = sys.argv[1], 0
     with tempfile.TemporaryDirectory() as directory:
         capture(cltop, directory)
+        # The first replay on a card also measures its peaks.
+        replay(cltop, Path(directory, "scattered.clcap"))
         for kernel in COUNTS:
             start = time.perf_counter()
             report = replay(cltop, Path(directory, f"{kernel}.clcap"))

@@ -26,7 +26,7 @@ COUNTS = {
     "scattered_fixed": {"global.loads.sectors": 4 * WARPS, "global.loads.cache_lines": WARPS},
     "conflicts": {"local.loads.wavefronts": 32 * 32 * WARPS, "local.loads.least_wavefronts": 32 * WARPS},
     "conflicts_fixed": {"local.loads.wavefronts": 32 * WARPS},
-    "private_array": {"private.stores.bytes": 64 * 4 * ITEMS, "private.stores.sectors": 64 * 4 * WARPS},
+    "private_array": {"private.stores.bytes": 256 * 4 * ITEMS, "private.stores.sectors": 256 * 4 * WARPS},
     "private_array_fixed": {"private.stores.bytes": 0, "global.stores.bytes": 4 * ITEMS},
     # Each round converts to double, multiplies and adds, and converts back.
     "doubles": {"instructions.fp64": 64 * 3 * WARPS, "double_conversions": 64 * 2 * WARPS, "instructions.fp32": 0},
@@ -35,7 +35,7 @@ COUNTS = {
     "idle_lanes_fixed": {"instructions.fp32": 512 * WARPS // 8, "active_lanes": 512 * ITEMS // 8},
     # The 32 lanes of a warp share 16 bins.
     "atomics": {"global.atomics.requests": WARPS, "global.atomics.collisions": 16 * WARPS},
-    "atomics_fixed": {"global.atomics.lanes": ITEMS // 1024},
+    "atomics_fixed": {"global.atomics.lanes": GROUPS // 64 * 16},
     "blur": {"image.loads.lanes": 17 * ITEMS, "image.loads.bytes": 17 * 4 * ITEMS},
     "inlined": {"instructions.fp32": (16 + 48) * WARPS},
     "called": {"global.loads.requests": 2 * WARPS, "global.loads.sectors": 2 * 4 * WARPS},

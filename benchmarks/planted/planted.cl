@@ -6,6 +6,7 @@
 #define GROUP 256
 #define ROUNDS 64
 #define BINS 16
+#define MULTIPLES 256
 #define PARAMETERS global const float *restrict in, global float *restrict out, uint count
 
 kernel void scattered(PARAMETERS) {
@@ -43,18 +44,19 @@ kernel void conflicts_fixed(PARAMETERS) {
     out[item] = sum;
 }
 
-// An index that is known only at run time keeps the array out of registers.
+// The array is too large for registers. A small one would stay there, even with this index.
 kernel void private_array(PARAMETERS) {
     uint item = get_global_id(0);
-    float value = in[item], multiples[ROUNDS];
-    for (uint round = 0; round < ROUNDS; round++) multiples[round] = value * round;  // private_array
-    out[item] = multiples[(count + get_group_id(0)) % ROUNDS];
+    float value = in[item], multiples[MULTIPLES];
+    for (uint factor = 0; factor < MULTIPLES; factor++)
+        multiples[factor] = value * factor;  // private_array
+    out[item] = multiples[(count + get_group_id(0)) % MULTIPLES];
 }
 
 kernel void private_array_fixed(PARAMETERS) {
     uint item = get_global_id(0);
     float value = in[item];
-    out[item] = value * ((count + get_group_id(0)) % ROUNDS);  // private_array_fixed
+    out[item] = value * ((count + get_group_id(0)) % MULTIPLES);  // private_array_fixed
 }
 
 kernel void doubles(PARAMETERS) {
@@ -99,10 +101,15 @@ kernel void atomics(PARAMETERS) {
     atomic_add((global uint *)out + bin, is_below);  // atomics
 }
 
+// Adds up in each work-item, and then in its group.
 kernel void atomics_fixed(PARAMETERS) {
-    uint item = get_global_id(0), adders = count / (16 * ROUNDS);
-    if (item >= adders) return;
-    uint bin = item % BINS, below = 0;
-    for (uint at = item; at < count; at += adders) below += in[at] * BINS < bin;
-    atomic_add((global uint *)out + bin, below);  // atomics_fixed
+    local uint parts[GROUP];
+    uint item = get_global_id(0), place = get_local_id(0), adders = count / ROUNDS, below = 0;
+    if (item - place >= adders) return;
+    for (uint round = 0; round < ROUNDS; round++) below += in[item + round * adders] * BINS < item % BINS;
+    parts[place] = below;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (place >= BINS) return;
+    for (uint part = 1; part < GROUP / BINS; part++) below += parts[place + part * BINS];
+    atomic_add((global uint *)out + place, below);  // atomics_fixed
 }
