@@ -75,8 +75,15 @@ pub fn repeat(shortcut: Shortcut) -> Option<i32> {
 }
 
 /// For the same two calls, if they block or are timed.
-#[inline(never)]
+#[inline(always)]
 pub fn read_or_write(thread: &Thread, invocation: &mut Invocation) {
+    if enqueue_if_known(thread, invocation).is_none() {
+        run(thread, invocation);
+    }
+}
+
+#[inline(never)]
+fn enqueue_if_known(thread: &Thread, invocation: &mut Invocation) -> Option<()> {
     const READ: [usize; 4] = Call::clEnqueueReadBuffer.positions([
         Role::BufferRead,
         Role::Blocking,
@@ -93,17 +100,15 @@ pub fn read_or_write(thread: &Thread, invocation: &mut Invocation) {
     let (positions, arguments) = (if is_read { READ } else { WRITE }, invocation.arguments());
     let [handle, blocks, bytes, host] = positions.map(|position| arguments[position]);
     let (bytes, blocking_flag) = (bytes as u64, (narrow(blocks) != 0).then_some(positions[1]));
-    let Some(queue) = queue::of(thread, invocation) else { return };
+    let Some(queue) = queue::of(thread, invocation) else { return Some(()) };
     let transfer = HostTransfer { handle, bytes, device: queue.device, is_read };
-    let Some(repeat) = Repeat::find(thread, transfer) else {
-        drop(queue);
-        return run(thread, invocation);
-    };
+    let repeat = Repeat::find(thread, transfer)?;
     let pattern = patterns::of_transfer(thread.tracer, repeat.id, host, bytes);
     let command = Command { series: repeat.series, bytes, detail: detail(bytes), blocking_flag };
     if command::enqueue(thread, invocation, &queue, &command) {
         repeat.count(thread, pattern);
     }
+    Some(())
 }
 
 fn detail(bytes: u64) -> u32 {

@@ -78,22 +78,27 @@ impl Stacks {
     pub fn current(&self, channel: &Channel) -> u32 {
         let marker = 0u8;
         let anchor = std::hint::black_box(&raw const marker) as usize;
+        match self.recall(anchor) {
+            Some(stack) => stack,
+            // The walk reads this frame, so the call must not take its place.
+            None => std::hint::black_box(self.learn(channel, &Registers::here(), anchor)),
+        }
+    }
+
+    /// `None` if the stack must be walked. It is a function of its own, so that a walk does not
+    /// have its frame on the program's stack too.
+    #[inline(never)]
+    fn recall(&self, anchor: usize) -> Option<u32> {
         let Some(unloads) = try_lock(&IN_LINKER).map(|_held| modules::unloads()) else {
-            return UNKNOWN;
+            return Some(UNKNOWN);
         };
-        let Some(recalled) = try_lock(&self.cache).map(|mut cache| cache.recall(anchor, unloads))
-        else {
-            return UNKNOWN;
-        };
-        let stack = recalled.and_then(|(path, known)| match known {
+        let Some(mut cache) = try_lock(&self.cache) else { return Some(UNKNOWN) };
+        let (path, known) = cache.recall(anchor, unloads)?;
+        drop(cache);
+        match known {
             Known::Stack(stack) => Some(stack),
             Known::InPython(interpreter) => self.recall_mixed(interpreter, path),
-        });
-        if let Some(stack) = stack {
-            return stack;
         }
-        // The walk reads this frame, so the call must not take its place.
-        std::hint::black_box(self.learn(channel, &Registers::here(), anchor, unloads))
     }
 
     #[inline(never)]
@@ -108,12 +113,13 @@ impl Stacks {
     /// Only this is timed, since reading the clock would double the cost of a known stack.
     #[cold]
     #[inline(never)]
-    fn learn(&self, channel: &Channel, start: &Registers, anchor: usize, unloads: u64) -> u32 {
+    fn learn(&self, channel: &Channel, start: &Registers, anchor: usize) -> u32 {
         let (began, mut stack) = (system::now(), None);
         let Some(_held) = allocator::has_room().then(|| try_lock(&IN_LINKER)).flatten() else {
             return UNKNOWN;
         };
         elf::while_none_unloads(|| {
+            let unloads = modules::unloads();
             // SAFETY: that holds in here.
             let walk = || unsafe { self.walk(channel, *start, anchor, unloads) };
             guard::completes(|| stack = side_stack::run(walk))

@@ -38,24 +38,26 @@ pub struct Module {
 
 /// The modules whose code holds any of the addresses, which must stay loaded while they are used.
 pub fn holding(addresses: &[usize]) -> Vec<Module> {
-    let mut modules = Vec::new();
+    let is_wanted = |code: &Range<usize>| addresses.iter().any(|address| code.contains(address));
+    // The search runs on the program's stack, so it allocates nothing and reads no notes.
+    let mut found = Vec::with_capacity(addresses.len());
     elf::find_map(|loaded| {
-        for (_, code) in loaded.segments(PT_LOAD).filter(|(flags, _)| flags & PF_X != 0) {
-            if !addresses.iter().any(|address| code.contains(address)) {
-                continue;
+        for (flags, code) in loaded.segments(PT_LOAD) {
+            if flags & PF_X != 0 && is_wanted(&code) {
+                found.push((*loaded, code));
             }
-            let build_id = loaded.segments(PT_NOTE).find_map(|(_, Range { start, end })| {
-                loaded
-                    .segments(PT_LOAD)
-                    .find(|(_, range)| range.start <= start && end <= range.end)?;
-                // SAFETY: the notes lie in a loaded segment.
-                build_id(unsafe { slice::from_raw_parts(start as *const u8, end - start) })
-            });
-            modules.push(Module { object: *loaded, code, build_id: build_id.unwrap_or_default() });
         }
         None::<()>
     });
-    modules
+    let describe = |(object, code): (Object, _)| {
+        let build_id = object.segments(PT_NOTE).find_map(|(_, Range { start, end })| {
+            object.segments(PT_LOAD).find(|(_, range)| range.start <= start && end <= range.end)?;
+            // SAFETY: the notes lie in a loaded segment.
+            build_id(unsafe { slice::from_raw_parts(start as *const u8, end - start) })
+        });
+        Module { object, code, build_id: build_id.unwrap_or_default() }
+    };
+    found.into_iter().map(describe).collect()
 }
 
 fn build_id(mut notes: &[u8]) -> Option<Vec<u8>> {
