@@ -30,7 +30,7 @@ pub const IN_TRACER: u64 = 1 << 32;
 pub const MAX_BOUND_KERNELS: usize = 32;
 /// Live threads past this many share the last slot, which shows no call in flight.
 pub const THREAD_SLOTS: usize = 256;
-/// 8 MiB, which is most of what the tracer adds to a program.
+/// 8 MiB. Only as much becomes resident as cltop falls behind by.
 pub const RING_WORDS: usize = 1 << 20;
 /// Marks [`Region::exit`] as set. The status is in the bits below.
 pub const EXITED: u64 = 1 << 8;

@@ -3,6 +3,9 @@
 //! Each end keeps its own position and only publishes it. Every word is an atomic, so whatever the
 //! other process writes is wrong data at worst. A writer that is killed midway has published
 //! nothing of that entry.
+//!
+//! Whenever the ring is empty, the writer starts again at its first word. So while the reader keeps
+//! up, only the first pages are touched. A new page can cost 25 µs in a virtual machine.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -22,18 +25,20 @@ pub(super) struct Position(pub AtomicU64);
 pub struct Ring<const WORDS: usize> {
     pub(super) written: Position,
     pub(super) read: Position,
+    /// The position of the first word. It changes only while the ring is empty.
+    pub(super) origin: Position,
     words: [AtomicU64; WORDS],
 }
 
 impl<const WORDS: usize> Ring<WORDS> {
     #[cfg(test)]
     pub fn empty() -> Self {
-        let [written, read] = [(); 2].map(|()| Position(AtomicU64::default()));
-        Self { written, read, words: std::array::from_fn(|_| AtomicU64::default()) }
+        let [written, read, origin] = [(); 3].map(|()| Position(AtomicU64::default()));
+        Self { written, read, origin, words: std::array::from_fn(|_| AtomicU64::default()) }
     }
 
-    pub(super) fn word(&self, position: u64) -> &AtomicU64 {
-        &self.words[(position % WORDS as u64) as usize]
+    pub(super) fn word(&self, offset: u64) -> &AtomicU64 {
+        &self.words[(offset % WORDS as u64) as usize]
     }
 }
 
@@ -82,6 +87,7 @@ fn with_length(entry: &mut [u8], end: usize) -> &[[u8; WORD]] {
 #[derive(Default)]
 pub struct RingWriter {
     pub(super) position: u64,
+    origin: u64,
     entry: Vec<u8>,
 }
 
@@ -112,17 +118,19 @@ impl RingWriter {
         eighths: usize,
         words: &[[u8; WORD]],
     ) -> bool {
-        let mut position = self.position;
-        let used = position.wrapping_sub(ring.read.0.load(Acquire));
+        let used = self.position.wrapping_sub(ring.read.0.load(Acquire));
         if used.saturating_add(words.len() as u64) > (WORDS / 8 * eighths) as u64 {
             return false;
         }
-        for &word in words {
-            ring.word(position).store(u64::from_le_bytes(word), Relaxed);
-            position += 1;
+        if used == 0 {
+            self.origin = self.position;
+            ring.origin.0.store(self.origin, Relaxed);
         }
-        self.position = position;
-        ring.written.0.store(position, Release);
+        for (offset, &word) in (self.position - self.origin..).zip(words) {
+            ring.word(offset).store(u64::from_le_bytes(word), Relaxed);
+        }
+        self.position += words.len() as u64;
+        ring.written.0.store(self.position, Release);
         true
     }
 }
@@ -166,14 +174,16 @@ impl RingReader {
         written: u64,
     ) -> Result<&[u8], Damaged> {
         let available = written.wrapping_sub(self.position);
-        let length = ring.word(self.position).load(Relaxed) as u32 as usize;
+        let origin = ring.origin.0.load(Relaxed);
+        let word_at = |position: u64| ring.word(position.wrapping_sub(origin)).load(Relaxed);
+        let length = word_at(self.position) as u32 as usize;
         let words = (PREFIX + length).div_ceil(WORD) as u64;
         if available > WORDS as u64 || words > available {
             return Err(Damaged);
         }
         self.entry.clear();
         for _ in 0..words {
-            self.entry.extend(ring.word(self.position).load(Relaxed).to_le_bytes());
+            self.entry.extend(word_at(self.position).to_le_bytes());
             self.position = self.position.wrapping_add(1);
         }
         Ok(&self.entry[PREFIX..PREFIX + length])

@@ -38,14 +38,25 @@ fn a_low_priority_leaves_room_for_a_high_one() {
 }
 
 #[test]
+fn a_reader_that_keeps_up_leaves_the_later_words_untouched() {
+    let (ring, mut writer, mut reader) =
+        (Ring::<64>::empty(), RingWriter::default(), RingReader::default());
+    for number in 0..200 {
+        assert!(writer.push(&ring, 8, |out| out.extend(entry(number))));
+        assert_eq!(reader.drain(&ring, 9, |bytes| assert_eq!(bytes, entry(number))), Ok(1));
+    }
+    assert!((13..64).all(|offset| ring.word(offset).load(Relaxed) == 0));
+}
+
+#[test]
 fn both_ends_outlive_scribbling_and_then_agree_again() {
     let mut random = fastrand::Rng::with_seed(6);
     let (ring, mut writer, mut reader) =
         (Ring::<64>::empty(), RingWriter::default(), RingReader::default());
     for number in 0..2_000 {
         writer.push(&ring, 8, |out| out.extend(entry(number)));
-        let targets = [&ring.written.0, &ring.read.0, ring.word(random.u64(..))];
-        targets[random.usize(..3)].store(random.u64(..) >> random.u32(..64), Relaxed);
+        let targets = [&ring.written.0, &ring.read.0, &ring.origin.0, ring.word(random.u64(..))];
+        targets[random.usize(..4)].store(random.u64(..) >> random.u32(..64), Relaxed);
         let _ = reader.drain(&ring, 99, |bytes| assert!(bytes.len() < 64 * size_of::<u64>()));
     }
     ring.written.0.store(writer.position, Relaxed);
