@@ -14,7 +14,7 @@ use super::records::mapped_region::MappedRegion;
 use crate::formats::json;
 use crate::report::summary;
 use crate::store::Store;
-use crate::wire::{MAGIC, Record, Region, RingWriter};
+use crate::wire::{Field, MAGIC, Record, Region, RingWriter};
 
 fn memory_file(size: usize, seals: SealFlag) -> File {
     let file = File::from(memfd_create("test", MFdFlags::MFD_ALLOW_SEALING).unwrap());
@@ -35,15 +35,16 @@ fn a_file_that_is_short_or_could_shrink_is_refused() {
 /// and the rest are extreme. It knows no record's layout, so it covers new ones too.
 fn any_record(random: &mut Rng) -> Vec<u8> {
     loop {
-        let mut bytes = vec![random.u8(..64)];
+        let mut bytes = Vec::new();
+        random.u64(..64).put(&mut bytes);
         for _ in 0..40 {
             if Record::decode(&bytes).is_some() {
                 return bytes;
             }
             match random.u8(..8) {
-                0 => bytes.extend([[0xff; 9].as_slice(), &[1]].concat()),
-                1 => bytes.extend((0..random.u8(..9)).map(|_| random.u8(0x80..)).chain([1])),
-                _ => bytes.push(random.u8(..3)),
+                0 => u64::MAX.put(&mut bytes),
+                1 => (random.u64(..) >> random.u32(..64)).put(&mut bytes),
+                _ => random.u64(..3).put(&mut bytes),
             }
         }
     }

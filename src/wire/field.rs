@@ -103,14 +103,15 @@ numeric_field!(u32, u64::from, |number| u32::try_from(number).ok());
 numeric_field!(i32, |value| u64::from(value as u32), |number| Some(number as i32));
 numeric_field!(Call, |call| call as u64, Call::from_number);
 
+/// As the number 0 or 1.
 impl Field for bool {
     #[inline(always)]
     fn put(&self, out: &mut impl Output) {
-        out.put_part(u64::from(*self), 1);
+        out.put_part(u64::from(*self) << 1 | 1, 1);
     }
 
     fn take(input: &mut &[u8]) -> Option<Self> {
-        input.split_off_first().map(|&byte| byte != 0)
+        u64::take(input).map(|number| number != 0)
     }
 }
 

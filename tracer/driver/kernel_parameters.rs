@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::dispatch::Dispatch;
 use super::spirv;
+use crate::runtime::side_stack;
 use crate::wire::{MAX_ARGUMENTS, Parameter, cl, parameters_in_source};
 
 const MAX_TEXT_BYTES: usize = 256;
@@ -73,7 +74,8 @@ fn from_driver(dispatch: Dispatch, kernel: usize, index: usize) -> Option<Parame
         || dispatch.value(&[kernel, index, cl::KERNEL_ARG_TYPE_QUALIFIER]).unwrap_or(0)
             & cl::KERNEL_ARG_TYPE_CONST
             != 0;
-    Some(Parameter { is_read_only, ..Parameter::parse(&format!("{space} {type_name} {name}"))? })
+    let declaration = format!("{space} {type_name} {name}");
+    Some(Parameter { is_read_only, ..side_stack::run(|| Parameter::parse(&declaration))?? })
 }
 
 #[cfg(test)]
