@@ -70,6 +70,12 @@ impl<const ENTRIES: usize> CommandLog<ENTRIES> {
         self.enqueued.store(sequence + 1, Release);
     }
 
+    /// Of the cache line after a command's. cltop has read it last, so a write to it would stall.
+    #[inline]
+    pub fn address_ahead(&self, sequence: u64) -> usize {
+        std::ptr::from_ref(self.entry(sequence)) as usize + 64
+    }
+
     pub fn mark_refused(&self, sequence: u64) {
         if self.holds(sequence) {
             self.entry(sequence)[1].store(REFUSED, Relaxed);

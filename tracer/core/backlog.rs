@@ -10,7 +10,7 @@ use super::pending::{self, Pending};
 use super::state::Tracer;
 use crate::hooks::Queue;
 use crate::runtime::lock::lock_if_free;
-use crate::runtime::{SpinLock, lock, try_lock};
+use crate::runtime::{SpinLock, lock, system, try_lock};
 use crate::wire::{
     COMMAND_LOGS, CommandLog, Drained, LoggedCommand, Region, Ticket, UnexplainedWait, UntimedRun,
 };
@@ -132,7 +132,10 @@ impl Backlog {
     ) -> u64 {
         let sequence = self.enqueued.load(Relaxed);
         self.enqueued.store(sequence + 1, Relaxed);
-        unreported.log.inspect(|(_, log)| log.write(sequence, command));
+        if let Some((_, log)) = unreported.log {
+            log.write(sequence, command);
+            system::prefetch_for_writing(log.address_ahead(sequence));
+        }
         estimated_ns.inspect(|&ns| unreported.add_untimed(command.enqueued_at, ns));
         sequence
     }

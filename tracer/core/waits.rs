@@ -14,8 +14,8 @@ use crate::runtime::system;
 use crate::runtime::thread_cache::spread;
 use crate::wire::{BUILDING, Call, GUESSED_STACK, Waited};
 
-/// Each of the two kinds of sample then takes 0.25% of the time at most.
-const PERIOD_PER_COST: u64 = 400;
+/// Each of the two kinds of sample then takes an eighth of 1% of the time at most.
+const PERIOD_PER_COST: u64 = 800;
 const PERIODS_NS: (u64, u64) = (200_000, 20_000_000);
 /// How many periods a thread may save up, and how many more it may spend on new call sites.
 const BURST: u64 = 64;
@@ -24,6 +24,8 @@ const CALL_SITES: usize = 16;
 #[derive(Clone, Copy)]
 struct Schedule {
     period_ns: u64,
+    /// Its first waits are admitted however the period grows meanwhile.
+    first_left: u64,
     /// When the thread has earned its next stack.
     due_at: u64,
     /// The waiting time up to the next random point, and from there to the end of its period.
@@ -38,6 +40,7 @@ impl Schedule {
     fn new(random: u64) -> Self {
         Self {
             period_ns: PERIODS_NS.0,
+            first_left: BURST,
             due_at: 0,
             before_point_ns: 0,
             after_point_ns: 0,
@@ -49,8 +52,10 @@ impl Schedule {
 
     fn admits(&mut self, now: u64, is_new_site: bool) -> bool {
         let burst = BURST * self.period_ns;
-        let admits = self.due_at <= now + if is_new_site { burst } else { 0 };
+        let admits =
+            self.first_left > 0 || self.due_at <= now + if is_new_site { burst } else { 0 };
         if admits {
+            self.first_left = self.first_left.saturating_sub(1);
             self.due_at = self.due_at.max(now.saturating_sub(burst)) + self.period_ns;
         }
         admits
@@ -207,19 +212,19 @@ mod tests {
             for (estimate, ns) in estimates.into_iter().zip(waits) {
                 assert!(estimate.abs_diff(ns * turns) < turns * 2_000, "{estimates:?} at {cost}");
             }
-            assert!(share < 0.0051, "{share}");
+            assert!(share < 0.0026, "{share}");
         }
     }
 
     #[test]
     fn the_mean_of_many_short_runs_is_the_truth() {
-        let runs = (0..400).map(|seed| run(seed, [1_000, 24_000], 1_000, 1_000).0[0]);
-        assert!((runs.sum::<u64>() / 400).abs_diff(1_000_000) < 80_000);
+        let runs = (0..1_600).map(|seed| run(seed, [1_000, 24_000], 1_000, 1_000).0[0]);
+        assert!((runs.sum::<u64>() / 1_600).abs_diff(1_000_000) < 80_000);
     }
 
     #[test]
     fn few_waits_and_long_ones_are_exact() {
         assert_eq!(run(1, [10, 7], 30, 500).0, [300, 210]);
-        assert_eq!(run(1, [300_000, 10], 5_000, 500).0[0], 1_500_000_000);
+        assert_eq!(run(1, [500_000, 10], 5_000, 500).0[0], 2_500_000_000);
     }
 }

@@ -76,6 +76,8 @@ impl Clock {
             let agrees = self.ns_per_tick.replace(rate).abs_diff(rate) < rate / AGREEMENT_DIVISOR;
             self.window_ticks.set(if agrees { (WINDOW_NS << FRACTION_BITS) / rate } else { 0 });
             self.baseline.set(reading);
+        } else if ns >= WINDOW_NS && width(reading) < width(baseline) / 2 {
+            self.baseline.set(reading);
         }
         if self.anchor_ns.get() > reading.ns {
             self.window_ticks.set(0);

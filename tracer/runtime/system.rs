@@ -111,6 +111,18 @@ pub fn thread_id() -> usize {
     pointer
 }
 
+/// Asks for a cache line that is soon to be written. It reads nothing, so any address will do.
+#[inline(always)]
+pub fn prefetch_for_writing(address: usize) {
+    // SAFETY: a prefetch changes nothing that a program can see, and never faults.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nomem, nostack, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nomem, nostack, preserves_flags));
+    }
+}
+
 /// The kernel's id of the calling thread. The id of its CPU clock holds it, and takes no system call.
 pub fn gettid() -> c_int {
     let mut clock = 0;
