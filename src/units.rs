@@ -68,8 +68,10 @@ pub fn round_to_error(value: f64, error: f64) -> f64 {
     if place > 0.0 { (value / place).round() * place } else { value }
 }
 
-/// A duration without the digits that its error makes meaningless: `1.2 s`, `990 ms`.
+/// A duration without the digits that its error makes meaningless: `1.2 s`, `990 ms`. It keeps two,
+/// so that rounding does not add much to the error.
 pub fn rough_duration(nanoseconds: u64, error_ns: u64) -> String {
+    let error_ns = error_ns.min(nanoseconds / 10);
     let text = duration(round_to_error(nanoseconds as f64, error_ns as f64).round() as u64);
     let Some((figure, unit)) = text.split_once(' ') else { return text };
     let Some((whole, decimals)) = figure.split_once('.') else { return text };
@@ -77,7 +79,7 @@ pub fn rough_duration(nanoseconds: u64, error_ns: u64) -> String {
         .into_iter()
         .find(|&(name, _)| name == unit)
         .unwrap_or(("s", 1e9));
-    let supported = -(error_ns.min(nanoseconds) as f64 / unit_ns).log10().floor();
+    let supported = -(error_ns as f64 / unit_ns).log10().floor();
     match &decimals[..decimals.len().min(supported as usize)] {
         "" => format!("{whole} {unit}"),
         decimals => format!("{whole}.{decimals} {unit}"),
@@ -147,7 +149,7 @@ mod tests {
     fn a_rough_duration_ends_at_the_first_digit_of_its_error() {
         let rough = |error_us: u64| rough_duration(1_264_000_000, error_us * 1_000);
         let texts = [0, 900, 30_000, 200_000, 7_000_000].map(rough);
-        assert_eq!(texts, ["1.26 s", "1.26 s", "1.26 s", "1.3 s", "1 s"]);
+        assert_eq!(texts, ["1.26 s", "1.26 s", "1.26 s", "1.3 s", "1.3 s"]);
         assert_eq!(
             [987, 999, 0].map(|us| rough_duration(us * 1_000, 30_000)),
             ["990 µs", "1.00 ms", "0 ns"]
