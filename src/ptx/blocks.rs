@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::mem::take;
+use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result, anyhow};
 
@@ -67,6 +68,21 @@ pub fn of<'a>(
     }
     blocks.iter_mut().for_each(|block| merge_local_accesses(&mut block.steps, flow));
     Ok(blocks)
+}
+
+/// The statements from each label to a branch back to it.
+pub fn loops(function: &Function) -> Vec<RangeInclusive<usize>> {
+    let (mut labels, mut loops) = (HashMap::new(), Vec::new());
+    for (index, statement) in function.statements().iter().enumerate() {
+        match statement {
+            Statement::Label(name) => _ = labels.insert(name.as_str(), index),
+            Statement::Instruction(branch) if branch.name() == "bra" => {
+                loops.extend(labels.get(branch.operand(0)).map(|&label| label + 1..=index));
+            }
+            _ => {}
+        }
+    }
+    loops
 }
 
 impl Step<'_> {

@@ -42,6 +42,8 @@ pub struct KernelFacts<'a> {
     pub name: &'a str,
     /// Whether the driver gave the built kernel any private memory.
     pub has_private_memory: bool,
+    /// Whether it runs so long that its loops can afford to measure only some of their accesses.
+    pub is_long: bool,
     /// The most work-items that a group will have.
     pub group_size: u64,
     /// For each argument that is an image, the size of its pixels.
@@ -63,6 +65,7 @@ pub fn instrument(module: &Module, facts: &KernelFacts) -> Result<(String, Tally
     let mut rewriter = Rewriter {
         module,
         has_private_memory: facts.has_private_memory,
+        is_long: facts.is_long,
         has_match: target(module)? >= VOLTA,
         pixel_bytes: images.collect(),
         places: Places::new(module),
@@ -104,6 +107,7 @@ fn target(module: &Module) -> Result<u32> {
 struct Rewriter<'a> {
     module: &'a Module,
     has_private_memory: bool,
+    is_long: bool,
     has_match: bool,
     /// By the name of the image's parameter.
     pixel_bytes: HashMap<&'a str, u32>,
@@ -167,9 +171,16 @@ impl Rewriter<'_> {
         let mut inserted = vec![String::new(); statements.len() + 1];
         inserted[0] = sequences::kept_registers(statements.len() + 1);
         let mut place = self.tally.place(CodePlace::default());
+        let loops = blocks::loops(function);
         for Block { end, steps } in blocks::of(function, &flow, self.has_private_memory)? {
             let mut sequence = Sequence::new(self.has_match);
             let visits = self.count_visits(&mut sequence);
+            // A function may be called from a loop.
+            let repeats = !function.is_kernel() || loops.iter().any(|body| body.contains(&end));
+            let is_thinned =
+                self.is_long && repeats && steps.iter().any(|step| step.access.is_some());
+            let measured = is_thinned.then(|| self.tally.new_counter());
+            measured.inspect(|&measured| sequence.thin_out(measured));
             for step in &steps {
                 for location in &step.locations {
                     place = self.tally.place(self.places.follow(location));
@@ -181,6 +192,7 @@ impl Rewriter<'_> {
                     self.measure(&mut sequence, step, access, Site { place, visits, bytes });
                 }
             }
+            measured.inspect(|&measured| self.tally.thin_out(measured, visits.warps));
             if steps.iter().any(|step| !step.cost.is_empty()) {
                 inserted[end] += &sequence.finish();
             }

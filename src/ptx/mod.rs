@@ -19,4 +19,3 @@ mod tests;
 pub use instrument::{KernelFacts, instrument, sample_limit};
 pub use parser::parse;
 pub use syntax::Module;
-pub use tally::Tally;

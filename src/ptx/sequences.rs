@@ -15,6 +15,9 @@ pub const UNCOUNTED_LABEL: &str = "$_uncounted";
 /// 2³² over the golden ratio. Its multiples spread evenly, whatever pattern the groups have.
 pub const SPREAD: u32 = 0x9e37_79b9;
 
+/// About how many times as long a loop takes if every visit is measured.
+const VISITS_PER_MEASUREMENT: u32 = 64;
+
 /// Sends the groups that are not in the sample to the kernel's unchanged copy.
 pub fn prologue(counters: usize) -> String {
     let [groups, items] = [COUNTED_GROUPS, COUNTED_ITEMS].map(|counter| 8 * counter);
@@ -61,6 +64,8 @@ pub struct Sequence {
     code: String,
     /// Whether the target has `match.any`.
     has_match: bool,
+    /// Where the visits that are not measured go on.
+    end_label: Option<String>,
 }
 
 /// Gives the counter for a measure. Each unit in it is worth the given weight.
@@ -74,11 +79,22 @@ impl Sequence {
             activemask.b32 %_warp; mov.b32 %_takers, %_warp; mov.u32 %_lane, %laneid;
             mov.u32 %_own, %lanemask_eq; mov.u32 %_up_to, %lanemask_le;
             and.b32 %_x, %_warp, %_up_to; setp.eq.u32 %_leads, %_x, %_own;";
-        Self { code: code.to_owned(), has_match }
+        Self { code: code.to_owned(), has_match, end_label: None }
     }
 
     pub fn finish(self) -> String {
-        self.code + "}"
+        self.code + &self.end_label.map(|label| label + ":").unwrap_or_default() + "}"
+    }
+
+    /// Has the rest run on only some visits, which the clock picks and `measured` counts.
+    pub fn thin_out(&mut self, measured: usize) {
+        let (label, limit) = (format!("$_measured{measured}"), u32::MAX / VISITS_PER_MEASUREMENT);
+        self.push(&format!(
+            "mov.u32 %_x, %clock; mul.lo.u32 %_x, %_x, {SPREAD}; setp.gt.u32 %_test, %_x, {limit};
+            vote.sync.all.pred %_test, %_test, %_warp; @%_test bra.uni {label}; mov.u32 %_count, 1;"
+        ));
+        self.add_count(measured);
+        self.end_label = Some(label);
     }
 
     /// Turns to the access that [`keep_operands`] kept under this number.

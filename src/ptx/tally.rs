@@ -1,6 +1,7 @@
 //! What each of a rewritten kernel's counters stands for, and the counts that they add up to.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
 
@@ -46,17 +47,26 @@ struct Term {
     weight: u64,
 }
 
+/// Counters that saw only some of the visits to their block.
+struct Thinned {
+    counters: Range<usize>,
+    /// The counters of those visits, and of all.
+    measured: usize,
+    visits: usize,
+}
+
 pub struct Tally {
     counters: usize,
     places: HashMap<CodePlace, usize>,
     terms: Vec<Term>,
+    thinned: Vec<Thinned>,
     has_lines: bool,
 }
 
 impl Tally {
     pub(super) fn new(has_lines: bool) -> Self {
         let counters = [COUNTED_GROUPS, COUNTED_ITEMS].len();
-        Self { counters, places: HashMap::new(), terms: Vec::new(), has_lines }
+        Self { counters, places: HashMap::new(), terms: Vec::new(), thinned: Vec::new(), has_lines }
     }
 
     pub(super) fn counters(&self) -> usize {
@@ -77,6 +87,11 @@ impl Tally {
         self.terms.push(Term { counter, place, figure, weight });
     }
 
+    /// Notes that the counters since `measured` saw only the visits that it counts.
+    pub(super) fn thin_out(&mut self, measured: usize, visits: usize) {
+        self.thinned.push(Thinned { counters: measured + 1..self.counters, measured, visits });
+    }
+
     /// How many 64-bit words the kernel's buffer of counters has.
     pub fn words(&self) -> usize {
         self.counters * STRIPES
@@ -85,14 +100,17 @@ impl Tally {
     /// Scales the buffer's counts to a launch of this many work-items.
     pub fn read(&self, words: &[u64], items: u64) -> Result<CountedRun> {
         let sum = |counter| words.iter().skip(counter).step_by(self.counters).sum();
-        let sums: Vec<u64> = (0..self.counters).map(sum).collect();
+        let mut sums: Vec<u64> = (0..self.counters).map(sum).collect();
+        for Thinned { counters, measured, visits } in &self.thinned {
+            let (measured, visits) = (sums[*measured].max(1), sums[*visits]);
+            sums[counters.clone()].iter_mut().for_each(|sum| *sum = scale(*sum, visits, measured));
+        }
         let (counted_groups, counted_items) = (sums[COUNTED_GROUPS], sums[COUNTED_ITEMS]);
         ensure!(
             (1..=items).contains(&counted_items),
             "the counters saw {counted_items} of {items} work-items"
         );
-        let scaled =
-            |count| (u128::from(count) * u128::from(items) / u128::from(counted_items)) as u64;
+        let scaled = |count| scale(count, items, counted_items);
         let mut counts = vec![Counts::default(); self.places.len()];
         for &Term { counter, place, figure, weight } in &self.terms {
             *figure.of(&mut counts[place]) += scaled(sums[counter]) * weight;
@@ -107,6 +125,10 @@ impl Tally {
             has_lines: self.has_lines,
         })
     }
+}
+
+fn scale(count: u64, whole: u64, part: u64) -> u64 {
+    (u128::from(count) * u128::from(whole) / u128::from(part)) as u64
 }
 
 impl Figure {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{RECORDED, facts};
-use crate::ptx::{instrument, parse};
+use crate::ptx::{KernelFacts, instrument, parse};
 
 fn ptxas() -> PathBuf {
     let libraries = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/test-tools/venv/lib");
@@ -42,13 +42,14 @@ fn assemble(ptx: &str, target: &str) -> (Option<String>, u32) {
     (local, usage.split(' ').next().unwrap().parse().unwrap())
 }
 
-fn check_every_kernel(target: &str) {
+fn check_every_kernel(target: &str, is_long: bool) {
     for ptx in RECORDED {
         let whole = parse(&ptx.replace(".target sm_90", &format!(".target {target}"))).unwrap();
         for kernel in whole.functions().filter(|function| function.is_kernel()) {
             let mut module = whole.clone();
             module.keep_only(&kernel.name);
-            let (counting, _) = instrument(&module, &facts(&kernel.name)).unwrap();
+            let (counting, _) =
+                instrument(&module, &KernelFacts { is_long, ..facts(&kernel.name) }).unwrap();
             let (local, registers) = assemble(&counting, target);
             assert_eq!(local, assemble(&module.to_string(), target).0, "{}", kernel.name);
             assert!(registers <= 64 || kernel.attributes.contains("ntid"), "{}", kernel.name);
@@ -58,10 +59,10 @@ fn check_every_kernel(target: &str) {
 
 #[test]
 fn ptxas_takes_every_rewritten_kernel() {
-    check_every_kernel("sm_90");
+    check_every_kernel("sm_90", false);
 }
 
 #[test]
-fn ptxas_takes_every_rewritten_kernel_for_a_card_before_volta() {
-    check_every_kernel("sm_52");
+fn ptxas_takes_every_kernel_rewritten_as_a_long_one_on_a_card_before_volta() {
+    check_every_kernel("sm_52", true);
 }

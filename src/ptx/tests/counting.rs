@@ -41,6 +41,22 @@ fn a_loop_counts_each_turn_for_its_own_line_with_its_lanes() {
 }
 
 #[test]
+fn a_long_kernels_loop_measures_some_turns_and_scales_them_to_all() {
+    let body = "mov.u32 %r1, 0; mul.wide.u32 %rd1, %laneid, 64;
+        $again: ld.global.f32 %f1, [%rd1];
+        add.s32 %r1, %r1, 1; setp.ne.s32 %p1, %r1, 300; @%p1 bra $again;
+        st.global.f32 [%rd1], %f1;";
+    let facts = KernelFacts { is_long: true, ..facts("tested") };
+    let (module, tally) = rewritten(&module_with("sm_90", body), &facts);
+    let mut warp = Warp::new(u32::MAX, &tally);
+    warp.run(&module);
+    let global = total(tally.read(&warp.counters, 32).unwrap()).global;
+    assert_eq!((global.loads.requests, global.loads.cache_lines), (300, 300 * 16));
+    assert_eq!(global.stores.cache_lines, 16);
+    assert!(!warp.counters.contains(&(300 * 16)), "every turn was measured");
+}
+
+#[test]
 fn inlined_code_has_the_whole_chain_of_its_callers() {
     let call_from = |line| {
         format!(

@@ -24,7 +24,13 @@ fn module_with(target: &str, body: &str) -> Module {
 }
 
 fn facts(name: &str) -> KernelFacts<'_> {
-    KernelFacts { name, has_private_memory: true, group_size: 1024, pixel_bytes: &[] }
+    KernelFacts {
+        name,
+        has_private_memory: true,
+        is_long: false,
+        group_size: 1024,
+        pixel_bytes: &[],
+    }
 }
 
 fn rewritten(module: &Module, facts: &KernelFacts) -> (Module, Tally) {

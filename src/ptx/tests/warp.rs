@@ -51,6 +51,8 @@ impl Warp {
         let (statements, mut next) = (module.functions().last().unwrap().statements(), 0);
         while let Some(statement) = statements.get(next) {
             next += 1;
+            let cycle = self.value("%clock")[0] + 1;
+            self.set("%clock", |_| cycle);
             let Some(instruction) = statement.instruction() else { continue };
             let guard = instruction.guard.as_ref().map_or([1; 32], |guard| self.value(guard));
             let running = self.ballot(|lane| guard[lane] != 0);
