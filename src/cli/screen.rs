@@ -10,6 +10,7 @@ use crate::config::{Settings, Themes};
 use crate::formats::json;
 use crate::model::{Event, Snapshot};
 use crate::protocol::Plan;
+use crate::trace::SavedCapture;
 use crate::ui::{Backend, BackendCommand, BaselineSnapshot, LiveTabs, Notice, Screen, TabSet};
 
 /// An MPI launcher may give its ranks a terminal to print to, but never one to read from.
@@ -77,6 +78,10 @@ impl Backend for Collector {
         Some(latest.map_or_else(Notice::Failed, Notice::Done))
     }
 
+    fn take_saved_capture(&mut self) -> Option<SavedCapture> {
+        self.capturing.captures.take_saved()
+    }
+
     fn perform(&mut self, command: BackendCommand) -> Option<Notice> {
         let outcome = match command {
             BackendCommand::Bench { device, is_full } => {
@@ -93,7 +98,7 @@ impl Backend for Collector {
                 self.store.reset_statistics();
                 Ok("Counts, timings and peaks start afresh".into())
             }
-            // No replay runs beside the live view.
+            // The screen holds the replay that it opens beside the live view.
             BackendCommand::Replay(_) => return None,
         };
         Some(outcome.map_or_else(Notice::Failed, Notice::Done))

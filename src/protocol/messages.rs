@@ -42,6 +42,8 @@ pub enum WorkerRequest {
     Load { device: Box<Device>, files: CaptureFiles },
     /// Answered by `Replayed` or `Refused`.
     Replay(ReplayRequest),
+    /// Ends the worker through its exit handlers, where profilers write their files. No answer.
+    Exit,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

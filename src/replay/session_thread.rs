@@ -24,8 +24,9 @@ pub struct SessionThread {
 }
 
 impl SessionThread {
+    /// `open` runs on the thread, since unpacking a capture can take seconds.
     pub fn start(
-        data: UnpackedCapture,
+        open: impl FnOnce() -> anyhow::Result<UnpackedCapture> + Send + 'static,
         options: ReplayOptions,
         publish: impl Fn(ReplayUpdate) + Send + 'static,
     ) -> anyhow::Result<Self> {
@@ -36,7 +37,10 @@ impl SessionThread {
         let ((commands, received), path) = (mpsc::channel(), directory.path().to_owned());
         let thread = InterruptibleThread::spawn("replay", move |quit| {
             publish(ReplayUpdate::Working("Finding the device".to_owned()));
-            let runner = setup::start_runner(&Arc::new(data), &options, &path, quit);
+            let runner = open().and_then(|data| {
+                options.check(&data.launch)?;
+                setup::start_runner(&Arc::new(data), &options, &path, quit)
+            });
             match runner.and_then(|runner| Session::start(runner, options, &publish)) {
                 Ok(session) => serve(session, &received),
                 Err(error) => publish(ReplayUpdate::Failed(error)),

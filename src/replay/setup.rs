@@ -37,6 +37,8 @@ pub struct ReplayOptions {
     pub wants_lines: bool,
     /// Only launch the kernel this often.
     pub repeats: Option<u64>,
+    /// The captured program may still be running.
+    pub shares_device: bool,
     pub tunes: bool,
     pub watches: bool,
 }

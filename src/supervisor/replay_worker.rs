@@ -66,6 +66,14 @@ impl ReplayWorker {
         self.process = None;
     }
 
+    /// Like [`Self::stop`], but lets the process exit by itself, and waits for that.
+    pub fn finish(&mut self) {
+        if let Some((mut process, _)) = self.process.take() {
+            // Its end is reported as a failure.
+            let _ = self.ask(&mut process, &WorkerRequest::Exit);
+        }
+    }
+
     /// Runs benchmarks in a worker of their own, and returns those that it finished.
     pub fn benchmark(&self, plans: Vec<Plan>) -> Vec<Benchmark> {
         let (mut events, id) = (Vec::new(), ProcessId::default());

@@ -30,7 +30,7 @@ use nix::unistd::Pid;
 
 use crate::model::{Device, EventSink, SiteRules};
 pub use attached::{AttachState, AttachedProcess, AttachedTracing, CannotAttach};
-pub use captures::{CaptureReport, Captures, Destination, LaunchSelector};
+pub use captures::{CaptureReport, Captures, Destination, LaunchSelector, SavedCapture};
 pub use monitor::RunState;
 use monitor::{Monitor, MonitorRequest, lock};
 use setup::environment;

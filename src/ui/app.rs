@@ -18,7 +18,7 @@ use super::widgets::history::ChartWindow;
 use crate::config::Themes;
 use crate::formats::export::Format;
 use crate::model::clock::SECOND;
-use crate::model::{Nanos, Process, Role, Snapshot};
+use crate::model::{KernelId, Nanos, Process, ProcessId, Role, Snapshot};
 
 const NOTICE_TIME: Nanos = 5 * SECOND;
 const WHEEL_ROWS: isize = 3;
@@ -32,6 +32,8 @@ pub struct App {
     tab_set: Box<dyn TabSet>,
     tabs: Vec<Tab>,
     open_tab: usize,
+    /// The live view, while a replay that was opened from it has the frame.
+    covered: Option<CoveredTabs>,
     overlay: Option<PageStack>,
     is_typing: bool,
     is_paused: bool,
@@ -39,6 +41,12 @@ pub struct App {
     notice: Option<Notice>,
     notice_since: Option<Nanos>,
     buttons: Vec<(Rect, Action)>,
+}
+
+struct CoveredTabs {
+    tab_set: Box<dyn TabSet>,
+    tabs: Vec<Tab>,
+    open_tab: usize,
 }
 
 impl App {
@@ -52,6 +60,7 @@ impl App {
             tabs: tab_set.open_tabs(),
             tab_set: Box::new(tab_set),
             open_tab: 0,
+            covered: None,
             overlay: None,
             is_typing: false,
             is_paused: false,
@@ -60,8 +69,39 @@ impl App {
             notice_since: None,
             buttons: Vec::new(),
         };
-        app.tab_set.action_under_way().inspect(|&action| app.show_results_of(action));
+        app.show_first_tab();
         app
+    }
+
+    fn show_first_tab(&mut self) {
+        self.open_tab = self.tabs.iter().position(|tab| tab.opens_first).unwrap_or(0);
+        self.tab_set.action_under_way().inspect(|&action| self.show_results_of(action));
+    }
+
+    /// The kernel whose own page the user is looking at, if any.
+    pub fn kernel_to_replay(&mut self, snapshot: &Snapshot) -> Option<(ProcessId, KernelId)> {
+        let page = self.active_pages().page(snapshot);
+        page.leads_to_replay().then_some(())?;
+        page.kernel(snapshot).map(|kernel| (kernel.process, kernel.id()))
+    }
+
+    /// Gives the frame to other tabs, until `Esc` or [`Self::uncover`].
+    pub fn cover_with(&mut self, tab_set: impl TabSet + 'static) {
+        self.covered = Some(CoveredTabs {
+            tabs: std::mem::replace(&mut self.tabs, tab_set.open_tabs()),
+            tab_set: std::mem::replace(&mut self.tab_set, Box::new(tab_set)),
+            open_tab: self.open_tab,
+        });
+        (self.is_paused, self.is_typing) = (false, false);
+        self.show_first_tab();
+    }
+
+    pub fn uncover(&mut self) {
+        if let Some(CoveredTabs { tab_set, tabs, open_tab }) = self.covered.take() {
+            (self.tab_set, self.tabs, self.open_tab) = (tab_set, tabs, open_tab);
+            (self.overlay, self.is_typing) = (None, false);
+            self.invalidate();
+        }
     }
 
     pub fn is_paused(&self) -> bool {
@@ -209,10 +249,12 @@ impl App {
             }
             Move(_) | Focus(_) | Open | Back | WholeStacks => {
                 let is_closed = self.active_pages().navigate(action, snapshot);
-                self.overlay.take_if(|_| is_closed);
+                if is_closed && self.overlay.take().is_none() && self.covered.is_some() {
+                    return Some(Effect::CloseReplay);
+                }
             }
             // Only some pages have a use for these.
-            Invert | Steps | NextMark | Yes | No => {}
+            Invert | Steps | NextMark | PreviousMark | Yes | No => {}
             // These are commands of a tab set.
             Attach | Capture | Bench | FullBench | ResetStatistics | EditSource | Tune | Rerun => {}
         }
@@ -275,6 +317,7 @@ impl App {
                 overlay: self.overlay.as_mut(),
                 is_typing: self.is_typing,
                 is_paused: self.is_paused,
+                covers_other_tabs: self.covered.is_some(),
                 notice: self.notice.as_ref(),
             }
             .draw(&mut canvas, footer);

@@ -9,6 +9,8 @@ use crate::replay::ReplayCommand;
 pub enum Effect {
     Command(BackendCommand),
     Save(Format),
+    /// Leaves the replay that was opened from the live view.
+    CloseReplay,
     Redraw,
     Suspend,
     Quit,

@@ -33,6 +33,7 @@ pub enum Action {
     Tune,
     Rerun,
     NextMark,
+    PreviousMark,
     Theme,
     Redraw,
     Suspend,
@@ -196,8 +197,9 @@ const BINDINGS: &[KeyBinding] = {
             .with_hint("e", "export", 7).only_in(Live),
         bind("Space", "Pause the view; collecting goes on", &[(letter(' '), Pause)])
             .with_hint("space", "pause", 6).only_in(Live),
-        bind("n", "Go to the next value that the buffer's map marks", &[(letter('n'), NextMark)])
+        bind("n", "Go to the next hot line, match, or value that a buffer's map marks", &[(letter('n'), NextMark)])
             .with_page_hint("n", 2).only_in(Replay),
+        bind("N", "Go to the previous hot line or match", &[(letter('N'), PreviousMark)]).only_in(Replay),
         bind("w", "Write the source to a file, and replay each save of it", &[(letter('w'), EditSource)])
             .with_hint("w", "edit source", 1).only_in(Replay),
         bind("u", "Tune the work-group size and the build options", &[(letter('u'), Tune)])

@@ -31,6 +31,6 @@ mod widgets;
 pub use baseline::BaselineSnapshot;
 pub use effect::{BackendCommand, Notice};
 pub use live::LiveTabs;
-pub use replay::{ReplayTabs, SharedReplay};
+pub use replay::{ReplayTabs, RunningReplay, SharedReplay};
 pub use screen::{Backend, Screen};
 pub use tab_set::TabSet;

@@ -62,6 +62,11 @@ pub trait ScreenPage {
         None
     }
 
+    /// Whether a capture of that kernel opens its replay.
+    fn leads_to_replay(&self) -> bool {
+        false
+    }
+
     /// The index of the list that has the focus until the user works with one.
     fn default_focus(&mut self) -> usize {
         0

@@ -12,12 +12,15 @@ use signal_hook::consts::{SIGCONT, SIGHUP};
 use super::app::App;
 use super::effect::{BackendCommand, Effect, Notice};
 use super::input::{self, Input};
+use super::replay::{ReplayTabs, RunningReplay, SharedReplay};
 use super::tab_set::TabSet;
 use super::terminal::Terminal;
 use crate::config::{Settings, Themes};
 use crate::formats::export::Format;
 use crate::formats::output;
 use crate::model::{Event, EventSink, ProgramEvent, Snapshot, clock};
+use crate::replay::{ReplayOptions, UnpackedCapture};
+use crate::trace::SavedCapture;
 
 /// Senders block when this many batches of events are waiting.
 const BACKLOG: usize = 64;
@@ -33,7 +36,7 @@ pub trait Backend {
         Ok(())
     }
 
-    /// Called after each call of the screen's [waker](Screen::waker). An error ends the view.
+    /// Called at each refresh, which the screen's [waker](Screen::waker) brings forward. An error ends the view.
     fn wake(&mut self) -> anyhow::Result<()> {
         Ok(())
     }
@@ -55,6 +58,11 @@ pub trait Backend {
 
     /// The user has answered that the program is to end with the view.
     fn end_program(&mut self) {}
+
+    /// The latest capture that the user asked for on the screen. Polled at each refresh.
+    fn take_saved_capture(&mut self) -> Option<SavedCapture> {
+        None
+    }
 
     /// A pending notice for the user. Polled at each refresh.
     fn take_notice(&mut self) -> Option<Notice> {
@@ -95,6 +103,8 @@ pub struct Screen {
     /// What is shown and saved during a pause.
     frozen: Option<Snapshot>,
     saving: Option<JoinHandle<()>>,
+    /// The replay that was opened from the live view.
+    replay: Option<RunningReplay>,
 }
 
 impl Screen {
@@ -127,6 +137,7 @@ impl Screen {
             forward_input,
             frozen: None,
             saving: None,
+            replay: None,
         })
     }
 
@@ -143,9 +154,10 @@ impl Screen {
     }
 
     /// For a backend whose news are not events, and wait in a queue of its own.
-    pub fn waker(&self) -> impl Fn() + Send + 'static {
+    pub fn waker(&self) -> impl Fn() + Send + use<> {
         let sender = self.sender.clone();
-        move || _ = sender.send(LoopMessage::WakeBackend)
+        // It must not wait for the loop, which may be waiting for its thread to end.
+        move || _ = sender.try_send(LoopMessage::WakeBackend)
     }
 
     /// For a caller that blocks signals and reads them itself, so that the screen's handlers never run.
@@ -175,8 +187,13 @@ impl Screen {
         let (mut next_tick, mut next_frame) = (Instant::now(), Instant::now());
         loop {
             if next_tick <= Instant::now() {
+                backend.wake()?;
                 backend.tick();
                 backend.take_notice().into_iter().for_each(|notice| self.app.notify(notice));
+                if let Err(error) = self.follow_replay(backend) {
+                    self.close_replay();
+                    self.app.notify(Notice::Failed(format!("The replay failed: {error:#}")));
+                }
                 self.app.has_run_ended = backend.has_run_ended();
                 self.app.tick(clock::now());
                 self.invalidate_unless_paused();
@@ -208,7 +225,6 @@ impl Screen {
                 }
                 LoopMessage::InputWaits => continue,
                 LoopMessage::WakeBackend => {
-                    backend.wake()?;
                     next_tick = Instant::now();
                     None
                 }
@@ -223,7 +239,10 @@ impl Screen {
             };
             match effect {
                 Some(Effect::Quit) => match backend.running_program() {
-                    Some(program) => self.app.confirm_quit(&program),
+                    Some(program) => {
+                        self.close_replay();
+                        self.app.confirm_quit(&program);
+                    }
                     None => return Ok(None),
                 },
                 Some(Effect::QuitConfirmed { ends_program }) => {
@@ -235,6 +254,12 @@ impl Screen {
                 Some(Effect::Redraw) => self.terminal.reinitialize()?,
                 Some(Effect::Suspend) => self.terminal.suspend()?,
                 Some(Effect::Save(format)) => self.save(format, backend),
+                Some(Effect::CloseReplay) => self.close_replay(),
+                Some(Effect::Command(BackendCommand::Replay(command)))
+                    if let Some(replay) = &self.replay =>
+                {
+                    replay.send(command);
+                }
                 Some(Effect::Command(command)) => {
                     backend.perform(command).into_iter().for_each(|notice| self.app.notify(notice));
                     self.invalidate_unless_paused();
@@ -247,6 +272,33 @@ impl Screen {
             }
             next_frame = Instant::now();
         }
+    }
+
+    /// Opens the capture of the kernel whose page is shown, and passes on its replay's news.
+    fn follow_replay(&mut self, backend: &mut impl Backend) -> anyhow::Result<()> {
+        let (saved, snapshot) = (backend.take_saved_capture(), backend.snapshot());
+        if let Some(SavedCapture { process, kernel, path }) = saved
+            && self.app.kernel_to_replay(snapshot) == Some((process, kernel))
+        {
+            let mut processes = snapshot.processes.iter();
+            let shares_device = processes.any(|other| other.id == process && other.is_running());
+            // The card's counters would include the program's work.
+            let (wants_lines, uses_counters) = (true, !shares_device);
+            let options =
+                ReplayOptions { wants_lines, uses_counters, shares_device, ..Default::default() };
+            let (replay, open) = (SharedReplay::default(), move || UnpackedCapture::open(&path));
+            self.replay = Some(RunningReplay::start(open, options, replay.clone(), self.waker())?);
+            self.app.cover_with(ReplayTabs { replay, tunes: false });
+            self.frozen = None;
+        }
+        let notice = self.replay.as_ref().map(RunningReplay::receive).transpose()?;
+        notice.flatten().into_iter().for_each(|notice| self.app.notify(notice));
+        Ok(())
+    }
+
+    fn close_replay(&mut self) {
+        self.replay = None;
+        self.app.uncover();
     }
 
     fn invalidate_unless_paused(&mut self) {

@@ -57,16 +57,22 @@ pub struct Tab {
     pub is_listed: fn(&Snapshot) -> bool,
     /// An action whose results it shows, and which therefore opens it.
     pub opened_by: Option<Action>,
+    /// The screen starts on it, and not on the first.
+    pub opens_first: bool,
 }
 
 impl Tab {
     pub fn new(title: &'static str, short_title: &'static str, page: Box<dyn ScreenPage>) -> Self {
         let pages = PageStack::new(page);
-        Self { title, short_title, pages, is_listed: |_| true, opened_by: None }
+        Self { title, short_title, pages, is_listed: |_| true, opened_by: None, opens_first: false }
     }
 
     pub fn listed_if(self, is_listed: fn(&Snapshot) -> bool) -> Self {
         Self { is_listed, ..self }
+    }
+
+    pub fn opened_first(self) -> Self {
+        Self { opens_first: true, ..self }
     }
 
     pub fn opened_by(self, action: Action) -> Self {

@@ -162,6 +162,10 @@ impl RequestHandler {
                 WorkerReply::PlanDone
             }
             WorkerRequest::Cancel => return Ok(None),
+            WorkerRequest::Exit => {
+                self.replayer = None;
+                std::process::exit(0)
+            }
             WorkerRequest::Load { device, files } => {
                 let replayer = Replayer::open(self.same_device(&device)?, &device, &files)?;
                 WorkerReply::Replayed(ReplayReply::Loaded(self.replayer.insert(replayer).limits()))

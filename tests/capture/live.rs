@@ -30,6 +30,28 @@ fn c_captures_the_selected_kernels_next_launch() {
 }
 
 #[test]
+fn c_on_a_kernels_page_opens_its_source_and_esc_comes_back() {
+    let sandbox = Sandbox::new();
+    let mut terminal = sandbox.terminal(&["run", "--", &launches(), "endless", "0"], 120, 30);
+    terminal.wait_for("cltop");
+    terminal.send("3");
+    terminal.wait_for("c capture");
+    terminal.send("\r");
+    terminal.wait_for("c capture, see lines");
+    terminal.send("c");
+    terminal.wait_for("5 Source");
+    terminal.wait_for("void add(");
+    terminal.send("1");
+    terminal.wait_for("The program was still running");
+    terminal.send("\x1b");
+    terminal.wait_for("Kernel add");
+    sandbox.write("stop", "");
+    terminal.wait_for("has ended");
+    terminal.send("q");
+    assert!(terminal.wait_for_exit().success());
+}
+
+#[test]
 fn c_captures_in_an_attached_program() {
     let sandbox = Sandbox::new();
     let mut job = start_endless(&sandbox, "1");

@@ -15,6 +15,7 @@ mod builder;
 mod changes;
 mod devices;
 mod format;
+mod lines;
 mod matching;
 mod screen;
 

@@ -8,7 +8,7 @@ fn a_key_writes_the_source_and_a_wrong_edit_shows_where_it_differs() {
     let sandbox = sandbox_with(&scale());
     let mut terminal = sandbox.terminal(&["replay", "k.clcap"], 80, 24);
     terminal.wait_for("matches the captured one exactly");
-    terminal.send("w");
+    terminal.send("1w");
     terminal.wait_for("Edit scale.cl");
     assert_eq!(sandbox.read("scale.cl"), SCALE);
     sandbox.write("scale.cl", "nonsense");
@@ -27,7 +27,7 @@ fn a_key_writes_the_source_and_a_wrong_edit_shows_where_it_differs() {
     terminal.wait_for("memory and FP32 peaks");
     for (columns, rows) in [(40, 10), (41, 13), (110, 12), (200, 60), (20, 5), (80, 24)] {
         terminal.resize(columns, rows);
-        for tab in ["1", "2", "3", "h", "h", "4"] {
+        for tab in ["5", "1", "2", "3", "h", "h", "4"] {
             terminal.send(tab);
             terminal.drain();
         }

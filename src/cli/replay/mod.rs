@@ -85,6 +85,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         uses_counters: !args.no_gpm,
         wants_lines: args.lines || has_screen,
         repeats: args.repeat,
+        shares_device: false,
         tunes: args.tune,
         watches: args.watch,
     };

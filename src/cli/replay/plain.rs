@@ -28,7 +28,8 @@ pub fn run(data: UnpackedCapture, options: ReplayOptions, is_json: bool) -> anyh
     let (only_repeats, wants_lines) = (options.repeats.is_some(), options.wants_lines);
     let lines = if wants_lines { sections::lines } else { |_: &Report| Document::default() };
     let (watches, (sender, updates)) = (options.watches, mpsc::channel());
-    let _session = SessionThread::start(data, options, move |update| _ = sender.send(update))?;
+    let _session =
+        SessionThread::start(|| Ok(data), options, move |update| _ = sender.send(update))?;
     // It draws only on a terminal.
     let progress = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
     let (out, mut is_first) = (&mut io::stdout(), true);

@@ -1,14 +1,12 @@
 //! `cltop replay` on the screen.
 
-use std::sync::mpsc::{self, Receiver};
-
 use super::outcome;
 use crate::cli::screen::{self, ThemeArgs};
 use crate::cli::status::Status;
 use crate::config::Settings;
 use crate::model::Snapshot;
-use crate::replay::{ReplayOptions, ReplayUpdate, SessionThread, UnpackedCapture};
-use crate::ui::{Backend, BackendCommand, Notice, ReplayTabs, SharedReplay};
+use crate::replay::{ReplayOptions, UnpackedCapture};
+use crate::ui::{Backend, BackendCommand, Notice, ReplayTabs, RunningReplay, SharedReplay};
 
 pub fn run(
     theme: &ThemeArgs,
@@ -19,23 +17,16 @@ pub fn run(
     let replay = SharedReplay::default();
     let screen =
         theme.open(settings, ReplayTabs { replay: replay.clone(), tunes: options.tunes })?;
-    let ((sender, updates), wake) = (mpsc::channel(), screen.waker());
-    let session = SessionThread::start(data, options, move |update| {
-        _ = sender.send(update);
-        wake();
-    })?;
-    let empty = Snapshot::default();
-    let mut backend = ReplayBackend { session, updates, replay, notice: None, empty };
-    Ok(match (screen.run(&mut backend)?, backend.replay.report()) {
+    let session = RunningReplay::start(|| Ok(data), options, replay.clone(), screen.waker())?;
+    let mut backend = ReplayBackend { session, notice: None, empty: Snapshot::default() };
+    Ok(match (screen.run(&mut backend)?, replay.report()) {
         (None, Some(report)) => outcome::status(&report),
         (signal, _) => screen::status(signal),
     })
 }
 
 struct ReplayBackend {
-    session: SessionThread,
-    updates: Receiver<ReplayUpdate>,
-    replay: SharedReplay,
+    session: RunningReplay,
     notice: Option<Notice>,
     empty: Snapshot,
 }
@@ -46,9 +37,7 @@ impl Backend for ReplayBackend {
     }
 
     fn wake(&mut self) -> anyhow::Result<()> {
-        for update in self.updates.try_iter() {
-            self.notice = self.replay.apply(update)?.or(self.notice.take());
-        }
+        self.notice = self.session.receive()?.or(self.notice.take());
         Ok(())
     }
 

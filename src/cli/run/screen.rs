@@ -11,6 +11,7 @@ use super::signals::{self, Placement, SignalForwarder};
 use crate::cli::Status;
 use crate::console::OutputCapture;
 use crate::model::{Event, ProgramOutput, Snapshot};
+use crate::trace::SavedCapture;
 use crate::ui::{Backend, BackendCommand, Notice};
 
 pub fn run(args: &Args) -> anyhow::Result<Status> {
@@ -76,6 +77,10 @@ impl Backend for RunSession {
             self.gate.latch(&self.collector.snapshot().findings);
         }
         self.collector.perform(command)
+    }
+
+    fn take_saved_capture(&mut self) -> Option<SavedCapture> {
+        self.collector.take_saved_capture()
     }
 
     fn running_program(&self) -> Option<String> {

@@ -26,6 +26,8 @@ pub struct LineProfile {
     pub unplaced_share: f64,
     /// Of the whole launch.
     pub counts: Option<Counts>,
+    /// Below 1 if the counts were scaled up from some of the work-groups.
+    pub share_of_groups_counted: Option<f64>,
     pub samples: u64,
     #[serde(rename = "lines_are_optimised")]
     pub is_optimised: bool,
@@ -105,6 +107,8 @@ impl LineProfile {
             notes: measured.notes.clone(),
             counts: measured.total_counts(),
             samples,
+            share_of_groups_counted: (measured.counted.as_ref())
+                .map(|run| run.counted_groups as f64 / run.groups.max(1) as f64),
             is_optimised: measured.sampled.as_ref().is_none_or(|run| run.is_optimised),
             code: Arc::clone(&measured.source.code),
         }

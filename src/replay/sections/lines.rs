@@ -27,7 +27,10 @@ pub fn bars_meaning(profile: &LineProfile) -> Option<String> {
     Some(match profile.measure? {
         Measure::Time if profile.is_optimised => format!("time, from {samples}"),
         Measure::Time => format!("time in unoptimised code, from {samples}"),
-        Measure::Count => "counted work, not time".to_owned(),
+        Measure::Count => match profile.share_of_groups_counted.filter(|&share| share < 1.0) {
+            Some(share) => format!("work counted in {} of the groups, not time", percent(share)),
+            None => "counted work, not time".to_owned(),
+        },
     })
 }
 

@@ -11,7 +11,7 @@ pub use self::changes::{history, tuning};
 pub use self::inputs::{buffers, launch, statistics_text};
 pub use self::lines::{add_line_details, add_line_notes, bars_meaning, lines, listing};
 pub use self::measurements::evidence;
-pub use self::outcome::{faults, result};
+pub use self::outcome::{faults, result, result_in_brief};
 use super::report::Report;
 use crate::model::text;
 use crate::report::{Document, Tone};

@@ -4,6 +4,7 @@ use super::changes::{speedup_text, speedup_tone};
 use super::output;
 use crate::model::Clock;
 use crate::replay::report::{Change, Report};
+use crate::replay::runner::Speedup;
 use crate::report::{Document, Tone};
 use crate::units::{self, duration, or_unknown, plural};
 
@@ -43,6 +44,15 @@ pub fn result(report: &Report) -> Document {
     section.facts(Tone::Plain, "try it", &report.run_command);
     report.notes.iter().for_each(|note| section.toned_fact(Tone::Warning, "note", note));
     section
+}
+
+/// The time, the gain and the match, on one line.
+pub fn result_in_brief(report: &Report) -> Option<(Tone, String)> {
+    let (tone, agreement) = output::agreement(report)?;
+    let speedup = report.change.as_ref().and_then(|change| change.speedup);
+    let gain = speedup.map(|speedup| format!(", {}", speedup_text(speedup))).unwrap_or_default();
+    let tone = if speedup.is_some_and(Speedup::is_slower) { Tone::Warning } else { tone };
+    Some((tone, format!("{}{gain}; it {agreement}", duration(report.median_ns?))))
 }
 
 pub fn faults(report: &Report) -> Document {

@@ -21,21 +21,22 @@ pub(super) fn match_caveat(report: &Report) -> &'static str {
     if matching::has_unchecked(&report.buffers) { ", where it can be checked" } else { "" }
 }
 
-pub(super) fn add_rows(section: &mut Document, report: &Report) {
-    let Some(matches) = report.matches else { return };
+/// How the output compares with the captured one.
+pub(super) fn agreement(report: &Report) -> Option<(Tone, String)> {
     let how = match match_caveat(report) {
         "" if report.buffers.iter().all(|buffer| buffer.difference.is_none()) => " exactly",
         "" => ", within its tolerance",
         caveat => caveat,
     };
-    match matches {
-        true => section.toned_fact(
-            match_tone(report),
-            "output",
-            format!("matches the captured one{how}"),
-        ),
-        false => section.toned_fact(Tone::Bad, "output", "differs from the captured one"),
-    }
+    Some(match report.matches? {
+        true => (match_tone(report), format!("matches the captured one{how}")),
+        false => (Tone::Bad, "differs from the captured one".to_owned()),
+    })
+}
+
+pub(super) fn add_rows(section: &mut Document, report: &Report) {
+    let Some((tone, agreement)) = agreement(report) else { return };
+    section.toned_fact(tone, "output", agreement);
     for buffer in &report.buffers {
         let tone = match buffer.tolerance.is_loose {
             _ if !buffer.matches() => Tone::Bad,

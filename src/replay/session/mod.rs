@@ -27,6 +27,9 @@ use super::{matching, oclgrind, run_command};
 use crate::capture::CodeKind;
 use crate::protocol::{Grid, KernelDescription, TimedLaunch, Variant};
 
+const SHARED_DEVICE: &str = "The program was still running, and may slow these runs. \
+    For steady times, replay the capture once it has ended.";
+
 pub struct Session<'a> {
     runner: Runner,
     options: ReplayOptions,
@@ -60,7 +63,8 @@ impl<'a> Session<'a> {
         let code = code_files::stage(&launch.program, None, &runner.directory.join("0"))?;
         let grid = Grid { global: launch.global.clone(), local: launch.local.clone() };
         let original = Candidate::new(&launch.kernel, &code, launch.program.options.clone(), grid);
-        let blank = blank_report(&runner);
+        let mut blank = blank_report(&runner);
+        blank.notes.extend(options.shares_device.then(|| SHARED_DEVICE.to_owned()));
         let mut session = Self {
             is_simulated: oclgrind::is_oclgrind(&runner.worker.device),
             runner,
@@ -80,6 +84,7 @@ impl<'a> Session<'a> {
         };
         if let Some(launches) = session.options.repeats {
             session.repeat_for_a_profiler(launches)?;
+            session.runner.worker.finish();
             session.send(ReplayUpdate::Finished);
             return Ok(session);
         }

@@ -16,7 +16,7 @@ use crate::model::{KernelId, ProcessId, Shape, Snapshot};
 pub use destination::Destination;
 use receiver::Receiver;
 pub use selector::LaunchSelector;
-pub use state::{CaptureReport, CaptureSource};
+pub use state::{CaptureReport, CaptureSource, SavedCapture};
 use state::{CaptureState, Received, SharedState};
 
 /// A file is finished this long after its launch, so that later launches count in its traced time.
@@ -81,6 +81,10 @@ impl Captures {
         state.reports[std::mem::replace(seen, state.reports.len())..].to_vec()
     }
 
+    pub fn take_saved(&self) -> Option<SavedCapture> {
+        self.state.lock().latest_saved.take()
+    }
+
     /// Finishes the files whose time has come.
     pub fn tick(&self, snapshot: &Snapshot) {
         self.commit(snapshot, |received| received.at.elapsed() >= TIMING_DELAY);
@@ -92,9 +96,15 @@ impl Captures {
         commits.retain(|thread| !thread.is_finished());
         for received in received.extract_if(.., |received| is_due(received)) {
             let (timing, shared) = (timing(&received, snapshot), self.state.clone());
-            let Received { claim, kernel, path, writer, summary, .. } = received;
+            let Received { claim, process, kernel, path, writer, summary, .. } = received;
             commits.push(thread::spawn(move || match writer.commit(timing) {
-                Ok(()) => shared.lock().reports.push(Ok(summary)),
+                Ok(()) => {
+                    let mut state = shared.lock();
+                    state.reports.push(Ok(summary));
+                    if claim.numbers.is_none() {
+                        state.latest_saved = Some(SavedCapture { process, kernel, path });
+                    }
+                }
                 Err(error) => {
                     let why = receiver::describe_error(&path, &error);
                     shared.lock().report_failure(&kernel, &claim, &why);

@@ -28,6 +28,13 @@ pub struct CaptureSource {
 /// A clause for the user, perhaps with more lines. `Err` is a failure.
 pub type CaptureReport = Result<String, String>;
 
+/// A whole file that was asked for on the screen.
+pub struct SavedCapture {
+    pub process: ProcessId,
+    pub kernel: KernelId,
+    pub path: PathBuf,
+}
+
 #[derive(Default)]
 pub struct CaptureState {
     pub requests: Requests,
@@ -40,6 +47,7 @@ pub struct CaptureState {
     pub received: Vec<Received>,
     pub commits: Vec<JoinHandle<()>>,
     pub reports: Vec<CaptureReport>,
+    pub latest_saved: Option<SavedCapture>,
     /// Something that the command line asked for has not been captured.
     pub has_failed: bool,
 }

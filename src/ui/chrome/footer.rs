@@ -17,6 +17,7 @@ pub struct Footer<'a> {
     pub overlay: Option<&'a mut PageStack>,
     pub is_typing: bool,
     pub is_paused: bool,
+    pub covers_other_tabs: bool,
     pub notice: Option<&'a Notice>,
 }
 
@@ -64,6 +65,7 @@ impl Footer<'_> {
                 (_, _, None) => continue,
                 (Action::ZoomIn, ..) if self.overlay.is_some() || !canvas.has_chart => continue,
                 (Action::Back, ..) if self.overlay.is_some() => "close",
+                (Action::Back, ..) if self.covers_other_tabs => "back",
                 _ if !self.active_pages().supports(action, snapshot) => continue,
                 (Action::Pause, ..) if self.is_paused => "resume",
                 (.., Some(word)) => word,

@@ -80,7 +80,10 @@ impl TabSet for LiveTabs {
                 Some(process) => process.attached.then_some("detach"),
                 None => Some(word),
             },
-            Capture => running_traced(snapshot, page.kernel(snapshot)?.pid?).and(Some(word)),
+            Capture => {
+                let word = if page.leads_to_replay() { "capture, see lines" } else { word };
+                running_traced(snapshot, page.kernel(snapshot)?.pid?).and(Some(word))
+            }
             Bench if snapshot.is_measuring(page.device(snapshot)) => Some("cancel"),
             _ => Some(word),
         }

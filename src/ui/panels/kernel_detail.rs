@@ -71,6 +71,10 @@ impl ScreenPage for KernelDetail {
         self.identity.find(snapshot)
     }
 
+    fn leads_to_replay(&self) -> bool {
+        true
+    }
+
     fn device(&self, _: &Snapshot) -> Option<DeviceId> {
         Some(self.identity.device)
     }

@@ -5,6 +5,8 @@ mod buffer_table;
 mod buffers;
 mod heat_map;
 mod limits;
+mod running;
+mod source;
 mod state;
 mod summary;
 mod text_box;
@@ -12,6 +14,7 @@ mod tuning;
 
 use ratatui::text::Line;
 
+pub use running::RunningReplay;
 pub use state::SharedReplay;
 
 use super::canvas::Canvas;
@@ -36,6 +39,7 @@ impl TabSet for ReplayTabs {
             Tab::new("Limits", "Lim", limits::open(&self.replay)),
             Tab::new("Buffers", "Buf", buffers::open(&self.replay)),
             Tab::new("Tuning", "Tune", tuning::open(&self.replay)).opened_by(Action::Tune),
+            Tab::new("Source", "Src", source::open(&self.replay)).opened_first(),
         ]
     }
 

@@ -29,7 +29,7 @@ pub fn open(replay: &SharedReplay) -> Box<dyn ScreenPage> {
     })
 }
 
-fn result(report: &Report) -> Document {
+pub fn result(report: &Report) -> Document {
     let history = (report.history.len() > 1).then(|| sections::history(report));
     [sections::result(report), sections::faults(report)].into_iter().chain(history).collect()
 }
@@ -61,7 +61,7 @@ impl ScreenPage for SummaryPage {
     }
 }
 
-fn verdict_border(styles: &Styles, report: &Report) -> Border {
+pub fn verdict_border(styles: &Styles, report: &Report) -> Border {
     let border = Border::new(StyleRole::FindingsBorder, report.verdict.title());
     let Some(fraction) = report.verdict.peak_fraction else { return border };
     let mut meter = bars::percent_meter(styles, Some(fraction), 26);

@@ -18,6 +18,7 @@ pub struct Border {
     bottom_left: Line<'static>,
     bottom_right: String,
     is_focused: bool,
+    is_searched: bool,
 }
 
 impl Border {
@@ -50,10 +51,16 @@ impl Border {
         Self { bottom_right: bottom_right.into(), ..self }
     }
 
+    /// Its list keeps all rows, and goes to those that match.
+    pub fn searched(self) -> Self {
+        Self { is_searched: true, ..self }
+    }
+
     /// Draws the border of a list, showing its focus and filter.
     pub fn draw_for_list(mut self, state: &mut ListState, canvas: &mut Canvas, area: Rect) -> Rect {
         if !state.filter.is_empty() {
-            let filter = format!("filter: {}", state.filter.typed());
+            let word = if self.is_searched { "search" } else { "filter" };
+            let filter = format!("{word}: {}", state.filter.typed());
             self.bottom_left = canvas.styles.span(StyleRole::Warning, filter).into();
         }
         self.is_focused = state.is_focused;

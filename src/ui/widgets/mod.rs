@@ -6,6 +6,7 @@ mod braille;
 pub mod histogram;
 pub mod history;
 pub mod layout;
+pub mod listing_view;
 pub mod plot;
 pub mod prose;
 pub mod table;

@@ -8,6 +8,7 @@ mod lines;
 mod probes;
 mod replayer;
 mod resources;
+mod sampling;
 mod storage;
 mod timing;
 

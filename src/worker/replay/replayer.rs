@@ -15,6 +15,7 @@ use super::lines::counting;
 use super::lines::cuda::{Libraries, PreparedLaunch};
 use super::probes::Probes;
 use super::rejected::Rejected;
+use super::sampling::{self, Launches};
 use super::timing::{self, LaunchTime};
 use crate::capture::Launch;
 use crate::model::clock::{self, MILLISECOND};
@@ -102,7 +103,13 @@ impl Replayer {
                 .and_then(|prepared| prepared.repeat(launches))
                 .map(|()| ReplayReply::Looped { iterations: launches }),
 
-            ReplayRequest::SampleWorker { .. } => Err(rejected!("this build cannot sample")),
+            ReplayRequest::SampleWorker { variant, output } => {
+                let launch = |variant: &Variant, launches| match launches {
+                    Launches::Checked => self.run(variant, &output).map(drop),
+                    Launches::RepeatedFor(time) => self.repeat(variant, false, time).map(drop),
+                };
+                sampling::profile(&variant, launch).map(ReplayReply::Sampled)
+            }
         };
         outcome.or_else(|error| rejection(&error).map(ReplayReply::Rejected).ok_or(error))
     }
