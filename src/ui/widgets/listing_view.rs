@@ -7,6 +7,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::border::{self, Border};
+use super::syntax::SyntaxColours;
 use crate::model::Snapshot;
 use crate::report::{LineBar, Listing};
 use crate::ui::canvas::Canvas;
@@ -157,9 +158,10 @@ impl ListingView {
         let gutter = Gutter { bar: bar.into(), digits: highest.to_string().len() };
         let room = usize::from(inside.width).saturating_sub(gutter.width());
         let top = self.scroll(inside.height.into(), room);
-        let mut areas = inside.rows();
+        let earlier = self.listing.code[..top].iter().rev().map(|line| &*line.text);
+        let (mut colours, mut areas) = (SyntaxColours::after(earlier), inside.rows());
         for line in top..self.listing.code.len() {
-            for row in self.rows_of(line, canvas.styles, &gutter, room) {
+            for row in self.rows_of(line, canvas.styles, &gutter, room, &mut colours) {
                 let Some(area) = areas.next() else { break };
                 canvas.line(area, row);
                 if line == self.selected {
@@ -206,6 +208,7 @@ impl ListingView {
         styles: &Styles,
         gutter: &Gutter,
         room: usize,
+        colours: &mut SyntaxColours,
     ) -> Vec<Line<'static>> {
         let (code, bar) = (&self.listing.code[line], self.listing.bars.get(&line));
         let (text, mut row) =
@@ -213,8 +216,12 @@ impl ListingView {
         if let Some(number) = row.last_mut().filter(|_| self.matches.binary_search(&line).is_ok()) {
             number.style = styles.style(StyleRole::Hotkey);
         }
-        let shown: String = text.chars().skip(self.first_column).collect();
-        row.push(styles.span(StyleRole::Text, shown));
+        let mut hidden = self.first_column;
+        row.extend(colours.next_line(styles, &text).into_iter().map(|span| {
+            let shown: String = span.content.chars().skip(hidden).collect();
+            hidden = hidden.saturating_sub(span.content.chars().count());
+            span.content(shown)
+        }));
         let Some(remark) = self.remark(line) else { return vec![row.into()] };
         let is_callee_cost = bar.is_some_and(|bar| bar.share * 2.0 < bar.share_with_calls);
         let role = if is_callee_cost { StyleRole::Dim } else { StyleRole::Warning };

@@ -9,6 +9,7 @@ pub mod layout;
 pub mod listing_view;
 pub mod plot;
 pub mod prose;
+mod syntax;
 pub mod table;
 pub mod text_page;
 pub mod text_view;
