@@ -64,6 +64,10 @@ impl LineBar {
         }
     }
 
+    pub fn is_mostly_calls(&self) -> bool {
+        self.share * 2.0 < self.share_with_calls
+    }
+
     pub fn is_hot(&self) -> bool {
         self.share_with_calls >= HOT_SHARE
     }

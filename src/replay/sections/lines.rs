@@ -61,6 +61,15 @@ pub fn add_line_notes(section: &mut Document, profile: &LineProfile) {
     section.items(Tone::Warning, &profile.notes);
 }
 
+pub fn add_hottest_lines(document: &mut Document, profile: &LineProfile) {
+    const MOST: usize = 8;
+    document.heading("Hottest lines");
+    for line in profile.lines.iter().take(MOST).filter(|line| line.share >= NOTABLE_SHARE) {
+        let summary = format!("{:>4}  {}", percent(line.share), remark(line));
+        document.fact(format!("line {}", line.line), summary);
+    }
+}
+
 /// What is known of the line with this index in the profile's code.
 pub fn add_line_details(section: &mut Document, profile: &LineProfile, index: usize) {
     let Some(line) = profile.lines.iter().find(|line| line.index == index) else { return };

@@ -9,7 +9,9 @@ mod output;
 
 pub use self::changes::{history, tuning};
 pub use self::inputs::{buffers, launch, statistics_text};
-pub use self::lines::{add_line_details, add_line_notes, bars_meaning, lines, listing};
+pub use self::lines::{
+    add_hottest_lines, add_line_details, add_line_notes, bars_meaning, lines, listing,
+};
 pub use self::measurements::evidence;
 pub use self::outcome::{faults, result, result_in_brief};
 use super::report::Report;

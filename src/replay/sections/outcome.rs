@@ -52,7 +52,7 @@ pub fn result_in_brief(report: &Report) -> Option<(Tone, String)> {
     let speedup = report.change.as_ref().and_then(|change| change.speedup);
     let gain = speedup.map(|speedup| format!(", {}", speedup_text(speedup))).unwrap_or_default();
     let tone = if speedup.is_some_and(Speedup::is_slower) { Tone::Warning } else { tone };
-    Some((tone, format!("{}{gain}; it {agreement}", duration(report.median_ns?))))
+    Some((tone, format!("{}{gain}; output {agreement}", duration(report.median_ns?))))
 }
 
 pub fn faults(report: &Report) -> Document {

@@ -50,7 +50,7 @@ impl Session<'_> {
         const MEASURING: &str = "Measuring the device's peak speeds, which is needed only once";
         let announce = || publish(ReplayUpdate::Working(MEASURING.to_owned()));
         let has_counts = LineMethod::of(&self.runner.worker.device) == Some(LineMethod::Ptx);
-        let is_ours = true;
+        let is_ours = !self.options.shares_device;
         let peaks = *self
             .peaks
             .get_or_insert_with(|| peaks::of(&self.runner.worker, has_counts, is_ours, announce));

@@ -1,10 +1,12 @@
 //! The Source tab: the verdict, the kernel's code with each line's cost, and the selected line.
 
+use ratatui::layout::Position;
+
 use super::state::SharedReplay;
 use super::{summary, text_box};
 use crate::replay::{Report, sections};
 use crate::report::{Document, Listing, Tone};
-use crate::ui::keys::Direction;
+use crate::ui::keys::{Direction, Motion};
 use crate::ui::prelude::*;
 use crate::ui::widgets::listing_view::ListingView;
 use crate::ui::widgets::text_page;
@@ -116,6 +118,16 @@ impl ScreenPage for SourcePage {
         Some(Reaction::Handled)
     }
 
+    fn scroll_at(&mut self, position: Position, motion: Motion) -> bool {
+        for text in [&mut self.verdict, &mut self.details] {
+            if text.state().area.contains(position) {
+                text.move_cursor(motion, &Snapshot::default());
+                return true;
+            }
+        }
+        false
+    }
+
     fn hints(&self) -> &'static [(Action, &'static str)] {
         match self.code.is_searching() {
             true => &[(Action::NextMark, "next match"), (Action::Filter, "search")],
@@ -129,7 +141,10 @@ impl ScreenPage for SourcePage {
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         let Some(report) = self.replay.report_or_note(canvas, area) else { return };
-        let document = details(&report, self.code.selected());
+        let mut document = details(&report, self.code.selected());
+        if let Some(profile) = report.profile.as_ref().filter(|_| area.width >= WIDE) {
+            sections::add_hottest_lines(&mut document, profile);
+        }
         self.details.set_content(move |shown, _| shown.clone_from(&document), canvas.snapshot);
         let profile = report.profile.as_deref();
         let has_bars = profile.is_some_and(|profile| profile.measure.is_some());
@@ -158,7 +173,8 @@ impl ScreenPage for SourcePage {
         let border =
             Border::new(StyleRole::KernelsBorder, "Source").summary(meaning.unwrap_or_default());
         let title = self.selected_line(&report).map(|(title, _)| title);
-        self.code.draw(canvas, code, border.bottom_left(title.clone().unwrap_or_default()));
+        let caption = title.clone().filter(|_| !has_bars).unwrap_or_default();
+        self.code.draw(canvas, code, border.bottom_left(caption));
         let title = title.filter(|_| has_bars).unwrap_or_else(|| "Lines".to_owned());
         self.details.draw(canvas, details, Border::new(StyleRole::BuffersBorder, title));
     }

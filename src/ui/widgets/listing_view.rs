@@ -199,7 +199,8 @@ impl ListingView {
 
     fn needs_row_for_remark(&self, line: usize, room: usize) -> bool {
         let code = || self.listing.code[line].safe_text().width().saturating_sub(self.first_column);
-        self.remark(line).is_some_and(|remark| code() + remark.width() + 4 > room)
+        let is_own_cost = self.listing.bars.get(&line).is_some_and(|bar| !bar.is_mostly_calls());
+        is_own_cost && self.remark(line).is_some_and(|remark| code() + remark.width() + 4 > room)
     }
 
     fn rows_of(
@@ -223,7 +224,7 @@ impl ListingView {
             span.content(shown)
         }));
         let Some(remark) = self.remark(line) else { return vec![row.into()] };
-        let is_callee_cost = bar.is_some_and(|bar| bar.share * 2.0 < bar.share_with_calls);
+        let is_callee_cost = bar.is_some_and(LineBar::is_mostly_calls);
         let role = if is_callee_cost { StyleRole::Dim } else { StyleRole::Warning };
         if !self.needs_row_for_remark(line, room) {
             row.push(styles.span(role, format!("  ← {remark}")));
