@@ -10,7 +10,7 @@ use super::code_files;
 use super::unpacked_capture::{RunOutput, UnpackedCapture};
 use crate::analysis::diff::uncertainty;
 use crate::model::clock::MILLISECOND;
-use crate::model::{Clock, DeviceType, Distribution, Nanos};
+use crate::model::{Clock, DeviceId, DeviceType, Distribution, Nanos};
 use crate::protocol::{
     BuildInput, Durations, KernelDescription, ReplayReply, ReplayRequest, TimedLaunch, Variant,
 };
@@ -29,6 +29,8 @@ pub struct Runner {
     pub data: Arc<UnpackedCapture>,
     /// Where the code is staged.
     pub directory: PathBuf,
+    /// A CPU of this machine, to offer where the device has no line profile.
+    pub cpu: Option<DeviceId>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]

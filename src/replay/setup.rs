@@ -99,6 +99,8 @@ pub fn start_runner(
     let installation = supervisor::diagnose_until(Some(quit.as_fd()));
     let devices = &installation.discovery.devices;
     let device = choose(devices, &data.launch.device, options.device.as_deref())?.clone();
+    let is_cpu = |device: &&Device| device.kind == DeviceType::Cpu && device.is_usable();
+    let cpu = devices.iter().find(is_cpu).map(|device| device.id);
     let files =
         CaptureFiles { launch: directory.join("launch.json"), contents: data.contents_path() };
     fs::write(&files.launch, serde_json::to_vec(&data.launch)?)?;
@@ -114,7 +116,7 @@ pub fn start_runner(
         (vec![("CUDA_CACHE_DISABLE", "1".into())], deadline)
     };
     let worker = ReplayWorker::new(installation, device, files, environment, deadline, quit);
-    Ok(Runner { worker, data: Arc::clone(data), directory: directory.to_owned() })
+    Ok(Runner { worker, data: Arc::clone(data), directory: directory.to_owned(), cpu })
 }
 
 pub fn is_same_model(device: &Device, captured: &DeviceIdentity) -> bool {

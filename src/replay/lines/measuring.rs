@@ -1,9 +1,11 @@
 //! Has the worker measure the lines in the way that its device allows, and checks each run's output.
 
+use std::hash::BuildHasher;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use rustc_hash::FxBuildHasher;
 
 use super::source::KernelSource;
 use crate::capture::CodeKind;
@@ -97,6 +99,10 @@ impl LineMeasurements {
     }
 
     pub fn sample_worker(&mut self, runner: &mut Runner, buffers: &[BufferReport]) {
+        // PoCL's cache ignores comments and blank lines, and would give the lines of an earlier edit.
+        let layout =
+            FxBuildHasher.hash_one(Vec::from_iter(self.source.code.iter().map(|it| &it.text)));
+        self.variant.build.options += &format!(" -DCLTOP_LAYOUT={layout}");
         let request = |variant, output| ReplayRequest::SampleWorker { variant, output };
         match self.run(runner, buffers, request) {
             // The sampled code is another build, perhaps for another device than the captured one.

@@ -79,10 +79,11 @@ impl Session<'_> {
     fn no_profile_note(&self) -> String {
         let device = &self.runner.worker.device;
         let command = format!("cltop replay {}", shell_words::quote(&self.runner.data.name));
-        let mut note = format!(
-            "There is no line profile on {}.\nFor a CPU's: {command} -d cpu --lines",
-            device.name
-        );
+        let on_a_cpu = match self.runner.cpu {
+            Some(id) => format!("For a CPU's: {command} -d {id} --lines"),
+            None => format!("For a CPU's, install PoCL and run: {command} -d cpu --lines"),
+        };
+        let mut note = format!("There is no line profile on {}.\n{on_a_cpu}", device.name);
         if !self.is_simulated {
             let profiler = match device.vendor {
                 Vendor::Amd => "Radeon GPU Profiler or rocprofv3",

@@ -161,6 +161,17 @@ impl ListingView {
         let earlier = self.listing.code[..top].iter().rev().map(|line| &*line.text);
         let (mut colours, mut areas) = (SyntaxColours::after(earlier), inside.rows());
         for line in top..self.listing.code.len() {
+            if self.starts_file(line)
+                && inside.height > 2
+                && let Some(area) = areas.next()
+            {
+                let (indent, file) = (" ".repeat(gutter.width()), &self.listing.code[line].file);
+                canvas.line(
+                    area,
+                    canvas.styles.span(StyleRole::Header, format!("{indent}── {file} ──")),
+                );
+                self.rows.push(line);
+            }
             for row in self.rows_of(line, canvas.styles, &gutter, room, &mut colours) {
                 let Some(area) = areas.next() else { break };
                 canvas.line(area, row);
@@ -183,6 +194,7 @@ impl ListingView {
             let mut used = 0;
             let fitting = (0..=last).rev().take_while(|&line| {
                 used += 1 + usize::from(self.needs_row_for_remark(line, room));
+                used += usize::from(self.starts_file(line));
                 used <= rows
             });
             fitting.last().unwrap_or(last)
@@ -190,6 +202,10 @@ impl ListingView {
         let top = self.top.unwrap_or_else(|| earliest(self.selected, height / 2 + 1));
         let top = top.clamp(earliest(self.selected, height), self.selected);
         *self.top.insert(top.min(earliest(self.last(), height)))
+    }
+
+    fn starts_file(&self, line: usize) -> bool {
+        line > 0 && self.listing.code[line - 1].file != self.listing.code[line].file
     }
 
     fn remark(&self, line: usize) -> Option<&str> {
