@@ -64,6 +64,19 @@ fn a_spirv_kernel_has_its_sycl_name_and_a_row_for_each_specialization() {
 }
 
 #[test]
+fn spirv_from_the_extension_is_traced_as_from_the_core_call() {
+    let [core, extension] = ["spirv", "spirv-khr"].map(|name| {
+        let traced = scenario(&[name, "0", "5", "7", "5"]);
+        let keys = ["variant", "launches", "code"];
+        let mut rows = Vec::from_iter(traced.list("kernels").iter().map(|it| fields(it, &keys)));
+        rows.sort_by_key(|row| row[0].as_u64());
+        rows
+    });
+    assert!(core.len() == 3 && !core[0][2].is_null(), "{core:?}");
+    assert_eq!(extension, core);
+}
+
+#[test]
 fn a_step_is_chosen_and_shown_by_the_demangled_name() {
     let options = ["--step", "main::scale", "--", &cases(), "spirv", "0", "0"];
     assert_contains(

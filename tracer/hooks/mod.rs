@@ -117,7 +117,7 @@ hooks! {
     clGetEventProfilingInfo => event::get_profiling_info(tracer, invocation),
 
     clCreateProgramWithSource | clCreateProgramWithBuiltInKernels => program::create(tracer, invocation),
-    clCreateProgramWithBinary | clCreateProgramWithIL =>
+    clCreateProgramWithBinary | clCreateProgramWithIL | clCreateProgramWithILKHR =>
         program::create_compiled(tracer, invocation),
     clGetProgramInfo => program::get_info(tracer, invocation),
     clRetainProgram => retain(&tracer.programs, invocation),

@@ -76,7 +76,7 @@ pub fn content_hash(tracer: &Tracer, dispatch: Dispatch, program: usize) -> u64 
     })
 }
 
-/// For `clCreateProgramWithBinary` and `clCreateProgramWithIL`.
+/// For a program from a binary or from IL.
 pub fn create_compiled(tracer: &Tracer, invocation: &mut Invocation) {
     let Some(handle) = invocation.created() else { return };
     // SAFETY: the driver has just read the IL, or a length and a binary for each device.

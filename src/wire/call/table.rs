@@ -316,6 +316,8 @@ extensions {
         sync_point_wait_list: Other "const cl_sync_point_khr*",
         sync_point: OtherOut "cl_sync_point_khr*",
         mutable_handle: OtherOut "cl_mutable_command_khr*");
+    169 explained clCreateProgramWithILKHR(context: Context, il: HostRead,
+        length: Size ..status) -> "cl_program";
 }
 } } }
 pub(crate) use with_calls;

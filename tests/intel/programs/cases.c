@@ -114,10 +114,10 @@ static void take_a_negative_root(void) {
 }
 
 /* `factor` is 0 to leave the specialization constant alone. */
-static void run_spirv(cl_uint factor) {
+static void run_spirv(clCreateProgramWithILKHR_fn create, cl_uint factor) {
     static char il[4096];
     size_t length = fread(il, 1, sizeof il, fopen("scale.spv", "rb"));
-    cl_program module = MAKE(clCreateProgramWithIL(context, il, length, &status));
+    cl_program module = MAKE(create(context, il, length, &status));
     if (factor) CHECK(clSetProgramSpecializationConstant(module, 1, sizeof factor, &factor));
     CHECK(clBuildProgram(module, 1, &device, "", NULL, NULL));
     cl_kernel scale = MAKE(clCreateKernel(module, "_ZTSZ4mainE5scale", &status));
@@ -172,7 +172,8 @@ int main(int argc, char **argv) {
     SCENARIO("follow") follow_a_pointer();
     SCENARIO("frees") follow_while_another_thread_frees();
     SCENARIO("root") take_a_negative_root();
-    SCENARIO("spirv") for (int i = 2; i < argc; i++) run_spirv(atoi(argv[i]));
+    SCENARIO("spirv") for (int i = 2; i < argc; i++) run_spirv(clCreateProgramWithIL, atoi(argv[i]));
+    SCENARIO("spirv-khr") for (int i = 2; i < argc; i++) run_spirv(EXTENSION(clCreateProgramWithILKHR), atoi(argv[i]));
     SCENARIO("command-buffer") replay_a_command_buffer();
     SCENARIO("release") release_during_launches();
     SCENARIO("warnings") fail_after_warnings();
