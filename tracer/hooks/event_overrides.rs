@@ -1,8 +1,11 @@
-//! The program's events that would give tracing away: they name a twin queue, or have timestamps.
+//! Hides tracing from a program that asks about its events.
 //!
-//! The tracer's registry has them too, but they can outlive their entry there. The program may keep
-//! one after a detach, so their calls stay hooked until the last is released. And a callback is
-//! given its event even if the program has released that.
+//! For a timed command, the driver may name the tracer's twin queue in place of the program's, or
+//! give timestamps that the program did not ask for. An [`Override`] holds the untraced answers.
+//!
+//! The tracer's registry of events has those answers too, but an event can outlive its entry there.
+//! The program may keep it after a detach, so [`CALLS`] stay hooked until the last such event is
+//! released. And a callback is given its event even if the program has released it.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicUsize;

@@ -1,4 +1,4 @@
-//! What a side's snapshots lack.
+//! What is missing from the snapshots of one side of a comparison, the old runs or the new.
 
 use std::collections::BTreeSet;
 
