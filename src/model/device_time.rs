@@ -75,17 +75,14 @@ impl DeviceTime {
         (kept * sum - kept * kept * (sum - union)).min(union)
     }
 
-    /// The least and the most that [`Self::busy_ns`] may be, if `work_ns` is known to `error_ns`
-    /// and may include `delays_ns` of the host's time beyond the events' usual cost.
-    pub fn busy_range_ns(&self, work_ns: Nanos, error_ns: f64, delays_ns: f64) -> [f64; 2] {
-        let of_cost = self.event_cost_ns as f64 * EVENT_COST_ERROR;
+    /// The least and the most that [`Self::busy_ns`] may be, if `work_ns` is known to `error_ns`.
+    pub fn busy_range_ns(&self, work_ns: Nanos, error_ns: Nanos) -> [f64; 2] {
+        let error = (self.event_cost_ns as f64 * EVENT_COST_ERROR).hypot(error_ns as f64);
         // Where queues overlap, only a part of any work shows in the union.
-        let shown = self.union_ns as f64 / self.sum_ns.max(1) as f64;
-        let [below, above] = [of_cost + delays_ns, of_cost].map(|ns| ns.hypot(error_ns) * shown);
-        // A full queue's estimated work is more than its time, and that much may go unnoticed.
-        let excess = work_ns.saturating_sub(self.event_cost_ns).saturating_sub(self.sum_ns) as f64;
+        let shown = error * self.union_ns as f64 / self.sum_ns.max(1) as f64;
+        let spare = work_ns.saturating_sub(self.event_cost_ns).saturating_sub(self.sum_ns) as f64;
         let busy = self.busy_ns(work_ns);
-        [(busy - (below - excess).max(0.0)).max(0.0), busy + above]
+        [(busy - (shown - spare).max(0.0)).max(0.0), busy + shown]
     }
 
     /// `share` is the busy share of the `elapsed_ns` between the first command and the last.
@@ -127,10 +124,9 @@ mod tests {
             event_cost_ns,
             ..DeviceTime::default()
         };
-        assert_eq!(time(0).busy_range_ns(600, 0.0, 0.0), [600.0; 2]);
-        assert_eq!(time(0).busy_range_ns(600, 30.0, 0.0), [570.0, 630.0]);
-        assert_eq!(time(80).busy_range_ns(600, 30.0, 0.0), [470.0, 570.0]);
-        assert_eq!(time(80).busy_range_ns(600, 0.0, 50.0), [430.0, 560.0]);
+        assert_eq!(time(0).busy_range_ns(600, 0), [600.0; 2]);
+        assert_eq!(time(0).busy_range_ns(600, 30), [570.0, 630.0]);
+        assert_eq!(time(80).busy_range_ns(600, 30), [470.0, 570.0]);
     }
 
     #[test]

@@ -12,8 +12,8 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::{
-    DeviceId, DeviceTime, DeviceType, EVENT_COST, Kernel, Nanos, Process, ProcessId, Sensors,
-    Snapshot, Span, SpanKind,
+    DeviceId, DeviceTime, DeviceType, EVENT_COST, Nanos, Process, ProcessId, Sensors, Snapshot,
+    Span, SpanKind,
 };
 use union::SpanUnion;
 
@@ -38,7 +38,6 @@ struct BusyTime {
 struct WorkTotals {
     work_ns: Nanos,
     error_ns: f64,
-    delays_ns: f64,
     event_cost_ns: Nanos,
     uncorrected_launches: u64,
     devices: FxHashSet<DeviceId>,
@@ -109,7 +108,6 @@ impl BusyTimes {
                 Some(each) => {
                     let cost = (each * kernel.launches as f64) as Nanos;
                     add(&mut totals.event_cost_ns, cost.min(total_ns));
-                    totals.delays_ns += possible_delay_ns(kernel, *each) * kernel.launches as f64;
                 }
                 None if is_cpu(snapshot, kernel.device) => {}
                 None => add(&mut totals.uncorrected_launches, kernel.launches),
@@ -173,20 +171,12 @@ fn correct(process: &mut Process, totals: &WorkTotals) {
     let at_reset = evidence.reset.unwrap_or_default().overheads.creation_copies_ns;
     let copies = evidence.overheads.creation_copies_ns.saturating_sub(at_reset);
     let work_ns = totals.work_ns.saturating_sub(copies);
-    let range_ns = time.busy_range_ns(work_ns, totals.error_ns, totals.delays_ns);
+    let range_ns = time.busy_range_ns(work_ns, totals.error_ns as Nanos);
     let busy_ns = time.busy_ns(work_ns);
     let span = last.saturating_sub(first).saturating_sub(evidence.pauses().between_ns).max(1);
     let share = |ns: f64| (ns / span as f64).clamp(0.0, 1.0);
     (process.device_busy_fraction, process.device_busy_range) =
         (last > first).then(|| (share(busy_ns), range_ns.map(share))).unzip();
-}
-
-/// A launch on an idle device includes some of the host's time, which grows when threads contend.
-/// It shows as a median that is further above the fastest launch than the event's `cost_ns`.
-fn possible_delay_ns(kernel: &Kernel, cost_ns: f64) -> f64 {
-    let times = kernel.p50_ns.zip(kernel.phases.running.min());
-    let above_fastest = times.map_or(0, |(median, fastest)| median.saturating_sub(fastest));
-    (above_fastest as f64 - cost_ns).max(0.0).min(cost_ns)
 }
 
 fn is_cpu(snapshot: &Snapshot, device: DeviceId) -> bool {
