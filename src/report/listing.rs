@@ -39,6 +39,11 @@ pub struct Listing {
 }
 
 impl CodeLine {
+    /// Such as `blur.cl:12`. A `#line` may give a long path from the program's build.
+    pub fn label(&self) -> String {
+        format!("{}:{}", self.file.rsplit('/').next().unwrap_or_default(), self.number)
+    }
+
     /// Without tabs or controls, and of bounded length.
     pub fn safe_text(&self) -> String {
         let (mut safe, mut columns) = (String::new(), 0);

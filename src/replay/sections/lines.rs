@@ -66,7 +66,7 @@ pub fn add_hottest_lines(document: &mut Document, profile: &LineProfile) {
     document.heading("Hottest lines");
     for line in profile.lines.iter().take(MOST).filter(|line| line.share >= NOTABLE_SHARE) {
         let summary = format!("{:>4}  {}", percent(line.share), remark(line));
-        document.fact(format!("line {}", line.line), summary);
+        document.fact(profile.code[line.index].label(), summary);
     }
 }
 
@@ -81,9 +81,10 @@ pub fn add_line_details(section: &mut Document, profile: &LineProfile, index: us
     let stalls = line.stalls.iter().map(|(stall, &count)| (stall.clone(), count as f64));
     section.fact("time", largest_parts(stalls.collect()));
     line.counts.inspect(|counts| add_counts(section, counts));
-    let callers = line.callers.iter().map(|(&caller, &share)| {
-        (format!("from {}:{}", profile.code[caller].file, profile.code[caller].number), share)
-    });
+    let callers = line
+        .callers
+        .iter()
+        .map(|(&caller, &share)| (format!("from {}", profile.code[caller].label()), share));
     section.fact("called", largest_parts(callers.collect()));
 }
 

@@ -60,12 +60,10 @@ fn kernel_start(listing: &Listing, kernel: &str) -> usize {
 }
 
 impl SourcePage {
-    /// Such as `blur.cl:12`, and the line's text.
+    /// Its label and its text.
     fn selected_line(&self, report: &Report) -> Option<(String, String)> {
         let line = report.profile.as_ref()?.code.get(self.code.selected()?)?;
-        // A `#line` may give a long path from the program's build.
-        let name = line.file.rsplit('/').next()?;
-        Some((format!("{name}:{}", line.number), line.safe_text()))
+        Some((line.label(), line.safe_text()))
     }
 
     fn draw_verdict(&mut self, canvas: &mut Canvas, area: Rect, report: &Report) {

@@ -122,9 +122,12 @@ impl CodeObject<'_> {
         let Some(table) = &self.lines else { return Vec::new() };
         let found = table.find_frames(address.wrapping_sub(self.image.bias)).skip_all_loads();
         let Ok(mut frames) = found else { return Vec::new() };
-        let mut is_in_body = true;
+        let mut callee = &[][..];
         let locations = std::iter::from_fn(|| frames.next().ok()?)
-            .take_while(|frame| std::mem::replace(&mut is_in_body, !is_kernel_body(frame)))
+            .take_while(|frame| {
+                let name = frame.function.as_ref().map_or(&[][..], |it| it.name.slice());
+                !is_wrapper(name, std::mem::replace(&mut callee, name))
+            })
             .filter_map(|frame| frame.location);
         let line = |location: addr2line::Location| SourceLine {
             file: location.file.unwrap_or_default().to_owned(),
@@ -134,9 +137,10 @@ impl CodeObject<'_> {
     }
 }
 
-/// Clang moves a kernel's body into a function, whose call is not in the source.
-fn is_kernel_body(frame: &addr2line::Frame<EndianSlice<LittleEndian>>) -> bool {
-    frame.function.as_ref().is_some_and(|it| it.name.starts_with(b"__clang_ocl_kern_imp_"))
+/// Clang and PoCL each call a kernel from a function that is not in the source.
+fn is_wrapper(caller: &[u8], callee: &[u8]) -> bool {
+    callee.starts_with(b"__clang_ocl_kern_imp_")
+        || caller.strip_prefix(b"_pocl_kernel_") == Some(callee)
 }
 
 fn line_table<'a>(file: &object::File<'a>) -> Option<LineTable<'a>> {
