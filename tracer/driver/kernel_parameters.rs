@@ -51,7 +51,7 @@ pub fn within(budget: &SourceBudget, dispatch: Dispatch, kernel: usize) -> Optio
         let source = budget.read(|| dispatch.string(&[program, cl::PROGRAM_SOURCE]))?;
         let options = dispatch.string(&[program, device, cl::PROGRAM_BUILD_OPTIONS]);
         let name = dispatch.string(&[kernel, cl::KERNEL_FUNCTION_NAME]);
-        parameters_in_source(&source, &options, &name, count)
+        side_stack::run(|| parameters_in_source(&source, &options, &name, count))?
     })
 }
 
@@ -74,8 +74,7 @@ fn from_driver(dispatch: Dispatch, kernel: usize, index: usize) -> Option<Parame
         || dispatch.value(&[kernel, index, cl::KERNEL_ARG_TYPE_QUALIFIER]).unwrap_or(0)
             & cl::KERNEL_ARG_TYPE_CONST
             != 0;
-    let declaration = format!("{space} {type_name} {name}");
-    Some(Parameter { is_read_only, ..side_stack::run(|| Parameter::parse(&declaration))?? })
+    Some(Parameter { is_read_only, ..Parameter::parse(&format!("{space} {type_name} {name}"))? })
 }
 
 #[cfg(test)]
