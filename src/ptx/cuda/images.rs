@@ -118,11 +118,40 @@ impl ImageUses {
             self.handles.len() - 1
         });
         parts.splice(..1 + usize::from(named.is_some()), ["%cltop_image"]);
+        let mut parts = Vec::from_iter(parts.into_iter().map(str::to_owned));
+        let is_clamped = named.is_some_and(|sampler| sampler.addressing == Addressing::ClampToEdge);
+        let has_integer_coordinates = instruction.modifiers().next_back() == Some("s32");
+        let clamps = match is_clamped && has_integer_coordinates {
+            true => clamp_coordinates(instruction, &image, &mut parts[1..]),
+            false => String::new(),
+        };
         converted.operands[at] = format!("[{}]", parts.join(", "));
         let load =
             format!(".reg .b64 %cltop_image; ld.param.u64 %cltop_image, [cltop_image_{index}];");
-        parse_statements(&format!("{{ {load} {converted}; }}")).map(Some)
+        parse_statements(&format!("{{ {load} {clamps} {converted}; }}")).map(Some)
     }
+}
+
+/// With integer coordinates CUDA ignores the sampler, and reads zeros beyond the edge. This returns
+/// the instructions that clamp, and puts their results in `coordinates`, which keep their braces.
+fn clamp_coordinates(read: &Instruction, image: &Image, coordinates: &mut [String]) -> String {
+    let Image { width, height, depth, array_size, .. } = *image;
+    let sizes = match read.modifiers().next() {
+        Some("2d") => vec![width, height],
+        Some("3d") => vec![width, height, depth],
+        Some("a1d") => vec![array_size, width],
+        Some("a2d") => vec![array_size, width, height],
+        _ => vec![width],
+    };
+    let clamp = |(axis, (coordinate, size)): (usize, (&mut String, u64))| {
+        let (old, new) = (coordinate.trim_matches(['{', '}']), format!("%cltop_axis{axis}"));
+        let last = size.saturating_sub(1);
+        let code =
+            format!(".reg .b32 {new}; min.s32 {new}, {old}, {last}; max.s32 {new}, {new}, 0;");
+        *coordinate = coordinate.replacen(old, &new, 1);
+        code
+    };
+    coordinates.iter_mut().zip(sizes).enumerate().map(clamp).collect()
 }
 
 /// CUDA's driver refuses to load a kernel that asks a handle for its format.

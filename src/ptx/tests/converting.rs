@@ -161,6 +161,15 @@ fn an_image_gets_a_handle_for_each_use_and_its_queries_are_answered() {
 }
 
 #[test]
+fn integer_coordinates_are_clamped_to_the_edge_as_opencl_does() {
+    let blur = recorded("blur", "sm_90").unwrap();
+    let reads = instructions(&blur, "tex");
+    assert!(reads.iter().all(|read| read.ends_with("{%cltop_axis0, %cltop_axis1}]")), "{reads:?}");
+    assert!(instructions(&blur, "min.s32 %cltop_axis0")[0].ends_with(", 76"));
+    assert_eq!(instructions(&blur, "max.s32 %cltop_axis").len(), 2 * reads.len());
+}
+
+#[test]
 fn what_cuda_lacks_is_refused_with_its_cause() {
     let refusal = |body| convert(module_with("sm_90", body), "tested").err().unwrap().to_string();
     assert_eq!(
