@@ -153,13 +153,16 @@ impl RingReader {
         limit: usize,
         mut each: impl FnMut(&[u8]),
     ) -> Result<usize, Damaged> {
-        let written = ring.written.0.load(Acquire);
-        let mut outcome = Ok(0);
+        let (mut written, mut outcome) = (ring.written.0.load(Acquire), Ok(0));
         while let Ok(count) = outcome
             && count < limit
             && self.position != written
         {
             outcome = self.next_entry(ring, written).map(&mut each).map(|()| count + 1);
+            // Otherwise a steady writer would never find the ring empty.
+            if self.position == written {
+                written = ring.written.0.load(Acquire);
+            }
         }
         if outcome.is_err() {
             self.position = written;

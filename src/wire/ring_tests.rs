@@ -43,9 +43,14 @@ fn a_reader_that_keeps_up_leaves_the_later_words_untouched() {
         (Ring::<64>::empty(), RingWriter::default(), RingReader::default());
     for number in 0..200 {
         assert!(writer.push(&ring, 8, |out| out.extend(entry(number))));
-        assert_eq!(reader.drain(&ring, 9, |bytes| assert_eq!(bytes, entry(number))), Ok(1));
+        let mut expected = [entry(number), vec![7]].into_iter();
+        let read_and_write = |bytes: &[u8]| {
+            assert_eq!(Some(bytes), expected.next().as_deref());
+            assert!(expected.len() == 0 || writer.push(&ring, 8, |out| out.push(7)));
+        };
+        assert_eq!(reader.drain(&ring, 9, read_and_write), Ok(2));
     }
-    assert!((13..64).all(|offset| ring.word(offset).load(Relaxed) == 0));
+    assert!((14..64).all(|offset| ring.word(offset).load(Relaxed) == 0));
 }
 
 #[test]
