@@ -51,9 +51,11 @@ pub fn repeat(shortcut: Shortcut) -> Option<i32> {
 fn has_work_size(shortcut: Shortcut, latest: &LatestLaunch) -> bool {
     let dimensions = narrow(shortcut.get(Role::Dimensions));
     let [global, local] = [shortcut.get(Role::GlobalSize), shortcut.get(Role::LocalSize)];
-    // SAFETY: each list is null or has a size for each dimension.
-    let size =
-        |list: usize, at| if list == 0 { 0 } else { unsafe { *(list as *const u64).add(at) } };
+    let size = |list: usize, at| match list {
+        0 => 0,
+        // SAFETY: a list that is not null has a size for each dimension.
+        _ => unsafe { *(list as *const u64).add(at) },
+    };
     let is_same = |at: usize| {
         size(global, at) == latest.work_size[at] && size(local, at) == latest.work_size[3 + at]
     };

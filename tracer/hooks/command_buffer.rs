@@ -108,7 +108,9 @@ pub fn replay(thread: &Thread, invocation: &mut Invocation) {
 fn replay_unknown(tracer: &Tracer, invocation: &mut Invocation) {
     if invocation.forward() {
         tracer.note_untraced("a command buffer that was recorded out of sight");
-        event::given_by(invocation).map(|event| tracer.events.insert(event, Event::Other));
+        if let Some(event) = event::given_by(invocation) {
+            tracer.events.insert(event, Event::Other);
+        }
     }
 }
 

@@ -212,12 +212,11 @@ pub fn get_info(thread: &Thread, invocation: &mut Invocation) {
     if !invocation.forward() || value == 0 {
         return;
     }
+    // SAFETY: it is read only where the driver has just written a status there.
+    let status = || unsafe { (value as *const i32).read_unaligned() };
     match narrow(name) {
         // A program that polls has its timings collected when it learns that a command is complete.
-        // SAFETY: the driver has just written a status there.
-        cl::EVENT_COMMAND_EXECUTION_STATUS
-            if unsafe { (value as *const i32).read_unaligned() } == cl::COMPLETE =>
-        {
+        cl::EVENT_COMMAND_EXECUTION_STATUS if status() == cl::COMPLETE => {
             note_finished(thread, &[event], true, [thread.clock.now(); 2]);
         }
         cl::EVENT_COMMAND_QUEUE => {

@@ -52,9 +52,12 @@ impl Treatment {
     }
 }
 
-/// What cltop has been told: a change, the number of a kernel's name and code, and the outcome.
+/// A change, the number of a kernel's name and code, and the outcome.
+type Reported = (usize, Option<u32>, ChangeOutcome);
+
+/// What cltop has been told.
 #[derive(Default)]
-pub struct Reports(SpinLock<HashSet<(usize, Option<u32>, ChangeOutcome), Hashing>>);
+pub struct Reports(SpinLock<HashSet<Reported, Hashing>>);
 
 impl Reports {
     /// Call it after the launch, by which the kernel's variant has its number.
