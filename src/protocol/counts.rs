@@ -12,6 +12,7 @@ macro_rules! additive {
     ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $kind:ty,)* }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+        #[cfg_attr(test, serde(default))]
         pub struct $name {
             $($(#[$field_doc])* pub $field: $kind,)*
         }
@@ -43,6 +44,8 @@ additive! {
         float_divisions: u64,
         /// Conversions from and to double, which `instructions.fp64` includes.
         double_conversions: u64,
+        /// Warps' loads from global or private memory or images, whose values are first used here.
+        awaited_loads: u64,
         global: Space,
         constant: Space,
         local: Space,

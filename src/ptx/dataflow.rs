@@ -93,8 +93,7 @@ impl<'a> Dataflow<'a> {
         for result in results(instruction) {
             self.definitions.entry(result).or_default().push(instruction);
         }
-        let sources = instruction.operands.iter().skip(results(instruction).take(1).count());
-        for source in sources.chain(&instruction.guard).flat_map(|operand| names(operand)) {
+        for source in sources(instruction) {
             self.users.entry(source).or_default().push(instruction);
         }
     }
@@ -147,6 +146,12 @@ impl<'a> Dataflow<'a> {
 pub fn results(instruction: &Instruction) -> impl Iterator<Item = &str> {
     let first = instruction.operand(0);
     names(if first.starts_with('[') { "" } else { first })
+}
+
+/// The registers and variables that it reads.
+pub fn sources(instruction: &Instruction) -> impl Iterator<Item = &str> {
+    let operands = instruction.operands.iter().skip(results(instruction).take(1).count());
+    operands.chain(&instruction.guard).flat_map(|operand| names(operand))
 }
 
 fn names(text: &str) -> impl Iterator<Item = &str> {

@@ -15,6 +15,7 @@ use super::access::{Access, MemorySpace};
 use super::blocks::{self, Block, Step};
 use super::cost;
 use super::dataflow::Dataflow;
+use super::first_uses::PendingLoads;
 use super::parser::parse_statements;
 use super::places::Places;
 use super::sequences::{
@@ -172,6 +173,7 @@ impl Rewriter<'_> {
         inserted[0] = sequences::kept_registers(statements.len() + 1);
         let mut place = self.tally.place(CodePlace::default());
         let loops = blocks::loops(function);
+        let mut loads = PendingLoads::default();
         for Block { end, steps } in blocks::of(function, &flow, self.has_private_memory)? {
             let mut sequence = Sequence::new(self.has_match);
             let visits = self.count_visits(&mut sequence);
@@ -186,6 +188,9 @@ impl Rewriter<'_> {
                     place = self.tally.place(self.places.follow(location));
                 }
                 self.charge_instructions(step, place, visits);
+                for counter in loads.follow(step, visits.warps) {
+                    self.tally.add(counter, place, Figure::AwaitedLoads, 1);
+                }
                 if let Some(access) = &step.access {
                     inserted[step.index] += &keep_operands(step, access, &flow);
                     let bytes = self.lane_bytes(access, &flow);

@@ -7,6 +7,7 @@ mod blocks;
 mod cost;
 pub mod cuda;
 mod dataflow;
+mod first_uses;
 mod instrument;
 mod parser;
 mod places;

@@ -22,6 +22,7 @@ pub enum Figure {
     ActiveLanes,
     Divisions(Division),
     DoubleConversions,
+    AwaitedLoads,
     Traffic(MemorySpace, Direction, Measure),
 }
 
@@ -138,6 +139,7 @@ impl Figure {
             Self::ActiveLanes => &mut counts.active_lanes,
             Self::Divisions(Division::OfIntegers) => &mut counts.integer_divisions,
             Self::Divisions(Division::OfFloats) => &mut counts.float_divisions,
+            Self::AwaitedLoads => &mut counts.awaited_loads,
             Self::DoubleConversions => &mut counts.double_conversions,
             Self::Traffic(space, direction, measure) => traffic(counts, space, direction, measure),
         }

@@ -19,6 +19,7 @@ const FOR_COUNTS: [&str; 7] = [
     "compute.special",
 ];
 const BY_SIZE: &str = "memory.bandwidth";
+const LATENCY_BY_SIZE: &str = "memory.latency";
 /// A working set that is read this much faster than DRAM lies in a cache.
 const CACHED_SPEEDUP: f64 = 1.5;
 
@@ -37,6 +38,9 @@ pub struct Peaks {
     pub cached_pixels: Option<f64>,
     /// `None` if no working set was much faster than DRAM.
     pub last_cache: Option<Cache>,
+    /// What one load takes from that cache, and from the largest working set that was measured.
+    pub cached_latency_ns: Option<f64>,
+    pub uncached_latency_ns: Option<f64>,
 }
 
 /// The largest working set that was found to be cached. NVIDIA's driver does not report the size.
@@ -55,7 +59,8 @@ pub fn of(
     before_measuring: impl FnOnce(),
 ) -> Peaks {
     let mut rows = baseline::load(&worker.device);
-    let for_counts = FOR_COUNTS.into_iter().chain([BY_SIZE]).filter(|_| has_counts);
+    let for_counts =
+        FOR_COUNTS.into_iter().chain([BY_SIZE, LATENCY_BY_SIZE]).filter(|_| has_counts);
     let wanted = FOR_EVERY_DEVICE.into_iter().chain(for_counts);
     let missing = wanted.filter(|name| !is_measured(&rows, name));
     let plans: Vec<_> =
@@ -112,7 +117,14 @@ impl Peaks {
                 bytes_per_second.is_some_and(|dram| cache.bytes_per_second >= dram * CACHED_SPEEDUP)
             })
             .max_by_key(|cache| cache.bytes);
+        let latency_within = |bytes: u64| {
+            let sweep = rows.iter().filter(|row| row.name == LATENCY_BY_SIZE);
+            let fitting = sweep.filter(|row| row.size_bytes <= Some(bytes));
+            fitting.max_by_key(|row| row.size_bytes)?.reliable_median()
+        };
         Self {
+            cached_latency_ns: last_cache.and_then(|cache| latency_within(cache.bytes)),
+            uncached_latency_ns: latency_within(u64::MAX),
             bytes_per_second,
             fp32_flops,
             fp64_flops,

@@ -41,6 +41,18 @@ fn a_loop_counts_each_turn_for_its_own_line_with_its_lanes() {
 }
 
 #[test]
+fn a_load_is_awaited_once_by_the_first_line_that_computes_with_it() {
+    let body = "mul.wide.u32 %rd1, %laneid, 4;
+        .loc 1 1 1\n ld.global.f32 %f1, [%rd1];
+        .loc 1 2 1\n mov.f32 %f2, %f1;
+        .loc 1 3 1\n sin.approx.f32 %f3, %f2;
+        .loc 1 4 1\n sin.approx.f32 %f3, %f1;";
+    let places = run_with(body, u32::MAX, &facts("tested")).places;
+    let waits = places.iter().map(|(place, counts)| (place.line.line, counts.awaited_loads));
+    assert_eq!(Vec::from_iter(waits.filter(|&(_, loads)| loads > 0)), [(3, 1)]);
+}
+
+#[test]
 fn a_long_kernels_loop_measures_some_turns_and_scales_them_to_all() {
     let body = "mov.u32 %r1, 0; mul.wide.u32 %rd1, %laneid, 64;
         $again: ld.global.f32 %f1, [%rd1];

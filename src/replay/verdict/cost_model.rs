@@ -37,6 +37,8 @@ pub struct CostModel {
     uncached_data: f64,
     /// The same for the private arrays of the work-items that run at one time.
     uncached_private: f64,
+    /// The launch's seconds that a warp's wait for one load stands for, as the others wait beside it.
+    wait_per_load: f64,
     /// How many parts of the L2 cache the atomics can be spread over.
     atomic_slices: f64,
     /// The share of the scattered loads that is taken to miss the L1 cache, and of the atomics on
@@ -72,6 +74,15 @@ impl CostModel {
         let data_bytes = (reads + writes).min(evidence.footprint.buffer_bytes as f64);
         let private_bytes = evidence.resources.private_memory_bytes.unwrap_or(0) as f64;
         let beyond_l2 = |bytes: f64| (1.0 - rates.l2.bytes as f64 / bytes.max(1.0)).max(0.0);
+        let uncached_data = beyond_l2(data_bytes);
+        let uncached_private = beyond_l2(private_bytes * evidence.resident_items() as f64);
+        let latency_ns = match uncached_data + uncached_private > 0.0 {
+            true => evidence.peaks.uncached_latency_ns,
+            false => evidence.peaks.cached_latency_ns,
+        };
+        let resident_warps =
+            Some(evidence.resident_items().div_ceil(WARP_LANES)).filter(|&warps| warps > 0);
+        let wait = latency_ns.zip(resident_warps).map(|(ns, warps)| ns / 1e9 / warps as f64);
         let mut model = Self {
             rates,
             total: *total,
@@ -79,8 +90,9 @@ impl CostModel {
             is_single_precision: evidence.is_single_precision,
             first_reads: reads / wanted_reads(total).max(1.0),
             first_writes: writes / wanted_writes(total).max(1.0),
-            uncached_data: beyond_l2(data_bytes),
-            uncached_private: beyond_l2(private_bytes * evidence.resident_items() as f64),
+            uncached_data,
+            uncached_private,
+            wait_per_load: wait.unwrap_or(0.0),
             atomic_slices: (evidence.footprint.written_bytes as f64 / ATOMIC_SLICE_BYTES).max(1.0),
             doubt: 0.0,
         };
@@ -94,9 +106,9 @@ impl CostModel {
         Some(model)
     }
 
-    /// A line's bar: the time that it asks of all units together.
+    /// A line's bar: the time that it asks of all units together, and its waits for loads.
     pub fn cost(&self, counts: &Counts) -> f64 {
-        self.times(counts).sum()
+        self.times(counts).sum() + counts.awaited_loads as f64 * self.wait_per_load
     }
 
     /// In a few words each, the costliest first.

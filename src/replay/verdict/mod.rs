@@ -5,6 +5,8 @@ mod cause;
 mod conclusion;
 mod cost_model;
 mod line_names;
+#[cfg(test)]
+mod recorded_tests;
 mod rules;
 mod unit_rates;
 mod without_counts;
