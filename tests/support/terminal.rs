@@ -42,6 +42,8 @@ pub mod key {
     pub const CTRL_Z: &str = "\x1a";
 }
 
+/// A pseudo-terminal passes a large write on in parts.
+const REST_OF_FRAME: Duration = Duration::from_millis(30);
 const CURSOR_QUERY: &[u8] = b"\x1b[6n";
 
 /// Output is read only while a test waits through one of these methods.
@@ -53,6 +55,8 @@ pub struct Terminal {
     first_modes: Termios,
     parser: vt100::Parser,
     output: Vec<u8>,
+    /// The last read was large, so it may have been the first part of a frame.
+    expects_more: bool,
 }
 
 impl Terminal {
@@ -81,7 +85,15 @@ impl Terminal {
         }
         let group = Group(command.spawn().unwrap());
         let parser = vt100::Parser::new(at_least_one(rows), at_least_one(columns), 0);
-        Self { group, master: Some(master), slave, first_modes, parser, output: Vec::new() }
+        Self {
+            group,
+            master: Some(master),
+            slave,
+            first_modes,
+            parser,
+            output: Vec::new(),
+            expects_more: false,
+        }
     }
 
     pub fn pid(&self) -> u32 {
@@ -185,10 +197,16 @@ impl Terminal {
     /// Reads what is waiting, but gives up on a program that never pauses.
     pub fn drain(&mut self) {
         let deadline = Instant::now() + Duration::from_secs(1);
-        while self.read_once(Duration::ZERO) && Instant::now() < deadline {}
+        loop {
+            let patience = if self.expects_more { REST_OF_FRAME } else { Duration::ZERO };
+            if !self.read_once(patience) || Instant::now() >= deadline {
+                return;
+            }
+        }
     }
 
     fn read_once(&mut self, timeout: Duration) -> bool {
+        self.expects_more = false;
         let Some(master) = &mut self.master else {
             std::thread::sleep(timeout);
             return false;
@@ -200,6 +218,7 @@ impl Terminal {
         let mut buffer = [0; 16 * 1024];
         let Ok(length @ 1..) = master.read(&mut buffer) else { return false };
         let bytes = &buffer[..length];
+        self.expects_more = length >= 1024;
         self.parser.process(bytes);
         self.output.extend_from_slice(bytes);
         if bytes.windows(CURSOR_QUERY.len()).any(|window| window == CURSOR_QUERY) {
