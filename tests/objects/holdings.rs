@@ -70,7 +70,7 @@ fn events_that_two_lines_keep_need_an_excuse_for_both() {
     };
     let stderr = excusing(&["// KNOWN"]).exits_with(3).stderr;
     assert_contains(&stderr, &format!("Most are from two_event_leaks {}.", at("// KNOWN")));
-    assert_contains(&stderr, &format!("some were from two_event_leaks {}.", at("// FRESH")));
+    assert_contains(&stderr, &format!("events were from two_event_leaks {}.", at("// FRESH")));
     assert_contains(&stderr, "tripped by leak, growth");
     excusing(&["// KNOWN", "// FRESH"]).success();
 }
