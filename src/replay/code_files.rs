@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
+use super::line_directives;
 use super::origin_note;
 use crate::capture::{CodeKind, Include, Launch, MAX_CODE_BYTES, Program};
 use crate::wire::change::SourceOrigin;
@@ -35,7 +36,8 @@ pub fn stage(
     fs::create_dir(directory)?;
     let path = directory.join(PROGRAM);
     let source = match edit {
-        Some(edit) => read(edit)?,
+        // Messages must name the lines of the user's file, not those that it was generated from.
+        Some(edit) => line_directives::number(&read(edit)?, "").1,
         None if program.kind == CodeKind::Source => {
             String::from_utf8_lossy(&program.code).into_owned()
         }

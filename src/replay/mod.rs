@@ -11,6 +11,7 @@ mod counters;
 mod device_unit;
 mod element;
 mod limit_evidence;
+mod line_directives;
 mod lines;
 mod matching;
 mod occupancy;

@@ -68,10 +68,11 @@ fn oclgrind_quotes_the_right_line_in_a_header_after_a_line_directive_and_in_an_e
         let report = replay(&sandbox, &[&["-d", "oclgrind"], options].concat(), 0);
         let places = report["faults"].as_array().unwrap().iter().map(|it| &it["places"][0]);
         let found: Value = places.map(|it| json!([it["file"], it["line"], it["code"]])).collect();
+        let (file, line) = own.map_or(("/build/k.cl", 1), |edit| (edit, 5));
         let expected = json!([
             ["put.h", 2, "out[1] = 1;"],
             [own, 3, "out[2] = 2;"],
-            ["/build/k.cl", 1, "out[3] = 3;"]
+            [file, line, "out[3] = 3;"]
         ]);
         assert_eq!(found, expected);
     }

@@ -153,7 +153,7 @@ fn the_source_view_opens_on_the_hottest_line_and_follows_an_edit() {
     let mut terminal =
         sandbox.terminal(&["replay", "k.clcap", "--source", "k.cl", "--watch"], 80, 24);
     let screen = terminal.wait_for("hot line 1 of");
-    for part in ["bars are time", "stir.h:2", "for (uint i = 0;", "100% from model.c:42"] {
+    for part in ["bars are time", "stir.h:2", "for (uint i = 0;", "100% from k.cl:15010"] {
         assert_contains(&screen, part);
     }
     terminal.send("/OUT[id]\r");

@@ -102,8 +102,10 @@ impl LineMeasurements {
         // PoCL's cache ignores comments and blank lines, and would give the lines of an earlier edit.
         let layout =
             FxBuildHasher.hash_one(Vec::from_iter(self.source.code.iter().map(|it| &it.text)));
-        self.variant.build.options += &format!(" -DCLTOP_LAYOUT={layout}");
-        let request = |variant, output| ReplayRequest::SampleWorker { variant, output };
+        let request = |mut variant: Variant, output| {
+            variant.build.options += &format!(" -DCLTOP_LAYOUT={layout}");
+            ReplayRequest::SampleWorker { variant, output }
+        };
         match self.run(runner, buffers, request) {
             // The sampled code is another build, perhaps for another device than the captured one.
             Ok((ReplayReply::Sampled(run), agreement)) if agreement != Agreement::Differs => {
@@ -124,7 +126,7 @@ impl LineMeasurements {
         &self,
         runner: &mut Runner,
         buffers: &[BufferReport],
-        request: fn(Variant, PathBuf) -> ReplayRequest,
+        request: impl FnOnce(Variant, PathBuf) -> ReplayRequest,
     ) -> Result<(ReplayReply, Agreement)> {
         let (output, reply) = runner.with_output(|output| request(self.variant.clone(), output))?;
         if !matches!(reply, ReplayReply::Counted(_) | ReplayReply::Sampled(_)) {

@@ -23,7 +23,10 @@ pub fn lines(report: &Report) -> Document {
 
 /// What follows "bars are". `None` if there are none.
 pub fn bars_meaning(profile: &LineProfile) -> Option<String> {
-    let samples = plural(profile.samples, "sample", "samples");
+    let mut samples = plural(profile.samples, "sample", "samples");
+    // Half the 95% interval of a share of one half, which has the widest.
+    let points = (98.0 / (profile.samples as f64).sqrt()).round();
+    samples.extend((points > 1.0).then(|| format!(" (±{points} points)")));
     Some(match profile.measure? {
         Measure::Time if profile.is_optimised => format!("time, from {samples}"),
         Measure::Time => format!("time in unoptimised code, from {samples}"),
@@ -74,12 +77,16 @@ pub fn add_hottest_lines(document: &mut Document, profile: &LineProfile) {
 pub fn add_line_details(section: &mut Document, profile: &LineProfile, index: usize) {
     let Some(line) = profile.lines.iter().find(|line| line.index == index) else { return };
     section.toned_fact(Tone::Warning, "why", line.causes.join(", "));
+    let mut share = format!("{} of the kernel", percent(line.share));
+    share.extend(
+        (line.samples > 0).then(|| format!(" ({})", plural(line.samples, "sample", "samples"))),
+    );
     if line.share_with_calls > line.share {
-        let [own, all] = [line.share, line.share_with_calls].map(percent);
-        section.fact("share", format!("{own} by itself, {all} with the functions that it calls"));
+        share += &format!(", {} with the functions that it calls", percent(line.share_with_calls));
     }
+    section.fact("share", share);
     let stalls = line.stalls.iter().map(|(stall, &count)| (stall.clone(), count as f64));
-    section.fact("time", largest_parts(stalls.collect()));
+    section.fact("of that", largest_parts(stalls.collect()));
     line.counts.inspect(|counts| add_counts(section, counts));
     let callers = line
         .callers

@@ -152,7 +152,7 @@ impl ScreenPage for SourcePage {
                 layout::cut(side, self.verdict.height(SIDE_WIDTH).min(area.height / 2));
             [verdict, Rect { width: area.width - SIDE_WIDTH, ..area }, details]
         } else {
-            let most = if shows_result(&report) { area.height / 2 } else { area.height / 4 };
+            let most = if shows_result(&report) { area.height / 2 } else { area.height * 3 / 10 };
             let verdict =
                 HeightRequest::between(3, self.verdict.height(area.width).min(most.max(3)));
             // With bars its height is fixed, so that the code stays put while the selection moves.

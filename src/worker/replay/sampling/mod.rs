@@ -54,17 +54,20 @@ pub fn profile(
     }
     let (mut tally, start, mut taken) = (Tally::default(), clock::now(), 0);
     tally.add(&code, &interruptions);
-    let has_time = |taken| {
-        clock::now() - start < if taken < FEWEST_INTERRUPTIONS { LONGEST_BUDGET } else { BUDGET }
+    let has_time = |taken, samples| {
+        let has_too_few = taken < FEWEST_INTERRUPTIONS || samples < FEWEST_SAMPLES;
+        clock::now() - start < if has_too_few { LONGEST_BUDGET } else { BUDGET }
     };
-    while tally.samples < ENOUGH_SAMPLES && has_time(taken) {
+    while tally.samples < ENOUGH_SAMPLES && has_time(taken, tally.samples) {
         interruptions = interrupts::during(|| launch(&variant, Launches::RepeatedFor(SLICE)))?;
         tally.add(&code, &interruptions);
         taken += interruptions.len();
     }
     if tally.samples < FEWEST_SAMPLES {
         return Err(rejected!(
-            "the kernel is too short, beside its launch and restoring its inputs"
+            "only {} of {taken} samples were in the kernel. Replay it again when the machine is \
+             idle, or capture a longer launch",
+            tally.samples
         ));
     }
     Ok(SampledRun { places: tally.into_places(), is_optimised })
