@@ -44,9 +44,9 @@ pub struct Change {
     pub estimated: bool,
     /// Whether the time that it adds or saves is too small a part of the run to matter.
     pub negligible: bool,
-    /// The larger of the two figures' sampling errors, which limits the digits that are shown.
+    /// The old and the new figure's sampling error, which limits its digits. `None` if it is exact.
     #[serde(skip)]
-    pub error: f64,
+    pub errors: [Option<f64>; 2],
     /// The old and the new durations, for drawing.
     #[serde(skip)]
     pub durations: [Distribution; 2],
@@ -115,7 +115,9 @@ impl Change {
             },
             verdict,
             estimated: all().any(|run| run.estimated),
-            error: all().map(|run| run.error).fold(0.0, f64::max),
+            errors: runs.map(|side| {
+                side.iter().filter(|run| run.estimated).map(|run| run.error).reduce(f64::max)
+            }),
             negligible: false,
             durations: runs.map(|side| {
                 let mut all = Distribution::default();

@@ -63,16 +63,17 @@ impl UnpairedItem {
 impl Change {
     /// The old or the new value in human units.
     pub fn text(&self, value: f64) -> String {
+        let error = self.errors[usize::from(value == self.new)];
         let text = match self.unit {
             Quantity::Bytes => units::bytes(value as u64),
             Quantity::Count => units::grouped(value.round() as u64),
             Quantity::Measured(Unit::Nanoseconds) if value == 0.0 => units::duration(0),
-            Quantity::Measured(Unit::Nanoseconds) if self.error > 0.0 => {
-                units::rough_duration(value as u64, self.error as u64)
+            Quantity::Measured(Unit::Nanoseconds) if error > Some(0.0) => {
+                units::rough_duration(value as u64, error.unwrap_or(0.0) as u64)
             }
             Quantity::Measured(unit) => unit.text(value),
         };
-        units::estimate(text, self.estimated)
+        units::estimate(text, error.is_some())
     }
 
     /// Empty for a figure of the whole run, whose name says what it is.
