@@ -26,6 +26,15 @@ fn diff_pairs_the_changed_kernels_and_counts_none_of_cltop_s_builds() {
 }
 
 #[test]
+fn a_gate_does_not_pass_a_run_whose_change_failed() {
+    let sandbox = with_edit(EDIT.replace("FACTOR", "unknown"));
+    run(&sandbox, &["-o", "before.json"], &["plain"]).success();
+    run(&sandbox, &[USE_EDIT, &["-o", "after.json"]].concat(), &["plain"]).exits_with(1);
+    let gate = sandbox.run(&["diff", "--fail-above", "100000", "before.json", "after.json"]);
+    assert_contains(&gate.exits_with(1).stderr, "ran without the change that was asked for");
+}
+
+#[test]
 fn what_the_driver_compiles_at_a_changed_kernel_s_first_launch_is_not_the_program_s() {
     let mut sandbox = with_edit(EDIT);
     sandbox.set_env("POCL_CACHE_DIR", sandbox.path("cold"));

@@ -180,6 +180,9 @@ impl Comparison {
                 }
                 MissingData { no_process: true, .. } => "has no traced process".to_owned(),
                 MissingData { no_launch: true, .. } => "launched no kernel".to_owned(),
+                MissingData { has_unapplied_change: true, .. } => {
+                    "ran without the change that was asked for".to_owned()
+                }
                 MissingData { missed_process: Some(why), .. } => {
                     format!("was not traced whole: {why}")
                 }

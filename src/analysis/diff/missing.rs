@@ -35,6 +35,9 @@ pub struct MissingData {
     pub no_process: bool,
     /// A run launched no kernel, while others did.
     pub no_launch: bool,
+    /// A change that `cltop run` was to make failed, or matched no launch.
+    #[serde(skip)]
+    pub has_unapplied_change: bool,
 }
 
 impl MissingData {
@@ -62,6 +65,10 @@ impl MissingData {
             no_process: !runs.iter().all(is_traced) && runs.iter().chain(others).any(is_traced),
             no_launch: !runs.iter().all(has_launches)
                 && runs.iter().chain(others).any(has_launches),
+            has_unapplied_change: runs
+                .iter()
+                .flat_map(|run| &run.changes)
+                .any(|change| change.launches == 0 || !change.errors.is_empty()),
         }
     }
 
