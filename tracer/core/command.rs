@@ -16,7 +16,6 @@ use crate::hooks::{Queue, command_buffer, queue};
 use crate::objects::held_events::HeldEvent;
 use crate::objects::released;
 use crate::profiling::{self, Enqueued};
-use crate::runtime::system;
 use crate::wire::{Blocked, Call, CallerSampled, LoggedCommand};
 
 pub struct Command {
@@ -77,7 +76,7 @@ fn enqueue_as(
     let (mut stack, mut start_marker) = (0, None);
     if weight.is_some() {
         stack = tracer.stack();
-        start = system::now();
+        start = thread.clock.exact_now();
         start_marker = command_buffer::mark_start(invocation, queue);
     }
     let wait =
@@ -91,7 +90,7 @@ fn enqueue_as(
     let enqueued = profiling::enqueue(tracer, invocation, queue, weight.is_some(), blocking_flag);
     // A timed command's times are compared with the device's, so they must not lag.
     let during @ [_, end] =
-        [start, if weight.is_some() { system::now() } else { thread.clock.now() }];
+        [start, if weight.is_some() { thread.clock.exact_now() } else { thread.clock.now() }];
     match wait {
         Some(wait) => note_wait(thread, wait, end),
         None => thread.add(|slot| &slot.enqueueing_ns, end - start),

@@ -9,7 +9,7 @@ use crate::core::{Invocation, Thread, Tracer, array, narrow, string};
 use crate::driver::Dispatch;
 use crate::inspection::capture::{kept_programs, notes};
 use crate::objects::released;
-use crate::runtime::{allocator, lock, system};
+use crate::runtime::{allocator, lock};
 use crate::wire::{Blocked, Built, Call, Misuse, ObjectKind, RING_WORDS, Role, build_log, cl};
 
 const BINARY_SIZES_AND_BINARIES: [usize; 2] = [cl::PROGRAM_BINARY_SIZES, cl::PROGRAM_BINARIES];
@@ -153,9 +153,9 @@ fn note_binary(tracer: &Tracer, invocation: &Invocation) {
 
 /// Makes the call, and returns whether it succeeded and how long it took.
 fn forward_as_build(thread: &Thread, invocation: &mut Invocation, stack: u32) -> (bool, u64) {
-    let wait = Wait::begin(thread, invocation.call, system::now(), Some(stack));
+    let wait = Wait::begin(thread, invocation.call, thread.clock.exact_now(), Some(stack));
     let succeeded = invocation.forward();
-    let during @ [start, end] = [wait.start, system::now()];
+    let during @ [start, end] = [wait.start, thread.clock.exact_now()];
     thread.add(|slot| &slot.building_ns, end - start);
     thread.tracer.channel.send(Blocked { call: invocation.call, during });
     wait.end(end);

@@ -48,6 +48,13 @@ impl Clock {
         now
     }
 
+    /// Without the lag. Unlike [`system::now`], it keeps this thread's later readings from being earlier.
+    pub fn exact_now(&self) -> u64 {
+        let now = self.read_slowly();
+        self.latest_ns.set(now);
+        now
+    }
+
     #[inline(always)]
     fn at(&self, ticks: u64) -> Option<u64> {
         let elapsed = ticks.wrapping_sub(self.anchor_ticks.get());
@@ -141,6 +148,16 @@ mod tests {
             let reading = Reading { before: ticks, ns, after: ticks };
             let now = clock.at(ticks).unwrap_or_else(|| clock.anchor(reading));
             assert!(clock.latest_ns.replace(now) <= now && (step < 1_500 || now <= ns), "{step}");
+        }
+    }
+
+    #[test]
+    fn no_reading_is_earlier_than_an_exact_one_before_it() {
+        let (clock, start) = (Clock::default(), system::now());
+        while clock.window_ticks.get() == 0 || system::now() - start < 10 * WINDOW_NS {
+            let lagging = (0..1000).map(|_| clock.now()).last();
+            let (before, exact, next) = (system::now(), clock.exact_now(), clock.now());
+            assert!(lagging <= Some(exact) && before <= exact && exact <= next);
         }
     }
 
