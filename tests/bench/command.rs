@@ -13,7 +13,7 @@ use crate::support::{
 fn the_report_has_tables_a_plot_and_on_request_explanations_and_sizes() {
     let sandbox = Sandbox::new();
     let report = sandbox.run(&["bench", "--quick", "-o", "run.json"]).success().stdout;
-    for part in ["launch.empty.round_trip", "SPREAD", "write.pinned", "HALF AT", "└┬─", " ok, "]
+    for part in ["launch.empty.round_trip", "SPREAD", "write.pinned", "HALF AT", "B/s ┤", " ok, "]
     {
         assert_contains(&report, part);
     }
